@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.18)
+project(steptape VERSION 0.1.0 LANGUAGES C)
+
+set(STEPTAPE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_compile_definitions(_GNU_SOURCE STEPTAPE_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Werror)
+if(STEPTAPE_SANITIZE)
+    add_compile_options(-fsanitize=${STEPTAPE_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${STEPTAPE_SANITIZE})
+endif()
+
+# Headers are included by their path from the root, so each use of a folder can be seen.
+include_directories(${PROJECT_SOURCE_DIR})
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+include(cmake/CudaHeaders.cmake)
+enable_testing()
+
+foreach(folder tape host_timers cupti agent proto profile cli samples tests/simgpu tests/unit
+               tests/programs tests/hardware tests/bench)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+        add_subdirectory(${folder})
+    endif()
+endforeach()

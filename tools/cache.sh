@@ -1,0 +1,20 @@
+# Shared by the set-up scripts: a cache outside the checkout, filled once per recipe.
+
+cache_root=${STEPTAPE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/steptape}
+
+# cached DIR RECIPE FILL: runs `FILL DIR` unless DIR was already made from RECIPE; prints DIR.
+# The stamp is written last, so an interrupted fill is redone.
+cached() {
+    local dir=$1 recipe=$2 fill=$3
+    mkdir -p "$(dirname "$dir")"
+    (
+        flock 9
+        if [[ ! -f $dir/.recipe || $(<"$dir/.recipe") != "$recipe" ]]; then
+            echo "creating $dir" >&2
+            rm -rf "$dir"
+            "$fill" "$dir" >&2
+            printf '%s' "$recipe" >"$dir/.recipe"
+        fi
+    ) 9>"$dir.lock"
+    echo "$dir"
+}
