@@ -1,0 +1,12 @@
+# Linked in and hidden, so that the agent needs only glibc and cannot clash with the job's zstd.
+find_library(ZSTD_STATIC libzstd.a REQUIRED)
+
+add_library(agent SHARED api.c follower.c lifecycle.c settings.c pytorch/adapter.c
+            pytorch/allocator.c pytorch/ops.c)
+set_target_properties(agent PROPERTIES OUTPUT_NAME steptape
+                      LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_libraries(agent PRIVATE host_timers cupti_source tape_writer ${ZSTD_STATIC}
+                      ${CMAKE_DL_LIBS})
+# Bound at load, so that no hook enters the loader; never unloaded, because CUDA keeps our pointers.
+target_link_options(agent PRIVATE LINKER:-z,now,-z,nodelete,-Bsymbolic
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

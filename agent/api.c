@@ -1,0 +1,62 @@
+/* The agent's side of steptape.h. */
+#include "agent/include/steptape.h"
+#include "host_timers/timers.h"
+#include "tape/recorder.h"
+#include "tape/rings.h"
+
+static void step(void)
+{
+    tape_recorder_start();
+    tape_put(TAPE_STEP_MARK, NULL);
+}
+
+static void range_push(const char *name)
+{
+    tape_recorder_start();
+    struct tape_span_begin span = {
+        .id = timer_push(TIMER_API_STACK), .kind = TAPE_SPAN_RANGE, .sequence = -1};
+    timer_begin(&span, name && *name ? name : "(unnamed range)");
+}
+
+static void range_pop(void)
+{
+    int64_t id = timer_pop(TIMER_API_STACK);
+    if (id)
+        timer_end(id);
+}
+
+static steptape_op op_start(const char *name, int64_t scheduled)
+{
+    tape_recorder_start();
+    int64_t now = scheduled > 0 ? tape_now() : 0;
+    struct tape_span_begin span = {
+        .id = timer_new_id(),
+        .kind = TAPE_SPAN_API_OP,
+        .sequence = -1,
+        .waited = scheduled > 0 && now > scheduled ? now - scheduled : 0,
+    };
+    timer_begin(&span, name && *name ? name : "(unnamed op)");
+    return span.id;
+}
+
+static void op_compute_start(steptape_op op)
+{
+    timer_phase(op, TAPE_COMPUTE_STARTED);
+}
+
+static void op_compute_end(steptape_op op)
+{
+    timer_phase(op, TAPE_COMPUTE_ENDED);
+}
+
+__attribute__((visibility("default"))) const struct steptape_api steptape_api_table = {
+    .size = sizeof(struct steptape_api),
+    .step = step,
+    .range_push = range_push,
+    .range_pop = range_pop,
+    .now = tape_now,
+    .op_start = op_start,
+    .op_compute_start = op_compute_start,
+    .op_compute_end = op_compute_end,
+    .op_end = timer_end,
+};

@@ -1,0 +1,24 @@
+/* PyTorch, hooked from C through its exported C++ symbols. No Python is ever called. */
+#ifndef AGENT_PYTORCH_ADAPTER_H
+#define AGENT_PYTORCH_ADAPTER_H
+
+#include <stdbool.h>
+
+#define PYTORCH_EXPORT(symbol) __asm__(symbol) __attribute__((visibility("default")))
+
+/* Finds PyTorch's own definition of a symbol that we interpose. `caller` is a return address in
+ * PyTorch. Takes the loader's lock. */
+void *pytorch_find_original(const char *symbol, void *caller);
+
+/* `library` is a handle through which all of PyTorch's symbols resolve. */
+void pytorch_hook_ops(void *library);
+
+/* Resolves the allocator's originals now, so that its hooks never need the loader. */
+void pytorch_prepare_allocator(void *caller);
+
+void pytorch_after_fork(void);
+
+/* Whether this process is the child of a fork, such as a DataLoader worker. */
+bool pytorch_is_forked(void);
+
+#endif

@@ -1,0 +1,95 @@
+/* The reports that PyTorch's allocators make to its profiler. Each is recorded, then passed on.
+ * The CUDA allocator reports under its per-device lock, so these hooks take no lock themselves. */
+#include "agent/pytorch/adapter.h"
+#include "tape/rings.h"
+
+#include <stdatomic.h>
+
+#define REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+#define REPORT_OUT_OF_MEMORY "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
+#define PROFILING_ENABLED "_ZN3c1022memoryProfilingEnabledEv"
+
+enum { CPU_DEVICE = 0, CUDA_DEVICE = 1 };
+
+/* c10::Device */
+struct device {
+    int8_t type, index;
+};
+
+typedef void report_usage_function(void *, int64_t, size_t, size_t, struct device);
+typedef void report_out_of_memory_function(int64_t, size_t, size_t, struct device);
+typedef bool profiling_enabled_function(void);
+
+static void *_Atomic original_usage, *_Atomic original_out_of_memory, *_Atomic original_enabled;
+static _Atomic bool is_prepared;
+static _Atomic int64_t sequences[INT8_MAX + 2]; /* the host's, then each GPU's */
+
+void pytorch_prepare_allocator(void *caller)
+{
+    if (atomic_load_explicit(&is_prepared, memory_order_acquire))
+        return;
+    original_usage = pytorch_find_original(REPORT_USAGE, caller);
+    original_out_of_memory = pytorch_find_original(REPORT_OUT_OF_MEMORY, caller);
+    original_enabled = pytorch_find_original(PROFILING_ENABLED, caller);
+    is_prepared = true;
+}
+
+/* PyTorch counts host blocks under a mutex that another thread may have held at the fork. */
+static bool records_host_memory(void)
+{
+    return !pytorch_is_forked();
+}
+
+static void put_block(enum tape_kind kind, struct tape_block block, struct device device)
+{
+    if (device.type == CUDA_DEVICE && device.index >= 0) {
+        block.device = (uint8_t)device.index;
+    } else if (device.type == CPU_DEVICE && records_host_memory()) {
+        /* Its totals leave out shared memory, so the reducer adds the blocks up itself. */
+        block.device = TAPE_HOST_DEVICE;
+        block.allocated = block.reserved = -1;
+    } else {
+        return;
+    }
+    block.sequence = atomic_fetch_add_explicit(&sequences[block.device + 1], 1, memory_order_relaxed);
+    tape_put(kind, &block);
+}
+
+report_usage_function pytorch_report_usage PYTORCH_EXPORT(REPORT_USAGE);
+void pytorch_report_usage(void *address, int64_t bytes, size_t allocated, size_t reserved,
+                          struct device device)
+{
+    struct tape_block block = {.address = (int64_t)(uintptr_t)address,
+                               .bytes = bytes,
+                               .allocated = (int64_t)allocated,
+                               .reserved = (int64_t)reserved};
+    put_block(TAPE_BLOCK, block, device);
+    pytorch_prepare_allocator(__builtin_return_address(0));
+    report_usage_function *original = original_usage;
+    if (original)
+        original(address, bytes, allocated, reserved, device);
+}
+
+report_out_of_memory_function pytorch_report_out_of_memory PYTORCH_EXPORT(REPORT_OUT_OF_MEMORY);
+void pytorch_report_out_of_memory(int64_t bytes, size_t allocated, size_t reserved,
+                                  struct device device)
+{
+    struct tape_block block = {
+        .bytes = bytes, .allocated = (int64_t)allocated, .reserved = (int64_t)reserved};
+    put_block(TAPE_OUT_OF_MEMORY, block, device);
+    pytorch_prepare_allocator(__builtin_return_address(0));
+    report_out_of_memory_function *original = original_out_of_memory;
+    if (original)
+        original(bytes, allocated, reserved, device);
+}
+
+/* The host allocator reports only while this is true. */
+profiling_enabled_function pytorch_profiling_enabled PYTORCH_EXPORT(PROFILING_ENABLED);
+bool pytorch_profiling_enabled(void)
+{
+    if (records_host_memory() && tape_rings_are_open())
+        return true;
+    pytorch_prepare_allocator(__builtin_return_address(0));
+    profiling_enabled_function *original = original_enabled;
+    return original && original();
+}

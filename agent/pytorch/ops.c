@@ -1,0 +1,158 @@
+/* A global at::RecordFunction callback, which sees each op, backward function and user range. */
+#include "agent/pytorch/adapter.h"
+#include "host_timers/timers.h"
+#include "tape/names.h"
+#include "tape/recorder.h"
+#include "tape/rings.h"
+#include "tape/warnings.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#define OPTIMIZER_PREFIX "Optimizer."
+
+/* at::RecordScope */
+enum { SCOPE_OP = 0, SCOPE_BACKWARD = 1, SCOPE_USER = 7, SCOPE_COUNT = 10 };
+
+/* Several times the size of an at::RecordFunction in any release. */
+enum { PROBE_WORDS = 256 };
+
+/* at::RecordFunctionCallback */
+struct callback {
+    void *(*start)(void **context, const void *op);
+    void (*end)(const void *op, void *context);
+    double sampling_probability;
+    bool scopes[SCOPE_COUNT];
+    bool needs_inputs, needs_outputs, needs_ids;
+};
+
+static struct {
+    uint64_t (*add_callback)(struct callback callback);
+    void (*remove_callback)(uint64_t handle);
+    const char *(*name)(const void *op);
+    void (*construct)(void *op, uint8_t scope);
+    void (*destroy)(void *op);
+} torch;
+
+/* The accessors of these members are inline, so we find them in objects of our own making. */
+static struct {
+    size_t thread, scope, sequence, forward_thread;
+} offsets;
+
+static int64_t read_integer(const void *op, size_t offset)
+{
+    int64_t value;
+    memcpy(&value, (const char *)op + offset, sizeof(value));
+    return value;
+}
+
+/* A forked child is usually a data loader, and is recorded only once it turns out to train. */
+static bool starts_recording(uint8_t scope, const char *name)
+{
+    return !pytorch_is_forked() ||
+           (scope == SCOPE_USER && strncmp(name, OPTIMIZER_PREFIX, strlen(OPTIMIZER_PREFIX)) == 0);
+}
+
+/* Returns a null std::unique_ptr, through the x86-64 ABI's hidden first argument. */
+static void *on_start(void **context, const void *op)
+{
+    uint8_t scope = ((const uint8_t *)op)[offsets.scope];
+    const char *name = torch.name(op);
+    if (name && starts_recording(scope, name))
+        tape_recorder_start();
+    if (tape_rings_are_open()) {
+        bool is_backward = scope == SCOPE_BACKWARD;
+        struct tape_span_begin span = {
+            .id = (int64_t)(uintptr_t)op,
+            .kind = is_backward ? TAPE_SPAN_BACKWARD : scope == SCOPE_USER ? TAPE_SPAN_LABEL : TAPE_SPAN_OP,
+            .sequence = read_integer(op, offsets.sequence),
+            .framework_thread = read_integer(op, is_backward ? offsets.forward_thread : offsets.thread),
+        };
+        timer_begin(&span, name);
+    }
+    *context = NULL;
+    return context;
+}
+
+static void on_end(const void *op, void *context)
+{
+    (void)context;
+    timer_end((int64_t)(uintptr_t)op);
+}
+
+static size_t find_minus_one(const int64_t *words, size_t from)
+{
+    while (from < PROBE_WORDS && words[from] != -1)
+        from++;
+    return from;
+}
+
+/* In every release since 2.1: the thread is just before the scope; the sequence number and the debug
+ * handle are the first two members that start at -1; the forward thread is three words before the
+ * debug handle. */
+static bool find_offsets(const int64_t *backward, const int64_t *user)
+{
+    size_t scope = 1;
+    while (scope < PROBE_WORDS &&
+           ((uint8_t)backward[scope] != SCOPE_BACKWARD || (uint8_t)user[scope] != SCOPE_USER))
+        scope++;
+    size_t sequence = find_minus_one(user, scope);
+    size_t debug_handle = find_minus_one(user, sequence + 1);
+    if (debug_handle >= PROBE_WORDS || debug_handle < sequence + 4 || user[scope - 1] <= 0 ||
+        user[scope - 1] != backward[scope - 1] || user[debug_handle - 3] != 0)
+        return false;
+    offsets.thread = (scope - 1) * sizeof(int64_t);
+    offsets.scope = scope * sizeof(int64_t);
+    offsets.sequence = sequence * sizeof(int64_t);
+    offsets.forward_thread = (debug_handle - 3) * sizeof(int64_t);
+    return true;
+}
+
+static bool calibrate(void)
+{
+    /* An object learns its scope only if some callback wants it. */
+    struct callback idle = {.sampling_probability = 1, .scopes = {[SCOPE_BACKWARD] = true, [SCOPE_USER] = true}};
+    uint64_t handle = torch.add_callback(idle);
+    _Alignas(16) int64_t backward[PROBE_WORDS] = {0}, user[PROBE_WORDS] = {0};
+    torch.construct(backward, SCOPE_BACKWARD);
+    torch.construct(user, SCOPE_USER);
+    bool found = find_offsets(backward, user);
+    torch.destroy(user);
+    torch.destroy(backward);
+    torch.remove_callback(handle);
+    return found;
+}
+
+/* Returns why ops cannot be recorded, or NULL. */
+static const char *add_callback(void *library)
+{
+#ifndef __x86_64__
+    return "its callbacks are supported on x86-64 only";
+#endif
+    torch.add_callback = dlsym(library, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE");
+    torch.remove_callback = dlsym(library, "_ZN2at14removeCallbackEm");
+    torch.name = dlsym(library, "_ZNK2at14RecordFunction4nameEv");
+    torch.construct = dlsym(library, "_ZN2at14RecordFunctionC1ENS_11RecordScopeE");
+    torch.destroy = dlsym(library, "_ZN2at14RecordFunctionD1Ev");
+    if (!torch.add_callback || !torch.remove_callback || !torch.name || !torch.construct ||
+        !torch.destroy)
+        return "this build does not export RecordFunction";
+    if (!calibrate())
+        return "this version's RecordFunction has an unknown layout";
+    torch.add_callback((struct callback){
+        .start = on_start,
+        .end = on_end,
+        .sampling_probability = 1,
+        .scopes = {[SCOPE_OP] = true, [SCOPE_BACKWARD] = true, [SCOPE_USER] = true},
+    });
+    return NULL;
+}
+
+void pytorch_hook_ops(void *library)
+{
+    const char *problem = add_callback(library);
+    if (problem)
+        tape_warn("PyTorch ops are not recorded: %s", problem);
+    tape_name detail = tape_intern_string(problem ? problem : "PyTorch");
+    tape_put(TAPE_SOURCE, &(struct tape_source){TAPE_SOURCE_FRAMEWORK, !problem, detail, 0});
+}

@@ -1,0 +1,211 @@
+#include "cupti/activity.h"
+
+#include "cupti/clock.h"
+#include "cupti/layout.h"
+#include "cupti/library.h"
+#include "tape/names.h"
+#include "tape/warnings.h"
+#include "tape/rings.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+#define COUNT(array) (sizeof(array) / sizeof(*(array)))
+
+/* Indexed by CUpti_ActivityMemcpyKind and CUpti_ActivityMemoryKind. */
+static const char *const directions[] = {"?",    "HtoD", "DtoH", "HtoA", "AtoH", "AtoA",
+                                         "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"};
+static const char *const memory_kinds[] = {"Unknown", "Pageable", "Pinned",        "Device",
+                                           "Array",   "Managed",  "Device Static", "Managed Static"};
+
+/* Copies are named as in PyTorch's traces. Each name is formatted once. */
+static tape_name copy_name(unsigned direction, unsigned from, unsigned to)
+{
+    static _Atomic tape_name names[COUNT(directions)][COUNT(memory_kinds)][COUNT(memory_kinds)];
+    direction = direction < COUNT(directions) ? direction : 0;
+    from = from < COUNT(memory_kinds) ? from : 0;
+    to = to < COUNT(memory_kinds) ? to : 0;
+    if (!names[direction][from][to]) {
+        char text[64];
+        snprintf(text, sizeof(text), "Memcpy %s (%s -> %s)", directions[direction],
+                 memory_kinds[from], memory_kinds[to]);
+        names[direction][from][to] = tape_intern_string(text);
+    }
+    return names[direction][from][to];
+}
+
+static void put_work(struct tape_work *work, const struct clock_history *clock, uint64_t start,
+                     uint64_t end)
+{
+    if (!clock_convert(clock, start, end, &work->start, &work->duration)) {
+        work->start = 0;
+        work->duration = -1;
+    }
+    tape_put(TAPE_WORK, work);
+}
+
+static void put_kernel(const void *record, const struct clock_history *clock)
+{
+    const char *name = activity_kernel_name(record);
+    struct tape_work work = {
+        .kind = TAPE_KERNEL,
+        .correlation = activity_kernel_correlation(record),
+        .name = tape_intern_string(name && *name ? name : "(unnamed kernel)"),
+        .device = activity_kernel_device(record),
+        .stream = activity_kernel_stream(record),
+        .graph_node = (int64_t)activity_kernel_graph_node(record),
+        .grid = {activity_kernel_grid_x(record), activity_kernel_grid_y(record),
+                 activity_kernel_grid_z(record)},
+        .block = {activity_kernel_block_x(record), activity_kernel_block_y(record),
+                  activity_kernel_block_z(record)},
+    };
+    put_work(&work, clock, activity_kernel_start(record), activity_kernel_end(record));
+}
+
+static void put_copy(const void *record, const struct clock_history *clock)
+{
+    struct tape_work work = {
+        .kind = TAPE_COPY,
+        .correlation = activity_copy_correlation(record),
+        .name = copy_name(activity_copy_direction(record), activity_copy_from_kind(record),
+                          activity_copy_to_kind(record)),
+        .device = activity_copy_device(record),
+        .stream = activity_copy_stream(record),
+        .bytes = (int64_t)activity_copy_bytes(record),
+        .graph_node = (int64_t)activity_copy_graph_node(record),
+    };
+    put_work(&work, clock, activity_copy_start(record), activity_copy_end(record));
+}
+
+static void put_peer_copy(const void *record, const struct clock_history *clock)
+{
+    struct tape_work work = {
+        .kind = TAPE_COPY,
+        .correlation = activity_peer_correlation(record),
+        .name = copy_name(CUPTI_ACTIVITY_MEMCPY_KIND_PTOP, CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
+                          CUPTI_ACTIVITY_MEMORY_KIND_DEVICE),
+        .device = activity_peer_device(record),
+        .stream = activity_peer_stream(record),
+        .bytes = (int64_t)activity_peer_bytes(record),
+        .graph_node = (int64_t)activity_peer_graph_node(record),
+        .from_device = activity_peer_from_device(record),
+        .to_device = activity_peer_to_device(record),
+    };
+    put_work(&work, clock, activity_peer_start(record), activity_peer_end(record));
+}
+
+static void put_memset(const void *record, const struct clock_history *clock)
+{
+    struct tape_work work = {
+        .kind = TAPE_MEMSET,
+        .correlation = activity_memset_correlation(record),
+        .name = tape_intern_string("Memset (Device)"),
+        .device = activity_memset_device(record),
+        .stream = activity_memset_stream(record),
+        .bytes = (int64_t)activity_memset_bytes(record),
+        .graph_node = (int64_t)activity_memset_graph_node(record),
+    };
+    put_work(&work, clock, activity_memset_start(record), activity_memset_end(record));
+}
+
+static int64_t instant(const struct clock_history *clock, uint64_t cupti_time)
+{
+    int64_t time, duration;
+    return clock_convert(clock, cupti_time, cupti_time, &time, &duration) ? time : clock->now;
+}
+
+static void put_memory(const void *record, const struct clock_history *clock)
+{
+    uint32_t kind = activity_memory_kind(record), operation = activity_memory_operation(record);
+    bool on_device = kind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE ||
+                     kind == CUPTI_ACTIVITY_MEMORY_KIND_ARRAY ||
+                     kind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC;
+    int64_t bytes = (int64_t)(activity_memory_bytes(record) & INT64_MAX);
+    struct tape_driver_memory memory = {
+        .correlation = activity_memory_correlation(record),
+        .device = on_device ? (int64_t)activity_memory_device(record) : TAPE_HOST_DEVICE,
+        .address = (int64_t)activity_memory_address(record),
+        .bytes = operation == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION ? bytes : -bytes,
+        .when = instant(clock, activity_memory_time(record)),
+        .from_pool = activity_memory_is_async(record) != 0,
+    };
+    tape_put(TAPE_DRIVER_MEMORY, &memory);
+}
+
+static void put_pool(const void *record, const struct clock_history *clock)
+{
+    struct tape_memory_pool pool = {
+        .device = activity_pool_device(record),
+        .address = (int64_t)activity_pool_address(record),
+        .bytes = (int64_t)activity_pool_bytes(record),
+        .used_bytes = (int64_t)activity_pool_used_bytes(record),
+        .when = instant(clock, activity_pool_time(record)),
+    };
+    tape_put(TAPE_MEMORY_POOL, &pool);
+}
+
+/* As nvidia-smi prints it. */
+static tape_name uuid_name(struct activity_uuid uuid)
+{
+    char text[48] = "GPU", *out = text + 3;
+    for (int i = 0; i < 16; i++)
+        out += sprintf(out, i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x",
+                       uuid.bytes[i]);
+    return tape_intern_string(text);
+}
+
+/* The name is ours to free, says the header; a few bytes per device are not worth the risk. */
+static void put_device(const void *record)
+{
+    if (!activity_device_is_visible(record))
+        return;
+    struct tape_device device = {
+        .device = activity_device_id(record),
+        .name = tape_intern_string(activity_device_name(record)),
+        .uuid = uuid_name(activity_device_uuid(record)),
+        .memory_bytes = (int64_t)activity_device_memory(record),
+    };
+    tape_put(TAPE_DEVICE, &device);
+}
+
+static bool put_record(const CUpti_Activity *record, const struct clock_history *clock)
+{
+    switch (record->kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+        put_kernel(record, clock);
+        return true;
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+        put_copy(record, clock);
+        return true;
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+        put_peer_copy(record, clock);
+        return true;
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+        put_memset(record, clock);
+        return true;
+    case CUPTI_ACTIVITY_KIND_MEMORY2:
+        put_memory(record, clock);
+        return true;
+    case CUPTI_ACTIVITY_KIND_MEMORY_POOL:
+        put_pool(record, clock);
+        return true;
+    case CUPTI_ACTIVITY_KIND_DEVICE:
+        put_device(record);
+        return true;
+    default:
+        return false;
+    }
+}
+
+void activity_record_buffer(uint8_t *buffer, size_t valid_size)
+{
+    struct clock_history clock = clock_sample();
+    CUpti_Activity *record = NULL;
+    CUptiResult result;
+    int64_t unknown = 0;
+    /* Only CUPTI knows how large its records are. */
+    while ((result = cupti.ActivityGetNextRecord(buffer, valid_size, &record)) == CUPTI_SUCCESS)
+        unknown += !put_record(record, &clock);
+    tape_count_loss("unknown_cupti_records", unknown);
+    tape_count_loss("unreadable_cupti_buffers", result != CUPTI_ERROR_MAX_LIMIT_REACHED);
+}

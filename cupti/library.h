@@ -1,0 +1,36 @@
+/* The job's own CUPTI, loaded at run time. It is never linked and never unloaded. */
+#ifndef CUPTI_LIBRARY_H
+#define CUPTI_LIBRARY_H
+
+#include <cupti.h>
+#include <stdbool.h>
+
+#define CUPTI_FUNCTIONS(X) \
+    X(GetVersion) X(GetResultString) X(GetCallbackName) X(GetTimestamp) X(GetGraphNodeId) \
+    X(Subscribe) X(Unsubscribe) X(EnableCallback) X(EnableDomain) \
+    X(ActivityRegisterCallbacks) X(ActivityEnable) X(ActivityDisable) X(ActivityFlushAll) \
+    X(ActivityGetNextRecord) X(ActivityGetNumDroppedRecords)
+
+/* As cuptiGetVersion numbers them. */
+enum { CUPTI_VERSION_12_1 = 18, CUPTI_VERSION_12_9 = 28 };
+
+struct cupti_library {
+#define CUPTI_POINTER(name) __typeof__(cupti##name) *name; /* NOLINT(bugprone-macro-parentheses) */
+    CUPTI_FUNCTIONS(CUPTI_POINTER)
+#undef CUPTI_POINTER
+    const char *path;
+    uint32_t version;
+};
+
+extern struct cupti_library cupti;
+
+/* Fills in `cupti`, or warns and returns false. Only from the driver's injection call: without a
+ * driver, some releases crash in any function. */
+bool cupti_load(void);
+
+/* The copy of CUPTI that the process has already mapped, or NULL. */
+void *cupti_find_mapped(void);
+
+const char *cupti_error_name(CUptiResult result);
+
+#endif

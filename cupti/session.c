@@ -1,0 +1,214 @@
+#include "cupti/session.h"
+
+#include "cupti/buffers.h"
+#include "cupti/callbacks.h"
+#include "cupti/clock.h"
+#include "tape/names.h"
+#include "tape/recorder.h"
+#include "tape/rings.h"
+#include "tape/threads.h"
+#include "tape/warnings.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define YIELDED "another profiler in the job took over CUPTI"
+
+enum {
+    /* CUPTI's own periodic flush delivers only full buffers. */
+    FLUSH_PERIOD_MS = 100,
+    EXIT_WAIT_FOR_KERNELS_MS = 250,
+    YIELD_WAIT_FOR_KERNELS_MS = 2000,
+    /* For the flusher to finish, on top of those. A wedged GPU must not hold the job. */
+    STOP_WAIT_MS = 2000,
+};
+
+enum state { UNATTACHED, REFUSED, ATTACHING, ATTACHED, EXITING, YIELDING, STOPPED };
+
+/* Enabled once and left on: switching kinds mid-run has deadlocked and spoiled graph ids. */
+static const struct {
+    CUpti_ActivityKind kind;
+    bool required;
+} kinds[] = {
+    {CUPTI_ACTIVITY_KIND_DEVICE, false},  {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, true},
+    {CUPTI_ACTIVITY_KIND_MEMCPY, true},   {CUPTI_ACTIVITY_KIND_MEMSET, true},
+    {CUPTI_ACTIVITY_KIND_MEMORY2, false}, {CUPTI_ACTIVITY_KIND_MEMORY_POOL, false},
+};
+enum { KIND_COUNT = sizeof(kinds) / sizeof(*kinds) };
+
+static _Atomic int state;
+static CUpti_SubscriberHandle subscriber;
+static bool is_enabled[KIND_COUNT];
+
+static void put_source(bool on, const char *detail)
+{
+    tape_put(TAPE_SOURCE, &(struct tape_source){TAPE_SOURCE_CUPTI, on, tape_intern_string(detail),
+                                                cupti.version});
+}
+
+static void disable_kinds(void)
+{
+    for (int i = 0; i < KIND_COUNT; i++) {
+        if (is_enabled[i])
+            cupti.ActivityDisable(kinds[i].kind);
+    }
+}
+
+/* A buffer is held back while one of its kernels runs. We may not synchronise, so we poll. */
+static void flush_until_returned(int limit_ms)
+{
+    for (int waited = 0;; waited++) {
+        cupti.ActivityFlushAll(0);
+        if (!buffers_lent() || waited >= limit_ms)
+            return;
+        tape_sleep_ms(1);
+    }
+}
+
+/* cuptiFinalize is never called: it synchronises contexts, and is known to crash. */
+static void close_session(bool for_another_client)
+{
+    if (for_another_client) {
+        disable_kinds();
+        flush_until_returned(YIELD_WAIT_FOR_KERNELS_MS);
+    } else {
+        flush_until_returned(EXIT_WAIT_FOR_KERNELS_MS);
+        cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+        /* Completions can trail the flush. */
+        for (int waited = 0; buffers_lent() && waited < EXIT_WAIT_FOR_KERNELS_MS; waited++)
+            tape_sleep_ms(1);
+    }
+    buffers_count_dropped();
+    if (for_another_client)
+        cupti.Unsubscribe(subscriber);
+}
+
+/* Makes all of our CUPTI calls after attaching, so the job waits for them only as long as it likes. */
+static void *run_flusher(void *unused)
+{
+    (void)unused;
+    for (;;) {
+        int seen = state;
+        if (seen == EXITING || seen == YIELDING)
+            break;
+        tape_wait_ms(&state, seen, FLUSH_PERIOD_MS);
+        if (state != ATTACHED)
+            continue;
+        clock_sample();
+        cupti.ActivityFlushAll(0);
+        buffers_count_dropped();
+    }
+    close_session(state == YIELDING);
+    state = STOPPED;
+    return NULL;
+}
+
+/* Returns whether this call ended the session. */
+static bool stop(enum state how, int limit_ms)
+{
+    int expected = ATTACHED;
+    bool is_first = atomic_compare_exchange_strong(&state, &expected, how);
+    if (is_first) {
+        callbacks_mute();
+        if (how == YIELDING)
+            put_source(false, YIELDED);
+        tape_wake(&state);
+    }
+    for (int waited = 0; (state == EXITING || state == YIELDING) && waited < limit_ms; waited++)
+        tape_sleep_ms(1);
+    return is_first;
+}
+
+static void stop_at_exit(void)
+{
+    int saved_errno = errno;
+    stop(EXITING, 2 * EXIT_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS);
+    errno = saved_errno;
+}
+
+void cupti_session_yield(void)
+{
+    int expected = UNATTACHED;
+    if (!atomic_compare_exchange_strong(&state, &expected, REFUSED) &&
+        stop(YIELDING, YIELD_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS))
+        tape_warn("kernels are not recorded from here on: " YIELDED);
+}
+
+void cupti_session_after_fork(void)
+{
+    if (state != UNATTACHED) {
+        state = STOPPED;
+        callbacks_mute();
+    }
+}
+
+static CUptiResult enable_everything(void)
+{
+    clock_sample();
+    CUptiResult result = cupti.ActivityRegisterCallbacks(buffers_on_request, buffers_on_complete);
+    for (int i = 0; result == CUPTI_SUCCESS && i < KIND_COUNT; i++) {
+        CUptiResult enabled = cupti.ActivityEnable(kinds[i].kind);
+        is_enabled[i] = enabled == CUPTI_SUCCESS;
+        result = kinds[i].required ? enabled : result;
+    }
+    return result == CUPTI_SUCCESS ? callbacks_enable(subscriber) : result;
+}
+
+static void warn_refused(CUptiResult result)
+{
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+        tape_warn("kernels are not recorded: another profiler already holds CUPTI");
+    else
+        tape_warn("kernels are not recorded: %s gave error %d%s", cupti.path, (int)result,
+                  result == CUPTI_ERROR_NOT_INITIALIZED
+                      ? "; it may be newer than the driver, and STEPTAPE_CUPTI picks another"
+                      : "");
+}
+
+static bool attach(void)
+{
+    if (!cupti_load())
+        return false;
+    /* After a refusal CUPTI may not be called again, not even for the error's name. */
+    CUptiResult result = cupti.Subscribe(&subscriber, callbacks_on_event, NULL);
+    if (result != CUPTI_SUCCESS) {
+        warn_refused(result);
+        return false;
+    }
+    result = enable_everything();
+    int error = result == CUPTI_SUCCESS ? tape_start_thread("steptape-cupti", run_flusher) : 0;
+    if (result == CUPTI_SUCCESS && !error)
+        return true;
+
+    if (error)
+        tape_warn("kernels are not recorded: cannot start a thread: %s", strerror(-error));
+    else
+        tape_warn("kernels are not recorded: %s gave %s", cupti.path, cupti_error_name(result));
+    callbacks_mute();
+    disable_kinds();
+    cupti.Unsubscribe(subscriber);
+    return false;
+}
+
+/* The driver calls this from cuInit, having found us in CUDA_INJECTION64_PATH. */
+__attribute__((visibility("default"))) int InitializeInjection(void)
+{
+    int saved_errno = errno, expected = UNATTACHED;
+    if (atomic_compare_exchange_strong(&state, &expected, ATTACHING)) {
+        tape_recorder_start();
+        bool attached = attach();
+        put_source(attached, attached ? cupti.path : "CUPTI could not be used");
+        /* Registered now, so that it runs before the driver's and CUPTI's own clean-up. */
+        if (attached)
+            atexit(stop_at_exit);
+        state = attached ? ATTACHED : STOPPED;
+        tape_wake(&state);
+    } else if (expected == REFUSED && atomic_compare_exchange_strong(&state, &expected, STOPPED)) {
+        put_source(false, YIELDED);
+        warn_refused(CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
+    }
+    errno = saved_errno;
+    return 1;
+}

@@ -1,0 +1,97 @@
+#include "host_timers/nvtx_payload.h"
+
+#include "tape/names.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum { MAX_SCHEMAS = 64, HAS_ENTRIES = 1 << 4, HAS_SCHEMA_ID = 1 << 8, ABSENT = -1 };
+
+#define FIRST_DYNAMIC_SCHEMA (UINT64_C(1) << 32)
+
+struct schema_entry {
+    uint64_t flags, type;
+    const char *name, *description;
+    uint64_t detail, offset;
+    const void *semantics, *reserved;
+};
+
+struct nvtx_schema {
+    uint64_t field_mask;
+    const char *name;
+    uint64_t type, flags;
+    const struct schema_entry *entries;
+    size_t entry_count, static_size, alignment;
+    uint64_t id;
+};
+
+/* Where a schema keeps the two 64-bit values that we read. `id` is published last. */
+static struct known_schema {
+    _Atomic uint64_t id;
+    int64_t communicator_offset, bytes_offset;
+} known[MAX_SCHEMAS];
+static _Atomic uint32_t known_count;
+
+/* By name, because the layouts differ between NCCL's versions. */
+static int64_t find_offset(const struct nvtx_schema *schema, const char *name)
+{
+    for (size_t i = 0; i < schema->entry_count; i++) {
+        const struct schema_entry *entry = &schema->entries[i];
+        /* After the first entry, 0 asks the tool to work the offset out. NCCL never does. */
+        if (entry->name && strcmp(entry->name, name) == 0 && (entry->offset || i == 0))
+            return (int64_t)entry->offset;
+    }
+    return ABSENT;
+}
+
+uint64_t nvtx_register_schema(const struct nvtx_schema *schema, bool is_nccl)
+{
+    static _Atomic uint64_t next_dynamic = FIRST_DYNAMIC_SCHEMA;
+    if (!schema)
+        return 0;
+    uint64_t id = schema->field_mask & HAS_SCHEMA_ID ? schema->id : next_dynamic++;
+    if (!is_nccl || !(schema->field_mask & HAS_ENTRIES) || !schema->entries)
+        return id;
+    int64_t bytes_offset = find_offset(schema, "Message size [bytes]");
+    uint32_t index = bytes_offset == ABSENT ? MAX_SCHEMAS : known_count++;
+    if (index < MAX_SCHEMAS) {
+        known[index].bytes_offset = bytes_offset;
+        known[index].communicator_offset = find_offset(schema, "NCCL communicator ID");
+        known[index].id = id;
+    }
+    return id;
+}
+
+static bool read_value(const struct nvtx_payload *payload, int64_t offset, uint64_t *value)
+{
+    if (offset < 0 || !payload->data || (size_t)offset + sizeof(*value) > payload->size)
+        return false;
+    memcpy(value, (const char *)payload->data + offset, sizeof(*value));
+    return true;
+}
+
+static tape_name group_name(uint64_t communicator)
+{
+    char digits[16];
+    for (int i = sizeof(digits) - 1; i >= 0; i--, communicator >>= 4)
+        digits[i] = "0123456789abcdef"[communicator & 0xf];
+    return tape_intern(digits, sizeof(digits));
+}
+
+bool nvtx_read_collective(const struct nvtx_payload *payloads, size_t count,
+                          struct tape_collective *collective)
+{
+    for (size_t p = 0; payloads && p < count; p++) {
+        for (uint32_t i = 0; i < known_count && i < MAX_SCHEMAS; i++) {
+            uint64_t bytes, communicator;
+            if (!payloads[p].schema || known[i].id != payloads[p].schema ||
+                !read_value(&payloads[p], known[i].bytes_offset, &bytes))
+                continue;
+            *collective = (struct tape_collective){.sequence = -1, .bytes = (int64_t)bytes};
+            if (read_value(&payloads[p], known[i].communicator_offset, &communicator))
+                collective->group = group_name(communicator);
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,34 @@
+/* Where things are in a run folder. Every path buffer has PATH_MAX bytes, and every function
+ * returns 0 or a negative errno. */
+#ifndef TAPE_FOLDER_H
+#define TAPE_FOLDER_H
+
+#include <stdint.h>
+
+#define TAPE_DEFAULT_PARENT "steptape-out"
+#define TAPE_FOLDER_PREFIX "tape-"
+#define TAPE_SEGMENT_SUFFIX ".segment"
+/* In a tape folder. The follower writes it last, and an agent that exits prints it. */
+#define TAPE_SUMMARY_FILE "summary.txt"
+
+int tape_path(char *path, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Makes `pattern` absolute and expands %h, %p, %q{VAR} and %%. NULL or "" gives a new name under
+ * TAPE_DEFAULT_PARENT. Creates nothing. -EINVAL: a bad % sequence; -ENOKEY: VAR is not set. */
+int tape_run_folder(char *path, const char *pattern);
+
+/* Explains an error of tape_run_folder(). */
+const char *tape_run_folder_error(int error);
+
+/* Puts the run folder into the environment, so that child processes share it. */
+int tape_export_run_folder(const char *run_folder, int (*set)(const char *, const char *, int));
+
+/* Creates the run folder, with its parents, and in it a new tape folder for this process. */
+int tape_create_folder(char *path, const char *run_folder);
+
+int tape_segment_path(char *path, const char *tape_folder, uint32_t index);
+
+/* Returns a descriptor that holds this host's follower lock, or -EWOULDBLOCK if it is taken. */
+int tape_lock_follower(const char *run_folder);
+
+#endif

@@ -1,0 +1,79 @@
+#include "tape/names.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum { SLOT_COUNT = 2 * TAPE_MAX_NAMES, ARENA_SIZE = 10 << 20, OVERFLOW_NAME = 1, FIRST_NAME = 2 };
+
+struct entry {
+    uint32_t offset;
+    uint32_t length;
+};
+
+/* An open-addressed table that only grows. A slot holds half of the hash above the name's id, and
+ * is published after the entry and its text. Untouched pages cost no memory. */
+static _Atomic uint64_t slots[SLOT_COUNT];
+static struct entry entries[TAPE_MAX_NAMES];
+static char arena[ARENA_SIZE];
+static _Atomic uint64_t entries_used, arena_used;
+static _Atomic int64_t overflows;
+
+static uint32_t add_entry(const char *text, size_t length)
+{
+    uint64_t offset = atomic_fetch_add(&arena_used, length + 1);
+    uint64_t id = FIRST_NAME + atomic_fetch_add(&entries_used, 1);
+    if (offset + length >= ARENA_SIZE || id >= TAPE_MAX_NAMES) {
+        overflows++;
+        return OVERFLOW_NAME;
+    }
+    memcpy(arena + offset, text, length);
+    entries[id] = (struct entry){offset, length};
+    return id;
+}
+
+tape_name tape_intern(const char *text, size_t length)
+{
+    if (!length)
+        return 0;
+    if (length > TAPE_MAX_NAME_LENGTH)
+        length = TAPE_MAX_NAME_LENGTH;
+    uint64_t hash = XXH3_64bits(text, length);
+    uint64_t tag = hash & ~(uint64_t)UINT32_MAX;
+    uint32_t added = 0;
+
+    /* Ends because the table is never more than half full. */
+    for (size_t i = hash % SLOT_COUNT;; i = (i + 1) % SLOT_COUNT) {
+        uint64_t slot = atomic_load_explicit(&slots[i], memory_order_acquire);
+        if (!slot) {
+            if (!added)
+                added = add_entry(text, length);
+            if (added == OVERFLOW_NAME ||
+                atomic_compare_exchange_strong(&slots[i], &slot, tag | added))
+                return added;
+        }
+        uint32_t id = (uint32_t)slot;
+        if (slot - id == tag && entries[id].length == length &&
+            memcmp(arena + entries[id].offset, text, length) == 0)
+            return id;
+    }
+}
+
+tape_name tape_intern_string(const char *text)
+{
+    return text ? tape_intern(text, strnlen(text, TAPE_MAX_NAME_LENGTH)) : 0;
+}
+
+const char *tape_name_text(tape_name name)
+{
+    if (name == OVERFLOW_NAME)
+        return "(too many names)";
+    return name >= FIRST_NAME && name < TAPE_MAX_NAMES ? arena + entries[name].offset : "";
+}
+
+int64_t tape_names_take_overflows(void)
+{
+    return atomic_exchange(&overflows, 0);
+}

@@ -1,0 +1,22 @@
+/* The agent's string table. Any thread may intern, with no lock and no allocation. */
+#ifndef TAPE_NAMES_H
+#define TAPE_NAMES_H
+
+#include "tape/records.h"
+
+enum { TAPE_MAX_NAMES = 1 << 17, TAPE_MAX_NAME_LENGTH = 16 << 10 };
+
+/* Names are keyed by content, because CUPTI and frameworks reuse their pointers. Longer ones are
+ * cut. Once the table is full, new names all become "(too many names)" and are counted. */
+tape_name tape_intern(const char *text, size_t length);
+
+/* The same for a C string, which may be NULL. */
+tape_name tape_intern_string(const char *text);
+
+/* The text lives as long as the process and ends in a zero byte. */
+const char *tape_name_text(tape_name name);
+
+/* Returns how often the table was full since the last call. */
+int64_t tape_names_take_overflows(void);
+
+#endif

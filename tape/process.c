@@ -1,0 +1,96 @@
+#include "tape/process.h"
+
+#include "tape/chunk.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Gives "" if the file cannot be read. */
+static void read_line(char *text, size_t size, const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
+    if (fd >= 0)
+        close(fd);
+    if (length > 0 && text[length - 1] == '\n')
+        length--;
+    text[length > 0 ? length : 0] = '\0';
+}
+
+void tape_host_name(char name[TAPE_HOST_NAME_SIZE])
+{
+    if (gethostname(name, TAPE_HOST_NAME_SIZE) != 0)
+        strcpy(name, "unknown");
+    name[TAPE_HOST_NAME_SIZE - 1] = '\0';
+    for (char *c = name; *c; c++) {
+        if (!isalnum((unsigned char)*c) && *c != '.' && *c != '-')
+            *c = '_';
+    }
+}
+
+void tape_thread_name(char name[TAPE_THREAD_NAME_SIZE], uint32_t thread)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/self/task/%u/comm", thread);
+    read_line(name, TAPE_THREAD_NAME_SIZE, path);
+}
+
+int64_t tape_rank(void)
+{
+    /* torchrun's comes first, because it often runs under one of the others. */
+    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                            "SLURM_PROCID"};
+    for (size_t i = 0; i < sizeof(variables) / sizeof(*variables); i++) {
+        const char *text = getenv(variables[i]);
+        if (!text || !isdigit((unsigned char)*text))
+            continue;
+        char *end;
+        long long rank = strtoll(text, &end, 10);
+        if (!*end && rank <= INT32_MAX)
+            return rank;
+    }
+    return -1;
+}
+
+int64_t tape_pid_space(void)
+{
+    char boot[64];
+    read_line(boot, sizeof(boot), "/proc/sys/kernel/random/boot_id");
+    struct stat space = {0};
+    stat("/proc/self/ns/pid", &space);
+    return (int64_t)((uint64_t)chunk_checksum(boot, strlen(boot)) << 32 | (uint32_t)space.st_ino);
+}
+
+int64_t tape_start_ticks(int64_t pid)
+{
+    enum { STATE = 3, THREADS = 20, START_TIME = 22 }; /* field numbers in proc(5) */
+    char path[64], line[1024];
+    snprintf(path, sizeof(path), "/proc/%lld/stat", (long long)pid);
+    read_line(line, sizeof(line), path);
+
+    const char *space = strrchr(line, ')');
+    char state = 0;
+    long threads = 0;
+    for (int field = STATE; space && (space = strchr(space + 1, ' ')); field++) {
+        if (field == STATE)
+            state = space[1];
+        if (field == THREADS)
+            threads = strtol(space, NULL, 10);
+        /* A process whose first thread has left is shown as a zombie while the others run. */
+        if (field == START_TIME)
+            return state == 'Z' && threads <= 1 ? -1 : strtoll(space, NULL, 10);
+    }
+    return -1;
+}
+
+enum tape_liveness tape_liveness(const struct tape_process *process)
+{
+    if (process->pid_space != tape_pid_space() || process->start_ticks < 0)
+        return TAPE_ELSEWHERE;
+    return tape_start_ticks(process->pid) == process->start_ticks ? TAPE_RUNNING : TAPE_GONE;
+}

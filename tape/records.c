@@ -1,0 +1,28 @@
+#include "tape/records.h"
+
+#define FIELDS(type) (sizeof(struct type) / sizeof(int64_t))
+#define NAME(type, member) (1U << offsetof(struct type, member) / sizeof(int64_t))
+
+const struct tape_layout tape_layouts[TAPE_KIND_COUNT] = {
+    [TAPE_THREAD] = {FIELDS(tape_thread), 0},
+    [TAPE_PROCESS] = {FIELDS(tape_process), NAME(tape_process, host) | NAME(tape_process, program)},
+    [TAPE_LOSS] = {FIELDS(tape_loss), NAME(tape_loss, cause)},
+    [TAPE_WARNING] = {FIELDS(tape_text), NAME(tape_text, text)},
+    [TAPE_SOURCE] = {FIELDS(tape_source), NAME(tape_source, detail)},
+    [TAPE_THREAD_NAME] = {FIELDS(tape_text), NAME(tape_text, text)},
+    [TAPE_SPAN_BEGIN] = {FIELDS(tape_span_begin), NAME(tape_span_begin, name) | NAME(tape_span_begin, domain)},
+    [TAPE_SPAN_END] = {FIELDS(tape_span_end), 0},
+    [TAPE_SPAN_PHASE] = {FIELDS(tape_span_phase), 0},
+    [TAPE_COLLECTIVE] = {FIELDS(tape_collective), NAME(tape_collective, group)},
+    [TAPE_BLOCK] = {FIELDS(tape_block), 0},
+    [TAPE_OUT_OF_MEMORY] = {FIELDS(tape_block), 0},
+    [TAPE_CALL_BEGIN] = {FIELDS(tape_call), NAME(tape_call, name)},
+    [TAPE_CALL_ALIAS] = {FIELDS(tape_call), NAME(tape_call, name)},
+    [TAPE_CALL_END] = {FIELDS(tape_call_end), 0},
+    [TAPE_WORK] = {FIELDS(tape_work), NAME(tape_work, name)},
+    [TAPE_DRIVER_MEMORY] = {FIELDS(tape_driver_memory), 0},
+    [TAPE_VIRTUAL_MEMORY] = {FIELDS(tape_virtual_memory), 0},
+    [TAPE_MEMORY_POOL] = {FIELDS(tape_memory_pool), 0},
+    [TAPE_GRAPH_NODE] = {FIELDS(tape_graph_node), 0},
+    [TAPE_DEVICE] = {FIELDS(tape_device), NAME(tape_device, name) | NAME(tape_device, uuid)},
+};

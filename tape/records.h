@@ -1,0 +1,256 @@
+/* The records of a tape: the only thing that the agent and the analysis share.
+ *
+ * A record is a kind, a time and some 64-bit fields. Released kinds and fields keep their numbers
+ * and places; new ones go at the end. docs/formats.md describes each. */
+#ifndef TAPE_RECORDS_H
+#define TAPE_RECORDS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { TAPE_VERSION = 1, TAPE_MAX_FIELDS = 24, TAPE_HOST_DEVICE = -1 };
+
+/* An interned string. 0 is the empty one. */
+typedef int64_t tape_name;
+
+enum tape_kind {
+    TAPE_THREAD = 1,
+    TAPE_PROCESS = 2,
+    TAPE_WATERMARK = 3, /* every record with an earlier time has been written */
+    TAPE_END = 4,       /* the process exited normally */
+    TAPE_LOSS = 5,
+    TAPE_WARNING = 6,
+    TAPE_SOURCE = 7,
+    TAPE_THREAD_NAME = 8,
+    TAPE_GAP = 9, /* records of this thread were dropped just before this one */
+    TAPE_SPAN_BEGIN = 10,
+    TAPE_SPAN_END = 11,
+    TAPE_SPAN_PHASE = 12,
+    TAPE_STEP_MARK = 13,
+    TAPE_COLLECTIVE = 14,
+    TAPE_BLOCK = 15,
+    TAPE_OUT_OF_MEMORY = 16,
+    TAPE_CALL_BEGIN = 17,
+    TAPE_CALL_ALIAS = 18,
+    TAPE_CALL_END = 19,
+    TAPE_WORK = 20,
+    TAPE_DRIVER_MEMORY = 21,
+    TAPE_VIRTUAL_MEMORY = 22,
+    TAPE_MEMORY_POOL = 23,
+    TAPE_GRAPH_NODE = 24,
+    TAPE_DEVICE = 25,
+    TAPE_KIND_COUNT
+};
+
+/* The records after this one in its chunk belong to this thread. */
+struct tape_thread {
+    int64_t id;
+};
+
+struct tape_process {
+    int64_t pid;
+    int64_t rank; /* -1 if the launcher gave none */
+    tape_name host;
+    tape_name program;
+    int64_t epoch_offset; /* add to a tape time for nanoseconds since 1970 */
+    int64_t pid_space;    /* with start_ticks, tells this process from another with its pid */
+    int64_t start_ticks;
+};
+
+struct tape_loss {
+    tape_name cause;
+    int64_t count;
+};
+
+struct tape_text {
+    tape_name text;
+};
+
+enum tape_source_id { TAPE_SOURCE_FRAMEWORK = 1, TAPE_SOURCE_CUPTI = 2 };
+
+/* A source of records was switched on or off. */
+struct tape_source {
+    int64_t source;
+    int64_t on;
+    tape_name detail;
+    int64_t version;
+};
+
+enum tape_span_kind {
+    TAPE_SPAN_OP = 0,       /* a framework's operator */
+    TAPE_SPAN_BACKWARD = 1, /* a framework's backward function */
+    TAPE_SPAN_LABEL = 2,    /* a framework's user range */
+    TAPE_SPAN_RANGE = 3,    /* an NVTX or C API range */
+    TAPE_SPAN_STEP = 4,     /* ProfilerStep#N, with N in `sequence` */
+    TAPE_SPAN_API_OP = 5,   /* an op of the C API */
+    TAPE_SPAN_COLLECTIVE = 6,
+};
+
+struct tape_span_begin {
+    int64_t id; /* unique among open spans; the end may come from another thread */
+    tape_name name;
+    int64_t kind;
+    int64_t sequence;         /* joins a backward function to its forward op; -1 if none */
+    int64_t framework_thread; /* the forward op's thread as the framework numbers it; 0: unknown */
+    int64_t waited;           /* nanoseconds from being scheduled to starting */
+    tape_name domain;         /* NVTX's */
+};
+
+struct tape_span_end {
+    int64_t id;
+};
+
+enum tape_phase { TAPE_COMPUTE_STARTED = 1, TAPE_COMPUTE_ENDED = 2 };
+
+struct tape_span_phase {
+    int64_t id;
+    int64_t phase;
+};
+
+/* Describes the collective that is open on this thread. Unknown numbers are -1. */
+struct tape_collective {
+    tape_name group;
+    int64_t sequence;
+    int64_t bytes;
+};
+
+/* A framework's allocator gave out (bytes > 0) or took back a block, or failed to find `bytes`. */
+struct tape_block {
+    int64_t device;
+    int64_t address;
+    int64_t bytes;
+    int64_t allocated; /* the allocator's totals afterwards; -1 if unknown */
+    int64_t reserved;
+    int64_t sequence; /* per device */
+};
+
+enum tape_call_kind {
+    TAPE_CALL_OTHER = 0,
+    TAPE_CALL_LAUNCH = 1, /* yields exactly one kernel record */
+    TAPE_CALL_GRAPH = 2,
+    TAPE_CALL_COPY = 3,
+    TAPE_CALL_MEMSET = 4,
+    TAPE_CALL_SYNC = 5,
+    TAPE_CALL_MEMORY = 6,
+    TAPE_CALL_VIRTUAL_MEMORY = 7,
+};
+
+/* Only a thread's outermost CUDA call has a begin and an end. A call nested in it that has a
+ * correlation id of its own is a TAPE_CALL_ALIAS. */
+struct tape_call {
+    int64_t correlation;
+    tape_name name;
+    int64_t kind;
+};
+
+struct tape_call_end {
+    int64_t failed;
+};
+
+enum tape_work_kind { TAPE_KERNEL = 0, TAPE_COPY = 1, TAPE_MEMSET = 2 };
+
+/* Something that ran on a device. The record's own time is when CUPTI delivered it, so it always
+ * follows its launch. */
+struct tape_work {
+    int64_t kind;
+    int64_t correlation;
+    tape_name name; /* kernels: mangled */
+    int64_t device;
+    int64_t stream;
+    int64_t start;
+    int64_t duration; /* negative if CUPTI gave no usable times */
+    int64_t bytes;    /* -1 if unknown */
+    int64_t graph_node;
+    int64_t from_device; /* these two differ only for a copy between devices */
+    int64_t to_device;
+    int64_t grid[3];
+    int64_t block[3];
+};
+
+/* The driver allocated (bytes > 0) or released memory. Delivered late, like device work. */
+struct tape_driver_memory {
+    int64_t correlation;
+    int64_t device; /* TAPE_HOST_DEVICE for pinned and managed memory */
+    int64_t address;
+    int64_t bytes;
+    int64_t when;
+    int64_t from_pool;
+};
+
+enum tape_virtual_action {
+    TAPE_VIRTUAL_CREATE = 1,
+    TAPE_VIRTUAL_RETAIN = 2,
+    TAPE_VIRTUAL_RELEASE = 3,
+    TAPE_VIRTUAL_MAP = 4,
+    TAPE_VIRTUAL_UNMAP = 5,
+};
+
+struct tape_virtual_memory {
+    int64_t action;
+    int64_t handle;
+    int64_t address;
+    int64_t bytes;
+    int64_t device;
+};
+
+struct tape_memory_pool {
+    int64_t device;
+    int64_t address;
+    int64_t bytes;
+    int64_t used_bytes;
+    int64_t when;
+};
+
+/* A graph node was captured from the open call, or else cloned from `original`. */
+struct tape_graph_node {
+    int64_t id;
+    int64_t original;
+};
+
+struct tape_device {
+    int64_t device;
+    tape_name name;
+    tape_name uuid;
+    int64_t memory_bytes;
+};
+
+struct tape_record {
+    uint32_t kind;
+    uint32_t thread;
+    int64_t time; /* CLOCK_MONOTONIC, nanoseconds */
+    union {
+        int64_t field[TAPE_MAX_FIELDS];
+        struct tape_process process;
+        struct tape_loss loss;
+        struct tape_text text;
+        struct tape_source source;
+        struct tape_span_begin span_begin;
+        struct tape_span_end span_end;
+        struct tape_span_phase span_phase;
+        struct tape_collective collective;
+        struct tape_block block;
+        struct tape_call call;
+        struct tape_call_end call_end;
+        struct tape_work work;
+        struct tape_driver_memory driver_memory;
+        struct tape_virtual_memory virtual_memory;
+        struct tape_memory_pool memory_pool;
+        struct tape_graph_node graph_node;
+        struct tape_device device;
+    };
+};
+
+struct tape_layout {
+    uint8_t field_count;
+    uint32_t name_fields; /* a bit for each field that is a tape_name */
+};
+
+extern const struct tape_layout tape_layouts[TAPE_KIND_COUNT];
+
+/* Queues hold records cut to this many 64-bit words, so only a kind's own fields may be read. */
+static inline size_t tape_record_words(uint32_t kind)
+{
+    return offsetof(struct tape_record, field) / sizeof(int64_t) + tape_layouts[kind].field_count;
+}
+
+#endif

@@ -1,0 +1,44 @@
+/* The event path: each thread appends to its own ring, and the writer thread drains them all. */
+#ifndef TAPE_RINGS_H
+#define TAPE_RINGS_H
+
+#include "tape/records.h"
+
+#include <stdbool.h>
+#include <time.h>
+
+#define TAPE_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+static inline int64_t tape_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+/* Appends a record with the current time. `fields` is the kind's struct, or NULL if it has none.
+ * Never blocks, allocates or changes errno. If there is no room, the record is counted as lost. */
+void tape_put(enum tape_kind kind, const void *fields);
+
+/* While closed, tape_put() does nothing. The rings start open. */
+void tape_rings_set_open(bool open);
+bool tape_rings_are_open(void);
+
+struct tape_drain {
+    /* Comes before each run of a thread's records. */
+    void (*thread)(void *context, uint32_t thread, bool first_time);
+    void (*record)(void *context, const struct tape_record *record);
+    void *context;
+};
+
+/* Hands over everything appended so far, and reclaims the rings of threads that have ended.
+ * Returns a watermark: no record that is still to come has an earlier time. One caller only. */
+int64_t tape_rings_drain(const struct tape_drain *drain);
+
+/* Returns how many records were dropped since the last call. */
+int64_t tape_rings_take_dropped(void);
+
+/* Forgets all threads and records. Only for the child of a fork. */
+void tape_rings_reset(void);
+
+#endif

@@ -1,0 +1,22 @@
+/* Writes records into the numbered segment files of one tape folder. Not thread-safe. */
+#ifndef TAPE_SEGMENTS_H
+#define TAPE_SEGMENTS_H
+
+#include "tape/records.h"
+
+struct tape_segments;
+
+/* `first` is the TAPE_PROCESS record that opens every segment. A new segment starts once one has
+ * passed `segment_bytes`. Returns NULL if out of memory. */
+struct tape_segments *tape_segments_create(const char *folder, const struct tape_record *first,
+                                           int64_t segment_bytes);
+
+/* Name fields are ids from tape_intern(). Errors show at the next flush. */
+void tape_segments_add(struct tape_segments *segments, const struct tape_record *record);
+
+/* Returns 0, or the negative errno of the first failure, after which nothing more is written. */
+int tape_segments_flush(struct tape_segments *segments);
+
+void tape_segments_destroy(struct tape_segments *segments);
+
+#endif

@@ -1,0 +1,16 @@
+/* How the agent says that something went wrong. */
+#ifndef TAPE_WARNINGS_H
+#define TAPE_WARNINGS_H
+
+#include <stdint.h>
+
+/* Prints one line on stderr and puts it on the tape. Callers see to it that they warn once. */
+void tape_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Counts lost data. `cause` becomes a key of the reports' "lost". */
+void tape_count_loss(const char *cause, int64_t count);
+
+/* Writes to stderr without the risk of a SIGPIPE. */
+void tape_write_stderr(const char *text, int64_t size);
+
+#endif
