@@ -1,0 +1,103 @@
+# simgpu: see docs/simgpu.md. Nothing here is installed.
+
+include(names.cmake)
+
+# The stand-ins are preloaded into programs that have no sanitizer runtime, and they define what
+# NVIDIA's headers declare, whether they need each parameter or not. Linker scripts pick the exports.
+add_compile_options(-fno-sanitize=all -Wno-unused-parameter)
+add_link_options(-fno-sanitize=all LINKER:--no-undefined)
+set(CMAKE_C_VISIBILITY_PRESET default)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/simgpu)
+include_directories(SYSTEM ${generated})
+
+add_library(simgpu_catalog STATIC common/catalog.c)
+
+add_executable(simgpu launcher.c)
+target_link_libraries(simgpu PRIVATE simgpu_catalog)
+
+# Gives `target` a failing definition of each function in `list` that it does not define itself.
+function(add_not_modelled target list status)
+    add_library(${target}_not_modelled OBJECT common/not_modelled.c)
+    target_compile_definitions(${target}_not_modelled
+                               PRIVATE NAME_LIST="${list}" NOT_SUPPORTED=${status})
+    target_compile_options(${target}_not_modelled PRIVATE -O0 -g0)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_not_modelled>)
+endfunction()
+
+add_library(simgpu_driver SHARED
+    driver/clock.c driver/context.c driver/copy.c driver/device.c driver/errors.c driver/event.c
+    driver/graph.c driver/kernel.c driver/ledger.c driver/lookup.c driver/memory.c driver/module.c
+    driver/pool.c driver/settings.c driver/startup.c driver/stream.c driver/virtual.c driver/work.c
+    cupti/activity.c cupti/buffer.c cupti/buffers.c cupti/callbacks.c cupti/calls.c
+    cupti/device_records.c cupti/external.c cupti/guard.c cupti/host_records.c cupti/incidents.c
+    cupti/layout.c cupti/queries.c cupti/rules.c cupti/timestamps.c)
+set_target_properties(simgpu_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+target_link_libraries(simgpu_driver
+                      PRIVATE cuda_headers simgpu_catalog Threads::Threads ${CMAKE_DL_LIBS})
+add_not_modelled(simgpu_driver driver_functions.def 801)
+export_only(simgpu_driver "" "cu[A-Z]*;simgpu_*")
+
+add_library(simgpu_clock SHARED libraries/stepped_clock.c)
+set_target_properties(simgpu_clock PROPERTIES OUTPUT_NAME simgpu-clock)
+target_link_libraries(simgpu_clock PRIVATE cuda_headers simgpu_driver ${CMAKE_DL_LIBS})
+
+add_library(simgpu_libraries SHARED libraries/cublas.c libraries/cudnn.c libraries/library.c)
+set_target_properties(simgpu_libraries PROPERTIES OUTPUT_NAME simgpu-libraries)
+target_link_libraries(simgpu_libraries PRIVATE cuda_headers simgpu_driver ${CMAKE_DL_LIBS})
+export_only(simgpu_libraries "" "cublas*;cudnn*;nccl*")
+
+add_dependencies(simgpu simgpu_driver simgpu_clock simgpu_libraries)
+
+# Gives `target` NVIDIA's file name and symbol version, in a folder of its own.
+function(pose_as target name major folder)
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${major}
+                          LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${folder})
+    export_only(${target} lib${name}.so.${major} ${ARGN})
+    target_link_libraries(${target} PRIVATE simgpu_driver)
+    add_dependencies(simgpu ${target})
+endfunction()
+
+foreach(major ${CUDA_MAJORS})
+    set(runtime simgpu_runtime_${major})
+    add_library(${runtime} SHARED runtime/call.c runtime/device.c runtime/launch.c runtime/memory.c
+                                  runtime/registry.c runtime/stream.c)
+    target_compile_definitions(${runtime} PRIVATE RUNTIME_ERROR_LIST="runtime_errors_${major}.def")
+    target_link_libraries(${runtime} PRIVATE cuda_headers_${major} Threads::Threads)
+    add_not_modelled(${runtime} runtime_functions_${major}.def 801)
+    pose_as(${runtime} cudart ${major} ${major} "*cuda*")
+endforeach()
+
+# The release in which each of these functions first appears.
+set(cupti_arrivals
+    12.2=cuptiGetErrorMessage
+    12.3=cuptiGetGraphExecId 12.3=cuptiActivityEnableDeviceGraph
+    12.5=cuptiActivityEnableRuntimeApi 12.5=cuptiActivityEnableDriverApi
+    12.6=cuptiActivityEnableAllocationSource
+    12.8=cuptiActivityEnableAllSyncRecords 12.8=cuptiActivityEnableHWTrace
+    13.0=cuptiSubscribe_v2 13.0=cuptiActivityEnableCudaEventDeviceTimestamps
+    13.2=cuptiActivityEnable_v2 13.2=cuptiActivityDisable_v2 13.2=cuptiActivityEnableAndDump_v2
+    13.2=cuptiActivityGetAttribute_v2 13.2=cuptiActivitySetAttribute_v2
+    13.2=cuptiActivityRegisterCallbacks_v2 13.2=cuptiActivityGetEnabledKinds
+    13.2=cuptiActivityGetStructSize 13.2=cuptiGetEnabledCallbacks
+    13.3=cuptiIsTracingSessionRunning)
+
+add_library(simgpu_cupti OBJECT cupti/exports.c)
+target_link_libraries(simgpu_cupti PRIVATE cuda_headers)
+add_not_modelled(simgpu_cupti cupti_functions.def 27)
+
+foreach(release 12.1 12.2 12.3 12.4 12.5 12.6 12.8 12.9 13.0 13.1 13.2 13.3 13.4 13.5 future)
+    string(REPLACE future 13.99 number ${release})
+    string(SUBSTRING ${number} 0 2 major)
+    set(absent "")
+    foreach(arrival ${cupti_arrivals})
+        if(arrival MATCHES "(.+)=(.+)" AND number VERSION_LESS CMAKE_MATCH_1)
+            list(APPEND absent ${CMAKE_MATCH_2})
+        endif()
+    endforeach()
+    add_library(simgpu_cupti_${release} SHARED $<TARGET_OBJECTS:simgpu_cupti>
+                                               $<TARGET_OBJECTS:simgpu_cupti_not_modelled>)
+    pose_as(simgpu_cupti_${release} cupti ${major} ${release} "cupti*" ${absent})
+endforeach()
+
+add_custom_target(simgpu_all DEPENDS simgpu)

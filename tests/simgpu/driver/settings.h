@@ -1,0 +1,34 @@
+/* The launcher's options, as this process sees them, and the seeded chance behind the quirks. */
+#ifndef SIMGPU_SETTINGS_H
+#define SIMGPU_SETTINGS_H
+
+#include "tests/simgpu/common/catalog.h"
+
+struct settings {
+    int devices;
+    uint64_t memory_bytes;
+    uint64_t seed;
+    const char *ledger;  /* or NULL */
+    const char *buffers; /* or NULL */
+    int64_t quirks[QUIRK_COUNT];
+    int64_t allowed[MISUSE_COUNT];
+};
+
+const struct settings *settings(void);
+
+/* Fixed by the first call. */
+const struct release *cupti_release(void);
+
+/* 0 if the quirk is off. */
+int64_t quirk_value(enum quirk quirk);
+
+/* Each quirk draws from a sequence of its own, so turning one on does not move another. */
+uint64_t quirk_draw(enum quirk quirk);
+
+/* True once in N draws, where N is the quirk's value. */
+bool quirk_strikes(enum quirk quirk);
+
+/* Advances `state` and returns a well-mixed number. */
+uint64_t random_next(uint64_t *state);
+
+#endif
