@@ -31,7 +31,7 @@ add_library(simgpu_driver SHARED
     driver/pool.c driver/settings.c driver/startup.c driver/stream.c driver/virtual.c driver/work.c
     cupti/activity.c cupti/buffer.c cupti/buffers.c cupti/callbacks.c cupti/calls.c
     cupti/device_records.c cupti/external.c cupti/guard.c cupti/host_records.c cupti/incidents.c
-    cupti/layout.c cupti/queries.c cupti/rules.c cupti/timestamps.c)
+    cupti/layout.c cupti/queries.c cupti/rules.c cupti/saved.c cupti/timestamps.c)
 set_target_properties(simgpu_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_link_libraries(simgpu_driver
                       PRIVATE cuda_headers simgpu_catalog Threads::Threads ${CMAKE_DL_LIBS})
@@ -42,12 +42,19 @@ add_library(simgpu_clock SHARED libraries/stepped_clock.c)
 set_target_properties(simgpu_clock PROPERTIES OUTPUT_NAME simgpu-clock)
 target_link_libraries(simgpu_clock PRIVATE cuda_headers simgpu_driver ${CMAKE_DL_LIBS})
 
-add_library(simgpu_libraries SHARED libraries/cublas.c libraries/cudnn.c libraries/library.c)
+add_library(simgpu_libraries SHARED
+    libraries/cublas.c libraries/cudnn.c libraries/exchange.c libraries/library.c
+    libraries/nccl_collectives.c libraries/nccl_communicator.c libraries/nccl_ranges.c)
 set_target_properties(simgpu_libraries PROPERTIES OUTPUT_NAME simgpu-libraries)
-target_link_libraries(simgpu_libraries PRIVATE cuda_headers simgpu_driver ${CMAKE_DL_LIBS})
+target_link_libraries(simgpu_libraries PRIVATE cuda_headers simgpu_driver Threads::Threads rt
+                                               ${CMAKE_DL_LIBS})
 export_only(simgpu_libraries "" "cublas*;cudnn*;nccl*")
 
-add_dependencies(simgpu simgpu_driver simgpu_clock simgpu_libraries)
+add_library(simgpu_nvml SHARED libraries/nvml.c)
+set_target_properties(simgpu_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)
+target_link_libraries(simgpu_nvml PRIVATE cuda_headers simgpu_driver)
+
+add_dependencies(simgpu simgpu_driver simgpu_clock simgpu_libraries simgpu_nvml)
 
 # Gives `target` NVIDIA's file name and symbol version, in a folder of its own.
 function(pose_as target name major folder)
@@ -100,4 +107,22 @@ foreach(release 12.1 12.2 12.3 12.4 12.5 12.6 12.8 12.9 13.0 13.1 13.2 13.3 13.4
     pose_as(simgpu_cupti_${release} cupti ${major} ${release} "cupti*" ${absent})
 endforeach()
 
-add_custom_target(simgpu_all DEPENDS simgpu)
+add_executable(simgpu-workload programs/workload.c)
+target_link_libraries(simgpu-workload PRIVATE cuda_headers simgpu_runtime_${newest} simgpu_driver
+                                              Threads::Threads ${CMAKE_DL_LIBS})
+
+# It exports its clock_gettime, which so replaces glibc's for every library.
+add_executable(simgpu-replay replay/player.c replay/script.c replay/scripted_clock.c)
+target_link_libraries(simgpu-replay
+                      PRIVATE cuda_headers simgpu_driver Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(simgpu-replay PRIVATE LINKER:--export-dynamic)
+export_only(simgpu-replay "" clock_gettime)
+
+# This one also runs on real GPUs, so it lies apart from the stand-ins and links none of them.
+add_library(cupti-capture MODULE replay/capture.c)
+set_target_properties(cupti-capture PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+target_link_libraries(cupti-capture PRIVATE cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+export_only(cupti-capture "" InitializeInjection)
+
+add_custom_target(simgpu_all)
+add_dependencies(simgpu_all simgpu simgpu-workload simgpu-replay cupti-capture)

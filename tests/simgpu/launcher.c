@@ -1,6 +1,7 @@
 /* simgpu: checks its options, passes them on as SIMGPU_* variables, and becomes the command. */
 #include "tests/simgpu/common/base.h"
 #include "tests/simgpu/common/catalog.h"
+#include "tests/simgpu/replay/saved_format.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -119,6 +120,28 @@ static void choose_ledger(const char *path)
     set_path("SIMGPU_LEDGER", path);
 }
 
+/* Updates of a release differ in the last two digits of their version, from CUDA 13. */
+static const struct release *release_of_saved_buffers(const char *path)
+{
+    struct saved_header header;
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        fail("cannot read %s: %s", path, strerror(errno));
+    if (fread(&header, sizeof(header), 1, file) != 1 ||
+        memcmp(header.magic, SAVED_MAGIC, sizeof(header.magic)) != 0 ||
+        header.format_version != SAVED_FORMAT_VERSION)
+        fail("%s was not written by libcupti-capture.so", path);
+    fclose(file);
+    for (size_t i = 0; i < RELEASE_COUNT; i++) {
+        const struct release *release = &release_catalog[i];
+        if (release->soname_major == 12 ? header.cupti_version <= release->api_version
+                                        : header.cupti_version / 100 == release->api_version / 100)
+            return release;
+    }
+    fail("%s is from CUPTI version %u, whose records simgpu does not know", path,
+         header.cupti_version);
+}
+
 static void add_named(const char *variable, const char *what, const struct catalog_entry *catalog,
                       size_t count, const char *item)
 {
@@ -161,6 +184,10 @@ static void take_option(int letter, const char *value, struct choice *choice)
         break;
     case 'a':
         add_named("SIMGPU_ALLOW", "misuse", misuse_catalog, MISUSE_COUNT, value);
+        break;
+    case 'r':
+        choice->cupti = release_of_saved_buffers(value);
+        set_path("SIMGPU_BUFFERS", value);
         break;
     case 'h':
         print_help();
@@ -232,6 +259,7 @@ static void preload_stand_ins(const char *folder, const struct choice *choice)
         preload(formatted("%s/libsimgpu-clock.so", folder), true);
     preload(formatted("%s/libcuda.so.1", folder), true);
     preload(formatted("%s/libsimgpu-libraries.so", folder), true);
+    preload(formatted("%s/libnvidia-ml.so.1", folder), true);
 
     /* The newest goes first, and so gets the calls that name no symbol version. */
     for (int major = 13; major >= 12; major--) {

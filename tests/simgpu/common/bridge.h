@@ -23,11 +23,21 @@ struct api_call {
     uint64_t start; /* On the client's clock. */
     bool recorded;  /* It gets an activity record. */
     bool announced; /* The subscriber saw the entry. */
+    bool hidden;    /* By a quirk, from a client that would follow it. */
     bool launched;  /* It queued device work. */
 };
 
 void simgpu_call_enter(struct api_call *call);
 int simgpu_call_leave(struct api_call *call, int result);
+
+/* For a replay: a call that brings its own id and need not nest, and work that brings its times. */
+struct work;
+void simgpu_replay_enter(struct api_call *call);
+void simgpu_replay_leave(struct api_call *call);
+void simgpu_replay_work(const struct work *work);
+
+/* How many devices the machine has, visible or not. It does not start the driver. */
+int simgpu_machine_devices(void);
 
 /* Says which runtime the program uses, which picks the CUPTI release unless an option did. */
 void simgpu_use_runtime(int major);

@@ -13,7 +13,7 @@ const struct catalog_entry quirk_catalog[QUIRK_COUNT] = {
                                20},
     [QUIRK_LATE_RECORDS] = {"late-records", "device records stay incomplete N ms after their end",
                             200},
-    [QUIRK_ORPHANS] = {"orphans", "1 in N launches has no API record", 10},
+    [QUIRK_ORPHANS] = {"orphans", "1 in N kernel launches has no record or callback", 10},
     [QUIRK_LOST_KERNELS] = {"lost-kernels", "1 in N kernels has no record, uncounted", 10},
     [QUIRK_DROPS] = {"drops", "1 in N device records is dropped and counted", 10},
     [QUIRK_POOL_EXHAUSTION] = {"pool-exhaustion",

@@ -39,19 +39,23 @@ static bool is_recorded(const struct api_call *call)
            quirk_value(QUIRK_NESTED_IDS);
 }
 
-void simgpu_call_enter(struct api_call *call)
+static void find_followers(struct api_call *call)
 {
-    rules_check_cuda_call(call->function);
-    call->outer = innermost;
-    innermost = call;
-    if (rules_site() != SITE_PROGRAM || rules_in_forked_child())
-        return;
-
     call->recorded = is_recorded(call);
     call->announced = callback_enabled(call->domain, call->id);
-    bool followed = call->recorded || call->announced;
-    bool shares_id = call->outer && !(followed && quirk_value(QUIRK_NESTED_IDS));
-    call->correlation = shares_id ? call->outer->correlation : next_id();
+}
+
+/* The client sees neither a record nor a callback, as for a launch made before it attached. */
+static bool makes_orphan(const struct api_call *call)
+{
+    if (!call->symbol || !quirk_strikes(QUIRK_ORPHANS))
+        return false;
+    ledger_quirk(quirk_catalog[QUIRK_ORPHANS].name, "api", call->correlation);
+    return true;
+}
+
+static void report_entry(struct api_call *call)
+{
     if (call->announced)
         announce_call(call, NULL);
     if (call->recorded) {
@@ -60,18 +64,50 @@ void simgpu_call_enter(struct api_call *call)
     }
 }
 
-int simgpu_call_leave(struct api_call *call, int result)
+static void report_return(struct api_call *call, int result)
 {
-    if (call->recorded && call->launched && quirk_strikes(QUIRK_ORPHANS))
-        ledger_quirk(quirk_catalog[QUIRK_ORPHANS].name, "api", call->correlation);
-    else if (call->recorded)
+    if (call->recorded)
         record_call(call, timestamp_now(), result);
     if (call->announced)
         announce_call(call, &result);
+}
+
+void simgpu_call_enter(struct api_call *call)
+{
+    rules_check_cuda_call(call->function);
+    call->outer = innermost;
+    innermost = call;
+    if (rules_site() != SITE_PROGRAM || rules_in_forked_child())
+        return;
+    find_followers(call);
+    bool followed = call->recorded || call->announced;
+    bool shares_id = call->outer && !(followed && quirk_value(QUIRK_NESTED_IDS));
+    call->correlation = shares_id ? call->outer->correlation : next_id();
+    call->hidden = call->outer ? call->outer->hidden : makes_orphan(call);
+    if (call->hidden)
+        call->recorded = call->announced = false;
+    report_entry(call);
+}
+
+int simgpu_call_leave(struct api_call *call, int result)
+{
+    report_return(call, result);
     innermost = call->outer;
     if (call->launched && !call->outer)
         incidents_after_launch();
     return result;
+}
+
+void simgpu_replay_enter(struct api_call *call)
+{
+    if (callback_exists(call->domain, call->id))
+        find_followers(call);
+    report_entry(call);
+}
+
+void simgpu_replay_leave(struct api_call *call)
+{
+    report_return(call, 0);
 }
 
 uint32_t call_correlation(void)
@@ -82,7 +118,7 @@ uint32_t call_correlation(void)
 bool call_is_followed(void)
 {
     for (const struct api_call *call = innermost; call; call = call->outer)
-        if (call->recorded || call->announced)
+        if (call->recorded || call->announced || call->hidden)
             return true;
     return activity_wants_any_call();
 }

@@ -41,6 +41,11 @@ const struct settings *settings(void)
     return &current;
 }
 
+int simgpu_machine_devices(void)
+{
+    return settings()->devices;
+}
+
 void simgpu_use_runtime(int major)
 {
     int unset = 0;

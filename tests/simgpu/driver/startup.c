@@ -2,6 +2,7 @@
 #include "tests/simgpu/cupti/callbacks.h"
 #include "tests/simgpu/cupti/records.h"
 #include "tests/simgpu/cupti/rules.h"
+#include "tests/simgpu/cupti/saved.h"
 #include "tests/simgpu/driver/model.h"
 #include "tests/simgpu/driver/settings.h"
 
@@ -36,6 +37,8 @@ static void start_once(void)
     state = devices_visible() ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
     record_devices();
     announce_resource(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, NULL, NULL, NULL);
+    if (settings()->buffers)
+        saved_buffers_replay(settings()->buffers);
 }
 
 CUresult simgpu_start(void)

@@ -26,6 +26,12 @@ void work_report(const struct work *work)
     record_work(work, call_is_followed());
 }
 
+void simgpu_replay_work(const struct work *work)
+{
+    ledger_work(work);
+    record_work(work, true);
+}
+
 void memory_change_report(const struct memory_change *change)
 {
     ledger_memory(change);

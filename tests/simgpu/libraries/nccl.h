@@ -1,0 +1,45 @@
+/* The NCCL stand-in: one process for each rank, on one machine. */
+#ifndef SIMGPU_NCCL_H
+#define SIMGPU_NCCL_H
+
+#include "tests/simgpu/libraries/exchange.h"
+#include "tests/simgpu/libraries/library.h"
+
+enum {
+    NCCL_CUDA_ERROR = 1,
+    NCCL_SYSTEM_ERROR,
+    NCCL_INVALID_ARGUMENT = 4,
+    NCCL_INVALID_USAGE
+};
+
+struct communicator {
+    uint64_t id; /* The same on every rank. */
+    struct exchange exchange;
+    int device;
+    uint64_t splits;
+};
+
+/* The values are NCCL's own numbers for the schemas of their payloads. */
+enum nccl_range {
+    RANGE_DESTROY = 2,
+    RANGE_ALL_GATHER = 4,
+    RANGE_ALL_REDUCE,
+    RANGE_BROADCAST,
+    RANGE_REDUCE_SCATTER,
+    RANGE_REDUCE,
+    RANGE_INIT = 11,
+    RANGE_GROUP_START,
+    RANGE_GROUP_END,
+};
+
+/* nccl_ranges.c: NVTX ranges in the domain NCCL. `payload` may be NULL. */
+struct collective_payload {
+    uint64_t communicator;
+    size_t bytes;
+    int root_or_operation, operation; /* Only a Reduce has both. */
+};
+void range_open(enum nccl_range range, const struct collective_payload *payload);
+void range_close(void);
+void range_close_with_communicator(enum nccl_range range, const struct communicator *communicator);
+
+#endif

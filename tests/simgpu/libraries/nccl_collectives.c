@@ -1,0 +1,250 @@
+/*
+ * NCCL's collectives. Each is one kernel, which lasts until the last rank has started it and the
+ * bytes have had time to move. Unlike a real one, its launch blocks until every rank has launched.
+ */
+#include "tests/simgpu/libraries/nccl.h"
+
+enum {
+    SETUP_NS = 10000,
+    BYTES_PER_NS = 100,
+    CHANNELS = 8,
+    THREADS = 512
+};
+enum operation {
+    SUM,
+    PRODUCT,
+    MAXIMUM,
+    MINIMUM,
+    AVERAGE
+};
+enum type {
+    I8,
+    U8,
+    I32,
+    U32,
+    I64,
+    U64,
+    F16,
+    F32,
+    F64,
+    BF16,
+    F8_E4M3,
+    F8_E5M2,
+    TYPE_COUNT
+};
+
+/* Signed integers share the kernels of unsigned ones. */
+static const struct {
+    size_t bytes;
+    const char *kernel;
+} types[TYPE_COUNT] = {{1, "u8"},  {1, "u8"},   {4, "u32"},    {4, "u32"},
+                       {8, "u64"}, {8, "u64"},  {2, "f16"},    {4, "f32"},
+                       {8, "f64"}, {2, "bf16"}, {1, "f8e4m3"}, {1, "f8e5m2"}};
+
+struct collective {
+    struct meeting meeting; /* First, so that meet() can find the rest. */
+    enum nccl_range kind;
+    const char *source;
+    char *target;
+    size_t count;
+    enum type type;
+    enum operation operation;
+    int root;
+    struct communicator *communicator;
+    CUstream stream;
+};
+
+/* Inside a group, collectives wait for its end. */
+static _Thread_local struct collective *grouped;
+static _Thread_local size_t grouped_count, group_depth;
+
+static size_t bytes_of(const struct collective *collective)
+{
+    return collective->count * types[collective->type].bytes;
+}
+
+#define REDUCE(number)                                                                             \
+    for (size_t i = 0; i < collective->count; i++) {                                               \
+        number total = ((const number *)exchange_offer_of(exchange, 0))[first + i];                \
+        for (int rank = 1; rank < exchange->ranks; rank++) {                                       \
+            number next = ((const number *)exchange_offer_of(exchange, rank))[first + i];          \
+            total = operation == PRODUCT   ? total * next                                          \
+                    : operation == MAXIMUM ? MAX(total, next)                                      \
+                    : operation == MINIMUM ? MIN(total, next)                                      \
+                                           : total + next;                                         \
+        }                                                                                          \
+        ((number *)collective->target)[i] =                                                        \
+            operation == AVERAGE ? total / exchange->ranks : total;                                \
+    }
+
+/*
+ * Programs steer by small sums, such as counts and flags. Large ones and 16-bit ones are gradients,
+ * which mean nothing here and are left as they are.
+ */
+static void reduce(const struct collective *collective, struct exchange *exchange)
+{
+    bool scatters = collective->kind == RANGE_REDUCE_SCATTER;
+    size_t offered_bytes = bytes_of(collective) * (scatters ? (size_t)exchange->ranks : 1);
+    size_t first = scatters ? collective->count * (size_t)exchange->rank : 0;
+    enum operation operation = collective->operation;
+    if (offered_bytes > EXCHANGE_BYTES)
+        return;
+    exchange_swap(exchange, collective->source, offered_bytes);
+    if (collective->kind == RANGE_REDUCE && exchange->rank != collective->root)
+        return;
+    if (collective->type == I8)
+        REDUCE(int8_t)
+    else if (collective->type == U8)
+        REDUCE(uint8_t)
+    else if (collective->type == I32)
+        REDUCE(int32_t)
+    else if (collective->type == U32)
+        REDUCE(uint32_t)
+    else if (collective->type == I64)
+        REDUCE(int64_t)
+    else if (collective->type == U64)
+        REDUCE(uint64_t)
+    else if (collective->type == F32)
+        REDUCE(float)
+    else if (collective->type == F64)
+        REDUCE(double)
+}
+
+static void share(const struct collective *collective, struct exchange *exchange)
+{
+    bool gathers = collective->kind == RANGE_ALL_GATHER;
+    bool offers = gathers || exchange->rank == collective->root;
+    size_t bytes = bytes_of(collective);
+    for (size_t done = 0; done < bytes; done += EXCHANGE_BYTES) {
+        size_t piece = MIN(bytes - done, EXCHANGE_BYTES);
+        exchange_swap(exchange, offers ? collective->source + done : NULL, offers ? piece : 0);
+        for (int rank = 0; rank < exchange->ranks; rank++)
+            if (gathers || rank == collective->root)
+                memcpy(collective->target + (gathers ? bytes * (size_t)rank : 0) + done,
+                       exchange_offer_of(exchange, rank), piece);
+    }
+}
+
+static int64_t meet(const struct meeting *meeting, int64_t own_start_ns)
+{
+    const struct collective *collective = (const struct collective *)meeting;
+    struct exchange *exchange = &collective->communicator->exchange;
+    exchange_swap(exchange, &own_start_ns, sizeof(own_start_ns));
+    int64_t last_start_ns = 0;
+    for (int rank = 0; rank < exchange->ranks; rank++)
+        last_start_ns = MAX(last_start_ns, *(const int64_t *)exchange_offer_of(exchange, rank));
+    if (collective->kind == RANGE_ALL_GATHER || collective->kind == RANGE_BROADCAST)
+        share(collective, exchange);
+    else
+        reduce(collective, exchange);
+    return last_start_ns;
+}
+
+static CUfunction kernel_of(const struct collective *collective)
+{
+    static const char *const kinds[] = {[RANGE_ALL_GATHER] = "AllGather",
+                                        [RANGE_ALL_REDUCE] = "AllReduce_Sum_",
+                                        [RANGE_BROADCAST] = "Broadcast",
+                                        [RANGE_REDUCE_SCATTER] = "ReduceScatter_Sum_",
+                                        [RANGE_REDUCE] = "Reduce_Sum_"};
+    const char *kind = kinds[collective->kind];
+    char name[64], mangled[128];
+    int length = snprintf(name, sizeof(name), "ncclDevKernel_%s%s_RING_LL", kind,
+                          strchr(kind, '_') ? types[collective->type].kernel : "");
+    snprintf(mangled, sizeof(mangled), "_Z%d%s24ncclDevKernelArgsStorageILm4096EE", length, name);
+    return simgpu_function(mangled, TIMED_BY_MEETING);
+}
+
+static int launch(struct collective *collective)
+{
+    collective->meeting =
+        (struct meeting){SETUP_NS + (int64_t)(bytes_of(collective) / BYTES_PER_NS), meet};
+    CUlaunchConfig config = {CHANNELS, 1, 1, THREADS, 1, 1, 0, collective->stream, NULL, 0};
+    bool failed = library_bind() || cuLaunchKernelEx(&config, kernel_of(collective),
+                                                     (void *[]){&collective->meeting}, NULL);
+    return failed ? NCCL_CUDA_ERROR : 0;
+}
+
+static int submit(struct collective collective)
+{
+    if (!collective.communicator || (unsigned)collective.type >= TYPE_COUNT)
+        return NCCL_INVALID_ARGUMENT;
+    bool has_root = collective.kind == RANGE_BROADCAST || collective.kind == RANGE_REDUCE;
+    range_open(collective.kind,
+               &(struct collective_payload){collective.communicator->id, bytes_of(&collective),
+                                            has_root ? collective.root : (int)collective.operation,
+                                            collective.operation});
+    int result = 0;
+    if (group_depth) {
+        GROW(grouped, grouped_count);
+        grouped[grouped_count++] = collective;
+    } else {
+        result = launch(&collective);
+    }
+    range_close();
+    return result;
+}
+
+int ncclGroupStart(void)
+{
+    range_open(RANGE_GROUP_START, NULL);
+    group_depth++;
+    range_close();
+    return 0;
+}
+
+int ncclGroupEnd(void)
+{
+    if (!group_depth)
+        return NCCL_INVALID_USAGE;
+    int result = 0;
+    range_open(RANGE_GROUP_END, NULL);
+    if (--group_depth == 0) {
+        for (size_t i = 0; i < grouped_count && !result; i++)
+            result = launch(&grouped[i]);
+        grouped_count = 0;
+    }
+    range_close();
+    return result;
+}
+
+#define SUBMIT(which, how, from)                                                                   \
+    submit((struct collective){                                                                    \
+        {0}, which, source, target, count, type, how, from, communicator, stream})
+
+int ncclAllReduce(const void *source, void *target, size_t count, enum type type,
+                  enum operation operation, struct communicator *communicator, CUstream stream)
+{
+    return SUBMIT(RANGE_ALL_REDUCE, operation, 0);
+}
+
+int ncclReduceScatter(const void *source, void *target, size_t count, enum type type,
+                      enum operation operation, struct communicator *communicator, CUstream stream)
+{
+    return SUBMIT(RANGE_REDUCE_SCATTER, operation, 0);
+}
+
+int ncclReduce(const void *source, void *target, size_t count, enum type type,
+               enum operation operation, int root, struct communicator *communicator,
+               CUstream stream)
+{
+    return SUBMIT(RANGE_REDUCE, operation, root);
+}
+
+int ncclAllGather(const void *source, void *target, size_t count, enum type type,
+                  struct communicator *communicator, CUstream stream)
+{
+    return SUBMIT(RANGE_ALL_GATHER, SUM, 0);
+}
+
+int ncclBroadcast(const void *source, void *target, size_t count, enum type type, int root,
+                  struct communicator *communicator, CUstream stream)
+{
+    return SUBMIT(RANGE_BROADCAST, SUM, root);
+}
+
+int ncclBcast(void *data, size_t count, enum type type, int root, struct communicator *communicator,
+              CUstream stream)
+{
+    return ncclBroadcast(data, data, count, type, root, communicator, stream);
+}

@@ -1,0 +1,334 @@
+/*
+ * simgpu-workload SCENARIO [COUNT]: small CUDA programs to trace. Their steps and ops are NVTX
+ * ranges. The kernels are registered as nvcc's start-up code would, but have no device code.
+ */
+#include "tests/simgpu/common/base.h"
+#include "tests/simgpu/common/catalog.h"
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+#include <nvtx3/nvToolsExt.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    MEBIBYTE = 1 << 20,
+    LAUNCHES_PER_STEP = 10,
+    THREADS = 4
+};
+
+#define CHECK(call)                                                                                \
+    do {                                                                                           \
+        int result_ = (int)(call);                                                                 \
+        if (result_) {                                                                             \
+            fprintf(stderr, "simgpu-workload: %s gave %d\n", #call, result_);                      \
+            exit(1);                                                                               \
+        }                                                                                          \
+    } while (0)
+
+#define IN_RANGE(name, statement)                                                                  \
+    do {                                                                                           \
+        nvtxRangePushA(name);                                                                      \
+        statement;                                                                                 \
+        nvtxRangePop();                                                                            \
+    } while (0)
+
+void **__cudaRegisterFatBinary(void *image);
+void __cudaRegisterFunction(void **handle, const char *stub, char *device_function,
+                            const char *name, int thread_limit, uint3 *thread, uint3 *block_index,
+                            dim3 *block, dim3 *grid, int *warp_size);
+
+/* Each name's address is its kernel's stub. */
+static const char scale[] = "_Z5scalePfi", shift[] = "_Z5shiftPfi", spin[] = "_Z11spin_kernell";
+
+static void launch(const char *kernel, cudaStream_t stream)
+{
+    CHECK(cudaLaunchKernel(kernel, (dim3){64, 1, 1}, (dim3){128, 1, 1}, NULL, 0, stream));
+}
+
+static void launch_spin(int64_t duration_ns, cudaStream_t stream)
+{
+    CHECK(cudaLaunchKernel(spin, (dim3){1, 1, 1}, (dim3){1, 1, 1}, (void *[]){&duration_ns}, 0,
+                           stream));
+}
+
+static void *allocate(size_t bytes)
+{
+    void *memory;
+    CHECK(cudaMalloc(&memory, bytes));
+    return memory;
+}
+
+static cudaStream_t new_stream(void)
+{
+    cudaStream_t stream;
+    CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    return stream;
+}
+
+static void begin_step(long number)
+{
+    char name[48];
+    snprintf(name, sizeof(name), "ProfilerStep#%ld", number);
+    nvtxRangePushA(name);
+}
+
+static void end_step(void)
+{
+    CHECK(cudaDeviceSynchronize());
+    nvtxRangePop();
+}
+
+static void run_idle(long count)
+{
+    CHECK(cudaFree(NULL));
+    sleep_ns(count * NS_PER_MS);
+}
+
+static void run_launches(long count)
+{
+    CUmodule module;
+    CUfunction update;
+    CHECK(cudaFree(NULL));
+    CHECK(cuModuleLoadData(&module, ".version 7.0\n.visible .entry update() { ret; }\n"));
+    CHECK(cuModuleGetFunction(&update, module, "update"));
+    for (long i = 0; i < count; i++) {
+        if (i % LAUNCHES_PER_STEP == 0)
+            begin_step(i / LAUNCHES_PER_STEP);
+        if (i % 2 == 0)
+            IN_RANGE("forward", launch(scale, NULL));
+        else
+            IN_RANGE("update",
+                     CHECK(cuLaunchKernel(update, 8, 1, 1, 64, 1, 1, 0, NULL, NULL, NULL)));
+        if ((i + 1) % LAUNCHES_PER_STEP == 0 || i + 1 == count)
+            end_step();
+    }
+}
+
+static void run_copies(long count)
+{
+    static char pageable[4096];
+    void *first = allocate(MEBIBYTE), *second = allocate(2 * MEBIBYTE), *pinned;
+    CHECK(cudaMallocHost(&pinned, MEBIBYTE));
+    for (long i = 0; i < count; i++) {
+        begin_step(i);
+        IN_RANGE("clear", CHECK(cudaMemsetAsync(first, (int)i, MEBIBYTE, NULL)));
+        IN_RANGE("load",
+                 CHECK(cudaMemcpyAsync(second, pinned, MEBIBYTE, cudaMemcpyHostToDevice, NULL)));
+        IN_RANGE("move", CHECK(cuMemcpyDtoD((uintptr_t)second, (uintptr_t)first, MEBIBYTE)));
+        IN_RANGE("fetch",
+                 CHECK(cudaMemcpy(pageable, second, sizeof(pageable), cudaMemcpyDeviceToHost)));
+        CHECK(pageable[0] != (char)i);
+        end_step();
+    }
+    CHECK(cudaFreeHost(pinned));
+    CHECK(cudaFree(first));
+    CHECK(cudaFree(second));
+}
+
+static void *launch_from_thread(void *count)
+{
+    cudaStream_t stream = new_stream();
+    for (long i = 0; i < *(long *)count; i++)
+        IN_RANGE("worker", launch(i % 2 ? shift : scale, stream));
+    CHECK(cudaStreamSynchronize(stream));
+    CHECK(cudaStreamDestroy(stream));
+    return NULL;
+}
+
+static void run_threads(long count)
+{
+    pthread_t threads[THREADS];
+    begin_step(0);
+    for (int i = 0; i < THREADS; i++)
+        CHECK(pthread_create(&threads[i], NULL, launch_from_thread, &count));
+    for (int i = 0; i < THREADS; i++)
+        CHECK(pthread_join(threads[i], NULL));
+    end_step();
+}
+
+static void run_streams(long count)
+{
+    cudaStream_t producer = new_stream(), consumer = new_stream();
+    for (long i = 0; i < count; i++) {
+        cudaEvent_t produced;
+        begin_step(i);
+        CHECK(cudaEventCreateWithFlags(&produced, cudaEventDisableTiming));
+        IN_RANGE("produce", launch_spin(2 * NS_PER_MS, producer));
+        CHECK(cudaEventRecord(produced, producer));
+        IN_RANGE("overlap", launch(scale, consumer));
+        CHECK(cudaStreamWaitEvent(consumer, produced, 0));
+        IN_RANGE("consume", launch(shift, consumer));
+        CHECK(cudaEventDestroy(produced));
+        CHECK(cudaStreamSynchronize(consumer));
+        end_step();
+    }
+}
+
+static void run_peer(long count)
+{
+    CHECK(cudaSetDevice(1));
+    void *remote = allocate(MEBIBYTE);
+    CHECK(cudaSetDevice(0));
+    void *local = allocate(MEBIBYTE);
+    CHECK(cudaDeviceEnablePeerAccess(1, 0));
+    for (long i = 0; i < count; i++) {
+        begin_step(i);
+        CHECK(cudaSetDevice(0));
+        IN_RANGE("first", launch(scale, NULL));
+        IN_RANGE("send", CHECK(cudaMemcpyPeerAsync(remote, 1, local, 0, MEBIBYTE, NULL)));
+        CHECK(cudaDeviceSynchronize());
+        CHECK(cudaSetDevice(1));
+        IN_RANGE("second", launch(shift, NULL));
+        end_step();
+    }
+}
+
+static void run_graph(long count)
+{
+    char *memory = allocate(2 * MEBIBYTE);
+    cudaStream_t stream = new_stream();
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    IN_RANGE("clear", CHECK(cudaMemsetAsync(memory, 0, MEBIBYTE, stream)));
+    IN_RANGE("forward", launch(scale, stream));
+    IN_RANGE("backward", launch(shift, stream));
+    IN_RANGE("move", CHECK(cudaMemcpyAsync(memory + MEBIBYTE, memory, MEBIBYTE,
+                                           cudaMemcpyDeviceToDevice, stream)));
+    CHECK(cudaStreamEndCapture(stream, &graph));
+    CHECK(cudaGraphInstantiate(&executable, graph, 0));
+    CHECK(cudaGraphDestroy(graph));
+    for (long i = 0; i < count; i++) {
+        begin_step(i);
+        IN_RANGE("replay", CHECK(cudaGraphLaunch(executable, stream)));
+        end_step();
+    }
+    CHECK(cudaGraphExecDestroy(executable));
+}
+
+static void run_allocations(long count)
+{
+    for (long i = 0; i < count; i++) {
+        void *memory;
+        begin_step(i);
+        IN_RANGE("scratch", memory = allocate(4 * MEBIBYTE));
+        CHECK(cudaFree(memory));
+        end_step();
+    }
+}
+
+static void run_pool(long count)
+{
+    cudaStream_t stream = new_stream();
+    for (long i = 0; i < count; i++) {
+        void *small, *large;
+        begin_step(i);
+        IN_RANGE("small", CHECK(cudaMallocAsync(&small, 1000, stream)));
+        IN_RANGE("large", CHECK(cudaMallocAsync(&large, 40 * MEBIBYTE, stream)));
+        IN_RANGE("forward", launch(scale, stream));
+        CHECK(cudaFreeAsync(large, stream));
+        CHECK(cudaFreeAsync(small, stream));
+        end_step();
+    }
+}
+
+/* Each handle is released while it is mapped, so its memory lasts until the unmapping. */
+static void run_virtual(long count)
+{
+    const size_t piece = 2 * MEBIBYTE, bytes = (size_t)count * piece;
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUdeviceptr base;
+    CHECK(cudaFree(NULL));
+    CHECK(cuMemAddressReserve(&base, bytes, 0, 0, 0));
+    for (long i = 0; i < count; i++) {
+        CUmemGenericAllocationHandle handle;
+        begin_step(i);
+        IN_RANGE("grow", CHECK(cuMemCreate(&handle, piece, &properties, 0)));
+        CHECK(cuMemMap(base + i * piece, piece, 0, handle, 0));
+        CHECK(cuMemSetAccess(base + i * piece, piece, &access, 1));
+        CHECK(cuMemRelease(handle));
+        IN_RANGE("clear", CHECK(cuMemsetD8(base + i * piece, 1, piece)));
+        end_step();
+    }
+    CHECK(cuMemUnmap(base, bytes));
+    CHECK(cuMemAddressFree(base, bytes));
+}
+
+/* The child leaves through exit(), and so runs the exit handlers that it inherited. */
+static void run_fork(long count)
+{
+    run_launches(count);
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0)
+        exit(cudaFree(NULL) != cudaErrorInitializationError);
+    int status = 0;
+    CHECK(child < 0 || waitpid(child, &status, 0) != child);
+    CHECK(WIFSIGNALED(status) || WEXITSTATUS(status) == 1);
+    IN_RANGE("after", launch(shift, NULL));
+    CHECK(cudaDeviceSynchronize());
+}
+
+static void run_reset(long count)
+{
+    for (int life = 0; life < 2; life++) {
+        allocate(MEBIBYTE);
+        begin_step(life);
+        for (long i = 0; i < count; i++)
+            IN_RANGE("forward", launch(scale, NULL));
+        end_step();
+        CHECK(cudaDeviceReset());
+    }
+}
+
+static void run_linger(long count)
+{
+    run_launches(LAUNCHES_PER_STEP);
+    IN_RANGE("linger", launch_spin(count * NS_PER_MS, NULL));
+}
+
+static const struct {
+    const char *name;
+    void (*run)(long count);
+    long usual_count;
+    const char *meaning;
+} scenarios[] = {
+    {"idle", run_idle, 1, "make a context, then sleep COUNT ms"},
+    {"launches", run_launches, 100, "COUNT kernels, through runtime and driver in turn, 10 a step"},
+    {"copies", run_copies, 5, "steps of a memset and three copies"},
+    {"threads", run_threads, 100, "4 threads, each with a stream and COUNT kernels"},
+    {"streams", run_streams, 5, "steps in which one stream waits for another's 2 ms kernel"},
+    {"peer", run_peer, 5, "steps of a kernel on each of two devices, and a copy between them"},
+    {"graph", run_graph, 5, "steps that launch a captured graph of four nodes"},
+    {"allocations", run_allocations, 10, "steps that allocate and free 4 MiB"},
+    {"pool", run_pool, 5, "steps that take 40 MiB and 1000 bytes from the default pool"},
+    {"virtual", run_virtual, 5, "steps that each map 2 MiB more"},
+    {"fork", run_fork, 20, "COUNT kernels, a child that exits, then one more kernel"},
+    {"reset", run_reset, 10, "twice: 1 MiB, COUNT kernels and a device reset"},
+    {"linger", run_linger, 5000, "10 kernels, then exit during one of COUNT ms"},
+};
+
+int main(int argc, char **argv)
+{
+    const char *const kernels[] = {scale, shift, spin};
+    void **handle = __cudaRegisterFatBinary(NULL);
+    for (size_t i = 0; i < COUNT_OF(kernels); i++)
+        __cudaRegisterFunction(handle, kernels[i], NULL, kernels[i], -1, NULL, NULL, NULL, NULL,
+                               NULL);
+
+    for (size_t i = 0; (argc == 2 || argc == 3) && i < COUNT_OF(scenarios); i++) {
+        long count = argc == 3 ? strtol(argv[2], NULL, 10) : scenarios[i].usual_count;
+        if (strcmp(argv[1], scenarios[i].name) == 0 && count > 0) {
+            scenarios[i].run(count);
+            return 0;
+        }
+    }
+    fputs("Usage: simgpu-workload SCENARIO [COUNT]\n", stderr);
+    for (size_t i = 0; i < COUNT_OF(scenarios); i++)
+        fprintf(stderr, "  %-12s %s (%ld)\n", scenarios[i].name, scenarios[i].meaning,
+                scenarios[i].usual_count);
+    return 2;
+}
