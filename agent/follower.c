@@ -21,7 +21,12 @@
 #define SYS_close_range 436
 #endif
 
-enum { STACK_SIZE = 64 << 10, SUMMARY_WAIT_MS = 2000, POLL_MS = 5, MAX_DESCRIPTORS = 1 << 20 };
+enum {
+    STACK_SIZE = 64 << 10,
+    SUMMARY_WAIT_MS = 2000,
+    POLL_MS = 5,
+    MAX_DESCRIPTORS = 1 << 20
+};
 
 static _Atomic bool has_no_follower;
 
@@ -91,7 +96,8 @@ static int launch_follower(const char *run_folder)
 
     /* With no exit signal, the job gets no SIGCHLD and its wait() does not see this child. Without
      * fork, its page tables are not copied and its fork handlers do not run. */
-    pid_t child = clone(orphan_follower, launch.stacks[0] + STACK_SIZE, CLONE_VM | CLONE_VFORK, &launch);
+    pid_t child =
+        clone(orphan_follower, launch.stacks[0] + STACK_SIZE, CLONE_VM | CLONE_VFORK, &launch);
     if (child < 0)
         return -errno;
     waitpid(child, NULL, __WCLONE);

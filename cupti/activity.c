@@ -4,8 +4,8 @@
 #include "cupti/layout.h"
 #include "cupti/library.h"
 #include "tape/names.h"
-#include "tape/warnings.h"
 #include "tape/rings.h"
+#include "tape/warnings.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -15,8 +15,9 @@
 /* Indexed by CUpti_ActivityMemcpyKind and CUpti_ActivityMemoryKind. */
 static const char *const directions[] = {"?",    "HtoD", "DtoH", "HtoA", "AtoH", "AtoA",
                                          "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"};
-static const char *const memory_kinds[] = {"Unknown", "Pageable", "Pinned",        "Device",
-                                           "Array",   "Managed",  "Device Static", "Managed Static"};
+static const char *const memory_kinds[] = {"Unknown",       "Pageable",      "Pinned",
+                                           "Device",        "Array",         "Managed",
+                                           "Device Static", "Managed Static"};
 
 /* Copies are named as in PyTorch's traces. Each name is formatted once. */
 static tape_name copy_name(unsigned direction, unsigned from, unsigned to)

@@ -7,7 +7,11 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-enum { BUFFER_SIZE = 1 << 20, POOL_COUNT = 24, MAX_COUNT = 1024 };
+enum {
+    BUFFER_SIZE = 1 << 20,
+    POOL_COUNT = 24,
+    MAX_COUNT = 1024
+};
 
 /* The lowest free buffer is lent first, so most pages are never touched. */
 static _Alignas(4096) uint8_t pool[POOL_COUNT][BUFFER_SIZE];
@@ -23,7 +27,8 @@ static uint8_t *buffer_at(int index)
 static uint8_t *map_extra(int index)
 {
     int saved_errno = errno;
-    void *buffer = mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *buffer =
+        mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     errno = saved_errno;
     return buffer == MAP_FAILED ? NULL : (extras[index - POOL_COUNT] = buffer);
 }

@@ -1,17 +1,23 @@
 #include "cupti/callbacks.h"
 
 #include "tape/names.h"
-#include "tape/warnings.h"
 #include "tape/rings.h"
+#include "tape/warnings.h"
 
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdatomic.h>
 #include <string.h>
 
-enum { MAX_CALLBACK_ID = 2048 };
+enum {
+    MAX_CALLBACK_ID = 2048
+};
 /* The state domain came with CUPTI 12.2, so older headers lack these. */
-enum { STATE_DOMAIN = 6, STATE_FATAL_ERROR = 1, STATE_ERROR = 2 };
+enum {
+    STATE_DOMAIN = 6,
+    STATE_FATAL_ERROR = 1,
+    STATE_ERROR = 2
+};
 
 struct state_notification {
     CUptiResult result;
@@ -134,7 +140,8 @@ static void put_virtual_memory(CUpti_CallbackId id, const void *parameters)
         memory.device = on_device ? create->prop->location.id : TAPE_HOST_DEVICE;
     } else if (id == CUPTI_DRIVER_TRACE_CBID_cuMemRetainAllocationHandle) {
         memory.action = TAPE_VIRTUAL_RETAIN;
-        memory.handle = (int64_t) * ((const cuMemRetainAllocationHandle_params *)parameters)->handle;
+        memory.handle =
+            (int64_t) * ((const cuMemRetainAllocationHandle_params *)parameters)->handle;
     } else if (id == CUPTI_DRIVER_TRACE_CBID_cuMemRelease) {
         memory.action = TAPE_VIRTUAL_RELEASE;
         memory.handle = (int64_t)((const cuMemRelease_params *)parameters)->handle;

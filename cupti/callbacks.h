@@ -1,7 +1,8 @@
 /* CUPTI's callbacks: the job's CUDA calls, its graph nodes, and CUPTI's own errors.
  *
  * Calls come from callbacks, not from activity records. So they are on the same clock as the ops
- * around them, they are on the tape before their kernels, and a job that dies inside one shows it. */
+ * around them, they are on the tape before their kernels, and a job that dies inside one shows it.
+ */
 #ifndef CUPTI_CALLBACKS_H
 #define CUPTI_CALLBACKS_H
 

@@ -8,7 +8,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { CLOCK_MAX_ERAS = 32 };
+enum {
+    CLOCK_MAX_ERAS = 32
+};
 
 struct clock_era {
     int64_t offset;   /* CUPTI's time less ours */

@@ -74,12 +74,12 @@ struct activity_uuid {
     uint8_t bytes[16];
 };
 
-#define ACTIVITY_READER(name, record_type, member, offset, type) \
-    static inline type activity_##name(const void *record) \
-    { \
-        type value; \
-        memcpy(&value, (const char *)record + (offset), sizeof(value)); \
-        return value; \
+#define ACTIVITY_READER(name, record_type, member, offset, type)                                   \
+    static inline type activity_##name(const void *record)                                         \
+    {                                                                                              \
+        type value;                                                                                \
+        memcpy(&value, (const char *)record + (offset), sizeof(value));                            \
+        return value;                                                                              \
     }
 ACTIVITY_FIELDS(ACTIVITY_READER)
 #undef ACTIVITY_READER

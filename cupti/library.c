@@ -105,8 +105,8 @@ bool cupti_load(void)
     cupti.path = dlinfo(handle, RTLD_DI_LINKMAP, &library) == 0 ? library->l_name : "CUPTI";
 
     const char *missing = NULL;
-#define RESOLVE(name) \
-    cupti.name = dlsym(handle, "cupti" #name); \
+#define RESOLVE(name)                                                                              \
+    cupti.name = dlsym(handle, "cupti" #name);                                                     \
     missing = cupti.name ? missing : "cupti" #name;
     CUPTI_FUNCTIONS(RESOLVE)
 #undef RESOLVE

@@ -5,17 +5,22 @@
 #include <cupti.h>
 #include <stdbool.h>
 
-#define CUPTI_FUNCTIONS(X) \
-    X(GetVersion) X(GetResultString) X(GetCallbackName) X(GetTimestamp) X(GetGraphNodeId) \
-    X(Subscribe) X(Unsubscribe) X(EnableCallback) X(EnableDomain) \
-    X(ActivityRegisterCallbacks) X(ActivityEnable) X(ActivityDisable) X(ActivityFlushAll) \
-    X(ActivityGetNextRecord) X(ActivityGetNumDroppedRecords)
+#define CUPTI_FUNCTIONS(X)                                                                         \
+    X(GetVersion)                                                                                  \
+    X(GetResultString) X(GetCallbackName) X(GetTimestamp) X(GetGraphNodeId) X(Subscribe)           \
+        X(Unsubscribe) X(EnableCallback) X(EnableDomain) X(ActivityRegisterCallbacks)              \
+            X(ActivityEnable) X(ActivityDisable) X(ActivityFlushAll) X(ActivityGetNextRecord)      \
+                X(ActivityGetNumDroppedRecords)
 
 /* As cuptiGetVersion numbers them. */
-enum { CUPTI_VERSION_12_1 = 18, CUPTI_VERSION_12_9 = 28 };
+enum {
+    CUPTI_VERSION_12_1 = 18,
+    CUPTI_VERSION_12_9 = 28
+};
 
 struct cupti_library {
-#define CUPTI_POINTER(name) __typeof__(cupti##name) *name; /* NOLINT(bugprone-macro-parentheses) */
+#define CUPTI_POINTER(name) __typeof__(cupti##name) *name; /* NOLINT(bugprone-macro-parentheses)   \
+                                                            */
     CUPTI_FUNCTIONS(CUPTI_POINTER)
 #undef CUPTI_POINTER
     const char *path;

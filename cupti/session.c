@@ -25,7 +25,15 @@ enum {
     STOP_WAIT_MS = 2000,
 };
 
-enum state { UNATTACHED, REFUSED, ATTACHING, ATTACHED, EXITING, YIELDING, STOPPED };
+enum state {
+    UNATTACHED,
+    REFUSED,
+    ATTACHING,
+    ATTACHED,
+    EXITING,
+    YIELDING,
+    STOPPED
+};
 
 /* Enabled once and left on: switching kinds mid-run has deadlocked and spoiled graph ids. */
 static const struct {
@@ -36,7 +44,9 @@ static const struct {
     {CUPTI_ACTIVITY_KIND_MEMCPY, true},   {CUPTI_ACTIVITY_KIND_MEMSET, true},
     {CUPTI_ACTIVITY_KIND_MEMORY2, false}, {CUPTI_ACTIVITY_KIND_MEMORY_POOL, false},
 };
-enum { KIND_COUNT = sizeof(kinds) / sizeof(*kinds) };
+enum {
+    KIND_COUNT = sizeof(kinds) / sizeof(*kinds)
+};
 
 static _Atomic int state;
 static CUpti_SubscriberHandle subscriber;
@@ -85,7 +95,8 @@ static void close_session(bool for_another_client)
         cupti.Unsubscribe(subscriber);
 }
 
-/* Makes all of our CUPTI calls after attaching, so the job waits for them only as long as it likes. */
+/* Makes all of our CUPTI calls after attaching, so the job waits for them only as long as it likes.
+ */
 static void *run_flusher(void *unused)
 {
     (void)unused;

@@ -8,7 +8,9 @@
 #include <errno.h>
 #include <stddef.h>
 
-enum { CUPTI_NOT_INITIALIZED = 15 };
+enum {
+    CUPTI_NOT_INITIALIZED = 15
+};
 
 /* From library.h, whose CUPTI prototypes would clash with the untyped ones below. */
 void *cupti_find_mapped(void);
@@ -31,15 +33,15 @@ static cupti_function *find_original(const char *name, cupti_function *wrapper, 
     return found;
 }
 
-#define WRAP(name) \
-    __attribute__((visibility("default"))) int name(void *a, void *b, void *c, void *d) \
-    { \
-        int saved_errno = errno; \
-        cupti_function *original = find_original(#name, name, __builtin_return_address(0)); \
-        if (original) \
-            cupti_session_yield(); \
-        errno = saved_errno; \
-        return original ? original(a, b, c, d) : CUPTI_NOT_INITIALIZED; \
+#define WRAP(name)                                                                                 \
+    __attribute__((visibility("default"))) int name(void *a, void *b, void *c, void *d)            \
+    {                                                                                              \
+        int saved_errno = errno;                                                                   \
+        cupti_function *original = find_original(#name, name, __builtin_return_address(0));        \
+        if (original)                                                                              \
+            cupti_session_yield();                                                                 \
+        errno = saved_errno;                                                                       \
+        return original ? original(a, b, c, d) : CUPTI_NOT_INITIALIZED;                            \
     }
 
 /* Every client calls one of these before it changes anything. */

@@ -14,8 +14,13 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-enum { DEFAULT_STACK = TIMER_API_STACK + 1, OVERFLOW_STACK = TIMER_STACK_COUNT - 1 };
-enum { MAX_WIDE_BYTES = 1024 };
+enum {
+    DEFAULT_STACK = TIMER_API_STACK + 1,
+    OVERFLOW_STACK = TIMER_STACK_COUNT - 1
+};
+enum {
+    MAX_WIDE_BYTES = 1024
+};
 
 /* A domain's handle is the index of its stack, and a registered string's is its name. */
 static _Atomic tape_name domain_names[TIMER_STACK_COUNT];
@@ -145,12 +150,13 @@ static void domain_end(nvtxDomainHandle_t domain, nvtxRangeId_t range)
         timer_end(-(int64_t)range);
 }
 
-#define ASCII_EVENT(text) \
+#define ASCII_EVENT(text)                                                                          \
     (&(nvtxEventAttributes_t){.messageType = NVTX_MESSAGE_TYPE_ASCII, .message.ascii = (text)})
-#define WIDE_EVENT(text) \
+#define WIDE_EVENT(text)                                                                           \
     (&(nvtxEventAttributes_t){.messageType = NVTX_MESSAGE_TYPE_UNICODE, .message.unicode = (text)})
-#define PAYLOAD_EVENT(payloads, count) \
-    (&(nvtxEventAttributes_t){.payloadType = NVTX_EXTENDED_PAYLOAD, .reserved0 = (count), \
+#define PAYLOAD_EVENT(payloads, count)                                                             \
+    (&(nvtxEventAttributes_t){.payloadType = NVTX_EXTENDED_PAYLOAD,                                \
+                              .reserved0 = (count),                                                \
                               .payload.ullValue = (uintptr_t)(payloads)})
 
 static int push_event(const nvtxEventAttributes_t *event)
@@ -198,7 +204,8 @@ static uint64_t register_schema(nvtxDomainHandle_t domain, const struct nvtx_sch
     return nvtx_register_schema(schema, stack_of(domain) == nccl_stack);
 }
 
-static int push_payload(nvtxDomainHandle_t domain, const struct nvtx_payload *payloads, size_t count)
+static int push_payload(nvtxDomainHandle_t domain, const struct nvtx_payload *payloads,
+                        size_t count)
 {
     return domain_push(domain, PAYLOAD_EVENT(payloads, count));
 }
@@ -220,8 +227,14 @@ struct binding {
     NvtxFunctionPointer function;
 };
 
-#define CORE(slot, function) {NVTX_CB_MODULE_CORE, NVTX_CBID_CORE_##slot, (NvtxFunctionPointer)(function)}
-#define CORE2(slot, function) {NVTX_CB_MODULE_CORE2, NVTX_CBID_CORE2_##slot, (NvtxFunctionPointer)(function)}
+#define CORE(slot, function)                                                                       \
+    {                                                                                              \
+        NVTX_CB_MODULE_CORE, NVTX_CBID_CORE_##slot, (NvtxFunctionPointer)(function)                \
+    }
+#define CORE2(slot, function)                                                                      \
+    {                                                                                              \
+        NVTX_CB_MODULE_CORE2, NVTX_CBID_CORE2_##slot, (NvtxFunctionPointer)(function)              \
+    }
 
 static const struct binding bindings[] = {
     CORE(RangePushEx, push_event),

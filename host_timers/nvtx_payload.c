@@ -5,7 +5,12 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { MAX_SCHEMAS = 64, HAS_ENTRIES = 1 << 4, HAS_SCHEMA_ID = 1 << 8, ABSENT = -1 };
+enum {
+    MAX_SCHEMAS = 64,
+    HAS_ENTRIES = 1 << 4,
+    HAS_SCHEMA_ID = 1 << 8,
+    ABSENT = -1
+};
 
 #define FIRST_DYNAMIC_SCHEMA (UINT64_C(1) << 32)
 

@@ -7,7 +7,9 @@
 
 #include <stdbool.h>
 
-enum { NVTX_PAYLOAD_MODULE = 2 };
+enum {
+    NVTX_PAYLOAD_MODULE = 2
+};
 #define NVTX_EXTENDED_PAYLOAD ((int32_t)0xDFBD0009)
 
 enum nvtx_payload_slot {

@@ -9,7 +9,9 @@
 
 #define STEP_PREFIX "ProfilerStep#"
 
-enum { MAX_STEP_DIGITS = 18 };
+enum {
+    MAX_STEP_DIGITS = 18
+};
 
 static TAPE_THREAD_LOCAL uint16_t depths[TIMER_STACK_COUNT];
 

@@ -4,9 +4,13 @@
 
 #include "tape/records.h"
 
-enum { TIMER_STACK_COUNT = 32, TIMER_API_STACK = 0 };
+enum {
+    TIMER_STACK_COUNT = 32,
+    TIMER_API_STACK = 0
+};
 
-/* Records the start of `span`, whose name is `name`. A range named ProfilerStep#N becomes a step. */
+/* Records the start of `span`, whose name is `name`. A range named ProfilerStep#N becomes a step.
+ */
 void timer_begin(struct tape_span_begin *span, const char *name);
 
 void timer_phase(int64_t id, enum tape_phase phase);

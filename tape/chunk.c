@@ -7,7 +7,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { FASTEST_LEVEL = 1 };
+enum {
+    FASTEST_LEVEL = 1
+};
 
 uint32_t chunk_checksum(const void *data, size_t size)
 {
@@ -26,7 +28,8 @@ size_t chunk_pack(ZSTD_CCtx *context, enum chunk_type type, const void *raw, siz
     memcpy(header.sync, CHUNK_SYNC, sizeof(header.sync));
     header.stored_size = stored;
     header.payload_checksum = chunk_checksum(payload, stored);
-    header.header_checksum = chunk_checksum(&header, offsetof(struct chunk_header, header_checksum));
+    header.header_checksum =
+        chunk_checksum(&header, offsetof(struct chunk_header, header_checksum));
     memcpy(out, &header, sizeof(header));
     return sizeof(header) + stored;
 }

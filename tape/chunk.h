@@ -6,13 +6,17 @@
 #include <stdint.h>
 #include <zstd.h>
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are stored as they lie in memory");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "headers are stored as they lie in memory");
 
 #define CHUNK_TAPE_MAGIC "STEPTAPE"
 #define CHUNK_DIGEST_MAGIC "STDIGEST"
 #define CHUNK_SYNC "\xf5STC"
 
-enum chunk_type { CHUNK_RECORDS = 1, CHUNK_NAMES = 2 };
+enum chunk_type {
+    CHUNK_RECORDS = 1,
+    CHUNK_NAMES = 2
+};
 
 struct chunk_file_header {
     char magic[8];

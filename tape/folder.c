@@ -14,7 +14,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_TAPES_PER_PID = 10000 };
+enum {
+    MAX_TAPES_PER_PID = 10000
+};
 
 int tape_path(char *path, const char *format, ...)
 {
@@ -133,7 +135,8 @@ int tape_lock_follower(const char *run_folder)
 {
     /* By pid space, since a follower can watch only the processes that it can see. */
     char path[PATH_MAX];
-    int error = tape_path(path, "%s/.follower-%llx", run_folder, (unsigned long long)tape_pid_space());
+    int error =
+        tape_path(path, "%s/.follower-%llx", run_folder, (unsigned long long)tape_pid_space());
     if (error)
         return error;
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);

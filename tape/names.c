@@ -6,7 +6,12 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { SLOT_COUNT = 2 * TAPE_MAX_NAMES, ARENA_SIZE = 10 << 20, OVERFLOW_NAME = 1, FIRST_NAME = 2 };
+enum {
+    SLOT_COUNT = 2 * TAPE_MAX_NAMES,
+    ARENA_SIZE = 10 << 20,
+    OVERFLOW_NAME = 1,
+    FIRST_NAME = 2
+};
 
 struct entry {
     uint32_t offset;

@@ -4,7 +4,10 @@
 
 #include "tape/records.h"
 
-enum { TAPE_MAX_NAMES = 1 << 17, TAPE_MAX_NAME_LENGTH = 16 << 10 };
+enum {
+    TAPE_MAX_NAMES = 1 << 17,
+    TAPE_MAX_NAME_LENGTH = 16 << 10
+};
 
 /* Names are keyed by content, because CUPTI and frameworks reuse their pointers. Longer ones are
  * cut. Once the table is full, new names all become "(too many names)" and are counted. */

@@ -68,7 +68,11 @@ int64_t tape_pid_space(void)
 
 int64_t tape_start_ticks(int64_t pid)
 {
-    enum { STATE = 3, THREADS = 20, START_TIME = 22 }; /* field numbers in proc(5) */
+    enum {
+        STATE = 3,
+        THREADS = 20,
+        START_TIME = 22
+    }; /* field numbers in proc(5) */
     char path[64], line[1024];
     snprintf(path, sizeof(path), "/proc/%lld/stat", (long long)pid);
     read_line(line, sizeof(line), path);

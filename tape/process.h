@@ -4,9 +4,16 @@
 
 #include "tape/records.h"
 
-enum { TAPE_HOST_NAME_SIZE = 65, TAPE_THREAD_NAME_SIZE = 17 };
+enum {
+    TAPE_HOST_NAME_SIZE = 65,
+    TAPE_THREAD_NAME_SIZE = 17
+};
 
-enum tape_liveness { TAPE_RUNNING, TAPE_GONE, TAPE_ELSEWHERE };
+enum tape_liveness {
+    TAPE_RUNNING,
+    TAPE_GONE,
+    TAPE_ELSEWHERE
+};
 
 /* The result is safe as part of a file name. */
 void tape_host_name(char name[TAPE_HOST_NAME_SIZE]);

@@ -21,7 +21,13 @@ enum {
     FINISH_WAIT_MS = 3000,
 };
 
-enum state { IDLE, RUNNING, FINISHING, FINISHED, FAILED };
+enum state {
+    IDLE,
+    RUNNING,
+    FINISHING,
+    FINISHED,
+    FAILED
+};
 
 static _Atomic int state;
 static struct tape_recorder_hooks hooks;

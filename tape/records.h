@@ -8,7 +8,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { TAPE_VERSION = 1, TAPE_MAX_FIELDS = 24, TAPE_HOST_DEVICE = -1 };
+enum {
+    TAPE_VERSION = 1,
+    TAPE_MAX_FIELDS = 24,
+    TAPE_HOST_DEVICE = -1
+};
 
 /* An interned string. 0 is the empty one. */
 typedef int64_t tape_name;
@@ -66,7 +70,10 @@ struct tape_text {
     tape_name text;
 };
 
-enum tape_source_id { TAPE_SOURCE_FRAMEWORK = 1, TAPE_SOURCE_CUPTI = 2 };
+enum tape_source_id {
+    TAPE_SOURCE_FRAMEWORK = 1,
+    TAPE_SOURCE_CUPTI = 2
+};
 
 /* A source of records was switched on or off. */
 struct tape_source {
@@ -100,7 +107,10 @@ struct tape_span_end {
     int64_t id;
 };
 
-enum tape_phase { TAPE_COMPUTE_STARTED = 1, TAPE_COMPUTE_ENDED = 2 };
+enum tape_phase {
+    TAPE_COMPUTE_STARTED = 1,
+    TAPE_COMPUTE_ENDED = 2
+};
 
 struct tape_span_phase {
     int64_t id;
@@ -147,7 +157,11 @@ struct tape_call_end {
     int64_t failed;
 };
 
-enum tape_work_kind { TAPE_KERNEL = 0, TAPE_COPY = 1, TAPE_MEMSET = 2 };
+enum tape_work_kind {
+    TAPE_KERNEL = 0,
+    TAPE_COPY = 1,
+    TAPE_MEMSET = 2
+};
 
 /* Something that ran on a device. The record's own time is when CUPTI delivered it, so it always
  * follows its launch. */

@@ -1,6 +1,6 @@
-/* A ring is a chain of blocks from one fixed pool: its thread adds blocks at the tail and the writer
- * returns them from the head. So a busy thread can use the whole pool, while the memory used stays
- * the same however many threads there are. */
+/* A ring is a chain of blocks from one fixed pool: its thread adds blocks at the tail and the
+ * writer returns them from the head. So a busy thread can use the whole pool, while the memory used
+ * stays the same however many threads there are. */
 #include "tape/rings.h"
 
 #include <errno.h>
@@ -26,7 +26,11 @@ struct block {
     int64_t words[BLOCK_WORDS];
 };
 
-enum ring_state { RING_FREE, RING_CLAIMED, RING_LIVE };
+enum ring_state {
+    RING_FREE,
+    RING_CLAIMED,
+    RING_LIVE
+};
 
 struct ring {
     _Alignas(64) _Atomic int state;

@@ -35,8 +35,8 @@ bool pytorch_is_forked(void)
     return is_forked;
 }
 
-/* `import torch` calls this once all of its libraries are loaded, and before any op can run. That is
- * the one moment at which PyTorch allows a global callback to be added. */
+/* `import torch` calls this once all of its libraries are loaded, and before any op can run. That
+ * is the one moment at which PyTorch allows a global callback to be added. */
 void pytorch_init_logging(void) PYTORCH_EXPORT(INIT_LOGGING);
 void pytorch_init_logging(void)
 {

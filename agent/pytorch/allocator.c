@@ -9,7 +9,10 @@
 #define REPORT_OUT_OF_MEMORY "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
 #define PROFILING_ENABLED "_ZN3c1022memoryProfilingEnabledEv"
 
-enum { CPU_DEVICE = 0, CUDA_DEVICE = 1 };
+enum {
+    CPU_DEVICE = 0,
+    CUDA_DEVICE = 1
+};
 
 /* c10::Device */
 struct device {
@@ -51,7 +54,8 @@ static void put_block(enum tape_kind kind, struct tape_block block, struct devic
     } else {
         return;
     }
-    block.sequence = atomic_fetch_add_explicit(&sequences[block.device + 1], 1, memory_order_relaxed);
+    block.sequence =
+        atomic_fetch_add_explicit(&sequences[block.device + 1], 1, memory_order_relaxed);
     tape_put(kind, &block);
 }
 

@@ -12,10 +12,17 @@
 #define OPTIMIZER_PREFIX "Optimizer."
 
 /* at::RecordScope */
-enum { SCOPE_OP = 0, SCOPE_BACKWARD = 1, SCOPE_USER = 7, SCOPE_COUNT = 10 };
+enum {
+    SCOPE_OP = 0,
+    SCOPE_BACKWARD = 1,
+    SCOPE_USER = 7,
+    SCOPE_COUNT = 10
+};
 
 /* Several times the size of an at::RecordFunction in any release. */
-enum { PROBE_WORDS = 256 };
+enum {
+    PROBE_WORDS = 256
+};
 
 /* at::RecordFunctionCallback */
 struct callback {
@@ -64,9 +71,12 @@ static void *on_start(void **context, const void *op)
         bool is_backward = scope == SCOPE_BACKWARD;
         struct tape_span_begin span = {
             .id = (int64_t)(uintptr_t)op,
-            .kind = is_backward ? TAPE_SPAN_BACKWARD : scope == SCOPE_USER ? TAPE_SPAN_LABEL : TAPE_SPAN_OP,
+            .kind = is_backward           ? TAPE_SPAN_BACKWARD
+                    : scope == SCOPE_USER ? TAPE_SPAN_LABEL
+                                          : TAPE_SPAN_OP,
             .sequence = read_integer(op, offsets.sequence),
-            .framework_thread = read_integer(op, is_backward ? offsets.forward_thread : offsets.thread),
+            .framework_thread =
+                read_integer(op, is_backward ? offsets.forward_thread : offsets.thread),
         };
         timer_begin(&span, name);
     }
@@ -87,9 +97,9 @@ static size_t find_minus_one(const int64_t *words, size_t from)
     return from;
 }
 
-/* In every release since 2.1: the thread is just before the scope; the sequence number and the debug
- * handle are the first two members that start at -1; the forward thread is three words before the
- * debug handle. */
+/* In every release since 2.1: the thread is just before the scope; the sequence number and the
+ * debug handle are the first two members that start at -1; the forward thread is three words before
+ * the debug handle. */
 static bool find_offsets(const int64_t *backward, const int64_t *user)
 {
     size_t scope = 1;
@@ -111,7 +121,8 @@ static bool find_offsets(const int64_t *backward, const int64_t *user)
 static bool calibrate(void)
 {
     /* An object learns its scope only if some callback wants it. */
-    struct callback idle = {.sampling_probability = 1, .scopes = {[SCOPE_BACKWARD] = true, [SCOPE_USER] = true}};
+    struct callback idle = {.sampling_probability = 1,
+                            .scopes = {[SCOPE_BACKWARD] = true, [SCOPE_USER] = true}};
     uint64_t handle = torch.add_callback(idle);
     _Alignas(16) int64_t backward[PROBE_WORDS] = {0}, user[PROBE_WORDS] = {0};
     torch.construct(backward, SCOPE_BACKWARD);

@@ -1,0 +1,145 @@
+#include "cli/command.h"
+
+#include "cli/render/text.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdarg.h>
+
+static const struct {
+    struct option option;
+    enum option_bit bit;
+} known_options[] = {
+    {{"json", no_argument, NULL, 'j'}, OPTION_JSON},
+    {{"step", required_argument, NULL, 's'}, OPTION_STEP},
+    {{"rank", required_argument, NULL, 'r'}, OPTION_PROCESS},
+    {{"pid", required_argument, NULL, 'p'}, OPTION_PROCESS},
+    {{"output", required_argument, NULL, 'o'}, OPTION_OUTPUT},
+    {{"format", required_argument, NULL, 'f'}, OPTION_FORMAT},
+    {{"all", no_argument, NULL, 'a'}, OPTION_ALL},
+    {{"quiet", no_argument, NULL, 'q'}, OPTION_QUIET},
+    {{"self-test", no_argument, NULL, 't'}, OPTION_SELF_TEST},
+    {{"cupti", required_argument, NULL, 'c'}, OPTION_CUPTI},
+};
+
+int command_fail(const char *format, ...)
+{
+    struct error message;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message.text, sizeof(message.text), format, arguments);
+    va_end(arguments);
+    text_line(stderr, "steptape: %s", message.text);
+    return EXIT_BAD_USAGE;
+}
+
+static bool parse_number(const char *option, const char *text, int64_t lowest, int64_t *number)
+{
+    char *end;
+    errno = 0;
+    *number = strtoll(text, &end, 10);
+    if (end != text && !*end && !errno && *number >= lowest)
+        return true;
+    command_fail("--%s takes a whole number from 0 up, not \"%s\"", option, text);
+    return false;
+}
+
+static bool set_option(struct options *options, int letter, const char *value)
+{
+    options->json |= letter == 'j';
+    options->all |= letter == 'a';
+    options->quiet |= letter == 'q';
+    options->self_test |= letter == 't';
+    options->output = letter == 'o' ? value : options->output;
+    options->format = letter == 'f' ? value : options->format;
+    options->cupti = letter == 'c' ? value : options->cupti;
+    if (letter == 's') /* tfprof's -1 is the average, as is no step */
+        return parse_number("step", value, NONE, &options->step);
+    if (letter == 'r')
+        return parse_number("rank", value, 0, &options->rank);
+    return letter != 'p' || parse_number("pid", value, 0, &options->pid);
+}
+
+int command_main(const struct command *command, int argc, char **argv)
+{
+    struct option accepted[COUNT_OF(known_options) + 2] = {{"help", no_argument, NULL, 'h'}};
+    for (size_t i = 0, count = 1; i < COUNT_OF(known_options); i++) {
+        if (command->options & known_options[i].bit)
+            accepted[count++] = known_options[i].option;
+    }
+    char letters[16];
+    snprintf(letters, sizeof(letters), "%s:h%s",
+             command->options & OPERANDS_ARE_A_COMMAND ? "+" : "",
+             command->options & OPTION_OUTPUT ? "o:" : "");
+
+    struct options options = {.step = NONE, .rank = NONE, .pid = NONE};
+    for (int letter; (letter = getopt_long(argc, argv, letters, accepted, NULL)) != -1;) {
+        if (letter == 'h') {
+            fputs(command->help, stdout);
+            return EXIT_DONE;
+        }
+        if (letter == ':')
+            return command_fail("%s needs a value", argv[optind - 1]);
+        if (letter == '?' && optopt && strncmp(argv[optind - 1], "--", 2) != 0)
+            return command_fail("%s has no option -%c; see `steptape %s --help`", command->name,
+                                optopt, command->name);
+        if (letter == '?')
+            return command_fail("%s has no option %s; see `steptape %s --help`", command->name,
+                                argv[optind - 1], command->name);
+        if (!set_option(&options, letter, optarg))
+            return EXIT_BAD_USAGE;
+    }
+    options.operands = argv + optind;
+    options.operand_count = argc - optind;
+    return command->run(&options);
+}
+
+bool command_load(const struct options *options, struct input *input)
+{
+    struct error error;
+    if (input_load(input, options->operands, options->operand_count, options->step, &error)) {
+        command_fail("%s", error.text);
+        return false;
+    }
+    int64_t kept = 0;
+    array_for_each (each, input->processes) {
+        const struct process *process = &(*each)->process;
+        if ((options->rank == NONE || options->rank == process->rank) &&
+            (options->pid == NONE || options->pid == process->pid))
+            input->processes[kept++] = *each;
+        else
+            profile_free(*each);
+    }
+    arrsetlen(input->processes, (size_t)kept);
+    if (kept)
+        return true;
+    command_fail("no process has that rank or pid; `steptape summary` lists them");
+    input_free(input);
+    return false;
+}
+
+const struct profile *command_one_process(const struct input *input)
+{
+    const struct profile *first = input->processes[0];
+    if (arrlen(input->processes) > 1)
+        text_line(stderr,
+                  "steptape: using the first of %td processes, %s; --rank or --pid picks another",
+                  arrlen(input->processes), first->origin);
+    return first;
+}
+
+bool command_find_step(const struct profile *profile, int64_t number, const struct detail **detail)
+{
+    *detail = profile_kept_step(profile, number);
+    if (*detail)
+        return true;
+    if (profile_find_step(profile, number))
+        command_fail("step %" PRId64 " is not in the digest, and the tape is gone", number);
+    else if (arrlen(profile->steps))
+        command_fail("there is no step %" PRId64 "; steps go from %" PRId64 " to %" PRId64, number,
+                     profile->steps[0].number, arrlast(profile->steps).number);
+    else
+        command_fail("there is no step %" PRId64 "; this recording has no steps", number);
+    return false;
+}

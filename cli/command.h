@@ -1,0 +1,65 @@
+/* What the commands share: their options and exit statuses. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include "profile/inputs/input.h"
+
+#define INPUT_HELP                                                                                 \
+    "INPUT is a run folder, a PyTorch profiler trace, or a folder of traces. The default is\n"     \
+    "the latest run in ./steptape-out.\n"
+
+enum {
+    EXIT_DONE = 0,
+    EXIT_CHECK_FAILED = 1,
+    EXIT_BAD_USAGE = 2
+};
+
+enum option_bit {
+    OPTION_JSON = 1 << 0,
+    OPTION_STEP = 1 << 1,
+    OPTION_PROCESS = 1 << 2, /* --rank and --pid */
+    OPTION_OUTPUT = 1 << 3,
+    OPTION_FORMAT = 1 << 4,
+    OPTION_ALL = 1 << 5,
+    OPTION_QUIET = 1 << 6,
+    OPTION_SELF_TEST = 1 << 7,
+    OPTION_CUPTI = 1 << 8,
+    /* Not an option: the first operand ends them, because it starts another command. */
+    OPERANDS_ARE_A_COMMAND = 1 << 9,
+};
+
+struct options {
+    bool json, all, quiet, self_test;
+    int64_t step, rank, pid; /* NONE if not given */
+    const char *output, *format, *cupti;
+    char **operands;
+    int operand_count;
+};
+
+struct command {
+    const char *name;
+    const char *purpose; /* NULL for one that only steptape itself calls */
+    const char *help;
+    unsigned options;
+    int (*run)(const struct options *options);
+};
+
+extern const struct command run_command, follow_command, summary_command, steps_command,
+    show_command, timeline_command, export_command, doctor_command, probe_command;
+
+/* Parses the arguments after the command's name, and runs it. */
+int command_main(const struct command *command, int argc, char **argv);
+
+/* Prints the message on stderr and returns EXIT_BAD_USAGE. */
+int command_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Loads the operands as INPUT, keeping the processes that --rank and --pid select.
+ * Returns false after printing why, as does command_find_step(). */
+bool command_load(const struct options *options, struct input *input);
+
+/* The first process; says so on stderr if there are others. */
+const struct profile *command_one_process(const struct input *input);
+
+bool command_find_step(const struct profile *profile, int64_t number, const struct detail **detail);
+
+#endif

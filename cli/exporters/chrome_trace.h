@@ -1,0 +1,58 @@
+/* Writes Chrome trace JSON that Perfetto reads without complaint. */
+#ifndef CLI_EXPORTERS_CHROME_TRACE_H
+#define CLI_EXPORTERS_CHROME_TRACE_H
+
+#include "cli/exporters/output.h"
+#include "cli/render/json.h"
+
+struct timeline_counts {
+    int64_t slices, flows, counter_values;
+};
+
+struct chrome_trace {
+    struct output output;
+    int64_t origin; /* the time that is written as zero */
+    int next_id;    /* for processes and lanes alike, since viewers sort by it */
+    bool has_events;
+    struct timeline_counts counts;
+};
+
+struct lane {
+    int pid, tid;
+};
+
+/* A named row. Viewers misdraw slices that overlap without nesting, so those get further lanes. */
+struct track {
+    int pid;
+    const char *name;
+    bool nests;
+    struct track_lane {
+        int tid;
+        int64_t *open_ends;
+    } * lanes;
+};
+
+/* `metadata` is consumed, as are `args` below. */
+int chrome_trace_open(struct chrome_trace *trace, const char *path, int64_t origin, cJSON *metadata,
+                      struct error *error);
+int chrome_trace_close(struct chrome_trace *trace, struct error *error);
+
+/* Returns its pid. */
+int chrome_trace_process(struct chrome_trace *trace, const char *name);
+
+/* A track's slices must come by start time, the longest first. `args` may be NULL. */
+struct lane chrome_trace_slice(struct chrome_trace *trace, struct track *track,
+                               const char *category, const char *name, int64_t start, int64_t end,
+                               cJSON *args);
+
+/* After both slices. Each time lies in its slice, and `from_time` is not the later. */
+void chrome_trace_flow(struct chrome_trace *trace, const char *name, struct lane from,
+                       int64_t from_time, struct lane to, int64_t to_time);
+
+/* Viewers call its track "<name> <series>". */
+void chrome_trace_counter(struct chrome_trace *trace, int pid, const char *name, const char *series,
+                          int64_t time, int64_t value);
+
+void track_free(struct track *track);
+
+#endif

@@ -1,0 +1,70 @@
+#include "cli/exporters/output.h"
+
+#include "profile/base/containers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int fail(struct output *output, int code, struct error *error)
+{
+    if (output->temporary)
+        unlink(output->temporary);
+    free(output->temporary);
+    return error_set(error, code, "cannot write %s: %s", output->path, strerror(-code));
+}
+
+/* /dev/stdout and its like must be written to, not replaced. Any other link is replaced. */
+static bool is_stream(const char *path)
+{
+    struct stat file;
+    return strncmp(path, "/dev/fd/", 8) == 0 || strcmp(path, "/dev/stdout") == 0 ||
+           (lstat(path, &file) == 0 && (S_ISCHR(file.st_mode) || S_ISFIFO(file.st_mode)));
+}
+
+static int open_temporary(struct output *output)
+{
+    output->temporary = must_format("%s.XXXXXX", output->path);
+    int fd = mkostemp(output->temporary, O_CLOEXEC);
+    mode_t mask = umask(0);
+    umask(mask);
+    if (fd >= 0)
+        fchmod(fd, 0666 & ~mask);
+    return fd;
+}
+
+int output_open(struct output *output, const char *path, struct error *error)
+{
+    *output = (struct output){.path = path};
+    int fd = is_stream(path) ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : open_temporary(output);
+    if (fd < 0)
+        return fail(output, -errno, error);
+    output->file = gzdopen(fd, fnmatch("*.gz", path, 0) == 0 ? "wb3" : "wbT");
+    if (!output->file) {
+        close(fd);
+        return fail(output, -ENOMEM, error);
+    }
+    gzbuffer(output->file, 128 << 10);
+    return 0;
+}
+
+void output_write(struct output *output, const void *data, size_t size)
+{
+    if (size && !output->error && gzfwrite(data, 1, size, output->file) != size)
+        output->error = errno ? -errno : -EIO;
+}
+
+int output_close(struct output *output, struct error *error)
+{
+    if (gzclose(output->file) != Z_OK && !output->error)
+        output->error = errno ? -errno : -EIO;
+    if (!output->error && output->temporary && rename(output->temporary, output->path) != 0)
+        output->error = -errno;
+    if (output->error)
+        return fail(output, output->error, error);
+    free(output->temporary);
+    return 0;
+}

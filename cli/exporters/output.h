@@ -1,0 +1,24 @@
+/* A file that appears whole or not at all. It is gzipped if its name ends in .gz. */
+#ifndef CLI_EXPORTERS_OUTPUT_H
+#define CLI_EXPORTERS_OUTPUT_H
+
+#include "profile/base/error.h"
+
+#include <stddef.h>
+#include <zlib.h>
+
+struct output {
+    const char *path;
+    char *temporary; /* NULL when writing straight to a pipe or device */
+    gzFile file;
+    int error;
+};
+
+int output_open(struct output *output, const char *path, struct error *error);
+
+/* A failure shows at output_close(). */
+void output_write(struct output *output, const void *data, size_t size);
+
+int output_close(struct output *output, struct error *error);
+
+#endif

@@ -1,0 +1,307 @@
+#include "cli/exporters/timeline.h"
+
+#include "cli/render/caveats.h"
+#include "cli/render/text.h"
+#include "profile/base/kernel_names.h"
+
+#include <inttypes.h>
+
+struct timeline {
+    struct chrome_trace trace;
+    const struct profile *profile;
+    const struct detail *step;
+    struct lane *call_lanes;
+    struct lane *work_lanes, *peer_lanes; /* on its stream, and on the other GPU of a copy */
+    char **kernel_names;                  /* demangled, by string id */
+};
+
+/* Something to draw. Those of one group share a track. */
+struct item {
+    int64_t group, start, end;
+    int64_t index; /* of a span or piece of work; past the spans, of a call */
+};
+
+static int by_group_and_time(const void *a, const void *b)
+{
+    const struct item *x = a, *y = b;
+    if (x->group != y->group)
+        return ORDER(x->group, y->group);
+    if (x->start != y->start)
+        return ORDER(x->start, y->start);
+    return x->end != y->end ? ORDER(y->end, x->end) : ORDER(x->index, y->index);
+}
+
+static void add_run(cJSON *args, const struct timeline *timeline, const struct run *run)
+{
+    const struct profile *profile = timeline->profile;
+    cJSON_AddStringToObject(args, run->is_scope ? "scope" : "node",
+                            profile_node_name(profile, run->node));
+    if (!run->has_transfer)
+        return;
+    if (run->group)
+        cJSON_AddStringToObject(args, "group", profile_text(profile, run->group));
+    if (run->sequence >= 0)
+        json_add_integer(args, "sequence", run->sequence);
+    if (run->bytes >= 0)
+        json_add_integer(args, "collective_bytes", run->bytes);
+}
+
+static void draw_span(struct timeline *timeline, struct track *track, const struct span *span)
+{
+    cJSON *args = span->run != NONE || span->kind == TAPE_SPAN_API_OP ? cJSON_CreateObject() : NULL;
+    if (span->run != NONE)
+        add_run(args, timeline, &timeline->step->runs[span->run]);
+    if (span->kind == TAPE_SPAN_API_OP) {
+        json_add_integer(args, "scheduled_rel_ns", -span->waited);
+        if (span->compute_start)
+            json_add_integer(args, "compute_start_rel_ns", span->compute_start - span->start);
+        if (span->compute_end)
+            json_add_integer(args, "compute_end_rel_ns", span->compute_end - span->start);
+    }
+    bool is_range = span->kind == TAPE_SPAN_LABEL || span->kind == TAPE_SPAN_RANGE;
+    chrome_trace_slice(&timeline->trace, track, is_range ? "range" : "op",
+                       profile_text(timeline->profile, span->name), span->start, span->end, args);
+}
+
+static char *thread_title(const struct profile *profile, int64_t thread)
+{
+    const char *name = "";
+    array_for_each (entry, profile->threads)
+        name = entry->thread == thread ? profile_text(profile, entry->name) : name;
+    if (profile->process.is_import && *name)
+        return must_format("%s", name);
+    return must_format("%s (thread %" PRId64 ")", *name ? name : "host", thread);
+}
+
+static void draw_step_bar(struct timeline *timeline, int pid)
+{
+    const struct detail_header *header = &timeline->step->header;
+    char name[64] = "whole recording";
+    if (header->row != NONE)
+        snprintf(name, sizeof(name), "step %" PRId64,
+                 profile_detail_number(timeline->profile, timeline->step));
+    struct track track = {.pid = pid, .name = "step"};
+    chrome_trace_slice(&timeline->trace, &track, "step", name, header->start, header->end, NULL);
+    track_free(&track);
+}
+
+static void draw_host(struct timeline *timeline)
+{
+    const struct detail *step = timeline->step;
+    int pid = chrome_trace_process(&timeline->trace, "host");
+    draw_step_bar(timeline, pid);
+
+    struct item *items = NULL;
+    array_for_each (span, step->spans)
+        arrput(items, ((struct item){span->thread, span->start, span->end, span - step->spans}));
+    array_for_each (call, step->calls)
+        arrput(items, ((struct item){call->thread, call->start, call->end,
+                                     arrlen(step->spans) + (call - step->calls)}));
+    array_sort(items, by_group_and_time);
+
+    for (int64_t i = 0; i < arrlen(items);) {
+        int64_t thread = items[i].group;
+        char *title = thread_title(timeline->profile, thread);
+        struct track track = {.pid = pid, .name = title, .nests = true};
+        for (; i < arrlen(items) && items[i].group == thread; i++) {
+            int64_t call = items[i].index - arrlen(step->spans);
+            if (call < 0)
+                draw_span(timeline, &track, &step->spans[items[i].index]);
+            else
+                timeline->call_lanes[call] =
+                    chrome_trace_slice(&timeline->trace, &track, "call",
+                                       profile_text(timeline->profile, step->calls[call].name),
+                                       items[i].start, items[i].end, NULL);
+        }
+        track_free(&track);
+        free(title);
+    }
+    arrfree(items);
+}
+
+static const char *work_name(struct timeline *timeline, const struct work *work)
+{
+    const char *name = profile_text(timeline->profile, work->name);
+    if (work->kind != TAPE_KERNEL || !*name)
+        return name;
+    char **demangled = array_at(timeline->kernel_names, work->name);
+    return *demangled ? *demangled : (*demangled = kernel_demangled(name));
+}
+
+static void add_dimensions(cJSON *args, const char *key, const int64_t dimensions[3])
+{
+    char text[80];
+    snprintf(text, sizeof(text), "%" PRId64 " x %" PRId64 " x %" PRId64, dimensions[0],
+             dimensions[1], dimensions[2]);
+    if (dimensions[0])
+        cJSON_AddStringToObject(args, key, text);
+}
+
+static cJSON *work_args(const struct timeline *timeline, const struct work *work)
+{
+    cJSON *args = cJSON_CreateObject();
+    if (work->run != NONE)
+        add_run(args, timeline, &timeline->step->runs[work->run]);
+    if (work->kind != TAPE_KERNEL && work->bytes >= 0)
+        json_add_integer(args, "bytes", work->bytes);
+    add_dimensions(args, "grid", work->grid);
+    add_dimensions(args, "block", work->block);
+    return args;
+}
+
+/* The GPU at the other end of a copy between two, or NONE. */
+static int64_t peer_of(const struct work *work)
+{
+    if (work->from_device == work->to_device)
+        return NONE;
+    return work->device == work->to_device ? work->from_device : work->to_device;
+}
+
+/* The groups of a GPU's items, in the order of their tracks. Streams lie between these two. */
+#define ALL_STREAMS INT64_MIN
+#define PEER_COPIES INT64_MAX
+
+/* stream:all names work by its op, and a stream by its kernel. */
+static void draw_work(struct timeline *timeline, struct track *track, const struct item *item)
+{
+    static const char *const categories[] = {"stream_kernel", "stream_copy", "stream_memset"};
+    const struct profile *profile = timeline->profile;
+    const struct work *work = &timeline->step->work[item->index];
+    const char *category = item->group == ALL_STREAMS   ? "stream_all"
+                           : item->group == PEER_COPIES ? "peer_copy"
+                                                        : categories[work->kind];
+    const char *name = work_name(timeline, work);
+    if (item->group == ALL_STREAMS && work->run != NONE)
+        name = profile_text(profile, profile->nodes[timeline->step->runs[work->run].node].op);
+    struct lane lane = chrome_trace_slice(&timeline->trace, track, category, name, work->start,
+                                          work->end, work_args(timeline, work));
+    if (item->group != ALL_STREAMS)
+        (item->group == PEER_COPIES ? timeline->peer_lanes : timeline->work_lanes)[item->index] =
+            lane;
+}
+
+static struct item *items_on(const struct detail *step, int64_t device)
+{
+    struct item *items = NULL;
+    array_for_each (work, step->work) {
+        struct item item = {PEER_COPIES, work->start, work->end, work - step->work};
+        if (peer_of(work) == device)
+            arrput(items, item);
+        if (work->device != device)
+            continue;
+        item.group = ALL_STREAMS;
+        arrput(items, item);
+        item.group = (uint32_t)work->stream;
+        arrput(items, item);
+    }
+    array_sort(items, by_group_and_time);
+    return items;
+}
+
+static void draw_device(struct timeline *timeline, int64_t device)
+{
+    const char *model = "";
+    array_for_each (known, timeline->profile->devices)
+        model = known->device == device ? profile_text(timeline->profile, known->name) : model;
+    char *title = must_format("%s %s%s", text_device(device).text, model,
+                              profile_is_simulated(timeline->profile) ? " (SIMULATED)" : "");
+    int pid = chrome_trace_process(&timeline->trace, title);
+    free(title);
+
+    struct item *items = items_on(timeline->step, device);
+    for (int64_t i = 0; i < arrlen(items);) {
+        int64_t group = items[i].group;
+        char stream[48];
+        snprintf(stream, sizeof(stream), "stream:%" PRId64, group);
+        struct track track = {.pid = pid,
+                              .name = group == ALL_STREAMS   ? "stream:all"
+                                      : group == PEER_COPIES ? "copies with other GPUs"
+                                                             : stream};
+        for (; i < arrlen(items) && items[i].group == group; i++)
+            draw_work(timeline, &track, &items[i]);
+        track_free(&track);
+    }
+    arrfree(items);
+}
+
+static int by_key(const void *a, const void *b)
+{
+    return ORDER(((const struct map_entry *)a)->key, ((const struct map_entry *)b)->key);
+}
+
+static void draw_devices(struct timeline *timeline)
+{
+    struct map devices = {0};
+    array_for_each (work, timeline->step->work) {
+        map_put(&devices, work->device, true);
+        if (peer_of(work) != NONE)
+            map_put(&devices, peer_of(work), true);
+    }
+    if (map_size(&devices))
+        qsort(devices.entries, map_size(&devices), sizeof(*devices.entries), by_key);
+    for (int64_t i = 0; i < map_size(&devices); i++)
+        draw_device(timeline, devices.entries[i].key);
+    map_free(&devices);
+}
+
+static void draw_flows(struct timeline *timeline)
+{
+    const struct detail *step = timeline->step;
+    for (int64_t i = 0; i < arrlen(step->work); i++) {
+        const struct work *work = &step->work[i];
+        struct lane own = timeline->work_lanes[i], peer = timeline->peer_lanes[i];
+        /* Viewers drop a flow that runs backwards, and a kernel can seem to precede its launch. */
+        int64_t launched = work->call == NONE ? INT64_MAX : step->calls[work->call].start;
+        if (launched <= work->start || launched < work->end)
+            chrome_trace_flow(&timeline->trace, "launch", timeline->call_lanes[work->call],
+                              launched, own, MAX(launched, work->start));
+        if (peer_of(work) != NONE) {
+            bool is_sender = work->device != work->to_device;
+            chrome_trace_flow(&timeline->trace, "copy", is_sender ? own : peer, work->start,
+                              is_sender ? peer : own, work->start + (work->end - work->start) / 2);
+        }
+    }
+}
+
+static int64_t earliest_time(const struct detail *step)
+{
+    int64_t time = step->header.start;
+    array_for_each (work, step->work)
+        time = MIN(time, work->start);
+    array_for_each (block, step->blocks)
+        time = MIN(time, block->time);
+    return time;
+}
+
+int timeline_write(const char *path, const struct profile *profile, const struct detail *step,
+                   struct timeline_counts *counts, struct error *error)
+{
+    struct timeline timeline = {.profile = profile, .step = step};
+    int64_t origin = earliest_time(step);
+    cJSON *metadata = cJSON_CreateObject();
+    json_add_integer(metadata, "step", profile_detail_number(profile, step));
+    json_add_integer(metadata, "origin_ns", origin);
+    caveats_add_json(metadata, profile);
+    int status = chrome_trace_open(&timeline.trace, path, origin, metadata, error);
+    if (status)
+        return status;
+
+    timeline.call_lanes = must_calloc(arrlen(step->calls), sizeof(struct lane));
+    timeline.work_lanes = must_calloc(arrlen(step->work), sizeof(struct lane));
+    timeline.peer_lanes = must_calloc(arrlen(step->work), sizeof(struct lane));
+    draw_host(&timeline);
+    draw_devices(&timeline);
+    draw_flows(&timeline);
+    array_for_each (memory, profile->memory) {
+        if (profile_is_main_memory(profile, memory))
+            timeline_write_memory(&timeline.trace, profile, step, memory);
+    }
+    free(timeline.call_lanes);
+    free(timeline.work_lanes);
+    free(timeline.peer_lanes);
+    array_for_each (name, timeline.kernel_names)
+        free(*name);
+    arrfree(timeline.kernel_names);
+    *counts = timeline.trace.counts;
+    return chrome_trace_close(&timeline.trace, error);
+}

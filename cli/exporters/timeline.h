@@ -1,0 +1,15 @@
+/* One step as a timeline: host threads, then each GPU's streams, then memory. */
+#ifndef CLI_EXPORTERS_TIMELINE_H
+#define CLI_EXPORTERS_TIMELINE_H
+
+#include "cli/exporters/chrome_trace.h"
+#include "profile/profile.h"
+
+int timeline_write(const char *path, const struct profile *profile, const struct detail *step,
+                   struct timeline_counts *counts, struct error *error);
+
+/* The counters of one device and level. */
+void timeline_write_memory(struct chrome_trace *trace, const struct profile *profile,
+                           const struct detail *step, const struct memory *memory);
+
+#endif

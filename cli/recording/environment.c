@@ -1,0 +1,63 @@
+#include "cli/recording/environment.h"
+
+#include "profile/base/containers.h"
+#include "tape/folder.h"
+
+#include <errno.h>
+#include <limits.h>
+
+#define AGENT_NAME "libsteptape.so"
+
+int environment_find_agent(char *path, struct error *error)
+{
+    static const char *const places[] = {"../lib/", "../lib64/", ""};
+    char folder[PATH_MAX], candidate[PATH_MAX];
+    if (!realpath("/proc/self/exe", folder))
+        return error_set(error, -errno, "cannot find this program in /proc: %s", strerror(errno));
+    *strrchr(folder, '/') = '\0';
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        if (!tape_path(candidate, "%s/%s" AGENT_NAME, folder, places[i]) &&
+            realpath(candidate, path))
+            return 0;
+    }
+    return error_set(error, -ENOENT, AGENT_NAME " is neither in %s nor in its ../lib", folder);
+}
+
+static void prepend(const char *variable, const char *entry)
+{
+    const char *old = getenv(variable);
+    char *value = must_format("%s%s%s", entry, old && *old ? ":" : "", old ? old : "");
+    setenv(variable, value, true);
+    free(value);
+}
+
+static void set_if_empty(const char *variable, const char *value)
+{
+    const char *old = getenv(variable);
+    setenv(variable, value, !old || !*old);
+}
+
+int environment_set_for_recording(const char *run_folder, struct error *error)
+{
+    char agent[PATH_MAX];
+    int status = environment_find_agent(agent, error);
+    if (status)
+        return status;
+    if (strchr(agent, ':'))
+        return error_set(error, -EINVAL, "cannot preload %s, because its path has a colon", agent);
+
+    /* The agent would set these itself, but too late for libraries that start before it. */
+    set_if_empty("CUDA_INJECTION64_PATH", agent);
+    set_if_empty("NVTX_INJECTION64_PATH", agent);
+    setenv("STEPTAPE_FOLLOWED", "1", true);
+    tape_export_run_folder(run_folder, setenv);
+    /* First, so that it sees other profilers' CUPTI calls. LD_PRELOAD cannot hold a space. */
+    if (strchr(agent, ' ')) {
+        *strrchr(agent, '/') = '\0';
+        prepend("LD_LIBRARY_PATH", agent);
+        prepend("LD_PRELOAD", AGENT_NAME);
+    } else {
+        prepend("LD_PRELOAD", agent);
+    }
+    return 0;
+}

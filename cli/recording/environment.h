@@ -1,0 +1,12 @@
+/* Sets this process's environment so that the programs it starts are recorded. */
+#ifndef CLI_RECORDING_ENVIRONMENT_H
+#define CLI_RECORDING_ENVIRONMENT_H
+
+#include "profile/base/error.h"
+
+/* The absolute path of libsteptape.so, which lies beside this program or in ../lib. */
+int environment_find_agent(char *path, struct error *error);
+
+int environment_set_for_recording(const char *run_folder, struct error *error);
+
+#endif

@@ -1,0 +1,33 @@
+/* Reduces this host's tapes in a run folder while they grow, so that results are ready soon after a
+ * process ends, however long it ran. A lock picks one follower per host and folder. */
+#ifndef CLI_RECORDING_FOLLOWER_H
+#define CLI_RECORDING_FOLLOWER_H
+
+#include "profile/inputs/tape_input.h"
+
+enum {
+    FOLLOWER_POLL_MS = 50
+};
+
+struct follower {
+    const char *run_folder;
+    int lock; /* a descriptor, or -1 */
+    struct strings seen;
+    struct tape_input **open;
+    struct finished {
+        int64_t rank;
+        char *summary;
+    } * finished;
+};
+
+/* Also lowers this process's priority. */
+void follower_init(struct follower *follower, const char *run_folder);
+
+/* Takes the lock if it is free, reads what is new, and writes the results of processes that have
+ * ended. Returns whether this follower has tapes that are still growing. */
+bool follower_poll(struct follower *follower);
+
+/* Polls until no tape is left to follow, and frees the follower. */
+void follower_finish(struct follower *follower);
+
+#endif

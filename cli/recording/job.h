@@ -1,0 +1,15 @@
+/* Runs the user's command as if steptape were not in between. */
+#ifndef CLI_RECORDING_JOB_H
+#define CLI_RECORDING_JOB_H
+
+/* Starts the command, passes signals on to it, and returns its wait status once it has ended.
+ * One that cannot be started ends with 126 or 127, as in a shell. */
+int job_run(char *const *command);
+
+/* Ends this process in the same way, or returns the exit status to end with. */
+int job_pass_on_status(int wait_status);
+
+/* For a helper process beside the job, which shares its terminal and process group. */
+void job_ignore_signals(void);
+
+#endif

@@ -1,0 +1,140 @@
+#include "cli/recording/results.h"
+
+#include "cli/exporters/tfprof.h"
+#include "cli/exporters/timeline.h"
+#include "cli/render/summary.h"
+#include "cli/render/text.h"
+#include "profile/inputs/input.h"
+#include "profile/inputs/tape_input.h"
+#include "tape/folder.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PROFILE_FILE "profile.pb"
+
+static const struct {
+    const char *file;
+    enum keep_reason step;
+} timelines[] = {
+    {"timeline-typical.json", KEEP_TYPICAL},
+    {"timeline-slowest.json", KEEP_SLOWEST},
+    {"timeline-peak-memory.json", KEEP_PEAK_MEMORY},
+};
+
+static bool exists(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    return !tape_path(path, "%s/%s", folder, name) && access(path, F_OK) == 0;
+}
+
+bool results_are_written(const char *tape_folder)
+{
+    return exists(tape_folder, TAPE_SUMMARY_FILE);
+}
+
+static int write_files(const char *folder, const struct profile *profile, struct error *error)
+{
+    char *path = must_format("%s/" PROFILE_FILE, folder);
+    int64_t *steps = NULL;
+    int status = tfprof_write(path, profile, NULL, &steps, error);
+    arrfree(steps);
+    free(path);
+    for (size_t i = 0; !status && i < COUNT_OF(timelines); i++) {
+        const struct detail *step = profile_kept_for(profile, timelines[i].step);
+        struct timeline_counts counts;
+        path = must_format("%s/%s", folder, timelines[i].file);
+        status = step ? timeline_write(path, profile, step, &counts, error) : 0;
+        free(path);
+    }
+    return status;
+}
+
+static bool is_alone(const char *run_folder)
+{
+    char **tapes = input_list_tapes(run_folder);
+    int64_t count = arrlen(tapes);
+    input_free_paths(tapes);
+    return count <= 1;
+}
+
+static void write_and_describe(FILE *out, const char *run_folder, const struct profile *profile)
+{
+    /* The first process of the lowest rank gets the run folder, and the others their own. */
+    bool leads = profile->process.rank <= 0 && !exists(run_folder, PROFILE_FILE);
+    const char *folder = leads ? run_folder : profile->origin;
+    struct error error;
+    int status = write_files(folder, profile, &error);
+    summary_print_brief(out, profile);
+    if (status)
+        text_line(out, "warning: %s", error.text);
+    else
+        text_line(out,
+                  PROFILE_FILE " and timelines are in %s; see more with `steptape summary` on it",
+                  folder);
+}
+
+char *results_write(const char *run_folder, const struct profile *profile)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return must_format("%s", "");
+    if (!profile_is_auxiliary(profile) || is_alone(run_folder))
+        write_and_describe(out, run_folder, profile);
+    fclose(out);
+
+    /* If this fails, an agent that waits for it tells its user how to get the summary. */
+    char *path = must_format("%s/" TAPE_SUMMARY_FILE, profile->origin);
+    struct output output;
+    struct error error;
+    if (!output_open(&output, path, &error)) {
+        output_write(&output, text, size);
+        output_close(&output, &error);
+    }
+    free(path);
+    return text;
+}
+
+static char *create_subfolder(const char *run_folder)
+{
+    for (int number = 1;; number++) {
+        char *folder = must_format("%s/earlier-%d", run_folder, number);
+        if (mkdir(folder, 0777) == 0)
+            return folder;
+        free(folder);
+        if (errno != EEXIST)
+            return NULL;
+    }
+}
+
+static void move(const char *from_folder, const char *name, const char *to_folder)
+{
+    char from[PATH_MAX], to[PATH_MAX];
+    if (!tape_path(from, "%s/%s", from_folder, name) && !tape_path(to, "%s/%s", to_folder, name))
+        rename(from, to);
+}
+
+char *results_set_aside(const char *run_folder, int64_t rank)
+{
+    char *aside = NULL, **tapes = input_list_tapes(run_folder);
+    array_for_each (tape, tapes) {
+        struct tape_process process;
+        if (!tape_input_identify(*tape, &process) || (rank != NONE && process.rank != rank) ||
+            (!results_are_written(*tape) && tape_liveness(&process) != TAPE_GONE))
+            continue;
+        aside = aside ? aside : create_subfolder(run_folder);
+        if (aside)
+            move(run_folder, basename(*tape), aside);
+    }
+    input_free_paths(tapes);
+    if (aside && rank <= 0) {
+        move(run_folder, PROFILE_FILE, aside);
+        for (size_t i = 0; i < COUNT_OF(timelines); i++)
+            move(run_folder, timelines[i].file, aside);
+    }
+    return aside;
+}

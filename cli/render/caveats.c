@@ -1,0 +1,92 @@
+#include "cli/render/caveats.h"
+
+#include "cli/render/text.h"
+
+#include <inttypes.h>
+
+static const struct {
+    const char *key, *phrase;
+} rules[] = {
+    {"unknown", "an unknown rule"},
+    [RULE_MARKS] = {"marks", "steptape_step()"},
+    [RULE_PROFILER_STEP] = {"profiler_step", "ProfilerStep ranges"},
+    [RULE_OPTIMIZER] = {"optimizer", "optimizer steps"},
+    [RULE_REPEATS] = {"repeats", "a repeating range or graph launch"},
+    [RULE_WINDOWS] = {"windows", "1 s windows, since nothing marks steps"},
+};
+
+const char *step_rule_key(int64_t rule)
+{
+    return rules[(uint64_t)rule < COUNT_OF(rules) ? rule : 0].key;
+}
+
+const char *step_rule_phrase(int64_t rule)
+{
+    return rules[(uint64_t)rule < COUNT_OF(rules) ? rule : 0].phrase;
+}
+
+void caveats_print_heading(FILE *out, const char *prefix, const struct profile *profile)
+{
+    const struct process *process = &profile->process;
+    char rank[48] = "";
+    if (process->rank != NONE)
+        snprintf(rank, sizeof(rank), "rank %" PRId64 ", ", process->rank);
+    if (process->is_import || process->pid == NONE)
+        text_line(out, "%s%s%s", prefix, rank, profile->origin);
+    else
+        text_line(out, "%s%s%s, pid %" PRId64 " on %s", prefix, rank,
+                  profile_text(profile, process->program), process->pid,
+                  profile_text(profile, process->host));
+    if (profile_is_simulated(profile))
+        text_line(out, "SIMULATED: this ran on simgpu, so its device times are not a GPU's.");
+}
+
+void caveats_print_losses(FILE *out, const struct profile *profile)
+{
+    const struct process *process = &profile->process;
+    if (process->ending == ENDING_CUT_OFF)
+        text_line(
+            out,
+            "The process was killed, crashed or called _exit; its last moments may be missing.");
+    else if (process->ending == ENDING_RUNNING)
+        text_line(out, "The process is still running; this is what it has recorded so far.");
+    else if (process->ending == ENDING_UNKNOWN && !process->is_import)
+        text_line(out,
+                  "The tape has no end: its process is still running elsewhere, or was killed.");
+
+    if (process->kernels_off_since) {
+        int64_t after = process->kernels_off_since - process->first_time;
+        text_line(out, "No kernels were recorded%s%s: %s.", after ? " after the first " : "",
+                  after ? text_time(after).text : "",
+                  profile_text(profile, process->kernels_off_reason));
+    }
+    if (profile->totals.unmapped_graph_work)
+        text_line(
+            out,
+            "%" PRId64
+            " device events come from graphs whose capture was not seen, so their ops are unknown.",
+            profile->totals.unmapped_graph_work);
+    if (process->is_import && profile->totals.without_launch)
+        text_line(out,
+                  "%" PRId64
+                  " device events have no launch in the trace, and belong to no step or node.",
+                  profile->totals.without_launch);
+    if (process->is_import && profile->totals.untimed)
+        text_line(out, "%" PRId64 " device events have no times, and are left out.",
+                  profile->totals.untimed);
+    array_for_each (loss, profile->losses) {
+        char *cause = must_format("%s", profile_text(profile, loss->cause));
+        for (char *c = cause; (c = strchr(c, '_'));)
+            *c = ' ';
+        text_line(out, "Lost, %s: %" PRId64, cause, loss->count);
+        free(cause);
+    }
+}
+
+void caveats_add_json(cJSON *object, const struct profile *profile)
+{
+    cJSON_AddBoolToObject(object, "simulated", profile_is_simulated(profile));
+    cJSON *lost = cJSON_AddObjectToObject(object, "lost");
+    array_for_each (loss, profile->losses)
+        json_add_integer(lost, profile_text(profile, loss->cause), loss->count);
+}

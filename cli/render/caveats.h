@@ -1,0 +1,22 @@
+/* What every report must say about its figures: whose they are, and what is simulated or missing.
+ */
+#ifndef CLI_RENDER_CAVEATS_H
+#define CLI_RENDER_CAVEATS_H
+
+#include "cli/render/json.h"
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+/* The process, and whether it was simulated. */
+void caveats_print_heading(FILE *out, const char *prefix, const struct profile *profile);
+
+void caveats_print_losses(FILE *out, const struct profile *profile);
+
+/* "simulated" and "lost". */
+void caveats_add_json(cJSON *object, const struct profile *profile);
+
+const char *step_rule_key(int64_t rule);
+const char *step_rule_phrase(int64_t rule);
+
+#endif

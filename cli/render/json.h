@@ -1,0 +1,24 @@
+/* Additions to cJSON, whose numbers are doubles and would lose nanoseconds. */
+#ifndef CLI_RENDER_JSON_H
+#define CLI_RENDER_JSON_H
+
+#include <cjson/cJSON.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Makes cJSON end the program when memory runs out, instead of leaving members out. */
+void json_init(void);
+
+cJSON *json_integer(int64_t value);
+void json_add_integer(cJSON *object, const char *key, int64_t value);
+
+/* These two add null for a negative number or an empty text. */
+void json_add_if_known(cJSON *object, const char *key, int64_t value);
+void json_add_text(cJSON *object, const char *key, const char *text);
+
+cJSON *json_append_object(cJSON *array);
+
+/* Prints on stdout, and frees. */
+void json_print(cJSON *document);
+
+#endif

@@ -1,0 +1,231 @@
+#include "cli/render/caveats.h"
+#include "cli/render/summary.h"
+#include "cli/render/text.h"
+#include "profile/views.h"
+
+#include <inttypes.h>
+
+enum {
+    TOP = 10
+};
+
+static cJSON *add_work_total(cJSON *process, const char *key, const struct work_totals *totals,
+                             enum tape_work_kind kind)
+{
+    cJSON *total = cJSON_AddObjectToObject(process, key);
+    json_add_integer(total, "count", totals->count[kind]);
+    json_add_integer(total, "sum_ns", totals->sum_ns[kind]);
+    return total;
+}
+
+static void add_work_totals(cJSON *process, const struct work_totals *totals)
+{
+    add_work_total(process, "kernels", totals, TAPE_KERNEL);
+    cJSON *copies = add_work_total(process, "memcpys", totals, TAPE_COPY);
+    json_add_integer(copies, "bytes", totals->copy_bytes);
+    json_add_integer(copies, "count_without_bytes", totals->copies_without_bytes);
+    add_work_total(process, "memsets", totals, TAPE_MEMSET);
+    json_add_integer(process, "untimed_device_events", totals->untimed);
+    json_add_integer(process, "device_events_without_launch", totals->without_launch);
+}
+
+static void add_devices(cJSON *process, const struct profile *profile)
+{
+    cJSON *devices = cJSON_AddObjectToObject(process, "devices");
+    array_for_each (device, profile->devices) {
+        if (!device->events)
+            continue;
+        cJSON *figures = cJSON_AddObjectToObject(devices, text_count(device->device).text);
+        int64_t span = device->last_end - device->first_start;
+        json_add_integer(figures, "first_start_ns", device->first_start);
+        json_add_integer(figures, "span_ns", span);
+        json_add_integer(figures, "busy_ns", device->busy_ns);
+        json_add_integer(figures, "idle_ns", span - device->busy_ns);
+        json_add_integer(figures, "compute_ns", device->compute_ns);
+        json_add_integer(figures, "communication_ns", device->communication_ns);
+        json_add_integer(figures, "exposed_communication_ns",
+                         device->kernel_busy_ns - device->compute_ns);
+    }
+}
+
+static cJSON *step_json(const struct profile *profile, const struct step *step)
+{
+    cJSON *row = cJSON_CreateObject();
+    char name[48];
+    snprintf(name, sizeof(name), "ProfilerStep#%" PRId64, step->number);
+    cJSON_AddStringToObject(row, "name", name);
+    json_add_integer(row, "start_ns", step->start);
+    json_add_integer(row, "wall_ns", step->end - step->start);
+    json_add_integer(row, "device_events", step->device_events);
+    json_add_integer(row, "device_sum_ns", step->device_sum_ns);
+    cJSON *busy = cJSON_AddObjectToObject(row, "device_busy_ns");
+    for (int64_t i = 0; i < step->device_count; i++) {
+        const struct step_device *device = &profile->step_devices[step->first_device + i];
+        if (device->events)
+            json_add_integer(busy, text_count(device->device).text, device->busy_ns);
+    }
+    return row;
+}
+
+static void add_step_details(cJSON *row, const struct profile *profile, const struct step *step)
+{
+    json_add_integer(row, "step", step->number);
+    cJSON_AddStringToObject(row, "rule", step_rule_key(step->rule));
+    cJSON_AddBoolToObject(row, "kernels_recorded", !step->lacks_kernels);
+    json_add_integer(row, "host_op_ns", step->host_ns);
+    cJSON *memory = cJSON_AddObjectToObject(row, "memory");
+    for (int64_t i = 0; i < step->device_count; i++) {
+        const struct step_device *device = &profile->step_devices[step->first_device + i];
+        struct step_device peaks = profile_step_device(profile, step, device->device);
+        cJSON *figures = cJSON_AddObjectToObject(memory, text_device(device->device).text);
+        json_add_if_known(figures, "peak_allocated_bytes", peaks.peak_allocated);
+        json_add_if_known(figures, "peak_reserved_bytes", peaks.peak_reserved);
+        json_add_if_known(figures, "peak_driver_bytes", peaks.peak_driver);
+    }
+}
+
+cJSON *summary_steps_json(const struct profile *profile)
+{
+    cJSON *steps = cJSON_CreateArray();
+    array_for_each (step, profile->steps) {
+        cJSON *row = step_json(profile, step);
+        add_step_details(row, profile, step);
+        cJSON_AddItemToArray(steps, row);
+    }
+    return steps;
+}
+
+static void add_top_ops(cJSON *process, const struct profile *profile)
+{
+    cJSON *top = cJSON_AddArrayToObject(process, "top_ops");
+    struct named_amount *ops = view_innermost_ops(profile);
+    for (int64_t i = 0; i < arrlen(ops) && i < TOP; i++) {
+        cJSON *row = json_append_object(top);
+        cJSON_AddStringToObject(row, "op", ops[i].name);
+        json_add_integer(row, "device_events", ops[i].count);
+        json_add_integer(row, "device_sum_ns", ops[i].amount);
+    }
+    arrfree(ops);
+}
+
+static cJSON *memory_json(const struct profile *profile, const struct memory *memory)
+{
+    cJSON *figures = cJSON_CreateObject();
+    json_add_integer(figures, "events", memory->events);
+    json_add_integer(figures, "peak_net_bytes", memory->peak_net);
+    json_add_if_known(figures, "peak_allocated_bytes", memory->peak_allocated);
+    json_add_if_known(figures, "peak_reserved_bytes", memory->peak_reserved);
+    if (memory->peak_allocated == NONE)
+        return figures;
+
+    cJSON *peak = cJSON_AddObjectToObject(figures, "at_peak");
+    struct named_amount *holders = view_holders(profile, memory, BY_OP);
+    int64_t unattributed = memory->peak_allocated;
+    array_for_each (holder, holders)
+        unattributed -= holder->amount;
+    json_add_integer(peak, "time_ns", memory->peak_time);
+    json_add_integer(peak, "live_blocks", memory->live_blocks);
+    json_add_integer(peak, "unattributed_bytes", unattributed);
+    cJSON *top = cJSON_AddArrayToObject(peak, "top_holders");
+    for (int64_t i = 0; i < arrlen(holders) && i < TOP; i++) {
+        cJSON *row = json_append_object(top);
+        cJSON_AddStringToObject(row, "op", holders[i].name);
+        json_add_integer(row, "bytes", holders[i].amount);
+    }
+    arrfree(holders);
+    return figures;
+}
+
+static void add_memory(cJSON *process, const struct profile *profile)
+{
+    cJSON *tensors = cJSON_AddObjectToObject(process, "memory");
+    cJSON *driver = cJSON_AddObjectToObject(process, "driver_memory");
+    array_for_each (memory, profile->memory) {
+        if (memory->device != HOST_DEVICE && memory->events)
+            cJSON_AddItemToObject(memory->level == LEVEL_DRIVER ? driver : tensors,
+                                  text_count(memory->device).text, memory_json(profile, memory));
+    }
+    const struct memory *host = profile_find_memory(profile, HOST_DEVICE, LEVEL_TENSORS);
+    cJSON_AddItemToObject(process, "host_memory",
+                          host ? memory_json(profile, host) : cJSON_CreateNull());
+}
+
+static void add_top_nodes(cJSON *process, const struct profile *profile)
+{
+    cJSON *top = cJSON_AddArrayToObject(process, "top_nodes");
+    struct view_row *nodes = view_nodes(profile, NULL, BY_NODE);
+    for (int64_t i = 0; i < arrlen(nodes) && i < TOP; i++) {
+        cJSON *row = json_append_object(top);
+        cJSON_AddStringToObject(row, "node", nodes[i].name);
+        json_add_integer(row, "accelerator_ns_per_step", nodes[i].figures.accelerator_ns);
+        json_add_integer(row, "host_ns_per_step", nodes[i].figures.host_ns);
+    }
+    arrfree(nodes);
+}
+
+static void add_collectives(cJSON *process, const struct profile *profile)
+{
+    cJSON *rows = cJSON_AddArrayToObject(process, "collectives");
+    struct collective_total *totals = view_collectives(profile);
+    array_for_each (total, totals) {
+        cJSON *row = json_append_object(rows);
+        cJSON_AddStringToObject(row, "node", total->node);
+        json_add_text(row, "group", total->group);
+        json_add_integer(row, "count", total->count);
+        json_add_if_known(row, "bytes", total->bytes);
+        json_add_if_known(row, "first_sequence", total->first_sequence);
+        json_add_if_known(row, "last_sequence", total->last_sequence);
+        json_add_integer(row, "device_sum_ns", total->device_sum_ns);
+    }
+    arrfree(totals);
+}
+
+static void add_recording(cJSON *object, const struct profile *profile)
+{
+    static const char *const endings[] = {"unknown", "exited", "cut_off", "running"};
+    const struct process *process = &profile->process;
+    json_add_if_known(object, "pid", process->pid);
+    json_add_text(object, "host", profile_text(profile, process->host));
+    json_add_text(object, "program", profile_text(profile, process->program));
+    cJSON_AddStringToObject(
+        object, "ending",
+        endings[(uint64_t)process->ending < COUNT_OF(endings) ? process->ending : 0]);
+    json_add_text(object, "step_rule",
+                  arrlen(profile->steps) ? step_rule_key(arrlast(profile->steps).rule) : "");
+    json_add_if_known(object, "cupti_version", process->cupti_path ? process->cupti_version : NONE);
+    json_add_if_known(object, "kernels_off_since_ns",
+                      process->kernels_off_since ? process->kernels_off_since : NONE);
+    json_add_integer(object, "graph_events_without_op", profile->totals.unmapped_graph_work);
+
+    cJSON *devices = cJSON_AddObjectToObject(object, "device_info");
+    array_for_each (device, profile->devices) {
+        cJSON *info = cJSON_AddObjectToObject(devices, text_count(device->device).text);
+        json_add_text(info, "name", profile_text(profile, device->name));
+        json_add_text(info, "uuid", profile_text(profile, device->uuid));
+        json_add_if_known(info, "memory_bytes", device->memory_bytes ? device->memory_bytes : NONE);
+    }
+    cJSON *warnings = cJSON_AddArrayToObject(object, "warnings");
+    array_for_each (warning, profile->warnings)
+        cJSON_AddItemToArray(warnings, cJSON_CreateString(profile_text(profile, warning->text)));
+}
+
+cJSON *summary_json(const struct profile *profile)
+{
+    cJSON *process = cJSON_CreateObject();
+    json_add_if_known(process, "rank", profile->process.rank);
+    cJSON_AddItemToObject(process, "base_time_ns",
+                          profile->process.has_base_time ? json_integer(profile->process.base_time)
+                                                         : cJSON_CreateNull());
+    caveats_add_json(process, profile);
+    add_work_totals(process, &profile->totals);
+    add_devices(process, profile);
+    cJSON *steps = cJSON_AddArrayToObject(process, "steps");
+    array_for_each (step, profile->steps)
+        cJSON_AddItemToArray(steps, step_json(profile, step));
+    add_top_ops(process, profile);
+    add_memory(process, profile);
+    add_top_nodes(process, profile);
+    add_collectives(process, profile);
+    add_recording(process, profile);
+    return process;
+}

@@ -1,0 +1,215 @@
+#include "cli/render/caveats.h"
+#include "cli/render/summary.h"
+#include "cli/render/table.h"
+#include "cli/render/text.h"
+#include "profile/views.h"
+
+#include <inttypes.h>
+
+enum {
+    TOP_NODES = 8,
+    TOP_HOLDERS = 5,
+    TOP_COLLECTIVES = 3
+};
+
+static double megabytes(int64_t bytes)
+{
+    return (double)bytes / 1e6;
+}
+
+static void print_steps(FILE *out, const struct profile *profile)
+{
+    if (!arrlen(profile->steps)) {
+        text_line(out, "no steps; figures cover all %s of the recording",
+                  text_time(profile->process.last_time - profile->process.first_time).text);
+        return;
+    }
+    enum step_class averaged = profile_averaged_class(profile);
+    const struct step *slowest = NULL, *first = profile->steps, *last = &arrlast(profile->steps);
+    array_for_each (step, profile->steps) {
+        if (step->step_class == averaged &&
+            (!slowest || step->end - step->start > slowest->end - slowest->start))
+            slowest = step;
+    }
+    bool is_mixed = first->rule != last->rule;
+    text_line(out, "%td step%s, from %s%s%s", arrlen(profile->steps), first == last ? "" : "s",
+              is_mixed ? step_rule_phrase(first->rule) : "", is_mixed ? ", then " : "",
+              step_rule_phrase(last->rule));
+    char set_up[96] = "";
+    if (first->step_class == CLASS_WARM_UP && averaged != CLASS_WARM_UP)
+        snprintf(set_up, sizeof(set_up), "; step 0, with set-up, %s",
+                 text_time(first->end - first->start).text);
+    if (slowest)
+        text_line(out, "step time: median %s, slowest %s (step %" PRId64 ")%s",
+                  text_time(profile_median_wall(profile)).text,
+                  text_time(slowest->end - slowest->start).text, slowest->number, set_up);
+}
+
+static void print_busy(FILE *out, const struct profile *profile, const struct device *device)
+{
+    enum step_class averaged = profile_averaged_class(profile);
+    int64_t busy = 0, wall = 0, steps = 0;
+    array_for_each (step, profile->steps) {
+        if (step->step_class != averaged || step->lacks_kernels)
+            continue;
+        busy += profile_step_device(profile, step, device->device).busy_ns;
+        wall += step->end - step->start;
+        steps++;
+    }
+    struct short_text name = text_device(device->device);
+    int64_t span = device->last_end - device->first_start;
+    if (steps)
+        text_line(out, "%s busy: %s per step, %s of the mean step", name.text,
+                  text_time(busy / steps).text, text_percent(busy, wall).text);
+    else
+        text_line(out, "%s busy: %s, %s of the time from its first work to its last", name.text,
+                  text_time(device->busy_ns).text, text_percent(device->busy_ns, span).text);
+}
+
+static void print_peak(FILE *out, const struct memory *memory)
+{
+    struct short_text name = text_device(memory->device);
+    if (memory->peak_allocated == NONE)
+        text_line(out, "%s peak memory: %.2f MB above the start of the trace, which has no totals",
+                  name.text, megabytes(memory->peak_net));
+    else if (memory->peak_reserved != NONE)
+        text_line(out, "%s peak memory: %.2f MB allocated, %.2f MB reserved", name.text,
+                  megabytes(memory->peak_allocated), megabytes(memory->peak_reserved));
+    else
+        text_line(out, "%s peak memory: %.2f MB allocated%s", name.text,
+                  megabytes(memory->peak_allocated),
+                  memory->level == LEVEL_DRIVER ? " from the driver" : "");
+}
+
+static void print_headlines(FILE *out, const char *prefix, const struct profile *profile)
+{
+    caveats_print_heading(out, prefix, profile);
+    print_steps(out, profile);
+    array_for_each (device, profile->devices) {
+        if (device->events)
+            print_busy(out, profile, device);
+    }
+    array_for_each (memory, profile->memory) {
+        if (profile_is_main_memory(profile, memory))
+            print_peak(out, memory);
+        if (memory->failed_requests)
+            text_line(out, "%s ran out of memory %" PRId64 " time%s",
+                      text_device(memory->device).text, memory->failed_requests,
+                      memory->failed_requests == 1 ? "" : "s");
+    }
+}
+
+void summary_print_brief(FILE *out, const struct profile *profile)
+{
+    print_headlines(out, "steptape: ", profile);
+    caveats_print_losses(out, profile);
+}
+
+static void print_work_totals(FILE *out, const struct work_totals *totals)
+{
+    if (totals->count[TAPE_KERNEL] + totals->count[TAPE_COPY] + totals->count[TAPE_MEMSET])
+        text_line(out,
+                  "in all: %" PRId64 " kernels (%s), %" PRId64 " copies (%s), %" PRId64
+                  " memsets (%s)",
+                  totals->count[TAPE_KERNEL], text_time(totals->sum_ns[TAPE_KERNEL]).text,
+                  totals->count[TAPE_COPY], text_time(totals->sum_ns[TAPE_COPY]).text,
+                  totals->count[TAPE_MEMSET], text_time(totals->sum_ns[TAPE_MEMSET]).text);
+}
+
+static void print_top_nodes(FILE *out, const struct profile *profile)
+{
+    struct view_row *nodes = view_nodes(profile, NULL, BY_NODE);
+    if (!nodes)
+        return;
+    int64_t device_sum = 0, host_sum = 0;
+    array_for_each (node, nodes) {
+        device_sum += node->figures.accelerator_ns;
+        host_sum += node->figures.host_ns;
+    }
+    fprintf(out, "\nTop nodes (sums of durations%s)\n",
+            arrlen(profile->steps) ? ", mean per step" : "");
+    struct table table = {.ends_with_name = true};
+    if (device_sum)
+        TABLE_ROW(&table, "device", "share", "host", "runs", "node");
+    else
+        TABLE_ROW(&table, "host", "share", "runs", "node");
+    for (int64_t i = 0; i < arrlen(nodes) && i < TOP_NODES; i++) {
+        const struct node_figures *figures = &nodes[i].figures;
+        if (device_sum)
+            TABLE_ROW(&table, text_time(figures->accelerator_ns).text,
+                      text_percent(figures->accelerator_ns, device_sum).text,
+                      text_time(figures->host_ns).text, text_count(figures->runs).text,
+                      nodes[i].name);
+        else
+            TABLE_ROW(&table, text_time(figures->host_ns).text,
+                      text_percent(figures->host_ns, host_sum).text, text_count(figures->runs).text,
+                      nodes[i].name);
+    }
+    table_print(&table, out);
+    arrfree(nodes);
+}
+
+static void print_collectives(FILE *out, const struct profile *profile)
+{
+    struct collective_total *totals = view_collectives(profile);
+    if (!totals)
+        return;
+    fputs("\nTop collectives (whole recording)\n", out);
+    struct table table = {.ends_with_name = true};
+    TABLE_ROW(&table, "device", "count", "bytes", "group", "node");
+    for (const struct collective_total *total = totals;
+         total < totals + MIN(arrlen(totals), TOP_COLLECTIVES); total++)
+        TABLE_ROW(&table, text_time(total->device_sum_ns).text, text_count(total->count).text,
+                  total->bytes == NONE ? "?" : text_bytes(total->bytes).text,
+                  *total->group ? total->group : "?", total->node);
+    table_print(&table, out);
+    arrfree(totals);
+}
+
+static void add_holder(struct table *table, int64_t bytes, const struct memory *memory,
+                       const char *name)
+{
+    if (bytes)
+        TABLE_ROW(table, text_bytes(bytes).text, text_percent(bytes, memory->peak_allocated).text,
+                  name);
+}
+
+static void print_holders(FILE *out, const struct profile *profile, const struct memory *memory)
+{
+    const struct step *step = profile_step_at(profile, memory->peak_time);
+    fprintf(out, "\nHolders at the %s peak%s%s\n", text_device(memory->device).text,
+            step                     ? ", in step "
+            : arrlen(profile->steps) ? ", outside any step"
+                                     : "",
+            step ? text_count(step->number).text : "");
+    struct table table = {.ends_with_name = true};
+    TABLE_ROW(&table, "bytes", "share", "allocated by");
+    struct named_amount *holders = view_holders(profile, memory, BY_NODE);
+    int64_t others = 0, unknown = memory->peak_allocated;
+    for (int64_t i = 0; i < arrlen(holders); i++) {
+        unknown -= holders[i].amount;
+        if (i < TOP_HOLDERS)
+            add_holder(&table, holders[i].amount, memory, holders[i].name);
+        else
+            others += holders[i].amount;
+    }
+    add_holder(&table, others, memory, "(other nodes)");
+    add_holder(&table, unknown, memory, "(allocation not recorded)");
+    table_print(&table, out);
+    arrfree(holders);
+}
+
+void summary_print(FILE *out, const struct profile *profile)
+{
+    print_headlines(out, "", profile);
+    print_work_totals(out, &profile->totals);
+    caveats_print_losses(out, profile);
+    array_for_each (warning, profile->warnings)
+        text_line(out, "Warning during the run: %s", profile_text(profile, warning->text));
+    print_top_nodes(out, profile);
+    print_collectives(out, profile);
+    array_for_each (memory, profile->memory) {
+        if (profile_is_main_memory(profile, memory) && memory->peak_allocated > 0)
+            print_holders(out, profile, memory);
+    }
+}

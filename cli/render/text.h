@@ -1,0 +1,25 @@
+/* Figures and names as text for people. Units are decimal, as in tfprof. */
+#ifndef CLI_RENDER_TEXT_H
+#define CLI_RENDER_TEXT_H
+
+#include <stdint.h>
+#include <stdio.h>
+
+/* Returned by value, so that `text_time(ns).text` can be passed straight to printf. */
+struct short_text {
+    char text[48];
+};
+
+struct short_text text_time(int64_t nanoseconds);
+struct short_text text_bytes(int64_t bytes);
+struct short_text text_count(int64_t count);
+struct short_text text_percent(int64_t part, int64_t whole);
+struct short_text text_device(int64_t device);
+
+/* Replaces control characters, so that a name from a job cannot drive the terminal. */
+void text_make_safe(char *text);
+
+/* Prints one line, made safe. */
+void text_line(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+#endif

@@ -1,0 +1,168 @@
+/* `run` is three processes: the job, a follower, and this one, which only waits. So nothing that
+ * happens to the follower can change how the job ends. */
+#include "cli/command.h"
+#include "cli/recording/environment.h"
+#include "cli/recording/follower.h"
+#include "cli/recording/job.h"
+#include "cli/recording/results.h"
+#include "cli/render/text.h"
+#include "tape/folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* For other ranks in the same folder, and the job's stragglers, before we leave them behind. */
+enum {
+    WAIT_FOR_OTHERS_MS = 1000
+};
+
+/* Creates nothing that stays: a job with nothing to record leaves no files. */
+static int check_writable(const char *run_folder, struct error *error)
+{
+    char existing[PATH_MAX], trial[PATH_MAX];
+    strcpy(existing, run_folder);
+    while (*existing && access(existing, F_OK) != 0 && errno == ENOENT)
+        *strrchr(existing, '/') = '\0';
+    int status = tape_path(trial, "%s/.steptape-XXXXXX", existing);
+    if (!status && (!mkdtemp(trial) || rmdir(trial) != 0))
+        status = -errno;
+    return status
+               ? error_set(error, status, "cannot write to %s: %s", run_folder, strerror(-status))
+               : 0;
+}
+
+static int by_rank(const void *a, const void *b)
+{
+    return ORDER((uint64_t)((const struct finished *)a)->rank,
+                 (uint64_t)((const struct finished *)b)->rank);
+}
+
+static void print_summaries(struct follower *follower)
+{
+    bool printed = false;
+    array_sort(follower->finished, by_rank);
+    array_for_each (finished, follower->finished) {
+        fputs(finished->summary, stderr);
+        printed |= *finished->summary != '\0';
+    }
+    char **tapes = input_list_tapes(follower->run_folder);
+    if (tapes && !printed)
+        text_line(stderr, "steptape: for the results, run `steptape summary %s`",
+                  follower->run_folder);
+    input_free_paths(tapes);
+}
+
+static void let_go_of(int fd)
+{
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, fd);
+    if (nothing != fd)
+        close(nothing);
+}
+
+/* The parent shuts `link` down when the job has ended, and we close it when the results are out. */
+static void follow_job(const char *run_folder, int link, bool is_quiet)
+{
+    job_ignore_signals();
+    let_go_of(STDIN_FILENO);
+    let_go_of(STDOUT_FILENO);
+    struct follower follower;
+    follower_init(&follower, run_folder);
+    while (poll(&(struct pollfd){link, POLLIN, 0}, 1, FOLLOWER_POLL_MS) <= 0)
+        follower_poll(&follower);
+    for (int waited = 0; follower_poll(&follower) && waited < WAIT_FOR_OTHERS_MS;
+         waited += FOLLOWER_POLL_MS)
+        usleep(FOLLOWER_POLL_MS * 1000);
+    if (!is_quiet)
+        print_summaries(&follower);
+
+    let_go_of(STDERR_FILENO);
+    setsid();
+    close(link);
+    follower_finish(&follower);
+}
+
+/* Returns our end of the link, or -1. */
+static int start_follower(const char *run_folder, bool is_quiet)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    pid_t follower = fork();
+    if (follower == 0) {
+        close(ends[0]);
+        follow_job(run_folder, ends[1], is_quiet);
+        _exit(EXIT_DONE);
+    }
+    close(ends[1]);
+    return ends[0];
+}
+
+static void wait_for_results(int link)
+{
+    char nothing;
+    shutdown(link, SHUT_WR);
+    while (read(link, &nothing, 1) < 0 && errno == EINTR)
+        continue;
+    close(link);
+}
+
+static int prepare(const struct options *options, const char *run_folder, struct error *error)
+{
+    int status = check_writable(run_folder, error);
+    if (!status)
+        status = environment_set_for_recording(run_folder, error);
+    if (status)
+        return status;
+    if (options->cupti)
+        setenv("STEPTAPE_CUPTI", options->cupti, true);
+    char *aside = results_set_aside(run_folder, tape_rank());
+    if (aside)
+        text_line(stderr, "steptape: moved the earlier run to %s", aside);
+    free(aside);
+    return 0;
+}
+
+static int run(const struct options *options)
+{
+    if (!options->operand_count)
+        return command_fail("run needs a command: `steptape run -- python train.py`");
+    char run_folder[PATH_MAX];
+    const char *pattern = options->output ? options->output : getenv("STEPTAPE_OUTPUT");
+    int status = tape_run_folder(run_folder, pattern);
+    if (status)
+        return command_fail("bad output folder \"%s\": %s", pattern ? pattern : "",
+                            tape_run_folder_error(status));
+
+    const char *quiet = getenv("STEPTAPE_QUIET");
+    bool is_quiet = options->quiet || (quiet && *quiet && strcmp(quiet, "0") != 0);
+    struct error error;
+    int link = -1;
+    if (prepare(options, run_folder, &error))
+        text_line(stderr, "steptape: warning: %s; the job goes on unrecorded", error.text);
+    else
+        link = start_follower(run_folder, is_quiet);
+    int wait_status = job_run(options->operands);
+    if (link >= 0)
+        wait_for_results(link);
+    return job_pass_on_status(wait_status);
+}
+
+const struct command run_command = {
+    "run",
+    "Record a job",
+    "Usage: steptape run [-o DIR] [--quiet] [--cupti FILE] -- COMMAND [ARGUMENT...]\n\n"
+    "Runs the command unchanged and records it, with the processes that it starts. Exits as the\n"
+    "command does. LD_PRELOAD=libsteptape.so does the same, with the variables below.\n\n"
+    "  -o, --output DIR  The run folder (STEPTAPE_OUTPUT); by default a new one in steptape-out.\n"
+    "                    %h is the host, %p the pid and %q{VAR} a variable. Ranks may share it.\n"
+    "  --quiet           Print no summary at the end (STEPTAPE_QUIET=1).\n"
+    "  --cupti FILE      Use this libcupti, not the job's own (STEPTAPE_CUPTI).\n\n"
+    "  steptape run -o out -- python train.py\n",
+    OPTION_OUTPUT | OPTION_QUIET | OPTION_CUPTI | OPERANDS_ARE_A_COMMAND,
+    run,
+};

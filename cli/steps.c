@@ -1,0 +1,115 @@
+#include "cli/command.h"
+#include "cli/render/caveats.h"
+#include "cli/render/summary.h"
+#include "cli/render/table.h"
+#include "cli/render/text.h"
+
+struct column {
+    int64_t device;
+    enum {
+        BUSY,
+        PEAK_ALLOCATED,
+        PEAK_DRIVER
+    } figure;
+};
+
+static struct column *choose_columns(const struct profile *profile)
+{
+    struct column *columns = NULL;
+    array_for_each (device, profile->devices) {
+        if (device->events)
+            arrput(columns, ((struct column){device->device, BUSY}));
+    }
+    array_for_each (memory, profile->memory) {
+        if (profile_is_main_memory(profile, memory) && memory->peak_allocated != NONE)
+            arrput(columns,
+                   ((struct column){memory->device,
+                                    memory->level == LEVEL_DRIVER ? PEAK_DRIVER : PEAK_ALLOCATED}));
+    }
+    return columns;
+}
+
+static struct short_text cell(const struct profile *profile, const struct step *step,
+                              const struct column *column)
+{
+    struct step_device row = profile_step_device(profile, step, column->device);
+    int64_t peak = column->figure == PEAK_DRIVER ? row.peak_driver : row.peak_allocated;
+    if (column->figure == BUSY)
+        return step->lacks_kernels ? (struct short_text){"?"} : text_time(row.busy_ns);
+    return peak == NONE ? (struct short_text){"-"} : text_bytes(peak);
+}
+
+static void print_table(const struct profile *profile)
+{
+    struct column *columns = choose_columns(profile);
+    bool has_devices = columns && columns[0].figure == BUSY;
+    struct table table = {0};
+    TABLE_ROW(&table, "step", "wall", "host in ops");
+    if (has_devices)
+        table_add(&table, "device events");
+    array_for_each (column, columns) {
+        char heading[64];
+        snprintf(heading, sizeof(heading), "%s %s", text_device(column->device).text,
+                 column->figure == BUSY ? "busy" : "peak");
+        table_add(&table, heading);
+    }
+    array_for_each (step, profile->steps) {
+        TABLE_ROW(&table, text_count(step->number).text, text_time(step->end - step->start).text,
+                  text_time(step->host_ns).text);
+        if (has_devices)
+            table_add(&table, step->lacks_kernels ? "?" : text_count(step->device_events).text);
+        array_for_each (column, columns)
+            table_add(&table, cell(profile, step, column).text);
+    }
+    table_print(&table, stdout);
+    arrfree(columns);
+}
+
+static void print_text(const struct input *input)
+{
+    array_for_each (profile, input->processes) {
+        if (profile > input->processes)
+            putchar('\n');
+        caveats_print_heading(stdout, "", *profile);
+        if (arrlen((*profile)->steps))
+            print_table(*profile);
+        else
+            puts("This recording has no steps.");
+        caveats_print_losses(stdout, *profile);
+    }
+}
+
+static void print_json(const struct input *input)
+{
+    cJSON *document = cJSON_CreateObject();
+    cJSON *processes = cJSON_AddArrayToObject(document, "processes");
+    array_for_each (profile, input->processes) {
+        cJSON *process = json_append_object(processes);
+        json_add_if_known(process, "rank", (*profile)->process.rank);
+        json_add_if_known(process, "pid", (*profile)->process.pid);
+        caveats_add_json(process, *profile);
+        cJSON_AddItemToObject(process, "steps", summary_steps_json(*profile));
+    }
+    json_print(document);
+}
+
+static int steps(const struct options *options)
+{
+    struct input input;
+    if (!command_load(options, &input))
+        return EXIT_BAD_USAGE;
+    (options->json ? print_json : print_text)(&input);
+    input_free(&input);
+    return EXIT_DONE;
+}
+
+const struct command steps_command = {
+    "steps",
+    "A row of figures for each step",
+    "Usage: steptape steps [--json] [--rank N] [--pid N] [INPUT...]\n\n"
+    "Each step's wall time, host time in ops, and per device its busy time and peak "
+    "memory.\n" INPUT_HELP "\n"
+    "  steptape steps out\n",
+    OPTION_JSON | OPTION_PROCESS,
+    steps,
+};

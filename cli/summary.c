@@ -1,0 +1,48 @@
+#include "cli/render/summary.h"
+#include "cli/command.h"
+
+#include <inttypes.h>
+
+static void print_json(const struct input *input)
+{
+    cJSON *document = cJSON_CreateObject();
+    cJSON *processes = cJSON_AddArrayToObject(document, "processes");
+    array_for_each (profile, input->processes)
+        cJSON_AddItemToArray(processes, summary_json(*profile));
+    json_add_integer(document, "auxiliary_processes", input->auxiliary_count);
+    json_print(document);
+}
+
+static void print_text(const struct input *input)
+{
+    array_for_each (profile, input->processes) {
+        if (profile > input->processes)
+            putchar('\n');
+        summary_print(stdout, *profile);
+    }
+    if (input->auxiliary_count)
+        printf("\nNot shown: %" PRId64 " more process%s with no steps and no GPU work.\n",
+               input->auxiliary_count, input->auxiliary_count == 1 ? "" : "es");
+}
+
+static int summary(const struct options *options)
+{
+    struct input input;
+    if (!command_load(options, &input))
+        return EXIT_BAD_USAGE;
+    (options->json ? print_json : print_text)(&input);
+    input_free(&input);
+    return EXIT_DONE;
+}
+
+const struct command summary_command = {
+    "summary",
+    "Where the time went, and who held memory at the peak",
+    "Usage: steptape summary [--json] [--rank N] [--pid N] [INPUT...]\n\n"
+    "Step time, GPU busy time, peak memory, the top nodes, and the holders at the "
+    "peak.\n" INPUT_HELP "\n"
+    "  steptape summary out\n"
+    "  steptape summary --json trace.json.gz\n",
+    OPTION_JSON | OPTION_PROCESS,
+    summary,
+};

@@ -1,0 +1,15 @@
+pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl)
+find_package(ZLIB REQUIRED)
+
+add_library(profile STATIC
+    accounting.c detail.c digest_reader.c digest_writer.c profile.c views.c
+    base/containers.c base/error.c base/intervals.c base/kernel_names.c base/strings.c
+    inputs/decimal.c inputs/input.c inputs/kineto_events.c inputs/kineto_input.c
+    inputs/tape_input.c inputs/trace_json.c
+    reducer/cycle.c reducer/driver_memory.c reducer/host.c reducer/keeper.c reducer/launches.c
+    reducer/ledgers.c reducer/nodes.c reducer/queue.c reducer/reducer.c reducer/slices.c
+    reducer/sorter.c reducer/step_finder.c reducer/totals.c)
+# The C++ runtime is here only for its demangler.
+target_link_libraries(profile PUBLIC tape_reader PRIVATE PkgConfig::YAJL ZLIB::ZLIB -l:libstdc++.so.6)
+# stb_ds shifts bytes into the sign bit when it hashes.
+set_source_files_properties(base/containers.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift)

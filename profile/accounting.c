@@ -1,0 +1,172 @@
+#include "profile/accounting.h"
+
+struct builder {
+    const struct detail *detail;
+    struct shares shares;
+    int64_t *first_share; /* by run */
+};
+
+static int64_t *filled_with_none(int64_t count)
+{
+    int64_t *indexes = must_calloc(count, sizeof(*indexes));
+    for (int64_t i = 0; i < count; i++)
+        indexes[i] = NONE;
+    return indexes;
+}
+
+static int64_t share_of(struct builder *builder, int64_t run, int64_t device)
+{
+    int64_t last = NONE;
+    for (int64_t i = builder->first_share[run]; i != NONE;
+         last = i, i = builder->shares.all[i].next) {
+        if (builder->shares.all[i].device == device)
+            return i;
+    }
+    int64_t added = arrlen(builder->shares.all);
+    arrput(builder->shares.all, ((struct share){.run = run, .device = device, .next = NONE}));
+    *(last == NONE ? &builder->first_share[run] : &builder->shares.all[last].next) = added;
+    return added;
+}
+
+static void add_work(struct builder *builder)
+{
+    const struct detail *detail = builder->detail;
+    array_for_each (work, detail->work) {
+        if (work->run == NONE)
+            continue;
+        int64_t index = share_of(builder, work->run, work->device);
+        builder->shares.of_work[work - detail->work] = index;
+        builder->shares.all[index].device_events++;
+        builder->shares.all[index].accelerator_ns += work->end - work->start;
+    }
+}
+
+static void add_block(struct builder *builder, const struct block_event *block)
+{
+    int64_t index = share_of(builder, block->run, block->device);
+    builder->shares.of_block[block - builder->detail->blocks] = index;
+    if (block->bytes < 0 && block->time > builder->detail->runs[block->run].end)
+        return;
+    struct share *share = &builder->shares.all[index];
+    share->requested_bytes += MAX(block->bytes, 0);
+    share->residual_bytes += block->bytes;
+    share->peak_bytes = MAX(share->peak_bytes, share->residual_bytes);
+}
+
+static void add_device_blocks(struct builder *builder)
+{
+    struct map levels = {0};
+    array_for_each (block, builder->detail->blocks) {
+        if (block->run == NONE || block->device == HOST_DEVICE)
+            continue;
+        int64_t level = map_get(&levels, block->device, NONE);
+        if (level == NONE)
+            map_put(&levels, block->device,
+                    level = detail_memory_level(builder->detail, block->device));
+        if (block->level == level)
+            add_block(builder, block);
+    }
+    map_free(&levels);
+}
+
+/* The host bytes of an op that runs on a GPU are left out, so that no figure mixes the two. */
+static void add_host_blocks(struct builder *builder)
+{
+    array_for_each (block, builder->detail->blocks) {
+        if (block->run == NONE || block->device != HOST_DEVICE)
+            continue;
+        int64_t first = builder->first_share[block->run];
+        if (first == NONE || builder->shares.all[first].device == HOST_DEVICE)
+            add_block(builder, block);
+    }
+}
+
+/* A run that touched no device, such as a view, goes where the node's other runs went. */
+static void place_host_time(struct builder *builder)
+{
+    const struct run *runs = builder->detail->runs;
+    struct map devices = {0};
+    array_for_each (share, builder->shares.all) {
+        if (map_get(&devices, runs[share->run].node, HOST_DEVICE) == HOST_DEVICE)
+            map_put(&devices, runs[share->run].node, share->device);
+    }
+    for (int64_t run = 0; run < arrlen(runs); run++) {
+        if (runs[run].is_scope)
+            continue;
+        int64_t first = builder->first_share[run];
+        if (first == NONE)
+            first = share_of(builder, run, map_get(&devices, runs[run].node, HOST_DEVICE));
+        builder->shares.all[first].has_host_time = true;
+    }
+    map_free(&devices);
+}
+
+struct shares shares_compute(const struct detail *detail)
+{
+    struct builder builder = {
+        .detail = detail,
+        .shares.of_work = filled_with_none(arrlen(detail->work)),
+        .shares.of_block = filled_with_none(arrlen(detail->blocks)),
+        .first_share = filled_with_none(arrlen(detail->runs)),
+    };
+    add_work(&builder);
+    add_device_blocks(&builder);
+    add_host_blocks(&builder);
+    place_host_time(&builder);
+    free(builder.first_share);
+    return builder.shares;
+}
+
+void shares_free(struct shares *shares)
+{
+    arrfree(shares->all);
+    free(shares->of_work);
+    free(shares->of_block);
+}
+
+void node_figures_add(struct node_figures *sum, const struct node_figures *more)
+{
+    sum->runs += more->runs;
+    sum->device_events += more->device_events;
+    sum->host_ns += more->host_ns;
+    sum->accelerator_ns += more->accelerator_ns;
+    sum->host_micros += more->host_micros;
+    sum->accelerator_micros += more->accelerator_micros;
+    sum->requested_bytes += more->requested_bytes;
+    sum->peak_bytes += more->peak_bytes;
+    sum->residual_bytes += more->residual_bytes;
+}
+
+void figure_table_add(struct figure_table *table, const struct node_figures *figures)
+{
+    int64_t key =
+        pair_key(figures->node * (CLASS_OUTSIDE + 1) + figures->step_class, figures->device);
+    int64_t row = map_get(&table->index, key, NONE);
+    if (row != NONE) {
+        node_figures_add(&table->rows[row], figures);
+        return;
+    }
+    map_put(&table->index, key, arrlen(table->rows));
+    arrput(table->rows, *figures);
+}
+
+void figure_table_add_detail(struct figure_table *table, const struct detail *detail)
+{
+    struct shares shares = shares_compute(detail);
+    array_for_each (share, shares.all) {
+        const struct run *run = &detail->runs[share->run];
+        struct node_figures figures = {
+            .node = run->node,
+            .device = share->device,
+            .runs = share->has_host_time && !run->is_continued,
+            .device_events = share->device_events,
+            .host_ns = share->has_host_time ? run->host_ns : 0,
+            .accelerator_ns = share->accelerator_ns,
+            .requested_bytes = share->requested_bytes,
+            .peak_bytes = share->peak_bytes,
+            .residual_bytes = share->residual_bytes,
+        };
+        figure_table_add(table, &figures);
+    }
+    shares_free(&shares);
+}

@@ -1,0 +1,43 @@
+/* ExecProfile accounting: a step's time and bytes by node and device. */
+#ifndef PROFILE_ACCOUNTING_H
+#define PROFILE_ACCOUNTING_H
+
+#include "profile/profile.h"
+
+/* What one run of a node did on one device. */
+struct share {
+    int64_t run, device;
+    bool has_host_time; /* true for one share of each run that is not a scope */
+    int64_t device_events, accelerator_ns;
+    int64_t requested_bytes; /* all that the run allocated */
+    int64_t peak_bytes;      /* the most of that which was live at once */
+    int64_t residual_bytes;  /* what was still live when it ended */
+    int64_t next;            /* the run's next share */
+};
+
+struct shares {
+    struct share *all;
+    int64_t *of_work;  /* an index into `all`, or NONE, for each of the detail's work items */
+    int64_t *of_block; /* the same for its block events; a free counts under its allocation */
+};
+
+struct shares shares_compute(const struct detail *detail);
+void shares_free(struct shares *shares);
+
+/* Rows of node figures, one for each node, device and class. */
+struct figure_table {
+    struct node_figures *rows;
+    struct map index;
+};
+
+void figure_table_add(struct figure_table *table, const struct node_figures *figures);
+void figure_table_add_detail(struct figure_table *table, const struct detail *detail);
+
+static inline int64_t rounded_micros(int64_t nanoseconds)
+{
+    return (nanoseconds + 500) / 1000;
+}
+
+void node_figures_add(struct node_figures *sum, const struct node_figures *more);
+
+#endif

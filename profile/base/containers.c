@@ -1,0 +1,80 @@
+#define STB_DS_IMPLEMENTATION
+#include "profile/base/containers.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum {
+    EXIT_BAD_INPUT = 2
+};
+
+static void *checked(void *memory)
+{
+    if (!memory) {
+        fputs("steptape: out of memory\n", stderr);
+        exit(EXIT_BAD_INPUT);
+    }
+    return memory;
+}
+
+void *must_malloc(size_t size)
+{
+    return must_realloc(NULL, size);
+}
+
+void *must_realloc(void *memory, size_t size)
+{
+    return checked(realloc(memory, size ? size : 1));
+}
+
+void *must_calloc(size_t count, size_t size)
+{
+    return checked(calloc(count ? count : 1, size));
+}
+
+char *must_format(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}
+
+void *array_reach(void *array, size_t item_size, int64_t index)
+{
+    size_t length = array ? stbds_header(array)->length : 0;
+    if ((size_t)index < length)
+        return array;
+    array = stbds_arrgrowf(array, item_size, index + 1 - length, 0);
+    memset((char *)array + length * item_size, 0, (index + 1 - length) * item_size);
+    stbds_header(array)->length = index + 1;
+    return array;
+}
+
+int64_t map_get(struct map *map, int64_t key, int64_t absent)
+{
+    ptrdiff_t index = map->entries ? hmgeti(map->entries, key) : -1;
+    return index < 0 ? absent : map->entries[index].value;
+}
+
+void map_put(struct map *map, int64_t key, int64_t value)
+{
+    hmput(map->entries, key, value);
+}
+
+void map_remove(struct map *map, int64_t key)
+{
+    (void)hmdel(map->entries, key);
+}
+
+int64_t map_size(const struct map *map)
+{
+    return hmlen(map->entries);
+}
+
+void map_free(struct map *map)
+{
+    hmfree(map->entries);
+}

@@ -1,0 +1,59 @@
+/* Arrays and maps, from stb_ds. A null pointer is an empty one. Running out of memory ends the
+ * program with a message, so none of these can fail. */
+#ifndef PROFILE_BASE_CONTAINERS_H
+#define PROFILE_BASE_CONTAINERS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+void *must_malloc(size_t size);
+void *must_realloc(void *memory, size_t size);
+void *must_calloc(size_t count, size_t size);
+char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#define STBDS_REALLOC(context, memory, size) must_realloc(memory, size)
+#define STBDS_FREE(context, memory) free(memory)
+#include <stb/stb_ds.h>
+
+#define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof(*(fixed_array)))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+/* For comparison functions: -1, 0 or 1. */
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator. */
+/* `item` points at each element in turn. The array must not grow meanwhile. */
+#define array_for_each(item, array)                                                                \
+    for (__typeof__(&*(array)) item = (array); item && item < (array) + arrlen(array); item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define array_sort(array, compare)                                                                 \
+    (arrlen(array) > 1 ? qsort((array), arrlen(array), sizeof(*(array)), (compare)) : (void)0)
+
+/* Points at element `index`, first growing the array with zeroed elements if it is too short. */
+#define array_at(array, index)                                                                     \
+    ((array) = array_reach((array), sizeof(*(array)), (index)), &(array)[index])
+void *array_reach(void *array, size_t item_size, int64_t index);
+
+struct map_entry {
+    int64_t key, value;
+};
+
+struct map {
+    struct map_entry *entries;
+};
+
+int64_t map_get(struct map *map, int64_t key, int64_t absent);
+void map_put(struct map *map, int64_t key, int64_t value);
+void map_remove(struct map *map, int64_t key);
+int64_t map_size(const struct map *map);
+void map_free(struct map *map);
+
+/* One key from two numbers of at most 32 bits. */
+static inline int64_t pair_key(int64_t high, int64_t low)
+{
+    return (int64_t)((uint64_t)high << 32 | (uint32_t)low);
+}
+
+#endif

@@ -1,0 +1,13 @@
+/* What went wrong, in words for the user. */
+#ifndef PROFILE_BASE_ERROR_H
+#define PROFILE_BASE_ERROR_H
+
+struct error {
+    char text[4608];
+};
+
+/* Fills in the text and returns `code`, a negative errno, for the caller to pass on. */
+int error_set(struct error *error, int code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+#endif

@@ -1,0 +1,84 @@
+#include "profile/base/strings.h"
+
+#include "profile/base/containers.h"
+
+#define REPLACEMENT "\xef\xbf\xbd"
+
+/* The length of the well-formed character that starts `text` (RFC 3629), or 0. */
+static size_t character_length(const uint8_t *text, size_t available)
+{
+    uint8_t lead = text[0];
+    if (lead < 0x80)
+        return lead != 0;
+    size_t length = lead < 0xc2 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : lead < 0xf5 ? 4 : 0;
+    if (!length || length > available)
+        return 0;
+    uint8_t low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+    uint8_t high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    for (size_t i = 1; i < length; i++, low = 0x80, high = 0xbf) {
+        if (text[i] < low || text[i] > high)
+            return 0;
+    }
+    return length;
+}
+
+static void copy_as_utf8(char *out, const char *text, size_t length)
+{
+    const char *full = out + STRING_MAX_LENGTH - 4;
+    for (size_t i = 0; i < length && out <= full;) {
+        if ((signed char)text[i] > 0) {
+            *out++ = text[i++];
+            continue;
+        }
+        size_t size = character_length((const uint8_t *)text + i, length - i);
+        out = size ? mempcpy(out, text + i, size) : stpcpy(out, REPLACEMENT);
+        i += size ? size : 1;
+    }
+    *out = '\0';
+}
+
+string_id strings_add(struct strings *strings, const char *text, size_t length)
+{
+    if (!length)
+        return 0;
+    if (!strings->scratch) {
+        strings->scratch = must_calloc(STRING_MAX_LENGTH + 1, 1);
+        sh_new_arena(strings->entries);
+    }
+    copy_as_utf8(strings->scratch, text, length);
+    ptrdiff_t index = shgeti(strings->entries, strings->scratch);
+    if (index >= 0)
+        return index + 1;
+    shputs(strings->entries, (struct string_entry){strings->scratch});
+    return shlen(strings->entries);
+}
+
+string_id strings_add_text(struct strings *strings, const char *text)
+{
+    return strings_add(strings, text, strlen(text));
+}
+
+string_id strings_find(struct strings *strings, const char *text)
+{
+    if (!strings->scratch)
+        return 0;
+    copy_as_utf8(strings->scratch, text, strlen(text));
+    return shgeti(strings->entries, strings->scratch) + 1;
+}
+
+const char *strings_get(const struct strings *strings, string_id id)
+{
+    return id > 0 && id <= strings_count(strings) ? strings->entries[id - 1].key : "";
+}
+
+int64_t strings_count(const struct strings *strings)
+{
+    return shlen(strings->entries);
+}
+
+void strings_free(struct strings *strings)
+{
+    shfree(strings->entries);
+    free(strings->scratch);
+    *strings = (struct strings){0};
+}

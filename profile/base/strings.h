@@ -1,0 +1,37 @@
+/* Interned strings. Each is valid UTF-8, whatever bytes the job gave. */
+#ifndef PROFILE_BASE_STRINGS_H
+#define PROFILE_BASE_STRINGS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Ids count up from 1 in order of arrival. 0 is the empty string. */
+typedef int64_t string_id;
+
+enum {
+    STRING_MAX_LENGTH = 32 << 10
+};
+
+struct strings {
+    struct string_entry {
+        char *key;
+    } * entries;
+    char *scratch;
+};
+
+/* Invalid bytes become U+FFFD, and text past STRING_MAX_LENGTH is cut. */
+string_id strings_add(struct strings *strings, const char *text, size_t length);
+string_id strings_add_text(struct strings *strings, const char *text);
+
+/* 0 if it has not been added. */
+string_id strings_find(struct strings *strings, const char *text);
+
+/* Valid until strings_free(). An unknown id gives "". */
+const char *strings_get(const struct strings *strings, string_id id);
+
+/* The highest id. */
+int64_t strings_count(const struct strings *strings);
+
+void strings_free(struct strings *strings);
+
+#endif

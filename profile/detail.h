@@ -1,0 +1,131 @@
+/* Everything that happened in one step.
+ *
+ * Like the tables of profile.h, these structs hold only 64-bit integers and are stored in the
+ * digest member by member: add members at the end. Indexes point into the same detail; NONE is no
+ * item. */
+#ifndef PROFILE_DETAIL_H
+#define PROFILE_DETAIL_H
+
+#include "profile/base/strings.h"
+#include "tape/records.h"
+
+#include <stdbool.h>
+
+enum {
+    NONE = -1,
+    HOST_DEVICE = TAPE_HOST_DEVICE
+};
+
+/* An op or range on a host thread, clipped to the step. */
+struct span {
+    int64_t thread;
+    string_id name;
+    int64_t kind; /* enum tape_span_kind */
+    int64_t start, end;
+    int64_t run;                        /* NONE for an op that is folded into another */
+    int64_t waited;                     /* from being scheduled to `start` */
+    int64_t compute_start, compute_end; /* 0 if not given */
+};
+
+/* One execution of a node. */
+struct run {
+    int64_t node;
+    int64_t start, end;
+    int64_t host_ns;      /* less that of the nodes inside it */
+    int64_t is_scope;     /* a wrapper: it owns no time, only memory allocated outside its ops */
+    int64_t is_continued; /* from an earlier step, where it was counted */
+    int64_t has_transfer; /* if so, the next three describe its collective; -1 if unknown */
+    string_id group;
+    int64_t sequence, bytes;
+};
+
+/* A CUDA runtime or driver call. */
+struct call {
+    int64_t thread;
+    string_id name;
+    int64_t kind; /* enum tape_call_kind */
+    int64_t start, end;
+    int64_t run;
+    string_id op; /* the innermost op or range */
+};
+
+/* A kernel, copy or memset. */
+struct work {
+    int64_t kind; /* enum tape_work_kind */
+    string_id name;
+    int64_t device, stream;
+    int64_t start, end;
+    int64_t bytes;
+    int64_t from_device, to_device;
+    int64_t call, run; /* both NONE if its launch was not seen; then no step owns it */
+    int64_t grid[3], block[3];
+};
+
+/* The levels count the same bytes in different ways, and are never added together. */
+enum memory_level {
+    LEVEL_TENSORS = 0,
+    LEVEL_DRIVER = 1
+};
+
+/* An allocation (bytes > 0) or a free, in time order within each level. */
+struct block_event {
+    int64_t time;
+    int64_t device, level;
+    int64_t bytes;
+    int64_t allocated, reserved; /* afterwards; reserved is NONE if unknown */
+    int64_t node;                /* the block's holder; NONE if its allocation was not seen */
+    int64_t run;                 /* that allocated the block, if in this step */
+};
+
+/* What was live when the step began: a row per holder, and one with node NONE for the totals. */
+struct holding {
+    int64_t device, level;
+    int64_t node;
+    int64_t bytes, reserved;
+};
+
+/* A node's figures on one device, for one step or summed over several. */
+struct node_figures {
+    int64_t node, device;
+    int64_t step_class; /* in sums: enum step_class */
+    int64_t runs, device_events;
+    int64_t host_ns, accelerator_ns;
+    int64_t host_micros, accelerator_micros; /* rounded once per step */
+    int64_t requested_bytes, peak_bytes, residual_bytes;
+};
+
+enum keep_reason {
+    KEEP_FIRST = 1,
+    KEEP_TYPICAL = 2,
+    KEEP_SLOWEST = 4,
+    KEEP_PEAK_MEMORY = 8,
+    KEEP_ASKED = 16,
+    KEEP_SAMPLE = 32, /* a candidate for KEEP_TYPICAL */
+};
+
+struct detail_header {
+    int64_t row; /* in profile.steps; NONE for a recording without steps */
+    int64_t start, end;
+    int64_t reasons;
+    int64_t is_partial; /* a huge step: `figures` cover all of it, the other arrays its last part */
+};
+
+struct detail {
+    struct detail_header header;
+    struct span *spans;
+    struct run *runs;
+    struct call *calls;
+    struct work *work;
+    struct block_event *blocks;
+    struct holding *holdings;
+    struct node_figures *figures;
+};
+
+int64_t detail_size(const struct detail *detail);
+
+/* The level that describes a device in this step: tensors if a framework reports them. */
+enum memory_level detail_memory_level(const struct detail *detail, int64_t device);
+
+void detail_free(struct detail *detail);
+
+#endif

@@ -1,0 +1,133 @@
+#include "profile/digest.h"
+#include "profile/digest_tables.h"
+#include "tape/chunk_reader.h"
+
+#include <errno.h>
+
+static void add_row(void *owner, const struct digest_table *tables, size_t table_count,
+                    const struct tape_record *record)
+{
+    for (const struct digest_table *table = tables; table < tables + table_count; table++) {
+        if (table->kind != record->kind)
+            continue;
+        size_t size = table->field_count * sizeof(int64_t);
+        int64_t *rows = digest_rows(owner, table), index = arrlen(rows);
+        rows = array_reach(rows, size, index);
+        memcpy(rows + index * table->field_count, record->field, size);
+        memcpy((char *)owner + table->offset, &rows, sizeof(rows));
+    }
+}
+
+static void add_record(struct profile *profile, const struct tape_record *record)
+{
+    if (record->kind == DIGEST_PROCESS) {
+        memcpy(&profile->process, record->field, sizeof(profile->process));
+    } else if (record->kind == DIGEST_TOTALS) {
+        memcpy(&profile->totals, record->field, sizeof(profile->totals));
+    } else if (record->kind == DIGEST_DETAIL) {
+        arrput(profile->kept, (struct detail){0});
+        memcpy(&arrlast(profile->kept).header, record->field, sizeof(struct detail_header));
+    } else {
+        add_row(profile, profile_tables, COUNT_OF(profile_tables), record);
+        if (arrlen(profile->kept))
+            add_row(&arrlast(profile->kept), detail_tables, COUNT_OF(detail_tables), record);
+    }
+}
+
+static bool read_strings(struct profile *profile, struct codec_input *in)
+{
+    uint64_t id;
+    const char *text;
+    size_t length;
+    while (codec_get_name(in, &id, &text, &length)) {
+        if ((uint64_t)strings_add(&profile->strings, text, length) != id)
+            return false;
+    }
+    return in->next == in->end;
+}
+
+/* Returns whether the digest is whole. */
+static bool read_chunks(struct chunk_reader *reader, struct profile *profile)
+{
+    struct codec *codec = must_calloc(1, sizeof(*codec));
+    struct tape_record record = {0};
+    bool is_sound = true;
+    struct codec_input in;
+    for (int type;
+         is_sound && record.kind != DIGEST_END && (type = chunk_reader_next(reader, &in)) > 0;) {
+        is_sound = !reader->damaged_chunks && (type != CHUNK_NAMES || read_strings(profile, &in));
+        memset(codec, 0, sizeof(*codec));
+        while (is_sound && type == CHUNK_RECORDS && in.next < in.end &&
+               (is_sound = codec_get_record(codec, &in, &record)))
+            add_record(profile, &record);
+    }
+    free(codec);
+    return is_sound && record.kind == DIGEST_END;
+}
+
+/* The checks below let every other file follow an index without looking. */
+#define IS_INDEX(index, array) ((index) >= 0 && (index) < arrlen(array))
+#define IS_INDEX_OR_NONE(index, array) ((index) == NONE || IS_INDEX(index, array))
+
+static bool detail_is_consistent(const struct profile *profile, const struct detail *detail)
+{
+    bool sound = IS_INDEX_OR_NONE(detail->header.row, profile->steps);
+    array_for_each (span, detail->spans)
+        sound &= IS_INDEX_OR_NONE(span->run, detail->runs);
+    array_for_each (run, detail->runs)
+        sound &= IS_INDEX(run->node, profile->nodes);
+    array_for_each (call, detail->calls)
+        sound &= IS_INDEX_OR_NONE(call->run, detail->runs);
+    array_for_each (work, detail->work)
+        sound &= IS_INDEX_OR_NONE(work->run, detail->runs) &&
+                 IS_INDEX_OR_NONE(work->call, detail->calls) && work->kind >= TAPE_KERNEL &&
+                 work->kind <= TAPE_MEMSET;
+    array_for_each (block, detail->blocks)
+        sound &= IS_INDEX_OR_NONE(block->run, detail->runs) &&
+                 IS_INDEX_OR_NONE(block->node, profile->nodes);
+    array_for_each (holding, detail->holdings)
+        sound &= IS_INDEX_OR_NONE(holding->node, profile->nodes);
+    array_for_each (figures, detail->figures)
+        sound &= IS_INDEX(figures->node, profile->nodes);
+    return sound;
+}
+
+static bool is_consistent(const struct profile *profile)
+{
+    bool sound = arrlen(profile->nodes) > 0;
+    array_for_each (node, profile->nodes)
+        sound &= IS_INDEX(node->scope, profile->nodes);
+    array_for_each (step, profile->steps)
+        sound &= step->first_device >= 0 && step->device_count >= 0 &&
+                 step->device_count <= arrlen(profile->step_devices) - step->first_device &&
+                 step->step_class >= CLASS_STEADY && step->step_class < CLASS_OUTSIDE;
+    array_for_each (collective, profile->collectives)
+        sound &= IS_INDEX(collective->node, profile->nodes);
+    array_for_each (figures, profile->node_totals)
+        sound &= IS_INDEX(figures->node, profile->nodes);
+    array_for_each (holder, profile->holders)
+        sound &= IS_INDEX(holder->node, profile->nodes);
+    array_for_each (detail, profile->kept)
+        sound &= detail_is_consistent(profile, detail);
+    return sound;
+}
+
+int digest_read(const char *tape_folder, struct profile **result, struct error *error)
+{
+    char *path = must_format("%s/" DIGEST_FILE, tape_folder);
+    struct profile *profile = profile_create(tape_folder);
+    struct chunk_reader reader;
+    int status = chunk_reader_open(&reader, path, CHUNK_DIGEST_MAGIC, DIGEST_VERSION);
+    if (status == -EPROTONOSUPPORT)
+        error_set(error, status,
+                  "%s: digest format %u is newer than this steptape, which reads up to %d", path,
+                  reader.version, DIGEST_VERSION);
+    else if (status || !read_chunks(&reader, profile) || !is_consistent(profile))
+        status = -ENODATA;
+    chunk_reader_close(&reader);
+    free(path);
+    if (status)
+        profile_free(profile);
+    *result = status ? NULL : profile;
+    return status;
+}

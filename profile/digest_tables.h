@@ -1,0 +1,57 @@
+/* Which record kind of a digest holds which part of a profile. */
+#ifndef PROFILE_DIGEST_TABLES_H
+#define PROFILE_DIGEST_TABLES_H
+
+#include "profile/profile.h"
+
+enum {
+    DIGEST_END = 1,
+    DIGEST_PROCESS = 2,
+    DIGEST_TOTALS = 3,
+    DIGEST_DETAIL = 4
+};
+
+#define FIELD_COUNT(type) (sizeof(type) / sizeof(int64_t))
+
+struct digest_table {
+    uint8_t kind;
+    size_t offset; /* of the array in its owner */
+    size_t field_count;
+};
+
+#define TABLE(kind, owner, member)                                                                 \
+    {                                                                                              \
+        kind, offsetof(struct owner, member), FIELD_COUNT(*((struct owner *)0)->member)            \
+    }
+
+enum {
+    GROWING_TABLE_COUNT = 4
+};
+
+/* The first GROWING_TABLE_COUNT are appended to while the job runs. */
+static const struct digest_table profile_tables[] = {
+    TABLE(10, profile, nodes),        TABLE(11, profile, steps),
+    TABLE(12, profile, step_devices), TABLE(13, profile, collectives),
+    TABLE(14, profile, node_totals),  TABLE(15, profile, devices),
+    TABLE(16, profile, ops),          TABLE(17, profile, memory),
+    TABLE(18, profile, holders),      TABLE(19, profile, threads),
+    TABLE(20, profile, losses),       TABLE(21, profile, warnings),
+};
+
+/* These belong to the last DIGEST_DETAIL before them. */
+static const struct digest_table detail_tables[] = {
+    TABLE(40, detail, spans),   TABLE(41, detail, runs),   TABLE(42, detail, calls),
+    TABLE(43, detail, work),    TABLE(44, detail, blocks), TABLE(45, detail, holdings),
+    TABLE(46, detail, figures),
+};
+
+#undef TABLE
+
+static inline int64_t *digest_rows(const void *owner, const struct digest_table *table)
+{
+    int64_t *rows;
+    memcpy(&rows, (const char *)owner + table->offset, sizeof(rows));
+    return rows;
+}
+
+#endif

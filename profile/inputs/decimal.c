@@ -1,0 +1,70 @@
+#include "profile/inputs/decimal.h"
+
+enum {
+    MAX_EXPONENT = 1000
+};
+
+static const char *skip_digits(const char *text, const char *end)
+{
+    while (text < end && *text >= '0' && *text <= '9')
+        text++;
+    return text;
+}
+
+static bool parse_exponent(const char *text, const char *end, int *exponent)
+{
+    *exponent = 0;
+    if (text == end)
+        return true;
+    if (*text != 'e' && *text != 'E')
+        return false;
+    bool is_negative = ++text < end && *text == '-';
+    text += text < end && (*text == '-' || *text == '+');
+    if (text == end || skip_digits(text, end) != end)
+        return false;
+    for (; text < end && *exponent < MAX_EXPONENT; text++)
+        *exponent = *exponent * 10 + (*text - '0');
+    *exponent = is_negative ? -*exponent : *exponent;
+    return true;
+}
+
+static bool push_digit(int64_t *value, int digit)
+{
+    return !__builtin_mul_overflow(*value, 10, value) &&
+           !__builtin_add_overflow(*value, digit, value);
+}
+
+bool decimal_parse(const char *text, size_t length, int shift, int64_t *value)
+{
+    const char *end = text + length;
+    bool is_negative = length && *text == '-';
+    text += is_negative;
+    const char *point = skip_digits(text, end);
+    const char *digits_end = point < end && *point == '.' ? skip_digits(point + 1, end) : point;
+    int exponent;
+    if (point == text || !parse_exponent(digits_end, end, &exponent))
+        return false;
+
+    int64_t result = 0, whole_digits = (point - text) + exponent + shift;
+    int first_dropped = 0;
+    bool more_dropped = false;
+    for (; text < digits_end; text++) {
+        if (text == point)
+            continue;
+        if (whole_digits > 0 && !push_digit(&result, *text - '0'))
+            return false;
+        if (whole_digits == 0)
+            first_dropped = *text - '0';
+        more_dropped |= whole_digits < 0 && *text != '0';
+        whole_digits--;
+    }
+    for (; whole_digits > 0 && result; whole_digits--) {
+        if (!push_digit(&result, 0))
+            return false;
+    }
+    bool rounds_up = first_dropped > 5 || (first_dropped == 5 && (more_dropped || result % 2));
+    if (__builtin_add_overflow(result, rounds_up, &result))
+        return false;
+    *value = is_negative ? -result : result;
+    return true;
+}

@@ -1,0 +1,171 @@
+#include "profile/inputs/input.h"
+
+#include "profile/digest.h"
+#include "profile/inputs/kineto_input.h"
+#include "profile/inputs/tape_input.h"
+#include "tape/folder.h"
+#include "tape/reader.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+static bool has_type(const char *path, mode_t type)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && (file.st_mode & S_IFMT) == type;
+}
+
+static bool is_file(const char *path)
+{
+    return has_type(path, S_IFREG);
+}
+
+static bool is_tape(const char *path)
+{
+    char *digest = must_format("%s/" DIGEST_FILE, path);
+    bool found = is_file(digest) || tape_is_folder(path);
+    free(digest);
+    return found;
+}
+
+static char **list(const char *folder, bool (*is_wanted)(const char *path))
+{
+    char **paths = NULL;
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, versionsort);
+    size_t length = strlen(folder);
+    for (int i = 0; i < count; i++) {
+        char *path = must_format("%s%s%s", folder, length && folder[length - 1] == '/' ? "" : "/",
+                                 entries[i]->d_name);
+        if (entries[i]->d_name[0] != '.' && is_wanted(path))
+            arrput(paths, path);
+        else
+            free(path);
+        free(entries[i]);
+    }
+    free(entries);
+    return paths;
+}
+
+char **input_list_tapes(const char *run_folder)
+{
+    return list(run_folder, is_tape);
+}
+
+void input_free_paths(char **paths)
+{
+    array_for_each (path, paths)
+        free(*path);
+    arrfree(paths);
+}
+
+static bool is_run(const char *path)
+{
+    char **tapes = input_list_tapes(path);
+    bool found = tapes != NULL;
+    input_free_paths(tapes);
+    return found;
+}
+
+typedef int load_function(const char *path, int64_t asked_step, struct profile **profile,
+                          struct error *error);
+
+static int load_one(struct input *input, load_function *load, const char *path, int64_t asked_step,
+                    struct error *error)
+{
+    struct profile *profile;
+    int status = load(path, asked_step, &profile, error);
+    if (!status)
+        arrput(input->processes, profile);
+    return status;
+}
+
+static int load_folder(struct input *input, const char *folder, int64_t asked_step,
+                       struct error *error)
+{
+    char **paths = input_list_tapes(folder);
+    load_function *load = paths ? tape_input_load : kineto_input_load;
+    if (!paths)
+        paths = list(folder, is_file);
+    int64_t before = arrlen(input->processes);
+    int status = 0;
+    for (int64_t i = 0; !status && i < arrlen(paths); i++) {
+        status = load_one(input, load, paths[i], asked_step, error);
+        status = status == -ENOMSG ? 0 : status; /* an unrelated file */
+    }
+    input_free_paths(paths);
+    if (!status && arrlen(input->processes) == before)
+        return error_set(error, -ENOENT,
+                         "%s holds no steptape recording and no PyTorch profiler trace", folder);
+    return status;
+}
+
+static int load_path(struct input *input, const char *path, int64_t asked_step, struct error *error)
+{
+    if (!has_type(path, S_IFDIR))
+        return load_one(input, kineto_input_load, path, asked_step, error);
+    return is_tape(path) ? load_one(input, tape_input_load, path, asked_step, error)
+                         : load_folder(input, path, asked_step, error);
+}
+
+static int load_latest(struct input *input, int64_t asked_step, struct error *error)
+{
+    /* Default folders are named by date and time. */
+    char **runs = list(TAPE_DEFAULT_PARENT, is_run);
+    int status =
+        runs ? load_folder(input, arrlast(runs), asked_step, error)
+             : error_set(error, -ENOENT,
+                         "no run in ./" TAPE_DEFAULT_PARENT "; name a run folder or a trace");
+    input_free_paths(runs);
+    return status;
+}
+
+static void leave_out_auxiliaries(struct input *input)
+{
+    int64_t auxiliary = 0, kept = 0;
+    array_for_each (profile, input->processes)
+        auxiliary += profile_is_auxiliary(*profile);
+    if (auxiliary == arrlen(input->processes))
+        return;
+    array_for_each (profile, input->processes) {
+        if (profile_is_auxiliary(*profile))
+            profile_free(*profile);
+        else
+            input->processes[kept++] = *profile;
+    }
+    arrsetlen(input->processes, (size_t)kept);
+    input->auxiliary_count = auxiliary;
+}
+
+static int by_rank(const void *a, const void *b)
+{
+    const struct profile *x = *(struct profile *const *)a, *y = *(struct profile *const *)b;
+    /* Unsigned, so that processes without a rank come last. */
+    if (x->process.rank != y->process.rank)
+        return ORDER((uint64_t)x->process.rank, (uint64_t)y->process.rank);
+    return strverscmp(x->origin, y->origin);
+}
+
+int input_load(struct input *input, char *const *paths, int path_count, int64_t asked_step,
+               struct error *error)
+{
+    *input = (struct input){0};
+    int status = path_count ? 0 : load_latest(input, asked_step, error);
+    for (int i = 0; !status && i < path_count; i++)
+        status = load_path(input, paths[i], asked_step, error);
+    if (status) {
+        input_free(input);
+        return status;
+    }
+    leave_out_auxiliaries(input);
+    array_sort(input->processes, by_rank);
+    return 0;
+}
+
+void input_free(struct input *input)
+{
+    array_for_each (profile, input->processes)
+        profile_free(*profile);
+    arrfree(input->processes);
+}

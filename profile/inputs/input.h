@@ -1,0 +1,23 @@
+/* INPUT: run folders, tape folders, traces, and folders of traces, recognised by content. */
+#ifndef PROFILE_INPUTS_INPUT_H
+#define PROFILE_INPUTS_INPUT_H
+
+#include "profile/base/error.h"
+#include "profile/profile.h"
+
+struct input {
+    struct profile **processes; /* by rank; never empty after a successful load */
+    int64_t auxiliary_count;    /* processes left out, as profile_is_auxiliary() describes */
+};
+
+/* With no paths, loads the latest run. `asked_step`, or NONE, is made available in full. */
+int input_load(struct input *input, char *const *paths, int path_count, int64_t asked_step,
+               struct error *error);
+
+void input_free(struct input *input);
+
+/* The tape folders of a run, in name order. Free with input_free_paths(). */
+char **input_list_tapes(const char *run_folder);
+void input_free_paths(char **paths);
+
+#endif

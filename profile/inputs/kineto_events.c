@@ -1,0 +1,183 @@
+#include "profile/inputs/kineto_events.h"
+
+#include "profile/reducer/reducer.h"
+
+#define NEVER INT64_MAX
+
+struct player {
+    const struct kineto_events *events;
+    struct profile *profile;
+    struct reducer *reducer;
+    const struct kineto_op **open; /* by falling end time, so the next to end is last */
+};
+
+static int by_start(const void *a, const void *b)
+{
+    const struct kineto_moment *x = a, *y = b;
+    return x->start != y->start ? ORDER(x->start, y->start) : ORDER(x->position, y->position);
+}
+
+/* Of ops that start together, steps come first and then the longest, which is the outermost. */
+static int by_nesting(const void *a, const void *b)
+{
+    const struct kineto_op *x = a, *y = b;
+    if (x->at.start != y->at.start)
+        return ORDER(x->at.start, y->at.start);
+    bool x_is_step = x->kind == TAPE_SPAN_STEP, y_is_step = y->kind == TAPE_SPAN_STEP;
+    if (x_is_step != y_is_step)
+        return ORDER(y_is_step, x_is_step);
+    return x->end != y->end && !x_is_step ? ORDER(y->end, x->end)
+                                          : ORDER(x->at.position, y->at.position);
+}
+
+/* The launch is the earliest call with the work's correlation id. The calls are in time order. */
+static void link_work(struct kineto_events *events)
+{
+    struct map launches = {0};
+    array_for_each (work, events->work) {
+        if (work->work.correlation != NO_CORRELATION)
+            map_put(&launches, work->work.correlation, NONE);
+    }
+    array_for_each (call, events->calls) {
+        if (map_get(&launches, call->correlation, 0) == NONE)
+            map_put(&launches, call->correlation, call - events->calls);
+    }
+    for (int64_t i = arrlen(events->work) - 1; i >= 0; i--) {
+        struct kineto_work *work = &events->work[i];
+        int64_t call = map_get(&launches, work->work.correlation, NONE);
+        work->work.correlation = call;
+        work->has_launch = call != NONE;
+        if (work->has_launch) {
+            work->next = events->calls[call].first_work;
+            events->calls[call].first_work = (int32_t)i;
+        }
+    }
+    map_free(&launches);
+}
+
+/* Only the header is set; the caller fills in the kind's own fields. */
+static struct tape_record *start_record(struct tape_record *record, enum tape_kind kind,
+                                        uint32_t thread, int64_t time)
+{
+    record->kind = kind;
+    record->thread = thread;
+    record->time = time;
+    return record;
+}
+
+static void play_end(struct player *player, const struct kineto_op *op)
+{
+    struct tape_record record;
+    record.span_end.id = op - player->events->ops;
+    reducer_add_in_order(player->reducer,
+                         start_record(&record, TAPE_SPAN_END, op->at.thread, op->end));
+}
+
+static void play_op(struct player *player, const struct kineto_op *op)
+{
+    struct tape_record record;
+    record.span_begin = (struct tape_span_begin){.id = op - player->events->ops,
+                                                 .name = op->name,
+                                                 .kind = op->kind,
+                                                 .sequence = op->sequence,
+                                                 .framework_thread = op->forward_thread};
+    reducer_add_in_order(player->reducer,
+                         start_record(&record, TAPE_SPAN_BEGIN, op->at.thread, op->at.start));
+    if (op->collective != NONE) {
+        record.collective = player->events->collectives[op->collective];
+        reducer_add_in_order(player->reducer,
+                             start_record(&record, TAPE_COLLECTIVE, op->at.thread, op->at.start));
+    }
+    arrput(player->open, op);
+    for (int64_t i = arrlen(player->open) - 1; i > 0 && player->open[i - 1]->end < op->end; i--) {
+        player->open[i] = player->open[i - 1];
+        player->open[i - 1] = op;
+    }
+}
+
+static void play_work(struct player *player, const struct kineto_work *work, int64_t time)
+{
+    struct tape_record record;
+    record.work = work->work;
+    reducer_add_in_order(player->reducer, start_record(&record, TAPE_WORK, 0, time));
+}
+
+static void play_call(struct player *player, const struct kineto_call *call)
+{
+    struct tape_record record;
+    record.call = (struct tape_call){call - player->events->calls, call->name, TAPE_CALL_OTHER};
+    if (call->first_work != NONE)
+        record.call.kind = strstr(profile_text(player->profile, call->name), "GraphLaunch")
+                               ? TAPE_CALL_GRAPH
+                               : TAPE_CALL_LAUNCH;
+    reducer_add_in_order(player->reducer,
+                         start_record(&record, TAPE_CALL_BEGIN, call->at.thread, call->at.start));
+    for (int32_t i = call->first_work; i != NONE; i = player->events->work[i].next)
+        play_work(player, &player->events->work[i], call->at.start);
+    record.call_end.failed = false;
+    reducer_add_in_order(player->reducer,
+                         start_record(&record, TAPE_CALL_END, call->at.thread, call->end));
+}
+
+static void play_block(struct player *player, const struct kineto_block *block)
+{
+    struct tape_record record;
+    record.block = block->block;
+    enum tape_kind kind = block->is_failure ? TAPE_OUT_OF_MEMORY : TAPE_BLOCK;
+    reducer_add_in_order(player->reducer,
+                         start_record(&record, kind, block->at.thread, block->at.start));
+}
+
+#define START_OF(array, index) ((index) < arrlen(array) ? (array)[index].at.start : NEVER)
+
+/* An op covers [start, end): at one instant ends come first, then begins, then what ops contain. */
+static void play(struct player *player)
+{
+    const struct kineto_events *events = player->events;
+    for (int64_t op = 0, call = 0, block = 0, orphan = 0;;) {
+        while (orphan < arrlen(events->work) && events->work[orphan].has_launch)
+            orphan++;
+        int64_t end = arrlen(player->open) ? arrlast(player->open)->end : NEVER;
+        int64_t time = MIN(end, START_OF(events->ops, op));
+        time = MIN(time, START_OF(events->calls, call));
+        time = MIN(time, START_OF(events->blocks, block));
+        time = MIN(time, START_OF(events->work, orphan));
+        if (time == NEVER)
+            return;
+        if (time == end)
+            play_end(player, arrpop(player->open));
+        else if (time == START_OF(events->ops, op))
+            play_op(player, &events->ops[op++]);
+        else if (time == START_OF(events->calls, call))
+            play_call(player, &events->calls[call++]);
+        else if (time == START_OF(events->blocks, block))
+            play_block(player, &events->blocks[block++]);
+        else
+            play_work(player, &events->work[orphan++], time);
+    }
+}
+
+void kineto_events_reduce(struct kineto_events *events, struct profile *profile, int64_t asked_step)
+{
+    array_sort(events->ops, by_nesting);
+    array_sort(events->calls, by_start);
+    array_sort(events->work, by_start);
+    array_sort(events->blocks, by_start);
+    link_work(events);
+
+    struct player player = {events, profile, reducer_create(profile, asked_step), NULL};
+    play(&player);
+    arrfree(player.open);
+    /* Before the last slices close, which is when memory is at its highest. */
+    kineto_events_free(events);
+    reducer_finish(player.reducer);
+}
+
+void kineto_events_free(struct kineto_events *events)
+{
+    arrfree(events->ops);
+    arrfree(events->calls);
+    arrfree(events->work);
+    arrfree(events->blocks);
+    arrfree(events->collectives);
+}

@@ -1,0 +1,309 @@
+#include "profile/inputs/kineto_input.h"
+
+#include "profile/inputs/decimal.h"
+#include "profile/inputs/kineto_events.h"
+#include "profile/inputs/trace_json.h"
+
+#include <fnmatch.h>
+
+#define STEP_PREFIX "ProfilerStep#"
+#define MAX_TIME (INT64_C(1) << 61)
+#define FIRST_MADE_UP_THREAD UINT32_C(0xf0000000)
+
+enum category {
+    OTHER,
+    OP,
+    ANNOTATION,
+    CALL,
+    KERNEL,
+    COPY,
+    MEMSET
+};
+
+static const struct {
+    const char *name;
+    enum category category;
+} categories[] = {
+    {"cpu_op", OP},
+    {"cuda_runtime", CALL},
+    {"kernel", KERNEL},
+    {"user_annotation", ANNOTATION},
+    {"cuda_driver", CALL},
+    {"gpu_memcpy", COPY},
+    {"gpu_memset", MEMSET},
+    /* Until 2022. */
+    {"Operator", OP},
+    {"Runtime", CALL},
+    {"Kernel", KERNEL},
+    {"Memcpy", COPY},
+    {"Memset", MEMSET},
+};
+
+static const struct {
+    const char *pattern;
+    int64_t bytes;
+} dtypes[] = {
+    {"Float", 4},        {"BFloat16", 2},       {"Half", 2},    {"Double", 8}, {"Long", 8},
+    {"Int", 4},          {"Short", 2},          {"Byte", 1},    {"Char", 1},   {"Bool", 1},
+    {"ComplexFloat", 8}, {"ComplexDouble", 16}, {"Float8*", 1},
+};
+
+struct importer {
+    struct profile *profile;
+    struct kineto_events events;
+    /* A thread is a pid and a tid, as text. */
+    struct strings thread_keys;
+    struct map threads, used_ids;
+    struct map backward_names;
+};
+
+static enum category category_of(const struct trace_object *event)
+{
+    const char *name = trace_text(event, KEY_CATEGORY);
+    for (size_t i = 0; i < COUNT_OF(categories); i++) {
+        if (strcmp(name, categories[i].name) == 0)
+            return categories[i].category;
+    }
+    return OTHER;
+}
+
+static string_id intern(struct importer *importer, const struct trace_object *object,
+                        enum trace_key key)
+{
+    return trace_has(object, key) ? strings_add(&importer->profile->strings,
+                                                object->texts[key].bytes, object->texts[key].length)
+                                  : 0;
+}
+
+static int64_t text_as_number(const struct trace_object *event, enum trace_key key, int64_t absent)
+{
+    int64_t number;
+    return trace_has(event, key) &&
+                   decimal_parse(event->texts[key].bytes, event->texts[key].length, 0, &number)
+               ? number
+               : absent;
+}
+
+/* Keeps the trace's own tid where that is a number which no other process has used. */
+static uint32_t thread_of(struct importer *importer, const struct trace_object *event)
+{
+    struct strings *keys = &importer->thread_keys;
+    int64_t key = pair_key(strings_add_text(keys, trace_text(event, KEY_PID)),
+                           strings_add_text(keys, trace_text(event, KEY_TID)));
+    int64_t id = map_get(&importer->threads, key, NONE);
+    if (id != NONE)
+        return id;
+    id = text_as_number(event, KEY_TID, 0);
+    if (id <= 0 || id >= FIRST_MADE_UP_THREAD || map_get(&importer->used_ids, id, false))
+        id = FIRST_MADE_UP_THREAD + map_size(&importer->threads);
+    map_put(&importer->used_ids, id, true);
+    map_put(&importer->threads, key, id);
+    return id;
+}
+
+static bool parse_step(const char *name, int64_t *number)
+{
+    if (strncmp(name, STEP_PREFIX, strlen(STEP_PREFIX)) != 0)
+        return false;
+    const char *digits = name + strlen(STEP_PREFIX);
+    size_t count = strspn(digits, "0123456789");
+    return !digits[count] && decimal_parse(digits, count, 0, number);
+}
+
+/* Traces do not give an op's scope. Autograd's own frame also carries a forward thread. */
+static bool is_backward(struct importer *importer, const struct kineto_op *op)
+{
+    enum {
+        UNKNOWN,
+        FRAME,
+        BACKWARD_NAME,
+        OTHER_NAME
+    };
+    int64_t verdict = map_get(&importer->backward_names, op->name, UNKNOWN);
+    if (verdict == UNKNOWN) {
+        const char *name = profile_text(importer->profile, op->name);
+        bool is_named_so =
+            !fnmatch("torch::autograd::*", name, 0) ||
+            (!strstr(name, "::") && !fnmatch("*Backward?([0-9]|[0-9][0-9])", name, FNM_EXTMATCH));
+        verdict = !fnmatch("autograd::engine::*", name, 0) ? FRAME
+                  : is_named_so                            ? BACKWARD_NAME
+                                                           : OTHER_NAME;
+        map_put(&importer->backward_names, op->name, verdict);
+    }
+    return verdict == BACKWARD_NAME ||
+           (verdict == OTHER_NAME && op->forward_thread > 0 && op->sequence >= 0);
+}
+
+static int32_t add_collective(struct importer *importer, const struct trace_object *event)
+{
+    struct tape_collective collective = {intern(importer, event, KEY_GROUP),
+                                         trace_number(event, KEY_COLLECTIVE_SEQUENCE, NONE), NONE};
+    int64_t elements = trace_number(event, KEY_ELEMENTS, NONE);
+    for (size_t i = 0; i < COUNT_OF(dtypes) && elements >= 0 && elements < INT64_MAX / 16; i++) {
+        if (fnmatch(dtypes[i].pattern, trace_text(event, KEY_DTYPE), 0) == 0)
+            collective.bytes = elements * dtypes[i].bytes;
+    }
+    arrput(importer->events.collectives, collective);
+    return (int32_t)arrlen(importer->events.collectives) - 1;
+}
+
+static void add_op(struct importer *importer, const struct trace_object *event,
+                   enum category category, int64_t start, int64_t end)
+{
+    struct kineto_op op = {
+        .at = {start, (int32_t)arrlen(importer->events.ops), thread_of(importer, event)},
+        .end = end,
+        .sequence = trace_number(event, KEY_SEQUENCE, NONE),
+        .forward_thread = (int32_t)trace_number(event, KEY_FORWARD_THREAD, 0),
+        /* A wait carries the keys too, but no elements. */
+        .collective =
+            trace_number(event, KEY_ELEMENTS, 0) > 0 ? add_collective(importer, event) : NONE,
+        .kind = TAPE_SPAN_STEP,
+    };
+    if (!parse_step(trace_text(event, KEY_NAME), &op.sequence)) {
+        op.name = (int32_t)intern(importer, event, KEY_NAME);
+        op.kind = category == ANNOTATION       ? TAPE_SPAN_LABEL
+                  : is_backward(importer, &op) ? TAPE_SPAN_BACKWARD
+                                               : TAPE_SPAN_OP;
+    }
+    if (op.kind != TAPE_SPAN_BACKWARD)
+        op.forward_thread = 0;
+    arrput(importer->events.ops, op);
+}
+
+static void add_call(struct importer *importer, const struct trace_object *event, int64_t start,
+                     int64_t end)
+{
+    struct kineto_call call = {
+        .at = {start, (int32_t)arrlen(importer->events.calls), thread_of(importer, event)},
+        .end = end,
+        .correlation = trace_number(event, KEY_CORRELATION, NO_CORRELATION),
+        .name = (int32_t)intern(importer, event, KEY_NAME),
+        .first_work = NONE,
+    };
+    arrput(importer->events.calls, call);
+}
+
+static void add_work(struct importer *importer, const struct trace_object *event,
+                     enum category category, int64_t start, int64_t duration)
+{
+    if (start <= 0 || duration < 0) {
+        importer->profile->totals.untimed++;
+        return;
+    }
+    struct tape_work work = {
+        .kind = category == KERNEL ? TAPE_KERNEL
+                : category == COPY ? TAPE_COPY
+                                   : TAPE_MEMSET,
+        .correlation = trace_number(event, KEY_CORRELATION, NO_CORRELATION),
+        .name = intern(importer, event, KEY_NAME),
+        .device = trace_number(event, KEY_DEVICE, text_as_number(event, KEY_PID, NONE)),
+        .stream = trace_number(event, KEY_STREAM, text_as_number(event, KEY_TID, 0)),
+        .start = start,
+        .duration = duration,
+        .bytes = trace_number(event, KEY_COPY_BYTES, NONE),
+    };
+    if (trace_has(event, KEY_FROM_DEVICE) && trace_has(event, KEY_TO_DEVICE)) {
+        work.from_device = event->numbers[KEY_FROM_DEVICE];
+        work.to_device = event->numbers[KEY_TO_DEVICE];
+    }
+    for (int i = 0; i < 3; i++) {
+        work.grid[i] = trace_number(event, KEY_GRID + i, 0);
+        work.block[i] = trace_number(event, KEY_BLOCK + i, 0);
+    }
+    struct kineto_work entry = {
+        .at = {start, (int32_t)arrlen(importer->events.work), 0}, .next = NONE, .work = work};
+    arrput(importer->events.work, entry);
+}
+
+static void add_block(struct importer *importer, const struct trace_object *event, bool is_failure,
+                      int64_t start)
+{
+    bool is_on_host = trace_number(event, KEY_DEVICE_TYPE, 0) == 0;
+    struct kineto_block block = {
+        .at = {start, (int32_t)arrlen(importer->events.blocks), thread_of(importer, event)},
+        .is_failure = is_failure,
+        .block = {.device = is_on_host ? HOST_DEVICE : trace_number(event, KEY_DEVICE_ID, 0),
+                  .address = trace_number(event, KEY_ADDRESS, 0),
+                  .bytes = trace_number(event, KEY_BLOCK_BYTES, 0),
+                  .allocated = trace_number(event, KEY_ALLOCATED, NONE),
+                  .reserved = trace_number(event, KEY_RESERVED, NONE)},
+    };
+    arrput(importer->events.blocks, block);
+}
+
+static void on_timed_event(struct importer *importer, const struct trace_object *event,
+                           enum category category)
+{
+    const char *name = trace_text(event, KEY_NAME);
+    bool is_block = strcmp(name, "[memory]") == 0, is_failure = strcmp(name, "[OutOfMemory]") == 0;
+    if (category == OTHER && !is_block && !is_failure)
+        return;
+    int64_t start = trace_number(event, KEY_START, MAX_TIME),
+            duration = trace_number(event, KEY_DURATION, 0);
+    if (start >= MAX_TIME || duration >= MAX_TIME || (start < 0 && category < KERNEL))
+        profile_add_loss(importer->profile, "malformed_records", 1);
+    else if (is_block || is_failure)
+        add_block(importer, event, is_failure, start);
+    else if (category >= KERNEL)
+        add_work(importer, event, category, start, duration);
+    else if (category == CALL)
+        add_call(importer, event, start, start + MAX(duration, 0));
+    else
+        add_op(importer, event, category, start, start + MAX(duration, 0));
+}
+
+static void on_event(void *context, const struct trace_object *event)
+{
+    struct importer *importer = context;
+    const char *phase = trace_text(event, KEY_PHASE);
+    if (strcmp(phase, "X") == 0) {
+        on_timed_event(importer, event, category_of(event));
+    } else if (strcmp(phase, "i") == 0) {
+        on_timed_event(importer, event, OTHER);
+    } else if (strcmp(phase, "M") == 0 && strcmp(trace_text(event, KEY_NAME), "thread_name") == 0) {
+        struct thread_name name = {thread_of(importer, event),
+                                   intern(importer, event, KEY_ARGS_NAME)};
+        arrput(importer->profile->threads, name);
+    }
+}
+
+static void on_device(void *context, const struct trace_object *properties)
+{
+    struct importer *importer = context;
+    if (!trace_has(properties, KEY_DEVICE))
+        return;
+    string_id name = intern(importer, properties, KEY_NAME);
+    struct device *device = profile_device(importer->profile, properties->numbers[KEY_DEVICE]);
+    device->name = name;
+    device->memory_bytes = trace_number(properties, KEY_MEMORY_SIZE, 0);
+}
+
+static void on_header(void *context, const struct trace_object *header)
+{
+    struct process *process = &((struct importer *)context)->profile->process;
+    process->rank = trace_number(header, KEY_RANK, NONE);
+    process->has_base_time = trace_has(header, KEY_BASE_TIME);
+    process->base_time = trace_number(header, KEY_BASE_TIME, 0);
+}
+
+int kineto_input_load(const char *path, int64_t asked_step, struct profile **profile,
+                      struct error *error)
+{
+    struct importer importer = {.profile = profile_create(path)};
+    importer.profile->process.is_import = true;
+    importer.profile->process.framework = strings_add_text(&importer.profile->strings, "PyTorch");
+    int status = trace_json_read(
+        path, &(struct trace_visitor){on_event, on_device, on_header, &importer}, error);
+    if (status)
+        profile_free(importer.profile);
+    else
+        kineto_events_reduce(&importer.events, importer.profile, asked_step);
+    *profile = status ? NULL : importer.profile;
+    kineto_events_free(&importer.events);
+    strings_free(&importer.thread_keys);
+    map_free(&importer.threads);
+    map_free(&importer.used_ids);
+    map_free(&importer.backward_names);
+    return status;
+}

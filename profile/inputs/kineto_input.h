@@ -1,0 +1,12 @@
+/* Reads a trace of PyTorch's profiler (Kineto), of any schema since 2020, from CUDA or ROCm. */
+#ifndef PROFILE_INPUTS_KINETO_INPUT_H
+#define PROFILE_INPUTS_KINETO_INPUT_H
+
+#include "profile/base/error.h"
+#include "profile/profile.h"
+
+/* Returns 0; -ENOMSG if the file is something else; or another negative errno. */
+int kineto_input_load(const char *path, int64_t asked_step, struct profile **profile,
+                      struct error *error);
+
+#endif

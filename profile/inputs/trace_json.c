@@ -1,0 +1,254 @@
+#include "profile/inputs/trace_json.h"
+
+#include "profile/base/containers.h"
+#include "profile/inputs/decimal.h"
+
+#include <errno.h>
+#include <yajl/yajl_parse.h>
+#include <zlib.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum {
+    READ_SIZE = 256 << 10,
+    MAX_PLACE_DEPTH = 8,
+    MICROS_TO_NANOS = 3,
+    NO_KEY = -1
+};
+
+/* The containers that matter. Everything inside any other is passed over. */
+enum place {
+    IGNORED,
+    OUTSIDE,
+    ROOT,
+    EVENTS,
+    EVENT,
+    ARGS,
+    DIMENSIONS,
+    DEVICES,
+    DEVICE,
+    DISTRIBUTED,
+    PLACE_COUNT
+};
+
+struct key_rule {
+    const char *name;
+    size_t length;
+    int key;          /* what its value is */
+    enum place opens; /* if its value is a container */
+};
+
+#define VALUE(name, key)                                                                           \
+    {                                                                                              \
+        name, sizeof(name) - 1, key, IGNORED                                                       \
+    }
+#define CONTAINER(name, key, place)                                                                \
+    {                                                                                              \
+        name, sizeof(name) - 1, key, place                                                         \
+    }
+#define RULES(...)                                                                                 \
+    (const struct key_rule[])                                                                      \
+    {                                                                                              \
+        __VA_ARGS__,                                                                               \
+        {                                                                                          \
+            0                                                                                      \
+        }                                                                                          \
+    }
+
+static const struct key_rule *const rules[PLACE_COUNT] = {
+    [ROOT] = RULES(CONTAINER("traceEvents", NO_KEY, EVENTS),
+                   CONTAINER("deviceProperties", NO_KEY, DEVICES),
+                   CONTAINER("distributedInfo", NO_KEY, DISTRIBUTED),
+                   VALUE("baseTimeNanoseconds", KEY_BASE_TIME)),
+    [DISTRIBUTED] = RULES(VALUE("rank", KEY_RANK)),
+    [DEVICE] = RULES(VALUE("id", KEY_DEVICE), VALUE("name", KEY_NAME),
+                     VALUE("totalGlobalMem", KEY_MEMORY_SIZE)),
+    [EVENT] = RULES(VALUE("ph", KEY_PHASE), VALUE("cat", KEY_CATEGORY), VALUE("name", KEY_NAME),
+                    VALUE("pid", KEY_PID), VALUE("tid", KEY_TID), VALUE("ts", KEY_START),
+                    VALUE("dur", KEY_DURATION), CONTAINER("args", NO_KEY, ARGS)),
+    [ARGS] =
+        RULES(VALUE("correlation", KEY_CORRELATION), VALUE("device", KEY_DEVICE),
+              VALUE("stream", KEY_STREAM), VALUE("bytes", KEY_COPY_BYTES),
+              VALUE("fromDevice", KEY_FROM_DEVICE), VALUE("toDevice", KEY_TO_DEVICE),
+              VALUE("Sequence number", KEY_SEQUENCE), VALUE("Fwd thread id", KEY_FORWARD_THREAD),
+              VALUE("Bytes", KEY_BLOCK_BYTES), VALUE("Addr", KEY_ADDRESS),
+              VALUE("Device Type", KEY_DEVICE_TYPE), VALUE("Device Id", KEY_DEVICE_ID),
+              VALUE("Total Allocated", KEY_ALLOCATED), VALUE("Total Reserved", KEY_RESERVED),
+              VALUE("In msg nelems", KEY_ELEMENTS), VALUE("dtype", KEY_DTYPE),
+              VALUE("Process Group Name", KEY_GROUP), VALUE("Seq", KEY_COLLECTIVE_SEQUENCE),
+              VALUE("name", KEY_ARGS_NAME), CONTAINER("grid", KEY_GRID, DIMENSIONS),
+              CONTAINER("block", KEY_BLOCK, DIMENSIONS)),
+};
+
+struct parser {
+    const struct trace_visitor *visitor;
+    enum place places[MAX_PLACE_DEPTH]; /* by depth; all deeper ones are IGNORED */
+    int64_t depth;
+    const struct key_rule *rule; /* of the last key, or NULL */
+    int next_dimension, end_of_dimensions;
+    bool is_trace;
+    struct trace_object header, object;
+};
+
+static enum place place_of(const struct parser *parser)
+{
+    return parser->depth < MAX_PLACE_DEPTH ? parser->places[parser->depth] : IGNORED;
+}
+
+static int on_key(void *context, const unsigned char *name, size_t length)
+{
+    struct parser *parser = context;
+    const struct key_rule *rule = rules[place_of(parser)];
+    while (rule && rule->name && (rule->length != length || memcmp(rule->name, name, length) != 0))
+        rule++;
+    parser->rule = rule && rule->name ? rule : NULL;
+    return true;
+}
+
+/* Old traces write the same value as a number here and a string there, so both are taken alike. */
+static int on_value(void *context, const char *text, size_t length)
+{
+    struct parser *parser = context;
+    enum place place = place_of(parser);
+    int key = parser->rule && !parser->rule->opens ? parser->rule->key : NO_KEY;
+    if (place == DIMENSIONS && parser->next_dimension < parser->end_of_dimensions)
+        key = parser->next_dimension++;
+    if (key == NO_KEY)
+        return true;
+    struct trace_object *object =
+        place == ROOT || place == DISTRIBUTED ? &parser->header : &parser->object;
+    if (key < TRACE_TEXT_COUNT) {
+        struct trace_text *copy = &object->texts[key];
+        copy->length = MIN(length, STRING_MAX_LENGTH);
+        *(char *)mempcpy(copy->bytes, text, copy->length) = '\0';
+    } else if (!decimal_parse(text, length, key <= KEY_DURATION ? MICROS_TO_NANOS : 0,
+                              &object->numbers[key])) {
+        /* An unreadable duration must not pass for an absent one, which means zero. */
+        if (key != KEY_DURATION)
+            return true;
+        object->numbers[key] = INT64_MAX;
+    }
+    object->present |= UINT64_C(1) << key;
+    return true;
+}
+
+static int on_string(void *context, const unsigned char *text, size_t length)
+{
+    return on_value(context, (const char *)text, length);
+}
+
+static enum place place_within(const struct parser *parser, bool is_array)
+{
+    enum place outer = place_of(parser);
+    if (outer == OUTSIDE)
+        return is_array ? EVENTS : ROOT;
+    if (outer == EVENTS || outer == DEVICES)
+        return is_array ? IGNORED : outer == EVENTS ? EVENT : DEVICE;
+    enum place inner = parser->rule ? parser->rule->opens : IGNORED;
+    return is_array == (inner == EVENTS || inner == DEVICES || inner == DIMENSIONS) ? inner
+                                                                                    : IGNORED;
+}
+
+static int enter(struct parser *parser, bool is_array)
+{
+    enum place place = place_within(parser, is_array);
+    parser->is_trace |= place == EVENTS && parser->depth;
+    if (place == EVENT || place == DEVICE)
+        parser->object.present = 0;
+    if (place == DIMENSIONS) {
+        parser->next_dimension = parser->rule->key;
+        parser->end_of_dimensions = parser->rule->key + 3;
+    }
+    if (++parser->depth < MAX_PLACE_DEPTH)
+        parser->places[parser->depth] = place;
+    parser->rule = NULL;
+    return true;
+}
+
+static int on_object(void *context)
+{
+    return enter(context, false);
+}
+
+static int on_array(void *context)
+{
+    return enter(context, true);
+}
+
+static int on_close(void *context)
+{
+    struct parser *parser = context;
+    const struct trace_visitor *visitor = parser->visitor;
+    if (place_of(parser) == EVENT && trace_has(&parser->object, KEY_PHASE)) {
+        parser->is_trace = true;
+        visitor->event(visitor->context, &parser->object);
+    } else if (place_of(parser) == DEVICE) {
+        visitor->device(visitor->context, &parser->object);
+    }
+    parser->depth--;
+    parser->rule = NULL;
+    return true;
+}
+
+static const yajl_callbacks callbacks = {
+    .yajl_number = on_value,
+    .yajl_string = on_string,
+    .yajl_start_map = on_object,
+    .yajl_map_key = on_key,
+    .yajl_end_map = on_close,
+    .yajl_start_array = on_array,
+    .yajl_end_array = on_close,
+};
+
+static int syntax_error(yajl_handle json, const char *path, int64_t offset, struct error *error)
+{
+    char *cause = (char *)yajl_get_error(json, false, NULL, 0);
+    error_set(error, -EBADMSG, "%s: broken JSON near byte %lld: %.*s", path, (long long)offset,
+              (int)strcspn(cause, "\n"), cause);
+    yajl_free_error(json, (unsigned char *)cause);
+    return -EBADMSG;
+}
+
+static int parse(gzFile file, yajl_handle json, const char *path, struct error *error)
+{
+    static unsigned char buffer[READ_SIZE];
+    int64_t offset = 0;
+    for (int size; (size = gzread(file, buffer, sizeof(buffer))) > 0; offset += size) {
+        int mark = !offset && size >= 3 && memcmp(buffer, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+        if (yajl_parse(json, buffer + mark, size - mark) != yajl_status_ok)
+            return syntax_error(json, path, offset + mark + (int64_t)yajl_get_bytes_consumed(json),
+                                error);
+    }
+    int code;
+    const char *cause = gzerror(file, &code);
+    if (code != Z_OK)
+        return error_set(error, -EIO, "%s", cause); /* zlib's message starts with the path */
+    if (yajl_complete_parse(json) != yajl_status_ok)
+        return error_set(error, -EBADMSG, "%s: the trace is cut short after %lld bytes", path,
+                         (long long)offset);
+    return 0;
+}
+
+int trace_json_read(const char *path, const struct trace_visitor *visitor, struct error *error)
+{
+    gzFile file = gzopen(path, "rbe");
+    if (!file)
+        return error_set(error, -errno, "%s: %s", path, strerror(errno));
+    gzbuffer(file, READ_SIZE / 2);
+    struct parser *parser = must_calloc(1, sizeof(*parser));
+    parser->visitor = visitor;
+    parser->places[0] = OUTSIDE;
+    yajl_handle json = yajl_alloc(&callbacks, NULL, parser);
+    yajl_config(json, yajl_dont_validate_strings, true); /* names are mended when interned */
+
+    int status = parse(file, json, path, error);
+    if (!parser->is_trace && status != -EIO)
+        status = error_set(error, -ENOMSG,
+                           "%s: neither a steptape run nor a PyTorch profiler trace", path);
+    if (!status)
+        visitor->header(visitor->context, &parser->header);
+    yajl_free(json);
+    free(parser);
+    gzclose(file);
+    return status;
+}

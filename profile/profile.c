@@ -1,0 +1,207 @@
+#include "profile/profile.h"
+
+#define SIMULATED_DEVICE "simgpu"
+
+struct profile *profile_create(const char *origin)
+{
+    struct profile *profile = must_calloc(1, sizeof(*profile));
+    profile->process.pid = profile->process.rank = NONE;
+    profile->origin = must_format("%s", origin);
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    strings_free(&profile->strings);
+    arrfree(profile->nodes);
+    arrfree(profile->steps);
+    arrfree(profile->step_devices);
+    arrfree(profile->collectives);
+    arrfree(profile->node_totals);
+    arrfree(profile->devices);
+    arrfree(profile->ops);
+    arrfree(profile->memory);
+    arrfree(profile->holders);
+    arrfree(profile->threads);
+    arrfree(profile->losses);
+    arrfree(profile->warnings);
+    array_for_each (detail, profile->kept)
+        detail_free(detail);
+    arrfree(profile->kept);
+    free(profile->origin);
+    free(profile);
+}
+
+void profile_add_loss(struct profile *profile, const char *cause, int64_t count)
+{
+    if (count <= 0)
+        return;
+    string_id id = strings_add_text(&profile->strings, cause);
+    array_for_each (loss, profile->losses) {
+        if (loss->cause == id) {
+            loss->count += count;
+            return;
+        }
+    }
+    arrput(profile->losses, ((struct loss){id, count}));
+}
+
+struct device *profile_device(struct profile *profile, int64_t device)
+{
+    int64_t index = 0;
+    while (index < arrlen(profile->devices) && profile->devices[index].device < device)
+        index++;
+    if (index == arrlen(profile->devices) || profile->devices[index].device != device) {
+        arrput(profile->devices, (struct device){0});
+        struct device *place = &profile->devices[index];
+        memmove(place + 1, place, (arrlen(profile->devices) - 1 - index) * sizeof(*place));
+        *place = (struct device){.device = device};
+    }
+    return &profile->devices[index];
+}
+
+const struct step *profile_find_step(const struct profile *profile, int64_t number)
+{
+    array_for_each (step, profile->steps) {
+        if (step->number == number)
+            return step;
+    }
+    return NULL;
+}
+
+const struct step *profile_step_at(const struct profile *profile, int64_t time)
+{
+    array_for_each (step, profile->steps) {
+        if (step->start <= time && time < step->end)
+            return step;
+    }
+    return NULL;
+}
+
+const struct memory *profile_find_memory(const struct profile *profile, int64_t device,
+                                         enum memory_level level)
+{
+    array_for_each (memory, profile->memory) {
+        if (memory->device == device && memory->level == level)
+            return memory;
+    }
+    return NULL;
+}
+
+const struct detail *profile_kept_for(const struct profile *profile, enum keep_reason reason)
+{
+    array_for_each (detail, profile->kept) {
+        if (detail->header.reasons & reason)
+            return detail;
+    }
+    return NULL;
+}
+
+int64_t profile_detail_number(const struct profile *profile, const struct detail *detail)
+{
+    return detail->header.row == NONE ? 0 : profile->steps[detail->header.row].number;
+}
+
+const struct detail *profile_kept_step(const struct profile *profile, int64_t number)
+{
+    array_for_each (detail, profile->kept) {
+        if (profile_detail_number(profile, detail) == number)
+            return detail;
+    }
+    return NULL;
+}
+
+struct step_device profile_step_device(const struct profile *profile, const struct step *step,
+                                       int64_t device)
+{
+    struct step_device row = {device, .peak_allocated = NONE, .peak_reserved = NONE,
+                              .peak_driver = NONE};
+    for (int64_t i = step->first_device; i < step->first_device + step->device_count; i++) {
+        if (profile->step_devices[i].device == device)
+            row = profile->step_devices[i];
+    }
+    const struct memory *tensors = profile_find_memory(profile, device, LEVEL_TENSORS);
+    if (tensors && tensors->peak_allocated == NONE)
+        row.peak_allocated = NONE;
+    return row;
+}
+
+enum step_class profile_averaged_class(const struct profile *profile)
+{
+    int64_t best = CLASS_OUTSIDE;
+    array_for_each (step, profile->steps)
+        best = MIN(best, step->step_class);
+    return (enum step_class)best;
+}
+
+static int64_t *averaged_walls(const struct profile *profile)
+{
+    enum step_class averaged = profile_averaged_class(profile);
+    int64_t *walls = NULL;
+    array_for_each (step, profile->steps) {
+        if (step->step_class == averaged)
+            arrput(walls, step->end - step->start);
+    }
+    return walls;
+}
+
+int64_t profile_averaged_count(const struct profile *profile)
+{
+    int64_t *walls = averaged_walls(profile);
+    int64_t count = arrlen(walls);
+    arrfree(walls);
+    return count;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return ORDER(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+int64_t profile_median_wall(const struct profile *profile)
+{
+    int64_t *walls = averaged_walls(profile);
+    if (!walls)
+        return 0;
+    array_sort(walls, ascending);
+    int64_t low = walls[(arrlen(walls) - 1) / 2], high = walls[arrlen(walls) / 2];
+    arrfree(walls);
+    return low + (high - low) / 2;
+}
+
+bool profile_is_main_memory(const struct profile *profile, const struct memory *memory)
+{
+    bool has_gpu_memory = arrlast(profile->memory).device != HOST_DEVICE;
+    if (!memory->events || (memory->device == HOST_DEVICE && has_gpu_memory))
+        return false;
+    const struct memory *tensors = profile_find_memory(profile, memory->device, LEVEL_TENSORS);
+    return memory == tensors || !tensors || !tensors->events;
+}
+
+bool profile_is_simulated(const struct profile *profile)
+{
+    array_for_each (device, profile->devices) {
+        if (strcmp(profile_text(profile, device->name), SIMULATED_DEVICE) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool profile_is_auxiliary(const struct profile *profile)
+{
+    array_for_each (device, profile->devices) {
+        if (device->events)
+            return false;
+    }
+    array_for_each (memory, profile->memory) {
+        if (memory->device != HOST_DEVICE)
+            return false;
+    }
+    array_for_each (step, profile->steps) {
+        if (step->rule <= RULE_OPTIMIZER)
+            return false;
+    }
+    return !profile->process.is_import;
+}

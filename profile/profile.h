@@ -1,0 +1,217 @@
+/* The reduced recording of one process: what the reducer makes and the digest stores.
+ *
+ * Times are nanoseconds. Table rows hold only 64-bit integers and are stored member by member:
+ * add members at the end. */
+#ifndef PROFILE_PROFILE_H
+#define PROFILE_PROFILE_H
+
+#include "profile/base/containers.h"
+#include "profile/detail.h"
+
+#define NO_OP_NAME "(no op)"
+#define NO_LAUNCH_NAME "(no launch)"
+
+enum ending {
+    ENDING_UNKNOWN = 0,
+    ENDING_EXITED = 1,
+    ENDING_CUT_OFF = 2,
+    ENDING_RUNNING = 3
+};
+
+struct process {
+    int64_t pid, rank; /* NONE if unknown */
+    string_id host, program;
+    int64_t has_base_time, base_time; /* add it to a time for nanoseconds since 1970 */
+    int64_t first_time, last_time;
+    int64_t is_import;
+    int64_t ending;
+    string_id framework;
+    string_id cupti_path;
+    int64_t cupti_version;
+    int64_t kernels_off_since; /* 0 unless CUPTI was given up or refused */
+    string_id kernels_off_reason;
+};
+
+struct work_totals {
+    int64_t count[3], sum_ns[3]; /* by enum tape_work_kind */
+    int64_t copy_bytes, copies_without_bytes;
+    int64_t untimed, without_launch;
+    int64_t unfinished_launches; /* of kernels, with no record of the kernel */
+    int64_t unmapped_graph_work; /* replayed, from a capture that was not seen */
+};
+
+/* A place in the model. Scopes are nodes too. ROOT_NODE is what lies outside every op. */
+enum {
+    ROOT_NODE = 0
+};
+
+struct node {
+    string_id name; /* the whole path */
+    string_id op;   /* its last part */
+    int64_t scope;
+    int64_t is_collective;
+};
+
+enum step_rule {
+    RULE_MARKS = 1,
+    RULE_PROFILER_STEP = 2,
+    RULE_OPTIMIZER = 3,
+    RULE_REPEATS = 4,
+    RULE_WINDOWS = 5,
+};
+
+/* Averages use the first of these classes that has any steps. */
+enum step_class {
+    CLASS_STEADY = 0,
+    CLASS_NO_KERNELS = 1, /* CUPTI was off, so its device figures are incomplete */
+    CLASS_WARM_UP = 2,
+    CLASS_OUTSIDE = 3, /* no step at all */
+};
+
+struct step {
+    int64_t number;
+    int64_t start, end;
+    int64_t rule;
+    int64_t step_class;
+    int64_t host_ns; /* in nodes, summed over threads */
+    int64_t device_events, device_sum_ns;
+    int64_t first_device, device_count; /* its rows in profile.step_devices */
+    int64_t lacks_kernels;
+};
+
+struct step_device {
+    int64_t device;
+    int64_t events, busy_ns;
+    int64_t peak_allocated, peak_reserved, peak_driver; /* NONE if unknown */
+};
+
+struct device {
+    int64_t device;
+    string_id name, uuid;
+    int64_t memory_bytes;
+    int64_t events;
+    int64_t first_start, last_end;
+    int64_t busy_ns, compute_ns, communication_ns, kernel_busy_ns; /* lengths of unions */
+};
+
+/* Device work by the innermost op of its launch. */
+struct op_total {
+    string_id op;
+    int64_t events, sum_ns;
+};
+
+struct memory {
+    int64_t device, level;
+    int64_t events;
+    int64_t peak_net;                      /* the largest running sum of the events */
+    int64_t peak_allocated, peak_reserved; /* NONE if unknown */
+    int64_t peak_time, live_blocks;
+    int64_t failed_requests;
+};
+
+/* Bytes live at the peak of `allocated`. */
+struct holder {
+    int64_t device, level;
+    int64_t node;
+    string_id op; /* the innermost one that does more than allocate */
+    int64_t bytes;
+};
+
+/* Only while the reducer is inside a huge step. */
+enum {
+    STEP_NOT_KNOWN_YET = -2
+};
+
+struct collective {
+    int64_t step; /* its number, or NONE */
+    int64_t node;
+    string_id group;
+    int64_t sequence, bytes; /* NONE if unknown */
+    int64_t host_start;
+    int64_t device_events, device_start, device_sum_ns;
+};
+
+struct thread_name {
+    int64_t thread;
+    string_id name;
+};
+
+struct loss {
+    string_id cause;
+    int64_t count;
+};
+
+struct warning {
+    string_id text;
+};
+
+struct profile {
+    struct strings strings;
+    struct process process;
+    struct work_totals totals;
+    /* These only grow while the reducer runs. */
+    struct node *nodes;
+    struct step *steps;
+    struct step_device *step_devices;
+    struct collective *collectives;
+    /* These are whole once it has finished. */
+    struct node_figures *node_totals;
+    struct device *devices;
+    struct op_total *ops;
+    struct memory *memory;
+    struct holder *holders;
+    struct thread_name *threads;
+    struct loss *losses;
+    struct warning *warnings;
+    struct detail *kept; /* in step order */
+    char *origin;        /* the tape folder or file; not stored */
+};
+
+struct profile *profile_create(const char *origin);
+void profile_free(struct profile *profile);
+
+static inline const char *profile_text(const struct profile *profile, string_id id)
+{
+    return strings_get(&profile->strings, id);
+}
+
+static inline const char *profile_node_name(const struct profile *profile, int64_t node)
+{
+    return profile_text(profile, profile->nodes[node].name);
+}
+
+void profile_add_loss(struct profile *profile, const char *cause, int64_t count);
+
+/* The row of a device, added if it is new. Valid until the next one is added. */
+struct device *profile_device(struct profile *profile, int64_t device);
+
+/* These return NULL if there is none. */
+const struct step *profile_find_step(const struct profile *profile, int64_t number);
+const struct step *profile_step_at(const struct profile *profile, int64_t time);
+const struct memory *profile_find_memory(const struct profile *profile, int64_t device,
+                                         enum memory_level level);
+const struct detail *profile_kept_for(const struct profile *profile, enum keep_reason reason);
+
+/* A recording without steps is given out whole as step 0. */
+const struct detail *profile_kept_step(const struct profile *profile, int64_t number);
+int64_t profile_detail_number(const struct profile *profile, const struct detail *detail);
+
+/* A step's row for a device, with NONE for the peaks of a trace that has no totals. */
+struct step_device profile_step_device(const struct profile *profile, const struct step *step,
+                                       int64_t device);
+
+enum step_class profile_averaged_class(const struct profile *profile);
+
+/* Of the averaged steps. */
+int64_t profile_averaged_count(const struct profile *profile);
+int64_t profile_median_wall(const struct profile *profile);
+
+/* One level speaks for each GPU: tensors if known. The host's does only in a job without a GPU. */
+bool profile_is_main_memory(const struct profile *profile, const struct memory *memory);
+
+bool profile_is_simulated(const struct profile *profile);
+
+/* Whether the process used no GPU and marked no steps, like a launcher or a data loader. */
+bool profile_is_auxiliary(const struct profile *profile);
+
+#endif

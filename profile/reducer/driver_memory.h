@@ -1,0 +1,28 @@
+/* The driver's allocations. CUPTI delivers them late and in any order, so each waits in the slice
+ * of its call, and they are put in order when that closes. */
+#ifndef PROFILE_REDUCER_DRIVER_MEMORY_H
+#define PROFILE_REDUCER_DRIVER_MEMORY_H
+
+#include "profile/reducer/launches.h"
+#include "profile/reducer/ledgers.h"
+
+struct driver_memory {
+    struct launches *launches;
+    /* Memory from cuMemCreate lives until its last handle and its last mapping are gone. */
+    struct physical {
+        int64_t key; /* its handle */
+        int64_t serial, device, bytes, references;
+    } * physical;
+    struct mapping {
+        int64_t key; /* its address */
+        int64_t bytes, handle;
+    } * mappings;
+    int64_t physical_count;
+};
+
+void driver_memory_add(struct driver_memory *memory, const struct tape_driver_memory *record);
+void driver_memory_add_virtual(struct driver_memory *memory, const struct tape_record *record);
+void driver_memory_close_slice(struct ledgers *ledgers, struct slice *slice);
+void driver_memory_free(struct driver_memory *memory);
+
+#endif

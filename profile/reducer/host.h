@@ -1,0 +1,68 @@
+/* Follows what each host thread is in, and turns its spans into runs of nodes. */
+#ifndef PROFILE_REDUCER_HOST_H
+#define PROFILE_REDUCER_HOST_H
+
+#include "profile/reducer/slices.h"
+
+enum span_role {
+    ROLE_SCOPE,     /* adds to the path of what it holds */
+    ROLE_NODE,      /* what it holds is folded into it */
+    ROLE_UNDECIDED, /* a node unless it turns out to hold an op */
+    ROLE_RANGE,     /* with no framework: a node, and a scope for the nodes that it holds */
+    ROLE_EVALUATE,  /* autograd's frame: a scope that its backward function names */
+    ROLE_FOLDED,
+};
+
+/* `span` and `run` index the current slice. */
+struct open_span {
+    int64_t id;
+    string_id name;
+    enum span_role role;
+    int64_t scope; /* for nodes opened inside it */
+    int64_t span, run;
+    bool is_in_node, is_in_collective;
+    bool is_detached; /* an asynchronous collective that has outlived its caller */
+};
+
+struct host_thread {
+    uint32_t id;
+    int64_t framework_id;
+    struct open_span *open; /* in order of beginning */
+    int64_t charged_until;
+    struct forward_op *forward_ops;
+    int64_t open_call; /* its serial, or NONE */
+};
+
+struct host {
+    struct nodes *nodes;
+    struct slices *slices;
+    struct host_thread **threads;
+    struct map thread_indexes, sequences_by_group;
+    struct host_thread *recent;
+    bool has_framework;
+};
+
+/* What a thread is in just now. */
+struct place {
+    int64_t run;          /* in the current slice, or NONE */
+    string_id op;         /* the innermost span; 0 if none */
+    string_id working_op; /* the same, passing over bare allocations */
+};
+
+struct host_thread *host_thread(struct host *host, uint32_t id);
+struct place host_place(struct host *host, const struct host_thread *thread);
+
+void host_begin(struct host *host, const struct tape_record *record);
+void host_end(struct host *host, const struct tape_record *record);
+void host_phase(struct host *host, const struct tape_record *record);
+void host_collective(struct host *host, const struct tape_record *record, bool count_sequence);
+
+/* Ends the open spans of one thread, or of all if `id` is 0, because their ends may be lost. */
+void host_abandon(struct host *host, uint32_t id, int64_t time);
+
+/* Opens the next slice at `time`, and carries the open spans over to it. */
+void host_next_slice(struct host *host, int64_t time);
+
+void host_free(struct host *host);
+
+#endif

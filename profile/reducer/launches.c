@@ -1,0 +1,295 @@
+#include "profile/reducer/launches.h"
+
+#define UNMAPPED_GRAPH "(graph, op unknown)"
+
+enum {
+    /* How long before its launch a kernel may seem to start. */
+    CLOCK_SKEW_NS = 1000000,
+    MAX_GRAPH_NODES = 1 << 22,
+};
+
+static struct profile *profile_of(const struct launches *launches)
+{
+    return launches->host->nodes->profile;
+}
+
+static struct call_ref by_serial(const struct launches *launches, int64_t serial)
+{
+    struct slice *slice = serial == NONE ? NULL : slices_with_call(launches->host->slices, serial);
+    return (struct call_ref){slice, slice ? serial - slice->first_call : NONE};
+}
+
+struct call_ref launches_open_call(struct launches *launches, uint32_t thread)
+{
+    return by_serial(launches, host_thread(launches->host, thread)->open_call);
+}
+
+struct call_ref launches_find(struct launches *launches, int64_t correlation, int64_t time)
+{
+    struct call_ref call = by_serial(launches, map_get(&launches->serials, correlation, NONE));
+    /* After a restart of the ids, work of the earlier call can arrive behind the later call. */
+    while (call.slice && time &&
+           call.slice->detail.calls[call.index].start > time + CLOCK_SKEW_NS) {
+        struct call_ref earlier = by_serial(launches, call.slice->call_states[call.index].previous);
+        if (!earlier.slice)
+            break;
+        call = earlier;
+    }
+    return call;
+}
+
+static void stop_awaiting(struct call_ref call)
+{
+    call.slice->awaited -= call.slice->call_states[call.index].is_awaited;
+    call.slice->call_states[call.index].is_awaited = false;
+}
+
+void launches_end_call(struct launches *launches, const struct tape_record *record)
+{
+    struct call_ref call = launches_open_call(launches, record->thread);
+    host_thread(launches->host, record->thread)->open_call = NONE;
+    if (!call.slice)
+        return;
+    call.slice->detail.calls[call.index].end = record->time;
+    call.slice->open_calls--;
+    if (record->kind == TAPE_CALL_END && record->call_end.failed)
+        stop_awaiting(call);
+}
+
+void launches_begin_call(struct launches *launches, const struct tape_record *record)
+{
+    struct host_thread *thread = host_thread(launches->host, record->thread);
+    /* If a call is still open, its end was lost. */
+    struct call_ref unended = by_serial(launches, thread->open_call);
+    if (unended.slice)
+        unended.slice->open_calls--;
+
+    struct slice *slice = slices_current(launches->host->slices);
+    struct place place = host_place(launches->host, thread);
+    int64_t kind = record->call.kind, correlation = record->call.correlation;
+    thread->open_call = slice->first_call + arrlen(slice->detail.calls);
+    arrput(slice->detail.calls, ((struct call){.thread = record->thread,
+                                               .name = record->call.name,
+                                               .kind = kind,
+                                               .start = record->time,
+                                               .end = record->time,
+                                               .run = place.run,
+                                               .op = place.op}));
+    arrput(slice->call_states,
+           ((struct call_state){correlation, map_get(&launches->serials, correlation, NONE),
+                                kind == TAPE_CALL_LAUNCH}));
+    map_put(&launches->serials, correlation, thread->open_call);
+    slice->open_calls++;
+    slice->awaited += kind == TAPE_CALL_LAUNCH;
+    slice->has_open_ended_calls |= kind != TAPE_CALL_LAUNCH && kind != TAPE_CALL_SYNC;
+}
+
+void launches_add_alias(struct launches *launches, const struct tape_record *record)
+{
+    struct call_ref call = launches_open_call(launches, record->thread);
+    if (!call.slice)
+        return;
+    map_put(&launches->serials, record->call.correlation, call.slice->first_call + call.index);
+    arrput(call.slice->aliases, record->call.correlation);
+}
+
+void launches_add_graph_node(struct launches *launches, const struct tape_record *record)
+{
+    const struct tape_graph_node *node = &record->graph_node;
+    if (map_size(&launches->graph_nodes) >= MAX_GRAPH_NODES) {
+        map_free(&launches->graph_nodes);
+        arrfree(launches->captures);
+    }
+    if (node->original) {
+        map_put(&launches->graph_nodes, node->id,
+                map_get(&launches->graph_nodes, node->original, NONE));
+        return;
+    }
+    struct call_ref call = launches_open_call(launches, record->thread);
+    if (!call.slice)
+        return;
+    stop_awaiting(call); /* a captured launch runs nothing */
+    int64_t run = call.slice->detail.calls[call.index].run;
+    struct capture capture = {ROOT_NODE, NONE, true};
+    if (run != NONE) {
+        const struct run *captured = &call.slice->detail.runs[run];
+        capture = (struct capture){captured->node, call.slice->first_run + run, captured->is_scope};
+    }
+    map_put(&launches->graph_nodes, node->id, arrlen(launches->captures));
+    arrput(launches->captures, capture);
+}
+
+static bool is_late(const struct launches *launches, int64_t correlation)
+{
+    return launches->has_closed_calls && !profile_of(launches)->process.is_import &&
+           (int32_t)((uint32_t)launches->last_closed_correlation - (uint32_t)correlation) >= 0;
+}
+
+void launches_add_work(struct launches *launches, const struct tape_work *record)
+{
+    bool is_timed = record->duration >= 0 && record->start > 0;
+    struct call_ref call =
+        launches_find(launches, record->correlation, is_timed ? record->start : 0);
+    if (call.slice)
+        stop_awaiting(call);
+    if (!is_timed) {
+        profile_of(launches)->totals.untimed++;
+        return;
+    }
+    if (!call.slice && is_late(launches, record->correlation))
+        profile_add_loss(profile_of(launches), "late_device_records", 1);
+
+    struct work work = {
+        .kind = record->kind,
+        .name = record->name,
+        .device = record->device,
+        .stream = record->stream,
+        .start = record->start,
+        .end = record->start + record->duration,
+        .bytes = record->bytes,
+        .from_device = record->from_device,
+        .to_device = record->to_device,
+        .call = call.index,
+        .run = NONE,
+    };
+    memcpy(work.grid, record->grid, sizeof(work.grid));
+    memcpy(work.block, record->block, sizeof(work.block));
+    int64_t captured =
+        record->graph_node ? map_get(&launches->graph_nodes, record->graph_node, NONE) : NONE;
+    struct slice *slice = call.slice ? call.slice : slices_near(launches->host->slices, work.start);
+    arrput(slice->detail.work, work);
+    arrput(slice->captures,
+           captured == NONE ? ((struct capture){.node = NONE}) : launches->captures[captured]);
+}
+
+/* Gives runs to work that has no op of its own in this slice. */
+struct resolver {
+    struct nodes *nodes;
+    struct detail *detail;
+    int64_t call;    /* the one in hand; its work is resolved together */
+    struct map runs; /* made for that call: by captured run, or by negated node */
+    bool is_call_charged;
+};
+
+/* The call's host time goes to the first run made for it, unless an op already has that time. */
+static int64_t run_for(struct resolver *resolver, int64_t key, int64_t node)
+{
+    struct detail *detail = resolver->detail;
+    int64_t run = map_get(&resolver->runs, key, NONE);
+    if (run != NONE)
+        return run;
+    const struct call *call = &detail->calls[resolver->call];
+    int64_t host_ns = resolver->is_call_charged ? 0 : call->end - call->start;
+    resolver->is_call_charged = true;
+    map_put(&resolver->runs, key, run = arrlen(detail->runs));
+    arrput(
+        detail->runs,
+        ((struct run){.node = node, .start = call->start, .end = call->end, .host_ns = host_ns}));
+    return run;
+}
+
+static int64_t run_named_by_work(struct resolver *resolver, int64_t scope, const struct work *work,
+                                 bool is_collective)
+{
+    int64_t node = nodes_of_work(resolver->nodes, scope, work);
+    resolver->nodes->profile->nodes[node].is_collective |= is_collective;
+    return run_for(resolver, -1 - node, node);
+}
+
+static int64_t resolve(struct resolver *resolver, const struct work *work, struct capture owner)
+{
+    struct profile *profile = resolver->nodes->profile;
+    const struct call *call = &resolver->detail->calls[work->call];
+    const struct run *run = call->run == NONE ? NULL : &resolver->detail->runs[call->run];
+    struct capture caller = {run ? run->node : ROOT_NODE, NONE, !run || run->is_scope};
+    int64_t scope = caller.is_scope ? caller.node : profile->nodes[caller.node].scope;
+    bool is_collective = work->kind == TAPE_KERNEL &&
+                         nodes_traits(resolver->nodes, work->name) & TRAIT_COMMUNICATION;
+    bool is_replay = call->kind == TAPE_CALL_GRAPH;
+
+    if (is_replay && !resolver->is_call_charged) {
+        int64_t node = nodes_child(resolver->nodes, scope, call->name);
+        run_for(resolver, -1 - node, node);
+    }
+    if (is_replay && owner.node == NONE) {
+        profile->totals.unmapped_graph_work++;
+        scope = nodes_child_named(resolver->nodes, caller.node, UNMAPPED_GRAPH);
+        return run_named_by_work(resolver, scope, work, is_collective);
+    }
+    if (!is_replay)
+        owner = caller;
+    if (owner.is_scope)
+        return run_named_by_work(resolver, owner.node, work, is_collective);
+    if (is_collective && !profile->nodes[owner.node].is_collective)
+        return run_named_by_work(resolver, profile->nodes[owner.node].scope, work, true);
+    return is_replay ? run_for(resolver, owner.run, owner.node) : call->run;
+}
+
+static int by_launch(const void *a, const void *b, void *all_work)
+{
+    const struct work *x = (const struct work *)all_work + *(const int64_t *)a;
+    const struct work *y = (const struct work *)all_work + *(const int64_t *)b;
+    if (x->call != y->call)
+        return ORDER(x->call, y->call);
+    if (x->start != y->start)
+        return ORDER(x->start, y->start);
+    if (x->device != y->device)
+        return ORDER(x->device, y->device);
+    return x->stream != y->stream ? ORDER(x->stream, y->stream) : ORDER(x->end, y->end);
+}
+
+/* Leaves the work in launch order, which takes away the last trace of the order of arrival. */
+static void resolve_all(struct launches *launches, struct slice *slice)
+{
+    struct detail *detail = &slice->detail;
+    int64_t count = arrlen(detail->work), *order = must_calloc(count, sizeof(*order));
+    for (int64_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof(*order), by_launch, detail->work);
+
+    struct resolver resolver = {.nodes = launches->host->nodes, .detail = detail, .call = NONE};
+    struct work *sorted = NULL;
+    arrsetcap(sorted, (size_t)count);
+    for (int64_t i = 0; i < count; i++) {
+        struct work work = detail->work[order[i]];
+        if (work.call != resolver.call) {
+            int64_t run = detail->calls[resolver.call = work.call].run;
+            resolver.is_call_charged = run != NONE && !detail->runs[run].is_scope;
+            map_free(&resolver.runs);
+        }
+        if (work.call != NONE)
+            work.run = resolve(&resolver, &work, slice->captures[order[i]]);
+        arrput(sorted, work);
+    }
+    arrfree(detail->work);
+    detail->work = sorted;
+    map_free(&resolver.runs);
+    free(order);
+}
+
+static void forget(struct launches *launches, const struct slice *slice, int64_t correlation)
+{
+    if (map_get(&launches->serials, correlation, NONE) <
+        slice->first_call + arrlen(slice->detail.calls))
+        map_remove(&launches->serials, correlation);
+}
+
+void launches_close_slice(struct launches *launches, struct slice *slice)
+{
+    resolve_all(launches, slice);
+    profile_of(launches)->totals.unfinished_launches += slice->awaited;
+    array_for_each (state, slice->call_states) {
+        forget(launches, slice, state->correlation);
+        launches->last_closed_correlation = state->correlation;
+        launches->has_closed_calls = true;
+    }
+    array_for_each (alias, slice->aliases)
+        forget(launches, slice, *alias);
+}
+
+void launches_free(struct launches *launches)
+{
+    map_free(&launches->serials);
+    map_free(&launches->graph_nodes);
+    arrfree(launches->captures);
+}

@@ -1,0 +1,43 @@
+/* Names nodes, and knows what the name of an op or kernel implies. */
+#ifndef PROFILE_REDUCER_NODES_H
+#define PROFILE_REDUCER_NODES_H
+
+#include "profile/profile.h"
+
+enum name_trait {
+    TRAIT_KNOWN = 1,
+    TRAIT_REAL_OP = 2,  /* an operator or built-in backward function, never a wrapper */
+    TRAIT_WRAPPER = 4,  /* a scope, even if it holds no op */
+    TRAIT_EVALUATE = 8, /* autograd's frame around one backward function */
+    TRAIT_COLLECTIVE = 16,
+    TRAIT_COLLECTIVE_NOTE = 32, /* describes the collective inside it */
+    TRAIT_BARE_ALLOCATION = 64, /* every tensor is born in one, so it explains nothing */
+    TRAIT_OPTIMIZER_STEP = 128,
+    TRAIT_COMMUNICATION = 256, /* of a kernel */
+};
+
+struct nodes {
+    struct profile *profile;
+    struct map by_scope_and_op, by_name;
+    struct map gradient_scopes, short_kernel_names, qualified_names;
+    uint16_t *traits; /* by string id */
+};
+
+void nodes_init(struct nodes *nodes, struct profile *profile);
+void nodes_free(struct nodes *nodes);
+
+unsigned nodes_traits(struct nodes *nodes, string_id name);
+
+int64_t nodes_child(struct nodes *nodes, int64_t scope, string_id op);
+int64_t nodes_child_named(struct nodes *nodes, int64_t scope, const char *op);
+
+/* gradients/<forward>_grad, or just gradients if `forward` is NONE. */
+int64_t nodes_gradient_scope(struct nodes *nodes, int64_t forward);
+
+/* The node of work that no op launched. */
+int64_t nodes_of_work(struct nodes *nodes, int64_t scope, const struct work *work);
+
+/* domain:name */
+string_id nodes_qualified_name(struct nodes *nodes, string_id domain, string_id name);
+
+#endif

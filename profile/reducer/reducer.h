@@ -1,0 +1,30 @@
+/* The streaming reducer: records in, a profile out. It serves tapes and imported traces alike.
+ *
+ *   records -> sorter -> step finder -> host, launches, ledgers -> open slices -> totals, keeper
+ *
+ * Name fields of records are ids in the profile's strings. */
+#ifndef PROFILE_REDUCER_REDUCER_H
+#define PROFILE_REDUCER_REDUCER_H
+
+#include "profile/profile.h"
+
+/* A device record is always in time if it comes within this long of the end of its step. */
+#define REDUCER_HORIZON_NS INT64_C(10000000000)
+
+struct reducer;
+
+/* Set `profile->process.is_import` first. `asked_step`, or NONE, is kept in full. */
+struct reducer *reducer_create(struct profile *profile, int64_t asked_step);
+
+/* For a tape: each thread's records in their order, the threads mixed in any way, and watermarks.
+ */
+void reducer_add(struct reducer *reducer, const struct tape_record *record);
+
+/* For an import: all records in time order, but each call's work and end straight after its begin.
+ */
+void reducer_add_in_order(struct reducer *reducer, const struct tape_record *record);
+
+/* Completes the profile and frees the reducer. */
+void reducer_finish(struct reducer *reducer);
+
+#endif

@@ -1,0 +1,64 @@
+#include "profile/reducer/slices.h"
+
+void slices_open(struct slices *slices, int64_t start)
+{
+    struct slice *slice = must_calloc(1, sizeof(*slice));
+    slice->detail.header = (struct detail_header){.row = NONE, .start = start};
+    if (slices_count(slices)) {
+        const struct slice *before = slices_current(slices);
+        slice->first_run = before->first_run + arrlen(before->detail.runs);
+        slice->first_call = before->first_call + arrlen(before->detail.calls);
+    }
+    arrput(slices->all, slice);
+}
+
+/* The last slice whose key is at most `value`, or else the first. */
+static struct slice *search(const struct slices *slices, int64_t (*key)(const struct slice *),
+                            int64_t value)
+{
+    int64_t low = 0, high = slices_count(slices) - 1;
+    while (low < high) {
+        int64_t middle = (low + high + 1) / 2;
+        if (key(slices_at(slices, middle)) <= value)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return slices_at(slices, low);
+}
+
+static int64_t first_call_of(const struct slice *slice)
+{
+    return slice->first_call;
+}
+
+static int64_t start_of(const struct slice *slice)
+{
+    return slice->detail.header.start;
+}
+
+struct slice *slices_with_call(const struct slices *slices, int64_t serial)
+{
+    struct slice *slice = search(slices, first_call_of, serial);
+    return serial >= slice->first_call ? slice : NULL;
+}
+
+struct slice *slices_near(const struct slices *slices, int64_t time)
+{
+    return search(slices, start_of, time);
+}
+
+void slices_drop_oldest(struct slices *slices)
+{
+    struct slice *slice = slices_at(slices, 0);
+    detail_free(&slice->detail);
+    arrfree(slice->call_states);
+    arrfree(slice->captures);
+    arrfree(slice->aliases);
+    arrfree(slice->driver_events);
+    free(slice);
+    if (++slices->first * 2 >= arrlen(slices->all)) {
+        arrdeln(slices->all, 0, slices->first);
+        slices->first = 0;
+    }
+}

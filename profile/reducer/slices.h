@@ -1,0 +1,73 @@
+/* The stretches of a run that are still open, oldest first: their host side is known, but device
+ * records may still come. A slice is a step, a part of a huge step, or the time between steps. */
+#ifndef PROFILE_REDUCER_SLICES_H
+#define PROFILE_REDUCER_SLICES_H
+
+#include "profile/reducer/step_finder.h"
+
+/* The reducer's notes on detail.calls, index for index. */
+struct call_state {
+    int64_t correlation;
+    int64_t previous; /* the serial of an earlier call with the same correlation id, or NONE */
+    bool is_awaited;  /* a kernel launch whose kernel has not come */
+};
+
+/* Where a replayed graph node was captured. */
+struct capture {
+    int64_t node; /* NONE if the capture was not seen */
+    int64_t run;  /* its serial, which tells two runs of one node apart */
+    bool is_scope;
+};
+
+struct driver_event {
+    int64_t time, device, address, bytes;
+    int64_t call; /* an index into detail.calls, or NONE */
+};
+
+struct slice {
+    struct detail detail;
+    struct call_state *call_states;
+    struct capture *captures; /* for detail.work, index for index */
+    int64_t *aliases;         /* further correlation ids of its calls */
+    struct driver_event *driver_events;
+    /* Serials number runs and calls across the whole recording. */
+    int64_t first_run, first_call;
+    int64_t awaited, open_calls;
+    bool has_open_ended_calls; /* copies, graphs and allocations give any number of records */
+    bool has_ended, ends_period;
+    struct cut cut;
+    int64_t records_at_end;
+};
+
+struct slices {
+    struct slice **all; /* open from `first` on; the last is the current one */
+    int64_t first;
+};
+
+static inline int64_t slices_count(const struct slices *slices)
+{
+    return arrlen(slices->all) - slices->first;
+}
+
+static inline struct slice *slices_at(const struct slices *slices, int64_t index)
+{
+    return slices->all[slices->first + index];
+}
+
+static inline struct slice *slices_current(const struct slices *slices)
+{
+    return arrlast(slices->all);
+}
+
+/* Adds a new current slice. */
+void slices_open(struct slices *slices, int64_t start);
+
+/* NULL if that call's slice has closed. */
+struct slice *slices_with_call(const struct slices *slices, int64_t serial);
+
+/* The open slice nearest to `time`. */
+struct slice *slices_near(const struct slices *slices, int64_t time);
+
+void slices_drop_oldest(struct slices *slices);
+
+#endif

@@ -1,0 +1,56 @@
+/* Decides where steps are. It looks at records ahead of the rest of the reducer, because the end of
+ * a step is often known only from the next one. docs/figures.md gives the rules. */
+#ifndef PROFILE_REDUCER_STEP_FINDER_H
+#define PROFILE_REDUCER_STEP_FINDER_H
+
+#include "profile/reducer/cycle.h"
+#include "profile/reducer/nodes.h"
+
+/* Ends the period that began at the cut before. */
+struct cut {
+    int64_t time;
+    bool is_step;
+    int64_t number, rule;
+    int64_t step_end; /* after `time` if the step's range overlaps the next one's */
+    bool is_waiting;  /* for that range, `range`, to end */
+    int64_t range;
+};
+
+struct step_finder {
+    struct nodes *nodes;
+    bool only_ranges; /* in an imported trace, ProfilerStep#N alone makes steps, with its own N */
+    int rule;         /* 0 until one is chosen */
+    struct cut *cuts; /* in time order, from `cuts_taken` on */
+    int64_t cuts_taken;
+    int64_t period_start, next_number, now;
+    int64_t undecided_from; /* while there is no rule */
+    int slow_starts;
+    bool has_ops;
+    struct cycle optimizer, repeats;
+    struct map depths; /* of open spans, by thread */
+    /* Open spans whose ends matter. */
+    struct watched {
+        int64_t id, key;
+        uint32_t thread;
+    } * optimizers, *top_ranges;
+    struct cut open_step; /* a ProfilerStep#N range, if `is_step` */
+    bool optimizer_is_in_graph, is_capturing_optimizer;
+    uint32_t graph_launcher; /* the thread that is in a top-level graph launch */
+};
+
+/* Records come in time order. */
+void step_finder_watch(struct step_finder *finder, const struct tape_record *record);
+
+/* Every cut before this time has been made. */
+int64_t step_finder_decided_until(const struct step_finder *finder);
+
+/* Decides now, on what has been seen: the records held back take too much room, or are the last. */
+void step_finder_force(struct step_finder *finder, bool is_final);
+
+/* The earliest cut that has not been taken, or NULL. */
+const struct cut *step_finder_next(const struct step_finder *finder);
+void step_finder_take(struct step_finder *finder);
+
+void step_finder_free(struct step_finder *finder);
+
+#endif

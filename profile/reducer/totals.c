@@ -1,0 +1,270 @@
+#include "profile/reducer/totals.h"
+
+/* No work is expected to start this long before its slice does. */
+#define SETTLED_NS INT64_C(10000000000)
+
+static struct device_unions *unions_of(struct totals *totals, int64_t device)
+{
+    array_for_each (unions, totals->unions) {
+        if (unions->device == device)
+            return unions;
+    }
+    arrput(totals->unions, (struct device_unions){.device = device});
+    return &arrlast(totals->unions);
+}
+
+static struct period_device *period_device(struct period *period, int64_t device)
+{
+    array_for_each (entry, period->devices) {
+        if (entry->row.device == device)
+            return entry;
+    }
+    struct step_device row = {device, .peak_allocated = NONE, .peak_reserved = NONE,
+                              .peak_driver = NONE};
+    arrput(period->devices, (struct period_device){.row = row});
+    return &arrlast(period->devices);
+}
+
+static void add_to_device(struct totals *totals, const struct work *work)
+{
+    struct device *device = profile_device(totals->nodes->profile, work->device);
+    device->first_start = device->events++ ? MIN(device->first_start, work->start) : work->start;
+    device->last_end = MAX(device->last_end, work->end);
+
+    struct device_unions *unions = unions_of(totals, work->device);
+    intervals_add(&unions->all, work->start, work->end);
+    if (work->kind != TAPE_KERNEL)
+        return;
+    bool communicates = nodes_traits(totals->nodes, work->name) & TRAIT_COMMUNICATION;
+    intervals_add(&unions->kernels, work->start, work->end);
+    intervals_add(communicates ? &unions->communication : &unions->compute, work->start, work->end);
+}
+
+static void add_to_op(struct totals *totals, const struct detail *detail, const struct work *work)
+{
+    struct profile *profile = totals->nodes->profile;
+    string_id op = work->call == NONE ? strings_add_text(&profile->strings, NO_LAUNCH_NAME)
+                                      : detail->calls[work->call].op;
+    if (!op)
+        op = profile->nodes[ROOT_NODE].name;
+    int64_t row = map_get(&totals->op_rows, op, NONE);
+    if (row == NONE) {
+        map_put(&totals->op_rows, op, row = arrlen(profile->ops));
+        arrput(profile->ops, (struct op_total){.op = op});
+    }
+    profile->ops[row].events++;
+    profile->ops[row].sum_ns += work->end - work->start;
+}
+
+static void add_to_run(struct totals *totals, const struct detail *detail)
+{
+    struct work_totals *sums = &totals->nodes->profile->totals;
+    array_for_each (work, detail->work) {
+        sums->count[work->kind]++;
+        sums->sum_ns[work->kind] += work->end - work->start;
+        sums->without_launch += work->call == NONE;
+        if (work->kind == TAPE_COPY) {
+            sums->copy_bytes += MAX(work->bytes, 0);
+            sums->copies_without_bytes += work->bytes < 0;
+        }
+        add_to_device(totals, work);
+        add_to_op(totals, detail, work);
+    }
+    /* An import is in memory anyway, and its times obey no horizon. */
+    if (totals->nodes->profile->process.is_import)
+        return;
+    int64_t settled = detail->header.start - SETTLED_NS;
+    array_for_each (unions, totals->unions) {
+        intervals_settle(&unions->all, settled);
+        intervals_settle(&unions->kernels, settled);
+        intervals_settle(&unions->compute, settled);
+        intervals_settle(&unions->communication, settled);
+    }
+    array_for_each (device, totals->period.devices)
+        intervals_settle(&device->busy, settled);
+}
+
+static void add_launched(struct period *period, const struct detail *detail,
+                         int64_t launched_before)
+{
+    array_for_each (work, detail->work) {
+        if (work->call == NONE || detail->calls[work->call].start >= launched_before)
+            continue;
+        struct period_device *device = period_device(period, work->device);
+        device->row.events++;
+        intervals_add(&device->busy, work->start, work->end);
+        period->row.device_events++;
+        period->row.device_sum_ns += work->end - work->start;
+    }
+}
+
+static void raise_peaks(struct period *period, int64_t device, int64_t level, int64_t allocated,
+                        int64_t reserved)
+{
+    struct step_device *row = &period_device(period, device)->row;
+    int64_t *peak = level == LEVEL_DRIVER ? &row->peak_driver : &row->peak_allocated;
+    *peak = MAX(*peak, allocated);
+    row->peak_reserved = MAX(row->peak_reserved, reserved);
+}
+
+static void add_peaks(struct period *period, const struct detail *detail)
+{
+    array_for_each (holding, detail->holdings) {
+        if (holding->node == NONE)
+            raise_peaks(period, holding->device, holding->level, holding->bytes, holding->reserved);
+    }
+    array_for_each (block, detail->blocks)
+        raise_peaks(period, block->device, block->level, block->allocated, block->reserved);
+}
+
+/* One row for each run that is known to have transferred something. */
+static void add_collectives(struct profile *profile, const struct detail *detail)
+{
+    struct collective *rows = NULL;
+    struct map row_of_run = {0};
+    array_for_each (run, detail->runs) {
+        if (!profile->nodes[run->node].is_collective)
+            continue;
+        map_put(&row_of_run, run - detail->runs, arrlen(rows));
+        arrput(rows, ((struct collective){.step = STEP_NOT_KNOWN_YET,
+                                          .node = run->node,
+                                          .group = run->group,
+                                          .sequence = run->has_transfer ? run->sequence : NONE,
+                                          .bytes = run->has_transfer ? run->bytes : NONE,
+                                          .host_start = run->start}));
+    }
+    array_for_each (work, detail->work) {
+        int64_t index =
+            rows && work->kind == TAPE_KERNEL ? map_get(&row_of_run, work->run, NONE) : NONE;
+        if (index == NONE)
+            continue;
+        struct collective *row = &rows[index];
+        row->device_start =
+            row->device_events++ ? MIN(row->device_start, work->start) : work->start;
+        row->device_sum_ns += work->end - work->start;
+    }
+    array_for_each (row, rows) {
+        if (row->device_events || row->bytes > 0)
+            arrput(profile->collectives, *row);
+    }
+    arrfree(rows);
+    map_free(&row_of_run);
+}
+
+static int by_device(const void *a, const void *b)
+{
+    return ORDER(((const struct period_device *)a)->row.device,
+                 ((const struct period_device *)b)->row.device);
+}
+
+static void add_step_row(struct totals *totals, const struct slices *slices)
+{
+    struct profile *profile = totals->nodes->profile;
+    struct period *period = &totals->period;
+    struct slice *last = slices_at(slices, 0);
+    /* Where two ProfilerStep ranges overlap, both own what is launched there. */
+    for (int64_t i = 1;
+         i < slices_count(slices) && slices_at(slices, i)->detail.header.start < last->cut.step_end;
+         i++)
+        add_launched(period, &slices_at(slices, i)->detail, last->cut.step_end);
+
+    struct step *row = &period->row;
+    row->number = last->cut.number;
+    row->end = last->cut.step_end;
+    row->rule = last->cut.rule;
+    row->lacks_kernels =
+        profile->process.kernels_off_since && profile->process.kernels_off_since < row->end;
+    row->step_class = row->number == 0     ? CLASS_WARM_UP
+                      : row->lacks_kernels ? CLASS_NO_KERNELS
+                                           : CLASS_STEADY;
+    row->first_device = arrlen(profile->step_devices);
+    row->device_count = arrlen(period->devices);
+    array_sort(period->devices, by_device);
+    array_for_each (device, period->devices) {
+        device->row.busy_ns = intervals_length(&device->busy);
+        arrput(profile->step_devices, device->row);
+    }
+    array_for_each (figures, period->figures.rows)
+        row->host_ns += figures->host_ns;
+    last->detail.header.row = arrlen(profile->steps);
+    arrput(profile->steps, *row);
+}
+
+static void clear_period(struct period *period)
+{
+    array_for_each (device, period->devices)
+        intervals_free(&device->busy);
+    arrfree(period->devices);
+    arrfree(period->figures.rows);
+    map_free(&period->figures.index);
+    *period = (struct period){0};
+}
+
+static void end_period(struct totals *totals, const struct slices *slices)
+{
+    struct profile *profile = totals->nodes->profile;
+    struct period *period = &totals->period;
+    struct slice *last = slices_at(slices, 0);
+    if (last->cut.is_step)
+        add_step_row(totals, slices);
+    for (int64_t i = period->first_collective; i < arrlen(profile->collectives); i++)
+        profile->collectives[i].step = last->cut.is_step ? last->cut.number : NONE;
+
+    array_for_each (figures, period->figures.rows) {
+        figures->step_class = last->cut.is_step ? period->row.step_class : CLASS_OUTSIDE;
+        figures->host_micros = rounded_micros(figures->host_ns);
+        figures->accelerator_micros = rounded_micros(figures->accelerator_ns);
+        figure_table_add(&totals->node_totals, figures);
+    }
+    last->detail.header.is_partial = period->parts > 1;
+    last->detail.figures = period->figures.rows;
+    period->figures.rows = NULL;
+    clear_period(period);
+}
+
+void totals_add_oldest(struct totals *totals, const struct slices *slices)
+{
+    struct profile *profile = totals->nodes->profile;
+    struct period *period = &totals->period;
+    const struct slice *slice = slices_at(slices, 0);
+    if (!period->parts++) {
+        period->row.start = slice->detail.header.start;
+        period->first_collective = arrlen(profile->collectives);
+    }
+    add_to_run(totals, &slice->detail);
+    add_launched(period, &slice->detail, INT64_MAX);
+    add_peaks(period, &slice->detail);
+    add_collectives(profile, &slice->detail);
+    figure_table_add_detail(&period->figures, &slice->detail);
+    if (slice->ends_period)
+        end_period(totals, slices);
+}
+
+void totals_finish(struct totals *totals)
+{
+    struct profile *profile = totals->nodes->profile;
+    array_for_each (unions, totals->unions) {
+        struct device *device = profile_device(profile, unions->device);
+        device->busy_ns = intervals_length(&unions->all);
+        device->kernel_busy_ns = intervals_length(&unions->kernels);
+        device->compute_ns = intervals_length(&unions->compute);
+        device->communication_ns = intervals_length(&unions->communication);
+    }
+    profile->node_totals = totals->node_totals.rows;
+    totals->node_totals.rows = NULL;
+}
+
+void totals_free(struct totals *totals)
+{
+    array_for_each (unions, totals->unions) {
+        intervals_free(&unions->all);
+        intervals_free(&unions->kernels);
+        intervals_free(&unions->compute);
+        intervals_free(&unions->communication);
+    }
+    arrfree(totals->unions);
+    arrfree(totals->node_totals.rows);
+    map_free(&totals->node_totals.index);
+    map_free(&totals->op_rows);
+    clear_period(&totals->period);
+}

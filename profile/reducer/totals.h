@@ -1,0 +1,37 @@
+/* Adds closed slices up: into a row per step, and into the totals of the whole run. */
+#ifndef PROFILE_REDUCER_TOTALS_H
+#define PROFILE_REDUCER_TOTALS_H
+
+#include "profile/accounting.h"
+#include "profile/base/intervals.h"
+#include "profile/reducer/slices.h"
+
+struct totals {
+    struct nodes *nodes;
+    struct figure_table node_totals;
+    struct map op_rows;
+    struct device_unions {
+        int64_t device;
+        struct intervals all, kernels, compute, communication;
+    } * unions;
+    /* The period being closed, which a huge step spreads over several slices. */
+    struct period {
+        int64_t parts;
+        struct step row;
+        struct figure_table figures;
+        struct period_device {
+            struct step_device row;
+            struct intervals busy;
+        } * devices;
+        int64_t first_collective;
+    } period;
+};
+
+/* Adds the oldest slice, whose work has been resolved. If it ends a period, its detail gets the
+ * period's figures and, for a step, the index of its new row. */
+void totals_add_oldest(struct totals *totals, const struct slices *slices);
+
+void totals_finish(struct totals *totals);
+void totals_free(struct totals *totals);
+
+#endif

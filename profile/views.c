@@ -1,0 +1,125 @@
+#include "profile/views.h"
+
+#include "profile/accounting.h"
+
+static int by_time(const void *a, const void *b)
+{
+    const struct view_row *x = a, *y = b;
+    if (x->figures.accelerator_ns != y->figures.accelerator_ns)
+        return ORDER(y->figures.accelerator_ns, x->figures.accelerator_ns);
+    if (x->figures.host_ns != y->figures.host_ns)
+        return ORDER(y->figures.host_ns, x->figures.host_ns);
+    return strcmp(x->name, y->name);
+}
+
+/* Every step counts for every node, so that one which runs rarely weighs little. */
+static void divide(struct node_figures *sum, int64_t steps)
+{
+    int64_t *const figures[] = {
+        &sum->runs,          &sum->device_events,      &sum->host_ns,         &sum->accelerator_ns,
+        &sum->host_micros,   &sum->accelerator_micros, &sum->requested_bytes, &sum->peak_bytes,
+        &sum->residual_bytes};
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        *figures[i] = (*figures[i] + steps / 2) / steps;
+}
+
+struct view_row *view_nodes(const struct profile *profile, const struct detail *step,
+                            enum grouping grouping)
+{
+    enum step_class averaged = profile_averaged_class(profile);
+    struct view_row *rows = NULL;
+    struct map index = {0};
+    struct node_figures *source = step ? step->figures : profile->node_totals;
+    array_for_each (figures, source) {
+        if (!step && figures->step_class != averaged)
+            continue;
+        const struct node *node = &profile->nodes[figures->node];
+        string_id name = grouping == BY_OP ? node->op : node->name;
+        int64_t row = map_get(&index, name, NONE);
+        if (row == NONE) {
+            map_put(&index, name, row = arrlen(rows));
+            arrput(rows, ((struct view_row){profile_text(profile, name), {.node = figures->node}}));
+        }
+        node_figures_add(&rows[row].figures, figures);
+    }
+    map_free(&index);
+    int64_t steps = step ? 1 : profile_averaged_count(profile);
+    array_for_each (row, rows)
+        divide(&row->figures, MAX(steps, 1));
+    array_sort(rows, by_time);
+    return rows;
+}
+
+static int by_amount(const void *a, const void *b)
+{
+    const struct named_amount *x = a, *y = b;
+    return x->amount != y->amount ? ORDER(y->amount, x->amount) : strcmp(x->name, y->name);
+}
+
+struct named_amount *view_innermost_ops(const struct profile *profile)
+{
+    struct named_amount *rows = NULL;
+    array_for_each (op, profile->ops)
+        arrput(rows,
+               ((struct named_amount){profile_text(profile, op->op), op->sum_ns, op->events}));
+    array_sort(rows, by_amount);
+    return rows;
+}
+
+struct named_amount *view_holders(const struct profile *profile, const struct memory *memory,
+                                  enum grouping grouping)
+{
+    struct named_amount *rows = NULL;
+    struct map index = {0};
+    array_for_each (holder, profile->holders) {
+        if (holder->device != memory->device || holder->level != memory->level)
+            continue;
+        string_id name = grouping == BY_NODE ? profile->nodes[holder->node].name : holder->op;
+        int64_t row = map_get(&index, name, NONE);
+        if (row == NONE) {
+            map_put(&index, name, row = arrlen(rows));
+            arrput(rows,
+                   (struct named_amount){.name = name ? profile_text(profile, name) : NO_OP_NAME});
+        }
+        rows[row].amount += holder->bytes;
+    }
+    map_free(&index);
+    array_sort(rows, by_amount);
+    return rows;
+}
+
+static int by_device_time(const void *a, const void *b)
+{
+    const struct collective_total *x = a, *y = b;
+    if (x->device_sum_ns != y->device_sum_ns)
+        return ORDER(y->device_sum_ns, x->device_sum_ns);
+    int by_node = strcmp(x->node, y->node);
+    return by_node ? by_node : strcmp(x->group, y->group);
+}
+
+struct collective_total *view_collectives(const struct profile *profile)
+{
+    struct collective_total *rows = NULL;
+    struct map index = {0};
+    array_for_each (collective, profile->collectives) {
+        int64_t key = pair_key(collective->node, collective->group),
+                row = map_get(&index, key, NONE);
+        if (row == NONE) {
+            map_put(&index, key, row = arrlen(rows));
+            arrput(rows,
+                   ((struct collective_total){.node = profile_node_name(profile, collective->node),
+                                              .group = profile_text(profile, collective->group),
+                                              .first_sequence = collective->sequence}));
+        }
+        struct collective_total *total = &rows[row];
+        total->count++;
+        total->device_sum_ns += collective->device_sum_ns;
+        total->bytes =
+            total->bytes < 0 || collective->bytes < 0 ? NONE : total->bytes + collective->bytes;
+        total->first_sequence = collective->sequence < 0 ? NONE : total->first_sequence;
+        total->last_sequence = total->first_sequence < 0 ? NONE : collective->sequence;
+    }
+    map_free(&index);
+    array_sort(rows, by_device_time);
+    return rows;
+}

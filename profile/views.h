@@ -1,0 +1,42 @@
+/* Groupings of a profile's figures. Each returns an array, largest first, that the caller frees. */
+#ifndef PROFILE_VIEWS_H
+#define PROFILE_VIEWS_H
+
+#include "profile/profile.h"
+
+enum grouping {
+    BY_OP,
+    BY_NODE
+};
+
+struct view_row {
+    const char *name;
+    struct node_figures figures; /* `node` is one of the row's; `device` means nothing */
+};
+
+/* Of one step, or with NULL the mean over the averaged steps. In order of accelerator time, then
+ * host time. */
+struct view_row *view_nodes(const struct profile *profile, const struct detail *step,
+                            enum grouping grouping);
+
+struct named_amount {
+    const char *name;
+    int64_t amount, count;
+};
+
+/* Device time and events by the innermost op of their launch. Ties go by name. */
+struct named_amount *view_innermost_ops(const struct profile *profile);
+
+/* Bytes live at the peak; BY_OP goes by the innermost op. */
+struct named_amount *view_holders(const struct profile *profile, const struct memory *memory,
+                                  enum grouping grouping);
+
+struct collective_total {
+    const char *node, *group;
+    int64_t count, device_sum_ns;
+    int64_t bytes, first_sequence, last_sequence; /* NONE unless known for all */
+};
+
+struct collective_total *view_collectives(const struct profile *profile);
+
+#endif

@@ -1,0 +1,6 @@
+set(kernels ${CMAKE_CURRENT_SOURCE_DIR}/train_cuda.ptx)
+add_executable(train_cuda train_cuda.c)
+set_source_files_properties(train_cuda.c PROPERTIES OBJECT_DEPENDS ${kernels})
+target_compile_definitions(train_cuda PRIVATE KERNEL_FILE="${kernels}")
+target_include_directories(train_cuda PRIVATE ${PROJECT_SOURCE_DIR}/agent/include)
+target_link_libraries(train_cuda PRIVATE cuda_headers ${CMAKE_DL_LIBS})
