@@ -124,5 +124,10 @@ set_target_properties(cupti-capture PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJEC
 target_link_libraries(cupti-capture PRIVATE cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 export_only(cupti-capture "" InitializeInjection)
 
+add_library(simgpu-client MODULE programs/client.c)
+target_link_libraries(simgpu-client PRIVATE cuda_headers ${CMAKE_DL_LIBS})
+target_compile_options(simgpu-client PRIVATE -Wno-cast-function-type)
+export_only(simgpu-client "" "InitializeInjection*")
+
 add_custom_target(simgpu_all)
-add_dependencies(simgpu_all simgpu simgpu-workload simgpu-replay cupti-capture)
+add_dependencies(simgpu_all simgpu simgpu-workload simgpu-replay cupti-capture simgpu-client)

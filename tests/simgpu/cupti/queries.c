@@ -29,6 +29,8 @@ static const char *const result_names[CUPTI_ERROR_UNKNOWN + 1] = {
 CUptiResult simgpu_cuptiGetVersion(uint32_t *version)
 {
     rules_check_query("cuptiGetVersion");
+    if (cupti_release()->number >= 1303 && quirk_value(QUIRK_CUPTI_ERROR) == CUPTI_ERROR_UNKNOWN)
+        return CUPTI_ERROR_UNKNOWN; /* As the real library does when it finds no driver. */
     return ANSWER(true, version, cupti_release()->api_version);
 }
 

@@ -153,14 +153,14 @@ def distributed() -> None:
     torch.distributed.init_process_group("nccl", device_id=torch.device("cuda", rank))
     total = torch.tensor([rank + 1]).cuda()
     torch.distributed.all_reduce(total, group=torch.distributed.new_group([0, 1]))
-    gathered: list[object] = [None, None]
-    torch.distributed.all_gather_object(gathered, f"rank {rank}")
+    shared = torch.tensor([10 + rank]).cuda()
+    torch.distributed.broadcast(shared, src=1)
     model = nn.parallel.DistributedDataParallel(small_mlp())
     model.register_forward_hook(lambda *_: torch.cuda._sleep(1 + rank * 300_000_000))
     train(model, torch.randn(32, 64).cuda())
     torch.distributed.barrier()
     torch.distributed.destroy_process_group()
-    sys.stdout.write(json.dumps({"total": total.item(), "gathered": gathered}) + "\n")
+    sys.stdout.write(json.dumps({"total": total.item(), "shared": shared.item()}) + "\n")
 
 
 if __name__ == "__main__":

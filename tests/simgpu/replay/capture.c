@@ -23,9 +23,11 @@ enum {
 
 #define CUPTI_FUNCTIONS(X)                                                                         \
     X(cuptiGetVersion)                                                                             \
-    X(cuptiSubscribe) X(cuptiEnableCallback) X(cuptiSetThreadIdType)                               \
-        X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable) X(cuptiActivityFlushAll)          \
-            X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords)
+    X(cuptiSubscribe)                                                                              \
+    X(cuptiEnableCallback)                                                                         \
+    X(cuptiSetThreadIdType) X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable)               \
+        X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord)                                     \
+            X(cuptiActivityGetNumDroppedRecords)
 
 static struct {
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared. */

@@ -73,7 +73,9 @@ def read_spans(path: Path) -> list[Span]:
             end = start + round(Decimal(event.get("dur", 0)) * 1000)
             name = event["name"].replace("\n", " ")
             thread = str(event["pid"]), str(event["tid"])
-            spans.append(Span(len(spans), category, name, thread, start, end, event.get("args", {})))
+            spans.append(
+                Span(len(spans), category, name, thread, start, end, event.get("args", {}))
+            )
     return spans
 
 
@@ -125,9 +127,11 @@ def convert(spans: list[Span]) -> Iterator[str]:
     for span in (s for s in spans if s.category in WORK):
         launch = launches.get(span.args.get("correlation", -1))
         owners[span.index] = threads[launch.thread] if launch else 0
-        actions.append(Action(launch.start if launch else first_time, Turn.WORK, (), span.index, True))
+        actions.append(
+            Action(launch.start if launch else first_time, Turn.WORK, (), span.index, True)
+        )
 
-    opening_lines = {}
+    opening_lines: dict[int, int] = {}
     for line_number, action in enumerate(sorted(actions), start=1):
         span = spans[action.span]
         if not action.opens:
