@@ -193,6 +193,17 @@ def test_versions(tmp_path: Path, options: str, version: int, no_stream: int) ->
     assert bool(run.saw("other")) == ("future" in options)
 
 
+def test_cuda_option_offers_one_runtime_and_its_cupti(tmp_path: Path) -> None:
+    runtimes = sorted(BUILD.glob("lib/simgpu/1?/libcudart.so.1?"))
+    assert runtimes
+    for runtime in runtimes:
+        major = runtime.parent.name
+        run = simgpu(tmp_path, f"--cuda {major}", "sh", "-c", "echo $LD_PRELOAD")
+        names = [Path(path).name for path in run.stdout.strip().split(":")]
+        offered = [name for name in names if name.startswith(("libcudart", "libcupti"))]
+        assert offered == [f"libcudart.so.{major}", f"libcupti.so.{major}"]
+
+
 def test_future_records_are_larger(tmp_path: Path) -> None:
     def delivered_bytes(version: str) -> int:
         run = trace(tmp_path, "idle", f"--cupti-version {version}")

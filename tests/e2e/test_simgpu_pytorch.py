@@ -26,7 +26,7 @@ def cuda_python(request: pytest.FixtureRequest) -> Path:
 def test_models_run_and_a_client_sees_all_of_it(tmp_path: Path, cuda_python: Path) -> None:
     scenarios = [
         *("mlp", "transformer", "scaled_loss", "convolution", "two_devices", "pinned_loader"),
-        *("side_stream", "graph", "out_of_memory", "jiterator"),
+        *("side_stream", "graph", "out_of_memory", "jiterator", "recurrent", "data_parallel"),
     ]
     run = simgpu(
         tmp_path, "--devices 2", cuda_python, SCENARIOS, *scenarios, CUDA_INJECTION64_PATH=CLIENT
@@ -35,7 +35,17 @@ def test_models_run_and_a_client_sees_all_of_it(tmp_path: Path, cuda_python: Pat
     assert run.saw("subscribed")[0]["version"] == (26 if "cu12" in str(cuda_python) else 130202)
     assert client_work(run) == ledger_work(run)
     names = " ".join({line["name"] for line in run.ran(*WORK)})
-    for part in ("gemm_f32", "gemm_bf16", "flash", "fmha", "wgrad", "batch_norm", "PtoP"):
+    for part in (
+        "gemm_f32",
+        "gemm_bf16",
+        "flash",
+        "fmha",
+        "wgrad",
+        "batch_norm",
+        "rnn",
+        "nccl",
+        "PtoP",
+    ):
         assert part in names
 
 

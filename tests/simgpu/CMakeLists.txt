@@ -3,7 +3,7 @@
 include(names.cmake)
 
 # The stand-ins are preloaded into programs that have no sanitizer runtime, and they define what
-# NVIDIA's headers declare, whether they need each parameter or not. Linker scripts pick the exports.
+# NVIDIA's headers declare, whether they need each parameter or not. Linker scripts pick exports.
 add_compile_options(-fno-sanitize=all -Wno-unused-parameter)
 add_link_options(-fno-sanitize=all LINKER:--no-undefined)
 set(CMAKE_C_VISIBILITY_PRESET default)
@@ -43,12 +43,13 @@ set_target_properties(simgpu_clock PROPERTIES OUTPUT_NAME simgpu-clock)
 target_link_libraries(simgpu_clock PRIVATE cuda_headers simgpu_driver ${CMAKE_DL_LIBS})
 
 add_library(simgpu_libraries SHARED
-    libraries/cublas.c libraries/cudnn.c libraries/exchange.c libraries/library.c
-    libraries/nccl_collectives.c libraries/nccl_communicator.c libraries/nccl_ranges.c)
+    libraries/cublas.c libraries/cudnn.c libraries/cudnn_recurrent.c libraries/exchange.c
+    libraries/library.c libraries/nccl_collectives.c libraries/nccl_communicator.c
+    libraries/nccl_ranges.c)
 set_target_properties(simgpu_libraries PROPERTIES OUTPUT_NAME simgpu-libraries)
 target_link_libraries(simgpu_libraries PRIVATE cuda_headers simgpu_driver Threads::Threads rt
                                                ${CMAKE_DL_LIBS})
-export_only(simgpu_libraries "" "cublas*;cudnn*;nccl*")
+export_only(simgpu_libraries "" "cublas*;cudnn[A-Z]*;nccl*")
 
 add_library(simgpu_nvml SHARED libraries/nvml.c)
 set_target_properties(simgpu_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)

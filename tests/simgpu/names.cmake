@@ -56,7 +56,7 @@ foreach(major ${CUDA_MAJORS})
 
     find_names(names ${major} cupti_runtime_cbid.h "^ *CUPTI_RUNTIME_TRACE_CBID_(_*cuda${word})")
     list(TRANSFORM names REPLACE "_v[0-9]+$" "")
-    write_names(runtime_functions_${major}.def ${names})
+    write_names(runtime_functions_${major}.def ${names} __cudaRegisterManagedVar)
 
     find_names(names ${major} driver_types.h "^ *(cudaSuccess|cudaError${word}) *= *[0-9]+,")
     write_names(runtime_errors_${major}.def ${names})

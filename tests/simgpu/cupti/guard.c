@@ -72,5 +72,5 @@ CUpti_Activity *guard_record(CUpti_Activity *record, size_t bytes)
 
 const uint8_t *guard_original(const CUpti_Activity *shown)
 {
-    return (const uint8_t *)(shown && shown == shown_copy ? shown_original : shown);
+    return (const uint8_t *)(shown == shown_copy ? shown_original : shown);
 }

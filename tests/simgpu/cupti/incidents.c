@@ -69,7 +69,7 @@ static void stop_rival(void)
 static void fail_fatally(void)
 {
     note(QUIRK_FATAL_ERROR);
-    announce_fatal_error(CUPTI_ERROR_OUT_OF_MEMORY, "simgpu: simulated fatal error");
+    announce_fatal_error(CUPTI_ERROR_OUT_OF_MEMORY, "a simulated fatal error");
     activity_stop();
     callbacks_reset();
 }

@@ -78,8 +78,8 @@ CUptiResult simgpu_cuptiActivityGetNextRecord(uint8_t *buffer, size_t valid_byte
     if (!*record && valid_bytes > buffers_delivered_size(buffer))
         reject(MISUSE_PAST_VALID_SIZE, "cuptiActivityGetNextRecord");
 
-    const uint8_t *last = guard_original(*record);
-    size_t offset = last ? (size_t)(last - buffer) + layout_size((*record)->kind) : 0;
+    const CUpti_Activity *last = *record;
+    size_t offset = last ? (size_t)(guard_original(last) - buffer) + layout_size(last->kind) : 0;
     if (offset + sizeof(CUpti_Activity) > valid_bytes)
         return CUPTI_ERROR_MAX_LIMIT_REACHED;
     CUpti_Activity *next = (CUpti_Activity *)(buffer + offset);

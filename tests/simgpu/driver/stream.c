@@ -29,9 +29,14 @@ static CUstream per_thread_stream(CUcontext context)
     return *stream;
 }
 
+static bool is_special(CUstream handle)
+{
+    return !handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
+}
+
 CUresult stream_resolve(CUstream *stream)
 {
-    if (*stream && *stream != CU_STREAM_LEGACY && *stream != CU_STREAM_PER_THREAD) {
+    if (!is_special(*stream)) {
         if ((*stream)->context->destroyed)
             return CUDA_ERROR_CONTEXT_IS_DESTROYED;
         return (*stream)->destroyed ? CUDA_ERROR_INVALID_HANDLE : CUDA_SUCCESS;
@@ -137,9 +142,7 @@ CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priori
 
 static CUresult destroy(CUstream stream)
 {
-    CUstream handle = stream;
-    TRY(stream_resolve(&stream));
-    if (stream != handle)
+    if (is_special(stream) || stream->destroyed)
         return CUDA_ERROR_INVALID_HANDLE;
     announce_resource(CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING, stream->context, stream, NULL);
     HOLD(&model_lock);

@@ -2,7 +2,7 @@
  * cuDNN's convolutions, through its graph API, and its batch normalisation. Every graph has one
  * engine, which needs no workspace and runs one kernel.
  */
-#include "tests/simgpu/libraries/library.h"
+#include "tests/simgpu/libraries/cudnn.h"
 
 enum {
     STATUS_NOT_INITIALIZED = 1001,
@@ -35,13 +35,6 @@ enum attribute {
     ENGINE_INDEX = 1301,
 };
 
-/* All that is kept of a descriptor. It is copied from tensors up to the plan, by value. */
-struct descriptor {
-    const char *kernel;     /* NULL until a convolution is part of it. */
-    double elements, first; /* A tensor's size, and its first dimension. */
-    double filter_per_channel, output_elements;
-};
-
 static void inherit(struct descriptor *heir, const struct descriptor *source)
 {
     if (!source->kernel)
@@ -51,7 +44,7 @@ static void inherit(struct descriptor *heir, const struct descriptor *source)
     heir->output_elements = source->output_elements;
 }
 
-static int launch(const struct handle *handle, const char *name, double operations)
+int cudnn_launch(const struct handle *handle, const char *name, double operations)
 {
     return library_launch(name, operations, true, handle->stream) ? STATUS_EXECUTION_FAILED : 0;
 }
@@ -145,8 +138,8 @@ int cudnnBackendGetAttribute(struct descriptor *descriptor, enum attribute attri
 
 int cudnnBackendExecute(struct handle *handle, const struct descriptor *plan, const void *buffers)
 {
-    return launch(handle, plan->kernel ? plan->kernel : "simgpu_cudnn_graph",
-                  2 * plan->output_elements * plan->filter_per_channel);
+    return cudnn_launch(handle, plan->kernel ? plan->kernel : "simgpu_cudnn_graph",
+                        2 * plan->output_elements * plan->filter_per_channel);
 }
 
 int cudnnCreateTensorDescriptor(struct descriptor **tensor)
@@ -176,14 +169,16 @@ enum {
 int cudnnBatchNormalizationForwardInference(struct handle *handle, int mode, const void *alpha,
                                             const void *beta, const struct descriptor *input)
 {
-    return launch(handle, "simgpu_batch_norm_inference", input->elements * OPERATIONS_PER_ELEMENT);
+    return cudnn_launch(handle, "simgpu_batch_norm_inference",
+                        input->elements * OPERATIONS_PER_ELEMENT);
 }
 
 int cudnnBatchNormalizationForwardTrainingEx(struct handle *handle, int mode, int fusion,
                                              const void *alpha, const void *beta,
                                              const struct descriptor *input)
 {
-    return launch(handle, "simgpu_batch_norm_forward", input->elements * OPERATIONS_PER_ELEMENT);
+    return cudnn_launch(handle, "simgpu_batch_norm_forward",
+                        input->elements * OPERATIONS_PER_ELEMENT);
 }
 
 int cudnnBatchNormalizationBackwardEx(struct handle *handle, int mode, int fusion,
@@ -191,8 +186,8 @@ int cudnnBatchNormalizationBackwardEx(struct handle *handle, int mode, int fusio
                                       const void *parameter_alpha, const void *parameter_beta,
                                       const struct descriptor *input)
 {
-    return launch(handle, "simgpu_batch_norm_backward",
-                  2 * input->elements * OPERATIONS_PER_ELEMENT);
+    return cudnn_launch(handle, "simgpu_batch_norm_backward",
+                        2 * input->elements * OPERATIONS_PER_ELEMENT);
 }
 
 int cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(struct handle *handle, int mode,

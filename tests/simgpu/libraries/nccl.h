@@ -1,4 +1,4 @@
-/* The NCCL stand-in: one process for each rank, on one machine. */
+/* The NCCL stand-in: all the ranks are on one machine. */
 #ifndef SIMGPU_NCCL_H
 #define SIMGPU_NCCL_H
 
@@ -16,6 +16,7 @@ struct communicator {
     uint64_t id; /* The same on every rank. */
     struct exchange exchange;
     int device;
+    bool in_one_process; /* Its ranks then neither meet nor move data. */
     uint64_t splits;
 };
 

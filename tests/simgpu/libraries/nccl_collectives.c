@@ -129,6 +129,8 @@ static int64_t meet(const struct meeting *meeting, int64_t own_start_ns)
 {
     const struct collective *collective = (const struct collective *)meeting;
     struct exchange *exchange = &collective->communicator->exchange;
+    if (collective->communicator->in_one_process)
+        return own_start_ns;
     exchange_swap(exchange, &own_start_ns, sizeof(own_start_ns));
     int64_t last_start_ns = 0;
     for (int rank = 0; rank < exchange->ranks; rank++)
@@ -160,9 +162,14 @@ static int launch(struct collective *collective)
     collective->meeting =
         (struct meeting){SETUP_NS + (int64_t)(bytes_of(collective) / BYTES_PER_NS), meet};
     CUlaunchConfig config = {CHANNELS, 1, 1, THREADS, 1, 1, 0, collective->stream, NULL, 0};
-    bool failed = library_bind() || cuLaunchKernelEx(&config, kernel_of(collective),
-                                                     (void *[]){&collective->meeting}, NULL);
-    return failed ? NCCL_CUDA_ERROR : 0;
+    CUcontext context;
+    if (simgpu_primary_context(collective->communicator->device, false, &context) ||
+        cuCtxPushCurrent(context))
+        return NCCL_CUDA_ERROR;
+    CUresult result =
+        cuLaunchKernelEx(&config, kernel_of(collective), (void *[]){&collective->meeting}, NULL);
+    cuCtxPopCurrent(NULL);
+    return result == CUDA_SUCCESS ? 0 : NCCL_CUDA_ERROR;
 }
 
 static int submit(struct collective collective)

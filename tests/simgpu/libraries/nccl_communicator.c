@@ -52,9 +52,23 @@ int ncclCommInitRankScalable(struct communicator **result, int ranks, int rank, 
     return join(result, ids->words[0], rank, ranks);
 }
 
+int ncclCommInitAll(struct communicator **results, int ranks, const int *devices)
+{
+    for (int rank = 0; rank < ranks; rank++) {
+        results[rank] = NEW(struct communicator);
+        *results[rank] = (struct communicator){.id = (uintptr_t)results[0],
+                                               .exchange = {.rank = rank, .ranks = ranks},
+                                               .device = devices ? devices[rank] : rank,
+                                               .in_one_process = true};
+    }
+    return 0;
+}
+
 int ncclCommSplit(struct communicator *parent, int color, int key, struct communicator **result,
                   void *options)
 {
+    if (parent->in_one_process)
+        return simgpu_not_modelled("ncclCommSplit in one process", NCCL_INVALID_USAGE);
     struct wish {
         int color, key;
     } own = {color, key};
@@ -78,7 +92,8 @@ int ncclCommDestroy(struct communicator *communicator)
         return 0;
     range_open(RANGE_DESTROY, NULL);
     range_close_with_communicator(RANGE_DESTROY, communicator);
-    exchange_close(&communicator->exchange);
+    if (!communicator->in_one_process)
+        exchange_close(&communicator->exchange);
     free(communicator);
     return 0;
 }
@@ -119,7 +134,6 @@ int ncclCommUserRank(const struct communicator *communicator, int *rank)
         return simgpu_not_modelled(#name, NCCL_INVALID_USAGE);                                     \
     }
 
-NOT_MODELLED(ncclCommInitAll)
 NOT_MODELLED(ncclCommShrink)
 NOT_MODELLED(ncclCommRegister)
 NOT_MODELLED(ncclCommWindowRegister)

@@ -88,10 +88,12 @@ static void register_schemas(void)
 
 static void push(nvtxEventAttributes_t attributes, enum nccl_range range, const void *payload)
 {
-    nvtxPayloadData_t data;
+    nvtxPayloadData_t data = {SCHEMA_ID(range), 0, payload};
     if (payload) {
-        NVTX_PAYLOAD_EVTATTR_SET_DATA(attributes, &data, SCHEMA_ID(range), payload,
-                                      schemas[range].bytes)
+        data.size = schemas[range].bytes;
+        attributes.payloadType = NVTX_PAYLOAD_TYPE_EXT;
+        attributes.payload.ullValue = (uintptr_t)&data;
+        attributes.reserved0 = 1; /* How many descriptors there are. */
     }
     nvtxDomainRangePushEx(domain, &attributes);
 }

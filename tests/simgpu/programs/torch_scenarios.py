@@ -75,6 +75,19 @@ def convolution() -> None:
 
 
 @scenario
+def recurrent() -> None:
+    inputs = torch.randn(12, 8, 16).cuda()
+    lstm, gru = nn.LSTM(16, 32, 2, dropout=0.1, proj_size=8), nn.GRU(16, 32, 2, bidirectional=True)
+    for model in (lstm, gru):
+        model.cuda()(inputs)[0].sum().backward()
+
+
+@scenario
+def data_parallel() -> None:
+    train(nn.DataParallel(small_mlp()), torch.randn(32, 64).cuda())
+
+
+@scenario
 def two_devices() -> None:
     first, second = small_mlp("cuda:0"), nn.Linear(10, 10).to("cuda:1")
     second(first(torch.randn(32, 64).cuda()).to("cuda:1")).sum().backward()

@@ -21,13 +21,18 @@ enum {
     EXIT_WAIT_MS = 500
 };
 
-#define CUPTI_FUNCTIONS(X)                                                                         \
-    X(cuptiGetVersion)                                                                             \
-    X(cuptiSubscribe)                                                                              \
-    X(cuptiEnableCallback)                                                                         \
-    X(cuptiSetThreadIdType) X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable)               \
-        X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord)                                     \
-            X(cuptiActivityGetNumDroppedRecords)
+/* clang-format off */
+#define CUPTI_FUNCTIONS(X) \
+    X(cuptiGetVersion) \
+    X(cuptiSubscribe) \
+    X(cuptiEnableCallback) \
+    X(cuptiSetThreadIdType) \
+    X(cuptiActivityRegisterCallbacks) \
+    X(cuptiActivityEnable) \
+    X(cuptiActivityFlushAll) \
+    X(cuptiActivityGetNextRecord) \
+    X(cuptiActivityGetNumDroppedRecords)
+/* clang-format on */
 
 static struct {
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared. */
