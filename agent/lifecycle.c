@@ -13,17 +13,6 @@
 #include <pthread.h>
 #include <string.h>
 
-static bool choose_run_folder(char *path)
-{
-    if (settings.run_folder_error) {
-        tape_warn("bad STEPTAPE_OUTPUT: %s; the job goes on unrecorded",
-                  tape_run_folder_error(settings.run_folder_error));
-        return false;
-    }
-    strcpy(path, settings.run_folder);
-    return true;
-}
-
 static void report_other_tools(void)
 {
     if (settings.cuda_is_taken) {
@@ -39,9 +28,20 @@ static void report_other_tools(void)
         tape_warn("NVTX ranges are not recorded: another tool has set NVTX_INJECTION64_PATH");
 }
 
+static bool on_starting(char *run_folder)
+{
+    if (settings.run_folder_error) {
+        tape_warn("bad STEPTAPE_OUTPUT: %s; the job goes on unrecorded",
+                  tape_run_folder_error(settings.run_folder_error));
+        return false;
+    }
+    report_other_tools();
+    strcpy(run_folder, settings.run_folder);
+    return true;
+}
+
 static void on_tape_opened(const char *run_folder)
 {
-    report_other_tools();
     if (!settings.is_followed)
         follower_start(run_folder);
 }
@@ -57,7 +57,7 @@ __attribute__((constructor)) static void on_load(void)
 {
     int saved_errno = errno;
     settings_load();
-    tape_recorder_set_hooks(&(struct tape_recorder_hooks){choose_run_folder, on_tape_opened});
+    tape_recorder_set_hooks(&(struct tape_recorder_hooks){on_starting, on_tape_opened});
     pthread_atfork(NULL, NULL, in_fork_child);
     errno = saved_errno;
 }

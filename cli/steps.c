@@ -29,13 +29,22 @@ static struct column *choose_columns(const struct profile *profile)
     return columns;
 }
 
+/* With device records missing, a step's device figures are only a lower bound. */
+static struct short_text bounded(const struct step *step, struct short_text figure)
+{
+    struct short_text text;
+    snprintf(text.text, sizeof(text.text), "%s%.40s", step->lacks_kernels ? ">= " : "",
+             figure.text);
+    return text;
+}
+
 static struct short_text cell(const struct profile *profile, const struct step *step,
                               const struct column *column)
 {
     struct step_device row = profile_step_device(profile, step, column->device);
     int64_t peak = column->figure == PEAK_DRIVER ? row.peak_driver : row.peak_allocated;
     if (column->figure == BUSY)
-        return step->lacks_kernels ? (struct short_text){"?"} : text_time(row.busy_ns);
+        return bounded(step, text_time(row.busy_ns));
     return peak == NONE ? (struct short_text){"-"} : text_bytes(peak);
 }
 
@@ -57,7 +66,7 @@ static void print_table(const struct profile *profile)
         TABLE_ROW(&table, text_count(step->number).text, text_time(step->end - step->start).text,
                   text_time(step->host_ns).text);
         if (has_devices)
-            table_add(&table, step->lacks_kernels ? "?" : text_count(step->device_events).text);
+            table_add(&table, bounded(step, text_count(step->device_events)).text);
         array_for_each (column, columns)
             table_add(&table, cell(profile, step, column).text);
     }

@@ -208,6 +208,10 @@ static void on_state(CUpti_CallbackId id, const struct state_notification *state
     if (id != STATE_FATAL_ERROR && id != STATE_ERROR)
         return;
     tape_count_loss("cupti_errors", 1);
+    if (id == STATE_FATAL_ERROR) {
+        tape_name why = tape_intern_string("CUPTI stopped after a fatal error");
+        tape_put(TAPE_SOURCE, &(struct tape_source){TAPE_SOURCE_CUPTI, false, why, cupti.version});
+    }
     if (!atomic_exchange(&warned, true))
         tape_warn("kernel records may be missing: CUPTI reports error %d: %s", (int)state->result,
                   state->message ? state->message : "no message");

@@ -7,10 +7,11 @@
 
 #define CUPTI_FUNCTIONS(X)                                                                         \
     X(GetVersion)                                                                                  \
-    X(GetResultString) X(GetCallbackName) X(GetTimestamp) X(GetGraphNodeId) X(Subscribe)           \
-        X(Unsubscribe) X(EnableCallback) X(EnableDomain) X(ActivityRegisterCallbacks)              \
-            X(ActivityEnable) X(ActivityDisable) X(ActivityFlushAll) X(ActivityGetNextRecord)      \
-                X(ActivityGetNumDroppedRecords)
+    X(GetResultString)                                                                             \
+    X(GetCallbackName)                                                                             \
+    X(GetTimestamp) X(GetGraphNodeId) X(Subscribe) X(Unsubscribe) X(EnableCallback)                \
+        X(EnableDomain) X(ActivityRegisterCallbacks) X(ActivityEnable) X(ActivityDisable)          \
+            X(ActivityFlushAll) X(ActivityGetNextRecord) X(ActivityGetNumDroppedRecords)
 
 /* As cuptiGetVersion numbers them. */
 enum {
@@ -19,8 +20,9 @@ enum {
 };
 
 struct cupti_library {
-#define CUPTI_POINTER(name) __typeof__(cupti##name) *name; /* NOLINT(bugprone-macro-parentheses)   \
-                                                            */
+#define CUPTI_POINTER(name)                                                                        \
+    __typeof__(cupti##name) *name; /* NOLINT(bugprone-macro-parentheses)                           \
+                                    */
     CUPTI_FUNCTIONS(CUPTI_POINTER)
 #undef CUPTI_POINTER
     const char *path;

@@ -63,7 +63,7 @@ enum step_rule {
 /* Averages use the first of these classes that has any steps. */
 enum step_class {
     CLASS_STEADY = 0,
-    CLASS_NO_KERNELS = 1, /* CUPTI was off, so its device figures are incomplete */
+    CLASS_NO_KERNELS = 1, /* some or all of its device records are missing */
     CLASS_WARM_UP = 2,
     CLASS_OUTSIDE = 3, /* no step at all */
 };

@@ -144,18 +144,18 @@ static void describe_process(void)
 void tape_recorder_start(void)
 {
     int expected = IDLE;
-    if (atomic_load_explicit(&state, memory_order_relaxed) != IDLE || !hooks.choose_run_folder ||
+    if (atomic_load_explicit(&state, memory_order_relaxed) != IDLE || !hooks.starting ||
         !atomic_compare_exchange_strong(&state, &expected, RUNNING))
         return;
     int saved_errno = errno;
-    bool chosen = hooks.choose_run_folder(run_folder);
-    tape_rings_set_open(chosen);
-    if (chosen) {
+    tape_rings_set_open(true);
+    if (hooks.starting(run_folder)) {
         describe_process();
         int error = tape_start_thread("steptape-tape", write_tape);
         if (error)
             fail("start a thread to write", error);
     } else {
+        tape_rings_set_open(false);
         state = FAILED;
     }
     errno = saved_errno;

@@ -9,7 +9,7 @@
 
 struct tape_recorder_hooks {
     /* Fills in the run folder (PATH_MAX bytes), or warns and returns false. */
-    bool (*choose_run_folder)(char *path);
+    bool (*starting)(char *run_folder);
     /* On the writer thread, once the first segment exists. */
     void (*opened)(const char *run_folder);
 };

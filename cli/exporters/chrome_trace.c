@@ -21,7 +21,7 @@ static void write_json(struct chrome_trace *trace, cJSON *item)
 int chrome_trace_open(struct chrome_trace *trace, const char *path, int64_t origin, cJSON *metadata,
                       struct error *error)
 {
-    *trace = (struct chrome_trace){.origin = origin, .next_id = 1};
+    *trace = (struct chrome_trace){.origin = origin, .next_pid = 1, .next_tid = FIRST_OWN_TID};
     int status = output_open(&trace->output, path, error);
     if (status) {
         cJSON_Delete(metadata);
@@ -74,8 +74,11 @@ static void write_name(struct chrome_trace *trace, const char *kind, struct lane
 
 int chrome_trace_process(struct chrome_trace *trace, const char *name)
 {
-    int pid = trace->next_id++;
+    int pid = trace->next_pid++;
     write_name(trace, "process_name", (struct lane){pid, pid}, name);
+    cJSON *order = new_event("M", "process_sort_index", (struct lane){pid, pid});
+    json_add_integer(cJSON_AddObjectToObject(order, "args"), "sort_index", pid);
+    write_event(trace, order);
     return pid;
 }
 
@@ -93,7 +96,8 @@ static struct lane place(struct chrome_trace *trace, struct track *track, int64_
     while (index < arrlen(track->lanes) && !fits(track, &track->lanes[index], start, end))
         index++;
     if (index == arrlen(track->lanes)) {
-        arrput(track->lanes, (struct track_lane){.tid = trace->next_id++});
+        arrput(track->lanes,
+               (struct track_lane){.tid = !index && track->tid ? track->tid : trace->next_tid++});
         char *name = must_format("%s%s", track->name, index ? " (overlap)" : "");
         write_name(trace, "thread_name", (struct lane){track->pid, arrlast(track->lanes).tid},
                    name);

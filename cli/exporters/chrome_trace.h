@@ -12,9 +12,14 @@ struct timeline_counts {
 struct chrome_trace {
     struct output output;
     int64_t origin; /* the time that is written as zero */
-    int next_id;    /* for processes and lanes alike, since viewers sort by it */
+    int next_pid, next_tid;
     bool has_events;
     struct timeline_counts counts;
+};
+
+/* Viewers show a lane's tid after its name. Ours are above any that Linux gives out. */
+enum {
+    FIRST_OWN_TID = 10000000
 };
 
 struct lane {
@@ -25,6 +30,7 @@ struct lane {
 struct track {
     int pid;
     const char *name;
+    int tid; /* for its first lane, or 0 for any */
     bool nests;
     struct track_lane {
         int tid;

@@ -63,14 +63,15 @@ static void draw_span(struct timeline *timeline, struct track *track, const stru
                        profile_text(timeline->profile, span->name), span->start, span->end, args);
 }
 
-static char *thread_title(const struct profile *profile, int64_t thread)
+static struct track thread_track(const struct profile *profile, int pid, int64_t thread)
 {
-    const char *name = "";
-    array_for_each (entry, profile->threads)
-        name = entry->thread == thread ? profile_text(profile, entry->name) : name;
-    if (profile->process.is_import && *name)
-        return must_format("%s", name);
-    return must_format("%s (thread %" PRId64 ")", *name ? name : "host", thread);
+    struct track track = {.pid = pid, .name = "thread", .nests = true};
+    array_for_each (entry, profile->threads) {
+        if (entry->thread == thread && entry->name)
+            track.name = profile_text(profile, entry->name);
+    }
+    track.tid = thread > 0 && thread < FIRST_OWN_TID ? (int)thread : 0;
+    return track;
 }
 
 static void draw_step_bar(struct timeline *timeline, int pid)
@@ -80,7 +81,7 @@ static void draw_step_bar(struct timeline *timeline, int pid)
     if (header->row != NONE)
         snprintf(name, sizeof(name), "step %" PRId64,
                  profile_detail_number(timeline->profile, timeline->step));
-    struct track track = {.pid = pid, .name = "step"};
+    struct track track = {.pid = pid, .name = "steps"};
     chrome_trace_slice(&timeline->trace, &track, "step", name, header->start, header->end, NULL);
     track_free(&track);
 }
@@ -101,8 +102,7 @@ static void draw_host(struct timeline *timeline)
 
     for (int64_t i = 0; i < arrlen(items);) {
         int64_t thread = items[i].group;
-        char *title = thread_title(timeline->profile, thread);
-        struct track track = {.pid = pid, .name = title, .nests = true};
+        struct track track = thread_track(timeline->profile, pid, thread);
         for (; i < arrlen(items) && items[i].group == thread; i++) {
             int64_t call = items[i].index - arrlen(step->spans);
             if (call < 0)
@@ -114,7 +114,6 @@ static void draw_host(struct timeline *timeline)
                                        items[i].start, items[i].end, NULL);
         }
         track_free(&track);
-        free(title);
     }
     arrfree(items);
 }

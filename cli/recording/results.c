@@ -71,8 +71,7 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
     if (status)
         text_line(out, "warning: %s", error.text);
     else
-        text_line(out,
-                  PROFILE_FILE " and timelines are in %s; see more with `steptape summary` on it",
+        text_line(out, PROFILE_FILE " and timelines are in %s; next: steptape summary %s", folder,
                   folder);
 }
 

@@ -71,7 +71,7 @@ static void add_step_details(cJSON *row, const struct profile *profile, const st
 {
     json_add_integer(row, "step", step->number);
     cJSON_AddStringToObject(row, "rule", step_rule_key(step->rule));
-    cJSON_AddBoolToObject(row, "kernels_recorded", !step->lacks_kernels);
+    cJSON_AddBoolToObject(row, "missing_kernels", step->lacks_kernels != 0);
     json_add_integer(row, "host_op_ns", step->host_ns);
     cJSON *memory = cJSON_AddObjectToObject(row, "memory");
     for (int64_t i = 0; i < step->device_count; i++) {

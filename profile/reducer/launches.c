@@ -3,9 +3,7 @@
 #define UNMAPPED_GRAPH "(graph, op unknown)"
 
 enum {
-    /* How long before its launch a kernel may seem to start. */
-    CLOCK_SKEW_NS = 1000000,
-    MAX_GRAPH_NODES = 1 << 22,
+    MAX_GRAPH_NODES = 1 << 22
 };
 
 static struct profile *profile_of(const struct launches *launches)
@@ -28,10 +26,11 @@ struct call_ref launches_find(struct launches *launches, int64_t correlation, in
 {
     struct call_ref call = by_serial(launches, map_get(&launches->serials, correlation, NONE));
     /* After a restart of the ids, work of the earlier call can arrive behind the later call. */
-    while (call.slice && time &&
-           call.slice->detail.calls[call.index].start > time + CLOCK_SKEW_NS) {
+    while (call.slice && time && call.slice->detail.calls[call.index].start > time) {
         struct call_ref earlier = by_serial(launches, call.slice->call_states[call.index].previous);
-        if (!earlier.slice)
+        if (!earlier.slice ||
+            (earlier.slice->detail.calls[earlier.index].kind == TAPE_CALL_LAUNCH &&
+             !earlier.slice->call_states[earlier.index].is_awaited))
             break;
         call = earlier;
     }
@@ -134,6 +133,8 @@ void launches_add_work(struct launches *launches, const struct tape_work *record
         stop_awaiting(call);
     if (!is_timed) {
         profile_of(launches)->totals.untimed++;
+        if (call.slice)
+            call.slice->has_untimed_work = true;
         return;
     }
     if (!call.slice && is_late(launches, record->correlation))

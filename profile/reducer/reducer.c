@@ -107,6 +107,14 @@ static void end_slice(struct reducer *reducer, int64_t time, const struct cut *c
 
 static void apply_block(struct reducer *reducer, const struct tape_record *record)
 {
+    /* CUDA has started, so by now the agent would have said how attaching to it went. */
+    struct process *process = &reducer->profile->process;
+    if (record->block.device != HOST_DEVICE && !process->is_import && !process->cupti_path &&
+        !process->kernels_off_since) {
+        process->kernels_off_since = process->first_time;
+        process->kernels_off_reason =
+            strings_add_text(&reducer->profile->strings, "the CUDA driver did not load the agent");
+    }
     struct place place = host_place(&reducer->host, host_thread(&reducer->host, record->thread));
     struct block_change change = {
         .level = LEVEL_TENSORS,
@@ -377,7 +385,7 @@ static void count_missing_work(struct profile *profile)
     profile_add_loss(profile, "launches_without_kernel", profile->totals.unfinished_launches);
     profile_add_loss(profile, "device_records_without_launch", profile->totals.without_launch);
     array_for_each (step, profile->steps)
-        profile_add_loss(profile, "steps_without_kernels", step->lacks_kernels);
+        profile_add_loss(profile, "steps_missing_kernels", step->lacks_kernels);
 }
 
 void reducer_finish(struct reducer *reducer)

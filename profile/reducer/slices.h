@@ -34,6 +34,7 @@ struct slice {
     int64_t first_run, first_call;
     int64_t awaited, open_calls;
     bool has_open_ended_calls; /* copies, graphs and allocations give any number of records */
+    bool has_untimed_work;
     bool has_ended, ends_period;
     struct cut cut;
     int64_t records_at_end;

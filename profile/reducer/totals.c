@@ -172,7 +172,7 @@ static void add_step_row(struct totals *totals, const struct slices *slices)
     row->number = last->cut.number;
     row->end = last->cut.step_end;
     row->rule = last->cut.rule;
-    row->lacks_kernels =
+    row->lacks_kernels |=
         profile->process.kernels_off_since && profile->process.kernels_off_since < row->end;
     row->step_class = row->number == 0     ? CLASS_WARM_UP
                       : row->lacks_kernels ? CLASS_NO_KERNELS
@@ -231,6 +231,7 @@ void totals_add_oldest(struct totals *totals, const struct slices *slices)
         period->row.start = slice->detail.header.start;
         period->first_collective = arrlen(profile->collectives);
     }
+    period->row.lacks_kernels |= slice->awaited || slice->has_untimed_work;
     add_to_run(totals, &slice->detail);
     add_launched(period, &slice->detail, INT64_MAX);
     add_peaks(period, &slice->detail);

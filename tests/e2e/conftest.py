@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of public recordings and independent oracles."""
+    if not os.environ.get("STEPTAPE_REFERENCE"):
+        pytest.skip("STEPTAPE_REFERENCE is not set")
+    return Path(os.environ["STEPTAPE_REFERENCE"]).resolve()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"CI does not skip tests: {report.longrepr}"
+    return report

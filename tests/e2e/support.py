@@ -1,0 +1,139 @@
+"""Runs steptape as its users do."""
+
+import functools
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("STEPTAPE_BUILD", ROOT / "build")).resolve()
+STEPTAPE = BUILD / "bin/steptape"
+AGENT = BUILD / "lib/libsteptape.so"
+SIMGPU = BUILD / "bin/simgpu"
+WORKLOAD = BUILD / "bin/simgpu-workload"
+GUEST = BUILD / "bin/test-guest"
+MARKS = BUILD / "bin/test-marks"
+SCRIPTS = Path(__file__).parent / "scripts"
+SAMPLE = ROOT / "samples/train_pytorch.py"
+# `make sanitize` has a build with sanitizers do the reading.
+READER = os.environ.get("STEPTAPE_READER", STEPTAPE)
+
+KINDS = {"kernel": "kernels", "memcpy": "memcpys", "memset": "memsets"}
+RESULTS = [
+    "profile.pb",
+    "timeline-peak-memory.json",
+    "timeline-slowest.json",
+    "timeline-typical.json",
+]
+
+
+def run(*command, env=None, status=0, **options):
+    result = subprocess.run(
+        [str(word) for word in command],
+        env={**os.environ, "NO_GCE_CHECK": "true", **{k: str(v) for k, v in (env or {}).items()}},
+        capture_output=True,
+        text=True,
+        timeout=900,
+        **options,
+    )
+    assert status is None or result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def steptape(*arguments, **options):
+    return run(READER, *arguments, **options)
+
+
+def ask(*arguments):
+    return json.loads(steptape(*arguments, "--json").stdout)
+
+
+@functools.cache
+def environment(name):
+    return Path(run(ROOT / "tools/env", name).stdout.strip())
+
+
+def python(name):
+    return environment(name) / "bin/python"
+
+
+def warnings(result):
+    return [line for line in result.stderr.splitlines() if line.startswith("steptape: warning")]
+
+
+def events(timeline, phase, *categories):
+    return [
+        event
+        for event in timeline["traceEvents"]
+        if event["ph"] == phase and (not categories or event["cat"] in categories)
+    ]
+
+
+@dataclass
+class Recording:
+    folder: Path
+    result: subprocess.CompletedProcess
+    ledger: list
+
+    @functools.cached_property
+    def processes(self):
+        """The summaries, which must be the same from the follower's digest and from the tape."""
+        followed = ask("summary", self.folder)
+        copy = self.folder.with_name(self.folder.name + "-tapes")
+        shutil.copytree(self.folder, copy, ignore=shutil.ignore_patterns("digest", "*.json"))
+        assert ask("summary", copy) == followed
+        return followed["processes"]
+
+    @property
+    def summary(self):
+        (only,) = self.processes
+        return only
+
+    @property
+    def steps(self):
+        return ask("steps", self.folder)["processes"][0]["steps"]
+
+    def ops(self, *options):
+        return ask("show", "op", *options, self.folder)["nodes"]
+
+    def timeline(self, step):
+        path = self.folder.with_name(f"{self.folder.name}-step{step}.json")
+        steptape("timeline", "--step", step, "-o", path, self.folder)
+        return json.loads(path.read_text())
+
+    def work(self, step):
+        """The step's kernels, copies and memsets, as slices of its timeline."""
+        return events(self.timeline(step), "X", "stream_kernel", "stream_copy", "stream_memset")
+
+    def spoiled(self, quirk):
+        return [row for row in self.ledger if row["kind"] == "quirk" and row["name"] == quirk]
+
+    def assert_equals_ledger(self, process=None, without=()):
+        process = process or self.summary
+        left_out = {row["correlation"] for row in without}
+        ran = [row for row in self.ledger if row["kind"] in KINDS and row["pid"] == process["pid"]]
+        assert ran
+        for kind, key in KINDS.items():
+            rows = [r for r in ran if r["kind"] == kind and r["correlation"] not in left_out]
+            assert process[key]["count"] == len(rows), key
+            assert process[key]["sum_ns"] == sum(row["duration_ns"] for row in rows), key
+            if kind == "memcpy":
+                assert process[key]["bytes"] == sum(row["bytes"] for row in rows)
+
+
+def record(folder, *job, simgpu=None, bare=False, env=None, **options):
+    """Records a job, on simgpu if `simgpu` is a list of its options."""
+    out, ledger = folder / "out", folder / "ledger.jsonl"
+    folder.mkdir(exist_ok=True)
+    command = [] if simgpu is None else [SIMGPU, "--ledger", ledger, *simgpu, "--"]
+    if bare:
+        env = {"LD_PRELOAD": AGENT, "STEPTAPE_OUTPUT": out, **(env or {})}
+    else:
+        command += [STEPTAPE, "run", "-o", out, "--"]
+    result = run(*command, *job, env=env, cwd=folder, **options)
+    rows = [json.loads(line) for line in ledger.read_text().splitlines()] if ledger.exists() else []
+    assert not [row for row in rows if row["kind"] == "misuse"]
+    return Recording(out, result, rows)

@@ -1,0 +1,139 @@
+/* Does what a real job may do to a preloaded library. Usage: guest SCENARIO [ARGUMENT]
+ * Exits with 1 if it notices the agent. */
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <steptape.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Long enough for the agent to have written what was recorded. */
+enum {
+    SETTLE_US = 500000,
+    THREADS = 1000,
+    OPEN_FILES = 16
+};
+
+static void take_steps(long count)
+{
+    for (long step = 0; step < count; step++) {
+        steptape_op_end(steptape_op_start("work", 0));
+        steptape_step();
+    }
+}
+
+static void *one_range(void *unused)
+{
+    steptape_range_push("short-lived");
+    steptape_range_pop();
+    return unused;
+}
+
+static int use_threads(void)
+{
+    for (int i = 0; i < THREADS; i++) {
+        pthread_t thread;
+        if (pthread_create(&thread, NULL, one_range, NULL) || pthread_join(thread, NULL))
+            return 1;
+    }
+    steptape_step();
+    return 0;
+}
+
+static int fork_children(void)
+{
+    take_steps(3);
+    for (int trains = 0; trains <= 1; trains++) {
+        pid_t child = fork();
+        if (child == 0) {
+            take_steps(trains ? 2 : 0);
+            exit(0);
+        }
+        int status;
+        if (waitpid(child, &status, 0) != child || status)
+            return 1;
+    }
+    take_steps(4);
+    return 0;
+}
+
+static volatile sig_atomic_t child_signals;
+
+static void count_signal(int number)
+{
+    child_signals += number == SIGCHLD;
+}
+
+static int look_for_children(void)
+{
+    signal(SIGCHLD, count_signal);
+    errno = EDOM;
+    take_steps(3);
+    if (errno != EDOM)
+        return 1;
+    usleep(SETTLE_US);
+    return waitpid(-1, NULL, WNOHANG | __WALL) != -1 || errno != ECHILD || child_signals;
+}
+
+static int reuse_descriptors(const char *path)
+{
+    take_steps(3);
+    usleep(SETTLE_US);
+    for (int fd = STDERR_FILENO + 1; fd < 1024; fd++)
+        close(fd);
+    for (int i = 0; i < OPEN_FILES; i++)
+        open(path, O_WRONLY | O_CREAT | O_APPEND, 0666);
+    take_steps(3);
+    usleep(SETTLE_US);
+    struct stat file;
+    return stat(path, &file) != 0 || file.st_size != 0;
+}
+
+static int die_inside_an_op(void)
+{
+    take_steps(3);
+    steptape_op_start("doomed", 0);
+    usleep(SETTLE_US);
+    return raise(SIGKILL);
+}
+
+/* Goes on when its input ends. */
+static int pause_midway(void)
+{
+    take_steps(3);
+    usleep(SETTLE_US);
+    puts("paused");
+    fflush(stdout);
+    while (getchar() != EOF)
+        continue;
+    take_steps(3);
+    usleep(SETTLE_US);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    const char *scenario = argc > 1 ? argv[1] : "";
+    if (strcmp(scenario, "threads") == 0)
+        return use_threads();
+    if (strcmp(scenario, "fork") == 0)
+        return fork_children();
+    if (strcmp(scenario, "children") == 0)
+        return look_for_children();
+    if (strcmp(scenario, "descriptors") == 0 && argc > 2)
+        return reuse_descriptors(argv[2]);
+    if (strcmp(scenario, "killed") == 0)
+        return die_inside_an_op();
+    if (strcmp(scenario, "pause") == 0)
+        return pause_midway();
+    if (strcmp(scenario, "steps") != 0 || argc < 3)
+        return 2;
+    take_steps(strtol(argv[2], NULL, 10));
+    puts("done");
+    return 0;
+}

@@ -1,0 +1,86 @@
+/* Marks its work through steptape.h and NVTX, and uses no GPU. Usage: marks SCENARIO */
+#include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <steptape.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    STEPS = 5,
+    PAUSE_US = 2000
+};
+
+static void *end_op(void *op)
+{
+    steptape_op_end(*(steptape_op *)op);
+    return NULL;
+}
+
+static void with_api(void)
+{
+    for (int step = 0; step < STEPS; step++) {
+        int64_t queued = steptape_now();
+        usleep(PAUSE_US);
+        steptape_range_push("layer");
+        steptape_op op = steptape_op_start("solve", queued);
+        usleep(PAUSE_US);
+        steptape_op_compute_start(op);
+        usleep(PAUSE_US);
+        steptape_op_compute_end(op);
+        usleep(PAUSE_US);
+        pthread_t other;
+        pthread_create(&other, NULL, end_op, &op);
+        pthread_join(other, NULL);
+        steptape_range_pop();
+        steptape_step();
+    }
+    steptape_range_pop(); /* one too many */
+}
+
+static void with_nvtx(void)
+{
+    nvtxDomainHandle_t domain = nvtxDomainCreateA("solver");
+    nvtxEventAttributes_t registered = {
+        .version = NVTX_VERSION,
+        .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE,
+        .messageType = NVTX_MESSAGE_TYPE_REGISTERED,
+        .message.registered = nvtxDomainRegisterStringA(domain, "sweep"),
+    };
+    for (int step = 0; step < STEPS; step++) {
+        nvtxRangePushA("iteration");
+        nvtxRangePushW(L"gr\u00f6\u00dfe \u20ac");
+        nvtxRangePop();
+        /* Each domain has its own stack, so this pop ends "inner" and not "sweep". */
+        nvtxRangePushA("inner");
+        nvtxDomainRangePushEx(domain, &registered);
+        nvtxRangePop();
+        usleep(PAUSE_US);
+        nvtxDomainRangePop(domain);
+        nvtxRangeEnd(nvtxRangeStartA("started"));
+        nvtxRangePop();
+    }
+}
+
+static void with_hostile_names(void)
+{
+    steptape_range_push("quote\" back\\slash \x1b[31mred\n bad\xff\xc0 </script>");
+    usleep(PAUSE_US);
+    steptape_range_pop();
+    steptape_step();
+}
+
+int main(int argc, char **argv)
+{
+    const char *scenario = argc > 1 ? argv[1] : "";
+    if (strcmp(scenario, "api") == 0)
+        with_api();
+    else if (strcmp(scenario, "nvtx") == 0)
+        with_nvtx();
+    else if (strcmp(scenario, "names") == 0)
+        with_hostile_names();
+    else
+        return 2;
+    puts("done");
+    return 0;
+}

@@ -1,0 +1,20 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+add_library(script STATIC script.c)
+target_link_libraries(script PUBLIC profile)
+
+add_custom_target(unit_tests)
+function(unit_test name)
+    add_executable(test_${name} test_${name}.c)
+    target_link_libraries(test_${name} PRIVATE PkgConfig::CMOCKA ${ARGN})
+    add_test(NAME ${name} COMMAND test_${name})
+    add_dependencies(unit_tests test_${name})
+endfunction()
+
+unit_test(arrival script)
+unit_test(base profile)
+unit_test(clock cupti_source tape_writer zstd ${CMAKE_DL_LIBS})
+unit_test(nodes script)
+unit_test(rings tape_writer)
+unit_test(steps script)
+unit_test(tape tape_writer tape_reader)
