@@ -31,7 +31,7 @@ enable_testing()
 
 foreach(folder tape host_timers cupti agent proto profile cli samples tests/simgpu tests/unit
                tests/programs tests/hardware tests/bench)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt AND NOT folder IN_LIST SKIP)
         add_subdirectory(${folder})
     endif()
 endforeach()

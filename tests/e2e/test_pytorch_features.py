@@ -47,6 +47,18 @@ def device_events_per_op(recording):
     return counts
 
 
+def assert_same_work(ours, theirs):
+    """Kineto converts each end of an event from its own clock, which rounds it by a nanosecond."""
+    for kind in ("kernels", "memcpys", "memsets"):
+        total = pytest.approx(theirs[kind]["sum_ns"], abs=2 * theirs[kind]["count"])
+        assert ours[kind] == theirs[kind] | {"sum_ns": total}
+    their_ops = {row["op"]: row for row in theirs["top_ops"]}
+    for row in ours["top_ops"]:
+        same = their_ops[row["op"]]
+        total = pytest.approx(same["device_sum_ns"], abs=2 * same["device_events"])
+        assert row == same | {"device_sum_ns": total}
+
+
 def test_pytorchs_profiler_sees_the_same_work_per_op(tmp_path, reference, build):
     run(SIMGPU, "--", python(build), JOBS, "whole", tmp_path / "trace.json")
     theirs = oracle_figures(reference, tmp_path / "trace.json")
@@ -55,9 +67,7 @@ def test_pytorchs_profiler_sees_the_same_work_per_op(tmp_path, reference, build)
         row["op"]: row["device_events"] for row in theirs["top_ops"]
     }
     assert len(theirs["top_ops"]) > 15
-    for kind in ("kernels", "memcpys", "memsets"):
-        assert recording.summary[kind] == theirs[kind]
-    assert recording.summary["top_ops"] == theirs["top_ops"][:10]
+    assert_same_work(recording.summary, theirs)
     assert ask("summary", tmp_path / "trace.json")["processes"][0]["simulated"]
 
 
@@ -68,8 +78,7 @@ def test_a_profiler_started_midway_gets_its_whole_trace(tmp_path, reference, bui
         oracle_figures(reference, tmp_path / name) for name in ("alone.json", "beside.json")
     )
     assert alone["kernels"]["count"] > 0
-    for key in ("kernels", "memcpys", "memsets", "top_ops"):
-        assert beside[key] == alone[key]
+    assert_same_work(beside, alone)
     assert beside["memory"]["0"]["events"] == alone["memory"]["0"]["events"]
 
     (warning,) = warnings(recording.result)

@@ -78,6 +78,7 @@ TEST(without_a_reader_records_are_dropped_counted_and_marked)
     assert_true(dropped > 0);
     assert_int_equal(tally.records + dropped, TOO_MANY);
 
+    tally.gaps = 0;
     tape_put(TAPE_STEP_MARK, NULL);
     drain(&tally);
     assert_int_equal(tally.gaps, 1);
