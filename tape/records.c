@@ -26,4 +26,9 @@ const struct tape_layout tape_layouts[TAPE_KIND_COUNT] = {
     [TAPE_MEMORY_POOL] = {FIELDS(tape_memory_pool), 0},
     [TAPE_GRAPH_NODE] = {FIELDS(tape_graph_node), 0},
     [TAPE_DEVICE] = {FIELDS(tape_device), NAME(tape_device, name) | NAME(tape_device, uuid)},
+    [TAPE_CONTEXT] = {FIELDS(tape_context), NAME(tape_context, file)},
+    [TAPE_MODULE] = {FIELDS(tape_module), NAME(tape_module, path)},
+    [TAPE_TENSOR] = {FIELDS(tape_tensor), 0},
+    [TAPE_SHAPES] = {FIELDS(tape_text), NAME(tape_text, text)},
+    [TAPE_JOB_ERROR] = {FIELDS(tape_job_error), 0},
 };

@@ -43,6 +43,11 @@ enum tape_kind {
     TAPE_MEMORY_POOL = 23,
     TAPE_GRAPH_NODE = 24,
     TAPE_DEVICE = 25,
+    TAPE_CONTEXT = 26,
+    TAPE_MODULE = 27,
+    TAPE_TENSOR = 28,
+    TAPE_SHAPES = 29,
+    TAPE_JOB_ERROR = 30,
     TAPE_KIND_COUNT
 };
 
@@ -101,6 +106,7 @@ struct tape_span_begin {
     int64_t framework_thread; /* the forward op's thread as the framework numbers it; 0: unknown */
     int64_t waited;           /* nanoseconds from being scheduled to starting */
     tape_name domain;         /* NVTX's */
+    int64_t object; /* of an Optimizer.* range: tells optimizers apart; 0 if unknown */
 };
 
 struct tape_span_end {
@@ -228,6 +234,50 @@ struct tape_device {
     int64_t memory_bytes;
 };
 
+enum tape_context_flag {
+    TAPE_IN_COMPILED_CODE = 1, /* `module` and the line are those of the call of the whole graph */
+    TAPE_IN_SAVE = 2,          /* writing a checkpoint */
+    TAPE_IN_EVALUATION = 4,    /* the outermost module is not in training mode */
+};
+
+/* Where this thread's Python is, for its records from here to its next TAPE_CONTEXT. */
+struct tape_context {
+    int64_t module; /* the innermost one being called; 0 if none. An id is never reused */
+    tape_name file; /* of the innermost frame in the user's own code; 0 if none */
+    int64_t line;
+    int64_t flags;
+    int64_t site; /* a hash of the frames and their positions; 0 if there are none */
+};
+
+/* Names a module. It may follow the first use of its id, and come again with a better path. */
+struct tape_module {
+    int64_t id;
+    tape_name path; /* its parts joined by slashes; the first is unique to its root */
+};
+
+enum tape_role {
+    TAPE_ROLE_PARAMETER = 1,
+    TAPE_ROLE_BUFFER = 2,
+    TAPE_ROLE_GRADIENT = 3,
+    TAPE_ROLE_OPTIMIZER_STATE = 4,
+    TAPE_ROLE_UNSHARDED_PARAMETER = 5,
+};
+
+/* The block that is live at `address` just now serves a module. */
+struct tape_tensor {
+    int64_t device;
+    int64_t address; /* of the tensor's storage */
+    int64_t role;
+    int64_t module; /* that owns the parameter or buffer; 0 if unknown */
+};
+
+/* TAPE_SHAPES is a tape_text that describes the inputs of the span which has just begun. */
+
+/* An exception that nothing caught is ending the job. */
+struct tape_job_error {
+    int64_t is_out_of_memory; /* it, or one that caused it */
+};
+
 struct tape_record {
     uint32_t kind;
     uint32_t thread;
@@ -251,6 +301,10 @@ struct tape_record {
         struct tape_memory_pool memory_pool;
         struct tape_graph_node graph_node;
         struct tape_device device;
+        struct tape_context context;
+        struct tape_module module;
+        struct tape_tensor tensor;
+        struct tape_job_error job_error;
     };
 };
 
