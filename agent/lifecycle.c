@@ -57,7 +57,8 @@ __attribute__((constructor)) static void on_load(void)
 {
     int saved_errno = errno;
     settings_load();
-    tape_recorder_set_hooks(&(struct tape_recorder_hooks){on_starting, on_tape_opened});
+    tape_recorder_set_hooks(
+        &(struct tape_recorder_hooks){on_starting, on_tape_opened, settings.step_marker});
     pthread_atfork(NULL, NULL, in_fork_child);
     errno = saved_errno;
 }

@@ -40,6 +40,9 @@ void settings_load(void)
     }
     settings.is_followed = is_on("STEPTAPE_FOLLOWED");
     settings.is_quiet = is_on("STEPTAPE_QUIET");
+    /* Copied, because jobs that set their process title overwrite the environment. */
+    const char *marker = getenv("STEPTAPE_STEP_MARKER");
+    settings.step_marker = marker && *marker ? strdup(marker) : NULL;
     settings.run_folder_error = tape_run_folder(settings.run_folder, getenv("STEPTAPE_OUTPUT"));
     if (!settings.run_folder_error)
         tape_export_run_folder(settings.run_folder, set);

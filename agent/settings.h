@@ -9,7 +9,8 @@ struct settings {
     char library[PATH_MAX];
     char run_folder[PATH_MAX];
     int run_folder_error;
-    bool is_followed; /* by `steptape run`, which also prints the summary */
+    const char *step_marker; /* NULL if there is none */
+    bool is_followed;        /* by `steptape run`, which also prints the summary */
     bool is_quiet;
     bool cuda_is_taken; /* by another tool's injection library */
     bool nvtx_is_taken;

@@ -7,5 +7,5 @@ add_executable(steptape
     exporters/timeline_memory.c
     recording/environment.c recording/follower.c recording/job.c recording/results.c
     render/caveats.c render/json.c render/summary_json.c render/summary_text.c render/table.c
-    render/text.c)
+    render/text.c render/interludes.c)
 target_link_libraries(steptape PRIVATE profile proto PkgConfig::CJSON ZLIB::ZLIB ${CMAKE_DL_LIBS})

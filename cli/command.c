@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "cli/render/text.h"
+#include "profile/reducer/step_marker.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -9,7 +10,7 @@
 
 static const struct {
     struct option option;
-    enum option_bit bit;
+    unsigned bits;
 } known_options[] = {
     {{"json", no_argument, NULL, 'j'}, OPTION_JSON},
     {{"step", required_argument, NULL, 's'}, OPTION_STEP},
@@ -21,6 +22,7 @@ static const struct {
     {{"quiet", no_argument, NULL, 'q'}, OPTION_QUIET},
     {{"self-test", no_argument, NULL, 't'}, OPTION_SELF_TEST},
     {{"cupti", required_argument, NULL, 'c'}, OPTION_CUPTI},
+    {{"step-marker", required_argument, NULL, 'm'}, OPTION_PROCESS | OPTION_STEP_MARKER},
 };
 
 int command_fail(const char *format, ...)
@@ -54,6 +56,12 @@ static bool set_option(struct options *options, int letter, const char *value)
     options->output = letter == 'o' ? value : options->output;
     options->format = letter == 'f' ? value : options->format;
     options->cupti = letter == 'c' ? value : options->cupti;
+    options->step_marker = letter == 'm' ? value : options->step_marker;
+    struct error error;
+    if (letter == 'm' && step_marker_check(value, &error)) {
+        command_fail("%s", error.text);
+        return false;
+    }
     if (letter == 's') /* tfprof's -1 is the average, as is no step */
         return parse_number("step", value, NONE, &options->step);
     if (letter == 'r')
@@ -64,9 +72,11 @@ static bool set_option(struct options *options, int letter, const char *value)
 int command_main(const struct command *command, int argc, char **argv)
 {
     struct option accepted[COUNT_OF(known_options) + 2] = {{"help", no_argument, NULL, 'h'}};
-    for (size_t i = 0, count = 1; i < COUNT_OF(known_options); i++) {
-        if (command->options & known_options[i].bit)
-            accepted[count++] = known_options[i].option;
+    for (size_t i = 0; i < COUNT_OF(known_options); i++) {
+        /* Refused by name, or else --step would pass as short for --step-marker. */
+        struct option refused = {known_options[i].option.name, no_argument, NULL, '?'};
+        accepted[i + 1] =
+            command->options & known_options[i].bits ? known_options[i].option : refused;
     }
     char letters[16];
     snprintf(letters, sizeof(letters), "%s:h%s",
@@ -95,11 +105,29 @@ int command_main(const struct command *command, int argc, char **argv)
     return command->run(&options);
 }
 
+static bool has_steps(const struct input *input)
+{
+    array_for_each (profile, input->processes) {
+        if (arrlen((*profile)->steps))
+            return true;
+    }
+    return false;
+}
+
 bool command_load(const struct options *options, struct input *input)
 {
     struct error error;
-    if (input_load(input, options->operands, options->operand_count, options->step, &error)) {
+    struct reduce_options asked = {.asked_step = options->step,
+                                   .step_marker = options->step_marker};
+    if (input_load(input, options->operands, options->operand_count, &asked, &error)) {
         command_fail("%s", error.text);
+        return false;
+    }
+    if (options->step_marker && *options->step_marker && !has_steps(input)) {
+        command_fail(
+            "no range or op matches the step marker \"%s\"; `steptape show scope` lists names",
+            options->step_marker);
+        input_free(input);
         return false;
     }
     int64_t kept = 0;

@@ -6,7 +6,8 @@
 
 #define INPUT_HELP                                                                                 \
     "INPUT is a run folder, a PyTorch profiler trace, or a folder of traces. The default is\n"     \
-    "the latest run in ./steptape-out.\n"
+    "the latest run in ./steptape-out. With --step-marker REGEX, a step ends wherever a range\n"   \
+    "or op with a matching name ends.\n"
 
 enum {
     EXIT_DONE = 0,
@@ -17,7 +18,7 @@ enum {
 enum option_bit {
     OPTION_JSON = 1 << 0,
     OPTION_STEP = 1 << 1,
-    OPTION_PROCESS = 1 << 2, /* --rank and --pid */
+    OPTION_PROCESS = 1 << 2, /* --rank, --pid and --step-marker: for all that read INPUT */
     OPTION_OUTPUT = 1 << 3,
     OPTION_FORMAT = 1 << 4,
     OPTION_ALL = 1 << 5,
@@ -26,12 +27,13 @@ enum option_bit {
     OPTION_CUPTI = 1 << 8,
     /* Not an option: the first operand ends them, because it starts another command. */
     OPERANDS_ARE_A_COMMAND = 1 << 9,
+    OPTION_STEP_MARKER = 1 << 10,
 };
 
 struct options {
     bool json, all, quiet, self_test;
     int64_t step, rank, pid; /* NONE if not given */
-    const char *output, *format, *cupti;
+    const char *output, *format, *cupti, *step_marker;
     char **operands;
     int operand_count;
 };

@@ -168,7 +168,7 @@ static void check_gpu(struct checkup *checkup, bool self_test)
     struct input input;
     struct error error;
     const struct profile *profile =
-        input_load(&input, &folder, 1, NONE, &error) ? NULL : input.processes[0];
+        input_load(&input, &folder, 1, &reduce_defaults, &error) ? NULL : input.processes[0];
     enum verdict if_absent = self_test ? FAILED : MISSING;
     if (check_driver(checkup, wait_status, if_absent) && check_cupti(checkup, profile, if_absent) &&
         self_test)

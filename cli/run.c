@@ -120,6 +120,8 @@ static int prepare(const struct options *options, const char *run_folder, struct
         return status;
     if (options->cupti)
         setenv("STEPTAPE_CUPTI", options->cupti, true);
+    if (options->step_marker)
+        setenv("STEPTAPE_STEP_MARKER", options->step_marker, true);
     char *aside = results_set_aside(run_folder, tape_rank());
     if (aside)
         text_line(stderr, "steptape: moved the earlier run to %s", aside);
@@ -155,14 +157,18 @@ static int run(const struct options *options)
 const struct command run_command = {
     "run",
     "Record a job",
-    "Usage: steptape run [-o DIR] [--quiet] [--cupti FILE] -- COMMAND [ARGUMENT...]\n\n"
+    "Usage: steptape run [-o DIR] [--quiet] [--cupti FILE] [--step-marker REGEX]\n"
+    "                    -- COMMAND [ARGUMENT...]\n\n"
     "Runs the command unchanged and records it, with the processes that it starts. Exits as the\n"
     "command does. LD_PRELOAD=libsteptape.so does the same, with the variables below.\n\n"
     "  -o, --output DIR  The run folder (STEPTAPE_OUTPUT); by default a new one in steptape-out.\n"
     "                    %h is the host, %p the pid and %q{VAR} a variable. Ranks may share it.\n"
     "  --quiet           Print no summary at the end (STEPTAPE_QUIET=1).\n"
-    "  --cupti FILE      Use this libcupti, not the job's own (STEPTAPE_CUPTI).\n\n"
+    "  --cupti FILE      Use this libcupti, not the job's own (STEPTAPE_CUPTI).\n"
+    "  --step-marker REGEX\n"
+    "                    End a step wherever a range or op with a matching name ends\n"
+    "                    (STEPTAPE_STEP_MARKER).\n\n"
     "  steptape run -o out -- python train.py\n",
-    OPTION_OUTPUT | OPTION_QUIET | OPTION_CUPTI | OPERANDS_ARE_A_COMMAND,
+    OPTION_OUTPUT | OPTION_QUIET | OPTION_CUPTI | OPTION_STEP_MARKER | OPERANDS_ARE_A_COMMAND,
     run,
 };

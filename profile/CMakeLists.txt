@@ -8,7 +8,7 @@ add_library(profile STATIC
     inputs/tape_input.c inputs/trace_json.c
     reducer/cycle.c reducer/driver_memory.c reducer/host.c reducer/keeper.c reducer/launches.c
     reducer/ledgers.c reducer/nodes.c reducer/queue.c reducer/reducer.c reducer/slices.c
-    reducer/sorter.c reducer/step_finder.c reducer/totals.c)
+    reducer/sorter.c reducer/step_finder.c reducer/step_marker.c reducer/totals.c)
 # The C++ runtime is here only for its demangler.
 target_link_libraries(profile PUBLIC tape_reader PRIVATE PkgConfig::YAJL ZLIB::ZLIB -l:libstdc++.so.6)
 # stb_ds shifts bytes into the sign bit when it hashes.

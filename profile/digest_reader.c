@@ -92,15 +92,22 @@ static bool detail_is_consistent(const struct profile *profile, const struct det
     return sound;
 }
 
+static bool has_its_devices(const struct profile *profile, const struct step *step)
+{
+    return step->first_device >= 0 && step->device_count >= 0 &&
+           step->device_count <= arrlen(profile->step_devices) - step->first_device;
+}
+
 static bool is_consistent(const struct profile *profile)
 {
     bool sound = arrlen(profile->nodes) > 0;
     array_for_each (node, profile->nodes)
         sound &= IS_INDEX(node->scope, profile->nodes);
     array_for_each (step, profile->steps)
-        sound &= step->first_device >= 0 && step->device_count >= 0 &&
-                 step->device_count <= arrlen(profile->step_devices) - step->first_device &&
-                 step->step_class >= CLASS_STEADY && step->step_class < CLASS_OUTSIDE;
+        sound &= has_its_devices(profile, step) && step->step_class >= CLASS_STEADY &&
+                 step->step_class < CLASS_OUTSIDE;
+    array_for_each (interlude, profile->interludes)
+        sound &= has_its_devices(profile, interlude);
     array_for_each (collective, profile->collectives)
         sound &= IS_INDEX(collective->node, profile->nodes);
     array_for_each (figures, profile->node_totals)

@@ -25,17 +25,18 @@ struct digest_table {
     }
 
 enum {
-    GROWING_TABLE_COUNT = 4
+    GROWING_TABLE_COUNT = 5
 };
 
 /* The first GROWING_TABLE_COUNT are appended to while the job runs. */
 static const struct digest_table profile_tables[] = {
     TABLE(10, profile, nodes),        TABLE(11, profile, steps),
     TABLE(12, profile, step_devices), TABLE(13, profile, collectives),
-    TABLE(14, profile, node_totals),  TABLE(15, profile, devices),
-    TABLE(16, profile, ops),          TABLE(17, profile, memory),
-    TABLE(18, profile, holders),      TABLE(19, profile, threads),
-    TABLE(20, profile, losses),       TABLE(21, profile, warnings),
+    TABLE(22, profile, interludes),   TABLE(14, profile, node_totals),
+    TABLE(15, profile, devices),      TABLE(16, profile, ops),
+    TABLE(17, profile, memory),       TABLE(18, profile, holders),
+    TABLE(19, profile, threads),      TABLE(20, profile, losses),
+    TABLE(21, profile, warnings),
 };
 
 /* These belong to the last DIGEST_DETAIL before them. */

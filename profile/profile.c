@@ -19,6 +19,7 @@ void profile_free(struct profile *profile)
     arrfree(profile->steps);
     arrfree(profile->step_devices);
     arrfree(profile->collectives);
+    arrfree(profile->interludes);
     arrfree(profile->node_totals);
     arrfree(profile->devices);
     arrfree(profile->ops);
@@ -200,7 +201,7 @@ bool profile_is_auxiliary(const struct profile *profile)
             return false;
     }
     array_for_each (step, profile->steps) {
-        if (step->rule <= RULE_OPTIMIZER)
+        if (step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS)
             return false;
     }
     return !profile->process.is_import;

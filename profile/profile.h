@@ -30,6 +30,7 @@ struct process {
     int64_t cupti_version;
     int64_t kernels_off_since; /* 0 unless CUPTI was given up or refused */
     string_id kernels_off_reason;
+    string_id step_marker; /* a regular expression, or 0 */
 };
 
 struct work_totals {
@@ -58,6 +59,15 @@ enum step_rule {
     RULE_OPTIMIZER = 3,
     RULE_REPEATS = 4,
     RULE_WINDOWS = 5,
+    RULE_MARKER = 6,
+    RULE_LOADER = 7,
+    RULE_MODEL_CALLS = 8,
+};
+
+/* What a job does between two steps that is set apart from both. */
+enum interlude_kind {
+    INTERLUDE_EVALUATION = 1,
+    INTERLUDE_SAVE = 2,
 };
 
 /* Averages use the first of these classes that has any steps. */
@@ -77,6 +87,7 @@ struct step {
     int64_t device_events, device_sum_ns;
     int64_t first_device, device_count; /* its rows in profile.step_devices */
     int64_t lacks_kernels;
+    int64_t interlude; /* its kind in profile.interludes, where `number` is the step before; or 0 */
 };
 
 struct step_device {
@@ -154,6 +165,7 @@ struct profile {
     struct step *steps;
     struct step_device *step_devices;
     struct collective *collectives;
+    struct step *interludes;
     /* These are whole once it has finished. */
     struct node_figures *node_totals;
     struct device *devices;

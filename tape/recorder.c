@@ -138,6 +138,7 @@ static void describe_process(void)
         .host = tape_intern_string(host),
         .program = tape_intern_string(program_invocation_short_name),
         .epoch_offset = epoch.tv_sec * INT64_C(1000000000) + epoch.tv_nsec - identity.time,
+        .step_marker = hooks.step_marker ? tape_intern_string(hooks.step_marker) : 0,
     };
 }
 

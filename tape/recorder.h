@@ -12,6 +12,7 @@ struct tape_recorder_hooks {
     bool (*starting)(char *run_folder);
     /* On the writer thread, once the first segment exists. */
     void (*opened)(const char *run_folder);
+    const char *step_marker; /* for the process record; or NULL */
 };
 
 void tape_recorder_set_hooks(const struct tape_recorder_hooks *hooks);

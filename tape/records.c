@@ -5,7 +5,8 @@
 
 const struct tape_layout tape_layouts[TAPE_KIND_COUNT] = {
     [TAPE_THREAD] = {FIELDS(tape_thread), 0},
-    [TAPE_PROCESS] = {FIELDS(tape_process), NAME(tape_process, host) | NAME(tape_process, program)},
+    [TAPE_PROCESS] = {FIELDS(tape_process), NAME(tape_process, host) | NAME(tape_process, program) |
+                                                NAME(tape_process, step_marker)},
     [TAPE_LOSS] = {FIELDS(tape_loss), NAME(tape_loss, cause)},
     [TAPE_WARNING] = {FIELDS(tape_text), NAME(tape_text, text)},
     [TAPE_SOURCE] = {FIELDS(tape_source), NAME(tape_source, detail)},

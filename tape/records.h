@@ -64,6 +64,7 @@ struct tape_process {
     int64_t epoch_offset; /* add to a tape time for nanoseconds since 1970 */
     int64_t pid_space;    /* with start_ticks, tells this process from another with its pid */
     int64_t start_ticks;
+    tape_name step_marker; /* the regular expression that the job was recorded with, or 0 */
 };
 
 struct tape_loss {
@@ -106,7 +107,7 @@ struct tape_span_begin {
     int64_t framework_thread; /* the forward op's thread as the framework numbers it; 0: unknown */
     int64_t waited;           /* nanoseconds from being scheduled to starting */
     tape_name domain;         /* NVTX's */
-    int64_t object; /* of an Optimizer.* range: tells optimizers apart; 0 if unknown */
+    int64_t object;           /* of an Optimizer.* range: tells optimizers apart; 0 if unknown */
 };
 
 struct tape_span_end {

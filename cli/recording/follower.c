@@ -41,7 +41,7 @@ static void open_new_tapes(struct follower *follower)
         follower->lock = tape_lock_follower(follower->run_folder);
     for (int64_t i = 0; follower->lock >= 0 && i < arrlen(tapes); i++) {
         strings_add_text(&follower->seen, tapes[i]);
-        arrput(follower->open, tape_input_open(tapes[i], NONE, true));
+        arrput(follower->open, tape_input_open(tapes[i], &reduce_defaults, true));
     }
     input_free_paths(tapes);
 }

@@ -1,4 +1,5 @@
 #include "cli/render/caveats.h"
+#include "cli/render/interludes.h"
 #include "cli/render/summary.h"
 #include "cli/render/text.h"
 #include "profile/views.h"
@@ -192,6 +193,7 @@ static void add_recording(cJSON *object, const struct profile *profile)
         endings[(uint64_t)process->ending < COUNT_OF(endings) ? process->ending : 0]);
     json_add_text(object, "step_rule",
                   arrlen(profile->steps) ? step_rule_key(arrlast(profile->steps).rule) : "");
+    json_add_text(object, "step_marker", profile_text(profile, process->step_marker));
     json_add_if_known(object, "cupti_version", process->cupti_path ? process->cupti_version : NONE);
     json_add_if_known(object, "kernels_off_since_ns",
                       process->kernels_off_since ? process->kernels_off_since : NONE);
@@ -222,6 +224,7 @@ cJSON *summary_json(const struct profile *profile)
     cJSON *steps = cJSON_AddArrayToObject(process, "steps");
     array_for_each (step, profile->steps)
         cJSON_AddItemToArray(steps, step_json(profile, step));
+    interludes_add_json(process, profile);
     add_top_ops(process, profile);
     add_memory(process, profile);
     add_top_nodes(process, profile);

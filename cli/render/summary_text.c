@@ -1,4 +1,5 @@
 #include "cli/render/caveats.h"
+#include "cli/render/interludes.h"
 #include "cli/render/summary.h"
 #include "cli/render/table.h"
 #include "cli/render/text.h"
@@ -32,9 +33,9 @@ static void print_steps(FILE *out, const struct profile *profile)
             slowest = step;
     }
     bool is_mixed = first->rule != last->rule;
-    text_line(out, "%td step%s, from %s%s%s", arrlen(profile->steps), first == last ? "" : "s",
+    text_line(out, "%td step%s, from %s%s%s%s", arrlen(profile->steps), first == last ? "" : "s",
               is_mixed ? step_rule_phrase(first->rule) : "", is_mixed ? ", then " : "",
-              step_rule_phrase(last->rule));
+              step_rule_phrase(last->rule), profile_text(profile, profile->process.step_marker));
     char set_up[96] = "";
     if (first->step_class == CLASS_WARM_UP && averaged != CLASS_WARM_UP)
         snprintf(set_up, sizeof(set_up), "; step 0, with set-up, %s",
@@ -85,6 +86,7 @@ static void print_headlines(FILE *out, const char *prefix, const struct profile 
 {
     caveats_print_heading(out, prefix, profile);
     print_steps(out, profile);
+    interludes_print(out, profile);
     array_for_each (device, profile->devices) {
         if (device->events)
             print_busy(out, profile, device);

@@ -68,21 +68,21 @@ static bool is_run(const char *path)
     return found;
 }
 
-typedef int load_function(const char *path, int64_t asked_step, struct profile **profile,
-                          struct error *error);
+typedef int load_function(const char *path, const struct reduce_options *options,
+                          struct profile **profile, struct error *error);
 
-static int load_one(struct input *input, load_function *load, const char *path, int64_t asked_step,
-                    struct error *error)
+static int load_one(struct input *input, load_function *load, const char *path,
+                    const struct reduce_options *options, struct error *error)
 {
     struct profile *profile;
-    int status = load(path, asked_step, &profile, error);
+    int status = load(path, options, &profile, error);
     if (!status)
         arrput(input->processes, profile);
     return status;
 }
 
-static int load_folder(struct input *input, const char *folder, int64_t asked_step,
-                       struct error *error)
+static int load_folder(struct input *input, const char *folder,
+                       const struct reduce_options *options, struct error *error)
 {
     char **paths = input_list_tapes(folder);
     load_function *load = paths ? tape_input_load : kineto_input_load;
@@ -91,7 +91,7 @@ static int load_folder(struct input *input, const char *folder, int64_t asked_st
     int64_t before = arrlen(input->processes);
     int status = 0;
     for (int64_t i = 0; !status && i < arrlen(paths); i++) {
-        status = load_one(input, load, paths[i], asked_step, error);
+        status = load_one(input, load, paths[i], options, error);
         status = status == -ENOMSG ? 0 : status; /* an unrelated file */
     }
     input_free_paths(paths);
@@ -101,20 +101,22 @@ static int load_folder(struct input *input, const char *folder, int64_t asked_st
     return status;
 }
 
-static int load_path(struct input *input, const char *path, int64_t asked_step, struct error *error)
+static int load_path(struct input *input, const char *path, const struct reduce_options *options,
+                     struct error *error)
 {
     if (!has_type(path, S_IFDIR))
-        return load_one(input, kineto_input_load, path, asked_step, error);
-    return is_tape(path) ? load_one(input, tape_input_load, path, asked_step, error)
-                         : load_folder(input, path, asked_step, error);
+        return load_one(input, kineto_input_load, path, options, error);
+    return is_tape(path) ? load_one(input, tape_input_load, path, options, error)
+                         : load_folder(input, path, options, error);
 }
 
-static int load_latest(struct input *input, int64_t asked_step, struct error *error)
+static int load_latest(struct input *input, const struct reduce_options *options,
+                       struct error *error)
 {
     /* Default folders are named by date and time. */
     char **runs = list(TAPE_DEFAULT_PARENT, is_run);
     int status =
-        runs ? load_folder(input, arrlast(runs), asked_step, error)
+        runs ? load_folder(input, arrlast(runs), options, error)
              : error_set(error, -ENOENT,
                          "no run in ./" TAPE_DEFAULT_PARENT "; name a run folder or a trace");
     input_free_paths(runs);
@@ -147,13 +149,13 @@ static int by_rank(const void *a, const void *b)
     return strverscmp(x->origin, y->origin);
 }
 
-int input_load(struct input *input, char *const *paths, int path_count, int64_t asked_step,
-               struct error *error)
+int input_load(struct input *input, char *const *paths, int path_count,
+               const struct reduce_options *options, struct error *error)
 {
     *input = (struct input){0};
-    int status = path_count ? 0 : load_latest(input, asked_step, error);
+    int status = path_count ? 0 : load_latest(input, options, error);
     for (int i = 0; !status && i < path_count; i++)
-        status = load_path(input, paths[i], asked_step, error);
+        status = load_path(input, paths[i], options, error);
     if (status) {
         input_free(input);
         return status;

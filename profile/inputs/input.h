@@ -3,16 +3,16 @@
 #define PROFILE_INPUTS_INPUT_H
 
 #include "profile/base/error.h"
-#include "profile/profile.h"
+#include "profile/reducer/options.h"
 
 struct input {
     struct profile **processes; /* by rank; never empty after a successful load */
     int64_t auxiliary_count;    /* processes left out, as profile_is_auxiliary() describes */
 };
 
-/* With no paths, loads the latest run. `asked_step`, or NONE, is made available in full. */
-int input_load(struct input *input, char *const *paths, int path_count, int64_t asked_step,
-               struct error *error);
+/* With no paths, loads the latest run. */
+int input_load(struct input *input, char *const *paths, int path_count,
+               const struct reduce_options *options, struct error *error);
 
 void input_free(struct input *input);
 

@@ -157,7 +157,8 @@ static void play(struct player *player)
     }
 }
 
-void kineto_events_reduce(struct kineto_events *events, struct profile *profile, int64_t asked_step)
+void kineto_events_reduce(struct kineto_events *events, struct profile *profile,
+                          const struct reduce_options *options)
 {
     array_sort(events->ops, by_nesting);
     array_sort(events->calls, by_start);
@@ -165,7 +166,7 @@ void kineto_events_reduce(struct kineto_events *events, struct profile *profile,
     array_sort(events->blocks, by_start);
     link_work(events);
 
-    struct player player = {events, profile, reducer_create(profile, asked_step), NULL};
+    struct player player = {events, profile, reducer_create(profile, options), NULL};
     play(&player);
     arrfree(player.open);
     /* Before the last slices close, which is when memory is at its highest. */

@@ -2,7 +2,7 @@
 #ifndef PROFILE_INPUTS_KINETO_EVENTS_H
 #define PROFILE_INPUTS_KINETO_EVENTS_H
 
-#include "profile/profile.h"
+#include "profile/reducer/options.h"
 
 /* Each kind of event starts with this. */
 struct kineto_moment {
@@ -53,7 +53,7 @@ struct kineto_events {
 
 /* Sorts the events and reduces them into the profile. */
 void kineto_events_reduce(struct kineto_events *events, struct profile *profile,
-                          int64_t asked_step);
+                          const struct reduce_options *options);
 
 void kineto_events_free(struct kineto_events *events);
 

@@ -287,8 +287,8 @@ static void on_header(void *context, const struct trace_object *header)
     process->base_time = trace_number(header, KEY_BASE_TIME, 0);
 }
 
-int kineto_input_load(const char *path, int64_t asked_step, struct profile **profile,
-                      struct error *error)
+int kineto_input_load(const char *path, const struct reduce_options *options,
+                      struct profile **profile, struct error *error)
 {
     struct importer importer = {.profile = profile_create(path)};
     importer.profile->process.is_import = true;
@@ -298,7 +298,7 @@ int kineto_input_load(const char *path, int64_t asked_step, struct profile **pro
     if (status)
         profile_free(importer.profile);
     else
-        kineto_events_reduce(&importer.events, importer.profile, asked_step);
+        kineto_events_reduce(&importer.events, importer.profile, options);
     *profile = status ? NULL : importer.profile;
     kineto_events_free(&importer.events);
     strings_free(&importer.thread_keys);

@@ -3,10 +3,10 @@
 #define PROFILE_INPUTS_KINETO_INPUT_H
 
 #include "profile/base/error.h"
-#include "profile/profile.h"
+#include "profile/reducer/options.h"
 
 /* Returns 0; -ENOMSG if the file is something else; or another negative errno. */
-int kineto_input_load(const char *path, int64_t asked_step, struct profile **profile,
-                      struct error *error);
+int kineto_input_load(const char *path, const struct reduce_options *options,
+                      struct profile **profile, struct error *error);
 
 #endif

@@ -49,11 +49,12 @@ bool tape_input_identify(const char *folder, struct tape_process *process)
     return process->pid != 0;
 }
 
-struct tape_input *tape_input_open(const char *folder, int64_t asked_step, bool write_digest)
+struct tape_input *tape_input_open(const char *folder, const struct reduce_options *options,
+                                   bool write_digest)
 {
     struct tape_input *input = must_calloc(1, sizeof(*input));
     input->profile = profile_create(folder);
-    input->reducer = reducer_create(input->profile, asked_step);
+    input->reducer = reducer_create(input->profile, options);
     input->reader = tape_reader_open(folder, &(struct tape_visitor){on_name, on_record, input});
     input->digest = write_digest ? digest_begin(folder) : NULL;
     input->is_identified = tape_input_identify(folder, &input->process);
@@ -104,27 +105,38 @@ struct profile *tape_input_finish(struct tape_input *input)
     return profile;
 }
 
-int tape_input_load(const char *folder, int64_t asked_step, struct profile **profile,
-                    struct error *error)
+static bool has_asked_steps(const struct profile *digest, const struct reduce_options *options)
+{
+    return !options->step_marker ||
+           strcmp(options->step_marker, profile_text(digest, digest->process.step_marker)) == 0;
+}
+
+int tape_input_load(const char *folder, const struct reduce_options *options,
+                    struct profile **profile, struct error *error)
 {
     int status = digest_read(folder, profile, error);
     if (status && status != -ENODATA)
         return status;
     bool has_tape = tape_is_folder(folder), has_digest = !status;
-    if (has_digest && (!has_tape || !profile_find_step(*profile, asked_step) ||
-                       profile_kept_step(*profile, asked_step)))
+    if (has_digest && has_asked_steps(*profile, options) &&
+        (!has_tape || !profile_find_step(*profile, options->asked_step) ||
+         profile_kept_step(*profile, options->asked_step)))
         return 0;
     profile_free(*profile);
     *profile = NULL;
+    if (!has_tape && has_digest)
+        return error_set(error, -ENODATA, "%s: --step-marker needs the tape, which is gone",
+                         folder);
     if (!has_tape)
         return error_set(error, -ENODATA,
                          "%s: the digest is unfinished or damaged, and there is no tape", folder);
 
     /* While the process runs, the digest is its follower's. */
     struct tape_process process;
-    bool may_write = !has_digest && tape_input_identify(folder, &process) &&
+    bool may_write = !has_digest && !options->step_marker &&
+                     tape_input_identify(folder, &process) &&
                      tape_liveness(&process) != TAPE_RUNNING;
-    struct tape_input *input = tape_input_open(folder, asked_step, may_write);
+    struct tape_input *input = tape_input_open(folder, options, may_write);
     status = tape_input_advance(input, error);
     struct profile *reduced = tape_input_finish(input);
     if (status)

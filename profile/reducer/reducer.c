@@ -23,6 +23,7 @@ enum {
 
 struct reducer {
     struct profile *profile;
+    struct reduce_options options;
     struct nodes nodes;
     struct sorter sorter;
     int64_t newest_arrival, sorted_until;
@@ -38,10 +39,13 @@ struct reducer {
     struct keeper keeper;
 };
 
-struct reducer *reducer_create(struct profile *profile, int64_t asked_step)
+struct reducer *reducer_create(struct profile *profile, const struct reduce_options *options)
 {
     struct reducer *reducer = must_calloc(1, sizeof(*reducer));
     reducer->profile = profile;
+    reducer->options = *options;
+    if (options->step_marker)
+        profile->process.step_marker = strings_add_text(&profile->strings, options->step_marker);
     nodes_init(&reducer->nodes, profile);
     reducer->finder.nodes = &reducer->nodes;
     reducer->finder.only_ranges = profile->process.is_import;
@@ -52,7 +56,7 @@ struct reducer *reducer_create(struct profile *profile, int64_t asked_step)
     reducer->driver_memory.launches = &reducer->launches;
     reducer->totals.nodes = &reducer->nodes;
     reducer->keeper.profile = profile;
-    reducer->keeper.asked_step = asked_step;
+    reducer->keeper.asked_step = options->asked_step;
     return reducer;
 }
 
@@ -342,6 +346,8 @@ static void receive_sorted(void *context, struct tape_record *record)
 
 void reducer_add(struct reducer *reducer, const struct tape_record *record)
 {
+    if (record->kind == TAPE_PROCESS && !reducer->options.step_marker)
+        reducer->profile->process.step_marker = record->process.step_marker;
     if (note(reducer->profile, record))
         return;
     if (record->kind == TAPE_WATERMARK) {

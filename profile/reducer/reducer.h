@@ -6,15 +6,15 @@
 #ifndef PROFILE_REDUCER_REDUCER_H
 #define PROFILE_REDUCER_REDUCER_H
 
-#include "profile/profile.h"
+#include "profile/reducer/options.h"
 
 /* A device record is always in time if it comes within this long of the end of its step. */
 #define REDUCER_HORIZON_NS INT64_C(10000000000)
 
 struct reducer;
 
-/* Set `profile->process.is_import` first. `asked_step`, or NONE, is kept in full. */
-struct reducer *reducer_create(struct profile *profile, int64_t asked_step);
+/* Set `profile->process.is_import` first. */
+struct reducer *reducer_create(struct profile *profile, const struct reduce_options *options);
 
 /* For a tape: each thread's records in their order, the threads mixed in any way, and watermarks.
  */

@@ -10,6 +10,7 @@
 struct cut {
     int64_t time;
     bool is_step;
+    int64_t interlude; /* its kind, if the period is one; `number` is then the step before */
     int64_t number, rule;
     int64_t step_end; /* after `time` if the step's range overlaps the next one's */
     bool is_waiting;  /* for that range, `range`, to end */

@@ -174,7 +174,9 @@ static void add_step_row(struct totals *totals, const struct slices *slices)
     row->rule = last->cut.rule;
     row->lacks_kernels |=
         profile->process.kernels_off_since && profile->process.kernels_off_since < row->end;
-    row->step_class = row->number == 0     ? CLASS_WARM_UP
+    row->interlude = last->cut.interlude;
+    row->step_class = row->interlude       ? CLASS_OUTSIDE
+                      : row->number == 0   ? CLASS_WARM_UP
                       : row->lacks_kernels ? CLASS_NO_KERNELS
                                            : CLASS_STEADY;
     row->first_device = arrlen(profile->step_devices);
@@ -186,6 +188,10 @@ static void add_step_row(struct totals *totals, const struct slices *slices)
     }
     array_for_each (figures, period->figures.rows)
         row->host_ns += figures->host_ns;
+    if (row->interlude) {
+        arrput(profile->interludes, *row);
+        return;
+    }
     last->detail.header.row = arrlen(profile->steps);
     arrput(profile->steps, *row);
 }
@@ -205,7 +211,7 @@ static void end_period(struct totals *totals, const struct slices *slices)
     struct profile *profile = totals->nodes->profile;
     struct period *period = &totals->period;
     struct slice *last = slices_at(slices, 0);
-    if (last->cut.is_step)
+    if (last->cut.is_step || last->cut.interlude)
         add_step_row(totals, slices);
     for (int64_t i = period->first_collective; i < arrlen(profile->collectives); i++)
         profile->collectives[i].step = last->cut.is_step ? last->cut.number : NONE;

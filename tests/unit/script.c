@@ -83,7 +83,7 @@ struct profile *script_reduce_these(const struct script *script, struct tape_rec
     for (string_id id = 1; id <= strings_count(&script->names); id++)
         strings_add_text(&profile->strings, strings_get(&script->names, id));
     profile->process.cupti_path = strings_add_text(&profile->strings, "libcupti.so");
-    struct reducer *reducer = reducer_create(profile, NONE);
+    struct reducer *reducer = reducer_create(profile, &reduce_defaults);
     array_for_each (record, records) {
         reducer_add(reducer, record);
         if (records == script->records)

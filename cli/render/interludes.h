@@ -1,0 +1,18 @@
+/* Evaluation and checkpoint saves, which reports show apart from steps. */
+#ifndef CLI_RENDER_INTERLUDES_H
+#define CLI_RENDER_INTERLUDES_H
+
+#include "cli/render/json.h"
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+const char *interlude_name(const struct step *interlude);
+
+/* One line of totals, or nothing if there are none. */
+void interludes_print(FILE *out, const struct profile *profile);
+
+/* "set_apart". */
+void interludes_add_json(cJSON *process, const struct profile *profile);
+
+#endif

@@ -1,0 +1,61 @@
+#include "profile/reducer/step_marker.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    NOT_TRIED,
+    MATCHES,
+    DIFFERS
+};
+
+static int compile(regex_t *expression, const char *pattern)
+{
+    return regcomp(expression, pattern, REG_EXTENDED | REG_NOSUB);
+}
+
+int step_marker_check(const char *pattern, struct error *error)
+{
+    regex_t expression;
+    int problem = compile(&expression, pattern);
+    if (!problem) {
+        regfree(&expression);
+        return 0;
+    }
+    char reason[128];
+    regerror(problem, &expression, reason, sizeof(reason));
+    return error_set(error, -EINVAL, "the step marker \"%s\" is not a regular expression: %s",
+                     pattern, reason);
+}
+
+void step_marker_init(struct step_marker *marker, const char *pattern)
+{
+    marker->is_compiled = compile(&marker->expression, pattern) == 0;
+}
+
+void step_marker_free(struct step_marker *marker)
+{
+    if (marker->is_compiled)
+        regfree(&marker->expression);
+    arrfree(marker->verdicts);
+}
+
+static bool matches(const struct step_marker *marker, const char *name)
+{
+    return marker->is_compiled && regexec(&marker->expression, name, 0, NULL, 0) == 0;
+}
+
+bool step_marker_matches(struct step_marker *marker, const struct profile *profile,
+                         const struct tape_span_begin *span)
+{
+    if (span->kind == TAPE_SPAN_STEP) {
+        char name[48];
+        snprintf(name, sizeof(name), "ProfilerStep#%" PRId64, span->sequence);
+        return matches(marker, name);
+    }
+    uint8_t *verdict = array_at(marker->verdicts, span->name);
+    if (*verdict == NOT_TRIED)
+        *verdict = matches(marker, profile_text(profile, span->name)) ? MATCHES : DIFFERS;
+    return *verdict == MATCHES;
+}
