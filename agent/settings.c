@@ -43,6 +43,7 @@ void settings_load(void)
     /* Copied, because jobs that set their process title overwrite the environment. */
     const char *marker = getenv("STEPTAPE_STEP_MARKER");
     settings.step_marker = marker && *marker ? strdup(marker) : NULL;
+    settings.wants_shapes = is_on("STEPTAPE_SHAPES");
     settings.run_folder_error = tape_run_folder(settings.run_folder, getenv("STEPTAPE_OUTPUT"));
     if (!settings.run_folder_error)
         tape_export_run_folder(settings.run_folder, set);

@@ -12,6 +12,7 @@ struct settings {
     const char *step_marker; /* NULL if there is none */
     bool is_followed;        /* by `steptape run`, which also prints the summary */
     bool is_quiet;
+    bool wants_shapes;
     bool cuda_is_taken; /* by another tool's injection library */
     bool nvtx_is_taken;
 };

@@ -1,5 +1,10 @@
 #include "agent/pytorch/adapter.h"
 
+#include "agent/pytorch/context.h"
+#include "agent/pytorch/tensors.h"
+#include "agent/settings.h"
+#include "tape/warnings.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>
@@ -28,11 +33,32 @@ void *pytorch_find_original(const char *symbol, void *caller)
 void pytorch_after_fork(void)
 {
     is_forked = true;
+    context_after_fork();
 }
 
 bool pytorch_is_forked(void)
 {
     return is_forked;
+}
+
+static bool calibrate_tensors(void *library)
+{
+    pytorch_hide_host_blocks(true);
+    const char *problem = tensors_calibrate(library);
+    pytorch_hide_host_blocks(false);
+    if (problem)
+        tape_warn("the roles and shapes of tensors are not recorded: %s", problem);
+    return !problem;
+}
+
+static void hook(void *library)
+{
+    bool reads_tensors = false;
+#ifdef __x86_64__ /* the layouts and calling conventions are those of this processor */
+    bool reads_python = context_start(library);
+    reads_tensors = (reads_python || settings.wants_shapes) && calibrate_tensors(library);
+#endif
+    pytorch_hook_ops(library, reads_tensors && settings.wants_shapes);
 }
 
 /* `import torch` calls this once all of its libraries are loaded, and before any op can run. That
@@ -47,7 +73,7 @@ void pytorch_init_logging(void)
     if (!atomic_exchange(&hooked, true)) {
         pytorch_prepare_allocator(caller);
         void *library = library_at(caller);
-        pytorch_hook_ops(library ? library : RTLD_DEFAULT);
+        hook(library ? library : RTLD_DEFAULT);
     }
     errno = saved_errno;
     if (original)

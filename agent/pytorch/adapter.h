@@ -1,4 +1,4 @@
-/* PyTorch, hooked from C through its exported C++ symbols. No Python is ever called. */
+/* PyTorch, hooked from C through its exported C++ symbols. No bytecode is ever run. */
 #ifndef AGENT_PYTORCH_ADAPTER_H
 #define AGENT_PYTORCH_ADAPTER_H
 
@@ -11,10 +11,13 @@
 void *pytorch_find_original(const char *symbol, void *caller);
 
 /* `library` is a handle through which all of PyTorch's symbols resolve. */
-void pytorch_hook_ops(void *library);
+void pytorch_hook_ops(void *library, bool with_shapes);
 
 /* Resolves the allocator's originals now, so that its hooks never need the loader. */
 void pytorch_prepare_allocator(void *caller);
+
+/* Keeps the host blocks of our own sample tensors off the tape. */
+void pytorch_hide_host_blocks(bool hide);
 
 void pytorch_after_fork(void);
 

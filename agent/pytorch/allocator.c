@@ -1,6 +1,9 @@
 /* The reports that PyTorch's allocators make to its profiler. Each is recorded, then passed on.
  * The CUDA allocator reports under its per-device lock, so these hooks take no lock themselves. */
 #include "agent/pytorch/adapter.h"
+#include "agent/pytorch/context.h"
+#include "agent/pytorch/labels.h"
+#include "agent/pytorch/survey.h"
 #include "tape/rings.h"
 
 #include <stdatomic.h>
@@ -9,22 +12,12 @@
 #define REPORT_OUT_OF_MEMORY "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
 #define PROFILING_ENABLED "_ZN3c1022memoryProfilingEnabledEv"
 
-enum {
-    CPU_DEVICE = 0,
-    CUDA_DEVICE = 1
-};
-
-/* c10::Device */
-struct device {
-    int8_t type, index;
-};
-
 typedef void report_usage_function(void *, int64_t, size_t, size_t, struct device);
 typedef void report_out_of_memory_function(int64_t, size_t, size_t, struct device);
 typedef bool profiling_enabled_function(void);
 
 static void *_Atomic original_usage, *_Atomic original_out_of_memory, *_Atomic original_enabled;
-static _Atomic bool is_prepared;
+static _Atomic bool is_prepared, hides_host_blocks;
 static _Atomic int64_t sequences[INT8_MAX + 2]; /* the host's, then each GPU's */
 
 void pytorch_prepare_allocator(void *caller)
@@ -37,10 +30,15 @@ void pytorch_prepare_allocator(void *caller)
     is_prepared = true;
 }
 
+void pytorch_hide_host_blocks(bool hide)
+{
+    hides_host_blocks = hide;
+}
+
 /* PyTorch counts host blocks under a mutex that another thread may have held at the fork. */
 static bool records_host_memory(void)
 {
-    return !pytorch_is_forked();
+    return !pytorch_is_forked() && !hides_host_blocks;
 }
 
 static void put_block(enum tape_kind kind, struct tape_block block, struct device device)
@@ -59,6 +57,11 @@ static void put_block(enum tape_kind kind, struct tape_block block, struct devic
     tape_put(kind, &block);
 }
 
+static struct context update_context(void)
+{
+    return tape_rings_are_open() ? context_update(NULL) : (struct context){0};
+}
+
 report_usage_function pytorch_report_usage PYTORCH_EXPORT(REPORT_USAGE);
 void pytorch_report_usage(void *address, int64_t bytes, size_t allocated, size_t reserved,
                           struct device device)
@@ -67,7 +70,11 @@ void pytorch_report_usage(void *address, int64_t bytes, size_t allocated, size_t
                                .bytes = bytes,
                                .allocated = (int64_t)allocated,
                                .reserved = (int64_t)reserved};
+    struct context context = bytes > 0 ? update_context() : (struct context){0};
     put_block(TAPE_BLOCK, block, device);
+    labels_forget((struct tensor_storage){address, device});
+    if (context.is_unsharding)
+        labels_put((struct tensor_storage){address, device}, TAPE_ROLE_UNSHARDED_PARAMETER, 0);
     pytorch_prepare_allocator(__builtin_return_address(0));
     report_usage_function *original = original_usage;
     if (original)
@@ -80,7 +87,9 @@ void pytorch_report_out_of_memory(int64_t bytes, size_t allocated, size_t reserv
 {
     struct tape_block block = {
         .bytes = bytes, .allocated = (int64_t)allocated, .reserved = (int64_t)reserved};
+    update_context();
     put_block(TAPE_OUT_OF_MEMORY, block, device);
+    survey_want(SURVEY_ALL_TENSORS);
     pytorch_prepare_allocator(__builtin_return_address(0));
     report_out_of_memory_function *original = original_out_of_memory;
     if (original)

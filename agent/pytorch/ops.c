@@ -1,5 +1,8 @@
 /* A global at::RecordFunction callback, which sees each op, backward function and user range. */
 #include "agent/pytorch/adapter.h"
+#include "agent/pytorch/context.h"
+#include "agent/pytorch/shapes.h"
+#include "agent/pytorch/survey.h"
 #include "host_timers/timers.h"
 #include "tape/names.h"
 #include "tape/recorder.h"
@@ -7,9 +10,12 @@
 #include "tape/warnings.h"
 
 #include <dlfcn.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #define OPTIMIZER_PREFIX "Optimizer."
+#define STEP_PREFIX OPTIMIZER_PREFIX "step#"
+#define ENGINE_PREFIX "autograd::engine::"
 
 /* at::RecordScope */
 enum {
@@ -46,6 +52,22 @@ static struct {
     size_t thread, scope, sequence, forward_thread;
 } offsets;
 
+static bool records_shapes;
+
+/* The op whose nested ops need no shapes, unless it calls Python, which changes the context. */
+static TAPE_THREAD_LOCAL struct {
+    const void *outer_op;
+    uint32_t outer_context;
+} own;
+
+/* They follow the sequence number. */
+static struct inputs inputs_of(const void *op)
+{
+    struct inputs inputs;
+    memcpy(&inputs, (const char *)op + offsets.sequence + sizeof(int64_t), sizeof(inputs));
+    return inputs;
+}
+
 static int64_t read_integer(const void *op, size_t offset)
 {
     int64_t value;
@@ -53,11 +75,41 @@ static int64_t read_integer(const void *op, size_t offset)
     return value;
 }
 
+static bool starts_with(const char *name, const char *prefix)
+{
+    return name && strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
 /* A forked child is usually a data loader, and is recorded only once it turns out to train. */
 static bool starts_recording(uint8_t scope, const char *name)
 {
-    return !pytorch_is_forked() ||
-           (scope == SCOPE_USER && strncmp(name, OPTIMIZER_PREFIX, strlen(OPTIMIZER_PREFIX)) == 0);
+    return !pytorch_is_forked() || (scope == SCOPE_USER && starts_with(name, OPTIMIZER_PREFIX));
+}
+
+/* Gradients are labelled when a step ends. If it was skipped or compiled there is no such range,
+ * and the last chance is when zero_grad() starts. */
+static void begin_optimizer_range(const char *name, int64_t optimizer)
+{
+    static _Atomic int64_t last_stepped;
+    if (starts_with(name, STEP_PREFIX))
+        last_stepped = optimizer;
+    else if (atomic_exchange(&last_stepped, 0) != optimizer)
+        survey_want(SURVEY_RUNNING_OPTIMIZERS);
+}
+
+/* Wrappers, such as compiled regions and custom autograd functions, have no namespace. */
+static void put_shapes(const void *op, uint8_t scope, const char *name, struct context where)
+{
+    bool is_operator =
+        scope == SCOPE_OP && name && strstr(name, "::") && !starts_with(name, ENGINE_PREFIX);
+    if (is_operator && own.outer_op && own.outer_context == where.changes)
+        return;
+    if (is_operator) {
+        own.outer_op = op;
+        own.outer_context = where.changes;
+    }
+    if (is_operator || scope == SCOPE_BACKWARD)
+        shapes_put(inputs_of(op));
 }
 
 /* Returns a null std::unique_ptr, through the x86-64 ABI's hidden first argument. */
@@ -68,6 +120,8 @@ static void *on_start(void **context, const void *op)
     if (name && starts_recording(scope, name))
         tape_recorder_start();
     if (tape_rings_are_open()) {
+        /* Python goes on while a user range is open. */
+        struct context where = context_update(scope == SCOPE_USER ? NULL : op);
         bool is_backward = scope == SCOPE_BACKWARD;
         struct tape_span_begin span = {
             .id = (int64_t)(uintptr_t)op,
@@ -78,7 +132,14 @@ static void *on_start(void **context, const void *op)
             .framework_thread =
                 read_integer(op, is_backward ? offsets.forward_thread : offsets.thread),
         };
+        if (scope == SCOPE_USER && starts_with(name, OPTIMIZER_PREFIX)) {
+            span.object = where.optimizer;
+            begin_optimizer_range(name, where.optimizer);
+        }
         timer_begin(&span, name);
+        if (records_shapes)
+            put_shapes(op, scope, name, where);
+        survey_schedule();
     }
     *context = NULL;
     return context;
@@ -88,6 +149,13 @@ static void on_end(const void *op, void *context)
 {
     (void)context;
     timer_end((int64_t)(uintptr_t)op);
+    context_end_op(op);
+    if (own.outer_op == op)
+        own.outer_op = NULL;
+    if (((const uint8_t *)op)[offsets.scope] == SCOPE_USER &&
+        starts_with(torch.name(op), STEP_PREFIX))
+        survey_want(SURVEY_RUNNING_OPTIMIZERS);
+    survey_schedule();
 }
 
 static size_t find_minus_one(const int64_t *words, size_t from)
@@ -134,8 +202,30 @@ static bool calibrate(void)
     return found;
 }
 
+static bool inputs_fit;
+
+static void *on_probe_start(void **context, const void *op)
+{
+    inputs_fit |= shapes_are_of_probe(inputs_of(op));
+    *context = NULL;
+    return context;
+}
+
+static bool check_inputs(void *library)
+{
+    uint64_t handle = torch.add_callback((struct callback){.start = on_probe_start,
+                                                           .sampling_probability = 1,
+                                                           .scopes = {[SCOPE_OP] = true},
+                                                           .needs_inputs = true});
+    shapes_run_probe(library);
+    torch.remove_callback(handle);
+    if (!inputs_fit)
+        tape_warn("shapes are not recorded: this version's inputs have an unknown layout");
+    return inputs_fit;
+}
+
 /* Returns why ops cannot be recorded, or NULL. */
-static const char *add_callback(void *library)
+static const char *add_callback(void *library, bool with_shapes)
 {
 #ifndef __x86_64__
     return "its callbacks are supported on x86-64 only";
@@ -150,18 +240,20 @@ static const char *add_callback(void *library)
         return "this build does not export RecordFunction";
     if (!calibrate())
         return "this version's RecordFunction has an unknown layout";
+    records_shapes = with_shapes && check_inputs(library);
     torch.add_callback((struct callback){
         .start = on_start,
         .end = on_end,
         .sampling_probability = 1,
         .scopes = {[SCOPE_OP] = true, [SCOPE_BACKWARD] = true, [SCOPE_USER] = true},
+        .needs_inputs = records_shapes,
     });
     return NULL;
 }
 
-void pytorch_hook_ops(void *library)
+void pytorch_hook_ops(void *library, bool with_shapes)
 {
-    const char *problem = add_callback(library);
+    const char *problem = add_callback(library, with_shapes);
     if (problem)
         tape_warn("PyTorch ops are not recorded: %s", problem);
     tape_name detail = tape_intern_string(problem ? problem : "PyTorch");

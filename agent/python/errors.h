@@ -1,0 +1,17 @@
+/* Notices the exception that ends the job. */
+#ifndef AGENT_PYTHON_ERRORS_H
+#define AGENT_PYTHON_ERRORS_H
+
+#include "agent/python/api.h"
+
+/* Has `report` called at most once, with the GIL and a quiet interpreter, before the traceback is
+ * printed. Needs the GIL. */
+void python_watch_for_fatal_error(void (*report)(py_object *error));
+
+/* Whether `test` holds for the exception, or for one that led to it. */
+bool python_error_has_cause(py_object *error, bool (*test)(py_object *error));
+
+/* The first argument of the exception, if that is a string; otherwise empty. */
+const char *python_error_message(py_object *error);
+
+#endif

@@ -1,0 +1,79 @@
+#include "agent/python/files.h"
+
+#include "agent/python/frames.h"
+#include "agent/python/objects.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+/* Each ends in a slash, or is empty if unknown. */
+static char standard_library[PATH_MAX], framework_folder[PATH_MAX], installed_scripts[PATH_MAX];
+
+static void find_folder(char *folder, const char *module)
+{
+    const char *file = python_text(python_global(module, "__file__"));
+    const char *slash = file ? strrchr(file, '/') : NULL;
+    if (slash)
+        snprintf(folder, PATH_MAX, "%.*s/", (int)(slash - file), file);
+}
+
+void python_find_libraries(const char *framework)
+{
+    find_folder(standard_library, "os");
+    find_folder(framework_folder, framework);
+    const char *prefix = python_text(py.PySys_GetObject("prefix"));
+    if (prefix)
+        snprintf(installed_scripts, PATH_MAX, "%s/bin/", prefix);
+}
+
+static uint32_t code_point(struct python_characters text, size_t index)
+{
+    return text.width == 1   ? ((const uint8_t *)text.data)[index]
+           : text.width == 2 ? ((const uint16_t *)text.data)[index]
+                             : ((const uint32_t *)text.data)[index];
+}
+
+static char *put_utf8(char *out, uint32_t point)
+{
+    /* Python keeps a file name's undecodable bytes as lone surrogates. */
+    if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
+        *out = (char)point;
+        return out + 1;
+    }
+    int following = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+    *out++ = (char)(0xff80 >> following | point >> 6 * following);
+    while (following--)
+        *out++ = (char)(0x80 | (point >> 6 * following & 0x3f));
+    return out;
+}
+
+void python_file_path(char *path, py_object *file)
+{
+    enum {
+        LONGEST_CHARACTER = 4
+    };
+    struct python_characters text = python_characters(file);
+    char *end = path;
+    for (size_t i = 0; i < text.count && end - path < PATH_MAX - LONGEST_CHARACTER; i++)
+        end = put_utf8(end, code_point(text, i));
+    *end = '\0';
+}
+
+static const char *below(const char *folder, const char *path)
+{
+    size_t length = strlen(folder);
+    return length && strncmp(path, folder, length) == 0 ? path + length : NULL;
+}
+
+const char *python_path_in_framework(const char *path)
+{
+    return below(framework_folder, path);
+}
+
+bool python_is_users_file(const char *path)
+{
+    /* Code that came from no file has a name such as <string>, or a bare word. */
+    return *path != '<' && strpbrk(path, "/.") && !strstr(path, "/site-packages/") &&
+           !strstr(path, "/dist-packages/") && !below(standard_library, path) &&
+           !below(installed_scripts, path) && !below(framework_folder, path);
+}

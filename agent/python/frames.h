@@ -1,0 +1,98 @@
+/* Python's call stack, read straight from the interpreter's memory with no lock or allocation.
+ *
+ * A thread's frames keep still while it is in a C call, or while another thread holds the GIL. So
+ * a thread may read its own without the GIL, and with it those of any thread. */
+#ifndef AGENT_PYTHON_FRAMES_H
+#define AGENT_PYTHON_FRAMES_H
+
+#include "agent/python/api.h"
+#include "agent/python/layout.h"
+
+#include <string.h>
+
+typedef struct py_frame py_frame;
+
+/* A string's code points, each of `width` bytes. */
+struct python_characters {
+    const void *data;
+    size_t count, width;
+};
+
+static inline void *python_pointer_at(const void *base, size_t offset)
+{
+    void *pointer;
+    memcpy(&pointer, (const char *)base + offset, sizeof(pointer));
+    return pointer;
+}
+
+static inline int python_int_at(const void *base, size_t offset)
+{
+    int value;
+    memcpy(&value, (const char *)base + offset, sizeof(value));
+    return value;
+}
+
+/* From 3.14, the references in a frame carry tags in their low bits. */
+static inline py_object *python_reference_at(const py_frame *frame, size_t offset)
+{
+    char *tagged = python_pointer_at(frame, offset);
+    return (py_object *)(tagged - ((uintptr_t)tagged & 3));
+}
+
+static inline py_object *python_frame_code(const py_frame *frame)
+{
+    return python_reference_at(frame, python_layout.code);
+}
+
+static inline py_object *python_frame_file(const py_frame *frame)
+{
+    return python_pointer_at(python_frame_code(frame), python_layout.file);
+}
+
+/* Whether the interpreter put the frame there for its own use. */
+static inline bool python_frame_is_internal(const py_frame *frame)
+{
+    enum {
+        FIRST_INTERNAL_OWNER = 3
+    };
+    return python_layout.owner &&
+           ((const uint8_t *)frame)[python_layout.owner] >= FIRST_INTERNAL_OWNER;
+}
+
+static inline const py_frame *python_skip_internal_frames(const py_frame *frame)
+{
+    while (frame &&
+           (python_frame_is_internal(frame) || python_frame_code(frame)->type != py.PyCode_Type))
+        frame = python_pointer_at(frame, python_layout.caller);
+    return frame;
+}
+
+static inline const py_frame *python_frame_caller(const py_frame *frame)
+{
+    return python_skip_internal_frames(python_pointer_at(frame, python_layout.caller));
+}
+
+/* Of the running instruction, in bytes from the first. Negative before the first has run. */
+static inline int64_t python_frame_offset(const py_frame *frame)
+{
+    if (!python_layout.instructions)
+        return python_int_at(frame, python_layout.instruction) * INT64_C(2);
+    return (int64_t)((uintptr_t)python_pointer_at(frame, python_layout.instruction) -
+                     (uintptr_t)python_frame_code(frame) - python_layout.instructions);
+}
+
+/* NULL if the thread runs no Python code, or is NULL itself. */
+const py_frame *python_top_frame(py_thread *thread);
+
+/* 0 if the instruction has no line. */
+int python_frame_line(const py_frame *frame);
+
+bool python_frame_is_named(const py_frame *frame, const char *function);
+
+/* For a function of only `*args`, the first of those. NULL if there is none. */
+py_object *python_frame_first_argument(const py_frame *frame);
+
+/* Empty for an instance of a subclass of str. */
+struct python_characters python_characters(py_object *string);
+
+#endif

@@ -1,0 +1,135 @@
+#include "agent/pytorch/context.h"
+
+#include "agent/python/files.h"
+#include "agent/python/objects.h"
+#include "agent/python/safe_point.h"
+#include "agent/pytorch/modules.h"
+#include "agent/pytorch/stack.h"
+#include "agent/pytorch/survey.h"
+#include "tape/rings.h"
+#include "tape/warnings.h"
+
+#include <stdatomic.h>
+
+static _Atomic bool is_started;
+static _Atomic bool has_module_moved;
+
+static TAPE_THREAD_LOCAL struct {
+    /* While this op is open, its frame cannot end; so the same frame means the same stack. */
+    const void *op;
+    const py_frame *frame;
+    int32_t offset;
+    uint32_t changes;
+    bool is_unsharding;
+    int64_t optimizer;
+    struct tape_context last_put;
+} own;
+
+bool context_start(void *library)
+{
+    if (!python_is_running(library))
+        return false;
+    const char *problem = python_load_api(library);
+    if (!problem) {
+        struct python_quiet quiet = python_begin_quiet();
+        problem = python_choose_layout();
+        if (!problem) {
+            python_find_libraries("torch");
+            survey_start();
+        }
+        python_end_quiet(quiet);
+    }
+    if (problem)
+        tape_warn("modules and source lines are not recorded: %s", problem);
+    return is_started = !problem;
+}
+
+/* A wrapper's mode is not kept in step with its model's, so it counts only if that is not seen. */
+static bool is_evaluating(const struct stack *stack)
+{
+    enum module_mode mode = MODE_UNKNOWN;
+    for (int i = stack->module_count - 1; i >= 0; i--) {
+        const struct module *module = modules_find_watched(stack->modules[i]);
+        if (!module)
+            break;
+        enum module_mode own_mode = module_mode(module);
+        mode = own_mode == MODE_UNKNOWN ? mode : own_mode;
+        if (!module->is_wrapper)
+            break;
+    }
+    return mode == MODE_EVALUATION;
+}
+
+static int64_t note_modules(const struct stack *stack)
+{
+    if (stack->is_moving_module)
+        has_module_moved = true;
+    if (!stack->module_count)
+        return 0;
+    bool is_new = false;
+    const struct module *innermost = modules_note(stack->modules[0], &is_new);
+    modules_note(stack->modules[stack->module_count - 1], &is_new);
+    if (is_new)
+        survey_want(SURVEY_CALLED_MODULES);
+    if (has_module_moved && !stack->is_moving_module && atomic_exchange(&has_module_moved, false))
+        survey_want(SURVEY_ALL_TENSORS);
+    return innermost ? innermost->id : 0;
+}
+
+static void put_if_changed(const struct tape_context *context)
+{
+    if (memcmp(context, &own.last_put, sizeof(*context)) == 0)
+        return;
+    own.last_put = *context;
+    own.changes++;
+    tape_put(TAPE_CONTEXT, context);
+}
+
+static void read_stack(const py_frame *top)
+{
+    struct stack stack;
+    stack_read(&stack, top);
+    put_if_changed(&(struct tape_context){
+        .module = note_modules(&stack),
+        .file = stack.user_file,
+        .line = stack.user_frame ? python_frame_line(stack.user_frame) : 0,
+        .flags = (stack.is_compiled ? TAPE_IN_COMPILED_CODE : 0) |
+                 (stack.is_saving ? TAPE_IN_SAVE : 0) |
+                 (is_evaluating(&stack) ? TAPE_IN_EVALUATION : 0),
+        .site = (int64_t)stack.site,
+    });
+    own.is_unsharding = stack.is_unsharding;
+    own.optimizer = (int64_t)(uintptr_t)stack.optimizer;
+}
+
+struct context context_update(const void *op)
+{
+    if (!atomic_load_explicit(&is_started, memory_order_acquire))
+        return (struct context){0};
+    py_thread *thread = python_enter_thread();
+    const py_frame *top = python_top_frame(thread);
+    /* Compiled code opens ops from Python, and then moves on in the same frame. */
+    int32_t offset = top ? (int32_t)python_frame_offset(top) : 0;
+    if (!own.op || own.frame != top || own.offset != offset) {
+        read_stack(top);
+        own.op = op;
+        own.frame = top;
+        own.offset = offset;
+    }
+    if (thread)
+        python_leave_thread(thread);
+    return (struct context){own.changes, own.is_unsharding, own.optimizer};
+}
+
+void context_end_op(const void *op)
+{
+    if (own.op == op)
+        own.op = NULL;
+}
+
+void context_after_fork(void)
+{
+    memset(&own, 0, sizeof(own));
+    python_safe_point_after_fork();
+    survey_want(SURVEY_NEW_TAPE);
+}

@@ -1,0 +1,27 @@
+/* Tells the tape where each thread's Python is. All but the start is safe in any hook. */
+#ifndef AGENT_PYTORCH_CONTEXT_H
+#define AGENT_PYTORCH_CONTEXT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct context {
+    uint32_t changes;   /* counts this thread's TAPE_CONTEXT records */
+    bool is_unsharding; /* FSDP is making room for whole parameters */
+    int64_t optimizer;  /* tells apart those whose step() or zero_grad() is running; 0 if none */
+};
+
+/* For the thread that is importing torch. Warns if this Python cannot be read, and returns whether
+ * it can. */
+bool context_start(void *library);
+
+/* Puts a TAPE_CONTEXT if the calling thread has moved. `op` is an op that is starting, or NULL.
+ * Until it ends, calls from the same frame are answered without reading the stack. */
+struct context context_update(const void *op);
+
+void context_end_op(const void *op);
+
+/* In the child of a fork. */
+void context_after_fork(void);
+
+#endif

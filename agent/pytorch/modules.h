@@ -1,0 +1,54 @@
+/* The nn.Modules that are alive, by address.
+ *
+ * An op's thread, which has no GIL, can only note an unknown module and give it an id. The next
+ * survey either starts to watch it, through a weak reference, or drops the note. So an entry never
+ * outlives its module by more than the wait for a survey, and has no name until then. */
+#ifndef AGENT_PYTORCH_MODULES_H
+#define AGENT_PYTORCH_MODULES_H
+
+#include "agent/python/api.h"
+#include "tape/records.h"
+
+struct module {
+    int64_t id;
+    py_object *object; /* not a reference */
+    py_object *type;
+    py_object **_Atomic dict;          /* where the object keeps its __dict__; NULL until watched */
+    _Atomic ssize_t training_position; /* in that dict; -1 if it is not there */
+    _Atomic bool is_wrapper;
+    /* The rest needs the GIL. */
+    tape_name path;    /* 0 until named */
+    struct root *root; /* NULL until named */
+    int64_t parent;    /* the id of the module in whose `_modules` it was found; 0 if none */
+    uint64_t visit;
+    py_object *weak_reference;
+    struct module *next, *previous; /* among those watched, oldest first */
+};
+
+enum module_mode {
+    MODE_UNKNOWN,
+    MODE_TRAINING,
+    MODE_EVALUATION
+};
+
+/* These need no GIL, if the calling thread's frames hold the module. Note gives NULL if there is no
+ * room, and sets `is_new` if a survey is needed. */
+struct module *modules_note(py_object *object, bool *is_new);
+struct module *modules_find_watched(py_object *object);
+enum module_mode module_mode(const struct module *module);
+
+/* The rest needs the GIL and a quiet interpreter. */
+
+/* Returns NULL if there is no room. */
+struct module *modules_watch(py_object *object);
+
+/* Iterates over the watched ones; NULL starts. */
+struct module *modules_next(const struct module *module);
+
+/* Whether fully_shard() has been applied to it. */
+bool module_is_fully_sharded(py_object *object);
+
+/* Drops the notes of modules that are not watched. */
+void modules_drop_notes(void);
+
+#endif

@@ -1,0 +1,262 @@
+#include "agent/pytorch/paths.h"
+
+#include "agent/python/objects.h"
+#include "agent/pytorch/modules.h"
+#include "agent/pytorch/roots.h"
+#include "tape/names.h"
+#include "tape/rings.h"
+
+#include <stdio.h>
+
+enum {
+    MAX_DEPTH = 64,
+    MAX_SEARCHED = 1 << 17, /* ends the search of a model whose modules refer to each other */
+    MAX_PATH_LENGTH = 1024,
+};
+
+/* The children that stand for their parent. So does `module`, in the data-parallel classes. */
+static const char *const wrapped_names[] = {"_orig_mod", "_fsdp_wrapped_module",
+                                            "_checkpoint_wrapped_module"};
+
+struct naming {
+    py_object *module_class, *parallel_classes[2];
+    void (*on_named)(const struct module *module);
+    int searches_left;
+    uint64_t visit; /* marks the modules that this walk has reached */
+};
+
+struct place {
+    struct root *root;
+    tape_name path;
+    int64_t parent;
+};
+
+struct children {
+    py_object *dict;
+    ssize_t position;
+    py_object *module;
+    const char *name;
+};
+
+static struct children children_of(py_object *module)
+{
+    static struct python_name modules = {.text = "_modules"};
+    return (struct children){.dict = python_attribute(module, &modules)};
+}
+
+static bool next_child(const struct naming *naming, struct children *children)
+{
+    py_object *key;
+    while (python_next_entry(children->dict, &children->position, &key, &children->module)) {
+        children->name = python_text(key);
+        if (children->name && python_is_instance(children->module, naming->module_class))
+            return true;
+    }
+    return false;
+}
+
+static bool is_wrapped(const struct naming *naming, py_object *parent, const char *child_name)
+{
+    for (size_t i = 0; i < sizeof(wrapped_names) / sizeof(*wrapped_names); i++) {
+        if (strcmp(child_name, wrapped_names[i]) == 0)
+            return true;
+    }
+    return strcmp(child_name, "module") == 0 &&
+           (python_is_instance(parent, naming->parallel_classes[0]) ||
+            python_is_instance(parent, naming->parallel_classes[1]));
+}
+
+static py_object *unwrap(const struct naming *naming, py_object *module)
+{
+    struct children children = children_of(module);
+    for (int depth = 0; depth < MAX_DEPTH && next_child(naming, &children);) {
+        if (is_wrapped(naming, module, children.name)) {
+            module = children.module;
+            children = children_of(module);
+            depth++;
+        }
+    }
+    return module;
+}
+
+/* fully_shard() gives a module a new class, whose name is the old one after this prefix. */
+static const char *class_name(py_object *module)
+{
+    static const char prefix[] = "FSDP";
+    const char *name = python_type_name(module);
+    bool is_renamed = strncmp(name, prefix, strlen(prefix)) == 0 && module_is_fully_sharded(module);
+    return is_renamed ? name + strlen(prefix) : name;
+}
+
+static tape_name join(tape_name parent, const char *part)
+{
+    char path[MAX_PATH_LENGTH];
+    snprintf(path, sizeof(path), "%s/%s", tape_name_text(parent), part);
+    return tape_intern_string(path);
+}
+
+static void put_path(const struct module *module)
+{
+    tape_put(TAPE_MODULE, &(struct tape_module){module->id, module->path});
+}
+
+static bool is_named(py_object *object)
+{
+    const struct module *module = modules_find_watched(object);
+    return module && module->root;
+}
+
+/* A module that two parents share keeps its first path, as in named_modules(). But one that was
+ * taken for a model of its own joins the model that turns out to hold it. */
+static bool belongs_at(const struct module *module, struct place place)
+{
+    return !module->root || module->parent == place.parent ||
+           (!module->parent && module->root != place.root);
+}
+
+static void name_tree(struct naming *naming, struct module *module, struct place place, int depth)
+{
+    if (module->path != place.path) {
+        roots_retain(place.root);
+        roots_release(module->root);
+        module->root = place.root;
+        module->path = place.path;
+        put_path(module);
+        naming->on_named(module);
+    }
+    module->parent = place.parent;
+    module->visit = naming->visit;
+
+    struct children children = children_of(module->object);
+    while (depth < MAX_DEPTH && next_child(naming, &children)) {
+        bool is_same = is_wrapped(naming, module->object, children.name);
+        module->is_wrapper |= is_same;
+        struct module *child = modules_watch(children.module);
+        struct place below = {place.root, place.path, module->id};
+        if (!child || child->visit == naming->visit || !belongs_at(child, below))
+            continue;
+        if (!is_same)
+            below.path = join(place.path, children.name);
+        name_tree(naming, child, below, depth + 1);
+    }
+}
+
+static struct place place_of(const struct module *module)
+{
+    return (struct place){module->root, module->path, module->parent};
+}
+
+static void name_from(struct naming *naming, struct module *top, struct place place)
+{
+    static uint64_t last_visit;
+    naming->visit = ++last_visit;
+    name_tree(naming, top, place, 0);
+}
+
+/* Names a module that no other one holds, and its descendants; or only new ones among those, if it
+ * has a name. `caller` is the module that is calling it, or NULL. */
+static void name_top(struct naming *naming, py_object *object, const struct module *caller)
+{
+    struct module *module = modules_watch(object);
+    if (!module)
+        return;
+    py_object *unwrapped = unwrap(naming, object);
+    struct place place = {0};
+    if (module->root) {
+        place = place_of(module);
+    } else if (is_named(unwrapped)) {
+        place = place_of(modules_find_watched(unwrapped));
+        place.parent = 0;
+    } else if (caller) {
+        place = (struct place){caller->root, join(caller->path, class_name(unwrapped)), 0};
+    } else {
+        place.root = roots_choose(class_name(unwrapped));
+        place.path = place.root->name;
+    }
+    name_from(naming, module, place);
+}
+
+static bool search(struct naming *naming, py_object *parent, py_object *wanted, int depth)
+{
+    struct children children = children_of(parent);
+    while (depth < MAX_DEPTH && naming->searches_left-- > 0 && next_child(naming, &children)) {
+        if (children.module == wanted || search(naming, children.module, wanted, depth + 1))
+            return true;
+    }
+    return false;
+}
+
+static bool holds(struct naming *naming, py_object *parent, py_object *wanted)
+{
+    naming->searches_left = MAX_SEARCHED;
+    return search(naming, parent, wanted, 0);
+}
+
+/* The outermost module that holds `wanted` and is the first argument of a running function: the
+ * `self` of a training_step(), say, which is never called as a module. */
+static py_object *find_owner(struct naming *naming, const py_frame *top, py_object *wanted)
+{
+    py_object *owner = NULL, *last_tried = wanted;
+    for (const py_frame *frame = top; frame; frame = python_frame_caller(frame)) {
+        py_object *argument = python_frame_first_argument(frame);
+        if (argument == last_tried || !python_is_instance(argument, naming->module_class))
+            continue;
+        last_tried = argument;
+        if (holds(naming, argument, wanted))
+            owner = argument;
+    }
+    return owner;
+}
+
+/* DataParallel copies its module for every call. The copies share the original's paths. */
+static void name_replicas(struct naming *naming, py_object *list, const struct module *parallel)
+{
+    py_object *object;
+    for (ssize_t i = 0; (object = python_item(list, i)); i++) {
+        bool is_new = python_is_instance(object, naming->module_class) && !is_named(object);
+        struct module *replica = is_new ? modules_watch(object) : NULL;
+        if (replica)
+            name_from(naming, replica,
+                      (struct place){parallel->root, parallel->path, parallel->id});
+    }
+}
+
+void paths_name_called(const py_frame *top, const struct stack *stack,
+                       void (*on_named)(const struct module *module))
+{
+    if (!stack->module_count)
+        return;
+    struct naming naming = {
+        .module_class = python_global("torch.nn.modules.module", "Module"),
+        .parallel_classes = {python_global("torch.nn.parallel", "DataParallel"),
+                             python_global("torch.nn.parallel", "DistributedDataParallel")},
+        .on_named = on_named,
+    };
+    const struct module *caller = NULL;
+    for (int i = stack->module_count - 1; i >= 0; i--) {
+        py_object *object = stack->modules[i];
+        if (!python_is_instance(object, naming.module_class))
+            continue;
+        if (!is_named(object)) {
+            py_object *owner = !caller ? find_owner(&naming, top, object)
+                               : holds(&naming, caller->object, object) ? caller->object
+                                                                        : NULL;
+            if (owner)
+                name_top(&naming, owner, NULL);
+        }
+        if (!is_named(object))
+            name_top(&naming, object, caller);
+        if (is_named(object))
+            caller = modules_find_watched(object);
+    }
+    if (caller)
+        name_replicas(&naming, stack->replicas, caller);
+}
+
+void paths_put_all(void)
+{
+    for (const struct module *module = NULL; (module = modules_next(module));) {
+        if (module->root)
+            put_path(module);
+    }
+}

@@ -1,0 +1,14 @@
+/* Finds the blocks behind parameters, buffers, gradients and optimizer state.
+ * Needs the GIL and a quiet interpreter. */
+#ifndef AGENT_PYTORCH_ROLES_H
+#define AGENT_PYTORCH_ROLES_H
+
+#include "agent/pytorch/modules.h"
+
+void roles_label_module(const struct module *module);
+void roles_label_optimizer(py_object *optimizer);
+
+/* Every live module, and every live optimizer that has been labelled before. */
+void roles_label_all(void);
+
+#endif

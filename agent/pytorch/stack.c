@@ -1,0 +1,254 @@
+#include "agent/pytorch/stack.h"
+
+#include "agent/python/files.h"
+#include "tape/names.h"
+
+#include <limits.h>
+#include <stdatomic.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum {
+    MAX_FRAMES = 512,
+    FILE_SLOTS = 1 << 13,
+    RECENT_FILES = 8,
+    CACHE_KEY_LENGTH = 52, /* of the names in Inductor's cache: a letter, then a hash in base 32 */
+};
+
+enum file_kind {
+    LIBRARY,
+    USER,
+    MODULE,
+    OPTIMIZER,
+    DYNAMO_ENTRY,
+    FX_GRAPH,
+    COMPILER, /* or its output, or what calls that */
+    SERIALIZATION,
+    STORAGE,
+    CHECKPOINT_WRITER,
+    TRAINER,
+    DATA_PARALLEL,
+    FSDP,
+};
+
+/* Starts of paths in the torch package. */
+static const struct {
+    const char *start;
+    enum file_kind kind;
+} torch_files[] = {
+    {"nn/modules/module.py", MODULE},
+    {"optim/optimizer.py", OPTIMIZER},
+    {"_dynamo/eval_frame.py", DYNAMO_ENTRY},
+    {"_dynamo/convert_frame.py", COMPILER},
+    {"_functorch/_aot_autograd/", COMPILER},
+    {"_functorch/aot_autograd.py", COMPILER},
+    {"_inductor/", COMPILER},
+    {"serialization.py", SERIALIZATION},
+    {"storage.py", STORAGE},
+    {"distributed/checkpoint/state_dict_saver.py", CHECKPOINT_WRITER},
+    {"nn/parallel/parallel_apply.py", DATA_PARALLEL},
+    {"distributed/fsdp/", FSDP},
+    {"distributed/_composable/fsdp/", FSDP},
+};
+
+/* Parts of other libraries' paths. */
+static const struct {
+    const char *part;
+    enum file_kind kind;
+} other_files[] = {
+    {"<eval_with_key>", FX_GRAPH},
+    {"fx_generated_", FX_GRAPH},
+    {"/safetensors/torch.py", TRAINER},
+    {"/transformers/trainer.py", TRAINER},
+    {"/transformers/modeling_utils.py", TRAINER},
+    {"/accelerate/accelerator.py", TRAINER},
+    {"/trainer/trainer.py", TRAINER}, /* Lightning */
+};
+
+static const char *const saving_functions[] = {
+    "save_file",  "save_model",      "save_pretrained",
+    "save_state", "save_checkpoint", "_save_checkpoint",
+};
+
+struct file {
+    uint64_t tag : 38, name : 21, kind : 5;
+};
+
+_Static_assert(TAPE_MAX_NAMES <= 1 << 21, "a name must fit");
+
+/* Keyed by the text of the name, since the address of a freed one is used again. */
+static _Atomic struct file files[FILE_SLOTS];
+
+/* The job may move this cache anywhere at any time, so it is known by its file names. */
+static bool is_in_inductor_cache(const char *path)
+{
+    const char *name = basename(path);
+    return strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == CACHE_KEY_LENGTH &&
+           strcmp(name + CACHE_KEY_LENGTH, ".py") == 0;
+}
+
+static enum file_kind classify(const char *path)
+{
+    const char *in_torch = python_path_in_framework(path);
+    for (size_t i = 0; in_torch && i < sizeof(torch_files) / sizeof(*torch_files); i++) {
+        if (strncmp(in_torch, torch_files[i].start, strlen(torch_files[i].start)) == 0)
+            return torch_files[i].kind;
+    }
+    if (is_in_inductor_cache(path))
+        return COMPILER;
+    bool is_users = python_is_users_file(path);
+    for (size_t i = 0; i < sizeof(other_files) / sizeof(*other_files); i++) {
+        if (strstr(path, other_files[i].part) && (!is_users || other_files[i].kind == FX_GRAPH))
+            return other_files[i].kind;
+    }
+    return is_users ? USER : LIBRARY;
+}
+
+static __attribute__((noinline)) struct file learn_file(py_object *name, uint64_t tag)
+{
+    char path[PATH_MAX];
+    python_file_path(path, name);
+    enum file_kind kind = classify(path);
+    return (struct file){tag, kind == USER ? tape_intern_string(path) : 0, kind};
+}
+
+static struct file look_up_file(py_object *name)
+{
+    struct python_characters text = python_characters(name);
+    uint64_t hash = XXH3_64bits(text.data, text.count * text.width);
+    uint64_t tag = hash >> 26;
+    /* Two places, so that two files in one stack do not keep evicting each other. */
+    _Atomic struct file *slot = &files[hash % FILE_SLOTS], *spare = &files[hash % FILE_SLOTS ^ 1];
+    struct file file = atomic_load_explicit(slot, memory_order_relaxed);
+    if (file.tag == tag)
+        return file;
+    struct file other = atomic_load_explicit(spare, memory_order_relaxed);
+    if (other.tag == tag)
+        return other;
+    atomic_store_explicit(spare, file, memory_order_relaxed);
+    file = learn_file(name, tag);
+    atomic_store_explicit(slot, file, memory_order_relaxed);
+    return file;
+}
+
+struct reading {
+    struct stack *stack;
+    bool is_in_fx_graph; /* which is compiled code only if Dynamo called it */
+    /* While the frames keep still, an address does tell a file. */
+    py_object *recent_names[RECENT_FILES];
+    struct file recent_files[RECENT_FILES];
+};
+
+static struct file file_of(struct reading *reading, const py_frame *frame)
+{
+    py_object *name = python_frame_file(frame);
+    size_t slot = ((uintptr_t)name * UINT64_C(0x9e3779b97f4a7c15) >> 32) % RECENT_FILES;
+    if (reading->recent_names[slot] != name) {
+        reading->recent_names[slot] = name;
+        reading->recent_files[slot] = look_up_file(name);
+    }
+    return reading->recent_files[slot];
+}
+
+static void add_module(struct stack *stack, py_object *module)
+{
+    if (!module)
+        return;
+    if (stack->module_count < STACK_MAX_MODULES)
+        stack->module_count++;
+    stack->modules[stack->module_count - 1] = module;
+}
+
+static void leave_compiled_code(struct stack *stack)
+{
+    stack->is_compiled = true;
+    stack->user_frame = NULL;
+    stack->user_file = 0;
+    stack->module_count = 0;
+}
+
+static bool is_saving_function(const py_frame *frame)
+{
+    for (size_t i = 0; i < sizeof(saving_functions) / sizeof(*saving_functions); i++) {
+        if (python_frame_is_named(frame, saving_functions[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Frames come innermost first. */
+static void read_frame(struct reading *reading, const py_frame *frame)
+{
+    struct stack *stack = reading->stack;
+    struct file file = file_of(reading, frame);
+    switch ((enum file_kind)file.kind) {
+    case LIBRARY:
+        break;
+    case USER:
+        reading->is_in_fx_graph = false;
+        if (!stack->user_frame) {
+            stack->user_frame = frame;
+            stack->user_file = file.name;
+        }
+        break;
+    case MODULE:
+        if (python_frame_is_named(frame, "_wrapped_call_impl"))
+            add_module(stack, python_frame_first_argument(frame));
+        else if (python_frame_is_named(frame, "_apply"))
+            stack->is_moving_module = true;
+        break;
+    case OPTIMIZER:
+        if (!stack->optimizer &&
+            (python_frame_is_named(frame, "wrapper") || python_frame_is_named(frame, "zero_grad")))
+            stack->optimizer = python_frame_first_argument(frame);
+        break;
+    case FX_GRAPH:
+        reading->is_in_fx_graph = true;
+        break;
+    case DYNAMO_ENTRY:
+        if (reading->is_in_fx_graph)
+            leave_compiled_code(stack);
+        reading->is_in_fx_graph = false;
+        break;
+    case COMPILER:
+        leave_compiled_code(stack);
+        break;
+    case SERIALIZATION:
+        stack->is_saving |= python_frame_is_named(frame, "save");
+        break;
+    case STORAGE: /* pickling a tensor, to send it somewhere, also calls torch.save() */
+        stack->is_saving &= !python_frame_is_named(frame, "__reduce__");
+        break;
+    case CHECKPOINT_WRITER:
+        stack->is_saving = true;
+        break;
+    case TRAINER:
+        stack->is_saving |= is_saving_function(frame);
+        break;
+    case DATA_PARALLEL:
+        if (python_frame_is_named(frame, "parallel_apply"))
+            stack->replicas = python_frame_first_argument(frame);
+        break;
+    case FSDP:
+        stack->is_unsharding |= python_frame_is_named(frame, "init_all_gather_outputs") ||
+                                python_frame_is_named(frame, "alloc_storage") ||
+                                python_frame_is_named(frame, "_alloc_padded_unsharded_flat_param");
+        break;
+    }
+}
+
+void stack_read(struct stack *stack, const py_frame *top)
+{
+    memset(stack, 0, offsetof(struct stack, modules));
+    struct reading reading = {.stack = stack};
+    int count = 0;
+    for (const py_frame *frame = top; frame && count < MAX_FRAMES; count++) {
+        read_frame(&reading, frame);
+        uint64_t place = (uintptr_t)python_frame_code(frame) ^ (uint64_t)python_frame_offset(frame)
+                                                                   << 44;
+        stack->site = (stack->site ^ place) * UINT64_C(0x9e3779b97f4a7c15);
+        stack->site ^= stack->site >> 29;
+        frame = python_frame_caller(frame);
+    }
+}

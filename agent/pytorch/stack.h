@@ -1,0 +1,31 @@
+/* What a thread's Python frames say about where it is in a PyTorch program. */
+#ifndef AGENT_PYTORCH_STACK_H
+#define AGENT_PYTORCH_STACK_H
+
+#include "agent/python/frames.h"
+#include "tape/records.h"
+
+enum {
+    STACK_MAX_MODULES = 48
+};
+
+/* Its pointers are valid for as long as the frames keep still. */
+struct stack {
+    const py_frame *user_frame; /* the innermost in the user's own code, or NULL */
+    tape_name user_file;
+    uint64_t site;
+    py_object *optimizer; /* the innermost whose step() or zero_grad() is running, or NULL */
+    py_object *replicas;  /* the list of modules that DataParallel is running, or NULL */
+    bool is_compiled, is_saving;
+    bool is_moving_module; /* as Module.to() does */
+    bool is_unsharding;    /* FSDP is making room for whole parameters */
+    /* Those being called, innermost first. If there are too many, the last is still the outermost.
+     * Calls inside a compiled graph are left out. */
+    int module_count;
+    py_object *modules[STACK_MAX_MODULES];
+};
+
+/* Takes no lock and does not allocate. `top` may be NULL. */
+void stack_read(struct stack *stack, const py_frame *top);
+
+#endif

@@ -1,0 +1,88 @@
+#include "agent/pytorch/survey.h"
+
+#include "agent/python/errors.h"
+#include "agent/python/objects.h"
+#include "agent/python/safe_point.h"
+#include "agent/pytorch/labels.h"
+#include "agent/pytorch/paths.h"
+#include "agent/pytorch/roles.h"
+#include "tape/rings.h"
+
+#include <stdatomic.h>
+
+static _Atomic unsigned wanted;
+static _Atomic bool is_started;
+
+/* A hook's pointer may be stale by now, so we go by what the threads' frames hold. */
+static void survey_threads(unsigned tasks, bool only_with_replicas)
+{
+    for (py_thread *thread = py.PyInterpreterState_ThreadHead(py.PyInterpreterState_Main()); thread;
+         thread = py.PyThreadState_Next(thread)) {
+        const py_frame *top = python_top_frame(thread);
+        struct stack stack;
+        stack_read(&stack, top);
+        if (only_with_replicas && !stack.replicas)
+            continue;
+        if (tasks & SURVEY_CALLED_MODULES)
+            paths_name_called(top, &stack, roles_label_module);
+        if (tasks & SURVEY_RUNNING_OPTIMIZERS && stack.optimizer)
+            roles_label_optimizer(stack.optimizer);
+    }
+}
+
+static void survey(void)
+{
+    if (!tape_rings_are_open())
+        return;
+    unsigned tasks = atomic_exchange(&wanted, 0);
+    if (tasks & SURVEY_NEW_TAPE) {
+        paths_put_all();
+        labels_forget_all();
+    }
+    /* DataParallel's caller goes first, or its workers' copies would pass for new models. */
+    if (tasks & SURVEY_CALLED_MODULES)
+        survey_threads(SURVEY_CALLED_MODULES, true);
+    survey_threads(tasks, false);
+    if (tasks & SURVEY_CALLED_MODULES)
+        modules_drop_notes();
+    if (tasks & (SURVEY_ALL_TENSORS | SURVEY_NEW_TAPE))
+        roles_label_all();
+}
+
+/* cuBLAS, cuDNN and the host allocator raise a plain RuntimeError. */
+static bool is_out_of_memory(py_object *error)
+{
+    static const char *const messages[] = {"CUDA out of memory", "CUDA error: out of memory",
+                                           "_STATUS_ALLOC_FAILED", "can't allocate memory"};
+    for (size_t i = 0; i < sizeof(messages) / sizeof(*messages); i++) {
+        if (strstr(python_error_message(error), messages[i]))
+            return true;
+    }
+    return python_is_instance(error, python_global("torch.cuda", "OutOfMemoryError"));
+}
+
+/* There may be no further safe point. */
+static void on_fatal_error(py_object *error)
+{
+    survey();
+    tape_put(TAPE_JOB_ERROR,
+             &(struct tape_job_error){python_error_has_cause(error, is_out_of_memory)});
+}
+
+void survey_start(void)
+{
+    python_set_safe_point(survey);
+    python_watch_for_fatal_error(on_fatal_error);
+    is_started = true;
+}
+
+void survey_want(enum survey_task task)
+{
+    wanted |= task;
+}
+
+void survey_schedule(void)
+{
+    if (atomic_load_explicit(&wanted, memory_order_relaxed) && is_started && tape_rings_are_open())
+        python_request_safe_point();
+}

@@ -1,0 +1,22 @@
+/* Hooks cannot read Python's objects, so they ask for a survey, which runs at the next safe point.
+ */
+#ifndef AGENT_PYTORCH_SURVEY_H
+#define AGENT_PYTORCH_SURVEY_H
+
+enum survey_task {
+    SURVEY_CALLED_MODULES = 1,
+    SURVEY_RUNNING_OPTIMIZERS = 2,
+    SURVEY_ALL_TENSORS = 4,
+    SURVEY_NEW_TAPE = 8, /* all that was put before has to be put again */
+};
+
+/* Needs the GIL. */
+void survey_start(void);
+
+/* Safe in any hook. */
+void survey_want(enum survey_task task);
+
+/* Asks Python for a safe point if a survey is wanted. Never call it under an allocator's lock. */
+void survey_schedule(void);
+
+#endif

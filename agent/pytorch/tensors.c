@@ -1,0 +1,177 @@
+#include "agent/pytorch/tensors.h"
+
+#include "agent/python/frames.h"
+#include "agent/python/objects.h"
+
+#include <dlfcn.h>
+
+#define EMPTY_CPU "_ZN2at6detail9empty_cpuEN3c108ArrayRefIlEENS1_10ScalarTypeEb"
+
+enum {
+    SAMPLE_COUNT = 2,
+    SAMPLE_RANK = 3,
+    HEAD_WORDS = 14, /* a TensorImpl has its sizes within these, and is longer in every release */
+    INLINE_RANK = 5, /* more sizes than this are kept on the heap */
+    MAX_RANK = 64,
+    TYPE_AFTER_SIZES = 96,
+    EXTRA_AFTER_STORAGE = 16,
+    MAX_WRAPPERS = 3,
+};
+
+/* Follows the reference counts in a c10::StorageImpl. */
+struct storage {
+    const void *data;
+    const void *deleter_and_context[2];
+    struct device device;
+    int64_t bytes;
+};
+
+static const struct {
+    int64_t sizes[SAMPLE_RANK];
+    int8_t type;
+    int64_t bytes;
+} recipes[SAMPLE_COUNT] = {
+    {{2, 3, 5}, 6 /* float32 */, 120},
+    {{7, 2, 3}, 2 /* int16 */, 84},
+};
+
+static const tensor *samples[SAMPLE_COUNT], *undefined;
+static const tensor *const *(*gradient_of)(const tensor *of);
+static py_object **tensor_class;
+
+/* Byte offsets. Tensors and storages share a base class, after which their own members start. */
+static struct {
+    size_t members, sizes;
+    size_t in_object, object; /* of each in the other; 0 until we have seen a Python tensor */
+} offsets;
+
+static int64_t integer_at(const void *base, size_t offset)
+{
+    int64_t value;
+    memcpy(&value, (const char *)base + offset, sizeof(value));
+    return value;
+}
+
+static const struct storage *storage_of(const tensor *of)
+{
+    const char *storage = python_pointer_at(of, offsets.members);
+    return storage ? (const struct storage *)(storage + offsets.members) : NULL;
+}
+
+bool tensor_read_shape(const tensor *of, struct tensor_shape *shape)
+{
+    if (of == undefined)
+        return false;
+    shape->type = (uint16_t)integer_at(of, offsets.sizes + TYPE_AFTER_SIZES);
+    shape->rank = integer_at(of, offsets.sizes - sizeof(int64_t));
+    shape->sizes = shape->rank <= INLINE_RANK ? (const int64_t *)((const char *)of + offsets.sizes)
+                                              : python_pointer_at(of, offsets.sizes);
+    /* Symbolic and ragged sizes are kept elsewhere, which leaves the default of [0] here. */
+    bool is_plain = python_pointer_at(of, 0) == python_pointer_at(samples[0], 0) &&
+                    !python_pointer_at(of, offsets.members + EXTRA_AFTER_STORAGE);
+    if (shape->rank > MAX_RANK || (!is_plain && shape->rank == 1 && shape->sizes[0] == 0))
+        shape->sizes = NULL;
+    return true;
+}
+
+static bool sample_fits(int index)
+{
+    const struct storage *storage = storage_of(samples[index]);
+    struct tensor_shape shape;
+    return storage->data && storage->device.type == CPU_DEVICE && storage->device.index == -1 &&
+           storage->bytes == recipes[index].bytes && tensor_read_shape(samples[index], &shape) &&
+           shape.type == recipes[index].type && shape.rank == SAMPLE_RANK && shape.sizes &&
+           memcmp(shape.sizes, recipes[index].sizes, sizeof(recipes[index].sizes)) == 0;
+}
+
+static bool find_offsets(void)
+{
+    /* After the vtable come two counts of 1, in two words or in one. */
+    const int64_t *words = (const int64_t *)samples[0];
+    bool has_wide_counts = words[1] == 1 && words[2] == 1;
+    if (!has_wide_counts && words[1] != (INT64_C(1) << 32 | 1))
+        return false;
+    offsets.members = (has_wide_counts ? 3 : 2) * sizeof(int64_t);
+    for (size_t i = 1; i + SAMPLE_RANK <= HEAD_WORDS; i++) {
+        if (words[i - 1] == SAMPLE_RANK &&
+            memcmp(&words[i], recipes[0].sizes, sizeof(recipes[0].sizes)) == 0)
+            offsets.sizes = i * sizeof(int64_t);
+    }
+    return offsets.sizes && storage_of(samples[0]) && sample_fits(0) && sample_fits(1);
+}
+
+const char *tensors_calibrate(void *library)
+{
+    /* The result comes through a hidden first argument. The last is an empty optional. */
+    void (*make)(const tensor **result, const int64_t *sizes, size_t rank, int8_t type,
+                 bool is_pinned, uint16_t memory_format);
+    make = dlsym(library, EMPTY_CPU "St8optionalINS1_12MemoryFormatEE");
+    if (!make)
+        make = dlsym(library, EMPTY_CPU "NS1_8optionalINS1_12MemoryFormatEEE");
+    gradient_of = dlsym(library, "_ZNK3c1010TensorImpl4gradEv");
+    undefined = dlsym(library, "_ZN3c1019UndefinedTensorImpl10_singletonE");
+    tensor_class = dlsym(library, "THPVariableClass");
+    if (!make || !gradient_of || !undefined)
+        return "this build of PyTorch does not export its tensors";
+    for (int i = 0; i < SAMPLE_COUNT; i++)
+        make(&samples[i], recipes[i].sizes, SAMPLE_RANK, recipes[i].type, false, 0);
+    if (find_offsets())
+        return NULL;
+    offsets.sizes = 0;
+    return "this version's tensors have an unknown layout";
+}
+
+const tensor *tensors_sample(int index)
+{
+    return samples[index];
+}
+
+/* The low bit says which of the two owns the other. */
+static py_object *object_at(const tensor *of, size_t offset)
+{
+    char *tagged = python_pointer_at(of, offset);
+    return (py_object *)(tagged - ((uintptr_t)tagged & 1));
+}
+
+/* An object and its tensor point at each other. In older releases a flag comes first. */
+static void find_object_offsets(py_object *object)
+{
+    size_t in_object = sizeof(py_object);
+    if ((uint64_t)integer_at(object, in_object) <= 1)
+        in_object += sizeof(int64_t);
+    const tensor *of = python_pointer_at(object, in_object);
+    for (size_t offset = offsets.members; of && offset < offsets.sizes; offset += sizeof(void *)) {
+        if (object_at(of, offset) == object) {
+            offsets.in_object = in_object;
+            offsets.object = offset;
+        }
+    }
+}
+
+const tensor *tensor_of(py_object *object)
+{
+    if (!offsets.sizes || !tensor_class || !python_is_instance(object, *tensor_class))
+        return NULL;
+    if (!offsets.object)
+        find_object_offsets(object);
+    const tensor *of = offsets.object ? python_pointer_at(object, offsets.in_object) : NULL;
+    return of == undefined ? NULL : of;
+}
+
+const tensor *tensor_gradient(const tensor *of)
+{
+    const tensor *gradient = of ? *gradient_of(of) : NULL;
+    return gradient == undefined ? NULL : gradient;
+}
+
+struct tensor_storage tensor_storage(const tensor *of)
+{
+    static struct python_name local = {.text = "_local_tensor"};
+    for (int wrappers = 0; of && wrappers <= MAX_WRAPPERS; wrappers++) {
+        const struct storage *storage = storage_of(of);
+        if (storage && storage->data)
+            return (struct tensor_storage){storage->data, storage->device};
+        of = tensor_of(python_attribute(object_at(of, offsets.object), &local));
+    }
+    return (struct tensor_storage){0};
+}

@@ -1,0 +1,54 @@
+/* Reads tensors from PyTorch's memory. Its own accessors are inline, and can throw or print. */
+#ifndef AGENT_PYTORCH_TENSORS_H
+#define AGENT_PYTORCH_TENSORS_H
+
+#include "agent/python/api.h"
+
+#include <stddef.h>
+
+/* c10::TensorImpl */
+typedef struct tensor tensor;
+
+enum {
+    CPU_DEVICE = 0,
+    CUDA_DEVICE = 1
+};
+
+/* c10::Device */
+struct device {
+    int8_t type, index;
+};
+
+struct tensor_storage {
+    const void *data; /* NULL if it has none */
+    struct device device;
+};
+
+struct tensor_shape {
+    int type;             /* c10::ScalarType */
+    const int64_t *sizes; /* NULL if they are symbolic or ragged */
+    size_t rank;
+};
+
+/* Finds the layout from tensors of our own making. Returns why it could not, or NULL; then the
+ * rest may be called. `library` resolves PyTorch's symbols. */
+const char *tensors_calibrate(void *library);
+
+/* Two small host tensors that live as long as the process. */
+const tensor *tensors_sample(int index);
+
+/* False for an undefined tensor. */
+bool tensor_read_shape(const tensor *of, struct tensor_shape *shape);
+
+/* The rest needs the GIL and a quiet interpreter. Each takes NULL. */
+
+/* NULL if the object is no tensor. */
+const tensor *tensor_of(py_object *object);
+
+/* NULL if it has none. */
+const tensor *tensor_gradient(const tensor *of);
+
+/* For a DTensor, that of its local shard. */
+struct tensor_storage tensor_storage(const tensor *of);
+
+#endif
