@@ -42,7 +42,7 @@ static void watch_for_exit(void)
     if (!add || add->type != py.PyCFunction_Type)
         return;
     py_object *function = py.PyCFunction_NewEx(&definition, NULL, NULL);
-    py.Py_DecRef(function ? py.PyObject_CallOneArg(add, function) : NULL);
+    py.Py_DecRef(function ? py.PyObject_CallFunctionObjArgs(add, function, NULL) : NULL);
     py.Py_DecRef(function);
     py.PyErr_Clear();
     is_watching = true;
