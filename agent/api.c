@@ -49,6 +49,13 @@ static void op_compute_end(steptape_op op)
     timer_phase(op, TAPE_COMPUTE_ENDED);
 }
 
+static void pool_block(int device, const void *address, int64_t bytes)
+{
+    tape_recorder_start();
+    tape_put(TAPE_POOL_BLOCK,
+             &(struct tape_block){device, (int64_t)(uintptr_t)address, bytes, -1, -1, 0});
+}
+
 __attribute__((visibility("default"))) const struct steptape_api steptape_api_table = {
     .size = sizeof(struct steptape_api),
     .step = step,
@@ -59,4 +66,5 @@ __attribute__((visibility("default"))) const struct steptape_api steptape_api_ta
     .op_compute_start = op_compute_start,
     .op_compute_end = op_compute_end,
     .op_end = timer_end,
+    .pool_block = pool_block,
 };

@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -28,7 +29,7 @@ enum {
     MAX_DESCRIPTORS = 1 << 20
 };
 
-static _Atomic bool has_no_follower;
+static _Atomic bool has_no_follower, is_put_off;
 
 /* The two clones below share our memory until they exec or end, while this thread is suspended.
  * So they make only system calls, and report through this struct. */
@@ -106,7 +107,7 @@ static int launch_follower(const char *run_folder)
 
 /* We never try the follower's lock here: a fork of the job at that moment would keep it forever.
  * A follower that finds the lock taken just ends. */
-void follower_start(const char *run_folder)
+static void start_now(const char *run_folder)
 {
     int error = launch_follower(run_folder);
     has_no_follower = error != 0;
@@ -114,6 +115,23 @@ void follower_start(const char *run_folder)
         tape_warn("cannot start the steptape program beside %s: %s; for the results, run "
                   "`steptape summary %s` afterwards",
                   settings.library, strerror(-error), run_folder);
+}
+
+/* Orphans come back to a container's first process, or to a subreaper, whose wait() would then
+ * never end. Such a job gets its follower only as it exits. */
+void follower_start(const char *run_folder)
+{
+    int is_subreaper = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
+    is_put_off = is_subreaper || getpid() == 1;
+    if (!is_put_off)
+        start_now(run_folder);
+}
+
+void follower_start_if_put_off(void)
+{
+    if (atomic_exchange(&is_put_off, false))
+        start_now(settings.run_folder);
 }
 
 void follower_relay_summary(const char *tape_folder)

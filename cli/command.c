@@ -20,8 +20,13 @@ static const struct {
     {{"format", required_argument, NULL, 'f'}, OPTION_FORMAT},
     {{"all", no_argument, NULL, 'a'}, OPTION_ALL},
     {{"quiet", no_argument, NULL, 'q'}, OPTION_QUIET},
+    {{"at", required_argument, NULL, 'A'}, OPTION_MEMORY},
+    {{"by", required_argument, NULL, 'B'}, OPTION_MEMORY},
+    {{"nodes", no_argument, NULL, 'N'}, OPTION_MEMORY},
+    {{"history", no_argument, NULL, 'H'}, OPTION_MEMORY},
     {{"self-test", no_argument, NULL, 't'}, OPTION_SELF_TEST},
     {{"cupti", required_argument, NULL, 'c'}, OPTION_CUPTI},
+    {{"shapes", no_argument, NULL, 'S'}, OPTION_SHAPES},
     {{"step-marker", required_argument, NULL, 'm'}, OPTION_PROCESS | OPTION_STEP_MARKER},
 };
 
@@ -50,9 +55,14 @@ static bool parse_number(const char *option, const char *text, int64_t lowest, i
 static bool set_option(struct options *options, int letter, const char *value)
 {
     options->json |= letter == 'j';
+    options->nodes |= letter == 'N';
+    options->history |= letter == 'H';
+    options->at = letter == 'A' ? value : options->at;
+    options->by = letter == 'B' ? value : options->by;
     options->all |= letter == 'a';
     options->quiet |= letter == 'q';
     options->self_test |= letter == 't';
+    options->shapes |= letter == 'S';
     options->output = letter == 'o' ? value : options->output;
     options->format = letter == 'f' ? value : options->format;
     options->cupti = letter == 'c' ? value : options->cupti;
@@ -124,12 +134,13 @@ bool command_load(const struct options *options, struct input *input)
         return false;
     }
     if (options->step_marker && *options->step_marker && !has_steps(input)) {
-        command_fail(
-            "no range or op matches the step marker \"%s\"; `steptape show scope` lists names",
-            options->step_marker);
+        command_fail("no range or op matches the step marker \"%s\"; a timeline shows their names",
+                     options->step_marker);
         input_free(input);
         return false;
     }
+    array_for_each (path, input->empty_files)
+        text_line(stderr, "steptape: warning: %s is empty, and is left out", *path);
     int64_t kept = 0;
     array_for_each (each, input->processes) {
         const struct process *process = &(*each)->process;

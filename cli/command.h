@@ -28,10 +28,14 @@ enum option_bit {
     /* Not an option: the first operand ends them, because it starts another command. */
     OPERANDS_ARE_A_COMMAND = 1 << 9,
     OPTION_STEP_MARKER = 1 << 10,
+    OPTION_SHAPES = 1 << 11,
+    OPTION_MEMORY = 1 << 12, /* --at, --by, --nodes and --history */
 };
 
 struct options {
-    bool json, all, quiet, self_test;
+    bool json, all, quiet, self_test, shapes;
+    bool nodes, history;
+    const char *at, *by;
     int64_t step, rank, pid; /* NONE if not given */
     const char *output, *format, *cupti, *step_marker;
     char **operands;
@@ -47,7 +51,7 @@ struct command {
 };
 
 extern const struct command run_command, follow_command, summary_command, steps_command,
-    show_command, timeline_command, export_command, doctor_command, probe_command;
+    show_command, memory_command, timeline_command, export_command, doctor_command, probe_command;
 
 /* Parses the arguments after the command's name, and runs it. */
 int command_main(const struct command *command, int argc, char **argv);

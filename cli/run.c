@@ -1,4 +1,4 @@
-/* `run` is three processes: the job, a follower, and this one, which only waits. So nothing that
+/* `run` leaves the job and its follower to other processes, and only waits. So nothing that
  * happens to the follower can change how the job ends. */
 #include "cli/command.h"
 #include "cli/recording/environment.h"
@@ -17,7 +17,8 @@
 
 /* For other ranks in the same folder, and the job's stragglers, before we leave them behind. */
 enum {
-    WAIT_FOR_OTHERS_MS = 1000
+    WAIT_FOR_OTHERS_MS = 1000,
+    WAIT_FOR_RESULTS_MS = 30000,
 };
 
 /* Creates nothing that stays: a job with nothing to record leaves no files. */
@@ -41,6 +42,11 @@ static int by_rank(const void *a, const void *b)
                  (uint64_t)((const struct finished *)b)->rank);
 }
 
+static void print_hint(const char *run_folder)
+{
+    text_line(stderr, "steptape: for the results, run `steptape summary %s`", run_folder);
+}
+
 static void print_summaries(struct follower *follower)
 {
     bool printed = false;
@@ -51,8 +57,7 @@ static void print_summaries(struct follower *follower)
     }
     char **tapes = input_list_tapes(follower->run_folder);
     if (tapes && !printed)
-        text_line(stderr, "steptape: for the results, run `steptape summary %s`",
-                  follower->run_folder);
+        print_hint(follower->run_folder);
     input_free_paths(tapes);
 }
 
@@ -89,25 +94,27 @@ static void follow_job(const char *run_folder, int link, bool is_quiet)
 /* Returns our end of the link, or -1. */
 static int start_follower(const char *run_folder, bool is_quiet)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return -1;
-    pid_t follower = fork();
-    if (follower == 0) {
-        close(ends[0]);
-        follow_job(run_folder, ends[1], is_quiet);
+    bool is_follower;
+    int link = job_fork_helper(&is_follower);
+    if (is_follower) {
+        follow_job(run_folder, link, is_quiet);
         _exit(EXIT_DONE);
     }
-    close(ends[1]);
-    return ends[0];
+    return link;
 }
 
-static void wait_for_results(int link)
+/* A follower that is stuck, say on a stalled disk, must not keep the job's allocation. */
+static void wait_for_results(int link, const char *run_folder)
 {
-    char nothing;
     shutdown(link, SHUT_WR);
-    while (read(link, &nothing, 1) < 0 && errno == EINTR)
-        continue;
+    for (int waited = 0; poll(&(struct pollfd){link, POLLIN, 0}, 1, FOLLOWER_POLL_MS) <= 0;
+         waited += FOLLOWER_POLL_MS) {
+        if (waited > WAIT_FOR_RESULTS_MS ||
+            (waited > WAIT_FOR_OTHERS_MS && job_was_told_to_stop())) {
+            print_hint(run_folder);
+            break;
+        }
+    }
     close(link);
 }
 
@@ -122,7 +129,9 @@ static int prepare(const struct options *options, const char *run_folder, struct
         setenv("STEPTAPE_CUPTI", options->cupti, true);
     if (options->step_marker)
         setenv("STEPTAPE_STEP_MARKER", options->step_marker, true);
-    char *aside = results_set_aside(run_folder, tape_rank());
+    if (options->shapes)
+        setenv("STEPTAPE_SHAPES", "1", true);
+    char *aside = results_set_aside(run_folder, tape_rank(), true);
     if (aside)
         text_line(stderr, "steptape: moved the earlier run to %s", aside);
     free(aside);
@@ -150,25 +159,27 @@ static int run(const struct options *options)
         link = start_follower(run_folder, is_quiet);
     int wait_status = job_run(options->operands);
     if (link >= 0)
-        wait_for_results(link);
+        wait_for_results(link, run_folder);
     return job_pass_on_status(wait_status);
 }
 
 const struct command run_command = {
     "run",
     "Record a job",
-    "Usage: steptape run [-o DIR] [--quiet] [--cupti FILE] [--step-marker REGEX]\n"
+    "Usage: steptape run [-o DIR] [--shapes] [--quiet] [--cupti FILE] [--step-marker REGEX]\n"
     "                    -- COMMAND [ARGUMENT...]\n\n"
     "Runs the command unchanged and records it, with the processes that it starts. Exits as the\n"
     "command does. LD_PRELOAD=libsteptape.so does the same, with the variables below.\n\n"
     "  -o, --output DIR  The run folder (STEPTAPE_OUTPUT); by default a new one in steptape-out.\n"
     "                    %h is the host, %p the pid and %q{VAR} a variable. Ranks may share it.\n"
+    "  --shapes          Also record the shapes and dtypes of ops' inputs (STEPTAPE_SHAPES=1).\n"
     "  --quiet           Print no summary at the end (STEPTAPE_QUIET=1).\n"
-    "  --cupti FILE      Use this libcupti, not the job's own (STEPTAPE_CUPTI).\n"
+    "  --cupti FILE      Use this libcupti, or with `none` leave CUPTI alone (STEPTAPE_CUPTI).\n"
     "  --step-marker REGEX\n"
     "                    End a step wherever a range or op with a matching name ends\n"
     "                    (STEPTAPE_STEP_MARKER).\n\n"
     "  steptape run -o out -- python train.py\n",
-    OPTION_OUTPUT | OPTION_QUIET | OPTION_CUPTI | OPTION_STEP_MARKER | OPERANDS_ARE_A_COMMAND,
+    OPTION_OUTPUT | OPTION_SHAPES | OPTION_QUIET | OPTION_CUPTI | OPTION_STEP_MARKER |
+        OPERANDS_ARE_A_COMMAND,
     run,
 };

@@ -24,7 +24,7 @@ static void add_figures(cJSON *object, const struct node_figures *figures, bool 
         {"requested_bytes", figures->requested_bytes},
         {"peak_bytes", figures->peak_bytes},
         {"residual_bytes", figures->residual_bytes},
-        {"output_bytes", figures->residual_bytes},
+        {"output_bytes", figures->residual_bytes - figures->persistent_bytes},
         {"parameters", 0},
         {"float_ops", 0},
     };

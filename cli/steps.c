@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/render/caveats.h"
+#include "cli/render/interludes.h"
 #include "cli/render/summary.h"
 #include "cli/render/table.h"
 #include "cli/render/text.h"
@@ -48,13 +49,28 @@ static struct short_text cell(const struct profile *profile, const struct step *
     return peak == NONE ? (struct short_text){"-"} : text_bytes(peak);
 }
 
+static bool has_devices(const struct column *columns)
+{
+    return columns && columns[0].figure == BUSY;
+}
+
+static void add_row(struct table *table, const struct profile *profile, const struct step *step,
+                    const struct column *columns)
+{
+    TABLE_ROW(table, step->interlude ? interlude_name(step) : text_count(step->number).text,
+              text_time(step->end - step->start).text, text_time(step->host_ns).text);
+    if (has_devices(columns))
+        table_add(table, bounded(step, text_count(step->device_events)).text);
+    array_for_each (column, columns)
+        table_add(table, cell(profile, step, column).text);
+}
+
 static void print_table(const struct profile *profile)
 {
     struct column *columns = choose_columns(profile);
-    bool has_devices = columns && columns[0].figure == BUSY;
     struct table table = {0};
     TABLE_ROW(&table, "step", "wall", "host in ops");
-    if (has_devices)
+    if (has_devices(columns))
         table_add(&table, "device events");
     array_for_each (column, columns) {
         char heading[64];
@@ -62,13 +78,12 @@ static void print_table(const struct profile *profile)
                  column->figure == BUSY ? "busy" : "peak");
         table_add(&table, heading);
     }
+    int64_t next = 0;
     array_for_each (step, profile->steps) {
-        TABLE_ROW(&table, text_count(step->number).text, text_time(step->end - step->start).text,
-                  text_time(step->host_ns).text);
-        if (has_devices)
-            table_add(&table, bounded(step, text_count(step->device_events)).text);
-        array_for_each (column, columns)
-            table_add(&table, cell(profile, step, column).text);
+        add_row(&table, profile, step, columns);
+        while (next < arrlen(profile->interludes) &&
+               profile->interludes[next].number <= step->number)
+            add_row(&table, profile, &profile->interludes[next++], columns);
     }
     table_print(&table, stdout);
     arrfree(columns);
@@ -98,6 +113,7 @@ static void print_json(const struct input *input)
         json_add_if_known(process, "pid", (*profile)->process.pid);
         caveats_add_json(process, *profile);
         cJSON_AddItemToObject(process, "steps", summary_steps_json(*profile));
+        interludes_add_json(process, *profile);
     }
     json_print(document);
 }
@@ -115,10 +131,11 @@ static int steps(const struct options *options)
 const struct command steps_command = {
     "steps",
     "A row of figures for each step",
-    "Usage: steptape steps [--json] [--rank N] [--pid N] [INPUT...]\n\n"
-    "Each step's wall time, host time in ops, and per device its busy time and peak "
-    "memory.\n" INPUT_HELP "\n"
-    "  steptape steps out\n",
+    "Usage: steptape steps [--json] [--rank N] [--pid N] [--step-marker REGEX] [INPUT...]\n\n"
+    "Each step's wall time, host time in ops, and per device its busy time and peak memory.\n"
+    "Evaluation and checkpoint saves have rows of their own, and are no steps.\n" INPUT_HELP "\n"
+    "  steptape steps out\n"
+    "  steptape steps --step-marker '^decode$' out\n",
     OPTION_JSON | OPTION_PROCESS,
     steps,
 };

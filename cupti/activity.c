@@ -130,6 +130,8 @@ static void put_memory(const void *record, const struct clock_history *clock)
         .when = instant(clock, activity_memory_time(record)),
         .from_pool = activity_memory_is_async(record) != 0,
     };
+    if (memory.from_pool)
+        memory.pool_bytes = (int64_t)activity_memory_pool_bytes(record);
     tape_put(TAPE_DRIVER_MEMORY, &memory);
 }
 

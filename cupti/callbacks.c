@@ -164,7 +164,10 @@ static void put_virtual_memory(CUpti_CallbackId id, const void *parameters)
 
 static void on_call_entry(const struct known_call *known, const CUpti_CallbackData *data)
 {
-    struct tape_call call = {data->correlationId, known->name, known->rule->kind};
+    struct tape_call call = {data->correlationId, known->name, known->rule->kind, 0};
+    /* In both layers the executable graph is the first argument. */
+    if (call.kind == TAPE_CALL_GRAPH && data->functionParams)
+        call.graph = (int64_t)(uintptr_t) * (void *const *)data->functionParams;
     if (open_call.depth++) {
         if (data->correlationId != open_call.correlation)
             tape_put(TAPE_CALL_ALIAS, &call);

@@ -78,6 +78,8 @@ static void *open_in_toolkit(void)
 static void *open_library(void)
 {
     const char *chosen = getenv("STEPTAPE_CUPTI");
+    if (chosen && strcmp(chosen, "none") == 0)
+        return NULL;
     if (chosen && *chosen) {
         void *handle = dlopen(chosen, RTLD_LAZY);
         if (!handle)

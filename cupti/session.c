@@ -132,7 +132,7 @@ static bool stop(enum state how, int limit_ms)
     return is_first;
 }
 
-static void stop_at_exit(void)
+void cupti_session_end(void)
 {
     int saved_errno = errno;
     stop(EXITING, 2 * EXIT_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS);
@@ -210,10 +210,10 @@ __attribute__((visibility("default"))) int InitializeInjection(void)
     if (atomic_compare_exchange_strong(&state, &expected, ATTACHING)) {
         tape_recorder_start();
         bool attached = attach();
-        put_source(attached, attached ? cupti.path : "CUPTI could not be used");
+        put_source(attached, attached ? cupti.path : "CUPTI was switched off, missing or in use");
         /* Registered now, so that it runs before the driver's and CUPTI's own clean-up. */
         if (attached)
-            atexit(stop_at_exit);
+            atexit(cupti_session_end);
         state = attached ? ATTACHED : STOPPED;
         tape_wake(&state);
     } else if (expected == REFUSED && atomic_compare_exchange_strong(&state, &expected, STOPPED)) {

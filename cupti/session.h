@@ -2,6 +2,9 @@
 #ifndef CUPTI_SESSION_H
 #define CUPTI_SESSION_H
 
+/* Collects the last records, waiting a bounded time. Safe in a signal handler. */
+void cupti_session_end(void);
+
 /* Gives CUPTI up for good, because another client is about to use it. */
 void cupti_session_yield(void);
 

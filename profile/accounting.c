@@ -50,6 +50,7 @@ static void add_block(struct builder *builder, const struct block_event *block)
     struct share *share = &builder->shares.all[index];
     share->requested_bytes += MAX(block->bytes, 0);
     share->residual_bytes += block->bytes;
+    share->persistent_bytes += block->is_persistent ? block->bytes : 0;
     share->peak_bytes = MAX(share->peak_bytes, share->residual_bytes);
 }
 
@@ -135,6 +136,8 @@ void node_figures_add(struct node_figures *sum, const struct node_figures *more)
     sum->requested_bytes += more->requested_bytes;
     sum->peak_bytes += more->peak_bytes;
     sum->residual_bytes += more->residual_bytes;
+    sum->persistent_bytes += more->persistent_bytes;
+    sum->most_persistent_bytes = MAX(sum->most_persistent_bytes, more->most_persistent_bytes);
 }
 
 void figure_table_add(struct figure_table *table, const struct node_figures *figures)
@@ -165,6 +168,7 @@ void figure_table_add_detail(struct figure_table *table, const struct detail *de
             .requested_bytes = share->requested_bytes,
             .peak_bytes = share->peak_bytes,
             .residual_bytes = share->residual_bytes,
+            .persistent_bytes = share->persistent_bytes,
         };
         figure_table_add(table, &figures);
     }

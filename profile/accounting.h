@@ -9,10 +9,11 @@ struct share {
     int64_t run, device;
     bool has_host_time; /* true for one share of each run that is not a scope */
     int64_t device_events, accelerator_ns;
-    int64_t requested_bytes; /* all that the run allocated */
-    int64_t peak_bytes;      /* the most of that which was live at once */
-    int64_t residual_bytes;  /* what was still live when it ended */
-    int64_t next;            /* the run's next share */
+    int64_t requested_bytes;  /* all that the run allocated */
+    int64_t peak_bytes;       /* the most of that which was live at once */
+    int64_t residual_bytes;   /* what was still live when it ended */
+    int64_t persistent_bytes; /* what of that outlives the next step */
+    int64_t next;             /* the run's next share */
 };
 
 struct shares {

@@ -25,6 +25,16 @@ struct span {
     int64_t run;                        /* NONE for an op that is folded into another */
     int64_t waited;                     /* from being scheduled to `start` */
     int64_t compute_start, compute_end; /* 0 if not given */
+    string_id shapes;
+};
+
+enum run_trait {
+    RUN_FORWARD = 1, /* in a module, or seen by autograd */
+    RUN_BACKWARD = 2,
+    RUN_RECOMPUTED = 4, /* a checkpointed forward, run again during backward */
+    RUN_OPTIMIZER = 8,
+    RUN_COMPILED = 16,   /* its module and source are those of the whole graph */
+    RUN_UNSHARDING = 32, /* FSDP gathers parameters */
 };
 
 /* One execution of a node. */
@@ -37,6 +47,8 @@ struct run {
     int64_t has_transfer; /* if so, the next three describe its collective; -1 if unknown */
     string_id group;
     int64_t sequence, bytes;
+    string_id module, source; /* for backward work, those of its forward op; 0 if unknown */
+    int64_t traits;
 };
 
 /* A CUDA runtime or driver call. */
@@ -64,7 +76,8 @@ struct work {
 /* The levels count the same bytes in different ways, and are never added together. */
 enum memory_level {
     LEVEL_TENSORS = 0,
-    LEVEL_DRIVER = 1
+    LEVEL_DRIVER = 1,
+    LEVEL_POOL = 2, /* reported through steptape.h */
 };
 
 /* An allocation (bytes > 0) or a free, in time order within each level. */
@@ -75,6 +88,7 @@ struct block_event {
     int64_t allocated, reserved; /* afterwards; reserved is NONE if unknown */
     int64_t node;                /* the block's holder; NONE if its allocation was not seen */
     int64_t run;                 /* that allocated the block, if in this step */
+    int64_t is_persistent;       /* an allocation that outlives the next step */
 };
 
 /* What was live when the step began: a row per holder, and one with node NONE for the totals. */
@@ -92,6 +106,8 @@ struct node_figures {
     int64_t host_ns, accelerator_ns;
     int64_t host_micros, accelerator_micros; /* rounded once per step */
     int64_t requested_bytes, peak_bytes, residual_bytes;
+    int64_t persistent_bytes;      /* part of residual_bytes */
+    int64_t most_persistent_bytes; /* in sums: of any one step */
 };
 
 enum keep_reason {
@@ -123,7 +139,13 @@ struct detail {
 
 int64_t detail_size(const struct detail *detail);
 
-/* The level that describes a device in this step: tensors if a framework reports them. */
+/* Higher for a level that says more: tensors, then a pool, then the driver. */
+static inline int memory_level_rank(int64_t level)
+{
+    return level == LEVEL_TENSORS ? 2 : level == LEVEL_POOL;
+}
+
+/* The level that describes a device in this step. */
 enum memory_level detail_memory_level(const struct detail *detail, int64_t device);
 
 void detail_free(struct detail *detail);

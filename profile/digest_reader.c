@@ -112,8 +112,16 @@ static bool is_consistent(const struct profile *profile)
         sound &= IS_INDEX(collective->node, profile->nodes);
     array_for_each (figures, profile->node_totals)
         sound &= IS_INDEX(figures->node, profile->nodes);
-    array_for_each (holder, profile->holders)
-        sound &= IS_INDEX(holder->node, profile->nodes);
+    array_for_each (site, profile->sites)
+        sound &= IS_INDEX(site->node, profile->nodes);
+    array_for_each (snapshot, profile->snapshots)
+        sound &= IS_INDEX(snapshot->site, profile->sites) ||
+                 (snapshot->site == NONE && snapshot->purpose != SNAPSHOT_FAILURE);
+    array_for_each (block, profile->held_blocks)
+        sound &=
+            IS_INDEX(block->site, profile->sites) && block->kind >= 0 && block->kind < KIND_COUNT;
+    array_for_each (growth, profile->growth)
+        sound &= IS_INDEX(growth->site, profile->sites);
     array_for_each (detail, profile->kept)
         sound &= detail_is_consistent(profile, detail);
     return sound;

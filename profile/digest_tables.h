@@ -34,9 +34,10 @@ static const struct digest_table profile_tables[] = {
     TABLE(12, profile, step_devices), TABLE(13, profile, collectives),
     TABLE(22, profile, interludes),   TABLE(14, profile, node_totals),
     TABLE(15, profile, devices),      TABLE(16, profile, ops),
-    TABLE(17, profile, memory),       TABLE(18, profile, holders),
-    TABLE(19, profile, threads),      TABLE(20, profile, losses),
-    TABLE(21, profile, warnings),
+    TABLE(17, profile, memory),       TABLE(18, profile, sites),
+    TABLE(23, profile, snapshots),    TABLE(24, profile, held_blocks),
+    TABLE(25, profile, growth),       TABLE(19, profile, threads),
+    TABLE(20, profile, losses),       TABLE(21, profile, warnings),
 };
 
 /* These belong to the last DIGEST_DETAIL before them. */

@@ -24,7 +24,10 @@ void profile_free(struct profile *profile)
     arrfree(profile->devices);
     arrfree(profile->ops);
     arrfree(profile->memory);
-    arrfree(profile->holders);
+    arrfree(profile->sites);
+    arrfree(profile->snapshots);
+    arrfree(profile->held_blocks);
+    arrfree(profile->growth);
     arrfree(profile->threads);
     arrfree(profile->losses);
     arrfree(profile->warnings);
@@ -91,6 +94,17 @@ const struct memory *profile_find_memory(const struct profile *profile, int64_t 
     return NULL;
 }
 
+const struct snapshot *profile_snapshot(const struct profile *profile, const struct memory *memory,
+                                        enum snapshot_purpose purpose)
+{
+    array_for_each (snapshot, profile->snapshots) {
+        if (snapshot->device == memory->device && snapshot->level == memory->level &&
+            snapshot->purpose == purpose)
+            return snapshot;
+    }
+    return NULL;
+}
+
 const struct detail *profile_kept_for(const struct profile *profile, enum keep_reason reason)
 {
     array_for_each (detail, profile->kept) {
@@ -137,23 +151,18 @@ enum step_class profile_averaged_class(const struct profile *profile)
     return (enum step_class)best;
 }
 
-static int64_t *averaged_walls(const struct profile *profile)
-{
-    enum step_class averaged = profile_averaged_class(profile);
-    int64_t *walls = NULL;
-    array_for_each (step, profile->steps) {
-        if (step->step_class == averaged)
-            arrput(walls, step->end - step->start);
-    }
-    return walls;
-}
-
 int64_t profile_averaged_count(const struct profile *profile)
 {
-    int64_t *walls = averaged_walls(profile);
-    int64_t count = arrlen(walls);
-    arrfree(walls);
+    enum step_class averaged = profile_averaged_class(profile);
+    int64_t count = 0;
+    array_for_each (step, profile->steps)
+        count += step->step_class == averaged;
     return count;
+}
+
+bool profile_is_timed(const struct profile *profile, const struct step *step)
+{
+    return step->step_class != CLASS_WARM_UP || arrlast(profile->steps).step_class == CLASS_WARM_UP;
 }
 
 static int ascending(const void *a, const void *b)
@@ -163,7 +172,11 @@ static int ascending(const void *a, const void *b)
 
 int64_t profile_median_wall(const struct profile *profile)
 {
-    int64_t *walls = averaged_walls(profile);
+    int64_t *walls = NULL;
+    array_for_each (step, profile->steps) {
+        if (profile_is_timed(profile, step))
+            arrput(walls, step->end - step->start);
+    }
     if (!walls)
         return 0;
     array_sort(walls, ascending);
@@ -175,10 +188,14 @@ int64_t profile_median_wall(const struct profile *profile)
 bool profile_is_main_memory(const struct profile *profile, const struct memory *memory)
 {
     bool has_gpu_memory = arrlast(profile->memory).device != HOST_DEVICE;
-    if (!memory->events || (memory->device == HOST_DEVICE && has_gpu_memory))
+    if (memory->device == HOST_DEVICE && has_gpu_memory)
         return false;
-    const struct memory *tensors = profile_find_memory(profile, memory->device, LEVEL_TENSORS);
-    return memory == tensors || !tensors || !tensors->events;
+    array_for_each (other, profile->memory) {
+        if (other->device == memory->device &&
+            memory_level_rank(other->level) > memory_level_rank(memory->level))
+            return false;
+    }
+    return true;
 }
 
 bool profile_is_simulated(const struct profile *profile)

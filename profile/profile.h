@@ -120,12 +120,58 @@ struct memory {
     int64_t failed_requests;
 };
 
-/* Bytes live at the peak of `allocated`. */
-struct holder {
-    int64_t device, level;
+/* A place that allocates. */
+struct site {
     int64_t node;
     string_id op; /* the innermost one that does more than allocate */
-    int64_t bytes;
+    string_id source, module;
+    int64_t traits; /* enum run_trait */
+};
+
+enum snapshot_purpose {
+    SNAPSHOT_PEAK,
+    SNAPSHOT_FAILURE, /* the last request that failed */
+    SNAPSHOT_ASKED,
+    SNAPSHOT_PURPOSE_COUNT,
+};
+
+/* One device and level at one moment. */
+struct snapshot {
+    int64_t device, level, purpose;
+    int64_t time;
+    int64_t allocated;
+    int64_t reserved, driver; /* NONE if unknown */
+    int64_t requested, site;  /* of a failure */
+    int64_t is_fatal;
+};
+
+enum block_kind {
+    KIND_UNKNOWN,
+    KIND_PARAMETERS,
+    KIND_UNSHARDED_PARAMETERS,
+    KIND_GRADIENTS,
+    KIND_OPTIMIZER_STATE,
+    KIND_ACTIVATIONS,
+    KIND_TEMPORARIES,
+    KIND_WORKSPACE,
+    KIND_COUNT,
+};
+
+/* A block that was live at a snapshot. */
+struct held_block {
+    int64_t snapshot, site;
+    string_id holder; /* its site's node, put under `module` if that owns it */
+    string_id module;
+    int64_t kind;
+    int64_t address, bytes;
+    int64_t allocated_at, freed_at; /* NONE if it never was */
+};
+
+/* A site whose live bytes rise step after step. */
+struct growth {
+    int64_t device, level, site;
+    int64_t first_step, last_step;
+    int64_t bytes_per_step, live_bytes;
 };
 
 /* Only while the reducer is inside a huge step. */
@@ -171,7 +217,10 @@ struct profile {
     struct device *devices;
     struct op_total *ops;
     struct memory *memory;
-    struct holder *holders;
+    struct site *sites;
+    struct snapshot *snapshots;
+    struct held_block *held_blocks;
+    struct growth *growth;
     struct thread_name *threads;
     struct loss *losses;
     struct warning *warnings;
@@ -202,6 +251,8 @@ const struct step *profile_find_step(const struct profile *profile, int64_t numb
 const struct step *profile_step_at(const struct profile *profile, int64_t time);
 const struct memory *profile_find_memory(const struct profile *profile, int64_t device,
                                          enum memory_level level);
+const struct snapshot *profile_snapshot(const struct profile *profile, const struct memory *memory,
+                                        enum snapshot_purpose purpose);
 const struct detail *profile_kept_for(const struct profile *profile, enum keep_reason reason);
 
 /* A recording without steps is given out whole as step 0. */
@@ -214,11 +265,13 @@ struct step_device profile_step_device(const struct profile *profile, const stru
 
 enum step_class profile_averaged_class(const struct profile *profile);
 
-/* Of the averaged steps. */
 int64_t profile_averaged_count(const struct profile *profile);
+
+/* Wall times need no device records, so they leave out only set-up. */
+bool profile_is_timed(const struct profile *profile, const struct step *step);
 int64_t profile_median_wall(const struct profile *profile);
 
-/* One level speaks for each GPU: tensors if known. The host's does only in a job without a GPU. */
+/* One level speaks for each GPU. The host's does only in a job without a GPU. */
 bool profile_is_main_memory(const struct profile *profile, const struct memory *memory);
 
 bool profile_is_simulated(const struct profile *profile);

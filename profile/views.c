@@ -16,9 +16,9 @@ static int by_time(const void *a, const void *b)
 static void divide(struct node_figures *sum, int64_t steps)
 {
     int64_t *const figures[] = {
-        &sum->runs,          &sum->device_events,      &sum->host_ns,         &sum->accelerator_ns,
-        &sum->host_micros,   &sum->accelerator_micros, &sum->requested_bytes, &sum->peak_bytes,
-        &sum->residual_bytes};
+        &sum->runs,           &sum->device_events,      &sum->host_ns,         &sum->accelerator_ns,
+        &sum->host_micros,    &sum->accelerator_micros, &sum->requested_bytes, &sum->peak_bytes,
+        &sum->residual_bytes, &sum->persistent_bytes};
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         *figures[i] = (*figures[i] + steps / 2) / steps;
 }
@@ -62,28 +62,6 @@ struct named_amount *view_innermost_ops(const struct profile *profile)
     array_for_each (op, profile->ops)
         arrput(rows,
                ((struct named_amount){profile_text(profile, op->op), op->sum_ns, op->events}));
-    array_sort(rows, by_amount);
-    return rows;
-}
-
-struct named_amount *view_holders(const struct profile *profile, const struct memory *memory,
-                                  enum grouping grouping)
-{
-    struct named_amount *rows = NULL;
-    struct map index = {0};
-    array_for_each (holder, profile->holders) {
-        if (holder->device != memory->device || holder->level != memory->level)
-            continue;
-        string_id name = grouping == BY_NODE ? profile->nodes[holder->node].name : holder->op;
-        int64_t row = map_get(&index, name, NONE);
-        if (row == NONE) {
-            map_put(&index, name, row = arrlen(rows));
-            arrput(rows,
-                   (struct named_amount){.name = name ? profile_text(profile, name) : NO_OP_NAME});
-        }
-        rows[row].amount += holder->bytes;
-    }
-    map_free(&index);
     array_sort(rows, by_amount);
     return rows;
 }

@@ -27,10 +27,6 @@ struct named_amount {
 /* Device time and events by the innermost op of their launch. Ties go by name. */
 struct named_amount *view_innermost_ops(const struct profile *profile);
 
-/* Bytes live at the peak; BY_OP goes by the innermost op. */
-struct named_amount *view_holders(const struct profile *profile, const struct memory *memory,
-                                  enum grouping grouping);
-
 struct collective_total {
     const char *node, *group;
     int64_t count, device_sum_ns;

@@ -66,7 +66,13 @@ int64_t tape_pid_space(void)
     return (int64_t)((uint64_t)chunk_checksum(boot, strlen(boot)) << 32 | (uint32_t)space.st_ino);
 }
 
-int64_t tape_start_ticks(int64_t pid)
+struct process_state {
+    bool has_lost_first_thread; /* which stays, as a zombie, while the others run */
+    long threads;
+    int64_t start_ticks;
+};
+
+static struct process_state read_state(int64_t pid)
 {
     enum {
         STATE = 3,
@@ -77,19 +83,29 @@ int64_t tape_start_ticks(int64_t pid)
     snprintf(path, sizeof(path), "/proc/%lld/stat", (long long)pid);
     read_line(line, sizeof(line), path);
 
+    struct process_state state = {.start_ticks = -1};
     const char *space = strrchr(line, ')');
-    char state = 0;
-    long threads = 0;
     for (int field = STATE; space && (space = strchr(space + 1, ' ')); field++) {
         if (field == STATE)
-            state = space[1];
+            state.has_lost_first_thread = space[1] == 'Z';
         if (field == THREADS)
-            threads = strtol(space, NULL, 10);
-        /* A process whose first thread has left is shown as a zombie while the others run. */
+            state.threads = strtol(space, NULL, 10);
         if (field == START_TIME)
-            return state == 'Z' && threads <= 1 ? -1 : strtoll(space, NULL, 10);
+            state.start_ticks = strtoll(space, NULL, 10);
     }
-    return -1;
+    return state;
+}
+
+int64_t tape_start_ticks(int64_t pid)
+{
+    struct process_state state = read_state(pid);
+    return state.has_lost_first_thread && state.threads <= 1 ? -1 : state.start_ticks;
+}
+
+bool tape_is_last_thread(void)
+{
+    struct process_state state = read_state(getpid());
+    return state.has_lost_first_thread && state.threads == 2;
 }
 
 enum tape_liveness tape_liveness(const struct tape_process *process)

@@ -4,6 +4,8 @@
 
 #include "tape/records.h"
 
+#include <stdbool.h>
+
 enum {
     TAPE_HOST_NAME_SIZE = 65,
     TAPE_THREAD_NAME_SIZE = 17
@@ -29,6 +31,9 @@ int64_t tape_pid_space(void);
 
 /* When the process started, in the kernel's ticks; -1 if it has ended. */
 int64_t tape_start_ticks(int64_t pid);
+
+/* Whether every other thread of this process has ended, the first one included. */
+bool tape_is_last_thread(void);
 
 enum tape_liveness tape_liveness(const struct tape_process *process);
 

@@ -75,7 +75,9 @@ static void add_loss(struct pass *pass, const char *cause, int64_t count)
 static int write_until_finished(struct tape_segments *segments)
 {
     for (int idle_drains = 0;;) {
-        bool last = state == FINISHING;
+        /* A process lasts as long as its last thread, and that must not be ours. */
+        bool last = state == FINISHING ||
+                    (idle_drains % IDLE_DRAINS_PER_WATERMARK == 2 && tape_is_last_thread());
         struct pass pass = {.segments = segments};
         int64_t watermark = tape_rings_drain(&(struct tape_drain){on_thread, on_record, &pass});
         add_loss(&pass, "host_records_dropped", tape_rings_take_dropped());
@@ -160,6 +162,11 @@ void tape_recorder_start(void)
         state = FAILED;
     }
     errno = saved_errno;
+}
+
+bool tape_recorder_is_started(void)
+{
+    return state != IDLE && identity.process.pid == getpid();
 }
 
 const char *tape_recorder_finish(void)

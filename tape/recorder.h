@@ -20,6 +20,9 @@ void tape_recorder_set_hooks(const struct tape_recorder_hooks *hooks);
 /* Cheap after the first call, which creates a thread: never call it under the job's own locks. */
 void tape_recorder_start(void);
 
+/* False also in the child of a vfork or a raw clone, which runs no fork handlers. */
+bool tape_recorder_is_started(void);
+
 /* Writes what is left and ends the tape, waiting a bounded time for the disk.
  * Returns the tape folder, or NULL if there is no whole tape. */
 const char *tape_recorder_finish(void);

@@ -18,6 +18,7 @@ const struct tape_layout tape_layouts[TAPE_KIND_COUNT] = {
     [TAPE_COLLECTIVE] = {FIELDS(tape_collective), NAME(tape_collective, group)},
     [TAPE_BLOCK] = {FIELDS(tape_block), 0},
     [TAPE_OUT_OF_MEMORY] = {FIELDS(tape_block), 0},
+    [TAPE_POOL_BLOCK] = {FIELDS(tape_block), 0},
     [TAPE_CALL_BEGIN] = {FIELDS(tape_call), NAME(tape_call, name)},
     [TAPE_CALL_ALIAS] = {FIELDS(tape_call), NAME(tape_call, name)},
     [TAPE_CALL_END] = {FIELDS(tape_call_end), 0},

@@ -48,6 +48,7 @@ enum tape_kind {
     TAPE_TENSOR = 28,
     TAPE_SHAPES = 29,
     TAPE_JOB_ERROR = 30,
+    TAPE_POOL_BLOCK = 31, /* a tape_block from steptape.h */
     TAPE_KIND_COUNT
 };
 
@@ -158,6 +159,7 @@ struct tape_call {
     int64_t correlation;
     tape_name name;
     int64_t kind;
+    int64_t graph; /* of a graph launch: tells graphs apart; 0 if unknown */
 };
 
 struct tape_call_end {
@@ -196,6 +198,7 @@ struct tape_driver_memory {
     int64_t bytes;
     int64_t when;
     int64_t from_pool;
+    int64_t pool_bytes; /* the size of that pool afterwards */
 };
 
 enum tape_virtual_action {
@@ -274,7 +277,7 @@ struct tape_tensor {
 
 /* TAPE_SHAPES is a tape_text that describes the inputs of the span which has just begun. */
 
-/* An exception that nothing caught is ending the job. */
+/* An exception that nothing caught is ending the job, or it exits with a failure status. */
 struct tape_job_error {
     int64_t is_out_of_memory; /* it, or one that caused it */
 };

@@ -9,10 +9,29 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+static struct stat first_stderr;
+
+void tape_remember_stderr(void)
+{
+    fstat(STDERR_FILENO, &first_stderr);
+}
+
+/* A job may close its stderr, and get that number again for a file or socket of its own. */
+static bool is_still_stderr(void)
+{
+    struct stat now;
+    return fstat(STDERR_FILENO, &now) == 0 &&
+           (S_ISCHR(now.st_mode) ||
+            (now.st_dev == first_stderr.st_dev && now.st_ino == first_stderr.st_ino));
+}
 
 void tape_write_stderr(const char *text, int64_t size)
 {
+    if (!is_still_stderr())
+        return;
     sigset_t broken_pipe, previous;
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);

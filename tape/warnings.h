@@ -10,7 +10,9 @@ void tape_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Counts lost data. `cause` becomes a key of the reports' "lost". */
 void tape_count_loss(const char *cause, int64_t count);
 
-/* Writes to stderr without the risk of a SIGPIPE. */
+void tape_remember_stderr(void);
+
+/* Writes to the stderr that was remembered, without the risk of a SIGPIPE. */
 void tape_write_stderr(const char *text, int64_t size);
 
 #endif

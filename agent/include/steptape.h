@@ -26,12 +26,13 @@ struct steptape_api {
     void (*op_compute_start)(steptape_op op);
     void (*op_compute_end)(steptape_op op);
     void (*op_end)(steptape_op op);
+    void (*pool_block)(int device, const void *address, int64_t bytes);
 };
 
 /* The agent, or NULL if the program runs without it. */
 static inline const struct steptape_api *steptape_agent(void)
 {
-    static const struct steptape_api absent = {0, 0, 0, 0, 0, 0, 0, 0, 0};
+    static const struct steptape_api absent = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     static const struct steptape_api *cached;
     const struct steptape_api *api = __atomic_load_n(&cached, __ATOMIC_ACQUIRE);
     if (!api) {
@@ -94,6 +95,20 @@ static inline void steptape_op_end(steptape_op op)
 {
     if (steptape_agent())
         steptape_agent()->op_end(op);
+}
+
+/* For a pool of your own: reports a block that it gives out on a GPU, or takes back. Call these
+ * under the pool's lock, so that they are in its order. */
+static inline void steptape_pool_allocate(int device, const void *address, size_t bytes)
+{
+    if (steptape_agent() && bytes)
+        steptape_agent()->pool_block(device, address, (int64_t)bytes);
+}
+
+static inline void steptape_pool_free(int device, const void *address, size_t bytes)
+{
+    if (steptape_agent() && bytes)
+        steptape_agent()->pool_block(device, address, -(int64_t)bytes);
 }
 
 #ifdef __cplusplus

@@ -182,7 +182,8 @@ static void add_share(struct builder *builder, const struct run *run, const stru
     memory->memory_micros = micros_at(builder, run->end);
     memory->requested_bytes = share->requested_bytes;
     memory->peak_bytes = share->peak_bytes;
-    memory->residual_bytes = memory->output_bytes = share->residual_bytes;
+    memory->residual_bytes = share->residual_bytes;
+    memory->output_bytes = share->residual_bytes - share->persistent_bytes;
     memory->allocator_bytes_in_use = in_use;
     APPEND(builder, execution->message, memory_execs, memory);
     cover(execution->message, memory->memory_micros, memory->memory_micros);

@@ -36,6 +36,12 @@ static void add_run(cJSON *args, const struct timeline *timeline, const struct r
     const struct profile *profile = timeline->profile;
     cJSON_AddStringToObject(args, run->is_scope ? "scope" : "node",
                             profile_node_name(profile, run->node));
+    if (run->source)
+        cJSON_AddStringToObject(args, "source", profile_text(profile, run->source));
+    if (run->traits & RUN_RECOMPUTED)
+        cJSON_AddTrueToObject(args, "recomputed");
+    if (run->traits & RUN_COMPILED)
+        cJSON_AddTrueToObject(args, "compiled");
     if (!run->has_transfer)
         return;
     if (run->group)
@@ -48,9 +54,13 @@ static void add_run(cJSON *args, const struct timeline *timeline, const struct r
 
 static void draw_span(struct timeline *timeline, struct track *track, const struct span *span)
 {
-    cJSON *args = span->run != NONE || span->kind == TAPE_SPAN_API_OP ? cJSON_CreateObject() : NULL;
+    cJSON *args = span->run != NONE || span->shapes || span->kind == TAPE_SPAN_API_OP
+                      ? cJSON_CreateObject()
+                      : NULL;
     if (span->run != NONE)
         add_run(args, timeline, &timeline->step->runs[span->run]);
+    if (span->shapes)
+        cJSON_AddStringToObject(args, "shapes", profile_text(timeline->profile, span->shapes));
     if (span->kind == TAPE_SPAN_API_OP) {
         json_add_integer(args, "scheduled_rel_ns", -span->waited);
         if (span->compute_start)

@@ -39,6 +39,11 @@ static void open_new_tapes(struct follower *follower)
     char **tapes = find_new_tapes(follower);
     if (tapes && follower->lock < 0)
         follower->lock = tape_lock_follower(follower->run_folder);
+    struct tape_process first;
+    if (tapes && follower->lock >= 0 && follower->sets_aside &&
+        tape_input_identify(tapes[0], &first))
+        free(results_set_aside(follower->run_folder, first.rank, false));
+    follower->sets_aside &= follower->lock < 0;
     for (int64_t i = 0; follower->lock >= 0 && i < arrlen(tapes); i++) {
         strings_add_text(&follower->seen, tapes[i]);
         arrput(follower->open, tape_input_open(tapes[i], &reduce_defaults, true));

@@ -11,7 +11,8 @@ enum {
 
 struct follower {
     const char *run_folder;
-    int lock; /* a descriptor, or -1 */
+    int lock;        /* a descriptor, or -1 */
+    bool sets_aside; /* earlier runs, on taking the lock: `run` has done that before its job */
     struct strings seen;
     struct tape_input **open;
     struct finished {

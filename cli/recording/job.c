@@ -4,7 +4,9 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +14,10 @@ enum {
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
     EXIT_SIGNAL_BASE = 128
+};
+
+enum {
+    WITNESS_WAIT_NS = 50000000
 };
 
 static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
@@ -24,16 +30,32 @@ void job_ignore_signals(void)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-/* What the terminal sends goes to the whole process group, so the job has it already. A hang-up
- * goes to the session's leader alone. */
-static bool needs_passing_on(const siginfo_t *signal, pid_t job)
+/* A signal for the whole process group, or for each process of a scheduler's job, has reached the
+ * job already, and a second one could interrupt its handler. Nothing in a signal says whether it
+ * was that kind, so an idle process beside the job says whether it got the same one. */
+static void bear_witness(int link)
 {
-    if (signal->si_code == SI_KERNEL)
-        return signal->si_signo == SIGHUP && getsid(0) == getpid();
-    return signal->si_pid != job;
+    prctl(PR_SET_NAME, "signal-witness");
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        close(fd);
+    for (int number; read(link, &number, sizeof(number)) == sizeof(number);) {
+        sigset_t only;
+        sigemptyset(&only);
+        sigaddset(&only, number);
+        bool got_it =
+            sigtimedwait(&only, NULL, &(struct timespec){.tv_nsec = WITNESS_WAIT_NS}) == number;
+        send(link, &got_it, sizeof(got_it), MSG_NOSIGNAL);
+    }
 }
 
-static int wait_for(pid_t job, const sigset_t *awaited)
+static bool was_witnessed(int witness, int number)
+{
+    bool got_it = false;
+    return send(witness, &number, sizeof(number), MSG_NOSIGNAL) > 0 &&
+           read(witness, &got_it, sizeof(got_it)) > 0 && got_it;
+}
+
+static int wait_for(pid_t job, const sigset_t *awaited, int witness)
 {
     for (;;) {
         int status;
@@ -41,9 +63,28 @@ static int wait_for(pid_t job, const sigset_t *awaited)
             return status;
         siginfo_t signal;
         if (sigwaitinfo(awaited, &signal) > 0 && signal.si_signo != SIGCHLD &&
-            needs_passing_on(&signal, job))
+            !was_witnessed(witness, signal.si_signo) && signal.si_pid != job)
             kill(job, signal.si_signo);
     }
+}
+
+int job_fork_helper(bool *is_helper)
+{
+    int ends[2];
+    *is_helper = false;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    *is_helper = fork() == 0;
+    close(ends[!*is_helper]);
+    return ends[*is_helper];
+}
+
+bool job_was_told_to_stop(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+           sigismember(&pending, SIGHUP);
 }
 
 int job_run(char *const *command)
@@ -57,14 +98,22 @@ int job_run(char *const *command)
     /* Were it ignored, the job's status would be thrown away. */
     sighandler_t inherited = signal(SIGCHLD, SIG_DFL);
 
+    bool is_witness;
+    int witness = job_fork_helper(&is_witness);
+    if (is_witness) {
+        bear_witness(witness);
+        _exit(EXIT_DONE);
+    }
     pid_t job = fork();
     if (job == 0) {
+        /* SIGKILL cannot be passed on, and would otherwise leave the job holding its GPU. */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
         signal(SIGCHLD, inherited);
         sigprocmask(SIG_SETMASK, &previous, NULL);
         execvp(command[0], command);
     }
     if (job > 0)
-        return wait_for(job, &awaited);
+        return wait_for(job, &awaited, witness);
     int code = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     command_fail("cannot run %s: %s", command[0], strerror(errno));
     if (job == 0)

@@ -2,12 +2,20 @@
 #ifndef CLI_RECORDING_JOB_H
 #define CLI_RECORDING_JOB_H
 
+#include <stdbool.h>
+
 /* Starts the command, passes signals on to it, and returns its wait status once it has ended.
  * One that cannot be started ends with 126 or 127, as in a shell. */
 int job_run(char *const *command);
 
 /* Ends this process in the same way, or returns the exit status to end with. */
 int job_pass_on_status(int wait_status);
+
+/* After job_run(): whether a signal asks this process to end. */
+bool job_was_told_to_stop(void);
+
+/* Forks. Returns in both processes their end of a socket that joins them, or -1. */
+int job_fork_helper(bool *is_helper);
 
 /* For a helper process beside the job, which shares its terminal and process group. */
 void job_ignore_signals(void);

@@ -2,6 +2,7 @@
 
 #include "cli/exporters/tfprof.h"
 #include "cli/exporters/timeline.h"
+#include "cli/render/memory.h"
 #include "cli/render/summary.h"
 #include "cli/render/text.h"
 #include "profile/inputs/input.h"
@@ -73,6 +74,8 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
     else
         text_line(out, PROFILE_FILE " and timelines are in %s; next: steptape summary %s", folder,
                   folder);
+    /* Last, because it is what the user has to act on. */
+    memory_print_fatal_failures(out, profile);
 }
 
 char *results_write(const char *run_folder, const struct profile *profile)
@@ -117,13 +120,14 @@ static void move(const char *from_folder, const char *name, const char *to_folde
         rename(from, to);
 }
 
-char *results_set_aside(const char *run_folder, int64_t rank)
+char *results_set_aside(const char *run_folder, int64_t rank, bool even_unfinished)
 {
     char *aside = NULL, **tapes = input_list_tapes(run_folder);
     array_for_each (tape, tapes) {
         struct tape_process process;
         if (!tape_input_identify(*tape, &process) || (rank != NONE && process.rank != rank) ||
-            (!results_are_written(*tape) && tape_liveness(&process) != TAPE_GONE))
+            (!results_are_written(*tape) &&
+             !(even_unfinished && tape_liveness(&process) == TAPE_GONE)))
             continue;
         aside = aside ? aside : create_subfolder(run_folder);
         if (aside)

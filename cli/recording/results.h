@@ -12,6 +12,6 @@ bool results_are_written(const char *tape_folder);
 
 /* Moves what a run of this rank, or of any if it is NONE, left in the folder into a new subfolder.
  * Returns that, for the caller to free, or NULL if there was nothing. */
-char *results_set_aside(const char *run_folder, int64_t rank);
+char *results_set_aside(const char *run_folder, int64_t rank, bool even_unfinished);
 
 #endif

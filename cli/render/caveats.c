@@ -1,6 +1,7 @@
 #include "cli/render/caveats.h"
 
 #include "cli/render/text.h"
+#include "profile/reducer/step_marker.h"
 
 #include <inttypes.h>
 
@@ -13,6 +14,9 @@ static const struct {
     [RULE_OPTIMIZER] = {"optimizer", "optimizer steps"},
     [RULE_REPEATS] = {"repeats", "a repeating range or graph launch"},
     [RULE_WINDOWS] = {"windows", "1 s windows, since nothing marks steps"},
+    [RULE_MARKER] = {"marker", "the step marker "}, /* which follows */
+    [RULE_LOADER] = {"loader", "a DataLoader's batches"},
+    [RULE_MODEL_CALLS] = {"model_calls", "calls of the model"},
 };
 
 const char *step_rule_key(int64_t rule)
@@ -41,13 +45,27 @@ void caveats_print_heading(FILE *out, const char *prefix, const struct profile *
         text_line(out, "SIMULATED: this ran on simgpu, so its device times are not a GPU's.");
 }
 
+static void print_unmatched_marker(FILE *out, const struct profile *profile)
+{
+    const char *marker = profile_text(profile, profile->process.step_marker);
+    if (!*marker || arrlen(profile->steps))
+        return;
+    struct error error;
+    if (step_marker_check(marker, &error))
+        text_line(out, "There are no steps, because %s.", error.text);
+    else
+        text_line(out, "There are no steps, because no range or op matches the step marker \"%s\".",
+                  marker);
+    text_line(out,
+              "Read the recording with another --step-marker, or with '' for the usual rules.");
+}
+
 void caveats_print_losses(FILE *out, const struct profile *profile)
 {
     const struct process *process = &profile->process;
+    print_unmatched_marker(out, profile);
     if (process->ending == ENDING_CUT_OFF)
-        text_line(
-            out,
-            "The process was killed, crashed or called _exit; its last moments may be missing.");
+        text_line(out, "The process was killed or crashed; its last moments may be missing.");
     else if (process->ending == ENDING_RUNNING)
         text_line(out, "The process is still running; this is what it has recorded so far.");
     else if (process->ending == ENDING_UNKNOWN && !process->is_import)

@@ -2,6 +2,7 @@
 #include "cli/render/interludes.h"
 #include "cli/render/summary.h"
 #include "cli/render/text.h"
+#include "profile/memory_views.h"
 #include "profile/views.h"
 
 #include <inttypes.h>
@@ -120,10 +121,11 @@ static cJSON *memory_json(const struct profile *profile, const struct memory *me
         return figures;
 
     cJSON *peak = cJSON_AddObjectToObject(figures, "at_peak");
-    struct named_amount *holders = view_holders(profile, memory, BY_OP);
+    struct holder *holders =
+        memory_holders(profile, profile_snapshot(profile, memory, SNAPSHOT_PEAK), BY_INNERMOST_OP);
     int64_t unattributed = memory->peak_allocated;
     array_for_each (holder, holders)
-        unattributed -= holder->amount;
+        unattributed -= holder->bytes;
     json_add_integer(peak, "time_ns", memory->peak_time);
     json_add_integer(peak, "live_blocks", memory->live_blocks);
     json_add_integer(peak, "unattributed_bytes", unattributed);
@@ -131,7 +133,7 @@ static cJSON *memory_json(const struct profile *profile, const struct memory *me
     for (int64_t i = 0; i < arrlen(holders) && i < TOP; i++) {
         cJSON *row = json_append_object(top);
         cJSON_AddStringToObject(row, "op", holders[i].name);
-        json_add_integer(row, "bytes", holders[i].amount);
+        json_add_integer(row, "bytes", holders[i].bytes);
     }
     arrfree(holders);
     return figures;
@@ -142,7 +144,7 @@ static void add_memory(cJSON *process, const struct profile *profile)
     cJSON *tensors = cJSON_AddObjectToObject(process, "memory");
     cJSON *driver = cJSON_AddObjectToObject(process, "driver_memory");
     array_for_each (memory, profile->memory) {
-        if (memory->device != HOST_DEVICE && memory->events)
+        if (memory->device != HOST_DEVICE && memory->events && memory->level != LEVEL_POOL)
             cJSON_AddItemToObject(memory->level == LEVEL_DRIVER ? driver : tensors,
                                   text_count(memory->device).text, memory_json(profile, memory));
     }

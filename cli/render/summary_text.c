@@ -1,5 +1,6 @@
 #include "cli/render/caveats.h"
 #include "cli/render/interludes.h"
+#include "cli/render/memory.h"
 #include "cli/render/summary.h"
 #include "cli/render/table.h"
 #include "cli/render/text.h"
@@ -13,11 +14,6 @@ enum {
     TOP_COLLECTIVES = 3
 };
 
-static double megabytes(int64_t bytes)
-{
-    return (double)bytes / 1e6;
-}
-
 static void print_steps(FILE *out, const struct profile *profile)
 {
     if (!arrlen(profile->steps)) {
@@ -25,10 +21,9 @@ static void print_steps(FILE *out, const struct profile *profile)
                   text_time(profile->process.last_time - profile->process.first_time).text);
         return;
     }
-    enum step_class averaged = profile_averaged_class(profile);
     const struct step *slowest = NULL, *first = profile->steps, *last = &arrlast(profile->steps);
     array_for_each (step, profile->steps) {
-        if (step->step_class == averaged &&
+        if (profile_is_timed(profile, step) &&
             (!slowest || step->end - step->start > slowest->end - slowest->start))
             slowest = step;
     }
@@ -37,7 +32,7 @@ static void print_steps(FILE *out, const struct profile *profile)
               is_mixed ? step_rule_phrase(first->rule) : "", is_mixed ? ", then " : "",
               step_rule_phrase(last->rule), profile_text(profile, profile->process.step_marker));
     char set_up[96] = "";
-    if (first->step_class == CLASS_WARM_UP && averaged != CLASS_WARM_UP)
+    if (!profile_is_timed(profile, first))
         snprintf(set_up, sizeof(set_up), "; step 0, with set-up, %s",
                  text_time(first->end - first->start).text);
     if (slowest)
@@ -59,27 +54,20 @@ static void print_busy(FILE *out, const struct profile *profile, const struct de
     }
     struct short_text name = text_device(device->device);
     int64_t span = device->last_end - device->first_start;
-    if (steps)
-        text_line(out, "%s busy: %s per step, %s of the mean step", name.text,
-                  text_time(busy / steps).text, text_percent(busy, wall).text);
+    char sample[64] = "";
+    if (steps < arrlen(profile->steps) - 1)
+        snprintf(sample, sizeof(sample), " (over %" PRId64 " of %td steps)", steps,
+                 arrlen(profile->steps));
+    if (steps && busy > wall)
+        text_line(out,
+                  "%s busy: %s per step%s; the host ran ahead, so step times are only the host's",
+                  name.text, text_time(busy / steps).text, sample);
+    else if (steps)
+        text_line(out, "%s busy: %s per step, %s of the mean step%s", name.text,
+                  text_time(busy / steps).text, text_percent(busy, wall).text, sample);
     else
         text_line(out, "%s busy: %s, %s of the time from its first work to its last", name.text,
                   text_time(device->busy_ns).text, text_percent(device->busy_ns, span).text);
-}
-
-static void print_peak(FILE *out, const struct memory *memory)
-{
-    struct short_text name = text_device(memory->device);
-    if (memory->peak_allocated == NONE)
-        text_line(out, "%s peak memory: %.2f MB above the start of the trace, which has no totals",
-                  name.text, megabytes(memory->peak_net));
-    else if (memory->peak_reserved != NONE)
-        text_line(out, "%s peak memory: %.2f MB allocated, %.2f MB reserved", name.text,
-                  megabytes(memory->peak_allocated), megabytes(memory->peak_reserved));
-    else
-        text_line(out, "%s peak memory: %.2f MB allocated%s", name.text,
-                  megabytes(memory->peak_allocated),
-                  memory->level == LEVEL_DRIVER ? " from the driver" : "");
 }
 
 static void print_headlines(FILE *out, const char *prefix, const struct profile *profile)
@@ -93,11 +81,7 @@ static void print_headlines(FILE *out, const char *prefix, const struct profile 
     }
     array_for_each (memory, profile->memory) {
         if (profile_is_main_memory(profile, memory))
-            print_peak(out, memory);
-        if (memory->failed_requests)
-            text_line(out, "%s ran out of memory %" PRId64 " time%s",
-                      text_device(memory->device).text, memory->failed_requests,
-                      memory->failed_requests == 1 ? "" : "s");
+            memory_print_headlines(out, profile, memory);
     }
 }
 
@@ -128,8 +112,11 @@ static void print_top_nodes(FILE *out, const struct profile *profile)
         device_sum += node->figures.accelerator_ns;
         host_sum += node->figures.host_ns;
     }
-    fprintf(out, "\nTop nodes (sums of durations%s)\n",
-            arrlen(profile->steps) ? ", mean per step" : "");
+    if (arrlen(profile->steps))
+        fprintf(out, "\nTop nodes (sums of durations, mean of %" PRId64 " steps)\n",
+                profile_averaged_count(profile));
+    else
+        fputs("\nTop nodes (sums of durations)\n", out);
     struct table table = {.ends_with_name = true};
     if (device_sum)
         TABLE_ROW(&table, "device", "share", "host", "runs", "node");
@@ -168,39 +155,6 @@ static void print_collectives(FILE *out, const struct profile *profile)
     arrfree(totals);
 }
 
-static void add_holder(struct table *table, int64_t bytes, const struct memory *memory,
-                       const char *name)
-{
-    if (bytes)
-        TABLE_ROW(table, text_bytes(bytes).text, text_percent(bytes, memory->peak_allocated).text,
-                  name);
-}
-
-static void print_holders(FILE *out, const struct profile *profile, const struct memory *memory)
-{
-    const struct step *step = profile_step_at(profile, memory->peak_time);
-    fprintf(out, "\nHolders at the %s peak%s%s\n", text_device(memory->device).text,
-            step                     ? ", in step "
-            : arrlen(profile->steps) ? ", outside any step"
-                                     : "",
-            step ? text_count(step->number).text : "");
-    struct table table = {.ends_with_name = true};
-    TABLE_ROW(&table, "bytes", "share", "allocated by");
-    struct named_amount *holders = view_holders(profile, memory, BY_NODE);
-    int64_t others = 0, unknown = memory->peak_allocated;
-    for (int64_t i = 0; i < arrlen(holders); i++) {
-        unknown -= holders[i].amount;
-        if (i < TOP_HOLDERS)
-            add_holder(&table, holders[i].amount, memory, holders[i].name);
-        else
-            others += holders[i].amount;
-    }
-    add_holder(&table, others, memory, "(other nodes)");
-    add_holder(&table, unknown, memory, "(allocation not recorded)");
-    table_print(&table, out);
-    arrfree(holders);
-}
-
 void summary_print(FILE *out, const struct profile *profile)
 {
     print_headlines(out, "", profile);
@@ -211,7 +165,9 @@ void summary_print(FILE *out, const struct profile *profile)
     print_top_nodes(out, profile);
     print_collectives(out, profile);
     array_for_each (memory, profile->memory) {
-        if (profile_is_main_memory(profile, memory) && memory->peak_allocated > 0)
-            print_holders(out, profile, memory);
+        const struct snapshot *peak = profile_snapshot(profile, memory, SNAPSHOT_PEAK);
+        if (peak && peak->allocated && profile_is_main_memory(profile, memory))
+            memory_print_holders(out, profile, peak, BY_HOLDER, TOP_HOLDERS);
     }
+    memory_print_fatal_failures(out, profile);
 }

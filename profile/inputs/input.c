@@ -92,6 +92,10 @@ static int load_folder(struct input *input, const char *folder,
     int status = 0;
     for (int64_t i = 0; !status && i < arrlen(paths); i++) {
         status = load_one(input, load, paths[i], options, error);
+        struct stat file;
+        if (status == -ENOMSG && strstr(basename(paths[i]), ".json") && !stat(paths[i], &file) &&
+            !file.st_size)
+            arrput(input->empty_files, must_format("%s", paths[i]));
         status = status == -ENOMSG ? 0 : status; /* an unrelated file */
     }
     input_free_paths(paths);
@@ -170,4 +174,6 @@ void input_free(struct input *input)
     array_for_each (profile, input->processes)
         profile_free(*profile);
     arrfree(input->processes);
+    input_free_paths(input->empty_files);
+    input->empty_files = NULL;
 }

@@ -7,6 +7,7 @@
 
 struct input {
     struct profile **processes; /* by rank; never empty after a successful load */
+    char **empty_files;         /* in folders of traces, as a killed rank leaves them */
     int64_t auxiliary_count;    /* processes left out, as profile_is_auxiliary() describes */
 };
 

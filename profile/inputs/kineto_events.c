@@ -105,7 +105,7 @@ static void play_work(struct player *player, const struct kineto_work *work, int
 static void play_call(struct player *player, const struct kineto_call *call)
 {
     struct tape_record record;
-    record.call = (struct tape_call){call - player->events->calls, call->name, TAPE_CALL_OTHER};
+    record.call = (struct tape_call){call - player->events->calls, call->name, TAPE_CALL_OTHER, 0};
     if (call->first_work != NONE)
         record.call.kind = strstr(profile_text(player->profile, call->name), "GraphLaunch")
                                ? TAPE_CALL_GRAPH

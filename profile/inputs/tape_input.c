@@ -118,22 +118,22 @@ int tape_input_load(const char *folder, const struct reduce_options *options,
     if (status && status != -ENODATA)
         return status;
     bool has_tape = tape_is_folder(folder), has_digest = !status;
-    if (has_digest && has_asked_steps(*profile, options) &&
+    bool needs_blocks = options->at_start || options->on_block;
+    if (has_digest && !needs_blocks && has_asked_steps(*profile, options) &&
         (!has_tape || !profile_find_step(*profile, options->asked_step) ||
          profile_kept_step(*profile, options->asked_step)))
         return 0;
     profile_free(*profile);
     *profile = NULL;
     if (!has_tape && has_digest)
-        return error_set(error, -ENODATA, "%s: --step-marker needs the tape, which is gone",
-                         folder);
+        return error_set(error, -ENODATA, "%s: that option needs the tape, which is gone", folder);
     if (!has_tape)
         return error_set(error, -ENODATA,
                          "%s: the digest is unfinished or damaged, and there is no tape", folder);
 
     /* While the process runs, the digest is its follower's. */
     struct tape_process process;
-    bool may_write = !has_digest && !options->step_marker &&
+    bool may_write = !has_digest && !needs_blocks && !options->step_marker &&
                      tape_input_identify(folder, &process) &&
                      tape_liveness(&process) != TAPE_RUNNING;
     struct tape_input *input = tape_input_open(folder, options, may_write);

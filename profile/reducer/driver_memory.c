@@ -17,9 +17,12 @@ void driver_memory_add(struct driver_memory *memory, const struct tape_driver_me
     /* If CUPTI reports virtual memory too, we have already counted it from the call. */
     if (call.slice && call.slice->detail.calls[call.index].kind == TAPE_CALL_VIRTUAL_MEMORY)
         return;
-    add_event(
-        memory, call,
-        (struct driver_event){record->when, record->device, record->address, record->bytes, NONE});
+    add_event(memory, call,
+              (struct driver_event){.time = record->when,
+                                    .device = record->device,
+                                    .address = record->address,
+                                    .bytes = record->bytes,
+                                    .pool_bytes = record->from_pool ? record->pool_bytes : 0});
 }
 
 static void add_physical_event(struct driver_memory *memory, const struct tape_record *record,
@@ -28,8 +31,10 @@ static void add_physical_event(struct driver_memory *memory, const struct tape_r
     /* Negative, so that it is no real block's address. */
     int64_t address = -physical->serial;
     add_event(memory, launches_open_call(memory->launches, record->thread),
-              (struct driver_event){record->time, physical->device, address, sign * physical->bytes,
-                                    NONE});
+              (struct driver_event){.time = record->time,
+                                    .device = physical->device,
+                                    .address = address,
+                                    .bytes = sign * physical->bytes});
 }
 
 static void add_reference(struct driver_memory *memory, const struct tape_record *record,
@@ -84,14 +89,46 @@ static int by_time(const void *a, const void *b)
     return x->call != y->call ? ORDER(x->call, y->call) : ORDER(x->address, y->address);
 }
 
-void driver_memory_close_slice(struct ledgers *ledgers, struct slice *slice)
+void driver_memory_add_role(struct driver_memory *memory, const struct tape_record *record,
+                            string_id owner)
 {
-    ledgers_note_holdings(ledgers, LEVEL_DRIVER, &slice->detail);
+    const struct tape_tensor *tensor = &record->tensor;
+    if (tensor->role)
+        add_event(memory, (struct call_ref){slices_current(memory->launches->host->slices), NONE},
+                  (struct driver_event){.time = record->time,
+                                        .device = tensor->device,
+                                        .address = tensor->address,
+                                        .role = tensor->role,
+                                        .owner = owner});
+}
+
+/* With backend:cudaMallocAsync, PyTorch reports nothing and each tensor is a block of the driver's
+ * pool. The pool is then what is reserved, and what the driver has given out. */
+static void apply_to_pool(struct driver_memory *memory, struct slice *slice,
+                          struct block_change change, int64_t pool_bytes)
+{
+    if (pool_bytes != map_get(&memory->pool_sizes, change.device, 0)) {
+        struct block_change pool = change;
+        pool.address = INT64_MIN;
+        pool.bytes = pool_bytes;
+        map_put(&memory->pool_sizes, change.device, pool_bytes);
+        ledgers_apply(memory->ledgers, slice, &pool);
+    }
+    change.level = LEVEL_TENSORS;
+    change.reserved = pool_bytes;
+    ledgers_apply(memory->ledgers, slice, &change);
+}
+
+void driver_memory_close_slice(struct driver_memory *memory, struct slice *slice)
+{
+    struct ledgers *ledgers = memory->ledgers;
+    ledgers_note_holdings(ledgers, true, &slice->detail);
     array_sort(slice->driver_events, by_time);
     array_for_each (event, slice->driver_events) {
         const struct call *call = event->call == NONE ? NULL : &slice->detail.calls[event->call];
         struct block_change change = {
             .level = LEVEL_DRIVER,
+            .is_late = true,
             .time = event->time,
             .device = event->device,
             .address = event->address,
@@ -101,12 +138,21 @@ void driver_memory_close_slice(struct ledgers *ledgers, struct slice *slice)
             .run = call ? call->run : NONE,
             .op = call ? call->op : 0,
         };
-        ledgers_apply(ledgers, slice, &change);
+        if (event->role)
+            ledgers_give_role(ledgers, event->device, event->address, event->role, event->owner);
+        else if (event->pool_bytes && ledgers->nodes->profile->process.framework &&
+                 !ledgers_has_prompt_tensors(ledgers, event->device))
+            apply_to_pool(memory, slice, change, event->pool_bytes);
+        else
+            ledgers_apply(ledgers, slice, &change);
     }
+    if (slice->cut.is_step)
+        ledgers_end_step(ledgers, true, slice->cut.number);
 }
 
 void driver_memory_free(struct driver_memory *memory)
 {
     hmfree(memory->physical);
     hmfree(memory->mappings);
+    map_free(&memory->pool_sizes);
 }

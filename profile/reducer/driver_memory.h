@@ -8,6 +8,8 @@
 
 struct driver_memory {
     struct launches *launches;
+    struct ledgers *ledgers;
+    struct map pool_sizes; /* by device */
     /* Memory from cuMemCreate lives until its last handle and its last mapping are gone. */
     struct physical {
         int64_t key; /* its handle */
@@ -22,7 +24,12 @@ struct driver_memory {
 
 void driver_memory_add(struct driver_memory *memory, const struct tape_driver_memory *record);
 void driver_memory_add_virtual(struct driver_memory *memory, const struct tape_record *record);
-void driver_memory_close_slice(struct ledgers *ledgers, struct slice *slice);
+
+/* For a device whose tensors come from the driver's pool. */
+void driver_memory_add_role(struct driver_memory *memory, const struct tape_record *record,
+                            string_id owner);
+
+void driver_memory_close_slice(struct driver_memory *memory, struct slice *slice);
 void driver_memory_free(struct driver_memory *memory);
 
 #endif

@@ -1,14 +1,9 @@
 #include "profile/reducer/host.h"
 
-enum {
-    FORWARD_OP_SLOTS = 1 << 18,
-    MAX_OPEN_SPANS = 4096
-};
+#define RECOMPUTED_SCOPE "recomputed"
 
-/* The node that last started with a sequence number is the one that made its backward function. */
-struct forward_op {
-    uint32_t sequence_plus_one;
-    int32_t node;
+enum {
+    MAX_OPEN_SPANS = 4096
 };
 
 static struct detail *current(const struct host *host)
@@ -23,7 +18,7 @@ struct host_thread *host_thread(struct host *host, uint32_t id)
     int64_t index = map_get(&host->thread_indexes, id, NONE);
     if (index == NONE) {
         struct host_thread *thread = must_calloc(1, sizeof(*thread));
-        *thread = (struct host_thread){.id = id, .open_call = NONE};
+        *thread = (struct host_thread){.id = id, .open_call = NONE, .context_run = NONE};
         map_put(&host->thread_indexes, id, index = arrlen(host->threads));
         arrput(host->threads, thread);
     }
@@ -39,15 +34,74 @@ static struct open_span *innermost(const struct host_thread *thread)
     return NULL;
 }
 
-struct place host_place(struct host *host, const struct host_thread *thread)
+static struct open_span inherited_by(const struct host_thread *thread)
 {
-    const struct open_span *span = innermost(thread);
-    struct place place = {.run = span ? span->run : NONE};
+    const struct open_span *parent = innermost(thread);
+    return parent ? *parent : (struct open_span){.scope = ROOT_NODE, .run = NONE};
+}
+
+static int64_t add_run(struct host *host, const struct open_span *span, struct run run)
+{
+    run.end = run.start;
+    run.module = span->module;
+    run.traits = span->traits;
+    arrput(current(host)->runs, run);
+    return arrlen(current(host)->runs) - 1;
+}
+
+/* Backward work has no line of its own, and keeps that of its forward op. */
+static string_id source_for(const struct host *host, const struct host_thread *thread,
+                            const struct open_span *span)
+{
+    if (span->traits & RUN_BACKWARD && !(span->traits & RUN_RECOMPUTED))
+        return span->run == NONE ? 0 : current(host)->runs[span->run].source;
+    return thread->context.source;
+}
+
+/* Moves a span's scope into the module that its thread is in. */
+static void enter_module(struct host *host, const struct host_thread *thread,
+                         struct open_span *span)
+{
+    string_id module = thread->context.module;
+    span->traits |= thread->context.is_compiled ? RUN_COMPILED : 0;
+    if (!module || (span->traits & RUN_BACKWARD && !(span->traits & RUN_RECOMPUTED)))
+        return;
+    span->scope = contexts_enter(&host->contexts, span->scope, span->module, module);
+    span->module = module;
+    span->traits |= RUN_FORWARD;
+}
+
+/* What happens outside any op still has a module and a line. */
+static int64_t run_in_context(struct host *host, struct host_thread *thread)
+{
+    struct open_span span = inherited_by(thread);
+    if (span.is_in_node || span.role == ROLE_UNDECIDED || span.role == ROLE_RANGE ||
+        !(thread->context.module || thread->context.source))
+        return span.run;
+    const struct slice *slice = slices_current(host->slices);
+    if (thread->context_run == NONE || thread->context_slice != slice->number) {
+        thread->context_slice = slice->number;
+        enter_module(host, thread, &span);
+        struct run run = {.node = span.scope,
+                          .start = MAX(thread->charged_until, slice->detail.header.start),
+                          .is_scope = true,
+                          .source = source_for(host, thread, &span)};
+        thread->context_run = add_run(host, &span, run);
+    }
+    return thread->context_run;
+}
+
+struct place host_place(struct host *host, struct host_thread *thread, bool allocates)
+{
+    struct place place = {.run = run_in_context(host, thread)};
     if (arrlen(thread->open))
         place.op = place.working_op = arrlast(thread->open).name;
     for (int64_t i = arrlen(thread->open) - 1; i >= 0; i--) {
-        if (!(nodes_traits(host->nodes, thread->open[i].name) & TRAIT_BARE_ALLOCATION)) {
-            place.working_op = thread->open[i].name;
+        struct open_span *span = &thread->open[i];
+        if (!(nodes_traits(host->nodes, span->name) & TRAIT_BARE_ALLOCATION)) {
+            place.working_op = span->name;
+            place.follows_allocation = span->has_allocated;
+            span->has_allocated |= allocates;
             break;
         }
     }
@@ -61,55 +115,24 @@ static void charge(struct host *host, struct host_thread *thread, int64_t time)
     if (span && span->run != NONE)
         current(host)->runs[span->run].host_ns += time - thread->charged_until;
     thread->charged_until = time;
+    thread->context_run = NONE;
 }
 
-static void remember_forward(struct host_thread *thread, const struct tape_span_begin *op,
-                             int64_t node)
+void host_context(struct host *host, const struct tape_record *record)
 {
-    if (!thread->forward_ops)
-        thread->forward_ops = must_calloc(FORWARD_OP_SLOTS, sizeof(*thread->forward_ops));
-    thread->forward_ops[op->sequence % FORWARD_OP_SLOTS] =
-        (struct forward_op){(uint32_t)op->sequence + 1, (int32_t)node};
-    if (op->framework_thread)
-        thread->framework_id = op->framework_thread;
+    struct host_thread *thread = host_thread(host, record->thread);
+    charge(host, thread, record->time);
+    thread->context = contexts_resolve(&host->contexts, &record->context);
 }
 
-static int64_t forward_on(const struct host_thread *thread, int64_t sequence)
+void host_shapes(struct host *host, const struct tape_record *record)
 {
-    const struct forward_op *op =
-        thread->forward_ops ? &thread->forward_ops[sequence % FORWARD_OP_SLOTS] : NULL;
-    return op && op->sequence_plus_one == (uint32_t)sequence + 1 ? op->node : NONE;
+    const struct host_thread *thread = host_thread(host, record->thread);
+    if (arrlen(thread->open))
+        current(host)->spans[arrlast(thread->open).span].shapes = record->text.text;
 }
 
-static int64_t find_forward(struct host *host, const struct tape_span_begin *backward)
-{
-    if (backward->sequence < 0 || !backward->framework_thread)
-        return NONE;
-    /* Traces do not say which thread has which framework id, but a unique match does. */
-    struct host_thread *match = NULL;
-    int matches = 0;
-    array_for_each (thread, host->threads) {
-        if ((*thread)->framework_id == backward->framework_thread)
-            return forward_on(*thread, backward->sequence);
-        if (!(*thread)->framework_id && forward_on(*thread, backward->sequence) != NONE) {
-            match = *thread;
-            matches++;
-        }
-    }
-    if (matches != 1)
-        return NONE;
-    match->framework_id = backward->framework_thread;
-    return forward_on(match, backward->sequence);
-}
-
-static int64_t add_run(struct host *host, int64_t node, int64_t time, bool is_scope)
-{
-    arrput(current(host)->runs,
-           ((struct run){.node = node, .start = time, .end = time, .is_scope = is_scope}));
-    return arrlen(current(host)->runs) - 1;
-}
-
-static enum span_role role_of(const struct host *host, int64_t kind, unsigned traits)
+static enum node_role role_of(const struct host *host, int64_t kind, unsigned traits)
 {
     if (kind == TAPE_SPAN_RANGE && !host->has_framework)
         return ROLE_RANGE;
@@ -121,12 +144,17 @@ static enum span_role role_of(const struct host *host, int64_t kind, unsigned tr
 }
 
 /* A collective is a node of its own wherever it is, and all its layers fold into the outermost. */
-static void open_collective(struct host *host, struct open_span *span, int64_t time)
+static void open_collective(struct host *host, const struct host_thread *thread,
+                            struct open_span *span, int64_t time)
 {
     struct node **nodes = &host->nodes->profile->nodes;
     if (!span->is_in_collective) {
+        enter_module(host, thread, span);
+        struct run run = {.node = nodes_child(host->nodes, span->scope, span->name),
+                          .start = time,
+                          .source = source_for(host, thread, span)};
         span->role = ROLE_NODE;
-        span->run = add_run(host, nodes_child(host->nodes, span->scope, span->name), time, false);
+        span->run = add_run(host, span, run);
         span->is_in_node = span->is_in_collective = true;
     }
     struct run *run = &current(host)->runs[span->run];
@@ -135,27 +163,95 @@ static void open_collective(struct host *host, struct open_span *span, int64_t t
     (*nodes)[run->node].is_collective = true;
 }
 
-static void open_outermost(struct host *host, struct open_span *span, struct open_span *parent,
-                           const struct tape_record *record)
+/* Returns the forward op's source. */
+static string_id enter_backward(struct host *host, const struct host_thread *thread,
+                                struct open_span *span, const struct forward_op *forward)
+{
+    span->scope = nodes_gradient_scope(host->nodes, forward ? forward->node : NONE);
+    span->module = forward ? forward->module : 0;
+    span->traits = RUN_BACKWARD;
+    span->backward_site = thread->context.site;
+    return forward ? forward->source : 0;
+}
+
+static void open_outermost(struct host *host, const struct host_thread *thread,
+                           struct open_span *span, const struct tape_record *record)
 {
     const struct tape_span_begin *begin = &record->span_begin;
-    span->role = role_of(host, begin->kind, nodes_traits(host->nodes, span->name));
-    if (span->role == ROLE_EVALUATE) {
-        span->scope = nodes_gradient_scope(host->nodes, NONE);
-        span->run = add_run(host, span->scope, record->time, true);
-        return;
+    unsigned traits = nodes_traits(host->nodes, span->name);
+    struct open_span *parent = innermost(thread);
+    struct run run = {.start = record->time, .source = source_for(host, thread, span)};
+    span->role = role_of(host, begin->kind, traits);
+    if (span->role == ROLE_EVALUATE)
+        run.source = enter_backward(host, thread, span, NULL);
+    else if (begin->kind == TAPE_SPAN_BACKWARD)
+        run.source =
+            enter_backward(host, thread, span, forward_ops_find(&host->forward_ops, begin));
+    else if (!(traits & TRAIT_TRANSPARENT))
+        enter_module(host, thread, span);
+
+    /* What autograd does after the function, such as adding up gradients, belongs with it. */
+    if (begin->kind == TAPE_SPAN_BACKWARD && parent && parent->role == ROLE_EVALUATE) {
+        struct run *frame = &current(host)->runs[parent->run];
+        frame->node = parent->scope = span->scope;
+        frame->module = parent->module = span->module;
+        frame->source = run.source;
     }
-    if (begin->kind == TAPE_SPAN_BACKWARD) {
-        span->scope = nodes_gradient_scope(host->nodes, find_forward(host, begin));
-        /* What autograd does after the function, such as adding up gradients, belongs with it. */
-        if (parent && parent->role == ROLE_EVALUATE)
-            current(host)->runs[parent->run].node = parent->scope = span->scope;
-    }
-    int64_t node = nodes_child(host->nodes, span->scope, span->name);
-    span->run = add_run(host, node, record->time, span->role == ROLE_SCOPE);
+    span->traits |= (traits & TRAIT_OPTIMIZER_STEP ? RUN_OPTIMIZER : 0) |
+                    (traits & TRAIT_UNSHARDING ? RUN_UNSHARDING : 0) |
+                    (begin->kind == TAPE_SPAN_OP && begin->sequence >= 0 ? RUN_FORWARD : 0);
+    run.node = span->role == ROLE_EVALUATE || traits & TRAIT_TRANSPARENT ? span->scope
+               : span->role == ROLE_SCOPE || span->role == ROLE_RANGE
+                   ? nodes_label(host->nodes, span->scope, span->name)
+                   : nodes_child(host->nodes, span->scope, span->name);
+    run.is_scope = span->role == ROLE_SCOPE || span->role == ROLE_EVALUATE;
+    span->run = add_run(host, span, run);
     span->is_in_node = span->role == ROLE_NODE;
     if (!span->is_in_node)
-        span->scope = node;
+        span->scope = run.node;
+}
+
+/* Python that runs inside a backward function, and calls a module or builds a graph, is a
+ * checkpointed forward. Hooks do neither. */
+static bool is_recomputation(const struct host_thread *thread, const struct open_span *span,
+                             const struct tape_span_begin *begin)
+{
+    const struct context *context = &thread->context;
+    return span->traits & RUN_BACKWARD && !(span->traits & RUN_RECOMPUTED) &&
+           begin->kind == TAPE_SPAN_OP && context->site && context->site != span->backward_site &&
+           !context->is_compiled && (context->module || begin->sequence >= 0);
+}
+
+/* Lifts a span out of the op around it, if it is a recomputation or in another module. */
+static void leave_enclosing_op(struct host *host, const struct host_thread *thread,
+                               struct open_span *span, const struct tape_span_begin *begin)
+{
+    if (span->is_in_collective || nodes_traits(host->nodes, span->name) & TRAIT_EVALUATE)
+        return;
+    if (is_recomputation(thread, span, begin)) {
+        span->scope = nodes_child_named(host->nodes, ROOT_NODE, RECOMPUTED_SCOPE);
+        span->module = 0;
+        span->traits |= RUN_RECOMPUTED;
+        span->is_in_node = false;
+    } else if (thread->context.module && thread->context.module != span->module &&
+               !(span->traits & RUN_BACKWARD)) {
+        span->is_in_node = false;
+    }
+}
+
+/* The gradients of a recomputed op go by the name of its first run. */
+static void remember_forward(struct host *host, const struct open_span *span,
+                             const struct tape_record *record)
+{
+    const struct run *run = &current(host)->runs[span->run];
+    int64_t node = run->node;
+    if (run->traits & RUN_RECOMPUTED) {
+        int64_t scope = contexts_enter(&host->contexts, ROOT_NODE, 0, run->module);
+        node = nodes_child(host->nodes, scope, host->nodes->profile->nodes[node].op);
+    }
+    forward_ops_add(
+        &host->forward_ops, record,
+        (struct forward_op){0, (int32_t)node, (int32_t)run->source, (int32_t)run->module});
 }
 
 static void close_span(struct host *host, struct host_thread *thread, int64_t index, int64_t time)
@@ -181,23 +277,24 @@ void host_begin(struct host *host, const struct tape_record *record)
     charge(host, thread, record->time);
     host->has_framework |= begin->kind == TAPE_SPAN_OP;
 
-    struct open_span *parent = innermost(thread);
-    struct open_span span = parent ? *parent : (struct open_span){.scope = ROOT_NODE, .run = NONE};
+    struct open_span *parent = innermost(thread), span = inherited_by(thread);
     span.id = begin->id;
-    span.name =
-        begin->domain ? nodes_qualified_name(host->nodes, begin->domain, begin->name) : begin->name;
+    span.name = begin->domain ? nodes_joined_name(host->nodes, begin->domain, ':', begin->name)
+                              : begin->name;
     span.role = ROLE_FOLDED;
+    span.has_allocated = false;
     if (parent && parent->role == ROLE_UNDECIDED) {
         parent->role = ROLE_SCOPE;
         current(host)->runs[parent->run].is_scope = true;
     }
+    leave_enclosing_op(host, thread, &span, begin);
     if (begin->kind == TAPE_SPAN_COLLECTIVE ||
         nodes_traits(host->nodes, span.name) & TRAIT_COLLECTIVE)
-        open_collective(host, &span, record->time);
+        open_collective(host, thread, &span, record->time);
     else if (!span.is_in_node)
-        open_outermost(host, &span, parent, record);
+        open_outermost(host, thread, &span, record);
     if (begin->kind == TAPE_SPAN_OP && begin->sequence >= 0 && span.role != ROLE_EVALUATE)
-        remember_forward(thread, begin, current(host)->runs[span.run].node);
+        remember_forward(host, &span, record);
 
     span.span = arrlen(current(host)->spans);
     arrput(current(host)->spans, ((struct span){.thread = thread->id,
@@ -208,6 +305,9 @@ void host_begin(struct host *host, const struct tape_record *record)
                                                 .run = span.role == ROLE_FOLDED ? NONE : span.run,
                                                 .waited = begin->waited}));
     arrput(thread->open, span);
+    if (!thread->is_busy)
+        arrput(host->busy, thread);
+    thread->is_busy = true;
 }
 
 static int64_t index_on(const struct host_thread *thread, int64_t id)
@@ -224,7 +324,7 @@ static struct host_thread *find_open(struct host *host, uint32_t likely, int64_t
     struct host_thread *own = host_thread(host, likely);
     if ((*index = index_on(own, id)) >= 0)
         return own;
-    array_for_each (thread, host->threads) {
+    array_for_each (thread, host->busy) {
         if ((*index = index_on(*thread, id)) >= 0)
             return *thread;
     }
@@ -256,7 +356,10 @@ void host_collective(struct host *host, const struct tape_record *record, bool c
     if (!span || !span->is_in_collective)
         return;
     struct tape_collective transfer = record->collective;
-    if (count_sequence && transfer.group && transfer.sequence < 0) {
+    /* Ranks share only their collectives, not their sends and receives. */
+    if (count_sequence && !host->has_gaps &&
+        !(nodes_traits(host->nodes, span->name) & TRAIT_POINT_TO_POINT) && transfer.group &&
+        transfer.sequence < 0) {
         transfer.sequence = map_get(&host->sequences_by_group, transfer.group, 0) + 1;
         map_put(&host->sequences_by_group, transfer.group, transfer.sequence);
     }
@@ -274,9 +377,13 @@ void host_collective(struct host *host, const struct tape_record *record, bool c
 
 void host_abandon(struct host *host, uint32_t id, int64_t time)
 {
+    host->has_gaps = true;
     array_for_each (thread, host->threads) {
-        while ((!id || (*thread)->id == id) && arrlen((*thread)->open))
+        if (id && (*thread)->id != id)
+            continue;
+        while (arrlen((*thread)->open))
             close_span(host, *thread, arrlen((*thread)->open) - 1, time);
+        (*thread)->context = (struct context){0};
     }
 }
 
@@ -289,8 +396,12 @@ static void carry_over(struct host *host, struct host_thread *thread, struct det
         if (run == NONE) {
             struct run *before = &old->runs[open->run];
             before->end = open->role == ROLE_FOLDED ? before->end : time;
-            run = add_run(host, before->node, time, before->is_scope);
-            current(host)->runs[run].is_continued = true;
+            run = add_run(host, open,
+                          (struct run){.node = before->node,
+                                       .start = time,
+                                       .is_scope = before->is_scope,
+                                       .is_continued = true,
+                                       .source = before->source});
             map_put(&new_runs, open->run, run);
         }
         struct span *before = &old->spans[open->span];
@@ -309,11 +420,17 @@ static void carry_over(struct host *host, struct host_thread *thread, struct det
 
 void host_next_slice(struct host *host, int64_t time)
 {
-    array_for_each (thread, host->threads)
+    int64_t still_busy = 0;
+    array_for_each (thread, host->busy) {
         charge(host, *thread, time);
+        (*thread)->is_busy = arrlen((*thread)->open) > 0;
+        if ((*thread)->is_busy)
+            host->busy[still_busy++] = *thread;
+    }
+    arrsetlen(host->busy, (size_t)still_busy);
     struct detail *old = current(host);
     slices_open(host->slices, time);
-    array_for_each (thread, host->threads)
+    array_for_each (thread, host->busy)
         carry_over(host, *thread, old, time);
 }
 
@@ -321,10 +438,12 @@ void host_free(struct host *host)
 {
     array_for_each (thread, host->threads) {
         arrfree((*thread)->open);
-        free((*thread)->forward_ops);
         free(*thread);
     }
     arrfree(host->threads);
+    arrfree(host->busy);
+    contexts_free(&host->contexts);
+    forward_ops_free(&host->forward_ops);
     map_free(&host->thread_indexes);
     map_free(&host->sequences_by_group);
 }

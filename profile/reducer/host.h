@@ -2,9 +2,11 @@
 #ifndef PROFILE_REDUCER_HOST_H
 #define PROFILE_REDUCER_HOST_H
 
+#include "profile/reducer/contexts.h"
+#include "profile/reducer/forward_ops.h"
 #include "profile/reducer/slices.h"
 
-enum span_role {
+enum node_role {
     ROLE_SCOPE,     /* adds to the path of what it holds */
     ROLE_NODE,      /* what it holds is folded into it */
     ROLE_UNDECIDED, /* a node unless it turns out to hold an op */
@@ -17,41 +19,54 @@ enum span_role {
 struct open_span {
     int64_t id;
     string_id name;
-    enum span_role role;
-    int64_t scope; /* for nodes opened inside it */
+    enum node_role role;
+    int64_t scope;         /* for nodes opened inside it */
+    string_id module;      /* that `scope` lies in */
+    int64_t traits;        /* for runs opened inside it */
+    int64_t backward_site; /* the Python context in which the enclosing backward function began */
     int64_t span, run;
+    bool has_allocated;
     bool is_in_node, is_in_collective;
     bool is_detached; /* an asynchronous collective that has outlived its caller */
 };
 
 struct host_thread {
     uint32_t id;
-    int64_t framework_id;
+    struct context context;
+    int64_t context_slice;
+    int64_t context_run;    /* the scope for what it does outside ops in this context, or NONE */
     struct open_span *open; /* in order of beginning */
+    bool is_busy;
     int64_t charged_until;
-    struct forward_op *forward_ops;
     int64_t open_call; /* its serial, or NONE */
 };
 
 struct host {
     struct nodes *nodes;
     struct slices *slices;
+    struct contexts contexts;
+    struct forward_ops forward_ops;
     struct host_thread **threads;
+    struct host_thread **busy; /* those that had open spans in this slice */
     struct map thread_indexes, sequences_by_group;
     struct host_thread *recent;
     bool has_framework;
+    bool has_gaps; /* calls may have been missed, so counting them gives no sequence number */
 };
 
 /* What a thread is in just now. */
 struct place {
-    int64_t run;          /* in the current slice, or NONE */
-    string_id op;         /* the innermost span; 0 if none */
-    string_id working_op; /* the same, passing over bare allocations */
+    int64_t run;             /* in the current slice, or NONE */
+    string_id op;            /* the innermost span; 0 if none */
+    string_id working_op;    /* the same, passing over bare allocations */
+    bool follows_allocation; /* within that op */
 };
 
 struct host_thread *host_thread(struct host *host, uint32_t id);
-struct place host_place(struct host *host, const struct host_thread *thread);
+struct place host_place(struct host *host, struct host_thread *thread, bool allocates);
 
+void host_context(struct host *host, const struct tape_record *record);
+void host_shapes(struct host *host, const struct tape_record *record);
 void host_begin(struct host *host, const struct tape_record *record);
 void host_end(struct host *host, const struct tape_record *record);
 void host_phase(struct host *host, const struct tape_record *record);

@@ -47,24 +47,25 @@ static void thin_samples(struct keeper *keeper)
     keeper->sample_stride *= 2;
 }
 
-/* Only steps that count in averages compete, or else set-up would always be the slowest. */
+/* Set-up competes only while there is no other step, or it would always be the slowest. */
 static int64_t timing_reasons(struct keeper *keeper, const struct step *step)
 {
+    int64_t reasons = 0;
+    bool is_set_up = step->step_class == CLASS_WARM_UP;
+    if (is_set_up ? !keeper->wall_to_beat : step->end - step->start >= keeper->wall_to_beat) {
+        keeper->wall_to_beat = is_set_up ? 0 : step->end - step->start + 1;
+        withdraw(keeper, KEEP_SLOWEST);
+        reasons = KEEP_SLOWEST;
+    }
+    /* A typical step should have its kernels, if any step does. */
     if (!keeper->sample_stride || step->step_class < keeper->best_class) {
-        withdraw(keeper, KEEP_SLOWEST | KEEP_SAMPLE);
+        withdraw(keeper, KEEP_SAMPLE);
         keeper->best_class = step->step_class;
         keeper->offered_of_class = 0;
         keeper->sample_stride = 1;
-        keeper->slowest_wall = NONE;
     }
     if (step->step_class != keeper->best_class)
-        return 0;
-    int64_t reasons = 0;
-    if (step->end - step->start > keeper->slowest_wall) {
-        keeper->slowest_wall = step->end - step->start;
-        withdraw(keeper, KEEP_SLOWEST);
-        reasons |= KEEP_SLOWEST;
-    }
+        return reasons;
     if (++keeper->offered_of_class % keeper->sample_stride == 0) {
         thin_samples(keeper);
         reasons |= KEEP_SAMPLE;

@@ -10,7 +10,7 @@ struct keeper {
     int64_t asked_step; /* or NONE */
     int64_t first_items;
     int64_t best_class, offered_of_class, sample_stride;
-    int64_t slowest_wall;
+    int64_t wall_to_beat;
     struct memory_mark {
         bool is_on_gpu;
         int64_t bytes;

@@ -64,7 +64,7 @@ void launches_begin_call(struct launches *launches, const struct tape_record *re
         unended.slice->open_calls--;
 
     struct slice *slice = slices_current(launches->host->slices);
-    struct place place = host_place(launches->host, thread);
+    struct place place = host_place(launches->host, thread, false);
     int64_t kind = record->call.kind, correlation = record->call.correlation;
     thread->open_call = slice->first_call + arrlen(slice->detail.calls);
     arrput(slice->detail.calls, ((struct call){.thread = record->thread,
@@ -109,10 +109,11 @@ void launches_add_graph_node(struct launches *launches, const struct tape_record
         return;
     stop_awaiting(call); /* a captured launch runs nothing */
     int64_t run = call.slice->detail.calls[call.index].run;
-    struct capture capture = {ROOT_NODE, NONE, true};
+    struct capture capture = {ROOT_NODE, NONE, true, 0};
     if (run != NONE) {
         const struct run *captured = &call.slice->detail.runs[run];
-        capture = (struct capture){captured->node, call.slice->first_run + run, captured->is_scope};
+        capture = (struct capture){captured->node, call.slice->first_run + run, captured->is_scope,
+                                   captured->source};
     }
     map_put(&launches->graph_nodes, node->id, arrlen(launches->captures));
     arrput(launches->captures, capture);
@@ -167,8 +168,9 @@ void launches_add_work(struct launches *launches, const struct tape_work *record
 struct resolver {
     struct nodes *nodes;
     struct detail *detail;
-    int64_t call;    /* the one in hand; its work is resolved together */
-    struct map runs; /* made for that call: by captured run, or by negated node */
+    int64_t call;     /* the one in hand; its work is resolved together */
+    struct map runs;  /* made for that call: by captured run, or by negated node */
+    string_id source; /* for the next run that is made */
     bool is_call_charged;
 };
 
@@ -183,9 +185,11 @@ static int64_t run_for(struct resolver *resolver, int64_t key, int64_t node)
     int64_t host_ns = resolver->is_call_charged ? 0 : call->end - call->start;
     resolver->is_call_charged = true;
     map_put(&resolver->runs, key, run = arrlen(detail->runs));
-    arrput(
-        detail->runs,
-        ((struct run){.node = node, .start = call->start, .end = call->end, .host_ns = host_ns}));
+    arrput(detail->runs, ((struct run){.node = node,
+                                       .start = call->start,
+                                       .end = call->end,
+                                       .host_ns = host_ns,
+                                       .source = resolver->source}));
     return run;
 }
 
@@ -202,12 +206,14 @@ static int64_t resolve(struct resolver *resolver, const struct work *work, struc
     struct profile *profile = resolver->nodes->profile;
     const struct call *call = &resolver->detail->calls[work->call];
     const struct run *run = call->run == NONE ? NULL : &resolver->detail->runs[call->run];
-    struct capture caller = {run ? run->node : ROOT_NODE, NONE, !run || run->is_scope};
+    struct capture caller = {run ? run->node : ROOT_NODE, NONE, !run || run->is_scope,
+                             run ? run->source : 0};
     int64_t scope = caller.is_scope ? caller.node : profile->nodes[caller.node].scope;
     bool is_collective = work->kind == TAPE_KERNEL &&
                          nodes_traits(resolver->nodes, work->name) & TRAIT_COMMUNICATION;
     bool is_replay = call->kind == TAPE_CALL_GRAPH;
 
+    resolver->source = caller.source;
     if (is_replay && !resolver->is_call_charged) {
         int64_t node = nodes_child(resolver->nodes, scope, call->name);
         run_for(resolver, -1 - node, node);
@@ -219,6 +225,7 @@ static int64_t resolve(struct resolver *resolver, const struct work *work, struc
     }
     if (!is_replay)
         owner = caller;
+    resolver->source = owner.source;
     if (owner.is_scope)
         return run_named_by_work(resolver, owner.node, work, is_collective);
     if (is_collective && !profile->nodes[owner.node].is_collective)

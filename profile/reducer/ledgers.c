@@ -1,114 +1,286 @@
 #include "profile/reducer/ledgers.h"
 
+#include "profile/reducer/block_kinds.h"
+#include "profile/reducer/growth.h"
+
 struct live_block {
     int64_t key; /* its address */
-    int64_t bytes, holder;
-    int64_t run; /* a serial, or NONE */
+    int64_t bytes, time;
+    int64_t ordinal; /* among the ledger's events */
+    int64_t run;     /* a serial, or NONE */
+    int64_t slice, steps_before;
+    int32_t event; /* in that slice */
+    int32_t site, owner;
+    struct block_story story;
+};
+
+/* A moment whose blocks are wanted. They are those allocated by then and freed later or never, so
+ * moving the moment costs nothing, and each block is described with its whole life known. */
+struct watch {
+    bool is_set;
+    int64_t ordinal;
+    struct snapshot snapshot;
+    struct held_block *freed;
 };
 
 struct ledger {
     struct memory figures;
+    bool is_late, lacks_totals;
     struct live_block *live;
-    int64_t *held, *held_at_peak; /* by holder */
+    struct holdings *held; /* by site */
+    struct trend *trends;  /* by site */
+    int64_t steps, last_step;
     int64_t net, live_bytes;
     int64_t allocated, reserved;
-    bool is_at_peak; /* `held` is copied only on leaving a peak, so that a climb costs nothing */
-    bool lacks_totals;
+    struct watch watches[SNAPSHOT_PURPOSE_COUNT];
+    bool has_recovered; /* from its last failure */
 };
 
-static struct ledger *ledger_of(struct ledgers *ledgers, int64_t device, enum memory_level level)
+static struct profile *profile_of(const struct ledgers *ledgers)
+{
+    return ledgers->nodes->profile;
+}
+
+static struct ledger *find_ledger(const struct ledgers *ledgers, int64_t device,
+                                  enum memory_level level)
 {
     array_for_each (ledger, ledgers->all) {
         if ((*ledger)->figures.device == device && (*ledger)->figures.level == level)
             return *ledger;
     }
-    struct ledger *ledger = must_calloc(1, sizeof(*ledger));
-    ledger->figures = (struct memory){device, level, .peak_allocated = NONE, .peak_reserved = NONE};
+    return NULL;
+}
+
+static struct ledger *ledger_of(struct ledgers *ledgers, const struct block_change *change)
+{
+    struct ledger *ledger = find_ledger(ledgers, change->device, change->level);
+    if (ledger)
+        return ledger;
+    ledger = must_calloc(1, sizeof(*ledger));
+    ledger->figures = (struct memory){change->device, change->level, .peak_allocated = NONE,
+                                      .peak_reserved = NONE};
+    ledger->is_late = change->is_late;
     ledger->reserved = NONE;
     arrput(ledgers->all, ledger);
     return ledger;
 }
 
-static int64_t holder_of(struct ledgers *ledgers, int64_t node, string_id op)
+bool ledgers_has_prompt_tensors(const struct ledgers *ledgers, int64_t device)
 {
-    int64_t id = map_get(&ledgers->holder_ids, pair_key(node, op), NONE);
-    if (id == NONE) {
-        map_put(&ledgers->holder_ids, pair_key(node, op), id = arrlen(ledgers->holders));
-        arrput(ledgers->holders, ((struct holder_key){node, op}));
+    const struct ledger *ledger = find_ledger(ledgers, device, LEVEL_TENSORS);
+    return ledger && !ledger->is_late;
+}
+
+static int64_t site_of(struct ledgers *ledgers, const struct slice *slice,
+                       const struct block_change *change)
+{
+    const struct run *run =
+        change->run == NONE ? &(struct run){.node = ROOT_NODE} : &slice->detail.runs[change->run];
+    int64_t pair = map_get(&ledgers->node_and_op_ids, pair_key(run->node, change->op), NONE);
+    if (pair == NONE)
+        map_put(&ledgers->node_and_op_ids, pair_key(run->node, change->op),
+                pair = map_size(&ledgers->node_and_op_ids));
+    int64_t site = map_get(&ledgers->site_ids, pair_key(pair, run->source), NONE);
+    if (site == NONE) {
+        map_put(&ledgers->site_ids, pair_key(pair, run->source),
+                site = arrlen(profile_of(ledgers)->sites));
+        arrput(profile_of(ledgers)->sites,
+               ((struct site){run->node, change->op, run->source, run->module, run->traits}));
     }
-    return id;
+    return site;
 }
 
-static void leave_peak(struct ledger *ledger)
+/* A parameter or its optimizer state goes by its module, whichever op allocated it. */
+static string_id holder_name(struct ledgers *ledgers, const struct live_block *block)
 {
-    if (!ledger->is_at_peak)
+    const struct site *site = &profile_of(ledgers)->sites[block->site];
+    string_id name = profile_of(ledgers)->nodes[site->node].name;
+    if (!block->owner || block->owner == site->module || block->story.role == TAPE_ROLE_GRADIENT)
+        return name;
+    return nodes_joined_name(ledgers->nodes, block->owner, '/',
+                             site->module ? profile_of(ledgers)->nodes[site->node].op : name);
+}
+
+static struct held_block describe(struct ledgers *ledgers, const struct live_block *block,
+                                  int64_t freed_at)
+{
+    return (struct held_block){
+        .snapshot = NONE,
+        .site = block->site,
+        .holder = holder_name(ledgers, block),
+        .module = block->owner ? block->owner : profile_of(ledgers)->sites[block->site].module,
+        .kind = block_kind_of(&block->story),
+        .address = block->key,
+        .bytes = block->bytes,
+        .allocated_at = block->time,
+        .freed_at = freed_at,
+    };
+}
+
+/* Hands a block that is freed, or live at the end, to whoever wants it. */
+static void retire(struct ledgers *ledgers, struct ledger *ledger, const struct live_block *block,
+                   int64_t freed_at)
+{
+    for (struct watch *watch = ledger->watches; watch < ledger->watches + SNAPSHOT_PURPOSE_COUNT;
+         watch++) {
+        if (watch->is_set && block->ordinal <= watch->ordinal)
+            arrput(watch->freed, describe(ledgers, block, freed_at));
+    }
+    if (ledgers->options->on_block) {
+        struct held_block held = describe(ledgers, block, freed_at);
+        ledgers->options->on_block(ledgers->options->context, profile_of(ledgers), &ledger->figures,
+                                   &held);
+    }
+}
+
+static void mark_persistent(const struct ledgers *ledgers, const struct live_block *block,
+                            bool is_persistent)
+{
+    struct slice *slice = slices_numbered(ledgers->slices, block->slice);
+    if (slice)
+        slice->detail.blocks[block->event].is_persistent = is_persistent;
+}
+
+static bool is_lasting_role(int64_t role)
+{
+    return role == TAPE_ROLE_PARAMETER || role == TAPE_ROLE_BUFFER ||
+           role == TAPE_ROLE_OPTIMIZER_STATE;
+}
+
+static void hold(struct ledger *ledger, const struct live_block *block, int sign)
+{
+    struct holdings *held = array_at(ledger->held, block->site);
+    held->bytes += sign * block->bytes;
+    held->blocks += sign;
+    ledger->live_bytes += sign * block->bytes;
+}
+
+static void release(struct ledgers *ledgers, struct ledger *ledger, struct live_block *block,
+                    const struct slice *slice, const struct block_change *change)
+{
+    block->story.is_freed = true;
+    block->story.is_freed_in_run = change->run != NONE &&
+                                   block->run == slice->first_run + change->run &&
+                                   !slice->detail.runs[change->run].is_scope;
+    if (slice->steps_before <= block->steps_before + 1 && !is_lasting_role(block->story.role))
+        mark_persistent(ledgers, block, false);
+    retire(ledgers, ledger, block, change->time);
+    hold(ledger, block, -1);
+    (void)hmdel(ledger->live, block->key);
+}
+
+static struct live_block new_block(struct ledgers *ledgers, const struct ledger *ledger,
+                                   const struct slice *slice, const struct block_change *change)
+{
+    int64_t traits = change->run == NONE ? 0 : slice->detail.runs[change->run].traits;
+    /* Compiled code allocates a product's result itself. */
+    bool is_extra = change->follows_allocation || traits & RUN_COMPILED;
+    return (struct live_block){
+        .key = change->address,
+        .bytes = change->bytes,
+        .time = change->time,
+        .ordinal = ledger->figures.events,
+        .run = change->run == NONE ? NONE : slice->first_run + change->run,
+        .slice = slice->number,
+        .steps_before = slice->steps_before,
+        .event = (int32_t)arrlen(slice->detail.blocks),
+        .site = (int32_t)site_of(ledgers, slice, change),
+        .story = {.run_traits = traits,
+                  .is_blas_extra = is_extra && change->device != HOST_DEVICE &&
+                                   nodes_traits(ledgers->nodes, change->op) & TRAIT_BLAS},
+    };
+}
+
+static struct snapshot *set_watch(const struct ledgers *ledgers, struct ledger *ledger,
+                                  enum snapshot_purpose purpose, int64_t time)
+{
+    const struct ledger *driver = find_ledger(ledgers, ledger->figures.device, LEVEL_DRIVER);
+    struct watch *watch = &ledger->watches[purpose];
+    watch->is_set = true;
+    watch->ordinal = ledger->figures.events;
+    if (watch->freed)
+        stbds_header(watch->freed)->length = 0;
+    watch->snapshot = (struct snapshot){
+        .device = ledger->figures.device,
+        .level = ledger->figures.level,
+        .purpose = purpose,
+        .time = time,
+        .allocated = ledger->allocated,
+        .reserved = ledger->reserved,
+        .driver = driver ? driver->allocated : NONE,
+        .site = NONE,
+    };
+    return &watch->snapshot;
+}
+
+/* The driver's ledger runs behind the others, and brings their snapshots up to date. */
+static void share_driver_total(const struct ledgers *ledgers, const struct ledger *driver,
+                               int64_t time)
+{
+    array_for_each (other, ledgers->all) {
+        for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT &&
+                        (*other)->figures.device == driver->figures.device && *other != driver;
+             i++) {
+            struct watch *watch = &(*other)->watches[i];
+            if (watch->is_set && time <= watch->snapshot.time)
+                watch->snapshot.driver = driver->allocated;
+        }
+    }
+}
+
+static void watch_asked_time(const struct ledgers *ledgers, struct ledger *ledger, int64_t time)
+{
+    const struct reduce_options *asked = ledgers->options;
+    const struct watch *watch = &ledger->watches[SNAPSHOT_ASKED];
+    if (!asked->at_start)
         return;
-    ledger->is_at_peak = false;
-    ledger->figures.live_blocks = hmlen(ledger->live);
-    arrsetlen(ledger->held_at_peak, arrlenu(ledger->held));
-    if (arrlen(ledger->held))
-        memcpy(ledger->held_at_peak, ledger->held, arrlen(ledger->held) * sizeof(*ledger->held));
+    if (time <= asked->at_start ||
+        (time < asked->at_end && (!watch->is_set || ledger->allocated > watch->snapshot.allocated)))
+        set_watch(ledgers, ledger, SNAPSHOT_ASKED, MAX(time, asked->at_start));
 }
 
-/* For a level whose allocator gives no totals, or only unsound ones. */
-static int64_t own_total(const struct ledger *ledger, const struct block_change *change,
-                         int64_t replaced_bytes)
-{
-    if (!change->address)
-        return ledger->net;
-    return ledger->live_bytes - replaced_bytes + MAX(change->bytes, 0);
-}
-
-static void update_figures(struct ledger *ledger, const struct block_change *change,
-                           int64_t replaced_bytes)
+static void update_figures(const struct ledgers *ledgers, struct ledger *ledger,
+                           const struct block_change *change)
 {
     struct memory *figures = &ledger->figures;
-    bool counts_itself = change->level == LEVEL_DRIVER || change->device == HOST_DEVICE;
-    figures->events++;
+    /* An old trace has no totals, and began with blocks that it does not show. */
+    bool counts_itself = change->device == HOST_DEVICE ||
+                         (change->allocated == NONE && !profile_of(ledgers)->process.is_import);
     ledger->net += change->bytes;
     figures->peak_net = MAX(figures->peak_net, ledger->net);
     ledger->lacks_totals |= counts_itself ? !change->address : change->allocated == NONE;
-    ledger->allocated = counts_itself || change->allocated == NONE
-                            ? own_total(ledger, change, replaced_bytes)
-                            : change->allocated;
-    ledger->reserved = counts_itself ? NONE : change->reserved;
+    int64_t counted = change->address ? ledger->live_bytes : ledger->net;
+    ledger->allocated = counts_itself || change->allocated == NONE ? counted : change->allocated;
+    ledger->reserved = change->device == HOST_DEVICE ? NONE : change->reserved;
     figures->peak_reserved = MAX(figures->peak_reserved, ledger->reserved);
-    if (ledger->allocated <= figures->peak_allocated) {
-        leave_peak(ledger);
-        return;
+    if (ledger->allocated > figures->peak_allocated) {
+        figures->peak_allocated = ledger->allocated;
+        figures->peak_time = change->time;
+        set_watch(ledgers, ledger, SNAPSHOT_PEAK, change->time);
     }
-    figures->peak_allocated = ledger->allocated;
-    figures->peak_time = change->time;
-    ledger->is_at_peak = true;
-}
-
-static void hold(struct ledger *ledger, int64_t holder, int64_t bytes)
-{
-    *array_at(ledger->held, holder) += bytes;
-    ledger->live_bytes += bytes;
+    watch_asked_time(ledgers, ledger, change->time);
+    if (change->level == LEVEL_DRIVER)
+        share_driver_total(ledgers, ledger, change->time);
 }
 
 void ledgers_apply(struct ledgers *ledgers, struct slice *slice, const struct block_change *change)
 {
-    struct ledger *ledger = ledger_of(ledgers, change->device, change->level);
+    struct ledger *ledger = ledger_of(ledgers, change);
     const struct live_block *found = hmgetp_null(ledger->live, change->address);
-    struct live_block block = found ? *found : (struct live_block){.holder = NONE, .run = NONE};
-    update_figures(ledger, change, block.bytes);
-    if (found) {
-        hold(ledger, block.holder, -block.bytes);
-        (void)hmdel(ledger->live, change->address);
-    }
+    struct live_block block = found ? *found : (struct live_block){.site = NONE, .run = NONE};
+    ledger->figures.events++;
+    if (found)
+        release(ledgers, ledger, &block, slice, change);
     if (change->bytes > 0) {
-        int64_t node = change->run == NONE ? ROOT_NODE : slice->detail.runs[change->run].node;
-        block = (struct live_block){change->address, change->bytes,
-                                    holder_of(ledgers, node, change->op),
-                                    change->run == NONE ? NONE : slice->first_run + change->run};
+        block = new_block(ledgers, ledger, slice, change);
+        ledger->has_recovered = true;
     }
     if (change->bytes > 0 && change->address) {
         hmputs(ledger->live, block);
-        hold(ledger, block.holder, block.bytes);
+        hold(ledger, &block, 1);
     }
-    bool is_known = block.holder != NONE && change->address;
+    update_figures(ledgers, ledger, change);
+
     struct block_event event = {
         .time = change->time,
         .device = change->device,
@@ -116,33 +288,118 @@ void ledgers_apply(struct ledgers *ledgers, struct slice *slice, const struct bl
         .bytes = found && change->bytes <= 0 ? -block.bytes : change->bytes,
         .allocated = ledger->allocated,
         .reserved = ledger->reserved,
-        .node = is_known ? ledgers->holders[block.holder].node : NONE,
+        .node = block.site != NONE && change->address ? profile_of(ledgers)->sites[block.site].node
+                                                      : NONE,
         .run = block.run >= slice->first_run ? block.run - slice->first_run : NONE,
+        .is_persistent = change->bytes > 0 && change->address,
     };
     arrput(slice->detail.blocks, event);
 }
 
-void ledgers_count_failure(struct ledgers *ledgers, int64_t device)
+void ledgers_fail(struct ledgers *ledgers, struct slice *slice, const struct block_change *change)
 {
-    ledger_of(ledgers, device, LEVEL_TENSORS)->figures.failed_requests++;
+    struct ledger *ledger = ledger_of(ledgers, change);
+    ledger->figures.failed_requests++;
+    ledger->has_recovered = false;
+    struct snapshot *snapshot = set_watch(ledgers, ledger, SNAPSHOT_FAILURE, change->time);
+    snapshot->requested = change->bytes;
+    snapshot->site = site_of(ledgers, slice, change);
+    if (change->device != HOST_DEVICE && change->allocated != NONE) {
+        snapshot->allocated = change->allocated;
+        snapshot->reserved = change->reserved;
+    }
 }
 
-void ledgers_note_holdings(struct ledgers *ledgers, enum memory_level level, struct detail *detail)
+void ledgers_give_role(struct ledgers *ledgers, int64_t device, int64_t address, int64_t role,
+                       string_id owner)
+{
+    struct ledger *ledger = find_ledger(ledgers, device, LEVEL_TENSORS);
+    struct live_block *block = ledger ? hmgetp_null(ledger->live, address) : NULL;
+    if (!block)
+        return;
+    block->story.role = role;
+    block->owner = owner ? (int32_t)owner : block->owner;
+    if (is_lasting_role(role))
+        mark_persistent(ledgers, block, true);
+}
+
+void ledgers_note_holdings(struct ledgers *ledgers, bool late, struct detail *detail)
 {
     array_for_each (each, ledgers->all) {
         const struct ledger *ledger = *each;
-        int64_t device = ledger->figures.device;
-        if (ledger->figures.level != level || !ledger->figures.events)
+        int64_t device = ledger->figures.device, level = ledger->figures.level;
+        if (ledger->is_late != late || !ledger->figures.events)
             continue;
         arrput(detail->holdings,
                ((struct holding){device, level, NONE, ledger->allocated, ledger->reserved}));
-        array_for_each (bytes, ledger->held) {
-            if (*bytes)
+        array_for_each (held, ledger->held) {
+            int64_t node = profile_of(ledgers)->sites[held - ledger->held].node;
+            if (held->bytes)
                 arrput(detail->holdings,
-                       ((struct holding){device, level, ledgers->holders[bytes - ledger->held].node,
-                                         *bytes, NONE}));
+                       ((struct holding){device, level, node, held->bytes, NONE}));
         }
     }
+}
+
+void ledgers_end_step(struct ledgers *ledgers, bool late, int64_t number)
+{
+    array_for_each (each, ledgers->all) {
+        struct ledger *ledger = *each;
+        if (ledger->is_late != late)
+            continue;
+        array_for_each (held, ledger->held)
+            trend_add(array_at(ledger->trends, held - ledger->held), *held, ledger->steps, number);
+        ledger->steps++;
+        ledger->last_step = number;
+        ledger->has_recovered = true;
+    }
+}
+
+static void add_growth(struct ledgers *ledgers, const struct ledger *ledger)
+{
+    struct profile *profile = profile_of(ledgers);
+    array_for_each (trend, ledger->trends) {
+        int64_t site = trend - ledger->trends, last_sample = ledger->steps - 1;
+        if (!trend_is_growth(trend, last_sample,
+                             nodes_traits(ledgers->nodes, profile->sites[site].op) &
+                                 TRAIT_CONCATENATION))
+            continue;
+        struct growth growth = {
+            .device = ledger->figures.device,
+            .level = ledger->figures.level,
+            .site = site,
+            .first_step = trend->first_step,
+            .last_step = ledger->last_step,
+            .bytes_per_step =
+                (trend->last.bytes - trend->first.bytes) / (last_sample - trend->first_sample),
+            .live_bytes = trend->last.bytes,
+        };
+        arrput(profile->growth, growth);
+    }
+}
+
+/* Without word from the framework, a failure is fatal if the job got no further and ended badly. */
+static bool is_fatal(const struct ledgers *ledgers, const struct ledger *ledger)
+{
+    bool ended_badly =
+        ledgers->has_job_failed || profile_of(ledgers)->process.ending == ENDING_CUT_OFF;
+    if (ended_badly && !ledger->has_recovered)
+        return true;
+    int64_t time = ledger->watches[SNAPSHOT_FAILURE].snapshot.time;
+    array_for_each (other, ledgers->all) {
+        if ((*other)->watches[SNAPSHOT_FAILURE].snapshot.time > time)
+            return false;
+    }
+    return ledgers->has_job_failed_of_memory;
+}
+
+static void add_snapshot(struct profile *profile, struct watch *watch)
+{
+    array_for_each (block, watch->freed) {
+        block->snapshot = arrlen(profile->snapshots);
+        arrput(profile->held_blocks, *block);
+    }
+    arrput(profile->snapshots, watch->snapshot);
 }
 
 static int by_device(const void *a, const void *b)
@@ -153,35 +410,37 @@ static int by_device(const void *a, const void *b)
 
 void ledgers_finish(struct ledgers *ledgers)
 {
-    struct profile *profile = ledgers->profile;
+    struct profile *profile = profile_of(ledgers);
     array_for_each (each, ledgers->all) {
         struct ledger *ledger = *each;
-        struct memory *figures = &ledger->figures;
-        leave_peak(ledger);
-        if (ledger->lacks_totals) {
-            figures->peak_allocated = figures->peak_reserved = NONE;
-            arrfree(ledger->held_at_peak);
+        for (int64_t i = 0; i < hmlen(ledger->live); i++)
+            retire(ledgers, ledger, &ledger->live[i], NONE);
+        ledger->figures.live_blocks = arrlen(ledger->watches[SNAPSHOT_PEAK].freed);
+        if (ledger->lacks_totals)
+            ledger->figures.peak_allocated = ledger->figures.peak_reserved = NONE;
+        ledger->watches[SNAPSHOT_FAILURE].snapshot.is_fatal = is_fatal(ledgers, ledger);
+        for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT && !ledger->lacks_totals; i++) {
+            if (ledger->watches[i].is_set)
+                add_snapshot(profile, &ledger->watches[i]);
         }
-        arrput(profile->memory, *figures);
-        array_for_each (bytes, ledger->held_at_peak) {
-            const struct holder_key *key = &ledgers->holders[bytes - ledger->held_at_peak];
-            if (*bytes)
-                arrput(profile->holders, ((struct holder){figures->device, figures->level,
-                                                          key->node, key->op, *bytes}));
-        }
+        add_growth(ledgers, ledger);
+        arrput(profile->memory, ledger->figures);
     }
     array_sort(profile->memory, by_device);
 }
 
 void ledgers_free(struct ledgers *ledgers)
 {
-    array_for_each (ledger, ledgers->all) {
-        hmfree((*ledger)->live);
-        arrfree((*ledger)->held);
-        arrfree((*ledger)->held_at_peak);
-        free(*ledger);
+    array_for_each (each, ledgers->all) {
+        struct ledger *ledger = *each;
+        hmfree(ledger->live);
+        arrfree(ledger->held);
+        arrfree(ledger->trends);
+        for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT; i++)
+            arrfree(ledger->watches[i].freed);
+        free(ledger);
     }
     arrfree(ledgers->all);
-    arrfree(ledgers->holders);
-    map_free(&ledgers->holder_ids);
+    map_free(&ledgers->node_and_op_ids);
+    map_free(&ledgers->site_ids);
 }

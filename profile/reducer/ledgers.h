@@ -1,37 +1,50 @@
-/* The live memory blocks of each device and level, who holds them, and who did at the peak. */
+/* The live memory blocks of each device and level, who holds them, and who did at chosen moments.
+ */
 #ifndef PROFILE_REDUCER_LEDGERS_H
 #define PROFILE_REDUCER_LEDGERS_H
 
+#include "profile/reducer/options.h"
 #include "profile/reducer/slices.h"
 
 struct ledgers {
-    struct profile *profile;
+    struct nodes *nodes;
+    struct slices *slices;
+    const struct reduce_options *options;
     struct ledger **all;
-    /* A holder is a node and an op. */
-    struct map holder_ids;
-    struct holder_key {
-        int64_t node;
-        string_id op;
-    } * holders;
+    struct map node_and_op_ids, site_ids;
+    bool has_job_failed, has_job_failed_of_memory;
 };
 
 struct block_change {
     enum memory_level level;
+    bool is_late; /* applied when its slice closes, as all of its ledger's changes then are */
     int64_t time, device, address, bytes;
     int64_t allocated, reserved; /* the allocator's own totals, or NONE */
     int64_t run;                 /* in the slice, or NONE */
     string_id op;
+    bool follows_allocation; /* that op has allocated before */
 };
 
 /* Changes to one device and level must come in their order. */
 void ledgers_apply(struct ledgers *ledgers, struct slice *slice, const struct block_change *change);
 
-void ledgers_count_failure(struct ledgers *ledgers, int64_t device);
+/* A request for `change->bytes` failed. */
+void ledgers_fail(struct ledgers *ledgers, struct slice *slice, const struct block_change *change);
 
-/* Adds what is live at this level to the detail's holdings. */
-void ledgers_note_holdings(struct ledgers *ledgers, enum memory_level level, struct detail *detail);
+/* Gives a role to the tensor block that is live at the address, if there is one. */
+void ledgers_give_role(struct ledgers *ledgers, int64_t device, int64_t address, int64_t role,
+                       string_id owner);
 
-/* Fills in the profile's memory and holders. */
+/* Whether a framework's allocator reports this device's tensors as they happen. */
+bool ledgers_has_prompt_tensors(const struct ledgers *ledgers, int64_t device);
+
+/* For the late or the prompt ledgers: adds what is live to the detail's holdings. */
+void ledgers_note_holdings(struct ledgers *ledgers, bool late, struct detail *detail);
+
+/* For the late or the prompt ledgers: a step has ended. */
+void ledgers_end_step(struct ledgers *ledgers, bool late, int64_t number);
+
+/* Fills in the profile's memory, snapshots and growth. */
 void ledgers_finish(struct ledgers *ledgers);
 
 void ledgers_free(struct ledgers *ledgers);

@@ -17,6 +17,7 @@ static const struct {
     /* The first match wins. */
     {"autograd::engine::evaluate_function*", TRAIT_EVALUATE},
     {"record_param_comms", TRAIT_COLLECTIVE | TRAIT_COLLECTIVE_NOTE},
+    {"NCCL:nccl@(Send|Recv)", TRAIT_COLLECTIVE | TRAIT_POINT_TO_POINT},
     {"c10d::*", TRAIT_COLLECTIVE},
     {"*c10d_functional::*", TRAIT_COLLECTIVE},
     {"nccl:*", TRAIT_COLLECTIVE},
@@ -26,6 +27,15 @@ static const struct {
     {"Torch-Compiled Region*", TRAIT_WRAPPER},
     {"## Call CompiledFxGraph*", TRAIT_WRAPPER},
     {"CompiledFunction*", TRAIT_WRAPPER},
+    {"DistributedDataParallel.forward", TRAIT_WRAPPER | TRAIT_TRANSPARENT},
+    {"FullyShardedDataParallel.forward", TRAIT_WRAPPER | TRAIT_TRANSPARENT},
+    {"DataParallel.forward", TRAIT_WRAPPER | TRAIT_TRANSPARENT},
+    {"CheckpointFunction", TRAIT_WRAPPER | TRAIT_TRANSPARENT},
+    {"FSDP::all_gather*", TRAIT_WRAPPER | TRAIT_UNSHARDING},
+    {"FullyShardedDataParallel._pre_@(forward|backward)*", TRAIT_WRAPPER | TRAIT_UNSHARDING},
+    {"aten::@(mm|addmm|bmm|baddbmm|addbmm|mv|addmv|dot|_scaled_mm|_addmm_activation)?(_)",
+     TRAIT_REAL_OP | TRAIT_BLAS},
+    {"aten::@(cat|stack)", TRAIT_REAL_OP | TRAIT_CONCATENATION},
     {"*::*", TRAIT_REAL_OP},
     {"*Backward[0-9]", TRAIT_REAL_OP},
     {"*Backward[0-9][0-9]", TRAIT_REAL_OP},
@@ -44,7 +54,7 @@ static unsigned find_traits(const char *name)
     for (size_t i = 0; i < COUNT_OF(bare_allocations); i++)
         traits |= strcmp(name, bare_allocations[i]) == 0 ? TRAIT_BARE_ALLOCATION : 0;
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        if (fnmatch(rules[i].pattern, name, 0) == 0)
+        if (fnmatch(rules[i].pattern, name, FNM_EXTMATCH) == 0)
             return traits | rules[i].traits;
     }
     return traits;
@@ -79,7 +89,9 @@ void nodes_free(struct nodes *nodes)
     map_free(&nodes->by_name);
     map_free(&nodes->gradient_scopes);
     map_free(&nodes->short_kernel_names);
-    map_free(&nodes->qualified_names);
+    map_free(&nodes->joined_names);
+    map_free(&nodes->label_names);
+    map_free(&nodes->label_variants);
     arrfree(nodes->traits);
 }
 
@@ -116,6 +128,38 @@ int64_t nodes_child(struct nodes *nodes, int64_t scope, string_id op)
     return node;
 }
 
+/* "iteration 7" and "iteration 8" are one place, but "layer 7" and "layer 8" are two. */
+static string_id without_counter(struct nodes *nodes, string_id name)
+{
+    enum {
+        MAX_VARIANTS = 512
+    };
+    char *text = must_format("%s", profile_text(nodes->profile, name)), *out = text;
+    bool is_counter =
+        fnmatch("?(*[^a-z])@(step|iter|iteration|batch|microbatch|epoch)?([ _#:=-])?( )+([0-9])",
+                text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    for (const char *in = text; *in;) {
+        size_t digits = strspn(in, "0123456789");
+        *out++ = digits ? 'N' : *in;
+        in += digits ? digits : 1;
+    }
+    *out = '\0';
+    string_id folded = intern(nodes, text);
+    int64_t variants = map_get(&nodes->label_variants, folded, 0) + 1;
+    map_put(&nodes->label_variants, folded, variants);
+    return is_counter || variants > MAX_VARIANTS ? folded : name;
+}
+
+int64_t nodes_label(struct nodes *nodes, int64_t scope, string_id name)
+{
+    string_id op = map_get(&nodes->label_names, name, NONE);
+    if (op == NONE)
+        map_put(&nodes->label_names, name, op = without_counter(nodes, name));
+    return scope != ROOT_NODE && nodes->profile->nodes[scope].op == op
+               ? scope
+               : nodes_child(nodes, scope, op);
+}
+
 int64_t nodes_child_named(struct nodes *nodes, int64_t scope, const char *op)
 {
     return nodes_child(nodes, scope, strings_add_text(&nodes->profile->strings, op));
@@ -146,13 +190,14 @@ int64_t nodes_of_work(struct nodes *nodes, int64_t scope, const struct work *wor
     return nodes_child(nodes, scope, op);
 }
 
-string_id nodes_qualified_name(struct nodes *nodes, string_id domain, string_id name)
+string_id nodes_joined_name(struct nodes *nodes, string_id first, char separator, string_id second)
 {
-    string_id qualified = map_get(&nodes->qualified_names, pair_key(domain, name), NONE);
-    if (qualified == NONE) {
-        qualified = intern(nodes, must_format("%s:%s", profile_text(nodes->profile, domain),
-                                              profile_text(nodes->profile, name)));
-        map_put(&nodes->qualified_names, pair_key(domain, name), qualified);
+    int64_t key = pair_key(2 * first + (separator == '/'), second);
+    string_id joined = map_get(&nodes->joined_names, key, NONE);
+    if (joined == NONE) {
+        joined = intern(nodes, must_format("%s%c%s", profile_text(nodes->profile, first), separator,
+                                           profile_text(nodes->profile, second)));
+        map_put(&nodes->joined_names, key, joined);
     }
-    return qualified;
+    return joined;
 }

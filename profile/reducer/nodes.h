@@ -14,12 +14,18 @@ enum name_trait {
     TRAIT_BARE_ALLOCATION = 64, /* every tensor is born in one, so it explains nothing */
     TRAIT_OPTIMIZER_STEP = 128,
     TRAIT_COMMUNICATION = 256, /* of a kernel */
+    TRAIT_TRANSPARENT = 512,   /* a wrapper that adds nothing to a path */
+    TRAIT_UNSHARDING = 1024,
+    TRAIT_POINT_TO_POINT = 8192,
+    TRAIT_BLAS = 2048,
+    TRAIT_CONCATENATION = 4096,
 };
 
 struct nodes {
     struct profile *profile;
     struct map by_scope_and_op, by_name;
-    struct map gradient_scopes, short_kernel_names, qualified_names;
+    struct map gradient_scopes, short_kernel_names, joined_names;
+    struct map label_names, label_variants;
     uint16_t *traits; /* by string id */
 };
 
@@ -29,6 +35,10 @@ void nodes_free(struct nodes *nodes);
 unsigned nodes_traits(struct nodes *nodes, string_id name);
 
 int64_t nodes_child(struct nodes *nodes, int64_t scope, string_id op);
+
+/* The same for a range, whose name may hold a counter or repeat that of the range around it. */
+int64_t nodes_label(struct nodes *nodes, int64_t scope, string_id name);
+
 int64_t nodes_child_named(struct nodes *nodes, int64_t scope, const char *op);
 
 /* gradients/<forward>_grad, or just gradients if `forward` is NONE. */
@@ -37,7 +47,7 @@ int64_t nodes_gradient_scope(struct nodes *nodes, int64_t forward);
 /* The node of work that no op launched. */
 int64_t nodes_of_work(struct nodes *nodes, int64_t scope, const struct work *work);
 
-/* domain:name */
-string_id nodes_qualified_name(struct nodes *nodes, string_id domain, string_id name);
+/* The separator is a colon or a slash. */
+string_id nodes_joined_name(struct nodes *nodes, string_id first, char separator, string_id second);
 
 #endif

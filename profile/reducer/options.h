@@ -8,6 +8,12 @@ struct reduce_options {
     int64_t asked_step; /* is kept in full; or NONE */
     /* Replaces the marker that the job was recorded with. NULL keeps that, and "" is none. */
     const char *step_marker;
+    /* Unless at_start is 0, the highest moment in [at_start, at_end) gets a SNAPSHOT_ASKED. */
+    int64_t at_start, at_end;
+    /* If set, is told of each block when it is freed, and of those still live at the end. */
+    void (*on_block)(void *context, const struct profile *profile, const struct memory *memory,
+                     const struct held_block *block);
+    void *context;
 };
 
 /* What a digest is made with. */

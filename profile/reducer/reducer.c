@@ -9,6 +9,9 @@
  * past the horizon a slice still waits this long, unless records are piling up behind it. */
 #define PATIENCE_NS (60 * REDUCER_HORIZON_NS)
 
+#define RENAME_WAIT_NS INT64_C(1000000000)
+#define NAME_WAIT_NS (30 * RENAME_WAIT_NS)
+
 /* Beyond these a record is not believed, which also keeps sums far from overflow. */
 #define MAX_TIME (INT64_C(1) << 62)
 #define MAX_AMOUNT (INT64_C(1) << 50)
@@ -52,7 +55,11 @@ struct reducer *reducer_create(struct profile *profile, const struct reduce_opti
     reducer->host.nodes = &reducer->nodes;
     reducer->host.slices = &reducer->slices;
     reducer->launches.host = &reducer->host;
-    reducer->ledgers.profile = profile;
+    reducer->host.contexts.nodes = &reducer->nodes;
+    reducer->ledgers.nodes = &reducer->nodes;
+    reducer->ledgers.slices = &reducer->slices;
+    reducer->ledgers.options = &reducer->options;
+    reducer->driver_memory.ledgers = &reducer->ledgers;
     reducer->driver_memory.launches = &reducer->launches;
     reducer->totals.nodes = &reducer->nodes;
     reducer->keeper.profile = profile;
@@ -62,14 +69,17 @@ struct reducer *reducer_create(struct profile *profile, const struct reduce_opti
 
 static bool is_complete(const struct reducer *reducer, const struct slice *slice)
 {
-    if (!slice->has_ended)
+    bool is_far_behind = reducer->records - slice->records_at_end > MAX_RECORDS_BEHIND;
+    /* Only the end of the next step tells which of its blocks are persistent. */
+    if (!slice->has_ended ||
+        (slices_current(&reducer->slices)->steps_before < slice->steps_before + 2 &&
+         !is_far_behind))
         return false;
     if (reducer->profile->process.is_import ||
         (!slice->awaited && !slice->open_calls && !slice->has_open_ended_calls))
         return true;
     int64_t waited = reducer->now - slice->detail.header.end;
-    return waited > PATIENCE_NS || (waited > REDUCER_HORIZON_NS &&
-                                    reducer->records - slice->records_at_end > MAX_RECORDS_BEHIND);
+    return waited > PATIENCE_NS || (waited > REDUCER_HORIZON_NS && is_far_behind);
 }
 
 static bool may_close_oldest(const struct reducer *reducer)
@@ -87,7 +97,7 @@ static void close_oldest(struct reducer *reducer)
 {
     struct slice *slice = slices_at(&reducer->slices, 0);
     launches_close_slice(&reducer->launches, slice);
-    driver_memory_close_slice(&reducer->ledgers, slice);
+    driver_memory_close_slice(&reducer->driver_memory, slice);
     totals_add_oldest(&reducer->totals, &reducer->slices);
     if (slice->ends_period)
         keeper_offer(&reducer->keeper, &slice->detail);
@@ -104,24 +114,27 @@ static void end_slice(struct reducer *reducer, int64_t time, const struct cut *c
     slice->ends_period = cut != NULL;
     if (cut)
         slice->cut = *cut;
+    if (slice->cut.is_step)
+        ledgers_end_step(&reducer->ledgers, false, slice->cut.number);
     host_next_slice(&reducer->host, time);
-    ledgers_note_holdings(&reducer->ledgers, LEVEL_TENSORS,
-                          &slices_current(&reducer->slices)->detail);
+    ledgers_note_holdings(&reducer->ledgers, false, &slices_current(&reducer->slices)->detail);
 }
 
 static void apply_block(struct reducer *reducer, const struct tape_record *record)
 {
     /* CUDA has started, so by now the agent would have said how attaching to it went. */
     struct process *process = &reducer->profile->process;
-    if (record->block.device != HOST_DEVICE && !process->is_import && !process->cupti_path &&
-        !process->kernels_off_since) {
+    bool is_pool = record->kind == TAPE_POOL_BLOCK;
+    if (!is_pool && record->block.device != HOST_DEVICE && !process->is_import &&
+        !process->cupti_path && !process->kernels_off_since) {
         process->kernels_off_since = process->first_time;
         process->kernels_off_reason =
             strings_add_text(&reducer->profile->strings, "the CUDA driver did not load the agent");
     }
-    struct place place = host_place(&reducer->host, host_thread(&reducer->host, record->thread));
+    struct place place = host_place(&reducer->host, host_thread(&reducer->host, record->thread),
+                                    record->block.bytes > 0);
     struct block_change change = {
-        .level = LEVEL_TENSORS,
+        .level = is_pool ? LEVEL_POOL : LEVEL_TENSORS,
         .time = record->time,
         .device = record->block.device,
         .address = record->block.address,
@@ -130,8 +143,20 @@ static void apply_block(struct reducer *reducer, const struct tape_record *recor
         .reserved = record->block.reserved,
         .run = place.run,
         .op = place.working_op,
+        .follows_allocation = place.follows_allocation,
     };
-    ledgers_apply(&reducer->ledgers, slices_current(&reducer->slices), &change);
+    (record->kind == TAPE_OUT_OF_MEMORY ? ledgers_fail : ledgers_apply)(
+        &reducer->ledgers, slices_current(&reducer->slices), &change);
+}
+
+static void apply_role(struct reducer *reducer, const struct tape_record *record)
+{
+    const struct tape_tensor *tensor = &record->tensor;
+    string_id owner = contexts_module_path(&reducer->host.contexts, tensor->module);
+    if (ledgers_has_prompt_tensors(&reducer->ledgers, tensor->device))
+        ledgers_give_role(&reducer->ledgers, tensor->device, tensor->address, tensor->role, owner);
+    else
+        driver_memory_add_role(&reducer->driver_memory, record, owner);
 }
 
 static void apply_source(struct reducer *reducer, const struct tape_record *record)
@@ -170,11 +195,23 @@ static void apply(struct reducer *reducer, const struct tape_record *record)
     case TAPE_GAP:
         host_abandon(&reducer->host, record->thread, record->time);
         break;
+    case TAPE_CONTEXT:
+        host_context(&reducer->host, record);
+        break;
+    case TAPE_SHAPES:
+        host_shapes(&reducer->host, record);
+        break;
     case TAPE_BLOCK:
+    case TAPE_POOL_BLOCK:
+    case TAPE_OUT_OF_MEMORY:
         apply_block(reducer, record);
         break;
-    case TAPE_OUT_OF_MEMORY:
-        ledgers_count_failure(&reducer->ledgers, record->block.device);
+    case TAPE_TENSOR:
+        apply_role(reducer, record);
+        break;
+    case TAPE_JOB_ERROR:
+        reducer->ledgers.has_job_failed = true;
+        reducer->ledgers.has_job_failed_of_memory |= record->job_error.is_out_of_memory != 0;
         break;
     case TAPE_CALL_BEGIN:
         launches_begin_call(&reducer->launches, record);
@@ -219,6 +256,17 @@ static void take_cut(struct reducer *reducer, const struct cut *cut)
     step_finder_take(&reducer->finder);
 }
 
+/* A module's name follows its first use: soon, unless the op is slow and Python has to wait. */
+static bool awaits_name(struct reducer *reducer, const struct tape_record *record)
+{
+    int64_t module = record->kind == TAPE_CONTEXT ? record->context.module : 0;
+    if (!module || reducer->profile->process.is_import)
+        return false;
+    bool is_named = contexts_module_path(&reducer->host.contexts, module);
+    return reducer->profile->process.last_time - record->time <
+           (is_named ? RENAME_WAIT_NS : NAME_WAIT_NS);
+}
+
 static void apply_decided(struct reducer *reducer, int64_t until)
 {
     for (const struct tape_record *record; (record = queue_front(&reducer->undecided));) {
@@ -230,7 +278,7 @@ static void apply_decided(struct reducer *reducer, int64_t until)
             continue;
         }
         if (record->kind != TAPE_CALL_END) {
-            if (record->time >= until)
+            if (record->time >= until || (until != INT64_MAX && awaits_name(reducer, record)))
                 break;
             reducer->now = record->time;
         }
@@ -266,12 +314,14 @@ static bool is_believable(const struct tape_record *record)
                is_amount(record->work.bytes) && record->work.device >= 0 &&
                record->work.device <= INT32_MAX;
     case TAPE_BLOCK:
+    case TAPE_POOL_BLOCK:
     case TAPE_OUT_OF_MEMORY:
         return is_device(record->block.device) && is_amount(record->block.bytes) &&
                is_amount(record->block.allocated) && is_amount(record->block.reserved);
     case TAPE_DRIVER_MEMORY:
         return is_device(record->driver_memory.device) && is_amount(record->driver_memory.bytes) &&
-               record->driver_memory.when >= 0 && record->driver_memory.when < MAX_TIME;
+               is_amount(record->driver_memory.pool_bytes) && record->driver_memory.when >= 0 &&
+               record->driver_memory.when < MAX_TIME;
     case TAPE_VIRTUAL_MEMORY:
         return is_device(record->virtual_memory.device) && record->virtual_memory.bytes >= 0 &&
                is_amount(record->virtual_memory.bytes);
@@ -291,6 +341,8 @@ static void pass_on(struct reducer *reducer, const struct tape_record *record)
         slices_open(&reducer->slices, record->time);
     }
     reducer->profile->process.last_time = MAX(reducer->profile->process.last_time, record->time);
+    if (record->kind == TAPE_MODULE)
+        contexts_name_module(&reducer->host.contexts, &record->module);
     step_finder_watch(&reducer->finder, record);
     queue_push(&reducer->undecided, record);
     bool is_full =

@@ -6,6 +6,8 @@ void slices_open(struct slices *slices, int64_t start)
     slice->detail.header = (struct detail_header){.row = NONE, .start = start};
     if (slices_count(slices)) {
         const struct slice *before = slices_current(slices);
+        slice->number = before->number + 1;
+        slice->steps_before = before->steps_before + before->cut.is_step;
         slice->first_run = before->first_run + arrlen(before->detail.runs);
         slice->first_call = before->first_call + arrlen(before->detail.calls);
     }
@@ -41,6 +43,12 @@ struct slice *slices_with_call(const struct slices *slices, int64_t serial)
 {
     struct slice *slice = search(slices, first_call_of, serial);
     return serial >= slice->first_call ? slice : NULL;
+}
+
+struct slice *slices_numbered(const struct slices *slices, int64_t number)
+{
+    int64_t index = number - slices_at(slices, 0)->number;
+    return index >= 0 ? slices_at(slices, index) : NULL;
 }
 
 struct slice *slices_near(const struct slices *slices, int64_t time)

@@ -17,14 +17,20 @@ struct capture {
     int64_t node; /* NONE if the capture was not seen */
     int64_t run;  /* its serial, which tells two runs of one node apart */
     bool is_scope;
+    string_id source;
 };
 
+/* A change to a late ledger. */
 struct driver_event {
     int64_t time, device, address, bytes;
-    int64_t call; /* an index into detail.calls, or NONE */
+    int64_t call;       /* an index into detail.calls, or NONE */
+    int64_t pool_bytes; /* the size of the pool that the block is from, or 0 */
+    int64_t role;       /* if set, the block gets this role and owner, and nothing else changes */
+    string_id owner;
 };
 
 struct slice {
+    int64_t number, steps_before;
     struct detail detail;
     struct call_state *call_states;
     struct capture *captures; /* for detail.work, index for index */
@@ -65,6 +71,9 @@ void slices_open(struct slices *slices, int64_t start);
 
 /* NULL if that call's slice has closed. */
 struct slice *slices_with_call(const struct slices *slices, int64_t serial);
+
+/* NULL if it has closed. */
+struct slice *slices_numbered(const struct slices *slices, int64_t number);
 
 /* The open slice nearest to `time`. */
 struct slice *slices_near(const struct slices *slices, int64_t time);

@@ -220,6 +220,7 @@ static void end_period(struct totals *totals, const struct slices *slices)
         figures->step_class = last->cut.is_step ? period->row.step_class : CLASS_OUTSIDE;
         figures->host_micros = rounded_micros(figures->host_ns);
         figures->accelerator_micros = rounded_micros(figures->accelerator_ns);
+        figures->most_persistent_bytes = figures->persistent_bytes;
         figure_table_add(&totals->node_totals, figures);
     }
     last->detail.header.is_partial = period->parts > 1;

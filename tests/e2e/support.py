@@ -22,6 +22,14 @@ SAMPLE = ROOT / "samples/train_pytorch.py"
 READER = os.environ.get("STEPTAPE_READER", STEPTAPE)
 
 KINDS = {"kernel": "kernels", "memcpy": "memcpys", "memset": "memsets"}
+TORCHRUN = [
+    "-m",
+    "torch.distributed.run",
+    "--nproc-per-node=2",
+    "--rdzv-backend=c10d",
+    "--rdzv-endpoint=127.0.0.1:0",
+    "--local-addr=127.0.0.1",
+]
 RESULTS = [
     "profile.pb",
     "timeline-peak-memory.json",

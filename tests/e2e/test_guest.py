@@ -120,9 +120,10 @@ def test_a_killed_job_keeps_its_steps(tmp_path):
     assert (recording.folder / "profile.pb").exists()
 
 
-def paused_job(folder):
+def paused_job(folder, scenario="pause"):
     job = subprocess.Popen(
-        [STEPTAPE, "run", "-o", folder, "--", GUEST, "pause"],
+        [STEPTAPE, "run", "-o", folder, "--", GUEST, scenario],
+        start_new_session=True,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -164,6 +165,39 @@ def test_run_passes_on_a_signal_and_ends_as_the_job_does(tmp_path):
     assert "3 steps" in job.communicate()[1]
 
 
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_reaches_the_job_once(tmp_path, send):
+    job = paused_job(tmp_path, "interrupts")
+    send(job.pid, signal.SIGINT)
+    assert job.communicate()[0] == "1\n"
+
+
+def test_killing_run_kills_the_job(tmp_path):
+    job = paused_job(tmp_path)
+    job.kill()
+    assert job.stdout.read() == ""  # returns once the job has let go of the pipe
+    job.communicate()
+    assert ask("summary", tmp_path)["processes"][0]["ending"] == "cut_off"
+
+
+@pytest.mark.parametrize("scenario", ["_exit", "pthread_exit", "subreaper"])
+def test_unusual_endings_neither_hang_nor_lose_steps(tmp_path, scenario):
+    recording = record(tmp_path, GUEST, scenario, bare=True)
+    assert (recording.summary["ending"], len(recording.summary["steps"])) == ("exited", 3)
+    assert "3 steps" in recording.result.stderr
+
+
+def test_a_file_that_took_the_place_of_stderr_is_not_written_to(tmp_path):
+    record(tmp_path, GUEST, "stderr", tmp_path / "own", bare=True)
+    assert (tmp_path / "own").read_text() == ""
+
+
+def test_cupti_can_be_left_alone(tmp_path):
+    recording = record(tmp_path, WORKLOAD, "launches", simgpu=[], env={"STEPTAPE_CUPTI": "none"})
+    assert not warnings(recording.result)
+    assert recording.summary["lost"] == {"steps_missing_kernels": 10}
+
+
 def test_run_passes_on_input_and_keeps_other_preloads(tmp_path):
     script = 'read line; echo "$line $LD_PRELOAD"'
     env = {"LD_PRELOAD": "libm.so.6"}
@@ -183,9 +217,10 @@ def test_run_works_from_a_path_with_spaces(tmp_path):
     assert "3 steps" in run(home / "steptape", "run", "-o", home / "o", GUEST, "steps", 3).stderr
 
 
-def test_a_second_run_moves_the_first_aside(tmp_path):
-    record(tmp_path, GUEST, "steps", 3)
-    second = record(tmp_path, GUEST, "steps", 5)
+@both_ways
+def test_a_second_run_moves_the_first_aside(tmp_path, bare):
+    record(tmp_path, GUEST, "steps", 3, bare=bare)
+    second = record(tmp_path, GUEST, "steps", 5, bare=bare)
     assert len(second.summary["steps"]) == 5
     assert len(ask("summary", second.folder / "earlier-1")["processes"][0]["steps"]) == 3
     assert (second.folder / "earlier-1/profile.pb").exists()

@@ -202,6 +202,12 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, contents, cause):
     assert result.stdout == ""
 
 
+def test_an_empty_rank_file_is_named(tmp_path):
+    (tmp_path / "rank0.json").write_text('{"traceEvents": []}')
+    (tmp_path / "rank1.json").touch()
+    assert "rank1.json is empty" in steptape("summary", tmp_path).stderr
+
+
 def test_an_event_with_an_unreadable_time_is_counted(tmp_path):
     kernel = {"ph": "X", "cat": "kernel", "name": "k", "pid": 0, "ts": 5, "dur": 2}
     (tmp_path / "t").write_text(

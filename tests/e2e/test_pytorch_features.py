@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import SCRIPTS, SIMGPU, ask, events, python, record, run, warnings
+from support import SCRIPTS, SIMGPU, TORCHRUN, ask, events, python, record, run, warnings
 
 pytestmark = [pytest.mark.full, pytest.mark.parametrize("build", ["torch-cu12", "torch-cu13"])]
 
@@ -149,16 +149,8 @@ def test_triton_kernels_are_nodes_under_their_region(tmp_path, build):
 
 
 def test_collectives_of_two_ranks_have_group_sequence_and_bytes(tmp_path, build):
-    launcher = [
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--rdzv-backend=c10d",
-        "--rdzv-endpoint=127.0.0.1:0",
-        "--local-addr=127.0.0.1",
-    ]
     recording = record(
-        tmp_path, python(build), *launcher, JOBS, "distributed", simgpu=["--devices", 2]
+        tmp_path, python(build), *TORCHRUN, JOBS, "distributed", simgpu=["--devices", 2]
     )
     assert [process["rank"] for process in recording.processes] == [0, 1]
     parameter_bytes = 4 * (64 * 128 + 128 + 128 * 8 + 8)

@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <steptape.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -116,6 +118,45 @@ static int pause_midway(void)
     return 0;
 }
 
+static int reap_everything(void)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    take_steps(3);
+    usleep(SETTLE_US);
+    return wait(NULL) != -1;
+}
+
+static int replace_stderr(const char *path)
+{
+    take_steps(3);
+    usleep(SETTLE_US);
+    close(STDERR_FILENO);
+    return open(path, O_WRONLY | O_CREAT, 0666) != STDERR_FILENO;
+}
+
+static volatile sig_atomic_t interrupts;
+
+static void count_interrupt(int number)
+{
+    interrupts += number == SIGINT;
+}
+
+static int print_interrupt_count(void)
+{
+    signal(SIGINT, count_interrupt);
+    int status = pause_midway();
+    printf("%d\n", (int)interrupts);
+    return status;
+}
+
+static void end_early(bool with_exit)
+{
+    take_steps(3);
+    if (with_exit)
+        _exit(0);
+    pthread_exit(NULL);
+}
+
 int main(int argc, char **argv)
 {
     const char *scenario = argc > 1 ? argv[1] : "";
@@ -127,6 +168,14 @@ int main(int argc, char **argv)
         return look_for_children();
     if (strcmp(scenario, "descriptors") == 0 && argc > 2)
         return reuse_descriptors(argv[2]);
+    if (strcmp(scenario, "subreaper") == 0)
+        return reap_everything();
+    if (strcmp(scenario, "stderr") == 0 && argc > 2)
+        return replace_stderr(argv[2]);
+    if (strcmp(scenario, "interrupts") == 0)
+        return print_interrupt_count();
+    if (strcmp(scenario, "_exit") == 0 || strcmp(scenario, "pthread_exit") == 0)
+        end_early(*scenario == '_');
     if (strcmp(scenario, "killed") == 0)
         return die_inside_an_op();
     if (strcmp(scenario, "pause") == 0)

@@ -70,6 +70,21 @@ static void with_hostile_names(void)
     steptape_step();
 }
 
+static void with_pool(void)
+{
+    static char pool[2000];
+    steptape_range_push("weights");
+    steptape_pool_allocate(1, pool, 1000);
+    steptape_range_pop();
+    for (size_t bytes = 100; bytes <= 300; bytes += 100) {
+        steptape_range_push("scratch");
+        steptape_pool_allocate(1, pool + 1000, bytes);
+        steptape_pool_free(1, pool + 1000, bytes);
+        steptape_range_pop();
+        steptape_step();
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *scenario = argc > 1 ? argv[1] : "";
@@ -77,6 +92,8 @@ int main(int argc, char **argv)
         with_api();
     else if (strcmp(scenario, "nvtx") == 0)
         with_nvtx();
+    else if (strcmp(scenario, "pool") == 0)
+        with_pool();
     else if (strcmp(scenario, "names") == 0)
         with_hostile_names();
     else

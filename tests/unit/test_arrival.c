@@ -94,7 +94,7 @@ TEST(any_arrival_order_within_the_horizon_gives_the_same_profile)
         assert_same_rows(actual->devices, expected->devices);
         assert_same_rows(actual->ops, expected->ops);
         assert_same_rows(actual->memory, expected->memory);
-        assert_same_rows(actual->holders, expected->holders);
+        assert_same_rows(actual->held_blocks, expected->held_blocks);
         for (int64_t step = 0; step < STEPS; step++)
             assert_same_rows(actual->kept[step].work, expected->kept[step].work);
         profile_free(actual);

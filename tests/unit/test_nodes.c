@@ -1,4 +1,5 @@
 /* Which node gets which time and bytes. */
+#include "profile/memory_views.h"
 #include "profile/views.h"
 #include "tests/unit/script.h"
 #include "tests/unit/unit.h"
@@ -111,9 +112,9 @@ TEST(bytes_are_requested_peak_and_residual)
     assert_int_equal(figures.requested_bytes, 170);
     assert_int_equal(figures.peak_bytes, 120);
     assert_int_equal(figures.residual_bytes, 20);
-    struct named_amount *holders = view_holders(profile, profile->memory, BY_NODE);
+    struct holder *holders = memory_holders(profile, profile->snapshots, BY_HOLDER);
     assert_int_equal(arrlen(holders), 2);
-    assert_int_equal(holders[0].amount, 120);
+    assert_int_equal(holders[0].bytes, 120);
     assert_string_equal(holders[1].name, NO_OP_NAME);
     arrfree(holders);
     profile_free(profile);
@@ -161,6 +162,40 @@ TEST(a_rare_node_weighs_little_and_step_0_nothing)
     profile_free(profile);
 }
 
+TEST(counters_and_repeats_in_labels_make_no_new_nodes)
+{
+    struct script s = script_new();
+    script_span(&s, TAPE_SPAN_OP, "aten::first");
+    static const char *const labels[] = {"train_iter 7", "train_iter 8", "layer 7"};
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        int64_t label = script_begin(&s, TAPE_SPAN_LABEL, labels[i]);
+        int64_t echo = script_begin(&s, TAPE_SPAN_RANGE, labels[i]);
+        script_span(&s, TAPE_SPAN_OP, "aten::mm");
+        script_end(&s, echo);
+        script_end(&s, label);
+    }
+    script_add(&s, TAPE_STEP_MARK);
+    struct profile *profile = script_reduce(&s);
+    assert_int_equal(figures_of(profile, "train_iter N/aten::mm").runs, 2);
+    assert_int_equal(figures_of(profile, "layer 7/aten::mm").runs, 1);
+    profile_free(profile);
+}
+
+TEST(a_step_without_its_kernels_can_still_be_the_slowest)
+{
+    struct script s = script_new();
+    for (int step = 0; step < 4; step++) {
+        script_launch(&s, "kernel", 1);
+        if (step == 2)
+            script_call(&s, TAPE_CALL_LAUNCH);
+        script_add(&s, TAPE_STEP_MARK);
+    }
+    struct profile *profile = script_reduce(&s);
+    assert_int_equal(profile_averaged_count(profile), 2);
+    assert_int_equal(profile_kept_for(profile, KEEP_SLOWEST)->header.row, 2);
+    profile_free(profile);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -169,6 +204,8 @@ int main(void)
         cmocka_unit_test(backward_goes_to_the_last_forward_op_with_its_number_on_its_thread),
         cmocka_unit_test(bytes_are_requested_peak_and_residual),
         cmocka_unit_test(an_op_across_a_mark_splits_its_time_and_runs_once),
+        cmocka_unit_test(counters_and_repeats_in_labels_make_no_new_nodes),
+        cmocka_unit_test(a_step_without_its_kernels_can_still_be_the_slowest),
         cmocka_unit_test(after_a_gap_no_op_stays_open),
         cmocka_unit_test(a_rare_node_weighs_little_and_step_0_nothing),
     };

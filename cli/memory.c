@@ -1,0 +1,228 @@
+#include "cli/render/memory.h"
+#include "cli/command.h"
+#include "cli/render/caveats.h"
+#include "cli/render/text.h"
+#include "profile/inputs/decimal.h"
+
+#include <inttypes.h>
+
+enum {
+    TOP_HOLDERS = 10,
+    TOP_BLOCKS = 5,
+    TOP_BLOCKS_IN_JSON = 20,
+    ROWS_ON_A_SCREEN = 25
+};
+
+struct request {
+    const struct options *options;
+    int grouping;             /* or NONE */
+    int64_t at_step, at_time; /* NONE if not given; the time counts from the start of the run */
+    cJSON *devices;           /* for --json */
+};
+
+static bool parse_grouping(const char *text, int *grouping)
+{
+    static const char *const names[] = {
+        [BY_HOLDER] = "node", [BY_MODULE] = "module", [BY_SOURCE] = "source", [BY_KIND] = "kind"};
+    for (*grouping = 0; *grouping < (int)COUNT_OF(names); ++*grouping) {
+        if (strcmp(text, names[*grouping]) == 0)
+            return true;
+    }
+    command_fail("--by takes node, module, source or kind, not \"%s\"", text);
+    return false;
+}
+
+static bool parse_moment(const char *text, struct request *request)
+{
+    static const struct {
+        const char *name;
+        int digits;
+    } units[] = {{"s", 9}, {"ms", 6}, {"us", 3}, {"ns", 0}};
+    size_t length = strspn(text, "0123456789.");
+    if (!text[length] && !strchr(text, '.') && decimal_parse(text, length, 0, &request->at_step))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (strcmp(text + length, units[i].name) == 0 &&
+            decimal_parse(text, length, units[i].digits, &request->at_time))
+            return true;
+    }
+    command_fail("--at takes a step, or a time into the run such as 2.5s or 80ms, not \"%s\"",
+                 text);
+    return false;
+}
+
+/* Reduces one process's input again, for what its digest does not hold. */
+static bool reload(const struct request *request, const struct profile *profile,
+                   struct reduce_options *asked, struct input *input)
+{
+    struct error error;
+    asked->step_marker = request->options->step_marker;
+    if (!input_load(input, &profile->origin, 1, asked, &error))
+        return true;
+    command_fail("%s", error.text);
+    return false;
+}
+
+static void print_block(void *steps, const struct profile *profile, const struct memory *memory,
+                        const struct held_block *block)
+{
+    cJSON *row = memory_block_json(profile, steps, block);
+    json_add_if_known(row, "rank", profile->process.rank);
+    json_add_integer(row, "device", memory->device);
+    cJSON_AddStringToObject(row, "level", memory_level_key(memory->level));
+    char *line = cJSON_PrintUnformatted(row);
+    puts(line);
+    cJSON_free(line);
+    cJSON_Delete(row);
+}
+
+static bool print_history(const struct request *request, struct profile *profile)
+{
+    struct reduce_options asked = {.asked_step = NONE, .on_block = print_block, .context = profile};
+    struct input input;
+    if (!reload(request, profile, &asked, &input))
+        return false;
+    input_free(&input);
+    caveats_print_heading(stderr, "steptape: ", profile);
+    caveats_print_losses(stderr, profile);
+    return true;
+}
+
+static void print_device(const struct request *request, const struct profile *profile,
+                         const struct memory *memory, const struct snapshot *snapshot,
+                         const struct detail *step)
+{
+    int64_t limit = request->options->all ? INT32_MAX : ROWS_ON_A_SCREEN;
+    if (request->options->nodes) {
+        memory_print_nodes(stdout, profile, step, memory->device, limit);
+        return;
+    }
+    if (!snapshot && memory->peak_allocated != NONE && request->options->at)
+        printf("\nNothing had been allocated on %s by then.\n", text_device(memory->device).text);
+    if (!snapshot)
+        return;
+    memory_print_levels(stdout, profile, snapshot);
+    if (request->grouping != NONE) {
+        memory_print_holders(stdout, profile, snapshot, request->grouping, limit);
+        return;
+    }
+    if (profile->process.framework)
+        memory_print_holders(stdout, profile, snapshot, BY_KIND, limit);
+    memory_print_holders(stdout, profile, snapshot, BY_HOLDER,
+                         request->options->all ? limit : TOP_HOLDERS);
+    memory_print_blocks(stdout, profile, snapshot, request->options->all ? limit : TOP_BLOCKS);
+    memory_print_growth(stdout, profile, memory);
+}
+
+static void report(const struct request *request, const struct profile *profile)
+{
+    const struct detail *step =
+        request->at_step == NONE ? NULL : profile_kept_step(profile, request->at_step);
+    if (!request->devices) {
+        caveats_print_heading(stdout, "", profile);
+        array_for_each (memory, profile->memory) {
+            if (profile_is_main_memory(profile, memory))
+                memory_print_headlines(stdout, profile, memory);
+        }
+        if (!profile->memory)
+            puts(profile->process.is_import
+                     ? "This trace has no memory records; profile with profile_memory=True."
+                     : "No memory was allocated.");
+        caveats_print_losses(stdout, profile);
+    }
+    array_for_each (memory, profile->memory) {
+        if (!profile_is_main_memory(profile, memory))
+            continue;
+        const struct snapshot *snapshot = profile_snapshot(
+            profile, memory, request->options->at ? SNAPSHOT_ASKED : SNAPSHOT_PEAK);
+        if (request->devices)
+            cJSON_AddItemToArray(
+                request->devices,
+                memory_device_json(profile, memory, snapshot, step,
+                                   request->options->all ? INT64_MAX : TOP_BLOCKS_IN_JSON));
+        else
+            print_device(request, profile, memory, snapshot, step);
+    }
+    if (!request->devices)
+        memory_print_fatal_failures(stdout, profile);
+}
+
+static bool report_at(const struct request *request, const struct profile *profile)
+{
+    struct reduce_options asked = {.asked_step = request->at_step};
+    int64_t length = profile->process.last_time - profile->process.first_time;
+    if (request->at_step != NONE) {
+        const struct step *step = profile_find_step(profile, request->at_step);
+        if (!step) {
+            command_fail("there is no step %" PRId64 "; `steptape steps` lists them",
+                         request->at_step);
+            return false;
+        }
+        asked.at_start = step->start;
+        asked.at_end = step->end;
+    } else if (request->at_time > length) {
+        command_fail("the recording ends after %s", text_time(length).text);
+        return false;
+    } else {
+        asked.at_start = asked.at_end = profile->process.first_time + request->at_time;
+    }
+    asked.at_start = MAX(asked.at_start, 1);
+    struct input input;
+    if (!reload(request, profile, &asked, &input))
+        return false;
+    report(request, input.processes[0]);
+    input_free(&input);
+    return true;
+}
+
+static int memory(const struct options *options)
+{
+    struct request request = {options, NONE, NONE, NONE, NULL};
+    struct input input;
+    if ((options->by && !parse_grouping(options->by, &request.grouping)) ||
+        (options->at && !parse_moment(options->at, &request)))
+        return EXIT_BAD_USAGE;
+    if (options->nodes && request.at_time != NONE)
+        return command_fail("--nodes goes by steps, so --at must name one");
+    if (!command_load(options, &input))
+        return EXIT_BAD_USAGE;
+
+    cJSON *document = cJSON_CreateObject();
+    if (options->json && !options->history)
+        request.devices = cJSON_AddArrayToObject(document, "devices");
+    bool is_sound = true;
+    for (int64_t i = 0; is_sound && i < arrlen(input.processes); i++) {
+        if (i && !options->json && !options->history)
+            putchar('\n');
+        if (options->history)
+            is_sound = print_history(&request, input.processes[i]);
+        else if (options->at)
+            is_sound = report_at(&request, input.processes[i]);
+        else
+            report(&request, input.processes[i]);
+    }
+    if (is_sound && request.devices)
+        json_print(document);
+    else
+        cJSON_Delete(document);
+    input_free(&input);
+    return is_sound ? EXIT_DONE : EXIT_BAD_USAGE;
+}
+
+const struct command memory_command = {
+    "memory",
+    "Who holds GPU memory, at the peak or an out-of-memory error",
+    "Usage: steptape memory [--by GROUP] [--at STEP|TIME] [--nodes] [--history] [--all] [--json]\n"
+    "                       [--rank N] [--pid N] [INPUT...]\n\n"
+    "Per device: the peak and who held it, what grows, and the request that the job died "
+    "of.\n" INPUT_HELP "\n"
+    "  --by GROUP  Only the holders, by node, module, source or kind.\n"
+    "  --at STEP   The peak of that step, or with a unit (2.5s, 80ms) that time into the run.\n"
+    "  --nodes     What each node requested, and what became of it.\n"
+    "  --history   Every block, as a line of JSON.\n"
+    "  --all       Every row and block, not only the largest.\n\n"
+    "  steptape memory out\n"
+    "  steptape memory --by module --at 7 out\n",
+    OPTION_JSON | OPTION_PROCESS | OPTION_ALL | OPTION_MEMORY,
+    memory,
+};

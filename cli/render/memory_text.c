@@ -1,0 +1,278 @@
+#include "cli/render/memory.h"
+#include "cli/render/table.h"
+#include "cli/render/text.h"
+
+#include <inttypes.h>
+
+enum {
+    HOLDERS_AT_A_FAILURE = 6,
+    GROWING_SITES = 5
+};
+
+struct label {
+    char text[1024];
+};
+
+static double megabytes(int64_t bytes)
+{
+    return (double)bytes / 1e6;
+}
+
+/* The file's name is enough to find a line; JSON has the whole path. */
+static struct label label_of(const char *name, const char *source, int64_t traits)
+{
+    struct label label;
+    const char *note = traits & RUN_COMPILED ? ", whole compiled graph" : "";
+    if (*source)
+        snprintf(label.text, sizeof(label.text), "%.700s (%.200s%s)", name, basename(source), note);
+    else
+        snprintf(label.text, sizeof(label.text), "%.900s", name);
+    return label;
+}
+
+static struct label site_label(const struct profile *profile, int64_t index)
+{
+    const struct site *site = &profile->sites[index];
+    return label_of(profile_node_name(profile, site->node), profile_text(profile, site->source),
+                    site->traits);
+}
+
+static struct label moment(const struct profile *profile, int64_t time)
+{
+    struct label label;
+    const struct step *step = profile_step_at(profile, time);
+    snprintf(label.text, sizeof(label.text), "%s into the run%s%s",
+             text_time(time - profile->process.first_time).text,
+             step                     ? ", in step "
+             : arrlen(profile->steps) ? ", outside any step"
+                                      : "",
+             step ? text_count(step->number).text : "");
+    return label;
+}
+
+static void print_peak(FILE *out, const struct memory *memory)
+{
+    struct short_text name = text_device(memory->device);
+    const char *from = memory->level == LEVEL_DRIVER ? " from the driver"
+                       : memory->level == LEVEL_POOL ? " from the program's pool"
+                                                     : "";
+    if (memory->peak_allocated == NONE)
+        text_line(out, "%s peak memory: %.2f MB above the start of the trace, which has no totals",
+                  name.text, megabytes(memory->peak_net));
+    else if (memory->peak_reserved != NONE)
+        text_line(out, "%s peak memory: %.2f MB allocated, %.2f MB reserved", name.text,
+                  megabytes(memory->peak_allocated), megabytes(memory->peak_reserved));
+    else
+        text_line(out, "%s peak memory: %.2f MB allocated%s", name.text,
+                  megabytes(memory->peak_allocated), from);
+}
+
+void memory_print_headlines(FILE *out, const struct profile *profile, const struct memory *memory)
+{
+    struct short_text name = text_device(memory->device);
+    if (memory->events)
+        print_peak(out, memory);
+    int64_t steady_peak;
+    const struct step *steady = memory_steady_step(profile, memory, &steady_peak);
+    if (steady)
+        text_line(out, "%s after warm-up: %.2f MB allocated, in step %" PRId64, name.text,
+                  megabytes(steady_peak), steady->number);
+
+    struct growth *growth = memory_growth(profile, memory);
+    int64_t rate = 0;
+    array_for_each (site, growth)
+        rate += site->bytes_per_step;
+    if (growth)
+        text_line(out, "%s memory grows by %s a step, %s %s", name.text, text_bytes(rate).text,
+                  arrlen(growth) > 1 ? "most at" : "at", site_label(profile, growth->site).text);
+    arrfree(growth);
+
+    const struct snapshot *failure = profile_snapshot(profile, memory, SNAPSHOT_FAILURE);
+    int64_t caught = memory->failed_requests - (failure && failure->is_fatal);
+    if (caught)
+        text_line(out, "%s failed requests that the job caught: %" PRId64, name.text, caught);
+}
+
+static void add_holder(struct table *table, const struct snapshot *snapshot, int64_t bytes,
+                       int64_t blocks, const char *name)
+{
+    if (bytes)
+        TABLE_ROW(table, text_bytes(bytes).text, text_percent(bytes, snapshot->allocated).text,
+                  blocks ? text_count(blocks).text : "", name);
+}
+
+static void print_holder_table(FILE *out, const struct profile *profile,
+                               const struct snapshot *snapshot, enum holder_grouping grouping,
+                               int64_t limit)
+{
+    static const char *const headings[] = {"node (source)", "module", "source", "kind", "op"};
+    struct table table = {.ends_with_name = true};
+    TABLE_ROW(&table, "bytes", "share", "blocks", headings[grouping]);
+    struct holder *holders = memory_holders(profile, snapshot, grouping), rest = {0};
+    array_for_each (holder, holders) {
+        const char *name = *holder->name           ? holder->name
+                           : grouping == BY_MODULE ? "(no module)"
+                                                   : "(no source)";
+        if (holder - holders < limit || arrlen(holders) == limit + 1) {
+            add_holder(&table, snapshot, holder->bytes, holder->blocks,
+                       label_of(name, holder->source, holder->traits).text);
+        } else {
+            rest.bytes += holder->bytes;
+            rest.blocks += holder->blocks;
+        }
+    }
+    char others[48];
+    snprintf(others, sizeof(others), "(%" PRId64 " more)", arrlen(holders) - limit);
+    add_holder(&table, snapshot, rest.bytes, rest.blocks, others);
+    add_holder(&table, snapshot, memory_unattributed(profile, snapshot), 0,
+               "(allocation not recorded)");
+    table_print(&table, out);
+    arrfree(holders);
+}
+
+void memory_print_holders(FILE *out, const struct profile *profile, const struct snapshot *snapshot,
+                          enum holder_grouping grouping, int64_t limit)
+{
+    static const char *const titles[] = {"Holders", "Modules", "Source lines", "Kinds", "Ops"};
+    fputc('\n', out);
+    text_line(out,
+              snapshot->purpose == SNAPSHOT_PEAK ? "%s at the %s peak" : "%s on %s at that moment",
+              titles[grouping], text_device(snapshot->device).text);
+    print_holder_table(out, profile, snapshot, grouping, limit);
+}
+
+void memory_print_levels(FILE *out, const struct profile *profile, const struct snapshot *snapshot)
+{
+    fputc('\n', out);
+    text_line(out, "%s%s %s", text_device(snapshot->device).text,
+              snapshot->purpose == SNAPSHOT_PEAK ? " at its peak," : ",",
+              moment(profile, snapshot->time).text);
+    struct table table = {.ends_with_name = true};
+    int64_t held = MAX(snapshot->allocated, snapshot->reserved);
+    TABLE_ROW(&table, text_bytes(snapshot->allocated).text,
+              snapshot->level == LEVEL_DRIVER ? "allocated from the driver"
+              : snapshot->level == LEVEL_POOL ? "in the pool's blocks"
+                                              : "in tensors");
+    if (snapshot->reserved != NONE)
+        TABLE_ROW(&table, text_bytes(snapshot->reserved - snapshot->allocated).text,
+                  "cached by the allocator, but unused");
+    if (snapshot->level != LEVEL_DRIVER && snapshot->driver >= held &&
+        !profile->process.kernels_off_since) {
+        TABLE_ROW(&table, text_bytes(snapshot->driver - held).text,
+                  snapshot->level == LEVEL_POOL
+                      ? "not in those blocks"
+                      : "outside the framework, as NCCL's and other libraries' is");
+        TABLE_ROW(&table, text_bytes(snapshot->driver).text,
+                  "in all; nvidia-smi adds the CUDA context, which no record shows");
+    }
+    table_print(&table, out);
+}
+
+void memory_print_blocks(FILE *out, const struct profile *profile, const struct snapshot *snapshot,
+                         int64_t limit)
+{
+    struct held_block *blocks = memory_blocks(profile, snapshot);
+    if (!blocks)
+        return;
+    fputs("\nLargest blocks\n", out);
+    struct table table = {.ends_with_name = true};
+    TABLE_ROW(&table, "bytes", "kind", "from step", "lives for", "node (source)");
+    for (const struct held_block *block = blocks; block < blocks + MIN(arrlen(blocks), limit);
+         block++) {
+        const struct site *site = &profile->sites[block->site];
+        const struct step *step = profile_step_at(profile, block->allocated_at);
+        TABLE_ROW(&table, text_bytes(block->bytes).text, block_kind_name(block->kind),
+                  step ? text_count(step->number).text : "-",
+                  block->freed_at == NONE ? "ever"
+                                          : text_time(block->freed_at - block->allocated_at).text,
+                  label_of(profile_text(profile, block->holder),
+                           profile_text(profile, site->source), site->traits)
+                      .text);
+    }
+    table_print(&table, out);
+    arrfree(blocks);
+}
+
+void memory_print_nodes(FILE *out, const struct profile *profile, const struct detail *step,
+                        int64_t device, int64_t limit)
+{
+    fprintf(out, "\nBytes of each node on %s, %s\n", text_device(device).text,
+            step ? "in that step" : "as means per step; persistent is the most from any one step");
+    struct table table = {.ends_with_name = true};
+    TABLE_ROW(&table, "requested", "peak", "residual", "temporary", "output", "persistent", "node");
+    struct node_bytes *rows = memory_node_bytes(profile, step, device);
+    for (const struct node_bytes *row = rows; row && row < rows + MIN(arrlen(rows), limit); row++)
+        TABLE_ROW(&table, text_bytes(row->requested).text, text_bytes(row->peak).text,
+                  text_bytes(row->residual).text, text_bytes(row->temporary).text,
+                  text_bytes(row->output).text, text_bytes(row->persistent).text, row->node);
+    table_print(&table, out);
+    if (arrlen(rows) > limit)
+        fprintf(out, "  (%" PRId64 " more; --all lists them)\n", arrlen(rows) - limit);
+    arrfree(rows);
+}
+
+void memory_print_growth(FILE *out, const struct profile *profile, const struct memory *memory)
+{
+    struct growth *rows = memory_growth(profile, memory);
+    if (!rows)
+        return;
+    fputs("\nGrowing: something keeps what these allocate\n", out);
+    struct table table = {.ends_with_name = true};
+    TABLE_ROW(&table, "per step", "live at the end", "since step", "node (source)");
+    for (const struct growth *row = rows; row < rows + MIN(arrlen(rows), GROWING_SITES); row++)
+        TABLE_ROW(&table, text_bytes(row->bytes_per_step).text, text_bytes(row->live_bytes).text,
+                  text_count(row->first_step).text, site_label(profile, row->site).text);
+    table_print(&table, out);
+    arrfree(rows);
+}
+
+static void print_cause(FILE *out, const struct profile *profile, const struct snapshot *failure)
+{
+    struct short_text live = text_bytes(failure->allocated),
+                      capacity = text_bytes(memory_capacity(profile, failure->device));
+    struct short_text cached = text_bytes(MAX(failure->reserved - failure->allocated, 0));
+    switch (memory_failure_cause(profile, failure)) {
+    case CAUSE_FRAGMENTATION:
+        text_line(
+            out,
+            "Cause: fragmentation. Tensors hold %s, and %s more is cached but in smaller pieces.",
+            live.text, cached.text);
+        text_line(out, "Try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.");
+        break;
+    case CAUSE_REQUEST_TOO_LARGE:
+        text_line(out, "Cause: the request alone is more than the GPU's %s. Live tensors hold %s.",
+                  capacity.text, live.text);
+        break;
+    case CAUSE_OUTSIDE:
+        text_line(
+            out,
+            "Cause: live tensors, under a limit. They hold %s of the GPU's %s, with %s cached;",
+            live.text, capacity.text, cached.text);
+        text_line(
+            out, "the rest is another process's or library's, or past this one's memory fraction.");
+        break;
+    default:
+        text_line(out, "Cause: live tensors. They hold %s, and only %s more is cached.", live.text,
+                  cached.text);
+    }
+}
+
+void memory_print_fatal_failures(FILE *out, const struct profile *profile)
+{
+    array_for_each (failure, profile->snapshots) {
+        if (failure->purpose != SNAPSHOT_FAILURE || !failure->is_fatal)
+            continue;
+        const struct site *site = &profile->sites[failure->site];
+        fputc('\n', out);
+        text_line(out, "OUT OF MEMORY on %s, %s", text_device(failure->device).text,
+                  moment(profile, failure->time).text);
+        text_line(out, "%s was requested by %s%s%s", text_bytes(failure->requested).text,
+                  profile_node_name(profile, site->node), site->source ? " at " : "",
+                  profile_text(profile, site->source));
+        if (failure->allocated) {
+            print_holder_table(out, profile, failure, BY_KIND, KIND_COUNT);
+            print_holder_table(out, profile, failure, BY_HOLDER, HOLDERS_AT_A_FAILURE);
+        }
+        print_cause(out, profile, failure);
+    }
+}

@@ -1,0 +1,195 @@
+#include "profile/memory_views.h"
+
+/* Compilation, autotuning and the rebuilding of buckets are over after this many. */
+enum {
+    WARM_UP_STEPS = 3
+};
+
+const char *block_kind_name(int64_t kind)
+{
+    static const char *const names[KIND_COUNT] = {
+        "unknown",         "parameters",  "unsharded parameters", "gradients",
+        "optimizer state", "activations", "temporaries",          "workspace",
+    };
+    return names[kind];
+}
+
+static int largest_holder_first(const void *a, const void *b)
+{
+    const struct holder *x = a, *y = b;
+    if (x->bytes != y->bytes)
+        return ORDER(y->bytes, x->bytes);
+    int by_name = strcmp(x->name, y->name);
+    return by_name ? by_name : strcmp(x->source, y->source);
+}
+
+/* Returns the key of the block's group, and names that group. */
+static int64_t group_of(const struct profile *profile, const struct held_block *block,
+                        enum holder_grouping grouping, struct holder *group)
+{
+    const struct site *site = &profile->sites[block->site];
+    const string_id names[] = {[BY_HOLDER] = block->holder,
+                               [BY_MODULE] = block->module,
+                               [BY_SOURCE] = site->source,
+                               [BY_KIND] = block->kind,
+                               [BY_INNERMOST_OP] =
+                                   site->op ? site->op : profile->nodes[ROOT_NODE].name};
+    string_id source = grouping == BY_HOLDER ? site->source : 0;
+    *group = (struct holder){.name = grouping == BY_KIND ? block_kind_name(block->kind)
+                                                         : profile_text(profile, names[grouping]),
+                             .source = profile_text(profile, source)};
+    return pair_key(names[grouping], source);
+}
+
+struct holder *memory_holders(const struct profile *profile, const struct snapshot *snapshot,
+                              enum holder_grouping grouping)
+{
+    struct holder *rows = NULL;
+    struct map index = {0};
+    array_for_each (block, profile->held_blocks) {
+        if (!snapshot || block->snapshot != snapshot - profile->snapshots)
+            continue;
+        struct holder group;
+        int64_t key = group_of(profile, block, grouping, &group), row = map_get(&index, key, NONE);
+        if (row == NONE) {
+            map_put(&index, key, row = arrlen(rows));
+            arrput(rows, group);
+        }
+        rows[row].traits |= profile->sites[block->site].traits;
+        rows[row].bytes += block->bytes;
+        rows[row].blocks++;
+    }
+    map_free(&index);
+    array_sort(rows, largest_holder_first);
+    return rows;
+}
+
+int64_t memory_unattributed(const struct profile *profile, const struct snapshot *snapshot)
+{
+    int64_t rest = snapshot->allocated;
+    array_for_each (block, profile->held_blocks)
+        rest -= block->snapshot == snapshot - profile->snapshots ? block->bytes : 0;
+    return rest;
+}
+
+static int largest_block_first(const void *a, const void *b)
+{
+    const struct held_block *x = a, *y = b;
+    return x->bytes != y->bytes ? ORDER(y->bytes, x->bytes) : ORDER(x->address, y->address);
+}
+
+struct held_block *memory_blocks(const struct profile *profile, const struct snapshot *snapshot)
+{
+    struct held_block *blocks = NULL;
+    array_for_each (block, profile->held_blocks) {
+        if (block->snapshot == snapshot - profile->snapshots)
+            arrput(blocks, *block);
+    }
+    array_sort(blocks, largest_block_first);
+    return blocks;
+}
+
+const struct step *memory_steady_step(const struct profile *profile, const struct memory *memory,
+                                      int64_t *peak)
+{
+    int64_t first = MIN(WARM_UP_STEPS, arrlen(profile->steps) - 1);
+    if (first < 1 || memory->peak_time >= profile->steps[first].start)
+        return NULL;
+    const struct step *highest = NULL;
+    *peak = NONE;
+    for (const struct step *step = profile->steps + first; step <= &arrlast(profile->steps);
+         step++) {
+        struct step_device row = profile_step_device(profile, step, memory->device);
+        int64_t bytes = memory->level == LEVEL_DRIVER ? row.peak_driver : row.peak_allocated;
+        if (bytes > *peak) {
+            *peak = bytes;
+            highest = step;
+        }
+    }
+    return *peak < memory->peak_allocated ? highest : NULL;
+}
+
+static int fastest_first(const void *a, const void *b)
+{
+    const struct growth *x = a, *y = b;
+    return x->bytes_per_step != y->bytes_per_step ? ORDER(y->bytes_per_step, x->bytes_per_step)
+                                                  : ORDER(x->site, y->site);
+}
+
+struct growth *memory_growth(const struct profile *profile, const struct memory *memory)
+{
+    struct growth *rows = NULL;
+    array_for_each (growth, profile->growth) {
+        if (growth->device == memory->device && growth->level == memory->level)
+            arrput(rows, *growth);
+    }
+    array_sort(rows, fastest_first);
+    return rows;
+}
+
+int64_t memory_capacity(const struct profile *profile, int64_t device)
+{
+    array_for_each (known, profile->devices) {
+        if (known->device == device)
+            return known->memory_bytes;
+    }
+    return 0;
+}
+
+enum failure_cause memory_failure_cause(const struct profile *profile,
+                                        const struct snapshot *failure)
+{
+    int64_t capacity = memory_capacity(profile, failure->device);
+    int64_t cached = failure->reserved == NONE ? 0 : failure->reserved - failure->allocated;
+    if (capacity && failure->requested > capacity)
+        return CAUSE_REQUEST_TOO_LARGE;
+    if (cached >= failure->requested)
+        return CAUSE_FRAGMENTATION;
+    /* The CUDA context takes a share that no record shows, so a tenth is left for it. */
+    int64_t usable = capacity - capacity / 10;
+    if (failure->allocated + cached + failure->requested <= usable)
+        return CAUSE_OUTSIDE;
+    return failure->allocated + failure->requested <= usable && 2 * cached >= failure->requested
+               ? CAUSE_FRAGMENTATION
+               : CAUSE_LIVE_TENSORS;
+}
+
+static int most_bytes_first(const void *a, const void *b)
+{
+    const struct node_bytes *x = a, *y = b;
+    int64_t left = MAX(x->requested, x->persistent), right = MAX(y->requested, y->persistent);
+    return left != right ? ORDER(right, left) : strcmp(x->node, y->node);
+}
+
+struct node_bytes *memory_node_bytes(const struct profile *profile, const struct detail *step,
+                                     int64_t device)
+{
+    enum step_class averaged = profile_averaged_class(profile);
+    int64_t steps = step ? 1 : MAX(profile_averaged_count(profile), 1);
+    struct node_figures *source = step ? step->figures : profile->node_totals;
+    struct node_bytes *rows = NULL;
+    struct map index = {0};
+    array_for_each (figures, source) {
+        bool counts = step || figures->step_class == averaged;
+        if (figures->device != device ||
+            !(counts ? figures->requested_bytes : figures->most_persistent_bytes))
+            continue;
+        int64_t row = map_get(&index, figures->node, NONE);
+        if (row == NONE) {
+            map_put(&index, figures->node, row = arrlen(rows));
+            arrput(rows, (struct node_bytes){.node = profile_node_name(profile, figures->node)});
+        }
+        struct node_bytes *bytes = &rows[row];
+        bytes->persistent = MAX(bytes->persistent, figures->most_persistent_bytes);
+        if (!counts)
+            continue;
+        bytes->requested = figures->requested_bytes / steps;
+        bytes->peak = figures->peak_bytes / steps;
+        bytes->residual = figures->residual_bytes / steps;
+        bytes->output = (figures->residual_bytes - figures->persistent_bytes) / steps;
+        bytes->temporary = bytes->requested - bytes->residual;
+    }
+    map_free(&index);
+    array_sort(rows, most_bytes_first);
+    return rows;
+}

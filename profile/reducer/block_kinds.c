@@ -1,0 +1,29 @@
+#include "profile/reducer/block_kinds.h"
+
+enum block_kind block_kind_of(const struct block_story *story)
+{
+    switch (story->role) {
+    case TAPE_ROLE_PARAMETER:
+    case TAPE_ROLE_BUFFER:
+        return KIND_PARAMETERS;
+    case TAPE_ROLE_UNSHARDED_PARAMETER:
+        return KIND_UNSHARDED_PARAMETERS;
+    case TAPE_ROLE_GRADIENT:
+        return KIND_GRADIENTS;
+    case TAPE_ROLE_OPTIMIZER_STATE:
+        return KIND_OPTIMIZER_STATE;
+    default:
+        break;
+    }
+    if (story->is_freed_in_run)
+        return KIND_TEMPORARIES;
+    if (story->is_blas_extra)
+        return KIND_WORKSPACE;
+    if (story->run_traits & RUN_UNSHARDING)
+        return KIND_UNSHARDED_PARAMETERS;
+    if (story->run_traits & RUN_RECOMPUTED)
+        return KIND_ACTIVATIONS;
+    if (story->run_traits & (RUN_BACKWARD | RUN_OPTIMIZER))
+        return story->is_freed ? KIND_TEMPORARIES : KIND_UNKNOWN;
+    return story->run_traits & RUN_FORWARD ? KIND_ACTIVATIONS : KIND_UNKNOWN;
+}

@@ -1,0 +1,16 @@
+/* What a block is for, judged from its role, where it was allocated and when it was freed. */
+#ifndef PROFILE_REDUCER_BLOCK_KINDS_H
+#define PROFILE_REDUCER_BLOCK_KINDS_H
+
+#include "profile/profile.h"
+
+struct block_story {
+    int64_t role;       /* enum tape_role, or 0 */
+    int64_t run_traits; /* of the run that allocated it */
+    bool is_blas_extra; /* a matrix product allocated it besides its result */
+    bool is_freed, is_freed_in_run;
+};
+
+enum block_kind block_kind_of(const struct block_story *story);
+
+#endif
