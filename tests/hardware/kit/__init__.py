@@ -1,0 +1,1 @@
+"""The checks of the hardware kit, and what runs them. It needs only the standard library."""

@@ -1,0 +1,18 @@
+/* What CUPTI's callbacks have told the client. The probes make their CUDA calls on one thread. */
+#ifndef PROBES_CALLS_H
+#define PROBES_CALLS_H
+
+#include "tests/hardware/probes/client.h"
+
+void calls_enable(CUpti_SubscriberHandle subscriber);
+void calls_on_event(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                    const void *data);
+
+/* The correlation id of this thread's last call, once; 0 if it had no callback. */
+uint32_t calls_take_correlation(void);
+
+/* Follows a graph node through its clones to the call that it was captured from, and returns that
+ * call's correlation id, or 0. */
+uint32_t calls_captured_by(uint64_t graph_node);
+
+#endif

@@ -1,0 +1,37 @@
+/* A CUPTI client that the driver injects. It shares no code with the agent, and reads records
+ * through NVIDIA's own structs, so that the two cannot share a mistake. */
+#ifndef PROBES_CLIENT_H
+#define PROBES_CLIENT_H
+
+#include "tests/hardware/probes/gpu.h"
+
+#include <cupti.h>
+#include <stdbool.h>
+
+#define CUPTI_FUNCTION(function) ((__typeof__(&(function)))client_symbol(#function))
+#define CUPTI(function, ...) require_success(CUPTI_FUNCTION(function)(__VA_ARGS__), #function)
+
+/* What to switch on. With no kinds, CUPTI is not even loaded. */
+struct client_setup {
+    const char *name;
+    CUpti_ActivityKind kinds[8]; /* up to the first 0 */
+    bool has_callbacks;
+};
+
+/* Both must come before cuInit. Without a choice the set-up is "agent". */
+void client_choose_setup(const char *name);
+void client_call_during_injection(void (*function)(void));
+
+bool client_is_injected(void);
+bool client_traces(CUpti_ActivityKind kind);
+/* This library's file, as CUDA_INJECTION64_PATH needs it. */
+const char *client_path(void);
+/* From the CUPTI that CUPTI_PROBE_LIBRARY names, else the loader's or the toolkit's. */
+void *client_symbol(const char *name);
+
+/* Flushes without force, and gives completions a moment to trail the flush. */
+void client_flush(void);
+/* Flushes, then counts the kernel records so far. Python jobs call this too. */
+int64_t client_flushed_kernels(void);
+
+#endif

@@ -1,0 +1,33 @@
+/* Each probe does one experiment and states facts. The kit's Python draws the conclusions. */
+#ifndef PROBES_PROBES_H
+#define PROBES_PROBES_H
+
+/* attaching.c */
+void probe_setenv_before_load(void);
+void probe_setenv_after_load(void);
+void probe_cuda_in_injection(void);
+void probe_second_client(void);
+
+/* delivery.c */
+void probe_correlation(void);
+void probe_partial_flush(void);
+void probe_saved_buffers(const char *path);
+
+/* devices.c */
+void probe_describe(void);
+void probe_device_records(void);
+
+/* graphs.c */
+void probe_graph_nodes(void);
+void probe_replay_kernels(const char *seconds);
+void probe_replay_mixed(const char *seconds);
+
+/* memory.c */
+void probe_context_memory(void);
+void probe_virtual_memory(void);
+
+/* streams.c */
+void probe_event_dependencies(void);
+void probe_call_cost(void);
+
+#endif

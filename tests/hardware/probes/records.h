@@ -1,0 +1,33 @@
+/* The activity records that have reached the client. */
+#ifndef PROBES_RECORDS_H
+#define PROBES_RECORDS_H
+
+#include "tests/hardware/probes/client.h"
+
+/* Fields that a kind lacks are 0. */
+struct record {
+    uint64_t start_ns, end_ns;
+    uint64_t graph_node;
+    int64_t device_bytes; /* of a memory record: negative for a release, 0 for host memory */
+    CUpti_ActivityKind kind;
+    uint32_t correlation, device;
+    bool is_visible;
+    CUuuid uuid;
+};
+
+struct record_totals {
+    int64_t all, kernels, kernel_ns;
+    int64_t untimed_kernels;
+    int64_t kernels_before_untimed;
+};
+
+void records_add_buffer(uint8_t *buffer, size_t valid_bytes);
+struct record_totals records_totals(void);
+
+/* The record that arrived at that place, or NULL. Only the first 65,536 are kept. */
+const struct record *records_at(int64_t index);
+
+/* The first record of that kind and correlation id, or NULL. */
+const struct record *records_find(CUpti_ActivityKind kind, uint32_t correlation);
+
+#endif
