@@ -30,7 +30,10 @@ static uint8_t *map_extra(int index)
     void *buffer =
         mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     errno = saved_errno;
-    return buffer == MAP_FAILED ? NULL : (extras[index - POOL_COUNT] = buffer);
+    if (buffer == MAP_FAILED)
+        return NULL;
+    extras[index - POOL_COUNT] = buffer;
+    return buffer;
 }
 
 void buffers_on_request(uint8_t **buffer, size_t *size, size_t *max_records)

@@ -26,6 +26,6 @@ int digest_end(struct digest_writer *writer, const struct profile *profile);
 
 /* Returns 0; -ENODATA if the digest is absent, unfinished or damaged, which the tape can mend; or
  * another error, with a message. */
-int digest_read(const char *tape_folder, struct profile **profile, struct error *error);
+int digest_read(const char *tape_folder, struct profile **result, struct error *error);
 
 #endif

@@ -38,7 +38,7 @@ enum {
     CHUNK_MAX_PACKED = sizeof(struct chunk_header) + ZSTD_COMPRESSBOUND(CHUNK_MAX_RAW),
 };
 
-uint32_t chunk_checksum(const void *data, size_t size);
+uint32_t chunk_checksum(const void *data, size_t size) __attribute__((nonnull));
 
 /* Writes a whole chunk into `out`, which has room for CHUNK_MAX_PACKED bytes.
  * Returns its size, or 0 if zstd ran out of memory. */

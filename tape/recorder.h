@@ -14,7 +14,7 @@ struct tape_recorder_hooks {
     void (*opened)(const char *run_folder);
 };
 
-void tape_recorder_set_hooks(const struct tape_recorder_hooks *hooks);
+void tape_recorder_set_hooks(const struct tape_recorder_hooks *given);
 
 /* Cheap after the first call, which creates a thread: never call it under the job's own locks. */
 void tape_recorder_start(void);

@@ -26,7 +26,7 @@ void launches_begin_call(struct launches *launches, const struct tape_record *re
 void launches_add_alias(struct launches *launches, const struct tape_record *record);
 void launches_end_call(struct launches *launches, const struct tape_record *record);
 void launches_add_graph_node(struct launches *launches, const struct tape_record *record);
-void launches_add_work(struct launches *launches, const struct tape_work *work);
+void launches_add_work(struct launches *launches, const struct tape_work *record);
 
 /* The call with this id that something which happened at `time` came from. */
 struct call_ref launches_find(struct launches *launches, int64_t correlation, int64_t time);
