@@ -23,6 +23,7 @@ def save_buffers(name: str, trial: Trial) -> str:
     }
     trial.run(*COMMANDS[name], variables=variables)
     trial.figures = facts = probe(trial, "saved-buffers", "kernels", file)
+    expect(not facts["unreadable_buffers"], f"CUPTI cannot walk all of {file.name}")
     expect(facts["kernels"], f"{file.name} holds no kernel")
     expect(facts.get("omitted_buffers") == 0, f"{file.name} is incomplete")
     return f"{file.name}: {facts['records']} records, with {facts['kernels']} kernels"

@@ -156,11 +156,16 @@ void probe_saved_buffers(const char *path)
     if (fread(&header, sizeof(header), 1, file) != 1 ||
         memcmp(header.magic, SAVED_MAGIC, sizeof(header.magic)) != 0)
         give_up(path, "not a file of saved buffers");
+    uint32_t version;
+    CUPTI(cuptiGetVersion, &version);
+    if (version != header.cupti_version)
+        give_up(path, "saved by another release of CUPTI, whose records have other sizes");
     for (struct saved_chunk chunk; fread(&chunk, sizeof(chunk), 1, file) == 1;)
         add_saved_chunk(file, chunk);
     fclose(file);
     struct record_totals totals = records_totals();
     fact("records", totals.all);
+    fact("unreadable_buffers", totals.unreadable_buffers);
     fact("kernels", totals.kernels);
     fact("kernel_ns", totals.kernel_ns);
     fact("untimed_kernels", totals.untimed_kernels);

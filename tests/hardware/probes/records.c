@@ -73,7 +73,8 @@ void records_add_buffer(uint8_t *buffer, size_t valid_bytes)
 {
     __typeof__(&cuptiActivityGetNextRecord) next = CUPTI_FUNCTION(cuptiActivityGetNextRecord);
     CUpti_Activity *activity = NULL;
-    while (next(buffer, valid_bytes, &activity) == CUPTI_SUCCESS) {
+    CUptiResult result;
+    while ((result = next(buffer, valid_bytes, &activity)) == CUPTI_SUCCESS) {
         struct record record = read_record(activity);
         pthread_mutex_lock(&lock);
         if (record.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
@@ -83,6 +84,9 @@ void records_add_buffer(uint8_t *buffer, size_t valid_bytes)
         totals.all++;
         pthread_mutex_unlock(&lock);
     }
+    pthread_mutex_lock(&lock);
+    totals.unreadable_buffers += result != CUPTI_ERROR_MAX_LIMIT_REACHED;
+    pthread_mutex_unlock(&lock);
 }
 
 struct record_totals records_totals(void)

@@ -17,6 +17,7 @@ struct record {
 
 struct record_totals {
     int64_t all, kernels, kernel_ns;
+    int64_t unreadable_buffers;
     int64_t untimed_kernels;
     int64_t kernels_before_untimed;
 };
