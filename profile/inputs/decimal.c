@@ -1,7 +1,8 @@
 #include "profile/inputs/decimal.h"
 
 enum {
-    MAX_EXPONENT = 1000
+    MAX_EXPONENT = 1000,
+    UNSIGNED_DIGITS = 19 /* so many always fit in 64 bits */
 };
 
 static const char *skip_digits(const char *text, const char *end)
@@ -34,8 +35,29 @@ static bool push_digit(int64_t *value, int digit)
            !__builtin_add_overflow(*value, digit, value);
 }
 
+/* Most of a trace's numbers are digits alone, which need one pass and one check of the range. */
+static bool parse_digits(const char *text, size_t length, int shift, int64_t *value)
+{
+    if (!length || shift < 0 || length + shift > UNSIGNED_DIGITS)
+        return false;
+    uint64_t result = 0;
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] < '0' || text[i] > '9')
+            return false;
+        result = result * 10 + (text[i] - '0');
+    }
+    for (int i = 0; i < shift; i++)
+        result *= 10;
+    if (result > INT64_MAX)
+        return false;
+    *value = (int64_t)result;
+    return true;
+}
+
 bool decimal_parse(const char *text, size_t length, int shift, int64_t *value)
 {
+    if (parse_digits(text, length, shift, value))
+        return true;
     const char *end = text + length;
     bool is_negative = length && *text == '-';
     text += is_negative;

@@ -54,6 +54,10 @@ struct importer {
     /* A thread is a pid and a tid, as text. */
     struct strings thread_keys;
     struct map threads, used_ids;
+    struct known_thread {
+        string_id pid, tid;
+        uint32_t id; /* 0 before the first event */
+    } last_thread;
     struct map backward_names;
 };
 
@@ -85,11 +89,8 @@ static int64_t text_as_number(const struct trace_object *event, enum trace_key k
 }
 
 /* Keeps the trace's own tid where that is a number which no other process has used. */
-static uint32_t thread_of(struct importer *importer, const struct trace_object *event)
+static uint32_t thread_id(struct importer *importer, const struct trace_object *event, int64_t key)
 {
-    struct strings *keys = &importer->thread_keys;
-    int64_t key = pair_key(strings_add_text(keys, trace_text(event, KEY_PID)),
-                           strings_add_text(keys, trace_text(event, KEY_TID)));
     int64_t id = map_get(&importer->threads, key, NONE);
     if (id != NONE)
         return id;
@@ -99,6 +100,21 @@ static uint32_t thread_of(struct importer *importer, const struct trace_object *
     map_put(&importer->used_ids, id, true);
     map_put(&importer->threads, key, id);
     return id;
+}
+
+/* Events come in long runs from one thread, so most of them need no look-up. */
+static uint32_t thread_of(struct importer *importer, const struct trace_object *event)
+{
+    struct strings *keys = &importer->thread_keys;
+    struct known_thread *last = &importer->last_thread;
+    const char *pid = trace_text(event, KEY_PID), *tid = trace_text(event, KEY_TID);
+    if (!last->id || strcmp(tid, strings_get(keys, last->tid)) != 0 ||
+        strcmp(pid, strings_get(keys, last->pid)) != 0) {
+        last->pid = strings_add_text(keys, pid);
+        last->tid = strings_add_text(keys, tid);
+        last->id = thread_id(importer, event, pair_key(last->pid, last->tid));
+    }
+    return last->id;
 }
 
 static bool parse_step(const char *name, int64_t *number)

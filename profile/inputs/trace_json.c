@@ -95,11 +95,22 @@ static enum place place_of(const struct parser *parser)
     return parser->depth < MAX_PLACE_DEPTH ? parser->places[parser->depth] : IGNORED;
 }
 
+/* A trace has tens of millions of keys. Their bytes are compared here, to save a call each time. */
+static bool is_rule_for(const struct key_rule *rule, const unsigned char *name, size_t length)
+{
+    if (rule->length != length)
+        return false;
+    size_t same = 0;
+    while (same < length && (unsigned char)rule->name[same] == name[same])
+        same++;
+    return same == length;
+}
+
 static int on_key(void *context, const unsigned char *name, size_t length)
 {
     struct parser *parser = context;
     const struct key_rule *rule = rules[place_of(parser)];
-    while (rule && rule->name && (rule->length != length || memcmp(rule->name, name, length) != 0))
+    while (rule && rule->name && !is_rule_for(rule, name, length))
         rule++;
     parser->rule = rule && rule->name ? rule : NULL;
     return true;
