@@ -15,7 +15,7 @@ struct tape_recorder_hooks {
     const char *step_marker; /* for the process record; or NULL */
 };
 
-void tape_recorder_set_hooks(const struct tape_recorder_hooks *hooks);
+void tape_recorder_set_hooks(const struct tape_recorder_hooks *given);
 
 /* Cheap after the first call, which creates a thread: never call it under the job's own locks. */
 void tape_recorder_start(void);
