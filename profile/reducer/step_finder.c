@@ -16,7 +16,39 @@ static void add_cut(struct step_finder *finder, struct cut cut)
     finder->period_start = cut.time;
 }
 
-static void end_step(struct step_finder *finder, int64_t time, enum step_rule rule)
+static void cut_interlude(struct step_finder *finder, enum interlude_kind kind, int64_t end)
+{
+    end = MAX(end, finder->forced_at);
+    if (end > finder->period_start)
+        add_cut(finder, (struct cut){.time = end,
+                                     .interlude = kind,
+                                     .number = finder->next_number - 1,
+                                     .step_end = end});
+}
+
+static int64_t interludes_before(const struct step_finder *finder, int64_t time)
+{
+    int64_t count = 0;
+    while (count < arrlen(finder->interludes.found) && finder->interludes.found[count].start < time)
+        count++;
+    return count;
+}
+
+/* Those that come straight after a step, with no training between. Step 0 keeps its set-up. */
+static bool follows_step(const struct step_finder *finder, const struct interlude *interlude)
+{
+    return finder->next_number && interlude->last_training <= finder->period_start &&
+           (interlude->last_training || interlude->kind == INTERLUDE_SAVE);
+}
+
+static void cut_leading_interludes(struct step_finder *finder, int64_t count)
+{
+    const struct interlude *found = finder->interludes.found;
+    for (int64_t i = 0; i < count && follows_step(finder, &found[i]); i++)
+        cut_interlude(finder, found[i].kind, found[i].end);
+}
+
+static void cut_step(struct step_finder *finder, int64_t time, enum step_rule rule)
 {
     finder->rule = rule;
     add_cut(finder, (struct cut){.time = time,
@@ -26,11 +58,44 @@ static void end_step(struct step_finder *finder, int64_t time, enum step_rule ru
                                  .step_end = time});
 }
 
-static void adopt(struct step_finder *finder, struct cycle *cycle, enum step_rule rule)
+static void end_step(struct step_finder *finder, int64_t time, enum step_rule rule)
 {
-    array_for_each (end, cycle->ends)
+    int64_t count = interludes_before(finder, time);
+    if (rule == RULE_OPTIMIZER)
+        cut_leading_interludes(finder, count);
+    interludes_drop(&finder->interludes, count);
+    cut_step(finder, time, rule);
+}
+
+/* The user's mark may come after an evaluation, which then follows the step that it ends. What is
+ * marked as a step and holds no training stays whole. */
+static void end_marked_step(struct step_finder *finder, uint32_t thread, enum step_rule rule)
+{
+    struct interludes *interludes = &finder->interludes;
+    int64_t count = arrlen(interludes->found), trailing = count;
+    interludes_end(interludes, finder->now);
+    interludes_note_iteration(interludes, thread, finder->last_mark, finder->now);
+    finder->last_mark = finder->now;
+    if (interludes->last_training > finder->period_start) {
+        while (trailing && interludes->found[trailing - 1].start > interludes->last_training)
+            trailing--;
+        cut_leading_interludes(finder, trailing);
+    }
+    while (trailing < count && interludes->found[trailing].start < finder->forced_at)
+        trailing++;
+    cut_step(finder, trailing < count ? interludes->found[trailing].start : finder->now, rule);
+    for (int64_t i = trailing; i < count; i++)
+        cut_interlude(finder, interludes->found[i].kind,
+                      i + 1 < count ? interludes->found[i].end : finder->now);
+    interludes_drop(interludes, count);
+    interludes->last_fetch = 0;
+}
+
+static void adopt(struct step_finder *finder, int64_t **ends, enum step_rule rule)
+{
+    array_for_each (end, *ends)
         end_step(finder, *end, rule);
-    arrfree(cycle->ends);
+    arrfree(*ends);
 }
 
 static void end_windows(struct step_finder *finder)
@@ -41,30 +106,75 @@ static void end_windows(struct step_finder *finder)
         end_step(finder, finder->period_start + whole * WINDOW_NS, RULE_WINDOWS);
 }
 
-static bool may_use_repeats(const struct step_finder *finder)
+static bool may_use(const struct step_finder *finder, enum step_rule weak_rule)
 {
-    return !finder->only_ranges && (!finder->rule || finder->rule == RULE_REPEATS);
+    return !finder->only_ranges && (!finder->rule || finder->rule == (int)weak_rule);
+}
+
+static bool has_weak_rule(const struct step_finder *finder)
+{
+    return finder->rule == RULE_LOADER || finder->rule == RULE_REPEATS ||
+           finder->rule == RULE_MODEL_CALLS || finder->rule == RULE_WINDOWS;
+}
+
+static bool is_marked(const struct step_finder *finder)
+{
+    return finder->rule == RULE_MARKS || finder->rule == RULE_MARKER;
+}
+
+static bool may_set_apart(const struct step_finder *finder)
+{
+    return !finder->only_ranges && !has_weak_rule(finder) && !finder->open_step.is_step;
+}
+
+static void drop_weak_ends(struct step_finder *finder)
+{
+    cycle_clear(&finder->repeats);
+    inference_drop_ends(&finder->inference);
 }
 
 static void on_repeat(struct step_finder *finder, int64_t key)
 {
-    if (!may_use_repeats(finder))
+    if (!may_use(finder, RULE_REPEATS))
         return;
     cycle_add(&finder->repeats, key, finder->now);
     if (finder->rule == RULE_REPEATS)
-        adopt(finder, &finder->repeats, RULE_REPEATS);
+        adopt(finder, &finder->repeats.ends, RULE_REPEATS);
 }
 
-static void on_optimizer(struct step_finder *finder, int64_t key)
+static void watch_inference(struct step_finder *finder, const struct sighting *seen)
 {
-    if (finder->only_ranges || finder->rule == RULE_MARKS || finder->open_step.is_step)
+    struct inference *inference = &finder->inference;
+    if (!may_use(finder, RULE_LOADER) && !may_use(finder, RULE_MODEL_CALLS))
         return;
-    if (finder->rule == RULE_REPEATS || finder->rule == RULE_WINDOWS)
+    inference_watch(inference, seen);
+    if (finder->rule == RULE_LOADER) {
+        adopt(finder, &inference->batch_ends, RULE_LOADER);
+        inference_drop_ends(inference);
+    } else if (finder->rule == RULE_MODEL_CALLS) {
+        adopt(finder, &inference->call_ends, RULE_MODEL_CALLS);
+        arrfree(inference->batch_ends);
+    }
+}
+
+static void on_update(struct step_finder *finder, struct update update, uint32_t thread)
+{
+    struct cycle *cycle = &finder->optimizer;
+    interludes_note_training(&finder->interludes, finder->now);
+    if (is_marked(finder) || finder->open_step.is_step)
+        return;
+    if (has_weak_rule(finder))
         finder->rule = RULE_OPTIMIZER;
-    cycle_clear(&finder->repeats);
-    cycle_add(&finder->optimizer, key, finder->now);
-    if (finder->rule == RULE_OPTIMIZER || arrlen(finder->optimizer.ends) >= ITERATIONS_BEFORE_TRUST)
-        adopt(finder, &finder->optimizer, RULE_OPTIMIZER);
+    drop_weak_ends(finder);
+    if (update.kind == UPDATE_CONTINUED)
+        cycle_prolong(cycle, finder->now);
+    else if (update.kind == UPDATE_SKIPPED)
+        cycle_add_expected(cycle, finder->now);
+    else
+        cycle_add(cycle, update.key, finder->now);
+    interludes_note_iteration(&finder->interludes, thread, cycle_last_start(cycle), finder->now);
+    if (finder->rule == RULE_OPTIMIZER || arrlen(cycle->ends) >= ITERATIONS_BEFORE_TRUST)
+        adopt(finder, &cycle->ends, RULE_OPTIMIZER);
 }
 
 static void settle_waiting_cuts(struct step_finder *finder, const int64_t *range, int64_t end)
@@ -78,14 +188,14 @@ static void settle_waiting_cuts(struct step_finder *finder, const int64_t *range
     }
 }
 
-static void on_mark(struct step_finder *finder)
+static void on_mark(struct step_finder *finder, uint32_t thread)
 {
     cycle_clear(&finder->optimizer);
-    cycle_clear(&finder->repeats);
+    drop_weak_ends(finder);
     if (finder->open_step.is_step)
         finder->next_number = finder->open_step.number;
     finder->open_step.is_step = false;
-    end_step(finder, finder->now, RULE_MARKS);
+    end_marked_step(finder, thread, RULE_MARKS);
 }
 
 static void begin_step_range(struct step_finder *finder, const struct tape_span_begin *range)
@@ -93,12 +203,14 @@ static void begin_step_range(struct step_finder *finder, const struct tape_span_
     if (finder->rule == RULE_MARKS)
         return;
     /* A lone optimizer step between two ranges is part of neither, and no step of its own. */
-    if (finder->rule != RULE_PROFILER_STEP || arrlen(finder->optimizer.ends)) {
-        cycle_close(&finder->optimizer, false);
-        adopt(finder, &finder->optimizer, RULE_OPTIMIZER);
+    if (finder->rule != RULE_PROFILER_STEP || arrlen(finder->optimizer.ends) ||
+        arrlen(finder->optimizer.pending) > 1) {
+        cycle_close(&finder->optimizer);
+        adopt(finder, &finder->optimizer.ends, RULE_OPTIMIZER);
     }
     cycle_clear(&finder->optimizer);
-    cycle_clear(&finder->repeats);
+    drop_weak_ends(finder);
+    interludes_drop(&finder->interludes, arrlen(finder->interludes.found));
 
     struct cut before = finder->open_step.is_step ? finder->open_step : (struct cut){0};
     before.time = finder->now;
@@ -124,82 +236,76 @@ static void end_step_range(struct step_finder *finder, int64_t id)
     finder->open_step.is_step = false;
 }
 
-static int64_t change_depth(struct step_finder *finder, uint32_t thread, int change)
+static void watch_updates(struct step_finder *finder, const struct sighting *seen)
 {
-    int64_t depth = map_get(&finder->depths, thread, 0);
-    map_put(&finder->depths, thread, MAX(depth + change, 0));
-    return depth;
-}
-
-static bool is_inside_optimizer(const struct step_finder *finder, uint32_t thread)
-{
-    array_for_each (open, finder->optimizers) {
-        if (open->thread == thread)
-            return true;
-    }
-    return false;
-}
-
-static void on_begin(struct step_finder *finder, const struct tape_record *record)
-{
-    const struct tape_span_begin *span = &record->span_begin;
-    if (span->kind == TAPE_SPAN_STEP) {
-        begin_step_range(finder, span);
-        return;
-    }
-    finder->has_ops |= span->kind == TAPE_SPAN_OP;
-    struct watched watched = {span->id, span->name, record->thread};
-    if (span->kind == TAPE_SPAN_LABEL && !finder->only_ranges &&
-        nodes_traits(finder->nodes, span->name) & TRAIT_OPTIMIZER_STEP &&
-        !is_inside_optimizer(finder, record->thread))
-        arrput(finder->optimizers, watched);
-
-    watched.key = pair_key(record->thread, span->name);
-    if (may_use_repeats(finder) && change_depth(finder, record->thread, 1) == 0 &&
-        (span->kind == TAPE_SPAN_LABEL || span->kind == TAPE_SPAN_RANGE))
-        arrput(finder->top_ranges, watched);
-}
-
-static bool take_watched(struct watched *spans, int64_t id, int64_t *key)
-{
-    array_for_each (span, spans) {
-        if (span->id == id) {
-            *key = span->key;
-            arrdelswap(spans, span - spans);
-            return true;
-        }
-    }
-    return false;
-}
-
-static void on_end(struct step_finder *finder, const struct tape_record *record)
-{
-    int64_t id = record->span_end.id, key;
-    if (finder->rule == RULE_PROFILER_STEP || finder->rule == RULE_MARKS)
-        end_step_range(finder, id);
-    if (may_use_repeats(finder))
-        change_depth(finder, record->thread, -1);
-    if (take_watched(finder->top_ranges, id, &key))
-        on_repeat(finder, key);
-    if (!take_watched(finder->optimizers, id, &key))
+    struct update update = updates_watch(&finder->updates, seen);
+    if (update.kind == NO_UPDATE)
         return;
     /* A captured optimizer step runs nothing. From now on each launch of a graph stands for one. */
     if (finder->is_capturing_optimizer)
-        cycle_close(&finder->optimizer, false);
+        cycle_close(&finder->optimizer);
     else
-        on_optimizer(finder, key);
+        on_update(finder, update, seen->thread);
     finder->is_capturing_optimizer = false;
 }
 
-static void on_call_end(struct step_finder *finder, uint32_t thread)
+static void on_span(struct step_finder *finder, const struct sighting *seen)
 {
-    if (finder->graph_launcher != thread)
-        return;
-    finder->graph_launcher = 0;
-    if (finder->optimizer_is_in_graph)
-        on_optimizer(finder, GRAPH_KEY);
-    else if (!map_get(&finder->depths, thread, 0))
-        on_repeat(finder, GRAPH_KEY);
+    finder->has_ops |= (seen->roles & SEEN_OP) != 0;
+    if (may_set_apart(finder))
+        interludes_watch(&finder->interludes, seen);
+    if (!finder->only_ranges)
+        watch_updates(finder, seen);
+    watch_inference(finder, seen);
+    if (!seen->is_begin && seen->roles & SEEN_RANGE && !seen->inside)
+        on_repeat(finder, pair_key(seen->thread, seen->span.name));
+    if (!seen->is_begin && is_outermost(seen, SEEN_MARKER))
+        end_marked_step(finder, seen->thread, RULE_MARKER);
+}
+
+static void watch_graphs(struct step_finder *finder, const struct tape_record *record)
+{
+    if (record->kind == TAPE_GRAPH_NODE &&
+        lookout_inside(&finder->lookout, record->thread) & SEEN_OPTIMIZER_STEP) {
+        finder->optimizer_is_in_graph = finder->is_capturing_optimizer = true;
+    } else if (record->kind == TAPE_CALL_BEGIN && record->call.kind == TAPE_CALL_GRAPH) {
+        finder->graph_launcher = record->thread;
+        inference_note_graph_launch(&finder->inference);
+        if (!(lookout_inside(&finder->lookout, record->thread) & SEEN_OP))
+            interludes_end(&finder->interludes, finder->now);
+    } else if (record->kind == TAPE_CALL_END && finder->graph_launcher == record->thread) {
+        finder->graph_launcher = 0;
+        if (finder->optimizer_is_in_graph)
+            on_update(finder, (struct update){UPDATE_NEW, GRAPH_KEY}, record->thread);
+        else if (!lookout_inside(&finder->lookout, record->thread))
+            on_repeat(finder, GRAPH_KEY);
+    }
+}
+
+static void watch_marks(struct step_finder *finder, const struct tape_record *record)
+{
+    if (record->kind == TAPE_STEP_MARK)
+        on_mark(finder, record->thread);
+    else if (record->kind == TAPE_SPAN_BEGIN && record->span_begin.kind == TAPE_SPAN_STEP)
+        begin_step_range(finder, &record->span_begin);
+    else if (record->kind == TAPE_SPAN_END &&
+             (finder->rule == RULE_PROFILER_STEP || finder->rule == RULE_MARKS))
+        end_step_range(finder, record->span_end.id);
+}
+
+/* By its first record a tape has said which marker it was recorded with. */
+static void begin(struct step_finder *finder)
+{
+    const struct profile *profile = finder->nodes->profile;
+    finder->has_begun = true;
+    finder->period_start = finder->now;
+    finder->repeats.is_strict = true;
+    finder->lookout.profile = profile;
+    if (profile->process.step_marker) {
+        step_marker_init(&finder->lookout.marker,
+                         profile_text(profile, profile->process.step_marker));
+        finder->rule = RULE_MARKER;
+    }
 }
 
 void step_finder_watch(struct step_finder *finder, const struct tape_record *record)
@@ -208,65 +314,94 @@ void step_finder_watch(struct step_finder *finder, const struct tape_record *rec
     if (finder->only_ranges && record->kind == TAPE_CALL_END)
         return;
     finder->now = record->time;
-    if (!finder->period_start)
-        finder->period_start = record->time;
+    if (!finder->has_begun)
+        begin(finder);
     if (finder->rule == RULE_WINDOWS)
         end_windows(finder);
+    if (finder->rule != RULE_MARKER)
+        watch_marks(finder, record);
+    if (finder->only_ranges && finder->rule != RULE_MARKER)
+        return;
 
-    if (record->kind == TAPE_SPAN_BEGIN)
-        on_begin(finder, record);
-    else if (record->kind == TAPE_SPAN_END)
-        on_end(finder, record);
-    else if (record->kind == TAPE_STEP_MARK)
-        on_mark(finder);
-    else if (record->kind == TAPE_CALL_BEGIN && record->call.kind == TAPE_CALL_GRAPH)
-        finder->graph_launcher = record->thread;
-    else if (record->kind == TAPE_CALL_END)
-        on_call_end(finder, record->thread);
-    else if (record->kind == TAPE_GRAPH_NODE && is_inside_optimizer(finder, record->thread))
-        finder->optimizer_is_in_graph = finder->is_capturing_optimizer = true;
-    else if (record->kind == TAPE_GAP)
-        arrfree(finder->optimizers); /* their ends may be among the lost */
+    struct sighting seen;
+    if (lookout_watch(&finder->lookout, record, &seen))
+        on_span(finder, &seen);
+    else if (record->kind == TAPE_CONTEXT && may_set_apart(finder))
+        interludes_note_context(&finder->interludes, record);
+    else
+        watch_graphs(finder, record);
 }
 
 int64_t step_finder_decided_until(const struct step_finder *finder)
 {
     if (!finder->rule && !finder->only_ranges)
-        return finder->undecided_from;
-    int64_t optimizer = cycle_undecided_from(&finder->optimizer);
-    int64_t repeats = cycle_undecided_from(&finder->repeats);
-    return MIN(finder->now, MIN(optimizer, repeats));
+        return finder->forced_at;
+    int64_t cycles =
+        MIN(cycle_undecided_from(&finder->optimizer), cycle_undecided_from(&finder->repeats));
+    int64_t until = MIN(finder->now, cycles);
+    if (finder->inference.last_op_end)
+        until = MIN(until, finder->inference.last_op_end);
+    if (may_set_apart(finder))
+        until = MIN(until, interludes_undecided_from(&finder->interludes));
+    return MAX(until, finder->forced_at);
 }
 
 static void fall_back_to_windows(struct step_finder *finder)
 {
-    /* Nothing before `undecided_from` can be cut any more. */
-    for (int64_t end = MAX(finder->period_start, finder->undecided_from) + WINDOW_NS;
+    for (int64_t end = MAX(finder->period_start, finder->forced_at) + WINDOW_NS;
          end <= finder->now && arrlen(finder->cuts) < MAX_WINDOWS_AT_ONCE; end += WINDOW_NS)
         end_step(finder, end, RULE_WINDOWS);
     finder->rule = RULE_WINDOWS;
 }
 
+/* The first that has seen a loop becomes the rule. */
+static void force_weak_rules(struct step_finder *finder, bool is_final)
+{
+    struct inference *inference = &finder->inference;
+    if (!finder->rule && arrlen(inference->batch_ends) > 1)
+        adopt(finder, &inference->batch_ends, RULE_LOADER);
+    if (may_use(finder, RULE_REPEATS)) {
+        cycle_force(&finder->repeats);
+        adopt(finder, &finder->repeats.ends, RULE_REPEATS);
+    }
+    if (finder->rule == RULE_MODEL_CALLS || (!finder->rule && inference->call_ends)) {
+        if (is_final || inference->has_left_model)
+            inference_close(inference);
+        adopt(finder, &inference->call_ends, RULE_MODEL_CALLS);
+    }
+    if (!finder->rule)
+        fall_back_to_windows(finder);
+    if (is_final && finder->rule == RULE_WINDOWS)
+        end_step(finder, finder->now + 1, RULE_WINDOWS);
+}
+
+/* A long evaluation stays one: the last interlude is kept until training has resumed. */
+static void force_interludes(struct step_finder *finder, bool is_final)
+{
+    struct interludes *interludes = &finder->interludes;
+    int64_t count = arrlen(interludes->found);
+    if (count && !is_final && arrlast(interludes->found).last_training == interludes->last_training)
+        count--;
+    if (finder->rule && may_set_apart(finder))
+        cut_leading_interludes(finder, count);
+    interludes_drop(interludes, count);
+}
+
 void step_finder_force(struct step_finder *finder, bool is_final)
 {
     settle_waiting_cuts(finder, NULL, 0);
-    if (finder->only_ranges || !finder->period_start)
+    if (finder->only_ranges || !finder->has_begun)
         return;
-    cycle_close(&finder->optimizer, false);
-    adopt(finder, &finder->optimizer, RULE_OPTIMIZER);
+    (is_final ? cycle_close : cycle_force)(&finder->optimizer);
+    adopt(finder, &finder->optimizer.ends, RULE_OPTIMIZER);
+    force_interludes(finder, is_final);
 
-    if (!finder->rule && !is_final && finder->has_ops && finder->slow_starts++ < MAX_SLOW_STARTS) {
-        finder->undecided_from = finder->now;
-    } else if (may_use_repeats(finder)) {
-        cycle_close(&finder->repeats, true);
-        adopt(finder, &finder->repeats, RULE_REPEATS);
-        if (!finder->rule)
-            fall_back_to_windows(finder);
-    }
+    if (finder->rule || is_final || !finder->has_ops || finder->slow_starts++ >= MAX_SLOW_STARTS)
+        force_weak_rules(finder, is_final);
     if (finder->rule != RULE_REPEATS)
         cycle_clear(&finder->repeats);
-    if (is_final && finder->rule == RULE_WINDOWS)
-        end_step(finder, finder->now + 1, RULE_WINDOWS);
+    inference_drop_ends(&finder->inference);
+    finder->forced_at = finder->now;
 }
 
 const struct cut *step_finder_next(const struct step_finder *finder)
@@ -285,9 +420,9 @@ void step_finder_take(struct step_finder *finder)
 void step_finder_free(struct step_finder *finder)
 {
     arrfree(finder->cuts);
-    arrfree(finder->optimizers);
-    arrfree(finder->top_ranges);
+    lookout_free(&finder->lookout);
+    updates_free(&finder->updates);
     cycle_clear(&finder->optimizer);
-    cycle_clear(&finder->repeats);
-    map_free(&finder->depths);
+    drop_weak_ends(finder);
+    interludes_free(&finder->interludes);
 }

@@ -1,10 +1,13 @@
 /* Decides where steps are. It looks at records ahead of the rest of the reducer, because the end of
- * a step is often known only from the next one. docs/figures.md gives the rules. */
+ * a step is often known only from the next one. docs/steps.md gives the rules. */
 #ifndef PROFILE_REDUCER_STEP_FINDER_H
 #define PROFILE_REDUCER_STEP_FINDER_H
 
 #include "profile/reducer/cycle.h"
+#include "profile/reducer/inference.h"
+#include "profile/reducer/interludes.h"
 #include "profile/reducer/nodes.h"
+#include "profile/reducer/updates.h"
 
 /* Ends the period that began at the cut before. */
 struct cut {
@@ -19,21 +22,19 @@ struct cut {
 
 struct step_finder {
     struct nodes *nodes;
-    bool only_ranges; /* in an imported trace, ProfilerStep#N alone makes steps, with its own N */
+    bool only_ranges; /* an imported trace: no rule but ProfilerStep#N, with its N, or a marker */
     int rule;         /* 0 until one is chosen */
     struct cut *cuts; /* in time order, from `cuts_taken` on */
     int64_t cuts_taken;
-    int64_t period_start, next_number, now;
-    int64_t undecided_from; /* while there is no rule */
+    int64_t period_start, next_number, now, last_mark;
+    int64_t forced_at; /* nothing before it can be cut any more */
     int slow_starts;
-    bool has_ops;
+    bool has_begun, has_ops;
+    struct lookout lookout;
+    struct updates updates;
     struct cycle optimizer, repeats;
-    struct map depths; /* of open spans, by thread */
-    /* Open spans whose ends matter. */
-    struct watched {
-        int64_t id, key;
-        uint32_t thread;
-    } * optimizers, *top_ranges;
+    struct inference inference;
+    struct interludes interludes;
     struct cut open_step; /* a ProfilerStep#N range, if `is_step` */
     bool optimizer_is_in_graph, is_capturing_optimizer;
     uint32_t graph_launcher; /* the thread that is in a top-level graph launch */

@@ -43,12 +43,14 @@ void step_marker_free(struct step_marker *marker)
 
 static bool matches(const struct step_marker *marker, const char *name)
 {
-    return marker->is_compiled && regexec(&marker->expression, name, 0, NULL, 0) == 0;
+    return regexec(&marker->expression, name, 0, NULL, 0) == 0;
 }
 
 bool step_marker_matches(struct step_marker *marker, const struct profile *profile,
                          const struct tape_span_begin *span)
 {
+    if (!marker->is_compiled)
+        return false;
     if (span->kind == TAPE_SPAN_STEP) {
         char name[48];
         snprintf(name, sizeof(name), "ProfilerStep#%" PRId64, span->sequence);

@@ -1,0 +1,78 @@
+#include "profile/reducer/inference.h"
+
+/* A batch is done with when the next is asked for. The fetch that ends an epoch gives none. */
+static void watch_batches(struct inference *inference, const struct sighting *seen)
+{
+    if (is_outermost(seen, SEEN_FETCH) &&
+        (!inference->fetcher || inference->fetcher == seen->thread)) {
+        if (inference->fetcher && inference->has_used_batch)
+            arrput(inference->batch_ends, seen->time);
+        inference->fetcher = seen->thread;
+        inference->has_used_batch = false;
+    } else if (is_outermost(seen, SEEN_OP)) {
+        inference->has_modules |= seen->context.module != 0;
+        inference->has_used_batch |= inference->has_modules ? seen->context.module != 0
+                                                            : seen->thread == inference->fetcher &&
+                                                                  !(seen->roles & SEEN_SEEDING);
+    }
+}
+
+/* Calls in a row leave no record between them, so a call is known by its first op. A model may
+ * use that module again further on, but then from another place. */
+static void begin_module_op(struct inference *inference, const struct sighting *seen)
+{
+    int64_t key = mixed_key(seen->context.module, seen->span.name), site = seen->context.site;
+    if (!inference->opening.thread) {
+        inference->opening.thread = seen->thread;
+        inference->opening.key = key;
+        inference->opening.site = site;
+    }
+    if (key != inference->opening.key)
+        return;
+    if (inference->has_left_model || site == inference->opening.site ||
+        site == inference->opening.last_site) {
+        inference_close(inference);
+        inference->opening.site = site;
+    }
+    inference->opening.last_site = site;
+}
+
+static void watch_calls(struct inference *inference, const struct sighting *seen)
+{
+    if (!is_outermost(seen, SEEN_OP) || seen->roles & SEEN_COMPILER ||
+        (inference->opening.thread && inference->opening.thread != seen->thread))
+        return;
+    if (seen->context.module && seen->is_begin)
+        begin_module_op(inference, seen);
+    else if (seen->context.module)
+        inference->last_op_end = seen->time;
+    inference->has_left_model = !seen->context.module;
+}
+
+void inference_watch(struct inference *inference, const struct sighting *seen)
+{
+    if (seen->inside & (SEEN_FETCH | SEEN_COMPILER))
+        return;
+    if (seen->is_begin)
+        watch_batches(inference, seen);
+    watch_calls(inference, seen);
+}
+
+void inference_note_graph_launch(struct inference *inference)
+{
+    inference->has_used_batch = true;
+}
+
+void inference_close(struct inference *inference)
+{
+    if (inference->last_op_end)
+        arrput(inference->call_ends, inference->last_op_end);
+    inference->last_op_end = 0;
+}
+
+void inference_drop_ends(struct inference *inference)
+{
+    arrfree(inference->batch_ends);
+    arrfree(inference->call_ends);
+    inference->last_op_end = 0;
+}

@@ -1,0 +1,31 @@
+/* Finds the iterations of a loop that has no optimizer: by its batches, and by its model's calls.
+ */
+#ifndef PROFILE_REDUCER_INFERENCE_H
+#define PROFILE_REDUCER_INFERENCE_H
+
+#include "profile/reducer/lookout.h"
+
+struct inference {
+    int64_t *batch_ends, *call_ends; /* the user takes them away */
+    uint32_t fetcher;                /* the thread, or 0 */
+    bool has_modules, has_used_batch;
+    /* The first op of the first module that was called. */
+    struct {
+        uint32_t thread;
+        int64_t key, site, last_site;
+    } opening;
+    bool has_left_model;
+    int64_t last_op_end; /* in a module; 0 once that can end no call */
+};
+
+void inference_watch(struct inference *inference, const struct sighting *seen);
+
+void inference_note_graph_launch(struct inference *inference);
+
+/* The job is over, and with it the last call. */
+void inference_close(struct inference *inference);
+
+/* Drops the ends that have not been taken, and the one that may be next. */
+void inference_drop_ends(struct inference *inference);
+
+#endif

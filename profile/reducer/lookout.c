@@ -1,0 +1,134 @@
+#include "profile/reducer/lookout.h"
+
+#include <fnmatch.h>
+
+/* Regions whose ends never come would grow without end. */
+enum {
+    MAX_OPEN_REGIONS = 256
+};
+
+static const struct {
+    const char *pattern;
+    enum loop_role role;
+} names[] = {
+    {"Optimizer.step#*", SEEN_OPTIMIZER_STEP},
+    {"Optimizer.zero_grad#*", SEEN_ZERO_GRAD},
+    {"aten::_amp_update_scale_", SEEN_SCALER_UPDATE},
+    {"enumerate(DataLoader)#*", SEEN_FETCH},
+    {"aten::empty", SEEN_SEEDING},
+    {"aten::random_", SEEN_SEEDING},
+    {"aten::item", SEEN_SEEDING},
+    {"Torch-Compiled Region*", SEEN_COMPILED_REGION},
+    {"CompiledFunction", SEEN_COMPILED_FORWARD},
+    {"TorchDynamo Cache Lookup", SEEN_COMPILER},
+    {"*(dynamo_timed)", SEEN_COMPILER},
+};
+
+static unsigned roles_of_name(struct lookout *lookout, string_id name)
+{
+    uint16_t *roles = array_at(lookout->name_roles, name);
+    if (*roles)
+        return *roles;
+    *roles = SEEN_ANY;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (fnmatch(names[i].pattern, profile_text(lookout->profile, name), 0) == 0)
+            *roles |= names[i].role;
+    }
+    return *roles;
+}
+
+static unsigned roles_of(struct lookout *lookout, const struct tape_span_begin *span)
+{
+    unsigned roles = roles_of_name(lookout, span->name);
+    if (span->kind == TAPE_SPAN_OP)
+        roles |= SEEN_OP;
+    else if (span->kind == TAPE_SPAN_BACKWARD)
+        roles |= SEEN_BACKWARD;
+    else if (span->kind == TAPE_SPAN_LABEL || span->kind == TAPE_SPAN_RANGE)
+        roles |= roles & (SEEN_FETCH | SEEN_COMPILER) ? 0 : SEEN_RANGE;
+    if (step_marker_matches(&lookout->marker, lookout->profile, span))
+        roles |= SEEN_MARKER;
+    return roles;
+}
+
+static struct lookout_thread *thread_of(struct lookout *lookout, uint32_t thread)
+{
+    int64_t row = map_get(&lookout->thread_rows, thread, NONE);
+    if (row == NONE)
+        map_put(&lookout->thread_rows, thread, row = arrlen(lookout->threads));
+    return array_at(lookout->threads, row);
+}
+
+static void begin(struct lookout *lookout, const struct tape_record *record, struct sighting *seen)
+{
+    struct lookout_thread *thread = thread_of(lookout, record->thread);
+    *seen = (struct sighting){.time = record->time,
+                              .thread = record->thread,
+                              .is_begin = true,
+                              .roles = roles_of(lookout, &record->span_begin),
+                              .inside = thread->inside,
+                              .span = record->span_begin,
+                              .context = thread->context};
+    if (seen->roles & ~seen->inside ||
+        (seen->roles & SEEN_COMPILED_REGION && arrlen(lookout->open) < MAX_OPEN_REGIONS))
+        arrput(lookout->open, *seen);
+    thread->inside |= seen->roles;
+}
+
+static void leave(struct lookout *lookout, int64_t index)
+{
+    const struct sighting *span = &lookout->open[index];
+    thread_of(lookout, span->thread)->inside &= ~(span->roles & ~span->inside);
+    arrdel(lookout->open, index);
+}
+
+/* The end may come from another thread than the begin. */
+static bool end(struct lookout *lookout, const struct tape_record *record, struct sighting *seen)
+{
+    for (int64_t i = arrlen(lookout->open) - 1; i >= 0; i--) {
+        if (lookout->open[i].span.id == record->span_end.id) {
+            *seen = lookout->open[i];
+            seen->time = record->time;
+            seen->is_begin = false;
+            leave(lookout, i);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Their ends may be among the lost. Thread 0 is any. */
+static void abandon(struct lookout *lookout, uint32_t thread)
+{
+    for (int64_t i = arrlen(lookout->open) - 1; i >= 0; i--) {
+        if (!thread || lookout->open[i].thread == thread)
+            leave(lookout, i);
+    }
+}
+
+bool lookout_watch(struct lookout *lookout, const struct tape_record *record, struct sighting *seen)
+{
+    if (record->kind == TAPE_SPAN_END)
+        return end(lookout, record, seen);
+    if (record->kind == TAPE_SPAN_BEGIN)
+        begin(lookout, record, seen);
+    else if (record->kind == TAPE_CONTEXT)
+        thread_of(lookout, record->thread)->context = record->context;
+    else if (record->kind == TAPE_GAP)
+        abandon(lookout, record->thread);
+    return record->kind == TAPE_SPAN_BEGIN;
+}
+
+unsigned lookout_inside(struct lookout *lookout, uint32_t thread)
+{
+    return thread_of(lookout, thread)->inside;
+}
+
+void lookout_free(struct lookout *lookout)
+{
+    step_marker_free(&lookout->marker);
+    arrfree(lookout->name_roles);
+    map_free(&lookout->thread_rows);
+    arrfree(lookout->threads);
+    arrfree(lookout->open);
+}

@@ -1,0 +1,67 @@
+/* Reads spans for the step finder's rules: what each means to a loop, and what it lies inside. */
+#ifndef PROFILE_REDUCER_LOOKOUT_H
+#define PROFILE_REDUCER_LOOKOUT_H
+
+#include "profile/reducer/step_marker.h"
+
+enum loop_role {
+    SEEN_ANY = 1 << 0,
+    SEEN_OP = 1 << 1,
+    SEEN_RANGE = 1 << 2, /* one that the user may have chosen */
+    SEEN_BACKWARD = 1 << 3,
+    SEEN_MARKER = 1 << 4,
+    SEEN_OPTIMIZER_STEP = 1 << 5,
+    SEEN_ZERO_GRAD = 1 << 6,
+    SEEN_SCALER_UPDATE = 1 << 7,
+    SEEN_FETCH = 1 << 8,   /* of a batch from a DataLoader */
+    SEEN_SEEDING = 1 << 9, /* an op of the kinds that start a DataLoader's epoch */
+    SEEN_COMPILED_REGION = 1 << 10,
+    SEEN_COMPILED_FORWARD = 1 << 11, /* a compiled graph that has a backward */
+    SEEN_COMPILER = 1 << 12,         /* the compiler's own work */
+};
+
+/* The begin or end of a span. */
+struct sighting {
+    int64_t time;
+    uint32_t thread; /* where it began */
+    bool is_begin;
+    unsigned roles;
+    unsigned inside; /* the roles of the spans around it */
+    struct tape_span_begin span;
+    struct tape_context context; /* at its begin; zeros if the tape has none */
+};
+
+struct lookout {
+    const struct profile *profile;
+    struct step_marker marker;
+    uint16_t *name_roles; /* by string id */
+    struct map thread_rows;
+    struct lookout_thread {
+        unsigned inside;
+        struct tape_context context;
+    } * threads;
+    struct sighting *open; /* the outermost spans of each role, and compiled regions */
+};
+
+/* Returns whether the record is a begin, or the end of a span that is kept in `open`. */
+bool lookout_watch(struct lookout *lookout, const struct tape_record *record,
+                   struct sighting *seen);
+
+/* The roles of the spans that are open on a thread. */
+unsigned lookout_inside(struct lookout *lookout, uint32_t thread);
+
+void lookout_free(struct lookout *lookout);
+
+static inline bool is_outermost(const struct sighting *seen, enum loop_role role)
+{
+    return seen->roles & role & ~seen->inside;
+}
+
+/* One key from two numbers of any size. Collisions are too rare to matter for telling steps. */
+static inline int64_t mixed_key(int64_t first, int64_t second)
+{
+    uint64_t mixed = (uint64_t)first * UINT64_C(0x9e3779b97f4a7c15);
+    return (int64_t)(((mixed ^ mixed >> 29) + (uint64_t)second) & INT64_MAX);
+}
+
+#endif

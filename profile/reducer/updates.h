@@ -1,0 +1,32 @@
+/* Recognises updates of a model's weights: optimizer steps, also skipped and compiled ones. */
+#ifndef PROFILE_REDUCER_UPDATES_H
+#define PROFILE_REDUCER_UPDATES_H
+
+#include "profile/reducer/lookout.h"
+
+struct update {
+    enum {
+        NO_UPDATE,
+        UPDATE_NEW,
+        UPDATE_CONTINUED, /* one more optimizer has used the same gradients */
+        UPDATE_SKIPPED,
+    } kind;
+    int64_t key; /* of a new one: equal for the same optimizers */
+};
+
+struct updates {
+    bool has_gradients; /* that no update has used */
+    /* The optimizers that have stepped since the last backward pass. */
+    int64_t *group;
+    struct map group_keys; /* by optimizer */
+    /* A compiled region that has computed no gradients so far. */
+    bool has_candidate;
+    int64_t candidate;
+    bool is_right_after_compiled;
+};
+
+struct update updates_watch(struct updates *updates, const struct sighting *seen);
+
+void updates_free(struct updates *updates);
+
+#endif

@@ -1,0 +1,261 @@
+"""Training and inference loops that time themselves. Usage: loops.py NAME
+
+Prints the interval in which each step must end, and that of each evaluation and save.
+"""
+
+import contextlib
+import json
+import sys
+import time
+
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
+
+STEPS = 6
+notes = {"ends": [], "apart": []}
+
+
+@contextlib.contextmanager
+def ending():
+    start = time.monotonic_ns()
+    yield
+    notes["ends"].append([start, time.monotonic_ns()])
+
+
+@contextlib.contextmanager
+def apart(kind):
+    start = time.monotonic_ns()
+    yield
+    notes["apart"].append([kind, len(notes["ends"]) - 1, start, time.monotonic_ns()])
+
+
+def mlp():
+    return nn.Sequential(nn.Linear(8, 8), nn.ReLU(), nn.Linear(8, 8)).cuda()
+
+
+def sgd(model):
+    return torch.optim.SGD(model.parameters(), 0.1)
+
+
+def batch():
+    return torch.ones(4, 8).cuda()
+
+
+def loader(batches):
+    return DataLoader(TensorDataset(torch.ones(4 * batches, 8)), 4)
+
+
+def backward(model):
+    model(batch()).sum().backward()
+
+
+def update(model, optimizer):
+    optimizer.zero_grad()
+    backward(model)
+    optimizer.step()
+
+
+def last_update(model, optimizer):
+    optimizer.zero_grad()
+    backward(model)
+    with ending():
+        optimizer.step()
+
+
+def accumulation():
+    """Also clears the gradients in mid-iteration, which must not cut there."""
+    model = mlp()
+    optimizer = sgd(model)
+    for _ in range(STEPS):
+        loss = model(batch()).sum()
+        optimizer.zero_grad()
+        loss.backward()
+        for (inputs,) in loader(2):
+            model(inputs.cuda()).sum().backward()
+        with ending():
+            optimizer.step()
+
+
+def shared_backward():
+    model = mlp()
+    first, second = sgd(model[0]), sgd(model[2])
+    for _ in range(STEPS):
+        model.zero_grad()
+        backward(model)
+        first.step()
+        with ending():
+            second.step()
+
+
+def adversarial(critic_updates=1):
+    critic, generator = mlp(), mlp()
+    critic_optimizer, generator_optimizer = sgd(critic), sgd(generator)
+    for _ in range(STEPS):
+        for _ in range(critic_updates):
+            update(critic, critic_optimizer)
+        last_update(generator, generator_optimizer)
+
+
+def five_critics():
+    adversarial(5)
+
+
+def two_call_sites():
+    model = mlp()
+    optimizer = sgd(model)
+    for _ in range(STEPS // 2):
+        last_update(model, optimizer)
+        last_update(model, optimizer)
+
+
+class Subclass(torch.optim.SGD):
+    def step(self):
+        super().step()
+
+
+class Wrapper(torch.optim.Optimizer):
+    def __init__(self, inner):
+        super().__init__(inner.param_groups, {})
+        self.inner = inner
+
+    def step(self):
+        self.inner.step()
+
+
+def wrapped():
+    model = mlp()
+    sgd(model)  # from now on SGD.step has a range of its own
+    optimizer = Wrapper(Subclass(model.parameters(), 0.1))
+    for _ in range(STEPS):
+        last_update(model, optimizer)
+
+
+class Overflowing(torch.amp.GradScaler):
+    """Simulated kernels compute nothing, so the overflow that they would find is planted."""
+
+    overflows = False
+
+    def _unscale_grads_(self, *arguments):
+        found = super()._unscale_grads_(*arguments)
+        return {device: torch.tensor(float(self.overflows)) for device in found}
+
+
+def skipped():
+    model, scaler = mlp(), Overflowing()
+    optimizer = sgd(model)
+    for step in range(STEPS):
+        scaler.overflows = step in (0, 1, 4)
+        model.zero_grad()
+        scaler.scale(model(batch()).sum()).backward()
+        with contextlib.nullcontext() if scaler.overflows else ending():
+            scaler.step(optimizer)
+        with ending() if scaler.overflows else contextlib.nullcontext():
+            scaler.update()
+
+
+def compiled_step(backend="aot_eager"):
+    model = mlp()
+    optimizer = sgd(model)
+
+    @torch.compile(backend=backend)
+    def step(inputs):
+        optimizer.zero_grad()
+        model(inputs).sum().backward()
+        optimizer.step()
+
+    for _ in range(STEPS):
+        inputs = batch()
+        with ending():
+            step(inputs)
+
+
+def compiled_optimizer(backend="aot_eager"):
+    """With a compiled model too, whose regions between backward passes are no updates."""
+    model = torch.compile(mlp(), backend=backend)
+    step = torch.compile(sgd(model).step, backend=backend)
+    for _ in range(STEPS):
+        model.zero_grad()
+        backward(model)
+        backward(model)
+        with ending():
+            step()
+
+
+def replayed():
+    model, inputs = mlp(), batch()
+    optimizer = sgd(model)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for _ in range(2):
+            last_update(model, optimizer)
+    graph = torch.cuda.CUDAGraph()
+    optimizer.zero_grad()
+    with torch.cuda.graph(graph):
+        model(inputs).sum().backward()
+        optimizer.step()
+    for _ in range(STEPS - 2):
+        inputs.copy_(batch())
+        with ending():
+            graph.replay()
+
+
+@torch.no_grad()
+def inference_with_loader():
+    model = mlp().eval()
+    for _ in range(2):
+        batches = iter(loader(STEPS // 2))
+        inputs = next(batches)
+        while inputs:
+            model(inputs[0].cuda()).sum().item()
+            with ending():
+                inputs = next(batches, None)
+
+
+@torch.inference_mode()
+def inference():
+    model, inputs = mlp().eval(), batch()
+    for _ in range(STEPS):
+        with ending():
+            model(inputs)
+
+
+def evaluate(model, batches):
+    model.eval()
+    with apart("evaluation"):
+        with torch.no_grad():
+            losses = [model(inputs.cuda()).sum() for (inputs,) in batches]
+        torch.stack(losses).mean().item()
+        time.sleep(0.05)
+    model.train()
+
+
+def save(model):
+    with apart("save"):
+        torch.save(model.state_dict(), "checkpoint.pt")
+        time.sleep(0.05)
+
+
+def interrupted():
+    """The frozen teacher runs in every step, and is no evaluation."""
+    model, teacher = mlp(), mlp().eval()
+    optimizer = sgd(model)
+    for step, (inputs,) in enumerate(loader(STEPS)):
+        with torch.no_grad():
+            target = teacher(inputs.cuda())
+        optimizer.zero_grad()
+        (model(inputs.cuda()) - target).sum().backward()
+        with ending():
+            optimizer.step()
+        if step == 1:
+            evaluate(model, loader(3))
+        if step == 3:
+            evaluate(model, [(torch.ones(4, 8),)])
+        if step in (2, 3):
+            save(model)
+    evaluate(model, loader(2))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
+    torch.cuda.synchronize()
+    print(json.dumps(notes))
