@@ -41,12 +41,15 @@ static struct label moment(const struct profile *profile, int64_t time)
 {
     struct label label;
     const struct step *step = profile_step_at(profile, time);
+    const struct step *before = NULL;
+    array_for_each (earlier, profile->steps)
+        before = earlier->end <= time ? earlier : before;
     snprintf(label.text, sizeof(label.text), "%s into the run%s%s",
              text_time(time - profile->process.first_time).text,
-             step                     ? ", in step "
-             : arrlen(profile->steps) ? ", outside any step"
-                                      : "",
-             step ? text_count(step->number).text : "");
+             step     ? ", in step "
+             : before ? ", after step "
+                      : "",
+             step || before ? text_count((step ? step : before)->number).text : "");
     return label;
 }
 
@@ -271,6 +274,7 @@ void memory_print_fatal_failures(FILE *out, const struct profile *profile)
                   profile_text(profile, site->source));
         if (failure->allocated) {
             print_holder_table(out, profile, failure, BY_KIND, KIND_COUNT);
+            fputc('\n', out);
             print_holder_table(out, profile, failure, BY_HOLDER, HOLDERS_AT_A_FAILURE);
         }
         print_cause(out, profile, failure);

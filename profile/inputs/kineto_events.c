@@ -9,6 +9,8 @@ struct player {
     struct profile *profile;
     struct reducer *reducer;
     const struct kineto_op **open; /* by falling end time, so the next to end is last */
+    struct map module_paths;       /* of the innermost module call, by thread */
+    struct map outer_paths;        /* by the index of an open module call */
 };
 
 static int by_start(const void *a, const void *b)
@@ -65,15 +67,47 @@ static struct tape_record *start_record(struct tape_record *record, enum tape_ki
     return record;
 }
 
+/* A module's path serves as its id too. */
+static void play_context(struct player *player, uint32_t thread, int64_t time, string_id path)
+{
+    struct tape_record record;
+    map_put(&player->module_paths, thread, path);
+    record.module = (struct tape_module){.id = path, .path = path};
+    reducer_add_in_order(player->reducer, start_record(&record, TAPE_MODULE, thread, time));
+    record.context = (struct tape_context){.module = path, .site = path};
+    reducer_add_in_order(player->reducer, start_record(&record, TAPE_CONTEXT, thread, time));
+}
+
+/* Traces give a module's class and number, so its path is that of the calls which led to it. */
+static void play_module_call(struct player *player, const struct kineto_op *call)
+{
+    enum {
+        MAX_PATH_LENGTH = 2048
+    };
+    string_id outer = map_get(&player->module_paths, call->at.thread, 0);
+    map_put(&player->outer_paths, call - player->events->ops, outer);
+    char *path = must_format("%.*s%s%s", MAX_PATH_LENGTH, profile_text(player->profile, outer),
+                             outer ? "/" : "", profile_text(player->profile, call->name));
+    play_context(player, call->at.thread, call->at.start,
+                 strings_add_text(&player->profile->strings, path));
+    free(path);
+}
+
 static void play_end(struct player *player, const struct kineto_op *op)
 {
+    if (op->kind == KINETO_MODULE_CALL) {
+        play_context(player, op->at.thread, op->end,
+                     map_get(&player->outer_paths, op - player->events->ops, 0));
+        map_remove(&player->outer_paths, op - player->events->ops);
+        return;
+    }
     struct tape_record record;
     record.span_end.id = op - player->events->ops;
     reducer_add_in_order(player->reducer,
                          start_record(&record, TAPE_SPAN_END, op->at.thread, op->end));
 }
 
-static void play_op(struct player *player, const struct kineto_op *op)
+static void play_span(struct player *player, const struct kineto_op *op)
 {
     struct tape_record record;
     record.span_begin = (struct tape_span_begin){.id = op - player->events->ops,
@@ -88,6 +122,11 @@ static void play_op(struct player *player, const struct kineto_op *op)
         reducer_add_in_order(player->reducer,
                              start_record(&record, TAPE_COLLECTIVE, op->at.thread, op->at.start));
     }
+}
+
+static void play_op(struct player *player, const struct kineto_op *op)
+{
+    (op->kind == KINETO_MODULE_CALL ? play_module_call : play_span)(player, op);
     arrput(player->open, op);
     for (int64_t i = arrlen(player->open) - 1; i > 0 && player->open[i - 1]->end < op->end; i--) {
         player->open[i] = player->open[i - 1];
@@ -166,9 +205,11 @@ void kineto_events_reduce(struct kineto_events *events, struct profile *profile,
     array_sort(events->blocks, by_start);
     link_work(events);
 
-    struct player player = {events, profile, reducer_create(profile, options), NULL};
+    struct player player = {events, profile, .reducer = reducer_create(profile, options)};
     play(&player);
     arrfree(player.open);
+    map_free(&player.module_paths);
+    map_free(&player.outer_paths);
     /* Before the last slices close, which is when memory is at its highest. */
     kineto_events_free(events);
     reducer_finish(player.reducer);

@@ -11,13 +11,17 @@ struct kineto_moment {
     uint32_t thread;
 };
 
+enum {
+    KINETO_MODULE_CALL = UINT8_MAX
+};
+
 struct kineto_op {
     struct kineto_moment at;
     int64_t end;
     int64_t sequence;
     int32_t name, forward_thread;
     int32_t collective; /* an index, or NONE */
-    uint8_t kind;       /* enum tape_span_kind */
+    uint8_t kind;       /* enum tape_span_kind, or KINETO_MODULE_CALL */
 };
 
 struct kineto_call {

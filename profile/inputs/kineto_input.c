@@ -7,6 +7,7 @@
 #include <fnmatch.h>
 
 #define STEP_PREFIX "ProfilerStep#"
+#define MODULE_PREFIX "nn.Module: "
 #define MAX_TIME (INT64_C(1) << 61)
 #define FIRST_MADE_UP_THREAD UINT32_C(0xf0000000)
 
@@ -14,6 +15,7 @@ enum category {
     OTHER,
     OP,
     ANNOTATION,
+    MODULE_CALL,
     CALL,
     KERNEL,
     COPY,
@@ -68,7 +70,10 @@ static enum category category_of(const struct trace_object *event)
         if (strcmp(name, categories[i].name) == 0)
             return categories[i].category;
     }
-    return OTHER;
+    bool is_module =
+        strcmp(name, "python_function") == 0 &&
+        strncmp(trace_text(event, KEY_NAME), MODULE_PREFIX, strlen(MODULE_PREFIX)) == 0;
+    return is_module ? MODULE_CALL : OTHER;
 }
 
 static string_id intern(struct importer *importer, const struct trace_object *object,
@@ -176,7 +181,11 @@ static void add_op(struct importer *importer, const struct trace_object *event,
             trace_number(event, KEY_ELEMENTS, 0) > 0 ? add_collective(importer, event) : NONE,
         .kind = TAPE_SPAN_STEP,
     };
-    if (!parse_step(trace_text(event, KEY_NAME), &op.sequence)) {
+    if (category == MODULE_CALL) {
+        op.name = (int32_t)strings_add_text(&importer->profile->strings,
+                                            trace_text(event, KEY_NAME) + strlen(MODULE_PREFIX));
+        op.kind = KINETO_MODULE_CALL;
+    } else if (!parse_step(trace_text(event, KEY_NAME), &op.sequence)) {
         op.name = (int32_t)intern(importer, event, KEY_NAME);
         op.kind = category == ANNOTATION       ? TAPE_SPAN_LABEL
                   : is_backward(importer, &op) ? TAPE_SPAN_BACKWARD

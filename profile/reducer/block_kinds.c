@@ -15,15 +15,18 @@ enum block_kind block_kind_of(const struct block_story *story)
     default:
         break;
     }
-    if (story->is_freed_in_run)
-        return KIND_TEMPORARIES;
     if (story->is_blas_extra)
         return KIND_WORKSPACE;
+    if (story->is_freed_in_run)
+        return KIND_TEMPORARIES;
     if (story->run_traits & RUN_UNSHARDING)
         return KIND_UNSHARDED_PARAMETERS;
     if (story->run_traits & RUN_RECOMPUTED)
         return KIND_ACTIVATIONS;
+    if (story->run_traits & RUN_BACKWARD && story->saw_optimizer)
+        return KIND_GRADIENTS;
     if (story->run_traits & (RUN_BACKWARD | RUN_OPTIMIZER))
         return story->is_freed ? KIND_TEMPORARIES : KIND_UNKNOWN;
-    return story->run_traits & RUN_FORWARD ? KIND_ACTIVATIONS : KIND_UNKNOWN;
+    return story->run_traits & RUN_FORWARD || story->serves_one_step ? KIND_ACTIVATIONS
+                                                                     : KIND_UNKNOWN;
 }

@@ -118,9 +118,10 @@ static struct held_block describe(struct ledgers *ledgers, const struct live_blo
 }
 
 /* Hands a block that is freed, or live at the end, to whoever wants it. */
-static void retire(struct ledgers *ledgers, struct ledger *ledger, const struct live_block *block,
+static void retire(struct ledgers *ledgers, struct ledger *ledger, struct live_block *block,
                    int64_t freed_at)
 {
+    block->story.saw_optimizer = !ledger->is_late && ledgers->optimizer_began > block->time;
     for (struct watch *watch = ledger->watches; watch < ledger->watches + SNAPSHOT_PURPOSE_COUNT;
          watch++) {
         if (watch->is_set && block->ordinal <= watch->ordinal)
@@ -162,7 +163,9 @@ static void release(struct ledgers *ledgers, struct ledger *ledger, struct live_
     block->story.is_freed_in_run = change->run != NONE &&
                                    block->run == slice->first_run + change->run &&
                                    !slice->detail.runs[change->run].is_scope;
-    if (slice->steps_before <= block->steps_before + 1 && !is_lasting_role(block->story.role))
+    bool is_short_lived = slice->steps_before <= block->steps_before + 1;
+    block->story.serves_one_step = is_short_lived && slice->steps_before;
+    if (is_short_lived && !is_lasting_role(block->story.role))
         mark_persistent(ledgers, block, false);
     retire(ledgers, ledger, block, change->time);
     hold(ledger, block, -1);

@@ -12,6 +12,7 @@ struct ledgers {
     const struct reduce_options *options;
     struct ledger **all;
     struct map node_and_op_ids, site_ids;
+    int64_t optimizer_began; /* most recently */
     bool has_job_failed, has_job_failed_of_memory;
 };
 

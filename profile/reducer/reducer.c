@@ -181,6 +181,8 @@ static void apply(struct reducer *reducer, const struct tape_record *record)
     switch (record->kind) {
     case TAPE_SPAN_BEGIN:
         host_begin(&reducer->host, record);
+        if (nodes_traits(&reducer->nodes, record->span_begin.name) & TRAIT_OPTIMIZER_STEP)
+            reducer->ledgers.optimizer_began = record->time;
         break;
     case TAPE_SPAN_END:
         host_end(&reducer->host, record);

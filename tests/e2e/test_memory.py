@@ -227,13 +227,15 @@ def test_caught_failures_are_only_counted(tmp_path):
 @pytest.mark.parametrize("mode", ["reentrant", "plain"])
 def test_checkpointed_forwards_are_marked_as_recomputed(tmp_path, mode):
     recording = job(tmp_path, "checkpointed", mode)
-    ours = device(recording)
+    first = device(recording, *at(recording, theirs(recording)["forward"]))["holders"]
+    assert [row["node"] for row in first if "tanh" in row["node"]] == ["Net/blocks/2/aten::tanh"]
+    ours = device(recording, *at(recording, theirs(recording)["recomputation"]))
     (tanh,) = [row for row in ours["holders"] if row["node"].endswith("/aten::tanh")]
     assert tanh["node"] == "recomputed/Net/blocks/2/aten::tanh"
     assert (tanh["recomputed"], tanh["source"], tanh["bytes"]) == (
         True,
         line("up"),
-        32768 * 512 * 4,
+        64 * 512 * 4,
     )
     nodes = {event["args"]["node"] for event in events(recording.timeline(3), "X", "stream_all")}
     assert {

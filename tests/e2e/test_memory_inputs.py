@@ -69,7 +69,7 @@ def test_holders_of_a_trace_and_its_remainder_make_the_peak(reference, name):
 
 def test_a_trace_with_stacks_has_modules(reference):
     (device,) = ask("memory", reference / "data/kineto/h100_bert_memory_stack.json.gz")["devices"]
-    assert all(row["node"].startswith("BertForMaskedLM_0/") for row in device["holders"])
+    assert all(row["node"].startswith("BertLMHeadModel_0/") for row in device["holders"])
 
 
 @pytest.mark.parametrize(

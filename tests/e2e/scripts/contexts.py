@@ -5,6 +5,7 @@ import gc
 import inspect
 import io
 import json
+import os
 import signal
 import sys
 import threading
@@ -169,6 +170,15 @@ def wrappers():
 
 
 @scenario
+def replicas():
+    model = chain(1)
+    parallel = nn.DataParallel(model)
+    for _ in range(3):
+        parallel(ones())
+    return probes("Sequential", model) * 3 * max(torch.cuda.device_count(), 1)
+
+
+@scenario
 def reused_code_objects():
     expected, addresses = [], []
     for i in range(40):
@@ -225,7 +235,7 @@ def other_thread():
 def recomputed(**options):
     model = nn.Sequential(Probe(), Probe(), nn.Linear(8, 8), nn.Tanh()).to(DEVICE)
     checkpoint(model, ones(), **options).sum().backward()
-    return probes("Sequential", model) * 2
+    return probes("Sequential", model) + probes("recomputed/Sequential", model)
 
 
 SCENARIOS["reentrant_checkpoint"] = lambda: recomputed(use_reentrant=True)
@@ -383,6 +393,18 @@ def caught_then_other_error():
 def child_out_of_memory():
     with contextlib.suppress(torch.multiprocessing.ProcessRaisedException):
         torch.multiprocessing.spawn(exhaust)
+
+
+def forked():
+    model = nn.Sequential(nn.Linear(8, 8), Probe())
+    with torch.no_grad():
+        model(ones())
+    child = os.fork()
+    if not child:
+        train(model, torch.optim.SGD(model.parameters(), 0.1), 4, ones())
+        sys.exit()
+    os.waitpid(child, 0)
+    return {"pid": child, "places": probes("Sequential", model)}
 
 
 def sharded():

@@ -142,9 +142,9 @@ def fragmented():
     """For a GPU of 256 MiB: every other block of one segment is free."""
     whole = torch.empty(240 * MEBIBYTE, dtype=torch.uint8, device="cuda")
     del whole
-    pieces = [
-        torch.ones(12 * MEBIBYTE, dtype=torch.uint8, device="cuda") for _ in range(20)
-    ]  # at: pieces
+    pieces = []
+    for _ in range(20):
+        pieces.append(torch.ones(12 * MEBIBYTE, dtype=torch.uint8, device="cuda"))  # at: pieces
     del pieces[::2]
     torch.ones(40 * MEBIBYTE, dtype=torch.uint8, device="cuda")  # at: request
 
@@ -163,7 +163,10 @@ def checkpointed(mode):
     model = Net(
         lambda block, inputs: checkpoint(block, inputs, use_reentrant=mode == "reentrant")
     ).cuda()
-    report(model, train(model, batch=lambda step: 32768))
+    moments = []
+    model.blocks[2].down.register_forward_pre_hook(lambda *_: moments.append(time.monotonic_ns()))
+    train(model)
+    report(forward=moments[6], recomputation=moments[7])
 
 
 def sharded(version):
