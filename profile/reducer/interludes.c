@@ -75,6 +75,7 @@ static bool is_routine(struct interludes *interludes, const struct sighting *see
     if (map_size(&interludes->last_seen) >= MAX_REMEMBERED) {
         map_free(&interludes->last_seen);
         map_free(&interludes->trained_modules);
+        map_free(&interludes->compiled_modules);
         interludes->forgotten_at = seen->time;
     }
     const struct tape_context *context = &seen->context;
@@ -121,6 +122,7 @@ static void watch_fetch(struct interludes *interludes, const struct sighting *se
 static void watch_begin(struct interludes *interludes, const struct sighting *seen)
 {
     bool routine = is_routine(interludes, seen);
+    interludes->is_in_unusual_region = !routine && seen->roles & SEEN_COMPILED_REGION;
     if (seen->roles & SEEN_FETCH)
         watch_fetch(interludes, seen);
     if (seen->roles & SEEN_OP && watch_op(interludes, seen, routine))
@@ -129,6 +131,20 @@ static void watch_begin(struct interludes *interludes, const struct sighting *se
     else if (routine || seen->roles & (SEEN_ZERO_GRAD | SEEN_OPTIMIZER_STEP) ||
              (seen->context.module && seen->span.sequence >= 0))
         interludes_end(interludes, seen->time);
+}
+
+/* A compiled model's mode may be hidden. It evaluates when it runs a graph that has no backward
+ * and is not part of the routine. */
+static void watch_compiled(struct interludes *interludes, const struct sighting *seen)
+{
+    int64_t module = seen->context.module;
+    if (seen->roles & SEEN_COMPILED_FORWARD) {
+        interludes->is_in_unusual_region = false;
+        map_put(&interludes->compiled_modules, module, module != 0);
+    } else if (!seen->is_begin && is_outermost(seen, SEEN_OP) && interludes->is_in_unusual_region &&
+               map_get(&interludes->compiled_modules, module, false)) {
+        enter(interludes, INTERLUDE_EVALUATION, seen->time, seen->time);
+    }
 }
 
 void interludes_watch(struct interludes *interludes, const struct sighting *seen)
@@ -141,6 +157,7 @@ void interludes_watch(struct interludes *interludes, const struct sighting *seen
         return;
     if (seen->is_begin && seen->roles & SEEN_OP && seen->span.sequence >= 0)
         note_sequence(interludes, &seen->span);
+    watch_compiled(interludes, seen);
     if (seen->inside & (SEEN_OP | SEEN_FETCH | SEEN_OPTIMIZER_STEP | SEEN_COMPILER))
         return;
     if (seen->is_begin && !(seen->context.flags & TAPE_IN_SAVE))
@@ -177,4 +194,5 @@ void interludes_free(struct interludes *interludes)
     map_free(&interludes->last_seen);
     map_free(&interludes->trained_modules);
     map_free(&interludes->differentiable_names);
+    map_free(&interludes->compiled_modules);
 }

@@ -33,29 +33,30 @@ def end_of(row):
     return row["start_ns"] + row["wall_ns"]
 
 
-def assert_cut_within(steps, intervals):
-    assert len(steps) == len(intervals) > 0
-    for step, (earliest, latest) in zip(steps, intervals, strict=True):
+def assert_agrees(summary, notes):
+    steps, apart = summary["steps"], summary["set_apart"]
+    assert len(steps) == len(notes["ends"]) > 0
+    for step, (earliest, latest) in zip(steps, notes["ends"], strict=True):
         assert earliest <= end_of(step) <= latest, step["name"]
+    assert [[row["kind"], row["after_step"]] for row in apart] == [n[:2] for n in notes["apart"]]
+    for _, before, start, end in notes["apart"]:
+        assert end_of(steps[before]) <= start
+        assert all(step["start_ns"] >= end for step in steps[before + 1 :])
 
 
 @pytest.mark.full
 @pytest.mark.parametrize(("build", "name"), LOOPS)
 def test_each_iteration_is_one_step(tmp_path, build, name):
     recording, notes = loop(tmp_path, build, name)
-    assert_cut_within(recording.summary["steps"], notes["ends"])
-    assert (recording.summary["step_rule"], recording.summary["set_apart"]) == (RULES[name], [])
+    assert_agrees(recording.summary, notes)
+    assert recording.summary["step_rule"] == RULES[name]
 
 
 @pytest.mark.full
 def test_evaluation_and_saves_are_set_apart(tmp_path):
     recording, notes = loop(tmp_path, "torch-cu13", "interrupted")
     steps, apart = recording.summary["steps"], recording.summary["set_apart"]
-    assert_cut_within(steps, notes["ends"])
-    assert [[row["kind"], row["after_step"]] for row in apart] == [n[:2] for n in notes["apart"]]
-    for _, before, start, end in notes["apart"]:
-        assert end_of(steps[before]) <= start
-        assert all(step["start_ns"] >= end for step in steps[before + 1 :])
+    assert_agrees(recording.summary, notes)
     # Each step has all of its own work, the teacher's included, and no other.
     assert len({step["device_events"] for step in steps[1:]}) == 1
     assert all(row["device_events"] for row in apart)

@@ -154,11 +154,11 @@ def skipped():
             scaler.update()
 
 
-def compiled_step(backend="aot_eager"):
+def compiled_step():
     model = mlp()
     optimizer = sgd(model)
 
-    @torch.compile(backend=backend)
+    @torch.compile(backend="aot_eager")
     def step(inputs):
         optimizer.zero_grad()
         model(inputs).sum().backward()
@@ -170,16 +170,18 @@ def compiled_step(backend="aot_eager"):
             step(inputs)
 
 
-def compiled_optimizer(backend="aot_eager"):
+def compiled_optimizer():
     """With a compiled model too, whose regions between backward passes are no updates."""
-    model = torch.compile(mlp(), backend=backend)
-    step = torch.compile(sgd(model).step, backend=backend)
-    for _ in range(STEPS):
+    model = torch.compile(mlp(), backend="aot_eager")
+    step = torch.compile(sgd(model).step, backend="aot_eager")
+    for number in range(STEPS):
         model.zero_grad()
         backward(model)
         backward(model)
         with ending():
             step()
+        if number in (0, 3):
+            evaluate(model, [(torch.ones(4, 8),)] * 2)
 
 
 def replayed():
@@ -256,6 +258,6 @@ def interrupted():
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1]](*sys.argv[2:])
+    globals()[sys.argv[1]]()
     torch.cuda.synchronize()
     print(json.dumps(notes))
