@@ -30,8 +30,6 @@ include(cmake/CudaHeaders.cmake)
 enable_testing()
 
 foreach(folder tape host_timers cupti agent proto profile cli samples tests/simgpu tests/unit
-               tests/programs tests/hardware tests/bench)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt AND NOT folder IN_LIST SKIP)
-        add_subdirectory(${folder})
-    endif()
+               tests/programs tests/hardware)
+    add_subdirectory(${folder})
 endforeach()

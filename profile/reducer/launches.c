@@ -109,11 +109,11 @@ void launches_add_graph_node(struct launches *launches, const struct tape_record
         return;
     stop_awaiting(call); /* a captured launch runs nothing */
     int64_t run = call.slice->detail.calls[call.index].run;
-    struct capture capture = {ROOT_NODE, NONE, true, 0};
+    struct capture capture = {ROOT_NODE, NONE, .is_scope = true};
     if (run != NONE) {
         const struct run *captured = &call.slice->detail.runs[run];
         capture = (struct capture){captured->node, call.slice->first_run + run, captured->is_scope,
-                                   captured->source};
+                                   captured->source, captured->traits};
     }
     map_put(&launches->graph_nodes, node->id, arrlen(launches->captures));
     arrput(launches->captures, capture);
@@ -168,9 +168,9 @@ void launches_add_work(struct launches *launches, const struct tape_work *record
 struct resolver {
     struct nodes *nodes;
     struct detail *detail;
-    int64_t call;     /* the one in hand; its work is resolved together */
-    struct map runs;  /* made for that call: by captured run, or by negated node */
-    string_id source; /* for the next run that is made */
+    int64_t call;          /* the one in hand; its work is resolved together */
+    struct map runs;       /* made for that call: by captured run, or by negated node */
+    struct capture origin; /* of the next run that is made */
     bool is_call_charged;
 };
 
@@ -189,7 +189,8 @@ static int64_t run_for(struct resolver *resolver, int64_t key, int64_t node)
                                        .start = call->start,
                                        .end = call->end,
                                        .host_ns = host_ns,
-                                       .source = resolver->source}));
+                                       .source = resolver->origin.source,
+                                       .traits = resolver->origin.traits}));
     return run;
 }
 
@@ -207,13 +208,13 @@ static int64_t resolve(struct resolver *resolver, const struct work *work, struc
     const struct call *call = &resolver->detail->calls[work->call];
     const struct run *run = call->run == NONE ? NULL : &resolver->detail->runs[call->run];
     struct capture caller = {run ? run->node : ROOT_NODE, NONE, !run || run->is_scope,
-                             run ? run->source : 0};
+                             run ? run->source : 0, run ? run->traits : 0};
     int64_t scope = caller.is_scope ? caller.node : profile->nodes[caller.node].scope;
     bool is_collective = work->kind == TAPE_KERNEL &&
                          nodes_traits(resolver->nodes, work->name) & TRAIT_COMMUNICATION;
     bool is_replay = call->kind == TAPE_CALL_GRAPH;
 
-    resolver->source = caller.source;
+    resolver->origin = caller;
     if (is_replay && !resolver->is_call_charged) {
         int64_t node = nodes_child(resolver->nodes, scope, call->name);
         run_for(resolver, -1 - node, node);
@@ -225,7 +226,7 @@ static int64_t resolve(struct resolver *resolver, const struct work *work, struc
     }
     if (!is_replay)
         owner = caller;
-    resolver->source = owner.source;
+    resolver->origin = owner;
     if (owner.is_scope)
         return run_named_by_work(resolver, owner.node, work, is_collective);
     if (is_collective && !profile->nodes[owner.node].is_collective)

@@ -25,7 +25,7 @@ struct watch {
 
 struct ledger {
     struct memory figures;
-    bool is_late, lacks_totals;
+    bool is_late, lacks_totals, has_roles;
     struct live_block *live;
     struct holdings *held; /* by site */
     struct trend *trends;  /* by site */
@@ -121,7 +121,8 @@ static struct held_block describe(struct ledgers *ledgers, const struct live_blo
 static void retire(struct ledgers *ledgers, struct ledger *ledger, struct live_block *block,
                    int64_t freed_at)
 {
-    block->story.saw_optimizer = !ledger->is_late && ledgers->optimizer_began > block->time;
+    block->story.saw_optimizer =
+        !ledger->is_late && !ledger->has_roles && ledgers->optimizer_began > block->time;
     for (struct watch *watch = ledger->watches; watch < ledger->watches + SNAPSHOT_PURPOSE_COUNT;
          watch++) {
         if (watch->is_set && block->ordinal <= watch->ordinal)
@@ -320,6 +321,7 @@ void ledgers_give_role(struct ledgers *ledgers, int64_t device, int64_t address,
     struct live_block *block = ledger ? hmgetp_null(ledger->live, address) : NULL;
     if (!block)
         return;
+    ledger->has_roles = true;
     block->story.role = role;
     block->owner = owner ? (int32_t)owner : block->owner;
     if (is_lasting_role(role))

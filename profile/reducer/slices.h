@@ -18,6 +18,7 @@ struct capture {
     int64_t run;  /* its serial, which tells two runs of one node apart */
     bool is_scope;
     string_id source;
+    int64_t traits;
 };
 
 /* A change to a late ledger. */

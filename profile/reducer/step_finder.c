@@ -7,7 +7,6 @@ enum {
     MAX_SLOW_STARTS = 4,
     WINDOW_NS = 1000000000,
     MAX_WINDOWS_AT_ONCE = 1 << 20,
-    GRAPH_KEY = -1,
 };
 
 static void add_cut(struct step_finder *finder, struct cut cut)
@@ -270,15 +269,16 @@ static void watch_graphs(struct step_finder *finder, const struct tape_record *r
         finder->optimizer_is_in_graph = finder->is_capturing_optimizer = true;
     } else if (record->kind == TAPE_CALL_BEGIN && record->call.kind == TAPE_CALL_GRAPH) {
         finder->graph_launcher = record->thread;
+        finder->graph_key = record->call.graph | INT64_MIN; /* negative, unlike any other key */
         inference_note_graph_launch(&finder->inference);
         if (!(lookout_inside(&finder->lookout, record->thread) & SEEN_OP))
             interludes_end(&finder->interludes, finder->now);
     } else if (record->kind == TAPE_CALL_END && finder->graph_launcher == record->thread) {
         finder->graph_launcher = 0;
         if (finder->optimizer_is_in_graph)
-            on_update(finder, (struct update){UPDATE_NEW, GRAPH_KEY}, record->thread);
+            on_update(finder, (struct update){UPDATE_NEW, finder->graph_key}, record->thread);
         else if (!lookout_inside(&finder->lookout, record->thread))
-            on_repeat(finder, GRAPH_KEY);
+            on_repeat(finder, finder->graph_key);
     }
 }
 

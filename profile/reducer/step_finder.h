@@ -38,6 +38,7 @@ struct step_finder {
     struct cut open_step; /* a ProfilerStep#N range, if `is_step` */
     bool optimizer_is_in_graph, is_capturing_optimizer;
     uint32_t graph_launcher; /* the thread that is in a top-level graph launch */
+    int64_t graph_key;
 };
 
 /* Records come in time order. */

@@ -82,7 +82,9 @@ def test_every_kernel_has_a_launch_and_a_node(training):
     nodes = {event["args"]["node"] for event in work}
     ops = {node.split("/")[-1] for node in nodes}
     assert all(op.startswith(("aten::", "torch::autograd::")) or "Backward" in op for op in ops)
-    assert {"aten::linear", "gradients/aten::linear_grad/AddmmBackward0"} <= nodes
+    linears = {node for node in nodes if node.endswith("/aten::linear")}
+    assert len(linears) >= 3
+    assert {f"gradients/{node}_grad/AddmmBackward0" for node in linears} <= nodes
 
 
 def test_the_run_folder_has_the_right_steps(training):

@@ -108,20 +108,21 @@ def test_labels_are_scopes_and_two_optimizers_make_one_step(tmp_path, build):
     assert len(recording.steps) == 6
     found = nodes(recording, 3)
     assert {
-        "encoder/aten::linear",
+        "encoder/Linear/aten::linear",
         "encoder/Doubling/aten::mul",
-        "head/aten::linear",
-        "gradients/encoder/aten::linear_grad/AddmmBackward0",
+        "head/Linear_1/aten::linear",
+        "gradients/encoder/Linear/aten::linear_grad/AddmmBackward0",
         "gradients/encoder/Doubling_grad/DoublingBackward/aten::mul",
-        "gradients/head/aten::linear_grad/AddmmBackward0",
+        "gradients/head/Linear_1/aten::linear_grad/AddmmBackward0",
         "Optimizer.step#SGD.step/aten::_foreach_add_",
         "Optimizer.step#Adam.step/aten::_foreach_sqrt",
     } <= set(found)
     assert found["encoder/Doubling/aten::mul"] == 2
 
 
-def test_replayed_kernels_go_to_the_ops_that_were_captured(tmp_path, build):
-    recording = job(tmp_path, build, "graphed")
+@pytest.mark.parametrize("graphs", ["one", "two"])
+def test_replayed_kernels_go_to_the_ops_that_were_captured(tmp_path, build, graphs):
+    recording = job(tmp_path, build, "graphed", graphs)
     recording.assert_equals_ledger()
     assert (recording.summary["lost"], recording.summary["graph_events_without_op"]) == ({}, 0)
     assert len(recording.steps) == 3 + 6
@@ -141,7 +142,9 @@ def test_triton_kernels_are_nodes_under_their_region(tmp_path, build):
     recording.assert_equals_ledger()
     assert len(recording.steps) == 6
     found = nodes(recording, 4)
-    forward = {node for node in found if node.startswith("Torch-Compiled Region")}
+    inside = [e["args"] for e in recording.work(4) if "Compiled" in e["args"]["node"]]
+    assert all(args["compiled"] and "jobs.py:" in args["source"] for args in inside)
+    forward = {node for node in found if node.startswith("Sequential/Torch-Compiled Region")}
     backward = {node for node in found if "CompiledFunctionBackward/" in node}
     for region in (forward, backward):
         assert any(node.split("/")[-1].startswith("triton_") for node in region)

@@ -60,7 +60,7 @@ def profiled_from_the_start(trace):
     profiler.export_chrome_trace(trace)
 
 
-def graphed():
+def graphed(count="one"):
     model, inputs = mlp(), torch.ones(32, 64, device="cuda")
     optimizer = torch.optim.Adam(model.parameters(), capturable=True)
     side = torch.cuda.Stream()
@@ -68,11 +68,17 @@ def graphed():
         for _ in range(3):
             train_step(model, optimizer, inputs)
     torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        train_step(model, optimizer, inputs)
+    parts = [lambda: train_step(model, optimizer, inputs)]
+    if count == "two":
+        optimizer.zero_grad()
+        parts = [lambda: model(inputs).square().mean().backward(), optimizer.step]
+    graphs = [torch.cuda.CUDAGraph() for _ in parts]
+    for graph, part in zip(graphs, parts, strict=True):
+        with torch.cuda.graph(graph):
+            part()
     for _ in range(STEPS):
-        graph.replay()
+        for graph in graphs:
+            graph.replay()
     torch.cuda.synchronize()
 
 
