@@ -1,5 +1,13 @@
 #include "profile/reducer/block_kinds.h"
 
+/* A product allocates its result first, unless compiled code has done that for it. */
+static bool is_workspace(const struct block_story *story)
+{
+    bool is_no_result =
+        story->run_traits & RUN_COMPILED && (story->is_freed_in_run || !story->is_freed);
+    return story->is_from_blas && (story->follows_allocation || is_no_result);
+}
+
 enum block_kind block_kind_of(const struct block_story *story)
 {
     switch (story->role) {
@@ -15,7 +23,7 @@ enum block_kind block_kind_of(const struct block_story *story)
     default:
         break;
     }
-    if (story->is_blas_extra)
+    if (is_workspace(story))
         return KIND_WORKSPACE;
     if (story->is_freed_in_run)
         return KIND_TEMPORARIES;

@@ -5,9 +5,10 @@
 #include "profile/profile.h"
 
 struct block_story {
-    int64_t role;         /* enum tape_role, or 0 */
-    int64_t run_traits;   /* of the run that allocated it */
-    bool is_blas_extra;   /* a matrix product allocated it besides its result */
+    int64_t role;            /* enum tape_role, or 0 */
+    int64_t run_traits;      /* of the run that allocated it */
+    bool is_from_blas;       /* a matrix product on a GPU allocated it */
+    bool follows_allocation; /* in the same op */
     bool saw_optimizer;   /* where no roles are known: it was live when an optimizer step began */
     bool serves_one_step; /* as a batch does */
     bool is_freed, is_freed_in_run;

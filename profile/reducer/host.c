@@ -199,6 +199,7 @@ static void open_outermost(struct host *host, const struct host_thread *thread,
     }
     span->traits |= (traits & TRAIT_OPTIMIZER_STEP ? RUN_OPTIMIZER : 0) |
                     (traits & TRAIT_UNSHARDING ? RUN_UNSHARDING : 0) |
+                    (traits & TRAIT_COMPILED ? RUN_COMPILED : 0) |
                     (begin->kind == TAPE_SPAN_OP && begin->sequence >= 0 ? RUN_FORWARD : 0);
     run.node = span->role == ROLE_EVALUATE || traits & TRAIT_TRANSPARENT ? span->scope
                : span->role == ROLE_SCOPE || span->role == ROLE_RANGE

@@ -177,8 +177,6 @@ static struct live_block new_block(struct ledgers *ledgers, const struct ledger 
                                    const struct slice *slice, const struct block_change *change)
 {
     int64_t traits = change->run == NONE ? 0 : slice->detail.runs[change->run].traits;
-    /* Compiled code allocates a product's result itself. */
-    bool is_extra = change->follows_allocation || traits & RUN_COMPILED;
     return (struct live_block){
         .key = change->address,
         .bytes = change->bytes,
@@ -190,8 +188,9 @@ static struct live_block new_block(struct ledgers *ledgers, const struct ledger 
         .event = (int32_t)arrlen(slice->detail.blocks),
         .site = (int32_t)site_of(ledgers, slice, change),
         .story = {.run_traits = traits,
-                  .is_blas_extra = is_extra && change->device != HOST_DEVICE &&
-                                   nodes_traits(ledgers->nodes, change->op) & TRAIT_BLAS},
+                  .follows_allocation = change->follows_allocation,
+                  .is_from_blas = change->device != HOST_DEVICE &&
+                                  nodes_traits(ledgers->nodes, change->op) & TRAIT_BLAS},
     };
 }
 

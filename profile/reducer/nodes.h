@@ -5,20 +5,21 @@
 #include "profile/profile.h"
 
 enum name_trait {
-    TRAIT_KNOWN = 1,
-    TRAIT_REAL_OP = 2,  /* an operator or built-in backward function, never a wrapper */
-    TRAIT_WRAPPER = 4,  /* a scope, even if it holds no op */
-    TRAIT_EVALUATE = 8, /* autograd's frame around one backward function */
-    TRAIT_COLLECTIVE = 16,
-    TRAIT_COLLECTIVE_NOTE = 32, /* describes the collective inside it */
-    TRAIT_BARE_ALLOCATION = 64, /* every tensor is born in one, so it explains nothing */
-    TRAIT_OPTIMIZER_STEP = 128,
-    TRAIT_COMMUNICATION = 256, /* of a kernel */
-    TRAIT_TRANSPARENT = 512,   /* a wrapper that adds nothing to a path */
-    TRAIT_UNSHARDING = 1024,
-    TRAIT_POINT_TO_POINT = 8192,
-    TRAIT_BLAS = 2048,
-    TRAIT_CONCATENATION = 4096,
+    TRAIT_KNOWN = 1 << 0,
+    TRAIT_REAL_OP = 1 << 1,  /* an operator or built-in backward function, never a wrapper */
+    TRAIT_WRAPPER = 1 << 2,  /* a scope, even if it holds no op */
+    TRAIT_EVALUATE = 1 << 3, /* autograd's frame around one backward function */
+    TRAIT_COLLECTIVE = 1 << 4,
+    TRAIT_COLLECTIVE_NOTE = 1 << 5, /* describes the collective inside it */
+    TRAIT_BARE_ALLOCATION = 1 << 6, /* every tensor is born in one, so it explains nothing */
+    TRAIT_OPTIMIZER_STEP = 1 << 7,
+    TRAIT_COMMUNICATION = 1 << 8, /* of a kernel */
+    TRAIT_TRANSPARENT = 1 << 9,   /* a wrapper that adds nothing to a path */
+    TRAIT_UNSHARDING = 1 << 10,
+    TRAIT_POINT_TO_POINT = 1 << 11,
+    TRAIT_COMPILED = 1 << 12,
+    TRAIT_BLAS = 1 << 13,
+    TRAIT_CONCATENATION = 1 << 14,
 };
 
 struct nodes {
