@@ -11,13 +11,6 @@ enum {
     HAS_STAR_ARGUMENTS = 4, /* CO_VARARGS */
 };
 
-/* The start of a PyASCIIObject. */
-struct string {
-    py_object object;
-    ssize_t length, hash;
-    unsigned interned : 2, width : 3, is_compact : 1, is_ascii : 1;
-};
-
 struct cell {
     py_object object;
     py_object *content;
@@ -58,11 +51,18 @@ int python_frame_line(const py_frame *frame)
     return line;
 }
 
-bool python_frame_is_named(const py_frame *frame, const char *function)
+/* Python 3.10 moves an argument that an inner function uses to a cell, after the other locals. */
+static py_object *first_argument_cell(const py_frame *frame)
 {
-    struct python_characters name =
-        python_characters(python_pointer_at(python_frame_code(frame), python_layout.name));
-    return name.width == 1 && strcmp(name.data, function) == 0;
+    py_object *code = python_frame_code(frame);
+    const ssize_t *arguments = python_pointer_at(code, python_layout.cells + sizeof(void *));
+    ssize_t count = arguments ? py.PyTuple_Size(python_pointer_at(code, python_layout.cells)) : 0;
+    for (ssize_t i = 0; i < count; i++) {
+        size_t local = python_int_at(code, python_layout.local_count) + i;
+        if (arguments[i] == 0)
+            return python_reference_at(frame, python_layout.locals + local * sizeof(void *));
+    }
+    return NULL;
 }
 
 py_object *python_frame_first_argument(const py_frame *frame)
@@ -73,20 +73,12 @@ py_object *python_frame_first_argument(const py_frame *frame)
         python_int_at(python_frame_code(frame), python_layout.flags) & HAS_STAR_ARGUMENTS;
     py_object *first =
         has_names || has_star ? python_reference_at(frame, python_layout.locals) : NULL;
+    if (!first && python_layout.cells)
+        first = first_argument_cell(frame);
     if (first && first->type == py.PyCell_Type)
         first = ((struct cell *)first)->content;
     if (!first || has_names)
         return first;
     bool is_filled = first->type == py.PyTuple_Type && py.PyTuple_Size(first) > 0;
     return is_filled ? py.PyTuple_GetItem(first, 0) : NULL;
-}
-
-struct python_characters python_characters(py_object *string)
-{
-    const struct string *header = (const struct string *)string;
-    if (!header->is_compact)
-        return (struct python_characters){"", 0, 1};
-    size_t start =
-        header->is_ascii ? python_layout.ascii_characters : python_layout.other_characters;
-    return (struct python_characters){(const char *)string + start, header->length, header->width};
 }

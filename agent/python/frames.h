@@ -12,6 +12,13 @@
 
 typedef struct py_frame py_frame;
 
+/* The start of a PyASCIIObject. */
+struct python_string_header {
+    py_object object;
+    ssize_t length, hash;
+    unsigned interned : 2, width : 3, is_compact : 1, is_ascii : 1;
+};
+
 /* A string's code points, each of `width` bytes. */
 struct python_characters {
     const void *data;
@@ -81,18 +88,32 @@ static inline int64_t python_frame_offset(const py_frame *frame)
                      (uintptr_t)python_frame_code(frame) - python_layout.instructions);
 }
 
+/* Empty for an instance of a subclass of str. */
+static inline struct python_characters python_characters(py_object *string)
+{
+    const struct python_string_header *header = (const struct python_string_header *)string;
+    if (!header->is_compact)
+        return (struct python_characters){"", 0, 1};
+    size_t start =
+        header->is_ascii ? python_layout.ascii_characters : python_layout.other_characters;
+    return (struct python_characters){(const char *)string + start, header->length, header->width};
+}
+
+static inline bool python_frame_is_named(const py_frame *frame, const char *function)
+{
+    struct python_characters name =
+        python_characters(python_pointer_at(python_frame_code(frame), python_layout.name));
+    return name.count == strlen(function) && name.width == 1 &&
+           memcmp(name.data, function, strlen(function)) == 0;
+}
+
 /* NULL if the thread runs no Python code, or is NULL itself. */
 const py_frame *python_top_frame(py_thread *thread);
 
 /* 0 if the instruction has no line. */
 int python_frame_line(const py_frame *frame);
 
-bool python_frame_is_named(const py_frame *frame, const char *function);
-
 /* For a function of only `*args`, the first of those. NULL if there is none. */
 py_object *python_frame_first_argument(const py_frame *frame);
-
-/* Empty for an instance of a subclass of str. */
-struct python_characters python_characters(py_object *string);
 
 #endif

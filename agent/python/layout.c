@@ -15,11 +15,12 @@ enum {
 
 /* From each version's headers, for x86-64, in the order of the struct's members. */
 static const struct python_layout layouts[] = {
-    [10 - OLDEST_MINOR] = {24, -1, 24, 32, 352, 96, 0, 104, 112, 120, 40, 16, 36, 0, 48, 72},
-    [11 - OLDEST_MINOR] = {56, 8, 48, 32, 72, 56, 69, 112, 120, 136, 72, 56, 48, 184, 48, 72},
-    [12 - OLDEST_MINOR] = {56, 0, 8, 0, 72, 56, 70, 112, 120, 136, 68, 52, 48, 192, 40, 56},
-    [13 - OLDEST_MINOR] = {72, -1, 8, 0, 72, 56, 70, 112, 120, 136, 68, 52, 48, 200, 40, 56},
-    [14 - OLDEST_MINOR] = {72, -1, 8, 0, 80, 56, 74, 112, 120, 136, 68, 52, 48, 208, 40, 56},
+    [10 - OLDEST_MINOR] = {24, -1, 24, 32, 352, 96, 0, 104, 112, 120, 40, 16, 36, 0, 48, 72, 88,
+                           28},
+    [11 - OLDEST_MINOR] = {56, 8, 48, 32, 72, 56, 69, 112, 120, 136, 72, 56, 48, 184, 48, 72, 0, 0},
+    [12 - OLDEST_MINOR] = {56, 0, 8, 0, 72, 56, 70, 112, 120, 136, 68, 52, 48, 192, 40, 56, 0, 0},
+    [13 - OLDEST_MINOR] = {72, -1, 8, 0, 72, 56, 70, 112, 120, 136, 68, 52, 48, 200, 40, 56, 0, 0},
+    [14 - OLDEST_MINOR] = {72, -1, 8, 0, 80, 56, 74, 112, 120, 136, 68, 52, 48, 208, 40, 56, 0, 0},
 };
 
 struct python_layout python_layout;
@@ -58,6 +59,14 @@ static bool member_fits(py_object *code, struct python_name *name, size_t offset
     return fits;
 }
 
+static bool cells_fit(py_object *code)
+{
+    static struct python_name cells = {.text = "co_cellvars"}, local_count = {.text = "co_nlocals"};
+    return !python_layout.cells ||
+           (member_fits(code, &cells, python_layout.cells, false) &&
+            member_fits(code, &local_count, python_layout.local_count, true));
+}
+
 static bool code_fits(py_object *code)
 {
     static struct python_name file = {.text = "co_filename"}, name = {.text = "co_name"},
@@ -70,7 +79,7 @@ static bool code_fits(py_object *code)
            member_fits(code, &line_table, python_layout.line_table, false) &&
            member_fits(code, &first_line, python_layout.first_line, true) &&
            member_fits(code, &argument_count, python_layout.argument_count, true) &&
-           member_fits(code, &flags, python_layout.flags, true);
+           member_fits(code, &flags, python_layout.flags, true) && cells_fit(code);
 }
 
 /* The nearest frame from `frame` outwards that runs `code`, or NULL. */

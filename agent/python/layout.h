@@ -18,6 +18,9 @@ struct python_layout {
     size_t instructions; /* 0 on 3.10 */
     /* In a string. */
     size_t ascii_characters, other_characters;
+    /* In a code object of 3.10; otherwise 0. After the cells' names is which arguments they hold.
+     */
+    size_t cells, local_count;
 };
 
 extern struct python_layout python_layout;

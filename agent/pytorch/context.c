@@ -41,7 +41,8 @@ bool context_start(void *library)
     }
     if (problem)
         tape_warn("modules and source lines are not recorded: %s", problem);
-    return is_started = !problem;
+    is_started = !problem;
+    return !problem;
 }
 
 /* A wrapper's mode is not kept in step with its model's, so it counts only if that is not seen. */

@@ -2,6 +2,7 @@
 
 #include "agent/python/objects.h"
 #include "agent/pytorch/roots.h"
+#include "tape/warnings.h"
 
 #include <stdatomic.h>
 #include <stddef.h>
@@ -26,7 +27,7 @@ static size_t slot_for(const py_object *object, size_t attempt)
 {
     uintptr_t address = (uintptr_t)object;
     return (((address >> 14) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)) +
-            (address >> 5 & 511) + attempt) %
+            (address >> 4 & 1023) + attempt) %
            SLOT_COUNT;
 }
 
@@ -125,6 +126,11 @@ struct module *modules_watch(py_object *object)
 {
     bool is_new = false;
     struct module *module = modules_note(object, &is_new);
+    static bool has_warned;
+    if (!module && !has_warned) {
+        has_warned = true;
+        tape_warn("this job has too many modules; some are not named");
+    }
     if (!is_new)
         return module;
     py_object **dict = py._PyObject_GetDictPtr(object);

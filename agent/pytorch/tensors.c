@@ -66,10 +66,10 @@ bool tensor_read_shape(const tensor *of, struct tensor_shape *shape)
     shape->rank = integer_at(of, offsets.sizes - sizeof(int64_t));
     shape->sizes = shape->rank <= INLINE_RANK ? (const int64_t *)((const char *)of + offsets.sizes)
                                               : python_pointer_at(of, offsets.sizes);
-    /* Symbolic and ragged sizes are kept elsewhere, which leaves the default of [0] here. */
+    /* Symbolic and ragged sizes are kept elsewhere, which leaves zeros here. */
     bool is_plain = python_pointer_at(of, 0) == python_pointer_at(samples[0], 0) &&
                     !python_pointer_at(of, offsets.members + EXTRA_AFTER_STORAGE);
-    if (shape->rank > MAX_RANK || (!is_plain && shape->rank == 1 && shape->sizes[0] == 0))
+    if (shape->rank > MAX_RANK || (!is_plain && shape->rank && shape->sizes[0] == 0))
         shape->sizes = NULL;
     return true;
 }
