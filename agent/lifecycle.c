@@ -11,7 +11,10 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static void report_other_tools(void)
 {
@@ -28,6 +31,13 @@ static void report_other_tools(void)
         tape_warn("NVTX ranges are not recorded: another tool has set NVTX_INJECTION64_PATH");
 }
 
+static void note_exit_status(int status, void *unused)
+{
+    (void)unused;
+    if (status)
+        tape_put(TAPE_JOB_ERROR, &(struct tape_job_error){false});
+}
+
 static bool on_starting(char *run_folder)
 {
     if (settings.run_folder_error) {
@@ -36,6 +46,8 @@ static bool on_starting(char *run_folder)
         return false;
     }
     report_other_tools();
+    /* Not at load: a handler from then would run after our destructor. */
+    on_exit(note_exit_status, NULL);
     strcpy(run_folder, settings.run_folder);
     return true;
 }
@@ -56,6 +68,7 @@ static void in_fork_child(void)
 __attribute__((constructor)) static void on_load(void)
 {
     int saved_errno = errno;
+    tape_remember_stderr();
     settings_load();
     tape_recorder_set_hooks(
         &(struct tape_recorder_hooks){on_starting, on_tape_opened, settings.step_marker});
@@ -68,7 +81,22 @@ __attribute__((destructor)) static void on_exit_of_job(void)
 {
     int saved_errno = errno;
     const char *tape_folder = tape_recorder_finish();
+    if (tape_folder)
+        follower_start_if_put_off();
     if (tape_folder && !settings.is_followed && !settings.is_quiet)
         follower_relay_summary(tape_folder);
     errno = saved_errno;
+}
+
+/* Python's multiprocessing ends its children this way, which runs no handlers. Our own threads do
+ * the work while we wait a bounded time, so this stays safe in a signal handler. */
+__attribute__((visibility("default"))) void _exit(int status)
+{
+    if (tape_recorder_is_started()) {
+        note_exit_status(status, NULL);
+        cupti_session_end();
+        on_exit_of_job();
+    }
+    for (;;)
+        syscall(SYS_exit_group, status);
 }
