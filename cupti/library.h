@@ -5,13 +5,13 @@
 #include <cupti.h>
 #include <stdbool.h>
 
-#define CUPTI_FUNCTIONS(X)                                                                         \
-    X(GetVersion)                                                                                  \
-    X(GetResultString)                                                                             \
-    X(GetCallbackName)                                                                             \
-    X(GetTimestamp) X(GetGraphNodeId) X(Subscribe) X(Unsubscribe) X(EnableCallback)                \
-        X(EnableDomain) X(ActivityRegisterCallbacks) X(ActivityEnable) X(ActivityDisable)          \
-            X(ActivityFlushAll) X(ActivityGetNextRecord) X(ActivityGetNumDroppedRecords)
+/* clang-format off */
+#define CUPTI_FUNCTIONS(X)                                                                  \
+    X(GetVersion) X(GetResultString) X(GetCallbackName) X(GetTimestamp) X(GetGraphNodeId)   \
+    X(Subscribe) X(Unsubscribe) X(EnableCallback) X(EnableDomain)                           \
+    X(ActivityRegisterCallbacks) X(ActivityEnable) X(ActivityDisable) X(ActivityFlushAll)   \
+    X(ActivityGetNextRecord) X(ActivityGetNumDroppedRecords)
+/* clang-format on */
 
 /* As cuptiGetVersion numbers them. */
 enum {
@@ -20,9 +20,8 @@ enum {
 };
 
 struct cupti_library {
-#define CUPTI_POINTER(name)                                                                        \
-    __typeof__(cupti##name) *name; /* NOLINT(bugprone-macro-parentheses)                           \
-                                    */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define CUPTI_POINTER(name) __typeof__(cupti##name) *name;
     CUPTI_FUNCTIONS(CUPTI_POINTER)
 #undef CUPTI_POINTER
     const char *path;
