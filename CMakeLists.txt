@@ -30,6 +30,6 @@ include(cmake/CudaHeaders.cmake)
 enable_testing()
 
 foreach(folder tape host_timers cupti agent proto profile cli samples tests/simgpu tests/unit
-               tests/programs tests/hardware)
+               tests/programs tests/hardware tests/bench)
     add_subdirectory(${folder})
 endforeach()

@@ -1,7 +1,7 @@
 # Linked in and hidden, so that the agent needs only glibc and cannot clash with the job's zstd.
 find_library(ZSTD_STATIC libzstd.a REQUIRED)
 
-add_library(agent SHARED api.c follower.c lifecycle.c settings.c
+add_library(agent SHARED api.c exits.c follower.c lifecycle.c settings.c warden.c
             python/api.c python/errors.c python/files.c python/frames.c python/layout.c
             python/objects.c python/safe_point.c
             pytorch/adapter.c pytorch/allocator.c pytorch/context.c pytorch/labels.c

@@ -1,5 +1,8 @@
 /* The agent's side of steptape.h. */
 #include "agent/include/steptape.h"
+#include "agent/settings.h"
+#include "host_timers/selection.h"
+#include "host_timers/step_counter.h"
 #include "host_timers/timers.h"
 #include "tape/recorder.h"
 #include "tape/rings.h"
@@ -7,7 +10,7 @@
 static void step(void)
 {
     tape_recorder_start();
-    tape_put(TAPE_STEP_MARK, NULL);
+    step_counter_put_mark();
 }
 
 static void range_push(const char *name)
@@ -28,6 +31,8 @@ static void range_pop(void)
 static steptape_op op_start(const char *name, int64_t scheduled)
 {
     tape_recorder_start();
+    if (!selection_wants_ops())
+        return 0;
     int64_t now = scheduled > 0 ? tape_now() : 0;
     struct tape_span_begin span = {
         .id = timer_new_id(),
@@ -41,19 +46,40 @@ static steptape_op op_start(const char *name, int64_t scheduled)
 
 static void op_compute_start(steptape_op op)
 {
-    timer_phase(op, TAPE_COMPUTE_STARTED);
+    if (op)
+        timer_phase(op, TAPE_COMPUTE_STARTED);
 }
 
 static void op_compute_end(steptape_op op)
 {
-    timer_phase(op, TAPE_COMPUTE_ENDED);
+    if (op)
+        timer_phase(op, TAPE_COMPUTE_ENDED);
+}
+
+static void op_end(steptape_op op)
+{
+    if (op)
+        timer_end(op);
+}
+
+static void select_ops(int on)
+{
+    tape_recorder_start();
+    selection_choose(on);
+}
+
+static void keep(int64_t steps)
+{
+    tape_recorder_start();
+    selection_keep(steps);
 }
 
 static void pool_block(int device, const void *address, int64_t bytes)
 {
     tape_recorder_start();
-    tape_put(TAPE_POOL_BLOCK,
-             &(struct tape_block){device, (int64_t)(uintptr_t)address, bytes, -1, -1, 0});
+    if (!settings_leave_out(TAPE_WITHOUT_MEMORY))
+        tape_put(TAPE_POOL_BLOCK,
+                 &(struct tape_block){device, (int64_t)(uintptr_t)address, bytes, -1, -1, 0});
 }
 
 __attribute__((visibility("default"))) const struct steptape_api steptape_api_table = {
@@ -65,6 +91,8 @@ __attribute__((visibility("default"))) const struct steptape_api steptape_api_ta
     .op_start = op_start,
     .op_compute_start = op_compute_start,
     .op_compute_end = op_compute_end,
-    .op_end = timer_end,
+    .op_end = op_end,
     .pool_block = pool_block,
+    .select = select_ops,
+    .keep = keep,
 };

@@ -24,18 +24,21 @@
 
 enum {
     STACK_SIZE = 64 << 10,
-    SUMMARY_WAIT_MS = 2000,
+    SUMMARY_WAIT_MS = 1900,
     POLL_MS = 5,
-    MAX_DESCRIPTORS = 1 << 20
+    MAX_DESCRIPTORS = 1 << 20,
+    /* A follower that keeps dying is probably being killed on purpose. */
+    MAX_REPLACEMENTS = 5,
 };
 
-static _Atomic bool has_no_follower, is_put_off;
+static _Atomic bool cannot_start;
+static int misses, replacements;
+static pid_t foster_parent;
 
-/* The two clones below share our memory until they exec or end, while this thread is suspended.
- * So they make only system calls, and report through this struct. */
+/* The clones below share our memory until they exec or end, so they make only system calls, and
+ * report through this struct. */
 struct launch {
     char program[PATH_MAX];
-    const char *run_folder;
     rlim_t descriptor_limit;
     int error;
     _Alignas(16) char stacks[2][STACK_SIZE];
@@ -43,19 +46,24 @@ struct launch {
 
 #define UNCHECKED __attribute__((no_sanitize("address", "thread")))
 
-static UNCHECKED int exec_follower(void *argument)
+/* Out of the terminal's reach, and holding none of the job's pipes open. */
+static UNCHECKED void leave_job(const struct launch *launch)
 {
-    struct launch *launch = argument;
-    /* Out of the terminal's reach, and holding none of the job's pipes open. */
     syscall(SYS_setsid);
     if (syscall(SYS_close_range, 0, ~0U, 0) != 0) {
         for (rlim_t fd = 0; fd < launch->descriptor_limit; fd++)
             syscall(SYS_close, fd);
     }
+}
+
+static UNCHECKED int exec_follower(void *argument)
+{
+    struct launch *launch = argument;
+    leave_job(launch);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         syscall(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR);
 
-    const char *arguments[] = {"steptape", "follow", launch->run_folder, NULL};
+    const char *arguments[] = {"steptape", "follow", settings.tape.run_folder, NULL};
     const char *environment[] = {NULL};
     syscall(SYS_execve, launch->program, arguments, environment);
     launch->error = errno;
@@ -72,6 +80,16 @@ static UNCHECKED int orphan_follower(void *argument)
     return 0;
 }
 
+/* Stays for as long as our thread does, and no longer: it would keep the job's memory mapped. */
+static UNCHECKED int foster_follower(void *argument)
+{
+    syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+    leave_job(argument);
+    orphan_follower(argument);
+    syscall(SYS_wait4, -1, NULL, 0, NULL);
+    return 0;
+}
+
 static bool find_program(char *path)
 {
     static const char *const places[] = {"../bin/steptape", "steptape"};
@@ -84,66 +102,83 @@ static bool find_program(char *path)
     return false;
 }
 
-static int launch_follower(const char *run_folder)
+static int launch_follower(struct launch *launch, bool fosters)
 {
-    static struct launch launch;
-    if (!find_program(launch.program))
+    if (!find_program(launch->program))
         return -ENOENT;
     struct rlimit limit = {MAX_DESCRIPTORS, MAX_DESCRIPTORS};
     getrlimit(RLIMIT_NOFILE, &limit);
-    launch.descriptor_limit = limit.rlim_cur < MAX_DESCRIPTORS ? limit.rlim_cur : MAX_DESCRIPTORS;
-    launch.run_folder = run_folder;
-    launch.error = 0;
+    launch->descriptor_limit = limit.rlim_cur < MAX_DESCRIPTORS ? limit.rlim_cur : MAX_DESCRIPTORS;
+    launch->error = 0;
 
     /* With no exit signal, the job gets no SIGCHLD and its wait() does not see this child. Without
      * fork, its page tables are not copied and its fork handlers do not run. */
-    pid_t child =
-        clone(orphan_follower, launch.stacks[0] + STACK_SIZE, CLONE_VM | CLONE_VFORK, &launch);
+    pid_t child = clone(fosters ? foster_follower : orphan_follower, launch->stacks[0] + STACK_SIZE,
+                        fosters ? CLONE_VM : CLONE_VM | CLONE_VFORK, launch);
     if (child < 0)
         return -errno;
+    if (fosters) {
+        foster_parent = child;
+        return 0;
+    }
     waitpid(child, NULL, __WCLONE);
-    return -launch.error;
+    return -launch->error;
 }
 
-/* We never try the follower's lock here: a fork of the job at that moment would keep it forever.
- * A follower that finds the lock taken just ends. */
-static void start_now(const char *run_folder)
+/* A follower that finds the lock taken just ends. */
+static void start(struct launch *launch, bool fosters)
 {
-    int error = launch_follower(run_folder);
-    has_no_follower = error != 0;
-    if (error)
+    int error = cannot_start ? 0 : launch_follower(launch, fosters);
+    if (error && !atomic_exchange(&cannot_start, true))
         tape_warn("cannot start the steptape program beside %s: %s; for the results, run "
                   "`steptape summary %s` afterwards",
-                  settings.library, strerror(-error), run_folder);
+                  settings.library, strerror(-error), settings.tape.run_folder);
 }
 
 /* Orphans come back to a container's first process, or to a subreaper, whose wait() would then
- * never end. Such a job gets its follower only as it exits. */
-void follower_start(const char *run_folder)
+ * never end. There the follower gets a parent that wait() does not see. */
+void follower_start(void)
 {
+    static struct launch launch;
     int is_subreaper = 0;
     prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
-    is_put_off = is_subreaper || getpid() == 1;
-    if (!is_put_off)
-        start_now(run_folder);
+    if (!foster_parent || waitpid(foster_parent, NULL, __WCLONE | WNOHANG) != 0) {
+        foster_parent = 0;
+        start(&launch, is_subreaper || getpid() == 1);
+    }
 }
 
-void follower_start_if_put_off(void)
+void follower_replace_if_gone(void)
 {
-    if (atomic_exchange(&is_put_off, false))
-        start_now(settings.run_folder);
+    /* A new one needs a moment to take the lock. */
+    misses = tape_has_follower(settings.tape.run_folder) ? 0 : misses + 1;
+    if (misses > 1 && replacements < MAX_REPLACEMENTS) {
+        misses = 0;
+        replacements++;
+        follower_start();
+    }
 }
 
-void follower_relay_summary(const char *tape_folder)
+void follower_after_fork(void)
 {
+    misses = replacements = foster_parent = 0;
+}
+
+void follower_hand_over(const char *tape_folder)
+{
+    static struct launch launch;
     char path[PATH_MAX];
-    if (has_no_follower || tape_path(path, "%s/" TAPE_SUMMARY_FILE, tape_folder))
+    if (tape_path(path, "%s/" TAPE_SUMMARY_FILE, tape_folder))
+        return;
+    if (access(path, F_OK) != 0 && !tape_has_follower(settings.tape.run_folder))
+        start(&launch, false);
+    if (cannot_start || settings.is_quiet)
         return;
     int fd;
     for (int waited = 0; (fd = open(path, O_RDONLY | O_CLOEXEC)) < 0; waited += POLL_MS) {
         if (waited >= SUMMARY_WAIT_MS) {
             if (!tape_path(path, "steptape: for the results, run `steptape summary %s`\n",
-                           settings.run_folder))
+                           settings.tape.run_folder))
                 tape_write_stderr(path, (int64_t)strlen(path));
             return;
         }

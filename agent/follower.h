@@ -1,12 +1,15 @@
-/* Under a bare LD_PRELOAD, the agent starts the follower itself and relays what it finds. */
+/* Under a bare LD_PRELOAD, the agent starts the follower itself and relays what it finds. It also
+ * replaces one that has died, since the tape is not kept for ever. */
 #ifndef AGENT_FOLLOWER_H
 #define AGENT_FOLLOWER_H
 
-/* Does nothing if this host already has one for the folder. */
-void follower_start(const char *run_folder);
-void follower_start_if_put_off(void);
+/* These two are for one thread, which lasts as long as the recording. */
+void follower_start(void);
+void follower_replace_if_gone(void);
 
-/* Waits a bounded time for this tape's summary, and prints it on stderr. */
-void follower_relay_summary(const char *tape_folder);
+/* As the process ends: waits a bounded time for this tape's summary, and prints it on stderr. */
+void follower_hand_over(const char *tape_folder);
+
+void follower_after_fork(void);
 
 #endif

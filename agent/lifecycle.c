@@ -1,25 +1,28 @@
 /* Load, fork and exit. Loading starts no thread, opens no file and never touches CUDA. */
+#include "agent/lifecycle.h"
+
 #include "agent/follower.h"
 #include "agent/pytorch/adapter.h"
 #include "agent/settings.h"
+#include "agent/warden.h"
 #include "cupti/session.h"
+#include "host_timers/selection.h"
+#include "host_timers/step_counter.h"
 #include "tape/folder.h"
 #include "tape/names.h"
+#include "tape/process.h"
 #include "tape/recorder.h"
-#include "tape/rings.h"
 #include "tape/warnings.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-static void report_other_tools(void)
+static void report_missing_sources(void)
 {
-    if (settings.cuda_is_taken) {
-        tape_name why = tape_intern_string("another tool is injected into CUDA");
+    if (settings.cuda_is_taken || settings_leave_out(TAPE_WITHOUT_CUPTI)) {
+        tape_name why = tape_intern_string(
+            settings.cuda_is_taken ? "another tool is injected into CUDA" : "it was switched off");
         tape_put(TAPE_SOURCE, &(struct tape_source){TAPE_SOURCE_CUPTI, false, why, 0});
     }
     if (settings.cuda_is_taken && settings.nvtx_is_taken)
@@ -31,36 +34,49 @@ static void report_other_tools(void)
         tape_warn("NVTX ranges are not recorded: another tool has set NVTX_INJECTION64_PATH");
 }
 
-static void note_exit_status(int status, void *unused)
+void lifecycle_note_exit_status(int status)
 {
-    (void)unused;
-    if (status)
-        tape_put(TAPE_JOB_ERROR, &(struct tape_job_error){false});
+    if (status & 0xff)
+        tape_put(TAPE_JOB_ERROR, &(struct tape_job_error){.exit_status = status & 0xff});
 }
 
-static bool on_starting(char *run_folder)
+static void on_exit_status(int status, void *unused)
 {
+    (void)unused;
+    lifecycle_note_exit_status(status);
+}
+
+/* Asked only now, because a spawned process may set its rank itself. */
+static bool is_chosen_rank(void)
+{
+    int64_t rank = tape_rank();
+    const struct tape_ranges *ranks = &settings.tape.options.ranks;
+    return !ranks->count || tape_ranges_hold(ranks, rank < 0 ? 0 : rank);
+}
+
+static bool on_starting(void)
+{
+    if (!is_chosen_rank())
+        return false;
     if (settings.run_folder_error) {
         tape_warn("bad STEPTAPE_OUTPUT: %s; the job goes on unrecorded",
                   tape_run_folder_error(settings.run_folder_error));
         return false;
     }
-    report_other_tools();
+    if (settings.fault)
+        tape_warn("%s is ignored: it takes %s", settings.fault->variable, settings.fault->expected);
+    report_missing_sources();
+    selection_start();
     /* Not at load: a handler from then would run after our destructor. */
-    on_exit(note_exit_status, NULL);
-    strcpy(run_folder, settings.run_folder);
+    on_exit(on_exit_status, NULL);
     return true;
-}
-
-static void on_tape_opened(const char *run_folder)
-{
-    if (!settings.is_followed)
-        follower_start(run_folder);
 }
 
 static void in_fork_child(void)
 {
     tape_recorder_after_fork();
+    step_counter_after_fork();
+    follower_after_fork();
     cupti_session_after_fork();
     pytorch_after_fork();
 }
@@ -68,35 +84,26 @@ static void in_fork_child(void)
 __attribute__((constructor)) static void on_load(void)
 {
     int saved_errno = errno;
-    tape_remember_stderr();
     settings_load();
-    tape_recorder_set_hooks(
-        &(struct tape_recorder_hooks){on_starting, on_tape_opened, settings.step_marker});
-    pthread_atfork(NULL, NULL, in_fork_child);
+    if (settings.is_passive) {
+        tape_rings_set_open(false);
+    } else {
+        tape_remember_stderr();
+        selection_prepare(&settings.tape.options);
+        step_counter_prepare(settings.tape.step_marker);
+        settings.tape.read_peak = pytorch_read_peak;
+        tape_recorder_prepare(&settings.tape, &(struct tape_recorder_hooks){
+                                                  on_starting, warden_start, cupti_session_leave});
+        pthread_atfork(NULL, NULL, in_fork_child);
+    }
     errno = saved_errno;
 }
 
 /* Runs after the job's exit handlers, among which is our last CUPTI flush. */
-__attribute__((destructor)) static void on_exit_of_job(void)
+__attribute__((destructor)) void lifecycle_finish(void)
 {
     int saved_errno = errno;
-    const char *tape_folder = tape_recorder_finish();
-    if (tape_folder)
-        follower_start_if_put_off();
-    if (tape_folder && !settings.is_followed && !settings.is_quiet)
-        follower_relay_summary(tape_folder);
+    if (tape_recorder_finish(TAPE_END_EXIT) && !settings.tape.runner)
+        follower_hand_over(tape_recorder_folder());
     errno = saved_errno;
-}
-
-/* Python's multiprocessing ends its children this way, which runs no handlers. Our own threads do
- * the work while we wait a bounded time, so this stays safe in a signal handler. */
-__attribute__((visibility("default"))) void _exit(int status)
-{
-    if (tape_recorder_is_started()) {
-        note_exit_status(status, NULL);
-        cupti_session_end();
-        on_exit_of_job();
-    }
-    for (;;)
-        syscall(SYS_exit_group, status);
 }

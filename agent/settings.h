@@ -2,15 +2,15 @@
 #ifndef AGENT_SETTINGS_H
 #define AGENT_SETTINGS_H
 
-#include <limits.h>
-#include <stdbool.h>
+#include "tape/writer.h"
 
 struct settings {
+    bool is_passive; /* switched off, or another copy of the agent does the work */
     char library[PATH_MAX];
-    char run_folder[PATH_MAX];
+    struct tape_writer_settings tape;
     int run_folder_error;
-    const char *step_marker; /* NULL if there is none */
-    bool is_followed;        /* by `steptape run`, which also prints the summary */
+    const struct tape_option_fault *fault; /* NULL if there is none */
+    bool needs_follower;
     bool is_quiet;
     bool wants_shapes;
     bool cuda_is_taken; /* by another tool's injection library */
@@ -18,6 +18,11 @@ struct settings {
 };
 
 extern struct settings settings;
+
+static inline bool settings_leave_out(enum tape_switch source)
+{
+    return settings.tape.options.without & source;
+}
 
 /* Also sets the variables that make CUDA and NVTX load us, and child processes share our folder. */
 void settings_load(void);

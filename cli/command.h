@@ -18,26 +18,25 @@ enum {
 enum option_bit {
     OPTION_JSON = 1 << 0,
     OPTION_STEP = 1 << 1,
-    OPTION_PROCESS = 1 << 2, /* --rank, --pid and --step-marker: for all that read INPUT */
-    OPTION_OUTPUT = 1 << 3,
-    OPTION_FORMAT = 1 << 4,
-    OPTION_ALL = 1 << 5,
-    OPTION_QUIET = 1 << 6,
+    OPTION_PROCESS = 1 << 2, /* --rank and --pid */
+    OPTION_STEP_MARKER = 1 << 3,
+    OPTION_OUTPUT = 1 << 4,
+    OPTION_FORMAT = 1 << 5,
+    OPTION_ALL = 1 << 6,
     OPTION_SELF_TEST = 1 << 7,
-    OPTION_CUPTI = 1 << 8,
+    OPTION_MEMORY = 1 << 8,    /* --at, --by, --nodes and --history */
+    OPTION_RECORDING = 1 << 9, /* each sets the agent's variable of the same name */
+    OPTION_WATCHING = 1 << 10, /* --once and --interval */
+    OPTION_STEP_COUNT = 1 << 11,
     /* Not an option: the first operand ends them, because it starts another command. */
-    OPERANDS_ARE_A_COMMAND = 1 << 9,
-    OPTION_STEP_MARKER = 1 << 10,
-    OPTION_SHAPES = 1 << 11,
-    OPTION_MEMORY = 1 << 12, /* --at, --by, --nodes and --history */
+    OPERANDS_ARE_A_COMMAND = 1 << 12,
+    OPTIONS_OF_READERS = OPTION_JSON | OPTION_PROCESS | OPTION_STEP_MARKER,
 };
 
 struct options {
-    bool json, all, quiet, self_test, shapes;
-    bool nodes, history;
-    const char *at, *by;
-    int64_t step, rank, pid; /* NONE if not given */
-    const char *output, *format, *cupti, *step_marker;
+    bool json, all, self_test, nodes, history, once;
+    const char *output, *format, *step_marker, *at, *by, *interval;
+    int64_t step, rank, pid, step_count; /* NONE if not given */
     char **operands;
     int operand_count;
 };
@@ -51,7 +50,8 @@ struct command {
 };
 
 extern const struct command run_command, follow_command, summary_command, steps_command,
-    show_command, memory_command, timeline_command, export_command, doctor_command, probe_command;
+    show_command, memory_command, timeline_command, export_command, doctor_command, probe_command,
+    top_command, keep_command;
 
 /* Parses the arguments after the command's name, and runs it. */
 int command_main(const struct command *command, int argc, char **argv);
@@ -62,6 +62,12 @@ int command_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Loads the operands as INPUT, keeping the processes that --rank and --pid select.
  * Returns false after printing why, as does command_find_step(). */
 bool command_load(const struct options *options, struct input *input);
+
+/* The one operand, or else the latest run; the caller frees it. NULL after printing why. */
+char *command_run_folder(const struct options *options);
+
+/* Keeps those that --rank and --pid select, and returns whether there are any. */
+bool command_choose_processes(const struct options *options, struct input *input);
 
 /* The first process; says so on stderr if there are others. */
 const struct profile *command_one_process(const struct input *input);

@@ -58,7 +58,7 @@ static int run_probe(const char *run_folder, bool self_test)
         /* Its warnings are on the tape. */
         dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
         alarm(PROBE_TIME_LIMIT_S);
-        if (!environment_set_for_recording(run_folder, &error))
+        if (!environment_set_for_recording(run_folder, -1, &error))
             execl("/proc/self/exe", "steptape", "probe", self_test ? "--self-test" : NULL, NULL);
         _exit(EXIT_BAD_USAGE);
     }

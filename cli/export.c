@@ -64,6 +64,6 @@ const struct command export_command = {
     "Writes a ProfileProto for TensorFlow's tfprof: the kept steps, or the one step "
     "given.\n" INPUT_HELP "\n"
     "  steptape export --format tfprof -o profile.pb out\n",
-    OPTION_JSON | OPTION_PROCESS | OPTION_STEP | OPTION_OUTPUT | OPTION_FORMAT,
+    OPTIONS_OF_READERS | OPTION_STEP | OPTION_OUTPUT | OPTION_FORMAT,
     export,
 };

@@ -14,7 +14,6 @@ static int follow(const struct options *options)
 
     struct follower follower;
     follower_init(&follower, options->operands[0]);
-    follower.sets_aside = true;
     follower_finish(&follower);
     return EXIT_DONE;
 }

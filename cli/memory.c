@@ -223,6 +223,6 @@ const struct command memory_command = {
     "  --all       Every row and block, not only the largest.\n\n"
     "  steptape memory out\n"
     "  steptape memory --by module --at 7 out\n",
-    OPTION_JSON | OPTION_PROCESS | OPTION_ALL | OPTION_MEMORY,
+    OPTIONS_OF_READERS | OPTION_ALL | OPTION_MEMORY,
     memory,
 };

@@ -147,6 +147,6 @@ const struct command show_command = {
     "ended.\n" INPUT_HELP "\n"
     "  steptape show op out\n"
     "  steptape show op --step 7 --json out\n",
-    OPTION_JSON | OPTION_PROCESS | OPTION_STEP | OPTION_ALL,
+    OPTIONS_OF_READERS | OPTION_STEP | OPTION_ALL,
     show,
 };

@@ -58,7 +58,8 @@ static void add_row(struct table *table, const struct profile *profile, const st
                     const struct column *columns)
 {
     TABLE_ROW(table, step->interlude ? interlude_name(step) : text_count(step->number).text,
-              text_time(step->end - step->start).text, text_time(step->host_ns).text);
+              text_time(step->end - step->start).text,
+              step->lacks_ops ? "-" : text_time(step->host_ns).text);
     if (has_devices(columns))
         table_add(table, bounded(step, text_count(step->device_events)).text);
     array_for_each (column, columns)
@@ -136,6 +137,6 @@ const struct command steps_command = {
     "Evaluation and checkpoint saves have rows of their own, and are no steps.\n" INPUT_HELP "\n"
     "  steptape steps out\n"
     "  steptape steps --step-marker '^decode$' out\n",
-    OPTION_JSON | OPTION_PROCESS,
+    OPTIONS_OF_READERS,
     steps,
 };

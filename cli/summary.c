@@ -43,6 +43,6 @@ const struct command summary_command = {
     "peak.\n" INPUT_HELP "\n"
     "  steptape summary out\n"
     "  steptape summary --json trace.json.gz\n",
-    OPTION_JSON | OPTION_PROCESS,
+    OPTIONS_OF_READERS,
     summary,
 };

@@ -63,6 +63,6 @@ const struct command timeline_command = {
     "Writes Chrome trace JSON, gzipped if FILE ends in .gz. The default is a typical "
     "step.\n" INPUT_HELP "\n"
     "  steptape timeline --step 7 -o step7.json out\n",
-    OPTION_JSON | OPTION_PROCESS | OPTION_STEP | OPTION_OUTPUT,
+    OPTIONS_OF_READERS | OPTION_STEP | OPTION_OUTPUT,
     timeline,
 };

@@ -35,12 +35,22 @@ static tape_name copy_name(unsigned direction, unsigned from, unsigned to)
     return names[direction][from][to];
 }
 
+static _Atomic int64_t untimed_in_a_row;
+
+int64_t activity_untimed_in_a_row(void)
+{
+    return untimed_in_a_row;
+}
+
 static void put_work(struct tape_work *work, const struct clock_history *clock, uint64_t start,
                      uint64_t end)
 {
     if (!clock_convert(clock, start, end, &work->start, &work->duration)) {
         work->start = 0;
         work->duration = -1;
+        untimed_in_a_row++;
+    } else {
+        atomic_store_explicit(&untimed_in_a_row, 0, memory_order_relaxed);
     }
     tape_put(TAPE_WORK, work);
 }

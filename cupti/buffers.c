@@ -1,6 +1,7 @@
 #include "cupti/buffers.h"
 
 #include "cupti/activity.h"
+#include "tape/rings.h"
 #include "tape/warnings.h"
 
 #include <errno.h>
@@ -9,7 +10,7 @@
 
 enum {
     BUFFER_SIZE = 1 << 20,
-    POOL_COUNT = 24,
+    POOL_COUNT = 14,
     MAX_COUNT = 1024
 };
 
@@ -33,6 +34,7 @@ static uint8_t *map_extra(int index)
     if (buffer == MAP_FAILED)
         return NULL;
     extras[index - POOL_COUNT] = buffer;
+    tape_put(TAPE_EXTRA_BUFFER, &(struct tape_extra_buffer){BUFFER_SIZE});
     return buffer;
 }
 

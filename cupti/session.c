@@ -1,5 +1,6 @@
 #include "cupti/session.h"
 
+#include "cupti/activity.h"
 #include "cupti/buffers.h"
 #include "cupti/callbacks.h"
 #include "cupti/clock.h"
@@ -15,6 +16,7 @@
 #include <string.h>
 
 #define YIELDED "another profiler in the job took over CUPTI"
+#define INVALID_TIMES "CUPTI's timestamps have become invalid"
 
 enum {
     /* CUPTI's own periodic flush delivers only full buffers. */
@@ -23,6 +25,9 @@ enum {
     YIELD_WAIT_FOR_KERNELS_MS = 2000,
     /* For the flusher to finish, on top of those. A wedged GPU must not hold the job. */
     STOP_WAIT_MS = 2000,
+    /* A burst that exhausts CUPTI's device buffers also has no times, but it passes. */
+    MAX_UNTIMED_IN_A_ROW = 100,
+    MAX_UNTIMED_FLUSHES = 4,
 };
 
 enum state {
@@ -78,9 +83,9 @@ static void flush_until_returned(int limit_ms)
 }
 
 /* cuptiFinalize is never called: it synchronises contexts, and is known to crash. */
-static void close_session(bool for_another_client)
+static void close_session(bool job_goes_on)
 {
-    if (for_another_client) {
+    if (job_goes_on) {
         disable_kinds();
         flush_until_returned(YIELD_WAIT_FOR_KERNELS_MS);
     } else {
@@ -91,15 +96,46 @@ static void close_session(bool for_another_client)
             tape_sleep_ms(1);
     }
     buffers_count_dropped();
-    if (for_another_client)
+    if (job_goes_on)
         cupti.Unsubscribe(subscriber);
+}
+
+/* `why` goes on the tape and into a warning, unless it is NULL. */
+static void begin_stop(enum state how, const char *why)
+{
+    int expected = ATTACHED;
+    if (!atomic_compare_exchange_strong(&state, &expected, how))
+        return;
+    callbacks_mute();
+    if (why) {
+        put_source(false, why);
+        tape_warn("kernels are not recorded from here on: %s", why);
+    }
+    tape_wake(&state);
+}
+
+static void stop(enum state how, const char *why, int limit_ms)
+{
+    int saved_errno = errno;
+    begin_stop(how, why);
+    for (int waited = 0; (state == EXITING || state == YIELDING) && waited < limit_ms; waited++)
+        tape_sleep_ms(1);
+    errno = saved_errno;
+}
+
+static bool times_stay_invalid(void)
+{
+    static int64_t before, flushes;
+    int64_t untimed = activity_untimed_in_a_row();
+    flushes = untimed < before || !untimed ? 0 : flushes + (untimed > before);
+    before = untimed;
+    return untimed > MAX_UNTIMED_IN_A_ROW && flushes >= MAX_UNTIMED_FLUSHES;
 }
 
 /* Makes all of our CUPTI calls after attaching, so the job waits for them only as long as it likes.
  */
-static void *run_flusher(void *unused)
+static void run_flusher(void)
 {
-    (void)unused;
     for (;;) {
         int seen = state;
         if (seen == EXITING || seen == YIELDING)
@@ -110,41 +146,31 @@ static void *run_flusher(void *unused)
         clock_sample();
         cupti.ActivityFlushAll(0);
         buffers_count_dropped();
+        if (times_stay_invalid())
+            begin_stop(YIELDING, INVALID_TIMES);
     }
     close_session(state == YIELDING);
     state = STOPPED;
-    return NULL;
-}
-
-/* Returns whether this call ended the session. */
-static bool stop(enum state how, int limit_ms)
-{
-    int expected = ATTACHED;
-    bool is_first = atomic_compare_exchange_strong(&state, &expected, how);
-    if (is_first) {
-        callbacks_mute();
-        if (how == YIELDING)
-            put_source(false, YIELDED);
-        tape_wake(&state);
-    }
-    for (int waited = 0; (state == EXITING || state == YIELDING) && waited < limit_ms; waited++)
-        tape_sleep_ms(1);
-    return is_first;
 }
 
 void cupti_session_end(void)
 {
-    int saved_errno = errno;
-    stop(EXITING, 2 * EXIT_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS);
-    errno = saved_errno;
+    stop(EXITING, NULL, 2 * EXIT_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS);
 }
 
 void cupti_session_yield(void)
 {
     int expected = UNATTACHED;
-    if (!atomic_compare_exchange_strong(&state, &expected, REFUSED) &&
-        stop(YIELDING, YIELD_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS))
-        tape_warn("kernels are not recorded from here on: " YIELDED);
+    if (!atomic_compare_exchange_strong(&state, &expected, REFUSED))
+        stop(YIELDING, YIELDED, YIELD_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS);
+}
+
+void cupti_session_leave(void)
+{
+    /* The driver may be attaching us just now. */
+    for (int waited = 0; state == ATTACHING && waited < STOP_WAIT_MS; waited++)
+        tape_sleep_ms(1);
+    stop(YIELDING, NULL, YIELD_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS);
 }
 
 void cupti_session_after_fork(void)
@@ -209,14 +235,15 @@ __attribute__((visibility("default"))) int InitializeInjection(void)
     int saved_errno = errno, expected = UNATTACHED;
     if (atomic_compare_exchange_strong(&state, &expected, ATTACHING)) {
         tape_recorder_start();
-        bool attached = attach();
+        bool attached = tape_rings_are_open() && attach();
         put_source(attached, attached ? cupti.path : "CUPTI was switched off, missing or in use");
         /* Registered now, so that it runs before the driver's and CUPTI's own clean-up. */
         if (attached)
             atexit(cupti_session_end);
         state = attached ? ATTACHED : STOPPED;
         tape_wake(&state);
-    } else if (expected == REFUSED && atomic_compare_exchange_strong(&state, &expected, STOPPED)) {
+    } else if (expected == REFUSED && tape_rings_are_open() &&
+               atomic_compare_exchange_strong(&state, &expected, STOPPED)) {
         put_source(false, YIELDED);
         warn_refused(CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
     }

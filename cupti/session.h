@@ -8,6 +8,9 @@ void cupti_session_end(void);
 /* Gives CUPTI up for good, because another client is about to use it. */
 void cupti_session_yield(void);
 
+/* Gives CUPTI up for good, because the recording ends before the job does. */
+void cupti_session_leave(void);
+
 /* In the child of a fork, where any CUPTI call can hang. */
 void cupti_session_after_fork(void);
 

@@ -26,7 +26,8 @@ static cupti_function *find_original(const char *name, cupti_function *wrapper, 
     void *handle = !found && dladdr(caller, &library)
                        ? dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
                        : NULL;
-    if (handle)
+    /* The caller may be another copy of the agent, whose wrapper leads back here. */
+    if (handle && !dlsym(handle, "steptape_api_table"))
         found = dlsym(handle, name);
     if (!found || found == wrapper)
         found = (handle = cupti_find_mapped()) ? dlsym(handle, name) : NULL;

@@ -1,5 +1,6 @@
 #include "host_timers/timers.h"
 
+#include "host_timers/step_counter.h"
 #include "tape/names.h"
 #include "tape/rings.h"
 
@@ -46,7 +47,10 @@ void timer_begin(struct tape_span_begin *span, const char *name)
         span->kind = TAPE_SPAN_STEP;
     else
         span->name = tape_intern(name, is_range ? length_without_serials(name) : strlen(name));
-    tape_put(TAPE_SPAN_BEGIN, span);
+    if (is_range)
+        step_counter_put_begin(span);
+    else
+        tape_put(TAPE_SPAN_BEGIN, span);
 }
 
 void timer_phase(int64_t id, enum tape_phase phase)
@@ -56,7 +60,10 @@ void timer_phase(int64_t id, enum tape_phase phase)
 
 void timer_end(int64_t id)
 {
-    tape_put(TAPE_SPAN_END, &(struct tape_span_end){id});
+    if (id == step_counter_awaited_span)
+        step_counter_put_awaited_end();
+    else
+        tape_put(TAPE_SPAN_END, &(struct tape_span_end){id});
 }
 
 /* Span ids never collide: frameworks use addresses, these are negative, and those of stacks are

@@ -13,6 +13,7 @@ enum {
  */
 void timer_begin(struct tape_span_begin *span, const char *name);
 
+/* `id` is never 0. */
 void timer_phase(int64_t id, enum tape_phase phase);
 void timer_end(int64_t id);
 

@@ -117,10 +117,16 @@ enum keep_reason {
     KEEP_PEAK_MEMORY = 8,
     KEEP_ASKED = 16,
     KEEP_SAMPLE = 32, /* a candidate for KEEP_TYPICAL */
+    KEEP_SLOW = 64,
+    KEEP_NEW_SEQUENCE = 128,
+    KEEP_RECENT = 256,
+    KEEP_BEFORE_FAILURE = 512,
+    KEEP_WANTED = 1024,     /* by --steps, `keep` or steptape_keep() */
+    KEEP_UNFINISHED = 2048, /* what followed the last step, in a job that did not end well */
 };
 
 struct detail_header {
-    int64_t row; /* in profile.steps; NONE for a recording without steps */
+    int64_t row; /* in profile.steps; NONE for what is no step */
     int64_t start, end;
     int64_t reasons;
     int64_t is_partial; /* a huge step: `figures` cover all of it, the other arrays its last part */

@@ -1,31 +1,50 @@
-/* The digest: a profile on disk, in its tape's folder. docs/formats.md describes it. */
+/* The digest: a profile on disk, in its tape's folder. docs/formats.md describes it.
+ *
+ * While the job runs it holds only the rows that never change. A checkpoint beside it has the rest
+ * as of some step, so that reducing can go on from there once the start of the tape is gone. */
 #ifndef PROFILE_DIGEST_H
 #define PROFILE_DIGEST_H
 
 #include "profile/base/error.h"
-#include "profile/profile.h"
+#include "profile/state.h"
 
-#define DIGEST_FILE "digest"
+#define CHECKPOINT_FILE "checkpoint"
 
 enum {
     DIGEST_VERSION = 1
 };
 
-struct digest_writer;
-
-/* Starts the digest afresh. Returns NULL if another process is writing it, or it cannot be written.
- */
-struct digest_writer *digest_begin(const char *tape_folder);
-
-/* Appends the rows that the profile has gained. */
-void digest_append(struct digest_writer *writer, const struct profile *profile);
-
-/* Completes the digest from a finished profile, or with NULL leaves it unfinished. Frees the
- * writer. Returns 0 or the negative errno of the first failure. */
-int digest_end(struct digest_writer *writer, const struct profile *profile);
+struct checkpoint {
+    struct profile *profile;
+    struct state_row *state;
+    int64_t digest_size; /* the bytes of the digest that it goes with */
+};
 
 /* Returns 0; -ENODATA if the digest is absent, unfinished or damaged, which the tape can mend; or
  * another error, with a message. */
 int digest_read(const char *tape_folder, struct profile **result, struct error *error);
+
+/* Returns false if there is no sound one. The caller frees the profile and the state. */
+bool digest_read_checkpoint(const char *tape_folder, struct checkpoint *checkpoint);
+
+struct digest_writer;
+
+/* Returns NULL if another process is writing the digest, or it cannot be written. */
+struct digest_writer *digest_lock(const char *tape_folder);
+
+/* Drops what the digest holds beyond the checkpoint, or with NULL everything. */
+void digest_begin(struct digest_writer *writer, const struct checkpoint *from);
+
+/* Appends the rows that the profile has gained, and replaces the checkpoint. Returns its size, or 0
+ * if it could not be written. */
+int64_t digest_write_checkpoint(struct digest_writer *writer, const struct profile *profile,
+                                const struct state_row *state);
+
+/* Instead of digest_begin(): what is there stays until digest_end() has written a profile. */
+void digest_begin_replacement(struct digest_writer *writer);
+
+/* Completes the digest from a finished profile, or with NULL leaves it unfinished. Frees the
+ * writer. Returns 0 or the negative errno of the first failure. */
+int digest_end(struct digest_writer *writer, const struct profile *profile);
 
 #endif

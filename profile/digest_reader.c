@@ -1,6 +1,7 @@
 #include "profile/digest.h"
 #include "profile/digest_tables.h"
 #include "tape/chunk_reader.h"
+#include "tape/folder.h"
 
 #include <errno.h>
 
@@ -18,9 +19,16 @@ static void add_row(void *owner, const struct digest_table *tables, size_t table
     }
 }
 
-static void add_record(struct profile *profile, const struct tape_record *record)
+static void add_record(struct checkpoint *read, const struct tape_record *record)
 {
-    if (record->kind == DIGEST_PROCESS) {
+    struct profile *profile = read->profile;
+    if (record->kind >= STATE_FIRST_KIND) {
+        state_put(&read->state, record->kind, record->field);
+    } else if (record->kind == DIGEST_CHECKPOINT) {
+        read->digest_size = record->field[0];
+    } else if (record->kind == DIGEST_RECORDING) {
+        memcpy(&profile->recording, record->field, sizeof(profile->recording));
+    } else if (record->kind == DIGEST_PROCESS) {
         memcpy(&profile->process, record->field, sizeof(profile->process));
     } else if (record->kind == DIGEST_TOTALS) {
         memcpy(&profile->totals, record->field, sizeof(profile->totals));
@@ -46,27 +54,27 @@ static bool read_strings(struct profile *profile, struct codec_input *in)
     return in->next == in->end;
 }
 
-/* Returns whether the digest is whole. */
-static bool read_chunks(struct chunk_reader *reader, struct profile *profile)
+/* Returns whether all is sound up to DIGEST_END, or up to the offset `until` if that is not 0. */
+static bool read_chunks(struct chunk_reader *reader, struct checkpoint *read, int64_t until)
 {
     struct codec *codec = must_calloc(1, sizeof(*codec));
     struct tape_record record = {0};
     bool is_sound = true;
     struct codec_input in;
-    for (int type;
-         is_sound && record.kind != DIGEST_END && (type = chunk_reader_next(reader, &in)) > 0;) {
-        is_sound = !reader->damaged_chunks && (type != CHUNK_NAMES || read_strings(profile, &in));
+    for (int type; is_sound && record.kind != DIGEST_END && reader->offset != until &&
+                   (type = chunk_reader_next(reader, &in)) > 0;) {
+        is_sound =
+            !reader->damaged_chunks && (type != CHUNK_NAMES || read_strings(read->profile, &in));
         memset(codec, 0, sizeof(*codec));
         while (is_sound && type == CHUNK_RECORDS && in.next < in.end &&
                (is_sound = codec_get_record(codec, &in, &record)))
-            add_record(profile, &record);
+            add_record(read, &record);
     }
     free(codec);
-    return is_sound && record.kind == DIGEST_END;
+    return is_sound && (until ? reader->offset == until : record.kind == DIGEST_END);
 }
 
 /* The checks below let every other file follow an index without looking. */
-#define IS_INDEX(index, array) ((index) >= 0 && (index) < arrlen(array))
 #define IS_INDEX_OR_NONE(index, array) ((index) == NONE || IS_INDEX(index, array))
 
 static bool detail_is_consistent(const struct profile *profile, const struct detail *detail)
@@ -110,6 +118,12 @@ static bool is_consistent(const struct profile *profile)
         sound &= has_its_devices(profile, interlude);
     array_for_each (collective, profile->collectives)
         sound &= IS_INDEX(collective->node, profile->nodes);
+    array_for_each (total, profile->collective_totals)
+        sound &= IS_INDEX(total->node, profile->nodes);
+    array_for_each (span, profile->open_spans)
+        sound &= IS_INDEX(span->node, profile->nodes);
+    array_for_each (launch, profile->unfinished_launches)
+        sound &= IS_INDEX(launch->node, profile->nodes);
     array_for_each (figures, profile->node_totals)
         sound &= IS_INDEX(figures->node, profile->nodes);
     array_for_each (site, profile->sites)
@@ -127,22 +141,45 @@ static bool is_consistent(const struct profile *profile)
     return sound;
 }
 
-int digest_read(const char *tape_folder, struct profile **result, struct error *error)
+static int read_file(const char *name, struct checkpoint *read, int64_t until, struct error *error)
 {
-    char *path = must_format("%s/" DIGEST_FILE, tape_folder);
-    struct profile *profile = profile_create(tape_folder);
+    char *path = must_format("%s/%s", read->profile->origin, name);
     struct chunk_reader reader;
     int status = chunk_reader_open(&reader, path, CHUNK_DIGEST_MAGIC, DIGEST_VERSION);
     if (status == -EPROTONOSUPPORT)
         error_set(error, status,
                   "%s: digest format %u is newer than this steptape, which reads up to %d", path,
                   reader.version, DIGEST_VERSION);
-    else if (status || !read_chunks(&reader, profile) || !is_consistent(profile))
+    else if (status || !read_chunks(&reader, read, until))
         status = -ENODATA;
     chunk_reader_close(&reader);
     free(path);
-    if (status)
-        profile_free(profile);
-    *result = status ? NULL : profile;
     return status;
+}
+
+int digest_read(const char *tape_folder, struct profile **result, struct error *error)
+{
+    struct checkpoint read = {.profile = profile_create(tape_folder)};
+    int status = read_file(TAPE_DIGEST_FILE, &read, 0, error);
+    if (!status && !is_consistent(read.profile))
+        status = -ENODATA;
+    arrfree(read.state);
+    if (status)
+        profile_free(read.profile);
+    *result = status ? NULL : read.profile;
+    return status;
+}
+
+bool digest_read_checkpoint(const char *tape_folder, struct checkpoint *checkpoint)
+{
+    struct error error;
+    *checkpoint = (struct checkpoint){.profile = profile_create(tape_folder)};
+    if (!read_file(CHECKPOINT_FILE, checkpoint, 0, &error) && checkpoint->digest_size > 0 &&
+        !read_file(TAPE_DIGEST_FILE, checkpoint, checkpoint->digest_size, &error) &&
+        is_consistent(checkpoint->profile))
+        return true;
+    profile_free(checkpoint->profile);
+    arrfree(checkpoint->state);
+    *checkpoint = (struct checkpoint){0};
+    return false;
 }

@@ -8,7 +8,9 @@ enum {
     DIGEST_END = 1,
     DIGEST_PROCESS = 2,
     DIGEST_TOTALS = 3,
-    DIGEST_DETAIL = 4
+    DIGEST_DETAIL = 4,
+    DIGEST_RECORDING = 5,
+    DIGEST_CHECKPOINT = 6, /* opens a checkpoint: the size of the digest that it goes with */
 };
 
 #define FIELD_COUNT(type) (sizeof(type) / sizeof(int64_t))
@@ -25,19 +27,30 @@ struct digest_table {
     }
 
 enum {
-    GROWING_TABLE_COUNT = 5
+    GROWING_TABLE_COUNT = 4
 };
 
 /* The first GROWING_TABLE_COUNT are appended to while the job runs. */
 static const struct digest_table profile_tables[] = {
-    TABLE(10, profile, nodes),        TABLE(11, profile, steps),
-    TABLE(12, profile, step_devices), TABLE(13, profile, collectives),
-    TABLE(22, profile, interludes),   TABLE(14, profile, node_totals),
-    TABLE(15, profile, devices),      TABLE(16, profile, ops),
-    TABLE(17, profile, memory),       TABLE(18, profile, sites),
-    TABLE(23, profile, snapshots),    TABLE(24, profile, held_blocks),
-    TABLE(25, profile, growth),       TABLE(19, profile, threads),
-    TABLE(20, profile, losses),       TABLE(21, profile, warnings),
+    TABLE(10, profile, nodes),
+    TABLE(11, profile, steps),
+    TABLE(12, profile, step_devices),
+    TABLE(22, profile, interludes),
+    TABLE(13, profile, collectives),
+    TABLE(14, profile, node_totals),
+    TABLE(15, profile, devices),
+    TABLE(16, profile, ops),
+    TABLE(17, profile, memory),
+    TABLE(18, profile, sites),
+    TABLE(23, profile, snapshots),
+    TABLE(24, profile, held_blocks),
+    TABLE(25, profile, growth),
+    TABLE(19, profile, threads),
+    TABLE(20, profile, losses),
+    TABLE(21, profile, warnings),
+    TABLE(26, profile, collective_totals),
+    TABLE(27, profile, open_spans),
+    TABLE(28, profile, unfinished_launches),
 };
 
 /* These belong to the last DIGEST_DETAIL before them. */

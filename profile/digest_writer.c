@@ -2,51 +2,126 @@
 #include "profile/digest_tables.h"
 #include "tape/chunk.h"
 #include "tape/codec.h"
+#include "tape/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-struct digest_writer {
+/* A checkpoint or a digest, until it is whole. */
+#define NEW_FILE "digest.new"
+
+struct file {
     int fd, error;
+    int64_t size;
+};
+
+struct digest_writer {
+    int folder;
+    struct file digest, replacement, *out;
     ZSTD_CCtx *compressor;
     int64_t strings_written;
-    int64_t rows_written[COUNT_OF(profile_tables)];
+    int64_t rows_written[GROWING_TABLE_COUNT];
     struct codec codec;
     size_t size;
     uint8_t raw[CHUNK_MAX_RAW];
     uint8_t packed[CHUNK_MAX_PACKED];
 };
 
-struct digest_writer *digest_begin(const char *tape_folder)
+static void append(struct file *file, const void *data, size_t size)
 {
-    char *path = must_format("%s/" DIGEST_FILE, tape_folder);
-    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-    free(path);
-    if (fd < 0)
-        return NULL;
-    if ((flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) || ftruncate(fd, 0) != 0) {
-        close(fd);
+    if (!file->error)
+        file->error = size ? chunk_write(file->fd, data, size) : -ENOMEM;
+    file->size += (int64_t)size;
+}
+
+static void append_header(struct file *file)
+{
+    struct chunk_file_header header = {.magic = CHUNK_DIGEST_MAGIC, .version = DIGEST_VERSION};
+    append(file, &header, sizeof(header));
+}
+
+struct digest_writer *digest_lock(const char *tape_folder)
+{
+    int folder = open(tape_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = openat(folder, TAPE_DIGEST_FILE,
+                    O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    ZSTD_CCtx *compressor = ZSTD_createCCtx();
+    if (fd < 0 || !compressor || (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)) {
+        ZSTD_freeCCtx(compressor);
+        if (fd >= 0)
+            close(fd);
+        if (folder >= 0)
+            close(folder);
         return NULL;
     }
     struct digest_writer *writer = must_calloc(1, sizeof(*writer));
-    struct chunk_file_header header = {.magic = CHUNK_DIGEST_MAGIC, .version = DIGEST_VERSION};
-    writer->fd = fd;
-    writer->compressor = ZSTD_createCCtx();
-    writer->error = writer->compressor ? chunk_write(fd, &header, sizeof(header)) : -ENOMEM;
+    writer->folder = folder;
+    writer->digest.fd = fd;
+    writer->out = &writer->digest;
+    writer->compressor = compressor;
     return writer;
+}
+
+void digest_begin(struct digest_writer *writer, const struct checkpoint *from)
+{
+    if (!from)
+        unlinkat(writer->folder, CHECKPOINT_FILE, 0);
+    writer->digest.size = from ? from->digest_size : 0;
+    writer->digest.error = ftruncate(writer->digest.fd, writer->digest.size) == 0 ? 0 : -errno;
+    if (!from) {
+        writer->strings_written = 0;
+        memset(writer->rows_written, 0, sizeof(writer->rows_written));
+        append_header(&writer->digest);
+        return;
+    }
+    writer->strings_written = strings_count(&from->profile->strings);
+    for (size_t i = 0; i < GROWING_TABLE_COUNT; i++) {
+        int64_t *rows = digest_rows(from->profile, &profile_tables[i]);
+        writer->rows_written[i] = arrlen(rows);
+    }
+}
+
+static struct file create_new_file(const struct digest_writer *writer)
+{
+    unlinkat(writer->folder, NEW_FILE, 0);
+    struct file file = {
+        .fd = openat(writer->folder, NEW_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
+    file.error = file.fd < 0 ? -errno : 0;
+    append_header(&file);
+    return file;
+}
+
+static int close_file(const struct file *file)
+{
+    return file->fd >= 0 && close(file->fd) != 0 && !file->error ? -errno : file->error;
+}
+
+static int put_in_place(const struct digest_writer *writer, const struct file *file,
+                        const char *name)
+{
+    int error = close_file(file);
+    if (!error && renameat(writer->folder, NEW_FILE, writer->folder, name) != 0)
+        error = -errno;
+    if (error)
+        unlinkat(writer->folder, NEW_FILE, 0);
+    return error;
+}
+
+void digest_begin_replacement(struct digest_writer *writer)
+{
+    writer->replacement = create_new_file(writer);
+    writer->out = &writer->replacement;
 }
 
 static void flush(struct digest_writer *writer, enum chunk_type type)
 {
     if (!writer->size)
         return;
-    if (!writer->error) {
-        size_t size =
-            chunk_pack(writer->compressor, type, writer->raw, writer->size, writer->packed);
-        writer->error = size ? chunk_write(writer->fd, writer->packed, size) : -ENOMEM;
-    }
+    append(writer->out, writer->packed,
+           chunk_pack(writer->compressor, type, writer->raw, writer->size, writer->packed));
     writer->size = 0;
     memset(&writer->codec, 0, sizeof(writer->codec));
 }
@@ -83,29 +158,21 @@ static int64_t put_rows(struct digest_writer *writer, const void *owner,
     return arrlen(rows);
 }
 
-static void put_new_rows(struct digest_writer *writer, const struct profile *profile,
-                         size_t table_count)
+static void append_new_rows(struct digest_writer *writer, const struct profile *profile)
 {
     put_new_strings(writer, profile);
-    for (size_t i = 0; i < table_count; i++)
+    for (size_t i = 0; i < GROWING_TABLE_COUNT; i++)
         writer->rows_written[i] =
             put_rows(writer, profile, &profile_tables[i], writer->rows_written[i]);
     flush(writer, CHUNK_RECORDS);
 }
 
-void digest_append(struct digest_writer *writer, const struct profile *profile)
-{
-    /* Collectives learn their step only when it ends. */
-    bool is_settled =
-        !arrlen(profile->collectives) || arrlast(profile->collectives).step != STEP_NOT_KNOWN_YET;
-    if (is_settled)
-        put_new_rows(writer, profile, GROWING_TABLE_COUNT);
-}
-
 static void put_rest(struct digest_writer *writer, const struct profile *profile)
 {
-    put_new_rows(writer, profile, COUNT_OF(profile_tables));
+    for (size_t i = GROWING_TABLE_COUNT; i < COUNT_OF(profile_tables); i++)
+        put_rows(writer, profile, &profile_tables[i], 0);
     put_row(writer, DIGEST_PROCESS, &profile->process, FIELD_COUNT(profile->process));
+    put_row(writer, DIGEST_RECORDING, &profile->recording, FIELD_COUNT(profile->recording));
     put_row(writer, DIGEST_TOTALS, &profile->totals, FIELD_COUNT(profile->totals));
     array_for_each (detail, profile->kept) {
         put_row(writer, DIGEST_DETAIL, &detail->header, FIELD_COUNT(detail->header));
@@ -116,11 +183,41 @@ static void put_rest(struct digest_writer *writer, const struct profile *profile
     flush(writer, CHUNK_RECORDS);
 }
 
+int64_t digest_write_checkpoint(struct digest_writer *writer, const struct profile *profile,
+                                const struct state_row *state)
+{
+    append_new_rows(writer, profile);
+    if (writer->digest.error)
+        return 0;
+    /* Closing any copy sends a network file's rows to its server, where other hosts look. */
+    close(dup(writer->digest.fd));
+
+    struct file file = create_new_file(writer);
+    writer->out = &file;
+    put_row(writer, DIGEST_CHECKPOINT, &writer->digest.size, 1);
+    array_for_each (row, state)
+        put_row(writer, row->kind, row->field, TAPE_MAX_FIELDS);
+    put_rest(writer, profile);
+    writer->out = &writer->digest;
+    return put_in_place(writer, &file, CHECKPOINT_FILE) ? 0 : file.size;
+}
+
 int digest_end(struct digest_writer *writer, const struct profile *profile)
 {
-    if (profile)
+    if (profile) {
+        append_new_rows(writer, profile);
         put_rest(writer, profile);
-    int error = close(writer->fd) != 0 && !writer->error ? -errno : writer->error;
+    }
+    int error = writer->out == &writer->replacement
+                    ? put_in_place(writer, &writer->replacement, TAPE_DIGEST_FILE)
+                    : 0;
+    int digest_error = close_file(&writer->digest);
+    error = error ? error : digest_error;
+    if (profile && !error) {
+        unlinkat(writer->folder, CHECKPOINT_FILE, 0);
+        unlinkat(writer->folder, NEW_FILE, 0);
+    }
+    close(writer->folder);
     ZSTD_freeCCtx(writer->compressor);
     free(writer);
     return error;

@@ -5,7 +5,7 @@
 struct profile *profile_create(const char *origin)
 {
     struct profile *profile = must_calloc(1, sizeof(*profile));
-    profile->process.pid = profile->process.rank = NONE;
+    profile->process.pid = profile->process.rank = profile->process.exit_status = NONE;
     profile->origin = must_format("%s", origin);
     return profile;
 }
@@ -19,6 +19,9 @@ void profile_free(struct profile *profile)
     arrfree(profile->steps);
     arrfree(profile->step_devices);
     arrfree(profile->collectives);
+    arrfree(profile->collective_totals);
+    arrfree(profile->open_spans);
+    arrfree(profile->unfinished_launches);
     arrfree(profile->interludes);
     arrfree(profile->node_totals);
     arrfree(profile->devices);
@@ -116,7 +119,9 @@ const struct detail *profile_kept_for(const struct profile *profile, enum keep_r
 
 int64_t profile_detail_number(const struct profile *profile, const struct detail *detail)
 {
-    return detail->header.row == NONE ? 0 : profile->steps[detail->header.row].number;
+    if (detail->header.row != NONE)
+        return profile->steps[detail->header.row].number;
+    return arrlen(profile->steps) ? MIN(arrlast(profile->steps).number, INT64_MAX - 1) + 1 : 0;
 }
 
 const struct detail *profile_kept_step(const struct profile *profile, int64_t number)
@@ -183,6 +188,19 @@ int64_t profile_median_wall(const struct profile *profile)
     int64_t low = walls[(arrlen(walls) - 1) / 2], high = walls[arrlen(walls) / 2];
     arrfree(walls);
     return low + (high - low) / 2;
+}
+
+int64_t profile_cost(const struct profile *profile, int64_t *wall)
+{
+    int64_t cost = *wall = 0;
+    array_for_each (step, profile->steps) {
+        cost += profile_is_timed(profile, step) ? step->cost_ns : 0;
+        *wall += profile_is_timed(profile, step) ? step->end - step->start : 0;
+    }
+    if (*wall)
+        return cost;
+    *wall = profile->process.last_time - profile->process.first_time;
+    return profile->recording.cost_ns;
 }
 
 bool profile_is_main_memory(const struct profile *profile, const struct memory *memory)

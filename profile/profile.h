@@ -9,13 +9,15 @@
 #include "profile/detail.h"
 
 #define NO_OP_NAME "(no op)"
+#define OPS_OFF_NAME "(op not recorded)"
 #define NO_LAUNCH_NAME "(no launch)"
 
 enum ending {
     ENDING_UNKNOWN = 0,
     ENDING_EXITED = 1,
     ENDING_CUT_OFF = 2,
-    ENDING_RUNNING = 3
+    ENDING_RUNNING = 3,
+    ENDING_STOPPED = 4, /* the tape, while the process went on */
 };
 
 struct process {
@@ -31,6 +33,19 @@ struct process {
     int64_t kernels_off_since; /* 0 unless CUPTI was given up or refused */
     string_id kernels_off_reason;
     string_id step_marker; /* a regular expression, or 0 */
+    int64_t stop_reason;   /* enum tape_end_reason */
+    int64_t exit_status;   /* NONE if unknown */
+    int64_t signal;        /* that ended it; 0 if none is known to have */
+    string_id exception;   /* the class of one that nothing caught */
+};
+
+/* About the tape, not the job. All zeros for an import. */
+struct recording {
+    int64_t max_size, min_free, runner; /* as in struct tape_process */
+    int64_t selects_steps;
+    int64_t cost_ns;            /* estimated, on the job's threads */
+    int64_t extra_buffer_bytes; /* lent to CUPTI beyond the agent's fixed memory */
+    int64_t seen_until;         /* the last watermark */
 };
 
 struct work_totals {
@@ -74,8 +89,9 @@ enum interlude_kind {
 enum step_class {
     CLASS_STEADY = 0,
     CLASS_NO_KERNELS = 1, /* some or all of its device records are missing */
-    CLASS_WARM_UP = 2,
-    CLASS_OUTSIDE = 3, /* no step at all */
+    CLASS_NO_OPS = 2,     /* it was not selected */
+    CLASS_WARM_UP = 3,
+    CLASS_OUTSIDE = 4, /* no step at all */
 };
 
 struct step {
@@ -88,6 +104,8 @@ struct step {
     int64_t first_device, device_count; /* its rows in profile.step_devices */
     int64_t lacks_kernels;
     int64_t interlude; /* its kind in profile.interludes, where `number` is the step before; or 0 */
+    int64_t lacks_ops;
+    int64_t cost_ns; /* of recording it, estimated */
 };
 
 struct step_device {
@@ -118,6 +136,7 @@ struct memory {
     int64_t peak_allocated, peak_reserved; /* NONE if unknown */
     int64_t peak_time, live_blocks;
     int64_t failed_requests;
+    int64_t last_allocated, last_reserved;
 };
 
 /* A place that allocates. */
@@ -188,6 +207,24 @@ struct collective {
     int64_t device_events, device_start, device_sum_ns;
 };
 
+/* Of one node and group, over the whole run. */
+struct collective_total {
+    int64_t node;
+    string_id group;
+    int64_t count, device_sum_ns;
+    int64_t bytes, first_sequence, last_sequence; /* NONE unless known for all */
+};
+
+/* What had begun and not ended when the tape did: a span, a CUDA call, or a launch's kernel. */
+struct unended {
+    int64_t thread;
+    string_id name;
+    int64_t is_call;
+    int64_t start;
+    int64_t node;
+    string_id source;
+};
+
 struct thread_name {
     int64_t thread;
     string_id name;
@@ -205,15 +242,19 @@ struct warning {
 struct profile {
     struct strings strings;
     struct process process;
+    struct recording recording;
     struct work_totals totals;
     /* These only grow while the reducer runs. */
     struct node *nodes;
     struct step *steps;
     struct step_device *step_devices;
-    struct collective *collectives;
     struct step *interludes;
     /* These are whole once it has finished. */
     struct node_figures *node_totals;
+    struct collective *collectives; /* the most recent ones */
+    struct collective_total *collective_totals;
+    struct unended *open_spans;          /* by thread, outermost first */
+    struct unended *unfinished_launches; /* the oldest ones */
     struct device *devices;
     struct op_total *ops;
     struct memory *memory;
@@ -255,7 +296,7 @@ const struct snapshot *profile_snapshot(const struct profile *profile, const str
                                         enum snapshot_purpose purpose);
 const struct detail *profile_kept_for(const struct profile *profile, enum keep_reason reason);
 
-/* A recording without steps is given out whole as step 0. */
+/* What is no step goes by the next number: so a recording without steps is step 0. */
 const struct detail *profile_kept_step(const struct profile *profile, int64_t number);
 int64_t profile_detail_number(const struct profile *profile, const struct detail *detail);
 
@@ -267,9 +308,12 @@ enum step_class profile_averaged_class(const struct profile *profile);
 
 int64_t profile_averaged_count(const struct profile *profile);
 
-/* Wall times need no device records, so they leave out only set-up. */
+/* Wall times need neither ops nor device records, so they leave out only set-up. */
 bool profile_is_timed(const struct profile *profile, const struct step *step);
 int64_t profile_median_wall(const struct profile *profile);
+
+/* The estimated cost of recording the timed steps and their wall time, or else the whole run's. */
+int64_t profile_cost(const struct profile *profile, int64_t *wall);
 
 /* One level speaks for each GPU. The host's does only in a job without a GPU. */
 bool profile_is_main_memory(const struct profile *profile, const struct memory *memory);

@@ -66,38 +66,22 @@ struct named_amount *view_innermost_ops(const struct profile *profile)
     return rows;
 }
 
-static int by_device_time(const void *a, const void *b)
+static int by_device_time(const void *a, const void *b, void *profile)
 {
     const struct collective_total *x = a, *y = b;
     if (x->device_sum_ns != y->device_sum_ns)
         return ORDER(y->device_sum_ns, x->device_sum_ns);
-    int by_node = strcmp(x->node, y->node);
-    return by_node ? by_node : strcmp(x->group, y->group);
+    int by_node = strcmp(profile_node_name(profile, x->node), profile_node_name(profile, y->node));
+    return by_node ? by_node
+                   : strcmp(profile_text(profile, x->group), profile_text(profile, y->group));
 }
 
 struct collective_total *view_collectives(const struct profile *profile)
 {
     struct collective_total *rows = NULL;
-    struct map index = {0};
-    array_for_each (collective, profile->collectives) {
-        int64_t key = pair_key(collective->node, collective->group),
-                row = map_get(&index, key, NONE);
-        if (row == NONE) {
-            map_put(&index, key, row = arrlen(rows));
-            arrput(rows,
-                   ((struct collective_total){.node = profile_node_name(profile, collective->node),
-                                              .group = profile_text(profile, collective->group),
-                                              .first_sequence = collective->sequence}));
-        }
-        struct collective_total *total = &rows[row];
-        total->count++;
-        total->device_sum_ns += collective->device_sum_ns;
-        total->bytes =
-            total->bytes < 0 || collective->bytes < 0 ? NONE : total->bytes + collective->bytes;
-        total->first_sequence = collective->sequence < 0 ? NONE : total->first_sequence;
-        total->last_sequence = total->first_sequence < 0 ? NONE : collective->sequence;
-    }
-    map_free(&index);
-    array_sort(rows, by_device_time);
+    array_for_each (total, profile->collective_totals)
+        arrput(rows, *total);
+    if (rows)
+        qsort_r(rows, arrlen(rows), sizeof(*rows), by_device_time, (void *)profile);
     return rows;
 }

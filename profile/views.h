@@ -27,12 +27,6 @@ struct named_amount {
 /* Device time and events by the innermost op of their launch. Ties go by name. */
 struct named_amount *view_innermost_ops(const struct profile *profile);
 
-struct collective_total {
-    const char *node, *group;
-    int64_t count, device_sum_ns;
-    int64_t bytes, first_sequence, last_sequence; /* NONE unless known for all */
-};
-
 struct collective_total *view_collectives(const struct profile *profile);
 
 #endif

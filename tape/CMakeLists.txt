@@ -1,7 +1,9 @@
 # What the agent and the analysis share. Each links zstd in its own way.
-add_library(tape_format STATIC chunk.c codec.c folder.c process.c records.c)
+add_library(tape_format STATIC chunk.c codec.c folder.c options.c process.c records.c
+            storage.c)
 
-add_library(tape_writer STATIC names.c recorder.c rings.c segments.c threads.c warnings.c)
+add_library(tape_writer STATIC names.c recorder.c rings.c segments.c threads.c warnings.c
+            writer.c)
 target_link_libraries(tape_writer PUBLIC tape_format Threads::Threads)
 
 add_library(tape_reader STATIC chunk_reader.c reader.c)

@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -96,7 +95,7 @@ int tape_export_run_folder(const char *run_folder, int (*set)(const char *, cons
     return set("STEPTAPE_OUTPUT", escaped, 1) ? -errno : 0;
 }
 
-static int create_with_parents(const char *folder)
+int tape_create_parents(const char *folder)
 {
     char path[PATH_MAX];
     int error = tape_path(path, "%s/", folder);
@@ -113,7 +112,7 @@ int tape_create_folder(char *path, const char *run_folder)
 {
     char host[TAPE_HOST_NAME_SIZE];
     tape_host_name(host);
-    int error = create_with_parents(run_folder);
+    int error = tape_create_parents(run_folder);
     /* A pid comes again after exec, in containers and in a requeued job. */
     for (int attempt = 0; !error && attempt < MAX_TAPES_PER_PID; attempt++) {
         error = tape_path(path, "%s/" TAPE_FOLDER_PREFIX "%s-%d%s%.0d", run_folder, host,
@@ -131,21 +130,35 @@ int tape_segment_path(char *path, const char *tape_folder, uint32_t index)
     return tape_path(path, "%s/%06u" TAPE_SEGMENT_SUFFIX, tape_folder, index);
 }
 
-int tape_lock_follower(const char *run_folder)
+static int open_lock(const char *run_folder, int flags)
 {
     /* By pid space, since a follower can watch only the processes that it can see. */
     char path[PATH_MAX];
     int error =
         tape_path(path, "%s/.follower-%llx", run_folder, (unsigned long long)tape_pid_space());
-    if (error)
-        return error;
-    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if (fd < 0)
-        return -errno;
+    int fd = error ? -1 : open(path, flags | O_CLOEXEC | O_NOFOLLOW, 0666);
+    return error ? error : fd < 0 ? -errno : fd;
+}
+
+int tape_lock_follower(const char *run_folder)
+{
+    int fd = open_lock(run_folder, O_RDWR | O_CREAT);
     /* On a file system without locks, everyone goes ahead. */
-    if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    if (fd >= 0 && fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 &&
+        (errno == EAGAIN || errno == EACCES)) {
         close(fd);
         return -EWOULDBLOCK;
     }
     return fd;
+}
+
+bool tape_has_follower(const char *run_folder)
+{
+    int fd = open_lock(run_folder, O_RDONLY);
+    if (fd < 0)
+        return false;
+    struct flock lock = {.l_type = F_WRLCK};
+    bool is_held = fcntl(fd, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+    close(fd);
+    return is_held;
 }

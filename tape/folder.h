@@ -3,13 +3,18 @@
 #ifndef TAPE_FOLDER_H
 #define TAPE_FOLDER_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define TAPE_DEFAULT_PARENT "steptape-out"
 #define TAPE_FOLDER_PREFIX "tape-"
 #define TAPE_SEGMENT_SUFFIX ".segment"
-/* In a tape folder. The follower writes it last, and an agent that exits prints it. */
+/* In a tape folder. The follower writes the summary last, and the agent or `run` prints it. */
 #define TAPE_SUMMARY_FILE "summary.txt"
+#define TAPE_DIGEST_FILE "digest"
+/* In a run folder, for the agents. The second holds a count of steps, then anything that is new. */
+#define TAPE_STOP_FILE "stop"
+#define TAPE_KEEP_FILE "keep"
 
 int tape_path(char *path, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
@@ -23,6 +28,8 @@ const char *tape_run_folder_error(int error);
 /* Puts the run folder into the environment, so that child processes share it. */
 int tape_export_run_folder(const char *run_folder, int (*set)(const char *, const char *, int));
 
+int tape_create_parents(const char *folder);
+
 /* Creates the run folder, with its parents, and in it a new tape folder for this process. */
 int tape_create_folder(char *path, const char *run_folder);
 
@@ -30,5 +37,8 @@ int tape_segment_path(char *path, const char *tape_folder, uint32_t index);
 
 /* Returns a descriptor that holds this host's follower lock, or -EWOULDBLOCK if it is taken. */
 int tape_lock_follower(const char *run_folder);
+
+/* Only looks: had the job taken the lock, a fork at that moment would keep it for ever. */
+bool tape_has_follower(const char *run_folder);
 
 #endif

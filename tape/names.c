@@ -8,7 +8,7 @@
 
 enum {
     SLOT_COUNT = 2 * TAPE_MAX_NAMES,
-    ARENA_SIZE = 10 << 20,
+    ARENA_SIZE = 6 << 20,
     OVERFLOW_NAME = 1,
     FIRST_NAME = 2
 };

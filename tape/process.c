@@ -102,10 +102,10 @@ int64_t tape_start_ticks(int64_t pid)
     return state.has_lost_first_thread && state.threads <= 1 ? -1 : state.start_ticks;
 }
 
-bool tape_is_last_thread(void)
+bool tape_has_only_threads(int own)
 {
     struct process_state state = read_state(getpid());
-    return state.has_lost_first_thread && state.threads == 2;
+    return state.has_lost_first_thread && state.threads == 1 + own;
 }
 
 enum tape_liveness tape_liveness(const struct tape_process *process)

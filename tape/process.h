@@ -32,8 +32,8 @@ int64_t tape_pid_space(void);
 /* When the process started, in the kernel's ticks; -1 if it has ended. */
 int64_t tape_start_ticks(int64_t pid);
 
-/* Whether every other thread of this process has ended, the first one included. */
-bool tape_is_last_thread(void);
+/* Whether all but `own` threads of this process have ended, the first one included. */
+bool tape_has_only_threads(int own);
 
 enum tape_liveness tape_liveness(const struct tape_process *process);
 

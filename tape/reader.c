@@ -40,9 +40,9 @@ static int64_t find_segment(const char *folder, int64_t after)
     return found;
 }
 
-bool tape_is_folder(const char *path)
+int64_t tape_first_segment(const char *folder)
 {
-    return find_segment(path, -1) >= 0;
+    return find_segment(folder, -1);
 }
 
 struct tape_reader *tape_reader_open(const char *folder, const struct tape_visitor *visitor)
@@ -54,6 +54,16 @@ struct tape_reader *tape_reader_open(const char *folder, const struct tape_visit
     reader->visitor = *visitor;
     reader->segment = -1;
     return reader;
+}
+
+void tape_reader_start_at(struct tape_reader *reader, int64_t segment)
+{
+    reader->segment = segment - 1;
+}
+
+struct tape_position tape_reader_position(const struct tape_reader *reader)
+{
+    return (struct tape_position){reader->segment, reader->chunks.offset};
 }
 
 static tape_name visit_name(const struct tape_reader *reader, const char *text)
@@ -131,13 +141,14 @@ static int open_next_segment(struct tape_reader *reader)
             chunk_reader_close(&reader->chunks);
         if (error == -ENODATA && !has_successor)
             return 0;
-        if (error && error != -ENODATA)
+        /* The agent may have deleted it just now. */
+        if (error && error != -ENODATA && error != -ENOENT)
             return error;
 
         int64_t missing = next - reader->segment - 1 + (error != 0);
-        if (missing)
-            report_damage(reader, "missing_segments", missing);
         reader->segment = next;
+        if (missing)
+            report_damage(reader, TAPE_MISSING_SEGMENTS, missing);
         if (!error) {
             reader->is_open = true;
             return 1;

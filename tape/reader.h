@@ -6,6 +6,9 @@
 
 #include <stdbool.h>
 
+/* The cause of a TAPE_LOSS. */
+#define TAPE_MISSING_SEGMENTS "missing_segments"
+
 struct tape_visitor {
     /* Returns the id that stands for this name in records. The text has no terminator. */
     tape_name (*name)(void *context, const char *text, size_t length);
@@ -17,11 +20,22 @@ struct tape_visitor {
 
 struct tape_reader;
 
-/* Whether the folder has segment files. */
-bool tape_is_folder(const char *path);
+/* The number of the folder's oldest segment, or -1 if it has none. */
+int64_t tape_first_segment(const char *folder);
 
 /* Returns NULL if out of memory. */
 struct tape_reader *tape_reader_open(const char *folder, const struct tape_visitor *visitor);
+
+/* Before the first read: passes over the segments before this one, and does not miss them. */
+void tape_reader_start_at(struct tape_reader *reader, int64_t segment);
+
+/* The chunk being visited, or else the last one. It only grows, and is the same for every reader.
+ */
+struct tape_position {
+    int64_t segment, offset;
+};
+
+struct tape_position tape_reader_position(const struct tape_reader *reader);
 
 /* Visits one more chunk. Returns 1, 0 if there is none for now, or a negative errno:
  * -EPROTONOSUPPORT for a newer format, which tape_reader_version() then gives. */

@@ -5,17 +5,19 @@
 #ifndef TAPE_RECORDER_H
 #define TAPE_RECORDER_H
 
-#include <stdbool.h>
+#include "tape/writer.h"
 
 struct tape_recorder_hooks {
-    /* Fills in the run folder (PATH_MAX bytes), or warns and returns false. */
-    bool (*starting)(char *run_folder);
-    /* On the writer thread, once the first segment exists. */
-    void (*opened)(const char *run_folder);
-    const char *step_marker; /* for the process record; or NULL */
+    /* Returns false if this process is not to be recorded. */
+    bool (*starting)(void);
+    /* These two run on the writer thread: once the first segment exists, and after a failure. */
+    void (*opened)(void);
+    void (*failed)(void);
 };
 
-void tape_recorder_set_hooks(const struct tape_recorder_hooks *given);
+/* `settings` must last. Until this has been called, nothing starts. */
+void tape_recorder_prepare(const struct tape_writer_settings *settings,
+                           const struct tape_recorder_hooks *hooks);
 
 /* Cheap after the first call, which creates a thread: never call it under the job's own locks. */
 void tape_recorder_start(void);
@@ -23,9 +25,15 @@ void tape_recorder_start(void);
 /* False also in the child of a vfork or a raw clone, which runs no fork handlers. */
 bool tape_recorder_is_started(void);
 
+/* Sleeps while the tape is being written, up to a limit. Returns whether it still is. */
+bool tape_recorder_wait(int milliseconds);
+
+/* Valid from the `opened` hook on. */
+const char *tape_recorder_folder(void);
+
 /* Writes what is left and ends the tape, waiting a bounded time for the disk.
- * Returns the tape folder, or NULL if there is no whole tape. */
-const char *tape_recorder_finish(void);
+ * Returns whether there is a whole tape. */
+bool tape_recorder_finish(enum tape_end_reason reason);
 
 /* In the child of a fork: drops the parent's state. Nothing is recorded until the next start. */
 void tape_recorder_after_fork(void);

@@ -32,5 +32,11 @@ const struct tape_layout tape_layouts[TAPE_KIND_COUNT] = {
     [TAPE_MODULE] = {FIELDS(tape_module), NAME(tape_module, path)},
     [TAPE_TENSOR] = {FIELDS(tape_tensor), 0},
     [TAPE_SHAPES] = {FIELDS(tape_text), NAME(tape_text, text)},
-    [TAPE_JOB_ERROR] = {FIELDS(tape_job_error), 0},
+    [TAPE_JOB_ERROR] = {FIELDS(tape_job_error), NAME(tape_job_error, exception)},
+    [TAPE_END] = {FIELDS(tape_end), 0},
+    [TAPE_STEP_COUNT] = {FIELDS(tape_step_count), 0},
+    [TAPE_OPS] = {FIELDS(tape_ops), 0},
+    [TAPE_KEEP] = {FIELDS(tape_keep), 0},
+    [TAPE_PEAK] = {FIELDS(tape_peak), 0},
+    [TAPE_EXTRA_BUFFER] = {FIELDS(tape_extra_buffer), 0},
 };

@@ -21,7 +21,7 @@ enum tape_kind {
     TAPE_THREAD = 1,
     TAPE_PROCESS = 2,
     TAPE_WATERMARK = 3, /* every record with an earlier time has been written */
-    TAPE_END = 4,       /* the process exited normally */
+    TAPE_END = 4,
     TAPE_LOSS = 5,
     TAPE_WARNING = 6,
     TAPE_SOURCE = 7,
@@ -49,6 +49,11 @@ enum tape_kind {
     TAPE_SHAPES = 29,
     TAPE_JOB_ERROR = 30,
     TAPE_POOL_BLOCK = 31, /* a tape_block from steptape.h */
+    TAPE_STEP_COUNT = 32,
+    TAPE_OPS = 33,
+    TAPE_KEEP = 34,
+    TAPE_PEAK = 35,
+    TAPE_EXTRA_BUFFER = 36,
     TAPE_KIND_COUNT
 };
 
@@ -66,6 +71,21 @@ struct tape_process {
     int64_t pid_space;    /* with start_ticks, tells this process from another with its pid */
     int64_t start_ticks;
     tape_name step_marker; /* the regular expression that the job was recorded with, or 0 */
+    int64_t max_size;      /* in bytes, for all that this process leaves; 0 if there is no limit */
+    int64_t min_free;      /* in bytes; negative for the default */
+    int64_t runner;        /* the pid of the `steptape run` that prints its summary, or 0 */
+};
+
+enum tape_end_reason {
+    TAPE_END_EXIT = 0,
+    TAPE_END_EXEC = 1,
+    TAPE_END_STOP_FILE = 2,
+    TAPE_END_LOW_SPACE = 3,
+};
+
+/* The tape is whole. */
+struct tape_end {
+    int64_t reason;
 };
 
 struct tape_loss {
@@ -253,7 +273,8 @@ struct tape_context {
     int64_t site; /* a hash of the frames and their positions; 0 if there are none */
 };
 
-/* Names a module. It may follow the first use of its id, and come again with a better path. */
+/* Names a module. It may follow the first use of its id, and come again with a better path. An
+ * empty path says that the module has been freed. */
 struct tape_module {
     int64_t id;
     tape_name path; /* its parts joined by slashes; the first is unique to its root */
@@ -280,6 +301,36 @@ struct tape_tensor {
 /* An exception that nothing caught is ending the job, or it exits with a failure status. */
 struct tape_job_error {
     int64_t is_out_of_memory; /* it, or one that caused it */
+    tape_name exception;      /* its class */
+    int64_t exit_status;
+};
+
+/* By the agent's own count, this many steps have ended once the next record has ended one. Readers
+ * go by it only after a gap. */
+struct tape_step_count {
+    int64_t steps;
+};
+
+/* Ops are, or are not, recorded from here on. Ranges, memory and device work go on. */
+struct tape_ops {
+    int64_t on;
+};
+
+/* The user wants steps kept in full. The present one counts among those before. */
+struct tape_keep {
+    int64_t before, after;
+};
+
+/* The highest totals of a framework's allocator so far, in case their records were lost. */
+struct tape_peak {
+    int64_t device;
+    int64_t allocated, reserved;
+    int64_t when; /* `allocated` was reached */
+};
+
+/* A buffer was lent to CUPTI beyond the agent's fixed memory. */
+struct tape_extra_buffer {
+    int64_t bytes;
 };
 
 struct tape_record {
@@ -309,6 +360,12 @@ struct tape_record {
         struct tape_module module;
         struct tape_tensor tensor;
         struct tape_job_error job_error;
+        struct tape_end end;
+        struct tape_step_count step_count;
+        struct tape_ops ops;
+        struct tape_keep keep;
+        struct tape_peak peak;
+        struct tape_extra_buffer extra_buffer;
     };
 };
 

@@ -12,7 +12,7 @@
 
 enum {
     BLOCK_WORDS = 1023,
-    BLOCK_COUNT = 3072, /* 24 MiB in all */
+    BLOCK_COUNT = 2560, /* 20 MiB in all */
     RING_COUNT = 2048,
     IDLE_DRAINS_BEFORE_PROBE = 4,
     /* Covers the moment between a thread setting `writing` and other cores seeing it. */

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -24,7 +25,8 @@ struct tape_segments {
     struct tape_record first;
     int64_t segment_bytes;
     int64_t bytes_written; /* to the current segment */
-    uint32_t index;
+    int64_t limit, bytes_on_disk;
+    uint32_t oldest, index;
     int error;
     ZSTD_CCtx *compressor;
     bool name_written[TAPE_MAX_NAMES]; /* in the current segment */
@@ -77,8 +79,19 @@ struct tape_segments *tape_segments_create(const char *folder, const struct tape
     snprintf(segments->folder, sizeof(segments->folder), "%s", folder);
     segments->first = *first;
     segments->segment_bytes = segment_bytes;
+    segments->limit = INT64_MAX;
     encode(segments, first);
     return segments;
+}
+
+void tape_segments_limit(struct tape_segments *segments, int64_t bytes)
+{
+    segments->limit = bytes;
+}
+
+uint32_t tape_segments_index(const struct tape_segments *segments)
+{
+    return segments->index;
 }
 
 void tape_segments_add(struct tape_segments *segments, const struct tape_record *record)
@@ -107,6 +120,18 @@ static int append_to_segment(const struct tape_segments *segments, size_t size)
     return error;
 }
 
+static void make_room(struct tape_segments *segments, int64_t size)
+{
+    segments->bytes_on_disk += size;
+    while (segments->bytes_on_disk > segments->limit && segments->oldest < segments->index) {
+        char path[PATH_MAX];
+        struct stat file;
+        bool is_there = !tape_segment_path(path, segments->folder, segments->oldest++) &&
+                        lstat(path, &file) == 0 && unlink(path) == 0;
+        segments->bytes_on_disk -= is_there ? file.st_size : segments->segment_bytes;
+    }
+}
+
 static int write_chunks(struct tape_segments *segments)
 {
     size_t size = 0;
@@ -125,6 +150,7 @@ static int write_chunks(struct tape_segments *segments)
                                 segments->records_size, segments->packed + size);
     if (!records)
         return -ENOMEM;
+    make_room(segments, (int64_t)(size + records));
     int error = append_to_segment(segments, size + records);
     segments->bytes_written += (int64_t)(size + records);
     return error;

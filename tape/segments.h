@@ -11,6 +11,12 @@ struct tape_segments;
 struct tape_segments *tape_segments_create(const char *folder, const struct tape_record *first,
                                            int64_t segment_bytes);
 
+/* From now on the oldest segments are deleted, so that all of them stay within `bytes`. */
+void tape_segments_limit(struct tape_segments *segments, int64_t bytes);
+
+/* The number of the segment that is being written. */
+uint32_t tape_segments_index(const struct tape_segments *segments);
+
 /* Name fields are ids from tape_intern(). Errors show at the next flush. */
 void tape_segments_add(struct tape_segments *segments, const struct tape_record *record);
 

@@ -5,17 +5,37 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-int tape_start_thread(const char *name, void *(*run)(void *))
+static _Atomic int running;
+static _Atomic pid_t counted_process; /* a fork's child has none of them */
+
+static void *run_counted(void *function)
 {
+    ((void (*)(void))function)();
+    running--;
+    return NULL;
+}
+
+int tape_own_threads(void)
+{
+    return running;
+}
+
+int tape_start_thread(const char *name, void (*run)(void))
+{
+    if (atomic_exchange(&counted_process, getpid()) != getpid())
+        running = 0;
+    running++;
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, run, NULL);
+    int error = pthread_create(&thread, NULL, run_counted, run);
+    running -= error != 0;
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (!error) {
         pthread_setname_np(thread, name);

@@ -3,7 +3,10 @@
 #define TAPE_THREADS_H
 
 /* Starts a detached thread that takes no signals. Returns 0 or a negative errno. */
-int tape_start_thread(const char *name, void *(*run)(void *));
+int tape_start_thread(const char *name, void (*run)(void));
+
+/* How many of those are running. */
+int tape_own_threads(void);
 
 /* Sleeps in real time, whatever signals arrive. */
 void tape_sleep_ms(int milliseconds);

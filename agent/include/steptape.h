@@ -27,12 +27,14 @@ struct steptape_api {
     void (*op_compute_end)(steptape_op op);
     void (*op_end)(steptape_op op);
     void (*pool_block)(int device, const void *address, int64_t bytes);
+    void (*select)(int on);
+    void (*keep)(int64_t steps);
 };
 
 /* The agent, or NULL if the program runs without it. */
 static inline const struct steptape_api *steptape_agent(void)
 {
-    static const struct steptape_api absent = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
+    static const struct steptape_api absent = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     static const struct steptape_api *cached;
     const struct steptape_api *api = __atomic_load_n(&cached, __ATOMIC_ACQUIRE);
     if (!api) {
@@ -49,6 +51,21 @@ static inline void steptape_step(void)
 {
     if (steptape_agent())
         steptape_agent()->step();
+}
+
+/* Switches the recording of ops on or off, at once and whatever --steps says. Steps, ranges, memory
+ * and device work are recorded either way. */
+static inline void steptape_select(int on)
+{
+    if (steptape_agent())
+        steptape_agent()->select(on);
+}
+
+/* Keeps the last `steps` steps in full, and records and keeps as many more. */
+static inline void steptape_keep(int64_t steps)
+{
+    if (steptape_agent())
+        steptape_agent()->keep(steps);
 }
 
 /* Opens a named range on this thread. Ranges nest, and their names join into a path. */

@@ -1,6 +1,7 @@
 #include "agent/pytorch/adapter.h"
 
 #include "agent/pytorch/context.h"
+#include "agent/pytorch/survey.h"
 #include "agent/pytorch/tensors.h"
 #include "agent/settings.h"
 #include "tape/warnings.h"
@@ -36,6 +37,11 @@ void pytorch_after_fork(void)
     context_after_fork();
 }
 
+void pytorch_restate_modules(void)
+{
+    survey_want(SURVEY_ALL_PATHS);
+}
+
 bool pytorch_is_forked(void)
 {
     return is_forked;
@@ -55,7 +61,7 @@ static void hook(void *library)
 {
     bool reads_tensors = false;
 #ifdef __x86_64__ /* the layouts and calling conventions are those of this processor */
-    bool reads_python = context_start(library);
+    bool reads_python = !settings_leave_out(TAPE_WITHOUT_PYTHON) && context_start(library);
     reads_tensors = (reads_python || settings.wants_shapes) && calibrate_tensors(library);
 #endif
     pytorch_hook_ops(library, reads_tensors && settings.wants_shapes);
@@ -73,7 +79,8 @@ void pytorch_init_logging(void)
     if (!atomic_exchange(&hooked, true)) {
         pytorch_prepare_allocator(caller);
         void *library = library_at(caller);
-        hook(library ? library : RTLD_DEFAULT);
+        if (!settings.is_passive)
+            hook(library ? library : RTLD_DEFAULT);
     }
     errno = saved_errno;
     if (original)

@@ -2,6 +2,8 @@
 #ifndef AGENT_PYTORCH_ADAPTER_H
 #define AGENT_PYTORCH_ADAPTER_H
 
+#include "tape/records.h"
+
 #include <stdbool.h>
 
 #define PYTORCH_EXPORT(symbol) __asm__(symbol) __attribute__((visibility("default")))
@@ -18,6 +20,12 @@ void pytorch_prepare_allocator(void *caller);
 
 /* Keeps the host blocks of our own sample tensors off the tape. */
 void pytorch_hide_host_blocks(bool hide);
+
+/* Returns false past the last device that has allocated. Safe on any thread. */
+bool pytorch_read_peak(int64_t device, struct tape_peak *peak);
+
+/* Has the paths of all modules put on the tape again, soon. Safe on any thread. */
+void pytorch_restate_modules(void);
 
 void pytorch_after_fork(void);
 

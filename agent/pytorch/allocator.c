@@ -4,6 +4,8 @@
 #include "agent/pytorch/context.h"
 #include "agent/pytorch/labels.h"
 #include "agent/pytorch/survey.h"
+#include "agent/settings.h"
+#include "host_timers/selection.h"
 #include "tape/rings.h"
 
 #include <stdatomic.h>
@@ -12,13 +14,27 @@
 #define REPORT_OUT_OF_MEMORY "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
 #define PROFILING_ENABLED "_ZN3c1022memoryProfilingEnabledEv"
 
+/* While ops are off, smaller blocks are not worth reading the stack for. */
+enum {
+    SMALLEST_PLACED_BLOCK = 1 << 20
+};
+
 typedef void report_usage_function(void *, int64_t, size_t, size_t, struct device);
 typedef void report_out_of_memory_function(int64_t, size_t, size_t, struct device);
 typedef bool profiling_enabled_function(void);
 
 static void *_Atomic original_usage, *_Atomic original_out_of_memory, *_Atomic original_enabled;
 static _Atomic bool is_prepared, hides_host_blocks;
-static _Atomic int64_t sequences[INT8_MAX + 2]; /* the host's, then each GPU's */
+static _Atomic int64_t host_sequence;
+
+/* Written under each device's allocator lock, so no update needs to be atomic as a whole. */
+static struct gpu {
+    _Alignas(64) _Atomic int64_t sequence;
+    _Atomic int64_t peak_allocated, peak_reserved, peak_time;
+} gpus[INT8_MAX + 1];
+
+#define LOAD(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
+#define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_release)
 
 void pytorch_prepare_allocator(void *caller)
 {
@@ -38,28 +54,69 @@ void pytorch_hide_host_blocks(bool hide)
 /* PyTorch counts host blocks under a mutex that another thread may have held at the fork. */
 static bool records_host_memory(void)
 {
-    return !pytorch_is_forked() && !hides_host_blocks;
+    return !pytorch_is_forked() && !hides_host_blocks && !settings_leave_out(TAPE_WITHOUT_MEMORY);
+}
+
+bool pytorch_read_peak(int64_t device, struct tape_peak *peak)
+{
+    if (device > INT8_MAX || pytorch_is_forked())
+        return false;
+    const struct gpu *gpu = &gpus[device];
+    *peak = (struct tape_peak){device, gpu->peak_allocated, gpu->peak_reserved, gpu->peak_time};
+    return true;
+}
+
+/* After the block's record, so that a restated peak never comes ahead of it. */
+static void raise_peaks(struct gpu *gpu, const struct tape_block *block)
+{
+    if (block->reserved > LOAD(gpu->peak_reserved))
+        STORE(gpu->peak_reserved, block->reserved);
+    if (block->allocated > LOAD(gpu->peak_allocated)) {
+        STORE(gpu->peak_time, tape_now());
+        STORE(gpu->peak_allocated, block->allocated);
+    }
 }
 
 static void put_block(enum tape_kind kind, struct tape_block block, struct device device)
 {
     if (device.type == CUDA_DEVICE && device.index >= 0) {
+        struct gpu *gpu = &gpus[device.index];
         block.device = (uint8_t)device.index;
+        block.sequence = LOAD(gpu->sequence);
+        STORE(gpu->sequence, block.sequence + 1);
+        tape_put(kind, &block);
+        if (kind == TAPE_BLOCK)
+            raise_peaks(gpu, &block);
     } else if (device.type == CPU_DEVICE && records_host_memory()) {
         /* Its totals leave out shared memory, so the reducer adds the blocks up itself. */
         block.device = TAPE_HOST_DEVICE;
         block.allocated = block.reserved = -1;
-    } else {
-        return;
+        block.sequence = atomic_fetch_add_explicit(&host_sequence, 1, memory_order_relaxed);
+        tape_put(kind, &block);
     }
-    block.sequence =
-        atomic_fetch_add_explicit(&sequences[block.device + 1], 1, memory_order_relaxed);
-    tape_put(kind, &block);
 }
 
-static struct context update_context(void)
+static bool is_recording(void)
 {
-    return tape_rings_are_open() ? context_update(NULL) : (struct context){0};
+    return tape_rings_are_open() && !settings_leave_out(TAPE_WITHOUT_MEMORY);
+}
+
+static void record_block(struct tape_block block, struct tensor_storage storage)
+{
+    bool has_ops = selection_wants_ops(), is_large = block.bytes >= SMALLEST_PLACED_BLOCK;
+    struct context context = {0};
+    if (has_ops ? block.bytes > 0 : is_large)
+        context = context_update(NULL);
+    else if (!has_ops)
+        context_forget();
+    put_block(TAPE_BLOCK, block, storage.device);
+    labels_forget(storage);
+    if (context.is_unsharding)
+        labels_put(storage, TAPE_ROLE_UNSHARDED_PARAMETER, 0);
+    if (!has_ops && is_large) {
+        context_forget();
+        survey_note_large_block();
+    }
 }
 
 report_usage_function pytorch_report_usage PYTORCH_EXPORT(REPORT_USAGE);
@@ -70,11 +127,8 @@ void pytorch_report_usage(void *address, int64_t bytes, size_t allocated, size_t
                                .bytes = bytes,
                                .allocated = (int64_t)allocated,
                                .reserved = (int64_t)reserved};
-    struct context context = bytes > 0 ? update_context() : (struct context){0};
-    put_block(TAPE_BLOCK, block, device);
-    labels_forget((struct tensor_storage){address, device});
-    if (context.is_unsharding)
-        labels_put((struct tensor_storage){address, device}, TAPE_ROLE_UNSHARDED_PARAMETER, 0);
+    if (is_recording())
+        record_block(block, (struct tensor_storage){address, device});
     pytorch_prepare_allocator(__builtin_return_address(0));
     report_usage_function *original = original_usage;
     if (original)
@@ -87,9 +141,11 @@ void pytorch_report_out_of_memory(int64_t bytes, size_t allocated, size_t reserv
 {
     struct tape_block block = {
         .bytes = bytes, .allocated = (int64_t)allocated, .reserved = (int64_t)reserved};
-    update_context();
-    put_block(TAPE_OUT_OF_MEMORY, block, device);
-    survey_want(SURVEY_ALL_TENSORS);
+    if (is_recording()) {
+        context_update(NULL);
+        put_block(TAPE_OUT_OF_MEMORY, block, device);
+        survey_want(SURVEY_ALL_TENSORS);
+    }
     pytorch_prepare_allocator(__builtin_return_address(0));
     report_out_of_memory_function *original = original_out_of_memory;
     if (original)

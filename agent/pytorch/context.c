@@ -128,6 +128,14 @@ void context_end_op(const void *op)
         own.op = NULL;
 }
 
+void context_forget(void)
+{
+    if (!own.last_put.site)
+        return;
+    put_if_changed(&(struct tape_context){0});
+    own.op = NULL;
+}
+
 void context_after_fork(void)
 {
     memset(&own, 0, sizeof(own));

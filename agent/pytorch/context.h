@@ -21,6 +21,9 @@ struct context context_update(const void *op);
 
 void context_end_op(const void *op);
 
+/* While ops are off, nothing would tell the tape when the thread has moved on. */
+void context_forget(void);
+
 /* In the child of a fork. */
 void context_after_fork(void);
 

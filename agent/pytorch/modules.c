@@ -2,6 +2,7 @@
 
 #include "agent/python/objects.h"
 #include "agent/pytorch/roots.h"
+#include "tape/rings.h"
 #include "tape/warnings.h"
 
 #include <stdatomic.h>
@@ -102,6 +103,8 @@ static py_object *on_module_freed(py_object *slot_number, py_object *weak_refere
     struct module *module = &entries[slot];
     *(module->previous ? &module->previous->next : &oldest) = module->next;
     *(module->next ? &module->next->previous : &newest) = module->previous;
+    if (module->path)
+        tape_put(TAPE_MODULE, &(struct tape_module){module->id, 0});
     roots_release(module->root);
     addresses[slot] = FREE;
     py.Py_DecRef(weak_reference);

@@ -1,8 +1,10 @@
-/* A global at::RecordFunction callback, which sees each op, backward function and user range. */
+/* Two global at::RecordFunction callbacks: one for user ranges, which find steps and so stay on,
+ * and one for ops and backward functions. */
 #include "agent/pytorch/adapter.h"
 #include "agent/pytorch/context.h"
 #include "agent/pytorch/shapes.h"
 #include "agent/pytorch/survey.h"
+#include "host_timers/selection.h"
 #include "host_timers/timers.h"
 #include "tape/names.h"
 #include "tape/recorder.h"
@@ -42,6 +44,8 @@ struct callback {
 static struct {
     uint64_t (*add_callback)(struct callback callback);
     void (*remove_callback)(uint64_t handle);
+    void (*disable_callback)(uint64_t handle);
+    void (*enable_callback)(uint64_t handle);
     const char *(*name)(const void *op);
     void (*construct)(void *op, uint8_t scope);
     void (*destroy)(void *op);
@@ -53,6 +57,7 @@ static struct {
 } offsets;
 
 static bool records_shapes;
+static uint64_t ops_handle, ranges_handle;
 
 /* The op whose nested ops need no shapes, unless it calls Python, which changes the context. */
 static TAPE_THREAD_LOCAL struct {
@@ -80,12 +85,6 @@ static bool starts_with(const char *name, const char *prefix)
     return name && strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
-/* A forked child is usually a data loader, and is recorded only once it turns out to train. */
-static bool starts_recording(uint8_t scope, const char *name)
-{
-    return !pytorch_is_forked() || (scope == SCOPE_USER && starts_with(name, OPTIMIZER_PREFIX));
-}
-
 /* Gradients are labelled when a step ends. If it was skipped or compiled there is no such range,
  * and the last chance is when zero_grad() starts. */
 static void begin_optimizer_range(const char *name, int64_t optimizer)
@@ -94,7 +93,7 @@ static void begin_optimizer_range(const char *name, int64_t optimizer)
     if (starts_with(name, STEP_PREFIX))
         last_stepped = optimizer;
     else if (atomic_exchange(&last_stepped, 0) != optimizer)
-        survey_want(SURVEY_RUNNING_OPTIMIZERS);
+        survey_want_optimizers();
 }
 
 /* Wrappers, such as compiled regions and custom autograd functions, have no namespace. */
@@ -112,30 +111,46 @@ static void put_shapes(const void *op, uint8_t scope, const char *name, struct c
         shapes_put(inputs_of(op));
 }
 
-/* Returns a null std::unique_ptr, through the x86-64 ABI's hidden first argument. */
-static void *on_start(void **context, const void *op)
+static void switch_ops(bool on)
 {
-    uint8_t scope = ((const uint8_t *)op)[offsets.scope];
-    const char *name = torch.name(op);
-    if (name && starts_recording(scope, name))
+    (on ? torch.enable_callback : torch.disable_callback)(ops_handle);
+}
+
+/* A forked child is usually a data loader, and is recorded only once it turns out to train. Any
+ * other process that is not recorded by now never will be, and should not pay for our callbacks. */
+static bool is_recording(const char *name, bool may_start)
+{
+    if (name && (may_start || !pytorch_is_forked()))
         tape_recorder_start();
-    if (tape_rings_are_open()) {
-        /* Python goes on while a user range is open. */
-        struct context where = context_update(scope == SCOPE_USER ? NULL : op);
-        bool is_backward = scope == SCOPE_BACKWARD;
-        struct tape_span_begin span = {
-            .id = (int64_t)(uintptr_t)op,
-            .kind = is_backward           ? TAPE_SPAN_BACKWARD
-                    : scope == SCOPE_USER ? TAPE_SPAN_LABEL
-                                          : TAPE_SPAN_OP,
-            .sequence = read_integer(op, offsets.sequence),
-            .framework_thread =
-                read_integer(op, is_backward ? offsets.forward_thread : offsets.thread),
-        };
-        if (scope == SCOPE_USER && starts_with(name, OPTIMIZER_PREFIX)) {
-            span.object = where.optimizer;
-            begin_optimizer_range(name, where.optimizer);
-        }
+    if (tape_rings_are_open())
+        return true;
+    if (!pytorch_is_forked()) {
+        torch.disable_callback(ops_handle);
+        torch.disable_callback(ranges_handle);
+    }
+    return false;
+}
+
+static struct tape_span_begin span_of(const void *op, enum tape_span_kind kind)
+{
+    return (struct tape_span_begin){
+        .id = (int64_t)(uintptr_t)op,
+        .kind = kind,
+        .sequence = read_integer(op, offsets.sequence),
+        .framework_thread =
+            read_integer(op, kind == TAPE_SPAN_BACKWARD ? offsets.forward_thread : offsets.thread),
+    };
+}
+
+/* Both return a null std::unique_ptr, through the x86-64 ABI's hidden first argument. */
+static void *on_op_start(void **context, const void *op)
+{
+    const char *name = torch.name(op);
+    if (is_recording(name, false)) {
+        uint8_t scope = ((const uint8_t *)op)[offsets.scope];
+        struct context where = context_update(op);
+        struct tape_span_begin span =
+            span_of(op, scope == SCOPE_BACKWARD ? TAPE_SPAN_BACKWARD : TAPE_SPAN_OP);
         timer_begin(&span, name);
         if (records_shapes)
             put_shapes(op, scope, name, where);
@@ -145,16 +160,46 @@ static void *on_start(void **context, const void *op)
     return context;
 }
 
-static void on_end(const void *op, void *context)
+static void *on_range_start(void **context, const void *op)
+{
+    const char *name = torch.name(op);
+    bool is_optimizer = starts_with(name, OPTIMIZER_PREFIX);
+    if (is_recording(name, is_optimizer)) {
+        /* Python goes on while a user range is open. */
+        struct context where = context_update(NULL);
+        struct tape_span_begin span = span_of(op, TAPE_SPAN_LABEL);
+        if (is_optimizer) {
+            span.object = where.optimizer;
+            begin_optimizer_range(name, where.optimizer);
+        }
+        timer_begin(&span, name);
+        if (!selection_wants_ops())
+            context_forget();
+        survey_schedule();
+    }
+    *context = NULL;
+    return context;
+}
+
+static void on_op_end(const void *op, void *context)
 {
     (void)context;
     timer_end((int64_t)(uintptr_t)op);
     context_end_op(op);
     if (own.outer_op == op)
         own.outer_op = NULL;
-    if (((const uint8_t *)op)[offsets.scope] == SCOPE_USER &&
-        starts_with(torch.name(op), STEP_PREFIX))
-        survey_want(SURVEY_RUNNING_OPTIMIZERS);
+    survey_schedule();
+}
+
+static void on_range_end(const void *op, void *context)
+{
+    (void)context;
+    /* First, because the end of a step may switch ops off. */
+    if (starts_with(torch.name(op), STEP_PREFIX))
+        survey_want_optimizers();
+    timer_end((int64_t)(uintptr_t)op);
+    if (!selection_wants_ops())
+        context_forget();
     survey_schedule();
 }
 
@@ -235,19 +280,26 @@ static const char *add_callback(void *library, bool with_shapes)
     torch.name = dlsym(library, "_ZNK2at14RecordFunction4nameEv");
     torch.construct = dlsym(library, "_ZN2at14RecordFunctionC1ENS_11RecordScopeE");
     torch.destroy = dlsym(library, "_ZN2at14RecordFunctionD1Ev");
+    torch.disable_callback = dlsym(library, "_ZN2at15disableCallbackEm");
+    torch.enable_callback = dlsym(library, "_ZN2at16reenableCallbackEm");
     if (!torch.add_callback || !torch.remove_callback || !torch.name || !torch.construct ||
-        !torch.destroy)
+        !torch.destroy || !torch.disable_callback || !torch.enable_callback)
         return "this build does not export RecordFunction";
     if (!calibrate())
         return "this version's RecordFunction has an unknown layout";
     records_shapes = with_shapes && check_inputs(library);
-    torch.add_callback((struct callback){
-        .start = on_start,
-        .end = on_end,
+    ranges_handle = torch.add_callback((struct callback){.start = on_range_start,
+                                                         .end = on_range_end,
+                                                         .sampling_probability = 1,
+                                                         .scopes = {[SCOPE_USER] = true}});
+    ops_handle = torch.add_callback((struct callback){
+        .start = on_op_start,
+        .end = on_op_end,
         .sampling_probability = 1,
-        .scopes = {[SCOPE_OP] = true, [SCOPE_BACKWARD] = true, [SCOPE_USER] = true},
+        .scopes = {[SCOPE_OP] = true, [SCOPE_BACKWARD] = true},
         .needs_inputs = records_shapes,
     });
+    selection_set_switch(switch_ops);
     return NULL;
 }
 

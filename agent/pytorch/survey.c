@@ -6,12 +6,15 @@
 #include "agent/pytorch/labels.h"
 #include "agent/pytorch/paths.h"
 #include "agent/pytorch/roles.h"
+#include "agent/settings.h"
+#include "host_timers/selection.h"
+#include "tape/names.h"
 #include "tape/rings.h"
 
 #include <stdatomic.h>
 
 static _Atomic unsigned wanted;
-static _Atomic bool is_started;
+static _Atomic bool is_started, has_large_block;
 
 /* A hook's pointer may be stale by now, so we go by what the threads' frames hold. */
 static void survey_threads(unsigned tasks, bool only_with_replicas)
@@ -35,10 +38,10 @@ static void survey(void)
     if (!tape_rings_are_open())
         return;
     unsigned tasks = atomic_exchange(&wanted, 0);
-    if (tasks & SURVEY_NEW_TAPE) {
+    if (tasks & (SURVEY_NEW_TAPE | SURVEY_ALL_PATHS))
         paths_put_all();
+    if (tasks & SURVEY_NEW_TAPE)
         labels_forget_all();
-    }
     /* DataParallel's caller goes first, or its workers' copies would pass for new models. */
     if (tasks & SURVEY_CALLED_MODULES)
         survey_threads(SURVEY_CALLED_MODULES, true);
@@ -65,8 +68,10 @@ static bool is_out_of_memory(py_object *error)
 static void on_fatal_error(py_object *error)
 {
     survey();
+    /* Only its class: the message may hold anything. */
     tape_put(TAPE_JOB_ERROR,
-             &(struct tape_job_error){python_error_has_cause(error, is_out_of_memory)});
+             &(struct tape_job_error){python_error_has_cause(error, is_out_of_memory),
+                                      error ? tape_intern_string(python_type_name(error)) : 0, 0});
 }
 
 void survey_start(void)
@@ -79,6 +84,18 @@ void survey_start(void)
 void survey_want(enum survey_task task)
 {
     wanted |= task;
+}
+
+void survey_want_optimizers(void)
+{
+    if (!settings_leave_out(TAPE_WITHOUT_MEMORY) &&
+        (selection_wants_ops() || atomic_exchange(&has_large_block, false)))
+        survey_want(SURVEY_RUNNING_OPTIMIZERS);
+}
+
+void survey_note_large_block(void)
+{
+    has_large_block = true;
 }
 
 void survey_schedule(void)

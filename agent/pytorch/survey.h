@@ -8,6 +8,7 @@ enum survey_task {
     SURVEY_RUNNING_OPTIMIZERS = 2,
     SURVEY_ALL_TENSORS = 4,
     SURVEY_NEW_TAPE = 8, /* all that was put before has to be put again */
+    SURVEY_ALL_PATHS = 16,
 };
 
 /* Needs the GIL. */
@@ -15,6 +16,11 @@ void survey_start(void);
 
 /* Safe in any hook. */
 void survey_want(enum survey_task task);
+
+/* The same for the running optimizers' tensors. While ops are off, that is worth its time only if a
+ * large block has been noted since. */
+void survey_want_optimizers(void);
+void survey_note_large_block(void);
 
 /* Asks Python for a safe point if a survey is wanted. Never call it under an allocator's lock. */
 void survey_schedule(void);

@@ -252,8 +252,8 @@ int tfprof_write(const char *path, const struct profile *profile, const struct d
     array_for_each (step, profile->kept) {
         builder.step = profile_detail_number(profile, step);
         /* A trace can repeat a step's number, but a map cannot. */
-        if ((only && step != only) || step->header.is_partial ||
-            profile_kept_step(profile, builder.step) != step)
+        if ((only ? step != only : step->header.reasons & KEEP_UNFINISHED) ||
+            step->header.is_partial || profile_kept_step(profile, builder.step) != step)
             continue;
         add_step(&builder, step);
         arrput(*steps, builder.step);

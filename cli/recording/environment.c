@@ -2,6 +2,7 @@
 
 #include "profile/base/containers.h"
 #include "tape/folder.h"
+#include "tape/options.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -37,7 +38,7 @@ static void set_if_empty(const char *variable, const char *value)
     setenv(variable, value, !old || !*old);
 }
 
-int environment_set_for_recording(const char *run_folder, struct error *error)
+int environment_set_for_recording(const char *run_folder, int64_t runner, struct error *error)
 {
     char agent[PATH_MAX];
     int status = environment_find_agent(agent, error);
@@ -47,9 +48,15 @@ int environment_set_for_recording(const char *run_folder, struct error *error)
         return error_set(error, -EINVAL, "cannot preload %s, because its path has a colon", agent);
 
     /* The agent would set these itself, but too late for libraries that start before it. */
-    set_if_empty("CUDA_INJECTION64_PATH", agent);
-    set_if_empty("NVTX_INJECTION64_PATH", agent);
-    setenv("STEPTAPE_FOLLOWED", "1", true);
+    struct tape_options options;
+    tape_options_load(&options);
+    if (!(options.without & TAPE_WITHOUT_CUPTI))
+        set_if_empty("CUDA_INJECTION64_PATH", agent);
+    if (!(options.without & TAPE_WITHOUT_NVTX))
+        set_if_empty("NVTX_INJECTION64_PATH", agent);
+    char *number = must_format("%lld", (long long)runner);
+    setenv("STEPTAPE_RUNNER", number, true);
+    free(number);
     tape_export_run_folder(run_folder, setenv);
     /* First, so that it sees other profilers' CUPTI calls. LD_PRELOAD cannot hold a space. */
     if (strchr(agent, ' ')) {

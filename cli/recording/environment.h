@@ -4,9 +4,12 @@
 
 #include "profile/base/error.h"
 
+#include <stdint.h>
+
 /* The absolute path of libsteptape.so, which lies beside this program or in ../lib. */
 int environment_find_agent(char *path, struct error *error);
 
-int environment_set_for_recording(const char *run_folder, struct error *error);
+/* `runner` is the pid of the process that will print the summaries; -1 asks for no follower. */
+int environment_set_for_recording(const char *run_folder, int64_t runner, struct error *error);
 
 #endif

@@ -3,12 +3,16 @@
 #include "cli/recording/results.h"
 #include "profile/inputs/input.h"
 #include "tape/folder.h"
+#include "tape/rings.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
 
 enum {
-    LOW_PRIORITY = 10
+    LOW_PRIORITY = 10,
+    /* Listing a folder that a thousand ranks share is slow, so it gets this share of our time. */
+    TIME_PER_SEARCH_TIME = 50,
+    LONGEST_SEARCH_PERIOD_NS = 1000000000,
 };
 
 void follower_init(struct follower *follower, const char *run_folder)
@@ -17,80 +21,105 @@ void follower_init(struct follower *follower, const char *run_folder)
     setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), LOW_PRIORITY));
 }
 
-/* The tapes of this host that nobody has finished and we have not opened. */
-static char **find_new_tapes(struct follower *follower)
+static void open_tape(struct follower *follower, const char *tape,
+                      const struct tape_process *process)
 {
-    char **tapes = input_list_tapes(follower->run_folder), **found = NULL;
-    array_for_each (tape, tapes) {
-        struct tape_process process;
-        if (strings_find(&follower->seen, *tape) || !tape_input_identify(*tape, &process))
-            continue;
-        if (results_are_written(*tape) || tape_liveness(&process) == TAPE_ELSEWHERE)
-            strings_add_text(&follower->seen, *tape);
-        else
-            arrput(found, must_format("%s", *tape));
-    }
-    input_free_paths(tapes);
-    return found;
+    /* `run` does this before its job, and so has a follower that this one replaces. */
+    if (!follower->ranks && !process->runner && !results_are_begun(tape))
+        free(results_set_aside(follower->run_folder, process->rank, false));
+    arrput(follower->ranks, process->rank);
+    arrput(follower->open, tape_input_open(tape, &reduce_defaults, TAPE_FOLLOW));
 }
 
+/* Those of this host that nobody has finished. */
 static void open_new_tapes(struct follower *follower)
 {
-    char **tapes = find_new_tapes(follower);
-    if (tapes && follower->lock < 0)
-        follower->lock = tape_lock_follower(follower->run_folder);
-    struct tape_process first;
-    if (tapes && follower->lock >= 0 && follower->sets_aside &&
-        tape_input_identify(tapes[0], &first))
-        free(results_set_aside(follower->run_folder, first.rank, false));
-    follower->sets_aside &= follower->lock < 0;
-    for (int64_t i = 0; follower->lock >= 0 && i < arrlen(tapes); i++) {
-        strings_add_text(&follower->seen, tapes[i]);
-        arrput(follower->open, tape_input_open(tapes[i], &reduce_defaults, true));
+    int64_t start = tape_now();
+    char **tapes = input_list_local_tapes(follower->run_folder);
+    int64_t now = tape_now();
+    follower->next_search =
+        now + MIN((now - start) * TIME_PER_SEARCH_TIME, LONGEST_SEARCH_PERIOD_NS);
+    array_for_each (tape, tapes) {
+        struct tape_process process;
+        if (strings_find(&follower->seen, *tape) || !tape_identify(*tape, &process))
+            continue;
+        if (!results_are_written(*tape) && tape_liveness(&process) != TAPE_ELSEWHERE) {
+            if (follower->lock < 0 &&
+                (follower->lock = tape_lock_follower(follower->run_folder)) < 0)
+                break;
+            /* The last holder may have finished it meanwhile. */
+            if (!results_are_written(*tape))
+                open_tape(follower, *tape, &process);
+        }
+        strings_add_text(&follower->seen, *tape);
     }
     input_free_paths(tapes);
 }
 
-/* Returns whether the tape is done with. */
-static bool advance(struct follower *follower, struct tape_input *input)
+static struct host_ranks ranks_beside(const struct follower *follower, int64_t rank)
 {
-    struct error error;
-    int status = tape_input_advance(input, &error);
-    if (!status && !tape_input_is_over(input))
-        return false;
+    struct host_ranks ranks = {.is_lowest = true};
+    struct map counted = {0};
+    array_for_each (other, follower->ranks) {
+        if (rank != NONE && *other != NONE && *other != rank) {
+            ranks.is_lowest &= rank < *other;
+            map_put(&counted, *other, true);
+        }
+    }
+    ranks.others = map_size(&counted);
+    map_free(&counted);
+    return ranks;
+}
+
+static void finish(struct follower *follower, struct tape_input *input, const struct error *failure)
+{
     struct profile *profile = tape_input_finish(input);
-    char *summary = status ? must_format("steptape: warning: %s\n", error.text)
-                           : results_write(follower->run_folder, profile);
-    arrput(follower->finished, ((struct finished){profile->process.rank, summary}));
+    struct finished finished = {must_format("%s", profile->origin),
+                                failure
+                                    ? must_format("steptape: warning: %s\n", failure->text)
+                                    : results_write(follower->run_folder, profile,
+                                                    ranks_beside(follower, profile->process.rank))};
+    arrput(follower->finished, finished);
     profile_free(profile);
-    return true;
 }
 
 bool follower_poll(struct follower *follower)
 {
-    open_new_tapes(follower);
-    int64_t still_open = 0;
-    array_for_each (input, follower->open) {
-        if (!advance(follower, *input))
-            follower->open[still_open++] = *input;
+    for (bool has_more = true; has_more;) {
+        if (tape_now() >= follower->next_search)
+            open_new_tapes(follower);
+        int64_t still_open = 0;
+        has_more = false;
+        array_for_each (input, follower->open) {
+            struct error error;
+            int status = tape_input_advance(*input, &error);
+            has_more |= status > 0;
+            if (status < 0 || (!status && tape_input_is_over(*input)))
+                finish(follower, *input, status ? &error : NULL);
+            else
+                follower->open[still_open++] = *input;
+        }
+        arrsetlen(follower->open, (size_t)still_open);
     }
-    arrsetlen(follower->open, (size_t)still_open);
-    return still_open;
+    return arrlen(follower->open);
 }
 
 void follower_finish(struct follower *follower)
 {
     /* A process that starts just as we leave finds the lock taken and counts on us, so we look
      * once more after letting go of it. */
-    for (follower_poll(follower); follower->lock >= 0; follower_poll(follower)) {
+    for (open_new_tapes(follower); follower->lock >= 0; open_new_tapes(follower)) {
         while (follower_poll(follower))
             usleep(FOLLOWER_POLL_MS * 1000);
         close(follower->lock);
         follower->lock = -1;
     }
-    array_for_each (finished, follower->finished)
+    array_for_each (finished, follower->finished) {
+        free(finished->tape);
         free(finished->summary);
+    }
     arrfree(follower->finished);
     arrfree(follower->open);
+    arrfree(follower->ranks);
     strings_free(&follower->seen);
 }

@@ -6,18 +6,18 @@
 #include "profile/inputs/tape_input.h"
 
 enum {
-    FOLLOWER_POLL_MS = 50
+    FOLLOWER_POLL_MS = 20
 };
 
 struct follower {
     const char *run_folder;
-    int lock;        /* a descriptor, or -1 */
-    bool sets_aside; /* earlier runs, on taking the lock: `run` has done that before its job */
+    int lock; /* a descriptor, or -1 */
     struct strings seen;
+    int64_t next_search; /* for new tapes */
+    int64_t *ranks;      /* of the tapes that it has opened */
     struct tape_input **open;
     struct finished {
-        int64_t rank;
-        char *summary;
+        char *tape, *summary;
     } * finished;
 };
 

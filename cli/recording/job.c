@@ -87,7 +87,7 @@ bool job_was_told_to_stop(void)
            sigismember(&pending, SIGHUP);
 }
 
-int job_run(char *const *command)
+int job_run(char *const *command, pid_t *pid)
 {
     sigset_t awaited, previous;
     sigemptyset(&awaited);
@@ -104,7 +104,7 @@ int job_run(char *const *command)
         bear_witness(witness);
         _exit(EXIT_DONE);
     }
-    pid_t job = fork();
+    pid_t job = *pid = fork();
     if (job == 0) {
         /* SIGKILL cannot be passed on, and would otherwise leave the job holding its GPU. */
         prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -3,10 +3,11 @@
 #define CLI_RECORDING_JOB_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 /* Starts the command, passes signals on to it, and returns its wait status once it has ended.
  * One that cannot be started ends with 126 or 127, as in a shell. */
-int job_run(char *const *command);
+int job_run(char *const *command, pid_t *pid);
 
 /* Ends this process in the same way, or returns the exit status to end with. */
 int job_pass_on_status(int wait_status);

@@ -8,8 +8,11 @@
 #include "profile/inputs/input.h"
 #include "profile/inputs/tape_input.h"
 #include "tape/folder.h"
+#include "tape/options.h"
+#include "tape/storage.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -23,6 +26,14 @@ static const struct {
     {"timeline-typical.json", KEEP_TYPICAL},
     {"timeline-slowest.json", KEEP_SLOWEST},
     {"timeline-peak-memory.json", KEEP_PEAK_MEMORY},
+    {"timeline-unfinished.json", KEEP_UNFINISHED},
+};
+
+/* Generous sizes of a detail's items in each kind of file. */
+enum {
+    DIGEST_ITEM_BYTES = 16,
+    PROFILE_ITEM_BYTES = 64,
+    TIMELINE_ITEM_BYTES = 320,
 };
 
 static bool exists(const char *folder, const char *name)
@@ -31,26 +42,54 @@ static bool exists(const char *folder, const char *name)
     return !tape_path(path, "%s/%s", folder, name) && access(path, F_OK) == 0;
 }
 
+bool results_are_begun(const char *tape_folder)
+{
+    return exists(tape_folder, TAPE_DIGEST_FILE);
+}
+
 bool results_are_written(const char *tape_folder)
 {
     return exists(tape_folder, TAPE_SUMMARY_FILE);
 }
 
+static int64_t items_of(const struct detail *detail)
+{
+    return detail_size(detail) + arrlen(detail->figures);
+}
+
+/* Returns -EFBIG if some were left out to stay within --max-size. */
 static int write_files(const char *folder, const struct profile *profile, struct error *error)
 {
+    if (tape_is_short_of_space(folder, profile->recording.min_free))
+        return error_set(error, -ENOSPC, "%s is short of space, so it has no timelines", folder);
+    int64_t max_size = profile->recording.max_size, items = 0;
+    array_for_each (detail, profile->kept)
+        items += items_of(detail);
+    int64_t room = max_size ? max_size - tape_share_for_segments(max_size) : INT64_MAX;
+    room -= items * DIGEST_ITEM_BYTES;
+
     char *path = must_format("%s/" PROFILE_FILE, folder);
     int64_t *steps = NULL;
-    int status = tfprof_write(path, profile, NULL, &steps, error);
+    int status = (room -= items * PROFILE_ITEM_BYTES) < 0
+                     ? -EFBIG
+                     : tfprof_write(path, profile, NULL, &steps, error);
     arrfree(steps);
     free(path);
     for (size_t i = 0; !status && i < COUNT_OF(timelines); i++) {
         const struct detail *step = profile_kept_for(profile, timelines[i].step);
+        if (!step)
+            continue;
         struct timeline_counts counts;
         path = must_format("%s/%s", folder, timelines[i].file);
-        status = step ? timeline_write(path, profile, step, &counts, error) : 0;
+        status = (room -= items_of(step) * TIMELINE_ITEM_BYTES) < 0
+                     ? -EFBIG
+                     : timeline_write(path, profile, step, &counts, error);
         free(path);
     }
-    return status;
+    return room < 0 ? error_set(error, -EFBIG,
+                                "--max-size has no room for all timelines; `steptape timeline` "
+                                "writes them")
+                    : status;
 }
 
 static bool is_alone(const char *run_folder)
@@ -61,24 +100,29 @@ static bool is_alone(const char *run_folder)
     return count <= 1;
 }
 
-static void write_and_describe(FILE *out, const char *run_folder, const struct profile *profile)
+static void write_and_describe(FILE *out, const char *run_folder, const struct profile *profile,
+                               struct host_ranks ranks)
 {
     /* The first process of the lowest rank gets the run folder, and the others their own. */
     bool leads = profile->process.rank <= 0 && !exists(run_folder, PROFILE_FILE);
     const char *folder = leads ? run_folder : profile->origin;
     struct error error;
     int status = write_files(folder, profile, &error);
-    summary_print_brief(out, profile);
-    if (status)
-        text_line(out, "warning: %s", error.text);
-    else
-        text_line(out, PROFILE_FILE " and timelines are in %s; next: steptape summary %s", folder,
-                  folder);
+    if (ranks.is_lowest) {
+        summary_print_brief(out, profile);
+        if (ranks.others)
+            text_line(out, "other ranks on this host: %" PRId64, ranks.others);
+        if (status)
+            text_line(out, "warning: %s", error.text);
+        else
+            text_line(out, PROFILE_FILE " and timelines are in %s; next: steptape summary %s",
+                      folder, ranks.others ? run_folder : folder);
+    }
     /* Last, because it is what the user has to act on. */
     memory_print_fatal_failures(out, profile);
 }
 
-char *results_write(const char *run_folder, const struct profile *profile)
+char *results_write(const char *run_folder, const struct profile *profile, struct host_ranks ranks)
 {
     char *text = NULL;
     size_t size = 0;
@@ -86,7 +130,7 @@ char *results_write(const char *run_folder, const struct profile *profile)
     if (!out)
         return must_format("%s", "");
     if (!profile_is_auxiliary(profile) || is_alone(run_folder))
-        write_and_describe(out, run_folder, profile);
+        write_and_describe(out, run_folder, profile, ranks);
     fclose(out);
 
     /* If this fails, an agent that waits for it tells its user how to get the summary. */
@@ -125,7 +169,8 @@ char *results_set_aside(const char *run_folder, int64_t rank, bool even_unfinish
     char *aside = NULL, **tapes = input_list_tapes(run_folder);
     array_for_each (tape, tapes) {
         struct tape_process process;
-        if (!tape_input_identify(*tape, &process) || (rank != NONE && process.rank != rank) ||
+        if (!tape_identify(*tape, &process) ||
+            (rank == NONE ? process.pid_space != tape_pid_space() : process.rank != rank) ||
             (!results_are_written(*tape) &&
              !(even_unfinished && tape_liveness(&process) == TAPE_GONE)))
             continue;

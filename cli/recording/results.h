@@ -4,14 +4,22 @@
 
 #include "profile/profile.h"
 
-/* Writes profile.pb, the timelines and lastly the short summary, which it also returns for the
- * caller to free. An auxiliary process beside others gets only an empty summary. */
-char *results_write(const char *run_folder, const struct profile *profile);
+/* The lowest rank on a host speaks for the others. */
+struct host_ranks {
+    bool is_lowest;
+    int64_t others;
+};
 
+/* Writes profile.pb, the timelines and lastly the short summary, which it also returns for the
+ * caller to free. That is empty if the process has nothing of its own to say. */
+char *results_write(const char *run_folder, const struct profile *profile, struct host_ranks ranks);
+
+/* Whether a follower has started on the tape, or is done with it. */
+bool results_are_begun(const char *tape_folder);
 bool results_are_written(const char *tape_folder);
 
-/* Moves what a run of this rank, or of any if it is NONE, left in the folder into a new subfolder.
- * Returns that, for the caller to free, or NULL if there was nothing. */
+/* Moves what a run of this rank, or with NONE any run in this container or host, left in the folder
+ * into a new subfolder. Returns that, for the caller to free, or NULL if there was nothing. */
 char *results_set_aside(const char *run_folder, int64_t rank, bool even_unfinished);
 
 #endif

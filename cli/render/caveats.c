@@ -1,5 +1,6 @@
 #include "cli/render/caveats.h"
 
+#include "cli/render/ending.h"
 #include "cli/render/text.h"
 #include "profile/reducer/step_marker.h"
 
@@ -60,17 +61,27 @@ static void print_unmatched_marker(FILE *out, const struct profile *profile)
               "Read the recording with another --step-marker, or with '' for the usual rules.");
 }
 
+static void print_selection(FILE *out, const struct profile *profile)
+{
+    int64_t with_ops = 0;
+    array_for_each (step, profile->steps)
+        with_ops += !step->lacks_ops;
+    int64_t rule = arrlen(profile->steps) ? arrlast(profile->steps).rule : 0;
+    if (with_ops < arrlen(profile->steps))
+        text_line(out, "Ops were recorded in %" PRId64 " of the %td steps.", with_ops,
+                  arrlen(profile->steps));
+    else if (profile->recording.selects_steps && (rule == RULE_REPEATS || rule == RULE_WINDOWS ||
+                                                  rule == RULE_LOADER || rule == RULE_MODEL_CALLS))
+        text_line(out,
+                  "No step was left out: selecting needs an optimizer, marks or --step-marker.");
+}
+
 void caveats_print_losses(FILE *out, const struct profile *profile)
 {
     const struct process *process = &profile->process;
     print_unmatched_marker(out, profile);
-    if (process->ending == ENDING_CUT_OFF)
-        text_line(out, "The process was killed or crashed; its last moments may be missing.");
-    else if (process->ending == ENDING_RUNNING)
-        text_line(out, "The process is still running; this is what it has recorded so far.");
-    else if (process->ending == ENDING_UNKNOWN && !process->is_import)
-        text_line(out,
-                  "The tape has no end: its process is still running elsewhere, or was killed.");
+    ending_print(out, profile);
+    print_selection(out, profile);
 
     if (process->kernels_off_since) {
         int64_t after = process->kernels_off_since - process->first_time;
@@ -92,6 +103,10 @@ void caveats_print_losses(FILE *out, const struct profile *profile)
     if (process->is_import && profile->totals.untimed)
         text_line(out, "%" PRId64 " device events have no times, and are left out.",
                   profile->totals.untimed);
+    if (profile->recording.extra_buffer_bytes)
+        text_line(out,
+                  "This CUPTI cannot be refused buffers, and took %s beyond the agent's limit.",
+                  text_bytes(profile->recording.extra_buffer_bytes).text);
     array_for_each (loss, profile->losses) {
         char *cause = must_format("%s", profile_text(profile, loss->cause));
         for (char *c = cause; (c = strchr(c, '_'));)

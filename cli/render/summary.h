@@ -12,6 +12,11 @@ void summary_print_brief(FILE *out, const struct profile *profile);
 
 void summary_print(FILE *out, const struct profile *profile);
 
+/* Both of one step, or with NULL the means. */
+void summary_print_top_nodes(FILE *out, const struct profile *profile, const struct detail *step);
+void summary_add_top_nodes(cJSON *process, const struct profile *profile,
+                           const struct detail *step);
+
 cJSON *summary_json(const struct profile *profile);
 
 /* The "steps" array, which `steps --json` shares. */

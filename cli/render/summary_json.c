@@ -1,5 +1,7 @@
 #include "cli/render/caveats.h"
+#include "cli/render/ending.h"
 #include "cli/render/interludes.h"
+#include "cli/render/kept.h"
 #include "cli/render/summary.h"
 #include "cli/render/text.h"
 #include "profile/memory_views.h"
@@ -74,7 +76,8 @@ static void add_step_details(cJSON *row, const struct profile *profile, const st
     json_add_integer(row, "step", step->number);
     cJSON_AddStringToObject(row, "rule", step_rule_key(step->rule));
     cJSON_AddBoolToObject(row, "missing_kernels", step->lacks_kernels != 0);
-    json_add_integer(row, "host_op_ns", step->host_ns);
+    cJSON_AddBoolToObject(row, "missing_ops", step->lacks_ops != 0);
+    json_add_if_known(row, "host_op_ns", step->lacks_ops ? NONE : step->host_ns);
     cJSON *memory = cJSON_AddObjectToObject(row, "memory");
     for (int64_t i = 0; i < step->device_count; i++) {
         const struct step_device *device = &profile->step_devices[step->first_device + i];
@@ -153,10 +156,10 @@ static void add_memory(cJSON *process, const struct profile *profile)
                           host ? memory_json(profile, host) : cJSON_CreateNull());
 }
 
-static void add_top_nodes(cJSON *process, const struct profile *profile)
+void summary_add_top_nodes(cJSON *process, const struct profile *profile, const struct detail *step)
 {
     cJSON *top = cJSON_AddArrayToObject(process, "top_nodes");
-    struct view_row *nodes = view_nodes(profile, NULL, BY_NODE);
+    struct view_row *nodes = view_nodes(profile, step, BY_NODE);
     for (int64_t i = 0; i < arrlen(nodes) && i < TOP; i++) {
         cJSON *row = json_append_object(top);
         cJSON_AddStringToObject(row, "node", nodes[i].name);
@@ -172,8 +175,8 @@ static void add_collectives(cJSON *process, const struct profile *profile)
     struct collective_total *totals = view_collectives(profile);
     array_for_each (total, totals) {
         cJSON *row = json_append_object(rows);
-        cJSON_AddStringToObject(row, "node", total->node);
-        json_add_text(row, "group", total->group);
+        cJSON_AddStringToObject(row, "node", profile_node_name(profile, total->node));
+        json_add_text(row, "group", profile_text(profile, total->group));
         json_add_integer(row, "count", total->count);
         json_add_if_known(row, "bytes", total->bytes);
         json_add_if_known(row, "first_sequence", total->first_sequence);
@@ -183,16 +186,28 @@ static void add_collectives(cJSON *process, const struct profile *profile)
     arrfree(totals);
 }
 
+static void add_cost(cJSON *object, const struct profile *profile)
+{
+    if (profile->process.is_import) {
+        cJSON_AddNullToObject(object, "own_cost");
+        return;
+    }
+    int64_t wall, cost = profile_cost(profile, &wall);
+    cJSON *figures = cJSON_AddObjectToObject(object, "own_cost");
+    json_add_integer(figures, "estimated_ns", cost);
+    json_add_integer(figures, "of_wall_ns", wall);
+    json_add_integer(figures, "extra_buffer_bytes", profile->recording.extra_buffer_bytes);
+}
+
 static void add_recording(cJSON *object, const struct profile *profile)
 {
-    static const char *const endings[] = {"unknown", "exited", "cut_off", "running"};
     const struct process *process = &profile->process;
     json_add_if_known(object, "pid", process->pid);
     json_add_text(object, "host", profile_text(profile, process->host));
     json_add_text(object, "program", profile_text(profile, process->program));
-    cJSON_AddStringToObject(
-        object, "ending",
-        endings[(uint64_t)process->ending < COUNT_OF(endings) ? process->ending : 0]);
+    ending_add_json(object, profile);
+    kept_steps_add_json(object, profile);
+    add_cost(object, profile);
     json_add_text(object, "step_rule",
                   arrlen(profile->steps) ? step_rule_key(arrlast(profile->steps).rule) : "");
     json_add_text(object, "step_marker", profile_text(profile, process->step_marker));
@@ -229,7 +244,7 @@ cJSON *summary_json(const struct profile *profile)
     interludes_add_json(process, profile);
     add_top_ops(process, profile);
     add_memory(process, profile);
-    add_top_nodes(process, profile);
+    summary_add_top_nodes(process, profile, NULL);
     add_collectives(process, profile);
     add_recording(process, profile);
     return process;

@@ -1,4 +1,5 @@
 #include "cli/render/caveats.h"
+#include "cli/render/ending.h"
 #include "cli/render/interludes.h"
 #include "cli/render/memory.h"
 #include "cli/render/summary.h"
@@ -43,10 +44,9 @@ static void print_steps(FILE *out, const struct profile *profile)
 
 static void print_busy(FILE *out, const struct profile *profile, const struct device *device)
 {
-    enum step_class averaged = profile_averaged_class(profile);
     int64_t busy = 0, wall = 0, steps = 0;
     array_for_each (step, profile->steps) {
-        if (step->step_class != averaged || step->lacks_kernels)
+        if (!profile_is_timed(profile, step) || step->lacks_kernels)
             continue;
         busy += profile_step_device(profile, step, device->device).busy_ns;
         wall += step->end - step->start;
@@ -70,6 +70,16 @@ static void print_busy(FILE *out, const struct profile *profile, const struct de
                   text_time(device->busy_ns).text, text_percent(device->busy_ns, span).text);
 }
 
+static void print_cost(FILE *out, const struct profile *profile)
+{
+    int64_t wall, cost = profile_cost(profile, &wall);
+    if (!profile->process.is_import && wall > 0)
+        text_line(out, "steptape's own cost: about %s of %s, estimated from its events%s",
+                  text_percent(MIN(cost, wall), wall).text,
+                  arrlen(profile->steps) ? "step time" : "the run",
+                  profile->process.cupti_path ? "; CUPTI's may add to it" : "");
+}
+
 static void print_headlines(FILE *out, const char *prefix, const struct profile *profile)
 {
     caveats_print_heading(out, prefix, profile);
@@ -83,12 +93,14 @@ static void print_headlines(FILE *out, const char *prefix, const struct profile 
         if (profile_is_main_memory(profile, memory))
             memory_print_headlines(out, profile, memory);
     }
+    print_cost(out, profile);
 }
 
 void summary_print_brief(FILE *out, const struct profile *profile)
 {
     print_headlines(out, "steptape: ", profile);
     caveats_print_losses(out, profile);
+    ending_print_unended(out, profile);
 }
 
 static void print_work_totals(FILE *out, const struct work_totals *totals)
@@ -102,9 +114,9 @@ static void print_work_totals(FILE *out, const struct work_totals *totals)
                   totals->count[TAPE_MEMSET], text_time(totals->sum_ns[TAPE_MEMSET]).text);
 }
 
-static void print_top_nodes(FILE *out, const struct profile *profile)
+void summary_print_top_nodes(FILE *out, const struct profile *profile, const struct detail *step)
 {
-    struct view_row *nodes = view_nodes(profile, NULL, BY_NODE);
+    struct view_row *nodes = view_nodes(profile, step, BY_NODE);
     if (!nodes)
         return;
     int64_t device_sum = 0, host_sum = 0;
@@ -112,7 +124,10 @@ static void print_top_nodes(FILE *out, const struct profile *profile)
         device_sum += node->figures.accelerator_ns;
         host_sum += node->figures.host_ns;
     }
-    if (arrlen(profile->steps))
+    if (step)
+        fprintf(out, "\nTop nodes (sums of durations, step %" PRId64 ")\n",
+                profile_detail_number(profile, step));
+    else if (arrlen(profile->steps))
         fprintf(out, "\nTop nodes (sums of durations, mean of %" PRId64 " steps)\n",
                 profile_averaged_count(profile));
     else
@@ -150,7 +165,8 @@ static void print_collectives(FILE *out, const struct profile *profile)
          total < totals + MIN(arrlen(totals), TOP_COLLECTIVES); total++)
         TABLE_ROW(&table, text_time(total->device_sum_ns).text, text_count(total->count).text,
                   total->bytes == NONE ? "?" : text_bytes(total->bytes).text,
-                  *total->group ? total->group : "?", total->node);
+                  total->group ? profile_text(profile, total->group) : "?",
+                  profile_node_name(profile, total->node));
     table_print(&table, out);
     arrfree(totals);
 }
@@ -160,9 +176,10 @@ void summary_print(FILE *out, const struct profile *profile)
     print_headlines(out, "", profile);
     print_work_totals(out, &profile->totals);
     caveats_print_losses(out, profile);
+    ending_print_unended(out, profile);
     array_for_each (warning, profile->warnings)
         text_line(out, "Warning during the run: %s", profile_text(profile, warning->text));
-    print_top_nodes(out, profile);
+    summary_print_top_nodes(out, profile, NULL);
     print_collectives(out, profile);
     array_for_each (memory, profile->memory) {
         const struct snapshot *peak = profile_snapshot(profile, memory, SNAPSHOT_PEAK);

@@ -50,6 +50,14 @@ void map_remove(struct map *map, int64_t key);
 int64_t map_size(const struct map *map);
 void map_free(struct map *map);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `entry` is a declarator. */
+#define map_for_each(entry, map)                                                                   \
+    for (const struct map_entry *entry = (map)->entries;                                           \
+         entry && entry < (map)->entries + map_size(map); entry++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define IS_INDEX(index, array) ((index) >= 0 && (index) < arrlen(array))
+
 /* One key from two numbers of at most 32 bits. */
 static inline int64_t pair_key(int64_t high, int64_t low)
 {

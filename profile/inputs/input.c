@@ -1,6 +1,5 @@
 #include "profile/inputs/input.h"
 
-#include "profile/digest.h"
 #include "profile/inputs/kineto_input.h"
 #include "profile/inputs/tape_input.h"
 #include "tape/folder.h"
@@ -8,6 +7,8 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 static bool has_type(const char *path, mode_t type)
@@ -23,8 +24,8 @@ static bool is_file(const char *path)
 
 static bool is_tape(const char *path)
 {
-    char *digest = must_format("%s/" DIGEST_FILE, path);
-    bool found = is_file(digest) || tape_is_folder(path);
+    char *digest = must_format("%s/" TAPE_DIGEST_FILE, path);
+    bool found = is_file(digest) || tape_first_segment(path) >= 0;
     free(digest);
     return found;
 }
@@ -51,6 +52,19 @@ static char **list(const char *folder, bool (*is_wanted)(const char *path))
 char **input_list_tapes(const char *run_folder)
 {
     return list(run_folder, is_tape);
+}
+
+static bool is_named_for_this_host(const char *path)
+{
+    char host[TAPE_HOST_NAME_SIZE], pattern[sizeof(host) + sizeof(TAPE_FOLDER_PREFIX) + 8];
+    tape_host_name(host);
+    snprintf(pattern, sizeof(pattern), TAPE_FOLDER_PREFIX "%s-*", host);
+    return fnmatch(pattern, basename(path), 0) == 0;
+}
+
+char **input_list_local_tapes(const char *run_folder)
+{
+    return list(run_folder, is_named_for_this_host);
 }
 
 void input_free_paths(char **paths)
@@ -114,16 +128,23 @@ static int load_path(struct input *input, const char *path, const struct reduce_
                          : load_folder(input, path, options, error);
 }
 
-static int load_latest(struct input *input, const struct reduce_options *options,
-                       struct error *error)
+char *input_latest_run(struct error *error)
 {
     /* Default folders are named by date and time. */
     char **runs = list(TAPE_DEFAULT_PARENT, is_run);
-    int status =
-        runs ? load_folder(input, arrlast(runs), options, error)
-             : error_set(error, -ENOENT,
-                         "no run in ./" TAPE_DEFAULT_PARENT "; name a run folder or a trace");
+    char *latest = runs ? arrpop(runs) : NULL;
+    if (!latest)
+        error_set(error, -ENOENT, "no run in ./" TAPE_DEFAULT_PARENT "; name a run folder");
     input_free_paths(runs);
+    return latest;
+}
+
+static int load_latest(struct input *input, const struct reduce_options *options,
+                       struct error *error)
+{
+    char *latest = input_latest_run(error);
+    int status = latest ? load_folder(input, latest, options, error) : -ENOENT;
+    free(latest);
     return status;
 }
 
@@ -153,6 +174,12 @@ static int by_rank(const void *a, const void *b)
     return strverscmp(x->origin, y->origin);
 }
 
+void input_put_in_order(struct input *input)
+{
+    leave_out_auxiliaries(input);
+    array_sort(input->processes, by_rank);
+}
+
 int input_load(struct input *input, char *const *paths, int path_count,
                const struct reduce_options *options, struct error *error)
 {
@@ -164,8 +191,7 @@ int input_load(struct input *input, char *const *paths, int path_count,
         input_free(input);
         return status;
     }
-    leave_out_auxiliaries(input);
-    array_sort(input->processes, by_rank);
+    input_put_in_order(input);
     return 0;
 }
 

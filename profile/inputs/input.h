@@ -15,10 +15,20 @@ struct input {
 int input_load(struct input *input, char *const *paths, int path_count,
                const struct reduce_options *options, struct error *error);
 
+/* For processes that were added by hand: does what a load ends with. */
+void input_put_in_order(struct input *input);
+
 void input_free(struct input *input);
 
 /* The tape folders of a run, in name order. Free with input_free_paths(). */
 char **input_list_tapes(const char *run_folder);
+
+/* By their names alone, so that a folder shared by many hosts is cheap to watch. */
+char **input_list_local_tapes(const char *run_folder);
+
 void input_free_paths(char **paths);
+
+/* The caller frees it. NULL, with a message, if there is none. */
+char *input_latest_run(struct error *error);
 
 #endif

@@ -2,18 +2,48 @@
 
 #include "profile/digest.h"
 #include "profile/reducer/reducer.h"
+#include "profile/reducer/screening.h"
 #include "tape/reader.h"
+#include "tape/rings.h"
+#include "tape/storage.h"
 
 #include <errno.h>
+#include <limits.h>
+
+#define SHORTEST_CHECKPOINT_PERIOD_NS INT64_C(1000000000)
+/* For `run` to say how its job ended. */
+#define WAIT_FOR_STATUS_NS INT64_C(200000000)
+
+enum {
+    CHUNKS_PER_ADVANCE = 64,
+    /* Checkpoints write at most 256 KB a second, unless the tape would roll past them. */
+    CHECKPOINT_NS_PER_BYTE = 4000,
+    SEGMENTS_PER_CHECKPOINT = 3,
+};
+
+/* STATE_INPUT */
+struct saved_input {
+    int64_t first_segment;              /* with records from after the checkpoint's step */
+    struct tape_position counted_until; /* what has no time is in the checkpoint up to here */
+};
 
 struct tape_input {
+    enum tape_use use;
     struct profile *profile;
-    struct reducer *reducer;
+    struct reducer *reducer; /* NULL if the digest was whole */
     struct tape_reader *reader;
     struct digest_writer *digest;
     struct tape_process process;
-    bool is_identified;
+    bool is_identified, is_out_of_reach, has_lost_start;
     enum tape_liveness liveness; /* just before the last read */
+    int64_t gone_since;
+
+    struct saved_input resumed;
+    int64_t newest_time;
+    struct segment_end {
+        int64_t segment, newest_time;
+    } * segment_ends; /* since the last checkpoint */
+    int64_t checkpoint_period, checkpoint_asked_at, checkpoint_asked_in_segment;
 };
 
 static tape_name on_name(void *context, const char *text, size_t length)
@@ -21,127 +51,265 @@ static tape_name on_name(void *context, const char *text, size_t length)
     return strings_add(&((struct tape_input *)context)->profile->strings, text, length);
 }
 
+static bool was_counted(const struct tape_input *input, const struct tape_record *record)
+{
+    struct tape_position at = tape_reader_position(input->reader);
+    struct tape_position until = input->resumed.counted_until;
+    if (at.segment != until.segment ? at.segment > until.segment : at.offset > until.offset)
+        return false;
+    /* These may have been deleted since. */
+    return record->kind != TAPE_LOSS ||
+           strcmp(profile_text(input->profile, record->loss.cause), TAPE_MISSING_SEGMENTS) != 0;
+}
+
 static void on_record(void *context, const struct tape_record *record)
 {
-    reducer_add(((struct tape_input *)context)->reducer, record);
+    struct tape_input *input = context;
+    input->newest_time = MAX(input->newest_time, record->time);
+    if (!screening_accumulates(record) || !was_counted(input, record))
+        reducer_add(input->reducer, record);
 }
 
-static tape_name ignore_name(void *context, const char *text, size_t length)
+static void on_checkpoint(void *context, int64_t time, struct state_row **state)
 {
-    (void)context, (void)text, (void)length;
-    return 0;
+    struct tape_input *input = context;
+    while (arrlen(input->segment_ends) && input->segment_ends->newest_time < time)
+        arrdel(input->segment_ends, 0);
+    struct tape_position at = tape_reader_position(input->reader);
+    struct saved_input saved = {
+        arrlen(input->segment_ends) ? input->segment_ends->segment : at.segment, at};
+    state_put(state, STATE_INPUT, saved);
+    if (!tape_is_short_of_space(input->profile->origin, input->profile->recording.min_free))
+        input->checkpoint_period =
+            digest_write_checkpoint(input->digest, input->profile, *state) * CHECKPOINT_NS_PER_BYTE;
 }
 
-static void find_process(void *context, const struct tape_record *record)
+static void plan_checkpoint(struct tape_input *input)
 {
-    if (record->kind == TAPE_PROCESS)
-        *(struct tape_process *)context = record->process;
+    int64_t now = tape_now(), segment = tape_reader_position(input->reader).segment;
+    if (!arrlen(input->segment_ends) || arrlast(input->segment_ends).segment != segment)
+        arrput(input->segment_ends, (struct segment_end){.segment = segment});
+    arrlast(input->segment_ends).newest_time = input->newest_time;
+    if (now - input->checkpoint_asked_at <
+            MAX(input->checkpoint_period, SHORTEST_CHECKPOINT_PERIOD_NS) &&
+        segment - input->checkpoint_asked_in_segment < SEGMENTS_PER_CHECKPOINT)
+        return;
+    input->checkpoint_asked_at = now;
+    input->checkpoint_asked_in_segment = segment;
+    reducer_want_checkpoint(input->reducer, on_checkpoint, input);
 }
 
-bool tape_input_identify(const char *folder, struct tape_process *process)
+static bool resume(struct tape_input *input, const char *folder,
+                   const struct reduce_options *options)
 {
-    *process = (struct tape_process){0};
-    struct tape_reader *reader =
-        tape_reader_open(folder, &(struct tape_visitor){ignore_name, find_process, process});
-    while (reader && !process->pid && tape_reader_next(reader) > 0)
-        continue;
-    tape_reader_close(reader);
-    return process->pid != 0;
+    struct checkpoint checkpoint;
+    if (!digest_read_checkpoint(folder, &checkpoint))
+        return false;
+    /* Before the reducer adds to the profile. */
+    if (input->digest)
+        digest_begin(input->digest, &checkpoint);
+    input->profile = checkpoint.profile;
+    input->reducer = reducer_create(input->profile, options);
+    bool is_sound = reducer_resume(input->reducer, checkpoint.state) &&
+                    state_get(&arrlast(checkpoint.state), STATE_INPUT, &input->resumed);
+    arrfree(checkpoint.state);
+    if (!is_sound) {
+        reducer_free(input->reducer);
+        profile_free(input->profile);
+    }
+    return is_sound;
 }
 
 struct tape_input *tape_input_open(const char *folder, const struct reduce_options *options,
-                                   bool write_digest)
+                                   enum tape_use use)
 {
     struct tape_input *input = must_calloc(1, sizeof(*input));
-    input->profile = profile_create(folder);
-    input->reducer = reducer_create(input->profile, options);
-    input->reader = tape_reader_open(folder, &(struct tape_visitor){on_name, on_record, input});
-    input->digest = write_digest ? digest_begin(folder) : NULL;
-    input->is_identified = tape_input_identify(folder, &input->process);
+    input->use = use;
+    input->is_identified = tape_identify(folder, &input->process);
     input->liveness = TAPE_ELSEWHERE;
+    input->digest = use == TAPE_FOLLOW ? digest_lock(folder) : NULL;
+    struct error error;
+    if ((use == TAPE_FOLLOW || use == TAPE_WATCH) && !digest_read(folder, &input->profile, &error))
+        return input;
+
+    enum tape_extent extent = tape_extent(folder);
+    bool is_resumed = use != TAPE_REDO && resume(input, folder, options);
+    if (!is_resumed) {
+        if (input->digest)
+            digest_begin(input->digest, NULL);
+        input->profile = profile_create(folder);
+        input->reducer = reducer_create(input->profile, options);
+        input->has_lost_start = extent != TAPE_WHOLE;
+    }
+    /* A spool's first segment comes just after the one that identifies the tape. */
+    char segments[PATH_MAX];
+    tape_find_segments(segments, folder);
+    input->is_out_of_reach =
+        extent == TAPE_ABSENT &&
+        (!input->is_identified || tape_liveness(&input->process) != TAPE_RUNNING);
+    input->reader = tape_reader_open(input->is_out_of_reach ? folder : segments,
+                                     &(struct tape_visitor){on_name, on_record, input});
+    if (input->reader && is_resumed)
+        tape_reader_start_at(input->reader, MAX(input->resumed.first_segment, 0));
     return input;
 }
 
 int tape_input_advance(struct tape_input *input, struct error *error)
 {
+    if (!input->reducer)
+        return 0;
     const char *folder = input->profile->origin;
     /* Asked first: a process found dead now wrote nothing after what is read below. */
     enum tape_liveness liveness =
         input->is_identified ? tape_liveness(&input->process) : TAPE_ELSEWHERE;
     int status = input->reader ? 1 : -ENOMEM;
-    while (status > 0)
+    for (int i = 0; status > 0 && i < CHUNKS_PER_ADVANCE; i++) {
         status = tape_reader_next(input->reader);
+        if (status > 0 && input->digest)
+            plan_checkpoint(input);
+    }
     if (status == -EPROTONOSUPPORT)
         return error_set(error, status,
                          "%s: tape format %u is newer than this steptape, which reads up to %d",
                          folder, tape_reader_version(input->reader), TAPE_VERSION);
-    if (status)
+    if (status < 0)
         return error_set(error, status, "%s: %s", folder,
                          status == -EBADMSG ? "a segment does not start like a tape"
                                             : strerror(-status));
-    input->liveness = liveness;
-    if (input->digest)
-        digest_append(input->digest, input->profile);
-    return 0;
+    if (!status)
+        input->liveness = liveness;
+    if (input->liveness == TAPE_GONE && !input->gone_since)
+        input->gone_since = tape_now();
+    return status;
+}
+
+int tape_input_catch_up(struct tape_input *input, struct error *error)
+{
+    int status;
+    while ((status = tape_input_advance(input, error)) > 0)
+        continue;
+    return status;
+}
+
+static bool has_end(const struct process *process)
+{
+    return process->ending == ENDING_EXITED || process->ending == ENDING_STOPPED;
 }
 
 bool tape_input_is_over(const struct tape_input *input)
 {
-    return input->profile->process.ending == ENDING_EXITED || input->liveness == TAPE_GONE;
+    if (!input->reducer || has_end(&input->profile->process))
+        return true;
+    struct process unused;
+    return input->liveness == TAPE_GONE &&
+           (input->use != TAPE_FOLLOW || input->process.runner <= 0 ||
+            tape_now() - input->gone_since > WAIT_FOR_STATUS_NS ||
+            tape_read_wait_status(input->profile->origin, &unused));
+}
+
+/* A digest that could not be written is made again from the tape when it is needed. One that is
+ * damaged may still hold more than a tape without its start, and so is left as it is. */
+static void finish_digest(struct tape_input *input, bool is_over)
+{
+    const char *folder = input->profile->origin;
+    if (input->use == TAPE_MEND && is_over && !input->has_lost_start && !input->is_out_of_reach &&
+        (input->digest = digest_lock(folder)))
+        digest_begin_replacement(input->digest);
+    if (input->digest && !digest_end(input->digest, is_over ? input->profile : NULL) && is_over)
+        tape_remove_spool(folder);
 }
 
 struct profile *tape_input_finish(struct tape_input *input)
 {
     struct profile *profile = input->profile;
-    bool is_over = tape_input_is_over(input);
-    if (profile->process.ending != ENDING_EXITED && input->liveness != TAPE_ELSEWHERE)
-        profile->process.ending = input->liveness == TAPE_GONE ? ENDING_CUT_OFF : ENDING_RUNNING;
-    reducer_finish(input->reducer);
-    /* A digest that could not be written is made again from the tape when it is needed. */
-    if (input->digest)
-        digest_end(input->digest, is_over ? profile : NULL);
+    struct process *process = &profile->process;
+    bool is_over = input->reducer && tape_input_is_over(input);
+    if (input->reducer) {
+        if (!has_end(process) && input->liveness != TAPE_RUNNING &&
+            tape_read_wait_status(profile->origin, process))
+            input->liveness = TAPE_GONE;
+        if (!has_end(process) && input->liveness != TAPE_ELSEWHERE)
+            process->ending = input->liveness == TAPE_GONE ? ENDING_CUT_OFF : ENDING_RUNNING;
+        profile_add_loss(profile, "tapes_out_of_reach", input->is_out_of_reach);
+        reducer_finish(input->reducer);
+    }
+    finish_digest(input, is_over);
     tape_reader_close(input->reader);
+    arrfree(input->segment_ends);
     free(input);
     return profile;
 }
 
-static bool has_asked_steps(const struct profile *digest, const struct reduce_options *options)
+static int reduce(const char *folder, const struct reduce_options *options, enum tape_use use,
+                  struct profile **profile, struct error *error)
 {
-    return !options->step_marker ||
-           strcmp(options->step_marker, profile_text(digest, digest->process.step_marker)) == 0;
+    struct tape_input *input = tape_input_open(folder, options, use);
+    int status = tape_input_catch_up(input, error);
+    *profile = tape_input_finish(input);
+    if (status) {
+        profile_free(*profile);
+        *profile = NULL;
+    }
+    return status;
+}
+
+static int load_whole_run(const char *folder, const struct reduce_options *options,
+                          struct profile **profile, struct error *error)
+{
+    int status = digest_read(folder, profile, error);
+    if (status != -ENODATA)
+        return status;
+    status = reduce(folder, &(struct reduce_options){.asked_step = options->asked_step},
+                    options->step_marker ? TAPE_WATCH : TAPE_MEND, profile, error);
+    if (status || (*profile)->process.pid != NONE || tape_extent(folder) != TAPE_ABSENT)
+        return status;
+    profile_free(*profile);
+    *profile = NULL;
+    return error_set(error, -ENODATA,
+                     "%s: the digest is unfinished or damaged, and there is no tape", folder);
+}
+
+static int refuse_moment(const struct profile *run, int64_t since, struct error *error)
+{
+    array_for_each (step, run->steps) {
+        if (step->start >= since)
+            return error_set(error, -ENODATA,
+                             "%s: that moment is no longer on the tape, which starts at step %lld",
+                             run->origin, (long long)step->number);
+    }
+    return error_set(error, -ENODATA, "%s: that moment is no longer on the tape", run->origin);
 }
 
 int tape_input_load(const char *folder, const struct reduce_options *options,
                     struct profile **profile, struct error *error)
 {
-    int status = digest_read(folder, profile, error);
-    if (status && status != -ENODATA)
-        return status;
-    bool has_tape = tape_is_folder(folder), has_digest = !status;
-    bool needs_blocks = options->at_start || options->on_block;
-    if (has_digest && !needs_blocks && has_asked_steps(*profile, options) &&
-        (!has_tape || !profile_find_step(*profile, options->asked_step) ||
-         profile_kept_step(*profile, options->asked_step)))
-        return 0;
-    profile_free(*profile);
-    *profile = NULL;
-    if (!has_tape && has_digest)
-        return error_set(error, -ENODATA, "%s: that option needs the tape, which is gone", folder);
-    if (!has_tape)
-        return error_set(error, -ENODATA,
-                         "%s: the digest is unfinished or damaged, and there is no tape", folder);
-
-    /* While the process runs, the digest is its follower's. */
-    struct tape_process process;
-    bool may_write = !has_digest && !needs_blocks && !options->step_marker &&
-                     tape_input_identify(folder, &process) &&
-                     tape_liveness(&process) != TAPE_RUNNING;
-    struct tape_input *input = tape_input_open(folder, options, may_write);
-    status = tape_input_advance(input, error);
-    struct profile *reduced = tape_input_finish(input);
+    struct profile *run;
+    int status = load_whole_run(folder, options, &run, error);
     if (status)
-        profile_free(reduced);
+        return status;
+    bool has_other_marker =
+        options->step_marker &&
+        strcmp(options->step_marker, profile_text(run, run->process.step_marker)) != 0;
+    bool needs_tape = has_other_marker || options->at_start || options->on_block;
+    const struct step *asked = profile_find_step(run, options->asked_step);
+    if (!needs_tape && (!asked || profile_kept_step(run, asked->number) ||
+                        asked->start < tape_whole_since(folder))) {
+        *profile = run;
+        return 0;
+    }
+
+    enum tape_extent extent = tape_extent(folder);
+    struct reduce_options again = *options;
+    again.guide = extent == TAPE_ROLLED && !has_other_marker ? run : NULL;
+    if (extent == TAPE_ABSENT)
+        status =
+            error_set(error, -ENODATA, "%s: that option needs the tape, which is gone", folder);
+    else if (options->at_start && options->at_start < tape_whole_since(folder))
+        status = refuse_moment(run, tape_whole_since(folder), error);
     else
-        *profile = reduced;
+        status = reduce(folder, &again, TAPE_REDO, profile, error);
+    if (!status)
+        (*profile)->process.first_time = run->process.first_time;
+    profile_free(run);
     return status;
 }

@@ -3,17 +3,29 @@
 #define PROFILE_INPUTS_TAPE_INPUT_H
 
 #include "profile/base/error.h"
+#include "profile/inputs/tape_files.h"
 #include "profile/reducer/options.h"
 #include "tape/process.h"
 
+/* All but the last go on from the digest or its checkpoint, if there is one. */
+enum tape_use {
+    TAPE_FOLLOW, /* writes checkpoints as it goes, and the digest */
+    TAPE_MEND,   /* writes the digest if the tape turns out to be over */
+    TAPE_WATCH,  /* writes nothing */
+    TAPE_REDO,   /* writes nothing, and starts from the oldest segment */
+};
+
 struct tape_input;
 
-/* The digest is written only if `write_digest` is set and no other process is writing it. */
+/* Nothing is written while another process is writing the digest. */
 struct tape_input *tape_input_open(const char *folder, const struct reduce_options *options,
-                                   bool write_digest);
+                                   enum tape_use use);
 
-/* Reads all that has been written. Returns 0 or a negative errno. */
+/* Reads some of what has been written. Returns 1 if there is more, 0 or a negative errno. */
 int tape_input_advance(struct tape_input *input, struct error *error);
+
+/* The same, until there is no more. */
+int tape_input_catch_up(struct tape_input *input, struct error *error);
 
 /* Whether the last advance read all that there will ever be. */
 bool tape_input_is_over(const struct tape_input *input);
@@ -21,10 +33,7 @@ bool tape_input_is_over(const struct tape_input *input);
 /* Frees the input. The digest is completed only if the tape is over. */
 struct profile *tape_input_finish(struct tape_input *input);
 
-/* Reads only the record that opens a tape. Returns false if there is none yet. */
-bool tape_input_identify(const char *folder, struct tape_process *process);
-
-/* From the digest if that is whole and holds what is asked for, else from the tape. */
+/* From the digest as far as that holds what is asked for, and otherwise from the tape. */
 int tape_input_load(const char *folder, const struct reduce_options *options,
                     struct profile **profile, struct error *error);
 

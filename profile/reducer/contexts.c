@@ -7,6 +7,11 @@ void contexts_name_module(struct contexts *contexts, const struct tape_module *m
     map_put(&contexts->module_paths, module->id, module->path);
 }
 
+void contexts_forget_module(struct contexts *contexts, int64_t module)
+{
+    map_remove(&contexts->module_paths, module);
+}
+
 string_id contexts_module_path(struct contexts *contexts, int64_t module)
 {
     return module ? map_get(&contexts->module_paths, module, 0) : 0;

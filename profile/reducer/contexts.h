@@ -16,7 +16,9 @@ struct contexts {
     struct map module_paths, sources, relative_paths;
 };
 
+/* Names may be given ahead of their time, but are forgotten only in their turn. */
 void contexts_name_module(struct contexts *contexts, const struct tape_module *module);
+void contexts_forget_module(struct contexts *contexts, int64_t module);
 
 /* 0 for no module, or one that has no name yet. */
 string_id contexts_module_path(struct contexts *contexts, int64_t module);

@@ -11,9 +11,15 @@ static void add_event(const struct driver_memory *memory, struct call_ref call,
     arrput(slice->driver_events, event);
 }
 
-void driver_memory_add(struct driver_memory *memory, const struct tape_driver_memory *record)
+void driver_memory_add(struct driver_memory *memory, const struct tape_record *delivery)
 {
+    const struct tape_driver_memory *record = &delivery->driver_memory;
     struct call_ref call = launches_find(memory->launches, record->correlation, record->when);
+    if (call.slice)
+        launches_answer(call);
+    else if (launches_was_counted(memory->launches, delivery->time, record->correlation,
+                                  record->when))
+        return;
     /* If CUPTI reports virtual memory too, we have already counted it from the call. */
     if (call.slice && call.slice->detail.calls[call.index].kind == TAPE_CALL_VIRTUAL_MEMORY)
         return;
@@ -148,6 +154,31 @@ void driver_memory_close_slice(struct driver_memory *memory, struct slice *slice
     }
     if (slice->cut.is_step)
         ledgers_end_step(ledgers, true, slice->cut.number);
+}
+
+void driver_memory_save(const struct driver_memory *memory, bool late, struct state_row **rows)
+{
+    if (late) {
+        state_put_map(rows, STATE_POOL_SIZE, &memory->pool_sizes);
+        return;
+    }
+    for (int64_t i = 0; i < hmlen(memory->physical); i++)
+        state_put(rows, STATE_PHYSICAL, memory->physical[i]);
+    for (int64_t i = 0; i < hmlen(memory->mappings); i++)
+        state_put(rows, STATE_MAPPING, memory->mappings[i]);
+}
+
+void driver_memory_restore(struct driver_memory *memory, const struct state_row *row)
+{
+    struct physical physical;
+    struct mapping mapping;
+    state_get_map(row, STATE_POOL_SIZE, &memory->pool_sizes);
+    if (state_get(row, STATE_PHYSICAL, &physical)) {
+        hmputs(memory->physical, physical);
+        memory->physical_count = MAX(memory->physical_count, physical.serial);
+    } else if (state_get(row, STATE_MAPPING, &mapping) && mapping.bytes > 0) {
+        hmputs(memory->mappings, mapping);
+    }
 }
 
 void driver_memory_free(struct driver_memory *memory)

@@ -22,7 +22,7 @@ struct driver_memory {
     int64_t physical_count;
 };
 
-void driver_memory_add(struct driver_memory *memory, const struct tape_driver_memory *record);
+void driver_memory_add(struct driver_memory *memory, const struct tape_record *delivery);
 void driver_memory_add_virtual(struct driver_memory *memory, const struct tape_record *record);
 
 /* For a device whose tensors come from the driver's pool. */
@@ -30,6 +30,11 @@ void driver_memory_add_role(struct driver_memory *memory, const struct tape_reco
                             string_id owner);
 
 void driver_memory_close_slice(struct driver_memory *memory, struct slice *slice);
+
+/* Virtual memory is followed as it happens, and pools as slices close. */
+void driver_memory_save(const struct driver_memory *memory, bool late, struct state_row **rows);
+void driver_memory_restore(struct driver_memory *memory, const struct state_row *row);
+
 void driver_memory_free(struct driver_memory *memory);
 
 #endif

@@ -19,6 +19,7 @@ enum node_role {
 struct open_span {
     int64_t id;
     string_id name;
+    int64_t kind, began;
     enum node_role role;
     int64_t scope;         /* for nodes opened inside it */
     string_id module;      /* that `scope` lies in */
@@ -38,7 +39,8 @@ struct host_thread {
     struct open_span *open; /* in order of beginning */
     bool is_busy;
     int64_t charged_until;
-    int64_t open_call; /* its serial, or NONE */
+    int64_t open_call;   /* its serial, or NONE */
+    struct unended call; /* that one, for when its slice has closed */
 };
 
 struct host {
@@ -50,7 +52,7 @@ struct host {
     struct host_thread **busy; /* those that had open spans in this slice */
     struct map thread_indexes, sequences_by_group;
     struct host_thread *recent;
-    bool has_framework;
+    bool has_framework, has_ops_off;
     bool has_gaps; /* calls may have been missed, so counting them gives no sequence number */
 };
 
@@ -77,6 +79,15 @@ void host_abandon(struct host *host, uint32_t id, int64_t time);
 
 /* Opens the next slice at `time`, and carries the open spans over to it. */
 void host_next_slice(struct host *host, int64_t time);
+
+/* The node and line that a run stands for. `run` is in the current slice, or NONE. */
+struct unended host_describe(const struct host *host, int64_t run);
+
+/* Fills in the profile's open spans. */
+void host_list_open(struct host *host);
+
+void host_save(const struct host *host, struct state_row **rows);
+void host_restore(struct host *host, const struct state_row *row, int64_t time);
 
 void host_free(struct host *host);
 

@@ -58,7 +58,7 @@ void inference_watch(struct inference *inference, const struct sighting *seen)
     watch_calls(inference, seen);
 }
 
-void inference_note_graph_launch(struct inference *inference)
+void inference_note_unseen_work(struct inference *inference)
 {
     inference->has_used_batch = true;
 }

@@ -20,7 +20,8 @@ struct inference {
 
 void inference_watch(struct inference *inference, const struct sighting *seen);
 
-void inference_note_graph_launch(struct inference *inference);
+/* A graph was launched, or ops are off. */
+void inference_note_unseen_work(struct inference *inference);
 
 /* The job is over, and with it the last call. */
 void inference_close(struct inference *inference);

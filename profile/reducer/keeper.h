@@ -1,25 +1,32 @@
-/* Chooses the steps whose detail is kept: the first ones, a typical one, the slowest, the one with
- * the highest memory, and one that was asked for. */
+/* Chooses the steps whose detail is kept, within a budget. docs/long-runs.md lists them. */
 #ifndef PROFILE_REDUCER_KEEPER_H
 #define PROFILE_REDUCER_KEEPER_H
 
-#include "profile/profile.h"
+#include "profile/reducer/slices.h"
 
 struct keeper {
     struct profile *profile;
-    int64_t asked_step; /* or NONE */
-    int64_t first_items;
-    int64_t best_class, offered_of_class, sample_stride;
-    int64_t wall_to_beat;
-    struct memory_mark {
-        bool is_on_gpu;
-        int64_t bytes;
-    } highest;
+    int64_t asked_step;   /* or NONE */
+    int64_t items;        /* in all that is kept */
+    struct map sequences; /* the pairs of nodes that have followed each other on a thread */
+    /* A checkpoint stores this member by member. */
+    struct keeper_marks {
+        int64_t first_items;
+        int64_t best_class, offered_of_class, sample_stride;
+        int64_t slowest_wall, slow_wall; /* to beat */
+        int64_t has_peak, peak_is_on_gpu, peak_bytes;
+        int64_t steps_wanted;
+    } marks;
 };
 
-/* Takes the detail's arrays if it is kept, and leaves it empty then. */
-void keeper_offer(struct keeper *keeper, struct detail *detail);
+/* For the last slice of a period. Takes the arrays of its detail if that is kept. `is_unfinished`
+ * says that the period was cut short by the end of a job that did not end well. */
+void keeper_offer(struct keeper *keeper, struct slice *slice, bool is_unfinished);
+
+void keeper_save(const struct keeper *keeper, struct state_row **rows);
+void keeper_restore(struct keeper *keeper, const struct state_row *row);
 
 void keeper_finish(struct keeper *keeper);
+void keeper_free(struct keeper *keeper);
 
 #endif

@@ -3,7 +3,8 @@
 #define UNMAPPED_GRAPH "(graph, op unknown)"
 
 enum {
-    MAX_GRAPH_NODES = 1 << 22
+    MAX_GRAPH_NODES = 1 << 22,
+    MAX_LISTED_UNFINISHED = 1000,
 };
 
 static struct profile *profile_of(const struct launches *launches)
@@ -37,10 +38,12 @@ struct call_ref launches_find(struct launches *launches, int64_t correlation, in
     return call;
 }
 
-static void stop_awaiting(struct call_ref call)
+void launches_answer(struct call_ref call)
 {
-    call.slice->awaited -= call.slice->call_states[call.index].is_awaited;
-    call.slice->call_states[call.index].is_awaited = false;
+    struct call_state *state = &call.slice->call_states[call.index];
+    call.slice->awaited -= state->is_awaited;
+    call.slice->unanswered -= state->is_unanswered;
+    state->is_awaited = state->is_unanswered = false;
 }
 
 void launches_end_call(struct launches *launches, const struct tape_record *record)
@@ -52,7 +55,7 @@ void launches_end_call(struct launches *launches, const struct tape_record *reco
     call.slice->detail.calls[call.index].end = record->time;
     call.slice->open_calls--;
     if (record->kind == TAPE_CALL_END && record->call_end.failed)
-        stop_awaiting(call);
+        launches_answer(call);
 }
 
 void launches_begin_call(struct launches *launches, const struct tape_record *record)
@@ -66,7 +69,14 @@ void launches_begin_call(struct launches *launches, const struct tape_record *re
     struct slice *slice = slices_current(launches->host->slices);
     struct place place = host_place(launches->host, thread, false);
     int64_t kind = record->call.kind, correlation = record->call.correlation;
+    bool is_unanswered =
+        kind == TAPE_CALL_COPY || kind == TAPE_CALL_MEMSET || kind == TAPE_CALL_MEMORY;
     thread->open_call = slice->first_call + arrlen(slice->detail.calls);
+    thread->call = host_describe(launches->host, place.run);
+    thread->call.thread = record->thread;
+    thread->call.name = record->call.name;
+    thread->call.is_call = true;
+    thread->call.start = record->time;
     arrput(slice->detail.calls, ((struct call){.thread = record->thread,
                                                .name = record->call.name,
                                                .kind = kind,
@@ -76,10 +86,12 @@ void launches_begin_call(struct launches *launches, const struct tape_record *re
                                                .op = place.op}));
     arrput(slice->call_states,
            ((struct call_state){correlation, map_get(&launches->serials, correlation, NONE),
-                                kind == TAPE_CALL_LAUNCH}));
+                                kind == TAPE_CALL_LAUNCH, is_unanswered}));
     map_put(&launches->serials, correlation, thread->open_call);
     slice->open_calls++;
     slice->awaited += kind == TAPE_CALL_LAUNCH;
+    slice->unanswered += is_unanswered;
+    slice->has_graph_launches |= kind == TAPE_CALL_GRAPH;
     slice->has_open_ended_calls |= kind != TAPE_CALL_LAUNCH && kind != TAPE_CALL_SYNC;
 }
 
@@ -107,7 +119,7 @@ void launches_add_graph_node(struct launches *launches, const struct tape_record
     struct call_ref call = launches_open_call(launches, record->thread);
     if (!call.slice)
         return;
-    stop_awaiting(call); /* a captured launch runs nothing */
+    launches_answer(call); /* a captured launch runs nothing */
     int64_t run = call.slice->detail.calls[call.index].run;
     struct capture capture = {ROOT_NODE, NONE, .is_scope = true};
     if (run != NONE) {
@@ -125,15 +137,25 @@ static bool is_late(const struct launches *launches, int64_t correlation)
            (int32_t)((uint32_t)launches->last_closed_correlation - (uint32_t)correlation) >= 0;
 }
 
-void launches_add_work(struct launches *launches, const struct tape_work *record)
+bool launches_was_counted(const struct launches *launches, int64_t delivered, int64_t correlation,
+                          int64_t start)
 {
+    return delivered <= launches->repeats_until &&
+           (start < launches->resumed_at || is_late(launches, correlation));
+}
+
+void launches_add_work(struct launches *launches, const struct tape_record *delivery)
+{
+    const struct tape_work *record = &delivery->work;
     bool is_timed = record->duration >= 0 && record->start > 0;
     struct call_ref call =
         launches_find(launches, record->correlation, is_timed ? record->start : 0);
     if (call.slice)
-        stop_awaiting(call);
+        launches_answer(call);
+    else if (launches_was_counted(launches, delivery->time, record->correlation, record->start))
+        return;
     if (!is_timed) {
-        profile_of(launches)->totals.untimed++;
+        profile_of(launches)->totals.untimed += delivery->time > launches->repeats_until;
         if (call.slice)
             call.slice->has_untimed_work = true;
         return;
@@ -294,6 +316,55 @@ void launches_close_slice(struct launches *launches, struct slice *slice)
     }
     array_for_each (alias, slice->aliases)
         forget(launches, slice, *alias);
+}
+
+void launches_list_unfinished(struct launches *launches)
+{
+    struct profile *profile = profile_of(launches);
+    for (int64_t i = 0; i < slices_count(launches->host->slices); i++) {
+        const struct slice *slice = slices_at(launches->host->slices, i);
+        for (int64_t index = 0; slice->awaited && index < arrlen(slice->detail.calls) &&
+                                arrlen(profile->unfinished_launches) < MAX_LISTED_UNFINISHED;
+             index++) {
+            const struct call *call = &slice->detail.calls[index];
+            const struct run *run = call->run == NONE ? &(struct run){.node = ROOT_NODE}
+                                                      : &slice->detail.runs[call->run];
+            if (slice->call_states[index].is_awaited)
+                arrput(profile->unfinished_launches,
+                       ((struct unended){call->thread, call->name, true, call->start, run->node,
+                                         run->source}));
+        }
+    }
+}
+
+struct saved_capture {
+    int64_t graph_node;
+    int64_t node, run, is_scope;
+    string_id source;
+    int64_t traits;
+};
+
+void launches_save(const struct launches *launches, struct state_row **rows)
+{
+    map_for_each (entry, &launches->graph_nodes) {
+        if (entry->value == NONE)
+            continue;
+        const struct capture *capture = &launches->captures[entry->value];
+        struct saved_capture saved = {entry->key,        capture->node,   capture->run,
+                                      capture->is_scope, capture->source, capture->traits};
+        state_put(rows, STATE_CAPTURE, saved);
+    }
+}
+
+bool launches_restore(struct launches *launches, const struct state_row *row)
+{
+    struct saved_capture saved;
+    if (!state_get(row, STATE_CAPTURE, &saved))
+        return true;
+    map_put(&launches->graph_nodes, saved.graph_node, arrlen(launches->captures));
+    arrput(launches->captures,
+           ((struct capture){saved.node, saved.run, saved.is_scope, saved.source, saved.traits}));
+    return IS_INDEX(saved.node, profile_of(launches)->nodes);
 }
 
 void launches_free(struct launches *launches)

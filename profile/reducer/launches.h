@@ -14,6 +14,8 @@ struct launches {
     struct capture *captures;
     bool has_closed_calls;
     int64_t last_closed_correlation;
+    /* After a checkpoint, records that were delivered by `repeats_until` are read again. */
+    int64_t resumed_at, repeats_until;
 };
 
 /* A call in an open slice. `slice` is NULL if there is no such call. */
@@ -26,11 +28,26 @@ void launches_begin_call(struct launches *launches, const struct tape_record *re
 void launches_add_alias(struct launches *launches, const struct tape_record *record);
 void launches_end_call(struct launches *launches, const struct tape_record *record);
 void launches_add_graph_node(struct launches *launches, const struct tape_record *record);
-void launches_add_work(struct launches *launches, const struct tape_work *record);
+void launches_add_work(struct launches *launches, const struct tape_record *delivery);
 
 /* The call with this id that something which happened at `time` came from. */
 struct call_ref launches_find(struct launches *launches, int64_t correlation, int64_t time);
 struct call_ref launches_open_call(struct launches *launches, uint32_t thread);
+
+/* A record of the call has come, or none will. */
+void launches_answer(struct call_ref call);
+
+/* Whether a record with no open call was counted before the checkpoint that we went on from. */
+bool launches_was_counted(const struct launches *launches, int64_t delivered, int64_t correlation,
+                          int64_t start);
+
+/* Fills in the profile's unfinished launches, from the slices that are still open. */
+void launches_list_unfinished(struct launches *launches);
+
+void launches_save(const struct launches *launches, struct state_row **rows);
+
+/* Returns false if the row is unsound. */
+bool launches_restore(struct launches *launches, const struct state_row *row);
 
 /* Gives each launched piece of work its run, and forgets the slice's calls. */
 void launches_close_slice(struct launches *launches, struct slice *slice);

@@ -1,48 +1,13 @@
 #include "profile/reducer/ledgers.h"
 
-#include "profile/reducer/block_kinds.h"
-#include "profile/reducer/growth.h"
-
-struct live_block {
-    int64_t key; /* its address */
-    int64_t bytes, time;
-    int64_t ordinal; /* among the ledger's events */
-    int64_t run;     /* a serial, or NONE */
-    int64_t slice, steps_before;
-    int32_t event; /* in that slice */
-    int32_t site, owner;
-    struct block_story story;
-};
-
-/* A moment whose blocks are wanted. They are those allocated by then and freed later or never, so
- * moving the moment costs nothing, and each block is described with its whole life known. */
-struct watch {
-    bool is_set;
-    int64_t ordinal;
-    struct snapshot snapshot;
-    struct held_block *freed;
-};
-
-struct ledger {
-    struct memory figures;
-    bool is_late, lacks_totals, has_roles;
-    struct live_block *live;
-    struct holdings *held; /* by site */
-    struct trend *trends;  /* by site */
-    int64_t steps, last_step;
-    int64_t net, live_bytes;
-    int64_t allocated, reserved;
-    struct watch watches[SNAPSHOT_PURPOSE_COUNT];
-    bool has_recovered; /* from its last failure */
-};
+#include "profile/reducer/ledger.h"
 
 static struct profile *profile_of(const struct ledgers *ledgers)
 {
     return ledgers->nodes->profile;
 }
 
-static struct ledger *find_ledger(const struct ledgers *ledgers, int64_t device,
-                                  enum memory_level level)
+struct ledger *ledgers_find(const struct ledgers *ledgers, int64_t device, enum memory_level level)
 {
     array_for_each (ledger, ledgers->all) {
         if ((*ledger)->figures.device == device && (*ledger)->figures.level == level)
@@ -51,15 +16,15 @@ static struct ledger *find_ledger(const struct ledgers *ledgers, int64_t device,
     return NULL;
 }
 
-static struct ledger *ledger_of(struct ledgers *ledgers, const struct block_change *change)
+struct ledger *ledgers_find_or_add(struct ledgers *ledgers, int64_t device, enum memory_level level,
+                                   bool is_late)
 {
-    struct ledger *ledger = find_ledger(ledgers, change->device, change->level);
+    struct ledger *ledger = ledgers_find(ledgers, device, level);
     if (ledger)
         return ledger;
     ledger = must_calloc(1, sizeof(*ledger));
-    ledger->figures = (struct memory){change->device, change->level, .peak_allocated = NONE,
-                                      .peak_reserved = NONE};
-    ledger->is_late = change->is_late;
+    ledger->figures = (struct memory){device, level, .peak_allocated = NONE, .peak_reserved = NONE};
+    ledger->is_late = is_late;
     ledger->reserved = NONE;
     arrput(ledgers->all, ledger);
     return ledger;
@@ -67,8 +32,23 @@ static struct ledger *ledger_of(struct ledgers *ledgers, const struct block_chan
 
 bool ledgers_has_prompt_tensors(const struct ledgers *ledgers, int64_t device)
 {
-    const struct ledger *ledger = find_ledger(ledgers, device, LEVEL_TENSORS);
+    const struct ledger *ledger = ledgers_find(ledgers, device, LEVEL_TENSORS);
     return ledger && !ledger->is_late;
+}
+
+static int64_t site_key(struct ledgers *ledgers, int64_t node, string_id op, string_id source)
+{
+    int64_t pair = map_get(&ledgers->node_and_op_ids, pair_key(node, op), NONE);
+    if (pair == NONE)
+        map_put(&ledgers->node_and_op_ids, pair_key(node, op),
+                pair = map_size(&ledgers->node_and_op_ids));
+    return pair_key(pair, source);
+}
+
+void ledgers_index_site(struct ledgers *ledgers, int64_t site)
+{
+    const struct site *row = &profile_of(ledgers)->sites[site];
+    map_put(&ledgers->site_ids, site_key(ledgers, row->node, row->op, row->source), site);
 }
 
 static int64_t site_of(struct ledgers *ledgers, const struct slice *slice,
@@ -76,16 +56,13 @@ static int64_t site_of(struct ledgers *ledgers, const struct slice *slice,
 {
     const struct run *run =
         change->run == NONE ? &(struct run){.node = ROOT_NODE} : &slice->detail.runs[change->run];
-    int64_t pair = map_get(&ledgers->node_and_op_ids, pair_key(run->node, change->op), NONE);
-    if (pair == NONE)
-        map_put(&ledgers->node_and_op_ids, pair_key(run->node, change->op),
-                pair = map_size(&ledgers->node_and_op_ids));
-    int64_t site = map_get(&ledgers->site_ids, pair_key(pair, run->source), NONE);
+    int64_t site =
+        map_get(&ledgers->site_ids, site_key(ledgers, run->node, change->op, run->source), NONE);
     if (site == NONE) {
-        map_put(&ledgers->site_ids, pair_key(pair, run->source),
-                site = arrlen(profile_of(ledgers)->sites));
+        site = arrlen(profile_of(ledgers)->sites);
         arrput(profile_of(ledgers)->sites,
                ((struct site){run->node, change->op, run->source, run->module, run->traits}));
+        ledgers_index_site(ledgers, site);
     }
     return site;
 }
@@ -157,6 +134,28 @@ static void hold(struct ledger *ledger, const struct live_block *block, int sign
     ledger->live_bytes += sign * block->bytes;
 }
 
+void ledger_add_block(struct ledger *ledger, const struct live_block *block)
+{
+    struct live_block copy = *block;
+    hmputs(ledger->live, copy);
+    hold(ledger, block, 1);
+}
+
+/* Blocks from before that many steps had ended stay. */
+static void forget_blocks(struct ledgers *ledgers, struct ledger *ledger, int64_t steps_before,
+                          int64_t time)
+{
+    for (int64_t i = hmlen(ledger->live) - 1; i >= 0; i--) {
+        struct live_block block = ledger->live[i];
+        if (block.steps_before < steps_before ||
+            (steps_before && is_lasting_role(block.story.role)))
+            continue;
+        retire(ledgers, ledger, &block, time);
+        hold(ledger, &block, -1);
+        (void)hmdel(ledger->live, block.key);
+    }
+}
+
 static void release(struct ledgers *ledgers, struct ledger *ledger, struct live_block *block,
                     const struct slice *slice, const struct block_change *change)
 {
@@ -197,7 +196,7 @@ static struct live_block new_block(struct ledgers *ledgers, const struct ledger 
 static struct snapshot *set_watch(const struct ledgers *ledgers, struct ledger *ledger,
                                   enum snapshot_purpose purpose, int64_t time)
 {
-    const struct ledger *driver = find_ledger(ledgers, ledger->figures.device, LEVEL_DRIVER);
+    const struct ledger *driver = ledgers_find(ledgers, ledger->figures.device, LEVEL_DRIVER);
     struct watch *watch = &ledger->watches[purpose];
     watch->is_set = true;
     watch->ordinal = ledger->figures.events;
@@ -268,7 +267,8 @@ static void update_figures(const struct ledgers *ledgers, struct ledger *ledger,
 
 void ledgers_apply(struct ledgers *ledgers, struct slice *slice, const struct block_change *change)
 {
-    struct ledger *ledger = ledger_of(ledgers, change);
+    struct ledger *ledger =
+        ledgers_find_or_add(ledgers, change->device, change->level, change->is_late);
     const struct live_block *found = hmgetp_null(ledger->live, change->address);
     struct live_block block = found ? *found : (struct live_block){.site = NONE, .run = NONE};
     ledger->figures.events++;
@@ -278,10 +278,11 @@ void ledgers_apply(struct ledgers *ledgers, struct slice *slice, const struct bl
         block = new_block(ledgers, ledger, slice, change);
         ledger->has_recovered = true;
     }
-    if (change->bytes > 0 && change->address) {
-        hmputs(ledger->live, block);
-        hold(ledger, &block, 1);
-    }
+    if (change->bytes > 0 && change->address)
+        ledger_add_block(ledger, &block);
+    /* Some block that was taken to last has been freed in a gap after all. */
+    if (ledger->has_gaps && change->allocated != NONE && ledger->live_bytes > change->allocated)
+        forget_blocks(ledgers, ledger, 0, change->time);
     update_figures(ledgers, ledger, change);
 
     struct block_event event = {
@@ -301,9 +302,11 @@ void ledgers_apply(struct ledgers *ledgers, struct slice *slice, const struct bl
 
 void ledgers_fail(struct ledgers *ledgers, struct slice *slice, const struct block_change *change)
 {
-    struct ledger *ledger = ledger_of(ledgers, change);
+    struct ledger *ledger =
+        ledgers_find_or_add(ledgers, change->device, change->level, change->is_late);
     ledger->figures.failed_requests++;
     ledger->has_recovered = false;
+    slice->has_failed_request = true;
     struct snapshot *snapshot = set_watch(ledgers, ledger, SNAPSHOT_FAILURE, change->time);
     snapshot->requested = change->bytes;
     snapshot->site = site_of(ledgers, slice, change);
@@ -313,10 +316,36 @@ void ledgers_fail(struct ledgers *ledgers, struct slice *slice, const struct blo
     }
 }
 
+void ledgers_note_gap(struct ledgers *ledgers, int64_t time)
+{
+    /* What has outlived a step, or is from set-up, probably outlives the gap too. */
+    int64_t young_from = MAX(slices_current(ledgers->slices)->steps_before - 1, 1);
+    array_for_each (ledger, ledgers->all) {
+        (*ledger)->has_gaps = true;
+        if (!(*ledger)->is_late)
+            forget_blocks(ledgers, *ledger, young_from, time);
+    }
+}
+
+void ledgers_restate_peak(struct ledgers *ledgers, const struct tape_peak *peak)
+{
+    struct ledger *ledger = ledgers_find_or_add(ledgers, peak->device, LEVEL_TENSORS, false);
+    ledger->figures.peak_reserved = MAX(ledger->figures.peak_reserved, peak->reserved);
+    if (peak->allocated <= ledger->figures.peak_allocated)
+        return;
+    ledger->figures.peak_allocated = peak->allocated;
+    ledger->figures.peak_time = peak->when;
+    /* It lay in a gap, so no block is known to have been live then. */
+    struct snapshot *snapshot = set_watch(ledgers, ledger, SNAPSHOT_PEAK, peak->when);
+    ledger->watches[SNAPSHOT_PEAK].ordinal = 0;
+    snapshot->allocated = peak->allocated;
+    snapshot->reserved = snapshot->driver = NONE;
+}
+
 void ledgers_give_role(struct ledgers *ledgers, int64_t device, int64_t address, int64_t role,
                        string_id owner)
 {
-    struct ledger *ledger = find_ledger(ledgers, device, LEVEL_TENSORS);
+    struct ledger *ledger = ledgers_find(ledgers, device, LEVEL_TENSORS);
     struct live_block *block = ledger ? hmgetp_null(ledger->live, address) : NULL;
     if (!block)
         return;
@@ -420,6 +449,8 @@ void ledgers_finish(struct ledgers *ledgers)
         for (int64_t i = 0; i < hmlen(ledger->live); i++)
             retire(ledgers, ledger, &ledger->live[i], NONE);
         ledger->figures.live_blocks = arrlen(ledger->watches[SNAPSHOT_PEAK].freed);
+        ledger->figures.last_allocated = ledger->allocated;
+        ledger->figures.last_reserved = ledger->reserved;
         if (ledger->lacks_totals)
             ledger->figures.peak_allocated = ledger->figures.peak_reserved = NONE;
         ledger->watches[SNAPSHOT_FAILURE].snapshot.is_fatal = is_fatal(ledgers, ledger);

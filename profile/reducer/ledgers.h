@@ -32,6 +32,10 @@ void ledgers_apply(struct ledgers *ledgers, struct slice *slice, const struct bl
 /* A request for `change->bytes` failed. */
 void ledgers_fail(struct ledgers *ledgers, struct slice *slice, const struct block_change *change);
 
+/* Records were lost, so the frees of some live blocks may have been. */
+void ledgers_note_gap(struct ledgers *ledgers, int64_t time);
+void ledgers_restate_peak(struct ledgers *ledgers, const struct tape_peak *peak);
+
 /* Gives a role to the tensor block that is live at the address, if there is one. */
 void ledgers_give_role(struct ledgers *ledgers, int64_t device, int64_t address, int64_t role,
                        string_id owner);
@@ -44,6 +48,12 @@ void ledgers_note_holdings(struct ledgers *ledgers, bool late, struct detail *de
 
 /* For the late or the prompt ledgers: a step has ended. */
 void ledgers_end_step(struct ledgers *ledgers, bool late, int64_t number);
+
+/* The late ledgers are saved after the prompt ones, and into the same rows. */
+void ledgers_save(const struct ledgers *ledgers, bool late, struct state_row **rows);
+
+/* Returns false if a row is unsound. */
+bool ledgers_restore(struct ledgers *ledgers, const struct state_row *rows);
 
 /* Fills in the profile's memory, snapshots and growth. */
 void ledgers_finish(struct ledgers *ledgers);

@@ -79,8 +79,10 @@ void nodes_init(struct nodes *nodes, struct profile *profile)
 {
     *nodes = (struct nodes){.profile = profile};
     string_id name = strings_add_text(&profile->strings, NO_OP_NAME);
-    arrput(profile->nodes, ((struct node){.name = name, .op = name, .scope = ROOT_NODE}));
-    map_put(&nodes->by_name, name, ROOT_NODE);
+    if (!arrlen(profile->nodes))
+        arrput(profile->nodes, ((struct node){.name = name, .op = name, .scope = ROOT_NODE}));
+    array_for_each (node, profile->nodes)
+        map_put(&nodes->by_name, node->name, node - profile->nodes);
 }
 
 void nodes_free(struct nodes *nodes)

@@ -14,6 +14,8 @@ struct reduce_options {
     void (*on_block)(void *context, const struct profile *profile, const struct memory *memory,
                      const struct held_block *block);
     void *context;
+    /* If set, the start of the tape is gone, and this profile of the whole run gives the steps. */
+    const struct profile *guide;
 };
 
 /* What a digest is made with. */

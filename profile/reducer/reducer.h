@@ -7,6 +7,7 @@
 #define PROFILE_REDUCER_REDUCER_H
 
 #include "profile/reducer/options.h"
+#include "profile/state.h"
 
 /* A device record is always in time if it comes within this long of the end of its step. */
 #define REDUCER_HORIZON_NS INT64_C(10000000000)
@@ -24,7 +25,18 @@ void reducer_add(struct reducer *reducer, const struct tape_record *record);
  */
 void reducer_add_in_order(struct reducer *reducer, const struct tape_record *record);
 
+/* Gets the reducer's state as of `time`, the end of the profile's last step. It may add rows. */
+typedef void checkpoint_function(void *context, int64_t time, struct state_row **state);
+
+/* Has `function` called once, when the next step to end has closed. */
+void reducer_want_checkpoint(struct reducer *reducer, checkpoint_function *function, void *context);
+
+/* For a new reducer of a checkpoint's profile. The tape is then added from any place before that
+ * step's end. Returns false if the state is unsound; the reducer can then only be freed. */
+bool reducer_resume(struct reducer *reducer, const struct state_row *state);
+
 /* Completes the profile and frees the reducer. */
 void reducer_finish(struct reducer *reducer);
+void reducer_free(struct reducer *reducer);
 
 #endif

@@ -4,12 +4,14 @@
 #define PROFILE_REDUCER_SLICES_H
 
 #include "profile/reducer/step_finder.h"
+#include "profile/state.h"
 
 /* The reducer's notes on detail.calls, index for index. */
 struct call_state {
     int64_t correlation;
-    int64_t previous; /* the serial of an earlier call with the same correlation id, or NONE */
-    bool is_awaited;  /* a kernel launch whose kernel has not come */
+    int64_t previous;   /* the serial of an earlier call with the same correlation id, or NONE */
+    bool is_awaited;    /* a kernel launch whose kernel has not come */
+    bool is_unanswered; /* a copy, memset or allocation of which no record has come */
 };
 
 /* Where a replayed graph node was captured. */
@@ -39,12 +41,19 @@ struct slice {
     struct driver_event *driver_events;
     /* Serials number runs and calls across the whole recording. */
     int64_t first_run, first_call;
-    int64_t awaited, open_calls;
+    int64_t awaited, unanswered, open_calls;
     bool has_open_ended_calls; /* copies, graphs and allocations give any number of records */
+    bool has_graph_launches;
     bool has_untimed_work;
+    bool has_gap;         /* some of its own records were lost */
+    bool was_open_at_gap; /* so its device records may have been */
+    bool lacks_ops, has_failed_request;
+    struct tape_keep keep;
+    int64_t cost_ns;
     bool has_ended, ends_period;
     struct cut cut;
     int64_t records_at_end;
+    struct state_row *state; /* if it is to end with a checkpoint: as of its host side's end */
 };
 
 struct slices {
@@ -65,6 +74,12 @@ static inline struct slice *slices_at(const struct slices *slices, int64_t index
 static inline struct slice *slices_current(const struct slices *slices)
 {
     return arrlast(slices->all);
+}
+
+/* Whether some of its device records are known or likely to be still to come. */
+static inline bool slice_is_owed_records(const struct slice *slice)
+{
+    return slice->awaited || slice->unanswered || slice->open_calls || slice->has_graph_launches;
 }
 
 /* Adds a new current slice. */

@@ -47,11 +47,27 @@ static void cut_leading_interludes(struct step_finder *finder, int64_t count)
         cut_interlude(finder, found[i].kind, found[i].end);
 }
 
+/* Returns whether the ends of steps may have been lost before `time`, and makes up their numbers.
+ */
+static bool pass_gaps(struct step_finder *finder, int64_t time)
+{
+    bool has_lost_steps = false;
+    for (; arrlen(finder->gaps) && finder->gaps->time < time; arrdel(finder->gaps, 0)) {
+        const struct gap *gap = finder->gaps;
+        bool is_counted = gap->counted_at && gap->counted_at <= time;
+        has_lost_steps |= is_counted ? gap->steps - 1 > finder->next_number : gap->is_whole;
+        if (is_counted)
+            finder->next_number = MAX(finder->next_number, gap->steps - 1);
+    }
+    return has_lost_steps;
+}
+
 static void cut_step(struct step_finder *finder, int64_t time, enum step_rule rule)
 {
+    bool is_one_step = !pass_gaps(finder, time);
     finder->rule = rule;
     add_cut(finder, (struct cut){.time = time,
-                                 .is_step = true,
+                                 .is_step = is_one_step,
                                  .number = finder->next_number++,
                                  .rule = rule,
                                  .step_end = time});
@@ -211,6 +227,7 @@ static void begin_step_range(struct step_finder *finder, const struct tape_span_
     drop_weak_ends(finder);
     interludes_drop(&finder->interludes, arrlen(finder->interludes.found));
 
+    pass_gaps(finder, finder->now);
     struct cut before = finder->open_step.is_step ? finder->open_step : (struct cut){0};
     before.time = finder->now;
     before.is_waiting = before.is_step;
@@ -251,7 +268,9 @@ static void watch_updates(struct step_finder *finder, const struct sighting *see
 static void on_span(struct step_finder *finder, const struct sighting *seen)
 {
     finder->has_ops |= (seen->roles & SEEN_OP) != 0;
-    if (may_set_apart(finder))
+    if (finder->has_ops_off)
+        inference_note_unseen_work(&finder->inference);
+    else if (may_set_apart(finder))
         interludes_watch(&finder->interludes, seen);
     if (!finder->only_ranges)
         watch_updates(finder, seen);
@@ -270,7 +289,7 @@ static void watch_graphs(struct step_finder *finder, const struct tape_record *r
     } else if (record->kind == TAPE_CALL_BEGIN && record->call.kind == TAPE_CALL_GRAPH) {
         finder->graph_launcher = record->thread;
         finder->graph_key = record->call.graph | INT64_MIN; /* negative, unlike any other key */
-        inference_note_graph_launch(&finder->inference);
+        inference_note_unseen_work(&finder->inference);
         if (!(lookout_inside(&finder->lookout, record->thread) & SEEN_OP))
             interludes_end(&finder->interludes, finder->now);
     } else if (record->kind == TAPE_CALL_END && finder->graph_launcher == record->thread) {
@@ -293,6 +312,59 @@ static void watch_marks(struct step_finder *finder, const struct tape_record *re
         end_step_range(finder, record->span_end.id);
 }
 
+static void on_gap(struct step_finder *finder, bool is_whole)
+{
+    /* The end of an open ProfilerStep#N may be among the lost. */
+    finder->open_step.is_step &= !is_whole;
+    if (arrlen(finder->gaps) && !arrlast(finder->gaps).counted_at)
+        arrlast(finder->gaps).is_whole |= is_whole;
+    else
+        arrput(finder->gaps, ((struct gap){finder->now, is_whole, 0, 0}));
+}
+
+static void on_ops_switch(struct step_finder *finder, bool on)
+{
+    if (!finder->updates.is_plain && !is_marked(finder) && arrlen(finder->optimizer.pending)) {
+        cycle_close(&finder->optimizer);
+        adopt(finder, &finder->optimizer.ends, RULE_OPTIMIZER);
+    }
+    if (on && finder->has_ops_off)
+        finder->interludes.forgotten_at = finder->now;
+    finder->has_ops_off = !on;
+    finder->updates.is_plain = true;
+    finder->updates.has_lost_ops |= !on;
+}
+
+static void watch_recording(struct step_finder *finder, const struct tape_record *record)
+{
+    if (record->kind == TAPE_GAP) {
+        on_gap(finder, !record->thread);
+    } else if (record->kind == TAPE_OPS) {
+        on_ops_switch(finder, record->ops.on);
+    } else if (record->kind == TAPE_STEP_COUNT && finder->trusts_step_counts &&
+               arrlen(finder->gaps) && !arrlast(finder->gaps).counted_at) {
+        arrlast(finder->gaps).counted_at = finder->now;
+        arrlast(finder->gaps).steps = record->step_count.steps;
+    }
+}
+
+static void follow_guide(struct step_finder *finder)
+{
+    const struct profile *guide = finder->guide;
+    array_for_each (step, guide->steps) {
+        if (step->start < finder->period_start)
+            continue;
+        if (step->start > finder->period_start)
+            add_cut(finder, (struct cut){.time = step->start});
+        int64_t next_start = step < &arrlast(guide->steps) ? step[1].start : step->end;
+        add_cut(finder, (struct cut){.time = MIN(step->end, next_start),
+                                     .is_step = true,
+                                     .number = step->number,
+                                     .rule = step->rule,
+                                     .step_end = step->end});
+    }
+}
+
 /* By its first record a tape has said which marker it was recorded with. */
 static void begin(struct step_finder *finder)
 {
@@ -306,6 +378,8 @@ static void begin(struct step_finder *finder)
                          profile_text(profile, profile->process.step_marker));
         finder->rule = RULE_MARKER;
     }
+    if (finder->guide)
+        follow_guide(finder);
 }
 
 void step_finder_watch(struct step_finder *finder, const struct tape_record *record)
@@ -316,6 +390,9 @@ void step_finder_watch(struct step_finder *finder, const struct tape_record *rec
     finder->now = record->time;
     if (!finder->has_begun)
         begin(finder);
+    if (finder->guide)
+        return;
+    watch_recording(finder, record);
     if (finder->rule == RULE_WINDOWS)
         end_windows(finder);
     if (finder->rule != RULE_MARKER)
@@ -326,7 +403,7 @@ void step_finder_watch(struct step_finder *finder, const struct tape_record *rec
     struct sighting seen;
     if (lookout_watch(&finder->lookout, record, &seen))
         on_span(finder, &seen);
-    else if (record->kind == TAPE_CONTEXT && may_set_apart(finder))
+    else if (record->kind == TAPE_CONTEXT && may_set_apart(finder) && !finder->has_ops_off)
         interludes_note_context(&finder->interludes, record);
     else
         watch_graphs(finder, record);
@@ -334,6 +411,8 @@ void step_finder_watch(struct step_finder *finder, const struct tape_record *rec
 
 int64_t step_finder_decided_until(const struct step_finder *finder)
 {
+    if (finder->guide)
+        return finder->now;
     if (!finder->rule && !finder->only_ranges)
         return finder->forced_at;
     int64_t cycles =
@@ -390,7 +469,7 @@ static void force_interludes(struct step_finder *finder, bool is_final)
 void step_finder_force(struct step_finder *finder, bool is_final)
 {
     settle_waiting_cuts(finder, NULL, 0);
-    if (finder->only_ranges || !finder->has_begun)
+    if (finder->only_ranges || finder->guide || !finder->has_begun)
         return;
     (is_final ? cycle_close : cycle_force)(&finder->optimizer);
     adopt(finder, &finder->optimizer.ends, RULE_OPTIMIZER);
@@ -417,8 +496,56 @@ void step_finder_take(struct step_finder *finder)
     }
 }
 
+struct saved_finder {
+    int64_t time, rule, next_number;
+    int64_t has_ops, optimizer_is_in_graph, is_plain, has_lost_ops;
+    int64_t trainer, autograd_thread;
+};
+
+void step_finder_save(const struct step_finder *finder, const struct cut *cut,
+                      struct state_row **rows)
+{
+    struct saved_finder saved = {cut->time,
+                                 cut->rule,
+                                 cut->number + 1,
+                                 finder->has_ops,
+                                 finder->optimizer_is_in_graph,
+                                 finder->updates.is_plain,
+                                 finder->updates.has_lost_ops,
+                                 finder->interludes.trainer,
+                                 finder->interludes.autograd_thread};
+    state_put(rows, STATE_FINDER, saved);
+    state_put_map(rows, STATE_OPTIMIZER_GROUP, &finder->updates.group_keys);
+}
+
+void step_finder_restore(struct step_finder *finder, const struct state_row *row)
+{
+    struct saved_finder saved;
+    struct saved_span span;
+    struct sighting seen;
+    state_get_map(row, STATE_OPTIMIZER_GROUP, &finder->updates.group_keys);
+    if (state_get(row, STATE_FINDER, &saved) && !finder->has_begun) {
+        finder->now = finder->forced_at = finder->last_mark = saved.time;
+        begin(finder);
+        finder->rule = (int)saved.rule;
+        finder->next_number = saved.next_number;
+        finder->has_ops = saved.has_ops;
+        finder->optimizer_is_in_graph = saved.optimizer_is_in_graph;
+        finder->updates.is_plain = saved.is_plain;
+        finder->updates.has_lost_ops = saved.has_lost_ops;
+        finder->interludes.autograd_thread = saved.autograd_thread;
+        finder->interludes.forgotten_at = saved.time;
+        interludes_note_training(&finder->interludes, saved.time);
+        interludes_note_iteration(&finder->interludes, (uint32_t)saved.trainer, 0, saved.time);
+    } else if (finder->has_begun && state_get(row, STATE_OPEN_SPAN, &span)) {
+        struct tape_record record = saved_span_record(&span, finder->now);
+        lookout_watch(&finder->lookout, &record, &seen);
+    }
+}
+
 void step_finder_free(struct step_finder *finder)
 {
+    arrfree(finder->gaps);
     arrfree(finder->cuts);
     lookout_free(&finder->lookout);
     updates_free(&finder->updates);

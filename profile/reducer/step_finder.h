@@ -8,6 +8,7 @@
 #include "profile/reducer/interludes.h"
 #include "profile/reducer/nodes.h"
 #include "profile/reducer/updates.h"
+#include "profile/state.h"
 
 /* Ends the period that began at the cut before. */
 struct cut {
@@ -39,6 +40,15 @@ struct step_finder {
     bool optimizer_is_in_graph, is_capturing_optimizer;
     uint32_t graph_launcher; /* the thread that is in a top-level graph launch */
     int64_t graph_key;
+    bool has_ops_off;
+    /* If set, its steps are taken as they are: the start of the tape is gone. */
+    const struct profile *guide;
+    bool trusts_step_counts; /* they go by the marker that the job was recorded with */
+    struct gap {
+        int64_t time;
+        bool is_whole;             /* of all threads, and any length */
+        int64_t counted_at, steps; /* the agent's first count after it; 0 until that comes */
+    } * gaps;                      /* those that no cut has passed */
 };
 
 /* Records come in time order. */
@@ -53,6 +63,11 @@ void step_finder_force(struct step_finder *finder, bool is_final);
 /* The earliest cut that has not been taken, or NULL. */
 const struct cut *step_finder_next(const struct step_finder *finder);
 void step_finder_take(struct step_finder *finder);
+
+/* For going on from just after `cut`, the end of a step. */
+void step_finder_save(const struct step_finder *finder, const struct cut *cut,
+                      struct state_row **rows);
+void step_finder_restore(struct step_finder *finder, const struct state_row *row);
 
 void step_finder_free(struct step_finder *finder);
 

@@ -1,7 +1,12 @@
 #include "profile/reducer/totals.h"
 
 /* No work is expected to start this long before its slice does. */
-#define SETTLED_NS INT64_C(10000000000)
+#define SETTLED_NS INT64_C(100000000)
+
+enum {
+    MAX_RECENT_COLLECTIVES = 1 << 16,
+    MAX_SIZE_PER_COLLECTIVE = 1024,
+};
 
 static struct device_unions *unions_of(struct totals *totals, int64_t device)
 {
@@ -117,9 +122,39 @@ static void add_peaks(struct period *period, const struct detail *detail)
         raise_peaks(period, block->device, block->level, block->allocated, block->reserved);
 }
 
-/* One row for each run that is known to have transferred something. */
-static void add_collectives(struct profile *profile, const struct detail *detail)
+static void add_to_collective_total(struct totals *totals, const struct collective *collective)
 {
+    struct profile *profile = totals->nodes->profile;
+    int64_t key = pair_key(collective->node, collective->group);
+    int64_t row = map_get(&totals->collective_rows, key, NONE);
+    if (row == NONE) {
+        map_put(&totals->collective_rows, key, row = arrlen(profile->collective_totals));
+        arrput(profile->collective_totals,
+               ((struct collective_total){collective->node, collective->group,
+                                          .first_sequence = collective->sequence}));
+    }
+    struct collective_total *total = &profile->collective_totals[row];
+    total->count++;
+    total->device_sum_ns += collective->device_sum_ns;
+    total->bytes =
+        total->bytes < 0 || collective->bytes < 0 ? NONE : total->bytes + collective->bytes;
+    total->first_sequence = collective->sequence < 0 ? NONE : total->first_sequence;
+    total->last_sequence = total->first_sequence < 0 ? NONE : collective->sequence;
+}
+
+static void drop_old_collectives(struct profile *profile)
+{
+    int64_t most =
+        MIN(profile->recording.max_size / MAX_SIZE_PER_COLLECTIVE, MAX_RECENT_COLLECTIVES);
+    int64_t excess = arrlen(profile->collectives) - most;
+    if (most > 0 && excess > most)
+        arrdeln(profile->collectives, 0, excess);
+}
+
+/* One row for each run that is known to have transferred something. */
+static void add_collectives(struct totals *totals, const struct detail *detail)
+{
+    struct profile *profile = totals->nodes->profile;
     struct collective *rows = NULL;
     struct map row_of_run = {0};
     array_for_each (run, detail->runs) {
@@ -144,8 +179,10 @@ static void add_collectives(struct profile *profile, const struct detail *detail
         row->device_sum_ns += work->end - work->start;
     }
     array_for_each (row, rows) {
-        if (row->device_events || row->bytes > 0)
-            arrput(profile->collectives, *row);
+        if (!row->device_events && row->bytes <= 0)
+            continue;
+        arrput(profile->collectives, *row);
+        add_to_collective_total(totals, row);
     }
     arrfree(rows);
     map_free(&row_of_run);
@@ -177,6 +214,7 @@ static void add_step_row(struct totals *totals, const struct slices *slices)
     row->interlude = last->cut.interlude;
     row->step_class = row->interlude       ? CLASS_OUTSIDE
                       : row->number == 0   ? CLASS_WARM_UP
+                      : row->lacks_ops     ? CLASS_NO_OPS
                       : row->lacks_kernels ? CLASS_NO_KERNELS
                                            : CLASS_STEADY;
     row->first_device = arrlen(profile->step_devices);
@@ -215,6 +253,7 @@ static void end_period(struct totals *totals, const struct slices *slices)
         add_step_row(totals, slices);
     for (int64_t i = period->first_collective; i < arrlen(profile->collectives); i++)
         profile->collectives[i].step = last->cut.is_step ? last->cut.number : NONE;
+    drop_old_collectives(profile);
 
     array_for_each (figures, period->figures.rows) {
         figures->step_class = last->cut.is_step ? period->row.step_class : CLASS_OUTSIDE;
@@ -238,14 +277,78 @@ void totals_add_oldest(struct totals *totals, const struct slices *slices)
         period->row.start = slice->detail.header.start;
         period->first_collective = arrlen(profile->collectives);
     }
-    period->row.lacks_kernels |= slice->awaited || slice->has_untimed_work;
+    period->row.lacks_kernels |= slice->awaited || slice->has_untimed_work || slice->has_gap ||
+                                 (slice->was_open_at_gap && slice_is_owed_records(slice));
+    period->row.lacks_ops |= slice->lacks_ops;
+    period->row.cost_ns += slice->cost_ns;
+    profile->recording.cost_ns += slice->cost_ns;
     add_to_run(totals, &slice->detail);
     add_launched(period, &slice->detail, INT64_MAX);
     add_peaks(period, &slice->detail);
-    add_collectives(profile, &slice->detail);
+    add_collectives(totals, &slice->detail);
     figure_table_add_detail(&period->figures, &slice->detail);
     if (slice->ends_period)
         end_period(totals, slices);
+}
+
+struct saved_union {
+    int64_t device, which;
+    int64_t folded_length, folded_until;
+};
+
+enum {
+    UNION_COUNT = 4
+};
+
+static struct intervals *union_at(struct device_unions *unions, uint64_t which)
+{
+    return (struct intervals *[]){&unions->all, &unions->kernels, &unions->compute,
+                                  &unions->communication}[which % UNION_COUNT];
+}
+
+void totals_save(struct totals *totals, struct state_row **rows)
+{
+    array_for_each (figures, totals->node_totals.rows)
+        state_put(rows, STATE_NODE_TOTAL, *figures);
+    array_for_each (unions, totals->unions) {
+        for (int which = 0; which < UNION_COUNT; which++) {
+            struct intervals *intervals = union_at(unions, which);
+            struct saved_union saved = {unions->device, which, intervals->folded_length,
+                                        intervals->folded_until};
+            state_put(rows, STATE_UNION, saved);
+            array_for_each (interval, intervals->pending)
+                state_put(rows, STATE_INTERVAL, *interval);
+        }
+    }
+}
+
+bool totals_restore(struct totals *totals, const struct state_row *rows)
+{
+    struct profile *profile = totals->nodes->profile;
+    array_for_each (op, profile->ops)
+        map_put(&totals->op_rows, op->op, op - profile->ops);
+    array_for_each (total, profile->collective_totals)
+        map_put(&totals->collective_rows, pair_key(total->node, total->group),
+                total - profile->collective_totals);
+
+    struct node_figures figures;
+    struct saved_union saved;
+    struct interval interval;
+    struct intervals *intervals = NULL;
+    array_for_each (row, rows) {
+        if (state_get(row, STATE_NODE_TOTAL, &figures)) {
+            if (!IS_INDEX(figures.node, profile->nodes))
+                return false;
+            figure_table_add(&totals->node_totals, &figures);
+        } else if (state_get(row, STATE_UNION, &saved)) {
+            intervals = union_at(unions_of(totals, saved.device), saved.which);
+            intervals->folded_length = saved.folded_length;
+            intervals->folded_until = saved.folded_until;
+        } else if (intervals && state_get(row, STATE_INTERVAL, &interval)) {
+            intervals_add(intervals, interval.start, interval.end);
+        }
+    }
+    return true;
 }
 
 void totals_finish(struct totals *totals)
@@ -274,5 +377,6 @@ void totals_free(struct totals *totals)
     arrfree(totals->node_totals.rows);
     map_free(&totals->node_totals.index);
     map_free(&totals->op_rows);
+    map_free(&totals->collective_rows);
     clear_period(&totals->period);
 }

@@ -9,7 +9,7 @@
 struct totals {
     struct nodes *nodes;
     struct figure_table node_totals;
-    struct map op_rows;
+    struct map op_rows, collective_rows;
     struct device_unions {
         int64_t device;
         struct intervals all, kernels, compute, communication;
@@ -30,6 +30,12 @@ struct totals {
 /* Adds the oldest slice, whose work has been resolved. If it ends a period, its detail gets the
  * period's figures and, for a step, the index of its new row. */
 void totals_add_oldest(struct totals *totals, const struct slices *slices);
+
+/* Only between periods. */
+void totals_save(struct totals *totals, struct state_row **rows);
+
+/* Returns false if a row is unsound. */
+bool totals_restore(struct totals *totals, const struct state_row *rows);
 
 void totals_finish(struct totals *totals);
 void totals_free(struct totals *totals);

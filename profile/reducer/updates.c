@@ -19,6 +19,10 @@ static struct update step(struct updates *updates, int64_t optimizer, bool is_to
 {
     if (map_size(&updates->group_keys) >= MAX_OPTIMIZERS)
         map_free(&updates->group_keys);
+    if (updates->is_plain && !updates->is_right_after_compiled) {
+        updates->has_gradients = updates->has_candidate = false;
+        return (struct update){UPDATE_NEW, optimizer};
+    }
     if (!updates->has_gradients && may_join_group(updates, optimizer, is_told_apart)) {
         int64_t first = updates->group[0];
         map_put(&updates->group_keys, optimizer, map_get(&updates->group_keys, first, first));
@@ -43,7 +47,8 @@ static void watch_begin(struct updates *updates, const struct sighting *seen)
         return;
     } else if (seen->roles & SEEN_COMPILED_REGION && !seen->context.module &&
                !(seen->inside & (SEEN_OPTIMIZER_STEP | SEEN_BACKWARD))) {
-        updates->has_candidate = updates->has_gradients || updates->is_right_after_compiled;
+        updates->has_candidate =
+            !updates->has_lost_ops && (updates->has_gradients || updates->is_right_after_compiled);
         updates->candidate = seen->span.id;
     } else {
         updates->is_right_after_compiled = false;
@@ -61,7 +66,7 @@ struct update updates_watch(struct updates *updates, const struct sighting *seen
         updates->is_right_after_compiled = true;
         /* Not by name, which changes with each recompilation. */
         return step(updates, mixed_key(seen->context.site, 0), seen->context.site != 0);
-    } else if (seen->roles & SEEN_SCALER_UPDATE && updates->has_gradients &&
+    } else if (seen->roles & SEEN_SCALER_UPDATE && updates->has_gradients && !updates->is_plain &&
                !(seen->inside & SEEN_OPTIMIZER_STEP)) {
         updates->has_gradients = false;
         arrfree(updates->group);

@@ -17,8 +17,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from processes import MEGABYTE, judge
+
 HERE = Path(__file__).resolve().parent
-MEGABYTE = 10**6
 TRACE_BYTES = 300 * MEGABYTE
 LEAST_SPEEDUP = 15
 MOST_MEMORY_SHARE = 1 / 5
@@ -136,7 +137,7 @@ def print_cost(label: str, trace: Path, cost: Cost) -> None:
     )
 
 
-def judge(ours: Cost, peer: Cost, small: Cost, large: Cost) -> bool:
+def judge_costs(ours: Cost, peer: Cost, small: Cost, large: Cost) -> bool:
     speedup = peer.wall_s / ours.wall_s
     share = ours.peak_bytes / peer.peak_bytes
     slowdown = large.wall_s / small.wall_s
@@ -148,9 +149,7 @@ def judge(ours: Cost, peer: Cost, small: Cost, large: Cost) -> bool:
         f"({large.cpu_s / small.cpu_s:.1f} by CPU time); "
         f"at most {MOST_SLOWDOWN}": slowdown <= MOST_SLOWDOWN,
     }
-    for text, is_met in targets.items():
-        print(f"{'met' if is_met else 'MISSED':<8}{text}")
-    return all(targets.values())
+    return judge(targets)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -194,7 +193,7 @@ def main() -> None:
         for tiles, cost in ours.items():
             print_cost("steptape summary", traces[tiles], cost)
     print()
-    sys.exit(0 if judge(ours[main_tiles], peer, ours[few], ours[many]) else 1)
+    sys.exit(0 if judge_costs(ours[main_tiles], peer, ours[few], ours[many]) else 1)
 
 
 if __name__ == "__main__":

@@ -103,7 +103,8 @@ def test_a_step_that_is_gone_with_the_tape_is_explained(tmp_path):
     kept = ask("export", "--format", "tfprof", "-o", tmp_path / "p.pb", folder)["steps"]
     only_file(folder, "*.segment").unlink()
     gone = next(step for step in range(300) if step not in kept)
-    assert "the tape is gone" in steptape("show", "op", "--step", gone, folder, status=2).stderr
+    message = steptape("show", "op", "--step", gone, folder, status=2).stderr
+    assert f"step {gone} is gone; these are kept: 0-" in message and "-299" in message
 
 
 @pytest.mark.parametrize(("pattern", "name"), [("digest", "digest"), ("*.segment", "tape")])

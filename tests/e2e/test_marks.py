@@ -64,6 +64,8 @@ def test_every_step_of_a_long_run_has_a_row_and_any_can_be_drawn(tmp_path):
     assert [row["step"] for row in recording.steps] == list(range(20000))
     kept = ask("export", "--format", "tfprof", "-o", tmp_path / "p.pb", recording.folder)["steps"]
     slowest = max(recording.steps[1:], key=lambda row: row["wall_ns"])["step"]
-    assert kept[:100] == list(range(100)) and slowest in kept and len(kept) <= 103
+    assert kept[:100] == list(range(100)) and slowest in kept
+    assert kept[-20:] == list(range(19980, 20000))
+    assert len(kept) <= 100 + 5 + 1 + 20  # first, slowest, typical and last
     dropped = next(step for step in range(15000, 20000) if step not in kept)
     assert recording.ops("--step", dropped)["work"]["run_count"] == 1

@@ -90,6 +90,10 @@ set(cupti_arrivals
     13.2=cuptiActivityGetStructSize 13.2=cuptiGetEnabledCallbacks
     13.3=cuptiIsTracingSessionRunning)
 
+# The headers at hand may be older than some of them.
+string(REGEX MATCHALL "cupti[A-Za-z0-9_]+" late_functions "${cupti_arrivals}")
+write_names(cupti_functions.def ${cupti_functions} ${late_functions})
+
 add_library(simgpu_cupti OBJECT cupti/exports.c)
 target_link_libraries(simgpu_cupti PRIVATE cuda_headers)
 add_not_modelled(simgpu_cupti cupti_functions.def 27)

@@ -1,5 +1,7 @@
 """Makes cuBLAS and cuDNN work, inside one NVTX range of its own."""
 
+import time
+
 import torch
 from job_parts import DEVICE
 
@@ -13,3 +15,5 @@ if __name__ == "__main__":
             raise SystemExit("this PyTorch does not use cuDNN")
         torch.nn.Conv2d(3, 16, 3).to(DEVICE)(images).sum().backward()
         torch.cuda.synchronize()
+    # PyTorch aborts if Python ends while the autograd thread still wants the GIL.
+    time.sleep(0.3)

@@ -1,0 +1,104 @@
+#include "agent/warden.h"
+
+#include "agent/follower.h"
+#include "agent/pytorch/adapter.h"
+#include "agent/settings.h"
+#include "cupti/session.h"
+#include "host_timers/selection.h"
+#include "tape/folder.h"
+#include "tape/recorder.h"
+#include "tape/storage.h"
+#include "tape/threads.h"
+#include "tape/warnings.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    PERIOD_MS = 200,
+    /* A thousand ranks may be asking one file server. */
+    SPOOLED_PERIOD_MS = 1000,
+    FOLLOWER_PERIOD_MS = 1000,
+};
+
+struct keep_request {
+    char text[64];
+};
+
+static struct keep_request read_keep_file(void)
+{
+    struct keep_request request = {""};
+    char path[PATH_MAX];
+    int fd = tape_path(path, "%s/" TAPE_KEEP_FILE, settings.tape.run_folder)
+                 ? -1
+                 : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd >= 0 && read(fd, request.text, sizeof(request.text) - 1) < 0)
+        *request.text = '\0';
+    if (fd >= 0)
+        close(fd);
+    return request;
+}
+
+static void obey_keep_file(struct keep_request *last)
+{
+    struct keep_request request = read_keep_file();
+    if (strcmp(request.text, last->text) != 0)
+        selection_keep(strtoll(request.text, NULL, 10));
+    *last = request;
+}
+
+static void stop(enum tape_end_reason reason)
+{
+    cupti_session_leave();
+    tape_recorder_finish(reason);
+}
+
+static void stop_if_due(const char *segments, bool is_spooled)
+{
+    char path[PATH_MAX];
+    const char *run_folder = settings.tape.run_folder;
+    int64_t floor = settings.tape.options.min_free;
+    const char *full = tape_is_short_of_space(run_folder, floor)               ? run_folder
+                       : is_spooled && tape_is_short_of_space(segments, floor) ? segments
+                                                                               : NULL;
+    if (full) {
+        tape_warn("%s is down to the floor of free space (--min-free); the job goes on unrecorded",
+                  full);
+        stop(TAPE_END_LOW_SPACE);
+    } else if (!tape_path(path, "%s/" TAPE_STOP_FILE, run_folder) && access(path, F_OK) == 0) {
+        tape_warn("%s exists; the job goes on unrecorded", path);
+        stop(TAPE_END_STOP_FILE);
+    }
+}
+
+static void keep_watch(void)
+{
+    char segments[PATH_MAX];
+    bool is_spooled = tape_find_segments(segments, tape_recorder_folder());
+    int period_ms = is_spooled ? SPOOLED_PERIOD_MS : PERIOD_MS;
+    /* One that is already there was meant for an earlier job. */
+    struct keep_request last_request = read_keep_file();
+    uint32_t segment = 0;
+    int64_t waited_ms = 0;
+    if (!settings.tape.runner)
+        follower_start();
+    do {
+        stop_if_due(segments, is_spooled);
+        obey_keep_file(&last_request);
+        if (segment != tape_writer_segment())
+            pytorch_restate_modules();
+        segment = tape_writer_segment();
+        if (settings.needs_follower && (waited_ms += period_ms) % FOLLOWER_PERIOD_MS == 0)
+            follower_replace_if_gone();
+    } while (tape_recorder_wait(period_ms));
+}
+
+void warden_start(void)
+{
+    int error = tape_start_thread("steptape-warden", keep_watch);
+    if (error)
+        tape_warn("free space and the stop file are not watched: cannot start a thread: %s",
+                  strerror(-error));
+}

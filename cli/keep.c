@@ -1,0 +1,91 @@
+#include "cli/command.h"
+#include "cli/exporters/output.h"
+#include "cli/recording/results.h"
+#include "cli/render/json.h"
+#include "cli/render/text.h"
+#include "profile/inputs/tape_input.h"
+#include "tape/folder.h"
+#include "tape/rings.h"
+
+#include <inttypes.h>
+
+enum {
+    DEFAULT_STEPS = 10,
+    MOST_STEPS = 500
+};
+
+/* A process on another host is taken to run until it has results. */
+static int64_t count_running(const char *run_folder)
+{
+    int64_t count = 0;
+    char **tapes = input_list_tapes(run_folder);
+    array_for_each (tape, tapes) {
+        struct tape_process process;
+        count += tape_identify(*tape, &process) && tape_liveness(&process) != TAPE_GONE &&
+                 !results_are_written(*tape);
+    }
+    input_free_paths(tapes);
+    return count;
+}
+
+static int write_request(const char *run_folder, int64_t steps, struct error *error)
+{
+    char *path = must_format("%s/" TAPE_KEEP_FILE, run_folder);
+    char *request = must_format("%" PRId64 " %" PRId64 "\n", steps, tape_now());
+    struct output output;
+    int status = output_open(&output, path, error);
+    if (!status) {
+        output_write(&output, request, strlen(request));
+        status = output_close(&output, error);
+    }
+    free(request);
+    free(path);
+    return status;
+}
+
+static int ask(const struct options *options, const char *run_folder, int64_t steps)
+{
+    int64_t running = count_running(run_folder);
+    struct error error;
+    if (!running)
+        return command_fail("nothing is being recorded in %s; `steptape summary` reads it",
+                            run_folder);
+    if (write_request(run_folder, steps, &error))
+        return command_fail("%s", error.text);
+    if (options->json) {
+        cJSON *document = cJSON_CreateObject();
+        json_add_integer(document, "steps", steps);
+        json_add_integer(document, "processes", running);
+        json_print(document);
+    } else {
+        text_line(stdout,
+                  "Asked %" PRId64 " process%s to keep the last %" PRId64
+                  " steps, and to record and keep as many more.",
+                  running, running == 1 ? "" : "es", steps);
+    }
+    return EXIT_DONE;
+}
+
+static int keep(const struct options *options)
+{
+    int64_t steps = options->step_count == NONE ? DEFAULT_STEPS : options->step_count;
+    if (steps < 1 || steps > MOST_STEPS)
+        return command_fail("--steps takes a number from 1 to %d", MOST_STEPS);
+    char *run_folder = command_run_folder(options);
+    int status = run_folder ? ask(options, run_folder, steps) : EXIT_BAD_USAGE;
+    free(run_folder);
+    return status;
+}
+
+const struct command keep_command = {
+    "keep",
+    "Keep the present steps of a running job in full",
+    "Usage: steptape keep [--steps N] [--json] [DIR]\n\n"
+    "Has every process that records into DIR keep its last N steps (10 by default, and at most 20\n"
+    "are at hand), and record and keep the next N, also if they are not selected. It writes a "
+    "file\n"
+    "in DIR, so it works from any host. The default is the latest run in ./steptape-out.\n\n"
+    "  steptape keep out\n",
+    OPTION_JSON | OPTION_STEP_COUNT,
+    keep,
+};

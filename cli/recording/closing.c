@@ -1,0 +1,107 @@
+#include "cli/recording/closing.h"
+
+#include "cli/render/text.h"
+#include "profile/inputs/input.h"
+#include "tape/folder.h"
+#include "tape/rings.h"
+
+#include <unistd.h>
+
+/* For the job's stragglers, before we leave them behind. */
+#define WAIT_FOR_OTHERS_NS INT64_C(1000000000)
+
+enum {
+    POLL_US = 5000,
+    LONGEST_SUMMARY = 64 << 10
+};
+
+struct own_tape {
+    const char *folder;
+    struct tape_process process;
+    char *summary; /* NULL until it is known */
+};
+
+static int by_rank(const void *a, const void *b)
+{
+    const struct own_tape *x = a, *y = b;
+    return x->process.rank != y->process.rank
+               ? ORDER((uint64_t)x->process.rank, (uint64_t)y->process.rank)
+               : ORDER(x->process.pid, y->process.pid);
+}
+
+static struct own_tape *choose_own(char **folders, pid_t runner)
+{
+    struct own_tape *tapes = NULL;
+    int64_t started = tape_start_ticks(runner);
+    array_for_each (folder, folders) {
+        struct own_tape tape = {.folder = *folder};
+        if (tape_identify(*folder, &tape.process) && tape.process.runner == runner &&
+            tape.process.pid_space == tape_pid_space() && tape.process.start_ticks >= started)
+            arrput(tapes, tape);
+    }
+    array_sort(tapes, by_rank);
+    return tapes;
+}
+
+/* Our own follower has it even if it could not be written. */
+static char *find_summary(const struct follower *follower, const char *folder)
+{
+    array_for_each (finished, follower->finished) {
+        if (strcmp(finished->tape, folder) == 0)
+            return must_format("%s", finished->summary);
+    }
+    char *path = must_format("%s/" TAPE_SUMMARY_FILE, folder), *text = NULL;
+    FILE *file = fopen(path, "re");
+    free(path);
+    if (file) {
+        text = must_malloc(LONGEST_SUMMARY + 1);
+        text[fread(text, 1, LONGEST_SUMMARY, file)] = '\0';
+        fclose(file);
+    }
+    return text;
+}
+
+static void wait_for_summaries(struct follower *follower, struct own_tape *tapes)
+{
+    for (int64_t start = tape_now();; usleep(POLL_US)) {
+        follower_poll(follower);
+        bool is_waiting = false;
+        array_for_each (tape, tapes) {
+            if (!tape->summary && !(tape->summary = find_summary(follower, tape->folder)))
+                is_waiting |= tape_now() - start < WAIT_FOR_OTHERS_NS ||
+                              (tape_liveness(&tape->process) == TAPE_GONE &&
+                               tape_has_follower(follower->run_folder));
+        }
+        if (!is_waiting)
+            return;
+    }
+}
+
+void closing_print_hint(const char *run_folder)
+{
+    text_line(stderr, "steptape: for the results, run `steptape summary %s`", run_folder);
+}
+
+void closing_report(struct follower *follower, const struct ended_job *job)
+{
+    char **folders = input_list_local_tapes(follower->run_folder);
+    struct own_tape *tapes = choose_own(folders, job->runner);
+    array_for_each (tape, tapes) {
+        if (tape->process.pid == job->pid)
+            tape_write_wait_status(tape->folder, job->wait_status);
+    }
+    wait_for_summaries(follower, tapes);
+
+    bool has_printed = false, is_incomplete = false;
+    array_for_each (tape, tapes) {
+        if (tape->summary && !job->is_quiet)
+            fputs(tape->summary, stderr);
+        has_printed |= tape->summary && *tape->summary;
+        is_incomplete |= !tape->summary;
+        free(tape->summary);
+    }
+    if (is_incomplete && !has_printed && !job->is_quiet)
+        closing_print_hint(follower->run_folder);
+    arrfree(tapes);
+    input_free_paths(folders);
+}

@@ -1,0 +1,170 @@
+#include "cli/render/ending.h"
+
+#include "cli/render/text.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+enum {
+    SHOWN_THREADS = 8,
+    SHOWN_LAUNCHES = 3,
+    SHOWN_DEPTH = 4
+};
+
+static const struct {
+    const char *key, *phrase;
+} stop_reasons[] = {
+    {"", "for a reason that this version does not know"},
+    [TAPE_END_EXEC] = {"exec", "because it became another program"},
+    [TAPE_END_STOP_FILE] = {"stop_file", "because of the stop file"},
+    [TAPE_END_LOW_SPACE] = {"low_space", "at the floor of free space"},
+};
+
+static size_t stop_reason_of(const struct process *process)
+{
+    return (uint64_t)process->stop_reason < COUNT_OF(stop_reasons) ? process->stop_reason : 0;
+}
+
+static const char *signal_name(int64_t signal)
+{
+    static const char *const names[] = {
+        [SIGHUP] = "SIGHUP",   [SIGINT] = "SIGINT",   [SIGQUIT] = "SIGQUIT", [SIGILL] = "SIGILL",
+        [SIGABRT] = "SIGABRT", [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE",   [SIGKILL] = "SIGKILL",
+        [SIGUSR1] = "SIGUSR1", [SIGSEGV] = "SIGSEGV", [SIGUSR2] = "SIGUSR2", [SIGPIPE] = "SIGPIPE",
+        [SIGALRM] = "SIGALRM", [SIGTERM] = "SIGTERM", [SIGXCPU] = "SIGXCPU",
+    };
+    return (uint64_t)signal < COUNT_OF(names) && names[signal] ? names[signal] : "a signal";
+}
+
+void ending_print(FILE *out, const struct profile *profile)
+{
+    const struct process *process = &profile->process;
+    if (process->is_import)
+        return;
+    if (process->ending == ENDING_STOPPED)
+        text_line(out, "Recording ended before the process did, %s.",
+                  stop_reasons[stop_reason_of(process)].phrase);
+    else if (process->signal)
+        text_line(out,
+                  "The process was killed by %s (%" PRId64 "); its last moments may be missing.",
+                  signal_name(process->signal), process->signal);
+    else if (process->ending == ENDING_CUT_OFF && process->exit_status != NONE)
+        text_line(out, "The process exited with status %" PRId64 ", but its tape ends before that.",
+                  process->exit_status);
+    else if (process->exception)
+        text_line(out, "The process died of an uncaught %s.",
+                  profile_text(profile, process->exception));
+    else if (process->ending == ENDING_CUT_OFF)
+        text_line(out, "The process was killed or crashed; its last moments may be missing.");
+    else if (process->ending == ENDING_RUNNING)
+        text_line(out, "The process is still running; this is what it has recorded so far.");
+    else if (process->ending == ENDING_UNKNOWN)
+        text_line(out,
+                  "The tape has no end: its process is still running elsewhere, or was killed.");
+    else if (process->exit_status > 0)
+        text_line(out, "The process exited with status %" PRId64 ".", process->exit_status);
+}
+
+static int64_t age_of(const struct profile *profile, const struct unended *row)
+{
+    return MAX(profile->recording.seen_until, profile->process.last_time) - row->start;
+}
+
+static const char *thread_name(const struct profile *profile, int64_t thread)
+{
+    string_id name = 0;
+    array_for_each (named, profile->threads)
+        name = named->thread == thread ? named->name : name;
+    return profile_text(profile, name);
+}
+
+static void print_place(FILE *out, const struct profile *profile, const struct unended *row)
+{
+    if (row->node != ROOT_NODE || row->source)
+        text_line(out, "    in %s%s%s", profile_node_name(profile, row->node),
+                  row->source ? " at " : "", profile_text(profile, row->source));
+}
+
+static void print_thread(FILE *out, const struct profile *profile, const struct unended *first,
+                         const struct unended *last)
+{
+    bool is_cut = last - first >= SHOWN_DEPTH;
+    char *chain = must_format("%s", is_cut ? " ..." : "");
+    for (const struct unended *row = is_cut ? last - SHOWN_DEPTH + 1 : first; row <= last; row++) {
+        char *longer =
+            must_format("%s%s %s", chain, *chain ? " >" : "", profile_text(profile, row->name));
+        free(chain);
+        chain = longer;
+    }
+    const char *name = thread_name(profile, last->thread);
+    text_line(out, "  thread %" PRId64 "%s%s%s, for %s:%s", last->thread, *name ? " (" : "", name,
+              *name ? ")" : "", text_time(age_of(profile, last)).text, chain);
+    print_place(out, profile, last);
+    free(chain);
+}
+
+static void print_open_spans(FILE *out, const struct profile *profile)
+{
+    const struct unended *first = profile->open_spans;
+    int64_t threads = 0;
+    if (first)
+        fputs(profile->process.ending == ENDING_RUNNING ? "Open now:\n"
+                                                        : "Still open at the end:\n",
+              out);
+    array_for_each (row, profile->open_spans) {
+        if (row < &arrlast(profile->open_spans) && row[1].thread == row->thread)
+            continue;
+        if (threads++ < SHOWN_THREADS)
+            print_thread(out, profile, first, row);
+        first = row + 1;
+    }
+    if (threads > SHOWN_THREADS)
+        fprintf(out, "  (%" PRId64 " more threads; --json lists them)\n", threads - SHOWN_THREADS);
+}
+
+void ending_print_unended(FILE *out, const struct profile *profile)
+{
+    print_open_spans(out, profile);
+    if (!profile->unfinished_launches)
+        return;
+    fprintf(out, "Unfinished launches, with no record of their kernel: %" PRId64 ". The oldest:\n",
+            profile->totals.unfinished_launches);
+    for (int64_t i = 0; i < MIN(arrlen(profile->unfinished_launches), SHOWN_LAUNCHES); i++) {
+        const struct unended *launch = &profile->unfinished_launches[i];
+        text_line(out, "  %s, %s %s", profile_text(profile, launch->name),
+                  text_time(age_of(profile, launch)).text,
+                  profile->process.ending == ENDING_RUNNING ? "ago" : "before the end");
+        print_place(out, profile, launch);
+    }
+}
+
+static void add_unended(cJSON *object, const char *key, const struct profile *profile,
+                        const struct unended *rows)
+{
+    cJSON *list = cJSON_AddArrayToObject(object, key);
+    array_for_each (row, rows) {
+        cJSON *item = json_append_object(list);
+        json_add_integer(item, "thread", row->thread);
+        json_add_text(item, "name", profile_text(profile, row->name));
+        cJSON_AddBoolToObject(item, "cuda_call", row->is_call != 0);
+        json_add_text(item, "node", profile_node_name(profile, row->node));
+        json_add_text(item, "source", profile_text(profile, row->source));
+        json_add_integer(item, "start_ns", row->start);
+        json_add_integer(item, "age_ns", age_of(profile, row));
+    }
+}
+
+void ending_add_json(cJSON *object, const struct profile *profile)
+{
+    static const char *const endings[] = {"unknown", "exited", "cut_off", "running", "stopped"};
+    const struct process *process = &profile->process;
+    cJSON_AddStringToObject(
+        object, "ending",
+        endings[(uint64_t)process->ending < COUNT_OF(endings) ? process->ending : 0]);
+    json_add_if_known(object, "exit_status", process->exit_status);
+    json_add_if_known(object, "signal", process->signal ? process->signal : NONE);
+    json_add_text(object, "exception", profile_text(profile, process->exception));
+    json_add_text(object, "stop_reason", stop_reasons[stop_reason_of(process)].key);
+    add_unended(object, "open_ops", profile, profile->open_spans);
+    add_unended(object, "unfinished_launches", profile, profile->unfinished_launches);
+}

@@ -1,0 +1,18 @@
+/* How a process ended, and what it was in the middle of. */
+#ifndef CLI_RENDER_ENDING_H
+#define CLI_RENDER_ENDING_H
+
+#include "cli/render/json.h"
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+/* One line, or none for an import or a process that exited with 0. */
+void ending_print(FILE *out, const struct profile *profile);
+
+/* The ops that were open on each thread, and the launches whose kernels did not come. */
+void ending_print_unended(FILE *out, const struct profile *profile);
+
+void ending_add_json(cJSON *object, const struct profile *profile);
+
+#endif

@@ -1,0 +1,14 @@
+/* Which steps can still be shown in full. */
+#ifndef CLI_RENDER_KEPT_H
+#define CLI_RENDER_KEPT_H
+
+#include "cli/render/json.h"
+#include "profile/profile.h"
+
+/* Those in the digest and those on the tape, as in "0-99, 512, 9000-9999". The caller frees it. */
+char *kept_steps_text(const struct profile *profile);
+
+/* "kept_steps": those in the digest, each with its reasons. */
+void kept_steps_add_json(cJSON *object, const struct profile *profile);
+
+#endif

@@ -1,0 +1,143 @@
+#include "cli/render/top.h"
+#include "cli/command.h"
+#include "profile/inputs/decimal.h"
+#include "profile/inputs/tape_input.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define CLEAR_SCREEN "\033[H\033[2J"
+#define SECOND_NS INT64_C(1000000000)
+
+enum {
+    JOB_GOES_ON = 3
+};
+
+struct watch {
+    const struct options *options;
+    const char *run_folder;
+    bool is_once;
+    struct strings seen;
+    struct tape_input **inputs;
+    char **remote; /* tapes of which only checkpoints can be read, anew for each screen */
+};
+
+static void open_new_tapes(struct watch *watch)
+{
+    char **tapes = input_list_tapes(watch->run_folder);
+    input_free_paths(watch->remote);
+    watch->remote = NULL;
+    array_for_each (tape, tapes) {
+        if (strings_find(&watch->seen, *tape))
+            continue;
+        if (tape_extent(*tape) == TAPE_ABSENT) {
+            arrput(watch->remote, must_format("%s", *tape));
+            continue;
+        }
+        strings_add_text(&watch->seen, *tape);
+        arrput(watch->inputs, tape_input_open(*tape, &reduce_defaults, TAPE_WATCH));
+    }
+    input_free_paths(tapes);
+}
+
+static bool may_go_on(const struct input *input)
+{
+    array_for_each (profile, input->processes) {
+        if ((*profile)->process.ending == ENDING_RUNNING ||
+            (*profile)->process.ending == ENDING_UNKNOWN)
+            return true;
+    }
+    return false;
+}
+
+/* Uses the inputs up. Returns an exit status, or JOB_GOES_ON. */
+static int draw(struct watch *watch)
+{
+    struct input input = {0};
+    struct error error;
+    array_for_each (each, watch->inputs)
+        arrput(input.processes, tape_input_finish(*each));
+    arrfree(watch->inputs);
+    array_for_each (tape, watch->remote) {
+        struct profile *profile;
+        if (!tape_input_load(*tape, &reduce_defaults, &profile, &error))
+            arrput(input.processes, profile);
+    }
+    input_put_in_order(&input);
+    int status = command_choose_processes(watch->options, &input)
+                     ? (may_go_on(&input) && !watch->is_once ? JOB_GOES_ON : EXIT_DONE)
+                     : command_fail("no process there can be read, or has that rank or pid");
+    if (status != EXIT_BAD_USAGE) {
+        fputs(watch->is_once ? "" : isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n", stdout);
+        (watch->options->json ? top_print_json : top_print_text)(&input);
+    }
+    input_free(&input);
+    return status;
+}
+
+/* A reducer gives its figures only by finishing, so a copy of this process does that. */
+static int draw_in_copy(struct watch *watch)
+{
+    pid_t copy = fork();
+    if (copy == 0) {
+        int status = draw(watch);
+        _exit(fflush(stdout) == 0 ? status : EXIT_BAD_USAGE);
+    }
+    int status;
+    if (copy < 0 || waitpid(copy, &status, 0) != copy)
+        return command_fail("cannot start a process: %s", strerror(errno));
+    return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BAD_USAGE;
+}
+
+static int refresh(struct watch *watch)
+{
+    open_new_tapes(watch);
+    struct error error;
+    array_for_each (input, watch->inputs) {
+        if (tape_input_catch_up(*input, &error))
+            return command_fail("%s", error.text);
+    }
+    return watch->is_once ? draw(watch) : draw_in_copy(watch);
+}
+
+static int top(const struct options *options)
+{
+    int64_t interval = SECOND_NS;
+    if (options->interval &&
+        (!decimal_parse(options->interval, strlen(options->interval), 9, &interval) ||
+         interval < SECOND_NS / 10))
+        return command_fail("--interval takes seconds, from 0.1 up, not \"%s\"", options->interval);
+    char *run_folder = command_run_folder(options);
+    if (!run_folder)
+        return EXIT_BAD_USAGE;
+    struct watch watch = {options, run_folder,
+                          .is_once = options->once || (!options->interval &&
+                                                       (options->json || !isatty(STDOUT_FILENO)))};
+    int status;
+    while ((status = refresh(&watch)) == JOB_GOES_ON)
+        nanosleep(&(struct timespec){interval / SECOND_NS, interval % SECOND_NS}, NULL);
+
+    array_for_each (input, watch.inputs)
+        profile_free(tape_input_finish(*input));
+    arrfree(watch.inputs);
+    input_free_paths(watch.remote);
+    strings_free(&watch.seen);
+    free(run_folder);
+    return status;
+}
+
+const struct command top_command = {
+    "top",
+    "Watch a running job",
+    "Usage: steptape top [--once] [--interval SECONDS] [--json] [--rank N] [--pid N] [DIR]\n\n"
+    "Each process's step time, GPU busy share and memory over its last two seconds or five steps,\n"
+    "the top nodes of a recent step, and where the threads are if steps have stopped coming. On a\n"
+    "terminal it goes on until the job ends. The default is the latest run in ./steptape-out.\n\n"
+    "  steptape top out\n"
+    "  steptape top --once --json out\n",
+    OPTION_JSON | OPTION_PROCESS | OPTION_WATCHING,
+    top,
+};

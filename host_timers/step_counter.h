@@ -1,0 +1,26 @@
+/* Counts steps as they happen, for selection.h, from what is still seen when ops are off.
+ *
+ * The reducer has the last word on steps, because it can look ahead. This follows its rules for
+ * marks, ranges and optimizers; in the first iteration of a loop with several optimizers it can
+ * only guess. Each function puts the record that it is named for. */
+#ifndef HOST_TIMERS_STEP_COUNTER_H
+#define HOST_TIMERS_STEP_COUNTER_H
+
+#include "tape/rings.h"
+
+/* The span whose end on this thread may end a step, or 0. */
+extern TAPE_THREAD_LOCAL int64_t step_counter_awaited_span;
+
+/* At load. With a marker, which may be NULL, nothing else ends steps. */
+void step_counter_prepare(const char *marker);
+
+void step_counter_put_mark(void);
+
+/* For a range, a label or a ProfilerStep#N. */
+void step_counter_put_begin(const struct tape_span_begin *span);
+void step_counter_put_awaited_end(void);
+
+/* In the child of a fork, whose steps start at 0. */
+void step_counter_after_fork(void);
+
+#endif

@@ -1,0 +1,25 @@
+/* What can be told of a tape without reducing it. */
+#ifndef PROFILE_INPUTS_TAPE_FILES_H
+#define PROFILE_INPUTS_TAPE_FILES_H
+
+#include "profile/profile.h"
+
+/* Reads only the record that opens a tape. Returns false if there is none yet. Its names are 0. */
+bool tape_identify(const char *folder, struct tape_process *process);
+
+enum tape_extent {
+    TAPE_ABSENT, /* deleted, or in another host's spool */
+    TAPE_WHOLE,
+    TAPE_ROLLED, /* its oldest segments have been deleted */
+};
+
+enum tape_extent tape_extent(const char *folder);
+
+/* From when the tape has all of its records; INT64_MAX if it has none. */
+int64_t tape_whole_since(const char *folder);
+
+/* How the process ended, which only its parent learns. */
+void tape_write_wait_status(const char *folder, int wait_status);
+bool tape_read_wait_status(const char *folder, struct process *process);
+
+#endif

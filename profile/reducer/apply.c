@@ -1,0 +1,167 @@
+#include "profile/reducer/stages.h"
+#include "tape/cost.h"
+
+static void apply_block(struct reducer *reducer, const struct tape_record *record)
+{
+    /* CUDA has started, so by now the agent would have said how attaching to it went. */
+    struct process *process = &reducer->profile->process;
+    bool is_pool = record->kind == TAPE_POOL_BLOCK;
+    if (!is_pool && record->block.device != HOST_DEVICE && !process->is_import &&
+        !process->cupti_path && !process->kernels_off_since && !reducer->host.has_gaps) {
+        process->kernels_off_since = process->first_time;
+        process->kernels_off_reason =
+            strings_add_text(&reducer->profile->strings, "the CUDA driver did not load the agent");
+    }
+    struct place place = host_place(&reducer->host, host_thread(&reducer->host, record->thread),
+                                    record->block.bytes > 0);
+    struct block_change change = {
+        .level = is_pool ? LEVEL_POOL : LEVEL_TENSORS,
+        .time = record->time,
+        .device = record->block.device,
+        .address = record->block.address,
+        .bytes = record->block.bytes,
+        .allocated = record->block.allocated,
+        .reserved = record->block.reserved,
+        .run = place.run,
+        .op = place.working_op,
+        .follows_allocation = place.follows_allocation,
+    };
+    (record->kind == TAPE_OUT_OF_MEMORY ? ledgers_fail : ledgers_apply)(
+        &reducer->ledgers, slices_current(&reducer->slices), &change);
+}
+
+static void apply_role(struct reducer *reducer, const struct tape_record *record)
+{
+    const struct tape_tensor *tensor = &record->tensor;
+    string_id owner = contexts_module_path(&reducer->host.contexts, tensor->module);
+    if (ledgers_has_prompt_tensors(&reducer->ledgers, tensor->device))
+        ledgers_give_role(&reducer->ledgers, tensor->device, tensor->address, tensor->role, owner);
+    else
+        driver_memory_add_role(&reducer->driver_memory, record, owner);
+}
+
+static void apply_source(struct reducer *reducer, const struct tape_record *record)
+{
+    struct process *process = &reducer->profile->process;
+    const struct tape_source *source = &record->source;
+    if (source->source == TAPE_SOURCE_FRAMEWORK && source->on) {
+        process->framework = source->detail;
+        reducer->host.has_framework = true;
+    } else if (source->source == TAPE_SOURCE_CUPTI && source->on) {
+        process->cupti_path = source->detail;
+        process->cupti_version = source->version;
+    } else if (source->source == TAPE_SOURCE_CUPTI && !process->kernels_off_since) {
+        /* If CUPTI was never on, nothing before this record has kernels either. */
+        process->kernels_off_since = process->cupti_path ? record->time : process->first_time;
+        process->kernels_off_reason = source->detail;
+    }
+}
+
+static void apply_gap(struct reducer *reducer, const struct tape_record *record)
+{
+    host_abandon(&reducer->host, record->thread, record->time);
+    ledgers_note_gap(&reducer->ledgers, record->time);
+    slices_current(&reducer->slices)->has_gap = true;
+    for (int64_t i = slices_count(&reducer->slices) - 1;
+         i >= 0 && !slices_at(&reducer->slices, i)->was_open_at_gap; i--)
+        slices_at(&reducer->slices, i)->was_open_at_gap = true;
+}
+
+static void apply_job_error(struct reducer *reducer, const struct tape_job_error *error)
+{
+    struct process *process = &reducer->profile->process;
+    reducer->ledgers.has_job_failed = true;
+    reducer->ledgers.has_job_failed_of_memory |= error->is_out_of_memory != 0;
+    process->exception = error->exception ? error->exception : process->exception;
+    process->exit_status = error->exit_status ? error->exit_status : process->exit_status;
+}
+
+static void apply_ops_switch(struct reducer *reducer, bool on)
+{
+    reducer->profile->recording.selects_steps = true;
+    reducer->host.has_ops_off = !on;
+    slices_current(&reducer->slices)->lacks_ops |= !on;
+}
+
+void reducer_apply(struct reducer *reducer, const struct tape_record *record)
+{
+    struct slice *slice = slices_current(&reducer->slices);
+    slice->cost_ns += reducer->profile->process.is_import ? 0 : tape_cost_ns(record);
+    switch (record->kind) {
+    case TAPE_SPAN_BEGIN:
+        host_begin(&reducer->host, record);
+        if (nodes_traits(&reducer->nodes, record->span_begin.name) & TRAIT_OPTIMIZER_STEP)
+            reducer->ledgers.optimizer_began = record->time;
+        break;
+    case TAPE_SPAN_END:
+        host_end(&reducer->host, record);
+        break;
+    case TAPE_SPAN_PHASE:
+        host_phase(&reducer->host, record);
+        break;
+    case TAPE_COLLECTIVE:
+        /* The agent sees every call of a group, so counting gives the sequence number. */
+        host_collective(&reducer->host, record, !reducer->profile->process.is_import);
+        break;
+    case TAPE_GAP:
+        apply_gap(reducer, record);
+        break;
+    case TAPE_MODULE:
+        if (!record->module.path)
+            contexts_forget_module(&reducer->host.contexts, record->module.id);
+        break;
+    case TAPE_CONTEXT:
+        host_context(&reducer->host, record);
+        break;
+    case TAPE_SHAPES:
+        host_shapes(&reducer->host, record);
+        break;
+    case TAPE_BLOCK:
+    case TAPE_POOL_BLOCK:
+    case TAPE_OUT_OF_MEMORY:
+        apply_block(reducer, record);
+        break;
+    case TAPE_TENSOR:
+        apply_role(reducer, record);
+        break;
+    case TAPE_JOB_ERROR:
+        apply_job_error(reducer, &record->job_error);
+        break;
+    case TAPE_CALL_BEGIN:
+        launches_begin_call(&reducer->launches, record);
+        break;
+    case TAPE_CALL_ALIAS:
+        launches_add_alias(&reducer->launches, record);
+        break;
+    case TAPE_CALL_END:
+        launches_end_call(&reducer->launches, record);
+        break;
+    case TAPE_GRAPH_NODE:
+        launches_add_graph_node(&reducer->launches, record);
+        break;
+    case TAPE_WORK:
+        launches_add_work(&reducer->launches, record);
+        break;
+    case TAPE_DRIVER_MEMORY:
+        driver_memory_add(&reducer->driver_memory, record);
+        break;
+    case TAPE_VIRTUAL_MEMORY:
+        driver_memory_add_virtual(&reducer->driver_memory, record);
+        break;
+    case TAPE_SOURCE:
+        apply_source(reducer, record);
+        break;
+    case TAPE_PEAK:
+        ledgers_restate_peak(&reducer->ledgers, &record->peak);
+        break;
+    case TAPE_OPS:
+        apply_ops_switch(reducer, record->ops.on);
+        break;
+    case TAPE_KEEP:
+        slice->keep.before = MAX(slice->keep.before, record->keep.before);
+        slice->keep.after = MAX(slice->keep.after, record->keep.after);
+        break;
+    default:
+        break;
+    }
+}

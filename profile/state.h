@@ -1,0 +1,77 @@
+/* What the reducer knows at the end of a step besides the profile, as rows that a checkpoint can
+ * store. Each part of the reducer defines the rows of its own kinds; like the profile's, they hold
+ * only 64-bit integers, and gain members only at the end. */
+#ifndef PROFILE_STATE_H
+#define PROFILE_STATE_H
+
+#include "profile/profile.h"
+
+/* These are also their record kinds in a checkpoint. */
+enum state_kind {
+    STATE_FIRST_KIND = 64,
+    STATE_INPUT = STATE_FIRST_KIND,
+    STATE_REDUCER = 65,
+    STATE_FINDER = 66,
+    STATE_OPEN_SPAN = 67,
+    STATE_MODULE = 68,
+    STATE_GROUP_SEQUENCE = 69,
+    STATE_CAPTURE = 70,
+    STATE_LEDGER = 71, /* the next four belong to the last of these before them */
+    STATE_LIVE_BLOCK = 72,
+    STATE_TREND = 73,
+    STATE_WATCH = 74,
+    STATE_WATCHED_BLOCK = 75, /* of the last watch */
+    STATE_PHYSICAL = 76,
+    STATE_MAPPING = 77,
+    STATE_POOL_SIZE = 78,
+    STATE_UNION = 79,
+    STATE_INTERVAL = 80, /* of the last union */
+    STATE_NODE_TOTAL = 81,
+    STATE_KEEPER = 82,
+    STATE_OPTIMIZER_GROUP = 83,
+};
+
+struct state_row {
+    int64_t kind;
+    int64_t field[TAPE_MAX_FIELDS];
+};
+
+/* STATE_OPEN_SPAN, which more than one part reads. */
+struct saved_span {
+    int64_t thread, id;
+    string_id name;
+    int64_t kind, began;
+};
+
+/* The record that opens it again. */
+static inline struct tape_record saved_span_record(const struct saved_span *span, int64_t time)
+{
+    return (struct tape_record){TAPE_SPAN_BEGIN, (uint32_t)span->thread, time,
+                                .span_begin = {span->id, span->name, span->kind, NONE}};
+}
+
+#define state_put(rows, row_kind, row)                                                             \
+    do {                                                                                           \
+        _Static_assert(sizeof(row) <= TAPE_MAX_FIELDS * sizeof(int64_t), "too many members");      \
+        arrput(*(rows), (struct state_row){.kind = (row_kind)});                                   \
+        memcpy(arrlast(*(rows)).field, &(row), sizeof(row));                                       \
+    } while (0)
+
+/* Copies the row into `*result` if it is of that kind. */
+#define state_get(row, row_kind, result)                                                           \
+    ((row)->kind == (row_kind) && memcpy(result, (row)->field, sizeof(*(result))))
+
+static inline void state_put_map(struct state_row **rows, enum state_kind kind,
+                                 const struct map *map)
+{
+    map_for_each (entry, map)
+        state_put(rows, kind, *entry);
+}
+
+static inline void state_get_map(const struct state_row *row, enum state_kind kind, struct map *map)
+{
+    if (row->kind == kind)
+        map_put(map, row->field[0], row->field[1]);
+}
+
+#endif

@@ -1,0 +1,29 @@
+/* An estimate of what recording costs the job's own threads.
+ *
+ * Most of it is the framework's and CUPTI's dispatch, which no hook can time from within. So it
+ * goes by the event. docs/benchmarks.md has the measurements that these come from. */
+#ifndef TAPE_COST_H
+#define TAPE_COST_H
+
+#include "tape/records.h"
+
+static inline int64_t tape_cost_ns(const struct tape_record *record)
+{
+    switch (record->kind) {
+    case TAPE_SPAN_BEGIN:
+        return record->span_begin.kind <= TAPE_SPAN_LABEL ? 400 : 80;
+    case TAPE_CONTEXT:
+        return 200;
+    case TAPE_CALL_BEGIN:
+        return 500;
+    case TAPE_BLOCK:
+    case TAPE_POOL_BLOCK:
+    case TAPE_TENSOR:
+    case TAPE_STEP_MARK:
+        return 60;
+    default:
+        return 0;
+    }
+}
+
+#endif

@@ -1,0 +1,62 @@
+/* The values of recording options, which `run` checks and the agent reads. */
+#ifndef TAPE_OPTIONS_H
+#define TAPE_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    TAPE_MAX_RANGES = 64
+};
+
+/* Of whole numbers, as in 10-20,100,500- */
+struct tape_ranges {
+    int count;
+    struct {
+        int64_t first, last;
+    } all[TAPE_MAX_RANGES];
+};
+
+enum tape_switch {
+    TAPE_WITHOUT_OPS = 1,
+    TAPE_WITHOUT_PYTHON = 2,
+    TAPE_WITHOUT_MEMORY = 4,
+    TAPE_WITHOUT_CUPTI = 8,
+    TAPE_WITHOUT_NVTX = 16,
+};
+
+struct tape_options {
+    struct tape_ranges steps, ranks;
+    int64_t every;        /* 0 if not given */
+    int64_t max_overhead; /* in millionths of the job's time; 0 if not given */
+    int64_t max_size;
+    int64_t min_free; /* negative for the default */
+    unsigned without;
+};
+
+struct tape_option_fault {
+    const char *variable, *flag;
+    const char *expected;
+};
+
+/* Reads the STEPTAPE_ variables. One with a bad value keeps its default, and the first such is
+ * returned; otherwise NULL. */
+const struct tape_option_fault *tape_options_load(struct tape_options *options);
+
+/* Whether the variable is set to anything but nothing or 0. */
+bool tape_option_is_on(const char *variable);
+
+bool tape_ranges_hold(const struct tape_ranges *ranges, int64_t number);
+
+/* The shares of `max_size`. The last quarter is for timelines. */
+static inline int64_t tape_share_for_segments(int64_t max_size)
+{
+    return max_size / 2;
+}
+
+static inline int64_t tape_share_for_kept_steps(int64_t max_size)
+{
+    return max_size / 4;
+}
+
+#endif

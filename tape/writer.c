@@ -1,0 +1,197 @@
+#include "tape/writer.h"
+
+#include "tape/cost.h"
+#include "tape/folder.h"
+#include "tape/names.h"
+#include "tape/process.h"
+#include "tape/rings.h"
+#include "tape/storage.h"
+#include "tape/warnings.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    IDLE_DRAINS_PER_WATERMARK = 25,
+    SEGMENTS_PER_TAPE = 16,
+    LARGEST_SEGMENT = 8 << 20,
+};
+
+static _Atomic int64_t total_cost_ns;
+static _Atomic uint32_t current_segment;
+
+struct pass {
+    struct tape_writer *writer;
+    int64_t cost_ns;
+};
+
+/* The digest's rows are never given up, so the tape makes way for them. */
+static void set_limit(struct tape_writer *writer)
+{
+    int64_t share = tape_share_for_segments(writer->settings->options.max_size);
+    char path[PATH_MAX];
+    struct stat digest = {0};
+    if (!writer->is_spooled && !tape_path(path, "%s/" TAPE_DIGEST_FILE, writer->folder))
+        stat(path, &digest);
+    tape_segments_limit(writer->segments,
+                        digest.st_size < share / 2 ? share - digest.st_size : share / 2);
+}
+
+static int start_segments(struct tape_writer *writer, const char *folder,
+                          const struct tape_record *identity)
+{
+    int64_t size = tape_share_for_segments(writer->settings->options.max_size) / SEGMENTS_PER_TAPE;
+    tape_segments_destroy(writer->segments);
+    writer->segments =
+        tape_segments_create(folder, identity, size < LARGEST_SEGMENT ? size : LARGEST_SEGMENT);
+    if (!writer->segments)
+        return -ENOMEM;
+    set_limit(writer);
+    return tape_segments_flush(writer->segments);
+}
+
+int tape_writer_open(struct tape_writer *writer, const struct tape_writer_settings *settings,
+                     const struct tape_record *identity)
+{
+    *writer = (struct tape_writer){.settings = settings};
+    int error = tape_create_folder(writer->folder, settings->run_folder);
+    if (error)
+        return error;
+    const char *spool = tape_choose_spool(settings->run_folder, settings->spool);
+    char spooled[PATH_MAX];
+    error = spool ? tape_create_spool(spooled, writer->folder, spool) : 0;
+    if (error)
+        tape_warn("cannot spool to %s: %s; the tape goes to the run folder", spool,
+                  strerror(-error));
+    writer->is_spooled = spool && !error;
+
+    /* With a spool too, so that other hosts can tell whose tape this is. */
+    error = start_segments(writer, writer->folder, identity);
+    return !error && writer->is_spooled ? start_segments(writer, spooled, identity) : error;
+}
+
+static void on_thread(void *context, uint32_t thread, bool first_time)
+{
+    struct tape_writer *writer = ((struct pass *)context)->writer;
+    writer->found_records = true;
+    if (!first_time)
+        return;
+    char name[TAPE_THREAD_NAME_SIZE];
+    tape_thread_name(name, thread);
+    struct tape_record record = {TAPE_THREAD_NAME, thread, .text = {tape_intern_string(name)}};
+    tape_segments_add(writer->segments, &record);
+}
+
+/* A later record of the same source or device replaces the earlier one. */
+static void remember(struct tape_writer *writer, const struct tape_record *record)
+{
+    int i = 0;
+    while (i < writer->lasting_count &&
+           (writer->lasting[i].kind != record->kind ||
+            (record->kind != TAPE_OPS && writer->lasting[i].field[0] != record->field[0])))
+        i++;
+    if (i == TAPE_MAX_LASTING_RECORDS)
+        return;
+    writer->lasting_count += i == writer->lasting_count;
+    memcpy(&writer->lasting[i], record, tape_record_words(record->kind) * sizeof(int64_t));
+}
+
+static void on_record(void *context, const struct tape_record *record)
+{
+    struct pass *pass = context;
+    pass->cost_ns += tape_cost_ns(record);
+    if (record->kind == TAPE_SOURCE || record->kind == TAPE_DEVICE || record->kind == TAPE_OPS)
+        remember(pass->writer, record);
+    tape_segments_add(pass->writer->segments, record);
+}
+
+/* As of the watermark, so that whatever has changed since comes later in time. */
+static void restate_lasting(struct tape_writer *writer, int64_t watermark)
+{
+    for (int i = 0; i < writer->lasting_count; i++) {
+        struct tape_record record = writer->lasting[i];
+        record.thread = 0;
+        if (record.time < watermark) {
+            record.time = watermark;
+            tape_segments_add(writer->segments, &record);
+        }
+    }
+}
+
+static void restate_peaks(struct tape_writer *writer)
+{
+    struct tape_record record = {.kind = TAPE_PEAK};
+    for (int64_t device = 0; writer->settings->read_peak(device, &record.peak); device++) {
+        record.time = tape_now();
+        if (record.peak.allocated)
+            tape_segments_add(writer->segments, &record);
+    }
+}
+
+static void add_loss(struct tape_writer *writer, const char *cause, int64_t count)
+{
+    if (!count)
+        return;
+    struct tape_record record = {TAPE_LOSS, .loss = {tape_intern_string(cause), count}};
+    tape_segments_add(writer->segments, &record);
+    writer->found_records = true;
+}
+
+/* Returns the watermark. */
+static int64_t add_what_waits(struct tape_writer *writer)
+{
+    struct pass pass = {writer, 0};
+    writer->found_records = false;
+    int64_t watermark = tape_rings_drain(&(struct tape_drain){on_thread, on_record, &pass});
+    int64_t dropped = tape_rings_take_dropped();
+    total_cost_ns += pass.cost_ns;
+    add_loss(writer, "host_records_dropped", dropped);
+    add_loss(writer, "names_over_limit", tape_names_take_overflows());
+
+    uint32_t segment = current_segment = tape_segments_index(writer->segments);
+    if (segment != writer->restated_segment) {
+        set_limit(writer);
+        restate_lasting(writer, watermark);
+    }
+    if (segment != writer->restated_segment || dropped)
+        restate_peaks(writer);
+    writer->restated_segment = segment;
+    return watermark;
+}
+
+int tape_writer_drain(struct tape_writer *writer)
+{
+    int64_t watermark = add_what_waits(writer);
+    writer->idle_drains =
+        writer->found_records ? 0 : writer->idle_drains % IDLE_DRAINS_PER_WATERMARK + 1;
+    if (writer->idle_drains > 1)
+        return 0;
+    tape_segments_add(writer->segments, &(struct tape_record){TAPE_WATERMARK, .time = watermark});
+    return tape_segments_flush(writer->segments);
+}
+
+int tape_writer_end(struct tape_writer *writer, enum tape_end_reason reason)
+{
+    add_what_waits(writer);
+    tape_segments_add(writer->segments,
+                      &(struct tape_record){TAPE_END, .time = tape_now(), .end = {reason}});
+    return tape_segments_flush(writer->segments);
+}
+
+void tape_writer_close(struct tape_writer *writer)
+{
+    tape_segments_destroy(writer->segments);
+    writer->segments = NULL;
+}
+
+int64_t tape_writer_cost_ns(void)
+{
+    return atomic_load_explicit(&total_cost_ns, memory_order_relaxed);
+}
+
+uint32_t tape_writer_segment(void)
+{
+    return current_segment;
+}

@@ -1,0 +1,55 @@
+"""Starts jobs for the benchmarks, and accounts for every process that they leave behind."""
+
+import ctypes
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+PR_SET_CHILD_SUBREAPER = 36
+MEGABYTE = 10**6
+
+
+@dataclass(frozen=True)
+class Usage:
+    cpu_s: float
+    peak_bytes: int  # resident, of the largest process
+
+
+def adopt_orphans() -> None:
+    """A follower outlives its parent, and would otherwise be no child of ours."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def reap_all() -> dict[int, Usage]:
+    usages: dict[int, Usage] = {}
+    while True:
+        try:
+            pid, _, usage = os.wait4(-1, 0)
+        except ChildProcessError:
+            return usages
+        usages[pid] = Usage(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+
+
+def resident_bytes(pid: int) -> int:
+    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE")
+
+
+def children_of(pid: int) -> list[int]:
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def bytes_in(folder: Path, pattern: str = "*") -> int:
+    total = 0
+    for path in folder.rglob(pattern):
+        try:
+            total += path.stat().st_size if path.is_file() else 0
+        except FileNotFoundError:  # the tape has rolled
+            continue
+    return total
+
+
+def judge(targets: dict[str, bool]) -> bool:
+    for text, is_met in targets.items():
+        print(f"{'met' if is_met else 'MISSED':<8}{text}")
+    return all(targets.values())
