@@ -22,6 +22,13 @@ if(STEPTAPE_SANITIZE)
     add_link_options(-fsanitize=${STEPTAPE_SANITIZE})
 endif()
 
+# The event path and the reducer are many small calls across files.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT has_ipo)
+if(has_ipo AND NOT STEPTAPE_SANITIZE)
+    set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
+
 # Headers are included by their path from the root, so each use of a folder can be seen.
 include_directories(${PROJECT_SOURCE_DIR})
 find_package(Threads REQUIRED)
@@ -29,7 +36,10 @@ find_package(PkgConfig REQUIRED)
 include(cmake/CudaHeaders.cmake)
 enable_testing()
 
-foreach(folder tape host_timers cupti agent proto profile cli samples tests/simgpu tests/unit
-               tests/programs tests/hardware tests/bench)
+foreach(folder tape host_timers cupti agent proto profile cli)
+    add_subdirectory(${folder})
+endforeach()
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+foreach(folder samples tests/simgpu tests/unit tests/programs tests/hardware tests/bench)
     add_subdirectory(${folder})
 endforeach()

@@ -5,9 +5,11 @@ JOBS ?= $(shell nproc)
 export STEPTAPE_BUILD = $(abspath $(BUILD))
 
 PYTEST = "$$(tools/env test)/bin/pytest" --numprocesses $(JOBS) --dist loadgroup -q
+SANITIZED = steptape agent test-guest test-trainer
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 
-.PHONY: all demo test test-all sanitize lint format bench hardware-kit clean
+.PHONY: all demo test test-all sanitize lint format hardware-kit clean
+.PHONY: bench bench-overhead bench-soak bench-import
 
 all:
 	@tools/build $(BUILD)
@@ -16,6 +18,7 @@ demo: all
 	@tools/demo $(BUILD)
 
 test: all
+	@tools/install-packages test
 	cd $(BUILD) && $(CTEST)
 	$(PYTEST) -m 'not full'
 
@@ -23,13 +26,16 @@ test-all: test sanitize
 	@tools/install-packages browser
 	$(PYTEST) -m full
 
-# The unit tests under both; with ASan also the CLI, on everything that the quick suite gives it.
+# The unit tests and the agent under both; with ASan also the CLI, on all that the quick suite gives it.
 sanitize: all
-	tools/build $(BUILD)/asan -DSTEPTAPE_SANITIZE=address,undefined -- unit_tests steptape
+	@tools/install-packages test
+	tools/build $(BUILD)/asan -DSTEPTAPE_SANITIZE=address,undefined -- unit_tests $(SANITIZED)
 	cd $(BUILD)/asan && $(CTEST)
-	STEPTAPE_READER=$(STEPTAPE_BUILD)/asan/bin/steptape $(PYTEST) -m 'not full' --ignore-glob '*test_simgpu*'
-	tools/build $(BUILD)/tsan -DSTEPTAPE_SANITIZE=thread -- test_rings
+	STEPTAPE_READER=$(STEPTAPE_BUILD)/asan/bin/steptape STEPTAPE_STRESSED=$(STEPTAPE_BUILD)/asan \
+	    $(PYTEST) -m 'not full' --ignore-glob '*test_simgpu*'
+	tools/build $(BUILD)/tsan -DSTEPTAPE_SANITIZE=thread -- test_rings $(SANITIZED)
 	setarch --addr-no-randomize $(BUILD)/tsan/bin/test_rings
+	STEPTAPE_STRESSED=$(STEPTAPE_BUILD)/tsan setarch --addr-no-randomize $(PYTEST) tests/e2e/test_stress.py
 
 lint: all
 	@tools/lint $(BUILD)
@@ -37,7 +43,17 @@ lint: all
 format:
 	@tools/lint --fix
 
+# Each runs, whether or not the one before missed a target.
 bench: all
+	@$(MAKE) --no-print-directory --keep-going --jobs=1 bench-overhead bench-soak bench-import
+
+bench-overhead: all
+	"$$(tools/env torch-cu13)/bin/python" tests/bench/overhead.py --build $(BUILD)
+
+bench-soak: all
+	python3 tests/bench/soak.py --build $(BUILD)
+
+bench-import: all
 	"$$(tools/env hta)/bin/python" tests/bench/import_speed.py --build $(BUILD)
 
 hardware-kit: all

@@ -11,6 +11,7 @@ set_target_properties(agent PROPERTIES OUTPUT_NAME steptape
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_libraries(agent PRIVATE host_timers cupti_source tape_writer ${ZSTD_STATIC}
                       ${CMAKE_DL_LIBS})
+target_compile_options(agent PRIVATE -fno-plt)
 # Bound at load, so that no hook enters the loader; never unloaded, because CUDA keeps our pointers.
 target_link_options(agent PRIVATE LINKER:-z,now,-z,nodelete,-Bsymbolic
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -14,6 +14,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum {
@@ -125,6 +126,7 @@ static int run_job(char *const *command, const char *run_folder)
     struct ended_job job = {.runner = getpid(), .is_quiet = tape_option_is_on("STEPTAPE_QUIET")};
     job.wait_status = job_run(command, &job.pid);
     if (link >= 0) {
+        shutdown(link, SHUT_RDWR); /* other helpers have inherited it */
         close(link);
         link = start_reporter(run_folder, &job);
     }

@@ -46,7 +46,8 @@ void timer_begin(struct tape_span_begin *span, const char *name)
     if (is_range && parse_step(name, &span->sequence))
         span->kind = TAPE_SPAN_STEP;
     else
-        span->name = tape_intern(name, is_range ? length_without_serials(name) : strlen(name));
+        span->name =
+            is_range ? tape_intern(name, length_without_serials(name)) : tape_intern_again(name);
     if (is_range)
         step_counter_put_begin(span);
     else

@@ -35,6 +35,7 @@ enum run_trait {
     RUN_OPTIMIZER = 8,
     RUN_COMPILED = 16,   /* its module and source are those of the whole graph */
     RUN_UNSHARDING = 32, /* FSDP gathers parameters */
+    RUN_UNSEEN = 64,     /* it stands for ops that were not recorded */
 };
 
 /* One execution of a node. */

@@ -11,7 +11,7 @@ int chunk_reader_open(struct chunk_reader *reader, const char *path, const char 
 {
     struct chunk_file_header header;
     *reader = (struct chunk_reader){.offset = sizeof(header)};
-    reader->fd = open(path, O_RDONLY | O_CLOEXEC);
+    reader->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (reader->fd < 0)
         return -errno;
     ssize_t size = pread(reader->fd, &header, sizeof(header), 0);

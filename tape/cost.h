@@ -19,7 +19,6 @@ static inline int64_t tape_cost_ns(const struct tape_record *record)
     case TAPE_BLOCK:
     case TAPE_POOL_BLOCK:
     case TAPE_TENSOR:
-    case TAPE_STEP_MARK:
         return 60;
     default:
         return 0;

@@ -10,7 +10,8 @@ enum {
     SLOT_COUNT = 2 * TAPE_MAX_NAMES,
     ARENA_SIZE = 6 << 20,
     OVERFLOW_NAME = 1,
-    FIRST_NAME = 2
+    FIRST_NAME = 2,
+    RECENT_BITS = 9,
 };
 
 struct entry {
@@ -68,7 +69,24 @@ tape_name tape_intern(const char *text, size_t length)
 
 tape_name tape_intern_string(const char *text)
 {
-    return text ? tape_intern(text, strnlen(text, TAPE_MAX_NAME_LENGTH)) : 0;
+    return text ? tape_intern(text, strlen(text)) : 0;
+}
+
+tape_name tape_intern_again(const char *text)
+{
+    /* By address: the offset in the arena, above the id. Only a guess until the text is compared.
+     */
+    static _Atomic uint64_t recent[1 << RECENT_BITS];
+    _Atomic uint64_t *slot =
+        &recent[(uintptr_t)text * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+    uint64_t guess = atomic_load_explicit(slot, memory_order_acquire);
+    if (guess && strcmp(arena + (guess >> 32), text) == 0)
+        return (uint32_t)guess;
+    tape_name name = tape_intern_string(text);
+    if (name >= FIRST_NAME)
+        atomic_store_explicit(slot, (uint64_t)entries[name].offset << 32 | name,
+                              memory_order_release);
+    return name;
 }
 
 const char *tape_name_text(tape_name name)

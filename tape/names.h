@@ -16,6 +16,9 @@ tape_name tape_intern(const char *text, size_t length);
 /* The same for a C string, which may be NULL. */
 tape_name tape_intern_string(const char *text);
 
+/* The same, and faster if the same text mostly comes from the same address, as op names do. */
+tape_name tape_intern_again(const char *text);
+
 /* The text lives as long as the process and ends in a zero byte. */
 const char *tape_name_text(tape_name name);
 

@@ -47,10 +47,13 @@ static int write_until_finished(void)
         if (state == FINISHING ||
             (drains % DRAINS_PER_LOOK_AT_THREADS == 0 && tape_has_only_threads(tape_own_threads())))
             return tape_writer_end(&writer, end_reason);
+        int64_t start = tape_now();
         int error = tape_writer_drain(&writer);
         if (error)
             return error;
-        tape_wait_ms(&state, RUNNING, DRAIN_PERIOD_MS);
+        int64_t spent_ms = (tape_now() - start) / 1000000;
+        if (spent_ms < DRAIN_PERIOD_MS)
+            tape_wait_ms(&state, RUNNING, DRAIN_PERIOD_MS - (int)spent_ms);
     }
 }
 

@@ -14,6 +14,7 @@ enum {
     BLOCK_WORDS = 1023,
     BLOCK_COUNT = 2560, /* 20 MiB in all */
     RING_COUNT = 2048,
+    PREFETCH_BYTES = 256,
     IDLE_DRAINS_BEFORE_PROBE = 4,
     /* Covers the moment between a thread setting `writing` and other cores seeing it. */
     WATERMARK_MARGIN_NS = 1000000,
@@ -141,6 +142,10 @@ static inline bool append(struct ring *ring, enum tape_kind kind, int64_t time, 
     if (fields)
         memcpy(record->field, fields, tape_layouts[kind].field_count * sizeof(int64_t));
     atomic_store_explicit(&block->used, used + words, memory_order_release);
+    /* The writer's core had these lines last. */
+    __builtin_prefetch((char *)record + PREFETCH_BYTES, 1, 0);
+    if (words > 8)
+        __builtin_prefetch((char *)record + PREFETCH_BYTES + 64, 1, 0);
     return true;
 }
 

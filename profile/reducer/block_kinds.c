@@ -23,6 +23,8 @@ enum block_kind block_kind_of(const struct block_story *story)
     default:
         break;
     }
+    if (story->run_traits & RUN_UNSEEN)
+        return KIND_UNKNOWN;
     if (is_workspace(story))
         return KIND_WORKSPACE;
     if (story->is_freed_in_run)

@@ -82,6 +82,7 @@ static int64_t run_in_context(struct host *host, struct host_thread *thread)
     if (thread->context_run == NONE || thread->context_slice != slice->number) {
         thread->context_slice = slice->number;
         enter_module(host, thread, &span);
+        span.traits |= host->has_ops_off ? RUN_UNSEEN : 0;
         struct run run = {.node = host->has_ops_off
                                       ? nodes_child_named(host->nodes, span.scope, OPS_OFF_NAME)
                                       : span.scope,

@@ -224,8 +224,8 @@ static void mark_last(struct keeper *keeper, int64_t steps, enum keep_reason rea
 {
     struct detail *kept = keeper->profile->kept;
     int64_t from = MAX(arrlen(keeper->profile->steps) - steps, 0);
-    for (int64_t i = arrlen(kept) - 1; i >= 0 && kept[i].header.row >= from; i--)
-        kept[i].header.reasons |= reason;
+    for (int64_t i = arrlen(kept) - 1; steps && i >= 0; i--)
+        kept[i].header.reasons |= kept[i].header.row >= from ? reason : 0;
 }
 
 static void age_recent_steps(struct keeper *keeper)

@@ -7,11 +7,15 @@
  * past the horizon a slice still waits this long, unless records are piling up behind it. */
 #define PATIENCE_NS (60 * REDUCER_HORIZON_NS)
 
+/* For a further record of a call that has had one, while records are piling up. */
+#define SHORT_HORIZON_NS (REDUCER_HORIZON_NS / 20)
+
 #define RENAME_WAIT_NS INT64_C(1000000000)
 #define NAME_WAIT_NS (30 * RENAME_WAIT_NS)
 
 enum {
     MAX_RECORDS_BEHIND = 500000,
+    MAX_RECORDS_BEHIND_RENAME = 100000,
     MAX_UNDECIDED_RECORDS = 1000000,
     MAX_SLICE_ITEMS = 1000000,
     MAX_UNSORTED_RECORDS = 4000000,
@@ -57,8 +61,9 @@ static bool is_complete(const struct reducer *reducer, const struct slice *slice
         (!slice->awaited && !slice->open_calls && !slice->has_open_ended_calls))
         return true;
     int64_t waited = reducer->now - slice->detail.header.end;
-    return waited > PATIENCE_NS ||
-           (waited > REDUCER_HORIZON_NS && (is_far_behind || !slice_is_owed_records(slice)));
+    if (!slice_is_owed_records(slice))
+        return waited > (is_far_behind ? SHORT_HORIZON_NS : REDUCER_HORIZON_NS);
+    return waited > (is_far_behind ? REDUCER_HORIZON_NS : PATIENCE_NS);
 }
 
 static bool may_close_oldest(const struct reducer *reducer)
@@ -143,6 +148,8 @@ static bool awaits_name(struct reducer *reducer, const struct tape_record *recor
     if (!module || reducer->profile->process.is_import)
         return false;
     bool is_named = contexts_module_path(&reducer->host.contexts, module);
+    if (is_named && reducer->undecided.count > MAX_RECORDS_BEHIND_RENAME)
+        return false;
     return reducer->profile->process.last_time - record->time <
            (is_named ? RENAME_WAIT_NS : NAME_WAIT_NS);
 }
@@ -264,14 +271,14 @@ static void close_everything(struct reducer *reducer)
     for (const struct cut *cut; (cut = step_finder_next(&reducer->finder));)
         take_cut(reducer, cut);
     bool is_cut_short = !process->is_import && process->ending != ENDING_EXITED;
+    is_cut_short |= reducer->ledgers.has_job_failed;
     if (is_cut_short && process->ending != ENDING_STOPPED)
         host_list_open(&reducer->host);
     if (!process->is_import)
         launches_list_unfinished(&reducer->launches);
     end_slice(reducer, MAX(reducer->now, process->last_time), &(struct cut){0});
     while (slices_count(&reducer->slices) > 1)
-        close_oldest(reducer, slices_count(&reducer->slices) == 2 &&
-                                  (is_cut_short || reducer->ledgers.has_job_failed));
+        close_oldest(reducer, slices_count(&reducer->slices) == 2 && is_cut_short);
     slices_drop_oldest(&reducer->slices);
 }
 

@@ -9,7 +9,7 @@
 #include "profile/reducer/options.h"
 #include "profile/state.h"
 
-/* A device record is always in time if it comes within this long of the end of its step. */
+/* A call's first device record is always in time if it comes within this long of its step's end. */
 #define REDUCER_HORIZON_NS INT64_C(10000000000)
 
 struct reducer;

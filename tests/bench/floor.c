@@ -1,4 +1,4 @@
-/* An empty PyTorch callback on the agent's scopes: what any recorder of ops must cost. */
+/* An empty PyTorch callback on the agent's scopes: what any recorder of ops or steps must cost. */
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -26,7 +26,7 @@ static void on_end(const void *op, void *context)
 }
 
 /* Returns whether it is in place. PyTorch must be loaded. */
-__attribute__((visibility("default"))) bool add_empty_callback(void)
+__attribute__((visibility("default"))) bool add_empty_callback(bool on_ops)
 {
     void *torch = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
     uint64_t (*add)(struct callback) =
@@ -34,5 +34,5 @@ __attribute__((visibility("default"))) bool add_empty_callback(void)
     return add && add((struct callback){.start = on_start,
                                         .end = on_end,
                                         .sampling_probability = 1,
-                                        .scopes = {[0] = true, [1] = true, [7] = true}});
+                                        .scopes = {[0] = on_ops, [1] = on_ops, [7] = true}});
 }

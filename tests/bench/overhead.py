@@ -17,13 +17,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from processes import MEGABYTE, adopt_orphans, bytes_in, judge, reap_all
+from processes import MEGABYTE, adopt_orphans, bytes_in, judge, reap_all, summary_of
 
 JOB = Path(__file__).resolve().parent / "tiny_job.py"
-STEPS_PER_ROUND = 100
+STEPS_PER_ROUND = 15
 LONG_RUN_OPS = 10**6
-# For the agent and the follower to finish with one round before the next job is timed.
-PAUSE_S = 0.12
+# The first is for training, and the others for everything else.
+CORES = sorted(os.sched_getaffinity(0))
 # Options for `steptape run`, or None for no agent; then options for the job.
 MODES: dict[str, tuple[list[str] | None, list[str]]] = {
     "plain": (None, []),
@@ -31,6 +31,7 @@ MODES: dict[str, tuple[list[str] | None, list[str]]] = {
     "steptape": ([], []),
     "empty callback": (None, ["--floor", "{build}/lib/libbench-floor.so"]),
     "ops alone": (["--without", "python,memory,cupti,nvtx"], []),
+    "empty, on ranges": (None, ["--floor", "{build}/lib/libbench-floor.so", "--only-ranges"]),
     "unselected": (["--steps", "0", "--without", "cupti"], []),
 }
 
@@ -42,6 +43,7 @@ class Job:
         if recording is not None:
             command += [f"{build}/bin/steptape", "run", "--quiet", "-o", str(out), *recording, "--"]
         command += [sys.executable, str(JOB), *(o.format(build=build) for o in options), *more]
+        command += ["--core", str(CORES[0])]
         self.errors = tempfile.TemporaryFile("w+")  # noqa: SIM115
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.errors, text=True
@@ -67,11 +69,6 @@ class Job:
         os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOWAIT)
 
 
-def summary_of(build: Path, out: Path) -> Any:
-    command = [f"{build}/bin/steptape", "summary", "--json", str(out)]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["processes"][0]
-
-
 def time_rounds(args: argparse.Namespace, scratch: Path) -> dict[str, list[float]]:
     """Seconds per step. New processes take turns, since each has its own luck with addresses."""
     times: dict[str, list[float]] = {mode: [] for mode in args.modes}
@@ -81,7 +78,6 @@ def time_rounds(args: argparse.Namespace, scratch: Path) -> dict[str, list[float
         for _ in range(args.rounds):
             for mode in order.sample(args.modes, len(args.modes)):
                 times[mode].append(jobs[mode].take_steps(STEPS_PER_ROUND)["seconds"])
-                time.sleep(PAUSE_S)
         for job in jobs.values():
             job.end()
         reap_all()
@@ -136,7 +132,8 @@ def time_reducing(build: Path, out: Path) -> float:
     seconds = []
     for _ in range(5):
         next(out.glob("*/digest")).unlink()
-        reader = subprocess.Popen([build / "bin/steptape", "summary", out], stdout=subprocess.DEVNULL)
+        command = [f"{build}/bin/steptape", "summary", str(out)]
+        reader = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         seconds.append(reap_all()[reader.pid].cpu_s)
     return statistics.median(seconds)
 
@@ -148,14 +145,14 @@ def check_recording(summary: Any, steps: int) -> None:
 
 def round_targets(times: dict[str, list[float]], ops: int) -> dict[str, bool]:
     """Each round is compared with the plain job's in the same round."""
-    added = {
-        mode: statistics.median(t - plain for t, plain in zip(all_, times["plain"], strict=True))
-        for mode, all_ in times.items()
-    }
     plain = statistics.median(times["plain"])
+    added = {
+        mode: plain * statistics.median(t / p - 1 for t, p in zip(ts, times["plain"], strict=True))
+        for mode, ts in times.items()
+    }
     print(f"\n{ops} ops a step; {plain / ops * 1e9:.0f} ns an op with no recorder")
     for mode, seconds in added.items():
-        print(f"{mode:<16}{seconds / ops * 1e9:>7.0f} ns more an op{1 + seconds / plain:>8.3f}")
+        print(f"{mode:<18}{seconds / ops * 1e9:>7.0f} ns more an op{1 + seconds / plain:>8.3f}")
     if len(added) < len(MODES):
         return {}
     full = added["steptape"] / added["torch.profiler"]
@@ -164,12 +161,12 @@ def round_targets(times: dict[str, list[float]], ops: int) -> dict[str, bool]:
     return {
         f"added time per op is {full:.3f} of torch.profiler's; at most 1/3": full <= 1 / 3,
         f"ops alone cost {alone:.2f} of an empty callback; at most 1.3": alone <= 1.3,
-        f"unselected steps take {unselected:.3f} of the plain time; at most 1.03": unselected <= 1.03,
+        f"unselected steps take {unselected:.3f} as long; at most 1.03": unselected <= 1.03,
     }
 
 
 def long_targets(runs: dict[str, LongRun], reducing_s: float) -> dict[str, bool]:
-    print(f"\n{'':<16}{'loop s':>8}{'total s':>9}{'CPU s':>8}{'job MB':>8}{'follower MB':>13}{'disk MB':>9}")
+    print(f"\n{'':<16}  loop s  total s   CPU s  job MB  follower MB  disk MB")
     for mode, run in runs.items():
         print(
             f"{mode:<16}{run.loop_s:>8.2f}{run.total_s:>9.2f}{run.cpu_s:>8.2f}"
@@ -180,13 +177,15 @@ def long_targets(runs: dict[str, LongRun], reducing_s: float) -> dict[str, bool]
     wall = (ours.total_s - plain.total_s) / (peer.total_s - plain.total_s)
     cpu = (ours.cpu_s - plain.cpu_s) / (peer.cpu_s - plain.cpu_s)
     stored = ours.stored_bytes / peer.stored_bytes
-    memory = (ours.job_bytes + ours.follower_bytes - plain.job_bytes) / (peer.job_bytes - plain.job_bytes)
+    added_bytes = ours.job_bytes + ours.follower_bytes - plain.job_bytes
+    memory = added_bytes / (peer.job_bytes - plain.job_bytes)
     rate = ours.loop_s / reducing_s
     wait = ours.exit_s - plain.exit_s
     return {
-        f"all work is {cpu:.3f} of torch.profiler's by CPU time, {wall:.3f} by the clock; at most 1/8": max(cpu, wall) <= 1 / 8,
+        f"all work is {cpu:.3f} of torch.profiler's by CPU time; at most 1/8": cpu <= 1 / 8,
+        f"all work is {wall:.3f} of torch.profiler's by the clock; at most 1/8": wall <= 1 / 8,
         f"the tape is 1/{1 / stored:.0f} of the JSON; at most 1/30": stored <= 1 / 30,
-        f"added memory, with the follower, is 1/{1 / memory:.0f} of torch.profiler's; at most 1/30": memory <= 1 / 30,
+        f"added memory, with the follower's, is 1/{1 / memory:.0f}; at most 1/30": memory <= 1 / 30,
         f"the follower is {rate:.1f} times as fast as the job; at least 4": rate >= 4,
         f"the wait after the job is {wait:.2f} s; under 2 s": wait < 2,
     }
@@ -196,7 +195,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=lambda text: Path(text).resolve(), required=True)
     parser.add_argument("--generations", type=int, default=5, help="sets of processes")
-    parser.add_argument("--rounds", type=int, default=20, help="for each set")
+    parser.add_argument("--rounds", type=int, default=60, help="for each set")
     parser.add_argument("--long-runs", type=int, default=3, help="of a million ops, for each")
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
     return parser.parse_args()
@@ -205,6 +204,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     args = parse_arguments()
     adopt_orphans()
+    os.sched_setaffinity(0, CORES[1:] or CORES)
     with tempfile.TemporaryDirectory(prefix="steptape-bench-") as folder:
         scratch = Path(folder)
         counter = Job(args.build, "plain", scratch, "--count-ops")

@@ -1,9 +1,12 @@
 """Starts jobs for the benchmarks, and accounts for every process that they leave behind."""
 
 import ctypes
+import json
 import os
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 PR_SET_CHILD_SUBREAPER = 36
 MEGABYTE = 10**6
@@ -47,6 +50,11 @@ def bytes_in(folder: Path, pattern: str = "*") -> int:
         except FileNotFoundError:  # the tape has rolled
             continue
     return total
+
+
+def summary_of(build: Path, out: Path) -> Any:
+    command = [f"{build}/bin/steptape", "summary", "--json", str(out)]
+    return json.loads(subprocess.check_output(command))["processes"][0]
 
 
 def judge(targets: dict[str, bool]) -> bool:

@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import ctypes
 import json
+import os
 import resource
 import sys
 import time
@@ -19,6 +20,7 @@ from torch import nn
 WIDTH = 8
 LAYERS = 8
 WARM_UP_STEPS = 30
+UNTIMED_STEPS = 2  # in each round, after other jobs have had the caches
 
 
 def make_step() -> Callable[[], None]:
@@ -51,7 +53,8 @@ def count_ops(step: Callable[[], None]) -> int:
 def take_steps(step: Callable[[], None], count: int, args: argparse.Namespace) -> dict[str, float]:
     began = time.monotonic()
     with profiler() if args.profile else contextlib.nullcontext() as trace:
-        step()
+        for _ in range(UNTIMED_STEPS):
+            step()
         start = time.perf_counter()
         for _ in range(count):
             step()
@@ -68,11 +71,17 @@ def main() -> None:
     parser.add_argument("--profile", action="store_true", help="under torch.profiler")
     parser.add_argument("--export", help="the file for its trace")
     parser.add_argument("--floor", help="the library with an empty callback")
+    parser.add_argument("--only-ranges", action="store_true", help="the callback skips ops")
     parser.add_argument("--count-ops", action="store_true", help="only print those of one step")
+    parser.add_argument("--core", type=int, help="for the threads that train")
     args = parser.parse_args()
-    if args.floor and not ctypes.CDLL(args.floor).add_empty_callback() & 1:
+    if args.floor and not ctypes.CDLL(args.floor).add_empty_callback(not args.only_ranges) & 1:
         sys.exit("tiny_job: cannot add the empty callback")
     step = make_step()
+    # Waking the autograd thread on another core is slow and erratic. Threads that exist by now,
+    # the agent's among them, stay where they are.
+    if args.core is not None:
+        os.sched_setaffinity(0, {args.core})
     for _ in range(WARM_UP_STEPS):
         step()
     print(count_ops(step) if args.count_ops else "ready", flush=True)

@@ -1,10 +1,12 @@
 """Runs steptape as its users do."""
 
+import contextlib
 import functools
 import json
 import os
 import shutil
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +17,7 @@ AGENT = BUILD / "lib/libsteptape.so"
 SIMGPU = BUILD / "bin/simgpu"
 WORKLOAD = BUILD / "bin/simgpu-workload"
 GUEST = BUILD / "bin/test-guest"
+TRAINER = BUILD / "bin/test-trainer"
 MARKS = BUILD / "bin/test-marks"
 SCRIPTS = Path(__file__).parent / "scripts"
 SAMPLE = ROOT / "samples/train_pytorch.py"
@@ -80,6 +83,82 @@ def events(timeline, phase, *categories):
     ]
 
 
+def wait_for(condition):
+    """Returns its first true result."""
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
+def summary_of(folder):
+    (only,) = ask("summary", folder)["processes"]
+    return only
+
+
+def steps_of(folder):
+    return ask("steps", folder)["processes"][0]["steps"]
+
+
+def kept_for(summary, reason):
+    return [row["step"] for row in summary["kept_steps"] if reason in row["reasons"]]
+
+
+def size_of(folder):
+    total = 0
+    for path in folder.rglob("*"):
+        with contextlib.suppress(FileNotFoundError):
+            total += path.lstat().st_size if path.is_file() else 0
+    return total
+
+
+def children_of(pid):
+    """By name."""
+    pids = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return {Path(f"/proc/{child}/comm").read_text().strip(): int(child) for child in pids}
+
+
+class Job:
+    """A job that runs beside the test, and is killed if the test ends first."""
+
+    def __init__(self, *command, env=None):
+        self.process = subprocess.Popen(
+            [str(word) for word in command],
+            env={**os.environ, **{k: str(v) for k, v in (env or {}).items()}},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.process.poll() is None:
+            self.process.kill()
+        self.process.__exit__(None, None, None)
+
+    def wait_until_it_says(self, line):
+        while (said := self.process.stdout.readline()) != line + "\n":
+            assert said, self.process.stderr.read()
+
+    def go_on(self):
+        print(file=self.process.stdin, flush=True)
+
+    def finish(self, status=0):
+        self.process.stdin.close()
+        stdout, stderr = self.process.stdout.read(), self.process.stderr.read()
+        assert self.process.wait() == status, stderr
+        return subprocess.CompletedProcess(self.process.args, status, stdout, stderr)
+
+
+def start_trainer(out, *plan, flags=(), simgpu=None, env=None):
+    launcher = [] if simgpu is None else [SIMGPU, *simgpu, "--"]
+    return Job(*launcher, STEPTAPE, "run", "-o", out, *flags, "--", TRAINER, *plan, env=env)
+
+
 @dataclass
 class Recording:
     folder: Path
@@ -132,7 +211,7 @@ class Recording:
                 assert process[key]["bytes"] == sum(row["bytes"] for row in rows)
 
 
-def record(folder, *job, simgpu=None, bare=False, env=None, **options):
+def record(folder, *job, simgpu=None, bare=False, env=None, flags=(), **options):
     """Records a job, on simgpu if `simgpu` is a list of its options."""
     out, ledger = folder / "out", folder / "ledger.jsonl"
     folder.mkdir(exist_ok=True)
@@ -140,7 +219,7 @@ def record(folder, *job, simgpu=None, bare=False, env=None, **options):
     if bare:
         env = {"LD_PRELOAD": AGENT, "STEPTAPE_OUTPUT": out, **(env or {})}
     else:
-        command += [STEPTAPE, "run", "-o", out, "--"]
+        command += [STEPTAPE, "run", "-o", out, *flags, "--"]
     result = run(*command, *job, env=env, cwd=folder, **options)
     rows = [json.loads(line) for line in ledger.read_text().splitlines()] if ledger.exists() else []
     assert not [row for row in rows if row["kind"] == "misuse"]

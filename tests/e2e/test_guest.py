@@ -1,9 +1,11 @@
 """The job is never harmed, whatever goes wrong with recording it."""
 
 import os
+import pty
 import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -19,6 +21,7 @@ from support import (
     record,
     run,
     steptape,
+    wait_for,
     warnings,
 )
 
@@ -111,6 +114,35 @@ def test_short_lived_threads_are_all_recorded(tmp_path):
 def test_reused_descriptors_are_never_written_to(tmp_path):
     recording = record(tmp_path, GUEST, "descriptors", tmp_path / "own", bare=True)
     assert len(recording.summary["steps"]) == 6
+
+
+def test_a_daemon_that_closes_everything_is_recorded(tmp_path):
+    folder = record(tmp_path, GUEST, "daemon").folder
+
+    def daemons():
+        return [p for p in ask("summary", folder)["processes"] if len(p["steps"]) == 5]
+
+    wait_for(lambda: list(folder.glob("*/*.segment")) and daemons())
+
+
+def test_jemalloc_may_be_preloaded_too(tmp_path):
+    env = {"LD_PRELOAD": "libjemalloc.so.2"}
+    recording = record(tmp_path, GUEST, "busy-fork", env=env)
+    assert "cannot be preloaded" not in recording.result.stderr
+    assert len(recording.summary["steps"]) == 200
+
+
+def test_run_leaves_the_job_its_terminal(tmp_path):
+    script = "import os; print(os.isatty(0), os.tcgetpgrp(0) == os.getpgrp(), input())"
+    command = [STEPTAPE, "run", "-o", tmp_path, "--", sys.executable, "-c", script]
+    terminal, far_end = pty.openpty()
+    with subprocess.Popen(
+        ["setsid", "--ctty", "--wait", *command], stdin=far_end, stdout=subprocess.PIPE
+    ) as job:
+        os.write(terminal, b"typed\n")
+        assert job.stdout.read() == b"True True typed\n"
+    os.close(terminal)
+    os.close(far_end)
 
 
 def test_a_killed_job_keeps_its_steps(tmp_path):

@@ -1,5 +1,8 @@
-foreach(program guest marks)
+foreach(program guest marks trainer)
     add_executable(test-${program} ${program}.c)
     target_include_directories(test-${program} PRIVATE ${PROJECT_SOURCE_DIR}/agent/include)
     target_link_libraries(test-${program} PRIVATE cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
+
+add_library(test-network-folder MODULE network_folder.c)
+target_link_libraries(test-network-folder PRIVATE ${CMAKE_DL_LIBS})

@@ -18,7 +18,8 @@
 enum {
     SETTLE_US = 500000,
     THREADS = 1000,
-    OPEN_FILES = 16
+    OPEN_FILES = 16,
+    FORKS = 200
 };
 
 static void take_steps(long count)
@@ -149,6 +150,68 @@ static int print_interrupt_count(void)
     return status;
 }
 
+static int become_another_program(const char *self)
+{
+    take_steps(3);
+    char *arguments[] = {"guest", "steps", "5", NULL};
+    if (execv("/no/such/program", arguments) != -1 || errno != ENOENT)
+        return 1;
+    take_steps(1);
+    return execv(self, arguments);
+}
+
+static int become_a_daemon(void)
+{
+    take_steps(3);
+    if (daemon(false, false) != 0)
+        return 1;
+    for (int fd = 0; fd < 1024; fd++)
+        close(fd);
+    take_steps(5);
+    return 0;
+}
+
+static void *exit_soon(void *unused)
+{
+    take_steps(3);
+    exit(5);
+    return unused;
+}
+
+static void *run_ops(void *unused)
+{
+    for (;;) {
+        steptape_op_end(steptape_op_start("busy", 0));
+        usleep(50);
+    }
+    return unused;
+}
+
+static int exit_from_another_thread(void)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, exit_soon, NULL) == 0)
+        run_ops(NULL);
+    return 1;
+}
+
+static int fork_amid_recording(void)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run_ops, NULL) != 0 || pthread_detach(thread) != 0)
+        return 1;
+    for (int i = 0; i < FORKS; i++) {
+        take_steps(1);
+        pid_t child = fork();
+        if (child == 0)
+            _exit(0);
+        int status;
+        if (waitpid(child, &status, 0) != child || status)
+            return 1;
+    }
+    return 0;
+}
+
 static void end_early(bool with_exit)
 {
     take_steps(3);
@@ -176,6 +239,14 @@ int main(int argc, char **argv)
         return print_interrupt_count();
     if (strcmp(scenario, "_exit") == 0 || strcmp(scenario, "pthread_exit") == 0)
         end_early(*scenario == '_');
+    if (strcmp(scenario, "exec") == 0)
+        return become_another_program(argv[0]);
+    if (strcmp(scenario, "daemon") == 0)
+        return become_a_daemon();
+    if (strcmp(scenario, "thread-exit") == 0)
+        return exit_from_another_thread();
+    if (strcmp(scenario, "busy-fork") == 0)
+        return fork_amid_recording();
     if (strcmp(scenario, "killed") == 0)
         return die_inside_an_op();
     if (strcmp(scenario, "pause") == 0)

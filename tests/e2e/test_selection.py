@@ -1,0 +1,157 @@
+"""Ops are recorded in the chosen steps, and everything else in all of them."""
+
+import json
+
+import pytest
+from support import (
+    MARKS,
+    SAMPLE,
+    SCRIPTS,
+    STEPTAPE,
+    TRAINER,
+    ask,
+    kept_for,
+    python,
+    record,
+    run,
+    start_trainer,
+    steps_of,
+    steptape,
+    summary_of,
+    wait_for,
+    warnings,
+)
+
+
+def with_ops(folder):
+    return [row["step"] for row in steps_of(folder) if not row["missing_ops"]]
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (["--steps", "3-5,9"], [0, 3, 4, 5, 9]),
+        (["--steps", "17-"], [0, 17, 18, 19]),
+        (["--every", 7], [0, 7, 14]),
+        (["--steps", 2, "--every", 10], [0, 2, 10]),
+        (["--steps", 500], [0]),
+        (["--without", "ops"], []),
+    ],
+)
+def test_only_selected_steps_have_ops_and_all_have_kernels_and_memory(tmp_path, flags, expected):
+    recording = record(
+        tmp_path, TRAINER, "gpu=1", "steps=20", "hog_step=12", simgpu=[], flags=flags
+    )
+    assert with_ops(recording.folder) == expected
+    for step in (2, 3, 6, 7, 19):
+        assert ("matmul" in recording.ops("--step", step)) == (step in expected)
+    recording.assert_equals_ledger()
+    assert [row["device_events"] for row in recording.steps] == [5] + [4] * 11 + [5] + [4] * 7
+    (device,) = ask("memory", recording.folder)["devices"]
+    assert device["peak_allocated_bytes"] == int(recording.result.stdout.split()[-1])
+    assert f"Ops were recorded in {len(expected)} of the 20 steps." in recording.result.stderr
+    assert recording.summary["lost"] == {}
+
+
+def test_means_go_by_the_selected_steps_and_those_are_kept(tmp_path):
+    recording = record(tmp_path, TRAINER, "steps=400", bare=True, env={"STEPTAPE_STEPS": "200-202"})
+    assert recording.ops()["matmul"]["run_count"] == 1
+    assert kept_for(recording.summary, "wanted") == [200, 201, 202]
+    assert kept_for(recording.summary, "typical")[0] in (200, 201, 202)
+    assert "not selected" in steptape("show", "op", "--step", 399, recording.folder).stderr
+
+
+def test_a_marker_counts_for_selection(tmp_path):
+    flags = ["--step-marker", "^inner$", "--steps", 2]
+    assert with_ops(record(tmp_path, MARKS, "nvtx", flags=flags).folder) == [0, 2]
+
+
+def test_the_job_selects_and_keeps_steps_itself(tmp_path):
+    recording = record(tmp_path, TRAINER, "steps=400", "select_from=397", "keep_step=200")
+    assert with_ops(recording.folder) == [201, 202, 398, 399]
+    assert "matmul" in recording.ops("--step", 397)  # from just after the step began
+    assert kept_for(recording.summary, "wanted") == list(range(198, 203))
+
+
+def test_keep_reaches_a_running_job_through_its_folder(tmp_path):
+    plan = ["steps=600", "pause_step=300"]
+    with start_trainer(tmp_path, *plan, flags=["--steps", 1]) as job:
+        job.wait_until_it_says("paused")
+        wait_for(lambda: list(tmp_path.glob("*/*.segment")) and len(steps_of(tmp_path)) == 300)
+        assert ask("keep", "--steps", 3, tmp_path) == {"steps": 3, "processes": 1}
+        wait_for(lambda: 299 in kept_for(summary_of(tmp_path), "wanted"))
+        job.finish()
+    assert with_ops(tmp_path) == [0, 1, 301, 302, 303]
+    assert kept_for(summary_of(tmp_path), "wanted") == [1, *range(297, 304)]
+    assert "nothing is being recorded" in steptape("keep", tmp_path, status=2).stderr
+
+
+def test_past_the_overhead_limit_ops_are_sampled(tmp_path):
+    plan = ["steps=1500", "ops=200", "step_us=1000"]
+    full = record(tmp_path / "full", TRAINER, *plan).summary["own_cost"]
+    limit = 0.8 * full["estimated_ns"] / full["of_wall_ns"]
+    recording = record(tmp_path, TRAINER, *plan, flags=["--max-overhead", f"{100 * limit:.4f}%"])
+    cost, sampled = recording.summary["own_cost"], with_ops(recording.folder)
+    assert 0.7 * limit < cost["estimated_ns"] / cost["of_wall_ns"] < 1.1 * limit
+    assert len(sampled) < 1400 and sampled[-1] > 1000
+    assert len(recording.steps) == 1500
+
+
+@pytest.mark.parametrize(
+    ("flag", "value"),
+    [
+        ("steps", "5-3"),
+        ("steps", "1,,2"),
+        ("steps", "-4"),
+        ("steps", "1-2-3"),
+        ("every", "0"),
+        ("ranks", "one"),
+        ("max-size", "10K"),
+        ("max-size", "1GG"),
+        ("min-free", "-1"),
+        ("max-overhead", "0%"),
+        ("max-overhead", "2%%"),
+        ("without", "ops,gpu"),
+    ],
+)
+def test_a_bad_value_is_refused_by_run_and_ignored_by_the_agent(tmp_path, flag, value):
+    message = run(STEPTAPE, "run", f"--{flag}={value}", "true", status=2).stderr
+    assert f"--{flag} " in message and f'"{value}"' in message
+    variable = "STEPTAPE_" + flag.upper().replace("-", "_")
+    recording = record(tmp_path, TRAINER, bare=True, env={variable: value})
+    (warning,) = warnings(recording.result)
+    assert variable in warning
+    assert with_ops(recording.folder) == list(range(10))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("build", ["torch-oldest", "torch-cu13"])
+def test_pytorch_peaks_and_kernels_are_exact_with_ops_off(tmp_path, build):
+    job = [python(build), SAMPLE, "--batch", 1024]
+    recording = record(tmp_path, *job, simgpu=[], flags=["--steps", "4-5", "--every", 15])
+    assert with_ops(recording.folder) == [0, 4, 5, 15] and len(recording.steps) == 20
+    assert recording.ops("--step", 4)["aten::linear"]["run_count"] == 3
+    assert recording.ops()["aten::linear"]["run_count"] == 3
+    assert not [op for op in recording.ops("--step", 6) if op.startswith("aten::")]
+    recording.assert_equals_ledger()
+    peaks = json.loads(recording.result.stdout)["peak_bytes"]["0"]
+    (device,) = ask("memory", recording.folder)["devices"]
+    assert device["peak_allocated_bytes"] == peaks["allocated"]
+    assert device["peak_reserved_bytes"] == peaks["reserved"]
+
+    (later,) = ask("memory", "--at", 10, recording.folder)["devices"]
+    placed = [
+        h for h in later["holders"] if h["node"].endswith("/(op not recorded)") and h["source"]
+    ]
+    assert any(holder["node"].startswith("Sequential/") for holder in placed)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("loop", ["accumulation", "two_optimizers", "critic", "profiler_steps"])
+def test_the_agent_and_the_reducer_count_alike(tmp_path, loop):
+    job = [python("torch-cpu"), SCRIPTS / "selected_loops.py", loop]
+    recording = record(tmp_path, *job, flags=["--steps", "3,12-13"])
+    assert len(recording.steps) == 16
+    assert [step for step in with_ops(recording.folder) if step > 1] == [3, 12, 13]
+    for step in (3, 12, 13):
+        assert recording.ops("--step", step)["aten::erfinv"]["run_count"] == step
