@@ -44,6 +44,10 @@ struct launch {
     _Alignas(16) char stacks[2][STACK_SIZE];
 };
 
+/* By glibc's own name. A sanitizer in the job takes clone() for a fork, and resets its state in
+ * the memory that we share. */
+int plain_clone(int (*run)(void *), void *stack, int flags, void *argument, ...) __asm__("__clone");
+
 #define UNCHECKED __attribute__((no_sanitize("address", "thread")))
 
 /* Out of the terminal's reach, and holding none of the job's pipes open. */
@@ -74,8 +78,8 @@ static UNCHECKED int exec_follower(void *argument)
 static UNCHECKED int orphan_follower(void *argument)
 {
     struct launch *launch = argument;
-    if (clone(exec_follower, launch->stacks[1] + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD,
-              launch) < 0)
+    if (plain_clone(exec_follower, launch->stacks[1] + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD,
+                    launch) < 0)
         launch->error = errno;
     return 0;
 }
@@ -113,8 +117,9 @@ static int launch_follower(struct launch *launch, bool fosters)
 
     /* With no exit signal, the job gets no SIGCHLD and its wait() does not see this child. Without
      * fork, its page tables are not copied and its fork handlers do not run. */
-    pid_t child = clone(fosters ? foster_follower : orphan_follower, launch->stacks[0] + STACK_SIZE,
-                        fosters ? CLONE_VM : CLONE_VM | CLONE_VFORK, launch);
+    pid_t child =
+        plain_clone(fosters ? foster_follower : orphan_follower, launch->stacks[0] + STACK_SIZE,
+                    fosters ? CLONE_VM : CLONE_VM | CLONE_VFORK, launch);
     if (child < 0)
         return -errno;
     if (fosters) {

@@ -76,7 +76,7 @@ def test_a_lost_spool_leaves_the_steps_up_to_the_last_checkpoint(tmp_path):
 def on_a_small_disk(tmp_path, flags):
     """Returns the job's result, and what it left of the disk's 2 MiB."""
     script = f"""mount -t tmpfs -o size=2m none {tmp_path} &&
-        {STEPTAPE} run -o {tmp_path}/out {flags} -- {TRAINER} steps=6000 ops=100 step_us=500 &&
+        {STEPTAPE} run -o {tmp_path}/out {flags} -- {TRAINER} steps=6000 ops=300 step_us=500 &&
         {STEPTAPE} summary --json {tmp_path}/out && df --output=avail -B1 {tmp_path}"""
     result = run(*CONTAINER, "sh", "-c", script)
     assert result.stdout.startswith("ready\n6000 ")
@@ -113,8 +113,8 @@ def test_a_stalled_disk_costs_counted_records_and_no_time(tmp_path):
         job.go_on()
         job.wait_until_it_says("paused")
 
-        pipe = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
         (tmp_path / "saved").rename(segment)
+        pipe = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
         os.set_blocking(pipe, True)
         select.select([pipe], [], [], 60)
         with open(pipe, "rb") as held_up:

@@ -26,7 +26,9 @@ struct queue {
 };
 
 static struct queue shared_queue = {.lock = PTHREAD_MUTEX_INITIALIZER};
-static struct queue *_Atomic queues = &shared_queue;
+static struct queue *queues = &shared_queue;
+/* Not an atomic, which a sanitizer in the program would not see. */
+static pthread_mutex_t queues_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static _Atomic CUpti_BuffersCallbackRequestFunc request_callback;
 static _Atomic CUpti_BuffersCallbackCompleteFunc complete_callback;
@@ -53,11 +55,17 @@ static struct queue *own_queue(void)
     if (!own) {
         own = NEW(struct queue);
         pthread_mutex_init(&own->lock, NULL);
+        HOLD(&queues_lock);
         own->next = queues;
-        while (!atomic_compare_exchange_weak(&queues, &own->next, own))
-            continue;
+        queues = own;
     }
     return own;
+}
+
+static struct queue *newest_queue(void)
+{
+    HOLD(&queues_lock);
+    return queues;
 }
 
 static bool is_zeroed(const uint8_t *bytes, size_t size)
@@ -318,7 +326,7 @@ CUptiResult simgpu_cuptiActivityFlushAll(uint32_t flags)
         reject_unless_framework(MISUSE_FLUSH_UNREGISTERED, "cuptiActivityFlushAll");
         return CUPTI_ERROR_INVALID_OPERATION;
     }
-    for (struct queue *queue = queues; queue; queue = queue->next)
+    for (struct queue *queue = newest_queue(); queue; queue = queue->next)
         flush_queue(queue, flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     /* The work of a context that is going away would be lost in any case. */
     if (!activity_is_tracing() || call_ends_context())
