@@ -5,8 +5,8 @@ add_library(agent SHARED api.c exits.c follower.c lifecycle.c settings.c warden.
             python/api.c python/errors.c python/files.c python/frames.c python/layout.c
             python/objects.c python/safe_point.c
             pytorch/adapter.c pytorch/allocator.c pytorch/context.c pytorch/labels.c
-            pytorch/modules.c pytorch/ops.c pytorch/paths.c pytorch/roles.c pytorch/roots.c
-            pytorch/shapes.c pytorch/stack.c pytorch/survey.c pytorch/tensors.c)
+            pytorch/modules.c pytorch/ops.c pytorch/paths.c pytorch/placing.c pytorch/roles.c
+            pytorch/roots.c pytorch/shapes.c pytorch/stack.c pytorch/survey.c pytorch/tensors.c)
 set_target_properties(agent PROPERTIES OUTPUT_NAME steptape
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_libraries(agent PRIVATE host_timers cupti_source tape_writer ${ZSTD_STATIC}

@@ -2,13 +2,13 @@ pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
 find_package(ZLIB REQUIRED)
 
 add_executable(steptape
-    command.c doctor.c export.c follow.c keep.c main.c memory.c
-    probe.c run.c show.c steps.c summary.c timeline.c top.c
+    command.c doctor.c export.c follow.c keep.c main.c memory.c probe.c run.c show.c steps.c
+    summary.c timeline.c top.c
     exporters/chrome_trace.c exporters/output.c exporters/tfprof.c exporters/timeline.c
     exporters/timeline_memory.c
-    recording/closing.c
-    recording/environment.c recording/follower.c recording/job.c recording/results.c
-    render/memory_json.c render/memory_text.c
-    render/caveats.c render/json.c render/summary_json.c render/summary_text.c render/table.c
-    render/text.c render/interludes.c render/ending.c render/kept.c render/top.c)
+    recording/closing.c recording/environment.c recording/follower.c recording/job.c
+    recording/results.c
+    render/caveats.c render/ending.c render/interludes.c render/json.c render/kept.c
+    render/memory_json.c render/memory_text.c render/summary_json.c render/summary_text.c
+    render/table.c render/text.c render/top.c)
 target_link_libraries(steptape PRIVATE profile proto PkgConfig::CJSON ZLIB::ZLIB ${CMAKE_DL_LIBS})

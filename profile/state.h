@@ -64,8 +64,10 @@ static inline struct tape_record saved_span_record(const struct saved_span *span
 static inline void state_put_map(struct state_row **rows, enum state_kind kind,
                                  const struct map *map)
 {
-    map_for_each (entry, map)
+    struct map_entry *entries = map_entries(map);
+    array_for_each (entry, entries)
         state_put(rows, kind, *entry);
+    arrfree(entries);
 }
 
 static inline void state_get_map(const struct state_row *row, enum state_kind kind, struct map *map)

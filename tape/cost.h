@@ -11,15 +11,15 @@ static inline int64_t tape_cost_ns(const struct tape_record *record)
 {
     switch (record->kind) {
     case TAPE_SPAN_BEGIN:
-        return record->span_begin.kind <= TAPE_SPAN_LABEL ? 400 : 80;
+        return record->span_begin.kind <= TAPE_SPAN_LABEL ? 700 : 100;
     case TAPE_CONTEXT:
-        return 200;
     case TAPE_CALL_BEGIN:
-        return 500;
+        return 1200;
     case TAPE_BLOCK:
-    case TAPE_POOL_BLOCK:
     case TAPE_TENSOR:
-        return 60;
+        return 200;
+    case TAPE_POOL_BLOCK:
+        return 50;
     default:
         return 0;
     }

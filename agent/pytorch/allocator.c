@@ -3,22 +3,17 @@
 #include "agent/pytorch/adapter.h"
 #include "agent/pytorch/context.h"
 #include "agent/pytorch/labels.h"
+#include "agent/pytorch/placing.h"
 #include "agent/pytorch/survey.h"
 #include "agent/settings.h"
 #include "host_timers/selection.h"
 #include "tape/rings.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #define REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 #define REPORT_OUT_OF_MEMORY "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
 #define PROFILING_ENABLED "_ZN3c1022memoryProfilingEnabledEv"
-
-/* While ops are off, the blocks of PyTorch's small pool are not worth reading the stack for. */
-enum {
-    SMALLEST_PLACED_BLOCK = (1 << 20) + 1
-};
 
 typedef void report_usage_function(void *, int64_t, size_t, size_t, struct device);
 typedef void report_out_of_memory_function(int64_t, size_t, size_t, struct device);
@@ -102,45 +97,9 @@ static bool is_recording(void)
     return tape_rings_are_open() && !settings_leave_out(TAPE_WITHOUT_MEMORY);
 }
 
-/* Libraries take the same workspace for each call and give it straight back. Returns whether this
- * is a large block that did not do so the last time, and so is worth placing. */
-static bool is_worth_placing(const struct tape_block *block)
-{
-    enum {
-        REMEMBERED = 4,
-        MOST_EVENTS_WHILE_LIVE = 3
-    };
-    static TAPE_THREAD_LOCAL struct {
-        uint32_t events, next;
-        struct {
-            int64_t address;
-            uint32_t given_at;
-            bool is_workspace;
-        } large[REMEMBERED];
-    } own;
-    own.events++;
-    if (llabs(block->bytes) < SMALLEST_PLACED_BLOCK)
-        return false;
-    int i = 0;
-    while (i < REMEMBERED && own.large[i].address != block->address)
-        i++;
-    if (block->bytes < 0) {
-        if (i < REMEMBERED)
-            own.large[i].is_workspace =
-                own.events - own.large[i].given_at <= MOST_EVENTS_WHILE_LIVE;
-        return false;
-    }
-    bool was_workspace = i < REMEMBERED && own.large[i].is_workspace;
-    i = i < REMEMBERED ? i : (int)(own.next++ % REMEMBERED);
-    own.large[i].address = block->address;
-    own.large[i].given_at = own.events;
-    own.large[i].is_workspace = false;
-    return !was_workspace;
-}
-
 static void record_block(struct tape_block block, struct tensor_storage storage)
 {
-    bool has_ops = selection_wants_ops(), is_large = !has_ops && is_worth_placing(&block);
+    bool has_ops = selection_wants_ops(), is_large = !has_ops && placing_is_worthwhile(&block);
     struct context context = {0};
     if (has_ops ? block.bytes > 0 : is_large)
         context = context_update(NULL);

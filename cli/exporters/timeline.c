@@ -246,10 +246,11 @@ static void draw_devices(struct timeline *timeline)
         if (peer_of(work) != NONE)
             map_put(&devices, peer_of(work), true);
     }
-    if (map_size(&devices))
-        qsort(devices.entries, map_size(&devices), sizeof(*devices.entries), by_key);
-    for (int64_t i = 0; i < map_size(&devices); i++)
-        draw_device(timeline, devices.entries[i].key);
+    struct map_entry *in_order = map_entries(&devices);
+    array_sort(in_order, by_key);
+    array_for_each (device, in_order)
+        draw_device(timeline, device->key);
+    arrfree(in_order);
     map_free(&devices);
 }
 

@@ -74,15 +74,16 @@ static void choose_series(struct counters *counters, const struct profile *profi
     series[RESERVED] =
         (struct series){"bytes", memory->peak_reserved == NONE ? NULL : "reserved", NONE, 0, 0};
     struct map held = held_at_peak(step, memory);
-    if (map_size(&held))
-        qsort(held.entries, map_size(&held), sizeof(*held.entries), by_value);
-    for (int i = 0; i < TOP_HOLDERS && i < map_size(&held) && held.entries[i].value > 0; i++) {
+    struct map_entry *largest = map_entries(&held);
+    array_sort(largest, by_value);
+    for (int i = 0; i < TOP_HOLDERS && i < arrlen(largest) && largest[i].value > 0; i++) {
         struct series *holder = &series[FIRST_HOLDER + i];
         snprintf(holder->name, sizeof(holder->name), "holder %d:", i + 1);
-        holder->node = held.entries[i].key;
+        holder->node = largest[i].key;
         holder->detail = profile_node_name(profile, holder->node);
         series[REST] = (struct series){"holders:", "all others", NONE, 0, 0};
     }
+    arrfree(largest);
     map_free(&held);
 }
 

@@ -52,29 +52,3 @@ void *array_reach(void *array, size_t item_size, int64_t index)
     stbds_header(array)->length = index + 1;
     return array;
 }
-
-int64_t map_get(struct map *map, int64_t key, int64_t absent)
-{
-    ptrdiff_t index = map->entries ? hmgeti(map->entries, key) : -1;
-    return index < 0 ? absent : map->entries[index].value;
-}
-
-void map_put(struct map *map, int64_t key, int64_t value)
-{
-    hmput(map->entries, key, value);
-}
-
-void map_remove(struct map *map, int64_t key)
-{
-    (void)hmdel(map->entries, key);
-}
-
-int64_t map_size(const struct map *map)
-{
-    return hmlen(map->entries);
-}
-
-void map_free(struct map *map)
-{
-    hmfree(map->entries);
-}

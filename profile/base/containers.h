@@ -1,7 +1,9 @@
-/* Arrays and maps, from stb_ds. A null pointer is an empty one. Running out of memory ends the
- * program with a message, so none of these can fail. */
+/* Arrays and maps, mostly from stb_ds. A null pointer is an empty one. Running out of memory ends
+ * the program with a message, so none of these can fail. */
 #ifndef PROFILE_BASE_CONTAINERS_H
 #define PROFILE_BASE_CONTAINERS_H
+
+#include "profile/base/map.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -36,32 +38,6 @@ char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2)))
     ((array) = array_reach((array), sizeof(*(array)), (index)), &(array)[index])
 void *array_reach(void *array, size_t item_size, int64_t index);
 
-struct map_entry {
-    int64_t key, value;
-};
-
-struct map {
-    struct map_entry *entries;
-};
-
-int64_t map_get(struct map *map, int64_t key, int64_t absent);
-void map_put(struct map *map, int64_t key, int64_t value);
-void map_remove(struct map *map, int64_t key);
-int64_t map_size(const struct map *map);
-void map_free(struct map *map);
-
-/* NOLINTBEGIN(bugprone-macro-parentheses): `entry` is a declarator. */
-#define map_for_each(entry, map)                                                                   \
-    for (const struct map_entry *entry = (map)->entries;                                           \
-         entry && entry < (map)->entries + map_size(map); entry++)
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 #define IS_INDEX(index, array) ((index) >= 0 && (index) < arrlen(array))
-
-/* One key from two numbers of at most 32 bits. */
-static inline int64_t pair_key(int64_t high, int64_t low)
-{
-    return (int64_t)((uint64_t)high << 32 | (uint32_t)low);
-}
 
 #endif

@@ -346,7 +346,8 @@ struct saved_capture {
 
 void launches_save(const struct launches *launches, struct state_row **rows)
 {
-    map_for_each (entry, &launches->graph_nodes) {
+    struct map_entry *entries = map_entries(&launches->graph_nodes);
+    array_for_each (entry, entries) {
         if (entry->value == NONE)
             continue;
         const struct capture *capture = &launches->captures[entry->value];
@@ -354,6 +355,7 @@ void launches_save(const struct launches *launches, struct state_row **rows)
                                       capture->is_scope, capture->source, capture->traits};
         state_put(rows, STATE_CAPTURE, saved);
     }
+    arrfree(entries);
 }
 
 bool launches_restore(struct launches *launches, const struct state_row *row)

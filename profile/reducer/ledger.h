@@ -46,6 +46,10 @@ struct ledger *ledgers_find_or_add(struct ledgers *ledgers, int64_t device, enum
 
 void ledger_add_block(struct ledger *ledger, const struct live_block *block);
 
+/* Hands a block that is freed, or live at the end, to whoever wants it. */
+void ledger_retire(struct ledgers *ledgers, struct ledger *ledger, struct live_block *block,
+                   int64_t freed_at);
+
 /* Leads to the site from now on. */
 void ledgers_index_site(struct ledgers *ledgers, int64_t site);
 

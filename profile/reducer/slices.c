@@ -1,5 +1,17 @@
 #include "profile/reducer/slices.h"
 
+/* Steps are mostly alike, and growing each array afresh would copy it several times over. */
+static void expect_as_many(struct slice *slice, const struct slice *before)
+{
+    if (!before->cut.is_step)
+        return;
+    arrsetcap(slice->detail.spans, arrlenu(before->detail.spans));
+    arrsetcap(slice->detail.runs, arrlenu(before->detail.runs));
+    arrsetcap(slice->detail.calls, arrlenu(before->detail.calls));
+    arrsetcap(slice->detail.blocks, arrlenu(before->detail.blocks));
+    arrsetcap(slice->call_states, arrlenu(before->call_states));
+}
+
 void slices_open(struct slices *slices, int64_t start)
 {
     struct slice *slice = must_calloc(1, sizeof(*slice));
@@ -10,6 +22,7 @@ void slices_open(struct slices *slices, int64_t start)
         slice->steps_before = before->steps_before + before->cut.is_step;
         slice->first_run = before->first_run + arrlen(before->detail.runs);
         slice->first_call = before->first_call + arrlen(before->detail.calls);
+        expect_as_many(slice, before);
     }
     arrput(slices->all, slice);
 }

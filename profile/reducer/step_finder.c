@@ -47,24 +47,9 @@ static void cut_leading_interludes(struct step_finder *finder, int64_t count)
         cut_interlude(finder, found[i].kind, found[i].end);
 }
 
-/* Returns whether the ends of steps may have been lost before `time`, and makes up their numbers.
- */
-static bool pass_gaps(struct step_finder *finder, int64_t time)
-{
-    bool has_lost_steps = false;
-    for (; arrlen(finder->gaps) && finder->gaps->time < time; arrdel(finder->gaps, 0)) {
-        const struct gap *gap = finder->gaps;
-        bool is_counted = gap->counted_at && gap->counted_at <= time;
-        has_lost_steps |= is_counted ? gap->steps - 1 > finder->next_number : gap->is_whole;
-        if (is_counted)
-            finder->next_number = MAX(finder->next_number, gap->steps - 1);
-    }
-    return has_lost_steps;
-}
-
 static void cut_step(struct step_finder *finder, int64_t time, enum step_rule rule)
 {
-    bool is_one_step = !pass_gaps(finder, time);
+    bool is_one_step = !gaps_pass(finder->gaps, time, &finder->next_number);
     finder->rule = rule;
     add_cut(finder, (struct cut){.time = time,
                                  .is_step = is_one_step,
@@ -227,7 +212,7 @@ static void begin_step_range(struct step_finder *finder, const struct tape_span_
     drop_weak_ends(finder);
     interludes_drop(&finder->interludes, arrlen(finder->interludes.found));
 
-    pass_gaps(finder, finder->now);
+    gaps_pass(finder->gaps, finder->now, &finder->next_number);
     struct cut before = finder->open_step.is_step ? finder->open_step : (struct cut){0};
     before.time = finder->now;
     before.is_waiting = before.is_step;
@@ -312,16 +297,6 @@ static void watch_marks(struct step_finder *finder, const struct tape_record *re
         end_step_range(finder, record->span_end.id);
 }
 
-static void on_gap(struct step_finder *finder, bool is_whole)
-{
-    /* The end of an open ProfilerStep#N may be among the lost. */
-    finder->open_step.is_step &= !is_whole;
-    if (arrlen(finder->gaps) && !arrlast(finder->gaps).counted_at)
-        arrlast(finder->gaps).is_whole |= is_whole;
-    else
-        arrput(finder->gaps, ((struct gap){finder->now, is_whole, 0, 0}));
-}
-
 static void on_ops_switch(struct step_finder *finder, bool on)
 {
     if (!finder->updates.is_plain && !is_marked(finder) && arrlen(finder->optimizer.pending)) {
@@ -338,13 +313,13 @@ static void on_ops_switch(struct step_finder *finder, bool on)
 static void watch_recording(struct step_finder *finder, const struct tape_record *record)
 {
     if (record->kind == TAPE_GAP) {
-        on_gap(finder, !record->thread);
+        /* The end of an open ProfilerStep#N may be among the lost. */
+        finder->open_step.is_step &= record->thread != 0;
+        gaps_add(&finder->gaps, finder->now, !record->thread);
     } else if (record->kind == TAPE_OPS) {
         on_ops_switch(finder, record->ops.on);
-    } else if (record->kind == TAPE_STEP_COUNT && finder->trusts_step_counts &&
-               arrlen(finder->gaps) && !arrlast(finder->gaps).counted_at) {
-        arrlast(finder->gaps).counted_at = finder->now;
-        arrlast(finder->gaps).steps = record->step_count.steps;
+    } else if (record->kind == TAPE_STEP_COUNT && finder->trusts_step_counts) {
+        gaps_note_count(finder->gaps, finder->now, record->step_count.steps);
     }
 }
 
@@ -366,7 +341,7 @@ static void follow_guide(struct step_finder *finder)
 }
 
 /* By its first record a tape has said which marker it was recorded with. */
-static void begin(struct step_finder *finder)
+void step_finder_begin(struct step_finder *finder)
 {
     const struct profile *profile = finder->nodes->profile;
     finder->has_begun = true;
@@ -389,7 +364,7 @@ void step_finder_watch(struct step_finder *finder, const struct tape_record *rec
         return;
     finder->now = record->time;
     if (!finder->has_begun)
-        begin(finder);
+        step_finder_begin(finder);
     if (finder->guide)
         return;
     watch_recording(finder, record);
@@ -493,53 +468,6 @@ void step_finder_take(struct step_finder *finder)
     if (++finder->cuts_taken * 2 >= arrlen(finder->cuts)) {
         arrdeln(finder->cuts, 0, finder->cuts_taken);
         finder->cuts_taken = 0;
-    }
-}
-
-struct saved_finder {
-    int64_t time, rule, next_number;
-    int64_t has_ops, optimizer_is_in_graph, is_plain, has_lost_ops;
-    int64_t trainer, autograd_thread;
-};
-
-void step_finder_save(const struct step_finder *finder, const struct cut *cut,
-                      struct state_row **rows)
-{
-    struct saved_finder saved = {cut->time,
-                                 cut->rule,
-                                 cut->number + 1,
-                                 finder->has_ops,
-                                 finder->optimizer_is_in_graph,
-                                 finder->updates.is_plain,
-                                 finder->updates.has_lost_ops,
-                                 finder->interludes.trainer,
-                                 finder->interludes.autograd_thread};
-    state_put(rows, STATE_FINDER, saved);
-    state_put_map(rows, STATE_OPTIMIZER_GROUP, &finder->updates.group_keys);
-}
-
-void step_finder_restore(struct step_finder *finder, const struct state_row *row)
-{
-    struct saved_finder saved;
-    struct saved_span span;
-    struct sighting seen;
-    state_get_map(row, STATE_OPTIMIZER_GROUP, &finder->updates.group_keys);
-    if (state_get(row, STATE_FINDER, &saved) && !finder->has_begun) {
-        finder->now = finder->forced_at = finder->last_mark = saved.time;
-        begin(finder);
-        finder->rule = (int)saved.rule;
-        finder->next_number = saved.next_number;
-        finder->has_ops = saved.has_ops;
-        finder->optimizer_is_in_graph = saved.optimizer_is_in_graph;
-        finder->updates.is_plain = saved.is_plain;
-        finder->updates.has_lost_ops = saved.has_lost_ops;
-        finder->interludes.autograd_thread = saved.autograd_thread;
-        finder->interludes.forgotten_at = saved.time;
-        interludes_note_training(&finder->interludes, saved.time);
-        interludes_note_iteration(&finder->interludes, (uint32_t)saved.trainer, 0, saved.time);
-    } else if (finder->has_begun && state_get(row, STATE_OPEN_SPAN, &span)) {
-        struct tape_record record = saved_span_record(&span, finder->now);
-        lookout_watch(&finder->lookout, &record, &seen);
     }
 }
 

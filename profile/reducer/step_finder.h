@@ -4,6 +4,7 @@
 #define PROFILE_REDUCER_STEP_FINDER_H
 
 #include "profile/reducer/cycle.h"
+#include "profile/reducer/gaps.h"
 #include "profile/reducer/inference.h"
 #include "profile/reducer/interludes.h"
 #include "profile/reducer/nodes.h"
@@ -44,12 +45,11 @@ struct step_finder {
     /* If set, its steps are taken as they are: the start of the tape is gone. */
     const struct profile *guide;
     bool trusts_step_counts; /* they go by the marker that the job was recorded with */
-    struct gap {
-        int64_t time;
-        bool is_whole;             /* of all threads, and any length */
-        int64_t counted_at, steps; /* the agent's first count after it; 0 until that comes */
-    } * gaps;                      /* those that no cut has passed */
+    struct gap *gaps;        /* those that no cut has passed */
 };
+
+/* At `now`. Watching and restoring do this themselves. */
+void step_finder_begin(struct step_finder *finder);
 
 /* Records come in time order. */
 void step_finder_watch(struct step_finder *finder, const struct tape_record *record);

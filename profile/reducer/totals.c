@@ -1,12 +1,9 @@
 #include "profile/reducer/totals.h"
 
+#include "profile/reducer/collectives.h"
+
 /* No work is expected to start this long before its slice does. */
 #define SETTLED_NS INT64_C(100000000)
-
-enum {
-    MAX_RECENT_COLLECTIVES = 1 << 16,
-    MAX_SIZE_PER_COLLECTIVE = 1024,
-};
 
 static struct device_unions *unions_of(struct totals *totals, int64_t device)
 {
@@ -122,72 +119,6 @@ static void add_peaks(struct period *period, const struct detail *detail)
         raise_peaks(period, block->device, block->level, block->allocated, block->reserved);
 }
 
-static void add_to_collective_total(struct totals *totals, const struct collective *collective)
-{
-    struct profile *profile = totals->nodes->profile;
-    int64_t key = pair_key(collective->node, collective->group);
-    int64_t row = map_get(&totals->collective_rows, key, NONE);
-    if (row == NONE) {
-        map_put(&totals->collective_rows, key, row = arrlen(profile->collective_totals));
-        arrput(profile->collective_totals,
-               ((struct collective_total){collective->node, collective->group,
-                                          .first_sequence = collective->sequence}));
-    }
-    struct collective_total *total = &profile->collective_totals[row];
-    total->count++;
-    total->device_sum_ns += collective->device_sum_ns;
-    total->bytes =
-        total->bytes < 0 || collective->bytes < 0 ? NONE : total->bytes + collective->bytes;
-    total->first_sequence = collective->sequence < 0 ? NONE : total->first_sequence;
-    total->last_sequence = total->first_sequence < 0 ? NONE : collective->sequence;
-}
-
-static void drop_old_collectives(struct profile *profile)
-{
-    int64_t most =
-        MIN(profile->recording.max_size / MAX_SIZE_PER_COLLECTIVE, MAX_RECENT_COLLECTIVES);
-    int64_t excess = arrlen(profile->collectives) - most;
-    if (most > 0 && excess > most)
-        arrdeln(profile->collectives, 0, excess);
-}
-
-/* One row for each run that is known to have transferred something. */
-static void add_collectives(struct totals *totals, const struct detail *detail)
-{
-    struct profile *profile = totals->nodes->profile;
-    struct collective *rows = NULL;
-    struct map row_of_run = {0};
-    array_for_each (run, detail->runs) {
-        if (!profile->nodes[run->node].is_collective)
-            continue;
-        map_put(&row_of_run, run - detail->runs, arrlen(rows));
-        arrput(rows, ((struct collective){.step = STEP_NOT_KNOWN_YET,
-                                          .node = run->node,
-                                          .group = run->group,
-                                          .sequence = run->has_transfer ? run->sequence : NONE,
-                                          .bytes = run->has_transfer ? run->bytes : NONE,
-                                          .host_start = run->start}));
-    }
-    array_for_each (work, detail->work) {
-        int64_t index =
-            rows && work->kind == TAPE_KERNEL ? map_get(&row_of_run, work->run, NONE) : NONE;
-        if (index == NONE)
-            continue;
-        struct collective *row = &rows[index];
-        row->device_start =
-            row->device_events++ ? MIN(row->device_start, work->start) : work->start;
-        row->device_sum_ns += work->end - work->start;
-    }
-    array_for_each (row, rows) {
-        if (!row->device_events && row->bytes <= 0)
-            continue;
-        arrput(profile->collectives, *row);
-        add_to_collective_total(totals, row);
-    }
-    arrfree(rows);
-    map_free(&row_of_run);
-}
-
 static int by_device(const void *a, const void *b)
 {
     return ORDER(((const struct period_device *)a)->row.device,
@@ -253,7 +184,7 @@ static void end_period(struct totals *totals, const struct slices *slices)
         add_step_row(totals, slices);
     for (int64_t i = period->first_collective; i < arrlen(profile->collectives); i++)
         profile->collectives[i].step = last->cut.is_step ? last->cut.number : NONE;
-    drop_old_collectives(profile);
+    collectives_drop_old(profile);
 
     array_for_each (figures, period->figures.rows) {
         figures->step_class = last->cut.is_step ? period->row.step_class : CLASS_OUTSIDE;
@@ -285,7 +216,7 @@ void totals_add_oldest(struct totals *totals, const struct slices *slices)
     add_to_run(totals, &slice->detail);
     add_launched(period, &slice->detail, INT64_MAX);
     add_peaks(period, &slice->detail);
-    add_collectives(totals, &slice->detail);
+    collectives_add(profile, &totals->collective_rows, &slice->detail);
     figure_table_add_detail(&period->figures, &slice->detail);
     if (slice->ends_period)
         end_period(totals, slices);

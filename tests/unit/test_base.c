@@ -88,9 +88,39 @@ TEST(kernel_names_are_shortened)
     assert_short_name("_Znot_mangled", "_Znot_mangled");
 }
 
+TEST(a_map_agrees_with_a_plain_array)
+{
+    enum {
+        KEYS = 300
+    };
+    int64_t expected[KEYS] = {0}; /* 0 for absent */
+    struct map map = {0};
+    uint64_t seed = 1;
+    for (int round = 1; round <= 100000; round++) {
+        int64_t index = pick(&seed, KEYS), other = pick(&seed, KEYS);
+        expected[index] = pick(&seed, 2) ? round : 0;
+        if (expected[index])
+            map_put(&map, -index * 4096, round);
+        else
+            map_remove(&map, -index * 4096);
+        assert_int_equal(map_get(&map, -other * 4096, 0), expected[other]);
+    }
+    map_put(&map, 0, expected[0] = 7);
+    struct map_entry *entries = map_entries(&map);
+    array_for_each (entry, entries) {
+        assert_int_equal(entry->value, expected[entry->key / -4096]);
+        expected[entry->key / -4096] = 0;
+    }
+    assert_int_equal(arrlen(entries), map_size(&map));
+    arrfree(entries);
+    assert_memory_equal(expected, (int64_t[KEYS]){0}, sizeof(expected));
+    map_free(&map);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_map_agrees_with_a_plain_array),
         cmocka_unit_test(decimals_are_exact_and_round_half_to_even),
         cmocka_unit_test(bad_and_huge_decimals_are_refused),
         cmocka_unit_test(a_union_equals_painting_each_instant),

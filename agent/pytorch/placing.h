@@ -1,0 +1,13 @@
+/* While ops are off, only some blocks are worth reading Python's stack for. */
+#ifndef AGENT_PYTORCH_PLACING_H
+#define AGENT_PYTORCH_PLACING_H
+
+#include "tape/records.h"
+
+#include <stdbool.h>
+
+/* Is told of each allocation and free of the calling thread. True for a large block, unless it is a
+ * library's workspace: one that was given straight back the last time. */
+bool placing_is_worthwhile(const struct tape_block *block);
+
+#endif

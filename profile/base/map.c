@@ -1,0 +1,99 @@
+#include "profile/base/map.h"
+
+#include "profile/base/containers.h"
+
+enum {
+    FEWEST_SLOTS = 16
+};
+
+static uint64_t home_of(const struct map *map, int64_t key)
+{
+    uint64_t mixed = (uint64_t)key * UINT64_C(0x9e3779b97f4a7c15);
+    mixed = (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    return mixed >> 32 & map->mask;
+}
+
+/* The key's slot, or else the free one where it would go. */
+static struct map_entry *find(const struct map *map, int64_t key)
+{
+    uint64_t i = home_of(map, key);
+    while (map->slots[i].key && map->slots[i].key != key)
+        i = (i + 1) & map->mask;
+    return &map->slots[i];
+}
+
+int64_t map_get(const struct map *map, int64_t key, int64_t absent)
+{
+    if (!key)
+        return map->has_zero ? map->zero_value : absent;
+    const struct map_entry *slot = map->slots ? find(map, key) : NULL;
+    return slot && slot->key ? slot->value : absent;
+}
+
+static void grow(struct map *map)
+{
+    struct map_entry *old = map->slots;
+    uint64_t old_count = old ? map->mask + 1 : 0, count = MAX(2 * old_count, FEWEST_SLOTS);
+    map->slots = must_calloc(count, sizeof(*old));
+    map->mask = count - 1;
+    for (uint64_t i = 0; i < old_count; i++) {
+        if (old[i].key)
+            *find(map, old[i].key) = old[i];
+    }
+    free(old);
+}
+
+void map_put(struct map *map, int64_t key, int64_t value)
+{
+    if (!key) {
+        map->has_zero = true;
+        map->zero_value = value;
+        return;
+    }
+    if (!map->slots || 2 * map->used > map->mask)
+        grow(map);
+    struct map_entry *slot = find(map, key);
+    map->used += !slot->key;
+    *slot = (struct map_entry){key, value};
+}
+
+void map_remove(struct map *map, int64_t key)
+{
+    map->has_zero &= key != 0;
+    struct map_entry *slot = key && map->slots ? find(map, key) : NULL;
+    if (!slot || !slot->key)
+        return;
+    /* Each later entry of the run moves into the hole, unless that is before its home. */
+    uint64_t hole = slot - map->slots;
+    for (uint64_t i = (hole + 1) & map->mask; map->slots[i].key; i = (i + 1) & map->mask) {
+        if (((i - home_of(map, map->slots[i].key)) & map->mask) >= ((i - hole) & map->mask)) {
+            map->slots[hole] = map->slots[i];
+            hole = i;
+        }
+    }
+    map->slots[hole].key = 0;
+    map->used--;
+}
+
+int64_t map_size(const struct map *map)
+{
+    return (int64_t)map->used + map->has_zero;
+}
+
+struct map_entry *map_entries(const struct map *map)
+{
+    struct map_entry *entries = NULL;
+    if (map->has_zero)
+        arrput(entries, ((struct map_entry){0, map->zero_value}));
+    for (uint64_t i = 0; map->slots && i <= map->mask; i++) {
+        if (map->slots[i].key)
+            arrput(entries, map->slots[i]);
+    }
+    return entries;
+}
+
+void map_free(struct map *map)
+{
+    free(map->slots);
+    *map = (struct map){0};
+}

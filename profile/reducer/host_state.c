@@ -1,0 +1,52 @@
+/* What is open on the host: for reports of a job that was cut short, and for checkpoints. */
+#include "profile/reducer/host.h"
+
+struct unended host_describe(const struct host *host, int64_t run)
+{
+    const struct run *found = run == NONE ? NULL : &slices_current(host->slices)->detail.runs[run];
+    return (struct unended){.node = found ? found->node : ROOT_NODE,
+                            .source = found ? found->source : 0};
+}
+
+void host_list_open(struct host *host)
+{
+    struct profile *profile = host->nodes->profile;
+    array_for_each (thread, host->threads) {
+        array_for_each (span, (*thread)->open) {
+            struct unended row = host_describe(host, span->run);
+            row.thread = (*thread)->id;
+            row.name = span->name;
+            row.start = span->began;
+            arrput(profile->open_spans, row);
+        }
+        if ((*thread)->open_call != NONE)
+            arrput(profile->open_spans, (*thread)->call);
+    }
+}
+
+void host_save(const struct host *host, struct state_row **rows)
+{
+    state_put_map(rows, STATE_MODULE, &host->contexts.module_paths);
+    state_put_map(rows, STATE_GROUP_SEQUENCE, &host->sequences_by_group);
+    array_for_each (thread, host->busy) {
+        array_for_each (span, (*thread)->open) {
+            struct saved_span saved = {(*thread)->id, span->id, span->name, span->kind,
+                                       span->began};
+            state_put(rows, STATE_OPEN_SPAN, saved);
+        }
+    }
+}
+
+void host_restore(struct host *host, const struct state_row *row, int64_t time)
+{
+    state_get_map(row, STATE_MODULE, &host->contexts.module_paths);
+    state_get_map(row, STATE_GROUP_SEQUENCE, &host->sequences_by_group);
+    struct saved_span saved;
+    if (!state_get(row, STATE_OPEN_SPAN, &saved) || saved.kind == TAPE_SPAN_STEP)
+        return;
+    struct tape_record begin = saved_span_record(&saved, time);
+    host_begin(host, &begin);
+    struct open_span *span = &arrlast(host_thread(host, begin.thread)->open);
+    span->began = saved.began;
+    slices_current(host->slices)->detail.runs[span->run].is_continued = true;
+}

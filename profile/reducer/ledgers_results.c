@@ -1,0 +1,78 @@
+/* What the ledgers leave in the profile: peaks, snapshots and growth. */
+#include "profile/reducer/ledger.h"
+
+static void add_growth(struct ledgers *ledgers, const struct ledger *ledger)
+{
+    struct profile *profile = ledgers->nodes->profile;
+    array_for_each (trend, ledger->trends) {
+        int64_t site = trend - ledger->trends, last_sample = ledger->steps - 1;
+        if (!trend_is_growth(trend, last_sample,
+                             nodes_traits(ledgers->nodes, profile->sites[site].op) &
+                                 TRAIT_CONCATENATION))
+            continue;
+        struct growth growth = {
+            .device = ledger->figures.device,
+            .level = ledger->figures.level,
+            .site = site,
+            .first_step = trend->first_step,
+            .last_step = ledger->last_step,
+            .bytes_per_step =
+                (trend->last.bytes - trend->first.bytes) / (last_sample - trend->first_sample),
+            .live_bytes = trend->last.bytes,
+        };
+        arrput(profile->growth, growth);
+    }
+}
+
+/* Without word from the framework, a failure is fatal if the job got no further and ended badly. */
+static bool is_fatal(const struct ledgers *ledgers, const struct ledger *ledger)
+{
+    bool ended_badly =
+        ledgers->has_job_failed || ledgers->nodes->profile->process.ending == ENDING_CUT_OFF;
+    if (ended_badly && !ledger->has_recovered)
+        return true;
+    int64_t time = ledger->watches[SNAPSHOT_FAILURE].snapshot.time;
+    array_for_each (other, ledgers->all) {
+        if ((*other)->watches[SNAPSHOT_FAILURE].snapshot.time > time)
+            return false;
+    }
+    return ledgers->has_job_failed_of_memory;
+}
+
+static void add_snapshot(struct profile *profile, struct watch *watch)
+{
+    array_for_each (block, watch->freed) {
+        block->snapshot = arrlen(profile->snapshots);
+        arrput(profile->held_blocks, *block);
+    }
+    arrput(profile->snapshots, watch->snapshot);
+}
+
+static int by_device(const void *a, const void *b)
+{
+    const struct memory *x = a, *y = b;
+    return x->device != y->device ? ORDER(x->device, y->device) : ORDER(x->level, y->level);
+}
+
+void ledgers_finish(struct ledgers *ledgers)
+{
+    struct profile *profile = ledgers->nodes->profile;
+    array_for_each (each, ledgers->all) {
+        struct ledger *ledger = *each;
+        for (int64_t i = 0; i < hmlen(ledger->live); i++)
+            ledger_retire(ledgers, ledger, &ledger->live[i], NONE);
+        ledger->figures.live_blocks = arrlen(ledger->watches[SNAPSHOT_PEAK].freed);
+        ledger->figures.last_allocated = ledger->allocated;
+        ledger->figures.last_reserved = ledger->reserved;
+        if (ledger->lacks_totals)
+            ledger->figures.peak_allocated = ledger->figures.peak_reserved = NONE;
+        ledger->watches[SNAPSHOT_FAILURE].snapshot.is_fatal = is_fatal(ledgers, ledger);
+        for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT && !ledger->lacks_totals; i++) {
+            if (ledger->watches[i].is_set)
+                add_snapshot(profile, &ledger->watches[i]);
+        }
+        add_growth(ledgers, ledger);
+        arrput(profile->memory, ledger->figures);
+    }
+    array_sort(profile->memory, by_device);
+}
