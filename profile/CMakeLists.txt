@@ -1,12 +1,11 @@
-pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl)
 find_package(ZLIB REQUIRED)
 
 add_library(profile STATIC
     accounting.c detail.c digest_reader.c digest_writer.c memory_views.c profile.c views.c
     base/containers.c base/error.c base/intervals.c base/kernel_names.c base/map.c
     base/strings.c
-    inputs/decimal.c inputs/input.c inputs/kineto_events.c inputs/kineto_input.c
-    inputs/tape_files.c inputs/tape_input.c inputs/trace_json.c
+    inputs/decimal.c inputs/input.c inputs/json_lexer.c inputs/kineto_events.c
+    inputs/kineto_input.c inputs/tape_files.c inputs/tape_input.c inputs/trace_json.c
     reducer/apply.c reducer/block_kinds.c reducer/collectives.c reducer/contexts.c reducer/cycle.c
     reducer/driver_memory.c reducer/forward_ops.c reducer/gaps.c reducer/growth.c reducer/host.c
     reducer/host_state.c reducer/inference.c reducer/interludes.c reducer/keeper.c
@@ -15,6 +14,6 @@ add_library(profile STATIC
     reducer/screening.c reducer/slices.c reducer/sorter.c reducer/step_finder.c
     reducer/step_finder_state.c reducer/step_marker.c reducer/totals.c reducer/updates.c)
 # The C++ runtime is here only for its demangler.
-target_link_libraries(profile PUBLIC tape_reader PRIVATE PkgConfig::YAJL ZLIB::ZLIB -l:libstdc++.so.6)
+target_link_libraries(profile PUBLIC tape_reader PRIVATE ZLIB::ZLIB -l:libstdc++.so.6)
 # stb_ds shifts bytes into the sign bit when it hashes.
 set_source_files_properties(base/containers.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift)

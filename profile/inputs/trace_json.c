@@ -2,15 +2,12 @@
 
 #include "profile/base/containers.h"
 #include "profile/inputs/decimal.h"
+#include "profile/inputs/json_lexer.h"
 
 #include <errno.h>
-#include <yajl/yajl_parse.h>
-#include <zlib.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
-    READ_SIZE = 256 << 10,
+    ZLIB_BUFFER_SIZE = 64 << 10,
     MAX_PLACE_DEPTH = 8,
     MICROS_TO_NANOS = 3,
     NO_KEY = -1
@@ -96,36 +93,33 @@ static enum place place_of(const struct parser *parser)
 }
 
 /* A trace has tens of millions of keys. Their bytes are compared here, to save a call each time. */
-static bool is_rule_for(const struct key_rule *rule, const unsigned char *name, size_t length)
+static bool is_rule_for(const struct key_rule *rule, const char *name, size_t length)
 {
     if (rule->length != length)
         return false;
     size_t same = 0;
-    while (same < length && (unsigned char)rule->name[same] == name[same])
+    while (same < length && rule->name[same] == name[same])
         same++;
     return same == length;
 }
 
-static int on_key(void *context, const unsigned char *name, size_t length)
+static void on_key(struct parser *parser, const char *name, size_t length)
 {
-    struct parser *parser = context;
     const struct key_rule *rule = rules[place_of(parser)];
     while (rule && rule->name && !is_rule_for(rule, name, length))
         rule++;
     parser->rule = rule && rule->name ? rule : NULL;
-    return true;
 }
 
 /* Old traces write the same value as a number here and a string there, so both are taken alike. */
-static int on_value(void *context, const char *text, size_t length)
+static void on_value(struct parser *parser, const char *text, size_t length)
 {
-    struct parser *parser = context;
     enum place place = place_of(parser);
     int key = parser->rule && !parser->rule->opens ? parser->rule->key : NO_KEY;
     if (place == DIMENSIONS && parser->next_dimension < parser->end_of_dimensions)
         key = parser->next_dimension++;
     if (key == NO_KEY)
-        return true;
+        return;
     struct trace_object *object =
         place == ROOT || place == DISTRIBUTED ? &parser->header : &parser->object;
     if (key < TRACE_TEXT_COUNT) {
@@ -136,16 +130,10 @@ static int on_value(void *context, const char *text, size_t length)
                               &object->numbers[key])) {
         /* An unreadable duration must not pass for an absent one, which means zero. */
         if (key != KEY_DURATION)
-            return true;
+            return;
         object->numbers[key] = INT64_MAX;
     }
     object->present |= UINT64_C(1) << key;
-    return true;
-}
-
-static int on_string(void *context, const unsigned char *text, size_t length)
-{
-    return on_value(context, (const char *)text, length);
 }
 
 static enum place place_within(const struct parser *parser, bool is_array)
@@ -160,7 +148,7 @@ static enum place place_within(const struct parser *parser, bool is_array)
                                                                                     : IGNORED;
 }
 
-static int enter(struct parser *parser, bool is_array)
+static void enter(struct parser *parser, bool is_array)
 {
     enum place place = place_within(parser, is_array);
     parser->is_trace |= place == EVENTS && parser->depth;
@@ -173,22 +161,10 @@ static int enter(struct parser *parser, bool is_array)
     if (++parser->depth < MAX_PLACE_DEPTH)
         parser->places[parser->depth] = place;
     parser->rule = NULL;
-    return true;
 }
 
-static int on_object(void *context)
+static void on_close(struct parser *parser)
 {
-    return enter(context, false);
-}
-
-static int on_array(void *context)
-{
-    return enter(context, true);
-}
-
-static int on_close(void *context)
-{
-    struct parser *parser = context;
     const struct trace_visitor *visitor = parser->visitor;
     if (place_of(parser) == EVENT && trace_has(&parser->object, KEY_PHASE)) {
         parser->is_trace = true;
@@ -198,45 +174,32 @@ static int on_close(void *context)
     }
     parser->depth--;
     parser->rule = NULL;
-    return true;
 }
 
-static const yajl_callbacks callbacks = {
-    .yajl_number = on_value,
-    .yajl_string = on_string,
-    .yajl_start_map = on_object,
-    .yajl_map_key = on_key,
-    .yajl_end_map = on_close,
-    .yajl_start_array = on_array,
-    .yajl_end_array = on_close,
-};
-
-static int syntax_error(yajl_handle json, const char *path, int64_t offset, struct error *error)
+static int parse(struct parser *parser, struct json_lexer *lexer, const char *path,
+                 struct error *error)
 {
-    char *cause = (char *)yajl_get_error(json, false, NULL, 0);
-    error_set(error, -EBADMSG, "%s: broken JSON near byte %lld: %.*s", path, (long long)offset,
-              (int)strcspn(cause, "\n"), cause);
-    yajl_free_error(json, (unsigned char *)cause);
-    return -EBADMSG;
-}
-
-static int parse(gzFile file, yajl_handle json, const char *path, struct error *error)
-{
-    static unsigned char buffer[READ_SIZE];
-    int64_t offset = 0;
-    for (int size; (size = gzread(file, buffer, sizeof(buffer))) > 0; offset += size) {
-        int mark = !offset && size >= 3 && memcmp(buffer, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
-        if (yajl_parse(json, buffer + mark, size - mark) != yajl_status_ok)
-            return syntax_error(json, path, offset + mark + (int64_t)yajl_get_bytes_consumed(json),
-                                error);
+    enum json_token token;
+    while ((token = json_lexer_next(lexer)) < JSON_END) {
+        if (token == JSON_KEY)
+            on_key(parser, lexer->text, lexer->length);
+        else if (token == JSON_STRING || token == JSON_NUMBER)
+            on_value(parser, lexer->text, lexer->length);
+        else if (token == JSON_CLOSE)
+            on_close(parser);
+        else if (token != JSON_LITERAL)
+            enter(parser, token == JSON_ARRAY);
     }
+    if (token == JSON_BROKEN)
+        return error_set(error, -EBADMSG, "%s: broken JSON near byte %lld: %s", path,
+                         (long long)json_lexer_offset(lexer) + 1, lexer->fault);
     int code;
-    const char *cause = gzerror(file, &code);
+    const char *cause = gzerror(lexer->file, &code);
     if (code != Z_OK)
         return error_set(error, -EIO, "%s", cause); /* zlib's message starts with the path */
-    if (yajl_complete_parse(json) != yajl_status_ok)
+    if (token == JSON_CUT_SHORT)
         return error_set(error, -EBADMSG, "%s: the trace is cut short after %lld bytes", path,
-                         (long long)offset);
+                         (long long)gztell(lexer->file));
     return 0;
 }
 
@@ -245,20 +208,20 @@ int trace_json_read(const char *path, const struct trace_visitor *visitor, struc
     gzFile file = gzopen(path, "rbe");
     if (!file)
         return error_set(error, -errno, "%s: %s", path, strerror(errno));
-    gzbuffer(file, READ_SIZE / 2);
+    gzbuffer(file, ZLIB_BUFFER_SIZE);
     struct parser *parser = must_calloc(1, sizeof(*parser));
     parser->visitor = visitor;
     parser->places[0] = OUTSIDE;
-    yajl_handle json = yajl_alloc(&callbacks, NULL, parser);
-    yajl_config(json, yajl_dont_validate_strings, true); /* names are mended when interned */
+    struct json_lexer lexer;
+    json_lexer_open(&lexer, file);
 
-    int status = parse(file, json, path, error);
+    int status = parse(parser, &lexer, path, error);
     if (!parser->is_trace && status != -EIO)
         status = error_set(error, -ENOMSG,
                            "%s: neither a steptape run nor a PyTorch profiler trace", path);
     if (!status)
         visitor->header(visitor->context, &parser->header);
-    yajl_free(json);
+    json_lexer_close(&lexer);
     free(parser);
     gzclose(file);
     return status;

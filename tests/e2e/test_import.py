@@ -192,7 +192,10 @@ def test_random_traces_equal_the_oracle(reference, tmp_path, seed):
         (b'{"model": 1}', "neither a steptape run nor a PyTorch profiler trace"),
         (b'{"traceEvents": [{"ph": "X"', "cut short after 27 bytes"),
         (b'{"traceEvents": [{"name": "a"b"}]}', "broken JSON near byte 30"),
-        (gzip.compress(b'{"traceEvents": []}' + b" " * 999)[:-12], "unexpected end of file"),
+        (
+            gzip.compress(b'{"traceEvents": []}' + b" " * 999, mtime=0)[:-12],
+            "unexpected end of file",
+        ),
     ],
 )
 def test_a_bad_file_is_named_with_its_cause(tmp_path, contents, cause):
@@ -215,3 +218,54 @@ def test_an_event_with_an_unreadable_time_is_counted(tmp_path):
     )
     (process,) = ask("summary", tmp_path / "t")["processes"]
     assert (process["kernels"]["count"], process["lost"]) == (1, {"malformed_records": 2})
+
+
+def trace_of_kernels(names, padding=""):
+    launches = [
+        {"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "pid": 1, "tid": 1}
+        | {"ts": 10 * i + 1, "dur": 1, "args": {"correlation": i + 1}}
+        for i in range(len(names))
+    ]
+    ops = [
+        {"ph": "X", "cat": "cpu_op", "name": name, "pid": 1, "tid": 1, "ts": 10 * i, "dur": 5}
+        for i, name in enumerate(names)
+    ]
+    kernels = [
+        {"ph": "X", "cat": "kernel", "name": "k", "pid": 0, "tid": 7, "ts": 10 * i + 3}
+        | {"dur": 2.5e0, "args": {"correlation": i + 1, "device": 0, "stream": 7}}
+        for i in range(len(names))
+    ]
+    other = [True, False, None, -1.5e-300, {}, [], [[{"a": []}]]]
+    return {"padding": padding, "other": other, "traceEvents": ops + launches + kernels}
+
+
+@pytest.mark.parametrize("only_ascii", [True, False])
+def test_every_token_may_straddle_the_readers_buffer(tmp_path, only_ascii):
+    name = 'a::"q" \\ / \t é € 😀'
+    size = len(json.dumps(trace_of_kernels([name]), ensure_ascii=only_ascii).encode())
+    for shift in range(size):
+        trace = trace_of_kernels([name], "x" * ((256 << 10) - size + shift))
+        (tmp_path / f"{shift}.json").write_text(json.dumps(trace, ensure_ascii=only_ascii))
+    (tmp_path / "long.json").write_text(json.dumps(trace_of_kernels([name], "é" * 10**6)))
+    processes = ask("summary", tmp_path)["processes"]
+    expected = [{"op": name, "device_events": 1, "device_sum_ns": 2500}]
+    assert [process["top_ops"] for process in processes] == [expected] * (size + 1)
+
+
+def test_json_is_refused_whenever_pythons_parser_refuses_it(tmp_path):
+    text = json.dumps({"traceEvents": []} | trace_of_kernels(['a::"é"']))
+    chance, verdicts = random.Random(0), []
+    for _ in range(300):
+        place = chance.randrange(20, len(text))
+        rest = chance.choice([*'"\\,:{}[]e.-+ u\n', ""]) + text[place + chance.randrange(2) :]
+        harmed = text[:place] + chance.choice([rest, rest, rest, ""])
+        (tmp_path / "t.json").write_text(harmed)
+        stderr = steptape("summary", tmp_path / "t.json", status=None).stderr
+        verdicts.append("broken JSON" in stderr or "cut short" in stderr)
+        try:
+            json.loads(harmed)
+        except json.JSONDecodeError:
+            assert verdicts[-1], harmed
+        else:
+            assert not verdicts[-1], harmed
+    assert 50 < sum(verdicts) < 250
