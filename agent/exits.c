@@ -1,11 +1,14 @@
 /* The ways out of a program that run no exit handlers. */
 #include "agent/lifecycle.h"
 #include "cupti/session.h"
+#include "tape/folder.h"
 #include "tape/recorder.h"
 #include "tape/rings.h"
 #include "tape/warnings.h"
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -35,12 +38,28 @@ __attribute__((constructor)) static void find_next(void)
     next_execvpe = dlsym(RTLD_NEXT, "execvpe");
 }
 
+/* As execvp() will search. */
+static bool is_in_path(const char *file)
+{
+    const char *folders = getenv("PATH");
+    char path[PATH_MAX];
+    for (const char *next = folders ? folders : "/bin:/usr/bin";; next++) {
+        int length = (int)strcspn(next, ":");
+        if (!tape_path(path, "%.*s%s%s", length, next, length ? "/" : "", file) &&
+            access(path, X_OK) == 0)
+            return true;
+        next += length;
+        if (!*next)
+            return false;
+    }
+}
+
 /* Callers that search the path themselves try each folder, so most of their calls must fail. */
 static int exec_after_tape(bool searches, const char *file, char *const arguments[],
                            char *const environment[])
 {
     bool ends_tape = tape_recorder_is_started() && tape_rings_are_open() &&
-                     ((searches && !strchr(file, '/')) || access(file, X_OK) == 0);
+                     (searches && !strchr(file, '/') ? is_in_path(file) : access(file, X_OK) == 0);
     if (ends_tape) {
         cupti_session_end();
         tape_recorder_finish(TAPE_END_EXEC);

@@ -31,6 +31,13 @@ enum {
     MAX_REPLACEMENTS = 5,
 };
 
+enum hand_over {
+    PENDING,
+    WITHOUT_SUMMARY,
+    DONE
+};
+
+static _Atomic int hand_over;
 static _Atomic bool cannot_start;
 static int misses, replacements;
 static pid_t foster_parent;
@@ -167,30 +174,42 @@ void follower_replace_if_gone(void)
 void follower_after_fork(void)
 {
     misses = replacements = foster_parent = 0;
+    hand_over = PENDING;
 }
 
-void follower_hand_over(const char *tape_folder)
+static bool relay_summary(const char *path)
+{
+    int fd;
+    for (int waited = 0; (fd = open(path, O_RDONLY | O_CLOEXEC)) < 0 && waited < SUMMARY_WAIT_MS;
+         waited += POLL_MS)
+        tape_sleep_ms(POLL_MS);
+    char text[4096];
+    for (ssize_t size; fd >= 0 && (size = read(fd, text, sizeof(text))) > 0;)
+        tape_write_stderr(text, size);
+    return fd >= 0 && close(fd) == 0;
+}
+
+void follower_hand_over(const char *tape_folder, bool is_exiting)
 {
     static struct launch launch;
     char path[PATH_MAX];
-    if (tape_path(path, "%s/" TAPE_SUMMARY_FILE, tape_folder))
-        return;
-    if (access(path, F_OK) != 0 && !tape_has_follower(settings.tape.run_folder))
+    bool has_path = !tape_path(path, "%s/" TAPE_SUMMARY_FILE, tape_folder);
+    if (is_exiting && has_path && access(path, F_OK) != 0 &&
+        !tape_has_follower(settings.tape.run_folder))
         start(&launch, false);
-    if (cannot_start || settings.is_quiet)
-        return;
-    int fd;
-    for (int waited = 0; (fd = open(path, O_RDONLY | O_CLOEXEC)) < 0; waited += POLL_MS) {
-        if (waited >= SUMMARY_WAIT_MS) {
-            if (!tape_path(path, "steptape: for the results, run `steptape summary %s`\n",
-                           settings.tape.run_folder))
-                tape_write_stderr(path, (int64_t)strlen(path));
-            return;
-        }
-        tape_sleep_ms(POLL_MS);
-    }
-    char text[4096];
-    for (ssize_t size; (size = read(fd, text, sizeof(text))) > 0;)
-        tape_write_stderr(text, size);
-    close(fd);
+    hand_over = cannot_start || settings.is_quiet || (is_exiting && has_path && relay_summary(path))
+                    ? DONE
+                    : WITHOUT_SUMMARY;
+    tape_wake(&hand_over);
+}
+
+void follower_await_hand_over(void)
+{
+    for (int waited = 0; hand_over == PENDING && waited < SUMMARY_WAIT_MS; waited += POLL_MS)
+        tape_wait_ms(&hand_over, PENDING, POLL_MS);
+    char hint[PATH_MAX];
+    if (atomic_exchange(&hand_over, DONE) != DONE && !settings.is_quiet &&
+        !tape_path(hint, "steptape: for the results, run `steptape summary %s`\n",
+                   settings.tape.run_folder))
+        tape_write_stderr(hint, (int64_t)strlen(hint));
 }

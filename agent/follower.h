@@ -3,12 +3,18 @@
 #ifndef AGENT_FOLLOWER_H
 #define AGENT_FOLLOWER_H
 
+#include <stdbool.h>
+
 /* These two are for one thread, which lasts as long as the recording. */
 void follower_start(void);
 void follower_replace_if_gone(void);
 
-/* As the process ends: waits a bounded time for this tape's summary, and prints it on stderr. */
-void follower_hand_over(const char *tape_folder);
+/* Once the tape has ended, and on none of the job's threads, since the folder may have stalled.
+ * If the process is exiting, this prints the tape's summary on stderr. */
+void follower_hand_over(const char *tape_folder, bool is_exiting);
+
+/* As the process exits: waits a bounded time for that. */
+void follower_await_hand_over(void);
 
 void follower_after_fork(void);
 

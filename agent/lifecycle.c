@@ -5,6 +5,7 @@
 #include "agent/pytorch/adapter.h"
 #include "agent/settings.h"
 #include "agent/warden.h"
+#include "cupti/graph_watchers.h"
 #include "cupti/session.h"
 #include "host_timers/selection.h"
 #include "host_timers/step_counter.h"
@@ -72,6 +73,12 @@ static bool on_starting(void)
     return true;
 }
 
+static void on_ended(enum tape_end_reason reason)
+{
+    if (!settings.tape.runner)
+        follower_hand_over(tape_recorder_folder(), reason == TAPE_END_EXIT);
+}
+
 static void in_fork_child(void)
 {
     tape_recorder_after_fork();
@@ -91,9 +98,12 @@ __attribute__((constructor)) static void on_load(void)
         tape_remember_stderr();
         selection_prepare(&settings.tape.options);
         step_counter_prepare(settings.tape.step_marker);
+        callbacks_watch_graphs(
+            &(struct graph_watchers){step_counter_note_capture, step_counter_put_graph_end});
         settings.tape.read_peak = pytorch_read_peak;
-        tape_recorder_prepare(&settings.tape, &(struct tape_recorder_hooks){
-                                                  on_starting, warden_start, cupti_session_leave});
+        tape_recorder_prepare(&settings.tape,
+                              &(struct tape_recorder_hooks){on_starting, warden_start,
+                                                            cupti_session_leave, on_ended});
         pthread_atfork(NULL, NULL, in_fork_child);
     }
     errno = saved_errno;
@@ -104,6 +114,6 @@ __attribute__((destructor)) void lifecycle_finish(void)
 {
     int saved_errno = errno;
     if (tape_recorder_finish(TAPE_END_EXIT) && !settings.tape.runner)
-        follower_hand_over(tape_recorder_folder());
+        follower_await_hand_over();
     errno = saved_errno;
 }

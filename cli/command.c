@@ -244,6 +244,11 @@ bool command_find_step(const struct profile *profile, int64_t number, const stru
         text_line(stderr, "steptape: step %" PRId64 " is unfinished", number);
     if (*detail && step && step->lacks_ops)
         text_line(stderr, "steptape: step %" PRId64 " was not selected, so it lacks ops", number);
+    if (*detail && (*detail)->header.lacks_ranges)
+        text_line(stderr,
+                  "steptape: step %" PRId64 " lacks the names and host time of ranges that began "
+                  "before the oldest part of the tape",
+                  number);
     if (*detail)
         return true;
     if (step) {

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/recording/follower.h"
+#include "cli/recording/job.h"
 
 #include <signal.h>
 
@@ -7,6 +8,8 @@ static int follow(const struct options *options)
 {
     if (options->operand_count != 1)
         return command_fail("follow needs one run folder");
+    /* A scheduler signals every process of a job, and the job's results are still to come. */
+    job_ignore_signals();
     /* The agent starts us from a thread that blocks every signal. */
     sigset_t none;
     sigemptyset(&none);

@@ -60,8 +60,8 @@ static int ask(const struct options *options, const char *run_folder, int64_t st
     } else {
         text_line(stdout,
                   "Asked %" PRId64 " process%s to keep the last %" PRId64
-                  " steps, and to record and keep as many more.",
-                  running, running == 1 ? "" : "es", steps);
+                  " steps, and to record and keep the next %" PRId64 ".",
+                  running, running == 1 ? "" : "es", MIN(steps, (int64_t)KEPT_RECENT_STEPS), steps);
     }
     return EXIT_DONE;
 }

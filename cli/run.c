@@ -108,7 +108,7 @@ static int prepare(const char *run_folder, struct error *error)
         status = environment_set_for_recording(run_folder, getpid(), error);
     if (status)
         return status;
-    char *aside = results_set_aside(run_folder, tape_rank(), true);
+    char *aside = results_set_aside(run_folder, NULL);
     if (aside)
         text_line(stderr, "steptape: moved the earlier run to %s", aside);
     free(aside);

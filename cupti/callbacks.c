@@ -1,5 +1,6 @@
 #include "cupti/callbacks.h"
 
+#include "cupti/graph_watchers.h"
 #include "tape/names.h"
 #include "tape/rings.h"
 #include "tape/warnings.h"
@@ -24,37 +25,46 @@ struct state_notification {
     const char *message;
 };
 
+enum effect {
+    NO_EFFECT,
+    ENDS_CONTEXT,
+    BEGINS_CAPTURE,
+    ENDS_CAPTURE
+};
+
 struct call_rule {
     const char *pattern;
     enum tape_call_kind kind;
-    bool ends_context;
+    enum effect effect;
 };
 
 /* The calls worth their cost. Polls such as cudaEventQuery can outnumber launches five to one.
  * Matching by name takes in the calls of releases newer than this file. The first match wins. */
 static const struct call_rule rules[] = {
-    {"cu*LaunchCooperativeKernelMultiDevice", TAPE_CALL_GRAPH, false},
-    {"*cu*Launch*Kernel*", TAPE_CALL_LAUNCH, false},
-    {"cu*GraphLaunch*", TAPE_CALL_GRAPH, false},
-    {"cudaMemcpy*", TAPE_CALL_COPY, false},
-    {"cuMemcpy*", TAPE_CALL_COPY, false},
-    {"cudaMemset*", TAPE_CALL_MEMSET, false},
-    {"cuMemset*", TAPE_CALL_MEMSET, false},
-    {"cu*Synchronize", TAPE_CALL_SYNC, false},
-    {"cu*StreamWaitEvent", TAPE_CALL_SYNC, false},
-    {"cudaMalloc*", TAPE_CALL_MEMORY, false},
-    {"cudaFree*", TAPE_CALL_MEMORY, false},
-    {"cu*HostAlloc", TAPE_CALL_MEMORY, false},
-    {"cuMemAlloc*", TAPE_CALL_MEMORY, false},
-    {"cuMemFree*", TAPE_CALL_MEMORY, false},
-    {"cuMemCreate", TAPE_CALL_VIRTUAL_MEMORY, false},
-    {"cuMemRetainAllocationHandle", TAPE_CALL_VIRTUAL_MEMORY, false},
-    {"cuMemRelease", TAPE_CALL_VIRTUAL_MEMORY, false},
-    {"cuMemMap", TAPE_CALL_VIRTUAL_MEMORY, false},
-    {"cuMemUnmap", TAPE_CALL_VIRTUAL_MEMORY, false},
-    {"cudaDeviceReset", TAPE_CALL_OTHER, true},
-    {"cuDevicePrimaryCtxReset", TAPE_CALL_OTHER, true},
-    {"cuCtxDestroy", TAPE_CALL_OTHER, true},
+    {"cu*LaunchCooperativeKernelMultiDevice", TAPE_CALL_GRAPH, NO_EFFECT},
+    {"*cu*Launch*Kernel*", TAPE_CALL_LAUNCH, NO_EFFECT},
+    {"cu*GraphLaunch*", TAPE_CALL_GRAPH, NO_EFFECT},
+    {"cudaMemcpy*", TAPE_CALL_COPY, NO_EFFECT},
+    {"cuMemcpy*", TAPE_CALL_COPY, NO_EFFECT},
+    {"cudaMemset*", TAPE_CALL_MEMSET, NO_EFFECT},
+    {"cuMemset*", TAPE_CALL_MEMSET, NO_EFFECT},
+    {"cu*Synchronize", TAPE_CALL_SYNC, NO_EFFECT},
+    {"cu*StreamWaitEvent", TAPE_CALL_SYNC, NO_EFFECT},
+    {"cudaMalloc*", TAPE_CALL_MEMORY, NO_EFFECT},
+    {"cudaFree*", TAPE_CALL_MEMORY, NO_EFFECT},
+    {"cu*HostAlloc", TAPE_CALL_MEMORY, NO_EFFECT},
+    {"cuMemAlloc*", TAPE_CALL_MEMORY, NO_EFFECT},
+    {"cuMemFree*", TAPE_CALL_MEMORY, NO_EFFECT},
+    {"cuMemCreate", TAPE_CALL_VIRTUAL_MEMORY, NO_EFFECT},
+    {"cuMemRetainAllocationHandle", TAPE_CALL_VIRTUAL_MEMORY, NO_EFFECT},
+    {"cuMemRelease", TAPE_CALL_VIRTUAL_MEMORY, NO_EFFECT},
+    {"cuMemMap", TAPE_CALL_VIRTUAL_MEMORY, NO_EFFECT},
+    {"cuMemUnmap", TAPE_CALL_VIRTUAL_MEMORY, NO_EFFECT},
+    {"cu*StreamBeginCapture*", TAPE_CALL_OTHER, BEGINS_CAPTURE},
+    {"cu*StreamEndCapture", TAPE_CALL_OTHER, ENDS_CAPTURE},
+    {"cudaDeviceReset", TAPE_CALL_OTHER, ENDS_CONTEXT},
+    {"cuDevicePrimaryCtxReset", TAPE_CALL_OTHER, ENDS_CONTEXT},
+    {"cuCtxDestroy", TAPE_CALL_OTHER, ENDS_CONTEXT},
 };
 
 /* By API layer and callback id. An entry is filled before its callback is enabled. */
@@ -64,11 +74,13 @@ static struct known_call {
 } known_calls[2][MAX_CALLBACK_ID];
 
 static _Atomic bool muted;
+static struct graph_watchers graph_watchers;
 
 /* The runtime makes driver calls of its own; only the outermost call is the job's. */
 static TAPE_THREAD_LOCAL struct {
     uint32_t depth;
     uint32_t correlation;
+    int64_t graph;
 } open_call;
 
 /* cudaLaunchKernel_ptsz_v7000 is cudaLaunchKernel to its users. */
@@ -120,6 +132,11 @@ CUptiResult callbacks_enable(CUpti_SubscriberHandle subscriber)
 
     CUptiResult result = enable_calls(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
     return result == CUPTI_SUCCESS ? enable_calls(subscriber, CUPTI_CB_DOMAIN_DRIVER_API) : result;
+}
+
+void callbacks_watch_graphs(const struct graph_watchers *watchers)
+{
+    graph_watchers = *watchers;
 }
 
 void callbacks_mute(void)
@@ -174,9 +191,10 @@ static void on_call_entry(const struct known_call *known, const CUpti_CallbackDa
         return;
     }
     /* Records that CUPTI still holds would go with the context. */
-    if (known->rule->ends_context)
+    if (known->rule->effect == ENDS_CONTEXT)
         cupti.ActivityFlushAll(0);
     open_call.correlation = data->correlationId;
+    open_call.graph = call.graph;
     tape_put(TAPE_CALL_BEGIN, &call);
 }
 
@@ -188,8 +206,16 @@ static void on_call_exit(const struct known_call *known, CUpti_CallbackId id,
     bool failed = data->functionReturnValue && *(const int *)data->functionReturnValue != 0;
     if (known->rule->kind == TAPE_CALL_VIRTUAL_MEMORY && !failed && data->functionParams)
         put_virtual_memory(id, data->functionParams);
-    if (!--open_call.depth)
-        tape_put(TAPE_CALL_END, &(struct tape_call_end){failed});
+    if (--open_call.depth)
+        return;
+    struct tape_call_end end = {failed};
+    if (known->rule->kind == TAPE_CALL_GRAPH)
+        graph_watchers.put_launch_end(&end, open_call.graph);
+    else
+        tape_put(TAPE_CALL_END, &end);
+    /* A capture that has gone wrong is ended with an error. */
+    if (known->rule->effect == ENDS_CAPTURE || (known->rule->effect == BEGINS_CAPTURE && !failed))
+        graph_watchers.note_capture(known->rule->effect == BEGINS_CAPTURE);
 }
 
 static void on_graph_node(CUpti_CallbackId id, const CUpti_ResourceData *resource)

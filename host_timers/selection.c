@@ -24,7 +24,7 @@ static const struct tape_options *options = &(const struct tape_options){0};
 static void (*_Atomic set_framework)(bool on);
 static _Atomic int choice;
 static _Atomic int64_t steps_to_keep;
-static _Atomic bool is_step_selected = true;
+static _Atomic bool is_step_selected = true, is_capturing;
 
 /* Only the thread that ends a step uses these, and the step counter lets in one at a time. */
 static struct {
@@ -115,7 +115,13 @@ void selection_before_step(int64_t step)
 
 void selection_in_step(void)
 {
-    switch_ops(is_step_selected);
+    switch_ops(is_step_selected || (is_capturing && !(options->without & TAPE_WITHOUT_OPS)));
+}
+
+void selection_note_capture(bool is_under_way)
+{
+    is_capturing = is_under_way;
+    selection_in_step();
 }
 
 void selection_choose(bool on)

@@ -30,6 +30,9 @@ void selection_set_switch(void (*set)(bool on));
 void selection_before_step(int64_t step);
 void selection_in_step(void);
 
+/* Ops are on while a graph is captured: they name its kernels in every replay. */
+void selection_note_capture(bool is_under_way);
+
 /* The job's own choice, which takes effect at once and outranks the options. */
 void selection_choose(bool on);
 

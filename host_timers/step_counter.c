@@ -1,5 +1,6 @@
 #include "host_timers/step_counter.h"
 
+#include "host_timers/iterations.h"
 #include "host_timers/selection.h"
 #include "tape/names.h"
 
@@ -10,9 +11,7 @@
 #define OPTIMIZER_STEP "Optimizer.step#"
 
 enum {
-    MAX_RUN = 10, /* an optimizer that steps more often in a row is a loop of its own */
-    MAX_OPTIMIZERS = 16,
-    ITERATIONS_BEFORE_TRUST = 16,
+    ITERATIONS_BEFORE_TRUST = 16
 };
 
 enum span_role {
@@ -35,10 +34,9 @@ static struct {
     int64_t step;
     _Atomic bool has_marks;
     int64_t after_numbered; /* the step that followed the last ProfilerStep#N, or 0 */
-    /* An iteration ends before an optimizer comes back after others. */
-    int64_t first_step; /* of the iteration in hand */
-    int64_t keys[MAX_OPTIMIZERS], key_count, last_key, run;
-    int64_t closing_key, closing_run; /* of the iteration before; 0 if one optimizer repeats */
+    struct iterations iterations;
+    _Atomic int captures;
+    _Atomic bool is_optimizer_in_graph;
 } count;
 
 void step_counter_prepare(const char *expression)
@@ -59,56 +57,35 @@ static bool matches_marker(tape_name name)
     return marker_verdicts[name] > 1;
 }
 
-static bool has_key(int64_t key)
-{
-    for (int64_t i = 0; i < count.key_count; i++) {
-        if (count.keys[i] == key)
-            return true;
-    }
-    return false;
-}
-
-/* Returns the step that the job is in after this optimizer has stepped. */
 static int64_t after_optimizer(int64_t key)
 {
-    if (key != count.last_key && has_key(key)) {
-        count.closing_key = count.last_key;
-        count.closing_run = count.run;
-        count.first_step++;
-        count.key_count = 0;
-    } else if (key != count.last_key && count.run > MAX_RUN) {
-        count.first_step += count.run - 1;
-    }
-    count.run = key == count.last_key ? count.run + 1 : 1;
-    count.last_key = key;
-    if (count.run > MAX_RUN) {
-        count.first_step += count.key_count > 1;
-        count.closing_key = count.key_count = 0;
-    }
-    if (!has_key(key) && count.key_count < MAX_OPTIMIZERS)
-        count.keys[count.key_count++] = key;
-
-    if (!count.closing_key)
-        return count.first_step + (count.key_count == 1 ? count.run : 1);
-    bool closes = key == count.closing_key && count.run == count.closing_run;
-    return closes ? count.first_step + 1 : count.step;
+    return iterations_add(&count.iterations, key);
 }
 
 static int64_t forget_optimizers(int64_t step)
 {
-    count.first_step = step;
-    count.key_count = count.last_key = count.run = count.closing_key = 0;
+    count.iterations = (struct iterations){.first_step = step};
     return step;
+}
+
+/* It has run nothing. From now on each launch of a graph stands for an optimizer's step. */
+static int64_t after_captured_optimizer(int64_t unused)
+{
+    (void)unused;
+    count.is_optimizer_in_graph = true;
+    return forget_optimizers(count.step);
 }
 
 static int64_t after_mark(int64_t unused)
 {
     (void)unused;
-    /* Until the first mark, the optimizers' count was only a guess. */
-    int64_t step =
-        count.has_marks || count.step > ITERATIONS_BEFORE_TRUST ? count.step : count.after_numbered;
+    /* The first mark overrules a short count of optimizers, and takes in the last of a long one. */
+    int64_t step = count.has_marks || iterations_lead(&count.iterations) ? count.step
+                   : count.step > ITERATIONS_BEFORE_TRUST && count.iterations.run_count
+                       ? count.step - 1
+                       : count.after_numbered;
     count.has_marks = true;
-    return step + 1;
+    return forget_optimizers(step + 1);
 }
 
 static int64_t at_numbered_begin(int64_t number)
@@ -133,13 +110,17 @@ static void put_boundary(enum tape_kind kind, const void *fields, int64_t (*next
         tape_put(kind, fields);
         return;
     }
+    bool was_leading = iterations_lead(&count.iterations);
     int64_t step = next_step(argument);
     bool is_new = step != count.step;
+    enum tape_lead lead = !iterations_lead(&count.iterations) ? TAPE_NO_LEAD
+                          : is_new && was_leading             ? TAPE_STEP_ENDS
+                                                              : TAPE_STEP_GOES_ON;
     count.step = step;
-    if (is_new) {
+    if (is_new)
         selection_before_step(step);
-        tape_put(TAPE_STEP_COUNT, &(struct tape_step_count){step});
-    }
+    if (is_new || lead)
+        tape_put(TAPE_STEP_COUNT, &(struct tape_step_count){step, lead});
     tape_put(kind, fields);
     if (is_new)
         selection_in_step();
@@ -189,8 +170,24 @@ void step_counter_put_awaited_end(void)
         tape_put(TAPE_SPAN_END, &end);
     else
         put_boundary(TAPE_SPAN_END, &end,
-                     awaited_role == ROLE_NUMBERED ? after_numbered_end : after_optimizer,
+                     awaited_role == ROLE_NUMBERED ? after_numbered_end
+                     : count.captures              ? after_captured_optimizer
+                                                   : after_optimizer,
                      awaited_key);
+}
+
+void step_counter_note_capture(bool begins)
+{
+    if (begins || count.captures)
+        selection_note_capture((count.captures += begins ? 1 : -1) > 0);
+}
+
+void step_counter_put_graph_end(const struct tape_call_end *end, int64_t graph)
+{
+    if (count.is_optimizer_in_graph && !count.has_marks && !step_counter_awaited_span)
+        put_boundary(TAPE_CALL_END, end, after_optimizer, graph);
+    else
+        tape_put(TAPE_CALL_END, end);
 }
 
 void step_counter_after_fork(void)

@@ -1,8 +1,8 @@
 /* Counts steps as they happen, for selection.h, from what is still seen when ops are off.
  *
  * The reducer has the last word on steps, because it can look ahead. This follows its rules for
- * marks, ranges and optimizers; in the first iteration of a loop with several optimizers it can
- * only guess. Each function puts the record that it is named for. */
+ * marks, ranges and one optimizer; for several, see iterations.h. Each function puts the record
+ * that it is named for. */
 #ifndef HOST_TIMERS_STEP_COUNTER_H
 #define HOST_TIMERS_STEP_COUNTER_H
 
@@ -19,6 +19,9 @@ void step_counter_put_mark(void);
 /* For a range, a label or a ProfilerStep#N. */
 void step_counter_put_begin(const struct tape_span_begin *span);
 void step_counter_put_awaited_end(void);
+
+void step_counter_note_capture(bool begins);
+void step_counter_put_graph_end(const struct tape_call_end *end, int64_t graph);
 
 /* In the child of a fork, whose steps start at 0. */
 void step_counter_after_fork(void);

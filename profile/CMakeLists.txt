@@ -5,7 +5,7 @@ add_library(profile STATIC
     base/containers.c base/error.c base/intervals.c base/kernel_names.c base/map.c
     base/strings.c
     inputs/decimal.c inputs/input.c inputs/json_lexer.c inputs/kineto_events.c
-    inputs/kineto_input.c inputs/tape_files.c inputs/tape_input.c inputs/trace_json.c
+    inputs/kineto_input.c inputs/rolled_tape.c inputs/tape_files.c inputs/tape_input.c inputs/trace_json.c
     reducer/apply.c reducer/block_kinds.c reducer/collectives.c reducer/contexts.c reducer/cycle.c
     reducer/driver_memory.c reducer/forward_ops.c reducer/gaps.c reducer/growth.c reducer/host.c
     reducer/host_state.c reducer/inference.c reducer/interludes.c reducer/keeper.c

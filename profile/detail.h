@@ -111,6 +111,10 @@ struct node_figures {
     int64_t most_persistent_bytes; /* in sums: of any one step */
 };
 
+enum {
+    KEPT_RECENT_STEPS = 20
+};
+
 enum keep_reason {
     KEEP_FIRST = 1,
     KEEP_TYPICAL = 2,
@@ -131,6 +135,7 @@ struct detail_header {
     int64_t start, end;
     int64_t reasons;
     int64_t is_partial; /* a huge step: `figures` cover all of it, the other arrays its last part */
+    int64_t lacks_ranges; /* that began before the oldest part of the tape */
 };
 
 struct detail {

@@ -8,8 +8,6 @@
 #include "profile/base/error.h"
 #include "profile/state.h"
 
-#define CHECKPOINT_FILE "checkpoint"
-
 enum {
     DIGEST_VERSION = 1
 };

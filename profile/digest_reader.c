@@ -174,7 +174,7 @@ bool digest_read_checkpoint(const char *tape_folder, struct checkpoint *checkpoi
 {
     struct error error;
     *checkpoint = (struct checkpoint){.profile = profile_create(tape_folder)};
-    if (!read_file(CHECKPOINT_FILE, checkpoint, 0, &error) && checkpoint->digest_size > 0 &&
+    if (!read_file(TAPE_CHECKPOINT_FILE, checkpoint, 0, &error) && checkpoint->digest_size > 0 &&
         !read_file(TAPE_DIGEST_FILE, checkpoint, checkpoint->digest_size, &error) &&
         is_consistent(checkpoint->profile))
         return true;

@@ -22,8 +22,9 @@ struct digest_writer {
     int folder;
     struct file digest, replacement, *out;
     ZSTD_CCtx *compressor;
-    int64_t strings_written;
-    int64_t rows_written[GROWING_TABLE_COUNT];
+    struct written {
+        int64_t strings, rows[GROWING_TABLE_COUNT];
+    } written;
     struct codec codec;
     size_t size;
     uint8_t raw[CHUNK_MAX_RAW];
@@ -68,19 +69,18 @@ struct digest_writer *digest_lock(const char *tape_folder)
 void digest_begin(struct digest_writer *writer, const struct checkpoint *from)
 {
     if (!from)
-        unlinkat(writer->folder, CHECKPOINT_FILE, 0);
+        unlinkat(writer->folder, TAPE_CHECKPOINT_FILE, 0);
     writer->digest.size = from ? from->digest_size : 0;
     writer->digest.error = ftruncate(writer->digest.fd, writer->digest.size) == 0 ? 0 : -errno;
     if (!from) {
-        writer->strings_written = 0;
-        memset(writer->rows_written, 0, sizeof(writer->rows_written));
+        writer->written = (struct written){0};
         append_header(&writer->digest);
         return;
     }
-    writer->strings_written = strings_count(&from->profile->strings);
+    writer->written.strings = strings_count(&from->profile->strings);
     for (size_t i = 0; i < GROWING_TABLE_COUNT; i++) {
         int64_t *rows = digest_rows(from->profile, &profile_tables[i]);
-        writer->rows_written[i] = arrlen(rows);
+        writer->written.rows[i] = arrlen(rows);
     }
 }
 
@@ -128,11 +128,11 @@ static void flush(struct digest_writer *writer, enum chunk_type type)
 
 static void put_new_strings(struct digest_writer *writer, const struct profile *profile)
 {
-    while (writer->strings_written < strings_count(&profile->strings)) {
+    while (writer->written.strings < strings_count(&profile->strings)) {
         if (writer->size > CHUNK_MAX_RAW - STRING_MAX_LENGTH - CODEC_NAME_OVERHEAD)
             flush(writer, CHUNK_NAMES);
-        const char *text = profile_text(profile, ++writer->strings_written);
-        writer->size = codec_put_name(writer->raw + writer->size, writer->strings_written, text,
+        const char *text = profile_text(profile, ++writer->written.strings);
+        writer->size = codec_put_name(writer->raw + writer->size, writer->written.strings, text,
                                       strlen(text)) -
                        writer->raw;
     }
@@ -162,8 +162,8 @@ static void append_new_rows(struct digest_writer *writer, const struct profile *
 {
     put_new_strings(writer, profile);
     for (size_t i = 0; i < GROWING_TABLE_COUNT; i++)
-        writer->rows_written[i] =
-            put_rows(writer, profile, &profile_tables[i], writer->rows_written[i]);
+        writer->written.rows[i] =
+            put_rows(writer, profile, &profile_tables[i], writer->written.rows[i]);
     flush(writer, CHUNK_RECORDS);
 }
 
@@ -183,11 +183,25 @@ static void put_rest(struct digest_writer *writer, const struct profile *profile
     flush(writer, CHUNK_RECORDS);
 }
 
+/* After a failure, such as a full quota, the digest is as it was, so a later call can succeed. */
+static bool try_append_new_rows(struct digest_writer *writer, const struct profile *profile)
+{
+    struct written before = writer->written;
+    struct file file = writer->digest;
+    append_new_rows(writer, profile);
+    if (!writer->digest.error)
+        return true;
+    if (ftruncate(file.fd, file.size) == 0) {
+        writer->written = before;
+        writer->digest = file;
+    }
+    return false;
+}
+
 int64_t digest_write_checkpoint(struct digest_writer *writer, const struct profile *profile,
                                 const struct state_row *state)
 {
-    append_new_rows(writer, profile);
-    if (writer->digest.error)
+    if (!try_append_new_rows(writer, profile))
         return 0;
     /* Closing any copy sends a network file's rows to its server, where other hosts look. */
     close(dup(writer->digest.fd));
@@ -199,7 +213,7 @@ int64_t digest_write_checkpoint(struct digest_writer *writer, const struct profi
         put_row(writer, row->kind, row->field, TAPE_MAX_FIELDS);
     put_rest(writer, profile);
     writer->out = &writer->digest;
-    return put_in_place(writer, &file, CHECKPOINT_FILE) ? 0 : file.size;
+    return put_in_place(writer, &file, TAPE_CHECKPOINT_FILE) ? 0 : file.size;
 }
 
 int digest_end(struct digest_writer *writer, const struct profile *profile)
@@ -214,7 +228,7 @@ int digest_end(struct digest_writer *writer, const struct profile *profile)
     int digest_error = close_file(&writer->digest);
     error = error ? error : digest_error;
     if (profile && !error) {
-        unlinkat(writer->folder, CHECKPOINT_FILE, 0);
+        unlinkat(writer->folder, TAPE_CHECKPOINT_FILE, 0);
         unlinkat(writer->folder, NEW_FILE, 0);
     }
     close(writer->folder);

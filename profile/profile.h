@@ -112,6 +112,7 @@ struct step_device {
     int64_t device;
     int64_t events, busy_ns;
     int64_t peak_allocated, peak_reserved, peak_driver; /* NONE if unknown */
+    int64_t span_ns; /* from the start of its first work to the end of its last */
 };
 
 struct device {
@@ -223,6 +224,7 @@ struct unended {
     int64_t start;
     int64_t node;
     string_id source;
+    int64_t precedes_sync; /* a launch: some later synchronisation has returned */
 };
 
 struct thread_name {
@@ -254,7 +256,7 @@ struct profile {
     struct collective *collectives; /* the most recent ones */
     struct collective_total *collective_totals;
     struct unended *open_spans;          /* by thread, outermost first */
-    struct unended *unfinished_launches; /* the oldest ones */
+    struct unended *unfinished_launches; /* the newest ones, oldest first */
     struct device *devices;
     struct op_total *ops;
     struct memory *memory;

@@ -11,6 +11,7 @@
 #define TAPE_SEGMENT_SUFFIX ".segment"
 /* In a tape folder. The follower writes the summary last, and the agent or `run` prints it. */
 #define TAPE_SUMMARY_FILE "summary.txt"
+#define TAPE_CHECKPOINT_FILE "checkpoint"
 #define TAPE_DIGEST_FILE "digest"
 /* In a run folder, for the agents. The second holds a count of steps, then anything that is new. */
 #define TAPE_STOP_FILE "stop"

@@ -82,6 +82,8 @@ static void write_tape(void)
     tape_wake(&state);
     if (error)
         hooks.failed();
+    else
+        hooks.ended(end_reason);
 }
 
 static void describe_process(void)

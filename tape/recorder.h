@@ -10,9 +10,10 @@
 struct tape_recorder_hooks {
     /* Returns false if this process is not to be recorded. */
     bool (*starting)(void);
-    /* These two run on the writer thread: once the first segment exists, and after a failure. */
+    /* On the writer thread: once the first segment exists; then after a failure or a whole tape. */
     void (*opened)(void);
     void (*failed)(void);
+    void (*ended)(enum tape_end_reason reason);
 };
 
 /* `settings` must last. Until this has been called, nothing starts. */

@@ -305,10 +305,18 @@ struct tape_job_error {
     int64_t exit_status;
 };
 
+/* Where several optimizers take turns, the agent says what each one's step means. */
+enum tape_lead {
+    TAPE_NO_LEAD = 0,
+    TAPE_STEP_GOES_ON = 1,
+    TAPE_STEP_ENDS = 2,
+};
+
 /* By the agent's own count, this many steps have ended once the next record has ended one. Readers
- * go by it only after a gap. */
+ * go by it after a gap, and follow its lead in a job that selects steps. */
 struct tape_step_count {
     int64_t steps;
+    int64_t lead;
 };
 
 /* Ops are, or are not, recorded from here on. Ranges, memory and device work go on. */

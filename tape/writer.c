@@ -27,16 +27,24 @@ struct pass {
     int64_t cost_ns;
 };
 
-/* The digest's rows are never given up, so the tape makes way for them. */
+static int64_t size_beside(const struct tape_writer *writer, const char *name)
+{
+    char path[PATH_MAX];
+    struct stat file;
+    return !writer->is_spooled && !tape_path(path, "%s/%s", writer->folder, name) &&
+                   stat(path, &file) == 0
+               ? file.st_size
+               : 0;
+}
+
+/* The tape makes way for the digest's rows and the live blocks of a checkpoint, which cannot be
+ * given up. A checkpoint is there twice while it is being replaced. */
 static void set_limit(struct tape_writer *writer)
 {
     int64_t share = tape_share_for_segments(writer->settings->options.max_size);
-    char path[PATH_MAX];
-    struct stat digest = {0};
-    if (!writer->is_spooled && !tape_path(path, "%s/" TAPE_DIGEST_FILE, writer->folder))
-        stat(path, &digest);
-    tape_segments_limit(writer->segments,
-                        digest.st_size < share / 2 ? share - digest.st_size : share / 2);
+    int64_t taken =
+        size_beside(writer, TAPE_DIGEST_FILE) + 2 * size_beside(writer, TAPE_CHECKPOINT_FILE);
+    tape_segments_limit(writer->segments, taken < share / 2 ? share - taken : share / 2);
 }
 
 static int start_segments(struct tape_writer *writer, const char *folder,

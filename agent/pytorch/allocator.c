@@ -97,9 +97,16 @@ static bool is_recording(void)
     return tape_rings_are_open() && !settings_leave_out(TAPE_WITHOUT_MEMORY);
 }
 
+static bool raises_peak(const struct tape_block *block, struct device device)
+{
+    return device.type == CUDA_DEVICE && device.index >= 0 &&
+           block->allocated > LOAD(gpus[device.index].peak_allocated);
+}
+
 static void record_block(struct tape_block block, struct tensor_storage storage)
 {
-    bool has_ops = selection_wants_ops(), is_large = !has_ops && placing_is_worthwhile(&block);
+    bool has_ops = selection_wants_ops(),
+         is_large = !has_ops && placing_is_worthwhile(&block, raises_peak(&block, storage.device));
     struct context context = {0};
     if (has_ops ? block.bytes > 0 : is_large)
         context = context_update(NULL);

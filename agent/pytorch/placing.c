@@ -4,12 +4,13 @@
 
 #include <stdlib.h>
 
-/* The first size past PyTorch's pool of small blocks. */
 enum {
-    SMALLEST_PLACED_BLOCK = (1 << 20) + 1
+    /* The first size past PyTorch's pool of small blocks. */
+    SMALLEST_PLACED_BLOCK = (1 << 20) + 1,
+    LARGEST_WORKSPACE = 32 << 20, /* cuBLAS's, from Hopper on */
 };
 
-bool placing_is_worthwhile(const struct tape_block *block)
+bool placing_is_worthwhile(const struct tape_block *block, bool raises_peak)
 {
     enum {
         REMEMBERED = 4,
@@ -40,5 +41,5 @@ bool placing_is_worthwhile(const struct tape_block *block)
     own.large[i].address = block->address;
     own.large[i].given_at = own.events;
     own.large[i].is_workspace = false;
-    return !was_workspace;
+    return !was_workspace || raises_peak || block->bytes > LARGEST_WORKSPACE;
 }

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 /* Is told of each allocation and free of the calling thread. True for a large block, unless it is a
- * library's workspace: one that was given straight back the last time. */
-bool placing_is_worthwhile(const struct tape_block *block);
+ * library's workspace: one that was given straight back the last time, and sets no new peak. */
+bool placing_is_worthwhile(const struct tape_block *block, bool raises_peak);
 
 #endif

@@ -24,9 +24,12 @@ void follower_init(struct follower *follower, const char *run_folder)
 static void open_tape(struct follower *follower, const char *tape,
                       const struct tape_process *process)
 {
-    /* `run` does this before its job, and so has a follower that this one replaces. */
-    if (!follower->ranks && !process->runner && !results_are_begun(tape))
-        free(results_set_aside(follower->run_folder, process->rank, false));
+    /* `run` does this before its job, but cannot know which ranks a launcher will start. */
+    bool is_new = process->rank != NONE || (!follower->ranks && !process->runner);
+    array_for_each (rank, follower->ranks)
+        is_new &= *rank != process->rank;
+    if (is_new && !results_are_begun(tape))
+        free(results_set_aside(follower->run_folder, process));
     arrput(follower->ranks, process->rank);
     arrput(follower->open, tape_input_open(tape, &reduce_defaults, TAPE_FOLLOW));
 }

@@ -55,6 +55,13 @@ static bool was_witnessed(int witness, int number)
            read(witness, &got_it, sizeof(got_it)) > 0 && got_it;
 }
 
+static bool was_told_to_stop;
+
+static bool asks_to_stop(int number)
+{
+    return number == SIGINT || number == SIGTERM || number == SIGHUP;
+}
+
 static int wait_for(pid_t job, const sigset_t *awaited, int witness)
 {
     for (;;) {
@@ -62,8 +69,10 @@ static int wait_for(pid_t job, const sigset_t *awaited, int witness)
         if (waitpid(job, &status, WNOHANG) == job)
             return status;
         siginfo_t signal;
-        if (sigwaitinfo(awaited, &signal) > 0 && signal.si_signo != SIGCHLD &&
-            !was_witnessed(witness, signal.si_signo) && signal.si_pid != job)
+        if (sigwaitinfo(awaited, &signal) <= 0 || signal.si_signo == SIGCHLD)
+            continue;
+        was_told_to_stop |= asks_to_stop(signal.si_signo);
+        if (!was_witnessed(witness, signal.si_signo) && signal.si_pid != job)
             kill(job, signal.si_signo);
     }
 }
@@ -83,8 +92,9 @@ bool job_was_told_to_stop(void)
 {
     sigset_t pending;
     sigpending(&pending);
-    return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
-           sigismember(&pending, SIGHUP);
+    for (size_t i = 0; i < COUNT_OF(passed_on); i++)
+        was_told_to_stop |= asks_to_stop(passed_on[i]) && sigismember(&pending, passed_on[i]);
+    return was_told_to_stop;
 }
 
 int job_run(char *const *command, pid_t *pid)

@@ -12,7 +12,7 @@ int job_run(char *const *command, pid_t *pid);
 /* Ends this process in the same way, or returns the exit status to end with. */
 int job_pass_on_status(int wait_status);
 
-/* After job_run(): whether a signal asks this process to end. */
+/* After job_run(): whether a signal has asked this process to end. */
 bool job_was_told_to_stop(void);
 
 /* Forks. Returns in both processes their end of a socket that joins them, or -1. */

@@ -145,14 +145,28 @@ char *results_write(const char *run_folder, const struct profile *profile, struc
     return text;
 }
 
-static char *create_subfolder(const char *run_folder)
+static bool has_rank(const char *folder, int64_t rank)
+{
+    bool is_found = false;
+    char **tapes = input_list_tapes(folder);
+    array_for_each (tape, tapes) {
+        struct tape_process process;
+        is_found |= !tape_identify(*tape, &process) || process.rank == NONE || process.rank == rank;
+    }
+    input_free_paths(tapes);
+    return is_found;
+}
+
+/* Each host moves its own ranks, and they should meet again in one folder. */
+static char *choose_subfolder(const char *run_folder, int64_t rank)
 {
     for (int number = 1;; number++) {
         char *folder = must_format("%s/earlier-%d", run_folder, number);
-        if (mkdir(folder, 0777) == 0)
+        int error = mkdir(folder, 0777) == 0 ? 0 : errno;
+        if (!error || (error == EEXIST && rank != NONE && !has_rank(folder, rank)))
             return folder;
         free(folder);
-        if (errno != EEXIST)
+        if (error != EEXIST)
             return NULL;
     }
 }
@@ -164,22 +178,58 @@ static void move(const char *from_folder, const char *name, const char *to_folde
         rename(from, to);
 }
 
-char *results_set_aside(const char *run_folder, int64_t rank, bool even_unfinished)
+static bool have_one_runner(const struct tape_process *a, const struct tape_process *b)
 {
-    char *aside = NULL, **tapes = input_list_tapes(run_folder);
-    array_for_each (tape, tapes) {
-        struct tape_process process;
-        if (!tape_identify(*tape, &process) ||
-            (rank == NONE ? process.pid_space != tape_pid_space() : process.rank != rank) ||
-            (!results_are_written(*tape) &&
-             !(even_unfinished && tape_liveness(&process) == TAPE_GONE)))
-            continue;
-        aside = aside ? aside : create_subfolder(run_folder);
-        if (aside)
-            move(run_folder, basename(*tape), aside);
+    return a->runner && a->runner == b->runner && a->pid_space == b->pid_space;
+}
+
+struct ended_tape {
+    const char *folder;
+    struct tape_process process;
+};
+
+static struct ended_tape *list_ended(char **folders, const struct tape_process *newcomer)
+{
+    struct ended_tape *tapes = NULL;
+    array_for_each (folder, folders) {
+        struct ended_tape tape = {.folder = *folder};
+        if (tape_identify(*folder, &tape.process) &&
+            (newcomer ? results_are_written(*folder) && !have_one_runner(&tape.process, newcomer)
+                      : results_are_written(*folder) || tape_liveness(&tape.process) == TAPE_GONE))
+            arrput(tapes, tape);
     }
-    input_free_paths(tapes);
-    if (aside && rank <= 0) {
+    return tapes;
+}
+
+/* Ranks that one `run` started leave together. */
+static bool is_replaced(const struct ended_tape *tapes, const struct tape_process *process,
+                        int64_t rank)
+{
+    if (rank == NONE)
+        return process->pid_space == tape_pid_space();
+    bool is_found = process->rank == rank;
+    for (int64_t i = 0; !is_found && i < arrlen(tapes); i++)
+        is_found = tapes[i].process.rank == rank && have_one_runner(&tapes[i].process, process);
+    return is_found;
+}
+
+char *results_set_aside(const char *run_folder, const struct tape_process *newcomer)
+{
+    int64_t rank = newcomer ? newcomer->rank : tape_rank();
+    char *aside = NULL, **folders = input_list_tapes(run_folder);
+    struct ended_tape *tapes = list_ended(folders, newcomer);
+    bool has_moved_leader = false;
+    array_for_each (tape, tapes) {
+        if (!is_replaced(tapes, &tape->process, rank))
+            continue;
+        aside = aside ? aside : choose_subfolder(run_folder, rank);
+        if (aside)
+            move(run_folder, basename(tape->folder), aside);
+        has_moved_leader |= aside && tape->process.rank <= 0;
+    }
+    arrfree(tapes);
+    input_free_paths(folders);
+    if (has_moved_leader) {
         move(run_folder, PROFILE_FILE, aside);
         for (size_t i = 0; i < COUNT_OF(timelines); i++)
             move(run_folder, timelines[i].file, aside);

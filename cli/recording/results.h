@@ -18,8 +18,9 @@ char *results_write(const char *run_folder, const struct profile *profile, struc
 bool results_are_begun(const char *tape_folder);
 bool results_are_written(const char *tape_folder);
 
-/* Moves what a run of this rank, or with NONE any run in this container or host, left in the folder
- * into a new subfolder. Returns that, for the caller to free, or NULL if there was nothing. */
-char *results_set_aside(const char *run_folder, int64_t rank, bool even_unfinished);
+/* Moves into a subfolder what an earlier run left that had the newcomer's rank, or without a rank
+ * was in this container or host. NULL is the job that this process is about to start. Returns the
+ * subfolder, for the caller to free, or NULL if there was nothing. */
+char *results_set_aside(const char *run_folder, const struct tape_process *newcomer);
 
 #endif

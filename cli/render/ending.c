@@ -122,20 +122,33 @@ static void print_open_spans(FILE *out, const struct profile *profile)
         fprintf(out, "  (%" PRId64 " more threads; --json lists them)\n", threads - SHOWN_THREADS);
 }
 
+static void print_launch(FILE *out, const struct profile *profile, const struct unended *launch)
+{
+    text_line(out, "  %s, %s %s", profile_text(profile, launch->name),
+              text_time(age_of(profile, launch)).text,
+              profile->process.ending == ENDING_RUNNING ? "ago" : "before the end");
+    print_place(out, profile, launch);
+}
+
 void ending_print_unended(FILE *out, const struct profile *profile)
 {
     print_open_spans(out, profile);
     if (!profile->unfinished_launches)
         return;
-    fprintf(out, "Unfinished launches, with no record of their kernel: %" PRId64 ". The oldest:\n",
-            profile->totals.unfinished_launches);
-    for (int64_t i = 0; i < MIN(arrlen(profile->unfinished_launches), SHOWN_LAUNCHES); i++) {
-        const struct unended *launch = &profile->unfinished_launches[i];
-        text_line(out, "  %s, %s %s", profile_text(profile, launch->name),
-                  text_time(age_of(profile, launch)).text,
-                  profile->process.ending == ENDING_RUNNING ? "ago" : "before the end");
-        print_place(out, profile, launch);
+    const struct unended *first = profile->unfinished_launches;
+    const struct unended *last = &arrlast(profile->unfinished_launches);
+    while (first->precedes_sync && !last->precedes_sync)
+        first++;
+    fprintf(out, "Launches with no record of their kernel: %" PRId64 "%s\n",
+            profile->totals.unfinished_launches,
+            first == profile->unfinished_launches ? "" : "; since the last synchronisation:");
+    for (const struct unended *launch = first; launch < last; launch++) {
+        if (launch < first + SHOWN_LAUNCHES - 1)
+            print_launch(out, profile, launch);
     }
+    if (last - first >= SHOWN_LAUNCHES)
+        fprintf(out, "  (%td more; --json lists them)\n", last - first - SHOWN_LAUNCHES + 1);
+    print_launch(out, profile, last);
 }
 
 static void add_unended(cJSON *object, const char *key, const struct profile *profile,
@@ -151,6 +164,8 @@ static void add_unended(cJSON *object, const char *key, const struct profile *pr
         json_add_text(item, "source", profile_text(profile, row->source));
         json_add_integer(item, "start_ns", row->start);
         json_add_integer(item, "age_ns", age_of(profile, row));
+        if (rows == profile->unfinished_launches)
+            cJSON_AddBoolToObject(item, "precedes_sync", row->precedes_sync != 0);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "profile/inputs/tape_input.h"
 
 #include "profile/digest.h"
+#include "profile/inputs/rolled_tape.h"
 #include "profile/reducer/reducer.h"
 #include "profile/reducer/screening.h"
 #include "tape/reader.h"
@@ -16,8 +17,9 @@
 
 enum {
     CHUNKS_PER_ADVANCE = 64,
-    /* Checkpoints write at most 256 KB a second, unless the tape would roll past them. */
+    /* Checkpoints write 250 KB a second, or 16 past a spool, unless the tape would roll first. */
     CHECKPOINT_NS_PER_BYTE = 4000,
+    SPOOLED_CHECKPOINT_NS_PER_BYTE = 64000,
     SEGMENTS_PER_CHECKPOINT = 3,
 };
 
@@ -34,7 +36,7 @@ struct tape_input {
     struct tape_reader *reader;
     struct digest_writer *digest;
     struct tape_process process;
-    bool is_identified, is_out_of_reach, has_lost_start;
+    bool is_identified, is_spooled, is_out_of_reach, has_lost_start;
     enum tape_liveness liveness; /* just before the last read */
     int64_t gone_since;
 
@@ -44,6 +46,7 @@ struct tape_input {
         int64_t segment, newest_time;
     } * segment_ends; /* since the last checkpoint */
     int64_t checkpoint_period, checkpoint_asked_at, checkpoint_asked_in_segment;
+    bool awaits_checkpoint;
 };
 
 static tape_name on_name(void *context, const char *text, size_t length)
@@ -79,9 +82,11 @@ static void on_checkpoint(void *context, int64_t time, struct state_row **state)
     struct saved_input saved = {
         arrlen(input->segment_ends) ? input->segment_ends->segment : at.segment, at};
     state_put(state, STATE_INPUT, saved);
+    input->awaits_checkpoint = false;
     if (!tape_is_short_of_space(input->profile->origin, input->profile->recording.min_free))
         input->checkpoint_period =
-            digest_write_checkpoint(input->digest, input->profile, *state) * CHECKPOINT_NS_PER_BYTE;
+            digest_write_checkpoint(input->digest, input->profile, *state) *
+            (input->is_spooled ? SPOOLED_CHECKPOINT_NS_PER_BYTE : CHECKPOINT_NS_PER_BYTE);
 }
 
 static void plan_checkpoint(struct tape_input *input)
@@ -90,10 +95,12 @@ static void plan_checkpoint(struct tape_input *input)
     if (!arrlen(input->segment_ends) || arrlast(input->segment_ends).segment != segment)
         arrput(input->segment_ends, (struct segment_end){.segment = segment});
     arrlast(input->segment_ends).newest_time = input->newest_time;
-    if (now - input->checkpoint_asked_at <
-            MAX(input->checkpoint_period, SHORTEST_CHECKPOINT_PERIOD_NS) &&
-        segment - input->checkpoint_asked_in_segment < SEGMENTS_PER_CHECKPOINT)
+    bool is_due = !input->awaits_checkpoint &&
+                  now - input->checkpoint_asked_at >=
+                      MAX(input->checkpoint_period, SHORTEST_CHECKPOINT_PERIOD_NS);
+    if (!is_due && segment - input->checkpoint_asked_in_segment < SEGMENTS_PER_CHECKPOINT)
         return;
+    input->awaits_checkpoint = true;
     input->checkpoint_asked_at = now;
     input->checkpoint_asked_in_segment = segment;
     reducer_want_checkpoint(input->reducer, on_checkpoint, input);
@@ -143,7 +150,7 @@ struct tape_input *tape_input_open(const char *folder, const struct reduce_optio
     }
     /* A spool's first segment comes just after the one that identifies the tape. */
     char segments[PATH_MAX];
-    tape_find_segments(segments, folder);
+    input->is_spooled = tape_find_segments(segments, folder);
     input->is_out_of_reach =
         extent == TAPE_ABSENT &&
         (!input->is_identified || tape_liveness(&input->process) != TAPE_RUNNING);
@@ -212,9 +219,21 @@ bool tape_input_is_over(const struct tape_input *input)
 static void finish_digest(struct tape_input *input, bool is_over)
 {
     const char *folder = input->profile->origin;
-    if (input->use == TAPE_MEND && is_over && !input->has_lost_start && !input->is_out_of_reach &&
-        (input->digest = digest_lock(folder)))
+    bool is_following = input->digest != NULL;
+    if (input->use == TAPE_MEND && is_over && !input->has_lost_start && !input->is_out_of_reach)
+        input->digest = digest_lock(folder);
+
+    /* Whoever has finished it meanwhile may have removed the spool from under our reader. */
+    struct profile *finished;
+    struct error error;
+    if (is_over && !is_following && input->use != TAPE_REDO &&
+        !digest_read(folder, &finished, &error)) {
+        profile_free(input->profile);
+        input->profile = finished;
+        is_over = false;
+    } else if (input->digest && !is_following) {
         digest_begin_replacement(input->digest);
+    }
     if (input->digest && !digest_end(input->digest, is_over ? input->profile : NULL) && is_over)
         tape_remove_spool(folder);
 }
@@ -234,6 +253,7 @@ struct profile *tape_input_finish(struct tape_input *input)
         reducer_finish(input->reducer);
     }
     finish_digest(input, is_over);
+    profile = input->profile;
     tape_reader_close(input->reader);
     arrfree(input->segment_ends);
     free(input);
@@ -310,6 +330,8 @@ int tape_input_load(const char *folder, const struct reduce_options *options,
         status = reduce(folder, &again, TAPE_REDO, profile, error);
     if (!status)
         (*profile)->process.first_time = run->process.first_time;
+    if (!status && again.guide)
+        rolled_tape_reconcile(*profile, run);
     profile_free(run);
     return status;
 }

@@ -4,7 +4,6 @@
 
 enum {
     FIRST_STEPS = 100,
-    RECENT_STEPS = 20,
     STEPS_BEFORE_FAILURE = 3,
     SLOW_STEPS = 5,
     NEW_SEQUENCES = 32,
@@ -230,7 +229,7 @@ static void mark_last(struct keeper *keeper, int64_t steps, enum keep_reason rea
 
 static void age_recent_steps(struct keeper *keeper)
 {
-    int64_t row = arrlen(keeper->profile->steps) - 1 - RECENT_STEPS;
+    int64_t row = arrlen(keeper->profile->steps) - 1 - KEPT_RECENT_STEPS;
     int64_t i = arrlen(keeper->profile->kept) - 1;
     while (i >= 0 && keeper->profile->kept[i].header.row > row)
         i--;

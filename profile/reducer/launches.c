@@ -4,7 +4,7 @@
 
 enum {
     MAX_GRAPH_NODES = 1 << 22,
-    MAX_LISTED_UNFINISHED = 1000,
+    MAX_LISTED_UNFINISHED = 2000, /* twice what a GPU's queue holds */
 };
 
 static struct profile *profile_of(const struct launches *launches)
@@ -318,23 +318,35 @@ void launches_close_slice(struct launches *launches, struct slice *slice)
         forget(launches, slice, *alias);
 }
 
+static bool is_returned_sync(struct launches *launches, const struct slice *slice, int64_t index)
+{
+    const struct call *call = &slice->detail.calls[index];
+    return call->kind == TAPE_CALL_SYNC &&
+           strstr(profile_text(profile_of(launches), call->name), "Synchronize") &&
+           host_thread(launches->host, call->thread)->open_call != slice->first_call + index;
+}
+
+/* From the newest back: a stuck kernel holds back the finished ones in its buffer too. */
 void launches_list_unfinished(struct launches *launches)
 {
-    struct profile *profile = profile_of(launches);
-    for (int64_t i = 0; i < slices_count(launches->host->slices); i++) {
+    struct unended *rows = NULL;
+    bool precedes_sync = false;
+    for (int64_t i = slices_count(launches->host->slices) - 1; i >= 0; i--) {
         const struct slice *slice = slices_at(launches->host->slices, i);
-        for (int64_t index = 0; slice->awaited && index < arrlen(slice->detail.calls) &&
-                                arrlen(profile->unfinished_launches) < MAX_LISTED_UNFINISHED;
-             index++) {
+        for (int64_t index = arrlen(slice->detail.calls) - 1;
+             index >= 0 && arrlen(rows) < MAX_LISTED_UNFINISHED; index--) {
             const struct call *call = &slice->detail.calls[index];
             const struct run *run = call->run == NONE ? &(struct run){.node = ROOT_NODE}
                                                       : &slice->detail.runs[call->run];
+            precedes_sync = precedes_sync || is_returned_sync(launches, slice, index);
             if (slice->call_states[index].is_awaited)
-                arrput(profile->unfinished_launches,
-                       ((struct unended){call->thread, call->name, true, call->start, run->node,
-                                         run->source}));
+                arrput(rows, ((struct unended){call->thread, call->name, true, call->start,
+                                               run->node, run->source, precedes_sync}));
         }
     }
+    while (arrlen(rows))
+        arrput(profile_of(launches)->unfinished_launches, arrpop(rows));
+    arrfree(rows);
 }
 
 struct saved_capture {

@@ -157,6 +157,21 @@ static void watch_inference(struct step_finder *finder, const struct sighting *s
     }
 }
 
+/* Ops go on and off by the agent's count, so with any other the wrong steps would have them. */
+static void follow_agent(struct step_finder *finder, int64_t key, uint32_t thread)
+{
+    struct cycle *cycle = &finder->optimizer;
+    if (arrlen(cycle->pending)) {
+        cycle_add(cycle, key, finder->now);
+        adopt(finder, &cycle->ends, RULE_OPTIMIZER);
+        cycle_clear(cycle);
+    }
+    interludes_note_iteration(&finder->interludes, thread, finder->period_start, finder->now);
+    if (finder->lead == TAPE_STEP_ENDS)
+        end_step(finder, finder->now, RULE_OPTIMIZER);
+    finder->lead = TAPE_NO_LEAD;
+}
+
 static void on_update(struct step_finder *finder, struct update update, uint32_t thread)
 {
     struct cycle *cycle = &finder->optimizer;
@@ -166,6 +181,10 @@ static void on_update(struct step_finder *finder, struct update update, uint32_t
     if (has_weak_rule(finder))
         finder->rule = RULE_OPTIMIZER;
     drop_weak_ends(finder);
+    if (finder->lead) {
+        follow_agent(finder, update.key, thread);
+        return;
+    }
     if (update.kind == UPDATE_CONTINUED)
         cycle_prolong(cycle, finder->now);
     else if (update.kind == UPDATE_SKIPPED)
@@ -319,7 +338,9 @@ static void watch_recording(struct step_finder *finder, const struct tape_record
     } else if (record->kind == TAPE_OPS) {
         on_ops_switch(finder, record->ops.on);
     } else if (record->kind == TAPE_STEP_COUNT && finder->trusts_step_counts) {
-        gaps_note_count(finder->gaps, finder->now, record->step_count.steps);
+        if (record->step_count.lead != TAPE_STEP_GOES_ON)
+            gaps_note_count(finder->gaps, finder->now, record->step_count.steps);
+        finder->lead = finder->updates.is_plain ? record->step_count.lead : TAPE_NO_LEAD;
     }
 }
 

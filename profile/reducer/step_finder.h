@@ -45,6 +45,7 @@ struct step_finder {
     /* If set, its steps are taken as they are: the start of the tape is gone. */
     const struct profile *guide;
     bool trusts_step_counts; /* they go by the marker that the job was recorded with */
+    int64_t lead;            /* enum tape_lead, for the next optimizer step */
     struct gap *gaps;        /* those that no cut has passed */
 };
 

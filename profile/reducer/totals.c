@@ -93,7 +93,9 @@ static void add_launched(struct period *period, const struct detail *detail,
         if (work->call == NONE || detail->calls[work->call].start >= launched_before)
             continue;
         struct period_device *device = period_device(period, work->device);
-        device->row.events++;
+        device->first_start =
+            device->row.events++ ? MIN(device->first_start, work->start) : work->start;
+        device->last_end = MAX(device->last_end, work->end);
         intervals_add(&device->busy, work->start, work->end);
         period->row.device_events++;
         period->row.device_sum_ns += work->end - work->start;
@@ -153,6 +155,7 @@ static void add_step_row(struct totals *totals, const struct slices *slices)
     array_sort(period->devices, by_device);
     array_for_each (device, period->devices) {
         device->row.busy_ns = intervals_length(&device->busy);
+        device->row.span_ns = device->last_end - device->first_start;
         arrput(profile->step_devices, device->row);
     }
     array_for_each (figures, period->figures.rows)

@@ -22,6 +22,7 @@ struct totals {
         struct period_device {
             struct step_device row;
             struct intervals busy;
+            int64_t first_start, last_end;
         } * devices;
         int64_t first_collective;
     } period;

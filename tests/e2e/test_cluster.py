@@ -30,6 +30,7 @@ from support import (
     warnings,
 )
 
+NETWORK = BUILD / "lib/libtest-network-folder.so"
 CONTAINER = ["unshare", "--map-root-user", "--pid", "--fork", "--mount", "--mount-proc"]
 
 
@@ -50,7 +51,7 @@ def test_a_spool_holds_the_tape_and_is_cleared_at_the_end(tmp_path):
 @pytest.mark.parametrize(("name", "is_spooled"), [("on-nfs", True), ("local", False)])
 def test_a_network_folder_is_spooled_unasked(tmp_path_factory, name, is_spooled):
     out, temporary = tmp_path_factory.mktemp(name), tmp_path_factory.mktemp("temporary")
-    env = {"LD_PRELOAD": BUILD / "lib/libtest-network-folder.so", "TMPDIR": temporary}
+    env = {"LD_PRELOAD": NETWORK, "TMPDIR": temporary}
     with start_trainer(out, "pause_step=5", env=env) as job:
         wait_for(lambda: list(out.glob("*/*.segment")) and steps_of(out))
         assert bool(list(out.glob("*/spool/*.segment"))) == is_spooled
@@ -71,6 +72,45 @@ def test_a_lost_spool_leaves_the_steps_up_to_the_last_checkpoint(tmp_path):
     (tmp_path / "away").rename(spool)
     assert summary_of(out)["steps"][: len(partial["steps"])] == partial["steps"]
     assert not list(spool.iterdir())
+
+
+def test_a_reader_whose_spool_is_removed_by_another_still_has_every_step(tmp_path):
+    out, spool = tmp_path / "out", tmp_path / "local"
+    shutil.copy(AGENT, tmp_path)  # with no steptape beside it, so with no follower
+    env = {"LD_PRELOAD": tmp_path / AGENT.name, "STEPTAPE_OUTPUT": out, "STEPTAPE_SPOOL": spool}
+    run(TRAINER, "steps=1500", "ops=100", "step_us=200", env=env | {"STEPTAPE_MAX_SIZE": "8M"})
+    (stall := tmp_path / "stall").touch()
+    env = {"LD_PRELOAD": NETWORK, "STALL_WHILE": stall, "STALL_AT": "000001.segment"}
+    with Job(STEPTAPE, "steps", "--json", out, env=env) as held:
+        held.wait_until_it_says("stalled")
+        assert len(steps_of(out)) == 1500 and not list(spool.iterdir())
+        stall.unlink()
+        assert json.loads(held.finish().stdout) == ask("steps", out)
+    assert len(steps_of(out)) == 1500
+
+
+def test_a_follower_outlives_the_signal_that_ends_its_job(tmp_path):
+    out = tmp_path / "out"
+    env = {"LD_PRELOAD": AGENT, "STEPTAPE_OUTPUT": out, "STEPTAPE_SPOOL": tmp_path / "local"}
+    with Job(TRAINER, "pause_step=5", env=env) as job:
+        wait_for(lambda: list(out.glob("*/digest")) and len(steps_of(out)) == 5)
+        for pid in (int(run("pgrep", "-fx", f"steptape follow {out}").stdout), job.process.pid):
+            os.kill(pid, signal.SIGTERM)
+        job.finish(-signal.SIGTERM)
+    wait_for(lambda: list(out.glob("*/summary.txt")))
+
+
+def test_a_job_exits_though_its_network_folder_has_stalled(tmp_path):
+    out, stall = tmp_path / "nfs", tmp_path / "stall"
+    env = {"LD_PRELOAD": f"{AGENT} {NETWORK}", "STEPTAPE_OUTPUT": out}
+    env |= {"STALL_WHILE": stall, "STALL_AT": out}
+    with Job(TRAINER, "pause_step=5", env=env) as job:
+        wait_for(lambda: list(out.glob("*/digest")))
+        stall.touch()
+        job.go_on()
+        job.process.wait(60)
+        assert "for the results, run" in job.finish().stderr
+    wait_for(lambda: list(out.glob("*/summary.txt")))
 
 
 def on_a_small_disk(tmp_path, flags):
@@ -167,6 +207,15 @@ def test_chosen_ranks_are_recorded_and_their_host_prints_one_summary(tmp_path, b
     assert recording.result.stderr.count("steptape: ") == 1
     assert "steptape: rank 1" in recording.result.stderr
     assert "other ranks on this host: 2" in recording.result.stderr
+
+
+@pytest.mark.parametrize("bare", [False, True])
+@pytest.mark.parametrize("task", [0, 7])
+def test_a_rerun_of_a_launcher_under_slurm_sets_all_its_ranks_aside(tmp_path, bare, task):
+    for _ in range(2):
+        record(tmp_path, *launch_ranks(3), simgpu=[], bare=bare, env={"SLURM_PROCID": task})
+    for folder in (tmp_path / "out", tmp_path / "out/earlier-1"):
+        assert [process["rank"] for process in ask("summary", folder)["processes"]] == [0, 1, 2]
 
 
 def test_a_run_for_each_rank_prints_one_summary_too(tmp_path):

@@ -80,11 +80,16 @@ def test_a_hung_job_shows_the_op_and_call_that_it_is_in(tmp_path):
         job.wait_until_it_says("doomed")
         wait_for(lambda: "cuStreamSynchronize" in steptape("top", tmp_path).stdout)
         summary = summary_of(tmp_path)
+        shown = steptape("summary", tmp_path).stdout
         read_with_every_command(tmp_path)
     assert (summary["ending"], summary["lost"]) == ("running", {})
     assert [op["name"] for op in summary["open_ops"]] == ["epoch", "doomed", "cuStreamSynchronize"]
     assert summary["open_ops"][-1]["cuda_call"] and summary["open_ops"][-1]["age_ns"] > 10**9
-    assert [launch["node"] for launch in summary["unfinished_launches"]] == ["epoch/doomed"]
+    launches = summary["unfinished_launches"]
+    assert [launch["node"] for launch in launches if not launch["precedes_sync"]] == [
+        "epoch/doomed"
+    ]
+    assert "epoch/doomed" in shown and "in epoch/matmul" not in shown
 
 
 def test_exec_ends_one_tape_whole_and_starts_another(tmp_path):

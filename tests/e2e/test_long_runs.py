@@ -85,6 +85,9 @@ class TestARolledTape:
         assert f"starts at step {on_tape}" in steptape("memory", "--at", gone, out, status=2).stderr
         (device,) = ask("memory", "--at", from_tape, out)["devices"]
         assert device["step"] == from_tape
+        assert device["allocated_bytes"] == MIB + 100 * 1024
+        assert device["unattributed_bytes"] == MIB
+        assert "ranges that began before" in steptape("show", "op", "--step", from_tape, out).stderr
 
     def test_without_its_digest_the_steps_that_are_left_keep_their_numbers(self, rolled, tmp_path):
         shutil.copytree(rolled[0], tmp_path / "out", ignore=shutil.ignore_patterns("digest"))
@@ -200,3 +203,10 @@ def test_top_shows_a_running_job_and_ends_with_it(tmp_path):
             )
             job.finish()
             assert re.search(r" 399 .* gpu:0", top.finish().stdout)
+
+
+def test_top_counts_a_gpu_that_lags_behind_the_host_as_busy_and_no_more(tmp_path):
+    with start_trainer(tmp_path, "gpu=1", "steps=10", "spin_us=5000", simgpu=[]) as job:
+        job.finish()
+    (process,) = ask("top", tmp_path)["processes"]
+    assert 0.95 < process["devices"][0]["busy_share"] <= 1

@@ -155,3 +155,29 @@ def test_the_agent_and_the_reducer_count_alike(tmp_path, loop):
     assert [step for step in with_ops(recording.folder) if step > 1] == [3, 12, 13]
     for step in (3, 12, 13):
         assert recording.ops("--step", step)["aten::erfinv"]["run_count"] == step
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("order", ["ABAC", "A" * 16 + "B", "AAABBB", "AB" * 3 + "B" + "AB" * 3])
+def test_selected_steps_have_their_ops_however_optimizers_take_turns(tmp_path, order):
+    job = [python("torch-cpu"), SCRIPTS / "selected_jobs.py", "turns", order * 40]
+    recording = record(tmp_path, *job, flags=["--steps", "20,25,33"])
+    assert [step for step in with_ops(recording.folder) if step > 1] == [20, 25, 33]
+    assert [row["step"] for row in recording.steps] == list(range(len(recording.steps)))
+
+
+@pytest.mark.full
+def test_replays_are_counted_and_keep_the_ops_of_their_capture(tmp_path):
+    job = [python("torch-cu13"), SCRIPTS / "selected_jobs.py", "graph"]
+    recording = record(tmp_path, *job, simgpu=[], flags=["--every", 50])
+    assert len(recording.steps) == 203
+    assert with_ops(recording.folder) == [0, 50, 100, 150, 200]
+    assert recording.ops("--step", 60)["aten::linear"]["accelerator_exec_micros"] > 0
+
+
+@pytest.mark.full
+def test_a_large_block_has_its_line_with_ops_off_where_another_has_just_been(tmp_path):
+    job = [python("torch-cu13"), SCRIPTS / "selected_jobs.py", "reuse"]
+    recording = record(tmp_path, *job, simgpu=[], flags=["--steps", 1])
+    (device,) = ask("memory", recording.folder)["devices"]
+    assert device["holders"][0]["source"] == recording.result.stdout.strip()

@@ -154,7 +154,8 @@ static int become_another_program(const char *self)
 {
     take_steps(3);
     char *arguments[] = {"guest", "steps", "5", NULL};
-    if (execv("/no/such/program", arguments) != -1 || errno != ENOENT)
+    if (execv("/no/such/program", arguments) != -1 || errno != ENOENT ||
+        execvp("no-such-program", arguments) != -1)
         return 1;
     take_steps(1);
     return execv(self, arguments);

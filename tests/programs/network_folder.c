@@ -1,8 +1,14 @@
-/* Preloaded, this makes any folder with "nfs" in its path look like a network file system. */
+/* Preloaded, this makes any folder with "nfs" in its path look like a network file system.
+ * Paths that contain STALL_AT stop answering while the file named by STALL_WHILE exists. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 __attribute__((visibility("default"))) int statfs(const char *file, struct statfs *buf)
 {
@@ -10,4 +16,27 @@ __attribute__((visibility("default"))) int statfs(const char *file, struct statf
     if (!result && strstr(file, "nfs"))
         buf->f_type = NFS_SUPER_MAGIC;
     return result;
+}
+
+static void stall_at(const char *name)
+{
+    const char *flag = getenv("STALL_WHILE"), *part = getenv("STALL_AT");
+    struct stat unused;
+    if (!flag || !strstr(name, part) || stat(flag, &unused) != 0)
+        return;
+    dprintf(STDOUT_FILENO, "stalled\n");
+    while (stat(flag, &unused) == 0)
+        usleep(10000);
+}
+
+__attribute__((visibility("default"))) int access(const char *name, int type)
+{
+    stall_at(name);
+    return faccessat(AT_FDCWD, name, type, 0);
+}
+
+__attribute__((visibility("default"))) int open(const char *file, int oflag, ...)
+{
+    stall_at(file);
+    return openat(AT_FDCWD, file, oflag, 0666);
 }

@@ -36,14 +36,15 @@ static struct {
     long select_from, keep_step;
     long workers; /* threads that run ops beside the loop */
     long later_pause_step;
-} plan = {10, 4, 0, 0, NEVER, NEVER, NEVER, NEVER, 0, NEVER, NEVER, 0, NEVER};
+    long spin_us; /* how long each kernel takes, unless 0 */
+} plan = {10, 4, 0, 0, NEVER, NEVER, NEVER, NEVER, 0, NEVER, NEVER, 0, NEVER, 0};
 
 static void read_plan(char **arguments)
 {
     static const char *const names[] = {
-        "steps",     "ops",      "step_us",         "gpu",  "slow_step",
-        "hog_step",  "odd_step", "pause_step",      "fate", "select_from",
-        "keep_step", "workers",  "later_pause_step"};
+        "steps",     "ops",      "step_us",          "gpu",    "slow_step",
+        "hog_step",  "odd_step", "pause_step",       "fate",   "select_from",
+        "keep_step", "workers",  "later_pause_step", "spin_us"};
     long numbers[sizeof(names) / sizeof(*names)];
     memcpy(numbers, &plan, sizeof(numbers));
     for (; *arguments; arguments++) {
@@ -93,7 +94,9 @@ static void run_op(const char *name, long block, long bytes)
 {
     steptape_op op = steptape_op_start(name, 0);
     change_pool(block, bytes);
-    if (plan.gpu && launch_kernel(kernel, 1, 1, 1, 32, 1, 1, 0, NULL, NULL, NULL) == CUDA_SUCCESS)
+    unsigned long long ns = plan.spin_us * 1000;
+    if (plan.gpu && launch_kernel(ns ? spin_kernel : kernel, 1, 1, 1, 32, 1, 1, 0, NULL,
+                                  ns ? (void *[]){&ns} : NULL, NULL) == CUDA_SUCCESS)
         kernels++;
     steptape_op_end(op);
 }
@@ -199,7 +202,8 @@ int main(int argc, char **argv)
     if (plan.gpu)
         DRIVER(cuStreamSynchronize)(NULL);
     if (plan.fate) {
-        usleep(250000); /* for CUPTI to deliver the kernels so far */
+        if (plan.fate != HANG_IN_SYNC)
+            usleep(250000); /* for CUPTI to deliver the kernels so far */
         meet_fate();
     }
     is_training = false;
