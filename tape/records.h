@@ -118,6 +118,8 @@ enum tape_span_kind {
     TAPE_SPAN_STEP = 4,     /* ProfilerStep#N, with N in `sequence` */
     TAPE_SPAN_API_OP = 5,   /* an op of the C API */
     TAPE_SPAN_COLLECTIVE = 6,
+    TAPE_SPAN_GRAPH_NODE = 7,   /* TensorFlow's: `name` is its whole path, `domain` its op type */
+    TAPE_SPAN_GRAPH_HOLDER = 8, /* the same, of which only allocations are known */
 };
 
 struct tape_span_begin {

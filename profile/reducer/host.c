@@ -166,6 +166,20 @@ static void open_collective(struct host *host, const struct host_thread *thread,
     (*nodes)[run->node].is_collective = true;
 }
 
+/* A function's nodes may run inside the op that calls it, and are nodes all the same. */
+static void open_graph_node(struct host *host, struct open_span *span,
+                            const struct tape_record *record)
+{
+    const struct tape_span_begin *begin = &record->span_begin;
+    struct run run = {.node = nodes_of_graph(host->nodes, begin->name, begin->domain),
+                      .start = record->time,
+                      .is_scope = begin->kind == TAPE_SPAN_GRAPH_HOLDER};
+    span->name = begin->name;
+    span->role = ROLE_NODE;
+    span->run = add_run(host, span, run);
+    span->is_in_node = true;
+}
+
 /* Returns the forward op's source. */
 static string_id enter_backward(struct host *host, const struct host_thread *thread,
                                 struct open_span *span, const struct forward_op *forward)
@@ -294,8 +308,10 @@ void host_begin(struct host *host, const struct tape_record *record)
         current(host)->runs[parent->run].is_scope = true;
     }
     leave_enclosing_op(host, thread, &span, begin);
-    if (begin->kind == TAPE_SPAN_COLLECTIVE ||
-        nodes_traits(host->nodes, span.name) & TRAIT_COLLECTIVE)
+    if (begin->kind == TAPE_SPAN_GRAPH_NODE || begin->kind == TAPE_SPAN_GRAPH_HOLDER)
+        open_graph_node(host, &span, record);
+    else if (begin->kind == TAPE_SPAN_COLLECTIVE ||
+             nodes_traits(host->nodes, span.name) & TRAIT_COLLECTIVE)
         open_collective(host, thread, &span, record->time);
     else if (!span.is_in_node)
         open_outermost(host, thread, &span, record);

@@ -167,6 +167,27 @@ int64_t nodes_child_named(struct nodes *nodes, int64_t scope, const char *op)
     return nodes_child(nodes, scope, strings_add_text(&nodes->profile->strings, op));
 }
 
+int64_t nodes_of_graph(struct nodes *nodes, string_id name, string_id type)
+{
+    struct profile *profile = nodes->profile;
+    string_id op = type ? type : name;
+    int64_t node = map_get(&nodes->by_name, name, NONE);
+    /* Two graphs may give one name to different ops. */
+    if (node != NONE && profile->nodes[node].op != op) {
+        name = nodes_joined_name(nodes, name, ':', op);
+        node = map_get(&nodes->by_name, name, NONE);
+    }
+    if (node != NONE)
+        return node;
+    if (!name || arrlen(profile->nodes) >= MAX_NODES) {
+        profile_add_loss(profile, "scopes_over_limit", name != 0);
+        return nodes_child(nodes, ROOT_NODE, type);
+    }
+    map_put(&nodes->by_name, name, arrlen(profile->nodes));
+    arrput(profile->nodes, ((struct node){.name = name, .op = op, .scope = ROOT_NODE}));
+    return arrlen(profile->nodes) - 1;
+}
+
 int64_t nodes_gradient_scope(struct nodes *nodes, int64_t forward)
 {
     int64_t scope = map_get(&nodes->gradient_scopes, forward, NONE);

@@ -42,6 +42,9 @@ int64_t nodes_label(struct nodes *nodes, int64_t scope, string_id name);
 
 int64_t nodes_child_named(struct nodes *nodes, int64_t scope, const char *op);
 
+/* A node that its framework has named. Without a type, the name serves as that too. */
+int64_t nodes_of_graph(struct nodes *nodes, string_id name, string_id type);
+
 /* gradients/<forward>_grad, or just gradients if `forward` is NONE. */
 int64_t nodes_gradient_scope(struct nodes *nodes, int64_t forward);
 
