@@ -1,13 +1,11 @@
 #include "cli/command.h"
 
-#include "cli/render/kept.h"
 #include "cli/render/text.h"
 #include "profile/reducer/step_marker.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
-#include <inttypes.h>
 #include <stdarg.h>
 
 enum value_kind {
@@ -43,6 +41,9 @@ static const struct known_option {
     {"once", OPTION_WATCHING, FLAG, AT(once)},
     {"interval", OPTION_WATCHING, TEXT, AT(interval)},
     {"steps", OPTION_STEP_COUNT, NUMBER, AT(step_count)},
+    {"graph", OPTION_GRAPH, TEXT, AT(graph)},
+    {"op-log", OPTION_GRAPH, TEXT, AT(op_log)},
+    {"view", OPTION_VIEW_KIND, TEXT, AT(view)},
     {"quiet", OPTION_RECORDING, VARIABLE_FLAG, 0},
     {"shapes", OPTION_RECORDING, VARIABLE_FLAG, 0},
     {"disable", OPTION_RECORDING, VARIABLE_FLAG, 0},
@@ -58,9 +59,10 @@ static const struct known_option {
     {"max-overhead", OPTION_RECORDING, VARIABLE, 0},
 };
 
-/* getopt gives this plus an index into the table. */
+/* getopt gives one of these plus an index into the table, or into that of view_options.c. */
 enum {
-    FIRST_KNOWN = 256
+    FIRST_KNOWN = 256,
+    FIRST_OF_VIEWS = 512,
 };
 
 int command_fail(const char *format, ...)
@@ -118,6 +120,8 @@ static bool set_option(struct options *options, const struct known_option *known
 static void list_options(const struct command *command, struct option *list)
 {
     *list++ = (struct option){"help", no_argument, NULL, 'h'};
+    for (int i = 0; command->options & OPTION_VIEW && i < VIEW_OPTION_COUNT; i++)
+        *list++ = view_option_at(i, FIRST_OF_VIEWS + i);
     for (int own = 1; own >= 0; own--) {
         for (int i = 0; i < (int)COUNT_OF(known_options); i++) {
             const struct known_option *known = &known_options[i];
@@ -129,16 +133,27 @@ static void list_options(const struct command *command, struct option *list)
     }
 }
 
-int command_main(const struct command *command, int argc, char **argv)
+/* tfprof spells its options with underscores. */
+static void accept_underscores(char **arguments)
 {
-    struct option accepted[COUNT_OF(known_options) + 2] = {0};
+    for (; *arguments && strcmp(*arguments, "--") != 0; arguments++) {
+        for (char *c = *arguments; strncmp(*arguments, "--", 2) == 0 && *c && *c != '='; c++)
+            *c = *c == '_' ? '-' : *c;
+    }
+}
+
+static int parse_and_run(const struct command *command, struct options *options, int argc,
+                         char **argv)
+{
+    struct option accepted[COUNT_OF(known_options) + VIEW_OPTION_COUNT + 2] = {0};
     list_options(command, accepted);
     char letters[16];
     snprintf(letters, sizeof(letters), "%s:h%s",
              command->options & OPERANDS_ARE_A_COMMAND ? "+" : "",
              command->options & OPTION_OUTPUT ? "o:" : "");
+    if (command->options & OPTION_GRAPH)
+        accept_underscores(argv);
 
-    struct options options = {.step = NONE, .rank = NONE, .pid = NONE, .step_count = NONE};
     for (int letter; (letter = getopt_long(argc, argv, letters, accepted, NULL)) != -1;) {
         if (letter == 'h') {
             fputs(command->help, stdout);
@@ -152,113 +167,27 @@ int command_main(const struct command *command, int argc, char **argv)
         if (letter == '?')
             return command_fail("%s has no option %s; see `steptape %s --help`", command->name,
                                 argv[optind - 1], command->name);
-        if (!set_option(&options, &known_options[letter == 'o' ? 0 : letter - FIRST_KNOWN], optarg))
+        struct error error;
+        if (letter >= FIRST_OF_VIEWS &&
+            view_option_set(&options->request, letter - FIRST_OF_VIEWS, optarg, &error))
+            return command_fail("%s", error.text);
+        if (letter < FIRST_OF_VIEWS &&
+            !set_option(options, &known_options[letter == 'o' ? 0 : letter - FIRST_KNOWN], optarg))
             return EXIT_BAD_USAGE;
     }
-    options.operands = argv + optind;
-    options.operand_count = argc - optind;
-    return command->run(&options);
+    options->operands = argv + optind;
+    options->operand_count = argc - optind;
+    return command->run(options);
 }
 
-static bool has_steps(const struct input *input)
+int command_main(const struct command *command, int argc, char **argv)
 {
-    array_for_each (profile, input->processes) {
-        if (arrlen((*profile)->steps))
-            return true;
-    }
-    return false;
-}
-
-bool command_load(const struct options *options, struct input *input)
-{
-    struct error error;
-    struct reduce_options asked = {.asked_step = options->step,
-                                   .step_marker = options->step_marker};
-    if (input_load(input, options->operands, options->operand_count, &asked, &error)) {
-        command_fail("%s", error.text);
-        return false;
-    }
-    if (options->step_marker && *options->step_marker && !has_steps(input)) {
-        command_fail("no range or op matches the step marker \"%s\"; a timeline shows their names",
-                     options->step_marker);
-        input_free(input);
-        return false;
-    }
-    array_for_each (path, input->empty_files)
-        text_line(stderr, "steptape: warning: %s is empty, and is left out", *path);
-    if (command_choose_processes(options, input))
-        return true;
-    command_fail("no process has that rank or pid; `steptape summary` lists them");
-    input_free(input);
-    return false;
-}
-
-char *command_run_folder(const struct options *options)
-{
-    struct error error = {"name one run folder"};
-    char *folder = !options->operand_count       ? input_latest_run(&error)
-                   : options->operand_count == 1 ? must_format("%s", options->operands[0])
-                                                 : NULL;
-    char **tapes = folder ? input_list_tapes(folder) : NULL;
-    if (folder && !tapes)
-        error_set(&error, -ENOENT, "%s holds no steptape recording", folder);
-    if (!tapes) {
-        command_fail("%s", error.text);
-        free(folder);
-        folder = NULL;
-    }
-    input_free_paths(tapes);
-    return folder;
-}
-
-bool command_choose_processes(const struct options *options, struct input *input)
-{
-    int64_t kept = 0;
-    array_for_each (each, input->processes) {
-        const struct process *process = &(*each)->process;
-        if ((options->rank == NONE || options->rank == process->rank) &&
-            (options->pid == NONE || options->pid == process->pid))
-            input->processes[kept++] = *each;
-        else
-            profile_free(*each);
-    }
-    arrsetlen(input->processes, (size_t)kept);
-    return kept;
-}
-
-const struct profile *command_one_process(const struct input *input)
-{
-    const struct profile *first = input->processes[0];
-    if (arrlen(input->processes) > 1)
-        text_line(stderr,
-                  "steptape: using the first of %td processes, %s; --rank or --pid picks another",
-                  arrlen(input->processes), first->origin);
-    return first;
-}
-
-bool command_find_step(const struct profile *profile, int64_t number, const struct detail **detail)
-{
-    *detail = profile_kept_step(profile, number);
-    const struct step *step = profile_find_step(profile, number);
-    if (*detail && (*detail)->header.reasons & KEEP_UNFINISHED)
-        text_line(stderr, "steptape: step %" PRId64 " is unfinished", number);
-    if (*detail && step && step->lacks_ops)
-        text_line(stderr, "steptape: step %" PRId64 " was not selected, so it lacks ops", number);
-    if (*detail && (*detail)->header.lacks_ranges)
-        text_line(stderr,
-                  "steptape: step %" PRId64 " lacks the names and host time of ranges that began "
-                  "before the oldest part of the tape",
-                  number);
-    if (*detail)
-        return true;
-    if (step) {
-        char *kept = kept_steps_text(profile);
-        command_fail("the detail of step %" PRId64 " is gone; these are kept: %s", number, kept);
-        free(kept);
-    } else if (arrlen(profile->steps))
-        command_fail("there is no step %" PRId64 "; steps go from %" PRId64 " to %" PRId64, number,
-                     profile->steps[0].number, arrlast(profile->steps).number);
-    else
-        command_fail("there is no step %" PRId64 "; this recording has no steps", number);
-    return false;
+    struct options options = {.step = NONE,
+                              .rank = NONE,
+                              .pid = NONE,
+                              .step_count = NONE,
+                              .request.options = view_defaults};
+    int status = parse_and_run(command, &options, argc, argv);
+    view_request_free(&options.request);
+    return status;
 }

@@ -2,12 +2,14 @@
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
+#include "cli/view_options.h"
 #include "profile/inputs/input.h"
 
 #define INPUT_HELP                                                                                 \
-    "INPUT is a run folder, a PyTorch profiler trace, or a folder of traces. The default is\n"     \
-    "the latest run in ./steptape-out. With --step-marker REGEX, a step ends wherever a range\n"   \
-    "or op with a matching name ends.\n"
+    "INPUT is a run folder, PyTorch profiler traces, a tfprof profile, a TensorFlow memory log,\n" \
+    "or RunMetadata as [STEP=]FILE... with --graph FILE and --op-log FILE. The default is the\n"   \
+    "latest run in ./steptape-out. With --step-marker REGEX, a step ends wherever a range or op\n" \
+    "with a matching name ends.\n"
 
 enum {
     EXIT_DONE = 0,
@@ -28,14 +30,19 @@ enum option_bit {
     OPTION_RECORDING = 1 << 9, /* each sets the agent's variable of the same name */
     OPTION_WATCHING = 1 << 10, /* --once and --interval */
     OPTION_STEP_COUNT = 1 << 11,
+    OPTION_GRAPH = 1 << 12, /* --graph and --op-log */
+    OPTION_VIEW = 1 << 13,  /* tfprof's: see view_options.h */
+    OPTION_VIEW_KIND = 1 << 14,
     /* Not an option: the first operand ends them, because it starts another command. */
-    OPERANDS_ARE_A_COMMAND = 1 << 12,
-    OPTIONS_OF_READERS = OPTION_JSON | OPTION_PROCESS | OPTION_STEP_MARKER,
+    OPERANDS_ARE_A_COMMAND = 1 << 15,
+    OPTIONS_OF_READERS = OPTION_JSON | OPTION_PROCESS | OPTION_STEP_MARKER | OPTION_GRAPH,
 };
 
 struct options {
     bool json, all, self_test, nodes, history, once;
-    const char *output, *format, *step_marker, *at, *by, *interval;
+    const char *output, *format, *step_marker, *at, *by, *interval, *graph, *op_log, *view;
+    struct view_request request;
+    bool wants_only_model;               /* set by a command that can work from input.model */
     int64_t step, rank, pid, step_count; /* NONE if not given */
     char **operands;
     int operand_count;
@@ -51,7 +58,7 @@ struct command {
 
 extern const struct command run_command, follow_command, summary_command, steps_command,
     show_command, memory_command, timeline_command, export_command, doctor_command, probe_command,
-    top_command, keep_command;
+    top_command, keep_command, advise_command;
 
 /* Parses the arguments after the command's name, and runs it. */
 int command_main(const struct command *command, int argc, char **argv);
@@ -73,5 +80,13 @@ bool command_choose_processes(const struct options *options, struct input *input
 const struct profile *command_one_process(const struct input *input);
 
 bool command_find_step(const struct profile *profile, int64_t number, const struct detail **detail);
+
+/* The step that --step names, or else a typical one. */
+bool command_find_model_step(const struct model *model, int64_t number,
+                             const struct model_step **step);
+
+/* Of --step or the mean, with tfprof's options. Returns false after printing why. */
+bool command_make_view(const struct options *options, const struct input *input,
+                       const struct profile *profile, enum view_kind kind, struct view *view);
 
 #endif

@@ -1,11 +1,28 @@
 #include "cli/command.h"
-#include "cli/exporters/tfprof.h"
+#include "cli/exporters/pprof.h"
+#include "cli/exporters/tensorflow.h"
 #include "cli/render/caveats.h"
 #include "cli/render/text.h"
+#include "profile/tfprof/sources.h"
 
 #include <inttypes.h>
 
-static void report(const struct options *options, const struct profile *profile, int64_t *steps)
+static const struct format {
+    const char *name;
+    int (*write)(const char *path, struct model *model, const struct model_step *only,
+                 struct error *error);
+    bool holds_one_step;
+} formats[] = {
+    {"tfprof", tfprof_write, false},
+    {"run-metadata", run_metadata_write, true},
+    {"cost-model", cost_model_write, false},
+    {"memory-log", memory_log_write, false},
+    {"pprof", NULL, false}, /* which is of a view */
+};
+
+/* `steps` is NULL for a mean. */
+static void report(const struct options *options, const struct profile *profile, int64_t total,
+                   int64_t *steps)
 {
     if (options->json) {
         cJSON *document = cJSON_CreateObject();
@@ -17,41 +34,124 @@ static void report(const struct options *options, const struct profile *profile,
         return;
     }
     caveats_print_heading(stdout, "", profile);
-    if (arrlen(profile->steps))
-        text_line(stdout, "Wrote %td of the %td steps to %s", arrlen(steps), arrlen(profile->steps),
+    if (!total)
+        text_line(stdout, "Wrote the whole input%s to %s", steps ? ", as step 0," : "",
                   options->output);
+    else if (!steps)
+        text_line(stdout, "Wrote the mean over steps to %s", options->output);
+    else if (arrlen(steps) == 1)
+        text_line(stdout, "Wrote step %" PRId64 " to %s", *steps, options->output);
     else
-        text_line(stdout, "Wrote the whole recording, as step 0, to %s", options->output);
+        text_line(stdout, "Wrote %td of the %" PRId64 " steps to %s", arrlen(steps), total,
+                  options->output);
     caveats_print_losses(stdout, profile);
 }
 
-static int write_export(const struct options *options, const struct profile *profile)
+static int64_t step_count(const struct input *input, const struct profile *profile)
 {
-    const struct detail *only = NULL;
-    if (options->step != NONE && !command_find_step(profile, options->step, &only))
+    return input->model ? arrlen(input->model->steps) : arrlen(profile->steps);
+}
+
+static bool has_source_lines(const struct input *input, const struct profile *profile)
+{
+    bool has_any = input->model && input->model->root->has_trace;
+    array_for_each (figures, profile->node_totals)
+        has_any |= figures->source != 0;
+    return has_any;
+}
+
+static int export_view(const struct options *options, const struct input *input,
+                       const struct profile *profile)
+{
+    int kind = options->view                      ? view_kind_named(options->view)
+               : has_source_lines(input, profile) ? VIEW_CODE
+                                                  : VIEW_SCOPE;
+    if (kind == NONE)
+        return command_fail("--view takes scope, op, graph, code or kernel, not \"%s\"",
+                            options->view);
+    struct view view;
+    if (!command_make_view(options, input, profile, kind, &view))
         return EXIT_BAD_USAGE;
-    if (only && only->header.is_partial)
-        return command_fail("step %" PRId64 " is too large to keep whole, so it cannot be exported",
-                            options->step);
-    int64_t *steps = NULL;
     struct error error;
-    int status = tfprof_write(options->output, profile, only, &steps, &error);
+    int status = pprof_write(options->output, &view, &options->request, profile, &error);
+    int64_t *steps = NULL;
+    if (options->step != NONE)
+        arrput(steps, options->step);
     if (!status)
-        report(options, profile, steps);
+        report(options, profile, step_count(input, profile), steps);
     arrfree(steps);
+    view_free(&view);
     return status ? command_fail("%s", error.text) : EXIT_DONE;
 }
 
-static int export(const struct options *options)
+/* NULL after printing why. */
+static struct model *make_model(const struct options *options, const struct format *format,
+                                const struct profile *profile)
 {
-    if (!options->format || strcmp(options->format, "tfprof") != 0)
-        return command_fail("export needs a format, and this version has one: --format tfprof");
-    if (!options->output)
-        return command_fail("export needs -o FILE");
-    struct input input;
-    if (!command_load(options, &input))
+    const struct detail *only =
+        format->holds_one_step ? profile_kept_for(profile, KEEP_TYPICAL) : NULL;
+    if (options->step != NONE && !command_find_step(profile, options->step, &only))
+        return NULL;
+    if (!only || !only->header.is_partial)
+        return model_from_profile(profile, only);
+    command_fail("step %" PRId64 " is too large to keep whole, so it cannot be exported",
+                 profile_detail_number(profile, only));
+    return NULL;
+}
+
+static int export_model(const struct options *options, const struct format *format,
+                        struct model *model, const struct profile *profile, int64_t total)
+{
+    const struct model_step *only = NULL;
+    if ((options->step != NONE || format->holds_one_step) &&
+        !command_find_model_step(model, options->step, &only))
         return EXIT_BAD_USAGE;
-    int status = write_export(options, command_one_process(&input));
+    struct error error;
+    if (format->write(options->output, model, only, &error))
+        return command_fail("%s", error.text);
+    int64_t *steps = NULL;
+    array_for_each (step, model->steps) {
+        if (!only || step == only)
+            arrput(steps, step->number);
+    }
+    report(options, profile, total, steps);
+    arrfree(steps);
+    return EXIT_DONE;
+}
+
+static int write_export(const struct options *options, const struct format *format,
+                        const struct input *input)
+{
+    const struct profile *profile = command_one_process(input);
+    if (!format->write)
+        return export_view(options, input, profile);
+    struct model *made = input->model ? NULL : make_model(options, format, profile);
+    int status = input->model || made ? export_model(options, format, made ? made : input->model,
+                                                     profile, step_count(input, profile))
+                                      : EXIT_BAD_USAGE;
+    model_free(made);
+    return status;
+}
+
+static int export(const struct options *given)
+{
+    const struct format *format = formats;
+    while (given->format && format < formats + COUNT_OF(formats) &&
+           strcmp(format->name, given->format) != 0)
+        format++;
+    if (!given->format || format == formats + COUNT_OF(formats))
+        return command_fail(
+            "export needs --format tfprof, run-metadata, cost-model, memory-log or pprof");
+    if (!given->output)
+        return command_fail("export needs -o FILE");
+    if (format->write && (given->view || given->request.has_filter || given->request.selected))
+        return command_fail("the options of views go only with --format pprof");
+    struct options options = *given;
+    options.wants_only_model = !options.view || view_kind_named(options.view) != VIEW_KERNEL;
+    struct input input;
+    if (!command_load(&options, &input))
+        return EXIT_BAD_USAGE;
+    int status = write_export(&options, format, &input);
     input_free(&input);
     return status;
 }
@@ -59,11 +159,18 @@ static int export(const struct options *options)
 const struct command export_command = {
     "export",
     "The data in another tool's format",
-    "Usage: steptape export --format tfprof [--step N] [--json] [--rank N] [--pid N]\n"
+    "Usage: steptape export --format FORMAT [--step N] [--json] [--rank N] [--pid N]\n"
     "                       -o FILE [INPUT...]\n\n"
-    "Writes a ProfileProto for TensorFlow's tfprof: the kept steps, or the one step "
-    "given.\n" INPUT_HELP "\n"
-    "  steptape export --format tfprof -o profile.pb out\n",
-    OPTIONS_OF_READERS | OPTION_STEP | OPTION_OUTPUT | OPTION_FORMAT,
+    "  tfprof        A ProfileProto of the kept steps, for TensorFlow's tfprof\n"
+    "  run-metadata  A typical step, for tf.compat.v1.profiler and TensorFlow's timeline\n"
+    "  cost-model    A CostGraphDef, with each node's largest figures in the kept steps\n"
+    "  memory-log    The kept steps' allocations as __LOG_MEMORY__ lines\n"
+    "  pprof         The mean over steps, by source line if there are any and else by scope.\n"
+    "                It takes --view VIEW and the options of `steptape show`.\n\n"
+    "With --step, each has that step alone. FILE is gzipped if it ends in .gz.\n" INPUT_HELP "\n"
+    "  steptape export --format tfprof -o profile.pb out\n"
+    "  steptape export --format pprof -o profile.pb.gz out\n",
+    OPTIONS_OF_READERS | OPTION_STEP | OPTION_OUTPUT | OPTION_FORMAT | OPTION_VIEW |
+        OPTION_VIEW_KIND,
     export,
 };

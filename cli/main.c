@@ -5,9 +5,9 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
-    &run_command,    &summary_command,  &steps_command,  &show_command,
-    &memory_command, &timeline_command, &export_command, &top_command,
-    &keep_command,   &doctor_command,   &follow_command, &probe_command,
+    &run_command,      &summary_command, &steps_command,  &show_command, &memory_command,
+    &timeline_command, &export_command,  &advise_command, &top_command,  &keep_command,
+    &doctor_command,   &follow_command,  &probe_command,
 };
 
 static void print_usage(FILE *out)

@@ -17,6 +17,7 @@ struct request {
     const struct options *options;
     int grouping;             /* or NONE */
     int64_t at_step, at_time; /* NONE if not given; the time counts from the start of the run */
+    bool is_of_model;         /* tfprof's files, all of which are the one process */
     cJSON *devices;           /* for --json */
 };
 
@@ -57,7 +58,11 @@ static bool reload(const struct request *request, const struct profile *profile,
 {
     struct error error;
     asked->step_marker = request->options->step_marker;
-    if (!input_load(input, &profile->origin, 1, asked, &error))
+    asked->graph = request->options->graph;
+    asked->op_log = request->options->op_log;
+    if (!(request->is_of_model ? input_load(input, request->options->operands,
+                                            request->options->operand_count, asked, &error)
+                               : input_load(input, &profile->origin, 1, asked, &error)))
         return true;
     command_fail("%s", error.text);
     return false;
@@ -177,7 +182,7 @@ static bool report_at(const struct request *request, const struct profile *profi
 
 static int memory(const struct options *options)
 {
-    struct request request = {options, NONE, NONE, NONE, NULL};
+    struct request request = {options, NONE, NONE, NONE, false, NULL};
     struct input input;
     if ((options->by && !parse_grouping(options->by, &request.grouping)) ||
         (options->at && !parse_moment(options->at, &request)))
@@ -187,6 +192,7 @@ static int memory(const struct options *options)
     if (!command_load(options, &input))
         return EXIT_BAD_USAGE;
 
+    request.is_of_model = input.model;
     cJSON *document = cJSON_CreateObject();
     if (options->json && !options->history)
         request.devices = cJSON_AddArrayToObject(document, "devices");

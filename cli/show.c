@@ -1,152 +1,103 @@
 #include "cli/command.h"
-#include "cli/render/caveats.h"
-#include "cli/render/table.h"
-#include "cli/render/text.h"
-#include "profile/accounting.h"
-#include "profile/views.h"
+#include "cli/exporters/flame_chart.h"
+#include "cli/exporters/pprof.h"
+#include "cli/render/view.h"
 
-#include <inttypes.h>
-
-enum {
-    ROWS_ON_A_SCREEN = 20
-};
-
-/* Under tfprof's names. Like tfprof, a row leaves out its zeros and the root does not. */
-static void add_figures(cJSON *object, const struct node_figures *figures, bool is_root)
+static const char *after(const char *text, const char *prefix)
 {
-    const struct {
-        const char *key;
-        int64_t value;
-    } entries[] = {
-        {"exec_micros", figures->accelerator_micros + figures->host_micros},
-        {"accelerator_exec_micros", figures->accelerator_micros},
-        {"cpu_exec_micros", figures->host_micros},
-        {"requested_bytes", figures->requested_bytes},
-        {"peak_bytes", figures->peak_bytes},
-        {"residual_bytes", figures->residual_bytes},
-        {"output_bytes", figures->residual_bytes - figures->persistent_bytes},
-        {"parameters", 0},
-        {"float_ops", 0},
-    };
-    for (size_t i = 0; i < COUNT_OF(entries); i++) {
-        if (entries[i].value || is_root)
-            json_add_integer(object, entries[i].key, entries[i].value);
-    }
-    if (figures->runs && !is_root)
-        json_add_integer(object, "run_count", figures->runs);
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
-static void print_json(const struct profile *profile, struct view_row *rows,
-                       const struct node_figures *root)
+static void print(FILE *out, const struct options *options, const struct view_report *report)
 {
-    cJSON *document = cJSON_CreateObject();
-    add_figures(cJSON_AddObjectToObject(document, "root"), root, true);
-    cJSON *nodes = cJSON_AddObjectToObject(document, "nodes");
-    array_for_each (row, rows) {
-        cJSON *node = cJSON_CreateObject();
-        add_figures(node, &row->figures, false);
-        if (node->child)
-            cJSON_AddItemToObject(nodes, row->name, node);
-        else
-            cJSON_Delete(node);
-    }
-    caveats_add_json(document, profile);
-    json_print(document);
-}
-
-static void add_row(struct table *table, const char *name, const struct node_figures *figures,
-                    const struct node_figures *root)
-{
-    table_start_row(table);
-    if (root->accelerator_ns) {
-        table_add(table, text_time(figures->accelerator_ns).text);
-        table_add(table, text_percent(figures->accelerator_ns, root->accelerator_ns).text);
-    }
-    table_add(table, text_time(figures->host_ns).text);
-    table_add(table, text_percent(figures->host_ns, root->host_ns).text);
-    table_add(table, text_count(figures->runs).text);
-    table_add(table, text_bytes(figures->requested_bytes).text);
-    table_add(table, text_bytes(figures->residual_bytes).text);
-    table_add(table, name);
-}
-
-static void print_text(const struct options *options, const struct profile *profile,
-                       struct view_row *rows, const struct node_figures *root)
-{
-    caveats_print_heading(stdout, "", profile);
-    if (!arrlen(profile->steps))
-        puts("The whole recording. Times are sums of durations.");
-    else if (options->step == NONE)
-        printf("Mean of %" PRId64 " of the %td steps. Times are sums of durations.\n",
-               profile_averaged_count(profile), arrlen(profile->steps));
-    else
-        printf("Step %" PRId64 ". Times are sums of durations.\n", options->step);
-
-    struct table table = {.ends_with_name = true};
-    if (root->accelerator_ns)
-        TABLE_ROW(&table, "device", "share", "host", "share", "runs", "requested", "residual",
-                  "op");
-    else
-        TABLE_ROW(&table, "host", "share", "runs", "requested", "residual", "op");
-    struct node_figures rest = {0};
-    int64_t shown = options->all ? arrlen(rows) : MIN(arrlen(rows), ROWS_ON_A_SCREEN);
-    for (int64_t i = 0; i < arrlen(rows); i++) {
-        if (i < shown)
-            add_row(&table, rows[i].name, &rows[i].figures, root);
-        else
-            node_figures_add(&rest, &rows[i].figures);
-    }
-    if (shown < arrlen(rows)) {
-        char name[64];
-        snprintf(name, sizeof(name), "(%" PRId64 " more; --all lists them)", arrlen(rows) - shown);
-        add_row(&table, name, &rest, root);
-    }
-    add_row(&table, "(total)", root, root);
-    table_print(&table, stdout);
-    caveats_print_losses(stdout, profile);
-}
-
-static int show_ops(const struct options *options, const struct profile *profile)
-{
-    const struct detail *step = NULL;
-    if (options->step != NONE && !command_find_step(profile, options->step, &step))
-        return EXIT_BAD_USAGE;
-    struct view_row *rows = view_nodes(profile, step, BY_OP);
-    struct node_figures root = {0};
-    array_for_each (row, rows)
-        node_figures_add(&root, &row->figures);
     if (options->json)
-        print_json(profile, rows, &root);
+        json_print_to(out, view_to_json(report));
     else
-        print_text(options, profile, rows, &root);
-    arrfree(rows);
-    return EXIT_DONE;
+        view_print_text(out, report);
+}
+
+static int write_report(const char *path, const struct options *options,
+                        const struct view_report *report, struct error *error)
+{
+    struct output output;
+    FILE *out;
+    int status = output_open_stream(&output, path, &out, error);
+    if (status)
+        return status;
+    print(out, options, report);
+    return output_close_stream(&output, out, error);
+}
+
+/* --output takes tfprof's forms, or the name of a file. */
+static int deliver(const struct options *options, const struct view_report *report)
+{
+    const char *to = options->output ? options->output : "stdout", *path;
+    struct error error;
+    struct timeline_counts counts;
+    int status = 0;
+    if (strcmp(to, "stdout") == 0)
+        print(stdout, options, report);
+    else if ((path = after(to, "timeline:outfile=")))
+        status = flame_chart_write(path, report->view, report->profile, &counts, &error);
+    else if ((path = after(to, "pprof:outfile=")))
+        status = pprof_write(path, report->view, report->request, report->profile, &error);
+    else if (strcmp(to, "none") != 0)
+        status =
+            write_report((path = after(to, "file:outfile=")) ? path : to, options, report, &error);
+    return status ? command_fail("%s", error.text) : EXIT_DONE;
+}
+
+static int show_view(const struct options *options, const struct input *input, enum view_kind kind)
+{
+    const struct profile *profile = command_one_process(input);
+    struct view view;
+    if (!command_make_view(options, input, profile, kind, &view))
+        return EXIT_BAD_USAGE;
+    struct view_report report = {&view,
+                                 &options->request,
+                                 profile,
+                                 view.graph->is_tfprof ? input->model : NULL,
+                                 .step = options->step,
+                                 .shows_all = options->all || options->request.has_filter};
+    if (report.model)
+        report.use = model_use_of(report.model, options->step);
+    int status = deliver(options, &report);
+    arrfree(report.use.devices);
+    view_free(&view);
+    return status;
 }
 
 static int show(const struct options *given)
 {
-    if (!given->operand_count || strcmp(given->operands[0], "op") != 0)
-        return command_fail("show needs a view, and this version has one: `steptape show op`");
+    int kind = given->operand_count ? view_kind_named(given->operands[0]) : NONE;
+    if (kind == NONE)
+        return command_fail("show needs a view: scope, op, graph, code or kernel");
     struct options options = *given;
     options.operands++;
     options.operand_count--;
+    options.wants_only_model = kind != VIEW_KERNEL;
     struct input input;
     if (!command_load(&options, &input))
         return EXIT_BAD_USAGE;
-    int status = show_ops(&options, command_one_process(&input));
+    int status = show_view(&options, &input, kind);
     input_free(&input);
     return status;
 }
 
 const struct command show_command = {
     "show",
-    "Time and memory by op, as in tfprof",
-    "Usage: steptape show op [--step N] [--all] [--json] [--rank N] [--pid N] [INPUT...]\n\n"
-    "A row for each type of op, most expensive first: the mean over steps, or one step.\n"
-    "\"requested\" is all that the op allocated, and \"residual\" what was live when it "
-    "ended.\n" INPUT_HELP "\n"
-    "  steptape show op out\n"
-    "  steptape show op --step 7 --json out\n",
-    OPTIONS_OF_READERS | OPTION_STEP | OPTION_ALL,
+    "Time and memory by module, op, line or kernel",
+    "Usage: steptape show scope|op|graph|code|kernel [--step N] [--all] [--json] [-o FILE]\n"
+    "                     [--rank N] [--pid N] [OPTION...] [INPUT...]\n\n"
+    "The mean over steps, or one step: by module or name scope, by type of op, along the graph's\n"
+    "edges, by source line, or by kernel. It shows a screen of the most expensive rows, or with\n"
+    "--all or a filter every row. \"requested\" is all that was allocated, and \"residual\" what "
+    "was\n"
+    "live when the op ended. The options are tfprof's, and a regex must match a whole "
+    "name.\n\n" VIEW_OPTIONS_HELP "\n" INPUT_HELP "\n"
+    "  steptape show scope out\n"
+    "  steptape show op --step 7 --json out\n"
+    "  steptape show code --graph graph.pbtxt --op-log tfprof_log 0=run_meta_0 1=run_meta_1\n",
+    OPTIONS_OF_READERS | OPTION_STEP | OPTION_ALL | OPTION_VIEW | OPTION_OUTPUT,
     show,
 };

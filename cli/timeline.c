@@ -1,57 +1,122 @@
 #include "cli/exporters/timeline.h"
 #include "cli/command.h"
+#include "cli/exporters/flame_chart.h"
+#include "cli/exporters/tensorflow.h"
 #include "cli/render/caveats.h"
 #include "cli/render/text.h"
+#include "profile/tfprof/device_use.h"
 
-#include <inttypes.h>
+struct drawing {
+    int64_t step; /* NONE for a mean */
+    bool is_partial, is_whole_recording;
+    struct timeline_counts counts;
+    struct model_use use; /* of tfprof's files */
+};
 
-static void report(const struct options *options, const struct profile *profile,
-                   const struct detail *step, const struct timeline_counts *counts)
+static void print_json(const struct profile *profile, const struct drawing *drawing)
 {
-    int64_t number = profile_detail_number(profile, step);
-    if (options->json) {
-        cJSON *document = cJSON_CreateObject();
-        json_add_integer(document, "step", number);
-        json_add_integer(document, "slices", counts->slices);
-        json_add_integer(document, "flows", counts->flows);
-        json_add_integer(document, "counter_values", counts->counter_values);
-        cJSON_AddBoolToObject(document, "partial", step->header.is_partial != 0);
-        caveats_add_json(document, profile);
-        json_print(document);
-        return;
-    }
+    cJSON *document = cJSON_CreateObject();
+    json_add_if_known(document, "step", drawing->step);
+    json_add_integer(document, "slices", drawing->counts.slices);
+    json_add_integer(document, "flows", drawing->counts.flows);
+    json_add_integer(document, "counter_values", drawing->counts.counter_values);
+    cJSON_AddBoolToObject(document, "partial", drawing->is_partial);
+    caveats_add_json(document, profile);
+    json_print(document);
+}
+
+static void print_text(const struct options *options, const struct profile *profile,
+                       const struct drawing *drawing)
+{
+    bool has_number = drawing->step != NONE && !drawing->is_whole_recording;
     caveats_print_heading(stdout, "", profile);
-    text_line(stdout, "Wrote %s%s to %s; open it in https://ui.perfetto.dev",
-              arrlen(profile->steps) ? "step " : "the whole recording",
-              arrlen(profile->steps) ? text_count(number).text : "", options->output);
-    if (step->header.is_partial)
+    text_line(stdout, "Wrote %s%s%s to %s; open it in https://ui.perfetto.dev",
+              options->view ? "a flame chart of " : "",
+              has_number                    ? "step "
+              : drawing->is_whole_recording ? "the whole recording"
+                                            : "the mean over steps",
+              has_number ? text_count(drawing->step).text : "", options->output);
+    array_for_each (use, drawing->use.devices) {
+        if (use->peak_bytes != NONE)
+            printf("%s peak memory: %s\n", text_device(use->device).text,
+                   text_bytes(use->peak_bytes).text);
+    }
+    if (drawing->is_partial)
         puts("That step is too large to keep whole, so this is its last part.");
     caveats_print_losses(stdout, profile);
 }
 
-static int write_timeline(const struct options *options, const struct profile *profile)
+/* These return an exit status. */
+static int draw_recording(const struct options *options, const struct profile *profile,
+                          struct drawing *drawing)
 {
     const struct detail *step = profile_kept_for(profile, KEEP_TYPICAL);
     if (options->step != NONE && !command_find_step(profile, options->step, &step))
         return EXIT_BAD_USAGE;
     if (!step)
         return command_fail("%s has no events to draw", profile->origin);
-    struct timeline_counts counts;
+    drawing->step = profile_detail_number(profile, step);
+    drawing->is_partial = step->header.is_partial;
     struct error error;
-    if (timeline_write(options->output, profile, step, &counts, &error))
-        return command_fail("%s", error.text);
-    report(options, profile, step, &counts);
-    return EXIT_DONE;
+    return timeline_write(options->output, profile, step, &drawing->counts, &error)
+               ? command_fail("%s", error.text)
+               : EXIT_DONE;
 }
 
-static int timeline(const struct options *options)
+static int draw_model(const struct options *options, const struct input *input,
+                      struct drawing *drawing)
 {
-    if (!options->output)
-        return command_fail("timeline needs -o FILE");
-    struct input input;
-    if (!command_load(options, &input))
+    const struct model_step *step;
+    if (!command_find_model_step(input->model, options->step, &step))
         return EXIT_BAD_USAGE;
-    int status = write_timeline(options, command_one_process(&input));
+    drawing->step = step->number;
+    drawing->use = model_use_of(input->model, step->number);
+    struct error error;
+    return model_timeline_write(options->output, input->model, step, input->processes[0],
+                                &drawing->counts, &error)
+               ? command_fail("%s", error.text)
+               : EXIT_DONE;
+}
+
+static int draw_view(const struct options *options, const struct input *input,
+                     const struct profile *profile, struct drawing *drawing)
+{
+    struct view view;
+    if (!command_make_view(options, input, profile, view_kind_named(options->view), &view))
+        return EXIT_BAD_USAGE;
+    struct error error;
+    int status = flame_chart_write(options->output, &view, profile, &drawing->counts, &error);
+    view_free(&view);
+    return status ? command_fail("%s", error.text) : EXIT_DONE;
+}
+
+static int timeline(const struct options *given)
+{
+    struct options options = *given;
+    int kind = options.view ? view_kind_named(options.view) : VIEW_GRAPH;
+    if (!options.output)
+        return command_fail("timeline needs -o FILE");
+    if (kind == NONE)
+        return command_fail("--view takes scope, op, graph, code or kernel, not \"%s\"",
+                            options.view);
+    /* As in tfprof, the graph's timeline is the one with real times. */
+    options.view = kind == VIEW_GRAPH ? NULL : options.view;
+    if (!options.view && options.request.has_filter)
+        return command_fail("filters go only with a flame chart, such as --view scope");
+    options.wants_only_model = kind != VIEW_KERNEL;
+    struct input input;
+    if (!command_load(&options, &input))
+        return EXIT_BAD_USAGE;
+    const struct profile *profile = command_one_process(&input);
+    struct drawing drawing = {options.step, .is_whole_recording = !input.model && !profile->steps};
+    int status = options.view  ? draw_view(&options, &input, profile, &drawing)
+                 : input.model ? draw_model(&options, &input, &drawing)
+                               : draw_recording(&options, profile, &drawing);
+    if (!status && options.json)
+        print_json(profile, &drawing);
+    else if (!status)
+        print_text(&options, profile, &drawing);
+    arrfree(drawing.use.devices);
     input_free(&input);
     return status;
 }
@@ -59,10 +124,14 @@ static int timeline(const struct options *options)
 const struct command timeline_command = {
     "timeline",
     "One step as a timeline for Perfetto",
-    "Usage: steptape timeline [--step N] [--json] [--rank N] [--pid N] -o FILE [INPUT...]\n\n"
-    "Writes Chrome trace JSON, gzipped if FILE ends in .gz. The default is a typical "
-    "step.\n" INPUT_HELP "\n"
-    "  steptape timeline --step 7 -o step7.json out\n",
-    OPTIONS_OF_READERS | OPTION_STEP | OPTION_OUTPUT,
+    "Usage: steptape timeline [--step N] [--view VIEW] [--json] [--rank N] [--pid N]\n"
+    "                         -o FILE [INPUT...]\n\n"
+    "Writes Chrome trace JSON, gzipped if FILE ends in .gz. The default is a typical step. With\n"
+    "--view scope, code, op or kernel it is a flame chart of the mean or of one step, and takes "
+    "the\n"
+    "options of `steptape show`.\n" INPUT_HELP "\n"
+    "  steptape timeline --step 7 -o step7.json out\n"
+    "  steptape timeline --view scope -o modules.json out\n",
+    OPTIONS_OF_READERS | OPTION_STEP | OPTION_OUTPUT | OPTION_VIEW | OPTION_VIEW_KIND,
     timeline,
 };

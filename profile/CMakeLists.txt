@@ -1,11 +1,20 @@
 find_package(ZLIB REQUIRED)
 
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
+
+set(tfprof_sources
+    show/graph.c show/graph_of_model.c show/graph_of_profile.c show/patterns.c show/tree.c
+    show/view.c tfprof/checkers.c tfprof/device_use.c tfprof/execs.c tfprof/from_profile.c
+    tfprof/graph_def.c tfprof/history.c tfprof/model.c tfprof/profile_proto.c tfprof/step_stats.c)
 add_library(profile STATIC
-    accounting.c detail.c digest_reader.c digest_writer.c memory_views.c profile.c views.c
+    accounting.c detail.c digest_reader.c digest_writer.c memory_views.c node_names.c profile.c
+    views.c ${tfprof_sources}
     base/containers.c base/error.c base/intervals.c base/kernel_names.c base/map.c
     base/strings.c
-    inputs/decimal.c inputs/input.c inputs/json_lexer.c inputs/kineto_events.c
-    inputs/kineto_input.c inputs/rolled_tape.c inputs/tape_files.c inputs/tape_input.c inputs/trace_json.c
+    inputs/decimal.c inputs/import_events.c inputs/input.c inputs/json_lexer.c
+    inputs/kineto_input.c inputs/memory_log_input.c inputs/model_input.c inputs/rolled_tape.c
+    inputs/tape_files.c inputs/tape_input.c inputs/tfprof_files.c inputs/tfprof_input.c
+    inputs/trace_json.c
     reducer/apply.c reducer/block_kinds.c reducer/collectives.c reducer/contexts.c reducer/cycle.c
     reducer/driver_memory.c reducer/forward_ops.c reducer/gaps.c reducer/growth.c reducer/host.c
     reducer/host_state.c reducer/inference.c reducer/interludes.c reducer/keeper.c
@@ -14,6 +23,9 @@ add_library(profile STATIC
     reducer/screening.c reducer/slices.c reducer/sorter.c reducer/step_finder.c
     reducer/step_finder_state.c reducer/step_marker.c reducer/totals.c reducer/updates.c)
 # The C++ runtime is here only for its demangler.
-target_link_libraries(profile PUBLIC tape_reader PRIVATE ZLIB::ZLIB -l:libstdc++.so.6)
+target_link_libraries(profile PUBLIC proto tape_reader
+                      PRIVATE PkgConfig::PCRE2 ZLIB::ZLIB -l:libstdc++.so.6)
 # stb_ds shifts bytes into the sign bit when it hashes.
 set_source_files_properties(base/containers.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift)
+# A file's figures may be absurd. Their sums then wrap, as tfprof's do, and are not undefined.
+set_source_files_properties(${tfprof_sources} PROPERTIES COMPILE_OPTIONS -fwrapv)

@@ -140,17 +140,62 @@ void node_figures_add(struct node_figures *sum, const struct node_figures *more)
     sum->most_persistent_bytes = MAX(sum->most_persistent_bytes, more->most_persistent_bytes);
 }
 
+static bool is_same_row(const struct node_figures *a, const struct node_figures *b)
+{
+    return a->node == b->node && a->device == b->device && a->step_class == b->step_class &&
+           a->source == b->source;
+}
+
 void figure_table_add(struct figure_table *table, const struct node_figures *figures)
 {
-    int64_t key =
-        pair_key(figures->node * (CLASS_OUTSIDE + 1) + figures->step_class, figures->device);
-    int64_t row = map_get(&table->index, key, NONE);
-    if (row != NONE) {
-        node_figures_add(&table->rows[row], figures);
-        return;
+    /* Keys can collide, and a row then takes the next free one. */
+    uint64_t key = pair_key(figures->node, figures->source) ^ (uint64_t)figures->device << 56 ^
+                   (uint64_t)figures->step_class << 28;
+    for (int64_t row; (row = map_get(&table->index, (int64_t)key, NONE)) != NONE; key++) {
+        if (is_same_row(&table->rows[row], figures)) {
+            node_figures_add(&table->rows[row], figures);
+            return;
+        }
     }
-    map_put(&table->index, key, arrlen(table->rows));
+    map_put(&table->index, (int64_t)key, arrlen(table->rows));
     arrput(table->rows, *figures);
+}
+
+void figure_table_free(struct figure_table *table)
+{
+    arrfree(table->rows);
+    map_free(&table->index);
+}
+
+void figure_table_round(struct figure_table *table)
+{
+    struct map first_rows = {0};
+    struct node_figures *sums = must_calloc(arrlen(table->rows) + 1, sizeof(*sums));
+    array_for_each (row, table->rows) {
+        int64_t key = pair_key(row->node, row->device);
+        int64_t first = map_get(&first_rows, key, row - table->rows);
+        map_put(&first_rows, key, first);
+        struct node_figures *sum = &sums[first];
+        row->host_micros = rounded_micros(sum->host_ns + row->host_ns) - sum->host_micros;
+        row->accelerator_micros =
+            rounded_micros(sum->accelerator_ns + row->accelerator_ns) - sum->accelerator_micros;
+        node_figures_add(sum, row);
+    }
+    free(sums);
+    map_free(&first_rows);
+}
+
+void figure_table_add_kernels(struct figure_table *table, const struct detail *detail)
+{
+    array_for_each (work, detail->work) {
+        if (work->run != NONE)
+            figure_table_add(table,
+                             &(struct node_figures){.node = detail->runs[work->run].node,
+                                                    .device = work->device,
+                                                    .runs = 1,
+                                                    .accelerator_ns = work->end - work->start,
+                                                    .source = work->name});
+    }
 }
 
 void figure_table_add_detail(struct figure_table *table, const struct detail *detail)
@@ -169,6 +214,7 @@ void figure_table_add_detail(struct figure_table *table, const struct detail *de
             .peak_bytes = share->peak_bytes,
             .residual_bytes = share->residual_bytes,
             .persistent_bytes = share->persistent_bytes,
+            .source = run->source,
         };
         figure_table_add(table, &figures);
     }

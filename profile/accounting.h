@@ -25,7 +25,7 @@ struct shares {
 struct shares shares_compute(const struct detail *detail);
 void shares_free(struct shares *shares);
 
-/* Rows of node figures, one for each node, device and class. */
+/* Rows of node figures, one for each node, device, class and source. */
 struct figure_table {
     struct node_figures *rows;
     struct map index;
@@ -33,6 +33,12 @@ struct figure_table {
 
 void figure_table_add(struct figure_table *table, const struct node_figures *figures);
 void figure_table_add_detail(struct figure_table *table, const struct detail *detail);
+void figure_table_add_kernels(struct figure_table *table, const struct detail *detail);
+
+/* Fills in one step's microseconds, so that a node's total on a device is rounded once. */
+void figure_table_round(struct figure_table *table);
+
+void figure_table_free(struct figure_table *table);
 
 static inline int64_t rounded_micros(int64_t nanoseconds)
 {

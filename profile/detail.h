@@ -99,7 +99,7 @@ struct holding {
     int64_t bytes, reserved;
 };
 
-/* A node's figures on one device, for one step or summed over several. */
+/* A node's figures on one device and source line, for one step or summed over several. */
 struct node_figures {
     int64_t node, device;
     int64_t step_class; /* in sums: enum step_class */
@@ -109,6 +109,7 @@ struct node_figures {
     int64_t requested_bytes, peak_bytes, residual_bytes;
     int64_t persistent_bytes;      /* part of residual_bytes */
     int64_t most_persistent_bytes; /* in sums: of any one step */
+    string_id source; /* of these runs; in a profile's kernel_totals, the kernel's name */
 };
 
 enum {

@@ -126,6 +126,8 @@ static bool is_consistent(const struct profile *profile)
         sound &= IS_INDEX(launch->node, profile->nodes);
     array_for_each (figures, profile->node_totals)
         sound &= IS_INDEX(figures->node, profile->nodes);
+    array_for_each (figures, profile->kernel_totals)
+        sound &= IS_INDEX(figures->node, profile->nodes);
     array_for_each (site, profile->sites)
         sound &= IS_INDEX(site->node, profile->nodes);
     array_for_each (snapshot, profile->snapshots)

@@ -10,6 +10,14 @@ struct profile *profile_create(const char *origin)
     return profile;
 }
 
+struct profile *profile_create_import(const char *origin, const char *framework)
+{
+    struct profile *profile = profile_create(origin);
+    profile->process.is_import = true;
+    profile->process.framework = strings_add_text(&profile->strings, framework);
+    return profile;
+}
+
 void profile_free(struct profile *profile)
 {
     if (!profile)
@@ -24,6 +32,7 @@ void profile_free(struct profile *profile)
     arrfree(profile->unfinished_launches);
     arrfree(profile->interludes);
     arrfree(profile->node_totals);
+    arrfree(profile->kernel_totals);
     arrfree(profile->devices);
     arrfree(profile->ops);
     arrfree(profile->memory);
@@ -146,6 +155,17 @@ struct step_device profile_step_device(const struct profile *profile, const stru
     if (tensors && tensors->peak_allocated == NONE)
         row.peak_allocated = NONE;
     return row;
+}
+
+void profile_add_busy_time(const struct profile *profile, const struct step *step, int64_t device,
+                           int64_t *busy_ns, int64_t *of_ns)
+{
+    if (step->lacks_kernels || device == HOST_DEVICE)
+        return;
+    struct step_device row = profile_step_device(profile, step, device);
+    *busy_ns += row.busy_ns;
+    /* A host that runs ahead ends its step long before the GPU does. */
+    *of_ns += MAX(step->end - step->start, row.span_ns);
 }
 
 enum step_class profile_averaged_class(const struct profile *profile)

@@ -252,7 +252,7 @@ struct profile {
     struct step_device *step_devices;
     struct step *interludes;
     /* These are whole once it has finished. */
-    struct node_figures *node_totals;
+    struct node_figures *node_totals, *kernel_totals;
     struct collective *collectives; /* the most recent ones */
     struct collective_total *collective_totals;
     struct unended *open_spans;          /* by thread, outermost first */
@@ -272,6 +272,7 @@ struct profile {
 };
 
 struct profile *profile_create(const char *origin);
+struct profile *profile_create_import(const char *origin, const char *framework);
 void profile_free(struct profile *profile);
 
 static inline const char *profile_text(const struct profile *profile, string_id id)
@@ -305,6 +306,10 @@ int64_t profile_detail_number(const struct profile *profile, const struct detail
 /* A step's row for a device, with NONE for the peaks of a trace that has no totals. */
 struct step_device profile_step_device(const struct profile *profile, const struct step *step,
                                        int64_t device);
+
+/* Adds a step's busy time and the time that it is a share of, if the step has its kernels. */
+void profile_add_busy_time(const struct profile *profile, const struct step *step, int64_t device,
+                           int64_t *busy_ns, int64_t *of_ns);
 
 enum step_class profile_averaged_class(const struct profile *profile);
 

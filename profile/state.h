@@ -29,6 +29,7 @@ enum state_kind {
     STATE_NODE_TOTAL = 81,
     STATE_KEEPER = 82,
     STATE_OPTIMIZER_GROUP = 83,
+    STATE_KERNEL_TOTAL = 90,
 };
 
 struct state_row {

@@ -23,8 +23,7 @@ static void divide(struct node_figures *sum, int64_t steps)
         *figures[i] = (*figures[i] + steps / 2) / steps;
 }
 
-struct view_row *view_nodes(const struct profile *profile, const struct detail *step,
-                            enum grouping grouping)
+struct view_row *view_nodes(const struct profile *profile, const struct detail *step)
 {
     enum step_class averaged = profile_averaged_class(profile);
     struct view_row *rows = NULL;
@@ -33,8 +32,7 @@ struct view_row *view_nodes(const struct profile *profile, const struct detail *
     array_for_each (figures, source) {
         if (!step && figures->step_class != averaged)
             continue;
-        const struct node *node = &profile->nodes[figures->node];
-        string_id name = grouping == BY_OP ? node->op : node->name;
+        string_id name = profile->nodes[figures->node].name;
         int64_t row = map_get(&index, name, NONE);
         if (row == NONE) {
             map_put(&index, name, row = arrlen(rows));

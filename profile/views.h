@@ -4,11 +4,6 @@
 
 #include "profile/profile.h"
 
-enum grouping {
-    BY_OP,
-    BY_NODE
-};
-
 struct view_row {
     const char *name;
     struct node_figures figures; /* `node` is one of the row's; `device` means nothing */
@@ -16,8 +11,7 @@ struct view_row {
 
 /* Of one step, or with NULL the mean over the averaged steps. In order of accelerator time, then
  * host time. */
-struct view_row *view_nodes(const struct profile *profile, const struct detail *step,
-                            enum grouping grouping);
+struct view_row *view_nodes(const struct profile *profile, const struct detail *step);
 
 struct named_amount {
     const char *name;

@@ -68,3 +68,38 @@ int output_close(struct output *output, struct error *error)
     free(output->temporary);
     return 0;
 }
+
+static ssize_t write_from_stream(void *output, const char *data, size_t size)
+{
+    output_write(output, data, size);
+    return (ssize_t)size;
+}
+
+int output_open_stream(struct output *output, const char *path, FILE **stream, struct error *error)
+{
+    *stream = fopencookie(output, "w", (cookie_io_functions_t){.write = write_from_stream});
+    if (!*stream)
+        return error_set(error, -ENOMEM, "cannot write %s: %s", path, strerror(ENOMEM));
+    int status = output_open(output, path, error);
+    if (status)
+        fclose(*stream);
+    return status;
+}
+
+int output_close_stream(struct output *output, FILE *stream, struct error *error)
+{
+    fclose(stream);
+    return output_close(output, error);
+}
+
+int output_message(const char *path, const ProtobufCMessage *message, struct error *error)
+{
+    struct output output;
+    int status = output_open(&output, path, error);
+    if (status)
+        return status;
+    uint8_t *bytes = must_malloc(protobuf_c_message_get_packed_size(message) + 1);
+    output_write(&output, bytes, protobuf_c_message_pack(message, bytes));
+    free(bytes);
+    return output_close(&output, error);
+}

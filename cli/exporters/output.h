@@ -4,7 +4,9 @@
 
 #include "profile/base/error.h"
 
+#include <protobuf-c/protobuf-c.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <zlib.h>
 
 struct output {
@@ -20,5 +22,12 @@ int output_open(struct output *output, const char *path, struct error *error);
 void output_write(struct output *output, const void *data, size_t size);
 
 int output_close(struct output *output, struct error *error);
+
+/* The same through stdio. */
+int output_open_stream(struct output *output, const char *path, FILE **stream, struct error *error);
+int output_close_stream(struct output *output, FILE *stream, struct error *error);
+
+/* All in one. */
+int output_message(const char *path, const ProtobufCMessage *message, struct error *error);
 
 #endif

@@ -1,12 +1,13 @@
 #include "cli/recording/results.h"
 
-#include "cli/exporters/tfprof.h"
+#include "cli/exporters/tensorflow.h"
 #include "cli/exporters/timeline.h"
 #include "cli/render/memory.h"
 #include "cli/render/summary.h"
 #include "cli/render/text.h"
 #include "profile/inputs/input.h"
 #include "profile/inputs/tape_input.h"
+#include "profile/tfprof/sources.h"
 #include "tape/folder.h"
 #include "tape/options.h"
 #include "tape/storage.h"
@@ -69,11 +70,10 @@ static int write_files(const char *folder, const struct profile *profile, struct
     room -= items * DIGEST_ITEM_BYTES;
 
     char *path = must_format("%s/" PROFILE_FILE, folder);
-    int64_t *steps = NULL;
-    int status = (room -= items * PROFILE_ITEM_BYTES) < 0
-                     ? -EFBIG
-                     : tfprof_write(path, profile, NULL, &steps, error);
-    arrfree(steps);
+    struct model *model =
+        (room -= items * PROFILE_ITEM_BYTES) < 0 ? NULL : model_from_profile(profile, NULL);
+    int status = model ? tfprof_write(path, model, NULL, error) : -EFBIG;
+    model_free(model);
     free(path);
     for (size_t i = 0; !status && i < COUNT_OF(timelines); i++) {
         const struct detail *step = profile_kept_for(profile, timelines[i].step);

@@ -37,8 +37,14 @@ cJSON *json_append_object(cJSON *array)
 
 void json_print(cJSON *document)
 {
+    json_print_to(stdout, document);
+}
+
+void json_print_to(FILE *out, cJSON *document)
+{
     char *text = cJSON_Print(document);
-    puts(text);
+    fputs(text, out);
+    fputc('\n', out);
     cJSON_free(text);
     cJSON_Delete(document);
 }

@@ -5,6 +5,7 @@
 #include <cjson/cJSON.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* Makes cJSON end the program when memory runs out, instead of leaving members out. */
 void json_init(void);
@@ -18,7 +19,8 @@ void json_add_text(cJSON *object, const char *key, const char *text);
 
 cJSON *json_append_object(cJSON *array);
 
-/* Prints on stdout, and frees. */
+/* These print, the first on stdout, and free. */
 void json_print(cJSON *document);
+void json_print_to(FILE *out, cJSON *document);
 
 #endif

@@ -159,7 +159,7 @@ static void add_memory(cJSON *process, const struct profile *profile)
 void summary_add_top_nodes(cJSON *process, const struct profile *profile, const struct detail *step)
 {
     cJSON *top = cJSON_AddArrayToObject(process, "top_nodes");
-    struct view_row *nodes = view_nodes(profile, step, BY_NODE);
+    struct view_row *nodes = view_nodes(profile, step);
     for (int64_t i = 0; i < arrlen(nodes) && i < TOP; i++) {
         cJSON *row = json_append_object(top);
         cJSON_AddStringToObject(row, "node", nodes[i].name);

@@ -29,9 +29,13 @@ static void print_steps(FILE *out, const struct profile *profile)
             slowest = step;
     }
     bool is_mixed = first->rule != last->rule;
+    /* The reducer is told of TensorFlow's own steps as of such ranges. */
+    bool is_given = profile->process.is_import && last->rule == RULE_PROFILER_STEP &&
+                    strcmp(profile_text(profile, profile->process.framework), "TensorFlow") == 0;
     text_line(out, "%td step%s, from %s%s%s%s", arrlen(profile->steps), first == last ? "" : "s",
               is_mixed ? step_rule_phrase(first->rule) : "", is_mixed ? ", then " : "",
-              step_rule_phrase(last->rule), profile_text(profile, profile->process.step_marker));
+              is_given ? "TensorFlow's own records" : step_rule_phrase(last->rule),
+              profile_text(profile, profile->process.step_marker));
     char set_up[96] = "";
     if (!profile_is_timed(profile, first))
         snprintf(set_up, sizeof(set_up), "; step 0, with set-up, %s",
@@ -116,7 +120,7 @@ static void print_work_totals(FILE *out, const struct work_totals *totals)
 
 void summary_print_top_nodes(FILE *out, const struct profile *profile, const struct detail *step)
 {
-    struct view_row *nodes = view_nodes(profile, step, BY_NODE);
+    struct view_row *nodes = view_nodes(profile, step);
     if (!nodes)
         return;
     int64_t device_sum = 0, host_sum = 0;
@@ -128,8 +132,8 @@ void summary_print_top_nodes(FILE *out, const struct profile *profile, const str
         fprintf(out, "\nTop nodes (sums of durations, step %" PRId64 ")\n",
                 profile_detail_number(profile, step));
     else if (arrlen(profile->steps))
-        fprintf(out, "\nTop nodes (sums of durations, mean of %" PRId64 " steps)\n",
-                profile_averaged_count(profile));
+        fprintf(out, "\nTop nodes (sums of durations, mean of %" PRId64 " step%s)\n",
+                profile_averaged_count(profile), profile_averaged_count(profile) == 1 ? "" : "s");
     else
         fputs("\nTop nodes (sums of durations)\n", out);
     struct table table = {.ends_with_name = true};

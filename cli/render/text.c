@@ -40,6 +40,11 @@ struct short_text text_count(int64_t count)
     return format_short("%" PRId64, count);
 }
 
+struct short_text text_large_count(int64_t count)
+{
+    return count < 1000 ? text_count(count) : scaled(count, (const char *[]){"", "k", "M", "G"});
+}
+
 struct short_text text_percent(int64_t part, int64_t whole)
 {
     return whole > 0 ? format_short("%.1f%%", 100.0 * (double)part / (double)whole)

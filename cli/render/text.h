@@ -13,6 +13,7 @@ struct short_text {
 struct short_text text_time(int64_t nanoseconds);
 struct short_text text_bytes(int64_t bytes);
 struct short_text text_count(int64_t count);
+struct short_text text_large_count(int64_t count);
 struct short_text text_percent(int64_t part, int64_t whole);
 struct short_text text_device(int64_t device);
 

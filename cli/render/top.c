@@ -31,12 +31,7 @@ static struct pace pace_of(const struct profile *profile, int64_t device)
             continue;
         pace.steps++;
         pace.wall_ns += step->end - step->start;
-        if (!step->lacks_kernels && device != HOST_DEVICE) {
-            struct step_device row = profile_step_device(profile, step, device);
-            pace.busy_ns += row.busy_ns;
-            /* A host that runs ahead ends its step long before the GPU does. */
-            pace.busy_wall_ns += MAX(step->end - step->start, row.span_ns);
-        }
+        profile_add_busy_time(profile, step, device, &pace.busy_ns, &pace.busy_wall_ns);
     }
     return pace;
 }

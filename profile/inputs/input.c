@@ -1,7 +1,9 @@
 #include "profile/inputs/input.h"
 
 #include "profile/inputs/kineto_input.h"
+#include "profile/inputs/memory_log_input.h"
 #include "profile/inputs/tape_input.h"
+#include "profile/inputs/tfprof_input.h"
 #include "tape/folder.h"
 #include "tape/reader.h"
 
@@ -95,7 +97,35 @@ static int load_one(struct input *input, load_function *load, const char *path,
     return status;
 }
 
-static int load_folder(struct input *input, const char *folder,
+/* Passes over unrelated files. */
+static int load_each(struct input *input, load_function *load, char **paths,
+                     const struct reduce_options *options, struct error *error)
+{
+    int status = 0;
+    for (int64_t i = 0; !status && i < arrlen(paths); i++) {
+        status = load_one(input, load, paths[i], options, error);
+        struct stat file;
+        if (status == -ENOMSG && load == kineto_input_load && strstr(basename(paths[i]), ".json") &&
+            !stat(paths[i], &file) && !file.st_size)
+            arrput(input->empty_files, must_format("%s", paths[i]));
+        status = status == -ENOMSG ? 0 : status;
+    }
+    return status;
+}
+
+/* Any Chrome trace loads, but the timelines beside TensorFlow's files have nothing that we read. */
+static void drop_if_all_empty(struct input *input, int64_t first)
+{
+    for (int64_t i = first; i < arrlen(input->processes); i++) {
+        if (input->processes[i]->kept)
+            return;
+    }
+    while (arrlen(input->processes) > first)
+        profile_free(arrpop(input->processes));
+}
+
+/* A folder gives the first kind of input that it has any of. */
+static int load_folder(struct input *input, struct tfprof_file **files, const char *folder,
                        const struct reduce_options *options, struct error *error)
 {
     char **paths = input_list_tapes(folder);
@@ -103,29 +133,35 @@ static int load_folder(struct input *input, const char *folder,
     if (!paths)
         paths = list(folder, is_file);
     int64_t before = arrlen(input->processes);
-    int status = 0;
-    for (int64_t i = 0; !status && i < arrlen(paths); i++) {
-        status = load_one(input, load, paths[i], options, error);
-        struct stat file;
-        if (status == -ENOMSG && strstr(basename(paths[i]), ".json") && !stat(paths[i], &file) &&
-            !file.st_size)
-            arrput(input->empty_files, must_format("%s", paths[i]));
-        status = status == -ENOMSG ? 0 : status; /* an unrelated file */
+    int status = load_each(input, load, paths, options, error);
+    if (load == kineto_input_load)
+        drop_if_all_empty(input, before);
+    if (!status && arrlen(input->processes) == before && !tfprof_input_take_folder(files, paths)) {
+        status = load_each(input, memory_log_input_load, paths, options, error);
+        if (!status && arrlen(input->processes) == before)
+            status = error_set(error, -ENOENT,
+                               "%s holds no steptape recording and no PyTorch profiler trace, and "
+                               "no run of TensorFlow's profiler",
+                               folder);
     }
     input_free_paths(paths);
-    if (!status && arrlen(input->processes) == before)
-        return error_set(error, -ENOENT,
-                         "%s holds no steptape recording and no PyTorch profiler trace", folder);
     return status;
 }
 
-static int load_path(struct input *input, const char *path, const struct reduce_options *options,
-                     struct error *error)
+static int load_path(struct input *input, struct tfprof_file **files, const char *operand,
+                     const struct reduce_options *options, struct error *error)
 {
-    if (!has_type(path, S_IFDIR))
-        return load_one(input, kineto_input_load, path, options, error);
-    return is_tape(path) ? load_one(input, tape_input_load, path, options, error)
-                         : load_folder(input, path, options, error);
+    int64_t step;
+    const char *path = tfprof_input_path(operand, &step);
+    if (has_type(path, S_IFDIR))
+        return is_tape(path) ? load_one(input, tape_input_load, path, options, error)
+                             : load_folder(input, files, path, options, error);
+    if (tfprof_input_take(files, path, step))
+        return 0;
+    int status = load_one(input, kineto_input_load, path, options, error);
+    return status == -ENOMSG && is_file(path)
+               ? load_one(input, memory_log_input_load, path, options, error)
+               : status;
 }
 
 char *input_latest_run(struct error *error)
@@ -143,7 +179,7 @@ static int load_latest(struct input *input, const struct reduce_options *options
                        struct error *error)
 {
     char *latest = input_latest_run(error);
-    int status = latest ? load_folder(input, latest, options, error) : -ENOENT;
+    int status = latest ? load_folder(input, NULL, latest, options, error) : -ENOENT;
     free(latest);
     return status;
 }
@@ -184,9 +220,15 @@ int input_load(struct input *input, char *const *paths, int path_count,
                const struct reduce_options *options, struct error *error)
 {
     *input = (struct input){0};
-    int status = path_count ? 0 : load_latest(input, options, error);
+    bool has_named_files = options->graph || options->op_log;
+    struct tfprof_file *files = NULL;
+    int status = path_count || has_named_files ? 0 : load_latest(input, options, error);
     for (int i = 0; !status && i < path_count; i++)
-        status = load_path(input, paths[i], options, error);
+        status = load_path(input, &files, paths[i], options, error);
+    if (!status && (files || has_named_files))
+        status = tfprof_input_load(input, files, options, error);
+    else
+        tfprof_input_free(files);
     if (status) {
         input_free(input);
         return status;
@@ -201,5 +243,6 @@ void input_free(struct input *input)
         profile_free(*profile);
     arrfree(input->processes);
     input_free_paths(input->empty_files);
-    input->empty_files = NULL;
+    model_free(input->model);
+    *input = (struct input){0};
 }

@@ -1,4 +1,4 @@
-/* INPUT: run folders, tape folders, traces, and folders of traces, recognised by content. */
+/* INPUT: runs, tapes, other profilers' files, and folders of those, recognised by content. */
 #ifndef PROFILE_INPUTS_INPUT_H
 #define PROFILE_INPUTS_INPUT_H
 
@@ -6,6 +6,7 @@
 #include "profile/reducer/options.h"
 
 struct input {
+    struct model *model; /* if the one process is from tfprof's files, what they hold; or NULL */
     struct profile **processes; /* by rank; never empty after a successful load */
     char **empty_files;         /* in folders of traces, as a killed rank leaves them */
     int64_t auxiliary_count;    /* processes left out, as profile_is_auxiliary() describes */

@@ -1,7 +1,7 @@
 #include "profile/inputs/kineto_input.h"
 
 #include "profile/inputs/decimal.h"
-#include "profile/inputs/kineto_events.h"
+#include "profile/inputs/import_events.h"
 #include "profile/inputs/trace_json.h"
 
 #include <fnmatch.h>
@@ -15,7 +15,7 @@ enum category {
     OTHER,
     OP,
     ANNOTATION,
-    MODULE_CALL,
+    PYTHON_CALL,
     CALL,
     KERNEL,
     COPY,
@@ -52,7 +52,7 @@ static const struct {
 
 struct importer {
     struct profile *profile;
-    struct kineto_events events;
+    struct import_events events;
     /* A thread is a pid and a tid, as text. */
     struct strings thread_keys;
     struct map threads, used_ids;
@@ -70,10 +70,7 @@ static enum category category_of(const struct trace_object *event)
         if (strcmp(name, categories[i].name) == 0)
             return categories[i].category;
     }
-    bool is_module =
-        strcmp(name, "python_function") == 0 &&
-        strncmp(trace_text(event, KEY_NAME), MODULE_PREFIX, strlen(MODULE_PREFIX)) == 0;
-    return is_module ? MODULE_CALL : OTHER;
+    return strcmp(name, "python_function") == 0 ? PYTHON_CALL : OTHER;
 }
 
 static string_id intern(struct importer *importer, const struct trace_object *object,
@@ -132,7 +129,7 @@ static bool parse_step(const char *name, int64_t *number)
 }
 
 /* Traces do not give an op's scope. Autograd's own frame also carries a forward thread. */
-static bool is_backward(struct importer *importer, const struct kineto_op *op)
+static bool is_backward(struct importer *importer, const struct import_op *op)
 {
     enum {
         UNKNOWN,
@@ -168,10 +165,33 @@ static int32_t add_collective(struct importer *importer, const struct trace_obje
     return (int32_t)arrlen(importer->events.collectives) - 1;
 }
 
+/* Of frames such as "train.py(54): main", innermost first and joined by semicolons, adds the first
+ * that is not known to be a library's. Recent traces cut the folder from the names of files. */
+static void add_frame(struct importer *importer, const struct import_op *op, const char *frames)
+{
+    for (const char *end; *frames; frames = end + (*end == ';')) {
+        end = strchrnul(frames, ';');
+        const char *close = memmem(frames, end - frames, "): ", strlen("): "));
+        const char *open = close ? memrchr(frames, '(', close - frames) : NULL;
+        long line = open ? strtol(open + 1, NULL, 10) : 0;
+        if (line <= 0 || line > INT32_MAX || *frames == '<' ||
+            strncmp(frames, "torch/", strlen("torch/")) == 0 ||
+            memmem(frames, open - frames, "-packages/", strlen("-packages/")) ||
+            memmem(frames, open - frames, "/lib/python", strlen("/lib/python")))
+            continue;
+        struct import_op frame = {
+            op->at, op->end, line,
+            (int32_t)strings_add(&importer->profile->strings, frames, open - frames),
+            .kind = IMPORT_FRAME};
+        arrput(importer->events.ops, frame);
+        return;
+    }
+}
+
 static void add_op(struct importer *importer, const struct trace_object *event,
                    enum category category, int64_t start, int64_t end)
 {
-    struct kineto_op op = {
+    struct import_op op = {
         .at = {start, (int32_t)arrlen(importer->events.ops), thread_of(importer, event)},
         .end = end,
         .sequence = trace_number(event, KEY_SEQUENCE, NONE),
@@ -181,12 +201,19 @@ static void add_op(struct importer *importer, const struct trace_object *event,
             trace_number(event, KEY_ELEMENTS, 0) > 0 ? add_collective(importer, event) : NONE,
         .kind = TAPE_SPAN_STEP,
     };
-    if (category == MODULE_CALL) {
+    bool is_frame = category == PYTHON_CALL &&
+                    strncmp(trace_text(event, KEY_NAME), MODULE_PREFIX, strlen(MODULE_PREFIX)) != 0;
+    add_frame(importer, &op, trace_text(event, is_frame ? KEY_NAME : KEY_CALL_STACK));
+    if (is_frame)
+        return;
+    op.at.position = (int32_t)arrlen(importer->events.ops);
+    if (category == PYTHON_CALL) {
         op.name = (int32_t)strings_add_text(&importer->profile->strings,
                                             trace_text(event, KEY_NAME) + strlen(MODULE_PREFIX));
-        op.kind = KINETO_MODULE_CALL;
+        op.kind = IMPORT_MODULE_CALL;
     } else if (!parse_step(trace_text(event, KEY_NAME), &op.sequence)) {
         op.name = (int32_t)intern(importer, event, KEY_NAME);
+        op.note = (int32_t)intern(importer, event, KEY_SHAPES);
         op.kind = category == ANNOTATION       ? TAPE_SPAN_LABEL
                   : is_backward(importer, &op) ? TAPE_SPAN_BACKWARD
                                                : TAPE_SPAN_OP;
@@ -199,7 +226,7 @@ static void add_op(struct importer *importer, const struct trace_object *event,
 static void add_call(struct importer *importer, const struct trace_object *event, int64_t start,
                      int64_t end)
 {
-    struct kineto_call call = {
+    struct import_call call = {
         .at = {start, (int32_t)arrlen(importer->events.calls), thread_of(importer, event)},
         .end = end,
         .correlation = trace_number(event, KEY_CORRELATION, NO_CORRELATION),
@@ -236,7 +263,7 @@ static void add_work(struct importer *importer, const struct trace_object *event
         work.grid[i] = trace_number(event, KEY_GRID + i, 0);
         work.block[i] = trace_number(event, KEY_BLOCK + i, 0);
     }
-    struct kineto_work entry = {
+    struct import_work entry = {
         .at = {start, (int32_t)arrlen(importer->events.work), 0}, .next = NONE, .work = work};
     arrput(importer->events.work, entry);
 }
@@ -245,7 +272,7 @@ static void add_block(struct importer *importer, const struct trace_object *even
                       int64_t start)
 {
     bool is_on_host = trace_number(event, KEY_DEVICE_TYPE, 0) == 0;
-    struct kineto_block block = {
+    struct import_block block = {
         .at = {start, (int32_t)arrlen(importer->events.blocks), thread_of(importer, event)},
         .is_failure = is_failure,
         .block = {.device = is_on_host ? HOST_DEVICE : trace_number(event, KEY_DEVICE_ID, 0),
@@ -315,17 +342,17 @@ static void on_header(void *context, const struct trace_object *header)
 int kineto_input_load(const char *path, const struct reduce_options *options,
                       struct profile **profile, struct error *error)
 {
-    struct importer importer = {.profile = profile_create(path)};
-    importer.profile->process.is_import = true;
-    importer.profile->process.framework = strings_add_text(&importer.profile->strings, "PyTorch");
+    struct importer importer = {.profile = profile_create_import(path, "PyTorch")};
     int status = trace_json_read(
-        path, &(struct trace_visitor){on_event, on_device, on_header, &importer}, error);
+        path,
+        &(struct trace_visitor){on_event, on_device, on_header, &importer, options->wants_shapes},
+        error);
     if (status)
         profile_free(importer.profile);
     else
-        kineto_events_reduce(&importer.events, importer.profile, options);
+        import_events_reduce(&importer.events, importer.profile, options);
     *profile = status ? NULL : importer.profile;
-    kineto_events_free(&importer.events);
+    import_events_free(&importer.events);
     strings_free(&importer.thread_keys);
     map_free(&importer.threads);
     map_free(&importer.used_ids);

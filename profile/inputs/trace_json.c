@@ -22,6 +22,7 @@ enum place {
     EVENT,
     ARGS,
     DIMENSIONS,
+    SHAPES, /* and the arrays in it */
     DEVICES,
     DEVICE,
     DISTRIBUTED,
@@ -63,18 +64,19 @@ static const struct key_rule *const rules[PLACE_COUNT] = {
     [EVENT] = RULES(VALUE("ph", KEY_PHASE), VALUE("cat", KEY_CATEGORY), VALUE("name", KEY_NAME),
                     VALUE("pid", KEY_PID), VALUE("tid", KEY_TID), VALUE("ts", KEY_START),
                     VALUE("dur", KEY_DURATION), CONTAINER("args", NO_KEY, ARGS)),
-    [ARGS] =
-        RULES(VALUE("correlation", KEY_CORRELATION), VALUE("device", KEY_DEVICE),
-              VALUE("stream", KEY_STREAM), VALUE("bytes", KEY_COPY_BYTES),
-              VALUE("fromDevice", KEY_FROM_DEVICE), VALUE("toDevice", KEY_TO_DEVICE),
-              VALUE("Sequence number", KEY_SEQUENCE), VALUE("Fwd thread id", KEY_FORWARD_THREAD),
-              VALUE("Bytes", KEY_BLOCK_BYTES), VALUE("Addr", KEY_ADDRESS),
-              VALUE("Device Type", KEY_DEVICE_TYPE), VALUE("Device Id", KEY_DEVICE_ID),
-              VALUE("Total Allocated", KEY_ALLOCATED), VALUE("Total Reserved", KEY_RESERVED),
-              VALUE("In msg nelems", KEY_ELEMENTS), VALUE("dtype", KEY_DTYPE),
-              VALUE("Process Group Name", KEY_GROUP), VALUE("Seq", KEY_COLLECTIVE_SEQUENCE),
-              VALUE("name", KEY_ARGS_NAME), CONTAINER("grid", KEY_GRID, DIMENSIONS),
-              CONTAINER("block", KEY_BLOCK, DIMENSIONS)),
+    [ARGS] = RULES(
+        VALUE("correlation", KEY_CORRELATION), VALUE("device", KEY_DEVICE),
+        VALUE("stream", KEY_STREAM), VALUE("bytes", KEY_COPY_BYTES),
+        VALUE("fromDevice", KEY_FROM_DEVICE), VALUE("toDevice", KEY_TO_DEVICE),
+        VALUE("Sequence number", KEY_SEQUENCE), VALUE("Fwd thread id", KEY_FORWARD_THREAD),
+        VALUE("Bytes", KEY_BLOCK_BYTES), VALUE("Addr", KEY_ADDRESS),
+        VALUE("Device Type", KEY_DEVICE_TYPE), VALUE("Device Id", KEY_DEVICE_ID),
+        VALUE("Total Allocated", KEY_ALLOCATED), VALUE("Total Reserved", KEY_RESERVED),
+        VALUE("In msg nelems", KEY_ELEMENTS), VALUE("dtype", KEY_DTYPE),
+        VALUE("Process Group Name", KEY_GROUP), VALUE("Seq", KEY_COLLECTIVE_SEQUENCE),
+        VALUE("name", KEY_ARGS_NAME), CONTAINER("grid", KEY_GRID, DIMENSIONS),
+        CONTAINER("block", KEY_BLOCK, DIMENSIONS), VALUE("Call stack", KEY_CALL_STACK),
+        CONTAINER("Input Dims", KEY_SHAPES, SHAPES), CONTAINER("Input dims", KEY_SHAPES, SHAPES)),
 };
 
 struct parser {
@@ -111,11 +113,26 @@ static void on_key(struct parser *parser, const char *name, size_t length)
     parser->rule = rule && rule->name ? rule : NULL;
 }
 
+static void add_to_shapes(struct parser *parser, const char *text, size_t length)
+{
+    struct trace_text *shapes = &parser->object.texts[KEY_SHAPES];
+    char *end = shapes->bytes + shapes->length;
+    if (shapes->length + length + strlen(", ") > STRING_MAX_LENGTH)
+        return;
+    if (*text != ']' && shapes->length && end[-1] != '[')
+        end = stpcpy(end, ", ");
+    end = mempcpy(end, text, length);
+    *end = '\0';
+    shapes->length = end - shapes->bytes;
+}
+
 /* Old traces write the same value as a number here and a string there, so both are taken alike. */
 static void on_value(struct parser *parser, const char *text, size_t length)
 {
     enum place place = place_of(parser);
     int key = parser->rule && !parser->rule->opens ? parser->rule->key : NO_KEY;
+    if (place == SHAPES)
+        add_to_shapes(parser, text, length);
     if (place == DIMENSIONS && parser->next_dimension < parser->end_of_dimensions)
         key = parser->next_dimension++;
     if (key == NO_KEY)
@@ -143,7 +160,11 @@ static enum place place_within(const struct parser *parser, bool is_array)
         return is_array ? EVENTS : ROOT;
     if (outer == EVENTS || outer == DEVICES)
         return is_array ? IGNORED : outer == EVENTS ? EVENT : DEVICE;
-    enum place inner = parser->rule ? parser->rule->opens : IGNORED;
+    enum place inner = outer == SHAPES ? SHAPES : parser->rule ? parser->rule->opens : IGNORED;
+    if (inner == SHAPES)
+        return is_array && parser->visitor->wants_shapes && parser->depth + 1 < MAX_PLACE_DEPTH
+                   ? SHAPES
+                   : IGNORED;
     return is_array == (inner == EVENTS || inner == DEVICES || inner == DIMENSIONS) ? inner
                                                                                     : IGNORED;
 }
@@ -158,6 +179,12 @@ static void enter(struct parser *parser, bool is_array)
         parser->next_dimension = parser->rule->key;
         parser->end_of_dimensions = parser->rule->key + 3;
     }
+    if (place == SHAPES && place_of(parser) == SHAPES) {
+        add_to_shapes(parser, "[", 1);
+    } else if (place == SHAPES) {
+        parser->object.texts[KEY_SHAPES].length = 0;
+        parser->object.present |= UINT64_C(1) << KEY_SHAPES;
+    }
     if (++parser->depth < MAX_PLACE_DEPTH)
         parser->places[parser->depth] = place;
     parser->rule = NULL;
@@ -171,6 +198,8 @@ static void on_close(struct parser *parser)
         visitor->event(visitor->context, &parser->object);
     } else if (place_of(parser) == DEVICE) {
         visitor->device(visitor->context, &parser->object);
+    } else if (place_of(parser) == SHAPES && parser->places[parser->depth - 1] == SHAPES) {
+        add_to_shapes(parser, "]", 1);
     }
     parser->depth--;
     parser->rule = NULL;
@@ -218,7 +247,9 @@ int trace_json_read(const char *path, const struct trace_visitor *visitor, struc
     int status = parse(parser, &lexer, path, error);
     if (!parser->is_trace && status != -EIO)
         status = error_set(error, -ENOMSG,
-                           "%s: neither a steptape run nor a PyTorch profiler trace", path);
+                           "%s: neither a steptape run nor a PyTorch profiler trace, nor a file of "
+                           "TensorFlow's profiler",
+                           path);
     if (!status)
         visitor->header(visitor->context, &parser->header);
     json_lexer_close(&lexer);

@@ -18,6 +18,8 @@ enum trace_key {
     KEY_ARGS_NAME,
     KEY_GROUP,
     KEY_DTYPE,
+    KEY_CALL_STACK,
+    KEY_SHAPES, /* such as "[5, 128], [128]"; only if the visitor wants them */
     TRACE_TEXT_COUNT,
     /* Numbers. The first two are in nanoseconds. */
     KEY_START = TRACE_TEXT_COUNT,
@@ -77,6 +79,7 @@ struct trace_visitor {
     void (*device)(void *context, const struct trace_object *properties);
     void (*header)(void *context, const struct trace_object *header);
     void *context;
+    bool wants_shapes;
 };
 
 /* Returns 0; -ENOMSG if the file is something else than a trace; or another negative errno. */

@@ -14,6 +14,10 @@ struct reduce_options {
     void (*on_block)(void *context, const struct profile *profile, const struct memory *memory,
                      const struct held_block *block);
     void *context;
+    bool wants_shapes;     /* of an imported trace's ops, which cost time and memory */
+    bool wants_only_model; /* of tfprof's files: their profile is then left empty */
+    /* For those too, or NULL: files that are said to be a GraphDef and an OpLogProto. */
+    const char *graph, *op_log;
     /* If set, the start of the tape is gone, and this profile of the whole run gives the steps. */
     const struct profile *guide;
 };

@@ -173,8 +173,8 @@ static void clear_period(struct period *period)
     array_for_each (device, period->devices)
         intervals_free(&device->busy);
     arrfree(period->devices);
-    arrfree(period->figures.rows);
-    map_free(&period->figures.index);
+    figure_table_free(&period->figures);
+    figure_table_free(&period->kernels);
     *period = (struct period){0};
 }
 
@@ -189,10 +189,15 @@ static void end_period(struct totals *totals, const struct slices *slices)
         profile->collectives[i].step = last->cut.is_step ? last->cut.number : NONE;
     collectives_drop_old(profile);
 
+    int64_t step_class = last->cut.is_step ? period->row.step_class : CLASS_OUTSIDE;
+    figure_table_round(&period->kernels);
+    array_for_each (figures, period->kernels.rows) {
+        figures->step_class = step_class;
+        figure_table_add(&totals->kernel_totals, figures);
+    }
+    figure_table_round(&period->figures);
     array_for_each (figures, period->figures.rows) {
-        figures->step_class = last->cut.is_step ? period->row.step_class : CLASS_OUTSIDE;
-        figures->host_micros = rounded_micros(figures->host_ns);
-        figures->accelerator_micros = rounded_micros(figures->accelerator_ns);
+        figures->step_class = step_class;
         figures->most_persistent_bytes = figures->persistent_bytes;
         figure_table_add(&totals->node_totals, figures);
     }
@@ -221,6 +226,7 @@ void totals_add_oldest(struct totals *totals, const struct slices *slices)
     add_peaks(period, &slice->detail);
     collectives_add(profile, &totals->collective_rows, &slice->detail);
     figure_table_add_detail(&period->figures, &slice->detail);
+    figure_table_add_kernels(&period->kernels, &slice->detail);
     if (slice->ends_period)
         end_period(totals, slices);
 }
@@ -244,6 +250,8 @@ void totals_save(struct totals *totals, struct state_row **rows)
 {
     array_for_each (figures, totals->node_totals.rows)
         state_put(rows, STATE_NODE_TOTAL, *figures);
+    array_for_each (figures, totals->kernel_totals.rows)
+        state_put(rows, STATE_KERNEL_TOTAL, *figures);
     array_for_each (unions, totals->unions) {
         for (int which = 0; which < UNION_COUNT; which++) {
             struct intervals *intervals = union_at(unions, which);
@@ -270,10 +278,13 @@ bool totals_restore(struct totals *totals, const struct state_row *rows)
     struct interval interval;
     struct intervals *intervals = NULL;
     array_for_each (row, rows) {
-        if (state_get(row, STATE_NODE_TOTAL, &figures)) {
+        if (state_get(row, STATE_NODE_TOTAL, &figures) ||
+            state_get(row, STATE_KERNEL_TOTAL, &figures)) {
             if (!IS_INDEX(figures.node, profile->nodes))
                 return false;
-            figure_table_add(&totals->node_totals, &figures);
+            figure_table_add(row->kind == STATE_NODE_TOTAL ? &totals->node_totals
+                                                           : &totals->kernel_totals,
+                             &figures);
         } else if (state_get(row, STATE_UNION, &saved)) {
             intervals = union_at(unions_of(totals, saved.device), saved.which);
             intervals->folded_length = saved.folded_length;
@@ -296,7 +307,8 @@ void totals_finish(struct totals *totals)
         device->communication_ns = intervals_length(&unions->communication);
     }
     profile->node_totals = totals->node_totals.rows;
-    totals->node_totals.rows = NULL;
+    profile->kernel_totals = totals->kernel_totals.rows;
+    totals->node_totals.rows = totals->kernel_totals.rows = NULL;
 }
 
 void totals_free(struct totals *totals)
@@ -308,8 +320,8 @@ void totals_free(struct totals *totals)
         intervals_free(&unions->communication);
     }
     arrfree(totals->unions);
-    arrfree(totals->node_totals.rows);
-    map_free(&totals->node_totals.index);
+    figure_table_free(&totals->node_totals);
+    figure_table_free(&totals->kernel_totals);
     map_free(&totals->op_rows);
     map_free(&totals->collective_rows);
     clear_period(&totals->period);

@@ -8,7 +8,7 @@
 
 struct totals {
     struct nodes *nodes;
-    struct figure_table node_totals;
+    struct figure_table node_totals, kernel_totals;
     struct map op_rows, collective_rows;
     struct device_unions {
         int64_t device;
@@ -18,7 +18,7 @@ struct totals {
     struct period {
         int64_t parts;
         struct step row;
-        struct figure_table figures;
+        struct figure_table figures, kernels;
         struct period_device {
             struct step_device row;
             struct intervals busy;

@@ -7,7 +7,7 @@
 static struct node_figures figures_in(const struct profile *profile, const struct detail *step,
                                       const char *node)
 {
-    struct view_row *rows = view_nodes(profile, step, BY_NODE);
+    struct view_row *rows = view_nodes(profile, step);
     struct node_figures found = {.node = NONE};
     array_for_each (row, rows)
         found = strcmp(row->name, node) == 0 ? row->figures : found;

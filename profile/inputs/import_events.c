@@ -1,28 +1,29 @@
-#include "profile/inputs/kineto_events.h"
+#include "profile/inputs/import_events.h"
 
 #include "profile/reducer/reducer.h"
 
 #define NEVER INT64_MAX
 
 struct player {
-    const struct kineto_events *events;
+    const struct import_events *events;
     struct profile *profile;
     struct reducer *reducer;
-    const struct kineto_op **open; /* by falling end time, so the next to end is last */
-    struct map module_paths;       /* of the innermost module call, by thread */
-    struct map outer_paths;        /* by the index of an open module call */
+    const struct import_op **open; /* by falling end time, so the next to end is last */
+    /* A module's path; or a file and line, as a pair_key(). */
+    struct map module_paths, frames; /* the innermost, by thread */
+    struct map outer;                /* by the index of an open module call or frame */
 };
 
 static int by_start(const void *a, const void *b)
 {
-    const struct kineto_moment *x = a, *y = b;
+    const struct import_moment *x = a, *y = b;
     return x->start != y->start ? ORDER(x->start, y->start) : ORDER(x->position, y->position);
 }
 
 /* Of ops that start together, steps come first and then the longest, which is the outermost. */
 static int by_nesting(const void *a, const void *b)
 {
-    const struct kineto_op *x = a, *y = b;
+    const struct import_op *x = a, *y = b;
     if (x->at.start != y->at.start)
         return ORDER(x->at.start, y->at.start);
     bool x_is_step = x->kind == TAPE_SPAN_STEP, y_is_step = y->kind == TAPE_SPAN_STEP;
@@ -33,7 +34,7 @@ static int by_nesting(const void *a, const void *b)
 }
 
 /* The launch is the earliest call with the work's correlation id. The calls are in time order. */
-static void link_work(struct kineto_events *events)
+static void link_work(struct import_events *events)
 {
     struct map launches = {0};
     array_for_each (work, events->work) {
@@ -45,7 +46,7 @@ static void link_work(struct kineto_events *events)
             map_put(&launches, call->correlation, call - events->calls);
     }
     for (int64_t i = arrlen(events->work) - 1; i >= 0; i--) {
-        struct kineto_work *work = &events->work[i];
+        struct import_work *work = &events->work[i];
         int64_t call = map_get(&launches, work->work.correlation, NONE);
         work->work.correlation = call;
         work->has_launch = call != NONE;
@@ -68,55 +69,79 @@ static struct tape_record *start_record(struct tape_record *record, enum tape_ki
 }
 
 /* A module's path serves as its id too. */
-static void play_context(struct player *player, uint32_t thread, int64_t time, string_id path)
+static void play_context(struct player *player, uint32_t thread, int64_t time)
 {
+    string_id path = map_get(&player->module_paths, thread, 0);
+    int64_t frame = map_get(&player->frames, thread, 0);
     struct tape_record record;
-    map_put(&player->module_paths, thread, path);
     record.module = (struct tape_module){.id = path, .path = path};
     reducer_add_in_order(player->reducer, start_record(&record, TAPE_MODULE, thread, time));
-    record.context = (struct tape_context){.module = path, .site = path};
+    record.context = (struct tape_context){path, frame >> 32, (uint32_t)frame, .site = path};
     reducer_add_in_order(player->reducer, start_record(&record, TAPE_CONTEXT, thread, time));
 }
 
 /* Traces give a module's class and number, so its path is that of the calls which led to it. */
-static void play_module_call(struct player *player, const struct kineto_op *call)
+static string_id path_within(struct player *player, string_id outer, string_id name)
 {
     enum {
         MAX_PATH_LENGTH = 2048
     };
-    string_id outer = map_get(&player->module_paths, call->at.thread, 0);
-    map_put(&player->outer_paths, call - player->events->ops, outer);
-    char *path = must_format("%.*s%s%s", MAX_PATH_LENGTH, profile_text(player->profile, outer),
-                             outer ? "/" : "", profile_text(player->profile, call->name));
-    play_context(player, call->at.thread, call->at.start,
-                 strings_add_text(&player->profile->strings, path));
-    free(path);
+    char *text = must_format("%.*s%s%s", MAX_PATH_LENGTH, profile_text(player->profile, outer),
+                             outer ? "/" : "", profile_text(player->profile, name));
+    string_id path = strings_add_text(&player->profile->strings, text);
+    free(text);
+    return path;
 }
 
-static void play_end(struct player *player, const struct kineto_op *op)
+static struct map *contexts_for(struct player *player, const struct import_op *op)
 {
-    if (op->kind == KINETO_MODULE_CALL) {
-        play_context(player, op->at.thread, op->end,
-                     map_get(&player->outer_paths, op - player->events->ops, 0));
-        map_remove(&player->outer_paths, op - player->events->ops);
+    return op->kind == IMPORT_MODULE_CALL ? &player->module_paths
+           : op->kind == IMPORT_FRAME     ? &player->frames
+                                          : NULL;
+}
+
+static void play_entry(struct player *player, const struct import_op *op)
+{
+    int64_t outer = map_get(contexts_for(player, op), op->at.thread, 0);
+    map_put(&player->outer, op - player->events->ops, outer);
+    map_put(contexts_for(player, op), op->at.thread,
+            op->kind == IMPORT_FRAME ? pair_key(op->name, op->sequence)
+                                     : path_within(player, outer, op->name));
+    play_context(player, op->at.thread, op->at.start);
+}
+
+static void play_end(struct player *player, const struct import_op *op)
+{
+    int64_t index = op - player->events->ops;
+    if (contexts_for(player, op)) {
+        map_put(contexts_for(player, op), op->at.thread, map_get(&player->outer, index, 0));
+        map_remove(&player->outer, index);
+        play_context(player, op->at.thread, op->end);
         return;
     }
     struct tape_record record;
-    record.span_end.id = op - player->events->ops;
+    record.span_end.id = index;
     reducer_add_in_order(player->reducer,
                          start_record(&record, TAPE_SPAN_END, op->at.thread, op->end));
 }
 
-static void play_span(struct player *player, const struct kineto_op *op)
+static void play_span(struct player *player, const struct import_op *op)
 {
+    bool is_of_graph = op->kind == TAPE_SPAN_GRAPH_NODE || op->kind == TAPE_SPAN_GRAPH_HOLDER;
     struct tape_record record;
     record.span_begin = (struct tape_span_begin){.id = op - player->events->ops,
                                                  .name = op->name,
                                                  .kind = op->kind,
                                                  .sequence = op->sequence,
-                                                 .framework_thread = op->forward_thread};
+                                                 .framework_thread = op->forward_thread,
+                                                 .domain = is_of_graph ? op->note : 0};
     reducer_add_in_order(player->reducer,
                          start_record(&record, TAPE_SPAN_BEGIN, op->at.thread, op->at.start));
+    if (op->note && !is_of_graph) {
+        record.text.text = op->note;
+        reducer_add_in_order(player->reducer,
+                             start_record(&record, TAPE_SHAPES, op->at.thread, op->at.start));
+    }
     if (op->collective != NONE) {
         record.collective = player->events->collectives[op->collective];
         reducer_add_in_order(player->reducer,
@@ -124,9 +149,9 @@ static void play_span(struct player *player, const struct kineto_op *op)
     }
 }
 
-static void play_op(struct player *player, const struct kineto_op *op)
+static void play_op(struct player *player, const struct import_op *op)
 {
-    (op->kind == KINETO_MODULE_CALL ? play_module_call : play_span)(player, op);
+    (contexts_for(player, op) ? play_entry : play_span)(player, op);
     arrput(player->open, op);
     for (int64_t i = arrlen(player->open) - 1; i > 0 && player->open[i - 1]->end < op->end; i--) {
         player->open[i] = player->open[i - 1];
@@ -134,14 +159,14 @@ static void play_op(struct player *player, const struct kineto_op *op)
     }
 }
 
-static void play_work(struct player *player, const struct kineto_work *work, int64_t time)
+static void play_work(struct player *player, const struct import_work *work, int64_t time)
 {
     struct tape_record record;
     record.work = work->work;
     reducer_add_in_order(player->reducer, start_record(&record, TAPE_WORK, 0, time));
 }
 
-static void play_call(struct player *player, const struct kineto_call *call)
+static void play_call(struct player *player, const struct import_call *call)
 {
     struct tape_record record;
     record.call = (struct tape_call){call - player->events->calls, call->name, TAPE_CALL_OTHER, 0};
@@ -158,7 +183,7 @@ static void play_call(struct player *player, const struct kineto_call *call)
                          start_record(&record, TAPE_CALL_END, call->at.thread, call->end));
 }
 
-static void play_block(struct player *player, const struct kineto_block *block)
+static void play_block(struct player *player, const struct import_block *block)
 {
     struct tape_record record;
     record.block = block->block;
@@ -172,7 +197,7 @@ static void play_block(struct player *player, const struct kineto_block *block)
 /* An op covers [start, end): at one instant ends come first, then begins, then what ops contain. */
 static void play(struct player *player)
 {
-    const struct kineto_events *events = player->events;
+    const struct import_events *events = player->events;
     for (int64_t op = 0, call = 0, block = 0, orphan = 0;;) {
         while (orphan < arrlen(events->work) && events->work[orphan].has_launch)
             orphan++;
@@ -196,7 +221,7 @@ static void play(struct player *player)
     }
 }
 
-void kineto_events_reduce(struct kineto_events *events, struct profile *profile,
+void import_events_reduce(struct import_events *events, struct profile *profile,
                           const struct reduce_options *options)
 {
     array_sort(events->ops, by_nesting);
@@ -209,13 +234,14 @@ void kineto_events_reduce(struct kineto_events *events, struct profile *profile,
     play(&player);
     arrfree(player.open);
     map_free(&player.module_paths);
-    map_free(&player.outer_paths);
+    map_free(&player.frames);
+    map_free(&player.outer);
     /* Before the last slices close, which is when memory is at its highest. */
-    kineto_events_free(events);
+    import_events_free(events);
     reducer_finish(player.reducer);
 }
 
-void kineto_events_free(struct kineto_events *events)
+void import_events_free(struct import_events *events)
 {
     arrfree(events->ops);
     arrfree(events->calls);

@@ -1,0 +1,157 @@
+/* How commands load their input, and find a process and a step in it. */
+#include "cli/command.h"
+#include "cli/render/kept.h"
+#include "cli/render/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+static bool has_steps(const struct input *input)
+{
+    array_for_each (profile, input->processes) {
+        if (arrlen((*profile)->steps))
+            return true;
+    }
+    return false;
+}
+
+bool command_load(const struct options *options, struct input *input)
+{
+    struct error error;
+    struct reduce_options asked = {.asked_step = options->step,
+                                   .step_marker = options->step_marker,
+                                   .wants_shapes =
+                                       view_request_has(&options->request, SELECT_INPUT_SHAPES),
+                                   .wants_only_model = options->wants_only_model,
+                                   .graph = options->graph,
+                                   .op_log = options->op_log};
+    if (input_load(input, options->operands, options->operand_count, &asked, &error)) {
+        command_fail("%s", error.text);
+        return false;
+    }
+    if (options->step_marker && input->model) {
+        command_fail("--step-marker cannot divide the steps of %s", input->processes[0]->origin);
+        input_free(input);
+        return false;
+    }
+    if (options->step_marker && *options->step_marker && !has_steps(input)) {
+        command_fail("no range or op matches the step marker \"%s\"; a timeline shows their names",
+                     options->step_marker);
+        input_free(input);
+        return false;
+    }
+    array_for_each (path, input->empty_files)
+        text_line(stderr, "steptape: warning: %s is empty, and is left out", *path);
+    if (command_choose_processes(options, input))
+        return true;
+    command_fail("no process has that rank or pid; `steptape summary` lists them");
+    input_free(input);
+    return false;
+}
+
+char *command_run_folder(const struct options *options)
+{
+    struct error error = {"name one run folder"};
+    char *folder = !options->operand_count       ? input_latest_run(&error)
+                   : options->operand_count == 1 ? must_format("%s", options->operands[0])
+                                                 : NULL;
+    char **tapes = folder ? input_list_tapes(folder) : NULL;
+    if (folder && !tapes)
+        error_set(&error, -ENOENT, "%s holds no steptape recording", folder);
+    if (!tapes) {
+        command_fail("%s", error.text);
+        free(folder);
+        folder = NULL;
+    }
+    input_free_paths(tapes);
+    return folder;
+}
+
+bool command_choose_processes(const struct options *options, struct input *input)
+{
+    int64_t kept = 0;
+    array_for_each (each, input->processes) {
+        const struct process *process = &(*each)->process;
+        if ((options->rank == NONE || options->rank == process->rank) &&
+            (options->pid == NONE || options->pid == process->pid))
+            input->processes[kept++] = *each;
+        else
+            profile_free(*each);
+    }
+    arrsetlen(input->processes, (size_t)kept);
+    return kept;
+}
+
+const struct profile *command_one_process(const struct input *input)
+{
+    const struct profile *first = input->processes[0];
+    if (arrlen(input->processes) > 1)
+        text_line(stderr,
+                  "steptape: using the first of %td processes, %s; --rank or --pid picks another",
+                  arrlen(input->processes), first->origin);
+    return first;
+}
+
+bool command_find_step(const struct profile *profile, int64_t number, const struct detail **detail)
+{
+    *detail = profile_kept_step(profile, number);
+    const struct step *step = profile_find_step(profile, number);
+    if (*detail && (*detail)->header.reasons & KEEP_UNFINISHED)
+        text_line(stderr, "steptape: step %" PRId64 " is unfinished", number);
+    if (*detail && step && step->lacks_ops)
+        text_line(stderr, "steptape: step %" PRId64 " was not selected, so it lacks ops", number);
+    if (*detail && (*detail)->header.lacks_ranges)
+        text_line(stderr,
+                  "steptape: step %" PRId64 " lacks the names and host time of ranges that began "
+                  "before the oldest part of the tape",
+                  number);
+    if (*detail)
+        return true;
+    if (step) {
+        char *kept = kept_steps_text(profile);
+        command_fail("the detail of step %" PRId64 " is gone; these are kept: %s", number, kept);
+        free(kept);
+    } else if (arrlen(profile->steps))
+        command_fail("there is no step %" PRId64 "; steps go from %" PRId64 " to %" PRId64, number,
+                     profile->steps[0].number, arrlast(profile->steps).number);
+    else
+        command_fail("there is no step %" PRId64 "; this recording has no steps", number);
+    return false;
+}
+
+bool command_find_model_step(const struct model *model, int64_t number,
+                             const struct model_step **step)
+{
+    *step = number == NONE ? model_typical_step(model) : model_find_step(model, number);
+    if (!*step && model->steps)
+        command_fail("there is no step %" PRId64 "; steps go from %" PRId64 " to %" PRId64, number,
+                     model->steps[0].number, arrlast(model->steps).number);
+    else if (!*step)
+        command_fail("the input has no steps; add RunMetadata");
+    return *step;
+}
+
+bool command_make_view(const struct options *options, const struct input *input,
+                       const struct profile *profile, enum view_kind kind, struct view *view)
+{
+    bool is_of_model = input->model && kind != VIEW_KERNEL;
+    const struct model_step *unused;
+    const struct detail *step = NULL;
+    if (options->step != NONE &&
+        !(is_of_model ? command_find_model_step(input->model, options->step, &unused)
+                      : command_find_step(profile, options->step, &step)))
+        return false;
+    if (step && step->header.is_partial && kind == VIEW_KERNEL)
+        text_line(stderr,
+                  "steptape: that step is too large to keep whole, so this is its last part");
+    struct view_options chosen = options->request.options;
+    /* JSON goes by name unless told otherwise, as tfprof does. */
+    if (!options->request.has_order && !options->json)
+        chosen.order = !is_of_model          ? FIGURE_ACCELERATOR
+                       : input->model->steps ? FIGURE_EXEC
+                                             : FIGURE_PARAMETERS;
+    *view = view_create(is_of_model ? graph_of_model(input->model, options->step, kind)
+                                    : graph_of_profile(profile, step, kind),
+                        kind, &chosen);
+    return true;
+}

@@ -1,0 +1,28 @@
+/* A view, for the terminal and as JSON. */
+#ifndef CLI_RENDER_VIEW_H
+#define CLI_RENDER_VIEW_H
+
+#include "cli/render/json.h"
+#include "cli/view_options.h"
+#include "profile/tfprof/device_use.h"
+
+#include <stdio.h>
+
+struct view_report {
+    const struct view *view;
+    const struct view_request *request;
+    const struct profile *profile;
+    const struct model *model; /* NULL unless the view is of it */
+    struct model_use use;      /* of the model */
+    int64_t step;              /* NONE for the mean */
+    bool shows_all;
+};
+
+void view_print_text(FILE *out, const struct view_report *report);
+cJSON *view_to_json(const struct view_report *report);
+
+/* A row's distinct devices, op types or input shapes, as `selection` says. The caller frees the
+ * array. */
+const char **view_row_texts(const struct row *row, int selection);
+
+#endif

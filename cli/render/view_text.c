@@ -1,0 +1,301 @@
+#include "cli/render/caveats.h"
+#include "cli/render/table.h"
+#include "cli/render/text.h"
+#include "cli/render/view.h"
+
+#include <inttypes.h>
+
+enum {
+    ROWS_ON_A_SCREEN = 17,
+    DEEPEST_INDENT = 24,
+    TEXTS_IN_A_CELL = 3,
+};
+
+struct printer {
+    const struct view_report *report;
+    const struct view *view;
+    unsigned columns;
+    bool has_shares;
+    int cost; /* the figure by which rows earn their place on the screen */
+    struct table table;
+};
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+const char **view_row_texts(const struct row *row, int selection)
+{
+    const char **texts = NULL;
+    array_for_each (member, row->members) {
+        const char *text = selection == SELECT_DEVICE ? (*member)->device : (*member)->input_shapes;
+        for (int64_t i = 0; selection == SELECT_OP_TYPES && i < arrlen((*member)->types); i++)
+            arrput(texts, (*member)->types[i]);
+        if (selection != SELECT_OP_TYPES && text && *text)
+            arrput(texts, text);
+    }
+    array_sort(texts, by_text);
+    int64_t count = 0;
+    array_for_each (text, texts) {
+        if (!count || strcmp(*text, texts[count - 1]) != 0)
+            texts[count++] = *text;
+    }
+    if (texts)
+        arrsetlen(texts, (size_t)count);
+    return texts;
+}
+
+static struct short_text text_of(int figure, int64_t value)
+{
+    return figure_is_time(figure)    ? text_time(value)
+           : figure_is_bytes(figure) ? text_bytes(value)
+           : figure == FIGURE_RUNS   ? text_count(value)
+                                     : text_large_count(value);
+}
+
+/* By more than its rounding could explain. */
+static bool misleads(const struct view *view, int figure)
+{
+    const struct amounts *total = &view->rows->total;
+    return view->graph->is_tfprof && llabs(view_value(view, total, figure) - total->exact[figure]) >
+                                         total->exact[figure] / 20;
+}
+
+static unsigned default_columns(const struct view *view)
+{
+    const int64_t *total = view->rows->total.exact, *shown = view->rows->total.shown;
+    if (view->kind == VIEW_KERNEL)
+        return 1U << FIGURE_ACCELERATOR | 1U << FIGURE_RUNS;
+    if (view->graph->is_tfprof && !shown[FIGURE_EXEC] && !total[FIGURE_EXEC])
+        return 1U << FIGURE_PARAMETERS | 1U << FIGURE_FLOAT_OPS;
+    return (total[FIGURE_ACCELERATOR] ? 1U << FIGURE_ACCELERATOR : 0) |
+           (total[FIGURE_CPU] ? 1U << FIGURE_CPU | 1U << FIGURE_RUNS : 0) | 1U << FIGURE_REQUESTED |
+           (view->kind == VIEW_OP && total[FIGURE_CPU] ? 1U << FIGURE_RESIDUAL : 0);
+}
+
+static void add_headings(struct printer *printer)
+{
+    const char *headings[SELECT_COUNT] = {
+        "total",  "device",     "host",      "runs",    "requested", "peak",        "residual",
+        "output", "parameters", "float ops", "devices", "op types",  "input shapes"};
+    if (printer->view->graph->is_tfprof) {
+        headings[FIGURE_ACCELERATOR] = "accelerator";
+        headings[FIGURE_CPU] = "cpu";
+    }
+    table_start_row(&printer->table);
+    for (int i = 0; i < SELECT_COUNT; i++) {
+        if (!(printer->columns >> i & 1))
+            continue;
+        table_add(&printer->table, headings[i]);
+        if (printer->has_shares && figure_is_time(i))
+            table_add(&printer->table, "share");
+        if (i < FIGURE_COUNT && misleads(printer->view, i))
+            table_add(&printer->table, "true");
+        if (i == FIGURE_RUNS && view_request_has(printer->report->request, i))
+            table_add(&printer->table, "defined");
+    }
+    table_add(&printer->table, view_kind_name(printer->view->kind));
+}
+
+static void add_figure(struct printer *printer, const struct row *row, int figure)
+{
+    const struct view *view = printer->view;
+    int64_t own = view_value(view, &row->own, figure),
+            total = view_value(view, &row->total, figure);
+    char both[2 * sizeof(struct short_text) + 4];
+    snprintf(both, sizeof(both), "%s / %s", text_of(figure, own).text, text_of(figure, total).text);
+    table_add(&printer->table, own && own != total ? both : text_of(figure, total).text);
+    if (printer->has_shares && figure_is_time(figure))
+        table_add(&printer->table,
+                  text_percent(total, view_value(view, &view->rows->total, figure)).text);
+    if (misleads(view, figure))
+        table_add(&printer->table, text_of(figure, row->total.exact[figure]).text);
+    if (figure == FIGURE_RUNS && view_request_has(printer->report->request, figure))
+        table_add(&printer->table, text_count(row->total.definitions).text);
+}
+
+static void add_texts(struct printer *printer, const struct row *row, int selection)
+{
+    const char **texts = view_row_texts(row, selection);
+    char *cell = must_format("%s", "");
+    for (int64_t i = 0; i < MIN(arrlen(texts), TEXTS_IN_A_CELL + 1); i++) {
+        char *longer =
+            must_format("%s%s%s", cell, i ? "; " : "", i < TEXTS_IN_A_CELL ? texts[i] : "...");
+        free(cell);
+        cell = longer;
+    }
+    table_add(&printer->table, cell);
+    free(cell);
+    arrfree(texts);
+}
+
+static void add_row(struct printer *printer, const struct row *row, const char *name,
+                    int64_t indent)
+{
+    table_start_row(&printer->table);
+    for (int i = 0; i < SELECT_COUNT; i++) {
+        if (printer->columns >> i & 1)
+            (i < FIGURE_COUNT ? add_figure : add_texts)(printer, row, i);
+    }
+    const char *shape = printer->columns >> FIGURE_PARAMETERS & 1 && arrlen(row->members) == 1
+                            ? row->members[0]->shape
+                            : NULL;
+    char *text = must_format("%*s%s%s%s%s", (int)MIN(indent, DEEPEST_INDENT), "", name,
+                             shape ? " (" : "", shape ? shape : "", shape ? ")" : "");
+    table_add(&printer->table, text);
+    free(text);
+}
+
+/* In the graph view every total on a long chain is nearly the whole, and says little. */
+static int by_cost(const void *a, const void *b, void *context)
+{
+    const struct printer *printer = context;
+    const struct view *view = printer->view;
+    const struct row *x = *(const struct row *const *)a, *y = *(const struct row *const *)b;
+    const struct amounts *of_x = view->kind == VIEW_GRAPH ? &x->own : &x->total;
+    const struct amounts *of_y = view->kind == VIEW_GRAPH ? &y->own : &y->total;
+    const int figures[] = {printer->cost, FIGURE_EXEC, FIGURE_REQUESTED, FIGURE_PARAMETERS};
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        int order = ORDER(view_value(view, of_y, figures[i]), view_value(view, of_x, figures[i]));
+        if (order)
+            return order;
+    }
+    return ORDER(x, y);
+}
+
+/* A row that only leads to one other adds nothing. A frame that others branch from is kept. */
+static bool is_passage(const struct view *view, const struct row *row)
+{
+    const struct row *next = row + 1;
+    if (row == &arrlast(view->rows) || next->depth <= row->depth || view->kind == VIEW_KERNEL ||
+        next->total.definitions != row->total.definitions)
+        return false;
+    return view->kind != VIEW_CODE ||
+           (row->parent && view->rows[row->parent].total.definitions == row->total.definitions);
+}
+
+static bool has_figures(const struct printer *printer, const struct row *row)
+{
+    bool has_any = printer->columns >> FIGURE_COUNT;
+    for (int i = 0; i < FIGURE_COUNT; i++)
+        has_any |= printer->columns >> i & 1 && view_value(printer->view, &row->total, i);
+    return has_any;
+}
+
+/* A flag for each row. */
+static bool *choose_rows(struct printer *printer)
+{
+    const struct view *view = printer->view;
+    const struct row **ranked = NULL;
+    bool shows_all = printer->report->shows_all || arrlen(view->rows) <= ROWS_ON_A_SCREEN + 1;
+    for (int64_t i = 1; i < arrlen(view->rows); i++) {
+        if (shows_all ||
+            (!is_passage(view, &view->rows[i]) && has_figures(printer, &view->rows[i])))
+            arrput(ranked, &view->rows[i]);
+    }
+    if (ranked && !shows_all)
+        qsort_r(ranked, arrlen(ranked), sizeof(*ranked), by_cost, printer);
+    bool *is_chosen = must_calloc(arrlen(view->rows), sizeof(*is_chosen));
+    for (int64_t i = 0; i < arrlen(ranked) && (shows_all || i < ROWS_ON_A_SCREEN); i++)
+        is_chosen[ranked[i] - view->rows] = true;
+    arrfree(ranked);
+    return is_chosen;
+}
+
+static void print_table(FILE *out, struct printer *printer)
+{
+    const struct row *rows = printer->view->rows;
+    bool *is_chosen = choose_rows(printer);
+    int64_t *indents = must_calloc(arrlen(rows), sizeof(*indents)), left_out = 0;
+    add_headings(printer);
+    for (int64_t i = 1; i < arrlen(rows); i++) {
+        indents[i] = indents[rows[i].parent] + is_chosen[rows[i].parent];
+        left_out += !is_chosen[i];
+        if (is_chosen[i])
+            add_row(printer, &rows[i], rows[i].name, indents[i]);
+    }
+    char name[80];
+    snprintf(name, sizeof(name), "(total, with %" PRId64 " more rows; --all lists them)", left_out);
+    add_row(printer, rows, left_out ? name : "(total)", 0);
+    table_print(&printer->table, out);
+    free(indents);
+    free(is_chosen);
+}
+
+static void print_scope_of_figures(FILE *out, const struct view_report *report)
+{
+    const struct profile *profile = report->profile;
+    int64_t steps = report->model ? arrlen(report->model->steps) : arrlen(profile->steps);
+    if (report->step != NONE && steps)
+        fprintf(out, "Step %" PRId64 ".", report->step);
+    else if (!steps)
+        fputs(report->model ? "The graph alone." : "The whole recording.", out);
+    else if (report->model)
+        fprintf(out, "tfprof's figures, averaged over %" PRId64 " step%s.", steps,
+                steps == 1 ? "" : "s");
+    else
+        fprintf(out, "Mean of %" PRId64 " of the %" PRId64 " steps.",
+                profile_averaged_count(profile), steps);
+    fputs(" Times are sums of durations.", out);
+    fputs(report->view->kind == VIEW_OP || report->view->kind == VIEW_KERNEL
+              ? "\n"
+              : " Two figures are own / total.\n",
+          out);
+}
+
+static void print_model_notes(FILE *out, const struct printer *printer)
+{
+    const struct view_report *report = printer->report;
+    const struct model *model = report->model;
+    bool has_true = false;
+    for (int i = 0; i < FIGURE_COUNT; i++)
+        has_true |= printer->columns >> i & 1 && misleads(printer->view, i);
+    if (has_true)
+        fprintf(out, "\"true\" is without tfprof's accounting faults%s.\n",
+                report->step == NONE && model->steps && !model_is_steady(model, model->steps)
+                    ? ", and without step 0"
+                    : "");
+    if (!model->steps)
+        return;
+    fprintf(out, "A step takes %s", text_time(report->use.wall_ns).text);
+    array_for_each (use, report->use.devices) {
+        if (use->busy_ns)
+            fprintf(out, "; %s is busy for %s", text_device(use->device).text,
+                    text_time(use->busy_ns).text);
+        if (use->peak_bytes != NONE)
+            fprintf(out, "; %s peaks at %s", text_device(use->device).text,
+                    text_bytes(use->peak_bytes).text);
+    }
+    if (model->has_coverage)
+        fprintf(out, "; coverage is %.1f%% of the nodes", 100 * model_coverage(model));
+    fputs(".\n", out);
+    if (model->root->miss_accelerator_stream)
+        fputs("A step ran on a GPU but has no stream:all, so tfprof counts no kernels in it.\n",
+              out);
+}
+
+void view_print_text(FILE *out, const struct view_report *report)
+{
+    const struct view *view = report->view;
+    const struct view_request *request = report->request;
+    struct printer printer = {report,
+                              view,
+                              request->selected ? request->selected : default_columns(view),
+                              .has_shares = view->kind == VIEW_OP || view->kind == VIEW_KERNEL,
+                              .cost = request->options.order != ORDER_BY_NAME
+                                          ? request->options.order
+                                      : view->graph->is_tfprof ? FIGURE_EXEC
+                                                               : FIGURE_ACCELERATOR,
+                              .table.ends_with_name = true};
+    if (request->options.order != ORDER_BY_NAME)
+        printer.columns |= 1U << request->options.order;
+    caveats_print_heading(out, "", report->profile);
+    print_scope_of_figures(out, report);
+    print_table(out, &printer);
+    if (view->kind == VIEW_CODE && report->model && !report->model->root->has_trace)
+        fputs("These files have no source lines. Those come from an op log: --op-log FILE.\n", out);
+    if (report->model)
+        print_model_notes(out, &printer);
+    caveats_print_losses(out, report->profile);
+}

@@ -1,0 +1,67 @@
+/* The events of another tool's file in compact form. They are not in time order, so all are held.
+ */
+#ifndef PROFILE_INPUTS_IMPORT_EVENTS_H
+#define PROFILE_INPUTS_IMPORT_EVENTS_H
+
+#include "profile/reducer/options.h"
+
+/* Each kind of event starts with this. */
+struct import_moment {
+    int64_t start;
+    int32_t position; /* among its kind in the file, which breaks ties */
+    uint32_t thread;
+};
+
+enum {
+    IMPORT_MODULE_CALL = UINT8_MAX,
+    IMPORT_FRAME = UINT8_MAX - 1, /* of Python: `name` is its file and `sequence` its line */
+};
+
+struct import_op {
+    struct import_moment at;
+    int64_t end;
+    int64_t sequence;
+    int32_t name, forward_thread;
+    int32_t collective; /* an index, or NONE */
+    int32_t note;       /* a graph node's op type, or another op's shapes */
+    uint8_t kind;       /* enum tape_span_kind, or one of those above */
+};
+
+struct import_call {
+    struct import_moment at;
+    int64_t end;
+    int64_t correlation; /* NO_CORRELATION if it has none */
+    int32_t name;
+    int32_t first_work; /* an index, or NONE */
+};
+
+struct import_work {
+    struct import_moment at;
+    int32_t next; /* of the same call */
+    bool has_launch;
+    struct tape_work work;
+};
+
+struct import_block {
+    struct import_moment at;
+    bool is_failure;
+    struct tape_block block;
+};
+
+#define NO_CORRELATION INT64_MIN
+
+struct import_events {
+    struct import_op *ops;
+    struct import_call *calls;
+    struct import_work *work;
+    struct import_block *blocks;
+    struct tape_collective *collectives;
+};
+
+/* Sorts the events and reduces them into the profile. */
+void import_events_reduce(struct import_events *events, struct profile *profile,
+                          const struct reduce_options *options);
+
+void import_events_free(struct import_events *events);
+
+#endif

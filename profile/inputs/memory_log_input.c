@@ -1,0 +1,238 @@
+#include "profile/inputs/memory_log_input.h"
+
+#include "profile/inputs/decimal.h"
+#include "profile/inputs/import_events.h"
+#include "profile/tfprof/sources.h"
+#include "proto/formats.h"
+#include "proto/memory_log.pb-c.h"
+
+#include <errno.h>
+#include <time.h>
+#include <zlib.h>
+
+#define DIGITS "0123456789"
+#define SECOND_NS INT64_C(1000000000)
+
+enum {
+    LONGEST_LINE = 1 << 20,
+    THREAD = 1,
+};
+
+struct importer {
+    struct profile *profile;
+    struct import_events events;
+    struct obstack arena;
+    int64_t time;
+    int64_t open_step; /* an index into the ops, or NONE */
+    struct map sizes;  /* of live blocks, by address */
+    struct map in_use; /* by device */
+};
+
+/* "2026-12-25 03:02:26.680074:", "I1225 03:02:26.680074" or "I0000 00:00:1798167746.680074", with
+ * anything before it. 0 if there is none. */
+static int64_t time_before(const char *line, const char *mark)
+{
+    for (const char *colon = line; (colon = memchr(colon, ':', mark - colon)); colon++) {
+        struct tm date = {.tm_year = 70, .tm_mday = 1};
+        const char *seconds = colon + strlen(":00:");
+        int64_t ns;
+        if (colon - line < 2 || !strptime(colon - 2, "%H:%M:", &date) ||
+            !decimal_parse(seconds, strspn(seconds, DIGITS "."), 9, &ns) ||
+            ns >= MODEL_MAX_MICROS * 1000)
+            continue;
+        struct tm dated = date;
+        if ((colon - line >= 13 && strptime(colon - 13, "%Y-%m-%d %H", &dated)) ||
+            (dated = date, colon - line >= 7 && strptime(colon - 7, "%m%d %H", &dated)))
+            date = dated;
+        return date.tm_year < 70 || date.tm_year > 140 ? 0 : timegm(&date) * SECOND_NS + ns;
+    }
+    return 0;
+}
+
+static struct import_moment moment(const struct importer *importer, int64_t position)
+{
+    return (struct import_moment){importer->time, (int32_t)position, THREAD};
+}
+
+static void end_step(struct importer *importer)
+{
+    if (importer->open_step != NONE)
+        importer->events.ops[importer->open_step].end = importer->time;
+}
+
+/* Ids need not rise, and numbers must. */
+static void begin_step(struct importer *importer, int64_t id)
+{
+    end_step(importer);
+    int64_t lowest =
+        importer->open_step == NONE ? 0 : importer->events.ops[importer->open_step].sequence + 1;
+    importer->open_step = arrlen(importer->events.ops);
+    struct import_op step = {moment(importer, importer->open_step),
+                             .sequence = id < INT32_MAX ? MAX(id, lowest) : lowest,
+                             .collective = NONE, .kind = TAPE_SPAN_STEP};
+    arrput(importer->events.ops, step);
+}
+
+/* Ids count per allocator. */
+static int64_t address_of(struct importer *importer, const char *allocator, int64_t id)
+{
+    return (int64_t)((uint64_t)strings_add_text(&importer->profile->strings, allocator) << 44 ^ id);
+}
+
+static void add_block(struct importer *importer, const char *allocator, int64_t address,
+                      int64_t bytes)
+{
+    const char *gpu = strstr(allocator, "GPU_");
+    int64_t device = gpu ? strtol(gpu + strlen("GPU_"), NULL, 10) : HOST_DEVICE;
+    int64_t in_use = map_get(&importer->in_use, device, 0) + bytes;
+    map_put(&importer->in_use, device, in_use);
+    struct import_block block = {moment(importer, arrlen(importer->events.blocks)),
+                                 .block = {device, address, bytes, in_use, NONE, 0}};
+    arrput(importer->events.blocks, block);
+}
+
+static void release(struct importer *importer, const char *allocator, int64_t id)
+{
+    int64_t address = address_of(importer, allocator, id),
+            bytes = map_get(&importer->sizes, address, 0);
+    map_remove(&importer->sizes, address);
+    if (bytes)
+        add_block(importer, allocator, address, -bytes);
+}
+
+static void allocate(struct importer *importer, const char *holder, const char *allocator,
+                     int64_t id, int64_t bytes)
+{
+    if (!bytes)
+        return;
+    /* Its free could not be told from any other, so it would seem to last for ever. */
+    if (!id || bytes < 0 || bytes >= MODEL_MAX_BYTES) {
+        profile_add_loss(importer->profile, id ? "malformed_records" : "allocations_without_id", 1);
+        return;
+    }
+    release(importer, allocator, id);
+    struct import_op op = {moment(importer, arrlen(importer->events.ops)),
+                           importer->time + 1,
+                           NONE,
+                           (int32_t)strings_add_text(&importer->profile->strings, holder),
+                           .collective = NONE,
+                           .kind = TAPE_SPAN_GRAPH_HOLDER};
+    arrput(importer->events.ops, op);
+    map_put(&importer->sizes, address_of(importer, allocator, id), bytes);
+    add_block(importer, allocator, address_of(importer, allocator, id), bytes);
+}
+
+static void on_step(struct importer *importer, const void *record)
+{
+    begin_step(importer, ((const Tfprof__MemoryLogStep *)record)->step_id);
+}
+
+static void on_tensor(struct importer *importer, const void *record)
+{
+    const Tfprof__MemoryLogTensorAllocation *log = record;
+    const Tfprof__AllocationDescription *block =
+        log->tensor ? log->tensor->allocation_description : NULL;
+    if (block)
+        allocate(importer, log->kernel_name, block->allocator_name, block->allocation_id,
+                 MAX(block->allocated_bytes, block->requested_bytes));
+}
+
+static void on_tensor_free(struct importer *importer, const void *record)
+{
+    const Tfprof__MemoryLogTensorDeallocation *log = record;
+    release(importer, log->allocator_name, log->allocation_id);
+}
+
+static void on_raw(struct importer *importer, const void *record)
+{
+    const Tfprof__MemoryLogRawAllocation *log = record;
+    allocate(importer, log->operation, log->allocator_name, log->allocation_id, log->num_bytes);
+}
+
+static void on_raw_free(struct importer *importer, const void *record)
+{
+    const Tfprof__MemoryLogRawDeallocation *log = record;
+    if (!log->deferred)
+        release(importer, log->allocator_name, log->allocation_id);
+}
+
+/* An output changes nothing: its block has had a line of its own. */
+static const struct {
+    const ProtobufCMessageDescriptor *type;
+    void (*add)(struct importer *importer, const void *record);
+} kinds[] = {
+    {&tfprof__memory_log_step__descriptor, on_step},
+    {&tfprof__memory_log_tensor_allocation__descriptor, on_tensor},
+    {&tfprof__memory_log_tensor_deallocation__descriptor, on_tensor_free},
+    {&tfprof__memory_log_tensor_output__descriptor, NULL},
+    {&tfprof__memory_log_raw_allocation__descriptor, on_raw},
+    {&tfprof__memory_log_raw_deallocation__descriptor, on_raw_free},
+};
+
+/* Returns false after a fault. The mark alone, as in a command that looks for it, is no record. */
+static bool add_record(struct importer *importer, struct proto_reading *reading, const char *mark)
+{
+    const char *word;
+    size_t length = proto_first_word(mark + strlen(MEMORY_LOG_MARK), &word), kind = 0;
+    while (kind < COUNT_OF(kinds) && (length != strlen(kinds[kind].type->short_name) ||
+                                      strncmp(word, kinds[kind].type->short_name, length) != 0))
+        kind++;
+    if (kind == COUNT_OF(kinds))
+        return true;
+    int64_t time = time_before(reading->bytes, mark);
+    importer->time = MAX(importer->time + 1, time);
+    reading->at = word + length - reading->bytes;
+    ProtobufCMessage *record = message_new(&importer->arena, kinds[kind].type);
+    bool is_sound = proto_read_text(reading, record, true);
+    if (is_sound && kinds[kind].add)
+        kinds[kind].add(importer, record);
+    obstack_free(&importer->arena, record);
+    return is_sound;
+}
+
+static int read_lines(struct importer *importer, gzFile file, const char *path, struct error *error)
+{
+    char *line = must_malloc(LONGEST_LINE);
+    int status = 0;
+    for (int64_t number = 1; !status && gzgets(file, line, LONGEST_LINE);) {
+        struct proto_reading reading = {&importer->arena, line, .size = strlen(line)};
+        for (const char *mark; !status && (mark = strstr(line + reading.at, MEMORY_LOG_MARK));) {
+            reading.at = mark + 1 - line;
+            if (!add_record(importer, &reading, mark))
+                status = error_set(error, -EBADMSG, "%s: broken memory log at line %lld: %s", path,
+                                   (long long)number, reading.fault);
+        }
+        number += reading.size && line[reading.size - 1] == '\n';
+    }
+    free(line);
+    int code;
+    const char *cause = gzerror(file, &code);
+    if (!importer->time)
+        return -ENOMSG;
+    return code == Z_OK ? status : error_set(error, -EIO, "%s", cause);
+}
+
+int memory_log_input_load(const char *path, const struct reduce_options *options,
+                          struct profile **profile, struct error *error)
+{
+    gzFile file = gzopen(path, "rbe");
+    if (!file)
+        return error_set(error, -errno, "%s: %s", path, strerror(errno));
+    struct importer importer = {.profile = profile_create_import(path, "TensorFlow"),
+                                .open_step = NONE};
+    arena_open(&importer.arena);
+    int status = read_lines(&importer, file, path, error);
+    gzclose(file);
+    importer.time++;
+    end_step(&importer);
+    if (status)
+        profile_free(importer.profile);
+    else
+        import_events_reduce(&importer.events, importer.profile, options);
+    *profile = status ? NULL : importer.profile;
+    import_events_free(&importer.events);
+    arena_close(&importer.arena);
+    map_free(&importer.sizes);
+    map_free(&importer.in_use);
+    return status;
+}

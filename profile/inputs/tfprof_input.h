@@ -1,0 +1,22 @@
+/* Gathers the files of TensorFlow's profiler among INPUT, which together are one process. */
+#ifndef PROFILE_INPUTS_TFPROF_INPUT_H
+#define PROFILE_INPUTS_TFPROF_INPUT_H
+
+#include "profile/inputs/input.h"
+#include "profile/inputs/tfprof_files.h"
+
+/* The FILE of [STEP=]FILE. The step is NONE if there is none. */
+const char *tfprof_input_path(const char *operand, int64_t *step);
+
+/* Adds it to the array, or returns false if it is no such file. */
+bool tfprof_input_take(struct tfprof_file **files, const char *path, int64_t step);
+
+/* Of a folder's files: runs with their graph and op log, or else a profile. */
+bool tfprof_input_take_folder(struct tfprof_file **files, char **paths);
+
+/* Loads them, with those that the options name, and frees the array. */
+int tfprof_input_load(struct input *input, struct tfprof_file *files,
+                      const struct reduce_options *options, struct error *error);
+void tfprof_input_free(struct tfprof_file *files);
+
+#endif

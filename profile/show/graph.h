@@ -1,0 +1,86 @@
+/* What the views are made from: nodes with their figures for one step, or summed over several. */
+#ifndef PROFILE_SHOW_GRAPH_H
+#define PROFILE_SHOW_GRAPH_H
+
+#include "profile/tfprof/model.h"
+
+#define GRADIENT_LABEL " (gradient)"
+
+enum view_kind {
+    VIEW_SCOPE,
+    VIEW_OP,
+    VIEW_GRAPH,
+    VIEW_CODE,
+    VIEW_KERNEL,
+};
+
+enum figure {
+    FIGURE_EXEC,
+    FIGURE_ACCELERATOR,
+    FIGURE_CPU,
+    FIGURE_RUNS,
+    FIGURE_REQUESTED,
+    FIGURE_PEAK,
+    FIGURE_RESIDUAL,
+    FIGURE_OUTPUT,
+    FIGURE_PARAMETERS,
+    FIGURE_FLOAT_OPS,
+    FIGURE_COUNT
+};
+
+static inline bool figure_is_time(enum figure figure)
+{
+    return figure <= FIGURE_CPU;
+}
+
+static inline bool figure_is_bytes(enum figure figure)
+{
+    return figure >= FIGURE_REQUESTED && figure <= FIGURE_OUTPUT;
+}
+
+struct amounts {
+    int64_t shown[FIGURE_COUNT]; /* tfprof's, with times in microseconds */
+    int64_t exact[FIGURE_COUNT]; /* without its faults, and with times in nanoseconds */
+    int64_t definitions;
+};
+
+struct frame {
+    const char *label;
+    const char *file; /* may be empty */
+    int64_t line;
+};
+
+struct graph_node {
+    const char *name, *op;
+    const char *device; /* canonical; may be empty */
+    const char **types;
+    int64_t *inputs;
+    struct frame *frames; /* for the code view, outermost first; for the kernel view, the kernel */
+    const char *shape, *input_shapes; /* NULL if unknown */
+    struct amounts amounts;
+};
+
+struct graph {
+    struct obstack arena;             /* owns its texts, but for those of what it was made from */
+    struct graph_node *nodes;         /* by name */
+    bool is_tfprof;                   /* and so keeps tfprof's faults in `shown` */
+    int64_t shown_steps, exact_steps; /* what each sum is to be divided by */
+};
+
+/* Of one step, or with NONE by tfprof's average. */
+struct graph *graph_of_model(struct model *model, int64_t step, enum view_kind kind);
+
+/* Of one step, or with NULL of the averaged steps. */
+struct graph *graph_of_profile(const struct profile *profile, const struct detail *step,
+                               enum view_kind kind);
+
+/* For those two. */
+struct graph *graph_create(void);
+void graph_sort(struct graph *graph);
+
+/* The first of that name, or NONE. */
+int64_t graph_find(const struct graph *graph, const char *name);
+
+void graph_free(struct graph *graph);
+
+#endif

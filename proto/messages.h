@@ -1,0 +1,52 @@
+/* Builds protobuf-c's messages in an arena, which owns them and all that they point to. */
+#ifndef PROTO_MESSAGES_H
+#define PROTO_MESSAGES_H
+
+#include <obstack.h>
+#include <protobuf-c/protobuf-c.h>
+#include <stdio.h>
+
+/* Running out of memory ends the program with a message. */
+void arena_open(struct obstack *arena);
+void arena_close(struct obstack *arena);
+
+char *arena_text(struct obstack *arena, const char *text, size_t length);
+char *arena_format(struct obstack *arena, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+void *message_new(struct obstack *arena, const ProtobufCMessageDescriptor *descriptor);
+
+/* `type` is as in protobuf-c's names of functions, such as tfprof__exec_profile. */
+#define MESSAGE_NEW(arena, type) message_new(arena, &type##__descriptor)
+
+/* A repeated field doubles whenever its length reaches a power of two. */
+void *message_make_room(struct obstack *arena, void *items, size_t count, size_t item_size);
+
+#define MESSAGE_APPEND(arena, message, field, value)                                               \
+    do {                                                                                           \
+        (message)->field = message_make_room(arena, (message)->field, (message)->n_##field,        \
+                                             sizeof(*(message)->field));                           \
+        (message)->field[(message)->n_##field++] = (value);                                        \
+    } while (0)
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator. */
+/* `item` is each element of a repeated field in turn, not a pointer to it. */
+#define message_for_each(item, message, field)                                                     \
+    for (__typeof__(*(message)->field) *item##_at = (message)->field, item;                        \
+         item##_at && item##_at < (message)->field + (message)->n_##field &&                       \
+         (item = *item##_at, 1);                                                                   \
+         item##_at++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* For the readers. Each sets a field, or adds to a repeated one. */
+void message_put_number(struct obstack *arena, ProtobufCMessage *message,
+                        const ProtobufCFieldDescriptor *field, uint64_t value);
+void message_put_bytes(struct obstack *arena, ProtobufCMessage *message,
+                       const ProtobufCFieldDescriptor *field, const char *bytes, size_t length);
+
+/* A single field that is set already is returned, to be merged into. A map's entry is given its
+ * value at once, since a writer may leave out an empty one. */
+ProtobufCMessage *message_put_child(struct obstack *arena, ProtobufCMessage *message,
+                                    const ProtobufCFieldDescriptor *field);
+
+#endif

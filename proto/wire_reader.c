@@ -1,0 +1,146 @@
+#include "proto/formats.h"
+
+enum {
+    /* A field that had another wire type in old files is in our schemas at this plus its number. */
+    EARLIER_MEANING = 1000,
+    MAX_VARINT_SHIFT = 63,
+};
+
+static bool fail(struct proto_reading *reading, const ProtobufCMessage *message, const char *fault)
+{
+    snprintf(reading->fault, sizeof(reading->fault), "%s in %s", fault,
+             message->descriptor->short_name);
+    return false;
+}
+
+/* A message may claim to end beyond the file. It is read as far as it goes, to tell its type. */
+static bool fail_at_end(struct proto_reading *reading, const ProtobufCMessage *message, size_t end)
+{
+    return fail(reading, message,
+                end >= reading->size ? "the file is cut short" : "a field runs past the end");
+}
+
+static inline bool read_varint(struct proto_reading *reading, size_t end, uint64_t *value)
+{
+    size_t limit = end < reading->size ? end : reading->size;
+    *value = 0;
+    for (int shift = 0; reading->at < limit && shift <= MAX_VARINT_SHIFT; shift += 7) {
+        uint8_t byte = reading->bytes[reading->at++];
+        *value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return true;
+    }
+    return false;
+}
+
+static bool fail_in_number(struct proto_reading *reading, const ProtobufCMessage *message,
+                           size_t end)
+{
+    return reading->at < end && reading->at < reading->size
+               ? fail(reading, message, "a number is too long")
+               : fail_at_end(reading, message, end);
+}
+
+static bool is_number(const ProtobufCFieldDescriptor *field)
+{
+    return field->type != PROTOBUF_C_TYPE_STRING && field->type != PROTOBUF_C_TYPE_BYTES &&
+           field->type != PROTOBUF_C_TYPE_MESSAGE;
+}
+
+static bool takes(const ProtobufCFieldDescriptor *field, int wire_type)
+{
+    if (wire_type == PROTOBUF_C_WIRE_TYPE_VARINT)
+        return is_number(field);
+    return wire_type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED &&
+           (!is_number(field) || field->label == PROTOBUF_C_LABEL_REPEATED);
+}
+
+static const ProtobufCFieldDescriptor *find_field(const ProtobufCMessage *message, uint32_t number)
+{
+    const ProtobufCMessageDescriptor *type = message->descriptor;
+    return number <= type->n_fields && type->fields[number - 1].id == number
+               ? &type->fields[number - 1]
+               : protobuf_c_message_descriptor_get_field(type, number);
+}
+
+static bool has_control_character(const char *text, size_t length)
+{
+    while (length && (uint8_t)text[length - 1] >= ' ')
+        length--;
+    return length;
+}
+
+static bool read_message(struct proto_reading *reading, ProtobufCMessage *message, size_t end);
+
+/* `field` is NULL if it is unknown. */
+static bool read_bytes(struct proto_reading *reading, ProtobufCMessage *message,
+                       const ProtobufCFieldDescriptor *field, size_t end)
+{
+    if (field && field->type == PROTOBUF_C_TYPE_MESSAGE)
+        return read_message(reading, message_put_child(reading->arena, message, field), end);
+    if (end > reading->size)
+        return fail_at_end(reading, message, end);
+    for (uint64_t value; field && is_number(field) && reading->at < end;) {
+        if (!read_varint(reading, end, &value))
+            return fail_in_number(reading, message, end);
+        message_put_number(reading->arena, message, field, value);
+    }
+    const char *bytes = reading->bytes + reading->at;
+    if (reading->is_trial && field && field->type == PROTOBUF_C_TYPE_STRING &&
+        has_control_character(bytes, end - reading->at))
+        return fail(reading, message, "a name is no text");
+    if (field && !is_number(field))
+        message_put_bytes(reading->arena, message, field, bytes, end - reading->at);
+    reading->at = end;
+    return true;
+}
+
+static bool read_field(struct proto_reading *reading, ProtobufCMessage *message, size_t end)
+{
+    uint64_t tag, value = 0;
+    if (!read_varint(reading, end, &tag))
+        return fail_in_number(reading, message, end);
+    int wire_type = (int)(tag & 7);
+    bool is_fixed =
+        wire_type == PROTOBUF_C_WIRE_TYPE_32BIT || wire_type == PROTOBUF_C_WIRE_TYPE_64BIT;
+    if (tag < 8 || tag > UINT32_MAX ||
+        (!is_fixed && wire_type > PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED))
+        return fail(reading, message, "no field starts here");
+    const ProtobufCFieldDescriptor *field = find_field(message, tag >> 3);
+    if (field && !takes(field, wire_type) &&
+        (!(field = find_field(message, (tag >> 3) + EARLIER_MEANING)) || !takes(field, wire_type)))
+        return fail(reading, message, "a field has the wrong type");
+
+    if (is_fixed)
+        value = wire_type == PROTOBUF_C_WIRE_TYPE_32BIT ? sizeof(uint32_t) : sizeof(uint64_t);
+    else if (!read_varint(reading, end, &value))
+        return fail_in_number(reading, message, end);
+    if (wire_type != PROTOBUF_C_WIRE_TYPE_VARINT && value > end - reading->at)
+        return fail(reading, message, "a field runs past the end");
+    if (wire_type != PROTOBUF_C_WIRE_TYPE_VARINT) {
+        if (!read_bytes(reading, message, field, reading->at + value))
+            return false;
+    } else if (field) {
+        message_put_number(reading->arena, message, field, value);
+    }
+    reading->fields_read += field != NULL;
+    return true;
+}
+
+static bool read_message(struct proto_reading *reading, ProtobufCMessage *message, size_t end)
+{
+    while (reading->at < end) {
+        if (!read_field(reading, message, end))
+            return false;
+    }
+    return true;
+}
+
+bool proto_read_wire(struct proto_reading *reading, ProtobufCMessage *message)
+{
+    while (reading->at < reading->size) {
+        if (!read_field(reading, message, SIZE_MAX))
+            return false;
+    }
+    return true;
+}
