@@ -4,6 +4,7 @@
 #include "agent/follower.h"
 #include "agent/pytorch/adapter.h"
 #include "agent/settings.h"
+#include "agent/tensorflow/adapter.h"
 #include "agent/warden.h"
 #include "cupti/graph_watchers.h"
 #include "cupti/session.h"
@@ -86,6 +87,15 @@ static void in_fork_child(void)
     follower_after_fork();
     cupti_session_after_fork();
     pytorch_after_fork();
+    tensorflow_after_fork();
+}
+
+static bool read_peak(int64_t device, struct tape_peak *peak)
+{
+    if (!pytorch_read_peak(device, peak))
+        return false;
+    tensorflow_read_peak(device, peak);
+    return true;
 }
 
 __attribute__((constructor)) static void on_load(void)
@@ -100,7 +110,7 @@ __attribute__((constructor)) static void on_load(void)
         step_counter_prepare(settings.tape.step_marker);
         callbacks_watch_graphs(
             &(struct graph_watchers){step_counter_note_capture, step_counter_put_graph_end});
-        settings.tape.read_peak = pytorch_read_peak;
+        settings.tape.read_peak = read_peak;
         tape_recorder_prepare(&settings.tape,
                               &(struct tape_recorder_hooks){on_starting, warden_start,
                                                             cupti_session_leave, on_ended});

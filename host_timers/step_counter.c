@@ -142,6 +142,12 @@ static void await(const struct tape_span_begin *span, enum span_role role)
     awaited_key = span->object ^ span->name << 48;
 }
 
+static bool is_update(const struct tape_span_begin *span)
+{
+    return span->kind == TAPE_SPAN_TRAINING_CALL ||
+           strncmp(tape_name_text(span->name), OPTIMIZER_STEP, strlen(OPTIMIZER_STEP)) == 0;
+}
+
 void step_counter_put_begin(const struct tape_span_begin *span)
 {
     if (span->kind == TAPE_SPAN_STEP && !has_marker) {
@@ -153,11 +159,17 @@ void step_counter_put_begin(const struct tape_span_begin *span)
     } else if (!step_counter_awaited_span) {
         if (has_marker && matches_marker(span->name))
             await(span, ROLE_MARKER);
-        else if (!has_marker &&
-                 strncmp(tape_name_text(span->name), OPTIMIZER_STEP, strlen(OPTIMIZER_STEP)) == 0)
+        else if (!has_marker && is_update(span))
             await(span, ROLE_OPTIMIZER);
     }
     tape_put(TAPE_SPAN_BEGIN, span);
+}
+
+void step_counter_put_failure(int64_t call)
+{
+    if (call == step_counter_awaited_span && awaited_role == ROLE_OPTIMIZER)
+        step_counter_awaited_span = 0;
+    tape_put(TAPE_SPAN_PHASE, &(struct tape_span_phase){call, TAPE_FAILED});
 }
 
 void step_counter_put_awaited_end(void)

@@ -16,8 +16,9 @@ void step_counter_prepare(const char *marker);
 
 void step_counter_put_mark(void);
 
-/* For a range, a label or a ProfilerStep#N. */
+/* For a range, a label, a ProfilerStep#N or a graph call. */
 void step_counter_put_begin(const struct tape_span_begin *span);
+void step_counter_put_failure(int64_t call);
 void step_counter_put_awaited_end(void);
 
 void step_counter_note_capture(bool begins);

@@ -16,7 +16,8 @@ add_library(profile STATIC
     inputs/tape_files.c inputs/tape_input.c inputs/tfprof_files.c inputs/tfprof_input.c
     inputs/trace_json.c
     reducer/apply.c reducer/block_kinds.c reducer/collectives.c reducer/contexts.c reducer/cycle.c
-    reducer/driver_memory.c reducer/forward_ops.c reducer/gaps.c reducer/growth.c reducer/host.c
+    reducer/driver_memory.c reducer/forward_ops.c reducer/gaps.c reducer/graph_calls.c
+    reducer/growth.c reducer/host.c
     reducer/host_state.c reducer/inference.c reducer/interludes.c reducer/keeper.c
     reducer/launches.c reducer/ledgers.c reducer/ledgers_results.c reducer/ledgers_state.c
     reducer/lookout.c reducer/nodes.c reducer/queue.c reducer/reducer.c reducer/resume.c

@@ -259,5 +259,6 @@ bool profile_is_auxiliary(const struct profile *profile)
         if (step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS)
             return false;
     }
-    return !profile->process.is_import;
+    return !profile->process.is_import &&
+           strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) != 0;
 }

@@ -77,6 +77,8 @@ enum step_rule {
     RULE_MARKER = 6,
     RULE_LOADER = 7,
     RULE_MODEL_CALLS = 8,
+    RULE_TRAINING_CALLS = 9,
+    RULE_GRAPH_CALLS = 10,
 };
 
 /* What a job does between two steps that is set apart from both. */
@@ -327,7 +329,7 @@ bool profile_is_main_memory(const struct profile *profile, const struct memory *
 
 bool profile_is_simulated(const struct profile *profile);
 
-/* Whether the process used no GPU and marked no steps, like a launcher or a data loader. */
+/* Whether the process used no GPU, marked no steps and ran no TensorFlow, like a launcher. */
 bool profile_is_auxiliary(const struct profile *profile);
 
 #endif

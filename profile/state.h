@@ -42,13 +42,16 @@ struct saved_span {
     int64_t thread, id;
     string_id name;
     int64_t kind, began;
+    string_id domain;
+    int64_t is_waiting;
 };
 
 /* The record that opens it again. */
 static inline struct tape_record saved_span_record(const struct saved_span *span, int64_t time)
 {
-    return (struct tape_record){TAPE_SPAN_BEGIN, (uint32_t)span->thread, time,
-                                .span_begin = {span->id, span->name, span->kind, NONE}};
+    return (struct tape_record){
+        TAPE_SPAN_BEGIN, (uint32_t)span->thread, time,
+        .span_begin = {span->id, span->name, span->kind, NONE, .domain = span->domain}};
 }
 
 #define state_put(rows, row_kind, row)                                                             \

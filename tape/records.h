@@ -5,6 +5,7 @@
 #ifndef TAPE_RECORDS_H
 #define TAPE_RECORDS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -102,6 +103,9 @@ enum tape_source_id {
     TAPE_SOURCE_CUPTI = 2
 };
 
+/* The `detail` of that framework. */
+#define TAPE_TENSORFLOW "TensorFlow"
+
 /* A source of records was switched on or off. */
 struct tape_source {
     int64_t source;
@@ -120,7 +124,23 @@ enum tape_span_kind {
     TAPE_SPAN_COLLECTIVE = 6,
     TAPE_SPAN_GRAPH_NODE = 7,   /* TensorFlow's: `name` is its whole path, `domain` its op type */
     TAPE_SPAN_GRAPH_HOLDER = 8, /* the same, of which only allocations are known */
+    TAPE_SPAN_CALLING_NODE = 9, /* a graph node whose work is done by a function's nodes */
+    /* A Session.run or a call of a tf.function, by what its graph is for. */
+    TAPE_SPAN_GRAPH_CALL = 10, /* none of the next three */
+    TAPE_SPAN_TRAINING_CALL = 11,
+    TAPE_SPAN_SAVING_CALL = 12,
+    TAPE_SPAN_SET_UP_CALL = 13,
 };
+
+static inline bool tape_is_graph_node(int64_t span_kind)
+{
+    return span_kind >= TAPE_SPAN_GRAPH_NODE && span_kind <= TAPE_SPAN_CALLING_NODE;
+}
+
+static inline bool tape_is_graph_call(int64_t span_kind)
+{
+    return span_kind >= TAPE_SPAN_GRAPH_CALL && span_kind <= TAPE_SPAN_SET_UP_CALL;
+}
 
 struct tape_span_begin {
     int64_t id; /* unique among open spans; the end may come from another thread */
@@ -129,8 +149,8 @@ struct tape_span_begin {
     int64_t sequence;         /* joins a backward function to its forward op; -1 if none */
     int64_t framework_thread; /* the forward op's thread as the framework numbers it; 0: unknown */
     int64_t waited;           /* nanoseconds from being scheduled to starting */
-    tape_name domain;         /* NVTX's */
-    int64_t object;           /* of an Optimizer.* range: tells optimizers apart; 0 if unknown */
+    tape_name domain;         /* NVTX's, or a graph node's op type */
+    int64_t object;           /* tells optimizers, or a session's runs, apart; 0 if unknown */
 };
 
 struct tape_span_end {
@@ -139,7 +159,9 @@ struct tape_span_end {
 
 enum tape_phase {
     TAPE_COMPUTE_STARTED = 1,
-    TAPE_COMPUTE_ENDED = 2
+    TAPE_COMPUTE_ENDED = 2,
+    TAPE_RETURNED = 3, /* an asynchronous node has left its thread, and waits to complete */
+    TAPE_FAILED = 4,   /* a graph call is about to end with an error */
 };
 
 struct tape_span_phase {
@@ -154,7 +176,8 @@ struct tape_collective {
     int64_t bytes;
 };
 
-/* A framework's allocator gave out (bytes > 0) or took back a block, or failed to find `bytes`. */
+/* A framework's allocator gave out (bytes > 0) or took back a block, or failed to find `bytes`.
+ * On the host, 0 bytes frees whatever block is at the address, if any. */
 struct tape_block {
     int64_t device;
     int64_t address;

@@ -2,10 +2,9 @@
 
 #include "agent/python/frames.h"
 #include "agent/python/objects.h"
+#include "agent/readable.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     OLDEST_MINOR = 10,
@@ -24,18 +23,6 @@ static const struct python_layout layouts[] = {
 };
 
 struct python_layout python_layout;
-
-/* Until the check has passed, any pointer may be wild. The kernel reports that without a signal. */
-static bool is_readable(const void *address, size_t size)
-{
-    int ends[2];
-    if (!address || pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
-        return false;
-    bool was_read = write(ends[1], address, size) == (ssize_t)size;
-    close(ends[0]);
-    close(ends[1]);
-    return was_read;
-}
 
 static bool strings_fit(void)
 {

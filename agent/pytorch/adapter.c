@@ -13,6 +13,7 @@
 
 #define INIT_LOGGING "_ZN3c1011initLoggingEv"
 
+static _Atomic bool is_loaded;
 static bool is_forked;
 
 static void *library_at(void *address)
@@ -40,6 +41,11 @@ void pytorch_after_fork(void)
 void pytorch_restate_modules(void)
 {
     survey_want(SURVEY_ALL_PATHS);
+}
+
+bool pytorch_is_loaded(void)
+{
+    return is_loaded;
 }
 
 bool pytorch_is_forked(void)
@@ -72,11 +78,10 @@ static void hook(void *library)
 void pytorch_init_logging(void) PYTORCH_EXPORT(INIT_LOGGING);
 void pytorch_init_logging(void)
 {
-    static _Atomic bool hooked;
     int saved_errno = errno;
     void *caller = __builtin_return_address(0);
     void (*original)(void) = pytorch_find_original(INIT_LOGGING, caller);
-    if (!atomic_exchange(&hooked, true)) {
+    if (!atomic_exchange(&is_loaded, true)) {
         pytorch_prepare_allocator(caller);
         void *library = library_at(caller);
         if (!settings.is_passive)

@@ -29,6 +29,8 @@ void pytorch_restate_modules(void);
 
 void pytorch_after_fork(void);
 
+bool pytorch_is_loaded(void);
+
 /* Whether this process is the child of a fork, such as a DataLoader worker. */
 bool pytorch_is_forked(void);
 

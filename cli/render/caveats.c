@@ -18,6 +18,8 @@ static const struct {
     [RULE_MARKER] = {"marker", "the step marker "}, /* which follows */
     [RULE_LOADER] = {"loader", "a DataLoader's batches"},
     [RULE_MODEL_CALLS] = {"model_calls", "calls of the model"},
+    [RULE_TRAINING_CALLS] = {"training_calls", "TensorFlow's training calls"},
+    [RULE_GRAPH_CALLS] = {"graph_calls", "calls of a TensorFlow graph"},
 };
 
 const char *step_rule_key(int64_t rule)

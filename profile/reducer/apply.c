@@ -12,14 +12,21 @@ static void apply_block(struct reducer *reducer, const struct tape_record *recor
         process->kernels_off_reason =
             strings_add_text(&reducer->profile->strings, "the CUDA driver did not load the agent");
     }
-    struct place place = host_place(&reducer->host, host_thread(&reducer->host, record->thread),
-                                    record->block.bytes > 0);
+    int64_t bytes = record->block.bytes;
+    if (!bytes && record->kind == TAPE_BLOCK && record->block.device == HOST_DEVICE &&
+        !process->is_import) {
+        bytes = -ledgers_size_at(&reducer->ledgers, HOST_DEVICE, record->block.address);
+        if (!bytes)
+            return;
+    }
+    struct place place =
+        host_place(&reducer->host, host_thread(&reducer->host, record->thread), bytes > 0);
     struct block_change change = {
         .level = is_pool ? LEVEL_POOL : LEVEL_TENSORS,
         .time = record->time,
         .device = record->block.device,
         .address = record->block.address,
-        .bytes = record->block.bytes,
+        .bytes = bytes,
         .allocated = record->block.allocated,
         .reserved = record->block.reserved,
         .run = place.run,

@@ -97,12 +97,14 @@ static int64_t run_in_context(struct host *host, struct host_thread *thread)
 struct place host_place(struct host *host, struct host_thread *thread, bool allocates)
 {
     struct place place = {.run = run_in_context(host, thread)};
-    if (arrlen(thread->open))
-        place.op = place.working_op = arrlast(thread->open).name;
     for (int64_t i = arrlen(thread->open) - 1; i >= 0; i--) {
         struct open_span *span = &thread->open[i];
+        if (span->is_waiting)
+            continue;
+        if (!place.op)
+            place.op = place.working_op = span->op_type ? span->op_type : span->name;
         if (!(nodes_traits(host->nodes, span->name) & TRAIT_BARE_ALLOCATION)) {
-            place.working_op = span->name;
+            place.working_op = span->op_type ? span->op_type : span->name;
             place.follows_allocation = span->has_allocated;
             span->has_allocated |= allocates;
             break;
@@ -111,12 +113,26 @@ struct place host_place(struct host *host, struct host_thread *thread, bool allo
     return place;
 }
 
-/* Each moment of a thread is charged to one run, so no time counts twice. */
+/* The time of a calling node is that of its function's nodes, wherever they run. */
+static void add_time(struct host *host, const struct open_span *span, int64_t elapsed)
+{
+    if (span->run != NONE && span->kind != TAPE_SPAN_CALLING_NODE)
+        current(host)->runs[span->run].host_ns += elapsed;
+}
+
+/* Each moment of a thread's work is charged to one run, so no time counts twice. Nodes that wait
+ * have the moments in which it works for no other. */
 static void charge(struct host *host, struct host_thread *thread, int64_t time)
 {
     const struct open_span *span = innermost(thread);
-    if (span && span->run != NONE)
-        current(host)->runs[span->run].host_ns += time - thread->charged_until;
+    if (span)
+        add_time(host, span, time - thread->charged_until);
+    if (thread->waiting && (!span || !span->is_in_node || span->kind == TAPE_SPAN_CALLING_NODE)) {
+        array_for_each (other, thread->open) {
+            if (other->is_waiting)
+                add_time(host, other, time - thread->charged_until);
+        }
+    }
     thread->charged_until = time;
     thread->context_run = NONE;
 }
@@ -141,7 +157,8 @@ static enum node_role role_of(const struct host *host, int64_t kind, unsigned tr
         return ROLE_RANGE;
     if (traits & TRAIT_EVALUATE)
         return ROLE_EVALUATE;
-    if (kind == TAPE_SPAN_RANGE || kind == TAPE_SPAN_LABEL || traits & TRAIT_WRAPPER)
+    if (kind == TAPE_SPAN_RANGE || kind == TAPE_SPAN_LABEL || tape_is_graph_call(kind) ||
+        traits & TRAIT_WRAPPER)
         return ROLE_SCOPE;
     return kind == TAPE_SPAN_API_OP || traits & TRAIT_REAL_OP ? ROLE_NODE : ROLE_UNDECIDED;
 }
@@ -174,7 +191,8 @@ static void open_graph_node(struct host *host, struct open_span *span,
     struct run run = {.node = nodes_of_graph(host->nodes, begin->name, begin->domain),
                       .start = record->time,
                       .is_scope = begin->kind == TAPE_SPAN_GRAPH_HOLDER};
-    span->name = begin->name;
+    span->op_type = begin->domain;
+    span->traits = nodes_traits(host->nodes, begin->name) & TRAIT_GRADIENT ? RUN_BACKWARD : 0;
     span->role = ROLE_NODE;
     span->run = add_run(host, span, run);
     span->is_in_node = true;
@@ -281,6 +299,7 @@ static void close_span(struct host *host, struct host_thread *thread, int64_t in
         current(host)->runs[span->run].end = time;
     for (int64_t i = index + 1; span->role == ROLE_NODE && i < arrlen(thread->open); i++)
         thread->open[i].is_detached |= thread->open[i].is_in_collective;
+    thread->waiting -= span->is_waiting;
     arrdel(thread->open, index);
 }
 
@@ -299,8 +318,10 @@ void host_begin(struct host *host, const struct tape_record *record)
     span.id = begin->id;
     span.kind = begin->kind;
     span.began = record->time;
-    span.name = begin->domain ? nodes_joined_name(host->nodes, begin->domain, ':', begin->name)
-                              : begin->name;
+    span.op_type = 0;
+    span.name = begin->domain && !tape_is_graph_node(begin->kind)
+                    ? nodes_joined_name(host->nodes, begin->domain, ':', begin->name)
+                    : begin->name;
     span.role = ROLE_FOLDED;
     span.has_allocated = false;
     if (parent && parent->role == ROLE_UNDECIDED) {
@@ -308,7 +329,7 @@ void host_begin(struct host *host, const struct tape_record *record)
         current(host)->runs[parent->run].is_scope = true;
     }
     leave_enclosing_op(host, thread, &span, begin);
-    if (begin->kind == TAPE_SPAN_GRAPH_NODE || begin->kind == TAPE_SPAN_GRAPH_HOLDER)
+    if (tape_is_graph_node(begin->kind))
         open_graph_node(host, &span, record);
     else if (begin->kind == TAPE_SPAN_COLLECTIVE ||
              nodes_traits(host->nodes, span.name) & TRAIT_COLLECTIVE)
@@ -361,6 +382,14 @@ void host_end(struct host *host, const struct tape_record *record)
         close_span(host, thread, index, record->time);
 }
 
+static void begin_waiting(struct host *host, struct host_thread *thread, struct open_span *span,
+                          int64_t time)
+{
+    charge(host, thread, time);
+    thread->waiting += !span->is_waiting;
+    span->is_waiting = span->is_detached = true;
+}
+
 void host_phase(struct host *host, const struct tape_record *record)
 {
     int64_t index;
@@ -370,6 +399,8 @@ void host_phase(struct host *host, const struct tape_record *record)
         span->compute_start = record->time;
     else if (span && record->span_phase.phase == TAPE_COMPUTE_ENDED)
         span->compute_end = record->time;
+    else if (span && record->span_phase.phase == TAPE_RETURNED)
+        begin_waiting(host, thread, &thread->open[index], record->time);
 }
 
 void host_collective(struct host *host, const struct tape_record *record, bool count_sequence)

@@ -19,6 +19,7 @@ enum node_role {
 struct open_span {
     int64_t id;
     string_id name;
+    string_id op_type; /* of a graph node, else 0 */
     int64_t kind, began;
     enum node_role role;
     int64_t scope;         /* for nodes opened inside it */
@@ -28,7 +29,8 @@ struct open_span {
     int64_t span, run;
     bool has_allocated;
     bool is_in_node, is_in_collective;
-    bool is_detached; /* an asynchronous collective that has outlived its caller */
+    bool is_detached; /* an asynchronous collective that has outlived its caller, or the next */
+    bool is_waiting;  /* an asynchronous graph node that has returned */
 };
 
 struct host_thread {
@@ -37,6 +39,7 @@ struct host_thread {
     int64_t context_slice;
     int64_t context_run;    /* the scope for what it does outside ops in this context, or NONE */
     struct open_span *open; /* in order of beginning */
+    int64_t waiting;        /* how many of those are */
     bool is_busy;
     int64_t charged_until;
     int64_t open_call;   /* its serial, or NONE */

@@ -30,8 +30,8 @@ void host_save(const struct host *host, struct state_row **rows)
     state_put_map(rows, STATE_GROUP_SEQUENCE, &host->sequences_by_group);
     array_for_each (thread, host->busy) {
         array_for_each (span, (*thread)->open) {
-            struct saved_span saved = {(*thread)->id, span->id, span->name, span->kind,
-                                       span->began};
+            struct saved_span saved = {(*thread)->id, span->id,      span->name,      span->kind,
+                                       span->began,   span->op_type, span->is_waiting};
             state_put(rows, STATE_OPEN_SPAN, saved);
         }
     }
@@ -48,5 +48,8 @@ void host_restore(struct host *host, const struct state_row *row, int64_t time)
     host_begin(host, &begin);
     struct open_span *span = &arrlast(host_thread(host, begin.thread)->open);
     span->began = saved.began;
+    if (saved.is_waiting)
+        host_phase(host, &(struct tape_record){TAPE_SPAN_PHASE, begin.thread, time,
+                                               .span_phase = {saved.id, TAPE_RETURNED}});
     slices_current(host->slices)->detail.runs[span->run].is_continued = true;
 }

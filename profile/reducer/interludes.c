@@ -76,16 +76,18 @@ static bool is_routine(struct interludes *interludes, const struct sighting *see
         map_free(&interludes->last_seen);
         map_free(&interludes->trained_modules);
         map_free(&interludes->compiled_modules);
-        interludes->forgotten_at = seen->time;
+        interludes->forgotten_at = interludes->calls_forgotten_at = seen->time;
     }
     const struct tape_context *context = &seen->context;
-    int64_t place = context->module ? context->module : context->site;
+    bool is_call = seen->roles & SEEN_CALL;
+    int64_t place = is_call ? seen->span.object : context->module ? context->module : context->site;
+    int64_t forgotten_at = is_call ? interludes->calls_forgotten_at : interludes->forgotten_at;
     int64_t key = mixed_key(mixed_key(place, seen->span.sequence < 0), seen->span.name);
     int64_t last = map_get(&interludes->last_seen, key, NONE);
-    bool routine = last / 2 > interludes->iteration_end
-                       ? last % 2
-                       : last / 2 > interludes->iteration_start ||
-                             interludes->forgotten_at > interludes->iteration_start;
+    bool routine =
+        last / 2 > interludes->iteration_end
+            ? last % 2
+            : last / 2 > interludes->iteration_start || forgotten_at > interludes->iteration_start;
     map_put(&interludes->last_seen, key, seen->time * 2 + routine);
     return routine;
 }
@@ -147,14 +149,34 @@ static void watch_compiled(struct interludes *interludes, const struct sighting 
     }
 }
 
+/* In TensorFlow, a call that is not part of the routine evaluates, unless its graph says else. */
+static void watch_tensorflow(struct interludes *interludes, const struct sighting *seen)
+{
+    int64_t kind = seen->span.kind;
+    if (!seen->is_begin) {
+        if (interludes->is_open)
+            arrlast(interludes->found).end = seen->time;
+    } else if (kind == TAPE_SPAN_SAVING_CALL || seen->roles & SEEN_SAVING_OP) {
+        enter(interludes, INTERLUDE_SAVE, seen->time, seen->time);
+    } else if (kind == TAPE_SPAN_TRAINING_CALL || is_routine(interludes, seen)) {
+        interludes_end(interludes, seen->time);
+    } else if (kind == TAPE_SPAN_GRAPH_CALL) {
+        enter(interludes, INTERLUDE_EVALUATION, seen->time, seen->time);
+    }
+}
+
 void interludes_watch(struct interludes *interludes, const struct sighting *seen)
 {
     if (seen->is_begin && seen->roles & SEEN_BACKWARD) {
         watch_backward(interludes, seen);
         return;
     }
-    if (!is_trainer(interludes, seen->thread) || seen->inside & SEEN_BACKWARD)
+    if (!is_trainer(interludes, seen->thread) || seen->inside & (SEEN_BACKWARD | SEEN_CALL))
         return;
+    if (seen->roles & (SEEN_CALL | SEEN_GRAPH_NODE)) {
+        watch_tensorflow(interludes, seen);
+        return;
+    }
     if (seen->is_begin && seen->roles & SEEN_OP && seen->span.sequence >= 0)
         note_sequence(interludes, &seen->span);
     watch_compiled(interludes, seen);

@@ -21,11 +21,11 @@ struct interludes {
     int64_t iteration_start, iteration_end;
     struct map last_seen; /* by span key: twice the time, plus 1 if it was routine then */
     struct map trained_modules, differentiable_names;
-    struct map compiled_modules; /* those with a graph that has a backward */
-    bool is_in_unusual_region;   /* that has computed no gradients so far */
-    int64_t forgotten_at;
-    int64_t last_fetch;             /* 0 if training has followed it */
-    bool has_run_without_gradients; /* since then */
+    struct map compiled_modules;              /* those with a graph that has a backward */
+    bool is_in_unusual_region;                /* that has computed no gradients so far */
+    int64_t forgotten_at, calls_forgotten_at; /* graph calls are seen while ops are off */
+    int64_t last_fetch;                       /* 0 if training has followed it */
+    bool has_run_without_gradients;           /* since then */
 };
 
 void interludes_watch(struct interludes *interludes, const struct sighting *seen);

@@ -36,6 +36,13 @@ bool ledgers_has_prompt_tensors(const struct ledgers *ledgers, int64_t device)
     return ledger && !ledger->is_late;
 }
 
+int64_t ledgers_size_at(const struct ledgers *ledgers, int64_t device, int64_t address)
+{
+    struct ledger *ledger = ledgers_find(ledgers, device, LEVEL_TENSORS);
+    const struct live_block *block = ledger ? hmgetp_null(ledger->live, address) : NULL;
+    return block ? block->bytes : 0;
+}
+
 static int64_t site_key(struct ledgers *ledgers, int64_t node, string_id op, string_id source)
 {
     int64_t pair = map_get(&ledgers->node_and_op_ids, pair_key(node, op), NONE);

@@ -40,6 +40,9 @@ void ledgers_restate_peak(struct ledgers *ledgers, const struct tape_peak *peak)
 void ledgers_give_role(struct ledgers *ledgers, int64_t device, int64_t address, int64_t role,
                        string_id owner);
 
+/* The size of the tensor block that is live at the address, or 0. */
+int64_t ledgers_size_at(const struct ledgers *ledgers, int64_t device, int64_t address);
+
 /* Whether a framework's allocator reports this device's tensors as they happen. */
 bool ledgers_has_prompt_tensors(const struct ledgers *ledgers, int64_t device);
 

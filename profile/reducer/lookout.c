@@ -22,6 +22,7 @@ static const struct {
     {"CompiledFunction", SEEN_COMPILED_FORWARD},
     {"TorchDynamo Cache Lookup", SEEN_COMPILER},
     {"*(dynamo_timed)", SEEN_COMPILER},
+    {"SaveV2", SEEN_SAVING_OP},
 };
 
 static unsigned roles_of_name(struct lookout *lookout, string_id name)
@@ -46,6 +47,10 @@ static unsigned roles_of(struct lookout *lookout, const struct tape_span_begin *
         roles |= SEEN_BACKWARD;
     else if (span->kind == TAPE_SPAN_LABEL || span->kind == TAPE_SPAN_RANGE)
         roles |= roles & (SEEN_FETCH | SEEN_COMPILER) ? 0 : SEEN_RANGE;
+    else if (tape_is_graph_node(span->kind))
+        roles |= SEEN_GRAPH_NODE;
+    else if (tape_is_graph_call(span->kind))
+        roles |= SEEN_CALL | (span->kind == TAPE_SPAN_TRAINING_CALL ? SEEN_TRAINING_CALL : 0);
     if (step_marker_matches(&lookout->marker, lookout->profile, span))
         roles |= SEEN_MARKER;
     return roles;
@@ -106,6 +111,12 @@ static void abandon(struct lookout *lookout, uint32_t thread)
     }
 }
 
+static void note_failure(struct lookout *lookout, int64_t id)
+{
+    array_for_each (span, lookout->open)
+        span->has_failed |= span->span.id == id;
+}
+
 bool lookout_watch(struct lookout *lookout, const struct tape_record *record, struct sighting *seen)
 {
     if (record->kind == TAPE_SPAN_END)
@@ -114,6 +125,8 @@ bool lookout_watch(struct lookout *lookout, const struct tape_record *record, st
         begin(lookout, record, seen);
     else if (record->kind == TAPE_CONTEXT)
         thread_of(lookout, record->thread)->context = record->context;
+    else if (record->kind == TAPE_SPAN_PHASE && record->span_phase.phase == TAPE_FAILED)
+        note_failure(lookout, record->span_phase.id);
     else if (record->kind == TAPE_GAP)
         abandon(lookout, record->thread);
     return record->kind == TAPE_SPAN_BEGIN;

@@ -18,13 +18,17 @@ enum loop_role {
     SEEN_COMPILED_REGION = 1 << 10,
     SEEN_COMPILED_FORWARD = 1 << 11, /* a compiled graph that has a backward */
     SEEN_COMPILER = 1 << 12,         /* the compiler's own work */
+    SEEN_SAVING_OP = 1 << 13,
+    SEEN_GRAPH_NODE = 1 << 14,
+    SEEN_CALL = 1 << 15, /* any Session.run or call of a tf.function */
+    SEEN_TRAINING_CALL = 1 << 16,
 };
 
 /* The begin or end of a span. */
 struct sighting {
     int64_t time;
     uint32_t thread; /* where it began */
-    bool is_begin;
+    bool is_begin, has_failed;
     unsigned roles;
     unsigned inside; /* the roles of the spans around it */
     struct tape_span_begin span;

@@ -39,6 +39,7 @@ static const struct {
     {"*::*", TRAIT_REAL_OP},
     {"*Backward[0-9]", TRAIT_REAL_OP},
     {"*Backward[0-9][0-9]", TRAIT_REAL_OP},
+    {"?(*/)gradient@(s|_tape)?(_+([0-9]))/*", TRAIT_GRADIENT},
 };
 
 static const char *const bare_allocations[] = {

@@ -20,6 +20,7 @@ enum name_trait {
     TRAIT_COMPILED = 1 << 12,
     TRAIT_BLAS = 1 << 13,
     TRAIT_CONCATENATION = 1 << 14,
+    TRAIT_GRADIENT = 1 << 15, /* of a graph node */
 };
 
 struct nodes {

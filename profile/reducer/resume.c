@@ -42,13 +42,17 @@ void reducer_save_device_side(struct reducer *reducer, struct state_row **rows)
 }
 
 /* Names in rows are used as indexes, as those in records are. */
+static bool is_name(const struct profile *profile, string_id name)
+{
+    return name >= 0 && name <= strings_count(&profile->strings);
+}
+
 static bool has_sound_names(const struct profile *profile, const struct state_row *row)
 {
     struct saved_span span;
-    string_id name = state_get(row, STATE_OPEN_SPAN, &span) ? span.name
-                     : row->kind == STATE_MODULE            ? row->field[1]
-                                                            : 0;
-    return name >= 0 && name <= strings_count(&profile->strings);
+    if (state_get(row, STATE_OPEN_SPAN, &span))
+        return is_name(profile, span.name) && is_name(profile, span.domain);
+    return row->kind != STATE_MODULE || is_name(profile, row->field[1]);
 }
 
 bool reducer_resume(struct reducer *reducer, const struct state_row *state)

@@ -51,6 +51,9 @@ static void cut_step(struct step_finder *finder, int64_t time, enum step_rule ru
 {
     bool is_one_step = !gaps_pass(finder->gaps, time, &finder->next_number);
     finder->rule = rule;
+    /* They are treated as optimizer steps in all but name. */
+    if (rule == RULE_OPTIMIZER && finder->updates.are_calls)
+        rule = RULE_TRAINING_CALLS;
     add_cut(finder, (struct cut){.time = time,
                                  .is_step = is_one_step,
                                  .number = finder->next_number++,
@@ -114,7 +117,8 @@ static bool may_use(const struct step_finder *finder, enum step_rule weak_rule)
 static bool has_weak_rule(const struct step_finder *finder)
 {
     return finder->rule == RULE_LOADER || finder->rule == RULE_REPEATS ||
-           finder->rule == RULE_MODEL_CALLS || finder->rule == RULE_WINDOWS;
+           finder->rule == RULE_MODEL_CALLS || finder->rule == RULE_GRAPH_CALLS ||
+           finder->rule == RULE_WINDOWS;
 }
 
 static bool is_marked(const struct step_finder *finder)
@@ -131,6 +135,7 @@ static void drop_weak_ends(struct step_finder *finder)
 {
     cycle_clear(&finder->repeats);
     inference_drop_ends(&finder->inference);
+    graph_calls_drop_ends(&finder->graph_calls);
 }
 
 static void on_repeat(struct step_finder *finder, int64_t key)
@@ -155,6 +160,15 @@ static void watch_inference(struct step_finder *finder, const struct sighting *s
         adopt(finder, &inference->call_ends, RULE_MODEL_CALLS);
         arrfree(inference->batch_ends);
     }
+}
+
+static void watch_graph_calls(struct step_finder *finder, const struct sighting *seen)
+{
+    if (!may_use(finder, RULE_GRAPH_CALLS))
+        return;
+    graph_calls_watch(&finder->graph_calls, seen);
+    if (finder->rule == RULE_GRAPH_CALLS)
+        adopt(finder, &finder->graph_calls.ends, RULE_GRAPH_CALLS);
 }
 
 /* Ops go on and off by the agent's count, so with any other the wrong steps would have them. */
@@ -271,14 +285,16 @@ static void watch_updates(struct step_finder *finder, const struct sighting *see
 
 static void on_span(struct step_finder *finder, const struct sighting *seen)
 {
-    finder->has_ops |= (seen->roles & SEEN_OP) != 0;
+    finder->has_ops |= (seen->roles & (SEEN_OP | SEEN_GRAPH_NODE)) != 0;
     if (finder->has_ops_off)
         inference_note_unseen_work(&finder->inference);
-    else if (may_set_apart(finder))
+    if ((!finder->has_ops_off || seen->roles & SEEN_CALL) && may_set_apart(finder))
         interludes_watch(&finder->interludes, seen);
     if (!finder->only_ranges)
         watch_updates(finder, seen);
     watch_inference(finder, seen);
+    if (seen->roles & SEEN_CALL)
+        watch_graph_calls(finder, seen);
     if (!seen->is_begin && seen->roles & SEEN_RANGE && !seen->inside)
         on_repeat(finder, pair_key(seen->thread, seen->span.name));
     if (!seen->is_begin && is_outermost(seen, SEEN_MARKER))
@@ -435,6 +451,10 @@ static void force_weak_rules(struct step_finder *finder, bool is_final)
     struct inference *inference = &finder->inference;
     if (!finder->rule && arrlen(inference->batch_ends) > 1)
         adopt(finder, &inference->batch_ends, RULE_LOADER);
+    if (!finder->rule) {
+        graph_calls_choose(&finder->graph_calls);
+        adopt(finder, &finder->graph_calls.ends, RULE_GRAPH_CALLS);
+    }
     if (may_use(finder, RULE_REPEATS)) {
         cycle_force(&finder->repeats);
         adopt(finder, &finder->repeats.ends, RULE_REPEATS);
@@ -471,11 +491,14 @@ void step_finder_force(struct step_finder *finder, bool is_final)
     adopt(finder, &finder->optimizer.ends, RULE_OPTIMIZER);
     force_interludes(finder, is_final);
 
-    if (finder->rule || is_final || !finder->has_ops || finder->slow_starts++ >= MAX_SLOW_STARTS)
+    if (finder->rule || is_final || !finder->has_ops ||
+        arrlen(finder->graph_calls.pending) >= ITERATIONS_BEFORE_TRUST ||
+        finder->slow_starts++ >= MAX_SLOW_STARTS)
         force_weak_rules(finder, is_final);
     if (finder->rule != RULE_REPEATS)
         cycle_clear(&finder->repeats);
     inference_drop_ends(&finder->inference);
+    graph_calls_drop_ends(&finder->graph_calls);
     finder->forced_at = finder->now;
 }
 

@@ -5,6 +5,7 @@
 
 #include "profile/reducer/cycle.h"
 #include "profile/reducer/gaps.h"
+#include "profile/reducer/graph_calls.h"
 #include "profile/reducer/inference.h"
 #include "profile/reducer/interludes.h"
 #include "profile/reducer/nodes.h"
@@ -36,6 +37,7 @@ struct step_finder {
     struct updates updates;
     struct cycle optimizer, repeats;
     struct inference inference;
+    struct graph_calls graph_calls;
     struct interludes interludes;
     struct cut open_step; /* a ProfilerStep#N range, if `is_step` */
     bool optimizer_is_in_graph, is_capturing_optimizer;

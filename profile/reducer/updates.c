@@ -59,7 +59,11 @@ struct update updates_watch(struct updates *updates, const struct sighting *seen
 {
     if (seen->is_begin) {
         watch_begin(updates, seen);
+    } else if (is_outermost(seen, SEEN_TRAINING_CALL) && !seen->has_failed) {
+        updates->are_calls = true;
+        return (struct update){UPDATE_NEW, mixed_key(0, seen->span.name)};
     } else if (is_outermost(seen, SEEN_OPTIMIZER_STEP)) {
+        updates->are_calls = false;
         return step(updates, mixed_key(seen->span.object, seen->span.name), seen->span.object != 0);
     } else if (updates->has_candidate && updates->candidate == seen->span.id) {
         updates->has_candidate = false;

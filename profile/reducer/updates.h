@@ -18,6 +18,7 @@ struct updates {
     /* Ops may be off at times, so only optimizers' ranges count, each for itself. The agent counts
      * in the same way. Compiled steps count until ops are first off, which those never cause. */
     bool is_plain, has_lost_ops;
+    bool are_calls;     /* the last was one of TensorFlow's training calls */
     bool has_gradients; /* that no update has used */
     /* The optimizers that have stepped since the last backward pass. */
     int64_t *group;

@@ -1,0 +1,24 @@
+/* TensorFlow, hooked by defining symbols that its libraries export and call. */
+#ifndef AGENT_TENSORFLOW_ADAPTER_H
+#define AGENT_TENSORFLOW_ADAPTER_H
+
+#include "tape/records.h"
+
+#include <stdbool.h>
+
+/* Whether ops and calls are to be recorded just now. The first yes starts the recorder, so this is
+ * not for hooks that run under TensorFlow's locks. */
+bool tensorflow_is_recording(void);
+
+/* The same for blocks, and safe anywhere. */
+bool tensorflow_records_memory(void);
+
+/* Beside PyTorch, or in the child of a fork, nothing is recorded until TensorFlow trains. */
+void tensorflow_note_training(void);
+
+/* Leaves `peak` alone unless TensorFlow has recorded blocks on that device. Safe on any thread. */
+void tensorflow_read_peak(int64_t device, struct tape_peak *peak);
+
+void tensorflow_after_fork(void);
+
+#endif

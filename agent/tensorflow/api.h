@@ -1,0 +1,45 @@
+/* The part of TensorFlow's public C API that we call. */
+#ifndef AGENT_TENSORFLOW_API_H
+#define AGENT_TENSORFLOW_API_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* TF_Output and TF_Input */
+struct tf_port {
+    void *operation;
+    int index;
+};
+
+struct tf_buffer {
+    const void *data;
+    size_t length;
+    void (*deallocator)(void *data, size_t length);
+};
+
+#define TENSORFLOW_FUNCTIONS(F)                                                                    \
+    F(void *, TF_NewStatus, void)                                                                  \
+    F(void, TF_DeleteStatus, void *)                                                               \
+    F(int, TF_GetCode, const void *)                                                               \
+    F(struct tf_buffer *, TF_NewBuffer, void)                                                      \
+    F(void, TF_DeleteBuffer, struct tf_buffer *)                                                   \
+    F(const char *, TF_OperationName, void *)                                                      \
+    F(const char *, TF_OperationOpType, void *)                                                    \
+    F(int, TF_OperationNumInputs, void *)                                                          \
+    F(struct tf_port, TF_OperationInput, struct tf_port)                                           \
+    F(int, TF_OperationNumControlInputs, void *)                                                   \
+    F(int, TF_OperationGetControlInputs, void *, void **, int)                                     \
+    F(const char *, TFE_OpGetName, const void *, void *)                                           \
+    F(void *, TFE_OpGetContext, const void *, void *)                                              \
+    F(void, TFE_ContextGetFunctionDef, void *, const char *, struct tf_buffer *, void *)
+
+extern struct tensorflow_api {
+#define DECLARE_FUNCTION(result, name, ...) result (*_Atomic name)(__VA_ARGS__);
+    TENSORFLOW_FUNCTIONS(DECLARE_FUNCTION)
+#undef DECLARE_FUNCTION
+} tf;
+
+/* Whether `tf` is complete. The first call fills it in, from beside a function of the API. */
+bool tensorflow_api_is_usable(void *beside);
+
+#endif

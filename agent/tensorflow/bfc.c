@@ -1,0 +1,266 @@
+/* Blocks are recorded from FindChunkPtr and MarkFree, which run under the allocator's own lock.
+ * So they are in its order, their sizes are the changes in its statistics, and a request that is
+ * retried is seen once. */
+#include "agent/tensorflow/bfc.h"
+
+#include "agent/readable.h"
+#include "agent/settings.h"
+#include "agent/tensorflow/adapter.h"
+#include "agent/tensorflow/cxx.h"
+#include "agent/tensorflow/gpu_memory.h"
+#include "agent/tensorflow/host_memory.h"
+#include "agent/tensorflow/symbols.h"
+#include "tape/rings.h"
+#include "tape/warnings.h"
+
+#include <errno.h>
+
+#define BFC "_ZN3tsl12BFCAllocator"
+#define CONSTRUCTOR_ARGUMENTS                                                                      \
+    "ESt10unique_ptrINS_12SubAllocatorESt14default_deleteIS2_EEm"                                  \
+    "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEERKNS0_7OptionsE"
+#define CONSTRUCT BFC "C1" CONSTRUCTOR_ARGUMENTS
+#define CONSTRUCT_BASE BFC "C2" CONSTRUCTOR_ARGUMENTS
+#define ALLOCATE BFC "11AllocateRawEmmRKNS_20AllocationAttributesE"
+#define DEALLOCATE BFC "13DeallocateRawEPv"
+#define FIND_CHUNK BFC "12FindChunkPtrEimmm"
+#define MARK_FREE BFC "8MarkFreeEm"
+#define MEMORY_TYPE "_ZNK3tsl12BFCAllocator13GetMemoryTypeEv"
+#define ADD_REGION "_ZN3tsl12SubAllocator10VisitAllocEPvim"
+#define REMOVE_REGION "_ZN3tsl12SubAllocator9VisitFreeEPvim"
+
+#define CPU_ALLOCATOR_NAME "bfc_cpu_allocator_for_gpu"
+
+typedef void construct_function(void *bfc, void *source, size_t limit,
+                                const struct cxx_string *name, const void *options);
+typedef void *allocate_function(void *bfc, size_t alignment, size_t bytes, const void *attributes);
+typedef void deallocate_function(void *bfc, void *address);
+typedef void *find_chunk_function(void *bfc, int bin, size_t rounded, size_t bytes, uint64_t freed);
+typedef void mark_free_function(void *bfc, size_t chunk);
+typedef void region_function(void *source, void *address, int device, size_t bytes);
+
+enum {
+    MAX_POOLS = 256,
+    MEMORY_OF_DEVICE = 1, /* tsl::AllocatorMemoryType */
+    DEVICE_NOT_KNOWN = -2,
+};
+
+/* BFCAllocator's last members, as a new one has them. */
+struct statistics {
+    int64_t next_block_id; /* 1 */
+    int64_t blocks, bytes_in_use, peak_bytes, largest_block, limit;
+};
+
+/* What we know of one allocator. Its lock guards `bytes_in_use` and changes to `device`. */
+static struct pool {
+    const void *_Atomic bfc;
+    const struct statistics *_Atomic statistics; /* NULL if it is not followed */
+    int64_t bytes_in_use;
+    _Atomic int device;
+} pools[MAX_POOLS];
+static _Atomic int pool_count;
+static _Atomic bool serves_cpu;
+static void *_Atomic original_find_chunk, *_Atomic original_mark_free;
+static void *_Atomic original_add_region, *_Atomic original_remove_region;
+
+/* The request that this thread is in. */
+static TAPE_THREAD_LOCAL struct request {
+    struct pool *pool;
+    const void *freed;
+    bool is_under_way, was_seen;
+} request;
+
+bool bfc_is_at_work(void)
+{
+    return request.is_under_way;
+}
+
+bool bfc_serves_cpu(void)
+{
+    return serves_cpu;
+}
+
+static struct pool *pool_of(const void *bfc)
+{
+    for (int i = 0; i < pool_count && i < MAX_POOLS; i++) {
+        if (pools[i].bfc == bfc)
+            return &pools[i];
+    }
+    return NULL;
+}
+
+/* `pool` may be NULL. */
+static void give_up(struct pool *pool)
+{
+    static _Atomic bool has_warned;
+    if (pool)
+        pool->statistics = NULL;
+    if (!pool || pool->device == TAPE_HOST_DEVICE)
+        host_memory_give_up();
+    if (tensorflow_records_memory() && !atomic_exchange(&has_warned, true))
+        tape_warn("TensorFlow's memory is not recorded: this version's BFC allocator is unknown");
+}
+
+static const struct statistics *find_statistics(const int64_t *bfc, size_t limit)
+{
+    const struct statistics expected = {.next_block_id = 1, .limit = (int64_t)limit};
+    for (size_t at = 0, words = readable_words(bfc); at + sizeof(expected) / sizeof(*bfc) <= words;
+         at++) {
+        if (memcmp(bfc + at, &expected, sizeof(expected)) == 0)
+            return (const struct statistics *)(bfc + at);
+    }
+    return NULL;
+}
+
+static void add_pool(void *bfc, size_t limit, const struct cxx_string *name, void *caller)
+{
+    /* Now, so that no hook needs the loader while it holds the allocator's lock. */
+    symbols_find_once(&original_find_chunk, FIND_CHUNK, FRAMEWORK_LIBRARY, caller);
+    symbols_find_once(&original_mark_free, MARK_FREE, FRAMEWORK_LIBRARY, caller);
+    symbols_find_once(&original_add_region, ADD_REGION, FRAMEWORK_LIBRARY, caller);
+    symbols_find_once(&original_remove_region, REMOVE_REGION, FRAMEWORK_LIBRARY, caller);
+    int (*memory_type)(const void *) = symbols_find(MEMORY_TYPE, FRAMEWORK_LIBRARY, caller);
+    if (view_is((struct string_view){name->length, name->text}, CPU_ALLOCATOR_NAME))
+        serves_cpu = true;
+
+    struct pool *pool = pool_of(bfc);
+    int index = pool ? (int)(pool - pools) : pool_count++;
+    if (index >= MAX_POOLS || !memory_type)
+        return;
+    pool = &pools[index];
+    pool->bytes_in_use = 0;
+    pool->device = memory_type(bfc) == MEMORY_OF_DEVICE ? DEVICE_NOT_KNOWN : TAPE_HOST_DEVICE;
+    pool->statistics = find_statistics(bfc, limit);
+    pool->bfc = bfc;
+}
+
+static void note_new(void *bfc, size_t limit, const struct cxx_string *name, void *caller)
+{
+    int saved_errno = errno;
+    if (!settings.is_passive)
+        add_pool(bfc, limit, name, caller);
+    errno = saved_errno;
+}
+
+construct_function tensorflow_bfc_construct TENSORFLOW_EXPORT(CONSTRUCT);
+void tensorflow_bfc_construct(void *bfc, void *source, size_t limit, const struct cxx_string *name,
+                              const void *options)
+{
+    FIND_ORIGINAL(construct_function, CONSTRUCT, FRAMEWORK_LIBRARY);
+    original(bfc, source, limit, name, options);
+    note_new(bfc, limit, name, original);
+}
+
+construct_function tensorflow_bfc_construct_base TENSORFLOW_EXPORT(CONSTRUCT_BASE);
+void tensorflow_bfc_construct_base(void *bfc, void *source, size_t limit,
+                                   const struct cxx_string *name, const void *options)
+{
+    FIND_ORIGINAL(construct_function, CONSTRUCT_BASE, FRAMEWORK_LIBRARY);
+    original(bfc, source, limit, name, options);
+    note_new(bfc, limit, name, original);
+}
+
+static void put_block(const struct pool *pool, const void *address, int64_t bytes)
+{
+    if (pool->device >= 0)
+        gpu_memory_put_block(pool->device, address, bytes);
+    else if (pool->device == TAPE_HOST_DEVICE && bytes > 0)
+        host_memory_put_block(address, bytes);
+    else if (pool->device == TAPE_HOST_DEVICE)
+        host_memory_put_free(address);
+}
+
+/* The change in use must be at least `least`, or for a free at most that. */
+static void see_change(const void *address, int64_t least)
+{
+    struct pool *pool = request.pool;
+    const struct statistics *statistics = pool ? pool->statistics : NULL;
+    if (!statistics || pool->device == DEVICE_NOT_KNOWN)
+        return;
+    int64_t change = statistics->bytes_in_use - pool->bytes_in_use;
+    pool->bytes_in_use += change;
+    request.was_seen = least > 0 ? change >= least : change <= least;
+    if (request.was_seen)
+        put_block(pool, address, change);
+}
+
+/* A build may have inlined the functions in which a block is seen. */
+static void end_request(struct request outer, bool expects_block)
+{
+    if (expects_block && !request.was_seen)
+        give_up(request.pool);
+    request = outer;
+}
+
+allocate_function tensorflow_bfc_allocate TENSORFLOW_EXPORT(ALLOCATE);
+void *tensorflow_bfc_allocate(void *bfc, size_t alignment, size_t bytes, const void *attributes)
+{
+    FIND_ORIGINAL(allocate_function, ALLOCATE, FRAMEWORK_LIBRARY);
+    struct request outer = request;
+    request = (struct request){pool_of(bfc), .is_under_way = true};
+    void *address = original(bfc, alignment, bytes, attributes);
+    if (!address && (int64_t)bytes > 0 && request.pool && request.pool->statistics)
+        put_block(request.pool, NULL, (int64_t)bytes);
+    end_request(outer, address);
+    return address;
+}
+
+deallocate_function tensorflow_bfc_deallocate TENSORFLOW_EXPORT(DEALLOCATE);
+void tensorflow_bfc_deallocate(void *bfc, void *address)
+{
+    FIND_ORIGINAL(deallocate_function, DEALLOCATE, FRAMEWORK_LIBRARY);
+    struct request outer = request;
+    request = (struct request){pool_of(bfc), .freed = address, .is_under_way = true};
+    original(bfc, address);
+    end_request(outer, address);
+}
+
+find_chunk_function tensorflow_bfc_find_chunk TENSORFLOW_EXPORT(FIND_CHUNK);
+void *tensorflow_bfc_find_chunk(void *bfc, int bin, size_t rounded, size_t bytes, uint64_t freed)
+{
+    find_chunk_function *original = symbols_find_once(
+        &original_find_chunk, FIND_CHUNK, FRAMEWORK_LIBRARY, __builtin_return_address(0));
+    void *address = original(bfc, bin, rounded, bytes, freed);
+    if (address)
+        see_change(address, (int64_t)rounded);
+    return address;
+}
+
+mark_free_function tensorflow_bfc_mark_free TENSORFLOW_EXPORT(MARK_FREE);
+void tensorflow_bfc_mark_free(void *bfc, size_t chunk)
+{
+    mark_free_function *original = symbols_find_once(
+        &original_mark_free, MARK_FREE, FRAMEWORK_LIBRARY, __builtin_return_address(0));
+    original(bfc, chunk);
+    see_change(request.freed, -1);
+}
+
+/* This is CUDA's number for the device. The one in the allocator's name is TensorFlow's, which
+ * differs with virtual devices or a list of visible ones. */
+static void see_region(const void *address, int device, int64_t bytes)
+{
+    struct pool *pool = request.pool;
+    if (!pool || pool->device == TAPE_HOST_DEVICE || device < 0 || device >= GPU_MEMORY_MAX_DEVICES)
+        return;
+    pool->device = device;
+    if (address)
+        gpu_memory_reserve(device, bytes);
+}
+
+region_function tensorflow_add_region TENSORFLOW_EXPORT(ADD_REGION);
+void tensorflow_add_region(void *source, void *address, int device, size_t bytes)
+{
+    region_function *original = symbols_find_once(&original_add_region, ADD_REGION,
+                                                  FRAMEWORK_LIBRARY, __builtin_return_address(0));
+    see_region(address, device, (int64_t)bytes);
+    original(source, address, device, bytes);
+}
+
+region_function tensorflow_remove_region TENSORFLOW_EXPORT(REMOVE_REGION);
+void tensorflow_remove_region(void *source, void *address, int device, size_t bytes)
+{
+    region_function *original = symbols_find_once(&original_remove_region, REMOVE_REGION,
+                                                  FRAMEWORK_LIBRARY, __builtin_return_address(0));
+    see_region(address, device, -(int64_t)bytes);
+    original(source, address, device, bytes);
+}

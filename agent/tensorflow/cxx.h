@@ -1,0 +1,46 @@
+/* The few libstdc++ types that cross TensorFlow's hooks. Their mangled names rule out libc++. */
+#ifndef AGENT_TENSORFLOW_CXX_H
+#define AGENT_TENSORFLOW_CXX_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+struct string_view {
+    size_t length;
+    const char *text;
+};
+
+struct cxx_string {
+    char *text;
+    size_t length;
+    char short_text[16];
+};
+
+enum cxx_operation {
+    CXX_GET_TYPE,
+    CXX_GET_POINTER,
+    CXX_CLONE,
+    CXX_DESTROY
+};
+
+/* std::function<void()>, which is moved by copying its bytes. */
+struct cxx_function {
+    struct cxx_functor {
+        void *words[2];
+    } functor;
+    bool (*manage)(struct cxx_functor *to, const struct cxx_functor *from, enum cxx_operation);
+    void (*invoke)(const struct cxx_functor *functor);
+};
+
+static inline bool view_starts_with(struct string_view view, const char *start)
+{
+    return view.length >= strlen(start) && memcmp(view.text, start, strlen(start)) == 0;
+}
+
+static inline bool view_is(struct string_view view, const char *text)
+{
+    return view.length == strlen(text) && view_starts_with(view, text);
+}
+
+#endif

@@ -1,0 +1,137 @@
+/* The plain allocator's class is hidden, but it gets each block from tsl::port. */
+#include "agent/tensorflow/host_memory.h"
+
+#include "agent/settings.h"
+#include "agent/tensorflow/adapter.h"
+#include "agent/tensorflow/bfc.h"
+#include "agent/tensorflow/symbols.h"
+#include "tape/rings.h"
+#include "tape/warnings.h"
+
+#define GET_ALLOCATOR "_ZN10tensorflow12ProcessState15GetCPUAllocatorEi"
+#define MALLOC "_ZN3tsl4port13AlignedMallocEmSt11align_val_t"
+#define OLD_MALLOC "_ZN3tsl4port13AlignedMallocEmi"
+#define FREE "_ZN3tsl4port11AlignedFreeEPv"
+#define SIZED_FREE "_ZN3tsl4port16AlignedSizedFreeEPvmSt11align_val_t"
+#define OLD_SIZED_FREE "_ZN3tsl4port16AlignedSizedFreeEPvmm"
+
+typedef void *get_allocator_function(void *process_state, int numa_node);
+typedef void *malloc_function(size_t bytes, size_t alignment);
+typedef void *old_malloc_function(size_t bytes, int alignment);
+typedef void free_function(void *address);
+typedef void sized_free_function(void *address, size_t, size_t);
+
+/* Until TensorFlow has chosen its allocator there are no tensors. If it chooses BFC, what else
+ * comes from tsl::port is none either. */
+static _Atomic bool has_chosen, uses_plain_blocks;
+static _Atomic bool has_recorded, has_missed, has_given_up;
+static _Atomic int64_t sequence;
+
+static void put(enum tape_kind kind, const void *address, int64_t bytes)
+{
+    tape_put(kind,
+             &(struct tape_block){TAPE_HOST_DEVICE, (int64_t)(uintptr_t)address, bytes, -1, -1,
+                                  atomic_fetch_add_explicit(&sequence, 1, memory_order_relaxed)});
+}
+
+void host_memory_put_block(const void *address, int64_t bytes)
+{
+    if (has_missed || has_given_up || bytes <= 0)
+        return;
+    if (!tensorflow_records_memory()) {
+        has_missed = true;
+        return;
+    }
+    if (!has_recorded)
+        has_recorded = true;
+    put(address ? TAPE_BLOCK : TAPE_OUT_OF_MEMORY, address, bytes);
+}
+
+void host_memory_put_free(const void *address)
+{
+    if (address && has_recorded)
+        put(TAPE_BLOCK, address, 0);
+}
+
+void host_memory_give_up(void)
+{
+    has_given_up = true;
+}
+
+void host_memory_warn_if_missed(void)
+{
+    if (has_missed && !settings_leave_out(TAPE_WITHOUT_MEMORY))
+        tape_warn("TensorFlow's host memory is not recorded: beside PyTorch or after a fork, "
+                  "recording starts only with training");
+}
+
+void host_memory_after_fork(void)
+{
+    has_missed = has_missed || has_recorded;
+    has_recorded = false;
+}
+
+get_allocator_function tensorflow_get_allocator TENSORFLOW_EXPORT(GET_ALLOCATOR);
+void *tensorflow_get_allocator(void *process_state, int numa_node)
+{
+    FIND_ORIGINAL(get_allocator_function, GET_ALLOCATOR, FRAMEWORK_LIBRARY);
+    void *allocator = original(process_state, numa_node);
+    if (!has_chosen) {
+        uses_plain_blocks = !bfc_serves_cpu();
+        has_chosen = true;
+    }
+    return allocator;
+}
+
+/* What BFC takes for itself is no tensor. */
+static void *note_block(void *address, size_t bytes)
+{
+    if (uses_plain_blocks && !bfc_is_at_work())
+        host_memory_put_block(address, (int64_t)bytes);
+    return address;
+}
+
+/* Before the block is free, since another thread may get its address at once. */
+static void note_free(const void *address)
+{
+    if (uses_plain_blocks)
+        host_memory_put_free(address);
+}
+
+malloc_function tensorflow_malloc TENSORFLOW_EXPORT(MALLOC);
+void *tensorflow_malloc(size_t bytes, size_t alignment)
+{
+    FIND_ORIGINAL(malloc_function, MALLOC, FRAMEWORK_LIBRARY);
+    return note_block(original(bytes, alignment), bytes);
+}
+
+old_malloc_function tensorflow_old_malloc TENSORFLOW_EXPORT(OLD_MALLOC);
+void *tensorflow_old_malloc(size_t bytes, int alignment)
+{
+    FIND_ORIGINAL(old_malloc_function, OLD_MALLOC, FRAMEWORK_LIBRARY);
+    return note_block(original(bytes, alignment), bytes);
+}
+
+free_function tensorflow_free TENSORFLOW_EXPORT(FREE);
+void tensorflow_free(void *address)
+{
+    FIND_ORIGINAL(free_function, FREE, FRAMEWORK_LIBRARY);
+    note_free(address);
+    original(address);
+}
+
+sized_free_function tensorflow_sized_free TENSORFLOW_EXPORT(SIZED_FREE);
+void tensorflow_sized_free(void *address, size_t bytes, size_t alignment)
+{
+    FIND_ORIGINAL(sized_free_function, SIZED_FREE, FRAMEWORK_LIBRARY);
+    note_free(address);
+    original(address, bytes, alignment);
+}
+
+sized_free_function tensorflow_old_sized_free TENSORFLOW_EXPORT(OLD_SIZED_FREE);
+void tensorflow_old_sized_free(void *address, size_t alignment, size_t bytes)
+{
+    FIND_ORIGINAL(sized_free_function, OLD_SIZED_FREE, FRAMEWORK_LIBRARY);
+    note_free(address);
+    original(address, alignment, bytes);
+}

@@ -1,0 +1,120 @@
+#include "agent/tensorflow/kernels.h"
+
+#include "agent/readable.h"
+#include "agent/tensorflow/cxx.h"
+#include "agent/tensorflow/symbols.h"
+#include "tape/names.h"
+#include "tape/warnings.h"
+
+#include <errno.h>
+
+#define TRACE_STRING "_ZNK10tensorflow8OpKernel11TraceStringB5cxx11ERKNS_15OpKernelContextEb"
+#define OPERATOR_DELETE "_ZdlPv"
+
+enum {
+    NOT_FOUND_YET = 0,
+    UNKNOWN_LAYOUT = -1,
+    CLASS_CACHE_BITS = 10,
+};
+
+struct names {
+    struct string_view name, type;
+};
+
+/* Their accessors are inline, so we look for them in the first kernel. */
+static _Atomic ptrdiff_t names_offset;
+
+static bool spells(struct string_view view, const char *text)
+{
+    return is_readable(view.text, view.length) && memcmp(view.text, text, view.length) == 0;
+}
+
+static ptrdiff_t search(const char *kernel, const struct cxx_string *both)
+{
+    size_t size = readable_words(kernel) * sizeof(void *);
+    for (size_t at = sizeof(void *); at + sizeof(struct names) <= size; at += sizeof(void *)) {
+        struct names names;
+        memcpy(&names, kernel + at, sizeof(names));
+        if (names.name.length && names.name.length < both->length &&
+            names.type.length == both->length - names.name.length - 1 &&
+            spells(names.name, both->text) &&
+            spells(names.type, both->text + names.name.length + 1))
+            return (ptrdiff_t)at;
+    }
+    return UNKNOWN_LAYOUT;
+}
+
+/* TraceString gives "name:Type". */
+static ptrdiff_t find_names(const void *kernel, const void *context)
+{
+    void *in_tensorflow = *(void *const *)kernel;
+    void (*trace_string)(struct cxx_string *, const void *, const void *, bool) =
+        symbols_find(TRACE_STRING, FRAMEWORK_LIBRARY, in_tensorflow);
+    void (*release)(void *) = symbols_find(OPERATOR_DELETE, FRAMEWORK_LIBRARY, in_tensorflow);
+    if (!trace_string || !release)
+        return UNKNOWN_LAYOUT;
+    struct cxx_string both;
+    trace_string(&both, kernel, context, false);
+    ptrdiff_t offset = search(kernel, &both);
+    if (both.text != both.short_text)
+        release(both.text);
+    return offset;
+}
+
+static ptrdiff_t calibrate(const void *kernel, const void *context)
+{
+    int saved_errno = errno;
+    ptrdiff_t expected = NOT_FOUND_YET, offset = find_names(kernel, context);
+    if (atomic_compare_exchange_strong(&names_offset, &expected, offset) &&
+        offset == UNKNOWN_LAYOUT)
+        tape_warn("TensorFlow ops are not recorded: this version's OpKernel has an unknown layout");
+    errno = saved_errno;
+    return names_offset;
+}
+
+/* By class, because XLA runs a compiled function under the same op types, with no nodes inside. */
+static bool is_calling_class(const char *const *type_info)
+{
+    static const char *const classes[] = {
+        "6CallOpE",        "17PartitionedCallOpE",
+        "12RemoteCallOpE", "18SymbolicGradientOpE",
+        "4IfOpE",          "6CaseOpE",
+        "7WhileOpE",       "5ForOpE",
+    };
+    const char *name = type_info ? type_info[1] : "";
+    for (size_t i = 0; i < sizeof(classes) / sizeof(*classes); i++) {
+        if (strstr(name, "N10tensorflow") && strstr(name, classes[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool calls_function(const void *kernel)
+{
+    /* Addresses of virtual tables, with the answer in the lowest bit. */
+    static _Atomic uintptr_t known[1 << CLASS_CACHE_BITS];
+    const void *const *table = *(const void *const *const *)kernel;
+    _Atomic uintptr_t *slot =
+        &known[(uintptr_t)table * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CLASS_CACHE_BITS)];
+    uintptr_t entry = atomic_load_explicit(slot, memory_order_relaxed);
+    if ((entry & ~(uintptr_t)1) != (uintptr_t)table) {
+        entry = (uintptr_t)table | is_calling_class(table[-1]);
+        atomic_store_explicit(slot, entry, memory_order_relaxed);
+    }
+    return entry & 1;
+}
+
+bool kernels_describe(const void *kernel, const void *context, struct tape_span_begin *span)
+{
+    ptrdiff_t offset = atomic_load_explicit(&names_offset, memory_order_relaxed);
+    if (offset == NOT_FOUND_YET)
+        offset = calibrate(kernel, context);
+    if (offset == UNKNOWN_LAYOUT)
+        return false;
+    struct names names;
+    memcpy(&names, (const char *)kernel + offset, sizeof(names));
+    span->name = tape_intern(names.name.text, names.name.length);
+    span->domain = tape_intern(names.type.text, names.type.length);
+    span->kind = calls_function(kernel) ? TAPE_SPAN_CALLING_NODE : TAPE_SPAN_GRAPH_NODE;
+    return true;
+}

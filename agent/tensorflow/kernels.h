@@ -1,0 +1,13 @@
+/* Reads a tensorflow::OpKernel. Nothing is remembered by its address, which is soon reused. */
+#ifndef AGENT_TENSORFLOW_KERNELS_H
+#define AGENT_TENSORFLOW_KERNELS_H
+
+#include "tape/records.h"
+
+#include <stdbool.h>
+
+/* Fills in the span's name, domain and kind. Returns false, having warned once, if kernels have an
+ * unknown layout. */
+bool kernels_describe(const void *kernel, const void *context, struct tape_span_begin *span);
+
+#endif

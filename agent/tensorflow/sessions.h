@@ -1,0 +1,18 @@
+/* What a Session.run is for. */
+#ifndef AGENT_TENSORFLOW_SESSIONS_H
+#define AGENT_TENSORFLOW_SESSIONS_H
+
+#include "agent/tensorflow/api.h"
+#include "tape/records.h"
+
+struct session_run {
+    const struct tf_port *feeds, *fetches;
+    void *const *targets;
+    int feed_count, fetch_count, target_count;
+};
+
+/* Fills in the span's name, kind and object. The first call for each set of feeds, fetches and
+ * targets walks the graph, and allocates. */
+void sessions_describe(const struct session_run *run, struct tape_span_begin *span);
+
+#endif

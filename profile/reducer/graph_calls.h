@@ -1,0 +1,24 @@
+/* Finds the steps of a TensorFlow job that does not train: the calls of its busiest function. */
+#ifndef PROFILE_REDUCER_GRAPH_CALLS_H
+#define PROFILE_REDUCER_GRAPH_CALLS_H
+
+#include "profile/reducer/lookout.h"
+
+struct graph_calls {
+    int64_t *ends;    /* of the chosen function's calls; the user takes them away */
+    string_id chosen; /* 0 until graph_calls_choose() has found one */
+    int64_t in_a_row; /* calls of others since its last */
+    struct graph_call {
+        string_id name;
+        int64_t end;
+    } * pending; /* all calls, until one is chosen */
+};
+
+void graph_calls_watch(struct graph_calls *calls, const struct sighting *seen);
+
+/* Decides on the calls so far. */
+void graph_calls_choose(struct graph_calls *calls);
+
+void graph_calls_drop_ends(struct graph_calls *calls);
+
+#endif
