@@ -7,12 +7,13 @@ enum clue {
     PREPARES = 1 << 3, /* as a graph that goes on to use the iterator or table also does */
     ASSIGNS = 1 << 4,
     READS = 1 << 5,
-    DOES_SOMETHING = 1 << 6,
+    COMPUTES = 1 << 6,
+    DOES_SOMETHING = 1 << 7,
 };
 
 static const struct {
     const char *start; /* of an op's type */
-    enum clue clue;
+    unsigned clues;
 } types[] = {
     /* The first match wins. */
     {"Apply", TRAINS},
@@ -26,11 +27,16 @@ static const struct {
     {"MakeIterator", PREPARES},
     {"InitializeTable", PREPARES},
     {"LookupTableImport", PREPARES},
-    {"AssignAdd", READS},
-    {"AssignSub", READS},
+    {"AssignAdd", READS | COMPUTES},
+    {"AssignSub", READS | COMPUTES},
     {"Assign", ASSIGNS},
     {"ReadVariableOp", READS},
-    {"ResourceGather", READS},
+    {"ResourceGather", READS | COMPUTES},
+    /* These say nothing, whatever the job has named them. */
+    {"Var", 0},
+    {"Const", 0},
+    {"Placeholder", 0},
+    {"Fill", 0},
 };
 
 /* tf.gradients and GradientTape put their nodes in these scopes, with a number if it is taken. */
@@ -62,12 +68,9 @@ unsigned purpose_clues(struct string_view name, struct string_view type)
         return 0;
     for (size_t i = 0; i < sizeof(types) / sizeof(*types); i++) {
         if (view_starts_with(type, types[i].start))
-            return DOES_SOMETHING | types[i].clue;
+            return DOES_SOMETHING | types[i].clues;
     }
-    /* A variable may be named anything, and an initialiser has little else. */
-    bool computes = !view_starts_with(type, "Var") && !view_is(type, "Const") &&
-                    !view_is(type, "Placeholder") && !view_is(type, "Fill");
-    return DOES_SOMETHING | (computes ? clues_in_name(name) : 0);
+    return DOES_SOMETHING | (view_is(type, "Identity") ? 0 : COMPUTES) | clues_in_name(name);
 }
 
 enum tape_span_kind purpose_of(unsigned clues, bool has_results)
@@ -77,7 +80,7 @@ enum tape_span_kind purpose_of(unsigned clues, bool has_results)
     if (clues & SAVES)
         return TAPE_SPAN_SAVING_CALL;
     bool only_prepares = !has_results && (clues & PREPARES || !(clues & DOES_SOMETHING));
-    bool only_assigns = clues & ASSIGNS && !(clues & READS);
+    bool only_assigns = clues & ASSIGNS && !(clues & READS && clues & COMPUTES);
     return clues & INITIALISES || only_prepares || only_assigns ? TAPE_SPAN_SET_UP_CALL
                                                                 : TAPE_SPAN_GRAPH_CALL;
 }

@@ -88,6 +88,7 @@ static bool is_routine(struct interludes *interludes, const struct sighting *see
         last / 2 > interludes->iteration_end
             ? last % 2
             : last / 2 > interludes->iteration_start || forgotten_at > interludes->iteration_start;
+    interludes->has_become_routine = routine && last != NONE && last % 2 == 0;
     map_put(&interludes->last_seen, key, seen->time * 2 + routine);
     return routine;
 }
@@ -149,6 +150,15 @@ static void watch_compiled(struct interludes *interludes, const struct sighting 
     }
 }
 
+/* What every iteration calls was new in the first of them. */
+static void retract_evaluation(struct interludes *interludes)
+{
+    const struct interlude *last = arrlen(interludes->found) ? &arrlast(interludes->found) : NULL;
+    if (last && last->kind == INTERLUDE_EVALUATION && last->start > interludes->iteration_start &&
+        last->start < interludes->iteration_end)
+        (void)arrpop(interludes->found);
+}
+
 /* In TensorFlow, a call that is not part of the routine evaluates, unless its graph says else. */
 static void watch_tensorflow(struct interludes *interludes, const struct sighting *seen)
 {
@@ -158,8 +168,12 @@ static void watch_tensorflow(struct interludes *interludes, const struct sightin
             arrlast(interludes->found).end = seen->time;
     } else if (kind == TAPE_SPAN_SAVING_CALL || seen->roles & SEEN_SAVING_OP) {
         enter(interludes, INTERLUDE_SAVE, seen->time, seen->time);
-    } else if (kind == TAPE_SPAN_TRAINING_CALL || is_routine(interludes, seen)) {
+    } else if (kind == TAPE_SPAN_TRAINING_CALL) {
         interludes_end(interludes, seen->time);
+    } else if (is_routine(interludes, seen)) {
+        interludes_end(interludes, seen->time);
+        if (kind == TAPE_SPAN_GRAPH_CALL && interludes->has_become_routine)
+            retract_evaluation(interludes);
     } else if (kind == TAPE_SPAN_GRAPH_CALL) {
         enter(interludes, INTERLUDE_EVALUATION, seen->time, seen->time);
     }

@@ -1,0 +1,183 @@
+"""TensorFlow jobs for test_tensorflow.py. Each prints what TensorFlow itself says, as JSON."""
+
+import collections
+import ctypes
+import json
+import sys
+import threading
+import time
+
+import numpy as np
+import tensorflow as tf
+
+v1 = tf.compat.v1
+ITERATIONS = 100
+SIDE = 100
+WAIT_SECONDS = 0.5
+
+
+def session():
+    """Without rewrites, so that the nodes that run are those that the job has named."""
+    config = v1.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    config.graph_options.optimizer_options.opt_level = v1.OptimizerOptions.L0
+    return v1.Session(config=config)
+
+
+def traced_run(sess, fetches):
+    """Runs and bytes by op type, from RunMetadata."""
+    metadata = v1.RunMetadata()
+    options = v1.RunOptions(trace_level=v1.RunOptions.SOFTWARE_TRACE, output_partition_graphs=True)
+    sess.run(fetches, options=options, run_metadata=metadata)
+    types = {node.name: node.op for graph in metadata.partition_graphs for node in graph.node}
+    runs, requested, nodes = collections.Counter(), collections.Counter(), collections.Counter()
+    for device in metadata.step_stats.dev_stats:
+        for node in device.node_stats:
+            op = types.get(node.node_name, "NoOp")
+            runs[op] += 1
+            requested[op] += sum(memory.total_bytes for memory in node.memory)
+            if op != "NoOp":
+                nodes[node.node_name] += 1
+    return {"runs": runs, "requested": requested, "nodes": nodes}
+
+
+def loop_and_gradient(start, weights):
+    return tf.while_loop(
+        lambda i, _: i < ITERATIONS,
+        lambda i, value: (i + 1, tf.tanh(tf.matmul(value, weights, name="product"))),
+        (0, start),
+    )[1]
+
+
+def while_session():
+    v1.disable_eager_execution()
+    weights = v1.get_variable("weights", (SIDE, SIDE))
+    loss = tf.reduce_sum(loop_and_gradient(tf.ones((SIDE, SIDE)), weights))
+    train = v1.train.GradientDescentOptimizer(0.01).minimize(loss)
+    with session() as sess:
+        sess.run(v1.global_variables_initializer())
+        sess.run(train)
+        return traced_run(sess, train)
+
+
+def while_function():
+    weights = tf.Variable(tf.random.normal((SIDE, SIDE)))
+
+    @tf.function
+    def gradient(start):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(loop_and_gradient(start, weights))
+        return tape.gradient(loss, weights)
+
+    gradient(tf.ones((SIDE, SIDE)))
+
+
+def peak(device="CPU:0"):
+    return tf.config.experimental.get_memory_info(device)["peak"]
+
+
+def small_model():
+    weights = tf.Variable(tf.ones((SIDE, SIDE)))
+
+    def train(batch):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.tanh(tf.matmul(batch, weights, name="layer")))
+        weights.assign_sub(0.01 * tape.gradient(loss, weights))
+        return loss
+
+    return weights, train
+
+
+def functions():
+    """Twelve steps in three epochs, with all that is no step around them."""
+    weights, train = small_model()
+    total = tf.Variable(0.0)
+    train = tf.function(train, jit_compile="xla" in sys.argv)
+    reset = tf.function(lambda: total.assign(0.0))
+    validate = tf.function(lambda batch: total.assign_add(tf.reduce_sum(batch @ weights)))
+    for epoch in range(3):
+        reset()
+        for step in range(4):
+            train(tf.ones((7 if step == 3 else 8, SIDE)))
+        for _ in range(2):
+            validate(tf.ones((8, SIDE)))
+        if "marks" in sys.argv:
+            ctypes.CFUNCTYPE(None)(api_table()[1])()
+        if epoch == 1 and "saves" in sys.argv:
+            tf.train.Checkpoint(weights=weights).write("saved")
+
+
+def api_table():
+    return (ctypes.c_void_p * 2).in_dll(ctypes.CDLL(None), "steptape_api_table")
+
+
+def sessions():
+    """Two epochs of three steps. Each ends with a run that finds no more data."""
+    v1.disable_eager_execution()
+    data = v1.data.make_initializable_iterator(
+        tf.data.Dataset.from_tensors(tf.ones((8, SIDE))).repeat(3)
+    )
+    weights = v1.get_variable("weights", (SIDE, SIDE))
+    train = v1.train.AdamOptimizer().minimize(tf.reduce_sum(data.get_next() @ weights))
+    validation = tf.reduce_sum(weights)
+    saver = v1.train.Saver()
+    with v1.Session() as sess:
+        sess.run(v1.global_variables_initializer())
+        for _ in range(2):
+            sess.run(data.initializer)
+            try:
+                while True:
+                    sess.run(train)
+            except tf.errors.OutOfRangeError:
+                sess.run(validation)
+        saver.save(sess, "./saved", write_meta_graph=False)
+
+
+def asynchronous():
+    """Three runs that wait for a queue while they multiply, on one thread and with no training."""
+    v1.disable_eager_execution()
+    queue = tf.queue.FIFOQueue(1, tf.float32, shapes=[()])
+    enqueue, dequeue = queue.enqueue(1.0), queue.dequeue()
+    weights = v1.get_variable("weights", (600, 600))
+    with tf.control_dependencies([queue.size()]):
+        product = tf.function(lambda: weights @ weights @ weights)()
+    config = v1.ConfigProto(inter_op_parallelism_threads=1)
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    with v1.Session(config=config) as sess:
+        sess.run(v1.global_variables_initializer())
+        feed = sess._make_callable_from_options(_callable_of(enqueue))
+        for _ in range(3):
+            timer = threading.Timer(WAIT_SECONDS, feed)
+            timer.start()
+            sess.run((dequeue, product))
+            timer.join()
+
+
+def _callable_of(target):
+    from tensorflow.core.protobuf import config_pb2
+
+    return config_pb2.CallableOptions(target=[target.name])
+
+
+def memory():
+    """Threads allocate at once, so the peak depends on the order of their requests."""
+    _, train = small_model()
+    train = tf.function(train)
+
+    @tf.function
+    def branches():
+        return [tf.reduce_sum(tf.random.normal((300 * n, 300), name=f"n{n}")) for n in range(1, 9)]
+
+    for _ in range(5):
+        train(tf.ones((8, SIDE)))
+        branches()
+    return {"peak": peak()}
+
+
+def out_of_memory():
+    held = tf.Variable(tf.zeros((1000, 1000)))
+    tf.function(lambda side: tf.fill((side, side), held[0, 0], name="huge"))(tf.constant(10_000))
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]]()))
