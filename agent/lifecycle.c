@@ -39,7 +39,9 @@ static void report_missing_sources(void)
 void lifecycle_note_exit_status(int status)
 {
     if (status & 0xff)
-        tape_put(TAPE_JOB_ERROR, &(struct tape_job_error){.exit_status = status & 0xff});
+        tape_put(TAPE_JOB_ERROR,
+                 &(struct tape_job_error){.is_out_of_memory = tensorflow_has_run_out_of_memory(),
+                                          .exit_status = status & 0xff});
 }
 
 static void on_exit_status(int status, void *unused)

@@ -125,7 +125,7 @@ enum tape_span_kind {
     TAPE_SPAN_GRAPH_NODE = 7,   /* TensorFlow's: `name` is its whole path, `domain` its op type */
     TAPE_SPAN_GRAPH_HOLDER = 8, /* the same, of which only allocations are known */
     TAPE_SPAN_CALLING_NODE = 9, /* a graph node whose work is done by a function's nodes */
-    /* A Session.run or a call of a tf.function, by what its graph is for. */
+    /* A Session.run, a call of a tf.function or an eager backward pass, by what it is for. */
     TAPE_SPAN_GRAPH_CALL = 10, /* none of the next three */
     TAPE_SPAN_TRAINING_CALL = 11,
     TAPE_SPAN_SAVING_CALL = 12,

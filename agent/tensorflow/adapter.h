@@ -19,6 +19,9 @@ void tensorflow_note_training(void);
 /* Leaves `peak` alone unless TensorFlow has recorded blocks on that device. Safe on any thread. */
 void tensorflow_read_peak(int64_t device, struct tape_peak *peak);
 
+/* Whether a call has failed for lack of memory, and none has succeeded since. */
+bool tensorflow_has_run_out_of_memory(void);
+
 void tensorflow_after_fork(void);
 
 #endif

@@ -1,40 +1,85 @@
-/* A span for each Session.run and each call of a tf.function. Steps are found from these, so they
- * are recorded also while ops are not. */
+/* A span for each Session.run, call of a tf.function and eager backward pass. Steps are found from
+ * these, so they are recorded also while ops are not. */
 #include "agent/tensorflow/adapter.h"
 #include "agent/tensorflow/functions.h"
 #include "agent/tensorflow/sessions.h"
 #include "agent/tensorflow/symbols.h"
 #include "host_timers/step_counter.h"
 #include "host_timers/timers.h"
+#include "tape/names.h"
+
+#include <string.h>
 
 #define SESSION_RUN "TF_SessionRun"
 #define EXECUTE "TFE_Execute"
+#define GRADIENT "_Z19TFE_Py_TapeGradientP7_objectS0_S0_S0_S0_S0_P10TSL_Status"
 
 typedef void session_run_function(void *session, const void *options, const struct tf_port *feeds,
                                   void *values, int feed_count, const struct tf_port *fetches,
                                   void *results, int fetch_count, void *const *targets,
                                   int target_count, void *metadata, void *status);
 typedef void execute_function(void *op, void *results, int *result_count, void *status);
+typedef void *gradient_function(void *tape, void *targets, void *sources, void *seeds,
+                                void *raw_sources, void *unconnected, void *status);
 
-/* Leaves the id 0 if the call is not recorded. */
-static void begin(struct tape_span_begin *span)
+/* TF_Code */
+enum {
+    CODE_OK = 0,
+    CODE_RESOURCE_EXHAUSTED = 8
+};
+
+static _Atomic bool has_run_out;
+
+/* This thread's outermost GradientTape.gradient. Its span begins with its first eager op, since it
+ * runs none while a tf.function is being traced. */
+static TAPE_THREAD_LOCAL struct {
+    bool is_under_way, has_run_op;
+    int64_t span;
+} gradient;
+
+bool tensorflow_has_run_out_of_memory(void)
 {
-    if (span->kind == TAPE_SPAN_TRAINING_CALL)
+    return has_run_out;
+}
+
+/* Returns the span's id, or 0 if it is not recorded. */
+static int64_t begin(struct tape_span_begin span)
+{
+    if (span.kind == TAPE_SPAN_TRAINING_CALL)
         tensorflow_note_training();
     if (!tensorflow_is_recording())
-        return;
-    span->id = timer_new_id();
-    span->sequence = -1;
-    step_counter_put_begin(span);
+        return 0;
+    span.id = timer_new_id();
+    span.sequence = -1;
+    step_counter_put_begin(&span);
+    return span.id;
 }
 
 /* An epoch often ends with a call that finds no more data. */
-static void end(int64_t id, const void *status)
+static void end(int64_t id, bool has_failed)
 {
-    if (id && tf.TF_GetCode(status) != 0)
+    if (id && has_failed)
         step_counter_put_failure(id);
     if (id)
         timer_end(id);
+}
+
+/* Returns whether the call has failed. */
+static bool note_outcome(const void *status, bool is_progress)
+{
+    int code = tf.TF_GetCode(status);
+    if (code == CODE_RESOURCE_EXHAUSTED)
+        has_run_out = true;
+    else if (has_run_out && is_progress && code == CODE_OK)
+        has_run_out = false;
+    return code != CODE_OK;
+}
+
+/* These run also while an exception ends the job. */
+static bool cleans_up(const char *type)
+{
+    return strncmp(type, "Destroy", strlen("Destroy")) == 0 ||
+           strncmp(type, "Delete", strlen("Delete")) == 0;
 }
 
 session_run_function tensorflow_session_run TENSORFLOW_EXPORT(SESSION_RUN);
@@ -44,25 +89,49 @@ void tensorflow_session_run(void *session, const void *options, const struct tf_
                             void *metadata, void *status)
 {
     FIND_ORIGINAL(session_run_function, SESSION_RUN, API_LIBRARY);
-    struct tape_span_begin span = {0};
-    if (tensorflow_api_is_usable(original)) {
-        sessions_describe(
-            &(struct session_run){feeds, fetches, targets, feed_count, fetch_count, target_count},
-            &span);
-        begin(&span);
-    }
+    struct session_run run = {feeds, fetches, targets, feed_count, fetch_count, target_count};
+    bool is_usable = tensorflow_api_is_usable(original);
+    int64_t id = is_usable ? begin(sessions_describe(&run)) : 0;
     original(session, options, feeds, values, feed_count, fetches, results, fetch_count, targets,
              target_count, metadata, status);
-    end(span.id, status);
+    if (is_usable)
+        end(id, note_outcome(status, true));
 }
 
 execute_function tensorflow_execute TENSORFLOW_EXPORT(EXECUTE);
 void tensorflow_execute(void *op, void *results, int *result_count, void *status)
 {
     FIND_ORIGINAL(execute_function, EXECUTE, API_LIBRARY);
-    struct tape_span_begin span = {0};
-    if (tensorflow_api_is_usable(original) && functions_describe(op, status, &span))
-        begin(&span);
+    if (!tensorflow_api_is_usable(original)) {
+        original(op, results, result_count, status);
+        return;
+    }
+    if (gradient.is_under_way && !gradient.has_run_op) {
+        gradient.has_run_op = true;
+        gradient.span = begin((struct tape_span_begin){
+            .name = tape_intern_again("GradientTape.gradient"), .kind = TAPE_SPAN_TRAINING_CALL});
+    }
+    const char *name = tf.TFE_OpGetName(op, status);
+    bool is_progress = has_run_out && !cleans_up(name);
+    int64_t id = functions_is_one(name)
+                     ? begin(functions_describe(tf.TFE_OpGetContext(op, status), name))
+                     : 0;
     original(op, results, result_count, status);
-    end(span.id, status);
+    end(id, note_outcome(status, is_progress));
+}
+
+gradient_function tensorflow_gradient TENSORFLOW_EXPORT(GRADIENT);
+void *tensorflow_gradient(void *tape, void *targets, void *sources, void *seeds, void *raw_sources,
+                          void *unconnected, void *status)
+{
+    /* It is in a Python extension, which only the caller leads to. */
+    FIND_ORIGINAL(gradient_function, GRADIENT, API_LIBRARY);
+    bool is_outermost = !gradient.is_under_way;
+    gradient.is_under_way = true;
+    void *result = original(tape, targets, sources, seeds, raw_sources, unconnected, status);
+    if (is_outermost) {
+        end(gradient.span, !result);
+        memset(&gradient, 0, sizeof(gradient));
+    }
+    return result;
 }

@@ -112,21 +112,22 @@ static struct function look_up(struct reading reading, tape_name name)
     return function;
 }
 
-bool functions_describe(const void *op, void *status, struct tape_span_begin *span)
+bool functions_is_one(const char *full_name)
 {
-    const char *full_name = tf.TFE_OpGetName(op, status);
-    if (strncmp(full_name, FUNCTION_PREFIX, strlen(FUNCTION_PREFIX)) != 0)
-        return false;
+    return strncmp(full_name, FUNCTION_PREFIX, strlen(FUNCTION_PREFIX)) == 0;
+}
+
+struct tape_span_begin functions_describe(void *context, const char *full_name)
+{
     tape_name name = tape_intern_string(full_name);
     struct function function = functions[name];
     if (!function.is_known) {
         int saved_errno = errno;
-        struct reading reading = {tf.TFE_OpGetContext(op, status), tf.TF_NewStatus(), 0};
+        struct reading reading = {context, tf.TF_NewStatus(), 0};
         function = look_up(reading, name);
         tf.TF_DeleteStatus(reading.status);
         errno = saved_errno;
     }
-    span->name = function.short_name;
-    span->kind = purpose_of(function.clues, function.has_results);
-    return true;
+    return (struct tape_span_begin){.name = function.short_name,
+                                    .kind = purpose_of(function.clues, function.has_results)};
 }

@@ -6,8 +6,11 @@
 
 #include <stdbool.h>
 
-/* Fills in the span's name and kind, or returns false if the TFE_Op is a plain op. The first call
- * for each function reads its definition, and allocates. `status` is a TF_Status to overwrite. */
-bool functions_describe(const void *op, void *status, struct tape_span_begin *span);
+/* Whether what TFE_Execute knows by this name is a function, and no plain op. */
+bool functions_is_one(const char *full_name);
+
+/* Gives a span's name and kind. The first call for each function reads its definition from the
+ * TFE_Context, and allocates. */
+struct tape_span_begin functions_describe(void *context, const char *full_name);
 
 #endif

@@ -116,7 +116,7 @@ static uint64_t signature_of(const struct session_run *run)
     return sum & ~(uint64_t)KIND_MASK;
 }
 
-void sessions_describe(const struct session_run *run, struct tape_span_begin *span)
+struct tape_span_begin sessions_describe(const struct session_run *run)
 {
     /* Signatures, with their kinds in the lowest byte. */
     static _Atomic uint64_t known[KNOWN_RUNS];
@@ -125,7 +125,9 @@ void sessions_describe(const struct session_run *run, struct tape_span_begin *sp
     uint64_t entry = *slot;
     if (!entry || (entry & ~(uint64_t)KIND_MASK) != signature)
         *slot = entry = signature | find_purpose(run);
-    span->name = tape_intern_again("Session.run");
-    span->kind = (int64_t)(entry & KIND_MASK);
-    span->object = span->kind == TAPE_SPAN_GRAPH_CALL ? (int64_t)(signature >> 32) : 0;
+    int64_t kind = (int64_t)(entry & KIND_MASK);
+    return (struct tape_span_begin){
+        .name = tape_intern_again("Session.run"),
+        .kind = kind,
+        .object = kind == TAPE_SPAN_GRAPH_CALL ? (int64_t)(signature >> 32) : 0};
 }

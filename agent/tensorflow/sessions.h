@@ -11,8 +11,8 @@ struct session_run {
     int feed_count, fetch_count, target_count;
 };
 
-/* Fills in the span's name, kind and object. The first call for each set of feeds, fetches and
+/* Gives a span's name, kind and object. The first call for each set of feeds, fetches and
  * targets walks the graph, and allocates. */
-void sessions_describe(const struct session_run *run, struct tape_span_begin *span);
+struct tape_span_begin sessions_describe(const struct session_run *run);
 
 #endif

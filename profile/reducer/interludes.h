@@ -23,7 +23,7 @@ struct interludes {
     struct map trained_modules, differentiable_names;
     struct map compiled_modules;              /* those with a graph that has a backward */
     bool is_in_unusual_region;                /* that has computed no gradients so far */
-    bool has_become_routine;     /* the last span that was looked at, only just */
+    bool has_become_routine;                  /* the last span that was looked at, only just */
     int64_t forgotten_at, calls_forgotten_at; /* graph calls are seen while ops are off */
     int64_t last_fetch;                       /* 0 if training has followed it */
     bool has_run_without_gradients;           /* since then */

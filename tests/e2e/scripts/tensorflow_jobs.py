@@ -5,10 +5,9 @@ import ctypes
 import json
 import sys
 import threading
-import time
 
-import numpy as np
 import tensorflow as tf
+from tensorflow.core.protobuf.config_pb2 import CallableOptions
 
 v1 = tf.compat.v1
 ITERATIONS = 100
@@ -88,27 +87,54 @@ def small_model():
     return weights, train
 
 
-def functions():
-    """Twelve steps in three epochs, with all that is no step around them."""
+def mark_step():
+    table = (ctypes.c_void_p * 2).in_dll(ctypes.CDLL(None), "steptape_api_table")
+    ctypes.CFUNCTYPE(None)(table[1])()
+
+
+def functions(*options):
+    """Three epochs of four steps, with all that is no step around them."""
     weights, train = small_model()
     total = tf.Variable(0.0)
-    train = tf.function(train, jit_compile="xla" in sys.argv)
+    if "eager" not in options:
+        train = tf.function(train, jit_compile="xla" in options)
     reset = tf.function(lambda: total.assign(0.0))
-    validate = tf.function(lambda batch: total.assign_add(tf.reduce_sum(batch @ weights)))
+    count = tf.function(lambda loss: total.assign_add(loss))
+
+    @tf.function
+    def validate(batch):
+        return tf.reduce_sum(batch @ weights)
+
     for epoch in range(3):
         reset()
         for step in range(4):
-            train(tf.ones((7 if step == 3 else 8, SIDE)))
-        for _ in range(2):
+            # The smaller batch is traced anew.
+            count(train(tf.ones((7 if step == 3 else 8, SIDE))))
+        for _ in range(2 * (epoch != 1)):
             validate(tf.ones((8, SIDE)))
-        if "marks" in sys.argv:
-            ctypes.CFUNCTYPE(None)(api_table()[1])()
-        if epoch == 1 and "saves" in sys.argv:
-            tf.train.Checkpoint(weights=weights).write("saved")
+        if "marks" in options:
+            mark_step()
+    tf.train.Checkpoint(weights=weights).write("saved")
+    return {"total": float(total)}
 
 
-def api_table():
-    return (ctypes.c_void_p * 2).in_dll(ctypes.CDLL(None), "steptape_api_table")
+def beside_pytorch(trainer):
+    """Both frameworks run, and one trains."""
+    import torch
+
+    model = torch.nn.Linear(SIDE, SIDE)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    if trainer != "pytorch-alone":
+        train = tf.function(small_model()[1])
+        load = tf.function(lambda: tf.random.normal((2000, SIDE)))
+    for _ in range(4):
+        if trainer == "tensorflow":
+            train(load())
+            continue
+        if trainer == "pytorch":
+            load()
+        model(torch.ones(8, SIDE)).sum().backward()
+        optimizer.step()
 
 
 def sessions():
@@ -145,18 +171,13 @@ def asynchronous():
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     with v1.Session(config=config) as sess:
         sess.run(v1.global_variables_initializer())
-        feed = sess._make_callable_from_options(_callable_of(enqueue))
+        # This way of running is no Session.run, and so no step.
+        feed = sess._make_callable_from_options(CallableOptions(target=[enqueue.name]))
         for _ in range(3):
             timer = threading.Timer(WAIT_SECONDS, feed)
             timer.start()
             sess.run((dequeue, product))
             timer.join()
-
-
-def _callable_of(target):
-    from tensorflow.core.protobuf import config_pb2
-
-    return config_pb2.CallableOptions(target=[target.name])
 
 
 def memory():
@@ -174,10 +195,21 @@ def memory():
     return {"peak": peak()}
 
 
+def second_gpu():
+    """TensorFlow's GPU:0 is CUDA's device 1."""
+    gpu = tf.config.list_physical_devices("GPU")[1]
+    tf.config.set_visible_devices(gpu, "GPU")
+    tf.config.experimental.set_memory_growth(gpu, True)
+    train = tf.function(small_model()[1])
+    for _ in range(5):
+        train(tf.ones((5000, SIDE))).numpy()
+    return {"peak": peak("GPU:0")}
+
+
 def out_of_memory():
     held = tf.Variable(tf.zeros((1000, 1000)))
-    tf.function(lambda side: tf.fill((side, side), held[0, 0], name="huge"))(tf.constant(10_000))
+    tf.function(lambda side: tf.fill((side, side), held[0, 0], name="huge"))(tf.constant(20_000))
 
 
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]]()))
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
