@@ -6,3 +6,7 @@ endforeach()
 
 add_library(test-network-folder MODULE network_folder.c)
 target_link_libraries(test-network-folder PRIVATE ${CMAKE_DL_LIBS})
+
+add_library(test-strange-tensorflow MODULE strange_tensorflow.c)
+# So that its calls of its own functions can be interposed, whichever the compiler.
+target_compile_options(test-strange-tensorflow PRIVATE -O0)

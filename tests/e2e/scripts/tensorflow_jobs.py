@@ -178,6 +178,7 @@ def asynchronous():
             timer.start()
             sess.run((dequeue, product))
             timer.join()
+    return {"wait_seconds": WAIT_SECONDS}
 
 
 def memory():
