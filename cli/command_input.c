@@ -145,8 +145,9 @@ bool command_make_view(const struct options *options, const struct input *input,
         text_line(stderr,
                   "steptape: that step is too large to keep whole, so this is its last part");
     struct view_options chosen = options->request.options;
-    /* JSON goes by name unless told otherwise, as tfprof does. */
-    if (!options->request.has_order && !options->json)
+    /* What tfprof's filters keep depends on the order, so its JSON then goes by name, as tfprof does. */
+    bool mirrors_tfprof = options->json && is_of_model && options->request.has_filter;
+    if (!options->request.has_order && !mirrors_tfprof)
         chosen.order = !is_of_model          ? FIGURE_ACCELERATOR
                        : input->model->steps ? FIGURE_EXEC
                                              : FIGURE_PARAMETERS;

@@ -78,9 +78,12 @@ static void add_step_details(cJSON *row, const struct profile *profile, const st
     cJSON_AddBoolToObject(row, "missing_kernels", step->lacks_kernels != 0);
     cJSON_AddBoolToObject(row, "missing_ops", step->lacks_ops != 0);
     json_add_if_known(row, "host_op_ns", step->lacks_ops ? NONE : step->host_ns);
+    cJSON *spans = cJSON_AddObjectToObject(row, "device_span_ns");
     cJSON *memory = cJSON_AddObjectToObject(row, "memory");
     for (int64_t i = 0; i < step->device_count; i++) {
         const struct step_device *device = &profile->step_devices[step->first_device + i];
+        if (device->events)
+            json_add_integer(spans, text_count(device->device).text, device->span_ns);
         struct step_device peaks = profile_step_device(profile, step, device->device);
         cJSON *figures = cJSON_AddObjectToObject(memory, text_device(device->device).text);
         json_add_if_known(figures, "peak_allocated_bytes", peaks.peak_allocated);

@@ -113,15 +113,13 @@ static int load_each(struct input *input, load_function *load, char **paths,
     return status;
 }
 
-/* Any Chrome trace loads, but the timelines beside TensorFlow's files have nothing that we read. */
-static void drop_if_all_empty(struct input *input, int64_t first)
+static bool are_all_empty(const struct input *input, int64_t first)
 {
     for (int64_t i = first; i < arrlen(input->processes); i++) {
         if (input->processes[i]->kept)
-            return;
+            return false;
     }
-    while (arrlen(input->processes) > first)
-        profile_free(arrpop(input->processes));
+    return true;
 }
 
 /* A folder gives the first kind of input that it has any of. */
@@ -134,15 +132,23 @@ static int load_folder(struct input *input, struct tfprof_file **files, const ch
         paths = list(folder, is_file);
     int64_t before = arrlen(input->processes);
     int status = load_each(input, load, paths, options, error);
-    if (load == kineto_input_load)
-        drop_if_all_empty(input, before);
-    if (!status && arrlen(input->processes) == before && !tfprof_input_take_folder(files, paths)) {
-        status = load_each(input, memory_log_input_load, paths, options, error);
-        if (!status && arrlen(input->processes) == before)
+    /* Any Chrome trace loads, but the timelines beside TensorFlow's files have nothing we read. */
+    if (!status && load == kineto_input_load && are_all_empty(input, before)) {
+        int64_t traces = arrlen(input->processes) - before;
+        bool has_run = tfprof_input_take_folder(files, paths);
+        if (!has_run)
+            status = load_each(input, memory_log_input_load, paths, options, error);
+        if (has_run || arrlen(input->processes) > before + traces) {
+            for (int64_t i = 0; i < traces; i++) {
+                profile_free(input->processes[before]);
+                arrdel(input->processes, before);
+            }
+        } else if (!status && !traces) {
             status = error_set(error, -ENOENT,
                                "%s holds no steptape recording and no PyTorch profiler trace, and "
                                "no run of TensorFlow's profiler",
                                folder);
+        }
     }
     input_free_paths(paths);
     return status;

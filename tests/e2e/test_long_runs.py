@@ -191,7 +191,8 @@ def test_top_shows_a_running_job_and_ends_with_it(tmp_path):
         wall, busy = (sum(s["wall_ns"] for s in steps), sum(s["device_sum_ns"] for s in steps))
         (device,) = process["devices"]
         assert process["step_time_ns"] == wall // len(steps)
-        assert device["busy_share"] == pytest.approx(busy / wall)
+        spanned = sum(max(s["wall_ns"], s["device_span_ns"]["0"]) for s in steps)
+        assert device["busy_share"] == pytest.approx(busy / spanned)
         assert device["allocated_bytes"] == MIB
         assert device["peak_allocated_bytes"] == MIB + 4 * 1024
         assert {row["node"] for row in process["top_nodes"]} >= {"epoch/matmul", "epoch/relu"}

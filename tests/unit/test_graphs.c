@@ -23,7 +23,7 @@ static void add_host_block(struct script *s, int64_t address, int64_t bytes)
 
 static struct node_figures figures_of(const struct profile *profile, const char *node)
 {
-    struct view_row *rows = view_nodes(profile, NULL, BY_NODE);
+    struct view_row *rows = view_nodes(profile, NULL);
     struct node_figures found = {.node = NONE};
     array_for_each (row, rows)
         found = strcmp(row->name, node) == 0 ? row->figures : found;
@@ -125,4 +125,15 @@ TEST(a_checkpoint_keeps_the_type_of_a_waiting_node)
     arrfree(slices.all);
     nodes_free(&nodes);
     profile_free(profile);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_waiting_node_has_neither_the_time_nor_the_blocks_of_others),
+        cmocka_unit_test(a_free_without_a_size_takes_the_block_at_its_address),
+        cmocka_unit_test(without_training_the_busiest_function_makes_the_steps),
+        cmocka_unit_test(a_checkpoint_keeps_the_type_of_a_waiting_node),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }
