@@ -128,6 +128,9 @@ static bool is_consistent(const struct profile *profile)
         sound &= IS_INDEX(figures->node, profile->nodes);
     array_for_each (figures, profile->kernel_totals)
         sound &= IS_INDEX(figures->node, profile->nodes);
+    array_for_each (total, profile->time_totals)
+        sound &= IS_INDEX(total->node, profile->nodes) && total->part >= 0 &&
+                 total->part < PART_COUNT;
     array_for_each (site, profile->sites)
         sound &= IS_INDEX(site->node, profile->nodes);
     array_for_each (snapshot, profile->snapshots)

@@ -52,6 +52,7 @@ static const struct digest_table profile_tables[] = {
     TABLE(27, profile, open_spans),
     TABLE(28, profile, unfinished_launches),
     TABLE(29, profile, kernel_totals),
+    TABLE(30, profile, time_totals),
 };
 
 /* These belong to the last DIGEST_DETAIL before them. */

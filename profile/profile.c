@@ -33,6 +33,7 @@ void profile_free(struct profile *profile)
     arrfree(profile->interludes);
     arrfree(profile->node_totals);
     arrfree(profile->kernel_totals);
+    arrfree(profile->time_totals);
     arrfree(profile->devices);
     arrfree(profile->ops);
     arrfree(profile->memory);

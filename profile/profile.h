@@ -110,11 +110,47 @@ struct step {
     int64_t cost_ns; /* of recording it, estimated */
 };
 
+/* What a device does in a moment of a step. The first of these that applies counts. */
+enum time_part {
+    PART_COMPUTE,
+    PART_COMMUNICATION,
+    PART_COPIES, /* and memsets */
+    /* It is idle, because the host has not launched its next work, */
+    PART_INPUT,
+    PART_SYNC,
+    PART_IN_NODE,
+    PART_BETWEEN_OPS,
+    /* or although it has. */
+    PART_OTHER_STREAM,
+    PART_LAUNCH_GAP,
+    PART_UNKNOWN,
+    PART_COUNT,
+    FIRST_IDLE_PART = PART_INPUT,
+};
+
+/* Something with a remedy of its own that lies behind some of a part. */
+enum time_reason {
+    REASON_NONE,
+    REASON_PAGEABLE,
+    REASON_ALLOCATOR,
+    REASON_COMPILATION,
+};
+
+/* A part at one place, summed over a class of steps. Time between ops goes by the next op. */
+struct time_total {
+    int64_t step_class, device, part, reason;
+    int64_t node;
+    string_id source;
+    int64_t ns;
+    int64_t stretches, steps; /* that it is made of, and that it came up in */
+};
+
 struct step_device {
     int64_t device;
     int64_t events, busy_ns;
     int64_t peak_allocated, peak_reserved, peak_driver; /* NONE if unknown */
     int64_t span_ns; /* from the start of its first work to the end of its last */
+    int64_t parts[PART_COUNT]; /* of the step's wall time; all 0 before the device's first work */
 };
 
 struct device {
@@ -255,6 +291,7 @@ struct profile {
     struct step *interludes;
     /* These are whole once it has finished. */
     struct node_figures *node_totals, *kernel_totals;
+    struct time_total *time_totals;
     struct collective *collectives; /* the most recent ones */
     struct collective_total *collective_totals;
     struct unended *open_spans;          /* by thread, outermost first */

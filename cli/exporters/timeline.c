@@ -7,9 +7,10 @@
 #include <inttypes.h>
 
 struct timeline {
-    struct chrome_trace trace;
+    struct chrome_trace *trace;
     const struct profile *profile;
     const struct detail *step;
+    const char *prefix;
     struct lane *call_lanes;
     struct lane *work_lanes, *peer_lanes; /* on its stream, and on the other GPU of a copy */
     char **kernel_names;                  /* demangled, by string id */
@@ -69,7 +70,7 @@ static void draw_span(struct timeline *timeline, struct track *track, const stru
             json_add_integer(args, "compute_end_rel_ns", span->compute_end - span->start);
     }
     bool is_range = span->kind == TAPE_SPAN_LABEL || span->kind == TAPE_SPAN_RANGE;
-    chrome_trace_slice(&timeline->trace, track, is_range ? "range" : "op",
+    chrome_trace_slice(timeline->trace, track, is_range ? "range" : "op",
                        profile_text(timeline->profile, span->name), span->start, span->end, args);
 }
 
@@ -92,14 +93,16 @@ static void draw_step_bar(struct timeline *timeline, int pid)
         snprintf(name, sizeof(name), "step %" PRId64,
                  profile_detail_number(timeline->profile, timeline->step));
     struct track track = {.pid = pid, .name = "steps"};
-    chrome_trace_slice(&timeline->trace, &track, "step", name, header->start, header->end, NULL);
+    chrome_trace_slice(timeline->trace, &track, "step", name, header->start, header->end, NULL);
     track_free(&track);
 }
 
 static void draw_host(struct timeline *timeline)
 {
     const struct detail *step = timeline->step;
-    int pid = chrome_trace_process(&timeline->trace, "host");
+    char *title = must_format("%shost", timeline->prefix);
+    int pid = chrome_trace_process(timeline->trace, title);
+    free(title);
     draw_step_bar(timeline, pid);
 
     struct item *items = NULL;
@@ -119,7 +122,7 @@ static void draw_host(struct timeline *timeline)
                 draw_span(timeline, &track, &step->spans[items[i].index]);
             else
                 timeline->call_lanes[call] =
-                    chrome_trace_slice(&timeline->trace, &track, "call",
+                    chrome_trace_slice(timeline->trace, &track, "call",
                                        profile_text(timeline->profile, step->calls[call].name),
                                        items[i].start, items[i].end, NULL);
         }
@@ -182,7 +185,7 @@ static void draw_work(struct timeline *timeline, struct track *track, const stru
     const char *name = work_name(timeline, work);
     if (item->group == ALL_STREAMS && work->run != NONE)
         name = profile_text(profile, profile->nodes[timeline->step->runs[work->run].node].op);
-    struct lane lane = chrome_trace_slice(&timeline->trace, track, category, name, work->start,
+    struct lane lane = chrome_trace_slice(timeline->trace, track, category, name, work->start,
                                           work->end, work_args(timeline, work));
     if (item->group != ALL_STREAMS)
         (item->group == PEER_COPIES ? timeline->peer_lanes : timeline->work_lanes)[item->index] =
@@ -212,9 +215,9 @@ static void draw_device(struct timeline *timeline, int64_t device)
     const char *model = "";
     array_for_each (known, timeline->profile->devices)
         model = known->device == device ? profile_text(timeline->profile, known->name) : model;
-    char *title = must_format("%s %s%s", text_device(device).text, model,
+    char *title = must_format("%s%s %s%s", timeline->prefix, text_device(device).text, model,
                               profile_is_simulated(timeline->profile) ? " (SIMULATED)" : "");
-    int pid = chrome_trace_process(&timeline->trace, title);
+    int pid = chrome_trace_process(timeline->trace, title);
     free(title);
 
     struct item *items = items_on(timeline->step, device);
@@ -263,17 +266,17 @@ static void draw_flows(struct timeline *timeline)
         /* Viewers drop a flow that runs backwards, and a kernel can seem to precede its launch. */
         int64_t launched = work->call == NONE ? INT64_MAX : step->calls[work->call].start;
         if (launched <= work->start || launched < work->end)
-            chrome_trace_flow(&timeline->trace, "launch", timeline->call_lanes[work->call],
+            chrome_trace_flow(timeline->trace, "launch", timeline->call_lanes[work->call],
                               launched, own, MAX(launched, work->start));
         if (peer_of(work) != NONE) {
             bool is_sender = work->device != work->to_device;
-            chrome_trace_flow(&timeline->trace, "copy", is_sender ? own : peer, work->start,
+            chrome_trace_flow(timeline->trace, "copy", is_sender ? own : peer, work->start,
                               is_sender ? peer : own, work->start + (work->end - work->start) / 2);
         }
     }
 }
 
-static int64_t earliest_time(const struct detail *step)
+int64_t timeline_earliest_time(const struct detail *step)
 {
     int64_t time = step->header.start;
     array_for_each (work, step->work)
@@ -283,19 +286,10 @@ static int64_t earliest_time(const struct detail *step)
     return time;
 }
 
-int timeline_write(const char *path, const struct profile *profile, const struct detail *step,
-                   struct timeline_counts *counts, struct error *error)
+struct lane *timeline_draw(struct chrome_trace *trace, const char *prefix,
+                           const struct profile *profile, const struct detail *step)
 {
-    struct timeline timeline = {.profile = profile, .step = step};
-    int64_t origin = earliest_time(step);
-    cJSON *metadata = cJSON_CreateObject();
-    json_add_integer(metadata, "step", profile_detail_number(profile, step));
-    json_add_integer(metadata, "origin_ns", origin);
-    caveats_add_json(metadata, profile);
-    int status = chrome_trace_open(&timeline.trace, path, origin, metadata, error);
-    if (status)
-        return status;
-
+    struct timeline timeline = {.trace = trace, .profile = profile, .step = step, .prefix = prefix};
     timeline.call_lanes = must_calloc(arrlen(step->calls), sizeof(struct lane));
     timeline.work_lanes = must_calloc(arrlen(step->work), sizeof(struct lane));
     timeline.peer_lanes = must_calloc(arrlen(step->work), sizeof(struct lane));
@@ -304,14 +298,29 @@ int timeline_write(const char *path, const struct profile *profile, const struct
     draw_flows(&timeline);
     array_for_each (memory, profile->memory) {
         if (profile_is_main_memory(profile, memory))
-            timeline_write_memory(&timeline.trace, profile, step, memory);
+            timeline_write_memory(trace, profile, step, memory);
     }
     free(timeline.call_lanes);
-    free(timeline.work_lanes);
     free(timeline.peer_lanes);
     array_for_each (name, timeline.kernel_names)
         free(*name);
     arrfree(timeline.kernel_names);
-    *counts = timeline.trace.counts;
-    return chrome_trace_close(&timeline.trace, error);
+    return timeline.work_lanes;
+}
+
+int timeline_write(const char *path, const struct profile *profile, const struct detail *step,
+                   struct timeline_counts *counts, struct error *error)
+{
+    int64_t origin = timeline_earliest_time(step);
+    cJSON *metadata = cJSON_CreateObject();
+    json_add_integer(metadata, "step", profile_detail_number(profile, step));
+    json_add_integer(metadata, "origin_ns", origin);
+    caveats_add_json(metadata, profile);
+    struct chrome_trace trace;
+    int status = chrome_trace_open(&trace, path, origin, metadata, error);
+    if (status)
+        return status;
+    free(timeline_draw(&trace, "", profile, step));
+    *counts = trace.counts;
+    return chrome_trace_close(&trace, error);
 }
