@@ -1,129 +1,79 @@
 #include "cli/command.h"
 #include "cli/render/caveats.h"
-#include "cli/render/table.h"
-#include "cli/render/text.h"
-#include "profile/tfprof/checkers.h"
+#include "cli/render/checks.h"
+#include "cli/render/findings.h"
+#include "cli/render/ranks.h"
 
-#define BATCH_NORM_ADVICE                                                                          \
-    "is batch normalisation, and no op is FusedBatchNorm; the fused op is faster"
-#define LAYOUT_ADVICE                                                                              \
-    "has the data format NHWC on a GPU; NCHW may be faster, unless it uses tensor cores"
+struct advice {
+    const struct options *options;
+    struct input input;
+    struct findings findings;
+    /* tfprof's checks go by the lowest rank, and their names point into its profile. */
+    struct profile *first;
+};
 
-static void add_operation(cJSON *list, const char *node, const char *advice)
+static void take(void *context, struct profile *profile)
 {
-    if (!node)
-        return;
-    cJSON *item = json_append_object(list);
-    cJSON_AddStringToObject(item, "node", node);
-    cJSON_AddStringToObject(item, "advice", advice);
+    struct advice *advice = context;
+    findings_add(&advice->findings, profile);
+    bool is_first = !advice->first ||
+                    (uint64_t)profile->process.rank < (uint64_t)advice->first->process.rank;
+    profile_free(is_first ? advice->first : profile);
+    advice->first = is_first ? profile : advice->first;
 }
 
-static void print_json(const struct profile *profile, const struct checks *checks)
+static void print_json(const struct advice *advice, const struct checks *checks)
 {
-    cJSON *document = cJSON_CreateObject(),
-          *checkers = cJSON_AddObjectToObject(document, "checkers");
-    cJSON *list = cJSON_AddArrayToObject(checkers, "AcceleratorUtilizationChecker");
-    array_for_each (use, checks->utilization) {
-        cJSON *item = json_append_object(list);
-        cJSON_AddStringToObject(item, "device", use->device);
-        cJSON_AddNumberToObject(item, "utilization", use->share);
-        cJSON_AddBoolToObject(item, "low", use->share < LOW_UTILIZATION);
-        cJSON_AddItemToObject(item, "busy_share",
-                              use->busy_share < 0 ? cJSON_CreateNull()
-                                                  : cJSON_CreateNumber(use->busy_share));
-    }
-    list = cJSON_AddArrayToObject(checkers, "OperationChecker");
-    add_operation(list, checks->unfused_batch_norm, BATCH_NORM_ADVICE);
-    add_operation(list, checks->nhwc_on_gpu, LAYOUT_ADVICE);
-    list = cJSON_AddArrayToObject(checkers, "ExpensiveOperationChecker");
-    array_for_each (expense, checks->expenses) {
-        cJSON *item = json_append_object(list);
-        cJSON_AddStringToObject(item, "view", view_kind_name(expense->view));
-        cJSON_AddStringToObject(item, "name", expense->name);
-        json_add_integer(item, "depth", expense->depth);
-        json_add_integer(item, "total_exec_micros", expense->micros);
-        json_add_integer(item, "total_accelerator_exec_micros", expense->accelerator_micros);
-        json_add_integer(item, "total_cpu_exec_micros", expense->cpu_micros);
-    }
-    caveats_add_json(document, profile);
+    cJSON *document = cJSON_CreateObject();
+    findings_add_json(document, &advice->findings);
+    checks_add_json(document, checks);
+    ranks_add_caveats_json(document, &advice->findings.ranks);
     json_print(document);
 }
 
-static void print_utilization(const struct utilization *use, bool is_tfprof)
+static void print_text(const struct advice *advice, const struct checks *checks)
 {
-    if (is_tfprof && use->busy_share < 0)
-        text_line(stdout, "%s has no recorded kernels, so its utilization of %.2f says nothing.",
-                  use->device, use->share);
-    else if (is_tfprof)
-        text_line(stdout, "%s has %s utilization of %.2f, and is busy for %.1f%% of a step.",
-                  use->device, use->share < LOW_UTILIZATION ? "a low" : "a", use->share,
-                  100 * use->busy_share);
+    bool is_alone = arrlen(advice->findings.ranks.all) == 1;
+    if (is_alone)
+        caveats_print_heading(stdout, "", advice->first);
+    if (!advice->input.model)
+        findings_print(stdout, &advice->findings);
+    if (advice->input.model || advice->options->all)
+        checks_print(checks, advice->input.model);
+    if (is_alone)
+        caveats_print_losses(stdout, advice->first);
     else
-        text_line(stdout, "%s is busy for %.1f%% of the time%s.", use->device, 100 * use->share,
-                  use->share < LOW_UTILIZATION ? ", which is a low utilization" : "");
-}
-
-static void print_expenses(const struct checks *checks)
-{
-    static const char *const headings[] = {[VIEW_SCOPE] = "most expensive scopes",
-                                           [VIEW_OP] = "most expensive types of op",
-                                           [VIEW_CODE] = "most expensive code"};
-    struct table table = {.ends_with_name = true};
-    array_for_each (expense, checks->expenses) {
-        if (expense == checks->expenses || expense[-1].view != expense->view) {
-            table_start_row(&table);
-            TABLE_ROW(&table, "total", "share", "accelerator", "cpu", headings[expense->view]);
-        }
-        char *name = must_format("%*s%s", expense->depth, "", expense->name);
-        TABLE_ROW(&table, text_time(expense->micros * 1000).text,
-                  text_percent(expense->micros, checks->micros).text,
-                  text_time(expense->accelerator_micros * 1000).text,
-                  text_time(expense->cpu_micros * 1000).text, name);
-        free(name);
-    }
-    table_print(&table, stdout);
-}
-
-static void print_text(const struct profile *profile, const struct checks *checks, bool is_tfprof)
-{
-    caveats_print_heading(stdout, "", profile);
-    array_for_each (use, checks->utilization)
-        print_utilization(use, is_tfprof);
-    if (checks->unfused_batch_norm)
-        text_line(stdout, "%s " BATCH_NORM_ADVICE ".", checks->unfused_batch_norm);
-    if (checks->nhwc_on_gpu)
-        text_line(stdout, "%s " LAYOUT_ADVICE ".", checks->nhwc_on_gpu);
-    print_expenses(checks);
-    puts(checks->expenses ? "\nTimes are sums of durations in a mean step."
-                          : "No node has any time.");
-    caveats_print_losses(stdout, profile);
+        ranks_print_caveats(stdout, &advice->findings.ranks);
 }
 
 static int advise(const struct options *given)
 {
     struct options options = *given;
+    struct advice advice = {.options = &options};
     options.wants_only_model = true;
-    struct input input;
-    if (!command_load(&options, &input))
-        return EXIT_BAD_USAGE;
-    const struct profile *profile = command_one_process(&input);
-    struct checks checks = checks_run(profile, input.model);
-    if (options.json)
-        print_json(profile, &checks);
-    else
-        print_text(profile, &checks, input.model);
-    checks_free(&checks);
-    input_free(&input);
-    return EXIT_DONE;
+    options.take = take;
+    options.context = &advice;
+    bool is_loaded = command_load(&options, &advice.input);
+    if (is_loaded) {
+        findings_finish(&advice.findings);
+        struct checks checks = checks_run(advice.first, advice.input.model);
+        (options.json ? print_json : print_text)(&advice, &checks);
+        checks_free(&checks);
+        input_free(&advice.input);
+    }
+    profile_free(advice.first);
+    findings_free(&advice.findings);
+    return is_loaded ? EXIT_DONE : EXIT_BAD_USAGE;
 }
 
 const struct command advise_command = {
     "advise",
-    "What to look at first",
-    "Usage: steptape advise [--json] [--rank N] [--pid N] [INPUT...]\n\n"
-    "tfprof's checks: how much each GPU is used, ops that have a faster form, and the most\n"
-    "expensive types of op, scopes and lines.\n" INPUT_HELP "\n"
+    "What to try next",
+    "Usage: steptape advise [--all] [--json] [--rank N] [--pid N] [INPUT...]\n\n"
+    "Findings by the most time or memory that they could save, each with its evidence, place and\n"
+    "remedy. tfprof's files get tfprof's checks instead, and --all adds those for any input: how\n"
+    "much each GPU is used, ops that have a faster form, and what is most expensive.\n" INPUT_HELP "\n"
     "  steptape advise out\n",
-    OPTIONS_OF_READERS,
+    OPTIONS_OF_READERS | OPTION_ALL,
     advise,
 };

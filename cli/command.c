@@ -44,6 +44,8 @@ static const struct known_option {
     {"graph", OPTION_GRAPH, TEXT, AT(graph)},
     {"op-log", OPTION_GRAPH, TEXT, AT(op_log)},
     {"view", OPTION_VIEW_KIND, TEXT, AT(view)},
+    {"split", OPTION_SPLIT, FLAG, AT(split)},
+    {"fail-above", OPTION_FAIL_ABOVE, TEXT, AT(fail_above)},
     {"quiet", OPTION_RECORDING, VARIABLE_FLAG, 0},
     {"shapes", OPTION_RECORDING, VARIABLE_FLAG, 0},
     {"disable", OPTION_RECORDING, VARIABLE_FLAG, 0},

@@ -33,16 +33,21 @@ enum option_bit {
     OPTION_GRAPH = 1 << 12, /* --graph and --op-log */
     OPTION_VIEW = 1 << 13,  /* tfprof's: see view_options.h */
     OPTION_VIEW_KIND = 1 << 14,
+    OPTION_SPLIT = 1 << 15,
+    OPTION_FAIL_ABOVE = 1 << 16,
     /* Not an option: the first operand ends them, because it starts another command. */
-    OPERANDS_ARE_A_COMMAND = 1 << 15,
+    OPERANDS_ARE_A_COMMAND = 1 << 17,
     OPTIONS_OF_READERS = OPTION_JSON | OPTION_PROCESS | OPTION_STEP_MARKER | OPTION_GRAPH,
 };
 
 struct options {
-    bool json, all, self_test, nodes, history, once;
-    const char *output, *format, *step_marker, *at, *by, *interval, *graph, *op_log, *view;
+    bool json, all, self_test, nodes, history, once, split;
+    const char *output, *format, *step_marker, *at, *by, *interval, *graph, *op_log, *view, *fail_above;
     struct view_request request;
     bool wants_only_model;               /* set by a command that can work from input.model */
+    /* If set by a command, takes each process as it is loaded, and frees it. */
+    void (*take)(void *context, struct profile *profile);
+    void *context;
     int64_t step, rank, pid, step_count; /* NONE if not given */
     char **operands;
     int operand_count;
@@ -58,7 +63,7 @@ struct command {
 
 extern const struct command run_command, follow_command, summary_command, steps_command,
     show_command, memory_command, timeline_command, export_command, doctor_command, probe_command,
-    top_command, keep_command, advise_command;
+    top_command, keep_command, advise_command, path_command, ranks_command, diff_command;
 
 /* Parses the arguments after the command's name, and runs it. */
 int command_main(const struct command *command, int argc, char **argv);
@@ -76,12 +81,19 @@ char *command_run_folder(const struct options *options);
 /* Keeps those that --rank and --pid select, and returns whether there are any. */
 bool command_choose_processes(const struct options *options, struct input *input);
 
+/* Whether there are several processes, each with a rank of its own. */
+bool command_has_ranks(const struct input *input);
+
 /* The first process; says so on stderr if there are others. */
 const struct profile *command_one_process(const struct input *input);
 
 bool command_find_step(const struct profile *profile, int64_t number, const struct detail **detail);
 
-/* The step that --step names, or else a typical one. */
+/* The step that --step names, or else a typical one. NULL after printing why. */
+const struct detail *command_chosen_step(const struct options *options,
+                                         const struct profile *profile);
+
+/* The same, of tfprof's files. */
 bool command_find_model_step(const struct model *model, int64_t number,
                              const struct model_step **step);
 

@@ -15,10 +15,36 @@ static bool has_steps(const struct input *input)
     return false;
 }
 
+static bool is_chosen(const struct options *options, const struct process *process)
+{
+    return (options->rank == NONE || options->rank == process->rank) &&
+           (options->pid == NONE || options->pid == process->pid);
+}
+
+struct handover {
+    const struct options *options;
+    int64_t count;
+    bool has_steps;
+};
+
+static void hand_over(void *context, struct profile *profile)
+{
+    struct handover *handover = context;
+    handover->has_steps |= arrlen(profile->steps) > 0;
+    bool is_taken = is_chosen(handover->options, &profile->process);
+    handover->count += is_taken;
+    if (is_taken)
+        handover->options->take(handover->options->context, profile);
+    else
+        profile_free(profile);
+}
+
 bool command_load(const struct options *options, struct input *input)
 {
     struct error error;
+    struct handover handover = {.options = options};
     struct reduce_options asked = {.asked_step = options->step,
+.on_process = options->take ? hand_over : NULL, .context = &handover,
                                    .step_marker = options->step_marker,
                                    .wants_shapes =
                                        view_request_has(&options->request, SELECT_INPUT_SHAPES),
@@ -34,7 +60,7 @@ bool command_load(const struct options *options, struct input *input)
         input_free(input);
         return false;
     }
-    if (options->step_marker && *options->step_marker && !has_steps(input)) {
+    if (options->step_marker && *options->step_marker && !has_steps(input) && !handover.has_steps) {
         command_fail("no range or op matches the step marker \"%s\"; a timeline shows their names",
                      options->step_marker);
         input_free(input);
@@ -42,7 +68,11 @@ bool command_load(const struct options *options, struct input *input)
     }
     array_for_each (path, input->empty_files)
         text_line(stderr, "steptape: warning: %s is empty, and is left out", *path);
-    if (command_choose_processes(options, input))
+    array_for_each (failure, input->failures)
+        text_line(stderr, "steptape: warning: left out: %s", *failure);
+    while (options->take && arrlen(input->processes))
+        hand_over(&handover, arrpop(input->processes));
+    if (handover.count || command_choose_processes(options, input))
         return true;
     command_fail("no process has that rank or pid; `steptape summary` lists them");
     input_free(input);
@@ -71,15 +101,24 @@ bool command_choose_processes(const struct options *options, struct input *input
 {
     int64_t kept = 0;
     array_for_each (each, input->processes) {
-        const struct process *process = &(*each)->process;
-        if ((options->rank == NONE || options->rank == process->rank) &&
-            (options->pid == NONE || options->pid == process->pid))
+        if (is_chosen(options, &(*each)->process))
             input->processes[kept++] = *each;
         else
             profile_free(*each);
     }
     arrsetlen(input->processes, (size_t)kept);
     return kept;
+}
+
+bool command_has_ranks(const struct input *input)
+{
+    int64_t previous = NONE;
+    array_for_each (profile, input->processes) {
+        if ((*profile)->process.rank <= previous)
+            return false;
+        previous = (*profile)->process.rank;
+    }
+    return arrlen(input->processes) > 1;
 }
 
 const struct profile *command_one_process(const struct input *input)
@@ -117,6 +156,17 @@ bool command_find_step(const struct profile *profile, int64_t number, const stru
     else
         command_fail("there is no step %" PRId64 "; this recording has no steps", number);
     return false;
+}
+
+const struct detail *command_chosen_step(const struct options *options,
+                                         const struct profile *profile)
+{
+    const struct detail *step = profile_kept_for(profile, KEEP_TYPICAL);
+    if (options->step != NONE && !command_find_step(profile, options->step, &step))
+        return NULL;
+    if (!step)
+        command_fail("%s has no events", profile->origin);
+    return step;
 }
 
 bool command_find_model_step(const struct model *model, int64_t number,

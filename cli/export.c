@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/export_kineto.h"
 #include "cli/exporters/pprof.h"
 #include "cli/exporters/tensorflow.h"
 #include "cli/render/caveats.h"
@@ -18,6 +19,7 @@ static const struct format {
     {"cost-model", cost_model_write, false},
     {"memory-log", memory_log_write, false},
     {"pprof", NULL, false}, /* which is of a view */
+    {"kineto", NULL, false},
 };
 
 /* `steps` is NULL for a mean. */
@@ -141,17 +143,18 @@ static int export(const struct options *given)
         format++;
     if (!given->format || format == formats + COUNT_OF(formats))
         return command_fail(
-            "export needs --format tfprof, run-metadata, cost-model, memory-log or pprof");
+            "export needs --format tfprof, run-metadata, cost-model, memory-log, pprof or kineto");
     if (!given->output)
         return command_fail("export needs -o FILE");
-    if (format->write && (given->view || given->request.has_filter || given->request.selected))
+    bool is_kineto = strcmp(format->name, "kineto") == 0;
+    if ((format->write || is_kineto) && (given->view || given->request.has_filter || given->request.selected))
         return command_fail("the options of views go only with --format pprof");
     struct options options = *given;
-    options.wants_only_model = !options.view || view_kind_named(options.view) != VIEW_KERNEL;
+    options.wants_only_model = !is_kineto && (!options.view || view_kind_named(options.view) != VIEW_KERNEL);
     struct input input;
     if (!command_load(&options, &input))
         return EXIT_BAD_USAGE;
-    int status = write_export(&options, format, &input);
+    int status = is_kineto ? export_kineto(&options, &input) : write_export(&options, format, &input);
     input_free(&input);
     return status;
 }
@@ -166,7 +169,9 @@ const struct command export_command = {
     "  cost-model    A CostGraphDef, with each node's largest figures in the kept steps\n"
     "  memory-log    The kept steps' allocations as __LOG_MEMORY__ lines\n"
     "  pprof         The mean over steps, by source line if there are any and else by scope.\n"
-    "                It takes --view VIEW and the options of `steptape show`.\n\n"
+    "                It takes --view VIEW and the options of `steptape show`.\n"
+    "  kineto        A PyTorch profiler trace of a row of kept steps. If FILE is a folder, or has no\n"
+    "                .json or .gz and there are several ranks, it gets a file for each rank.\n\n"
     "With --step, each has that step alone. FILE is gzipped if it ends in .gz.\n" INPUT_HELP "\n"
     "  steptape export --format tfprof -o profile.pb out\n"
     "  steptape export --format pprof -o profile.pb.gz out\n",

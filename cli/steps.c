@@ -3,7 +3,7 @@
 #include "cli/render/interludes.h"
 #include "cli/render/summary.h"
 #include "cli/render/table.h"
-#include "cli/render/text.h"
+#include "cli/render/time_split.h"
 
 struct column {
     int64_t device;
@@ -90,14 +90,37 @@ static void print_table(const struct profile *profile)
     arrfree(columns);
 }
 
-static void print_text(const struct input *input)
+static void print_split_table(const struct profile *profile)
+{
+    struct table table = {0};
+    TABLE_ROW(&table, "step", "device", "wall", "compute", "comm", "copies", "input", "sync",
+              "in op", "between", "stream", "launch", "unknown");
+    array_for_each (step, profile->steps) {
+        array_for_each (device, profile->devices) {
+            struct step_device row = profile_step_device(profile, step, device->device);
+            if (!device->events)
+                continue;
+            TABLE_ROW(&table, text_count(step->number).text, text_device(device->device).text,
+                      text_time(step->end - step->start).text);
+            for (int part = 0; part < PART_COUNT; part++)
+                table_add(&table,
+                          time_step_has_split(step, &row)
+                              ? text_percent(row.parts[part], step->end - step->start).text
+                              : "-");
+        }
+    }
+    table_print(&table, stdout);
+    puts("From \"input\" on, the GPU is idle, and the columns say why.");
+}
+
+static void print_text(const struct input *input, bool is_split)
 {
     array_for_each (profile, input->processes) {
         if (profile > input->processes)
             putchar('\n');
         caveats_print_heading(stdout, "", *profile);
         if (arrlen((*profile)->steps))
-            print_table(*profile);
+            (is_split ? print_split_table : print_table)(*profile);
         else
             puts("This recording has no steps.");
         caveats_print_losses(stdout, *profile);
@@ -124,7 +147,10 @@ static int steps(const struct options *options)
     struct input input;
     if (!command_load(options, &input))
         return EXIT_BAD_USAGE;
-    (options->json ? print_json : print_text)(&input);
+    if (options->json)
+ print_json(&input);
+ else
+ print_text(&input, options->split);
     input_free(&input);
     return EXIT_DONE;
 }
@@ -132,11 +158,12 @@ static int steps(const struct options *options)
 const struct command steps_command = {
     "steps",
     "A row of figures for each step",
-    "Usage: steptape steps [--json] [--rank N] [--pid N] [--step-marker REGEX] [INPUT...]\n\n"
+    "Usage: steptape steps [--split] [--json] [--rank N] [--pid N] [INPUT...]\n\n"
     "Each step's wall time, host time in ops, and per device its busy time and peak memory.\n"
-    "Evaluation and checkpoint saves have rows of their own, and are no steps.\n" INPUT_HELP "\n"
+    "Evaluation and checkpoint saves have rows of their own, and are no steps. --split divides each\n"
+    "step into compute, exposed communication, exposed copies, and idle time by its cause.\n" INPUT_HELP "\n"
     "  steptape steps out\n"
     "  steptape steps --step-marker '^decode$' out\n",
-    OPTIONS_OF_READERS,
+    OPTIONS_OF_READERS | OPTION_SPLIT,
     steps,
 };

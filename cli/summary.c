@@ -20,6 +20,8 @@ static void print_text(const struct input *input)
             putchar('\n');
         summary_print(stdout, *profile);
     }
+    if (arrlen(input->processes) > 1)
+        puts("\n`steptape ranks` compares the processes.");
     if (input->auxiliary_count)
         printf("\nNot shown: %" PRId64 " more process%s with no steps and no GPU work.\n",
                input->auxiliary_count, input->auxiliary_count == 1 ? "" : "es");
@@ -39,8 +41,7 @@ const struct command summary_command = {
     "summary",
     "Where the time went, and who held memory at the peak",
     "Usage: steptape summary [--json] [--rank N] [--pid N] [INPUT...]\n\n"
-    "Step time, GPU busy time, peak memory, the top nodes, and the holders at the "
-    "peak.\n" INPUT_HELP "\n"
+    "A verdict, step time, where it went, peak memory, the top nodes and the holders.\n" INPUT_HELP "\n"
     "  steptape summary out\n"
     "  steptape summary --json trace.json.gz\n",
     OPTIONS_OF_READERS,

@@ -4,6 +4,7 @@
 #include "cli/exporters/tensorflow.h"
 #include "cli/render/caveats.h"
 #include "cli/render/text.h"
+#include "cli/timeline_ranks.h"
 #include "profile/tfprof/device_use.h"
 
 struct drawing {
@@ -17,9 +18,7 @@ static void print_json(const struct profile *profile, const struct drawing *draw
 {
     cJSON *document = cJSON_CreateObject();
     json_add_if_known(document, "step", drawing->step);
-    json_add_integer(document, "slices", drawing->counts.slices);
-    json_add_integer(document, "flows", drawing->counts.flows);
-    json_add_integer(document, "counter_values", drawing->counts.counter_values);
+    timeline_counts_add_json(document, &drawing->counts);
     cJSON_AddBoolToObject(document, "partial", drawing->is_partial);
     caveats_add_json(document, profile);
     json_print(document);
@@ -50,11 +49,9 @@ static void print_text(const struct options *options, const struct profile *prof
 static int draw_recording(const struct options *options, const struct profile *profile,
                           struct drawing *drawing)
 {
-    const struct detail *step = profile_kept_for(profile, KEEP_TYPICAL);
-    if (options->step != NONE && !command_find_step(profile, options->step, &step))
-        return EXIT_BAD_USAGE;
+    const struct detail *step = command_chosen_step(options, profile);
     if (!step)
-        return command_fail("%s has no events to draw", profile->origin);
+        return EXIT_BAD_USAGE;
     drawing->step = profile_detail_number(profile, step);
     drawing->is_partial = step->header.is_partial;
     struct error error;
@@ -107,6 +104,8 @@ static int timeline(const struct options *given)
     struct input input;
     if (!command_load(&options, &input))
         return EXIT_BAD_USAGE;
+    if (!options.view && command_has_ranks(&input))
+        return timeline_of_ranks(&options, &input);
     const struct profile *profile = command_one_process(&input);
     struct drawing drawing = {options.step, .is_whole_recording = !input.model && !profile->steps};
     int status = options.view  ? draw_view(&options, &input, profile, &drawing)
@@ -126,10 +125,9 @@ const struct command timeline_command = {
     "One step as a timeline for Perfetto",
     "Usage: steptape timeline [--step N] [--view VIEW] [--json] [--rank N] [--pid N]\n"
     "                         -o FILE [INPUT...]\n\n"
-    "Writes Chrome trace JSON, gzipped if FILE ends in .gz. The default is a typical step. With\n"
-    "--view scope, code, op or kernel it is a flame chart of the mean or of one step, and takes "
-    "the\n"
-    "options of `steptape show`.\n" INPUT_HELP "\n"
+    "Writes Chrome trace JSON, gzipped if FILE ends in .gz. The default is a typical step, of all\n"
+    "ranks on one clock. With --view scope, code, op or kernel it is a flame chart of the mean or of\n"
+    "one step, and takes the options of `steptape show`.\n" INPUT_HELP "\n"
     "  steptape timeline --step 7 -o step7.json out\n"
     "  steptape timeline --view scope -o modules.json out\n",
     OPTIONS_OF_READERS | OPTION_STEP | OPTION_OUTPUT | OPTION_VIEW | OPTION_VIEW_KIND,

@@ -1,6 +1,6 @@
 #include "cupti/callbacks.h"
 
-#include "cupti/graph_watchers.h"
+#include "cupti/call_watchers.h"
 #include "tape/names.h"
 #include "tape/rings.h"
 #include "tape/warnings.h"
@@ -29,7 +29,12 @@ enum effect {
     NO_EFFECT,
     ENDS_CONTEXT,
     BEGINS_CAPTURE,
-    ENDS_CAPTURE
+    ENDS_CAPTURE,
+    BLOCKS,
+    AWAITS_STREAM,
+    AWAITS_EVENT,
+    RECORDS_EVENT,
+    STALLS_STREAM,
 };
 
 struct call_rule {
@@ -48,10 +53,13 @@ static const struct call_rule rules[] = {
     {"cuMemcpy*", TAPE_CALL_COPY, NO_EFFECT},
     {"cudaMemset*", TAPE_CALL_MEMSET, NO_EFFECT},
     {"cuMemset*", TAPE_CALL_MEMSET, NO_EFFECT},
-    {"cu*Synchronize", TAPE_CALL_SYNC, NO_EFFECT},
-    {"cu*StreamWaitEvent", TAPE_CALL_SYNC, NO_EFFECT},
+    {"cu?(da)StreamSynchronize", TAPE_CALL_SYNC, AWAITS_STREAM},
+    {"cu?(da)EventSynchronize", TAPE_CALL_SYNC, AWAITS_EVENT},
+    {"cu*Synchronize", TAPE_CALL_SYNC, BLOCKS},
+    {"cu?(da)EventRecord?(WithFlags)", TAPE_CALL_SYNC, RECORDS_EVENT},
+    {"cu?(da)StreamWaitEvent", TAPE_CALL_SYNC, STALLS_STREAM},
     {"cudaMalloc*", TAPE_CALL_MEMORY, NO_EFFECT},
-    {"cudaFree*", TAPE_CALL_MEMORY, NO_EFFECT},
+    {"cudaFree*", TAPE_CALL_MEMORY, BLOCKS},
     {"cu*HostAlloc", TAPE_CALL_MEMORY, NO_EFFECT},
     {"cuMemAlloc*", TAPE_CALL_MEMORY, NO_EFFECT},
     {"cuMemFree*", TAPE_CALL_MEMORY, NO_EFFECT},
@@ -71,10 +79,11 @@ static const struct call_rule rules[] = {
 static struct known_call {
     tape_name name;
     const struct call_rule *rule;
+    bool has_own_default_stream; /* one for each thread */
 } known_calls[2][MAX_CALLBACK_ID];
 
 static _Atomic bool muted;
-static struct graph_watchers graph_watchers;
+static struct call_watchers watchers;
 
 /* The runtime makes driver calls of its own; only the outermost call is the job's. */
 static TAPE_THREAD_LOCAL struct {
@@ -94,7 +103,7 @@ static void plain_name(char *out, size_t size, const char *name)
 static const struct call_rule *find_rule(const char *name)
 {
     for (size_t i = 0; i < sizeof(rules) / sizeof(*rules); i++) {
-        if (fnmatch(rules[i].pattern, name, 0) == 0)
+        if (fnmatch(rules[i].pattern, name, FNM_EXTMATCH) == 0)
             return &rules[i];
     }
     return NULL;
@@ -113,7 +122,7 @@ static CUptiResult enable_calls(CUpti_SubscriberHandle subscriber, CUpti_Callbac
         if (!rule)
             continue;
         known_calls[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id] =
-            (struct known_call){tape_intern_string(name), rule};
+            (struct known_call){tape_intern_string(name), rule, strstr(versioned, "_ptsz") != NULL};
         /* A retired id may be refused, which is no reason to give up the others. */
         CUptiResult enabled = cupti.EnableCallback(1, subscriber, domain, id);
         result = result == CUPTI_SUCCESS ? result : enabled;
@@ -134,9 +143,9 @@ CUptiResult callbacks_enable(CUpti_SubscriberHandle subscriber)
     return result == CUPTI_SUCCESS ? enable_calls(subscriber, CUPTI_CB_DOMAIN_DRIVER_API) : result;
 }
 
-void callbacks_watch_graphs(const struct graph_watchers *watchers)
+void callbacks_watch(const struct call_watchers *given)
 {
-    graph_watchers = *watchers;
+    watchers = *given;
 }
 
 void callbacks_mute(void)
@@ -179,6 +188,38 @@ static void put_virtual_memory(CUpti_CallbackId id, const void *parameters)
     tape_put(TAPE_VIRTUAL_MEMORY, &memory);
 }
 
+/* Only a default stream needs its context, and another may belong to any. */
+static int64_t stream_id(const struct known_call *known, CUcontext context, CUstream stream)
+{
+    bool is_default = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    uint32_t id;
+    return cupti.GetStreamIdEx && cupti.GetStreamIdEx(is_default ? context : NULL, stream,
+                                                      known->has_own_default_stream,
+                                                      &id) == CUPTI_SUCCESS
+               ? (int64_t)id
+               : -1;
+}
+
+/* After a call has succeeded, so that its handles are sound. In both layers they come first. */
+static void put_order(const struct known_call *known, const CUpti_CallbackData *data)
+{
+    void *const *handles = data->functionParams;
+    struct tape_order order = {TAPE_HOST_WAITS, -1, 0};
+    enum effect effect = known->rule->effect;
+    if (effect == RECORDS_EVENT)
+        order = (struct tape_order){TAPE_RECORDS_EVENT, stream_id(known, data->context, handles[1]),
+                                    (intptr_t)handles[0]};
+    else if (effect == STALLS_STREAM)
+        order = (struct tape_order){TAPE_STREAM_WAITS, stream_id(known, data->context, handles[0]),
+                                    (intptr_t)handles[1]};
+    else if (effect == AWAITS_STREAM)
+        order.stream = stream_id(known, data->context, handles[0]);
+    else if (effect == AWAITS_EVENT)
+        order.event = (intptr_t)handles[0];
+    if (order.event || (effect == AWAITS_STREAM && order.stream >= 0))
+        tape_put(TAPE_ORDER, &order);
+}
+
 static void on_call_entry(const struct known_call *known, const CUpti_CallbackData *data)
 {
     struct tape_call call = {data->correlationId, known->name, known->rule->kind, 0};
@@ -191,8 +232,11 @@ static void on_call_entry(const struct known_call *known, const CUpti_CallbackDa
         return;
     }
     /* Records that CUPTI still holds would go with the context. */
-    if (known->rule->effect == ENDS_CONTEXT)
+    enum effect effect = known->rule->effect;
+    if (effect == ENDS_CONTEXT)
         cupti.ActivityFlushAll(0);
+    if (effect == BLOCKS || effect == AWAITS_STREAM || effect == AWAITS_EVENT)
+        watchers.before_blocking();
     open_call.correlation = data->correlationId;
     open_call.graph = call.graph;
     tape_put(TAPE_CALL_BEGIN, &call);
@@ -208,14 +252,16 @@ static void on_call_exit(const struct known_call *known, CUpti_CallbackId id,
         put_virtual_memory(id, data->functionParams);
     if (--open_call.depth)
         return;
+    if (known->rule->kind == TAPE_CALL_SYNC && !failed && data->functionParams)
+        put_order(known, data);
     struct tape_call_end end = {failed};
     if (known->rule->kind == TAPE_CALL_GRAPH)
-        graph_watchers.put_launch_end(&end, open_call.graph);
+        watchers.put_launch_end(&end, open_call.graph);
     else
         tape_put(TAPE_CALL_END, &end);
     /* A capture that has gone wrong is ended with an error. */
     if (known->rule->effect == ENDS_CAPTURE || (known->rule->effect == BEGINS_CAPTURE && !failed))
-        graph_watchers.note_capture(known->rule->effect == BEGINS_CAPTURE);
+        watchers.note_capture(known->rule->effect == BEGINS_CAPTURE);
 }
 
 static void on_graph_node(CUpti_CallbackId id, const CUpti_ResourceData *resource)

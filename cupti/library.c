@@ -112,6 +112,7 @@ bool cupti_load(void)
     missing = cupti.name ? missing : "cupti" #name;
     CUPTI_FUNCTIONS(RESOLVE)
 #undef RESOLVE
+    cupti.GetStreamIdEx = dlsym(handle, "cuptiGetStreamIdEx");
     if (missing) {
         tape_warn("kernels are not recorded: %s has no %s", cupti.path, missing);
         return false;

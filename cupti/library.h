@@ -23,6 +23,7 @@ struct cupti_library {
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define CUPTI_POINTER(name) __typeof__(cupti##name) *name;
     CUPTI_FUNCTIONS(CUPTI_POINTER)
+    CUPTI_POINTER(GetStreamIdEx) /* NULL if it is missing, which costs only the streams of waits */
 #undef CUPTI_POINTER
     const char *path;
     uint32_t version;

@@ -9,6 +9,9 @@ set(tfprof_sources
 add_library(profile STATIC
     accounting.c detail.c digest_reader.c digest_writer.c memory_views.c node_names.c profile.c
     views.c ${tfprof_sources}
+    analysis/clocks.c analysis/comparison.c analysis/critical_path.c analysis/dependencies.c
+    analysis/findings.c analysis/hangs.c analysis/host_activity.c analysis/matching.c
+    analysis/rank_figures.c analysis/ranks.c analysis/statistics.c analysis/time_split.c
     base/containers.c base/error.c base/intervals.c base/kernel_names.c base/map.c
     base/strings.c
     inputs/decimal.c inputs/import_events.c inputs/input.c inputs/json_lexer.c
@@ -22,10 +25,11 @@ add_library(profile STATIC
     reducer/launches.c reducer/ledgers.c reducer/ledgers_results.c reducer/ledgers_state.c
     reducer/lookout.c reducer/nodes.c reducer/queue.c reducer/reducer.c reducer/resume.c
     reducer/screening.c reducer/slices.c reducer/sorter.c reducer/step_finder.c
-    reducer/step_finder_state.c reducer/step_marker.c reducer/totals.c reducer/updates.c)
+    reducer/step_finder_state.c reducer/step_marker.c reducer/totals.c reducer/updates.c
+    reducer/idle_causes.c reducer/split.c reducer/time_ledger.c)
 # The C++ runtime is here only for its demangler.
 target_link_libraries(profile PUBLIC proto tape_reader
-                      PRIVATE PkgConfig::PCRE2 ZLIB::ZLIB -l:libstdc++.so.6)
+                      PRIVATE PkgConfig::PCRE2 ZLIB::ZLIB m -l:libstdc++.so.6)
 # stb_ds shifts bytes into the sign bit when it hashes.
 set_source_files_properties(base/containers.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift)
 # A file's figures may be absurd. Their sums then wrap, as tfprof's do, and are not undefined.

@@ -28,6 +28,7 @@ void detail_free(struct detail *detail)
     arrfree(detail->spans);
     arrfree(detail->runs);
     arrfree(detail->calls);
+    arrfree(detail->orders);
     arrfree(detail->work);
     arrfree(detail->blocks);
     arrfree(detail->holdings);

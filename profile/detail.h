@@ -26,6 +26,8 @@ struct span {
     int64_t waited;                     /* from being scheduled to `start` */
     int64_t compute_start, compute_end; /* 0 if not given */
     string_id shapes;
+    /* Equal in a forward op and in the backward function that it made; 0 in others. */
+    int64_t gradient_link;
 };
 
 enum run_trait {
@@ -62,6 +64,12 @@ struct call {
     string_id op; /* the innermost op or range */
 };
 
+/* What a call put in order: as struct tape_order. In the order of the calls' ends. */
+struct order {
+    int64_t call;
+    int64_t role, stream, event;
+};
+
 /* A kernel, copy or memset. */
 struct work {
     int64_t kind; /* enum tape_work_kind */
@@ -73,6 +81,14 @@ struct work {
     int64_t call, run; /* both NONE if its launch was not seen; then no step owns it */
     int64_t grid[3], block[3];
 };
+
+/* The GPU at the other end of a copy between two, or NONE. */
+static inline int64_t work_peer(const struct work *work)
+{
+    if (work->from_device == work->to_device)
+        return NONE;
+    return work->device == work->to_device ? work->from_device : work->to_device;
+}
 
 /* The levels count the same bytes in different ways, and are never added together. */
 enum memory_level {
@@ -144,6 +160,7 @@ struct detail {
     struct span *spans;
     struct run *runs;
     struct call *calls;
+    struct order *orders;
     struct work *work;
     struct block_event *blocks;
     struct holding *holdings;

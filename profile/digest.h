@@ -22,6 +22,9 @@ struct checkpoint {
  * another error, with a message. */
 int digest_read(const char *tape_folder, struct profile **result, struct error *error);
 
+/* The same without the kept steps, which are most of it. */
+int digest_read_figures(const char *tape_folder, struct profile **result, struct error *error);
+
 /* Returns false if there is no sound one. The caller frees the profile and the state. */
 bool digest_read_checkpoint(const char *tape_folder, struct checkpoint *checkpoint);
 

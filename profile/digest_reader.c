@@ -54,24 +54,36 @@ static bool read_strings(struct profile *profile, struct codec_input *in)
     return in->next == in->end;
 }
 
-/* Returns whether all is sound up to DIGEST_END, or up to the offset `until` if that is not 0. */
+/* For `until`, besides an offset. */
+enum {
+    UNTIL_END = 0,
+    UNTIL_KEPT_STEPS = -1 /* which follow all other rows */
+};
+
+static bool is_last(const struct tape_record *record, int64_t until)
+{
+    return record->kind == DIGEST_END ||
+           (until == UNTIL_KEPT_STEPS && record->kind == DIGEST_DETAIL);
+}
+
+/* Returns whether all is sound up to there. */
 static bool read_chunks(struct chunk_reader *reader, struct checkpoint *read, int64_t until)
 {
     struct codec *codec = must_calloc(1, sizeof(*codec));
     struct tape_record record = {0};
     bool is_sound = true;
     struct codec_input in;
-    for (int type; is_sound && record.kind != DIGEST_END && reader->offset != until &&
+    for (int type; is_sound && !is_last(&record, until) && reader->offset != until &&
                    (type = chunk_reader_next(reader, &in)) > 0;) {
         is_sound =
             !reader->damaged_chunks && (type != CHUNK_NAMES || read_strings(read->profile, &in));
         memset(codec, 0, sizeof(*codec));
         while (is_sound && type == CHUNK_RECORDS && in.next < in.end &&
-               (is_sound = codec_get_record(codec, &in, &record)))
+               (is_sound = codec_get_record(codec, &in, &record)) && !is_last(&record, until))
             add_record(read, &record);
     }
     free(codec);
-    return is_sound && (until ? reader->offset == until : record.kind == DIGEST_END);
+    return is_sound && (until > 0 ? reader->offset == until : is_last(&record, until));
 }
 
 /* The checks below let every other file follow an index without looking. */
@@ -86,6 +98,8 @@ static bool detail_is_consistent(const struct profile *profile, const struct det
         sound &= IS_INDEX(run->node, profile->nodes);
     array_for_each (call, detail->calls)
         sound &= IS_INDEX_OR_NONE(call->run, detail->runs);
+    array_for_each (order, detail->orders)
+        sound &= IS_INDEX(order->call, detail->calls);
     array_for_each (work, detail->work)
         sound &= IS_INDEX_OR_NONE(work->run, detail->runs) &&
                  IS_INDEX_OR_NONE(work->call, detail->calls) && work->kind >= TAPE_KERNEL &&
@@ -130,7 +144,8 @@ static bool is_consistent(const struct profile *profile)
         sound &= IS_INDEX(figures->node, profile->nodes);
     array_for_each (total, profile->time_totals)
         sound &= IS_INDEX(total->node, profile->nodes) && total->part >= 0 &&
-                 total->part < PART_COUNT;
+                 total->part < PART_COUNT && total->step_class >= CLASS_STEADY &&
+ total->step_class <= CLASS_OUTSIDE;
     array_for_each (site, profile->sites)
         sound &= IS_INDEX(site->node, profile->nodes);
     array_for_each (snapshot, profile->snapshots)
@@ -162,10 +177,10 @@ static int read_file(const char *name, struct checkpoint *read, int64_t until, s
     return status;
 }
 
-int digest_read(const char *tape_folder, struct profile **result, struct error *error)
+static int read_digest(const char *tape_folder, int64_t until, struct profile **result, struct error *error)
 {
     struct checkpoint read = {.profile = profile_create(tape_folder)};
-    int status = read_file(TAPE_DIGEST_FILE, &read, 0, error);
+    int status = read_file(TAPE_DIGEST_FILE, &read, until, error);
     if (!status && !is_consistent(read.profile))
         status = -ENODATA;
     arrfree(read.state);
@@ -175,11 +190,21 @@ int digest_read(const char *tape_folder, struct profile **result, struct error *
     return status;
 }
 
+int digest_read(const char *tape_folder, struct profile **result, struct error *error)
+{
+    return read_digest(tape_folder, UNTIL_END, result, error);
+}
+
+int digest_read_figures(const char *tape_folder, struct profile **result, struct error *error)
+{
+    return read_digest(tape_folder, UNTIL_KEPT_STEPS, result, error);
+}
+
 bool digest_read_checkpoint(const char *tape_folder, struct checkpoint *checkpoint)
 {
     struct error error;
     *checkpoint = (struct checkpoint){.profile = profile_create(tape_folder)};
-    if (!read_file(TAPE_CHECKPOINT_FILE, checkpoint, 0, &error) && checkpoint->digest_size > 0 &&
+    if (!read_file(TAPE_CHECKPOINT_FILE, checkpoint, UNTIL_END, &error) && checkpoint->digest_size > 0 &&
         !read_file(TAPE_DIGEST_FILE, checkpoint, checkpoint->digest_size, &error) &&
         is_consistent(checkpoint->profile))
         return true;

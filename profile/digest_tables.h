@@ -59,7 +59,7 @@ static const struct digest_table profile_tables[] = {
 static const struct digest_table detail_tables[] = {
     TABLE(40, detail, spans),   TABLE(41, detail, runs),   TABLE(42, detail, calls),
     TABLE(43, detail, work),    TABLE(44, detail, blocks), TABLE(45, detail, holdings),
-    TABLE(46, detail, figures),
+    TABLE(46, detail, figures), TABLE(47, detail, orders),
 };
 
 #undef TABLE

@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#include "profile/analysis/statistics.h"
+
 #define SIMULATED_DEVICE "simgpu"
 
 struct profile *profile_create(const char *origin)
@@ -169,6 +171,14 @@ void profile_add_busy_time(const struct profile *profile, const struct step *ste
     *of_ns += MAX(step->end - step->start, row.span_ns);
 }
 
+int64_t profile_length(const struct profile *profile)
+{
+    int64_t end = profile->process.last_time;
+    array_for_each (device, profile->devices)
+        end = MAX(end, device->last_end);
+    return end - profile->process.first_time;
+}
+
 enum step_class profile_averaged_class(const struct profile *profile)
 {
     int64_t best = CLASS_OUTSIDE;
@@ -191,11 +201,6 @@ bool profile_is_timed(const struct profile *profile, const struct step *step)
     return step->step_class != CLASS_WARM_UP || arrlast(profile->steps).step_class == CLASS_WARM_UP;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return ORDER(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 int64_t profile_median_wall(const struct profile *profile)
 {
     int64_t *walls = NULL;
@@ -203,12 +208,9 @@ int64_t profile_median_wall(const struct profile *profile)
         if (profile_is_timed(profile, step))
             arrput(walls, step->end - step->start);
     }
-    if (!walls)
-        return 0;
-    array_sort(walls, ascending);
-    int64_t low = walls[(arrlen(walls) - 1) / 2], high = walls[arrlen(walls) / 2];
+    int64_t median = median_of(walls);
     arrfree(walls);
-    return low + (high - low) / 2;
+    return median;
 }
 
 int64_t profile_cost(const struct profile *profile, int64_t *wall)
@@ -235,6 +237,16 @@ bool profile_is_main_memory(const struct profile *profile, const struct memory *
             return false;
     }
     return true;
+}
+
+int64_t profile_peak_memory(const struct profile *profile)
+{
+    int64_t peak = NONE;
+    array_for_each (memory, profile->memory) {
+        if (profile_is_main_memory(profile, memory))
+            peak = MAX(peak, memory->peak_allocated);
+    }
+    return peak;
 }
 
 bool profile_is_simulated(const struct profile *profile)

@@ -37,6 +37,7 @@ struct process {
     int64_t exit_status;   /* NONE if unknown */
     int64_t signal;        /* that ended it; 0 if none is known to have */
     string_id exception;   /* the class of one that nothing caught */
+    int64_t world_size;    /* 0 if unknown */
 };
 
 /* About the tape, not the job. All zeros for an import. */
@@ -108,6 +109,7 @@ struct step {
     int64_t interlude; /* its kind in profile.interludes, where `number` is the step before; or 0 */
     int64_t lacks_ops;
     int64_t cost_ns; /* of recording it, estimated */
+    int64_t input_ns; /* that the host took to fetch data; 0 before any device work */
 };
 
 /* What a device does in a moment of a step. The first of these that applies counts. */
@@ -141,6 +143,7 @@ struct time_total {
     int64_t step_class, device, part, reason;
     int64_t node;
     string_id source;
+    string_id call; /* a CUDA call that the time was spent in or after, or 0 */
     int64_t ns;
     int64_t stretches, steps; /* that it is made of, and that it came up in */
 };
@@ -244,6 +247,7 @@ struct collective {
     int64_t sequence, bytes; /* NONE if unknown */
     int64_t host_start;
     int64_t device_events, device_start, device_sum_ns;
+    int64_t host_ns; /* of one that runs on the host, as gloo's do; else 0 */
 };
 
 /* Of one node and group, over the whole run. */
@@ -350,6 +354,9 @@ struct step_device profile_step_device(const struct profile *profile, const stru
 void profile_add_busy_time(const struct profile *profile, const struct step *step, int64_t device,
                            int64_t *busy_ns, int64_t *of_ns);
 
+/* From its first record to the end of its last, device work included. */
+int64_t profile_length(const struct profile *profile);
+
 enum step_class profile_averaged_class(const struct profile *profile);
 
 int64_t profile_averaged_count(const struct profile *profile);
@@ -363,6 +370,9 @@ int64_t profile_cost(const struct profile *profile, int64_t *wall);
 
 /* One level speaks for each GPU. The host's does only in a job without a GPU. */
 bool profile_is_main_memory(const struct profile *profile, const struct memory *memory);
+
+/* The highest of any GPU, or in a job without one the host's. NONE if unknown. */
+int64_t profile_peak_memory(const struct profile *profile);
 
 bool profile_is_simulated(const struct profile *profile);
 

@@ -30,6 +30,8 @@ enum state_kind {
     STATE_KEEPER = 82,
     STATE_OPTIMIZER_GROUP = 83,
     STATE_KERNEL_TOTAL = 90,
+    STATE_QUEUED_WORK = 91,
+    STATE_LOST_LEAD = 92,
 };
 
 struct state_row {

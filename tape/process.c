@@ -40,21 +40,45 @@ void tape_thread_name(char name[TAPE_THREAD_NAME_SIZE], uint32_t thread)
     read_line(name, TAPE_THREAD_NAME_SIZE, path);
 }
 
+/* torchrun's come first, because it often runs under one of the others. */
+static const struct launcher {
+    const char *rank, *world_size;
+} launchers[] = {
+    {"RANK", "WORLD_SIZE"},        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {"PMIX_RANK", "SLURM_NTASKS"}, {"PMI_RANK", "PMI_SIZE"},
+    {"SLURM_PROCID", "SLURM_NTASKS"},
+};
+
+static int64_t number_in(const char *variable)
+{
+    const char *text = getenv(variable);
+    if (!text || !isdigit((unsigned char)*text))
+        return -1;
+    char *end;
+    long long number = strtoll(text, &end, 10);
+    return !*end && number <= INT32_MAX ? number : -1;
+}
+
+static const struct launcher *find_launcher(void)
+{
+    for (size_t i = 0; i < sizeof(launchers) / sizeof(*launchers); i++) {
+        if (number_in(launchers[i].rank) >= 0)
+            return &launchers[i];
+    }
+    return NULL;
+}
+
 int64_t tape_rank(void)
 {
-    /* torchrun's comes first, because it often runs under one of the others. */
-    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-                                            "SLURM_PROCID"};
-    for (size_t i = 0; i < sizeof(variables) / sizeof(*variables); i++) {
-        const char *text = getenv(variables[i]);
-        if (!text || !isdigit((unsigned char)*text))
-            continue;
-        char *end;
-        long long rank = strtoll(text, &end, 10);
-        if (!*end && rank <= INT32_MAX)
-            return rank;
-    }
-    return -1;
+    const struct launcher *launcher = find_launcher();
+    return launcher ? number_in(launcher->rank) : -1;
+}
+
+int64_t tape_world_size(void)
+{
+    const struct launcher *launcher = find_launcher();
+    int64_t size = launcher ? number_in(launcher->world_size) : 0;
+    return size > 0 ? size : 0;
 }
 
 int64_t tape_pid_space(void)

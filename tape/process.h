@@ -26,6 +26,9 @@ void tape_thread_name(char name[TAPE_THREAD_NAME_SIZE], uint32_t thread);
 /* The rank that torchrun, Slurm or MPI gave this process, or -1. */
 int64_t tape_rank(void);
 
+/* How many ranks the same launcher says there are, or 0. */
+int64_t tape_world_size(void);
+
 /* Equal for processes that share a boot and a pid namespace. */
 int64_t tape_pid_space(void);
 

@@ -96,6 +96,7 @@ static void describe_process(void)
     identity.process = (struct tape_process){
         .pid = getpid(),
         .rank = tape_rank(),
+        .world_size = tape_world_size(),
         .host = tape_intern_string(host),
         .program = tape_intern_string(program_invocation_short_name),
         .epoch_offset = epoch.tv_sec * INT64_C(1000000000) + epoch.tv_nsec - identity.time,

@@ -39,4 +39,5 @@ const struct tape_layout tape_layouts[TAPE_KIND_COUNT] = {
     [TAPE_KEEP] = {FIELDS(tape_keep), 0},
     [TAPE_PEAK] = {FIELDS(tape_peak), 0},
     [TAPE_EXTRA_BUFFER] = {FIELDS(tape_extra_buffer), 0},
+    [TAPE_ORDER] = {FIELDS(tape_order), 0},
 };

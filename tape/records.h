@@ -55,6 +55,7 @@ enum tape_kind {
     TAPE_KEEP = 34,
     TAPE_PEAK = 35,
     TAPE_EXTRA_BUFFER = 36,
+    TAPE_ORDER = 37,
     TAPE_KIND_COUNT
 };
 
@@ -75,6 +76,7 @@ struct tape_process {
     int64_t max_size;      /* in bytes, for all that this process leaves; 0 if there is no limit */
     int64_t min_free;      /* in bytes; negative for the default */
     int64_t runner;        /* the pid of the `steptape run` that prints its summary, or 0 */
+    int64_t world_size;    /* 0 if the launcher gave none */
 };
 
 enum tape_end_reason {
@@ -209,6 +211,19 @@ struct tape_call {
 
 struct tape_call_end {
     int64_t failed;
+};
+
+enum tape_order_role {
+    TAPE_RECORDS_EVENT = 1,
+    TAPE_STREAM_WAITS = 2,
+    TAPE_HOST_WAITS = 3, /* for the event, or if that is 0 for the stream */
+};
+
+/* The open call has put something in order. */
+struct tape_order {
+    int64_t role;
+    int64_t stream; /* as in tape_work; -1 if unknown */
+    int64_t event;  /* stands for its latest record */
 };
 
 enum tape_work_kind {
@@ -383,6 +398,7 @@ struct tape_record {
         struct tape_block block;
         struct tape_call call;
         struct tape_call_end call_end;
+        struct tape_order order;
         struct tape_work work;
         struct tape_driver_memory driver_memory;
         struct tape_virtual_memory virtual_memory;

@@ -128,6 +128,12 @@ void context_end_op(const void *op)
         own.op = NULL;
 }
 
+void context_refresh(void)
+{
+    if (own.last_put.site && !own.op)
+        context_update(NULL);
+}
+
 void context_forget(void)
 {
     if (!own.last_put.site)

@@ -21,6 +21,9 @@ struct context context_update(const void *op);
 
 void context_end_op(const void *op);
 
+/* For what happens outside ops, which would otherwise get the line of the last one. */
+void context_refresh(void);
+
 /* While ops are off, nothing would tell the tape when the thread has moved on. */
 void context_forget(void);
 

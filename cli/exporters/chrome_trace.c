@@ -159,3 +159,10 @@ void track_free(struct track *track)
         arrfree(lane->open_ends);
     arrfree(track->lanes);
 }
+
+void timeline_counts_add_json(cJSON *object, const struct timeline_counts *counts)
+{
+    json_add_integer(object, "slices", counts->slices);
+    json_add_integer(object, "flows", counts->flows);
+    json_add_integer(object, "counter_values", counts->counter_values);
+}

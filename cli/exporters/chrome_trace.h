@@ -9,6 +9,8 @@ struct timeline_counts {
     int64_t slices, flows, counter_values;
 };
 
+void timeline_counts_add_json(cJSON *object, const struct timeline_counts *counts);
+
 struct chrome_trace {
     struct output output;
     int64_t origin; /* the time that is written as zero */

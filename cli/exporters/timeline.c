@@ -6,16 +6,6 @@
 
 #include <inttypes.h>
 
-struct timeline {
-    struct chrome_trace *trace;
-    const struct profile *profile;
-    const struct detail *step;
-    const char *prefix;
-    struct lane *call_lanes;
-    struct lane *work_lanes, *peer_lanes; /* on its stream, and on the other GPU of a copy */
-    char **kernel_names;                  /* demangled, by string id */
-};
-
 /* Something to draw. Those of one group share a track. */
 struct item {
     int64_t group, start, end;
@@ -70,7 +60,7 @@ static void draw_span(struct timeline *timeline, struct track *track, const stru
             json_add_integer(args, "compute_end_rel_ns", span->compute_end - span->start);
     }
     bool is_range = span->kind == TAPE_SPAN_LABEL || span->kind == TAPE_SPAN_RANGE;
-    chrome_trace_slice(timeline->trace, track, is_range ? "range" : "op",
+    timeline->span_lanes[span - timeline->step->spans] = chrome_trace_slice(timeline->trace, track, is_range ? "range" : "op",
                        profile_text(timeline->profile, span->name), span->start, span->end, args);
 }
 
@@ -104,6 +94,7 @@ static void draw_host(struct timeline *timeline)
     int pid = chrome_trace_process(timeline->trace, title);
     free(title);
     draw_step_bar(timeline, pid);
+    timeline_draw_critical_path(timeline, pid);
 
     struct item *items = NULL;
     array_for_each (span, step->spans)
@@ -116,6 +107,8 @@ static void draw_host(struct timeline *timeline)
     for (int64_t i = 0; i < arrlen(items);) {
         int64_t thread = items[i].group;
         struct track track = thread_track(timeline->profile, pid, thread);
+        /* Threads on different hosts can have one id. */
+        track.tid = *timeline->prefix ? 0 : track.tid;
         for (; i < arrlen(items) && items[i].group == thread; i++) {
             int64_t call = items[i].index - arrlen(step->spans);
             if (call < 0)
@@ -129,15 +122,6 @@ static void draw_host(struct timeline *timeline)
         track_free(&track);
     }
     arrfree(items);
-}
-
-static const char *work_name(struct timeline *timeline, const struct work *work)
-{
-    const char *name = profile_text(timeline->profile, work->name);
-    if (work->kind != TAPE_KERNEL || !*name)
-        return name;
-    char **demangled = array_at(timeline->kernel_names, work->name);
-    return *demangled ? *demangled : (*demangled = kernel_demangled(name));
 }
 
 static void add_dimensions(cJSON *args, const char *key, const int64_t dimensions[3])
@@ -161,14 +145,6 @@ static cJSON *work_args(const struct timeline *timeline, const struct work *work
     return args;
 }
 
-/* The GPU at the other end of a copy between two, or NONE. */
-static int64_t peer_of(const struct work *work)
-{
-    if (work->from_device == work->to_device)
-        return NONE;
-    return work->device == work->to_device ? work->from_device : work->to_device;
-}
-
 /* The groups of a GPU's items, in the order of their tracks. Streams lie between these two. */
 #define ALL_STREAMS INT64_MIN
 #define PEER_COPIES INT64_MAX
@@ -182,7 +158,7 @@ static void draw_work(struct timeline *timeline, struct track *track, const stru
     const char *category = item->group == ALL_STREAMS   ? "stream_all"
                            : item->group == PEER_COPIES ? "peer_copy"
                                                         : categories[work->kind];
-    const char *name = work_name(timeline, work);
+    const char *name = kernel_demangled_once(&timeline->kernel_names, &profile->strings, work->name);
     if (item->group == ALL_STREAMS && work->run != NONE)
         name = profile_text(profile, profile->nodes[timeline->step->runs[work->run].node].op);
     struct lane lane = chrome_trace_slice(timeline->trace, track, category, name, work->start,
@@ -197,7 +173,7 @@ static struct item *items_on(const struct detail *step, int64_t device)
     struct item *items = NULL;
     array_for_each (work, step->work) {
         struct item item = {PEER_COPIES, work->start, work->end, work - step->work};
-        if (peer_of(work) == device)
+        if (work_peer(work) == device)
             arrput(items, item);
         if (work->device != device)
             continue;
@@ -246,8 +222,8 @@ static void draw_devices(struct timeline *timeline)
     struct map devices = {0};
     array_for_each (work, timeline->step->work) {
         map_put(&devices, work->device, true);
-        if (peer_of(work) != NONE)
-            map_put(&devices, peer_of(work), true);
+        if (work_peer(work) != NONE)
+            map_put(&devices, work_peer(work), true);
     }
     struct map_entry *in_order = map_entries(&devices);
     array_sort(in_order, by_key);
@@ -255,25 +231,6 @@ static void draw_devices(struct timeline *timeline)
         draw_device(timeline, device->key);
     arrfree(in_order);
     map_free(&devices);
-}
-
-static void draw_flows(struct timeline *timeline)
-{
-    const struct detail *step = timeline->step;
-    for (int64_t i = 0; i < arrlen(step->work); i++) {
-        const struct work *work = &step->work[i];
-        struct lane own = timeline->work_lanes[i], peer = timeline->peer_lanes[i];
-        /* Viewers drop a flow that runs backwards, and a kernel can seem to precede its launch. */
-        int64_t launched = work->call == NONE ? INT64_MAX : step->calls[work->call].start;
-        if (launched <= work->start || launched < work->end)
-            chrome_trace_flow(timeline->trace, "launch", timeline->call_lanes[work->call],
-                              launched, own, MAX(launched, work->start));
-        if (peer_of(work) != NONE) {
-            bool is_sender = work->device != work->to_device;
-            chrome_trace_flow(timeline->trace, "copy", is_sender ? own : peer, work->start,
-                              is_sender ? peer : own, work->start + (work->end - work->start) / 2);
-        }
-    }
 }
 
 int64_t timeline_earliest_time(const struct detail *step)
@@ -290,21 +247,21 @@ struct lane *timeline_draw(struct chrome_trace *trace, const char *prefix,
                            const struct profile *profile, const struct detail *step)
 {
     struct timeline timeline = {.trace = trace, .profile = profile, .step = step, .prefix = prefix};
+    timeline.span_lanes = must_calloc(arrlen(step->spans), sizeof(struct lane));
     timeline.call_lanes = must_calloc(arrlen(step->calls), sizeof(struct lane));
     timeline.work_lanes = must_calloc(arrlen(step->work), sizeof(struct lane));
     timeline.peer_lanes = must_calloc(arrlen(step->work), sizeof(struct lane));
     draw_host(&timeline);
     draw_devices(&timeline);
-    draw_flows(&timeline);
+    timeline_draw_flows(&timeline);
     array_for_each (memory, profile->memory) {
         if (profile_is_main_memory(profile, memory))
-            timeline_write_memory(trace, profile, step, memory);
+            timeline_write_memory(&timeline, memory);
     }
+    free(timeline.span_lanes);
     free(timeline.call_lanes);
     free(timeline.peer_lanes);
-    array_for_each (name, timeline.kernel_names)
-        free(*name);
-    arrfree(timeline.kernel_names);
+    kernel_names_free(timeline.kernel_names);
     return timeline.work_lanes;
 }
 

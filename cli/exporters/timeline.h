@@ -15,8 +15,23 @@ struct lane *timeline_draw(struct chrome_trace *trace, const char *prefix,
 
 int64_t timeline_earliest_time(const struct detail *step);
 
+/* One step while it is drawn. Lanes go index for index with its arrays. */
+struct timeline {
+    struct chrome_trace *trace;
+    const struct profile *profile;
+    const struct detail *step;
+    const char *prefix;
+    struct lane *span_lanes, *call_lanes;
+    struct lane *work_lanes, *peer_lanes; /* on its stream, and on the other GPU of a copy */
+    char **kernel_names;                  /* demangled, by string id */
+};
+
+void timeline_draw_critical_path(const struct timeline *timeline, int pid);
+
+/* After all slices. */
+void timeline_draw_flows(const struct timeline *timeline);
+
 /* The counters of one device and level. */
-void timeline_write_memory(struct chrome_trace *trace, const struct profile *profile,
-                           const struct detail *step, const struct memory *memory);
+void timeline_write_memory(const struct timeline *timeline, const struct memory *memory);
 
 #endif

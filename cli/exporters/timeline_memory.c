@@ -109,11 +109,13 @@ static void write_values(struct counters *counters, int64_t time, bool even_if_u
     }
 }
 
-void timeline_write_memory(struct chrome_trace *trace, const struct profile *profile,
-                           const struct detail *step, const struct memory *memory)
+void timeline_write_memory(const struct timeline *timeline, const struct memory *memory)
 {
-    char title[96];
-    snprintf(title, sizeof(title), "%s memory%s", text_device(memory->device).text,
+    struct chrome_trace *trace = timeline->trace;
+    const struct profile *profile = timeline->profile;
+    const struct detail *step = timeline->step;
+    char title[160];
+    snprintf(title, sizeof(title), "%.60s%s memory%s", timeline->prefix, text_device(memory->device).text,
              memory->level == LEVEL_DRIVER ? " from the driver" : "");
     struct counters counters = {.trace = trace, .pid = chrome_trace_process(trace, title)};
     choose_series(&counters, profile, step, memory);
@@ -131,7 +133,7 @@ void timeline_write_memory(struct chrome_trace *trace, const struct profile *pro
         }
     }
     if (is_known)
-        write_values(&counters, trace->origin, true);
+        write_values(&counters, timeline_earliest_time(step), true);
     int64_t end = step->header.end;
     array_for_each (block, step->blocks) {
         if (!BELONGS(block, memory))

@@ -45,7 +45,7 @@ void caveats_print_heading(FILE *out, const char *prefix, const struct profile *
                   profile_text(profile, process->program), process->pid,
                   profile_text(profile, process->host));
     if (profile_is_simulated(profile))
-        text_line(out, "SIMULATED: this ran on simgpu, so its device times are not a GPU's.");
+        text_line(out, SIMULATED_NOTE);
 }
 
 static void print_unmatched_marker(FILE *out, const struct profile *profile)

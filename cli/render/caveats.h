@@ -8,6 +8,8 @@
 
 #include <stdio.h>
 
+#define SIMULATED_NOTE "SIMULATED: this ran on simgpu, so its device times are not a GPU's."
+
 /* The process, and whether it was simulated. */
 void caveats_print_heading(FILE *out, const char *prefix, const struct profile *profile);
 

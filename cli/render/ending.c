@@ -36,33 +36,41 @@ static const char *signal_name(int64_t signal)
     return (uint64_t)signal < COUNT_OF(names) && names[signal] ? names[signal] : "a signal";
 }
 
-void ending_print(FILE *out, const struct profile *profile)
+struct label ending_text(const struct process *process, const char *exception)
 {
-    const struct process *process = &profile->process;
     if (process->is_import)
-        return;
+        return (struct label){""};
     if (process->ending == ENDING_STOPPED)
-        text_line(out, "Recording ended before the process did, %s.",
+        return text_label( "Recording ended before the process did, %s.",
                   stop_reasons[stop_reason_of(process)].phrase);
-    else if (process->signal)
-        text_line(out,
+    if (process->signal)
+        return text_label(
                   "The process was killed by %s (%" PRId64 "); its last moments may be missing.",
                   signal_name(process->signal), process->signal);
-    else if (process->ending == ENDING_CUT_OFF && process->exit_status != NONE)
-        text_line(out, "The process exited with status %" PRId64 ", but its tape ends before that.",
+    if (process->ending == ENDING_CUT_OFF && process->exit_status != NONE)
+        return text_label( "The process exited with status %" PRId64 ", but its tape ends before that.",
                   process->exit_status);
-    else if (process->exception)
-        text_line(out, "The process died of an uncaught %s.",
-                  profile_text(profile, process->exception));
-    else if (process->ending == ENDING_CUT_OFF)
-        text_line(out, "The process was killed or crashed; its last moments may be missing.");
-    else if (process->ending == ENDING_RUNNING)
-        text_line(out, "The process is still running; this is what it has recorded so far.");
-    else if (process->ending == ENDING_UNKNOWN)
-        text_line(out,
+    if (process->exception)
+        return text_label( "The process died of an uncaught %s.",
+                  exception);
+    if (process->ending == ENDING_CUT_OFF)
+        return text_label( "The process was killed or crashed; its last moments may be missing.");
+    if (process->ending == ENDING_RUNNING)
+        return text_label( "The process is still running; this is what it has recorded so far.");
+    if (process->ending == ENDING_UNKNOWN)
+        return text_label(
                   "The tape has no end: its process is still running elsewhere, or was killed.");
-    else if (process->exit_status > 0)
-        text_line(out, "The process exited with status %" PRId64 ".", process->exit_status);
+    if (process->exit_status > 0)
+        return text_label( "The process exited with status %" PRId64 ".", process->exit_status);
+    return (struct label){""};
+}
+
+void ending_print(FILE *out, const struct profile *profile)
+{
+    struct label label =
+        ending_text(&profile->process, profile_text(profile, profile->process.exception));
+    if (*label.text)
+        text_line(out, "%s", label.text);
 }
 
 static int64_t age_of(const struct profile *profile, const struct unended *row)
@@ -169,16 +177,21 @@ static void add_unended(cJSON *object, const char *key, const struct profile *pr
     }
 }
 
-void ending_add_json(cJSON *object, const struct profile *profile)
+void ending_add_status_json(cJSON *object, const struct process *process, const char *exception)
 {
     static const char *const endings[] = {"unknown", "exited", "cut_off", "running", "stopped"};
-    const struct process *process = &profile->process;
     cJSON_AddStringToObject(
         object, "ending",
         endings[(uint64_t)process->ending < COUNT_OF(endings) ? process->ending : 0]);
     json_add_if_known(object, "exit_status", process->exit_status);
     json_add_if_known(object, "signal", process->signal ? process->signal : NONE);
-    json_add_text(object, "exception", profile_text(profile, process->exception));
+    json_add_text(object, "exception", exception);
+}
+
+void ending_add_json(cJSON *object, const struct profile *profile)
+{
+    const struct process *process = &profile->process;
+    ending_add_status_json(object, process, profile_text(profile, process->exception));
     json_add_text(object, "stop_reason", stop_reasons[stop_reason_of(process)].key);
     add_unended(object, "open_ops", profile, profile->open_spans);
     add_unended(object, "unfinished_launches", profile, profile->unfinished_launches);

@@ -3,16 +3,20 @@
 #define CLI_RENDER_ENDING_H
 
 #include "cli/render/json.h"
+#include "cli/render/text.h"
 #include "profile/profile.h"
 
 #include <stdio.h>
 
 /* One line, or none for an import or a process that exited with 0. */
+struct label ending_text(const struct process *process, const char *exception);
 void ending_print(FILE *out, const struct profile *profile);
 
 /* The ops that were open on each thread, and the launches whose kernels did not come. */
 void ending_print_unended(FILE *out, const struct profile *profile);
 
+/* The second adds what was open too. */
+void ending_add_status_json(cJSON *object, const struct process *process, const char *exception);
 void ending_add_json(cJSON *object, const struct profile *profile);
 
 #endif

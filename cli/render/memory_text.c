@@ -9,25 +9,14 @@ enum {
     GROWING_SITES = 5
 };
 
-struct label {
-    char text[1024];
-};
-
 static double megabytes(int64_t bytes)
 {
     return (double)bytes / 1e6;
 }
 
-/* The file's name is enough to find a line; JSON has the whole path. */
 static struct label label_of(const char *name, const char *source, int64_t traits)
 {
-    struct label label;
-    const char *note = traits & RUN_COMPILED ? ", whole compiled graph" : "";
-    if (*source)
-        snprintf(label.text, sizeof(label.text), "%.700s (%.200s%s)", name, basename(source), note);
-    else
-        snprintf(label.text, sizeof(label.text), "%.900s", name);
-    return label;
+    return text_place(name, source, traits & RUN_COMPILED ? ", whole compiled graph" : "");
 }
 
 static struct label site_label(const struct profile *profile, int64_t index)

@@ -4,6 +4,7 @@
 #include "cli/render/kept.h"
 #include "cli/render/summary.h"
 #include "cli/render/text.h"
+#include "cli/render/time_split.h"
 #include "profile/memory_views.h"
 #include "profile/views.h"
 
@@ -79,9 +80,13 @@ static void add_step_details(cJSON *row, const struct profile *profile, const st
     cJSON_AddBoolToObject(row, "missing_ops", step->lacks_ops != 0);
     json_add_if_known(row, "host_op_ns", step->lacks_ops ? NONE : step->host_ns);
     cJSON *spans = cJSON_AddObjectToObject(row, "device_span_ns");
+    cJSON *splits = cJSON_AddObjectToObject(row, "time_split");
     cJSON *memory = cJSON_AddObjectToObject(row, "memory");
     for (int64_t i = 0; i < step->device_count; i++) {
         const struct step_device *device = &profile->step_devices[step->first_device + i];
+        if (time_step_has_split(step, device))
+            cJSON_AddItemToObject(splits, text_count(device->device).text,
+                                  time_parts_json(device->parts));
         if (device->events)
             json_add_integer(spans, text_count(device->device).text, device->span_ns);
         struct step_device peaks = profile_step_device(profile, step, device->device);
@@ -245,6 +250,7 @@ cJSON *summary_json(const struct profile *profile)
     array_for_each (step, profile->steps)
         cJSON_AddItemToArray(steps, step_json(profile, step));
     interludes_add_json(process, profile);
+    time_split_add_json(process, profile);
     add_top_ops(process, profile);
     add_memory(process, profile);
     summary_add_top_nodes(process, profile, NULL);

@@ -5,6 +5,7 @@
 #include "cli/render/summary.h"
 #include "cli/render/table.h"
 #include "cli/render/text.h"
+#include "cli/render/time_split.h"
 #include "profile/views.h"
 
 #include <inttypes.h>
@@ -19,7 +20,7 @@ static void print_steps(FILE *out, const struct profile *profile)
 {
     if (!arrlen(profile->steps)) {
         text_line(out, "no steps; figures cover all %s of the recording",
-                  text_time(profile->process.last_time - profile->process.first_time).text);
+                  text_time(profile_length(profile)).text);
         return;
     }
     const struct step *slowest = NULL, *first = profile->steps, *last = &arrlast(profile->steps);
@@ -103,6 +104,8 @@ static void print_headlines(FILE *out, const char *prefix, const struct profile 
 void summary_print_brief(FILE *out, const struct profile *profile)
 {
     print_headlines(out, "steptape: ", profile);
+    if (profile->totals.count[TAPE_KERNEL])
+        text_line(out, "%s", time_verdict(profile).text);
     caveats_print_losses(out, profile);
     ending_print_unended(out, profile);
 }
@@ -177,12 +180,14 @@ static void print_collectives(FILE *out, const struct profile *profile)
 
 void summary_print(FILE *out, const struct profile *profile)
 {
+    text_line(out, "%s", time_verdict(profile).text);
     print_headlines(out, "", profile);
     print_work_totals(out, &profile->totals);
     caveats_print_losses(out, profile);
     ending_print_unended(out, profile);
     array_for_each (warning, profile->warnings)
         text_line(out, "Warning during the run: %s", profile_text(profile, warning->text));
+    time_split_print(out, profile);
     summary_print_top_nodes(out, profile, NULL);
     print_collectives(out, profile);
     array_for_each (memory, profile->memory) {

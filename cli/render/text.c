@@ -56,6 +56,25 @@ struct short_text text_device(int64_t device)
     return device == HOST_DEVICE ? format_short("cpu:0") : format_short("gpu:%" PRId64, device);
 }
 
+struct label text_label(const char *format, ...)
+{
+    struct label label;
+    va_list arguments;
+    va_start(arguments, format);
+    size_t length = vsnprintf(label.text, sizeof(label.text), format, arguments);
+    va_end(arguments);
+    /* JSON must not get half a character. */
+    for (size_t end = sizeof(label.text) - 1;
+         length >= sizeof(label.text) && end && (unsigned char)label.text[end - 1] >= 0x80;)
+        label.text[--end] = '\0';
+    return label;
+}
+
+struct label text_place(const char *node, const char *source, const char *note)
+{
+    return *source ? text_label("%s (%s%s)", node, basename(source), note) : text_label("%s", node);
+}
+
 void text_make_safe(char *text)
 {
     for (unsigned char *c = (unsigned char *)text; *c; c++) {

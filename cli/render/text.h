@@ -17,6 +17,16 @@ struct short_text text_large_count(int64_t count);
 struct short_text text_percent(int64_t part, int64_t whole);
 struct short_text text_device(int64_t device);
 
+struct label {
+    char text[1024];
+};
+
+/* Cut if it is too long. */
+struct label text_label(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* "node (file:line)". The file's name is enough to find a line; JSON has the whole path. */
+struct label text_place(const char *node, const char *source, const char *note);
+
 /* Replaces control characters, so that a name from a job cannot drive the terminal. */
 void text_make_safe(char *text);
 

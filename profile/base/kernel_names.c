@@ -41,3 +41,23 @@ char *kernel_short_name(const char *name)
     free(text);
     return must_format("%s", *name ? name : "(unnamed kernel)");
 }
+
+bool kernel_communicates(const char *name)
+{
+    return strcasestr(name, "nccl") || strcasestr(name, "rccl");
+}
+
+const char *kernel_demangled_once(char ***cache, const struct strings *strings, string_id name)
+{
+    if (!*strings_get(strings, name))
+        return "";
+    char **demangled = array_at(*cache, name);
+    return *demangled ? *demangled : (*demangled = kernel_demangled(strings_get(strings, name)));
+}
+
+void kernel_names_free(char **cache)
+{
+    array_for_each (name, cache)
+        free(*name);
+    arrfree(cache);
+}

@@ -1,11 +1,21 @@
-/* Kernel names as people read them. The caller frees each result. */
+/* Kernel names as people read them. The caller frees each text. */
 #ifndef PROFILE_BASE_KERNEL_NAMES_H
 #define PROFILE_BASE_KERNEL_NAMES_H
+
+#include "profile/base/strings.h"
+
+#include <stdbool.h>
 
 /* A name that is not mangled comes back as it is. */
 char *kernel_demangled(const char *name);
 
 /* Demangled, without return type, template arguments or parameters. */
 char *kernel_short_name(const char *name);
+
+/* Keeps each result in `cache`, an array by string id, until kernel_names_free(). */
+const char *kernel_demangled_once(char ***cache, const struct strings *strings, string_id name);
+void kernel_names_free(char **cache);
+
+bool kernel_communicates(const char *name);
 
 #endif

@@ -178,6 +178,12 @@ static void play_call(struct player *player, const struct import_call *call)
                          start_record(&record, TAPE_CALL_BEGIN, call->at.thread, call->at.start));
     for (int32_t i = call->first_work; i != NONE; i = player->events->work[i].next)
         play_work(player, &player->events->work[i], call->at.start);
+    int64_t order = map_get(&player->events->order_indexes, call->correlation, NONE);
+    if (order != NONE) {
+        record.order = player->events->orders[order];
+        reducer_add_in_order(player->reducer,
+                             start_record(&record, TAPE_ORDER, call->at.thread, call->at.start));
+    }
     record.call_end.failed = false;
     reducer_add_in_order(player->reducer,
                          start_record(&record, TAPE_CALL_END, call->at.thread, call->end));
@@ -248,4 +254,6 @@ void import_events_free(struct import_events *events)
     arrfree(events->work);
     arrfree(events->blocks);
     arrfree(events->collectives);
+    arrfree(events->orders);
+    map_free(&events->order_indexes);
 }

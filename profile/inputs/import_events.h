@@ -56,6 +56,8 @@ struct import_events {
     struct import_work *work;
     struct import_block *blocks;
     struct tape_collective *collectives;
+    struct tape_order *orders;
+    struct map order_indexes; /* by the correlation id of their call */
 };
 
 /* Sorts the events and reduces them into the profile. */

@@ -92,9 +92,17 @@ static int load_one(struct input *input, load_function *load, const char *path,
 {
     struct profile *profile;
     int status = load(path, options, &profile, error);
-    if (!status)
+    if (status)
+        return status;
+    bool is_handed_over =
+        options->on_process && (load == tape_input_load ? !profile_is_auxiliary(profile)
+                                                        : profile->kept != NULL);
+    input->handed_over += is_handed_over;
+    if (is_handed_over)
+        options->on_process(options->context, profile);
+    else
         arrput(input->processes, profile);
-    return status;
+    return 0;
 }
 
 /* Passes over unrelated files. */
@@ -108,7 +116,10 @@ static int load_each(struct input *input, load_function *load, char **paths,
         if (status == -ENOMSG && load == kineto_input_load && strstr(basename(paths[i]), ".json") &&
             !stat(paths[i], &file) && !file.st_size)
             arrput(input->empty_files, must_format("%s", paths[i]));
-        status = status == -ENOMSG ? 0 : status;
+        /* Of many ranks, one whose file is broken is reported, and the others still compared. */
+        if (status && status != -ENOMSG && options->on_process)
+            arrput(input->failures, must_format("%s", error->text));
+        status = status == -ENOMSG || options->on_process ? 0 : status;
     }
     return status;
 }
@@ -130,10 +141,10 @@ static int load_folder(struct input *input, struct tfprof_file **files, const ch
     load_function *load = paths ? tape_input_load : kineto_input_load;
     if (!paths)
         paths = list(folder, is_file);
-    int64_t before = arrlen(input->processes);
+    int64_t before = arrlen(input->processes), handed_over = input->handed_over;
     int status = load_each(input, load, paths, options, error);
     /* Any Chrome trace loads, but the timelines beside TensorFlow's files have nothing we read. */
-    if (!status && load == kineto_input_load && are_all_empty(input, before)) {
+    if (!status && load == kineto_input_load && input->handed_over == handed_over && are_all_empty(input, before)) {
         int64_t traces = arrlen(input->processes) - before;
         bool has_run = tfprof_input_take_folder(files, paths);
         if (!has_run)
@@ -143,7 +154,7 @@ static int load_folder(struct input *input, struct tfprof_file **files, const ch
                 profile_free(input->processes[before]);
                 arrdel(input->processes, before);
             }
-        } else if (!status && !traces) {
+        } else if (!status && !traces && input->handed_over == handed_over) {
             status = error_set(error, -ENOENT,
                                "%s holds no steptape recording and no PyTorch profiler trace, and "
                                "no run of TensorFlow's profiler",
@@ -195,7 +206,7 @@ static void leave_out_auxiliaries(struct input *input)
     int64_t auxiliary = 0, kept = 0;
     array_for_each (profile, input->processes)
         auxiliary += profile_is_auxiliary(*profile);
-    if (auxiliary == arrlen(input->processes))
+    if (auxiliary == arrlen(input->processes) && !input->handed_over)
         return;
     array_for_each (profile, input->processes) {
         if (profile_is_auxiliary(*profile))
@@ -235,6 +246,8 @@ int input_load(struct input *input, char *const *paths, int path_count,
         status = tfprof_input_load(input, files, options, error);
     else
         tfprof_input_free(files);
+    if (input->failures && !input->handed_over && !input->processes)
+        status = error_set(error, -ENODATA, "%s", input->failures[0]);
     if (status) {
         input_free(input);
         return status;
@@ -249,6 +262,7 @@ void input_free(struct input *input)
         profile_free(*profile);
     arrfree(input->processes);
     input_free_paths(input->empty_files);
+    input_free_paths(input->failures);
     model_free(input->model);
     *input = (struct input){0};
 }

@@ -10,6 +10,10 @@ struct input {
     struct profile **processes; /* by rank; never empty after a successful load */
     char **empty_files;         /* in folders of traces, as a killed rank leaves them */
     int64_t auxiliary_count;    /* processes left out, as profile_is_auxiliary() describes */
+    /* With options.on_process: how many it took, and why files in folders could not be read. What
+     * is left in `processes` may then be nothing. */
+    int64_t handed_over;
+    char **failures;
 };
 
 /* With no paths, loads the latest run. */

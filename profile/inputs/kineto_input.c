@@ -16,6 +16,7 @@ enum category {
     OP,
     ANNOTATION,
     PYTHON_CALL,
+    WAIT,
     CALL,
     KERNEL,
     COPY,
@@ -33,6 +34,7 @@ static const struct {
     {"cuda_driver", CALL},
     {"gpu_memcpy", COPY},
     {"gpu_memset", MEMSET},
+    {"cuda_sync", WAIT},
     /* Until 2022. */
     {"Operator", OP},
     {"Runtime", CALL},
@@ -236,6 +238,30 @@ static void add_call(struct importer *importer, const struct trace_object *event
     arrput(importer->events.calls, call);
 }
 
+static void add_order(struct importer *importer, int64_t correlation, struct tape_order order)
+{
+    map_put(&importer->events.order_indexes, correlation, arrlen(importer->events.orders));
+    arrput(importer->events.orders, order);
+}
+
+/* An event goes by the correlation id of the call that recorded it. */
+static void add_wait(struct importer *importer, const struct trace_object *wait)
+{
+    const char *name = trace_text(wait, KEY_NAME);
+    int64_t recorder = trace_number(wait, KEY_EVENT_CORRELATION, NONE);
+    int64_t event = recorder >= 0 && recorder < INT64_MAX ? recorder + 1 : 0;
+    int64_t stream = trace_number(wait, KEY_STREAM, NONE);
+    if (event)
+        add_order(importer, recorder,
+                  (struct tape_order){TAPE_RECORDS_EVENT,
+                                      trace_number(wait, KEY_EVENT_STREAM, NONE), event});
+    if (trace_has(wait, KEY_CORRELATION) && (event || strcmp(name, "Stream Sync") == 0))
+        add_order(importer, wait->numbers[KEY_CORRELATION],
+                  (struct tape_order){strcmp(name, "Stream Wait Event") == 0 ? TAPE_STREAM_WAITS
+                                                                             : TAPE_HOST_WAITS,
+                                      stream, event});
+}
+
 static void add_work(struct importer *importer, const struct trace_object *event,
                      enum category category, int64_t start, int64_t duration)
 {
@@ -293,7 +319,9 @@ static void on_timed_event(struct importer *importer, const struct trace_object 
         return;
     int64_t start = trace_number(event, KEY_START, MAX_TIME),
             duration = trace_number(event, KEY_DURATION, 0);
-    if (start >= MAX_TIME || duration >= MAX_TIME || (start < 0 && category < KERNEL))
+    if (category == WAIT)
+        add_wait(importer, event);
+    else if (start >= MAX_TIME || duration >= MAX_TIME || (start < 0 && category < KERNEL))
         profile_add_loss(importer->profile, "malformed_records", 1);
     else if (is_block || is_failure)
         add_block(importer, event, is_failure, start);
@@ -335,6 +363,7 @@ static void on_header(void *context, const struct trace_object *header)
 {
     struct process *process = &((struct importer *)context)->profile->process;
     process->rank = trace_number(header, KEY_RANK, NONE);
+    process->world_size = trace_number(header, KEY_WORLD_SIZE, 0);
     process->has_base_time = trace_has(header, KEY_BASE_TIME);
     process->base_time = trace_number(header, KEY_BASE_TIME, 0);
 }

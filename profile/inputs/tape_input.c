@@ -276,7 +276,7 @@ static int reduce(const char *folder, const struct reduce_options *options, enum
 static int load_whole_run(const char *folder, const struct reduce_options *options,
                           struct profile **profile, struct error *error)
 {
-    int status = digest_read(folder, profile, error);
+    int status = (options->on_process ? digest_read_figures : digest_read)(folder, profile, error);
     if (status != -ENODATA)
         return status;
     status = reduce(folder, &(struct reduce_options){.asked_step = options->asked_step},

@@ -58,7 +58,7 @@ static const struct key_rule *const rules[PLACE_COUNT] = {
                    CONTAINER("deviceProperties", NO_KEY, DEVICES),
                    CONTAINER("distributedInfo", NO_KEY, DISTRIBUTED),
                    VALUE("baseTimeNanoseconds", KEY_BASE_TIME)),
-    [DISTRIBUTED] = RULES(VALUE("rank", KEY_RANK)),
+    [DISTRIBUTED] = RULES(VALUE("rank", KEY_RANK), VALUE("world_size", KEY_WORLD_SIZE)),
     [DEVICE] = RULES(VALUE("id", KEY_DEVICE), VALUE("name", KEY_NAME),
                      VALUE("totalGlobalMem", KEY_MEMORY_SIZE)),
     [EVENT] = RULES(VALUE("ph", KEY_PHASE), VALUE("cat", KEY_CATEGORY), VALUE("name", KEY_NAME),
@@ -76,7 +76,9 @@ static const struct key_rule *const rules[PLACE_COUNT] = {
         VALUE("Process Group Name", KEY_GROUP), VALUE("Seq", KEY_COLLECTIVE_SEQUENCE),
         VALUE("name", KEY_ARGS_NAME), CONTAINER("grid", KEY_GRID, DIMENSIONS),
         CONTAINER("block", KEY_BLOCK, DIMENSIONS), VALUE("Call stack", KEY_CALL_STACK),
-        CONTAINER("Input Dims", KEY_SHAPES, SHAPES), CONTAINER("Input dims", KEY_SHAPES, SHAPES)),
+        CONTAINER("Input Dims", KEY_SHAPES, SHAPES), CONTAINER("Input dims", KEY_SHAPES, SHAPES),
+        VALUE("wait_on_stream", KEY_EVENT_STREAM),
+        VALUE("wait_on_cuda_event_record_corr_id", KEY_EVENT_CORRELATION)),
 };
 
 struct parser {

@@ -42,6 +42,9 @@ enum trace_key {
     KEY_RESERVED,
     KEY_MEMORY_SIZE,
     KEY_RANK,
+    KEY_WORLD_SIZE,
+    KEY_EVENT_STREAM,
+    KEY_EVENT_CORRELATION,
     KEY_BASE_TIME,
     KEY_GRID, /* three each */
     KEY_BLOCK = KEY_GRID + 3,

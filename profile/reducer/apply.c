@@ -140,6 +140,9 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
     case TAPE_CALL_ALIAS:
         launches_add_alias(&reducer->launches, record);
         break;
+    case TAPE_ORDER:
+        launches_add_order(&reducer->launches, record);
+        break;
     case TAPE_CALL_END:
         launches_end_call(&reducer->launches, record);
         break;

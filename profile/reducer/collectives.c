@@ -1,5 +1,7 @@
 #include "profile/reducer/collectives.h"
 
+#include "profile/analysis/matching.h"
+
 enum {
     MAX_RECENT_COLLECTIVES = 1 << 16,
     MAX_SIZE_PER_COLLECTIVE = 1024,
@@ -36,35 +38,12 @@ void collectives_drop_old(struct profile *profile)
 
 void collectives_add(struct profile *profile, struct map *total_rows, const struct detail *detail)
 {
-    struct collective *rows = NULL;
-    struct map row_of_run = {0};
-    array_for_each (run, detail->runs) {
-        if (!profile->nodes[run->node].is_collective)
-            continue;
-        map_put(&row_of_run, run - detail->runs, arrlen(rows));
-        arrput(rows, ((struct collective){.step = STEP_NOT_KNOWN_YET,
-                                          .node = run->node,
-                                          .group = run->group,
-                                          .sequence = run->has_transfer ? run->sequence : NONE,
-                                          .bytes = run->has_transfer ? run->bytes : NONE,
-                                          .host_start = run->start}));
-    }
-    array_for_each (work, detail->work) {
-        int64_t index =
-            rows && work->kind == TAPE_KERNEL ? map_get(&row_of_run, work->run, NONE) : NONE;
-        if (index == NONE)
-            continue;
-        struct collective *row = &rows[index];
-        row->device_start =
-            row->device_events++ ? MIN(row->device_start, work->start) : work->start;
-        row->device_sum_ns += work->end - work->start;
-    }
+    struct collective *rows = collectives_in(profile, detail);
     array_for_each (row, rows) {
-        if (!row->device_events && row->bytes <= 0)
-            continue;
+        row->step = STEP_NOT_KNOWN_YET;
         arrput(profile->collectives, *row);
-        add_to_total(profile, total_rows, row);
+        if (row->device_events || row->bytes > 0)
+            add_to_total(profile, total_rows, row);
     }
     arrfree(rows);
-    map_free(&row_of_run);
 }

@@ -50,7 +50,7 @@ static const struct forward_op *find_on(const struct forward_thread *thread, int
 }
 
 const struct forward_op *forward_ops_find(struct forward_ops *ops,
-                                          const struct tape_span_begin *backward)
+                                          const struct tape_span_begin *backward, uint32_t *id)
 {
     if (backward->sequence < 0 || !backward->framework_thread)
         return NULL;
@@ -58,6 +58,7 @@ const struct forward_op *forward_ops_find(struct forward_ops *ops,
     struct forward_thread *match = NULL;
     int matches = 0;
     array_for_each (thread, ops->threads) {
+        *id = thread->id;
         if (thread->framework_id == backward->framework_thread)
             return find_on(thread, backward->sequence);
         if (!thread->framework_id && find_on(thread, backward->sequence)) {
@@ -68,6 +69,7 @@ const struct forward_op *forward_ops_find(struct forward_ops *ops,
     if (matches != 1)
         return NULL;
     match->framework_id = backward->framework_thread;
+    *id = match->id;
     return find_on(match, backward->sequence);
 }
 

@@ -198,6 +198,15 @@ static void open_graph_node(struct host *host, struct open_span *span,
     span->is_in_node = true;
 }
 
+static const struct forward_op *link_backward(struct host *host, struct open_span *span,
+                                              const struct tape_span_begin *begin)
+{
+    uint32_t thread;
+    const struct forward_op *forward = forward_ops_find(&host->forward_ops, begin, &thread);
+    span->gradient_link = forward ? pair_key(thread, begin->sequence) : 0;
+    return forward;
+}
+
 /* Returns the forward op's source. */
 static string_id enter_backward(struct host *host, const struct host_thread *thread,
                                 struct open_span *span, const struct forward_op *forward)
@@ -221,7 +230,7 @@ static void open_outermost(struct host *host, const struct host_thread *thread,
         run.source = enter_backward(host, thread, span, NULL);
     else if (begin->kind == TAPE_SPAN_BACKWARD)
         run.source =
-            enter_backward(host, thread, span, forward_ops_find(&host->forward_ops, begin));
+            enter_backward(host, thread, span, link_backward(host, span, begin));
     else if (!(traits & TRAIT_TRANSPARENT))
         enter_module(host, thread, span);
 
@@ -276,7 +285,7 @@ static void leave_enclosing_op(struct host *host, const struct host_thread *thre
 }
 
 /* The gradients of a recomputed op go by the name of its first run. */
-static void remember_forward(struct host *host, const struct open_span *span,
+static void remember_forward(struct host *host, struct open_span *span,
                              const struct tape_record *record)
 {
     const struct run *run = &current(host)->runs[span->run];
@@ -285,6 +294,7 @@ static void remember_forward(struct host *host, const struct open_span *span,
         int64_t scope = contexts_enter(&host->contexts, ROOT_NODE, 0, run->module);
         node = nodes_child(host->nodes, scope, host->nodes->profile->nodes[node].op);
     }
+    span->gradient_link = pair_key(record->thread, record->span_begin.sequence);
     forward_ops_add(
         &host->forward_ops, record,
         (struct forward_op){0, (int32_t)node, (int32_t)run->source, (int32_t)run->module});
@@ -318,7 +328,7 @@ void host_begin(struct host *host, const struct tape_record *record)
     span.id = begin->id;
     span.kind = begin->kind;
     span.began = record->time;
-    span.op_type = 0;
+    span.op_type = span.gradient_link = 0;
     span.name = begin->domain && !tape_is_graph_node(begin->kind)
                     ? nodes_joined_name(host->nodes, begin->domain, ':', begin->name)
                     : begin->name;
@@ -346,7 +356,8 @@ void host_begin(struct host *host, const struct tape_record *record)
                                                 .start = record->time,
                                                 .end = record->time,
                                                 .run = span.role == ROLE_FOLDED ? NONE : span.run,
-                                                .waited = begin->waited}));
+                                                .waited = begin->waited,
+.gradient_link = span.gradient_link}));
     arrput(thread->open, span);
     if (!thread->is_busy)
         arrput(host->busy, thread);

@@ -27,6 +27,7 @@ struct open_span {
     int64_t traits;        /* for runs opened inside it */
     int64_t backward_site; /* the Python context in which the enclosing backward function began */
     int64_t span, run;
+    int64_t gradient_link;
     bool has_allocated;
     bool is_in_node, is_in_collective;
     bool is_detached; /* an asynchronous collective that has outlived its caller, or the next */

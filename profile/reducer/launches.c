@@ -104,6 +104,15 @@ void launches_add_alias(struct launches *launches, const struct tape_record *rec
     arrput(call.slice->aliases, record->call.correlation);
 }
 
+void launches_add_order(struct launches *launches, const struct tape_record *record)
+{
+    struct call_ref call = launches_open_call(launches, record->thread);
+    const struct tape_order *order = &record->order;
+    if (call.slice)
+        arrput(call.slice->detail.orders,
+               ((struct order){call.index, order->role, order->stream, order->event}));
+}
+
 void launches_add_graph_node(struct launches *launches, const struct tape_record *record)
 {
     const struct tape_graph_node *node = &record->graph_node;

@@ -27,6 +27,7 @@ struct call_ref {
 void launches_begin_call(struct launches *launches, const struct tape_record *record);
 void launches_add_alias(struct launches *launches, const struct tape_record *record);
 void launches_end_call(struct launches *launches, const struct tape_record *record);
+void launches_add_order(struct launches *launches, const struct tape_record *record);
 void launches_add_graph_node(struct launches *launches, const struct tape_record *record);
 void launches_add_work(struct launches *launches, const struct tape_record *delivery);
 

@@ -50,7 +50,7 @@ static const char *const bare_allocations[] = {
 static unsigned find_traits(const char *name)
 {
     unsigned traits = TRAIT_KNOWN;
-    if (strcasestr(name, "nccl") || strcasestr(name, "rccl"))
+    if (kernel_communicates(name))
         traits |= TRAIT_COMMUNICATION;
     for (size_t i = 0; i < COUNT_OF(bare_allocations); i++)
         traits |= strcmp(name, bare_allocations[i]) == 0 ? TRAIT_BARE_ALLOCATION : 0;

@@ -14,6 +14,9 @@ struct reduce_options {
     void (*on_block)(void *context, const struct profile *profile, const struct memory *memory,
                      const struct held_block *block);
     void *context;
+    /* If set, takes each tape or trace in place of input.processes, and frees it. Kept steps are
+     * then not read from digests. */
+    void (*on_process)(void *context, struct profile *profile);
     bool wants_shapes;     /* of an imported trace's ops, which cost time and memory */
     bool wants_only_model; /* of tfprof's files: their profile is then left empty */
     /* For those too, or NULL: files that are said to be a GraphDef and an OpLogProto. */

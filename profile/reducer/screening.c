@@ -79,6 +79,7 @@ bool screening_takes(struct profile *profile, const struct tape_record *record)
     } else if (record->kind == TAPE_PROCESS) {
         profile->process.pid = record->process.pid;
         profile->process.rank = record->process.rank;
+        profile->process.world_size = record->process.world_size;
         profile->process.host = record->process.host;
         profile->process.program = record->process.program;
         profile->process.has_base_time = true;

@@ -145,11 +145,15 @@ static void add_step_row(struct totals *totals, const struct slices *slices)
     row->lacks_kernels |=
         profile->process.kernels_off_since && profile->process.kernels_off_since < row->end;
     row->interlude = last->cut.interlude;
+    row->input_ns = totals->split.input_ns;
     row->step_class = row->interlude       ? CLASS_OUTSIDE
                       : row->number == 0   ? CLASS_WARM_UP
                       : row->lacks_ops     ? CLASS_NO_OPS
                       : row->lacks_kernels ? CLASS_NO_KERNELS
                                            : CLASS_STEADY;
+    array_for_each (device, totals->split.devices)
+        memcpy(period_device(period, device->device)->row.parts, device->parts,
+               sizeof(device->parts));
     row->first_device = arrlen(profile->step_devices);
     row->device_count = arrlen(period->devices);
     array_sort(period->devices, by_device);
@@ -190,6 +194,7 @@ static void end_period(struct totals *totals, const struct slices *slices)
     collectives_drop_old(profile);
 
     int64_t step_class = last->cut.is_step ? period->row.step_class : CLASS_OUTSIDE;
+    split_end_period(&totals->split, profile, step_class);
     figure_table_round(&period->kernels);
     array_for_each (figures, period->kernels.rows) {
         figures->step_class = step_class;
@@ -224,6 +229,7 @@ void totals_add_oldest(struct totals *totals, const struct slices *slices)
     add_to_run(totals, &slice->detail);
     add_launched(period, &slice->detail, INT64_MAX);
     add_peaks(period, &slice->detail);
+    split_add_oldest(&totals->split, slices);
     collectives_add(profile, &totals->collective_rows, &slice->detail);
     figure_table_add_detail(&period->figures, &slice->detail);
     figure_table_add_kernels(&period->kernels, &slice->detail);
@@ -248,6 +254,7 @@ static struct intervals *union_at(struct device_unions *unions, uint64_t which)
 
 void totals_save(struct totals *totals, struct state_row **rows)
 {
+    split_save(&totals->split, rows);
     array_for_each (figures, totals->node_totals.rows)
         state_put(rows, STATE_NODE_TOTAL, *figures);
     array_for_each (figures, totals->kernel_totals.rows)
@@ -293,7 +300,7 @@ bool totals_restore(struct totals *totals, const struct state_row *rows)
             intervals_add(intervals, interval.start, interval.end);
         }
     }
-    return true;
+    return split_restore(&totals->split, rows);
 }
 
 void totals_finish(struct totals *totals)
@@ -320,6 +327,7 @@ void totals_free(struct totals *totals)
         intervals_free(&unions->communication);
     }
     arrfree(totals->unions);
+    split_free(&totals->split);
     figure_table_free(&totals->node_totals);
     figure_table_free(&totals->kernel_totals);
     map_free(&totals->op_rows);

@@ -4,11 +4,12 @@
 
 #include "profile/accounting.h"
 #include "profile/base/intervals.h"
-#include "profile/reducer/slices.h"
+#include "profile/reducer/split.h"
 
 struct totals {
     struct nodes *nodes;
     struct figure_table node_totals, kernel_totals;
+    struct split split;
     struct map op_rows, collective_rows;
     struct device_unions {
         int64_t device;

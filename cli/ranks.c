@@ -1,0 +1,41 @@
+#include "cli/render/ranks.h"
+#include "cli/command.h"
+
+static void take(void *ranks, struct profile *profile)
+{
+    ranks_add(ranks, profile);
+    profile_free(profile);
+}
+
+static int compare_ranks(const struct options *given)
+{
+    struct ranks ranks = {0};
+    struct options options = *given;
+    options.take = take;
+    options.context = &ranks;
+    struct input input;
+    bool is_loaded = command_load(&options, &input);
+    if (is_loaded) {
+        ranks_finish(&ranks);
+        if (options.json)
+            json_print(ranks_json(&ranks));
+        else
+            ranks_print(stdout, &ranks, options.all);
+        input_free(&input);
+    }
+    ranks_free(&ranks);
+    return is_loaded ? EXIT_DONE : EXIT_BAD_USAGE;
+}
+
+const struct command ranks_command = {
+    "ranks",
+    "Which rank is late, missing or hung",
+    "Usage: steptape ranks [--all] [--json] [INPUT...]\n\n"
+    "Step time and peak memory per rank, and its time in collectives as waiting and transfer. It\n"
+    "names the rank that the others wait for and what that was doing, and in a hang the rank that\n"
+    "never arrived. The job may still be running.\n" INPUT_HELP "\n"
+    "  steptape ranks out\n"
+    "  steptape ranks --json traces/\n",
+    OPTION_JSON | OPTION_STEP_MARKER | OPTION_GRAPH | OPTION_ALL,
+    compare_ranks,
+};

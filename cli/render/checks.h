@@ -1,0 +1,13 @@
+/* The results of tfprof's three checkers. */
+#ifndef CLI_RENDER_CHECKS_H
+#define CLI_RENDER_CHECKS_H
+
+#include "cli/render/json.h"
+#include "profile/tfprof/checkers.h"
+
+/* On stdout. */
+void checks_print(const struct checks *checks, bool is_tfprof);
+
+void checks_add_json(cJSON *document, const struct checks *checks);
+
+#endif

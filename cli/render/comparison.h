@@ -1,0 +1,11 @@
+/* What changed between two runs. */
+#ifndef CLI_RENDER_COMPARISON_H
+#define CLI_RENDER_COMPARISON_H
+
+#include "cli/render/json.h"
+#include "profile/analysis/comparison.h"
+
+void comparison_print(FILE *out, const struct comparison *comparison, bool shows_all);
+void comparison_add_json(cJSON *object, const struct comparison *comparison);
+
+#endif

@@ -1,0 +1,28 @@
+/* The comparison of ranks. */
+#ifndef CLI_RENDER_RANKS_H
+#define CLI_RENDER_RANKS_H
+
+#include "cli/render/time_split.h"
+#include "profile/analysis/ranks.h"
+
+void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all);
+cJSON *ranks_json(const struct ranks *ranks);
+
+/* That a rank is missing, has died or lost records, or that the run was simulated. */
+void ranks_print_caveats(FILE *out, const struct ranks *ranks);
+
+/* "simulated" and "lost", of all ranks together. */
+void ranks_add_caveats_json(cJSON *object, const struct ranks *ranks);
+
+/* "rank 3", or for a process without one its pid or file. */
+struct label rank_name(const struct ranks *ranks, const struct rank *rank);
+
+struct label activity_place(const struct ranks *ranks, const struct activity *activity);
+
+/* Such as "20 ms longer waiting for input data, in the DataLoader". */
+struct label activity_excess(const struct ranks *ranks, const struct activity *activity);
+
+/* "node", "source" and "cuda_call". */
+void activity_add_json(cJSON *object, const struct ranks *ranks, const struct activity *activity);
+
+#endif

@@ -1,0 +1,226 @@
+#include "cli/render/ranks.h"
+#include "cli/render/caveats.h"
+#include "cli/render/ending.h"
+#include "cli/render/table.h"
+
+#include <inttypes.h>
+
+enum {
+    SHOWN_RANKS = 16,
+    SHOWN_NOTES = 5
+};
+
+struct label rank_name(const struct ranks *ranks, const struct rank *rank)
+{
+    if (rank->process.rank != NONE)
+        return text_label("rank %" PRId64, rank->process.rank);
+    return rank->process.pid != NONE ? text_label("pid %" PRId64, rank->process.pid)
+                                     : text_label("%s", basename(ranks_text(ranks, rank->origin)));
+}
+
+struct label activity_place(const struct ranks *ranks, const struct activity *activity)
+{
+    return part_place(activity->part, ranks_text(ranks, activity->node),
+                      ranks_text(ranks, activity->source), ranks_text(ranks, activity->call));
+}
+
+struct label activity_excess(const struct ranks *ranks, const struct activity *activity)
+{
+    static const char *const doings[PART_COUNT] = {
+        [PART_COMPUTE] = "computing",
+        [PART_COMMUNICATION] = "communicating",
+        [PART_COPIES] = "copying",
+        [PART_INPUT] = "waiting for input data",
+        [PART_SYNC] = "idle after synchronisations",
+        [PART_IN_NODE] = "waiting for the host's ops",
+        [PART_BETWEEN_OPS] = "waiting for the host between ops",
+        [PART_OTHER_STREAM] = "waiting on a stream or device",
+        [PART_LAUNCH_GAP] = "in launch gaps",
+        [PART_UNKNOWN] = "idle for an unknown cause",
+    };
+    struct label place = activity_place(ranks, activity);
+    return text_label("%s longer %s%s%s", text_time(activity->ns).text,
+             doings[activity->part], *place.text ? ", mostly " : "", place.text);
+}
+
+/* "0-3, 7". The numbers rise. */
+static struct label list_of(const int64_t *numbers)
+{
+    struct label label = {""};
+    size_t used = 0;
+    for (int64_t first = 0, last = 0; first < arrlen(numbers); first = ++last) {
+        while (last + 1 < arrlen(numbers) && numbers[last + 1] <= numbers[last] + 1)
+            last++;
+        bool is_full = used > 200;
+        used += snprintf(label.text + used, sizeof(label.text) - used, "%s%s%s%s", used ? ", " : "",
+                         is_full ? "..." : text_count(numbers[first]).text,
+                         last > first && !is_full ? "-" : "",
+                         last > first && !is_full ? text_count(numbers[last]).text : "");
+        if (is_full)
+            break;
+    }
+    return label;
+}
+
+static struct label list_of_ranks(const struct ranks *ranks, const int64_t *indexes)
+{
+    int64_t *numbers = NULL;
+    array_for_each (index, indexes)
+        arrput(numbers, ranks->all[*index].process.rank);
+    struct label list = list_of(numbers);
+    struct label label = text_label("rank%s %s", arrlen(numbers) > 1 ? "s" : "",
+             list.text);
+    arrfree(numbers);
+    return label;
+}
+
+static void print_hang(FILE *out, const struct ranks *ranks, const struct hang *hang)
+{
+    const struct pending_collective *collective = &hang->collective;
+    text_line(out, "Hang: %s never arrived at collective %" PRId64 " of group %s, %s.",
+              list_of_ranks(ranks, hang->absent).text, collective->sequence,
+              ranks_text(ranks, collective->group), ranks_text(ranks, collective->node));
+    text_line(out, "  Waiting there for %s: %s.", text_time(collective->age_ns).text,
+              list_of_ranks(ranks, hang->waiting).text);
+    for (int64_t i = 0; i < MIN(arrlen(hang->absent), SHOWN_NOTES); i++) {
+        const struct rank *rank = &ranks->all[hang->absent[i]];
+        struct label place = activity_place(ranks, &rank->open);
+        if (rank->process.ending == ENDING_EXITED)
+            text_line(out, "  %s has exited.", rank_name(ranks, rank).text);
+        else if (*place.text)
+            text_line(out, "  %s was last seen %s, for %s.", rank_name(ranks, rank).text,
+                      place.text, text_time(rank->open.ns).text);
+        else
+            text_line(out, "  %s was last seen outside ops, for %s.", rank_name(ranks, rank).text,
+                      text_time(rank->quiet_ns).text);
+    }
+}
+
+static void print_lateness(FILE *out, const struct ranks *ranks)
+{
+    const struct rank *late = ranks->late;
+    if (!late) {
+        fputs(ranks->matched ? "No rank is late more than the others.\n"
+              : arrlen(ranks->all) > 1
+                  ? "No collectives could be matched, so no rank can be called late.\n"
+                  : "There is only one process.\n",
+              out);
+        return;
+    }
+    text_line(out,
+              "Late: %s arrives last in %" PRId64 " of %" PRId64
+              " collectives, and the others wait %s%s for it.",
+              rank_name(ranks, late).text, late->arrived_last, late->matched,
+              text_time(late->caused_ns / late->matched_steps).text, late->steps ? " a step" : "");
+    if (ranks->late_start_ns)
+        text_line(out, "  Its step is %s shorter than the others', so it began that much later.",
+                  text_time(ranks->late_start_ns).text);
+    array_for_each (excess, ranks->late_excess)
+        text_line(out, "  Its GPU spends %s.", activity_excess(ranks, excess).text);
+    if (!ranks->late_excess && late->has_split)
+        fputs("  Nothing in its steps takes much longer than in the others'.\n", out);
+}
+
+static struct short_text known(bool is_known, struct short_text text)
+{
+    return is_known ? text : (struct short_text){"-"};
+}
+
+static void add_row(struct table *table, const struct ranks *ranks, const struct rank *rank)
+{
+    int64_t steps = MAX(rank->matched_steps, 1), wall = 0;
+    for (int part = 0; part < PART_COUNT; part++)
+        wall += rank->parts[part];
+    TABLE_ROW(table, known(rank->process.rank != NONE, text_count(rank->process.rank)).text,
+              known(rank->device != NONE, text_device(rank->device)).text,
+              text_count(rank->steps).text,
+              known(rank->steps, text_time(rank->median_step_ns)).text,
+              text_percent(rank->parts[PART_COMPUTE], wall).text,
+              known(rank->peak_bytes != NONE, text_bytes(rank->peak_bytes)).text,
+              known(rank->matched, text_time(rank->waiting_ns / steps)).text,
+              known(rank->matched, text_time(rank->transfer_ns / steps)).text,
+              known(rank->matched, text_count(rank->arrived_last)).text,
+              known(rank->matched, text_time(rank->caused_ns / steps)).text,
+              rank->process.host ? ranks_text(ranks, rank->process.host)
+                                 : basename(ranks_text(ranks, rank->origin)));
+}
+
+static int most_waited_for_first(const void *a, const void *b)
+{
+    const struct rank *x = *(const struct rank *const *)a, *y = *(const struct rank *const *)b;
+    return x->caused_ns != y->caused_ns ? ORDER(y->caused_ns, x->caused_ns) : ORDER(x, y);
+}
+
+static void print_table(FILE *out, const struct ranks *ranks, bool shows_all)
+{
+    const struct rank **order = NULL;
+    array_for_each (rank, ranks->all)
+        arrput(order, rank);
+    int64_t shown = shows_all ? arrlen(order) : MIN(arrlen(order), SHOWN_RANKS);
+    if (shown < arrlen(order))
+        array_sort(order, most_waited_for_first);
+    struct table table = {.ends_with_name = true};
+    TABLE_ROW(&table, "rank", "device", "steps", "median step", "compute", "peak memory", "waiting",
+              "transfer", "last", "waited for", ranks->all->process.is_import ? "file" : "host");
+    for (int64_t i = 0; i < shown; i++)
+        add_row(&table, ranks, order[i]);
+    table_print(&table, out);
+    if (shown < arrlen(order))
+        fprintf(out, "  (%td more that are waited for less; --all lists them)\n",
+                arrlen(order) - shown);
+    arrfree(order);
+}
+
+static bool has_ended_badly(const struct process *process)
+{
+    return !process->is_import && (process->ending == ENDING_CUT_OFF || process->signal ||
+                                   process->exception || process->exit_status > 0);
+}
+
+void ranks_print_caveats(FILE *out, const struct ranks *ranks)
+{
+    int64_t notes = 0, running = 0;
+    bool is_simulated = false;
+    array_for_each (rank, ranks->all) {
+        is_simulated |= rank->is_simulated;
+        running += !rank->process.is_import && (rank->process.ending == ENDING_RUNNING ||
+                                                rank->process.ending == ENDING_UNKNOWN);
+        if (has_ended_badly(&rank->process) && notes++ < SHOWN_NOTES)
+            text_line(out, "%s, after %" PRId64 " steps: %s", rank_name(ranks, rank).text,
+                      rank->last_step + 1,
+                      ending_text(&rank->process, ranks_text(ranks, rank->process.exception)).text);
+        if (rank->losses && notes++ < SHOWN_NOTES)
+            text_line(out, "%s lost records: %" PRId64 " %s%s.", rank_name(ranks, rank).text,
+                      rank->losses->count, ranks_text(ranks, rank->losses->cause),
+                      arrlen(rank->losses) > 1 ? ", and more" : "");
+    }
+    if (notes > SHOWN_NOTES)
+        fprintf(out, "(%" PRId64 " more such notes; `steptape ranks --json` has them)\n",
+                notes - SHOWN_NOTES);
+    if (running)
+        fprintf(out, "Processes that have not been seen to end: %" PRId64 ".\n", running);
+    if (ranks->missing)
+        text_line(out, "Missing: nothing was recorded of rank%s %s.",
+                  arrlen(ranks->missing) > 1 ? "s" : "", list_of(ranks->missing).text);
+    if (is_simulated)
+        fputs(SIMULATED_NOTE "\n", out);
+}
+
+void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all)
+{
+    array_for_each (hang, ranks->hangs)
+        print_hang(out, ranks, hang);
+    if (!ranks->hangs || ranks->late)
+        print_lateness(out, ranks);
+    fputc('\n', out);
+    print_table(out, ranks, shows_all);
+    if (ranks->matched)
+        fprintf(out,
+                "\nOver %" PRId64 " collectives%s. In a mean step, a rank is \"waiting\" for the last "
+                "one to arrive,\nand the others have \"waited for\" it where it was \"last\".\n",
+                ranks->matched, ranks->matched_by_order ? ", matched by their order" : "");
+    if (ranks->unmatched && arrlen(ranks->all) > 1)
+        fprintf(out, "Left out, because some rank has no record of them: %" PRId64 " collectives.\n",
+                ranks->unmatched);
+    ranks_print_caveats(out, ranks);
+}

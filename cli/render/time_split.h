@@ -1,0 +1,26 @@
+/* Where a step's time went: the verdict, the parts and their places. */
+#ifndef CLI_RENDER_TIME_SPLIT_H
+#define CLI_RENDER_TIME_SPLIT_H
+
+#include "cli/render/json.h"
+#include "cli/render/text.h"
+#include "profile/analysis/time_split.h"
+
+const char *part_key(int64_t part);
+const char *part_phrase(int64_t part);
+const char *bottleneck_key(enum bottleneck bottleneck);
+
+/* Such as "before Net/aten::linear (train.py:9)". Any of the texts may be empty. */
+struct label part_place(int64_t part, const char *node, const char *source, const char *call);
+
+/* One sentence. */
+struct label time_verdict(const struct profile *profile);
+
+void time_split_print(FILE *out, const struct profile *profile);
+
+/* "verdict", "bound" and "time_split". */
+void time_split_add_json(cJSON *process, const struct profile *profile);
+
+cJSON *time_parts_json(const int64_t parts[PART_COUNT]);
+
+#endif

@@ -1,0 +1,21 @@
+/* For other parts of the agent that need to know of some CUDA calls. */
+#ifndef CUPTI_CALL_WATCHERS_H
+#define CUPTI_CALL_WATCHERS_H
+
+#include "tape/records.h"
+
+#include <stdbool.h>
+
+struct call_watchers {
+    /* CUDA graphs take steps out of the framework's sight. */
+    void (*note_capture)(bool begins);
+    /* Puts the record that ends a launch of `graph`. */
+    void (*put_launch_end)(const struct tape_call_end *end, int64_t graph);
+    /* A thread is about to wait for a device or to free its memory, perhaps outside any op. */
+    void (*before_blocking)(void);
+};
+
+/* At load. */
+void callbacks_watch(const struct call_watchers *watchers);
+
+#endif

@@ -1,0 +1,237 @@
+#include "profile/analysis/critical_path.h"
+
+#include "profile/analysis/dependencies.h"
+#include "profile/analysis/host_activity.h"
+
+/* By this much a kernel can seem to end after the call that waited for it. */
+#define CLOCK_SKEW_NS 5000
+
+struct walk {
+    const struct detail *step;
+    bool has_earlier_steps;
+    struct host_activity activity;
+    struct dependencies dependencies;
+    bool *launches; /* by thread */
+    bool *is_visited; /* by work: with spoiled times, the walk could go round */
+    struct critical_path path;
+    /* Where the walk is: at the end of `work`, or else on a thread, or if both are NONE done. */
+    int64_t now, work, thread;
+    int64_t next_run;
+};
+
+static void step_back(struct walk *walk, enum link_kind kind, int64_t start, int64_t run,
+                      int64_t work)
+{
+    if (start >= walk->now)
+        return;
+    arrput(walk->path.links, ((struct path_link){kind, start, walk->now, run, work}));
+    walk->now = start;
+}
+
+static int64_t thread_of_call(const struct walk *walk, int64_t call)
+{
+    return map_get(&walk->activity.thread_indexes, walk->step->calls[call].thread, NONE);
+}
+
+static bool may_enter(const struct walk *walk, int64_t work)
+{
+    return work != NONE && !walk->is_visited[work];
+}
+
+static int64_t end_of(const struct walk *walk, int64_t work)
+{
+    return may_enter(walk, work) ? walk->step->work[work].end : INT64_MIN;
+}
+
+/* The work that this one followed, or NONE if its launch came later than any. */
+static int64_t find_blocker(struct walk *walk, int64_t index, int64_t launched)
+{
+    const struct dependencies *dependencies = &walk->dependencies;
+    int64_t previous = dependencies->previous[index], awaited = dependencies->awaited[index];
+    int64_t blocker = end_of(walk, awaited) > end_of(walk, previous) ? awaited : previous;
+    int64_t start = walk->step->work[index].start, ready = MAX(launched, end_of(walk, blocker));
+    if (ready < start - LAUNCH_LATENCY_NS) {
+        /* Most traces do not say what a stream waited for, and nothing does inside a graph. */
+        int64_t other = dependencies_last_ended(dependencies, walk->step, start, start);
+        if (end_of(walk, other) >= start - LAUNCH_LATENCY_NS) {
+            walk->path.inferred_waits++;
+            return other;
+        }
+    }
+    return end_of(walk, blocker) > launched ? blocker : NONE;
+}
+
+static void leave_work(struct walk *walk)
+{
+    int64_t index = walk->work;
+    const struct work *work = &walk->step->work[index];
+    const struct call *call = work->call == NONE ? NULL : &walk->step->calls[work->call];
+    int64_t launched = call ? MIN(call->end, work->start) : INT64_MIN;
+    walk->is_visited[index] = true;
+    step_back(walk, LINK_DEVICE, work->start, work->run, index);
+    walk->work = find_blocker(walk, index, launched);
+    walk->thread = NONE;
+    if (walk->work != NONE) {
+        step_back(walk, LINK_DELAY, end_of(walk, walk->work), work->run, NONE);
+    } else if (!call || (walk->has_earlier_steps && walk->dependencies.previous[index] == NONE &&
+                         work->start - launched > LAUNCH_LATENCY_NS)) {
+        walk->path.follows_earlier_work = true;
+    } else {
+        step_back(walk, LINK_DELAY, launched, work->run, NONE);
+        step_back(walk, LINK_HOST, call->start, work->run, NONE);
+        walk->thread = thread_of_call(walk, work->call);
+        walk->next_run = work->run;
+    }
+}
+
+/* The last stretch of a thread to start before `time`, or NULL. */
+static const struct stretch *stretch_before(const struct walk *walk, int64_t thread, int64_t time)
+{
+    const struct stretch *stretches = walk->activity.threads[thread].stretches;
+    int64_t low = 0, high = arrlen(stretches);
+    while (low < high) {
+        int64_t middle = (low + high) / 2;
+        if (stretches[middle].start < time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? &stretches[low - 1] : NULL;
+}
+
+/* A thread outside ops was waiting for another if that ran a whole op meanwhile: as the main
+ * thread and autograd's do for each other. */
+static void cross_gap(struct walk *walk, int64_t gap_start)
+{
+    int64_t own = walk->thread, latest = gap_start;
+    for (int64_t i = 0; i < arrlen(walk->activity.threads); i++) {
+        const struct stretch *other =
+            i != own && walk->launches[i] ? stretch_before(walk, i, walk->now) : NULL;
+        if (other && other->start >= gap_start && other->end <= walk->now && other->end > latest) {
+            walk->thread = i;
+            latest = other->end;
+        }
+    }
+    step_back(walk, LINK_BETWEEN_OPS, latest, walk->next_run, NONE);
+}
+
+/* Returns false if the call had nothing to wait for. */
+static bool leave_wait(struct walk *walk, const struct stretch *stretch)
+{
+    const struct call *call = &walk->step->calls[stretch->call];
+    int64_t work = map_get(&walk->dependencies.host_waits, stretch->call, NONE);
+    if (work == NONE)
+        work = dependencies_last_ended(&walk->dependencies, walk->step, call->end + CLOCK_SKEW_NS,
+                                       call->end);
+    if (end_of(walk, work) > call->start && walk->step->work[work].start < walk->now) {
+        step_back(walk, LINK_DELAY, end_of(walk, work), stretch->run, NONE);
+        walk->work = work;
+        return true;
+    }
+    if (work != NONE || !walk->has_earlier_steps || stretch->reason ||
+        call->end - call->start <= LAUNCH_LATENCY_NS)
+        return false;
+    walk->path.follows_earlier_work = true;
+    walk->thread = NONE;
+    return true;
+}
+
+static void leave_stretch(struct walk *walk)
+{
+    int64_t first = walk->step->header.start;
+    const struct stretch *stretch = stretch_before(walk, walk->thread, walk->now);
+    if (walk->now <= first) {
+        walk->thread = NONE;
+    } else if (!stretch || stretch->end < walk->now) {
+        cross_gap(walk, stretch ? MAX(stretch->end, first) : first);
+    } else if (stretch->part != PART_SYNC || stretch->call == NONE || !leave_wait(walk, stretch)) {
+        step_back(walk, LINK_HOST, stretch->start, stretch->run, NONE);
+        walk->next_run = stretch->run;
+    }
+}
+
+/* The step ends with its last work, or on the thread that was active last. */
+static void begin_walk(struct walk *walk)
+{
+    const struct detail *step = walk->step;
+    bool has_launches = false;
+    array_for_each (work, step->work) {
+        if (work->call != NONE && work->kind == TAPE_KERNEL)
+            has_launches = walk->launches[thread_of_call(walk, work->call)] = true;
+        if (work->end > walk->now && (work->call != NONE || !step->calls)) {
+            walk->now = work->end;
+            walk->work = work - step->work;
+        }
+    }
+    int64_t latest = INT64_MIN;
+    array_for_each (thread, walk->activity.threads) {
+        int64_t index = thread - walk->activity.threads;
+        int64_t active = thread->stretches ? arrlast(thread->stretches).end : 0;
+        walk->launches[index] |= !has_launches || thread->runs_graph_nodes;
+        if (walk->launches[index] && active > latest) {
+            latest = active;
+            walk->thread = index;
+        }
+    }
+}
+
+struct critical_path critical_path_of(const struct profile *profile, const struct detail *step)
+{
+    struct meanings meanings = {profile, NULL};
+    struct walk walk = {
+        .step = step,
+        .has_earlier_steps = profile->steps && profile_detail_number(profile, step) > 0,
+        .activity = host_activity_of(&meanings, step),
+        .dependencies = dependencies_of(step),
+        .is_visited = must_calloc(arrlen(step->work), sizeof(bool)),
+        .now = step->header.end,
+        .work = NONE,
+        .thread = NONE,
+        .next_run = NONE,
+    };
+    walk.launches = must_calloc(arrlen(walk.activity.threads), sizeof(bool));
+    begin_walk(&walk);
+    while (walk.work != NONE || walk.thread != NONE)
+        (walk.work != NONE ? leave_work : leave_stretch)(&walk);
+
+    struct path_link *links = walk.path.links;
+    for (int64_t i = 0, j = arrlen(links) - 1; i < j; i++, j--) {
+        struct path_link swapped = links[i];
+        links[i] = links[j];
+        links[j] = swapped;
+    }
+    free(walk.launches);
+    free(walk.is_visited);
+    dependencies_free(&walk.dependencies);
+    host_activity_free(&walk.activity);
+    arrfree(meanings.by_name);
+    return walk.path;
+}
+
+static int longest_first(const void *a, const void *b)
+{
+    const struct path_row *x = a, *y = b;
+    return x->total_ns != y->total_ns ? ORDER(y->total_ns, x->total_ns) : ORDER(x->node, y->node);
+}
+
+struct path_row *critical_path_by_node(const struct critical_path *path, const struct detail *step)
+{
+    struct path_row *rows = NULL;
+    struct map indexes = {0};
+    array_for_each (link, path->links) {
+        struct path_row place = {.node = ROOT_NODE};
+        if (link->run != NONE)
+            place = (struct path_row){step->runs[link->run].node,
+                                      .source = step->runs[link->run].source};
+        int64_t index = map_get(&indexes, pair_key(place.node, place.source), NONE);
+        if (index == NONE) {
+            map_put(&indexes, pair_key(place.node, place.source), index = arrlen(rows));
+            arrput(rows, place);
+        }
+        rows[index].ns[link->kind] += link->end - link->start;
+        rows[index].total_ns += link->end - link->start;
+    }
+    map_free(&indexes);
+    array_sort(rows, longest_first);
+    return rows;
+}

@@ -1,0 +1,199 @@
+#include "profile/analysis/host_activity.h"
+
+#include "profile/base/kernel_names.h"
+
+#include <fnmatch.h>
+
+enum {
+    BULK_COPY_BYTES = 64 << 10
+};
+
+/* The first match wins, in either case. */
+static const struct {
+    const char *pattern;
+    enum meaning meaning;
+} rules[] = {
+    {"enumerate[(]DataLoader[)]*", MEANS_INPUT},
+    {"*([^a-z])data?([-_ ])load*", MEANS_INPUT},
+    {"*dataloader_next", MEANS_INPUT}, /* Lightning's */
+    {"@(Iterator|MultiDeviceIterator)GetNext*", MEANS_INPUT},
+    {"QueueDequeue*", MEANS_INPUT},
+    {"*[(]dynamo_timed[)]", MEANS_COMPILING},
+    {"aten::@(item|is_nonzero|_local_scalar_dense)", MEANS_READING},
+    {"@(cu|hip)*Synchronize", MEANS_HOST_WAIT},
+    {"@(cu|cuda|hip)Memcpy?(2D|3D|WithStream|[DH]to[DH])?(_v2)", MEANS_HOST_WAIT},
+    {"@(cu|hip)*StreamWaitEvent", MEANS_STREAM_WAIT},
+    {"@(cudaMalloc|hipMalloc|cuMemAlloc|cuMemCreate|cuMemMap|cuMemUnmap)?(_v2)", MEANS_ALLOCATING},
+    {"@(cudaHostAlloc|cudaMallocHost|hipHostMalloc)", MEANS_ALLOCATING},
+    {"@(cudaFree|cudaFreeHost|hipFree|cuMemFree)?(_v2)", MEANS_FREEING},
+    {"Memcpy *[(]Pageable ->*", MEANS_FROM_PAGEABLE},
+    {"Memcpy *-> Pageable[)]", MEANS_TO_PAGEABLE},
+};
+
+static enum meaning find_meaning(const char *name)
+{
+    if (kernel_communicates(name))
+        return MEANS_COMMUNICATION;
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        if (fnmatch(rules[i].pattern, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+            return rules[i].meaning;
+    }
+    return MEANS_NOTHING;
+}
+
+enum meaning meaning_of(struct meanings *meanings, string_id name)
+{
+    if (name <= 0 || name > strings_count(&meanings->profile->strings))
+        return MEANS_NOTHING;
+    if (name >= arrlen(meanings->by_name) || !meanings->by_name[name])
+        *array_at(meanings->by_name, name) = find_meaning(profile_text(meanings->profile, name));
+    return meanings->by_name[name];
+}
+
+enum time_part part_of_work(struct meanings *meanings, const struct work *work)
+{
+    if (work->kind != TAPE_KERNEL)
+        return PART_COPIES;
+    return meaning_of(meanings, work->name) == MEANS_COMMUNICATION ? PART_COMMUNICATION
+                                                                   : PART_COMPUTE;
+}
+
+static bool is_pageable(enum meaning meaning)
+{
+    return meaning == MEANS_FROM_PAGEABLE || meaning == MEANS_TO_PAGEABLE;
+}
+
+bool is_bulk_pageable(struct meanings *meanings, const struct work *work)
+{
+    return work->kind == TAPE_COPY && work->bytes >= BULK_COPY_BYTES &&
+           is_pageable(meaning_of(meanings, work->name));
+}
+
+struct builder {
+    struct meanings *meanings;
+    const struct detail *detail;
+    struct host_activity activity;
+    struct map copies;    /* by call: its pageable copy */
+    struct map bulk_runs; /* those with a bulk pageable copy */
+    struct map copying_runs;
+};
+
+static struct thread_activity *thread_of(struct host_activity *activity, int64_t thread)
+{
+    int64_t index = map_get(&activity->thread_indexes, thread, NONE);
+    if (index == NONE) {
+        map_put(&activity->thread_indexes, thread, index = arrlen(activity->threads));
+        arrput(activity->threads, (struct thread_activity){.thread = thread});
+    }
+    return &activity->threads[index];
+}
+
+/* Each moment goes to the innermost of the open stretches. */
+static void advance(struct thread_activity *thread, int64_t time)
+{
+    while (arrlen(thread->open)) {
+        struct stretch piece = arrlast(thread->open);
+        bool has_ended = piece.end <= time;
+        piece.start = MAX(piece.start, thread->done_until);
+        piece.end = MIN(piece.end, time);
+        if (piece.start < piece.end) {
+            arrput(thread->stretches, piece);
+            thread->done_until = piece.end;
+        }
+        if (!has_ended)
+            return;
+        (void)arrpop(thread->open);
+    }
+}
+
+/* Fetching and compiling stay what they are, whatever they call. Returns whether it opened. */
+static bool open_stretch(struct thread_activity *thread, struct stretch stretch)
+{
+    advance(thread, stretch.start);
+    const struct stretch *outer = arrlen(thread->open) ? &arrlast(thread->open) : NULL;
+    if (outer && (outer->part == PART_INPUT || outer->reason == REASON_COMPILATION))
+        return false;
+    if (outer && stretch.run == NONE)
+        stretch.run = outer->run;
+    arrput(thread->open, stretch);
+    return true;
+}
+
+static void add_span(struct builder *builder, const struct span *span)
+{
+    const struct run *run = span->run == NONE ? NULL : &builder->detail->runs[span->run];
+    bool is_of_graph = run && tape_is_graph_node(span->kind);
+    enum meaning meaning =
+        meaning_of(builder->meanings,
+                   is_of_graph ? builder->meanings->profile->nodes[run->node].op : span->name);
+    bool is_node = run && !run->is_scope && span->kind != TAPE_SPAN_CALLING_NODE;
+    if (!is_node && meaning != MEANS_INPUT && meaning != MEANS_COMPILING)
+        return;
+    struct thread_activity *thread = thread_of(&builder->activity, span->thread);
+    thread->runs_graph_nodes |= is_of_graph;
+    bool reads_device =
+        meaning == MEANS_READING && map_get(&builder->copying_runs, span->run, false);
+    open_stretch(thread,
+                 (struct stretch){span->start, span->end,
+                                  meaning == MEANS_INPUT ? PART_INPUT : reads_device ? PART_SYNC : PART_IN_NODE,
+                                  meaning == MEANS_COMPILING ? REASON_COMPILATION : REASON_NONE,
+                                  span->run, NONE});
+}
+
+static void add_call(struct builder *builder, int64_t index)
+{
+    const struct call *call = &builder->detail->calls[index];
+    struct thread_activity *thread = thread_of(&builder->activity, call->thread);
+    enum meaning meaning = meaning_of(builder->meanings, call->name);
+    enum meaning copy = map_get(&builder->copies, index, MEANS_NOTHING);
+    /* A copy to pageable memory returns only when it is done, whatever its name says. */
+    bool waits =
+        meaning == MEANS_HOST_WAIT || meaning == MEANS_FREEING || copy == MEANS_TO_PAGEABLE;
+    struct stretch stretch = {call->start, call->end, waits ? PART_SYNC : PART_IN_NODE,
+                              REASON_NONE, call->run, index};
+    if (meaning == MEANS_ALLOCATING || meaning == MEANS_FREEING)
+        stretch.reason = REASON_ALLOCATOR;
+    else if ((waits || is_pageable(copy)) && map_get(&builder->bulk_runs, call->run, false))
+        stretch.reason = REASON_PAGEABLE;
+    if ((waits || stretch.reason) && open_stretch(thread, stretch) && waits)
+        arrput(builder->activity.waits, stretch);
+}
+
+struct host_activity host_activity_of(struct meanings *meanings, const struct detail *detail)
+{
+    struct builder builder = {meanings, detail, .activity = {0}};
+    array_for_each (work, detail->work) {
+        if (work->kind != TAPE_COPY || work->call == NONE)
+            continue;
+        map_put(&builder.copies, work->call, meaning_of(meanings, work->name));
+        map_put(&builder.copying_runs, detail->calls[work->call].run, true);
+        if (is_bulk_pageable(meanings, work))
+            map_put(&builder.bulk_runs, detail->calls[work->call].run, true);
+    }
+    /* Both arrays are in order of beginning. */
+    int64_t call = 0;
+    array_for_each (span, detail->spans) {
+        while (call < arrlen(detail->calls) && detail->calls[call].start < span->start)
+            add_call(&builder, call++);
+        add_span(&builder, span);
+    }
+    while (call < arrlen(detail->calls))
+        add_call(&builder, call++);
+    array_for_each (thread, builder.activity.threads) {
+        advance(thread, INT64_MAX);
+        arrfree(thread->open);
+    }
+    map_free(&builder.copies);
+    map_free(&builder.bulk_runs);
+    map_free(&builder.copying_runs);
+    return builder.activity;
+}
+
+void host_activity_free(struct host_activity *activity)
+{
+    array_for_each (thread, activity->threads)
+        arrfree(thread->stretches);
+    arrfree(activity->threads);
+    arrfree(activity->waits);
+    map_free(&activity->thread_indexes);
+}

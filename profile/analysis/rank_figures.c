@@ -1,0 +1,170 @@
+/* What `ranks` keeps of one profile. */
+#include "profile/analysis/matching.h"
+#include "profile/analysis/ranks.h"
+#include "profile/views.h"
+
+enum {
+    KEPT_ACTIVITIES = 24,
+    MAX_PENDING = 4096
+};
+
+static string_id copy_text(struct ranks *ranks, const struct profile *profile, string_id id)
+{
+    return strings_add_text(&ranks->strings, profile_text(profile, id));
+}
+
+static string_id copy_name(struct ranks *ranks, const struct profile *profile, int64_t node)
+{
+    return node == ROOT_NODE ? 0 : copy_text(ranks, profile, profile->nodes[node].name);
+}
+
+static void add_activities(struct ranks *ranks, struct rank *rank, const struct profile *profile,
+                           const struct time_split *split)
+{
+    array_for_each (place, split->places) {
+        if (place->part > PART_COMMUNICATION && arrlen(rank->activities) < KEPT_ACTIVITIES)
+            arrput(rank->activities,
+                   ((struct activity){place->part, copy_name(ranks, profile, place->node),
+                                      copy_text(ranks, profile, place->source),
+                                      copy_text(ranks, profile, place->call),
+                                      place->ns / split->steps}));
+    }
+    struct view_row *nodes = view_nodes(profile, NULL);
+    for (int64_t i = 0; i < MIN(arrlen(nodes), KEPT_ACTIVITIES); i++) {
+        const struct node_figures *figures = &nodes[i].figures;
+        if (!profile->nodes[figures->node].is_collective)
+            arrput(rank->activities,
+                   ((struct activity){PART_COMPUTE, copy_name(ranks, profile, figures->node),
+                                      .ns = figures->accelerator_ns}));
+    }
+    arrfree(nodes);
+}
+
+static void add_device(struct ranks *ranks, struct rank *rank, const struct profile *profile)
+{
+    int64_t busy = NONE;
+    array_for_each (device, profile->devices) {
+        if (device->events && device->busy_ns > busy) {
+            rank->device = device->device;
+            busy = device->busy_ns;
+        }
+    }
+    struct time_split *splits = time_splits(profile);
+    if ((rank->has_split = splits != NULL)) {
+        for (int part = 0; part < PART_COUNT; part++)
+            rank->parts[part] = splits->parts[part] / splits->steps;
+        add_activities(ranks, rank, profile, splits);
+    }
+    time_splits_free(splits);
+}
+
+static void note_progress(struct ranks *ranks, struct rank *rank, const struct profile *profile,
+                          const struct collective *row, string_id group)
+{
+    if (!group || row->sequence < 0 || profile->process.is_import)
+        return;
+    map_put(&rank->last_sequences, group, row->sequence);
+    int64_t issued_at = row->host_start + profile->process.base_time;
+    if (row->device_events)
+        return;
+    if (arrlen(rank->pending) == MAX_PENDING)
+        arrdeln(rank->pending, 0, MAX_PENDING / 2);
+    arrput(rank->pending,
+           ((struct pending_collective){group, copy_name(ranks, profile, row->node), row->sequence,
+                                        issued_at, rank->seen_until - issued_at}));
+}
+
+static void add_duration(struct ranks *ranks, struct rank *rank, const struct collective *row,
+                         const struct match *match, string_id group)
+{
+    int64_t ns = collective_duration(row);
+    int64_t index = map_get(&ranks->collective_indexes, match->key, NONE);
+    if (index == NONE) {
+        map_put(&ranks->collective_indexes, match->key, index = arrlen(ranks->collectives));
+        arrput(ranks->collectives, ((struct shared_collective){INT64_MAX, INT64_MAX, .group = group,
+                                                               .is_by_order = match->is_by_order}));
+    }
+    struct shared_collective *shared = &ranks->collectives[index];
+    shared->is_one_sided |= match->is_one_sided;
+    shared->ranks++;
+    shared->sum_ns += ns;
+    shared->longest_ns = MAX(shared->longest_ns, ns);
+    shared->second_ns = MIN(shared->second_ns, MAX(shared->shortest_ns, ns));
+    shared->shortest_ns = MIN(shared->shortest_ns, ns);
+    arrput(rank->collectives, ((struct rank_collective){(int32_t)index, (int32_t)row->step, ns}));
+}
+
+/* Ranks reach their first collectives at very different times, and it means nothing. */
+static bool is_compared(const struct profile *profile, const struct collective *row)
+{
+    if (!profile->steps)
+        return true;
+    return row->step > 0 || (row->step == 0 && profile_is_timed(profile, profile->steps));
+}
+
+static void add_collectives(struct ranks *ranks, struct rank *rank, const struct profile *profile)
+{
+    struct match *matches = collectives_match(profile, profile->collectives);
+    struct map groups = {0}, compared_groups = {0};
+    arrsetcap(rank->collectives, arrlenu(profile->collectives));
+    array_for_each (row, profile->collectives) {
+        const struct match *match = &matches[row - profile->collectives];
+        string_id group = map_get(&groups, row->group, NONE);
+        if (group == NONE)
+            map_put(&groups, row->group, group = copy_text(ranks, profile, row->group));
+        rank->has_lost_count |= group && row->sequence < 0 && match->is_by_order;
+        note_progress(ranks, rank, profile, row, group);
+        if (!match->key || collective_duration(row) == NONE || !is_compared(profile, row))
+            continue;
+        if (!map_get(&compared_groups, group, false)) {
+            map_put(&compared_groups, group, true);
+            map_put(&ranks->group_sizes, group, map_get(&ranks->group_sizes, group, 0) + 1);
+        }
+        add_duration(ranks, rank, row, match, group);
+    }
+    map_free(&groups);
+    map_free(&compared_groups);
+    arrfree(matches);
+}
+
+/* The innermost span of the thread that began one last. */
+static void note_open(struct ranks *ranks, struct rank *rank, const struct profile *profile)
+{
+    const struct unended *newest = NULL;
+    array_for_each (open, profile->open_spans)
+        newest = !newest || open->start >= newest->start ? open : newest;
+    if (newest)
+        rank->open = (struct activity){
+            PART_IN_NODE, copy_name(ranks, profile, newest->node),
+            copy_text(ranks, profile, newest->source),
+            newest->is_call ? copy_text(ranks, profile, newest->name) : 0,
+            rank->seen_until - profile->process.base_time - newest->start};
+}
+
+void ranks_add(struct ranks *ranks, const struct profile *profile)
+{
+    const struct process *process = &profile->process;
+    struct rank rank = {
+        .process = {process->pid, process->rank, copy_text(ranks, profile, process->host),
+                    .first_time = process->first_time, .last_time = process->last_time,
+.is_import = process->is_import, .ending = process->ending,
+                    .exit_status = process->exit_status, .signal = process->signal,
+                    .exception = copy_text(ranks, profile, process->exception),
+                    .world_size = process->world_size},
+        .origin = strings_add_text(&ranks->strings, profile->origin),
+        .is_simulated = profile_is_simulated(profile),
+        .seen_until = MAX(profile->recording.seen_until, process->last_time) + process->base_time,
+        .quiet_ns = MAX(profile->recording.seen_until - process->last_time, 0),
+        .device = NONE,
+        .steps = arrlen(profile->steps),
+        .last_step = profile->steps ? arrlast(profile->steps).number : NONE,
+        .median_step_ns = profile->steps ? profile_median_wall(profile) : NONE,
+        .peak_bytes = profile_peak_memory(profile),
+    };
+    array_for_each (loss, profile->losses)
+        arrput(rank.losses, ((struct loss){copy_text(ranks, profile, loss->cause), loss->count}));
+    add_device(ranks, &rank, profile);
+    add_collectives(ranks, &rank, profile);
+    note_open(ranks, &rank, profile);
+    arrput(ranks->all, rank);
+}

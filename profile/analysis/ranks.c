@@ -1,0 +1,208 @@
+#include "profile/analysis/ranks.h"
+
+#include "profile/analysis/statistics.h"
+
+enum {
+    LATE_PERCENT = 3, /* of a step, which a rank must cost the others to be called late */
+    STEPS_TO_SPARE_ONE = 5,
+    MAX_LISTED_MISSING = 1 << 17,
+    SHOWN_EXCESSES = 3,
+};
+
+static int by_rank(const void *a, const void *b, void *ranks)
+{
+    const struct rank *x = a, *y = b;
+    /* Unsigned, so that processes without a rank come last. */
+    if (x->process.rank != y->process.rank)
+        return ORDER((uint64_t)x->process.rank, (uint64_t)y->process.rank);
+    return strverscmp(ranks_text(ranks, x->origin), ranks_text(ranks, y->origin));
+}
+
+static bool is_matched(const struct ranks *ranks, const struct shared_collective *shared)
+{
+    return shared->ranks > 1 && shared->ranks == map_get(&ranks->group_sizes, shared->group, 0);
+}
+
+/* A collective ends on all ranks together, so the last to arrive is in it for the shortest time,
+ * whatever the clocks say. In a one-sided one that holds only if all the others waited. */
+static bool is_last(const struct shared_collective *shared, int64_t ns)
+{
+    return ns == shared->shortest_ns && ns < shared->second_ns &&
+           (!shared->is_one_sided || shared->second_ns > shared->longest_ns / 2);
+}
+
+static void add_up(const struct ranks *ranks, struct rank *rank)
+{
+    int32_t step = 0;
+    array_for_each (own, rank->collectives) {
+        const struct shared_collective *shared = &ranks->collectives[own->shared];
+        if (!is_matched(ranks, shared))
+            continue;
+        rank->matched_steps += !rank->matched++ || own->step != step;
+        step = own->step;
+        rank->transfer_ns += shared->shortest_ns;
+        rank->waiting_ns += own->ns - shared->shortest_ns;
+        if (!is_last(shared, own->ns))
+            continue;
+        int64_t caused = (shared->sum_ns - own->ns) / (shared->ranks - 1) - own->ns;
+        rank->arrived_last++;
+        rank->caused_ns += caused;
+        rank->most_caused_ns = MAX(rank->most_caused_ns, caused);
+    }
+    arrfree(rank->collectives);
+}
+
+static int64_t caused_in_a_step(const struct rank *rank, bool spares_worst)
+{
+    spares_worst &= rank->matched_steps >= STEPS_TO_SPARE_ONE;
+    return (rank->caused_ns - (spares_worst ? rank->most_caused_ns : 0)) /
+           MAX(rank->matched_steps, 1);
+}
+
+/* Some rank is always last. A late one costs the others more than a usual rank does, and not
+ * through a single stall. */
+static void find_late(struct ranks *ranks)
+{
+    const struct rank *worst = ranks->all;
+    array_for_each (rank, ranks->all)
+        worst = caused_in_a_step(rank, true) > caused_in_a_step(worst, true) ? rank : worst;
+    int64_t *others = NULL;
+    array_for_each (rank, ranks->all) {
+        if (rank != worst && rank->matched)
+            arrput(others, caused_in_a_step(rank, false));
+    }
+    int64_t usual = median_of(others);
+    int64_t step_ns = worst->steps ? worst->median_step_ns
+                                   : worst->process.last_time - worst->process.first_time;
+    if (others && caused_in_a_step(worst, true) - usual > step_ns / 100 * LATE_PERCENT) {
+        ranks->late = worst;
+        ranks->late_ns = caused_in_a_step(worst, false) - usual;
+    }
+    arrfree(others);
+}
+
+static int64_t time_in(const struct rank *rank, const struct activity *like)
+{
+    int64_t ns = 0;
+    array_for_each (activity, rank->activities) {
+        if (activity->part == like->part && activity->node == like->node &&
+            activity->source == like->source)
+            ns += activity->ns;
+    }
+    return ns;
+}
+
+static int longest_first(const void *a, const void *b)
+{
+    return ORDER(((const struct activity *)b)->ns, ((const struct activity *)a)->ns);
+}
+
+/* Over the median of the other ranks: at the activity's place, or in all of its part. */
+static int64_t excess_of(const struct ranks *ranks, const struct activity *activity, bool is_part)
+{
+    int64_t *others = NULL;
+    array_for_each (rank, ranks->all) {
+        if (rank != ranks->late && rank->has_split)
+            arrput(others, is_part ? rank->parts[activity->part] : time_in(rank, activity));
+    }
+    int64_t excess = others ? activity->ns - median_of(others) : 0;
+    arrfree(others);
+    return excess;
+}
+
+/* By part, each with its worst place if that has at least half of it. */
+static void explain_late(struct ranks *ranks)
+{
+    for (int part = 0; part < PART_COUNT; part++) {
+        struct activity whole = {part, .ns = ranks->late->parts[part]}, worst = {0};
+        whole.ns = part == PART_COMMUNICATION ? 0 : excess_of(ranks, &whole, true);
+        if (whole.ns <= ranks->late_ns / 10)
+            continue;
+        array_for_each (activity, ranks->late->activities) {
+            int64_t excess = activity->part == part ? excess_of(ranks, activity, false) : 0;
+            if (excess > worst.ns) {
+                worst = *activity;
+                worst.ns = excess;
+            }
+        }
+        if (worst.ns >= whole.ns / 2)
+            whole = (struct activity){part, worst.node, worst.source, worst.call, whole.ns};
+        arrput(ranks->late_excess, whole);
+    }
+    array_sort(ranks->late_excess, longest_first);
+    if (arrlen(ranks->late_excess) > SHOWN_EXCESSES)
+        arrsetlen(ranks->late_excess, SHOWN_EXCESSES);
+}
+
+/* In a short recording, what held it up can lie before its first step. */
+static void find_late_start(struct ranks *ranks)
+{
+    int64_t *others = NULL;
+    array_for_each (rank, ranks->all) {
+        if (rank != ranks->late && rank->steps)
+            arrput(others, rank->median_step_ns);
+    }
+    int64_t shorter = median_of(others) - ranks->late->median_step_ns;
+    if (ranks->late->steps == 1 && shorter > ranks->late_ns / 4)
+        ranks->late_start_ns = shorter;
+    arrfree(others);
+}
+
+static void find_missing(struct ranks *ranks)
+{
+    int64_t world_size = 0;
+    struct map present = {0};
+    array_for_each (rank, ranks->all) {
+        world_size = MAX(world_size, MAX(rank->process.world_size, rank->process.rank));
+        map_put(&present, rank->process.rank, true);
+    }
+    for (int64_t number = 0; number < MIN(world_size, MAX_LISTED_MISSING); number++) {
+        if (!map_get(&present, number, false))
+            arrput(ranks->missing, number);
+    }
+    map_free(&present);
+}
+
+void ranks_finish(struct ranks *ranks)
+{
+    if (!ranks->all)
+        return;
+    qsort_r(ranks->all, arrlen(ranks->all), sizeof(*ranks->all), by_rank, ranks);
+    array_for_each (shared, ranks->collectives) {
+        ranks->matched += is_matched(ranks, shared);
+        ranks->unmatched += !is_matched(ranks, shared);
+        ranks->matched_by_order += is_matched(ranks, shared) && shared->is_by_order;
+    }
+    array_for_each (rank, ranks->all)
+        add_up(ranks, rank);
+    find_missing(ranks);
+    ranks_find_hangs(ranks);
+    find_late(ranks);
+    if (ranks->late) {
+        explain_late(ranks);
+        find_late_start(ranks);
+    }
+}
+
+void ranks_free(struct ranks *ranks)
+{
+    array_for_each (rank, ranks->all) {
+        arrfree(rank->losses);
+        arrfree(rank->activities);
+        arrfree(rank->pending);
+        arrfree(rank->collectives);
+        map_free(&rank->last_sequences);
+    }
+    array_for_each (hang, ranks->hangs) {
+        arrfree(hang->waiting);
+        arrfree(hang->absent);
+    }
+    arrfree(ranks->all);
+    arrfree(ranks->collectives);
+    arrfree(ranks->missing);
+    arrfree(ranks->hangs);
+    arrfree(ranks->late_excess);
+    map_free(&ranks->collective_indexes);
+    map_free(&ranks->group_sizes);
+    strings_free(&ranks->strings);
+}

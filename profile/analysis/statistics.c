@@ -1,0 +1,74 @@
+#include "profile/analysis/statistics.h"
+
+#include <math.h>
+
+#define STANDARD_ERRORS 3.0
+/* For a normal distribution: the standard deviation over the median deviation, and the standard
+ * error of a median over that of a mean. */
+#define DEVIATION_PER_MEDIAN_DEVIATION 1.4826
+#define ERROR_OF_MEDIAN 1.2533
+
+enum {
+    BLOCKS = 10,
+    FEWEST_FOR_NOISE = 3,
+    FEWEST_FOR_MEDIAN_DEVIATION = 6
+};
+
+static int ascending(const void *a, const void *b)
+{
+    return ORDER(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+int64_t median_of(int64_t *values)
+{
+    if (!arrlen(values))
+        return 0;
+    array_sort(values, ascending);
+    int64_t low = values[(arrlen(values) - 1) / 2], high = values[arrlen(values) / 2];
+    return low + (high - low) / 2;
+}
+
+static double mean_of(const int64_t *values, int64_t count)
+{
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++)
+        sum += (double)values[i];
+    return count ? sum / (double)count : 0;
+}
+
+struct estimate estimate_mean(const int64_t *series)
+{
+    double count = (double)arrlen(series), mean = mean_of(series, arrlen(series)), squares = 0;
+    array_for_each (value, series)
+        squares += pow((double)*value - mean, 2);
+    return (struct estimate){llround(mean),
+                             count < FEWEST_FOR_NOISE
+                                 ? -1
+                                 : llround(STANDARD_ERRORS * sqrt(squares / (count - 1) / count))};
+}
+
+struct estimate estimate_typical(const int64_t *series)
+{
+    int64_t length = arrlen(series), blocks = MIN(length, BLOCKS), *means = NULL;
+    for (int64_t i = 0; i < blocks; i++) {
+        int64_t first = length * i / blocks, end = length * (i + 1) / blocks;
+        arrput(means, llround(mean_of(series + first, end - first)));
+    }
+    struct estimate estimate = {median_of(means), estimate_mean(means).noise};
+    if (blocks >= FEWEST_FOR_MEDIAN_DEVIATION) {
+        array_for_each (mean, means)
+            *mean = llabs(*mean - estimate.value);
+        estimate.noise =
+            llround(STANDARD_ERRORS * ERROR_OF_MEDIAN * DEVIATION_PER_MEDIAN_DEVIATION *
+                    (double)median_of(means) / sqrt((double)blocks));
+    }
+    arrfree(means);
+    return estimate;
+}
+
+int64_t noise_of_change(struct estimate before, struct estimate after)
+{
+    return before.noise < 0 || after.noise < 0
+               ? -1
+               : llround(hypot((double)before.noise, (double)after.noise));
+}

@@ -1,0 +1,111 @@
+#include "profile/reducer/idle_causes.h"
+
+enum {
+    MAX_LEADS = 16
+};
+
+/* A thread that only copies, such as a prefetcher, counts just when its own copy is next. */
+struct idle_causes idle_causes_begin(const struct detail *detail,
+                                     const struct host_activity *activity, int64_t device,
+                                     struct lost_lead **leads)
+{
+    struct idle_causes causes = {detail, activity, device, leads,
+                                 .cursors = must_calloc(arrlen(activity->threads),
+                                                        sizeof(struct thread_cursor))};
+    int64_t last_thread = NONE;
+    array_for_each (work, detail->work) {
+        if (work->kind != TAPE_KERNEL || work->device != device || work->call == NONE ||
+            detail->calls[work->call].thread == last_thread)
+            continue;
+        last_thread = detail->calls[work->call].thread;
+        causes.cursors[map_get(&activity->thread_indexes, last_thread, 0)].feeds_device = true;
+    }
+    array_for_each (thread, activity->threads)
+        causes.cursors[thread - activity->threads].feeds_device |=
+            thread->runs_graph_nodes || last_thread == NONE;
+    return causes;
+}
+
+static struct time_place place_of(const struct detail *detail, const struct stretch *stretch)
+{
+    const struct run *run = stretch->run == NONE ? NULL : &detail->runs[stretch->run];
+    return (struct time_place){stretch->part, stretch->reason, run ? run->node : ROOT_NODE,
+                               run ? run->source : 0,
+                               stretch->call == NONE ? 0 : detail->calls[stretch->call].name};
+}
+
+static void note_waits_until(struct idle_causes *causes, int64_t time)
+{
+    const struct host_activity *activity = causes->activity;
+    for (; causes->next_wait < arrlen(activity->waits); causes->next_wait++) {
+        const struct stretch *wait = &activity->waits[causes->next_wait];
+        if (wait->start > time)
+            return;
+        int64_t thread = causes->detail->calls[wait->call].thread;
+        if (!causes->cursors[map_get(&activity->thread_indexes, thread, 0)].feeds_device ||
+            wait->end <= wait->start)
+            continue;
+        if (arrlen(*causes->leads) >= MAX_LEADS)
+            arrdel(*causes->leads, 0);
+        arrput(*causes->leads, ((struct lost_lead){causes->device, wait->end - wait->start,
+                                                   place_of(causes->detail, wait)}));
+    }
+}
+
+/* The first of a thread's stretches that has not ended, or NULL. */
+static const struct stretch *stretch_from(struct idle_causes *causes, int64_t thread, int64_t time)
+{
+    const struct stretch *stretches = causes->activity->threads[thread].stretches;
+    int64_t *next = &causes->cursors[thread].next;
+    while (*next < arrlen(stretches) && stretches[*next].end <= time)
+        ++*next;
+    return *next < arrlen(stretches) ? &stretches[*next] : NULL;
+}
+
+/* Autograd's thread and the main one take turns, so either speaks for the other. */
+static struct time_place host_place(struct idle_causes *causes, const struct next_launch *next,
+                                    int64_t start, int64_t *end)
+{
+    const struct stretch *present = NULL, *coming = NULL;
+    for (int64_t i = 0; i < arrlen(causes->activity->threads); i++) {
+        bool is_launcher = causes->activity->threads[i].thread == next->thread;
+        const struct stretch *stretch =
+            is_launcher || causes->cursors[i].feeds_device ? stretch_from(causes, i, start) : NULL;
+        if (stretch && stretch->start <= start && (is_launcher || !present))
+            present = stretch;
+        else if (stretch && stretch->start > start && (!coming || stretch->start < coming->start))
+            coming = stretch;
+    }
+    *end = MIN(*end, coming ? coming->start : INT64_MAX);
+    if (present) {
+        *end = MIN(*end, present->end);
+        return place_of(causes->detail, present);
+    }
+    struct time_place place =
+        coming && coming->start <= next->time ? place_of(causes->detail, coming) : next->place;
+    return (struct time_place){PART_BETWEEN_OPS, REASON_NONE, place.node, place.source, 0};
+}
+
+struct time_place idle_causes_at(struct idle_causes *causes, const struct next_launch *next,
+                                 int64_t start, int64_t *end)
+{
+    note_waits_until(causes, start);
+    struct time_place place = host_place(causes, next, start, end);
+    if (!arrlen(*causes->leads))
+        return place;
+    /* Whatever the host does uses up the lead, but some causes are worth more than the wait. */
+    struct lost_lead *lead = &arrlast(*causes->leads);
+    *end = start + MIN(*end - start, lead->ns);
+    lead->ns -= *end - start;
+    if (place.part != PART_INPUT && place.part != PART_SYNC && !place.reason)
+        place = lead->place;
+    if (!lead->ns)
+        (void)arrpop(*causes->leads);
+    return place;
+}
+
+void idle_causes_end(struct idle_causes *causes)
+{
+    note_waits_until(causes, INT64_MAX);
+    free(causes->cursors);
+}

@@ -1,0 +1,43 @@
+/* Says what the host was doing while a device had nothing launched. docs/time.md has the rules. */
+#ifndef PROFILE_REDUCER_IDLE_CAUSES_H
+#define PROFILE_REDUCER_IDLE_CAUSES_H
+
+#include "profile/analysis/host_activity.h"
+#include "profile/reducer/time_ledger.h"
+
+/* The host waited this long for the device, and would otherwise be that far ahead of it. */
+struct lost_lead {
+    int64_t device, ns;
+    struct time_place place;
+};
+
+/* For one device and slice. It is asked about moments in rising order. */
+struct idle_causes {
+    const struct detail *detail;
+    const struct host_activity *activity;
+    int64_t device;
+    struct lost_lead **leads; /* the newest last; they outlast the slice */
+    struct thread_cursor {
+        bool feeds_device;
+        int64_t next; /* the first stretch that has not ended */
+    } * cursors;
+    int64_t next_wait;
+};
+
+/* What the device does next. `thread` is NONE if that has not been launched in this slice. */
+struct next_launch {
+    int64_t thread, time;
+    struct time_place place;
+};
+
+struct idle_causes idle_causes_begin(const struct detail *detail,
+                                     const struct host_activity *activity, int64_t device,
+                                     struct lost_lead **leads);
+
+/* The cause of being idle from `start`. Lowers `*end` to where that cause ends. */
+struct time_place idle_causes_at(struct idle_causes *causes, const struct next_launch *next,
+                                 int64_t start, int64_t *end);
+
+void idle_causes_end(struct idle_causes *causes);
+
+#endif

@@ -1,0 +1,72 @@
+#include "profile/reducer/time_ledger.h"
+
+static struct time_account *account_of(struct time_ledger *ledger, int64_t device,
+                                       const struct time_place *place)
+{
+    int64_t key = pair_key(place->node, place->source);
+    int64_t first = map_get(&ledger->first_accounts, key, NONE);
+    for (int64_t i = first; i != NONE; i = ledger->accounts[i].next) {
+        const struct time_total *total = &ledger->accounts[i].period;
+        if (total->device == device && total->part == place->part && total->reason == place->reason)
+            return &ledger->accounts[i];
+    }
+    struct time_account account = {.period = {.device = device,
+                                              .part = place->part,
+                                              .reason = place->reason,
+                                              .node = place->node,
+.source = place->source},
+                                   .next = first};
+    for (size_t i = 0; i < COUNT_OF(account.rows); i++)
+        account.rows[i] = NONE;
+    map_put(&ledger->first_accounts, key, arrlen(ledger->accounts));
+    arrput(ledger->accounts, account);
+    return &arrlast(ledger->accounts);
+}
+
+void time_ledger_add(struct time_ledger *ledger, int64_t device, const struct time_place *place,
+                     int64_t start, int64_t end)
+{
+    struct time_account *account = account_of(ledger, device, place);
+    if (!account->period.ns)
+        arrput(ledger->touched, account - ledger->accounts);
+    account->period.stretches += !account->period.ns || account->last_end != start;
+    account->period.ns += end - start;
+    account->period.call = place->call ? place->call : account->period.call;
+    account->last_end = end;
+}
+
+void time_ledger_end_period(struct time_ledger *ledger, struct profile *profile,
+                            enum step_class step_class)
+{
+    array_for_each (index, ledger->touched) {
+        struct time_account *account = &ledger->accounts[*index];
+        struct time_total period = account->period;
+        account->period.ns = account->period.stretches = 0;
+        if (account->rows[step_class] == NONE) {
+            account->rows[step_class] = arrlen(profile->time_totals);
+            account->period.step_class = step_class;
+            arrput(profile->time_totals, account->period);
+        }
+        struct time_total *total = &profile->time_totals[account->rows[step_class]];
+        total->ns += period.ns;
+        total->stretches += period.stretches;
+        total->steps++;
+    }
+    arrfree(ledger->touched);
+}
+
+void time_ledger_restore(struct time_ledger *ledger, const struct profile *profile)
+{
+    array_for_each (total, profile->time_totals) {
+        struct time_place place = {total->part, total->reason, total->node, total->source, 0};
+        account_of(ledger, total->device, &place)->rows[total->step_class] =
+            total - profile->time_totals;
+    }
+}
+
+void time_ledger_free(struct time_ledger *ledger)
+{
+    arrfree(ledger->accounts);
+    arrfree(ledger->touched);
+    map_free(&ledger->first_accounts);
+}

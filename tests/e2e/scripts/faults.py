@@ -1,0 +1,135 @@
+"""A healthy training loop, and the same with one fault. Usage: faults.py NAME...
+
+Each variant runs in a forked child, which saves importing PyTorch again, and is recorded apart.
+Lines that a report must name end in a comment with the variant's name.
+"""
+
+import json
+import os
+import sys
+import time
+
+import torch
+import torch.distributed as dist
+from torch import nn
+from torch.utils.data import DataLoader, Dataset
+
+STEPS = 14
+LAYERS = 8
+LAYER_NS = 6_000_000
+
+
+def run_for(nanoseconds):
+    """simgpu's spin kernel takes as many nanoseconds as it is given."""
+    torch.cuda._sleep(int(nanoseconds))
+
+
+class Layer(nn.Linear):
+    def __init__(self, nanoseconds):
+        super().__init__(32, 32)
+        self.nanoseconds = nanoseconds
+
+    def forward(self, inputs):
+        if self.nanoseconds:
+            run_for(self.nanoseconds)
+        return super().forward(inputs)
+
+
+class Batches(Dataset):
+    def __init__(self, seconds):
+        self.seconds = seconds
+
+    def __len__(self):
+        return STEPS
+
+    def __getitem__(self, index):
+        time.sleep(self.seconds)
+        return 0
+
+
+def build(variant):
+    if variant.startswith("item"):
+        return nn.Sequential(*(Layer(1_000_000) for _ in range(4 * LAYERS))).cuda()
+    if variant == "tiny":
+        return nn.Sequential(*(Layer(0) for _ in range(8 * LAYERS))).cuda()
+    layers = [Layer(LAYER_NS) for _ in range(LAYERS)]
+    if variant == "regression":
+        layers[5].nanoseconds += LAYERS * LAYER_NS / 10
+    return nn.Sequential(*layers).cuda()
+
+
+def forward(model, inputs, variant):
+    if not variant.startswith("item"):
+        return model(inputs)
+    for layer in model:
+        inputs = layer(inputs)
+        if variant == "item":
+            inputs[0, 0].item()  # item
+        deadline = time.thread_time() + 0.0004
+        while time.thread_time() < deadline:
+            pass
+    return inputs
+
+
+def train(variant):
+    model = build(variant)
+    if dist.is_initialized():
+        model = nn.parallel.DistributedDataParallel(model)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    is_slow_rank = variant == "straggler" and dist.get_rank() == 1
+    loader = DataLoader(Batches(0.1 if variant == "loader" or is_slow_rank else 0))
+    inputs, kept = torch.ones(16, 32, device="cuda"), []
+    batch = torch.ones(1 << 26) if variant == "pageable" else None
+    compiled = torch.compile(lambda x, n: x + len(n), backend="eager") if variant == "compile" else None
+    events = []
+    for step, _ in enumerate(loader):  # loader
+        if variant == "pageable":
+            batch.to("cuda")  # pageable
+        if variant == "python":
+            time.sleep(0.1)
+        if variant == "compile" and step < 7:
+            compiled(inputs, (None,) * step)
+        if variant == "growth":
+            kept.append(torch.empty(1 << 20, device="cuda"))  # growth
+        if variant == "churn":
+            for _ in range(20):
+                torch.empty(1 << 24, device="cuda")
+                run_for(500_000)
+                torch.cuda.empty_cache()
+        if variant == "sync":
+            torch.cuda.synchronize()  # sync
+            time.sleep(0.02)
+        if variant == "hang" and step == 5 and dist.get_rank() == 1:
+            print("stuck", flush=True)
+            time.sleep(600)
+        optimizer.zero_grad()  # python
+        forward(model, inputs, variant).sum().backward()
+        optimizer.step()
+        # Like a loop that logs the loss of the step before: the GPU never runs dry.
+        events.append(torch.cuda.current_stream().record_event())
+        if step:
+            events[step - 1].synchronize()
+    torch.cuda.synchronize()
+
+
+def main():
+    if "RANK" in os.environ:
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+        dist.init_process_group("nccl")
+        train(sys.argv[1])
+        dist.destroy_process_group()
+        return
+    # An optimizer would import it in each child.
+    __import__("torch._dynamo")
+
+    pids = {}
+    for variant in sys.argv[1:]:
+        if not (pid := os.fork()):
+            train(variant)
+            sys.exit()
+        assert os.waitpid(pid, 0)[1] == 0
+        pids[variant] = pid
+    print(json.dumps(pids))
+
+
+main()
