@@ -19,9 +19,9 @@ struct entry {
     uint32_t length;
 };
 
-/* An open-addressed table that only grows. A slot holds half of the hash above the name's id, and
+/* An open-addressed table that only grows. A slot holds some of the hash above the name's id, and
  * is published after the entry and its text. Untouched pages cost no memory. */
-static _Atomic uint64_t slots[SLOT_COUNT];
+static _Atomic uint32_t slots[SLOT_COUNT];
 static struct entry entries[TAPE_MAX_NAMES];
 static char arena[ARENA_SIZE];
 static _Atomic uint64_t entries_used, arena_used;
@@ -47,12 +47,12 @@ tape_name tape_intern(const char *text, size_t length)
     if (length > TAPE_MAX_NAME_LENGTH)
         length = TAPE_MAX_NAME_LENGTH;
     uint64_t hash = XXH3_64bits(text, length);
-    uint64_t tag = hash & ~(uint64_t)UINT32_MAX;
+    uint32_t tag = (uint32_t)(hash >> 32) / TAPE_MAX_NAMES * TAPE_MAX_NAMES;
     uint32_t added = 0;
 
     /* Ends because the table is never more than half full. */
     for (size_t i = hash % SLOT_COUNT;; i = (i + 1) % SLOT_COUNT) {
-        uint64_t slot = atomic_load_explicit(&slots[i], memory_order_acquire);
+        uint32_t slot = atomic_load_explicit(&slots[i], memory_order_acquire);
         if (!slot) {
             if (!added)
                 added = add_entry(text, length);
@@ -60,7 +60,7 @@ tape_name tape_intern(const char *text, size_t length)
                 atomic_compare_exchange_strong(&slots[i], &slot, tag | added))
                 return added;
         }
-        uint32_t id = (uint32_t)slot;
+        uint32_t id = slot % TAPE_MAX_NAMES;
         if (slot - id == tag && entries[id].length == length &&
             memcmp(arena + entries[id].offset, text, length) == 0)
             return id;

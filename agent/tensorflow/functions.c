@@ -32,14 +32,14 @@ enum {
 
 /* By the id of the function's full name, which TensorFlow never gives twice. Zeros until known. */
 static _Atomic struct function {
-    uint32_t short_name;
-    uint16_t clues;
-    bool has_results, is_known;
+    uint8_t clues;
+    bool has_results : 1, is_known : 1;
 } functions[TAPE_MAX_NAMES];
 
 struct reading {
     void *context, *status;
     int depth;
+    tape_name *callers; /* `depth` of them */
 };
 
 static struct function look_up(struct reading reading, tape_name name);
@@ -57,9 +57,15 @@ static tape_name shorten(const char *name)
 
 static unsigned clues_of_callee(struct reading reading, struct string_view name)
 {
-    if (!name.length || ++reading.depth > MAX_DEPTH)
+    if (!name.length || reading.depth == MAX_DEPTH)
         return 0;
-    return look_up(reading, tape_intern(name.text, name.length)).clues;
+    tape_name callee = tape_intern(name.text, name.length);
+    /* A function may call itself. */
+    for (int i = 0; i < reading.depth; i++) {
+        if (reading.callers[i] == callee)
+            return 0;
+    }
+    return look_up(reading, callee).clues;
 }
 
 static unsigned clues_of_references(struct reading reading, struct string_view message, int field)
@@ -86,7 +92,7 @@ static unsigned clues_of_node(struct reading reading, struct string_view node)
 
 static struct function read_function(struct reading reading, const char *name)
 {
-    struct function function = {(uint32_t)shorten(name), .has_results = true, .is_known = true};
+    struct function function = {.has_results = true, .is_known = true};
     struct tf_buffer *buffer = tf.TF_NewBuffer();
     tf.TFE_ContextGetFunctionDef(reading.context, name, buffer, reading.status);
     if (tf.TF_GetCode(reading.status) == 0) {
@@ -104,9 +110,7 @@ static struct function look_up(struct reading reading, tape_name name)
 {
     struct function function = functions[name];
     if (!function.is_known) {
-        /* A function may call itself. */
-        if (reading.depth)
-            functions[name] = (struct function){(uint32_t)name, .is_known = true};
+        reading.callers[reading.depth++] = name;
         functions[name] = function = read_function(reading, tape_name_text(name));
     }
     return function;
@@ -123,11 +127,12 @@ struct tape_span_begin functions_describe(void *context, const char *full_name)
     struct function function = functions[name];
     if (!function.is_known) {
         int saved_errno = errno;
-        struct reading reading = {context, tf.TF_NewStatus(), 0};
+        tape_name callers[MAX_DEPTH];
+        struct reading reading = {context, tf.TF_NewStatus(), 0, callers};
         function = look_up(reading, name);
         tf.TF_DeleteStatus(reading.status);
         errno = saved_errno;
     }
-    return (struct tape_span_begin){.name = function.short_name,
+    return (struct tape_span_begin){.name = shorten(full_name),
                                     .kind = purpose_of(function.clues, function.has_results)};
 }
