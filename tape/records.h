@@ -134,6 +134,9 @@ enum tape_span_kind {
     TAPE_SPAN_SET_UP_CALL = 13,
 };
 
+/* The name of the training call that is an eager backward pass. */
+#define TAPE_EAGER_BACKWARD "GradientTape.gradient"
+
 static inline bool tape_is_graph_node(int64_t span_kind)
 {
     return span_kind >= TAPE_SPAN_GRAPH_NODE && span_kind <= TAPE_SPAN_CALLING_NODE;

@@ -109,7 +109,7 @@ void tensorflow_execute(void *op, void *results, int *result_count, void *status
     if (gradient.is_under_way && !gradient.has_run_op) {
         gradient.has_run_op = true;
         gradient.span = begin((struct tape_span_begin){
-            .name = tape_intern_again("GradientTape.gradient"), .kind = TAPE_SPAN_TRAINING_CALL});
+            .name = tape_intern_again(TAPE_EAGER_BACKWARD), .kind = TAPE_SPAN_TRAINING_CALL});
     }
     const char *name = tf.TFE_OpGetName(op, status);
     bool is_progress = has_run_out && !cleans_up(name);

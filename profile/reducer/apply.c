@@ -97,7 +97,7 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
     switch (record->kind) {
     case TAPE_SPAN_BEGIN:
         host_begin(&reducer->host, record);
-        if (nodes_traits(&reducer->nodes, record->span_begin.name) & TRAIT_OPTIMIZER_STEP)
+        if (nodes_is_update(&reducer->nodes, &record->span_begin))
             reducer->ledgers.optimizer_began = record->time;
         break;
     case TAPE_SPAN_END:

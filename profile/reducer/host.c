@@ -183,6 +183,16 @@ static void open_collective(struct host *host, const struct host_thread *thread,
     (*nodes)[run->node].is_collective = true;
 }
 
+/* Eager ops have no scope in their names, so they go by the call around them. */
+static int64_t traits_of_graph_node(const struct host *host, const struct open_span *span,
+                                    const struct tape_span_begin *begin)
+{
+    if (nodes_traits(host->nodes, begin->name) & TRAIT_GRADIENT ||
+        (!span->is_in_node && span->traits & RUN_BACKWARD))
+        return RUN_BACKWARD;
+    return nodes_is_update(host->nodes, begin) ? RUN_OPTIMIZER : 0;
+}
+
 /* A function's nodes may run inside the op that calls it, and are nodes all the same. */
 static void open_graph_node(struct host *host, struct open_span *span,
                             const struct tape_record *record)
@@ -192,7 +202,7 @@ static void open_graph_node(struct host *host, struct open_span *span,
                       .start = record->time,
                       .is_scope = begin->kind == TAPE_SPAN_GRAPH_HOLDER};
     span->op_type = begin->domain;
-    span->traits = nodes_traits(host->nodes, begin->name) & TRAIT_GRADIENT ? RUN_BACKWARD : 0;
+    span->traits = traits_of_graph_node(host, span, begin);
     span->role = ROLE_NODE;
     span->run = add_run(host, span, run);
     span->is_in_node = true;
@@ -241,10 +251,12 @@ static void open_outermost(struct host *host, const struct host_thread *thread,
         frame->module = parent->module = span->module;
         frame->source = run.source;
     }
-    span->traits |= (traits & TRAIT_OPTIMIZER_STEP ? RUN_OPTIMIZER : 0) |
-                    (traits & TRAIT_UNSHARDING ? RUN_UNSHARDING : 0) |
-                    (traits & TRAIT_COMPILED ? RUN_COMPILED : 0) |
-                    (begin->kind == TAPE_SPAN_OP && begin->sequence >= 0 ? RUN_FORWARD : 0);
+    span->traits |=
+        (traits & TRAIT_OPTIMIZER_STEP ? RUN_OPTIMIZER : 0) |
+        (traits & TRAIT_UNSHARDING ? RUN_UNSHARDING : 0) |
+        (traits & TRAIT_COMPILED ? RUN_COMPILED : 0) |
+        (traits & TRAIT_GRADIENT && tape_is_graph_call(begin->kind) ? RUN_BACKWARD : 0) |
+        (begin->kind == TAPE_SPAN_OP && begin->sequence >= 0 ? RUN_FORWARD : 0);
     run.node = span->role == ROLE_EVALUATE || traits & TRAIT_TRANSPARENT ? span->scope
                : span->role == ROLE_SCOPE || span->role == ROLE_RANGE
                    ? nodes_label(host->nodes, span->scope, span->name)

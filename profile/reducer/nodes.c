@@ -40,6 +40,12 @@ static const struct {
     {"*Backward[0-9]", TRAIT_REAL_OP},
     {"*Backward[0-9][0-9]", TRAIT_REAL_OP},
     {"?(*/)gradient@(s|_tape)?(_+([0-9]))/*", TRAIT_GRADIENT},
+    {TAPE_EAGER_BACKWARD, TRAIT_GRADIENT},
+    {"?(Resource)?(Sparse)Apply[A-Z]*", TRAIT_UPDATE},
+    /* Keras 3 updates with ordinary ops, in a scope that has the optimizer's name. */
+    {"?(*/)@(SGD|adadelta|adafactor|adagrad|adam|adamax|adamw|ftrl|lamb|lion|muon|nadam|rmsprop)"
+     "?(_+([0-9]))/*",
+     TRAIT_UPDATE},
 };
 
 static const char *const bare_allocations[] = {
@@ -66,6 +72,14 @@ unsigned nodes_traits(struct nodes *nodes, string_id name)
     if (name >= arrlen(nodes->traits) || !nodes->traits[name])
         *array_at(nodes->traits, name) = find_traits(profile_text(nodes->profile, name));
     return nodes->traits[name];
+}
+
+bool nodes_is_update(struct nodes *nodes, const struct tape_span_begin *span)
+{
+    unsigned traits = nodes_traits(nodes, span->name);
+    return tape_is_graph_node(span->kind)
+               ? (traits | nodes_traits(nodes, span->domain)) & TRAIT_UPDATE
+               : traits & TRAIT_OPTIMIZER_STEP;
 }
 
 /* Takes ownership of `text`. */

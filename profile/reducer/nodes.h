@@ -20,7 +20,8 @@ enum name_trait {
     TRAIT_COMPILED = 1 << 12,
     TRAIT_BLAS = 1 << 13,
     TRAIT_CONCATENATION = 1 << 14,
-    TRAIT_GRADIENT = 1 << 15, /* of a graph node */
+    TRAIT_GRADIENT = 1 << 15, /* of a graph node or call */
+    TRAIT_UPDATE = 1 << 16,   /* of an optimizer's graph node, or of its op type */
 };
 
 struct nodes {
@@ -28,13 +29,16 @@ struct nodes {
     struct map by_scope_and_op, by_name;
     struct map gradient_scopes, short_kernel_names, joined_names;
     struct map label_names, label_variants;
-    uint16_t *traits; /* by string id */
+    uint32_t *traits; /* by string id */
 };
 
 void nodes_init(struct nodes *nodes, struct profile *profile);
 void nodes_free(struct nodes *nodes);
 
 unsigned nodes_traits(struct nodes *nodes, string_id name);
+
+/* Whether a span is an optimizer's step, or a graph node that is part of one. */
+bool nodes_is_update(struct nodes *nodes, const struct tape_span_begin *span);
 
 int64_t nodes_child(struct nodes *nodes, int64_t scope, string_id op);
 

@@ -69,6 +69,58 @@ TEST(a_free_without_a_size_takes_the_block_at_its_address)
     profile_free(profile);
 }
 
+static void run_node(struct script *s, const char *name, const char *type, int64_t bytes)
+{
+    int64_t node = script_begin(s, TAPE_SPAN_GRAPH_NODE, name);
+    arrlast(s->records).span_begin.domain = strings_add_text(&s->names, type);
+    add_host_block(s, bytes, bytes);
+    script_end(s, node);
+}
+
+static int64_t kind_at_peak(const struct profile *profile, int64_t bytes)
+{
+    array_for_each (block, profile->held_blocks) {
+        if (block->bytes == bytes)
+            return block->kind;
+    }
+    return NONE;
+}
+
+TEST(blocks_of_gradient_nodes_and_optimizers_are_no_activations)
+{
+    static const struct {
+        const char *name, *type;
+        bool is_in_eager_backward;
+        enum block_kind kind;
+    } nodes[] = {
+        {"my_gradients/layer", "MatMul", false, KIND_ACTIVATIONS},
+        {"gradient_tape/mlp/MatMul", "MatMul", false, KIND_GRADIENTS},
+        {"adam/Square", "Square", false, KIND_TEMPORARIES},
+        {"tower/gradients_1/layer_grad/MatMul", "MatMul", false, KIND_GRADIENTS},
+        {"TanhGrad", "TanhGrad", true, KIND_GRADIENTS},
+        {"train/update", "ResourceApplyAdam", false, KIND_TEMPORARIES},
+        {"gradients/after_the_update", "Mul", false, KIND_TEMPORARIES},
+        {"Tanh", "Tanh", false, KIND_ACTIVATIONS},
+    };
+    struct script s = script_new();
+    script_add(&s, TAPE_STEP_MARK);
+    for (size_t i = 0; i < COUNT_OF(nodes); i++) {
+        int64_t call =
+            script_begin(&s, TAPE_SPAN_TRAINING_CALL,
+                         nodes[i].is_in_eager_backward ? TAPE_EAGER_BACKWARD : "train_step");
+        run_node(&s, nodes[i].name, nodes[i].type, (int64_t)i + 1);
+        script_end(&s, call);
+    }
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        add_host_block(&s, (int64_t)i + 1, 0);
+    script_add(&s, TAPE_STEP_MARK);
+
+    struct profile *profile = script_reduce(&s);
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        assert_int_equal(kind_at_peak(profile, (int64_t)i + 1), nodes[i].kind);
+    profile_free(profile);
+}
+
 TEST(without_training_the_busiest_function_makes_the_steps)
 {
     struct script s = script_new();
@@ -132,6 +184,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_waiting_node_has_neither_the_time_nor_the_blocks_of_others),
         cmocka_unit_test(a_free_without_a_size_takes_the_block_at_its_address),
+        cmocka_unit_test(blocks_of_gradient_nodes_and_optimizers_are_no_activations),
         cmocka_unit_test(without_training_the_busiest_function_makes_the_steps),
         cmocka_unit_test(a_checkpoint_keeps_the_type_of_a_waiting_node),
     };
