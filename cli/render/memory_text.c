@@ -223,13 +223,21 @@ static void print_cause(FILE *out, const struct profile *profile, const struct s
     struct short_text live = text_bytes(failure->allocated),
                       capacity = text_bytes(memory_capacity(profile, failure->device));
     struct short_text cached = text_bytes(MAX(failure->reserved - failure->allocated, 0));
+    /* Neither the size of the host's memory nor its other users are known. */
+    if (failure->device == HOST_DEVICE) {
+        text_line(out, "Cause: the host refused the request. Live tensors hold %s.", live.text);
+        return;
+    }
     switch (memory_failure_cause(profile, failure)) {
     case CAUSE_FRAGMENTATION:
         text_line(
             out,
             "Cause: fragmentation. Tensors hold %s, and %s more is cached but in smaller pieces.",
             live.text, cached.text);
-        text_line(out, "Try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.");
+        text_line(out, "Try %s.",
+                  strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) == 0
+                      ? "TF_GPU_ALLOCATOR=cuda_malloc_async"
+                      : "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True");
         break;
     case CAUSE_REQUEST_TOO_LARGE:
         text_line(out, "Cause: the request alone is more than the GPU's %s. Live tensors hold %s.",

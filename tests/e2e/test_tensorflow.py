@@ -17,6 +17,7 @@ from support import (
     python,
     record,
     run,
+    steptape,
     warnings,
 )
 
@@ -56,6 +57,12 @@ def memory_of(recording):
 
 def set_apart(recording):
     return [(row["kind"], row["after_step"]) for row in recording.summary["set_apart"]]
+
+
+def kinds_of(recording, node):
+    """Of the node's larger blocks, which are tensors of the model."""
+    rows = map(json.loads, steptape("memory", "--history", recording.folder).stdout.splitlines())
+    return {row["kind"] for row in rows if row["node"] == node and row["bytes"] > 1000}
 
 
 def slices(recording, step):
@@ -102,6 +109,9 @@ def test_keras_has_a_step_for_each_batch_and_the_same_loss(tmp_path):
     assert set_apart(recording) == [("evaluation", 9), ("evaluation", 19)]
     assert recording.ops("--step", 10)["SparseSoftmaxCrossEntropyWithLogits"]["run_count"] == 1
     assert memory_of(recording)["growth"] == []
+    assert kinds_of(recording, "gradient_tape/mlp/hidden/MatMul/MatMul") == {"gradients"}
+    assert kinds_of(recording, "adam/Square") == {"temporaries"}
+    assert "activations" in kinds_of(recording, "mlp/hidden/Relu")
 
 
 @full
@@ -114,6 +124,8 @@ def test_only_training_makes_steps(tmp_path, way):
     assert any(
         op.startswith("__inference_train" if way == "xla" else "TanhGrad") for op in computing
     )
+    if way == "eager":
+        assert kinds_of(recording, "TanhGrad") == {"temporaries"}
 
 
 @full
@@ -175,12 +187,23 @@ def test_kernels_and_blocks_of_a_renumbered_gpu(tmp_path):
 
 @full
 def test_a_request_that_bfc_retries_fails_once(tmp_path):
-    recording = record_on_gpu(tmp_path, "out_of_memory", simgpu=["--memory", "1G"], status=1)
+    recording = record_on_gpu(
+        tmp_path, "out_of_memory", 20_000, simgpu=["--memory", "1G"], status=1
+    )
     memory = memory_of(recording)
     assert (memory["oom"]["node"], memory["oom"]["requested_bytes"]) == ("huge", 4 * 20_000**2)
     assert memory["oom"]["holders"][0]["bytes"] == 4 * 1000**2
     assert memory["caught_failures"] == 0
     assert "OUT OF MEMORY on gpu:0" in recording.result.stderr
+
+
+@full
+def test_a_request_that_the_host_refuses(tmp_path):
+    side = 10**7  # more than the address space, whatever the kernel's policy on overcommitting
+    recording = record_job(tmp_path, "out_of_memory", side, status=1)
+    oom = memory_of(recording)["oom"]
+    assert (oom["node"], oom["requested_bytes"]) == ("huge", 4 * side**2)
+    assert "Cause: the host refused the request" in recording.result.stderr
 
 
 @full

@@ -207,9 +207,9 @@ def second_gpu():
     return {"peak": peak("GPU:0")}
 
 
-def out_of_memory():
+def out_of_memory(side):
     held = tf.Variable(tf.zeros((1000, 1000)))
-    tf.function(lambda side: tf.fill((side, side), held[0, 0], name="huge"))(tf.constant(20_000))
+    tf.function(lambda n: tf.fill((n, n), held[0, 0], name="huge"))(tf.constant(int(side)))
 
 
 if __name__ == "__main__":
