@@ -190,8 +190,9 @@ void step_counter_put_awaited_end(void)
 
 void step_counter_note_capture(bool begins)
 {
+    int change = begins ? 1 : -1;
     if (begins || count.captures)
-        selection_note_capture((count.captures += begins ? 1 : -1) > 0);
+        selection_note_capture(atomic_fetch_add(&count.captures, change) + change > 0);
 }
 
 void step_counter_put_graph_end(const struct tape_call_end *end, int64_t graph)

@@ -12,7 +12,7 @@
 extern TAPE_THREAD_LOCAL int64_t step_counter_awaited_span;
 
 /* At load. With a marker, which may be NULL, nothing else ends steps. */
-void step_counter_prepare(const char *marker);
+void step_counter_prepare(const char *expression);
 
 void step_counter_put_mark(void);
 

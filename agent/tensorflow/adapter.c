@@ -47,6 +47,7 @@ void tensorflow_note_training(void)
 void tensorflow_after_fork(void)
 {
     is_forked = true;
-    has_trained = has_started = false;
+    has_trained = false;
+    has_started = false;
     host_memory_after_fork();
 }

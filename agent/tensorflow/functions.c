@@ -111,7 +111,8 @@ static struct function look_up(struct reading reading, tape_name name)
     struct function function = functions[name];
     if (!function.is_known) {
         reading.callers[reading.depth++] = name;
-        functions[name] = function = read_function(reading, tape_name_text(name));
+        function = read_function(reading, tape_name_text(name));
+        functions[name] = function;
     }
     return function;
 }

@@ -29,7 +29,9 @@ static bool belongs_to_pytorch(int device)
 void gpu_memory_put_block(int device, const void *address, int64_t bytes)
 {
     struct gpu *gpu = &gpus[device];
-    int64_t allocated = gpu->allocated += address ? bytes : 0, reserved = gpu->reserved;
+    int64_t change = address ? bytes : 0;
+    int64_t allocated = atomic_fetch_add(&gpu->allocated, change) + change;
+    int64_t reserved = gpu->reserved;
     if (tensorflow_records_memory() && !belongs_to_pytorch(device))
         tape_put(address ? TAPE_BLOCK : TAPE_OUT_OF_MEMORY,
                  &(struct tape_block){device, (int64_t)(uintptr_t)address, bytes, allocated,

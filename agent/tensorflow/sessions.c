@@ -123,8 +123,10 @@ struct tape_span_begin sessions_describe(const struct session_run *run)
     uint64_t signature = signature_of(run);
     _Atomic uint64_t *slot = &known[(signature >> 32) % KNOWN_RUNS];
     uint64_t entry = *slot;
-    if (!entry || (entry & ~(uint64_t)KIND_MASK) != signature)
-        *slot = entry = signature | find_purpose(run);
+    if (!entry || (entry & ~(uint64_t)KIND_MASK) != signature) {
+        entry = signature | find_purpose(run);
+        *slot = entry;
+    }
     int64_t kind = (int64_t)(entry & KIND_MASK);
     return (struct tape_span_begin){
         .name = tape_intern_again("Session.run"),

@@ -18,13 +18,17 @@ static inline void *symbols_find_once(void *_Atomic *found, const char *symbol, 
                                       void *caller)
 {
     void *function = atomic_load_explicit(found, memory_order_acquire);
-    return function ? function : (*found = symbols_find(symbol, library, caller));
+    if (!function) {
+        function = symbols_find(symbol, library, caller);
+        *found = function;
+    }
+    return function;
 }
 
 /* Declares `original` in a hook. Code that calls a hook was linked against it, so it exists. */
 #define FIND_ORIGINAL(type, symbol, library)                                                       \
     static void *_Atomic found_original;                                                           \
-    type *original =                                                                               \
+    __typeof__(type) *original =                                                                   \
         symbols_find_once(&found_original, symbol, library, __builtin_return_address(0))
 
 #endif
