@@ -111,8 +111,8 @@ __attribute__((constructor)) static void on_load(void)
         tape_remember_stderr();
         selection_prepare(&settings.tape.options);
         step_counter_prepare(settings.tape.step_marker);
-        callbacks_watch(
-            &(struct call_watchers){step_counter_note_capture, step_counter_put_graph_end, context_refresh});
+        callbacks_watch(&(struct call_watchers){step_counter_note_capture,
+                                                step_counter_put_graph_end, context_refresh});
         settings.tape.read_peak = read_peak;
         tape_recorder_prepare(&settings.tape,
                               &(struct tape_recorder_hooks){on_starting, warden_start,

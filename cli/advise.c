@@ -16,8 +16,8 @@ static void take(void *context, struct profile *profile)
 {
     struct advice *advice = context;
     findings_add(&advice->findings, profile);
-    bool is_first = !advice->first ||
-                    (uint64_t)profile->process.rank < (uint64_t)advice->first->process.rank;
+    bool is_first =
+        !advice->first || (uint64_t)profile->process.rank < (uint64_t)advice->first->process.rank;
     profile_free(is_first ? advice->first : profile);
     advice->first = is_first ? profile : advice->first;
 }
@@ -72,7 +72,8 @@ const struct command advise_command = {
     "Usage: steptape advise [--all] [--json] [--rank N] [--pid N] [INPUT...]\n\n"
     "Findings by the most time or memory that they could save, each with its evidence, place and\n"
     "remedy. tfprof's files get tfprof's checks instead, and --all adds those for any input: how\n"
-    "much each GPU is used, ops that have a faster form, and what is most expensive.\n" INPUT_HELP "\n"
+    "much each GPU is used, ops that have a faster form, and what is most expensive.\n" INPUT_HELP
+    "\n"
     "  steptape advise out\n",
     OPTIONS_OF_READERS | OPTION_ALL,
     advise,

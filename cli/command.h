@@ -42,9 +42,10 @@ enum option_bit {
 
 struct options {
     bool json, all, self_test, nodes, history, once, split;
-    const char *output, *format, *step_marker, *at, *by, *interval, *graph, *op_log, *view, *fail_above;
+    const char *output, *format, *step_marker, *at, *by, *interval, *graph, *op_log, *view,
+        *fail_above;
     struct view_request request;
-    bool wants_only_model;               /* set by a command that can work from input.model */
+    bool wants_only_model; /* set by a command that can work from input.model */
     /* If set by a command, takes each process as it is loaded, and frees it. */
     void (*take)(void *context, struct profile *profile);
     void *context;

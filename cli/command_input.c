@@ -44,7 +44,8 @@ bool command_load(const struct options *options, struct input *input)
     struct error error;
     struct handover handover = {.options = options};
     struct reduce_options asked = {.asked_step = options->step,
-.on_process = options->take ? hand_over : NULL, .context = &handover,
+                                   .on_process = options->take ? hand_over : NULL,
+                                   .context = &handover,
                                    .step_marker = options->step_marker,
                                    .wants_shapes =
                                        view_request_has(&options->request, SELECT_INPUT_SHAPES),
@@ -195,7 +196,8 @@ bool command_make_view(const struct options *options, const struct input *input,
         text_line(stderr,
                   "steptape: that step is too large to keep whole, so this is its last part");
     struct view_options chosen = options->request.options;
-    /* What tfprof's filters keep depends on the order, so its JSON then goes by name, as tfprof does. */
+    /* What tfprof's filters keep depends on the order, so its JSON then goes by name, as tfprof
+     * does. */
     bool mirrors_tfprof = options->json && is_of_model && options->request.has_filter;
     if (!options->request.has_order && !mirrors_tfprof)
         chosen.order = !is_of_model          ? FIGURE_ACCELERATOR

@@ -100,7 +100,8 @@ static void print_text(const struct options *options, const struct pair *pairs,
                   rise_of(&worst->comparison.step_time) > limit ? "step time" : "peak memory",
                   options->fail_above);
     else if (options->fail_above)
-        text_line(stdout, "Passed: neither step time nor peak memory rose by more than %s and the noise.",
+        text_line(stdout,
+                  "Passed: neither step time nor peak memory rose by more than %s and the noise.",
                   options->fail_above);
 }
 
@@ -117,8 +118,9 @@ static int compare(const struct options *options, const struct input *before,
     int status = EXIT_DONE;
     array_for_each (pair, pairs) {
         if (!status && has_steady_steps(pair->before) != has_steady_steps(pair->after))
-            status = command_fail("%s has no steps after its set-up, so the two cannot be compared",
-                                  (has_steady_steps(pair->before) ? pair->after : pair->before)->origin);
+            status =
+                command_fail("%s has no steps after its set-up, so the two cannot be compared",
+                             (has_steady_steps(pair->before) ? pair->after : pair->before)->origin);
         pair->comparison = comparison_of(pair->before, pair->after);
         worst = worst_rise_of(pair) > worst_rise_of(worst) ? pair : worst;
     }
@@ -154,9 +156,12 @@ const struct command diff_command = {
     "diff",
     "Whether a change helped",
     "Usage: steptape diff [--fail-above P%] [--all] [--json] [--rank N] BEFORE AFTER\n\n"
-    "Compares step time, idle causes, peak memory, nodes and kernels, beside the noise from step to\n"
-    "step. With --fail-above it exits with 1 if step time or peak memory rose by more than that and\n"
-    "the noise. Each input is a run folder, a trace, or a folder of traces or of tfprof's files.\n\n"
+    "Compares step time, idle causes, peak memory, nodes and kernels, beside the noise from step "
+    "to\n"
+    "step. With --fail-above it exits with 1 if step time or peak memory rose by more than that "
+    "and\n"
+    "the noise. Each input is a run folder, a trace, or a folder of traces or of tfprof's "
+    "files.\n\n"
     "  steptape diff main-run branch-run\n"
     "  steptape diff --fail-above 5% main-run branch-run\n",
     OPTION_JSON | OPTION_PROCESS | OPTION_STEP_MARKER | OPTION_ALL | OPTION_FAIL_ABOVE,

@@ -147,14 +147,17 @@ static int export(const struct options *given)
     if (!given->output)
         return command_fail("export needs -o FILE");
     bool is_kineto = strcmp(format->name, "kineto") == 0;
-    if ((format->write || is_kineto) && (given->view || given->request.has_filter || given->request.selected))
+    if ((format->write || is_kineto) &&
+        (given->view || given->request.has_filter || given->request.selected))
         return command_fail("the options of views go only with --format pprof");
     struct options options = *given;
-    options.wants_only_model = !is_kineto && (!options.view || view_kind_named(options.view) != VIEW_KERNEL);
+    options.wants_only_model =
+        !is_kineto && (!options.view || view_kind_named(options.view) != VIEW_KERNEL);
     struct input input;
     if (!command_load(&options, &input))
         return EXIT_BAD_USAGE;
-    int status = is_kineto ? export_kineto(&options, &input) : write_export(&options, format, &input);
+    int status =
+        is_kineto ? export_kineto(&options, &input) : write_export(&options, format, &input);
     input_free(&input);
     return status;
 }
@@ -170,7 +173,8 @@ const struct command export_command = {
     "  memory-log    The kept steps' allocations as __LOG_MEMORY__ lines\n"
     "  pprof         The mean over steps, by source line if there are any and else by scope.\n"
     "                It takes --view VIEW and the options of `steptape show`.\n"
-    "  kineto        A PyTorch profiler trace of a row of kept steps. If FILE is a folder, or has no\n"
+    "  kineto        A PyTorch profiler trace of a row of kept steps. If FILE is a folder, or has "
+    "no\n"
     "                .json or .gz and there are several ranks, it gets a file for each rank.\n\n"
     "With --step, each has that step alone. FILE is gzipped if it ends in .gz.\n" INPUT_HELP "\n"
     "  steptape export --format tfprof -o profile.pb out\n"

@@ -9,7 +9,8 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-struct export {
+struct export
+{
     struct profile **profiles;
     int64_t count;
     int64_t first, last; /* steps */
@@ -32,9 +33,10 @@ static bool choose_steps(struct export *export)
     int64_t length = 0, longest = 0, previous = 0;
     array_for_each (kept, profile->kept) {
         int64_t number = profile_detail_number(profile, kept);
-        const struct step *step = kept->header.row == NONE ? NULL : &profile->steps[kept->header.row];
-        bool is_wanted = step ? profile->process.is_import || profile_is_timed(profile, step)
-                              : !profile->steps;
+        const struct step *step =
+            kept->header.row == NONE ? NULL : &profile->steps[kept->header.row];
+        bool is_wanted =
+            step ? profile->process.is_import || profile_is_timed(profile, step) : !profile->steps;
         if (!is_wanted || !is_whole_in_all(export, number))
             continue;
         length = length && number == previous + 1 ? length + 1 : 1;
@@ -70,9 +72,9 @@ static int write_files(const char *path, bool is_folder, const struct export *ex
     int status = 0;
     for (int64_t i = 0; !status && i < export->count; i++) {
         const struct profile *profile = export->profiles[i];
-        char *file = is_folder
-                         ? must_format("%s/rank%" PRId64 ".json.gz", path, MAX(profile->process.rank, 0))
-                         : must_format("%s", path);
+        char *file = is_folder ? must_format("%s/rank%" PRId64 ".json.gz", path,
+                                             MAX(profile->process.rank, 0))
+                               : must_format("%s", path);
         status = kineto_write(file, profile, export->first, export->last, base_time, error);
         free(file);
     }
@@ -91,10 +93,11 @@ static void report(const struct options *options, const struct export *export)
         json_print(document);
         return;
     }
-    struct label steps = !first->steps ? text_label("the whole recording")
-                         : export->first == export->last
-                             ? text_label("step %" PRId64, export->first)
-                             : text_label("steps %" PRId64 " to %" PRId64, export->first, export->last);
+    struct label steps =
+        !first->steps ? text_label("the whole recording")
+        : export->first == export->last
+            ? text_label("step %" PRId64, export->first)
+            : text_label("steps %" PRId64 " to %" PRId64, export->first, export->last);
     for (int64_t i = 0; i < export->count; i++) {
         caveats_print_heading(stdout, "", export->profiles[i]);
         caveats_print_losses(stdout, export->profiles[i]);
@@ -106,7 +109,8 @@ static void report(const struct options *options, const struct export *export)
 int export_kineto(const struct options *options, const struct input *input)
 {
     bool is_folder = is_folder_meant(options->output, input);
-    struct export export = {input->processes, arrlen(input->processes), options->step, options->step};
+    struct export export = {input->processes, arrlen(input->processes), options->step,
+                            options->step};
     if (!is_folder || !command_has_ranks(input)) {
         command_one_process(input);
         export.count = 1;

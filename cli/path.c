@@ -109,8 +109,9 @@ static void print_text(const struct report *report, bool shows_all)
     int64_t shown = shows_all ? arrlen(report->rows) : MIN(arrlen(report->rows), SHOWN_ROWS);
     for (const struct path_row *row = report->rows; row < report->rows + shown; row++)
         add_row(&table, report, row,
-                text_place(profile_node_name(profile, row->node), profile_text(profile, row->source),
-                           "").text);
+                text_place(profile_node_name(profile, row->node),
+                           profile_text(profile, row->source), "")
+                    .text);
     table_print(&table, stdout);
     if (shown < arrlen(report->rows))
         printf("  (%td more; --all lists them)\n", arrlen(report->rows) - shown);
@@ -152,8 +153,10 @@ const struct command path_command = {
     "path",
     "The critical path of a step, by node",
     "Usage: steptape path [--step N] [--all] [--json] [--rank N] [--pid N] [INPUT...]\n\n"
-    "The chain of host ops and device work that decides how long a step takes. Speeding up anything\n"
-    "else does not shorten it. \"delay\" is from when work could start until it did. The default is\n"
+    "The chain of host ops and device work that decides how long a step takes. Speeding up "
+    "anything\n"
+    "else does not shorten it. \"delay\" is from when work could start until it did. The default "
+    "is\n"
     "a typical step; its timeline has the same path as a lane.\n" INPUT_HELP "\n"
     "  steptape path out\n"
     "  steptape path --step 7 --json out\n",

@@ -103,10 +103,9 @@ static void print_split_table(const struct profile *profile)
             TABLE_ROW(&table, text_count(step->number).text, text_device(device->device).text,
                       text_time(step->end - step->start).text);
             for (int part = 0; part < PART_COUNT; part++)
-                table_add(&table,
-                          time_step_has_split(step, &row)
-                              ? text_percent(row.parts[part], step->end - step->start).text
-                              : "-");
+                table_add(&table, time_step_has_split(step, &row)
+                                      ? text_percent(row.parts[part], step->end - step->start).text
+                                      : "-");
         }
     }
     table_print(&table, stdout);
@@ -148,9 +147,9 @@ static int steps(const struct options *options)
     if (!command_load(options, &input))
         return EXIT_BAD_USAGE;
     if (options->json)
- print_json(&input);
- else
- print_text(&input, options->split);
+        print_json(&input);
+    else
+        print_text(&input, options->split);
     input_free(&input);
     return EXIT_DONE;
 }
@@ -160,8 +159,10 @@ const struct command steps_command = {
     "A row of figures for each step",
     "Usage: steptape steps [--split] [--json] [--rank N] [--pid N] [INPUT...]\n\n"
     "Each step's wall time, host time in ops, and per device its busy time and peak memory.\n"
-    "Evaluation and checkpoint saves have rows of their own, and are no steps. --split divides each\n"
-    "step into compute, exposed communication, exposed copies, and idle time by its cause.\n" INPUT_HELP "\n"
+    "Evaluation and checkpoint saves have rows of their own, and are no steps. --split divides "
+    "each\n"
+    "step into compute, exposed communication, exposed copies, and idle time by its "
+    "cause.\n" INPUT_HELP "\n"
     "  steptape steps out\n"
     "  steptape steps --step-marker '^decode$' out\n",
     OPTIONS_OF_READERS | OPTION_SPLIT,

@@ -41,7 +41,8 @@ const struct command summary_command = {
     "summary",
     "Where the time went, and who held memory at the peak",
     "Usage: steptape summary [--json] [--rank N] [--pid N] [INPUT...]\n\n"
-    "A verdict, step time, where it went, peak memory, the top nodes and the holders.\n" INPUT_HELP "\n"
+    "A verdict, step time, where it went, peak memory, the top nodes and the holders.\n" INPUT_HELP
+    "\n"
     "  steptape summary out\n"
     "  steptape summary --json trace.json.gz\n",
     OPTIONS_OF_READERS,

@@ -126,7 +126,8 @@ const struct command timeline_command = {
     "Usage: steptape timeline [--step N] [--view VIEW] [--json] [--rank N] [--pid N]\n"
     "                         -o FILE [INPUT...]\n\n"
     "Writes Chrome trace JSON, gzipped if FILE ends in .gz. The default is a typical step, of all\n"
-    "ranks on one clock. With --view scope, code, op or kernel it is a flame chart of the mean or of\n"
+    "ranks on one clock. With --view scope, code, op or kernel it is a flame chart of the mean or "
+    "of\n"
     "one step, and takes the options of `steptape show`.\n" INPUT_HELP "\n"
     "  steptape timeline --step 7 -o step7.json out\n"
     "  steptape timeline --view scope -o modules.json out\n",

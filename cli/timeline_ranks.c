@@ -80,7 +80,8 @@ static int draw(const struct options *options, const struct input *input, int64_
         if ((step = profile_kept_step(*profile, number)))
             arrput(steps, ((struct aligned_step){*profile, .step = step}));
         else
-            text_line(stderr, "steptape: rank %" PRId64 " does not have step %" PRId64 ", and is left out",
+            text_line(stderr,
+                      "steptape: rank %" PRId64 " does not have step %" PRId64 ", and is left out",
                       (*profile)->process.rank, number);
     }
     clocks_align(steps);

@@ -11,8 +11,8 @@ struct call_watchers {
     void (*note_capture)(bool begins);
     /* Puts the record that ends a launch of `graph`. */
     void (*put_launch_end)(const struct tape_call_end *end, int64_t graph);
-    /* A thread is about to wait for a device or to free its memory, perhaps outside any op. */
-    void (*before_blocking)(void);
+    /* Before the record of an outermost call, which may lie outside any op. */
+    void (*before_call)(void);
 };
 
 /* At load. */

@@ -30,7 +30,6 @@ enum effect {
     ENDS_CONTEXT,
     BEGINS_CAPTURE,
     ENDS_CAPTURE,
-    BLOCKS,
     AWAITS_STREAM,
     AWAITS_EVENT,
     RECORDS_EVENT,
@@ -55,11 +54,11 @@ static const struct call_rule rules[] = {
     {"cuMemset*", TAPE_CALL_MEMSET, NO_EFFECT},
     {"cu?(da)StreamSynchronize", TAPE_CALL_SYNC, AWAITS_STREAM},
     {"cu?(da)EventSynchronize", TAPE_CALL_SYNC, AWAITS_EVENT},
-    {"cu*Synchronize", TAPE_CALL_SYNC, BLOCKS},
+    {"cu*Synchronize", TAPE_CALL_SYNC, NO_EFFECT},
     {"cu?(da)EventRecord?(WithFlags)", TAPE_CALL_SYNC, RECORDS_EVENT},
     {"cu?(da)StreamWaitEvent", TAPE_CALL_SYNC, STALLS_STREAM},
     {"cudaMalloc*", TAPE_CALL_MEMORY, NO_EFFECT},
-    {"cudaFree*", TAPE_CALL_MEMORY, BLOCKS},
+    {"cudaFree*", TAPE_CALL_MEMORY, NO_EFFECT},
     {"cu*HostAlloc", TAPE_CALL_MEMORY, NO_EFFECT},
     {"cuMemAlloc*", TAPE_CALL_MEMORY, NO_EFFECT},
     {"cuMemFree*", TAPE_CALL_MEMORY, NO_EFFECT},
@@ -193,9 +192,9 @@ static int64_t stream_id(const struct known_call *known, CUcontext context, CUst
 {
     bool is_default = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
     uint32_t id;
-    return cupti.GetStreamIdEx && cupti.GetStreamIdEx(is_default ? context : NULL, stream,
-                                                      known->has_own_default_stream,
-                                                      &id) == CUPTI_SUCCESS
+    return cupti.GetStreamIdEx &&
+                   cupti.GetStreamIdEx(is_default ? context : NULL, stream,
+                                       known->has_own_default_stream, &id) == CUPTI_SUCCESS
                ? (int64_t)id
                : -1;
 }
@@ -232,11 +231,9 @@ static void on_call_entry(const struct known_call *known, const CUpti_CallbackDa
         return;
     }
     /* Records that CUPTI still holds would go with the context. */
-    enum effect effect = known->rule->effect;
-    if (effect == ENDS_CONTEXT)
+    if (known->rule->effect == ENDS_CONTEXT)
         cupti.ActivityFlushAll(0);
-    if (effect == BLOCKS || effect == AWAITS_STREAM || effect == AWAITS_EVENT)
-        watchers.before_blocking();
+    watchers.before_call();
     open_call.correlation = data->correlationId;
     open_call.graph = call.graph;
     tape_put(TAPE_CALL_BEGIN, &call);

@@ -145,7 +145,7 @@ static bool is_consistent(const struct profile *profile)
     array_for_each (total, profile->time_totals)
         sound &= IS_INDEX(total->node, profile->nodes) && total->part >= 0 &&
                  total->part < PART_COUNT && total->step_class >= CLASS_STEADY &&
- total->step_class <= CLASS_OUTSIDE;
+                 total->step_class <= CLASS_OUTSIDE;
     array_for_each (site, profile->sites)
         sound &= IS_INDEX(site->node, profile->nodes);
     array_for_each (snapshot, profile->snapshots)
@@ -177,7 +177,8 @@ static int read_file(const char *name, struct checkpoint *read, int64_t until, s
     return status;
 }
 
-static int read_digest(const char *tape_folder, int64_t until, struct profile **result, struct error *error)
+static int read_digest(const char *tape_folder, int64_t until, struct profile **result,
+                       struct error *error)
 {
     struct checkpoint read = {.profile = profile_create(tape_folder)};
     int status = read_file(TAPE_DIGEST_FILE, &read, until, error);
@@ -204,7 +205,8 @@ bool digest_read_checkpoint(const char *tape_folder, struct checkpoint *checkpoi
 {
     struct error error;
     *checkpoint = (struct checkpoint){.profile = profile_create(tape_folder)};
-    if (!read_file(TAPE_CHECKPOINT_FILE, checkpoint, UNTIL_END, &error) && checkpoint->digest_size > 0 &&
+    if (!read_file(TAPE_CHECKPOINT_FILE, checkpoint, UNTIL_END, &error) &&
+        checkpoint->digest_size > 0 &&
         !read_file(TAPE_DIGEST_FILE, checkpoint, checkpoint->digest_size, &error) &&
         is_consistent(checkpoint->profile))
         return true;

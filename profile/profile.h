@@ -108,7 +108,7 @@ struct step {
     int64_t lacks_kernels;
     int64_t interlude; /* its kind in profile.interludes, where `number` is the step before; or 0 */
     int64_t lacks_ops;
-    int64_t cost_ns; /* of recording it, estimated */
+    int64_t cost_ns;  /* of recording it, estimated */
     int64_t input_ns; /* that the host took to fetch data; 0 before any device work */
 };
 
@@ -152,7 +152,7 @@ struct step_device {
     int64_t device;
     int64_t events, busy_ns;
     int64_t peak_allocated, peak_reserved, peak_driver; /* NONE if unknown */
-    int64_t span_ns; /* from the start of its first work to the end of its last */
+    int64_t span_ns;           /* from the start of its first work to the end of its last */
     int64_t parts[PART_COUNT]; /* of the step's wall time; all 0 before the device's first work */
 };
 

@@ -44,8 +44,8 @@ void tape_thread_name(char name[TAPE_THREAD_NAME_SIZE], uint32_t thread)
 static const struct launcher {
     const char *rank, *world_size;
 } launchers[] = {
-    {"RANK", "WORLD_SIZE"},        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {"PMIX_RANK", "SLURM_NTASKS"}, {"PMI_RANK", "PMI_SIZE"},
+    {"RANK", "WORLD_SIZE"},           {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {"PMIX_RANK", "SLURM_NTASKS"},    {"PMI_RANK", "PMI_SIZE"},
     {"SLURM_PROCID", "SLURM_NTASKS"},
 };
 

@@ -130,7 +130,7 @@ void context_end_op(const void *op)
 
 void context_refresh(void)
 {
-    if (own.last_put.site && !own.op)
+    if (own.last_put.site)
         context_update(NULL);
 }
 

@@ -39,8 +39,9 @@ static void print_micros(FILE *out, const char *key, int64_t ns)
 static void begin_event(struct writer *writer, char phase, const char *category, const char *name,
                         int64_t pid, int64_t tid, int64_t time)
 {
-    fprintf(writer->out, "%s{\"ph\": \"%c\", \"cat\": \"%s\", \"name\": ",
-            writer->has_events ? ",\n" : "", phase, category);
+    fprintf(writer->out,
+            "%s{\"ph\": \"%c\", \"cat\": \"%s\", \"name\": ", writer->has_events ? ",\n" : "",
+            phase, category);
     writer->has_events = true;
     print_json(writer->out, cJSON_CreateStringReference(name));
     fprintf(writer->out, ", \"pid\": %" PRId64 ", \"tid\": %" PRId64, pid, tid);
@@ -70,7 +71,8 @@ static void add_collective(cJSON *args, const struct profile *profile, const str
 static void write_span(struct writer *writer, const struct detail *step, const struct span *span)
 {
     const struct run *run = span->run == NONE ? NULL : &step->runs[span->run];
-    bool is_label = span->kind == TAPE_SPAN_LABEL || (span->kind == TAPE_SPAN_RANGE && run && run->is_scope) ||
+    bool is_label = span->kind == TAPE_SPAN_LABEL ||
+                    (span->kind == TAPE_SPAN_RANGE && run && run->is_scope) ||
                     tape_is_graph_call(span->kind);
     cJSON *args = cJSON_CreateObject();
     if (span->gradient_link) {

@@ -25,10 +25,13 @@ struct label merged_timeline_clocks(const struct aligned_step *steps)
     if (!uses_collectives)
         return text_label("The ranks share one host's clock, so there is no error between them.");
     if (!error)
-        return text_label("Clocks are aligned by the ends of collectives, which then agree exactly.");
-    return error == NONE ? text_label("Clocks are aligned by one collective, so the error is unknown.")
-                         : text_label("Clocks are aligned by the ends of collectives, which then "
-                                      "agree within %s.", text_time(error).text);
+        return text_label(
+            "Clocks are aligned by the ends of collectives, which then agree exactly.");
+    return error == NONE
+               ? text_label("Clocks are aligned by one collective, so the error is unknown.")
+               : text_label("Clocks are aligned by the ends of collectives, which then "
+                            "agree within %s.",
+                            text_time(error).text);
 }
 
 void merged_timeline_add_json(cJSON *object, const struct aligned_step *steps)
@@ -68,8 +71,9 @@ static void add_arrivals(struct arrival **arrivals, const struct aligned_step *s
         int64_t key = step->matches[row - step->collectives].key;
         int64_t work = row->device_events ? map_get(&by_start, row->device_start, NONE) : NONE;
         if (key && work != NONE)
-            arrput(*arrivals, ((struct arrival){key, row->device_start + step->offset,
-                                                detail->work[work].end + step->offset, lanes[work]}));
+            arrput(*arrivals,
+                   ((struct arrival){key, row->device_start + step->offset,
+                                     detail->work[work].end + step->offset, lanes[work]}));
     }
     map_free(&by_start);
 }
@@ -91,7 +95,8 @@ static void draw_collectives(struct chrome_trace *trace, struct arrival *arrival
         if (!last || last->key != other->key)
             last = other;
         else if (last->start < other->end)
-            chrome_trace_flow(trace, "collective", last->lane, last->start, other->lane, last->start);
+            chrome_trace_flow(trace, "collective", last->lane, last->start, other->lane,
+                              last->start);
         else
             chrome_trace_flow(trace, "collective", other->lane, other->start, last->lane,
                               last->start);

@@ -60,8 +60,9 @@ static void draw_span(struct timeline *timeline, struct track *track, const stru
             json_add_integer(args, "compute_end_rel_ns", span->compute_end - span->start);
     }
     bool is_range = span->kind == TAPE_SPAN_LABEL || span->kind == TAPE_SPAN_RANGE;
-    timeline->span_lanes[span - timeline->step->spans] = chrome_trace_slice(timeline->trace, track, is_range ? "range" : "op",
-                       profile_text(timeline->profile, span->name), span->start, span->end, args);
+    timeline->span_lanes[span - timeline->step->spans] = chrome_trace_slice(
+        timeline->trace, track, is_range ? "range" : "op",
+        profile_text(timeline->profile, span->name), span->start, span->end, args);
 }
 
 static struct track thread_track(const struct profile *profile, int pid, int64_t thread)
@@ -158,7 +159,8 @@ static void draw_work(struct timeline *timeline, struct track *track, const stru
     const char *category = item->group == ALL_STREAMS   ? "stream_all"
                            : item->group == PEER_COPIES ? "peer_copy"
                                                         : categories[work->kind];
-    const char *name = kernel_demangled_once(&timeline->kernel_names, &profile->strings, work->name);
+    const char *name =
+        kernel_demangled_once(&timeline->kernel_names, &profile->strings, work->name);
     if (item->group == ALL_STREAMS && work->run != NONE)
         name = profile_text(profile, profile->nodes[timeline->step->runs[work->run].node].op);
     struct lane lane = chrome_trace_slice(timeline->trace, track, category, name, work->start,

@@ -14,9 +14,10 @@ static void draw_link(const struct timeline *timeline, struct track *track,
                        : link->kind == LINK_DELAY     ? "(delay)"
                                                       : profile_text(profile, node->op);
     cJSON *args = cJSON_CreateObject();
-    cJSON_AddStringToObject(args, link->kind == LINK_DEVICE ? "on device"
-                                  : link->kind == LINK_HOST ? "on host"
-                                                            : "before",
+    cJSON_AddStringToObject(args,
+                            link->kind == LINK_DEVICE ? "on device"
+                            : link->kind == LINK_HOST ? "on host"
+                                                      : "before",
                             profile_text(profile, node->name));
     chrome_trace_slice(timeline->trace, track, "critical_path", name, link->start, link->end, args);
 }
@@ -47,8 +48,8 @@ static void draw_launches(const struct timeline *timeline)
         /* Viewers drop a flow that runs backwards, and a kernel can seem to precede its launch. */
         int64_t launched = work->call == NONE ? INT64_MAX : step->calls[work->call].start;
         if (launched <= work->start || launched < work->end)
-            chrome_trace_flow(timeline->trace, "launch", timeline->call_lanes[work->call],
-                              launched, own, MAX(launched, work->start));
+            chrome_trace_flow(timeline->trace, "launch", timeline->call_lanes[work->call], launched,
+                              own, MAX(launched, work->start));
         if (work_peer(work) != NONE) {
             bool is_sender = work->device != work->to_device;
             chrome_trace_flow(timeline->trace, "copy", is_sender ? own : peer, work->start,

@@ -115,7 +115,8 @@ void timeline_write_memory(const struct timeline *timeline, const struct memory 
     const struct profile *profile = timeline->profile;
     const struct detail *step = timeline->step;
     char title[160];
-    snprintf(title, sizeof(title), "%.60s%s memory%s", timeline->prefix, text_device(memory->device).text,
+    snprintf(title, sizeof(title), "%.60s%s memory%s", timeline->prefix,
+             text_device(memory->device).text,
              memory->level == LEVEL_DRIVER ? " from the driver" : "");
     struct counters counters = {.trace = trace, .pid = chrome_trace_process(trace, title)};
     choose_series(&counters, profile, step, memory);

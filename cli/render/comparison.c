@@ -51,8 +51,8 @@ static void print_verdict(FILE *out, const struct change *step, const char *what
         fprintf(out, "No change beyond the noise: %s takes %s, and took %s.\n", what,
                 text_time(step->after).text, text_time(step->before).text);
     else
-        fprintf(out, "%s: %s takes %s %s, %s where it took %s.\n", by > 0 ? "Slower" : "Faster", what,
-                text_percent(llabs(by), step->before).text, by > 0 ? "longer" : "less",
+        fprintf(out, "%s: %s takes %s %s, %s where it took %s.\n", by > 0 ? "Slower" : "Faster",
+                what, text_percent(llabs(by), step->before).text, by > 0 ? "longer" : "less",
                 text_time(step->after).text, text_time(step->before).text);
     if (step->noise < 0)
         fputs("With fewer than three steps to go by, this may be only noise.\n", out);
@@ -67,7 +67,8 @@ void comparison_print(FILE *out, const struct comparison *comparison, bool shows
     TABLE_ROW(&table, "before", "after", "change", "", "noise", "figure");
     add_row(&table, &comparison->step_time, text_time,
             has_steps ? text_label("typical step, of %" PRId64 " and %" PRId64,
-                                   comparison->steps_before, comparison->steps_after).text
+                                   comparison->steps_before, comparison->steps_after)
+                            .text
                       : "whole recording");
     for (int part = 0; comparison->has_parts && part < PART_COUNT; part++) {
         const struct change *change = &comparison->parts[part];
@@ -81,7 +82,8 @@ void comparison_print(FILE *out, const struct comparison *comparison, bool shows
     add_section(&table, comparison, comparison->kernels, "kernel or copy", shows_all);
     table_print(&table, out);
     fprintf(out, "\nOther times are means over steps%s.\n",
-            shows_all ? "" : "; --all adds nodes and kernels that changed little, or within the noise");
+            shows_all ? ""
+                      : "; --all adds nodes and kernels that changed little, or within the noise");
 }
 
 static cJSON *change_json(const struct change *change, const char *name_key)

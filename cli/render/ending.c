@@ -41,27 +41,27 @@ struct label ending_text(const struct process *process, const char *exception)
     if (process->is_import)
         return (struct label){""};
     if (process->ending == ENDING_STOPPED)
-        return text_label( "Recording ended before the process did, %s.",
-                  stop_reasons[stop_reason_of(process)].phrase);
+        return text_label("Recording ended before the process did, %s.",
+                          stop_reasons[stop_reason_of(process)].phrase);
     if (process->signal)
-        return text_label(
-                  "The process was killed by %s (%" PRId64 "); its last moments may be missing.",
-                  signal_name(process->signal), process->signal);
+        return text_label("The process was killed by %s (%" PRId64
+                          "); its last moments may be missing.",
+                          signal_name(process->signal), process->signal);
     if (process->ending == ENDING_CUT_OFF && process->exit_status != NONE)
-        return text_label( "The process exited with status %" PRId64 ", but its tape ends before that.",
-                  process->exit_status);
+        return text_label("The process exited with status %" PRId64
+                          ", but its tape ends before that.",
+                          process->exit_status);
     if (process->exception)
-        return text_label( "The process died of an uncaught %s.",
-                  exception);
+        return text_label("The process died of an uncaught %s.", exception);
     if (process->ending == ENDING_CUT_OFF)
-        return text_label( "The process was killed or crashed; its last moments may be missing.");
+        return text_label("The process was killed or crashed; its last moments may be missing.");
     if (process->ending == ENDING_RUNNING)
-        return text_label( "The process is still running; this is what it has recorded so far.");
+        return text_label("The process is still running; this is what it has recorded so far.");
     if (process->ending == ENDING_UNKNOWN)
         return text_label(
-                  "The tape has no end: its process is still running elsewhere, or was killed.");
+            "The tape has no end: its process is still running elsewhere, or was killed.");
     if (process->exit_status > 0)
-        return text_label( "The process exited with status %" PRId64 ".", process->exit_status);
+        return text_label("The process exited with status %" PRId64 ".", process->exit_status);
     return (struct label){""};
 }
 

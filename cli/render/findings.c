@@ -32,12 +32,14 @@ static const struct {
     [BOTTLENECK_COMPILATION] = {"recompilation", "Recompilation",
                                 "TORCH_LOGS=recompiles says why. Pad to fixed shapes or mark them "
                                 "dynamic, and pass changing numbers as tensors."},
-    [FINDING_STRAGGLER] = {"straggler", "Straggler",
-                           "Even out its work, or check its host and GPU; `steptape ranks` compares "
-                           "it with the others."},
-    [FINDING_GROWTH] = {"growth", "Memory growth",
-                        "Something keeps these tensors, often a list of losses or outputs; detach() "
-                        "them or let them go."},
+    [FINDING_STRAGGLER] =
+        {"straggler", "Straggler",
+         "Even out its work, or check its host and GPU; `steptape ranks` compares "
+         "it with the others."},
+    [FINDING_GROWTH] =
+        {"growth", "Memory growth",
+         "Something keeps these tensors, often a list of losses or outputs; detach() "
+         "them or let them go."},
 };
 
 static struct label straggler_evidence(const struct ranks *ranks, const struct finding *finding)
@@ -74,9 +76,10 @@ static struct label evidence_of(const struct ranks *ranks, const struct finding 
                           device.text, finding->kernels,
                           text_time(finding->kernel_ns / MAX(finding->kernels, 1)).text);
     if (finding->kind == BOTTLENECK_INPUT && finding->host_input_ns)
-        return text_label("Fetching batches takes %s of the wall time, and %s of the time that %s is idle.",
-                          text_percent(finding->host_input_ns, finding->whole).text,
-                          text_percent(finding->saving, finding->idle_ns).text, device.text);
+        return text_label(
+            "Fetching batches takes %s of the wall time, and %s of the time that %s is idle.",
+            text_percent(finding->host_input_ns, finding->whole).text,
+            text_percent(finding->saving, finding->idle_ns).text, device.text);
     if (finding->of_steps == 1)
         return text_label("%s %s.", device.text, doings[finding->kind]);
     return text_label("%s %s, in %s%" PRId64 " of %" PRId64 " steps.", device.text,
@@ -120,8 +123,10 @@ void findings_print(FILE *out, const struct findings *findings)
     else if (!findings->judged)
         fputs("Time was not judged, because no GPU work was recorded or some is missing.\n", out);
     else if (!arrlen(findings->all))
-        fprintf(out, "Nothing to advise: no cause that steptape knows costs %d%% of the time, and "
-                "memory does not grow.\n", LEAST_SAVING_PERCENT);
+        fprintf(out,
+                "Nothing to advise: no cause that steptape knows costs %d%% of the time, and "
+                "memory does not grow.\n",
+                LEAST_SAVING_PERCENT);
 }
 
 void findings_add_json(cJSON *document, const struct findings *findings)

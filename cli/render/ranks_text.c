@@ -1,6 +1,6 @@
-#include "cli/render/ranks.h"
 #include "cli/render/caveats.h"
 #include "cli/render/ending.h"
+#include "cli/render/ranks.h"
 #include "cli/render/table.h"
 
 #include <inttypes.h>
@@ -39,8 +39,8 @@ struct label activity_excess(const struct ranks *ranks, const struct activity *a
         [PART_UNKNOWN] = "idle for an unknown cause",
     };
     struct label place = activity_place(ranks, activity);
-    return text_label("%s longer %s%s%s", text_time(activity->ns).text,
-             doings[activity->part], *place.text ? ", mostly " : "", place.text);
+    return text_label("%s longer %s%s%s", text_time(activity->ns).text, doings[activity->part],
+                      *place.text ? ", mostly " : "", place.text);
 }
 
 /* "0-3, 7". The numbers rise. */
@@ -68,8 +68,7 @@ static struct label list_of_ranks(const struct ranks *ranks, const int64_t *inde
     array_for_each (index, indexes)
         arrput(numbers, ranks->all[*index].process.rank);
     struct label list = list_of(numbers);
-    struct label label = text_label("rank%s %s", arrlen(numbers) > 1 ? "s" : "",
-             list.text);
+    struct label label = text_label("rank%s %s", arrlen(numbers) > 1 ? "s" : "", list.text);
     arrfree(numbers);
     return label;
 }
@@ -216,11 +215,13 @@ void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all)
     print_table(out, ranks, shows_all);
     if (ranks->matched)
         fprintf(out,
-                "\nOver %" PRId64 " collectives%s. In a mean step, a rank is \"waiting\" for the last "
+                "\nOver %" PRId64
+                " collectives%s. In a mean step, a rank is \"waiting\" for the last "
                 "one to arrive,\nand the others have \"waited for\" it where it was \"last\".\n",
                 ranks->matched, ranks->matched_by_order ? ", matched by their order" : "");
     if (ranks->unmatched && arrlen(ranks->all) > 1)
-        fprintf(out, "Left out, because some rank has no record of them: %" PRId64 " collectives.\n",
+        fprintf(out,
+                "Left out, because some rank has no record of them: %" PRId64 " collectives.\n",
                 ranks->unmatched);
     ranks_print_caveats(out, ranks);
 }

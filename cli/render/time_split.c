@@ -28,9 +28,8 @@ static const struct {
 } bottlenecks[BOTTLENECK_COUNT] = {
     [BOTTLENECK_INPUT] = {"input", "Input-bound", "waits for input data"},
     [BOTTLENECK_SYNC] = {"synchronisation", "Synchronisation-bound",
-                         "is idle after the host has waited for it"},
-    [BOTTLENECK_LAUNCHES] = {"launch", "Launch-bound",
-                             "is idle in short gaps between launches"},
+                         "runs dry after host synchronisations"},
+    [BOTTLENECK_LAUNCHES] = {"launch", "Launch-bound", "is idle in short gaps between launches"},
     [BOTTLENECK_HOST] = {"host", "Host-bound", "waits for the host"},
     [BOTTLENECK_PAGEABLE] = {"pageable_copies", "Copy-bound",
                              "is held up by copies of pageable memory"},
@@ -64,12 +63,14 @@ struct label part_place(int64_t part, const char *node, const char *source, cons
     bool names_call = *call && (!strstr(basename(node), "::") || !strstr(call, "Synchronize"));
     if (part == PART_INPUT && strstr(node, "enumerate(DataLoader)"))
         node = "the DataLoader";
+    if (strcmp(basename(node), "TorchDynamo Cache Lookup") == 0)
+        node = "torch.compile";
     if (names_call && !strstr(call, "Memcpy"))
-        label = text_label("%s %s%s%s", parts[part].preposition, call,
-                 *node ? " in " : "", text_place(node, source, "").text);
+        label = text_label("%s %s%s%s", parts[part].preposition, call, *node ? " in " : "",
+                           text_place(node, source, "").text);
     else if (*node || *source)
         label = text_label("%s %s", parts[part].preposition,
-                 text_place(*node ? node : "code outside ops", source, "").text);
+                           text_place(*node ? node : "code outside ops", source, "").text);
     return label;
 }
 
@@ -92,8 +93,8 @@ static bool has_device_work(const struct profile *profile)
 
 static struct label verdict_without_split(const struct profile *profile)
 {
-    bool lacks_records = profile->process.kernels_off_since || profile->totals.unfinished_launches ||
-                         profile->totals.untimed;
+    bool lacks_records = profile->process.kernels_off_since ||
+                         profile->totals.unfinished_launches || profile->totals.untimed;
     if (lacks_records)
         return (struct label){"No verdict: device records are missing."};
     return has_device_work(profile) ? (struct label){"No verdict: the steps ran nothing on a GPU."}
@@ -117,10 +118,10 @@ static struct label verdict_of(const struct profile *profile, const struct time_
     const struct time_total *largest = time_split_place(split, kind);
     struct label place = place_of(profile, largest);
     bool has_place = *place.text && largest->ns > split->bottlenecks[kind] / 2;
-    return text_label("%s: %s %s for %s of %s%s%s.",
-             bottlenecks[kind].title, name.text, bottlenecks[kind].loss,
-             text_percent(split->bottlenecks[kind], split->wall_ns).text, whole,
-             has_place ? ", mostly " : "", has_place ? place.text : "");
+    return text_label("%s: %s %s for %s of %s%s%s.", bottlenecks[kind].title, name.text,
+                      bottlenecks[kind].loss,
+                      text_percent(split->bottlenecks[kind], split->wall_ns).text, whole,
+                      has_place ? ", mostly " : "", has_place ? place.text : "");
 }
 
 struct label time_verdict(const struct profile *profile)

@@ -5,6 +5,10 @@
 /* Two machines of one name would have to have been started within this long of each other. */
 #define SAME_BOOT_NS INT64_C(50000000)
 
+enum {
+    NEARBY_STEPS = 3
+};
+
 static bool shares_clock(const struct profile *a, const struct profile *b)
 {
     return !a->process.is_import && !b->process.is_import &&
@@ -43,7 +47,8 @@ static bool align_by_collectives(struct aligned_step *step, const struct referen
     step->alignment = ALIGNED_BY_COLLECTIVES;
     /* A single one agrees with itself. */
     if (arrlen(offsets) > 1 && inherited != NONE)
-        step->error_ns = inherited + MAX(step->offset - offsets[0], arrlast(offsets) - step->offset);
+        step->error_ns =
+            inherited + MAX(step->offset - offsets[0], arrlast(offsets) - step->offset);
     arrfree(offsets);
     return true;
 }
@@ -65,11 +70,29 @@ static void align(struct aligned_step *steps, struct aligned_step *step,
         step->alignment = ALIGNED_BY_WALL_CLOCK;
 }
 
+/* More than one step's say more of the error, and clocks drift little in so few. */
+static struct collective *nearby_collectives(const struct profile *profile,
+                                             const struct detail *step)
+{
+    int64_t number = profile_detail_number(profile, step);
+    struct collective *rows = NULL;
+    bool has_own = false;
+    array_for_each (row, profile->collectives) {
+        has_own |= row->step == number;
+        if (row->step >= 0 && llabs(row->step - number) <= NEARBY_STEPS)
+            arrput(rows, *row);
+    }
+    if (has_own)
+        return rows;
+    arrfree(rows);
+    return collectives_in(profile, step);
+}
+
 void clocks_align(struct aligned_step *steps)
 {
     struct reference_ends ends = {0};
     array_for_each (step, steps) {
-        step->collectives = collectives_in(step->profile, step->step);
+        step->collectives = nearby_collectives(step->profile, step->step);
         step->matches = collectives_match(step->profile, step->collectives);
         align(steps, step, &ends);
         for (int64_t i = 0; i < arrlen(step->collectives); i++) {

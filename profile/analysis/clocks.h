@@ -14,7 +14,7 @@ enum alignment {
 struct aligned_step {
     const struct profile *profile;
     const struct detail *step;
-    struct collective *collectives;
+    struct collective *collectives; /* of the step and those around it */
     struct match *matches;
     int64_t offset;   /* add it to the profile's times */
     int64_t error_ns; /* the most that the ends of collectives then disagree; NONE if unknown */

@@ -92,7 +92,8 @@ static void fill(struct tally *tally)
     const struct profile *profile = tally->profile;
     enum step_class averaged = profile_averaged_class(profile);
     bool is_by_kernel = tally->measure == DEVICE_BY_KERNEL;
-    const struct node_figures *totals = is_by_kernel ? profile->kernel_totals : profile->node_totals;
+    const struct node_figures *totals =
+        is_by_kernel ? profile->kernel_totals : profile->node_totals;
     array_for_each (figures, totals) {
         if (figures->step_class == averaged)
             entry_of(tally, is_by_kernel ? figures->source : profile->nodes[figures->node].name)
@@ -160,8 +161,9 @@ static struct change *changes_in(const struct profile *before, const struct prof
 
 struct comparison comparison_of(const struct profile *before, const struct profile *after)
 {
-    struct comparison found = {.peak_memory = {NULL, profile_peak_memory(before), profile_peak_memory(after), 0},
-                               .host_nodes = changes_in(before, after, HOST_BY_NODE)};
+    struct comparison found = {
+        .peak_memory = {NULL, profile_peak_memory(before), profile_peak_memory(after), 0},
+        .host_nodes = changes_in(before, after, HOST_BY_NODE)};
     found.step_time = change_between(step_time_of(before, &found.steps_before),
                                      step_time_of(after, &found.steps_after));
     found.has_memory = found.peak_memory.before != NONE && found.peak_memory.after != NONE;

@@ -11,7 +11,7 @@ struct walk {
     bool has_earlier_steps;
     struct host_activity activity;
     struct dependencies dependencies;
-    bool *launches; /* by thread */
+    bool *launches;   /* by thread */
     bool *is_visited; /* by work: with spoiled times, the walk could go round */
     struct critical_path path;
     /* Where the walk is: at the end of `work`, or else on a thread, or if both are NONE done. */

@@ -21,7 +21,7 @@ struct path_link {
 };
 
 struct critical_path {
-    struct path_link *links; /* in time order, each starting where the one before ends */
+    struct path_link *links;   /* in time order, each starting where the one before ends */
     bool follows_earlier_work; /* it starts when the device has finished that of earlier steps */
     int64_t inferred_waits;    /* between streams, known only by their timing */
 };

@@ -84,8 +84,9 @@ static void play_order(struct replay *replay, const struct order *order)
         map_put(&replay->found->host_waits, order->call,
                 order->event ? event_work : front_of(replay, order->stream));
     } else if (order->role == TAPE_STREAM_WAITS && record_call != NONE) {
-        map_put(&replay->awaited, order->stream,
-                later_of(replay->detail, map_get(&replay->awaited, order->stream, NONE), event_work));
+        map_put(
+            &replay->awaited, order->stream,
+            later_of(replay->detail, map_get(&replay->awaited, order->stream, NONE), event_work));
         arrput(replay->next_open_edge, map_get(&replay->first_open_edge, order->stream, NONE));
         map_put(&replay->first_open_edge, order->stream, arrlen(replay->found->edges));
         arrput(replay->found->edges,

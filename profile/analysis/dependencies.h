@@ -12,8 +12,8 @@ struct event_edge {
 
 /* Values are indexes of work, or NONE. */
 struct dependencies {
-    int64_t *previous; /* by work: the one before it on its stream */
-    int64_t *awaited;  /* by work: the last to end of those that it waited for through events */
+    int64_t *previous;     /* by work: the one before it on its stream */
+    int64_t *awaited;      /* by work: the last to end of those that it waited for through events */
     struct map host_waits; /* by call, where its stream or event is known */
     struct event_edge *edges;
     int64_t *by_end; /* all work, in order of ending */

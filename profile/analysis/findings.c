@@ -60,10 +60,15 @@ static void add_bottleneck(struct findings *findings, const struct profile *prof
     const struct time_total *largest = time_split_place(split, kind);
     if (!largest)
         return;
-    struct finding finding = {kind, profile->process.rank, split->device,
-                              split->bottlenecks[kind] / split->steps, split->wall_ns / split->steps,
-                              .steps = largest->steps, .of_steps = split->steps,
-.idle_ns = split->idle_ns / split->steps, .host_input_ns = split->host_input_ns / split->steps};
+    struct finding finding = {kind,
+                              profile->process.rank,
+                              split->device,
+                              split->bottlenecks[kind] / split->steps,
+                              split->wall_ns / split->steps,
+                              .steps = largest->steps,
+                              .of_steps = split->steps,
+                              .idle_ns = split->idle_ns / split->steps,
+                              .host_input_ns = split->host_input_ns / split->steps};
     unsigned parts = 0;
     array_for_each (place, split->places) {
         if (time_bottleneck(place) != kind)
@@ -88,11 +93,14 @@ static void add_growth(struct findings *findings, const struct profile *profile,
     if (!rows)
         return;
     const struct site *site = &profile->sites[rows->site];
-    struct time_total largest = {.node = site->node, .source = site->source,
-                                 .ns = rows->bytes_per_step};
-    struct finding finding = {FINDING_GROWTH, profile->process.rank, memory->device,
+    struct time_total largest = {
+        .node = site->node, .source = site->source, .ns = rows->bytes_per_step};
+    struct finding finding = {FINDING_GROWTH,
+                              profile->process.rank,
+                              memory->device,
                               .whole = memory->peak_allocated,
-                              .place = place_at(findings, profile, &largest), .places = arrlen(rows),
+                              .place = place_at(findings, profile, &largest),
+                              .places = arrlen(rows),
                               .steps = rows->last_step - rows->first_step + 1,
                               .of_steps = arrlen(profile->steps)};
     array_for_each (row, rows)
@@ -144,9 +152,13 @@ static void add_straggler(struct findings *findings)
     }
     int64_t whole = median_of(walls);
     arrfree(walls);
-    struct finding finding = {FINDING_STRAGGLER, late->process.rank, late->device,
-                              MIN(MIN(ranks->late_ns, exposed), whole), whole,
-                              .steps = late->arrived_last, .of_steps = late->matched};
+    struct finding finding = {FINDING_STRAGGLER,
+                              late->process.rank,
+                              late->device,
+                              MIN(MIN(ranks->late_ns, exposed), whole),
+                              whole,
+                              .steps = late->arrived_last,
+                              .of_steps = late->matched};
     if (ranks->late_excess)
         finding.place = ranks->late_excess[0];
     if (is_worthwhile(finding.saving, finding.whole))

@@ -21,7 +21,7 @@ struct finding {
     int64_t saving, whole; /* of a mean step's nanoseconds; for growth, of the peak's bytes */
     struct activity place; /* the largest; for growth, `ns` is its bytes per step */
     int64_t places;
-    int64_t steps, of_steps;   /* that the largest place came up in */
+    int64_t steps, of_steps;                            /* that the largest place came up in */
     int64_t kernels, kernel_ns, idle_ns, host_input_ns; /* in a mean step */
 };
 

@@ -4,6 +4,8 @@
 
 #include <fnmatch.h>
 
+#define SHORTEST_COMPILATION_NS 5000000
+
 enum {
     BULK_COPY_BYTES = 64 << 10
 };
@@ -19,6 +21,8 @@ static const struct {
     {"@(Iterator|MultiDeviceIterator)GetNext*", MEANS_INPUT},
     {"QueueDequeue*", MEANS_INPUT},
     {"*[(]dynamo_timed[)]", MEANS_COMPILING},
+    {"TorchDynamo Cache Lookup", MEANS_CACHE_LOOKUP},
+    {"Torch-Compiled Region*", MEANS_COMPILED_CODE},
     {"aten::@(item|is_nonzero|_local_scalar_dense)", MEANS_READING},
     {"@(cu|hip)*Synchronize", MEANS_HOST_WAIT},
     {"@(cu|cuda|hip)Memcpy?(2D|3D|WithStream|[DH]to[DH])?(_v2)", MEANS_HOST_WAIT},
@@ -119,6 +123,23 @@ static bool open_stretch(struct thread_activity *thread, struct stretch stretch)
     return true;
 }
 
+/* Recent releases label compiling only for their own profiler. But compiled code follows its
+ * look-up at once, unless it had to be compiled first. Returns the end of that, or 0. */
+static int64_t compilation_after(struct builder *builder, const struct span *lookup)
+{
+    const struct span *last = &arrlast(builder->detail->spans);
+    for (const struct span *span = lookup + 1; span <= last; span++) {
+        enum meaning meaning = span->thread == lookup->thread
+                                   ? meaning_of(builder->meanings, span->name)
+                                   : MEANS_NOTHING;
+        if (meaning == MEANS_CACHE_LOOKUP)
+            return 0;
+        if (meaning == MEANS_COMPILED_CODE)
+            return span->start - lookup->end > SHORTEST_COMPILATION_NS ? span->start : 0;
+    }
+    return 0;
+}
+
 static void add_span(struct builder *builder, const struct span *span)
 {
     const struct run *run = span->run == NONE ? NULL : &builder->detail->runs[span->run];
@@ -126,6 +147,8 @@ static void add_span(struct builder *builder, const struct span *span)
     enum meaning meaning =
         meaning_of(builder->meanings,
                    is_of_graph ? builder->meanings->profile->nodes[run->node].op : span->name);
+    int64_t compiled_at = meaning == MEANS_CACHE_LOOKUP ? compilation_after(builder, span) : 0;
+    meaning = compiled_at ? MEANS_COMPILING : meaning;
     bool is_node = run && !run->is_scope && span->kind != TAPE_SPAN_CALLING_NODE;
     if (!is_node && meaning != MEANS_INPUT && meaning != MEANS_COMPILING)
         return;
@@ -134,8 +157,10 @@ static void add_span(struct builder *builder, const struct span *span)
     bool reads_device =
         meaning == MEANS_READING && map_get(&builder->copying_runs, span->run, false);
     open_stretch(thread,
-                 (struct stretch){span->start, span->end,
-                                  meaning == MEANS_INPUT ? PART_INPUT : reads_device ? PART_SYNC : PART_IN_NODE,
+                 (struct stretch){span->start, MAX(span->end, compiled_at),
+                                  meaning == MEANS_INPUT ? PART_INPUT
+                                  : reads_device         ? PART_SYNC
+                                                         : PART_IN_NODE,
                                   meaning == MEANS_COMPILING ? REASON_COMPILATION : REASON_NONE,
                                   span->run, NONE});
 }

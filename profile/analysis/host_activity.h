@@ -11,6 +11,8 @@ enum meaning {
     MEANS_NOTHING = 1,
     MEANS_INPUT,
     MEANS_COMPILING,
+    MEANS_CACHE_LOOKUP, /* of torch.compile, for code that it has compiled */
+    MEANS_COMPILED_CODE,
     MEANS_READING, /* a scalar, which waits if that is on a device */
     MEANS_HOST_WAIT,
     MEANS_STREAM_WAIT,

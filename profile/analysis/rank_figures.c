@@ -134,11 +134,11 @@ static void note_open(struct ranks *ranks, struct rank *rank, const struct profi
     array_for_each (open, profile->open_spans)
         newest = !newest || open->start >= newest->start ? open : newest;
     if (newest)
-        rank->open = (struct activity){
-            PART_IN_NODE, copy_name(ranks, profile, newest->node),
-            copy_text(ranks, profile, newest->source),
-            newest->is_call ? copy_text(ranks, profile, newest->name) : 0,
-            rank->seen_until - profile->process.base_time - newest->start};
+        rank->open =
+            (struct activity){PART_IN_NODE, copy_name(ranks, profile, newest->node),
+                              copy_text(ranks, profile, newest->source),
+                              newest->is_call ? copy_text(ranks, profile, newest->name) : 0,
+                              rank->seen_until - profile->process.base_time - newest->start};
 }
 
 void ranks_add(struct ranks *ranks, const struct profile *profile)
@@ -147,7 +147,7 @@ void ranks_add(struct ranks *ranks, const struct profile *profile)
     struct rank rank = {
         .process = {process->pid, process->rank, copy_text(ranks, profile, process->host),
                     .first_time = process->first_time, .last_time = process->last_time,
-.is_import = process->is_import, .ending = process->ending,
+                    .is_import = process->is_import, .ending = process->ending,
                     .exit_status = process->exit_status, .signal = process->signal,
                     .exception = copy_text(ranks, profile, process->exception),
                     .world_size = process->world_size},

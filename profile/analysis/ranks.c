@@ -72,8 +72,8 @@ static void find_late(struct ranks *ranks)
             arrput(others, caused_in_a_step(rank, false));
     }
     int64_t usual = median_of(others);
-    int64_t step_ns = worst->steps ? worst->median_step_ns
-                                   : worst->process.last_time - worst->process.first_time;
+    int64_t step_ns =
+        worst->steps ? worst->median_step_ns : worst->process.last_time - worst->process.first_time;
     if (others && caused_in_a_step(worst, true) - usual > step_ns / 100 * LATE_PERCENT) {
         ranks->late = worst;
         ranks->late_ns = caused_in_a_step(worst, false) - usual;

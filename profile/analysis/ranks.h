@@ -26,7 +26,7 @@ struct rank {
     int64_t seen_until; /* since 1970 */
     int64_t quiet_ns;   /* from its last op or call until then */
     struct loss *losses;
-    int64_t device;     /* the busiest, or NONE */
+    int64_t device; /* the busiest, or NONE */
     int64_t steps, last_step, median_step_ns;
     int64_t peak_bytes; /* NONE if unknown */
     bool has_split;
@@ -68,10 +68,10 @@ struct ranks {
     int64_t matched, unmatched, matched_by_order;
     int64_t *missing; /* the numbers of ranks that left nothing */
     struct hang *hangs;
-    const struct rank *late;         /* NULL if none stands out */
-    int64_t late_ns;                 /* what it costs the others in a step */
-    int64_t late_start_ns; /* by how much its only step is shorter than theirs, if that matters */
-    struct activity *late_excess;    /* what takes it longer than them, and by how much */
+    const struct rank *late; /* NULL if none stands out */
+    int64_t late_ns;         /* what it costs the others in a step */
+    int64_t late_start_ns;   /* by how much its only step is shorter than theirs, if that matters */
+    struct activity *late_excess; /* what takes it longer than them, and by how much */
 };
 
 void ranks_add(struct ranks *ranks, const struct profile *profile);

@@ -76,7 +76,9 @@ static int longest_first(const void *a, const void *b, void *profile)
     int order = strcmp(profile_node_name(profile, x->node), profile_node_name(profile, y->node));
     if (!order)
         order = strcmp(profile_text(profile, x->source), profile_text(profile, y->source));
-    return order ? order : x->part != y->part ? ORDER(x->part, y->part) : ORDER(x->reason, y->reason);
+    return order                ? order
+           : x->part != y->part ? ORDER(x->part, y->part)
+                                : ORDER(x->reason, y->reason);
 }
 
 static int busiest_first(const void *a, const void *b)
@@ -153,6 +155,7 @@ enum bottleneck time_split_verdict(const struct time_split *split)
     for (int i = 1; i < BOTTLENECK_COUNT; i++)
         largest = split->bottlenecks[i] > split->bottlenecks[largest] ? i : largest;
     int64_t unexplained = split->bottlenecks[BOTTLENECK_NONE] - split->parts[PART_COMPUTE];
-    return time_split_computes(split) || unexplained >= split->bottlenecks[largest] ? BOTTLENECK_NONE
-                                                                  : (enum bottleneck)largest;
+    return time_split_computes(split) || unexplained >= split->bottlenecks[largest]
+               ? BOTTLENECK_NONE
+               : (enum bottleneck)largest;
 }

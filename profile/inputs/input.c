@@ -95,8 +95,8 @@ static int load_one(struct input *input, load_function *load, const char *path,
     if (status)
         return status;
     bool is_handed_over =
-        options->on_process && (load == tape_input_load ? !profile_is_auxiliary(profile)
-                                                        : profile->kept != NULL);
+        options->on_process &&
+        (load == tape_input_load ? !profile_is_auxiliary(profile) : profile->kept != NULL);
     input->handed_over += is_handed_over;
     if (is_handed_over)
         options->on_process(options->context, profile);
@@ -144,7 +144,8 @@ static int load_folder(struct input *input, struct tfprof_file **files, const ch
     int64_t before = arrlen(input->processes), handed_over = input->handed_over;
     int status = load_each(input, load, paths, options, error);
     /* Any Chrome trace loads, but the timelines beside TensorFlow's files have nothing we read. */
-    if (!status && load == kineto_input_load && input->handed_over == handed_over && are_all_empty(input, before)) {
+    if (!status && load == kineto_input_load && input->handed_over == handed_over &&
+        are_all_empty(input, before)) {
         int64_t traces = arrlen(input->processes) - before;
         bool has_run = tfprof_input_take_folder(files, paths);
         if (!has_run)

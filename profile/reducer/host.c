@@ -239,8 +239,7 @@ static void open_outermost(struct host *host, const struct host_thread *thread,
     if (span->role == ROLE_EVALUATE)
         run.source = enter_backward(host, thread, span, NULL);
     else if (begin->kind == TAPE_SPAN_BACKWARD)
-        run.source =
-            enter_backward(host, thread, span, link_backward(host, span, begin));
+        run.source = enter_backward(host, thread, span, link_backward(host, span, begin));
     else if (!(traits & TRAIT_TRANSPARENT))
         enter_module(host, thread, span);
 
@@ -369,7 +368,7 @@ void host_begin(struct host *host, const struct tape_record *record)
                                                 .end = record->time,
                                                 .run = span.role == ROLE_FOLDED ? NONE : span.run,
                                                 .waited = begin->waited,
-.gradient_link = span.gradient_link}));
+                                                .gradient_link = span.gradient_link}));
     arrput(thread->open, span);
     if (!thread->is_busy)
         arrput(host->busy, thread);

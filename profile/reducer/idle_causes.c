@@ -9,9 +9,9 @@ struct idle_causes idle_causes_begin(const struct detail *detail,
                                      const struct host_activity *activity, int64_t device,
                                      struct lost_lead **leads)
 {
-    struct idle_causes causes = {detail, activity, device, leads,
-                                 .cursors = must_calloc(arrlen(activity->threads),
-                                                        sizeof(struct thread_cursor))};
+    struct idle_causes causes = {
+        detail, activity, device, leads,
+        .cursors = must_calloc(arrlen(activity->threads), sizeof(struct thread_cursor))};
     int64_t last_thread = NONE;
     array_for_each (work, detail->work) {
         if (work->kind != TAPE_KERNEL || work->device != device || work->call == NONE ||

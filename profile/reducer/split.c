@@ -225,7 +225,8 @@ void split_add_oldest(struct split *split, const struct slices *slices)
         return;
     struct host_activity activity = host_activity_of(&split->meanings, detail);
     int64_t end = window_end(split, slices), host_end = MIN(end, detail->header.end);
-    bool has_host_side = detail->calls || detail->spans || !split->meanings.profile->process.is_import;
+    bool has_host_side =
+        detail->calls || detail->spans || !split->meanings.profile->process.is_import;
     array_for_each (device, split->devices) {
         enqueue(split, device, detail, INT64_MAX);
         /* On a tape, later slices have what has happened to arrive. */

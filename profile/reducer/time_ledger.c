@@ -14,7 +14,7 @@ static struct time_account *account_of(struct time_ledger *ledger, int64_t devic
                                               .part = place->part,
                                               .reason = place->reason,
                                               .node = place->node,
-.source = place->source},
+                                              .source = place->source},
                                    .next = first};
     for (size_t i = 0; i < COUNT_OF(account.rows); i++)
         account.rows[i] = NONE;

@@ -38,7 +38,21 @@ def test_bad_usage_is_explained(tmp_path, arguments, cause):
 
 
 @pytest.mark.parametrize(
-    "command", ["run", "summary", "steps", "show", "memory", "timeline", "export", "doctor"]
+    "command",
+    [
+        "run",
+        "summary",
+        "advise",
+        "steps",
+        "show",
+        "memory",
+        "path",
+        "ranks",
+        "diff",
+        "timeline",
+        "export",
+        "doctor",
+    ],
 )
 def test_each_command_has_help(command):
     assert steptape(command, "--help").stdout.startswith(f"Usage: steptape {command}")

@@ -91,6 +91,7 @@ TEST(any_arrival_order_within_the_horizon_gives_the_same_profile)
         assert_same_rows(actual->steps, expected->steps);
         assert_same_rows(actual->step_devices, expected->step_devices);
         assert_same_rows(actual->node_totals, expected->node_totals);
+        assert_same_rows(actual->time_totals, expected->time_totals);
         assert_same_rows(actual->devices, expected->devices);
         assert_same_rows(actual->ops, expected->ops);
         assert_same_rows(actual->memory, expected->memory);

@@ -21,7 +21,13 @@ LAYER_NS = 6_000_000
 
 def run_for(nanoseconds):
     """simgpu's spin kernel takes as many nanoseconds as it is given."""
-    torch.cuda._sleep(int(nanoseconds))
+    torch.cuda._sleep(int(nanoseconds))  # python
+
+
+def keep_busy(seconds):
+    deadline = time.thread_time() + seconds
+    while time.thread_time() < deadline:
+        pass
 
 
 class Layer(nn.Linear):
@@ -65,9 +71,7 @@ def forward(model, inputs, variant):
         inputs = layer(inputs)
         if variant == "item":
             inputs[0, 0].item()  # item
-        deadline = time.thread_time() + 0.0004
-        while time.thread_time() < deadline:
-            pass
+        keep_busy(0.0004)
     return inputs
 
 
@@ -80,7 +84,9 @@ def train(variant):
     loader = DataLoader(Batches(0.1 if variant == "loader" or is_slow_rank else 0))
     inputs, kept = torch.ones(16, 32, device="cuda"), []
     batch = torch.ones(1 << 26) if variant == "pageable" else None
-    compiled = torch.compile(lambda x, n: x + len(n), backend="eager") if variant == "compile" else None
+    compiled = (
+        torch.compile(lambda x, n: x + len(n), backend="eager") if variant == "compile" else None
+    )
     events = []
     for step, _ in enumerate(loader):  # loader
         if variant == "pageable":
@@ -88,21 +94,22 @@ def train(variant):
         if variant == "python":
             time.sleep(0.1)
         if variant == "compile" and step < 7:
-            compiled(inputs, (None,) * step)
+            compiled(inputs, (None,) * step)  # compile
         if variant == "growth":
             kept.append(torch.empty(1 << 20, device="cuda"))  # growth
         if variant == "churn":
-            for _ in range(20):
+            for _ in range(40):
                 torch.empty(1 << 24, device="cuda")
                 run_for(500_000)
-                torch.cuda.empty_cache()
+                keep_busy(0.0004)
+                torch.cuda.empty_cache()  # churn
         if variant == "sync":
             torch.cuda.synchronize()  # sync
             time.sleep(0.02)
-        if variant == "hang" and step == 5 and dist.get_rank() == 1:
+        if variant == "hang" and step == STEPS - 1 and dist.get_rank() == 1:
             print("stuck", flush=True)
             time.sleep(600)
-        optimizer.zero_grad()  # python
+        optimizer.zero_grad()
         forward(model, inputs, variant).sum().backward()
         optimizer.step()
         # Like a loop that logs the loss of the step before: the GPU never runs dry.

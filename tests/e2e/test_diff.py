@@ -1,0 +1,89 @@
+"""Whether a change helped."""
+
+import random
+
+import pytest
+from support import TRAINER, ask, record, steptape
+from traces import Trace
+
+
+def write_run(path, seed, slower=0, jitter=0, steps=30, peak=1000):
+    """Each step has a product of 6 ms and a sum of 4 ms, which `slower` adds to."""
+    generator, trace, now = random.Random(seed), Trace(), 0
+    for step in range(1, steps + 1):
+        middle = now + 10 + 6000 + generator.randint(-jitter, jitter)
+        end = middle + 4000 + slower
+        trace.step(step, now, end)
+        trace.launch("aten::mm", now, now + 10, middle, "gemm")
+        trace.launch("aten::sum", now + 10, middle, end, "reduce")
+        now = end
+    memory = {"Device Type": 1, "Device Id": 0, "Addr": 8, "Bytes": peak, "Total Allocated": peak}
+    trace.add("cpu_instant_event", "[memory]", 5, 5, **memory)
+    return trace.save(path)
+
+
+def test_a_regression_is_put_down_to_its_node_and_kernel(tmp_path):
+    runs = write_run(tmp_path / "a", 1, jitter=200), write_run(tmp_path / "b", 2, 1000, 200)
+    (report,) = ask("diff", *runs)["processes"]
+    assert report["step_time_ns"]["change"] == pytest.approx(
+        10**6, abs=report["step_time_ns"]["noise"]
+    )
+    for table, key, name in [("node", "node", "aten::sum"), ("kernel", "kernel", "reduce")]:
+        top, other = report[f"device_ns_by_{table}"]
+        assert (top[key], top["change"], top["noise"]) == (name, 10**6, 0)
+        assert other["change"] and not other["beyond_noise"]
+    result = steptape("diff", "--fail-above", "5%", *runs, status=1)
+    assert result.stdout.startswith("Slower") and "FAILED: step time" in result.stdout
+    assert "aten::sum" in result.stdout and "aten::mm" not in result.stdout
+    steptape("diff", "--fail-above", "15%", *runs)
+    assert steptape("diff", "--fail-above", "5%", *runs[::-1]).stdout.startswith("Faster")
+
+
+def test_noise_alone_seldom_fails_even_a_limit_of_nothing(tmp_path):
+    runs = [write_run(tmp_path / str(seed), seed, jitter=5000) for seed in range(21)]
+    reports = [
+        ask("diff", a, b)["processes"][0]["step_time_ns"]
+        for a, b in zip(runs, runs[1:], strict=False)
+    ]
+    assert sum(abs(r["change"]) > 0.05 * r["before"] for r in reports) >= 3
+    assert sum(r["beyond_noise"] for r in reports) <= 1
+    statuses = [
+        steptape("diff", "--fail-above=0%", runs[0], b, status=None).returncode for b in runs
+    ]
+    assert sum(statuses) <= 1
+
+
+def test_a_higher_peak_fails_too(tmp_path):
+    runs = write_run(tmp_path / "a", 1), write_run(tmp_path / "b", 1, peak=1100)
+    assert "FAILED: peak memory" in steptape("diff", "--fail-above=5%", *runs, status=1).stdout
+    assert ask("diff", *runs)["processes"][0]["peak_allocated_bytes"]["change"] == 100
+
+
+def test_too_few_steps_leave_the_noise_unknown(tmp_path):
+    runs = write_run(tmp_path / "a", 1, steps=2), write_run(tmp_path / "b", 1, 50, steps=2)
+    assert ask("diff", *runs)["processes"][0]["step_time_ns"]["noise"] is None
+    assert "may be only noise" in steptape("diff", *runs).stdout
+
+
+def test_slower_kernels_show_although_the_host_ran_ahead_of_both(tmp_path):
+    runs = [
+        record(tmp_path / str(us), TRAINER, "gpu=1", "steps=12", f"spin_us={us}", simgpu=[]).folder
+        for us in (2000, 2200)
+    ]
+    (report,) = ask("diff", *runs)["processes"]
+    assert report["step_time_ns"]["change"] == pytest.approx(
+        report["step_time_ns"]["before"] / 10, rel=0.01
+    )
+    assert report["before"]["simulated"]
+
+
+def test_what_cannot_be_compared_is_refused(tmp_path):
+    run, trace = write_run(tmp_path / "a", 1), Trace()
+    trace.launch("aten::mm", 0, 10, 20)
+    for arguments, cause in [
+        ([run], "two inputs"),
+        ([run, tmp_path / "absent"], "absent"),
+        (["--fail-above", "5", run, run], 'such as 5%, not "5"'),
+        ([run, trace.save(tmp_path / "b")], "b has no steps"),
+    ]:
+        assert cause in steptape("diff", *arguments, status=2).stderr

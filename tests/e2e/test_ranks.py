@@ -1,0 +1,226 @@
+"""Many ranks: who is late or missing, one timeline, and the export for HolisticTraceAnalysis."""
+
+import json
+import shutil
+
+import pytest
+from support import (
+    SCRIPTS,
+    TRAINER,
+    ask,
+    events,
+    python,
+    record,
+    run,
+    start_trainer,
+    steps_of,
+    steptape,
+    summary_of,
+)
+from traces import ALL_REDUCE, Trace, slices_in, work_in
+
+STEPS = 6
+
+
+@pytest.fixture
+def dlrm(reference):
+    return reference / "data/kineto/v100_dlrm_8rank"
+
+
+def collectives_of(path):
+    kernels = [e for e in work_in(slices_in(path)) if e["name"].startswith("nccl")]
+    return sorted(kernels, key=lambda e: e["start"])
+
+
+def test_rank_7_of_dlrm_is_late_although_its_step_is_the_shortest(dlrm):
+    report = ask("ranks", dlrm)
+    assert [report["late"][key] for key in ("rank", "arrived_last", "collectives")] == [7, 5, 8]
+    assert min(report["ranks"], key=lambda row: row["median_step_ns"])["rank"] == 7
+    assert [row["device"] for row in report["ranks"]] == list(range(8))
+
+    # These ranks share a clock, so the traces say outright when each arrived.
+    kernels = [collectives_of(dlrm / f"rank{rank}.json.gz") for rank in range(8)]
+    last_starts = [max(e["start"] for e in same) for same in zip(*kernels, strict=True)]
+    for row, own in zip(report["ranks"], kernels, strict=True):
+        waits = [last - e["start"] for e, last in zip(own, last_starts, strict=True)]
+        assert row["waiting_ns"] == pytest.approx(sum(waits), abs=8 * 3000)
+        assert row["waiting_ns"] + row["transfer_ns"] == sum(e["end"] - e["start"] for e in own)
+    text = steptape("ranks", dlrm).stdout
+    assert text.startswith("Late: rank 7 arrives last in 5 of 8 collectives")
+    assert text.count(".json.gz") == 8
+
+
+def test_dlrm_gives_one_timeline_with_flows_between_ranks(dlrm, tmp_path):
+    report = ask("timeline", "-o", tmp_path / "t", dlrm)
+    assert all(abs(c["offset_ns"]) <= 3000 and c["error_ns"] <= 6000 for c in report["clocks"])
+    timeline = json.loads((tmp_path / "t").read_text())
+    titles = [e["args"]["name"] for e in events(timeline, "M") if e["name"] == "process_name"]
+    assert [title for title in titles if "host" in title] == [f"rank {r} host" for r in range(8)]
+    assert len([e for e in events(timeline, "s") if e["name"] == "collective"]) == 8 * 7
+    assert "agree within" in steptape("timeline", "-o", tmp_path / "t", dlrm).stdout
+
+
+def write_ranks(folder, delays, world_size=None, clock=lambda rank: 0, groups=None):
+    """Each step computes for 1 ms after its rank's delay, then reduces for 100 us with its group."""
+    groups = groups or [range(len(delays))]
+    for number, group in enumerate(groups):
+        for rank in group:
+            info = {"rank": rank, "world_size": world_size or len(delays)}
+            trace, now = Trace(10**6 + clock(rank), distributedInfo=info), 0
+            for step in range(1, STEPS + 1):
+                ready = now + delays[rank](step)
+                end = now + max(delays[other](step) for other in group) + 1100
+                trace.step(step, now, end)
+                trace.add("user_annotation", "enumerate(DataLoader)#", now, ready)
+                trace.launch("aten::mm", ready, ready + 8, ready + 1000)
+                ids = {"Process Group Name": str(number), "Seq": step, "In msg nelems": 4}
+                ids = ids if len(groups) > 1 else {}
+                trace.launch("c10d::allreduce_", ready + 10, ready + 1000, end, ALL_REDUCE, **ids)
+                now = end
+            trace.save(folder / f"rank{rank}.json")
+    return folder
+
+
+def always(delay):
+    return lambda step: delay
+
+
+def test_the_late_rank_is_found_whatever_the_clocks_say(tmp_path):
+    skews = [0, -7000, 123456]
+    folder = write_ranks(
+        tmp_path / "r", [always(10), always(510), always(10)], clock=skews.__getitem__
+    )
+    report = ask("ranks", folder)
+    assert [row["waiting_ns"] for row in report["ranks"]] == [STEPS * 500000, 0, STEPS * 500000]
+    assert {row["transfer_ns"] for row in report["ranks"]} == {STEPS * 100000}
+    (doing,) = report["late"]["doing"]
+    assert (report["late"]["rank"], report["late"]["arrived_last"]) == (1, STEPS)
+    assert (doing["part"], doing["excess_ns_per_step"]) == ("input", 500000)
+    findings = ask("advise", folder)["findings"]
+    assert (findings[0]["kind"], findings[0]["rank"], findings[0]["saving_ns"]) == (
+        "straggler",
+        1,
+        500000,
+    )
+    assert [(f["kind"], f["saving_ns"]) for f in findings[1:]] == [
+        ("exposed_communication", 100000)
+    ]
+
+    clocks = ask("timeline", "-o", tmp_path / "t", folder)["clocks"]
+    assert [(c["offset_ns"], c["error_ns"]) for c in clocks] == [(-1000 * s, 0) for s in skews]
+    kernels = events(json.loads((tmp_path / "t").read_text()), "X", "stream_kernel")
+    assert len({e["ts"] + e["dur"] for e in kernels if e["name"] == ALL_REDUCE}) == 1
+
+
+@pytest.mark.parametrize(
+    "delays",
+    [
+        [lambda step: 10 + 300 * (step % 2), lambda step: 310 - 300 * (step % 2)],
+        [always(10), lambda step: 90000 if step == 3 else 10],
+    ],
+    ids=["by turns", "once"],
+)
+def test_no_rank_is_late_by_chance(tmp_path, delays):
+    report = ask("ranks", write_ranks(tmp_path / "r", delays))
+    assert report["late"] is None and report["matched_collectives"] == STEPS
+
+
+def test_collectives_are_matched_within_their_group(tmp_path):
+    delays = [always(10), always(10), always(10), always(410)]
+    report = ask("ranks", write_ranks(tmp_path / "r", delays, groups=[(0, 1), (2, 3)]))
+    assert [row["waiting_ns"] // STEPS for row in report["ranks"]] == [0, 0, 400000, 0]
+    assert (report["matched_collectives"], report["matched_by_order"]) == (2 * STEPS, 0)
+    clocks = ask("timeline", "-o", tmp_path / "t", tmp_path / "r")["clocks"]
+    assert (clocks[2]["aligned_by"], clocks[2]["error_ns"]) == ("wall_clock", None)
+
+
+def test_ranks_that_disagree_on_a_steps_collectives_are_not_matched_by_order(tmp_path):
+    folder = write_ranks(tmp_path / "r", [always(10), always(10)])
+    trace = json.loads((folder / "rank1.json").read_text())
+    extra = Trace(10**6)
+    extra.correlation = 1000
+    extra.launch("c10d::allreduce_", 100, 200, 300, ALL_REDUCE, stream=9)
+    trace["traceEvents"] += extra.events
+    (folder / "rank1.json").write_text(json.dumps(trace))
+    report = ask("ranks", folder)
+    assert (report["matched_collectives"], report["unmatched_collectives"]) == (STEPS - 1, 3)
+
+
+def test_missing_empty_and_broken_ranks_are_reported(tmp_path):
+    folder = write_ranks(tmp_path / "r", [always(10), always(510)] + [always(10)] * 2, world_size=6)
+    (folder / "rank2.json").write_text("")
+    (folder / "rank3.json").write_text((folder / "rank3.json").read_text()[:900])
+    result = steptape("ranks", folder)
+    assert "rank2.json is empty" in result.stderr and "rank3.json" in result.stderr
+    assert "Late: rank 1" in result.stdout and "nothing was recorded of ranks 2-5" in result.stdout
+    (folder / "rank0.json").unlink()
+    (folder / "rank1.json").unlink()
+    assert "rank3.json" in steptape("ranks", folder, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("rank", "size"),
+    [("SLURM_PROCID", "SLURM_NTASKS"), ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")],
+)
+def test_a_launchers_ranks_share_a_folder_and_are_compared_from_digests(tmp_path, rank, size):
+    out, plan = tmp_path / "out", ["gpu=1", "steps=8", "pause_step=4"]
+    with (
+        start_trainer(out, *plan, simgpu=[], env={rank: 0, size: 3}) as first,
+        start_trainer(out, *plan, "fate=9", simgpu=[], env={rank: 2, size: 3}) as killed,
+    ):
+        first.wait_until_it_says("paused")
+        killed.wait_until_it_says("paused")
+        killed.finish(status=-9)
+        first.finish()
+    summaries = ask("summary", out)["processes"]
+    for segment in out.glob("*/*.segment"):
+        segment.unlink()
+    report = ask("ranks", out)
+    assert report["missing_ranks"] == [1]
+    assert [(row["rank"], row["signal"]) for row in report["ranks"]] == [(0, None), (2, 9)]
+    for row, summary in zip(report["ranks"], summaries, strict=True):
+        assert (row["host"], row["steps"], row["device"]) == (
+            summary["host"],
+            len(summary["steps"]),
+            0,
+        )
+    assert "killed by SIGKILL" in steptape("ranks", out).stdout
+    clocks = ask("timeline", "-o", tmp_path / "t", out)["clocks"]
+    assert (clocks[1]["aligned_by"], clocks[1]["error_ns"]) == ("same_host", 0)
+
+
+def test_an_exported_trace_keeps_the_figures_of_its_steps(reference, dlrm, tmp_path):
+    tape = record(tmp_path, TRAINER, "gpu=1", "steps=6", simgpu=[]).folder
+    for source in (tape, reference / "data/kineto/a100_ddp_nccl_rank0.json.gz"):
+        exported = tmp_path / "trace.json.gz"
+        numbers = ask("export", "--format", "kineto", "-o", exported, source)["steps"]
+        before = [step for step in steps_of(source) if step["step"] in numbers]
+        assert len(before) >= 3
+        for old, new in zip(before, steps_of(exported), strict=True):
+            for key in ("step", "wall_ns", "device_events", "device_sum_ns", "device_busy_ns"):
+                assert old[key] == new[key]
+        old, new = summary_of(source), summary_of(exported)
+        assert (new["rank"], new["simulated"]) == (old["rank"], old["simulated"])
+        assert new["collectives"] == old["collectives"]
+    steptape("export", "--format", "kineto", "-o", tmp_path / "ranks", dlrm)
+    assert ask("ranks", tmp_path / "ranks")["late"]["rank"] == 7
+
+
+@pytest.mark.full
+def test_hta_loads_exports_with_their_ranks_and_figures(dlrm, tmp_path):
+    steptape("export", "--format", "kineto", "-o", tmp_path / "dlrm", dlrm)
+    for rank in (3, 5):
+        record(tmp_path / str(rank), TRAINER, "gpu=1", "spin_us=500", simgpu=[], env={"RANK": rank})
+    tapes = [tmp_path / "3/out", tmp_path / "5/out"]
+    steptape("export", "--format", "kineto", "--step", 4, "-o", tmp_path / "tapes", *tapes)
+    shutil.copytree(dlrm, tmp_path / "original", ignore=shutil.ignore_patterns("*.expected.json"))
+    folders = [tmp_path / name for name in ("dlrm", "original", "tapes")]
+    answer = run(python("hta"), SCRIPTS / "ask_hta.py", "breakdowns", *folders)
+    exported, original, of_tapes = json.loads(answer.stdout.splitlines()[-1])
+    assert exported == original and len(original) == 8
+    assert sorted(of_tapes) == ["3", "5"]
+    step = steps_of(tapes[0])[4]
+    # It rounds each kernel inwards to microseconds.
+    assert of_tapes["3"]["compute_time(us)"] == pytest.approx(
+        step["device_sum_ns"] / 1000, abs=2 * step["device_events"]
+    )
