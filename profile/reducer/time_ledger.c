@@ -42,6 +42,8 @@ void time_ledger_end_period(struct time_ledger *ledger, struct profile *profile,
         struct time_account *account = &ledger->accounts[*index];
         struct time_total period = account->period;
         account->period.ns = account->period.stretches = 0;
+        if (step_class == CLASS_OUTSIDE && profile->steps)
+            continue;
         if (account->rows[step_class] == NONE) {
             account->rows[step_class] = arrlen(profile->time_totals);
             account->period.step_class = step_class;

@@ -23,6 +23,8 @@ struct time_ledger {
 
 void time_ledger_add(struct time_ledger *ledger, int64_t device, const struct time_place *place,
                      int64_t start, int64_t end);
+
+/* What is no step counts only until there are steps. */
 void time_ledger_end_period(struct time_ledger *ledger, struct profile *profile,
                             enum step_class step_class);
 

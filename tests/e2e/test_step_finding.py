@@ -81,7 +81,7 @@ def assert_steps_end_with(recording, name):
     assert (recording.summary["step_rule"], len(recording.steps)) == ("marker", 5)
     timeline = recording.timeline(3)
     (step,) = events(timeline, "X", "step")
-    (marker,) = [event for event in events(timeline, "X") if event["name"] == name]
+    (marker,) = [event for event in events(timeline, "X", "op", "range") if event["name"] == name]
     assert marker["ts"] + marker["dur"] == pytest.approx(step["ts"] + step["dur"], abs=1e-4)
 
 
