@@ -109,6 +109,7 @@ static int export_model(const struct options *options, const struct format *form
         !command_find_model_step(model, options->step, &only))
         return EXIT_BAD_USAGE;
     struct error error;
+    model_unpack(model);
     if (format->write(options->output, model, only, &error))
         return command_fail("%s", error.text);
     int64_t *steps = NULL;

@@ -198,24 +198,29 @@ void figure_table_add_kernels(struct figure_table *table, const struct detail *d
     }
 }
 
+struct node_figures share_figures(const struct detail *detail, const struct share *share)
+{
+    const struct run *run = &detail->runs[share->run];
+    return (struct node_figures){
+        .node = run->node,
+        .device = share->device,
+        .runs = share->has_host_time && !run->is_continued,
+        .device_events = share->device_events,
+        .host_ns = share->has_host_time ? run->host_ns : 0,
+        .accelerator_ns = share->accelerator_ns,
+        .requested_bytes = share->requested_bytes,
+        .peak_bytes = share->peak_bytes,
+        .residual_bytes = share->residual_bytes,
+        .persistent_bytes = share->persistent_bytes,
+        .source = run->source,
+    };
+}
+
 void figure_table_add_detail(struct figure_table *table, const struct detail *detail)
 {
     struct shares shares = shares_compute(detail);
     array_for_each (share, shares.all) {
-        const struct run *run = &detail->runs[share->run];
-        struct node_figures figures = {
-            .node = run->node,
-            .device = share->device,
-            .runs = share->has_host_time && !run->is_continued,
-            .device_events = share->device_events,
-            .host_ns = share->has_host_time ? run->host_ns : 0,
-            .accelerator_ns = share->accelerator_ns,
-            .requested_bytes = share->requested_bytes,
-            .peak_bytes = share->peak_bytes,
-            .residual_bytes = share->residual_bytes,
-            .persistent_bytes = share->persistent_bytes,
-            .source = run->source,
-        };
+        struct node_figures figures = share_figures(detail, share);
         figure_table_add(table, &figures);
     }
     shares_free(&shares);

@@ -25,6 +25,9 @@ struct shares {
 struct shares shares_compute(const struct detail *detail);
 void shares_free(struct shares *shares);
 
+/* Without its microseconds. */
+struct node_figures share_figures(const struct detail *detail, const struct share *share);
+
 /* Rows of node figures, one for each node, device, class and source. */
 struct figure_table {
     struct node_figures *rows;

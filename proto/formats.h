@@ -11,12 +11,20 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+struct proto_part {
+    ProtobufCMessage *owner;
+    size_t start, end;
+};
+
 struct proto_reading {
     struct obstack *arena;
     const char *bytes; /* for text, followed by a zero */
     size_t size;
     bool is_trial; /* of a guess at the type: a string with a control character is then a fault */
+    const ProtobufCMessageDescriptor *put_off; /* on the wire, these are only noted in `parts` */
 
+    struct proto_part *parts;
+    size_t n_parts;
     int64_t fields_read;
     size_t at; /* after a fault, where it is */
     char fault[200];
@@ -24,6 +32,8 @@ struct proto_reading {
 
 /* These return false after a fault. */
 bool proto_read_wire(struct proto_reading *reading, ProtobufCMessage *message);
+bool proto_read_part(struct proto_reading *reading, const struct proto_part *part,
+                     ProtobufCMessage *message);
 
 /* From `at` to the end; or if `is_in_braces`, to the closing one. */
 bool proto_read_text(struct proto_reading *reading, ProtobufCMessage *message, bool is_in_braces);

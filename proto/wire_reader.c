@@ -23,14 +23,22 @@ static bool fail_at_end(struct proto_reading *reading, const ProtobufCMessage *m
 static inline bool read_varint(struct proto_reading *reading, size_t end, uint64_t *value)
 {
     size_t limit = end < reading->size ? end : reading->size;
-    *value = 0;
-    for (int shift = 0; reading->at < limit && shift <= MAX_VARINT_SHIFT; shift += 7) {
-        uint8_t byte = reading->bytes[reading->at++];
-        *value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return true;
+    /* In locals, since for all the compiler knows the bytes could be `reading` itself. */
+    const uint8_t *bytes = (const uint8_t *)reading->bytes;
+    size_t at = reading->at;
+    if (at < limit && bytes[at] < 0x80) {
+        *value = bytes[reading->at++];
+        return true;
     }
-    return false;
+    uint64_t sum = 0;
+    uint8_t byte = 0x80;
+    for (int shift = 0; byte >= 0x80 && at < limit && shift <= MAX_VARINT_SHIFT; shift += 7) {
+        byte = bytes[at++];
+        sum |= (uint64_t)(byte & 0x7f) << shift;
+    }
+    reading->at = at;
+    *value = sum;
+    return byte < 0x80;
 }
 
 static bool fail_in_number(struct proto_reading *reading, const ProtobufCMessage *message,
@@ -76,6 +84,13 @@ static bool read_message(struct proto_reading *reading, ProtobufCMessage *messag
 static bool read_bytes(struct proto_reading *reading, ProtobufCMessage *message,
                        const ProtobufCFieldDescriptor *field, size_t end)
 {
+    if (field && reading->put_off && field->descriptor == reading->put_off &&
+        end <= reading->size) {
+        MESSAGE_APPEND(reading->arena, reading, parts,
+                       ((struct proto_part){message, reading->at, end}));
+        reading->at = end;
+        return true;
+    }
     if (field && field->type == PROTOBUF_C_TYPE_MESSAGE)
         return read_message(reading, message_put_child(reading->arena, message, field), end);
     if (end > reading->size)
@@ -127,13 +142,39 @@ static bool read_field(struct proto_reading *reading, ProtobufCMessage *message,
     return true;
 }
 
+/* Most fields of a large file are single 64-bit numbers. False leaves it to read_field(). */
+static inline bool read_plain_number(struct proto_reading *reading, ProtobufCMessage *message,
+                                     size_t end)
+{
+    size_t start = reading->at;
+    uint8_t tag = start < reading->size ? reading->bytes[start] : 0;
+    const ProtobufCFieldDescriptor *field =
+        tag && !(tag & 0x87) ? find_field(message, tag >> 3) : NULL;
+    if (!field || field->type != PROTOBUF_C_TYPE_INT64 || field->label == PROTOBUF_C_LABEL_REPEATED)
+        return false;
+    reading->at++;
+    if (!read_varint(reading, end, (void *)((char *)message + field->offset))) {
+        reading->at = start;
+        return false;
+    }
+    reading->fields_read++;
+    return true;
+}
+
 static bool read_message(struct proto_reading *reading, ProtobufCMessage *message, size_t end)
 {
     while (reading->at < end) {
-        if (!read_field(reading, message, end))
+        if (!read_plain_number(reading, message, end) && !read_field(reading, message, end))
             return false;
     }
     return true;
+}
+
+bool proto_read_part(struct proto_reading *reading, const struct proto_part *part,
+                     ProtobufCMessage *message)
+{
+    reading->at = part->start;
+    return read_message(reading, message, part->end);
 }
 
 bool proto_read_wire(struct proto_reading *reading, ProtobufCMessage *message)

@@ -76,8 +76,9 @@ static void add_step(struct model *model, cost_node **nodes, const struct model_
         if (run->node == NONE || model->lanes[run->lane].kind != LANE_HOST)
             continue;
         cost_node *node = nodes[run->node];
-        node->compute_cost =
-            MAX(node->compute_cost, map_get(&kernel_times, run->node, run->duration));
+        /* Only tfprof makes one microsecond of none. */
+        int64_t own = run->record ? run->record->op_end_rel_micros : run->duration;
+        node->compute_cost = MAX(node->compute_cost, map_get(&kernel_times, run->node, own));
         add_bytes(model, node, run);
     }
     map_free(&kernel_times);

@@ -112,6 +112,27 @@ static Tfprof__NodeExecStats *record_of(struct model *model, const struct model_
     return record;
 }
 
+/* tfprof counts a record of no length as a microsecond. Up to one is taken from each of the node's
+ * longer records for that, so that its total stays. */
+static void allow_for_empty_records(const struct model_step *step, Tfprof__NodeExecStats **records)
+{
+    struct map owed = {0};
+    array_for_each (run, step->runs) {
+        int64_t key = pair_key(run->node, run->lane);
+        if (!records[run - step->runs]->op_end_rel_micros)
+            map_put(&owed, key, map_get(&owed, key, 0) + 1);
+    }
+    array_for_each (run, step->runs) {
+        Tfprof__NodeExecStats *record = records[run - step->runs];
+        int64_t key = pair_key(run->node, run->lane), left = map_get(&owed, key, 0);
+        if (left && record->op_end_rel_micros > MAX(record->op_start_rel_micros, 1)) {
+            record->op_end_rel_micros--;
+            map_put(&owed, key, left - 1);
+        }
+    }
+    map_free(&owed);
+}
+
 static Tfprof__StepStats *stats_of(struct model *model, const struct model_step *step)
 {
     Tfprof__StepStats *stats = MESSAGE_NEW(&model->arena, tfprof__step_stats);
@@ -127,6 +148,7 @@ static Tfprof__StepStats *stats_of(struct model *model, const struct model_step 
         arrput(records, record_of(model, run));
         MESSAGE_APPEND(&model->arena, *device, node_stats, arrlast(records));
     }
+    allow_for_empty_records(step, records);
     array_for_each (allocation, step->allocations) {
         if (allocation->run == NONE || !records[allocation->run]->n_memory)
             continue;

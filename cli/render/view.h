@@ -21,8 +21,7 @@ struct view_report {
 void view_print_text(FILE *out, const struct view_report *report);
 cJSON *view_to_json(const struct view_report *report);
 
-/* A row's distinct devices, op types or input shapes, as `selection` says. The caller frees the
- * array. */
+/* A row's distinct devices or op types, as `selection` says. The caller frees the array. */
 const char **view_row_texts(const struct row *row, int selection);
 
 #endif

@@ -13,14 +13,19 @@ static void add_figure(cJSON *object, const char *prefix, enum figure figure, in
     json_add_integer(object, key, value);
 }
 
+static void add_unless_zero(cJSON *object, const struct amounts *amounts)
+{
+    for (int i = 0; i < FIGURE_COUNT; i++) {
+        if (amounts->shown[i])
+            add_figure(object, "", i, amounts->shown[i]);
+    }
+}
+
 /* Like tfprof, a row leaves out its zeros, and a group has no total of runs. */
 static cJSON *row_json(const struct view *view, const struct row *row)
 {
     cJSON *object = cJSON_CreateObject();
-    for (int i = 0; i < FIGURE_COUNT; i++) {
-        if (row->own.shown[i])
-            add_figure(object, "", i, row->own.shown[i]);
-    }
+    add_unless_zero(object, &row->own);
     for (int i = 0; i < FIGURE_COUNT && view->kind != VIEW_OP; i++) {
         if (row->total.shown[i] && !(i == FIGURE_RUNS && is_grouped(view)))
             add_figure(object, "total_", i, row->total.shown[i]);
@@ -59,11 +64,24 @@ static cJSON *corrections_json(const struct view *view, const struct row *row)
     return object;
 }
 
-static cJSON *details_json(const struct view_request *request, const struct row *row)
+static void add_shapes(cJSON *object, const struct view *view, const struct row *row)
 {
-    static const char *const keys[] = {"devices", "op_types", "input_shapes"};
+    struct shape_use *uses = view_shapes_of(view, row);
+    cJSON *list = uses ? cJSON_AddArrayToObject(object, "input_shapes") : NULL;
+    cJSON *split = uses ? cJSON_AddObjectToObject(object, "by_input_shapes") : NULL;
+    array_for_each (use, uses) {
+        cJSON_AddItemToArray(list, cJSON_CreateString(use->shapes));
+        add_unless_zero(cJSON_AddObjectToObject(split, use->shapes), &use->amounts);
+    }
+    arrfree(uses);
+}
+
+static cJSON *details_json(const struct view_report *report, const struct row *row)
+{
+    static const char *const keys[] = {"devices", "op_types"};
+    const struct view_request *request = report->request;
     cJSON *object = cJSON_CreateObject();
-    for (int selection = SELECT_DEVICE; selection < SELECT_COUNT; selection++) {
+    for (int selection = SELECT_DEVICE; selection <= SELECT_OP_TYPES; selection++) {
         const char **texts =
             view_request_has(request, selection) ? view_row_texts(row, selection) : NULL;
         if (texts)
@@ -71,6 +89,8 @@ static cJSON *details_json(const struct view_request *request, const struct row 
                                   cJSON_CreateStringArray(texts, (int)arrlen(texts)));
         arrfree(texts);
     }
+    if (view_request_has(request, SELECT_INPUT_SHAPES))
+        add_shapes(object, report->view, row);
     if (view_request_has(request, FIGURE_RUNS)) {
         json_add_integer(object, "definition_count", row->own.definitions);
         json_add_integer(object, "total_definition_count", row->total.definitions);
@@ -124,7 +144,7 @@ static void add_rows(cJSON *document, const struct view_report *report)
         if (corrected)
             add_unless_empty(corrected, key, corrections_json(view, row));
         if (details)
-            add_unless_empty(details, key, details_json(report->request, row));
+            add_unless_empty(details, key, details_json(report, row));
     }
     for (int64_t i = 0; i < arrlen(view->rows); i++)
         free(paths[i]);

@@ -2,6 +2,7 @@
 #include "cli/render/table.h"
 #include "cli/render/text.h"
 #include "cli/render/view.h"
+#include "profile/base/kernel_names.h"
 
 #include <inttypes.h>
 
@@ -9,13 +10,14 @@ enum {
     ROWS_ON_A_SCREEN = 17,
     DEEPEST_INDENT = 24,
     TEXTS_IN_A_CELL = 3,
+    SHAPES_OF_A_ROW = 3,
 };
 
 struct printer {
     const struct view_report *report;
     const struct view *view;
     unsigned columns;
-    bool has_shares;
+    bool has_shares, lists_shapes;
     int cost; /* the figure by which rows earn their place on the screen */
     struct table table;
 };
@@ -29,11 +31,10 @@ const char **view_row_texts(const struct row *row, int selection)
 {
     const char **texts = NULL;
     array_for_each (member, row->members) {
-        const char *text = selection == SELECT_DEVICE ? (*member)->device : (*member)->input_shapes;
         for (int64_t i = 0; selection == SELECT_OP_TYPES && i < arrlen((*member)->types); i++)
             arrput(texts, (*member)->types[i]);
-        if (selection != SELECT_OP_TYPES && text && *text)
-            arrput(texts, text);
+        if (selection == SELECT_DEVICE && *(*member)->device)
+            arrput(texts, (*member)->device);
     }
     array_sort(texts, by_text);
     int64_t count = 0;
@@ -69,16 +70,18 @@ static unsigned default_columns(const struct view *view)
         return 1U << FIGURE_ACCELERATOR | 1U << FIGURE_RUNS;
     if (view->graph->is_tfprof && !shown[FIGURE_EXEC] && !total[FIGURE_EXEC])
         return 1U << FIGURE_PARAMETERS | 1U << FIGURE_FLOAT_OPS;
+    unsigned bytes = 1U << FIGURE_REQUESTED |
+                     (view->kind == VIEW_OP && total[FIGURE_CPU] ? 1U << FIGURE_RESIDUAL : 0);
+    bool has_bytes = total[FIGURE_REQUESTED] || shown[FIGURE_REQUESTED] || !total[FIGURE_EXEC];
     return (total[FIGURE_ACCELERATOR] ? 1U << FIGURE_ACCELERATOR : 0) |
-           (total[FIGURE_CPU] ? 1U << FIGURE_CPU | 1U << FIGURE_RUNS : 0) | 1U << FIGURE_REQUESTED |
-           (view->kind == VIEW_OP && total[FIGURE_CPU] ? 1U << FIGURE_RESIDUAL : 0);
+           (total[FIGURE_CPU] ? 1U << FIGURE_CPU | 1U << FIGURE_RUNS : 0) | (has_bytes ? bytes : 0);
 }
 
 static void add_headings(struct printer *printer)
 {
-    const char *headings[SELECT_COUNT] = {
-        "total",  "device",     "host",      "runs",    "requested", "peak",        "residual",
-        "output", "parameters", "float ops", "devices", "op types",  "input shapes"};
+    const char *headings[SELECT_COUNT] = {"total",      "device",    "host",     "runs",
+                                          "requested",  "peak",      "residual", "output",
+                                          "parameters", "float ops", "devices",  "op types"};
     if (printer->view->graph->is_tfprof) {
         headings[FIGURE_ACCELERATOR] = "accelerator";
         headings[FIGURE_CPU] = "cpu";
@@ -147,21 +150,62 @@ static void add_row(struct printer *printer, const struct row *row, const char *
     free(text);
 }
 
+static int compare_costs(const struct printer *printer, const struct amounts *x,
+                         const struct amounts *y)
+{
+    const int figures[] = {printer->cost, FIGURE_EXEC, FIGURE_REQUESTED, FIGURE_PARAMETERS};
+    int order = 0;
+    for (size_t i = 0; !order && i < COUNT_OF(figures); i++)
+        order = ORDER(view_value(printer->view, y, figures[i]),
+                      view_value(printer->view, x, figures[i]));
+    return order;
+}
+
 /* In the graph view every total on a long chain is nearly the whole, and says little. */
 static int by_cost(const void *a, const void *b, void *context)
 {
     const struct printer *printer = context;
-    const struct view *view = printer->view;
     const struct row *x = *(const struct row *const *)a, *y = *(const struct row *const *)b;
-    const struct amounts *of_x = view->kind == VIEW_GRAPH ? &x->own : &x->total;
-    const struct amounts *of_y = view->kind == VIEW_GRAPH ? &y->own : &y->total;
-    const int figures[] = {printer->cost, FIGURE_EXEC, FIGURE_REQUESTED, FIGURE_PARAMETERS};
-    for (size_t i = 0; i < COUNT_OF(figures); i++) {
-        int order = ORDER(view_value(view, of_y, figures[i]), view_value(view, of_x, figures[i]));
-        if (order)
-            return order;
+    int order = printer->view->kind == VIEW_GRAPH ? compare_costs(printer, &x->own, &y->own)
+                                                  : compare_costs(printer, &x->total, &y->total);
+    return order ? order : ORDER(x, y);
+}
+
+static int by_cost_of_shapes(const void *a, const void *b, void *printer)
+{
+    const struct shape_use *x = a, *y = b;
+    int order = compare_costs(printer, &x->amounts, &y->amounts);
+    return order ? order : strcmp(x->shapes, y->shapes);
+}
+
+/* As rows of their own, since no column could hold them. */
+static void add_shapes(struct printer *printer, const struct row *row, int64_t indent)
+{
+    struct shape_use *uses = view_shapes_of(printer->view, row);
+    if (uses)
+        qsort_r(uses, arrlen(uses), sizeof(*uses), by_cost_of_shapes, printer);
+    int64_t count = arrlen(uses);
+    if (!printer->report->shows_all && count > SHAPES_OF_A_ROW + 1) {
+        for (; count > SHAPES_OF_A_ROW + 1; count--)
+            amounts_add(&uses[SHAPES_OF_A_ROW].amounts, &uses[count - 1].amounts);
     }
-    return ORDER(x, y);
+    for (int64_t i = 0; i < count; i++) {
+        char *name = i == SHAPES_OF_A_ROW && count < arrlen(uses)
+                         ? must_format("of %td other shapes", arrlen(uses) - SHAPES_OF_A_ROW)
+                         : must_format("of %s", uses[i].shapes);
+        add_row(printer, &(struct row){.own = uses[i].amounts, .total = uses[i].amounts}, name,
+                indent + 1);
+        free(name);
+    }
+    arrfree(uses);
+}
+
+static int64_t lines_of(const struct printer *printer, const struct row *row)
+{
+    struct shape_use *uses = printer->lists_shapes ? view_shapes_of(printer->view, row) : NULL;
+    int64_t lines = 1 + MIN(arrlen(uses), SHAPES_OF_A_ROW + 1);
+    arrfree(uses);
+    return lines;
 }
 
 /* A row that only leads to one other adds nothing. A frame that others branch from is kept. */
@@ -188,7 +232,10 @@ static bool *choose_rows(struct printer *printer)
 {
     const struct view *view = printer->view;
     const struct row **ranked = NULL;
-    bool shows_all = printer->report->shows_all || arrlen(view->rows) <= ROWS_ON_A_SCREEN + 1;
+    int64_t lines = 0;
+    for (int64_t i = 1; i < arrlen(view->rows) && lines <= ROWS_ON_A_SCREEN; i++)
+        lines += lines_of(printer, &view->rows[i]);
+    bool shows_all = printer->report->shows_all || lines <= ROWS_ON_A_SCREEN;
     for (int64_t i = 1; i < arrlen(view->rows); i++) {
         if (shows_all ||
             (!is_passage(view, &view->rows[i]) && has_figures(printer, &view->rows[i])))
@@ -197,8 +244,12 @@ static bool *choose_rows(struct printer *printer)
     if (ranked && !shows_all)
         qsort_r(ranked, arrlen(ranked), sizeof(*ranked), by_cost, printer);
     bool *is_chosen = must_calloc(arrlen(view->rows), sizeof(*is_chosen));
-    for (int64_t i = 0; i < arrlen(ranked) && (shows_all || i < ROWS_ON_A_SCREEN); i++)
-        is_chosen[ranked[i] - view->rows] = true;
+    lines = 0;
+    array_for_each (row, ranked) {
+        if (!shows_all && (lines += lines_of(printer, *row)) > ROWS_ON_A_SCREEN)
+            break;
+        is_chosen[*row - view->rows] = true;
+    }
     arrfree(ranked);
     return is_chosen;
 }
@@ -212,8 +263,15 @@ static void print_table(FILE *out, struct printer *printer)
     for (int64_t i = 1; i < arrlen(rows); i++) {
         indents[i] = indents[rows[i].parent] + is_chosen[rows[i].parent];
         left_out += !is_chosen[i];
-        if (is_chosen[i])
-            add_row(printer, &rows[i], rows[i].name, indents[i]);
+        if (!is_chosen[i])
+            continue;
+        bool is_kernel = printer->view->kind == VIEW_KERNEL && rows[i].depth == 1;
+        char *brief =
+            is_kernel && !printer->report->shows_all ? kernel_brief_name(rows[i].name) : NULL;
+        add_row(printer, &rows[i], brief ? brief : rows[i].name, indents[i]);
+        free(brief);
+        if (printer->lists_shapes)
+            add_shapes(printer, &rows[i], indents[i]);
     }
     char name[80];
     snprintf(name, sizeof(name), "(total, with %" PRId64 " more rows; --all lists them)", left_out);
@@ -234,6 +292,8 @@ static void print_scope_of_figures(FILE *out, const struct view_report *report)
     else if (report->model)
         fprintf(out, "tfprof's figures, averaged over %" PRId64 " step%s.", steps,
                 steps == 1 ? "" : "s");
+    else if (profile_averaged_count(profile) == steps)
+        fprintf(out, "Mean of %" PRId64 " step%s.", steps, steps == 1 ? "" : "s");
     else
         fprintf(out, "Mean of %" PRId64 " of the %" PRId64 " steps.",
                 profile_averaged_count(profile), steps);
@@ -275,13 +335,45 @@ static void print_model_notes(FILE *out, const struct printer *printer)
               out);
 }
 
+static void print_what_is_missing(FILE *out, const struct printer *printer)
+{
+    const struct model *model = printer->report->model;
+    const struct view *view = printer->view;
+    bool has_shapes = false, has_lines = false;
+    array_for_each (node, view->graph->nodes) {
+        has_shapes |= node->shape_uses != NULL;
+        has_lines |= node->frames && node->frames->line;
+    }
+    if (view->kind == VIEW_CODE && !model && !has_lines)
+        fputs("No source lines were recorded. A trace has them with with_stack=True.\n", out);
+    if (view->kind == VIEW_CODE && model && !model->root->has_trace)
+        fputs("These files have no source lines. Those come from an op log: --op-log FILE.\n", out);
+    if (view->kind == VIEW_GRAPH && !model)
+        fputs("A recording's only edges are from forward ops to their backward work.\n", out);
+    if (!model && printer->columns & (1U << FIGURE_PARAMETERS | 1U << FIGURE_FLOAT_OPS))
+        fputs("Only TensorFlow's graphs and op logs give parameters and float ops.\n", out);
+    if (printer->lists_shapes && !has_shapes)
+        fputs(view->kind == VIEW_KERNEL ? "Kernels have no shapes; the other views list them.\n"
+              : model
+                  ? "These files have no shapes. Those come from a graph with add_shapes=True.\n"
+                  : "No shapes were recorded. That takes `steptape run --shapes`, or "
+                    "record_shapes=True in torch.profiler.\n",
+              out);
+    else if (printer->lists_shapes && !model && view->graph->shape_steps < view->graph->shown_steps)
+        fprintf(out,
+                "Figures by shape are means of the %" PRId64 " of these steps that are kept.\n",
+                view->graph->shape_steps);
+}
+
 void view_print_text(FILE *out, const struct view_report *report)
 {
     const struct view *view = report->view;
     const struct view_request *request = report->request;
+    unsigned columns = request->selected & ~(1U << SELECT_INPUT_SHAPES);
     struct printer printer = {report,
                               view,
-                              request->selected ? request->selected : default_columns(view),
+                              columns ? columns : default_columns(view),
+                              .lists_shapes = view_request_has(request, SELECT_INPUT_SHAPES),
                               .has_shares = view->kind == VIEW_OP || view->kind == VIEW_KERNEL,
                               .cost = request->options.order != ORDER_BY_NAME
                                           ? request->options.order
@@ -293,8 +385,7 @@ void view_print_text(FILE *out, const struct view_report *report)
     caveats_print_heading(out, "", report->profile);
     print_scope_of_figures(out, report);
     print_table(out, &printer);
-    if (view->kind == VIEW_CODE && report->model && !report->model->root->has_trace)
-        fputs("These files have no source lines. Those come from an op log: --op-log FILE.\n", out);
+    print_what_is_missing(out, &printer);
     if (report->model)
         print_model_notes(out, &printer);
     caveats_print_losses(out, report->profile);

@@ -15,6 +15,27 @@ char *kernel_demangled(const char *name)
     return demangled ? demangled : must_format("%s", name);
 }
 
+char *kernel_brief_name(const char *name)
+{
+    static const char *const noise[] = {ANONYMOUS, "at::native::"};
+    char *text = kernel_demangled(name), *out = text;
+    const char *in = strncmp(text, "void ", 5) == 0 ? text + 5 : text;
+    for (int depth = 0; *in;) {
+        size_t skipped = 0;
+        for (size_t i = 0; !skipped && i < COUNT_OF(noise); i++)
+            skipped = strncmp(in, noise[i], strlen(noise[i])) == 0 ? strlen(noise[i]) : 0;
+        /* After a space it is no list of parameters, as in "Memset (Device)". */
+        if (!skipped && !depth && *in == '(' && out > text && out[-1] != ' ')
+            break;
+        depth += (*in == '<') - (*in == '>' && depth);
+        if (!skipped)
+            *out++ = *in;
+        in += skipped ? skipped : 1;
+    }
+    *out = '\0';
+    return text;
+}
+
 char *kernel_short_name(const char *name)
 {
     char *text = kernel_demangled(name), *out = text;

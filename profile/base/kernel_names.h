@@ -9,6 +9,9 @@
 /* A name that is not mangled comes back as it is. */
 char *kernel_demangled(const char *name);
 
+/* Demangled, without what a narrow column can best spare: parameters and common namespaces. */
+char *kernel_brief_name(const char *name);
+
 /* Demangled, without return type, template arguments or parameters. */
 char *kernel_short_name(const char *name);
 

@@ -4,9 +4,14 @@
 #include "proto/formats.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define GZIP_MARK "\x1f\x8b"
 /* Protobuf's own limit. */
 #define MAX_FILE_SIZE ((size_t)INT32_MAX)
 
@@ -28,7 +33,7 @@ static const struct {
 };
 
 struct content {
-    char *bytes; /* followed by a zero */
+    char *bytes; /* followed by a zero, unless it is mapped */
     size_t size;
 };
 
@@ -127,20 +132,49 @@ static int report_fault(const struct tfprof_file *file, const struct proto_readi
                      by_line ? line : reading->at, reading->fault);
 }
 
+/* Copying a large file costs a tenth of reading it. False if it is gzipped or cannot be mapped. */
+static bool map_content(const char *path, struct content *content)
+{
+    struct stat file;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    char *bytes = fstat(fd, &file) == 0 && file.st_size > 1
+                      ? mmap(NULL, file.st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0)
+                      : MAP_FAILED;
+    close(fd);
+    if (bytes == MAP_FAILED)
+        return false;
+    *content = (struct content){bytes, file.st_size};
+    /* A text must be followed by a zero, so that is copied. */
+    bool is_usable = memcmp(bytes, GZIP_MARK, strlen(GZIP_MARK)) != 0 && !is_text(*content);
+    if (!is_usable)
+        munmap(bytes, file.st_size);
+    return is_usable;
+}
+
 static int parse(struct model *model, const struct tfprof_file *file, ProtobufCMessage *message,
                  struct error *error)
 {
     struct content content;
-    int status = read_content(file->path, MAX_FILE_SIZE, &content, error);
-    bool has_lines = is_text(content) || kind_of_text(content) != TFPROF_NO_KIND;
+    bool is_mapped = map_content(file->path, &content);
+    int status = is_mapped ? 0 : read_content(file->path, MAX_FILE_SIZE, &content, error);
+    bool has_lines = !is_mapped && (is_text(content) || kind_of_text(content) != TFPROF_NO_KIND);
     struct proto_reading reading = {&model->arena, content.bytes, content.size,
                                     .at = mark_length(content)};
     if (!status && content.size >= MAX_FILE_SIZE)
         status = error_set(error, -EFBIG, "%s: no proto is as large as 2 GiB", file->path);
+    if (is_mapped && file->kind == TFPROF_PROFILE)
+        reading.put_off = &tfprof__profile_node__exec_entry__descriptor;
     if (!status && !(has_lines ? proto_read_text(&reading, message, false)
                                : proto_read_wire(&reading, message)))
         status = report_fault(file, &reading, has_lines, error);
-    free(content.bytes);
+    if (reading.put_off)
+        model->packed = reading;
+    else if (is_mapped)
+        munmap(content.bytes, content.size);
+    else
+        free(content.bytes);
     return status;
 }
 
@@ -198,10 +232,11 @@ int tfprof_files_read(const struct tfprof_file *files, struct model **model, str
                 status = add_file(*model, file, position++, error);
         }
     }
-    model_finish(*model);
     if (status) {
         model_free(*model);
         *model = NULL;
+    } else {
+        model_finish(*model);
     }
     return status;
 }

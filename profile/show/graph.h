@@ -50,13 +50,20 @@ struct frame {
     int64_t line;
 };
 
+/* The part of a node's or row's amounts that is of runs with the same inputs. */
+struct shape_use {
+    const char *shapes;
+    struct amounts amounts;
+};
+
 struct graph_node {
     const char *name, *op;
     const char *device; /* canonical; may be empty */
     const char **types;
     int64_t *inputs;
     struct frame *frames; /* for the code view, outermost first; for the kernel view, the kernel */
-    const char *shape, *input_shapes; /* NULL if unknown */
+    const char *shape;    /* NULL if unknown */
+    struct shape_use *shape_uses;
     struct amounts amounts;
 };
 
@@ -65,6 +72,8 @@ struct graph {
     struct graph_node *nodes;         /* by name */
     bool is_tfprof;                   /* and so keeps tfprof's faults in `shown` */
     int64_t shown_steps, exact_steps; /* what each sum is to be divided by */
+    int64_t
+        shape_steps; /* a recording has shapes only in its kept steps, so these have their own */
 };
 
 /* Of one step, or with NONE by tfprof's average. */
@@ -74,7 +83,11 @@ struct graph *graph_of_model(struct model *model, int64_t step, enum view_kind k
 struct graph *graph_of_profile(const struct profile *profile, const struct detail *step,
                                enum view_kind kind);
 
-/* For those two. */
+/* These turn sums into means. */
+void graph_take_mean(const struct graph *graph, struct amounts *amounts);
+void graph_take_shape_mean(const struct graph *graph, struct shape_use *use);
+
+/* For those that make one. */
 struct graph *graph_create(void);
 void graph_sort(struct graph *graph);
 

@@ -10,31 +10,30 @@ enum {
     CUT_FUNCTION = 17
 };
 
-static void add_exec(int64_t *figures, const Tfprof__ExecProfile *exec)
+static void add_sums(int64_t *figures, const struct exec_sums *sums)
 {
-    figures[FIGURE_ACCELERATOR] +=
-        model_sum_of_times(exec->n_accelerator_execs, exec->accelerator_execs);
-    figures[FIGURE_CPU] += model_sum_of_times(exec->n_cpu_execs, exec->cpu_execs);
-    figures[FIGURE_EXEC] = figures[FIGURE_ACCELERATOR] + figures[FIGURE_CPU];
-    figures[FIGURE_RUNS] += exec->run_count;
-    message_for_each (memory, exec, memory_execs) {
-        figures[FIGURE_REQUESTED] += memory->requested_bytes;
-        figures[FIGURE_PEAK] += memory->peak_bytes;
-        figures[FIGURE_RESIDUAL] += memory->residual_bytes;
-        figures[FIGURE_OUTPUT] += memory->output_bytes;
-    }
+    figures[FIGURE_EXEC] += sums->accelerator_micros + sums->cpu_micros;
+    figures[FIGURE_ACCELERATOR] += sums->accelerator_micros;
+    figures[FIGURE_CPU] += sums->cpu_micros;
+    figures[FIGURE_RUNS] += sums->runs;
+    figures[FIGURE_REQUESTED] += sums->requested;
+    figures[FIGURE_PEAK] += sums->peak;
+    figures[FIGURE_RESIDUAL] += sums->residual;
+    figures[FIGURE_OUTPUT] += sums->output;
 }
 
 /* tfprof averages over the steps that the node is in, and truncates each figure. */
-static void set_shown(int64_t *figures, const Tfprof__ProfileNode *node, int64_t step)
+static void set_shown(int64_t *figures, const struct model *model, int64_t index, int64_t step)
 {
-    message_for_each (exec, node, execs) {
-        if (step == NONE || exec->key == step)
-            add_exec(figures, exec->value);
+    const Tfprof__ProfileNode *node = model_node(model, index);
+    int64_t steps = arrlen(model->nodes[index].sums);
+    array_for_each (sums, model->nodes[index].sums) {
+        if (step == NONE || sums->step == step)
+            add_sums(figures, sums);
     }
-    for (int i = 0; step == NONE && node->n_execs && i < FIGURE_COUNT; i++)
-        figures[i] /= (int64_t)node->n_execs;
-    figures[FIGURE_FLOAT_OPS] = node->float_ops * (node->n_execs ? figures[FIGURE_RUNS] : 1);
+    for (int i = 0; step == NONE && steps && i < FIGURE_COUNT; i++)
+        figures[i] /= steps;
+    figures[FIGURE_FLOAT_OPS] = node->float_ops * (steps ? figures[FIGURE_RUNS] : 1);
     figures[FIGURE_PARAMETERS] = node->n_shape > 0;
     message_for_each (size, node, shape)
         figures[FIGURE_PARAMETERS] *= MAX(size, 0);
@@ -171,7 +170,6 @@ struct graph *graph_of_model(struct model *model, int64_t step, enum view_kind k
     for (int64_t index = 0; index < arrlen(model->nodes); index++) {
         const Tfprof__ProfileNode *source = model_node(model, index);
         struct graph_node node = {source->name, source->op, source->canonical_device,
-                                  .input_shapes = input_shapes_of(&graph->arena, model, index),
                                   .amounts.definitions = 1};
         message_for_each (type, source, op_types)
             arrput(node.types, type);
@@ -181,12 +179,17 @@ struct graph *graph_of_model(struct model *model, int64_t step, enum view_kind k
             grow_by_sizes(&graph->arena, source->n_shape, source->shape);
             node.shape = finish_text(&graph->arena);
         }
-        set_shown(node.amounts.shown, source, step);
+        set_shown(node.amounts.shown, model, index, step);
         arrput(graph->nodes, node);
         if (kind == VIEW_CODE)
             set_frames(graph, model, index);
     }
     set_exact(graph, model, step);
+    array_for_each (node, graph->nodes) {
+        const char *shapes = input_shapes_of(&graph->arena, model, node - graph->nodes);
+        if (shapes)
+            arrput(node->shape_uses, ((struct shape_use){shapes, node->amounts}));
+    }
     graph_sort(graph);
     return graph;
 }

@@ -3,16 +3,14 @@
 #include "profile/node_names.h"
 #include "profile/show/graph.h"
 
-enum {
-    MAX_SHAPES_OF_A_NODE = 4
-};
+#define NO_TENSOR ", []"
 
 struct builder {
     const struct profile *profile;
     enum view_kind kind;
     struct graph *graph;
     struct map device_counts, places, indexes;
-    const char **shapes; /* by node */
+    struct map shape_uses; /* by the index of a node, and shapes */
 };
 
 /* Frees `text`. */
@@ -21,24 +19,6 @@ static const char *keep(struct builder *builder, char *text)
     const char *copy = arena_text(&builder->graph->arena, text, strlen(text));
     free(text);
     return copy;
-}
-
-static void collect_shapes(struct builder *builder, const struct detail *detail, struct map *seen)
-{
-    array_for_each (span, detail->spans) {
-        int64_t node = span->run == NONE ? ROOT_NODE : detail->runs[span->run].node;
-        int64_t count = map_get(seen, pair_key(node, 0), 0);
-        if (!span->shapes || node == ROOT_NODE || count > MAX_SHAPES_OF_A_NODE ||
-            map_get(seen, pair_key(node, span->shapes), false))
-            continue;
-        map_put(seen, pair_key(node, span->shapes), true);
-        map_put(seen, pair_key(node, 0), count + 1);
-        const char **text = array_at(builder->shapes, node);
-        *text = arena_format(
-            &builder->graph->arena, "%s%s%s", count ? *text : "", count ? " or " : "",
-            count == MAX_SHAPES_OF_A_NODE ? "others"
-                                          : profile_text(builder->profile, span->shapes));
-    }
 }
 
 static void add_source_frames(struct builder *builder, struct graph_node *node, string_id source)
@@ -73,7 +53,6 @@ static struct graph_node *node_for(struct builder *builder, const struct node_fi
                                                                 figures->node, figures->device)),
                               profile_text(profile, profile->nodes[figures->node].op),
                               keep(builder, node_device_name(profile, figures->device)),
-                              .input_shapes = *array_at(builder->shapes, figures->node),
                               .amounts.definitions = 1};
     arrput(node.types, node.op);
     arrput(node.types, node.device);
@@ -109,6 +88,51 @@ static void add_figures(struct amounts *amounts, const struct node_figures *figu
     amounts->exact[FIGURE_EXEC] = amounts->exact[FIGURE_ACCELERATOR] + amounts->exact[FIGURE_CPU];
 }
 
+/* In a trace, each further argument that is no tensor adds an empty shape. */
+static const char *brief_shapes(struct builder *builder, string_id shapes)
+{
+    const char *text = profile_text(builder->profile, shapes);
+    size_t length = strlen(text), empty = strlen(NO_TENSOR);
+    while (length > empty && strncmp(text + length - empty, NO_TENSOR, empty) == 0)
+        length -= empty;
+    return arena_text(&builder->graph->arena, text, length);
+}
+
+static struct shape_use *shape_use_for(struct builder *builder, const struct node_figures *figures,
+                                       string_id shapes)
+{
+    struct graph_node *node = node_for(builder, figures);
+    int64_t key = pair_key(node - builder->graph->nodes, shapes);
+    int64_t index = map_get(&builder->shape_uses, key, arrlen(node->shape_uses));
+    if (index == arrlen(node->shape_uses)) {
+        map_put(&builder->shape_uses, key, index);
+        arrput(node->shape_uses,
+               ((struct shape_use){brief_shapes(builder, shapes), .amounts.definitions = 1}));
+    }
+    return &node->shape_uses[index];
+}
+
+static void add_shapes(struct builder *builder, const struct detail *detail)
+{
+    struct map of_run = {0};
+    array_for_each (span, detail->spans) {
+        if (span->shapes && span->run != NONE)
+            map_put(&of_run, span->run, span->shapes);
+    }
+    if (!map_size(&of_run))
+        return;
+    struct shares shares = shares_compute(detail);
+    array_for_each (share, shares.all) {
+        struct node_figures figures = share_figures(detail, share);
+        string_id shapes = map_get(&of_run, share->run, 0);
+        if (shapes)
+            add_figures(&shape_use_for(builder, &figures, shapes)->amounts, &figures);
+    }
+    builder->graph->shape_steps++;
+    shares_free(&shares);
+    map_free(&of_run);
+}
+
 /* The only edges that a recording shows. */
 static void link_gradients(struct graph *graph)
 {
@@ -126,11 +150,6 @@ struct graph *graph_of_profile(const struct profile *profile, const struct detai
 {
     struct builder builder = {profile, kind, graph_create(),
                               .device_counts = node_device_counts(profile)};
-    struct map seen_shapes = {0};
-    array_for_each (detail, profile->kept) {
-        if (!step || detail == step)
-            collect_shapes(&builder, detail, &seen_shapes);
-    }
     struct figure_table kernels = {0};
     if (step && kind == VIEW_KERNEL)
         figure_table_add_kernels(&kernels, step);
@@ -143,13 +162,20 @@ struct graph *graph_of_profile(const struct profile *profile, const struct detai
         if (step || figures->step_class == averaged)
             add_figures(&node_for(&builder, figures)->amounts, figures);
     }
+    array_for_each (detail, profile->kept) {
+        enum step_class class = detail->header.row == NONE
+                                    ? CLASS_OUTSIDE
+                                    : profile->steps[detail->header.row].step_class;
+        bool is_averaged = class == averaged && !detail->header.is_partial;
+        if (kind != VIEW_KERNEL && (step ? detail == step : is_averaged))
+            add_shapes(&builder, detail);
+    }
     struct graph *graph = builder.graph;
     graph->shown_steps = graph->exact_steps = step ? 1 : MAX(profile_averaged_count(profile), 1);
     graph_sort(graph);
     link_gradients(graph);
     figure_table_free(&kernels);
-    arrfree(builder.shapes);
-    map_free(&seen_shapes);
+    map_free(&builder.shape_uses);
     map_free(&builder.device_counts);
     map_free(&builder.places);
     map_free(&builder.indexes);

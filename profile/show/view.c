@@ -13,17 +13,6 @@ struct viewer {
     } * states;
 };
 
-static void divide(struct amounts *amounts, const struct graph *graph)
-{
-    for (int i = 0; i < FIGURE_COUNT; i++) {
-        amounts->shown[i] = (amounts->shown[i] + graph->shown_steps / 2) / graph->shown_steps;
-        amounts->exact[i] = (amounts->exact[i] + graph->exact_steps / 2) / graph->exact_steps;
-    }
-    if (!graph->is_tfprof)
-        amounts->shown[FIGURE_EXEC] =
-            amounts->shown[FIGURE_ACCELERATOR] + amounts->shown[FIGURE_CPU];
-}
-
 /* Means are taken last, so that many small nodes do not round to nothing. */
 static void add_up(struct viewer *viewer)
 {
@@ -35,8 +24,8 @@ static void add_up(struct viewer *viewer)
             viewer->states[rows[i].parent].is_kept = true;
             amounts_add(&rows[rows[i].parent].total, &rows[i].total);
         }
-        divide(&rows[i].own, viewer->view->graph);
-        divide(&rows[i].total, viewer->view->graph);
+        graph_take_mean(viewer->view->graph, &rows[i].own);
+        graph_take_mean(viewer->view->graph, &rows[i].total);
     }
 }
 
@@ -186,6 +175,31 @@ struct view view_create(struct graph *graph, enum view_kind kind,
     view.rows = put_in_order(&viewer);
     free(viewer.states);
     return view;
+}
+
+static int by_shapes(const void *a, const void *b)
+{
+    return strcmp(((const struct shape_use *)a)->shapes, ((const struct shape_use *)b)->shapes);
+}
+
+struct shape_use *view_shapes_of(const struct view *view, const struct row *row)
+{
+    struct shape_use *all = NULL, *distinct = NULL;
+    array_for_each (member, row->members) {
+        array_for_each (use, (*member)->shape_uses)
+            arrput(all, *use);
+    }
+    array_sort(all, by_shapes);
+    array_for_each (use, all) {
+        if (distinct && by_shapes(use, &arrlast(distinct)) == 0)
+            amounts_add(&arrlast(distinct).amounts, &use->amounts);
+        else
+            arrput(distinct, *use);
+    }
+    array_for_each (use, distinct)
+        graph_take_shape_mean(view->graph, use);
+    arrfree(all);
+    return distinct;
 }
 
 void view_free(struct view *view)

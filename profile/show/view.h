@@ -42,6 +42,10 @@ struct view view_create(struct graph *graph, enum view_kind kind,
                         const struct view_options *options);
 void view_free(struct view *view);
 
+/* A row's own amounts by its inputs' shapes, in their order as texts. The caller frees the array.
+ */
+struct shape_use *view_shapes_of(const struct view *view, const struct row *row);
+
 /* tfprof's for its own files, and else the exact one. Times are nanoseconds. */
 static inline int64_t view_value(const struct view *view, const struct amounts *amounts, int figure)
 {

@@ -34,8 +34,9 @@ static double summed_share(const struct model *model, const char *device)
     return end > start ? (double)sum / (double)(end - start) : -1;
 }
 
-static void check_model_use(struct checks *checks, const struct model *model)
+static void check_model_use(struct checks *checks, struct model *model)
 {
+    model_unpack(model);
     struct model_use use = model_use_of(model, NONE);
     array_for_each (lane, model->lanes) {
         if (lane->kind != LANE_HOST || lane->device == HOST_DEVICE)

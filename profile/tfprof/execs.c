@@ -96,7 +96,7 @@ static void add_bytes(struct obstack *arena, Tfprof__ExecProfile *exec,
         bytes->declared_temp;
     *(is_on_host ? &memory->host_persistent_bytes : &memory->accelerator_persistent_bytes) =
         bytes->declared_persistent;
-    memory->memory_micros = model_sample_time(run);
+    memory->memory_micros = run->sampled;
     memory->requested_bytes = bytes->requested;
     memory->peak_bytes = bytes->peak;
     memory->residual_bytes = bytes->residual;

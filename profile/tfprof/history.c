@@ -1,10 +1,36 @@
 #include "profile/tfprof/history.h"
 
-static int by_time(const void *a, const void *b)
+enum {
+    DIGIT_BITS = 8
+};
+
+/* Stable, so that a block is allocated before it is freed. By radix, since qsort() took a quarter
+ * of a large profile's time. */
+static struct history_event *sorted_by_time(struct history_event *events)
 {
-    const struct history_event *x = a, *y = b;
-    /* Until they are matched, `block` has their order of arrival. */
-    return x->time != y->time ? ORDER(x->time, y->time) : ORDER(x->block, y->block);
+    int64_t first = INT64_MAX, last = INT64_MIN;
+    array_for_each (event, events) {
+        first = MIN(first, event->time);
+        last = MAX(last, event->time);
+    }
+    struct history_event *spare = NULL;
+    uint64_t range = first < last ? (uint64_t)last - first : 0;
+    if (range)
+        arrsetlen(spare, arrlenu(events));
+    for (int shift = 0; shift < 64 && range >> shift; shift += DIGIT_BITS) {
+        size_t places[(1 << DIGIT_BITS) + 1] = {0};
+        array_for_each (event, events)
+            places[(uint8_t)(((uint64_t)event->time - first) >> shift) + 1]++;
+        for (size_t digit = 1; digit < COUNT_OF(places); digit++)
+            places[digit] += places[digit - 1];
+        array_for_each (event, events)
+            spare[places[(uint8_t)(((uint64_t)event->time - first) >> shift)]++] = *event;
+        struct history_event *sorted = spare;
+        spare = events;
+        events = sorted;
+    }
+    arrfree(spare);
+    return events;
 }
 
 static struct history_event *records_on(const struct model_step *step, int64_t device)
@@ -14,8 +40,7 @@ static struct history_event *records_on(const struct model_step *step, int64_t d
         if (record->device != device || !record->bytes)
             continue;
         struct history_event event = {MAX(record->time, step->start), record->bytes,
-                                      .block = arrlen(events), .node = record->node,
-                                      .run = record->run};
+                                      .node = record->node, .run = record->run};
         /* TensorFlow's clocks are read apart, and give only microseconds. */
         if (!step->held) {
             const struct model_run *run = &step->runs[record->run];
@@ -25,8 +50,7 @@ static struct history_event *records_on(const struct model_step *step, int64_t d
         }
         arrput(events, event);
     }
-    array_sort(events, by_time);
-    return events;
+    return sorted_by_time(events);
 }
 
 /* Records have no addresses, so a free is of the latest live block of its node and size. Frees with
@@ -53,7 +77,7 @@ static void match_frees(const struct model_step *step, struct history *history,
             struct history_event *birth = &records[live];
             event->block = birth->block;
             event->is_temporary = birth->is_temporary =
-                birth->run != NONE && event->time <= model_sample_time(&step->runs[birth->run]);
+                birth->run != NONE && event->time <= step->runs[birth->run].sampled;
             map_put(&latest, key, previous[live]);
         }
     }
@@ -98,11 +122,10 @@ static struct history_event *samples_on(const struct model *model, const struct 
     array_for_each (run, step->runs) {
         if (run->bytes.in_use > 0 && device != HOST_DEVICE &&
             model->lanes[run->lane].device == device)
-            arrput(samples, ((struct history_event){MAX(model_sample_time(run), step->start), 0,
+            arrput(samples, ((struct history_event){MAX(run->sampled, step->start), 0,
                                                     run->bytes.in_use, .node = NONE, .run = NONE}));
     }
-    array_sort(samples, by_time);
-    return samples;
+    return sorted_by_time(samples);
 }
 
 static int by_value(const void *a, const void *b)
@@ -176,8 +199,10 @@ static struct history history_of(const struct model *model, const struct model_s
 struct history *histories_of(const struct model *model, const struct model_step *step)
 {
     struct map seen = {0};
-    array_for_each (record, step->allocations)
-        map_put(&seen, record->device, true);
+    array_for_each (record, step->allocations) {
+        if (record == step->allocations || record->device != record[-1].device)
+            map_put(&seen, record->device, true);
+    }
     array_for_each (holding, step->held)
         map_put(&seen, holding->device, true);
     array_for_each (run, step->runs) {

@@ -2,11 +2,13 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <sys/mman.h>
 
 enum {
     /* GPUs of further hosts are numbered from here. */
     FIRST_SPARE_GPU_NUMBER = 100,
     MAX_GPU_NUMBER = 4095,
+    FEW_LANES = 32,
 };
 
 struct model *model_create(void)
@@ -26,8 +28,13 @@ void model_free(struct model *model)
         arrfree(step->allocations);
         arrfree(step->held);
     }
-    array_for_each (node, model->nodes)
+    array_for_each (node, model->nodes) {
         arrfree(node->slots);
+        arrfree(node->sums);
+    }
+    if (model->packed.bytes)
+        munmap((void *)model->packed.bytes, model->packed.size);
+    arrfree(model->first_host_runs);
     arrfree(model->steps);
     arrfree(model->nodes);
     arrfree(model->node_indexes);
@@ -152,6 +159,11 @@ static int64_t device_of(struct model *model, const char *name, enum lane_kind k
 
 int32_t model_lane(struct model *model, const char *name)
 {
+    /* A profile names a lane for each node and step, but few have many lanes. */
+    for (int32_t lane = 0; lane < MIN(arrlen(model->lanes), FEW_LANES); lane++) {
+        if (strcmp(model->lanes[lane].name, name) == 0)
+            return lane;
+    }
     char *lower = must_format("%s", *name ? name : "(no device)");
     for (char *c = lower; *c; c++)
         *c = (char)tolower((uint8_t)*c);
@@ -183,6 +195,23 @@ void model_add_run(struct model_step *step, const struct model_run *run)
         step->end = MAX(step->end, run->end);
     }
     arrput(step->runs, *run);
+    arrlast(step->runs).sampled =
+        run->record ? run->start + run->record->op_end_rel_micros : run->end;
+}
+
+void model_add_sums(struct model *model, int64_t node, const Tfprof__ProfileNode__ExecEntry *entry)
+{
+    const Tfprof__ExecProfile *exec = entry->value;
+    struct exec_sums sums = {
+        entry->key, model_sum_of_times(exec->n_accelerator_execs, exec->accelerator_execs),
+        model_sum_of_times(exec->n_cpu_execs, exec->cpu_execs), .runs = exec->run_count};
+    message_for_each (memory, exec, memory_execs) {
+        sums.requested += memory->requested_bytes;
+        sums.peak += memory->peak_bytes;
+        sums.residual += memory->residual_bytes;
+        sums.output += memory->output_bytes;
+    }
+    arrput(model->nodes[node].sums, sums);
 }
 
 static int by_number(const void *a, const void *b)
@@ -199,6 +228,10 @@ void model_finish(struct model *model)
         MESSAGE_APPEND(&model->arena, model->root, steps, step->number);
     }
     map_free(&model->execs);
+    message_for_each (node, model->root, nodes) {
+        message_for_each (entry, node->value, execs)
+            model_add_sums(model, node->key, entry);
+    }
 }
 
 const struct model_step *model_find_step(const struct model *model, int64_t number)

@@ -6,7 +6,7 @@
 #define PROFILE_TFPROF_MODEL_H
 
 #include "profile/profile.h"
-#include "proto/messages.h"
+#include "proto/formats.h"
 #include "proto/tfprof.pb-c.h"
 
 enum lane_kind {
@@ -42,6 +42,7 @@ struct model_run {
     int64_t scheduled, start, compute_start, end;
     int64_t compute_end; /* 0 unless it differs from start plus duration */
     int64_t duration;    /* what tfprof counts */
+    int64_t sampled;     /* when its allocator's total was read */
     struct run_bytes bytes;
     const char *kernel;                  /* NULL if unknown */
     const Tfprof__NodeExecStats *record; /* if it was read from one */
@@ -64,12 +65,20 @@ struct model_step {
     Tfprof__StepStats *source;     /* if it was read from one */
 };
 
+/* tfprof's figures for a node in a step. */
+struct exec_sums {
+    int64_t step;
+    int64_t accelerator_micros, cpu_micros, runs;
+    int64_t requested, peak, residual, output;
+};
+
 struct model {
     struct obstack arena;
     Tfprof__ProfileProto *root; /* a node's id is its index */
     struct model_node {
         bool is_covered;
         int32_t *slots; /* for each input, the output that it takes, or NONE for order alone */
+        struct exec_sums *sums; /* for each step that it is in, once the model is finished */
     } * nodes;
     struct strings node_names, lane_names, gpu_names;
     int64_t *node_indexes; /* by the id of a name; one more than the index */
@@ -78,6 +87,10 @@ struct model {
     bool has_lane_kind[LANE_OTHER + 1];
     struct model_step *steps; /* by number, once it is finished */
     bool has_coverage;
+    /* A mapped ProfileProto, whose ExecProfiles are in no node until model_unpack(). As messages
+     * they take three times the file's size, and the views need only their sums and runs. */
+    struct proto_reading packed;
+    int32_t *first_host_runs; /* for each of its parts, in that part's step */
 };
 
 struct model *model_create(void);
@@ -108,6 +121,11 @@ struct model_step *model_step(struct model *model, int64_t number);
 
 void model_add_run(struct model_step *step, const struct model_run *run);
 
+void model_add_sums(struct model *model, int64_t node, const Tfprof__ProfileNode__ExecEntry *entry);
+
+/* Gives nodes their `execs`, and runs their `memory`, if they lack them. */
+void model_unpack(struct model *model);
+
 /* Puts the steps in order. */
 void model_finish(struct model *model);
 
@@ -120,14 +138,6 @@ static inline bool model_is_steady(const struct model *model, const struct model
 /* These two return NULL if there is none. The typical one is the median of the steady ones. */
 const struct model_step *model_find_step(const struct model *model, int64_t number);
 const struct model_step *model_typical_step(const struct model *model);
-
-/* When its allocator's total was read. */
-static inline int64_t model_sample_time(const struct model_run *run)
-{
-    return run->record ? run->start + run->record->op_end_rel_micros
-           : run->memory && run->memory->memory_micros > 0 ? run->memory->memory_micros
-                                                           : run->end;
-}
 
 const char *model_run_name(const struct model *model, const struct model_run *run);
 

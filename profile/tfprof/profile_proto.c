@@ -90,7 +90,7 @@ static const char *add_bytes(struct model *model, struct model_step *step, int64
         struct model_run *run = &step->runs[first++];
         run->has_bytes = true;
         run->bytes = bytes_of(memory);
-        run->memory = memory;
+        run->sampled = memory->memory_micros > 0 ? memory->memory_micros : run->end;
     }
     return NULL;
 }
@@ -117,22 +117,83 @@ static const char *add_allocations(const struct model *model, struct model_step 
     return NULL;
 }
 
-static const char *add_exec(struct model *model, int64_t node,
-                            Tfprof__ProfileNode__ExecEntry *entry)
+/* `first` becomes the index of its first host run. */
+static const char *add_exec(struct model *model, struct obstack *arena, int64_t node,
+                            Tfprof__ProfileNode__ExecEntry *entry, int64_t *first)
 {
     if (entry->key < 0)
         return "a negative step";
     Tfprof__ExecProfile *exec = entry->value;
     struct model_step *step = model_step(model, entry->key);
     const char *fault = NULL;
-    bring_up_to_date(&model->arena, exec);
+    bring_up_to_date(arena, exec);
     message_for_each (times, exec, accelerator_execs)
         fault = fault ? fault : add_times(model, step, node, times, false);
-    int64_t first = arrlen(step->runs);
+    *first = arrlen(step->runs);
     message_for_each (times, exec, cpu_execs)
         fault = fault ? fault : add_times(model, step, node, times, true);
-    fault = fault ? fault : add_bytes(model, step, node, exec, first);
-    return fault ? fault : add_allocations(model, step, exec, first);
+    fault = fault ? fault : add_bytes(model, step, node, exec, *first);
+    return fault ? fault : add_allocations(model, step, exec, *first);
+}
+
+static void link_memory(struct model *model, const Tfprof__ProfileNode__ExecEntry *entry,
+                        int64_t first)
+{
+    message_for_each (memory, entry->value, memory_execs)
+        model_step(model, entry->key)->runs[first++].memory = memory;
+}
+
+/* NULL after a fault. */
+static Tfprof__ProfileNode__ExecEntry *read_packed(struct model *model, struct obstack *arena,
+                                                   const struct proto_part *part)
+{
+    Tfprof__ProfileNode__ExecEntry *entry = MESSAGE_NEW(arena, tfprof__profile_node__exec_entry);
+    entry->value = MESSAGE_NEW(arena, tfprof__exec_profile);
+    model->packed.arena = arena;
+    bool is_sound = proto_read_part(&model->packed, part, &entry->base);
+    model->packed.arena = NULL;
+    return is_sound ? entry : NULL;
+}
+
+static int add_packed_execs(struct model *model, const char *path, struct error *error)
+{
+    struct obstack scratch;
+    arena_open(&scratch);
+    int status = 0;
+    for (size_t i = 0; !status && i < model->packed.n_parts; i++) {
+        const Tfprof__ProfileNode *node = (const void *)model->packed.parts[i].owner;
+        Tfprof__ProfileNode__ExecEntry *entry =
+            read_packed(model, &scratch, &model->packed.parts[i]);
+        int64_t first = 0;
+        const char *fault = entry ? add_exec(model, &scratch, node->id, entry, &first) : NULL;
+        if (!entry)
+            status = error_set(error, -EBADMSG, "%s: broken ProfileProto at byte %zu: %s", path,
+                               model->packed.at, model->packed.fault);
+        else if (fault)
+            status = error_set(error, -EBADMSG, "%s: node \"%s\" has %s", path, node->name, fault);
+        else {
+            model_add_sums(model, node->id, entry);
+            arrput(model->first_host_runs, (int32_t)first);
+            obstack_free(&scratch, entry);
+        }
+    }
+    arena_close(&scratch);
+    return status;
+}
+
+void model_unpack(struct model *model)
+{
+    for (size_t i = 0; i < model->packed.n_parts; i++) {
+        Tfprof__ProfileNode *node = (void *)model->packed.parts[i].owner;
+        Tfprof__ProfileNode__ExecEntry *entry =
+            read_packed(model, &model->arena, &model->packed.parts[i]);
+        if (!entry) /* the file has been written to since */
+            continue;
+        bring_up_to_date(&model->arena, entry->value);
+        link_memory(model, entry, model->first_host_runs[i]);
+        MESSAGE_APPEND(&model->arena, node, execs, entry);
+    }
+    model->packed.n_parts = 0;
 }
 
 static int by_position(const void *a, const void *b)
@@ -173,8 +234,12 @@ static const char *finish_node(struct model *model, int64_t index, const struct 
             MESSAGE_APPEND(&model->arena, node, attrs, attribute);
     }
     const char *fault = link_inputs(model, index, indexes);
-    message_for_each (exec, node, execs)
-        fault = fault ? fault : add_exec(model, index, exec);
+    message_for_each (exec, node, execs) {
+        int64_t first = 0;
+        fault = fault ? fault : add_exec(model, &model->arena, index, exec, &first);
+        if (!fault)
+            link_memory(model, exec, first);
+    }
     return fault;
 }
 
@@ -204,6 +269,7 @@ int model_add_profile_proto(struct model *model, Tfprof__ProfileProto *proto, co
         fault = finish_node(model, node, &indexes);
     }
     map_free(&indexes);
-    return fault ? error_set(error, -EBADMSG, "%s: node \"%s\" has %s", path, name, fault)
-                 : model_check_cycles(model, path, error);
+    int status = fault ? error_set(error, -EBADMSG, "%s: node \"%s\" has %s", path, name, fault)
+                       : add_packed_execs(model, path, error);
+    return status ? status : model_check_cycles(model, path, error);
 }
