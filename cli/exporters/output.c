@@ -14,6 +14,7 @@ static int fail(struct output *output, int code, struct error *error)
     if (output->temporary)
         unlink(output->temporary);
     free(output->temporary);
+    output->temporary = NULL;
     return error_set(error, code, "cannot write %s: %s", output->path, strerror(-code));
 }
 

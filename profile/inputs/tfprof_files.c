@@ -64,7 +64,8 @@ static int read_content(const char *path, size_t limit, struct content *content,
 static bool is_text(struct content content)
 {
     for (size_t i = 0; i < MIN(content.size, (size_t)START_SIZE); i++) {
-        if ((uint8_t)content.bytes[i] < ' ' && !memchr("\t\n\r", content.bytes[i], 3))
+        uint8_t byte = content.bytes[i];
+        if (byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r')
             return false;
     }
     return true;

@@ -16,6 +16,6 @@ struct model_use {
 };
 
 /* Of one step. With NONE, times are means over the steady steps, and peaks are of all. */
-struct model_use model_use_of(const struct model *model, int64_t step);
+struct model_use model_use_of(const struct model *model, int64_t number);
 
 #endif

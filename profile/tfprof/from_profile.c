@@ -220,6 +220,22 @@ static void link_gradients(struct model *model)
     }
 }
 
+/* tfprof's code view puts backward work under its forward node's frames, and drops it if there are
+ * none: as when that node has a suffix for each device, or is only a scope. */
+static void add_forward_frames(struct model *model)
+{
+    for (int64_t node = 0, count = arrlen(model->nodes); node < count; node++) {
+        char *name = node_forward_name(model_node(model, node)->name);
+        if (!name)
+            continue;
+        model_add_node(model, name, strlen(name), basename(name));
+        Tfprof__ProfileNode *forward =
+            model_node(model, model_find_node(model, name, strlen(name)));
+        forward->trace = forward->trace ? forward->trace : model_node(model, node)->trace;
+        free(name);
+    }
+}
+
 struct model *model_from_profile(const struct profile *profile, const struct detail *only)
 {
     struct builder builder = {
@@ -232,6 +248,7 @@ struct model *model_from_profile(const struct profile *profile, const struct det
             add_step(&builder, detail, number);
     }
     link_gradients(builder.model);
+    add_forward_frames(builder.model);
     model_finish(builder.model);
     map_free(&builder.device_counts);
     map_free(&builder.nodes);

@@ -12,7 +12,7 @@
 /* Graphs come first, and op logs last. */
 int model_add_graph(struct model *model, Tfprof__GraphDef *graph, const char *path,
                     struct error *error);
-int model_add_step_stats(struct model *model, int64_t step, Tfprof__StepStats *stats,
+int model_add_step_stats(struct model *model, int64_t number, Tfprof__StepStats *stats,
                          const char *path, struct error *error);
 void model_add_op_log(struct model *model, Tfprof__OpLogProto *log);
 
