@@ -9,7 +9,7 @@ SANITIZED = steptape agent test-guest test-trainer
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 
 .PHONY: all demo test test-all sanitize lint format hardware-kit clean
-.PHONY: bench bench-overhead bench-soak bench-import
+.PHONY: bench bench-overhead bench-soak bench-import bench-views
 
 all:
 	@tools/build $(BUILD)
@@ -24,6 +24,7 @@ test: all
 
 test-all: test sanitize
 	@tools/install-packages browser
+	@tools/install-packages pprof
 	$(PYTEST) -m full
 
 # The unit tests and the agent under both; with ASan also the CLI, on all that the quick suite gives it.
@@ -45,7 +46,8 @@ format:
 
 # Each runs, whether or not the one before missed a target.
 bench: all
-	@$(MAKE) --no-print-directory --keep-going --jobs=1 bench-overhead bench-soak bench-import
+	@$(MAKE) --no-print-directory --keep-going --jobs=1 \
+	    bench-overhead bench-soak bench-import bench-views
 
 bench-overhead: all
 	"$$(tools/env torch-cu13)/bin/python" tests/bench/overhead.py --build $(BUILD)
@@ -55,6 +57,9 @@ bench-soak: all
 
 bench-import: all
 	"$$(tools/env hta)/bin/python" tests/bench/import_speed.py --build $(BUILD)
+
+bench-views: all
+	"$$(tools/env tfprof)/bin/python" tests/bench/views_speed.py --build $(BUILD)
 
 hardware-kit: all
 	@tests/hardware/build-kit $(BUILD)

@@ -4,6 +4,10 @@ import ctypes
 import json
 import os
 import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +20,36 @@ MEGABYTE = 10**6
 class Usage:
     cpu_s: float
     peak_bytes: int  # resident, of the largest process
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall_s: float
+    cpu_s: float
+    peak_bytes: float  # resident, of the largest process
+
+
+def measure(*command: str | Path) -> tuple[Cost, str]:
+    """A child's peak starts from its parent's, so this process never loads an input itself."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        child = subprocess.Popen(command, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(child.pid, 0)
+        wall_s = time.perf_counter() - start
+        child.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if child.returncode:
+            sys.exit(f"{errors.read()}{command[0]} ended with status {child.returncode}")
+        return Cost(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024), output.read()
+
+
+def combine(costs: list[Cost], average: Callable[[list[float]], float]) -> Cost:
+    return Cost(
+        average([cost.wall_s for cost in costs]),
+        average([cost.cpu_s for cost in costs]),
+        average([cost.peak_bytes for cost in costs]),
+    )
 
 
 def adopt_orphans() -> None:

@@ -107,8 +107,8 @@ def test_the_run_folder_has_the_right_steps(training):
 
 def test_tfprof_gives_the_same_figures_step_by_step(training, reference):
     oracle = [python("tfprof"), reference / "oracles/tfprof_oracle.py"]
-    options = ["--profile", training.folder / "profile.pb", "--views", "op", "scope"]
-    theirs = json.loads(run(*oracle, *options).stdout)
+    options = ["--profile", training.folder / "profile.pb", "--views", "op", "scope", "graph"]
+    theirs = json.loads(run(*oracle, *options, "code").stdout)
     assert theirs["steps"] == list(range(STEPS))
     for step in theirs["steps"]:
         ours, views = (
@@ -117,6 +117,11 @@ def test_tfprof_gives_the_same_figures_step_by_step(training, reference):
         )
         assert {"root": ours["root"], "nodes": ours["nodes"]} == views["op"]
         assert ours["root"]["accelerator_exec_micros"] and ours["root"]["requested_bytes"]
+    for view in ("scope", "graph"):
+        ours = ask("show", view, "--step", step, training.folder)
+        assert {"root": ours["root"], "nodes": ours["nodes"]} == views[view]
+    assert ask("show", "code", "--step", step, training.folder)["root"] == views["code"]["root"]
+    assert any(name.startswith("train_pytorch.py:") for name in views["code"]["nodes"])
     devices = {
         node["device"]
         for node in views["scope"]["nodes"].values()
@@ -132,6 +137,7 @@ def load_in_perfetto(reference, *timelines):
     wrong_ends = """select count(*) as n from flow join slice a on a.id = slice_out
         join slice b on b.id = slice_in
         where not (a.category = 'call' and b.category glob 'stream_*'
+        or a.category = 'Op' and b.category = 'Op' and a.track_id != b.track_id
         or a.name glob 'Memcpy*' and b.name = a.name and a.track_id != b.track_id)"""
     oracle = [python("perfetto"), reference / "oracles/perfetto_check.py", "--ui", ui]
     reports = [
@@ -169,6 +175,21 @@ def test_perfetto_loads_timelines_of_real_recordings(reference, tmp_path):
     assert len(list(load_in_perfetto(reference, *(tmp_path / name for name in names)))) == len(
         names
     )
+
+
+def test_perfetto_loads_tensorflow_timelines_and_flame_charts(reference, tmp_path):
+    models = reference / "data/tfprof/generated"
+    drawings = {
+        "flows": [models / "two_devices"],
+        "memory": ["--step", 0, models / "convnet_relabelled_gpu"],
+        "code": ["--view", "code", models / "convnet_adam"],
+        "scope": ["--view", "scope", reference / "data/kineto/h100_bert_memory_stack.json.gz"],
+    }
+    for name, arguments in drawings.items():
+        ask("timeline", "-o", tmp_path / name, *arguments)
+    flows, memory, *charts = load_in_perfetto(reference, *(tmp_path / name for name in drawings))
+    assert events(flows, "s") and events(memory, "C")
+    assert all(len(events(chart, "X")) > 100 for chart in charts)
 
 
 @pytest.mark.parametrize(
