@@ -1,6 +1,7 @@
 #include "profile/base/intervals.h"
 
 #include "profile/base/containers.h"
+#include "profile/base/radix_sort.h"
 
 enum {
     SMALLEST_MERGE = 4096
@@ -22,7 +23,10 @@ static int by_start(const void *a, const void *b)
 static void merge(struct intervals *intervals, int64_t fold_until)
 {
     struct interval *pending = intervals->pending;
-    array_sort(pending, by_start);
+    if (arrlen(pending) >= SMALLEST_MERGE)
+        array_sort_by_key(pending);
+    else
+        array_sort(pending, by_start);
     int64_t kept = 0;
     for (int64_t i = 0; i < arrlen(pending);) {
         struct interval joined = pending[i++];

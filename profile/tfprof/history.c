@@ -1,37 +1,6 @@
 #include "profile/tfprof/history.h"
 
-enum {
-    DIGIT_BITS = 8
-};
-
-/* Stable, so that a block is allocated before it is freed. By radix, since qsort() took a quarter
- * of a large profile's time. */
-static struct history_event *sorted_by_time(struct history_event *events)
-{
-    int64_t first = INT64_MAX, last = INT64_MIN;
-    array_for_each (event, events) {
-        first = MIN(first, event->time);
-        last = MAX(last, event->time);
-    }
-    struct history_event *spare = NULL;
-    uint64_t range = first < last ? (uint64_t)last - first : 0;
-    if (range)
-        arrsetlen(spare, arrlenu(events));
-    for (int shift = 0; shift < 64 && range >> shift; shift += DIGIT_BITS) {
-        size_t places[(1 << DIGIT_BITS) + 1] = {0};
-        array_for_each (event, events)
-            places[(uint8_t)(((uint64_t)event->time - first) >> shift) + 1]++;
-        for (size_t digit = 1; digit < COUNT_OF(places); digit++)
-            places[digit] += places[digit - 1];
-        array_for_each (event, events)
-            spare[places[(uint8_t)(((uint64_t)event->time - first) >> shift)]++] = *event;
-        struct history_event *sorted = spare;
-        spare = events;
-        events = sorted;
-    }
-    arrfree(spare);
-    return events;
-}
+#include "profile/base/radix_sort.h"
 
 static struct history_event *records_on(const struct model_step *step, int64_t device)
 {
@@ -50,7 +19,8 @@ static struct history_event *records_on(const struct model_step *step, int64_t d
         }
         arrput(events, event);
     }
-    return sorted_by_time(events);
+    array_sort_by_key(events);
+    return events;
 }
 
 /* Records have no addresses, so a free is of the latest live block of its node and size. Frees with
@@ -125,12 +95,8 @@ static struct history_event *samples_on(const struct model *model, const struct 
             arrput(samples, ((struct history_event){MAX(run->sampled, step->start), 0,
                                                     run->bytes.in_use, .node = NONE, .run = NONE}));
     }
-    return sorted_by_time(samples);
-}
-
-static int by_value(const void *a, const void *b)
-{
-    return ORDER(*(const int64_t *)a, *(const int64_t *)b);
+    array_sort_by_key(samples);
+    return samples;
 }
 
 /* What the allocator's totals show beyond the records. The median, because a total is read a little
@@ -147,7 +113,7 @@ static int64_t unrecorded_bytes(const struct history_event *earlier,
             sum += records[next].bytes;
         arrput(excesses, sample->in_use - sum);
     }
-    array_sort(excesses, by_value);
+    array_sort_by_key(excesses);
     int64_t median = excesses ? excesses[arrlen(excesses) / 2] : 0;
     arrfree(excesses);
     return median;
@@ -210,7 +176,7 @@ struct history *histories_of(const struct model *model, const struct model_step 
             map_put(&seen, model->lanes[run->lane].device, true);
     }
     struct map_entry *devices = map_entries(&seen);
-    array_sort(devices, by_value); /* the key comes first */
+    array_sort_by_key(devices);
     struct history *histories = NULL;
     array_for_each (device, devices)
         arrput(histories, history_of(model, step, device->key));
