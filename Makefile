@@ -9,7 +9,7 @@ SANITIZED = steptape agent test-guest test-trainer
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 
 .PHONY: all demo test test-all sanitize lint format hardware-kit clean
-.PHONY: bench bench-overhead bench-soak bench-import bench-views
+.PHONY: bench bench-overhead bench-soak bench-import bench-views bench-ranks
 
 all:
 	@tools/build $(BUILD)
@@ -47,7 +47,7 @@ format:
 # Each runs, whether or not the one before missed a target.
 bench: all
 	@$(MAKE) --no-print-directory --keep-going --jobs=1 \
-	    bench-overhead bench-soak bench-import bench-views
+	    bench-overhead bench-soak bench-import bench-views bench-ranks
 
 bench-overhead: all
 	"$$(tools/env torch-cu13)/bin/python" tests/bench/overhead.py --build $(BUILD)
@@ -60,6 +60,9 @@ bench-import: all
 
 bench-views: all
 	"$$(tools/env tfprof)/bin/python" tests/bench/views_speed.py --build $(BUILD)
+
+bench-ranks: all
+	python3 tests/bench/many_ranks.py --build $(BUILD)
 
 hardware-kit: all
 	@tests/hardware/build-kit $(BUILD)

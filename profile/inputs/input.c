@@ -24,6 +24,12 @@ static bool is_file(const char *path)
     return has_type(path, S_IFREG);
 }
 
+static bool is_empty_file(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && !file.st_size;
+}
+
 static bool is_tape(const char *path)
 {
     char *digest = must_format("%s/" TAPE_DIGEST_FILE, path);
@@ -112,9 +118,8 @@ static int load_each(struct input *input, load_function *load, char **paths,
     int status = 0;
     for (int64_t i = 0; !status && i < arrlen(paths); i++) {
         status = load_one(input, load, paths[i], options, error);
-        struct stat file;
         if (status == -ENOMSG && load == kineto_input_load && strstr(basename(paths[i]), ".json") &&
-            !stat(paths[i], &file) && !file.st_size)
+            is_empty_file(paths[i]))
             arrput(input->empty_files, must_format("%s", paths[i]));
         /* Of many ranks, one whose file is broken is reported, and the others still compared. */
         if (status && status != -ENOMSG && options->on_process)
@@ -174,6 +179,8 @@ static int load_path(struct input *input, struct tfprof_file **files, const char
     if (has_type(path, S_IFDIR))
         return is_tape(path) ? load_one(input, tape_input_load, path, options, error)
                              : load_folder(input, files, path, options, error);
+    if (is_empty_file(path))
+        return error_set(error, -ENODATA, "%s is empty", path);
     if (tfprof_input_take(files, path, step))
         return 0;
     int status = load_one(input, kineto_input_load, path, options, error);
