@@ -188,7 +188,7 @@ def test_random_traces_equal_the_oracle(reference, tmp_path, seed):
 @pytest.mark.parametrize(
     ("contents", "cause"),
     [
-        (b"", "neither a steptape run nor a PyTorch profiler trace"),
+        (b"", "is empty"),
         (b'{"model": 1}', "neither a steptape run nor a PyTorch profiler trace"),
         (b'{"traceEvents": [{"ph": "X"', "cut short after 27 bytes"),
         (b'{"traceEvents": [{"name": "a"b"}]}', "broken JSON near byte 30"),

@@ -1,6 +1,8 @@
 """The sample, on real PyTorch: its CUDA builds on simgpu, and its CPU build alone."""
 
+import collections
 import json
+import re
 
 import pytest
 from support import (
@@ -138,6 +140,9 @@ def load_in_perfetto(reference, *timelines):
         join slice b on b.id = slice_in
         where not (a.category = 'call' and b.category glob 'stream_*'
         or a.category = 'Op' and b.category = 'Op' and a.track_id != b.track_id
+        or a.category = 'op' and b.name glob '*Backward*' and b.category = 'op'
+        or a.name glob 'cu*EventRecord*' and b.name glob 'cu*StreamWaitEvent'
+        or a.category glob 'stream_*' and b.category glob 'stream_*' and a.track_id != b.track_id
         or a.name glob 'Memcpy*' and b.name = a.name and a.track_id != b.track_id)"""
     oracle = [python("perfetto"), reference / "oracles/perfetto_check.py", "--ui", ui]
     reports = [
@@ -159,7 +164,10 @@ def test_perfetto_loads_every_slice_and_flow(training, reference):
         step = training.steps[timeline["steptape"]["step"]]
         peer_copies = 2 if len(training.summary["devices"]) == 2 else 0
         assert len(events(timeline, "X", "stream_all")) == step["device_events"]
-        assert len(events(timeline, "s")) == step["device_events"] + peer_copies
+        flows = collections.Counter(e["name"] for e in events(timeline, "s"))
+        assert (flows["launch"], flows["copy"]) == (step["device_events"], peer_copies)
+        backward = [e for e in events(timeline, "X", "op") if re.fullmatch(r"\w+Backward\d*", e["name"])]
+        assert flows["backward"] == len(backward) > 0
         allocated = [
             e["args"]["allocated"] for e in events(timeline, "C") if "allocated" in e["args"]
         ]
@@ -172,6 +180,8 @@ def test_perfetto_loads_timelines_of_real_recordings(reference, tmp_path):
     names = ["a100_ddp_nccl_rank0", "b200_vllm_eager_rank0", "h100_bert_memory_stack"]
     for name in names:
         ask("timeline", "-o", tmp_path / name, reference / f"data/kineto/{name}.json.gz")
+    names.append("ranks")
+    ask("timeline", "-o", tmp_path / "ranks", reference / "data/kineto/v100_dlrm_8rank")
     assert len(list(load_in_perfetto(reference, *(tmp_path / name for name in names)))) == len(
         names
     )
