@@ -62,7 +62,7 @@ static cJSON *late_json(const struct ranks *ranks)
     json_add_integer(object, "arrived_last", late->arrived_last);
     json_add_integer(object, "collectives", late->matched);
     json_add_integer(object, "waited_for_ns_per_step", late->caused_ns / late->matched_steps);
-    json_add_integer(object, "began_later_ns", ranks->late_start_ns);
+    json_add_integer(object, "shorter_step_ns", ranks->late_start_ns);
     cJSON *doing = cJSON_AddArrayToObject(object, "doing");
     array_for_each (excess, ranks->late_excess) {
         cJSON *row = json_append_object(doing);

@@ -112,7 +112,7 @@ static void print_lateness(FILE *out, const struct ranks *ranks)
               rank_name(ranks, late).text, late->arrived_last, late->matched,
               text_time(late->caused_ns / late->matched_steps).text, late->steps ? " a step" : "");
     if (ranks->late_start_ns)
-        text_line(out, "  Its step is %s shorter than the others', so it began that much later.",
+        text_line(out, "  Its step is %s shorter than the others', so the cause may precede it.",
                   text_time(ranks->late_start_ns).text);
     array_for_each (excess, ranks->late_excess)
         text_line(out, "  Its GPU spends %s.", activity_excess(ranks, excess).text);
