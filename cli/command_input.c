@@ -67,10 +67,8 @@ bool command_load(const struct options *options, struct input *input)
         input_free(input);
         return false;
     }
-    array_for_each (path, input->empty_files)
-        text_line(stderr, "steptape: warning: %s is empty, and is left out", *path);
-    array_for_each (failure, input->failures)
-        text_line(stderr, "steptape: warning: left out: %s", *failure);
+    array_for_each (reason, input->left_out)
+        text_line(stderr, "steptape: warning: %s; it is left out", *reason);
     while (options->take && arrlen(input->processes))
         hand_over(&handover, arrpop(input->processes));
     if (handover.count || command_choose_processes(options, input))

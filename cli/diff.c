@@ -66,10 +66,32 @@ static double worst_rise_of(const struct pair *pair)
     return fmax(rise_of(&pair->comparison.step_time), memory_rise_of(&pair->comparison));
 }
 
-static void print_json(const struct pair *pairs, bool fails)
+/* Why the check fails, or "". A run that broke off must not pass as a fast one. */
+static struct label judge(const struct options *options, const struct pair *pairs,
+                          int64_t ranks_before, double limit)
+{
+    if (!options->fail_above)
+        return (struct label){""};
+    array_for_each (pair, pairs) {
+        if (process_has_failed(&pair->after->process) &&
+            !process_has_failed(&pair->before->process))
+            return text_label("the second run did not end well");
+        if (worst_rise_of(pair) > limit)
+            return text_label("%s rose by more than %s",
+                              rise_of(&pair->comparison.step_time) > limit ? "step time"
+                                                                           : "peak memory",
+                              options->fail_above);
+    }
+    return arrlen(pairs) < ranks_before
+               ? text_label("the second run lacks ranks that the first has")
+               : (struct label){""};
+}
+
+static void print_json(const struct pair *pairs, const char *failure)
 {
     cJSON *document = cJSON_CreateObject();
-    cJSON_AddBoolToObject(document, "failed", fails);
+    cJSON_AddBoolToObject(document, "failed", *failure != '\0');
+    json_add_text(document, "failure", failure);
     cJSON *list = cJSON_AddArrayToObject(document, "processes");
     array_for_each (pair, pairs) {
         cJSON *object = json_append_object(list);
@@ -88,17 +110,15 @@ static void print_side(const char *prefix, const struct profile *profile)
 }
 
 static void print_text(const struct options *options, const struct pair *pairs,
-                       const struct pair *worst, double limit)
+                       const struct pair *worst, const char *failure)
 {
     comparison_print(stdout, &worst->comparison, options->all);
     print_side("before: ", worst->before);
     print_side("after: ", worst->after);
     if (arrlen(pairs) > 1)
         printf("Of %td ranks, this one fared worst; --rank picks another.\n", arrlen(pairs));
-    if (options->fail_above && worst_rise_of(worst) > limit)
-        text_line(stdout, "FAILED: %s rose by more than %s.",
-                  rise_of(&worst->comparison.step_time) > limit ? "step time" : "peak memory",
-                  options->fail_above);
+    if (*failure)
+        text_line(stdout, "FAILED: %s.", failure);
     else if (options->fail_above)
         text_line(stdout,
                   "Passed: neither step time nor peak memory rose by more than %s and the noise.",
@@ -124,15 +144,20 @@ static int compare(const struct options *options, const struct input *before,
         pair->comparison = comparison_of(pair->before, pair->after);
         worst = worst_rise_of(pair) > worst_rise_of(worst) ? pair : worst;
     }
-    bool fails = options->fail_above && worst_rise_of(worst) > limit;
+    int64_t ranks_before = command_has_ranks(before) ? arrlen(before->processes) : 1;
+    struct label failure = judge(options, pairs, ranks_before, limit);
+    if (arrlen(pairs) < MAX(arrlen(before->processes), arrlen(after->processes)))
+        text_line(stderr,
+                  "steptape: the runs have %td and %td processes, of which %td are compared",
+                  arrlen(before->processes), arrlen(after->processes), arrlen(pairs));
     if (!status && options->json)
-        print_json(pairs, fails);
+        print_json(pairs, failure.text);
     else if (!status)
-        print_text(options, pairs, worst, limit);
+        print_text(options, pairs, worst, failure.text);
     array_for_each (pair, pairs)
         comparison_free(&pair->comparison);
     arrfree(pairs);
-    return status ? status : fails ? EXIT_CHECK_FAILED : EXIT_DONE;
+    return status ? status : *failure.text ? EXIT_CHECK_FAILED : EXIT_DONE;
 }
 
 static int diff(const struct options *options)

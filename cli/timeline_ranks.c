@@ -84,6 +84,11 @@ static int draw(const struct options *options, const struct input *input, int64_
                       "steptape: rank %" PRId64 " does not have step %" PRId64 ", and is left out",
                       (*profile)->process.rank, number);
     }
+    if (arrlen(input->processes) < input->processes[0]->process.world_size)
+        text_line(stderr,
+                  "steptape: the job had %" PRId64
+                  " ranks; `steptape ranks` says which are missing",
+                  input->processes[0]->process.world_size);
     clocks_align(steps);
     struct timeline_counts counts;
     struct error error;

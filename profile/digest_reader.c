@@ -143,9 +143,10 @@ static bool is_consistent(const struct profile *profile)
     array_for_each (figures, profile->kernel_totals)
         sound &= IS_INDEX(figures->node, profile->nodes);
     array_for_each (total, profile->time_totals)
-        sound &= IS_INDEX(total->node, profile->nodes) && total->part >= 0 &&
-                 total->part < PART_COUNT && total->step_class >= CLASS_STEADY &&
-                 total->step_class <= CLASS_OUTSIDE;
+        sound &= IS_INDEX(total->node, profile->nodes) &&
+                 IS_INDEX(total->behind.node, profile->nodes) && total->behind.part >= 0 &&
+                 total->behind.part < PART_COUNT && total->part >= 0 && total->part < PART_COUNT &&
+                 total->step_class >= CLASS_STEADY && total->step_class <= CLASS_OUTSIDE;
     array_for_each (site, profile->sites)
         sound &= IS_INDEX(site->node, profile->nodes);
     array_for_each (snapshot, profile->snapshots)

@@ -213,6 +213,35 @@ int64_t profile_median_wall(const struct profile *profile)
     return median;
 }
 
+static int64_t done_at(const struct profile *profile, const struct step *step, int64_t *span)
+{
+    int64_t time = step->end;
+    *span = step->end - step->start;
+    for (int64_t i = step->first_device; i < step->first_device + step->device_count; i++) {
+        time = MAX(time, profile->step_devices[i].last_end);
+        *span = MAX(*span, profile->step_devices[i].span_ns);
+    }
+    return time;
+}
+
+int64_t *profile_paces(const struct profile *profile)
+{
+    int64_t *paces = NULL, done = 0, span, next = 0;
+    array_for_each (step, profile->steps) {
+        while (next < arrlen(profile->interludes) &&
+               profile->interludes[next].start < step->start) {
+            int64_t end = done_at(profile, &profile->interludes[next++], &span);
+            done = MAX(done, end);
+        }
+        int64_t end = done_at(profile, step, &span), start = MAX(done, step->start);
+        /* What the first step of a trace had to wait for is not known. */
+        if (profile_is_timed(profile, step))
+            arrput(paces, step == profile->steps ? span : MAX(end - start, 0));
+        done = MAX(done, end);
+    }
+    return paces;
+}
+
 int64_t profile_cost(const struct profile *profile, int64_t *wall)
 {
     int64_t cost = *wall = 0;

@@ -40,6 +40,12 @@ struct process {
     int64_t world_size;    /* 0 if unknown */
 };
 
+static inline bool process_has_failed(const struct process *process)
+{
+    return !process->is_import && (process->ending == ENDING_CUT_OFF || process->signal ||
+                                   process->exception || process->exit_status > 0);
+}
+
 /* About the tape, not the job. All zeros for an import. */
 struct recording {
     int64_t max_size, min_free, runner; /* as in struct tape_process */
@@ -136,6 +142,16 @@ enum time_reason {
     REASON_PAGEABLE,
     REASON_ALLOCATOR,
     REASON_COMPILATION,
+    REASON_HOST_COLLECTIVE, /* such as gloo's */
+};
+
+/* Eager frameworks take 5 to 100 us from one launch to the next. */
+#define LONGEST_LAUNCH_STRETCH_NS 500000
+
+/* What the host was doing in time that goes to a synchronisation. `part` is 0 for nothing long. */
+struct host_stretch {
+    int64_t part, node;
+    string_id source;
 };
 
 /* A part at one place, summed over a class of steps. Time between ops goes by the next op. */
@@ -145,7 +161,9 @@ struct time_total {
     string_id source;
     string_id call; /* a CUDA call that the time was spent in or after, or 0 */
     int64_t ns;
-    int64_t stretches, steps; /* that it is made of, and that it came up in */
+    int64_t stretches, steps;   /* that it is made of, and that it came up in */
+    struct host_stretch behind; /* the last of those that are `behind_ns` in all */
+    int64_t behind_ns;
 };
 
 struct step_device {
@@ -154,6 +172,7 @@ struct step_device {
     int64_t peak_allocated, peak_reserved, peak_driver; /* NONE if unknown */
     int64_t span_ns;           /* from the start of its first work to the end of its last */
     int64_t parts[PART_COUNT]; /* of the step's wall time; all 0 before the device's first work */
+    int64_t last_end;          /* of the work that the step launched, or 0 */
 };
 
 struct device {
@@ -364,6 +383,10 @@ int64_t profile_averaged_count(const struct profile *profile);
 /* Wall times need neither ops nor device records, so they leave out only set-up. */
 bool profile_is_timed(const struct profile *profile, const struct step *step);
 int64_t profile_median_wall(const struct profile *profile);
+
+/* For each timed step, the time from the end of the step before to its own, device work included.
+ * Unlike wall times, these hold while the host runs ahead. The caller frees the array. */
+int64_t *profile_paces(const struct profile *profile);
 
 /* The estimated cost of recording the timed steps and their wall time, or else the whole run's. */
 int64_t profile_cost(const struct profile *profile, int64_t *wall);

@@ -66,7 +66,7 @@ void comparison_print(FILE *out, const struct comparison *comparison, bool shows
     table_start_row(&table);
     TABLE_ROW(&table, "before", "after", "change", "", "noise", "figure");
     add_row(&table, &comparison->step_time, text_time,
-            has_steps ? text_label("typical step, of %" PRId64 " and %" PRId64,
+            has_steps ? text_label("mean step, of %" PRId64 " and %" PRId64,
                                    comparison->steps_before, comparison->steps_after)
                             .text
                       : "whole recording");
@@ -81,7 +81,11 @@ void comparison_print(FILE *out, const struct comparison *comparison, bool shows
     add_section(&table, comparison, comparison->host_nodes, "node, on the host", shows_all);
     add_section(&table, comparison, comparison->kernels, "kernel or copy", shows_all);
     table_print(&table, out);
-    fprintf(out, "\nOther times are means over steps%s.\n",
+    if (comparison->has_parts && comparison->has_run_ahead)
+        fputs(
+            "\nThe host ran ahead of the GPU, so the parts cover only the host's share of a step.",
+            out);
+    fprintf(out, "\nTimes are means over steps%s.\n",
             shows_all ? ""
                       : "; --all adds nodes and kernels that changed little, or within the noise");
 }

@@ -36,6 +36,9 @@ static const struct {
         {"straggler", "Straggler",
          "Even out its work, or check its host and GPU; `steptape ranks` compares "
          "it with the others."},
+    [FINDING_IMBALANCE] = {"imbalance", "Uneven work",
+                           "Give each rank batches of equal cost, such as of equal length, and "
+                           "pause for garbage collection or logging in the same step on all."},
     [FINDING_GROWTH] =
         {"growth", "Memory growth",
          "Something keeps these tensors, often a list of losses or outputs; detach() "
@@ -44,10 +47,12 @@ static const struct {
 
 static struct label straggler_evidence(const struct ranks *ranks, const struct finding *finding)
 {
-    return text_label("%s arrives last in %" PRId64 " of %" PRId64 " collectives%s%s.",
+    return text_label("%s arrives last in %" PRId64 " of %" PRId64 " collectives%s%s%s%s.",
                       rank_name(ranks, ranks->late).text, finding->steps, finding->of_steps,
                       ranks->late_excess ? ", and its GPU spends " : "",
-                      ranks->late_excess ? activity_excess(ranks, &finding->place).text : "");
+                      ranks->late_excess ? activity_excess(ranks, &finding->place).text : "",
+                      ranks->late_count > 1 ? "; about as late: " : "",
+                      ranks->late_count > 1 ? ranks_also_late(ranks).text : "");
 }
 
 static struct label evidence_of(const struct ranks *ranks, const struct finding *finding)
@@ -67,6 +72,12 @@ static struct label evidence_of(const struct ranks *ranks, const struct finding 
                                      finding->rank == NONE ? "" : text_count(finding->rank).text);
     if (finding->kind == FINDING_STRAGGLER)
         return straggler_evidence(ranks, finding);
+    if (finding->kind == FINDING_IMBALANCE)
+        return text_label("Ranks wait in collectives for each other, by turns.");
+    if (finding->behind.part)
+        return text_label(
+            "%s %s, mostly during slow host code %s; speeding that up would save as much.",
+            device.text, doings[finding->kind], activity_place(ranks, &finding->behind).text);
     if (finding->kind == FINDING_GROWTH)
         return text_label("%s holds %s more with each step, over %" PRId64 " steps.", device.text,
                           text_bytes(finding->place.ns).text, finding->steps);
@@ -93,7 +104,8 @@ static void print_place(FILE *out, const struct ranks *ranks, const struct findi
     struct label place = activity_place(ranks, &finding->place);
     if (!*place.text || finding->kind == FINDING_STRAGGLER)
         return;
-    if (finding->places == 1 || finding->kind == FINDING_GROWTH)
+    if (finding->places == 1 || finding->kind == FINDING_GROWTH ||
+        finding->place.ns > finding->saving)
         text_line(out, "   Place:    %s", place.text);
     else
         text_line(out, "   Place:    %s %s; the largest of %" PRId64 " places",
@@ -114,19 +126,33 @@ static void print_finding(FILE *out, const struct findings *findings, const stru
     fprintf(out, "   Remedy:   %s\n\n", kinds[finding->kind].remedy);
 }
 
+static void print_notes(FILE *out, const struct findings *findings)
+{
+    const struct finding *stall = &findings->stall, *unexplained = &findings->unexplained;
+    struct label place = activity_place(&findings->ranks, &stall->place);
+    if (stall->saving)
+        text_line(out, "A single step lost about %s%s%s; one stall is no finding.",
+                  text_time(stall->saving).text, *place.text ? " " : "", place.text);
+    if (unexplained->saving)
+        fprintf(out,
+                "For %s of the time the GPU is idle for no known cause, or waits on a stream.\n",
+                text_percent(unexplained->saving, unexplained->whole).text);
+    if (findings->ranks.hangs)
+        fputs("Some ranks are waiting in a collective; `steptape ranks` says for whom.\n", out);
+    if (!findings->judged)
+        fputs("Time was not judged, because no GPU work was recorded or some is missing.\n", out);
+}
+
 void findings_print(FILE *out, const struct findings *findings)
 {
     array_for_each (finding, findings->all)
         print_finding(out, findings, finding);
-    if (findings->ranks.hangs)
-        fputs("The job hung; `steptape ranks` names the rank that never arrived.\n", out);
-    else if (!findings->judged)
-        fputs("Time was not judged, because no GPU work was recorded or some is missing.\n", out);
-    else if (!arrlen(findings->all))
+    if (!arrlen(findings->all) && findings->judged)
         fprintf(out,
-                "Nothing to advise: no cause that steptape knows costs %d%% of the time, and "
-                "memory does not grow.\n",
+                "Nothing to advise: no known cause keeps costing %d%% of the time, and memory does "
+                "not grow.\n",
                 LEAST_SAVING_PERCENT);
+    print_notes(out, findings);
 }
 
 void findings_add_json(cJSON *document, const struct findings *findings)
@@ -146,5 +172,7 @@ void findings_add_json(cJSON *document, const struct findings *findings)
         activity_add_json(item, &findings->ranks, &finding->place);
         cJSON_AddStringToObject(item, "remedy", kinds[finding->kind].remedy);
     }
+    json_add_integer(document, "single_stall_ns", findings->stall.saving);
+    json_add_integer(document, "unexplained_ns", findings->unexplained.saving);
     cJSON_AddBoolToObject(document, "time_judged", findings->judged > 0);
 }

@@ -17,6 +17,9 @@ void ranks_add_caveats_json(cJSON *object, const struct ranks *ranks);
 /* "rank 3", or for a process without one its pid or file. */
 struct label rank_name(const struct ranks *ranks, const struct rank *rank);
 
+/* Such as "ranks 9-15". */
+struct label ranks_also_late(const struct ranks *ranks);
+
 struct label activity_place(const struct ranks *ranks, const struct activity *activity);
 
 /* Such as "20 ms longer waiting for input data, in the DataLoader". */

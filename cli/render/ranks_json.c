@@ -50,6 +50,7 @@ static void add_rank(cJSON *list, const struct ranks *ranks, const struct rank *
     json_add_integer(row, "transfer_ns", rank->transfer_ns);
     json_add_integer(row, "arrived_last", rank->arrived_last);
     json_add_integer(row, "waited_for_ns", rank->caused_ns);
+    cJSON_AddBoolToObject(row, "late", rank->is_late);
     ending_add_status_json(row, &rank->process, ranks_text(ranks, rank->process.exception));
     add_caveats(row, ranks, rank, 1);
 }
@@ -80,6 +81,7 @@ static void add_hang(cJSON *list, const struct ranks *ranks, const struct hang *
     json_add_integer(row, "sequence", hang->collective.sequence);
     cJSON_AddStringToObject(row, "node", ranks_text(ranks, hang->collective.node));
     json_add_integer(row, "age_ns", hang->collective.age_ns);
+    cJSON_AddBoolToObject(row, "may_pass", hang->may_pass);
     cJSON *waiting = cJSON_AddArrayToObject(row, "waiting_ranks");
     array_for_each (index, hang->waiting)
         cJSON_AddItemToArray(waiting, json_integer(ranks->all[*index].process.rank));

@@ -73,11 +73,24 @@ static struct label list_of_ranks(const struct ranks *ranks, const int64_t *inde
     return label;
 }
 
+struct label ranks_also_late(const struct ranks *ranks)
+{
+    int64_t *indexes = NULL;
+    array_for_each (rank, ranks->all) {
+        if (rank->is_late && rank != ranks->late)
+            arrput(indexes, rank - ranks->all);
+    }
+    struct label label = list_of_ranks(ranks, indexes);
+    arrfree(indexes);
+    return label;
+}
+
 static void print_hang(FILE *out, const struct ranks *ranks, const struct hang *hang)
 {
     const struct pending_collective *collective = &hang->collective;
-    text_line(out, "Hang: %s never arrived at collective %" PRId64 " of group %s, %s.",
-              list_of_ranks(ranks, hang->absent).text, collective->sequence,
+    text_line(out, "%s: %s %s at collective %" PRId64 " of group %s, %s.",
+              hang->may_pass ? "Hang or pause" : "Hang", list_of_ranks(ranks, hang->absent).text,
+              hang->may_pass ? "never arrived, so far," : "never arrived", collective->sequence,
               ranks_text(ranks, collective->group), ranks_text(ranks, collective->node));
     text_line(out, "  Waiting there for %s: %s.", text_time(collective->age_ns).text,
               list_of_ranks(ranks, hang->waiting).text);
@@ -111,6 +124,8 @@ static void print_lateness(FILE *out, const struct ranks *ranks)
               " collectives, and the others wait %s%s for it.",
               rank_name(ranks, late).text, late->arrived_last, late->matched,
               text_time(late->caused_ns / late->matched_steps).text, late->steps ? " a step" : "");
+    if (ranks->late_count > 1)
+        text_line(out, "  About as late: %s.", ranks_also_late(ranks).text);
     if (ranks->late_start_ns)
         text_line(out, "  Its step is %s shorter than the others', so the cause may precede it.",
                   text_time(ranks->late_start_ns).text);
@@ -170,12 +185,6 @@ static void print_table(FILE *out, const struct ranks *ranks, bool shows_all)
     arrfree(order);
 }
 
-static bool has_ended_badly(const struct process *process)
-{
-    return !process->is_import && (process->ending == ENDING_CUT_OFF || process->signal ||
-                                   process->exception || process->exit_status > 0);
-}
-
 void ranks_print_caveats(FILE *out, const struct ranks *ranks)
 {
     int64_t notes = 0, running = 0;
@@ -184,7 +193,7 @@ void ranks_print_caveats(FILE *out, const struct ranks *ranks)
         is_simulated |= rank->is_simulated;
         running += !rank->process.is_import && (rank->process.ending == ENDING_RUNNING ||
                                                 rank->process.ending == ENDING_UNKNOWN);
-        if (has_ended_badly(&rank->process) && notes++ < SHOWN_NOTES)
+        if (process_has_failed(&rank->process) && notes++ < SHOWN_NOTES)
             text_line(out, "%s, after %" PRId64 " steps: %s", rank_name(ranks, rank).text,
                       rank->last_step + 1,
                       ending_text(&rank->process, ranks_text(ranks, rank->process.exception)).text);
@@ -217,7 +226,7 @@ void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all)
         fprintf(out,
                 "\nOver %" PRId64
                 " collectives%s. In a mean step, a rank is \"waiting\" for the last "
-                "one to arrive,\nand the others have \"waited for\" it where it was \"last\".\n",
+                "one to arrive,\nand is \"waited for\" where the others arrive before it.\n",
                 ranks->matched, ranks->matched_by_order ? ", matched by their order" : "");
     if (ranks->unmatched && arrlen(ranks->all) > 1)
         fprintf(out,

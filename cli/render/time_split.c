@@ -18,7 +18,7 @@ static const struct {
     [PART_SYNC] = {"synchronisation", "idle: after a host synchronisation", "after"},
     [PART_IN_NODE] = {"host_in_op", "idle: host busy in an op", "in"},
     [PART_BETWEEN_OPS] = {"host_between_ops", "idle: host busy between ops", "before"},
-    [PART_OTHER_STREAM] = {"other_stream", "idle: waiting on a stream or device", "before"},
+    [PART_OTHER_STREAM] = {"other_stream", "idle: waiting on a stream or device", "at"},
     [PART_LAUNCH_GAP] = {"launch_gaps", "idle: launch gaps", "before"},
     [PART_UNKNOWN] = {"unknown", "idle: cause unknown", "before"},
 };

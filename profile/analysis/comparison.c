@@ -15,17 +15,19 @@ static struct change change_between(struct estimate before, struct estimate afte
     return (struct change){NULL, before.value, after.value, noise_of_change(before, after)};
 }
 
-/* A host that runs ahead ends its steps early, so a step takes at least as long as its work. */
+static bool has_run_ahead(const struct profile *profile)
+{
+    int64_t *paces = profile_paces(profile), pace = 0, wall;
+    array_for_each (one, paces)
+        pace += *one;
+    arrfree(paces);
+    profile_cost(profile, &wall);
+    return pace > wall + wall / 20;
+}
+
 static struct estimate step_time_of(const struct profile *profile, int64_t *count)
 {
-    int64_t *series = NULL;
-    array_for_each (step, profile->steps) {
-        int64_t ns = step->end - step->start;
-        for (int64_t i = 0; i < step->device_count; i++)
-            ns = MAX(ns, profile->step_devices[step->first_device + i].busy_ns);
-        if (profile_is_timed(profile, step))
-            arrput(series, ns);
-    }
+    int64_t *series = profile_paces(profile);
     *count = arrlen(series);
     if (!series)
         arrput(series, profile_length(profile));
@@ -166,6 +168,7 @@ struct comparison comparison_of(const struct profile *before, const struct profi
         .host_nodes = changes_in(before, after, HOST_BY_NODE)};
     found.step_time = change_between(step_time_of(before, &found.steps_before),
                                      step_time_of(after, &found.steps_after));
+    found.has_run_ahead = has_run_ahead(before) || has_run_ahead(after);
     found.has_memory = found.peak_memory.before != NONE && found.peak_memory.after != NONE;
     struct time_split *old = time_splits(before), *new = time_splits(after);
     /* Without all device records, a kernel that was not seen would look like a saving. */

@@ -15,6 +15,8 @@ struct comparison {
     struct change step_time;
     int64_t steps_before, steps_after;
     bool has_parts, has_memory;
+    bool has_run_ahead; /* the host, so that its steps and their parts are shorter than `step_time`
+                         */
     struct change parts[PART_COUNT];
     struct change peak_memory;
     /* By the size of the change, with those that are only noise last. */

@@ -3,10 +3,6 @@
 #include "profile/analysis/statistics.h"
 #include "profile/memory_views.h"
 
-enum {
-    STEPS_TO_SPARE_ONE = 5
-};
-
 static struct activity place_at(struct findings *findings, const struct profile *profile,
                                 const struct time_total *total)
 {
@@ -24,9 +20,10 @@ static bool is_worthwhile(int64_t saving, int64_t whole)
     return saving > 0 && saving >= whole / 100 * LEAST_SAVING_PERCENT;
 }
 
-/* The most that any one step has of the parts which the bottleneck is in. */
+/* About the most that any one step has of a bottleneck. Steps have only parts, which other
+ * bottlenecks share: evenly, as far as we know, but short gaps are never the cause of a stall. */
 static int64_t worst_step(const struct profile *profile, const struct time_split *split,
-                          unsigned parts)
+                          enum bottleneck kind, unsigned parts)
 {
     enum step_class averaged = profile_averaged_class(profile);
     int64_t worst = 0;
@@ -37,7 +34,11 @@ static int64_t worst_step(const struct profile *profile, const struct time_split
             ns += parts >> part & 1 ? row.parts[part] : 0;
         worst = MAX(worst, ns);
     }
-    return worst;
+    int64_t others = -split->bottlenecks[kind];
+    for (int part = 0; part < PART_COUNT; part++)
+        others += parts >> part & 1 ? split->parts[part] : 0;
+    worst -= kind == BOTTLENECK_LAUNCHES ? others : others / split->steps;
+    return MIN(MAX(worst, 0), split->bottlenecks[kind]);
 }
 
 static void add_kernels(struct finding *finding, const struct profile *profile)
@@ -68,7 +69,8 @@ static void add_bottleneck(struct findings *findings, const struct profile *prof
                               .steps = largest->steps,
                               .of_steps = split->steps,
                               .idle_ns = split->idle_ns / split->steps,
-                              .host_input_ns = split->host_input_ns / split->steps};
+                              .host_input_ns = split->host_input_ns / split->steps,
+                              .process = arrlast(findings->ranks.all).serial};
     unsigned parts = 0;
     array_for_each (place, split->places) {
         if (time_bottleneck(place) != kind)
@@ -76,14 +78,32 @@ static void add_bottleneck(struct findings *findings, const struct profile *prof
         parts |= 1U << place->part;
         finding.places++;
     }
-    int64_t spared = split->steps >= STEPS_TO_SPARE_ONE ? worst_step(profile, split, parts) : 0;
-    if (!is_worthwhile(split->bottlenecks[kind], split->wall_ns) ||
-        !is_worthwhile(split->bottlenecks[kind] - spared, split->wall_ns - spared))
+    if (!is_worthwhile(split->bottlenecks[kind], split->wall_ns))
         return;
     finding.place = place_at(findings, profile, largest);
     finding.place.ns /= split->steps;
+    if (largest->behind_ns > largest->ns / 2)
+        finding.behind = place_at(findings, profile,
+                                  &(struct time_total){.part = largest->behind.part,
+                                                       .node = largest->behind.node,
+                                                       .source = largest->behind.source});
     add_kernels(&finding, profile);
-    arrput(findings->all, finding);
+    int64_t spared =
+        split->steps >= STEPS_TO_SPARE_ONE ? worst_step(profile, split, kind, parts) : 0;
+    if (is_worthwhile(split->bottlenecks[kind] - spared, split->wall_ns - spared)) {
+        arrput(findings->all, finding);
+    } else if (spared > findings->stall.saving && spared > split->bottlenecks[kind] / 2) {
+        findings->stall = finding;
+        findings->stall.saving = spared;
+    }
+}
+
+static void note_unexplained(struct findings *findings, const struct time_split *split)
+{
+    int64_t ns = split->bottlenecks[BOTTLENECK_NONE] - split->parts[PART_COMPUTE];
+    if (is_worthwhile(ns, split->wall_ns) && ns / split->steps > findings->unexplained.saving)
+        findings->unexplained =
+            (struct finding){.saving = ns / split->steps, .whole = split->wall_ns / split->steps};
 }
 
 static void add_growth(struct findings *findings, const struct profile *profile,
@@ -116,6 +136,8 @@ void findings_add(struct findings *findings, const struct profile *profile)
     findings->judged += splits != NULL;
     for (int kind = 0; splits && kind < BOTTLENECK_COUNT; kind++)
         add_bottleneck(findings, profile, splits, kind);
+    if (splits)
+        note_unexplained(findings, splits);
     time_splits_free(splits);
     array_for_each (memory, profile->memory) {
         if (profile_is_main_memory(profile, memory))
@@ -123,46 +145,67 @@ void findings_add(struct findings *findings, const struct profile *profile)
     }
 }
 
-/* What delays the late rank is told under that finding, and the others' wait for it is not the
+/* What delays a late rank is told under that finding, and waiting for any rank is not the
  * network's fault. Returns false if nothing is left. */
-static bool discount_straggler(const struct ranks *ranks, struct finding *finding)
+static bool discount_waiting(const struct rank *rank, struct finding *finding)
 {
-    if (finding->kind == FINDING_GROWTH || !ranks->late)
+    if (finding->kind == FINDING_GROWTH)
         return true;
-    if (finding->rank == ranks->late->process.rank)
-        return false;
-    if (finding->kind == BOTTLENECK_COMMUNICATION)
-        finding->saving -= ranks->late_ns;
-    return is_worthwhile(finding->saving, finding->whole);
+    if (finding->kind == BOTTLENECK_COMMUNICATION && rank->matched)
+        finding->saving -= rank->waiting_ns / finding->of_steps;
+    return !rank->is_late && is_worthwhile(finding->saving, finding->whole);
 }
 
-/* Waits that compute hides cost nothing, and the step cannot shrink by more than it lasts. */
-static void add_straggler(struct findings *findings)
+/* Medians over the ranks that are not late, in a mean step. */
+struct prompt_ranks {
+    int64_t wall_ns, not_computing_ns, waiting_ns;
+};
+
+static struct prompt_ranks prompt_ranks_of(const struct ranks *ranks)
+{
+    int64_t *walls = NULL, *not_computing = NULL, *waits = NULL;
+    array_for_each (rank, ranks->all) {
+        int64_t wall = rank->has_split ? 0 : rank->median_step_ns;
+        for (int part = 0; part < PART_COUNT; part++)
+            wall += rank->parts[part];
+        if (rank->is_late || !rank->matched)
+            continue;
+        int64_t spared = rank->matched_steps >= STEPS_TO_SPARE_ONE ? rank->most_waiting_ns : 0;
+        arrput(walls, wall);
+        arrput(not_computing, wall - rank->parts[PART_COMPUTE]);
+        arrput(waits, (rank->waiting_ns - spared) / rank->matched_steps);
+    }
+    struct prompt_ranks prompt = {median_of(walls), median_of(not_computing), median_of(waits)};
+    arrfree(walls);
+    arrfree(not_computing);
+    arrfree(waits);
+    return prompt;
+}
+
+/* Waits that compute hides cost nothing. */
+static void add_waiting(struct findings *findings)
 {
     const struct ranks *ranks = &findings->ranks;
     const struct rank *late = ranks->late;
-    int64_t exposed = 0, *walls = NULL;
-    array_for_each (rank, ranks->all) {
-        int64_t wall = 0;
-        for (int part = 0; part < PART_COUNT; part++)
-            wall += rank->parts[part];
-        arrput(walls, rank->has_split ? wall : rank->median_step_ns);
-        if (rank != late)
-            exposed = MAX(exposed, rank->has_split ? wall - rank->parts[PART_COMPUTE] : INT64_MAX);
-    }
-    int64_t whole = median_of(walls);
-    arrfree(walls);
-    struct finding finding = {FINDING_STRAGGLER,
-                              late->process.rank,
-                              late->device,
-                              MIN(MIN(ranks->late_ns, exposed), whole),
-                              whole,
-                              .steps = late->arrived_last,
-                              .of_steps = late->matched};
+    struct prompt_ranks prompt = prompt_ranks_of(ranks);
+    struct finding imbalance = {FINDING_IMBALANCE, NONE, NONE,
+                                MIN(prompt.waiting_ns, prompt.not_computing_ns) - ranks->late_ns,
+                                .whole = prompt.wall_ns};
+    if (is_worthwhile(imbalance.saving, imbalance.whole))
+        arrput(findings->all, imbalance);
+    if (!late)
+        return;
+    struct finding straggler = {FINDING_STRAGGLER,
+                                late->process.rank,
+                                late->device,
+                                MIN(ranks->late_ns, prompt.not_computing_ns),
+                                prompt.wall_ns,
+                                .steps = late->arrived_last,
+                                .of_steps = late->matched};
     if (ranks->late_excess)
-        finding.place = ranks->late_excess[0];
-    if (is_worthwhile(finding.saving, finding.whole))
-        arrput(findings->all, finding);
+        straggler.place = ranks->late_excess[0];
+    if (is_worthwhile(straggler.saving, straggler.whole))
+        arrput(findings->all, straggler);
 }
 
 static int largest_first(const void *a, const void *b)
@@ -179,7 +222,9 @@ static int largest_first(const void *a, const void *b)
 static void keep_one_of_each_kind(struct findings *findings)
 {
     const struct ranks *ranks = &findings->ranks;
-    int64_t peers = findings->judged - (ranks->late && ranks->late->has_split);
+    int64_t peers = 0;
+    array_for_each (rank, ranks->all)
+        peers += rank->has_split && !rank->is_late;
     int64_t middle = ranks->matched ? MAX(peers - 1, 0) / 2 : 0;
     int64_t seen[FINDING_KIND_COUNT] = {0}, kept = 0;
     array_for_each (finding, findings->all) {
@@ -192,16 +237,18 @@ static void keep_one_of_each_kind(struct findings *findings)
 void findings_finish(struct findings *findings)
 {
     ranks_finish(&findings->ranks);
+    const struct rank **by_serial = NULL;
+    array_for_each (rank, findings->ranks.all)
+        *array_at(by_serial, rank->serial) = rank;
     int64_t kept = 0;
     array_for_each (finding, findings->all) {
-        if (discount_straggler(&findings->ranks, finding))
+        if (discount_waiting(by_serial[finding->process], finding))
             findings->all[kept++] = *finding;
     }
     arrsetlen(findings->all, (size_t)kept);
-    if (findings->ranks.late)
-        add_straggler(findings);
+    arrfree(by_serial);
+    add_waiting(findings);
     array_sort(findings->all, largest_first);
-
     keep_one_of_each_kind(findings);
 }
 

@@ -7,6 +7,7 @@
 /* Besides the bottlenecks. */
 enum {
     FINDING_STRAGGLER = BOTTLENECK_COUNT + 1,
+    FINDING_IMBALANCE,
     FINDING_GROWTH,
     FINDING_KIND_COUNT
 };
@@ -21,7 +22,9 @@ struct finding {
     int64_t saving, whole; /* of a mean step's nanoseconds; for growth, of the peak's bytes */
     struct activity place; /* the largest; for growth, `ns` is its bytes per step */
     int64_t places;
-    int64_t steps, of_steps;                            /* that the largest place came up in */
+    struct activity behind;  /* of a synchronisation: long host work that it left uncovered */
+    int64_t process;         /* how many were added before its own */
+    int64_t steps, of_steps; /* that the largest place came up in */
     int64_t kernels, kernel_ns, idle_ns, host_input_ns; /* in a mean step */
 };
 
@@ -29,6 +32,9 @@ struct findings {
     struct ranks ranks; /* which has the texts */
     struct finding *all;
     int64_t judged; /* processes whose time could be split */
+    /* The largest of each that is no finding; `saving` is 0 if there is none. */
+    struct finding stall; /* that comes from one step; its `saving` is for all steps together */
+    struct finding unexplained; /* idle time that points to no bottleneck */
 };
 
 void findings_add(struct findings *findings, const struct profile *profile);

@@ -2,6 +2,7 @@
 #include "profile/analysis/ranks.h"
 
 #define LONG_WAIT_NS INT64_C(1000000000)
+#define LONGEST_PAUSE_NS (600 * LONG_WAIT_NS) /* PyTorch's own timeout for NCCL */
 
 /* A rank that never reached a group's first collective is known to belong only if there is no
  * other group. NONE for one that is not known to. */
@@ -23,12 +24,15 @@ static const struct pending_collective *find_pending(const struct rank *rank, st
     return NULL;
 }
 
+static bool has_ended(const struct rank *rank)
+{
+    return rank->process.ending == ENDING_EXITED || rank->process.ending == ENDING_CUT_OFF;
+}
+
 /* The tape of a running rank may have been read, or saved, before the collective was issued. */
 static bool was_seen_after(const struct rank *rank, const struct pending_collective *collective)
 {
-    return (rank->process.ending != ENDING_RUNNING && rank->process.ending != ENDING_UNKNOWN &&
-            rank->process.ending != ENDING_STOPPED) ||
-           rank->seen_until > collective->issued_at + LONG_WAIT_NS / 2;
+    return has_ended(rank) || rank->seen_until > collective->issued_at + LONG_WAIT_NS / 2;
 }
 
 static void find_hang(struct ranks *ranks, string_id group, bool is_only_group)
@@ -49,8 +53,10 @@ static void find_hang(struct ranks *ranks, string_id group, bool is_only_group)
     }
     array_for_each (rank, ranks->all) {
         if (last_issued(rank, group, is_only_group) == slowest &&
-            was_seen_after(rank, &hang.collective))
+            was_seen_after(rank, &hang.collective)) {
             arrput(hang.absent, rank - ranks->all);
+            hang.may_pass |= !has_ended(rank) && hang.collective.age_ns < LONGEST_PAUSE_NS;
+        }
     }
     if (hang.absent && hang.collective.age_ns > LONG_WAIT_NS) {
         arrput(ranks->hangs, hang);

@@ -21,6 +21,7 @@ static const struct {
     {"@(Iterator|MultiDeviceIterator)GetNext*", MEANS_INPUT},
     {"QueueDequeue*", MEANS_INPUT},
     {"*[(]dynamo_timed[)]", MEANS_COMPILING},
+    {"gloo:*", MEANS_HOST_COLLECTIVE},
     {"TorchDynamo Cache Lookup", MEANS_CACHE_LOOKUP},
     {"Torch-Compiled Region*", MEANS_COMPILED_CODE},
     {"aten::@(item|is_nonzero|_local_scalar_dense)", MEANS_READING},
@@ -110,12 +111,14 @@ static void advance(struct thread_activity *thread, int64_t time)
     }
 }
 
-/* Fetching and compiling stay what they are, whatever they call. Returns whether it opened. */
+/* Fetching, compiling and communicating stay what they are, whatever they call. Returns whether it
+ * opened. */
 static bool open_stretch(struct thread_activity *thread, struct stretch stretch)
 {
     advance(thread, stretch.start);
     const struct stretch *outer = arrlen(thread->open) ? &arrlast(thread->open) : NULL;
-    if (outer && (outer->part == PART_INPUT || outer->reason == REASON_COMPILATION))
+    if (outer && (outer->part == PART_INPUT || outer->reason == REASON_COMPILATION ||
+                  outer->reason == REASON_HOST_COLLECTIVE))
         return false;
     if (outer && stretch.run == NONE)
         stretch.run = outer->run;
@@ -154,15 +157,20 @@ static void add_span(struct builder *builder, const struct span *span)
         return;
     struct thread_activity *thread = thread_of(&builder->activity, span->thread);
     thread->runs_graph_nodes |= is_of_graph;
-    bool reads_device =
-        meaning == MEANS_READING && map_get(&builder->copying_runs, span->run, false);
-    open_stretch(thread,
-                 (struct stretch){span->start, MAX(span->end, compiled_at),
-                                  meaning == MEANS_INPUT ? PART_INPUT
-                                  : reads_device         ? PART_SYNC
-                                                         : PART_IN_NODE,
-                                  meaning == MEANS_COMPILING ? REASON_COMPILATION : REASON_NONE,
-                                  span->run, NONE});
+    thread->communicates |= meaning == MEANS_HOST_COLLECTIVE;
+    struct stretch stretch = {
+        span->start, MAX(span->end, compiled_at), PART_IN_NODE, REASON_NONE, span->run, NONE};
+    if (meaning == MEANS_INPUT) {
+        stretch.part = PART_INPUT;
+    } else if (meaning == MEANS_READING && map_get(&builder->copying_runs, span->run, false)) {
+        stretch.part = PART_SYNC;
+    } else if (meaning == MEANS_COMPILING) {
+        stretch.reason = REASON_COMPILATION;
+    } else if (meaning == MEANS_HOST_COLLECTIVE) {
+        stretch.part = PART_OTHER_STREAM;
+        stretch.reason = REASON_HOST_COLLECTIVE;
+    }
+    open_stretch(thread, stretch);
 }
 
 static void add_call(struct builder *builder, int64_t index)

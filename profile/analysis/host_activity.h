@@ -19,6 +19,7 @@ enum meaning {
     MEANS_ALLOCATING,
     MEANS_FREEING, /* which waits for the device too */
     MEANS_COMMUNICATION,
+    MEANS_HOST_COLLECTIVE,
     MEANS_FROM_PAGEABLE,
     MEANS_TO_PAGEABLE,
 };
@@ -39,7 +40,7 @@ bool is_bulk_pageable(struct meanings *meanings, const struct work *work);
 
 struct stretch {
     int64_t start, end;
-    enum time_part part; /* PART_INPUT, PART_SYNC or PART_IN_NODE */
+    enum time_part part; /* PART_IN_NODE, unless it is fetching or waiting */
     enum time_reason reason;
     int64_t run, call; /* either may be NONE */
 };
@@ -47,7 +48,7 @@ struct stretch {
 struct host_activity {
     struct thread_activity {
         int64_t thread;
-        bool runs_graph_nodes;
+        bool runs_graph_nodes, communicates;
         struct stretch *stretches; /* in time order; the time between them is outside ops */
         struct stretch *open;
         int64_t done_until;

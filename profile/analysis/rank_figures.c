@@ -1,6 +1,7 @@
 /* What `ranks` keeps of one profile. */
 #include "profile/analysis/matching.h"
 #include "profile/analysis/ranks.h"
+#include "profile/analysis/statistics.h"
 #include "profile/views.h"
 
 enum {
@@ -144,6 +145,7 @@ static void note_open(struct ranks *ranks, struct rank *rank, const struct profi
 void ranks_add(struct ranks *ranks, const struct profile *profile)
 {
     const struct process *process = &profile->process;
+    int64_t *paces = profile_paces(profile);
     struct rank rank = {
         .process = {process->pid, process->rank, copy_text(ranks, profile, process->host),
                     .first_time = process->first_time, .last_time = process->last_time,
@@ -152,15 +154,17 @@ void ranks_add(struct ranks *ranks, const struct profile *profile)
                     .exception = copy_text(ranks, profile, process->exception),
                     .world_size = process->world_size},
         .origin = strings_add_text(&ranks->strings, profile->origin),
+        .serial = arrlen(ranks->all),
         .is_simulated = profile_is_simulated(profile),
         .seen_until = MAX(profile->recording.seen_until, process->last_time) + process->base_time,
         .quiet_ns = MAX(profile->recording.seen_until - process->last_time, 0),
         .device = NONE,
         .steps = arrlen(profile->steps),
         .last_step = profile->steps ? arrlast(profile->steps).number : NONE,
-        .median_step_ns = profile->steps ? profile_median_wall(profile) : NONE,
+        .median_step_ns = paces ? median_of(paces) : NONE,
         .peak_bytes = profile_peak_memory(profile),
     };
+    arrfree(paces);
     array_for_each (loss, profile->losses)
         arrput(rank.losses, ((struct loss){copy_text(ranks, profile, loss->cause), loss->count}));
     add_device(ranks, &rank, profile);

@@ -4,7 +4,6 @@
 
 enum {
     LATE_PERCENT = 3, /* of a step, which a rank must cost the others to be called late */
-    STEPS_TO_SPARE_ONE = 5,
     MAX_LISTED_MISSING = 1 << 17,
     SHOWN_EXCESSES = 3,
 };
@@ -42,10 +41,11 @@ static void add_up(const struct ranks *ranks, struct rank *rank)
         step = own->step;
         rank->transfer_ns += shared->shortest_ns;
         rank->waiting_ns += own->ns - shared->shortest_ns;
-        if (!is_last(shared, own->ns))
-            continue;
+        rank->most_waiting_ns = MAX(rank->most_waiting_ns, own->ns - shared->shortest_ns);
         int64_t caused = (shared->sum_ns - own->ns) / (shared->ranks - 1) - own->ns;
-        rank->arrived_last++;
+        rank->arrived_last += is_last(shared, own->ns);
+        if (caused <= 0 || (shared->is_one_sided && !is_last(shared, own->ns)))
+            continue;
         rank->caused_ns += caused;
         rank->most_caused_ns = MAX(rank->most_caused_ns, caused);
     }
@@ -59,8 +59,21 @@ static int64_t caused_in_a_step(const struct rank *rank, bool spares_worst)
            MAX(rank->matched_steps, 1);
 }
 
-/* Some rank is always last. A late one costs the others more than a usual rank does, and not
- * through a single stall. */
+/* Of the late ranks, or of the others. */
+static int64_t median_wait(const struct ranks *ranks, bool is_late)
+{
+    int64_t *waits = NULL;
+    array_for_each (rank, ranks->all) {
+        if (rank->matched && rank->is_late == is_late)
+            arrput(waits, rank->waiting_ns / rank->matched_steps);
+    }
+    int64_t median = median_of(waits);
+    arrfree(waits);
+    return median;
+}
+
+/* Some rank is always last. A late one is waited for longer than a prompt one, and not through a
+ * single stall. Several can be, as on one slow host, so "prompt" is the lower quartile. */
 static void find_late(struct ranks *ranks)
 {
     const struct rank *worst = ranks->all;
@@ -71,14 +84,24 @@ static void find_late(struct ranks *ranks)
         if (rank != worst && rank->matched)
             arrput(others, caused_in_a_step(rank, false));
     }
-    int64_t usual = median_of(others);
+    if (!others)
+        return;
+    median_of(others);
+    int64_t prompt = others[(arrlen(others) - 1) / 4];
+    arrfree(others);
     int64_t step_ns =
         worst->steps ? worst->median_step_ns : worst->process.last_time - worst->process.first_time;
-    if (others && caused_in_a_step(worst, true) - usual > step_ns / 100 * LATE_PERCENT) {
-        ranks->late = worst;
-        ranks->late_ns = caused_in_a_step(worst, false) - usual;
+    int64_t least =
+        MAX(step_ns / 100 * LATE_PERCENT, (caused_in_a_step(worst, true) - prompt) / 4 * 3);
+    array_for_each (rank, ranks->all) {
+        rank->is_late = caused_in_a_step(rank, true) - prompt > least;
+        ranks->late_count += rank->is_late;
     }
-    arrfree(others);
+    if (!worst->is_late)
+        return;
+    ranks->late = worst;
+    ranks->late_ns = ranks->late_count == 1 ? caused_in_a_step(worst, false) - prompt
+                                            : median_wait(ranks, false) - median_wait(ranks, true);
 }
 
 static int64_t time_in(const struct rank *rank, const struct activity *like)
@@ -102,7 +125,7 @@ static int64_t excess_of(const struct ranks *ranks, const struct activity *activ
 {
     int64_t *others = NULL;
     array_for_each (rank, ranks->all) {
-        if (rank != ranks->late && rank->has_split)
+        if (!rank->is_late && rank->has_split)
             arrput(others, is_part ? rank->parts[activity->part] : time_in(rank, activity));
     }
     int64_t excess = others ? activity->ns - median_of(others) : 0;
@@ -139,7 +162,7 @@ static void find_late_start(struct ranks *ranks)
 {
     int64_t *others = NULL;
     array_for_each (rank, ranks->all) {
-        if (rank != ranks->late && rank->steps)
+        if (!rank->is_late && rank->steps)
             arrput(others, rank->median_step_ns);
     }
     int64_t shorter = median_of(others) - ranks->late->median_step_ns;

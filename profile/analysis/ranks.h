@@ -22,6 +22,7 @@ struct pending_collective {
 struct rank {
     struct process process;
     string_id origin;
+    int64_t serial; /* how many were added before it */
     bool is_simulated;
     int64_t seen_until; /* since 1970 */
     int64_t quiet_ns;   /* from its last op or call until then */
@@ -44,14 +45,16 @@ struct rank {
 
     /* From ranks_finish(): sums over the matched collectives, which lie in `matched_steps`. */
     int64_t matched, matched_steps;
-    int64_t waiting_ns, transfer_ns;
+    int64_t waiting_ns, most_waiting_ns, transfer_ns;
     int64_t arrived_last;
-    int64_t caused_ns, most_caused_ns; /* the mean wait of the others, in all and at most */
+    int64_t caused_ns, most_caused_ns; /* how much longer the others were in them on average */
+    bool is_late;
 };
 
 struct hang {
     struct pending_collective collective;
     int64_t *waiting, *absent; /* indexes of ranks */
+    bool may_pass; /* they are running, and may only be saving a checkpoint or evaluating */
 };
 
 struct ranks {
@@ -68,9 +71,10 @@ struct ranks {
     int64_t matched, unmatched, matched_by_order;
     int64_t *missing; /* the numbers of ranks that left nothing */
     struct hang *hangs;
-    const struct rank *late; /* NULL if none stands out */
-    int64_t late_ns;         /* what it costs the others in a step */
-    int64_t late_start_ns;   /* by how much its only step is shorter than theirs, if that matters */
+    const struct rank *late; /* the latest; NULL if none stands out */
+    int64_t late_count;
+    int64_t late_ns;       /* what the late ones cost the others in a step */
+    int64_t late_start_ns; /* by how much its only step is shorter than theirs, if that matters */
     struct activity *late_excess; /* what takes it longer than them, and by how much */
 };
 

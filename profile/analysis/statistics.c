@@ -3,15 +3,12 @@
 #include <math.h>
 
 #define STANDARD_ERRORS 3.0
-/* For a normal distribution: the standard deviation over the median deviation, and the standard
- * error of a median over that of a mean. */
+/* For a normal distribution. */
 #define DEVIATION_PER_MEDIAN_DEVIATION 1.4826
-#define ERROR_OF_MEDIAN 1.2533
 
 enum {
     BLOCKS = 10,
-    FEWEST_FOR_NOISE = 3,
-    FEWEST_FOR_MEDIAN_DEVIATION = 6
+    FEWEST_FOR_NOISE = 3
 };
 
 static int ascending(const void *a, const void *b)
@@ -47,22 +44,35 @@ struct estimate estimate_mean(const int64_t *series)
                                  : llround(STANDARD_ERRORS * sqrt(squares / (count - 1) / count))};
 }
 
-struct estimate estimate_typical(const int64_t *series)
+/* From the means of blocks in a row, of which a few may lie far out. */
+static int64_t noise_of_drift(const int64_t *series)
 {
-    int64_t length = arrlen(series), blocks = MIN(length, BLOCKS), *means = NULL;
-    for (int64_t i = 0; i < blocks; i++) {
-        int64_t first = length * i / blocks, end = length * (i + 1) / blocks;
+    int64_t length = arrlen(series), *means = NULL;
+    for (int64_t i = 0; length >= BLOCKS && i < BLOCKS; i++) {
+        int64_t first = length * i / BLOCKS, end = length * (i + 1) / BLOCKS;
         arrput(means, llround(mean_of(series + first, end - first)));
     }
-    struct estimate estimate = {median_of(means), estimate_mean(means).noise};
-    if (blocks >= FEWEST_FOR_MEDIAN_DEVIATION) {
-        array_for_each (mean, means)
-            *mean = llabs(*mean - estimate.value);
-        estimate.noise =
-            llround(STANDARD_ERRORS * ERROR_OF_MEDIAN * DEVIATION_PER_MEDIAN_DEVIATION *
-                    (double)median_of(means) / sqrt((double)blocks));
-    }
+    int64_t median = median_of(means);
+    array_for_each (mean, means)
+        *mean = llabs(*mean - median);
+    double deviation = DEVIATION_PER_MEDIAN_DEVIATION * (double)median_of(means);
     arrfree(means);
+    return llround(STANDARD_ERRORS * deviation / sqrt(BLOCKS));
+}
+
+struct estimate estimate_typical(const int64_t *series)
+{
+    int64_t *kept = NULL, highest = 0;
+    for (int64_t i = 0; i < arrlen(series); i++)
+        highest = series[i] > series[highest] ? i : highest;
+    for (int64_t i = 0; i < arrlen(series); i++) {
+        if (i != highest || arrlen(series) < STEPS_TO_SPARE_ONE)
+            arrput(kept, series[i]);
+    }
+    struct estimate estimate = estimate_mean(kept);
+    if (estimate.noise >= 0)
+        estimate.noise = MAX(estimate.noise, noise_of_drift(kept));
+    arrfree(kept);
     return estimate;
 }
 

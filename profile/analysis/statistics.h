@@ -7,13 +7,18 @@
 /* Sorts the array. 0 if it is empty. */
 int64_t median_of(int64_t *values);
 
+/* With this many, the worst is put down to chance. */
+enum {
+    STEPS_TO_SPARE_ONE = 5
+};
+
 struct estimate {
     int64_t value;
     int64_t noise; /* three standard errors; negative if there are too few values to tell */
 };
 
-/* The median of the means of ten blocks in a row. It passes over a few outliers, but takes in
- * what comes up every few steps, and drift shows as noise. */
+/* The mean without the one highest value, if there are enough to spare it. Drift counts as noise.
+ */
 struct estimate estimate_typical(const int64_t *series);
 
 struct estimate estimate_mean(const int64_t *series);

@@ -1,8 +1,5 @@
 #include "profile/analysis/time_split.h"
 
-/* Eager frameworks take 5 to 100 us from one launch to the next. */
-#define LONGEST_LAUNCH_STRETCH_NS 500000
-
 enum {
     COMPUTE_BOUND_PERCENT = 85
 };
@@ -19,6 +16,8 @@ enum bottleneck time_bottleneck(const struct time_total *total)
 {
     if (total->reason == REASON_PAGEABLE)
         return BOTTLENECK_PAGEABLE;
+    if (total->reason == REASON_HOST_COLLECTIVE)
+        return BOTTLENECK_COMMUNICATION;
     if (total->reason)
         return total->reason == REASON_ALLOCATOR ? BOTTLENECK_ALLOCATOR : BOTTLENECK_COMPILATION;
     switch (total->part) {

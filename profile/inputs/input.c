@@ -111,22 +111,27 @@ static int load_one(struct input *input, load_function *load, const char *path,
     return 0;
 }
 
-/* Passes over unrelated files. */
+/* Passes over unrelated files. One that is broken, as a killed rank leaves it, is noted, and is
+ * an error only if no other can be read. */
 static int load_each(struct input *input, load_function *load, char **paths,
                      const struct reduce_options *options, struct error *error)
 {
-    int status = 0;
-    for (int64_t i = 0; !status && i < arrlen(paths); i++) {
-        status = load_one(input, load, paths[i], options, error);
-        if (status == -ENOMSG && load == kineto_input_load && strstr(basename(paths[i]), ".json") &&
-            is_empty_file(paths[i]))
-            arrput(input->empty_files, must_format("%s", paths[i]));
-        /* Of many ranks, one whose file is broken is reported, and the others still compared. */
-        if (status && status != -ENOMSG && options->on_process)
-            arrput(input->failures, must_format("%s", error->text));
-        status = status == -ENOMSG || options->on_process ? 0 : status;
+    int64_t loaded = 0;
+    int failure = 0;
+    array_for_each (path, paths) {
+        struct error own;
+        int status = load_one(input, load, *path, options, &own);
+        loaded += !status;
+        if (status == -ENOMSG && load == kineto_input_load && strstr(basename(*path), ".json") &&
+            is_empty_file(*path))
+            arrput(input->left_out, must_format("%s is empty", *path));
+        if (!status || status == -ENOMSG)
+            continue;
+        arrput(input->left_out, must_format("%s", own.text));
+        *error = failure ? *error : own;
+        failure = failure ? failure : status;
     }
-    return status;
+    return loaded ? 0 : failure;
 }
 
 static bool are_all_empty(const struct input *input, int64_t first)
@@ -254,8 +259,6 @@ int input_load(struct input *input, char *const *paths, int path_count,
         status = tfprof_input_load(input, files, options, error);
     else
         tfprof_input_free(files);
-    if (input->failures && !input->handed_over && !input->processes)
-        status = error_set(error, -ENODATA, "%s", input->failures[0]);
     if (status) {
         input_free(input);
         return status;
@@ -269,8 +272,7 @@ void input_free(struct input *input)
     array_for_each (profile, input->processes)
         profile_free(*profile);
     arrfree(input->processes);
-    input_free_paths(input->empty_files);
-    input_free_paths(input->failures);
+    input_free_paths(input->left_out);
     model_free(input->model);
     *input = (struct input){0};
 }

@@ -8,12 +8,9 @@
 struct input {
     struct model *model; /* if the one process is from tfprof's files, what they hold; or NULL */
     struct profile **processes; /* by rank; never empty after a successful load */
-    char **empty_files;         /* in folders of traces, as a killed rank leaves them */
+    char **left_out;            /* why files in folders could not be read */
     int64_t auxiliary_count;    /* processes left out, as profile_is_auxiliary() describes */
-    /* With options.on_process: how many it took, and why files in folders could not be read. What
-     * is left in `processes` may then be nothing. */
-    int64_t handed_over;
-    char **failures;
+    int64_t handed_over;        /* to options.on_process; `processes` may then be empty */
 };
 
 /* With no paths, loads the latest run. */

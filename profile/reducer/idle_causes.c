@@ -29,9 +29,9 @@ struct idle_causes idle_causes_begin(const struct detail *detail,
 static struct time_place place_of(const struct detail *detail, const struct stretch *stretch)
 {
     const struct run *run = stretch->run == NONE ? NULL : &detail->runs[stretch->run];
-    return (struct time_place){stretch->part, stretch->reason, run ? run->node : ROOT_NODE,
-                               run ? run->source : 0,
-                               stretch->call == NONE ? 0 : detail->calls[stretch->call].name};
+    return (struct time_place){
+        stretch->part, stretch->reason, run ? run->node : ROOT_NODE, run ? run->source : 0,
+        .call = stretch->call == NONE ? 0 : detail->calls[stretch->call].name};
 }
 
 static void note_waits_until(struct idle_causes *causes, int64_t time)
@@ -62,6 +62,23 @@ static const struct stretch *stretch_from(struct idle_causes *causes, int64_t th
     return *next < arrlen(stretches) ? &stretches[*next] : NULL;
 }
 
+/* gloo's run on threads of their own, while the launching one waits outside any op. */
+static const struct stretch *host_collective_at(struct idle_causes *causes, int64_t start,
+                                                int64_t *end)
+{
+    const struct stretch *found = NULL;
+    for (int64_t i = 0; i < arrlen(causes->activity->threads); i++) {
+        const struct stretch *stretch =
+            causes->activity->threads[i].communicates ? stretch_from(causes, i, start) : NULL;
+        if (!stretch)
+            continue;
+        *end = MIN(*end, stretch->start > start ? stretch->start : stretch->end);
+        if (stretch->start <= start && stretch->reason == REASON_HOST_COLLECTIVE)
+            found = stretch;
+    }
+    return found;
+}
+
 /* Autograd's thread and the main one take turns, so either speaks for the other. */
 static struct time_place host_place(struct idle_causes *causes, const struct next_launch *next,
                                     int64_t start, int64_t *end)
@@ -81,9 +98,12 @@ static struct time_place host_place(struct idle_causes *causes, const struct nex
         *end = MIN(*end, present->end);
         return place_of(causes->detail, present);
     }
+    const struct stretch *collective = host_collective_at(causes, start, end);
+    if (collective)
+        return place_of(causes->detail, collective);
     struct time_place place =
         coming && coming->start <= next->time ? place_of(causes->detail, coming) : next->place;
-    return (struct time_place){PART_BETWEEN_OPS, REASON_NONE, place.node, place.source, 0};
+    return (struct time_place){PART_BETWEEN_OPS, REASON_NONE, place.node, .source = place.source};
 }
 
 struct time_place idle_causes_at(struct idle_causes *causes, const struct next_launch *next,
@@ -97,8 +117,12 @@ struct time_place idle_causes_at(struct idle_causes *causes, const struct next_l
     struct lost_lead *lead = &arrlast(*causes->leads);
     *end = start + MIN(*end - start, lead->ns);
     lead->ns -= *end - start;
-    if (place.part != PART_INPUT && place.part != PART_SYNC && !place.reason)
+    if (place.part != PART_INPUT && place.part != PART_SYNC && !place.reason) {
+        struct host_stretch behind = {place.part, place.node, place.source};
         place = lead->place;
+        if (*end - start > LONGEST_LAUNCH_STRETCH_NS)
+            place.behind = behind;
+    }
     if (!lead->ns)
         (void)arrpop(*causes->leads);
     return place;

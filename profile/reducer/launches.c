@@ -27,7 +27,9 @@ struct call_ref launches_find(struct launches *launches, int64_t correlation, in
 {
     struct call_ref call = by_serial(launches, map_get(&launches->serials, correlation, NONE));
     /* After a restart of the ids, work of the earlier call can arrive behind the later call. */
-    while (call.slice && time && (call.slice->detail.calls[call.index].start > time || call.slice->detail.calls[call.index].kind == TAPE_CALL_SYNC)) {
+    while (call.slice && time &&
+           (call.slice->detail.calls[call.index].start > time ||
+            call.slice->detail.calls[call.index].kind == TAPE_CALL_SYNC)) {
         struct call_ref earlier = by_serial(launches, call.slice->call_states[call.index].previous);
         if (!earlier.slice ||
             (earlier.slice->detail.calls[earlier.index].kind == TAPE_CALL_LAUNCH &&

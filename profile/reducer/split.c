@@ -18,7 +18,7 @@ static struct queued_work describe(struct split *split, const struct detail *det
     struct time_place place = {part_of_work(&split->meanings, work),
                                is_bulk_pageable(&split->meanings, work) ? REASON_PAGEABLE
                                                                         : REASON_NONE,
-                               run ? run->node : ROOT_NODE, run ? run->source : 0, 0};
+                               run ? run->node : ROOT_NODE, .source = run ? run->source : 0};
     return (struct queued_work){work->device,
                                 work->start,
                                 work->end,

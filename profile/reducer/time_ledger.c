@@ -33,6 +33,10 @@ void time_ledger_add(struct time_ledger *ledger, int64_t device, const struct ti
     account->period.ns += end - start;
     account->period.call = place->call ? place->call : account->period.call;
     account->last_end = end;
+    if (place->behind.part) {
+        account->period.behind = place->behind;
+        account->period.behind_ns += end - start;
+    }
 }
 
 void time_ledger_end_period(struct time_ledger *ledger, struct profile *profile,
@@ -41,7 +45,7 @@ void time_ledger_end_period(struct time_ledger *ledger, struct profile *profile,
     array_for_each (index, ledger->touched) {
         struct time_account *account = &ledger->accounts[*index];
         struct time_total period = account->period;
-        account->period.ns = account->period.stretches = 0;
+        account->period.ns = account->period.stretches = account->period.behind_ns = 0;
         if (step_class == CLASS_OUTSIDE && profile->steps)
             continue;
         if (account->rows[step_class] == NONE) {
@@ -53,6 +57,8 @@ void time_ledger_end_period(struct time_ledger *ledger, struct profile *profile,
         total->ns += period.ns;
         total->stretches += period.stretches;
         total->steps++;
+        total->behind = period.behind_ns ? period.behind : total->behind;
+        total->behind_ns += period.behind_ns;
     }
     arrfree(ledger->touched);
 }
@@ -60,7 +66,8 @@ void time_ledger_end_period(struct time_ledger *ledger, struct profile *profile,
 void time_ledger_restore(struct time_ledger *ledger, const struct profile *profile)
 {
     array_for_each (total, profile->time_totals) {
-        struct time_place place = {total->part, total->reason, total->node, total->source, 0};
+        struct time_place place = {total->part, total->reason, total->node,
+                                   .source = total->source};
         account_of(ledger, total->device, &place)->rows[total->step_class] =
             total - profile->time_totals;
     }

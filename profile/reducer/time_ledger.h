@@ -8,6 +8,7 @@
 struct time_place {
     int64_t part, reason, node;
     string_id source, call;
+    struct host_stretch behind;
 };
 
 struct time_ledger {

@@ -160,6 +160,7 @@ static void add_step_row(struct totals *totals, const struct slices *slices)
     array_for_each (device, period->devices) {
         device->row.busy_ns = intervals_length(&device->busy);
         device->row.span_ns = device->last_end - device->first_start;
+        device->row.last_end = device->last_end;
         arrput(profile->step_devices, device->row);
     }
     array_for_each (figures, period->figures.rows)

@@ -87,3 +87,43 @@ def test_what_cannot_be_compared_is_refused(tmp_path):
         ([run, trace.save(tmp_path / "b")], "b has no steps"),
     ]:
         assert cause in steptape("diff", *arguments, status=2).stderr
+
+
+def write_paces(path, paces, sync_every=1):
+    """The GPU takes `paces`, and the host runs ahead between the steps in which it waits."""
+    trace, host, device = Trace(), 0, 10
+    for step, pace in enumerate(paces):
+        trace.launch("aten::mm", host, device, device + pace)
+        device += pace
+        end = device - 10 if step % sync_every == sync_every - 1 else host + 20
+        trace.step(step, host, end)
+        host = end
+    return trace.save(path)
+
+
+def test_synchronising_less_often_is_not_slower(tmp_path):
+    runs = [write_paces(tmp_path / str(every), [1000] * 31, every) for every in (1, 5)]
+    (report,) = ask("diff", "--fail-above=1%", *runs)["processes"]
+    assert (report["step_time_ns"]["before"], report["step_time_ns"]["after"]) == (10**6, 10**6)
+    assert ask("ranks", runs[1])["ranks"][0]["median_step_ns"] == 10**6
+
+
+@pytest.mark.parametrize(
+    ("paces", "status"),
+    [([1000] * 60 + [3000] * 40, 1), ([1000, 1000, 3000] * 30, 1), ([1000] * 30 + [90000], 0)],
+    ids=["a slow stretch", "every third", "one stall"],
+)
+def test_slow_steps_count_unless_there_is_only_one(tmp_path, paces, status):
+    runs = write_paces(tmp_path / "a", [1000] * 30), write_paces(tmp_path / "b", paces)
+    steptape("diff", "--fail-above=5%", *runs, status=status)
+
+
+def test_a_run_that_died_or_lacks_a_rank_does_not_pass(tmp_path):
+    whole = record(tmp_path / "whole", TRAINER).folder
+    died = record(tmp_path / "died", TRAINER, "fate=9", status=-9).folder
+    assert "did not end well" in steptape("diff", "--fail-above=900%", whole, died, status=1).stdout
+    for rank in range(2):
+        trace = Trace(distributedInfo={"rank": rank})
+        trace.launch("aten::mm", 0, 10, 20)
+        last = trace.save(tmp_path / f"ranks/{rank}.json")
+    assert "lacks ranks" in steptape("diff", "--fail-above=5%", last.parent, last, status=1).stdout

@@ -115,7 +115,7 @@ def test_two_healthy_ranks_have_no_finding_until_one_hangs(tmp_path):
             job.process.send_signal(signal.SIGTERM)
             job.process.wait()
     assert (hang["waiting_ranks"], hang["never_arrived"][0]["rank"]) == ([0], 1)
-    assert hang["node"].endswith("c10d::allreduce_")
+    assert hang["node"].endswith("c10d::allreduce_") and hang["may_pass"]
     text = steptape("ranks", out).stdout
     assert text.startswith(f"Hang: rank 1 never arrived at collective {hang['sequence']}")
     assert ask("ranks", out)["late"] is None and ask("advise", out)["findings"] == []

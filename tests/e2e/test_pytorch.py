@@ -166,7 +166,9 @@ def test_perfetto_loads_every_slice_and_flow(training, reference):
         assert len(events(timeline, "X", "stream_all")) == step["device_events"]
         flows = collections.Counter(e["name"] for e in events(timeline, "s"))
         assert (flows["launch"], flows["copy"]) == (step["device_events"], peer_copies)
-        backward = [e for e in events(timeline, "X", "op") if re.fullmatch(r"\w+Backward\d*", e["name"])]
+        backward = [
+            e for e in events(timeline, "X", "op") if re.fullmatch(r"\w+Backward\d*", e["name"])
+        ]
         assert flows["backward"] == len(backward) > 0
         allocated = [
             e["args"]["allocated"] for e in events(timeline, "C") if "allocated" in e["args"]

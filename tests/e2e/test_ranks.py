@@ -125,6 +125,23 @@ def test_no_rank_is_late_by_chance(tmp_path, delays):
     assert report["late"] is None and report["matched_collectives"] == STEPS
 
 
+def test_a_slow_host_makes_all_its_ranks_late_and_is_not_the_networks_fault(tmp_path):
+    def slow(rank):
+        return lambda step: 5000 + 10 * ((rank + step) % 4)
+
+    folder = write_ranks(tmp_path / "r", [always(10)] * 4 + [slow(rank) for rank in range(4)])
+    assert [row["late"] for row in ask("ranks", folder)["ranks"]] == [False] * 4 + [True] * 4
+    (finding,) = ask("advise", folder)["findings"]
+    assert finding["kind"] == "straggler"
+    assert finding["saving_ns"] == pytest.approx(5000000, rel=0.01)
+
+
+def test_ranks_that_are_late_by_turns_have_uneven_work(tmp_path):
+    delays = [lambda step: 10 + 5000 * (step % 2), lambda step: 5010 - 5000 * (step % 2)]
+    kinds = {f["kind"] for f in ask("advise", write_ranks(tmp_path / "r", delays))["findings"]}
+    assert kinds == {"imbalance", "input_bound"}
+
+
 def test_collectives_are_matched_within_their_group(tmp_path):
     delays = [always(10), always(10), always(10), always(410)]
     report = ask("ranks", write_ranks(tmp_path / "r", delays, groups=[(0, 1), (2, 3)]))
@@ -153,6 +170,8 @@ def test_missing_empty_and_broken_ranks_are_reported(tmp_path):
     result = steptape("ranks", folder)
     assert "rank2.json is empty" in result.stderr and "rank3.json" in result.stderr
     assert "Late: rank 1" in result.stdout and "nothing was recorded of ranks 2-5" in result.stdout
+    assert "had 6 ranks" in steptape("timeline", "-o", tmp_path / "t", folder).stderr
+    assert len(ask("summary", folder)["processes"]) == 2
     (folder / "rank0.json").unlink()
     (folder / "rank1.json").unlink()
     assert "rank3.json" in steptape("ranks", folder, status=2).stderr

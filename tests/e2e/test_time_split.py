@@ -206,6 +206,7 @@ def test_one_slow_step_is_no_finding_and_two_are(tmp_path):
     once = stalling({3: 50000}).save(tmp_path / "once.json")
     assert ask("advise", once)["findings"] == []
     assert "Nothing to advise" in steptape("advise", once).stdout
+    assert "single step lost about 50.00 ms before aten::mm" in steptape("advise", once).stdout
     (finding,) = ask("advise", stalling({3: 50000, 8: 50000}).save(tmp_path / "t.json"))["findings"]
     assert (finding["kind"], finding["node"]) == ("host_bound", "aten::mm")
     assert finding["saving_ns"] == 2 * 50000 * 1000 // 10
@@ -219,3 +220,25 @@ def test_communication_that_nothing_hides_is_a_finding(tmp_path):
         trace.launch("c10d::allreduce_", 10, start, start + 4000, ALL_REDUCE, stream=9)
         findings = ask("advise", trace.save(tmp_path / "t.json"))["findings"]
         assert [(f["kind"], f["saving_ns"]) for f in findings] == [(k, 4000000) for k in kinds]
+
+
+def test_slow_host_code_after_a_synchronisation_is_named_too(tmp_path):
+    trace = Trace()
+    trace.step(1, 0, 9000)
+    trace.launch("aten::mm", 0, 6, 5000)
+    trace.call("cudaDeviceSynchronize", 10, 5000)
+    trace.launch("aten::relu", 8000, 8006, 9000)
+    (finding,) = ask("advise", trace.save(tmp_path / "t.json"))["findings"]
+    assert finding["kind"] == "synchronisation"
+    assert "slow host code before aten::relu" in finding["evidence"]
+
+
+def test_waiting_for_gloo_is_communication_and_not_slow_python(tmp_path):
+    trace = Trace()
+    trace.step(1, 0, 9000)
+    trace.launch("aten::mm", 0, 6, 1000)
+    trace.add("user_annotation", "gloo:all_reduce", 900, 7900, tid=5)
+    trace.launch("aten::add_", 8000, 8006, 9000)
+    assert parts_of(trace, tmp_path)["other_stream"] == 6900
+    (finding,) = ask("advise", tmp_path / "t.json")["findings"]
+    assert (finding["kind"], finding["node"]) == ("exposed_communication", "gloo:all_reduce")
