@@ -6,10 +6,12 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 enum {
     SAMPLE_TRIES = 5,
     MAX_SAMPLE_WIDTH_NS = 10000, /* a wider pair of readings was interrupted */
+    SAME_CLOCK_NS = 500,
     SMALLEST_STEP_NS = 20000,
     /* CUPTI interpolates device times, so they can be a little early or late. */
     TIGHT_SLACK_NS = 1000000,
@@ -35,18 +37,40 @@ void clock_history_add(struct clock_history *history, int64_t our_time, int64_t 
     history->now = our_time;
 }
 
+static int64_t wall_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Returns how far apart our own two readings were, or INT64_MAX. CUPTI's call can take
+ * microseconds, and read its clock anywhere in them. But if that is the wall clock, as it usually
+ * is, we can read it ourselves in a hundredth of the time. */
+static int64_t read_both(int64_t *our_time, int64_t *cupti_time)
+{
+    uint64_t reading;
+    int64_t wall_before = wall_now(), before = tape_now();
+    if (cupti.GetTimestamp(&reading) != CUPTI_SUCCESS)
+        return INT64_MAX;
+    int64_t after = tape_now(), wall = wall_now(), last = tape_now();
+    bool is_wall_clock =
+        (int64_t)reading >= wall_before - SAME_CLOCK_NS && (int64_t)reading <= wall + SAME_CLOCK_NS;
+    int64_t width = is_wall_clock ? last - after : after - before;
+    *our_time = (is_wall_clock ? after : before) + width / 2;
+    *cupti_time = is_wall_clock ? wall : (int64_t)reading;
+    return width;
+}
+
 struct clock_history clock_sample(void)
 {
     int64_t narrowest = INT64_MAX, our_time = 0, cupti_time = 0;
     for (int i = 0; i < SAMPLE_TRIES; i++) {
-        uint64_t reading;
-        int64_t before = tape_now();
-        CUptiResult result = cupti.GetTimestamp(&reading);
-        int64_t width = tape_now() - before;
-        if (result == CUPTI_SUCCESS && width < narrowest) {
+        int64_t ours = 0, theirs = 0, width = read_both(&ours, &theirs);
+        if (width < narrowest) {
             narrowest = width;
-            our_time = before + width / 2;
-            cupti_time = (int64_t)reading;
+            our_time = ours;
+            cupti_time = theirs;
         }
     }
     pthread_mutex_lock(&history_lock);

@@ -57,6 +57,13 @@ def test_every_version_is_read_within_its_records(tmp_path, scenario, version):
     assert_whole(workload(tmp_path, scenario, "--cupti-version", version, "--quirk=guard-pages"))
 
 
+def test_device_times_are_on_the_hosts_clock_within_a_microsecond(tmp_path):
+    """simgpu's own timestamp call is slow, and reads its clock last."""
+    recording = launches(tmp_path)
+    first = min(row["monotonic_start_ns"] for row in recording.ledger if row["kind"] == "kernel")
+    assert recording.summary["devices"]["0"]["first_start_ns"] == pytest.approx(first, abs=1000)
+
+
 def test_a_future_version_is_survived_and_its_unknown_records_counted(tmp_path):
     recording = workload(tmp_path, "peer", "--cupti-version", "future")
     recording.assert_equals_ledger()

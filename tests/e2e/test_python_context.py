@@ -132,7 +132,7 @@ def test_fsdp_has_plain_paths_and_local_roles(tmp_path, version):
         tmp_path, python("torch-cu13"), *launcher, JOBS, "sharded", version, simgpu=["--devices", 2]
     )
     expected = json.loads(recording.result.stdout)
-    assert places(recording, 2) == expected["places"]
+    assert places(recording, 2, options=["--rank", 0]) == expected["places"]
     (device,) = ask("memory", "--rank", 0, "--at", 2, recording.folder)["devices"]
     kinds = bytes_by(device, "kind")
     assert kinds["parameters"] == expected["kinds"]["parameters"]

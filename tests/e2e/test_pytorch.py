@@ -140,7 +140,8 @@ def load_in_perfetto(reference, *timelines):
         join slice b on b.id = slice_in
         where not (a.category = 'call' and b.category glob 'stream_*'
         or a.category = 'Op' and b.category = 'Op' and a.track_id != b.track_id
-        or a.category = 'op' and b.name glob '*Backward*' and b.category = 'op'
+        or a.category = 'op' and b.category = 'op' and exists
+            (select 1 from ancestor_slice(b.id) where name glob 'autograd::engine*')
         or a.name glob 'cu*EventRecord*' and b.name glob 'cu*StreamWaitEvent'
         or a.category glob 'stream_*' and b.category glob 'stream_*' and a.track_id != b.track_id
         or a.name glob 'Memcpy*' and b.name = a.name and a.track_id != b.track_id)"""

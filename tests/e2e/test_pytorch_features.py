@@ -37,7 +37,7 @@ def device_events_per_op(recording):
     counts = collections.Counter()
     for step in recording.steps:
         timeline = recording.timeline(step["step"])
-        for flow in events(timeline, "s"):
+        for flow in (e for e in events(timeline, "s") if e["name"] == "launch"):
             around = [
                 op
                 for op in events(timeline, "X", "op", "range")
