@@ -16,6 +16,6 @@ struct call_watchers {
 };
 
 /* At load. */
-void callbacks_watch(const struct call_watchers *watchers);
+void callbacks_watch(const struct call_watchers *given);
 
 #endif

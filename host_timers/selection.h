@@ -14,7 +14,7 @@ static inline bool selection_wants_ops(void)
 }
 
 /* At load. `options` must last. */
-void selection_prepare(const struct tape_options *options);
+void selection_prepare(const struct tape_options *given);
 
 /* Whether some option leaves steps out. */
 bool selection_is_configured(void);

@@ -158,7 +158,8 @@ static int64_t add_what_waits(struct tape_writer *writer)
     add_loss(writer, "host_records_dropped", dropped);
     add_loss(writer, "names_over_limit", tape_names_take_overflows());
 
-    uint32_t segment = current_segment = tape_segments_index(writer->segments);
+    uint32_t segment = tape_segments_index(writer->segments);
+    current_segment = segment;
     if (segment != writer->restated_segment) {
         set_limit(writer);
         restate_lasting(writer, watermark);

@@ -74,7 +74,7 @@ static struct label evidence_of(const struct ranks *ranks, const struct finding 
         return straggler_evidence(ranks, finding);
     if (finding->kind == FINDING_IMBALANCE)
         return text_label("Ranks wait in collectives for each other, by turns.");
-    if (finding->behind.part)
+    if (finding->kind == BOTTLENECK_SYNC && finding->behind.part)
         return text_label(
             "%s %s, mostly during slow host code %s; speeding that up would save as much.",
             device.text, doings[finding->kind], activity_place(ranks, &finding->behind).text);

@@ -21,6 +21,6 @@ void time_split_print(FILE *out, const struct profile *profile);
 /* "verdict", "bound" and "time_split". */
 void time_split_add_json(cJSON *process, const struct profile *profile);
 
-cJSON *time_parts_json(const int64_t parts[PART_COUNT]);
+cJSON *time_parts_json(const int64_t times[PART_COUNT]);
 
 #endif

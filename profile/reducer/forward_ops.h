@@ -23,9 +23,9 @@ struct forward_ops {
 void forward_ops_add(struct forward_ops *ops, const struct tape_record *begin,
                      struct forward_op op);
 
-/* NULL if it was not seen. Otherwise sets `*thread` to the one that ran it. */
+/* NULL if it was not seen. Otherwise sets `*id` to the thread that ran it. */
 const struct forward_op *forward_ops_find(struct forward_ops *ops,
-                                          const struct tape_span_begin *backward, uint32_t *thread);
+                                          const struct tape_span_begin *backward, uint32_t *id);
 
 void forward_ops_free(struct forward_ops *ops);
 

@@ -122,7 +122,7 @@ def test_the_path_has_htas_kernels_but_for_those_that_nothing_waited_for(referen
 
 
 def flows_in(timeline):
-    """The slices that start at both ends, by the name of the flow. Nested ones can start together."""
+    """By the name of the flow, the slices that start at each end: nested ones can tie."""
     slices = collections.defaultdict(list)
     for e in events(timeline, "X"):
         slices[e["pid"], e["tid"], e["ts"]].append(e["name"])

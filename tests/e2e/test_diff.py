@@ -1,6 +1,7 @@
 """Whether a change helped."""
 
 import random
+from itertools import pairwise
 
 import pytest
 from support import TRAINER, ask, record, steptape
@@ -41,10 +42,7 @@ def test_a_regression_is_put_down_to_its_node_and_kernel(tmp_path):
 
 def test_noise_alone_seldom_fails_even_a_limit_of_nothing(tmp_path):
     runs = [write_run(tmp_path / str(seed), seed, jitter=5000) for seed in range(21)]
-    reports = [
-        ask("diff", a, b)["processes"][0]["step_time_ns"]
-        for a, b in zip(runs, runs[1:], strict=False)
-    ]
+    reports = [ask("diff", a, b)["processes"][0]["step_time_ns"] for a, b in pairwise(runs)]
     assert sum(abs(r["change"]) > 0.05 * r["before"] for r in reports) >= 3
     assert sum(r["beyond_noise"] for r in reports) <= 1
     statuses = [

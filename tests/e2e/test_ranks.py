@@ -61,7 +61,7 @@ def test_dlrm_gives_one_timeline_with_flows_between_ranks(dlrm, tmp_path):
 
 
 def write_ranks(folder, delays, world_size=None, clock=lambda rank: 0, groups=None):
-    """Each step computes for 1 ms after its rank's delay, then reduces for 100 us with its group."""
+    """Each step computes for 1 ms after its rank's delay, then reduces for 100 us."""
     groups = groups or [range(len(delays))]
     for number, group in enumerate(groups):
         for rank in group:

@@ -22,7 +22,7 @@ static void stall_at(const char *name)
 {
     const char *flag = getenv("STALL_WHILE"), *part = getenv("STALL_AT");
     struct stat unused;
-    if (!flag || !strstr(name, part) || stat(flag, &unused) != 0)
+    if (!flag || !part || !strstr(name, part) || stat(flag, &unused) != 0)
         return;
     dprintf(STDOUT_FILENO, "stalled\n");
     while (stat(flag, &unused) == 0)

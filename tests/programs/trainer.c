@@ -142,6 +142,7 @@ static void meet_fate(void)
         DRIVER(cuStreamSynchronize)(NULL);
     usleep(250000); /* all that a tape may lack */
     if (plan.fate == SEGFAULT)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): that is the fate. */
         *(volatile char *)(uintptr_t)(plan.fate - SEGFAULT) = 0;
     if (plan.fate == ABORT)
         abort();

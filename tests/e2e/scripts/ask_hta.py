@@ -1,4 +1,4 @@
-"""Asks HolisticTraceAnalysis, and prints JSON as the last line. Usage: ask_hta.py QUESTION PATH..."""
+"""Asks HolisticTraceAnalysis, and prints JSON last. Usage: ask_hta.py QUESTION PATH..."""
 
 import json
 import sys
