@@ -53,9 +53,15 @@ class Batches(Dataset):
         return 0
 
 
+def slow_backend(graph, inputs):
+    """Inductor takes seconds, and on any machine longer than the host is ahead."""
+    time.sleep(0.15)
+    return graph.forward
+
+
 def build(variant):
     if variant.startswith("item"):
-        return nn.Sequential(*(Layer(1_000_000) for _ in range(4 * LAYERS))).cuda()
+        return nn.Sequential(*(Layer(2_500_000) for _ in range(4 * LAYERS))).cuda()
     if variant == "tiny":
         return nn.Sequential(*(Layer(0) for _ in range(8 * LAYERS))).cuda()
     layers = [Layer(LAYER_NS) for _ in range(LAYERS)]
@@ -71,7 +77,7 @@ def forward(model, inputs, variant):
         inputs = layer(inputs)
         if variant == "item":
             inputs[0, 0].item()  # item
-        keep_busy(0.0004)
+        keep_busy(0.0006)
     return inputs
 
 
@@ -85,7 +91,7 @@ def train(variant):
     inputs, kept = torch.ones(16, 32, device="cuda"), []
     batch = torch.ones(1 << 26) if variant == "pageable" else None
     compiled = (
-        torch.compile(lambda x, n: x + len(n), backend="eager") if variant == "compile" else None
+        torch.compile(lambda x, n: x + len(n), backend=slow_backend) if variant == "compile" else None
     )
     events = []
     for step, _ in enumerate(loader):  # loader
