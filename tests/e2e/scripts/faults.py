@@ -91,7 +91,9 @@ def train(variant):
     inputs, kept = torch.ones(16, 32, device="cuda"), []
     batch = torch.ones(1 << 26) if variant == "pageable" else None
     compiled = (
-        torch.compile(lambda x, n: x + len(n), backend=slow_backend) if variant == "compile" else None
+        torch.compile(lambda x, n: x + len(n), backend=slow_backend)
+        if variant == "compile"
+        else None
     )
     events = []
     for step, _ in enumerate(loader):  # loader
