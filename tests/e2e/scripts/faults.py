@@ -108,8 +108,8 @@ def train(variant):
         if variant == "churn":
             for _ in range(40):
                 torch.empty(1 << 24, device="cuda")
-                run_for(500_000)
-                keep_busy(0.0004)
+                keep_busy(0.0006)
+                run_for(1_000_000)
                 torch.cuda.empty_cache()  # churn
         if variant == "sync":
             torch.cuda.synchronize()  # sync
