@@ -16,7 +16,9 @@ from torch.utils.data import DataLoader, Dataset
 
 STEPS = 14
 LAYERS = 8
-LAYER_NS = 6_000_000
+# Long steps and a host that is well ahead, so that a busy machine starves no healthy GPU.
+LAYER_NS = 12_000_000
+STEPS_AHEAD = 3
 
 
 def run_for(nanoseconds):
@@ -55,13 +57,13 @@ class Batches(Dataset):
 
 def slow_backend(graph, inputs):
     """Inductor takes seconds, and on any machine longer than the host is ahead."""
-    time.sleep(0.15)
+    time.sleep(0.3)
     return graph.forward
 
 
 def build(variant):
     if variant.startswith("item"):
-        return nn.Sequential(*(Layer(2_500_000) for _ in range(4 * LAYERS))).cuda()
+        return nn.Sequential(*(Layer(8_000_000) for _ in range(2 * LAYERS))).cuda()
     if variant == "tiny":
         return nn.Sequential(*(Layer(0) for _ in range(8 * LAYERS))).cuda()
     layers = [Layer(LAYER_NS) for _ in range(LAYERS)]
@@ -77,7 +79,7 @@ def forward(model, inputs, variant):
         inputs = layer(inputs)
         if variant == "item":
             inputs[0, 0].item()  # item
-        keep_busy(0.0006)
+        keep_busy(0.001)
     return inputs
 
 
@@ -87,7 +89,7 @@ def train(variant):
         model = nn.parallel.DistributedDataParallel(model)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
     is_slow_rank = variant == "straggler" and dist.get_rank() == 1
-    loader = DataLoader(Batches(0.1 if variant == "loader" or is_slow_rank else 0))
+    loader = DataLoader(Batches(0.2 if variant == "loader" or is_slow_rank else 0))
     inputs, kept = torch.ones(16, 32, device="cuda"), []
     batch = torch.ones(1 << 26) if variant == "pageable" else None
     compiled = (
@@ -100,7 +102,7 @@ def train(variant):
         if variant == "pageable":
             batch.to("cuda")  # pageable
         if variant == "python":
-            time.sleep(0.1)
+            time.sleep(0.2)
         if variant == "compile" and step < 7:
             compiled(inputs, (None,) * step)  # compile
         if variant == "growth":
@@ -113,17 +115,17 @@ def train(variant):
                 torch.cuda.empty_cache()  # churn
         if variant == "sync":
             torch.cuda.synchronize()  # sync
-            time.sleep(0.02)
+            time.sleep(0.04)
         if variant == "hang" and step == STEPS - 1 and dist.get_rank() == 1:
             print("stuck", flush=True)
             time.sleep(600)
         optimizer.zero_grad()
         forward(model, inputs, variant).sum().backward()
         optimizer.step()
-        # Like a loop that logs the loss of the step before: the GPU never runs dry.
+        # Like a loop that logs the loss of an earlier step: the GPU never runs dry.
         events.append(torch.cuda.current_stream().record_event())
-        if step:
-            events[step - 1].synchronize()
+        if step >= STEPS_AHEAD:
+            events[step - STEPS_AHEAD].synchronize()
     torch.cuda.synchronize()
 
 
