@@ -89,7 +89,7 @@ static void print_notes(const struct report *report)
         printf("Waits between streams that are known only by their timing: %" PRId64 "\n",
                report->path.inferred_waits);
     if (header->is_partial)
-        puts("That step is too large to keep whole, so this is its last part.");
+        puts(PARTIAL_STEP_NOTE);
     if (header->row != NONE && report->profile->steps[header->row].lacks_kernels)
         puts("That step lacks device records, so the path may pass by them.");
 }

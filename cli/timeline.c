@@ -41,7 +41,7 @@ static void print_text(const struct options *options, const struct profile *prof
                    text_bytes(use->peak_bytes).text);
     }
     if (drawing->is_partial)
-        puts("That step is too large to keep whole, so this is its last part.");
+        puts(PARTIAL_STEP_NOTE);
     caveats_print_losses(stdout, profile);
 }
 

@@ -60,7 +60,7 @@ static void report(const struct options *options, const struct aligned_step *ste
               arrlen(steps), options->output);
     puts(merged_timeline_clocks(steps).text);
     if (is_partial)
-        puts("That step is too large to keep whole, so this is its last part.");
+        puts(PARTIAL_STEP_NOTE);
     if (is_simulated)
         puts(SIMULATED_NOTE);
     array_for_each (step, steps) {

@@ -93,9 +93,7 @@ static bool has_device_work(const struct profile *profile)
 
 static struct label verdict_without_split(const struct profile *profile)
 {
-    bool lacks_records = profile->process.kernels_off_since ||
-                         profile->totals.unfinished_launches || profile->totals.untimed;
-    if (lacks_records)
+    if (time_lacks_device_records(profile))
         return (struct label){"No verdict: device records are missing."};
     return has_device_work(profile) ? (struct label){"No verdict: the steps ran nothing on a GPU."}
                                     : (struct label){"No verdict: nothing ran on a GPU."};
@@ -103,6 +101,8 @@ static struct label verdict_without_split(const struct profile *profile)
 
 static struct label verdict_of(const struct profile *profile, const struct time_split *split)
 {
+    if (!split)
+        return verdict_without_split(profile);
     enum bottleneck kind = time_split_verdict(split);
     const char *whole = profile->steps ? "a step" : "the recording";
     struct short_text name = text_device(split->device);
@@ -127,7 +127,7 @@ static struct label verdict_of(const struct profile *profile, const struct time_
 struct label time_verdict(const struct profile *profile)
 {
     struct time_split *splits = time_splits(profile);
-    struct label label = splits ? verdict_of(profile, splits) : verdict_without_split(profile);
+    struct label label = verdict_of(profile, splits);
     time_splits_free(splits);
     return label;
 }
@@ -207,8 +207,8 @@ static cJSON *split_json(const struct profile *profile, const struct time_split 
 
 void time_split_add_json(cJSON *process, const struct profile *profile)
 {
-    cJSON_AddStringToObject(process, "verdict", time_verdict(profile).text);
     struct time_split *splits = time_splits(profile);
+    cJSON_AddStringToObject(process, "verdict", verdict_of(profile, splits).text);
     enum bottleneck kind = splits ? time_split_verdict(splits) : BOTTLENECK_NONE;
     json_add_text(process, "bound",
                   kind != BOTTLENECK_NONE                 ? bottleneck_key(kind)

@@ -3,18 +3,6 @@
 #include "profile/analysis/statistics.h"
 #include "profile/memory_views.h"
 
-static struct activity place_at(struct findings *findings, const struct profile *profile,
-                                const struct time_total *total)
-{
-    struct strings *texts = &findings->ranks.strings;
-    return (struct activity){
-        total->part,
-        total->node == ROOT_NODE ? 0
-                                 : strings_add_text(texts, profile_node_name(profile, total->node)),
-        strings_add_text(texts, profile_text(profile, total->source)),
-        strings_add_text(texts, profile_text(profile, total->call)), total->ns};
-}
-
 static bool is_worthwhile(int64_t saving, int64_t whole)
 {
     return saving > 0 && saving >= whole / 100 * LEAST_SAVING_PERCENT;
@@ -80,13 +68,13 @@ static void add_bottleneck(struct findings *findings, const struct profile *prof
     }
     if (!is_worthwhile(split->bottlenecks[kind], split->wall_ns))
         return;
-    finding.place = place_at(findings, profile, largest);
-    finding.place.ns /= split->steps;
+    finding.place = ranks_activity(&findings->ranks, profile, largest, split->steps);
     if (largest->behind_ns > largest->ns / 2)
-        finding.behind = place_at(findings, profile,
-                                  &(struct time_total){.part = largest->behind.part,
-                                                       .node = largest->behind.node,
-                                                       .source = largest->behind.source});
+        finding.behind = ranks_activity(&findings->ranks, profile,
+                                        &(struct time_total){.part = largest->behind.part,
+                                                             .node = largest->behind.node,
+                                                             .source = largest->behind.source},
+                                        1);
     add_kernels(&finding, profile);
     int64_t spared =
         split->steps >= STEPS_TO_SPARE_ONE ? worst_step(profile, split, kind, parts) : 0;
@@ -119,7 +107,7 @@ static void add_growth(struct findings *findings, const struct profile *profile,
                               profile->process.rank,
                               memory->device,
                               .whole = memory->peak_allocated,
-                              .place = place_at(findings, profile, &largest),
+                              .place = ranks_activity(&findings->ranks, profile, &largest, 1),
                               .places = arrlen(rows),
                               .steps = rows->last_step - rows->first_step + 1,
                               .of_steps = arrlen(profile->steps)};

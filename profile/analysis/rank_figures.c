@@ -19,16 +19,20 @@ static string_id copy_name(struct ranks *ranks, const struct profile *profile, i
     return node == ROOT_NODE ? 0 : copy_text(ranks, profile, profile->nodes[node].name);
 }
 
+struct activity ranks_activity(struct ranks *ranks, const struct profile *profile,
+                               const struct time_total *total, int64_t steps)
+{
+    return (struct activity){total->part, copy_name(ranks, profile, total->node),
+                             copy_text(ranks, profile, total->source),
+                             copy_text(ranks, profile, total->call), total->ns / steps};
+}
+
 static void add_activities(struct ranks *ranks, struct rank *rank, const struct profile *profile,
                            const struct time_split *split)
 {
     array_for_each (place, split->places) {
         if (place->part > PART_COMMUNICATION && arrlen(rank->activities) < KEPT_ACTIVITIES)
-            arrput(rank->activities,
-                   ((struct activity){place->part, copy_name(ranks, profile, place->node),
-                                      copy_text(ranks, profile, place->source),
-                                      copy_text(ranks, profile, place->call),
-                                      place->ns / split->steps}));
+            arrput(rank->activities, ranks_activity(ranks, profile, place, split->steps));
     }
     struct view_row *nodes = view_nodes(profile, NULL);
     for (int64_t i = 0; i < MIN(arrlen(nodes), KEPT_ACTIVITIES); i++) {

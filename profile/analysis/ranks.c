@@ -86,8 +86,7 @@ static void find_late(struct ranks *ranks)
     }
     if (!others)
         return;
-    median_of(others);
-    int64_t prompt = others[(arrlen(others) - 1) / 4];
+    int64_t prompt = lower_quartile_of(others);
     arrfree(others);
     int64_t step_ns =
         worst->steps ? worst->median_step_ns : worst->process.last_time - worst->process.first_time;

@@ -87,6 +87,10 @@ static inline const char *ranks_text(const struct ranks *ranks, string_id id)
     return strings_get(&ranks->strings, id);
 }
 
+/* The mean of a profile's total over `steps`, with its texts copied. */
+struct activity ranks_activity(struct ranks *ranks, const struct profile *profile,
+                               const struct time_total *total, int64_t steps);
+
 /* Fills in `hangs`. */
 void ranks_find_hangs(struct ranks *ranks);
 

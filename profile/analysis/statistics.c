@@ -25,6 +25,12 @@ int64_t median_of(int64_t *values)
     return low + (high - low) / 2;
 }
 
+int64_t lower_quartile_of(int64_t *values)
+{
+    array_sort(values, ascending);
+    return arrlen(values) ? values[(arrlen(values) - 1) / 4] : 0;
+}
+
 static double mean_of(const int64_t *values, int64_t count)
 {
     double sum = 0;

@@ -4,8 +4,9 @@
 
 #include "profile/base/containers.h"
 
-/* Sorts the array. 0 if it is empty. */
+/* These sort the array, and give 0 if it is empty. */
 int64_t median_of(int64_t *values);
+int64_t lower_quartile_of(int64_t *values);
 
 /* With this many, the worst is put down to chance. */
 enum {

@@ -41,6 +41,12 @@ enum bottleneck time_bottleneck(const struct time_total *total)
     }
 }
 
+bool time_lacks_device_records(const struct profile *profile)
+{
+    return profile->process.kernels_off_since || profile->totals.unfinished_launches ||
+           profile->totals.untimed;
+}
+
 /* A kernel whose record is missing would pass for idle time. */
 static bool lacks_kernels(const struct profile *profile, enum step_class averaged)
 {
@@ -48,9 +54,7 @@ static bool lacks_kernels(const struct profile *profile, enum step_class average
         if (step->step_class == averaged && step->lacks_kernels)
             return true;
     }
-    return !profile->steps && !profile->process.is_import &&
-           (profile->process.kernels_off_since || profile->totals.unfinished_launches ||
-            profile->totals.untimed);
+    return !profile->steps && !profile->process.is_import && time_lacks_device_records(profile);
 }
 
 static void add_steps(struct time_split *split, const struct profile *profile,

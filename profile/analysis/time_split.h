@@ -33,6 +33,9 @@ struct time_split {
 struct time_split *time_splits(const struct profile *profile);
 void time_splits_free(struct time_split *splits);
 
+/* Anywhere in the recording. */
+bool time_lacks_device_records(const struct profile *profile);
+
 /* Whether the step's parts on that device are known. */
 bool time_step_has_split(const struct step *step, const struct step_device *device);
 
