@@ -18,6 +18,7 @@
 
 enum {
     PERIOD_MS = 200,
+    NEAR_FLOOR_PERIOD_MS = 40,
     /* A thousand ranks may be asking one file server. */
     SPOOLED_PERIOD_MS = 1000,
     FOLLOWER_PERIOD_MS = 1000,
@@ -73,11 +74,23 @@ static void stop_if_due(const char *segments, bool is_spooled)
     }
 }
 
+/* What is written between two checks goes below the floor, so they are closer near a given one. */
+static int next_period_ms(bool is_spooled)
+{
+    int64_t floor = settings.tape.options.min_free;
+    if (is_spooled)
+        return SPOOLED_PERIOD_MS;
+    return floor > 0 && floor < INT64_MAX / 2 &&
+                   tape_is_short_of_space(settings.tape.run_folder, 2 * floor)
+               ? NEAR_FLOOR_PERIOD_MS
+               : PERIOD_MS;
+}
+
 static void keep_watch(void)
 {
     char segments[PATH_MAX];
     bool is_spooled = tape_find_segments(segments, tape_recorder_folder());
-    int period_ms = is_spooled ? SPOOLED_PERIOD_MS : PERIOD_MS;
+    int period_ms;
     /* One that is already there was meant for an earlier job. */
     struct keep_request last_request = read_keep_file();
     uint32_t segment = 0;
@@ -90,8 +103,11 @@ static void keep_watch(void)
         if (segment != tape_writer_segment())
             pytorch_restate_modules();
         segment = tape_writer_segment();
-        if (settings.needs_follower && (waited_ms += period_ms) % FOLLOWER_PERIOD_MS == 0)
+        period_ms = next_period_ms(is_spooled);
+        if (settings.needs_follower && (waited_ms += period_ms) >= FOLLOWER_PERIOD_MS) {
+            waited_ms = 0;
             follower_replace_if_gone();
+        }
     } while (tape_recorder_wait(period_ms));
 }
 
