@@ -14,5 +14,9 @@ add_executable(steptape
     render/memory_json.c render/memory_text.c render/summary_json.c render/summary_text.c
     render/checks.c render/comparison.c render/findings.c render/ranks_json.c render/ranks_text.c
     render/time_split.c
+    help.c next.c suggestion.c
+    render/characters.c render/csv.c render/fitting.c render/progress_bar.c render/shell_word.c
+    render/terminal.c render/memory_csv.c render/ranks_csv.c render/steps_csv.c render/summary_csv.c
+    render/view_csv.c
     render/table.c render/text.c render/top.c render/view_json.c render/view_text.c)
 target_link_libraries(steptape PRIVATE profile proto PkgConfig::CJSON ZLIB::ZLIB m ${CMAKE_DL_LIBS})

@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/next.h"
 #include "cli/render/caveats.h"
 #include "cli/render/checks.h"
 #include "cli/render/findings.h"
@@ -31,6 +32,32 @@ static void print_json(const struct advice *advice, const struct checks *checks)
     json_print(document);
 }
 
+static void print_csv(const struct advice *advice, const struct checks *checks)
+{
+    if (advice->input.model)
+        checks_print_csv(checks);
+    else
+        findings_print_csv(stdout, &advice->findings);
+    ranks_print_caveats(stderr, &advice->findings.ranks);
+}
+
+/* The command that says more about the largest finding. */
+static void print_next(const struct advice *advice)
+{
+    const struct findings *findings = &advice->findings;
+    int kind = arrlen(findings->all) ? findings->all->kind : NONE;
+    struct options options = *advice->options;
+    if (findings->ranks.hangs || kind == FINDING_STRAGGLER || kind == FINDING_IMBALANCE) {
+        NEXT(&options, &ranks_command, NULL);
+    } else if (kind == NONE) {
+        NEXT(&options, &show_command, advice->first->totals.count[TAPE_KERNEL] ? "kernel" : "op");
+    } else {
+        if (arrlen(findings->ranks.all) > 1)
+            options.rank = findings->all->rank;
+        NEXT(&options, kind == FINDING_GROWTH ? &memory_command : &path_command, NULL);
+    }
+}
+
 static void print_text(const struct advice *advice, const struct checks *checks)
 {
     bool is_alone = arrlen(advice->findings.ranks.all) == 1;
@@ -57,7 +84,8 @@ static int advise(const struct options *given)
     if (is_loaded) {
         findings_finish(&advice.findings);
         struct checks checks = checks_run(advice.first, advice.input.model);
-        (options.json ? print_json : print_text)(&advice, &checks);
+        (options.json ? print_json : options.csv ? print_csv : print_text)(&advice, &checks);
+        print_next(&advice);
         checks_free(&checks);
         input_free(&advice.input);
     }
@@ -69,12 +97,13 @@ static int advise(const struct options *given)
 const struct command advise_command = {
     "advise",
     "What to try next",
-    "Usage: steptape advise [--all] [--json] [--rank N] [--pid N] [INPUT...]\n\n"
+    "Usage: steptape advise [--all] [--json|--csv] [--rank N] [--pid N] [INPUT...]\n\n"
     "Findings by the most time or memory that they could save, each with its evidence, place and\n"
     "remedy. tfprof's files get tfprof's checks instead, and --all adds those for any input: how\n"
     "much each GPU is used, ops that have a faster form, and what is most expensive.\n" INPUT_HELP
     "\n"
-    "  steptape advise out\n",
-    OPTIONS_OF_READERS | OPTION_ALL,
+    "  steptape advise out\n"
+    "  steptape advise --all --rank 3 out\n",
+    OPTIONS_OF_READERS | OPTION_ALL | OPTION_CSV,
     advise,
 };

@@ -1,6 +1,8 @@
 #include "cli/command.h"
 
+#include "cli/help.h"
 #include "cli/render/text.h"
+#include "cli/suggestion.h"
 #include "profile/reducer/step_marker.h"
 
 #include <ctype.h>
@@ -27,6 +29,7 @@ static const struct known_option {
 } known_options[] = {
     {"output", OPTION_OUTPUT, TEXT, AT(output)}, /* first, because it is also -o */
     {"json", OPTION_JSON, FLAG, AT(json)},
+    {"csv", OPTION_CSV, FLAG, AT(csv)},
     {"step", OPTION_STEP, NUMBER, AT(step)},
     {"rank", OPTION_PROCESS, NUMBER, AT(rank)},
     {"pid", OPTION_PROCESS, NUMBER, AT(pid)},
@@ -144,6 +147,22 @@ static void accept_underscores(char **arguments)
     }
 }
 
+static int refuse_option(const struct command *command, const struct option *accepted,
+                         const char *argument)
+{
+    struct label name = text_label("%.*s", (int)strcspn(argument + 2, "="), argument + 2);
+    struct suggestion suggestion = {.typed = name.text};
+    for (; accepted->name; accepted++) {
+        if (accepted->val != '?')
+            suggestion_offer(&suggestion, accepted->name);
+    }
+    if (suggestion.best && strcmp(suggestion.best, name.text) == 0)
+        return command_fail("--%s takes no value", name.text);
+    struct label help = text_label("; see `steptape %s --help`", command->name);
+    return command_fail("%s has no option %s%s", command->name, argument,
+                        suggestion_text(&suggestion, "--", help.text).text);
+}
+
 static int parse_and_run(const struct command *command, struct options *options, int argc,
                          char **argv)
 {
@@ -158,17 +177,16 @@ static int parse_and_run(const struct command *command, struct options *options,
 
     for (int letter; (letter = getopt_long(argc, argv, letters, accepted, NULL)) != -1;) {
         if (letter == 'h') {
-            fputs(command->help, stdout);
+            help_print_command(stdout, command);
             return EXIT_DONE;
         }
         if (letter == ':')
             return command_fail("%s needs a value", argv[optind - 1]);
-        if (letter == '?' && optopt && strncmp(argv[optind - 1], "--", 2) != 0)
+        if (letter == '?' && optopt && optopt < FIRST_KNOWN && optopt != '?' && optopt != 'h')
             return command_fail("%s has no option -%c; see `steptape %s --help`", command->name,
                                 optopt, command->name);
         if (letter == '?')
-            return command_fail("%s has no option %s; see `steptape %s --help`", command->name,
-                                argv[optind - 1], command->name);
+            return refuse_option(command, accepted, argv[optind - 1]);
         struct error error;
         if (letter >= FIRST_OF_VIEWS &&
             view_option_set(&options->request, letter - FIRST_OF_VIEWS, optarg, &error))
@@ -177,6 +195,8 @@ static int parse_and_run(const struct command *command, struct options *options,
             !set_option(options, &known_options[letter == 'o' ? 0 : letter - FIRST_KNOWN], optarg))
             return EXIT_BAD_USAGE;
     }
+    if (options->json && options->csv)
+        return command_fail("choose one of --json and --csv");
     options->operands = argv + optind;
     options->operand_count = argc - optind;
     return command->run(options);

@@ -6,10 +6,10 @@
 #include "profile/inputs/input.h"
 
 #define INPUT_HELP                                                                                 \
-    "INPUT is a run folder, PyTorch profiler traces, a tfprof profile, a TensorFlow memory log,\n" \
+    "\nINPUT is a run folder, PyTorch profiler traces, a tfprof profile, a TensorFlow memory "     \
+    "log,\n"                                                                                       \
     "or RunMetadata as [STEP=]FILE... with --graph FILE and --op-log FILE. The default is the\n"   \
-    "latest run in ./steptape-out. With --step-marker REGEX, a step ends wherever a range or op\n" \
-    "with a matching name ends.\n"
+    "latest run in ./steptape-out.\n"
 
 enum {
     EXIT_DONE = 0,
@@ -37,11 +37,12 @@ enum option_bit {
     OPTION_FAIL_ABOVE = 1 << 16,
     /* Not an option: the first operand ends them, because it starts another command. */
     OPERANDS_ARE_A_COMMAND = 1 << 17,
+    OPTION_CSV = 1 << 20,
     OPTIONS_OF_READERS = OPTION_JSON | OPTION_PROCESS | OPTION_STEP_MARKER | OPTION_GRAPH,
 };
 
 struct options {
-    bool json, all, self_test, nodes, history, once, split;
+    bool json, csv, all, self_test, nodes, history, once, split;
     const char *output, *format, *step_marker, *at, *by, *interval, *graph, *op_log, *view,
         *fail_above;
     struct view_request request;
@@ -57,6 +58,7 @@ struct options {
 struct command {
     const char *name;
     const char *purpose; /* NULL for one that only steptape itself calls */
+    /* Paragraphs, indented items, and last the examples. help.c wraps them anew. */
     const char *help;
     unsigned options;
     int (*run)(const struct options *options);
@@ -75,6 +77,10 @@ int command_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Loads the operands as INPUT, keeping the processes that --rank and --pid select.
  * Returns false after printing why, as does command_find_step(). */
 bool command_load(const struct options *options, struct input *input);
+
+/* input_load(), with a progress bar if it takes long. */
+bool command_read(char *const *paths, int count, const struct reduce_options *asked,
+                  struct input *input);
 
 /* The one operand, or else the latest run; the caller frees it. NULL after printing why. */
 char *command_run_folder(const struct options *options);
@@ -97,6 +103,9 @@ const struct detail *command_chosen_step(const struct options *options,
 /* The same, of tfprof's files. */
 bool command_find_model_step(const struct model *model, int64_t number,
                              const struct model_step **step);
+
+/* The kind that --view names. NONE after printing why. */
+int command_view_kind(const char *name);
 
 /* Of --step or the mean, with tfprof's options. Returns false after printing why. */
 bool command_make_view(const struct options *options, const struct input *input,

@@ -1,10 +1,12 @@
 /* How commands load their input, and find a process and a step in it. */
 #include "cli/command.h"
 #include "cli/render/kept.h"
+#include "cli/render/progress_bar.h"
 #include "cli/render/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 static bool has_steps(const struct input *input)
 {
@@ -39,9 +41,24 @@ static void hand_over(void *context, struct profile *profile)
         profile_free(profile);
 }
 
+bool command_read(char *const *paths, int count, const struct reduce_options *asked,
+                  struct input *input)
+{
+    struct progress_bar bar = {0};
+    struct reduce_options watched = *asked;
+    /* Blocks are printed during the read, and would run into the bar. */
+    if (!asked->on_block || !isatty(STDOUT_FILENO))
+        watched.progress = progress_bar_start(&bar);
+    struct error error;
+    int status = input_load(input, paths, count, &watched, &error);
+    progress_bar_erase(&bar);
+    if (status)
+        command_fail("%s", error.text);
+    return !status;
+}
+
 bool command_load(const struct options *options, struct input *input)
 {
-    struct error error;
     struct handover handover = {.options = options};
     struct reduce_options asked = {.asked_step = options->step,
                                    .on_process = options->take ? hand_over : NULL,
@@ -52,10 +69,8 @@ bool command_load(const struct options *options, struct input *input)
                                    .wants_only_model = options->wants_only_model,
                                    .graph = options->graph,
                                    .op_log = options->op_log};
-    if (input_load(input, options->operands, options->operand_count, &asked, &error)) {
-        command_fail("%s", error.text);
+    if (!command_read(options->operands, options->operand_count, &asked, input))
         return false;
-    }
     if (options->step_marker && input->model) {
         command_fail("--step-marker cannot divide the steps of %s", input->processes[0]->origin);
         input_free(input);
@@ -178,6 +193,15 @@ bool command_find_model_step(const struct model *model, int64_t number,
     else if (!*step)
         command_fail("the input has no steps; add RunMetadata");
     return *step;
+}
+
+int command_view_kind(const char *name)
+{
+    int kind = view_kind_named(name);
+    if (kind == NONE)
+        command_fail("--view takes scope, op, graph, code or kernel, not \"%s\"%s", name,
+                     view_kind_suggestion(name).text);
+    return kind;
 }
 
 bool command_make_view(const struct options *options, const struct input *input,

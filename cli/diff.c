@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/next.h"
 #include "cli/render/caveats.h"
 #include "cli/render/comparison.h"
 #include "cli/render/text.h"
@@ -103,6 +104,19 @@ static void print_json(const struct pair *pairs, const char *failure)
     json_print(document);
 }
 
+static void print_csv(const struct pair *pairs, const char *failure)
+{
+    struct csv csv = {.out = stdout};
+    comparison_csv_heading(&csv);
+    array_for_each (pair, pairs) {
+        comparison_csv(&csv, pair->after->process.rank, &pair->comparison);
+        caveats_print_aside(pair->before);
+        caveats_print_aside(pair->after);
+    }
+    if (*failure)
+        text_styled_line(stderr, STYLE_BAD, "FAILED: %s.", failure);
+}
+
 static void print_side(const char *prefix, const struct profile *profile)
 {
     caveats_print_heading(stdout, prefix, profile);
@@ -116,13 +130,19 @@ static void print_text(const struct options *options, const struct pair *pairs,
     print_side("before: ", worst->before);
     print_side("after: ", worst->after);
     if (arrlen(pairs) > 1)
-        printf("Of %td ranks, this one fared worst; --rank picks another.\n", arrlen(pairs));
+        text_line(stdout, "Of %td ranks, this one fared worst; --rank picks another.",
+                  arrlen(pairs));
     if (*failure)
-        text_line(stdout, "FAILED: %s.", failure);
+        text_styled_line(stdout, STYLE_BAD, "FAILED: %s.", failure);
     else if (options->fail_above)
-        text_line(stdout,
-                  "Passed: neither step time nor peak memory rose by more than %s and the noise.",
-                  options->fail_above);
+        text_styled_line(
+            stdout, STYLE_GOOD,
+            "Passed: neither step time nor peak memory rose by more than %s and the noise.",
+            options->fail_above);
+    struct options of_after = *options;
+    of_after.operands++;
+    of_after.operand_count = 1;
+    NEXT(&of_after, &advise_command, NULL);
 }
 
 /* A whole recording, or a step 0 with its set-up, is not the same thing as a step. */
@@ -152,6 +172,8 @@ static int compare(const struct options *options, const struct input *before,
                   arrlen(before->processes), arrlen(after->processes), arrlen(pairs));
     if (!status && options->json)
         print_json(pairs, failure.text);
+    else if (!status && options->csv)
+        print_csv(pairs, failure.text);
     else if (!status)
         print_text(options, pairs, worst, failure.text);
     array_for_each (pair, pairs)
@@ -180,7 +202,7 @@ static int diff(const struct options *options)
 const struct command diff_command = {
     "diff",
     "Whether a change helped",
-    "Usage: steptape diff [--fail-above P%] [--all] [--json] [--rank N] BEFORE AFTER\n\n"
+    "Usage: steptape diff [--fail-above P%] [--all] [--json|--csv] [--rank N] BEFORE AFTER\n\n"
     "Compares step time, idle causes, peak memory, nodes and kernels, beside the noise from step "
     "to\n"
     "step. With --fail-above it exits with 1 if step time or peak memory rose by more than that "
@@ -189,6 +211,6 @@ const struct command diff_command = {
     "files.\n\n"
     "  steptape diff main-run branch-run\n"
     "  steptape diff --fail-above 5% main-run branch-run\n",
-    OPTION_JSON | OPTION_PROCESS | OPTION_STEP_MARKER | OPTION_ALL | OPTION_FAIL_ABOVE,
+    OPTION_JSON | OPTION_PROCESS | OPTION_STEP_MARKER | OPTION_ALL | OPTION_FAIL_ABOVE | OPTION_CSV,
     diff,
 };

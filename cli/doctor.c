@@ -1,5 +1,6 @@
 /* Records a small CUDA job with the real agent, and reads from its tape what worked. */
 #include "cli/command.h"
+#include "cli/next.h"
 #include "cli/probe.h"
 #include "cli/recording/environment.h"
 #include "cli/render/json.h"
@@ -44,8 +45,10 @@ report(struct checkup *checkup, const char *check, enum verdict verdict, const c
     cJSON_AddStringToObject(row, "check", check);
     cJSON_AddStringToObject(row, "status", verdicts[verdict]);
     cJSON_AddStringToObject(row, "detail", detail.text);
+    static const enum style styles[] = {STYLE_GOOD, STYLE_WARNING, STYLE_BAD};
     if (!checkup->is_json)
-        text_line(stdout, "%-8s %-10s %s", verdicts[verdict], check, detail.text);
+        text_item(stdout, styles[verdict], text_label("%-8s %-10s ", verdicts[verdict], check).text,
+                  "%s", detail.text);
 }
 
 /* Returns a wait status. */
@@ -211,6 +214,8 @@ static int doctor(const struct options *options)
         json_print(document);
     else
         cJSON_Delete(document);
+    NEXT(options, options->self_test ? &run_command : &doctor_command,
+         options->self_test ? "--help" : "--self-test");
     return checkup.has_failed ? EXIT_CHECK_FAILED : EXIT_DONE;
 }
 
@@ -220,7 +225,9 @@ const struct command doctor_command = {
     "Usage: steptape doctor [--self-test] [--json]\n\n"
     "Starts CUDA under the agent and reports what worked. Exits with 1 if a check failed.\n\n"
     "  --self-test  Also run a built-in kernel, and compare its recording with what was launched.\n"
-    "               A missing GPU or CUPTI then counts as a failure.\n",
+    "               A missing GPU or CUPTI then counts as a failure.\n\n"
+    "  steptape doctor\n"
+    "  steptape doctor --self-test\n",
     OPTION_JSON | OPTION_SELF_TEST,
     doctor,
 };

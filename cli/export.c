@@ -2,8 +2,10 @@
 #include "cli/export_kineto.h"
 #include "cli/exporters/pprof.h"
 #include "cli/exporters/tensorflow.h"
+#include "cli/next.h"
 #include "cli/render/caveats.h"
 #include "cli/render/text.h"
+#include "cli/suggestion.h"
 #include "profile/tfprof/sources.h"
 
 #include <inttypes.h>
@@ -65,12 +67,11 @@ static bool has_source_lines(const struct input *input, const struct profile *pr
 static int export_view(const struct options *options, const struct input *input,
                        const struct profile *profile)
 {
-    int kind = options->view                      ? view_kind_named(options->view)
+    int kind = options->view                      ? command_view_kind(options->view)
                : has_source_lines(input, profile) ? VIEW_CODE
                                                   : VIEW_SCOPE;
     if (kind == NONE)
-        return command_fail("--view takes scope, op, graph, code or kernel, not \"%s\"",
-                            options->view);
+        return EXIT_BAD_USAGE;
     struct view view;
     if (!command_make_view(options, input, profile, kind, &view))
         return EXIT_BAD_USAGE;
@@ -136,6 +137,16 @@ static int write_export(const struct options *options, const struct format *form
     return status;
 }
 
+static int refuse_format(const char *name)
+{
+    struct suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        suggestion_offer(&suggestion, formats[i].name);
+    return command_fail(
+        "export needs --format tfprof, run-metadata, cost-model, memory-log, pprof or kineto%s",
+        suggestion_text(&suggestion, "", "").text);
+}
+
 static int export(const struct options *given)
 {
     const struct format *format = formats;
@@ -143,8 +154,7 @@ static int export(const struct options *given)
            strcmp(format->name, given->format) != 0)
         format++;
     if (!given->format || format == formats + COUNT_OF(formats))
-        return command_fail(
-            "export needs --format tfprof, run-metadata, cost-model, memory-log, pprof or kineto");
+        return refuse_format(given->format ? given->format : "");
     if (!given->output)
         return command_fail("export needs -o FILE");
     bool is_kineto = strcmp(format->name, "kineto") == 0;
@@ -159,6 +169,8 @@ static int export(const struct options *given)
         return EXIT_BAD_USAGE;
     int status =
         is_kineto ? export_kineto(&options, &input) : write_export(&options, format, &input);
+    if (!status)
+        NEXT(&options, &show_command, "op");
     input_free(&input);
     return status;
 }

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/exporters/output.h"
+#include "cli/next.h"
 #include "cli/recording/results.h"
 #include "cli/render/json.h"
 #include "cli/render/text.h"
@@ -62,6 +63,7 @@ static int ask(const struct options *options, const char *run_folder, int64_t st
                   "Asked %" PRId64 " process%s to keep the last %" PRId64
                   " steps, and to record and keep the next %" PRId64 ".",
                   running, running == 1 ? "" : "es", MIN(steps, (int64_t)KEPT_RECENT_STEPS), steps);
+        NEXT(options, &top_command, NULL);
     }
     return EXIT_DONE;
 }

@@ -1,8 +1,12 @@
 #include "cli/command.h"
+#include "cli/help.h"
 #include "cli/render/json.h"
+#include "cli/render/shell_word.h"
+#include "cli/suggestion.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const struct command *const commands[] = {
     &run_command,  &summary_command,  &advise_command, &steps_command,
@@ -11,40 +15,67 @@ static const struct command *const commands[] = {
     &keep_command, &doctor_command,   &follow_command, &probe_command,
 };
 
-static void print_usage(FILE *out)
+static const struct command *find_command(const char *name)
 {
-    fputs("steptape is a flight recorder for GPU training.\n\n"
-          "Usage: steptape COMMAND [OPTIONS]\n\n",
-          out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i]->name) == 0)
+            return commands[i];
+    }
+    return NULL;
+}
+
+static int refuse_command(const char *name)
+{
+    struct suggestion suggestion = {.typed = name};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (commands[i]->purpose)
-            fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->purpose);
+            suggestion_offer(&suggestion, commands[i]->name);
     }
-    fputs("\nStart with:  steptape run -- python train.py\n"
-          "Each command takes --help.\n",
-          out);
+    suggestion_offer(&suggestion, "help");
+    suggestion_offer(&suggestion, "--help");
+    suggestion_offer(&suggestion, "--version");
+    char *word = shell_word(name);
+    struct label otherwise =
+        view_kind_named(name) != NONE ? text_label("; did you mean show %s?", name)
+        : access(name, F_OK) == 0     ? text_label("; did you mean summary %s?", word)
+                                      : text_label("; see `steptape --help`");
+    free(word);
+    if (view_kind_named(name) != NONE)
+        suggestion.best = NULL;
+    return command_fail("there is no command \"%s\"%s", name,
+                        suggestion_text(&suggestion, "", otherwise.text).text);
+}
+
+static bool asks_for_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+}
+
+static int help(const char *topic)
+{
+    if (!topic || asks_for_help(topic))
+        help_print_overview(stdout, commands, COUNT_OF(commands));
+    else if (find_command(topic))
+        help_print_command(stdout, find_command(topic));
+    else
+        return refuse_command(topic);
+    return EXIT_DONE;
 }
 
 static int dispatch(int argc, char **argv)
 {
     if (argc < 2) {
-        print_usage(stderr);
+        help_print_overview(stderr, commands, COUNT_OF(commands));
         return EXIT_BAD_USAGE;
     }
-    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
-        strcmp(argv[1], "help") == 0) {
-        print_usage(stdout);
-        return EXIT_DONE;
-    }
+    if (asks_for_help(argv[1]))
+        return help(argv[2]);
     if (strcmp(argv[1], "--version") == 0) {
         puts("steptape " STEPTAPE_VERSION);
         return EXIT_DONE;
     }
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (strcmp(argv[1], commands[i]->name) == 0)
-            return command_main(commands[i], argc - 1, argv + 1);
-    }
-    return command_fail("there is no command \"%s\"; see `steptape --help`", argv[1]);
+    const struct command *command = find_command(argv[1]);
+    return command ? command_main(command, argc - 1, argv + 1) : refuse_command(argv[1]);
 }
 
 int main(int argc, char **argv)

@@ -1,7 +1,9 @@
 #include "cli/render/memory.h"
 #include "cli/command.h"
+#include "cli/next.h"
 #include "cli/render/caveats.h"
 #include "cli/render/text.h"
+#include "cli/suggestion.h"
 #include "profile/inputs/decimal.h"
 
 #include <inttypes.h>
@@ -19,6 +21,7 @@ struct request {
     int64_t at_step, at_time; /* NONE if not given; the time counts from the start of the run */
     bool is_of_model;         /* tfprof's files, all of which are the one process */
     cJSON *devices;           /* for --json */
+    struct csv *csv;          /* for --csv */
 };
 
 static bool parse_grouping(const char *text, int *grouping)
@@ -29,7 +32,8 @@ static bool parse_grouping(const char *text, int *grouping)
         if (strcmp(text, names[*grouping]) == 0)
             return true;
     }
-    command_fail("--by takes node, module, source or kind, not \"%s\"", text);
+    command_fail("--by takes node, module, source or kind, not \"%s\"%s", text,
+                 suggestion_among(text, names, COUNT_OF(names)).text);
     return false;
 }
 
@@ -56,16 +60,12 @@ static bool parse_moment(const char *text, struct request *request)
 static bool reload(const struct request *request, const struct profile *profile,
                    struct reduce_options *asked, struct input *input)
 {
-    struct error error;
     asked->step_marker = request->options->step_marker;
     asked->graph = request->options->graph;
     asked->op_log = request->options->op_log;
-    if (!(request->is_of_model ? input_load(input, request->options->operands,
-                                            request->options->operand_count, asked, &error)
-                               : input_load(input, &profile->origin, 1, asked, &error)))
-        return true;
-    command_fail("%s", error.text);
-    return false;
+    return request->is_of_model ? command_read(request->options->operands,
+                                               request->options->operand_count, asked, input)
+                                : command_read(&profile->origin, 1, asked, input);
 }
 
 static void print_block(void *steps, const struct profile *profile, const struct memory *memory,
@@ -75,10 +75,9 @@ static void print_block(void *steps, const struct profile *profile, const struct
     json_add_if_known(row, "rank", profile->process.rank);
     json_add_integer(row, "device", memory->device);
     cJSON_AddStringToObject(row, "level", memory_level_key(memory->level));
-    char *line = cJSON_PrintUnformatted(row);
+    char *line = json_to_line(row);
     puts(line);
-    cJSON_free(line);
-    cJSON_Delete(row);
+    free(line);
 }
 
 static bool print_history(const struct request *request, struct profile *profile)
@@ -103,7 +102,8 @@ static void print_device(const struct request *request, const struct profile *pr
         return;
     }
     if (!snapshot && memory->peak_allocated != NONE && request->options->at)
-        printf("\nNothing had been allocated on %s by then.\n", text_device(memory->device).text);
+        text_title(stdout, "Nothing had been allocated on %s by then.",
+                   text_device(memory->device).text);
     if (!snapshot)
         return;
     memory_print_levels(stdout, profile, snapshot);
@@ -119,20 +119,27 @@ static void print_device(const struct request *request, const struct profile *pr
     memory_print_growth(stdout, profile, memory);
 }
 
+static enum holder_grouping csv_grouping(const struct request *request)
+{
+    return request->grouping == NONE ? BY_HOLDER : request->grouping;
+}
+
 static void report(const struct request *request, const struct profile *profile)
 {
     const struct detail *step =
         request->at_step == NONE ? NULL : profile_kept_step(profile, request->at_step);
-    if (!request->devices) {
+    bool is_text = !request->devices && !request->csv;
+    if (is_text) {
         caveats_print_heading(stdout, "", profile);
         array_for_each (memory, profile->memory) {
             if (profile_is_main_memory(profile, memory))
                 memory_print_headlines(stdout, profile, memory);
         }
         if (!profile->memory)
-            puts(profile->process.is_import
-                     ? "This trace has no memory records; profile with profile_memory=True."
-                     : "No memory was allocated.");
+            text_line(stdout, "%s",
+                      profile->process.is_import
+                          ? "This trace has no memory records; profile with profile_memory=True."
+                          : "No memory was allocated.");
         caveats_print_losses(stdout, profile);
     }
     array_for_each (memory, profile->memory) {
@@ -145,10 +152,16 @@ static void report(const struct request *request, const struct profile *profile)
                 request->devices,
                 memory_device_json(profile, memory, snapshot, step,
                                    request->options->all ? INT64_MAX : TOP_BLOCKS_IN_JSON));
-        else
+        else if (is_text)
             print_device(request, profile, memory, snapshot, step);
+        else if (request->options->nodes)
+            memory_csv_nodes(request->csv, profile, step, memory->device);
+        else if (snapshot)
+            memory_csv_holders(request->csv, profile, snapshot, csv_grouping(request));
     }
-    if (!request->devices)
+    if (request->csv)
+        caveats_print_aside(profile);
+    if (is_text)
         memory_print_fatal_failures(stdout, profile);
 }
 
@@ -180,15 +193,30 @@ static bool report_at(const struct request *request, const struct profile *profi
     return true;
 }
 
+/* From the holders to their modules, and to what becomes of each node's bytes. */
+static void print_next(const struct options *options, const struct input *input)
+{
+    bool has_moment = options->at != NULL;
+    if (!input->processes[0]->memory || options->nodes)
+        NEXT(options, &advise_command, NULL);
+    else if (options->by)
+        NEXT(options, &memory_command, "--nodes");
+    else
+        NEXT(options, &memory_command, "--by", "module", has_moment ? "--at" : NULL, options->at);
+}
+
 static int memory(const struct options *options)
 {
-    struct request request = {options, NONE, NONE, NONE, false, NULL};
+    struct csv csv = {.out = stdout};
+    struct request request = {options, NONE, NONE, NONE, .csv = options->csv ? &csv : NULL};
     struct input input;
     if ((options->by && !parse_grouping(options->by, &request.grouping)) ||
         (options->at && !parse_moment(options->at, &request)))
         return EXIT_BAD_USAGE;
     if (options->nodes && request.at_time != NONE)
         return command_fail("--nodes goes by steps, so --at must name one");
+    if (options->history && options->csv)
+        return command_fail("--history prints lines of JSON, so it does not go with --csv");
     if (!command_load(options, &input))
         return EXIT_BAD_USAGE;
 
@@ -196,9 +224,13 @@ static int memory(const struct options *options)
     cJSON *document = cJSON_CreateObject();
     if (options->json && !options->history)
         request.devices = cJSON_AddArrayToObject(document, "devices");
+    if (options->csv && options->nodes)
+        memory_csv_nodes_heading(&csv);
+    else if (options->csv)
+        memory_csv_holders_heading(&csv, csv_grouping(&request));
     bool is_sound = true;
     for (int64_t i = 0; is_sound && i < arrlen(input.processes); i++) {
-        if (i && !options->json && !options->history)
+        if (i && !options->json && !options->csv && !options->history)
             putchar('\n');
         if (options->history)
             is_sound = print_history(&request, input.processes[i]);
@@ -211,6 +243,8 @@ static int memory(const struct options *options)
         json_print(document);
     else
         cJSON_Delete(document);
+    if (is_sound && !options->history)
+        print_next(options, &input);
     input_free(&input);
     return is_sound ? EXIT_DONE : EXIT_BAD_USAGE;
 }
@@ -218,7 +252,8 @@ static int memory(const struct options *options)
 const struct command memory_command = {
     "memory",
     "Who holds GPU memory, at the peak or an out-of-memory error",
-    "Usage: steptape memory [--by GROUP] [--at STEP|TIME] [--nodes] [--history] [--all] [--json]\n"
+    "Usage: steptape memory [--by GROUP] [--at STEP|TIME] [--nodes] [--history] [--all] "
+    "[--json|--csv]\n"
     "                       [--rank N] [--pid N] [INPUT...]\n\n"
     "Per device: the peak and who held it, what grows, and the request that the job died "
     "of.\n" INPUT_HELP "\n"
@@ -229,6 +264,6 @@ const struct command memory_command = {
     "  --all       Every row and block, not only the largest.\n\n"
     "  steptape memory out\n"
     "  steptape memory --by module --at 7 out\n",
-    OPTIONS_OF_READERS | OPTION_ALL | OPTION_MEMORY,
+    OPTIONS_OF_READERS | OPTION_ALL | OPTION_MEMORY | OPTION_CSV,
     memory,
 };

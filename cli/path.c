@@ -1,5 +1,7 @@
 #include "cli/command.h"
+#include "cli/next.h"
 #include "cli/render/caveats.h"
+#include "cli/render/csv.h"
 #include "cli/render/table.h"
 #include "cli/render/text.h"
 #include "profile/analysis/critical_path.h"
@@ -70,6 +72,26 @@ static void print_json(const struct report *report)
     json_print(document);
 }
 
+static void print_csv(const struct report *report)
+{
+    const struct profile *profile = report->profile;
+    struct csv csv = {.out = stdout};
+    CSV_TEXTS(&csv, "step", "total_ns");
+    for (int kind = 0; kind < LINK_KIND_COUNT; kind++)
+        csv_text(&csv, text_label("%s_ns", keys[kind]).text);
+    CSV_TEXTS(&csv, "node", "source");
+    csv_end_row(&csv);
+    array_for_each (row, report->rows) {
+        CSV_IF_KNOWN(&csv, profile_detail_number(profile, report->step), row->total_ns);
+        csv_each_if_known(&csv, row->ns, LINK_KIND_COUNT);
+        CSV_TEXTS(&csv, profile_node_name(profile, row->node), profile_text(profile, row->source));
+        csv_end_row(&csv);
+    }
+    caveats_print_aside(profile);
+    if (report->step->header.is_partial)
+        text_line(stderr, PARTIAL_STEP_NOTE);
+}
+
 static void add_row(struct table *table, const struct report *report, const struct path_row *row,
                     const char *name)
 {
@@ -84,14 +106,15 @@ static void print_notes(const struct report *report)
 {
     const struct detail_header *header = &report->step->header;
     if (report->path.follows_earlier_work)
-        puts("The path starts when the GPU has finished work that was launched earlier.");
+        text_line(stdout,
+                  "The path starts when the GPU has finished work that was launched earlier.");
     if (report->path.inferred_waits)
-        printf("Waits between streams that are known only by their timing: %" PRId64 "\n",
-               report->path.inferred_waits);
+        text_line(stdout, "Waits between streams that are known only by their timing: %" PRId64 "",
+                  report->path.inferred_waits);
     if (header->is_partial)
-        puts(PARTIAL_STEP_NOTE);
+        text_line(stdout, PARTIAL_STEP_NOTE);
     if (header->row != NONE && report->profile->steps[header->row].lacks_kernels)
-        puts("That step lacks device records, so the path may pass by them.");
+        text_line(stdout, "That step lacks device records, so the path may pass by them.");
 }
 
 static void print_text(const struct report *report, bool shows_all)
@@ -99,9 +122,10 @@ static void print_text(const struct report *report, bool shows_all)
     const struct profile *profile = report->profile;
     caveats_print_heading(stdout, "", profile);
     if (profile->steps)
-        printf("Critical path of step %" PRId64 "\n", profile_detail_number(profile, report->step));
+        text_styled_line(stdout, STYLE_STRONG, "Critical path of step %" PRId64 "",
+                         profile_detail_number(profile, report->step));
     else
-        puts("Critical path of the whole recording");
+        text_styled_line(stdout, STYLE_STRONG, "Critical path of the whole recording");
     struct table table = {.ends_with_name = true};
     TABLE_ROW(&table, "total", "share", "device", "host in op", "before op", "delay",
               "node (source)");
@@ -114,7 +138,7 @@ static void print_text(const struct report *report, bool shows_all)
                     .text);
     table_print(&table, stdout);
     if (shown < arrlen(report->rows))
-        printf("  (%td more; --all lists them)\n", arrlen(report->rows) - shown);
+        text_line(stdout, "  (%td more; --all lists them)", arrlen(report->rows) - shown);
     print_notes(report);
     caveats_print_losses(stdout, profile);
 }
@@ -130,6 +154,8 @@ static void report_on(const struct options *options, const struct profile *profi
     }
     if (options->json)
         print_json(&report);
+    else if (options->csv)
+        print_csv(&report);
     else
         print_text(&report, options->all);
     arrfree(report.rows);
@@ -143,8 +169,10 @@ static int path(const struct options *options)
         return EXIT_BAD_USAGE;
     const struct profile *profile = command_one_process(&input);
     const struct detail *step = command_chosen_step(options, profile);
-    if (step)
+    if (step) {
         report_on(options, profile, step);
+        next_print_step(options, &timeline_command, &input, step);
+    }
     input_free(&input);
     return step ? EXIT_DONE : EXIT_BAD_USAGE;
 }
@@ -152,7 +180,7 @@ static int path(const struct options *options)
 const struct command path_command = {
     "path",
     "The critical path of a step, by node",
-    "Usage: steptape path [--step N] [--all] [--json] [--rank N] [--pid N] [INPUT...]\n\n"
+    "Usage: steptape path [--step N] [--all] [--json|--csv] [--rank N] [--pid N] [INPUT...]\n\n"
     "The chain of host ops and device work that decides how long a step takes. Speeding up "
     "anything\n"
     "else does not shorten it. \"delay\" is from when work could start until it did. The default "
@@ -160,6 +188,6 @@ const struct command path_command = {
     "a typical step; its timeline has the same path as a lane.\n" INPUT_HELP "\n"
     "  steptape path out\n"
     "  steptape path --step 7 --json out\n",
-    OPTIONS_OF_READERS | OPTION_STEP | OPTION_ALL,
+    OPTIONS_OF_READERS | OPTION_STEP | OPTION_ALL | OPTION_CSV,
     path,
 };

@@ -1,10 +1,21 @@
 #include "cli/render/ranks.h"
 #include "cli/command.h"
+#include "cli/next.h"
 
 static void take(void *ranks, struct profile *profile)
 {
     ranks_add(ranks, profile);
     profile_free(profile);
+}
+
+/* A closer look at the rank that holds up the others. */
+static void print_next(const struct options *given, const struct ranks *ranks)
+{
+    const struct rank *culprit =
+        ranks->hangs && ranks->hangs->absent ? &ranks->all[ranks->hangs->absent[0]] : ranks->late;
+    struct options options = *given;
+    options.rank = culprit ? culprit->process.rank : NONE;
+    NEXT(&options, culprit ? &summary_command : &advise_command, NULL);
 }
 
 static int compare_ranks(const struct options *given)
@@ -19,8 +30,11 @@ static int compare_ranks(const struct options *given)
         ranks_finish(&ranks);
         if (options.json)
             json_print(ranks_json(&ranks));
+        else if (options.csv)
+            ranks_print_csv(stdout, &ranks);
         else
             ranks_print(stdout, &ranks, options.all);
+        print_next(&options, &ranks);
         input_free(&input);
     }
     ranks_free(&ranks);
@@ -30,12 +44,12 @@ static int compare_ranks(const struct options *given)
 const struct command ranks_command = {
     "ranks",
     "Which rank is late, missing or hung",
-    "Usage: steptape ranks [--all] [--json] [INPUT...]\n\n"
+    "Usage: steptape ranks [--all] [--json|--csv] [INPUT...]\n\n"
     "Step time and peak memory per rank, and its time in collectives as waiting and transfer. It\n"
     "names the rank that the others wait for and what that was doing, and in a hang the rank that\n"
     "never arrived. The job may still be running.\n" INPUT_HELP "\n"
     "  steptape ranks out\n"
     "  steptape ranks --json traces/\n",
-    OPTION_JSON | OPTION_STEP_MARKER | OPTION_GRAPH | OPTION_ALL,
+    OPTION_JSON | OPTION_STEP_MARKER | OPTION_GRAPH | OPTION_ALL | OPTION_CSV,
     compare_ranks,
 };

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/exporters/flame_chart.h"
 #include "cli/exporters/pprof.h"
+#include "cli/next.h"
 #include "cli/render/view.h"
 
 static const char *after(const char *text, const char *prefix)
@@ -12,6 +13,8 @@ static void print(FILE *out, const struct options *options, const struct view_re
 {
     if (options->json)
         json_print_to(out, view_to_json(report));
+    else if (options->csv)
+        view_print_csv(out, report);
     else
         view_print_text(out, report);
 }
@@ -26,6 +29,18 @@ static int write_report(const char *path, const struct options *options,
         return status;
     print(out, options, report);
     return output_close_stream(&output, out, error);
+}
+
+/* From the model's parts to its ops, their kernels, and the lines that call them. */
+static void print_next(const struct options *options, const struct view_report *report)
+{
+    bool has_kernels = !report->model && report->profile->totals.count[TAPE_KERNEL];
+    const char *views[] = {[VIEW_SCOPE] = "op",
+                           [VIEW_OP] = has_kernels ? "kernel" : "code",
+                           [VIEW_GRAPH] = "scope",
+                           [VIEW_KERNEL] = "code"};
+    const char *view = views[report->view->kind];
+    NEXT(options, view ? &show_command : &advise_command, view);
 }
 
 /* --output takes tfprof's forms, or the name of a file. */
@@ -62,6 +77,8 @@ static int show_view(const struct options *options, const struct input *input, e
     if (report.model)
         report.use = model_use_of(report.model, options->step);
     int status = deliver(options, &report);
+    if (!options->output || strcmp(options->output, "stdout") == 0)
+        print_next(options, &report);
     arrfree(report.use.devices);
     view_free(&view);
     return status;
@@ -71,7 +88,9 @@ static int show(const struct options *given)
 {
     int kind = given->operand_count ? view_kind_named(given->operands[0]) : NONE;
     if (kind == NONE)
-        return command_fail("show needs a view: scope, op, graph, code or kernel");
+        return command_fail(
+            "show needs a view: scope, op, graph, code or kernel%s",
+            view_kind_suggestion(given->operand_count ? given->operands[0] : "").text);
     struct options options = *given;
     options.operands++;
     options.operand_count--;
@@ -87,17 +106,19 @@ static int show(const struct options *given)
 const struct command show_command = {
     "show",
     "Time and memory by module, op, line or kernel",
-    "Usage: steptape show scope|op|graph|code|kernel [--step N] [--all] [--json] [-o FILE]\n"
+    "Usage: steptape show scope|op|graph|code|kernel [--step N] [--all] [--json|--csv] [-o FILE]\n"
     "                     [--rank N] [--pid N] [OPTION...] [INPUT...]\n\n"
     "The mean over steps, or one step: by module or name scope, by type of op, along the graph's\n"
     "edges, by source line, or by kernel. It shows a screen of the most expensive rows, or with\n"
     "--all or a filter every row. \"requested\" is all that was allocated, and \"residual\" what "
     "was\n"
-    "live when the op ended. The options are tfprof's, and a regex must match a whole "
+    "live when the op ended. The options are tfprof's, a LIST is of regexes with commas between,\n"
+    "and each must match a whole "
     "name.\n\n" VIEW_OPTIONS_HELP "\n" INPUT_HELP "\n"
     "  steptape show scope out\n"
     "  steptape show op --step 7 --json out\n"
+    "  steptape show kernel --csv -o kernels.csv out\n"
     "  steptape show code --graph graph.pbtxt --op-log tfprof_log 0=run_meta_0 1=run_meta_1\n",
-    OPTIONS_OF_READERS | OPTION_STEP | OPTION_ALL | OPTION_VIEW | OPTION_OUTPUT,
+    OPTIONS_OF_READERS | OPTION_STEP | OPTION_ALL | OPTION_VIEW | OPTION_OUTPUT | OPTION_CSV,
     show,
 };

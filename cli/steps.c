@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/next.h"
 #include "cli/render/caveats.h"
 #include "cli/render/interludes.h"
 #include "cli/render/summary.h"
@@ -69,7 +70,7 @@ static void add_row(struct table *table, const struct profile *profile, const st
 static void print_table(const struct profile *profile)
 {
     struct column *columns = choose_columns(profile);
-    struct table table = {0};
+    struct table table = {.key_columns = 1};
     TABLE_ROW(&table, "step", "wall", "host in ops");
     if (has_devices(columns))
         table_add(&table, "device events");
@@ -92,7 +93,7 @@ static void print_table(const struct profile *profile)
 
 static void print_split_table(const struct profile *profile)
 {
-    struct table table = {0};
+    struct table table = {.key_columns = 2};
     TABLE_ROW(&table, "step", "device", "wall", "compute", "comm", "copies", "input", "sync",
               "in op", "between", "stream", "launch", "unknown");
     array_for_each (step, profile->steps) {
@@ -109,7 +110,7 @@ static void print_split_table(const struct profile *profile)
         }
     }
     table_print(&table, stdout);
-    puts("From \"input\" on, the GPU is idle, and the columns say why.");
+    text_line(stdout, "From \"input\" on, the GPU is idle, and the columns say why.");
 }
 
 static void print_text(const struct input *input, bool is_split)
@@ -121,7 +122,7 @@ static void print_text(const struct input *input, bool is_split)
         if (arrlen((*profile)->steps))
             (is_split ? print_split_table : print_table)(*profile);
         else
-            puts("This recording has no steps.");
+            text_line(stdout, "This recording has no steps.");
         caveats_print_losses(stdout, *profile);
     }
 }
@@ -148,8 +149,15 @@ static int steps(const struct options *options)
         return EXIT_BAD_USAGE;
     if (options->json)
         print_json(&input);
+    else if (options->csv)
+        steps_print_csv(&input);
     else
         print_text(&input, options->split);
+    const struct detail *slowest = profile_kept_for(input.processes[0], KEEP_SLOWEST);
+    if (slowest)
+        next_print_step(options, &path_command, &input, slowest);
+    else
+        NEXT(options, &summary_command, NULL);
     input_free(&input);
     return EXIT_DONE;
 }
@@ -157,14 +165,15 @@ static int steps(const struct options *options)
 const struct command steps_command = {
     "steps",
     "A row of figures for each step",
-    "Usage: steptape steps [--split] [--json] [--rank N] [--pid N] [INPUT...]\n\n"
+    "Usage: steptape steps [--split] [--json|--csv] [--rank N] [--pid N] [INPUT...]\n\n"
     "Each step's wall time, host time in ops, and per device its busy time and peak memory.\n"
     "Evaluation and checkpoint saves have rows of their own, and are no steps. --split divides "
     "each\n"
     "step into compute, exposed communication, exposed copies, and idle time by its "
     "cause.\n" INPUT_HELP "\n"
     "  steptape steps out\n"
+    "  steptape steps --csv out > steps.csv\n"
     "  steptape steps --step-marker '^decode$' out\n",
-    OPTIONS_OF_READERS | OPTION_SPLIT,
+    OPTIONS_OF_READERS | OPTION_SPLIT | OPTION_CSV,
     steps,
 };

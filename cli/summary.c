@@ -1,5 +1,7 @@
 #include "cli/render/summary.h"
 #include "cli/command.h"
+#include "cli/next.h"
+#include "cli/render/text.h"
 
 #include <inttypes.h>
 
@@ -20,11 +22,21 @@ static void print_text(const struct input *input)
             putchar('\n');
         summary_print(stdout, *profile);
     }
-    if (arrlen(input->processes) > 1)
-        puts("\n`steptape ranks` compares the processes.");
+    fputs(input->auxiliary_count ? "\n" : "", stdout);
     if (input->auxiliary_count)
-        printf("\nNot shown: %" PRId64 " more process%s with no steps and no GPU work.\n",
-               input->auxiliary_count, input->auxiliary_count == 1 ? "" : "es");
+        text_line(stdout, "Not shown: %" PRId64 " more process%s with no steps and no GPU work.",
+                  input->auxiliary_count, input->auxiliary_count == 1 ? "" : "es");
+}
+
+static bool ran_out_of_memory(const struct input *input)
+{
+    array_for_each (profile, input->processes) {
+        array_for_each (snapshot, (*profile)->snapshots) {
+            if (snapshot->purpose == SNAPSHOT_FAILURE && snapshot->is_fatal)
+                return true;
+        }
+    }
+    return false;
 }
 
 static int summary(const struct options *options)
@@ -32,7 +44,12 @@ static int summary(const struct options *options)
     struct input input;
     if (!command_load(options, &input))
         return EXIT_BAD_USAGE;
-    (options->json ? print_json : print_text)(&input);
+    (options->json ? print_json : options->csv ? summary_print_csv : print_text)(&input);
+    NEXT(options,
+         ran_out_of_memory(&input)     ? &memory_command
+         : arrlen(input.processes) > 1 ? &ranks_command
+                                       : &advise_command,
+         NULL);
     input_free(&input);
     return EXIT_DONE;
 }
@@ -40,11 +57,11 @@ static int summary(const struct options *options)
 const struct command summary_command = {
     "summary",
     "Where the time went, and who held memory at the peak",
-    "Usage: steptape summary [--json] [--rank N] [--pid N] [INPUT...]\n\n"
+    "Usage: steptape summary [--json|--csv] [--rank N] [--pid N] [INPUT...]\n\n"
     "A verdict, step time, where it went, peak memory, the top nodes and the holders.\n" INPUT_HELP
     "\n"
     "  steptape summary out\n"
     "  steptape summary --json trace.json.gz\n",
-    OPTIONS_OF_READERS,
+    OPTIONS_OF_READERS | OPTION_CSV,
     summary,
 };

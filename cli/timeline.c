@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/exporters/flame_chart.h"
 #include "cli/exporters/tensorflow.h"
+#include "cli/next.h"
 #include "cli/render/caveats.h"
 #include "cli/render/text.h"
 #include "cli/timeline_ranks.h"
@@ -37,12 +38,15 @@ static void print_text(const struct options *options, const struct profile *prof
               has_number ? text_count(drawing->step).text : "", options->output);
     array_for_each (use, drawing->use.devices) {
         if (use->peak_bytes != NONE)
-            printf("%s peak memory: %s\n", text_device(use->device).text,
-                   text_bytes(use->peak_bytes).text);
+            text_line(stdout, "%s peak memory: %s", text_device(use->device).text,
+                      text_bytes(use->peak_bytes).text);
     }
     if (drawing->is_partial)
-        puts(PARTIAL_STEP_NOTE);
+        text_line(stdout, PARTIAL_STEP_NOTE);
     caveats_print_losses(stdout, profile);
+    struct options same_step = *options;
+    same_step.step = has_number ? drawing->step : NONE;
+    NEXT(&same_step, &show_command, options->view ? options->view : "op");
 }
 
 /* These return an exit status. */
@@ -90,12 +94,11 @@ static int draw_view(const struct options *options, const struct input *input,
 static int timeline(const struct options *given)
 {
     struct options options = *given;
-    int kind = options.view ? view_kind_named(options.view) : VIEW_GRAPH;
+    int kind = options.view ? command_view_kind(options.view) : VIEW_GRAPH;
+    if (kind == NONE)
+        return EXIT_BAD_USAGE;
     if (!options.output)
         return command_fail("timeline needs -o FILE");
-    if (kind == NONE)
-        return command_fail("--view takes scope, op, graph, code or kernel, not \"%s\"",
-                            options.view);
     /* As in tfprof, the graph's timeline is the one with real times. */
     options.view = kind == VIEW_GRAPH ? NULL : options.view;
     if (!options.view && options.request.has_filter)

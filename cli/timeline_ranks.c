@@ -1,6 +1,7 @@
 #include "cli/timeline_ranks.h"
 
 #include "cli/exporters/merged_timeline.h"
+#include "cli/next.h"
 #include "cli/render/caveats.h"
 
 #include <inttypes.h>
@@ -58,16 +59,17 @@ static void report(const struct options *options, const struct aligned_step *ste
               steps->profile->steps ? text_label("step %" PRId64, number).text
                                     : "the whole recording",
               arrlen(steps), options->output);
-    puts(merged_timeline_clocks(steps).text);
+    text_line(stdout, "%s", merged_timeline_clocks(steps).text);
     if (is_partial)
-        puts(PARTIAL_STEP_NOTE);
+        text_line(stdout, PARTIAL_STEP_NOTE);
     if (is_simulated)
-        puts(SIMULATED_NOTE);
+        text_styled_line(stdout, STYLE_WARNING, SIMULATED_NOTE);
     array_for_each (step, steps) {
         if (step->profile->losses)
-            printf("Rank %" PRId64 " lost records; `steptape ranks` says which.\n",
-                   step->profile->process.rank);
+            text_line(stdout, "Rank %" PRId64 " lost records; `steptape ranks` says which.",
+                      step->profile->process.rank);
     }
+    NEXT(options, &ranks_command, NULL);
 }
 
 static int draw(const struct options *options, const struct input *input, int64_t number)

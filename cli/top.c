@@ -1,5 +1,7 @@
 #include "cli/render/top.h"
 #include "cli/command.h"
+#include "cli/next.h"
+#include "cli/render/progress_bar.h"
 #include "profile/inputs/decimal.h"
 #include "profile/inputs/tape_input.h"
 
@@ -20,6 +22,8 @@ struct watch {
     const struct options *options;
     const char *run_folder;
     bool is_once;
+    struct progress_bar bar;
+    struct reduce_options reading;
     struct strings seen;
     struct tape_input **inputs;
     char **remote; /* tapes of which only checkpoints can be read, anew for each screen */
@@ -38,7 +42,7 @@ static void open_new_tapes(struct watch *watch)
             continue;
         }
         strings_add_text(&watch->seen, *tape);
-        arrput(watch->inputs, tape_input_open(*tape, &reduce_defaults, TAPE_WATCH));
+        arrput(watch->inputs, tape_input_open(*tape, &watch->reading, TAPE_WATCH));
     }
     input_free_paths(tapes);
 }
@@ -72,8 +76,12 @@ static int draw(struct watch *watch)
                      : command_fail("no process there can be read, or has that rank or pid");
     if (status != EXIT_BAD_USAGE) {
         fputs(watch->is_once ? "" : isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n", stdout);
-        (watch->options->json ? top_print_json : top_print_text)(&input);
+        (watch->options->json  ? top_print_json
+         : watch->options->csv ? top_print_csv
+                               : top_print_text)(&input);
     }
+    if (status == EXIT_DONE)
+        NEXT(watch->options, &summary_command, NULL);
     input_free(&input);
     return status;
 }
@@ -94,12 +102,15 @@ static int draw_in_copy(struct watch *watch)
 
 static int refresh(struct watch *watch)
 {
+    watch->reading.progress = progress_bar_start(&watch->bar);
     open_new_tapes(watch);
     struct error error;
-    array_for_each (input, watch->inputs) {
-        if (tape_input_catch_up(*input, &error))
-            return command_fail("%s", error.text);
-    }
+    int status = 0;
+    for (int64_t i = 0; !status && i < arrlen(watch->inputs); i++)
+        status = tape_input_catch_up(watch->inputs[i], &error);
+    progress_bar_erase(&watch->bar);
+    if (status)
+        return command_fail("%s", error.text);
     return watch->is_once ? draw(watch) : draw_in_copy(watch);
 }
 
@@ -110,12 +121,15 @@ static int top(const struct options *options)
         (!decimal_parse(options->interval, strlen(options->interval), 9, &interval) ||
          interval < SECOND_NS / 10))
         return command_fail("--interval takes seconds, from 0.1 up, not \"%s\"", options->interval);
+    if (options->interval && options->csv)
+        return command_fail("--csv prints one table, so it does not go with --interval");
     char *run_folder = command_run_folder(options);
     if (!run_folder)
         return EXIT_BAD_USAGE;
-    struct watch watch = {options, run_folder,
-                          .is_once = options->once || (!options->interval &&
-                                                       (options->json || !isatty(STDOUT_FILENO)))};
+    struct watch watch = {options, run_folder, .reading = reduce_defaults,
+                          .is_once =
+                              options->once || options->csv ||
+                              (!options->interval && (options->json || !isatty(STDOUT_FILENO)))};
     int status;
     while ((status = refresh(&watch)) == JOB_GOES_ON)
         nanosleep(&(struct timespec){interval / SECOND_NS, interval % SECOND_NS}, NULL);
@@ -132,12 +146,13 @@ static int top(const struct options *options)
 const struct command top_command = {
     "top",
     "Watch a running job",
-    "Usage: steptape top [--once] [--interval SECONDS] [--json] [--rank N] [--pid N] [DIR]\n\n"
+    "Usage: steptape top [--once] [--interval SECONDS] [--json|--csv] [--rank N] [--pid N] "
+    "[DIR]\n\n"
     "Each process's step time, GPU busy share and memory over its last two seconds or five steps,\n"
     "the top nodes of a recent step, and where the threads are if steps have stopped coming. On a\n"
     "terminal it goes on until the job ends. The default is the latest run in ./steptape-out.\n\n"
     "  steptape top out\n"
     "  steptape top --once --json out\n",
-    OPTION_JSON | OPTION_PROCESS | OPTION_WATCHING,
+    OPTION_JSON | OPTION_PROCESS | OPTION_WATCHING | OPTION_CSV,
     top,
 };

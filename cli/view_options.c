@@ -1,5 +1,6 @@
 #include "cli/view_options.h"
 
+#include "cli/suggestion.h"
 #include "profile/inputs/decimal.h"
 
 #include <errno.h>
@@ -72,13 +73,26 @@ static int find_selection(const char *text, size_t length, int count)
     return index;
 }
 
+/* `other` is one more choice, or NULL. */
+static int refuse_choice(const char *option, const char *typed, int count, const char *other,
+                         struct error *error)
+{
+    struct suggestion suggestion = {.typed = typed};
+    for (int i = 0; i < count; i++)
+        suggestion_offer(&suggestion, selections[i].choice);
+    if (other)
+        suggestion_offer(&suggestion, other);
+    return error_set(error, -EINVAL, "--%s has no \"%s\"%s", option, typed,
+                     suggestion_text(&suggestion, "", "; see `steptape show --help`").text);
+}
+
 static int set_selection(struct view_request *request, const char *list, struct error *error)
 {
     for (size_t length; *list; list += length + (list[length] == ',')) {
         int index = find_selection(list, length = strcspn(list, ","), SELECT_COUNT);
         if (index == SELECT_COUNT)
-            return error_set(error, -EINVAL, "--select has no \"%.*s\"; see `steptape show --help`",
-                             (int)length, list);
+            return refuse_choice("select", text_label("%.*s", (int)length, list).text, SELECT_COUNT,
+                                 NULL, error);
         request->selected |= 1U << index;
         if (index == FIGURE_EXEC)
             request->selected |= 1U << FIGURE_ACCELERATOR | 1U << FIGURE_CPU;
@@ -93,8 +107,7 @@ static int set_order(struct view_request *request, const char *text, struct erro
                                  ? ORDER_BY_NAME
                                  : find_selection(text, strlen(text), FIGURE_COUNT);
     return request->options.order == FIGURE_COUNT
-               ? error_set(error, -EINVAL, "--order-by has no \"%s\"; see `steptape show --help`",
-                           text)
+               ? refuse_choice("order-by", text, FIGURE_COUNT, "name", error)
                : 0;
 }
 
@@ -142,4 +155,9 @@ int view_kind_named(const char *name)
 const char *view_kind_name(enum view_kind kind)
 {
     return view_names[kind];
+}
+
+struct label view_kind_suggestion(const char *name)
+{
+    return suggestion_among(name, view_names, COUNT_OF(view_names));
 }

@@ -2,6 +2,7 @@
 #ifndef CLI_VIEW_OPTIONS_H
 #define CLI_VIEW_OPTIONS_H
 
+#include "cli/render/text.h"
 #include "profile/show/view.h"
 
 #include <getopt.h>
@@ -12,11 +13,12 @@
     "  --select KEY,...    The columns: those but name, and device, op_types, input_shapes\n"      \
     "  --min-KEY N         Hide rows below N, as in --min-micros 100 or --min-peak-bytes 4096\n"   \
     "  --max-depth N       The root is at depth 1\n"                                               \
-    "  --account-type-regexes REGEX,...   Count only nodes of these op types or devices\n"         \
-    "  --start-name-regexes REGEX,...     Start at these rows\n"                                   \
-    "  --trim-name-regexes REGEX,...      Hide what is under these\n"                              \
-    "  --show-name-regexes, --hide-name-regexes REGEX,...   Show only, or hide, these rows\n"      \
-    "  --account-displayed-op-only        Leave hidden rows out of the totals\n"
+    "  --account-type-regexes LIST  Count only nodes of these op types or devices\n"               \
+    "  --start-name-regexes LIST    Start at these rows\n"                                         \
+    "  --trim-name-regexes LIST     Hide what is under these\n"                                    \
+    "  --show-name-regexes LIST     Show only these rows\n"                                        \
+    "  --hide-name-regexes LIST     Hide these rows\n"                                             \
+    "  --account-displayed-op-only  Leave hidden rows out of the totals\n"
 
 enum {
     VIEW_OPTION_COUNT = FIGURE_COUNT + 9
@@ -52,5 +54,8 @@ const char *figure_key(enum figure figure);
 /* NONE if it is none. */
 int view_kind_named(const char *name);
 const char *view_kind_name(enum view_kind kind);
+
+/* For a message about a name that is none. */
+struct label view_kind_suggestion(const char *name);
 
 #endif

@@ -17,7 +17,7 @@ add_library(profile STATIC
     inputs/decimal.c inputs/import_events.c inputs/input.c inputs/json_lexer.c
     inputs/kineto_input.c inputs/memory_log_input.c inputs/model_input.c inputs/rolled_tape.c
     inputs/tape_files.c inputs/tape_input.c inputs/tfprof_files.c inputs/tfprof_input.c
-    inputs/trace_json.c
+    inputs/progress.c inputs/trace_json.c
     reducer/apply.c reducer/block_kinds.c reducer/collectives.c reducer/contexts.c reducer/cycle.c
     reducer/driver_memory.c reducer/forward_ops.c reducer/gaps.c reducer/graph_calls.c
     reducer/growth.c reducer/host.c

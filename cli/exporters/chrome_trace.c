@@ -12,10 +12,9 @@ static void write_text(struct chrome_trace *trace, const char *text)
 
 static void write_json(struct chrome_trace *trace, cJSON *item)
 {
-    char *text = cJSON_PrintBuffered(item, 1024, false);
+    char *text = json_to_line(item);
     write_text(trace, text);
-    cJSON_free(text);
-    cJSON_Delete(item);
+    free(text);
 }
 
 int chrome_trace_open(struct chrome_trace *trace, const char *path, int64_t origin, cJSON *metadata,

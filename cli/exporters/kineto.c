@@ -25,10 +25,9 @@ struct writer {
 /* Frees it. */
 static void print_json(FILE *out, cJSON *item)
 {
-    char *text = cJSON_PrintUnformatted(item);
+    char *text = json_to_line(item);
     fputs(text, out);
-    cJSON_free(text);
-    cJSON_Delete(item);
+    free(text);
 }
 
 static void print_micros(FILE *out, const char *key, int64_t ns)

@@ -1,5 +1,6 @@
 #include "cli/recording/closing.h"
 
+#include "cli/render/shell_word.h"
 #include "cli/render/text.h"
 #include "profile/inputs/input.h"
 #include "tape/folder.h"
@@ -79,7 +80,9 @@ static void wait_for_summaries(struct follower *follower, struct own_tape *tapes
 
 void closing_print_hint(const char *run_folder)
 {
-    text_line(stderr, "steptape: for the results, run `steptape summary %s`", run_folder);
+    char *folder = shell_word(run_folder);
+    text_line(stderr, "steptape: for the results, run `steptape summary %s`", folder);
+    free(folder);
 }
 
 void closing_report(struct follower *follower, const struct ended_job *job)

@@ -45,7 +45,7 @@ void caveats_print_heading(FILE *out, const char *prefix, const struct profile *
                   profile_text(profile, process->program), process->pid,
                   profile_text(profile, process->host));
     if (profile_is_simulated(profile))
-        text_line(out, SIMULATED_NOTE);
+        text_styled_line(out, STYLE_WARNING, SIMULATED_NOTE);
 }
 
 static void print_unmatched_marker(FILE *out, const struct profile *profile)
@@ -113,9 +113,24 @@ void caveats_print_losses(FILE *out, const struct profile *profile)
         char *cause = must_format("%s", profile_text(profile, loss->cause));
         for (char *c = cause; (c = strchr(c, '_'));)
             *c = ' ';
-        text_line(out, "Lost, %s: %" PRId64, cause, loss->count);
+        text_styled_line(out, STYLE_WARNING, "Lost, %s: %" PRId64, cause, loss->count);
         free(cause);
     }
+}
+
+void caveats_print_aside(const struct profile *profile)
+{
+    char *losses = NULL;
+    size_t size = 0;
+    FILE *trial = open_memstream(&losses, &size);
+    if (trial) {
+        caveats_print_losses(trial, profile);
+        fclose(trial);
+    }
+    free(losses);
+    if (size || profile_is_simulated(profile))
+        caveats_print_heading(stderr, "steptape: ", profile);
+    caveats_print_losses(stderr, profile);
 }
 
 void caveats_add_json(cJSON *object, const struct profile *profile)

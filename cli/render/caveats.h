@@ -22,4 +22,7 @@ void caveats_add_json(cJSON *object, const struct profile *profile);
 const char *step_rule_key(int64_t rule);
 const char *step_rule_phrase(int64_t rule);
 
+/* On stderr and only if there are any, for output that has no place for them. */
+void caveats_print_aside(const struct profile *profile);
+
 #endif

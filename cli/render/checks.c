@@ -1,5 +1,6 @@
 #include "cli/render/checks.h"
 
+#include "cli/render/csv.h"
 #include "cli/render/table.h"
 #include "cli/render/text.h"
 #include "cli/view_options.h"
@@ -90,6 +91,22 @@ void checks_print(const struct checks *checks, bool is_tfprof)
     if (checks->nhwc_on_gpu)
         text_line(stdout, "%s " LAYOUT_ADVICE ".", checks->nhwc_on_gpu);
     print_expenses(checks);
-    puts(checks->expenses ? "\nTimes are sums of durations in a mean step."
-                          : "No node has any time.");
+    fputs(checks->expenses ? "\n" : "", stdout);
+    text_line(stdout, "%s",
+              checks->expenses ? "Times are sums of durations in a mean step."
+                               : "No node has any time.");
+}
+
+void checks_print_csv(const struct checks *checks)
+{
+    struct csv csv = {.out = stdout};
+    CSV_TEXTS(&csv, "view", "name", "depth", "total_exec_ns", "total_accelerator_exec_ns",
+              "total_cpu_exec_ns");
+    csv_end_row(&csv);
+    array_for_each (expense, checks->expenses) {
+        CSV_TEXTS(&csv, view_kind_name(expense->view), expense->name);
+        CSV_IF_KNOWN(&csv, expense->depth, expense->micros * 1000,
+                     expense->accelerator_micros * 1000, expense->cpu_micros * 1000);
+        csv_end_row(&csv);
+    }
 }

@@ -10,4 +10,7 @@ void checks_print(const struct checks *checks, bool is_tfprof);
 
 void checks_add_json(cJSON *document, const struct checks *checks);
 
+/* On stdout: the most expensive scopes, ops and code. */
+void checks_print_csv(const struct checks *checks);
+
 #endif

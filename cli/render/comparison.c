@@ -48,14 +48,15 @@ static void print_verdict(FILE *out, const struct change *step, const char *what
 {
     int64_t by = step->after - step->before;
     if (!change_is_beyond_noise(step))
-        fprintf(out, "No change beyond the noise: %s takes %s, and took %s.\n", what,
-                text_time(step->after).text, text_time(step->before).text);
+        text_styled_line(out, STYLE_STRONG, "No change beyond the noise: %s takes %s, and took %s.",
+                         what, text_time(step->after).text, text_time(step->before).text);
     else
-        fprintf(out, "%s: %s takes %s %s, %s where it took %s.\n", by > 0 ? "Slower" : "Faster",
-                what, text_percent(llabs(by), step->before).text, by > 0 ? "longer" : "less",
-                text_time(step->after).text, text_time(step->before).text);
+        text_styled_line(
+            out, by > 0 ? STYLE_BAD : STYLE_GOOD, "%s: %s takes %s %s, %s where it took %s.",
+            by > 0 ? "Slower" : "Faster", what, text_percent(llabs(by), step->before).text,
+            by > 0 ? "longer" : "less", text_time(step->after).text, text_time(step->before).text);
     if (step->noise < 0)
-        fputs("With fewer than three steps to go by, this may be only noise.\n", out);
+        text_line(out, "With fewer than three steps to go by, this may be only noise.");
 }
 
 void comparison_print(FILE *out, const struct comparison *comparison, bool shows_all)
@@ -81,13 +82,14 @@ void comparison_print(FILE *out, const struct comparison *comparison, bool shows
     add_section(&table, comparison, comparison->host_nodes, "node, on the host", shows_all);
     add_section(&table, comparison, comparison->kernels, "kernel or copy", shows_all);
     table_print(&table, out);
+    fputc('\n', out);
     if (comparison->has_parts && comparison->has_run_ahead)
-        fputs(
-            "\nThe host ran ahead of the GPU, so the parts cover only the host's share of a step.",
-            out);
-    fprintf(out, "\nTimes are means over steps%s.\n",
-            shows_all ? ""
-                      : "; --all adds nodes and kernels that changed little, or within the noise");
+        text_line(
+            out,
+            "The host ran ahead of the GPU, so the parts cover only the host's share of a step.");
+    text_line(
+        out, "Times are means over steps%s.",
+        shows_all ? "" : "; --all adds nodes and kernels that changed little, or within the noise");
 }
 
 static cJSON *change_json(const struct change *change, const char *name_key)
@@ -123,4 +125,38 @@ void comparison_add_json(cJSON *object, const struct comparison *comparison)
     add_changes(object, "device_ns_by_node", comparison->device_nodes, "node");
     add_changes(object, "host_ns_by_node", comparison->host_nodes, "node");
     add_changes(object, "device_ns_by_kernel", comparison->kernels, "kernel");
+}
+
+void comparison_csv_heading(struct csv *csv)
+{
+    CSV_TEXTS(csv, "rank", "figure", "name", "before", "after", "change", "noise", "beyond_noise");
+    csv_end_row(csv);
+}
+
+static void add_csv_row(struct csv *csv, int64_t rank, const char *figure, const char *name,
+                        const struct change *change)
+{
+    csv_if_known(csv, rank);
+    CSV_TEXTS(csv, figure, name);
+    csv_integer(csv, change->before);
+    csv_integer(csv, change->after);
+    csv_integer(csv, change->after - change->before);
+    csv_if_known(csv, change->noise);
+    csv_flag(csv, change_is_beyond_noise(change));
+    csv_end_row(csv);
+}
+
+void comparison_csv(struct csv *csv, int64_t rank, const struct comparison *comparison)
+{
+    add_csv_row(csv, rank, "step_time_ns", "", &comparison->step_time);
+    if (comparison->has_memory)
+        add_csv_row(csv, rank, "peak_allocated_bytes", "", &comparison->peak_memory);
+    for (int part = 0; comparison->has_parts && part < PART_COUNT; part++)
+        add_csv_row(csv, rank, "parts_ns", part_key(part), &comparison->parts[part]);
+    array_for_each (change, comparison->device_nodes)
+        add_csv_row(csv, rank, "device_ns_by_node", change->name, change);
+    array_for_each (change, comparison->host_nodes)
+        add_csv_row(csv, rank, "host_ns_by_node", change->name, change);
+    array_for_each (change, comparison->kernels)
+        add_csv_row(csv, rank, "device_ns_by_kernel", change->name, change);
 }

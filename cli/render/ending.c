@@ -70,7 +70,7 @@ void ending_print(FILE *out, const struct profile *profile)
     struct label label =
         ending_text(&profile->process, profile_text(profile, profile->process.exception));
     if (*label.text)
-        text_line(out, "%s", label.text);
+        text_styled_line(out, STYLE_WARNING, "%s", label.text);
 }
 
 static int64_t age_of(const struct profile *profile, const struct unended *row)
@@ -116,9 +116,9 @@ static void print_open_spans(FILE *out, const struct profile *profile)
     const struct unended *first = profile->open_spans;
     int64_t threads = 0;
     if (first)
-        fputs(profile->process.ending == ENDING_RUNNING ? "Open now:\n"
-                                                        : "Still open at the end:\n",
-              out);
+        text_line(out, "%s",
+                  profile->process.ending == ENDING_RUNNING ? "Open now:"
+                                                            : "Still open at the end:");
     array_for_each (row, profile->open_spans) {
         if (row < &arrlast(profile->open_spans) && row[1].thread == row->thread)
             continue;
@@ -127,7 +127,7 @@ static void print_open_spans(FILE *out, const struct profile *profile)
         first = row + 1;
     }
     if (threads > SHOWN_THREADS)
-        fprintf(out, "  (%" PRId64 " more threads; --json lists them)\n", threads - SHOWN_THREADS);
+        text_line(out, "  (%" PRId64 " more threads; --json lists them)", threads - SHOWN_THREADS);
 }
 
 static void print_launch(FILE *out, const struct profile *profile, const struct unended *launch)
@@ -147,15 +147,15 @@ void ending_print_unended(FILE *out, const struct profile *profile)
     const struct unended *last = &arrlast(profile->unfinished_launches);
     while (first->precedes_sync && !last->precedes_sync)
         first++;
-    fprintf(out, "Launches with no record of their kernel: %" PRId64 "%s\n",
-            profile->totals.unfinished_launches,
-            first == profile->unfinished_launches ? "" : "; since the last synchronisation:");
+    text_line(out, "Launches with no record of their kernel: %" PRId64 "%s",
+              profile->totals.unfinished_launches,
+              first == profile->unfinished_launches ? "" : "; since the last synchronisation:");
     for (const struct unended *launch = first; launch < last; launch++) {
         if (launch < first + SHOWN_LAUNCHES - 1)
             print_launch(out, profile, launch);
     }
     if (last - first >= SHOWN_LAUNCHES)
-        fprintf(out, "  (%td more; --json lists them)\n", last - first - SHOWN_LAUNCHES + 1);
+        text_line(out, "  (%td more; --json lists them)", last - first - SHOWN_LAUNCHES + 1);
     print_launch(out, profile, last);
 }
 

@@ -1,5 +1,6 @@
 #include "cli/render/findings.h"
 
+#include "cli/render/csv.h"
 #include "cli/render/ranks.h"
 
 #include <inttypes.h>
@@ -106,24 +107,26 @@ static void print_place(FILE *out, const struct ranks *ranks, const struct findi
         return;
     if (finding->places == 1 || finding->kind == FINDING_GROWTH ||
         finding->place.ns > finding->saving)
-        text_line(out, "   Place:    %s", place.text);
+        text_item(out, STYLE_PLAIN, "   Place:    ", "%s", place.text);
     else
-        text_line(out, "   Place:    %s %s; the largest of %" PRId64 " places",
+        text_item(out, STYLE_PLAIN, "   Place:    ", "%s %s; the largest of %" PRId64 " places",
                   text_time(finding->place.ns).text, place.text, finding->places);
 }
 
 static void print_finding(FILE *out, const struct findings *findings, const struct finding *finding)
 {
     bool is_memory = finding->kind == FINDING_GROWTH;
-    fprintf(out, "%td. %s: could save up to %s, %s of %s\n", finding - findings->all + 1,
-            kinds[finding->kind].title, (is_memory ? text_bytes : text_time)(finding->saving).text,
-            text_percent(finding->saving, finding->whole).text,
-            is_memory                    ? "the peak"
-            : findings->ranks.all->steps ? "a step"
-                                         : "the recording");
-    text_line(out, "   Evidence: %s", evidence_of(&findings->ranks, finding).text);
+    text_styled_line(out, STYLE_STRONG, "%td. %s: could save up to %s, %s of %s",
+                     finding - findings->all + 1, kinds[finding->kind].title,
+                     (is_memory ? text_bytes : text_time)(finding->saving).text,
+                     text_percent(finding->saving, finding->whole).text,
+                     is_memory                    ? "the peak"
+                     : findings->ranks.all->steps ? "a step"
+                                                  : "the recording");
+    text_item(out, STYLE_PLAIN, "   Evidence: ", "%s", evidence_of(&findings->ranks, finding).text);
     print_place(out, &findings->ranks, finding);
-    fprintf(out, "   Remedy:   %s\n\n", kinds[finding->kind].remedy);
+    text_item(out, STYLE_GOOD, "   Remedy:   ", "%s", kinds[finding->kind].remedy);
+    fputc('\n', out);
 }
 
 static void print_notes(FILE *out, const struct findings *findings)
@@ -134,13 +137,13 @@ static void print_notes(FILE *out, const struct findings *findings)
         text_line(out, "A single step lost about %s%s%s; one stall is no finding.",
                   text_time(stall->saving).text, *place.text ? " " : "", place.text);
     if (unexplained->saving)
-        fprintf(out,
-                "For %s of the time the GPU is idle for no known cause, or waits on a stream.\n",
-                text_percent(unexplained->saving, unexplained->whole).text);
+        text_line(out,
+                  "For %s of the time the GPU is idle for no known cause, or waits on a stream.",
+                  text_percent(unexplained->saving, unexplained->whole).text);
     if (findings->ranks.hangs)
-        fputs("Some ranks are waiting in a collective; `steptape ranks` says for whom.\n", out);
+        text_line(out, "Some ranks are waiting in a collective; `steptape ranks` says for whom.");
     if (!findings->judged)
-        fputs("Time was not judged, because no GPU work was recorded or some is missing.\n", out);
+        text_line(out, "Time was not judged, because no GPU work was recorded or some is missing.");
 }
 
 void findings_print(FILE *out, const struct findings *findings)
@@ -148,10 +151,11 @@ void findings_print(FILE *out, const struct findings *findings)
     array_for_each (finding, findings->all)
         print_finding(out, findings, finding);
     if (!arrlen(findings->all) && findings->judged)
-        fprintf(out,
-                "Nothing to advise: no known cause keeps costing %d%% of the time, and memory does "
-                "not grow.\n",
-                LEAST_SAVING_PERCENT);
+        text_line(
+            out,
+            "Nothing to advise: no known cause keeps costing %d%% of the time, and memory does "
+            "not grow.",
+            LEAST_SAVING_PERCENT);
     print_notes(out, findings);
 }
 
@@ -175,4 +179,26 @@ void findings_add_json(cJSON *document, const struct findings *findings)
     json_add_integer(document, "single_stall_ns", findings->stall.saving);
     json_add_integer(document, "unexplained_ns", findings->unexplained.saving);
     cJSON_AddBoolToObject(document, "time_judged", findings->judged > 0);
+}
+
+void findings_print_csv(FILE *out, const struct findings *findings)
+{
+    const struct ranks *ranks = &findings->ranks;
+    struct csv csv = {.out = out};
+    CSV_TEXTS(&csv, "kind", "device", "rank", "saving_ns", "of_ns", "saving_bytes", "of_bytes",
+              "evidence", "node", "source", "cuda_call", "remedy");
+    csv_end_row(&csv);
+    array_for_each (finding, findings->all) {
+        CSV_TEXTS(&csv, kinds[finding->kind].key,
+                  finding->device < 0 ? "" : text_device(finding->device).text);
+        if (finding->kind == FINDING_GROWTH)
+            CSV_IF_KNOWN(&csv, finding->rank, NONE, NONE, finding->saving, finding->whole);
+        else
+            CSV_IF_KNOWN(&csv, finding->rank, finding->saving, finding->whole, NONE, NONE);
+        CSV_TEXTS(&csv, evidence_of(ranks, finding).text, ranks_text(ranks, finding->place.node),
+                  ranks_text(ranks, finding->place.source), ranks_text(ranks, finding->place.call),
+                  kinds[finding->kind].remedy);
+        csv_end_row(&csv);
+    }
+    print_notes(stderr, findings);
 }

@@ -6,6 +6,7 @@
 #include "profile/analysis/findings.h"
 
 void findings_print(FILE *out, const struct findings *findings);
+void findings_print_csv(FILE *out, const struct findings *findings);
 void findings_add_json(cJSON *document, const struct findings *findings);
 
 #endif

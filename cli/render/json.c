@@ -1,5 +1,6 @@
 #include "cli/render/json.h"
 
+#include "cli/render/characters.h"
 #include "cli/render/text.h"
 #include "profile/base/containers.h"
 
@@ -35,6 +36,44 @@ cJSON *json_append_object(cJSON *array)
     return object;
 }
 
+static size_t ascii_length(const char *text)
+{
+    size_t length = 0;
+    while (text[length] && (unsigned char)text[length] < 0x7f)
+        length++;
+    return length;
+}
+
+/* cJSON escapes the C0 controls, and passes every other byte on. Frees `text`. */
+static char *escape_unsafe(char *text)
+{
+    size_t plain = ascii_length(text);
+    if (!text[plain])
+        return text;
+    size_t size = plain + 1, escape_length = strlen("\\u0000");
+    for (const char *c = text + plain; *c; c++)
+        size += (unsigned char)*c < 0x7f ? 1 : escape_length;
+    char *escaped = must_malloc(size), *end = escaped;
+    for (const char *c = text; *c;) {
+        struct character character = character_at(c);
+        if (character.point < 0x7f || character_is_safe(character))
+            end = mempcpy(end, c, character.length);
+        else
+            end += sprintf(end, "\\u%04x", character.point);
+        c += character.length;
+    }
+    *end = '\0';
+    free(text);
+    return escaped;
+}
+
+char *json_to_line(cJSON *item)
+{
+    char *text = escape_unsafe(cJSON_PrintBuffered(item, 1024, false));
+    cJSON_Delete(item);
+    return text;
+}
+
 void json_print(cJSON *document)
 {
     json_print_to(stdout, document);
@@ -42,9 +81,9 @@ void json_print(cJSON *document)
 
 void json_print_to(FILE *out, cJSON *document)
 {
-    char *text = cJSON_Print(document);
+    char *text = escape_unsafe(cJSON_Print(document));
     fputs(text, out);
     fputc('\n', out);
-    cJSON_free(text);
+    free(text);
     cJSON_Delete(document);
 }

@@ -19,7 +19,11 @@ void json_add_text(cJSON *object, const char *key, const char *text);
 
 cJSON *json_append_object(cJSON *array);
 
-/* These print, the first on stdout, and free. */
+/* As valid UTF-8 that is safe on a terminal, with the rest as \u escapes. Frees the item, and the
+ * caller frees the text. */
+char *json_to_line(cJSON *item);
+
+/* The same on several lines. These print, the first on stdout, and free. */
 void json_print(cJSON *document);
 void json_print_to(FILE *out, cJSON *document);
 

@@ -2,6 +2,7 @@
 #ifndef CLI_RENDER_MEMORY_H
 #define CLI_RENDER_MEMORY_H
 
+#include "cli/render/csv.h"
 #include "cli/render/json.h"
 #include "profile/memory_views.h"
 
@@ -33,5 +34,13 @@ cJSON *memory_block_json(const struct profile *profile, const struct profile *st
                          const struct held_block *block);
 
 const char *memory_level_key(int64_t level);
+
+/* One table for all processes and devices: of holders by that grouping, or of nodes. */
+void memory_csv_holders_heading(struct csv *csv, enum holder_grouping grouping);
+void memory_csv_holders(struct csv *csv, const struct profile *profile,
+                        const struct snapshot *snapshot, enum holder_grouping grouping);
+void memory_csv_nodes_heading(struct csv *csv);
+void memory_csv_nodes(struct csv *csv, const struct profile *profile, const struct detail *step,
+                      int64_t device);
 
 #endif

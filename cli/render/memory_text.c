@@ -126,38 +126,39 @@ void memory_print_holders(FILE *out, const struct profile *profile, const struct
                           enum holder_grouping grouping, int64_t limit)
 {
     static const char *const titles[] = {"Holders", "Modules", "Source lines", "Kinds", "Ops"};
-    fputc('\n', out);
-    text_line(out,
-              snapshot->purpose == SNAPSHOT_PEAK ? "%s at the %s peak" : "%s on %s at that moment",
-              titles[grouping], text_device(snapshot->device).text);
+    text_title(out,
+               snapshot->purpose == SNAPSHOT_PEAK ? "%s at the %s peak" : "%s on %s at that moment",
+               titles[grouping], text_device(snapshot->device).text);
     print_holder_table(out, profile, snapshot, grouping, limit);
+}
+
+static void print_level(FILE *out, int64_t bytes, const char *meaning)
+{
+    text_item(out, STYLE_PLAIN, text_label("%11s  ", text_bytes(bytes).text).text, "%s", meaning);
 }
 
 void memory_print_levels(FILE *out, const struct profile *profile, const struct snapshot *snapshot)
 {
-    fputc('\n', out);
-    text_line(out, "%s%s %s", text_device(snapshot->device).text,
-              snapshot->purpose == SNAPSHOT_PEAK ? " at its peak," : ",",
-              moment(profile, snapshot->time).text);
-    struct table table = {.ends_with_name = true};
+    text_title(out, "%s%s %s", text_device(snapshot->device).text,
+               snapshot->purpose == SNAPSHOT_PEAK ? " at its peak," : ",",
+               moment(profile, snapshot->time).text);
     int64_t held = MAX(snapshot->allocated, snapshot->reserved);
-    TABLE_ROW(&table, text_bytes(snapshot->allocated).text,
-              snapshot->level == LEVEL_DRIVER ? "allocated from the driver"
-              : snapshot->level == LEVEL_POOL ? "in the pool's blocks"
-                                              : "in tensors");
+    print_level(out, snapshot->allocated,
+                snapshot->level == LEVEL_DRIVER ? "allocated from the driver"
+                : snapshot->level == LEVEL_POOL ? "in the pool's blocks"
+                                                : "in tensors");
     if (snapshot->reserved != NONE)
-        TABLE_ROW(&table, text_bytes(snapshot->reserved - snapshot->allocated).text,
-                  "cached by the allocator, but unused");
+        print_level(out, snapshot->reserved - snapshot->allocated,
+                    "cached by the allocator, but unused");
     if (snapshot->level != LEVEL_DRIVER && snapshot->driver >= held &&
         !profile->process.kernels_off_since) {
-        TABLE_ROW(&table, text_bytes(snapshot->driver - held).text,
-                  snapshot->level == LEVEL_POOL
-                      ? "not in those blocks"
-                      : "outside the framework, as NCCL's and other libraries' is");
-        TABLE_ROW(&table, text_bytes(snapshot->driver).text,
-                  "in all; nvidia-smi adds the CUDA context, which no record shows");
+        print_level(out, snapshot->driver - held,
+                    snapshot->level == LEVEL_POOL
+                        ? "not in those blocks"
+                        : "outside the framework, as NCCL's and other libraries' is");
+        print_level(out, snapshot->driver,
+                    "in all; nvidia-smi adds the CUDA context, which no record shows");
     }
-    table_print(&table, out);
 }
 
 void memory_print_blocks(FILE *out, const struct profile *profile, const struct snapshot *snapshot,
@@ -166,7 +167,7 @@ void memory_print_blocks(FILE *out, const struct profile *profile, const struct 
     struct held_block *blocks = memory_blocks(profile, snapshot);
     if (!blocks)
         return;
-    fputs("\nLargest blocks\n", out);
+    text_title(out, "Largest blocks");
     struct table table = {.ends_with_name = true};
     TABLE_ROW(&table, "bytes", "kind", "from step", "lives for", "node (source)");
     for (const struct held_block *block = blocks; block < blocks + MIN(arrlen(blocks), limit);
@@ -188,8 +189,9 @@ void memory_print_blocks(FILE *out, const struct profile *profile, const struct 
 void memory_print_nodes(FILE *out, const struct profile *profile, const struct detail *step,
                         int64_t device, int64_t limit)
 {
-    fprintf(out, "\nBytes of each node on %s, %s\n", text_device(device).text,
-            step ? "in that step" : "as means per step; persistent is the most from any one step");
+    text_title(out, "Bytes of each node on %s, %s", text_device(device).text,
+               step ? "in that step"
+                    : "as means per step; persistent is the most from any one step");
     struct table table = {.ends_with_name = true};
     TABLE_ROW(&table, "requested", "peak", "residual", "temporary", "output", "persistent", "node");
     struct node_bytes *rows = memory_node_bytes(profile, step, device);
@@ -199,7 +201,7 @@ void memory_print_nodes(FILE *out, const struct profile *profile, const struct d
                   text_bytes(row->output).text, text_bytes(row->persistent).text, row->node);
     table_print(&table, out);
     if (arrlen(rows) > limit)
-        fprintf(out, "  (%" PRId64 " more; --all lists them)\n", arrlen(rows) - limit);
+        text_line(out, "  (%" PRId64 " more; --all lists them)", arrlen(rows) - limit);
     arrfree(rows);
 }
 
@@ -208,7 +210,7 @@ void memory_print_growth(FILE *out, const struct profile *profile, const struct 
     struct growth *rows = memory_growth(profile, memory);
     if (!rows)
         return;
-    fputs("\nGrowing: something keeps what these allocate\n", out);
+    text_title(out, "Growing: something keeps what these allocate");
     struct table table = {.ends_with_name = true};
     TABLE_ROW(&table, "per step", "live at the end", "since step", "node (source)");
     for (const struct growth *row = rows; row < rows + MIN(arrlen(rows), GROWING_SITES); row++)
@@ -264,8 +266,8 @@ void memory_print_fatal_failures(FILE *out, const struct profile *profile)
             continue;
         const struct site *site = &profile->sites[failure->site];
         fputc('\n', out);
-        text_line(out, "OUT OF MEMORY on %s, %s", text_device(failure->device).text,
-                  moment(profile, failure->time).text);
+        text_styled_line(out, STYLE_BAD, "OUT OF MEMORY on %s, %s",
+                         text_device(failure->device).text, moment(profile, failure->time).text);
         text_line(out, "%s was requested by %s%s%s", text_bytes(failure->requested).text,
                   profile_node_name(profile, site->node), site->source ? " at " : "",
                   profile_text(profile, site->source));

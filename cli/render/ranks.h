@@ -6,6 +6,7 @@
 #include "profile/analysis/ranks.h"
 
 void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all);
+void ranks_print_csv(FILE *out, const struct ranks *ranks);
 cJSON *ranks_json(const struct ranks *ranks);
 
 /* That a rank is missing, has died or lost records, or that the run was simulated. */

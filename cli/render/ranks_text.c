@@ -88,10 +88,11 @@ struct label ranks_also_late(const struct ranks *ranks)
 static void print_hang(FILE *out, const struct ranks *ranks, const struct hang *hang)
 {
     const struct pending_collective *collective = &hang->collective;
-    text_line(out, "%s: %s %s at collective %" PRId64 " of group %s, %s.",
-              hang->may_pass ? "Hang or pause" : "Hang", list_of_ranks(ranks, hang->absent).text,
-              hang->may_pass ? "never arrived, so far," : "never arrived", collective->sequence,
-              ranks_text(ranks, collective->group), ranks_text(ranks, collective->node));
+    text_styled_line(
+        out, STYLE_BAD, "%s: %s %s at collective %" PRId64 " of group %s, %s.",
+        hang->may_pass ? "Hang or pause" : "Hang", list_of_ranks(ranks, hang->absent).text,
+        hang->may_pass ? "never arrived, so far," : "never arrived", collective->sequence,
+        ranks_text(ranks, collective->group), ranks_text(ranks, collective->node));
     text_line(out, "  Waiting there for %s: %s.", text_time(collective->age_ns).text,
               list_of_ranks(ranks, hang->waiting).text);
     for (int64_t i = 0; i < MIN(arrlen(hang->absent), SHOWN_NOTES); i++) {
@@ -112,18 +113,19 @@ static void print_lateness(FILE *out, const struct ranks *ranks)
 {
     const struct rank *late = ranks->late;
     if (!late) {
-        fputs(ranks->matched ? "No rank is late more than the others.\n"
-              : arrlen(ranks->all) > 1
-                  ? "No collectives could be matched, so no rank can be called late.\n"
-                  : "There is only one process.\n",
-              out);
+        text_line(out, "%s",
+                  ranks->matched ? "No rank is late more than the others."
+                  : arrlen(ranks->all) > 1
+                      ? "No collectives could be matched, so no rank can be called late."
+                      : "There is only one process.");
         return;
     }
-    text_line(out,
-              "Late: %s arrives last in %" PRId64 " of %" PRId64
-              " collectives, and the others wait %s%s for it.",
-              rank_name(ranks, late).text, late->arrived_last, late->matched,
-              text_time(late->caused_ns / late->matched_steps).text, late->steps ? " a step" : "");
+    text_styled_line(out, STYLE_BAD,
+                     "Late: %s arrives last in %" PRId64 " of %" PRId64
+                     " collectives, and the others wait %s%s for it.",
+                     rank_name(ranks, late).text, late->arrived_last, late->matched,
+                     text_time(late->caused_ns / late->matched_steps).text,
+                     late->steps ? " a step" : "");
     if (ranks->late_count > 1)
         text_line(out, "  About as late: %s.", ranks_also_late(ranks).text);
     if (ranks->late_start_ns)
@@ -132,7 +134,7 @@ static void print_lateness(FILE *out, const struct ranks *ranks)
     array_for_each (excess, ranks->late_excess)
         text_line(out, "  Its GPU spends %s.", activity_excess(ranks, excess).text);
     if (!ranks->late_excess && late->has_split)
-        fputs("  Nothing in its steps takes much longer than in the others'.\n", out);
+        text_line(out, "  Nothing in its steps takes much longer than in the others'.");
 }
 
 static struct short_text known(bool is_known, struct short_text text)
@@ -173,15 +175,15 @@ static void print_table(FILE *out, const struct ranks *ranks, bool shows_all)
     int64_t shown = shows_all ? arrlen(order) : MIN(arrlen(order), SHOWN_RANKS);
     if (shown < arrlen(order))
         array_sort(order, most_waited_for_first);
-    struct table table = {.ends_with_name = true};
+    struct table table = {.ends_with_name = true, .key_columns = 1};
     TABLE_ROW(&table, "rank", "device", "steps", "median step", "compute", "peak memory", "waiting",
               "transfer", "last", "waited for", ranks->all->process.is_import ? "file" : "host");
     for (int64_t i = 0; i < shown; i++)
         add_row(&table, ranks, order[i]);
     table_print(&table, out);
     if (shown < arrlen(order))
-        fprintf(out, "  (%td more that are waited for less; --all lists them)\n",
-                arrlen(order) - shown);
+        text_line(out, "  (%td more that are waited for less; --all lists them)",
+                  arrlen(order) - shown);
     arrfree(order);
 }
 
@@ -203,15 +205,15 @@ void ranks_print_caveats(FILE *out, const struct ranks *ranks)
                       arrlen(rank->losses) > 1 ? ", and more" : "");
     }
     if (notes > SHOWN_NOTES)
-        fprintf(out, "(%" PRId64 " more such notes; `steptape ranks --json` has them)\n",
-                notes - SHOWN_NOTES);
+        text_line(out, "(%" PRId64 " more such notes; `steptape ranks --json` has them)",
+                  notes - SHOWN_NOTES);
     if (running)
-        fprintf(out, "Processes that have not been seen to end: %" PRId64 ".\n", running);
+        text_line(out, "Processes that have not been seen to end: %" PRId64 ".", running);
     if (ranks->missing)
         text_line(out, "Missing: nothing was recorded of rank%s %s.",
                   arrlen(ranks->missing) > 1 ? "s" : "", list_of(ranks->missing).text);
     if (is_simulated)
-        fputs(SIMULATED_NOTE "\n", out);
+        text_styled_line(out, STYLE_WARNING, SIMULATED_NOTE);
 }
 
 void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all)
@@ -222,15 +224,16 @@ void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all)
         print_lateness(out, ranks);
     fputc('\n', out);
     print_table(out, ranks, shows_all);
+    fputs(ranks->matched ? "\n" : "", out);
     if (ranks->matched)
-        fprintf(out,
-                "\nOver %" PRId64
-                " collectives%s. In a mean step, a rank is \"waiting\" for the last "
-                "one to arrive,\nand is \"waited for\" where the others arrive before it.\n",
-                ranks->matched, ranks->matched_by_order ? ", matched by their order" : "");
+        text_line(out,
+                  "Over %" PRId64
+                  " collectives%s. In a mean step, a rank is \"waiting\" for the last "
+                  "one to arrive, and is \"waited for\" where the others arrive before it.",
+                  ranks->matched, ranks->matched_by_order ? ", matched by their order" : "");
     if (ranks->unmatched && arrlen(ranks->all) > 1)
-        fprintf(out,
-                "Left out, because some rank has no record of them: %" PRId64 " collectives.\n",
-                ranks->unmatched);
+        text_line(out,
+                  "Left out, because some rank has no record of them: %" PRId64 " collectives.",
+                  ranks->unmatched);
     ranks_print_caveats(out, ranks);
 }

@@ -3,9 +3,16 @@
 #define CLI_RENDER_SUMMARY_H
 
 #include "cli/render/json.h"
+#include "profile/inputs/input.h"
 #include "profile/profile.h"
 
 #include <stdio.h>
+
+/* The GPUs in use, or else the host. The caller frees the array. */
+int64_t *summary_devices(const struct profile *profile);
+
+/* The level that is shown for a device; its figures are NONE if there is none. */
+struct memory summary_memory(const struct profile *profile, int64_t device);
 
 /* The few lines that end a job's stderr. */
 void summary_print_brief(FILE *out, const struct profile *profile);
@@ -21,5 +28,9 @@ cJSON *summary_json(const struct profile *profile);
 
 /* The "steps" array, which `steps --json` shares. */
 cJSON *summary_steps_json(const struct profile *profile);
+
+/* On stdout: a row for each process and device, and with the second for each step too. */
+void summary_print_csv(const struct input *input);
+void steps_print_csv(const struct input *input);
 
 #endif

@@ -16,6 +16,37 @@ enum {
     TOP_COLLECTIVES = 3
 };
 
+int64_t *summary_devices(const struct profile *profile)
+{
+    int64_t *devices = NULL;
+    array_for_each (device, profile->devices) {
+        if (device->events)
+            arrput(devices, device->device);
+    }
+    array_for_each (memory, profile->memory) {
+        bool is_listed = !profile_is_main_memory(profile, memory);
+        array_for_each (device, devices)
+            is_listed |= *device == memory->device;
+        if (!is_listed)
+            arrput(devices, memory->device);
+    }
+    if (!devices)
+        arrput(devices, HOST_DEVICE);
+    return devices;
+}
+
+struct memory summary_memory(const struct profile *profile, int64_t device)
+{
+    array_for_each (memory, profile->memory) {
+        if (memory->device == device && profile_is_main_memory(profile, memory))
+            return *memory;
+    }
+    return (struct memory){.peak_allocated = NONE,
+                           .peak_reserved = NONE,
+                           .last_allocated = NONE,
+                           .last_reserved = NONE};
+}
+
 static void print_steps(FILE *out, const struct profile *profile)
 {
     if (!arrlen(profile->steps)) {
@@ -132,13 +163,14 @@ void summary_print_top_nodes(FILE *out, const struct profile *profile, const str
         host_sum += node->figures.host_ns;
     }
     if (step)
-        fprintf(out, "\nTop nodes (sums of durations, step %" PRId64 ")\n",
-                profile_detail_number(profile, step));
+        text_title(out, "Top nodes (sums of durations, step %" PRId64 ")",
+                   profile_detail_number(profile, step));
     else if (arrlen(profile->steps))
-        fprintf(out, "\nTop nodes (sums of durations, mean of %" PRId64 " step%s)\n",
-                profile_averaged_count(profile), profile_averaged_count(profile) == 1 ? "" : "s");
+        text_title(out, "Top nodes (sums of durations, mean of %" PRId64 " step%s)",
+                   profile_averaged_count(profile),
+                   profile_averaged_count(profile) == 1 ? "" : "s");
     else
-        fputs("\nTop nodes (sums of durations)\n", out);
+        text_title(out, "Top nodes (sums of durations)");
     struct table table = {.ends_with_name = true};
     if (device_sum)
         TABLE_ROW(&table, "device", "share", "host", "runs", "node");
@@ -165,7 +197,7 @@ static void print_collectives(FILE *out, const struct profile *profile)
     struct collective_total *totals = view_collectives(profile);
     if (!totals)
         return;
-    fputs("\nTop collectives (whole recording)\n", out);
+    text_title(out, "Top collectives (whole recording)");
     struct table table = {.ends_with_name = true};
     TABLE_ROW(&table, "device", "count", "bytes", "group", "node");
     for (const struct collective_total *total = totals;
@@ -180,13 +212,14 @@ static void print_collectives(FILE *out, const struct profile *profile)
 
 void summary_print(FILE *out, const struct profile *profile)
 {
-    text_line(out, "%s", time_verdict(profile).text);
+    text_styled_line(out, STYLE_STRONG, "%s", time_verdict(profile).text);
     print_headlines(out, "", profile);
     print_work_totals(out, &profile->totals);
     caveats_print_losses(out, profile);
     ending_print_unended(out, profile);
     array_for_each (warning, profile->warnings)
-        text_line(out, "Warning during the run: %s", profile_text(profile, warning->text));
+        text_styled_line(out, STYLE_WARNING, "Warning during the run: %s",
+                         profile_text(profile, warning->text));
     time_split_print(out, profile);
     summary_print_top_nodes(out, profile, NULL);
     print_collectives(out, profile);

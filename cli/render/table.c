@@ -1,14 +1,23 @@
 #include "cli/render/table.h"
 
+#include "cli/render/characters.h"
+#include "cli/render/fitting.h"
 #include "cli/render/text.h"
 #include "profile/base/containers.h"
-
-#include <sys/ioctl.h>
 
 enum {
     GAP = 2,
     NARROWEST_NAME = 24,
+    NARROWEST_REMARK = 44,
+    REMARK_INDENT = 6,
     WIDTH_IN_A_PIPE = 160
+};
+
+struct layout {
+    const struct table *table;
+    int window;
+    int *widths;
+    int name; /* its column, or -1 */
 };
 
 void table_start_row(struct table *table)
@@ -30,66 +39,137 @@ void table_add_row(struct table *table, const char *const *texts)
         table_add(table, *texts++);
 }
 
-static bool starts_character(char byte)
+static int *measure(const struct table *table)
 {
-    return (byte & 0xc0) != 0x80;
-}
-
-static int character_count(const char *text)
-{
-    int count = 0;
-    for (; *text; text++)
-        count += starts_character(*text);
-    return count;
-}
-
-static const char *skip_characters(const char *text, int count)
-{
-    for (; count > 0 && *text; count--) {
-        do
-            text++;
-        while (!starts_character(*text));
+    int *widths = NULL;
+    array_for_each (row, table->rows) {
+        for (int64_t i = 0; i < arrlen(*row); i++) {
+            int *width = array_at(widths, i), own = characters_width((*row)[i], NULL);
+            *width = MAX(*width, own);
+        }
     }
-    return text;
+    return widths;
 }
 
-static void print_name(FILE *out, const char *name, int room)
+/* With the gap before it. */
+static int least_room(const struct layout *layout, int column)
 {
-    int count = character_count(name), head = (room - 3) / 2, tail = room - 3 - head;
-    if (count <= room)
-        fputs(name, out);
-    else
-        fprintf(out, "%.*s...%s", (int)(skip_characters(name, head) - name), name,
-                skip_characters(name, count - tail));
+    if (column != layout->name)
+        return GAP + layout->widths[column];
+    return layout->table->name_is_remark ? 0 : GAP + MIN(layout->widths[column], NARROWEST_NAME);
 }
 
-static int window_width(FILE *out)
+static bool is_key(const struct layout *layout, int column)
 {
-    struct winsize window;
-    return ioctl(fileno(out), TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col
-                                                                         : WIDTH_IN_A_PIPE;
+    int keys = layout->table->key_columns;
+    return keys ? column < keys : column == layout->name - layout->table->name_is_remark;
+}
+
+/* Where a part that starts at `first` ends, to fit the room with its keys. It has some column. */
+static int end_of_part(const struct layout *layout, int first, int room)
+{
+    int count = (int)arrlen(layout->widths), end = first;
+    for (int i = 0; i < count; i++)
+        room -= is_key(layout, i) ? least_room(layout, i) : 0;
+    for (bool has_any = false; end < count; end++) {
+        if (is_key(layout, end) || !least_room(layout, end))
+            continue;
+        room -= least_room(layout, end);
+        if (room < 0 && has_any)
+            break;
+        has_any = true;
+    }
+    return end;
+}
+
+static int count_parts(const struct layout *layout, int room)
+{
+    int parts = 0;
+    for (int first = 0; first < arrlen(layout->widths); first = end_of_part(layout, first, room))
+        parts++;
+    return parts;
+}
+
+/* The least that takes no more parts than the window does: they are then even, and names longer. */
+static int room_for_parts(const struct layout *layout)
+{
+    int room = layout->window, parts = count_parts(layout, room);
+    while (parts > 1 && room > 1 && count_parts(layout, room - 1) == parts)
+        room--;
+    return room;
+}
+
+/* `start` is its column, and `printed` how far the line has come. */
+static void print_name(FILE *out, const struct layout *layout, const char *name, int start,
+                       int printed)
+{
+    int room = layout->window - start;
+    if (layout->table->name_is_remark &&
+        room < MIN(layout->widths[layout->name], NARROWEST_REMARK)) {
+        int under_its_subject = start - layout->widths[layout->name - 1];
+        start = MAX(MIN(under_its_subject, layout->window - NARROWEST_REMARK), REMARK_INDENT);
+        fputc('\n', out);
+        printed = 0;
+    }
+    fprintf(out, "%*s", start - printed, "");
+    room = layout->window - start;
+    fit_shortened(out, name, terminal_width(out) ? room : MAX(room, NARROWEST_NAME));
+}
+
+static void print_row(FILE *out, const struct layout *layout, char **row, int first, int end)
+{
+    for (int i = 0, used = 0, printed = 0; i < arrlen(row); i++) {
+        if (!is_key(layout, i) && (i < first || i >= end))
+            continue;
+        int start = used + GAP, width = MIN(characters_width(row[i], NULL), layout->widths[i]);
+        used = start + layout->widths[i];
+        if (i == layout->name && *row[i]) {
+            print_name(out, layout, row[i], start, printed);
+        } else if (*row[i]) {
+            bool is_left = layout->table->name_is_remark && i == layout->name - 1;
+            start = is_left ? start : used - width;
+            fprintf(out, "%*s", start - printed, "");
+            printed = start + fit_shortened(out, row[i], layout->widths[i]);
+        }
+    }
+}
+
+static void print_part(FILE *out, const struct layout *layout, int first, int end)
+{
+    char ***rows = layout->table->rows;
+    if (first && rows[0])
+        fputc('\n', out);
+    array_for_each (row, rows) {
+        enum style style = *row && (row == rows || !row[-1]) ? STYLE_STRONG : STYLE_PLAIN;
+        terminal_begin_style(out, style);
+        print_row(out, layout, *row, first, end);
+        terminal_end_style(out, style);
+        fputc('\n', out);
+    }
 }
 
 void table_print(struct table *table, FILE *out)
 {
-    int *widths = NULL, window = window_width(out);
-    array_for_each (row, table->rows) {
-        for (int64_t i = 0; i < arrlen(*row); i++) {
-            int *width = array_at(widths, i), count = character_count((*row)[i]);
-            *width = MAX(*width, count);
-        }
+    int window = terminal_width(out);
+    struct layout layout = {table, window ? window : WIDTH_IN_A_PIPE, measure(table), -1};
+    int count = (int)arrlen(layout.widths);
+    if (table->ends_with_name)
+        layout.name = count - 1;
+    /* Other columns can hold names too, such as devices and op types. */
+    for (int i = 0; window && i < count; i++) {
+        if (i != layout.name && !table->name_is_remark)
+            layout.widths[i] = MIN(layout.widths[i], MAX(window / 2, NARROWEST_NAME));
+    }
+    int room = window ? room_for_parts(&layout) : INT32_MAX;
+    for (int first = 0, end; first < count; first = end) {
+        end = end_of_part(&layout, first, room);
+        print_part(out, &layout, first, end);
     }
     array_for_each (row, table->rows) {
-        for (int i = 0, used = 0; i < arrlen(*row); used += GAP + widths[i++]) {
-            const char *cell = (*row)[i];
-            bool is_name = table->ends_with_name && i == arrlen(widths) - 1;
-            fprintf(out, "%*s", GAP + (is_name ? 0 : widths[i] - character_count(cell)), "");
-            print_name(out, cell, is_name ? MAX(window - used - GAP, NARROWEST_NAME) : widths[i]);
-            free((*row)[i]);
-        }
-        fputc('\n', out);
+        array_for_each (cell, *row)
+            free(*cell);
         arrfree(*row);
     }
     arrfree(table->rows);
-    arrfree(widths);
+    arrfree(layout.widths);
 }

@@ -1,14 +1,17 @@
-/* Aligned tables for the terminal. */
+/* Aligned tables that fit the window. */
 #ifndef CLI_RENDER_TABLE_H
 #define CLI_RENDER_TABLE_H
 
 #include <stdbool.h>
 #include <stdio.h>
 
-/* The first row is the heading. */
+/* The first row is a heading, as is any after an empty row. A table that is too wide for a terminal
+ * even with its names shortened is printed in parts, each with some of the columns. */
 struct table {
     char ***rows;
     bool ends_with_name; /* the last column is aligned left, and shortened in the middle to fit */
+    bool name_is_remark; /* on the column before, also aligned left; goes below it if need be */
+    int key_columns;     /* the first so many say which row it is in each part; or else the name */
 };
 
 void table_start_row(struct table *table);

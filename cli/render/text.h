@@ -2,6 +2,8 @@
 #ifndef CLI_RENDER_TEXT_H
 #define CLI_RENDER_TEXT_H
 
+#include "cli/render/terminal.h"
+
 #include <stdint.h>
 #include <stdio.h>
 
@@ -27,10 +29,20 @@ struct label text_label(const char *format, ...) __attribute__((format(printf, 1
 /* "node (file:line)". The file's name is enough to find a line; JSON has the whole path. */
 struct label text_place(const char *node, const char *source, const char *note);
 
-/* Replaces control characters, so that a name from a job cannot drive the terminal. */
+/* Replaces what character_is_safe() refuses with "?". */
 void text_make_safe(char *text);
 
-/* Prints one line, made safe. */
+/* Prints one line, made safe. On a terminal it is wrapped to the window. */
 void text_line(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+void text_styled_line(FILE *out, enum style style, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* After an empty line. */
+void text_title(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* A line that wraps to the right of its lead, which has the style. */
+void text_item(FILE *out, enum style style, const char *lead, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
 
 #endif

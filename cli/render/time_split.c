@@ -139,13 +139,10 @@ static void add_row(struct table *table, const struct profile *profile,
     while (largest->part != part)
         largest++;
     struct label place = place_of(profile, largest);
-    char *text = must_format("%-36s %s%s%s", part_phrase(part),
-                             *place.text ? text_percent(largest->ns, split->parts[part]).text : "",
-                             *place.text ? " " : "", place.text);
+    if (*place.text)
+        place = text_label("%s %s", text_percent(largest->ns, split->parts[part]).text, place.text);
     TABLE_ROW(table, text_time(split->parts[part] / split->steps).text,
-              text_percent(split->parts[part], split->wall_ns).text,
-              *place.text ? text : part_phrase(part));
-    free(text);
+              text_percent(split->parts[part], split->wall_ns).text, part_phrase(part), place.text);
 }
 
 void time_split_print(FILE *out, const struct profile *profile)
@@ -153,13 +150,13 @@ void time_split_print(FILE *out, const struct profile *profile)
     struct time_split *splits = time_splits(profile);
     array_for_each (split, splits) {
         if (profile->steps)
-            fprintf(out, "\nWhere a step went on %s (wall time, mean of %" PRId64 " step%s)\n",
-                    text_device(split->device).text, split->steps, split->steps == 1 ? "" : "s");
+            text_title(out, "Where a step went on %s (wall time, mean of %" PRId64 " step%s)",
+                       text_device(split->device).text, split->steps, split->steps == 1 ? "" : "s");
         else
-            fprintf(out, "\nWhere the recording went on %s (wall time)\n",
-                    text_device(split->device).text);
-        struct table table = {.ends_with_name = true};
-        TABLE_ROW(&table, "time", "share", "part                                 largest place");
+            text_title(out, "Where the recording went on %s (wall time)",
+                       text_device(split->device).text);
+        struct table table = {.ends_with_name = true, .name_is_remark = true};
+        TABLE_ROW(&table, "time", "share", "part", "largest place");
         for (int part = 0; part < PART_COUNT; part++) {
             if (split->parts[part])
                 add_row(&table, profile, split, part);
@@ -218,4 +215,17 @@ void time_split_add_json(cJSON *process, const struct profile *profile)
     array_for_each (split, splits)
         cJSON_AddItemToObject(devices, text_count(split->device).text, split_json(profile, split));
     time_splits_free(splits);
+}
+
+void time_parts_csv_heading(struct csv *csv)
+{
+    for (int part = 0; part < PART_COUNT; part++)
+        csv_text(csv,
+                 text_label("%s%s_ns", part < FIRST_IDLE_PART ? "" : "idle_", part_key(part)).text);
+}
+
+void time_parts_csv(struct csv *csv, const int64_t *times, int64_t steps)
+{
+    for (int part = 0; part < PART_COUNT; part++)
+        csv_if_known(csv, times ? times[part] / steps : NONE);
 }

@@ -2,6 +2,7 @@
 #ifndef CLI_RENDER_TIME_SPLIT_H
 #define CLI_RENDER_TIME_SPLIT_H
 
+#include "cli/render/csv.h"
 #include "cli/render/json.h"
 #include "cli/render/text.h"
 #include "profile/analysis/time_split.h"
@@ -22,5 +23,10 @@ void time_split_print(FILE *out, const struct profile *profile);
 void time_split_add_json(cJSON *process, const struct profile *profile);
 
 cJSON *time_parts_json(const int64_t times[PART_COUNT]);
+
+/* A column for each part, in nanoseconds of `steps` that are added up in `times`; NULL if unknown.
+ */
+void time_parts_csv_heading(struct csv *csv);
+void time_parts_csv(struct csv *csv, const int64_t *times, int64_t steps);
 
 #endif

@@ -1,6 +1,7 @@
 #include "cli/render/top.h"
 
 #include "cli/render/caveats.h"
+#include "cli/render/csv.h"
 #include "cli/render/ending.h"
 #include "cli/render/summary.h"
 #include "cli/render/table.h"
@@ -36,35 +37,6 @@ static struct pace pace_of(const struct profile *profile, int64_t device)
     return pace;
 }
 
-/* The GPUs in use, or else the host. The caller frees the array. */
-static int64_t *devices_of(const struct profile *profile)
-{
-    int64_t *devices = NULL;
-    array_for_each (device, profile->devices) {
-        if (device->events)
-            arrput(devices, device->device);
-    }
-    array_for_each (memory, profile->memory) {
-        bool is_listed = !profile_is_main_memory(profile, memory);
-        array_for_each (device, devices)
-            is_listed |= *device == memory->device;
-        if (!is_listed)
-            arrput(devices, memory->device);
-    }
-    if (!devices)
-        arrput(devices, HOST_DEVICE);
-    return devices;
-}
-
-static struct memory memory_of(const struct profile *profile, int64_t device)
-{
-    array_for_each (memory, profile->memory) {
-        if (memory->device == device && profile_is_main_memory(profile, memory))
-            return *memory;
-    }
-    return (struct memory){.peak_allocated = NONE, .last_allocated = NONE, .last_reserved = NONE};
-}
-
 /* The latest kept step that is as complete as any. */
 static const struct detail *latest_step(const struct profile *profile)
 {
@@ -85,10 +57,10 @@ static struct short_text bytes_if_known(int64_t bytes)
 
 static void add_rows(struct table *table, const struct profile *profile)
 {
-    int64_t *devices = devices_of(profile);
+    int64_t *devices = summary_devices(profile);
     array_for_each (device, devices) {
         struct pace pace = pace_of(profile, *device);
-        struct memory memory = memory_of(profile, *device);
+        struct memory memory = summary_memory(profile, *device);
         TABLE_ROW(
             table, profile->process.rank == NONE ? "-" : text_count(profile->process.rank).text,
             text_count(profile->process.pid).text,
@@ -113,7 +85,7 @@ void top_print_text(const struct input *input)
 {
     const struct profile *first = input->processes[0];
     caveats_print_heading(stdout, "", first);
-    struct table table = {0};
+    struct table table = {.key_columns = 2};
     TABLE_ROW(&table, "rank", "pid", "step", "step time", "device", "busy", "allocated", "reserved",
               "peak");
     array_for_each (profile, input->processes)
@@ -138,10 +110,10 @@ void top_print_text(const struct input *input)
 static void add_devices(cJSON *process, const struct profile *profile)
 {
     cJSON *rows = cJSON_AddArrayToObject(process, "devices");
-    int64_t *devices = devices_of(profile);
+    int64_t *devices = summary_devices(profile);
     array_for_each (device, devices) {
         struct pace pace = pace_of(profile, *device);
-        struct memory memory = memory_of(profile, *device);
+        struct memory memory = summary_memory(profile, *device);
         cJSON *row = json_append_object(rows);
         json_add_integer(row, "device", *device);
         cJSON_AddItemToObject(
@@ -173,4 +145,27 @@ void top_print_json(const struct input *input)
         ending_add_json(process, profile);
     }
     json_print(document);
+}
+
+void top_print_csv(const struct input *input)
+{
+    struct csv csv = {.out = stdout};
+    CSV_TEXTS(&csv, "device", "rank", "pid", "step", "step_time_ns", "busy_ns", "of_ns",
+              "allocated_bytes", "reserved_bytes", "peak_allocated_bytes");
+    csv_end_row(&csv);
+    array_for_each (profile, input->processes) {
+        int64_t *devices = summary_devices(*profile);
+        array_for_each (device, devices) {
+            struct pace pace = pace_of(*profile, *device);
+            struct memory memory = summary_memory(*profile, *device);
+            csv_device(&csv, *device);
+            CSV_IF_KNOWN(&csv, (*profile)->process.rank, (*profile)->process.pid, pace.step,
+                         pace.steps ? pace.wall_ns / pace.steps : NONE, pace.busy_ns,
+                         pace.busy_wall_ns, memory.last_allocated, memory.last_reserved,
+                         memory.peak_allocated);
+            csv_end_row(&csv);
+        }
+        arrfree(devices);
+        caveats_print_aside(*profile);
+    }
 }

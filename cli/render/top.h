@@ -8,4 +8,6 @@
 void top_print_text(const struct input *input);
 void top_print_json(const struct input *input);
 
+void top_print_csv(const struct input *input);
+
 #endif

@@ -19,6 +19,7 @@ struct view_report {
 };
 
 void view_print_text(FILE *out, const struct view_report *report);
+void view_print_csv(FILE *out, const struct view_report *report);
 cJSON *view_to_json(const struct view_report *report);
 
 /* A row's distinct devices or op types, as `selection` says. The caller frees the array. */

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 enum {
-    ROWS_ON_A_SCREEN = 17,
+    ROWS_ON_A_SCREEN = 15,
     DEEPEST_INDENT = 24,
     TEXTS_IN_A_CELL = 3,
     SHAPES_OF_A_ROW = 3,
@@ -275,8 +275,11 @@ static void print_table(FILE *out, struct printer *printer)
     }
     char name[80];
     snprintf(name, sizeof(name), "(total, with %" PRId64 " more rows; --all lists them)", left_out);
-    add_row(printer, rows, left_out ? name : "(total)", 0);
+    bool has_own_line = left_out && terminal_width(out); /* where it could be shortened away */
+    add_row(printer, rows, left_out && !has_own_line ? name : "(total)", 0);
     table_print(&printer->table, out);
+    if (has_own_line)
+        text_line(out, "  (with %" PRId64 " more rows; --all lists them)", left_out);
     free(indents);
     free(is_chosen);
 }
@@ -285,23 +288,22 @@ static void print_scope_of_figures(FILE *out, const struct view_report *report)
 {
     const struct profile *profile = report->profile;
     int64_t steps = report->model ? arrlen(report->model->steps) : arrlen(profile->steps);
+    const char *plural = steps == 1 ? "" : "s";
+    struct label scope;
     if (report->step != NONE && steps)
-        fprintf(out, "Step %" PRId64 ".", report->step);
+        scope = text_label("Step %" PRId64, report->step);
     else if (!steps)
-        fputs(report->model ? "The graph alone." : "The whole recording.", out);
+        scope = text_label(report->model ? "The graph alone" : "The whole recording");
     else if (report->model)
-        fprintf(out, "tfprof's figures, averaged over %" PRId64 " step%s.", steps,
-                steps == 1 ? "" : "s");
+        scope = text_label("tfprof's figures, averaged over %" PRId64 " step%s", steps, plural);
     else if (profile_averaged_count(profile) == steps)
-        fprintf(out, "Mean of %" PRId64 " step%s.", steps, steps == 1 ? "" : "s");
+        scope = text_label("Mean of %" PRId64 " step%s", steps, plural);
     else
-        fprintf(out, "Mean of %" PRId64 " of the %" PRId64 " steps.",
-                profile_averaged_count(profile), steps);
-    fputs(" Times are sums of durations.", out);
-    fputs(report->view->kind == VIEW_OP || report->view->kind == VIEW_KERNEL
-              ? "\n"
-              : " Two figures are own / total.\n",
-          out);
+        scope = text_label("Mean of %" PRId64 " of the %" PRId64 " steps",
+                           profile_averaged_count(profile), steps);
+    bool is_flat = report->view->kind == VIEW_OP || report->view->kind == VIEW_KERNEL;
+    text_line(out, "%s. Times are sums of durations.%s", scope.text,
+              is_flat ? "" : " Two figures are own / total.");
 }
 
 static void print_model_notes(FILE *out, const struct printer *printer)
@@ -312,27 +314,28 @@ static void print_model_notes(FILE *out, const struct printer *printer)
     for (int i = 0; i < FIGURE_COUNT; i++)
         has_true |= printer->columns >> i & 1 && misleads(printer->view, i);
     if (has_true)
-        fprintf(out, "\"true\" is without tfprof's accounting faults%s.\n",
-                report->step == NONE && model->steps && !model_is_steady(model, model->steps)
-                    ? ", and without step 0"
-                    : "");
+        text_line(out, "\"true\" is without tfprof's accounting faults%s.",
+                  report->step == NONE && model->steps && !model_is_steady(model, model->steps)
+                      ? ", and without step 0"
+                      : "");
     if (!model->steps)
         return;
-    fprintf(out, "A step takes %s", text_time(report->use.wall_ns).text);
+    struct label line = text_label("A step takes %s", text_time(report->use.wall_ns).text);
     array_for_each (use, report->use.devices) {
         if (use->busy_ns)
-            fprintf(out, "; %s is busy for %s", text_device(use->device).text,
-                    text_time(use->busy_ns).text);
+            line = text_label("%s; %s is busy for %s", line.text, text_device(use->device).text,
+                              text_time(use->busy_ns).text);
         if (use->peak_bytes != NONE)
-            fprintf(out, "; %s peaks at %s", text_device(use->device).text,
-                    text_bytes(use->peak_bytes).text);
+            line = text_label("%s; %s peaks at %s", line.text, text_device(use->device).text,
+                              text_bytes(use->peak_bytes).text);
     }
     if (model->has_coverage)
-        fprintf(out, "; coverage is %.1f%% of the nodes", 100 * model_coverage(model));
-    fputs(".\n", out);
+        line = text_label("%s; coverage is %.1f%% of the nodes", line.text,
+                          100 * model_coverage(model));
+    text_line(out, "%s.", line.text);
     if (model->root->miss_accelerator_stream)
-        fputs("A step ran on a GPU but has no stream:all, so tfprof counts no kernels in it.\n",
-              out);
+        text_line(out,
+                  "A step ran on a GPU but has no stream:all, so tfprof counts no kernels in it.");
 }
 
 static void print_what_is_missing(FILE *out, const struct printer *printer)
@@ -345,24 +348,25 @@ static void print_what_is_missing(FILE *out, const struct printer *printer)
         has_lines |= node->frames && node->frames->line;
     }
     if (view->kind == VIEW_CODE && !model && !has_lines)
-        fputs("No source lines were recorded. A trace has them with with_stack=True.\n", out);
+        text_line(out, "No source lines were recorded. A trace has them with with_stack=True.");
     if (view->kind == VIEW_CODE && model && !model->root->has_trace)
-        fputs("These files have no source lines. Those come from an op log: --op-log FILE.\n", out);
+        text_line(out,
+                  "These files have no source lines. Those come from an op log: --op-log FILE.");
     if (view->kind == VIEW_GRAPH && !model)
-        fputs("A recording's only edges are from forward ops to their backward work.\n", out);
+        text_line(out, "A recording's only edges are from forward ops to their backward work.");
     if (!model && printer->columns & (1U << FIGURE_PARAMETERS | 1U << FIGURE_FLOAT_OPS))
-        fputs("Only TensorFlow's graphs and op logs give parameters and float ops.\n", out);
+        text_line(out, "Only TensorFlow's graphs and op logs give parameters and float ops.");
     if (printer->lists_shapes && !has_shapes)
-        fputs(view->kind == VIEW_KERNEL ? "Kernels have no shapes; the other views list them.\n"
-              : model
-                  ? "These files have no shapes. Those come from a graph with add_shapes=True.\n"
-                  : "No shapes were recorded. That takes `steptape run --shapes`, or "
-                    "record_shapes=True in torch.profiler.\n",
-              out);
+        text_line(out, "%s",
+                  view->kind == VIEW_KERNEL ? "Kernels have no shapes; the other views list them."
+                  : model
+                      ? "These files have no shapes. Those come from a graph with add_shapes=True."
+                      : "No shapes were recorded. That takes `steptape run --shapes`, or "
+                        "record_shapes=True in torch.profiler.");
     else if (printer->lists_shapes && !model && view->graph->shape_steps < view->graph->shown_steps)
-        fprintf(out,
-                "Figures by shape are means of the %" PRId64 " of these steps that are kept.\n",
-                view->graph->shape_steps);
+        text_line(out,
+                  "Figures by shape are means of the %" PRId64 " of these steps that are kept.",
+                  view->graph->shape_steps);
 }
 
 void view_print_text(FILE *out, const struct view_report *report)

@@ -4,8 +4,7 @@
 
 #define REPLACEMENT "\xef\xbf\xbd"
 
-/* The length of the well-formed character that starts `text` (RFC 3629), or 0. */
-static size_t character_length(const uint8_t *text, size_t available)
+size_t utf8_character_length(const uint8_t *text, size_t available)
 {
     uint8_t lead = text[0];
     if (lead < 0x80)
@@ -30,7 +29,7 @@ static void copy_as_utf8(char *out, const char *text, size_t length)
             *out++ = text[i++];
             continue;
         }
-        size_t size = character_length((const uint8_t *)text + i, length - i);
+        size_t size = utf8_character_length((const uint8_t *)text + i, length - i);
         out = size ? mempcpy(out, text + i, size) : stpcpy(out, REPLACEMENT);
         i += size ? size : 1;
     }

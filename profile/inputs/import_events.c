@@ -201,10 +201,17 @@ static void play_block(struct player *player, const struct import_block *block)
 #define START_OF(array, index) ((index) < arrlen(array) ? (array)[index].at.start : NEVER)
 
 /* An op covers [start, end): at one instant ends come first, then begins, then what ops contain. */
-static void play(struct player *player)
+static void play(struct player *player, const struct progress *progress)
 {
+    enum {
+        TURNS_PER_TELLING = 4096
+    };
     const struct import_events *events = player->events;
-    for (int64_t op = 0, call = 0, block = 0, orphan = 0;;) {
+    int64_t total =
+        arrlen(events->ops) + arrlen(events->calls) + arrlen(events->blocks) + arrlen(events->work);
+    for (int64_t op = 0, call = 0, block = 0, orphan = 0, turn = 0;; turn++) {
+        if (turn % TURNS_PER_TELLING == 0)
+            progress_tell(progress, player->profile->origin, op + call + block + orphan, total);
         while (orphan < arrlen(events->work) && events->work[orphan].has_launch)
             orphan++;
         int64_t end = arrlen(player->open) ? arrlast(player->open)->end : NEVER;
@@ -237,7 +244,8 @@ void import_events_reduce(struct import_events *events, struct profile *profile,
     link_work(events);
 
     struct player player = {events, profile, .reducer = reducer_create(profile, options)};
-    play(&player);
+    struct progress progress = progress_between(&options->progress, IMPORT_PARSING_SHARE, 1);
+    play(&player, &progress);
     arrfree(player.open);
     map_free(&player.module_paths);
     map_free(&player.frames);

@@ -50,6 +50,9 @@ struct import_block {
 
 #define NO_CORRELATION INT64_MIN
 
+/* Of an import's progress; reducing is the rest. */
+#define IMPORT_PARSING_SHARE 0.7
+
 struct import_events {
     struct import_op *ops;
     struct import_call *calls;

@@ -111,6 +111,14 @@ static int load_one(struct input *input, load_function *load, const char *path,
     return 0;
 }
 
+static struct reduce_options for_part(const struct reduce_options *options, int64_t index,
+                                      int64_t count)
+{
+    struct reduce_options part = *options;
+    part.progress = progress_part(&options->progress, index, count);
+    return part;
+}
+
 /* Passes over unrelated files. One that is broken, as a killed rank leaves it, is noted, and is
  * an error only if no other can be read. */
 static int load_each(struct input *input, load_function *load, char **paths,
@@ -120,7 +128,9 @@ static int load_each(struct input *input, load_function *load, char **paths,
     int failure = 0;
     array_for_each (path, paths) {
         struct error own;
-        int status = load_one(input, load, *path, options, &own);
+        progress_tell(&options->progress, *path, path - paths, arrlen(paths));
+        struct reduce_options part = for_part(options, path - paths, arrlen(paths));
+        int status = load_one(input, load, *path, &part, &own);
         loaded += !status;
         if (status == -ENOMSG && load == kineto_input_load && strstr(basename(*path), ".json") &&
             is_empty_file(*path))
@@ -253,8 +263,10 @@ int input_load(struct input *input, char *const *paths, int path_count,
     bool has_named_files = options->graph || options->op_log;
     struct tfprof_file *files = NULL;
     int status = path_count || has_named_files ? 0 : load_latest(input, options, error);
-    for (int i = 0; !status && i < path_count; i++)
-        status = load_path(input, &files, paths[i], options, error);
+    for (int i = 0; !status && i < path_count; i++) {
+        struct reduce_options part = for_part(options, i, path_count);
+        status = load_path(input, &files, paths[i], &part, error);
+    }
     if (!status && (files || has_named_files))
         status = tfprof_input_load(input, files, options, error);
     else

@@ -374,7 +374,8 @@ int kineto_input_load(const char *path, const struct reduce_options *options,
     struct importer importer = {.profile = profile_create_import(path, "PyTorch")};
     int status = trace_json_read(
         path,
-        &(struct trace_visitor){on_event, on_device, on_header, &importer, options->wants_shapes},
+        &(struct trace_visitor){on_event, on_device, on_header, &importer, options->wants_shapes,
+                                progress_between(&options->progress, 0, IMPORT_PARSING_SHARE)},
         error);
     if (status)
         profile_free(importer.profile);

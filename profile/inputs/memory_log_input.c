@@ -190,11 +190,18 @@ static bool add_record(struct importer *importer, struct proto_reading *reading,
     return is_sound;
 }
 
-static int read_lines(struct importer *importer, gzFile file, const char *path, struct error *error)
+static int read_lines(struct importer *importer, gzFile file, const char *path,
+                      const struct progress *progress, struct error *error)
 {
+    enum {
+        LINES_PER_TELLING = 1024
+    };
+    int64_t size = progress_file_size(path);
     char *line = must_malloc(LONGEST_LINE);
     int status = 0;
     for (int64_t number = 1; !status && gzgets(file, line, LONGEST_LINE);) {
+        if (number % LINES_PER_TELLING == 0)
+            progress_tell(progress, path, gzoffset(file), size);
         struct proto_reading reading = {&importer->arena, line, .size = strlen(line)};
         for (const char *mark; !status && (mark = strstr(line + reading.at, MEMORY_LOG_MARK));) {
             reading.at = mark + 1 - line;
@@ -221,7 +228,8 @@ int memory_log_input_load(const char *path, const struct reduce_options *options
     struct importer importer = {.profile = profile_create_import(path, "TensorFlow"),
                                 .open_step = NONE};
     arena_open(&importer.arena);
-    int status = read_lines(&importer, file, path, error);
+    struct progress progress = progress_between(&options->progress, 0, IMPORT_PARSING_SHARE);
+    int status = read_lines(&importer, file, path, &progress, error);
     gzclose(file);
     importer.time++;
     end_step(&importer);

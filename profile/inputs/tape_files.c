@@ -1,5 +1,7 @@
 #include "profile/inputs/tape_files.h"
 
+#include "profile/inputs/progress.h"
+#include "tape/folder.h"
 #include "tape/reader.h"
 #include "tape/storage.h"
 
@@ -72,6 +74,17 @@ int64_t tape_whole_since(const char *folder)
     tape_find_segments(segments, folder);
     struct opening opening = read_opening(segments, WATERMARKS_UNTIL_WHOLE);
     return opening.watermarks >= WATERMARKS_UNTIL_WHOLE ? opening.watermark : INT64_MAX;
+}
+
+int64_t tape_bytes_between(const char *segments, int64_t first, int64_t end)
+{
+    int64_t bytes = 0;
+    for (int64_t segment = MAX(first, 0), size = 1; size && segment < end; segment++) {
+        char path[PATH_MAX];
+        size = tape_segment_path(path, segments, (uint32_t)segment) ? 0 : progress_file_size(path);
+        bytes += size;
+    }
+    return bytes;
 }
 
 static int open_ending(const char *folder, int flags)

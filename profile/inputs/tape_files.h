@@ -18,6 +18,9 @@ enum tape_extent tape_extent(const char *folder);
 /* From when the tape has all of its records; INT64_MAX if it has none. */
 int64_t tape_whole_since(const char *folder);
 
+/* The bytes in the segments from `first` up to, but without, `end` or the first that is missing. */
+int64_t tape_bytes_between(const char *segments, int64_t first, int64_t end);
+
 /* How the process ended, which only its parent learns. */
 void tape_write_wait_status(const char *folder, int wait_status);
 bool tape_read_wait_status(const char *folder, struct process *process);

@@ -39,6 +39,7 @@ struct tape_input {
     bool is_identified, is_spooled, is_out_of_reach, has_lost_start;
     enum tape_liveness liveness; /* just before the last read */
     int64_t gone_since;
+    struct progress progress;
 
     struct saved_input resumed;
     int64_t newest_time;
@@ -132,6 +133,7 @@ struct tape_input *tape_input_open(const char *folder, const struct reduce_optio
 {
     struct tape_input *input = must_calloc(1, sizeof(*input));
     input->use = use;
+    input->progress = options->progress;
     input->is_identified = tape_identify(folder, &input->process);
     input->liveness = TAPE_ELSEWHERE;
     input->digest = use == TAPE_FOLLOW ? digest_lock(folder) : NULL;
@@ -192,9 +194,19 @@ int tape_input_advance(struct tape_input *input, struct error *error)
 
 int tape_input_catch_up(struct tape_input *input, struct error *error)
 {
-    int status;
-    while ((status = tape_input_advance(input, error)) > 0)
-        continue;
+    int status = tape_input_advance(input, error);
+    if (status <= 0)
+        return status;
+    char segments[PATH_MAX];
+    tape_find_segments(segments, input->profile->origin);
+    int64_t segment = tape_reader_position(input->reader).segment, before = 0;
+    int64_t total = tape_bytes_between(segments, segment, UINT32_MAX);
+    while ((status = tape_input_advance(input, error)) > 0) {
+        struct tape_position at = tape_reader_position(input->reader);
+        before += tape_bytes_between(segments, segment, at.segment);
+        segment = at.segment;
+        progress_tell(&input->progress, input->profile->origin, before + at.offset, total);
+    }
     return status;
 }
 
@@ -279,8 +291,10 @@ static int load_whole_run(const char *folder, const struct reduce_options *optio
     int status = (options->on_process ? digest_read_figures : digest_read)(folder, profile, error);
     if (status != -ENODATA)
         return status;
-    status = reduce(folder, &(struct reduce_options){.asked_step = options->asked_step},
-                    options->step_marker ? TAPE_WATCH : TAPE_MEND, profile, error);
+    status = reduce(
+        folder,
+        &(struct reduce_options){.asked_step = options->asked_step, .progress = options->progress},
+        options->step_marker ? TAPE_WATCH : TAPE_MEND, profile, error);
     if (status || (*profile)->process.pid != NONE || tape_extent(folder) != TAPE_ABSENT)
         return status;
     profile_free(*profile);

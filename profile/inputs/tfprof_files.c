@@ -217,7 +217,8 @@ static int check_company(const struct tfprof_file *files, struct error *error)
     return 0;
 }
 
-int tfprof_files_read(const struct tfprof_file *files, struct model **model, struct error *error)
+int tfprof_files_read(const struct tfprof_file *files, const struct progress *progress,
+                      struct model **model, struct error *error)
 {
     /* An op log comes last, so that it reaches nodes which are known only from their runs. */
     static const int turns[] = {[TFPROF_RUN_METADATA] = 1,
@@ -226,11 +227,14 @@ int tfprof_files_read(const struct tfprof_file *files, struct model **model, str
                                 [TFPROF_GRAPH] = 0};
     *model = model_create();
     int status = check_company(files, error);
+    int64_t done = 0;
     for (int turn = 0; turn <= turns[TFPROF_OP_LOG]; turn++) {
         int64_t position = 0;
         array_for_each (file, files) {
-            if (!status && turns[file->kind] == turn)
-                status = add_file(*model, file, position++, error);
+            if (status || turns[file->kind] != turn)
+                continue;
+            progress_tell(progress, file->path, done++, arrlen(files));
+            status = add_file(*model, file, position++, error);
         }
     }
     if (status) {

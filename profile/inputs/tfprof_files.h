@@ -3,6 +3,7 @@
 #define PROFILE_INPUTS_TFPROF_FILES_H
 
 #include "profile/base/error.h"
+#include "profile/inputs/progress.h"
 #include "profile/tfprof/model.h"
 
 /* A guess between two of these goes to the earlier. */
@@ -25,6 +26,7 @@ struct tfprof_file {
 enum tfprof_kind tfprof_kind_of(const char *path);
 
 /* Reads them all into one model. */
-int tfprof_files_read(const struct tfprof_file *files, struct model **model, struct error *error);
+int tfprof_files_read(const struct tfprof_file *files, const struct progress *progress,
+                      struct model **model, struct error *error);
 
 #endif

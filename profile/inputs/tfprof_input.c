@@ -102,7 +102,7 @@ int tfprof_input_load(struct input *input, struct tfprof_file *files,
                            "%s is a file of TensorFlow's profiler, and cannot be joined with %s",
                            files->path, input->processes[0]->origin);
     if (!status)
-        status = tfprof_files_read(files, &input->model, error);
+        status = tfprof_files_read(files, &options->progress, &input->model, error);
     if (!status && !options->wants_only_model && !input->model->steps)
         status = error_set(
             error, -ENODATA,

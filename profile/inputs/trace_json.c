@@ -211,7 +211,12 @@ static int parse(struct parser *parser, struct json_lexer *lexer, const char *pa
                  struct error *error)
 {
     enum json_token token;
+    int64_t size = progress_file_size(path), told_at = -1;
     while ((token = json_lexer_next(lexer)) < JSON_END) {
+        if (lexer->buffer_offset != told_at) {
+            told_at = lexer->buffer_offset;
+            progress_tell(&parser->visitor->progress, path, gzoffset(lexer->file), size);
+        }
         if (token == JSON_KEY)
             on_key(parser, lexer->text, lexer->length);
         else if (token == JSON_STRING || token == JSON_NUMBER)

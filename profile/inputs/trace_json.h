@@ -5,6 +5,7 @@
 
 #include "profile/base/error.h"
 #include "profile/base/strings.h"
+#include "profile/inputs/progress.h"
 
 #include <stdbool.h>
 
@@ -83,6 +84,7 @@ struct trace_visitor {
     void (*header)(void *context, const struct trace_object *header);
     void *context;
     bool wants_shapes;
+    struct progress progress;
 };
 
 /* Returns 0; -ENOMSG if the file is something else than a trace; or another negative errno. */

@@ -2,6 +2,7 @@
 #ifndef PROFILE_REDUCER_OPTIONS_H
 #define PROFILE_REDUCER_OPTIONS_H
 
+#include "profile/inputs/progress.h"
 #include "profile/profile.h"
 
 struct reduce_options {
@@ -23,6 +24,7 @@ struct reduce_options {
     const char *graph, *op_log;
     /* If set, the start of the tape is gone, and this profile of the whole run gives the steps. */
     const struct profile *guide;
+    struct progress progress; /* for the readers of inputs */
 };
 
 /* What a digest is made with. */
