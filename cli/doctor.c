@@ -28,7 +28,7 @@ enum verdict {
 
 struct checkup {
     cJSON *checks;
-    bool is_json, has_failed;
+    bool is_json, has_failed, is_lacking;
 };
 
 static __attribute__((format(printf, 4, 5))) void
@@ -41,6 +41,7 @@ report(struct checkup *checkup, const char *check, enum verdict verdict, const c
     vsnprintf(detail.text, sizeof(detail.text), format, arguments);
     va_end(arguments);
     checkup->has_failed |= verdict == FAILED;
+    checkup->is_lacking |= verdict != OK;
     cJSON *row = json_append_object(checkup->checks);
     cJSON_AddStringToObject(row, "check", check);
     cJSON_AddStringToObject(row, "status", verdicts[verdict]);
@@ -200,7 +201,7 @@ static int doctor(const struct options *options)
     if (options->operand_count)
         return command_fail("doctor takes no INPUT");
     cJSON *document = cJSON_CreateObject();
-    struct checkup checkup = {cJSON_AddArrayToObject(document, "checks"), options->json, false};
+    struct checkup checkup = {cJSON_AddArrayToObject(document, "checks"), .is_json = options->json};
     char agent[PATH_MAX];
     struct error error;
     if (environment_find_agent(agent, &error)) {
@@ -214,8 +215,10 @@ static int doctor(const struct options *options)
         json_print(document);
     else
         cJSON_Delete(document);
-    NEXT(options, options->self_test ? &run_command : &doctor_command,
-         options->self_test ? "--help" : "--self-test");
+    if (options->self_test || checkup.is_lacking)
+        NEXT(options, &run_command, "--help");
+    else
+        NEXT(options, &doctor_command, "--self-test");
     return checkup.has_failed ? EXIT_CHECK_FAILED : EXIT_DONE;
 }
 

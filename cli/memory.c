@@ -196,13 +196,12 @@ static bool report_at(const struct request *request, const struct profile *profi
 /* From the holders to their modules, and to what becomes of each node's bytes. */
 static void print_next(const struct options *options, const struct input *input)
 {
-    bool has_moment = options->at != NULL;
     if (!input->processes[0]->memory || options->nodes)
         NEXT(options, &advise_command, NULL);
     else if (options->by)
         NEXT(options, &memory_command, "--nodes");
     else
-        NEXT(options, &memory_command, "--by", "module", has_moment ? "--at" : NULL, options->at);
+        NEXT(options, &memory_command, "--by", "module", options->at ? "--at" : NULL, options->at);
 }
 
 static int memory(const struct options *options)

@@ -114,7 +114,7 @@ const struct command show_command = {
     "was\n"
     "live when the op ended. The options are tfprof's, a LIST is of regexes with commas between,\n"
     "and each must match a whole "
-    "name.\n\n" VIEW_OPTIONS_HELP "\n" INPUT_HELP "\n"
+    "name.\n\n" VIEW_OPTIONS_HELP INPUT_HELP "\n"
     "  steptape show scope out\n"
     "  steptape show op --step 7 --json out\n"
     "  steptape show kernel --csv -o kernels.csv out\n"

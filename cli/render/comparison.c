@@ -2,11 +2,13 @@
 
 #include "cli/render/table.h"
 #include "cli/render/time_split.h"
+#include "profile/base/kernel_names.h"
 
 #include <inttypes.h>
 
 enum {
     SHOWN_ROWS = 5,
+    PERCENT_COLUMN = 3,
     LEAST_SHOWN_PER_MILLE = 2 /* of a step */
 };
 
@@ -40,7 +42,10 @@ static void add_section(struct table *table, const struct comparison *comparison
             table_start_row(table);
             TABLE_ROW(table, "before", "after", "change", "", "noise", heading);
         }
-        add_row(table, change, text_time, change->name);
+        char *brief =
+            changes == comparison->kernels && !shows_all ? kernel_brief_name(change->name) : NULL;
+        add_row(table, change, text_time, brief ? brief : change->name);
+        free(brief);
     }
 }
 
@@ -63,7 +68,7 @@ void comparison_print(FILE *out, const struct comparison *comparison, bool shows
 {
     bool has_steps = comparison->steps_before || comparison->steps_after;
     print_verdict(out, &comparison->step_time, has_steps ? "a step" : "the recording");
-    struct table table = {.ends_with_name = true};
+    struct table table = {.ends_with_name = true, .companions = 1U << PERCENT_COLUMN};
     table_start_row(&table);
     TABLE_ROW(&table, "before", "after", "change", "", "noise", "figure");
     add_row(&table, &comparison->step_time, text_time,

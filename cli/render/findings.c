@@ -126,7 +126,6 @@ static void print_finding(FILE *out, const struct findings *findings, const stru
     text_item(out, STYLE_PLAIN, "   Evidence: ", "%s", evidence_of(&findings->ranks, finding).text);
     print_place(out, &findings->ranks, finding);
     text_item(out, STYLE_GOOD, "   Remedy:   ", "%s", kinds[finding->kind].remedy);
-    fputc('\n', out);
 }
 
 static void print_notes(FILE *out, const struct findings *findings)
@@ -148,8 +147,10 @@ static void print_notes(FILE *out, const struct findings *findings)
 
 void findings_print(FILE *out, const struct findings *findings)
 {
-    array_for_each (finding, findings->all)
+    array_for_each (finding, findings->all) {
+        fputs(finding > findings->all ? "\n" : "", out);
         print_finding(out, findings, finding);
+    }
     if (!arrlen(findings->all) && findings->judged)
         text_line(
             out,

@@ -32,6 +32,12 @@ void table_add(struct table *table, const char *text)
     arrput(arrlast(table->rows), cell);
 }
 
+void table_add_companion(struct table *table, const char *text)
+{
+    table->companions |= UINT64_C(1) << arrlen(arrlast(table->rows)) % 64;
+    table_add(table, text);
+}
+
 void table_add_row(struct table *table, const char *const *texts)
 {
     table_start_row(table);
@@ -65,19 +71,25 @@ static bool is_key(const struct layout *layout, int column)
     return keys ? column < keys : column == layout->name - layout->table->name_is_remark;
 }
 
+static bool is_companion(const struct layout *layout, int column)
+{
+    return column < 64 && layout->table->companions >> column & 1;
+}
+
 /* Where a part that starts at `first` ends, to fit the room with its keys. It has some column. */
 static int end_of_part(const struct layout *layout, int first, int room)
 {
     int count = (int)arrlen(layout->widths), end = first;
     for (int i = 0; i < count; i++)
         room -= is_key(layout, i) ? least_room(layout, i) : 0;
-    for (bool has_any = false; end < count; end++) {
+    for (int own = 0, last_start = 0; end < count; end++) {
         if (is_key(layout, end) || !least_room(layout, end))
             continue;
+        if (own++ && !is_companion(layout, end))
+            last_start = end;
         room -= least_room(layout, end);
-        if (room < 0 && has_any)
-            break;
-        has_any = true;
+        if (room < 0 && last_start)
+            return last_start;
     }
     return end;
 }

@@ -3,6 +3,7 @@
 #define CLI_RENDER_TABLE_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 /* The first row is a heading, as is any after an empty row. A table that is too wide for a terminal
@@ -12,12 +13,16 @@ struct table {
     bool ends_with_name; /* the last column is aligned left, and shortened in the middle to fit */
     bool name_is_remark; /* on the column before, also aligned left; goes below it if need be */
     int key_columns;     /* the first so many say which row it is in each part; or else the name */
+    uint64_t companions; /* a bit for each column that means nothing without the one before */
 };
 
 void table_start_row(struct table *table);
 
 /* Copies the text. */
 void table_add(struct table *table, const char *text);
+
+/* For a heading: also keeps its column in one part with the column before. */
+void table_add_companion(struct table *table, const char *text);
 
 /* Starts a row and adds each text. */
 #define TABLE_ROW(table, ...) table_add_row(table, (const char *[]){__VA_ARGS__, NULL})

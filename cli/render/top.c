@@ -96,7 +96,6 @@ void top_print_text(const struct input *input)
     const struct detail *step = latest_step(first);
     if (step)
         summary_print_top_nodes(stdout, first, step);
-    putchar('\n');
     caveats_print_losses(stdout, first);
     array_for_each (profile, input->processes) {
         if (!is_stalled(*profile) || (!(*profile)->open_spans && !(*profile)->unfinished_launches))

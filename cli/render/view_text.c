@@ -92,11 +92,11 @@ static void add_headings(struct printer *printer)
             continue;
         table_add(&printer->table, headings[i]);
         if (printer->has_shares && figure_is_time(i))
-            table_add(&printer->table, "share");
+            table_add_companion(&printer->table, "share");
         if (i < FIGURE_COUNT && misleads(printer->view, i))
-            table_add(&printer->table, "true");
+            table_add_companion(&printer->table, "true");
         if (i == FIGURE_RUNS && view_request_has(printer->report->request, i))
-            table_add(&printer->table, "defined");
+            table_add_companion(&printer->table, "defined");
     }
     table_add(&printer->table, view_kind_name(printer->view->kind));
 }

@@ -211,7 +211,8 @@ static void play(struct player *player, const struct progress *progress)
         arrlen(events->ops) + arrlen(events->calls) + arrlen(events->blocks) + arrlen(events->work);
     for (int64_t op = 0, call = 0, block = 0, orphan = 0, turn = 0;; turn++) {
         if (turn % TURNS_PER_TELLING == 0)
-            progress_tell(progress, player->profile->origin, op + call + block + orphan, total);
+            progress_tell(progress, player->profile->origin, op + call + block + orphan,
+                          MAX(total, 1));
         while (orphan < arrlen(events->work) && events->work[orphan].has_launch)
             orphan++;
         int64_t end = arrlen(player->open) ? arrlast(player->open)->end : NEVER;

@@ -199,7 +199,7 @@ def test_a_fatal_failure_ends_stderr_and_can_be_read_later(tmp_path, build, bare
     assert "OutOfMemoryError" in traceback
     assert f"104.86 MB was requested by Sequential/3/aten::repeat at {line('hog')}" in report
     assert report.splitlines()[-1].startswith("Cause: live tensors")
-    assert steptape("memory", recording.folder).stdout.endswith(report)
+    assert steptape("memory", recording.folder).stdout.partition("\nNext: ")[0].endswith(report)
 
 
 def test_fragmentation_is_told_from_live_tensors(tmp_path):

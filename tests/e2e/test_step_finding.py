@@ -66,7 +66,8 @@ def test_evaluation_and_saves_are_set_apart(tmp_path):
         assert "6 steps, from optimizer steps" in text
         assert "set apart from steps: 3 evaluations" in text
         assert "2 checkpoint saves" in text
-    rows = [line.split()[0] for line in steptape("steps", recording.folder).stdout.splitlines()]
+    table = steptape("steps", recording.folder).stdout.partition("\nNext: ")[0]
+    rows = [line.split()[0] for line in table.splitlines()]
     assert " ".join(rows[-11:]) == "0 1 evaluation 2 save 3 evaluation save 4 5 evaluation"
 
     slowest = json.loads((recording.folder / "timeline-slowest.json").read_text())
