@@ -9,7 +9,9 @@ add_executable(steptape
     exporters/tfprof.c exporters/timeline.c exporters/timeline_memory.c
     exporters/kineto.c exporters/merged_timeline.c exporters/timeline_links.c
     recording/closing.c recording/environment.c recording/follower.c recording/job.c
-    recording/results.c
+    recording/result_files.c recording/results.c recording/run_report.c
+    report.c report/html.c report/kept_steps.c report/memory.c report/memory_course.c
+    report/ranks.c report/report.c report/sections.c report/steps.c report/tables.c
     render/caveats.c render/ending.c render/interludes.c render/json.c render/kept.c
     render/memory_json.c render/memory_text.c render/summary_json.c render/summary_text.c
     render/checks.c render/comparison.c render/findings.c render/ranks_json.c render/ranks_text.c
@@ -20,3 +22,6 @@ add_executable(steptape
     render/view_csv.c
     render/table.c render/text.c render/top.c render/view_json.c render/view_text.c)
 target_link_libraries(steptape PRIVATE profile proto PkgConfig::CJSON ZLIB::ZLIB m ${CMAKE_DL_LIBS})
+
+add_subdirectory(report)
+target_link_libraries(steptape PRIVATE report_page)

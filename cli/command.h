@@ -66,7 +66,8 @@ struct command {
 
 extern const struct command run_command, follow_command, summary_command, steps_command,
     show_command, memory_command, timeline_command, export_command, doctor_command, probe_command,
-    top_command, keep_command, advise_command, path_command, ranks_command, diff_command;
+    top_command, keep_command, advise_command, path_command, ranks_command, diff_command,
+    report_command;
 
 /* Parses the arguments after the command's name, and runs it. */
 int command_main(const struct command *command, int argc, char **argv);

@@ -11,7 +11,7 @@
 static const struct command *const commands[] = {
     &run_command,  &summary_command,  &advise_command, &steps_command,
     &show_command, &memory_command,   &path_command,   &ranks_command,
-    &diff_command, &timeline_command, &export_command, &top_command,
+    &diff_command, &report_command, &timeline_command, &export_command, &top_command,
     &keep_command, &doctor_command,   &follow_command, &probe_command,
 };
 

@@ -12,44 +12,55 @@ static bool is_used_up(const char *path)
     return stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode);
 }
 
-static void print_word(const char *before, const char *text)
+static void print_word(FILE *out, const char *before, const char *text)
 {
     char *word = shell_word(text);
-    printf("%s%s", before, word);
+    fprintf(out, "%s%s", before, word);
     free(word);
 }
 
-static void print_option(const char *name, const char *value)
+static void print_option(FILE *out, const char *name, const char *value)
 {
     if (value) {
-        printf(" --%s", name);
-        print_word(" ", value);
+        fprintf(out, " --%s", name);
+        print_word(out, " ", value);
     }
 }
 
-static void print_number(const char *name, int64_t value)
+static void print_number(FILE *out, const char *name, int64_t value)
 {
-    print_option(name, value == NONE ? NULL : text_count(value).text);
+    print_option(out, name, value == NONE ? NULL : text_count(value).text);
 }
 
-static void print_input(const struct options *options, unsigned accepted)
+static void print_input(FILE *out, const struct options *options, unsigned accepted)
 {
     if (accepted & OPTION_STEP)
-        print_number("step", options->step);
+        print_number(out, "step", options->step);
     if (accepted & OPTION_PROCESS) {
-        print_number("rank", options->rank);
-        print_number("pid", options->pid);
+        print_number(out, "rank", options->rank);
+        print_number(out, "pid", options->pid);
     }
     if (accepted & OPTION_STEP_MARKER)
-        print_option("step-marker", options->step_marker);
+        print_option(out, "step-marker", options->step_marker);
     if (accepted & OPTION_GRAPH) {
-        print_option("graph", options->graph);
-        print_option("op-log", options->op_log);
+        print_option(out, "graph", options->graph);
+        print_option(out, "op-log", options->op_log);
     }
     for (int i = 0; i < options->operand_count; i++) {
         char *path = options->operands[i];
-        print_word(*path == '-' ? " ./" : " ", path);
+        print_word(out, *path == '-' ? " ./" : " ", path);
     }
+}
+
+char *next_input_words(const struct options *options)
+{
+    char *words;
+    size_t size;
+    FILE *out = must_have(open_memstream(&words, &size));
+    print_input(out, options, OPTION_STEP_MARKER | OPTION_GRAPH);
+    fclose(out);
+    memmove(words, words + (size > 0), size); /* each word has a space before it */
+    return words;
 }
 
 void next_print(const struct options *options, const struct command *command,
@@ -62,11 +73,11 @@ void next_print(const struct options *options, const struct command *command,
         return;
     fputs("\nNext: ", stdout);
     terminal_begin_style(stdout, STYLE_COMMAND);
-    print_word("", program_invocation_name); /* as it was called, since it may not be on the PATH */
+    print_word(stdout, "", program_invocation_name); /* as it was called, since it may not be on the PATH */
     printf(" %s", command->name);
     for (; *words; words++)
-        print_word(" ", *words);
-    print_input(options, command->options);
+        print_word(stdout, " ", *words);
+    print_input(stdout, options, command->options);
     terminal_end_style(stdout, STYLE_COMMAND);
     putchar('\n');
 }

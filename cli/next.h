@@ -15,4 +15,7 @@ void next_print(const struct options *options, const struct command *command,
 void next_print_step(const struct options *options, const struct command *command,
                      const struct input *input, const struct detail *step);
 
+/* The input and the options that say how to read it, quoted. The caller frees it. */
+char *next_input_words(const struct options *options);
+
 #endif

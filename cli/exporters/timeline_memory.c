@@ -57,12 +57,6 @@ static struct map held_at_peak(const struct detail *step, const struct memory *m
     return held;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    const struct map_entry *x = a, *y = b;
-    return x->value != y->value ? ORDER(y->value, x->value) : ORDER(x->key, y->key);
-}
-
 /* Viewers sort counters by name, so the names are chosen to sort as they are listed. */
 static void choose_series(struct counters *counters, const struct profile *profile,
                           const struct detail *step, const struct memory *memory)
@@ -74,8 +68,7 @@ static void choose_series(struct counters *counters, const struct profile *profi
     series[RESERVED] =
         (struct series){"bytes", memory->peak_reserved == NONE ? NULL : "reserved", NONE, 0, 0};
     struct map held = held_at_peak(step, memory);
-    struct map_entry *largest = map_entries(&held);
-    array_sort(largest, by_value);
+    struct map_entry *largest = map_entries_by_value(&held);
     for (int i = 0; i < TOP_HOLDERS && i < arrlen(largest) && largest[i].value > 0; i++) {
         struct series *holder = &series[FIRST_HOLDER + i];
         snprintf(holder->name, sizeof(holder->name), "holder %d:", i + 1);

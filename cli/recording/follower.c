@@ -21,6 +21,15 @@ void follower_init(struct follower *follower, const char *run_folder)
     setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), LOW_PRIORITY));
 }
 
+static void count_open(struct follower *follower, int64_t rank, int change)
+{
+    int64_t count = map_get(&follower->open_by_rank, rank, 0) + change;
+    if (rank != NONE && count > 0)
+        map_put(&follower->open_by_rank, rank, count);
+    else
+        map_remove(&follower->open_by_rank, rank);
+}
+
 static void open_tape(struct follower *follower, const char *tape,
                       const struct tape_process *process)
 {
@@ -31,6 +40,7 @@ static void open_tape(struct follower *follower, const char *tape,
     if (is_new && !results_are_begun(tape))
         free(results_set_aside(follower->run_folder, process));
     arrput(follower->ranks, process->rank);
+    count_open(follower, process->rank, 1);
     arrput(follower->open, tape_input_open(tape, &reduce_defaults, TAPE_FOLLOW));
 }
 
@@ -61,7 +71,9 @@ static void open_new_tapes(struct follower *follower)
 
 static struct host_ranks ranks_beside(const struct follower *follower, int64_t rank)
 {
-    struct host_ranks ranks = {.is_lowest = true};
+    /* The rank's other processes, such as a data loader's, are not waited for. */
+    int64_t own = map_get(&follower->open_by_rank, rank, 0) > 0;
+    struct host_ranks ranks = {.is_lowest = true, .is_last = map_size(&follower->open_by_rank) == own};
     struct map counted = {0};
     array_for_each (other, follower->ranks) {
         if (rank != NONE && *other != NONE && *other != rank) {
@@ -77,11 +89,12 @@ static struct host_ranks ranks_beside(const struct follower *follower, int64_t r
 static void finish(struct follower *follower, struct tape_input *input, const struct error *failure)
 {
     struct profile *profile = tape_input_finish(input);
+    count_open(follower, profile->process.rank, -1);
     struct finished finished = {must_format("%s", profile->origin),
                                 failure
                                     ? must_format("steptape: warning: %s\n", failure->text)
                                     : results_write(follower->run_folder, profile,
-                                                    ranks_beside(follower, profile->process.rank))};
+                                                    ranks_beside(follower, profile->process.rank), &follower->report)};
     arrput(follower->finished, finished);
     profile_free(profile);
 }
@@ -124,5 +137,6 @@ void follower_finish(struct follower *follower)
     arrfree(follower->finished);
     arrfree(follower->open);
     arrfree(follower->ranks);
+    map_free(&follower->open_by_rank);
     strings_free(&follower->seen);
 }

@@ -3,6 +3,7 @@
 #ifndef CLI_RECORDING_FOLLOWER_H
 #define CLI_RECORDING_FOLLOWER_H
 
+#include "cli/recording/run_report.h"
 #include "profile/inputs/tape_input.h"
 
 enum {
@@ -16,6 +17,8 @@ struct follower {
     int64_t next_search; /* for new tapes */
     int64_t *ranks;      /* of the tapes that it has opened */
     struct tape_input **open;
+    struct map open_by_rank; /* how many of those each rank has */
+    struct run_report report;
     struct finished {
         char *tape, *summary;
     } * finished;

@@ -2,6 +2,8 @@
 
 #include "cli/exporters/tensorflow.h"
 #include "cli/exporters/timeline.h"
+#include "cli/recording/result_files.h"
+#include "cli/recording/run_report.h"
 #include "cli/render/memory.h"
 #include "cli/render/summary.h"
 #include "cli/render/text.h"
@@ -18,18 +20,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PROFILE_FILE "profile.pb"
-
-static const struct {
-    const char *file;
-    enum keep_reason step;
-} timelines[] = {
-    {"timeline-typical.json", KEEP_TYPICAL},
-    {"timeline-slowest.json", KEEP_SLOWEST},
-    {"timeline-peak-memory.json", KEEP_PEAK_MEMORY},
-    {"timeline-unfinished.json", KEEP_UNFINISHED},
-};
-
 /* Generous sizes of a detail's items in each kind of file. */
 enum {
     DIGEST_ITEM_BYTES = 16,
@@ -37,20 +27,14 @@ enum {
     TIMELINE_ITEM_BYTES = 320,
 };
 
-static bool exists(const char *folder, const char *name)
-{
-    char path[PATH_MAX];
-    return !tape_path(path, "%s/%s", folder, name) && access(path, F_OK) == 0;
-}
-
 bool results_are_begun(const char *tape_folder)
 {
-    return exists(tape_folder, TAPE_DIGEST_FILE);
+    return result_exists(tape_folder, TAPE_DIGEST_FILE);
 }
 
 bool results_are_written(const char *tape_folder)
 {
-    return exists(tape_folder, TAPE_SUMMARY_FILE);
+    return result_exists(tape_folder, TAPE_SUMMARY_FILE);
 }
 
 static int64_t items_of(const struct detail *detail)
@@ -58,8 +42,9 @@ static int64_t items_of(const struct detail *detail)
     return detail_size(detail) + arrlen(detail->figures);
 }
 
-/* Returns -EFBIG if some were left out to stay within --max-size. */
-static int write_files(const char *folder, const struct profile *profile, struct error *error)
+/* Returns -EFBIG if some were left out to stay within --max-size. `spare` gets what that leaves. */
+static int write_files(const char *folder, const struct profile *profile, int64_t *spare,
+                       struct error *error)
 {
     if (tape_is_short_of_space(folder, profile->recording.min_free))
         return error_set(error, -ENOSPC, "%s is short of space, so it has no timelines", folder);
@@ -69,23 +54,24 @@ static int write_files(const char *folder, const struct profile *profile, struct
     int64_t room = max_size ? max_size - tape_share_for_segments(max_size) : INT64_MAX;
     room -= items * DIGEST_ITEM_BYTES;
 
-    char *path = must_format("%s/" PROFILE_FILE, folder);
+    char *path = must_format("%s/" RESULT_PROFILE_FILE, folder);
     struct model *model =
         (room -= items * PROFILE_ITEM_BYTES) < 0 ? NULL : model_from_profile(profile, NULL);
     int status = model ? tfprof_write(path, model, NULL, error) : -EFBIG;
     model_free(model);
     free(path);
-    for (size_t i = 0; !status && i < COUNT_OF(timelines); i++) {
-        const struct detail *step = profile_kept_for(profile, timelines[i].step);
+    for (size_t i = 0; !status && i < RESULT_TIMELINE_COUNT; i++) {
+        const struct detail *step = profile_kept_for(profile, result_timelines[i].step);
         if (!step)
             continue;
         struct timeline_counts counts;
-        path = must_format("%s/%s", folder, timelines[i].file);
+        path = must_format("%s/%s", folder, result_timelines[i].file);
         status = (room -= items_of(step) * TIMELINE_ITEM_BYTES) < 0
                      ? -EFBIG
                      : timeline_write(path, profile, step, &counts, error);
         free(path);
     }
+    *spare = status ? 0 : room;
     return room < 0 ? error_set(error, -EFBIG,
                                 "--max-size has no room for all timelines; `steptape timeline` "
                                 "writes them")
@@ -101,13 +87,16 @@ static bool is_alone(const char *run_folder)
 }
 
 static void write_and_describe(FILE *out, const char *run_folder, const struct profile *profile,
-                               struct host_ranks ranks)
+                               struct host_ranks ranks, struct run_report *report)
 {
-    /* The first process of the lowest rank gets the run folder, and the others their own. */
-    bool leads = profile->process.rank <= 0 && !exists(run_folder, PROFILE_FILE);
+    bool leads = profile->process.rank <= 0 && !result_exists(run_folder, RESULT_PROFILE_FILE);
     const char *folder = leads ? run_folder : profile->origin;
     struct error error;
-    int status = write_files(folder, profile, &error);
+    int64_t spare = 0;
+    int status = write_files(folder, profile, &spare, &error);
+    run_report_note(report, profile, spare);
+    bool has_report =
+        ranks.is_last ? run_report_write(report, run_folder, profile) : run_report_is_coming(report);
     if (ranks.is_lowest) {
         summary_print_brief(out, profile);
         if (ranks.others)
@@ -115,22 +104,24 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
         if (status)
             text_line(out, "warning: %s", error.text);
         else
-            text_line(out, PROFILE_FILE " and timelines are in %s; next: steptape summary %s",
-                      folder, ranks.others ? run_folder : folder);
+            text_line(out, "%s" RESULT_PROFILE_FILE " and timelines are in %s; next: steptape summary %s",
+                      has_report && leads ? RESULT_REPORT_FILE ", " : "", folder,
+                      ranks.others ? run_folder : folder);
     }
     /* Last, because it is what the user has to act on. */
     memory_print_fatal_failures(out, profile);
 }
 
-char *results_write(const char *run_folder, const struct profile *profile, struct host_ranks ranks)
+char *results_write(const char *run_folder, const struct profile *profile, struct host_ranks ranks,
+                    struct run_report *report)
 {
     char *text = NULL;
     size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
-    if (!out)
-        return must_format("%s", "");
+    FILE *out = must_have(open_memstream(&text, &size));
     if (!profile_is_auxiliary(profile) || is_alone(run_folder))
-        write_and_describe(out, run_folder, profile, ranks);
+        write_and_describe(out, run_folder, profile, ranks, report);
+    else if (ranks.is_last)
+        run_report_write(report, run_folder, profile);
     fclose(out);
 
     /* If this fails, an agent that waits for it tells its user how to get the summary. */
@@ -230,9 +221,10 @@ char *results_set_aside(const char *run_folder, const struct tape_process *newco
     arrfree(tapes);
     input_free_paths(folders);
     if (has_moved_leader) {
-        move(run_folder, PROFILE_FILE, aside);
-        for (size_t i = 0; i < COUNT_OF(timelines); i++)
-            move(run_folder, timelines[i].file, aside);
+        move(run_folder, RESULT_PROFILE_FILE, aside);
+        move(run_folder, RESULT_REPORT_FILE, aside);
+        for (size_t i = 0; i < RESULT_TIMELINE_COUNT; i++)
+            move(run_folder, result_timelines[i].file, aside);
     }
     return aside;
 }

@@ -100,17 +100,16 @@ static struct label evidence_of(const struct ranks *ranks, const struct finding 
                       finding->steps, finding->of_steps);
 }
 
-static void print_place(FILE *out, const struct ranks *ranks, const struct finding *finding)
+struct label findings_place(const struct findings *findings, const struct finding *finding)
 {
-    struct label place = activity_place(ranks, &finding->place);
+    struct label place = activity_place(&findings->ranks, &finding->place);
     if (!*place.text || finding->kind == FINDING_STRAGGLER)
-        return;
+        return (struct label){""};
     if (finding->places == 1 || finding->kind == FINDING_GROWTH ||
         finding->place.ns > finding->saving)
-        text_item(out, STYLE_PLAIN, "   Place:    ", "%s", place.text);
-    else
-        text_item(out, STYLE_PLAIN, "   Place:    ", "%s %s; the largest of %" PRId64 " places",
-                  text_time(finding->place.ns).text, place.text, finding->places);
+        return place;
+    return text_label("%s %s; the largest of %" PRId64 " places", text_time(finding->place.ns).text,
+                      place.text, finding->places);
 }
 
 static void print_finding(FILE *out, const struct findings *findings, const struct finding *finding)
@@ -124,12 +123,19 @@ static void print_finding(FILE *out, const struct findings *findings, const stru
                      : findings->ranks.all->steps ? "a step"
                                                   : "the recording");
     text_item(out, STYLE_PLAIN, "   Evidence: ", "%s", evidence_of(&findings->ranks, finding).text);
-    print_place(out, &findings->ranks, finding);
+    struct label place = findings_place(findings, finding);
+    if (*place.text)
+        text_item(out, STYLE_PLAIN, "   Place:    ", "%s", place.text);
     text_item(out, STYLE_GOOD, "   Remedy:   ", "%s", kinds[finding->kind].remedy);
 }
 
-static void print_notes(FILE *out, const struct findings *findings)
+void findings_print_notes(FILE *out, const struct findings *findings)
 {
+    if (!arrlen(findings->all) && findings->judged)
+        text_line(out,
+                "Nothing to advise: no known cause keeps costing %d%% of the time, and memory does "
+                "not grow.",
+                LEAST_SAVING_PERCENT);
     const struct finding *stall = &findings->stall, *unexplained = &findings->unexplained;
     struct label place = activity_place(&findings->ranks, &stall->place);
     if (stall->saving)
@@ -151,13 +157,7 @@ void findings_print(FILE *out, const struct findings *findings)
         fputs(finding > findings->all ? "\n" : "", out);
         print_finding(out, findings, finding);
     }
-    if (!arrlen(findings->all) && findings->judged)
-        text_line(
-            out,
-            "Nothing to advise: no known cause keeps costing %d%% of the time, and memory does "
-            "not grow.",
-            LEAST_SAVING_PERCENT);
-    print_notes(out, findings);
+    findings_print_notes(out, findings);
 }
 
 void findings_add_json(cJSON *document, const struct findings *findings)
@@ -167,6 +167,7 @@ void findings_add_json(cJSON *document, const struct findings *findings)
         cJSON *item = json_append_object(list);
         bool is_memory = finding->kind == FINDING_GROWTH;
         cJSON_AddStringToObject(item, "kind", kinds[finding->kind].key);
+        cJSON_AddStringToObject(item, "title", kinds[finding->kind].title);
         json_add_if_known(item, "rank", finding->rank);
         json_add_if_known(item, "device", finding->device);
         json_add_if_known(item, "saving_ns", is_memory ? NONE : finding->saving);

@@ -52,16 +52,22 @@ char *kept_steps_text(const struct profile *profile)
     return must_format("none");
 }
 
+cJSON *kept_reasons_json(const struct detail *detail)
+{
+    cJSON *keys = cJSON_CreateArray();
+    for (size_t i = 0; i < COUNT_OF(reasons); i++) {
+        if (detail->header.reasons & reasons[i].reason)
+            cJSON_AddItemToArray(keys, cJSON_CreateString(reasons[i].key));
+    }
+    return keys;
+}
+
 void kept_steps_add_json(cJSON *object, const struct profile *profile)
 {
     cJSON *steps = cJSON_AddArrayToObject(object, "kept_steps");
     array_for_each (detail, profile->kept) {
         cJSON *row = json_append_object(steps);
         json_add_integer(row, "step", profile_detail_number(profile, detail));
-        cJSON *keys = cJSON_AddArrayToObject(row, "reasons");
-        for (size_t i = 0; i < COUNT_OF(reasons); i++) {
-            if (detail->header.reasons & reasons[i].reason)
-                cJSON_AddItemToArray(keys, cJSON_CreateString(reasons[i].key));
-        }
+        cJSON_AddItemToObject(row, "reasons", kept_reasons_json(detail));
     }
 }

@@ -4,6 +4,7 @@
 
 #include "cli/render/csv.h"
 #include "cli/render/json.h"
+#include "cli/render/text.h"
 #include "profile/memory_views.h"
 
 #include <stdio.h>
@@ -20,6 +21,14 @@ void memory_print_nodes(FILE *out, const struct profile *profile, const struct d
                         int64_t device, int64_t limit);
 void memory_print_levels(FILE *out, const struct profile *profile, const struct snapshot *snapshot);
 void memory_print_growth(FILE *out, const struct profile *profile, const struct memory *memory);
+
+/* "node (file:line)". */
+struct label memory_site_label(const struct profile *profile, int64_t index);
+
+/* Such as "2.10 s into the run, in step 7". */
+struct label memory_moment(const struct profile *profile, int64_t time);
+
+void memory_print_cause(FILE *out, const struct profile *profile, const struct snapshot *failure);
 
 /* Prints nothing unless the job died of a failed request. */
 void memory_print_fatal_failures(FILE *out, const struct profile *profile);

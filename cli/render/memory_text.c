@@ -19,14 +19,14 @@ static struct label label_of(const char *name, const char *source, int64_t trait
     return text_place(name, source, traits & RUN_COMPILED ? ", whole compiled graph" : "");
 }
 
-static struct label site_label(const struct profile *profile, int64_t index)
+struct label memory_site_label(const struct profile *profile, int64_t index)
 {
     const struct site *site = &profile->sites[index];
     return label_of(profile_node_name(profile, site->node), profile_text(profile, site->source),
                     site->traits);
 }
 
-static struct label moment(const struct profile *profile, int64_t time)
+struct label memory_moment(const struct profile *profile, int64_t time)
 {
     struct label label;
     const struct step *step = profile_step_at(profile, time);
@@ -76,7 +76,7 @@ void memory_print_headlines(FILE *out, const struct profile *profile, const stru
         rate += site->bytes_per_step;
     if (growth)
         text_line(out, "%s memory grows by %s a step, %s %s", name.text, text_bytes(rate).text,
-                  arrlen(growth) > 1 ? "most at" : "at", site_label(profile, growth->site).text);
+                  arrlen(growth) > 1 ? "most at" : "at", memory_site_label(profile, growth->site).text);
     arrfree(growth);
 
     const struct snapshot *failure = profile_snapshot(profile, memory, SNAPSHOT_FAILURE);
@@ -141,7 +141,7 @@ void memory_print_levels(FILE *out, const struct profile *profile, const struct 
 {
     text_title(out, "%s%s %s", text_device(snapshot->device).text,
                snapshot->purpose == SNAPSHOT_PEAK ? " at its peak," : ",",
-               moment(profile, snapshot->time).text);
+               memory_moment(profile, snapshot->time).text);
     int64_t held = MAX(snapshot->allocated, snapshot->reserved);
     print_level(out, snapshot->allocated,
                 snapshot->level == LEVEL_DRIVER ? "allocated from the driver"
@@ -215,12 +215,12 @@ void memory_print_growth(FILE *out, const struct profile *profile, const struct 
     TABLE_ROW(&table, "per step", "live at the end", "since step", "node (source)");
     for (const struct growth *row = rows; row < rows + MIN(arrlen(rows), GROWING_SITES); row++)
         TABLE_ROW(&table, text_bytes(row->bytes_per_step).text, text_bytes(row->live_bytes).text,
-                  text_count(row->first_step).text, site_label(profile, row->site).text);
+                  text_count(row->first_step).text, memory_site_label(profile, row->site).text);
     table_print(&table, out);
     arrfree(rows);
 }
 
-static void print_cause(FILE *out, const struct profile *profile, const struct snapshot *failure)
+void memory_print_cause(FILE *out, const struct profile *profile, const struct snapshot *failure)
 {
     struct short_text live = text_bytes(failure->allocated),
                       capacity = text_bytes(memory_capacity(profile, failure->device));
@@ -267,7 +267,7 @@ void memory_print_fatal_failures(FILE *out, const struct profile *profile)
         const struct site *site = &profile->sites[failure->site];
         fputc('\n', out);
         text_styled_line(out, STYLE_BAD, "OUT OF MEMORY on %s, %s",
-                         text_device(failure->device).text, moment(profile, failure->time).text);
+                         text_device(failure->device).text, memory_moment(profile, failure->time).text);
         text_line(out, "%s was requested by %s%s%s", text_bytes(failure->requested).text,
                   profile_node_name(profile, site->node), site->source ? " at " : "",
                   profile_text(profile, site->source));
@@ -276,6 +276,6 @@ void memory_print_fatal_failures(FILE *out, const struct profile *profile)
             fputc('\n', out);
             print_holder_table(out, profile, failure, BY_HOLDER, HOLDERS_AT_A_FAILURE);
         }
-        print_cause(out, profile, failure);
+        memory_print_cause(out, profile, failure);
     }
 }

@@ -9,6 +9,9 @@ void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all);
 void ranks_print_csv(FILE *out, const struct ranks *ranks);
 cJSON *ranks_json(const struct ranks *ranks);
 
+/* Hangs, and which rank is late. */
+void ranks_print_verdict(FILE *out, const struct ranks *ranks);
+
 /* That a rank is missing, has died or lost records, or that the run was simulated. */
 void ranks_print_caveats(FILE *out, const struct ranks *ranks);
 

@@ -216,12 +216,17 @@ void ranks_print_caveats(FILE *out, const struct ranks *ranks)
         text_styled_line(out, STYLE_WARNING, SIMULATED_NOTE);
 }
 
-void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all)
+void ranks_print_verdict(FILE *out, const struct ranks *ranks)
 {
     array_for_each (hang, ranks->hangs)
         print_hang(out, ranks, hang);
     if (!ranks->hangs || ranks->late)
         print_lateness(out, ranks);
+}
+
+void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all)
+{
+    ranks_print_verdict(out, ranks);
     fputc('\n', out);
     print_table(out, ranks, shows_all);
     fputs(ranks->matched ? "\n" : "", out);

@@ -132,6 +132,20 @@ struct label time_verdict(const struct profile *profile)
     return label;
 }
 
+struct label time_largest_place(const struct profile *profile, const struct time_split *split,
+                                int part)
+{
+    array_for_each (largest, split->places) {
+        if (largest->part != part)
+            continue;
+        struct label place = place_of(profile, largest);
+        return *place.text ? text_label("%s %s", text_percent(largest->ns, split->parts[part]).text,
+                                        place.text)
+                           : place;
+    }
+    return (struct label){""};
+}
+
 static void add_row(struct table *table, const struct profile *profile,
                     const struct time_split *split, int part)
 {

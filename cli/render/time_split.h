@@ -17,6 +17,10 @@ struct label part_place(int64_t part, const char *node, const char *source, cons
 /* One sentence. */
 struct label time_verdict(const struct profile *profile);
 
+/* Such as "16.4% in aten::randn (train.py:59)"; may be empty. */
+struct label time_largest_place(const struct profile *profile, const struct time_split *split,
+ int part);
+
 void time_split_print(FILE *out, const struct profile *profile);
 
 /* "verdict", "bound" and "time_split". */

@@ -169,6 +169,8 @@ void ranks_add(struct ranks *ranks, const struct profile *profile)
         .peak_bytes = profile_peak_memory(profile),
     };
     arrfree(paces);
+    array_for_each (snapshot, profile->snapshots)
+        rank.ran_out_of_memory |= snapshot->is_fatal != 0;
     array_for_each (loss, profile->losses)
         arrput(rank.losses, ((struct loss){copy_text(ranks, profile, loss->cause), loss->count}));
     add_device(ranks, &rank, profile);

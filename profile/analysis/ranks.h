@@ -23,7 +23,7 @@ struct rank {
     struct process process;
     string_id origin;
     int64_t serial; /* how many were added before it */
-    bool is_simulated;
+    bool is_simulated, ran_out_of_memory;
     int64_t seen_until; /* since 1970 */
     int64_t quiet_ns;   /* from its last op or call until then */
     struct loss *losses;

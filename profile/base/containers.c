@@ -8,7 +8,7 @@ enum {
     EXIT_BAD_INPUT = 2
 };
 
-static void *checked(void *memory)
+void *must_have(void *memory)
 {
     if (!memory) {
         fputs("steptape: out of memory\n", stderr);
@@ -24,12 +24,12 @@ void *must_malloc(size_t size)
 
 void *must_realloc(void *memory, size_t size)
 {
-    return checked(realloc(memory, size ? size : 1));
+    return must_have(realloc(memory, size ? size : 1));
 }
 
 void *must_calloc(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size));
+    return must_have(calloc(count ? count : 1, size));
 }
 
 char *must_format(const char *format, ...)
@@ -39,7 +39,7 @@ char *must_format(const char *format, ...)
     va_start(arguments, format);
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return must_have(length < 0 ? NULL : text);
 }
 
 void *array_reach(void *array, size_t item_size, int64_t index)

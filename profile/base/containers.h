@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+/* For what another allocator returned. */
+void *must_have(void *memory);
 void *must_malloc(size_t size);
 void *must_realloc(void *memory, size_t size);
 void *must_calloc(size_t count, size_t size);

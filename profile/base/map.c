@@ -92,6 +92,19 @@ struct map_entry *map_entries(const struct map *map)
     return entries;
 }
 
+static int by_value(const void *a, const void *b)
+{
+    const struct map_entry *x = a, *y = b;
+    return x->value != y->value ? ORDER(y->value, x->value) : ORDER(x->key, y->key);
+}
+
+struct map_entry *map_entries_by_value(const struct map *map)
+{
+    struct map_entry *entries = map_entries(map);
+    array_sort(entries, by_value);
+    return entries;
+}
+
 void map_free(struct map *map)
 {
     free(map->slots);

@@ -26,6 +26,9 @@ int64_t map_size(const struct map *map);
 /* An array, in no order, that the caller frees. */
 struct map_entry *map_entries(const struct map *map);
 
+/* The same, largest value first. */
+struct map_entry *map_entries_by_value(const struct map *map);
+
 /* Leaves it empty. */
 void map_free(struct map *map);
 

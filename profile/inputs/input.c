@@ -75,6 +75,16 @@ char **input_list_local_tapes(const char *run_folder)
     return list(run_folder, is_named_for_this_host);
 }
 
+static bool is_named_as_a_tape(const char *path)
+{
+    return fnmatch(TAPE_FOLDER_PREFIX "*", basename(path), 0) == 0;
+}
+
+char **input_list_named_tapes(const char *run_folder)
+{
+    return list(run_folder, is_named_as_a_tape);
+}
+
 void input_free_paths(char **paths)
 {
     array_for_each (path, paths)

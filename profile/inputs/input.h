@@ -26,6 +26,7 @@ void input_free(struct input *input);
 char **input_list_tapes(const char *run_folder);
 
 /* By their names alone, so that a folder shared by many hosts is cheap to watch. */
+char **input_list_named_tapes(const char *run_folder);
 char **input_list_local_tapes(const char *run_folder);
 
 void input_free_paths(char **paths);

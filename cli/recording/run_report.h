@@ -1,0 +1,22 @@
+/* The report that a run leaves. It covers one host's processes: waiting for the other hosts, or
+ * reading a thousand digests, would hold up the job's exit. */
+#ifndef CLI_RECORDING_RUN_REPORT_H
+#define CLI_RECORDING_RUN_REPORT_H
+
+#include "profile/profile.h"
+
+struct run_report {
+    bool is_due;         /* a process has ended since it was last written */
+    bool has_first_rank; /* or a process without one */
+    int64_t room;        /* in bytes, that --max-size leaves */
+};
+
+void run_report_note(struct run_report *report, const struct profile *ended, int64_t room);
+
+/* Whether the host's last rank can be expected to write it. */
+bool run_report_is_coming(const struct run_report *report);
+
+/* Returns whether it was due, this host's to write, and written. `last` has just ended. */
+bool run_report_write(struct run_report *report, const char *run_folder, const struct profile *last);
+
+#endif

@@ -1,0 +1,81 @@
+// The page is built of elements and text nodes, never of markup, so a name can only be text.
+
+const data = JSON.parse(document.getElementById('data').textContent);
+
+const isPresent = child => child !== null && child !== undefined && child !== false && child !== '';
+
+// `kind` is a tag, then any classes, as in "p.dim".
+function element(kind, ...children) {
+    const [tag, ...classes] = kind.split('.');
+    const made = document.createElement(tag);
+    made.classList.add(...classes);
+    return fill(made, children);
+}
+
+function fill(parent, ...children) {
+    parent.replaceChildren(...children.flat(Infinity).filter(isPresent));
+    return parent;
+}
+
+function section(id, title, controls, ...children) {
+    const made = element('section', title && element('div.bar', element('h2', title), controls), children);
+    return Object.assign(made, {id});
+}
+
+const heading = (title, ...controls) => element('div.bar', element('h3', title), controls);
+const paragraphs = (text, kind = 'p') => linesOf(text).map(line => element(kind, line));
+const button = (label, onclick) => Object.assign(element('button', label), {onclick});
+
+// Nothing, if there is nothing to choose.
+function choice(label, names, onChoose, chosen = 0) {
+    if (names.length < 2)
+        return null;
+    const list = element('select', names.map(name => element('option', name)));
+    list.selectedIndex = chosen;
+    list.onchange = () => onChoose(list.selectedIndex);
+    return element('label', element('span.dim', `${label} `), list);
+}
+
+function nameOf(name, most = 140) {
+    const made = element('span.name', shortened(name, most));
+    return Object.assign(made, {title: name, onclick: () => made.textContent = name});
+}
+
+// A colour's name in style.css.
+const colour = name => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+
+function swatch(colourName) {
+    const made = element('span.swatch');
+    made.style.background = `var(--${colourName})`;
+    return made;
+}
+
+// Each item has a `label` and a `colour`, and for a stack also a `value`.
+const legend = items =>
+    element('div.legend', items.map(item => element('span', swatch(item.colour), item.label)));
+
+function stack(items, whole, format) {
+    return element('div.stack', items.filter(item => item.value > 0).map(item => {
+        const piece = element('span');
+        piece.style.width = `${100 * item.value / whole}%`;
+        piece.style.background = `var(--${item.colour})`;
+        piece.title = `${item.label}: ${format(item.value)}`;
+        return piece;
+    }));
+}
+
+// In the order of data.parts.
+const PART_COLOURS =
+    ['green', 'purple', 'teal', 'red', 'pink', 'blue', 'amber', 'brown', 'olive', 'grey'];
+
+const partItems = values =>
+    values.map((value, part) => ({value, label: data.parts[part], colour: PART_COLOURS[part]}));
+
+// A command about this process, to paste into a shell.
+function command(words, process) {
+    const choosing = data.ranks.rows.length < 2 ? ''
+                     : process.rank !== null    ? ` --rank ${process.rank}`
+                     : process.pid !== null     ? ` --pid ${process.pid}`
+                                                : '';
+    return element('code', `steptape ${words}${choosing} ${data.input}`);
+}

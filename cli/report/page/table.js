@@ -1,0 +1,73 @@
+// A table that sorts by any column with a `value`, and shows its rows a page at a time.
+//
+// A column has a `title`, and `value(row)` or `show(row)` or both; `format` makes a value a number
+// column's text. `search(words)` keeps the rows whose text values hold every word.
+function table(columns, rows, {sortBy = null, page = 15} = {}) {
+    let isDescending = true, words = [], limit = page;
+    const body = element('tbody'), more = element('div.more');
+    const kindOf = (tag, column) => tag + (column.format ? '.number' : '') + (column.wide ? '.wide' : '');
+    const heads = columns.map((column, index) => {
+        const title = column.value && rows.length > 1 ? button(column.title, () => sort(index)) : column.title;
+        return element(kindOf('th', column), title);
+    });
+
+    function sort(index) {
+        isDescending = sortBy === index ? !isDescending : Boolean(columns[index].format);
+        sortBy = index;
+        draw();
+    }
+
+    function matches(row) {
+        const text = columns.filter(column => column.value && !column.format)
+                         .map(column => column.value(row))
+                         .join(' ')
+                         .toLowerCase();
+        return words.every(word => text.includes(word));
+    }
+
+    function inOrder(found) {
+        if (sortBy === null)
+            return found;
+        const {value, format} = columns[sortBy];
+        const compare = format ? (a, b) => a - b : new Intl.Collator('en', {numeric: true}).compare;
+        return [...found].sort((a, b) => compare(value(a), value(b)) * (isDescending ? -1 : 1));
+    }
+
+    function cell(column, row) {
+        const content = column.show     ? column.show(row)
+                        : column.format ? column.format(column.value(row))
+                                        : column.value(row);
+        return element(kindOf('td', column), content);
+    }
+
+    function draw() {
+        const found = inOrder(words.length ? rows.filter(matches) : rows);
+        heads.forEach((head, index) => {
+            head.ariaSort = index !== sortBy ? null : isDescending ? 'descending' : 'ascending';
+        });
+        fill(body, found.slice(0, limit).map(row => element('tr', columns.map(each => cell(each, row)))));
+        const showMore = () => {
+            limit *= 4;
+            draw();
+        };
+        fill(more, found.length > limit && [
+            button('Show more', showMore),
+            element('span.dim', ` ${countText(limit)} of ${countText(found.length)}`),
+        ], !found.length && element('span.dim', words.length ? 'Nothing matches.' : 'None.'));
+    }
+
+    draw();
+    const made = element('div', element('div.scroll', element('table', element('thead', element('tr', heads)), body)), more);
+    made.search = text => {
+        words = text.toLowerCase().split(/\s+/).filter(Boolean);
+        limit = page;
+        draw();
+    };
+    return made;
+}
+
+function searchBox(onSearch) {
+    const box = Object.assign(element('input'), {type: 'search', placeholder: 'Search', ariaLabel: 'Search'});
+    box.oninput = () => onSearch(box.value);
+    return box;
+}

@@ -1,0 +1,36 @@
+// Figures as text, in the same decimal units as the terminal's. -1 in the data means unknown.
+
+const UNKNOWN = -1;
+
+function scaled(amount, units, digits = 2) {
+    if (!amount)
+        return '0';
+    let unit = 0;
+    for (; unit < units.length - 1 && Math.abs(amount) >= 999.995; unit++)
+        amount /= 1000;
+    const number = digits === null ? Number(amount.toPrecision(7)) : amount.toFixed(unit && digits);
+    return `${number} ${units[unit]}`;
+}
+
+const TIME_UNITS = ['ns', 'us', 'ms', 's'];
+const BYTE_UNITS = ['B', 'KB', 'MB', 'GB'];
+
+const timeText = nanoseconds => scaled(nanoseconds, TIME_UNITS);
+const bytesText = bytes => scaled(bytes, BYTE_UNITS);
+const timeTick = nanoseconds => scaled(nanoseconds, TIME_UNITS, null);
+const bytesTick = bytes => scaled(bytes, BYTE_UNITS, null);
+const countText = count => count.toLocaleString('en-US');
+const percentText = (part, whole) => whole > 0 ? `${(100 * part / whole).toFixed(1)}%` : '–';
+const plural = (count, noun) => `${countText(count)} ${noun}${count === 1 ? '' : 's'}`;
+const ifKnown = format => value => value === UNKNOWN ? '–' : format(value);
+const linesOf = text => text.split('\n').filter(line => line.trim());
+const fileName = path => path.slice(path.lastIndexOf('/') + 1);
+const sum = numbers => numbers.reduce((total, number) => total + number, 0);
+const largest = numbers => numbers.reduce((most, number) => Math.max(most, number), -Infinity);
+
+function shortened(name, most) {
+    const letters = Array.from(name);
+    const half = Math.floor(most / 2);
+    return letters.length <= most ? name
+                                  : `${letters.slice(0, half).join('')}…${letters.slice(-half).join('')}`;
+}

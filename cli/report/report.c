@@ -1,0 +1,218 @@
+#include "cli/report/report.h"
+
+#include "cli/render/caveats.h"
+#include "cli/render/ending.h"
+#include "cli/render/findings.h"
+#include "cli/render/interludes.h"
+#include "cli/render/ranks.h"
+#include "cli/report/html.h"
+#include "cli/report/sections.h"
+#include "profile/inputs/input.h"
+
+#include <errno.h>
+
+enum {
+    /* By then every section is at its least. */
+    MOST_HALVINGS = 9
+};
+
+/* A process that the page shows in full. */
+struct shown {
+    const struct rank *rank;
+    const struct profile *profile;
+    struct input input; /* that holds the profile, if it was read again */
+};
+
+void report_add(struct report *report, const struct profile *profile, bool stays)
+{
+    findings_add(&report->findings, profile);
+    arrput(report->at_hand, stays ? profile : NULL);
+}
+
+static void choose(struct shown **chosen, const struct rank *rank)
+{
+    bool is_wanted = rank && arrlen(*chosen) < REPORT_FULL_PROCESSES;
+    array_for_each (earlier, *chosen)
+        is_wanted &= earlier->rank != rank;
+    if (is_wanted)
+        arrput(*chosen, (struct shown){.rank = rank});
+}
+
+/* The page opens with the first. When one rank fails, the others usually follow it. */
+static struct shown *choose_processes(const struct ranks *ranks)
+{
+    const struct rank *first_failed = NULL, *fullest = ranks->all;
+    array_for_each (rank, ranks->all) {
+        if (process_has_failed(&rank->process) &&
+            (!first_failed || rank->seen_until - rank->quiet_ns <
+                                  first_failed->seen_until - first_failed->quiet_ns))
+            first_failed = rank;
+        fullest = rank->peak_bytes > fullest->peak_bytes ? rank : fullest;
+    }
+    struct shown *chosen = NULL;
+    array_for_each (rank, ranks->all) {
+        if (rank->ran_out_of_memory && !chosen)
+            choose(&chosen, rank);
+    }
+    array_for_each (hang, ranks->hangs)
+        choose(&chosen, hang->absent ? &ranks->all[*hang->absent] : NULL);
+    choose(&chosen, first_failed);
+    choose(&chosen, ranks->late);
+    choose(&chosen, ranks->all);
+    choose(&chosen, fullest);
+    array_for_each (rank, ranks->all)
+        choose(&chosen, rank);
+    return chosen;
+}
+
+static int fetch(const struct report *report, struct shown *shown, struct error *error)
+{
+    if ((shown->profile = report->at_hand[shown->rank->serial]))
+        return 0;
+    char *origin = must_format("%s", ranks_text(&report->findings.ranks, shown->rank->origin));
+    struct reduce_options options = reduce_defaults;
+    options.step_marker = report->step_marker;
+    int status = input_load(&shown->input, &origin, 1, &options, error);
+    shown->profile = status ? NULL : shown->input.processes[0];
+    free(origin);
+    return status;
+}
+
+static void add_notes(cJSON *process, const struct profile *profile)
+{
+    struct transcript transcript;
+    transcript_open(&transcript);
+    caveats_print_losses(transcript.out, profile);
+    interludes_print(transcript.out, profile);
+    array_for_each (warning, profile->warnings)
+        text_line(transcript.out, "Warning during the run: %s",
+                  profile_text(profile, warning->text));
+    transcript_close_into(&transcript, process, "notes");
+    transcript_open(&transcript);
+    ending_print_unended(transcript.out, profile);
+    transcript_close_into(&transcript, process, "unended");
+    transcript_open(&transcript);
+    caveats_print_heading(transcript.out, "", profile);
+    transcript_close_into(&transcript, process, "heading");
+    const char *exception = profile_text(profile, profile->process.exception);
+    json_add_text(process, "failure",
+                  process_has_failed(&profile->process)
+                      ? ending_text(&profile->process, exception).text
+                      : "");
+    caveats_add_json(process, profile);
+}
+
+static char *process_text(const struct report *report, const struct shown *shown, int halvings)
+{
+    const struct profile *profile = shown->profile;
+    cJSON *process = cJSON_CreateObject();
+    struct sheet sheet = {report, profile, halvings,
+                          .names = cJSON_AddArrayToObject(process, "names")};
+    json_add_integer(process, "row", shown->rank - report->findings.ranks.all);
+    json_add_if_known(process, "rank", profile->process.rank);
+    json_add_if_known(process, "pid", profile->process.is_import ? NONE : profile->process.pid);
+    json_add_integer(process, "length", profile_length(profile));
+    cJSON_AddStringToObject(process, "verdict", time_verdict(profile).text);
+    cJSON *devices = cJSON_AddArrayToObject(process, "devices");
+    array_for_each (device, profile->devices) {
+        if (device->events && device->name)
+            cJSON_AddItemToArray(devices, cJSON_CreateString(profile_text(profile, device->name)));
+    }
+    add_notes(process, profile);
+    cJSON_AddItemToObject(process, "splits", section_splits(profile));
+    cJSON_AddItemToObject(process, "steps", section_steps(&sheet));
+    cJSON_AddItemToObject(process, "memory", section_memory(&sheet));
+    cJSON_AddItemToObject(process, "tables", section_tables(&sheet));
+    cJSON_AddItemToObject(process, "kept", section_kept_steps(&sheet));
+    map_free(&sheet.named);
+    char *text = html_script_text(process);
+    cJSON_Delete(process);
+    return text;
+}
+
+static void add_advice(cJSON *document, const struct report *report)
+{
+    cJSON *advice = cJSON_AddObjectToObject(document, "advice");
+    findings_add_json(advice, &report->findings);
+    struct transcript notes;
+    transcript_open(&notes);
+    findings_print_notes(notes.out, &report->findings);
+    transcript_close_into(&notes, advice, "notes");
+    cJSON *places = cJSON_AddArrayToObject(advice, "places");
+    array_for_each (finding, report->findings.all)
+        cJSON_AddItemToArray(places,
+                             cJSON_CreateString(findings_place(&report->findings, finding).text));
+}
+
+/* All but its processes. */
+static cJSON *document_json(const struct report *report)
+{
+    cJSON *document = cJSON_CreateObject();
+    cJSON_AddStringToObject(document, "version", STEPTAPE_VERSION);
+    cJSON_AddStringToObject(document, "title", report->title);
+    cJSON_AddStringToObject(document, "input", report->input);
+    cJSON_AddBoolToObject(document, "isOfOneHost", report->is_of_one_host);
+    cJSON_AddBoolToObject(document, "isOfTfprof", report->model != NULL);
+    cJSON_AddStringToObject(document, "licence", html_chart_licence());
+    cJSON *list = cJSON_AddArrayToObject(document, "parts");
+    for (int part = 0; part < PART_COUNT; part++)
+        cJSON_AddItemToArray(list, cJSON_CreateString(part_phrase(part)));
+    list = cJSON_AddArrayToObject(document, "leftOut");
+    array_for_each (reason, report->left_out)
+        cJSON_AddItemToArray(list, cJSON_CreateString(*reason));
+    ranks_add_caveats_json(document, &report->findings.ranks);
+    add_advice(document, report);
+    cJSON_AddItemToObject(document, "ranks", section_ranks(&report->findings.ranks));
+    return document;
+}
+
+/* Returns the bytes that it takes, or 0 if even its least is more than `room`. */
+static int64_t add_process(cJSON *list, const struct report *report, const struct shown *shown,
+                           int64_t room)
+{
+    for (int halvings = 0; halvings <= MOST_HALVINGS;) {
+        char *text = process_text(report, shown, halvings);
+        int64_t size = (int64_t)strlen(text) + 1;
+        if (size <= room)
+            cJSON_AddItemToArray(list, cJSON_CreateRaw(text));
+        free(text);
+        if (size <= room)
+            return size;
+        for (halvings++; size > 2 * room && halvings < MOST_HALVINGS; size /= 2)
+            halvings++;
+    }
+    return 0;
+}
+
+int report_write(struct report *report, const char *path, struct error *error)
+{
+    findings_finish(&report->findings);
+    /* Those that were not asked for are not missing. */
+    if (report->is_of_one_host || arrlen(report->findings.ranks.all) == 1)
+        arrfree(report->findings.ranks.missing);
+    cJSON *document = document_json(report);
+    cJSON *processes = cJSON_AddArrayToObject(document, "processes");
+    int64_t room = report->largest_bytes - html_size(document);
+    struct shown *chosen = choose_processes(&report->findings.ranks);
+    int status = 0;
+    for (int64_t i = 0; !status && i < arrlen(chosen); i++) {
+        /* The process that the page opens with gets two shares. */
+        int64_t shares = i ? 1 : 2, share = room * shares / (arrlen(chosen) - i - 1 + shares);
+        if (!(status = fetch(report, &chosen[i], error)))
+            room -= add_process(processes, report, &chosen[i], share);
+        input_free(&chosen[i].input);
+    }
+    arrfree(chosen);
+    if (!status && !processes->child)
+        status = error_set(error, -EFBIG, "%s would be larger than %s", path,
+                           text_bytes(report->largest_bytes).text);
+    status = status ? status : html_write(path, document, error);
+    cJSON_Delete(document);
+    return status;
+}
+
+void report_free(struct report *report)
+{
+    findings_free(&report->findings);
+    arrfree(report->at_hand);
+}

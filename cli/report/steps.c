@@ -1,0 +1,140 @@
+/* Step times and peaks over the run, in groups of steps if there are many. */
+#include "cli/render/time_split.h"
+#include "cli/report/sections.h"
+
+enum {
+    MOST_GROUPS = 10000,
+    LEAST_GROUPS = 50,
+};
+
+/* Rows of profile.steps. */
+struct group {
+    const struct step *first, *end;
+};
+
+/* Set-up is never averaged with what follows. */
+static struct group *make_groups(const struct sheet *sheet)
+{
+    const struct profile *profile = sheet->profile;
+    int64_t count = arrlen(profile->steps), most = sheet_limit(sheet, MOST_GROUPS, LEAST_GROUPS);
+    struct group *groups = NULL;
+    for (int64_t at = 0, size; at < count; at += size) {
+        size = profile_is_timed(profile, &profile->steps[at]) ? (count + most - 1) / most : 1;
+        arrput(groups,
+               ((struct group){profile->steps + at, profile->steps + MIN(at + size, count)}));
+    }
+    return groups;
+}
+
+static void add_times(cJSON *object, const struct group *groups)
+{
+    struct numbers firsts = {0}, lasts = {0}, counts = {0}, walls = {0}, longest = {0}, which = {0};
+    array_for_each (group, groups) {
+        const struct step *slowest = group->first;
+        int64_t wall = 0;
+        for (const struct step *step = group->first; step < group->end; step++) {
+            wall += step->end - step->start;
+            slowest = step->end - step->start > slowest->end - slowest->start ? step : slowest;
+        }
+        numbers_add(&firsts, group->first->number);
+        numbers_add(&lasts, group->end[-1].number);
+        numbers_add(&counts, group->end - group->first);
+        numbers_add(&walls, wall);
+        numbers_add(&longest, slowest->end - slowest->start);
+        numbers_add(&which, slowest->number);
+    }
+    cJSON_AddItemToObject(object, "first", numbers_take(&firsts));
+    cJSON_AddItemToObject(object, "last", numbers_take(&lasts));
+    cJSON_AddItemToObject(object, "count", numbers_take(&counts));
+    cJSON_AddItemToObject(object, "wall", numbers_take(&walls));
+    cJSON_AddItemToObject(object, "slowest", numbers_take(&longest));
+    cJSON_AddItemToObject(object, "slowestStep", numbers_take(&which));
+}
+
+/* A list of sums for each part. They leave out steps whose device records are missing. */
+static cJSON *parts_json(const struct profile *profile, const struct group *groups, int64_t device)
+{
+    struct numbers lists[PART_COUNT] = {0};
+    array_for_each (group, groups) {
+        int64_t sums[PART_COUNT] = {0};
+        for (const struct step *step = group->first; step < group->end; step++) {
+            struct step_device row = profile_step_device(profile, step, device);
+            bool has_split = time_step_has_split(step, &row);
+            for (int part = 0; has_split && part < PART_COUNT; part++)
+                sums[part] += row.parts[part];
+        }
+        for (int part = 0; part < PART_COUNT; part++)
+            numbers_add(&lists[part], sums[part]);
+    }
+    cJSON *parts = cJSON_CreateArray();
+    for (int part = 0; part < PART_COUNT; part++)
+        cJSON_AddItemToArray(parts, numbers_take(&lists[part]));
+    return parts;
+}
+
+static cJSON *peaks_json(const struct profile *profile, const struct group *groups,
+                         const struct memory *memory)
+{
+    struct numbers allocated = {0}, reserved = {0};
+    bool is_driver = memory->level == LEVEL_DRIVER;
+    array_for_each (group, groups) {
+        int64_t most_allocated = NONE, most_reserved = NONE;
+        for (const struct step *step = group->first; step < group->end; step++) {
+            struct step_device row = profile_step_device(profile, step, memory->device);
+            most_allocated = MAX(most_allocated, is_driver ? row.peak_driver : row.peak_allocated);
+            most_reserved = MAX(most_reserved, is_driver ? NONE : row.peak_reserved);
+        }
+        numbers_add(&allocated, most_allocated);
+        numbers_add(&reserved, most_reserved);
+    }
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddItemToObject(object, "allocated", numbers_take(&allocated));
+    cJSON_AddItemToObject(object, "reserved", numbers_take(&reserved));
+    return object;
+}
+
+cJSON *section_steps(const struct sheet *sheet)
+{
+    const struct profile *profile = sheet->profile;
+    struct group *groups = make_groups(sheet);
+    cJSON *object = cJSON_CreateObject();
+    json_add_integer(object, "total", arrlen(profile->steps));
+    json_add_integer(object, "median", profile_median_wall(profile));
+    cJSON_AddBoolToObject(object, "hasSetUp",
+                          profile->steps && !profile_is_timed(profile, profile->steps));
+    add_times(object, groups);
+    cJSON *parts = cJSON_AddObjectToObject(object, "parts");
+    array_for_each (device, profile->devices) {
+        if (device->events)
+            cJSON_AddItemToObject(parts, text_device(device->device).text,
+                                  parts_json(profile, groups, device->device));
+    }
+    cJSON *peaks = cJSON_AddObjectToObject(object, "peaks");
+    array_for_each (memory, profile->memory) {
+        if (profile_is_main_memory(profile, memory) && memory->peak_allocated != NONE)
+            cJSON_AddItemToObject(peaks, text_device(memory->device).text,
+                                  peaks_json(profile, groups, memory));
+    }
+    arrfree(groups);
+    return object;
+}
+
+cJSON *section_splits(const struct profile *profile)
+{
+    cJSON *list = cJSON_CreateArray();
+    struct time_split *splits = time_splits(profile);
+    array_for_each (split, splits) {
+        cJSON *object = json_append_object(list);
+        cJSON_AddStringToObject(object, "device", text_device(split->device).text);
+        json_add_integer(object, "steps", split->steps);
+        json_add_integer(object, "wall", split->wall_ns);
+        cJSON *rows = cJSON_AddArrayToObject(object, "parts");
+        for (int part = 0; part < PART_COUNT; part++) {
+            cJSON *row = json_append_object(rows);
+            json_add_integer(row, "sum", split->parts[part]);
+            cJSON_AddStringToObject(row, "place", time_largest_place(profile, split, part).text);
+        }
+    }
+    time_splits_free(splits);
+    return list;
+}

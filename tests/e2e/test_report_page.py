@@ -1,0 +1,200 @@
+"""The report in a real browser, with real clicks."""
+
+import json
+
+import pytest
+from browser import Page, open_browser
+from selenium.webdriver.support.select import Select
+from support import SCRIPTS, TRAINER, ask, python, record, steptape
+from traces import Trace
+
+pytestmark = [pytest.mark.full, pytest.mark.xdist_group("browser")]
+
+HOSTILE = "</script><img src=x onerror=\"document.title='run'\"><!--<script>"
+STEP_CHART = "#time canvas"
+COURSE_CHART = "#memory .course canvas"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with open_browser() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens the report of some input, and afterwards checks that nothing went wrong in it."""
+    pages = []
+
+    def visit(*input, scheme="light"):
+        path = input[0]
+        if path.suffix != ".html":
+            steptape("report", "-o", path := tmp_path / "page.html", *input)
+        pages.append(Page(browser, path, scheme))
+        return pages[-1]
+
+    yield visit
+    assert not pages[-1].faults()
+
+
+def allocate(trace, op, at, address, size, total):
+    """Or with no op, frees."""
+    if op:
+        trace.launch(op, at, at + 10, at + 20, kernel=f"kernel of {op}")
+    args = {"Device Type": 1, "Device Id": 0, "Addr": address, "Bytes": size}
+    args |= {"Total Allocated": total, "Total Reserved": 10**7}
+    trace.add("cpu_instant_event", "[memory]", at + 2, at + 2, **args)
+    trace.events[-1]["ph"] = "i"
+
+
+def three_blocks(tmp_path, first="embed"):
+    trace = Trace()
+    trace.step(0, 0, 1000)
+    allocate(trace, first, 100, 16, 10**6, 10**6)
+    allocate(trace, "attend", 300, 32, 2 * 10**6, 3 * 10**6)
+    allocate(trace, "project", 500, 48, 5 * 10**6, 8 * 10**6)
+    allocate(trace, None, 700, 32, -2 * 10**6, 6 * 10**6)
+    return trace.save(tmp_path / "trace.json")
+
+
+def test_it_opens_with_the_verdict_and_the_advice(visit, reference):
+    trace = reference / "data/kineto/v100_resnet50_2021_memory.json.gz"
+    page = visit(trace)
+    assert page.text("h1") == ask("summary", trace)["processes"][0]["verdict"]
+    assert page.text("h1").startswith("Input-bound")
+    findings = ask("advise", trace)["findings"]
+    assert len(page.all("#verdict .finding")) == len(findings) > 0
+    assert findings[0]["remedy"] in page.text(".finding")
+    assert "imulated" not in page.text("#verdict")
+
+    expected = json.loads(trace.with_name(trace.name[:-7] + "expected.json").read_text())
+    bars = page.chart(STEP_CHART, "chart.data.datasets.filter(d => d.label).map(d => d.data)")
+    heights = [sum(point["y"] for point in bar) for bar in zip(*bars, strict=True)]
+    assert heights == [step["wall_ns"] for step in expected["reference"]["steps"]]
+
+
+def test_tables_sort_and_search(visit, reference):
+    page = visit(reference / "data/kineto/v100_ddp_memory_rank1.json.gz")
+    page.click("#tables", "Kernels")
+    # The oracle has 357,343 us of all-reduce over five steps.
+    device, _, runs, name = page.rows("#tables")[0]
+    assert (device, runs, name[:20]) == ("71.47 ms", "404", "ncclKernel_AllReduce")
+    for is_descending in (True, False):
+        page.click("#tables", "Runs")
+        runs = [int(row[2].replace(",", "")) for row in page.rows("#tables")]
+        assert runs == sorted(runs, reverse=is_descending)
+        assert (max(runs) >= 404) == is_descending
+    page.click("#tables", "Show more")
+    assert len(page.rows("#tables")) > len(runs)
+
+    page.one("#tables input").send_keys("GRADIENTS aten::mm")
+    assert "Nothing matches" in page.text("#tables")
+    page.click("#tables", "Nodes")
+    names = [row[-1] for row in page.rows("#tables")]
+    assert names
+    assert all(name.startswith("gradients/") and name.endswith("aten::mm") for name in names)
+    page.one("#tables input").send_keys("\b" * 9)
+    page.click("#tables", "Modules")
+    assert page.rows("#tables")[0][-1] == "gradients"
+
+
+def test_a_click_lists_who_held_what(visit, tmp_path):
+    page = visit(three_blocks(tmp_path))
+    assert page.chart(COURSE_CHART, "chart.marks.map(m => [m.label, m.x])") == [["peak", 502_000]]
+    for microseconds, held in [
+        (400, [["2.00 MB", "66.7%", "attend"], ["1.00 MB", "33.3%", "embed"]]),
+        (850, [["5.00 MB", "83.3%", "project"], ["1.00 MB", "16.7%", "embed"]]),
+    ]:
+        page.click_chart(COURSE_CHART, 1000 * microseconds)
+        assert page.rows(".holders") == held
+    page.click_chart(COURSE_CHART, 502_000)
+    assert page.text(".holders h3").startswith("Held at the peak")
+    assert [row[2] for row in page.rows(".holders")] == ["project", "attend", "embed"]
+
+
+def test_a_job_that_ran_out_of_memory(visit, tmp_path):
+    job = [python("torch-cu13"), SCRIPTS / "memory_jobs.py", "exhausted"]
+    recording = record(tmp_path, *job, simgpu=["--memory", "256M"], status=1)
+    page = visit(recording.folder / "report.html")
+    assert page.text("h1").startswith("Out of memory on gpu:0")
+    assert "Simulated" in page.text("#verdict")
+    assert "104.86 MB was requested by Sequential/3/aten::repeat" in page.text("#verdict")
+    for chart in ("#memory canvas", COURSE_CHART):
+        assert page.chart(chart, "chart.marks.map(m => m.label)") == ["out of memory", "peak"]
+    assert page.text(".holders h3").startswith("Held when the request failed")
+    size, _, holder, source = page.rows(".holders")[0]
+    assert (size, holder, source[:15]) == ("104.86 MB", "Sequential/1/aten::repeat", "memory_jobs.py:")
+    assert "timeline-unfinished.json" in page.text("#kept")
+    assert "OutOfMemoryError" in page.text("#notes")
+
+    page.click_chart("#memory canvas", 1)
+    assert page.text(".course h3") == "Through step 1"
+    page.click("#memory", "Go to peak")
+    assert page.text(".holders h3").startswith("Held at the peak")
+
+
+def test_a_long_run_is_small_and_zooms_to_its_slow_step(visit, tmp_path):
+    recording = record(tmp_path, TRAINER, "steps=100000", "gpu=1", "slow_step=61234", simgpu=[])
+    assert (recording.folder / "report.html").stat().st_size < 5_000_000
+    page = visit(recording.folder / "report.html")
+    assert "Off the scale: step 61234" in page.text("#time")
+    page.drag(STEP_CHART, 10_000, 20_000)
+    assert page.chart(STEP_CHART, "[chart.scales.x.min, chart.scales.x.max]") == pytest.approx(
+        [10_000, 20_000], abs=200
+    )
+    assert "61234" not in page.text("#time")
+    page.click("#time", "Reset zoom")
+    for _ in range(2):
+        page.click_chart(STEP_CHART, 61_234)
+    assert "mean of 10 steps" in page.text("#time")
+    page.click("#time", "Full scale")
+    assert page.chart(STEP_CHART, "chart.scales.y.max") > 400e6
+
+
+def test_ranks_stand_side_by_side(visit, reference):
+    page = visit(reference / "data/kineto/v100_dlrm_8rank")
+    assert "rank 7 arrives last in 5 of 8" in page.text("#verdict")
+    assert [row[0] for row in page.rows("#ranks")] == [*(f"rank {i}" for i in range(7)), "rank 7 late"]
+    assert "gpu:7" in page.text("h1")
+    page.click("#ranks", "rank 2")
+    assert "gpu:2" in page.text("h1")
+    assert "--rank 2" in page.text("#kept code")
+    Select(page.one("header select")).select_by_visible_text("rank 5")
+    assert "gpu:5 compute" in page.text("#kept")
+
+
+def test_a_name_stays_text(visit, tmp_path):
+    page = visit(three_blocks(tmp_path, HOSTILE).rename(tmp_path / "<img src=x>.json"))
+    assert HOSTILE in [row[-1] for row in page.rows("#tables")]
+    assert HOSTILE in [row[2] for row in page.rows(".holders")]
+    page.click("#tables", "Kernels")
+    assert f"kernel of {HOSTILE}" in [row[-1] for row in page.rows("#tables")]
+    assert not page.all("img")
+    assert page.browser.title.startswith("<img src=x>.json")
+
+
+def test_it_follows_the_theme_and_can_be_switched(visit, tmp_path):
+    def brightness():
+        colour = page.one("body").value_of_css_property("background-color")
+        return int(colour.split("(")[1].split(",")[0])
+
+    page = visit(three_blocks(tmp_path), scheme="dark")
+    assert brightness() < 50
+    page.click("header", "Light")
+    assert brightness() > 200
+    assert "Permission is hereby granted" in page.one("footer pre").get_attribute("textContent")
+
+
+@pytest.mark.parametrize(
+    ("input", "sections"),
+    [
+        ("kineto/mi210_gpu_only.json.gz", {"tables", "kept"}),
+        ("kineto/h100_bert_memory_stack.json.gz", {"time", "memory", "tables", "kept"}),
+        ("tfprof/upstream_gpu/profile.2018.pb", {"tables"}),
+        ("tfprof/generated/log_memory", {"memory"}),
+    ],
+)
+def test_other_recordings_open(visit, reference, input, sections):
+    page = visit(reference / "data" / input)
+    assert {each.get_attribute("id") for each in page.all("section")} >= {"notes", *sections}
+    assert not any(word in page.text("main") for word in ("NaN", "undefined", "Infinity", "null"))
