@@ -8,7 +8,7 @@ PYTEST = "$$(tools/env test)/bin/pytest" --numprocesses $(JOBS) --dist loadgroup
 SANITIZED = steptape agent test-guest test-trainer
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 
-.PHONY: all demo test test-all sanitize lint format hardware-kit clean
+.PHONY: all demo test test-all sanitize lint format wheel hardware-kit clean
 .PHONY: bench bench-overhead bench-soak bench-import bench-views bench-ranks
 
 all:
@@ -63,6 +63,9 @@ bench-views: all
 
 bench-ranks: all
 	python3 tests/bench/many_ranks.py --build $(BUILD)
+
+wheel:
+	@tools/wheel $(BUILD)
 
 hardware-kit: all
 	@tests/hardware/build-kit $(BUILD)

@@ -1,6 +1,3 @@
-# Linked in and hidden, so that the agent needs only glibc and cannot clash with the job's zstd.
-find_library(ZSTD_STATIC libzstd.a REQUIRED)
-
 add_library(agent SHARED api.c exits.c follower.c lifecycle.c readable.c settings.c warden.c
             python/api.c python/errors.c python/files.c python/frames.c python/layout.c
             python/objects.c python/safe_point.c
@@ -13,9 +10,16 @@ add_library(agent SHARED api.c exits.c follower.c lifecycle.c readable.c setting
             tensorflow/sessions.c tensorflow/symbols.c tensorflow/wire.c)
 set_target_properties(agent PROPERTIES OUTPUT_NAME steptape
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_libraries(agent PRIVATE host_timers cupti_source tape_writer ${ZSTD_STATIC}
-                      ${CMAKE_DL_LIBS})
+# zstd is linked in and hidden, so that the agent needs only glibc and cannot clash with the job's.
+target_link_libraries(agent PRIVATE host_timers cupti_source tape_writer ${ZSTD_ARCHIVE}
+                      library::xxhash ${CMAKE_DL_LIBS})
+set_source_files_properties(follower.c PROPERTIES
+                            COMPILE_DEFINITIONS AGENT_TO_PROGRAM="${AGENT_TO_PROGRAM}")
 target_compile_options(agent PRIVATE -fno-plt)
 # Bound at load, so that no hook enters the loader; never unloaded, because CUDA keeps our pointers.
 target_link_options(agent PRIVATE LINKER:-z,now,-z,nodelete,-Bsymbolic
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+if(NOT STEPTAPE_SANITIZE)
+    # A call that an old glibc lacks must fail the build, and not every job that preloads us.
+    target_link_options(agent PRIVATE LINKER:--no-undefined)
+endif()

@@ -103,7 +103,9 @@ static UNCHECKED int foster_follower(void *argument)
 
 static bool find_program(char *path)
 {
-    static const char *const places[] = {"../bin/steptape", "steptape"};
+    /* As installed, as built, and as copied into one folder. */
+    static const char *const places[] = {AGENT_TO_PROGRAM "/steptape", "../bin/steptape",
+                                         "steptape"};
     int folder_length = (int)(basename(settings.library) - settings.library);
     for (size_t i = 0; i < sizeof(places) / sizeof(*places); i++) {
         if (!tape_path(path, "%.*s%s", folder_length, settings.library, places[i]) &&

@@ -1,5 +1,5 @@
-pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
-find_package(ZLIB REQUIRED)
+set_source_files_properties(recording/environment.c PROPERTIES
+                            COMPILE_DEFINITIONS PROGRAM_TO_AGENT="${PROGRAM_TO_AGENT}")
 
 add_executable(steptape
     advise.c command.c command_input.c doctor.c export.c export_kineto.c follow.c keep.c main.c memory.c probe.c
@@ -15,4 +15,4 @@ add_executable(steptape
     render/checks.c render/comparison.c render/findings.c render/ranks_json.c render/ranks_text.c
     render/time_split.c
     render/table.c render/text.c render/top.c render/view_json.c render/view_text.c)
-target_link_libraries(steptape PRIVATE profile proto PkgConfig::CJSON ZLIB::ZLIB m ${CMAKE_DL_LIBS})
+target_link_libraries(steptape PRIVATE profile proto library::cjson library::zlib m ${CMAKE_DL_LIBS})

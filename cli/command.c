@@ -38,6 +38,7 @@ static const struct known_option {
     {"nodes", OPTION_MEMORY, FLAG, AT(nodes)},
     {"history", OPTION_MEMORY, FLAG, AT(history)},
     {"self-test", OPTION_SELF_TEST, FLAG, AT(self_test)},
+    {"preload-path", OPTION_PRELOAD_PATH, FLAG, AT(preload_path)},
     {"once", OPTION_WATCHING, FLAG, AT(once)},
     {"interval", OPTION_WATCHING, TEXT, AT(interval)},
     {"steps", OPTION_STEP_COUNT, NUMBER, AT(step_count)},

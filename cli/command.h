@@ -37,11 +37,12 @@ enum option_bit {
     OPTION_FAIL_ABOVE = 1 << 16,
     /* Not an option: the first operand ends them, because it starts another command. */
     OPERANDS_ARE_A_COMMAND = 1 << 17,
+    OPTION_PRELOAD_PATH = 1 << 18,
     OPTIONS_OF_READERS = OPTION_JSON | OPTION_PROCESS | OPTION_STEP_MARKER | OPTION_GRAPH,
 };
 
 struct options {
-    bool json, all, self_test, nodes, history, once, split;
+    bool json, all, self_test, preload_path, nodes, history, once, split;
     const char *output, *format, *step_marker, *at, *by, *interval, *graph, *op_log, *view,
         *fail_above;
     struct view_request request;

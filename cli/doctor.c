@@ -192,10 +192,35 @@ static void check_host_sources(struct checkup *checkup, const char *agent)
         report(checkup, "nvtx", OK, "no other tool holds NVTX");
 }
 
+static int print_preload_path(const struct options *options)
+{
+    if (options->self_test)
+        return command_fail("--preload-path runs no checks, so it cannot go with --self-test");
+    char agent[PATH_MAX];
+    struct error error;
+    if (environment_find_agent(agent, &error)) {
+        command_fail("%s", error.text);
+        return EXIT_CHECK_FAILED;
+    }
+    if (strpbrk(agent, " :"))
+        text_line(stderr, "steptape: warning: LD_PRELOAD cannot hold a space or a colon; preload a "
+                          "symbolic link to this path");
+    if (options->json) {
+        cJSON *document = cJSON_CreateObject();
+        cJSON_AddStringToObject(document, "preload_path", agent);
+        json_print(document);
+    } else {
+        puts(agent);
+    }
+    return EXIT_DONE;
+}
+
 static int doctor(const struct options *options)
 {
     if (options->operand_count)
         return command_fail("doctor takes no INPUT");
+    if (options->preload_path)
+        return print_preload_path(options);
     cJSON *document = cJSON_CreateObject();
     struct checkup checkup = {cJSON_AddArrayToObject(document, "checks"), options->json, false};
     char agent[PATH_MAX];
@@ -217,10 +242,11 @@ static int doctor(const struct options *options)
 const struct command doctor_command = {
     "doctor",
     "What can be recorded on this machine, and why not",
-    "Usage: steptape doctor [--self-test] [--json]\n\n"
+    "Usage: steptape doctor [--self-test | --preload-path] [--json]\n\n"
     "Starts CUDA under the agent and reports what worked. Exits with 1 if a check failed.\n\n"
-    "  --self-test  Also run a built-in kernel, and compare its recording with what was launched.\n"
-    "               A missing GPU or CUPTI then counts as a failure.\n",
-    OPTION_JSON | OPTION_SELF_TEST,
+    "  --self-test     Also run a built-in kernel, and compare its recording with what was\n"
+    "                  launched. A missing GPU or CUPTI then counts as a failure.\n"
+    "  --preload-path  Only print the agent's path, for LD_PRELOAD.\n",
+    OPTION_JSON | OPTION_SELF_TEST | OPTION_PRELOAD_PATH,
     doctor,
 };

@@ -4,12 +4,14 @@
 #   CUDA_MAJORS                        those versions
 #   cuda_headers                       the newest of them
 #
-# The pinned wheels that tools/cuda-headers unpacks come first, then an installed toolkit.
+# Pinned wheels come first, as tools/cuda-headers unpacks them or pip installs them for a build; then
+# an installed toolkit.
 
 set(STEPTAPE_CUDA_ROOTS "" CACHE STRING "Folders whose include/ holds CUDA and CUPTI headers")
 
 set(CUDA_MAJORS "")
-foreach(root ${STEPTAPE_CUDA_ROOTS} $ENV{CUDA_HOME} /usr/local/cuda /usr)
+list(TRANSFORM CMAKE_PREFIX_PATH APPEND /nvidia/cu13 OUTPUT_VARIABLE wheel_roots)
+foreach(root ${STEPTAPE_CUDA_ROOTS} ${wheel_roots} $ENV{CUDA_HOME} /usr/local/cuda /usr)
     set(includes "")
     foreach(folder include extras/CUPTI/include)
         if(EXISTS ${root}/${folder}/cupti.h)
@@ -30,7 +32,9 @@ foreach(root ${STEPTAPE_CUDA_ROOTS} $ENV{CUDA_HOME} /usr/local/cuda /usr)
 endforeach()
 
 if(NOT CUDA_MAJORS)
-    message(FATAL_ERROR "No CUDA 12 or 13 headers with CUPTI were found. `make` fetches them.")
+    message(FATAL_ERROR "No CUDA 12 or 13 headers with CUPTI were found. Set CUDA_HOME to a "
+            "toolkit, or fetch the headers alone:\n"
+            "  cmake -DSTEPTAPE_CUDA_ROOTS=\"$(tools/cuda-headers 13.2)\" ...")
 endif()
 list(SORT CUDA_MAJORS)
 list(GET CUDA_MAJORS -1 newest)

@@ -1,7 +1,3 @@
-find_package(ZLIB REQUIRED)
-
-pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
-
 set(tfprof_sources
     show/graph.c show/graph_of_model.c show/graph_of_profile.c show/patterns.c show/tree.c
     show/view.c tfprof/checkers.c tfprof/device_use.c tfprof/execs.c tfprof/from_profile.c
@@ -27,9 +23,8 @@ add_library(profile STATIC
     reducer/screening.c reducer/slices.c reducer/sorter.c reducer/step_finder.c
     reducer/step_finder_state.c reducer/step_marker.c reducer/totals.c reducer/updates.c
     reducer/idle_causes.c reducer/split.c reducer/time_ledger.c)
-# The C++ runtime is here only for its demangler.
-target_link_libraries(profile PUBLIC proto tape_reader
-                      PRIVATE PkgConfig::PCRE2 ZLIB::ZLIB m -l:libstdc++.so.6)
+target_link_libraries(profile PUBLIC proto tape_reader library::stb
+                      PRIVATE library::demangler library::pcre2 library::xxhash library::zlib m)
 # stb_ds shifts bytes into the sign bit when it hashes.
 set_source_files_properties(base/containers.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift)
 # A file's figures may be absurd. Their sums then wrap, as tfprof's do, and are not undefined.

@@ -40,7 +40,8 @@ static void append(struct file *file, const void *data, size_t size)
 
 static void append_header(struct file *file)
 {
-    struct chunk_file_header header = {.magic = CHUNK_DIGEST_MAGIC, .version = DIGEST_VERSION};
+    struct chunk_file_header header = {.version = DIGEST_VERSION};
+    memcpy(header.magic, CHUNK_DIGEST_MAGIC, sizeof(header.magic));
     append(file, &header, sizeof(header));
 }
 

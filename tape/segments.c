@@ -136,7 +136,8 @@ static int write_chunks(struct tape_segments *segments)
 {
     size_t size = 0;
     if (!segments->bytes_written) {
-        struct chunk_file_header header = {.magic = CHUNK_TAPE_MAGIC, .version = TAPE_VERSION};
+        struct chunk_file_header header = {.version = TAPE_VERSION};
+        memcpy(header.magic, CHUNK_TAPE_MAGIC, sizeof(header.magic));
         memcpy(segments->packed, &header, size = sizeof(header));
     }
     if (segments->names_size) {

@@ -11,7 +11,8 @@
 
 int environment_find_agent(char *path, struct error *error)
 {
-    static const char *const places[] = {"../lib/", "../lib64/", ""};
+    /* As installed, as built, and as copied. */
+    static const char *const places[] = {PROGRAM_TO_AGENT "/", "../lib/", "../lib64/", ""};
     char folder[PATH_MAX], candidate[PATH_MAX];
     if (!realpath("/proc/self/exe", folder))
         return error_set(error, -errno, "cannot find this program in /proc: %s", strerror(errno));
@@ -21,7 +22,8 @@ int environment_find_agent(char *path, struct error *error)
             realpath(candidate, path))
             return 0;
     }
-    return error_set(error, -ENOENT, AGENT_NAME " is neither in %s nor in its ../lib", folder);
+    return error_set(error, -ENOENT, AGENT_NAME " is neither in %s nor in its " PROGRAM_TO_AGENT,
+                     folder);
 }
 
 static void prepend(const char *variable, const char *entry)

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-/* The absolute path of libsteptape.so, which lies beside this program or in ../lib. */
+/* The absolute path of libsteptape.so, which is found relative to this program. */
 int environment_find_agent(char *path, struct error *error);
 
 /* `runner` is the pid of the process that will print the summaries; -1 asks for no follower. */

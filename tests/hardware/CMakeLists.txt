@@ -27,12 +27,8 @@ set_target_properties(steptape-relocatable PROPERTIES LINKER_LANGUAGE C
 target_link_options(steptape-relocatable PRIVATE LINKER:--disable-new-dtags,--as-needed)
 
 # The shared C++ runtime needs a newer glibc than all the rest, and only its demangler is used.
-find_library(CXX_SUPPORT_ARCHIVE libsupc++.a PATHS ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
 if(CXX_SUPPORT_ARCHIVE)
     target_link_options(steptape-relocatable PRIVATE LINKER:--undefined=__cxa_demangle)
     target_link_libraries(steptape-relocatable PRIVATE ${CXX_SUPPORT_ARCHIVE})
 endif()
-# Imported targets are known only in the folder that found them.
-pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
-find_package(ZLIB REQUIRED)
 target_link_libraries(steptape-relocatable PRIVATE $<TARGET_PROPERTY:steptape,LINK_LIBRARIES>)

@@ -13,7 +13,7 @@ endfunction()
 
 unit_test(arrival script)
 unit_test(base profile)
-unit_test(clock cupti_source tape_writer zstd ${CMAKE_DL_LIBS})
+unit_test(clock cupti_source tape_writer library::zstd ${CMAKE_DL_LIBS})
 unit_test(graphs script)
 unit_test(nodes script)
 unit_test(rings tape_writer)

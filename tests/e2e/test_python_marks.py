@@ -1,0 +1,44 @@
+"""The Python module: steptape.step() and steptape.range()."""
+
+import sys
+
+import pytest
+from support import ROOT, SCRIPTS, events, python, record, run, warnings
+
+JOBS = SCRIPTS / "python_marks.py"
+MODULE = {"PYTHONPATH": ROOT / "python"}
+
+
+def test_marks_do_nothing_without_the_agent(tmp_path):
+    result = run(sys.executable, JOBS, "plain", env=MODULE, cwd=tmp_path)
+    assert (result.stdout, result.stderr) == ("done\n", "")
+    assert not list(tmp_path.iterdir())
+
+
+def test_marks_do_nothing_under_a_disabled_agent(tmp_path):
+    env = MODULE | {"STEPTAPE_DISABLE": 1}
+    recording = record(tmp_path, sys.executable, JOBS, "plain", env=env, bare=True)
+    assert recording.result.stdout == "done\n" and not recording.folder.exists()
+
+
+def test_ranges_nest_and_close_on_exceptions(tmp_path):
+    recording = record(tmp_path, sys.executable, JOBS, "plain", env=MODULE)
+    assert (recording.summary["step_rule"], len(recording.summary["steps"])) == ("marks", 4)
+    nodes = [event["args"]["node"] for event in events(recording.timeline(2), "X", "range")]
+    assert sorted(nodes) == ["load", "outer", "outer/größe?", "outer/größe?/load", "outer/load"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("torch", ["torch-oldest", "torch-cu13"])
+def test_ranges_leave_compiled_graphs_as_they_are(tmp_path, torch):
+    recording = record(tmp_path, python(torch), JOBS, "compiled", env=MODULE)
+    assert not warnings(recording.result) and "steptape/__init__" not in recording.result.stderr
+    assert (recording.summary["step_rule"], len(recording.summary["steps"])) == ("marks", 3)
+    timeline = recording.timeline(2)
+    ranges = [event["name"] for event in events(timeline, "X", "range")]
+    assert [name for name in ranges if name in ("forward", "around", "inside")] == [
+        "forward",
+        "around",
+    ]
+    nodes = {event["args"]["node"] for event in events(timeline, "X", "op")}
+    assert any(node.startswith("forward/around/") and "aten::cos" in node for node in nodes)
