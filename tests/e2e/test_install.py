@@ -188,7 +188,16 @@ def test_the_wheel_is_for_any_python_and_has_its_licences(wheel):
         for file in files
         if ".dist-info/licenses/" in file.filename and file.file_size > 500
     }
-    assert licensed >= set(["cjson", "libstdc++", "pcre2", "protobuf-c", "stb", "xxhash", "zlib", "zstd"])
+    assert licensed >= {
+        "cjson",
+        "libstdc++",
+        "pcre2",
+        "protobuf-c",
+        "stb",
+        "xxhash",
+        "zlib",
+        "zstd",
+    }
     assert "steptape/py.typed" in {file.filename for file in files}
 
 
