@@ -249,7 +249,7 @@ def test_the_wheel_records_pytorch_on_the_glibc_that_it_states(tmp_path, wheel):
 
 @pytest.mark.full
 def test_a_git_url_builds_with_this_machines_compiler_and_states_its_glibc(tmp_path):
-    # To spare CI's time: objects come from ccache, and the link does not optimise.
+    # To spare CI's time: nothing is optimised, and objects come from ccache.
     toolchain = environment("glibc-2.28")
     env = {
         "TMPDIR": tmp_path,
@@ -258,6 +258,7 @@ def test_a_git_url_builds_with_this_machines_compiler_and_states_its_glibc(tmp_p
         "CCACHE_BASEDIR": tmp_path,
         "CCACHE_NOHASHDIR": 1,
         "SKBUILD_BUILD_DIR": "build",
+        "SKBUILD_CMAKE_BUILD_TYPE": "None",
         "CMAKE_ARGS": "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF",
     }
     venv = make_venv(tmp_path / "venv", "torch-cu13", f"git+file://{ROOT}", env=env, cwd=tmp_path)
