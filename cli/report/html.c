@@ -25,7 +25,7 @@ static const char *const pieces[] = {
 
 char *html_script_text(const cJSON *data)
 {
-    char *plain = cJSON_PrintUnformatted(data);
+    char *plain = json_to_line(cJSON_Duplicate(data, true));
     size_t size = 1;
     for (const char *c = plain; *c; c++)
         size += *c == '<' ? strlen("\\u003c") : 1;
@@ -37,7 +37,7 @@ char *html_script_text(const cJSON *data)
             *end++ = *c;
     }
     *end = '\0';
-    cJSON_free(plain);
+    free(plain);
     return text;
 }
 
