@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &run_command,  &summary_command,  &advise_command, &steps_command,
-    &show_command, &memory_command,   &path_command,   &ranks_command,
-    &diff_command, &report_command, &timeline_command, &export_command, &top_command,
-    &keep_command, &doctor_command,   &follow_command, &probe_command,
+    &run_command,      &summary_command, &advise_command, &steps_command, &show_command,
+    &memory_command,   &path_command,    &ranks_command,  &diff_command,  &report_command,
+    &timeline_command, &export_command,  &top_command,    &keep_command,  &doctor_command,
+    &follow_command,   &probe_command,
 };
 
 static const struct command *find_command(const char *name)

@@ -73,7 +73,8 @@ void next_print(const struct options *options, const struct command *command,
         return;
     fputs("\nNext: ", stdout);
     terminal_begin_style(stdout, STYLE_COMMAND);
-    print_word(stdout, "", program_invocation_name); /* as it was called, since it may not be on the PATH */
+    print_word(stdout, "",
+               program_invocation_name); /* as it was called, since it may not be on the PATH */
     printf(" %s", command->name);
     for (; *words; words++)
         print_word(stdout, " ", *words);

@@ -3,6 +3,7 @@
 #   library::NAME         one target for each
 #   ZSTD_ARCHIVE          zstd for the agent
 #   PROTOC, PROTOC_C      the protobuf compiler, and its plug-in for C
+#   STEPTAPE_CHART_JS     the report's chart library, and with _LICENCE its licence
 #
 # With STEPTAPE_CARRY_LIBRARIES the program takes an archive where there is one. The others are
 # listed in SHARED_LIBRARIES, for CarryLibraries.cmake.
@@ -65,6 +66,17 @@ if(NOT PROTOC_C)
     note_missing(protobuf-c-compiler protobuf-c-compiler)
 endif()
 
+find_file(STEPTAPE_CHART_JS chart.min.js NO_DEFAULT_PATH
+          PATHS ENV STEPTAPE_CHART_JS_FOLDER /usr/share/javascript/chart.js)
+get_filename_component(chart_folder ${STEPTAPE_CHART_JS} DIRECTORY)
+find_file(STEPTAPE_CHART_JS_LICENCE NAMES LICENSE.md copyright NO_DEFAULT_PATH
+          PATHS ${chart_folder}/.. /usr/share/doc/libjs-chart.js)
+if(NOT STEPTAPE_CHART_JS OR NOT STEPTAPE_CHART_JS_LICENCE)
+    note_missing(libjs-chart.js npm)
+    string(CONCAT chart_remedy "                        npm install chart.js@3\n"
+           "                        export STEPTAPE_CHART_JS_FOLDER=$PWD/node_modules/chart.js/dist\n")
+endif()
+
 # The C++ runtime is needed only for its demangler. An old system's own cannot read new names.
 find_library(CXX_SUPPORT_ARCHIVE libsupc++.a PATHS ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
 add_library(library::demangler INTERFACE IMPORTED)
@@ -80,7 +92,7 @@ if(missing_debian)
     list(JOIN missing_fedora " " missing_fedora)
     message(FATAL_ERROR "To build steptape, first install what is missing:\n"
             "  Debian, Ubuntu:       sudo apt-get install ${missing_debian}\n"
-            "  Fedora, RHEL + EPEL:  sudo dnf install ${missing_fedora}\n"
+            "  Fedora, RHEL + EPEL:  sudo dnf install ${missing_fedora}\n${chart_remedy}"
             "Without root, name their prefix in CMAKE_PREFIX_PATH, or install a wheel that "
             "`make wheel` built on another machine.")
 endif()

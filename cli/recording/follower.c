@@ -73,7 +73,8 @@ static struct host_ranks ranks_beside(const struct follower *follower, int64_t r
 {
     /* The rank's other processes, such as a data loader's, are not waited for. */
     int64_t own = map_get(&follower->open_by_rank, rank, 0) > 0;
-    struct host_ranks ranks = {.is_lowest = true, .is_last = map_size(&follower->open_by_rank) == own};
+    struct host_ranks ranks = {.is_lowest = true,
+                               .is_last = map_size(&follower->open_by_rank) == own};
     struct map counted = {0};
     array_for_each (other, follower->ranks) {
         if (rank != NONE && *other != NONE && *other != rank) {
@@ -90,11 +91,11 @@ static void finish(struct follower *follower, struct tape_input *input, const st
 {
     struct profile *profile = tape_input_finish(input);
     count_open(follower, profile->process.rank, -1);
-    struct finished finished = {must_format("%s", profile->origin),
-                                failure
-                                    ? must_format("steptape: warning: %s\n", failure->text)
-                                    : results_write(follower->run_folder, profile,
-                                                    ranks_beside(follower, profile->process.rank), &follower->report)};
+    struct finished finished = {
+        must_format("%s", profile->origin),
+        failure ? must_format("steptape: warning: %s\n", failure->text)
+                : results_write(follower->run_folder, profile,
+                                ranks_beside(follower, profile->process.rank), &follower->report)};
     arrput(follower->finished, finished);
     profile_free(profile);
 }

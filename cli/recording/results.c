@@ -95,8 +95,8 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
     int64_t spare = 0;
     int status = write_files(folder, profile, &spare, &error);
     run_report_note(report, profile, spare);
-    bool has_report =
-        ranks.is_last ? run_report_write(report, run_folder, profile) : run_report_is_coming(report);
+    bool has_report = ranks.is_last ? run_report_write(report, run_folder, profile)
+                                    : run_report_is_coming(report);
     if (ranks.is_lowest) {
         summary_print_brief(out, profile);
         if (ranks.others)
@@ -104,9 +104,10 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
         if (status)
             text_line(out, "warning: %s", error.text);
         else
-            text_line(out, "%s" RESULT_PROFILE_FILE " and timelines are in %s; next: steptape summary %s",
-                      has_report && leads ? RESULT_REPORT_FILE ", " : "", folder,
-                      ranks.others ? run_folder : folder);
+            text_line(
+                out, "%s" RESULT_PROFILE_FILE " and timelines are in %s; next: steptape summary %s",
+                has_report && leads ? RESULT_REPORT_FILE ", " : "", folder,
+                ranks.others ? run_folder : folder);
     }
     /* Last, because it is what the user has to act on. */
     memory_print_fatal_failures(out, profile);

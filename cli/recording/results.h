@@ -15,7 +15,7 @@ struct host_ranks {
  * summary, which it also returns for the caller to free. That is empty if the process has nothing
  * of its own to say. */
 char *results_write(const char *run_folder, const struct profile *profile, struct host_ranks ranks,
- struct run_report *report);
+                    struct run_report *report);
 
 /* Whether a follower has started on the tape, or is done with it. */
 bool results_are_begun(const char *tape_folder);

@@ -17,6 +17,7 @@ void run_report_note(struct run_report *report, const struct profile *ended, int
 bool run_report_is_coming(const struct run_report *report);
 
 /* Returns whether it was due, this host's to write, and written. `last` has just ended. */
-bool run_report_write(struct run_report *report, const char *run_folder, const struct profile *last);
+bool run_report_write(struct run_report *report, const char *run_folder,
+                      const struct profile *last);
 
 #endif

@@ -132,10 +132,11 @@ static void print_finding(FILE *out, const struct findings *findings, const stru
 void findings_print_notes(FILE *out, const struct findings *findings)
 {
     if (!arrlen(findings->all) && findings->judged)
-        text_line(out,
-                "Nothing to advise: no known cause keeps costing %d%% of the time, and memory does "
-                "not grow.",
-                LEAST_SAVING_PERCENT);
+        text_line(
+            out,
+            "Nothing to advise: no known cause keeps costing %d%% of the time, and memory does "
+            "not grow.",
+            LEAST_SAVING_PERCENT);
     const struct finding *stall = &findings->stall, *unexplained = &findings->unexplained;
     struct label place = activity_place(&findings->ranks, &stall->place);
     if (stall->saving)
@@ -202,5 +203,5 @@ void findings_print_csv(FILE *out, const struct findings *findings)
                   kinds[finding->kind].remedy);
         csv_end_row(&csv);
     }
-    print_notes(stderr, findings);
+    findings_print_notes(stderr, findings);
 }

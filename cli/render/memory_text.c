@@ -76,7 +76,8 @@ void memory_print_headlines(FILE *out, const struct profile *profile, const stru
         rate += site->bytes_per_step;
     if (growth)
         text_line(out, "%s memory grows by %s a step, %s %s", name.text, text_bytes(rate).text,
-                  arrlen(growth) > 1 ? "most at" : "at", memory_site_label(profile, growth->site).text);
+                  arrlen(growth) > 1 ? "most at" : "at",
+                  memory_site_label(profile, growth->site).text);
     arrfree(growth);
 
     const struct snapshot *failure = profile_snapshot(profile, memory, SNAPSHOT_FAILURE);
@@ -267,7 +268,8 @@ void memory_print_fatal_failures(FILE *out, const struct profile *profile)
         const struct site *site = &profile->sites[failure->site];
         fputc('\n', out);
         text_styled_line(out, STYLE_BAD, "OUT OF MEMORY on %s, %s",
-                         text_device(failure->device).text, memory_moment(profile, failure->time).text);
+                         text_device(failure->device).text,
+                         memory_moment(profile, failure->time).text);
         text_line(out, "%s was requested by %s%s%s", text_bytes(failure->requested).text,
                   profile_node_name(profile, site->node), site->source ? " at " : "",
                   profile_text(profile, site->source));

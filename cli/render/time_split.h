@@ -19,7 +19,7 @@ struct label time_verdict(const struct profile *profile);
 
 /* Such as "16.4% in aten::randn (train.py:59)"; may be empty. */
 struct label time_largest_place(const struct profile *profile, const struct time_split *split,
- int part);
+                                int part);
 
 void time_split_print(FILE *out, const struct profile *profile);
 

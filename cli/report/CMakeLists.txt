@@ -1,15 +1,4 @@
 # The report's page and its chart library, as texts in the program.
-find_file(STEPTAPE_CHART_JS NAMES chart.min.js chart.umd.min.js chart.umd.js
-          PATHS /usr/share/javascript/chart.js NO_CMAKE_FIND_ROOT_PATH
-          DOC "Chart.js 3 or 4, as one script")
-get_filename_component(chart_folder "${STEPTAPE_CHART_JS}" DIRECTORY)
-find_file(STEPTAPE_CHART_JS_LICENCE NAMES LICENSE.md copyright NO_DEFAULT_PATH
-          PATHS ${chart_folder}/.. /usr/share/doc/libjs-chart.js NO_CMAKE_FIND_ROOT_PATH
-          DOC "The licence of Chart.js")
-if(NOT STEPTAPE_CHART_JS OR NOT STEPTAPE_CHART_JS_LICENCE)
-    message(FATAL_ERROR "Chart.js was not found. Install libjs-chart.js, or run "
-            "`npm install chart.js@3` and set STEPTAPE_CHART_JS to its dist/chart.min.js.")
-endif()
 
 set(assembly "")
 set(embedded "")

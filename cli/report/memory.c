@@ -1,8 +1,8 @@
 /* Each device's memory: its holders at the peak and at a failure, and its course in a few steps. */
 #include "cli/render/memory.h"
 #include "cli/render/text.h"
-#include "cli/report/sections.h"
 #include "cli/report/memory_course.h"
+#include "cli/report/sections.h"
 
 enum {
     MOST_HOLDERS = 2000,
@@ -90,7 +90,7 @@ static void add_device(cJSON *list, struct sheet *sheet, const struct memory *me
     cJSON_AddStringToObject(object, "device", text_device(memory->device).text);
     cJSON_AddBoolToObject(object, "hasTotals", memory->peak_allocated != NONE);
     json_add_integer(object, "highest",
- memory->peak_allocated == NONE ? memory->peak_net : memory->peak_allocated);
+                     memory->peak_allocated == NONE ? memory->peak_net : memory->peak_allocated);
     json_add_if_known(object, "highestReserved", memory->peak_reserved);
     struct transcript headlines;
     transcript_open(&headlines);
@@ -103,9 +103,9 @@ static void add_device(cJSON *list, struct sheet *sheet, const struct memory *me
                         *of_failure = failure ? detail_at(profile, failure->time) : NULL;
     cJSON *courses = cJSON_AddArrayToObject(object, "courses");
     array_for_each (detail, profile->kept) {
-        bool is_charted = detail == of_peak || detail == of_failure ||
-                          detail < profile->kept + FIRST_STEPS || detail == &arrlast(profile->kept) ||
-                          detail->header.reasons & CHARTED_REASONS;
+        bool is_charted =
+            detail == of_peak || detail == of_failure || detail < profile->kept + FIRST_STEPS ||
+            detail == &arrlast(profile->kept) || detail->header.reasons & CHARTED_REASONS;
         cJSON *course = is_charted ? memory_course_json(sheet, detail, memory) : NULL;
         if (course)
             cJSON_AddItemToArray(courses, course);

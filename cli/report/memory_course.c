@@ -120,7 +120,8 @@ cJSON *memory_course_json(struct sheet *sheet, const struct detail *step,
     choose_holders(&course);
     const struct holding *totals = restart(&course, memory);
     if (totals)
-        add_moment(&course, MIN(step->header.start, course.events ? course.events[0]->time : INT64_MAX),
+        add_moment(&course,
+                   MIN(step->header.start, course.events ? course.events[0]->time : INT64_MAX),
                    totals->bytes, totals->reserved);
     add_stretches(&course);
 

@@ -44,8 +44,8 @@ static struct shown *choose_processes(const struct ranks *ranks)
     const struct rank *first_failed = NULL, *fullest = ranks->all;
     array_for_each (rank, ranks->all) {
         if (process_has_failed(&rank->process) &&
-            (!first_failed || rank->seen_until - rank->quiet_ns <
-                                  first_failed->seen_until - first_failed->quiet_ns))
+            (!first_failed ||
+             rank->seen_until - rank->quiet_ns < first_failed->seen_until - first_failed->quiet_ns))
             first_failed = rank;
         fullest = rank->peak_bytes > fullest->peak_bytes ? rank : fullest;
     }

@@ -123,7 +123,11 @@ def test_a_job_that_ran_out_of_memory(visit, tmp_path):
         assert page.chart(chart, "chart.marks.map(m => m.label)") == ["out of memory", "peak"]
     assert page.text(".holders h3").startswith("Held when the request failed")
     size, _, holder, source = page.rows(".holders")[0]
-    assert (size, holder, source[:15]) == ("104.86 MB", "Sequential/1/aten::repeat", "memory_jobs.py:")
+    assert (size, holder, source[:15]) == (
+        "104.86 MB",
+        "Sequential/1/aten::repeat",
+        "memory_jobs.py:",
+    )
     assert "timeline-unfinished.json" in page.text("#kept")
     assert "OutOfMemoryError" in page.text("#notes")
 
@@ -154,7 +158,10 @@ def test_a_long_run_is_small_and_zooms_to_its_slow_step(visit, tmp_path):
 def test_ranks_stand_side_by_side(visit, reference):
     page = visit(reference / "data/kineto/v100_dlrm_8rank")
     assert "rank 7 arrives last in 5 of 8" in page.text("#verdict")
-    assert [row[0] for row in page.rows("#ranks")] == [*(f"rank {i}" for i in range(7)), "rank 7 late"]
+    assert [row[0] for row in page.rows("#ranks")] == [
+        *(f"rank {i}" for i in range(7)),
+        "rank 7 late",
+    ]
     assert "gpu:7" in page.text("h1")
     page.click("#ranks", "rank 2")
     assert "gpu:2" in page.text("h1")
