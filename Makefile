@@ -9,7 +9,7 @@ SANITIZED = steptape agent test-guest test-trainer
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 
 .PHONY: all demo test test-all sanitize lint format wheel hardware-kit clean
-.PHONY: bench bench-overhead bench-soak bench-import bench-views bench-ranks
+.PHONY: bench bench-overhead bench-soak bench-import bench-views bench-ranks bench-report
 
 all:
 	@tools/build $(BUILD)
@@ -47,7 +47,7 @@ format:
 # Each runs, whether or not the one before missed a target.
 bench: all
 	@$(MAKE) --no-print-directory --keep-going --jobs=1 \
-	    bench-overhead bench-soak bench-import bench-views bench-ranks
+	    bench-overhead bench-soak bench-import bench-views bench-ranks bench-report
 
 bench-overhead: all
 	"$$(tools/env torch-cu13)/bin/python" tests/bench/overhead.py --build $(BUILD)
@@ -63,6 +63,10 @@ bench-views: all
 
 bench-ranks: all
 	python3 tests/bench/many_ranks.py --build $(BUILD)
+
+bench-report: all
+	@tools/install-packages browser
+	"$$(tools/env perfetto)/bin/python" tests/bench/report_speed.py --build $(BUILD)
 
 wheel:
 	@tools/wheel $(BUILD)

@@ -7,6 +7,7 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
 
 FLAGS = [
     "--headless",
@@ -58,6 +59,9 @@ class Page:
         (target,) = [each for each in self.all(f"{section} :is(button, a)") if each.text == label]
         self.browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", target)
         target.click()
+
+    def choose(self, selector, label):
+        Select(self.one(selector)).select_by_visible_text(label)
 
     def point(self, canvas, x):
         offset = self.browser.execute_script(OFFSET, self.one(canvas), x)

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -35,6 +36,7 @@ TORCHRUN = [
 ]
 RESULTS = [
     "profile.pb",
+    "report.html",
     "timeline-peak-memory.json",
     "timeline-slowest.json",
     "timeline-typical.json",
@@ -69,6 +71,11 @@ def environment(name):
 
 def python(name):
     return environment(name) / "bin/python"
+
+
+def readme_commands():
+    blocks = re.findall("```sh\n(.*?)```", (ROOT / "README.md").read_text(), flags=re.DOTALL)
+    return "".join(blocks).splitlines()
 
 
 def warnings(result):

@@ -1,11 +1,11 @@
 """The report in a real browser, with real clicks."""
 
+import importlib
 import json
+import site
 
 import pytest
-from browser import Page, open_browser
-from selenium.webdriver.support.select import Select
-from support import SCRIPTS, TRAINER, ask, python, record, steptape
+from support import SCRIPTS, TRAINER, ask, environment, python, record, steptape
 from traces import Trace
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("browser")]
@@ -16,13 +16,16 @@ COURSE_CHART = "#memory .course canvas"
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with open_browser() as browser:
-        yield browser
+def open_page():
+    # The driver is not in the quick suite's environment.
+    site.addsitedir(next(environment("perfetto").glob("lib/*/site-packages")))
+    module = importlib.import_module("browser")
+    with module.open_browser() as browser:
+        yield lambda path, scheme: module.Page(browser, path, scheme)
 
 
 @pytest.fixture
-def visit(browser, tmp_path):
+def visit(open_page, tmp_path):
     """Opens the report of some input, and afterwards checks that nothing went wrong in it."""
     pages = []
 
@@ -30,7 +33,7 @@ def visit(browser, tmp_path):
         path = input[0]
         if path.suffix != ".html":
             steptape("report", "-o", path := tmp_path / "page.html", *input)
-        pages.append(Page(browser, path, scheme))
+        pages.append(open_page(path, scheme))
         return pages[-1]
 
     yield visit
@@ -166,7 +169,7 @@ def test_ranks_stand_side_by_side(visit, reference):
     page.click("#ranks", "rank 2")
     assert "gpu:2" in page.text("h1")
     assert "--rank 2" in page.text("#kept code")
-    Select(page.one("header select")).select_by_visible_text("rank 5")
+    page.choose("header select", "rank 5")
     assert "gpu:5 compute" in page.text("#kept")
 
 

@@ -12,7 +12,8 @@ function prepareCharts() {
     Chart.defaults.plugins.legend.display = false;
 }
 
-// Draws chart.marks: upright lines, each with an `x`, a `colour` and maybe a `label` and a dot at `y`.
+// Draws chart.marks: upright lines, each with an `x`, a `colour` and maybe a `label` and a dot at
+// `y`.
 const marksPlugin = {
     id: 'marks',
     afterDatasetsDraw({ctx, chartArea, scales, marks = []}) {
@@ -35,7 +36,8 @@ const marksPlugin = {
                 ctx.fill();
                 ctx.font = `600 12px ${Chart.defaults.font.family}`;
                 const width = ctx.measureText(label).width;
-                const left = Math.max(chartArea.left, Math.min(at - width / 2, chartArea.right - width));
+                const left =
+                    Math.max(chartArea.left, Math.min(at - width / 2, chartArea.right - width));
                 const isCrowded = left < takenRight + 6;
                 ctx.fillText(label, left, chartArea.top - (isCrowded ? 21 : 7));
                 takenRight = isCrowded ? takenRight : left + width;
@@ -108,5 +110,8 @@ const stepAxis = (first, last) => ({
     ticks: {precision: 0, includeBounds: false, maxTicksLimit: 12},
 });
 
-const amountAxis = (format, more) =>
-    ({beginAtZero: true, ticks: {callback: format, maxTicksLimit: 7, includeBounds: false}, ...more});
+const amountAxis = (format, more) => ({
+    beginAtZero: true,
+    ticks: {callback: format, maxTicksLimit: 7, includeBounds: false},
+    ...more
+});

@@ -18,7 +18,8 @@ function fill(parent, ...children) {
 }
 
 function section(id, title, controls, ...children) {
-    const made = element('section', title && element('div.bar', element('h2', title), controls), children);
+    const made =
+        element('section', title && element('div.bar', element('h2', title), controls), children);
     return Object.assign(made, {id});
 }
 
@@ -42,7 +43,8 @@ function nameOf(name, most = 140) {
 }
 
 // A colour's name in style.css.
-const colour = name => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const colour = name =>
+    getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 function swatch(colourName) {
     const made = element('span.swatch');
@@ -75,7 +77,7 @@ const partItems = values =>
 function command(words, process) {
     const choosing = data.ranks.rows.length < 2 ? ''
                      : process.rank !== null    ? ` --rank ${process.rank}`
-                     : process.pid !== null     ? ` --pid ${process.pid}`
-                                                : '';
+                        : process.pid !== null ? ` --pid ${process.pid}`
+                                               : '';
     return element('code', `steptape ${words}${choosing} ${data.input}`);
 }

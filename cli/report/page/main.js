@@ -1,6 +1,14 @@
 // Puts the sections on the page, again whenever the process or the theme changes.
 
-const NAVIGATION = {verdict: 'Verdict', time: 'Time', memory: 'Memory', tables: 'Tables', kept: 'Steps', ranks: 'Ranks', notes: 'Notes'};
+const NAVIGATION = {
+    verdict: 'Verdict',
+    time: 'Time',
+    memory: 'Memory',
+    tables: 'Tables',
+    kept: 'Steps',
+    ranks: 'Ranks',
+    notes: 'Notes'
+};
 const prefersDark = matchMedia('(prefers-color-scheme: dark)');
 let isDark = prefersDark.matches, chosenProcess = 0;
 
@@ -21,14 +29,20 @@ function drawPage() {
     prepareCharts();
     const process = data.processes[chosenProcess];
     const sections = [
-        overviewSection(process), timeSection(process), memorySection(process), figuresSection(process),
-        keptSection(process), ranksSection(chooseProcess), notesSection(process),
+        overviewSection(process),
+        timeSection(process),
+        memorySection(process),
+        figuresSection(process),
+        keptSection(process),
+        ranksSection(chooseProcess),
+        notesSection(process),
     ].filter(Boolean);
     fill(document.querySelector('main'), sections);
     sections.forEach(each => each.draw?.());
     fill(document.querySelector('nav'), sections.map(({id}) => link(`#${id}`, NAVIGATION[id])));
     fill(document.getElementById('controls'),
-         choice('Showing', data.processes.map(({row}) => data.ranks.rows[row][0]), chooseProcess, chosenProcess),
+         choice('Showing', data.processes.map(({row}) => data.ranks.rows[row][0]), chooseProcess,
+                chosenProcess),
          button(isDark ? 'Light' : 'Dark', () => chooseTheme(!isDark)));
 }
 

@@ -5,7 +5,11 @@ const MOST_PEAK_POINTS = 500;
 // The peak and the failure, as they are marked.
 function landmarks(memory) {
     return [
-        memory.failure && {...memory.failure, label: memory.failure.isFatal ? 'out of memory' : 'failed request', colour: 'bad'},
+        memory.failure && {
+            ...memory.failure,
+            label: memory.failure.isFatal ? 'out of memory' : 'failed request',
+            colour: 'bad'
+        },
         memory.peak && {...memory.peak, label: 'peak', colour: 'text'},
     ].filter(Boolean);
 }
@@ -17,7 +21,8 @@ function peaksConfig(peaks, buckets) {
         backgroundColor: colour(name),
         borderWidth: 2,
         pointRadius: buckets.length < 40 ? 2 : 0,
-        data: buckets.map(bucket => ({x: bucket.x, y: largest(bucket.of(peaks[label]))})).map(({x, y}) => ({x, y: y === UNKNOWN ? null : y})),
+        data: buckets.map(bucket => ({x: bucket.x, y: largest(bucket.of(peaks[label]))}))
+                  .map(({x, y}) => ({x, y: y === UNKNOWN ? null : y})),
         ...more,
     });
     const callbacks = {
@@ -26,7 +31,8 @@ function peaksConfig(peaks, buckets) {
     };
     return {
         type: 'line',
-        data: {datasets: [line('allocated', 'blue'), line('reserved', 'grey', {borderDash: [5, 3]})]},
+        data:
+            {datasets: [line('allocated', 'blue'), line('reserved', 'grey', {borderDash: [5, 3]})]},
         options: {
             interaction: {mode: 'index', intersect: false},
             scales: {y: amountAxis(bytesTick, {grace: '4%'})},
@@ -39,31 +45,55 @@ function peaksChart({steps}, memory, onStep) {
     const peaks = steps.peaks[memory.device];
     if (steps.total < 2 || !peaks || largest(peaks.allocated) === UNKNOWN)
         return null;
-    const marks = landmarks(memory).filter(mark => mark.step !== null).map(mark => ({...mark, x: mark.step, y: mark.allocated}));
-    const box = chartBox('div.chart.low', 'Peak memory of each step', {onClick: onStep, onZoom: draw});
-    function draw(low = steps.first[0], high = largest([steps.last.at(-1), ...marks.map(mark => mark.x)])) {
+    const marks = landmarks(memory)
+                      .filter(mark => mark.step !== null)
+                      .map(mark => ({...mark, x: mark.step, y: mark.allocated}));
+    const box =
+        chartBox('div.chart.low', 'Peak memory of each step', {onClick: onStep, onZoom: draw});
+    function draw(low = steps.first[0],
+                  high = largest([steps.last.at(-1), ...marks.map(mark => mark.x)])) {
         const config = peaksConfig(peaks, stepBuckets(steps, low, high, MOST_PEAK_POINTS));
         const unfinished = marks.filter(mark => mark.x > steps.last.at(-1) && mark.x <= high + 0.5);
         if (unfinished.length) {
             config.options.scales.y.suggestedMax = largest(unfinished.map(mark => mark.y));
-            config.data.datasets[0].data.push({x: unfinished[0].x, y: config.options.scales.y.suggestedMax});
+            config.data.datasets[0].data.push(
+                {x: unfinished[0].x, y: config.options.scales.y.suggestedMax});
         }
         config.options.scales.x = stepAxis(Math.round(low), Math.round(high));
         box.draw(config, marks);
     }
-    const key = legend([{label: 'allocated', colour: 'blue'}, ...largest(peaks.reserved) > 0 ? [{label: 'reserved', colour: 'grey'}] : []]);
+    const key = legend([
+        {label: 'allocated', colour: 'blue'},
+        ...largest(peaks.reserved) > 0 ? [{label: 'reserved', colour: 'grey'}] : []
+    ]);
     return {draw, content: [heading('Over the run: the peak of each step', box.reset), box, key]};
 }
 
 // `colourOf` gives a holder's colour in the chart.
 function holderList(title, allocated, rows, colourOf, ...notes) {
     const hasSources = rows.some(row => row.source);
-    const list = table([
-        {title: 'Bytes', value: row => row.bytes, format: bytesText},
-        {title: 'Share', value: row => row.bytes, format: bytes => percentText(bytes, allocated)},
-        {title: 'Holder', wide: true, value: row => row.name, show: row => [colourOf && swatch(colourOf(row.name)), nameOf(row.name)]},
-        hasSources && {title: 'Source', value: row => row.source, show: row => Object.assign(element('span.name', fileName(row.source)), {title: row.source})},
-    ].filter(Boolean), rows.filter(row => row.bytes), {sortBy: 0, page: 10});
+    const list = table(
+        [
+            {title: 'Bytes', value: row => row.bytes, format: bytesText},
+            {
+                title: 'Share',
+                value: row => row.bytes,
+                format: bytes => percentText(bytes, allocated)
+            },
+            {
+                title: 'Holder',
+                wide: true,
+                value: row => row.name,
+                show: row => [colourOf && swatch(colourOf(row.name)), nameOf(row.name)]
+            },
+            hasSources && {
+                title: 'Source',
+                value: row => row.source,
+                show: row =>
+                    Object.assign(element('span.name', fileName(row.source)), {title: row.source})
+            },
+        ].filter(Boolean),
+        rows.filter(row => row.bytes), {sortBy: 0, page: 10});
     return [heading(`${title}: ${bytesText(allocated)}`, searchBox(list.search)), notes, list];
 }
 
@@ -74,34 +104,51 @@ function snapshotHolders(snapshot) {
         {name: '(smaller holders)', source: '', bytes: snapshot.unlisted},
         {name: '(allocation not recorded)', source: '', bytes: snapshot.unattributed},
     ];
-    const kinds = snapshot.kinds.some(kind => kind.name !== 'unknown') &&
-                  element('p.dim', `By kind: ${snapshot.kinds.map(kind => `${kind.name} ${bytesText(kind.bytes)}`).join(', ')}.`);
-    const request = 'requested' in snapshot && element('p', `${bytesText(snapshot.requested)} was requested by `, nameOf(snapshot.by), '. ', linesOf(snapshot.cause).join(' '));
+    const kinds =
+        snapshot.kinds.some(kind => kind.name !== 'unknown') &&
+        element(
+            'p.dim',
+            `By kind: ${
+                snapshot.kinds.map(kind => `${kind.name} ${bytesText(kind.bytes)}`).join(', ')}.`);
+    const request = 'requested' in snapshot &&
+                    element('p', `${bytesText(snapshot.requested)} was requested by `,
+                            nameOf(snapshot.by), '. ', linesOf(snapshot.cause).join(' '));
     const title = 'requested' in snapshot ? 'Held when the request failed' : 'Held at the peak';
-    return holderList(`${title}, ${snapshot.moment}`, snapshot.allocated, rows, null, request, kinds);
+    return holderList(`${title}, ${snapshot.moment}`, snapshot.allocated, rows, null, request,
+                      kinds);
 }
 
 function momentHolders(process, course, moment, colourOf) {
-    const rows = [...heldAt(course, moment)].map(([holder, bytes]) => ({name: process.names[holder], bytes}));
+    const rows = [...heldAt(course, moment)].map(([holder, bytes]) =>
+                                                     ({name: process.names[holder], bytes}));
     const allocated = course.allocated[moment];
-    rows.push({name: '(smaller holders, or allocation not recorded)', bytes: allocated - sum(rows.map(row => row.bytes))});
+    rows.push({
+        name: '(smaller holders, or allocation not recorded)',
+        bytes: allocated - sum(rows.map(row => row.bytes))
+    });
     const title = `Held ${timeText(course.times[moment])} into ${courseName(process, course)}`;
     return holderList(title, allocated, rows, colourOf);
 }
 
-const courseName = (process, course) => process.steps.total ? `step ${course.step}` : 'the recording';
+const courseName = (process, course) =>
+    process.steps.total ? `step ${course.step}` : 'the recording';
 
 function courseChart(process, memory, course, holders) {
     let grouping = bestGrouping(course, process.names), range = [], series = [], chosen = [];
-    const marks = landmarks(memory).filter(mark => mark.at !== null && mark.step === course.step).map(mark => ({...mark, x: mark.at, y: mark.allocated}));
+    const marks = landmarks(memory)
+                      .filter(mark => mark.at !== null && mark.step === course.step)
+                      .map(mark => ({...mark, x: mark.at, y: mark.allocated}));
     const key = element('div');
-    const colourOf = name => series.find(each => each.label === GROUPINGS[grouping].of(name))?.colour ?? 'pale';
+    const colourOf = name =>
+        series.find(each => each.label === GROUPINGS[grouping].of(name))?.colour ?? 'pale';
     const box = chartBox('div.chart', 'Memory through a step, by holder', {
         onClick(time, slack) {
-            const mark = marks.find(each => Math.abs(each.x - time) <= slack), moment = momentAt(course, time);
+            const mark = marks.find(each => Math.abs(each.x - time) <= slack),
+                  moment = momentAt(course, time);
             chosen = mark ? [] : [{x: time, colour: 'text'}];
             box.mark([...marks, ...chosen]);
-            fill(holders, mark ? snapshotHolders(mark) : momentHolders(process, course, moment, colourOf));
+            fill(holders,
+                 mark ? snapshotHolders(mark) : momentHolders(process, course, moment, colourOf));
         },
         onZoom(...zoomed) {
             range = zoomed;
@@ -111,13 +158,21 @@ function courseChart(process, memory, course, holders) {
     function draw(index = grouping) {
         grouping = index;
         series = courseSeries(course, process.names.map(GROUPINGS[grouping].of));
-        box.draw(courseConfig(course, series, range.length ? range : eventfulRange(course, marks)), [...marks, ...chosen]);
+        box.draw(courseConfig(course, series, range.length ? range : eventfulRange(course, marks)),
+                 [...marks, ...chosen]);
         fill(key, legend(series.map(each => ({...each, label: nameOf(each.label, 70)}))));
     }
-    const caption = element('p.dim', course.isPartial && 'This step is too large to keep whole, so this is its last part. ',
+    const caption = element('p.dim',
+                            course.isPartial &&
+                                'This step is too large to keep whole, so this is its last part. ',
                             !memory.hasTotals && 'Bytes are counted from the start of the trace. ',
                             'Click to see who held what at that moment. Drag to zoom.');
-    return {draw, controls: [box.reset, choice('Stack by', GROUPINGS.map(each => each.label), draw, grouping)], content: [box, key, caption]};
+    return {
+        draw,
+        controls:
+            [box.reset, choice('Stack by', GROUPINGS.map(each => each.label), draw, grouping)],
+        content: [box, key, caption]
+    };
 }
 
 function deviceMemory(process, memory) {
@@ -129,10 +184,14 @@ function deviceMemory(process, memory) {
         mark ??= marks.find(each => each.step === course?.step);
         if (course) {
             const chart = courseChart(process, memory, course, holders);
-            fill(inStep, heading(`Through ${courseName(process, course)}`, chart.controls, choice('Step', courses.map(each => String(each.step)), showCourse, index)), chart.content);
+            fill(inStep,
+                 heading(`Through ${courseName(process, course)}`, chart.controls,
+                         choice('Step', courses.map(each => String(each.step)), showCourse, index)),
+                 chart.content);
             chart.draw();
         }
-        fill(holders, mark ? snapshotHolders(mark) : course && momentHolders(process, course, highestMoment(course), null));
+        fill(holders, mark ? snapshotHolders(mark)
+                           : course && momentHolders(process, course, highestMoment(course), null));
     }
 
     function showNearest(step, mark) {

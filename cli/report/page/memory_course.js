@@ -20,7 +20,8 @@ function heldAt(course, moment, held = new Map(), from = 0) {
 
 function grouped(held, groups) {
     const sums = new Map();
-    held.forEach((bytes, holder) => sums.set(groups[holder], (sums.get(groups[holder]) ?? 0) + bytes));
+    held.forEach((bytes, holder) =>
+                     sums.set(groups[holder], (sums.get(groups[holder]) ?? 0) + bytes));
     return sums;
 }
 
@@ -28,17 +29,22 @@ const highestMoment = course => course.allocated.indexOf(largest(course.allocate
 
 function topGroups(course, groups) {
     const sums = [...grouped(heldAt(course, highestMoment(course)), groups)];
-    return sums.filter(([, bytes]) => bytes > 0).sort((a, b) => b[1] - a[1]).slice(0, HOLDER_COLOURS.length);
+    return sums.filter(([, bytes]) => bytes > 0)
+        .sort((a, b) => b[1] - a[1])
+        .slice(0, HOLDER_COLOURS.length);
 }
 
 // The finest whose colours cover most of what the coarsest's do.
 function bestGrouping(course, names) {
-    const covered = GROUPINGS.map(({of}) => sum(topGroups(course, names.map(of)).map(([, bytes]) => bytes)));
+    const covered =
+        GROUPINGS.map(({of}) => sum(topGroups(course, names.map(of)).map(([, bytes]) => bytes)));
     return covered.findIndex(bytes => bytes >= 0.6 * covered.at(-1));
 }
 
 function courseSeries(course, groups) {
-    const series = topGroups(course, groups).map(([label], index) => ({label, colour: HOLDER_COLOURS[index], values: []}));
+    const series =
+        topGroups(course, groups)
+            .map(([label], index) => ({label, colour: HOLDER_COLOURS[index], values: []}));
     const held = new Map(), sums = new Map();
     const rest = course.changes.map((pairs, moment) => {
         for (let at = 0; at < pairs.length; at += 2) {
@@ -50,9 +56,11 @@ function courseSeries(course, groups) {
         return course.allocated[moment] - sum(series.map(each => each.values[moment]));
     });
     // What changes least goes lowest, so that it does not ride on what changes most.
-    const swing = ({values}) => (largest(values) + largest(values.map(value => -value))) / largest(values);
+    const swing = ({values}) =>
+        (largest(values) + largest(values.map(value => -value))) / largest(values);
     series.sort((a, b) => swing(a) - swing(b));
-    const others = series.length ? {label: 'all others, and any not recorded', colour: 'pale'} : {label: 'holders not recorded', colour: 'grey'};
+    const others = series.length ? {label: 'all others, and any not recorded', colour: 'pale'}
+                                 : {label: 'holders not recorded', colour: 'grey'};
     return rest.some(Boolean) ? [{...others, values: rest}, ...series] : series;
 }
 
@@ -66,12 +74,25 @@ function eventfulRange({times, allocated, length}, marks) {
 
 function courseConfig(course, series, [low, high]) {
     const end = Math.max(course.length, course.times.at(-1));
-    const points = values => [...values.map((y, moment) => ({x: course.times[moment], y})), {x: end, y: values.at(-1)}];
+    const points = values => [...values.map((y, moment) => ({x: course.times[moment], y})),
+                              {x: end, y: values.at(-1)}];
     const line = {stepped: 'before', pointRadius: 0, pointHoverRadius: 0};
-    const areas = series.map(({label, colour: name, values}, index) => (
-        {...line, label, data: points(values), borderWidth: 0, backgroundColor: colour(name), fill: index ? '-1' : 'origin'}));
+    const areas = series.map(({label, colour: name, values}, index) => ({
+                                 ...line,
+                                 label,
+                                 data: points(values),
+                                 borderWidth: 0,
+                                 backgroundColor: colour(name),
+                                 fill: index ? '-1' : 'origin'
+                             }));
     // An outline shows spikes that are too brief to have any area.
-    const outline = {...line, stack: 'total', data: points(course.allocated), borderWidth: 1, borderColor: colour('dim')};
+    const outline = {
+        ...line,
+        stack: 'total',
+        data: points(course.allocated),
+        borderWidth: 1,
+        borderColor: colour('dim')
+    };
     return {
         type: 'line',
         data: {datasets: [...areas, outline]},

@@ -2,7 +2,8 @@
 
 const notice = (kind, ...children) => element(`div.notice.${kind}`, children);
 const link = (href, label) => Object.assign(element('a', label), {href});
-const tile = (label, figure, note) => element('div.tile', element('span.dim', label), element('b', figure), element('span.dim', note));
+const tile = (label, figure, note) => element('div.tile', element('span.dim', label),
+                                              element('b', figure), element('span.dim', note));
 
 function fatalFailure(process) {
     return process.memory.find(memory => memory.failure?.isFatal);
@@ -11,12 +12,15 @@ function fatalFailure(process) {
 function notices(process) {
     const losses = Object.keys(data.lost).length + data.leftOut.length;
     return [
-        data.simulated && notice('warn', 'Simulated: this ran on simgpu, so its device times are not a GPU\'s.'),
+        data.simulated &&
+            notice('warn', 'Simulated: this ran on simgpu, so its device times are not a GPU\'s.'),
         data.isOfOneHost && notice('warn', 'This page covers one host\'s ranks. For all of them: ',
                                    element('code', `steptape report ${data.input}`)),
-        losses > 0 && notice('warn', 'Some records are missing; see the ', link('#notes', 'notes'), '.'),
+        losses > 0 &&
+            notice('warn', 'Some records are missing; see the ', link('#notes', 'notes'), '.'),
         process.failure && !fatalFailure(process) && notice('bad', process.failure),
-        data.ranks.isAlarming && notice('bad', linesOf(data.ranks.verdict)[0], ' ', link('#ranks', 'Ranks')),
+        data.ranks.isAlarming &&
+            notice('bad', linesOf(data.ranks.verdict)[0], ' ', link('#ranks', 'Ranks')),
     ];
 }
 
@@ -40,12 +44,15 @@ function tiles({steps, splits: [split], memory, length}) {
         'div.tiles',
         steps.total ? tile('Median step', timeText(steps.median), plural(steps.total, 'step'))
                     : tile('Recording', timeText(length), 'no steps'),
-        timed.length > 1 && tile('Slowest step', timeText(slowest), `step ${steps.slowestStep[steps.slowest.lastIndexOf(slowest)]}`),
-        split && tile(`${split.device} computes`, percentText(split.parts[0].sum, split.wall), 'of wall time'),
+        timed.length > 1 && tile('Slowest step', timeText(slowest),
+                                 `step ${steps.slowestStep[steps.slowest.lastIndexOf(slowest)]}`),
+        split && tile(`${split.device} computes`, percentText(split.parts[0].sum, split.wall),
+                      'of wall time'),
         fullest && tile(`${fullest.device} peak memory`, bytesText(fullest.highest),
-                        !fullest.hasTotals               ? 'above the start of the trace'
-                        : fullest.highestReserved === null ? 'allocated'
-                                                         : `${bytesText(fullest.highestReserved)} reserved`));
+                        !fullest.hasTotals ? 'above the start of the trace'
+                        : fullest.highestReserved === null
+                            ? 'allocated'
+                            : `${bytesText(fullest.highestReserved)} reserved`));
 }
 
 function findingCard(finding, index, process) {
@@ -53,10 +60,12 @@ function findingCard(finding, index, process) {
     const saving = isMemory ? bytesText(finding.saving_bytes) : timeText(finding.saving_ns);
     const whole = isMemory ? 'the peak' : process.steps.total ? 'a step' : 'the recording';
     const place = data.advice.places[index];
-    return element('div.finding',
-                   element('p', element('b', finding.title), `: could save up to ${saving}, ${percentText(finding.share, 1)} of ${whole}`),
-                   element('p.dim', finding.evidence), place && element('p.dim', 'Place: ', nameOf(place, 200)),
-                   element('p', finding.remedy));
+    return element(
+        'div.finding',
+        element('p', element('b', finding.title),
+                `: could save up to ${saving}, ${percentText(finding.share, 1)} of ${whole}`),
+        element('p.dim', finding.evidence),
+        place && element('p.dim', 'Place: ', nameOf(place, 200)), element('p', finding.remedy));
 }
 
 function advice(process) {
@@ -73,5 +82,6 @@ function overviewSection(process) {
     return section('verdict', null, null, notices(process),
                    element('p.dim', linesOf(process.heading)[0], devices && ` · ${devices}`),
                    headline(process), tiles(process),
-                   heading(data.ranks.rows.length > 1 ? 'Advice for the whole run' : 'Advice'), advice(process));
+                   heading(data.ranks.rows.length > 1 ? 'Advice for the whole run' : 'Advice'),
+                   advice(process));
 }

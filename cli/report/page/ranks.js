@@ -3,7 +3,20 @@
 function rankRows() {
     return data.ranks.rows.map(([name, host, state, figures, parts], index) => {
         const [steps, median, peak, waiting, transfer, last, waitedFor] = figures;
-        return {index, name, host, state, parts, steps, median, peak, waiting, transfer, last, waitedFor};
+        return {
+            index,
+            name,
+            host,
+            state,
+            parts,
+            steps,
+            median,
+            peak,
+            waiting,
+            transfer,
+            last,
+            waitedFor
+        };
     });
 }
 
@@ -12,24 +25,45 @@ function ranksSection(onChoose) {
     if (rows.length < 2)
         return null;
     const longest = largest(rows.map(row => sum(row.parts)));
-    const figure = (title, key, format) => rows.some(row => row[key] !== UNKNOWN) && {title, value: row => row[key], format: ifKnown(format)};
+    const figure = (title, key, format) => rows.some(row => row[key] !== UNKNOWN) &&
+                                           {title, value: row => row[key], format: ifKnown(format)};
     function name(row) {
         const shown = data.processes.findIndex(process => process.row === row.index);
-        const label = shown < 0 ? row.name : Object.assign(link('#verdict', row.name), {onclick: () => onChoose(shown)});
+        const label =
+            shown < 0 ? row.name
+                      : Object.assign(link('#verdict', row.name), {onclick: () => onChoose(shown)});
         return [label, ' ', row.state && element('span.tag.bad', row.state)];
     }
     const columns = [
         {title: 'Process', value: row => `${row.name} ${row.state}`, show: name},
         new Set(rows.map(row => row.host)).size > 1 && {title: 'Host', value: row => row.host},
-        longest > 0 && {title: 'Mean step', wide: true, show: row => stack(partItems(row.parts), longest, timeText)},
-        figure('Steps', 'steps', countText), figure('Median step', 'median', timeText), figure('Peak memory', 'peak', bytesText),
-        figure('Waiting', 'waiting', timeText), figure('Transfer', 'transfer', timeText), figure('Last', 'last', countText),
+        longest > 0 && {
+            title: 'Mean step',
+            wide: true,
+            show: row => stack(partItems(row.parts), longest, timeText)
+        },
+        figure('Steps', 'steps', countText),
+        figure('Median step', 'median', timeText),
+        figure('Peak memory', 'peak', bytesText),
+        figure('Waiting', 'waiting', timeText),
+        figure('Transfer', 'transfer', timeText),
+        figure('Last', 'last', countText),
         figure('Waited for', 'waitedFor', timeText),
     ].filter(Boolean);
     const page = 16, isMatched = columns.at(-1).title === 'Waited for';
-    const list = table(columns, rows, {page, sortBy: rows.length > page && isMatched ? columns.length - 1 : null});
-    const used = partItems(data.parts.map((_, part) => largest(rows.map(row => row.parts[part] ?? 0)))).filter(item => item.value);
-    return section('ranks', 'Ranks', searchBox(list.search), paragraphs(data.ranks.verdict), list, legend(used),
-                   isMatched && element('p.dim', 'In a mean step, a rank is waiting for the last one to arrive at a collective, and is waited for where the others arrive before it.'),
-                   rows.length > data.processes.length && element('p.dim', 'Linked ranks are in this page in full. For another: ', element('code', `steptape report --rank N ${data.input}`)));
+    const list = table(columns, rows,
+                       {page, sortBy: rows.length > page && isMatched ? columns.length - 1 : null});
+    const used =
+        partItems(data.parts.map((_, part) => largest(rows.map(row => row.parts[part] ?? 0))))
+            .filter(item => item.value);
+    return section(
+        'ranks', 'Ranks', searchBox(list.search), paragraphs(data.ranks.verdict), list,
+        legend(used),
+        isMatched &&
+            element(
+                'p.dim',
+                'In a mean step, a rank is waiting for the last one to arrive at a collective, and is waited for where the others arrive before it.'),
+        rows.length > data.processes.length &&
+            element('p.dim', 'Linked ranks are in this page in full. For another: ',
+                    element('code', `steptape report --rank N ${data.input}`)));
 }

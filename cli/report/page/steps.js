@@ -6,7 +6,8 @@ const MEDIANS_IN_SCALE = 4;
 
 // Joins the data's groups of steps in a range into at most `most` buckets, each a list of groups.
 function stepBuckets(steps, low, high, most) {
-    const groups = [...steps.first.keys()].filter(group => steps.last[group] >= low - 0.5 && steps.first[group] <= high + 0.5);
+    const groups = [...steps.first.keys()].filter(group => steps.last[group] >= low - 0.5 &&
+                                                           steps.first[group] <= high + 0.5);
     const size = Math.ceil(groups.length / most);
     const buckets = steps.hasSetUp && groups[0] === 0 ? [groups.splice(0, 1)] : [];
     for (let at = 0; at < groups.length; at += size)
@@ -26,11 +27,13 @@ function stepBuckets(steps, low, high, most) {
 function stepBars(steps, parts, buckets) {
     const mean = (bucket, column) => sum(bucket.of(column)) / sum(bucket.of(steps.count));
     const known = bucket => sum(parts.map(column => sum(bucket.of(column))));
-    const series = partItems(parts).map(part => ({...part, values: buckets.map(bucket => mean(bucket, part.value))}));
+    const series = partItems(parts).map(
+        part => ({...part, values: buckets.map(bucket => mean(bucket, part.value))}));
     series.push({
         label: parts.length ? 'not split: no device records' : 'step time',
         colour: parts.length ? 'pale' : 'blue',
-        values: buckets.map(bucket => Math.max(sum(bucket.of(steps.wall)) - known(bucket), 0) / sum(bucket.of(steps.count))),
+        values: buckets.map(bucket => Math.max(sum(bucket.of(steps.wall)) - known(bucket), 0) /
+                                      sum(bucket.of(steps.count))),
     });
     return series.filter(each => each.values.some(Boolean));
 }
@@ -40,21 +43,26 @@ function slowestOf(steps, bucket) {
     return {time, step: bucket.of(steps.slowestStep)[times.indexOf(time)]};
 }
 
-
 function stepChartConfig(steps, buckets, series, top) {
     const slowest = buckets.map(bucket => slowestOf(steps, bucket));
     const isGrouped = buckets.some(bucket => bucket.first !== bucket.last);
     const width = largest(buckets.map(bucket => bucket.last - bucket.first + 1));
-    const bars = series.map(({label, colour: name, values}) => ({
-        label,
-        backgroundColor: colour(name),
-        barPercentage: buckets.length > 60 ? 1 : 0.9,
-        categoryPercentage: 1,
-        maxBarThickness: 160,
-        order: 1,
-        data: buckets.map((bucket, index) => ({x: bucket.first + (width - 1) / 2, y: values[index]})),
-    }));
-    const radii = slowest.map(({time}, index) => sum(series.map(each => each.values[index])) > top ? 6 : !isGrouped ? 0 : time > top ? 2 : 1.5);
+    const bars = series.map(
+        ({label, colour: name, values}) => ({
+            label,
+            backgroundColor: colour(name),
+            barPercentage: buckets.length > 60 ? 1 : 0.9,
+            categoryPercentage: 1,
+            maxBarThickness: 160,
+            order: 1,
+            data: buckets.map((bucket, index) =>
+                                  ({x: bucket.first + (width - 1) / 2, y: values[index]})),
+        }));
+    const radii =
+        slowest.map(({time}, index) => sum(series.map(each => each.values[index])) > top ? 6
+                                       : !isGrouped                                      ? 0
+                                       : time > top                                      ? 2
+                                                                                         : 1.5);
     const dots = {
         type: 'scatter',
         stack: 'slowest',
@@ -66,10 +74,13 @@ function stepChartConfig(steps, buckets, series, top) {
         data: bars[0].data.map(({x}, index) => ({x, y: Math.min(slowest[index].time, top)})),
     };
     const callbacks = {
-        title: ([{dataIndex: index}]) => `${buckets[index].title}: ${timeText(sum(series.map(each => each.values[index])))}` +
-                                         (buckets[index].first === buckets[index].last ? '' : ' on average'),
+        title: ([{dataIndex: index}]) =>
+            `${buckets[index].title}: ${timeText(sum(series.map(each => each.values[index])))}` +
+            (buckets[index].first === buckets[index].last ? '' : ' on average'),
         label: ({dataset, raw}) => ` ${timeText(raw.y)}  ${dataset.label}`,
-        footer: ([{dataIndex: index}]) => isGrouped ? `Slowest: step ${slowest[index].step}, ${timeText(slowest[index].time)}` : '',
+        footer: ([{dataIndex: index}]) =>
+            isGrouped ? `Slowest: step ${slowest[index].step}, ${timeText(slowest[index].time)}`
+                      : '',
     };
     return {
         type: 'bar',
@@ -115,18 +126,28 @@ function stepChart({steps}, device) {
         if (!series.length)
             return;
         const slowest = buckets.map(bucket => slowestOf(steps, bucket));
-        const means = buckets.map(bucket => sum(bucket.of(steps.wall)) / sum(bucket.of(steps.count)));
-        const limit = MEDIANS_IN_SCALE * Math.max(steps.median, means.sort((a, b) => a - b)[(means.length - 1) >> 1]);
+        const means =
+            buckets.map(bucket => sum(bucket.of(steps.wall)) / sum(bucket.of(steps.count)));
+        const limit = MEDIANS_IN_SCALE *
+                      Math.max(steps.median, means.sort((a, b) => a - b)[(means.length - 1) >> 1]);
         const beyond = slowest.filter(({time}) => time > limit).sort((a, b) => b.time - a.time);
         const within = slowest.map(({time}) => time).filter(time => isFullScale || time <= limit);
-        const top = 1.08 * (within.length ? Math.max(largest(within), limit / MEDIANS_IN_SCALE) : limit);
+        const top =
+            1.08 * (within.length ? Math.max(largest(within), limit / MEDIANS_IN_SCALE) : limit);
         box.draw(stepChartConfig(steps, buckets, series, top));
         scale.hidden = !beyond.length;
         fill(key, legend(series));
-        fill(caption, isGrouped && `Each bar is the mean of ${countText(largest(buckets.map(bucket => sum(bucket.of(steps.count)))))} steps, and its dot the slowest of them. `,
+        fill(caption,
+             isGrouped && `Each bar is the mean of ${
+                              countText(largest(buckets.map(
+                                  bucket => sum(bucket.of(
+                                      steps.count)))))} steps, and its dot the slowest of them. `,
              skipsSetUp && `Step ${steps.first[0]}, with set-up, took ${timeText(steps.wall[0])}. `,
              !isFullScale && beyond.length > 0 &&
-                 `▲ Off the scale: ${beyond.slice(0, 4).map(({step, time}) => `step ${step}, ${timeText(time)}`).join('; ')}${beyond.length > 4 ? '; and more' : ''}. `,
+                 `▲ Off the scale: ${
+                     beyond.slice(0, 4)
+                         .map(({step, time}) => `step ${step}, ${timeText(time)}`)
+                         .join('; ')}${beyond.length > 4 ? '; and more' : ''}. `,
              buckets.length > 10 && 'Drag to zoom.');
     }
 
@@ -134,32 +155,53 @@ function stepChart({steps}, device) {
 }
 
 function splitTable(process, {device, steps, wall, parts}) {
-    const rows = partItems(parts.map(part => part.sum)).map((item, part) => ({...item, place: parts[part].place})).filter(row => row.value);
+    const rows = partItems(parts.map(part => part.sum))
+                     .map((item, part) => ({...item, place: parts[part].place}))
+                     .filter(row => row.value);
     return [
-        heading(process.steps.total ? `Where a step went on ${device} (wall time, mean of ${plural(steps, 'step')})`
-                                    : `Where the recording went on ${device} (wall time)`),
+        heading(process.steps.total
+                    ? `Where a step went on ${device} (wall time, mean of ${plural(steps, 'step')})`
+                    : `Where the recording went on ${device} (wall time)`),
         stack(rows, wall, value => percentText(value, wall)),
-        table([
-            {title: 'Part', value: row => row.label, show: row => [swatch(row.colour), row.label]},
-            {title: 'Time', value: row => row.value, format: value => timeText(Math.floor(value / steps))},
-            {title: 'Share', value: row => row.value, format: value => percentText(value, wall)},
-            {title: 'Largest place', wide: true, show: row => nameOf(row.place)},
-        ], rows),
+        table(
+            [
+                {
+                    title: 'Part',
+                    value: row => row.label,
+                    show: row => [swatch(row.colour), row.label]
+                },
+                {
+                    title: 'Time',
+                    value: row => row.value,
+                    format: value => timeText(Math.floor(value / steps))
+                },
+                {
+                    title: 'Share',
+                    value: row => row.value,
+                    format: value => percentText(value, wall)
+                },
+                {title: 'Largest place', wide: true, show: row => nameOf(row.place)},
+            ],
+            rows),
     ];
 }
 
 // Sections with charts have a `draw` to call once they are on the page.
 function timeSection(process) {
-    const devices = [...new Set([...process.splits.map(split => split.device), ...Object.keys(process.steps.parts)])];
+    const devices = [...new Set(
+        [...process.splits.map(split => split.device), ...Object.keys(process.steps.parts)])];
     if (!process.steps.total && !process.splits.length)
         return null;
     const controls = element('span.bar'), content = element('div');
     function draw(index = 0) {
-        const chart = process.steps.total > 1 || !process.splits.length ? stepChart(process, devices[index]) : null;
+        const chart = process.steps.total > 1 || !process.splits.length
+                          ? stepChart(process, devices[index])
+                          : null;
         const split = process.splits.find(each => each.device === devices[index]);
         fill(controls, chart?.controls);
         fill(content, chart?.content, split && splitTable(process, split));
         chart?.draw();
     }
-    return Object.assign(section('time', 'Step time', [controls, choice('Device', devices, draw)], content), {draw});
+    return Object.assign(
+        section('time', 'Step time', [controls, choice('Device', devices, draw)], content), {draw});
 }

@@ -5,9 +5,11 @@
 function table(columns, rows, {sortBy = null, page = 15} = {}) {
     let isDescending = true, words = [], limit = page;
     const body = element('tbody'), more = element('div.more');
-    const kindOf = (tag, column) => tag + (column.format ? '.number' : '') + (column.wide ? '.wide' : '');
+    const kindOf = (tag, column) =>
+        tag + (column.format ? '.number' : '') + (column.wide ? '.wide' : '');
     const heads = columns.map((column, index) => {
-        const title = column.value && rows.length > 1 ? button(column.title, () => sort(index)) : column.title;
+        const title = column.value && rows.length > 1 ? button(column.title, () => sort(index))
+                                                      : column.title;
         return element(kindOf('th', column), title);
     });
 
@@ -45,19 +47,26 @@ function table(columns, rows, {sortBy = null, page = 15} = {}) {
         heads.forEach((head, index) => {
             head.ariaSort = index !== sortBy ? null : isDescending ? 'descending' : 'ascending';
         });
-        fill(body, found.slice(0, limit).map(row => element('tr', columns.map(each => cell(each, row)))));
+        fill(body,
+             found.slice(0, limit).map(row => element('tr', columns.map(each => cell(each, row)))));
         const showMore = () => {
             limit *= 4;
             draw();
         };
-        fill(more, found.length > limit && [
-            button('Show more', showMore),
-            element('span.dim', ` ${countText(limit)} of ${countText(found.length)}`),
-        ], !found.length && element('span.dim', words.length ? 'Nothing matches.' : 'None.'));
+        fill(more,
+             found.length > limit &&
+                 [
+                     button('Show more', showMore),
+                     element('span.dim', ` ${countText(limit)} of ${countText(found.length)}`),
+                 ],
+             !found.length && element('span.dim', words.length ? 'Nothing matches.' : 'None.'));
     }
 
     draw();
-    const made = element('div', element('div.scroll', element('table', element('thead', element('tr', heads)), body)), more);
+    const made = element(
+        'div',
+        element('div.scroll', element('table', element('thead', element('tr', heads)), body)),
+        more);
     made.search = text => {
         words = text.toLowerCase().split(/\s+/).filter(Boolean);
         limit = page;
@@ -67,7 +76,8 @@ function table(columns, rows, {sortBy = null, page = 15} = {}) {
 }
 
 function searchBox(onSearch) {
-    const box = Object.assign(element('input'), {type: 'search', placeholder: 'Search', ariaLabel: 'Search'});
+    const box = Object.assign(element('input'),
+                              {type: 'search', placeholder: 'Search', ariaLabel: 'Search'});
     box.oninput = () => onSearch(box.value);
     return box;
 }

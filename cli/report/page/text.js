@@ -31,6 +31,7 @@ const largest = numbers => numbers.reduce((most, number) => Math.max(most, numbe
 function shortened(name, most) {
     const letters = Array.from(name);
     const half = Math.floor(most / 2);
-    return letters.length <= most ? name
-                                  : `${letters.slice(0, half).join('')}…${letters.slice(-half).join('')}`;
+    return letters.length <= most
+               ? name
+               : `${letters.slice(0, half).join('')}…${letters.slice(-half).join('')}`;
 }
