@@ -12,7 +12,7 @@ void next_print(const struct options *options, const struct command *command,
                 const char *const *words);
 
 /* Suggests `path` or `timeline` of a kept step, in the process that it is of. */
-void next_print_step(const struct options *options, const struct command *command,
+void next_print_step(const struct options *given, const struct command *command,
                      const struct input *input, const struct detail *step);
 
 #endif
