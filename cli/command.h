@@ -37,12 +37,13 @@ enum option_bit {
     OPTION_FAIL_ABOVE = 1 << 16,
     /* Not an option: the first operand ends them, because it starts another command. */
     OPERANDS_ARE_A_COMMAND = 1 << 17,
-    OPTION_CSV = 1 << 20,
+    OPTION_PRELOAD_PATH = 1 << 18,
+    OPTION_CSV = 1 << 19,
     OPTIONS_OF_READERS = OPTION_JSON | OPTION_PROCESS | OPTION_STEP_MARKER | OPTION_GRAPH,
 };
 
 struct options {
-    bool json, csv, all, self_test, nodes, history, once, split;
+    bool json, csv, all, self_test, preload_path, nodes, history, once, split;
     const char *output, *format, *step_marker, *at, *by, *interval, *graph, *op_log, *view,
         *fail_above;
     struct view_request request;
@@ -66,7 +67,8 @@ struct command {
 
 extern const struct command run_command, follow_command, summary_command, steps_command,
     show_command, memory_command, timeline_command, export_command, doctor_command, probe_command,
-    top_command, keep_command, advise_command, path_command, ranks_command, diff_command;
+    top_command, keep_command, advise_command, path_command, ranks_command, diff_command,
+    report_command;
 
 /* Parses the arguments after the command's name, and runs it. */
 int command_main(const struct command *command, int argc, char **argv);
