@@ -40,5 +40,5 @@ def test_ranges_leave_compiled_graphs_as_they_are(tmp_path, torch):
         "forward",
         "around",
     ]
-    nodes = {event["args"]["node"] for event in events(timeline, "X", "op") if "args" in event}
-    assert any(node.startswith("forward/around/") and "aten::cos" in node for node in nodes)
+    _, last = [op for op in events(timeline, "X", "op") if op["name"] == "aten::cos"]
+    assert last["args"]["node"].startswith("forward/around/")
