@@ -1,8 +1,8 @@
 # Installs the shared libraries that the program needs, and the licences of all that is linked.
 
 # Not beside the agent: `steptape run` may have to put that folder on the job's library path.
-set(carried_folder ${CMAKE_INSTALL_LIBDIR}/libraries)
-set_target_properties(steptape PROPERTIES INSTALL_RPATH $ORIGIN/${PROGRAM_TO_AGENT}/libraries)
+set(carried_folder ${CMAKE_INSTALL_LIBDIR}/steptape.libs)
+set_target_properties(steptape PROPERTIES INSTALL_RPATH $ORIGIN/${PROGRAM_TO_AGENT}/steptape.libs)
 # An RPATH, unlike a RUNPATH, outranks the LD_LIBRARY_PATH of a cluster's modules.
 target_link_options(steptape PRIVATE LINKER:--disable-new-dtags)
 

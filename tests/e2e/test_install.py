@@ -176,7 +176,7 @@ def assert_carries_its_libraries(prefix):
         loaded = dict(re.findall(r"(\S+) => (\S+)", run("ldd", file).stdout))
         assert {name for name in loaded if not loaded[name].startswith(f"{prefix}/")} <= GLIBC
         search_paths = re.findall(r"R(?:UN)?PATH +(.*)", run("objdump", "-p", file).stdout)
-        assert set(search_paths) <= {"$ORIGIN/../libexec/steptape/libraries"}
+        assert set(search_paths) <= {"$ORIGIN/../libexec/steptape/steptape.libs"}
 
 
 @uses_wheel
