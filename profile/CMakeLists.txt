@@ -19,7 +19,8 @@ add_library(profile STATIC
     reducer/growth.c reducer/host.c
     reducer/host_state.c reducer/inference.c reducer/interludes.c reducer/keeper.c
     reducer/launches.c reducer/ledgers.c reducer/ledgers_results.c reducer/ledgers_state.c
-    reducer/lookout.c reducer/nodes.c reducer/queue.c reducer/reducer.c reducer/resume.c
+    reducer/lookout.c reducer/nodes.c reducer/placing.c
+    reducer/queue.c reducer/reducer.c reducer/resume.c
     reducer/screening.c reducer/slices.c reducer/sorter.c reducer/step_finder.c
     reducer/step_finder_state.c reducer/step_marker.c reducer/totals.c reducer/updates.c
     reducer/idle_causes.c reducer/split.c reducer/time_ledger.c)
