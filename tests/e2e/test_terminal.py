@@ -28,7 +28,9 @@ COMBINING = "e\u0301" * 90
 HOSTILE = "x\x1b]0;title\x07\x9b2J\u202eevil\x7f\r\n"
 QUOTED = 'a,"b";c'
 FORMULAS = ["=cmd|'/c calc'!A1", "+1", "-1", "@SUM(A1)", " =1", "\uff1d1"]
-COMMANDS = "run summary advise steps show memory path ranks diff timeline export top keep doctor"
+COMMANDS = (
+    "run summary advise steps show memory path ranks diff timeline export report top keep doctor"
+)
 TABLES = [
     ["summary"],
     ["advise", "--all"],
