@@ -40,6 +40,9 @@ struct tape_input {
     enum tape_liveness liveness; /* just before the last read */
     int64_t gone_since;
     struct progress progress;
+    struct {
+        int64_t total, segment, before_segment;
+    } bytes; /* of what there was to read when this read began */
 
     struct saved_input resumed;
     int64_t newest_time;
@@ -163,6 +166,26 @@ struct tape_input *tape_input_open(const char *folder, const struct reduce_optio
     return input;
 }
 
+static void tell_progress(struct tape_input *input)
+{
+    struct tape_position at = tape_reader_position(input->reader);
+    const char *folder = input->profile->origin;
+    if (!input->bytes.total || at.segment != input->bytes.segment) {
+        char segments[PATH_MAX];
+        tape_find_segments(segments, folder);
+        if (input->bytes.total) {
+            input->bytes.before_segment +=
+                tape_bytes_between(segments, input->bytes.segment, at.segment);
+        } else {
+            input->bytes.before_segment = 0;
+            input->bytes.total = tape_bytes_between(segments, at.segment, UINT32_MAX);
+        }
+        input->bytes.segment = at.segment;
+    }
+    progress_tell(&input->progress, folder, input->bytes.before_segment + at.offset,
+                  input->bytes.total);
+}
+
 int tape_input_advance(struct tape_input *input, struct error *error)
 {
     if (!input->reducer)
@@ -176,6 +199,8 @@ int tape_input_advance(struct tape_input *input, struct error *error)
         status = tape_reader_next(input->reader);
         if (status > 0 && input->digest)
             plan_checkpoint(input);
+        if (status > 0 && input->progress.tell)
+            tell_progress(input);
     }
     if (status == -EPROTONOSUPPORT)
         return error_set(error, status,
@@ -194,19 +219,10 @@ int tape_input_advance(struct tape_input *input, struct error *error)
 
 int tape_input_catch_up(struct tape_input *input, struct error *error)
 {
-    int status = tape_input_advance(input, error);
-    if (status <= 0)
-        return status;
-    char segments[PATH_MAX];
-    tape_find_segments(segments, input->profile->origin);
-    int64_t segment = tape_reader_position(input->reader).segment, before = 0;
-    int64_t total = tape_bytes_between(segments, segment, UINT32_MAX);
-    while ((status = tape_input_advance(input, error)) > 0) {
-        struct tape_position at = tape_reader_position(input->reader);
-        before += tape_bytes_between(segments, segment, at.segment);
-        segment = at.segment;
-        progress_tell(&input->progress, input->profile->origin, before + at.offset, total);
-    }
+    int status;
+    input->bytes.total = 0; /* the tape may have grown */
+    while ((status = tape_input_advance(input, error)) > 0)
+        continue;
     return status;
 }
 
