@@ -1,8 +1,10 @@
 /* How commands load their input, and find a process and a step in it. */
 #include "cli/command.h"
+#include "cli/exporters/output.h"
 #include "cli/render/kept.h"
 #include "cli/render/progress_bar.h"
 #include "cli/render/text.h"
+#include "profile/inputs/tfprof_input.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -32,6 +34,7 @@ struct handover {
 static void hand_over(void *context, struct profile *profile)
 {
     struct handover *handover = context;
+    output_protect(profile->origin);
     handover->has_steps |= arrlen(profile->steps) > 0;
     bool is_taken = is_chosen(handover->options, &profile->process);
     handover->count += is_taken;
@@ -57,6 +60,17 @@ bool command_read(char *const *paths, int count, const struct reduce_options *as
     return !status;
 }
 
+static void protect_inputs(const struct options *options, const struct input *input)
+{
+    int64_t step;
+    for (int i = 0; i < options->operand_count; i++)
+        output_protect(tfprof_input_path(options->operands[i], &step));
+    array_for_each (profile, input->processes)
+        output_protect((*profile)->origin);
+    output_protect(options->graph);
+    output_protect(options->op_log);
+}
+
 bool command_load(const struct options *options, struct input *input)
 {
     struct handover handover = {.options = options};
@@ -71,6 +85,7 @@ bool command_load(const struct options *options, struct input *input)
                                    .op_log = options->op_log};
     if (!command_read(options->operands, options->operand_count, &asked, input))
         return false;
+    protect_inputs(options, input);
     if (options->step_marker && input->model) {
         command_fail("--step-marker cannot divide the steps of %s", input->processes[0]->origin);
         input_free(input);

@@ -4,7 +4,9 @@
 
 static void take(void *ranks, struct profile *profile)
 {
-    ranks_add(ranks, profile);
+    struct time_split *splits = time_splits(profile);
+    ranks_add(ranks, profile, splits);
+    time_splits_free(splits);
     profile_free(profile);
 }
 

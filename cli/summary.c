@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/next.h"
 #include "cli/render/text.h"
+#include "profile/memory_views.h"
 
 #include <inttypes.h>
 
@@ -31,10 +32,8 @@ static void print_text(const struct input *input)
 static bool ran_out_of_memory(const struct input *input)
 {
     array_for_each (profile, input->processes) {
-        array_for_each (snapshot, (*profile)->snapshots) {
-            if (snapshot->purpose == SNAPSHOT_FAILURE && snapshot->is_fatal)
-                return true;
-        }
+        if (memory_ran_out(*profile))
+            return true;
     }
     return false;
 }

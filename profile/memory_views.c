@@ -127,6 +127,15 @@ struct growth *memory_growth(const struct profile *profile, const struct memory 
     return rows;
 }
 
+bool memory_ran_out(const struct profile *profile)
+{
+    array_for_each (snapshot, profile->snapshots) {
+        if (snapshot->purpose == SNAPSHOT_FAILURE && snapshot->is_fatal)
+            return true;
+    }
+    return false;
+}
+
 int64_t memory_capacity(const struct profile *profile, int64_t device)
 {
     array_for_each (known, profile->devices) {

@@ -38,6 +38,9 @@ const struct step *memory_steady_step(const struct profile *profile, const struc
 /* Fastest first. */
 struct growth *memory_growth(const struct profile *profile, const struct memory *memory);
 
+/* Whether the process died of a failed request. */
+bool memory_ran_out(const struct profile *profile);
+
 enum failure_cause {
     CAUSE_LIVE_TENSORS,
     CAUSE_FRAGMENTATION,

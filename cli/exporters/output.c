@@ -1,13 +1,18 @@
 #include "cli/exporters/output.h"
 
 #include "profile/base/containers.h"
+#include "tape/folder.h"
+#include "tape/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+static struct stat *inputs;
 
 static int fail(struct output *output, int code, struct error *error)
 {
@@ -26,8 +31,42 @@ static bool is_stream(const char *path)
            (lstat(path, &file) == 0 && (S_ISCHR(file.st_mode) || S_ISFIFO(file.st_mode)));
 }
 
+void output_protect(const char *input)
+{
+    struct stat file;
+    if (input && stat(input, &file) == 0 && S_ISREG(file.st_mode))
+        arrput(inputs, file);
+}
+
+static bool is_of_a_tape(const char *path)
+{
+    const char *name = basename(path);
+    char *folder = must_format("%.*s.", (int)(name - path), path);
+    char *summary = must_format("%s/" TAPE_SUMMARY_FILE, folder);
+    bool is_so = (strcmp(name, TAPE_DIGEST_FILE) == 0 || strcmp(name, TAPE_CHECKPOINT_FILE) == 0 ||
+                  fnmatch("*" TAPE_SEGMENT_SUFFIX, name, 0) == 0) &&
+                 (tape_first_segment(folder) >= 0 || access(summary, F_OK) == 0);
+    free(summary);
+    free(folder);
+    return is_so;
+}
+
+static bool holds_a_recording(const char *path)
+{
+    struct stat file;
+    if (lstat(path, &file) != 0)
+        return false;
+    array_for_each (input, inputs) {
+        if (input->st_dev == file.st_dev && input->st_ino == file.st_ino)
+            return true;
+    }
+    return is_of_a_tape(path);
+}
+
 static int open_temporary(struct output *output)
 {
+    /* Past `ulimit -f` a write then fails, and the temporary file is removed. */
+    signal(SIGXFSZ, SIG_IGN);
     output->temporary = must_format("%s.XXXXXX", output->path);
     int fd = mkostemp(output->temporary, O_CLOEXEC);
     mode_t mask = umask(0);
@@ -40,6 +79,9 @@ static int open_temporary(struct output *output)
 int output_open(struct output *output, const char *path, struct error *error)
 {
     *output = (struct output){.path = path};
+    if (holds_a_recording(path))
+        return error_set(error, -EEXIST, "%s holds a recording; choose another name for the output",
+                         path);
     int fd = is_stream(path) ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : open_temporary(output);
     if (fd < 0)
         return fail(output, -errno, error);

@@ -16,6 +16,9 @@ struct output {
     int error;
 };
 
+/* From now on, no output replaces that file. The files of tapes are never replaced. */
+void output_protect(const char *input);
+
 int output_open(struct output *output, const char *path, struct error *error);
 
 /* A failure shows at output_close(). */

@@ -18,6 +18,14 @@ bool result_exists(const char *folder, const char *name)
     return !tape_path(path, "%s/%s", folder, name) && access(path, F_OK) == 0;
 }
 
+bool result_has_any(const char *folder)
+{
+    bool has_any = result_exists(folder, RESULT_PROFILE_FILE);
+    for (int i = 0; i < RESULT_TIMELINE_COUNT; i++)
+        has_any |= result_exists(folder, result_timelines[i].file);
+    return has_any;
+}
+
 char *result_find_timeline(const struct profile *profile, const struct detail *step)
 {
     char own[PATH_MAX], run[PATH_MAX];

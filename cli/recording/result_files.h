@@ -19,6 +19,9 @@ extern const struct result_timeline {
 
 bool result_exists(const char *folder, const char *name);
 
+/* Whether the folder has a profile or a timeline, or other files of those names. */
+bool result_has_any(const char *folder);
+
 /* The path from the run folder to a timeline of that step, or NULL. The caller frees it. */
 char *result_find_timeline(const struct profile *profile, const struct detail *step);
 

@@ -5,6 +5,7 @@
 #include "cli/recording/result_files.h"
 #include "cli/recording/run_report.h"
 #include "cli/render/memory.h"
+#include "cli/render/shell_word.h"
 #include "cli/render/summary.h"
 #include "cli/render/text.h"
 #include "profile/inputs/input.h"
@@ -89,7 +90,7 @@ static bool is_alone(const char *run_folder)
 static void write_and_describe(FILE *out, const char *run_folder, const struct profile *profile,
                                struct host_ranks ranks, struct run_report *report)
 {
-    bool leads = profile->process.rank <= 0 && !result_exists(run_folder, RESULT_PROFILE_FILE);
+    bool leads = profile->process.rank <= 0 && !result_has_any(run_folder);
     const char *folder = leads ? run_folder : profile->origin;
     struct error error;
     int64_t spare = 0;
@@ -98,6 +99,7 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
     bool has_report = ranks.is_last ? run_report_write(report, run_folder, profile)
                                     : run_report_is_coming(report);
     if (ranks.is_lowest) {
+        char *input = shell_word(ranks.others ? run_folder : folder);
         summary_print_brief(out, profile);
         if (ranks.others)
             text_line(out, "other ranks on this host: %" PRId64, ranks.others);
@@ -106,8 +108,8 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
         else
             text_line(
                 out, "%s" RESULT_PROFILE_FILE " and timelines are in %s; next: steptape summary %s",
-                has_report && leads ? RESULT_REPORT_FILE ", " : "", folder,
-                ranks.others ? run_folder : folder);
+                has_report && leads ? RESULT_REPORT_FILE ", " : "", folder, input);
+        free(input);
     }
     /* Last, because it is what the user has to act on. */
     memory_print_fatal_failures(out, profile);

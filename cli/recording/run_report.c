@@ -2,6 +2,7 @@
 
 #include "cli/recording/result_files.h"
 #include "cli/render/shell_word.h"
+#include "cli/report/html.h"
 #include "cli/report/report.h"
 #include "profile/inputs/input.h"
 #include "tape/folder.h"
@@ -43,27 +44,40 @@ bool run_report_is_coming(const struct run_report *report)
     return report->has_first_rank && report->room >= LEAST_ROOM_BYTES;
 }
 
+/* A page replaces only one whose processes it has too. Otherwise it goes beside the last tape. */
+static bool write_page(struct report *page, const char *run_folder, const struct profile *last)
+{
+    bool has_earlier = page->at_hand != NULL;
+    if (!profile_is_auxiliary(last) || !has_earlier)
+        report_add(page, last, true);
+    char *usual = must_format("%s/" RESULT_REPORT_FILE, run_folder);
+    char *own = must_format("%s/" RESULT_REPORT_FILE, last->origin);
+    bool is_free =
+        !result_exists(run_folder, RESULT_REPORT_FILE) || (has_earlier && html_is_report(usual));
+    struct error error;
+    int status = report_write(page, is_free ? usual : own, &error);
+    free(usual);
+    free(own);
+    return is_free && !status;
+}
+
 bool run_report_write(struct run_report *report, const char *run_folder, const struct profile *last)
 {
     if (!report->is_due || report->room < LEAST_ROOM_BYTES)
         return false;
     report->is_due = false;
     char **local = input_list_local_tapes(run_folder), **all = input_list_named_tapes(run_folder);
-    char *input = shell_word(run_folder), *path = must_format("%s/" RESULT_REPORT_FILE, run_folder);
+    char *input = shell_word(run_folder);
     struct report page = {basename(run_folder), input,
                           .largest_bytes = MIN(report->room, REPORT_LARGEST_BYTES),
                           .is_of_one_host = arrlen(all) > arrlen(local)};
     bool is_written = false;
     if (report->has_first_rank || !page.is_of_one_host) {
         add_earlier(&page, local, last);
-        if (!profile_is_auxiliary(last) || !page.at_hand)
-            report_add(&page, last, true);
-        struct error error;
-        is_written = !report_write(&page, path, &error);
+        is_written = write_page(&page, run_folder, last);
     }
     report_free(&page);
     free(input);
-    free(path);
     input_free_paths(local);
     input_free_paths(all);
     return is_written;

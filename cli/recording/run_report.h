@@ -16,7 +16,8 @@ void run_report_note(struct run_report *report, const struct profile *ended, int
 /* Whether the host's last rank can be expected to write it. */
 bool run_report_is_coming(const struct run_report *report);
 
-/* Returns whether it was due, this host's to write, and written. `last` has just ended. */
+/* Returns whether it was due, this host's to write, and written into the run folder.
+ * `last` has just ended. */
 bool run_report_write(struct run_report *report, const char *run_folder,
                       const struct profile *last);
 

@@ -149,12 +149,7 @@ struct label time_largest_place(const struct profile *profile, const struct time
 static void add_row(struct table *table, const struct profile *profile,
                     const struct time_split *split, int part)
 {
-    const struct time_total *largest = split->places;
-    while (largest->part != part)
-        largest++;
-    struct label place = place_of(profile, largest);
-    if (*place.text)
-        place = text_label("%s %s", text_percent(largest->ns, split->parts[part]).text, place.text);
+    struct label place = time_largest_place(profile, split, part);
     TABLE_ROW(table, text_time(split->parts[part] / split->steps).text,
               text_percent(split->parts[part], split->wall_ns).text, part_phrase(part), place.text);
 }

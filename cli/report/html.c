@@ -3,6 +3,9 @@
 #include "cli/exporters/output.h"
 #include "profile/base/containers.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 /* The build makes these of the chart library's files and those in page/. */
 extern const char report_head[], report_style[], report_body[], report_chart_library[],
     report_chart_licence[], report_script[];
@@ -64,6 +67,18 @@ int html_write(const char *path, const cJSON *data, struct error *error)
     }
     free(text);
     return output_close(&output, error);
+}
+
+bool html_is_report(const char *path)
+{
+    size_t size = strlen(report_head);
+    char *start = must_calloc(size + 1, 1);
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    bool is_so = fd >= 0 && read(fd, start, size) > 0 && strcmp(start, report_head) == 0;
+    if (fd >= 0)
+        close(fd);
+    free(start);
+    return is_so;
 }
 
 const char *html_chart_licence(void)

@@ -119,8 +119,8 @@ static void add_growth(struct findings *findings, const struct profile *profile,
 
 void findings_add(struct findings *findings, const struct profile *profile)
 {
-    ranks_add(&findings->ranks, profile);
     struct time_split *splits = time_splits(profile);
+    ranks_add(&findings->ranks, profile, splits);
     findings->judged += splits != NULL;
     for (int kind = 0; splits && kind < BOTTLENECK_COUNT; kind++)
         add_bottleneck(findings, profile, splits, kind);

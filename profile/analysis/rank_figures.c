@@ -2,6 +2,7 @@
 #include "profile/analysis/matching.h"
 #include "profile/analysis/ranks.h"
 #include "profile/analysis/statistics.h"
+#include "profile/memory_views.h"
 #include "profile/views.h"
 
 enum {
@@ -45,7 +46,8 @@ static void add_activities(struct ranks *ranks, struct rank *rank, const struct 
     arrfree(nodes);
 }
 
-static void add_device(struct ranks *ranks, struct rank *rank, const struct profile *profile)
+static void add_device(struct ranks *ranks, struct rank *rank, const struct profile *profile,
+                       const struct time_split *splits)
 {
     int64_t busy = NONE;
     array_for_each (device, profile->devices) {
@@ -54,13 +56,11 @@ static void add_device(struct ranks *ranks, struct rank *rank, const struct prof
             busy = device->busy_ns;
         }
     }
-    struct time_split *splits = time_splits(profile);
     if ((rank->has_split = splits != NULL)) {
         for (int part = 0; part < PART_COUNT; part++)
             rank->parts[part] = splits->parts[part] / splits->steps;
         add_activities(ranks, rank, profile, splits);
     }
-    time_splits_free(splits);
 }
 
 static void note_progress(struct ranks *ranks, struct rank *rank, const struct profile *profile,
@@ -146,7 +146,7 @@ static void note_open(struct ranks *ranks, struct rank *rank, const struct profi
                               rank->seen_until - profile->process.base_time - newest->start};
 }
 
-void ranks_add(struct ranks *ranks, const struct profile *profile)
+void ranks_add(struct ranks *ranks, const struct profile *profile, const struct time_split *splits)
 {
     const struct process *process = &profile->process;
     int64_t *paces = profile_paces(profile);
@@ -160,6 +160,7 @@ void ranks_add(struct ranks *ranks, const struct profile *profile)
         .origin = strings_add_text(&ranks->strings, profile->origin),
         .serial = arrlen(ranks->all),
         .is_simulated = profile_is_simulated(profile),
+        .ran_out_of_memory = memory_ran_out(profile),
         .seen_until = MAX(profile->recording.seen_until, process->last_time) + process->base_time,
         .quiet_ns = MAX(profile->recording.seen_until - process->last_time, 0),
         .device = NONE,
@@ -169,11 +170,9 @@ void ranks_add(struct ranks *ranks, const struct profile *profile)
         .peak_bytes = profile_peak_memory(profile),
     };
     arrfree(paces);
-    array_for_each (snapshot, profile->snapshots)
-        rank.ran_out_of_memory |= snapshot->is_fatal != 0;
     array_for_each (loss, profile->losses)
         arrput(rank.losses, ((struct loss){copy_text(ranks, profile, loss->cause), loss->count}));
-    add_device(ranks, &rank, profile);
+    add_device(ranks, &rank, profile, splits);
     add_collectives(ranks, &rank, profile);
     note_open(ranks, &rank, profile);
     arrput(ranks->all, rank);

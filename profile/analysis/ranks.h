@@ -78,7 +78,8 @@ struct ranks {
     struct activity *late_excess; /* what takes it longer than them, and by how much */
 };
 
-void ranks_add(struct ranks *ranks, const struct profile *profile);
+/* `splits` are the profile's time_splits(). */
+void ranks_add(struct ranks *ranks, const struct profile *profile, const struct time_split *splits);
 void ranks_finish(struct ranks *ranks);
 void ranks_free(struct ranks *ranks);
 

@@ -84,14 +84,15 @@ void host_begin(struct host *host, const struct tape_record *record)
 
     struct open_span span = placing_open(host, thread, record);
     span.span = arrlen(current_detail(host)->spans);
-    arrput(current_detail(host)->spans, ((struct span){.thread = thread->id,
-                                                .name = span.name,
-                                                .kind = begin->kind,
-                                                .start = record->time,
-                                                .end = record->time,
-                                                .run = span.role == ROLE_FOLDED ? NONE : span.run,
-                                                .waited = begin->waited,
-                                                .gradient_link = span.gradient_link}));
+    arrput(current_detail(host)->spans,
+           ((struct span){.thread = thread->id,
+                          .name = span.name,
+                          .kind = begin->kind,
+                          .start = record->time,
+                          .end = record->time,
+                          .run = span.role == ROLE_FOLDED ? NONE : span.run,
+                          .waited = begin->waited,
+                          .gradient_link = span.gradient_link}));
     arrput(thread->open, span);
     if (!thread->is_busy)
         arrput(host->busy, thread);
@@ -206,12 +207,13 @@ static void carry_over(struct host *host, struct host_thread *thread, struct det
         before->end = time;
         open->run = run;
         open->span = arrlen(current_detail(host)->spans);
-        arrput(current_detail(host)->spans, ((struct span){.thread = thread->id,
-                                                    .name = before->name,
-                                                    .kind = before->kind,
-                                                    .start = time,
-                                                    .end = time,
-                                                    .run = before->run == NONE ? NONE : run}));
+        arrput(current_detail(host)->spans,
+               ((struct span){.thread = thread->id,
+                              .name = before->name,
+                              .kind = before->kind,
+                              .start = time,
+                              .end = time,
+                              .run = before->run == NONE ? NONE : run}));
     }
     map_free(&new_runs);
 }

@@ -90,17 +90,6 @@ def test_the_ops_of_a_step_add_up_to_its_row(folder):
         )
 
 
-def test_an_output_replaces_a_link_and_not_its_target(folder, tmp_path):
-    (tmp_path / "precious").write_text("mine")
-    (tmp_path / "link").symlink_to(tmp_path / "precious")
-    steptape("timeline", "-o", tmp_path / "link", folder)
-    assert (tmp_path / "precious").read_text() == "mine"
-    assert "traceEvents" in (tmp_path / "link").read_text()
-    assert (
-        "cannot write" in steptape("timeline", "-o", tmp_path / "no/where", folder, status=2).stderr
-    )
-
-
 @pytest.mark.parametrize(
     "harm", [lambda data: data[: len(data) // 2], lambda data: data[:60] + b"?!" + data[62:]]
 )

@@ -37,7 +37,7 @@ def test_the_reference_has_every_command():
     reference = (ROOT / "docs/commands.md").read_text()
     commands = re.findall(r"^  ([a-z]+) {2,}[A-Z]", steptape("--help").stdout, flags=re.MULTILINE)
     assert len(commands) > 10
-    assert [name for name in commands if not re.search(f"(`|steptape ){name} ", reference)] == []
+    assert [name for name in commands if not re.search(f"(`|steptape ){name}[ `]", reference)] == []
 
 
 def test_ci_makes_the_targets_that_the_readme_starts_with():

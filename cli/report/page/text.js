@@ -13,9 +13,8 @@ function scaled(amount, units, digits = 2) {
 }
 
 const TIME_UNITS = ['ns', 'us', 'ms', 's'];
-const BYTE_UNITS = ['B', 'KB', 'MB', 'GB'];
+const BYTE_UNITS = ['B', 'KB', 'MB', 'GB', 'TB'];
 
-const timeText = nanoseconds => scaled(nanoseconds, TIME_UNITS);
 const bytesText = bytes => scaled(bytes, BYTE_UNITS);
 const timeTick = nanoseconds => scaled(nanoseconds, TIME_UNITS, null);
 const bytesTick = bytes => scaled(bytes, BYTE_UNITS, null);
@@ -27,6 +26,13 @@ const linesOf = text => text.split('\n').filter(line => line.trim());
 const fileName = path => path.slice(path.lastIndexOf('/') + 1);
 const sum = numbers => numbers.reduce((total, number) => total + number, 0);
 const largest = numbers => numbers.reduce((most, number) => Math.max(most, number), -Infinity);
+
+function timeText(nanoseconds) {
+    const minutes = nanoseconds / 60e9;
+    if (minutes >= 120)
+        return `${(minutes / 60).toFixed(2)} h`;
+    return minutes >= 10 ? `${minutes.toFixed(1)} min` : scaled(nanoseconds, TIME_UNITS);
+}
 
 function shortened(name, most) {
     const letters = Array.from(name);
