@@ -21,6 +21,7 @@ from support import (
     STEPTAPE,
     environment,
     python,
+    readme_commands,
     run,
     summary_of,
     wait_for,
@@ -240,7 +241,7 @@ def test_the_wheel_records_pytorch_on_the_glibc_that_it_states(tmp_path, wheel):
 
 
 @pytest.mark.full
-def test_a_git_url_builds_with_this_machines_compiler_and_states_its_glibc(tmp_path):
+def test_the_readmes_commands_install_from_a_git_url_and_record(tmp_path):
     # To spare CI's time: nothing is optimised, and objects come from ccache.
     toolchain = environment("glibc-2.28")
     env = {
@@ -253,9 +254,17 @@ def test_a_git_url_builds_with_this_machines_compiler_and_states_its_glibc(tmp_p
         "SKBUILD_CMAKE_BUILD_TYPE": "None",
         "CMAKE_ARGS": "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF",
     }
-    venv = make_venv(tmp_path / "venv", "torch-cu13", f"git+file://{ROOT}", env=env, cwd=tmp_path)
+    venv, checkout = make_venv(tmp_path / "venv", "torch-cu13", "pip"), tmp_path / "checkout"
+    env["PATH"] = f"{venv}/bin:{os.environ['PATH']}"
+    run("git", "clone", ROOT, checkout)
+    for line in readme_commands():
+        if not line.startswith("make "):
+            launcher = [SIMGPU, "--"] if line.startswith("steptape run") else []
+            result = run(*launcher, "sh", "-c", line, env=env, cwd=checkout)
+            assert not warnings(result)
+    assert "gpu:0 peak memory" in result.stdout and "train_pytorch.py:" in result.stdout
+    assert all((checkout / "out" / name).exists() for name in RESULTS)
     assert_carries_its_libraries(venv)
-    assert_runs_the_main_job(venv, tmp_path)
 
     files = [venv / "bin/steptape", *(venv / "libexec").rglob("*.so*")]
     needed = map(int, re.findall(r" GLIBC_2\.(\d+)", run("objdump", "-p", *files).stdout))
