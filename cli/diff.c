@@ -203,12 +203,10 @@ const struct command diff_command = {
     "diff",
     "Whether a change helped",
     "Usage: steptape diff [--fail-above P%] [--all] [--json|--csv] [--rank N] BEFORE AFTER\n\n"
-    "Compares step time, idle causes, peak memory, nodes and kernels, beside the noise from step "
-    "to\n"
-    "step. With --fail-above it exits with 1 if step time or peak memory rose by more than that "
-    "and\n"
-    "the noise. Each input is a run folder, a trace, or a folder of traces or of tfprof's "
-    "files.\n\n"
+    "Compares step time, idle causes, peak memory, nodes and kernels, beside the noise from\n"
+    "step to step. With --fail-above it exits with 1 if step time or peak memory rose by more\n"
+    "than that and the noise. Each input is a run folder, a trace, or a folder of traces or\n"
+    "of tfprof's files.\n\n"
     "  steptape diff main-run branch-run\n"
     "  steptape diff --fail-above 5% main-run branch-run\n",
     OPTION_JSON | OPTION_PROCESS | OPTION_STEP_MARKER | OPTION_ALL | OPTION_FAIL_ABOVE | OPTION_CSV,

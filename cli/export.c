@@ -186,9 +186,8 @@ const struct command export_command = {
     "  memory-log    The kept steps' allocations as __LOG_MEMORY__ lines\n"
     "  pprof         The mean over steps, by source line if there are any and else by scope.\n"
     "                It takes --view VIEW and the options of `steptape show`.\n"
-    "  kineto        A PyTorch profiler trace of a row of kept steps. If FILE is a folder, or has "
-    "no\n"
-    "                .json or .gz and there are several ranks, it gets a file for each rank.\n\n"
+    "  kineto        A PyTorch profiler trace of a row of kept steps. If FILE is a folder, or has\n"
+    "                no .json or .gz and there are several ranks, it gets a file for each.\n\n"
     "With --step, each has that step alone. FILE is gzipped if it ends in .gz.\n" INPUT_HELP "\n"
     "  steptape export --format tfprof -o profile.pb out\n"
     "  steptape export --format pprof -o profile.pb.gz out\n",

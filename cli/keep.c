@@ -83,10 +83,10 @@ const struct command keep_command = {
     "keep",
     "Keep the present steps of a running job in full",
     "Usage: steptape keep [--steps N] [--json] [DIR]\n\n"
-    "Has every process that records into DIR keep its last N steps (10 by default, and at most 20\n"
-    "are at hand), and record and keep the next N, also if they are not selected. It writes a "
-    "file\n"
-    "in DIR, so it works from any host. The default is the latest run in ./steptape-out.\n\n"
+    "Has every process that records into DIR keep its last N steps (10 by default, and at\n"
+    "most 20 are at hand), and record and keep the next N, also if they are not selected. It\n"
+    "writes a file in DIR, so it works from any host. The default is the latest run in\n"
+    "./steptape-out.\n\n"
     "  steptape keep out\n",
     OPTION_JSON | OPTION_STEP_COUNT,
     keep,

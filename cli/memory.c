@@ -251,11 +251,9 @@ static int memory(const struct options *options)
 const struct command memory_command = {
     "memory",
     "Who holds GPU memory, at the peak or an out-of-memory error",
-    "Usage: steptape memory [--by GROUP] [--at STEP|TIME] [--nodes] [--history] [--all] "
-    "[--json|--csv]\n"
-    "                       [--rank N] [--pid N] [INPUT...]\n\n"
-    "Per device: the peak and who held it, what grows, and the request that the job died "
-    "of.\n" INPUT_HELP "\n"
+    "Usage: steptape memory [--by GROUP] [--at STEP|TIME] [--nodes] [--history] [--all]\n"
+    "                       [--json|--csv] [--rank N] [--pid N] [INPUT...]\n\n"
+    "Per device: the peak and who held it, what grows, and why the job ran out.\n" INPUT_HELP "\n"
     "  --by GROUP  Only the holders, by node, module, source or kind.\n"
     "  --at STEP   The peak of that step, or with a unit (2.5s, 80ms) that time into the run.\n"
     "  --nodes     What each node requested, and what became of it.\n"

@@ -1,146 +1,6 @@
+#include "cli/render/steps.h"
 #include "cli/command.h"
 #include "cli/next.h"
-#include "cli/render/caveats.h"
-#include "cli/render/interludes.h"
-#include "cli/render/summary.h"
-#include "cli/render/table.h"
-#include "cli/render/time_split.h"
-
-struct column {
-    int64_t device;
-    enum {
-        BUSY,
-        PEAK_ALLOCATED,
-        PEAK_DRIVER
-    } figure;
-};
-
-static struct column *choose_columns(const struct profile *profile)
-{
-    struct column *columns = NULL;
-    array_for_each (device, profile->devices) {
-        if (device->events)
-            arrput(columns, ((struct column){device->device, BUSY}));
-    }
-    array_for_each (memory, profile->memory) {
-        if (profile_is_main_memory(profile, memory) && memory->peak_allocated != NONE)
-            arrput(columns,
-                   ((struct column){memory->device,
-                                    memory->level == LEVEL_DRIVER ? PEAK_DRIVER : PEAK_ALLOCATED}));
-    }
-    return columns;
-}
-
-/* With device records missing, a step's device figures are only a lower bound. */
-static struct short_text bounded(const struct step *step, struct short_text figure)
-{
-    struct short_text text;
-    snprintf(text.text, sizeof(text.text), "%s%.40s", step->lacks_kernels ? ">= " : "",
-             figure.text);
-    return text;
-}
-
-static struct short_text cell(const struct profile *profile, const struct step *step,
-                              const struct column *column)
-{
-    struct step_device row = profile_step_device(profile, step, column->device);
-    int64_t peak = column->figure == PEAK_DRIVER ? row.peak_driver : row.peak_allocated;
-    if (column->figure == BUSY)
-        return bounded(step, text_time(row.busy_ns));
-    return peak == NONE ? (struct short_text){"-"} : text_bytes(peak);
-}
-
-static bool has_devices(const struct column *columns)
-{
-    return columns && columns[0].figure == BUSY;
-}
-
-static void add_row(struct table *table, const struct profile *profile, const struct step *step,
-                    const struct column *columns)
-{
-    TABLE_ROW(table, step->interlude ? interlude_name(step) : text_count(step->number).text,
-              text_time(step->end - step->start).text,
-              step->lacks_ops ? "-" : text_time(step->host_ns).text);
-    if (has_devices(columns))
-        table_add(table, bounded(step, text_count(step->device_events)).text);
-    array_for_each (column, columns)
-        table_add(table, cell(profile, step, column).text);
-}
-
-static void print_table(const struct profile *profile)
-{
-    struct column *columns = choose_columns(profile);
-    struct table table = {.key_columns = 1};
-    TABLE_ROW(&table, "step", "wall", "host in ops");
-    if (has_devices(columns))
-        table_add(&table, "device events");
-    array_for_each (column, columns) {
-        char heading[64];
-        snprintf(heading, sizeof(heading), "%s %s", text_device(column->device).text,
-                 column->figure == BUSY ? "busy" : "peak");
-        table_add(&table, heading);
-    }
-    int64_t next = 0;
-    array_for_each (step, profile->steps) {
-        add_row(&table, profile, step, columns);
-        while (next < arrlen(profile->interludes) &&
-               profile->interludes[next].number <= step->number)
-            add_row(&table, profile, &profile->interludes[next++], columns);
-    }
-    table_print(&table, stdout);
-    arrfree(columns);
-}
-
-static void print_split_table(const struct profile *profile)
-{
-    struct table table = {.key_columns = 2};
-    TABLE_ROW(&table, "step", "device", "wall", "compute", "comm", "copies", "input", "sync",
-              "in op", "between", "stream", "launch", "unknown");
-    array_for_each (step, profile->steps) {
-        array_for_each (device, profile->devices) {
-            struct step_device row = profile_step_device(profile, step, device->device);
-            if (!device->events)
-                continue;
-            TABLE_ROW(&table, text_count(step->number).text, text_device(device->device).text,
-                      text_time(step->end - step->start).text);
-            for (int part = 0; part < PART_COUNT; part++)
-                table_add(&table, time_step_has_split(step, &row)
-                                      ? text_percent(row.parts[part], step->end - step->start).text
-                                      : "-");
-        }
-    }
-    table_print(&table, stdout);
-    text_line(stdout, "From \"input\" on, the GPU is idle, and the columns say why.");
-}
-
-static void print_text(const struct input *input, bool is_split)
-{
-    array_for_each (profile, input->processes) {
-        if (profile > input->processes)
-            putchar('\n');
-        caveats_print_heading(stdout, "", *profile);
-        if (arrlen((*profile)->steps))
-            (is_split ? print_split_table : print_table)(*profile);
-        else
-            text_line(stdout, "This recording has no steps.");
-        caveats_print_losses(stdout, *profile);
-    }
-}
-
-static void print_json(const struct input *input)
-{
-    cJSON *document = cJSON_CreateObject();
-    cJSON *processes = cJSON_AddArrayToObject(document, "processes");
-    array_for_each (profile, input->processes) {
-        cJSON *process = json_append_object(processes);
-        json_add_if_known(process, "rank", (*profile)->process.rank);
-        json_add_if_known(process, "pid", (*profile)->process.pid);
-        caveats_add_json(process, *profile);
-        cJSON_AddItemToObject(process, "steps", summary_steps_json(*profile));
-        interludes_add_json(process, *profile);
-    }
-    json_print(document);
-}
 
 static int steps(const struct options *options)
 {
@@ -148,11 +8,11 @@ static int steps(const struct options *options)
     if (!command_load(options, &input))
         return EXIT_BAD_USAGE;
     if (options->json)
-        print_json(&input);
+        steps_print_json(&input);
     else if (options->csv)
         steps_print_csv(&input);
     else
-        print_text(&input, options->split);
+        steps_print_text(&input, options->split);
     const struct detail *slowest = profile_kept_for(input.processes[0], KEEP_SLOWEST);
     if (slowest)
         next_print_step(options, &path_command, &input, slowest);
@@ -167,10 +27,9 @@ const struct command steps_command = {
     "A row of figures for each step",
     "Usage: steptape steps [--split] [--json|--csv] [--rank N] [--pid N] [INPUT...]\n\n"
     "Each step's wall time, host time in ops, and per device its busy time and peak memory.\n"
-    "Evaluation and checkpoint saves have rows of their own, and are no steps. --split divides "
-    "each\n"
-    "step into compute, exposed communication, exposed copies, and idle time by its "
-    "cause.\n" INPUT_HELP "\n"
+    "Evaluation and checkpoint saves have rows of their own, and are no steps. --split\n"
+    "divides each step into compute, exposed communication, exposed copies, and idle time by\n"
+    "its cause.\n" INPUT_HELP "\n"
     "  steptape steps out\n"
     "  steptape steps --csv out > steps.csv\n"
     "  steptape steps --step-marker '^decode$' out\n",

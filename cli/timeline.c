@@ -128,10 +128,9 @@ const struct command timeline_command = {
     "One step as a timeline for Perfetto",
     "Usage: steptape timeline [--step N] [--view VIEW] [--json] [--rank N] [--pid N]\n"
     "                         -o FILE [INPUT...]\n\n"
-    "Writes Chrome trace JSON, gzipped if FILE ends in .gz. The default is a typical step, of all\n"
-    "ranks on one clock. With --view scope, code, op or kernel it is a flame chart of the mean or "
-    "of\n"
-    "one step, and takes the options of `steptape show`.\n" INPUT_HELP "\n"
+    "Writes Chrome trace JSON, gzipped if FILE ends in .gz. The default is a typical step, of\n"
+    "all ranks on one clock. With --view scope, code, op or kernel it is a flame chart of the\n"
+    "mean or of one step, and takes the options of `steptape show`.\n" INPUT_HELP "\n"
     "  steptape timeline --step 7 -o step7.json out\n"
     "  steptape timeline --view scope -o modules.json out\n",
     OPTIONS_OF_READERS | OPTION_STEP | OPTION_OUTPUT | OPTION_VIEW | OPTION_VIEW_KIND,

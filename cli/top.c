@@ -146,11 +146,12 @@ static int top(const struct options *options)
 const struct command top_command = {
     "top",
     "Watch a running job",
-    "Usage: steptape top [--once] [--interval SECONDS] [--json|--csv] [--rank N] [--pid N] "
-    "[DIR]\n\n"
-    "Each process's step time, GPU busy share and memory over its last two seconds or five steps,\n"
-    "the top nodes of a recent step, and where the threads are if steps have stopped coming. On a\n"
-    "terminal it goes on until the job ends. The default is the latest run in ./steptape-out.\n\n"
+    "Usage: steptape top [--once] [--interval SECONDS] [--json|--csv] [--rank N] [--pid N]\n"
+    "                    [DIR]\n\n"
+    "Each process's step time, GPU busy share and memory over its last two seconds or five\n"
+    "steps, the top nodes of a recent step, and where the threads are if steps have stopped\n"
+    "coming. On a terminal it goes on until the job ends. The default is the latest run in\n"
+    "./steptape-out.\n\n"
     "  steptape top out\n"
     "  steptape top --once --json out\n",
     OPTION_JSON | OPTION_PROCESS | OPTION_WATCHING | OPTION_CSV,

@@ -14,7 +14,8 @@ add_library(profile STATIC
     inputs/kineto_input.c inputs/memory_log_input.c inputs/model_input.c inputs/rolled_tape.c
     inputs/tape_files.c inputs/tape_input.c inputs/tfprof_files.c inputs/tfprof_input.c
     inputs/progress.c inputs/trace_json.c
-    reducer/apply.c reducer/block_kinds.c reducer/collectives.c reducer/contexts.c reducer/cycle.c
+    reducer/apply.c reducer/block_kinds.c reducer/collectives.c reducer/contexts.c reducer/cuts.c
+    reducer/cycle.c
     reducer/driver_memory.c reducer/forward_ops.c reducer/gaps.c reducer/graph_calls.c
     reducer/growth.c reducer/host.c
     reducer/host_state.c reducer/inference.c reducer/interludes.c reducer/keeper.c

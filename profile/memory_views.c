@@ -100,7 +100,7 @@ const struct step *memory_steady_step(const struct profile *profile, const struc
     for (const struct step *step = profile->steps + first; step <= &arrlast(profile->steps);
          step++) {
         struct step_device row = profile_step_device(profile, step, memory->device);
-        int64_t bytes = memory->level == LEVEL_DRIVER ? row.peak_driver : row.peak_allocated;
+        int64_t bytes = memory_step_peak(memory, &row);
         if (bytes > *peak) {
             *peak = bytes;
             highest = step;

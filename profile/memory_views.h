@@ -31,6 +31,12 @@ int64_t memory_unattributed(const struct profile *profile, const struct snapshot
 /* Largest first. */
 struct held_block *memory_blocks(const struct profile *profile, const struct snapshot *snapshot);
 
+/* A step's peak at the level of `memory`, or NONE. */
+static inline int64_t memory_step_peak(const struct memory *memory, const struct step_device *row)
+{
+    return memory->level == LEVEL_DRIVER ? row->peak_driver : row->peak_allocated;
+}
+
 /* The step with the highest peak after warm-up, or NULL unless warm-up went higher. */
 const struct step *memory_steady_step(const struct profile *profile, const struct memory *memory,
                                       int64_t *peak);

@@ -1,5 +1,6 @@
 #include "cli/render/caveats.h"
 #include "cli/render/interludes.h"
+#include "cli/render/steps.h"
 #include "cli/render/summary.h"
 #include "cli/render/time_split.h"
 

@@ -31,6 +31,5 @@ cJSON *summary_steps_json(const struct profile *profile);
 
 /* On stdout: a row for each process and device, and with the second for each step too. */
 void summary_print_csv(const struct input *input);
-void steps_print_csv(const struct input *input);
 
 #endif

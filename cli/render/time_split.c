@@ -51,11 +51,6 @@ const char *part_phrase(int64_t part)
     return parts[part].phrase;
 }
 
-const char *bottleneck_key(enum bottleneck bottleneck)
-{
-    return bottlenecks[bottleneck].key;
-}
-
 struct label part_place(int64_t part, const char *node, const char *source, const char *call)
 {
     struct label label = {""};
@@ -217,7 +212,7 @@ void time_split_add_json(cJSON *process, const struct profile *profile)
     cJSON_AddStringToObject(process, "verdict", verdict_of(profile, splits).text);
     enum bottleneck kind = splits ? time_split_verdict(splits) : BOTTLENECK_NONE;
     json_add_text(process, "bound",
-                  kind != BOTTLENECK_NONE                 ? bottleneck_key(kind)
+                  kind != BOTTLENECK_NONE                 ? bottlenecks[kind].key
                   : splits && time_split_computes(splits) ? "gpu"
                                                           : "");
     cJSON *devices = cJSON_AddObjectToObject(process, "time_split");

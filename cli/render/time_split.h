@@ -9,7 +9,6 @@
 
 const char *part_key(int64_t part);
 const char *part_phrase(int64_t part);
-const char *bottleneck_key(enum bottleneck bottleneck);
 
 /* Such as "before Net/aten::linear (train.py:9)". Any of the texts may be empty. */
 struct label part_place(int64_t part, const char *node, const char *source, const char *call);

@@ -1,6 +1,7 @@
 /* Step times and peaks over the run, in groups of steps if there are many. */
 #include "cli/render/time_split.h"
 #include "cli/report/sections.h"
+#include "profile/memory_views.h"
 
 enum {
     MOST_GROUPS = 10000,
@@ -81,7 +82,7 @@ static cJSON *peaks_json(const struct profile *profile, const struct group *grou
         int64_t most_allocated = NONE, most_reserved = NONE;
         for (const struct step *step = group->first; step < group->end; step++) {
             struct step_device row = profile_step_device(profile, step, memory->device);
-            most_allocated = MAX(most_allocated, is_driver ? row.peak_driver : row.peak_allocated);
+            most_allocated = MAX(most_allocated, memory_step_peak(memory, &row));
             most_reserved = MAX(most_reserved, is_driver ? NONE : row.peak_reserved);
         }
         numbers_add(&allocated, most_allocated);

@@ -1,5 +1,7 @@
 #include "profile/reducer/step_finder.h"
 
+#include "profile/reducer/cuts.h"
+
 enum {
     /* Optimizer steps are trusted after this many, unless an explicit mark has come by then. */
     ITERATIONS_BEFORE_TRUST = 16,
@@ -9,104 +11,12 @@ enum {
     MAX_WINDOWS_AT_ONCE = 1 << 20,
 };
 
-static void add_cut(struct step_finder *finder, struct cut cut)
-{
-    arrput(finder->cuts, cut);
-    finder->period_start = cut.time;
-}
-
-static void cut_interlude(struct step_finder *finder, enum interlude_kind kind, int64_t end)
-{
-    end = MAX(end, finder->forced_at);
-    if (end > finder->period_start)
-        add_cut(finder, (struct cut){.time = end,
-                                     .interlude = kind,
-                                     .number = finder->next_number - 1,
-                                     .step_end = end});
-}
-
-static int64_t interludes_before(const struct step_finder *finder, int64_t time)
-{
-    int64_t count = 0;
-    while (count < arrlen(finder->interludes.found) && finder->interludes.found[count].start < time)
-        count++;
-    return count;
-}
-
-/* Those that come straight after a step, with no training between. Step 0 keeps its set-up. */
-static bool follows_step(const struct step_finder *finder, const struct interlude *interlude)
-{
-    return finder->next_number && interlude->last_training <= finder->period_start &&
-           (interlude->last_training || interlude->kind == INTERLUDE_SAVE);
-}
-
-static void cut_leading_interludes(struct step_finder *finder, int64_t count)
-{
-    const struct interlude *found = finder->interludes.found;
-    for (int64_t i = 0; i < count && follows_step(finder, &found[i]); i++)
-        cut_interlude(finder, found[i].kind, found[i].end);
-}
-
-static void cut_step(struct step_finder *finder, int64_t time, enum step_rule rule)
-{
-    bool is_one_step = !gaps_pass(finder->gaps, time, &finder->next_number);
-    finder->rule = rule;
-    /* They are treated as optimizer steps in all but name. */
-    if (rule == RULE_OPTIMIZER && finder->updates.are_calls)
-        rule = RULE_TRAINING_CALLS;
-    add_cut(finder, (struct cut){.time = time,
-                                 .is_step = is_one_step,
-                                 .number = finder->next_number++,
-                                 .rule = rule,
-                                 .step_end = time});
-}
-
-static void end_step(struct step_finder *finder, int64_t time, enum step_rule rule)
-{
-    int64_t count = interludes_before(finder, time);
-    if (rule == RULE_OPTIMIZER)
-        cut_leading_interludes(finder, count);
-    interludes_drop(&finder->interludes, count);
-    cut_step(finder, time, rule);
-}
-
-/* The user's mark may come after an evaluation, which then follows the step that it ends. What is
- * marked as a step and holds no training stays whole. */
-static void end_marked_step(struct step_finder *finder, uint32_t thread, enum step_rule rule)
-{
-    struct interludes *interludes = &finder->interludes;
-    int64_t count = arrlen(interludes->found), trailing = count;
-    interludes_end(interludes, finder->now);
-    interludes_note_iteration(interludes, thread, finder->last_mark, finder->now);
-    finder->last_mark = finder->now;
-    if (interludes->last_training > finder->period_start) {
-        while (trailing && interludes->found[trailing - 1].start > interludes->last_training)
-            trailing--;
-        cut_leading_interludes(finder, trailing);
-    }
-    while (trailing < count && interludes->found[trailing].start < finder->forced_at)
-        trailing++;
-    cut_step(finder, trailing < count ? interludes->found[trailing].start : finder->now, rule);
-    for (int64_t i = trailing; i < count; i++)
-        cut_interlude(finder, interludes->found[i].kind,
-                      i + 1 < count ? interludes->found[i].end : finder->now);
-    interludes_drop(interludes, count);
-    interludes->last_fetch = 0;
-}
-
-static void adopt(struct step_finder *finder, int64_t **ends, enum step_rule rule)
-{
-    array_for_each (end, *ends)
-        end_step(finder, *end, rule);
-    arrfree(*ends);
-}
-
 static void end_windows(struct step_finder *finder)
 {
     /* Windows in which nothing happened are joined to the one before. */
     int64_t whole = (finder->now - finder->period_start) / WINDOW_NS;
     if (whole)
-        end_step(finder, finder->period_start + whole * WINDOW_NS, RULE_WINDOWS);
+        cuts_end_step(finder, finder->period_start + whole * WINDOW_NS, RULE_WINDOWS);
 }
 
 static bool may_use(const struct step_finder *finder, enum step_rule weak_rule)
@@ -144,7 +54,7 @@ static void on_repeat(struct step_finder *finder, int64_t key)
         return;
     cycle_add(&finder->repeats, key, finder->now);
     if (finder->rule == RULE_REPEATS)
-        adopt(finder, &finder->repeats.ends, RULE_REPEATS);
+        cuts_adopt(finder, &finder->repeats.ends, RULE_REPEATS);
 }
 
 static void watch_inference(struct step_finder *finder, const struct sighting *seen)
@@ -154,10 +64,10 @@ static void watch_inference(struct step_finder *finder, const struct sighting *s
         return;
     inference_watch(inference, seen);
     if (finder->rule == RULE_LOADER) {
-        adopt(finder, &inference->batch_ends, RULE_LOADER);
+        cuts_adopt(finder, &inference->batch_ends, RULE_LOADER);
         inference_drop_ends(inference);
     } else if (finder->rule == RULE_MODEL_CALLS) {
-        adopt(finder, &inference->call_ends, RULE_MODEL_CALLS);
+        cuts_adopt(finder, &inference->call_ends, RULE_MODEL_CALLS);
         arrfree(inference->batch_ends);
     }
 }
@@ -168,7 +78,7 @@ static void watch_graph_calls(struct step_finder *finder, const struct sighting 
         return;
     graph_calls_watch(&finder->graph_calls, seen);
     if (finder->rule == RULE_GRAPH_CALLS)
-        adopt(finder, &finder->graph_calls.ends, RULE_GRAPH_CALLS);
+        cuts_adopt(finder, &finder->graph_calls.ends, RULE_GRAPH_CALLS);
 }
 
 /* Ops go on and off by the agent's count, so with any other the wrong steps would have them. */
@@ -177,12 +87,12 @@ static void follow_agent(struct step_finder *finder, int64_t key, uint32_t threa
     struct cycle *cycle = &finder->optimizer;
     if (arrlen(cycle->pending)) {
         cycle_add(cycle, key, finder->now);
-        adopt(finder, &cycle->ends, RULE_OPTIMIZER);
+        cuts_adopt(finder, &cycle->ends, RULE_OPTIMIZER);
         cycle_clear(cycle);
     }
     interludes_note_iteration(&finder->interludes, thread, finder->period_start, finder->now);
     if (finder->lead == TAPE_STEP_ENDS)
-        end_step(finder, finder->now, RULE_OPTIMIZER);
+        cuts_end_step(finder, finder->now, RULE_OPTIMIZER);
     finder->lead = TAPE_NO_LEAD;
 }
 
@@ -207,18 +117,7 @@ static void on_update(struct step_finder *finder, struct update update, uint32_t
         cycle_add(cycle, update.key, finder->now);
     interludes_note_iteration(&finder->interludes, thread, cycle_last_start(cycle), finder->now);
     if (finder->rule == RULE_OPTIMIZER || arrlen(cycle->ends) >= ITERATIONS_BEFORE_TRUST)
-        adopt(finder, &cycle->ends, RULE_OPTIMIZER);
-}
-
-static void settle_waiting_cuts(struct step_finder *finder, const int64_t *range, int64_t end)
-{
-    for (int64_t i = finder->cuts_taken; i < arrlen(finder->cuts); i++) {
-        struct cut *cut = &finder->cuts[i];
-        if (cut->is_waiting && (!range || cut->range == *range)) {
-            cut->is_waiting = false;
-            cut->step_end = end ? end : cut->time;
-        }
-    }
+        cuts_adopt(finder, &cycle->ends, RULE_OPTIMIZER);
 }
 
 static void on_mark(struct step_finder *finder, uint32_t thread)
@@ -228,7 +127,7 @@ static void on_mark(struct step_finder *finder, uint32_t thread)
     if (finder->open_step.is_step)
         finder->next_number = finder->open_step.number;
     finder->open_step.is_step = false;
-    end_marked_step(finder, thread, RULE_MARKS);
+    cuts_end_marked_step(finder, thread, RULE_MARKS);
 }
 
 static void begin_step_range(struct step_finder *finder, const struct tape_span_begin *range)
@@ -239,7 +138,7 @@ static void begin_step_range(struct step_finder *finder, const struct tape_span_
     if (finder->rule != RULE_PROFILER_STEP || arrlen(finder->optimizer.ends) ||
         arrlen(finder->optimizer.pending) > 1) {
         cycle_close(&finder->optimizer);
-        adopt(finder, &finder->optimizer.ends, RULE_OPTIMIZER);
+        cuts_adopt(finder, &finder->optimizer.ends, RULE_OPTIMIZER);
     }
     cycle_clear(&finder->optimizer);
     drop_weak_ends(finder);
@@ -249,7 +148,7 @@ static void begin_step_range(struct step_finder *finder, const struct tape_span_
     struct cut before = finder->open_step.is_step ? finder->open_step : (struct cut){0};
     before.time = finder->now;
     before.is_waiting = before.is_step;
-    add_cut(finder, before);
+    cuts_add(finder, before);
 
     int64_t number =
         finder->only_ranges ? range->sequence : MAX(range->sequence, finder->next_number);
@@ -262,11 +161,11 @@ static void begin_step_range(struct step_finder *finder, const struct tape_span_
 static void end_step_range(struct step_finder *finder, int64_t id)
 {
     if (!finder->open_step.is_step || finder->open_step.range != id) {
-        settle_waiting_cuts(finder, &id, finder->now);
+        cuts_settle_waiting(finder, &id, finder->now);
         return;
     }
     finder->open_step.time = finder->open_step.step_end = finder->now;
-    add_cut(finder, finder->open_step);
+    cuts_add(finder, finder->open_step);
     finder->open_step.is_step = false;
 }
 
@@ -298,7 +197,7 @@ static void on_span(struct step_finder *finder, const struct sighting *seen)
     if (!seen->is_begin && seen->roles & SEEN_RANGE && !seen->inside)
         on_repeat(finder, pair_key(seen->thread, seen->span.name));
     if (!seen->is_begin && is_outermost(seen, SEEN_MARKER))
-        end_marked_step(finder, seen->thread, RULE_MARKER);
+        cuts_end_marked_step(finder, seen->thread, RULE_MARKER);
 }
 
 static void watch_graphs(struct step_finder *finder, const struct tape_record *record)
@@ -336,7 +235,7 @@ static void on_ops_switch(struct step_finder *finder, bool on)
 {
     if (!finder->updates.is_plain && !is_marked(finder) && arrlen(finder->optimizer.pending)) {
         cycle_close(&finder->optimizer);
-        adopt(finder, &finder->optimizer.ends, RULE_OPTIMIZER);
+        cuts_adopt(finder, &finder->optimizer.ends, RULE_OPTIMIZER);
     }
     if (on && finder->has_ops_off)
         finder->interludes.forgotten_at = finder->now;
@@ -367,13 +266,13 @@ static void follow_guide(struct step_finder *finder)
         if (step->start < finder->period_start)
             continue;
         if (step->start > finder->period_start)
-            add_cut(finder, (struct cut){.time = step->start});
+            cuts_add(finder, (struct cut){.time = step->start});
         int64_t next_start = step < &arrlast(guide->steps) ? step[1].start : step->end;
-        add_cut(finder, (struct cut){.time = MIN(step->end, next_start),
-                                     .is_step = true,
-                                     .number = step->number,
-                                     .rule = step->rule,
-                                     .step_end = step->end});
+        cuts_add(finder, (struct cut){.time = MIN(step->end, next_start),
+                                      .is_step = true,
+                                      .number = step->number,
+                                      .rule = step->rule,
+                                      .step_end = step->end});
     }
 }
 
@@ -441,7 +340,7 @@ static void fall_back_to_windows(struct step_finder *finder)
 {
     for (int64_t end = MAX(finder->period_start, finder->forced_at) + WINDOW_NS;
          end <= finder->now && arrlen(finder->cuts) < MAX_WINDOWS_AT_ONCE; end += WINDOW_NS)
-        end_step(finder, end, RULE_WINDOWS);
+        cuts_end_step(finder, end, RULE_WINDOWS);
     finder->rule = RULE_WINDOWS;
 }
 
@@ -450,24 +349,24 @@ static void force_weak_rules(struct step_finder *finder, bool is_final)
 {
     struct inference *inference = &finder->inference;
     if (!finder->rule && arrlen(inference->batch_ends) > 1)
-        adopt(finder, &inference->batch_ends, RULE_LOADER);
+        cuts_adopt(finder, &inference->batch_ends, RULE_LOADER);
     if (!finder->rule) {
         graph_calls_choose(&finder->graph_calls);
-        adopt(finder, &finder->graph_calls.ends, RULE_GRAPH_CALLS);
+        cuts_adopt(finder, &finder->graph_calls.ends, RULE_GRAPH_CALLS);
     }
     if (may_use(finder, RULE_REPEATS)) {
         cycle_force(&finder->repeats);
-        adopt(finder, &finder->repeats.ends, RULE_REPEATS);
+        cuts_adopt(finder, &finder->repeats.ends, RULE_REPEATS);
     }
     if (finder->rule == RULE_MODEL_CALLS || (!finder->rule && inference->call_ends)) {
         if (is_final || inference->has_left_model)
             inference_close(inference);
-        adopt(finder, &inference->call_ends, RULE_MODEL_CALLS);
+        cuts_adopt(finder, &inference->call_ends, RULE_MODEL_CALLS);
     }
     if (!finder->rule)
         fall_back_to_windows(finder);
     if (is_final && finder->rule == RULE_WINDOWS)
-        end_step(finder, finder->now + 1, RULE_WINDOWS);
+        cuts_end_step(finder, finder->now + 1, RULE_WINDOWS);
 }
 
 /* A long evaluation stays one: the last interlude is kept until training has resumed. */
@@ -478,17 +377,17 @@ static void force_interludes(struct step_finder *finder, bool is_final)
     if (count && !is_final && arrlast(interludes->found).last_training == interludes->last_training)
         count--;
     if (finder->rule && may_set_apart(finder))
-        cut_leading_interludes(finder, count);
+        cuts_add_leading_interludes(finder, count);
     interludes_drop(interludes, count);
 }
 
 void step_finder_force(struct step_finder *finder, bool is_final)
 {
-    settle_waiting_cuts(finder, NULL, 0);
+    cuts_settle_waiting(finder, NULL, 0);
     if (finder->only_ranges || finder->guide || !finder->has_begun)
         return;
     (is_final ? cycle_close : cycle_force)(&finder->optimizer);
-    adopt(finder, &finder->optimizer.ends, RULE_OPTIMIZER);
+    cuts_adopt(finder, &finder->optimizer.ends, RULE_OPTIMIZER);
     force_interludes(finder, is_final);
 
     if (finder->rule || is_final || !finder->has_ops ||
@@ -500,19 +399,6 @@ void step_finder_force(struct step_finder *finder, bool is_final)
     inference_drop_ends(&finder->inference);
     graph_calls_drop_ends(&finder->graph_calls);
     finder->forced_at = finder->now;
-}
-
-const struct cut *step_finder_next(const struct step_finder *finder)
-{
-    return finder->cuts_taken < arrlen(finder->cuts) ? &finder->cuts[finder->cuts_taken] : NULL;
-}
-
-void step_finder_take(struct step_finder *finder)
-{
-    if (++finder->cuts_taken * 2 >= arrlen(finder->cuts)) {
-        arrdeln(finder->cuts, 0, finder->cuts_taken);
-        finder->cuts_taken = 0;
-    }
 }
 
 void step_finder_free(struct step_finder *finder)
