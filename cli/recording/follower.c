@@ -21,15 +21,6 @@ void follower_init(struct follower *follower, const char *run_folder)
     setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), LOW_PRIORITY));
 }
 
-static void count_open(struct follower *follower, int64_t rank, int change)
-{
-    int64_t count = map_get(&follower->open_by_rank, rank, 0) + change;
-    if (rank != NONE && count > 0)
-        map_put(&follower->open_by_rank, rank, count);
-    else
-        map_remove(&follower->open_by_rank, rank);
-}
-
 static void open_tape(struct follower *follower, const char *tape,
                       const struct tape_process *process)
 {
@@ -40,8 +31,8 @@ static void open_tape(struct follower *follower, const char *tape,
     if (is_new && !results_are_begun(tape))
         free(results_set_aside(follower->run_folder, process));
     arrput(follower->ranks, process->rank);
-    count_open(follower, process->rank, 1);
-    arrput(follower->open, tape_input_open(tape, &reduce_defaults, TAPE_FOLLOW));
+    arrput(follower->open,
+           ((struct open_tape){tape_input_open(tape, &reduce_defaults, TAPE_FOLLOW), *process}));
 }
 
 /* Those of this host that nobody has finished. */
@@ -69,12 +60,20 @@ static void open_new_tapes(struct follower *follower)
     input_free_paths(tapes);
 }
 
+/* Launchers and the rank's own data loaders are not waited for, unless they have ended too. */
+static bool is_last(const struct follower *follower, int64_t rank)
+{
+    array_for_each (other, follower->open) {
+        bool is_other_rank = other->process.rank != NONE && other->process.rank != rank;
+        if (is_other_rank || tape_liveness(&other->process) == TAPE_GONE)
+            return false;
+    }
+    return true;
+}
+
 static struct host_ranks ranks_beside(const struct follower *follower, int64_t rank)
 {
-    /* The rank's other processes, such as a data loader's, are not waited for. */
-    int64_t own = map_get(&follower->open_by_rank, rank, 0) > 0;
-    struct host_ranks ranks = {.is_lowest = true,
-                               .is_last = map_size(&follower->open_by_rank) == own};
+    struct host_ranks ranks = {.is_lowest = true, .is_last = is_last(follower, rank)};
     struct map counted = {0};
     array_for_each (other, follower->ranks) {
         if (rank != NONE && *other != NONE && *other != rank) {
@@ -90,7 +89,6 @@ static struct host_ranks ranks_beside(const struct follower *follower, int64_t r
 static void finish(struct follower *follower, struct tape_input *input, const struct error *failure)
 {
     struct profile *profile = tape_input_finish(input);
-    count_open(follower, profile->process.rank, -1);
     struct finished finished = {
         must_format("%s", profile->origin),
         failure ? must_format("steptape: warning: %s\n", failure->text)
@@ -105,18 +103,18 @@ bool follower_poll(struct follower *follower)
     for (bool has_more = true; has_more;) {
         if (tape_now() >= follower->next_search)
             open_new_tapes(follower);
-        int64_t still_open = 0;
         has_more = false;
-        array_for_each (input, follower->open) {
+        for (int64_t i = 0; i < arrlen(follower->open); i++) {
+            struct tape_input *input = follower->open[i].input;
             struct error error;
-            int status = tape_input_advance(*input, &error);
+            int status = tape_input_advance(input, &error);
             has_more |= status > 0;
-            if (status < 0 || (!status && tape_input_is_over(*input)))
-                finish(follower, *input, status ? &error : NULL);
-            else
-                follower->open[still_open++] = *input;
+            if (status > 0 || (!status && !tape_input_is_over(input)))
+                continue;
+            arrdel(follower->open, i);
+            i--;
+            finish(follower, input, status ? &error : NULL);
         }
-        arrsetlen(follower->open, (size_t)still_open);
     }
     return arrlen(follower->open);
 }
@@ -138,6 +136,5 @@ void follower_finish(struct follower *follower)
     arrfree(follower->finished);
     arrfree(follower->open);
     arrfree(follower->ranks);
-    map_free(&follower->open_by_rank);
     strings_free(&follower->seen);
 }

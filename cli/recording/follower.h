@@ -16,8 +16,10 @@ struct follower {
     struct strings seen;
     int64_t next_search; /* for new tapes */
     int64_t *ranks;      /* of the tapes that it has opened */
-    struct tape_input **open;
-    struct map open_by_rank; /* how many of those each rank has */
+    struct open_tape {
+        struct tape_input *input;
+        struct tape_process process;
+    } * open;
     struct run_report report;
     struct finished {
         char *tape, *summary;

@@ -7,7 +7,7 @@
 /* The lowest rank on a host speaks for the others. */
 struct host_ranks {
     bool is_lowest;
-    bool is_last; /* no other rank of the host is still running */
+    bool is_last; /* no other rank of the host is running, and no ended process is queued */
     int64_t others;
 };
 

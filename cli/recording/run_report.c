@@ -9,7 +9,8 @@
 
 enum {
     /* The chart library alone takes half of this. */
-    LEAST_ROOM_BYTES = 400000
+    LEAST_ROOM_BYTES = 400000,
+    MOST_PROCESSES = 64,
 };
 
 void run_report_note(struct run_report *report, const struct profile *ended, int64_t room)
@@ -30,7 +31,12 @@ static void add_earlier(struct report *report, char **tapes, const struct profil
     struct reduce_options options = reduce_defaults;
     options.on_process = take;
     options.context = report;
-    array_for_each (tape, tapes) {
+    for (int64_t i = arrlen(tapes) - 1; i >= 0; i--) {
+        if (arrlen(report->at_hand) == MOST_PROCESSES - 1) {
+            report->is_partial = true;
+            break;
+        }
+        char **tape = &tapes[i];
         struct input input;
         struct error error;
         if (strcmp(*tape, last->origin) != 0 && result_exists(*tape, TAPE_SUMMARY_FILE) &&
@@ -70,9 +76,9 @@ bool run_report_write(struct run_report *report, const char *run_folder, const s
     char *input = shell_word(run_folder);
     struct report page = {basename(run_folder), input,
                           .largest_bytes = MIN(report->room, REPORT_LARGEST_BYTES),
-                          .is_of_one_host = arrlen(all) > arrlen(local)};
+                          .is_partial = arrlen(all) > arrlen(local)};
     bool is_written = false;
-    if (report->has_first_rank || !page.is_of_one_host) {
+    if (report->has_first_rank || !page.is_partial) {
         add_earlier(&page, local, last);
         is_written = write_page(&page, run_folder, last);
     }

@@ -59,12 +59,16 @@ static cJSON *snapshot_json(const struct sheet *sheet, const struct snapshot *sn
     const struct profile *profile = sheet->profile;
     const struct detail *detail = detail_at(profile, snapshot->time);
     const struct step *step = profile_step_at(profile, snapshot->time);
+    const struct step *before = NULL;
+    array_for_each (earlier, profile->steps)
+        before = earlier->end <= snapshot->time ? earlier : before;
     cJSON *object = cJSON_CreateObject();
     cJSON_AddStringToObject(object, "moment", memory_moment(profile, snapshot->time).text);
     json_add_if_known(object, "step",
                       step     ? step->number
                       : detail ? profile_detail_number(profile, detail)
                                : NONE);
+    json_add_if_known(object, "afterStep", before ? before->number : NONE);
     json_add_if_known(object, "at", detail ? snapshot->time - detail->header.start : NONE);
     json_add_integer(object, "allocated", snapshot->allocated);
     json_add_if_known(object, "reserved", snapshot->reserved);

@@ -2,6 +2,18 @@
 #include "cli/render/ranks.h"
 #include "cli/report/sections.h"
 
+/* A rank that was restarted comes twice. */
+static struct label distinct_name(const struct ranks *ranks, const struct rank *rank)
+{
+    int64_t number = rank->process.rank;
+    bool has_twin = (rank > ranks->all && rank[-1].process.rank == number) ||
+                    (rank < &arrlast(ranks->all) && rank[1].process.rank == number);
+    struct label name = rank_name(ranks, rank);
+    return has_twin && number != NONE
+               ? text_label("%s, %s", name.text, basename(ranks_text(ranks, rank->origin)))
+               : name;
+}
+
 static cJSON *row_json(const struct ranks *ranks, const struct rank *rank)
 {
     int64_t steps = MAX(rank->matched_steps, 1);
@@ -16,7 +28,7 @@ static cJSON *row_json(const struct ranks *ranks, const struct rank *rank)
     };
     struct numbers numbers = {0};
     cJSON *row = cJSON_CreateArray();
-    cJSON_AddItemToArray(row, cJSON_CreateString(rank_name(ranks, rank).text));
+    cJSON_AddItemToArray(row, cJSON_CreateString(distinct_name(ranks, rank).text));
     cJSON_AddItemToArray(row, cJSON_CreateString(ranks_text(ranks, rank->process.host)));
     cJSON_AddItemToArray(row, cJSON_CreateString(process_has_failed(&rank->process) ? "failed"
                                                  : rank->is_late                    ? "late"
@@ -41,6 +53,7 @@ cJSON *section_ranks(const struct ranks *ranks)
     ranks_print_caveats(transcript.out, ranks);
     transcript_close_into(&transcript, object, "caveats");
     cJSON_AddBoolToObject(object, "isAlarming", ranks->hangs || ranks->late);
+    json_add_integer(object, "missing", arrlen(ranks->missing));
     cJSON *rows = cJSON_AddArrayToObject(object, "rows");
     array_for_each (rank, ranks->all)
         cJSON_AddItemToArray(rows, row_json(ranks, rank));

@@ -5,11 +5,13 @@
 #include "cli/render/findings.h"
 #include "cli/render/interludes.h"
 #include "cli/render/ranks.h"
+#include "cli/render/shell_word.h"
 #include "cli/report/html.h"
 #include "cli/report/sections.h"
 #include "profile/inputs/input.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 enum {
     /* By then every section is at its least. */
@@ -102,6 +104,21 @@ static void add_notes(cJSON *process, const struct profile *profile)
     caveats_add_json(process, profile);
 }
 
+/* Its own tape or trace, so that a command cannot mean another process, or a later run. */
+static void add_input(cJSON *process, const struct report *report, const char *origin)
+{
+    struct stat file;
+    bool is_pipe = stat(origin, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode);
+    char *path = shell_word(is_pipe || strcmp(origin, "-") == 0 ? "INPUT" : origin);
+    char *marker = report->step_marker ? shell_word(report->step_marker) : NULL;
+    char *words = must_format("%s%s%s%s%s", marker ? "--step-marker " : "", marker ? marker : "",
+                              marker ? " " : "", *path == '-' ? "./" : "", path);
+    cJSON_AddStringToObject(process, "input", report->model ? report->input : words);
+    free(words);
+    free(marker);
+    free(path);
+}
+
 static char *process_text(const struct report *report, const struct shown *shown, int halvings)
 {
     const struct profile *profile = shown->profile;
@@ -110,7 +127,8 @@ static char *process_text(const struct report *report, const struct shown *shown
                           .names = cJSON_AddArrayToObject(process, "names")};
     json_add_integer(process, "row", shown->rank - report->findings.ranks.all);
     json_add_if_known(process, "rank", profile->process.rank);
-    json_add_if_known(process, "pid", profile->process.is_import ? NONE : profile->process.pid);
+    add_input(process, report, profile->origin);
+    cJSON_AddBoolToObject(process, "isRunning", profile->process.ending == ENDING_RUNNING);
     json_add_integer(process, "length", profile_length(profile));
     cJSON_AddStringToObject(process, "verdict", time_verdict(profile).text);
     cJSON *devices = cJSON_AddArrayToObject(process, "devices");
@@ -151,7 +169,7 @@ static cJSON *document_json(const struct report *report)
     cJSON_AddStringToObject(document, "version", STEPTAPE_VERSION);
     cJSON_AddStringToObject(document, "title", report->title);
     cJSON_AddStringToObject(document, "input", report->input);
-    cJSON_AddBoolToObject(document, "isOfOneHost", report->is_of_one_host);
+    cJSON_AddBoolToObject(document, "isPartial", report->is_partial);
     cJSON_AddBoolToObject(document, "isOfTfprof", report->model != NULL);
     cJSON_AddStringToObject(document, "licence", html_chart_licence());
     cJSON *list = cJSON_AddArrayToObject(document, "parts");
@@ -188,7 +206,7 @@ int report_write(struct report *report, const char *path, struct error *error)
 {
     findings_finish(&report->findings);
     /* Those that were not asked for are not missing. */
-    if (report->is_of_one_host || arrlen(report->findings.ranks.all) == 1)
+    if (report->is_partial || arrlen(report->findings.ranks.all) == 1)
         arrfree(report->findings.ranks.missing);
     cJSON *document = document_json(report);
     cJSON *processes = cJSON_AddArrayToObject(document, "processes");

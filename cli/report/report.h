@@ -16,7 +16,7 @@ struct report {
     const char *input;       /* as the commands on the page give it, quoted for a shell */
     const char *step_marker; /* or NULL */
     int64_t largest_bytes;
-    bool is_of_one_host;   /* the run has processes on others */
+    bool is_partial;       /* the run has more processes than were added */
     struct model *model;   /* of tfprof's files, or NULL */
     char *const *left_out; /* why files could not be read */
 

@@ -39,7 +39,7 @@ class Range:
     """What `range` returns. It has no state, so it may be reused, nested and shared by threads."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
+        self._name = str(name)  # a number must not fail only when it is recorded
 
     def __enter__(self) -> None:
         if _is_recording and not _is_traced():

@@ -28,6 +28,12 @@ def test_ranges_nest_and_close_on_exceptions(tmp_path):
     assert sorted(nodes) == ["load", "outer", "outer/größe?", "outer/größe?/load", "outer/load"]
 
 
+def test_a_name_need_not_be_a_string(tmp_path):
+    script = "import steptape\nwith steptape.range(7): pass\nsteptape.step()"
+    recording = record(tmp_path, sys.executable, "-c", script, env=MODULE)
+    assert [event["name"] for event in events(recording.timeline(0), "X", "range")] == ["7"]
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("torch", ["torch-oldest", "torch-cu13"])
 def test_ranges_leave_compiled_graphs_as_they_are(tmp_path, torch):

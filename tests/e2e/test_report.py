@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 
 import pytest
 from support import GUEST, TRAINER, ask, record, size_of, start_trainer, steptape
@@ -44,7 +45,7 @@ def test_the_last_rank_to_end_writes_the_report_of_all(tmp_path):
         second.finish()
     data = data_in(tmp_path / "report.html")
     assert [row[0] for row in data["ranks"]["rows"]] == ["rank 0", "rank 1"]
-    assert not data["isOfOneHost"]
+    assert not data["isPartial"]
     for process in data["processes"]:
         names = [step["timeline"] for step in process["kept"]["steps"] if step["timeline"]]
         assert names
@@ -56,8 +57,18 @@ def test_a_report_of_one_host_says_so_and_calls_no_rank_missing(tmp_path):
     (tmp_path / "out/tape-elsewhere-1").mkdir(parents=True)
     recording = record(tmp_path, TRAINER, env={"RANK": 0, "WORLD_SIZE": 2})
     data = data_in(recording.folder / "report.html")
-    assert data["isOfOneHost"]
+    assert data["isPartial"]
     assert "Missing" not in data["ranks"]["caveats"]
+
+
+def test_each_process_of_a_sweep_has_commands_that_mean_it_alone(tmp_path):
+    sweep = f"for steps in 3 4 5; do {GUEST} steps $steps; done"
+    (tmp_path := tmp_path / "a sweep").mkdir()
+    processes = data_in(record(tmp_path, "sh", "-c", sweep).folder / "report.html")["processes"]
+    assert sorted(process["steps"]["total"] for process in processes) == [3, 4, 5]
+    for process in processes:
+        (only,) = ask("summary", *shlex.split(process["input"]))["processes"]
+        assert len(only["steps"]) == process["steps"]["total"]
 
 
 def test_an_earlier_runs_report_moves_with_it(tmp_path):

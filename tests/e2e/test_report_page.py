@@ -115,6 +115,19 @@ def test_a_click_lists_who_held_what(visit, tmp_path):
     assert [row[2] for row in page.rows(".holders")] == ["project", "attend", "embed"]
 
 
+def test_a_peak_between_two_steps_is_marked(visit, tmp_path):
+    trace = Trace()
+    for step in range(3):
+        trace.step(step, 1000 * step, 1000 * step + 500)
+    allocate(trace, "train", 100, 16, 10**6, 10**6)
+    allocate(trace, "evaluate", 1600, 32, 8 * 10**6, 9 * 10**6)
+    allocate(trace, None, 1700, 32, -8 * 10**6, 10**6)
+    page = visit(trace.save(tmp_path / "trace.json"))
+    assert page.chart("#memory canvas", "chart.marks.map(m => [m.x, m.y])") == [[1.5, 9 * 10**6]]
+    assert page.chart("#memory canvas", "chart.scales.y.max") >= 9 * 10**6
+    assert page.rows(".holders")[0][2] == "evaluate"
+
+
 def test_a_job_that_ran_out_of_memory(visit, tmp_path):
     job = [python("torch-cu13"), SCRIPTS / "memory_jobs.py", "exhausted"]
     recording = record(tmp_path, *job, simgpu=["--memory", "256M"], status=1)
@@ -168,7 +181,7 @@ def test_ranks_stand_side_by_side(visit, reference):
     assert "gpu:7" in page.text("h1")
     page.click("#ranks", "rank 2")
     assert "gpu:2" in page.text("h1")
-    assert "--rank 2" in page.text("#kept code")
+    assert "rank2.json.gz" in page.text("#kept code")
     page.choose("header select", "rank 5")
     assert "gpu:5 compute" in page.text("#kept")
 

@@ -74,10 +74,4 @@ const partItems = values =>
     values.map((value, part) => ({value, label: data.parts[part], colour: PART_COLOURS[part]}));
 
 // A command about this process, to paste into a shell.
-function command(words, process) {
-    const choosing = data.ranks.rows.length < 2 ? ''
-                     : process.rank !== null    ? ` --rank ${process.rank}`
-                        : process.pid !== null ? ` --pid ${process.pid}`
-                                               : '';
-    return element('code', `steptape ${words}${choosing} ${data.input}`);
-}
+const command = (words, process) => element('code', `steptape ${words} ${process.input}`);

@@ -19,7 +19,7 @@ function figureTable({key, title}, {device, host, rows}) {
         !isKernels && {title: 'Host', value: at(2), format: timeText},
         !isKernels && !device &&
             {title: 'Share', value: at(2), format: time => percentText(time, host)},
-        {title: 'Runs', value: at(3), format: countText},
+        {title: 'Runs', value: at(3), format: runs => runs ? countText(runs) : '<1'},
         rows.some(at(4)) && {title: 'Requested', value: at(4), format: bytesText},
         {title, wide: true, value: at(0), show: row => nameOf(row[0], 110)},
     ];

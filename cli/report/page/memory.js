@@ -14,6 +14,9 @@ function landmarks(memory) {
     ].filter(Boolean);
 }
 
+// Evaluations and saves lie between two steps.
+const placeInRun = mark => mark.step ?? (mark.afterStep ?? -1) + 0.5;
+
 function peaksConfig(peaks, buckets) {
     const line = (label, name, more) => ({
         label,
@@ -45,20 +48,19 @@ function peaksChart({steps}, memory, onStep) {
     const peaks = steps.peaks[memory.device];
     if (steps.total < 2 || !peaks || largest(peaks.allocated) === UNKNOWN)
         return null;
-    const marks = landmarks(memory)
-                      .filter(mark => mark.step !== null)
-                      .map(mark => ({...mark, x: mark.step, y: mark.allocated}));
+    const marks =
+        landmarks(memory).map(mark => ({...mark, x: placeInRun(mark), y: mark.allocated}));
     const box =
         chartBox('div.chart.low', 'Peak memory of each step', {onClick: onStep, onZoom: draw});
     function draw(low = steps.first[0],
                   high = largest([steps.last.at(-1), ...marks.map(mark => mark.x)])) {
         const config = peaksConfig(peaks, stepBuckets(steps, low, high, MOST_PEAK_POINTS));
-        const unfinished = marks.filter(mark => mark.x > steps.last.at(-1) && mark.x <= high + 0.5);
-        if (unfinished.length) {
-            config.options.scales.y.suggestedMax = largest(unfinished.map(mark => mark.y));
+        const visible = marks.filter(mark => mark.x >= low - 0.5 && mark.x <= high + 0.5);
+        config.options.scales.y.suggestedMax = largest([0, ...visible.map(mark => mark.y)]);
+        const unfinished = visible.filter(mark => mark.x > steps.last.at(-1));
+        if (unfinished.length)
             config.data.datasets[0].data.push(
-                {x: unfinished[0].x, y: config.options.scales.y.suggestedMax});
-        }
+                {x: unfinished[0].x, y: largest(unfinished.map(mark => mark.y))});
         config.options.scales.x = stepAxis(Math.round(low), Math.round(high));
         box.draw(config, marks);
     }
@@ -199,7 +201,7 @@ function deviceMemory(process, memory) {
         showCourse(distances.indexOf(largest(distances)), mark);
     }
 
-    const showMark = mark => showNearest(mark?.step ?? 0, mark);
+    const showMark = mark => showNearest(mark ? placeInRun(mark) : 0, mark);
     const overRun = peaksChart(process, memory, step => showNearest(step));
     const shortcuts = marks.map(mark => button(`Go to ${mark.label}`, () => showMark(mark)));
     return {

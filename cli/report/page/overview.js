@@ -9,13 +9,26 @@ function fatalFailure(process) {
     return process.memory.find(memory => memory.failure?.isFatal);
 }
 
+const paceOf = process => rankRows()[process.row].median;
+const ranAhead = process => process.steps.total > 0 && paceOf(process) > 1.1 * process.steps.median;
+
 function notices(process) {
     const losses = Object.keys(data.lost).length + data.leftOut.length;
     return [
         data.simulated &&
             notice('warn', 'Simulated: this ran on simgpu, so its device times are not a GPU\'s.'),
-        data.isOfOneHost && notice('warn', 'This page covers one host\'s ranks. For all of them: ',
-                                   element('code', `steptape report ${data.input}`)),
+        data.isPartial &&
+            notice('warn', 'This page has only some of the run\'s processes. For all: ',
+                   element('code', `steptape report ${data.input}`)),
+        process.isRunning && notice('warn', 'The job was still running when this page was made.'),
+        data.ranks.missing > 0 &&
+            notice('bad', `Nothing was recorded of ${plural(data.ranks.missing, 'rank')}; see the `,
+                   link('#notes', 'notes'), '.'),
+        ranAhead(process) &&
+            notice(
+                'warn',
+                `The host ran ahead, so step times here are only the host's. With its device work, a median step took ${
+                    timeText(paceOf(process))}.`),
         losses > 0 &&
             notice('warn', 'Some records are missing; see the ', link('#notes', 'notes'), '.'),
         process.failure && !fatalFailure(process) && notice('bad', process.failure),

@@ -43,7 +43,7 @@ function ranksSection(onChoose) {
             show: row => stack(partItems(row.parts), longest, timeText)
         },
         figure('Steps', 'steps', countText),
-        figure('Median step', 'median', timeText),
+        figure('Median, with device work', 'median', timeText),
         figure('Peak memory', 'peak', bytesText),
         figure('Waiting', 'waiting', timeText),
         figure('Transfer', 'transfer', timeText),
