@@ -4,7 +4,6 @@
 #include "cli/render/kept.h"
 #include "cli/render/progress_bar.h"
 #include "cli/render/text.h"
-#include "profile/inputs/tfprof_input.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -64,11 +63,11 @@ static void protect_inputs(const struct options *options, const struct input *in
 {
     int64_t step;
     for (int i = 0; i < options->operand_count; i++)
-        output_protect(tfprof_input_path(options->operands[i], &step));
+        output_protect(input_split_operand(options->operands[i], &step));
     array_for_each (profile, input->processes)
         output_protect((*profile)->origin);
-    output_protect(options->graph);
-    output_protect(options->op_log);
+    output_protect(input_path_of(options->graph));
+    output_protect(input_path_of(options->op_log));
 }
 
 bool command_load(const struct options *options, struct input *input)
@@ -97,6 +96,8 @@ bool command_load(const struct options *options, struct input *input)
         input_free(input);
         return false;
     }
+    array_for_each (warning, input->warnings)
+        text_line(stderr, "steptape: warning: %s", *warning);
     array_for_each (reason, input->left_out)
         text_line(stderr, "steptape: warning: %s; it is left out", *reason);
     while (options->take && arrlen(input->processes))

@@ -6,10 +6,15 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-static bool is_used_up(const char *path)
+static bool is_used_up(const char *operand)
 {
+    if (!operand)
+        return false;
+    int64_t step;
+    const char *path = input_split_operand(operand, &step);
     struct stat file;
-    return stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode);
+    return strcmp(path, input_path_of("-")) == 0 ||
+           (stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode));
 }
 
 static void print_word(FILE *out, const char *before, const char *text)
@@ -48,7 +53,7 @@ static void print_input(FILE *out, const struct options *options, unsigned accep
     }
     for (int i = 0; i < options->operand_count; i++) {
         char *path = options->operands[i];
-        print_word(out, *path == '-' ? " ./" : " ", path);
+        print_word(out, *path == '-' && path[1] ? " ./" : " ", path);
     }
 }
 
@@ -66,7 +71,8 @@ char *next_input_words(const struct options *options)
 void next_print(const struct options *options, const struct command *command,
                 const char *const *words)
 {
-    bool is_wanted = !options->json && !options->csv;
+    bool is_wanted = !options->json && !options->csv && !is_used_up(options->graph) &&
+                     !is_used_up(options->op_log);
     for (int i = 0; i < options->operand_count; i++)
         is_wanted &= !is_used_up(options->operands[i]);
     if (!is_wanted)

@@ -13,7 +13,8 @@ add_library(profile STATIC
     inputs/decimal.c inputs/import_events.c inputs/input.c inputs/json_lexer.c
     inputs/kineto_input.c inputs/memory_log_input.c inputs/model_input.c inputs/rolled_tape.c
     inputs/tape_files.c inputs/tape_input.c inputs/tfprof_files.c inputs/tfprof_input.c
-    inputs/progress.c inputs/trace_json.c
+    inputs/memory_log_text.c inputs/paths.c inputs/progress.c inputs/raw_file.c inputs/source.c
+    inputs/tfprof_kinds.c inputs/trace_damage.c inputs/trace_json.c inputs/trace_mending.c
     reducer/apply.c reducer/block_kinds.c reducer/collectives.c reducer/contexts.c reducer/cuts.c
     reducer/cycle.c
     reducer/driver_memory.c reducer/forward_ops.c reducer/gaps.c reducer/graph_calls.c

@@ -1,13 +1,20 @@
 #include "proto/messages.h"
 
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+/* glibc's own handler exits with 1, which to our callers means that a check failed. */
+static __attribute__((noreturn)) void run_out_of_memory(void)
+{
+    fputs("steptape: out of memory\n", stderr);
+    exit(2);
+}
+
 void arena_open(struct obstack *arena)
 {
+    obstack_alloc_failed_handler = run_out_of_memory;
     obstack_specify_allocation(arena, 1 << 20, sizeof(int64_t), malloc, free);
 }
 

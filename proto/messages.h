@@ -4,6 +4,7 @@
 
 #include <obstack.h>
 #include <protobuf-c/protobuf-c.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 /* Running out of memory ends the program with a message. */
@@ -37,6 +38,17 @@ void *message_make_room(struct obstack *arena, void *items, size_t count, size_t
          (item = *item##_at, 1);                                                                   \
          item##_at++)
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+/* An obstack takes sizes as int, and an empty item costs a file two bytes and us hundreds. */
+#define MESSAGE_MAX_ITEMS (1 << 24)
+#define MESSAGE_LIST_IS_FULL "a list is over the limit of 16777216 items"
+
+static inline bool message_is_full(const ProtobufCMessage *message,
+                                   const ProtobufCFieldDescriptor *field)
+{
+    return field->label == PROTOBUF_C_LABEL_REPEATED &&
+           *(const size_t *)((const char *)message + field->quantifier_offset) >= MESSAGE_MAX_ITEMS;
+}
 
 /* For the readers. Each sets a field, or adds to a repeated one. */
 void message_put_number(struct obstack *arena, ProtobufCMessage *message,

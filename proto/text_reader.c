@@ -37,7 +37,7 @@ static const char *skip_blanks(const char *text)
     for (;;) {
         text += strspn(text, " \t\r\n\f\v");
         if (*text == '#')
-            text += strcspn(text, "\n");
+            text += strcspn(text, "\r\n");
         else if (*text == *DEBUG_MARK && strncmp(text, DEBUG_MARK, strlen(DEBUG_MARK)) == 0)
             text += strcspn(text, " \t\r\n");
         else
@@ -194,6 +194,8 @@ static bool read_value(struct proto_reading *reading, ProtobufCMessage *message,
                        const ProtobufCFieldDescriptor *field)
 {
     char next = peek(reading);
+    if (message_is_full(message, field))
+        return fail(reading, MESSAGE_LIST_IS_FULL " in %s", message->descriptor->short_name);
     if (field->type == PROTOBUF_C_TYPE_STRING || field->type == PROTOBUF_C_TYPE_BYTES)
         return next == '"' || next == '\'' ? read_string(reading, message, field)
                                            : fail(reading, "%s takes a string", field->name);

@@ -4,6 +4,7 @@ enum {
     /* A field that had another wire type in old files is in our schemas at this plus its number. */
     EARLIER_MEANING = 1000,
     MAX_VARINT_SHIFT = 63,
+    MAX_PARTS = 2 * MESSAGE_MAX_ITEMS,
 };
 
 static bool fail(struct proto_reading *reading, const ProtobufCMessage *message, const char *fault)
@@ -86,6 +87,8 @@ static bool read_bytes(struct proto_reading *reading, ProtobufCMessage *message,
 {
     if (field && reading->put_off && field->descriptor == reading->put_off &&
         end <= reading->size) {
+        if (reading->n_parts >= MAX_PARTS)
+            return fail(reading, message, "the lists are over the limit of 33554432 items");
         MESSAGE_APPEND(reading->arena, reading, parts,
                        ((struct proto_part){message, reading->at, end}));
         reading->at = end;
@@ -98,6 +101,8 @@ static bool read_bytes(struct proto_reading *reading, ProtobufCMessage *message,
     for (uint64_t value; field && is_number(field) && reading->at < end;) {
         if (!read_varint(reading, end, &value))
             return fail_in_number(reading, message, end);
+        if (message_is_full(message, field))
+            return fail(reading, message, MESSAGE_LIST_IS_FULL);
         message_put_number(reading->arena, message, field, value);
     }
     const char *bytes = reading->bytes + reading->at;
@@ -125,6 +130,8 @@ static bool read_field(struct proto_reading *reading, ProtobufCMessage *message,
     if (field && !takes(field, wire_type) &&
         (!(field = find_field(message, (tag >> 3) + EARLIER_MEANING)) || !takes(field, wire_type)))
         return fail(reading, message, "a field has the wrong type");
+    if (field && message_is_full(message, field))
+        return fail(reading, message, MESSAGE_LIST_IS_FULL);
 
     if (is_fixed)
         value = wire_type == PROTOBUF_C_WIRE_TYPE_32BIT ? sizeof(uint32_t) : sizeof(uint64_t);

@@ -1,7 +1,7 @@
 /* Temporaries, and what was there when a step began, are raw blocks; the rest are tensors. Each
  * step stands alone, and ends by freeing what is left. */
 #include "cli/exporters/tensorflow.h"
-#include "profile/inputs/memory_log_input.h"
+#include "profile/inputs/memory_log_text.h"
 #include "profile/tfprof/history.h"
 #include "proto/formats.h"
 #include "proto/memory_log.pb-c.h"

@@ -1,6 +1,7 @@
 #include "profile/analysis/ranks.h"
 
 #include "profile/analysis/statistics.h"
+#include "profile/base/rank_order.h"
 
 enum {
     LATE_PERCENT = 3, /* of a step, which a rank must cost the others to be called late */
@@ -11,10 +12,8 @@ enum {
 static int by_rank(const void *a, const void *b, void *ranks)
 {
     const struct rank *x = a, *y = b;
-    /* Unsigned, so that processes without a rank come last. */
-    if (x->process.rank != y->process.rank)
-        return ORDER((uint64_t)x->process.rank, (uint64_t)y->process.rank);
-    return strverscmp(ranks_text(ranks, x->origin), ranks_text(ranks, y->origin));
+    return rank_order(x->process.rank, ranks_text(ranks, x->origin), y->process.rank,
+                      ranks_text(ranks, y->origin));
 }
 
 static bool is_matched(const struct ranks *ranks, const struct shared_collective *shared)

@@ -8,7 +8,7 @@ struct player {
     const struct import_events *events;
     struct profile *profile;
     struct reducer *reducer;
-    const struct import_op **open; /* by falling end time, so the next to end is last */
+    const struct import_op **open; /* a heap, with the next to end first */
     /* A module's path; or a file and line, as a pair_key(). */
     struct map module_paths, frames; /* the innermost, by thread */
     struct map outer;                /* by the index of an open module call or frame */
@@ -149,14 +149,39 @@ static void play_span(struct player *player, const struct import_op *op)
     }
 }
 
+/* Of ops that end together, the one that began last is the innermost. */
+static bool ends_before(const struct import_op *op, const struct import_op *other)
+{
+    return op->end != other->end ? op->end < other->end : op > other;
+}
+
+static void push_open(struct player *player, const struct import_op *op)
+{
+    int64_t at = arrlen(player->open);
+    arrput(player->open, op);
+    for (; at && ends_before(op, player->open[(at - 1) / 2]); at = (at - 1) / 2)
+        player->open[at] = player->open[(at - 1) / 2];
+    player->open[at] = op;
+}
+
+static const struct import_op *pop_open(struct player *player)
+{
+    const struct import_op **heap = player->open, *first = heap[0], *last = arrpop(player->open);
+    int64_t at = 0, count = arrlen(heap);
+    for (int64_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && ends_before(heap[child + 1], heap[child]);
+        if (!ends_before(heap[child], last))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = last;
+    return first;
+}
+
 static void play_op(struct player *player, const struct import_op *op)
 {
     (contexts_for(player, op) ? play_entry : play_span)(player, op);
-    arrput(player->open, op);
-    for (int64_t i = arrlen(player->open) - 1; i > 0 && player->open[i - 1]->end < op->end; i--) {
-        player->open[i] = player->open[i - 1];
-        player->open[i - 1] = op;
-    }
+    push_open(player, op);
 }
 
 static void play_work(struct player *player, const struct import_work *work, int64_t time)
@@ -215,7 +240,7 @@ static void play(struct player *player, const struct progress *progress)
                           MAX(total, 1));
         while (orphan < arrlen(events->work) && events->work[orphan].has_launch)
             orphan++;
-        int64_t end = arrlen(player->open) ? arrlast(player->open)->end : NEVER;
+        int64_t end = arrlen(player->open) ? player->open[0]->end : NEVER;
         int64_t time = MIN(end, START_OF(events->ops, op));
         time = MIN(time, START_OF(events->calls, call));
         time = MIN(time, START_OF(events->blocks, block));
@@ -223,7 +248,7 @@ static void play(struct player *player, const struct progress *progress)
         if (time == NEVER)
             return;
         if (time == end)
-            play_end(player, arrpop(player->open));
+            play_end(player, pop_open(player));
         else if (time == START_OF(events->ops, op))
             play_op(player, &events->ops[op++]);
         else if (time == START_OF(events->calls, call))

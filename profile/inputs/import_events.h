@@ -1,5 +1,4 @@
-/* The events of another tool's file in compact form. They are not in time order, so all are held.
- */
+/* The events of another tool's file in compact form. All are held, since they need sorting. */
 #ifndef PROFILE_INPUTS_IMPORT_EVENTS_H
 #define PROFILE_INPUTS_IMPORT_EVENTS_H
 
@@ -49,6 +48,9 @@ struct import_block {
 };
 
 #define NO_CORRELATION INT64_MIN
+
+/* The loss of a file that is cut short. */
+#define IMPORT_LOST_END "ends_of_files"
 
 /* Of an import's progress; reducing is the rest. */
 #define IMPORT_PARSING_SHARE 0.7

@@ -1,118 +1,35 @@
 #include "profile/inputs/input.h"
 
+#include "profile/base/rank_order.h"
+#include "profile/inputs/decimal.h"
 #include "profile/inputs/kineto_input.h"
 #include "profile/inputs/memory_log_input.h"
+#include "profile/inputs/source.h"
 #include "profile/inputs/tape_input.h"
 #include "profile/inputs/tfprof_input.h"
-#include "tape/folder.h"
-#include "tape/reader.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fnmatch.h>
-#include <stdio.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
-static bool has_type(const char *path, mode_t type)
-{
-    struct stat file;
-    return stat(path, &file) == 0 && (file.st_mode & S_IFMT) == type;
-}
+/* Those that make a process of each path. They return -ENOMSG for a file that is not theirs. */
+enum reader {
+    TAPES,
+    TRACES,
+    MEMORY_LOGS,
+};
 
-static bool is_file(const char *path)
-{
-    return has_type(path, S_IFREG);
-}
-
-static bool is_empty_file(const char *path)
-{
-    struct stat file;
-    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && !file.st_size;
-}
-
-static bool is_tape(const char *path)
-{
-    char *digest = must_format("%s/" TAPE_DIGEST_FILE, path);
-    bool found = is_file(digest) || tape_first_segment(path) >= 0;
-    free(digest);
-    return found;
-}
-
-static char **list(const char *folder, bool (*is_wanted)(const char *path))
-{
-    char **paths = NULL;
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, versionsort);
-    size_t length = strlen(folder);
-    for (int i = 0; i < count; i++) {
-        char *path = must_format("%s%s%s", folder, length && folder[length - 1] == '/' ? "" : "/",
-                                 entries[i]->d_name);
-        if (entries[i]->d_name[0] != '.' && is_wanted(path))
-            arrput(paths, path);
-        else
-            free(path);
-        free(entries[i]);
-    }
-    free(entries);
-    return paths;
-}
-
-char **input_list_tapes(const char *run_folder)
-{
-    return list(run_folder, is_tape);
-}
-
-static bool is_named_for_this_host(const char *path)
-{
-    char host[TAPE_HOST_NAME_SIZE], pattern[sizeof(host) + sizeof(TAPE_FOLDER_PREFIX) + 8];
-    tape_host_name(host);
-    snprintf(pattern, sizeof(pattern), TAPE_FOLDER_PREFIX "%s-*", host);
-    return fnmatch(pattern, basename(path), 0) == 0;
-}
-
-char **input_list_local_tapes(const char *run_folder)
-{
-    return list(run_folder, is_named_for_this_host);
-}
-
-static bool is_named_as_a_tape(const char *path)
-{
-    return fnmatch(TAPE_FOLDER_PREFIX "*", basename(path), 0) == 0;
-}
-
-char **input_list_named_tapes(const char *run_folder)
-{
-    return list(run_folder, is_named_as_a_tape);
-}
-
-void input_free_paths(char **paths)
-{
-    array_for_each (path, paths)
-        free(*path);
-    arrfree(paths);
-}
-
-static bool is_run(const char *path)
-{
-    char **tapes = input_list_tapes(path);
-    bool found = tapes != NULL;
-    input_free_paths(tapes);
-    return found;
-}
-
-typedef int load_function(const char *path, const struct reduce_options *options,
-                          struct profile **profile, struct error *error);
-
-static int load_one(struct input *input, load_function *load, const char *path,
+static int load_one(struct input *input, enum reader reader, const char *path,
                     const struct reduce_options *options, struct error *error)
 {
     struct profile *profile;
-    int status = load(path, options, &profile, error);
+    int status = reader == TAPES ? tape_input_load(path, options, &profile, error)
+                 : reader == TRACES
+                     ? kineto_input_load(path, options, &profile, &input->warnings, error)
+                     : memory_log_input_load(path, options, &profile, &input->warnings, error);
     if (status)
         return status;
-    bool is_handed_over =
-        options->on_process &&
-        (load == tape_input_load ? !profile_is_auxiliary(profile) : profile->kept != NULL);
+    bool is_handed_over = options->on_process && (reader == TAPES ? !profile_is_auxiliary(profile)
+                                                                  : profile->kept != NULL);
     input->handed_over += is_handed_over;
     if (is_handed_over)
         options->on_process(options->context, profile);
@@ -129,107 +46,147 @@ static struct reduce_options for_part(const struct reduce_options *options, int6
     return part;
 }
 
-/* Passes over unrelated files. One that is broken, as a killed rank leaves it, is noted, and is
- * an error only if no other can be read. */
-static int load_each(struct input *input, load_function *load, char **paths,
+/* Each reader in turn fails on a file that cannot be opened or unpacked. */
+static void leave_out(struct input *input, const char *reason)
+{
+    array_for_each (known, input->left_out) {
+        if (strcmp(*known, reason) == 0)
+            return;
+    }
+    arrput(input->left_out, must_format("%s", reason));
+}
+
+/* Passes over unrelated files, and notes broken ones, such as a killed rank leaves. If none can be
+ * read, returns the first failure, or else -ENOMSG. */
+static int load_each(struct input *input, enum reader reader, char **paths,
                      const struct reduce_options *options, struct error *error)
 {
-    int64_t loaded = 0;
-    int failure = 0;
+    int outcome = -ENOMSG;
     array_for_each (path, paths) {
         struct error own;
         progress_tell(&options->progress, *path, path - paths, arrlen(paths));
         struct reduce_options part = for_part(options, path - paths, arrlen(paths));
-        int status = load_one(input, load, *path, &part, &own);
-        loaded += !status;
-        if (status == -ENOMSG && load == kineto_input_load && strstr(basename(*path), ".json") &&
-            is_empty_file(*path))
-            arrput(input->left_out, must_format("%s is empty", *path));
-        if (!status || status == -ENOMSG)
-            continue;
-        arrput(input->left_out, must_format("%s", own.text));
-        *error = failure ? *error : own;
-        failure = failure ? failure : status;
+        int status = load_one(input, reader, *path, &part, &own);
+        if (status == -ENOMSG && strstr(basename(*path), ".json") && input_is_empty_file(*path)) {
+            error_set(&own, status, "%s is empty", *path);
+            leave_out(input, own.text);
+        } else if (status && status != -ENOMSG) {
+            leave_out(input, own.text);
+            *error = outcome == -ENOMSG ? own : *error;
+        }
+        outcome = !status || outcome == -ENOMSG ? status : outcome;
     }
-    return loaded ? 0 : failure;
+    return outcome;
 }
 
-static bool are_all_empty(const struct input *input, int64_t first)
+static int64_t count_with_events(const struct input *input)
 {
-    for (int64_t i = first; i < arrlen(input->processes); i++) {
-        if (input->processes[i]->kept)
-            return false;
-    }
-    return true;
+    int64_t count = input->handed_over;
+    array_for_each (profile, input->processes)
+        count += (*profile)->kept != NULL;
+    return count;
 }
 
-/* A folder gives the first kind of input that it has any of. */
+/* Traces if any has events; or else tfprof's files; or else memory logs. */
+static int load_files(struct input *input, struct tfprof_file **files, char **paths,
+                      const struct reduce_options *options, struct error *error)
+{
+    int64_t first = arrlen(input->processes), with_events = count_with_events(input);
+    int of_traces = load_each(input, TRACES, paths, options, error);
+    if (count_with_events(input) > with_events)
+        return 0;
+
+    int64_t blank_traces = arrlen(input->processes) - first;
+    struct error own;
+    int status = tfprof_input_take_folder(files, paths)
+                     ? 0
+                     : load_each(input, MEMORY_LOGS, paths, options, &own);
+    if (status && status != -ENOMSG && of_traces == -ENOMSG)
+        return error_set(error, status, "%s", own.text);
+    if (status)
+        return of_traces;
+    /* They were TensorFlow's timelines, which have nothing that we read. */
+    for (; blank_traces; blank_traces--) {
+        profile_free(input->processes[first]);
+        arrdel(input->processes, first);
+    }
+    return 0;
+}
+
 static int load_folder(struct input *input, struct tfprof_file **files, const char *folder,
                        const struct reduce_options *options, struct error *error)
 {
-    char **paths = input_list_tapes(folder);
-    load_function *load = paths ? tape_input_load : kineto_input_load;
-    if (!paths)
-        paths = list(folder, is_file);
-    int64_t before = arrlen(input->processes), handed_over = input->handed_over;
-    int status = load_each(input, load, paths, options, error);
-    /* Any Chrome trace loads, but the timelines beside TensorFlow's files have nothing we read. */
-    if (!status && load == kineto_input_load && input->handed_over == handed_over &&
-        are_all_empty(input, before)) {
-        int64_t traces = arrlen(input->processes) - before;
-        bool has_run = tfprof_input_take_folder(files, paths);
-        if (!has_run)
-            status = load_each(input, memory_log_input_load, paths, options, error);
-        if (has_run || arrlen(input->processes) > before + traces) {
-            for (int64_t i = 0; i < traces; i++) {
-                profile_free(input->processes[before]);
-                arrdel(input->processes, before);
-            }
-        } else if (!status && !traces && input->handed_over == handed_over) {
-            status = error_set(error, -ENOENT,
-                               "%s holds no steptape recording and no PyTorch profiler trace, and "
-                               "no run of TensorFlow's profiler",
-                               folder);
-        }
-    }
+    char **tapes = input_list_tapes(folder), **paths = tapes ? tapes : input_list_files(folder);
+    int status = tapes ? load_each(input, TAPES, tapes, options, error)
+                       : load_files(input, files, paths, options, error);
     input_free_paths(paths);
-    return status;
+    if (status != -ENOMSG)
+        return status;
+    if (access(folder, R_OK | X_OK) != 0)
+        return error_set(error, -errno, "%s: %s", folder, strerror(errno));
+    return error_set(error, -ENOENT,
+                     "%s holds no steptape recording and no PyTorch profiler trace, and no run of "
+                     "TensorFlow's profiler",
+                     folder);
 }
 
-static int load_path(struct input *input, struct tfprof_file **files, const char *operand,
-                     const struct reduce_options *options, struct error *error)
+static int refuse_unknown(const char *path, struct error *error)
+{
+    static const struct {
+        const char *start, *name;
+    } packings[] = {{"\x28\xb5\x2f\xfd", "zstd"},
+                    {"\xfd\x37zXZ", "xz"},
+                    {"BZh", "bzip2"},
+                    {"PK\3\4", "zip"},
+                    {"\x1f\x8b", "gzip twice"}};
+    char start[8] = "";
+    struct source *source = source_open(path);
+    size_t size = source_read(source, start, sizeof(start) - 1);
+    source_close(source);
+    if (!size)
+        return error_set(error, -ENODATA, "%s is empty", path);
+    for (size_t i = 0; i < COUNT_OF(packings); i++) {
+        if (strncmp(start, packings[i].start, strlen(packings[i].start)) == 0)
+            return error_set(error, -ENOTSUP, "%s is packed with %s; unpack it first", path,
+                             packings[i].name);
+    }
+    return error_set(error, -ENOMSG,
+                     "%s: neither a steptape run nor a PyTorch profiler trace, nor a file of "
+                     "TensorFlow's profiler",
+                     path);
+}
+
+const char *input_split_operand(const char *operand, int64_t *step)
+{
+    size_t digits = strspn(operand, "0123456789");
+    if (operand[digits] == '=' && access(operand, F_OK) != 0 &&
+        decimal_parse(operand, digits, 0, step))
+        return input_path_of(operand + digits + 1);
+    *step = NONE;
+    return input_path_of(operand);
+}
+
+static int load_operand(struct input *input, struct tfprof_file **files, const char *operand,
+                        const struct reduce_options *options, struct error *error)
 {
     int64_t step;
-    const char *path = tfprof_input_path(operand, &step);
-    if (has_type(path, S_IFDIR))
-        return is_tape(path) ? load_one(input, tape_input_load, path, options, error)
-                             : load_folder(input, files, path, options, error);
-    if (is_empty_file(path))
-        return error_set(error, -ENODATA, "%s is empty", path);
-    if (tfprof_input_take(files, path, step))
+    const char *path = input_split_operand(operand, &step);
+    if (input_is_folder(path))
+        return input_is_tape(path) ? load_one(input, TAPES, path, options, error)
+                                   : load_folder(input, files, path, options, error);
+    int status = load_one(input, TRACES, path, options, error);
+    if (status == -ENOMSG && tfprof_input_take(files, path, step))
         return 0;
-    int status = load_one(input, kineto_input_load, path, options, error);
-    return status == -ENOMSG && is_file(path)
-               ? load_one(input, memory_log_input_load, path, options, error)
-               : status;
+    if (status == -ENOMSG)
+        status = load_one(input, MEMORY_LOGS, path, options, error);
+    return status == -ENOMSG ? refuse_unknown(path, error) : status;
 }
 
-char *input_latest_run(struct error *error)
-{
-    /* Default folders are named by date and time. */
-    char **runs = list(TAPE_DEFAULT_PARENT, is_run);
-    char *latest = runs ? arrpop(runs) : NULL;
-    if (!latest)
-        error_set(error, -ENOENT, "no run in ./" TAPE_DEFAULT_PARENT "; name a run folder");
-    input_free_paths(runs);
-    return latest;
-}
-
-static int load_latest(struct input *input, const struct reduce_options *options,
-                       struct error *error)
+static int load_latest(struct input *input, struct tfprof_file **files,
+                       const struct reduce_options *options, struct error *error)
 {
     char *latest = input_latest_run(error);
-    int status = latest ? load_folder(input, NULL, latest, options, error) : -ENOENT;
+    int status = latest ? load_folder(input, files, latest, options, error) : -ENOENT;
     free(latest);
     return status;
 }
@@ -254,10 +211,7 @@ static void leave_out_auxiliaries(struct input *input)
 static int by_rank(const void *a, const void *b)
 {
     const struct profile *x = *(struct profile *const *)a, *y = *(struct profile *const *)b;
-    /* Unsigned, so that processes without a rank come last. */
-    if (x->process.rank != y->process.rank)
-        return ORDER((uint64_t)x->process.rank, (uint64_t)y->process.rank);
-    return strverscmp(x->origin, y->origin);
+    return rank_order(x->process.rank, x->origin, y->process.rank, y->origin);
 }
 
 void input_put_in_order(struct input *input)
@@ -272,10 +226,10 @@ int input_load(struct input *input, char *const *paths, int path_count,
     *input = (struct input){0};
     bool has_named_files = options->graph || options->op_log;
     struct tfprof_file *files = NULL;
-    int status = path_count || has_named_files ? 0 : load_latest(input, options, error);
+    int status = path_count || has_named_files ? 0 : load_latest(input, &files, options, error);
     for (int i = 0; !status && i < path_count; i++) {
         struct reduce_options part = for_part(options, i, path_count);
-        status = load_path(input, &files, paths[i], &part, error);
+        status = load_operand(input, &files, paths[i], &part, error);
     }
     if (!status && (files || has_named_files))
         status = tfprof_input_load(input, files, options, error);
@@ -295,6 +249,7 @@ void input_free(struct input *input)
         profile_free(*profile);
     arrfree(input->processes);
     input_free_paths(input->left_out);
+    input_free_paths(input->warnings);
     model_free(input->model);
     *input = (struct input){0};
 }

@@ -1,15 +1,13 @@
 #include "profile/inputs/json_lexer.h"
 
 #include "profile/base/containers.h"
+#include "profile/inputs/input_limits.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
 enum {
     FIRST_CAPACITY = 256 << 10,
-    MAX_CAPACITY = 256 << 20,
     PADDING = 8,
-    MAX_DEPTH = 1 << 16,
     NEEDS_MORE = -1, /* instead of a token: it runs into the end of the buffer */
 };
 
@@ -22,28 +20,41 @@ enum expecting {
     SEPARATOR,
 };
 
-/* Keeps what is unread, and makes room for a token that fills the buffer. */
-static void refill(struct json_lexer *lexer)
+bool json_lexer_read_more(struct json_lexer *lexer)
 {
-    size_t kept = lexer->end - lexer->next;
-    lexer->buffer_offset += lexer->next - lexer->buffer;
-    memmove(lexer->buffer, lexer->next, kept);
-    if (kept == lexer->capacity)
-        lexer->buffer = must_realloc(lexer->buffer, (lexer->capacity *= 2) + PADDING);
-    int size = gzread(lexer->file, lexer->buffer + kept, lexer->capacity - kept);
-    lexer->is_at_end = size <= 0;
-    lexer->next = lexer->buffer;
-    lexer->end = lexer->buffer + kept + MAX(size, 0);
+    if (lexer->is_at_end ||
+        lexer->buffer_offset + (lexer->end - lexer->buffer) - lexer->gap_start >= INPUT_MAX_GAP)
+        return false;
+    char *first = lexer->kept ? lexer->kept : lexer->next;
+    size_t size = lexer->end - first, behind = lexer->next - first;
+    lexer->buffer_offset += first - lexer->buffer;
+    memmove(lexer->buffer, first, size);
+    /* An unfinished token is read again from its start, so the room for it must double. */
+    if (size > lexer->capacity / 2) {
+        lexer->capacity = MIN(2 * lexer->capacity, (size_t)INPUT_MAX_GAP + FIRST_CAPACITY);
+        lexer->buffer = must_realloc(lexer->buffer, lexer->capacity + PADDING);
+    }
+    size_t got = source_read(lexer->source, lexer->buffer + size, lexer->capacity - size);
+    lexer->is_at_end = !got;
+    lexer->kept = lexer->kept ? lexer->buffer : NULL;
+    lexer->next = lexer->buffer + behind;
+    lexer->end = lexer->buffer + size + got;
     memset(lexer->end, 0, PADDING);
+    return true;
 }
 
-void json_lexer_open(struct json_lexer *lexer, gzFile file)
+void json_lexer_open(struct json_lexer *lexer, struct source *source)
 {
-    *lexer = (struct json_lexer){.file = file, .capacity = FIRST_CAPACITY};
+    *lexer = (struct json_lexer){.source = source, .capacity = FIRST_CAPACITY};
     lexer->next = lexer->end = lexer->buffer = must_malloc(FIRST_CAPACITY + PADDING);
-    refill(lexer);
-    if (strncmp(lexer->next, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        lexer->next += strlen(BYTE_ORDER_MARK);
+    json_lexer_read_more(lexer);
+}
+
+void json_lexer_open_text(struct json_lexer *lexer, const char *text)
+{
+    *lexer = (struct json_lexer){.capacity = strlen(text), .is_at_end = true};
+    lexer->next = lexer->buffer = must_calloc(lexer->capacity + PADDING, 1);
+    lexer->end = mempcpy(lexer->buffer, text, lexer->capacity);
 }
 
 /* Nothing is known to be wrong at the end of the buffer. */
@@ -96,10 +107,11 @@ static char *put_code_point(char *out, const char **in)
 
 static const char escaped[] = "\"\\/bfnrt", meant[] = "\"\\/\b\f\n\r\t";
 
-/* In place; the escapes are sound. Returns the new end. */
-static char *undo_escapes(char *out, const char *end)
+/* Of the last string, whose escapes are sound. Not in place, since the text may be read again. */
+static void undo_escapes(struct json_lexer *lexer)
 {
-    for (const char *in = out; in < end;) {
+    char *out = lexer->unescaped = must_realloc(lexer->unescaped, lexer->length);
+    for (const char *in = lexer->text, *end = in + lexer->length; in < end;) {
         if (*in != '\\') {
             *out++ = *in++;
         } else if (in[1] == 'u') {
@@ -110,7 +122,8 @@ static char *undo_escapes(char *out, const char *end)
             in += 2;
         }
     }
-    return out;
+    lexer->text = lexer->unescaped;
+    lexer->length = out - lexer->unescaped;
 }
 
 static int read_string(struct json_lexer *lexer, enum json_token token)
@@ -128,7 +141,9 @@ static int read_string(struct json_lexer *lexer, enum json_token token)
     }
     lexer->next = at + 1;
     lexer->text = start;
-    lexer->length = (has_escapes ? undo_escapes(start, at) : at) - start;
+    lexer->length = at - start;
+    if (has_escapes)
+        undo_escapes(lexer);
     return token;
 }
 
@@ -179,8 +194,8 @@ static int read_value(struct json_lexer *lexer)
 {
     char first = *lexer->next;
     if (first == '{' || first == '[') {
-        if (arrlen(lexer->closers) >= MAX_DEPTH)
-            return fail_at(lexer, lexer->next, "nested more than 65536 deep");
+        if (arrlen(lexer->closers) >= INPUT_MAX_JSON_DEPTH)
+            return JSON_TOO_DEEP;
         lexer->next++;
         arrput(lexer->closers, first == '{' ? '}' : ']');
         lexer->expecting = first == '{' ? FIRST_KEY : FIRST_VALUE;
@@ -250,20 +265,23 @@ enum json_token json_lexer_next(struct json_lexer *lexer)
         if (lexer->is_at_end)
             return lexer->expecting == SEPARATOR && !arrlen(lexer->closers) ? JSON_END
                                                                             : JSON_CUT_SHORT;
-        if (lexer->end - lexer->next >= MAX_CAPACITY)
-            return fail_at(lexer, lexer->next, "a string of over 256 MiB");
-        refill(lexer);
+        if (!json_lexer_read_more(lexer))
+            return JSON_TOO_LONG;
     }
     return token;
 }
 
-int64_t json_lexer_offset(const struct json_lexer *lexer)
+void json_lexer_resume(struct json_lexer *lexer, const char *place, int64_t depth)
 {
-    return lexer->buffer_offset + (lexer->next - lexer->buffer);
+    lexer->next = lexer->buffer + (place - lexer->buffer);
+    lexer->kept = NULL;
+    arrsetlen(lexer->closers, (size_t)depth);
+    lexer->expecting = arrlast(lexer->closers) == '}' ? FIRST_KEY : FIRST_VALUE;
 }
 
 void json_lexer_close(struct json_lexer *lexer)
 {
     free(lexer->buffer);
+    free(lexer->unescaped);
     arrfree(lexer->closers);
 }

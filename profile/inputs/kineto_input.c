@@ -9,6 +9,7 @@
 #define STEP_PREFIX "ProfilerStep#"
 #define MODULE_PREFIX "nn.Module: "
 #define MAX_TIME (INT64_C(1) << 61)
+#define MAX_DEVICES 4096
 #define FIRST_MADE_UP_THREAD UINT32_C(0xf0000000)
 
 enum category {
@@ -35,6 +36,7 @@ static const struct {
     {"gpu_memcpy", COPY},
     {"gpu_memset", MEMSET},
     {"cuda_sync", WAIT},
+    {"python_function", PYTHON_CALL},
     /* Until 2022. */
     {"Operator", OP},
     {"Runtime", CALL},
@@ -72,7 +74,7 @@ static enum category category_of(const struct trace_object *event)
         if (strcmp(name, categories[i].name) == 0)
             return categories[i].category;
     }
-    return strcmp(name, "python_function") == 0 ? PYTHON_CALL : OTHER;
+    return OTHER;
 }
 
 static string_id intern(struct importer *importer, const struct trace_object *object,
@@ -351,7 +353,7 @@ static void on_event(void *context, const struct trace_object *event)
 static void on_device(void *context, const struct trace_object *properties)
 {
     struct importer *importer = context;
-    if (!trace_has(properties, KEY_DEVICE))
+    if ((uint64_t)trace_number(properties, KEY_DEVICE, NONE) >= MAX_DEVICES)
         return;
     string_id name = intern(importer, properties, KEY_NAME);
     struct device *device = profile_device(importer->profile, properties->numbers[KEY_DEVICE]);
@@ -368,19 +370,31 @@ static void on_header(void *context, const struct trace_object *header)
     process->base_time = trace_number(header, KEY_BASE_TIME, 0);
 }
 
+static void add_losses(struct profile *profile, const struct trace_damage *damage)
+{
+    profile_add_loss(profile, IMPORT_LOST_END, damage->cut_at > 0);
+    profile_add_loss(profile, "damaged_events", damage->skipped.count);
+    profile_add_loss(profile, "malformed_records", damage->malformed_events);
+    profile_add_loss(profile, "ends_of_long_names", damage->long_names);
+}
+
 int kineto_input_load(const char *path, const struct reduce_options *options,
-                      struct profile **profile, struct error *error)
+                      struct profile **profile, char ***warnings, struct error *error)
 {
     struct importer importer = {.profile = profile_create_import(path, "PyTorch")};
+    struct trace_damage damage;
     int status = trace_json_read(
         path,
         &(struct trace_visitor){on_event, on_device, on_header, &importer, options->wants_shapes,
                                 progress_between(&options->progress, 0, IMPORT_PARSING_SHARE)},
-        error);
-    if (status)
+        &damage, error);
+    if (status) {
         profile_free(importer.profile);
-    else
+    } else {
+        trace_damage_warn(&damage, path, warnings);
+        add_losses(importer.profile, &damage);
         import_events_reduce(&importer.events, importer.profile, options);
+    }
     *profile = status ? NULL : importer.profile;
     import_events_free(&importer.events);
     strings_free(&importer.thread_keys);

@@ -7,6 +7,6 @@
 
 /* Returns 0; -ENOMSG if the file is something else; or another negative errno. */
 int kineto_input_load(const char *path, const struct reduce_options *options,
-                      struct profile **profile, struct error *error);
+                      struct profile **profile, char ***warnings, struct error *error);
 
 #endif

@@ -1,20 +1,14 @@
 #include "profile/inputs/memory_log_input.h"
 
-#include "profile/inputs/decimal.h"
 #include "profile/inputs/import_events.h"
+#include "profile/inputs/input_limits.h"
 #include "profile/tfprof/sources.h"
 #include "proto/formats.h"
 #include "proto/memory_log.pb-c.h"
 
 #include <errno.h>
-#include <time.h>
-#include <zlib.h>
-
-#define DIGITS "0123456789"
-#define SECOND_NS INT64_C(1000000000)
 
 enum {
-    LONGEST_LINE = 1 << 20,
     THREAD = 1,
 };
 
@@ -22,32 +16,11 @@ struct importer {
     struct profile *profile;
     struct import_events events;
     struct obstack arena;
-    int64_t time;
+    int64_t records, time;
     int64_t open_step; /* an index into the ops, or NONE */
     struct map sizes;  /* of live blocks, by address */
     struct map in_use; /* by device */
 };
-
-/* "2026-12-25 03:02:26.680074:", "I1225 03:02:26.680074" or "I0000 00:00:1798167746.680074", with
- * anything before it. 0 if there is none. */
-static int64_t time_before(const char *line, const char *mark)
-{
-    for (const char *colon = line; (colon = memchr(colon, ':', mark - colon)); colon++) {
-        struct tm date = {.tm_year = 70, .tm_mday = 1};
-        const char *seconds = colon + strlen(":00:");
-        int64_t ns;
-        if (colon - line < 2 || !strptime(colon - 2, "%H:%M:", &date) ||
-            !decimal_parse(seconds, strspn(seconds, DIGITS "."), 9, &ns) ||
-            ns >= MODEL_MAX_MICROS * 1000)
-            continue;
-        struct tm dated = date;
-        if ((colon - line >= 13 && strptime(colon - 13, "%Y-%m-%d %H", &dated)) ||
-            (dated = date, colon - line >= 7 && strptime(colon - 7, "%m%d %H", &dated)))
-            date = dated;
-        return date.tm_year < 70 || date.tm_year > 140 ? 0 : timegm(&date) * SECOND_NS + ns;
-    }
-    return 0;
-}
 
 static struct import_moment moment(const struct importer *importer, int64_t position)
 {
@@ -170,67 +143,78 @@ static const struct {
 };
 
 /* Returns false after a fault. The mark alone, as in a command that looks for it, is no record. */
-static bool add_record(struct importer *importer, struct proto_reading *reading, const char *mark)
+static bool add_record(struct importer *importer, struct memory_log_text *text,
+                       struct proto_reading *reading)
 {
-    const char *word;
-    size_t length = proto_first_word(mark + strlen(MEMORY_LOG_MARK), &word), kind = 0;
-    while (kind < COUNT_OF(kinds) && (length != strlen(kinds[kind].type->short_name) ||
-                                      strncmp(word, kinds[kind].type->short_name, length) != 0))
+    const char *word = reading->bytes + strspn(reading->bytes, " \t\r\n");
+    size_t kind = 0;
+    while (kind < COUNT_OF(kinds) &&
+           strncmp(word, kinds[kind].type->short_name, strlen(kinds[kind].type->short_name)) != 0)
         kind++;
     if (kind == COUNT_OF(kinds))
         return true;
-    int64_t time = time_before(reading->bytes, mark);
-    importer->time = MAX(importer->time + 1, time);
-    reading->at = word + length - reading->bytes;
+    reading->at = word + strlen(kinds[kind].type->short_name) - reading->bytes;
     ProtobufCMessage *record = message_new(&importer->arena, kinds[kind].type);
     bool is_sound = proto_read_text(reading, record, true);
-    if (is_sound && kinds[kind].add)
-        kinds[kind].add(importer, record);
+    if (is_sound) {
+        int64_t time = memory_log_text_time(text);
+        importer->time = MAX(importer->time + 1, time);
+        importer->records++;
+        if (kinds[kind].add)
+            kinds[kind].add(importer, record);
+        memory_log_text_take(text, reading->at);
+    }
     obstack_free(&importer->arena, record);
     return is_sound;
 }
 
-static int read_lines(struct importer *importer, gzFile file, const char *path,
-                      const struct progress *progress, struct error *error)
+/* Returns -ENODATA if the log is cut short after some records. */
+static int read_records(struct importer *importer, struct memory_log_text *text,
+                        struct error *error)
 {
-    enum {
-        LINES_PER_TELLING = 1024
-    };
-    int64_t size = progress_file_size(path);
-    char *line = must_malloc(LONGEST_LINE);
-    int status = 0;
-    for (int64_t number = 1; !status && gzgets(file, line, LONGEST_LINE);) {
-        if (number % LINES_PER_TELLING == 0)
-            progress_tell(progress, path, gzoffset(file), size);
-        struct proto_reading reading = {&importer->arena, line, .size = strlen(line)};
-        for (const char *mark; !status && (mark = strstr(line + reading.at, MEMORY_LOG_MARK));) {
-            reading.at = mark + 1 - line;
-            if (!add_record(importer, &reading, mark))
-                status = error_set(error, -EBADMSG, "%s: broken memory log at line %lld: %s", path,
-                                   (long long)number, reading.fault);
+    const char *path = importer->profile->origin;
+    while (memory_log_text_find(text)) {
+        struct proto_reading reading = {&importer->arena, text->next,
+                                        .size = text->end - text->next};
+        if (!add_record(importer, text, &reading)) {
+            bool is_cut = importer->records && text->is_at_end && reading.at >= reading.size;
+            int status = source_check(text->source, error);
+            return status && status != -ENODATA
+                       ? status
+                       : error_set(error, is_cut ? -ENODATA : -EBADMSG,
+                                   "%s: broken memory log at line %lld: %s", path,
+                                   (long long)memory_log_text_line(text), reading.fault);
         }
-        number += reading.size && line[reading.size - 1] == '\n';
+        if (importer->records > INPUT_MAX_EVENTS)
+            return error_set(error, -EFBIG, "%s: over the limit of %d records", path,
+                             INPUT_MAX_EVENTS);
     }
-    free(line);
-    int code;
-    const char *cause = gzerror(file, &code);
-    if (!importer->time)
-        return -ENOMSG;
-    return code == Z_OK ? status : error_set(error, -EIO, "%s", cause);
+    int status = source_check(text->source, error);
+    if (!importer->records)
+        return status == -ENODATA ? -EBADMSG : status ? status : -ENOMSG;
+    if (status || text->is_at_end)
+        return status;
+    return error_set(error, -EFBIG, "%s: no record within the limit of %d MiB before line %lld",
+                     path, (int)(INPUT_MAX_GAP / MEBIBYTE), (long long)memory_log_text_line(text));
 }
 
 int memory_log_input_load(const char *path, const struct reduce_options *options,
-                          struct profile **profile, struct error *error)
+                          struct profile **profile, char ***warnings, struct error *error)
 {
-    gzFile file = gzopen(path, "rbe");
-    if (!file)
-        return error_set(error, -errno, "%s: %s", path, strerror(errno));
     struct importer importer = {.profile = profile_create_import(path, "TensorFlow"),
                                 .open_step = NONE};
     arena_open(&importer.arena);
-    struct progress progress = progress_between(&options->progress, 0, IMPORT_PARSING_SHARE);
-    int status = read_lines(&importer, file, path, &progress, error);
-    gzclose(file);
+    struct memory_log_text text;
+    memory_log_text_open(&text, path,
+                         progress_between(&options->progress, 0, IMPORT_PARSING_SHARE));
+    int status = read_records(&importer, &text, error);
+    memory_log_text_close(&text);
+    if (status == -ENODATA) {
+        arrput(*warnings, must_format("%s; the %lld records before that are read", error->text,
+                                      (long long)importer.records));
+        profile_add_loss(importer.profile, IMPORT_LOST_END, 1);
+        status = 0;
+    }
     importer.time++;
     end_step(&importer);
     if (status)

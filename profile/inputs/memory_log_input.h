@@ -3,12 +3,11 @@
 #define PROFILE_INPUTS_MEMORY_LOG_INPUT_H
 
 #include "profile/base/error.h"
+#include "profile/inputs/memory_log_text.h"
 #include "profile/reducer/options.h"
 
-#define MEMORY_LOG_MARK "__LOG_MEMORY__"
-
-/* Returns 0; -ENOMSG, leaving `error` as it is, if the file has no such line; or another error. */
+/* Returns 0; -ENOMSG if the file has no such line; or another negative errno. */
 int memory_log_input_load(const char *path, const struct reduce_options *options,
-                          struct profile **profile, struct error *error);
+                          struct profile **profile, char ***warnings, struct error *error);
 
 #endif

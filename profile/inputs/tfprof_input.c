@@ -1,41 +1,26 @@
 #include "profile/inputs/tfprof_input.h"
 
-#include "profile/inputs/decimal.h"
 #include "profile/inputs/model_input.h"
+#include "profile/inputs/paths.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 
 static bool has_steps(enum tfprof_kind kind)
 {
     return kind == TFPROF_RUN_METADATA || kind == TFPROF_STEP_STATS;
 }
 
-static void add(struct tfprof_file **files, const char *path, enum tfprof_kind kind, int64_t step)
+static void add(struct tfprof_file **files, const char *path, struct tfprof_form form, int64_t step)
 {
-    arrput(*files, ((struct tfprof_file){must_format("%s", path), kind, step}));
+    arrput(*files, ((struct tfprof_file){must_format("%s", path), form, step}));
 }
 
-const char *tfprof_input_path(const char *operand, int64_t *step)
-{
-    struct stat file;
-    size_t digits = strspn(operand, "0123456789");
-    if (operand[digits] == '=' && stat(operand, &file) != 0 &&
-        decimal_parse(operand, digits, 0, step))
-        return operand + digits + 1;
-    *step = NONE;
-    return operand;
-}
-
-/* A pipe cannot be read twice, and so is left to the reader of traces. */
 bool tfprof_input_take(struct tfprof_file **files, const char *path, int64_t step)
 {
-    struct stat file;
-    enum tfprof_kind kind =
-        stat(path, &file) == 0 && S_ISREG(file.st_mode) ? tfprof_kind_of(path) : TFPROF_NO_KIND;
-    if (kind != TFPROF_NO_KIND)
-        add(files, path, kind, step);
-    return kind != TFPROF_NO_KIND;
+    struct tfprof_form form = tfprof_form_of(path);
+    if (form.kind != TFPROF_NO_KIND)
+        add(files, path, form, step);
+    return form.kind != TFPROF_NO_KIND;
 }
 
 bool tfprof_input_take_folder(struct tfprof_file **files, char **paths)
@@ -45,12 +30,12 @@ bool tfprof_input_take_folder(struct tfprof_file **files, char **paths)
     array_for_each (path, paths) {
         if (!tfprof_input_take(&found, *path, NONE))
             continue;
-        has_runs |= has_steps(arrlast(found).kind);
-        has_profile |= arrlast(found).kind == TFPROF_PROFILE;
+        has_runs |= has_steps(arrlast(found).form.kind);
+        has_profile |= arrlast(found).form.kind == TFPROF_PROFILE;
     }
     array_for_each (file, found) {
-        if (has_runs ? file->kind != TFPROF_PROFILE : file->kind == TFPROF_PROFILE)
-            add(files, file->path, file->kind, NONE);
+        if (has_runs ? file->form.kind != TFPROF_PROFILE : file->form.kind == TFPROF_PROFILE)
+            add(files, file->path, file->form, NONE);
     }
     tfprof_input_free(found);
     return has_runs || has_profile;
@@ -69,10 +54,13 @@ static int add_named(struct tfprof_file **files, const char *path, enum tfprof_k
 {
     if (!path)
         return 0;
-    if (tfprof_kind_of(path) < TFPROF_OP_LOG)
+    path = input_path_of(path);
+    struct tfprof_form form = tfprof_form_of(path);
+    if (form.kind < TFPROF_OP_LOG)
         return error_set(error, -EINVAL, "%s holds steps, and is no %s", path,
                          kind == TFPROF_GRAPH ? "graph" : "op log");
-    add(files, path, kind, NONE);
+    form.kind = kind;
+    add(files, path, form, NONE);
     return 0;
 }
 
@@ -81,8 +69,8 @@ static struct profile *create_profile(const struct tfprof_file *files)
     const struct tfprof_file *first = files;
     int64_t others = -1;
     array_for_each (file, files) {
-        others += has_steps(file->kind);
-        first = has_steps(file->kind) && !others ? file : first;
+        others += has_steps(file->form.kind);
+        first = has_steps(file->form.kind) && !others ? file : first;
     }
     char *origin = others > 0 ? must_format("%s and %lld more", first->path, (long long)others)
                               : must_format("%s", first->path);
@@ -102,7 +90,8 @@ int tfprof_input_load(struct input *input, struct tfprof_file *files,
                            "%s is a file of TensorFlow's profiler, and cannot be joined with %s",
                            files->path, input->processes[0]->origin);
     if (!status)
-        status = tfprof_files_read(files, &options->progress, &input->model, error);
+        status =
+            tfprof_files_read(files, &options->progress, &input->model, &input->warnings, error);
     if (!status && !options->wants_only_model && !input->model->steps)
         status = error_set(
             error, -ENODATA,

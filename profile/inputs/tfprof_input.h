@@ -5,9 +5,6 @@
 #include "profile/inputs/input.h"
 #include "profile/inputs/tfprof_files.h"
 
-/* The FILE of [STEP=]FILE. The step is NONE if there is none. */
-const char *tfprof_input_path(const char *operand, int64_t *step);
-
 /* Adds it to the array, or returns false if it is no such file. */
 bool tfprof_input_take(struct tfprof_file **files, const char *path, int64_t step);
 

@@ -2,12 +2,11 @@
 
 #include "profile/base/containers.h"
 #include "profile/inputs/decimal.h"
-#include "profile/inputs/json_lexer.h"
+#include "profile/inputs/input_limits.h"
 
 #include <errno.h>
 
 enum {
-    ZLIB_BUFFER_SIZE = 64 << 10,
     MAX_PLACE_DEPTH = 8,
     MICROS_TO_NANOS = 3,
     NO_KEY = -1
@@ -87,7 +86,10 @@ struct parser {
     int64_t depth;
     const struct key_rule *rule; /* of the last key, or NULL */
     int next_dimension, end_of_dimensions;
-    bool is_trace;
+    int64_t events_depth; /* of their array while that is open, or 0 */
+    int64_t events;
+    bool has_header_key, has_events_key, has_repeated_key;
+    struct trace_damage *damage;
     struct trace_object header, object;
 };
 
@@ -141,6 +143,8 @@ static void on_value(struct parser *parser, const char *text, size_t length)
         return;
     struct trace_object *object =
         place == ROOT || place == DISTRIBUTED ? &parser->header : &parser->object;
+    if (place == EVENT && trace_has(object, key))
+        parser->has_repeated_key = true;
     if (key < TRACE_TEXT_COUNT) {
         struct trace_text *copy = &object->texts[key];
         copy->length = MIN(length, STRING_MAX_LENGTH);
@@ -171,12 +175,21 @@ static enum place place_within(const struct parser *parser, bool is_array)
                                                                                     : IGNORED;
 }
 
-static void enter(struct parser *parser, bool is_array)
+static void enter(struct parser *parser, struct json_lexer *lexer, bool is_array)
 {
     enum place place = place_within(parser, is_array);
-    parser->is_trace |= place == EVENTS && parser->depth;
+    if (place == EVENT) {
+        lexer->kept = lexer->next - 1;
+        parser->has_repeated_key = false;
+    }
     if (place == EVENT || place == DEVICE)
         parser->object.present = 0;
+    if (place == EVENTS) {
+        parser->has_events_key = parser->depth > 0;
+        parser->events_depth = parser->depth + 1;
+    }
+    if (place == DEVICES || place == DISTRIBUTED)
+        parser->has_header_key = true;
     if (place == DIMENSIONS) {
         parser->next_dimension = parser->rule->key;
         parser->end_of_dimensions = parser->rule->key + 3;
@@ -192,75 +205,161 @@ static void enter(struct parser *parser, bool is_array)
     parser->rule = NULL;
 }
 
-static void on_close(struct parser *parser)
+static void end_event(struct parser *parser, struct json_lexer *lexer)
 {
-    const struct trace_visitor *visitor = parser->visitor;
-    if (place_of(parser) == EVENT && trace_has(&parser->object, KEY_PHASE)) {
-        parser->is_trace = true;
-        visitor->event(visitor->context, &parser->object);
-    } else if (place_of(parser) == DEVICE) {
-        visitor->device(visitor->context, &parser->object);
-    } else if (place_of(parser) == SHAPES && parser->places[parser->depth - 1] == SHAPES) {
-        add_to_shapes(parser, "]", 1);
+    const struct trace_object *event = &parser->object;
+    lexer->kept = NULL;
+    if (!trace_has(event, KEY_PHASE) || parser->has_repeated_key) {
+        parser->damage->malformed_events += trace_has(event, KEY_START);
+        return;
     }
+    lexer->gap_start = json_lexer_offset(lexer);
+    parser->damage->long_names +=
+        trace_has(event, KEY_NAME) && event->texts[KEY_NAME].length == STRING_MAX_LENGTH;
+    if (++parser->events <= INPUT_MAX_EVENTS)
+        parser->visitor->event(parser->visitor->context, event);
+}
+
+static void leave(struct parser *parser, struct json_lexer *lexer)
+{
+    enum place place = place_of(parser);
+    if (place == EVENT)
+        end_event(parser, lexer);
+    else if (place == EVENTS)
+        parser->events_depth = 0;
+    else if (place == DEVICE)
+        parser->visitor->device(parser->visitor->context, &parser->object);
+    else if (place == SHAPES && parser->places[parser->depth - 1] == SHAPES)
+        add_to_shapes(parser, "]", 1);
     parser->depth--;
     parser->rule = NULL;
 }
 
-static int parse(struct parser *parser, struct json_lexer *lexer, const char *path,
-                 struct error *error)
+/* Returns the token that stopped it. */
+static enum json_token parse(struct parser *parser, struct json_lexer *lexer)
 {
     enum json_token token;
-    int64_t size = progress_file_size(path), told_at = -1;
+    int64_t told_at = -1;
     while ((token = json_lexer_next(lexer)) < JSON_END) {
         if (lexer->buffer_offset != told_at) {
             told_at = lexer->buffer_offset;
-            progress_tell(&parser->visitor->progress, path, gzoffset(lexer->file), size);
+            if (lexer->source)
+                source_tell_progress(lexer->source, &parser->visitor->progress);
+            if (parser->events > INPUT_MAX_EVENTS)
+                return JSON_TOO_LONG;
         }
         if (token == JSON_KEY)
             on_key(parser, lexer->text, lexer->length);
         else if (token == JSON_STRING || token == JSON_NUMBER)
             on_value(parser, lexer->text, lexer->length);
         else if (token == JSON_CLOSE)
-            on_close(parser);
+            leave(parser, lexer);
         else if (token != JSON_LITERAL)
-            enter(parser, token == JSON_ARRAY);
+            enter(parser, lexer, token == JSON_ARRAY);
     }
-    if (token == JSON_BROKEN)
-        return error_set(error, -EBADMSG, "%s: broken JSON near byte %lld: %s", path,
-                         (long long)json_lexer_offset(lexer) + 1, lexer->fault);
-    int code;
-    const char *cause = gzerror(lexer->file, &code);
-    if (code != Z_OK)
-        return error_set(error, -EIO, "%s", cause); /* zlib's message starts with the path */
-    if (token == JSON_CUT_SHORT)
-        return error_set(error, -EBADMSG, "%s: the trace is cut short after %lld bytes", path,
-                         (long long)gztell(lexer->file));
-    return 0;
+    return token;
 }
 
-int trace_json_read(const char *path, const struct trace_visitor *visitor, struct error *error)
+static enum trace_recovery pass_event(struct parser *parser, struct json_lexer *lexer)
 {
-    gzFile file = gzopen(path, "rbe");
-    if (!file)
-        return error_set(error, -errno, "%s: %s", path, strerror(errno));
-    gzbuffer(file, ZLIB_BUFFER_SIZE);
+    char *mended;
+    parser->depth = parser->events_depth;
+    enum trace_recovery recovery =
+        trace_damage_pass_event(parser->damage, lexer, parser->depth, &mended);
+    if (mended) {
+        struct json_lexer own;
+        json_lexer_open_text(&own, mended);
+        parse(parser, &own);
+        json_lexer_close(&own);
+        free(mended);
+        lexer->gap_start = json_lexer_offset(lexer);
+    }
+    return recovery;
+}
+
+static bool is_trace(const struct parser *parser)
+{
+    return parser->events || parser->has_events_key;
+}
+
+static enum trace_recovery recover(struct parser *parser, struct json_lexer *lexer)
+{
+    parser->rule = NULL;
+    /* A line of a log may start with a bracket too. */
+    if (parser->events_depth && (is_trace(parser) || lexer->kept))
+        return pass_event(parser, lexer);
+    if (!parser->depth || parser->places[1] != ROOT)
+        return RECOVERY_FAILED;
+    parser->depth = 1;
+    return trace_damage_pass_header(parser->damage, lexer);
+}
+
+static enum json_token parse_past_faults(struct parser *parser, struct json_lexer *lexer)
+{
+    enum json_token token;
+    while ((token = parse(parser, lexer)) == JSON_BROKEN) {
+        enum trace_recovery recovery = recover(parser, lexer);
+        if (recovery != RECOVERY_RESUMED)
+            return recovery == RECOVERY_ENDED ? JSON_END : JSON_BROKEN;
+    }
+    return token;
+}
+
+static int refuse(const struct parser *parser, const struct json_lexer *lexer,
+                  enum json_token token, const char *path, struct error *error)
+{
+    const struct trace_faults *first = trace_damage_first(parser->damage);
+    long long offset = json_lexer_offset(lexer);
+    if (parser->events > INPUT_MAX_EVENTS)
+        return error_set(error, -EFBIG, "%s: over the limit of %d events", path, INPUT_MAX_EVENTS);
+    if (token == JSON_TOO_DEEP)
+        return error_set(error, -EFBIG, "%s: nested deeper than the limit of %d near byte %lld",
+                         path, INPUT_MAX_JSON_DEPTH, offset + 1);
+    if (token == JSON_TOO_LONG)
+        return error_set(error, -EFBIG, "%s: no event within the limit of %d MiB after byte %lld",
+                         path, (int)(INPUT_MAX_GAP / MEBIBYTE), (long long)lexer->gap_start);
+    if (token == JSON_BROKEN || first)
+        return error_set(error, -EBADMSG, JSON_FAULT_FORMAT, path,
+                         (token == JSON_BROKEN ? offset : first->first_offset) + 1,
+                         token == JSON_BROKEN ? lexer->fault : first->first_cause);
+    return error_set(error, -EBADMSG, "%s: the trace is cut short after %lld bytes", path,
+                     (long long)parser->damage->cut_at);
+}
+
+static int judge(struct parser *parser, const struct json_lexer *lexer, enum json_token token,
+                 const char *path, struct error *error)
+{
+    struct trace_damage *damage = parser->damage;
+    int status = source_check(lexer->source, error);
+    if (token == JSON_CUT_SHORT || (status == -ENODATA && token == JSON_END))
+        damage->cut_at = lexer->buffer_offset + (lexer->end - lexer->buffer);
+    bool is_sound = token == JSON_END && !damage->cut_at && !trace_damage_first(damage);
+    if (status && status != -ENODATA)
+        return status;
+    if (!is_trace(parser) && (is_sound || !parser->has_header_key))
+        return -ENOMSG;
+    if (is_sound || (parser->events && (token == JSON_END || token == JSON_CUT_SHORT)))
+        return 0;
+    return status ? status : refuse(parser, lexer, token, path, error);
+}
+
+int trace_json_read(const char *path, const struct trace_visitor *visitor,
+                    struct trace_damage *damage, struct error *error)
+{
+    *damage = (struct trace_damage){0};
+    struct source *source = source_open(path);
     struct parser *parser = must_calloc(1, sizeof(*parser));
     parser->visitor = visitor;
+    parser->damage = damage;
     parser->places[0] = OUTSIDE;
     struct json_lexer lexer;
-    json_lexer_open(&lexer, file);
+    json_lexer_open(&lexer, source);
 
-    int status = parse(parser, &lexer, path, error);
-    if (!parser->is_trace && status != -EIO)
-        status = error_set(error, -ENOMSG,
-                           "%s: neither a steptape run nor a PyTorch profiler trace, nor a file of "
-                           "TensorFlow's profiler",
-                           path);
+    int status = judge(parser, &lexer, parse_past_faults(parser, &lexer), path, error);
     if (!status)
         visitor->header(visitor->context, &parser->header);
     json_lexer_close(&lexer);
     free(parser);
-    gzclose(file);
+    source_close(source);
     return status;
 }

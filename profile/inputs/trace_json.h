@@ -1,4 +1,4 @@
-/* Streams a Chrome trace file, plain or gzipped, picking out the keys that PyTorch's profiler
+/* Streams a Chrome trace file, picking out the keys that PyTorch's profiler
  * writes. No other key is kept, because headers can hold the job's environment. */
 #ifndef PROFILE_INPUTS_TRACE_JSON_H
 #define PROFILE_INPUTS_TRACE_JSON_H
@@ -6,6 +6,7 @@
 #include "profile/base/error.h"
 #include "profile/base/strings.h"
 #include "profile/inputs/progress.h"
+#include "profile/inputs/trace_damage.h"
 
 #include <stdbool.h>
 
@@ -87,7 +88,9 @@ struct trace_visitor {
     struct progress progress;
 };
 
-/* Returns 0; -ENOMSG if the file is something else than a trace; or another negative errno. */
-int trace_json_read(const char *path, const struct trace_visitor *visitor, struct error *error);
+/* Returns 0; -ENOMSG if the file is something else than a trace; or another negative errno.
+ * Damage is an error only if it leaves no event, or leaves doubt about what is an event. */
+int trace_json_read(const char *path, const struct trace_visitor *visitor,
+                    struct trace_damage *damage, struct error *error);
 
 #endif

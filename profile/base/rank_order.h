@@ -1,0 +1,15 @@
+/* The order in which processes are listed. */
+#ifndef PROFILE_BASE_RANK_ORDER_H
+#define PROFILE_BASE_RANK_ORDER_H
+
+#include "profile/base/containers.h"
+
+/* Unsigned, so that processes without a rank come last. */
+static inline int rank_order(int64_t rank, const char *origin, int64_t other_rank,
+                             const char *other_origin)
+{
+    return rank != other_rank ? ORDER((uint64_t)rank, (uint64_t)other_rank)
+                              : strverscmp(origin, other_origin);
+}
+
+#endif
