@@ -99,7 +99,7 @@ static bool read_escape(struct proto_reading *reading)
 {
     static const char written[] = "abfnrtv\\'\"?", meant[] = "\a\b\f\n\r\t\v\\'\"?";
     char next = reading->bytes[reading->at];
-    if (!next || !strchr("01234567xXuUabfnrtv\\'\"?", next))
+    if (!next || !(strchr("01234567xXuU", next) || strchr(written, next)))
         return false;
     reading->at += !isdigit((uint8_t)next);
     if (next == 'u' || next == 'U') {
@@ -148,6 +148,20 @@ static uint64_t enum_value(const ProtobufCEnumDescriptor *type, char *word)
     return value ? value->value + (is_reference ? REFERENCE_OFFSET : 0) : 0;
 }
 
+static bool fits(const ProtobufCFieldDescriptor *field, uint64_t value, bool is_negative)
+{
+    switch (field->type) {
+    case PROTOBUF_C_TYPE_INT64:
+        return true;
+    case PROTOBUF_C_TYPE_UINT64:
+        return !is_negative;
+    case PROTOBUF_C_TYPE_UINT32:
+        return value <= UINT32_MAX;
+    default:
+        return (int64_t)value == (int32_t)value;
+    }
+}
+
 static bool read_number(struct proto_reading *reading, ProtobufCMessage *message,
                         const ProtobufCFieldDescriptor *field)
 {
@@ -165,6 +179,8 @@ static bool read_number(struct proto_reading *reading, ProtobufCMessage *message
         value = is_true;
     else if (*end || errno)
         return fail(reading, "%s takes a whole number, not %s", field->name, word);
+    if (!fits(field, value, *word == '-'))
+        return fail(reading, "%s cannot hold %s", field->name, word);
     message_put_number(reading->arena, message, field, value);
     return true;
 }
@@ -243,6 +259,7 @@ static const ProtobufCFieldDescriptor *find_field(const ProtobufCMessageDescript
 static bool read_fields(struct proto_reading *reading, ProtobufCMessage *message, char closer)
 {
     const ProtobufCMessageDescriptor *type = message->descriptor;
+    uint64_t given = 0; /* a bit for each field that is not repeated */
     while (closer ? !take(reading, closer) : peek(reading) || reading->at < reading->size) {
         char name[LONGEST_WORD + 1];
         if (!read_word(reading, name))
@@ -250,6 +267,13 @@ static bool read_fields(struct proto_reading *reading, ProtobufCMessage *message
         const ProtobufCFieldDescriptor *field = find_field(type, name);
         if (!field && !is_partly_known(type))
             return fail(reading, "%s has no field %s", type->short_name, name);
+        /* Two steps printed one after the other must not merge into one. */
+        uint64_t bit = field && field->label != PROTOBUF_C_LABEL_REPEATED
+                           ? UINT64_C(1) << (field - type->fields)
+                           : 0;
+        if (given & bit)
+            return fail(reading, "%s is given twice", name);
+        given |= bit;
         take(reading, ':');
         if (!(field ? read_values(reading, message, field) : skip_value(reading)))
             return false;

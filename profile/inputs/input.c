@@ -139,7 +139,7 @@ static int refuse_unknown(const char *path, struct error *error)
                     {"BZh", "bzip2"},
                     {"PK\3\4", "zip"},
                     {"\x1f\x8b", "gzip twice"}};
-    char start[8] = "";
+    char start[4096] = "";
     struct source *source = source_open(path);
     size_t size = source_read(source, start, sizeof(start) - 1);
     source_close(source);
@@ -150,6 +150,11 @@ static int refuse_unknown(const char *path, struct error *error)
             return error_set(error, -ENOTSUP, "%s is packed with %s; unpack it first", path,
                              packings[i].name);
     }
+    if (strstr(start, "\"traceEvents\""))
+        return error_set(error, -EBADMSG,
+                         "%s: has traceEvents, but not as an array at the top of a JSON file; "
+                         "remove what is around the trace",
+                         path);
     return error_set(error, -ENOMSG,
                      "%s: neither a steptape run nor a PyTorch profiler trace, nor a file of "
                      "TensorFlow's profiler",

@@ -168,6 +168,20 @@ static bool add_record(struct importer *importer, struct memory_log_text *text,
     return is_sound;
 }
 
+static int report_fault(const struct importer *importer, const struct memory_log_text *text,
+                        const struct proto_reading *reading, struct error *error)
+{
+    int status = source_check(text->source, error);
+    if (status && status != -ENODATA)
+        return status;
+    bool ran_out = reading->at >= reading->size;
+    return error_set(error, ran_out && text->is_at_end && importer->records ? -ENODATA : -EBADMSG,
+                     "%s: broken memory log at line %lld: %s", importer->profile->origin,
+                     (long long)memory_log_text_line(text),
+                     ran_out && !text->is_at_end ? "a record is over the limit of 1 MiB"
+                                                 : reading->fault);
+}
+
 /* Returns -ENODATA if the log is cut short after some records. */
 static int read_records(struct importer *importer, struct memory_log_text *text,
                         struct error *error)
@@ -176,15 +190,8 @@ static int read_records(struct importer *importer, struct memory_log_text *text,
     while (memory_log_text_find(text)) {
         struct proto_reading reading = {&importer->arena, text->next,
                                         .size = text->end - text->next};
-        if (!add_record(importer, text, &reading)) {
-            bool is_cut = importer->records && text->is_at_end && reading.at >= reading.size;
-            int status = source_check(text->source, error);
-            return status && status != -ENODATA
-                       ? status
-                       : error_set(error, is_cut ? -ENODATA : -EBADMSG,
-                                   "%s: broken memory log at line %lld: %s", path,
-                                   (long long)memory_log_text_line(text), reading.fault);
-        }
+        if (!add_record(importer, text, &reading))
+            return report_fault(importer, text, &reading, error);
         if (importer->records > INPUT_MAX_EVENTS)
             return error_set(error, -EFBIG, "%s: over the limit of %d records", path,
                              INPUT_MAX_EVENTS);

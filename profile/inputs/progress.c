@@ -2,8 +2,6 @@
 
 #include "profile/base/containers.h"
 
-#include <sys/stat.h>
-
 static double share_at(const struct progress *progress, double own_share)
 {
     return progress->from + (progress->to - progress->from) * own_share;
@@ -28,10 +26,4 @@ void progress_tell(const struct progress *progress, const char *path, int64_t do
     done = MAX(MIN(done, total), 0); /* a file may grow while it is read */
     progress->tell(progress->context, path,
                    total ? share_at(progress, (double)done / (double)total) : PROGRESS_UNKNOWN);
-}
-
-int64_t progress_file_size(const char *path)
-{
-    struct stat file;
-    return stat(path, &file) == 0 && S_ISREG(file.st_mode) ? file.st_size : 0;
 }

@@ -23,7 +23,4 @@ struct progress progress_part(const struct progress *progress, int64_t index, in
 /* `total` is 0 if it is unknown. */
 void progress_tell(const struct progress *progress, const char *path, int64_t done, int64_t total);
 
-/* As a total: 0 unless it is a regular file. */
-int64_t progress_file_size(const char *path);
-
 #endif

@@ -72,7 +72,7 @@ static size_t read_gzip(struct source *source, char *bytes, size_t size)
 {
     z_stream *stream = &source->inflater;
     stream->next_out = (Bytef *)bytes;
-    stream->avail_out = size = MIN(size, (size_t)INPUT_GZIP_RATIO_FROM);
+    stream->avail_out = size = MIN(size, (size_t)MEBIBYTE); /* so that limits are checked often */
     while (stream->avail_out && !source->status) {
         if (!stream->avail_in) {
             stream->next_in = source->packed;

@@ -1,6 +1,5 @@
 #include "profile/inputs/tape_files.h"
 
-#include "profile/inputs/progress.h"
 #include "tape/folder.h"
 #include "tape/reader.h"
 #include "tape/storage.h"
@@ -8,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -76,12 +76,18 @@ int64_t tape_whole_since(const char *folder)
     return opening.watermarks >= WATERMARKS_UNTIL_WHOLE ? opening.watermark : INT64_MAX;
 }
 
+static int64_t file_size(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 ? file.st_size : 0;
+}
+
 int64_t tape_bytes_between(const char *segments, int64_t first, int64_t end)
 {
     int64_t bytes = 0;
     for (int64_t segment = MAX(first, 0), size = 1; size && segment < end; segment++) {
         char path[PATH_MAX];
-        size = tape_segment_path(path, segments, (uint32_t)segment) ? 0 : progress_file_size(path);
+        size = tape_segment_path(path, segments, (uint32_t)segment) ? 0 : file_size(path);
         bytes += size;
     }
     return bytes;

@@ -88,7 +88,8 @@ struct parser {
     int next_dimension, end_of_dimensions;
     int64_t events_depth; /* of their array while that is open, or 0 */
     int64_t events;
-    bool has_header_key, has_events_key, has_repeated_key;
+    int64_t event_lists; /* under their key; a bare array may be anything */
+    bool has_header_key, has_repeated_key;
     struct trace_damage *damage;
     struct trace_object header, object;
 };
@@ -185,7 +186,7 @@ static void enter(struct parser *parser, struct json_lexer *lexer, bool is_array
     if (place == EVENT || place == DEVICE)
         parser->object.present = 0;
     if (place == EVENTS) {
-        parser->has_events_key = parser->depth > 0;
+        parser->event_lists += parser->depth > 0;
         parser->events_depth = parser->depth + 1;
     }
     if (place == DEVICES || place == DISTRIBUTED)
@@ -279,12 +280,14 @@ static enum trace_recovery pass_event(struct parser *parser, struct json_lexer *
 
 static bool is_trace(const struct parser *parser)
 {
-    return parser->events || parser->has_events_key;
+    return parser->events || parser->event_lists;
 }
 
 static enum trace_recovery recover(struct parser *parser, struct json_lexer *lexer)
 {
     parser->rule = NULL;
+    if (parser->event_lists > 1)
+        return RECOVERY_FAILED;
     /* A line of a log may start with a bracket too. */
     if (parser->events_depth && (is_trace(parser) || lexer->kept))
         return pass_event(parser, lexer);
@@ -310,8 +313,6 @@ static int refuse(const struct parser *parser, const struct json_lexer *lexer,
 {
     const struct trace_faults *first = trace_damage_first(parser->damage);
     long long offset = json_lexer_offset(lexer);
-    if (parser->events > INPUT_MAX_EVENTS)
-        return error_set(error, -EFBIG, "%s: over the limit of %d events", path, INPUT_MAX_EVENTS);
     if (token == JSON_TOO_DEEP)
         return error_set(error, -EFBIG, "%s: nested deeper than the limit of %d near byte %lld",
                          path, INPUT_MAX_JSON_DEPTH, offset + 1);
@@ -338,6 +339,11 @@ static int judge(struct parser *parser, const struct json_lexer *lexer, enum jso
         return status;
     if (!is_trace(parser) && (is_sound || !parser->has_header_key))
         return -ENOMSG;
+    if (parser->event_lists > 1)
+        return error_set(error, -EBADMSG, "%s: traceEvents is given twice, before byte %lld", path,
+                         (long long)json_lexer_offset(lexer));
+    if (parser->events > INPUT_MAX_EVENTS)
+        return error_set(error, -EFBIG, "%s: over the limit of %d events", path, INPUT_MAX_EVENTS);
     if (is_sound || (parser->events && (token == JSON_END || token == JSON_CUT_SHORT)))
         return 0;
     return status ? status : refuse(parser, lexer, token, path, error);

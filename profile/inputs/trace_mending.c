@@ -141,12 +141,13 @@ static const char *rewrite_string(FILE *out, const char *text, enum string_place
     return end + 1;
 }
 
-/* Quoted, it is still no number, and so cannot pass for an absent one. */
+/* Quoted, it is still no number, and so cannot pass for an absent one. Returns what follows it; or
+ * NULL for a backslash, which shows that a string was ended too early. */
 static const char *rewrite_word(FILE *out, const char *text)
 {
     size_t length = strcspn(text, BLANKS ",:\"{}[]");
     fprintf(out, is_among(text, length, BARE_WORDS) ? "\"%.*s\"" : "%.*s", (int)length, text);
-    return text + length;
+    return memchr(text, '\\', length) ? NULL : text + length;
 }
 
 static bool rewrite(FILE *out, const char *text)

@@ -77,8 +77,12 @@ void host_begin(struct host *host, const struct tape_record *record)
     if (begin->kind == TAPE_SPAN_STEP)
         return;
     struct host_thread *thread = host_thread(host, record->thread);
-    if (arrlen(thread->open) >= MAX_OPEN_SPANS)
+    if (arrlen(thread->open) >= MAX_OPEN_SPANS) {
+        /* A job may never close its ranges, but every op of a file has an end. */
+        struct profile *profile = host->nodes->profile;
+        profile_add_loss(profile, "ops_nested_too_deep", profile->process.is_import);
         close_span(host, thread, 0, record->time);
+    }
     charge(host, thread, record->time);
     host->has_framework |= begin->kind == TAPE_SPAN_OP;
 

@@ -246,6 +246,12 @@ def test_an_event_that_is_in_doubt_is_skipped_and_counted(tmp_path, old, new):
     assert re.search(r"near byte \d+: .*; at least \d events? \w+ skipped, in \d+ bytes", said)
 
 
+def test_an_event_with_a_key_twice_is_counted(tmp_path):
+    text = as_kineto_writes("a", "b").replace('"ts": 1120', '"ts": 1120, "ts": 5')
+    process, _ = summarise(tmp_path, text)
+    assert (process["kernels"]["count"], process["lost"]) == (1, {"malformed_records": 1})
+
+
 @pytest.mark.parametrize("place", ["header", "trailer"])
 def test_broken_metadata_costs_no_event(tmp_path, place):
     text = as_kineto_writes("a", "b", **{place: '"note": "C:\\Users /"x/"",'})
@@ -310,8 +316,12 @@ def flipped(packed):
         (b"\xff\xfe{\0\0\xdc}\0", "broken UTF-16LE at byte 5"),
         (b"\xfd7zXZ\0\0", "packed with xz"),
         ((STEP + CHATTER).encode(), "broken RunMetadata at line"),
+        ((STEP * 2).encode(), "line 7: step_stats is given twice"),
+        (STEP.replace("26", "26 thread_id: -1").encode(), "line 4: thread_id cannot hold -1"),
+        (b'{"traceEvents": [], "traceEvents": []}', "traceEvents is given twice"),
+        (("```json\n" + TRACE).encode(), "remove what is around the trace"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_what_is_in_doubt_is_refused_with_the_place_and_cause(tmp_path, content, cause):
     (tmp_path / "bad").write_bytes(content)

@@ -166,7 +166,12 @@ def test_ranks_that_disagree_on_a_steps_collectives_are_not_matched_by_order(tmp
 def test_missing_empty_and_broken_ranks_are_reported(tmp_path):
     folder = write_ranks(tmp_path / "r", [always(10), always(510)] + [always(10)] * 2, world_size=6)
     (folder / "rank2.json").write_text("")
-    (folder / "rank3.json").write_text((folder / "rank3.json").read_text()[:100])
+    whole = (folder / "rank3.json").read_text()
+    (folder / "rank3.json").write_text(whole[:900])
+    result = steptape("ranks", folder)
+    assert "rank3.json: the trace is cut short" in result.stderr
+    assert len(ask("summary", folder)["processes"]) == 3
+    (folder / "rank3.json").write_text(whole[:100])
     result = steptape("ranks", folder)
     assert "rank2.json is empty" in result.stderr and "rank3.json" in result.stderr
     assert "Late: rank 1" in result.stdout and "nothing was recorded of ranks 2-5" in result.stdout
