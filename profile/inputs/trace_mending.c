@@ -110,14 +110,20 @@ static const char *end_of_sound_string(const char *text)
     return text;
 }
 
-/* A key within it may mean that its closing quote is lost, and that it has swallowed a field. */
+/* A key within it may mean that its closing quote is lost, and that it has swallowed a field. In an
+ * argument any key could be a field, so there only those within a dictionary's braces are text. */
 static const char *end_of_raw_string(const char *text, enum string_place place)
 {
-    for (; (text = strchr(text, '"')) && !may_follow_string(text + 1, place); text++) {
-        if (is_key(text, place == AS_NAME ? EVENT_KEYS : NULL))
+    int64_t braces = 0;
+    for (; (text = strpbrk(text, "\"{}")); text++) {
+        if (*text != '"')
+            braces = place == AS_NAME ? 0 : MAX(braces + (*text == '{' ? 1 : -1), 0);
+        else if (!braces && may_follow_string(text + 1, place))
+            return text;
+        else if (!braces && is_key(text, place == AS_NAME ? EVENT_KEYS : NULL))
             return NULL;
     }
-    return text;
+    return NULL;
 }
 
 /* Returns what follows it, or NULL. Later versions of Kineto turn backslashes into slashes too. */

@@ -65,9 +65,13 @@ static void add_to_group(struct tree *tree, int64_t index, const struct graph_no
 
 static void add_scope(struct tree *tree, const struct graph_node *node)
 {
+    /* Each row holds its whole path, so their size is the square of the depth. */
+    enum {
+        MAX_SCOPE_LENGTH = 2048
+    };
     int64_t row = 0;
     for (const char *slash = node->name;; slash++) {
-        slash = strchrnul(slash, '/');
+        slash = strchrnul(slash, slash - node->name > MAX_SCOPE_LENGTH ? '\0' : '/');
         int64_t count = arrlen(tree->rows);
         row = child_named(tree, row, node->name, slash - node->name);
         if (row == count)

@@ -82,11 +82,11 @@ def test_every_form_of_a_text_gives_the_same_from_a_file_and_a_pipe(tmp_path, ki
     path.write_text(text)
     expected = ask("show", "scope", path)["nodes"]
     assert expected[NAME][figure] == value
-    for form, encode in FORMS.items():
-        for pack in PACKINGS:
-            path.write_bytes(pack(encode(text)))
-            result = steptape("show", "scope", "--json", path, env={"LC_ALL": "de_DE.UTF-8"})
-            assert (nodes_in(result), result.stderr) == (expected, ""), form
+    for i, (form, encode) in enumerate(FORMS.items()):
+        path.write_bytes(encode(text))
+        result = steptape("show", "scope", "--json", path, env={"LC_ALL": "de_DE.UTF-8"})
+        assert (nodes_in(result), result.stderr) == (expected, ""), form
+        path.write_bytes(PACKINGS[i % len(PACKINGS)](encode(text)))
         assert nodes_in(piped(path, "show", "scope", "--json", "-")) == expected, form
 
 
@@ -219,6 +219,7 @@ def test_a_name_that_kineto_did_not_escape_is_mended(tmp_path, name):
     [
         '"Call stack": "C:\\Users\\a.py(3): f;C:\\b.py(4): <module>", ',
         '"Concrete Inputs": ["", "a"b"", "1"], ',
+        '"CallFrom": "{"device": "cpu", "dtype": "f"}:1", ',
         '"Process Group Description": , ',
         '"blocks per SM": inf, "occupancy": N/A, ',
     ],

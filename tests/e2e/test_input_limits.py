@@ -109,6 +109,12 @@ def test_deep_ops_and_long_names_are_read_and_counted(tmp_path):
     assert 32000 < len(process["top_ops"][0]["op"]) <= 32768
 
 
+def test_a_name_of_16000_scopes_is_shown(tmp_path):
+    (tmp_path / "graph").write_text(f'node {{ name: "{"a/" * 16000}b" }}')
+    result = limited("show", "scope", "--json", tmp_path / "graph", megabytes=100, status=0)
+    assert len(json.loads(result.stdout)["nodes"]) == 1026
+
+
 @pytest.mark.parametrize(
     ("start", "repeated", "end", "status", "said"),
     [
