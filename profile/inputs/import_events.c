@@ -93,11 +93,14 @@ static string_id path_within(struct player *player, string_id outer, string_id n
     return path;
 }
 
+static bool is_context(const struct import_op *op)
+{
+    return op->kind == IMPORT_MODULE_CALL || op->kind == IMPORT_FRAME;
+}
+
 static struct map *contexts_for(struct player *player, const struct import_op *op)
 {
-    return op->kind == IMPORT_MODULE_CALL ? &player->module_paths
-           : op->kind == IMPORT_FRAME     ? &player->frames
-                                          : NULL;
+    return op->kind == IMPORT_FRAME ? &player->frames : &player->module_paths;
 }
 
 static void play_entry(struct player *player, const struct import_op *op)
@@ -113,7 +116,7 @@ static void play_entry(struct player *player, const struct import_op *op)
 static void play_end(struct player *player, const struct import_op *op)
 {
     int64_t index = op - player->events->ops;
-    if (contexts_for(player, op)) {
+    if (is_context(op)) {
         map_put(contexts_for(player, op), op->at.thread, map_get(&player->outer, index, 0));
         map_remove(&player->outer, index);
         play_context(player, op->at.thread, op->end);
@@ -180,7 +183,7 @@ static const struct import_op *pop_open(struct player *player)
 
 static void play_op(struct player *player, const struct import_op *op)
 {
-    (contexts_for(player, op) ? play_entry : play_span)(player, op);
+    (is_context(op) ? play_entry : play_span)(player, op);
     push_open(player, op);
 }
 

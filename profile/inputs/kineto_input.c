@@ -64,7 +64,7 @@ struct importer {
         string_id pid, tid;
         uint32_t id; /* 0 before the first event */
     } last_thread;
-    struct map backward_names;
+    struct map backward_names, devices;
 };
 
 static enum category category_of(const struct trace_object *event)
@@ -264,6 +264,14 @@ static void add_wait(struct importer *importer, const struct trace_object *wait)
                                       stream, event});
 }
 
+/* The reducer looks through all devices for each event. */
+static bool admit_device(struct importer *importer, int64_t device)
+{
+    if (map_size(&importer->devices) < MAX_DEVICES)
+        map_put(&importer->devices, device, true);
+    return map_get(&importer->devices, device, false);
+}
+
 static void add_work(struct importer *importer, const struct trace_object *event,
                      enum category category, int64_t start, int64_t duration)
 {
@@ -283,6 +291,10 @@ static void add_work(struct importer *importer, const struct trace_object *event
         .duration = duration,
         .bytes = trace_number(event, KEY_COPY_BYTES, NONE),
     };
+    if (!admit_device(importer, work.device)) {
+        profile_add_loss(importer->profile, "malformed_records", 1);
+        return;
+    }
     if (trace_has(event, KEY_FROM_DEVICE) && trace_has(event, KEY_TO_DEVICE)) {
         work.from_device = event->numbers[KEY_FROM_DEVICE];
         work.to_device = event->numbers[KEY_TO_DEVICE];
@@ -353,7 +365,8 @@ static void on_event(void *context, const struct trace_object *event)
 static void on_device(void *context, const struct trace_object *properties)
 {
     struct importer *importer = context;
-    if ((uint64_t)trace_number(properties, KEY_DEVICE, NONE) >= MAX_DEVICES)
+    if (!trace_has(properties, KEY_DEVICE) ||
+        !admit_device(importer, properties->numbers[KEY_DEVICE]))
         return;
     string_id name = intern(importer, properties, KEY_NAME);
     struct device *device = profile_device(importer->profile, properties->numbers[KEY_DEVICE]);
@@ -401,5 +414,6 @@ int kineto_input_load(const char *path, const struct reduce_options *options,
     map_free(&importer.threads);
     map_free(&importer.used_ids);
     map_free(&importer.backward_names);
+    map_free(&importer.devices);
     return status;
 }

@@ -109,8 +109,18 @@ def test_deep_ops_and_long_names_are_read_and_counted(tmp_path):
     assert 32000 < len(process["top_ops"][0]["op"]) <= 32768
 
 
+def test_devices_past_the_limit_are_counted(tmp_path):
+    trace = Trace(deviceProperties=[{"id": device} for device in range(4096)])
+    trace.work("kernel", 0, 1, device=4095)
+    trace.work("kernel", 0, 1, device=4096)
+    result = limited("summary", "--json", trace.save(tmp_path / "t"), status=0)
+    (process,) = json.loads(result.stdout)["processes"]
+    assert (process["kernels"]["count"], process["lost"]) == (1, {"malformed_records": 1})
+
+
 def test_a_name_of_16000_scopes_is_shown(tmp_path):
-    (tmp_path / "graph").write_text(f'node {{ name: "{"a/" * 16000}b" }}')
+    shape = 'attr { key: "shape" value { shape { dim { size: 2 } } } }'
+    (tmp_path / "graph").write_text(f'node {{ name: "{"a/" * 16000}b" {shape} }}')
     result = limited("show", "scope", "--json", tmp_path / "graph", megabytes=100, status=0)
     assert len(json.loads(result.stdout)["nodes"]) == 1026
 
