@@ -33,8 +33,7 @@ static bool choose_steps(struct export *export)
     int64_t length = 0, longest = 0, previous = 0;
     array_for_each (kept, profile->kept) {
         int64_t number = profile_detail_number(profile, kept);
-        const struct step *step =
-            kept->header.row == NONE ? NULL : &profile->steps[kept->header.row];
+        const struct step *step = profile_step_of(profile, kept);
         bool is_wanted =
             step ? profile->process.is_import || profile_is_timed(profile, step) : !profile->steps;
         if (!is_wanted || !is_whole_in_all(export, number))

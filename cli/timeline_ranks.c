@@ -24,7 +24,7 @@ static int64_t choose_step(const struct input *input)
     const struct profile *first = input->processes[0];
     int64_t median = profile_median_wall(first), best = 0, most = 0, nearest = INT64_MAX;
     array_for_each (kept, first->kept) {
-        const struct step *step = kept->header.row == NONE ? NULL : &first->steps[kept->header.row];
+        const struct step *step = profile_step_of(first, kept);
         if (!step || step->step_class != profile_averaged_class(first))
             continue;
         int64_t count = count_keeping(input, step->number);

@@ -173,9 +173,7 @@ void figure_table_round(struct figure_table *table)
     struct node_figures *sums = must_calloc(arrlen(table->rows) + 1, sizeof(*sums));
     array_for_each (row, table->rows) {
         int64_t key = pair_key(row->node, row->device);
-        int64_t first = map_get(&first_rows, key, row - table->rows);
-        map_put(&first_rows, key, first);
-        struct node_figures *sum = &sums[first];
+        struct node_figures *sum = &sums[map_get_or_put(&first_rows, key, row - table->rows)];
         row->host_micros = rounded_micros(sum->host_ns + row->host_ns) - sum->host_micros;
         row->accelerator_micros =
             rounded_micros(sum->accelerator_ns + row->accelerator_ns) - sum->accelerator_micros;

@@ -50,14 +50,11 @@ struct holder *memory_holders(const struct profile *profile, const struct snapsh
         if (!snapshot || block->snapshot != snapshot - profile->snapshots)
             continue;
         struct holder group;
-        int64_t key = group_of(profile, block, grouping, &group), row = map_get(&index, key, NONE);
-        if (row == NONE) {
-            map_put(&index, key, row = arrlen(rows));
-            arrput(rows, group);
-        }
-        rows[row].traits |= profile->sites[block->site].traits;
-        rows[row].bytes += block->bytes;
-        rows[row].blocks++;
+        int64_t key = group_of(profile, block, grouping, &group);
+        struct holder *row = array_at_key(rows, &index, key, group);
+        row->traits |= profile->sites[block->site].traits;
+        row->bytes += block->bytes;
+        row->blocks++;
     }
     map_free(&index);
     array_sort(rows, largest_holder_first);
@@ -70,6 +67,20 @@ int64_t memory_unattributed(const struct profile *profile, const struct snapshot
     array_for_each (block, profile->held_blocks)
         rest -= block->snapshot == snapshot - profile->snapshots ? block->bytes : 0;
     return rest;
+}
+
+int64_t memory_outside(const struct profile *profile, const struct snapshot *snapshot)
+{
+    int64_t held = MAX(snapshot->allocated, snapshot->reserved);
+    bool is_known = snapshot->level != LEVEL_DRIVER && snapshot->driver >= held &&
+                    !profile->process.kernels_off_since;
+    return is_known ? snapshot->driver - held : NONE;
+}
+
+int64_t memory_caught_failures(const struct profile *profile, const struct memory *memory)
+{
+    const struct snapshot *failure = profile_snapshot(profile, memory, SNAPSHOT_FAILURE);
+    return memory->failed_requests - (failure && failure->is_fatal);
 }
 
 static int largest_block_first(const void *a, const void *b)
@@ -183,12 +194,9 @@ struct node_bytes *memory_node_bytes(const struct profile *profile, const struct
         if (figures->device != device ||
             !(counts ? figures->requested_bytes : figures->most_persistent_bytes))
             continue;
-        int64_t row = map_get(&index, figures->node, NONE);
-        if (row == NONE) {
-            map_put(&index, figures->node, row = arrlen(rows));
-            arrput(rows, (struct node_bytes){.node = profile_node_name(profile, figures->node)});
-        }
-        struct node_bytes *bytes = &rows[row];
+        struct node_bytes *bytes =
+            array_at_key(rows, &index, figures->node,
+                         (struct node_bytes){.node = profile_node_name(profile, figures->node)});
         bytes->persistent = MAX(bytes->persistent, figures->most_persistent_bytes);
         if (!counts)
             continue;

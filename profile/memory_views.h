@@ -28,6 +28,18 @@ struct holder *memory_holders(const struct profile *profile, const struct snapsh
 /* What the snapshot's holders leave of its total: blocks whose allocation was not recorded. */
 int64_t memory_unattributed(const struct profile *profile, const struct snapshot *snapshot);
 
+/* What the allocator holds unused, or NONE if unknown. */
+static inline int64_t memory_cached(const struct snapshot *snapshot)
+{
+    return snapshot->reserved == NONE ? NONE : snapshot->reserved - snapshot->allocated;
+}
+
+/* What the driver has given out beyond the snapshot's level, or NONE if unknown. */
+int64_t memory_outside(const struct profile *profile, const struct snapshot *snapshot);
+
+/* Failed requests that the job went on from. */
+int64_t memory_caught_failures(const struct profile *profile, const struct memory *memory);
+
 /* Largest first. */
 struct held_block *memory_blocks(const struct profile *profile, const struct snapshot *snapshot);
 

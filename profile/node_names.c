@@ -16,9 +16,8 @@ struct map node_device_counts(const struct profile *profile)
 {
     struct map seen = {0}, counts = {0};
     array_for_each (figures, profile->node_totals) {
-        if (!map_get(&seen, pair_key(figures->node, figures->device), false))
-            map_put(&counts, figures->node, map_get(&counts, figures->node, 0) + 1);
-        map_put(&seen, pair_key(figures->node, figures->device), true);
+        if (map_add(&seen, pair_key(figures->node, figures->device), 1) == 1)
+            map_add(&counts, figures->node, 1);
     }
     map_free(&seen);
     return counts;

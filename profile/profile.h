@@ -347,6 +347,20 @@ static inline const char *profile_node_name(const struct profile *profile, int64
     return profile_text(profile, profile->nodes[node].name);
 }
 
+/* NULL for what is no step. */
+static inline const struct step *profile_step_of(const struct profile *profile,
+                                                 const struct detail *detail)
+{
+    return detail->header.row == NONE ? NULL : &profile->steps[detail->header.row];
+}
+
+/* With NONE, a scope that stands for what lies outside every op. */
+static inline const struct run *detail_run(const struct detail *detail, int64_t index)
+{
+    static const struct run outside = {.node = ROOT_NODE, .is_scope = true};
+    return index == NONE ? &outside : &detail->runs[index];
+}
+
 void profile_add_loss(struct profile *profile, const char *cause, int64_t count);
 
 /* The row of a device, added if it is new. Valid until the next one is added. */

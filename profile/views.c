@@ -33,12 +33,10 @@ struct view_row *view_nodes(const struct profile *profile, const struct detail *
         if (!step && figures->step_class != averaged)
             continue;
         string_id name = profile->nodes[figures->node].name;
-        int64_t row = map_get(&index, name, NONE);
-        if (row == NONE) {
-            map_put(&index, name, row = arrlen(rows));
-            arrput(rows, ((struct view_row){profile_text(profile, name), {.node = figures->node}}));
-        }
-        node_figures_add(&rows[row].figures, figures);
+        struct view_row *row =
+            array_at_key(rows, &index, name,
+                         (struct view_row){profile_text(profile, name), {.node = figures->node}});
+        node_figures_add(&row->figures, figures);
     }
     map_free(&index);
     int64_t steps = step ? 1 : profile_averaged_count(profile);

@@ -1,9 +1,7 @@
 #include "cli/exporters/chrome_trace.h"
 
+#include "cli/render/text.h"
 #include "profile/base/containers.h"
-
-#include <inttypes.h>
-#include <stdio.h>
 
 static void write_text(struct chrome_trace *trace, const char *text)
 {
@@ -32,17 +30,17 @@ int chrome_trace_open(struct chrome_trace *trace, const char *path, int64_t orig
     return 0;
 }
 
-int chrome_trace_close(struct chrome_trace *trace, struct error *error)
+int chrome_trace_close(struct chrome_trace *trace, struct timeline_counts *counts,
+                       struct error *error)
 {
+    *counts = trace->counts;
     write_text(trace, "\n]}\n");
     return output_close(&trace->output, error);
 }
 
 static void add_micros(cJSON *event, const char *key, int64_t nanoseconds)
 {
-    char text[32];
-    snprintf(text, sizeof(text), "%" PRId64 ".%03d", nanoseconds / 1000, (int)(nanoseconds % 1000));
-    cJSON_AddItemToObjectCS(event, key, cJSON_CreateRaw(text));
+    cJSON_AddItemToObjectCS(event, key, cJSON_CreateRaw(text_micros(nanoseconds).text));
 }
 
 static cJSON *new_event(const char *phase, const char *name, struct lane lane)

@@ -43,7 +43,8 @@ struct track {
 /* `metadata` is consumed, as are `args` below. */
 int chrome_trace_open(struct chrome_trace *trace, const char *path, int64_t origin, cJSON *metadata,
                       struct error *error);
-int chrome_trace_close(struct chrome_trace *trace, struct error *error);
+int chrome_trace_close(struct chrome_trace *trace, struct timeline_counts *counts,
+                       struct error *error);
 
 /* Returns its pid. */
 int chrome_trace_process(struct chrome_trace *trace, const char *name);

@@ -70,7 +70,7 @@ static void add_step(struct model *model, cost_node **nodes, const struct model_
     struct map kernel_times = {0};
     array_for_each (run, step->runs) {
         if (run->node != NONE && run->has_time && model->lanes[run->lane].kind == LANE_ALL_STREAMS)
-            map_put(&kernel_times, run->node, map_get(&kernel_times, run->node, 0) + run->duration);
+            map_add(&kernel_times, run->node, run->duration);
     }
     array_for_each (run, step->runs) {
         if (run->node == NONE || model->lanes[run->lane].kind != LANE_HOST)

@@ -41,6 +41,5 @@ int flame_chart_write(const char *path, const struct view *view, const struct pr
     }
     free(rooms);
     track_free(&track);
-    *counts = trace.counts;
-    return chrome_trace_close(&trace, error);
+    return chrome_trace_close(&trace, counts, error);
 }

@@ -32,7 +32,7 @@ static void print_json(FILE *out, cJSON *item)
 
 static void print_micros(FILE *out, const char *key, int64_t ns)
 {
-    fprintf(out, ", \"%s\": %" PRId64 ".%03d", key, ns / 1000, (int)(ns % 1000));
+    fprintf(out, ", \"%s\": %s", key, text_micros(ns).text);
 }
 
 static void begin_event(struct writer *writer, char phase, const char *category, const char *name,
@@ -141,8 +141,8 @@ static void write_work(struct writer *writer, const struct detail *step, const s
 
 static void write_step(struct writer *writer, const struct detail *step)
 {
-    if (step->header.row != NONE) {
-        const struct step *row = &writer->profile->steps[step->header.row];
+    const struct step *row = profile_step_of(writer->profile, step);
+    if (row) {
         int64_t thread = step->spans ? step->spans->thread : step->calls ? step->calls->thread : 1;
         begin_event(writer, 'X', "user_annotation",
                     text_label("ProfilerStep#%" PRId64, row->number).text, writer->pid, thread,

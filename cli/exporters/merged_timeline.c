@@ -130,6 +130,5 @@ int merged_timeline_write(const char *path, const struct aligned_step *steps,
     trace.origin = origin;
     draw_collectives(&trace, arrivals);
     arrfree(arrivals);
-    *counts = trace.counts;
-    return chrome_trace_close(&trace, error);
+    return chrome_trace_close(&trace, counts, error);
 }

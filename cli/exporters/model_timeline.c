@@ -78,15 +78,8 @@ static int by_end(const void *a, const void *b)
 
 static const struct model_run *last_ended_by(const struct model_run **runs, int64_t time)
 {
-    int64_t low = 0, high = arrlen(runs);
-    while (low < high) {
-        int64_t middle = (low + high) / 2;
-        if (end_of(runs[middle]) <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? runs[low - 1] : NULL;
+    int64_t ended = bisect(i, arrlen(runs), end_of(runs[i]) <= time);
+    return ended ? runs[ended - 1] : NULL;
 }
 
 /* In a loop, a run takes only the latest output of each input. */
@@ -239,6 +232,5 @@ int model_timeline_write(const char *path, const struct model *model, const stru
     histories_free(histories);
     free(timeline.lanes);
     arrfree(runs);
-    *counts = timeline.trace.counts;
-    return chrome_trace_close(&timeline.trace, error);
+    return chrome_trace_close(&timeline.trace, counts, error);
 }

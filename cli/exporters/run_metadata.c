@@ -120,7 +120,7 @@ static void allow_for_empty_records(const struct model_step *step, Tfprof__NodeE
     array_for_each (run, step->runs) {
         int64_t key = pair_key(run->node, run->lane);
         if (!records[run - step->runs]->op_end_rel_micros)
-            map_put(&owed, key, map_get(&owed, key, 0) + 1);
+            map_add(&owed, key, 1);
     }
     array_for_each (run, step->runs) {
         Tfprof__NodeExecStats *record = records[run - step->runs];

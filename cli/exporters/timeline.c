@@ -3,6 +3,7 @@
 #include "cli/render/caveats.h"
 #include "cli/render/text.h"
 #include "profile/base/kernel_names.h"
+#include "profile/base/radix_sort.h"
 
 #include <inttypes.h>
 
@@ -214,11 +215,6 @@ static void draw_device(struct timeline *timeline, int64_t device)
     arrfree(items);
 }
 
-static int by_key(const void *a, const void *b)
-{
-    return ORDER(((const struct map_entry *)a)->key, ((const struct map_entry *)b)->key);
-}
-
 static void draw_devices(struct timeline *timeline)
 {
     struct map devices = {0};
@@ -228,7 +224,7 @@ static void draw_devices(struct timeline *timeline)
             map_put(&devices, work_peer(work), true);
     }
     struct map_entry *in_order = map_entries(&devices);
-    array_sort(in_order, by_key);
+    array_sort_by_key(in_order);
     array_for_each (device, in_order)
         draw_device(timeline, device->key);
     arrfree(in_order);
@@ -280,6 +276,5 @@ int timeline_write(const char *path, const struct profile *profile, const struct
     if (status)
         return status;
     free(timeline_draw(&trace, "", profile, step));
-    *counts = trace.counts;
-    return chrome_trace_close(&trace, error);
+    return chrome_trace_close(&trace, counts, error);
 }

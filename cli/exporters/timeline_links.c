@@ -8,8 +8,7 @@ static void draw_link(const struct timeline *timeline, struct track *track,
                       const struct path_link *link)
 {
     const struct profile *profile = timeline->profile;
-    const struct node *node =
-        &profile->nodes[link->run == NONE ? ROOT_NODE : timeline->step->runs[link->run].node];
+    const struct node *node = &profile->nodes[detail_run(timeline->step, link->run)->node];
     const char *name = link->kind == LINK_BETWEEN_OPS ? "(between ops)"
                        : link->kind == LINK_DELAY     ? "(delay)"
                                                       : profile_text(profile, node->op);

@@ -31,7 +31,7 @@ struct counters {
 static void add_held(struct map *held, int64_t node, int64_t bytes)
 {
     if (node != NONE)
-        map_put(held, node, map_get(held, node, 0) + bytes);
+        map_add(held, node, bytes);
 }
 
 static struct map held_at_peak(const struct detail *step, const struct memory *memory)

@@ -98,12 +98,8 @@ static void print_thread(FILE *out, const struct profile *profile, const struct 
 {
     bool is_cut = last - first >= SHOWN_DEPTH;
     char *chain = must_format("%s", is_cut ? " ..." : "");
-    for (const struct unended *row = is_cut ? last - SHOWN_DEPTH + 1 : first; row <= last; row++) {
-        char *longer =
-            must_format("%s%s %s", chain, *chain ? " >" : "", profile_text(profile, row->name));
-        free(chain);
-        chain = longer;
-    }
+    for (const struct unended *row = is_cut ? last - SHOWN_DEPTH + 1 : first; row <= last; row++)
+        must_append(&chain, "%s %s", *chain ? " >" : "", profile_text(profile, row->name));
     const char *name = thread_name(profile, last->thread);
     text_line(out, "  thread %" PRId64 "%s%s%s, for %s:%s", last->thread, *name ? " (" : "", name,
               *name ? ")" : "", text_time(age_of(profile, last)).text, chain);

@@ -1,9 +1,7 @@
 #include "cli/render/kept.h"
 
+#include "cli/render/text.h"
 #include "profile/inputs/tape_files.h"
-
-#include <inttypes.h>
-#include <stdio.h>
 
 static const struct {
     enum keep_reason reason;
@@ -21,35 +19,20 @@ static const struct {
     {KEEP_UNFINISHED, "unfinished"},
 };
 
-static char *with_range(char *text, int64_t first, int64_t last)
-{
-    char *longer = first == last ? must_format("%s%s%" PRId64, text, *text ? ", " : "", first)
-                                 : must_format("%s%s%" PRId64 "-%" PRId64, text, *text ? ", " : "",
-                                               first, last);
-    free(text);
-    return longer;
-}
-
 char *kept_steps_text(const struct profile *profile)
 {
     int64_t on_tape_since = profile->process.is_import ? 0 : tape_whole_since(profile->origin);
-    int64_t first = NONE, last = NONE, next_kept = 0;
-    char *text = must_format("%s", "");
+    int64_t *numbers = NULL, next_kept = 0;
     array_for_each (step, profile->steps) {
         bool is_kept = next_kept < arrlen(profile->kept) &&
                        profile->kept[next_kept].header.row == step - profile->steps;
         next_kept += is_kept;
-        if (!is_kept && step->start < on_tape_since)
-            continue;
-        if (first != NONE && step->number != last + 1)
-            text = with_range(text, first, last);
-        first = first != NONE && step->number == last + 1 ? first : step->number;
-        last = step->number;
+        if (is_kept || step->start >= on_tape_since)
+            arrput(numbers, step->number);
     }
-    if (first != NONE)
-        return with_range(text, first, last);
-    free(text);
-    return must_format("none");
+    char *text = numbers ? text_ranges(numbers, SIZE_MAX) : must_format("none");
+    arrfree(numbers);
+    return text;
 }
 
 cJSON *kept_reasons_json(const struct detail *detail)

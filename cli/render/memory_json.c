@@ -71,16 +71,11 @@ static void add_holders(cJSON *object, const struct profile *profile,
 static void add_moment(cJSON *object, const struct profile *profile,
                        const struct snapshot *snapshot)
 {
-    int64_t held = MAX(snapshot->allocated, snapshot->reserved);
-    bool knows_driver = snapshot->driver >= held && !profile->process.kernels_off_since;
     json_add_integer(object, "time_ns", snapshot->time);
     add_step_at(object, "step", profile, snapshot->time);
     json_add_integer(object, "allocated_bytes", snapshot->allocated);
-    json_add_if_known(object, "cached_unused_bytes",
-                      snapshot->reserved == NONE ? NONE : snapshot->reserved - snapshot->allocated);
-    json_add_if_known(object, "outside_framework_bytes",
-                      knows_driver && snapshot->level != LEVEL_DRIVER ? snapshot->driver - held
-                                                                      : NONE);
+    json_add_if_known(object, "cached_unused_bytes", memory_cached(snapshot));
+    json_add_if_known(object, "outside_framework_bytes", memory_outside(profile, snapshot));
 }
 
 static cJSON *failure_json(const struct profile *profile, const struct snapshot *failure)
@@ -160,7 +155,7 @@ cJSON *memory_device_json(const struct profile *profile, const struct memory *me
     bool is_fatal = failure && failure->is_fatal;
     cJSON_AddItemToObject(device, "oom",
                           is_fatal ? failure_json(profile, failure) : cJSON_CreateNull());
-    json_add_integer(device, "caught_failures", memory->failed_requests - is_fatal);
+    json_add_integer(device, "caught_failures", memory_caught_failures(profile, memory));
     add_trends(device, profile, memory);
     add_nodes(device, profile, memory, step);
     return device;

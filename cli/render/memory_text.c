@@ -80,8 +80,7 @@ void memory_print_headlines(FILE *out, const struct profile *profile, const stru
                   memory_site_label(profile, growth->site).text);
     arrfree(growth);
 
-    const struct snapshot *failure = profile_snapshot(profile, memory, SNAPSHOT_FAILURE);
-    int64_t caught = memory->failed_requests - (failure && failure->is_fatal);
+    int64_t caught = memory_caught_failures(profile, memory);
     if (caught)
         text_line(out, "%s failed requests that the job caught: %" PRId64, name.text, caught);
 }
@@ -143,17 +142,15 @@ void memory_print_levels(FILE *out, const struct profile *profile, const struct 
     text_title(out, "%s%s %s", text_device(snapshot->device).text,
                snapshot->purpose == SNAPSHOT_PEAK ? " at its peak," : ",",
                memory_moment(profile, snapshot->time).text);
-    int64_t held = MAX(snapshot->allocated, snapshot->reserved);
+    int64_t outside = memory_outside(profile, snapshot);
     print_level(out, snapshot->allocated,
                 snapshot->level == LEVEL_DRIVER ? "allocated from the driver"
                 : snapshot->level == LEVEL_POOL ? "in the pool's blocks"
                                                 : "in tensors");
     if (snapshot->reserved != NONE)
-        print_level(out, snapshot->reserved - snapshot->allocated,
-                    "cached by the allocator, but unused");
-    if (snapshot->level != LEVEL_DRIVER && snapshot->driver >= held &&
-        !profile->process.kernels_off_since) {
-        print_level(out, snapshot->driver - held,
+        print_level(out, memory_cached(snapshot), "cached by the allocator, but unused");
+    if (outside != NONE) {
+        print_level(out, outside,
                     snapshot->level == LEVEL_POOL
                         ? "not in those blocks"
                         : "outside the framework, as NCCL's and other libraries' is");
@@ -225,7 +222,7 @@ void memory_print_cause(FILE *out, const struct profile *profile, const struct s
 {
     struct short_text live = text_bytes(failure->allocated),
                       capacity = text_bytes(memory_capacity(profile, failure->device));
-    struct short_text cached = text_bytes(MAX(failure->reserved - failure->allocated, 0));
+    struct short_text cached = text_bytes(MAX(memory_cached(failure), 0));
     /* Neither the size of the host's memory nor its other users are known. */
     if (failure->device == HOST_DEVICE) {
         text_line(out, "Cause: the host refused the request. Live tensors hold %s.", live.text);

@@ -96,16 +96,16 @@ static void add_row(struct table *table, const struct path_report *report,
 
 static void print_notes(const struct path_report *report)
 {
-    const struct detail_header *header = &report->step->header;
+    const struct step *row = profile_step_of(report->profile, report->step);
     if (report->path.follows_earlier_work)
         text_line(stdout,
                   "The path starts when the GPU has finished work that was launched earlier.");
     if (report->path.inferred_waits)
         text_line(stdout, "Waits between streams that are known only by their timing: %" PRId64,
                   report->path.inferred_waits);
-    if (header->is_partial)
+    if (report->step->header.is_partial)
         text_line(stdout, PARTIAL_STEP_NOTE);
-    if (header->row != NONE && report->profile->steps[header->row].lacks_kernels)
+    if (row && row->lacks_kernels)
         text_line(stdout, "That step lacks device records, so the path may pass by them.");
 }
 

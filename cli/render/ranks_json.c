@@ -16,7 +16,7 @@ static void add_caveats(cJSON *object, const struct ranks *ranks, const struct r
     for (const struct rank *rank = first; rank < first + count; rank++) {
         is_simulated |= rank->is_simulated;
         array_for_each (loss, rank->losses)
-            map_put(&sums, loss->cause, map_get(&sums, loss->cause, 0) + loss->count);
+            map_add(&sums, loss->cause, loss->count);
     }
     cJSON_AddBoolToObject(object, "simulated", is_simulated);
     cJSON *lost = cJSON_AddObjectToObject(object, "lost");

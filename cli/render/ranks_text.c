@@ -7,7 +7,8 @@
 
 enum {
     SHOWN_RANKS = 16,
-    SHOWN_NOTES = 5
+    SHOWN_NOTES = 5,
+    LONGEST_LIST = 200
 };
 
 struct label rank_name(const struct ranks *ranks, const struct rank *rank)
@@ -43,22 +44,12 @@ struct label activity_excess(const struct ranks *ranks, const struct activity *a
                       *place.text ? ", mostly " : "", place.text);
 }
 
-/* "0-3, 7". The numbers rise. */
+/* Such as "ranks 0-3, 7". */
 static struct label list_of(const int64_t *numbers)
 {
-    struct label label = {""};
-    size_t used = 0;
-    for (int64_t first = 0, last = 0; first < arrlen(numbers); first = ++last) {
-        while (last + 1 < arrlen(numbers) && numbers[last + 1] <= numbers[last] + 1)
-            last++;
-        bool is_full = used > 200;
-        used += snprintf(label.text + used, sizeof(label.text) - used, "%s%s%s%s", used ? ", " : "",
-                         is_full ? "..." : text_count(numbers[first]).text,
-                         last > first && !is_full ? "-" : "",
-                         last > first && !is_full ? text_count(numbers[last]).text : "");
-        if (is_full)
-            break;
-    }
+    char *ranges = text_ranges(numbers, LONGEST_LIST);
+    struct label label = text_label("rank%s %s", arrlen(numbers) > 1 ? "s" : "", ranges);
+    free(ranges);
     return label;
 }
 
@@ -67,8 +58,7 @@ static struct label list_of_ranks(const struct ranks *ranks, const int64_t *inde
     int64_t *numbers = NULL;
     array_for_each (index, indexes)
         arrput(numbers, ranks->all[*index].process.rank);
-    struct label list = list_of(numbers);
-    struct label label = text_label("rank%s %s", arrlen(numbers) > 1 ? "s" : "", list.text);
+    struct label label = list_of(numbers);
     arrfree(numbers);
     return label;
 }
@@ -210,8 +200,7 @@ void ranks_print_caveats(FILE *out, const struct ranks *ranks)
     if (running)
         text_line(out, "Processes that have not been seen to end: %" PRId64 ".", running);
     if (ranks->missing)
-        text_line(out, "Missing: nothing was recorded of rank%s %s.",
-                  arrlen(ranks->missing) > 1 ? "s" : "", list_of(ranks->missing).text);
+        text_line(out, "Missing: nothing was recorded of %s.", list_of(ranks->missing).text);
     if (is_simulated)
         text_styled_line(out, STYLE_WARNING, SIMULATED_NOTE);
 }

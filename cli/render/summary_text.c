@@ -63,7 +63,7 @@ static void print_steps(FILE *out, const struct profile *profile)
     bool is_mixed = first->rule != last->rule;
     /* The reducer is told of TensorFlow's own steps as of such ranges. */
     bool is_given = profile->process.is_import && last->rule == RULE_PROFILER_STEP &&
-                    strcmp(profile_text(profile, profile->process.framework), "TensorFlow") == 0;
+                    strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) == 0;
     text_line(out, "%td step%s, from %s%s%s%s", arrlen(profile->steps), first == last ? "" : "s",
               is_mixed ? step_rule_phrase(first->rule) : "", is_mixed ? ", then " : "",
               is_given ? "TensorFlow's own records" : step_rule_phrase(last->rule),

@@ -45,6 +45,11 @@ struct short_text text_time(int64_t nanoseconds)
                        : format_short("0");
 }
 
+struct short_text text_micros(int64_t nanoseconds)
+{
+    return format_short("%" PRId64 ".%03d", nanoseconds / 1000, (int)(nanoseconds % 1000));
+}
+
 struct short_text text_bytes(int64_t bytes)
 {
     return bytes ? scaled(bytes, (const char *[]){"B", "KB", "MB", "GB", "TB", NULL})
@@ -93,6 +98,24 @@ struct label text_label(const char *format, ...)
 struct label text_place(const char *node, const char *source, const char *note)
 {
     return *source ? text_label("%s (%s%s)", node, basename(source), note) : text_label("%s", node);
+}
+
+char *text_ranges(const int64_t *numbers, size_t longest)
+{
+    char *text = must_format("%s", "");
+    for (int64_t first = 0, last = 0; first < arrlen(numbers); first = ++last) {
+        if (strlen(text) > longest) {
+            must_append(&text, ", ...");
+            break;
+        }
+        while (last + 1 < arrlen(numbers) &&
+               (uint64_t)numbers[last + 1] - (uint64_t)numbers[last] <= 1)
+            last++;
+        must_append(&text, "%s%" PRId64, first ? ", " : "", numbers[first]);
+        if (numbers[last] != numbers[first])
+            must_append(&text, "-%" PRId64, numbers[last]);
+    }
+    return text;
 }
 
 void text_make_safe(char *text)

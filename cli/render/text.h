@@ -13,6 +13,8 @@ struct short_text {
 };
 
 struct short_text text_time(int64_t nanoseconds);
+/* Exact, with three decimals and no unit. The time is not negative. */
+struct short_text text_micros(int64_t nanoseconds);
 struct short_text text_bytes(int64_t bytes);
 struct short_text text_count(int64_t count);
 struct short_text text_large_count(int64_t count);
@@ -28,6 +30,10 @@ struct label text_label(const char *format, ...) __attribute__((format(printf, 1
 
 /* "node (file:line)". The file's name is enough to find a line; JSON has the whole path. */
 struct label text_place(const char *node, const char *source, const char *note);
+
+/* An array of numbers as "0-3, 7", which ends in "..." once it is past `longest` bytes. The caller
+ * frees it. */
+char *text_ranges(const int64_t *numbers, size_t longest);
 
 /* Replaces what character_is_safe() refuses with "?". */
 void text_make_safe(char *text);

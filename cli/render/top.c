@@ -42,9 +42,8 @@ static const struct detail *latest_step(const struct profile *profile)
 {
     const struct detail *latest = NULL;
     array_for_each (detail, profile->kept) {
-        if (detail->header.row != NONE &&
-            (!latest || profile->steps[detail->header.row].step_class <=
-                            profile->steps[latest->header.row].step_class))
+        const struct step *step = profile_step_of(profile, detail);
+        if (step && (!latest || step->step_class <= profile_step_of(profile, latest)->step_class))
             latest = detail;
     }
     return latest;

@@ -23,12 +23,9 @@ static void add_figures(struct csv *csv, const struct view *view, const struct a
 static void add_texts(struct csv *csv, const struct row *row, int selection)
 {
     const char **texts = view_row_texts(row, selection);
-    size_t size = 1;
+    char *list = must_format("%s", "");
     array_for_each (text, texts)
-        size += strlen(*text) + 1;
-    char *list = must_calloc(size, 1), *end = list;
-    array_for_each (text, texts)
-        end = stpcpy(stpcpy(end, text == texts ? "" : "|"), *text);
+        must_append(&list, "%s%s", text == texts ? "" : "|", *text);
     csv_text(csv, list);
     free(list);
     arrfree(texts);

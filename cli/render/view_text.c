@@ -122,12 +122,8 @@ static void add_texts(struct printer *printer, const struct row *row, int select
 {
     const char **texts = view_row_texts(row, selection);
     char *cell = must_format("%s", "");
-    for (int64_t i = 0; i < MIN(arrlen(texts), TEXTS_IN_A_CELL + 1); i++) {
-        char *longer =
-            must_format("%s%s%s", cell, i ? "; " : "", i < TEXTS_IN_A_CELL ? texts[i] : "...");
-        free(cell);
-        cell = longer;
-    }
+    for (int64_t i = 0; i < MIN(arrlen(texts), TEXTS_IN_A_CELL + 1); i++)
+        must_append(&cell, "%s%s", i ? "; " : "", i < TEXTS_IN_A_CELL ? texts[i] : "...");
     table_add(&printer->table, cell);
     free(cell);
     arrfree(texts);

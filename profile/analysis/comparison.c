@@ -102,8 +102,8 @@ static void fill(struct tally *tally)
                 ->sum += time_in(tally, figures);
     }
     array_for_each (step, profile->kept) {
-        if (step->header.row == NONE || step->header.is_partial ||
-            profile->steps[step->header.row].step_class != averaged)
+        const struct step *row = profile_step_of(profile, step);
+        if (!row || step->header.is_partial || row->step_class != averaged)
             continue;
         for (int64_t i = 0; is_by_kernel && i < arrlen(step->work); i++) {
             if (step->work[i].run != NONE)

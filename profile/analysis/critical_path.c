@@ -88,15 +88,8 @@ static void leave_work(struct walk *walk)
 static const struct stretch *stretch_before(const struct walk *walk, int64_t thread, int64_t time)
 {
     const struct stretch *stretches = walk->activity.threads[thread].stretches;
-    int64_t low = 0, high = arrlen(stretches);
-    while (low < high) {
-        int64_t middle = (low + high) / 2;
-        if (stretches[middle].start < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &stretches[low - 1] : NULL;
+    int64_t started = bisect(i, arrlen(stretches), stretches[i].start < time);
+    return started ? &stretches[started - 1] : NULL;
 }
 
 /* A thread outside ops was waiting for another if that ran a whole op meanwhile: as the main
@@ -219,17 +212,11 @@ struct path_row *critical_path_by_node(const struct critical_path *path, const s
     struct path_row *rows = NULL;
     struct map indexes = {0};
     array_for_each (link, path->links) {
-        struct path_row place = {.node = ROOT_NODE};
-        if (link->run != NONE)
-            place = (struct path_row){step->runs[link->run].node,
-                                      .source = step->runs[link->run].source};
-        int64_t index = map_get(&indexes, pair_key(place.node, place.source), NONE);
-        if (index == NONE) {
-            map_put(&indexes, pair_key(place.node, place.source), index = arrlen(rows));
-            arrput(rows, place);
-        }
-        rows[index].ns[link->kind] += link->end - link->start;
-        rows[index].total_ns += link->end - link->start;
+        const struct run *run = detail_run(step, link->run);
+        struct path_row *row = array_at_key(rows, &indexes, pair_key(run->node, run->source),
+                                            (struct path_row){run->node, .source = run->source});
+        row->ns[link->kind] += link->end - link->start;
+        row->total_ns += link->end - link->start;
     }
     map_free(&indexes);
     array_sort(rows, longest_first);

@@ -119,18 +119,12 @@ struct dependencies dependencies_of(const struct detail *detail)
 int64_t dependencies_last_ended(const struct dependencies *dependencies,
                                 const struct detail *detail, int64_t time, int64_t launched_before)
 {
-    int64_t low = 0, high = arrlen(detail->work);
-    while (low < high) {
-        int64_t middle = (low + high) / 2;
-        if (detail->work[dependencies->by_end[middle]].end <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    while (--low >= 0) {
-        const struct work *work = &detail->work[dependencies->by_end[low]];
+    const int64_t *in_order = dependencies->by_end;
+    int64_t ended = bisect(i, arrlen(detail->work), detail->work[in_order[i]].end <= time);
+    while (ended--) {
+        const struct work *work = &detail->work[in_order[ended]];
         if (work->call == NONE || detail->calls[work->call].start < launched_before)
-            return dependencies->by_end[low];
+            return in_order[ended];
     }
     return NONE;
 }

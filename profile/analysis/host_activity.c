@@ -85,12 +85,8 @@ struct builder {
 
 static struct thread_activity *thread_of(struct host_activity *activity, int64_t thread)
 {
-    int64_t index = map_get(&activity->thread_indexes, thread, NONE);
-    if (index == NONE) {
-        map_put(&activity->thread_indexes, thread, index = arrlen(activity->threads));
-        arrput(activity->threads, (struct thread_activity){.thread = thread});
-    }
-    return &activity->threads[index];
+    return array_at_key(activity->threads, &activity->thread_indexes, thread,
+                        (struct thread_activity){.thread = thread});
 }
 
 /* Each moment goes to the innermost of the open stretches. */

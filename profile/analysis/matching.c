@@ -31,13 +31,13 @@ struct collective *collectives_in(const struct profile *profile, const struct de
 {
     struct collective *rows = NULL;
     struct map row_of_run = {0};
-    int64_t step = detail->header.row == NONE ? NONE : profile->steps[detail->header.row].number;
+    const struct step *step = profile_step_of(profile, detail);
     array_for_each (run, detail->runs) {
         if (!profile->nodes[run->node].is_collective)
             continue;
         map_put(&row_of_run, run - detail->runs, arrlen(rows));
         struct collective row = {
-            .step = step,
+            .step = step ? step->number : NONE,
             .node = run->node,
             .group = run->group,
             .sequence = run->has_transfer ? run->sequence : NONE,
@@ -89,13 +89,12 @@ static void match_step(const struct profile *profile, const struct collective *r
     struct map totals = {0}, seen = {0};
     for (int64_t i = 0; i < count; i++) {
         if (matches[i].is_by_order)
-            map_put(&totals, rows[i].group, map_get(&totals, rows[i].group, 0) + 1);
+            map_add(&totals, rows[i].group, 1);
     }
     for (int64_t i = 0; i < count; i++) {
         if (!matches[i].is_by_order)
             continue;
-        int64_t index = map_get(&seen, rows[i].group, 0);
-        map_put(&seen, rows[i].group, index + 1);
+        int64_t index = map_add(&seen, rows[i].group, 1) - 1;
         matches[i].key = key_of(profile_text(profile, rows[i].group), rows[i].step, index,
                                 map_get(&totals, rows[i].group, 0));
     }

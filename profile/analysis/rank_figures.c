@@ -83,20 +83,18 @@ static void add_duration(struct ranks *ranks, struct rank *rank, const struct co
                          const struct match *match, string_id group)
 {
     int64_t ns = collective_duration(row);
-    int64_t index = map_get(&ranks->collective_indexes, match->key, NONE);
-    if (index == NONE) {
-        map_put(&ranks->collective_indexes, match->key, index = arrlen(ranks->collectives));
-        arrput(ranks->collectives, ((struct shared_collective){INT64_MAX, INT64_MAX, .group = group,
-                                                               .is_by_order = match->is_by_order}));
-    }
-    struct shared_collective *shared = &ranks->collectives[index];
+    struct shared_collective *shared =
+        array_at_key(ranks->collectives, &ranks->collective_indexes, match->key,
+                     (struct shared_collective){INT64_MAX, INT64_MAX, .group = group,
+                                                .is_by_order = match->is_by_order});
     shared->is_one_sided |= match->is_one_sided;
     shared->ranks++;
     shared->sum_ns += ns;
     shared->longest_ns = MAX(shared->longest_ns, ns);
     shared->second_ns = MIN(shared->second_ns, MAX(shared->shortest_ns, ns));
     shared->shortest_ns = MIN(shared->shortest_ns, ns);
-    arrput(rank->collectives, ((struct rank_collective){(int32_t)index, (int32_t)row->step, ns}));
+    int32_t index = (int32_t)(shared - ranks->collectives);
+    arrput(rank->collectives, ((struct rank_collective){index, (int32_t)row->step, ns}));
 }
 
 /* Ranks reach their first collectives at very different times, and it means nothing. */
@@ -121,10 +119,8 @@ static void add_collectives(struct ranks *ranks, struct rank *rank, const struct
         note_progress(ranks, rank, profile, row, group);
         if (!match->key || collective_duration(row) == NONE || !is_compared(profile, row))
             continue;
-        if (!map_get(&compared_groups, group, false)) {
-            map_put(&compared_groups, group, true);
-            map_put(&ranks->group_sizes, group, map_get(&ranks->group_sizes, group, 0) + 1);
-        }
+        if (map_add(&compared_groups, group, 1) == 1)
+            map_add(&ranks->group_sizes, group, 1);
         add_duration(ranks, rank, row, match, group);
     }
     map_free(&groups);

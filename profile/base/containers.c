@@ -42,6 +42,20 @@ char *must_format(const char *format, ...)
     return must_have(length < 0 ? NULL : text);
 }
 
+void must_append(char **text, const char *format, ...)
+{
+    char *more;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&more, format, arguments);
+    va_end(arguments);
+    must_have(length < 0 ? NULL : more);
+    size_t used = strlen(*text);
+    *text = must_realloc(*text, used + length + 1);
+    memcpy(*text + used, more, length + 1);
+    free(more);
+}
+
 void *array_reach(void *array, size_t item_size, int64_t index)
 {
     size_t length = array ? stbds_header(array)->length : 0;

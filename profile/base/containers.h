@@ -15,6 +15,8 @@ void *must_malloc(size_t size);
 void *must_realloc(void *memory, size_t size);
 void *must_calloc(size_t count, size_t size);
 char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* `*text` is from must_format(), and may move. */
+void must_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #define STBDS_REALLOC(context, memory, size) must_realloc(memory, size)
 #define STBDS_FREE(context, memory) free(memory)
@@ -30,6 +32,20 @@ char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2)))
 /* `item` points at each element in turn. The array must not grow meanwhile. */
 #define array_for_each(item, array)                                                                \
     for (__typeof__(&*(array)) item = (array); item && item < (array) + arrlen(array); item++)
+
+/* How many of the indexes below `count` meet a condition on `item`. Those that do come first. */
+#define bisect(item, count, condition)                                                             \
+    ({                                                                                             \
+        int64_t low_ = 0, high_ = (count);                                                         \
+        while (low_ < high_) {                                                                     \
+            int64_t item = (low_ + high_) / 2;                                                     \
+            if (condition)                                                                         \
+                low_ = item + 1;                                                                   \
+            else                                                                                   \
+                high_ = item;                                                                      \
+        }                                                                                          \
+        low_;                                                                                      \
+    })
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #define array_sort(array, compare)                                                                 \
@@ -39,6 +55,16 @@ char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2)))
 #define array_at(array, index)                                                                     \
     ((array) = array_reach((array), sizeof(*(array)), (index)), &(array)[index])
 void *array_reach(void *array, size_t item_size, int64_t index);
+
+/* Points at the element that the map `indexes` has for the key, first adding the last argument as
+ * that element if there is none. */
+#define array_at_key(array, indexes, key, ...)                                                     \
+    ({                                                                                             \
+        int64_t index_ = map_get_or_put((indexes), (key), arrlen(array));                          \
+        if (index_ == arrlen(array))                                                               \
+            arrput((array), (__VA_ARGS__));                                                        \
+        &(array)[index_];                                                                          \
+    })
 
 #define IS_INDEX(index, array) ((index) >= 0 && (index) < arrlen(array))
 

@@ -57,6 +57,22 @@ void map_put(struct map *map, int64_t key, int64_t value)
     *slot = (struct map_entry){key, value};
 }
 
+int64_t map_add(struct map *map, int64_t key, int64_t amount)
+{
+    int64_t sum = (int64_t)((uint64_t)map_get(map, key, 0) + (uint64_t)amount);
+    map_put(map, key, sum);
+    return sum;
+}
+
+int64_t map_get_or_put(struct map *map, int64_t key, int64_t value)
+{
+    int64_t known = map_get(map, key, -1);
+    if (known >= 0)
+        return known;
+    map_put(map, key, value);
+    return value;
+}
+
 void map_remove(struct map *map, int64_t key)
 {
     map->has_zero &= key != 0;

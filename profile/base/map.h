@@ -20,6 +20,10 @@ struct map {
 
 int64_t map_get(const struct map *map, int64_t key, int64_t absent);
 void map_put(struct map *map, int64_t key, int64_t value);
+/* Adds to the key's value, which starts at 0, and returns the sum. It wraps if it must. */
+int64_t map_add(struct map *map, int64_t key, int64_t amount);
+/* The key's value, which becomes `value` if it has none. No value may be negative. */
+int64_t map_get_or_put(struct map *map, int64_t key, int64_t value);
 void map_remove(struct map *map, int64_t key);
 int64_t map_size(const struct map *map);
 

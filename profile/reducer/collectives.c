@@ -10,15 +10,10 @@ enum {
 static void add_to_total(struct profile *profile, struct map *total_rows,
                          const struct collective *collective)
 {
-    int64_t key = pair_key(collective->node, collective->group);
-    int64_t row = map_get(total_rows, key, NONE);
-    if (row == NONE) {
-        map_put(total_rows, key, row = arrlen(profile->collective_totals));
-        arrput(profile->collective_totals,
-               ((struct collective_total){collective->node, collective->group,
-                                          .first_sequence = collective->sequence}));
-    }
-    struct collective_total *total = &profile->collective_totals[row];
+    struct collective_total *total = array_at_key(
+        profile->collective_totals, total_rows, pair_key(collective->node, collective->group),
+        (struct collective_total){collective->node, collective->group,
+                                  .first_sequence = collective->sequence});
     total->count++;
     total->device_sum_ns += collective->device_sum_ns;
     total->bytes =

@@ -25,8 +25,7 @@ void graph_calls_choose(struct graph_calls *calls)
     int64_t most = 0;
     struct map counts = {0};
     array_for_each (call, calls->pending) {
-        int64_t count = map_get(&counts, call->name, 0) + 1;
-        map_put(&counts, call->name, count);
+        int64_t count = map_add(&counts, call->name, 1);
         calls->chosen = count >= most ? call->name : calls->chosen;
         most = MAX(most, count);
     }

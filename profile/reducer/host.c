@@ -158,10 +158,8 @@ void host_collective(struct host *host, const struct tape_record *record, bool c
     /* Ranks share only their collectives, not their sends and receives. */
     if (count_sequence && !host->has_gaps &&
         !(nodes_traits(host->nodes, span->name) & TRAIT_POINT_TO_POINT) && transfer.group &&
-        transfer.sequence < 0) {
-        transfer.sequence = map_get(&host->sequences_by_group, transfer.group, 0) + 1;
-        map_put(&host->sequences_by_group, transfer.group, transfer.sequence);
-    }
+        transfer.sequence < 0)
+        transfer.sequence = map_add(&host->sequences_by_group, transfer.group, 1);
     struct run *run = &current_detail(host)->runs[span->run];
     if (run->has_transfer) {
         /* Grouped calls are one collective, known by the first. */

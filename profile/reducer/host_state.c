@@ -3,9 +3,8 @@
 
 struct unended host_describe(const struct host *host, int64_t run)
 {
-    const struct run *found = run == NONE ? NULL : &slices_current(host->slices)->detail.runs[run];
-    return (struct unended){.node = found ? found->node : ROOT_NODE,
-                            .source = found ? found->source : 0};
+    const struct run *found = detail_run(&slices_current(host->slices)->detail, run);
+    return (struct unended){.node = found->node, .source = found->source};
 }
 
 void host_list_open(struct host *host)

@@ -28,10 +28,10 @@ struct idle_causes idle_causes_begin(const struct detail *detail,
 
 static struct time_place place_of(const struct detail *detail, const struct stretch *stretch)
 {
-    const struct run *run = stretch->run == NONE ? NULL : &detail->runs[stretch->run];
-    return (struct time_place){
-        stretch->part, stretch->reason, run ? run->node : ROOT_NODE, run ? run->source : 0,
-        .call = stretch->call == NONE ? 0 : detail->calls[stretch->call].name};
+    const struct run *run = detail_run(detail, stretch->run);
+    return (struct time_place){stretch->part, stretch->reason, run->node, run->source,
+                               .call =
+                                   stretch->call == NONE ? 0 : detail->calls[stretch->call].name};
 }
 
 static void note_waits_until(struct idle_causes *causes, int64_t time)
@@ -80,8 +80,8 @@ static const struct stretch *host_collective_at(struct idle_causes *causes, int6
 }
 
 /* Autograd's thread and the main one take turns, so either speaks for the other. */
-static struct time_place host_place(struct idle_causes *causes, const struct next_launch *next,
-                                    int64_t start, int64_t *end)
+static struct time_place place_of_host(struct idle_causes *causes, const struct next_launch *next,
+                                       int64_t start, int64_t *end)
 {
     const struct stretch *present = NULL, *coming = NULL;
     for (int64_t i = 0; i < arrlen(causes->activity->threads); i++) {
@@ -110,7 +110,7 @@ struct time_place idle_causes_at(struct idle_causes *causes, const struct next_l
                                  int64_t start, int64_t *end)
 {
     note_waits_until(causes, start);
-    struct time_place place = host_place(causes, next, start, end);
+    struct time_place place = place_of_host(causes, next, start, end);
     if (!arrlen(*causes->leads))
         return place;
     /* Whatever the host does uses up the lead, but some causes are worth more than the wait. */

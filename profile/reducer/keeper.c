@@ -328,8 +328,8 @@ void keeper_finish(struct keeper *keeper)
     int64_t median = profile_median_wall(profile), nearest = INT64_MAX;
     struct detail *typical = NULL;
     array_for_each (detail, profile->kept) {
-        if (detail->header.row != NONE &&
-            profile->steps[detail->header.row].step_class == keeper->marks.best_class &&
+        const struct step *step = profile_step_of(profile, detail);
+        if (step && step->step_class == keeper->marks.best_class &&
             llabs(wall_of(keeper, detail) - median) < nearest) {
             nearest = llabs(wall_of(keeper, detail) - median);
             typical = detail;

@@ -132,12 +132,8 @@ void launches_add_graph_node(struct launches *launches, const struct tape_record
         return;
     launches_answer(call); /* a captured launch runs nothing */
     int64_t run = call.slice->detail.calls[call.index].run;
-    struct capture capture = {ROOT_NODE, NONE, .is_scope = true};
-    if (run != NONE) {
-        const struct run *captured = &call.slice->detail.runs[run];
-        capture = (struct capture){captured->node, call.slice->first_run + run, captured->is_scope,
-                                   captured->source, captured->traits};
-    }
+    struct capture capture = capture_of(detail_run(&call.slice->detail, run),
+                                        run == NONE ? NONE : call.slice->first_run + run);
     map_put(&launches->graph_nodes, node->id, arrlen(launches->captures));
     arrput(launches->captures, capture);
 }
@@ -239,9 +235,7 @@ static int64_t resolve(struct resolver *resolver, const struct work *work, struc
 {
     struct profile *profile = resolver->nodes->profile;
     const struct call *call = &resolver->detail->calls[work->call];
-    const struct run *run = call->run == NONE ? NULL : &resolver->detail->runs[call->run];
-    struct capture caller = {run ? run->node : ROOT_NODE, NONE, !run || run->is_scope,
-                             run ? run->source : 0, run ? run->traits : 0};
+    struct capture caller = capture_of(detail_run(resolver->detail, call->run), NONE);
     int64_t scope = caller.is_scope ? caller.node : profile->nodes[caller.node].scope;
     bool is_collective = work->kind == TAPE_KERNEL &&
                          nodes_traits(resolver->nodes, work->name) & TRAIT_COMMUNICATION;
@@ -295,8 +289,8 @@ static void resolve_all(struct launches *launches, struct slice *slice)
     for (int64_t i = 0; i < count; i++) {
         struct work work = detail->work[order[i]];
         if (work.call != resolver.call) {
-            int64_t run = detail->calls[resolver.call = work.call].run;
-            resolver.is_call_charged = run != NONE && !detail->runs[run].is_scope;
+            resolver.call = work.call;
+            resolver.is_call_charged = !detail_run(detail, detail->calls[work.call].run)->is_scope;
             map_free(&resolver.runs);
         }
         if (work.call != NONE)
@@ -347,8 +341,7 @@ void launches_list_unfinished(struct launches *launches)
         for (int64_t index = arrlen(slice->detail.calls) - 1;
              index >= 0 && arrlen(rows) < MAX_LISTED_UNFINISHED; index--) {
             const struct call *call = &slice->detail.calls[index];
-            const struct run *run = call->run == NONE ? &(struct run){.node = ROOT_NODE}
-                                                      : &slice->detail.runs[call->run];
+            const struct run *run = detail_run(&slice->detail, call->run);
             precedes_sync = precedes_sync || is_returned_sync(launches, slice, index);
             if (slice->call_states[index].is_awaited)
                 arrput(rows, ((struct unended){call->thread, call->name, true, call->start,
@@ -362,9 +355,7 @@ void launches_list_unfinished(struct launches *launches)
 
 struct saved_capture {
     int64_t graph_node;
-    int64_t node, run, is_scope;
-    string_id source;
-    int64_t traits;
+    struct capture capture;
 };
 
 void launches_save(const struct launches *launches, struct state_row **rows)
@@ -373,9 +364,7 @@ void launches_save(const struct launches *launches, struct state_row **rows)
     array_for_each (entry, entries) {
         if (entry->value == NONE)
             continue;
-        const struct capture *capture = &launches->captures[entry->value];
-        struct saved_capture saved = {entry->key,        capture->node,   capture->run,
-                                      capture->is_scope, capture->source, capture->traits};
+        struct saved_capture saved = {entry->key, launches->captures[entry->value]};
         state_put(rows, STATE_CAPTURE, saved);
     }
     arrfree(entries);
@@ -387,9 +376,8 @@ bool launches_restore(struct launches *launches, const struct state_row *row)
     if (!state_get(row, STATE_CAPTURE, &saved))
         return true;
     map_put(&launches->graph_nodes, saved.graph_node, arrlen(launches->captures));
-    arrput(launches->captures,
-           ((struct capture){saved.node, saved.run, saved.is_scope, saved.source, saved.traits}));
-    return IS_INDEX(saved.node, profile_of(launches)->nodes);
+    arrput(launches->captures, saved.capture);
+    return IS_INDEX(saved.capture.node, profile_of(launches)->nodes);
 }
 
 void launches_free(struct launches *launches)

@@ -45,11 +45,8 @@ int64_t ledgers_size_at(const struct ledgers *ledgers, int64_t device, int64_t a
 
 static int64_t site_key(struct ledgers *ledgers, int64_t node, string_id op, string_id source)
 {
-    int64_t pair = map_get(&ledgers->node_and_op_ids, pair_key(node, op), NONE);
-    if (pair == NONE)
-        map_put(&ledgers->node_and_op_ids, pair_key(node, op),
-                pair = map_size(&ledgers->node_and_op_ids));
-    return pair_key(pair, source);
+    struct map *ids = &ledgers->node_and_op_ids;
+    return pair_key(map_get_or_put(ids, pair_key(node, op), map_size(ids)), source);
 }
 
 void ledgers_index_site(struct ledgers *ledgers, int64_t site)
@@ -61,8 +58,7 @@ void ledgers_index_site(struct ledgers *ledgers, int64_t site)
 static int64_t site_of(struct ledgers *ledgers, const struct slice *slice,
                        const struct block_change *change)
 {
-    const struct run *run =
-        change->run == NONE ? &(struct run){.node = ROOT_NODE} : &slice->detail.runs[change->run];
+    const struct run *run = detail_run(&slice->detail, change->run);
     int64_t site =
         map_get(&ledgers->site_ids, site_key(ledgers, run->node, change->op, run->source), NONE);
     if (site == NONE) {
@@ -181,7 +177,7 @@ static void release(struct ledgers *ledgers, struct ledger *ledger, struct live_
 static struct live_block new_block(struct ledgers *ledgers, const struct ledger *ledger,
                                    const struct slice *slice, const struct block_change *change)
 {
-    int64_t traits = change->run == NONE ? 0 : slice->detail.runs[change->run].traits;
+    int64_t traits = detail_run(&slice->detail, change->run)->traits;
     return (struct live_block){
         .key = change->address,
         .bytes = change->bytes,

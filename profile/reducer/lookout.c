@@ -58,10 +58,8 @@ static unsigned roles_of(struct lookout *lookout, const struct tape_span_begin *
 
 static struct lookout_thread *thread_of(struct lookout *lookout, uint32_t thread)
 {
-    int64_t row = map_get(&lookout->thread_rows, thread, NONE);
-    if (row == NONE)
-        map_put(&lookout->thread_rows, thread, row = arrlen(lookout->threads));
-    return array_at(lookout->threads, row);
+    return array_at_key(lookout->threads, &lookout->thread_rows, thread,
+                        (struct lookout_thread){0});
 }
 
 static void begin(struct lookout *lookout, const struct tape_record *record, struct sighting *seen)

@@ -162,8 +162,7 @@ static string_id without_counter(struct nodes *nodes, string_id name)
     }
     *out = '\0';
     string_id folded = intern(nodes, text);
-    int64_t variants = map_get(&nodes->label_variants, folded, 0) + 1;
-    map_put(&nodes->label_variants, folded, variants);
+    int64_t variants = map_add(&nodes->label_variants, folded, 1);
     return is_counter || variants > MAX_VARIANTS ? folded : name;
 }
 

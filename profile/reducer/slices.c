@@ -27,35 +27,10 @@ void slices_open(struct slices *slices, int64_t start)
     arrput(slices->all, slice);
 }
 
-/* The last slice whose key is at most `value`, or else the first. */
-static struct slice *search(const struct slices *slices, int64_t (*key)(const struct slice *),
-                            int64_t value)
-{
-    int64_t low = 0, high = slices_count(slices) - 1;
-    while (low < high) {
-        int64_t middle = (low + high + 1) / 2;
-        if (key(slices_at(slices, middle)) <= value)
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    return slices_at(slices, low);
-}
-
-static int64_t first_call_of(const struct slice *slice)
-{
-    return slice->first_call;
-}
-
-static int64_t start_of(const struct slice *slice)
-{
-    return slice->detail.header.start;
-}
-
 struct slice *slices_with_call(const struct slices *slices, int64_t serial)
 {
-    struct slice *slice = search(slices, first_call_of, serial);
-    return serial >= slice->first_call ? slice : NULL;
+    int64_t begun = bisect(i, slices_count(slices), slices_at(slices, i)->first_call <= serial);
+    return begun ? slices_at(slices, begun - 1) : NULL;
 }
 
 struct slice *slices_numbered(const struct slices *slices, int64_t number)
@@ -66,7 +41,9 @@ struct slice *slices_numbered(const struct slices *slices, int64_t number)
 
 struct slice *slices_near(const struct slices *slices, int64_t time)
 {
-    return search(slices, start_of, time);
+    int64_t begun =
+        bisect(i, slices_count(slices), slices_at(slices, i)->detail.header.start <= time);
+    return slices_at(slices, MAX(begun - 1, 0));
 }
 
 void slices_drop_oldest(struct slices *slices)

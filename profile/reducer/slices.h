@@ -14,14 +14,19 @@ struct call_state {
     bool is_unanswered; /* a copy, memset or allocation of which no record has come */
 };
 
-/* Where a replayed graph node was captured. */
+/* Where a replayed graph node was captured. A checkpoint stores this member by member. */
 struct capture {
     int64_t node; /* NONE if the capture was not seen */
     int64_t run;  /* its serial, which tells two runs of one node apart */
-    bool is_scope;
+    int64_t is_scope;
     string_id source;
     int64_t traits;
 };
+
+static inline struct capture capture_of(const struct run *run, int64_t serial)
+{
+    return (struct capture){run->node, serial, run->is_scope, run->source, run->traits};
+}
 
 /* A change to a late ledger. */
 struct driver_event {

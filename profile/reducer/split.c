@@ -13,12 +13,12 @@ static struct split_device *device_of(struct split *split, int64_t number)
 static struct queued_work describe(struct split *split, const struct detail *detail,
                                    const struct work *work)
 {
-    const struct run *run = work->run == NONE ? NULL : &detail->runs[work->run];
+    const struct run *run = detail_run(detail, work->run);
     const struct call *call = work->call == NONE ? NULL : &detail->calls[work->call];
     struct time_place place = {part_of_work(&split->meanings, work),
                                is_bulk_pageable(&split->meanings, work) ? REASON_PAGEABLE
                                                                         : REASON_NONE,
-                               run ? run->node : ROOT_NODE, .source = run ? run->source : 0};
+                               run->node, .source = run->source};
     return (struct queued_work){work->device,
                                 work->start,
                                 work->end,

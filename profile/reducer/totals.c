@@ -34,12 +34,13 @@ static void add_to_device(struct totals *totals, const struct work *work)
     device->last_end = MAX(device->last_end, work->end);
 
     struct device_unions *unions = unions_of(totals, work->device);
-    intervals_add(&unions->all, work->start, work->end);
+    intervals_add(&unions->of[UNION_ALL], work->start, work->end);
     if (work->kind != TAPE_KERNEL)
         return;
     bool communicates = nodes_traits(totals->nodes, work->name) & TRAIT_COMMUNICATION;
-    intervals_add(&unions->kernels, work->start, work->end);
-    intervals_add(communicates ? &unions->communication : &unions->compute, work->start, work->end);
+    intervals_add(&unions->of[UNION_KERNELS], work->start, work->end);
+    intervals_add(&unions->of[communicates ? UNION_COMMUNICATION : UNION_COMPUTE], work->start,
+                  work->end);
 }
 
 static void add_to_op(struct totals *totals, const struct detail *detail, const struct work *work)
@@ -49,13 +50,10 @@ static void add_to_op(struct totals *totals, const struct detail *detail, const 
                                       : detail->calls[work->call].op;
     if (!op)
         op = profile->nodes[ROOT_NODE].name;
-    int64_t row = map_get(&totals->op_rows, op, NONE);
-    if (row == NONE) {
-        map_put(&totals->op_rows, op, row = arrlen(profile->ops));
-        arrput(profile->ops, (struct op_total){.op = op});
-    }
-    profile->ops[row].events++;
-    profile->ops[row].sum_ns += work->end - work->start;
+    struct op_total *total =
+        array_at_key(profile->ops, &totals->op_rows, op, (struct op_total){.op = op});
+    total->events++;
+    total->sum_ns += work->end - work->start;
 }
 
 static void add_to_run(struct totals *totals, const struct detail *detail)
@@ -77,10 +75,8 @@ static void add_to_run(struct totals *totals, const struct detail *detail)
         return;
     int64_t settled = detail->header.start - SETTLED_NS;
     array_for_each (unions, totals->unions) {
-        intervals_settle(&unions->all, settled);
-        intervals_settle(&unions->kernels, settled);
-        intervals_settle(&unions->compute, settled);
-        intervals_settle(&unions->communication, settled);
+        for (int which = 0; which < UNION_COUNT; which++)
+            intervals_settle(&unions->of[which], settled);
     }
     array_for_each (device, totals->period.devices)
         intervals_settle(&device->busy, settled);
@@ -243,16 +239,6 @@ struct saved_union {
     int64_t folded_length, folded_until;
 };
 
-enum {
-    UNION_COUNT = 4
-};
-
-static struct intervals *union_at(struct device_unions *unions, uint64_t which)
-{
-    return (struct intervals *[]){&unions->all, &unions->kernels, &unions->compute,
-                                  &unions->communication}[which % UNION_COUNT];
-}
-
 void totals_save(struct totals *totals, struct state_row **rows)
 {
     split_save(&totals->split, rows);
@@ -262,7 +248,7 @@ void totals_save(struct totals *totals, struct state_row **rows)
         state_put(rows, STATE_KERNEL_TOTAL, *figures);
     array_for_each (unions, totals->unions) {
         for (int which = 0; which < UNION_COUNT; which++) {
-            struct intervals *intervals = union_at(unions, which);
+            struct intervals *intervals = &unions->of[which];
             struct saved_union saved = {unions->device, which, intervals->folded_length,
                                         intervals->folded_until};
             state_put(rows, STATE_UNION, saved);
@@ -294,7 +280,7 @@ bool totals_restore(struct totals *totals, const struct state_row *rows)
                                                            : &totals->kernel_totals,
                              &figures);
         } else if (state_get(row, STATE_UNION, &saved)) {
-            intervals = union_at(unions_of(totals, saved.device), saved.which);
+            intervals = &unions_of(totals, saved.device)->of[(uint64_t)saved.which % UNION_COUNT];
             intervals->folded_length = saved.folded_length;
             intervals->folded_until = saved.folded_until;
         } else if (intervals && state_get(row, STATE_INTERVAL, &interval)) {
@@ -309,10 +295,10 @@ void totals_finish(struct totals *totals)
     struct profile *profile = totals->nodes->profile;
     array_for_each (unions, totals->unions) {
         struct device *device = profile_device(profile, unions->device);
-        device->busy_ns = intervals_length(&unions->all);
-        device->kernel_busy_ns = intervals_length(&unions->kernels);
-        device->compute_ns = intervals_length(&unions->compute);
-        device->communication_ns = intervals_length(&unions->communication);
+        device->busy_ns = intervals_length(&unions->of[UNION_ALL]);
+        device->kernel_busy_ns = intervals_length(&unions->of[UNION_KERNELS]);
+        device->compute_ns = intervals_length(&unions->of[UNION_COMPUTE]);
+        device->communication_ns = intervals_length(&unions->of[UNION_COMMUNICATION]);
     }
     profile->node_totals = totals->node_totals.rows;
     profile->kernel_totals = totals->kernel_totals.rows;
@@ -322,10 +308,8 @@ void totals_finish(struct totals *totals)
 void totals_free(struct totals *totals)
 {
     array_for_each (unions, totals->unions) {
-        intervals_free(&unions->all);
-        intervals_free(&unions->kernels);
-        intervals_free(&unions->compute);
-        intervals_free(&unions->communication);
+        for (int which = 0; which < UNION_COUNT; which++)
+            intervals_free(&unions->of[which]);
     }
     arrfree(totals->unions);
     split_free(&totals->split);

@@ -6,6 +6,15 @@
 #include "profile/base/intervals.h"
 #include "profile/reducer/split.h"
 
+/* Checkpoints store these numbers. */
+enum {
+    UNION_ALL,
+    UNION_KERNELS,
+    UNION_COMPUTE,
+    UNION_COMMUNICATION,
+    UNION_COUNT
+};
+
 struct totals {
     struct nodes *nodes;
     struct figure_table node_totals, kernel_totals;
@@ -13,7 +22,7 @@ struct totals {
     struct map op_rows, collective_rows;
     struct device_unions {
         int64_t device;
-        struct intervals all, kernels, compute, communication;
+        struct intervals of[UNION_COUNT];
     } * unions;
     /* The period being closed, which a huge step spreads over several slices. */
     struct period {

@@ -69,15 +69,8 @@ void graph_sort(struct graph *graph)
 
 int64_t graph_find(const struct graph *graph, const char *name)
 {
-    int64_t low = 0, high = arrlen(graph->nodes);
-    while (low < high) {
-        int64_t middle = (low + high) / 2;
-        if (strcmp(graph->nodes[middle].name, name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < arrlen(graph->nodes) && strcmp(graph->nodes[low].name, name) == 0 ? low : NONE;
+    int64_t at = bisect(i, arrlen(graph->nodes), strcmp(graph->nodes[i].name, name) < 0);
+    return at < arrlen(graph->nodes) && strcmp(graph->nodes[at].name, name) == 0 ? at : NONE;
 }
 
 void graph_free(struct graph *graph)

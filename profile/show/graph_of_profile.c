@@ -41,9 +41,8 @@ static struct graph_node *node_for(struct builder *builder, const struct node_fi
 {
     const struct profile *profile = builder->profile;
     bool has_parts = builder->kind == VIEW_CODE || builder->kind == VIEW_KERNEL;
-    int64_t place = map_get(&builder->places, pair_key(figures->node, figures->device),
-                            map_size(&builder->places));
-    map_put(&builder->places, pair_key(figures->node, figures->device), place);
+    int64_t place = map_get_or_put(&builder->places, pair_key(figures->node, figures->device),
+                                   map_size(&builder->places));
     int64_t key = pair_key(place, has_parts ? figures->source : 0),
             index = map_get(&builder->indexes, key, NONE);
     if (index != NONE)
@@ -103,13 +102,9 @@ static struct shape_use *shape_use_for(struct builder *builder, const struct nod
 {
     struct graph_node *node = node_for(builder, figures);
     int64_t key = pair_key(node - builder->graph->nodes, shapes);
-    int64_t index = map_get(&builder->shape_uses, key, arrlen(node->shape_uses));
-    if (index == arrlen(node->shape_uses)) {
-        map_put(&builder->shape_uses, key, index);
-        arrput(node->shape_uses,
-               ((struct shape_use){brief_shapes(builder, shapes), .amounts.definitions = 1}));
-    }
-    return &node->shape_uses[index];
+    return array_at_key(
+        node->shape_uses, &builder->shape_uses, key,
+        (struct shape_use){brief_shapes(builder, shapes), .amounts.definitions = 1});
 }
 
 static void add_shapes(struct builder *builder, const struct detail *detail)
@@ -163,10 +158,9 @@ struct graph *graph_of_profile(const struct profile *profile, const struct detai
             add_figures(&node_for(&builder, figures)->amounts, figures);
     }
     array_for_each (detail, profile->kept) {
-        enum step_class class = detail->header.row == NONE
-                                    ? CLASS_OUTSIDE
-                                    : profile->steps[detail->header.row].step_class;
-        bool is_averaged = class == averaged && !detail->header.is_partial;
+        const struct step *row = profile_step_of(profile, detail);
+        bool is_averaged =
+            (row ? row->step_class : CLASS_OUTSIDE) == averaged && !detail->header.is_partial;
         if (kind != VIEW_KERNEL && (step ? detail == step : is_averaged))
             add_shapes(&builder, detail);
     }

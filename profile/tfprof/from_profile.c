@@ -91,9 +91,8 @@ static int64_t micros_at(const struct builder *builder, int64_t time)
 /* The remainder is carried, so that a node's total in the step is rounded only once. */
 static int64_t carried_micros(struct builder *builder, const struct model_run *run, int64_t ns)
 {
-    int64_t key = pair_key(run->node, run->lane), sum = map_get(&builder->sums, key, 0);
-    map_put(&builder->sums, key, sum + ns);
-    return rounded_micros(sum + ns) - rounded_micros(sum);
+    int64_t sum = map_add(&builder->sums, pair_key(run->node, run->lane), ns);
+    return rounded_micros(sum) - rounded_micros(sum - ns);
 }
 
 static struct model_run host_run(struct builder *builder, const struct share *share)

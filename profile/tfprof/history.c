@@ -31,8 +31,7 @@ static void match_frees(const struct model_step *step, struct history *history,
     struct map sizes = {0}, latest = {0};
     int64_t *previous = must_calloc(arrlen(records) + 1, sizeof(*previous));
     array_for_each (event, records) {
-        int64_t size = map_get(&sizes, llabs(event->bytes), map_size(&sizes));
-        map_put(&sizes, llabs(event->bytes), size);
+        int64_t size = map_get_or_put(&sizes, llabs(event->bytes), map_size(&sizes));
         int64_t key = pair_key(event->node, size), live = map_get(&latest, key, NONE);
         if (event->bytes > 0) {
             event->block = ++history->block_count;
@@ -71,7 +70,7 @@ static bool add_known_holdings(const struct model_step *step, struct history *hi
 {
     struct map freed = {0};
     array_for_each (event, history->events)
-        map_put(&freed, event->node, map_get(&freed, event->node, 0) + event->bytes);
+        map_add(&freed, event->node, event->bytes);
     bool is_known = false;
     array_for_each (holding, step->held) {
         if (holding->device != history->device)

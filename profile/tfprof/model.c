@@ -180,12 +180,8 @@ int32_t model_lane(struct model *model, const char *name)
 
 struct model_step *model_step(struct model *model, int64_t number)
 {
-    int64_t index = map_get(&model->step_indexes, number, NONE);
-    if (index == NONE) {
-        map_put(&model->step_indexes, number, index = arrlen(model->steps));
-        arrput(model->steps, (struct model_step){.number = number});
-    }
-    return &model->steps[index];
+    return array_at_key(model->steps, &model->step_indexes, number,
+                        (struct model_step){.number = number});
 }
 
 void model_add_run(struct model_step *step, const struct model_run *run)
