@@ -17,9 +17,10 @@ add_executable(steptape
     render/ending.c render/findings.c render/fitting.c render/interludes.c render/json.c
     render/kept.c render/memory_csv.c render/memory_json.c render/memory_text.c
     render/path.c render/progress_bar.c render/ranks_csv.c render/ranks_json.c render/ranks_text.c
-    render/shell_word.c render/steps.c render/steps_csv.c render/summary_csv.c render/summary_json.c
-    render/summary_text.c render/table.c render/terminal.c render/text.c render/time_split.c
-    render/top.c render/view_csv.c render/view_json.c render/view_text.c
+    render/shell_word.c render/steps_csv.c render/steps_json.c render/steps_text.c
+    render/summary_csv.c render/summary_json.c render/summary_text.c render/table.c
+    render/terminal.c render/text.c render/time_split.c render/top.c render/view_csv.c
+    render/view_json.c render/view_notes.c render/view_text.c
     report/html.c report/kept_steps.c report/memory.c report/memory_course.c report/ranks.c
     report/report.c report/sections.c report/steps.c report/tables.c)
 target_link_libraries(steptape PRIVATE profile proto report_page

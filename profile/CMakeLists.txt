@@ -24,7 +24,7 @@ add_library(profile STATIC
     reducer/queue.c reducer/reducer.c reducer/resume.c
     reducer/screening.c reducer/slices.c reducer/sorter.c reducer/step_finder.c
     reducer/step_finder_state.c reducer/step_marker.c reducer/totals.c reducer/updates.c
-    reducer/idle_causes.c reducer/split.c reducer/time_ledger.c)
+    reducer/idle_causes.c reducer/split.c reducer/time_ledger.c reducer/work_runs.c)
 target_link_libraries(profile PUBLIC proto tape_reader library::stb
                       PRIVATE library::demangler library::pcre2 library::xxhash library::zlib m)
 # stb_ds shifts bytes into the sign bit when it hashes.

@@ -138,6 +138,18 @@ struct growth *memory_growth(const struct profile *profile, const struct memory 
     return rows;
 }
 
+struct memory memory_of_device(const struct profile *profile, int64_t device)
+{
+    array_for_each (memory, profile->memory) {
+        if (memory->device == device && profile_is_main_memory(profile, memory))
+            return *memory;
+    }
+    return (struct memory){.peak_allocated = NONE,
+                           .peak_reserved = NONE,
+                           .last_allocated = NONE,
+                           .last_reserved = NONE};
+}
+
 bool memory_ran_out(const struct profile *profile)
 {
     array_for_each (snapshot, profile->snapshots) {

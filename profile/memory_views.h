@@ -56,6 +56,9 @@ const struct step *memory_steady_step(const struct profile *profile, const struc
 /* Fastest first. */
 struct growth *memory_growth(const struct profile *profile, const struct memory *memory);
 
+/* The level that is shown for a device; its figures are NONE if there is none. */
+struct memory memory_of_device(const struct profile *profile, int64_t device);
+
 /* Whether the process died of a failed request. */
 bool memory_ran_out(const struct profile *profile);
 

@@ -81,3 +81,22 @@ struct collective_total *view_collectives(const struct profile *profile)
         qsort_r(rows, arrlen(rows), sizeof(*rows), by_device_time, (void *)profile);
     return rows;
 }
+
+int64_t *view_devices(const struct profile *profile)
+{
+    int64_t *devices = NULL;
+    array_for_each (device, profile->devices) {
+        if (device->events)
+            arrput(devices, device->device);
+    }
+    array_for_each (memory, profile->memory) {
+        bool is_listed = !profile_is_main_memory(profile, memory);
+        array_for_each (device, devices)
+            is_listed |= *device == memory->device;
+        if (!is_listed)
+            arrput(devices, memory->device);
+    }
+    if (!devices)
+        arrput(devices, HOST_DEVICE);
+    return devices;
+}

@@ -23,4 +23,7 @@ struct named_amount *view_innermost_ops(const struct profile *profile);
 
 struct collective_total *view_collectives(const struct profile *profile);
 
+/* The GPUs in use, or else the host; not by size. */
+int64_t *view_devices(const struct profile *profile);
+
 #endif

@@ -35,34 +35,15 @@ void interludes_print(FILE *out, const struct profile *profile)
                   *evaluations.text && *saves.text ? ", " : "", saves.text);
 }
 
-static void add_devices(cJSON *row, const struct profile *profile, const struct step *interlude)
+const struct step **interludes_among_steps(const struct profile *profile)
 {
-    cJSON *busy = cJSON_AddObjectToObject(row, "device_busy_ns");
-    cJSON *memory = cJSON_AddObjectToObject(row, "memory");
-    for (int64_t i = 0; i < interlude->device_count; i++) {
-        struct step_device device = profile_step_device(
-            profile, interlude, profile->step_devices[interlude->first_device + i].device);
-        if (device.events)
-            json_add_integer(busy, text_count(device.device).text, device.busy_ns);
-        cJSON *peaks = cJSON_AddObjectToObject(memory, text_device(device.device).text);
-        json_add_if_known(peaks, "peak_allocated_bytes", device.peak_allocated);
-        json_add_if_known(peaks, "peak_reserved_bytes", device.peak_reserved);
-        json_add_if_known(peaks, "peak_driver_bytes", device.peak_driver);
+    const struct step **rows = NULL;
+    int64_t next = 0;
+    array_for_each (step, profile->steps) {
+        arrput(rows, step);
+        while (next < arrlen(profile->interludes) &&
+               profile->interludes[next].number <= step->number)
+            arrput(rows, &profile->interludes[next++]);
     }
-}
-
-void interludes_add_json(cJSON *process, const struct profile *profile)
-{
-    cJSON *rows = cJSON_AddArrayToObject(process, "set_apart");
-    array_for_each (interlude, profile->interludes) {
-        cJSON *row = json_append_object(rows);
-        cJSON_AddStringToObject(row, "kind", interlude_name(interlude));
-        json_add_integer(row, "after_step", interlude->number);
-        json_add_integer(row, "start_ns", interlude->start);
-        json_add_integer(row, "wall_ns", interlude->end - interlude->start);
-        json_add_integer(row, "host_op_ns", interlude->host_ns);
-        json_add_integer(row, "device_events", interlude->device_events);
-        json_add_integer(row, "device_sum_ns", interlude->device_sum_ns);
-        add_devices(row, profile, interlude);
-    }
+    return rows;
 }

@@ -1,8 +1,8 @@
 #include "cli/render/caveats.h"
 #include "cli/render/interludes.h"
 #include "cli/render/steps.h"
-#include "cli/render/summary.h"
 #include "cli/render/time_split.h"
+#include "profile/views.h"
 
 static void add_rows(struct csv *csv, const struct profile *profile, const struct step *step,
                      const int64_t *devices)
@@ -32,13 +32,11 @@ void steps_print_csv(const struct input *input)
     csv_end_row(&csv);
     array_for_each (each, input->processes) {
         const struct profile *profile = *each;
-        int64_t *devices = summary_devices(profile), next = 0;
-        array_for_each (step, profile->steps) {
-            add_rows(&csv, profile, step, devices);
-            while (next < arrlen(profile->interludes) &&
-                   profile->interludes[next].number <= step->number)
-                add_rows(&csv, profile, &profile->interludes[next++], devices);
-        }
+        int64_t *devices = view_devices(profile);
+        const struct step **steps = interludes_among_steps(profile);
+        array_for_each (step, steps)
+            add_rows(&csv, profile, *step, devices);
+        arrfree(steps);
         arrfree(devices);
         caveats_print_aside(profile);
     }

@@ -8,12 +8,6 @@
 
 #include <stdio.h>
 
-/* The GPUs in use, or else the host. The caller frees the array. */
-int64_t *summary_devices(const struct profile *profile);
-
-/* The level that is shown for a device; its figures are NONE if there is none. */
-struct memory summary_memory(const struct profile *profile, int64_t device);
-
 /* The few lines that end a job's stderr. */
 void summary_print_brief(FILE *out, const struct profile *profile);
 
@@ -26,10 +20,7 @@ void summary_add_top_nodes(cJSON *process, const struct profile *profile,
 
 cJSON *summary_json(const struct profile *profile);
 
-/* The "steps" array, which `steps --json` shares. */
-cJSON *summary_steps_json(const struct profile *profile);
-
-/* On stdout: a row for each process and device, and with the second for each step too. */
+/* On stdout: a row for each process and device. */
 void summary_print_csv(const struct input *input);
 
 #endif

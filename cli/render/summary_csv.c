@@ -1,6 +1,8 @@
 #include "cli/render/caveats.h"
 #include "cli/render/summary.h"
 #include "cli/render/time_split.h"
+#include "profile/memory_views.h"
+#include "profile/views.h"
 
 static void add_row(struct csv *csv, const struct profile *profile, int64_t device,
                     const struct time_split *splits)
@@ -8,7 +10,7 @@ static void add_row(struct csv *csv, const struct profile *profile, int64_t devi
     const struct time_split *own = NULL;
     array_for_each (split, splits)
         own = split->device == device ? split : own;
-    struct memory peaks = summary_memory(profile, device);
+    struct memory peaks = memory_of_device(profile, device);
     CSV_IF_KNOWN(csv, profile->process.rank, profile->process.pid);
     csv_device(csv, device);
     CSV_IF_KNOWN(csv, arrlen(profile->steps), profile->steps ? profile_median_wall(profile) : NONE,
@@ -28,7 +30,7 @@ void summary_print_csv(const struct input *input)
     csv_end_row(&csv);
     array_for_each (profile, input->processes) {
         struct time_split *splits = time_splits(*profile);
-        int64_t *devices = summary_devices(*profile);
+        int64_t *devices = view_devices(*profile);
         array_for_each (device, devices)
             add_row(&csv, *profile, *device, splits);
         arrfree(devices);

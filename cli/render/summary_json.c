@@ -1,14 +1,12 @@
 #include "cli/render/caveats.h"
 #include "cli/render/ending.h"
-#include "cli/render/interludes.h"
 #include "cli/render/kept.h"
+#include "cli/render/steps.h"
 #include "cli/render/summary.h"
 #include "cli/render/text.h"
 #include "cli/render/time_split.h"
 #include "profile/memory_views.h"
 #include "profile/views.h"
-
-#include <inttypes.h>
 
 enum {
     TOP = 10
@@ -51,61 +49,6 @@ static void add_devices(cJSON *process, const struct profile *profile)
         json_add_integer(figures, "exposed_communication_ns",
                          device->kernel_busy_ns - device->compute_ns);
     }
-}
-
-static cJSON *step_json(const struct profile *profile, const struct step *step)
-{
-    cJSON *row = cJSON_CreateObject();
-    char name[48];
-    snprintf(name, sizeof(name), "ProfilerStep#%" PRId64, step->number);
-    cJSON_AddStringToObject(row, "name", name);
-    json_add_integer(row, "start_ns", step->start);
-    json_add_integer(row, "wall_ns", step->end - step->start);
-    json_add_integer(row, "device_events", step->device_events);
-    json_add_integer(row, "device_sum_ns", step->device_sum_ns);
-    cJSON *busy = cJSON_AddObjectToObject(row, "device_busy_ns");
-    for (int64_t i = 0; i < step->device_count; i++) {
-        const struct step_device *device = &profile->step_devices[step->first_device + i];
-        if (device->events)
-            json_add_integer(busy, text_count(device->device).text, device->busy_ns);
-    }
-    return row;
-}
-
-static void add_step_details(cJSON *row, const struct profile *profile, const struct step *step)
-{
-    json_add_integer(row, "step", step->number);
-    cJSON_AddStringToObject(row, "rule", step_rule_key(step->rule));
-    cJSON_AddBoolToObject(row, "missing_kernels", step->lacks_kernels != 0);
-    cJSON_AddBoolToObject(row, "missing_ops", step->lacks_ops != 0);
-    json_add_if_known(row, "host_op_ns", step->lacks_ops ? NONE : step->host_ns);
-    cJSON *spans = cJSON_AddObjectToObject(row, "device_span_ns");
-    cJSON *splits = cJSON_AddObjectToObject(row, "time_split");
-    cJSON *memory = cJSON_AddObjectToObject(row, "memory");
-    for (int64_t i = 0; i < step->device_count; i++) {
-        const struct step_device *device = &profile->step_devices[step->first_device + i];
-        if (time_step_has_split(step, device))
-            cJSON_AddItemToObject(splits, text_count(device->device).text,
-                                  time_parts_json(device->parts));
-        if (device->events)
-            json_add_integer(spans, text_count(device->device).text, device->span_ns);
-        struct step_device peaks = profile_step_device(profile, step, device->device);
-        cJSON *figures = cJSON_AddObjectToObject(memory, text_device(device->device).text);
-        json_add_if_known(figures, "peak_allocated_bytes", peaks.peak_allocated);
-        json_add_if_known(figures, "peak_reserved_bytes", peaks.peak_reserved);
-        json_add_if_known(figures, "peak_driver_bytes", peaks.peak_driver);
-    }
-}
-
-cJSON *summary_steps_json(const struct profile *profile)
-{
-    cJSON *steps = cJSON_CreateArray();
-    array_for_each (step, profile->steps) {
-        cJSON *row = step_json(profile, step);
-        add_step_details(row, profile, step);
-        cJSON_AddItemToArray(steps, row);
-    }
-    return steps;
 }
 
 static void add_top_ops(cJSON *process, const struct profile *profile)
@@ -246,10 +189,7 @@ cJSON *summary_json(const struct profile *profile)
     caveats_add_json(process, profile);
     add_work_totals(process, &profile->totals);
     add_devices(process, profile);
-    cJSON *steps = cJSON_AddArrayToObject(process, "steps");
-    array_for_each (step, profile->steps)
-        cJSON_AddItemToArray(steps, step_json(profile, step));
-    interludes_add_json(process, profile);
+    steps_add_json(process, profile, false);
     time_split_add_json(process, profile);
     add_top_ops(process, profile);
     add_memory(process, profile);

@@ -16,37 +16,6 @@ enum {
     TOP_COLLECTIVES = 3
 };
 
-int64_t *summary_devices(const struct profile *profile)
-{
-    int64_t *devices = NULL;
-    array_for_each (device, profile->devices) {
-        if (device->events)
-            arrput(devices, device->device);
-    }
-    array_for_each (memory, profile->memory) {
-        bool is_listed = !profile_is_main_memory(profile, memory);
-        array_for_each (device, devices)
-            is_listed |= *device == memory->device;
-        if (!is_listed)
-            arrput(devices, memory->device);
-    }
-    if (!devices)
-        arrput(devices, HOST_DEVICE);
-    return devices;
-}
-
-struct memory summary_memory(const struct profile *profile, int64_t device)
-{
-    array_for_each (memory, profile->memory) {
-        if (memory->device == device && profile_is_main_memory(profile, memory))
-            return *memory;
-    }
-    return (struct memory){.peak_allocated = NONE,
-                           .peak_reserved = NONE,
-                           .last_allocated = NONE,
-                           .last_reserved = NONE};
-}
-
 static void print_steps(FILE *out, const struct profile *profile)
 {
     if (!arrlen(profile->steps)) {

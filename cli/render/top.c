@@ -6,6 +6,8 @@
 #include "cli/render/summary.h"
 #include "cli/render/table.h"
 #include "cli/render/text.h"
+#include "profile/memory_views.h"
+#include "profile/views.h"
 
 #define RECENT_NS INT64_C(2000000000)
 /* A busy job always has something open. It is worth showing once no step has ended for this long.
@@ -56,10 +58,10 @@ static struct short_text bytes_if_known(int64_t bytes)
 
 static void add_rows(struct table *table, const struct profile *profile)
 {
-    int64_t *devices = summary_devices(profile);
+    int64_t *devices = view_devices(profile);
     array_for_each (device, devices) {
         struct pace pace = pace_of(profile, *device);
-        struct memory memory = summary_memory(profile, *device);
+        struct memory memory = memory_of_device(profile, *device);
         TABLE_ROW(
             table, profile->process.rank == NONE ? "-" : text_count(profile->process.rank).text,
             text_count(profile->process.pid).text,
@@ -108,10 +110,10 @@ void top_print_text(const struct input *input)
 static void add_devices(cJSON *process, const struct profile *profile)
 {
     cJSON *rows = cJSON_AddArrayToObject(process, "devices");
-    int64_t *devices = summary_devices(profile);
+    int64_t *devices = view_devices(profile);
     array_for_each (device, devices) {
         struct pace pace = pace_of(profile, *device);
-        struct memory memory = summary_memory(profile, *device);
+        struct memory memory = memory_of_device(profile, *device);
         cJSON *row = json_append_object(rows);
         json_add_integer(row, "device", *device);
         cJSON_AddItemToObject(
@@ -152,10 +154,10 @@ void top_print_csv(const struct input *input)
               "allocated_bytes", "reserved_bytes", "peak_allocated_bytes");
     csv_end_row(&csv);
     array_for_each (profile, input->processes) {
-        int64_t *devices = summary_devices(*profile);
+        int64_t *devices = view_devices(*profile);
         array_for_each (device, devices) {
             struct pace pace = pace_of(*profile, *device);
-            struct memory memory = summary_memory(*profile, *device);
+            struct memory memory = memory_of_device(*profile, *device);
             csv_device(&csv, *device);
             CSV_IF_KNOWN(&csv, (*profile)->process.rank, (*profile)->process.pid, pace.step,
                          pace.steps ? pace.wall_ns / pace.steps : NONE, pace.busy_ns,

@@ -4,7 +4,7 @@
 
 #include "profile/inputs/input.h"
 
-/* Both print on stdout. The input has at least one process. */
+/* These print on stdout. The input has at least one process. */
 void top_print_text(const struct input *input);
 void top_print_json(const struct input *input);
 

@@ -25,4 +25,9 @@ cJSON *view_to_json(const struct view_report *report);
 /* A row's distinct devices or op types, as `selection` says. The caller frees the array. */
 const char **view_row_texts(const struct row *row, int selection);
 
+/* For view_print_text(). `columns` has a bit for each selection in the table, and `has_true` says
+ * that some have tfprof's faults corrected beside them. */
+void view_print_preface(FILE *out, const struct view_report *report);
+void view_print_notes(FILE *out, const struct view_report *report, unsigned columns, bool has_true);
+
 #endif

@@ -1,5 +1,6 @@
 #include "cli/render/caveats.h"
 #include "cli/render/view.h"
+#include "profile/accounting.h"
 
 static bool is_grouped(const struct view *view)
 {
@@ -49,7 +50,7 @@ static void add_corrections(cJSON *object, const char *prefix, const struct amou
                             bool all)
 {
     for (int i = 0; i < FIGURE_COUNT; i++) {
-        int64_t value = figure_is_time(i) ? (amounts->exact[i] + 500) / 1000 : amounts->exact[i];
+        int64_t value = figure_is_time(i) ? rounded_micros(amounts->exact[i]) : amounts->exact[i];
         if (all || value != amounts->shown[i])
             add_figure(object, prefix, i, value);
     }

@@ -5,7 +5,7 @@ enum {
     MIN_RISES = 4
 };
 
-void trend_add(struct trend *trend, struct holdings now, int64_t sample, int64_t step)
+void trend_add(struct trend *trend, struct live_total now, int64_t sample, int64_t step)
 {
     bool has_fallen = now.blocks < trend->last.blocks ||
                       (now.blocks == trend->last.blocks && now.bytes < trend->last.bytes);

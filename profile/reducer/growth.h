@@ -4,13 +4,13 @@
 
 #include "profile/profile.h"
 
-struct holdings {
+struct live_total {
     int64_t bytes, blocks;
 };
 
-/* One site's holdings at the ends of steps, since they last fell. */
+/* What one site had live at the ends of steps, since they last fell. */
 struct trend {
-    struct holdings first, last;
+    struct live_total first, last;
     int64_t first_sample, last_rise;
     int64_t first_step; /* the number of the step at `first_sample` */
     int64_t rises;
@@ -18,7 +18,7 @@ struct trend {
 };
 
 /* `sample` counts the steps from 0, and `step` is that step's number. */
-void trend_add(struct trend *trend, struct holdings now, int64_t sample, int64_t step);
+void trend_add(struct trend *trend, struct live_total now, int64_t sample, int64_t step);
 
 /* `is_concatenation` is whether the site's op builds one block out of earlier ones. */
 bool trend_is_growth(const struct trend *trend, int64_t last_sample, bool is_concatenation);

@@ -1,6 +1,6 @@
 #include "profile/reducer/launches.h"
 
-#define UNMAPPED_GRAPH "(graph, op unknown)"
+#include "profile/reducer/work_runs.h"
 
 enum {
     MAX_GRAPH_NODES = 1 << 22,
@@ -193,116 +193,6 @@ void launches_add_work(struct launches *launches, const struct tape_record *deli
            captured == NONE ? ((struct capture){.node = NONE}) : launches->captures[captured]);
 }
 
-/* Gives runs to work that has no op of its own in this slice. */
-struct resolver {
-    struct nodes *nodes;
-    struct detail *detail;
-    int64_t call;          /* the one in hand; its work is resolved together */
-    struct map runs;       /* made for that call: by captured run, or by negated node */
-    struct capture origin; /* of the next run that is made */
-    bool is_call_charged;
-};
-
-/* The call's host time goes to the first run made for it, unless an op already has that time. */
-static int64_t run_for(struct resolver *resolver, int64_t key, int64_t node)
-{
-    struct detail *detail = resolver->detail;
-    int64_t run = map_get(&resolver->runs, key, NONE);
-    if (run != NONE)
-        return run;
-    const struct call *call = &detail->calls[resolver->call];
-    int64_t host_ns = resolver->is_call_charged ? 0 : call->end - call->start;
-    resolver->is_call_charged = true;
-    map_put(&resolver->runs, key, run = arrlen(detail->runs));
-    arrput(detail->runs, ((struct run){.node = node,
-                                       .start = call->start,
-                                       .end = call->end,
-                                       .host_ns = host_ns,
-                                       .source = resolver->origin.source,
-                                       .traits = resolver->origin.traits}));
-    return run;
-}
-
-static int64_t run_named_by_work(struct resolver *resolver, int64_t scope, const struct work *work,
-                                 bool is_collective)
-{
-    int64_t node = nodes_of_work(resolver->nodes, scope, work);
-    resolver->nodes->profile->nodes[node].is_collective |= is_collective;
-    return run_for(resolver, -1 - node, node);
-}
-
-static int64_t resolve(struct resolver *resolver, const struct work *work, struct capture owner)
-{
-    struct profile *profile = resolver->nodes->profile;
-    const struct call *call = &resolver->detail->calls[work->call];
-    struct capture caller = capture_of(detail_run(resolver->detail, call->run), NONE);
-    int64_t scope = caller.is_scope ? caller.node : profile->nodes[caller.node].scope;
-    bool is_collective = work->kind == TAPE_KERNEL &&
-                         nodes_traits(resolver->nodes, work->name) & TRAIT_COMMUNICATION;
-    bool is_replay = call->kind == TAPE_CALL_GRAPH;
-
-    resolver->origin = caller;
-    if (is_replay && !resolver->is_call_charged) {
-        int64_t node = nodes_child(resolver->nodes, scope, call->name);
-        run_for(resolver, -1 - node, node);
-    }
-    if (is_replay && owner.node == NONE) {
-        profile->totals.unmapped_graph_work++;
-        scope = nodes_child_named(resolver->nodes, caller.node, UNMAPPED_GRAPH);
-        return run_named_by_work(resolver, scope, work, is_collective);
-    }
-    if (!is_replay)
-        owner = caller;
-    resolver->origin = owner;
-    if (owner.is_scope)
-        return run_named_by_work(resolver, owner.node, work, is_collective);
-    if (is_collective && !profile->nodes[owner.node].is_collective)
-        return run_named_by_work(resolver, profile->nodes[owner.node].scope, work, true);
-    return is_replay ? run_for(resolver, owner.run, owner.node) : call->run;
-}
-
-static int by_launch(const void *a, const void *b, void *all_work)
-{
-    const struct work *x = (const struct work *)all_work + *(const int64_t *)a;
-    const struct work *y = (const struct work *)all_work + *(const int64_t *)b;
-    if (x->call != y->call)
-        return ORDER(x->call, y->call);
-    if (x->start != y->start)
-        return ORDER(x->start, y->start);
-    if (x->device != y->device)
-        return ORDER(x->device, y->device);
-    return x->stream != y->stream ? ORDER(x->stream, y->stream) : ORDER(x->end, y->end);
-}
-
-/* Leaves the work in launch order, which takes away the last trace of the order of arrival. */
-static void resolve_all(struct launches *launches, struct slice *slice)
-{
-    struct detail *detail = &slice->detail;
-    int64_t count = arrlen(detail->work), *order = must_calloc(count, sizeof(*order));
-    for (int64_t i = 0; i < count; i++)
-        order[i] = i;
-    qsort_r(order, count, sizeof(*order), by_launch, detail->work);
-
-    struct resolver resolver = {.nodes = launches->host->nodes, .detail = detail, .call = NONE};
-    struct work *sorted = NULL;
-    arrsetcap(sorted, (size_t)count);
-    for (int64_t i = 0; i < count; i++) {
-        struct work work = detail->work[order[i]];
-        if (work.call != resolver.call) {
-            resolver.call = work.call;
-            resolver.is_call_charged = !detail_run(detail, detail->calls[work.call].run)->is_scope;
-            map_free(&resolver.runs);
-        }
-        if (work.call != NONE)
-            work.run = resolve(&resolver, &work, slice->captures[order[i]]);
-        arrput(sorted, work);
-    }
-    arrfree(detail->work);
-    detail->work = sorted;
-    map_free(&resolver.runs);
-    free(order);
-}
-
 static void forget(struct launches *launches, const struct slice *slice, int64_t correlation)
 {
     if (map_get(&launches->serials, correlation, NONE) <
@@ -312,7 +202,7 @@ static void forget(struct launches *launches, const struct slice *slice, int64_t
 
 void launches_close_slice(struct launches *launches, struct slice *slice)
 {
-    resolve_all(launches, slice);
+    work_runs_assign(launches->host->nodes, slice);
     profile_of(launches)->totals.unfinished_launches += slice->awaited;
     array_for_each (state, slice->call_states) {
         forget(launches, slice, state->correlation);

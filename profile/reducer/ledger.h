@@ -30,8 +30,8 @@ struct ledger {
     struct memory figures;
     bool is_late, lacks_totals, has_roles;
     struct live_block *live;
-    struct holdings *held; /* by site */
-    struct trend *trends;  /* by site */
+    struct live_total *held; /* by site */
+    struct trend *trends;    /* by site */
     int64_t steps, last_step;
     int64_t net, live_bytes;
     int64_t allocated, reserved;

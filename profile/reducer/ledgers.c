@@ -130,7 +130,7 @@ static bool is_lasting_role(int64_t role)
 
 static void hold(struct ledger *ledger, const struct live_block *block, int sign)
 {
-    struct holdings *held = array_at(ledger->held, block->site);
+    struct live_total *held = array_at(ledger->held, block->site);
     held->bytes += sign * block->bytes;
     held->blocks += sign;
     ledger->live_bytes += sign * block->bytes;

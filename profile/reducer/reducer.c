@@ -31,7 +31,7 @@ struct reducer *reducer_create(struct profile *profile, const struct reduce_opti
         profile->process.step_marker = strings_add_text(&profile->strings, options->step_marker);
     nodes_init(&reducer->nodes, profile);
     reducer->finder.nodes = &reducer->nodes;
-    reducer->finder.only_ranges = profile->process.is_import;
+    reducer->finder.is_import = profile->process.is_import;
     reducer->finder.guide = options->guide;
     reducer->finder.trusts_step_counts = !options->step_marker;
     reducer->host.nodes = &reducer->nodes;

@@ -21,7 +21,7 @@ static void end_windows(struct step_finder *finder)
 
 static bool may_use(const struct step_finder *finder, enum step_rule weak_rule)
 {
-    return !finder->only_ranges && (!finder->rule || finder->rule == (int)weak_rule);
+    return !finder->is_import && (!finder->rule || finder->rule == (int)weak_rule);
 }
 
 static bool has_weak_rule(const struct step_finder *finder)
@@ -38,7 +38,7 @@ static bool is_marked(const struct step_finder *finder)
 
 static bool may_set_apart(const struct step_finder *finder)
 {
-    return !finder->only_ranges && !has_weak_rule(finder) && !finder->open_step.is_step;
+    return !finder->is_import && !has_weak_rule(finder) && !finder->open_step.is_step;
 }
 
 static void drop_weak_ends(struct step_finder *finder)
@@ -151,7 +151,7 @@ static void begin_step_range(struct step_finder *finder, const struct tape_span_
     cuts_add(finder, before);
 
     int64_t number =
-        finder->only_ranges ? range->sequence : MAX(range->sequence, finder->next_number);
+        finder->is_import ? range->sequence : MAX(range->sequence, finder->next_number);
     finder->open_step = (struct cut){
         .is_step = true, .number = number, .rule = RULE_PROFILER_STEP, .range = range->id};
     finder->next_number = number + (number < INT64_MAX);
@@ -189,7 +189,7 @@ static void on_span(struct step_finder *finder, const struct sighting *seen)
         inference_note_unseen_work(&finder->inference);
     if ((!finder->has_ops_off || seen->roles & SEEN_CALL) && may_set_apart(finder))
         interludes_watch(&finder->interludes, seen);
-    if (!finder->only_ranges)
+    if (!finder->is_import)
         watch_updates(finder, seen);
     watch_inference(finder, seen);
     if (seen->roles & SEEN_CALL)
@@ -296,7 +296,7 @@ void step_finder_begin(struct step_finder *finder)
 void step_finder_watch(struct step_finder *finder, const struct tape_record *record)
 {
     /* An imported call's end comes straight after its begin, ahead of its time. */
-    if (finder->only_ranges && record->kind == TAPE_CALL_END)
+    if (finder->is_import && record->kind == TAPE_CALL_END)
         return;
     finder->now = record->time;
     if (!finder->has_begun)
@@ -308,7 +308,7 @@ void step_finder_watch(struct step_finder *finder, const struct tape_record *rec
         end_windows(finder);
     if (finder->rule != RULE_MARKER)
         watch_marks(finder, record);
-    if (finder->only_ranges && finder->rule != RULE_MARKER)
+    if (finder->is_import && finder->rule != RULE_MARKER)
         return;
 
     struct sighting seen;
@@ -324,7 +324,7 @@ int64_t step_finder_decided_until(const struct step_finder *finder)
 {
     if (finder->guide)
         return finder->now;
-    if (!finder->rule && !finder->only_ranges)
+    if (!finder->rule && !finder->is_import)
         return finder->forced_at;
     int64_t cycles =
         MIN(cycle_undecided_from(&finder->optimizer), cycle_undecided_from(&finder->repeats));
@@ -384,7 +384,7 @@ static void force_interludes(struct step_finder *finder, bool is_final)
 void step_finder_force(struct step_finder *finder, bool is_final)
 {
     cuts_settle_waiting(finder, NULL, 0);
-    if (finder->only_ranges || finder->guide || !finder->has_begun)
+    if (finder->is_import || finder->guide || !finder->has_begun)
         return;
     (is_final ? cycle_close : cycle_force)(&finder->optimizer);
     cuts_adopt(finder, &finder->optimizer.ends, RULE_OPTIMIZER);

@@ -25,7 +25,7 @@ struct cut {
 
 struct step_finder {
     struct nodes *nodes;
-    bool only_ranges; /* an imported trace: no rule but ProfilerStep#N, with its N, or a marker */
+    bool is_import;   /* which has no rule but ProfilerStep#N, with its N, or a marker */
     int rule;         /* 0 until one is chosen */
     struct cut *cuts; /* in time order, from `cuts_taken` on */
     int64_t cuts_taken;

@@ -85,3 +85,12 @@ void graph_free(struct graph *graph)
     arena_close(&graph->arena);
     free(graph);
 }
+
+void amounts_add(struct amounts *sum, const struct amounts *more)
+{
+    for (int i = 0; i < FIGURE_COUNT; i++) {
+        sum->shown[i] += more->shown[i];
+        sum->exact[i] += more->exact[i];
+    }
+    sum->definitions += more->definitions;
+}

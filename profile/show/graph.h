@@ -44,6 +44,8 @@ struct amounts {
     int64_t definitions;
 };
 
+void amounts_add(struct amounts *sum, const struct amounts *more);
+
 struct frame {
     const char *label;
     const char *file; /* may be empty */

@@ -11,15 +11,6 @@ struct tree {
     struct map children; /* by parent and name */
 };
 
-void amounts_add(struct amounts *sum, const struct amounts *more)
-{
-    for (int i = 0; i < FIGURE_COUNT; i++) {
-        sum->shown[i] += more->shown[i];
-        sum->exact[i] += more->exact[i];
-    }
-    sum->definitions += more->definitions;
-}
-
 static int64_t add_row(struct tree *tree, int64_t parent, const char *name)
 {
     bool is_accounted = !tree->options->account_types.is_given;

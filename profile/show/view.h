@@ -57,6 +57,4 @@ static inline int64_t view_value(const struct view *view, const struct amounts *
 struct row *view_grow_tree(struct graph *graph, enum view_kind kind,
                            const struct view_options *options);
 
-void amounts_add(struct amounts *sum, const struct amounts *more);
-
 #endif

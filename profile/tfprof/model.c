@@ -287,6 +287,13 @@ int64_t model_sum_of_times(size_t count, Tfprof__ExecProfile__TimesEntry *const 
     return sum;
 }
 
+int64_t model_output_bytes(const Tfprof__NodeOutput *output)
+{
+    const Tfprof__AllocationDescription *block =
+        output->tensor_description ? output->tensor_description->allocation_description : NULL;
+    return block ? MAX(block->allocated_bytes, block->requested_bytes) : 0;
+}
+
 double model_coverage(const struct model *model)
 {
     int64_t covered = 0;

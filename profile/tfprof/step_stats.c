@@ -72,13 +72,6 @@ static struct run_bytes bytes_of(const Tfprof__NodeExecStats *record)
     return bytes;
 }
 
-int64_t model_output_bytes(const Tfprof__NodeOutput *output)
-{
-    const Tfprof__AllocationDescription *block =
-        output->tensor_description ? output->tensor_description->allocation_description : NULL;
-    return block ? MAX(block->allocated_bytes, block->requested_bytes) : 0;
-}
-
 static void add_allocations(struct model_step *step, const struct model_run *run, int64_t device)
 {
     message_for_each (memory, run->record, memory) {

@@ -1,8 +1,6 @@
-#include "cli/render/steps.h"
-
 #include "cli/render/caveats.h"
 #include "cli/render/interludes.h"
-#include "cli/render/summary.h"
+#include "cli/render/steps.h"
 #include "cli/render/table.h"
 #include "cli/render/time_split.h"
 #include "profile/memory_views.h"
@@ -75,13 +73,10 @@ static void print_table(const struct profile *profile)
                  column->memory ? "peak" : "busy");
         table_add(&table, heading);
     }
-    int64_t next = 0;
-    array_for_each (step, profile->steps) {
-        add_row(&table, profile, step, columns);
-        while (next < arrlen(profile->interludes) &&
-               profile->interludes[next].number <= step->number)
-            add_row(&table, profile, &profile->interludes[next++], columns);
-    }
+    const struct step **steps = interludes_among_steps(profile);
+    array_for_each (step, steps)
+        add_row(&table, profile, *step, columns);
+    arrfree(steps);
     table_print(&table, stdout);
     arrfree(columns);
 }
@@ -120,19 +115,4 @@ void steps_print_text(const struct input *input, bool is_split)
             text_line(stdout, "This recording has no steps.");
         caveats_print_losses(stdout, *profile);
     }
-}
-
-void steps_print_json(const struct input *input)
-{
-    cJSON *document = cJSON_CreateObject();
-    cJSON *processes = cJSON_AddArrayToObject(document, "processes");
-    array_for_each (profile, input->processes) {
-        cJSON *process = json_append_object(processes);
-        json_add_if_known(process, "rank", (*profile)->process.rank);
-        json_add_if_known(process, "pid", (*profile)->process.pid);
-        caveats_add_json(process, *profile);
-        cJSON_AddItemToObject(process, "steps", summary_steps_json(*profile));
-        interludes_add_json(process, *profile);
-    }
-    json_print(document);
 }
