@@ -183,6 +183,18 @@ void figure_table_round(struct figure_table *table)
     map_free(&first_rows);
 }
 
+void figure_table_sum_persistent(struct figure_table *table)
+{
+    struct map sums = {0};
+    array_for_each (row, table->rows) {
+        if (row->persistent_bytes)
+            map_add(&sums, pair_key(row->node, row->device), row->persistent_bytes);
+    }
+    array_for_each (row, table->rows)
+        row->most_persistent_bytes = map_get(&sums, pair_key(row->node, row->device), 0);
+    map_free(&sums);
+}
+
 void figure_table_add_kernels(struct figure_table *table, const struct detail *detail)
 {
     array_for_each (work, detail->work) {

@@ -41,6 +41,8 @@ void figure_table_add_kernels(struct figure_table *table, const struct detail *d
 /* Fills in one step's microseconds, so that a node's total on a device is rounded once. */
 void figure_table_round(struct figure_table *table);
 
+/* Fills in one step's most_persistent_bytes. */
+void figure_table_sum_persistent(struct figure_table *table);
 void figure_table_free(struct figure_table *table);
 
 static inline int64_t rounded_micros(int64_t nanoseconds)

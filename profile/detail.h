@@ -123,9 +123,10 @@ struct node_figures {
     int64_t host_ns, accelerator_ns;
     int64_t host_micros, accelerator_micros; /* rounded once per step */
     int64_t requested_bytes, peak_bytes, residual_bytes;
-    int64_t persistent_bytes;      /* part of residual_bytes */
-    int64_t most_persistent_bytes; /* in sums: of any one step */
-    string_id source; /* of these runs; in a profile's kernel_totals, the kernel's name */
+    int64_t persistent_bytes; /* part of residual_bytes */
+    int64_t
+        most_persistent_bytes; /* of the node on the device, from all its lines, in any one step */
+    string_id source;          /* of these runs; in a profile's kernel_totals, the kernel's name */
 };
 
 enum {

@@ -212,10 +212,16 @@ struct node_bytes *memory_node_bytes(const struct profile *profile, const struct
         bytes->persistent = MAX(bytes->persistent, figures->most_persistent_bytes);
         if (!counts)
             continue;
-        bytes->requested = figures->requested_bytes / steps;
-        bytes->peak = figures->peak_bytes / steps;
-        bytes->residual = figures->residual_bytes / steps;
-        bytes->output = (figures->residual_bytes - figures->persistent_bytes) / steps;
+        bytes->requested += figures->requested_bytes;
+        bytes->peak += figures->peak_bytes;
+        bytes->residual += figures->residual_bytes;
+        bytes->output += figures->residual_bytes - figures->persistent_bytes;
+    }
+    array_for_each (bytes, rows) {
+        bytes->requested /= steps;
+        bytes->peak /= steps;
+        bytes->residual /= steps;
+        bytes->output /= steps;
         bytes->temporary = bytes->requested - bytes->residual;
     }
     map_free(&index);

@@ -198,9 +198,9 @@ static void end_period(struct totals *totals, const struct slices *slices)
         figure_table_add(&totals->kernel_totals, figures);
     }
     figure_table_round(&period->figures);
+    figure_table_sum_persistent(&period->figures);
     array_for_each (figures, period->figures.rows) {
         figures->step_class = step_class;
-        figures->most_persistent_bytes = figures->persistent_bytes;
         figure_table_add(&totals->node_totals, figures);
     }
     last->detail.header.is_partial = period->parts > 1;

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support import MARKS, WORKLOAD, ask, record, steptape
+from traces import Trace
 
 
 @pytest.mark.parametrize(
@@ -78,3 +79,23 @@ def test_a_trace_with_stacks_has_modules(reference):
 )
 def test_a_trace_says_what_it_lacks(reference, name, reason):
     assert reason in steptape("memory", reference / f"data/kineto/{name}.json.gz").stdout
+
+
+def test_a_node_has_the_bytes_of_every_line_that_runs_it(tmp_path):
+    trace, total = Trace(), 0
+    for step in (1, 2):
+        trace.step(step, 100 * step, 100 * step + 100)
+        for line, size in ((10, 1000), (30, 200)):
+            at, total = 100 * step + line, total + size
+            trace.op("aten::add", at, at + 10, **{"Call stack": f"train.py({line}): main"})
+            block = {"Device Type": 1, "Device Id": 0, "Addr": at, "Bytes": size}
+            totals = {"Total Allocated": total, "Total Reserved": 4096}
+            trace.add("cpu_instant_event", "[memory]", at + 5, at + 5, **block, **totals)
+            trace.events[-1]["ph"] = "i"
+    path = trace.save(tmp_path / "trace.json")
+    for moment in ([], ["--at", 1]):
+        (device,) = ask("memory", *moment, path)["devices"]
+        assert {row["source"] for row in device["holders"]} == {"train.py:10", "train.py:30"}
+        (node,) = device["nodes"]
+        figures = [node[f"{key}_bytes"] for key in ("requested", "residual", "persistent")]
+        assert (node["node"], figures) == ("aten::add", [1200, 1200, 1200])
