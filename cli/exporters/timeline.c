@@ -80,12 +80,14 @@ static struct track thread_track(const struct profile *profile, int pid, int64_t
 static void draw_step_bar(struct timeline *timeline, int pid)
 {
     const struct detail_header *header = &timeline->step->header;
-    char name[64] = "whole recording";
-    if (header->row != NONE)
-        snprintf(name, sizeof(name), "step %" PRId64,
-                 profile_detail_number(timeline->profile, timeline->step));
+    int64_t number = profile_detail_number(timeline->profile, timeline->step);
+    struct label name =
+        timeline->profile->steps
+            ? text_label("step %" PRId64 "%s", number, header->row == NONE ? " (unfinished)" : "")
+            : text_label("whole recording");
     struct track track = {.pid = pid, .name = "steps"};
-    chrome_trace_slice(timeline->trace, &track, "step", name, header->start, header->end, NULL);
+    chrome_trace_slice(timeline->trace, &track, "step", name.text, header->start, header->end,
+                       NULL);
     track_free(&track);
 }
 

@@ -13,6 +13,7 @@ from support import (
     Job,
     ask,
     children_of,
+    events,
     kept_for,
     python,
     record,
@@ -55,6 +56,8 @@ def test_a_killed_job_shows_its_signal_its_open_op_and_its_unfinished_launch(
     assert "epoch > doomed" in recording.result.stderr
     assert kept_for(summary, "unfinished") == [10] and "doomed" in recording.ops("--step", 10)
     assert (recording.folder / "timeline-unfinished.json").exists()
+    (bar,) = events(recording.timeline(10), "X", "step")
+    assert bar["name"] == "step 10 (unfinished)"
     read_with_every_command(recording.folder)
 
 
