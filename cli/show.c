@@ -95,6 +95,8 @@ static int show(const struct options *given)
     options.operands++;
     options.operand_count--;
     options.wants_only_model = kind != VIEW_KERNEL;
+    /* JSON has the rows that tfprof gives for the exported profile. */
+    options.request.options.splits_at_every_slash = options.json;
     struct input input;
     if (!command_load(&options, &input))
         return EXIT_BAD_USAGE;

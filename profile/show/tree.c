@@ -1,6 +1,8 @@
 /* The shape of each view, before any row is filtered. */
 #include "profile/show/view.h"
 
+#include <stdio.h>
+
 #define SCOPE_TYPE "_TFScopeParent"
 
 struct tree {
@@ -54,11 +56,20 @@ static void add_to_group(struct tree *tree, int64_t index, const struct graph_no
         row->own.shown[i] += i == FIGURE_RUNS ? 0 : (matches - 1) * node->amounts.shown[i];
 }
 
+/* torch.compile's label for a region has a slash of its own, as in "Torch-Compiled Region: 0/1". */
+static const char *end_of_scope(const struct tree *tree, const char *scope)
+{
+    int label_length = 0;
+    if (!tree->graph->is_tfprof && !tree->options->splits_at_every_slash)
+        sscanf(scope, "Torch-Compiled Region: %*[0-9N]/%n", &label_length);
+    return strchrnul(scope + label_length, '/');
+}
+
 static void add_scope(struct tree *tree, const struct graph_node *node)
 {
     int64_t row = 0;
     for (const char *slash = node->name;; slash++) {
-        slash = strchrnul(slash, '/');
+        slash = end_of_scope(tree, slash);
         int64_t count = arrlen(tree->rows);
         row = child_named(tree, row, node->name, slash - node->name);
         if (row == count)

@@ -16,7 +16,8 @@ struct view_options {
     int64_t max_depth;
     int64_t least[FIGURE_COUNT]; /* that of FIGURE_RUNS is tfprof's occurrence */
     bool accounts_only_shown;
-    int order; /* a figure, largest first; or ORDER_BY_NAME */
+    bool splits_at_every_slash; /* as tfprof does, also inside the name of one scope */
+    int order;                  /* a figure, largest first; or ORDER_BY_NAME */
 };
 
 static const struct view_options view_defaults = {.max_depth = INT32_MAX, .order = ORDER_BY_NAME};

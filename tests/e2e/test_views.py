@@ -1,5 +1,6 @@
 """The views of tapes and PyTorch traces. Expected figures come from the traces' own events."""
 
+import csv
 import gzip
 import json
 import re
@@ -87,3 +88,12 @@ def test_the_graph_leads_from_backward_work_to_its_forward_op(resnet):
 def test_a_view_says_what_its_input_lacks(reference, arguments, hint):
     text = steptape("show", *arguments, reference / "data/kineto/mi210_gpu_only.json.gz").stdout
     assert hint in text and "requested" not in text
+
+
+def test_a_compiled_region_is_one_scope(reference):
+    trace, region = reference / "data/kineto/a100_triton_driver.json.gz", "Torch-Compiled Region: 0"
+    rows = csv.DictReader(steptape("show", "scope", "--csv", trace).stdout.splitlines())
+    depths = {row["name"]: row["depth"] for row in rows}
+    assert region not in depths and depths[f"{region}/0"] == "1"
+    assert depths[f"{region}/0/triton_poi_fused_add_cos_sin_0"] == "2"
+    assert set(ask("show", "scope", trace)["nodes"]) - set(depths) == {region}
