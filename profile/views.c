@@ -33,12 +33,10 @@ struct view_row *view_nodes(const struct profile *profile, const struct detail *
         if (!step && figures->step_class != averaged)
             continue;
         string_id name = profile->nodes[figures->node].name;
-        int64_t row = map_get(&index, name, NONE);
-        if (row == NONE) {
-            map_put(&index, name, row = arrlen(rows));
-            arrput(rows, ((struct view_row){profile_text(profile, name), {.node = figures->node}}));
-        }
-        node_figures_add(&rows[row].figures, figures);
+        struct view_row *row =
+            array_at_key(rows, &index, name,
+                         (struct view_row){profile_text(profile, name), {.node = figures->node}});
+        node_figures_add(&row->figures, figures);
     }
     map_free(&index);
     int64_t steps = step ? 1 : profile_averaged_count(profile);
@@ -82,4 +80,23 @@ struct collective_total *view_collectives(const struct profile *profile)
     if (rows)
         qsort_r(rows, arrlen(rows), sizeof(*rows), by_device_time, (void *)profile);
     return rows;
+}
+
+int64_t *view_devices(const struct profile *profile)
+{
+    int64_t *devices = NULL;
+    array_for_each (device, profile->devices) {
+        if (device->events)
+            arrput(devices, device->device);
+    }
+    array_for_each (memory, profile->memory) {
+        bool is_listed = !profile_is_main_memory(profile, memory);
+        array_for_each (device, devices)
+            is_listed |= *device == memory->device;
+        if (!is_listed)
+            arrput(devices, memory->device);
+    }
+    if (!devices)
+        arrput(devices, HOST_DEVICE);
+    return devices;
 }

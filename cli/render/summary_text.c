@@ -16,37 +16,6 @@ enum {
     TOP_COLLECTIVES = 3
 };
 
-int64_t *summary_devices(const struct profile *profile)
-{
-    int64_t *devices = NULL;
-    array_for_each (device, profile->devices) {
-        if (device->events)
-            arrput(devices, device->device);
-    }
-    array_for_each (memory, profile->memory) {
-        bool is_listed = !profile_is_main_memory(profile, memory);
-        array_for_each (device, devices)
-            is_listed |= *device == memory->device;
-        if (!is_listed)
-            arrput(devices, memory->device);
-    }
-    if (!devices)
-        arrput(devices, HOST_DEVICE);
-    return devices;
-}
-
-struct memory summary_memory(const struct profile *profile, int64_t device)
-{
-    array_for_each (memory, profile->memory) {
-        if (memory->device == device && profile_is_main_memory(profile, memory))
-            return *memory;
-    }
-    return (struct memory){.peak_allocated = NONE,
-                           .peak_reserved = NONE,
-                           .last_allocated = NONE,
-                           .last_reserved = NONE};
-}
-
 static void print_steps(FILE *out, const struct profile *profile)
 {
     if (!arrlen(profile->steps)) {
@@ -63,7 +32,7 @@ static void print_steps(FILE *out, const struct profile *profile)
     bool is_mixed = first->rule != last->rule;
     /* The reducer is told of TensorFlow's own steps as of such ranges. */
     bool is_given = profile->process.is_import && last->rule == RULE_PROFILER_STEP &&
-                    strcmp(profile_text(profile, profile->process.framework), "TensorFlow") == 0;
+                    strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) == 0;
     text_line(out, "%td step%s, from %s%s%s%s", arrlen(profile->steps), first == last ? "" : "s",
               is_mixed ? step_rule_phrase(first->rule) : "", is_mixed ? ", then " : "",
               is_given ? "TensorFlow's own records" : step_rule_phrase(last->rule),

@@ -1,6 +1,6 @@
 #include "profile/reducer/launches.h"
 
-#define UNMAPPED_GRAPH "(graph, op unknown)"
+#include "profile/reducer/work_runs.h"
 
 enum {
     MAX_GRAPH_NODES = 1 << 22,
@@ -132,12 +132,8 @@ void launches_add_graph_node(struct launches *launches, const struct tape_record
         return;
     launches_answer(call); /* a captured launch runs nothing */
     int64_t run = call.slice->detail.calls[call.index].run;
-    struct capture capture = {ROOT_NODE, NONE, .is_scope = true};
-    if (run != NONE) {
-        const struct run *captured = &call.slice->detail.runs[run];
-        capture = (struct capture){captured->node, call.slice->first_run + run, captured->is_scope,
-                                   captured->source, captured->traits};
-    }
+    struct capture capture = capture_of(detail_run(&call.slice->detail, run),
+                                        run == NONE ? NONE : call.slice->first_run + run);
     map_put(&launches->graph_nodes, node->id, arrlen(launches->captures));
     arrput(launches->captures, capture);
 }
@@ -197,118 +193,6 @@ void launches_add_work(struct launches *launches, const struct tape_record *deli
            captured == NONE ? ((struct capture){.node = NONE}) : launches->captures[captured]);
 }
 
-/* Gives runs to work that has no op of its own in this slice. */
-struct resolver {
-    struct nodes *nodes;
-    struct detail *detail;
-    int64_t call;          /* the one in hand; its work is resolved together */
-    struct map runs;       /* made for that call: by captured run, or by negated node */
-    struct capture origin; /* of the next run that is made */
-    bool is_call_charged;
-};
-
-/* The call's host time goes to the first run made for it, unless an op already has that time. */
-static int64_t run_for(struct resolver *resolver, int64_t key, int64_t node)
-{
-    struct detail *detail = resolver->detail;
-    int64_t run = map_get(&resolver->runs, key, NONE);
-    if (run != NONE)
-        return run;
-    const struct call *call = &detail->calls[resolver->call];
-    int64_t host_ns = resolver->is_call_charged ? 0 : call->end - call->start;
-    resolver->is_call_charged = true;
-    map_put(&resolver->runs, key, run = arrlen(detail->runs));
-    arrput(detail->runs, ((struct run){.node = node,
-                                       .start = call->start,
-                                       .end = call->end,
-                                       .host_ns = host_ns,
-                                       .source = resolver->origin.source,
-                                       .traits = resolver->origin.traits}));
-    return run;
-}
-
-static int64_t run_named_by_work(struct resolver *resolver, int64_t scope, const struct work *work,
-                                 bool is_collective)
-{
-    int64_t node = nodes_of_work(resolver->nodes, scope, work);
-    resolver->nodes->profile->nodes[node].is_collective |= is_collective;
-    return run_for(resolver, -1 - node, node);
-}
-
-static int64_t resolve(struct resolver *resolver, const struct work *work, struct capture owner)
-{
-    struct profile *profile = resolver->nodes->profile;
-    const struct call *call = &resolver->detail->calls[work->call];
-    const struct run *run = call->run == NONE ? NULL : &resolver->detail->runs[call->run];
-    struct capture caller = {run ? run->node : ROOT_NODE, NONE, !run || run->is_scope,
-                             run ? run->source : 0, run ? run->traits : 0};
-    int64_t scope = caller.is_scope ? caller.node : profile->nodes[caller.node].scope;
-    bool is_collective = work->kind == TAPE_KERNEL &&
-                         nodes_traits(resolver->nodes, work->name) & TRAIT_COMMUNICATION;
-    bool is_replay = call->kind == TAPE_CALL_GRAPH;
-
-    resolver->origin = caller;
-    if (is_replay && !resolver->is_call_charged) {
-        int64_t node = nodes_child(resolver->nodes, scope, call->name);
-        run_for(resolver, -1 - node, node);
-    }
-    if (is_replay && owner.node == NONE) {
-        profile->totals.unmapped_graph_work++;
-        scope = nodes_child_named(resolver->nodes, caller.node, UNMAPPED_GRAPH);
-        return run_named_by_work(resolver, scope, work, is_collective);
-    }
-    if (!is_replay)
-        owner = caller;
-    resolver->origin = owner;
-    if (owner.is_scope)
-        return run_named_by_work(resolver, owner.node, work, is_collective);
-    if (is_collective && !profile->nodes[owner.node].is_collective)
-        return run_named_by_work(resolver, profile->nodes[owner.node].scope, work, true);
-    return is_replay ? run_for(resolver, owner.run, owner.node) : call->run;
-}
-
-static int by_launch(const void *a, const void *b, void *all_work)
-{
-    const struct work *x = (const struct work *)all_work + *(const int64_t *)a;
-    const struct work *y = (const struct work *)all_work + *(const int64_t *)b;
-    if (x->call != y->call)
-        return ORDER(x->call, y->call);
-    if (x->start != y->start)
-        return ORDER(x->start, y->start);
-    if (x->device != y->device)
-        return ORDER(x->device, y->device);
-    return x->stream != y->stream ? ORDER(x->stream, y->stream) : ORDER(x->end, y->end);
-}
-
-/* Leaves the work in launch order, which takes away the last trace of the order of arrival. */
-static void resolve_all(struct launches *launches, struct slice *slice)
-{
-    struct detail *detail = &slice->detail;
-    int64_t count = arrlen(detail->work), *order = must_calloc(count, sizeof(*order));
-    for (int64_t i = 0; i < count; i++)
-        order[i] = i;
-    qsort_r(order, count, sizeof(*order), by_launch, detail->work);
-
-    struct resolver resolver = {.nodes = launches->host->nodes, .detail = detail, .call = NONE};
-    struct work *sorted = NULL;
-    arrsetcap(sorted, (size_t)count);
-    for (int64_t i = 0; i < count; i++) {
-        struct work work = detail->work[order[i]];
-        if (work.call != resolver.call) {
-            int64_t run = detail->calls[resolver.call = work.call].run;
-            resolver.is_call_charged = run != NONE && !detail->runs[run].is_scope;
-            map_free(&resolver.runs);
-        }
-        if (work.call != NONE)
-            work.run = resolve(&resolver, &work, slice->captures[order[i]]);
-        arrput(sorted, work);
-    }
-    arrfree(detail->work);
-    detail->work = sorted;
-    map_free(&resolver.runs);
-    free(order);
-}
-
 static void forget(struct launches *launches, const struct slice *slice, int64_t correlation)
 {
     if (map_get(&launches->serials, correlation, NONE) <
@@ -318,7 +202,7 @@ static void forget(struct launches *launches, const struct slice *slice, int64_t
 
 void launches_close_slice(struct launches *launches, struct slice *slice)
 {
-    resolve_all(launches, slice);
+    work_runs_assign(launches->host->nodes, slice);
     profile_of(launches)->totals.unfinished_launches += slice->awaited;
     array_for_each (state, slice->call_states) {
         forget(launches, slice, state->correlation);
@@ -347,8 +231,7 @@ void launches_list_unfinished(struct launches *launches)
         for (int64_t index = arrlen(slice->detail.calls) - 1;
              index >= 0 && arrlen(rows) < MAX_LISTED_UNFINISHED; index--) {
             const struct call *call = &slice->detail.calls[index];
-            const struct run *run = call->run == NONE ? &(struct run){.node = ROOT_NODE}
-                                                      : &slice->detail.runs[call->run];
+            const struct run *run = detail_run(&slice->detail, call->run);
             precedes_sync = precedes_sync || is_returned_sync(launches, slice, index);
             if (slice->call_states[index].is_awaited)
                 arrput(rows, ((struct unended){call->thread, call->name, true, call->start,
@@ -362,9 +245,7 @@ void launches_list_unfinished(struct launches *launches)
 
 struct saved_capture {
     int64_t graph_node;
-    int64_t node, run, is_scope;
-    string_id source;
-    int64_t traits;
+    struct capture capture;
 };
 
 void launches_save(const struct launches *launches, struct state_row **rows)
@@ -373,9 +254,7 @@ void launches_save(const struct launches *launches, struct state_row **rows)
     array_for_each (entry, entries) {
         if (entry->value == NONE)
             continue;
-        const struct capture *capture = &launches->captures[entry->value];
-        struct saved_capture saved = {entry->key,        capture->node,   capture->run,
-                                      capture->is_scope, capture->source, capture->traits};
+        struct saved_capture saved = {entry->key, launches->captures[entry->value]};
         state_put(rows, STATE_CAPTURE, saved);
     }
     arrfree(entries);
@@ -387,9 +266,8 @@ bool launches_restore(struct launches *launches, const struct state_row *row)
     if (!state_get(row, STATE_CAPTURE, &saved))
         return true;
     map_put(&launches->graph_nodes, saved.graph_node, arrlen(launches->captures));
-    arrput(launches->captures,
-           ((struct capture){saved.node, saved.run, saved.is_scope, saved.source, saved.traits}));
-    return IS_INDEX(saved.node, profile_of(launches)->nodes);
+    arrput(launches->captures, saved.capture);
+    return IS_INDEX(saved.capture.node, profile_of(launches)->nodes);
 }
 
 void launches_free(struct launches *launches)

@@ -69,15 +69,8 @@ void graph_sort(struct graph *graph)
 
 int64_t graph_find(const struct graph *graph, const char *name)
 {
-    int64_t low = 0, high = arrlen(graph->nodes);
-    while (low < high) {
-        int64_t middle = (low + high) / 2;
-        if (strcmp(graph->nodes[middle].name, name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < arrlen(graph->nodes) && strcmp(graph->nodes[low].name, name) == 0 ? low : NONE;
+    int64_t at = bisect(i, arrlen(graph->nodes), strcmp(graph->nodes[i].name, name) < 0);
+    return at < arrlen(graph->nodes) && strcmp(graph->nodes[at].name, name) == 0 ? at : NONE;
 }
 
 void graph_free(struct graph *graph)
@@ -91,4 +84,13 @@ void graph_free(struct graph *graph)
     arrfree(graph->nodes);
     arena_close(&graph->arena);
     free(graph);
+}
+
+void amounts_add(struct amounts *sum, const struct amounts *more)
+{
+    for (int i = 0; i < FIGURE_COUNT; i++) {
+        sum->shown[i] += more->shown[i];
+        sum->exact[i] += more->exact[i];
+    }
+    sum->definitions += more->definitions;
 }

@@ -16,7 +16,8 @@ struct view_options {
     int64_t max_depth;
     int64_t least[FIGURE_COUNT]; /* that of FIGURE_RUNS is tfprof's occurrence */
     bool accounts_only_shown;
-    int order; /* a figure, largest first; or ORDER_BY_NAME */
+    bool splits_at_every_slash; /* as tfprof does, also inside the name of one scope */
+    int order;                  /* a figure, largest first; or ORDER_BY_NAME */
 };
 
 static const struct view_options view_defaults = {.max_depth = INT32_MAX, .order = ORDER_BY_NAME};
@@ -56,7 +57,5 @@ static inline int64_t view_value(const struct view *view, const struct amounts *
 /* For view_create(): all rows with their own amounts, each after its parent. */
 struct row *view_grow_tree(struct graph *graph, enum view_kind kind,
                            const struct view_options *options);
-
-void amounts_add(struct amounts *sum, const struct amounts *more);
 
 #endif

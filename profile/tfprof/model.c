@@ -180,12 +180,8 @@ int32_t model_lane(struct model *model, const char *name)
 
 struct model_step *model_step(struct model *model, int64_t number)
 {
-    int64_t index = map_get(&model->step_indexes, number, NONE);
-    if (index == NONE) {
-        map_put(&model->step_indexes, number, index = arrlen(model->steps));
-        arrput(model->steps, (struct model_step){.number = number});
-    }
-    return &model->steps[index];
+    return array_at_key(model->steps, &model->step_indexes, number,
+                        (struct model_step){.number = number});
 }
 
 void model_add_run(struct model_step *step, const struct model_run *run)
@@ -289,6 +285,13 @@ int64_t model_sum_of_times(size_t count, Tfprof__ExecProfile__TimesEntry *const 
             sum += tuple->int64_values[1];
     }
     return sum;
+}
+
+int64_t model_output_bytes(const Tfprof__NodeOutput *output)
+{
+    const Tfprof__AllocationDescription *block =
+        output->tensor_description ? output->tensor_description->allocation_description : NULL;
+    return block ? MAX(block->allocated_bytes, block->requested_bytes) : 0;
 }
 
 double model_coverage(const struct model *model)
