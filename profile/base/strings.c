@@ -21,10 +21,12 @@ size_t utf8_character_length(const uint8_t *text, size_t available)
     return length;
 }
 
-static void copy_as_utf8(char *out, const char *text, size_t length)
+/* Returns whether all of it fitted. */
+static bool copy_as_utf8(char *out, const char *text, size_t length)
 {
     const char *full = out + STRING_MAX_LENGTH - 4;
-    for (size_t i = 0; i < length && out <= full;) {
+    size_t i = 0;
+    while (i < length && out <= full) {
         if ((signed char)text[i] > 0) {
             *out++ = text[i++];
             continue;
@@ -34,6 +36,7 @@ static void copy_as_utf8(char *out, const char *text, size_t length)
         i += size ? size : 1;
     }
     *out = '\0';
+    return i == length;
 }
 
 string_id strings_add(struct strings *strings, const char *text, size_t length)
@@ -44,10 +47,11 @@ string_id strings_add(struct strings *strings, const char *text, size_t length)
         strings->scratch = must_calloc(STRING_MAX_LENGTH + 1, 1);
         sh_new_arena(strings->entries);
     }
-    copy_as_utf8(strings->scratch, text, length);
+    bool is_whole = copy_as_utf8(strings->scratch, text, length);
     ptrdiff_t index = shgeti(strings->entries, strings->scratch);
     if (index >= 0)
         return index + 1;
+    strings->cut_count += !is_whole;
     shputs(strings->entries, (struct string_entry){strings->scratch});
     return shlen(strings->entries);
 }

@@ -17,6 +17,7 @@ struct strings {
         char *key;
     } * entries;
     char *scratch;
+    int64_t cut_count; /* of those that lost their end */
 };
 
 /* Invalid bytes become U+FFFD, and text past STRING_MAX_LENGTH is cut. */

@@ -51,6 +51,7 @@ struct import_block {
 
 /* The loss of a file that is cut short. */
 #define IMPORT_LOST_END "ends_of_files"
+#define IMPORT_LOST_NAME_ENDS "ends_of_long_names"
 
 /* Of an import's progress; reducing is the rest. */
 #define IMPORT_PARSING_SHARE 0.7

@@ -388,7 +388,7 @@ static void add_losses(struct profile *profile, const struct trace_damage *damag
     profile_add_loss(profile, IMPORT_LOST_END, damage->cut_at > 0);
     profile_add_loss(profile, "damaged_events", damage->skipped.count);
     profile_add_loss(profile, "malformed_records", damage->malformed_events);
-    profile_add_loss(profile, "ends_of_long_names", damage->long_names);
+    profile_add_loss(profile, IMPORT_LOST_NAME_ENDS, damage->long_names);
 }
 
 int kineto_input_load(const char *path, const struct reduce_options *options,

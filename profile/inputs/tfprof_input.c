@@ -1,5 +1,6 @@
 #include "profile/inputs/tfprof_input.h"
 
+#include "profile/inputs/import_events.h"
 #include "profile/inputs/model_input.h"
 #include "profile/inputs/paths.h"
 
@@ -99,6 +100,8 @@ int tfprof_input_load(struct input *input, struct tfprof_file *files,
             files->path);
     if (!status) {
         arrput(input->processes, create_profile(files));
+        profile_add_loss(input->processes[0], IMPORT_LOST_NAME_ENDS,
+                         input->model->node_names.cut_count);
         if (!options->wants_only_model)
             model_input_reduce(input->model, input->processes[0], options);
     }

@@ -109,6 +109,16 @@ def test_deep_ops_and_long_names_are_read_and_counted(tmp_path):
     assert 32000 < len(process["top_ops"][0]["op"]) <= 32768
 
 
+def test_a_protos_long_node_name_is_counted(tmp_path):
+    node = f'node_stats {{ node_name: "{"x" * 40000}" all_start_micros: 1 all_end_rel_micros: 2 }}'
+    device = "/job:localhost/replica:0/task:0/device:CPU:0"
+    (tmp_path / "t").write_text(f'step_stats {{ dev_stats {{ device: "{device}" {node} }} }}')
+    (process,) = json.loads(limited("summary", "--json", tmp_path / "t", status=0).stdout)[
+        "processes"
+    ]
+    assert process["lost"] == {"ends_of_long_names": 1}
+
+
 def test_devices_past_the_limit_are_counted(tmp_path):
     trace = Trace(deviceProperties=[{"id": device} for device in range(4096)])
     trace.work("kernel", 0, 1, device=4095)
