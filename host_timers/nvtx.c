@@ -273,16 +273,21 @@ EXPORTED int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table)
 EXPORTED int InitializeInjectionNvtxExtension(struct nvtx_extension *extension)
 {
     /* Returning 0 would make NVTX unload us, so other extensions are left unbound instead. */
-    if (!extension || extension->module != NVTX_PAYLOAD_MODULE || !extension->segment_count ||
-        extension->segments[0].slot_count < NVTX_SLOTS_NEEDED)
+    if (!extension || extension->module != NVTX_PAYLOAD_MODULE || !extension->segment_count)
         return 1;
-    intptr_t *slots = extension->segments[0].slots;
-    slots[NVTX_SLOT_SCHEMA_REGISTER] = (intptr_t)register_schema;
-    slots[NVTX_SLOT_RANGE_PUSH] = (intptr_t)push_payload;
-    slots[NVTX_SLOT_RANGE_START] = (intptr_t)start_payload;
-    /* These three ignore their trailing arguments, which every Linux ABI allows. */
-    slots[NVTX_SLOT_RANGE_POP] = (intptr_t)domain_pop;
-    slots[NVTX_SLOT_RANGE_END] = (intptr_t)domain_end;
-    slots[NVTX_SLOT_DOMAIN_IS_ENABLED] = (intptr_t)domain_is_enabled;
+    const intptr_t functions[NVTX_SLOTS_KNOWN] = {
+        [NVTX_SLOT_SCHEMA_REGISTER] = (intptr_t)register_schema,
+        [NVTX_SLOT_RANGE_PUSH] = (intptr_t)push_payload,
+        [NVTX_SLOT_RANGE_START] = (intptr_t)start_payload,
+        /* These three ignore their trailing arguments, which every Linux ABI allows. */
+        [NVTX_SLOT_RANGE_POP] = (intptr_t)domain_pop,
+        [NVTX_SLOT_RANGE_END] = (intptr_t)domain_end,
+        [NVTX_SLOT_DOMAIN_IS_ENABLED] = (intptr_t)domain_is_enabled,
+    };
+    /* The table of an older NCCL has only the first slots. */
+    for (size_t i = 0; i < NVTX_SLOTS_KNOWN && i < extension->segments[0].slot_count; i++) {
+        if (functions[i])
+            extension->segments[0].slots[i] = functions[i];
+    }
     return 1;
 }

@@ -8,6 +8,7 @@
 enum {
     MAX_SCHEMAS = 64,
     HAS_ENTRIES = 1 << 4,
+    HAS_ENTRY_COUNT = 1 << 5,
     HAS_SCHEMA_ID = 1 << 8,
     ABSENT = -1
 };
@@ -55,9 +56,12 @@ uint64_t nvtx_register_schema(const struct nvtx_schema *schema, bool is_nccl)
     if (!schema)
         return 0;
     uint64_t id = schema->field_mask & HAS_SCHEMA_ID ? schema->id : next_dynamic++;
-    if (!is_nccl || !(schema->field_mask & HAS_ENTRIES) || !schema->entries)
+    if (!is_nccl || !(schema->field_mask & HAS_ENTRIES) ||
+        !(schema->field_mask & HAS_ENTRY_COUNT) || !schema->entries)
         return id;
     int64_t bytes_offset = find_offset(schema, "Message size [bytes]");
+    if (bytes_offset == ABSENT) /* broadcasts, sends and receives in older versions */
+        bytes_offset = find_offset(schema, "Bytes");
     uint32_t index = bytes_offset == ABSENT ? MAX_SCHEMAS : known_count++;
     if (index < MAX_SCHEMAS) {
         known[index].bytes_offset = bytes_offset;

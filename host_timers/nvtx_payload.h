@@ -19,7 +19,7 @@ enum nvtx_payload_slot {
     NVTX_SLOT_RANGE_START = 5,
     NVTX_SLOT_RANGE_END = 6,
     NVTX_SLOT_DOMAIN_IS_ENABLED = 7,
-    NVTX_SLOTS_NEEDED
+    NVTX_SLOTS_KNOWN
 };
 
 struct nvtx_extension {

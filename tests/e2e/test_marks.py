@@ -1,9 +1,10 @@
 """steptape.h and NVTX, in programs with no framework."""
 
 import itertools
+import sys
 
 import pytest
-from support import GUEST, MARKS, ROOT, ask, events, record, run, steptape, warnings
+from support import GUEST, MARKS, ROOT, ask, environment, events, record, run, steptape, warnings
 
 PAUSE_NS = 2_000_000
 
@@ -41,6 +42,21 @@ def test_nvtx_domains_strings_and_repeats(tmp_path):
     inner, sweep = ranges["inner"], ranges["solver:sweep"]
     assert sweep["ts"] + sweep["dur"] - inner["ts"] - inner["dur"] >= PAUSE_NS / 1000
     assert ranges["started"]["args"]["node"] == "iteration/started"
+
+
+@pytest.mark.full
+def test_sizes_come_from_an_old_nccl_too(tmp_path):
+    """NCCL 2.18 has fewer payload functions, and another name for a broadcast's size."""
+    (nccl,) = environment("torch-oldest").glob("lib/python3.10/*/nvidia/nccl/lib/libnccl.so.2")
+    script = f"""
+from ctypes import CDLL, c_size_t
+nccl, float32 = CDLL({str(nccl)!r}), 7
+assert nccl.ncclAllReduce(None, None, c_size_t(1000), float32, 0, None, None)
+assert nccl.ncclBroadcast(None, None, c_size_t(50), float32, 0, None, None)
+"""
+    rows = record(tmp_path, sys.executable, "-c", script).summary["collectives"]
+    sizes = {row["node"]: row["bytes"] for row in rows}
+    assert sizes == {"NCCL:ncclAllReduce": 4000, "NCCL:ncclBroadcast": 200}
 
 
 def test_another_tool_keeps_nvtx(tmp_path):
