@@ -140,13 +140,17 @@ static void put_memory(const void *record, const struct clock_history *clock)
         .when = instant(clock, activity_memory_time(record)),
         .from_pool = activity_memory_is_async(record) != 0,
     };
-    if (memory.from_pool)
+    /* An imported pool has its owner's process id in that place. */
+    if (memory.from_pool &&
+        activity_memory_pool_type(record) == CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL)
         memory.pool_bytes = (int64_t)activity_memory_pool_bytes(record);
     tape_put(TAPE_DRIVER_MEMORY, &memory);
 }
 
 static void put_pool(const void *record, const struct clock_history *clock)
 {
+    if (activity_pool_type(record) != CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL)
+        return;
     struct tape_memory_pool pool = {
         .device = activity_pool_device(record),
         .address = (int64_t)activity_pool_address(record),

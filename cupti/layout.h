@@ -58,7 +58,9 @@
     X(memory_time,        Memory,     timestamp,           32,  uint64_t)   \
     X(memory_device,      Memory,     deviceId,            52,  uint32_t)   \
     X(memory_is_async,    Memory,     isAsync,             72,  uint32_t)   \
+    X(memory_pool_type,   Memory,     memoryPoolConfig.memoryPoolType, 80, uint32_t) \
     X(memory_pool_bytes,  Memory,     memoryPoolConfig.pool.size, 104, uint64_t) \
+    X(pool_type,          MemoryPool, memoryPoolType,      8,   uint32_t)   \
     X(pool_device,        MemoryPool, deviceId,            20,  uint32_t)   \
     X(pool_address,       MemoryPool, address,             32,  uint64_t)   \
     X(pool_bytes,         MemoryPool, size,                40,  uint64_t)   \

@@ -35,9 +35,6 @@ extern struct cupti_library cupti;
  * driver, some releases crash in any function. */
 bool cupti_load(void);
 
-/* The copy of CUPTI that the process has already mapped, or NULL. */
-void *cupti_find_mapped(void);
-
 const char *cupti_error_name(CUptiResult result);
 
 #endif

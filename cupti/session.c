@@ -23,11 +23,25 @@ enum {
     FLUSH_PERIOD_MS = 100,
     EXIT_WAIT_FOR_KERNELS_MS = 250,
     YIELD_WAIT_FOR_KERNELS_MS = 2000,
+    YIELD_WAIT_FOR_CALLS_MS = 500,
     /* For the flusher to finish, on top of those. A wedged GPU must not hold the job. */
     STOP_WAIT_MS = 2000,
+    BREAK_WAIT_FOR_FLUSHER_MS = 1000,
     /* A burst that exhausts CUPTI's device buffers also has no times, but it passes. */
     MAX_UNTIMED_IN_A_ROW = 100,
     MAX_UNTIMED_FLUSHES = 4,
+};
+
+/* The state domain came with CUPTI 12.2, so older headers lack these. */
+enum {
+    STATE_DOMAIN = 6,
+    STATE_FATAL_ERROR = 1,
+    STATE_ERROR = 2
+};
+
+struct state_notification {
+    CUptiResult result;
+    const char *message;
 };
 
 enum state {
@@ -35,6 +49,7 @@ enum state {
     REFUSED,
     ATTACHING,
     ATTACHED,
+    BROKEN, /* CUPTI finalises itself after a fatal error, and a call meanwhile can crash */
     EXITING,
     YIELDING,
     STOPPED
@@ -54,8 +69,14 @@ enum {
 };
 
 static _Atomic int state;
+static _Atomic bool is_flushing;
 static CUpti_SubscriberHandle subscriber;
 static bool is_enabled[KIND_COUNT];
+
+static bool change_state(int from, enum state to)
+{
+    return atomic_compare_exchange_strong(&state, &from, to);
+}
 
 static void put_source(bool on, const char *detail)
 {
@@ -88,6 +109,9 @@ static void close_session(bool job_goes_on)
     if (job_goes_on) {
         disable_kinds();
         flush_until_returned(YIELD_WAIT_FOR_KERNELS_MS);
+        for (int waited = 0; callbacks_have_open_calls() && waited < YIELD_WAIT_FOR_CALLS_MS;
+             waited++)
+            tape_sleep_ms(1);
     } else {
         flush_until_returned(EXIT_WAIT_FOR_KERNELS_MS);
         cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
@@ -103,8 +127,7 @@ static void close_session(bool job_goes_on)
 /* `why` goes on the tape and into a warning, unless it is NULL. */
 static void begin_stop(enum state how, const char *why)
 {
-    int expected = ATTACHED;
-    if (!atomic_compare_exchange_strong(&state, &expected, how))
+    if (!change_state(ATTACHED, how))
         return;
     callbacks_mute();
     if (why) {
@@ -132,37 +155,54 @@ static bool times_stay_invalid(void)
     return untimed > MAX_UNTIMED_IN_A_ROW && flushes >= MAX_UNTIMED_FLUSHES;
 }
 
+static void flush_completed(void)
+{
+    clock_sample();
+    cupti.ActivityFlushAll(0);
+    if (state != BROKEN)
+        buffers_count_dropped();
+    if (times_stay_invalid())
+        begin_stop(YIELDING, INVALID_TIMES);
+}
+
 /* Makes all of our CUPTI calls after attaching, so the job waits for them only as long as it likes.
  */
 static void run_flusher(void)
 {
     for (;;) {
         int seen = state;
-        if (seen == EXITING || seen == YIELDING)
+        if (seen == EXITING || seen == YIELDING || seen == STOPPED)
             break;
         tape_wait_ms(&state, seen, FLUSH_PERIOD_MS);
-        if (state != ATTACHED)
-            continue;
-        clock_sample();
-        cupti.ActivityFlushAll(0);
-        buffers_count_dropped();
-        if (times_stay_invalid())
-            begin_stop(YIELDING, INVALID_TIMES);
+        is_flushing = true;
+        if (state == ATTACHED)
+            flush_completed();
+        is_flushing = false;
     }
-    close_session(state == YIELDING);
+    if (state != STOPPED)
+        close_session(state == YIELDING);
     state = STOPPED;
+}
+
+/* A broken CUPTI has no subscriber left, and what it holds from now on is another client's. */
+static void give_up(const char *why)
+{
+    if (!change_state(BROKEN, STOPPED))
+        stop(YIELDING, why, YIELD_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS);
 }
 
 void cupti_session_end(void)
 {
+    /* It may still have records from before the error. */
+    if (change_state(BROKEN, EXITING))
+        tape_wake(&state);
     stop(EXITING, NULL, 2 * EXIT_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS);
 }
 
 void cupti_session_yield(void)
 {
-    int expected = UNATTACHED;
-    if (!atomic_compare_exchange_strong(&state, &expected, REFUSED))
-        stop(YIELDING, YIELDED, YIELD_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS);
+    if (!change_state(UNATTACHED, REFUSED))
+        give_up(YIELDED);
 }
 
 void cupti_session_leave(void)
@@ -170,7 +210,7 @@ void cupti_session_leave(void)
     /* The driver may be attaching us just now. */
     for (int waited = 0; state == ATTACHING && waited < STOP_WAIT_MS; waited++)
         tape_sleep_ms(1);
-    stop(YIELDING, NULL, YIELD_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS);
+    give_up(NULL);
 }
 
 void cupti_session_after_fork(void)
@@ -179,6 +219,44 @@ void cupti_session_after_fork(void)
         state = STOPPED;
         callbacks_mute();
     }
+}
+
+/* CUPTI begins to finalise itself when this returns. */
+static void on_fatal_error(void)
+{
+    callbacks_mute();
+    callbacks_end_own_call();
+    put_source(false, "CUPTI stopped after a fatal error");
+    if (!change_state(ATTACHED, BROKEN) && !change_state(ATTACHING, BROKEN))
+        return;
+    for (int waited = 0; is_flushing && waited < BREAK_WAIT_FOR_FLUSHER_MS; waited++)
+        tape_sleep_ms(1);
+}
+
+static void on_state(CUpti_CallbackId id, const struct state_notification *notification)
+{
+    static _Atomic bool has_warned;
+    if (id != STATE_FATAL_ERROR && id != STATE_ERROR)
+        return;
+    tape_count_loss("cupti_errors", 1);
+    if (id == STATE_FATAL_ERROR)
+        on_fatal_error();
+    if (!atomic_exchange(&has_warned, true))
+        tape_warn("kernel records may be missing: CUPTI reports error %d: %s",
+                  (int)notification->result,
+                  notification->message ? notification->message : "no message");
+}
+
+static void on_event(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                     const void *data)
+{
+    (void)unused;
+    int saved_errno = errno;
+    if (data && (int)domain == STATE_DOMAIN)
+        on_state(id, data);
+    else if (data)
+        callbacks_on_event(domain, id, data);
+    errno = saved_errno;
 }
 
 static CUptiResult enable_everything(void)
@@ -190,7 +268,11 @@ static CUptiResult enable_everything(void)
         is_enabled[i] = enabled == CUPTI_SUCCESS;
         result = kinds[i].required ? enabled : result;
     }
-    return result == CUPTI_SUCCESS ? callbacks_enable(subscriber) : result;
+    if (result == CUPTI_SUCCESS)
+        result = callbacks_enable(subscriber);
+    if (result == CUPTI_SUCCESS) /* recording works without it */
+        cupti.EnableDomain(1, subscriber, (CUpti_CallbackDomain)STATE_DOMAIN);
+    return result;
 }
 
 static void warn_refused(CUptiResult result)
@@ -209,7 +291,7 @@ static bool attach(void)
     if (!cupti_load())
         return false;
     /* After a refusal CUPTI may not be called again, not even for the error's name. */
-    CUptiResult result = cupti.Subscribe(&subscriber, callbacks_on_event, NULL);
+    CUptiResult result = cupti.Subscribe(&subscriber, on_event, NULL);
     if (result != CUPTI_SUCCESS) {
         warn_refused(result);
         return false;
@@ -232,18 +314,19 @@ static bool attach(void)
 /* The driver calls this from cuInit, having found us in CUDA_INJECTION64_PATH. */
 __attribute__((visibility("default"))) int InitializeInjection(void)
 {
-    int saved_errno = errno, expected = UNATTACHED;
-    if (atomic_compare_exchange_strong(&state, &expected, ATTACHING)) {
+    int saved_errno = errno;
+    if (change_state(UNATTACHED, ATTACHING)) {
         tape_recorder_start();
         bool attached = tape_rings_are_open() && attach();
         put_source(attached, attached ? cupti.path : "CUPTI was switched off, missing or in use");
         /* Registered now, so that it runs before the driver's and CUPTI's own clean-up. */
         if (attached)
             atexit(cupti_session_end);
-        state = attached ? ATTACHED : STOPPED;
+        if (!attached)
+            state = STOPPED;
+        change_state(ATTACHING, ATTACHED);
         tape_wake(&state);
-    } else if (expected == REFUSED && tape_rings_are_open() &&
-               atomic_compare_exchange_strong(&state, &expected, STOPPED)) {
+    } else if (tape_rings_are_open() && change_state(REFUSED, STOPPED)) {
         put_source(false, YIELDED);
         warn_refused(CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
     }

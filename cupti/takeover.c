@@ -2,6 +2,7 @@
  * aside before passing its call on, so that it gets its whole trace.
  *
  * Our own calls go through dlsym on CUPTI's handle, and so never come here. */
+#include "cupti/search.h"
 #include "cupti/session.h"
 
 #include <dlfcn.h>
@@ -11,9 +12,6 @@
 enum {
     CUPTI_NOT_INITIALIZED = 15
 };
-
-/* From library.h, whose CUPTI prototypes would clash with the untyped ones below. */
-void *cupti_find_mapped(void);
 
 /* None of the wrapped functions has more than four arguments, all pointers or integers. */
 typedef int cupti_function(void *, void *, void *, void *);

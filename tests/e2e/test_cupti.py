@@ -2,9 +2,11 @@
 
 import collections
 import json
+import shutil
+import sys
 
 import pytest
-from support import SIMGPU, STEPTAPE, WORKLOAD, events, record, run, warnings
+from support import BUILD, SIMGPU, STEPTAPE, WORKLOAD, events, record, run, warnings
 
 VERSIONS = [f"12.{minor}" for minor in (1, 2, 3, 4, 5, 6, 8, 9)]
 VERSIONS += [f"13.{minor}" for minor in range(6)]
@@ -178,6 +180,32 @@ def test_steps_after_losing_cupti_stay_out_of_averages(tmp_path, quirk):
     mean, whole = recording.ops()["forward"], recording.ops("--step", 1)["forward"]
     assert mean["accelerator_exec_micros"] == whole["accelerator_exec_micros"]
     assert "No kernels were recorded after the first" in recording.result.stderr
+
+
+def test_a_call_that_spans_a_takeover_is_not_left_open(tmp_path):
+    recording = workload(tmp_path, "waiter", "--quirk=takeover=5", status=3)
+    assert "another profiler" in warnings(recording.result)[0]
+    assert recording.summary["open_ops"] == []
+
+
+@pytest.mark.parametrize("folder", ["nvidia/cuda_cupti/lib", "nvidia/cu13/lib", "../.."])
+def test_the_cupti_of_pythons_packages_is_preferred_to_the_toolkits(tmp_path, folder):
+    """Whichever copy is loaded first also serves a framework that is imported later."""
+    packages, toolkit = tmp_path / "lib/python3/site-packages", tmp_path / "cuda"
+    for place in (packages, packages / folder, toolkit / "lib64"):
+        place.mkdir(parents=True, exist_ok=True)
+    own = shutil.copy(BUILD / "lib/simgpu/13.2/libcupti.so.13", (packages / folder).resolve())
+    shutil.copy(own, toolkit / "lib64")
+    extension = shutil.copy(BUILD / "lib/libtest-strange-tensorflow.so", packages)
+    script = f"""
+from ctypes import CDLL
+CDLL({extension!r}), CDLL("libcuda.so.1").cuInit(0)
+print(*{{line.split()[-1] for line in open("/proc/self/maps") if "libcupti" in line}})
+"""
+    simgpu = ["--no-cupti", "--cuda", 13]
+    job = record(tmp_path, sys.executable, "-c", script, simgpu=simgpu, env={"CUDA_HOME": toolkit})
+    assert job.result.stdout == f"{own}\n"
+    assert not warnings(job.result)
 
 
 def test_another_tool_keeps_its_injection(tmp_path):

@@ -1,6 +1,8 @@
 """Our view of CUPTI's records, against the headers of every release."""
 
+import ctypes
 import re
+from pathlib import Path
 
 import pytest
 from support import ROOT, run
@@ -59,3 +61,49 @@ def test_the_constants_we_use_have_one_value_in_every_release(release, tmp_path)
 
     for source in sorted(ROOT.glob("cupti/*.c")):
         assert without_labels(assembly(release, source)) == without_labels(assembly("12.8", source))
+
+
+# The values of call_effect in cupti/call_rules.h, and the handles that must come first for each.
+BEGINS_CAPTURE, ENDS_CAPTURE = 2, 3
+HANDLES = {4: ["stream"], 5: ["event"], 6: ["event", "stream"], 7: ["stream", "event"]}
+
+
+class Rule(ctypes.Structure):
+    _fields_ = (("pattern", ctypes.c_char_p), ("kind", ctypes.c_int), ("effect", ctypes.c_int))
+
+
+def declared_calls(release):
+    """Each call's name, and the types of its parameters."""
+    include, _ = compiler(release)
+    for header in ("generated_cuda_meta.h", "generated_cuda_runtime_api_meta.h"):
+        text = Path(include, header).read_text()
+        for name, members in re.findall(r"struct _*(cu[^_\s]+)\w*_params_st \{(.*?)\}", text, re.S):
+            yield name, [member.rsplit(None, 1)[0].lower() for member in members.split(";")[:-1]]
+
+
+def test_the_rules_fit_the_calls_of_every_release(tmp_path):
+    library = tmp_path / "rules.so"
+    run(
+        "cc",
+        "-shared",
+        "-fPIC",
+        "-D_GNU_SOURCE",
+        f"-I{ROOT}",
+        ROOT / "cupti/call_rules.c",
+        "-o",
+        library,
+    )
+    rule_for = ctypes.CDLL(library).call_rule_for
+    rule_for.restype = ctypes.POINTER(Rule)
+    effects = set()
+    for name, types in (call for release in RELEASES for call in declared_calls(release)):
+        rule = rule_for(name.encode())
+        effect = rule.contents.effect if rule else None
+        effects.add(effect)
+        for index, handle in enumerate(HANDLES.get(effect, [])):
+            assert handle in types[index] and "*" not in types[index], name
+        if "GraphLaunch" in name:
+            assert rule and "graphexec" in types[0], name
+        assert (effect == BEGINS_CAPTURE) == ("StreamBegin" in name), name
+        assert (effect == ENDS_CAPTURE) == ("StreamEnd" in name), name
+    assert effects > {BEGINS_CAPTURE, ENDS_CAPTURE, *HANDLES}

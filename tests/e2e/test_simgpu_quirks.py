@@ -29,6 +29,7 @@ MISUSES = {
     "forked-child": ("fork", ""),
     "signal-handler": ("idle", ""),
     "after-refusal": ("idle", "--quirk cupti-error=39"),
+    "during-teardown": ("launches", "--quirk fatal-error"),
     "flush-in-callback": ("launches", ""),
     "flush-unregistered": ("idle", ""),
     "cuda-in-callback": ("launches", ""),

@@ -130,7 +130,7 @@ target_link_libraries(cupti-capture PRIVATE cuda_headers Threads::Threads ${CMAK
 export_only(cupti-capture "" InitializeInjection)
 
 add_library(simgpu-client MODULE programs/client.c)
-target_link_libraries(simgpu-client PRIVATE cuda_headers ${CMAKE_DL_LIBS})
+target_link_libraries(simgpu-client PRIVATE cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(simgpu-client PRIVATE -Wno-cast-function-type)
 export_only(simgpu-client "" "InitializeInjection*")
 

@@ -318,7 +318,8 @@ static void flush_queue(struct queue *queue, bool forced)
 CUptiResult simgpu_cuptiActivityFlushAll(uint32_t flags)
 {
     BEGIN_CONTROL(cuptiActivityFlushAll);
-    if (rules_site() == SITE_BUFFER_CALLBACK || rules_site() == SITE_RESOURCE_CALLBACK) {
+    if (rules_site() == SITE_BUFFER_CALLBACK || rules_site() == SITE_RESOURCE_CALLBACK ||
+        rules_site() == SITE_STATE_CALLBACK) {
         reject(MISUSE_FLUSH_IN_CALLBACK, "cuptiActivityFlushAll");
         return CUPTI_ERROR_INVALID_OPERATION;
     }

@@ -2,6 +2,7 @@
 #include "tests/simgpu/cupti/activity.h"
 #include "tests/simgpu/cupti/callbacks.h"
 #include "tests/simgpu/cupti/calls.h"
+#include "tests/simgpu/cupti/rules.h"
 #include "tests/simgpu/driver/clock.h"
 #include "tests/simgpu/driver/ledger.h"
 #include "tests/simgpu/driver/model.h"
@@ -11,7 +12,8 @@
 
 enum {
     RIVAL_BUFFER_BYTES = 1 << 20,
-    RIVAL_BUFFERS = 64
+    RIVAL_BUFFERS = 64,
+    TEARDOWN_MS = 300
 };
 
 /* The rival calls CUPTI through the global symbols, as a linked profiler does. */
@@ -66,12 +68,16 @@ static void stop_rival(void)
     RIVAL_CALL(cuptiActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
+/* CUPTI then calls cuptiFinalize itself, which may block the thread for a while. */
 static void fail_fatally(void)
 {
     note(QUIRK_FATAL_ERROR);
     announce_fatal_error(CUPTI_ERROR_OUT_OF_MEMORY, "a simulated fatal error");
+    rules_note_teardown(true);
     activity_stop();
     callbacks_reset();
+    sleep_ns(TEARDOWN_MS * NS_PER_MS);
+    rules_note_teardown(false);
 }
 
 /* The step waits for the work already queued, whose times the ledger has fixed. */

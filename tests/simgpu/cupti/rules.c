@@ -12,7 +12,7 @@
 
 static _Thread_local enum site current_site;
 static bool in_forked_child;
-static atomic_bool driver_started, refused;
+static atomic_bool driver_started, refused, tearing_down;
 
 /* Shared with forked children, whose exit status the program may well ignore. */
 static atomic_bool *child_misused;
@@ -148,6 +148,11 @@ void rules_note_refusal(void)
         refused = true;
 }
 
+void rules_note_teardown(bool is_under_way)
+{
+    tearing_down = is_under_way;
+}
+
 void rules_check_cuda_call(const char *function)
 {
     if (current_site == SITE_PROGRAM ||
@@ -180,6 +185,8 @@ CUptiResult rules_check_control(const char *function)
     rules_watch_forks();
     if (refused)
         reject_unless_framework(MISUSE_AFTER_REFUSAL, function);
+    if (tearing_down)
+        reject_unless_framework(MISUSE_DURING_TEARDOWN, function);
     return in_forked_child ? CUPTI_ERROR_NOT_INITIALIZED
                            : (CUptiResult)quirk_value(QUIRK_CUPTI_ERROR);
 }

@@ -38,6 +38,7 @@ bool rules_in_forked_child(void);
 
 void rules_note_driver_started(void);
 void rules_note_refusal(void);
+void rules_note_teardown(bool is_under_way);
 void rules_check_cuda_call(const char *function);
 
 /* For the CUPTI calls that are made for each record or op, and so must be cheap. */

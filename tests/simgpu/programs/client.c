@@ -287,10 +287,21 @@ static void enable(CUpti_SubscriberHandle subscriber)
     CALL(cuptiEnableDomain, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
 }
 
+static void *keep_flushing(void *unused)
+{
+    for (;;) {
+        sleep_ns(10 * NS_PER_MS);
+        CALL(cuptiActivityFlushAll, 0);
+    }
+    return unused;
+}
+
 static void misbehave_while_tracing(CUpti_SubscriberHandle subscriber)
 {
     if (wants("cuda-in-injection"))
         CALL(cuDeviceGetCount, &(int){0});
+    if (wants("during-teardown"))
+        pthread_create(&(pthread_t){0}, NULL, keep_flushing, NULL);
     if (wants("late-clock"))
         CALL(cuptiActivityRegisterTimestampCallback, own_clock);
     if (wants("late-thread-id-type"))

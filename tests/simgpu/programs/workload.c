@@ -147,6 +147,24 @@ static void run_threads(long count)
     end_step();
 }
 
+static void *wait_for_stream(void *stream)
+{
+    CHECK(cudaStreamSynchronize(stream));
+    return NULL;
+}
+
+static void run_waiter(long count)
+{
+    pthread_t waiter;
+    cudaStream_t slow = new_stream();
+    launch_spin(400 * NS_PER_MS, slow);
+    CHECK(pthread_create(&waiter, NULL, wait_for_stream, slow));
+    sleep_ns(100 * NS_PER_MS);
+    run_launches(count);
+    CHECK(pthread_join(waiter, NULL));
+    exit(3);
+}
+
 static void run_streams(long count)
 {
     cudaStream_t producer = new_stream(), consumer = new_stream();
@@ -300,6 +318,7 @@ static const struct {
     {"launches", run_launches, 100, "COUNT kernels, through runtime and driver in turn, 10 a step"},
     {"copies", run_copies, 5, "steps of a memset and three copies"},
     {"threads", run_threads, 100, "4 threads, each with a stream and COUNT kernels"},
+    {"waiter", run_waiter, 20, "COUNT kernels while a thread waits for one of 400 ms; status 3"},
     {"streams", run_streams, 5, "steps in which one stream waits for another's 2 ms kernel"},
     {"peer", run_peer, 5, "steps of a kernel on each of two devices, and a copy between them"},
     {"graph", run_graph, 5, "steps that launch a captured graph of four nodes"},

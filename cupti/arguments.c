@@ -1,0 +1,71 @@
+#include "cupti/arguments.h"
+
+#include "tape/rings.h"
+
+/* NVIDIA does not say whether these reach the activity records, so we read the calls. */
+void arguments_put_virtual_memory(CUpti_CallbackId id, const void *parameters)
+{
+    struct tape_virtual_memory memory = {0};
+    if (id == CUPTI_DRIVER_TRACE_CBID_cuMemCreate) {
+        const cuMemCreate_params *create = parameters;
+        bool on_device = create->prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+        memory.action = TAPE_VIRTUAL_CREATE;
+        memory.handle = (int64_t)*create->handle;
+        memory.bytes = (int64_t)create->size;
+        memory.device = on_device ? create->prop->location.id : TAPE_HOST_DEVICE;
+    } else if (id == CUPTI_DRIVER_TRACE_CBID_cuMemRetainAllocationHandle) {
+        memory.action = TAPE_VIRTUAL_RETAIN;
+        memory.handle =
+            (int64_t) * ((const cuMemRetainAllocationHandle_params *)parameters)->handle;
+    } else if (id == CUPTI_DRIVER_TRACE_CBID_cuMemRelease) {
+        memory.action = TAPE_VIRTUAL_RELEASE;
+        memory.handle = (int64_t)((const cuMemRelease_params *)parameters)->handle;
+    } else if (id == CUPTI_DRIVER_TRACE_CBID_cuMemMap) {
+        const cuMemMap_params *map = parameters;
+        memory.action = TAPE_VIRTUAL_MAP;
+        memory.handle = (int64_t)map->handle;
+        memory.address = (int64_t)map->ptr;
+        memory.bytes = (int64_t)map->size;
+    } else if (id == CUPTI_DRIVER_TRACE_CBID_cuMemUnmap) {
+        const cuMemUnmap_params *unmap = parameters;
+        memory.action = TAPE_VIRTUAL_UNMAP;
+        memory.address = (int64_t)unmap->ptr;
+        memory.bytes = (int64_t)unmap->size;
+    } else {
+        return;
+    }
+    tape_put(TAPE_VIRTUAL_MEMORY, &memory);
+}
+
+/* Only a default stream needs its context, and another may belong to any. */
+static int64_t stream_id(CUcontext context, CUstream stream, bool is_per_thread)
+{
+    bool is_default = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    uint32_t id;
+    return cupti.GetStreamIdEx && cupti.GetStreamIdEx(is_default ? context : NULL, stream,
+                                                      is_per_thread, &id) == CUPTI_SUCCESS
+               ? (int64_t)id
+               : -1;
+}
+
+/* In both layers the handles come first. */
+void arguments_put_order(const CUpti_CallbackData *data, enum call_effect effect,
+                         bool is_per_thread)
+{
+    void *const *handles = data->functionParams;
+    struct tape_order order = {TAPE_HOST_WAITS, -1, 0};
+    if (effect == RECORDS_EVENT)
+        order = (struct tape_order){TAPE_RECORDS_EVENT,
+                                    stream_id(data->context, handles[1], is_per_thread),
+                                    (intptr_t)handles[0]};
+    else if (effect == STALLS_STREAM)
+        order = (struct tape_order){TAPE_STREAM_WAITS,
+                                    stream_id(data->context, handles[0], is_per_thread),
+                                    (intptr_t)handles[1]};
+    else if (effect == AWAITS_STREAM)
+        order.stream = stream_id(data->context, handles[0], is_per_thread);
+    else if (effect == AWAITS_EVENT)
+        order.event = (intptr_t)handles[0];
+    if (order.event || (effect == AWAITS_STREAM && order.stream >= 0))
+        tape_put(TAPE_ORDER, &order);
+}

@@ -1,0 +1,44 @@
+#include "cupti/call_rules.h"
+
+#include <fnmatch.h>
+
+/* The calls worth their cost. Polls such as cudaEventQuery can outnumber launches five to one.
+ * Matching by name takes in the calls of releases newer than this file. The first match wins. */
+static const struct call_rule rules[] = {
+    {"cu*LaunchCooperativeKernelMultiDevice", TAPE_CALL_GRAPH, NO_EFFECT},
+    {"*cu*Launch*Kernel*", TAPE_CALL_LAUNCH, NO_EFFECT},
+    {"cu*GraphLaunch*", TAPE_CALL_GRAPH, NO_EFFECT},
+    {"cudaMemcpy*", TAPE_CALL_COPY, NO_EFFECT},
+    {"cuMemcpy*", TAPE_CALL_COPY, NO_EFFECT},
+    {"cudaMemset*", TAPE_CALL_MEMSET, NO_EFFECT},
+    {"cuMemset*", TAPE_CALL_MEMSET, NO_EFFECT},
+    {"cu?(da)StreamSynchronize", TAPE_CALL_SYNC, AWAITS_STREAM},
+    {"cu?(da)EventSynchronize", TAPE_CALL_SYNC, AWAITS_EVENT},
+    {"cu*Synchronize", TAPE_CALL_SYNC, NO_EFFECT},
+    {"cu?(da)EventRecord?(WithFlags)", TAPE_CALL_SYNC, RECORDS_EVENT},
+    {"cu?(da)StreamWaitEvent", TAPE_CALL_SYNC, STALLS_STREAM},
+    {"cudaMalloc*", TAPE_CALL_MEMORY, NO_EFFECT},
+    {"cudaFree*", TAPE_CALL_MEMORY, NO_EFFECT},
+    {"cu*HostAlloc", TAPE_CALL_MEMORY, NO_EFFECT},
+    {"cuMemAlloc*", TAPE_CALL_MEMORY, NO_EFFECT},
+    {"cuMemFree*", TAPE_CALL_MEMORY, NO_EFFECT},
+    {"cuMemCreate", TAPE_CALL_VIRTUAL_MEMORY, NO_EFFECT},
+    {"cuMemRetainAllocationHandle", TAPE_CALL_VIRTUAL_MEMORY, NO_EFFECT},
+    {"cuMemRelease", TAPE_CALL_VIRTUAL_MEMORY, NO_EFFECT},
+    {"cuMemMap", TAPE_CALL_VIRTUAL_MEMORY, NO_EFFECT},
+    {"cuMemUnmap", TAPE_CALL_VIRTUAL_MEMORY, NO_EFFECT},
+    {"cu*StreamBegin@(C|Rec)apture*", TAPE_CALL_OTHER, BEGINS_CAPTURE},
+    {"cu*StreamEndCapture*", TAPE_CALL_OTHER, ENDS_CAPTURE},
+    {"cuda@(DeviceReset|ThreadExit)", TAPE_CALL_OTHER, ENDS_CONTEXT},
+    {"cuDevicePrimaryCtxReset", TAPE_CALL_OTHER, ENDS_CONTEXT},
+    {"cuCtxDestroy", TAPE_CALL_OTHER, ENDS_CONTEXT},
+};
+
+const struct call_rule *call_rule_for(const char *name)
+{
+    for (size_t i = 0; i < sizeof(rules) / sizeof(*rules); i++) {
+        if (fnmatch(rules[i].pattern, name, FNM_EXTMATCH) == 0)
+            return &rules[i];
+    }
+    return NULL;
+}

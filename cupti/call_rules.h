@@ -1,0 +1,27 @@
+/* Which CUDA calls are recorded, and what each one means. */
+#ifndef CUPTI_CALL_RULES_H
+#define CUPTI_CALL_RULES_H
+
+#include "tape/records.h"
+
+enum call_effect {
+    NO_EFFECT,
+    ENDS_CONTEXT,
+    BEGINS_CAPTURE,
+    ENDS_CAPTURE,
+    AWAITS_STREAM,
+    AWAITS_EVENT,
+    RECORDS_EVENT,
+    STALLS_STREAM,
+};
+
+struct call_rule {
+    const char *pattern;
+    enum tape_call_kind kind;
+    enum call_effect effect;
+};
+
+/* `name` has no version or other suffix. Returns NULL for a call that is not recorded. */
+const struct call_rule *call_rule_for(const char *name);
+
+#endif
