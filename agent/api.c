@@ -1,6 +1,7 @@
 /* The agent's side of steptape.h. */
 #include "agent/include/steptape.h"
 #include "agent/settings.h"
+#include "agent/symbols.h"
 #include "host_timers/selection.h"
 #include "host_timers/step_counter.h"
 #include "host_timers/timers.h"
@@ -82,7 +83,7 @@ static void pool_block(int device, const void *address, int64_t bytes)
                  &(struct tape_block){device, (int64_t)(uintptr_t)address, bytes, -1, -1, 0});
 }
 
-__attribute__((visibility("default"))) const struct steptape_api steptape_api_table = {
+EXPORTED const struct steptape_api steptape_api_table = {
     .size = sizeof(struct steptape_api),
     .step = step,
     .range_push = range_push,

@@ -1,5 +1,6 @@
 /* The ways out of a program that run no exit handlers. */
 #include "agent/lifecycle.h"
+#include "agent/symbols.h"
 #include "cupti/session.h"
 #include "tape/folder.h"
 #include "tape/recorder.h"
@@ -12,8 +13,6 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#define EXPORTED __attribute__((visibility("default")))
 
 /* Python's multiprocessing ends its children this way. */
 EXPORTED void _exit(int status)

@@ -2,6 +2,7 @@
 #include "agent/lifecycle.h"
 
 #include "agent/follower.h"
+#include "agent/gpu_ledgers.h"
 #include "agent/pytorch/adapter.h"
 #include "agent/pytorch/context.h"
 #include "agent/settings.h"
@@ -89,16 +90,9 @@ static void in_fork_child(void)
     step_counter_after_fork();
     follower_after_fork();
     cupti_session_after_fork();
+    gpu_ledgers_after_fork();
     pytorch_after_fork();
     tensorflow_after_fork();
-}
-
-static bool read_peak(int64_t device, struct tape_peak *peak)
-{
-    if (!pytorch_read_peak(device, peak))
-        return false;
-    tensorflow_read_peak(device, peak);
-    return true;
 }
 
 __attribute__((constructor)) static void on_load(void)
@@ -113,7 +107,7 @@ __attribute__((constructor)) static void on_load(void)
         step_counter_prepare(settings.tape.step_marker);
         callbacks_watch(&(struct call_watchers){step_counter_note_capture,
                                                 step_counter_put_graph_end, context_refresh});
-        settings.tape.read_peak = read_peak;
+        settings.tape.read_peak = gpu_read_peak;
         tape_recorder_prepare(&settings.tape,
                               &(struct tape_recorder_hooks){on_starting, warden_start,
                                                             cupti_session_leave, on_ended});

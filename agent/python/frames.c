@@ -1,5 +1,7 @@
 #include "agent/python/frames.h"
 
+#include "agent/addresses.h"
+
 #include <stdatomic.h>
 
 #define XXH_INLINE_ALL
@@ -22,20 +24,20 @@ static _Atomic uint64_t lines[LINE_SLOTS];
 
 const py_frame *python_top_frame(py_thread *thread)
 {
-    const void *top = thread ? python_pointer_at(thread, python_layout.top_frame) : NULL;
+    const void *top = thread ? pointer_at(thread, python_layout.top_frame) : NULL;
     if (top && python_layout.top_frame_in_c_frame >= 0)
-        top = python_pointer_at(top, python_layout.top_frame_in_c_frame);
+        top = pointer_at(top, python_layout.top_frame_in_c_frame);
     return python_skip_internal_frames(top);
 }
 
 int python_frame_line(const py_frame *frame)
 {
     py_object *code = python_frame_code(frame);
-    py_object *table = python_pointer_at(code, python_layout.line_table);
+    py_object *table = pointer_at(code, python_layout.line_table);
     if (table->type != py.PyBytes_Type)
         return 0;
     int offset = (int)python_frame_offset(frame);
-    uint64_t start = (uint64_t)python_int_at(code, python_layout.first_line) << 32;
+    uint64_t start = (uint64_t)int32_at(code, python_layout.first_line) << 32;
     uint64_t hash = XXH3_64bits(py.PyBytes_AsString(table), py.PyBytes_Size(table));
     hash = XXH3_64bits_withSeed(&hash, sizeof(hash), start | (uint32_t)offset);
 
@@ -55,10 +57,10 @@ int python_frame_line(const py_frame *frame)
 static py_object *first_argument_cell(const py_frame *frame)
 {
     py_object *code = python_frame_code(frame);
-    const ssize_t *arguments = python_pointer_at(code, python_layout.cells + sizeof(void *));
-    ssize_t count = arguments ? py.PyTuple_Size(python_pointer_at(code, python_layout.cells)) : 0;
+    const ssize_t *arguments = pointer_at(code, python_layout.cells + sizeof(void *));
+    ssize_t count = arguments ? py.PyTuple_Size(pointer_at(code, python_layout.cells)) : 0;
     for (ssize_t i = 0; i < count; i++) {
-        size_t local = python_int_at(code, python_layout.local_count) + i;
+        size_t local = int32_at(code, python_layout.local_count) + i;
         if (arguments[i] == 0)
             return python_reference_at(frame, python_layout.locals + local * sizeof(void *));
     }
@@ -68,9 +70,8 @@ static py_object *first_argument_cell(const py_frame *frame)
 py_object *python_frame_first_argument(const py_frame *frame)
 {
     /* Every frame has room for one local, but one that has none keeps temporaries there. */
-    bool has_names = python_int_at(python_frame_code(frame), python_layout.argument_count) > 0;
-    bool has_star =
-        python_int_at(python_frame_code(frame), python_layout.flags) & HAS_STAR_ARGUMENTS;
+    bool has_names = int32_at(python_frame_code(frame), python_layout.argument_count) > 0;
+    bool has_star = int32_at(python_frame_code(frame), python_layout.flags) & HAS_STAR_ARGUMENTS;
     py_object *first =
         has_names || has_star ? python_reference_at(frame, python_layout.locals) : NULL;
     if (!first && python_layout.cells)

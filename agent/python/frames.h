@@ -5,6 +5,7 @@
 #ifndef AGENT_PYTHON_FRAMES_H
 #define AGENT_PYTHON_FRAMES_H
 
+#include "agent/addresses.h"
 #include "agent/python/api.h"
 #include "agent/python/layout.h"
 
@@ -25,24 +26,10 @@ struct python_characters {
     size_t count, width;
 };
 
-static inline void *python_pointer_at(const void *base, size_t offset)
-{
-    void *pointer;
-    memcpy(&pointer, (const char *)base + offset, sizeof(pointer));
-    return pointer;
-}
-
-static inline int python_int_at(const void *base, size_t offset)
-{
-    int value;
-    memcpy(&value, (const char *)base + offset, sizeof(value));
-    return value;
-}
-
 /* From 3.14, the references in a frame carry tags in their low bits. */
 static inline py_object *python_reference_at(const py_frame *frame, size_t offset)
 {
-    char *tagged = python_pointer_at(frame, offset);
+    char *tagged = pointer_at(frame, offset);
     return (py_object *)(tagged - ((uintptr_t)tagged & 3));
 }
 
@@ -53,7 +40,7 @@ static inline py_object *python_frame_code(const py_frame *frame)
 
 static inline py_object *python_frame_file(const py_frame *frame)
 {
-    return python_pointer_at(python_frame_code(frame), python_layout.file);
+    return pointer_at(python_frame_code(frame), python_layout.file);
 }
 
 /* Whether the interpreter put the frame there for its own use. */
@@ -70,21 +57,21 @@ static inline const py_frame *python_skip_internal_frames(const py_frame *frame)
 {
     while (frame &&
            (python_frame_is_internal(frame) || python_frame_code(frame)->type != py.PyCode_Type))
-        frame = python_pointer_at(frame, python_layout.caller);
+        frame = pointer_at(frame, python_layout.caller);
     return frame;
 }
 
 static inline const py_frame *python_frame_caller(const py_frame *frame)
 {
-    return python_skip_internal_frames(python_pointer_at(frame, python_layout.caller));
+    return python_skip_internal_frames(pointer_at(frame, python_layout.caller));
 }
 
 /* Of the running instruction, in bytes from the first. Negative before the first has run. */
 static inline int64_t python_frame_offset(const py_frame *frame)
 {
     if (!python_layout.instructions)
-        return python_int_at(frame, python_layout.instruction) * INT64_C(2);
-    return (int64_t)((uintptr_t)python_pointer_at(frame, python_layout.instruction) -
+        return int32_at(frame, python_layout.instruction) * INT64_C(2);
+    return (int64_t)((uintptr_t)pointer_at(frame, python_layout.instruction) -
                      (uintptr_t)python_frame_code(frame) - python_layout.instructions);
 }
 
@@ -102,7 +89,7 @@ static inline struct python_characters python_characters(py_object *string)
 static inline bool python_frame_is_named(const py_frame *frame, const char *function)
 {
     struct python_characters name =
-        python_characters(python_pointer_at(python_frame_code(frame), python_layout.name));
+        python_characters(pointer_at(python_frame_code(frame), python_layout.name));
     return name.count == strlen(function) && name.width == 1 &&
            memcmp(name.data, function, strlen(function)) == 0;
 }

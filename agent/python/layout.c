@@ -1,5 +1,6 @@
 #include "agent/python/layout.h"
 
+#include "agent/addresses.h"
 #include "agent/python/frames.h"
 #include "agent/python/objects.h"
 #include "agent/readable.h"
@@ -40,8 +41,8 @@ static bool strings_fit(void)
 static bool member_fits(py_object *code, struct python_name *name, size_t offset, bool is_number)
 {
     py_object *value = python_string(name) ? py.PyObject_GenericGetAttr(code, name->string) : NULL;
-    bool fits = value && (is_number ? py.PyLong_AsLong(value) == python_int_at(code, offset)
-                                    : value == python_pointer_at(code, offset));
+    bool fits = value && (is_number ? py.PyLong_AsLong(value) == int32_at(code, offset)
+                                    : value == pointer_at(code, offset));
     py.Py_DecRef(value);
     return fits;
 }
@@ -77,7 +78,7 @@ static const py_frame *find_frame(const py_frame *frame, py_object *code)
             break;
         if (python_frame_code(frame) == code)
             return python_frame_is_internal(frame) ? NULL : frame;
-        frame = python_pointer_at(frame, python_layout.caller);
+        frame = pointer_at(frame, python_layout.caller);
     }
     return NULL;
 }
@@ -101,12 +102,11 @@ static bool shows_argument(const py_frame *frame)
 
 static bool frames_fit(void)
 {
-    const void *top =
-        python_pointer_at(py.PyGILState_GetThisThreadState(), python_layout.top_frame);
+    const void *top = pointer_at(py.PyGILState_GetThisThreadState(), python_layout.top_frame);
     if (python_layout.top_frame_in_c_frame >= 0) {
         if (!is_readable(top, python_layout.top_frame_in_c_frame + sizeof(void *)))
             return false;
-        top = python_pointer_at(top, python_layout.top_frame_in_c_frame);
+        top = pointer_at(top, python_layout.top_frame_in_c_frame);
     }
     const py_frame *frame = top;
     bool fits = true, has_argument = false;
@@ -118,7 +118,7 @@ static bool frames_fit(void)
         fits = frame && code_fits(code) && line_fits(frame, shown);
         if (fits) {
             has_argument |= shows_argument(frame);
-            frame = python_pointer_at(frame, python_layout.caller);
+            frame = pointer_at(frame, python_layout.caller);
         }
         py_object *caller = py.PyFrame_GetBack(shown);
         py.Py_DecRef(code);

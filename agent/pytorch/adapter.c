@@ -4,6 +4,7 @@
 #include "agent/pytorch/survey.h"
 #include "agent/pytorch/tensors.h"
 #include "agent/settings.h"
+#include "agent/symbols.h"
 #include "tape/warnings.h"
 
 #include <dlfcn.h>
@@ -20,16 +21,6 @@ static void *library_at(void *address)
 {
     Dl_info library;
     return dladdr(address, &library) ? dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-}
-
-void *pytorch_find_original(const char *symbol, void *caller)
-{
-    /* Python loads PyTorch privately, so RTLD_NEXT finds it only in programs that link it. */
-    void *found = dlsym(RTLD_NEXT, symbol);
-    void *library = found ? NULL : dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
-    if (!found && !library)
-        library = library_at(caller);
-    return library ? dlsym(library, symbol) : found;
 }
 
 void pytorch_after_fork(void)
@@ -75,12 +66,12 @@ static void hook(void *library)
 
 /* `import torch` calls this once all of its libraries are loaded, and before any op can run. That
  * is the one moment at which PyTorch allows a global callback to be added. */
-void pytorch_init_logging(void) PYTORCH_EXPORT(INIT_LOGGING);
+void pytorch_init_logging(void) EXPORTED_AS(INIT_LOGGING);
 void pytorch_init_logging(void)
 {
     int saved_errno = errno;
     void *caller = __builtin_return_address(0);
-    void (*original)(void) = pytorch_find_original(INIT_LOGGING, caller);
+    void (*original)(void) = symbols_find(INIT_LOGGING, C10_LIBRARY, caller);
     if (!atomic_exchange(&is_loaded, true)) {
         pytorch_prepare_allocator(caller);
         void *library = library_at(caller);

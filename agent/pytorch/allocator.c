@@ -1,11 +1,13 @@
 /* The reports that PyTorch's allocators make to its profiler. Each is recorded, then passed on.
  * The CUDA allocator reports under its per-device lock, so these hooks take no lock themselves. */
+#include "agent/gpu_ledgers.h"
 #include "agent/pytorch/adapter.h"
 #include "agent/pytorch/context.h"
 #include "agent/pytorch/labels.h"
 #include "agent/pytorch/placing.h"
 #include "agent/pytorch/survey.h"
 #include "agent/settings.h"
+#include "agent/symbols.h"
 #include "host_timers/selection.h"
 #include "tape/rings.h"
 
@@ -23,22 +25,13 @@ static void *_Atomic original_usage, *_Atomic original_out_of_memory, *_Atomic o
 static _Atomic bool is_prepared, hides_host_blocks;
 static _Atomic int64_t host_sequence;
 
-/* Written under each device's allocator lock, so no update needs to be atomic as a whole. */
-static struct gpu {
-    _Alignas(64) _Atomic int64_t sequence;
-    _Atomic int64_t peak_allocated, peak_reserved, peak_time;
-} gpus[INT8_MAX + 1];
-
-#define LOAD(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
-#define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_release)
-
 void pytorch_prepare_allocator(void *caller)
 {
     if (atomic_load_explicit(&is_prepared, memory_order_acquire))
         return;
-    original_usage = pytorch_find_original(REPORT_USAGE, caller);
-    original_out_of_memory = pytorch_find_original(REPORT_OUT_OF_MEMORY, caller);
-    original_enabled = pytorch_find_original(PROFILING_ENABLED, caller);
+    original_usage = symbols_find(REPORT_USAGE, C10_LIBRARY, caller);
+    original_out_of_memory = symbols_find(REPORT_OUT_OF_MEMORY, C10_LIBRARY, caller);
+    original_enabled = symbols_find(PROFILING_ENABLED, C10_LIBRARY, caller);
     is_prepared = true;
 }
 
@@ -53,36 +46,17 @@ static bool records_host_memory(void)
     return !pytorch_is_forked() && !hides_host_blocks && !settings_leave_out(TAPE_WITHOUT_MEMORY);
 }
 
-bool pytorch_read_peak(int64_t device, struct tape_peak *peak)
-{
-    if (device > INT8_MAX || pytorch_is_forked())
-        return false;
-    const struct gpu *gpu = &gpus[device];
-    *peak = (struct tape_peak){device, gpu->peak_allocated, gpu->peak_reserved, gpu->peak_time};
-    return true;
-}
-
-/* After the block's record, so that a restated peak never comes ahead of it. */
-static void raise_peaks(struct gpu *gpu, const struct tape_block *block)
-{
-    if (block->reserved > LOAD(gpu->peak_reserved))
-        STORE(gpu->peak_reserved, block->reserved);
-    if (block->allocated > LOAD(gpu->peak_allocated)) {
-        STORE(gpu->peak_time, tape_now());
-        STORE(gpu->peak_allocated, block->allocated);
-    }
-}
-
 static void put_block(enum tape_kind kind, struct tape_block block, struct device device)
 {
     if (device.type == CUDA_DEVICE && device.index >= 0) {
-        struct gpu *gpu = &gpus[device.index];
+        struct gpu_ledger *gpu = &pytorch_gpus[device.index];
         block.device = (uint8_t)device.index;
-        block.sequence = LOAD(gpu->sequence);
-        STORE(gpu->sequence, block.sequence + 1);
+        /* The allocator's lock spares us an atomic addition. */
+        block.sequence = atomic_load_explicit(&gpu->sequence, memory_order_relaxed);
+        atomic_store_explicit(&gpu->sequence, block.sequence + 1, memory_order_relaxed);
         tape_put(kind, &block);
         if (kind == TAPE_BLOCK)
-            raise_peaks(gpu, &block);
+            gpu_raise_peaks(gpu, block.allocated, block.reserved);
     } else if (device.type == CPU_DEVICE && records_host_memory()) {
         /* Its totals leave out shared memory, so the reducer adds the blocks up itself. */
         block.device = TAPE_HOST_DEVICE;
@@ -100,7 +74,7 @@ static bool is_recording(void)
 static bool raises_peak(const struct tape_block *block, struct device device)
 {
     return device.type == CUDA_DEVICE && device.index >= 0 &&
-           block->allocated > LOAD(gpus[device.index].peak_allocated);
+           block->allocated > pytorch_gpus[device.index].peak_allocated;
 }
 
 static void record_block(struct tape_block block, struct tensor_storage storage)
@@ -122,7 +96,7 @@ static void record_block(struct tape_block block, struct tensor_storage storage)
     }
 }
 
-report_usage_function pytorch_report_usage PYTORCH_EXPORT(REPORT_USAGE);
+report_usage_function pytorch_report_usage EXPORTED_AS(REPORT_USAGE);
 void pytorch_report_usage(void *address, int64_t bytes, size_t allocated, size_t reserved,
                           struct device device)
 {
@@ -138,7 +112,7 @@ void pytorch_report_usage(void *address, int64_t bytes, size_t allocated, size_t
         original(address, bytes, allocated, reserved, device);
 }
 
-report_out_of_memory_function pytorch_report_out_of_memory PYTORCH_EXPORT(REPORT_OUT_OF_MEMORY);
+report_out_of_memory_function pytorch_report_out_of_memory EXPORTED_AS(REPORT_OUT_OF_MEMORY);
 void pytorch_report_out_of_memory(int64_t bytes, size_t allocated, size_t reserved,
                                   struct device device)
 {
@@ -156,7 +130,7 @@ void pytorch_report_out_of_memory(int64_t bytes, size_t allocated, size_t reserv
 }
 
 /* The host allocator reports only while this is true. */
-profiling_enabled_function pytorch_profiling_enabled PYTORCH_EXPORT(PROFILING_ENABLED);
+profiling_enabled_function pytorch_profiling_enabled EXPORTED_AS(PROFILING_ENABLED);
 bool pytorch_profiling_enabled(void)
 {
     if (records_host_memory() && tape_rings_are_open())

@@ -1,5 +1,6 @@
 #include "agent/pytorch/labels.h"
 
+#include "agent/addresses.h"
 #include "tape/rings.h"
 
 #include <stdatomic.h>
@@ -21,7 +22,7 @@ static _Atomic bool is_reported[CUDA_DEVICE + 1];
 
 static size_t bucket_of(const void *address)
 {
-    return (uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS);
+    return hash_address((uintptr_t)address, BUCKET_BITS);
 }
 
 static _Atomic uint64_t *find(const void *address)

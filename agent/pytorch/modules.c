@@ -1,5 +1,6 @@
 #include "agent/pytorch/modules.h"
 
+#include "agent/addresses.h"
 #include "agent/python/objects.h"
 #include "agent/pytorch/roots.h"
 #include "tape/rings.h"
@@ -27,9 +28,7 @@ static struct python_name training = {.text = "training"};
 static size_t slot_for(const py_object *object, size_t attempt)
 {
     uintptr_t address = (uintptr_t)object;
-    return (((address >> 14) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)) +
-            (address >> 4 & 1023) + attempt) %
-           SLOT_COUNT;
+    return (hash_address(address >> 14, SLOT_BITS) + (address >> 4 & 1023) + attempt) % SLOT_COUNT;
 }
 
 /* The type tells most new modules from a freed one whose note has not been dropped yet. */

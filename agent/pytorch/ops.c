@@ -1,7 +1,9 @@
 /* Two global at::RecordFunction callbacks: one for user ranges, which find steps and so stay on,
  * and one for ops and backward functions. */
+#include "agent/addresses.h"
 #include "agent/pytorch/adapter.h"
 #include "agent/pytorch/context.h"
+#include "agent/pytorch/record_function.h"
 #include "agent/pytorch/shapes.h"
 #include "agent/pytorch/survey.h"
 #include "host_timers/selection.h"
@@ -11,50 +13,12 @@
 #include "tape/rings.h"
 #include "tape/warnings.h"
 
-#include <dlfcn.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #define OPTIMIZER_PREFIX "Optimizer."
 #define STEP_PREFIX OPTIMIZER_PREFIX "step#"
 #define ENGINE_PREFIX "autograd::engine::"
-
-/* at::RecordScope */
-enum {
-    SCOPE_OP = 0,
-    SCOPE_BACKWARD = 1,
-    SCOPE_USER = 7,
-    SCOPE_COUNT = 10
-};
-
-/* Several times the size of an at::RecordFunction in any release. */
-enum {
-    PROBE_WORDS = 256
-};
-
-/* at::RecordFunctionCallback */
-struct callback {
-    void *(*start)(void **context, const void *op);
-    void (*end)(const void *op, void *context);
-    double sampling_probability;
-    bool scopes[SCOPE_COUNT];
-    bool needs_inputs, needs_outputs, needs_ids;
-};
-
-static struct {
-    uint64_t (*add_callback)(struct callback callback);
-    void (*remove_callback)(uint64_t handle);
-    void (*disable_callback)(uint64_t handle);
-    void (*enable_callback)(uint64_t handle);
-    const char *(*name)(const void *op);
-    void (*construct)(void *op, uint8_t scope);
-    void (*destroy)(void *op);
-} torch;
-
-/* The accessors of these members are inline, so we find them in objects of our own making. */
-static struct {
-    size_t thread, scope, sequence, forward_thread;
-} offsets;
 
 static bool records_shapes;
 static uint64_t ops_handle, ranges_handle;
@@ -64,21 +28,6 @@ static TAPE_THREAD_LOCAL struct {
     const void *outer_op;
     uint32_t outer_context;
 } own;
-
-/* They follow the sequence number. */
-static struct inputs inputs_of(const void *op)
-{
-    struct inputs inputs;
-    memcpy(&inputs, (const char *)op + offsets.sequence + sizeof(int64_t), sizeof(inputs));
-    return inputs;
-}
-
-static int64_t read_integer(const void *op, size_t offset)
-{
-    int64_t value;
-    memcpy(&value, (const char *)op + offset, sizeof(value));
-    return value;
-}
 
 static bool starts_with(const char *name, const char *prefix)
 {
@@ -108,7 +57,7 @@ static void put_shapes(const void *op, uint8_t scope, const char *name, struct c
         own.outer_context = where.changes;
     }
     if (is_operator || scope == SCOPE_BACKWARD)
-        shapes_put(inputs_of(op));
+        shapes_put(record_function_inputs(op));
 }
 
 static void switch_ops(bool on)
@@ -136,9 +85,9 @@ static struct tape_span_begin span_of(const void *op, enum tape_span_kind kind)
     return (struct tape_span_begin){
         .id = (int64_t)(uintptr_t)op,
         .kind = kind,
-        .sequence = read_integer(op, offsets.sequence),
-        .framework_thread =
-            read_integer(op, kind == TAPE_SPAN_BACKWARD ? offsets.forward_thread : offsets.thread),
+        .sequence = int64_at(op, record_function.sequence),
+        .framework_thread = int64_at(op, kind == TAPE_SPAN_BACKWARD ? record_function.forward_thread
+                                                                    : record_function.thread),
     };
 }
 
@@ -147,7 +96,7 @@ static void *on_op_start(void **context, const void *op)
 {
     const char *name = torch.name(op);
     if (is_recording(name, false)) {
-        uint8_t scope = ((const uint8_t *)op)[offsets.scope];
+        uint8_t scope = ((const uint8_t *)op)[record_function.scope];
         struct context where = context_update(op);
         struct tape_span_begin span =
             span_of(op, scope == SCOPE_BACKWARD ? TAPE_SPAN_BACKWARD : TAPE_SPAN_OP);
@@ -203,55 +152,11 @@ static void on_range_end(const void *op, void *context)
     survey_schedule();
 }
 
-static size_t find_minus_one(const int64_t *words, size_t from)
-{
-    while (from < PROBE_WORDS && words[from] != -1)
-        from++;
-    return from;
-}
-
-/* In every release since 2.1: the thread is just before the scope; the sequence number and the
- * debug handle are the first two members that start at -1; the forward thread is three words before
- * the debug handle. */
-static bool find_offsets(const int64_t *backward, const int64_t *user)
-{
-    size_t scope = 1;
-    while (scope < PROBE_WORDS &&
-           ((uint8_t)backward[scope] != SCOPE_BACKWARD || (uint8_t)user[scope] != SCOPE_USER))
-        scope++;
-    size_t sequence = find_minus_one(user, scope);
-    size_t debug_handle = find_minus_one(user, sequence + 1);
-    if (debug_handle >= PROBE_WORDS || debug_handle < sequence + 4 || user[scope - 1] <= 0 ||
-        user[scope - 1] != backward[scope - 1] || user[debug_handle - 3] != 0)
-        return false;
-    offsets.thread = (scope - 1) * sizeof(int64_t);
-    offsets.scope = scope * sizeof(int64_t);
-    offsets.sequence = sequence * sizeof(int64_t);
-    offsets.forward_thread = (debug_handle - 3) * sizeof(int64_t);
-    return true;
-}
-
-static bool calibrate(void)
-{
-    /* An object learns its scope only if some callback wants it. */
-    struct callback idle = {.sampling_probability = 1,
-                            .scopes = {[SCOPE_BACKWARD] = true, [SCOPE_USER] = true}};
-    uint64_t handle = torch.add_callback(idle);
-    _Alignas(16) int64_t backward[PROBE_WORDS] = {0}, user[PROBE_WORDS] = {0};
-    torch.construct(backward, SCOPE_BACKWARD);
-    torch.construct(user, SCOPE_USER);
-    bool found = find_offsets(backward, user);
-    torch.destroy(user);
-    torch.destroy(backward);
-    torch.remove_callback(handle);
-    return found;
-}
-
 static bool inputs_fit;
 
 static void *on_probe_start(void **context, const void *op)
 {
-    inputs_fit |= shapes_are_of_probe(inputs_of(op));
+    inputs_fit |= shapes_are_of_probe(record_function_inputs(op));
     *context = NULL;
     return context;
 }
@@ -269,24 +174,8 @@ static bool check_inputs(void *library)
     return inputs_fit;
 }
 
-/* Returns why ops cannot be recorded, or NULL. */
-static const char *add_callback(void *library, bool with_shapes)
+static void add_callbacks(void *library, bool with_shapes)
 {
-#ifndef __x86_64__
-    return "its callbacks are supported on x86-64 only";
-#endif
-    torch.add_callback = dlsym(library, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE");
-    torch.remove_callback = dlsym(library, "_ZN2at14removeCallbackEm");
-    torch.name = dlsym(library, "_ZNK2at14RecordFunction4nameEv");
-    torch.construct = dlsym(library, "_ZN2at14RecordFunctionC1ENS_11RecordScopeE");
-    torch.destroy = dlsym(library, "_ZN2at14RecordFunctionD1Ev");
-    torch.disable_callback = dlsym(library, "_ZN2at15disableCallbackEm");
-    torch.enable_callback = dlsym(library, "_ZN2at16reenableCallbackEm");
-    if (!torch.add_callback || !torch.remove_callback || !torch.name || !torch.construct ||
-        !torch.destroy || !torch.disable_callback || !torch.enable_callback)
-        return "this build does not export RecordFunction";
-    if (!calibrate())
-        return "this version's RecordFunction has an unknown layout";
     records_shapes = with_shapes && check_inputs(library);
     ranges_handle = torch.add_callback((struct callback){.start = on_range_start,
                                                          .end = on_range_end,
@@ -300,14 +189,15 @@ static const char *add_callback(void *library, bool with_shapes)
         .needs_inputs = records_shapes,
     });
     selection_set_switch(switch_ops);
-    return NULL;
 }
 
 void pytorch_hook_ops(void *library, bool with_shapes)
 {
-    const char *problem = add_callback(library, with_shapes);
+    const char *problem = record_function_load(library);
     if (problem)
         tape_warn("PyTorch ops are not recorded: %s", problem);
+    else
+        add_callbacks(library, with_shapes);
     tape_name detail = tape_intern_string(problem ? problem : "PyTorch");
     tape_put(TAPE_SOURCE, &(struct tape_source){TAPE_SOURCE_FRAMEWORK, !problem, detail, 0});
 }

@@ -1,5 +1,6 @@
 #include "agent/pytorch/roles.h"
 
+#include "agent/addresses.h"
 #include "agent/python/objects.h"
 #include "agent/pytorch/labels.h"
 
@@ -24,7 +25,7 @@ static py_object *optimizers[MAX_OPTIMIZERS]; /* weak references */
 /* The parameter's entry, or else a free one; NULL if there is neither. */
 static struct owner *owner_entry(const tensor *parameter)
 {
-    size_t first = (uintptr_t)parameter * UINT64_C(0x9e3779b97f4a7c15) >> (64 - OWNER_BITS);
+    size_t first = hash_address((uintptr_t)parameter, OWNER_BITS);
     for (size_t i = 0; i < OWNER_WINDOW; i++) {
         struct owner *owner = &owners[(first + i) % (1 << OWNER_BITS)];
         if (owner->reading != reading || owner->parameter == parameter)

@@ -1,5 +1,6 @@
 #include "agent/pytorch/stack.h"
 
+#include "agent/addresses.h"
 #include "agent/python/files.h"
 #include "tape/names.h"
 
@@ -12,7 +13,8 @@
 enum {
     MAX_FRAMES = 512,
     FILE_SLOTS = 1 << 13,
-    RECENT_FILES = 8,
+    RECENT_FILE_BITS = 3,
+    RECENT_FILES = 1 << RECENT_FILE_BITS,
     CACHE_KEY_LENGTH = 52, /* of the names in Inductor's cache: a letter, then a hash in base 32 */
 };
 
@@ -143,7 +145,7 @@ struct reading {
 static struct file file_of(struct reading *reading, const py_frame *frame)
 {
     py_object *name = python_frame_file(frame);
-    size_t slot = ((uintptr_t)name * UINT64_C(0x9e3779b97f4a7c15) >> 32) % RECENT_FILES;
+    size_t slot = hash_address((uintptr_t)name, RECENT_FILE_BITS);
     if (reading->recent_names[slot] != name) {
         reading->recent_names[slot] = name;
         reading->recent_files[slot] = look_up_file(name);
@@ -247,7 +249,7 @@ void stack_read(struct stack *stack, const py_frame *top)
         read_frame(&reading, frame);
         uint64_t place = (uintptr_t)python_frame_code(frame) ^ (uint64_t)python_frame_offset(frame)
                                                                    << 44;
-        stack->site = (stack->site ^ place) * UINT64_C(0x9e3779b97f4a7c15);
+        stack->site = (stack->site ^ place) * HASH_MULTIPLIER;
         stack->site ^= stack->site >> 29;
         frame = python_frame_caller(frame);
     }

@@ -1,6 +1,6 @@
 #include "agent/pytorch/tensors.h"
 
-#include "agent/python/frames.h"
+#include "agent/addresses.h"
 #include "agent/python/objects.h"
 
 #include <dlfcn.h>
@@ -45,16 +45,9 @@ static struct {
     size_t in_object, object; /* of each in the other; 0 until we have seen a Python tensor */
 } offsets;
 
-static int64_t integer_at(const void *base, size_t offset)
-{
-    int64_t value;
-    memcpy(&value, (const char *)base + offset, sizeof(value));
-    return value;
-}
-
 static const struct storage *storage_of(const tensor *of)
 {
-    const char *storage = python_pointer_at(of, offsets.members);
+    const char *storage = pointer_at(of, offsets.members);
     return storage ? (const struct storage *)(storage + offsets.members) : NULL;
 }
 
@@ -62,13 +55,13 @@ bool tensor_read_shape(const tensor *of, struct tensor_shape *shape)
 {
     if (of == undefined)
         return false;
-    shape->type = (uint16_t)integer_at(of, offsets.sizes + TYPE_AFTER_SIZES);
-    shape->rank = integer_at(of, offsets.sizes - sizeof(int64_t));
+    shape->type = (uint16_t)int64_at(of, offsets.sizes + TYPE_AFTER_SIZES);
+    shape->rank = int64_at(of, offsets.sizes - sizeof(int64_t));
     shape->sizes = shape->rank <= INLINE_RANK ? (const int64_t *)((const char *)of + offsets.sizes)
-                                              : python_pointer_at(of, offsets.sizes);
+                                              : pointer_at(of, offsets.sizes);
     /* Symbolic and ragged sizes are kept elsewhere, which leaves zeros here. */
-    bool is_plain = python_pointer_at(of, 0) == python_pointer_at(samples[0], 0) &&
-                    !python_pointer_at(of, offsets.members + EXTRA_AFTER_STORAGE);
+    bool is_plain = pointer_at(of, 0) == pointer_at(samples[0], 0) &&
+                    !pointer_at(of, offsets.members + EXTRA_AFTER_STORAGE);
     if (shape->rank > MAX_RANK || (!is_plain && shape->rank && shape->sizes[0] == 0))
         shape->sizes = NULL;
     return true;
@@ -129,7 +122,7 @@ const tensor *tensors_sample(int index)
 /* The low bit says which of the two owns the other. */
 static py_object *object_at(const tensor *of, size_t offset)
 {
-    char *tagged = python_pointer_at(of, offset);
+    char *tagged = pointer_at(of, offset);
     return (py_object *)(tagged - ((uintptr_t)tagged & 1));
 }
 
@@ -137,9 +130,9 @@ static py_object *object_at(const tensor *of, size_t offset)
 static void find_object_offsets(py_object *object)
 {
     size_t in_object = sizeof(py_object);
-    if ((uint64_t)integer_at(object, in_object) <= 1)
+    if ((uint64_t)int64_at(object, in_object) <= 1)
         in_object += sizeof(int64_t);
-    const tensor *of = python_pointer_at(object, in_object);
+    const tensor *of = pointer_at(object, in_object);
     for (size_t offset = offsets.members; of && offset < offsets.sizes; offset += sizeof(void *)) {
         if (object_at(of, offset) == object) {
             offsets.in_object = in_object;
@@ -154,7 +147,7 @@ const tensor *tensor_of(py_object *object)
         return NULL;
     if (!offsets.object)
         find_object_offsets(object);
-    const tensor *of = offsets.object ? python_pointer_at(object, offsets.in_object) : NULL;
+    const tensor *of = offsets.object ? pointer_at(object, offsets.in_object) : NULL;
     return of == undefined ? NULL : of;
 }
 

@@ -2,8 +2,6 @@
 #ifndef AGENT_TENSORFLOW_ADAPTER_H
 #define AGENT_TENSORFLOW_ADAPTER_H
 
-#include "tape/records.h"
-
 #include <stdbool.h>
 
 /* Whether ops and calls are to be recorded just now. The first yes starts the recorder, so this is
@@ -15,9 +13,6 @@ bool tensorflow_records_memory(void);
 
 /* Beside PyTorch, or in the child of a fork, nothing is recorded until TensorFlow trains. */
 void tensorflow_note_training(void);
-
-/* Leaves `peak` alone unless TensorFlow has recorded blocks on that device. Safe on any thread. */
-void tensorflow_read_peak(int64_t device, struct tape_peak *peak);
 
 /* Whether a call has failed for lack of memory, and none has succeeded since. */
 bool tensorflow_has_run_out_of_memory(void);

@@ -1,7 +1,8 @@
 #include "agent/tensorflow/api.h"
 
 #include "agent/settings.h"
-#include "agent/tensorflow/symbols.h"
+#include "agent/symbols.h"
+#include "agent/tensorflow/libraries.h"
 #include "tape/warnings.h"
 
 enum {

@@ -3,13 +3,15 @@
  * retried is seen once. */
 #include "agent/tensorflow/bfc.h"
 
+#include "agent/gpu_ledgers.h"
 #include "agent/readable.h"
 #include "agent/settings.h"
+#include "agent/symbols.h"
 #include "agent/tensorflow/adapter.h"
 #include "agent/tensorflow/cxx.h"
 #include "agent/tensorflow/gpu_memory.h"
 #include "agent/tensorflow/host_memory.h"
-#include "agent/tensorflow/symbols.h"
+#include "agent/tensorflow/libraries.h"
 #include "tape/rings.h"
 #include "tape/warnings.h"
 
@@ -142,7 +144,7 @@ static void note_new(void *bfc, size_t limit, const struct cxx_string *name, voi
     errno = saved_errno;
 }
 
-construct_function tensorflow_bfc_construct TENSORFLOW_EXPORT(CONSTRUCT);
+construct_function tensorflow_bfc_construct EXPORTED_AS(CONSTRUCT);
 void tensorflow_bfc_construct(void *bfc, void *source, size_t limit, const struct cxx_string *name,
                               const void *options)
 {
@@ -151,7 +153,7 @@ void tensorflow_bfc_construct(void *bfc, void *source, size_t limit, const struc
     note_new(bfc, limit, name, original);
 }
 
-construct_function tensorflow_bfc_construct_base TENSORFLOW_EXPORT(CONSTRUCT_BASE);
+construct_function tensorflow_bfc_construct_base EXPORTED_AS(CONSTRUCT_BASE);
 void tensorflow_bfc_construct_base(void *bfc, void *source, size_t limit,
                                    const struct cxx_string *name, const void *options)
 {
@@ -192,7 +194,7 @@ static void end_request(struct request outer, bool expects_block)
     request = outer;
 }
 
-allocate_function tensorflow_bfc_allocate TENSORFLOW_EXPORT(ALLOCATE);
+allocate_function tensorflow_bfc_allocate EXPORTED_AS(ALLOCATE);
 void *tensorflow_bfc_allocate(void *bfc, size_t alignment, size_t bytes, const void *attributes)
 {
     FIND_ORIGINAL(allocate_function, ALLOCATE, FRAMEWORK_LIBRARY);
@@ -205,7 +207,7 @@ void *tensorflow_bfc_allocate(void *bfc, size_t alignment, size_t bytes, const v
     return address;
 }
 
-deallocate_function tensorflow_bfc_deallocate TENSORFLOW_EXPORT(DEALLOCATE);
+deallocate_function tensorflow_bfc_deallocate EXPORTED_AS(DEALLOCATE);
 void tensorflow_bfc_deallocate(void *bfc, void *address)
 {
     FIND_ORIGINAL(deallocate_function, DEALLOCATE, FRAMEWORK_LIBRARY);
@@ -215,7 +217,7 @@ void tensorflow_bfc_deallocate(void *bfc, void *address)
     end_request(outer, address);
 }
 
-find_chunk_function tensorflow_bfc_find_chunk TENSORFLOW_EXPORT(FIND_CHUNK);
+find_chunk_function tensorflow_bfc_find_chunk EXPORTED_AS(FIND_CHUNK);
 void *tensorflow_bfc_find_chunk(void *bfc, int bin, size_t rounded, size_t bytes, uint64_t freed)
 {
     find_chunk_function *original = symbols_find_once(
@@ -226,7 +228,7 @@ void *tensorflow_bfc_find_chunk(void *bfc, int bin, size_t rounded, size_t bytes
     return address;
 }
 
-mark_free_function tensorflow_bfc_mark_free TENSORFLOW_EXPORT(MARK_FREE);
+mark_free_function tensorflow_bfc_mark_free EXPORTED_AS(MARK_FREE);
 void tensorflow_bfc_mark_free(void *bfc, size_t chunk)
 {
     mark_free_function *original = symbols_find_once(
@@ -240,14 +242,14 @@ void tensorflow_bfc_mark_free(void *bfc, size_t chunk)
 static void see_region(const void *address, int device, int64_t bytes)
 {
     struct pool *pool = request.pool;
-    if (!pool || pool->device == TAPE_HOST_DEVICE || device < 0 || device >= GPU_MEMORY_MAX_DEVICES)
+    if (!pool || pool->device == TAPE_HOST_DEVICE || device < 0 || device >= MAX_GPUS)
         return;
     pool->device = device;
     if (address)
         gpu_memory_reserve(device, bytes);
 }
 
-region_function tensorflow_add_region TENSORFLOW_EXPORT(ADD_REGION);
+region_function tensorflow_add_region EXPORTED_AS(ADD_REGION);
 void tensorflow_add_region(void *source, void *address, int device, size_t bytes)
 {
     region_function *original = symbols_find_once(&original_add_region, ADD_REGION,
@@ -256,7 +258,7 @@ void tensorflow_add_region(void *source, void *address, int device, size_t bytes
     original(source, address, device, bytes);
 }
 
-region_function tensorflow_remove_region TENSORFLOW_EXPORT(REMOVE_REGION);
+region_function tensorflow_remove_region EXPORTED_AS(REMOVE_REGION);
 void tensorflow_remove_region(void *source, void *address, int device, size_t bytes)
 {
     region_function *original = symbols_find_once(&original_remove_region, REMOVE_REGION,

@@ -1,9 +1,10 @@
 /* A span for each Session.run, call of a tf.function and eager backward pass. Steps are found from
  * these, so they are recorded also while ops are not. */
+#include "agent/symbols.h"
 #include "agent/tensorflow/adapter.h"
 #include "agent/tensorflow/functions.h"
+#include "agent/tensorflow/libraries.h"
 #include "agent/tensorflow/sessions.h"
-#include "agent/tensorflow/symbols.h"
 #include "host_timers/step_counter.h"
 #include "host_timers/timers.h"
 #include "tape/names.h"
@@ -82,7 +83,7 @@ static bool cleans_up(const char *type)
            strncmp(type, "Delete", strlen("Delete")) == 0;
 }
 
-session_run_function tensorflow_session_run TENSORFLOW_EXPORT(SESSION_RUN);
+session_run_function tensorflow_session_run EXPORTED_AS(SESSION_RUN);
 void tensorflow_session_run(void *session, const void *options, const struct tf_port *feeds,
                             void *values, int feed_count, const struct tf_port *fetches,
                             void *results, int fetch_count, void *const *targets, int target_count,
@@ -98,7 +99,7 @@ void tensorflow_session_run(void *session, const void *options, const struct tf_
         end(id, note_outcome(status, true));
 }
 
-execute_function tensorflow_execute TENSORFLOW_EXPORT(EXECUTE);
+execute_function tensorflow_execute EXPORTED_AS(EXECUTE);
 void tensorflow_execute(void *op, void *results, int *result_count, void *status)
 {
     FIND_ORIGINAL(execute_function, EXECUTE, API_LIBRARY);
@@ -120,7 +121,7 @@ void tensorflow_execute(void *op, void *results, int *result_count, void *status
     end(id, note_outcome(status, is_progress));
 }
 
-gradient_function tensorflow_gradient TENSORFLOW_EXPORT(GRADIENT);
+gradient_function tensorflow_gradient EXPORTED_AS(GRADIENT);
 void *tensorflow_gradient(void *tape, void *targets, void *sources, void *seeds, void *raw_sources,
                           void *unconnected, void *status)
 {

@@ -4,10 +4,6 @@
 
 #include <stdint.h>
 
-enum {
-    GPU_MEMORY_MAX_DEVICES = 128
-};
-
 /* `bytes` is negative for what is given back. A null `address` is a request that failed. */
 void gpu_memory_put_block(int device, const void *address, int64_t bytes);
 void gpu_memory_reserve(int device, int64_t bytes);

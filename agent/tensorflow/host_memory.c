@@ -2,9 +2,10 @@
 #include "agent/tensorflow/host_memory.h"
 
 #include "agent/settings.h"
+#include "agent/symbols.h"
 #include "agent/tensorflow/adapter.h"
 #include "agent/tensorflow/bfc.h"
-#include "agent/tensorflow/symbols.h"
+#include "agent/tensorflow/libraries.h"
 #include "tape/rings.h"
 #include "tape/warnings.h"
 
@@ -71,7 +72,7 @@ void host_memory_after_fork(void)
     has_recorded = false;
 }
 
-get_allocator_function tensorflow_get_allocator TENSORFLOW_EXPORT(GET_ALLOCATOR);
+get_allocator_function tensorflow_get_allocator EXPORTED_AS(GET_ALLOCATOR);
 void *tensorflow_get_allocator(void *process_state, int numa_node)
 {
     FIND_ORIGINAL(get_allocator_function, GET_ALLOCATOR, FRAMEWORK_LIBRARY);
@@ -98,21 +99,21 @@ static void note_free(const void *address)
         host_memory_put_free(address);
 }
 
-malloc_function tensorflow_malloc TENSORFLOW_EXPORT(MALLOC);
+malloc_function tensorflow_malloc EXPORTED_AS(MALLOC);
 void *tensorflow_malloc(size_t bytes, size_t alignment)
 {
     FIND_ORIGINAL(malloc_function, MALLOC, FRAMEWORK_LIBRARY);
     return note_block(original(bytes, alignment), bytes);
 }
 
-old_malloc_function tensorflow_old_malloc TENSORFLOW_EXPORT(OLD_MALLOC);
+old_malloc_function tensorflow_old_malloc EXPORTED_AS(OLD_MALLOC);
 void *tensorflow_old_malloc(size_t bytes, int alignment)
 {
     FIND_ORIGINAL(old_malloc_function, OLD_MALLOC, FRAMEWORK_LIBRARY);
     return note_block(original(bytes, alignment), bytes);
 }
 
-free_function tensorflow_free TENSORFLOW_EXPORT(FREE);
+free_function tensorflow_free EXPORTED_AS(FREE);
 void tensorflow_free(void *address)
 {
     FIND_ORIGINAL(free_function, FREE, FRAMEWORK_LIBRARY);
@@ -120,7 +121,7 @@ void tensorflow_free(void *address)
     original(address);
 }
 
-sized_free_function tensorflow_sized_free TENSORFLOW_EXPORT(SIZED_FREE);
+sized_free_function tensorflow_sized_free EXPORTED_AS(SIZED_FREE);
 void tensorflow_sized_free(void *address, size_t bytes, size_t alignment)
 {
     FIND_ORIGINAL(sized_free_function, SIZED_FREE, FRAMEWORK_LIBRARY);
@@ -128,7 +129,7 @@ void tensorflow_sized_free(void *address, size_t bytes, size_t alignment)
     original(address, bytes, alignment);
 }
 
-sized_free_function tensorflow_old_sized_free TENSORFLOW_EXPORT(OLD_SIZED_FREE);
+sized_free_function tensorflow_old_sized_free EXPORTED_AS(OLD_SIZED_FREE);
 void tensorflow_old_sized_free(void *address, size_t alignment, size_t bytes)
 {
     FIND_ORIGINAL(sized_free_function, OLD_SIZED_FREE, FRAMEWORK_LIBRARY);

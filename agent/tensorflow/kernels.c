@@ -1,8 +1,10 @@
 #include "agent/tensorflow/kernels.h"
 
+#include "agent/addresses.h"
 #include "agent/readable.h"
+#include "agent/symbols.h"
 #include "agent/tensorflow/cxx.h"
-#include "agent/tensorflow/symbols.h"
+#include "agent/tensorflow/libraries.h"
 #include "tape/names.h"
 #include "tape/warnings.h"
 
@@ -94,8 +96,7 @@ static bool calls_function(const void *kernel)
     /* Addresses of virtual tables, with the answer in the lowest bit. */
     static _Atomic uintptr_t known[1 << CLASS_CACHE_BITS];
     const void *const *table = *(const void *const *const *)kernel;
-    _Atomic uintptr_t *slot =
-        &known[(uintptr_t)table * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CLASS_CACHE_BITS)];
+    _Atomic uintptr_t *slot = &known[hash_address((uintptr_t)table, CLASS_CACHE_BITS)];
     uintptr_t entry = atomic_load_explicit(slot, memory_order_relaxed);
     if ((entry & ~(uintptr_t)1) != (uintptr_t)table) {
         entry = (uintptr_t)table | is_calling_class(table[-1]);

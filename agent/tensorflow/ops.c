@@ -1,8 +1,9 @@
 /* Every kernel, eager or in a graph, runs through its device's Compute or ComputeAsync. */
+#include "agent/symbols.h"
 #include "agent/tensorflow/adapter.h"
 #include "agent/tensorflow/completion.h"
 #include "agent/tensorflow/kernels.h"
-#include "agent/tensorflow/symbols.h"
+#include "agent/tensorflow/libraries.h"
 #include "host_timers/selection.h"
 #include "host_timers/timers.h"
 #include "tape/rings.h"
@@ -57,28 +58,28 @@ static void compute_async(compute_async_function *original, void *device, void *
     }
 }
 
-compute_function tensorflow_compute_on_cpu TENSORFLOW_EXPORT(CPU COMPUTE);
+compute_function tensorflow_compute_on_cpu EXPORTED_AS(CPU COMPUTE);
 void tensorflow_compute_on_cpu(void *device, void *kernel, void *context)
 {
     FIND_ORIGINAL(compute_function, CPU COMPUTE, FRAMEWORK_LIBRARY);
     compute(original, device, kernel, context);
 }
 
-compute_function tensorflow_compute_on_gpu TENSORFLOW_EXPORT(GPU COMPUTE);
+compute_function tensorflow_compute_on_gpu EXPORTED_AS(GPU COMPUTE);
 void tensorflow_compute_on_gpu(void *device, void *kernel, void *context)
 {
     FIND_ORIGINAL(compute_function, GPU COMPUTE, FRAMEWORK_LIBRARY);
     compute(original, device, kernel, context);
 }
 
-compute_async_function tensorflow_start_on_cpu TENSORFLOW_EXPORT(CPU COMPUTE_ASYNC);
+compute_async_function tensorflow_start_on_cpu EXPORTED_AS(CPU COMPUTE_ASYNC);
 void tensorflow_start_on_cpu(void *device, void *kernel, void *context, struct cxx_function *done)
 {
     FIND_ORIGINAL(compute_async_function, CPU COMPUTE_ASYNC, FRAMEWORK_LIBRARY);
     compute_async(original, device, kernel, context, done);
 }
 
-compute_async_function tensorflow_start_on_gpu TENSORFLOW_EXPORT(GPU COMPUTE_ASYNC);
+compute_async_function tensorflow_start_on_gpu EXPORTED_AS(GPU COMPUTE_ASYNC);
 void tensorflow_start_on_gpu(void *device, void *kernel, void *context, struct cxx_function *done)
 {
     FIND_ORIGINAL(compute_async_function, GPU COMPUTE_ASYNC, FRAMEWORK_LIBRARY);

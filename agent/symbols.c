@@ -1,4 +1,4 @@
-#include "agent/tensorflow/symbols.h"
+#include "agent/symbols.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -33,7 +33,7 @@ void *symbols_find(const char *symbol, const char *library, void *caller)
 {
     int saved_errno = errno;
     Dl_info calling;
-    /* Python loads TensorFlow privately, so RTLD_NEXT finds it only in programs that link it. */
+    /* Python loads a framework privately, so RTLD_NEXT finds it only in programs that link it. */
     void *found = dlsym(RTLD_NEXT, symbol);
     if (!found)
         found = find_in(library, symbol);

@@ -1,14 +1,11 @@
-/* Finds TensorFlow's own functions, among them those that our hooks hide. */
-#ifndef AGENT_TENSORFLOW_SYMBOLS_H
-#define AGENT_TENSORFLOW_SYMBOLS_H
+/* Finds a framework's own functions, among them those that our hooks hide. */
+#ifndef AGENT_SYMBOLS_H
+#define AGENT_SYMBOLS_H
 
 #include <stdatomic.h>
 
-#define TENSORFLOW_EXPORT(symbol) __asm__(symbol) __attribute__((visibility("default")))
-
-/* The C API and the kernels are in the second, and all else that we need in the first. */
-#define FRAMEWORK_LIBRARY "libtensorflow_framework.so.2"
-#define API_LIBRARY "libtensorflow_cc.so.2"
+#define EXPORTED __attribute__((visibility("default")))
+#define EXPORTED_AS(symbol) __asm__(symbol) EXPORTED
 
 /* `library` is where the symbol usually is, and `caller` an address in code that can see it.
  * Takes the loader's lock, and keeps errno. Returns NULL if there is no such symbol. */

@@ -1,0 +1,42 @@
+#include "agent/gpu_ledgers.h"
+
+#include "tape/rings.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+struct gpu_ledger pytorch_gpus[MAX_GPUS], tensorflow_gpus[MAX_GPUS];
+
+static void raise_to(_Atomic int64_t *peak, int64_t value)
+{
+    int64_t old = *peak;
+    while (value > old && !atomic_compare_exchange_weak(peak, &old, value))
+        continue;
+}
+
+void gpu_raise_peaks(struct gpu_ledger *gpu, int64_t allocated, int64_t reserved)
+{
+    raise_to(&gpu->peak_reserved, reserved);
+    if (allocated > gpu->peak_allocated) {
+        gpu->peak_time = tape_now();
+        raise_to(&gpu->peak_allocated, allocated);
+    }
+}
+
+bool gpu_read_peak(int64_t device, struct tape_peak *peak)
+{
+    if (device >= MAX_GPUS)
+        return false;
+    /* TensorFlow counts its blocks also while it is not recorded. */
+    bool is_tensorflows = !gpu_belongs_to_pytorch(device) && tensorflow_gpus[device].sequence;
+    const struct gpu_ledger *gpu =
+        is_tensorflows ? &tensorflow_gpus[device] : &pytorch_gpus[device];
+    *peak = (struct tape_peak){device, gpu->peak_allocated, gpu->peak_reserved, gpu->peak_time};
+    return true;
+}
+
+void gpu_ledgers_after_fork(void)
+{
+    memset(pytorch_gpus, 0, sizeof(pytorch_gpus));
+    memset(tensorflow_gpus, 0, sizeof(tensorflow_gpus));
+}
