@@ -144,9 +144,9 @@ static void start(struct launch *launch, bool fosters)
 {
     int error = cannot_start ? 0 : launch_follower(launch, fosters);
     if (error && !atomic_exchange(&cannot_start, true))
-        tape_warn("cannot start the steptape program beside %s: %s; for the results, run "
-                  "`steptape summary %s` afterwards",
-                  settings.library, strerror(-error), settings.tape.run_folder);
+        tape_warn("cannot start the steptape program beside %s: %s; run `steptape summary` on the "
+                  "run folder afterwards",
+                  settings.library, strerror(-error));
 }
 
 /* Orphans come back to a container's first process, or to a subreaper, whose wait() would then
@@ -199,9 +199,10 @@ void follower_hand_over(const char *tape_folder, bool is_exiting)
     if (is_exiting && has_path && access(path, F_OK) != 0 &&
         !tape_has_follower(settings.tape.run_folder))
         start(&launch, false);
-    hand_over = cannot_start || settings.is_quiet || (is_exiting && has_path && relay_summary(path))
-                    ? DONE
-                    : WITHOUT_SUMMARY;
+    hand_over =
+        settings.is_quiet || (is_exiting && has_path && !cannot_start && relay_summary(path))
+            ? DONE
+            : WITHOUT_SUMMARY;
     tape_wake(&hand_over);
 }
 

@@ -56,20 +56,21 @@ static void stop(enum tape_end_reason reason)
     tape_recorder_finish(reason);
 }
 
+/* A warning goes on the tape, so it quotes no path: %q{} may have put any variable there. */
 static void stop_if_due(const char *segments, bool is_spooled)
 {
     char path[PATH_MAX];
     const char *run_folder = settings.tape.run_folder;
     int64_t floor = settings.tape.options.min_free;
-    const char *full = tape_is_short_of_space(run_folder, floor)               ? run_folder
-                       : is_spooled && tape_is_short_of_space(segments, floor) ? segments
+    const char *full = tape_is_short_of_space(run_folder, floor)               ? "the run folder"
+                       : is_spooled && tape_is_short_of_space(segments, floor) ? "the spool"
                                                                                : NULL;
     if (full) {
         tape_warn("%s is down to the floor of free space (--min-free); the job goes on unrecorded",
                   full);
         stop(TAPE_END_LOW_SPACE);
     } else if (!tape_path(path, "%s/" TAPE_STOP_FILE, run_folder) && access(path, F_OK) == 0) {
-        tape_warn("%s exists; the job goes on unrecorded", path);
+        tape_warn("the run folder has a stop file; the job goes on unrecorded");
         stop(TAPE_END_STOP_FILE);
     }
 }

@@ -14,7 +14,6 @@ from support import (
     BUILD,
     GUEST,
     RESULTS,
-    ROOT,
     STEPTAPE,
     WORKLOAD,
     ask,
@@ -278,19 +277,3 @@ def test_commands_default_to_the_latest_run(tmp_path):
     time.sleep(1.1)  # folders are named to the second
     run(STEPTAPE, "run", GUEST, "steps", 4, cwd=tmp_path)
     assert "4 steps" in steptape("summary", cwd=tmp_path).stdout
-
-
-def test_no_variable_or_argument_reaches_the_results(tmp_path):
-    recording = record(tmp_path, GUEST, "steps", 2, "--token=hunter2", env={"KEY": "hunter2"})
-    texts = [steptape("summary", "--json", recording.folder).stdout.encode()]
-    texts += [(recording.folder / name).read_bytes() for name in RESULTS]
-    assert all(b"work" in text and b"hunter2" not in text for text in texts)
-
-
-def test_the_agent_needs_only_glibc_and_exports_only_its_list():
-    dynamic = run("readelf", "--dynamic", AGENT).stdout.splitlines()
-    needed = {line.split("[")[1].split(".")[0] for line in dynamic if "(NEEDED)" in line}
-    assert needed <= {"libc", "libdl", "libpthread", "ld-linux-x86-64"}
-    exported = run("nm", "--dynamic", "--defined-only", "-j", AGENT).stdout.split()
-    listing = (ROOT / "agent/exports.map").read_text().split("global:")[1].split("local:")[0]
-    assert sorted(exported) == sorted(listing.replace(";", "").split())

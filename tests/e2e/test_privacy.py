@@ -1,0 +1,84 @@
+"""No variable or argument of the job reaches any file that steptape writes."""
+
+import ctypes
+import shutil
+import struct
+
+import pytest
+from support import AGENT, GUEST, RESULTS, SIMGPU, STEPTAPE, python, record, run, steptape, warnings
+
+SECRET = "hunter2"
+FILE_HEADER_BYTES, CHUNK_HEADER = 16, struct.Struct("<4s5I")
+
+
+def unpacked(data):
+    """Tapes and digests are compressed, and would hide anything from a plain search."""
+    if not data.startswith((b"STEPTAPE", b"STDIGEST")):
+        return data
+    zstd, at = ctypes.CDLL("libzstd.so.1"), FILE_HEADER_BYTES
+    chunks = [data]
+    while at < len(data):
+        _, _, stored, raw, *_ = CHUNK_HEADER.unpack_from(data, at)
+        at += CHUNK_HEADER.size + stored
+        chunk, sizes = ctypes.create_string_buffer(raw), ctypes.c_size_t
+        assert zstd.ZSTD_decompress(chunk, sizes(raw), data[at - stored : at], sizes(stored)) == raw
+        chunks.append(chunk.raw)
+    return b"".join(chunks)
+
+
+def files_with(text, folder):
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    return {path.name for path in files if text.encode() in unpacked(path.read_bytes())}
+
+
+def assert_kept_out(folder, harmless):
+    """`harmless` shows that the search sees into each kind of file."""
+    assert files_with(harmless, folder) >= {"000000.segment", "digest", "report.html"}
+    assert files_with(SECRET, folder) == set()
+    assert SECRET not in steptape("summary", "--json", folder).stdout
+
+
+@pytest.mark.parametrize("bare", [False, True], ids=["run", "preload"])
+def test_plain_arguments_and_variables(tmp_path, bare):
+    env = {"KEY": SECRET, SECRET: 1, "RANK": SECRET, "STEPTAPE_MAX_SIZE": SECRET if bare else "1G"}
+    recording = record(tmp_path, GUEST, "steps", 2, f"--token={SECRET}", env=env, bare=bare)
+    assert_kept_out(recording.folder, "work")
+    assert files_with("work", recording.folder) >= set(RESULTS)
+
+
+def test_the_injection_paths_of_another_tool(tmp_path):
+    env = {"CUDA_INJECTION64_PATH": f"/{SECRET}.so", "NVTX_INJECTION64_PATH": f"/{SECRET}.so"}
+    assert_kept_out(record(tmp_path, GUEST, "steps", 2, env=env).folder, "another tool has set")
+
+
+def test_a_variable_in_the_folders_name_stays_out_of_warnings(tmp_path):
+    """With no program beside it and a stop file in its way, the agent has two things to say."""
+    folder = tmp_path / SECRET
+    folder.mkdir()
+    (folder / "stop").touch()
+    env = {"LD_PRELOAD": shutil.copy(AGENT, tmp_path), "STEPTAPE_OUTPUT": "%q{KEY}", "KEY": SECRET}
+    result = run(GUEST, "children", env=env, cwd=tmp_path)
+    assert len(warnings(result)) == 2 and f"steptape summary {folder}" in result.stderr
+    assert files_with("cannot start", folder) and files_with("stop file", folder)
+    assert files_with(SECRET, folder) == set()
+
+
+def test_the_self_test_leaves_nothing_and_repeats_nothing(tmp_path):
+    env = {"KEY": SECRET, "TMPDIR": tmp_path}
+    result = run(SIMGPU, "--", STEPTAPE, "doctor", "--self-test", env=env, cwd=tmp_path)
+    assert "200 of 200" in result.stdout and SECRET not in result.stdout + result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.full
+def test_code_on_the_command_line_and_an_exceptions_message(tmp_path):
+    code = f"""
+import os, sys, threading, torch
+{SECRET} = torch.nn.Linear(2, 2)
+thread = threading.Thread(target=lambda: {SECRET}(torch.ones(2)))
+thread.start(), thread.join(), {SECRET}(torch.ones(2))
+raise PermissionError("CUDA out of memory", os.environ["KEY"], sys.argv)
+"""
+    job = [python("torch-cpu"), "-c", code, SECRET]
+    recording = record(tmp_path, *job, env={"KEY": SECRET}, flags=["--shapes"], status=1)
+    assert_kept_out(recording.folder, "PermissionError")
