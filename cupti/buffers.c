@@ -11,6 +11,8 @@
 enum {
     BUFFER_SIZE = 1 << 20,
     POOL_COUNT = 14,
+    BUFFERS_PER_THREAD = 2, /* one that fills, and one on its way back */
+    MAX_COUNT_FOR_THREADS = 256,
     MAX_COUNT = 1024
 };
 
@@ -38,11 +40,24 @@ static uint8_t *map_extra(int index)
     return buffer;
 }
 
+/* Declining a buffer drops records, which CUPTI counts; but before 12.9 it crashes the job. From
+ * 13.0 each thread holds a buffer of its own, however few records it has. */
+static int most_lent(void)
+{
+    static _Atomic int threads;
+    static TAPE_THREAD_LOCAL bool is_counted;
+    if (cupti.version < CUPTI_VERSION_12_9)
+        return MAX_COUNT;
+    if (!is_counted && threads < MAX_COUNT_FOR_THREADS / BUFFERS_PER_THREAD)
+        threads++;
+    is_counted = true;
+    int needed = BUFFERS_PER_THREAD * threads;
+    return needed > POOL_COUNT ? needed : POOL_COUNT;
+}
+
 void buffers_on_request(uint8_t **buffer, size_t *size, size_t *max_records)
 {
-    /* Declining a buffer drops records, which CUPTI counts; but before 12.9 it crashes the job. */
-    int limit = cupti.version >= CUPTI_VERSION_12_9 ? POOL_COUNT : MAX_COUNT;
-    int index = 0;
+    int limit = most_lent(), index = 0;
     while (index < limit && (is_lent[index] || atomic_exchange(&is_lent[index], true)))
         index++;
     *buffer = index < limit ? buffer_at(index) : NULL;

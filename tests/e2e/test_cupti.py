@@ -39,6 +39,7 @@ def assert_whole(recording):
         ("launches", {"forward": 5, "update": 5}),
         ("copies", {"clear": 1, "load": 1, "move": 1, "fetch": 1}),
         ("threads", {"worker": 400}),
+        ("crowd", {"worker": 64}),
         ("streams", {"produce": 1, "overlap": 1, "consume": 1}),
         ("peer", {"first": 1, "send": 1, "second": 1}),
         ("graph", {"clear": 1, "forward": 1, "backward": 1, "move": 1}),

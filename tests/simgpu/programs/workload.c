@@ -147,6 +147,18 @@ static void run_threads(long count)
     end_step();
 }
 
+static void run_crowd(long count)
+{
+    long kernels = 1;
+    begin_step(0);
+    for (long i = 0; i < count; i++) {
+        pthread_t thread;
+        CHECK(pthread_create(&thread, NULL, launch_from_thread, &kernels));
+        CHECK(pthread_join(thread, NULL));
+    }
+    end_step();
+}
+
 static void *wait_for_stream(void *stream)
 {
     CHECK(cudaStreamSynchronize(stream));
@@ -318,6 +330,7 @@ static const struct {
     {"launches", run_launches, 100, "COUNT kernels, through runtime and driver in turn, 10 a step"},
     {"copies", run_copies, 5, "steps of a memset and three copies"},
     {"threads", run_threads, 100, "4 threads, each with a stream and COUNT kernels"},
+    {"crowd", run_crowd, 64, "COUNT threads in turn, each with one kernel"},
     {"waiter", run_waiter, 20, "COUNT kernels while a thread waits for one of 400 ms; status 3"},
     {"streams", run_streams, 5, "steps in which one stream waits for another's 2 ms kernel"},
     {"peer", run_peer, 5, "steps of a kernel on each of two devices, and a copy between them"},
