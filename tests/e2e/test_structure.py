@@ -16,7 +16,9 @@ MAY_USE = {
     "tests/simgpu": set(),
 }
 IN_THE_JOB = ["agent", "host_timers", "cupti", "tape"]
-PRINTING = r"\b(std(out|err)|STD(OUT|ERR)_FILENO)\b|\b(v?printf|puts|putchar|perror|warnx?|errx?)\("
+PRINTING = (
+    r"\b(std(out|err)|STD(OUT|ERR)_FILENO)\b|\b(v?printf|puts|putchar|perror)\(|<err(or)?\.h>"
+)
 GLIBC = {"libc", "libdl", "libpthread", "ld-linux-x86-64"}
 # Every export hides a symbol of that name from the job, so each must be of a kind that we mean to.
 EXPORTS = (
@@ -111,12 +113,16 @@ def test_a_forbidden_include_would_be_noticed(tmp_path, path, header):
 
 
 def test_the_analysis_prints_nothing_but_that_memory_has_run_out():
+    last_words = r'fputs("steptape: out of memory\n", stderr);'
     assert lines_with(PRINTING, ROOT, ["profile", "proto"]) == [
-        ("profile/base/containers.c", r'fputs("steptape: out of memory\n", stderr);')
+        ("profile/base/containers.c", last_words),
+        ("proto/messages.c", last_words),
     ]
 
 
-@pytest.mark.parametrize("line", ['printf("%d", n);', "fputs(text, stdout);", 'perror("open");'])
+@pytest.mark.parametrize(
+    "line", ['printf("%d", n);', "fputs(text, stdout);", 'perror("open");', "#include <err.h>"]
+)
 def test_printing_would_be_noticed(tmp_path, line):
     tree = tree_with(tmp_path, "profile/a.c", f'/* puts(a) */ snprintf(a, 1, "");\n{line}\n')
     assert lines_with(PRINTING, tree, ["profile"]) == [("profile/a.c", line)]
