@@ -38,6 +38,8 @@ void tape_thread_name(char name[TAPE_THREAD_NAME_SIZE], uint32_t thread)
     char path[64];
     snprintf(path, sizeof(path), "/proc/self/task/%u/comm", thread);
     read_line(name, TAPE_THREAD_NAME_SIZE, path);
+    /* A process title names threads too, and what follows its first word may be arguments. */
+    name[strcspn(name, " =")] = '\0';
 }
 
 /* torchrun's come first, because it often runs under one of the others. */

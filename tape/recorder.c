@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 enum {
@@ -29,6 +30,7 @@ static _Atomic int state, end_reason;
 static _Atomic pid_t recorded_pid;
 static struct tape_recorder_hooks hooks;
 static const struct tape_writer_settings *settings;
+static tape_name program;
 /* Set before the writer thread starts, and then its own. */
 static struct tape_record identity;
 static struct tape_writer writer;
@@ -38,6 +40,9 @@ void tape_recorder_prepare(const struct tape_writer_settings *given_settings,
 {
     settings = given_settings;
     hooks = *given_hooks;
+    /* Not argv[0], which may hold a title with arguments in it. */
+    const char *file = (const char *)getauxval(AT_EXECFN);
+    program = tape_intern_string(file ? basename(file) : NULL);
 }
 
 static int write_until_finished(void)
@@ -98,7 +103,7 @@ static void describe_process(void)
         .rank = tape_rank(),
         .world_size = tape_world_size(),
         .host = tape_intern_string(host),
-        .program = tape_intern_string(program_invocation_short_name),
+        .program = program,
         .epoch_offset = epoch.tv_sec * INT64_C(1000000000) + epoch.tv_nsec - identity.time,
         .step_marker = tape_intern_string(settings->step_marker),
         .max_size = settings->options.max_size,

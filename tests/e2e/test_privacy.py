@@ -3,6 +3,7 @@
 import ctypes
 import shutil
 import struct
+import sys
 
 import pytest
 from support import AGENT, GUEST, RESULTS, SIMGPU, STEPTAPE, python, record, run, steptape, warnings
@@ -61,6 +62,29 @@ def test_a_variable_in_the_folders_name_stays_out_of_warnings(tmp_path):
     assert len(warnings(result)) == 2 and f"steptape summary {folder}" in result.stderr
     assert files_with("cannot start", folder) and files_with("stop file", folder)
     assert files_with(SECRET, folder) == set()
+
+
+def test_a_process_title(tmp_path):
+    """As setproctitle does, this overwrites argv[0] and renames the thread."""
+    code = """
+import ctypes, sys
+process, title = ctypes.CDLL(None), f"rank0 {sys.argv[1]}\\0".encode()
+ctypes.memmove(ctypes.c_void_p.in_dll(process, "program_invocation_short_name"), title, len(title))
+process.prctl(15, title)
+table = (ctypes.c_void_p * 4).in_dll(process, "steptape_api_table")
+ctypes.CFUNCTYPE(None, ctypes.c_char_p)(table[2])(b"work")
+for range_pop_then_step in (3, 1):
+    ctypes.CFUNCTYPE(None)(table[range_pop_then_step])()
+"""
+    recording = record(tmp_path, sys.executable, "-c", code, SECRET)
+    assert_kept_out(recording.folder, "work")
+    assert "digest" in files_with("rank0", recording.folder)
+    assert recording.summary["program"].startswith("python")
+
+
+def test_a_spool_that_fails_is_not_quoted(tmp_path):
+    env = {"STEPTAPE_SPOOL": "/dev/null/%q{KEY}", "KEY": SECRET}
+    assert_kept_out(record(tmp_path, GUEST, "children", env=env, bare=True).folder, "cannot spool")
 
 
 def test_the_self_test_leaves_nothing_and_repeats_nothing(tmp_path):
