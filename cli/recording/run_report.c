@@ -1,7 +1,6 @@
 #include "cli/recording/run_report.h"
 
 #include "cli/recording/result_files.h"
-#include "cli/render/shell_word.h"
 #include "cli/report/html.h"
 #include "cli/report/report.h"
 #include "profile/inputs/input.h"
@@ -73,8 +72,7 @@ bool run_report_write(struct run_report *report, const char *run_folder, const s
         return false;
     report->is_due = false;
     char **local = input_list_local_tapes(run_folder), **all = input_list_named_tapes(run_folder);
-    char *input = shell_word(run_folder);
-    struct report page = {basename(run_folder), input,
+    struct report page = {profile_text(last, last->process.program), ".", .is_in_run_folder = true,
                           .largest_bytes = MIN(report->room, REPORT_LARGEST_BYTES),
                           .is_partial = arrlen(all) > arrlen(local)};
     bool is_written = false;
@@ -83,7 +81,6 @@ bool run_report_write(struct run_report *report, const char *run_folder, const s
         is_written = write_page(&page, run_folder, last);
     }
     report_free(&page);
-    free(input);
     input_free_paths(local);
     input_free_paths(all);
     return is_written;

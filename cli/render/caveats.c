@@ -106,8 +106,7 @@ void caveats_print_losses(FILE *out, const struct profile *profile)
         text_line(out, "%" PRId64 " device events have no times, and are left out.",
                   profile->totals.untimed);
     if (profile->recording.extra_buffer_bytes)
-        text_line(out,
-                  "This CUPTI cannot be refused buffers, and took %s beyond the agent's limit.",
+        text_line(out, "CUPTI's buffers took %s beyond the agent's limit.",
                   text_bytes(profile->recording.extra_buffer_bytes).text);
     array_for_each (loss, profile->losses) {
         char *cause = must_format("%s", profile_text(profile, loss->cause));

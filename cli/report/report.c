@@ -109,7 +109,9 @@ static void add_input(cJSON *process, const struct report *report, const char *o
 {
     struct stat file;
     bool is_pipe = stat(origin, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode);
-    char *path = shell_word(is_pipe || strcmp(origin, "-") == 0 ? "INPUT" : origin);
+    char *path = shell_word(is_pipe || strcmp(origin, "-") == 0 ? "INPUT"
+                            : report->is_in_run_folder          ? basename(origin)
+                                                                : origin);
     char *marker = report->step_marker ? shell_word(report->step_marker) : NULL;
     char *words = must_format("%s%s%s%s%s", marker ? "--step-marker " : "", marker ? marker : "",
                               marker ? " " : "", *path == '-' ? "./" : "", path);
@@ -169,6 +171,7 @@ static cJSON *document_json(const struct report *report)
     cJSON_AddStringToObject(document, "version", STEPTAPE_VERSION);
     cJSON_AddStringToObject(document, "title", report->title);
     cJSON_AddStringToObject(document, "input", report->input);
+    cJSON_AddBoolToObject(document, "isInRunFolder", report->is_in_run_folder);
     cJSON_AddBoolToObject(document, "isPartial", report->is_partial);
     cJSON_AddBoolToObject(document, "isOfTfprof", report->model != NULL);
     cJSON_AddStringToObject(document, "licence", html_chart_licence());

@@ -16,6 +16,9 @@ struct report {
     const char *input;       /* as the commands on the page give it, quoted for a shell */
     const char *step_marker; /* or NULL */
     int64_t largest_bytes;
+    /* The page then gives paths from there: the folder may be moved, or be named after a variable.
+     */
+    bool is_in_run_folder;
     bool is_partial;       /* the run has more processes than were added */
     struct model *model;   /* of tfprof's files, or NULL */
     char *const *left_out; /* why files could not be read */

@@ -18,7 +18,8 @@ void host_list_open(struct host *host)
             row.start = span->began;
             arrput(profile->open_spans, row);
         }
-        if ((*thread)->open_call != NONE)
+        /* Once CUPTI is off, the end of a call cannot be seen. */
+        if ((*thread)->open_call != NONE && !profile->process.kernels_off_since)
             arrput(profile->open_spans, (*thread)->call);
     }
 }

@@ -64,6 +64,15 @@ def test_a_variable_in_the_folders_name_stays_out_of_warnings(tmp_path):
     assert files_with(SECRET, folder) == set()
 
 
+def test_a_variable_in_the_folders_name_stays_out_of_the_results(tmp_path):
+    run(
+        STEPTAPE, "run", "-o", "%q{KEY}", "--", GUEST, "steps", 2, env={"KEY": SECRET}, cwd=tmp_path
+    )
+    assert files_with("work", tmp_path / SECRET) >= set(RESULTS)
+    # That is what the job's stderr was told, and it says where the results are.
+    assert files_with(SECRET, tmp_path / SECRET) == {"summary.txt"}
+
+
 def test_a_process_title(tmp_path):
     """As setproctitle does, this overwrites argv[0] and renames the thread."""
     code = """

@@ -20,13 +20,18 @@ def report_of(tmp_path, *arguments):
     return data_in(tmp_path / "page.html")
 
 
+def without_paths(data):
+    processes = [process | {"input": None} for process in data["processes"]]
+    return data | dict.fromkeys(["title", "input", "isInRunFolder"]) | {"processes": processes}
+
+
 @pytest.mark.parametrize("bare", [False, True])
 def test_a_run_leaves_the_report_that_the_command_makes(tmp_path, bare):
     recording = record(tmp_path, TRAINER, "gpu=1", "steps=30", simgpu=[], bare=bare)
     assert "report.html" in recording.result.stderr
     left = data_in(recording.folder / "report.html")
     assert left["simulated"]
-    assert left | {"title": ""} == report_of(tmp_path, recording.folder) | {"title": ""}
+    assert without_paths(left) == without_paths(report_of(tmp_path, recording.folder))
 
     named = {s["timeline"]: s["step"] for s in left["processes"][0]["kept"]["steps"]}
     assert "timeline-slowest.json" in named or "timeline-typical.json" in named
@@ -63,12 +68,13 @@ def test_a_report_of_one_host_says_so_and_calls_no_rank_missing(tmp_path):
 
 def test_each_process_of_a_sweep_has_commands_that_mean_it_alone(tmp_path):
     sweep = f"for steps in 3 4 5; do {GUEST} steps $steps; done"
-    (tmp_path := tmp_path / "a sweep").mkdir()
-    processes = data_in(record(tmp_path, "sh", "-c", sweep).folder / "report.html")["processes"]
-    assert sorted(process["steps"]["total"] for process in processes) == [3, 4, 5]
-    for process in processes:
-        (only,) = ask("summary", *shlex.split(process["input"]))["processes"]
-        assert len(only["steps"]) == process["steps"]["total"]
+    out = record(tmp_path / "a sweep", "sh", "-c", sweep).folder
+    for data, folder in [(data_in(out / "report.html"), out), (report_of(tmp_path, out), tmp_path)]:
+        assert sorted(process["steps"]["total"] for process in data["processes"]) == [3, 4, 5]
+        for process in data["processes"]:
+            result = steptape("summary", "--json", *shlex.split(process["input"]), cwd=folder)
+            (only,) = json.loads(result.stdout)["processes"]
+            assert len(only["steps"]) == process["steps"]["total"]
 
 
 def test_an_earlier_runs_report_moves_with_it(tmp_path):

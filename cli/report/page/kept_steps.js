@@ -77,7 +77,8 @@ function keptSection(process) {
         'kept', 'Kept steps', null,
         element(
             'p.dim',
-            'Each step has its own scale. Height is how busy that moment was, and the figure is busy time. Timelines open in ui.perfetto.dev.'),
+            'Each step has its own scale. Height is how busy that moment was, and the figure is busy time. Timelines open in ui.perfetto.dev.',
+            data.isInRunFolder && ' Commands are for the run folder.'),
         list, more,
         unlisted > 0 &&
             element('p.dim', `${plural(unlisted, 'more step')} did not fit in this page.`));

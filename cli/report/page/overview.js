@@ -18,8 +18,10 @@ function notices(process) {
         data.simulated &&
             notice('warn', 'Simulated: this ran on simgpu, so its device times are not a GPU\'s.'),
         data.isPartial &&
-            notice('warn', 'This page has only some of the run\'s processes. For all: ',
-                   element('code', `steptape report ${data.input}`)),
+            notice(
+                'warn',
+                'This page has only some of the run\'s processes. For all, run this in its folder: ',
+                element('code', `steptape report ${data.input}`)),
         process.isRunning && notice('warn', 'The job was still running when this page was made.'),
         data.ranks.missing > 0 &&
             notice('bad', `Nothing was recorded of ${plural(data.ranks.missing, 'rank')}; see the `,
