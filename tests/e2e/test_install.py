@@ -254,8 +254,12 @@ def test_the_readmes_commands_install_from_a_git_url_and_record(tmp_path):
         "SKBUILD_CMAKE_BUILD_TYPE": "None",
         "CMAKE_ARGS": "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF",
     }
-    venv, checkout = make_venv(tmp_path / "venv", "torch-cu13", "pip"), tmp_path / "checkout"
+    venv, checkout = (
+        make_venv(tmp_path / "venv", "torch-cu13", "--ignore-installed", "pip"),
+        tmp_path / "checkout",
+    )
     env["PATH"] = f"{venv}/bin:{os.environ['PATH']}"
+    assert shutil.which("pip", path=env["PATH"]) == str(venv / "bin/pip")
     run("git", "clone", ROOT, checkout)
     for line in readme_commands():
         if not line.startswith("make "):
