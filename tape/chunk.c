@@ -7,9 +7,17 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+/* The fastest of zstd's ordinary levels. The negative ones leave literals uncoded. */
 enum {
-    FASTEST_LEVEL = 1
+    LEVEL = 1
 };
+
+struct chunk_file_header chunk_file_header(const char *magic, uint32_t version)
+{
+    struct chunk_file_header header = {.version = version};
+    memcpy(header.magic, magic, sizeof(header.magic));
+    return header;
+}
 
 uint32_t chunk_checksum(const void *data, size_t size)
 {
@@ -22,7 +30,7 @@ size_t chunk_pack(ZSTD_CCtx *context, enum chunk_type type, const void *raw, siz
     struct chunk_header header = {.type = type, .raw_size = raw_size};
     uint8_t *payload = out + sizeof(header);
     size_t stored = ZSTD_compressCCtx(context, payload, CHUNK_MAX_PACKED - sizeof(header), raw,
-                                      raw_size, FASTEST_LEVEL);
+                                      raw_size, LEVEL);
     if (ZSTD_isError(stored))
         return 0;
     memcpy(header.sync, CHUNK_SYNC, sizeof(header.sync));

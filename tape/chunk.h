@@ -38,6 +38,8 @@ enum {
     CHUNK_MAX_PACKED = sizeof(struct chunk_header) + ZSTD_COMPRESSBOUND(CHUNK_MAX_RAW),
 };
 
+struct chunk_file_header chunk_file_header(const char *magic, uint32_t version);
+
 uint32_t chunk_checksum(const void *data, size_t size) __attribute__((nonnull));
 
 /* Writes a whole chunk into `out`, which has room for CHUNK_MAX_PACKED bytes.

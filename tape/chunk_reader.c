@@ -6,6 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    SEARCH_BYTES = 4096
+};
+
 int chunk_reader_open(struct chunk_reader *reader, const char *path, const char *magic,
                       uint32_t max_version)
 {
@@ -17,16 +21,17 @@ int chunk_reader_open(struct chunk_reader *reader, const char *path, const char 
     ssize_t size = pread(reader->fd, &header, sizeof(header), 0);
     if (size < (ssize_t)sizeof(header))
         return size < 0 ? -errno : -ENODATA;
-    if (memcmp(header.magic, magic, sizeof(header.magic)) != 0)
-        return -EBADMSG;
-    reader->version = header.version;
-    if (header.version > max_version)
-        return -EPROTONOSUPPORT;
 
     reader->context = ZSTD_createDCtx();
     reader->stored = malloc(CHUNK_MAX_PACKED);
     reader->raw = malloc(CHUNK_MAX_RAW);
-    return reader->context && reader->stored && reader->raw ? 0 : -ENOMEM;
+    if (!reader->context || !reader->stored || !reader->raw)
+        return -ENOMEM;
+    bool has_magic = memcmp(header.magic, magic, sizeof(header.magic)) == 0;
+    reader->version = has_magic ? header.version : 0;
+    if (reader->version > max_version)
+        return -EPROTONOSUPPORT;
+    return reader->version && !header.reserved ? 0 : -EBADMSG;
 }
 
 static bool is_sound(const struct chunk_header *header)
@@ -43,7 +48,7 @@ static int skip_damage(struct chunk_reader *reader)
 {
     reader->damaged_chunks += !reader->searching;
     reader->searching = true;
-    ssize_t size = pread(reader->fd, reader->stored, 4096, ++reader->offset);
+    ssize_t size = pread(reader->fd, reader->stored, SEARCH_BYTES, ++reader->offset);
     if (size < 0)
         return -errno;
     const uint8_t *found = memchr(reader->stored, CHUNK_SYNC[0], size);

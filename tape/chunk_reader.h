@@ -18,9 +18,10 @@ struct chunk_reader {
     uint8_t *raw;
 };
 
-/* Returns 0; -ENODATA if the header is not whole yet; -EBADMSG if the file is of another kind;
- * -EPROTONOSUPPORT, with `version` set, if it is newer than `max_version`; or open's error.
- * Call chunk_reader_close() in every case. */
+/* Returns 0; -ENODATA if the header is not whole yet; -EBADMSG if it is damaged or of another
+ * kind; -EPROTONOSUPPORT, with `version` set, if it is newer than `max_version`; or open's error.
+ * After -EBADMSG and -EPROTONOSUPPORT chunks can still be read. Always call chunk_reader_close().
+ */
 int chunk_reader_open(struct chunk_reader *reader, const char *path, const char *magic,
                       uint32_t max_version);
 

@@ -11,12 +11,15 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#define DAMAGED_CHUNKS "damaged_chunks"
+
 struct tape_reader {
     char folder[PATH_MAX];
     struct tape_visitor visitor;
     struct chunk_reader chunks;
     int64_t segment; /* the open one, or else the last one finished; -1 at first */
     bool is_open;
+    bool has_bad_header, has_read_chunk;
     uint32_t version;
     struct codec codec;
     tape_name names[TAPE_MAX_NAMES]; /* the visitor's ids by the tape's; 0 if not seen */
@@ -71,15 +74,10 @@ static tape_name visit_name(const struct tape_reader *reader, const char *text)
     return reader->visitor.name(reader->visitor.context, text, strlen(text));
 }
 
-static void report_loss(const struct tape_reader *reader, const char *cause, int64_t count)
+static void report_damage(const struct tape_reader *reader, const char *cause, int64_t count)
 {
     struct tape_record loss = {TAPE_LOSS, .loss = {visit_name(reader, cause), count}};
     reader->visitor.record(reader->visitor.context, &loss);
-}
-
-static void report_damage(const struct tape_reader *reader, const char *cause, int64_t count)
-{
-    report_loss(reader, cause, count);
     reader->visitor.record(reader->visitor.context, &(struct tape_record){.kind = TAPE_GAP});
 }
 
@@ -88,7 +86,11 @@ static void read_names(struct tape_reader *reader, struct codec_input *in)
     uint64_t id;
     const char *text;
     size_t length;
-    while (codec_get_name(in, &id, &text, &length)) {
+    while (in->next < in->end) {
+        if (!codec_get_name(in, &id, &text, &length)) {
+            report_damage(reader, DAMAGED_CHUNKS, 1);
+            return;
+        }
         if (id < TAPE_MAX_NAMES)
             reader->names[id] = reader->visitor.name(reader->visitor.context, text, length);
     }
@@ -111,7 +113,7 @@ static void read_records(struct tape_reader *reader, struct codec_input *in)
     struct tape_record record = {0};
     while (in->next < in->end) {
         if (!codec_get_record(&reader->codec, in, &record)) {
-            report_damage(reader, "damaged_chunks", 1);
+            report_damage(reader, DAMAGED_CHUNKS, 1);
             return;
         }
         if (record.kind == TAPE_THREAD) {
@@ -137,6 +139,13 @@ static int open_next_segment(struct tape_reader *reader)
             return error;
         error = chunk_reader_open(&reader->chunks, path, CHUNK_TAPE_MAGIC, TAPE_VERSION);
         reader->version = reader->chunks.version;
+        /* All of a tape's segments have one version, so a later one cannot truly be newer. */
+        if (error == -EBADMSG || (error == -EPROTONOSUPPORT && reader->has_read_chunk)) {
+            reader->has_bad_header = true;
+            reader->chunks.damaged_chunks = 1;
+            reader->chunks.searching = true; /* so that a ruined first chunk is the same damage */
+            error = 0;
+        }
         if (error)
             chunk_reader_close(&reader->chunks);
         if (error == -ENODATA && !has_successor)
@@ -161,8 +170,9 @@ static int read_chunk(struct tape_reader *reader)
     struct codec_input contents;
     int type = chunk_reader_next(&reader->chunks, &contents);
     if (reader->chunks.damaged_chunks)
-        report_damage(reader, "damaged_chunks", reader->chunks.damaged_chunks);
+        report_damage(reader, DAMAGED_CHUNKS, reader->chunks.damaged_chunks);
     reader->chunks.damaged_chunks = 0;
+    reader->has_read_chunk |= type > 0;
     if (type == CHUNK_NAMES)
         read_names(reader, &contents);
     else if (type == CHUNK_RECORDS)
@@ -170,7 +180,7 @@ static int read_chunk(struct tape_reader *reader)
     return type > 0 ? 1 : type;
 }
 
-int tape_reader_next(struct tape_reader *reader)
+static int read_next(struct tape_reader *reader)
 {
     for (;;) {
         int result = reader->is_open ? 1 : open_next_segment(reader);
@@ -185,10 +195,16 @@ int tape_reader_next(struct tape_reader *reader)
         struct stat file;
         if (fstat(reader->chunks.fd, &file) == 0 && file.st_size > reader->chunks.offset &&
             !reader->chunks.searching)
-            report_damage(reader, "damaged_chunks", 1);
+            report_damage(reader, DAMAGED_CHUNKS, 1);
         chunk_reader_close(&reader->chunks);
         reader->is_open = false;
     }
+}
+
+int tape_reader_next(struct tape_reader *reader)
+{
+    int result = read_next(reader);
+    return !result && reader->has_bad_header && !reader->has_read_chunk ? -EBADMSG : result;
 }
 
 uint32_t tape_reader_version(const struct tape_reader *reader)

@@ -38,7 +38,8 @@ struct tape_position {
 struct tape_position tape_reader_position(const struct tape_reader *reader);
 
 /* Visits one more chunk. Returns 1, 0 if there is none for now, or a negative errno:
- * -EPROTONOSUPPORT for a newer format, which tape_reader_version() then gives. */
+ * -EPROTONOSUPPORT for a newer format, which tape_reader_version() then gives; -EBADMSG if nothing
+ * in its segments is like a tape. */
 int tape_reader_next(struct tape_reader *reader);
 
 uint32_t tape_reader_version(const struct tape_reader *reader);

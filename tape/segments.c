@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 enum {
-    MAX_NAMES_PER_RECORD = 2,
+    MAX_NAMES_PER_RECORD = 3,
     ROOM_FOR_NAMES = MAX_NAMES_PER_RECORD * (TAPE_MAX_NAME_LENGTH + CODEC_NAME_OVERHEAD),
     ROOM_FOR_RECORD = 2 * CODEC_MAX_RECORD, /* with the TAPE_THREAD that may precede it */
 };
@@ -36,7 +36,7 @@ struct tape_segments {
     size_t names_size, records_size;
     uint8_t names[CHUNK_MAX_RAW];
     uint8_t records[CHUNK_MAX_RAW];
-    uint8_t packed[sizeof(struct chunk_file_header) + 2 * CHUNK_MAX_PACKED];
+    uint8_t packed[sizeof(struct chunk_file_header) + 3 * CHUNK_MAX_PACKED];
 };
 
 static void encode_names(struct tape_segments *segments, const struct tape_record *record)
@@ -136,8 +136,7 @@ static int write_chunks(struct tape_segments *segments)
 {
     size_t size = 0;
     if (!segments->bytes_written) {
-        struct chunk_file_header header = {.version = TAPE_VERSION};
-        memcpy(header.magic, CHUNK_TAPE_MAGIC, sizeof(header.magic));
+        struct chunk_file_header header = chunk_file_header(CHUNK_TAPE_MAGIC, TAPE_VERSION);
         memcpy(segments->packed, &header, size = sizeof(header));
     }
     if (segments->names_size) {
@@ -145,7 +144,9 @@ static int write_chunks(struct tape_segments *segments)
                                   segments->names_size, segments->packed + size);
         if (!names)
             return -ENOMEM;
-        size += names;
+        /* Twice, because all later chunks need them: damage to one would cost every one. */
+        memcpy(segments->packed + size + names, segments->packed + size, names);
+        size += 2 * names;
     }
     size_t records = chunk_pack(segments->compressor, CHUNK_RECORDS, segments->records,
                                 segments->records_size, segments->packed + size);
