@@ -30,7 +30,8 @@ bool digest_read_checkpoint(const char *tape_folder, struct checkpoint *checkpoi
 
 struct digest_writer;
 
-/* Returns NULL if another process is writing the digest, or it cannot be written. */
+/* Returns NULL if another process is writing the digest, it cannot be written, or it is of a newer
+ * version: that may hold steps which the tape no longer does. */
 struct digest_writer *digest_lock(const char *tape_folder);
 
 /* Drops what the digest holds beyond the checkpoint, or with NULL everything. */

@@ -13,7 +13,10 @@ enum {
     DIGEST_CHECKPOINT = 6, /* opens a checkpoint: the size of the digest that it goes with */
 };
 
-#define FIELD_COUNT(type) (sizeof(type) / sizeof(int64_t))
+/* Of a row. One with more members than a record has fields does not compile. */
+#define FIELD_COUNT(row)                                                                           \
+    (sizeof(char[sizeof(row) <= sizeof(int64_t[TAPE_MAX_FIELDS]) ? (int)sizeof(row) : -1]) /       \
+     sizeof(int64_t))
 
 struct digest_table {
     uint8_t kind;

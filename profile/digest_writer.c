@@ -1,7 +1,6 @@
 #include "profile/digest.h"
 #include "profile/digest_tables.h"
-#include "tape/chunk.h"
-#include "tape/codec.h"
+#include "tape/chunk_reader.h"
 #include "tape/folder.h"
 
 #include <errno.h>
@@ -40,9 +39,18 @@ static void append(struct file *file, const void *data, size_t size)
 
 static void append_header(struct file *file)
 {
-    struct chunk_file_header header = {.version = DIGEST_VERSION};
-    memcpy(header.magic, CHUNK_DIGEST_MAGIC, sizeof(header.magic));
+    struct chunk_file_header header = chunk_file_header(CHUNK_DIGEST_MAGIC, DIGEST_VERSION);
     append(file, &header, sizeof(header));
+}
+
+static bool is_newer(const char *tape_folder)
+{
+    char *path = must_format("%s/" TAPE_DIGEST_FILE, tape_folder);
+    struct chunk_reader reader;
+    int status = chunk_reader_open(&reader, path, CHUNK_DIGEST_MAGIC, DIGEST_VERSION);
+    chunk_reader_close(&reader);
+    free(path);
+    return status == -EPROTONOSUPPORT;
 }
 
 struct digest_writer *digest_lock(const char *tape_folder)
@@ -51,7 +59,8 @@ struct digest_writer *digest_lock(const char *tape_folder)
     int fd = openat(folder, TAPE_DIGEST_FILE,
                     O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
     ZSTD_CCtx *compressor = ZSTD_createCCtx();
-    if (fd < 0 || !compressor || (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)) {
+    if (fd < 0 || !compressor || (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
+        is_newer(tape_folder)) {
         ZSTD_freeCCtx(compressor);
         if (fd >= 0)
             close(fd);

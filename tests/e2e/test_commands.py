@@ -110,15 +110,6 @@ def test_a_step_that_is_gone_with_the_tape_is_explained(tmp_path):
     assert f"step {gone} is gone; these are kept: 0-" in message and "-299" in message
 
 
-@pytest.mark.parametrize(("pattern", "name"), [("digest", "digest"), ("*.segment", "tape")])
-def test_a_newer_format_is_refused_by_name(folder, pattern, name):
-    path = only_file(folder, pattern)
-    path.write_bytes(path.read_bytes()[:8] + b"\x09" + path.read_bytes()[9:])
-    if name == "tape":
-        only_file(folder, "digest").unlink()
-    assert f"{name} format 9 is newer" in steptape("summary", folder, status=2).stderr
-
-
 def test_a_tape_folder_can_be_moved_and_read_alone(folder, tmp_path):
     before = ask("summary", folder)
     shutil.move(only_file(folder, "digest").parent, tmp_path / "renamed")

@@ -1,0 +1,97 @@
+"""Tapes and digests of every version stay readable, and newer ones are refused and left alone."""
+
+import json
+import shutil
+
+import pytest
+from support import GUEST, KINDS, ROOT, ask, events, record, steps_of, steptape, summary_of
+
+FORMATS = ROOT / "tests/formats"
+RUNS = sorted(FORMATS.glob("v*/*"))
+FILES = {"tape": "*.segment", "digest": "digest"}
+# What no change of the reducer may alter, unlike the names of nodes.
+FACTS = [
+    *("pid", "host", "program", "simulated", "lost", "warnings", "devices", "device_info"),
+    *("steps", "top_ops", "memory", "driver_memory", "set_apart", "ending", "exit_status"),
+    *("signal", "exception", "cupti_version"),
+]
+
+
+def copy_of(run, folder, *patterns):
+    """Reading may write a digest, so it is never done in the source tree."""
+    folder.mkdir()
+    for pattern in (*patterns, "tape-*/ending"):
+        for path in run.glob(pattern):
+            shutil.copy(path, folder)
+    return folder
+
+
+def assert_as_expected(run, folder):
+    expected, summary = json.loads((run / "expected.json").read_text()), summary_of(folder)
+    assert len(summary["steps"]) == expected["steps"]
+    for key in KINDS.values():
+        assert {name: summary[key][name] for name in expected[key]} == expected[key]
+    if "peak" in expected:
+        (device,) = ask("memory", folder)["devices"]
+        for level, peak in expected["peak"].items():
+            assert device[f"peak_{level}_bytes"] == peak
+        assert device["oom"]["requested_bytes"] == 1 << 40
+    return summary
+
+
+def slices_of(folder):
+    steptape("timeline", "--step", 1, "-o", folder / "timeline", folder)
+    timeline = json.loads((folder / "timeline").read_text())
+    return sorted((event["ts"], event["dur"]) for event in events(timeline, "X"))
+
+
+@pytest.mark.parametrize("run", RUNS, ids=lambda run: str(run.relative_to(FORMATS)))
+def test_a_stored_tape_and_its_digest_each_give_the_expected_figures(run, tmp_path):
+    tape, digest = (copy_of(run, tmp_path / name, f"tape-*/{FILES[name]}") for name in FILES)
+    reduced, stored = assert_as_expected(run, tape), assert_as_expected(run, digest)
+    assert [stored[key] for key in FACTS] == [reduced[key] for key in FACTS]
+    assert slices_of(digest) == slices_of(tape) != []
+
+
+@pytest.mark.parametrize("checkpoint", sorted(FORMATS.glob("v*/*/unfinished")))
+def test_a_stored_checkpoint_is_read_alone_and_taken_up(checkpoint, tmp_path):
+    run = checkpoint.parent
+    whole = steps_of(copy_of(run, tmp_path / "whole", "tape-*/digest"))
+    so_far = steps_of(copy_of(run, tmp_path / "alone", "unfinished/*"))
+    assert len(so_far) >= 2
+    assert so_far == whole[: len(so_far)]
+    assert_as_expected(run, copy_of(run, tmp_path / "both", "unfinished/*", "tape-*/*.segment"))
+
+
+def version_of(path):
+    return int.from_bytes(path.read_bytes()[8:12], "little")
+
+
+@pytest.fixture
+def tape(tmp_path):
+    (tape,) = record(tmp_path, GUEST, "steps", 3).folder.glob("tape-*")
+    return tape
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_version_up_to_this_one_is_stored(tape, name):
+    (written,) = tape.glob(FILES[name])
+    stored = {version_of(path) for path in FORMATS.glob(f"v*/*/tape-*/{FILES[name]}")}
+    assert stored == set(range(1, version_of(written) + 1)), "run tests/formats/record.py"
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_newer_file_is_refused_by_name_and_left_as_it_is(tape, name):
+    (path,) = tape.glob(FILES[name])
+    version = version_of(path) + 1
+    newer = path.read_bytes()[:8] + version.to_bytes(4, "little") + path.read_bytes()[12:]
+    path.write_bytes(newer)
+    if name == "tape":
+        (tape / "digest").unlink()
+    (tape / "summary.txt").unlink(missing_ok=True)
+    for command in ("follow", "top"):
+        steptape(command, tape.parent, status=None)
+    for command in (["summary"], ["ranks"], ["memory", "--history"], ["steps", "--step-marker=a"]):
+        message = steptape(*command, tape.parent, status=2).stderr
+        assert f"{name} format {version} is newer than this steptape" in message
+    assert path.read_bytes() == newer
