@@ -1,6 +1,6 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-add_library(script STATIC script.c)
+add_library(script STATIC random_job.c script.c)
 target_link_libraries(script PUBLIC profile)
 
 add_custom_target(unit_tests)
@@ -18,4 +18,5 @@ unit_test(graphs script)
 unit_test(nodes script)
 unit_test(rings tape_writer)
 unit_test(steps script)
+unit_test(sums script)
 unit_test(tape tape_writer tape_reader)

@@ -1,36 +1,13 @@
 /* When records arrive makes no difference within the horizon, and is counted beyond it. */
+#include "profile/digest_tables.h"
 #include "profile/reducer/reducer.h"
-#include "tests/unit/script.h"
+#include "tests/unit/random_job.h"
 #include "tests/unit/unit.h"
 
 enum {
-    STEPS = 30,
-    OPS_PER_STEP = 12,
-    THREADS = 3,
-    SEEDS = 25
+    JOBS = 20,
+    ORDERS = 5
 };
-
-static struct script training_run(void)
-{
-    struct script s = script_new();
-    uint64_t seed = 7;
-    for (int step = 0; step < STEPS; step++) {
-        for (int i = 0; i < OPS_PER_STEP; i++) {
-            s.thread = 1 + pick(&seed, THREADS);
-            int64_t op = script_begin(&s, TAPE_SPAN_OP, i % 2 ? "aten::mm" : "aten::relu");
-            int64_t bytes = 1 + pick(&seed, 999), block = script_allocate(&s, bytes);
-            int64_t call = script_call(&s, step % 3 ? TAPE_CALL_LAUNCH : TAPE_CALL_COPY);
-            for (int part = step % 3 ? 1 : 3; part > 0; part--)
-                script_kernel(&s, call, "kernel", s.now + pick(&seed, 90000), pick(&seed, 9000));
-            script_end(&s, op);
-            if (pick(&seed, 4))
-                script_free(&s, block, bytes);
-        }
-        script_span(&s, TAPE_SPAN_LABEL, "Optimizer.step#SGD.step");
-        s.now += REDUCER_HORIZON_NS / 7;
-    }
-    return s;
-}
 
 static int by_thread_and_time(const void *a, const void *b)
 {
@@ -48,17 +25,17 @@ static struct tape_record *scrambled(const struct script *script, uint64_t seed)
             arrlast(sorted).time += pick(&seed, REDUCER_HORIZON_NS / TICK) * TICK;
     }
     array_sort(sorted, by_thread_and_time);
-    int64_t next[THREADS + 1] = {0}, end[THREADS + 1] = {0};
+    int64_t next[JOB_THREADS + 1] = {0}, end[JOB_THREADS + 1] = {0};
     for (int64_t i = 0, thread = 0; i < arrlen(sorted); end[thread] = ++i) {
         if (i && sorted[i].thread != sorted[i - 1].thread)
             next[++thread] = i;
     }
     for (int64_t watermark = 0; watermark != INT64_MAX;) {
-        int64_t thread = pick(&seed, THREADS + 1);
+        int64_t thread = pick(&seed, JOB_THREADS + 1);
         for (int64_t count = pick(&seed, 60); count && next[thread] < end[thread]; count--)
             arrput(result, sorted[next[thread]++]);
         watermark = INT64_MAX;
-        for (thread = 0; thread <= THREADS; thread++)
+        for (thread = 0; thread <= JOB_THREADS; thread++)
             watermark =
                 next[thread] < end[thread] ? MIN(watermark, sorted[next[thread]].time) : watermark;
         if (watermark != INT64_MAX)
@@ -68,41 +45,56 @@ static struct tape_record *scrambled(const struct script *script, uint64_t seed)
     return result;
 }
 
-static void assert_same_bytes(const void *a, const void *b, int64_t count_a, int64_t count_b,
-                              size_t size)
+static void assert_same_tables(const void *actual, const void *expected,
+                               const struct digest_table *tables, size_t count)
 {
-    assert_true(count_a > 0);
-    assert_int_equal(count_a, count_b);
-    assert_memory_equal(a, b, count_a * size);
+    for (const struct digest_table *table = tables; table < tables + count; table++) {
+        int64_t *rows = digest_rows(actual, table), *wanted = digest_rows(expected, table);
+        assert_int_equal(arrlen(rows), arrlen(wanted));
+        for (size_t i = 0; i < arrlenu(rows) * table->field_count; i++) {
+            if (rows[i] != wanted[i])
+                fail_msg("kind %d, row %zu, member %zu: %lld, not %lld", table->kind,
+                         i / table->field_count, i % table->field_count, (long long)rows[i],
+                         (long long)wanted[i]);
+        }
+    }
 }
 
-#define assert_same_rows(a, b) assert_same_bytes(a, b, arrlen(a), arrlen(b), sizeof(*(a)))
+/* In all that a digest holds, but for the last watermark. */
+static void assert_same_profile(const struct profile *actual, const struct profile *expected)
+{
+    assert_int_equal(strings_count(&actual->strings), strings_count(&expected->strings));
+    for (string_id id = 1; id <= strings_count(&actual->strings); id++)
+        assert_string_equal(profile_text(actual, id), profile_text(expected, id));
+    assert_memory_equal(&actual->process, &expected->process, sizeof(actual->process));
+    assert_memory_equal(&actual->totals, &expected->totals, sizeof(actual->totals));
+    assert_same_tables(actual, expected, profile_tables, COUNT_OF(profile_tables));
+    assert_int_equal(arrlen(actual->kept), arrlen(expected->kept));
+    for (int64_t i = 0; i < arrlen(actual->kept); i++) {
+        const struct detail *step = &actual->kept[i], *wanted = &expected->kept[i];
+        assert_memory_equal(&step->header, &wanted->header, sizeof(step->header));
+        assert_same_tables(step, wanted, detail_tables, COUNT_OF(detail_tables));
+    }
+}
 
 TEST(any_arrival_order_within_the_horizon_gives_the_same_profile)
 {
-    struct script s = training_run();
-    struct profile *expected = script_reduce_these(&s, s.records);
-    assert_int_equal(arrlen(expected->steps), STEPS);
-    assert_int_equal(expected->totals.count[TAPE_KERNEL], STEPS / 3 * 5 * OPS_PER_STEP);
-    for (uint64_t seed = 0; seed < SEEDS; seed++) {
-        struct tape_record *records = scrambled(&s, seed);
-        struct profile *actual = script_reduce_these(&s, records);
-        assert_int_equal(arrlen(actual->losses), 0);
-        assert_same_rows(actual->steps, expected->steps);
-        assert_same_rows(actual->step_devices, expected->step_devices);
-        assert_same_rows(actual->node_totals, expected->node_totals);
-        assert_same_rows(actual->time_totals, expected->time_totals);
-        assert_same_rows(actual->devices, expected->devices);
-        assert_same_rows(actual->ops, expected->ops);
-        assert_same_rows(actual->memory, expected->memory);
-        assert_same_rows(actual->held_blocks, expected->held_blocks);
-        for (int64_t step = 0; step < STEPS; step++)
-            assert_same_rows(actual->kept[step].work, expected->kept[step].work);
-        profile_free(actual);
-        arrfree(records);
+    for (uint64_t job = 0; job < JOBS; job++) {
+        struct script s = random_job(job);
+        struct profile *expected = script_reduce_these(&s, s.records);
+        assert_int_equal(arrlen(expected->steps), JOB_STEPS);
+        assert_int_equal(arrlen(expected->losses), 0);
+        assert_true(expected->totals.count[TAPE_KERNEL] > 0);
+        for (uint64_t order = 0; order < ORDERS; order++) {
+            struct tape_record *records = scrambled(&s, job * ORDERS + order);
+            struct profile *actual = script_reduce_these(&s, records);
+            assert_same_profile(actual, expected);
+            profile_free(actual);
+            arrfree(records);
+        }
+        profile_free(expected);
+        script_discard(&s);
     }
-    profile_free(expected);
-    script_discard(&s);
 }
 
 static struct profile *deliver_after(int64_t delay, int busy_ops)
