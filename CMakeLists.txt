@@ -26,6 +26,8 @@ if(STEPTAPE_SANITIZE)
     add_compile_options(-fsanitize=${STEPTAPE_SANITIZE} -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${STEPTAPE_SANITIZE})
+    # Unlike gcc's, this check refuses glibc's obstack macros, which add a pointer to NULL.
+    add_compile_options($<$<C_COMPILER_ID:Clang>:-fno-sanitize=pointer-overflow>)
 endif()
 
 # The event path and the reducer are many small calls across files.
@@ -45,13 +47,22 @@ include(cmake/Layout.cmake)
 foreach(folder tape host_timers cupti agent proto profile cli)
     add_subdirectory(${folder})
 endforeach()
+# A file's figures may be absurd, and their sums then wrap. With real ones that would be a fault, so
+# sanitizers still report it, and stop unless they are fuzzing.
+set(on_overflow -fwrapv)
+if(STEPTAPE_SANITIZE)
+    set(on_overflow -fsanitize-recover=signed-integer-overflow)
+endif()
+target_compile_options(profile PRIVATE ${on_overflow})
+target_compile_options(commands PRIVATE ${on_overflow})
 include(cmake/Install.cmake)
 
 if(BUILD_TESTING)
     set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
     find_package(PkgConfig REQUIRED)
     enable_testing()
-    foreach(folder samples tests/simgpu tests/unit tests/programs tests/hardware tests/bench)
+    foreach(folder samples tests/simgpu tests/unit tests/fuzz tests/programs tests/hardware
+                   tests/bench)
         add_subdirectory(${folder})
     endforeach()
 endif()

@@ -5,10 +5,12 @@ JOBS ?= $(shell nproc)
 export STEPTAPE_BUILD = $(abspath $(BUILD))
 
 PYTEST = "$$(tools/env test)/bin/pytest" --numprocesses $(JOBS) --dist loadgroup -q
+FUZZ_SECONDS ?= 600
 SANITIZED = steptape agent test-guest test-trainer
+FUZZ = python3 tests/fuzz/run.py --steptape $(BUILD)/bin/steptape
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 
-.PHONY: all demo test test-all sanitize lint format wheel hardware-kit clean
+.PHONY: all demo test test-all sanitize fuzz lint format wheel hardware-kit clean
 .PHONY: bench bench-overhead bench-soak bench-import bench-views bench-ranks bench-report
 
 all:
@@ -28,15 +30,23 @@ test-all: test sanitize
 	$(PYTEST) -m full
 
 # The unit tests and the agent under both; with ASan also the CLI, on all that the quick suite gives it.
+sanitize: export UBSAN_OPTIONS = halt_on_error=1
 sanitize: all
 	@tools/install-packages test
-	tools/build $(BUILD)/asan -DSTEPTAPE_SANITIZE=address,undefined -- unit_tests $(SANITIZED)
+	tools/build $(BUILD)/asan -DSTEPTAPE_SANITIZE=address,undefined -- unit_tests fuzz $(SANITIZED)
 	cd $(BUILD)/asan && $(CTEST)
+	$(FUZZ) --build $(BUILD)/asan
 	STEPTAPE_READER=$(STEPTAPE_BUILD)/asan/bin/steptape STEPTAPE_STRESSED=$(STEPTAPE_BUILD)/asan \
 	    $(PYTEST) -m 'not full' --ignore-glob '*test_simgpu*'
 	tools/build $(BUILD)/tsan -DSTEPTAPE_SANITIZE=thread -- test_rings $(SANITIZED)
 	setarch --addr-no-randomize $(BUILD)/tsan/bin/test_rings
 	STEPTAPE_STRESSED=$(STEPTAPE_BUILD)/tsan setarch --addr-no-randomize $(PYTEST) tests/e2e/test_stress.py
+
+fuzz: all
+	@tools/install-packages fuzz
+	CC=clang tools/build $(BUILD)/fuzz -DSTEPTAPE_SANITIZE=address,undefined,fuzzer-no-link \
+	    '-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 -gline-tables-only' -- fuzz
+	$(FUZZ) --build $(BUILD)/fuzz --seconds $(FUZZ_SECONDS) $(FUZZ_TARGETS:%=--target %)
 
 lint: all
 	@tools/lint $(BUILD)

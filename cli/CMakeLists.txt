@@ -3,9 +3,9 @@ set_source_files_properties(recording/environment.c PROPERTIES
 
 add_subdirectory(report)
 
-add_executable(steptape
+add_library(commands OBJECT
     advise.c command.c command_input.c diff.c doctor.c export.c export_kineto.c follow.c help.c
-    keep.c main.c memory.c next.c path.c probe.c ranks.c report.c run.c show.c steps.c suggestion.c
+    keep.c memory.c next.c path.c probe.c ranks.c report.c run.c show.c steps.c suggestion.c
     summary.c timeline.c timeline_ranks.c top.c view_options.c
     exporters/chrome_trace.c exporters/cost_model.c exporters/flame_chart.c exporters/kineto.c
     exporters/memory_log.c exporters/merged_timeline.c exporters/model_timeline.c exporters/output.c
@@ -23,5 +23,8 @@ add_executable(steptape
     render/view_json.c render/view_notes.c render/view_text.c
     report/html.c report/kept_steps.c report/memory.c report/memory_course.c report/ranks.c
     report/report.c report/sections.c report/steps.c report/tables.c)
-target_link_libraries(steptape PRIVATE profile proto report_page
+target_link_libraries(commands PUBLIC profile proto report_page
                       library::cjson library::zlib m ${CMAKE_DL_LIBS})
+
+add_executable(steptape main.c)
+target_link_libraries(steptape PRIVATE commands)

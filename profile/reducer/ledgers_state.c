@@ -108,7 +108,7 @@ static void restore_block(struct ledger *ledger, const struct saved_block *saved
                                  .site = (int32_t)saved->site,
                                  .owner = (int32_t)saved->owner,
                                  .story = {saved->role, saved->run_traits, saved->is_from_blas,
-                                           saved->follows_allocation},
+                                           .follows_allocation = saved->follows_allocation},
                              });
 }
 

@@ -20,7 +20,8 @@ target_link_libraries(nvtx-listener PRIVATE cuda_headers ${CMAKE_DL_LIBS})
 
 # The CLI's own objects, linked to find their libraries in the kit. An RPATH, unlike a RUNPATH, also
 # serves those libraries' needs; and unlike LD_LIBRARY_PATH, it does not reach the job.
-add_executable(steptape-relocatable EXCLUDE_FROM_ALL $<TARGET_OBJECTS:steptape>)
+add_executable(steptape-relocatable EXCLUDE_FROM_ALL $<TARGET_OBJECTS:steptape>
+               $<TARGET_OBJECTS:commands>)
 add_dependencies(steptape-relocatable steptape)
 set_target_properties(steptape-relocatable PROPERTIES LINKER_LANGUAGE C
                       INSTALL_RPATH $ORIGIN/../lib/steptape)

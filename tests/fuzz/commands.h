@@ -1,0 +1,15 @@
+/* Runs reading commands in this process, and checks what holds for any input. */
+#ifndef TESTS_FUZZ_COMMANDS_H
+#define TESTS_FUZZ_COMMANDS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* `line` has the command and its arguments, parted by spaces. `more` may be NULL, and holds further
+ * arguments in an array. Returns the exit status. */
+int run_line(const char *line, char **more);
+
+/* Runs a few on `input`. The data only chooses them, so that a finding can be repeated. */
+void run_some_commands(const char *input, const uint8_t *data, size_t size);
+
+#endif

@@ -1,0 +1,91 @@
+#include "cli/render/json.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/unit/pick.h"
+
+#include <ftw.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* The last three differ in their seeds, since INPUT is recognised by its content. */
+static const struct target {
+    const char *name;
+    void (*run)(const uint8_t *data, size_t size);
+    size_t (*mutate)(uint8_t *data, size_t size, size_t room, uint64_t *seed);
+} targets[] = {
+    {"tape", fuzz_tape, mutate_chunks},       {"digest", fuzz_tape, mutate_chunks},
+    {"activity", fuzz_activity, NULL},        {"options", fuzz_options, mutate_text},
+    {"trace", fuzz_import, mutate_text},      {"protos", fuzz_import, mutate_text},
+    {"memory-log", fuzz_import, mutate_text},
+};
+
+static const struct target *target;
+
+void fail(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vdprintf(STDERR_FILENO, format, arguments);
+    va_end(arguments);
+    dprintf(STDERR_FILENO, "\n");
+    abort();
+}
+
+static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *place)
+{
+    (void)file, (void)type;
+    return place->level ? remove(path) : 0;
+}
+
+void clear_scratch(void)
+{
+    if (nftw(".", remove_entry, 4, FTW_DEPTH | FTW_PHYS) != 0)
+        fail("cannot clear the scratch folder");
+}
+
+void write_file(const char *path, const void *data, size_t size)
+{
+    FILE *file = fopen(path, "wb");
+    if (!file || fwrite(data, 1, size, file) != size || fclose(file) != 0)
+        fail("cannot write %s", path);
+}
+
+static const char *value_of(const char *flag, char **arguments)
+{
+    while (*arguments && strncmp(*arguments, flag, strlen(flag)) != 0)
+        arguments++;
+    if (!*arguments)
+        fail("%s is missing; tests/fuzz/run.py gives it", flag);
+    return *arguments + strlen(flag);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libFuzzer's. */
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    (void)argc;
+    const char *name = value_of("--target=", *argv);
+    for (target = targets; strcmp(target->name, name) != 0;) {
+        if (++target == targets + COUNT_OF(targets))
+            fail("there is no target %s", name);
+    }
+    /* A new one, so that clearing it can cost nothing of anyone's. */
+    char *scratch = must_format("%s/scratch-XXXXXX", value_of("--scratch=", *argv));
+    if (!mkdtemp(scratch) || chdir(scratch) != 0)
+        fail("cannot make %s", scratch);
+    free(scratch);
+    json_init();
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    target->run(data, size);
+    return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    uint64_t state = seed;
+    return target->mutate && size && pick(&state, 8) ? target->mutate(data, size, room, &state)
+                                                     : LLVMFuzzerMutate(data, size, room);
+}
