@@ -33,7 +33,7 @@ test-all: test sanitize
 sanitize: export UBSAN_OPTIONS = halt_on_error=1
 sanitize: all
 	@tools/install-packages test
-	tools/build $(BUILD)/asan -DSTEPTAPE_SANITIZE=address,undefined -- unit_tests fuzz $(SANITIZED)
+	tools/build $(BUILD)/asan -DSTEPTAPE_SANITIZE=address,undefined -- unit_tests fuzz sweep $(SANITIZED)
 	cd $(BUILD)/asan && $(CTEST)
 	$(FUZZ) --build $(BUILD)/asan
 	STEPTAPE_READER=$(STEPTAPE_BUILD)/asan/bin/steptape STEPTAPE_STRESSED=$(STEPTAPE_BUILD)/asan \
@@ -45,7 +45,7 @@ sanitize: all
 fuzz: all
 	@tools/install-packages fuzz
 	CC=clang tools/build $(BUILD)/fuzz -DSTEPTAPE_SANITIZE=address,undefined,fuzzer-no-link \
-	    '-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 -gline-tables-only' -- fuzz
+	    '-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 -gline-tables-only' -- fuzz sweep
 	$(FUZZ) --build $(BUILD)/fuzz --seconds $(FUZZ_SECONDS) $(FUZZ_TARGETS:%=--target %)
 
 lint: all

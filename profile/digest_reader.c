@@ -106,7 +106,8 @@ static bool detail_is_consistent(const struct profile *profile, const struct det
                  work->kind <= TAPE_MEMSET;
     array_for_each (block, detail->blocks)
         sound &= IS_INDEX_OR_NONE(block->run, detail->runs) &&
-                 IS_INDEX_OR_NONE(block->node, profile->nodes);
+                 IS_INDEX_OR_NONE(block->node, profile->nodes) &&
+                 block->bytes != INT64_MIN; /* a free, whose size would be negative too */
     array_for_each (holding, detail->holdings)
         sound &= IS_INDEX_OR_NONE(holding->node, profile->nodes);
     array_for_each (figures, detail->figures)

@@ -69,9 +69,11 @@ static unsigned find_traits(const char *name)
 
 unsigned nodes_traits(struct nodes *nodes, string_id name)
 {
-    if (name >= arrlen(nodes->traits) || !nodes->traits[name])
-        *array_at(nodes->traits, name) = find_traits(profile_text(nodes->profile, name));
-    return nodes->traits[name];
+    if (IS_INDEX(name, nodes->traits) && nodes->traits[name])
+        return nodes->traits[name];
+    /* A checkpoint's rows may hold any number as a name. */
+    const char *text = profile_text(nodes->profile, name);
+    return *array_at(nodes->traits, *text ? name : 0) = find_traits(text);
 }
 
 bool nodes_is_update(struct nodes *nodes, const struct tape_span_begin *span)

@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 enum {
-    COMMANDS_PER_INPUT = 2
+    COMMANDS_PER_INPUT = 2,
+    MAIN_LINES = 4 /* the first of those below */
 };
 
 /* None of these starts a process, or writes anything but its -o and a missing digest. */
@@ -21,8 +22,11 @@ static const struct command *const readers[] = {
 };
 
 static const char *const lines[] = {
-    "summary",
     "summary --json",
+    "report -o out",
+    "timeline -o out",
+    "export --format memory-log -o out",
+    "summary",
     "summary --csv",
     "summary --step-marker a",
     "advise --all",
@@ -43,14 +47,11 @@ static const char *const lines[] = {
     "path --json --step 1",
     "ranks --all",
     "ranks --json",
-    "report -o out",
-    "timeline -o out",
     "timeline --step 2 -o out",
     "timeline --view scope -o out",
     "export --format tfprof -o out",
     "export --format run-metadata -o out",
     "export --format cost-model -o out",
-    "export --format memory-log -o out",
     "export --format pprof -o out",
     "export --format kineto -o out",
     "diff --all",
@@ -131,15 +132,28 @@ int run_line(const char *line, char **more)
     return status;
 }
 
+static int run_on(const char *start, const char *input)
+{
+    bool takes_two = strstr(start, "diff") || strstr(start, "ranks --json");
+    char *line = takes_two ? must_format("%s %s %s", start, input, input)
+                           : must_format("%s %s", start, input);
+    int status = run_line(line, NULL);
+    free(line);
+    return status;
+}
+
 void run_some_commands(const char *input, const uint8_t *data, size_t size)
 {
     uint64_t seed = chunk_checksum(data, size);
     int status = EXIT_DONE;
-    for (int i = 0; i < COMMANDS_PER_INPUT && status != EXIT_BAD_USAGE; i++) {
-        const char *start = lines[pick(&seed, COUNT_OF(lines))];
-        char *line = strncmp(start, "diff", 4) == 0 ? must_format("%s %s %s", start, input, input)
-                                                    : must_format("%s %s", start, input);
-        status = run_line(line, NULL);
-        free(line);
-    }
+    for (int i = 0; i < COMMANDS_PER_INPUT && status != EXIT_BAD_USAGE; i++)
+        status = run_on(lines[pick(&seed, COUNT_OF(lines))], input);
+}
+
+void run_many_commands(const char *input, bool all)
+{
+    if (run_on(lines[0], input) == EXIT_BAD_USAGE)
+        return;
+    for (size_t i = 1; i < (all ? COUNT_OF(lines) : MAIN_LINES); i++)
+        run_on(lines[i], input);
 }

@@ -2,6 +2,7 @@
 #ifndef TESTS_FUZZ_COMMANDS_H
 #define TESTS_FUZZ_COMMANDS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,5 +12,8 @@ int run_line(const char *line, char **more);
 
 /* Runs a few on `input`. The data only chooses them, so that a finding can be repeated. */
 void run_some_commands(const char *input, const uint8_t *data, size_t size);
+
+/* Runs all, or those that between them look at most of a profile. */
+void run_many_commands(const char *input, bool all);
 
 #endif

@@ -40,11 +40,10 @@ size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room)
 
 static size_t read_seed(uint8_t *data, const char *path)
 {
-    FILE *file = fopen(path, "rb");
-    if (!file)
-        fail("cannot read %s", path);
-    size_t size = fread(data, 1, ROOM, file);
-    fclose(file);
+    size_t size;
+    void *whole = read_file(path, &size);
+    memcpy(data, whole, size = MIN(size, ROOM));
+    free(whole);
     return size;
 }
 

@@ -2,11 +2,6 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/pick.h"
 
-#include <ftw.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <unistd.h>
-
 /* The last three differ in their seeds, since INPUT is recognised by its content. */
 static const struct target {
     const char *name;
@@ -20,35 +15,6 @@ static const struct target {
 };
 
 static const struct target *target;
-
-void fail(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vdprintf(STDERR_FILENO, format, arguments);
-    va_end(arguments);
-    dprintf(STDERR_FILENO, "\n");
-    abort();
-}
-
-static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *place)
-{
-    (void)file, (void)type;
-    return place->level ? remove(path) : 0;
-}
-
-void clear_scratch(void)
-{
-    if (nftw(".", remove_entry, 4, FTW_DEPTH | FTW_PHYS) != 0)
-        fail("cannot clear the scratch folder");
-}
-
-void write_file(const char *path, const void *data, size_t size)
-{
-    FILE *file = fopen(path, "wb");
-    if (!file || fwrite(data, 1, size, file) != size || fclose(file) != 0)
-        fail("cannot write %s", path);
-}
 
 static const char *value_of(const char *flag, char **arguments)
 {
@@ -68,11 +34,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
         if (++target == targets + COUNT_OF(targets))
             fail("there is no target %s", name);
     }
-    /* A new one, so that clearing it can cost nothing of anyone's. */
-    char *scratch = must_format("%s/scratch-XXXXXX", value_of("--scratch=", *argv));
-    if (!mkdtemp(scratch) || chdir(scratch) != 0)
-        fail("cannot make %s", scratch);
-    free(scratch);
+    enter_scratch(value_of("--scratch=", *argv));
     json_init();
     return 0;
 }

@@ -26,8 +26,12 @@ size_t replace(uint8_t *data, size_t size, size_t room, size_t at, size_t length
 /* Near `old`, or near the limit of some type or check. */
 int64_t awkward_number(int64_t old, uint64_t *seed);
 
-/* Empties the working folder, which is a new one inside that of --scratch=DIR. */
+/* Makes a new folder the working one, so that clearing it can cost nothing else. */
+void enter_scratch(const char *parent);
 void clear_scratch(void);
+
+/* The caller frees the contents. */
+void *read_file(const char *path, size_t *size);
 void write_file(const char *path, const void *data, size_t size);
 
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -11,7 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from seeds import SMALL_RUN, seeds_of
+from seeds import RUNS, SMALL_RUN, seeds_of
 
 # With the number of mutated inputs in the short pass.
 TARGETS = {
@@ -23,6 +23,7 @@ TARGETS = {
     "protos": 700,
     "memory-log": 700,
 }
+SWEEP = "sweep"
 LONGEST_INPUT = 1 << 16
 ENVIRONMENT = {
     "ASAN_OPTIONS": "quarantine_size_mb=32",
@@ -46,24 +47,28 @@ def run(build: Path, target: str, arguments: list[str | Path]) -> tuple[bool, st
     log = build / f"{target}.log"
     memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     with tempfile.TemporaryDirectory(dir=memory) as scratch, log.open("w") as out:
-        status = subprocess.run(
-            [build / "bin/fuzz", f"--target={target}", f"--scratch={scratch}", *arguments],
-            env=ENVIRONMENT,
-            stdout=out,
-            stderr=out,
-        ).returncode
-    return status == 0, log.read_text(errors="replace")
+        command: list[str | Path] = (
+            [build / "bin/sweep", RUNS, scratch]
+            if target == SWEEP
+            else [build / "bin/fuzz", f"--target={target}", f"--scratch={scratch}"]
+        )
+        done = subprocess.run([*command, *arguments], env=ENVIRONMENT, stdout=out, stderr=out)
+    said = log.read_text(errors="replace")
+    if done.returncode:
+        print(f"{said[-6000:]}\n{target} has found a fault; see {log}", flush=True)
+    return not done.returncode, said
 
 
 def short_pass(build: Path, steptape: Path, target: str) -> bool:
+    if target == SWEEP:
+        return run(build, target, [])[0]
     seeds = write_seeds(target, steptape, build / "corpus" / target)
-    finding = build / f"{target}-finding"
-    is_clean, said = run(build, target, [str(TARGETS[target]), finding, *seeds])
-    print(f"{target}: no finding" if is_clean else f"{said[-6000:]}\n{target}: see {finding}")
-    return is_clean
+    return run(build, target, [str(TARGETS[target]), build / f"{target}-finding", *seeds])[0]
 
 
 def long_run(build: Path, steptape: Path, target: str, seconds: int, more: list[str]) -> bool:
+    if target == SWEEP:
+        return run(build, target, ["--all"])[0]
     corpus = build / "corpus" / target
     write_seeds(target, steptape, corpus)
     flags = [f"-max_total_time={seconds}", f"-max_len={LONGEST_INPUT}", "-timeout=30"]
@@ -73,7 +78,6 @@ def long_run(build: Path, steptape: Path, target: str, seconds: int, more: list[
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     runs, edges = (re.findall(r"^#(\d+).*? cov: (\d+)", said, re.MULTILINE) or [(0, 0)])[-1]
-    print("" if is_clean else f"{said[-6000:]}\n", end="")
     print(
         f"{target}: {time.monotonic() - began:.0f} s, {cpu:.0f} s of CPU, {runs} inputs, "
         f"{edges} edges",
@@ -87,14 +91,15 @@ def main() -> int:
     parser.add_argument("--build", type=Path, required=True, help="one with sanitizers")
     parser.add_argument("--steptape", type=Path, required=True, help="to export seeds with")
     parser.add_argument("--seconds", type=int, help="for each target")
-    parser.add_argument("--target", action="append", choices=TARGETS)
+    parser.add_argument("--target", action="append", choices=[SWEEP, *TARGETS])
     args, more = parser.parse_known_args()
-    build, targets = args.build.resolve(), args.target or list(TARGETS)
+    build, targets = args.build.resolve(), args.target or [SWEEP, *TARGETS]
     if args.seconds:
         results = [long_run(build, args.steptape, name, args.seconds, more) for name in targets]
     else:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             results = list(pool.map(lambda name: short_pass(build, args.steptape, name), targets))
+    print(f"{sum(results)} of {len(results)} fuzzers found nothing")
     return 0 if all(results) else 1
 
 
