@@ -57,7 +57,13 @@ def main() -> None:
     record(build, folder / "pytorch", 10, f"--shapes -- {torch.strip()}/bin/python job.py")
     for scenario in ("copies", "streams", "peer", "graph", "pool", "virtual"):
         record(build, folder / scenario, 3, f"bin/simgpu-workload {scenario} 3", "--devices 2")
-    record(build, folder / "dropped", 2, "bin/simgpu-workload launches 20", "--quirk drops=5")
+    record(
+        build,
+        folder / "dropped",
+        2,
+        "bin/simgpu-workload launches 20",
+        "--quirk drops=5 --quirk nested-ids",
+    )
     record(build, folder / "marks", 5, "env STEPTAPE_EVERY=bad bin/test-marks api")
     trainer = "bin/test-trainer gpu=1 ops=2 steps=5"
     record(build, folder / "selected", 5, f"{trainer} select_from=2 keep_step=3")
