@@ -21,7 +21,7 @@ static const char *value_of(const char *flag, char **arguments)
     while (*arguments && strncmp(*arguments, flag, strlen(flag)) != 0)
         arguments++;
     if (!*arguments)
-        fail("%s is missing; tests/fuzz/run.py gives it", flag);
+        fail("%s is missing; tests/fuzz/fuzzers.py gives it", flag);
     return *arguments + strlen(flag);
 }
 

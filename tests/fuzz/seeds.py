@@ -63,7 +63,7 @@ def exports(steptape: Path, formats: Iterable[str]) -> list[bytes]:
         out = Path(folder) / "export"
         for name in formats:
             for run in (SMALL_RUN, RUNS / "v1/peer", RUNS / "v1/streams"):
-                command = [steptape, "export", "--format", name, "-o", out, run]
+                command: list[str | Path] = [steptape, "export", "--format", name, "-o", out, run]
                 if subprocess.run(command, capture_output=True).returncode == 0:
                     seeds.append(out.read_bytes())
     assert seeds
