@@ -2,10 +2,10 @@
 
 #include "host_timers/iterations.h"
 #include "host_timers/selection.h"
+#include "tape/marker.h"
 #include "tape/names.h"
 
 #include <errno.h>
-#include <regex.h>
 #include <string.h>
 
 #define OPTIMIZER_STEP "Optimizer.step#"
@@ -43,8 +43,8 @@ void step_counter_prepare(const char *expression)
 {
     has_marker = expression != NULL;
     /* Matching allocates, once for each name. Only selection is worth that. */
-    is_marker_usable = has_marker && selection_is_configured() &&
-                       regcomp(&marker, expression, REG_EXTENDED | REG_NOSUB) == 0;
+    is_marker_usable =
+        has_marker && selection_is_configured() && tape_compile_marker(&marker, expression) == 0;
 }
 
 static bool matches_marker(tape_name name)

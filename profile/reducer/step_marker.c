@@ -1,5 +1,7 @@
 #include "profile/reducer/step_marker.h"
 
+#include "tape/marker.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,28 +12,23 @@ enum {
     DIFFERS
 };
 
-static int compile(regex_t *expression, const char *pattern)
-{
-    return regcomp(expression, pattern, REG_EXTENDED | REG_NOSUB);
-}
-
 int step_marker_check(const char *pattern, struct error *error)
 {
     regex_t expression;
-    int problem = compile(&expression, pattern);
+    int problem = tape_compile_marker(&expression, pattern);
     if (!problem) {
         regfree(&expression);
         return 0;
     }
     char reason[128];
-    regerror(problem, &expression, reason, sizeof(reason));
+    regerror(problem, NULL, reason, sizeof(reason));
     return error_set(error, -EINVAL, "the step marker \"%s\" is not a regular expression: %s",
                      pattern, reason);
 }
 
 void step_marker_init(struct step_marker *marker, const char *pattern)
 {
-    marker->is_compiled = compile(&marker->expression, pattern) == 0;
+    marker->is_compiled = tape_compile_marker(&marker->expression, pattern) == 0;
 }
 
 void step_marker_free(struct step_marker *marker)
