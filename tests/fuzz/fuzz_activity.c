@@ -64,6 +64,13 @@ static void make_real(uint8_t *record, const struct field *field)
     memcpy(record + field->offset, &value, sizeof(value));
 }
 
+static bool is_of_this_process(uint32_t kind, const uint8_t *record)
+{
+    if (kind == CUPTI_ACTIVITY_KIND_MEMORY_POOL)
+        return activity_pool_type(record) == CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL;
+    return kind != CUPTI_ACTIVITY_KIND_DEVICE || activity_device_is_visible(record);
+}
+
 static CUptiResult next_record(uint8_t *data, size_t size, CUpti_Activity **result)
 {
     free(buffer.record);
@@ -86,7 +93,7 @@ static CUptiResult next_record(uint8_t *data, size_t size, CUpti_Activity **resu
             length = MAX(length, field->offset + field->size);
         }
     }
-    buffer.records += kind != CUPTI_ACTIVITY_KIND_DEVICE || activity_device_is_visible(record);
+    buffer.records += is_of_this_process(kind, record);
     buffer.record = memcpy(must_malloc(length), record, length);
     *result = (CUpti_Activity *)buffer.record;
     return CUPTI_SUCCESS;
