@@ -72,7 +72,8 @@ def long_run(build: Path, steptape: Path, target: str, seconds: int, more: list[
     corpus = build / "corpus" / target
     write_seeds(target, steptape, corpus)
     flags = [f"-max_total_time={seconds}", f"-max_len={LONGEST_INPUT}", "-timeout=30"]
-    flags += [f"-artifact_prefix={build}/{target}-", "-print_final_stats=1"]
+    flags.append(f"-artifact_prefix={build}/{target}-")
+    flags.append("-entropic=0")  # with this many features, its books take a fifth of the time
     began, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
     is_clean, said = run(build, target, [*flags, corpus, *more])
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
