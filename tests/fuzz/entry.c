@@ -8,10 +8,9 @@ static const struct target {
     void (*run)(const uint8_t *data, size_t size);
     size_t (*mutate)(uint8_t *data, size_t size, size_t room, uint64_t *seed);
 } targets[] = {
-    {"tape", fuzz_tape, mutate_chunks},       {"digest", fuzz_tape, mutate_chunks},
-    {"activity", fuzz_activity, NULL},        {"options", fuzz_options, mutate_text},
-    {"trace", fuzz_import, mutate_text},      {"protos", fuzz_import, mutate_text},
-    {"memory-log", fuzz_import, mutate_text},
+    {"tape", fuzz_tape, mutate_chunks},     {"activity", fuzz_activity, NULL},
+    {"options", fuzz_options, mutate_text}, {"trace", fuzz_import, mutate_text},
+    {"protos", fuzz_import, mutate_text},   {"memory-log", fuzz_import, mutate_text},
 };
 
 static const struct target *target;

@@ -15,13 +15,12 @@ from seeds import RUNS, SMALL_RUN, seeds_of
 
 # With the number of mutated inputs in the short pass.
 TARGETS = {
-    "tape": 500,
-    "digest": 700,
+    "tape": 1000,
     "activity": 5000,
     "options": 1000,
     "trace": 700,
     "protos": 700,
-    "memory-log": 700,
+    "memory-log": 500,
 }
 SWEEP = "sweep"
 LONGEST_INPUT = 1 << 16

@@ -82,4 +82,4 @@ def seeds_of(target: str, steptape: Path) -> list[bytes]:
         return [*own, NEXT_FILE.join(own), *exports(steptape, ["tfprof", "run-metadata"])]
     if target == "memory-log":
         return read(OWN, "*.log") + exports(steptape, ["memory-log"])
-    return {"tape": tapes, "digest": digests, "activity": activity}[target]()
+    return tapes() + digests() if target == "tape" else activity()
