@@ -1,6 +1,6 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-add_library(script STATIC script.c)
+add_library(script STATIC random_job.c script.c)
 target_link_libraries(script PUBLIC profile)
 
 add_custom_target(unit_tests)
@@ -15,7 +15,9 @@ unit_test(arrival script)
 unit_test(base profile)
 unit_test(clock cupti_source tape_writer library::zstd ${CMAKE_DL_LIBS})
 unit_test(graphs script)
+unit_test(marker tape_format library::zstd)
 unit_test(nodes script)
 unit_test(rings tape_writer)
 unit_test(steps script)
+unit_test(sums script)
 unit_test(tape tape_writer tape_reader)
