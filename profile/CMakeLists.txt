@@ -4,9 +4,9 @@ set(tfprof_sources
     tfprof/graph_def.c tfprof/history.c tfprof/model.c tfprof/profile_proto.c tfprof/step_stats.c)
 add_library(profile STATIC
     accounting.c detail.c digest_reader.c digest_writer.c memory_views.c node_names.c profile.c
-    views.c ${tfprof_sources}
+    rankings.c ${tfprof_sources}
     analysis/clocks.c analysis/comparison.c analysis/critical_path.c analysis/dependencies.c
-    analysis/findings.c analysis/hangs.c analysis/host_activity.c analysis/matching.c
+    analysis/findings.c analysis/hangs.c host_activity.c matching.c
     analysis/rank_figures.c analysis/ranks.c analysis/statistics.c analysis/time_split.c
     base/containers.c base/error.c base/intervals.c base/kernel_names.c base/map.c
     base/strings.c

@@ -2,7 +2,7 @@
 #include "cli/exporters/timeline.h"
 #include "profile/analysis/critical_path.h"
 #include "profile/analysis/dependencies.h"
-#include "profile/analysis/host_activity.h"
+#include "profile/host_activity.h"
 
 static void draw_link(const struct timeline *timeline, struct track *track,
                       const struct path_link *link)

@@ -2,7 +2,7 @@
 #include "cli/render/interludes.h"
 #include "cli/render/steps.h"
 #include "cli/render/time_split.h"
-#include "profile/views.h"
+#include "profile/rankings.h"
 
 static void add_rows(struct csv *csv, const struct profile *profile, const struct step *step,
                      const int64_t *devices)
@@ -32,7 +32,7 @@ void steps_print_csv(const struct input *input)
     csv_end_row(&csv);
     array_for_each (each, input->processes) {
         const struct profile *profile = *each;
-        int64_t *devices = view_devices(profile);
+        int64_t *devices = ranked_devices(profile);
         const struct step **steps = interludes_among_steps(profile);
         array_for_each (step, steps)
             add_rows(&csv, profile, *step, devices);

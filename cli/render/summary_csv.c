@@ -2,7 +2,7 @@
 #include "cli/render/summary.h"
 #include "cli/render/time_split.h"
 #include "profile/memory_views.h"
-#include "profile/views.h"
+#include "profile/rankings.h"
 
 static void add_row(struct csv *csv, const struct profile *profile, int64_t device,
                     const struct time_split *splits)
@@ -30,7 +30,7 @@ void summary_print_csv(const struct input *input)
     csv_end_row(&csv);
     array_for_each (profile, input->processes) {
         struct time_split *splits = time_splits(*profile);
-        int64_t *devices = view_devices(*profile);
+        int64_t *devices = ranked_devices(*profile);
         array_for_each (device, devices)
             add_row(&csv, *profile, *device, splits);
         arrfree(devices);

@@ -6,7 +6,7 @@
 #include "cli/render/text.h"
 #include "cli/render/time_split.h"
 #include "profile/memory_views.h"
-#include "profile/views.h"
+#include "profile/rankings.h"
 
 enum {
     TOP = 10
@@ -54,7 +54,7 @@ static void add_devices(cJSON *process, const struct profile *profile)
 static void add_top_ops(cJSON *process, const struct profile *profile)
 {
     cJSON *top = cJSON_AddArrayToObject(process, "top_ops");
-    struct named_amount *ops = view_innermost_ops(profile);
+    struct named_amount *ops = ranked_innermost_ops(profile);
     for (int64_t i = 0; i < arrlen(ops) && i < TOP; i++) {
         cJSON *row = json_append_object(top);
         cJSON_AddStringToObject(row, "op", ops[i].name);
@@ -110,7 +110,7 @@ static void add_memory(cJSON *process, const struct profile *profile)
 void summary_add_top_nodes(cJSON *process, const struct profile *profile, const struct detail *step)
 {
     cJSON *top = cJSON_AddArrayToObject(process, "top_nodes");
-    struct view_row *nodes = view_nodes(profile, step);
+    struct ranked_node *nodes = ranked_nodes(profile, step);
     for (int64_t i = 0; i < arrlen(nodes) && i < TOP; i++) {
         cJSON *row = json_append_object(top);
         cJSON_AddStringToObject(row, "node", nodes[i].name);
@@ -123,7 +123,7 @@ void summary_add_top_nodes(cJSON *process, const struct profile *profile, const 
 static void add_collectives(cJSON *process, const struct profile *profile)
 {
     cJSON *rows = cJSON_AddArrayToObject(process, "collectives");
-    struct collective_total *totals = view_collectives(profile);
+    struct collective_total *totals = ranked_collectives(profile);
     array_for_each (total, totals) {
         cJSON *row = json_append_object(rows);
         cJSON_AddStringToObject(row, "node", profile_node_name(profile, total->node));

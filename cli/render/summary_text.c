@@ -6,7 +6,7 @@
 #include "cli/render/table.h"
 #include "cli/render/text.h"
 #include "cli/render/time_split.h"
-#include "profile/views.h"
+#include "profile/rankings.h"
 
 #include <inttypes.h>
 
@@ -123,7 +123,7 @@ static void print_work_totals(FILE *out, const struct work_totals *totals)
 
 void summary_print_top_nodes(FILE *out, const struct profile *profile, const struct detail *step)
 {
-    struct view_row *nodes = view_nodes(profile, step);
+    struct ranked_node *nodes = ranked_nodes(profile, step);
     if (!nodes)
         return;
     int64_t device_sum = 0, host_sum = 0;
@@ -163,7 +163,7 @@ void summary_print_top_nodes(FILE *out, const struct profile *profile, const str
 
 static void print_collectives(FILE *out, const struct profile *profile)
 {
-    struct collective_total *totals = view_collectives(profile);
+    struct collective_total *totals = ranked_collectives(profile);
     if (!totals)
         return;
     text_title(out, "Top collectives (whole recording)");

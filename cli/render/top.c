@@ -7,7 +7,7 @@
 #include "cli/render/table.h"
 #include "cli/render/text.h"
 #include "profile/memory_views.h"
-#include "profile/views.h"
+#include "profile/rankings.h"
 
 #define RECENT_NS INT64_C(2000000000)
 /* A busy job always has something open. It is worth showing once no step has ended for this long.
@@ -58,7 +58,7 @@ static struct short_text bytes_if_known(int64_t bytes)
 
 static void add_rows(struct table *table, const struct profile *profile)
 {
-    int64_t *devices = view_devices(profile);
+    int64_t *devices = ranked_devices(profile);
     array_for_each (device, devices) {
         struct pace pace = pace_of(profile, *device);
         struct memory memory = memory_of_device(profile, *device);
@@ -110,7 +110,7 @@ void top_print_text(const struct input *input)
 static void add_devices(cJSON *process, const struct profile *profile)
 {
     cJSON *rows = cJSON_AddArrayToObject(process, "devices");
-    int64_t *devices = view_devices(profile);
+    int64_t *devices = ranked_devices(profile);
     array_for_each (device, devices) {
         struct pace pace = pace_of(profile, *device);
         struct memory memory = memory_of_device(profile, *device);
@@ -154,7 +154,7 @@ void top_print_csv(const struct input *input)
               "allocated_bytes", "reserved_bytes", "peak_allocated_bytes");
     csv_end_row(&csv);
     array_for_each (profile, input->processes) {
-        int64_t *devices = view_devices(*profile);
+        int64_t *devices = ranked_devices(*profile);
         array_for_each (device, devices) {
             struct pace pace = pace_of(*profile, *device);
             struct memory memory = memory_of_device(*profile, *device);

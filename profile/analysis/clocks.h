@@ -2,7 +2,7 @@
 #ifndef PROFILE_ANALYSIS_CLOCKS_H
 #define PROFILE_ANALYSIS_CLOCKS_H
 
-#include "profile/analysis/matching.h"
+#include "profile/matching.h"
 
 enum alignment {
     ALIGNED_AS_REFERENCE,

@@ -1,7 +1,7 @@
 #include "profile/analysis/critical_path.h"
 
 #include "profile/analysis/dependencies.h"
-#include "profile/analysis/host_activity.h"
+#include "profile/host_activity.h"
 
 /* By this much a kernel can seem to end after the call that waited for it. */
 #define CLOCK_SKEW_NS 5000

@@ -1,9 +1,9 @@
 /* What `ranks` keeps of one profile. */
-#include "profile/analysis/matching.h"
 #include "profile/analysis/ranks.h"
 #include "profile/analysis/statistics.h"
+#include "profile/matching.h"
 #include "profile/memory_views.h"
-#include "profile/views.h"
+#include "profile/rankings.h"
 
 enum {
     KEPT_ACTIVITIES = 24,
@@ -35,7 +35,7 @@ static void add_activities(struct ranks *ranks, struct rank *rank, const struct 
         if (place->part > PART_COMMUNICATION && arrlen(rank->activities) < KEPT_ACTIVITIES)
             arrput(rank->activities, ranks_activity(ranks, profile, place, split->steps));
     }
-    struct view_row *nodes = view_nodes(profile, NULL);
+    struct ranked_node *nodes = ranked_nodes(profile, NULL);
     for (int64_t i = 0; i < MIN(arrlen(nodes), KEPT_ACTIVITIES); i++) {
         const struct node_figures *figures = &nodes[i].figures;
         if (!profile->nodes[figures->node].is_collective)

@@ -1,6 +1,6 @@
 #include "profile/reducer/collectives.h"
 
-#include "profile/analysis/matching.h"
+#include "profile/matching.h"
 
 enum {
     MAX_RECENT_COLLECTIVES = 1 << 16,

@@ -2,7 +2,7 @@
 #ifndef PROFILE_REDUCER_IDLE_CAUSES_H
 #define PROFILE_REDUCER_IDLE_CAUSES_H
 
-#include "profile/analysis/host_activity.h"
+#include "profile/host_activity.h"
 #include "profile/reducer/time_ledger.h"
 
 /* The host waited this long for the device, and would otherwise be that far ahead of it. */

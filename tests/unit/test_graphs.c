@@ -1,6 +1,6 @@
 /* TensorFlow's nodes and calls. */
+#include "profile/rankings.h"
 #include "profile/reducer/host.h"
-#include "profile/views.h"
 #include "tests/unit/script.h"
 #include "tests/unit/unit.h"
 
@@ -23,7 +23,7 @@ static void add_host_block(struct script *s, int64_t address, int64_t bytes)
 
 static struct node_figures figures_of(const struct profile *profile, const char *node)
 {
-    struct view_row *rows = view_nodes(profile, NULL);
+    struct ranked_node *rows = ranked_nodes(profile, NULL);
     struct node_figures found = {.node = NONE};
     array_for_each (row, rows)
         found = strcmp(row->name, node) == 0 ? row->figures : found;

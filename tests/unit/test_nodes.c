@@ -1,13 +1,13 @@
 /* Which node gets which time and bytes. */
 #include "profile/memory_views.h"
-#include "profile/views.h"
+#include "profile/rankings.h"
 #include "tests/unit/script.h"
 #include "tests/unit/unit.h"
 
 static struct node_figures figures_in(const struct profile *profile, const struct detail *step,
                                       const char *node)
 {
-    struct view_row *rows = view_nodes(profile, step);
+    struct ranked_node *rows = ranked_nodes(profile, step);
     struct node_figures found = {.node = NONE};
     array_for_each (row, rows)
         found = strcmp(row->name, node) == 0 ? row->figures : found;

@@ -1,6 +1,6 @@
 /* Finds a step's collectives, and tells which are the same on other ranks. */
-#ifndef PROFILE_ANALYSIS_MATCHING_H
-#define PROFILE_ANALYSIS_MATCHING_H
+#ifndef PROFILE_MATCHING_H
+#define PROFILE_MATCHING_H
 
 #include "profile/profile.h"
 

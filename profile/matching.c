@@ -1,4 +1,4 @@
-#include "profile/analysis/matching.h"
+#include "profile/matching.h"
 
 #include <fnmatch.h>
 

@@ -1,10 +1,10 @@
-#include "profile/views.h"
+#include "profile/rankings.h"
 
 #include "profile/accounting.h"
 
 static int by_time(const void *a, const void *b)
 {
-    const struct view_row *x = a, *y = b;
+    const struct ranked_node *x = a, *y = b;
     if (x->figures.accelerator_ns != y->figures.accelerator_ns)
         return ORDER(y->figures.accelerator_ns, x->figures.accelerator_ns);
     if (x->figures.host_ns != y->figures.host_ns)
@@ -23,19 +23,19 @@ static void divide(struct node_figures *sum, int64_t steps)
         *figures[i] = (*figures[i] + steps / 2) / steps;
 }
 
-struct view_row *view_nodes(const struct profile *profile, const struct detail *step)
+struct ranked_node *ranked_nodes(const struct profile *profile, const struct detail *step)
 {
     enum step_class averaged = profile_averaged_class(profile);
-    struct view_row *rows = NULL;
+    struct ranked_node *rows = NULL;
     struct map index = {0};
     struct node_figures *source = step ? step->figures : profile->node_totals;
     array_for_each (figures, source) {
         if (!step && figures->step_class != averaged)
             continue;
         string_id name = profile->nodes[figures->node].name;
-        struct view_row *row =
-            array_at_key(rows, &index, name,
-                         (struct view_row){profile_text(profile, name), {.node = figures->node}});
+        struct ranked_node *row = array_at_key(
+            rows, &index, name,
+            (struct ranked_node){profile_text(profile, name), {.node = figures->node}});
         node_figures_add(&row->figures, figures);
     }
     map_free(&index);
@@ -52,7 +52,7 @@ static int by_amount(const void *a, const void *b)
     return x->amount != y->amount ? ORDER(y->amount, x->amount) : strcmp(x->name, y->name);
 }
 
-struct named_amount *view_innermost_ops(const struct profile *profile)
+struct named_amount *ranked_innermost_ops(const struct profile *profile)
 {
     struct named_amount *rows = NULL;
     array_for_each (op, profile->ops)
@@ -72,7 +72,7 @@ static int by_device_time(const void *a, const void *b, void *profile)
                    : strcmp(profile_text(profile, x->group), profile_text(profile, y->group));
 }
 
-struct collective_total *view_collectives(const struct profile *profile)
+struct collective_total *ranked_collectives(const struct profile *profile)
 {
     struct collective_total *rows = NULL;
     array_for_each (total, profile->collective_totals)
@@ -82,7 +82,7 @@ struct collective_total *view_collectives(const struct profile *profile)
     return rows;
 }
 
-int64_t *view_devices(const struct profile *profile)
+int64_t *ranked_devices(const struct profile *profile)
 {
     int64_t *devices = NULL;
     array_for_each (device, profile->devices) {

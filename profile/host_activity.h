@@ -1,6 +1,6 @@
 /* What each host thread was doing in a step, as stretches that do not overlap. */
-#ifndef PROFILE_ANALYSIS_HOST_ACTIVITY_H
-#define PROFILE_ANALYSIS_HOST_ACTIVITY_H
+#ifndef PROFILE_HOST_ACTIVITY_H
+#define PROFILE_HOST_ACTIVITY_H
 
 #include "profile/profile.h"
 

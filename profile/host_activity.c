@@ -1,4 +1,4 @@
-#include "profile/analysis/host_activity.h"
+#include "profile/host_activity.h"
 
 #include "profile/base/kernel_names.h"
 
