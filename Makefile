@@ -37,7 +37,8 @@ sanitize: all
 	cd $(BUILD)/asan && $(CTEST)
 	$(FUZZ) --build $(BUILD)/asan
 	STEPTAPE_READER=$(STEPTAPE_BUILD)/asan/bin/steptape STEPTAPE_STRESSED=$(STEPTAPE_BUILD)/asan \
-	    $(PYTEST) -m 'not full' --ignore-glob '*test_simgpu*'
+	    $(PYTEST) -m 'not full' --ignore-glob '*test_simgpu*' \
+	    $(addprefix --ignore tests/e2e/test_,install.py manual.py structure.py)
 	tools/build $(BUILD)/tsan -DSTEPTAPE_SANITIZE=thread -- test_rings $(SANITIZED)
 	setarch --addr-no-randomize $(BUILD)/tsan/bin/test_rings
 	STEPTAPE_STRESSED=$(STEPTAPE_BUILD)/tsan setarch --addr-no-randomize $(PYTEST) tests/e2e/test_stress.py

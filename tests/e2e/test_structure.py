@@ -139,7 +139,8 @@ def test_simgpu_is_built_from_none_of_the_products_files():
         folders = "|".join(folder for folder in MAY_USE if folder != "tests/simgpu")
         names = run("readelf", "--debug-dump=info", "--dwarf-depth=1", binary).stdout
         assert "DW_AT_name" in names
-        return re.findall(rf"{re.escape(str(ROOT))}/(?:{folders})/\S+\.c", names)
+        # A compiler cache makes the paths relative.
+        return re.findall(rf"(?:{re.escape(str(ROOT))}|\.\.)/(?:{folders})/\S+\.c", names)
 
     libraries = [path for path in (BUILD / "lib/simgpu").rglob("*.so*") if not path.is_symlink()]
     assert libraries and product_files_in(AGENT)
