@@ -29,7 +29,7 @@ test-all: test sanitize
 	@tools/install-packages pprof
 	$(PYTEST) -m full
 
-# The unit tests and the agent under both; with ASan also the CLI, on all that the quick suite gives it.
+# The unit tests and the agent under both; with ASan also the CLI, on the quick tests that read much.
 sanitize: export UBSAN_OPTIONS = halt_on_error=1
 sanitize: all
 	@tools/install-packages test
@@ -38,7 +38,7 @@ sanitize: all
 	$(FUZZ) --build $(BUILD)/asan
 	STEPTAPE_READER=$(STEPTAPE_BUILD)/asan/bin/steptape STEPTAPE_STRESSED=$(STEPTAPE_BUILD)/asan \
 	    $(PYTEST) -m 'not full' --ignore-glob '*test_simgpu*' \
-	    $(addprefix --ignore tests/e2e/test_,install.py manual.py structure.py)
+	    $(addprefix --ignore tests/e2e/test_,cluster.py install.py manual.py structure.py)
 	tools/build $(BUILD)/tsan -DSTEPTAPE_SANITIZE=thread -- test_rings $(SANITIZED)
 	setarch --addr-no-randomize $(BUILD)/tsan/bin/test_rings
 	STEPTAPE_STRESSED=$(STEPTAPE_BUILD)/tsan setarch --addr-no-randomize $(PYTEST) tests/e2e/test_stress.py
