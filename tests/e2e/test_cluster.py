@@ -32,6 +32,10 @@ from support import (
 
 NETWORK = BUILD / "lib/libtest-network-folder.so"
 CONTAINER = ["unshare", "--map-root-user", "--pid", "--fork", "--mount", "--mount-proc"]
+needs_container = pytest.mark.skipif(
+    run(*CONTAINER, "true", status=None).returncode != 0,
+    reason="user namespaces are not allowed here, as in a chroot or most containers",
+)
 
 
 def test_a_spool_holds_the_tape_and_is_cleared_at_the_end(tmp_path):
@@ -124,6 +128,7 @@ def on_a_small_disk(tmp_path, flags):
     return result, summary, int(result.stdout.split()[-1])
 
 
+@needs_container
 def test_recording_stops_at_the_floor_and_the_job_does_not(tmp_path):
     result, summary, free = on_a_small_disk(tmp_path, "--min-free 1.5M")
     (warning,) = warnings(result)
@@ -132,6 +137,7 @@ def test_recording_stops_at_the_floor_and_the_job_does_not(tmp_path):
     assert 0 < len(summary["steps"]) < 6000 and free > 1 << 19
 
 
+@needs_container
 def test_a_full_disk_costs_one_warning(tmp_path):
     result, summary, _ = on_a_small_disk(tmp_path, "--min-free 0")
     (warning,) = warnings(result)
@@ -228,6 +234,7 @@ def test_a_run_for_each_rank_prints_one_summary_too(tmp_path):
         assert "steptape: rank 0" in first.finish().stderr
 
 
+@needs_container
 def test_containers_with_equal_pids_share_a_folder(tmp_path):
     env = {"STEPTAPE_OUTPUT": tmp_path}
     command = [*CONTAINER, "env", f"LD_PRELOAD={AGENT}", TRAINER, "pause_step=2"]
