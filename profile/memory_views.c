@@ -77,6 +77,14 @@ int64_t memory_outside(const struct profile *profile, const struct snapshot *sna
     return is_known ? snapshot->driver - held : NONE;
 }
 
+const struct step *memory_step_before(const struct profile *profile, int64_t time)
+{
+    const struct step *before = NULL;
+    array_for_each (step, profile->steps)
+        before = step->end <= time ? step : before;
+    return before;
+}
+
 int64_t memory_caught_failures(const struct profile *profile, const struct memory *memory)
 {
     const struct snapshot *failure = profile_snapshot(profile, memory, SNAPSHOT_FAILURE);

@@ -30,9 +30,7 @@ struct label memory_moment(const struct profile *profile, int64_t time)
 {
     struct label label;
     const struct step *step = profile_step_at(profile, time);
-    const struct step *before = NULL;
-    array_for_each (earlier, profile->steps)
-        before = earlier->end <= time ? earlier : before;
+    const struct step *before = memory_step_before(profile, time);
     snprintf(label.text, sizeof(label.text), "%s into the run%s%s",
              text_time(time - profile->process.first_time).text,
              step     ? ", in step "

@@ -5,8 +5,6 @@
 #include "cli/report/sections.h"
 
 enum {
-    MOST_HOLDERS = 2000,
-    LEAST_HOLDERS = 10,
     FIRST_STEPS = 2, /* which make the gradients and the optimizer's state */
     CHARTED_REASONS = KEEP_TYPICAL | KEEP_PEAK_MEMORY | KEEP_UNFINISHED,
 };
@@ -59,9 +57,7 @@ static cJSON *snapshot_json(const struct sheet *sheet, const struct snapshot *sn
     const struct profile *profile = sheet->profile;
     const struct detail *detail = detail_at(profile, snapshot->time);
     const struct step *step = profile_step_at(profile, snapshot->time);
-    const struct step *before = NULL;
-    array_for_each (earlier, profile->steps)
-        before = earlier->end <= snapshot->time ? earlier : before;
+    const struct step *before = memory_step_before(profile, snapshot->time);
     cJSON *object = cJSON_CreateObject();
     cJSON_AddStringToObject(object, "moment", memory_moment(profile, snapshot->time).text);
     json_add_if_known(object, "step",

@@ -3,8 +3,6 @@
 enum {
     MOST_STRETCHES = 500,
     LEAST_STRETCHES = 16,
-    MOST_HOLDERS = 2000,
-    LEAST_HOLDERS = 10,
 };
 
 struct course {
