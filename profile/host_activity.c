@@ -55,8 +55,10 @@ enum meaning meaning_of(struct meanings *meanings, string_id name)
     return meanings->by_name[name];
 }
 
-enum time_part part_of_work(struct meanings *meanings, const struct work *work)
+enum time_part part_of_work(struct meanings *meanings, const struct detail *detail,
+                            const struct work *work)
 {
+    (void)detail;
     if (work->kind != TAPE_KERNEL)
         return PART_COPIES;
     return meaning_of(meanings, work->name) == MEANS_COMMUNICATION ? PART_COMMUNICATION

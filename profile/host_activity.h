@@ -33,7 +33,8 @@ struct meanings {
 enum meaning meaning_of(struct meanings *meanings, string_id name);
 
 /* PART_COMPUTE, PART_COMMUNICATION or PART_COPIES. */
-enum time_part part_of_work(struct meanings *meanings, const struct work *work);
+enum time_part part_of_work(struct meanings *meanings, const struct detail *detail,
+                            const struct work *work);
 
 /* Whether it is a copy that pinned memory would speed up. */
 bool is_bulk_pageable(struct meanings *meanings, const struct work *work);

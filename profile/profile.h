@@ -143,6 +143,7 @@ enum time_reason {
     REASON_ALLOCATOR,
     REASON_COMPILATION,
     REASON_HOST_COLLECTIVE, /* such as gloo's */
+    REASON_PROFILER,        /* the overhead of the profiler that wrote a trace */
 };
 
 /* Eager frameworks take 5 to 100 us from one launch to the next. */

@@ -18,6 +18,8 @@ enum bottleneck time_bottleneck(const struct time_total *total)
         return BOTTLENECK_PAGEABLE;
     if (total->reason == REASON_HOST_COLLECTIVE)
         return BOTTLENECK_COMMUNICATION;
+    if (total->reason == REASON_PROFILER)
+        return BOTTLENECK_NONE;
     if (total->reason)
         return total->reason == REASON_ALLOCATOR ? BOTTLENECK_ALLOCATOR : BOTTLENECK_COMPILATION;
     switch (total->part) {

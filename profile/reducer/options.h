@@ -18,6 +18,7 @@ struct reduce_options {
     /* If set, takes each tape or trace in place of input.processes, and frees it. Kept steps are
      * then not read from digests. */
     void (*on_process)(void *context, struct profile *profile);
+    bool infers_steps;     /* of an imported trace, by the rules for tapes */
     bool wants_shapes;     /* of an imported trace's ops, which cost time and memory */
     bool wants_only_model; /* of tfprof's files: their profile is then left empty */
     /* For those too, or NULL: files that are said to be a GraphDef and an OpLogProto. */

@@ -15,7 +15,7 @@ static struct queued_work describe(struct split *split, const struct detail *det
 {
     const struct run *run = detail_run(detail, work->run);
     const struct call *call = work->call == NONE ? NULL : &detail->calls[work->call];
-    struct time_place place = {part_of_work(&split->meanings, work),
+    struct time_place place = {part_of_work(&split->meanings, detail, work),
                                is_bulk_pageable(&split->meanings, work) ? REASON_PAGEABLE
                                                                         : REASON_NONE,
                                run->node, .source = run->source};

@@ -21,6 +21,8 @@ struct cut {
     int64_t step_end; /* after `time` if the step's range overlaps the next one's */
     bool is_waiting;  /* for that range, `range`, to end */
     int64_t range;
+    /* A weaker rule found the steps so far. They are no steps, but the start of this period. */
+    bool retracts_steps;
 };
 
 struct step_finder {

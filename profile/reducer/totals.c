@@ -27,7 +27,8 @@ static struct period_device *period_device(struct period *period, int64_t device
     return &arrlast(period->devices);
 }
 
-static void add_to_device(struct totals *totals, const struct work *work)
+static void add_to_device(struct totals *totals, const struct detail *detail,
+                          const struct work *work)
 {
     struct device *device = profile_device(totals->nodes->profile, work->device);
     device->first_start = device->events++ ? MIN(device->first_start, work->start) : work->start;
@@ -37,7 +38,7 @@ static void add_to_device(struct totals *totals, const struct work *work)
     intervals_add(&unions->of[UNION_ALL], work->start, work->end);
     if (work->kind != TAPE_KERNEL)
         return;
-    bool communicates = nodes_traits(totals->nodes, work->name) & TRAIT_COMMUNICATION;
+    bool communicates = part_of_work(&totals->split.meanings, detail, work) == PART_COMMUNICATION;
     intervals_add(&unions->of[UNION_KERNELS], work->start, work->end);
     intervals_add(&unions->of[communicates ? UNION_COMMUNICATION : UNION_COMPUTE], work->start,
                   work->end);
@@ -67,7 +68,7 @@ static void add_to_run(struct totals *totals, const struct detail *detail)
             sums->copy_bytes += MAX(work->bytes, 0);
             sums->copies_without_bytes += work->bytes < 0;
         }
-        add_to_device(totals, work);
+        add_to_device(totals, detail, work);
         add_to_op(totals, detail, work);
     }
     /* An import is in memory anyway, and its times obey no horizon. */
