@@ -7,6 +7,11 @@
 
 #define HOST_COLLECTIVE_PREFIX "gloo:"
 
+enum {
+    MAX_RECENT_COLLECTIVES = 1 << 16,
+    MAX_SIZE_PER_COLLECTIVE = 1024,
+};
+
 enum shape {
     UNSEEN,
     TOGETHER,
@@ -64,6 +69,12 @@ struct collective *collectives_in(const struct profile *profile, const struct de
     arrsetlen(rows, (size_t)kept);
     map_free(&row_of_run);
     return rows;
+}
+
+int64_t collectives_kept(const struct profile *profile)
+{
+    int64_t most = profile->recording.max_size / MAX_SIZE_PER_COLLECTIVE;
+    return most > 0 ? MIN(most, MAX_RECENT_COLLECTIVES) : INT64_MAX;
 }
 
 static enum shape shape_of(const char *op)

@@ -7,6 +7,9 @@
 /* In the order in which they were issued. The caller frees the array. */
 struct collective *collectives_in(const struct profile *profile, const struct detail *detail);
 
+/* A profile keeps at least so many of the most recent. */
+int64_t collectives_kept(const struct profile *profile);
+
 struct match {
     int64_t key;       /* equal on every rank; 0 if it cannot be matched */
     bool is_by_order;  /* within its step and group, because it has no sequence number */

@@ -9,7 +9,13 @@ void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all);
 void ranks_print_csv(FILE *out, const struct ranks *ranks);
 cJSON *ranks_json(const struct ranks *ranks);
 
-/* Hangs, and which rank is late. */
+/* One sentence each, for a hang, `ranks->late` and `ranks->late_start.rank`. Those two must be set.
+ */
+struct label ranks_hang_sentence(const struct ranks *ranks, const struct hang *hang);
+struct label ranks_late_sentence(const struct ranks *ranks);
+struct label ranks_late_start_sentence(const struct ranks *ranks);
+
+/* Hangs, which rank is late, and which began late. */
 void ranks_print_verdict(FILE *out, const struct ranks *ranks);
 
 /* That a rank is missing, has died or lost records, or that the run was simulated. */

@@ -6,8 +6,8 @@ static void add_row(struct csv *csv, const struct ranks *ranks, const struct ran
     CSV_TEXTS(csv, ranks_text(ranks, rank->process.host),
               rank->device == NONE ? "" : text_device(rank->device).text);
     CSV_IF_KNOWN(csv, rank->steps, rank->median_step_ns, rank->peak_bytes, rank->matched,
-                 rank->matched_steps, rank->waiting_ns, rank->transfer_ns, rank->arrived_last,
-                 rank->caused_ns);
+                 rank->steps_with_collectives, rank->waiting_ns, rank->transfer_ns,
+                 rank->arrived_last, rank->caused_ns);
     csv_flag(csv, rank->is_late);
     time_parts_csv(csv, rank->has_split ? rank->parts : NULL, 1);
     csv_text(csv, ranks_text(ranks, rank->origin));

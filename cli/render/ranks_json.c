@@ -45,7 +45,8 @@ static void add_rank(cJSON *list, const struct ranks *ranks, const struct rank *
     cJSON_AddItemToObject(row, "mean_step",
                           rank->has_split ? time_parts_json(rank->parts) : cJSON_CreateNull());
     json_add_integer(row, "collectives", rank->matched);
-    json_add_integer(row, "steps_with_collectives", rank->matched_steps);
+    json_add_integer(row, "steps_with_collectives", rank->steps_with_collectives);
+    json_add_integer(row, "compared_steps", rank->matched_steps);
     json_add_integer(row, "waiting_ns", rank->waiting_ns);
     json_add_integer(row, "transfer_ns", rank->transfer_ns);
     json_add_integer(row, "arrived_last", rank->arrived_last);
@@ -60,10 +61,10 @@ static cJSON *late_json(const struct ranks *ranks)
     const struct rank *late = ranks->late;
     cJSON *object = cJSON_CreateObject();
     json_add_if_known(object, "rank", late->process.rank);
-    json_add_integer(object, "arrived_last", late->arrived_last);
+    json_add_integer(object, "arrived_last", late->judged.arrived_last);
     json_add_integer(object, "collectives", late->matched);
-    json_add_integer(object, "waited_for_ns_per_step", late->caused_ns / late->matched_steps);
-    json_add_integer(object, "shorter_step_ns", ranks->late_start_ns);
+    json_add_integer(object, "waited_for_ns_per_step", late->lateness_ns);
+    json_add_integer(object, "shorter_step_ns", late->steps == 1 ? late->start_skew_ns : 0);
     cJSON *doing = cJSON_AddArrayToObject(object, "doing");
     array_for_each (excess, ranks->late_excess) {
         cJSON *row = json_append_object(doing);
@@ -71,6 +72,16 @@ static cJSON *late_json(const struct ranks *ranks)
         json_add_integer(row, "excess_ns_per_step", excess->ns);
         activity_add_json(row, ranks, excess);
     }
+    return object;
+}
+
+static cJSON *late_start_json(const struct late_start *start)
+{
+    if (!start->rank)
+        return cJSON_CreateNull();
+    cJSON *object = cJSON_CreateObject();
+    json_add_if_known(object, "rank", start->rank->process.rank);
+    json_add_integer(object, "late_ns", start->ns);
     return object;
 }
 
@@ -97,6 +108,7 @@ cJSON *ranks_json(const struct ranks *ranks)
 {
     cJSON *document = cJSON_CreateObject();
     cJSON_AddItemToObject(document, "late", ranks->late ? late_json(ranks) : cJSON_CreateNull());
+    cJSON_AddItemToObject(document, "late_start", late_start_json(&ranks->late_start));
     cJSON *list = cJSON_AddArrayToObject(document, "hangs");
     array_for_each (hang, ranks->hangs)
         add_hang(list, ranks, hang);

@@ -75,14 +75,41 @@ struct label ranks_also_late(const struct ranks *ranks)
     return label;
 }
 
-static void print_hang(FILE *out, const struct ranks *ranks, const struct hang *hang)
+struct label ranks_hang_sentence(const struct ranks *ranks, const struct hang *hang)
 {
     const struct pending_collective *collective = &hang->collective;
-    text_styled_line(
-        out, STYLE_BAD, "%s: %s %s at collective %" PRId64 " of group %s, %s.",
+    return text_label(
+        "%s: %s %s at collective %" PRId64 " of group %s, %s.",
         hang->may_pass ? "Hang or pause" : "Hang", list_of_ranks(ranks, hang->absent).text,
         hang->may_pass ? "never arrived, so far," : "never arrived", collective->sequence,
         ranks_text(ranks, collective->group), ranks_text(ranks, collective->node));
+}
+
+struct label ranks_late_sentence(const struct ranks *ranks)
+{
+    const struct rank *late = ranks->late;
+    return text_label("Late: %s arrives last in %" PRId64 " of %" PRId64
+                      " collectives, and the others wait %s%s for it.",
+                      rank_name(ranks, late).text, late->judged.arrived_last, late->matched,
+                      text_time(late->lateness_ns).text, late->steps ? " a step" : "");
+}
+
+struct label ranks_late_start_sentence(const struct ranks *ranks)
+{
+    const struct rank *rank = ranks->late_start.rank;
+    return text_label("Late start: %s's %s began %s late%s.", rank_name(ranks, rank).text,
+                      !rank->steps       ? "recording"
+                      : rank->steps == 1 ? "only step"
+                                         : "first compared step",
+                      text_time(ranks->late_start.ns).text,
+                      rank->is_late ? ", which is not counted as lateness"
+                                    : ", and the rank is not slow");
+}
+
+static void print_hang(FILE *out, const struct ranks *ranks, const struct hang *hang)
+{
+    const struct pending_collective *collective = &hang->collective;
+    text_styled_line(out, STYLE_BAD, "%s", ranks_hang_sentence(ranks, hang).text);
     text_line(out, "  Waiting there for %s: %s.", text_time(collective->age_ns).text,
               list_of_ranks(ranks, hang->waiting).text);
     for (int64_t i = 0; i < MIN(arrlen(hang->absent), SHOWN_NOTES); i++) {
@@ -110,17 +137,9 @@ static void print_lateness(FILE *out, const struct ranks *ranks)
                       : "There is only one process.");
         return;
     }
-    text_styled_line(out, STYLE_BAD,
-                     "Late: %s arrives last in %" PRId64 " of %" PRId64
-                     " collectives, and the others wait %s%s for it.",
-                     rank_name(ranks, late).text, late->arrived_last, late->matched,
-                     text_time(late->caused_ns / late->matched_steps).text,
-                     late->steps ? " a step" : "");
+    text_styled_line(out, STYLE_BAD, "%s", ranks_late_sentence(ranks).text);
     if (ranks->late_count > 1)
         text_line(out, "  About as late: %s.", ranks_also_late(ranks).text);
-    if (ranks->late_start_ns)
-        text_line(out, "  Its step is %s shorter than the others', so the cause may precede it.",
-                  text_time(ranks->late_start_ns).text);
     array_for_each (excess, ranks->late_excess)
         text_line(out, "  Its GPU spends %s.", activity_excess(ranks, excess).text);
     if (!ranks->late_excess && late->has_split)
@@ -211,6 +230,8 @@ void ranks_print_verdict(FILE *out, const struct ranks *ranks)
         print_hang(out, ranks, hang);
     if (!ranks->hangs || ranks->late)
         print_lateness(out, ranks);
+    if (ranks->late_start.rank)
+        text_line(out, "%s", ranks_late_start_sentence(ranks).text);
 }
 
 void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all)

@@ -7,7 +7,8 @@
 
 enum {
     KEPT_ACTIVITIES = 24,
-    MAX_PENDING = 4096
+    MAX_PENDING = 4096,
+    MAX_MARGINS = 1024,
 };
 
 static string_id copy_text(struct ranks *ranks, const struct profile *profile, string_id id)
@@ -88,13 +89,32 @@ static void add_duration(struct ranks *ranks, struct rank *rank, const struct co
                      (struct shared_collective){INT64_MAX, INT64_MAX, .group = group,
                                                 .is_by_order = match->is_by_order});
     shared->is_one_sided |= match->is_one_sided;
-    shared->ranks++;
-    shared->sum_ns += ns;
-    shared->longest_ns = MAX(shared->longest_ns, ns);
-    shared->second_ns = MIN(shared->second_ns, MAX(shared->shortest_ns, ns));
-    shared->shortest_ns = MIN(shared->shortest_ns, ns);
+    ranks_add_duration(shared, ns);
     int32_t index = (int32_t)(shared - ranks->collectives);
     arrput(rank->collectives, ((struct rank_collective){index, (int32_t)row->step, ns}));
+}
+
+/* A recording without steps counts as one. */
+static struct margins margins_of(const struct profile *profile, const struct collective *row)
+{
+    const struct step *step = profile_find_step(profile, row->step);
+    int64_t end =
+        (row->device_events ? row->device_start : row->host_start) + collective_duration(row);
+    return (struct margins){end - (step ? step->start : profile->process.first_time),
+                            (step ? step->end : profile->process.last_time) - end};
+}
+
+/* Once old collectives have been dropped, only the steps since the oldest that is left. */
+static int64_t covered_steps(const struct profile *profile)
+{
+    int64_t oldest = NONE, steps = 0;
+    if (arrlen(profile->collectives) >= collectives_kept(profile)) {
+        array_for_each (row, profile->collectives)
+            oldest = oldest == NONE ? row->step : oldest;
+    }
+    array_for_each (step, profile->steps)
+        steps += profile_is_timed(profile, step) && step->number >= oldest;
+    return steps;
 }
 
 /* Ranks reach their first collectives at very different times, and it means nothing. */
@@ -122,7 +142,10 @@ static void add_collectives(struct ranks *ranks, struct rank *rank, const struct
         if (map_add(&compared_groups, group, 1) == 1)
             map_add(&ranks->group_sizes, group, 1);
         add_duration(ranks, rank, row, match, group);
+        if (arrlen(rank->margins) < MAX_MARGINS)
+            arrput(rank->margins, margins_of(profile, row));
     }
+    rank->covered_steps = covered_steps(profile);
     map_free(&groups);
     map_free(&compared_groups);
     arrfree(matches);

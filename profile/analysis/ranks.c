@@ -5,6 +5,7 @@
 
 enum {
     LATE_PERCENT = 3, /* of a step, which a rank must cost the others to be called late */
+    MOST_JITTER_PERCENT = 20,
     MAX_LISTED_MISSING = 1 << 17,
     SHOWN_EXCESSES = 3,
 };
@@ -16,9 +17,13 @@ static int by_rank(const void *a, const void *b, void *ranks)
                       ranks_text(ranks, y->origin));
 }
 
-static bool is_matched(const struct ranks *ranks, const struct shared_collective *shared)
+void ranks_add_duration(struct shared_collective *shared, int64_t ns)
 {
-    return shared->ranks > 1 && shared->ranks == map_get(&ranks->group_sizes, shared->group, 0);
+    shared->ranks++;
+    shared->sum_ns += ns;
+    shared->longest_ns = MAX(shared->longest_ns, ns);
+    shared->second_ns = MIN(shared->second_ns, MAX(shared->shortest_ns, ns));
+    shared->shortest_ns = MIN(shared->shortest_ns, ns);
 }
 
 /* A collective ends on all ranks together, so the last to arrive is in it for the shortest time,
@@ -29,33 +34,81 @@ static bool is_last(const struct shared_collective *shared, int64_t ns)
            (!shared->is_one_sided || shared->second_ns > shared->longest_ns / 2);
 }
 
-static void add_up(const struct ranks *ranks, struct rank *rank)
+static struct waits waits_of(const struct ranks *ranks, const struct rank *rank)
 {
-    int32_t step = 0;
+    struct waits waits = {0};
     array_for_each (own, rank->collectives) {
         const struct shared_collective *shared = &ranks->collectives[own->shared];
-        if (!is_matched(ranks, shared))
+        if (!ranks_is_matched(ranks, shared))
             continue;
-        rank->matched_steps += !rank->matched++ || own->step != step;
-        step = own->step;
-        rank->transfer_ns += shared->shortest_ns;
-        rank->waiting_ns += own->ns - shared->shortest_ns;
-        rank->most_waiting_ns = MAX(rank->most_waiting_ns, own->ns - shared->shortest_ns);
+        waits.waiting_ns += own->ns - shared->shortest_ns;
+        waits.most_waiting_ns = MAX(waits.most_waiting_ns, own->ns - shared->shortest_ns);
         int64_t caused = (shared->sum_ns - own->ns) / (shared->ranks - 1) - own->ns;
-        rank->arrived_last += is_last(shared, own->ns);
+        waits.arrived_last += is_last(shared, own->ns);
         if (caused <= 0 || (shared->is_one_sided && !is_last(shared, own->ns)))
             continue;
-        rank->caused_ns += caused;
-        rank->most_caused_ns = MAX(rank->most_caused_ns, caused);
+        waits.caused_ns += caused;
+        waits.most_caused_ns = MAX(waits.most_caused_ns, caused);
     }
-    arrfree(rank->collectives);
+    return waits;
+}
+
+static void add_up(const struct ranks *ranks, struct rank *rank)
+{
+    int64_t last_seen = 0, last_matched = 0, seen_steps = 0;
+    array_for_each (own, rank->collectives) {
+        const struct shared_collective *shared = &ranks->collectives[own->shared];
+        seen_steps += own == rank->collectives || own->step != last_seen;
+        last_seen = own->step;
+        if (!ranks_is_matched(ranks, shared))
+            continue;
+        rank->steps_with_collectives += !rank->matched++ || own->step != last_matched;
+        last_matched = own->step;
+        rank->transfer_ns += shared->shortest_ns;
+    }
+    /* Steps that have no collective, as in local SGD, are shared out among those that have. */
+    if (rank->matched)
+        rank->matched_steps =
+            MAX(rank->covered_steps, seen_steps) * rank->steps_with_collectives / seen_steps;
+    struct waits waits = waits_of(ranks, rank);
+    rank->waiting_ns = waits.waiting_ns;
+    rank->most_waiting_ns = waits.most_waiting_ns;
+    rank->arrived_last = waits.arrived_last;
+    rank->caused_ns = waits.caused_ns;
+}
+
+static void judge_waits(struct ranks *ranks)
+{
+    ranks_remove_start_skew(ranks);
+    array_for_each (shared, ranks->collectives) {
+        shared->shortest_ns = shared->second_ns = INT64_MAX;
+        shared->longest_ns = shared->sum_ns = shared->ranks = 0;
+    }
+    array_for_each (rank, ranks->all) {
+        array_for_each (own, rank->collectives)
+            ranks_add_duration(&ranks->collectives[own->shared], own->ns);
+    }
+    array_for_each (rank, ranks->all) {
+        rank->judged = waits_of(ranks, rank);
+        arrfree(rank->collectives);
+        arrfree(rank->margins);
+    }
 }
 
 static int64_t caused_in_a_step(const struct rank *rank, bool spares_worst)
 {
-    spares_worst &= rank->matched_steps >= STEPS_TO_SPARE_ONE;
-    return (rank->caused_ns - (spares_worst ? rank->most_caused_ns : 0)) /
+    spares_worst &= rank->steps_with_collectives >= STEPS_TO_SPARE_ONE;
+    return (rank->judged.caused_ns - (spares_worst ? rank->judged.most_caused_ns : 0)) /
            MAX(rank->matched_steps, 1);
+}
+
+/* Over a few steps jitter does not average out. How long a rank itself waits shows its size. */
+static int64_t jitter_of(const struct rank *rank, int64_t step_ns)
+{
+    if (rank->steps_with_collectives >= STEPS_TO_SPARE_ONE)
+        return 0;
+    return MIN(3 * rank->judged.waiting_ns / MAX(rank->matched_steps, 1),
+               step_ns / 100 * MOST_JITTER_PERCENT);
 }
 
 /* Of the late ranks, or of the others. */
@@ -64,7 +117,7 @@ static int64_t median_wait(const struct ranks *ranks, bool is_late)
     int64_t *waits = NULL;
     array_for_each (rank, ranks->all) {
         if (rank->matched && rank->is_late == is_late)
-            arrput(waits, rank->waiting_ns / rank->matched_steps);
+            arrput(waits, rank->judged.waiting_ns / rank->matched_steps);
     }
     int64_t median = median_of(waits);
     arrfree(waits);
@@ -91,12 +144,13 @@ static void find_late(struct ranks *ranks)
         worst->steps ? worst->median_step_ns : worst->process.last_time - worst->process.first_time;
     int64_t least =
         MAX(step_ns / 100 * LATE_PERCENT, (caused_in_a_step(worst, true) - prompt) / 4 * 3);
+    if (caused_in_a_step(worst, true) - prompt <= MAX(least, jitter_of(worst, step_ns)))
+        return;
     array_for_each (rank, ranks->all) {
         rank->is_late = caused_in_a_step(rank, true) - prompt > least;
+        rank->lateness_ns = rank->is_late ? caused_in_a_step(rank, false) : 0;
         ranks->late_count += rank->is_late;
     }
-    if (!worst->is_late)
-        return;
     ranks->late = worst;
     ranks->late_ns = ranks->late_count == 1 ? caused_in_a_step(worst, false) - prompt
                                             : median_wait(ranks, false) - median_wait(ranks, true);
@@ -155,20 +209,6 @@ static void explain_late(struct ranks *ranks)
         arrsetlen(ranks->late_excess, SHOWN_EXCESSES);
 }
 
-/* In a short recording, what held it up can lie before its first step. */
-static void find_late_start(struct ranks *ranks)
-{
-    int64_t *others = NULL;
-    array_for_each (rank, ranks->all) {
-        if (!rank->is_late && rank->steps)
-            arrput(others, rank->median_step_ns);
-    }
-    int64_t shorter = median_of(others) - ranks->late->median_step_ns;
-    if (ranks->late->steps == 1 && shorter > ranks->late_ns / 4)
-        ranks->late_start_ns = shorter;
-    arrfree(others);
-}
-
 static void find_missing(struct ranks *ranks)
 {
     int64_t world_size = 0;
@@ -190,19 +230,18 @@ void ranks_finish(struct ranks *ranks)
         return;
     qsort_r(ranks->all, arrlen(ranks->all), sizeof(*ranks->all), by_rank, ranks);
     array_for_each (shared, ranks->collectives) {
-        ranks->matched += is_matched(ranks, shared);
-        ranks->unmatched += !is_matched(ranks, shared);
-        ranks->matched_by_order += is_matched(ranks, shared) && shared->is_by_order;
+        ranks->matched += ranks_is_matched(ranks, shared);
+        ranks->unmatched += !ranks_is_matched(ranks, shared);
+        ranks->matched_by_order += ranks_is_matched(ranks, shared) && shared->is_by_order;
     }
     array_for_each (rank, ranks->all)
         add_up(ranks, rank);
+    judge_waits(ranks);
     find_missing(ranks);
     ranks_find_hangs(ranks);
     find_late(ranks);
-    if (ranks->late) {
+    if (ranks->late)
         explain_late(ranks);
-        find_late_start(ranks);
-    }
 }
 
 void ranks_free(struct ranks *ranks)
@@ -212,6 +251,7 @@ void ranks_free(struct ranks *ranks)
         arrfree(rank->activities);
         arrfree(rank->pending);
         arrfree(rank->collectives);
+        arrfree(rank->margins);
         map_free(&rank->last_sequences);
     }
     array_for_each (hang, ranks->hangs) {

@@ -19,6 +19,13 @@ struct pending_collective {
     int64_t issued_at, age_ns; /* the first since 1970 */
 };
 
+/* A rank's sums over its matched collectives. */
+struct waits {
+    int64_t waiting_ns, most_waiting_ns;
+    int64_t caused_ns, most_caused_ns; /* how much longer the others were in them on average */
+    int64_t arrived_last;
+};
+
 struct rank {
     struct process process;
     string_id origin;
@@ -37,17 +44,25 @@ struct rank {
     struct map last_sequences;   /* by group */
     bool has_lost_count;         /* after dropped records, so those are stale */
     struct pending_collective *pending;
+    int64_t covered_steps; /* the timed steps of which the collectives are kept */
     struct rank_collective {
         int32_t shared; /* an index into ranks.collectives */
         int32_t step;   /* the low bits of its number */
         int64_t ns;
     } * collectives;
+    /* For the first of those: from the start of its step to its end, and on to the step's end. */
+    struct margins {
+        int64_t run_up_ns, rest_ns;
+    } * margins;
 
-    /* From ranks_finish(): sums over the matched collectives, which lie in `matched_steps`. */
+    /* From ranks_finish(): sums over the matched collectives. For a figure per step, divide by
+     * `matched_steps` and not by `steps`, because a long run keeps only its recent collectives. */
     int64_t matched, matched_steps;
-    int64_t waiting_ns, most_waiting_ns, transfer_ns;
-    int64_t arrived_last;
-    int64_t caused_ns, most_caused_ns; /* how much longer the others were in them on average */
+    int64_t steps_with_collectives; /* fewer than `matched_steps` if some steps have none */
+    int64_t waiting_ns, most_waiting_ns, transfer_ns, arrived_last, caused_ns; /* as measured */
+    struct waits judged;   /* without the waiting that a late start explains */
+    int64_t start_skew_ns; /* how long the first rank to begin waited for this one's start */
+    int64_t lateness_ns;   /* how long the others wait for it in a step, if it is late */
     bool is_late;
 };
 
@@ -73,9 +88,12 @@ struct ranks {
     struct hang *hangs;
     const struct rank *late; /* the latest; NULL if none stands out */
     int64_t late_count;
-    int64_t late_ns;       /* what the late ones cost the others in a step */
-    int64_t late_start_ns; /* by how much its only step is shorter than theirs, if that matters */
+    int64_t late_ns;              /* what the late ones cost the others in a step */
     struct activity *late_excess; /* what takes it longer than them, and by how much */
+    struct late_start {
+        const struct rank *rank; /* the last to begin the first compared step; NULL if immaterial */
+        int64_t ns;              /* after the first rank to begin it */
+    } late_start;
 };
 
 /* `splits` are the profile's time_splits(). */
@@ -91,6 +109,18 @@ static inline const char *ranks_text(const struct ranks *ranks, string_id id)
 /* The mean of a profile's total over `steps`, with its texts copied. */
 struct activity ranks_activity(struct ranks *ranks, const struct profile *profile,
                                const struct time_total *total, int64_t steps);
+
+static inline bool ranks_is_matched(const struct ranks *ranks,
+                                    const struct shared_collective *shared)
+{
+    return shared->ranks > 1 && shared->ranks == map_get(&ranks->group_sizes, shared->group, 0);
+}
+
+/* Counts one rank's time in a collective. */
+void ranks_add_duration(struct shared_collective *shared, int64_t ns);
+
+/* Shortens each rank's first collectives by its head start, and fills in `late_start`. */
+void ranks_remove_start_skew(struct ranks *ranks);
 
 /* Fills in `hangs`. */
 void ranks_find_hangs(struct ranks *ranks);

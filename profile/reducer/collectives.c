@@ -2,11 +2,6 @@
 
 #include "profile/matching.h"
 
-enum {
-    MAX_RECENT_COLLECTIVES = 1 << 16,
-    MAX_SIZE_PER_COLLECTIVE = 1024,
-};
-
 static void add_to_total(struct profile *profile, struct map *total_rows,
                          const struct collective *collective)
 {
@@ -24,11 +19,14 @@ static void add_to_total(struct profile *profile, struct map *total_rows,
 
 void collectives_drop_old(struct profile *profile)
 {
-    int64_t most =
-        MIN(profile->recording.max_size / MAX_SIZE_PER_COLLECTIVE, MAX_RECENT_COLLECTIVES);
-    int64_t excess = arrlen(profile->collectives) - most;
-    if (most > 0 && excess > most)
-        arrdeln(profile->collectives, 0, excess);
+    int64_t most = collectives_kept(profile), excess = arrlen(profile->collectives) - most;
+    if (excess <= most)
+        return;
+    /* Part of a step would count as a whole one in the figures per step. */
+    int64_t whole = excess;
+    while (whole > 0 && profile->collectives[whole - 1].step == profile->collectives[excess].step)
+        whole--;
+    arrdeln(profile->collectives, 0, whole > excess / 2 ? whole : excess);
 }
 
 void collectives_add(struct profile *profile, struct map *total_rows, const struct detail *detail)

@@ -32,9 +32,11 @@ def collectives_of(path):
     return sorted(kernels, key=lambda e: e["start"])
 
 
-def test_rank_7_of_dlrm_is_late_although_its_step_is_the_shortest(dlrm):
+def test_rank_7_of_dlrm_began_late_and_is_not_slow(dlrm):
     report = ask("ranks", dlrm)
-    assert [report["late"][key] for key in ("rank", "arrived_last", "collectives")] == [7, 5, 8]
+    assert report["late"] is None and not any(row["late"] for row in report["ranks"])
+    assert report["late_start"] == {"rank": 7, "late_ns": pytest.approx(7513000, abs=3000)}
+    assert [report["ranks"][7][key] for key in ("arrived_last", "collectives")] == [5, 8]
     assert min(report["ranks"], key=lambda row: row["median_step_ns"])["rank"] == 7
     assert [row["device"] for row in report["ranks"]] == list(range(8))
 
@@ -46,7 +48,7 @@ def test_rank_7_of_dlrm_is_late_although_its_step_is_the_shortest(dlrm):
         assert row["waiting_ns"] == pytest.approx(sum(waits), abs=8 * 3000)
         assert row["waiting_ns"] + row["transfer_ns"] == sum(e["end"] - e["start"] for e in own)
     text = steptape("ranks", dlrm).stdout
-    assert text.startswith("Late: rank 7 arrives last in 5 of 8 collectives")
+    assert "rank 7's only step began 7.51 ms late, and the rank is not slow" in text
     assert text.count(".json.gz") == 8
 
 
@@ -60,16 +62,20 @@ def test_dlrm_gives_one_timeline_with_flows_between_ranks(dlrm, tmp_path):
     assert "agree within" in steptape("timeline", "-o", tmp_path / "t", dlrm).stdout
 
 
-def write_ranks(folder, delays, world_size=None, clock=lambda rank: 0, groups=None):
+def write_ranks(
+    folder, delays, world_size=None, clock=lambda rank: 0, groups=None, steps=STEPS, starts=None
+):
     """Each step computes for 1 ms after its rank's delay, then reduces for 100 us."""
+    starts = starts or [0] * len(delays)
     groups = groups or [range(len(delays))]
     for number, group in enumerate(groups):
         for rank in group:
             info = {"rank": rank, "world_size": world_size or len(delays)}
-            trace, now = Trace(10**6 + clock(rank), distributedInfo=info), 0
-            for step in range(1, STEPS + 1):
+            trace, now = Trace(10**6 + clock(rank), distributedInfo=info), starts[rank]
+            for step in range(1, steps + 1):
                 ready = now + delays[rank](step)
-                end = now + max(delays[other](step) for other in group) + 1100
+                begun = starts if step == 1 else [now] * len(delays)
+                end = max(begun[other] + delays[other](step) for other in group) + 1100
                 trace.step(step, now, end)
                 trace.add("user_annotation", "enumerate(DataLoader)#", now, ready)
                 trace.launch("aten::mm", ready, ready + 8, ready + 1000)
@@ -123,6 +129,56 @@ def test_the_late_rank_is_found_whatever_the_clocks_say(tmp_path):
 def test_no_rank_is_late_by_chance(tmp_path, delays):
     report = ask("ranks", write_ranks(tmp_path / "r", delays))
     assert report["late"] is None and report["matched_collectives"] == STEPS
+
+
+@pytest.mark.parametrize("steps", [1, 2, 4, 6])
+@pytest.mark.parametrize("starts", [[0, 7000], [3000, 0, 7000, 6500, 100]])
+def test_ranks_that_begin_at_different_moments_are_not_late(tmp_path, steps, starts):
+    delays = [always(10)] * len(starts)
+    folder = write_ranks(
+        tmp_path / "r", delays, clock=lambda rank: 9000 * rank, steps=steps, starts=starts
+    )
+    report = ask("ranks", folder)
+    assert report["late"] is None
+    assert report["late_start"] == {"rank": starts.index(7000), "late_ns": 7000000}
+
+
+@pytest.mark.parametrize("starts", [[0, 0, 0], [0, 0, 8000], [0, 8000, 0], [8000, 0, 8000]])
+def test_a_slow_rank_is_named_in_one_step_whoever_began_late(tmp_path, starts):
+    delays = [always(10), always(510), always(10)]
+    report = ask("ranks", write_ranks(tmp_path / "r", delays, steps=1, starts=starts))
+    assert (report["late"]["rank"], report["late"]["waited_for_ns_per_step"]) == (1, 500000)
+    assert [row["late"] for row in report["ranks"]] == [False, True, False]
+    assert bool(report["late_start"]) == any(starts)
+
+
+def test_a_rank_that_is_slow_after_its_collective_begins_late_and_is_late(tmp_path):
+    for rank, lag in enumerate([0, 600]):
+        trace = Trace(distributedInfo={"rank": rank, "world_size": 2})
+        trace.step(1, lag, 1700 + lag)
+        trace.launch("aten::mm", lag, lag + 8, lag + 1000)
+        trace.launch("c10d::allreduce_", lag + 10, lag + 1000, 1700, ALL_REDUCE)
+        trace.save(tmp_path / f"r/rank{rank}.json")
+    report = ask("ranks", tmp_path / "r")
+    assert (report["late"]["rank"], report["late_start"]) == (1, None)
+
+
+def test_waiting_is_spread_over_steps_that_have_no_collective(tmp_path):
+    for rank, lag in enumerate([0, 800]):
+        trace = Trace(distributedInfo={"rank": rank, "world_size": 2})
+        for step in range(24):
+            now = 2000 * step
+            trace.step(step + 1, now, now + 2000)
+            trace.launch("aten::mm", now, now + 8, now + 1000 + lag)
+            if step % 4 == 3:
+                trace.launch("c10d::allreduce_", now + 10, now + 1000 + lag, now + 1900, ALL_REDUCE)
+        trace.save(tmp_path / f"r/rank{rank}.json")
+    report = ask("ranks", tmp_path / "r")
+    assert report["late"]["waited_for_ns_per_step"] == 200000
+    assert [report["ranks"][0][key] for key in ("steps_with_collectives", "compared_steps")] == [
+        6,
+        24,
+    ]
 
 
 def test_a_slow_host_makes_all_its_ranks_late_and_is_not_the_networks_fault(tmp_path):
@@ -227,7 +283,7 @@ def test_an_exported_trace_keeps_the_figures_of_its_steps(reference, dlrm, tmp_p
         assert (new["rank"], new["simulated"]) == (old["rank"], old["simulated"])
         assert new["collectives"] == old["collectives"]
     steptape("export", "--format", "kineto", "-o", tmp_path / "ranks", dlrm)
-    assert ask("ranks", tmp_path / "ranks")["late"]["rank"] == 7
+    assert ask("ranks", tmp_path / "ranks")["late_start"]["rank"] == 7
 
 
 @pytest.mark.full
