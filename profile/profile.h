@@ -46,13 +46,17 @@ static inline bool process_has_failed(const struct process *process)
                                    process->exception || process->exit_status > 0);
 }
 
-/* About the tape, not the job. All zeros for an import. */
+/* About the tape or file, not the job. */
 struct recording {
     int64_t max_size, min_free, runner; /* as in struct tape_process */
     int64_t selects_steps;
     int64_t cost_ns;            /* estimated, on the job's threads */
     int64_t extra_buffer_bytes; /* lent to CUPTI beyond the agent's fixed memory */
     int64_t seen_until;         /* the last watermark */
+    /* The input has no clock. Its times only put events in order, and must never be shown. */
+    int64_t lacks_times;
+    int64_t unrecorded_ns;     /* between the profiling windows of an import that has several */
+    int64_t lists_host_memory; /* beside a GPU's, as a memory log does */
 };
 
 struct work_totals {
