@@ -37,13 +37,14 @@ static const struct {
 
 static enum meaning find_meaning(const char *name)
 {
-    if (kernel_communicates(name))
+    enum kernel_purpose purpose = kernel_purpose_of(name);
+    if (purpose == KERNEL_COMMUNICATES)
         return MEANS_COMMUNICATION;
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
         if (fnmatch(rules[i].pattern, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
             return rules[i].meaning;
     }
-    return MEANS_NOTHING;
+    return purpose == KERNEL_COMPUTES ? MEANS_COMPUTING : MEANS_NOTHING;
 }
 
 enum meaning meaning_of(struct meanings *meanings, string_id name)
@@ -58,11 +59,17 @@ enum meaning meaning_of(struct meanings *meanings, string_id name)
 enum time_part part_of_work(struct meanings *meanings, const struct detail *detail,
                             const struct work *work)
 {
-    (void)detail;
     if (work->kind != TAPE_KERNEL)
         return PART_COPIES;
-    return meaning_of(meanings, work->name) == MEANS_COMMUNICATION ? PART_COMMUNICATION
-                                                                   : PART_COMPUTE;
+    enum meaning meaning = meaning_of(meanings, work->name);
+    if (meaning == MEANS_COMMUNICATION || meaning == MEANS_COMPUTING)
+        return meaning == MEANS_COMMUNICATION ? PART_COMMUNICATION : PART_COMPUTE;
+    /* Work gets a run of its own only when its step closes. */
+    int64_t run =
+        work->run == NONE && work->call != NONE ? detail->calls[work->call].run : work->run;
+    return meanings->profile->nodes[detail_run(detail, run)->node].is_collective
+               ? PART_COMMUNICATION
+               : PART_COMPUTE;
 }
 
 static bool is_pageable(enum meaning meaning)

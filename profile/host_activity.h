@@ -19,6 +19,7 @@ enum meaning {
     MEANS_ALLOCATING,
     MEANS_FREEING, /* which waits for the device too */
     MEANS_COMMUNICATION,
+    MEANS_COMPUTING, /* a kernel that does, even if a collective op launched it */
     MEANS_HOST_COLLECTIVE,
     MEANS_FROM_PAGEABLE,
     MEANS_TO_PAGEABLE,
@@ -32,7 +33,8 @@ struct meanings {
 
 enum meaning meaning_of(struct meanings *meanings, string_id name);
 
-/* PART_COMPUTE, PART_COMMUNICATION or PART_COPIES. */
+/* PART_COMPUTE, PART_COMMUNICATION or PART_COPIES. A kernel goes by its library, and if that is not
+ * known, by whether a collective op launched it. */
 enum time_part part_of_work(struct meanings *meanings, const struct detail *detail,
                             const struct work *work);
 

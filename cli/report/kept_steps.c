@@ -4,7 +4,7 @@
 #include "cli/render/kept.h"
 #include "cli/render/text.h"
 #include "cli/report/sections.h"
-#include "profile/base/kernel_names.h"
+#include "profile/host_activity.h"
 
 enum {
     MOST_STEPS = 128,
@@ -54,13 +54,15 @@ static struct piece *pieces_of(const struct profile *profile, const struct detai
         enum lane_kind kind = call->kind == TAPE_CALL_SYNC ? LANE_WAITS : LANE_OPS;
         arrput(pieces, ((struct piece){NONE, kind, call->start, call->end, call->name}));
     }
+    static const enum lane_kind lanes[] = {[PART_COMPUTE] = LANE_COMPUTE,
+                                           [PART_COMMUNICATION] = LANE_COMMUNICATION,
+                                           [PART_COPIES] = LANE_COPIES};
+    struct meanings meanings = {.profile = profile};
     array_for_each (work, step->work) {
-        enum lane_kind kind = work->kind != TAPE_KERNEL ? LANE_COPIES
-                              : kernel_communicates(profile_text(profile, work->name))
-                                  ? LANE_COMMUNICATION
-                                  : LANE_COMPUTE;
+        enum lane_kind kind = lanes[part_of_work(&meanings, step, work)];
         arrput(pieces, ((struct piece){work->device, kind, work->start, work->end, work->name}));
     }
+    arrfree(meanings.by_name);
     array_sort(pieces, by_lane_and_start);
     return pieces;
 }

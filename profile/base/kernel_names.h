@@ -19,6 +19,13 @@ char *kernel_short_name(const char *name);
 const char *kernel_demangled_once(char ***cache, const struct strings *strings, string_id name);
 void kernel_names_free(char **cache);
 
-bool kernel_communicates(const char *name);
+enum kernel_purpose {
+    KERNEL_UNKNOWN,
+    KERNEL_COMPUTES,
+    KERNEL_COMMUNICATES,
+};
+
+/* What the name alone says, mangled or not. part_of_work() also weighs the launching op. */
+enum kernel_purpose kernel_purpose_of(const char *name);
 
 #endif

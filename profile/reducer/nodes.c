@@ -1,7 +1,5 @@
 #include "profile/reducer/nodes.h"
 
-#include "profile/base/kernel_names.h"
-
 #include <fnmatch.h>
 
 /* Ranges with serial numbers in their names, or that are never closed, would grow without end. */
@@ -22,6 +20,15 @@ static const struct {
     {"*c10d_functional::*", TRAIT_COLLECTIVE},
     {"nccl:*", TRAIT_COLLECTIVE},
     {"gloo:*", TRAIT_COLLECTIVE},
+    /* Not the ops of symmetric memory that are fused with a matrix product. */
+    {"symm_mem::@(multimem_|one_shot_|two_shot_|nvshmem_|nccl_|all_to_all|reduce_scatter)*",
+     TRAIT_COLLECTIVE},
+    {"symm_mem::?(multi_root_)tile_reduce", TRAIT_COLLECTIVE},
+    {"_C_custom_ar::@(all_reduce*|qr_all_reduce)", TRAIT_COLLECTIVE}, /* vLLM's */
+    /* TensorFlow's op types. */
+    {"?(_)Nccl@(AllReduce|Reduce|Broadcast)?(Send|Recv)", TRAIT_COLLECTIVE},
+    {"Collective@(Reduce|ReduceScatter|Gather|BcastSend|BcastRecv|AllToAll)?(V[0-9])",
+     TRAIT_COLLECTIVE},
     {"Optimizer.step#*", TRAIT_WRAPPER | TRAIT_OPTIMIZER_STEP},
     {"Optimizer.*", TRAIT_WRAPPER},
     {"Torch-Compiled Region*", TRAIT_WRAPPER | TRAIT_COMPILED},
@@ -56,8 +63,6 @@ static const char *const bare_allocations[] = {
 static unsigned find_traits(const char *name)
 {
     unsigned traits = TRAIT_KNOWN;
-    if (kernel_communicates(name))
-        traits |= TRAIT_COMMUNICATION;
     for (size_t i = 0; i < COUNT_OF(bare_allocations); i++)
         traits |= strcmp(name, bare_allocations[i]) == 0 ? TRAIT_BARE_ALLOCATION : 0;
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
@@ -74,6 +79,16 @@ unsigned nodes_traits(struct nodes *nodes, string_id name)
     /* A checkpoint's rows may hold any number as a name. */
     const char *text = profile_text(nodes->profile, name);
     return *array_at(nodes->traits, *text ? name : 0) = find_traits(text);
+}
+
+enum kernel_purpose nodes_kernel_purpose(struct nodes *nodes, string_id name)
+{
+    int64_t purpose = map_get(&nodes->kernel_purposes, name, NONE);
+    if (purpose == NONE) {
+        purpose = kernel_purpose_of(profile_text(nodes->profile, name));
+        map_put(&nodes->kernel_purposes, name, purpose);
+    }
+    return (enum kernel_purpose)purpose;
 }
 
 bool nodes_is_update(struct nodes *nodes, const struct tape_span_begin *span)
@@ -108,6 +123,7 @@ void nodes_free(struct nodes *nodes)
     map_free(&nodes->by_name);
     map_free(&nodes->gradient_scopes);
     map_free(&nodes->short_kernel_names);
+    map_free(&nodes->kernel_purposes);
     map_free(&nodes->joined_names);
     map_free(&nodes->label_names);
     map_free(&nodes->label_variants);
@@ -200,7 +216,8 @@ int64_t nodes_of_graph(struct nodes *nodes, string_id name, string_id type)
         return nodes_child(nodes, ROOT_NODE, type);
     }
     map_put(&nodes->by_name, name, arrlen(profile->nodes));
-    arrput(profile->nodes, ((struct node){.name = name, .op = op, .scope = ROOT_NODE}));
+    bool is_collective = nodes_traits(nodes, type) & TRAIT_COLLECTIVE;
+    arrput(profile->nodes, ((struct node){name, op, ROOT_NODE, is_collective}));
     return arrlen(profile->nodes) - 1;
 }
 

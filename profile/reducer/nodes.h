@@ -2,6 +2,7 @@
 #ifndef PROFILE_REDUCER_NODES_H
 #define PROFILE_REDUCER_NODES_H
 
+#include "profile/base/kernel_names.h"
 #include "profile/profile.h"
 
 enum name_trait {
@@ -13,21 +14,20 @@ enum name_trait {
     TRAIT_COLLECTIVE_NOTE = 1 << 5, /* describes the collective inside it */
     TRAIT_BARE_ALLOCATION = 1 << 6, /* every tensor is born in one, so it explains nothing */
     TRAIT_OPTIMIZER_STEP = 1 << 7,
-    TRAIT_COMMUNICATION = 1 << 8, /* of a kernel */
-    TRAIT_TRANSPARENT = 1 << 9,   /* a wrapper that adds nothing to a path */
-    TRAIT_UNSHARDING = 1 << 10,
-    TRAIT_POINT_TO_POINT = 1 << 11,
-    TRAIT_COMPILED = 1 << 12,
-    TRAIT_BLAS = 1 << 13,
-    TRAIT_CONCATENATION = 1 << 14,
-    TRAIT_GRADIENT = 1 << 15, /* of a graph node or call */
-    TRAIT_UPDATE = 1 << 16,   /* of an optimizer's graph node, or of its op type */
+    TRAIT_TRANSPARENT = 1 << 8, /* a wrapper that adds nothing to a path */
+    TRAIT_UNSHARDING = 1 << 9,
+    TRAIT_POINT_TO_POINT = 1 << 10,
+    TRAIT_COMPILED = 1 << 11,
+    TRAIT_BLAS = 1 << 12,
+    TRAIT_CONCATENATION = 1 << 13,
+    TRAIT_GRADIENT = 1 << 14, /* of a graph node or call */
+    TRAIT_UPDATE = 1 << 15,   /* of an optimizer's graph node, or of its op type */
 };
 
 struct nodes {
     struct profile *profile;
     struct map by_scope_and_op, by_name;
-    struct map gradient_scopes, short_kernel_names, joined_names;
+    struct map gradient_scopes, short_kernel_names, kernel_purposes, joined_names;
     struct map label_names, label_variants;
     uint32_t *traits; /* by string id */
 };
@@ -36,6 +36,7 @@ void nodes_init(struct nodes *nodes, struct profile *profile);
 void nodes_free(struct nodes *nodes);
 
 unsigned nodes_traits(struct nodes *nodes, string_id name);
+enum kernel_purpose nodes_kernel_purpose(struct nodes *nodes, string_id name);
 
 /* Whether a span is an optimizer's step, or a graph node that is part of one. */
 bool nodes_is_update(struct nodes *nodes, const struct tape_span_begin *span);

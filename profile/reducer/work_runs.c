@@ -4,10 +4,12 @@
 
 struct resolver {
     struct nodes *nodes;
+    const struct slice *slice;
     struct detail *detail;
-    int64_t call;          /* the one in hand; its work is resolved together */
-    struct map runs;       /* made for that call: by captured run, or by negated node */
-    struct capture origin; /* of the next run that is made */
+    struct map communicating; /* by origin_of(); filled in when it is first needed */
+    int64_t call;             /* the one in hand; its work is resolved together */
+    struct map runs;          /* made for that call: by captured run, or by negated node */
+    struct capture origin;    /* of the next run that is made */
     bool is_call_charged;
 };
 
@@ -39,14 +41,52 @@ static int64_t run_named_by_work(struct resolver *resolver, int64_t scope, const
     return run_for(resolver, -1 - node, node);
 }
 
+static bool communicates_by_name(struct nodes *nodes, const struct work *work)
+{
+    return work->kind == TAPE_KERNEL &&
+           nodes_kernel_purpose(nodes, work->name) == KERNEL_COMMUNICATES;
+}
+
+/* The serial of the run that launched or captured a piece of work, or NONE. */
+static int64_t origin_of(const struct slice *slice, const struct work *work)
+{
+    if (work->call == NONE)
+        return NONE;
+    const struct call *call = &slice->detail.calls[work->call];
+    const struct capture *capture = &slice->captures[work - slice->detail.work];
+    if (call->kind == TAPE_CALL_GRAPH)
+        return capture->node == NONE ? NONE : capture->run;
+    return call->run == NONE ? NONE : slice->first_run + call->run;
+}
+
+/* A collective op may also copy or divide. Such a kernel gets a node of its own, so that the
+ * collective's time is all communication. A kernel of an unknown library is taken for the
+ * collective itself, unless the op launched one that is known to communicate. */
+static bool is_helper(struct resolver *resolver, const struct work *work)
+{
+    if (work->kind != TAPE_KERNEL)
+        return false;
+    enum kernel_purpose purpose = nodes_kernel_purpose(resolver->nodes, work->name);
+    if (purpose != KERNEL_UNKNOWN)
+        return purpose == KERNEL_COMPUTES;
+    const struct slice *slice = resolver->slice;
+    if (!map_size(&resolver->communicating)) {
+        array_for_each (other, slice->detail.work) {
+            if (communicates_by_name(resolver->nodes, other))
+                map_put(&resolver->communicating, origin_of(slice, other), true);
+        }
+        map_put(&resolver->communicating, NONE, false);
+    }
+    return map_get(&resolver->communicating, origin_of(slice, work), false);
+}
+
 static int64_t resolve(struct resolver *resolver, const struct work *work, struct capture owner)
 {
     struct profile *profile = resolver->nodes->profile;
     const struct call *call = &resolver->detail->calls[work->call];
     struct capture caller = capture_of(detail_run(resolver->detail, call->run), NONE);
     int64_t scope = caller.is_scope ? caller.node : profile->nodes[caller.node].scope;
-    bool is_collective = work->kind == TAPE_KERNEL &&
-                         nodes_traits(resolver->nodes, work->name) & TRAIT_COMMUNICATION;
+    bool is_collective = communicates_by_name(resolver->nodes, work);
     bool is_replay = call->kind == TAPE_CALL_GRAPH;
 
     resolver->origin = caller;
@@ -66,6 +106,8 @@ static int64_t resolve(struct resolver *resolver, const struct work *work, struc
         return run_named_by_work(resolver, owner.node, work, is_collective);
     if (is_collective && !profile->nodes[owner.node].is_collective)
         return run_named_by_work(resolver, profile->nodes[owner.node].scope, work, true);
+    if (profile->nodes[owner.node].is_collective && is_helper(resolver, work))
+        return run_named_by_work(resolver, owner.node, work, false);
     return is_replay ? run_for(resolver, owner.run, owner.node) : call->run;
 }
 
@@ -90,7 +132,7 @@ void work_runs_assign(struct nodes *nodes, struct slice *slice)
         order[i] = i;
     qsort_r(order, count, sizeof(*order), by_launch, detail->work);
 
-    struct resolver resolver = {.nodes = nodes, .detail = detail, .call = NONE};
+    struct resolver resolver = {.nodes = nodes, .slice = slice, .detail = detail, .call = NONE};
     struct work *sorted = NULL;
     arrsetcap(sorted, (size_t)count);
     for (int64_t i = 0; i < count; i++) {
@@ -101,11 +143,12 @@ void work_runs_assign(struct nodes *nodes, struct slice *slice)
             map_free(&resolver.runs);
         }
         if (work.call != NONE)
-            work.run = resolve(&resolver, &work, slice->captures[order[i]]);
+            work.run = resolve(&resolver, &detail->work[order[i]], slice->captures[order[i]]);
         arrput(sorted, work);
     }
     arrfree(detail->work);
     detail->work = sorted;
     map_free(&resolver.runs);
+    map_free(&resolver.communicating);
     free(order);
 }
