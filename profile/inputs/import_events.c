@@ -1,5 +1,6 @@
 #include "profile/inputs/import_events.h"
 
+#include "profile/inputs/import_links.h"
 #include "profile/reducer/reducer.h"
 
 #define NEVER INT64_MAX
@@ -31,31 +32,6 @@ static int by_nesting(const void *a, const void *b)
         return ORDER(y_is_step, x_is_step);
     return x->end != y->end && !x_is_step ? ORDER(y->end, x->end)
                                           : ORDER(x->at.position, y->at.position);
-}
-
-/* The launch is the earliest call with the work's correlation id. The calls are in time order. */
-static void link_work(struct import_events *events)
-{
-    struct map launches = {0};
-    array_for_each (work, events->work) {
-        if (work->work.correlation != NO_CORRELATION)
-            map_put(&launches, work->work.correlation, NONE);
-    }
-    array_for_each (call, events->calls) {
-        if (map_get(&launches, call->correlation, 0) == NONE)
-            map_put(&launches, call->correlation, call - events->calls);
-    }
-    for (int64_t i = arrlen(events->work) - 1; i >= 0; i--) {
-        struct import_work *work = &events->work[i];
-        int64_t call = map_get(&launches, work->work.correlation, NONE);
-        work->work.correlation = call;
-        work->has_launch = call != NONE;
-        if (work->has_launch) {
-            work->next = events->calls[call].first_work;
-            events->calls[call].first_work = (int32_t)i;
-        }
-    }
-    map_free(&launches);
 }
 
 /* Only the header is set; the caller fills in the kind's own fields. */
@@ -198,7 +174,9 @@ static void play_call(struct player *player, const struct import_call *call)
 {
     struct tape_record record;
     record.call = (struct tape_call){call - player->events->calls, call->name, TAPE_CALL_OTHER, 0};
-    if (call->first_work != NONE)
+    if (call->lacks_kernel)
+        record.call.kind = TAPE_CALL_LAUNCH;
+    else if (call->first_work != NONE)
         record.call.kind = strstr(profile_text(player->profile, call->name), "GraphLaunch")
                                ? TAPE_CALL_GRAPH
                                : TAPE_CALL_LAUNCH;
@@ -226,6 +204,16 @@ static void play_block(struct player *player, const struct import_block *block)
                          start_record(&record, kind, block->at.thread, block->at.start));
 }
 
+/* The next work that has no launch. Without times it has no place either, and is only counted. */
+static int64_t next_orphan(struct player *player, int64_t index)
+{
+    const struct import_work *work = player->events->work;
+    for (; index < arrlen(work) && (work[index].has_launch || work[index].work.duration < 0);
+         index++)
+        player->profile->totals.untimed += !work[index].has_launch;
+    return index;
+}
+
 #define START_OF(array, index) ((index) < arrlen(array) ? (array)[index].at.start : NEVER)
 
 /* An op covers [start, end): at one instant ends come first, then begins, then what ops contain. */
@@ -241,8 +229,7 @@ static void play(struct player *player, const struct progress *progress)
         if (turn % TURNS_PER_TELLING == 0)
             progress_tell(progress, player->profile->origin, op + call + block + orphan,
                           MAX(total, 1));
-        while (orphan < arrlen(events->work) && events->work[orphan].has_launch)
-            orphan++;
+        orphan = next_orphan(player, orphan);
         int64_t end = arrlen(player->open) ? player->open[0]->end : NEVER;
         int64_t time = MIN(end, START_OF(events->ops, op));
         time = MIN(time, START_OF(events->calls, call));
@@ -263,25 +250,39 @@ static void play(struct player *player, const struct progress *progress)
     }
 }
 
-void import_events_reduce(struct import_events *events, struct profile *profile,
-                          const struct reduce_options *options)
+/* Once, however often the events are played. */
+static void prepare(struct import_events *events, struct profile *profile)
 {
     array_sort(events->ops, by_nesting);
     array_sort(events->calls, by_start);
     array_sort(events->work, by_start);
     array_sort(events->blocks, by_start);
-    link_work(events);
+    import_links_make(events, profile);
+}
 
+/* Leaves the events as they are. The caller finishes the reducer. */
+static struct reducer *play_into(struct profile *profile, const struct import_events *events,
+                                 const struct reduce_options *options,
+                                 const struct progress *progress)
+{
     struct player player = {events, profile, .reducer = reducer_create(profile, options)};
-    struct progress progress = progress_between(&options->progress, IMPORT_PARSING_SHARE, 1);
-    play(&player, &progress);
+    play(&player, progress);
     arrfree(player.open);
     map_free(&player.module_paths);
     map_free(&player.frames);
     map_free(&player.outer);
+    return player.reducer;
+}
+
+void import_events_reduce(struct import_events *events, struct profile *profile,
+                          const struct reduce_options *options)
+{
+    prepare(events, profile);
+    struct progress progress = progress_between(&options->progress, IMPORT_PARSING_SHARE, 1);
+    struct reducer *reducer = play_into(profile, events, options, &progress);
     /* Before the last slices close, which is when memory is at its highest. */
     import_events_free(events);
-    reducer_finish(player.reducer);
+    reducer_finish(reducer);
 }
 
 void import_events_free(struct import_events *events)

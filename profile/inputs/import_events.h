@@ -32,13 +32,14 @@ struct import_call {
     int64_t correlation; /* NO_CORRELATION if it has none */
     int32_t name;
     int32_t first_work; /* an index, or NONE */
+    bool lacks_kernel;  /* it launched one that is not in the file */
 };
 
 struct import_work {
     struct import_moment at;
     int32_t next; /* of the same call */
     bool has_launch;
-    struct tape_work work;
+    struct tape_work work; /* its duration is NONE if it has no times */
 };
 
 struct import_block {

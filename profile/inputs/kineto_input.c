@@ -276,7 +276,12 @@ static void add_work(struct importer *importer, const struct trace_object *event
                      enum category category, int64_t start, int64_t duration)
 {
     if (start <= 0 || duration < 0) {
-        importer->profile->totals.untimed++;
+        struct import_work untimed = {
+            .at.position = (int32_t)arrlen(importer->events.work),
+            .next = NONE,
+            .work = {.correlation = trace_number(event, KEY_CORRELATION, NO_CORRELATION),
+                     .duration = NONE}};
+        arrput(importer->events.work, untimed);
         return;
     }
     struct tape_work work = {

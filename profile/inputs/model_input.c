@@ -110,7 +110,7 @@ static void add_work(struct importer *importer, const struct model_run *run,
     int64_t time = ns_at(importer, launcher->start);
     struct import_call call = {
         moment(time, arrlen(events->calls), importer->threads[launcher - importer->step->runs]),
-        time, work.correlation, intern(importer, "launch"), NONE};
+        time, work.correlation, intern(importer, "launch"), .first_work = NONE};
     arrput(events->calls, call);
 }
 

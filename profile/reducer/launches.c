@@ -162,7 +162,8 @@ void launches_add_work(struct launches *launches, const struct tape_record *deli
     else if (launches_was_counted(launches, delivery->time, record->correlation, record->start))
         return;
     if (!is_timed) {
-        profile_of(launches)->totals.untimed += delivery->time > launches->repeats_until;
+        profile_of(launches)->totals.untimed +=
+            !launches->repeats_until || delivery->time > launches->repeats_until;
         if (call.slice)
             call.slice->has_untimed_work = true;
         return;

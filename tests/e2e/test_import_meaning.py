@@ -1,0 +1,95 @@
+"""What a trace's events mean: communication, missing kernels and the profiler's own time."""
+
+import pytest
+from support import ask, summary_of
+from traces import ALL_REDUCE, Trace
+
+DIVISION = "void at::native::vectorized_elementwise_kernel<4, DivFunctor<float> >(int)"
+
+
+@pytest.mark.parametrize(
+    ("op", "kernels", "communication_us"),
+    [
+        ("aten::mm", ["void gemm_kernel<CpAsyncCluster>(float*)"], 0),
+        ("moe_combine", ["void deep_ep::internode::combine<8>(int4*)"], 100),
+        ("aten::mm", ["ring_pass"], 0),
+        ("c10d::allreduce_", ["ring_pass"], 100),
+        ("symm_mem::one_shot_all_reduce", ["ring_pass"], 100),
+        ("symm_mem::fused_all_gather_matmul", ["ring_pass"], 0),
+        ("c10d::allreduce_", [DIVISION, "ring_pass"], 200),
+        ("c10d::allreduce_", [DIVISION, ALL_REDUCE], 200),
+        ("c10d::allreduce_", ["pack_buckets", ALL_REDUCE, "unpack_buckets"], 200),
+    ],
+)
+def test_communication_goes_by_library_and_launching_op(tmp_path, op, kernels, communication_us):
+    """The kernels take 100, 200 and 300 us."""
+    trace, start = Trace(), 100
+    trace.step(1, 0, 1000)
+    trace.op(op, 0, 90)
+    for index, kernel in enumerate(kernels, 1):
+        trace.call("cudaLaunchKernel", 10 * index, 10 * index + 5)
+        trace.work(kernel, start, start := start + 100 * index)
+    process = summary_of(trace.save(tmp_path / "t.json"))
+    device = process["devices"]["0"]
+    assert device["communication_ns"] == communication_us * 1000
+    assert device["compute_ns"] == (start - 100 - communication_us) * 1000
+    assert sum(row["device_sum_ns"] for row in process["collectives"]) == communication_us * 1000
+
+
+def untimed(trace):
+    trace.call("cudaLaunchKernel", 1500, 1505)
+    trace.work("k", -trace.shift, -trace.shift)
+
+
+def partly_untimed_graph(trace):
+    trace.call("cudaGraphLaunch", 1500, 1505)
+    trace.work("k", 1510, 1520)
+    trace.work("k", 1530, 1529)
+
+
+def captured(trace):
+    trace.call("cudaStreamBeginCapture", 1400, 1405)
+    trace.call("cudaLaunchKernel", 1500, 1505, tid=2)
+    trace.call("cudaStreamEndCapture", 1600, 1605)
+
+
+def after_a_capture(trace):
+    captured(trace)
+    trace.call("cudaLaunchKernel", 1700, 1705)
+
+
+def through_the_driver(trace):
+    trace.call("cudaLaunchKernel", 1500, 1510)
+    trace.call("cuLaunchKernel", 1502, 1508)
+    trace.work("k", 1510, 1520)
+
+
+def lone(name):
+    return lambda trace: trace.call(name, 1500, 1505)
+
+
+@pytest.mark.parametrize(
+    ("add", "lacks", "untimed_count"),
+    [
+        (untimed, True, 1),
+        (partly_untimed_graph, True, 1),
+        (lone("cudaLaunchKernelExC"), True, 0),
+        (lone("hipExtModuleLaunchKernel"), True, 0),
+        (lone("cudaGraphLaunch"), True, 0),
+        (after_a_capture, True, 0),
+        (lone("cudaLaunchHostFunc"), False, 0),
+        (lone("cudaStreamEndCapture"), False, 0),
+        (captured, False, 0),
+        (through_the_driver, False, 0),
+    ],
+)
+def test_a_step_says_when_it_lacks_kernels(tmp_path, add, lacks, untimed_count):
+    trace = Trace()
+    for step in range(3):
+        trace.step(step + 1, 1000 * step, 1000 * step + 1000)
+        trace.launch("aten::mm", 1000 * step, 1000 * step + 20, 1000 * step + 300)
+    add(trace)
+    path = trace.save(tmp_path / "t.json")
+    steps = ask("steps", path)["processes"][0]["steps"]
+    assert [step["missing_kernels"] for step in steps] == [False, lacks, False]
+    assert summary_of(path)["untimed_device_events"] == untimed_count
