@@ -54,6 +54,9 @@ static char *find_summary(const struct follower *follower, const char *folder)
     char *path = must_format("%s/" TAPE_SUMMARY_FILE, folder), *text = NULL;
     FILE *file = fopen(path, "re");
     free(path);
+    /* A rank that turned out not to be in --ranks has been deleted. */
+    if (!file && access(folder, F_OK) != 0)
+        return must_format("%s", "");
     if (file) {
         text = must_malloc(LONGEST_SUMMARY + 1);
         text[fread(text, 1, LONGEST_SUMMARY, file)] = '\0';

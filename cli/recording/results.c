@@ -13,6 +13,7 @@
 #include "profile/tfprof/sources.h"
 #include "tape/folder.h"
 #include "tape/options.h"
+#include "tape/rank.h"
 #include "tape/storage.h"
 
 #include <errno.h>
@@ -90,7 +91,7 @@ static bool is_alone(const char *run_folder)
 static void write_and_describe(FILE *out, const char *run_folder, const struct profile *profile,
                                struct host_ranks ranks, struct run_report *report)
 {
-    bool leads = profile->process.rank <= 0 && !result_has_any(run_folder);
+    bool leads = profile->process.rank <= 0 && !ranks.is_helper && !result_has_any(run_folder);
     const char *folder = leads ? run_folder : profile->origin;
     struct error error;
     int64_t spare = 0;
@@ -209,7 +210,7 @@ static bool is_replaced(const struct ended_tape *tapes, const struct tape_proces
 
 char *results_set_aside(const char *run_folder, const struct tape_process *newcomer)
 {
-    int64_t rank = newcomer ? newcomer->rank : tape_rank();
+    int64_t rank = newcomer ? newcomer->rank : tape_rank_in_environment().number;
     char *aside = NULL, **folders = input_list_tapes(run_folder);
     struct ended_tape *tapes = list_ended(folders, newcomer);
     bool has_moved_leader = false;

@@ -7,7 +7,8 @@
 /* The lowest rank on a host speaks for the others. */
 struct host_ranks {
     bool is_lowest;
-    bool is_last; /* no other rank of the host is running, and no ended process is queued */
+    bool is_last;   /* no other rank of the host is running, and no ended process is queued */
+    bool is_helper; /* of a rank, and so it does not lead */
     int64_t others;
 };
 

@@ -279,6 +279,7 @@ struct profile *tape_input_finish(struct tape_input *input)
             process->ending = input->liveness == TAPE_GONE ? ENDING_CUT_OFF : ENDING_RUNNING;
         profile_add_loss(profile, "tapes_out_of_reach", input->is_out_of_reach);
         reducer_finish(input->reducer);
+        tape_settle_rank(profile);
     }
     finish_digest(input, is_over);
     profile = input->profile;
