@@ -3,6 +3,8 @@
 #include "profile/analysis/statistics.h"
 #include "profile/base/rank_order.h"
 
+#include <math.h>
+
 enum {
     LATE_PERCENT = 3, /* of a step, which a rank must cost the others to be called late */
     MOST_JITTER_PERCENT = 20,
@@ -53,23 +55,33 @@ static struct waits waits_of(const struct ranks *ranks, const struct rank *rank)
     return waits;
 }
 
-static void add_up(const struct ranks *ranks, struct rank *rank)
+/* Under 1 if some steps have no collective, as in local SGD. The highest of any rank counts, since
+ * one rank may only have lost a record. */
+static double share_with_collectives(const struct ranks *ranks)
 {
-    int64_t last_seen = 0, last_matched = 0, seen_steps = 0;
+    double share = 0;
+    array_for_each (rank, ranks->all) {
+        int64_t steps = 0;
+        array_for_each (own, rank->collectives)
+            steps += own == rank->collectives || own->step != own[-1].step;
+        share = MAX(share, (double)steps / (double)MAX(MAX(rank->covered_steps, steps), 1));
+    }
+    return share;
+}
+
+static void add_up(const struct ranks *ranks, struct rank *rank, double share)
+{
+    int64_t last_matched = 0;
     array_for_each (own, rank->collectives) {
         const struct shared_collective *shared = &ranks->collectives[own->shared];
-        seen_steps += own == rank->collectives || own->step != last_seen;
-        last_seen = own->step;
         if (!ranks_is_matched(ranks, shared))
             continue;
         rank->steps_with_collectives += !rank->matched++ || own->step != last_matched;
         last_matched = own->step;
         rank->transfer_ns += shared->shortest_ns;
     }
-    /* Steps that have no collective, as in local SGD, are shared out among those that have. */
     if (rank->matched)
-        rank->matched_steps =
-            MAX(rank->covered_steps, seen_steps) * rank->steps_with_collectives / seen_steps;
+        rank->matched_steps = llround((double)rank->steps_with_collectives / share);
     struct waits waits = waits_of(ranks, rank);
     rank->waiting_ns = waits.waiting_ns;
     rank->most_waiting_ns = waits.most_waiting_ns;
@@ -234,8 +246,9 @@ void ranks_finish(struct ranks *ranks)
         ranks->unmatched += !ranks_is_matched(ranks, shared);
         ranks->matched_by_order += ranks_is_matched(ranks, shared) && shared->is_by_order;
     }
+    double share = share_with_collectives(ranks);
     array_for_each (rank, ranks->all)
-        add_up(ranks, rank);
+        add_up(ranks, rank, share);
     judge_waits(ranks);
     find_missing(ranks);
     ranks_find_hangs(ranks);

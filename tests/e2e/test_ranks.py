@@ -181,6 +181,16 @@ def test_waiting_is_spread_over_steps_that_have_no_collective(tmp_path):
     ]
 
 
+def test_a_step_that_one_rank_has_lost_is_in_no_ranks_mean(tmp_path):
+    folder = write_ranks(tmp_path / "r", [always(10), always(510)])
+    trace = json.loads((folder / "rank0.json").read_text())
+    del trace["traceEvents"][-3:]
+    (folder / "rank0.json").write_text(json.dumps(trace))
+    rows = ask("ranks", folder)["ranks"]
+    assert [row["compared_steps"] for row in rows] == [STEPS - 1] * 2
+    assert rows[0]["waiting_ns"] == (STEPS - 1) * 500000
+
+
 def test_a_slow_host_makes_all_its_ranks_late_and_is_not_the_networks_fault(tmp_path):
     def slow(rank):
         return lambda step: 5000 + 10 * ((rank + step) % 4)
