@@ -1,6 +1,7 @@
 /* Load, fork and exit. Loading starts no thread, opens no file and never touches CUDA. */
 #include "agent/lifecycle.h"
 
+#include "agent/chosen_ranks.h"
 #include "agent/follower.h"
 #include "agent/gpu_ledgers.h"
 #include "agent/pytorch/adapter.h"
@@ -14,7 +15,7 @@
 #include "host_timers/step_counter.h"
 #include "tape/folder.h"
 #include "tape/names.h"
-#include "tape/process.h"
+#include "tape/own_rank.h"
 #include "tape/recorder.h"
 #include "tape/warnings.h"
 
@@ -52,17 +53,9 @@ static void on_exit_status(int status, void *unused)
     lifecycle_note_exit_status(status);
 }
 
-/* Asked only now, because a spawned process may set its rank itself. */
-static bool is_chosen_rank(void)
-{
-    int64_t rank = tape_rank();
-    const struct tape_ranges *ranks = &settings.tape.options.ranks;
-    return !ranks->count || tape_ranges_hold(ranks, rank < 0 ? 0 : rank);
-}
-
 static bool on_starting(void)
 {
-    if (!is_chosen_rank())
+    if (chosen_ranks_leave_us_out())
         return false;
     if (settings.run_folder_error) {
         tape_warn("bad STEPTAPE_OUTPUT: %s; the job goes on unrecorded",
@@ -88,6 +81,7 @@ static void in_fork_child(void)
 {
     tape_recorder_after_fork();
     step_counter_after_fork();
+    chosen_ranks_after_fork();
     follower_after_fork();
     cupti_session_after_fork();
     gpu_ledgers_after_fork();
@@ -120,7 +114,13 @@ __attribute__((constructor)) static void on_load(void)
 __attribute__((destructor)) void lifecycle_finish(void)
 {
     int saved_errno = errno;
-    if (tape_recorder_finish(TAPE_END_EXIT) && !settings.tape.runner)
+    if (tape_recorder_is_started()) {
+        tape_own_rank_read_environment();
+        chosen_ranks_stop_waiting();
+    }
+    if (chosen_ranks_leave_us_out())
+        tape_recorder_finish(TAPE_END_NOT_CHOSEN);
+    else if (tape_recorder_finish(TAPE_END_EXIT) && !settings.tape.runner)
         follower_await_hand_over();
     errno = saved_errno;
 }

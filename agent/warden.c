@@ -1,5 +1,6 @@
 #include "agent/warden.h"
 
+#include "agent/chosen_ranks.h"
 #include "agent/follower.h"
 #include "agent/pytorch/adapter.h"
 #include "agent/settings.h"
@@ -65,7 +66,9 @@ static void stop_if_due(const char *segments, bool is_spooled)
     const char *full = tape_is_short_of_space(run_folder, floor)               ? "the run folder"
                        : is_spooled && tape_is_short_of_space(segments, floor) ? "the spool"
                                                                                : NULL;
-    if (full) {
+    if (chosen_ranks_leave_us_out()) {
+        stop(TAPE_END_NOT_CHOSEN);
+    } else if (full) {
         tape_warn("%s is down to the floor of free space (--min-free); the job goes on unrecorded",
                   full);
         stop(TAPE_END_LOW_SPACE);

@@ -13,6 +13,7 @@
 #define TAPE_SUMMARY_FILE "summary.txt"
 #define TAPE_CHECKPOINT_FILE "checkpoint"
 #define TAPE_DIGEST_FILE "digest"
+#define TAPE_RANK_FILE "rank"
 /* In a run folder, for the agents. The second holds a count of steps, then anything that is new. */
 #define TAPE_STOP_FILE "stop"
 #define TAPE_KEEP_FILE "keep"

@@ -42,45 +42,12 @@ void tape_thread_name(char name[TAPE_THREAD_NAME_SIZE], uint32_t thread)
     name[strcspn(name, " =")] = '\0';
 }
 
-/* torchrun's come first, because it often runs under one of the others. */
-static const struct launcher {
-    const char *rank, *world_size;
-} launchers[] = {
-    {"RANK", "WORLD_SIZE"},           {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {"PMIX_RANK", "SLURM_NTASKS"},    {"PMI_RANK", "PMI_SIZE"},
-    {"SLURM_PROCID", "SLURM_NTASKS"},
-};
-
-static int64_t number_in(const char *variable)
+bool tape_is_multiprocessing_child(void)
 {
-    const char *text = getenv(variable);
-    if (!text || !isdigit((unsigned char)*text))
-        return -1;
-    char *end;
-    long long number = strtoll(text, &end, 10);
-    return !*end && number <= INT32_MAX ? number : -1;
-}
-
-static const struct launcher *find_launcher(void)
-{
-    for (size_t i = 0; i < sizeof(launchers) / sizeof(*launchers); i++) {
-        if (number_in(launchers[i].rank) >= 0)
-            return &launchers[i];
-    }
-    return NULL;
-}
-
-int64_t tape_rank(void)
-{
-    const struct launcher *launcher = find_launcher();
-    return launcher ? number_in(launcher->rank) : -1;
-}
-
-int64_t tape_world_size(void)
-{
-    const struct launcher *launcher = find_launcher();
-    int64_t size = launcher ? number_in(launcher->world_size) : 0;
-    return size > 0 ? size : 0;
+    static const char flag[] = "\0--multiprocessing-fork";
+    char arguments[1024] = "";
+    read_line(arguments, sizeof(arguments), "/proc/self/cmdline");
+    return memmem(arguments, sizeof(arguments), flag, sizeof(flag)) != NULL;
 }
 
 int64_t tape_pid_space(void)
@@ -94,7 +61,7 @@ int64_t tape_pid_space(void)
 
 struct process_state {
     bool has_lost_first_thread; /* which stays, as a zombie, while the others run */
-    long threads;
+    long parent, threads;
     int64_t start_ticks;
 };
 
@@ -102,6 +69,7 @@ static struct process_state read_state(int64_t pid)
 {
     enum {
         STATE = 3,
+        PARENT = 4,
         THREADS = 20,
         START_TIME = 22
     }; /* field numbers in proc(5) */
@@ -114,6 +82,8 @@ static struct process_state read_state(int64_t pid)
     for (int field = STATE; space && (space = strchr(space + 1, ' ')); field++) {
         if (field == STATE)
             state.has_lost_first_thread = space[1] == 'Z';
+        if (field == PARENT)
+            state.parent = strtol(space, NULL, 10);
         if (field == THREADS)
             state.threads = strtol(space, NULL, 10);
         if (field == START_TIME)
@@ -126,6 +96,11 @@ int64_t tape_start_ticks(int64_t pid)
 {
     struct process_state state = read_state(pid);
     return state.has_lost_first_thread && state.threads <= 1 ? -1 : state.start_ticks;
+}
+
+int64_t tape_parent_of(int64_t pid)
+{
+    return read_state(pid).parent;
 }
 
 bool tape_has_only_threads(int own)

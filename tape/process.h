@@ -23,11 +23,11 @@ void tape_host_name(char name[TAPE_HOST_NAME_SIZE]);
 /* Of a thread of this process; empty if it has ended. */
 void tape_thread_name(char name[TAPE_THREAD_NAME_SIZE], uint32_t thread);
 
-/* The rank that torchrun, Slurm or MPI gave this process, or -1. */
-int64_t tape_rank(void);
+/* Whether Python's multiprocessing has spawned this process. */
+bool tape_is_multiprocessing_child(void);
 
-/* How many ranks the same launcher says there are, or 0. */
-int64_t tape_world_size(void);
+/* 0 if unknown. */
+int64_t tape_parent_of(int64_t pid);
 
 /* Equal for processes that share a boot and a pid namespace. */
 int64_t tape_pid_space(void);

@@ -1,6 +1,7 @@
 #include "tape/recorder.h"
 
 #include "tape/names.h"
+#include "tape/own_rank.h"
 #include "tape/process.h"
 #include "tape/rings.h"
 #include "tape/threads.h"
@@ -10,11 +11,13 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     DRAIN_PERIOD_MS = 40,
     DRAINS_PER_LOOK_AT_THREADS = 10,
+    CALLS_PER_LOOK_AT_RANK = 1024,
     FINISH_WAIT_MS = 2000,
 };
 
@@ -40,16 +43,35 @@ void tape_recorder_prepare(const struct tape_writer_settings *given_settings,
 {
     settings = given_settings;
     hooks = *given_hooks;
+    tape_own_rank_reset(false);
     /* Not argv[0], which may hold a title with arguments in it. */
     const char *file = (const char *)getauxval(AT_EXECFN);
     program = tape_intern_string(file ? basename(file) : NULL);
 }
 
+/* The job is recorded all the same if this cannot be written. */
+static void write_late_rank(void)
+{
+    struct tape_rank rank = tape_own_rank();
+    struct tape_process *known = &identity.process;
+    if (rank.number == known->rank && rank.world_size == known->world_size &&
+        rank.source == known->rank_source)
+        return;
+    known->rank = rank.number;
+    known->world_size = rank.world_size;
+    known->rank_source = rank.source;
+    int error = tape_write_late_rank(writer.folder, rank);
+    if (error)
+        tape_warn("cannot record that this is rank %d: %s", (int)rank.number, strerror(-error));
+}
+
 static int write_until_finished(void)
 {
     for (int64_t drains = 1;; drains++) {
+        bool is_finishing = state == FINISHING;
+        write_late_rank();
         /* A process lasts as long as its last thread, and that must not be ours. */
-        if (state == FINISHING ||
+        if (is_finishing ||
             (drains % DRAINS_PER_LOOK_AT_THREADS == 0 && tape_has_only_threads(tape_own_threads())))
             return tape_writer_end(&writer, end_reason);
         int64_t start = tape_now();
@@ -74,6 +96,7 @@ static void write_tape(void)
 {
     identity.process.pid_space = tape_pid_space();
     identity.process.start_ticks = tape_start_ticks(identity.process.pid);
+    identity.process.ancestors[1] = tape_parent_of(identity.process.ancestors[0]);
     int error = tape_writer_open(&writer, settings, &identity);
     if (!error) {
         hooks.opened();
@@ -97,11 +120,14 @@ static void describe_process(void)
     tape_host_name(host);
     struct timespec epoch;
     clock_gettime(CLOCK_REALTIME, &epoch);
+    struct tape_rank rank = tape_own_rank();
     identity = (struct tape_record){TAPE_PROCESS, .time = tape_now()};
     identity.process = (struct tape_process){
         .pid = getpid(),
-        .rank = tape_rank(),
-        .world_size = tape_world_size(),
+        .rank = rank.number,
+        .world_size = rank.world_size,
+        .rank_source = rank.source,
+        .ancestors = {getppid()},
         .host = tape_intern_string(host),
         .program = program,
         .epoch_offset = epoch.tv_sec * INT64_C(1000000000) + epoch.tv_nsec - identity.time,
@@ -112,14 +138,25 @@ static void describe_process(void)
     };
 }
 
+/* Only the first thread looks, since that is where a job changes its environment. */
+static void look_at_rank_now_and_then(void)
+{
+    static TAPE_THREAD_LOCAL uint32_t calls;
+    if (++calls % CALLS_PER_LOOK_AT_RANK == 0 && state == RUNNING &&
+        tape_own_rank().source != TAPE_RANK_FROM_GROUP && syscall(SYS_gettid) == recorded_pid)
+        tape_own_rank_read_environment();
+}
+
 void tape_recorder_start(void)
 {
+    look_at_rank_now_and_then();
     int expected = IDLE;
     if (atomic_load_explicit(&state, memory_order_relaxed) != IDLE || !settings ||
         !atomic_compare_exchange_strong(&state, &expected, RUNNING))
         return;
     int saved_errno = errno;
     tape_rings_set_open(true);
+    tape_own_rank_read_environment();
     if (hooks.starting()) {
         describe_process();
         recorded_pid = getpid();
@@ -169,6 +206,7 @@ void tape_recorder_after_fork(void)
 {
     tape_rings_set_open(false);
     tape_rings_reset();
+    tape_own_rank_reset(true);
     /* What ended the parent's recording would end the child's, and it has been reported. */
     state = state == IDLE || state == RUNNING ? IDLE : FAILED;
 }

@@ -64,6 +64,16 @@ struct tape_thread {
     int64_t id;
 };
 
+/* From the least sure to the surest. */
+enum tape_rank_source {
+    TAPE_RANK_UNKNOWN = 0,
+    TAPE_RANK_INHERITED = 1,      /* a forked or multiprocessing child has its parent's variables */
+    TAPE_RANK_FROM_SCHEDULER = 2, /* Slurm's or MPI's variables */
+    TAPE_RANK_FROM_LAUNCHER = 3,  /* RANK, or LOCAL_RANK and NODE_RANK */
+    TAPE_RANK_FROM_GROUP = 4,     /* torch.distributed's default process group */
+};
+
+/* The rank is as of the start of the tape; tape/rank.h has one that is learnt later. */
 struct tape_process {
     int64_t pid;
     int64_t rank; /* -1 if the launcher gave none */
@@ -77,6 +87,8 @@ struct tape_process {
     int64_t min_free;      /* in bytes; negative for the default */
     int64_t runner;        /* the pid of the `steptape run` that prints its summary, or 0 */
     int64_t world_size;    /* 0 if the launcher gave none */
+    int64_t rank_source;
+    int64_t ancestors[2]; /* the pids of its parent and grandparent; 0 if unknown */
 };
 
 enum tape_end_reason {
@@ -84,6 +96,7 @@ enum tape_end_reason {
     TAPE_END_EXEC = 1,
     TAPE_END_STOP_FILE = 2,
     TAPE_END_LOW_SPACE = 3,
+    TAPE_END_NOT_CHOSEN = 4, /* it turned out not to be in --ranks; the follower deletes it */
 };
 
 /* The tape is whole. */

@@ -1,6 +1,7 @@
 /* Two global at::RecordFunction callbacks: one for user ranges, which find steps and so stay on,
  * and one for ops and backward functions. */
 #include "agent/addresses.h"
+#include "agent/chosen_ranks.h"
 #include "agent/pytorch/adapter.h"
 #include "agent/pytorch/context.h"
 #include "agent/pytorch/record_function.h"
@@ -39,10 +40,12 @@ static bool starts_with(const char *name, const char *prefix)
 static void begin_optimizer_range(const char *name, int64_t optimizer)
 {
     static _Atomic int64_t last_stepped;
-    if (starts_with(name, STEP_PREFIX))
+    if (starts_with(name, STEP_PREFIX)) {
         last_stepped = optimizer;
-    else if (atomic_exchange(&last_stepped, 0) != optimizer)
+        chosen_ranks_stop_waiting();
+    } else if (atomic_exchange(&last_stepped, 0) != optimizer) {
         survey_want_optimizers();
+    }
 }
 
 /* Wrappers, such as compiled regions and custom autograd functions, have no namespace. */

@@ -3,6 +3,7 @@
 #include "cli/recording/results.h"
 #include "profile/inputs/input.h"
 #include "tape/folder.h"
+#include "tape/rank.h"
 #include "tape/rings.h"
 
 #include <sys/resource.h>
@@ -21,24 +22,76 @@ void follower_init(struct follower *follower, const char *run_folder)
     setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), LOW_PRIORITY));
 }
 
+/* `run` does this before its job, but cannot know which ranks a launcher will start. */
+static void set_earlier_run_aside(struct follower *follower, const struct tape_process *process,
+                                  bool is_due)
+{
+    array_for_each (rank, follower->set_aside) {
+        if (*rank == process->rank)
+            return;
+    }
+    arrput(follower->set_aside, process->rank);
+    if (is_due)
+        free(results_set_aside(follower->run_folder, process));
+}
+
+static bool descends_from(const struct tape_process *child, const struct tape_process *parent)
+{
+    return (child->ancestors[0] == parent->pid || child->ancestors[1] == parent->pid) &&
+           child->start_ticks >= parent->start_ticks;
+}
+
+/* A launcher and a DataLoader's worker see variables that are meant for their kin. */
+static void mark_if_outranked(struct member *member, const struct member *other)
+{
+    const struct tape_process *own = &member->process, *kin = &other->process;
+    if (member->is_outranked || kin->rank_source <= own->rank_source ||
+        !(descends_from(own, kin) || descends_from(kin, own)))
+        return;
+    member->is_outranked = true;
+    tape_mark_outranked(member->folder);
+}
+
+static void compare_with_kin(struct follower *follower, struct member *member)
+{
+    array_for_each (other, follower->members) {
+        mark_if_outranked(member, other);
+        mark_if_outranked(other, member);
+    }
+}
+
 static void open_tape(struct follower *follower, const char *tape,
                       const struct tape_process *process)
 {
-    /* `run` does this before its job, but cannot know which ranks a launcher will start. */
-    bool is_new = process->rank != NONE || (!follower->ranks && !process->runner);
-    array_for_each (rank, follower->ranks)
-        is_new &= *rank != process->rank;
-    if (is_new && !results_are_begun(tape))
-        free(results_set_aside(follower->run_folder, process));
-    arrput(follower->ranks, process->rank);
-    arrput(follower->open,
-           ((struct open_tape){tape_input_open(tape, &reduce_defaults, TAPE_FOLLOW), *process}));
+    bool has_rank_or_is_first = process->rank != NONE || (!follower->members && !process->runner);
+    set_earlier_run_aside(follower, process, has_rank_or_is_first && !results_are_begun(tape));
+    arrput(follower->open, ((struct open_tape){tape_input_open(tape, &reduce_defaults, TAPE_FOLLOW),
+                                               arrlen(follower->members)}));
+    arrput(follower->members, ((struct member){must_format("%s", tape), .process = *process}));
+    compare_with_kin(follower, &arrlast(follower->members));
+}
+
+static void read_late_rank(struct follower *follower, struct member *member)
+{
+    struct tape_process before = member->process;
+    tape_read_late_rank(member->folder, &member->process);
+    if (member->process.rank == before.rank && member->process.rank_source == before.rank_source)
+        return;
+    set_earlier_run_aside(follower, &member->process, true);
+    compare_with_kin(follower, member);
+}
+
+static void read_late_ranks(struct follower *follower)
+{
+    array_for_each (open, follower->open)
+        read_late_rank(follower, &follower->members[open->member]);
 }
 
 /* Those of this host that nobody has finished. */
 static void open_new_tapes(struct follower *follower)
 {
     int64_t start = tape_now();
+    read_late_ranks(follower);
     char **tapes = input_list_local_tapes(follower->run_folder);
     int64_t now = tape_now();
     follower->next_search =
@@ -60,25 +113,35 @@ static void open_new_tapes(struct follower *follower)
     input_free_paths(tapes);
 }
 
+/* Until an outranked process has ended and shown steps of its own, it is taken for a helper. */
+static int64_t rank_of(const struct member *member)
+{
+    bool is_in_doubt = member->is_outranked && member->process.rank_source != TAPE_RANK_FROM_GROUP;
+    return is_in_doubt ? NONE : member->process.rank;
+}
+
 /* Launchers and the rank's own data loaders are not waited for, unless they have ended too. */
 static bool is_last(const struct follower *follower, int64_t rank)
 {
-    array_for_each (other, follower->open) {
-        bool is_other_rank = other->process.rank != NONE && other->process.rank != rank;
+    array_for_each (open, follower->open) {
+        const struct member *other = &follower->members[open->member];
+        bool is_other_rank = rank_of(other) != NONE && rank_of(other) != rank;
         if (is_other_rank || tape_liveness(&other->process) == TAPE_GONE)
             return false;
     }
     return true;
 }
 
-static struct host_ranks ranks_beside(const struct follower *follower, int64_t rank)
+static struct host_ranks ranks_beside(const struct follower *follower, int64_t rank, bool is_helper)
 {
-    struct host_ranks ranks = {.is_lowest = true, .is_last = is_last(follower, rank)};
+    struct host_ranks ranks = {
+        .is_lowest = !is_helper, .is_last = is_last(follower, rank), .is_helper = is_helper};
     struct map counted = {0};
-    array_for_each (other, follower->ranks) {
-        if (rank != NONE && *other != NONE && *other != rank) {
-            ranks.is_lowest &= rank < *other;
-            map_put(&counted, *other, true);
+    array_for_each (member, follower->members) {
+        int64_t other = rank_of(member);
+        if (rank != NONE && other != NONE && other != rank) {
+            ranks.is_lowest &= rank < other;
+            map_put(&counted, other, true);
         }
     }
     ranks.others = map_size(&counted);
@@ -86,14 +149,40 @@ static struct host_ranks ranks_beside(const struct follower *follower, int64_t r
     return ranks;
 }
 
-static void finish(struct follower *follower, struct tape_input *input, const struct error *failure)
+/* From the newest tape that has results. */
+static void write_due_report(struct follower *follower)
 {
-    struct profile *profile = tape_input_finish(input);
-    struct finished finished = {
-        must_format("%s", profile->origin),
-        failure ? must_format("steptape: warning: %s\n", failure->text)
-                : results_write(follower->run_folder, profile,
-                                ranks_beside(follower, profile->process.rank), &follower->report)};
+    for (int64_t i = arrlen(follower->finished) - 1; follower->report.is_due && i >= 0; i--) {
+        struct profile *last;
+        struct error error;
+        const char *tape = follower->finished[i].tape;
+        if (!results_are_written(tape) || tape_input_load(tape, &reduce_defaults, &last, &error))
+            continue;
+        run_report_write(&follower->report, follower->run_folder, last);
+        profile_free(last);
+    }
+}
+
+static void finish(struct follower *follower, struct open_tape open, const struct error *failure)
+{
+    struct member *member = &follower->members[open.member];
+    struct profile *profile = tape_input_finish(open.input);
+    bool is_helper = member->is_outranked = tape_is_helper(profile);
+    struct finished finished = {must_format("%s", profile->origin), NULL};
+    if (failure) {
+        finished.summary = must_format("steptape: warning: %s\n", failure->text);
+    } else if (profile->process.stop_reason == TAPE_END_NOT_CHOSEN) {
+        member->process.rank = NONE;
+        tape_remove(member->folder);
+        /* A chosen rank that ended first has left the report to the last one. */
+        if (is_last(follower, NONE))
+            write_due_report(follower);
+        finished.summary = must_format("%s", "");
+    } else {
+        finished.summary = results_write(follower->run_folder, profile,
+                                         ranks_beside(follower, profile->process.rank, is_helper),
+                                         &follower->report);
+    }
     arrput(follower->finished, finished);
     profile_free(profile);
 }
@@ -105,15 +194,16 @@ bool follower_poll(struct follower *follower)
             open_new_tapes(follower);
         has_more = false;
         for (int64_t i = 0; i < arrlen(follower->open); i++) {
-            struct tape_input *input = follower->open[i].input;
+            struct open_tape open = follower->open[i];
             struct error error;
-            int status = tape_input_advance(input, &error);
+            int status = tape_input_advance(open.input, &error);
             has_more |= status > 0;
-            if (status > 0 || (!status && !tape_input_is_over(input)))
+            if (status > 0 || (!status && !tape_input_is_over(open.input)))
                 continue;
+            read_late_ranks(follower);
             arrdel(follower->open, i);
             i--;
-            finish(follower, input, status ? &error : NULL);
+            finish(follower, open, status ? &error : NULL);
         }
     }
     return arrlen(follower->open);
@@ -135,6 +225,9 @@ void follower_finish(struct follower *follower)
     }
     arrfree(follower->finished);
     arrfree(follower->open);
-    arrfree(follower->ranks);
+    array_for_each (member, follower->members)
+        free(member->folder);
+    arrfree(follower->members);
+    arrfree(follower->set_aside);
     strings_free(&follower->seen);
 }

@@ -15,10 +15,15 @@ struct follower {
     int lock; /* a descriptor, or -1 */
     struct strings seen;
     int64_t next_search; /* for new tapes */
-    int64_t *ranks;      /* of the tapes that it has opened */
+    struct member {
+        char *folder;
+        struct tape_process process; /* with the rank as last seen */
+        bool is_outranked;
+    } * members;        /* the tapes that it has opened */
+    int64_t *set_aside; /* the ranks whose earlier runs have been */
     struct open_tape {
         struct tape_input *input;
-        struct tape_process process;
+        int64_t member;
     } * open;
     struct run_report report;
     struct finished {

@@ -1,9 +1,11 @@
 #include "profile/inputs/tape_files.h"
 
 #include "tape/folder.h"
+#include "tape/rank.h"
 #include "tape/reader.h"
 #include "tape/storage.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -12,6 +14,7 @@
 #include <unistd.h>
 
 #define ENDING_FILE "ending"
+#define OUTRANKED_FILE "outranked"
 #define BY_SIGNAL "signal "
 #define BY_EXIT "status "
 
@@ -55,6 +58,7 @@ static struct opening read_opening(const char *segments, int watermarks)
 bool tape_identify(const char *folder, struct tape_process *process)
 {
     *process = read_opening(folder, 0).process;
+    tape_read_late_rank(folder, process);
     return process->pid != 0;
 }
 
@@ -93,9 +97,9 @@ int64_t tape_bytes_between(const char *segments, int64_t first, int64_t end)
     return bytes;
 }
 
-static int open_ending(const char *folder, int flags)
+static int open_in(const char *folder, const char *name, int flags)
 {
-    char *path = must_format("%s/" ENDING_FILE, folder);
+    char *path = must_format("%s/%s", folder, name);
     int fd = open(path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
     free(path);
     return fd;
@@ -103,7 +107,7 @@ static int open_ending(const char *folder, int flags)
 
 void tape_write_wait_status(const char *folder, int wait_status)
 {
-    int fd = open_ending(folder, O_WRONLY | O_CREAT | O_EXCL);
+    int fd = open_in(folder, ENDING_FILE, O_WRONLY | O_CREAT | O_EXCL);
     if (fd < 0)
         return;
     if (WIFSIGNALED(wait_status))
@@ -116,7 +120,7 @@ void tape_write_wait_status(const char *folder, int wait_status)
 bool tape_read_wait_status(const char *folder, struct process *process)
 {
     char text[32] = "";
-    int fd = open_ending(folder, O_RDONLY);
+    int fd = open_in(folder, ENDING_FILE, O_RDONLY);
     bool is_whole = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 && strchr(text, '\n');
     if (fd >= 0)
         close(fd);
@@ -128,4 +132,55 @@ bool tape_read_wait_status(const char *folder, struct process *process)
     else
         return false;
     return true;
+}
+
+void tape_mark_outranked(const char *folder)
+{
+    int fd = open_in(folder, OUTRANKED_FILE, O_WRONLY | O_CREAT);
+    if (fd >= 0)
+        close(fd);
+}
+
+/* Every process has steps by one of these two rules, which need no training loop. */
+static bool has_own_steps(const struct profile *profile)
+{
+    array_for_each (step, profile->steps) {
+        if (step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS)
+            return true;
+    }
+    return false;
+}
+
+bool tape_is_helper(const struct profile *profile)
+{
+    int fd = open_in(profile->origin, OUTRANKED_FILE, O_RDONLY);
+    if (fd < 0)
+        return false;
+    close(fd);
+    struct tape_process late = {0};
+    tape_read_late_rank(profile->origin, &late);
+    return late.rank_source != TAPE_RANK_FROM_GROUP && !has_own_steps(profile);
+}
+
+void tape_settle_rank(struct profile *profile)
+{
+    struct process *process = &profile->process;
+    struct tape_process late = {.rank = process->rank, .world_size = process->world_size};
+    tape_read_late_rank(profile->origin, &late);
+    bool is_helper = tape_is_helper(profile);
+    process->rank = is_helper ? NONE : late.rank;
+    process->world_size = is_helper ? 0 : late.world_size;
+}
+
+void tape_remove(const char *folder)
+{
+    tape_remove_spool(folder);
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+    if (!entries)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        unlinkat(fd, entry->d_name, 0);
+    closedir(entries);
+    rmdir(folder);
 }

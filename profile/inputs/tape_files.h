@@ -25,4 +25,16 @@ int64_t tape_bytes_between(const char *segments, int64_t first, int64_t end);
 void tape_write_wait_status(const char *folder, int wait_status);
 bool tape_read_wait_status(const char *folder, struct process *process);
 
+/* Notes that a parent or child of the process is surer of its rank. */
+void tape_mark_outranked(const char *folder);
+
+/* Whether it is outranked and has no steps of its own, like a launcher or a DataLoader's worker. */
+bool tape_is_helper(const struct profile *profile);
+
+/* Gives a tape's profile the rank that was learnt last. A helper has none. */
+void tape_settle_rank(struct profile *profile);
+
+/* Deletes the folder, and its spool. */
+void tape_remove(const char *folder);
+
 #endif
