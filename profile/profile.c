@@ -49,6 +49,9 @@ void profile_free(struct profile *profile)
     array_for_each (detail, profile->kept)
         detail_free(detail);
     arrfree(profile->kept);
+    array_for_each (file, profile->files)
+        free(*file);
+    arrfree(profile->files);
     free(profile->origin);
     free(profile);
 }
@@ -258,7 +261,7 @@ int64_t profile_cost(const struct profile *profile, int64_t *wall)
 bool profile_is_main_memory(const struct profile *profile, const struct memory *memory)
 {
     bool has_gpu_memory = arrlast(profile->memory).device != HOST_DEVICE;
-    if (memory->device == HOST_DEVICE && has_gpu_memory)
+    if (memory->device == HOST_DEVICE && has_gpu_memory && !profile->recording.lists_host_memory)
         return false;
     array_for_each (other, profile->memory) {
         if (other->device == memory->device &&
@@ -272,7 +275,8 @@ int64_t profile_peak_memory(const struct profile *profile)
 {
     int64_t peak = NONE;
     array_for_each (memory, profile->memory) {
-        if (profile_is_main_memory(profile, memory))
+        if (profile_is_main_memory(profile, memory) &&
+            (memory->device != HOST_DEVICE || arrlast(profile->memory).device == HOST_DEVICE))
             peak = MAX(peak, memory->peak_allocated);
     }
     return peak;

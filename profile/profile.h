@@ -336,6 +336,7 @@ struct profile {
     struct warning *warnings;
     struct detail *kept; /* in step order */
     char *origin;        /* the tape folder or file; not stored */
+    char **files; /* if it is several profiling windows, which `origin` then only describes */
 };
 
 struct profile *profile_create(const char *origin);
@@ -410,7 +411,8 @@ int64_t *profile_paces(const struct profile *profile);
 /* The estimated cost of recording the timed steps and their wall time, or else the whole run's. */
 int64_t profile_cost(const struct profile *profile, int64_t *wall);
 
-/* One level speaks for each GPU. The host's does only in a job without a GPU. */
+/* One level speaks for each GPU. The host's does only in a job without a GPU, or in a memory log.
+ */
 bool profile_is_main_memory(const struct profile *profile, const struct memory *memory);
 
 /* The highest of any GPU, or in a job without one the host's. NONE if unknown. */

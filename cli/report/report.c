@@ -29,6 +29,10 @@ void report_add(struct report *report, const struct profile *profile, bool stays
 {
     findings_add(&report->findings, profile);
     arrput(report->at_hand, stays ? profile : NULL);
+    char **files = NULL;
+    array_for_each (file, profile->files)
+        arrput(files, must_format("%s", *file));
+    arrput(report->files, files);
 }
 
 static void choose(struct shown **chosen, const struct rank *rank)
@@ -74,7 +78,9 @@ static int fetch(const struct report *report, struct shown *shown, struct error 
     char *origin = must_format("%s", ranks_text(&report->findings.ranks, shown->rank->origin));
     struct reduce_options options = reduce_defaults;
     options.step_marker = report->step_marker;
-    int status = input_load(&shown->input, &origin, 1, &options, error);
+    char **files = report->files[shown->rank->serial];
+    int status = input_load(&shown->input, files ? files : &origin, files ? (int)arrlen(files) : 1,
+                            &options, error);
     shown->profile = status ? NULL : shown->input.processes[0];
     free(origin);
     return status;
@@ -105,8 +111,9 @@ static void add_notes(cJSON *process, const struct profile *profile)
 }
 
 /* Its own tape or trace, so that a command cannot mean another process, or a later run. */
-static void add_input(cJSON *process, const struct report *report, const char *origin)
+static void add_input(cJSON *process, const struct report *report, const struct profile *profile)
 {
+    const char *origin = profile->files ? profile->files[0] : profile->origin;
     struct stat file;
     bool is_pipe = stat(origin, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode);
     char *path = shell_word(is_pipe || strcmp(origin, "-") == 0 ? "INPUT"
@@ -115,6 +122,11 @@ static void add_input(cJSON *process, const struct report *report, const char *o
     char *marker = report->step_marker ? shell_word(report->step_marker) : NULL;
     char *words = must_format("%s%s%s%s%s", marker ? "--step-marker " : "", marker ? marker : "",
                               marker ? " " : "", *path == '-' ? "./" : "", path);
+    for (int64_t i = 1; i < arrlen(profile->files); i++) {
+        char *window = shell_word(profile->files[i]);
+        must_append(&words, " %s%s", *window == '-' ? "./" : "", window);
+        free(window);
+    }
     cJSON_AddStringToObject(process, "input", report->model ? report->input : words);
     free(words);
     free(marker);
@@ -129,7 +141,7 @@ static char *process_text(const struct report *report, const struct shown *shown
                           .names = cJSON_AddArrayToObject(process, "names")};
     json_add_integer(process, "row", shown->rank - report->findings.ranks.all);
     json_add_if_known(process, "rank", profile->process.rank);
-    add_input(process, report, profile->origin);
+    add_input(process, report, profile);
     cJSON_AddBoolToObject(process, "isRunning", profile->process.ending == ENDING_RUNNING);
     json_add_integer(process, "length", profile_length(profile));
     cJSON_AddStringToObject(process, "verdict", time_verdict(profile).text);
@@ -236,4 +248,7 @@ void report_free(struct report *report)
 {
     findings_free(&report->findings);
     arrfree(report->at_hand);
+    array_for_each (files, report->files)
+        input_free_paths(*files);
+    arrfree(report->files);
 }

@@ -25,6 +25,7 @@ struct report {
 
     struct findings findings;
     const struct profile **at_hand; /* in the order of adding; NULL for those that are not */
+    char ***files;                  /* likewise: copies of their `files` */
 };
 
 /* A profile that `stays` has its kept steps, and outlives the report. */

@@ -69,6 +69,9 @@ static void apply_gap(struct reducer *reducer, const struct tape_record *record)
     host_abandon(&reducer->host, record->thread, record->time);
     ledgers_note_gap(&reducer->ledgers, record->time);
     slices_current(&reducer->slices)->has_gap = true;
+    /* Each profiling window of an import has its own device records. */
+    if (reducer->profile->process.is_import)
+        return;
     for (int64_t i = slices_count(&reducer->slices) - 1;
          i >= 0 && !slices_at(&reducer->slices, i)->was_open_at_gap; i--)
         slices_at(&reducer->slices, i)->was_open_at_gap = true;

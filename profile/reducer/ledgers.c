@@ -322,6 +322,8 @@ void ledgers_note_gap(struct ledgers *ledgers, int64_t time)
 {
     /* What has outlived a step, or is from set-up, probably outlives the gap too. */
     int64_t young_from = MAX(slices_current(ledgers->slices)->steps_before - 1, 1);
+    /* But a profiling window begins in mid-run, so its first step is no set-up. */
+    young_from = profile_of(ledgers)->process.is_import ? 0 : young_from;
     array_for_each (ledger, ledgers->all) {
         (*ledger)->has_gaps = true;
         if (!(*ledger)->is_late)
