@@ -98,6 +98,9 @@ const struct profile *command_one_process(const struct input *input);
 
 bool command_find_step(const struct profile *profile, int64_t number, const struct detail **detail);
 
+/* False after printing why not. `what` is the thing that needs them, such as "a timeline". */
+bool command_has_times(const struct profile *profile, const char *what);
+
 /* The step that --step names, or else a typical one. NULL after printing why. */
 const struct detail *command_chosen_step(const struct options *options,
                                          const struct profile *profile);

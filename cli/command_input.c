@@ -30,10 +30,17 @@ struct handover {
     bool has_steps;
 };
 
+static void protect_files_of(const struct profile *profile)
+{
+    output_protect(profile->origin);
+    array_for_each (file, profile->files)
+        output_protect(*file);
+}
+
 static void hand_over(void *context, struct profile *profile)
 {
     struct handover *handover = context;
-    output_protect(profile->origin);
+    protect_files_of(profile);
     handover->has_steps |= arrlen(profile->steps) > 0;
     bool is_taken = is_chosen(handover->options, &profile->process);
     handover->count += is_taken;
@@ -65,7 +72,7 @@ static void protect_inputs(const struct options *options, const struct input *in
     for (int i = 0; i < options->operand_count; i++)
         output_protect(input_split_operand(options->operands[i], &step));
     array_for_each (profile, input->processes)
-        output_protect((*profile)->origin);
+        protect_files_of(*profile);
     output_protect(input_path_of(options->graph));
     output_protect(input_path_of(options->op_log));
 }
@@ -188,6 +195,14 @@ bool command_find_step(const struct profile *profile, int64_t number, const stru
     return false;
 }
 
+bool command_has_times(const struct profile *profile, const char *what)
+{
+    if (profile->recording.lacks_times)
+        command_fail("%s has no times, which %s needs; `steptape memory` shows what it holds",
+                     profile->origin, what);
+    return !profile->recording.lacks_times;
+}
+
 const struct detail *command_chosen_step(const struct options *options,
                                          const struct profile *profile)
 {
@@ -238,9 +253,10 @@ bool command_make_view(const struct options *options, const struct input *input,
      * does. */
     bool mirrors_tfprof = options->json && is_of_model && options->request.has_filter;
     if (!options->request.has_order && !mirrors_tfprof)
-        chosen.order = !is_of_model          ? FIGURE_ACCELERATOR
-                       : input->model->steps ? FIGURE_EXEC
-                                             : FIGURE_PARAMETERS;
+        chosen.order = profile->recording.lacks_times ? FIGURE_REQUESTED
+                       : !is_of_model                 ? FIGURE_ACCELERATOR
+                       : input->model->steps          ? FIGURE_EXEC
+                                                      : FIGURE_PARAMETERS;
     *view = view_create(is_of_model ? graph_of_model(input->model, options->step, kind)
                                     : graph_of_profile(profile, step, kind),
                         kind, &chosen);

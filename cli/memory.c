@@ -63,9 +63,11 @@ static bool reload(const struct request *request, const struct profile *profile,
     asked->step_marker = request->options->step_marker;
     asked->graph = request->options->graph;
     asked->op_log = request->options->op_log;
-    return request->is_of_model ? command_read(request->options->operands,
-                                               request->options->operand_count, asked, input)
-                                : command_read(&profile->origin, 1, asked, input);
+    if (request->is_of_model)
+        return command_read(request->options->operands, request->options->operand_count, asked,
+                            input);
+    return profile->files ? command_read(profile->files, (int)arrlen(profile->files), asked, input)
+                          : command_read(&profile->origin, 1, asked, input);
 }
 
 static void print_block(void *steps, const struct profile *profile, const struct memory *memory,
@@ -124,27 +126,45 @@ static enum holder_grouping csv_grouping(const struct request *request)
     return request->grouping == NONE ? BY_HOLDER : request->grouping;
 }
 
+static const char *why_no_memory(const struct profile *profile)
+{
+    if (!profile->process.is_import)
+        return "No memory was allocated.";
+    return strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) == 0
+               ? "This input has no allocations; a RunMetadata with trace_level=FULL_TRACE does."
+               : "This trace has no memory records; profile with profile_memory=True.";
+}
+
+/* The GPUs come first. The caller frees the array. */
+static const struct memory **shown_memories(const struct profile *profile)
+{
+    const struct memory **shown = NULL;
+    for (int is_host = 0; is_host <= 1; is_host++) {
+        array_for_each (memory, profile->memory) {
+            if ((memory->device == HOST_DEVICE) == is_host &&
+                profile_is_main_memory(profile, memory))
+                arrput(shown, memory);
+        }
+    }
+    return shown;
+}
+
 static void report(const struct request *request, const struct profile *profile)
 {
     const struct detail *step =
         request->at_step == NONE ? NULL : profile_kept_step(profile, request->at_step);
     bool is_text = !request->devices && !request->csv;
+    const struct memory **shown = shown_memories(profile);
     if (is_text) {
         caveats_print_heading(stdout, "", profile);
-        array_for_each (memory, profile->memory) {
-            if (profile_is_main_memory(profile, memory))
-                memory_print_headlines(stdout, profile, memory);
-        }
+        array_for_each (memory, shown)
+            memory_print_headlines(stdout, profile, *memory);
         if (!profile->memory)
-            text_line(stdout, "%s",
-                      profile->process.is_import
-                          ? "This trace has no memory records; profile with profile_memory=True."
-                          : "No memory was allocated.");
+            text_line(stdout, "%s", why_no_memory(profile));
         caveats_print_losses(stdout, profile);
     }
-    array_for_each (memory, profile->memory) {
-        if (!profile_is_main_memory(profile, memory))
-            continue;
+    array_for_each (each, shown) {
+        const struct memory *memory = *each;
         const struct snapshot *snapshot = profile_snapshot(
             profile, memory, request->options->at ? SNAPSHOT_ASKED : SNAPSHOT_PEAK);
         if (request->devices)
@@ -159,6 +179,7 @@ static void report(const struct request *request, const struct profile *profile)
         else if (snapshot)
             memory_csv_holders(request->csv, profile, snapshot, csv_grouping(request));
     }
+    arrfree(shown);
     if (request->csv)
         caveats_print_aside(profile);
     if (is_text)
@@ -178,6 +199,8 @@ static bool report_at(const struct request *request, const struct profile *profi
         }
         asked.at_start = step->start;
         asked.at_end = step->end;
+    } else if (!command_has_times(profile, "--at with a time")) {
+        return false;
     } else if (request->at_time > length) {
         command_fail("the recording ends after %s", text_time(length).text);
         return false;

@@ -15,6 +15,7 @@ static const struct {
     const char *pattern;
     enum meaning meaning;
 } rules[] = {
+    {PROFILER_CALL_PREFIX "*", MEANS_PROFILING},
     {"enumerate[(]DataLoader[)]*", MEANS_INPUT},
     {"*([^a-z])data?([-_ ])load*", MEANS_INPUT},
     {"*dataloader_next", MEANS_INPUT}, /* Lightning's */
@@ -116,14 +117,16 @@ static void advance(struct thread_activity *thread, int64_t time)
     }
 }
 
-/* Fetching, compiling and communicating stay what they are, whatever they call. Returns whether it
+/* Fetching, compiling and communicating stay what they are, whatever they call, except
+ * for the profiler's time. Returns whether it
  * opened. */
 static bool open_stretch(struct thread_activity *thread, struct stretch stretch)
 {
     advance(thread, stretch.start);
     const struct stretch *outer = arrlen(thread->open) ? &arrlast(thread->open) : NULL;
-    if (outer && (outer->part == PART_INPUT || outer->reason == REASON_COMPILATION ||
-                  outer->reason == REASON_HOST_COLLECTIVE))
+    if (outer && stretch.reason != REASON_PROFILER &&
+        (outer->part == PART_INPUT || outer->reason == REASON_COMPILATION ||
+         outer->reason == REASON_HOST_COLLECTIVE))
         return false;
     if (outer && stretch.run == NONE)
         stretch.run = outer->run;
@@ -189,7 +192,9 @@ static void add_call(struct builder *builder, int64_t index)
         meaning == MEANS_HOST_WAIT || meaning == MEANS_FREEING || copy == MEANS_TO_PAGEABLE;
     struct stretch stretch = {call->start, call->end, waits ? PART_SYNC : PART_IN_NODE,
                               REASON_NONE, call->run, index};
-    if (meaning == MEANS_ALLOCATING || meaning == MEANS_FREEING)
+    if (meaning == MEANS_PROFILING)
+        stretch.reason = REASON_PROFILER;
+    else if (meaning == MEANS_ALLOCATING || meaning == MEANS_FREEING)
         stretch.reason = REASON_ALLOCATOR;
     else if ((waits || is_pageable(copy)) && map_get(&builder->bulk_runs, call->run, false))
         stretch.reason = REASON_PAGEABLE;

@@ -7,6 +7,9 @@
 /* Launched work that is free to start does so within this long. HolisticTraceAnalysis agrees. */
 #define LAUNCH_LATENCY_NS 30000
 
+/* Starts the name of a call that stands for time which a trace's profiler took for itself. */
+#define PROFILER_CALL_PREFIX "Profiler overhead: "
+
 enum meaning {
     MEANS_NOTHING = 1,
     MEANS_INPUT,
@@ -23,6 +26,7 @@ enum meaning {
     MEANS_HOST_COLLECTIVE,
     MEANS_FROM_PAGEABLE,
     MEANS_TO_PAGEABLE,
+    MEANS_PROFILING,
 };
 
 /* What the names of a profile's ranges, calls and work say. The caller frees the array. */

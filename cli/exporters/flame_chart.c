@@ -3,9 +3,16 @@
 #include "cli/render/caveats.h"
 #include "cli/view_options.h"
 
+#include <errno.h>
+
 int flame_chart_write(const char *path, const struct view *view, const struct profile *profile,
                       struct timeline_counts *counts, struct error *error)
 {
+    if (profile->recording.lacks_times)
+        return error_set(
+            error, -ENODATA,
+            "%s has no times, which a flame chart needs; `steptape memory` shows what it holds",
+            profile->origin);
     struct chrome_trace trace;
     cJSON *metadata = cJSON_CreateObject();
     cJSON_AddStringToObject(metadata, "view", view_kind_name(view->kind));

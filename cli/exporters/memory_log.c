@@ -129,13 +129,14 @@ static int by_time(const void *a, const void *b)
     return x->time != y->time ? ORDER(x->time, y->time) : ORDER(x->order, y->order);
 }
 
-static void write_line(FILE *out, const struct line *line)
+static void write_line(FILE *out, const struct line *line, bool has_time)
 {
     char date[32];
     struct tm parts;
     strftime(date, sizeof(date), "%F %T", gmtime_r(&(time_t){line->time / 1000000}, &parts));
-    fprintf(out, "%s.%06d: I steptape] " MEMORY_LOG_MARK " %s ", date, (int)(line->time % 1000000),
-            line->record->descriptor->short_name);
+    if (has_time)
+        fprintf(out, "%s.%06d: ", date, (int)(line->time % 1000000));
+    fprintf(out, "I steptape] " MEMORY_LOG_MARK " %s ", line->record->descriptor->short_name);
     proto_write_text(out, line->record);
     fputc('\n', out);
 }
@@ -157,7 +158,7 @@ static void write_step(FILE *out, struct writer *writer, const struct model_step
     }
     array_sort(writer->lines, by_time);
     array_for_each (line, writer->lines)
-        write_line(out, line);
+        write_line(out, line, !writer->model->lacks_times);
     arrfree(writer->lines);
 }
 

@@ -12,6 +12,11 @@ static void add_step_at(cJSON *object, const char *key, const struct profile *pr
     json_add_if_known(object, key, step ? step->number : NONE);
 }
 
+static void add_time(cJSON *object, const char *key, const struct profile *profile, int64_t time)
+{
+    json_add_if_known(object, key, profile->recording.lacks_times ? NONE : time);
+}
+
 static void add_site(cJSON *object, const struct profile *profile, int64_t index)
 {
     cJSON_AddStringToObject(object, "node", profile_node_name(profile, profile->sites[index].node));
@@ -28,11 +33,11 @@ cJSON *memory_block_json(const struct profile *profile, const struct profile *st
     json_add_text(row, "module", profile_text(profile, block->module));
     cJSON_AddStringToObject(row, "kind", block_kind_name(block->kind));
     add_step_at(row, "step", steps, block->allocated_at);
-    json_add_integer(row, "allocated_ns", block->allocated_at);
+    add_time(row, "allocated_ns", steps, block->allocated_at);
     add_step_at(row, "freed_step", steps, block->freed_at);
-    json_add_if_known(row, "freed_ns", block->freed_at);
-    json_add_if_known(row, "lifetime_ns",
-                      block->freed_at == NONE ? NONE : block->freed_at - block->allocated_at);
+    add_time(row, "freed_ns", steps, block->freed_at);
+    add_time(row, "lifetime_ns", steps,
+             block->freed_at == NONE ? NONE : block->freed_at - block->allocated_at);
     return row;
 }
 
@@ -71,7 +76,7 @@ static void add_holders(cJSON *object, const struct profile *profile,
 static void add_moment(cJSON *object, const struct profile *profile,
                        const struct snapshot *snapshot)
 {
-    json_add_integer(object, "time_ns", snapshot->time);
+    add_time(object, "time_ns", profile, snapshot->time);
     add_step_at(object, "step", profile, snapshot->time);
     json_add_integer(object, "allocated_bytes", snapshot->allocated);
     json_add_if_known(object, "cached_unused_bytes", memory_cached(snapshot));

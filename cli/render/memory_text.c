@@ -31,6 +31,10 @@ struct label memory_moment(const struct profile *profile, int64_t time)
     struct label label;
     const struct step *step = profile_step_at(profile, time);
     const struct step *before = memory_step_before(profile, time);
+    if (profile->recording.lacks_times)
+        return step || before ? text_label("%s step %" PRId64, step ? "in" : "after",
+                                           (step ? step : before)->number)
+                              : text_label("outside any step");
     snprintf(label.text, sizeof(label.text), "%s into the run%s%s",
              text_time(time - profile->process.first_time).text,
              step     ? ", in step "
@@ -173,7 +177,9 @@ void memory_print_blocks(FILE *out, const struct profile *profile, const struct 
         TABLE_ROW(&table, text_bytes(block->bytes).text, block_kind_name(block->kind),
                   step ? text_count(step->number).text : "-",
                   block->freed_at == NONE ? "ever"
-                                          : text_time(block->freed_at - block->allocated_at).text,
+                  : profile->recording.lacks_times
+                      ? "-"
+                      : text_time(block->freed_at - block->allocated_at).text,
                   label_of(profile_text(profile, block->holder),
                            profile_text(profile, site->source), site->traits)
                       .text);

@@ -126,6 +126,7 @@ cJSON *memory_course_json(struct sheet *sheet, const struct detail *step,
     cJSON *object = cJSON_CreateObject();
     json_add_integer(object, "step", profile_detail_number(sheet->profile, step));
     json_add_integer(object, "length", step->header.end - step->header.start);
+    cJSON_AddBoolToObject(object, "hasTimes", !sheet->profile->recording.lacks_times);
     cJSON_AddBoolToObject(object, "isPartial", step->header.is_partial != 0);
     cJSON_AddItemToObject(object, "times", numbers_take(&course.times));
     cJSON_AddItemToObject(object, "allocated", numbers_take(&course.allocated));

@@ -4,6 +4,8 @@
 #include "profile/reducer/reducer.h"
 
 #define NEVER INT64_MAX
+/* A gap on thread 0 would be damage, which ends an open step. */
+#define GAP_THREAD UINT32_MAX
 
 struct player {
     const struct import_events *events;
@@ -15,7 +17,7 @@ struct player {
     struct map outer;                /* by the index of an open module call or frame */
 };
 
-static int by_start(const void *a, const void *b)
+int import_moment_order(const void *a, const void *b)
 {
     const struct import_moment *x = a, *y = b;
     return x->start != y->start ? ORDER(x->start, y->start) : ORDER(x->position, y->position);
@@ -225,7 +227,7 @@ static void play(struct player *player, const struct progress *progress)
     const struct import_events *events = player->events;
     int64_t total =
         arrlen(events->ops) + arrlen(events->calls) + arrlen(events->blocks) + arrlen(events->work);
-    for (int64_t op = 0, call = 0, block = 0, orphan = 0, turn = 0;; turn++) {
+    for (int64_t op = 0, call = 0, block = 0, orphan = 0, gap = 0, turn = 0;; turn++) {
         if (turn % TURNS_PER_TELLING == 0)
             progress_tell(progress, player->profile->origin, op + call + block + orphan,
                           MAX(total, 1));
@@ -237,7 +239,11 @@ static void play(struct player *player, const struct progress *progress)
         time = MIN(time, START_OF(events->work, orphan));
         if (time == NEVER)
             return;
-        if (time == end)
+        if (gap < arrlen(events->gaps) && events->gaps[gap] <= time)
+            reducer_add_in_order(
+                player->reducer,
+                &(struct tape_record){TAPE_GAP, .thread = GAP_THREAD, .time = events->gaps[gap++]});
+        else if (time == end)
             play_end(player, pop_open(player));
         else if (time == START_OF(events->ops, op))
             play_op(player, &events->ops[op++]);
@@ -254,9 +260,9 @@ static void play(struct player *player, const struct progress *progress)
 static void prepare(struct import_events *events, struct profile *profile)
 {
     array_sort(events->ops, by_nesting);
-    array_sort(events->calls, by_start);
-    array_sort(events->work, by_start);
-    array_sort(events->blocks, by_start);
+    array_sort(events->calls, import_moment_order);
+    array_sort(events->work, import_moment_order);
+    array_sort(events->blocks, import_moment_order);
     import_links_make(events, profile);
 }
 
@@ -293,5 +299,6 @@ void import_events_free(struct import_events *events)
     arrfree(events->blocks);
     arrfree(events->collectives);
     arrfree(events->orders);
+    arrfree(events->gaps);
     map_free(&events->order_indexes);
 }

@@ -53,6 +53,7 @@ struct import_block {
 /* The loss of a file that is cut short. */
 #define IMPORT_LOST_END "ends_of_files"
 #define IMPORT_LOST_NAME_ENDS "ends_of_long_names"
+#define IMPORT_LOST_UNKNOWN "unknown_device_events"
 
 /* Of an import's progress; reducing is the rest. */
 #define IMPORT_PARSING_SHARE 0.7
@@ -65,7 +66,11 @@ struct import_events {
     struct tape_collective *collectives;
     struct tape_order *orders;
     struct map order_indexes; /* by the correlation id of their call */
+    int64_t *gaps;            /* when each stretch between two profiling windows began, in order */
 };
+
+/* For sorting any kind of event. */
+int import_moment_order(const void *a, const void *b);
 
 /* Sorts the events and reduces them into the profile. */
 void import_events_reduce(struct import_events *events, struct profile *profile,

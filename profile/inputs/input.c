@@ -2,11 +2,12 @@
 
 #include "profile/base/rank_order.h"
 #include "profile/inputs/decimal.h"
-#include "profile/inputs/kineto_input.h"
+#include "profile/inputs/foreign_files.h"
 #include "profile/inputs/memory_log_input.h"
 #include "profile/inputs/source.h"
 #include "profile/inputs/tape_input.h"
 #include "profile/inputs/tfprof_input.h"
+#include "profile/inputs/trace_groups.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -18,16 +19,16 @@ enum reader {
     MEMORY_LOGS,
 };
 
-static int load_one(struct input *input, enum reader reader, const char *path,
-                    const struct reduce_options *options, struct error *error)
+struct loader {
+    struct input *input;
+    struct tfprof_file *files; /* which are loaded last, as one process */
+    struct trace_groups groups;
+    int64_t traces_with_events;
+};
+
+static void add_process(struct input *input, enum reader reader, struct profile *profile,
+                        const struct reduce_options *options)
 {
-    struct profile *profile;
-    int status = reader == TAPES ? tape_input_load(path, options, &profile, error)
-                 : reader == TRACES
-                     ? kineto_input_load(path, options, &profile, &input->warnings, error)
-                     : memory_log_input_load(path, options, &profile, &input->warnings, error);
-    if (status)
-        return status;
     bool is_handed_over = options->on_process && (reader == TAPES ? !profile_is_auxiliary(profile)
                                                                   : profile->kept != NULL);
     input->handed_over += is_handed_over;
@@ -35,7 +36,36 @@ static int load_one(struct input *input, enum reader reader, const char *path,
         options->on_process(options->context, profile);
     else
         arrput(input->processes, profile);
-    return 0;
+}
+
+static int load_trace(struct loader *loader, const char *path, const struct reduce_options *options,
+                      struct error *error)
+{
+    struct profile **profiles = NULL;
+    int status = trace_groups_load(&loader->groups, path, options, &profiles,
+                                   &loader->input->warnings, error);
+    /* It is a later window of a process that has been added. */
+    loader->traces_with_events += !status && !profiles;
+    array_for_each (profile, profiles) {
+        loader->traces_with_events += (*profile)->kept != NULL;
+        add_process(loader->input, TRACES, *profile, options);
+    }
+    arrfree(profiles);
+    return status;
+}
+
+static int load_one(struct loader *loader, enum reader reader, const char *path,
+                    const struct reduce_options *options, struct error *error)
+{
+    if (reader == TRACES)
+        return load_trace(loader, path, options, error);
+    struct profile *profile;
+    int status = reader == TAPES ? tape_input_load(path, options, &profile, error)
+                                 : memory_log_input_load(path, options, &profile,
+                                                         &loader->input->warnings, error);
+    if (!status)
+        add_process(loader->input, reader, profile, options);
+    return status;
 }
 
 static struct reduce_options for_part(const struct reduce_options *options, int64_t index,
@@ -58,7 +88,7 @@ static void leave_out(struct input *input, const char *reason)
 
 /* Passes over unrelated files, and notes broken ones, such as a killed rank leaves. If none can be
  * read, returns the first failure, or else -ENOMSG. */
-static int load_each(struct input *input, enum reader reader, char **paths,
+static int load_each(struct loader *loader, enum reader reader, char **paths,
                      const struct reduce_options *options, struct error *error)
 {
     int outcome = -ENOMSG;
@@ -66,12 +96,12 @@ static int load_each(struct input *input, enum reader reader, char **paths,
         struct error own;
         progress_tell(&options->progress, *path, path - paths, arrlen(paths));
         struct reduce_options part = for_part(options, path - paths, arrlen(paths));
-        int status = load_one(input, reader, *path, &part, &own);
+        int status = load_one(loader, reader, *path, &part, &own);
         if (status == -ENOMSG && strstr(basename(*path), ".json") && input_is_empty_file(*path)) {
             error_set(&own, status, "%s is empty", *path);
-            leave_out(input, own.text);
+            leave_out(loader->input, own.text);
         } else if (status && status != -ENOMSG) {
-            leave_out(input, own.text);
+            leave_out(loader->input, own.text);
             *error = outcome == -ENOMSG ? own : *error;
         }
         outcome = !status || outcome == -ENOMSG ? status : outcome;
@@ -79,33 +109,26 @@ static int load_each(struct input *input, enum reader reader, char **paths,
     return outcome;
 }
 
-static int64_t count_with_events(const struct input *input)
-{
-    int64_t count = input->handed_over;
-    array_for_each (profile, input->processes)
-        count += (*profile)->kept != NULL;
-    return count;
-}
-
 /* Traces if any has events; or else tfprof's files; or else memory logs. */
-static int load_files(struct input *input, struct tfprof_file **files, char **paths,
-                      const struct reduce_options *options, struct error *error)
+static int load_files(struct loader *loader, char **paths, const struct reduce_options *options,
+                      struct error *error)
 {
-    int64_t first = arrlen(input->processes), with_events = count_with_events(input);
-    int of_traces = load_each(input, TRACES, paths, options, error);
-    if (count_with_events(input) > with_events)
+    struct input *input = loader->input;
+    int64_t first = arrlen(input->processes), with_events = loader->traces_with_events;
+    int of_traces = load_each(loader, TRACES, paths, options, error);
+    if (loader->traces_with_events > with_events)
         return 0;
 
     int64_t blank_traces = arrlen(input->processes) - first;
     struct error own;
-    int status = tfprof_input_take_folder(files, paths)
+    int status = tfprof_input_take_folder(&loader->files, paths)
                      ? 0
-                     : load_each(input, MEMORY_LOGS, paths, options, &own);
+                     : load_each(loader, MEMORY_LOGS, paths, options, &own);
     if (status && status != -ENOMSG && of_traces == -ENOMSG)
         return error_set(error, status, "%s", own.text);
     if (status)
         return of_traces;
-    /* They were TensorFlow's timelines, which have nothing that we read. */
+    /* Traces without events would only stand in the way of what was found beside them. */
     for (; blank_traces; blank_traces--) {
         profile_free(input->processes[first]);
         arrdel(input->processes, first);
@@ -113,17 +136,19 @@ static int load_files(struct input *input, struct tfprof_file **files, char **pa
     return 0;
 }
 
-static int load_folder(struct input *input, struct tfprof_file **files, const char *folder,
+static int load_folder(struct loader *loader, const char *folder,
                        const struct reduce_options *options, struct error *error)
 {
     char **tapes = input_list_tapes(folder), **paths = tapes ? tapes : input_list_files(folder);
-    int status = tapes ? load_each(input, TAPES, tapes, options, error)
-                       : load_files(input, files, paths, options, error);
+    int status = tapes ? load_each(loader, TAPES, tapes, options, error)
+                       : load_files(loader, paths, options, error);
     input_free_paths(paths);
     if (status != -ENOMSG)
         return status;
     if (access(folder, R_OK | X_OK) != 0)
         return error_set(error, -errno, "%s: %s", folder, strerror(errno));
+    if ((status = foreign_folder_refuse(folder, error)))
+        return status;
     return error_set(error, -ENOENT,
                      "%s holds no steptape recording and no PyTorch profiler trace, and no run of "
                      "TensorFlow's profiler",
@@ -139,6 +164,9 @@ static int refuse_unknown(const char *path, struct error *error)
                     {"BZh", "bzip2"},
                     {"PK\3\4", "zip"},
                     {"\x1f\x8b", "gzip twice"}};
+    int status = foreign_file_refuse(path, error);
+    if (status)
+        return status;
     char start[4096] = "";
     struct source *source = source_open(path);
     size_t size = source_read(source, start, sizeof(start) - 1);
@@ -171,27 +199,27 @@ const char *input_split_operand(const char *operand, int64_t *step)
     return input_path_of(operand);
 }
 
-static int load_operand(struct input *input, struct tfprof_file **files, const char *operand,
+static int load_operand(struct loader *loader, const char *operand,
                         const struct reduce_options *options, struct error *error)
 {
     int64_t step;
     const char *path = input_split_operand(operand, &step);
     if (input_is_folder(path))
-        return input_is_tape(path) ? load_one(input, TAPES, path, options, error)
-                                   : load_folder(input, files, path, options, error);
-    int status = load_one(input, TRACES, path, options, error);
-    if (status == -ENOMSG && tfprof_input_take(files, path, step))
+        return input_is_tape(path) ? load_one(loader, TAPES, path, options, error)
+                                   : load_folder(loader, path, options, error);
+    int status = load_one(loader, TRACES, path, options, error);
+    if (status == -ENOMSG && tfprof_input_take(&loader->files, path, step))
         return 0;
     if (status == -ENOMSG)
-        status = load_one(input, MEMORY_LOGS, path, options, error);
+        status = load_one(loader, MEMORY_LOGS, path, options, error);
     return status == -ENOMSG ? refuse_unknown(path, error) : status;
 }
 
-static int load_latest(struct input *input, struct tfprof_file **files,
-                       const struct reduce_options *options, struct error *error)
+static int load_latest(struct loader *loader, const struct reduce_options *options,
+                       struct error *error)
 {
     char *latest = input_latest_run(error);
-    int status = latest ? load_folder(input, files, latest, options, error) : -ENOENT;
+    int status = latest ? load_folder(loader, latest, options, error) : -ENOENT;
     free(latest);
     return status;
 }
@@ -225,21 +253,41 @@ void input_put_in_order(struct input *input)
     array_sort(input->processes, by_rank);
 }
 
+/* Those that INPUT names, and those of its folders that are no runs. */
+static char **list_all_files(char *const *operands, int count)
+{
+    char **files = NULL;
+    for (int i = 0; i < count; i++) {
+        int64_t step;
+        const char *path = input_split_operand(operands[i], &step);
+        char **tapes = input_list_named_tapes(path);
+        char **found = tapes || input_is_tape(path) ? NULL : input_list_files(path);
+        array_for_each (file, found)
+            arrput(files, *file);
+        if (!input_is_folder(path))
+            arrput(files, must_format("%s", path));
+        arrfree(found);
+        input_free_paths(tapes);
+    }
+    return files;
+}
+
 int input_load(struct input *input, char *const *paths, int path_count,
                const struct reduce_options *options, struct error *error)
 {
     *input = (struct input){0};
     bool has_named_files = options->graph || options->op_log;
-    struct tfprof_file *files = NULL;
-    int status = path_count || has_named_files ? 0 : load_latest(input, &files, options, error);
+    struct loader loader = {input, .groups = trace_groups_find(list_all_files(paths, path_count))};
+    int status = path_count || has_named_files ? 0 : load_latest(&loader, options, error);
     for (int i = 0; !status && i < path_count; i++) {
         struct reduce_options part = for_part(options, i, path_count);
-        status = load_operand(input, &files, paths[i], &part, error);
+        status = load_operand(&loader, paths[i], &part, error);
     }
-    if (!status && (files || has_named_files))
-        status = tfprof_input_load(input, files, options, error);
+    trace_groups_free(&loader.groups);
+    if (!status && (loader.files || has_named_files))
+        status = tfprof_input_load(input, loader.files, options, error);
     else
-        tfprof_input_free(files);
+        tfprof_input_free(loader.files);
     if (status) {
         input_free(input);
         return status;

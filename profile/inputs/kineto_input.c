@@ -1,9 +1,11 @@
 #include "profile/inputs/kineto_input.h"
 
 #include "profile/inputs/decimal.h"
-#include "profile/inputs/import_events.h"
-#include "profile/inputs/trace_json.h"
+#include "profile/inputs/foreign_files.h"
+#include "profile/inputs/profiler_overhead.h"
+#include "profile/inputs/unknown_events.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 
 #define STEP_PREFIX "ProfilerStep#"
@@ -11,39 +13,6 @@
 #define MAX_TIME (INT64_C(1) << 61)
 #define MAX_DEVICES 4096
 #define FIRST_MADE_UP_THREAD UINT32_C(0xf0000000)
-
-enum category {
-    OTHER,
-    OP,
-    ANNOTATION,
-    PYTHON_CALL,
-    WAIT,
-    CALL,
-    KERNEL,
-    COPY,
-    MEMSET
-};
-
-static const struct {
-    const char *name;
-    enum category category;
-} categories[] = {
-    {"cpu_op", OP},
-    {"cuda_runtime", CALL},
-    {"kernel", KERNEL},
-    {"user_annotation", ANNOTATION},
-    {"cuda_driver", CALL},
-    {"gpu_memcpy", COPY},
-    {"gpu_memset", MEMSET},
-    {"cuda_sync", WAIT},
-    {"python_function", PYTHON_CALL},
-    /* Until 2022. */
-    {"Operator", OP},
-    {"Runtime", CALL},
-    {"Kernel", KERNEL},
-    {"Memcpy", COPY},
-    {"Memset", MEMSET},
-};
 
 static const struct {
     const char *pattern;
@@ -65,17 +34,11 @@ struct importer {
         uint32_t id; /* 0 before the first event */
     } last_thread;
     struct map backward_names, devices;
+    string_id host, host_pid; /* the second is among the thread keys */
+    struct import_call *overheads;
+    struct unknown_events unknown;
+    bool has_tensorflow_device, has_graph_op;
 };
-
-static enum category category_of(const struct trace_object *event)
-{
-    const char *name = trace_text(event, KEY_CATEGORY);
-    for (size_t i = 0; i < COUNT_OF(categories); i++) {
-        if (strcmp(name, categories[i].name) == 0)
-            return categories[i].category;
-    }
-    return OTHER;
-}
 
 static string_id intern(struct importer *importer, const struct trace_object *object,
                         enum trace_key key)
@@ -85,22 +48,13 @@ static string_id intern(struct importer *importer, const struct trace_object *ob
                                   : 0;
 }
 
-static int64_t text_as_number(const struct trace_object *event, enum trace_key key, int64_t absent)
-{
-    int64_t number;
-    return trace_has(event, key) &&
-                   decimal_parse(event->texts[key].bytes, event->texts[key].length, 0, &number)
-               ? number
-               : absent;
-}
-
 /* Keeps the trace's own tid where that is a number which no other process has used. */
 static uint32_t thread_id(struct importer *importer, const struct trace_object *event, int64_t key)
 {
     int64_t id = map_get(&importer->threads, key, NONE);
     if (id != NONE)
         return id;
-    id = text_as_number(event, KEY_TID, 0);
+    id = trace_text_as_number(event, KEY_TID, 0);
     if (id <= 0 || id >= FIRST_MADE_UP_THREAD || map_get(&importer->used_ids, id, false))
         id = FIRST_MADE_UP_THREAD + map_size(&importer->threads);
     map_put(&importer->used_ids, id, true);
@@ -205,22 +159,22 @@ static void add_op(struct importer *importer, const struct trace_object *event,
             trace_number(event, KEY_ELEMENTS, 0) > 0 ? add_collective(importer, event) : NONE,
         .kind = TAPE_SPAN_STEP,
     };
-    bool is_frame = category == PYTHON_CALL &&
+    bool is_frame = category == CATEGORY_PYTHON_CALL &&
                     strncmp(trace_text(event, KEY_NAME), MODULE_PREFIX, strlen(MODULE_PREFIX)) != 0;
     add_frame(importer, &op, trace_text(event, is_frame ? KEY_NAME : KEY_CALL_STACK));
     if (is_frame)
         return;
     op.at.position = (int32_t)arrlen(importer->events.ops);
-    if (category == PYTHON_CALL) {
+    if (category == CATEGORY_PYTHON_CALL) {
         op.name = (int32_t)strings_add_text(&importer->profile->strings,
                                             trace_text(event, KEY_NAME) + strlen(MODULE_PREFIX));
         op.kind = IMPORT_MODULE_CALL;
     } else if (!parse_step(trace_text(event, KEY_NAME), &op.sequence)) {
         op.name = (int32_t)intern(importer, event, KEY_NAME);
         op.note = (int32_t)intern(importer, event, KEY_SHAPES);
-        op.kind = category == ANNOTATION       ? TAPE_SPAN_LABEL
-                  : is_backward(importer, &op) ? TAPE_SPAN_BACKWARD
-                                               : TAPE_SPAN_OP;
+        op.kind = category == CATEGORY_ANNOTATION ? TAPE_SPAN_LABEL
+                  : is_backward(importer, &op)    ? TAPE_SPAN_BACKWARD
+                                                  : TAPE_SPAN_OP;
     }
     if (op.kind != TAPE_SPAN_BACKWARD)
         op.forward_thread = 0;
@@ -285,13 +239,13 @@ static void add_work(struct importer *importer, const struct trace_object *event
         return;
     }
     struct tape_work work = {
-        .kind = category == KERNEL ? TAPE_KERNEL
-                : category == COPY ? TAPE_COPY
-                                   : TAPE_MEMSET,
+        .kind = category == CATEGORY_KERNEL ? TAPE_KERNEL
+                : category == CATEGORY_COPY ? TAPE_COPY
+                                            : TAPE_MEMSET,
         .correlation = trace_number(event, KEY_CORRELATION, NO_CORRELATION),
         .name = intern(importer, event, KEY_NAME),
-        .device = trace_number(event, KEY_DEVICE, text_as_number(event, KEY_PID, NONE)),
-        .stream = trace_number(event, KEY_STREAM, text_as_number(event, KEY_TID, 0)),
+        .device = trace_number(event, KEY_DEVICE, trace_text_as_number(event, KEY_PID, NONE)),
+        .stream = trace_number(event, KEY_STREAM, trace_text_as_number(event, KEY_TID, 0)),
         .start = start,
         .duration = duration,
         .bytes = trace_number(event, KEY_COPY_BYTES, NONE),
@@ -329,42 +283,90 @@ static void add_block(struct importer *importer, const struct trace_object *even
     arrput(importer->events.blocks, block);
 }
 
+/* Kineto gives these a process of their own, and no thread. */
+static void add_overhead(struct importer *importer, const struct trace_object *event, int64_t start,
+                         int64_t end)
+{
+    const char *name = trace_text(event, KEY_NAME);
+    if (!profiler_overhead_is_own(name))
+        return;
+    bool has_thread = trace_text_as_number(event, KEY_PID, NONE) >= 0 &&
+                      trace_text_as_number(event, KEY_TID, 0) > 0;
+    uint32_t thread = has_thread ? thread_of(importer, event) : 0;
+    arrput(importer->overheads,
+           profiler_overhead_call(importer->profile, name, thread, start, end));
+}
+
+static void add_host_event(struct importer *importer, const struct trace_object *event,
+                           enum category category, int64_t start, int64_t end)
+{
+    if (category == CATEGORY_CALL)
+        add_call(importer, event, start, end);
+    else
+        add_op(importer, event, category, start, end);
+    if (importer->host_pid != importer->last_thread.pid) {
+        importer->host_pid = importer->last_thread.pid;
+        unknown_events_note_host(&importer->unknown, trace_text(event, KEY_PID));
+    }
+}
+
 static void on_timed_event(struct importer *importer, const struct trace_object *event,
                            enum category category)
 {
     const char *name = trace_text(event, KEY_NAME);
     bool is_block = strcmp(name, "[memory]") == 0, is_failure = strcmp(name, "[OutOfMemory]") == 0;
-    if (category == OTHER && !is_block && !is_failure)
+    if (category < CATEGORY_OVERHEAD && !is_block && !is_failure) {
+        importer->has_graph_op |= category == CATEGORY_GRAPH_OP;
+        unknown_events_add(&importer->unknown, event, category);
         return;
+    }
     int64_t start = trace_number(event, KEY_START, MAX_TIME),
             duration = trace_number(event, KEY_DURATION, 0);
-    if (category == WAIT)
+    if (category == CATEGORY_WAIT)
         add_wait(importer, event);
-    else if (start >= MAX_TIME || duration >= MAX_TIME || (start < 0 && category < KERNEL))
+    else if (start >= MAX_TIME || duration >= MAX_TIME || (start < 0 && category < CATEGORY_KERNEL))
         profile_add_loss(importer->profile, "malformed_records", 1);
     else if (is_block || is_failure)
         add_block(importer, event, is_failure, start);
-    else if (category >= KERNEL)
+    else if (category >= CATEGORY_KERNEL)
         add_work(importer, event, category, start, duration);
-    else if (category == CALL)
-        add_call(importer, event, start, start + MAX(duration, 0));
+    else if (category == CATEGORY_OVERHEAD)
+        add_overhead(importer, event, start, start + MAX(duration, 0));
     else
-        add_op(importer, event, category, start, start + MAX(duration, 0));
+        add_host_event(importer, event, category, start, start + MAX(duration, 0));
 }
 
-static void on_event(void *context, const struct trace_object *event)
+static void on_metadata(struct importer *importer, const struct trace_object *event)
 {
-    struct importer *importer = context;
-    const char *phase = trace_text(event, KEY_PHASE);
-    if (strcmp(phase, "X") == 0) {
-        on_timed_event(importer, event, category_of(event));
-    } else if (strcmp(phase, "i") == 0) {
-        on_timed_event(importer, event, OTHER);
-    } else if (strcmp(phase, "M") == 0 && strcmp(trace_text(event, KEY_NAME), "thread_name") == 0) {
+    char *device = trace_tensorflow_device(event);
+    importer->has_tensorflow_device |= device != NULL;
+    free(device);
+    if (strcmp(trace_text(event, KEY_NAME), "thread_name") == 0) {
         struct thread_name name = {thread_of(importer, event),
                                    intern(importer, event, KEY_ARGS_NAME)};
         arrput(importer->profile->threads, name);
     }
+}
+
+static bool is_of_tensorflow(const struct importer *importer)
+{
+    return importer->has_graph_op && importer->has_tensorflow_device && !importer->events.ops &&
+           !importer->events.calls;
+}
+
+static bool on_event(void *context, const struct trace_object *event)
+{
+    struct importer *importer = context;
+    const char *phase = trace_text(event, KEY_PHASE);
+    if (strcmp(phase, "X") == 0)
+        on_timed_event(importer, event, trace_category_of(event));
+    else if (strcmp(phase, "i") == 0)
+        on_timed_event(importer, event, CATEGORY_IGNORED);
+    else if (strcmp(phase, "B") == 0)
+        unknown_events_add(&importer->unknown, event, CATEGORY_UNKNOWN);
+    else if (strcmp(phase, "M") == 0)
+        on_metadata(importer, event);
+    return !is_of_tensorflow(importer);
 }
 
 static void on_device(void *context, const struct trace_object *properties)
@@ -381,7 +383,9 @@ static void on_device(void *context, const struct trace_object *properties)
 
 static void on_header(void *context, const struct trace_object *header)
 {
-    struct process *process = &((struct importer *)context)->profile->process;
+    struct importer *importer = context;
+    struct process *process = &importer->profile->process;
+    importer->host = intern(importer, header, KEY_HOST);
     process->rank = trace_number(header, KEY_RANK, NONE);
     process->world_size = trace_number(header, KEY_WORLD_SIZE, 0);
     process->has_base_time = trace_has(header, KEY_BASE_TIME);
@@ -396,25 +400,46 @@ static void add_losses(struct profile *profile, const struct trace_damage *damag
     profile_add_loss(profile, IMPORT_LOST_NAME_ENDS, damage->long_names);
 }
 
-int kineto_input_load(const char *path, const struct reduce_options *options,
-                      struct profile **profile, char ***warnings, struct error *error)
+/* Many tools write Chrome traces. */
+static int check_writer(const struct importer *importer, const char *path, struct error *error)
+{
+    const struct import_events *events = &importer->events;
+    if (is_of_tensorflow(importer))
+        return error_set(error, -ENOMSG, "%s is a timeline of TensorFlow", path);
+    if (events->ops || events->calls || events->work || events->blocks || !importer->unknown.count)
+        return 0;
+    int status = foreign_file_refuse(path, error);
+    return status ? status
+                  : error_set(error, -ENOTSUP,
+                              "%s is a Chrome trace, but none of its events is of a kind that "
+                              "steptape reads. Give a trace of torch.profiler or a timeline of "
+                              "TensorFlow, or record the job with `steptape run -- COMMAND`",
+                              path);
+}
+
+int kineto_input_read(const char *path, const struct reduce_options *options,
+                      struct kineto_trace *trace, char ***warnings, struct error *error)
 {
     struct importer importer = {.profile = profile_create_import(path, "PyTorch")};
     struct trace_damage damage;
-    int status = trace_json_read(
-        path,
-        &(struct trace_visitor){on_event, on_device, on_header, &importer, options->wants_shapes,
-                                progress_between(&options->progress, 0, IMPORT_PARSING_SHARE)},
-        &damage, error);
+    struct trace_visitor visitor = {
+        on_event, on_device, on_header, &importer, options->wants_shapes, options->progress};
+    int status = trace_json_read(path, &visitor, &damage, error);
+    if (!status)
+        status = check_writer(&importer, path, error);
     if (status) {
         profile_free(importer.profile);
+        import_events_free(&importer.events);
     } else {
         trace_damage_warn(&damage, path, warnings);
         add_losses(importer.profile, &damage);
-        import_events_reduce(&importer.events, importer.profile, options);
+        profile_add_loss(importer.profile, IMPORT_LOST_UNKNOWN,
+                         unknown_events_on_devices(&importer.unknown, importer.events.work));
+        profiler_overhead_place(&importer.events, importer.overheads);
+        *trace = (struct kineto_trace){importer.profile, importer.events, importer.host};
     }
-    *profile = status ? NULL : importer.profile;
-    import_events_free(&importer.events);
+    arrfree(importer.overheads);
+    unknown_events_free(&importer.unknown);
     strings_free(&importer.thread_keys);
     map_free(&importer.threads);
     map_free(&importer.used_ids);

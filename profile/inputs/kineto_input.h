@@ -3,10 +3,18 @@
 #define PROFILE_INPUTS_KINETO_INPUT_H
 
 #include "profile/base/error.h"
-#include "profile/reducer/options.h"
+#include "profile/inputs/import_events.h"
 
-/* Returns 0; -ENOMSG if the file is something else; or another negative errno. */
-int kineto_input_load(const char *path, const struct reduce_options *options,
-                      struct profile **profile, char ***warnings, struct error *error);
+/* A file that has been read, and is ready for import_events_reduce(). */
+struct kineto_trace {
+    struct profile *profile;
+    struct import_events events;
+    string_id host; /* 0 if the trace does not name it */
+};
+
+/* Returns 0; -ENOMSG if the file is no Chrome trace, or is TensorFlow's; or another negative errno.
+ */
+int kineto_input_read(const char *path, const struct reduce_options *options,
+                      struct kineto_trace *trace, char ***warnings, struct error *error);
 
 #endif

@@ -17,6 +17,7 @@ struct importer {
     struct import_events events;
     struct obstack arena;
     int64_t records, time;
+    int64_t first_stamp, last_stamp;
     int64_t open_step; /* an index into the ops, or NONE */
     struct map sizes;  /* of live blocks, by address */
     struct map in_use; /* by device */
@@ -55,8 +56,7 @@ static int64_t address_of(struct importer *importer, const char *allocator, int6
 static void add_block(struct importer *importer, const char *allocator, int64_t address,
                       int64_t bytes)
 {
-    const char *gpu = strstr(allocator, "GPU_");
-    int64_t device = gpu ? strtol(gpu + strlen("GPU_"), NULL, 10) : HOST_DEVICE;
+    int64_t device = model_allocator_device(allocator);
     int64_t in_use = map_get(&importer->in_use, device, 0) + bytes;
     map_put(&importer->in_use, device, in_use);
     struct import_block block = {moment(importer, arrlen(importer->events.blocks)),
@@ -142,6 +142,15 @@ static const struct {
     {&tfprof__memory_log_raw_deallocation__descriptor, on_raw_free},
 };
 
+/* Records keep their order, and without stamps also in an export, which counts microseconds. */
+static void move_clock(struct importer *importer, int64_t stamp)
+{
+    importer->profile->recording.lacks_times |= !stamp;
+    importer->first_stamp = importer->records ? importer->first_stamp : stamp;
+    importer->last_stamp = stamp;
+    importer->time = MAX(importer->time + (stamp ? 1 : 1000), stamp);
+}
+
 /* Returns false after a fault. The mark alone, as in a command that looks for it, is no record. */
 static bool add_record(struct importer *importer, struct memory_log_text *text,
                        struct proto_reading *reading)
@@ -157,8 +166,7 @@ static bool add_record(struct importer *importer, struct memory_log_text *text,
     ProtobufCMessage *record = message_new(&importer->arena, kinds[kind].type);
     bool is_sound = proto_read_text(reading, record, true);
     if (is_sound) {
-        int64_t time = memory_log_text_time(text);
-        importer->time = MAX(importer->time + 1, time);
+        move_clock(importer, memory_log_text_time(text));
         importer->records++;
         if (kinds[kind].add)
             kinds[kind].add(importer, record);
@@ -222,6 +230,8 @@ int memory_log_input_load(const char *path, const struct reduce_options *options
         profile_add_loss(importer.profile, IMPORT_LOST_END, 1);
         status = 0;
     }
+    importer.profile->recording.lacks_times |= importer.last_stamp <= importer.first_stamp;
+    importer.profile->recording.lists_host_memory = true;
     importer.time++;
     end_step(&importer);
     if (status)

@@ -62,7 +62,7 @@ bool memory_log_text_find(struct memory_log_text *text)
 }
 
 /* "2026-12-25 03:02:26.680074:", "I1225 03:02:26.680074" or "I0000 00:00:1798167746.680074", with
- * anything before it. 0 if there is none. */
+ * anything before it. 0 if there is none, or if it has only whole seconds, which time nothing. */
 static int64_t time_before(const char *line, const char *mark)
 {
     for (const char *colon = line; (colon = memchr(colon, ':', mark - colon)); colon++) {
@@ -72,6 +72,8 @@ static int64_t time_before(const char *line, const char *mark)
         if (colon - line < 2 || !strptime(colon - 2, "%H:%M:", &date) ||
             !decimal_parse(seconds, strspn(seconds, DIGITS "."), 9, &ns) ||
             ns >= MODEL_MAX_MICROS * 1000)
+            continue;
+        if (seconds[strspn(seconds, DIGITS)] != '.')
             continue;
         struct tm dated = date;
         if ((colon - line >= 13 && strptime(colon - 13, "%Y-%m-%d %H", &dated)) ||

@@ -22,7 +22,7 @@ void memory_log_text_open(struct memory_log_text *text, const char *path, struct
 /* Moves to just after the next mark. Returns false at the end, or after INPUT_MAX_GAP. */
 bool memory_log_text_find(struct memory_log_text *text);
 
-/* In nanoseconds, from the start of that mark's line. 0 if there is none. */
+/* In nanoseconds, from the start of that mark's line. 0 if it has none finer than seconds. */
 int64_t memory_log_text_time(const struct memory_log_text *text);
 
 /* Moves past the record that follows the mark. */

@@ -212,6 +212,29 @@ static int64_t add_step(struct importer *importer, const struct model_step *step
     return last + importer->shift;
 }
 
+/* An accelerator without a lane of kernels was not idle. */
+static void note_missing_kernels(const struct model *model, struct profile *profile, int64_t start)
+{
+    if (model->has_lane_kind[LANE_ALL_STREAMS] || model->has_lane_kind[LANE_STREAM])
+        return;
+    int64_t unknown = 0;
+    bool has_gpu_ops = false;
+    array_for_each (step, model->steps) {
+        array_for_each (run, step->runs) {
+            const struct model_lane *lane = &model->lanes[run->lane];
+            has_gpu_ops |= lane->kind == LANE_HOST && lane->device != HOST_DEVICE;
+            unknown += lane->kind == LANE_OTHER && !strstr(lane->name, "cpu") &&
+                       (strstr(lane->name, "device:") || lane->device != HOST_DEVICE);
+        }
+    }
+    profile_add_loss(profile, IMPORT_LOST_UNKNOWN, unknown);
+    if (!has_gpu_ops || unknown)
+        return;
+    profile->process.kernels_off_since = start;
+    profile->process.kernels_off_reason = strings_add_text(
+        &profile->strings, "TensorFlow ran ops on a GPU, but traced none of its streams");
+}
+
 void model_input_reduce(const struct model *model, struct profile *profile,
                         const struct reduce_options *options)
 {
@@ -225,5 +248,7 @@ void model_input_reduce(const struct model *model, struct profile *profile,
         if (step->start > 0)
             end = add_step(&importer, step, end + 2);
     }
+    if (importer.events.ops)
+        note_missing_kernels(model, profile, importer.events.ops[0].at.start);
     import_events_reduce(&importer.events, profile, options);
 }

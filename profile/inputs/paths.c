@@ -23,7 +23,7 @@ static bool has_type(const char *path, mode_t type)
     return stat(path, &file) == 0 && (file.st_mode & S_IFMT) == type;
 }
 
-static bool is_file(const char *path)
+bool input_is_file(const char *path)
 {
     return has_type(path, S_IFREG);
 }
@@ -42,7 +42,7 @@ bool input_is_empty_file(const char *path)
 bool input_is_tape(const char *path)
 {
     char *digest = must_format("%s/" TAPE_DIGEST_FILE, path);
-    bool found = is_file(digest) || tape_first_segment(path) >= 0;
+    bool found = input_is_file(digest) || tape_first_segment(path) >= 0;
     free(digest);
     return found;
 }
@@ -68,7 +68,12 @@ static char **list(const char *folder, bool (*is_wanted)(const char *path))
 
 char **input_list_files(const char *folder)
 {
-    return list(folder, is_file);
+    return list(folder, input_is_file);
+}
+
+char **input_list_folders(const char *folder)
+{
+    return list(folder, input_is_folder);
 }
 
 char **input_list_tapes(const char *run_folder)

@@ -9,12 +9,14 @@
 /* "-" is standard input. NULL stays NULL. */
 const char *input_path_of(const char *operand);
 
+bool input_is_file(const char *path); /* a regular one */
 bool input_is_folder(const char *path);
 bool input_is_empty_file(const char *path);
 bool input_is_tape(const char *path);
 
 /* The regular files that are not hidden, in name order. */
 char **input_list_files(const char *folder);
+char **input_list_folders(const char *folder);
 
 /* The tape folders of a run, in name order. Free with input_free_paths(). */
 char **input_list_tapes(const char *run_folder);

@@ -2,6 +2,7 @@
 
 #include "profile/inputs/input_limits.h"
 #include "profile/inputs/source.h"
+#include "profile/inputs/tensorflow_timeline.h"
 #include "profile/tfprof/sources.h"
 #include "proto/formats.h"
 
@@ -99,6 +100,9 @@ static int parse(struct model *model, const struct tfprof_file *file, ProtobufCM
 static int add_file(struct model *model, const struct tfprof_file *file, int64_t position,
                     char ***warnings, struct error *error)
 {
+    int64_t step = file->step == NONE ? position : file->step;
+    if (file->form.is_timeline)
+        return tensorflow_timeline_read(model, step, file->path, warnings, error);
     void *message = message_new(&model->arena, tfprof_type_of(file->form.kind));
     int status = parse(model, file, message, warnings, error);
     if (status)
@@ -117,13 +121,20 @@ static int add_file(struct model *model, const struct tfprof_file *file, int64_t
     if (!stats || !stats->n_dev_stats)
         return error_set(error, -ENODATA,
                          "%s has no step_stats; record it with trace_level=FULL_TRACE", file->path);
-    return model_add_step_stats(model, file->step == NONE ? position : file->step, stats,
-                                file->path, error);
+    return model_add_step_stats(model, step, stats, file->path, error);
 }
 
 static int check_company(const struct tfprof_file *files, struct error *error)
 {
+    const struct tfprof_file *timeline = NULL, *run = NULL;
     array_for_each (file, files) {
+        if (file->form.kind == TFPROF_RUN_METADATA || file->form.kind == TFPROF_STEP_STATS)
+            *(file->form.is_timeline ? &timeline : &run) = file;
+        if (timeline && run)
+            return error_set(error, -EINVAL,
+                             "%s is a timeline, and may draw the same step as %s; give only the "
+                             "RunMetadata, which has more",
+                             timeline->path, run->path);
         if (file->form.kind == TFPROF_PROFILE && arrlen(files) > 1)
             return error_set(error, -EINVAL, "%s is a whole profile, and cannot be joined with %s",
                              file->path, files[file == files].path);

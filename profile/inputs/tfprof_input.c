@@ -1,5 +1,6 @@
 #include "profile/inputs/tfprof_input.h"
 
+#include "profile/inputs/foreign_files.h"
 #include "profile/inputs/import_events.h"
 #include "profile/inputs/model_input.h"
 #include "profile/inputs/paths.h"
@@ -18,6 +19,10 @@ static void add(struct tfprof_file **files, const char *path, struct tfprof_form
 
 bool tfprof_input_take(struct tfprof_file **files, const char *path, int64_t step)
 {
+    /* Another tool's proto can have enough fields in common to pass for one of tfprof's. */
+    struct error unused;
+    if (foreign_file_refuse(path, &unused))
+        return false;
     struct tfprof_form form = tfprof_form_of(path);
     if (form.kind != TFPROF_NO_KIND)
         add(files, path, form, step);
@@ -27,19 +32,25 @@ bool tfprof_input_take(struct tfprof_file **files, const char *path, int64_t ste
 bool tfprof_input_take_folder(struct tfprof_file **files, char **paths)
 {
     struct tfprof_file *found = NULL;
-    bool has_runs = false, has_profile = false;
+    bool has_runs = false, has_profile = false, has_timelines = false;
     array_for_each (path, paths) {
         if (!tfprof_input_take(&found, *path, NONE))
             continue;
-        has_runs |= has_steps(arrlast(found).form.kind);
-        has_profile |= arrlast(found).form.kind == TFPROF_PROFILE;
+        const struct tfprof_form *form = &arrlast(found).form;
+        has_runs |= has_steps(form->kind) && !form->is_timeline;
+        has_profile |= form->kind == TFPROF_PROFILE;
+        has_timelines |= form->is_timeline;
     }
+    /* A timeline is drawn from the runs or the profile beside it. */
+    bool takes_profile = has_profile && !has_runs;
     array_for_each (file, found) {
-        if (has_runs ? file->form.kind != TFPROF_PROFILE : file->form.kind == TFPROF_PROFILE)
+        if ((has_runs || has_profile || has_timelines) &&
+            (file->form.kind == TFPROF_PROFILE) == takes_profile &&
+            !(file->form.is_timeline && has_runs))
             add(files, file->path, file->form, NONE);
     }
     tfprof_input_free(found);
-    return has_runs || has_profile;
+    return has_runs || has_profile || has_timelines;
 }
 
 void tfprof_input_free(struct tfprof_file *files)
@@ -102,6 +113,8 @@ int tfprof_input_load(struct input *input, struct tfprof_file *files,
         arrput(input->processes, create_profile(files));
         profile_add_loss(input->processes[0], IMPORT_LOST_NAME_ENDS,
                          input->model->node_names.cut_count);
+        array_for_each (loss, input->model->losses)
+            profile_add_loss(input->processes[0], loss->cause, loss->count);
         if (!options->wants_only_model)
             model_input_reduce(input->model, input->processes[0], options);
     }

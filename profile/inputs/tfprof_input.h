@@ -8,7 +8,7 @@
 /* Adds it to the array, or returns false if it is no such file. */
 bool tfprof_input_take(struct tfprof_file **files, const char *path, int64_t step);
 
-/* Of a folder's files: runs with their graph and op log, or else a profile. */
+/* Of a folder's files: runs with their graph and op log, or else a profile, or else timelines. */
 bool tfprof_input_take_folder(struct tfprof_file **files, char **paths);
 
 /* Loads them, with those that the options name, and frees the array. */

@@ -2,6 +2,7 @@
 
 #include "profile/inputs/memory_log_text.h"
 #include "profile/inputs/source.h"
+#include "profile/inputs/trace_kinds.h"
 #include "profile/tfprof/sources.h"
 #include "proto/formats.h"
 
@@ -101,7 +102,7 @@ static struct tfprof_form find_text(const char *text, size_t size)
     const char *line = text;
     enum tfprof_kind kind = kind_of_text(text);
     if (kind != TFPROF_NO_KIND)
-        return (struct tfprof_form){kind, true, 0};
+        return (struct tfprof_form){kind, .is_text = true};
     while (kind == TFPROF_NO_KIND && *(line += strcspn(line, "\r\n")) && *++line) {
         if (kind_starting_with(line, strspn(line, "abcdefghijklmnopqrstuvwxyz_")) != TFPROF_NO_KIND)
             kind = kind_of_text(line);
@@ -109,15 +110,17 @@ static struct tfprof_form find_text(const char *text, size_t size)
     size_t start = line - text;
     /* What comes first may be fields too, in another order. */
     if (kind == TFPROF_PROFILE && try_reading(text, size, kind, true).at > start)
-        return (struct tfprof_form){kind, true, 0};
+        return (struct tfprof_form){kind, .is_text = true};
     if (kind == TFPROF_NO_KIND || memmem(text, start, MEMORY_LOG_MARK, strlen(MEMORY_LOG_MARK)) ||
         try_reading(line, size - start, kind, true).fields_read < FEWEST_FIELDS_TO_TELL)
-        return (struct tfprof_form){TFPROF_NO_KIND, true, 0};
-    return (struct tfprof_form){kind, true, start};
+        return (struct tfprof_form){TFPROF_NO_KIND, .is_text = true};
+    return (struct tfprof_form){kind, true, .start = start};
 }
 
 struct tfprof_form tfprof_form_of(const char *path)
 {
+    if (trace_peek(path).writer == TRACE_OF_TENSORFLOW)
+        return (struct tfprof_form){TFPROF_STEP_STATS, .is_timeline = true};
     struct source *source = source_open(path);
     char *start = must_malloc(TEXT_START_SIZE + 1);
     size_t size = source_read(source, start, BINARY_START_SIZE);

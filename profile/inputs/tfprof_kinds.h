@@ -18,7 +18,8 @@ enum tfprof_kind {
 struct tfprof_form {
     enum tfprof_kind kind;
     bool is_text;
-    size_t start; /* of a text, after other output */
+    size_t start;     /* of a text, after other output */
+    bool is_timeline; /* StepStats, but drawn as a Chrome trace */
 };
 
 /* By its start, so a file that is broken further on still has its kind. */

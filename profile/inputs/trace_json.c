@@ -56,7 +56,7 @@ static const struct key_rule *const rules[PLACE_COUNT] = {
     [ROOT] = RULES(CONTAINER("traceEvents", NO_KEY, EVENTS),
                    CONTAINER("deviceProperties", NO_KEY, DEVICES),
                    CONTAINER("distributedInfo", NO_KEY, DISTRIBUTED),
-                   VALUE("baseTimeNanoseconds", KEY_BASE_TIME)),
+                   VALUE("baseTimeNanoseconds", KEY_BASE_TIME), VALUE("host_name", KEY_HOST)),
     [DISTRIBUTED] = RULES(VALUE("rank", KEY_RANK), VALUE("world_size", KEY_WORLD_SIZE)),
     [DEVICE] = RULES(VALUE("id", KEY_DEVICE), VALUE("name", KEY_NAME),
                      VALUE("totalGlobalMem", KEY_MEMORY_SIZE)),
@@ -77,7 +77,8 @@ static const struct key_rule *const rules[PLACE_COUNT] = {
         CONTAINER("block", KEY_BLOCK, DIMENSIONS), VALUE("Call stack", KEY_CALL_STACK),
         CONTAINER("Input Dims", KEY_SHAPES, SHAPES), CONTAINER("Input dims", KEY_SHAPES, SHAPES),
         VALUE("wait_on_stream", KEY_EVENT_STREAM),
-        VALUE("wait_on_cuda_event_record_corr_id", KEY_EVENT_CORRELATION)),
+        VALUE("wait_on_cuda_event_record_corr_id", KEY_EVENT_CORRELATION),
+        VALUE("op", KEY_OP_TYPE)),
 };
 
 struct parser {
@@ -89,7 +90,7 @@ struct parser {
     int64_t events_depth; /* of their array while that is open, or 0 */
     int64_t events;
     int64_t event_lists; /* under their key; a bare array may be anything */
-    bool has_header_key, has_repeated_key;
+    bool has_header_key, has_repeated_key, is_stopped;
     struct trace_damage *damage;
     struct trace_object header, object;
 };
@@ -218,22 +219,24 @@ static void end_event(struct parser *parser, struct json_lexer *lexer)
     parser->damage->long_names +=
         trace_has(event, KEY_NAME) && event->texts[KEY_NAME].length == STRING_MAX_LENGTH;
     if (++parser->events <= INPUT_MAX_EVENTS)
-        parser->visitor->event(parser->visitor->context, event);
+        parser->is_stopped |= !parser->visitor->event(parser->visitor->context, event);
 }
 
-static void leave(struct parser *parser, struct json_lexer *lexer)
+/* Returns whether to go on. */
+static bool leave(struct parser *parser, struct json_lexer *lexer)
 {
     enum place place = place_of(parser);
     if (place == EVENT)
         end_event(parser, lexer);
     else if (place == EVENTS)
         parser->events_depth = 0;
-    else if (place == DEVICE)
+    else if (place == DEVICE && parser->visitor->device)
         parser->visitor->device(parser->visitor->context, &parser->object);
     else if (place == SHAPES && parser->places[parser->depth - 1] == SHAPES)
         add_to_shapes(parser, "]", 1);
     parser->depth--;
     parser->rule = NULL;
+    return !parser->is_stopped;
 }
 
 /* Returns the token that stopped it. */
@@ -253,10 +256,10 @@ static enum json_token parse(struct parser *parser, struct json_lexer *lexer)
             on_key(parser, lexer->text, lexer->length);
         else if (token == JSON_STRING || token == JSON_NUMBER)
             on_value(parser, lexer->text, lexer->length);
-        else if (token == JSON_CLOSE)
-            leave(parser, lexer);
-        else if (token != JSON_LITERAL)
+        else if (token == JSON_OBJECT || token == JSON_ARRAY)
             enter(parser, lexer, token == JSON_ARRAY);
+        else if (token == JSON_CLOSE && !leave(parser, lexer))
+            return JSON_END;
     }
     return token;
 }
@@ -349,6 +352,15 @@ static int judge(struct parser *parser, const struct json_lexer *lexer, enum jso
     return status ? status : refuse(parser, lexer, token, path, error);
 }
 
+int64_t trace_text_as_number(const struct trace_object *object, enum trace_key key, int64_t absent)
+{
+    int64_t number;
+    return trace_has(object, key) &&
+                   decimal_parse(object->texts[key].bytes, object->texts[key].length, 0, &number)
+               ? number
+               : absent;
+}
+
 int trace_json_read(const char *path, const struct trace_visitor *visitor,
                     struct trace_damage *damage, struct error *error)
 {
@@ -361,8 +373,9 @@ int trace_json_read(const char *path, const struct trace_visitor *visitor,
     struct json_lexer lexer;
     json_lexer_open(&lexer, source);
 
-    int status = judge(parser, &lexer, parse_past_faults(parser, &lexer), path, error);
-    if (!status)
+    enum json_token token = parse_past_faults(parser, &lexer);
+    int status = parser->is_stopped ? 0 : judge(parser, &lexer, token, path, error);
+    if (!status && visitor->header)
         visitor->header(visitor->context, &parser->header);
     json_lexer_close(&lexer);
     free(parser);

@@ -1,5 +1,5 @@
-/* Streams a Chrome trace file, picking out the keys that PyTorch's profiler
- * writes. No other key is kept, because headers can hold the job's environment. */
+/* Streams a Chrome trace file, picking out the keys that PyTorch's and TensorFlow's profilers
+ * write. No other key is kept, because headers can hold the job's environment. */
 #ifndef PROFILE_INPUTS_TRACE_JSON_H
 #define PROFILE_INPUTS_TRACE_JSON_H
 
@@ -21,6 +21,8 @@ enum trace_key {
     KEY_GROUP,
     KEY_DTYPE,
     KEY_CALL_STACK,
+    KEY_HOST,
+    KEY_OP_TYPE,
     KEY_SHAPES, /* such as "[5, 128], [128]"; only if the visitor wants them */
     TRACE_TEXT_COUNT,
     /* Numbers. The first two are in nanoseconds. */
@@ -79,8 +81,13 @@ static inline const char *trace_text(const struct trace_object *object, enum tra
     return trace_has(object, key) ? object->texts[key].bytes : "";
 }
 
+/* For a pid or tid, which may be a number or any text. */
+int64_t trace_text_as_number(const struct trace_object *object, enum trace_key key, int64_t absent);
+
 struct trace_visitor {
-    void (*event)(void *context, const struct trace_object *event);
+    /* Returns false to end the read early, which is then a success. */
+    bool (*event)(void *context, const struct trace_object *event);
+    /* These two may be NULL. */
     void (*device)(void *context, const struct trace_object *properties);
     void (*header)(void *context, const struct trace_object *header);
     void *context;

@@ -239,6 +239,7 @@ struct model *model_from_profile(const struct profile *profile, const struct det
 {
     struct builder builder = {
         .profile = profile, .model = model_create(), .device_counts = node_device_counts(profile)};
+    builder.model->lacks_times = profile->recording.lacks_times;
     array_for_each (detail, profile->kept) {
         int64_t number = profile_detail_number(profile, detail);
         /* A trace can repeat a step's number, but a map cannot. */

@@ -39,6 +39,7 @@ void model_free(struct model *model)
     arrfree(model->nodes);
     arrfree(model->node_indexes);
     arrfree(model->lanes);
+    arrfree(model->losses);
     strings_free(&model->node_names);
     strings_free(&model->lane_names);
     strings_free(&model->gpu_names);
@@ -275,6 +276,17 @@ bool model_is_copy(const struct model *model, const struct model_run *run)
 {
     return model->lanes[run->lane].kind == LANE_COPIES ||
            (run->record && strstr(run->record->node_name, "MEMCPY"));
+}
+
+/* Such as "GPU_1_bfc", "gpu_async_1" and, until 2017, "gpu_bfc". But "gpu_host_bfc" and
+ * "cuda_host_bfc" have the host's pinned memory. */
+int64_t model_allocator_device(const char *allocator)
+{
+    const char *gpu = strcasestr(allocator, "gpu");
+    if (!gpu || strcasestr(allocator, "host"))
+        return HOST_DEVICE;
+    return (int64_t)MIN(strtoull(gpu + strcspn(gpu, "0123456789"), NULL, 10),
+                        (uint64_t)MAX_GPU_NUMBER);
 }
 
 int64_t model_sum_of_times(size_t count, Tfprof__ExecProfile__TimesEntry *const *entries)

@@ -87,6 +87,11 @@ struct model {
     bool has_lane_kind[LANE_OTHER + 1];
     struct model_step *steps; /* by number, once it is finished */
     bool has_coverage;
+    bool lacks_times; /* as in struct recording */
+    struct model_loss {
+        const char *cause;
+        int64_t count;
+    } * losses; /* of the files that it was read from */
     /* A mapped ProfileProto, whose ExecProfiles are in no node until model_unpack(). As messages
      * they take three times the file's size, and the views need only their sums and runs. */
     struct proto_reading packed;
@@ -144,6 +149,9 @@ const char *model_run_name(const struct model *model, const struct model_run *ru
 /* Whether the run is a kernel or copy, and not a second record of one. */
 bool model_is_work(const struct model *model, const struct model_run *run);
 bool model_is_copy(const struct model *model, const struct model_run *run);
+
+/* By the name of one of TensorFlow's allocators: a GPU's number, or HOST_DEVICE. */
+int64_t model_allocator_device(const char *allocator);
 
 int64_t model_sum_of_times(size_t count, Tfprof__ExecProfile__TimesEntry *const *entries);
 int64_t model_output_bytes(const Tfprof__NodeOutput *output);

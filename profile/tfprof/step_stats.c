@@ -75,7 +75,7 @@ static struct run_bytes bytes_of(const Tfprof__NodeExecStats *record)
 static void add_allocations(struct model_step *step, const struct model_run *run, int64_t device)
 {
     message_for_each (memory, run->record, memory) {
-        bool is_on_gpu = strstr(memory->allocator_name, "GPU");
+        bool is_on_gpu = model_allocator_device(memory->allocator_name) != HOST_DEVICE;
         message_for_each (record, memory, allocation_records) {
             struct model_allocation allocation = {
                 record->alloc_micros, is_on_gpu ? MAX(device, 0) : HOST_DEVICE, record->alloc_bytes,

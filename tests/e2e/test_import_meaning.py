@@ -1,7 +1,10 @@
-"""What a trace's events mean: communication, missing kernels and the profiler's own time."""
+"""What a trace's events mean: communication, missing kernels, overhead and unknown kinds."""
+
+import json
+import re
 
 import pytest
-from support import ask, summary_of
+from support import ask, steptape, summary_of
 from traces import ALL_REDUCE, Trace
 
 DIVISION = "void at::native::vectorized_elementwise_kernel<4, DivFunctor<float> >(int)"
@@ -93,3 +96,72 @@ def test_a_step_says_when_it_lacks_kernels(tmp_path, add, lacks, untimed_count):
     steps = ask("steps", path)["processes"][0]["steps"]
     assert [step["missing_kernels"] for step in steps] == [False, lacks, False]
     assert summary_of(path)["untimed_device_events"] == untimed_count
+
+
+def with_overhead(tmp_path, name, op="aten::copy_", calls_meanwhile=0):
+    """The overhead takes 3 ms of each step, and ends just before a launch."""
+    trace = Trace()
+    for step in range(4):
+        at = 5000 * step
+        trace.step(step + 1, at, at + 5000)
+        trace.op(op, at, at + 3100)
+        trace.add("overhead", name, at + 50, at + 3050, tid=0)
+        trace.events[-1]["pid"] = -1
+        for index in range(calls_meanwhile):
+            trace.call("cudaEventQuery", at + 100 * index + 100, at + 100 * index + 101)
+        trace.call("cudaLaunchKernel", at + 3052, at + 3060)
+        trace.work("k", at + 3070, at + 5000)
+    return trace.save(tmp_path / "t.json")
+
+
+def profiler_calls(path):
+    steptape("timeline", "--step", 2, "-o", out := path.with_name("timeline.json"), path)
+    events = json.loads(out.read_text())["traceEvents"]
+    return [(e["name"], float(e["dur"])) for e in events if "Profiler overhead" in e["name"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "calls_meanwhile", "is_profilers"),
+    [
+        ("Activity Buffer Request", 0, True),
+        ("Buffer Flush", 0, True),
+        ("Buffer Flush", 5, False),  # on a thread of its own
+        ("Lazy Function Loading", 0, False),
+        ("Command Buffer Full", 0, False),
+    ],
+)
+def test_only_the_profilers_own_overhead_is_set_apart(
+    tmp_path, name, calls_meanwhile, is_profilers
+):
+    path = with_overhead(tmp_path, name, calls_meanwhile=calls_meanwhile)
+    assert profiler_calls(path) == [(f"Profiler overhead: {name}", 3000)] * is_profilers
+
+
+def test_the_profilers_overhead_is_no_wait_for_input(tmp_path):
+    loader = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
+    for name, input_us in (("Lazy Function Loading", 3052), ("Activity Buffer Request", 52)):
+        split = summary_of(with_overhead(tmp_path, name, loader))["time_split"]["0"]
+        assert split["idle_causes"]["input_ns"] == input_us * 1000
+
+
+@pytest.mark.parametrize(
+    ("category", "pid", "args", "count"),
+    [
+        ("mtia_ccp_events", 9, {}, 1),
+        ("npu_task", 900, {"stream": 3}, 1),
+        ("hpu_op", 900, {}, 1),
+        ("privateuse1_runtime", 900, {}, 1),
+        ("my_own_range", 900, {}, 0),
+        ("gpu_user_annotation", 0, {}, 0),
+    ],
+)
+def test_device_events_of_an_unknown_kind_are_counted(tmp_path, category, pid, args, count):
+    trace = Trace()
+    trace.step(1, 0, 1000)
+    trace.op("aten::add", 0, 30)
+    trace.add(category, "add", 20, 920, **args)
+    trace.events[-1]["pid"] = pid
+    path = trace.save(tmp_path / "t.json")
+    assert summary_of(path)["lost"].get("unknown_device_events", 0) == count
+    text = steptape("summary", path).stdout
+    assert bool(re.search("(?i)device events of an unknown kind were passed over", text)) == count

@@ -74,9 +74,11 @@ def seeds_of(target: str, steptape: Path) -> list[bytes]:
     if target == "options":
         return (OWN / "options.txt").read_bytes().split(b"\n\n")
     if target == "trace":
-        own = read(OWN, "*.json")
-        ranks = own[0] + NEXT_FILE + own[0].replace(b'"rank": 0', b'"rank": 1')
-        return [*own, ranks, gzip.compress(own[0], mtime=0), *exports(steptape, ["kineto"])]
+        trace = (OWN / "trace.json").read_bytes()
+        ranks = trace + NEXT_FILE + trace.replace(b'"rank": 0', b'"rank": 1')
+        later = trace.replace(b'"ts": ', b'"ts": 900').replace(b"Step#", b"Step#9")
+        made = [ranks, trace + NEXT_FILE + later, gzip.compress(trace, mtime=0)]
+        return [*read(OWN, "*.json"), *made, *exports(steptape, ["kineto"])]
     if target == "protos":
         own = read(OWN, "*.pbtxt")
         return [*own, NEXT_FILE.join(own), *exports(steptape, ["tfprof", "run-metadata"])]

@@ -128,7 +128,8 @@ function momentHolders(process, course, moment, colourOf) {
         name: '(smaller holders, or allocation not recorded)',
         bytes: allocated - sum(rows.map(row => row.bytes))
     });
-    const title = `Held ${timeText(course.times[moment])} into ${courseName(process, course)}`;
+    const when = course.hasTimes ? `${timeText(course.times[moment])} into` : 'at that point of';
+    const title = `Held ${when} ${courseName(process, course)}`;
     return holderList(title, allocated, rows, colourOf);
 }
 

@@ -105,8 +105,16 @@ function courseConfig(course, series, [low, high]) {
                     min: low,
                     max: high,
                     grid: {display: false},
-                    title: {display: true, text: 'time into the step'},
-                    ticks: {callback: timeTick, maxTicksLimit: 10, includeBounds: false},
+                    title: {
+                        display: true,
+                        text: course.hasTimes ? 'time into the step' : 'in order of events'
+                    },
+                    ticks: {
+                        display: course.hasTimes,
+                        callback: timeTick,
+                        maxTicksLimit: 10,
+                        includeBounds: false
+                    },
                 },
                 y: amountAxis(bytesTick, {stacked: true, grace: '4%'}),
             },
