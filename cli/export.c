@@ -14,14 +14,14 @@ static const struct format {
     const char *name;
     int (*write)(const char *path, struct model *model, const struct model_step *only,
                  struct error *error);
-    bool holds_one_step;
+    bool holds_one_step, needs_times;
 } formats[] = {
-    {"tfprof", tfprof_write, false},
-    {"run-metadata", run_metadata_write, true},
-    {"cost-model", cost_model_write, false},
-    {"memory-log", memory_log_write, false},
-    {"pprof", NULL, false}, /* which is of a view */
-    {"kineto", NULL, false},
+    {"tfprof", tfprof_write, false, true},
+    {"run-metadata", run_metadata_write, true, true},
+    {"cost-model", cost_model_write, false, false},
+    {"memory-log", memory_log_write, false, false},
+    {"pprof", NULL, false, false}, /* which is of a view */
+    {"kineto", NULL, false, true},
 };
 
 /* `steps` is NULL for a mean. */
@@ -167,8 +167,10 @@ static int export(const struct options *given)
     struct input input;
     if (!command_load(&options, &input))
         return EXIT_BAD_USAGE;
-    int status =
-        is_kineto ? export_kineto(&options, &input) : write_export(&options, format, &input);
+    int status = format->needs_times && !command_has_times(input.processes[0], "this format")
+                     ? EXIT_BAD_USAGE
+                 : is_kineto ? export_kineto(&options, &input)
+                             : write_export(&options, format, &input);
     if (!status)
         NEXT(&options, &show_command, "op");
     input_free(&input);

@@ -27,7 +27,9 @@ static int path(const struct options *options)
     if (!command_load(options, &input))
         return EXIT_BAD_USAGE;
     const struct profile *profile = command_one_process(&input);
-    const struct detail *step = command_chosen_step(options, profile);
+    const struct detail *step = command_has_times(profile, "a critical path")
+                                    ? command_chosen_step(options, profile)
+                                    : NULL;
     if (step) {
         report_on(options, profile, step);
         next_print_step(options, &timeline_command, &input, step);

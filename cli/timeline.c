@@ -53,7 +53,8 @@ static void print_text(const struct options *options, const struct profile *prof
 static int draw_recording(const struct options *options, const struct profile *profile,
                           struct drawing *drawing)
 {
-    const struct detail *step = command_chosen_step(options, profile);
+    const struct detail *step =
+        command_has_times(profile, "a timeline") ? command_chosen_step(options, profile) : NULL;
     if (!step)
         return EXIT_BAD_USAGE;
     drawing->step = profile_detail_number(profile, step);

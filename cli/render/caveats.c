@@ -109,6 +109,13 @@ void caveats_print_losses(FILE *out, const struct profile *profile)
         text_line(out, "CUPTI's buffers took %s beyond the agent's limit.",
                   text_bytes(profile->recording.extra_buffer_bytes).text);
     array_for_each (loss, profile->losses) {
+        if (strcmp(profile_text(profile, loss->cause), "unknown_device_events") == 0) {
+            text_styled_line(out, STYLE_WARNING,
+                             "Device events of an unknown kind were passed over: %" PRId64
+                             ". The device was not idle during them.",
+                             loss->count);
+            continue;
+        }
         char *cause = must_format("%s", profile_text(profile, loss->cause));
         for (char *c = cause; (c = strchr(c, '_'));)
             *c = ' ';

@@ -14,10 +14,15 @@ static void add_figure_headings(struct csv *csv, const char *prefix)
         csv_text(csv, text_label("%s%s", prefix, keys[i] ? keys[i] : figure_key(i)).text);
 }
 
-static void add_figures(struct csv *csv, const struct view *view, const struct amounts *amounts)
+static void add_figures(struct csv *csv, const struct view_report *report,
+                        const struct amounts *amounts)
 {
-    for (int i = 0; i < FIGURE_COUNT; i++)
-        csv_integer(csv, view_value(view, amounts, i));
+    for (int i = 0; i < FIGURE_COUNT; i++) {
+        if (figure_is_time(i) && report->profile->recording.lacks_times)
+            csv_if_known(csv, NONE);
+        else
+            csv_integer(csv, view_value(report->view, amounts, i));
+    }
 }
 
 static void add_texts(struct csv *csv, const struct row *row, int selection)
@@ -40,8 +45,8 @@ static void add_row(struct csv *csv, const struct view_report *report, const str
     csv_text(csv, row->name);
     if (view_request_has(report->request, SELECT_INPUT_SHAPES))
         csv_text(csv, use ? use->shapes : "");
-    add_figures(csv, view, use ? &use->amounts : &row->own);
-    add_figures(csv, view, use ? &use->amounts : &row->total);
+    add_figures(csv, report, use ? &use->amounts : &row->own);
+    add_figures(csv, report, use ? &use->amounts : &row->total);
     for (int i = 0; report->model && i < FIGURE_COUNT; i++)
         csv_integer(csv, (use ? use->amounts : row->total).exact[i]);
     for (int selection = SELECT_DEVICE; selection <= SELECT_OP_TYPES; selection++) {

@@ -156,7 +156,9 @@ cJSON *view_to_json(const struct view_report *report)
 {
     cJSON *document = cJSON_CreateObject(), *root = cJSON_AddObjectToObject(document, "root");
     for (int i = 0; i < FIGURE_COUNT; i++) {
-        if (i != FIGURE_RUNS || !is_grouped(report->view))
+        if (figure_is_time(i) && report->profile->recording.lacks_times)
+            cJSON_AddNullToObject(root, figure_key(i));
+        else if (i != FIGURE_RUNS || !is_grouped(report->view))
             add_figure(root, "", i, report->view->rows->total.shown[i]);
     }
     add_rows(document, report);

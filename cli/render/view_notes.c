@@ -21,7 +21,9 @@ void view_print_preface(FILE *out, const struct view_report *report)
         scope = text_label("Mean of %" PRId64 " of the %" PRId64 " steps",
                            profile_averaged_count(profile), steps);
     bool is_flat = report->view->kind == VIEW_OP || report->view->kind == VIEW_KERNEL;
-    text_line(out, "%s. Times are sums of durations.%s", scope.text,
+    text_line(out, "%s. %s%s", scope.text,
+              profile->recording.lacks_times ? "The input has no times."
+                                             : "Times are sums of durations.",
               is_flat ? "" : " Two figures are own / total.");
 }
 

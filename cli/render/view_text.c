@@ -297,6 +297,8 @@ void view_print_text(FILE *out, const struct view_report *report)
                               .table.ends_with_name = true};
     if (request->options.order != ORDER_BY_NAME)
         printer.columns |= 1U << request->options.order;
+    for (int i = 0; i < FIGURE_COUNT && report->profile->recording.lacks_times; i++)
+        printer.columns &= ~((unsigned)figure_is_time(i) << i);
     caveats_print_heading(out, "", report->profile);
     view_print_preface(out, report);
     print_table(out, &printer);

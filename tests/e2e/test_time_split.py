@@ -21,7 +21,7 @@ def covered(work, start, end):
 
 def busy_parts(work, start, end):
     kernels = [e for e in work if e["cat"].lower() == "kernel"]
-    compute = [e for e in kernels if not re.search("[nr]ccl", e["name"], re.I)]
+    compute = [e for e in kernels if not re.search("[nr]ccl|multimem_all_", e["name"], re.I)]
     lengths = [covered(some, start, end) for some in (compute, kernels, work)]
     return [lengths[0], lengths[1] - lengths[0], lengths[2] - lengths[1]]
 
