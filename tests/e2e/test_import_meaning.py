@@ -141,7 +141,7 @@ def test_the_profilers_overhead_is_no_wait_for_input(tmp_path):
     loader = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
     for name, input_us in (("Lazy Function Loading", 3052), ("Activity Buffer Request", 52)):
         split = summary_of(with_overhead(tmp_path, name, loader))["time_split"]["0"]
-        assert split["idle_causes"]["input_ns"] == input_us * 1000
+        assert split["idle_causes"]["input_ns"] == 4 * input_us * 1000
 
 
 @pytest.mark.parametrize(

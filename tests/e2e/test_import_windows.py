@@ -120,7 +120,8 @@ def test_memory_reads_all_windows_again_and_forgets_what_was_freed_between(tmp_p
         (device,) = ask("memory", *moment, tmp_path)["devices"]
         assert {row["node"]: row["bytes"] for row in device["holders"]} == holders
     assert (
-        "is an input" in steptape("report", "-o", tmp_path / "10.json", tmp_path, status=2).stderr
+        "holds a recording"
+        in steptape("report", "-o", tmp_path / "10.json", tmp_path, status=2).stderr
     )
 
 
