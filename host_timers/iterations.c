@@ -1,22 +1,23 @@
 #include "host_timers/iterations.h"
 
-/* As in profile/reducer/cycle.c. */
-enum {
-    MAX_RUN = 10,
-    MAX_SHORTEST_RUN = 2,
-};
+static void count_step(void *context, int64_t time)
+{
+    (void)time;
+    ((struct iterations *)context)->first_step++;
+}
 
-static int find_run(const struct iterations *iterations, int64_t key)
+void iterations_restart(struct iterations *iterations, int64_t step)
+{
+    iterations->first_step = step;
+    iterations->closer.count = iterations->run_count = 0;
+    cycle_clear(&iterations->cycle);
+}
+
+static const struct optimizer_run *add_to_run(struct iterations *iterations, int64_t key)
 {
     int index = 0;
     while (index < iterations->run_count && iterations->runs[index].key != key)
         index++;
-    return index;
-}
-
-static struct optimizer_run *add_to_run(struct iterations *iterations, int64_t key)
-{
-    int index = find_run(iterations, key);
     if (index == ITERATIONS_MAX_OPTIMIZERS)
         index = --iterations->run_count;
     if (index == iterations->run_count)
@@ -25,32 +26,11 @@ static struct optimizer_run *add_to_run(struct iterations *iterations, int64_t k
     return &iterations->runs[index];
 }
 
-/* Of runs that are in no iteration. Single steps in a row make one step. */
-static int64_t steps_in(const struct optimizer_run *runs, int count)
-{
-    int64_t steps = 0;
-    for (int i = 0; i < count; i++)
-        steps += i && runs[i].count == 1 && runs[i - 1].count == 1 ? 0 : runs[i].count;
-    return steps;
-}
-
-static void take_lead(struct iterations *iterations, int first)
-{
-    const struct optimizer_run *runs = iterations->runs;
-    bool are_phases = true;
-    for (int i = first; i < iterations->run_count; i++)
-        are_phases &= runs[i].count > MAX_SHORTEST_RUN;
-    iterations->first_step +=
-        are_phases ? steps_in(runs, iterations->run_count) : steps_in(runs, first) + 1;
-    iterations->closer = runs[iterations->run_count - 1];
-    iterations->run_count = 0;
-}
-
 static int64_t lead(struct iterations *iterations, int64_t key)
 {
     const struct optimizer_run *run = add_to_run(iterations, key);
     /* The closer has stopped, or steps only now and then. */
-    if (run->count > MAX_RUN)
+    if (run->count > CYCLE_MAX_RUN)
         iterations->closer = (struct optimizer_run){key, 1};
     if (key == iterations->closer.key && run->count >= iterations->closer.count) {
         iterations->first_step++;
@@ -61,19 +41,17 @@ static int64_t lead(struct iterations *iterations, int64_t key)
 
 int64_t iterations_add(struct iterations *iterations, int64_t key)
 {
-    int index = find_run(iterations, key);
-    if (!iterations_lead(iterations) && index < iterations->run_count - 1)
-        take_lead(iterations, index);
+    struct cycle *cycle = &iterations->cycle;
     if (iterations_lead(iterations))
         return lead(iterations, key);
-
-    const struct optimizer_run *run = add_to_run(iterations, key);
-    /* A loop of its own, whose last step may yet begin an iteration with others. */
-    if (run->count > MAX_RUN || (iterations->is_looping && iterations->run_count == 1)) {
-        iterations->first_step += steps_in(iterations->runs, iterations->run_count) - 1;
-        iterations->runs[0] = (struct optimizer_run){key, 1};
-        iterations->run_count = 1;
-        iterations->is_looping = true;
-    }
-    return iterations->first_step + (iterations->run_count == 1 ? iterations->runs[0].count : 1);
+    if (cycle_comes_back(cycle, key))
+        iterations->closer =
+            (struct optimizer_run){cycle->keys[cycle->count - 1], cycle_last_run(cycle)};
+    cycle->on_end = count_step;
+    cycle->context = iterations;
+    cycle_add(cycle, key, 0);
+    if (iterations_lead(iterations))
+        return lead(iterations, key);
+    /* Each step of a lone optimizer is an iteration, and those of several are one together. */
+    return iterations->first_step + (cycle_last_run(cycle) == cycle->count ? cycle->count : 1);
 }

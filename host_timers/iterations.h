@@ -1,27 +1,31 @@
-/* Finds the ends of iterations in a job's optimizer steps, without looking ahead.
+/* Says which step a job is in after each optimizer step, without looking ahead.
  *
- * Until an optimizer comes back after others, each count is a guess that the reducer will make too.
- * That return shows a whole iteration. From then on this count leads: a step ends when the
- * optimizer that closed that iteration has stepped as often again. */
+ * The reducer's cycle detector does the counting, and the events that it has yet to decide on are
+ * guessed. That lasts until an optimizer comes back after others, which shows a whole iteration.
+ * From then on this count leads the reducer's: a step ends when the optimizer that closed that
+ * iteration has stepped as often again. */
 #ifndef HOST_TIMERS_ITERATIONS_H
 #define HOST_TIMERS_ITERATIONS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "tape/cycle.h"
 
 enum {
+    /* An iteration may have more, but only these are watched for a loop of their own. */
     ITERATIONS_MAX_OPTIMIZERS = 16
 };
 
-/* Starts as zeros but for `first_step`. */
 struct iterations {
     int64_t first_step; /* of the iteration in hand */
+    /* While this count leads: how often each optimizer has stepped in the iteration in hand. */
     struct optimizer_run {
         int64_t key, count;
     } runs[ITERATIONS_MAX_OPTIMIZERS], closer;
     int run_count;
-    bool is_looping; /* the first run has been too long for one iteration */
+    struct cycle cycle;
 };
+
+/* Forgets all optimizers. Zeros are a start at step 0. */
+void iterations_restart(struct iterations *iterations, int64_t step);
 
 /* Returns the step that the job is in after this optimizer has stepped. */
 int64_t iterations_add(struct iterations *iterations, int64_t key);

@@ -10,10 +10,6 @@
 
 #define OPTIMIZER_STEP "Optimizer.step#"
 
-enum {
-    ITERATIONS_BEFORE_TRUST = 16
-};
-
 enum span_role {
     ROLE_OPTIMIZER,
     ROLE_NUMBERED,
@@ -33,11 +29,14 @@ static atomic_flag is_counting = ATOMIC_FLAG_INIT;
 static struct {
     int64_t step;
     _Atomic bool has_marks;
-    int64_t after_numbered; /* the step that followed the last ProfilerStep#N, or 0 */
-    struct iterations iterations;
+    /* ProfilerStep#N ranges count until an optimizer steps outside them. */
+    _Atomic bool is_in_numbered, has_numbered_update, has_update_outside;
+    bool is_numbered_in_doubt; /* the last had no update, so it is a step only if another follows */
+    int64_t after_numbered;    /* the step that followed the last of them, or 0 */
     _Atomic int captures;
     _Atomic bool is_optimizer_in_graph;
 } count;
+static struct iterations iterations;
 
 void step_counter_prepare(const char *expression)
 {
@@ -59,12 +58,13 @@ static bool matches_marker(tape_name name)
 
 static int64_t after_optimizer(int64_t key)
 {
-    return iterations_add(&count.iterations, key);
+    count.has_update_outside = true;
+    return iterations_add(&iterations, key);
 }
 
 static int64_t forget_optimizers(int64_t step)
 {
-    count.iterations = (struct iterations){.first_step = step};
+    iterations_restart(&iterations, step);
     return step;
 }
 
@@ -80,8 +80,8 @@ static int64_t after_mark(int64_t unused)
 {
     (void)unused;
     /* The first mark overrules a short count of optimizers, and takes in the last of a long one. */
-    int64_t step = count.has_marks || iterations_lead(&count.iterations) ? count.step
-                   : count.step > ITERATIONS_BEFORE_TRUST && count.iterations.run_count
+    int64_t step = count.has_marks || iterations_lead(&iterations) ? count.step
+                   : count.step > ITERATIONS_BEFORE_TRUST && iterations.cycle.count
                        ? count.step - 1
                        : count.after_numbered;
     count.has_marks = true;
@@ -90,17 +90,26 @@ static int64_t after_mark(int64_t unused)
 
 static int64_t at_numbered_begin(int64_t number)
 {
-    /* A lone optimizer step between two ranges is no step. */
-    int64_t next = count.after_numbered && count.step == count.after_numbered + 1
-                       ? count.after_numbered
-                       : count.step;
-    return forget_optimizers(number > next ? number : next);
+    int64_t next = count.step + count.is_numbered_in_doubt;
+    count.is_in_numbered = true;
+    count.is_numbered_in_doubt = count.has_numbered_update = false;
+    return count.after_numbered = forget_optimizers(number > next ? number : next);
 }
 
 static int64_t after_numbered_end(int64_t unused)
 {
     (void)unused;
-    return count.after_numbered = forget_optimizers(count.step + 1);
+    count.is_in_numbered = false;
+    count.is_numbered_in_doubt = !count.has_numbered_update;
+    return count.after_numbered = forget_optimizers(count.step + count.has_numbered_update);
+}
+
+static void note_numbered_update(void)
+{
+    if (count.captures)
+        count.is_optimizer_in_graph = true;
+    else
+        count.has_numbered_update = true;
 }
 
 static void put_boundary(enum tape_kind kind, const void *fields, int64_t (*next_step)(int64_t),
@@ -110,12 +119,12 @@ static void put_boundary(enum tape_kind kind, const void *fields, int64_t (*next
         tape_put(kind, fields);
         return;
     }
-    bool was_leading = iterations_lead(&count.iterations);
+    bool was_leading = iterations_lead(&iterations);
     int64_t step = next_step(argument);
     bool is_new = step != count.step;
-    enum tape_lead lead = !iterations_lead(&count.iterations) ? TAPE_NO_LEAD
-                          : is_new && was_leading             ? TAPE_STEP_ENDS
-                                                              : TAPE_STEP_GOES_ON;
+    enum tape_lead lead = !iterations_lead(&iterations) ? TAPE_NO_LEAD
+                          : is_new && was_leading       ? TAPE_STEP_ENDS
+                                                        : TAPE_STEP_GOES_ON;
     count.step = step;
     if (is_new)
         selection_before_step(step);
@@ -151,11 +160,14 @@ static bool is_update(const struct tape_span_begin *span)
 void step_counter_put_begin(const struct tape_span_begin *span)
 {
     if (span->kind == TAPE_SPAN_STEP && !has_marker) {
-        await(span, ROLE_NUMBERED);
-        if (!count.has_marks) {
+        if (!count.has_marks && !count.has_update_outside) {
+            await(span, ROLE_NUMBERED);
             put_boundary(TAPE_SPAN_BEGIN, span, at_numbered_begin, span->sequence);
             return;
         }
+    } else if (count.is_in_numbered) {
+        if (is_update(span))
+            note_numbered_update();
     } else if (!step_counter_awaited_span) {
         if (has_marker && matches_marker(span->name))
             await(span, ROLE_MARKER);
@@ -197,7 +209,10 @@ void step_counter_note_capture(bool begins)
 
 void step_counter_put_graph_end(const struct tape_call_end *end, int64_t graph)
 {
-    if (count.is_optimizer_in_graph && !count.has_marks && !step_counter_awaited_span)
+    if (count.is_optimizer_in_graph && count.is_in_numbered)
+        note_numbered_update();
+    if (count.is_optimizer_in_graph && !count.has_marks && !count.is_in_numbered &&
+        !step_counter_awaited_span)
         put_boundary(TAPE_CALL_END, end, after_optimizer, graph);
     else
         tape_put(TAPE_CALL_END, end);
@@ -206,6 +221,7 @@ void step_counter_put_graph_end(const struct tape_call_end *end, int64_t graph)
 void step_counter_after_fork(void)
 {
     memset(&count, 0, sizeof(count));
+    iterations_restart(&iterations, 0);
     atomic_flag_clear(&is_counting);
     step_counter_awaited_span = 0;
 }

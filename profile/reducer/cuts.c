@@ -2,8 +2,12 @@
 
 void cuts_add(struct step_finder *finder, struct cut cut)
 {
+    cut.retracts_steps = finder->must_retract;
+    finder->must_retract = false;
+    finder->waiting_cuts += cut.is_waiting;
     arrput(finder->cuts, cut);
     finder->period_start = cut.time;
+    finder->last_end = MAX(finder->last_end, cut.time);
 }
 
 static void cut_interlude(struct step_finder *finder, enum interlude_kind kind, int64_t end)
@@ -16,33 +20,10 @@ static void cut_interlude(struct step_finder *finder, enum interlude_kind kind, 
                                       .step_end = end});
 }
 
-static int64_t interludes_before(const struct step_finder *finder, int64_t time)
-{
-    int64_t count = 0;
-    while (count < arrlen(finder->interludes.found) && finder->interludes.found[count].start < time)
-        count++;
-    return count;
-}
-
-/* Those that come straight after a step, with no training between. Step 0 keeps its set-up. */
-static bool follows_step(const struct step_finder *finder, const struct interlude *interlude)
-{
-    return finder->next_number && interlude->last_training <= finder->period_start &&
-           (interlude->last_training || interlude->kind == INTERLUDE_SAVE);
-}
-
-void cuts_add_leading_interludes(struct step_finder *finder, int64_t count)
-{
-    const struct interlude *found = finder->interludes.found;
-    for (int64_t i = 0; i < count && follows_step(finder, &found[i]); i++)
-        cut_interlude(finder, found[i].kind, found[i].end);
-}
-
 static void cut_step(struct step_finder *finder, int64_t time, enum step_rule rule)
 {
+    time = MAX(time, MAX(finder->period_start, finder->forced_at));
     bool is_one_step = !gaps_pass(finder->gaps, time, &finder->next_number);
-    finder->rule = rule;
-    /* They are treated as optimizer steps in all but name. */
     if (rule == RULE_OPTIMIZER && finder->updates.are_calls)
         rule = RULE_TRAINING_CALLS;
     cuts_add(finder, (struct cut){.time = time,
@@ -52,55 +33,266 @@ static void cut_step(struct step_finder *finder, int64_t time, enum step_rule ru
                                   .step_end = time});
 }
 
-void cuts_end_step(struct step_finder *finder, int64_t time, enum step_rule rule)
+/* An evaluation before any training has the set-up before it, and step 0 after it. TensorFlow's
+ * set-up calls graphs too, but each only once. */
+static void cut_baseline(struct step_finder *finder, int64_t count)
 {
-    int64_t count = interludes_before(finder, time);
-    if (rule == RULE_OPTIMIZER)
-        cuts_add_leading_interludes(finder, count);
-    interludes_drop(&finder->interludes, count);
-    cut_step(finder, time, rule);
+    const struct interlude *found = finder->interludes.found, *first = NULL, *last = NULL;
+    for (int64_t i = 0; i < count && !found[i].last_training; i++) {
+        if (found[i].kind == INTERLUDE_EVALUATION && found[i].is_occasional &&
+            (!found[i].is_graph_call || found[i].repeats || finder->must_retract)) {
+            last = &found[i];
+            first = first ? first : last;
+        }
+    }
+    if (!last)
+        return;
+    int64_t start = MAX(first->start, finder->forced_at);
+    if (!finder->must_retract && start >= last->last_op)
+        return;
+    if (!finder->must_retract && start > finder->period_start)
+        cuts_add(finder, (struct cut){.time = start});
+    /* Retracted steps may have all of it already. */
+    cut_interlude(finder, INTERLUDE_EVALUATION, MAX(last->last_op, finder->period_start + 1));
 }
 
-/* The user's mark may come after an evaluation, which then follows the step that it ends. What is
- * marked as a step and holds no training stays whole. */
+/* Cuts after each run of one kind among the occasional ones from `first` to before `count`. */
+static void cut_occasional(struct step_finder *finder, int64_t first, int64_t count)
+{
+    const struct interlude *found = finder->interludes.found, *last = NULL;
+    for (int64_t i = first; i < count; i++) {
+        if (!found[i].is_occasional)
+            continue;
+        if (last && last->kind != found[i].kind)
+            cut_interlude(finder, last->kind, last->end);
+        last = &found[i];
+    }
+    if (last)
+        cut_interlude(finder, last->kind, last->end);
+}
+
+/* Of the first `count`, those that come straight after a step, with no training between. */
+static int64_t count_leading(const struct step_finder *finder, int64_t count)
+{
+    const struct interlude *found = finder->interludes.found;
+    int64_t leading = 0;
+    while (leading < count && found[leading].last_training <= finder->period_start)
+        leading++;
+    return leading;
+}
+
+static void cut_leading(struct step_finder *finder, int64_t count)
+{
+    struct interlude *found = finder->interludes.found;
+    if (!finder->next_number) {
+        cut_baseline(finder, count);
+        return;
+    }
+    count = count_leading(finder, count);
+    /* A job that has never trained does not evaluate: that is its work. */
+    for (int64_t i = 0; i < count; i++)
+        found[i].is_occasional &= found[i].last_training || found[i].kind == INTERLUDE_SAVE;
+    cut_occasional(finder, 0, count);
+}
+
+/* The user's mark may come after an evaluation, which then follows the step that it ends. */
+static void cut_marked(struct step_finder *finder, const struct step_end *end, int64_t count)
+{
+    struct interlude *found = finder->interludes.found;
+    int64_t trailing = count;
+    while (trailing && found[trailing - 1].start > end->last_training)
+        trailing--;
+    cut_leading(finder, trailing);
+    while (trailing < count &&
+           (!found[trailing].is_occasional || found[trailing].start < finder->forced_at))
+        trailing++;
+    cut_step(finder, trailing < count ? found[trailing].start : end->time, end->rule);
+    if (trailing < count && found[count - 1].is_occasional)
+        found[count - 1].end = end->time;
+    cut_occasional(finder, trailing, count);
+}
+
+/* Returns false if the oldest uncut step has to wait for later iterations. */
+static bool cut_oldest(struct step_finder *finder, enum judging how)
+{
+    struct interludes *interludes = &finder->interludes;
+    struct step_end end = finder->uncut[0];
+    int64_t count = interludes_before(interludes, end.time);
+    if (arrlen(finder->uncut) > HABIT_WINDOW)
+        how = MUST_DECIDE;
+    if (!interludes_judge(interludes, count, how))
+        return false;
+    /* Where only one iteration had its ops, nothing shows what the others do. */
+    bool is_judged = interludes->habits.iterations > 1 || !finder->updates.has_lost_ops;
+    if (is_judged && end.last_training) {
+        cut_marked(finder, &end, count);
+    } else {
+        cut_leading(finder, is_judged ? count : 0);
+        cut_step(finder, end.time, end.rule);
+    }
+    interludes_drop(interludes, count);
+    arrdel(finder->uncut, 0);
+    return true;
+}
+
+static void pass_switches(struct step_finder *finder, int64_t time)
+{
+    for (; arrlen(finder->ops_switches) && finder->ops_switches->time <= time;
+         arrdel(finder->ops_switches, 0))
+        finder->had_ops_off = !finder->ops_switches->on;
+}
+
+/* Whether an evaluation would have been seen in the iteration that ends at this time. Ops are
+ * switched between iterations, and TensorFlow's calls are seen while they are off. */
+static bool was_watched(struct step_finder *finder, int64_t end)
+{
+    pass_switches(finder, finder->last_end + (end - finder->last_end) / 2);
+    return !finder->had_ops_off || finder->updates.are_calls ||
+           interludes_before(&finder->interludes, end) >
+               interludes_before(&finder->interludes, finder->last_end);
+}
+
+static void add_end(struct step_finder *finder, struct step_end end, bool is_iteration)
+{
+    if (was_watched(finder, end.time) && is_iteration)
+        interludes_count(&finder->interludes, end.time, true);
+    finder->last_end = end.time;
+    arrput(finder->uncut, end);
+    while (arrlen(finder->uncut) && cut_oldest(finder, MAY_WAIT)) {
+    }
+}
+
+void cuts_end_step(struct step_finder *finder, int64_t time, enum step_rule rule)
+{
+    if (!step_rule_numbered(rule)->is_provisional) {
+        add_end(finder, (struct step_end){.time = time, .rule = rule}, true);
+        return;
+    }
+    cut_step(finder, time, rule);
+    pass_switches(finder, time);
+    /* Only a baseline evaluation could still be set apart, once a stronger rule takes over. It
+     * would take in the retracted steps, so its last parts are enough. */
+    struct interludes *interludes = &finder->interludes;
+    interludes_drop_from(interludes, interludes_before_training(interludes));
+    interludes_drop(interludes, MAX(arrlen(interludes->found) - 2, 0));
+}
+
+/* What is marked as a step and holds no training stays whole. */
 void cuts_end_marked_step(struct step_finder *finder, uint32_t thread, enum step_rule rule)
 {
     struct interludes *interludes = &finder->interludes;
-    int64_t count = arrlen(interludes->found), trailing = count;
+    bool has_trained = interludes->last_training > finder->last_end;
     interludes_end(interludes, finder->now);
-    interludes_note_iteration(interludes, thread, finder->last_mark, finder->now);
-    finder->last_mark = finder->now;
-    if (interludes->last_training > finder->period_start) {
-        while (trailing && interludes->found[trailing - 1].start > interludes->last_training)
-            trailing--;
-        cuts_add_leading_interludes(finder, trailing);
-    }
-    while (trailing < count && interludes->found[trailing].start < finder->forced_at)
-        trailing++;
-    cut_step(finder, trailing < count ? interludes->found[trailing].start : finder->now, rule);
-    for (int64_t i = trailing; i < count; i++)
-        cut_interlude(finder, interludes->found[i].kind,
-                      i + 1 < count ? interludes->found[i].end : finder->now);
-    interludes_drop(interludes, count);
+    interludes_note_iteration(interludes, thread, finder->last_end, finder->now);
     interludes->last_fetch = 0;
+    if (!has_trained)
+        interludes_drop_from(interludes, interludes_before(interludes, finder->last_end));
+    add_end(finder,
+            (struct step_end){finder->now, rule, has_trained ? interludes->last_training : 0},
+            has_trained);
 }
 
-void cuts_adopt(struct step_finder *finder, int64_t **ends, enum step_rule rule)
+static void begin_range(struct step_finder *finder, struct step_range *range)
 {
-    array_for_each (end, *ends)
-        cuts_end_step(finder, *end, rule);
-    arrfree(*ends);
+    /* Where ranges overlap, the one before has been cut here. */
+    if (finder->period_start < range->start || !finder->next_number)
+        cuts_add(finder, (struct cut){.time = MAX(range->start, finder->period_start)});
+    pass_switches(finder, range->start);
+    gaps_pass(finder->gaps, range->start, &finder->next_number);
+    finder->next_number =
+        finder->takes_given_steps ? range->sequence : MAX(range->sequence, finder->next_number);
+    interludes_drop(&finder->interludes, arrlen(finder->interludes.found));
+    range->is_begun = true;
+}
+
+static void end_range(struct step_finder *finder, const struct step_range *range, int64_t time)
+{
+    cuts_add(finder, (struct cut){.time = time,
+                                  .is_step = true,
+                                  .number = finder->next_number,
+                                  .rule = RULE_PROFILER_STEP,
+                                  .step_end = range->end,
+                                  .is_waiting = range->end == INT64_MAX,
+                                  .range = range->id});
+    finder->next_number += finder->next_number < INT64_MAX;
+}
+
+void cuts_take_ranges(struct step_finder *finder, bool is_last_a_step)
+{
+    struct step_range *held = finder->ranges.held;
+    int64_t taken = 0, count = arrlen(held);
+    for (; taken < count; taken++) {
+        struct step_range *range = &held[taken];
+        if (!range->is_begun)
+            begin_range(finder, range);
+        bool is_last = taken == count - 1;
+        if (is_last && (range->end == INT64_MAX || !is_last_a_step))
+            break;
+        if (!range->is_lost)
+            end_range(finder, range, is_last ? range->end : MIN(range->end, range[1].start));
+    }
+    if (taken)
+        arrdeln(finder->ranges.held, 0, taken);
 }
 
 void cuts_settle_waiting(struct step_finder *finder, const int64_t *range, int64_t end)
 {
-    for (int64_t i = finder->cuts_taken; i < arrlen(finder->cuts); i++) {
+    for (int64_t i = finder->cuts_taken; finder->waiting_cuts && i < arrlen(finder->cuts); i++) {
         struct cut *cut = &finder->cuts[i];
         if (cut->is_waiting && (!range || cut->range == *range)) {
             cut->is_waiting = false;
             cut->step_end = end ? end : cut->time;
+            finder->waiting_cuts--;
         }
     }
+}
+
+void cuts_retract(struct step_finder *finder)
+{
+    finder->forced_at = MAX(finder->forced_at, finder->decided_until);
+    while (arrlen(finder->cuts) > finder->cuts_taken &&
+           arrlast(finder->cuts).time > finder->forced_at)
+        finder->must_retract |= arrpop(finder->cuts).retracts_steps;
+    int64_t last_cut = step_finder_next(finder) ? arrlast(finder->cuts).time : finder->taken_until;
+    finder->must_retract |= last_cut != 0;
+    finder->period_start = finder->last_end = last_cut ? last_cut : finder->first_time;
+    finder->next_number = 0;
+}
+
+void cuts_force(struct step_finder *finder, bool is_final)
+{
+    struct interludes *interludes = &finder->interludes;
+    cuts_settle_waiting(finder, NULL, 0);
+    bool is_training = finder->rule && !finder->rule->is_provisional && !finder->takes_given_steps;
+    if (is_training)
+        interludes_count(interludes, INT64_MAX, false);
+    while (arrlen(finder->uncut))
+        cut_oldest(finder, MUST_DECIDE);
+
+    /* A long evaluation stays one: those since the last training are kept until it resumes. */
+    int64_t count = arrlen(interludes->found);
+    while (count && !is_final &&
+           interludes->found[count - 1].last_training == interludes->last_training)
+        count--;
+    if (is_training && finder->next_number) {
+        interludes_judge(interludes, count, is_final ? AFTER_THE_LOOP : MUST_DECIDE);
+        cut_leading(finder, count);
+    }
+    interludes_drop(interludes, count);
+}
+
+int64_t cuts_undecided_from(const struct step_finder *finder)
+{
+    const struct interludes *interludes = &finder->interludes;
+    if (finder->takes_given_steps)
+        return INT64_MAX;
+    if (finder->rule->is_provisional) {
+        int64_t count = interludes_before_training(interludes);
+        bool may_end_baseline = count && interludes->found[count - 1].last_op >= finder->forced_at;
+        return may_end_baseline ? interludes->found[count - 1].last_op : INT64_MAX;
+    }
+    int64_t from = interludes_undecided_from(interludes);
+    return arrlen(finder->uncut) ? MIN(from, finder->uncut[0].time) : from;
 }
 
 const struct cut *step_finder_next(const struct step_finder *finder)
@@ -110,6 +302,7 @@ const struct cut *step_finder_next(const struct step_finder *finder)
 
 void step_finder_take(struct step_finder *finder)
 {
+    finder->taken_until = finder->cuts[finder->cuts_taken].time;
     if (++finder->cuts_taken * 2 >= arrlen(finder->cuts)) {
         arrdeln(finder->cuts, 0, finder->cuts_taken);
         finder->cuts_taken = 0;

@@ -15,7 +15,7 @@ void graph_calls_watch(struct graph_calls *calls, const struct sighting *seen)
     } else if (seen->span.name == calls->chosen || ++calls->in_a_row > MAX_OTHERS_IN_A_ROW) {
         calls->chosen = seen->span.name;
         calls->in_a_row = 0;
-        arrput(calls->ends, seen->time);
+        arrput(*calls->ends, seen->time);
     }
 }
 
@@ -32,13 +32,7 @@ void graph_calls_choose(struct graph_calls *calls)
     map_free(&counts);
     array_for_each (call, calls->pending) {
         if (call->name == calls->chosen)
-            arrput(calls->ends, call->end);
+            arrput(*calls->ends, call->end);
     }
-    arrfree(calls->pending);
-}
-
-void graph_calls_drop_ends(struct graph_calls *calls)
-{
-    arrfree(calls->ends);
     arrfree(calls->pending);
 }

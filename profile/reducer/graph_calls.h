@@ -5,7 +5,7 @@
 #include "profile/reducer/lookout.h"
 
 struct graph_calls {
-    int64_t *ends;    /* of the chosen function's calls; the user takes them away */
+    int64_t **ends;   /* the user's list, to which those of the chosen function's calls are added */
     string_id chosen; /* 0 until graph_calls_choose() has found one */
     int64_t in_a_row; /* calls of others since its last */
     struct graph_call {
@@ -18,7 +18,5 @@ void graph_calls_watch(struct graph_calls *calls, const struct sighting *seen);
 
 /* Decides on the calls so far. */
 void graph_calls_choose(struct graph_calls *calls);
-
-void graph_calls_drop_ends(struct graph_calls *calls);
 
 #endif

@@ -1,15 +1,20 @@
 #include "profile/reducer/inference.h"
 
 /* A batch is done with when the next is asked for. The fetch that ends an epoch gives none. */
-static void watch_batches(struct inference *inference, const struct sighting *seen)
+void inference_watch_batches(struct inference *inference, const struct sighting *seen)
 {
+    if (!seen->is_begin || seen->inside & (SEEN_FETCH | SEEN_COMPILER))
+        return;
     if (is_outermost(seen, SEEN_FETCH) &&
         (!inference->fetcher || inference->fetcher == seen->thread)) {
         if (inference->fetcher && inference->has_used_batch)
-            arrput(inference->batch_ends, seen->time);
+            arrput(*inference->batch_ends, seen->time);
         inference->fetcher = seen->thread;
         inference->has_used_batch = false;
     } else if (is_outermost(seen, SEEN_OP)) {
+        /* Batches that were asked for before any model ran were only prefetched. */
+        if (seen->context.module && !inference->has_modules)
+            arrfree(*inference->batch_ends);
         inference->has_modules |= seen->context.module != 0;
         inference->has_used_batch |= inference->has_modules ? seen->context.module != 0
                                                             : seen->thread == inference->fetcher &&
@@ -37,9 +42,10 @@ static void begin_module_op(struct inference *inference, const struct sighting *
     inference->opening.last_site = site;
 }
 
-static void watch_calls(struct inference *inference, const struct sighting *seen)
+void inference_watch_calls(struct inference *inference, const struct sighting *seen)
 {
     if (!is_outermost(seen, SEEN_OP) || seen->roles & SEEN_COMPILER ||
+        seen->inside & (SEEN_FETCH | SEEN_COMPILER) ||
         (inference->opening.thread && inference->opening.thread != seen->thread))
         return;
     if (seen->context.module && seen->is_begin)
@@ -47,15 +53,6 @@ static void watch_calls(struct inference *inference, const struct sighting *seen
     else if (seen->context.module)
         inference->last_op_end = seen->time;
     inference->has_left_model = !seen->context.module;
-}
-
-void inference_watch(struct inference *inference, const struct sighting *seen)
-{
-    if (seen->inside & (SEEN_FETCH | SEEN_COMPILER))
-        return;
-    if (seen->is_begin)
-        watch_batches(inference, seen);
-    watch_calls(inference, seen);
 }
 
 void inference_note_unseen_work(struct inference *inference)
@@ -66,13 +63,6 @@ void inference_note_unseen_work(struct inference *inference)
 void inference_close(struct inference *inference)
 {
     if (inference->last_op_end)
-        arrput(inference->call_ends, inference->last_op_end);
-    inference->last_op_end = 0;
-}
-
-void inference_drop_ends(struct inference *inference)
-{
-    arrfree(inference->batch_ends);
-    arrfree(inference->call_ends);
+        arrput(*inference->call_ends, inference->last_call_end = inference->last_op_end);
     inference->last_op_end = 0;
 }

@@ -6,8 +6,8 @@
 #include "profile/reducer/lookout.h"
 
 struct inference {
-    int64_t *batch_ends, *call_ends; /* the user takes them away */
-    uint32_t fetcher;                /* the thread, or 0 */
+    int64_t **batch_ends, **call_ends; /* the user's lists, to which ends are added */
+    uint32_t fetcher;                  /* the thread, or 0 */
     bool has_modules, has_used_batch;
     /* The first op of the first module that was called. */
     struct {
@@ -15,18 +15,17 @@ struct inference {
         int64_t key, site, last_site;
     } opening;
     bool has_left_model;
-    int64_t last_op_end; /* in a module; 0 once that can end no call */
+    int64_t last_op_end;   /* in a module; 0 once that can end no call */
+    int64_t last_call_end; /* or 0 */
 };
 
-void inference_watch(struct inference *inference, const struct sighting *seen);
+void inference_watch_batches(struct inference *inference, const struct sighting *seen);
+void inference_watch_calls(struct inference *inference, const struct sighting *seen);
 
 /* A graph was launched, or ops are off. */
 void inference_note_unseen_work(struct inference *inference);
 
 /* The job is over, and with it the last call. */
 void inference_close(struct inference *inference);
-
-/* Drops the ends that have not been taken, and the one that may be next. */
-void inference_drop_ends(struct inference *inference);
 
 #endif

@@ -1,14 +1,26 @@
-/* Finds evaluation and checkpoint saves in a training loop. */
+/* Finds evaluation and checkpoint saves in a training loop, and judges which are occasional.
+ *
+ * Whatever looks like one is first a candidate. It belongs to the iteration that the next step's
+ * end closes. If most iterations have a candidate from the same place, such as a rollout or a
+ * teacher, it is part of the step. */
 #ifndef PROFILE_REDUCER_INTERLUDES_H
 #define PROFILE_REDUCER_INTERLUDES_H
 
+#include "profile/reducer/habits.h"
 #include "profile/reducer/lookout.h"
 
 struct interlude {
     enum interlude_kind kind;
     int64_t start, end;
-    int64_t last_training; /* before it */
-    int64_t sequence;      /* autograd's next number after it; INT64_MAX until that is seen */
+    int64_t first_op, last_op; /* when it first and last evaluated; it also has what follows */
+    int64_t last_training;     /* before it */
+    int64_t sequence;          /* autograd's next number after it; INT64_MAX until that is seen */
+    int64_t key;               /* of the place where it began */
+    int64_t repeats;           /* how often that place came again */
+    int64_t iteration;         /* as the habits number them; NONE until it has been counted */
+    bool is_familiar;          /* the iteration before did the same */
+    bool is_graph_call;
+    bool is_occasional; /* the verdict */
 };
 
 struct interludes {
@@ -19,11 +31,12 @@ struct interludes {
     int64_t last_training;   /* the time of a backward function or an update */
     /* What the iteration before did is routine. */
     int64_t iteration_start, iteration_end;
-    struct map last_seen; /* by span key: twice the time, plus 1 if it was routine then */
-    struct map trained_modules, differentiable_names;
+    struct map last_seen;  /* by span key: twice the time, plus 1 if it was routine then */
+    struct map first_seen; /* the time by span key, in the first iteration */
+    struct map differentiable_names;
+    struct habits habits;
     struct map compiled_modules;              /* those with a graph that has a backward */
-    bool is_in_unusual_region;                /* that has computed no gradients so far */
-    bool has_become_routine;                  /* the last span that was looked at, only just */
+    bool is_in_forward_only_region;           /* a compiled one, so far */
     int64_t forgotten_at, calls_forgotten_at; /* graph calls are seen while ops are off */
     int64_t last_fetch;                       /* 0 if training has followed it */
     bool has_run_without_gradients;           /* since then */
@@ -39,11 +52,31 @@ void interludes_note_training(struct interludes *interludes, int64_t time);
 void interludes_note_iteration(struct interludes *interludes, uint32_t thread, int64_t start,
                                int64_t end);
 
+/* How many of those that have been found start before this time. */
+int64_t interludes_before(const struct interludes *interludes, int64_t time);
+
+/* How many of them came before any training. */
+int64_t interludes_before_training(const struct interludes *interludes);
+
+/* Counts the candidates before `time` towards the habits. With `is_whole` the iteration is over. */
+void interludes_count(struct interludes *interludes, int64_t time, bool is_whole);
+
+enum judging {
+    MAY_WAIT,
+    MUST_DECIDE,
+    AFTER_THE_LOOP, /* it must, and no step follows them */
+};
+
+/* Sets `is_occasional` in the first `count`, which are those of one iteration and have been
+ * counted. Returns false if that needs later iterations. */
+bool interludes_judge(struct interludes *interludes, int64_t count, enum judging how);
+
 /* The earliest time at which one may start, or INT64_MAX. */
 int64_t interludes_undecided_from(const struct interludes *interludes);
 
-/* Takes the first `count` away. */
+/* These take away the first `count`, and all but those. */
 void interludes_drop(struct interludes *interludes, int64_t count);
+void interludes_drop_from(struct interludes *interludes, int64_t count);
 
 void interludes_free(struct interludes *interludes);
 

@@ -23,11 +23,14 @@ static const struct {
     {"TorchDynamo Cache Lookup", SEEN_COMPILER},
     {"*(dynamo_timed)", SEEN_COMPILER},
     {"SaveV2", SEEN_SAVING_OP},
+    {"aten::add*_", SEEN_CHANGE_IN_PLACE},
+    {"aten::sub_", SEEN_CHANGE_IN_PLACE},
+    {"aten::_foreach_*_", SEEN_CHANGE_IN_PLACE},
 };
 
 static unsigned roles_of_name(struct lookout *lookout, string_id name)
 {
-    uint16_t *roles = array_at(lookout->name_roles, name);
+    unsigned *roles = array_at(lookout->name_roles, name);
     if (*roles)
         return *roles;
     *roles = SEEN_ANY;
@@ -41,7 +44,10 @@ static unsigned roles_of_name(struct lookout *lookout, string_id name)
 static unsigned roles_of(struct lookout *lookout, const struct tape_span_begin *span)
 {
     unsigned roles = roles_of_name(lookout, span->name);
-    if (span->kind == TAPE_SPAN_OP)
+    /* The ranges inside it are still at the top level, as they are without the profiler. */
+    if (span->kind == TAPE_SPAN_STEP)
+        roles = 0;
+    else if (span->kind == TAPE_SPAN_OP)
         roles |= SEEN_OP;
     else if (span->kind == TAPE_SPAN_BACKWARD)
         roles |= SEEN_BACKWARD;

@@ -22,6 +22,7 @@ enum loop_role {
     SEEN_GRAPH_NODE = 1 << 14,
     SEEN_CALL = 1 << 15, /* any Session.run or call of a tf.function */
     SEEN_TRAINING_CALL = 1 << 16,
+    SEEN_CHANGE_IN_PLACE = 1 << 17, /* an op of the kinds that update a weight */
 };
 
 /* The begin or end of a span. */
@@ -38,7 +39,7 @@ struct sighting {
 struct lookout {
     const struct profile *profile;
     struct step_marker marker;
-    uint16_t *name_roles; /* by string id */
+    unsigned *name_roles; /* by string id */
     struct map thread_rows;
     struct lookout_thread {
         unsigned inside;

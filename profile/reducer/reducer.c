@@ -32,6 +32,7 @@ struct reducer *reducer_create(struct profile *profile, const struct reduce_opti
     nodes_init(&reducer->nodes, profile);
     reducer->finder.nodes = &reducer->nodes;
     reducer->finder.is_import = profile->process.is_import;
+    reducer->finder.takes_given_steps = profile->process.is_import && !options->infers_steps;
     reducer->finder.guide = options->guide;
     reducer->finder.trusts_step_counts = !options->step_marker;
     reducer->host.nodes = &reducer->nodes;
@@ -196,7 +197,7 @@ static void pass_on(struct reducer *reducer, const struct tape_record *record)
         reducer->undecided.count > MAX_UNDECIDED_RECORDS && !reducer->profile->process.is_import;
     if (is_full)
         step_finder_force(&reducer->finder, false);
-    apply_decided(reducer, is_full ? INT64_MAX : step_finder_decided_until(&reducer->finder));
+    apply_decided(reducer, is_full ? INT64_MAX : reducer->finder.decided_until);
 }
 
 void reducer_add_in_order(struct reducer *reducer, const struct tape_record *record)
@@ -277,7 +278,8 @@ static void close_everything(struct reducer *reducer)
         host_list_open(&reducer->host);
     if (!process->is_import)
         launches_list_unfinished(&reducer->launches);
-    end_slice(reducer, MAX(reducer->now, process->last_time), &(struct cut){0});
+    end_slice(reducer, MAX(reducer->now, process->last_time),
+              &(struct cut){.retracts_steps = reducer->finder.must_retract});
     while (slices_count(&reducer->slices) > 1)
         close_oldest(reducer, slices_count(&reducer->slices) == 2 && is_cut_short);
     slices_drop_oldest(&reducer->slices);

@@ -21,7 +21,7 @@ static struct update step(struct updates *updates, int64_t optimizer, bool is_to
         map_free(&updates->group_keys);
     if (updates->is_plain && !updates->is_right_after_compiled) {
         updates->has_gradients = updates->has_candidate = false;
-        return (struct update){UPDATE_NEW, optimizer};
+        return (struct update){.kind = UPDATE_NEW, .key = optimizer};
     }
     if (!updates->has_gradients && may_join_group(updates, optimizer, is_told_apart)) {
         int64_t first = updates->group[0];
@@ -33,7 +33,8 @@ static struct update step(struct updates *updates, int64_t optimizer, bool is_to
     if (updates->has_gradients)
         arrput(updates->group, optimizer);
     updates->has_gradients = updates->has_candidate = false;
-    return (struct update){UPDATE_NEW, map_get(&updates->group_keys, optimizer, optimizer)};
+    return (struct update){.kind = UPDATE_NEW,
+                           .key = map_get(&updates->group_keys, optimizer, optimizer)};
 }
 
 /* Compiling removes the optimizer's range. What is left of it is a region that follows a backward
@@ -55,13 +56,29 @@ static void watch_begin(struct updates *updates, const struct sighting *seen)
     }
 }
 
+static void watch_progress(struct updates *updates, const struct sighting *seen)
+{
+    updates->trains |= (seen->roles & (SEEN_BACKWARD | SEEN_ZERO_GRAD | SEEN_TRAINING_CALL)) != 0;
+    if (!is_outermost(seen, SEEN_OP) || seen->inside & (SEEN_BACKWARD | SEEN_FETCH))
+        return;
+    if (!seen->context.module)
+        updates->has_updated |= updates->has_gradients && seen->roles & SEEN_CHANGE_IN_PLACE &&
+                                seen->span.sequence < 0 && !(seen->inside & SEEN_OPTIMIZER_STEP);
+    else if (seen->context.flags & TAPE_IN_EVALUATION)
+        updates->training_forward_since = 0;
+    else if (seen->span.sequence >= 0 && !updates->training_forward_since)
+        updates->training_forward_since = seen->time;
+}
+
 struct update updates_watch(struct updates *updates, const struct sighting *seen)
 {
     if (seen->is_begin) {
+        if (!updates->has_updated)
+            watch_progress(updates, seen);
         watch_begin(updates, seen);
     } else if (is_outermost(seen, SEEN_TRAINING_CALL) && !seen->has_failed) {
         updates->are_calls = true;
-        return (struct update){UPDATE_NEW, mixed_key(0, seen->span.name)};
+        return (struct update){.kind = UPDATE_NEW, .key = mixed_key(0, seen->span.name)};
     } else if (is_outermost(seen, SEEN_OPTIMIZER_STEP)) {
         updates->are_calls = false;
         return step(updates, mixed_key(seen->span.object, seen->span.name), seen->span.object != 0);

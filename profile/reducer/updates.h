@@ -10,8 +10,10 @@ struct update {
         UPDATE_NEW,
         UPDATE_CONTINUED, /* one more optimizer has used the same gradients */
         UPDATE_SKIPPED,
+        UPDATE_CAPTURED, /* into a graph, so it has run nothing */
     } kind;
-    int64_t key; /* of a new one: equal for the same optimizers */
+    int64_t key;     /* of a new one: equal for the same optimizers */
+    uint32_t thread; /* that runs the loop; 0 if unknown */
 };
 
 struct updates {
@@ -27,6 +29,10 @@ struct updates {
     bool has_candidate;
     int64_t candidate;
     bool is_right_after_compiled;
+    /* For telling whether a job that died had come as far as an update. */
+    bool has_updated;               /* also by the job's own arithmetic, with no optimizer */
+    bool trains;                    /* it has cleared or computed gradients */
+    int64_t training_forward_since; /* when modules began to record gradients in training mode */
 };
 
 struct update updates_watch(struct updates *updates, const struct sighting *seen);

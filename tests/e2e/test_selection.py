@@ -147,7 +147,10 @@ def test_pytorch_peaks_and_kernels_are_exact_with_ops_off(tmp_path, build):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("loop", ["accumulation", "two_optimizers", "critic", "profiler_steps"])
+@pytest.mark.parametrize(
+    "loop",
+    ["accumulation", "two_optimizers", "critic", "profiler_steps", "early_ranges", "late_ranges"],
+)
 def test_the_agent_and_the_reducer_count_alike(tmp_path, loop):
     job = [python("torch-cpu"), SCRIPTS / "selected_loops.py", loop]
     recording = record(tmp_path, *job, flags=["--steps", "3,12-13"])

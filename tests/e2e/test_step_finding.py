@@ -16,6 +16,10 @@ RULES = {
     "skipped": "optimizer",
     "compiled_step": "optimizer",
     "compiled_optimizer": "optimizer",
+    "in_backward": "optimizer",
+    "rollouts": "optimizer",
+    "baseline": "optimizer",
+    "partly_profiled": "optimizer",
     "replayed": "optimizer",
     "inference_with_loader": "loader",
     "inference": "model_calls",
@@ -40,8 +44,11 @@ def assert_agrees(summary, notes):
         assert earliest <= end_of(step) <= latest, step["name"]
     assert [[row["kind"], row["after_step"]] for row in apart] == [n[:2] for n in notes["apart"]]
     for _, before, start, end in notes["apart"]:
-        assert end_of(steps[before]) <= start
-        assert all(step["start_ns"] >= end for step in steps[before + 1 :])
+        # What follows the last model call of a baseline evaluation is step 0's set-up.
+        assert before < 0 or end_of(steps[before]) <= start
+        assert all(
+            step["start_ns"] >= (start if before < 0 else end) for step in steps[before + 1 :]
+        )
 
 
 @pytest.mark.full

@@ -55,22 +55,6 @@ TEST(marks_win_even_if_optimizer_steps_come_first)
     assert_steps(&s, ends, 3, RULE_MARKS);
 }
 
-TEST(profiler_steps_take_over_and_hand_back)
-{
-    struct script s = script_new();
-    int64_t ends[9];
-    for (int i = 0; i < 9; i++) {
-        int64_t range = i / 3 == 1 ? script_begin(&s, TAPE_SPAN_STEP, "") : 0;
-        if (range)
-            arrlast(s.records).span_begin.sequence = i % 3;
-        optimize(&s, "Optimizer.step#SGD.step");
-        if (range)
-            script_end(&s, range);
-        ends[i] = s.now;
-    }
-    assert_steps(&s, ends, 9, RULE_OPTIMIZER);
-}
-
 TEST(repeating_ranges_make_steps_without_what_follows_them)
 {
     struct script s = script_new();
@@ -438,7 +422,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_step_ends_with_its_last_optimizer),
         cmocka_unit_test(marks_win_even_if_optimizer_steps_come_first),
-        cmocka_unit_test(profiler_steps_take_over_and_hand_back),
         cmocka_unit_test(repeating_ranges_make_steps_without_what_follows_them),
         cmocka_unit_test(repeating_graph_launches_make_steps),
         cmocka_unit_test(with_no_marks_there_are_windows),

@@ -184,6 +184,54 @@ def compiled_optimizer():
             evaluate(model, [(torch.ones(4, 8),)] * 2)
 
 
+def in_backward():
+    model = mlp()
+    optimizers = {weight: torch.optim.SGD([weight], 0.1) for weight in model.parameters()}
+    for weight in optimizers:
+        weight.register_post_accumulate_grad_hook(lambda ready: optimizers[ready].step())
+    for number in range(STEPS):
+        with ending():
+            backward(model)
+        if number == 2:
+            evaluate(model, loader(2))
+
+
+def rollouts():
+    """The model generates in most iterations, and is evaluated only once."""
+    model = mlp()
+    optimizer = sgd(model)
+    for number, tokens in enumerate([3, 1, 12, 2, 0, 4, 3, 5]):
+        model.eval()
+        with torch.no_grad():
+            for _ in range(tokens):
+                model(batch()).argmax()
+        model.train()
+        last_update(model, optimizer)
+        if number == 5:
+            evaluate(model, [(torch.ones(4, 8),)] * 2)
+
+
+def baseline():
+    model = mlp()
+    optimizer = sgd(model)
+    evaluate(model, loader(3))
+    for _ in range(STEPS):
+        last_update(model, optimizer)
+
+
+def partly_profiled():
+    model = mlp()
+    optimizer = sgd(model)
+    schedule = torch.profiler.schedule(wait=1, warmup=1, active=1)
+    cpu = [torch.profiler.ProfilerActivity.CPU]
+    with torch.profiler.profile(activities=cpu, schedule=schedule) as profiler:
+        for _ in range(3):
+            last_update(model, optimizer)
+            profiler.step()
+    for _ in range(STEPS - 3):
+        last_update(model, optimizer)
+
+
 def replayed():
     model, inputs = mlp(), batch()
     optimizer = sgd(model)

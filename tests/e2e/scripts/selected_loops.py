@@ -35,9 +35,17 @@ def iterate(number, body):
     body()
 
 
+# The ranges that each loop has; torch.profiler leaves an empty one after its last.
+RANGES = {"profiler_steps": range(16), "early_ranges": range(5), "late_ranges": range(5, 9)}
+
 for number in range(16):
-    if sys.argv[1] == "profiler_steps":
+    if sys.argv[1] in RANGES and number == RANGES[sys.argv[1]].stop:
         with torch.profiler.record_function(f"ProfilerStep#{number}"):
-            iterate(number, two_optimizers)
+            pass
+    if number in RANGES.get(sys.argv[1], ()):
+        with torch.profiler.record_function(f"ProfilerStep#{number}"):
+            iterate(number, two_optimizers if sys.argv[1] == "profiler_steps" else accumulation)
+    elif sys.argv[1] in RANGES:
+        iterate(number, accumulation)
     else:
         iterate(number, critic_loop if sys.argv[1] == "critic" else globals()[sys.argv[1]])
