@@ -65,7 +65,8 @@ char *kernel_short_name(const char *name)
     return must_format("%s", *name ? name : "(unnamed kernel)");
 }
 
-/* Each text must start a word, so that "CpAsyncCluster" is not NCCL. The first match wins. */
+/* Each text must start a word, so that "CpAsyncCluster" is not NCCL. Case is ignored, and the first
+ * match wins. */
 static const struct {
     enum kernel_purpose purpose;
     const char *words[16];
@@ -82,23 +83,23 @@ static const struct {
     /* vLLM and SGLang. */
     {KERNEL_COMMUNICATES, {"cross_device_reduce", "quickreduce::"}},
     /* TensorRT-LLM and FlashInfer. */
-    {KERNEL_COMMUNICATES, {"oneShotAllReduce", "twoShotAllReduce", "allreduce_fusion_kernel"}},
+    {KERNEL_COMMUNICATES, {"oneshotallreduce", "twoshotallreduce", "allreduce_fusion_kernel"}},
     /* Transformer Engine. */
     {KERNEL_COMMUNICATES, {"userbuffers_fp", "kuserbuffers_"}},
     /* XLA. */
-    {KERNEL_COMMUNICATES, {"AllReduceKernelImpl", "RaggedAllToAllKernelImpl"}},
+    {KERNEL_COMMUNICATES, {"allreducekernelimpl", "raggedalltoallkernelimpl"}},
     /* The rest matter only inside a collective op, which may also pack, scale or check its data. */
     {KERNEL_COMPUTES,
-     {"at::native::", "at::cuda::", "cub::", "thrust::", "Eigen::", "cutlass", "cublas", "cudnn",
-      "nvjet", "Cijk_"}},
+     {"at::native::", "at::cuda::", "cub::", "thrust::", "eigen::", "cutlass", "cublas", "cudnn",
+      "nvjet", "cijk_"}},
     {KERNEL_COMPUTES,
      {"gemm", "sgemm", "hgemm", "gemv", "elementwise", "copy", "memcpy", "fill", "cast", "div",
-      "scale", "quant", "dequant", "checkForNaN"}},
+      "scale", "quant", "dequant", "checkfornan"}},
 };
 
 static bool has_word(const char *text, const char *word)
 {
-    for (const char *found = text; (found = strcasestr(found, word)); found++) {
+    for (const char *found = text; (found = strstr(found, word)); found++) {
         if (found == text || !isalpha((unsigned char)found[-1]))
             return true;
     }
@@ -108,6 +109,8 @@ static bool has_word(const char *text, const char *word)
 enum kernel_purpose kernel_purpose_of(const char *name)
 {
     char *text = kernel_demangled(name);
+    for (char *c = text; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
     enum kernel_purpose purpose = KERNEL_UNKNOWN;
     for (size_t i = 0; !purpose && i < COUNT_OF(libraries); i++) {
         for (const char *const *word = libraries[i].words; !purpose && *word; word++)
