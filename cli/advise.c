@@ -47,14 +47,18 @@ static void print_next(const struct advice *advice)
     const struct findings *findings = &advice->findings;
     int kind = arrlen(findings->all) ? findings->all->kind : NONE;
     struct options options = *advice->options;
-    if (findings->ranks.hangs || kind == FINDING_STRAGGLER || kind == FINDING_IMBALANCE) {
+    if (kind == FINDING_HANG || kind == FINDING_STRAGGLER || kind == FINDING_IMBALANCE) {
         NEXT(&options, &ranks_command, NULL);
     } else if (kind == NONE) {
         NEXT(&options, &show_command, advice->first->totals.count[TAPE_KERNEL] ? "kernel" : "op");
     } else {
         if (arrlen(findings->ranks.all) > 1)
             options.rank = findings->all->rank;
-        NEXT(&options, kind == FINDING_GROWTH ? &memory_command : &path_command, NULL);
+        NEXT(&options,
+             kind == FINDING_GROWTH || kind == FINDING_OUT_OF_MEMORY ? &memory_command
+             : kind == FINDING_CRASH                                 ? &summary_command
+                                                                     : &path_command,
+             NULL);
     }
 }
 

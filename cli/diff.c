@@ -2,7 +2,8 @@
 #include "cli/next.h"
 #include "cli/render/caveats.h"
 #include "cli/render/comparison.h"
-#include "cli/render/text.h"
+#include "profile/analysis/pairing.h"
+#include "profile/memory_views.h"
 
 #include <math.h>
 
@@ -30,67 +31,87 @@ static bool load_side(const struct options *given, int side, struct input *input
     return command_load(&options, input);
 }
 
-/* Rank with rank; if they have none in common, the first with the first. */
 static struct pair *pair_up(const struct input *before, const struct input *after)
 {
     struct pair *pairs = NULL;
-    struct map by_rank = {0};
-    for (int64_t i = arrlen(after->processes) - 1; i >= 0; i--)
-        map_put(&by_rank, after->processes[i]->process.rank, i);
+    int64_t *partners = pair_processes(before->processes, after->processes);
     array_for_each (old, before->processes) {
-        int64_t index = map_get(&by_rank, (*old)->process.rank, NONE);
-        map_remove(&by_rank, (*old)->process.rank);
-        if (index != NONE)
-            arrput(pairs, ((struct pair){*old, .after = after->processes[index]}));
+        int64_t partner = partners[old - before->processes];
+        if (partner != NONE)
+            arrput(pairs, ((struct pair){*old, after->processes[partner],
+                                         comparison_of(*old, after->processes[partner])}));
     }
-    if (!pairs)
-        arrput(pairs, ((struct pair){before->processes[0], .after = after->processes[0]}));
-    map_free(&by_rank);
+    arrfree(partners);
     return pairs;
-}
-
-/* As a share; 0 within the noise. */
-static double rise_of(const struct change *change)
-{
-    return change_is_beyond_noise(change)
-               ? (double)(change->after - change->before) / (double)MAX(change->before, 1)
-               : 0;
-}
-
-static double memory_rise_of(const struct comparison *comparison)
-{
-    return comparison->has_memory ? rise_of(&comparison->peak_memory) : 0;
 }
 
 static double worst_rise_of(const struct pair *pair)
 {
-    return fmax(rise_of(&pair->comparison.step_time), memory_rise_of(&pair->comparison));
+    return fmax(comparison_time_rise(&pair->comparison), comparison_memory_rise(&pair->comparison));
+}
+
+/* Two runs that a time limit ends can still be compared, but not two that end too soon for that. */
+static bool has_fatal_end(const struct pair *pair)
+{
+    const struct comparison *comparison = &pair->comparison;
+    return comparison->fate == NOW_DIES ||
+           (comparison->fate == BOTH_DIE &&
+            (!comparison->has_times || memory_ran_out(pair->after)));
+}
+
+/* Higher for the pair that is more of the news. */
+static int rank_of_news(const struct pair *pair, double limit)
+{
+    return has_fatal_end(pair)           ? 3 + memory_ran_out(pair->after)
+           : worst_rise_of(pair) > limit ? 2
+                                         : pair->comparison.fate == FIXED;
+}
+
+static const struct pair *most_telling(const struct pair *pairs, double limit)
+{
+    const struct pair *best = pairs;
+    array_for_each (pair, pairs) {
+        int order = ORDER(rank_of_news(pair, limit), rank_of_news(best, limit));
+        best = order > 0 || (!order && worst_rise_of(pair) > worst_rise_of(best)) ? pair : best;
+    }
+    return best;
 }
 
 /* Why the check fails, or "". A run that broke off must not pass as a fast one. */
-static struct label judge(const struct options *options, const struct pair *pairs,
-                          int64_t ranks_before, double limit)
+static struct label judge(const struct options *options, const struct pair *worst,
+                          bool lacks_processes, double limit)
 {
     if (!options->fail_above)
         return (struct label){""};
-    array_for_each (pair, pairs) {
-        if (process_has_failed(&pair->after->process) &&
-            !process_has_failed(&pair->before->process))
-            return text_label("the second run did not end well");
-        if (worst_rise_of(pair) > limit)
-            return text_label("%s rose by more than %s",
-                              rise_of(&pair->comparison.step_time) > limit ? "step time"
+    if (has_fatal_end(worst))
+        return text_label("the second run did not end well");
+    if (worst_rise_of(worst) > limit)
+        return text_label("%s rose by more than %s",
+                          comparison_time_rise(&worst->comparison) > limit ? "step time"
                                                                            : "peak memory",
-                              options->fail_above);
-    }
-    return arrlen(pairs) < ranks_before
-               ? text_label("the second run lacks ranks that the first has")
-               : (struct label){""};
+                          options->fail_above);
+    if (lacks_processes)
+        return text_label("the second run lacks %s that the first has",
+                          worst->before->process.rank == NONE ? "processes" : "ranks");
+    return (struct label){""};
 }
 
-static void print_json(const struct pair *pairs, const char *failure)
+static struct label verdict_of(const struct pair *pair)
+{
+    return comparison_verdict(&pair->comparison, pair->before, pair->after);
+}
+
+static void add_side(cJSON *object, const char *key, const struct profile *profile)
+{
+    cJSON *side = cJSON_AddObjectToObject(object, key);
+    json_add_if_known(side, "pid", profile->process.pid);
+    caveats_add_json(side, profile);
+}
+
+static void print_json(const struct pair *pairs, const struct pair *worst, const char *failure)
 {
     cJSON *document = cJSON_CreateObject();
+    cJSON_AddStringToObject(document, "verdict", verdict_of(worst).text);
     cJSON_AddBoolToObject(document, "failed", *failure != '\0');
     json_add_text(document, "failure", failure);
     cJSON *list = cJSON_AddArrayToObject(document, "processes");
@@ -98,8 +119,8 @@ static void print_json(const struct pair *pairs, const char *failure)
         cJSON *object = json_append_object(list);
         json_add_if_known(object, "rank", pair->after->process.rank);
         comparison_add_json(object, &pair->comparison);
-        caveats_add_json(cJSON_AddObjectToObject(object, "before"), pair->before);
-        caveats_add_json(cJSON_AddObjectToObject(object, "after"), pair->after);
+        add_side(object, "before", pair->before);
+        add_side(object, "after", pair->after);
     }
     json_print(document);
 }
@@ -109,7 +130,7 @@ static void print_csv(const struct pair *pairs, const char *failure)
     struct csv csv = {.out = stdout};
     comparison_csv_heading(&csv);
     array_for_each (pair, pairs) {
-        comparison_csv(&csv, pair->after->process.rank, &pair->comparison);
+        comparison_csv(&csv, &pair->after->process, &pair->comparison);
         caveats_print_aside(pair->before);
         caveats_print_aside(pair->after);
     }
@@ -126,14 +147,25 @@ static void print_side(const char *prefix, const struct profile *profile)
 static void print_text(const struct options *options, const struct pair *pairs,
                        const struct pair *worst, const char *failure)
 {
-    comparison_print(stdout, &worst->comparison, options->all);
+    const struct comparison *comparison = &worst->comparison;
+    const struct change *time = comparison_telling_time(comparison);
+    text_styled_line(stdout,
+                     has_fatal_end(worst) || (time->is_beyond_noise && time->by > 0) ? STYLE_BAD
+                     : comparison->fate == FIXED || time->is_beyond_noise            ? STYLE_GOOD
+                                                                                     : STYLE_STRONG,
+                     "%s", verdict_of(worst).text);
+    comparison_print(stdout, comparison, options->all);
     print_side("before: ", worst->before);
     print_side("after: ", worst->after);
     if (arrlen(pairs) > 1)
-        text_line(stdout, "Of %td ranks, this one fared worst; --rank picks another.",
-                  arrlen(pairs));
+        text_line(stdout, "Of %td %s.", arrlen(pairs),
+                  worst->after->process.rank == NONE
+                      ? "processes, this one fared worst; --json has all"
+                      : "ranks, this one fared worst; --rank picks another");
     if (*failure)
         text_styled_line(stdout, STYLE_BAD, "FAILED: %s.", failure);
+    else if (options->fail_above && comparison->fate == FIXED)
+        text_styled_line(stdout, STYLE_GOOD, "Passed: the second run no longer dies.");
     else if (options->fail_above)
         text_styled_line(
             stdout, STYLE_GOOD,
@@ -146,32 +178,33 @@ static void print_text(const struct options *options, const struct pair *pairs,
 }
 
 /* A whole recording, or a step 0 with its set-up, is not the same thing as a step. */
-static bool has_steady_steps(const struct profile *profile)
+static const struct profile *incomparable(const struct pair *pair)
 {
-    return profile_averaged_class(profile) < CLASS_WARM_UP;
+    bool has_steps = comparison_has_steps(pair->after);
+    if (comparison_has_steps(pair->before) == has_steps || has_fatal_end(pair) ||
+        (pair->comparison.fate == FIXED && has_steps))
+        return NULL;
+    return has_steps ? pair->before : pair->after;
 }
 
 static int compare(const struct options *options, const struct input *before,
                    const struct input *after, double limit)
 {
-    struct pair *pairs = pair_up(before, after), *worst = pairs;
+    struct pair *pairs = pair_up(before, after);
+    const struct pair *worst = most_telling(pairs, options->fail_above ? limit : INFINITY);
     int status = EXIT_DONE;
     array_for_each (pair, pairs) {
-        if (!status && has_steady_steps(pair->before) != has_steady_steps(pair->after))
-            status =
-                command_fail("%s has no steps after its set-up, so the two cannot be compared",
-                             (has_steady_steps(pair->before) ? pair->after : pair->before)->origin);
-        pair->comparison = comparison_of(pair->before, pair->after);
-        worst = worst_rise_of(pair) > worst_rise_of(worst) ? pair : worst;
+        if (!status && !has_fatal_end(worst) && incomparable(pair))
+            status = command_fail("%s has no steps after its set-up, so the two cannot be compared",
+                                  incomparable(pair)->origin);
     }
-    int64_t ranks_before = command_has_ranks(before) ? arrlen(before->processes) : 1;
-    struct label failure = judge(options, pairs, ranks_before, limit);
+    struct label failure = judge(options, worst, arrlen(pairs) < arrlen(before->processes), limit);
     if (arrlen(pairs) < MAX(arrlen(before->processes), arrlen(after->processes)))
         text_line(stderr,
                   "steptape: the runs have %td and %td processes, of which %td are compared",
                   arrlen(before->processes), arrlen(after->processes), arrlen(pairs));
     if (!status && options->json)
-        print_json(pairs, failure.text);
+        print_json(pairs, worst, failure.text);
     else if (!status && options->csv)
         print_csv(pairs, failure.text);
     else if (!status)
@@ -203,10 +236,10 @@ const struct command diff_command = {
     "diff",
     "Whether a change helped",
     "Usage: steptape diff [--fail-above P%] [--all] [--json|--csv] [--rank N] BEFORE AFTER\n\n"
-    "Compares step time, idle causes, peak memory, nodes and kernels, beside the noise from\n"
-    "step to step. With --fail-above it exits with 1 if step time or peak memory rose by more\n"
-    "than that and the noise. Each input is a run folder, a trace, or a folder of traces or\n"
-    "of tfprof's files.\n\n"
+    "Compares step time, its parts, evaluations, saves, peak memory, nodes and kernels, beside\n"
+    "the noise from step to step. With --fail-above it exits with 1 if step time or peak memory\n"
+    "rose by more than that and the noise, or if the second run now dies. Each input is a run\n"
+    "folder, a trace, or a folder of traces or of tfprof's files.\n\n"
     "  steptape diff main-run branch-run\n"
     "  steptape diff --fail-above 5% main-run branch-run\n",
     OPTION_JSON | OPTION_PROCESS | OPTION_STEP_MARKER | OPTION_ALL | OPTION_FAIL_ABOVE | OPTION_CSV,

@@ -3,6 +3,7 @@
 #include "cli/exporters/merged_timeline.h"
 #include "cli/next.h"
 #include "cli/render/caveats.h"
+#include "profile/step_times.h"
 
 #include <inttypes.h>
 
@@ -22,13 +23,13 @@ static int64_t count_keeping(const struct input *input, int64_t number)
 static int64_t choose_step(const struct input *input)
 {
     const struct profile *first = input->processes[0];
-    int64_t median = profile_median_wall(first), best = 0, most = 0, nearest = INT64_MAX;
+    int64_t median = run_times_of(first).median_ns, best = 0, most = 0, nearest = INT64_MAX;
     array_for_each (kept, first->kept) {
         const struct step *step = profile_step_of(first, kept);
         if (!step || step->step_class != profile_averaged_class(first))
             continue;
         int64_t count = count_keeping(input, step->number);
-        int64_t distance = llabs(step->end - step->start - median);
+        int64_t distance = llabs(step_time(first, step) - median);
         if (count > most || (count == most && distance < nearest)) {
             best = step->number;
             most = count;

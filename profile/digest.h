@@ -1,7 +1,8 @@
 /* The digest: a profile on disk, in its tape's folder. docs/formats.md describes it.
  *
- * While the job runs it holds only the rows that never change. A checkpoint beside it has the rest
- * as of some step, so that reducing can go on from there once the start of the tape is gone. */
+ * While the job runs it holds only the tables that grow with it. A checkpoint beside it has the
+ * rest as of some step, so that reducing can go on from there once the start of the tape is gone.
+ */
 #ifndef PROFILE_DIGEST_H
 #define PROFILE_DIGEST_H
 
@@ -9,13 +10,14 @@
 #include "profile/state.h"
 
 enum {
-    DIGEST_VERSION = 1
+    DIGEST_VERSION = 2
 };
 
 struct checkpoint {
     struct profile *profile;
     struct state_row *state;
     int64_t digest_size; /* the bytes of the digest that it goes with */
+    uint32_t version;    /* of that digest */
 };
 
 /* Returns 0; -ENODATA if the digest is absent, unfinished or damaged, which the tape can mend; or
@@ -28,6 +30,9 @@ int digest_read_figures(const char *tape_folder, struct profile **result, struct
 /* Returns false if there is no sound one. The caller frees the profile and the state. */
 bool digest_read_checkpoint(const char *tape_folder, struct checkpoint *checkpoint);
 
+/* Gives a sound profile of version 1 what version 2 added, as far as its rows tell. */
+void digest_migrate(struct profile *profile);
+
 struct digest_writer;
 
 /* Returns NULL if another process is writing the digest, it cannot be written, or it is of a newer
@@ -39,7 +44,7 @@ void digest_begin(struct digest_writer *writer, const struct checkpoint *from);
 
 /* Appends the rows that the profile has gained, and replaces the checkpoint. Returns its size, or 0
  * if it could not be written. */
-int64_t digest_write_checkpoint(struct digest_writer *writer, const struct profile *profile,
+int64_t digest_write_checkpoint(struct digest_writer *writer, struct profile *profile,
                                 const struct state_row *state);
 
 /* Instead of digest_begin(): what is there stays until digest_end() has written a profile. */

@@ -19,6 +19,15 @@ static void add_row(void *owner, const struct digest_table *tables, size_t table
     }
 }
 
+static void truncate_table(struct profile *profile, int64_t kind, int64_t count)
+{
+    for (size_t i = 0; i < GROWING_TABLE_COUNT; i++) {
+        int64_t *rows = digest_rows(profile, &profile_tables[i]);
+        if (profile_tables[i].kind == kind && IS_INDEX(count, rows))
+            stbds_header(rows)->length = count;
+    }
+}
+
 static void add_record(struct checkpoint *read, const struct tape_record *record)
 {
     struct profile *profile = read->profile;
@@ -26,6 +35,8 @@ static void add_record(struct checkpoint *read, const struct tape_record *record
         state_put(&read->state, record->kind, record->field);
     } else if (record->kind == DIGEST_CHECKPOINT) {
         read->digest_size = record->field[0];
+    } else if (record->kind == DIGEST_TRUNCATE) {
+        truncate_table(profile, record->field[0], record->field[1]);
     } else if (record->kind == DIGEST_RECORDING) {
         memcpy(&profile->recording, record->field, sizeof(profile->recording));
     } else if (record->kind == DIGEST_PROCESS) {
@@ -144,10 +155,11 @@ static bool is_consistent(const struct profile *profile)
     array_for_each (figures, profile->kernel_totals)
         sound &= IS_INDEX(figures->node, profile->nodes);
     array_for_each (total, profile->time_totals)
-        sound &= IS_INDEX(total->node, profile->nodes) &&
-                 IS_INDEX(total->behind.node, profile->nodes) && total->behind.part >= 0 &&
-                 total->behind.part < PART_COUNT && total->part >= 0 && total->part < PART_COUNT &&
-                 total->step_class >= CLASS_STEADY && total->step_class <= CLASS_OUTSIDE;
+        sound &= time_total_is_sound(profile, total);
+    array_for_each (total, profile->stall_totals)
+        sound &= time_total_is_sound(profile, total);
+    array_for_each (stall, profile->stalls)
+        sound &= stall_is_sound(profile, stall);
     array_for_each (site, profile->sites)
         sound &= IS_INDEX(site->node, profile->nodes);
     array_for_each (snapshot, profile->snapshots)
@@ -174,6 +186,7 @@ static int read_file(const char *name, struct checkpoint *read, int64_t until, s
                   reader.version, DIGEST_VERSION);
     else if (status || !read_chunks(&reader, read, until))
         status = -ENODATA;
+    read->version = reader.version;
     chunk_reader_close(&reader);
     free(path);
     return status;
@@ -186,6 +199,8 @@ static int read_digest(const char *tape_folder, int64_t until, struct profile **
     int status = read_file(TAPE_DIGEST_FILE, &read, until, error);
     if (!status && !is_consistent(read.profile))
         status = -ENODATA;
+    if (!status && read.version == 1)
+        digest_migrate(read.profile);
     arrfree(read.state);
     if (status)
         profile_free(read.profile);
@@ -210,8 +225,11 @@ bool digest_read_checkpoint(const char *tape_folder, struct checkpoint *checkpoi
     if (!read_file(TAPE_CHECKPOINT_FILE, checkpoint, UNTIL_END, &error) &&
         checkpoint->digest_size > 0 &&
         !read_file(TAPE_DIGEST_FILE, checkpoint, checkpoint->digest_size, &error) &&
-        is_consistent(checkpoint->profile))
+        is_consistent(checkpoint->profile)) {
+        if (checkpoint->version == 1)
+            digest_migrate(checkpoint->profile);
         return true;
+    }
     profile_free(checkpoint->profile);
     arrfree(checkpoint->state);
     *checkpoint = (struct checkpoint){0};

@@ -11,6 +11,7 @@ enum {
     DIGEST_DETAIL = 4,
     DIGEST_RECORDING = 5,
     DIGEST_CHECKPOINT = 6, /* opens a checkpoint: the size of the digest that it goes with */
+    DIGEST_TRUNCATE = 7,   /* the kind of a growing table, and how many of its rows still hold */
 };
 
 /* Of a row. One with more members than a record has fields does not compile. */
@@ -56,6 +57,8 @@ static const struct digest_table profile_tables[] = {
     TABLE(28, profile, unfinished_launches),
     TABLE(29, profile, kernel_totals),
     TABLE(30, profile, time_totals),
+    TABLE(31, profile, stalls),
+    TABLE(32, profile, stall_totals),
 };
 
 /* These belong to the last DIGEST_DETAIL before them. */

@@ -76,6 +76,12 @@ struct digest_writer *digest_lock(const char *tape_folder)
     return writer;
 }
 
+static void note_all_written(struct profile *profile)
+{
+    profile->unchanged = (struct unchanged_rows){
+        arrlen(profile->steps), arrlen(profile->step_devices), arrlen(profile->interludes)};
+}
+
 void digest_begin(struct digest_writer *writer, const struct checkpoint *from)
 {
     if (!from)
@@ -87,6 +93,7 @@ void digest_begin(struct digest_writer *writer, const struct checkpoint *from)
         append_header(&writer->digest);
         return;
     }
+    note_all_written(from->profile);
     writer->written.strings = strings_count(&from->profile->strings);
     for (size_t i = 0; i < GROWING_TABLE_COUNT; i++) {
         int64_t *rows = digest_rows(from->profile, &profile_tables[i]);
@@ -170,10 +177,16 @@ static int64_t put_rows(struct digest_writer *writer, const void *owner,
 
 static void append_new_rows(struct digest_writer *writer, const struct profile *profile)
 {
+    const int64_t unchanged[GROWING_TABLE_COUNT] = {INT64_MAX, profile->unchanged.steps,
+                                                    profile->unchanged.step_devices,
+                                                    profile->unchanged.interludes};
     put_new_strings(writer, profile);
-    for (size_t i = 0; i < GROWING_TABLE_COUNT; i++)
-        writer->written.rows[i] =
-            put_rows(writer, profile, &profile_tables[i], writer->written.rows[i]);
+    for (size_t i = 0; i < GROWING_TABLE_COUNT; i++) {
+        int64_t from = MIN(writer->written.rows[i], unchanged[i]);
+        if (from < writer->written.rows[i])
+            put_row(writer, DIGEST_TRUNCATE, (int64_t[]){profile_tables[i].kind, from}, 2);
+        writer->written.rows[i] = put_rows(writer, profile, &profile_tables[i], from);
+    }
     flush(writer, CHUNK_RECORDS);
 }
 
@@ -208,11 +221,12 @@ static bool try_append_new_rows(struct digest_writer *writer, const struct profi
     return false;
 }
 
-int64_t digest_write_checkpoint(struct digest_writer *writer, const struct profile *profile,
+int64_t digest_write_checkpoint(struct digest_writer *writer, struct profile *profile,
                                 const struct state_row *state)
 {
     if (!try_append_new_rows(writer, profile))
         return 0;
+    note_all_written(profile);
     /* Closing any copy sends a network file's rows to its server, where other hosts look. */
     close(dup(writer->digest.fd));
 

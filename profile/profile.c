@@ -1,6 +1,6 @@
 #include "profile/profile.h"
 
-#include "profile/analysis/statistics.h"
+#include "profile/step_times.h"
 
 #define SIMULATED_DEVICE "simgpu"
 
@@ -36,6 +36,8 @@ void profile_free(struct profile *profile)
     arrfree(profile->node_totals);
     arrfree(profile->kernel_totals);
     arrfree(profile->time_totals);
+    arrfree(profile->stalls);
+    arrfree(profile->stall_totals);
     arrfree(profile->devices);
     arrfree(profile->ops);
     arrfree(profile->memory);
@@ -52,8 +54,47 @@ void profile_free(struct profile *profile)
     array_for_each (file, profile->files)
         free(*file);
     arrfree(profile->files);
+    profile_free(profile->loop);
     free(profile->origin);
     free(profile);
+}
+
+enum time_category time_category_of(int64_t part, int64_t reason)
+{
+    static const enum time_category of_reason[] = {
+        [REASON_PAGEABLE] = CATEGORY_PAGEABLE,
+        [REASON_ALLOCATOR] = CATEGORY_ALLOCATOR,
+        [REASON_COMPILATION] = CATEGORY_COMPILATION,
+        [REASON_HOST_COLLECTIVE] = CATEGORY_COMMUNICATION,
+        [REASON_PROFILER] = CATEGORY_PROFILER,
+        [REASON_SLOW_HOST] = CATEGORY_HOST,
+    };
+    static const enum time_category of_part[PART_COUNT] = {
+        [PART_COMPUTE] = CATEGORY_COMPUTE,
+        [PART_COMMUNICATION] = CATEGORY_COMMUNICATION,
+        [PART_COPIES] = CATEGORY_COPIES,
+        [PART_INPUT] = CATEGORY_INPUT,
+        [PART_SYNC] = CATEGORY_SYNC,
+        [PART_IN_NODE] = CATEGORY_LAUNCHES,
+        [PART_BETWEEN_OPS] = CATEGORY_LAUNCHES,
+        [PART_OTHER_STREAM] = CATEGORY_OTHER_STREAM,
+        [PART_LAUNCH_GAP] = CATEGORY_LAUNCHES,
+        [PART_UNKNOWN] = CATEGORY_UNEXPLAINED,
+    };
+    return reason > 0 && reason < (int64_t)COUNT_OF(of_reason) ? of_reason[reason] : of_part[part];
+}
+
+bool time_total_is_sound(const struct profile *profile, const struct time_total *total)
+{
+    return IS_INDEX(total->node, profile->nodes) && IS_INDEX(total->behind.node, profile->nodes) &&
+           total->behind.part >= 0 && total->behind.part < PART_COUNT && total->part >= 0 &&
+           total->part < PART_COUNT && total->step_class >= CLASS_STEADY &&
+           total->step_class <= CLASS_OUTSIDE;
+}
+
+bool stall_is_sound(const struct profile *profile, const struct stall *stall)
+{
+    return IS_INDEX(stall->node, profile->nodes) && stall->part >= 0 && stall->part < PART_COUNT;
 }
 
 void profile_add_loss(struct profile *profile, const char *cause, int64_t count)
@@ -68,6 +109,15 @@ void profile_add_loss(struct profile *profile, const char *cause, int64_t count)
         }
     }
     arrput(profile->losses, ((struct loss){id, count}));
+}
+
+int64_t profile_loss(const struct profile *profile, const char *cause)
+{
+    array_for_each (loss, profile->losses) {
+        if (strcmp(profile_text(profile, loss->cause), cause) == 0)
+            return loss->count;
+    }
+    return 0;
 }
 
 struct device *profile_device(struct profile *profile, int64_t device)
@@ -160,23 +210,23 @@ struct step_device profile_step_device(const struct profile *profile, const stru
     const struct memory *tensors = profile_find_memory(profile, device, LEVEL_TENSORS);
     if (tensors && tensors->peak_allocated == NONE)
         row.peak_allocated = NONE;
+    if (!pauses_in(profile, step->starts_at, step->ends_at))
+        return row;
+    array_for_each (total, profile->stall_totals) {
+        if (total->device == device && step->starts_at <= total->stall &&
+            total->stall < step->ends_at && pauses_in(profile, total->stall, total->stall + 1)) {
+            row.parts[total->part] -= total->ns;
+            row.categories[time_category_of(total->part, total->reason)] -= total->ns;
+        }
+    }
     return row;
-}
-
-void profile_add_busy_time(const struct profile *profile, const struct step *step, int64_t device,
-                           int64_t *busy_ns, int64_t *of_ns)
-{
-    if (step->lacks_kernels || device == HOST_DEVICE)
-        return;
-    struct step_device row = profile_step_device(profile, step, device);
-    *busy_ns += row.busy_ns;
-    /* A host that runs ahead ends its step long before the GPU does. */
-    *of_ns += MAX(step->end - step->start, row.span_ns);
 }
 
 int64_t profile_length(const struct profile *profile)
 {
     int64_t end = profile->process.last_time;
+    if (arrlen(profile->steps))
+        end = MAX(end, arrlast(profile->steps).ends_at);
     array_for_each (device, profile->devices)
         end = MAX(end, device->last_end);
     return end - profile->process.first_time;
@@ -197,65 +247,6 @@ int64_t profile_averaged_count(const struct profile *profile)
     array_for_each (step, profile->steps)
         count += step->step_class == averaged;
     return count;
-}
-
-bool profile_is_timed(const struct profile *profile, const struct step *step)
-{
-    return step->step_class != CLASS_WARM_UP || arrlast(profile->steps).step_class == CLASS_WARM_UP;
-}
-
-int64_t profile_median_wall(const struct profile *profile)
-{
-    int64_t *walls = NULL;
-    array_for_each (step, profile->steps) {
-        if (profile_is_timed(profile, step))
-            arrput(walls, step->end - step->start);
-    }
-    int64_t median = median_of(walls);
-    arrfree(walls);
-    return median;
-}
-
-static int64_t done_at(const struct profile *profile, const struct step *step, int64_t *span)
-{
-    int64_t time = step->end;
-    *span = step->end - step->start;
-    for (int64_t i = step->first_device; i < step->first_device + step->device_count; i++) {
-        time = MAX(time, profile->step_devices[i].last_end);
-        *span = MAX(*span, profile->step_devices[i].span_ns);
-    }
-    return time;
-}
-
-int64_t *profile_paces(const struct profile *profile)
-{
-    int64_t *paces = NULL, done = 0, span, next = 0;
-    array_for_each (step, profile->steps) {
-        while (next < arrlen(profile->interludes) &&
-               profile->interludes[next].start < step->start) {
-            int64_t end = done_at(profile, &profile->interludes[next++], &span);
-            done = MAX(done, end);
-        }
-        int64_t end = done_at(profile, step, &span), start = MAX(done, step->start);
-        /* What the first step of a trace had to wait for is not known. */
-        if (profile_is_timed(profile, step))
-            arrput(paces, step == profile->steps ? span : MAX(end - start, 0));
-        done = MAX(done, end);
-    }
-    return paces;
-}
-
-int64_t profile_cost(const struct profile *profile, int64_t *wall)
-{
-    int64_t cost = *wall = 0;
-    array_for_each (step, profile->steps) {
-        cost += profile_is_timed(profile, step) ? step->cost_ns : 0;
-        *wall += profile_is_timed(profile, step) ? step->end - step->start : 0;
-    }
-    if (*wall)
-        return cost;
-    *wall = profile->process.last_time - profile->process.first_time;
-    return profile->recording.cost_ns;
 }
 
 bool profile_is_main_memory(const struct profile *profile, const struct memory *memory)

@@ -11,6 +11,7 @@
 #define NO_OP_NAME "(no op)"
 #define OPS_OFF_NAME "(op not recorded)"
 #define NO_LAUNCH_NAME "(no launch)"
+#define UNKNOWN_DEVICE_EVENTS "unknown_device_events"
 
 enum ending {
     ENDING_UNKNOWN = 0,
@@ -55,8 +56,9 @@ struct recording {
     int64_t seen_until;         /* the last watermark */
     /* The input has no clock. Its times only put events in order, and must never be shown. */
     int64_t lacks_times;
-    int64_t unrecorded_ns;     /* between the profiling windows of an import that has several */
-    int64_t lists_host_memory; /* beside a GPU's, as a memory log does */
+    int64_t unrecorded_ns;       /* between the profiling windows of an import that has several */
+    int64_t lists_host_memory;   /* beside a GPU's, as a memory log does */
+    int64_t splits_host_windows; /* as a version 1 digest does, and not step times */
 };
 
 struct work_totals {
@@ -98,10 +100,10 @@ enum interlude_kind {
     INTERLUDE_SAVE = 2,
 };
 
-/* Averages use the first of these classes that has any steps. */
+/* Averages of parts and nodes use the first of these classes that has any steps. */
 enum step_class {
     CLASS_STEADY = 0,
-    CLASS_NO_KERNELS = 1, /* some or all of its device records are missing */
+    CLASS_NO_KERNELS = 1, /* device records are missing in it, or its time is unknown */
     CLASS_NO_OPS = 2,     /* it was not selected */
     CLASS_WARM_UP = 3,
     CLASS_OUTSIDE = 4, /* no step at all */
@@ -109,7 +111,7 @@ enum step_class {
 
 struct step {
     int64_t number;
-    int64_t start, end;
+    int64_t start, end; /* its window on the host; `end` is its mark */
     int64_t rule;
     int64_t step_class;
     int64_t host_ns; /* in nodes, summed over threads */
@@ -120,6 +122,9 @@ struct step {
     int64_t lacks_ops;
     int64_t cost_ns;  /* of recording it, estimated */
     int64_t input_ns; /* that the host took to fetch data; 0 before any device work */
+    /* From the end of the period before to its own, device work included. See step_ends.h. */
+    int64_t starts_at, ends_at;
+    int64_t has_unknown_time; /* one of those two is a guess, or the trace ends inside it */
 };
 
 /* What a device does in a moment of a step. The first of these that applies counts. */
@@ -140,7 +145,7 @@ enum time_part {
     FIRST_IDLE_PART = PART_INPUT,
 };
 
-/* Something with a remedy of its own that lies behind some of a part. */
+/* A specific cause of some of a part, such as pageable copies, that has its own advice. */
 enum time_reason {
     REASON_NONE,
     REASON_PAGEABLE,
@@ -148,10 +153,31 @@ enum time_reason {
     REASON_COMPILATION,
     REASON_HOST_COLLECTIVE, /* such as gloo's */
     REASON_PROFILER,        /* the overhead of the profiler that wrote a trace */
+    REASON_SLOW_HOST,       /* one stretch of host work, too long to be the cost of a launch */
 };
 
 /* Eager frameworks take 5 to 100 us from one launch to the next. */
 #define LONGEST_LAUNCH_STRETCH_NS 500000
+
+/* Parts and reasons, regrouped by remedy. Verdicts, advice and tables all speak in these. */
+enum time_category {
+    CATEGORY_COMPUTE,
+    CATEGORY_COMMUNICATION,
+    CATEGORY_COPIES,
+    CATEGORY_PAGEABLE,
+    CATEGORY_INPUT,
+    CATEGORY_SYNC,
+    CATEGORY_LAUNCHES,
+    CATEGORY_HOST,
+    CATEGORY_ALLOCATOR,
+    CATEGORY_COMPILATION,
+    CATEGORY_OTHER_STREAM,
+    CATEGORY_PROFILER,
+    CATEGORY_UNEXPLAINED,
+    CATEGORY_COUNT,
+};
+
+enum time_category time_category_of(int64_t part, int64_t reason);
 
 /* What the host was doing in time that goes to a synchronisation. `part` is 0 for nothing long. */
 struct host_stretch {
@@ -169,6 +195,19 @@ struct time_total {
     int64_t stretches, steps;   /* that it is made of, and that it came up in */
     struct host_stretch behind; /* the last of those that are `behind_ns` in all */
     int64_t behind_ns;
+    int64_t stall; /* in profile.stall_totals: the `start` of its stall */
+};
+
+/* The stretches of one period, each over SHORTEST_STALL_NS, in which no GPU computed. */
+#define SHORTEST_STALL_NS INT64_C(2000000000)
+
+struct stall {
+    int64_t start, ns; /* of the first stretch; of all */
+    int64_t step;      /* the number of the step that it is in, or NONE */
+    int64_t waits_for_user;
+    int64_t is_pause;   /* decided when the run ends; a pause is taken out of its period */
+    int64_t part, node; /* these four are its largest place */
+    string_id source, call;
 };
 
 struct step_device {
@@ -176,8 +215,9 @@ struct step_device {
     int64_t events, busy_ns;
     int64_t peak_allocated, peak_reserved, peak_driver; /* NONE if unknown */
     int64_t span_ns;           /* from the start of its first work to the end of its last */
-    int64_t parts[PART_COUNT]; /* of the step's wall time; all 0 before the device's first work */
+    int64_t parts[PART_COUNT]; /* of the step's time; all 0 before the device's first work */
     int64_t last_end;          /* of the work that the step launched, or 0 */
+    int64_t categories[CATEGORY_COUNT]; /* the same time again */
 };
 
 struct device {
@@ -312,15 +352,17 @@ struct profile {
     struct process process;
     struct recording recording;
     struct work_totals totals;
-    /* These only grow while the reducer runs. */
+    /* These grow while the reducer runs. */
     struct node *nodes;
     struct step *steps;
     struct step_device *step_devices;
     struct step *interludes;
     /* These are whole once it has finished. */
     struct node_figures *node_totals, *kernel_totals;
-    struct time_total *time_totals;
-    struct collective *collectives; /* the most recent ones */
+    struct time_total *time_totals;  /* without pauses */
+    struct stall *stalls;            /* by start: all waits for the user, and the longest others */
+    struct time_total *stall_totals; /* where those in steps went */
+    struct collective *collectives;  /* the most recent ones */
     struct collective_total *collective_totals;
     struct unended *open_spans;          /* by thread, outermost first */
     struct unended *unfinished_launches; /* the newest ones, oldest first */
@@ -335,8 +377,15 @@ struct profile {
     struct loss *losses;
     struct warning *warnings;
     struct detail *kept; /* in step order */
-    char *origin;        /* the tape folder or file; not stored */
+    /* The rest is not stored. */
+    char *origin; /* the tape folder or file */
     char **files; /* if it is several profiling windows, which `origin` then only describes */
+    /* How many rows of three growing tables are as they were when the digest was last written. */
+    struct unchanged_rows {
+        int64_t steps, step_devices, interludes;
+    } unchanged;
+    /* A trace without ProfilerStep ranges, reduced again with the steps that other rules find. */
+    struct profile *loop;
 };
 
 struct profile *profile_create(const char *origin);
@@ -367,7 +416,12 @@ static inline const struct run *detail_run(const struct detail *detail, int64_t 
     return index == NONE ? &outside : &detail->runs[index];
 }
 
+/* For a row that comes from a file: whether its indexes can be followed. */
+bool time_total_is_sound(const struct profile *profile, const struct time_total *total);
+bool stall_is_sound(const struct profile *profile, const struct stall *stall);
+
 void profile_add_loss(struct profile *profile, const char *cause, int64_t count);
+int64_t profile_loss(const struct profile *profile, const char *cause);
 
 /* The row of a device, added if it is new. Valid until the next one is added. */
 struct device *profile_device(struct profile *profile, int64_t device);
@@ -385,13 +439,10 @@ const struct detail *profile_kept_for(const struct profile *profile, enum keep_r
 const struct detail *profile_kept_step(const struct profile *profile, int64_t number);
 int64_t profile_detail_number(const struct profile *profile, const struct detail *detail);
 
-/* A step's row for a device, with NONE for the peaks of a trace that has no totals. */
+/* A step's row for a device, without pauses, and with NONE for the peaks of a trace that has no
+ * totals. */
 struct step_device profile_step_device(const struct profile *profile, const struct step *step,
                                        int64_t device);
-
-/* Adds a step's busy time and the time that it is a share of, if the step has its kernels. */
-void profile_add_busy_time(const struct profile *profile, const struct step *step, int64_t device,
-                           int64_t *busy_ns, int64_t *of_ns);
 
 /* From its first record to the end of its last, device work included. */
 int64_t profile_length(const struct profile *profile);
@@ -400,16 +451,25 @@ enum step_class profile_averaged_class(const struct profile *profile);
 
 int64_t profile_averaged_count(const struct profile *profile);
 
-/* Wall times need neither ops nor device records, so they leave out only set-up. */
-bool profile_is_timed(const struct profile *profile, const struct step *step);
-int64_t profile_median_wall(const struct profile *profile);
+/* Step 0 has the set-up, and so is compared with nothing, unless it is the only step. */
+static inline bool profile_is_timed(const struct profile *profile, const struct step *step)
+{
+    return step->step_class != CLASS_WARM_UP || arrlast(profile->steps).step_class == CLASS_WARM_UP;
+}
 
-/* For each timed step, the time from the end of the step before to its own, device work included.
- * Unlike wall times, these hold while the host runs ahead. The caller frees the array. */
-int64_t *profile_paces(const struct profile *profile);
+/* The class in the time totals: a kernel whose record is missing would pass for idle time. */
+static inline enum step_class step_split_class(const struct step *step)
+{
+    return !step->interlude && (step->lacks_kernels || step->has_unknown_time)
+               ? CLASS_NO_KERNELS
+               : (enum step_class)step->step_class;
+}
 
-/* The estimated cost of recording the timed steps and their wall time, or else the whole run's. */
-int64_t profile_cost(const struct profile *profile, int64_t *wall);
+/* The one whose steps time is judged by. */
+static inline const struct profile *profile_with_steps(const struct profile *profile)
+{
+    return profile->loop ? profile->loop : profile;
+}
 
 /* One level speaks for each GPU. The host's does only in a job without a GPU, or in a memory log.
  */

@@ -33,6 +33,14 @@ enum state_kind {
     STATE_KERNEL_TOTAL = 90,
     STATE_QUEUED_WORK = 91,
     STATE_LOST_LEAD = 92,
+    STATE_LAST_END = 100,
+    STATE_MAIN_STREAM = 101,
+    STATE_OPEN_PERIOD = 102,
+    STATE_SWEPT = 103,
+    STATE_PERIOD_TOTAL = 104,
+    STATE_STALL = 105,
+    STATE_STALL_TOTAL = 106, /* of the last stall */
+    STATE_SPLIT_DEVICE = 107,
 };
 
 struct state_row {

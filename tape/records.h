@@ -11,7 +11,7 @@
 
 enum {
     TAPE_VERSION = 1,
-    TAPE_MAX_FIELDS = 24,
+    TAPE_MAX_FIELDS = 32,
     TAPE_HOST_DEVICE = -1
 };
 
@@ -318,6 +318,7 @@ enum tape_context_flag {
     TAPE_IN_COMPILED_CODE = 1, /* `module` and the line are those of the call of the whole graph */
     TAPE_IN_SAVE = 2,          /* writing a checkpoint */
     TAPE_IN_EVALUATION = 4,    /* the outermost module is not in training mode */
+    TAPE_AFTER_PROMPT = 8,     /* a notebook or an interactive shell has begun another statement */
 };
 
 /* Where this thread's Python is, for its records from here to its next TAPE_CONTEXT. */

@@ -22,6 +22,7 @@ static TAPE_THREAD_LOCAL struct {
     uint32_t changes;
     bool is_unsharding;
     int64_t optimizer;
+    uint64_t statement; /* the last that this thread was in */
     struct tape_context last_put;
 } own;
 
@@ -90,12 +91,14 @@ static void read_stack(const py_frame *top)
 {
     struct stack stack;
     stack_read(&stack, top);
+    bool is_after_prompt = stack.statement && stack.statement != own.statement;
+    own.statement = is_after_prompt ? stack.statement : own.statement;
     put_if_changed(&(struct tape_context){
         .module = note_modules(&stack),
         .file = stack.user_file,
         .line = stack.user_frame ? python_frame_line(stack.user_frame) : 0,
         .flags = (stack.is_compiled ? TAPE_IN_COMPILED_CODE : 0) |
-                 (stack.is_saving ? TAPE_IN_SAVE : 0) |
+                 (stack.is_saving ? TAPE_IN_SAVE : 0) | (is_after_prompt ? TAPE_AFTER_PROMPT : 0) |
                  (is_evaluating(&stack) ? TAPE_IN_EVALUATION : 0),
         .site = (int64_t)stack.site,
     });

@@ -32,6 +32,8 @@ enum file_kind {
     TRAINER,
     DATA_PARALLEL,
     FSDP,
+    SHELL,     /* runs what the user enters */
+    STATEMENT, /* that was entered at Python's own prompt */
 };
 
 /* Starts of paths in the torch package. */
@@ -66,6 +68,10 @@ static const struct {
     {"/transformers/modeling_utils.py", TRAINER},
     {"/accelerate/accelerator.py", TRAINER},
     {"/trainer/trainer.py", TRAINER}, /* Lightning */
+    {"/IPython/core/interactiveshell.py", SHELL},
+    {"/_pyrepl/console.py", SHELL},
+    {"/code.py", SHELL},
+    {"<stdin>", STATEMENT},
 };
 
 static const char *const saving_functions[] = {
@@ -136,7 +142,8 @@ static struct file look_up_file(py_object *name)
 
 struct reading {
     struct stack *stack;
-    bool is_in_fx_graph; /* which is compiled code only if Dynamo called it */
+    const py_frame *callee; /* the frame that was read last */
+    bool is_in_fx_graph;    /* which is compiled code only if Dynamo called it */
     /* While the frames keep still, an address does tell a file. */
     py_object *recent_names[RECENT_FILES];
     struct file recent_files[RECENT_FILES];
@@ -177,6 +184,16 @@ static bool is_saving_function(const py_frame *frame)
             return true;
     }
     return false;
+}
+
+/* Each statement is compiled anew, but a freed code object's address can come back. */
+static uint64_t statement_at(const py_frame *frame, const py_frame *shell)
+{
+    return (((uintptr_t)python_frame_code(frame) * HASH_MULTIPLIER ^
+             (uintptr_t)python_frame_file(frame)) *
+                HASH_MULTIPLIER ^
+            (uintptr_t)shell) |
+           1;
 }
 
 /* Frames come innermost first. */
@@ -237,7 +254,16 @@ static void read_frame(struct reading *reading, const py_frame *frame)
                                 python_frame_is_named(frame, "alloc_storage") ||
                                 python_frame_is_named(frame, "_alloc_padded_unsharded_flat_param");
         break;
+    case SHELL:
+        if (reading->callee &&
+            (python_frame_is_named(frame, "run_code") || python_frame_is_named(frame, "runcode")))
+            stack->statement = statement_at(reading->callee, frame);
+        break;
+    case STATEMENT:
+        stack->statement = statement_at(frame, NULL);
+        break;
     }
+    reading->callee = frame;
 }
 
 void stack_read(struct stack *stack, const py_frame *top)

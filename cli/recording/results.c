@@ -2,6 +2,7 @@
 
 #include "cli/exporters/tensorflow.h"
 #include "cli/exporters/timeline.h"
+#include "cli/recording/job_findings.h"
 #include "cli/recording/result_files.h"
 #include "cli/recording/run_report.h"
 #include "cli/render/memory.h"
@@ -101,7 +102,13 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
                                     : run_report_is_coming(report);
     if (ranks.is_lowest) {
         char *input = shell_word(ranks.others ? run_folder : folder);
-        summary_print_brief(out, profile);
+        bool is_partial;
+        struct findings job = job_findings(run_folder, profile, &is_partial);
+        summary_print_brief(out, profile, &job);
+        if (is_partial)
+            text_line(out, "This goes by %td of the job's %" PRId64 " ranks.",
+                      arrlen(job.ranks.all), profile->process.world_size);
+        findings_free(&job);
         if (ranks.others)
             text_line(out, "other ranks on this host: %" PRId64, ranks.others);
         if (status)

@@ -84,6 +84,10 @@ void caveats_print_losses(FILE *out, const struct profile *profile)
     print_unmatched_marker(out, profile);
     ending_print(out, profile);
     print_selection(out, profile);
+    if (profile->recording.splits_host_windows)
+        text_line(out,
+                  "An earlier steptape reduced this run, and its whole tape is gone. So its time "
+                  "split is of each step's window on the host, and not of step time.");
 
     if (process->kernels_off_since) {
         int64_t after = process->kernels_off_since - process->first_time;

@@ -2,15 +2,19 @@
 #ifndef CLI_RENDER_COMPARISON_H
 #define CLI_RENDER_COMPARISON_H
 
-#include "cli/render/csv.h"
-#include "cli/render/json.h"
+#include "cli/render/columns.h"
 #include "profile/analysis/comparison.h"
+
+/* The news, in a sentence or two. */
+struct label comparison_verdict(const struct comparison *comparison, const struct profile *before,
+                                const struct profile *after);
 
 void comparison_print(FILE *out, const struct comparison *comparison, bool shows_all);
 void comparison_add_json(cJSON *object, const struct comparison *comparison);
 
 /* A row for each figure, part, node and kernel. */
 void comparison_csv_heading(struct csv *csv);
-void comparison_csv(struct csv *csv, int64_t rank, const struct comparison *comparison);
+void comparison_csv(struct csv *csv, const struct process *after,
+                    const struct comparison *comparison);
 
 #endif

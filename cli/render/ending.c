@@ -65,6 +65,17 @@ struct label ending_text(const struct process *process, const char *exception)
     return (struct label){""};
 }
 
+struct label ending_phrase(const struct process *process, const char *exception)
+{
+    if (process->exception)
+        return text_label("raised an uncaught %s", exception);
+    if (process->signal)
+        return text_label("was killed by %s", signal_name(process->signal));
+    return process->exit_status > 0
+               ? text_label("exited with status %" PRId64, process->exit_status)
+               : text_label("was killed or crashed");
+}
+
 void ending_print(FILE *out, const struct profile *profile)
 {
     struct label label =

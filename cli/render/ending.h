@@ -12,6 +12,9 @@
 struct label ending_text(const struct process *process, const char *exception);
 void ending_print(FILE *out, const struct profile *profile);
 
+/* Of a process that failed, such as "was killed by SIGKILL". */
+struct label ending_phrase(const struct process *process, const char *exception);
+
 /* The ops that were open on each thread, and the launches whose kernels did not come. */
 void ending_print_unended(FILE *out, const struct profile *profile);
 

@@ -9,9 +9,6 @@
 void findings_print(FILE *out, const struct findings *findings);
 void findings_print_csv(FILE *out, const struct findings *findings);
 
-/* May be empty. */
-struct label findings_place(const struct findings *findings, const struct finding *finding);
-
 /* What follows the findings, such as that there are none. */
 void findings_print_notes(FILE *out, const struct findings *findings);
 

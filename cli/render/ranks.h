@@ -9,6 +9,14 @@ void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all);
 void ranks_print_csv(FILE *out, const struct ranks *ranks);
 cJSON *ranks_json(const struct ranks *ranks);
 
+/* If there are over `most`, those that are waited for longest. */
+void ranks_print_table(FILE *out, const struct ranks *ranks, int64_t most);
+
+/* A rank's figures: as members of an object, or as an array to go with one of their keys. */
+void rank_add_json(cJSON *object, const struct ranks *ranks, const struct rank *rank);
+cJSON *rank_json_keys(void);
+cJSON *rank_json_values(const struct ranks *ranks, const struct rank *rank);
+
 /* One sentence each, for a hang, `ranks->late` and `ranks->late_start.rank`. Those two must be set.
  */
 struct label ranks_hang_sentence(const struct ranks *ranks, const struct hang *hang);

@@ -35,23 +35,10 @@ void ranks_add_caveats_json(cJSON *object, const struct ranks *ranks)
 static void add_rank(cJSON *list, const struct ranks *ranks, const struct rank *rank)
 {
     cJSON *row = json_append_object(list);
-    json_add_if_known(row, "rank", rank->process.rank);
-    json_add_text(row, "host", ranks_text(ranks, rank->process.host));
-    json_add_if_known(row, "pid", rank->process.pid);
-    json_add_if_known(row, "device", rank->device);
-    json_add_integer(row, "steps", rank->steps);
-    json_add_if_known(row, "median_step_ns", rank->median_step_ns);
-    json_add_if_known(row, "peak_allocated_bytes", rank->peak_bytes);
+    rank_add_json(row, ranks, rank);
     cJSON_AddItemToObject(row, "mean_step",
-                          rank->has_split ? time_parts_json(rank->parts) : cJSON_CreateNull());
-    json_add_integer(row, "collectives", rank->matched);
-    json_add_integer(row, "steps_with_collectives", rank->steps_with_collectives);
-    json_add_integer(row, "compared_steps", rank->matched_steps);
-    json_add_integer(row, "waiting_ns", rank->waiting_ns);
-    json_add_integer(row, "transfer_ns", rank->transfer_ns);
-    json_add_integer(row, "arrived_last", rank->arrived_last);
-    json_add_integer(row, "waited_for_ns", rank->caused_ns);
-    cJSON_AddBoolToObject(row, "late", rank->is_late);
+                          rank->has_split ? time_parts_json(rank->mean.parts, rank->mean.categories)
+                                          : cJSON_CreateNull());
     ending_add_status_json(row, &rank->process, ranks_text(ranks, rank->process.exception));
     add_caveats(row, ranks, rank, 1);
 }

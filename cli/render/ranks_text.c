@@ -1,7 +1,6 @@
 #include "cli/render/caveats.h"
 #include "cli/render/ending.h"
 #include "cli/render/ranks.h"
-#include "cli/render/table.h"
 
 #include <inttypes.h>
 
@@ -146,56 +145,6 @@ static void print_lateness(FILE *out, const struct ranks *ranks)
         text_line(out, "  Nothing in its steps takes much longer than in the others'.");
 }
 
-static struct short_text known(bool is_known, struct short_text text)
-{
-    return is_known ? text : (struct short_text){"-"};
-}
-
-static void add_row(struct table *table, const struct ranks *ranks, const struct rank *rank)
-{
-    int64_t steps = MAX(rank->matched_steps, 1), wall = 0;
-    for (int part = 0; part < PART_COUNT; part++)
-        wall += rank->parts[part];
-    TABLE_ROW(table, known(rank->process.rank != NONE, text_count(rank->process.rank)).text,
-              known(rank->device != NONE, text_device(rank->device)).text,
-              text_count(rank->steps).text,
-              known(rank->steps, text_time(rank->median_step_ns)).text,
-              text_percent(rank->parts[PART_COMPUTE], wall).text,
-              known(rank->peak_bytes != NONE, text_bytes(rank->peak_bytes)).text,
-              known(rank->matched, text_time(rank->waiting_ns / steps)).text,
-              known(rank->matched, text_time(rank->transfer_ns / steps)).text,
-              known(rank->matched, text_count(rank->arrived_last)).text,
-              known(rank->matched, text_time(rank->caused_ns / steps)).text,
-              rank->process.host ? ranks_text(ranks, rank->process.host)
-                                 : basename(ranks_text(ranks, rank->origin)));
-}
-
-static int most_waited_for_first(const void *a, const void *b)
-{
-    const struct rank *x = *(const struct rank *const *)a, *y = *(const struct rank *const *)b;
-    return x->caused_ns != y->caused_ns ? ORDER(y->caused_ns, x->caused_ns) : ORDER(x, y);
-}
-
-static void print_table(FILE *out, const struct ranks *ranks, bool shows_all)
-{
-    const struct rank **order = NULL;
-    array_for_each (rank, ranks->all)
-        arrput(order, rank);
-    int64_t shown = shows_all ? arrlen(order) : MIN(arrlen(order), SHOWN_RANKS);
-    if (shown < arrlen(order))
-        array_sort(order, most_waited_for_first);
-    struct table table = {.ends_with_name = true, .key_columns = 1};
-    TABLE_ROW(&table, "rank", "device", "steps", "median step", "compute", "peak memory", "waiting",
-              "transfer", "last", "waited for", ranks->all->process.is_import ? "file" : "host");
-    for (int64_t i = 0; i < shown; i++)
-        add_row(&table, ranks, order[i]);
-    table_print(&table, out);
-    if (shown < arrlen(order))
-        text_line(out, "  (%td more that are waited for less; --all lists them)",
-                  arrlen(order) - shown);
-    arrfree(order);
-}
-
 void ranks_print_caveats(FILE *out, const struct ranks *ranks)
 {
     int64_t notes = 0, running = 0;
@@ -238,7 +187,7 @@ void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all)
 {
     ranks_print_verdict(out, ranks);
     fputc('\n', out);
-    print_table(out, ranks, shows_all);
+    ranks_print_table(out, ranks, shows_all ? INT64_MAX : SHOWN_RANKS);
     fputs(ranks->matched ? "\n" : "", out);
     if (ranks->matched)
         text_line(out,

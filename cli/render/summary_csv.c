@@ -1,40 +1,65 @@
 #include "cli/render/caveats.h"
 #include "cli/render/summary.h"
 #include "cli/render/time_split.h"
+#include "cli/render/verdict.h"
 #include "profile/memory_views.h"
 #include "profile/rankings.h"
+#include "profile/step_times.h"
 
-static void add_row(struct csv *csv, const struct profile *profile, int64_t device,
-                    const struct time_split *splits)
+struct device_row {
+    int64_t rank, pid, device;
+    struct run_times run;
+    struct memory memory;
+    int64_t mean_step_ns;
+};
+
+static const struct column columns[] = {
+    {"rank", NULL, UNIT_COUNT, MEMBER(device_row, rank)},
+    {"pid", NULL, UNIT_COUNT, MEMBER(device_row, pid)},
+    {"device", NULL, UNIT_DEVICE, MEMBER(device_row, device)},
+    {"steps", NULL, UNIT_COUNT, MEMBER(device_row, run.steps)},
+    {"median_step_ns", NULL, UNIT_TIME, MEMBER(device_row, run.median_ns)},
+    {"peak_allocated_bytes", NULL, UNIT_BYTES, MEMBER(device_row, memory.peak_allocated)},
+    {"peak_reserved_bytes", NULL, UNIT_BYTES, MEMBER(device_row, memory.peak_reserved)},
+    {"wall_ns", NULL, UNIT_TIME, MEMBER(device_row, mean_step_ns)},
+    {0},
+};
+
+static void add_rows(struct csv *csv, const struct profile *profile)
 {
-    const struct time_split *own = NULL;
-    array_for_each (split, splits)
-        own = split->device == device ? split : own;
-    struct memory peaks = memory_of_device(profile, device);
-    CSV_IF_KNOWN(csv, profile->process.rank, profile->process.pid);
-    csv_device(csv, device);
-    CSV_IF_KNOWN(csv, arrlen(profile->steps), profile->steps ? profile_median_wall(profile) : NONE,
-                 peaks.peak_allocated, peaks.peak_reserved, own ? own->wall_ns / own->steps : NONE);
-    time_parts_csv(csv, own ? own->parts : NULL, own ? own->steps : 1);
-    csv_text(csv, time_verdict(profile).text);
-    csv_end_row(csv);
+    struct device_row row = {profile->process.rank, profile->process.pid,
+                             .run = run_times_of(profile_with_steps(profile))};
+    struct findings findings = findings_of(profile);
+    struct time_split *splits = time_splits(profile);
+    int64_t *devices = ranked_devices(profile);
+    array_for_each (device, devices) {
+        const struct mean_step *mean = NULL;
+        array_for_each (split, splits)
+            mean = split->device == *device ? &split->mean : mean;
+        row.device = *device;
+        row.memory = memory_of_device(profile, *device);
+        row.mean_step_ns = mean ? mean->wall_ns : NONE;
+        columns_csv(csv, columns, &row);
+        time_parts_csv(csv, mean ? mean->parts : NULL);
+        csv_text(csv, verdict_text(&findings).text);
+        time_categories_csv(csv, mean ? mean->categories : NULL);
+        csv_end_row(csv);
+    }
+    arrfree(devices);
+    time_splits_free(splits);
+    findings_free(&findings);
 }
 
 void summary_print_csv(const struct input *input)
 {
     struct csv csv = {.out = stdout};
-    CSV_TEXTS(&csv, "rank", "pid", "device", "steps", "median_step_ns", "peak_allocated_bytes",
-              "peak_reserved_bytes", "wall_ns");
+    columns_csv_heading(&csv, "", columns);
     time_parts_csv_heading(&csv);
     csv_text(&csv, "verdict");
+    time_categories_csv_heading(&csv);
     csv_end_row(&csv);
     array_for_each (profile, input->processes) {
-        struct time_split *splits = time_splits(*profile);
-        int64_t *devices = ranked_devices(*profile);
-        array_for_each (device, devices)
-            add_row(&csv, *profile, *device, splits);
-        arrfree(devices);
-        time_splits_free(splits);
+        add_rows(&csv, *profile);
         caveats_print_aside(*profile);
     }
 }

@@ -1,10 +1,12 @@
 #include "cli/render/caveats.h"
 #include "cli/render/ending.h"
 #include "cli/render/kept.h"
+#include "cli/render/run_times.h"
 #include "cli/render/steps.h"
 #include "cli/render/summary.h"
 #include "cli/render/text.h"
 #include "cli/render/time_split.h"
+#include "cli/render/verdict.h"
 #include "profile/memory_views.h"
 #include "profile/rankings.h"
 
@@ -80,7 +82,7 @@ static cJSON *memory_json(const struct profile *profile, const struct memory *me
     int64_t unattributed = memory->peak_allocated;
     array_for_each (holder, holders)
         unattributed -= holder->bytes;
-    json_add_integer(peak, "time_ns", memory->peak_time);
+    json_add_if_known(peak, "time_ns", profile->recording.lacks_times ? NONE : memory->peak_time);
     json_add_integer(peak, "live_blocks", memory->live_blocks);
     json_add_integer(peak, "unattributed_bytes", unattributed);
     cJSON *top = cJSON_AddArrayToObject(peak, "top_holders");
@@ -111,7 +113,7 @@ void summary_add_top_nodes(cJSON *process, const struct profile *profile, const 
 {
     cJSON *top = cJSON_AddArrayToObject(process, "top_nodes");
     struct ranked_node *nodes = ranked_nodes(profile, step);
-    for (int64_t i = 0; i < arrlen(nodes) && i < TOP; i++) {
+    for (int64_t i = 0; i < arrlen(nodes) && i < TOP && !profile->recording.lacks_times; i++) {
         cJSON *row = json_append_object(top);
         cJSON_AddStringToObject(row, "node", nodes[i].name);
         json_add_integer(row, "accelerator_ns_per_step", nodes[i].figures.accelerator_ns);
@@ -143,10 +145,10 @@ static void add_cost(cJSON *object, const struct profile *profile)
         cJSON_AddNullToObject(object, "own_cost");
         return;
     }
-    int64_t wall, cost = profile_cost(profile, &wall);
+    struct run_times run = run_times_of(profile);
     cJSON *figures = cJSON_AddObjectToObject(object, "own_cost");
-    json_add_integer(figures, "estimated_ns", cost);
-    json_add_integer(figures, "of_wall_ns", wall);
+    json_add_integer(figures, "estimated_ns", run.recording_cost_ns);
+    json_add_integer(figures, "of_wall_ns", run.timed_ns);
     json_add_integer(figures, "extra_buffer_bytes", profile->recording.extra_buffer_bytes);
 }
 
@@ -179,6 +181,18 @@ static void add_recording(cJSON *object, const struct profile *profile)
         cJSON_AddItemToArray(warnings, cJSON_CreateString(profile_text(profile, warning->text)));
 }
 
+void summary_add_time_json(cJSON *process, const struct profile *profile)
+{
+    struct findings findings = findings_of(profile);
+    verdict_add_json(process, &findings);
+    findings_free(&findings);
+    struct run_times run = run_times_of(profile_with_steps(profile));
+    run_times_add_json(process, profile, &run);
+    struct time_split *splits = time_splits(profile);
+    time_split_add_json(process, splits);
+    time_splits_free(splits);
+}
+
 cJSON *summary_json(const struct profile *profile)
 {
     cJSON *process = cJSON_CreateObject();
@@ -190,7 +204,7 @@ cJSON *summary_json(const struct profile *profile)
     add_work_totals(process, &profile->totals);
     add_devices(process, profile);
     steps_add_json(process, profile, false);
-    time_split_add_json(process, profile);
+    summary_add_time_json(process, profile);
     add_top_ops(process, profile);
     add_memory(process, profile);
     summary_add_top_nodes(process, profile, NULL);

@@ -1,11 +1,13 @@
 #include "cli/render/caveats.h"
 #include "cli/render/ending.h"
-#include "cli/render/interludes.h"
 #include "cli/render/memory.h"
+#include "cli/render/ranks.h"
+#include "cli/render/run_times.h"
 #include "cli/render/summary.h"
 #include "cli/render/table.h"
 #include "cli/render/text.h"
 #include "cli/render/time_split.h"
+#include "cli/render/verdict.h"
 #include "profile/rankings.h"
 
 #include <inttypes.h>
@@ -13,99 +15,60 @@
 enum {
     TOP_NODES = 8,
     TOP_HOLDERS = 5,
-    TOP_COLLECTIVES = 3
+    TOP_COLLECTIVES = 3,
+    SHOWN_RANKS = 8,
 };
 
-static void print_steps(FILE *out, const struct profile *profile)
+static void print_busy(FILE *out, const struct time_split *split)
 {
-    if (!arrlen(profile->steps)) {
-        text_line(out, "no steps; figures cover all %s of the recording",
-                  text_time(profile_length(profile)).text);
+    const struct profile *profile = split->profile;
+    struct short_text name = text_device(split->device);
+    struct short_text share = text_percent(split->busy_ns, split->wall_ns);
+    if (!profile->steps) {
+        text_line(out, "%s busy: %s, %s of the recording", name.text,
+                  text_time(split->busy_ns).text, share.text);
         return;
     }
-    const struct step *slowest = NULL, *first = profile->steps, *last = &arrlast(profile->steps);
-    array_for_each (step, profile->steps) {
-        if (profile_is_timed(profile, step) &&
-            (!slowest || step->end - step->start > slowest->end - slowest->start))
-            slowest = step;
-    }
-    bool is_mixed = first->rule != last->rule;
-    /* The reducer is told of TensorFlow's own steps as of such ranges. */
-    bool is_given = profile->process.is_import && last->rule == RULE_PROFILER_STEP &&
-                    strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) == 0;
-    text_line(out, "%td step%s, from %s%s%s%s", arrlen(profile->steps), first == last ? "" : "s",
-              is_mixed ? step_rule_phrase(first->rule) : "", is_mixed ? ", then " : "",
-              is_given ? "TensorFlow's own records" : step_rule_phrase(last->rule),
-              profile_text(profile, profile->process.step_marker));
-    char set_up[96] = "";
-    if (!profile_is_timed(profile, first))
-        snprintf(set_up, sizeof(set_up), "; step 0, with set-up, %s",
-                 text_time(first->end - first->start).text);
-    if (slowest)
-        text_line(out, "step time: median %s, slowest %s (step %" PRId64 ")%s",
-                  text_time(profile_median_wall(profile)).text,
-                  text_time(slowest->end - slowest->start).text, slowest->number, set_up);
+    struct label sample = {""};
+    if (split->steps < arrlen(profile->steps) - !profile_is_timed(profile, profile->steps))
+        sample =
+            text_label(" (over %" PRId64 " of %td steps)", split->steps, arrlen(profile->steps));
+    text_line(out, "%s busy: %s per step, %s of the mean step%s", name.text,
+              text_time(split->mean.busy_ns).text, share.text, sample.text);
 }
 
-static void print_busy(FILE *out, const struct profile *profile, const struct device *device)
+static void print_cost(FILE *out, const struct profile *profile, const struct run_times *run)
 {
-    int64_t busy = 0, wall = 0, steps = 0;
-    array_for_each (step, profile->steps) {
-        if (!profile_is_timed(profile, step) || step->lacks_kernels)
-            continue;
-        busy += profile_step_device(profile, step, device->device).busy_ns;
-        wall += step->end - step->start;
-        steps++;
-    }
-    struct short_text name = text_device(device->device);
-    int64_t span = device->last_end - device->first_start;
-    char sample[64] = "";
-    if (steps < arrlen(profile->steps) - 1)
-        snprintf(sample, sizeof(sample), " (over %" PRId64 " of %td steps)", steps,
-                 arrlen(profile->steps));
-    if (steps && busy > wall)
-        text_line(out,
-                  "%s busy: %s per step%s; the host ran ahead, so step times are only the host's",
-                  name.text, text_time(busy / steps).text, sample);
-    else if (steps)
-        text_line(out, "%s busy: %s per step, %s of the mean step%s", name.text,
-                  text_time(busy / steps).text, text_percent(busy, wall).text, sample);
-    else
-        text_line(out, "%s busy: %s, %s of the time from its first work to its last", name.text,
-                  text_time(device->busy_ns).text, text_percent(device->busy_ns, span).text);
-}
-
-static void print_cost(FILE *out, const struct profile *profile)
-{
-    int64_t wall, cost = profile_cost(profile, &wall);
-    if (!profile->process.is_import && wall > 0)
+    if (!profile->process.is_import && run->timed_ns > 0)
         text_line(out, "steptape's own cost: about %s of %s, estimated from its events%s",
-                  text_percent(MIN(cost, wall), wall).text,
-                  arrlen(profile->steps) ? "step time" : "the run",
+                  text_percent(MIN(run->recording_cost_ns, run->timed_ns), run->timed_ns).text,
+                  run->steps ? "step time" : "the run",
                   profile->process.cupti_path ? "; CUPTI's may add to it" : "");
 }
 
-static void print_headlines(FILE *out, const char *prefix, const struct profile *profile)
+static void print_headlines(FILE *out, const char *prefix, const struct profile *profile,
+                            const struct time_split *splits)
 {
+    struct run_times run = run_times_of(profile_with_steps(profile));
     caveats_print_heading(out, prefix, profile);
-    print_steps(out, profile);
-    interludes_print(out, profile);
-    array_for_each (device, profile->devices) {
-        if (device->events)
-            print_busy(out, profile, device);
-    }
+    run_times_print_steps(out, profile, &run);
+    run_times_print_phases(out, profile, &run);
+    array_for_each (split, splits)
+        print_busy(out, split);
     array_for_each (memory, profile->memory) {
         if (profile_is_main_memory(profile, memory))
             memory_print_headlines(out, profile, memory);
     }
-    print_cost(out, profile);
+    print_cost(out, profile, &run);
 }
 
-void summary_print_brief(FILE *out, const struct profile *profile)
+void summary_print_brief(FILE *out, const struct profile *profile, const struct findings *job)
 {
-    print_headlines(out, "steptape: ", profile);
-    if (profile->totals.count[TAPE_KERNEL])
-        text_line(out, "%s", time_verdict(profile).text);
+    struct time_split *splits = time_splits(profile);
+    print_headlines(out, "steptape: ", profile, splits);
+    time_splits_free(splits);
+    if (profile->totals.count[TAPE_KERNEL] || arrlen(job->all) || job->ranks.late)
+        verdict_print(out, job);
     caveats_print_losses(out, profile);
     ending_print_unended(out, profile);
 }
@@ -123,7 +86,7 @@ static void print_work_totals(FILE *out, const struct work_totals *totals)
 
 void summary_print_top_nodes(FILE *out, const struct profile *profile, const struct detail *step)
 {
-    struct ranked_node *nodes = ranked_nodes(profile, step);
+    struct ranked_node *nodes = profile->recording.lacks_times ? NULL : ranked_nodes(profile, step);
     if (!nodes)
         return;
     int64_t device_sum = 0, host_sum = 0;
@@ -179,17 +142,26 @@ static void print_collectives(FILE *out, const struct profile *profile)
     arrfree(totals);
 }
 
-void summary_print(FILE *out, const struct profile *profile)
+static void print_warnings(FILE *out, const struct profile *profile)
 {
-    text_styled_line(out, STYLE_STRONG, "%s", time_verdict(profile).text);
-    print_headlines(out, "", profile);
-    print_work_totals(out, &profile->totals);
     caveats_print_losses(out, profile);
     ending_print_unended(out, profile);
     array_for_each (warning, profile->warnings)
         text_styled_line(out, STYLE_WARNING, "Warning during the run: %s",
                          profile_text(profile, warning->text));
-    time_split_print(out, profile);
+}
+
+void summary_print(FILE *out, const struct profile *profile)
+{
+    struct findings findings = findings_of(profile);
+    struct time_split *splits = time_splits(profile);
+    verdict_print(out, &findings);
+    print_headlines(out, "", profile, splits);
+    print_work_totals(out, &profile->totals);
+    print_warnings(out, profile);
+    time_split_print(out, splits);
+    time_splits_free(splits);
+    findings_free(&findings);
     summary_print_top_nodes(out, profile, NULL);
     print_collectives(out, profile);
     array_for_each (memory, profile->memory) {
@@ -198,4 +170,19 @@ void summary_print(FILE *out, const struct profile *profile)
             memory_print_holders(out, profile, peak, BY_HOLDER, TOP_HOLDERS);
     }
     memory_print_fatal_failures(out, profile);
+}
+
+void summary_print_job(FILE *out, const struct profile *subject, const struct findings *job)
+{
+    verdict_print(out, job);
+    fputc('\n', out);
+    ranks_print_table(out, &job->ranks, SHOWN_RANKS);
+    ranks_print_caveats(out, &job->ranks);
+    fputc('\n', out);
+    struct time_split *splits = time_splits(subject);
+    print_headlines(out, "", subject, splits);
+    print_warnings(out, subject);
+    time_split_print(out, splits);
+    time_splits_free(splits);
+    memory_print_fatal_failures(out, subject);
 }

@@ -1,7 +1,5 @@
 #include "cli/render/time_split.h"
 
-#include "cli/render/table.h"
-
 #include <inttypes.h>
 
 enum {
@@ -9,46 +7,51 @@ enum {
 };
 
 static const struct {
-    const char *key, *phrase, *preposition;
+    const char *key, *preposition;
 } parts[PART_COUNT] = {
-    [PART_COMPUTE] = {"compute", "compute", "in"},
-    [PART_COMMUNICATION] = {"exposed_communication", "exposed communication", "in"},
-    [PART_COPIES] = {"exposed_copies", "exposed copies", "in"},
-    [PART_INPUT] = {"input", "idle: waiting for input data", "in"},
-    [PART_SYNC] = {"synchronisation", "idle: after a host synchronisation", "after"},
-    [PART_IN_NODE] = {"host_in_op", "idle: host busy in an op", "in"},
-    [PART_BETWEEN_OPS] = {"host_between_ops", "idle: host busy between ops", "before"},
-    [PART_OTHER_STREAM] = {"other_stream", "idle: waiting on a stream or device", "at"},
-    [PART_LAUNCH_GAP] = {"launch_gaps", "idle: launch gaps", "before"},
-    [PART_UNKNOWN] = {"unknown", "idle: cause unknown", "before"},
+    [PART_COMPUTE] = {"compute", "in"},
+    [PART_COMMUNICATION] = {"exposed_communication", "in"},
+    [PART_COPIES] = {"exposed_copies", "in"},
+    [PART_INPUT] = {"input", "in"},
+    [PART_SYNC] = {"synchronisation", "after"},
+    [PART_IN_NODE] = {"host_in_op", "in"},
+    [PART_BETWEEN_OPS] = {"host_between_ops", "before"},
+    [PART_OTHER_STREAM] = {"other_stream", "at"},
+    [PART_LAUNCH_GAP] = {"launch_gaps", "before"},
+    [PART_UNKNOWN] = {"unknown", "before"},
 };
 
-static const struct {
-    const char *key, *title, *loss;
-} bottlenecks[BOTTLENECK_COUNT] = {
-    [BOTTLENECK_INPUT] = {"input", "Input-bound", "waits for input data"},
-    [BOTTLENECK_SYNC] = {"synchronisation", "Synchronisation-bound",
-                         "runs dry after host synchronisations"},
-    [BOTTLENECK_LAUNCHES] = {"launch", "Launch-bound", "is idle in short gaps between launches"},
-    [BOTTLENECK_HOST] = {"host", "Host-bound", "waits for the host"},
-    [BOTTLENECK_PAGEABLE] = {"pageable_copies", "Copy-bound",
-                             "is held up by copies of pageable memory"},
-    [BOTTLENECK_COPIES] = {"copies", "Copy-bound", "only copies"},
-    [BOTTLENECK_COMMUNICATION] = {"communication", "Communication-bound",
-                                  "only communicates or waits for other ranks"},
-    [BOTTLENECK_ALLOCATOR] = {"allocator", "Allocator-bound",
-                              "waits while memory is allocated and freed"},
-    [BOTTLENECK_COMPILATION] = {"compilation", "Compilation-bound", "waits for torch.compile"},
+const struct category_words category_words[CATEGORY_COUNT] = {
+    [CATEGORY_COMPUTE] = {"compute", "compute", "compute", "GPU-bound", "computes"},
+    [CATEGORY_COMMUNICATION] = {"communication", "exposed communication", "comm",
+                                "Communication-bound",
+                                "only communicates or waits for other ranks"},
+    [CATEGORY_COPIES] = {"copies", "exposed copies", "copies", "Copy-bound", "only copies"},
+    [CATEGORY_PAGEABLE] = {"pageable_copies", "copies of pageable memory", "pageable", "Copy-bound",
+                           "is held up by copies of pageable memory"},
+    [CATEGORY_INPUT] = {"input", "idle: waiting for input data", "input", "Input-bound",
+                        "waits for input data"},
+    [CATEGORY_SYNC] = {"synchronisation", "idle: after host synchronisations", "sync",
+                       "Synchronisation-bound", "is idle after host synchronisations"},
+    [CATEGORY_LAUNCHES] = {"launch", "idle: short gaps between launches", "launches",
+                           "Launch-bound", "is idle in short gaps between launches"},
+    [CATEGORY_HOST] = {"host", "idle: waiting for slow host code", "host", "Host-bound",
+                       "waits for slow host code"},
+    [CATEGORY_ALLOCATOR] = {"allocator", "idle: memory is allocated and freed", "allocator",
+                            "Allocator-bound", "waits while memory is allocated and freed"},
+    [CATEGORY_COMPILATION] = {"compilation", "idle: waiting for torch.compile", "compile",
+                              "Compilation-bound", "waits for torch.compile"},
+    [CATEGORY_OTHER_STREAM] = {"other_stream", "idle: waiting on a stream or device", "stream",
+                               NULL, "waits on another stream or device"},
+    [CATEGORY_PROFILER] = {"profiler", "idle: the profiler's own overhead", "profiler", NULL,
+                           "waits for the profiler's own overhead"},
+    [CATEGORY_UNEXPLAINED] = {"unknown", "idle: cause unknown", "unknown", NULL,
+                              "is idle for a cause that was not recorded"},
 };
 
 const char *part_key(int64_t part)
 {
     return parts[part].key;
-}
-
-const char *part_phrase(int64_t part)
-{
-    return parts[part].phrase;
 }
 
 struct label part_place(int64_t part, const char *node, const char *source, const char *call)
@@ -69,167 +72,171 @@ struct label part_place(int64_t part, const char *node, const char *source, cons
     return label;
 }
 
-static const char *node_of(const struct profile *profile, const struct time_total *total)
+const char *place_node(const struct profile *profile, int64_t node)
 {
-    return total->node == ROOT_NODE ? "" : profile_node_name(profile, total->node);
+    return node == ROOT_NODE ? "" : profile_node_name(profile, node);
 }
 
-static struct label place_of(const struct profile *profile, const struct time_total *total)
+struct category_row {
+    const char *key, *label, *place;
+    int64_t mean_ns, ns, wall_ns;
+    struct label place_text;
+};
+
+static const struct column category_columns[] = {
+    {"category", NULL, UNIT_TEXT, MEMBER(category_row, key)},
+    {"ns", NULL, UNIT_TIME, MEMBER(category_row, ns)},
+    {"ns_per_step", "time", UNIT_TIME, MEMBER(category_row, mean_ns)},
+    {"share", "share", SHARE(category_row, ns, wall_ns)},
+    {"label", "part", UNIT_TEXT, MEMBER(category_row, label)},
+    {"largest_place", "largest place", UNIT_TEXT, MEMBER(category_row, place)},
+    {0},
+};
+
+/* Returns false if the category has no time. Compute has no places, since kernels overlap. */
+static bool fill_row(struct category_row *row, const struct time_split *split, int category)
 {
-    return part_place(total->part, node_of(profile, total), profile_text(profile, total->source),
-                      profile_text(profile, total->call));
+    const struct profile *profile = split->profile;
+    const struct time_total *largest = time_split_place(split, category);
+    if (!largest)
+        return false;
+    *row = (struct category_row){category_words[category].key, category_words[category].label,
+                                 row->place_text.text,         split->mean.categories[category],
+                                 split->categories[category],  .wall_ns = split->wall_ns};
+    struct label place =
+        part_place(largest->part, place_node(profile, largest->node),
+                   profile_text(profile, largest->source), profile_text(profile, largest->call));
+    if (*place.text)
+        row->place_text = text_label("%s %s", text_percent(largest->ns, row->ns).text, place.text);
+    return true;
 }
 
-static bool has_device_work(const struct profile *profile)
+void time_split_print(FILE *out, const struct time_split *splits)
 {
-    return profile->totals.count[TAPE_KERNEL] || profile->totals.count[TAPE_COPY] ||
-           profile->totals.count[TAPE_MEMSET];
-}
-
-static struct label verdict_without_split(const struct profile *profile)
-{
-    if (time_lacks_device_records(profile))
-        return (struct label){"No verdict: device records are missing."};
-    return has_device_work(profile) ? (struct label){"No verdict: the steps ran nothing on a GPU."}
-                                    : (struct label){"No verdict: nothing ran on a GPU."};
-}
-
-static struct label verdict_of(const struct profile *profile, const struct time_split *split)
-{
-    if (!split)
-        return verdict_without_split(profile);
-    enum bottleneck kind = time_split_verdict(split);
-    const char *whole = profile->steps ? "a step" : "the recording";
-    struct short_text name = text_device(split->device);
-    struct short_text computing = text_percent(split->parts[PART_COMPUTE], split->wall_ns);
-    if (time_split_computes(split))
-        return text_label("GPU-bound: %s computes for %s of %s.", name.text, computing.text, whole);
-    if (kind == BOTTLENECK_NONE)
-        return text_label("Unclear: %s computes for only %s of %s, and %s.", name.text,
-                          computing.text, whole,
-                          split->parts[PART_OTHER_STREAM] > split->parts[PART_UNKNOWN]
-                              ? "otherwise mostly waits on another stream or device"
-                              : "what it mostly waits for was not recorded");
-    const struct time_total *largest = time_split_place(split, kind);
-    struct label place = place_of(profile, largest);
-    bool has_place = *place.text && largest->ns > split->bottlenecks[kind] / 2;
-    return text_label("%s: %s %s for %s of %s%s%s.", bottlenecks[kind].title, name.text,
-                      bottlenecks[kind].loss,
-                      text_percent(split->bottlenecks[kind], split->wall_ns).text, whole,
-                      has_place ? ", mostly " : "", has_place ? place.text : "");
-}
-
-struct label time_verdict(const struct profile *profile)
-{
-    struct time_split *splits = time_splits(profile);
-    struct label label = verdict_of(profile, splits);
-    time_splits_free(splits);
-    return label;
-}
-
-struct label time_largest_place(const struct profile *profile, const struct time_split *split,
-                                int part)
-{
-    array_for_each (largest, split->places) {
-        if (largest->part != part)
-            continue;
-        struct label place = place_of(profile, largest);
-        return *place.text ? text_label("%s %s", text_percent(largest->ns, split->parts[part]).text,
-                                        place.text)
-                           : place;
-    }
-    return (struct label){""};
-}
-
-static void add_row(struct table *table, const struct profile *profile,
-                    const struct time_split *split, int part)
-{
-    struct label place = time_largest_place(profile, split, part);
-    TABLE_ROW(table, text_time(split->parts[part] / split->steps).text,
-              text_percent(split->parts[part], split->wall_ns).text, part_phrase(part), place.text);
-}
-
-void time_split_print(FILE *out, const struct profile *profile)
-{
-    struct time_split *splits = time_splits(profile);
     array_for_each (split, splits) {
-        if (profile->steps)
-            text_title(out, "Where a step went on %s (wall time, mean of %" PRId64 " step%s)",
-                       text_device(split->device).text, split->steps, split->steps == 1 ? "" : "s");
+        if (split->profile->steps)
+            text_title(out, "Where a step went on %s (mean of %" PRId64 " step%s, %s)",
+                       text_device(split->device).text, split->steps, split->steps == 1 ? "" : "s",
+                       text_time(split->mean.wall_ns).text);
         else
-            text_title(out, "Where the recording went on %s (wall time)",
-                       text_device(split->device).text);
+            text_title(out, "Where the recording went on %s", text_device(split->device).text);
         struct table table = {.ends_with_name = true, .name_is_remark = true};
-        TABLE_ROW(&table, "time", "share", "part", "largest place");
-        for (int part = 0; part < PART_COUNT; part++) {
-            if (split->parts[part])
-                add_row(&table, profile, split, part);
+        table_start_row(&table);
+        columns_add_headings(&table, category_columns);
+        struct category_row row;
+        for (int category = 0; category < CATEGORY_COUNT; category++) {
+            if (!fill_row(&row, split, category))
+                continue;
+            table_start_row(&table);
+            columns_add_cells(&table, category_columns, &row);
         }
         table_print(&table, out);
     }
-    time_splits_free(splits);
 }
 
-cJSON *time_parts_json(const int64_t times[PART_COUNT])
-{
-    cJSON *object = cJSON_CreateObject(), *causes = cJSON_CreateObject();
-    int64_t idle = 0;
-    for (int part = 0; part < PART_COUNT; part++) {
-        char key[48];
-        snprintf(key, sizeof(key), "%s_ns", part_key(part));
-        json_add_integer(part < FIRST_IDLE_PART ? object : causes, key, times[part]);
-        idle += part < FIRST_IDLE_PART ? 0 : times[part];
+#define TIME_AT(key, index)                                                                        \
+    {                                                                                              \
+        key "_ns", NULL, UNIT_TIME, .member = (index) * sizeof(int64_t)                            \
     }
-    json_add_integer(object, "idle_ns", idle);
-    cJSON_AddItemToObject(object, "idle_causes", causes);
+
+static const struct column busy_columns[] = {
+    TIME_AT("compute", PART_COMPUTE),
+    TIME_AT("exposed_communication", PART_COMMUNICATION),
+    TIME_AT("exposed_copies", PART_COPIES),
+    {0},
+};
+
+static const struct column idle_columns[] = {
+    TIME_AT("input", PART_INPUT),
+    TIME_AT("synchronisation", PART_SYNC),
+    TIME_AT("host_in_op", PART_IN_NODE),
+    TIME_AT("host_between_ops", PART_BETWEEN_OPS),
+    TIME_AT("other_stream", PART_OTHER_STREAM),
+    TIME_AT("launch_gaps", PART_LAUNCH_GAP),
+    TIME_AT("unknown", PART_UNKNOWN),
+    {0},
+};
+
+cJSON *time_parts_json(const int64_t times[PART_COUNT], const int64_t categories[CATEGORY_COUNT])
+{
+    cJSON *object = columns_json(cJSON_CreateObject(), busy_columns, times);
+    json_add_integer(object, "idle_ns", time_idle(times));
+    columns_json(cJSON_AddObjectToObject(object, "idle_causes"), idle_columns, times);
+    cJSON *by_category = cJSON_AddObjectToObject(object, "categories_ns");
+    for (int category = 0; category < CATEGORY_COUNT; category++) {
+        if (categories[category])
+            json_add_integer(by_category, category_words[category].key, categories[category]);
+    }
     return object;
 }
 
-static cJSON *split_json(const struct profile *profile, const struct time_split *split)
+static void add_places(cJSON *list, const struct time_split *split)
 {
-    cJSON *object = time_parts_json(split->parts);
-    json_add_integer(object, "wall_ns", split->wall_ns);
-    json_add_if_known(object, "host_input_ns", profile->steps ? split->host_input_ns : NONE);
-    json_add_integer(object, "steps", profile->steps ? split->steps : 0);
-    cJSON *places = cJSON_AddArrayToObject(object, "places");
+    const struct profile *profile = split->profile;
     int count = 0;
     array_for_each (place, split->places) {
         if (place->part == PART_COMPUTE || count++ >= PLACES_IN_JSON)
             continue;
-        cJSON *row = json_append_object(places);
+        cJSON *row = json_append_object(list);
         cJSON_AddStringToObject(row, "part", part_key(place->part));
-        json_add_text(row, "node", node_of(profile, place));
+        cJSON_AddStringToObject(row, "category",
+                                category_words[time_category_of(place->part, place->reason)].key);
+        json_add_text(row, "node", place_node(profile, place->node));
         json_add_text(row, "source", profile_text(profile, place->source));
         json_add_text(row, "cuda_call", profile_text(profile, place->call));
         json_add_integer(row, "ns", place->ns);
     }
-    return object;
 }
 
-void time_split_add_json(cJSON *process, const struct profile *profile)
+static const struct column split_columns[] = {
+    {"wall_ns", NULL, UNIT_TIME, MEMBER(time_split, wall_ns)},
+    {"host_input_ns", NULL, UNIT_TIME, MEMBER(time_split, host_input_ns)},
+    {"mean_step_ns", NULL, UNIT_TIME, MEMBER(time_split, mean.wall_ns)},
+    {"busy_share", NULL, SHARE(time_split, busy_ns, wall_ns)},
+    {0},
+};
+
+void time_split_add_json(cJSON *process, const struct time_split *splits)
 {
-    struct time_split *splits = time_splits(profile);
-    cJSON_AddStringToObject(process, "verdict", verdict_of(profile, splits).text);
-    enum bottleneck kind = splits ? time_split_verdict(splits) : BOTTLENECK_NONE;
-    json_add_text(process, "bound",
-                  kind != BOTTLENECK_NONE                 ? bottlenecks[kind].key
-                  : splits && time_split_computes(splits) ? "gpu"
-                                                          : "");
     cJSON *devices = cJSON_AddObjectToObject(process, "time_split");
-    array_for_each (split, splits)
-        cJSON_AddItemToObject(devices, text_count(split->device).text, split_json(profile, split));
-    time_splits_free(splits);
+    array_for_each (split, splits) {
+        cJSON *object = time_parts_json(split->parts, split->categories);
+        cJSON_AddItemToObject(devices, text_count(split->device).text, object);
+        columns_json(object, split_columns, split);
+        json_add_integer(object, "steps", split->profile->steps ? split->steps : 0);
+        cJSON_AddBoolToObject(object, "busiest", split == splits);
+        cJSON_AddBoolToObject(object, "by_host_windows",
+                              split->profile->recording.splits_host_windows != 0);
+        cJSON *rows = cJSON_AddArrayToObject(object, "table");
+        struct category_row row;
+        for (int category = 0; category < CATEGORY_COUNT; category++) {
+            if (fill_row(&row, split, category))
+                columns_json(json_append_object(rows), category_columns, &row);
+        }
+        add_places(cJSON_AddArrayToObject(object, "places"), split);
+    }
 }
 
 void time_parts_csv_heading(struct csv *csv)
 {
-    for (int part = 0; part < PART_COUNT; part++)
-        csv_text(csv,
-                 text_label("%s%s_ns", part < FIRST_IDLE_PART ? "" : "idle_", part_key(part)).text);
+    columns_csv_heading(csv, "", busy_columns);
+    columns_csv_heading(csv, "idle_", idle_columns);
 }
 
-void time_parts_csv(struct csv *csv, const int64_t *times, int64_t steps)
+void time_parts_csv(struct csv *csv, const int64_t *times)
 {
-    for (int part = 0; part < PART_COUNT; part++)
-        csv_if_known(csv, times ? times[part] / steps : NONE);
+    columns_csv(csv, busy_columns, times);
+    columns_csv(csv, idle_columns, times);
+}
+
+void time_categories_csv_heading(struct csv *csv)
+{
+    for (int category = 0; category < CATEGORY_COUNT; category++)
+        csv_text(csv, text_label("category_%s_ns", category_words[category].key).text);
+}
+
+void time_categories_csv(struct csv *csv, const int64_t *categories)
+{
+    for (int category = 0; category < CATEGORY_COUNT; category++)
+        csv_if_known(csv, categories ? categories[category] : NONE);
 }

@@ -3,9 +3,11 @@
 #include "cli/render/caveats.h"
 #include "cli/render/ending.h"
 #include "cli/render/findings.h"
-#include "cli/render/interludes.h"
 #include "cli/render/ranks.h"
+#include "cli/render/run_times.h"
 #include "cli/render/shell_word.h"
+#include "cli/render/summary.h"
+#include "cli/render/verdict.h"
 #include "cli/report/html.h"
 #include "cli/report/sections.h"
 #include "profile/inputs/input.h"
@@ -44,25 +46,20 @@ static void choose(struct shown **chosen, const struct rank *rank)
         arrput(*chosen, (struct shown){.rank = rank});
 }
 
-/* The page opens with the first. When one rank fails, the others usually follow it. */
-static struct shown *choose_processes(const struct ranks *ranks)
+/* The page opens with the first: the one that the verdict singles out, or else the lowest. */
+static struct shown *choose_processes(const struct findings *findings)
 {
-    const struct rank *first_failed = NULL, *fullest = ranks->all;
-    array_for_each (rank, ranks->all) {
-        if (process_has_failed(&rank->process) &&
-            (!first_failed ||
-             rank->seen_until - rank->quiet_ns < first_failed->seen_until - first_failed->quiet_ns))
-            first_failed = rank;
+    const struct ranks *ranks = &findings->ranks;
+    const struct rank *fullest = ranks->all;
+    array_for_each (rank, ranks->all)
         fullest = rank->peak_bytes > fullest->peak_bytes ? rank : fullest;
-    }
     struct shown *chosen = NULL;
-    array_for_each (rank, ranks->all) {
-        if (rank->ran_out_of_memory && !chosen)
-            choose(&chosen, rank);
+    array_for_each (finding, findings->all) {
+        if (finding->kind >= FINDING_HANG)
+            choose(&chosen, findings_rank(findings, finding->process));
     }
     array_for_each (hang, ranks->hangs)
         choose(&chosen, hang->absent ? &ranks->all[*hang->absent] : NULL);
-    choose(&chosen, first_failed);
     choose(&chosen, ranks->late);
     choose(&chosen, ranks->all);
     choose(&chosen, fullest);
@@ -91,7 +88,6 @@ static void add_notes(cJSON *process, const struct profile *profile)
     struct transcript transcript;
     transcript_open(&transcript);
     caveats_print_losses(transcript.out, profile);
-    interludes_print(transcript.out, profile);
     array_for_each (warning, profile->warnings)
         text_line(transcript.out, "Warning during the run: %s",
                   profile_text(profile, warning->text));
@@ -102,11 +98,10 @@ static void add_notes(cJSON *process, const struct profile *profile)
     transcript_open(&transcript);
     caveats_print_heading(transcript.out, "", profile);
     transcript_close_into(&transcript, process, "heading");
-    const char *exception = profile_text(profile, profile->process.exception);
-    json_add_text(process, "failure",
-                  process_has_failed(&profile->process)
-                      ? ending_text(&profile->process, exception).text
-                      : "");
+    struct run_times run = run_times_of(profile_with_steps(profile));
+    transcript_open(&transcript);
+    run_times_print_phases(transcript.out, profile, &run);
+    transcript_close_into(&transcript, process, "phases");
     caveats_add_json(process, profile);
 }
 
@@ -143,15 +138,13 @@ static char *process_text(const struct report *report, const struct shown *shown
     json_add_if_known(process, "rank", profile->process.rank);
     add_input(process, report, profile);
     cJSON_AddBoolToObject(process, "isRunning", profile->process.ending == ENDING_RUNNING);
-    json_add_integer(process, "length", profile_length(profile));
-    cJSON_AddStringToObject(process, "verdict", time_verdict(profile).text);
+    summary_add_time_json(process, profile);
     cJSON *devices = cJSON_AddArrayToObject(process, "devices");
     array_for_each (device, profile->devices) {
         if (device->events && device->name)
             cJSON_AddItemToArray(devices, cJSON_CreateString(profile_text(profile, device->name)));
     }
     add_notes(process, profile);
-    cJSON_AddItemToObject(process, "splits", section_splits(profile));
     cJSON_AddItemToObject(process, "steps", section_steps(&sheet));
     cJSON_AddItemToObject(process, "memory", section_memory(&sheet));
     cJSON_AddItemToObject(process, "tables", section_tables(&sheet));
@@ -170,10 +163,9 @@ static void add_advice(cJSON *document, const struct report *report)
     transcript_open(&notes);
     findings_print_notes(notes.out, &report->findings);
     transcript_close_into(&notes, advice, "notes");
-    cJSON *places = cJSON_AddArrayToObject(advice, "places");
-    array_for_each (finding, report->findings.all)
-        cJSON_AddItemToArray(places,
-                             cJSON_CreateString(findings_place(&report->findings, finding).text));
+    transcript_open(&notes);
+    verdict_print_notes(notes.out, &report->findings);
+    transcript_close_into(&notes, advice, "verdictNotes");
 }
 
 /* All but its processes. */
@@ -187,9 +179,12 @@ static cJSON *document_json(const struct report *report)
     cJSON_AddBoolToObject(document, "isPartial", report->is_partial);
     cJSON_AddBoolToObject(document, "isOfTfprof", report->model != NULL);
     cJSON_AddStringToObject(document, "licence", html_chart_licence());
-    cJSON *list = cJSON_AddArrayToObject(document, "parts");
-    for (int part = 0; part < PART_COUNT; part++)
-        cJSON_AddItemToArray(list, cJSON_CreateString(part_phrase(part)));
+    cJSON *list = cJSON_AddArrayToObject(document, "categories");
+    for (int category = 0; category < CATEGORY_COUNT; category++) {
+        cJSON *words = json_append_object(list);
+        cJSON_AddStringToObject(words, "category", category_words[category].key);
+        cJSON_AddStringToObject(words, "label", category_words[category].label);
+    }
     list = cJSON_AddArrayToObject(document, "leftOut");
     array_for_each (reason, report->left_out)
         cJSON_AddItemToArray(list, cJSON_CreateString(*reason));
@@ -226,7 +221,7 @@ int report_write(struct report *report, const char *path, struct error *error)
     cJSON *document = document_json(report);
     cJSON *processes = cJSON_AddArrayToObject(document, "processes");
     int64_t room = report->largest_bytes - html_size(document);
-    struct shown *chosen = choose_processes(&report->findings.ranks);
+    struct shown *chosen = choose_processes(&report->findings);
     int status = 0;
     for (int64_t i = 0; !status && i < arrlen(chosen); i++) {
         /* The process that the page opens with gets two shares. */

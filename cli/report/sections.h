@@ -42,7 +42,6 @@ void numbers_add(struct numbers *numbers, int64_t value);
 cJSON *numbers_take(struct numbers *numbers);
 
 cJSON *section_steps(const struct sheet *sheet);
-cJSON *section_splits(const struct profile *profile);
 cJSON *section_memory(struct sheet *sheet);
 cJSON *section_tables(const struct sheet *sheet);
 cJSON *section_kept_steps(struct sheet *sheet);

@@ -2,6 +2,7 @@
 #include "cli/render/time_split.h"
 #include "cli/report/sections.h"
 #include "profile/memory_views.h"
+#include "profile/step_times.h"
 
 enum {
     MOST_GROUPS = 10000,
@@ -14,9 +15,8 @@ struct group {
 };
 
 /* Set-up is never averaged with what follows. */
-static struct group *make_groups(const struct sheet *sheet)
+static struct group *make_groups(const struct sheet *sheet, const struct profile *profile)
 {
-    const struct profile *profile = sheet->profile;
     int64_t count = arrlen(profile->steps), most = sheet_limit(sheet, MOST_GROUPS, LEAST_GROUPS);
     struct group *groups = NULL;
     for (int64_t at = 0, size; at < count; at += size) {
@@ -27,21 +27,21 @@ static struct group *make_groups(const struct sheet *sheet)
     return groups;
 }
 
-static void add_times(cJSON *object, const struct group *groups)
+static void add_times(cJSON *object, const struct profile *profile, const struct group *groups)
 {
     struct numbers firsts = {0}, lasts = {0}, counts = {0}, walls = {0}, longest = {0}, which = {0};
     array_for_each (group, groups) {
         const struct step *slowest = group->first;
         int64_t wall = 0;
         for (const struct step *step = group->first; step < group->end; step++) {
-            wall += step->end - step->start;
-            slowest = step->end - step->start > slowest->end - slowest->start ? step : slowest;
+            wall += step_time(profile, step);
+            slowest = step_time(profile, step) > step_time(profile, slowest) ? step : slowest;
         }
         numbers_add(&firsts, group->first->number);
         numbers_add(&lasts, group->end[-1].number);
         numbers_add(&counts, group->end - group->first);
         numbers_add(&walls, wall);
-        numbers_add(&longest, slowest->end - slowest->start);
+        numbers_add(&longest, step_time(profile, slowest));
         numbers_add(&which, slowest->number);
     }
     cJSON_AddItemToObject(object, "first", numbers_take(&firsts));
@@ -52,24 +52,24 @@ static void add_times(cJSON *object, const struct group *groups)
     cJSON_AddItemToObject(object, "slowestStep", numbers_take(&which));
 }
 
-/* A list of sums for each part. They leave out steps whose device records are missing. */
+/* A list of sums for each category. They leave out steps whose device records are missing. */
 static cJSON *parts_json(const struct profile *profile, const struct group *groups, int64_t device)
 {
-    struct numbers lists[PART_COUNT] = {0};
+    struct numbers lists[CATEGORY_COUNT] = {0};
     array_for_each (group, groups) {
-        int64_t sums[PART_COUNT] = {0};
+        int64_t sums[CATEGORY_COUNT] = {0};
         for (const struct step *step = group->first; step < group->end; step++) {
             struct step_device row = profile_step_device(profile, step, device);
             bool has_split = time_step_has_split(step, &row);
-            for (int part = 0; has_split && part < PART_COUNT; part++)
-                sums[part] += row.parts[part];
+            for (int category = 0; has_split && category < CATEGORY_COUNT; category++)
+                sums[category] += row.categories[category];
         }
-        for (int part = 0; part < PART_COUNT; part++)
-            numbers_add(&lists[part], sums[part]);
+        for (int category = 0; category < CATEGORY_COUNT; category++)
+            numbers_add(&lists[category], sums[category]);
     }
     cJSON *parts = cJSON_CreateArray();
-    for (int part = 0; part < PART_COUNT; part++)
-        cJSON_AddItemToArray(parts, numbers_take(&lists[part]));
+    for (int category = 0; category < CATEGORY_COUNT; category++)
+        cJSON_AddItemToArray(parts, numbers_take(&lists[category]));
     return parts;
 }
 
@@ -96,14 +96,13 @@ static cJSON *peaks_json(const struct profile *profile, const struct group *grou
 
 cJSON *section_steps(const struct sheet *sheet)
 {
-    const struct profile *profile = sheet->profile;
-    struct group *groups = make_groups(sheet);
+    const struct profile *profile = profile_with_steps(sheet->profile);
+    struct group *groups = make_groups(sheet, profile);
     cJSON *object = cJSON_CreateObject();
     json_add_integer(object, "total", arrlen(profile->steps));
-    json_add_integer(object, "median", profile_median_wall(profile));
     cJSON_AddBoolToObject(object, "hasSetUp",
                           profile->steps && !profile_is_timed(profile, profile->steps));
-    add_times(object, groups);
+    add_times(object, profile, groups);
     cJSON *parts = cJSON_AddObjectToObject(object, "parts");
     array_for_each (device, profile->devices) {
         if (device->events)
@@ -118,24 +117,4 @@ cJSON *section_steps(const struct sheet *sheet)
     }
     arrfree(groups);
     return object;
-}
-
-cJSON *section_splits(const struct profile *profile)
-{
-    cJSON *list = cJSON_CreateArray();
-    struct time_split *splits = time_splits(profile);
-    array_for_each (split, splits) {
-        cJSON *object = json_append_object(list);
-        cJSON_AddStringToObject(object, "device", text_device(split->device).text);
-        json_add_integer(object, "steps", split->steps);
-        json_add_integer(object, "wall", split->wall_ns);
-        cJSON *rows = cJSON_AddArrayToObject(object, "parts");
-        for (int part = 0; part < PART_COUNT; part++) {
-            cJSON *row = json_append_object(rows);
-            json_add_integer(row, "sum", split->parts[part]);
-            cJSON_AddStringToObject(row, "place", time_largest_place(profile, split, part).text);
-        }
-    }
-    time_splits_free(splits);
-    return list;
 }

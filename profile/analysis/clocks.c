@@ -1,6 +1,6 @@
 #include "profile/analysis/clocks.h"
 
-#include "profile/analysis/statistics.h"
+#include "profile/base/statistics.h"
 
 /* Two machines of one name would have to have been started within this long of each other. */
 #define SAME_BOOT_NS INT64_C(50000000)

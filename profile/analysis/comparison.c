@@ -1,8 +1,12 @@
 #include "profile/analysis/comparison.h"
 
-#include "profile/analysis/statistics.h"
 #include "profile/analysis/time_split.h"
 #include "profile/base/kernel_names.h"
+#include "profile/base/statistics.h"
+#include "profile/memory_views.h"
+#include "profile/step_times.h"
+
+#include <math.h>
 
 enum measure {
     DEVICE_BY_NODE,
@@ -12,41 +16,71 @@ enum measure {
 
 static struct change change_between(struct estimate before, struct estimate after)
 {
-    return (struct change){NULL, before.value, after.value, noise_of_change(before, after)};
+    int64_t by = after.value - before.value, noise = noise_of_change(before, after);
+    return (struct change){NULL, before.value, after.value, by, noise, llabs(by) > MAX(noise, 0)};
 }
 
-static bool has_run_ahead(const struct profile *profile)
+static int64_t *step_times_of(const struct profile *profile, int64_t *count)
 {
-    int64_t *paces = profile_paces(profile), pace = 0, wall;
-    array_for_each (one, paces)
-        pace += *one;
-    arrfree(paces);
-    profile_cost(profile, &wall);
-    return pace > wall + wall / 20;
-}
-
-static struct estimate step_time_of(const struct profile *profile, int64_t *count)
-{
-    int64_t *series = profile_paces(profile);
+    int64_t *series = timed_steps(profile);
     *count = arrlen(series);
     if (!series)
         arrput(series, profile_length(profile));
-    struct estimate estimate = estimate_typical(series);
+    return series;
+}
+
+static void compare_step_times(struct comparison *found, const struct profile *before,
+                               const struct profile *after)
+{
+    int64_t *old = step_times_of(before, &found->steps_before);
+    int64_t *new = step_times_of(after, &found->steps_after);
+    found->step_time = change_between(estimate_median(old), estimate_median(new));
+    found->mean_step_time = change_between(estimate_typical(old), estimate_typical(new));
+    arrfree(old);
+    arrfree(new);
+}
+
+static struct estimate interlude_time(const struct profile *profile, enum interlude_kind kind,
+                                      int64_t *count)
+{
+    int64_t *series = NULL;
+    array_for_each (interlude, profile->interludes) {
+        if (interlude->interlude == kind)
+            arrput(series, step_time(profile, interlude));
+    }
+    *count = arrlen(series);
+    struct estimate estimate = estimate_mean(series);
     arrfree(series);
     return estimate;
 }
 
-static struct estimate part_of(const struct profile *profile, const struct time_split *split,
-                               int part)
+static struct interlude_change compare_interludes(const struct profile *before,
+                                                  const struct profile *after,
+                                                  enum interlude_kind kind)
 {
-    enum step_class averaged = profile_averaged_class(profile);
+    struct interlude_change found;
+    found.time = change_between(interlude_time(before, kind, &found.count_before),
+                                interlude_time(after, kind, &found.count_after));
+    if (!found.count_before || !found.count_after)
+        found.time = (struct change){NULL, found.count_before ? found.time.before : NONE,
+                                     found.count_after ? found.time.after : NONE, UNKNOWN_CHANGE,
+                                     .noise = NONE};
+    return found;
+}
+
+/* Of a part, or with PART_COUNT added of a category. */
+static struct estimate share_of_step(const struct time_split *split, int index)
+{
     int64_t *series = NULL;
-    array_for_each (step, profile->steps) {
-        struct step_device row = profile_step_device(profile, step, split->device);
-        if (step->step_class == averaged && time_step_has_split(step, &row))
-            arrput(series, row.parts[part]);
+    struct step_device row;
+    array_for_each (step, split->profile->steps) {
+        if (time_split_covers(split, step, &row))
+            arrput(series,
+                   index < PART_COUNT ? row.parts[index] : row.categories[index - PART_COUNT]);
     }
-    struct estimate estimate = {split->parts[part] / split->steps, estimate_mean(series).noise};
+    struct estimate estimate = {index < PART_COUNT ? split->mean.parts[index]
+                                                   : split->mean.categories[index - PART_COUNT],
+                                estimate_mean(series).noise};
     arrfree(series);
     return estimate;
 }
@@ -129,9 +163,9 @@ static struct estimate take_estimate(struct tally *tally, string_id id, int64_t 
 static int largest_first(const void *a, const void *b)
 {
     const struct change *x = a, *y = b;
-    if (change_is_beyond_noise(x) != change_is_beyond_noise(y))
-        return ORDER(change_is_beyond_noise(y), change_is_beyond_noise(x));
-    int64_t x_size = llabs(x->after - x->before), y_size = llabs(y->after - y->before);
+    if (x->is_beyond_noise != y->is_beyond_noise)
+        return ORDER(y->is_beyond_noise, x->is_beyond_noise);
+    int64_t x_size = llabs(x->by), y_size = llabs(y->by);
     return x_size != y_size ? ORDER(y_size, x_size) : strcmp(x->name, y->name);
 }
 
@@ -161,27 +195,75 @@ static struct change *changes_in(const struct profile *before, const struct prof
     return changes;
 }
 
-struct comparison comparison_of(const struct profile *before, const struct profile *after)
+static void compare_times(struct comparison *found, const struct profile *before,
+                          const struct profile *after)
 {
-    struct comparison found = {
-        .peak_memory = {NULL, profile_peak_memory(before), profile_peak_memory(after), 0},
-        .host_nodes = changes_in(before, after, HOST_BY_NODE)};
-    found.step_time = change_between(step_time_of(before, &found.steps_before),
-                                     step_time_of(after, &found.steps_after));
-    found.has_run_ahead = has_run_ahead(before) || has_run_ahead(after);
-    found.has_memory = found.peak_memory.before != NONE && found.peak_memory.after != NONE;
+    compare_step_times(found, before, after);
+    found->evaluations = compare_interludes(before, after, INTERLUDE_EVALUATION);
+    found->saves = compare_interludes(before, after, INTERLUDE_SAVE);
+    found->host_nodes = changes_in(before, after, HOST_BY_NODE);
     struct time_split *old = time_splits(before), *new = time_splits(after);
     /* Without all device records, a kernel that was not seen would look like a saving. */
-    if ((found.has_parts = old && new)) {
-        for (int part = 0; part < PART_COUNT; part++)
-            found.parts[part] =
-                change_between(part_of(before, old, part), part_of(after, new, part));
-        found.device_nodes = changes_in(before, after, DEVICE_BY_NODE);
-        found.kernels = changes_in(before, after, DEVICE_BY_KERNEL);
+    if ((found->has_parts = old && new)) {
+        for (int i = 0; i < PART_COUNT + CATEGORY_COUNT; i++)
+            *(i < PART_COUNT ? &found->parts[i] : &found->categories[i - PART_COUNT]) =
+                change_between(share_of_step(old, i), share_of_step(new, i));
+        found->device_nodes = changes_in(before, after, DEVICE_BY_NODE);
+        found->kernels = changes_in(before, after, DEVICE_BY_KERNEL);
     }
     time_splits_free(old);
     time_splits_free(new);
+}
+
+bool comparison_has_steps(const struct profile *profile)
+{
+    return profile_averaged_class(profile_with_steps(profile)) < CLASS_WARM_UP;
+}
+
+static bool has_died(const struct profile *profile)
+{
+    return process_has_failed(&profile->process) || memory_ran_out(profile);
+}
+
+struct comparison comparison_of(const struct profile *before, const struct profile *after)
+{
+    struct comparison found = {
+        .fate = has_died(before)  ? has_died(after) ? BOTH_DIE : FIXED
+                : has_died(after) ? NOW_DIES
+                                  : BOTH_LIVE,
+        .peak_memory = change_between((struct estimate){profile_peak_memory(before), 0},
+                                      (struct estimate){profile_peak_memory(after), 0})};
+    found.has_memory = found.peak_memory.before != NONE && found.peak_memory.after != NONE;
+    found.has_times = comparison_has_steps(before) == comparison_has_steps(after) &&
+                      (comparison_has_steps(before) || found.fate == BOTH_LIVE) &&
+                      !before->recording.lacks_times && !after->recording.lacks_times;
+    if (found.has_times)
+        compare_times(&found, profile_with_steps(before), profile_with_steps(after));
     return found;
+}
+
+static double rise_of(const struct change *change)
+{
+    return change->is_beyond_noise ? (double)change->by / (double)MAX(change->before, 1) : 0;
+}
+
+/* The mean shows what the median hides: a stall in every tenth step. */
+const struct change *comparison_telling_time(const struct comparison *comparison)
+{
+    double median = rise_of(&comparison->step_time), mean = rise_of(&comparison->mean_step_time);
+    return (mean > 0 && median <= 0) || fabs(mean) > 2 * fabs(median) ? &comparison->mean_step_time
+                                                                      : &comparison->step_time;
+}
+
+double comparison_time_rise(const struct comparison *comparison)
+{
+    return fmax(rise_of(&comparison->step_time), rise_of(&comparison->mean_step_time));
+}
+
+double comparison_memory_rise(const struct comparison *comparison)
+{
+    return comparison->has_memory && comparison->fate != FIXED ? rise_of(&comparison->peak_memory)
+                                                               : 0;
 }
 
 static void free_changes(struct change *changes)

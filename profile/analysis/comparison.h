@@ -4,31 +4,54 @@
 
 #include "profile/profile.h"
 
+/* For `by`, if only one run has the figure. */
+#define UNKNOWN_CHANGE INT64_MIN
+
 struct change {
     char *name; /* of a node or kernel; else NULL */
-    int64_t before, after;
+    int64_t before, after, by;
     int64_t noise; /* negative if there are too few steps to tell */
+    int64_t is_beyond_noise;
+};
+
+/* How the two runs ended. */
+enum fate {
+    BOTH_LIVE,
+    FIXED,
+    NOW_DIES,
+    BOTH_DIE,
 };
 
 /* Times are those of a step. */
 struct comparison {
-    struct change step_time;
-    int64_t steps_before, steps_after;
+    enum fate fate;
+    bool has_times; /* both have steps after their set-up, or neither has and both lived */
     bool has_parts, has_memory;
-    bool has_run_ahead; /* the host, so that its steps and their parts are shorter than `step_time`
-                         */
-    struct change parts[PART_COUNT];
+    struct change step_time, mean_step_time; /* the median; the mean without the slowest */
+    int64_t steps_before, steps_after;
+    struct change parts[PART_COUNT], categories[CATEGORY_COUNT];
+    /* The mean time of one, where both runs have some. */
+    struct interlude_change {
+        int64_t count_before, count_after;
+        struct change time;
+    } evaluations, saves;
     struct change peak_memory;
     /* By the size of the change, with those that are only noise last. */
     struct change *device_nodes, *host_nodes, *kernels;
 };
 
+/* Whether it has steps besides step 0. */
+bool comparison_has_steps(const struct profile *profile);
+
 struct comparison comparison_of(const struct profile *before, const struct profile *after);
 void comparison_free(struct comparison *comparison);
 
-static inline bool change_is_beyond_noise(const struct change *change)
-{
-    return llabs(change->after - change->before) > MAX(change->noise, 0);
-}
+/* The median step time, unless the mean has changed much more. */
+const struct change *comparison_telling_time(const struct comparison *comparison);
+
+/* These are shares of the first run's figure, and 0 within the noise. A run that died has no true
+ * peak, so memory cannot rise from it unless the second died too. */
+double comparison_time_rise(const struct comparison *comparison);
+double comparison_memory_rise(const struct comparison *comparison);
 
 #endif

@@ -1,14 +1,20 @@
-/* What is worth changing, by the most that it could save. */
+/* One ranked list of what is wrong with a job. `advise` prints it, and the verdict is its top:
+ *
+ *   how the job died  >  a hang  >  a late rank  >  the largest recurring loss  >  GPU-bound */
 #ifndef PROFILE_ANALYSIS_FINDINGS_H
 #define PROFILE_ANALYSIS_FINDINGS_H
 
 #include "profile/analysis/ranks.h"
 
-/* Besides the bottlenecks. */
+/* Besides the categories of time. */
 enum {
-    FINDING_STRAGGLER = BOTTLENECK_COUNT + 1,
-    FINDING_IMBALANCE,
+    FINDING_IMBALANCE = CATEGORY_COUNT,
     FINDING_GROWTH,
+    /* These outrank any saving, the last one most. */
+    FINDING_STRAGGLER,
+    FINDING_HANG,
+    FINDING_CRASH,
+    FINDING_OUT_OF_MEMORY,
     FINDING_KIND_COUNT
 };
 
@@ -18,29 +24,91 @@ enum {
 
 struct finding {
     int kind;
+    int64_t process; /* how many were added before its own */
     int64_t rank, device;
-    int64_t saving, whole; /* of a mean step's nanoseconds; for growth, of the peak's bytes */
+    /* Of a mean step's nanoseconds; for growth, of the peak's bytes. NONE for a death or a hang. */
+    int64_t saving, whole;
     struct activity place; /* the largest; for growth, `ns` is its bytes per step */
     int64_t places;
-    struct activity behind;  /* of a synchronisation: long host work that it left uncovered */
-    int64_t process;         /* how many were added before its own */
-    int64_t steps, of_steps; /* that the largest place came up in */
-    int64_t kernels, kernel_ns, idle_ns, host_input_ns; /* in a mean step */
+    int64_t steps, of_steps; /* that it comes up in */
+    /* Of a category of time, in a mean step. `ns` is all of it, as the time split has it. */
+    int64_t ns, kernels, kernel_ns, idle_ns, host_input_ns;
+    bool leaves_out_step;   /* `saving` does: `step` has far more of it than the others */
+    struct activity behind; /* of a synchronisation: long host work that it left uncovered */
+    /* Of a death, and of a single slow step. */
+    int64_t step;
+    struct failed_request {
+        int64_t bytes, allocated;
+        int64_t cause;  /* enum failure_cause */
+        int64_t traits; /* enum run_trait */
+        bool is_in_step, is_tensorflow;
+    } request;
+};
+
+/* What can be said of one process's time. */
+enum time_verdict {
+    VERDICT_GPU_BOUND,
+    VERDICT_LOSS,    /* the largest finding about time */
+    VERDICT_UNCLEAR, /* most of what the GPU does not compute has no known cause, or many */
+    /* From here on there is too little to judge. */
+    VERDICT_FEW_STEPS,
+    VERDICT_MISSING_KERNELS,
+    VERDICT_UNKNOWN_DEVICE,
+    VERDICT_IDLE_STEPS,
+    VERDICT_NO_GPU_WORK,
+    VERDICT_NO_TIMES,
+};
+
+/* Of a process's busiest GPU. */
+struct judgement {
+    enum time_verdict verdict; /* a judged one is VERDICT_UNCLEAR until findings_finish() */
+    int64_t rank, device;
+    int64_t steps; /* that the process has */
+    struct mean_step mean;
+    /* The largest loss that comes from one step, whose `saving` is that step's; else 0. */
+    struct finding stall;
+    int64_t stall_per_step_ns;
 };
 
 struct findings {
-    struct ranks ranks; /* which has the texts */
-    struct finding *all;
-    int64_t judged; /* processes whose time could be split */
-    /* The largest of each that is no finding; `saving` is 0 if there is none. */
-    struct finding stall; /* that comes from one step; its `saving` is for all steps together */
-    struct finding unexplained; /* idle time that points to no bottleneck */
+    struct ranks ranks;           /* which has the texts */
+    struct finding *all;          /* once finished, one of each kind, in their order */
+    struct judgement *judgements; /* by process */
+    struct finding *idle_gpus;    /* the largest loss of each GPU that is not a process's busiest */
+    /* From findings_finish(). */
+    const struct finding *loss;      /* the first of `all` that is about time, or NULL */
+    const struct judgement *speaker; /* whose time stands for the job's */
+    int64_t unexplained_ns;          /* in the speaker's mean step, if it matters; else 0 */
 };
 
 void findings_add(struct findings *findings, const struct profile *profile);
 
-/* Leaves one of each kind, largest first. */
+/* Needs at least one process. */
 void findings_finish(struct findings *findings);
+
+/* Finished, for that process alone. */
+struct findings findings_of(const struct profile *profile);
+
+/* NULL if there is none. */
+const struct finding *findings_find(const struct findings *findings, int kind);
+
+/* The rank that was added as that process. */
+const struct rank *findings_rank(const struct findings *findings, int64_t process);
+
+/* The process that the verdict is about. */
+const struct rank *findings_subject(const struct findings *findings);
+
+/* After running out of memory, nothing is said about time. */
+static inline bool findings_judge_time(const struct findings *findings)
+{
+    return findings->speaker->verdict < VERDICT_FEW_STEPS &&
+           !findings_find(findings, FINDING_OUT_OF_MEMORY);
+}
+
+static inline bool finding_is_worthwhile(int64_t saving, int64_t whole)
+{
+    return saving > 0 && saving >= whole / 100 * LEAST_SAVING_PERCENT;
+}
 
 void findings_free(struct findings *findings);
 

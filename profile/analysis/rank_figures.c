@@ -1,9 +1,9 @@
 /* What `ranks` keeps of one profile. */
 #include "profile/analysis/ranks.h"
-#include "profile/analysis/statistics.h"
+#include "profile/base/statistics.h"
 #include "profile/matching.h"
-#include "profile/memory_views.h"
 #include "profile/rankings.h"
+#include "profile/step_times.h"
 
 enum {
     KEPT_ACTIVITIES = 24,
@@ -58,9 +58,8 @@ static void add_device(struct ranks *ranks, struct rank *rank, const struct prof
         }
     }
     if ((rank->has_split = splits != NULL)) {
-        for (int part = 0; part < PART_COUNT; part++)
-            rank->parts[part] = splits->parts[part] / splits->steps;
-        add_activities(ranks, rank, profile, splits);
+        rank->mean = splits->mean;
+        add_activities(ranks, rank, splits->profile, splits);
     }
 }
 
@@ -165,10 +164,17 @@ static void note_open(struct ranks *ranks, struct rank *rank, const struct profi
                               rank->seen_until - profile->process.base_time - newest->start};
 }
 
+struct rank_means rank_means_of(const struct rank *rank)
+{
+    int64_t steps = rank->matched_steps;
+    return rank->matched ? (struct rank_means){rank->waiting_ns / steps, rank->transfer_ns / steps,
+                                               rank->caused_ns / steps, rank->arrived_last}
+                         : (struct rank_means){NONE, NONE, NONE, NONE};
+}
+
 void ranks_add(struct ranks *ranks, const struct profile *profile, const struct time_split *splits)
 {
     const struct process *process = &profile->process;
-    int64_t *paces = profile_paces(profile);
     struct rank rank = {
         .process = {process->pid, process->rank, copy_text(ranks, profile, process->host),
                     .first_time = process->first_time, .last_time = process->last_time,
@@ -179,16 +185,14 @@ void ranks_add(struct ranks *ranks, const struct profile *profile, const struct 
         .origin = strings_add_text(&ranks->strings, profile->origin),
         .serial = arrlen(ranks->all),
         .is_simulated = profile_is_simulated(profile),
-        .ran_out_of_memory = memory_ran_out(profile),
         .seen_until = MAX(profile->recording.seen_until, process->last_time) + process->base_time,
         .quiet_ns = MAX(profile->recording.seen_until - process->last_time, 0),
         .device = NONE,
         .steps = arrlen(profile->steps),
         .last_step = profile->steps ? arrlast(profile->steps).number : NONE,
-        .median_step_ns = paces ? median_of(paces) : NONE,
+        .median_step_ns = run_times_of(profile_with_steps(profile)).median_ns,
         .peak_bytes = profile_peak_memory(profile),
     };
-    arrfree(paces);
     array_for_each (loss, profile->losses)
         arrput(rank.losses, ((struct loss){copy_text(ranks, profile, loss->cause), loss->count}));
     add_device(ranks, &rank, profile, splits);

@@ -1,7 +1,7 @@
 #include "profile/analysis/ranks.h"
 
-#include "profile/analysis/statistics.h"
 #include "profile/base/rank_order.h"
+#include "profile/base/statistics.h"
 
 #include <math.h>
 
@@ -190,7 +190,7 @@ static int64_t excess_of(const struct ranks *ranks, const struct activity *activ
     int64_t *others = NULL;
     array_for_each (rank, ranks->all) {
         if (!rank->is_late && rank->has_split)
-            arrput(others, is_part ? rank->parts[activity->part] : time_in(rank, activity));
+            arrput(others, is_part ? rank->mean.parts[activity->part] : time_in(rank, activity));
     }
     int64_t excess = others ? activity->ns - median_of(others) : 0;
     arrfree(others);
@@ -201,7 +201,7 @@ static int64_t excess_of(const struct ranks *ranks, const struct activity *activ
 static void explain_late(struct ranks *ranks)
 {
     for (int part = 0; part < PART_COUNT; part++) {
-        struct activity whole = {part, .ns = ranks->late->parts[part]}, worst = {0};
+        struct activity whole = {part, .ns = ranks->late->mean.parts[part]}, worst = {0};
         whole.ns = part == PART_COMMUNICATION ? 0 : excess_of(ranks, &whole, true);
         if (whole.ns <= ranks->late_ns / 10)
             continue;

@@ -30,7 +30,7 @@ struct rank {
     struct process process;
     string_id origin;
     int64_t serial; /* how many were added before it */
-    bool is_simulated, ran_out_of_memory;
+    bool is_simulated;
     int64_t seen_until; /* since 1970 */
     int64_t quiet_ns;   /* from its last op or call until then */
     struct loss *losses;
@@ -38,7 +38,7 @@ struct rank {
     int64_t steps, last_step, median_step_ns;
     int64_t peak_bytes; /* NONE if unknown */
     bool has_split;
-    int64_t parts[PART_COUNT];   /* of a mean step */
+    struct mean_step mean;
     struct activity *activities; /* the longest few of each kind */
     struct activity open;        /* where it was at the end; `node` is 0 if in no op */
     struct map last_sequences;   /* by group */
@@ -95,6 +95,13 @@ struct ranks {
         int64_t ns;              /* after the first rank to begin it */
     } late_start;
 };
+
+/* Of a finished rank: times in a mean step, and a count. NONE if no collective was matched. */
+struct rank_means {
+    int64_t waiting_ns, transfer_ns, caused_ns, arrived_last;
+};
+
+struct rank_means rank_means_of(const struct rank *rank);
 
 /* `splits` are the profile's time_splits(). */
 void ranks_add(struct ranks *ranks, const struct profile *profile, const struct time_split *splits);

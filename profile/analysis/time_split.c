@@ -1,74 +1,67 @@
 #include "profile/analysis/time_split.h"
 
-enum {
-    COMPUTE_BOUND_PERCENT = 85
-};
+int64_t time_busy(const int64_t parts[PART_COUNT])
+{
+    return parts[PART_COMPUTE] + parts[PART_COMMUNICATION] + parts[PART_COPIES];
+}
+
+int64_t time_idle(const int64_t parts[PART_COUNT])
+{
+    int64_t sum = 0;
+    for (int part = FIRST_IDLE_PART; part < PART_COUNT; part++)
+        sum += parts[part];
+    return sum;
+}
 
 bool time_step_has_split(const struct step *step, const struct step_device *device)
 {
-    int64_t sum = 0;
-    for (int part = 0; part < PART_COUNT; part++)
-        sum += device->parts[part];
-    return sum && !step->lacks_kernels;
+    return (time_busy(device->parts) || time_idle(device->parts)) && !step->lacks_kernels &&
+           !step->has_unknown_time;
 }
 
-enum bottleneck time_bottleneck(const struct time_total *total)
+bool time_split_covers(const struct time_split *split, const struct step *step,
+                       struct step_device *row)
 {
-    if (total->reason == REASON_PAGEABLE)
-        return BOTTLENECK_PAGEABLE;
-    if (total->reason == REASON_HOST_COLLECTIVE)
-        return BOTTLENECK_COMMUNICATION;
-    if (total->reason == REASON_PROFILER)
-        return BOTTLENECK_NONE;
-    if (total->reason)
-        return total->reason == REASON_ALLOCATOR ? BOTTLENECK_ALLOCATOR : BOTTLENECK_COMPILATION;
-    switch (total->part) {
-    case PART_COMMUNICATION:
-        return BOTTLENECK_COMMUNICATION;
-    case PART_COPIES:
-        return BOTTLENECK_COPIES;
-    case PART_INPUT:
-        return BOTTLENECK_INPUT;
-    case PART_SYNC:
-        return BOTTLENECK_SYNC;
-    case PART_LAUNCH_GAP:
-        return BOTTLENECK_LAUNCHES;
-    case PART_IN_NODE:
-    case PART_BETWEEN_OPS:
-        return total->ns / MAX(total->stretches, 1) > LONGEST_LAUNCH_STRETCH_NS
-                   ? BOTTLENECK_HOST
-                   : BOTTLENECK_LAUNCHES;
-    default:
-        return BOTTLENECK_NONE;
-    }
+    if (step_split_class(step) != split->step_class)
+        return false;
+    *row = profile_step_device(split->profile, step, split->device);
+    return time_step_has_split(step, row);
 }
 
 bool time_lacks_device_records(const struct profile *profile)
 {
-    return profile->process.kernels_off_since || profile->totals.unfinished_launches ||
-           profile->totals.untimed;
+    bool lacks = profile->process.kernels_off_since || profile->totals.unfinished_launches ||
+                 profile->totals.untimed;
+    array_for_each (step, profile->steps)
+        lacks |= step->lacks_kernels != 0;
+    return lacks;
 }
 
-/* A kernel whose record is missing would pass for idle time. */
-static bool lacks_kernels(const struct profile *profile, enum step_class averaged)
+/* CLASS_NO_KERNELS if there is none. Step 0 stands in only where it is the only step. */
+static enum step_class class_to_split(const struct profile *profile)
 {
+    if (!profile->steps)
+        return time_lacks_device_records(profile) ? CLASS_NO_KERNELS : CLASS_OUTSIDE;
+    enum step_class best = CLASS_NO_KERNELS;
     array_for_each (step, profile->steps) {
-        if (step->step_class == averaged && step->lacks_kernels)
-            return true;
+        enum step_class own = step_split_class(step);
+        if (own != CLASS_NO_KERNELS && profile_is_timed(profile, step) &&
+            (best == CLASS_NO_KERNELS || own < best))
+            best = own;
     }
-    return !profile->steps && !profile->process.is_import && time_lacks_device_records(profile);
+    return best;
 }
 
-static void add_steps(struct time_split *split, const struct profile *profile,
-                      enum step_class averaged)
+static void add_steps(struct time_split *split)
 {
-    array_for_each (step, profile->steps) {
-        struct step_device row = profile_step_device(profile, step, split->device);
-        if (step->step_class == averaged && time_step_has_split(step, &row)) {
+    struct step_device row;
+    array_for_each (step, split->profile->steps) {
+        if (time_split_covers(split, step, &row)) {
             split->steps++;
             split->host_input_ns += step->input_ns;
         }
     }
+    split->host_input_ns = split->steps ? split->host_input_ns : NONE;
     split->steps = MAX(split->steps, 1);
 }
 
@@ -89,24 +82,35 @@ static int longest_first(const void *a, const void *b, void *profile)
 static int busiest_first(const void *a, const void *b)
 {
     const struct time_split *x = a, *y = b;
-    int64_t x_busy = x->wall_ns - x->idle_ns, y_busy = y->wall_ns - y->idle_ns;
-    return x_busy != y_busy ? ORDER(y_busy, x_busy) : ORDER(x->device, y->device);
+    return x->busy_ns != y->busy_ns ? ORDER(y->busy_ns, x->busy_ns) : ORDER(x->device, y->device);
 }
 
-static struct time_split split_of(const struct profile *profile, enum step_class averaged,
+static void add_mean(struct time_split *split)
+{
+    split->mean.wall_ns = split->wall_ns / split->steps;
+    split->mean.busy_ns = split->busy_ns / split->steps;
+    for (int part = 0; part < PART_COUNT; part++)
+        split->mean.parts[part] = split->parts[part] / split->steps;
+    for (int category = 0; category < CATEGORY_COUNT; category++)
+        split->mean.categories[category] = split->categories[category] / split->steps;
+}
+
+static struct time_split split_of(const struct profile *profile, enum step_class step_class,
                                   int64_t device)
 {
-    struct time_split split = {.device = device};
-    add_steps(&split, profile, averaged);
+    struct time_split split = {profile, step_class, .device = device};
+    add_steps(&split);
     array_for_each (total, profile->time_totals) {
-        if (total->step_class != averaged || total->device != device)
+        if (total->step_class != step_class || total->device != device || !total->ns)
             continue;
         split.wall_ns += total->ns;
-        split.idle_ns += total->part >= FIRST_IDLE_PART ? total->ns : 0;
         split.parts[total->part] += total->ns;
-        split.bottlenecks[time_bottleneck(total)] += total->ns;
+        split.categories[time_category_of(total->part, total->reason)] += total->ns;
         arrput(split.places, *total);
     }
+    split.busy_ns = time_busy(split.parts);
+    split.idle_ns = split.wall_ns - split.busy_ns;
+    add_mean(&split);
     if (split.places)
         qsort_r(split.places, arrlen(split.places), sizeof(*split.places), longest_first,
                 (void *)profile);
@@ -115,15 +119,16 @@ static struct time_split split_of(const struct profile *profile, enum step_class
 
 struct time_split *time_splits(const struct profile *profile)
 {
-    enum step_class averaged = profile_averaged_class(profile);
-    if (lacks_kernels(profile, averaged))
+    profile = profile_with_steps(profile);
+    enum step_class step_class = class_to_split(profile);
+    if (step_class == CLASS_NO_KERNELS || profile_loss(profile, UNKNOWN_DEVICE_EVENTS))
         return NULL;
     struct time_split *splits = NULL;
     array_for_each (device, profile->devices) {
         if (!device->events)
             continue;
-        struct time_split split = split_of(profile, averaged, device->device);
-        if (split.idle_ns < split.wall_ns)
+        struct time_split split = split_of(profile, step_class, device->device);
+        if (split.busy_ns > 0)
             arrput(splits, split);
         else
             arrfree(split.places);
@@ -140,27 +145,11 @@ void time_splits_free(struct time_split *splits)
 }
 
 const struct time_total *time_split_place(const struct time_split *split,
-                                          enum bottleneck bottleneck)
+                                          enum time_category category)
 {
     array_for_each (place, split->places) {
-        if (time_bottleneck(place) == bottleneck)
+        if (time_category_of(place->part, place->reason) == category)
             return place;
     }
     return NULL;
-}
-
-bool time_split_computes(const struct time_split *split)
-{
-    return split->parts[PART_COMPUTE] >= split->wall_ns / 100 * COMPUTE_BOUND_PERCENT;
-}
-
-enum bottleneck time_split_verdict(const struct time_split *split)
-{
-    int largest = 0;
-    for (int i = 1; i < BOTTLENECK_COUNT; i++)
-        largest = split->bottlenecks[i] > split->bottlenecks[largest] ? i : largest;
-    int64_t unexplained = split->bottlenecks[BOTTLENECK_NONE] - split->parts[PART_COMPUTE];
-    return time_split_computes(split) || unexplained >= split->bottlenecks[largest]
-               ? BOTTLENECK_NONE
-               : (enum bottleneck)largest;
 }

@@ -1,32 +1,25 @@
-/* Where the averaged steps went, and which bottleneck each part points to. */
+/* Where the averaged steps went, on each GPU. */
 #ifndef PROFILE_ANALYSIS_TIME_SPLIT_H
 #define PROFILE_ANALYSIS_TIME_SPLIT_H
 
 #include "profile/profile.h"
 
-enum bottleneck {
-    BOTTLENECK_INPUT,
-    BOTTLENECK_SYNC,
-    BOTTLENECK_LAUNCHES, /* many short gaps */
-    BOTTLENECK_HOST,     /* long ones */
-    BOTTLENECK_PAGEABLE,
-    BOTTLENECK_COPIES,
-    BOTTLENECK_COMMUNICATION,
-    BOTTLENECK_ALLOCATOR,
-    BOTTLENECK_COMPILATION,
-    BOTTLENECK_COUNT,
-    BOTTLENECK_NONE = BOTTLENECK_COUNT,
-};
-
 /* Of one device. Times are sums over `steps`. */
 struct time_split {
+    const struct profile *profile; /* that has the steps, and the names of the places */
+    enum step_class step_class;    /* of those steps */
     int64_t device;
     int64_t steps; /* 1 for a recording without any */
-    int64_t wall_ns, idle_ns;
-    int64_t host_input_ns; /* whether or not the device was idle meanwhile; 0 without steps */
+    int64_t wall_ns, busy_ns, idle_ns;
+    int64_t host_input_ns; /* whether or not the device was idle meanwhile; NONE without steps */
     int64_t parts[PART_COUNT];
-    int64_t bottlenecks[BOTTLENECK_COUNT + 1];
+    int64_t categories[CATEGORY_COUNT];
     struct time_total *places; /* longest first */
+    struct mean_step {
+        int64_t wall_ns, busy_ns;
+        int64_t parts[PART_COUNT];
+        int64_t categories[CATEGORY_COUNT];
+    } mean;
 };
 
 /* One for each device that worked, the busiest first; none if device records are missing. */
@@ -39,16 +32,16 @@ bool time_lacks_device_records(const struct profile *profile);
 /* Whether the step's parts on that device are known. */
 bool time_step_has_split(const struct step *step, const struct step_device *device);
 
-enum bottleneck time_bottleneck(const struct time_total *total);
+/* Whether it is one of the split's steps. If so, `row` gets its figures on the split's device. */
+bool time_split_covers(const struct time_split *split, const struct step *step,
+                       struct step_device *row);
 
-/* The longest place of a bottleneck, or NULL. */
+/* The longest place of a category, or NULL. */
 const struct time_total *time_split_place(const struct time_split *split,
-                                          enum bottleneck bottleneck);
+                                          enum time_category category);
 
-/* Whether it leaves little to gain outside its kernels. */
-bool time_split_computes(const struct time_split *split);
-
-/* The largest, or BOTTLENECK_NONE if the device mostly computes or the cause is mostly unknown. */
-enum bottleneck time_split_verdict(const struct time_split *split);
+/* The sums of the parts in which the device works, and of the others. */
+int64_t time_busy(const int64_t parts[PART_COUNT]);
+int64_t time_idle(const int64_t parts[PART_COUNT]);
 
 #endif

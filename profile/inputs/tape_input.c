@@ -116,6 +116,12 @@ static bool resume(struct tape_input *input, const char *folder,
     struct checkpoint checkpoint;
     if (!digest_read_checkpoint(folder, &checkpoint))
         return false;
+    /* Rows of this version cannot be added to an older digest, so that is replaced at the end. */
+    if (input->digest && checkpoint.version != DIGEST_VERSION) {
+        digest_end(input->digest, NULL);
+        input->digest = NULL;
+        input->use = TAPE_MEND;
+    }
     /* Before the reducer adds to the profile. */
     if (input->digest)
         digest_begin(input->digest, &checkpoint);
@@ -302,16 +308,38 @@ static int reduce(const char *folder, const struct reduce_options *options, enum
     return status;
 }
 
+static bool has_lost_less(const struct profile *stored, const struct profile *reduced)
+{
+    return stored->process.last_time > reduced->process.last_time ||
+           arrlen(stored->losses) < arrlen(reduced->losses) ||
+           memcmp(stored->totals.count, reduced->totals.count, sizeof(stored->totals.count)) != 0;
+}
+
+/* A version 1 digest gives way to its tape, while that has all that the digest was made from. The
+ * file stays as it is, for the release that wrote it. */
+static void reduce_again(const char *folder, const struct reduce_options *options,
+                         struct profile **profile)
+{
+    struct profile *reduced;
+    struct error error;
+    if (tape_extent(folder) != TAPE_WHOLE || reduce(folder, options, TAPE_REDO, &reduced, &error))
+        return;
+    bool is_worse = has_lost_less(*profile, reduced);
+    profile_free(is_worse ? reduced : *profile);
+    *profile = is_worse ? *profile : reduced;
+}
+
 static int load_whole_run(const char *folder, const struct reduce_options *options,
                           struct profile **profile, struct error *error)
 {
     int status = (options->on_process ? digest_read_figures : digest_read)(folder, profile, error);
+    struct reduce_options plain = {.asked_step = options->asked_step,
+                                   .progress = options->progress};
+    if (!status && (*profile)->recording.splits_host_windows)
+        reduce_again(folder, &plain, profile);
     if (status != -ENODATA)
         return status;
-    status = reduce(
-        folder,
-        &(struct reduce_options){.asked_step = options->asked_step, .progress = options->progress},
-        options->step_marker ? TAPE_WATCH : TAPE_MEND, profile, error);
+    status = reduce(folder, &plain, options->step_marker ? TAPE_WATCH : TAPE_MEND, profile, error);
     if (status || (*profile)->process.pid != NONE || tape_extent(folder) != TAPE_ABSENT)
         return status;
     profile_free(*profile);

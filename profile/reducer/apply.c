@@ -122,6 +122,8 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
         break;
     case TAPE_CONTEXT:
         host_context(&reducer->host, record);
+        if (record->context.flags & TAPE_AFTER_PROMPT)
+            arrput(slice->prompts, record->time);
         break;
     case TAPE_SHAPES:
         host_shapes(&reducer->host, record);

@@ -1,5 +1,6 @@
 #include "profile/reducer/keeper.h"
 
+#include "profile/step_times.h"
 #include "tape/options.h"
 
 enum {
@@ -107,8 +108,7 @@ static int64_t sample_reason(struct keeper *keeper, const struct step *step)
 
 static int64_t wall_of(const struct keeper *keeper, const struct detail *detail)
 {
-    const struct step *step = &keeper->profile->steps[detail->header.row];
-    return step->end - step->start;
+    return step_time(keeper->profile, &keeper->profile->steps[detail->header.row]);
 }
 
 /* Makes room among the slow steps, and returns whether one of this length belongs there. */
@@ -136,7 +136,8 @@ static bool is_slow(struct keeper *keeper, int64_t wall)
 /* Set-up competes only while there is no other step, or it would always be the slowest. */
 static int64_t slowness_reasons(struct keeper *keeper, const struct step *step)
 {
-    int64_t wall = step->step_class == CLASS_WARM_UP ? 0 : step->end - step->start + 1;
+    int64_t wall =
+        step_may_be_slowest(keeper->profile, step) ? step_time(keeper->profile, step) + 1 : 0;
     int64_t reasons = is_slow(keeper, wall - 1) ? KEEP_SLOW : 0;
     if (keeper->marks.slowest_wall && wall <= keeper->marks.slowest_wall)
         return reasons;
@@ -280,6 +281,10 @@ void keeper_offer(struct keeper *keeper, struct slice *slice, bool is_unfinished
     struct profile *profile = keeper->profile;
     struct detail *detail = &slice->detail;
     bool is_step = detail->header.row != NONE;
+    if (slice->cut.retracts_steps) {
+        withdraw(keeper, ~0);
+        keeper->marks = (struct keeper_marks){0};
+    }
     /* What lies outside steps stands in for them as long as there are none. */
     if (arrlen(profile->kept) && profile->kept[0].header.row == NONE)
         drop(keeper, 0);
@@ -325,7 +330,8 @@ void keeper_restore(struct keeper *keeper, const struct state_row *row)
 void keeper_finish(struct keeper *keeper)
 {
     struct profile *profile = keeper->profile;
-    int64_t median = profile_median_wall(profile), nearest = INT64_MAX;
+    struct run_times run = run_times_of(profile);
+    int64_t median = run.median_ns, nearest = INT64_MAX;
     struct detail *typical = NULL;
     array_for_each (detail, profile->kept) {
         const struct step *step = profile_step_of(profile, detail);
@@ -337,6 +343,13 @@ void keeper_finish(struct keeper *keeper)
     }
     if (typical)
         typical->header.reasons |= KEEP_TYPICAL;
+    /* Without its pause, the slowest step may be another. */
+    const struct detail *slowest = profile_kept_step(profile, run.slowest_step);
+    if (slowest && !(slowest->header.reasons & KEEP_SLOWEST)) {
+        withdraw(keeper, KEEP_SLOWEST);
+        profile->kept[profile_kept_step(profile, run.slowest_step) - profile->kept]
+            .header.reasons |= KEEP_SLOWEST;
+    }
     withdraw(keeper, KEEP_SAMPLE);
 }
 

@@ -45,7 +45,7 @@ struct reducer *reducer_create(struct profile *profile, const struct reduce_opti
     reducer->driver_memory.ledgers = &reducer->ledgers;
     reducer->driver_memory.launches = &reducer->launches;
     reducer->totals.nodes = &reducer->nodes;
-    reducer->totals.split.meanings.profile = profile;
+    reducer->totals.split.meanings.profile = reducer->totals.split.profile = profile;
     reducer->keeper.profile = profile;
     reducer->keeper.asked_step = options->asked_step;
     return reducer;

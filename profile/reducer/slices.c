@@ -54,6 +54,7 @@ void slices_drop_oldest(struct slices *slices)
     arrfree(slice->captures);
     arrfree(slice->aliases);
     arrfree(slice->driver_events);
+    arrfree(slice->prompts);
     arrfree(slice->state);
     free(slice);
     if (++slices->first * 2 >= arrlen(slices->all)) {

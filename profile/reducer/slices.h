@@ -44,6 +44,7 @@ struct slice {
     struct capture *captures; /* for detail.work, index for index */
     int64_t *aliases;         /* further correlation ids of its calls */
     struct driver_event *driver_events;
+    int64_t *prompts; /* when the job began on something that its user had entered */
     /* Serials number runs and calls across the whole recording. */
     int64_t first_run, first_call;
     int64_t awaited, unanswered, open_calls;
@@ -85,6 +86,15 @@ static inline struct slice *slices_current(const struct slices *slices)
 static inline bool slice_is_owed_records(const struct slice *slice)
 {
     return slice->awaited || slice->unanswered || slice->open_calls || slice->has_graph_launches;
+}
+
+/* For a slice that has closed. */
+static inline bool slice_lacks_kernels(const struct slice *slice, const struct profile *profile)
+{
+    int64_t off_since = profile->process.kernels_off_since;
+    return slice->awaited || slice->has_untimed_work || slice->has_gap ||
+           (slice->was_open_at_gap && slice_is_owed_records(slice)) ||
+           (off_since && off_since < slice->detail.header.end);
 }
 
 /* Adds a new current slice. */

@@ -76,8 +76,8 @@ static void enqueue(struct split *split, struct split_device *device, const stru
     sort_queue(device, sorted_count);
 }
 
-/* Work of later slices can run in this one if steps overlap, or if it seems to precede its launch.
- * It is queued again with its own slice, which does no harm to a union. */
+/* A trace's work can seem to precede its launch, and so run in the slice before its own. It is
+ * queued again with its own slice, which does no harm to a union. */
 static void enqueue_early(struct split *split, struct split_device *device,
                           const struct slices *slices, int64_t until)
 {
@@ -93,14 +93,16 @@ struct sweep {
     struct idle_causes *causes; /* NULL if what the host did is not known */
     bool lacks_ops;
     int64_t now;
+    struct time_ledger *stall; /* that it is in, or NULL */
 };
 
 static void charge(struct sweep *sweep, const struct time_place *place, int64_t until)
 {
     if (until <= sweep->now)
         return;
-    sweep->device->parts[place->part] += until - sweep->now;
     time_ledger_add(&sweep->split->ledger, sweep->device->device, place, sweep->now, until);
+    if (sweep->stall)
+        time_ledger_add(sweep->stall, sweep->device->device, place, sweep->now, until);
     sweep->now = until;
 }
 
@@ -122,6 +124,9 @@ static void charge_host(struct sweep *sweep, const struct queued_work *work, int
         struct time_place place = idle_causes_at(sweep->causes, &next, sweep->now, &end);
         if (sweep->lacks_ops && place.part == PART_BETWEEN_OPS)
             place = (struct time_place){PART_UNKNOWN, .node = ROOT_NODE};
+        if ((place.part == PART_IN_NODE || place.part == PART_BETWEEN_OPS) && !place.reason &&
+            end - sweep->now > LONGEST_LAUNCH_STRETCH_NS)
+            place.reason = REASON_SLOW_HOST;
         charge(sweep, &place, end);
     }
     charge_part(sweep, PART_UNKNOWN, NULL, until);
@@ -174,33 +179,103 @@ static void sweep_until(struct sweep *sweep, int64_t end)
     }
 }
 
-/* The next slice covers this time too, so the device is left as it was, but for its parts. */
-static void sweep_overlap(struct split *split, struct split_device *device,
-                          const struct slices *slices, int64_t start, int64_t end)
+/* One slice's share of the sweep. */
+struct pass {
+    struct split *split;
+    const struct slice *slice;
+    struct idle_causes *causes; /* by device; NULL if what the host did is not known */
+};
+
+static void sweep_devices(const struct pass *pass, int64_t end, struct time_ledger *stall)
 {
-    struct split_device copy = *device;
-    copy.queue = NULL;
-    copy.first = 0;
-    for (int64_t i = device->first; i < arrlen(device->queue); i++)
-        arrput(copy.queue, device->queue[i]);
-    enqueue_early(split, &copy, slices, end);
-    sweep_until(&(struct sweep){split, &copy, .now = start}, end);
-    memcpy(device->parts, copy.parts, sizeof(copy.parts));
-    arrfree(copy.queue);
+    struct split *split = pass->split;
+    array_for_each (device, split->devices) {
+        struct idle_causes *causes = pass->causes ? &pass->causes[device - split->devices] : NULL;
+        int64_t start = MAX(split->swept_until, device->since);
+        if (start < end)
+            sweep_until(
+                &(struct sweep){split, device, causes, pass->slice->lacks_ops, start, stall}, end);
+    }
+    split->swept_until = end;
 }
 
-/* A recording without steps lasts until its last work ends. */
-static int64_t window_end(const struct split *split, const struct slices *slices)
+static struct interval *computing_until(const struct split *split, int64_t end)
 {
-    const struct slice *slice = slices_at(slices, 0);
-    int64_t end = slice->detail.header.end;
-    if (slice->cut.is_step || slice->cut.interlude)
-        return slice->cut.step_end;
-    if (slice->ends_period && !slice->cut.time && !arrlen(split->meanings.profile->steps)) {
-        array_for_each (work, slice->detail.work)
-            end = MAX(end, work->end);
+    struct interval *computing = NULL;
+    array_for_each (device, split->devices) {
+        arrput(computing, ((struct interval){0, device->running[PART_COMPUTE].end}));
+        for (int64_t i = device->first; i < arrlen(device->queue) && device->queue[i].start < end;
+             i++) {
+            if (device->queue[i].place.part == PART_COMPUTE)
+                arrput(computing,
+                       ((struct interval){device->queue[i].start, device->queue[i].end}));
+        }
     }
-    return end;
+    return computing;
+}
+
+/* Within one period. */
+static void sweep_with_stalls(const struct pass *pass, int64_t end)
+{
+    struct split *split = pass->split;
+    struct interval *stalls = NULL;
+    if (end - split->swept_until > SHORTEST_STALL_NS)
+        stalls = stalls_find((struct interval){split->swept_until, end},
+                             computing_until(split, end), pass->slice,
+                             split->devices && !slice_lacks_kernels(pass->slice, split->profile));
+    array_for_each (stall, stalls) {
+        sweep_devices(pass, stall->start, NULL);
+        sweep_devices(pass, stall->end, stalls_add(&split->stalls, pass->slice, *stall));
+    }
+    arrfree(stalls);
+    if (end > split->swept_until)
+        sweep_devices(pass, end, NULL);
+}
+
+static void add_parts(struct split *split, const struct step *step)
+{
+    struct profile *profile = split->profile;
+    struct step_device *first = &profile->step_devices[step->first_device], *row = first;
+    profile->unchanged.step_devices = MIN(profile->unchanged.step_devices, step->first_device);
+    array_for_each (index, split->ledger.touched) {
+        const struct time_total *total = &split->ledger.accounts[*index].period;
+        if (row == first + step->device_count || row->device != total->device) {
+            for (row = first; row < first + step->device_count && row->device != total->device;)
+                row++;
+        }
+        if (row < first + step->device_count) {
+            row->parts[total->part] += total->ns;
+            row->categories[time_category_of(total->part, total->reason)] += total->ns;
+        }
+    }
+}
+
+static void close_first_period(struct split *split)
+{
+    struct profile *profile = split->profile;
+    struct open_period period = split->periods[split->first_period];
+    const struct step *row = period.row == NONE    ? NULL
+                             : period.is_interlude ? &profile->interludes[period.row]
+                                                   : &profile->steps[period.row];
+    if (row && row->device_count)
+        add_parts(split, row);
+    stalls_end_period(&split->stalls, profile, period.is_interlude ? NULL : row);
+    time_ledger_end_period(&split->ledger, profile, row ? step_split_class(row) : CLASS_OUTSIDE);
+    if (++split->first_period * 2 >= arrlen(split->periods)) {
+        arrdeln(split->periods, 0, split->first_period);
+        split->first_period = 0;
+    }
+}
+
+static void sweep_periods(const struct pass *pass, int64_t end)
+{
+    struct split *split = pass->split;
+    while (split->first_period < arrlen(split->periods) &&
+           split->periods[split->first_period].end <= end) {
+        sweep_with_stalls(pass, split->periods[split->first_period].end);
+        close_first_period(split);
+    }
+    sweep_with_stalls(pass, end);
 }
 
 static int64_t input_time(const struct host_activity *activity)
@@ -215,47 +290,74 @@ static int64_t input_time(const struct host_activity *activity)
     return most;
 }
 
-void split_add_oldest(struct split *split, const struct slices *slices)
+void split_add_devices(struct split *split, const struct slice *slice, int64_t period_start)
+{
+    split->swept_until = MAX(split->swept_until, slice->detail.header.start);
+    array_for_each (work, slice->detail.work) {
+        int64_t known = arrlen(split->devices);
+        struct split_device *device = device_of(split, work->device);
+        if (known == arrlen(split->devices))
+            continue;
+        device->since = period_start;
+        if (period_start < split->swept_until)
+            time_ledger_add(&split->ledger, device->device,
+                            &(struct time_place){PART_UNKNOWN, .node = ROOT_NODE}, period_start,
+                            split->swept_until);
+    }
+}
+
+void split_add_period(struct split *split, struct open_period period)
+{
+    arrput(split->periods, period);
+}
+
+int64_t split_add_oldest(struct split *split, const struct slices *slices, int64_t at_least)
 {
     const struct slice *slice = slices_at(slices, 0);
     const struct detail *detail = &slice->detail;
-    array_for_each (work, detail->work)
-        device_of(split, work->device);
-    if (!split->devices)
-        return;
-    struct host_activity activity = host_activity_of(&split->meanings, detail);
-    int64_t end = window_end(split, slices), host_end = MIN(end, detail->header.end);
-    bool has_host_side =
-        detail->calls || detail->spans || !split->meanings.profile->process.is_import;
+    bool is_import = split->profile->process.is_import;
+    struct host_activity activity = {0};
+    if (split->devices)
+        activity = host_activity_of(&split->meanings, detail);
+    struct idle_causes *causes = NULL;
     array_for_each (device, split->devices) {
         enqueue(split, device, detail, INT64_MAX);
         /* On a tape, later slices have what has happened to arrive. */
-        if (split->meanings.profile->process.is_import)
-            enqueue_early(split, device, slices, host_end);
-        struct idle_causes causes =
-            idle_causes_begin(detail, &activity, device->device, &device->leads);
-        sweep_until(&(struct sweep){split, device, has_host_side ? &causes : NULL, slice->lacks_ops,
-                                    detail->header.start},
-                    host_end);
-        idle_causes_end(&causes);
-        if (end > host_end)
-            sweep_overlap(split, device, slices, host_end, end);
+        if (is_import)
+            enqueue_early(split, device, slices, detail->header.end);
+        arrput(causes, idle_causes_begin(detail, &activity, device->device, &device->leads));
     }
-    split->input_ns += input_time(&activity);
+    bool has_host_side = detail->calls || detail->spans || !is_import;
+    sweep_periods(&(struct pass){split, slice, has_host_side ? causes : NULL}, detail->header.end);
+    sweep_periods(&(struct pass){split, slice, NULL}, at_least);
+    array_for_each (each, causes)
+        idle_causes_end(each);
+    arrfree(causes);
+    int64_t input_ns = input_time(&activity);
     host_activity_free(&activity);
+    return input_ns;
 }
 
-void split_end_period(struct split *split, struct profile *profile, enum step_class step_class)
+void split_forget_periods(struct split *split)
 {
-    time_ledger_end_period(&split->ledger, profile, step_class);
-    split->input_ns = 0;
-    array_for_each (device, split->devices)
-        memset(device->parts, 0, sizeof(device->parts));
+    arrfree(split->periods);
+    split->first_period = 0;
 }
+
+struct saved_device {
+    int64_t device, since;
+};
 
 void split_save(const struct split *split, struct state_row **rows)
 {
+    state_put(rows, STATE_SWEPT, split->swept_until);
+    for (int64_t i = split->first_period; i < arrlen(split->periods); i++)
+        state_put(rows, STATE_OPEN_PERIOD, split->periods[i]);
+    time_ledger_save(&split->ledger, STATE_PERIOD_TOTAL, rows);
+    stalls_save(&split->stalls, rows);
     array_for_each (device, split->devices) {
+        struct saved_device saved = {device->device, device->since};
+        state_put(rows, STATE_SPLIT_DEVICE, saved);
         for (int part = 0; part < FIRST_IDLE_PART; part++) {
             struct queued_work running = device->running[part];
             running.device = device->device;
@@ -271,7 +373,13 @@ void split_save(const struct split *split, struct state_row **rows)
 static bool is_sound(const struct split *split, const struct time_place *place, int part_count)
 {
     return place->part >= 0 && place->part < part_count &&
-           IS_INDEX(place->node, split->meanings.profile->nodes);
+           IS_INDEX(place->node, split->profile->nodes);
+}
+
+static bool has_its_row(const struct profile *profile, const struct open_period *period)
+{
+    return period->row == NONE || (period->is_interlude ? IS_INDEX(period->row, profile->interludes)
+                                                        : IS_INDEX(period->row, profile->steps));
 }
 
 /* What was running is queued again, and starts at once. */
@@ -279,8 +387,21 @@ bool split_restore(struct split *split, const struct state_row *rows)
 {
     struct queued_work work;
     struct lost_lead lead;
+    struct open_period period;
+    struct saved_device saved;
     array_for_each (row, rows) {
-        if (state_get(row, STATE_QUEUED_WORK, &work)) {
+        if (row->kind == STATE_SWEPT) {
+            split->swept_until = row->field[0];
+        } else if (state_get(row, STATE_SPLIT_DEVICE, &saved)) {
+            device_of(split, saved.device)->since = saved.since;
+        } else if (state_get(row, STATE_OPEN_PERIOD, &period)) {
+            if (!has_its_row(split->profile, &period))
+                return false;
+            split_add_period(split, period);
+        } else if (row->kind == STATE_PERIOD_TOTAL) {
+            if (!time_ledger_restore(&split->ledger, split->profile, row))
+                return false;
+        } else if (state_get(row, STATE_QUEUED_WORK, &work)) {
             if (!is_sound(split, &work.place, FIRST_IDLE_PART))
                 return false;
             struct split_device *device = device_of(split, work.device);
@@ -294,8 +415,8 @@ bool split_restore(struct split *split, const struct state_row *rows)
     }
     array_for_each (device, split->devices)
         sort_queue(device, 0);
-    time_ledger_restore(&split->ledger, split->meanings.profile);
-    return true;
+    time_ledger_adopt_totals(&split->ledger, split->profile);
+    return stalls_restore(&split->stalls, split->profile, rows);
 }
 
 void split_free(struct split *split)
@@ -305,6 +426,8 @@ void split_free(struct split *split)
         arrfree(device->leads);
     }
     arrfree(split->devices);
+    arrfree(split->periods);
+    stalls_free(&split->stalls);
     arrfree(split->meanings.by_name);
     time_ledger_free(&split->ledger);
 }

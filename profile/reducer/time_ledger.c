@@ -63,14 +63,62 @@ void time_ledger_end_period(struct time_ledger *ledger, struct profile *profile,
     arrfree(ledger->touched);
 }
 
-void time_ledger_restore(struct time_ledger *ledger, const struct profile *profile)
+static struct time_account *account_like(struct time_ledger *ledger, const struct time_total *total)
 {
-    array_for_each (total, profile->time_totals) {
-        struct time_place place = {total->part, total->reason, total->node,
-                                   .source = total->source};
-        account_of(ledger, total->device, &place)->rows[total->step_class] =
-            total - profile->time_totals;
+    struct time_place place = {total->part, total->reason, total->node, .source = total->source};
+    return account_of(ledger, total->device, &place);
+}
+
+void time_ledger_take_back(struct time_ledger *ledger, struct profile *profile,
+                           const struct time_total *sum)
+{
+    int64_t row = account_like(ledger, sum)->rows[sum->step_class];
+    if (row == NONE)
+        return;
+    struct time_total *total = &profile->time_totals[row];
+    total->ns -= sum->ns;
+    total->stretches -= sum->stretches;
+    total->behind_ns -= sum->behind_ns;
+}
+
+void time_ledger_adopt_totals(struct time_ledger *ledger, const struct profile *profile)
+{
+    array_for_each (account, ledger->accounts) {
+        for (size_t i = 0; i < COUNT_OF(account->rows); i++)
+            account->rows[i] = NONE;
     }
+    array_for_each (total, profile->time_totals)
+        account_like(ledger, total)->rows[total->step_class] = total - profile->time_totals;
+}
+
+struct saved_account {
+    struct time_total period;
+    int64_t last_end;
+};
+
+void time_ledger_save(const struct time_ledger *ledger, enum state_kind kind,
+                      struct state_row **rows)
+{
+    array_for_each (index, ledger->touched) {
+        struct saved_account saved = {ledger->accounts[*index].period,
+                                      ledger->accounts[*index].last_end};
+        state_put(rows, kind, saved);
+    }
+}
+
+bool time_ledger_restore(struct time_ledger *ledger, const struct profile *profile,
+                         const struct state_row *row)
+{
+    struct saved_account saved;
+    memcpy(&saved, row->field, sizeof(saved));
+    if (!time_total_is_sound(profile, &saved.period) || saved.period.ns <= 0)
+        return false;
+    struct time_account *account = account_like(ledger, &saved.period);
+    if (!account->period.ns)
+        arrput(ledger->touched, account - ledger->accounts);
+    account->period = saved.period;
+    account->last_end = saved.last_end;
+    return true;
 }
 
 void time_ledger_free(struct time_ledger *ledger)

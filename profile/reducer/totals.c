@@ -2,9 +2,6 @@
 
 #include "profile/reducer/collectives.h"
 
-/* No work is expected to start this long before its slice does. */
-#define SETTLED_NS INT64_C(100000000)
-
 static struct device_unions *unions_of(struct totals *totals, int64_t device)
 {
     array_for_each (unions, totals->unions) {
@@ -13,18 +10,6 @@ static struct device_unions *unions_of(struct totals *totals, int64_t device)
     }
     arrput(totals->unions, (struct device_unions){.device = device});
     return &arrlast(totals->unions);
-}
-
-static struct period_device *period_device(struct period *period, int64_t device)
-{
-    array_for_each (entry, period->devices) {
-        if (entry->row.device == device)
-            return entry;
-    }
-    struct step_device row = {device, .peak_allocated = NONE, .peak_reserved = NONE,
-                              .peak_driver = NONE};
-    arrput(period->devices, (struct period_device){.row = row});
-    return &arrlast(period->devices);
 }
 
 static void add_to_device(struct totals *totals, const struct detail *detail,
@@ -79,160 +64,78 @@ static void add_to_run(struct totals *totals, const struct detail *detail)
         for (int which = 0; which < UNION_COUNT; which++)
             intervals_settle(&unions->of[which], settled);
     }
-    array_for_each (device, totals->period.devices)
-        intervals_settle(&device->busy, settled);
 }
 
-static void add_launched(struct period *period, const struct detail *detail,
-                         int64_t launched_before)
+static void add_figures(struct figure_table *totals, struct figure_table *period,
+                        enum step_class step_class)
 {
-    array_for_each (work, detail->work) {
-        if (work->call == NONE || detail->calls[work->call].start >= launched_before)
-            continue;
-        struct period_device *device = period_device(period, work->device);
-        device->first_start =
-            device->row.events++ ? MIN(device->first_start, work->start) : work->start;
-        device->last_end = MAX(device->last_end, work->end);
-        intervals_add(&device->busy, work->start, work->end);
-        period->row.device_events++;
-        period->row.device_sum_ns += work->end - work->start;
+    array_for_each (figures, period->rows) {
+        figures->step_class = step_class;
+        figure_table_add(totals, figures);
     }
 }
 
-static void raise_peaks(struct period *period, int64_t device, int64_t level, int64_t allocated,
-                        int64_t reserved)
+static void reclassify(struct figure_table *totals, enum step_class step_class)
 {
-    struct step_device *row = &period_device(period, device)->row;
-    int64_t *peak = level == LEVEL_DRIVER ? &row->peak_driver : &row->peak_allocated;
-    *peak = MAX(*peak, allocated);
-    row->peak_reserved = MAX(row->peak_reserved, reserved);
+    struct figure_table old = *totals;
+    *totals = (struct figure_table){0};
+    add_figures(totals, &old, step_class);
+    figure_table_free(&old);
 }
 
-static void add_peaks(struct period *period, const struct detail *detail)
-{
-    array_for_each (holding, detail->holdings) {
-        if (holding->node == NONE)
-            raise_peaks(period, holding->device, holding->level, holding->bytes, holding->reserved);
-    }
-    array_for_each (block, detail->blocks)
-        raise_peaks(period, block->device, block->level, block->allocated, block->reserved);
-}
-
-static int by_device(const void *a, const void *b)
-{
-    return ORDER(((const struct period_device *)a)->row.device,
-                 ((const struct period_device *)b)->row.device);
-}
-
-static void add_step_row(struct totals *totals, const struct slices *slices)
+/* The steps so far were a part of the period in hand, which is step 0 or no step. */
+static void retract_totals(struct totals *totals, bool is_step)
 {
     struct profile *profile = totals->nodes->profile;
-    struct period *period = &totals->period;
-    struct slice *last = slices_at(slices, 0);
-    /* Where two ProfilerStep ranges overlap, both own what is launched there. */
-    for (int64_t i = 1;
-         i < slices_count(slices) && slices_at(slices, i)->detail.header.start < last->cut.step_end;
-         i++)
-        add_launched(period, &slices_at(slices, i)->detail, last->cut.step_end);
-
-    struct step *row = &period->row;
-    row->number = last->cut.number;
-    row->end = last->cut.step_end;
-    row->rule = last->cut.rule;
-    row->lacks_kernels |=
-        profile->process.kernels_off_since && profile->process.kernels_off_since < row->end;
-    row->interlude = last->cut.interlude;
-    row->input_ns = totals->split.input_ns;
-    row->step_class = row->interlude       ? CLASS_OUTSIDE
-                      : row->number == 0   ? CLASS_WARM_UP
-                      : row->lacks_ops     ? CLASS_NO_OPS
-                      : row->lacks_kernels ? CLASS_NO_KERNELS
-                                           : CLASS_STEADY;
-    array_for_each (device, totals->split.devices)
-        memcpy(period_device(period, device->device)->row.parts, device->parts,
-               sizeof(device->parts));
-    row->first_device = arrlen(profile->step_devices);
-    row->device_count = arrlen(period->devices);
-    array_sort(period->devices, by_device);
-    array_for_each (device, period->devices) {
-        device->row.busy_ns = intervals_length(&device->busy);
-        device->row.span_ns = device->last_end - device->first_start;
-        device->row.last_end = device->last_end;
-        arrput(profile->step_devices, device->row);
-    }
-    array_for_each (figures, period->figures.rows)
-        row->host_ns += figures->host_ns;
-    if (row->interlude) {
-        arrput(profile->interludes, *row);
-        return;
-    }
-    last->detail.header.row = arrlen(profile->steps);
-    arrput(profile->steps, *row);
+    enum step_class step_class = is_step ? CLASS_WARM_UP : CLASS_OUTSIDE;
+    reclassify(&totals->node_totals, step_class);
+    reclassify(&totals->kernel_totals, step_class);
+    array_for_each (total, profile->time_totals)
+        total->step_class = step_class;
+    array_for_each (total, profile->stall_totals)
+        total->step_class = step_class;
+    time_ledger_adopt_totals(&totals->split.ledger, profile);
+    stalls_forget_steps(profile);
+    totals->first_collective = 0;
 }
 
-static void clear_period(struct period *period)
-{
-    array_for_each (device, period->devices)
-        intervals_free(&device->busy);
-    arrfree(period->devices);
-    figure_table_free(&period->figures);
-    figure_table_free(&period->kernels);
-    *period = (struct period){0};
-}
-
-static void end_period(struct totals *totals, const struct slices *slices)
+static void end_period(struct totals *totals, struct slice *last, enum step_class step_class)
 {
     struct profile *profile = totals->nodes->profile;
-    struct period *period = &totals->period;
-    struct slice *last = slices_at(slices, 0);
-    if (last->cut.is_step || last->cut.interlude)
-        add_step_row(totals, slices);
-    for (int64_t i = period->first_collective; i < arrlen(profile->collectives); i++)
+    for (int64_t i = totals->first_collective; i < arrlen(profile->collectives); i++)
         profile->collectives[i].step = last->cut.is_step ? last->cut.number : NONE;
     collectives_drop_old(profile);
+    totals->first_collective = arrlen(profile->collectives);
 
-    int64_t step_class = last->cut.is_step ? period->row.step_class : CLASS_OUTSIDE;
-    split_end_period(&totals->split, profile, step_class);
-    figure_table_round(&period->kernels);
-    array_for_each (figures, period->kernels.rows) {
-        figures->step_class = step_class;
-        figure_table_add(&totals->kernel_totals, figures);
-    }
-    figure_table_round(&period->figures);
-    figure_table_sum_persistent(&period->figures);
-    array_for_each (figures, period->figures.rows) {
-        figures->step_class = step_class;
-        figure_table_add(&totals->node_totals, figures);
-    }
-    last->detail.header.is_partial = period->parts > 1;
-    last->detail.figures = period->figures.rows;
-    period->figures.rows = NULL;
-    clear_period(period);
+    figure_table_round(&totals->kernels);
+    add_figures(&totals->kernel_totals, &totals->kernels, step_class);
+    figure_table_round(&totals->figures);
+    figure_table_sum_persistent(&totals->figures);
+    add_figures(&totals->node_totals, &totals->figures, step_class);
+    last->detail.figures = totals->figures.rows;
+    totals->figures.rows = NULL;
+    figure_table_free(&totals->figures);
+    figure_table_free(&totals->kernels);
 }
 
 void totals_add_oldest(struct totals *totals, const struct slices *slices)
 {
     struct profile *profile = totals->nodes->profile;
-    struct period *period = &totals->period;
-    const struct slice *slice = slices_at(slices, 0);
-    if (!period->parts++) {
-        period->row.start = slice->detail.header.start;
-        period->first_collective = arrlen(profile->collectives);
-    }
-    period->row.lacks_kernels |= slice->awaited || slice->has_untimed_work || slice->has_gap ||
-                                 (slice->was_open_at_gap && slice_is_owed_records(slice));
-    period->row.lacks_ops |= slice->lacks_ops;
-    period->row.cost_ns += slice->cost_ns;
+    struct slice *slice = slices_at(slices, 0);
     profile->recording.cost_ns += slice->cost_ns;
     add_to_run(totals, &slice->detail);
-    add_launched(period, &slice->detail, INT64_MAX);
-    add_peaks(period, &slice->detail);
-    split_add_oldest(&totals->split, slices);
     collectives_add(profile, &totals->collective_rows, &slice->detail);
-    figure_table_add_detail(&period->figures, &slice->detail);
-    figure_table_add_kernels(&period->kernels, &slice->detail);
+    figure_table_add_detail(&totals->figures, &slice->detail);
+    figure_table_add_kernels(&totals->kernels, &slice->detail);
+    if (slice->cut.retracts_steps)
+        retract_totals(totals, slice->cut.is_step);
+    int64_t host_ns = 0;
+    for (int64_t i = 0; slice->ends_period && i < arrlen(totals->figures.rows); i++)
+        host_ns += totals->figures.rows[i].host_ns;
+    enum step_class step_class =
+        periods_add_oldest(&totals->periods, &totals->split, slices, host_ns);
     if (slice->ends_period)
-        end_period(totals, slices);
+        end_period(totals, slice, step_class);
 }
 
 struct saved_union {
@@ -243,6 +146,7 @@ struct saved_union {
 void totals_save(struct totals *totals, struct state_row **rows)
 {
     split_save(&totals->split, rows);
+    step_ends_save(&totals->periods.ends, rows);
     array_for_each (figures, totals->node_totals.rows)
         state_put(rows, STATE_NODE_TOTAL, *figures);
     array_for_each (figures, totals->kernel_totals.rows)
@@ -288,6 +192,8 @@ bool totals_restore(struct totals *totals, const struct state_row *rows)
             intervals_add(intervals, interval.start, interval.end);
         }
     }
+    totals->first_collective = arrlen(profile->collectives);
+    periods_restore(&totals->periods, &totals->split, rows);
     return split_restore(&totals->split, rows);
 }
 
@@ -301,6 +207,7 @@ void totals_finish(struct totals *totals)
         device->compute_ns = intervals_length(&unions->of[UNION_COMPUTE]);
         device->communication_ns = intervals_length(&unions->of[UNION_COMMUNICATION]);
     }
+    stalls_set_pauses_apart(profile, &totals->split.ledger);
     profile->node_totals = totals->node_totals.rows;
     profile->kernel_totals = totals->kernel_totals.rows;
     totals->node_totals.rows = totals->kernel_totals.rows = NULL;
@@ -318,5 +225,7 @@ void totals_free(struct totals *totals)
     figure_table_free(&totals->kernel_totals);
     map_free(&totals->op_rows);
     map_free(&totals->collective_rows);
-    clear_period(&totals->period);
+    figure_table_free(&totals->figures);
+    figure_table_free(&totals->kernels);
+    periods_free(&totals->periods);
 }

@@ -3,8 +3,7 @@
 #define PROFILE_REDUCER_TOTALS_H
 
 #include "profile/accounting.h"
-#include "profile/base/intervals.h"
-#include "profile/reducer/split.h"
+#include "profile/reducer/periods.h"
 
 /* Checkpoints store these numbers. */
 enum {
@@ -24,18 +23,10 @@ struct totals {
         int64_t device;
         struct intervals of[UNION_COUNT];
     } * unions;
-    /* The period being closed, which a huge step spreads over several slices. */
-    struct period {
-        int64_t parts;
-        struct step row;
-        struct figure_table figures, kernels;
-        struct period_device {
-            struct step_device row;
-            struct intervals busy;
-            int64_t first_start, last_end;
-        } * devices;
-        int64_t first_collective;
-    } period;
+    struct periods periods;
+    /* Of the period in hand, which a huge step spreads over several slices. */
+    struct figure_table figures, kernels;
+    int64_t first_collective;
 };
 
 /* Adds the oldest slice, whose work has been resolved. If it ends a period, its detail gets the

@@ -1,5 +1,6 @@
 #include "profile/tfprof/checkers.h"
 
+#include "profile/analysis/time_split.h"
 #include "profile/node_names.h"
 #include "profile/tfprof/device_use.h"
 
@@ -56,23 +57,17 @@ static void check_model_use(struct checks *checks, struct model *model)
 
 static void check_profile_use(struct checks *checks, const struct profile *profile)
 {
+    struct time_split *splits = time_splits(profile);
     array_for_each (device, profile->devices) {
-        int64_t busy = 0, time = 0;
-        array_for_each (step, profile->steps) {
-            if (profile_is_timed(profile, step))
-                profile_add_busy_time(profile, step, device->device, &busy, &time);
-        }
-        if (!profile->steps) {
-            busy = device->busy_ns;
-            time = MAX(device->last_end, profile->process.last_time) -
-                   MIN(device->first_start, profile->process.first_time);
-        }
-        if (device->events && time > 0) {
-            double share = (double)busy / (double)time;
-            arrput(checks->utilization,
-                   ((struct utilization){node_device_name(profile, device->device), share, share}));
+        array_for_each (split, splits) {
+            double share = (double)split->busy_ns / (double)MAX(split->wall_ns, 1);
+            if (split->device == device->device)
+                arrput(
+                    checks->utilization,
+                    ((struct utilization){node_device_name(profile, split->device), share, share}));
         }
     }
+    time_splits_free(splits);
 }
 
 static void check_operations(struct checks *checks, const struct view *ops,

@@ -49,6 +49,10 @@ def slices_of(folder):
 def test_a_stored_tape_and_its_digest_each_give_the_expected_figures(run, tmp_path):
     tape, digest = (copy_of(run, tmp_path / name, f"tape-*/{FILES[name]}") for name in FILES)
     reduced, stored = assert_as_expected(run, tape), assert_as_expected(run, digest)
+    # Version 1 does not say which stream ended a step, and only that run has side streams.
+    if run == FORMATS / "v1/streams":
+        for step in stored["steps"] + reduced["steps"]:
+            del step["step_ns"]
     assert [stored[key] for key in FACTS] == [reduced[key] for key in FACTS]
     assert slices_of(digest) == slices_of(tape) != []
 
@@ -59,8 +63,24 @@ def test_a_stored_checkpoint_is_read_alone_and_taken_up(checkpoint, tmp_path):
     whole = steps_of(copy_of(run, tmp_path / "whole", "tape-*/digest"))
     so_far = steps_of(copy_of(run, tmp_path / "alone", "unfinished/*"))
     assert len(so_far) >= 2
+    # Version 1 has categories only for all its steps together.
+    for step in whole + so_far if run.parent.name == "v1" else []:
+        del step["time_split"]["0"]["categories_ns"]
     assert so_far == whole[: len(so_far)]
     assert_as_expected(run, copy_of(run, tmp_path / "both", "unfinished/*", "tape-*/*.segment"))
+
+
+def test_a_first_version_digest_gives_way_to_its_tape_and_is_left_as_it_is(tmp_path):
+    run = FORMATS / "v1/selected"
+    alone = copy_of(run, tmp_path / "alone", "tape-*/digest")
+    both = copy_of(run, tmp_path / "both", "tape-*/digest", "tape-*/*.segment")
+    for folder, is_old in ((alone, True), (both, False)):
+        text, split = steptape("summary", folder).stdout, summary_of(folder)["time_split"]["0"]
+        assert ("each step's window on the host" in text) == split["by_host_windows"] == is_old
+        busy = (split["wall_ns"] - split["idle_ns"]) / split["wall_ns"]
+        assert f"{busy:.1%} of the mean step (over {split['steps']} of 5 steps)" in text
+        assert (folder / "digest").read_bytes() == (alone / "digest").read_bytes()
+        assert version_of(folder / "digest") == 1
 
 
 def version_of(path):

@@ -16,7 +16,9 @@ def expected_for(trace):
 
 
 def assert_matches(process, expected):
-    assert {key: process[key] for key in expected} == expected
+    """The oracle has each step's window on the host, and no step time."""
+    steps = [{key: step[key] for key in step.keys() - {"step_ns"}} for step in process["steps"]]
+    assert {key: (process | {"steps": steps})[key] for key in expected} == expected
 
 
 def test_every_recording_equals_its_reference(reference):

@@ -188,11 +188,10 @@ def test_top_shows_a_running_job_and_ends_with_it(tmp_path):
 
         process = wait_for(at_the_pause)
         steps = steps_of(tmp_path)[1:]
-        wall, busy = (sum(s["wall_ns"] for s in steps), sum(s["device_sum_ns"] for s in steps))
+        wall, busy = (sum(s["step_ns"] for s in steps), sum(s["device_sum_ns"] for s in steps))
         (device,) = process["devices"]
         assert process["step_time_ns"] == wall // len(steps)
-        spanned = sum(max(s["wall_ns"], s["device_span_ns"]["0"]) for s in steps)
-        assert device["busy_share"] == pytest.approx(busy / spanned)
+        assert device["busy_share"] == pytest.approx(busy / wall)
         assert device["allocated_bytes"] == MIB
         assert device["peak_allocated_bytes"] == MIB + 4 * 1024
         assert {row["node"] for row in process["top_nodes"]} >= {"epoch/matmul", "epoch/relu"}

@@ -1,5 +1,6 @@
 """The report as a file: when it is written, its size, and the figures in it."""
 
+import itertools
 import json
 import re
 import shlex
@@ -129,7 +130,7 @@ def test_many_ranks_are_all_listed_and_the_failed_or_late_one_comes_first(tmp_pa
             trace.launch("nccl:all_reduce", start - 20, start, at + 900, "ncclKernel_AllReduce")
         trace.save(tmp_path / f"traces/{rank}.json")
     data = report_of(tmp_path, tmp_path / "traces")
-    assert [row[2] for row in data["ranks"]["rows"]] == [""] * 10 + ["late", ""]
+    assert [row[1] for row in data["ranks"]["rows"]] == [""] * 10 + ["late", ""]
     assert [process["rank"] for process in data["processes"]] == [10, *range(7)]
 
 
@@ -138,7 +139,9 @@ def test_a_real_recordings_figures_equal_the_oracles(reference, tmp_path):
     expected = json.loads(trace.with_name("v100_ddp_memory_rank1.expected.json").read_text())
     steps, memory = expected["reference"]["steps"], expected["reference"]["memory"]["1"]
     (process,) = report_of(tmp_path, trace)["processes"]
-    walls = [step["wall_ns"] for step in steps]
+    # This job synchronises in each step, so a step ends at its mark.
+    ends = [steps[0]["start_ns"]] + [step["start_ns"] + step["wall_ns"] for step in steps]
+    walls = [end - start for start, end in itertools.pairwise(ends)]
     assert process["steps"]["wall"] == walls
     assert [sum(parts) for parts in zip(*process["steps"]["parts"]["gpu:1"], strict=True)] == walls
     assert process["tables"]["kernels"]["device"] == pytest.approx(

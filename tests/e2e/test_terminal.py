@@ -139,7 +139,7 @@ def test_a_table_in_parts_loses_no_column(job):
         lines = plain("steps", "--split", job / "rank0.json", width=width).splitlines()
         return [line.split()[2:] for line in lines if line.split()[:2] == ["2", "gpu:0"]]
 
-    (whole,), parts = cells(160), cells(60)
+    (whole,), parts = cells(160), cells(40)
     assert len(parts) > 1 and [cell for part in parts for cell in part] == whole
 
 

@@ -1,8 +1,10 @@
 """Where a step went, why the GPU was idle, and the findings that follow from that."""
 
+import itertools
 import json
 import math
 import re
+import statistics
 
 import pytest
 from support import ask, steps_of, steptape, summary_of
@@ -26,6 +28,18 @@ def busy_parts(work, start, end):
     return [lengths[0], lengths[1] - lengths[0], lengths[2] - lengths[1]]
 
 
+def ends_of(slices, steps):
+    """In these recordings the stream with the most kernels is also the optimizer's."""
+    calls = [e for e in slices if e.get("cat") in ("cuda_runtime", "cuda_driver", "Runtime")]
+    launched = {e["args"].get("correlation"): e["start"] for e in reversed(calls)}
+    work = [e for e in work_in(slices) if e["args"].get("correlation") in launched]
+    main = statistics.mode(e["args"].get("stream") for e in work) if work else None
+    for step in steps:
+        mark = step["start_ns"] + step["wall_ns"]
+        own = [e for e in work if e["args"]["stream"] == main]
+        yield max([mark] + [e["end"] for e in own if launched[e["args"]["correlation"]] < mark])
+
+
 def assert_adds_up(split, wall):
     assert sum(split[key] for key in BUSY) + split["idle_ns"] == wall
     assert sum(split["idle_causes"].values()) == split["idle_ns"]
@@ -36,16 +50,24 @@ def test_the_parts_of_every_recording_add_up_and_equal_its_clipped_intervals(ref
     paths = sorted(reference.glob("data/kineto/**/*.json.gz"))
     assert len(paths) >= 21
     for path in paths:
-        work, summary = work_in(slices_in(path)), summary_of(path)
+        slices, summary = slices_in(path), summary_of(path)
+        work = work_in(slices)
         ((device, mean),) = summary["time_split"].items()
         assert_adds_up(mean, mean["wall_ns"])
         if not summary["steps"]:
             assert [mean[key] for key in BUSY] == busy_parts(work, 0, math.inf), path
-        for step in steps_of(path):
-            split = step["time_split"][device]
-            window = step["start_ns"], step["start_ns"] + step["wall_ns"]
-            assert [split[key] for key in BUSY] == busy_parts(work, *window), path
-            assert_adds_up(split, step["wall_ns"])
+        steps = steps_of(path)
+        for step, end in zip(steps, ends_of(slices, steps), strict=True):
+            window = step["timed_from_ns"], step["timed_from_ns"] + step["step_ns"]
+            assert window[1] == end, path
+            if step["exact_time"]:
+                split = step["time_split"][device]
+                assert [split[key] for key in BUSY] == busy_parts(work, *window), path
+                assert_adds_up(split, step["step_ns"])
+        for step, after in itertools.pairwise(steps):
+            assert after["timed_from_ns"] == step["timed_from_ns"] + step["step_ns"]
+        if steps:
+            assert mean["wall_ns"] == sum(step["step_ns"] for step in steps if step["exact_time"])
 
 
 @pytest.mark.parametrize(
@@ -118,15 +140,15 @@ def test_each_cause_gets_its_own_stretch(tmp_path):
         "host_between_ops": 20,
         "host_in_op": 80 + 6,
         "launch_gaps": 6,
-        "compute": 188 + 100 + 100,
+        "compute": 188 + 100 + 400,
         "exposed_communication": 50,
         "exposed_copies": 30,
         "other_stream": 220,
         "unknown": 100,
     }
-    trace.step(2, 1000, 1400)
+    trace.step(2, 1000, 2400)
     trace.op("aten::view", 1000, 1010)
-    assert parts_of(trace, tmp_path, 1) == {"compute": 300, "host_between_ops": 100}
+    assert parts_of(trace, tmp_path, 1) == {"host_between_ops": 1100}
 
 
 def test_a_synchronisation_is_blamed_for_no_more_than_the_lead_that_it_cost(tmp_path):
@@ -181,15 +203,18 @@ def test_each_device_has_parts_of_its_own(tmp_path):
     assert re.search(r"1 +gpu:1 +100.00 us +40.0%", steptape("steps", "--split", tmp_path).stdout)
 
 
-def test_overlapping_steps_each_add_up(tmp_path):
+def test_overlapping_steps_count_no_moment_twice(tmp_path):
     trace = Trace()
     trace.step(1, 0, 150)
     trace.step(2, 100, 300)
     trace.launch("aten::mm", 0, 6, 110)
     trace.launch("aten::mm", 114, 120, 300)
-    assert parts_of(trace, tmp_path) == {"host_in_op": 6, "compute": 104 + 30, "unknown": 10}
-    assert sum(parts_of(trace, tmp_path, 1).values()) == 200
-    assert parts_of(trace, tmp_path, 1)["compute"] == 10 + 180
+    assert parts_of(trace, tmp_path) == {
+        "host_in_op": 6 + 6,
+        "compute": 104 + 30,
+        "host_between_ops": 4,
+    }
+    assert parts_of(trace, tmp_path, 1) == {"compute": 150}
 
 
 def stalling(stalls):

@@ -184,13 +184,14 @@ TEST(counters_and_repeats_in_labels_make_no_new_nodes)
 TEST(a_step_without_its_kernels_can_still_be_the_slowest)
 {
     struct script s = script_new();
-    for (int step = 0; step < 4; step++) {
+    for (int step = 0; step < 5; step++) {
         script_launch(&s, "kernel", 1);
         if (step == 2)
             script_call(&s, TAPE_CALL_LAUNCH);
         script_add(&s, TAPE_STEP_MARK);
     }
     struct profile *profile = script_reduce(&s);
+    /* Its end is unknown, so the step after it stays out of the averages too. */
     assert_int_equal(profile_averaged_count(profile), 2);
     assert_int_equal(profile_kept_for(profile, KEEP_SLOWEST)->header.row, 2);
     profile_free(profile);

@@ -1,6 +1,7 @@
 /* In any job, the parts of a figure add up to it, and it equals what the records say. */
 #include "profile/analysis/time_split.h"
 #include "profile/memory_views.h"
+#include "profile/step_times.h"
 #include "tests/unit/random_job.h"
 #include "tests/unit/unit.h"
 
@@ -92,9 +93,13 @@ static void check_wall_time(const struct profile *profile, struct tape_record *r
     array_for_each (step, profile->steps) {
         for (int64_t device = 0; device < JOB_DEVICES; device++) {
             struct step_device row = profile_step_device(profile, step, device);
-            if (time_step_has_split(step, &row) || step->number == JOB_STEPS - 1)
-                assert_int_equal(sum_of(row.parts, PART_COUNT), step->end - step->start);
+            if (time_step_has_split(step, &row) || step->number == JOB_STEPS - 1) {
+                assert_int_equal(sum_of(row.parts, PART_COUNT), step_time(profile, step));
+                assert_int_equal(sum_of(row.categories, CATEGORY_COUNT), step_time(profile, step));
+            }
         }
+        assert_int_equal(step->starts_at, step->number ? step[-1].ends_at : step->start);
+        assert_true(step->ends_at >= step->end);
     }
     struct time_split *splits = time_splits(profile);
     assert_int_equal(arrlen(splits), JOB_DEVICES);

@@ -66,12 +66,27 @@ function stack(items, whole, format) {
     }));
 }
 
-// In the order of data.parts.
-const PART_COLOURS =
-    ['green', 'purple', 'teal', 'red', 'pink', 'blue', 'amber', 'brown', 'olive', 'grey'];
+const CATEGORY_COLOURS = {
+    compute: 'green',
+    communication: 'purple',
+    copies: 'teal',
+    pageable_copies: 'navy',
+    input: 'red',
+    synchronisation: 'pink',
+    launch: 'amber',
+    host: 'blue',
+    allocator: 'olive',
+    compilation: 'rust',
+    other_stream: 'brown',
+    profiler: 'pale',
+    unknown: 'grey',
+};
 
-const partItems = values =>
-    values.map((value, part) => ({value, label: data.parts[part], colour: PART_COLOURS[part]}));
+// The values are in the order of data.categories.
+const categoryItems = values => values.map((value, index) => {
+    const {category, label} = data.categories[index];
+    return {value, label, colour: CATEGORY_COLOURS[category]};
+});
 
 // A command about this process, to paste into a shell.
 const command = (words, process) => element('code', `steptape ${words} ${process.input}`);

@@ -9,9 +9,6 @@ function fatalFailure(process) {
     return process.memory.find(memory => memory.failure?.isFatal);
 }
 
-const paceOf = process => rankRows()[process.row].median;
-const ranAhead = process => process.steps.total > 0 && paceOf(process) > 1.1 * process.steps.median;
-
 function notices(process) {
     const losses = Object.keys(data.lost).length + data.leftOut.length;
     return [
@@ -26,43 +23,43 @@ function notices(process) {
         data.ranks.missing > 0 &&
             notice('bad', `Nothing was recorded of ${plural(data.ranks.missing, 'rank')}; see the `,
                    link('#notes', 'notes'), '.'),
-        ranAhead(process) &&
-            notice(
-                'warn',
-                `The host ran ahead, so step times here are only the host's. With its device work, a median step took ${
-                    timeText(paceOf(process))}.`),
         losses > 0 &&
             notice('warn', 'Some records are missing; see the ', link('#notes', 'notes'), '.'),
-        process.failure && !fatalFailure(process) && notice('bad', process.failure),
-        data.ranks.isAlarming &&
-            notice('bad', linesOf(data.ranks.verdict)[0], ' ', link('#ranks', 'Ranks')),
     ];
 }
 
+// The job's verdict, and beside it that of the process in view if the two differ.
 function headline(process) {
-    const memory = fatalFailure(process);
-    if (!memory)
-        return element('h1', process.verdict);
-    const {requested, by, moment, cause} = memory.failure;
+    const memory = fatalFailure(process), {verdict, verdictNotes} = data.advice;
+    const failure = memory?.failure;
     return [
-        element('h1', `Out of memory on ${memory.device}, ${moment}.`),
-        notice('bad', element('p', `${bytesText(requested)} was requested by `, nameOf(by)),
-               element('p', linesOf(cause).join(' '), ' ', link('#memory', 'Who held it'))),
-        element('p.dim', process.verdict),
+        element('h1', verdict),
+        paragraphs(verdictNotes),
+        data.ranks.rows.length > 1 && process.verdict !== verdict &&
+            element('p.dim', 'This process alone: ', process.verdict),
+        failure &&
+            notice('bad',
+                   element('p',
+                           `${bytesText(failure.requested)} was requested ${failure.moment}, by `,
+                           nameOf(failure.by)),
+                   element('p', linesOf(failure.cause).join(' '), ' ',
+                           link('#memory', 'Who held it'))),
     ];
 }
 
-function tiles({steps, splits: [split], memory, length}) {
-    const timed = steps.slowest.slice(steps.hasSetUp ? 1 : 0), slowest = largest(timed);
+function tiles(process) {
+    const {steps, memory, run, median_step_ns: median} = process, [split] = splitsOf(process);
     const [fullest] = [...memory].sort((a, b) => b.highest - a.highest);
+    const compute = split?.table.find(row => row.category === 'compute');
     return element(
         'div.tiles',
-        steps.total ? tile('Median step', timeText(steps.median), plural(steps.total, 'step'))
-                    : tile('Recording', timeText(length), 'no steps'),
-        timed.length > 1 && tile('Slowest step', timeText(slowest),
-                                 `step ${steps.slowestStep[steps.slowest.lastIndexOf(slowest)]}`),
-        split && tile(`${split.device} computes`, percentText(split.parts[0].sum, split.wall),
-                      'of wall time'),
+        median !== null
+            ? tile('Median step', timeText(median), plural(steps.total, 'step'))
+            : run.wall_ns !== null && tile('Recording', timeText(run.wall_ns), 'no steps'),
+        process.timed_steps > 1 &&
+            tile('Slowest step', timeText(process.slowest_step_ns), `step ${process.slowest_step}`),
+        compute && tile(`${split.device} computes`, percentText(compute.share, 1),
+                        steps.total ? 'of a step' : 'of the recording'),
         fullest && tile(`${fullest.device} peak memory`, bytesText(fullest.highest),
                         !fullest.hasTotals ? 'above the start of the trace'
                         : fullest.highestReserved === null
@@ -70,24 +67,16 @@ function tiles({steps, splits: [split], memory, length}) {
                             : `${bytesText(fullest.highestReserved)} reserved`));
 }
 
-function findingCard(finding, index, process) {
-    const isMemory = finding.saving_ns === null;
-    const saving = isMemory ? bytesText(finding.saving_bytes) : timeText(finding.saving_ns);
-    const whole = isMemory ? 'the peak' : process.steps.total ? 'a step' : 'the recording';
-    const place = data.advice.places[index];
-    return element(
-        'div.finding',
-        element('p', element('b', finding.title),
-                `: could save up to ${saving}, ${percentText(finding.share, 1)} of ${whole}`),
-        element('p.dim', finding.evidence),
-        place && element('p.dim', 'Place: ', nameOf(place, 200)), element('p', finding.remedy));
+function findingCard({headline, evidence, place, remedy}) {
+    return element('div.finding', element('p', element('b', headline)), element('p.dim', evidence),
+                   place && element('p.dim', 'Place: ', nameOf(place, 200)), element('p', remedy));
 }
 
 function advice(process) {
     if (data.isOfTfprof)
         return element('p', 'For tfprof\'s checks, run ', command('advise', process));
     return [
-        data.advice.findings.map((finding, index) => findingCard(finding, index, process)),
+        data.advice.findings.map(findingCard),
         paragraphs(data.advice.notes, 'p.dim'),
     ];
 }
@@ -96,7 +85,7 @@ function overviewSection(process) {
     const devices = [...new Set(process.devices)].join(', ');
     return section('verdict', null, null, notices(process),
                    element('p.dim', linesOf(process.heading)[0], devices && ` · ${devices}`),
-                   headline(process), tiles(process),
+                   headline(process), tiles(process), paragraphs(process.phases, 'p.dim'),
                    heading(data.ranks.rows.length > 1 ? 'Advice for the whole run' : 'Advice'),
                    advice(process));
 }

@@ -1,23 +1,15 @@
 // The ranks side by side.
 
+// Each has the keys of a rank in `steptape ranks --json`.
 function rankRows() {
-    return data.ranks.rows.map(([name, host, state, figures, parts], index) => {
-        const [steps, median, peak, waiting, transfer, last, waitedFor] = figures;
-        return {
+    return data.ranks.rows.map(
+        ([name, state, values, parts], index) => ({
+            ...Object.fromEntries(data.ranks.keys.map((key, at) => [key, values[at] ?? UNKNOWN])),
             index,
             name,
-            host,
             state,
             parts,
-            steps,
-            median,
-            peak,
-            waiting,
-            transfer,
-            last,
-            waitedFor
-        };
-    });
+        }));
 }
 
 function ranksSection(onChoose) {
@@ -36,26 +28,27 @@ function ranksSection(onChoose) {
     }
     const columns = [
         {title: 'Process', value: row => `${row.name} ${row.state}`, show: name},
-        new Set(rows.map(row => row.host)).size > 1 && {title: 'Host', value: row => row.host},
+        new Set(rows.map(row => row.host)).size > 1 &&
+            {title: 'Host', value: row => ifKnown(String)(row.host)},
         longest > 0 && {
             title: 'Mean step',
             wide: true,
-            show: row => stack(partItems(row.parts), longest, timeText)
+            show: row => stack(categoryItems(row.parts), longest, timeText)
         },
         figure('Steps', 'steps', countText),
-        figure('Median, with device work', 'median', timeText),
-        figure('Peak memory', 'peak', bytesText),
-        figure('Waiting', 'waiting', timeText),
-        figure('Transfer', 'transfer', timeText),
-        figure('Last', 'last', countText),
-        figure('Waited for', 'waitedFor', timeText),
+        figure('Median step', 'median_step_ns', timeText),
+        figure('Peak memory', 'peak_allocated_bytes', bytesText),
+        figure('Waiting', 'waiting_ns_per_step', timeText),
+        figure('Transfer', 'transfer_ns_per_step', timeText),
+        rows.some(row => row.collectives) && figure('Last', 'arrived_last', countText),
+        figure('Waited for', 'waited_for_ns_per_step', timeText),
     ].filter(Boolean);
     const page = 16, isMatched = columns.at(-1).title === 'Waited for';
     const list = table(columns, rows,
                        {page, sortBy: rows.length > page && isMatched ? columns.length - 1 : null});
-    const used =
-        partItems(data.parts.map((_, part) => largest(rows.map(row => row.parts[part] ?? 0))))
-            .filter(item => item.value);
+    const used = categoryItems(data.categories.map(
+                                   (_, part) => largest(rows.map(row => row.parts[part] ?? 0))))
+                     .filter(item => item.value);
     return section(
         'ranks', 'Ranks', searchBox(list.search), paragraphs(data.ranks.verdict), list,
         legend(used),

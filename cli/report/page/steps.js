@@ -27,7 +27,7 @@ function stepBuckets(steps, low, high, most) {
 function stepBars(steps, parts, buckets) {
     const mean = (bucket, column) => sum(bucket.of(column)) / sum(bucket.of(steps.count));
     const known = bucket => sum(parts.map(column => sum(bucket.of(column))));
-    const series = partItems(parts).map(
+    const series = categoryItems(parts).map(
         part => ({...part, values: buckets.map(bucket => mean(bucket, part.value))}));
     series.push({
         label: parts.length ? 'not split: no device records' : 'step time',
@@ -96,7 +96,7 @@ function stepChartConfig(steps, buckets, series, top) {
     };
 }
 
-function stepChart({steps}, device) {
+function stepChart({steps, median_step_ns: median}, device) {
     let range = [-Infinity, Infinity], isFullScale = false, buckets = [];
     const key = element('div'), caption = element('p.dim');
     const box = chartBox('div.chart', 'Step time over the run', {
@@ -129,7 +129,7 @@ function stepChart({steps}, device) {
         const means =
             buckets.map(bucket => sum(bucket.of(steps.wall)) / sum(bucket.of(steps.count)));
         const limit = MEDIANS_IN_SCALE *
-                      Math.max(steps.median, means.sort((a, b) => a - b)[(means.length - 1) >> 1]);
+                      Math.max(median, means.sort((a, b) => a - b)[(means.length - 1) >> 1]);
         const beyond = slowest.filter(({time}) => time > limit).sort((a, b) => b.time - a.time);
         const within = slowest.map(({time}) => time).filter(time => isFullScale || time <= limit);
         const top =
@@ -154,15 +154,19 @@ function stepChart({steps}, device) {
     return {draw, controls: [box.reset, scale], content: [box, key, caption]};
 }
 
-function splitTable(process, {device, steps, wall, parts}) {
-    const rows = partItems(parts.map(part => part.sum))
-                     .map((item, part) => ({...item, place: parts[part].place}))
-                     .filter(row => row.value);
+// The busiest GPU comes first.
+const splitsOf = process => Object.entries(process.time_split)
+                                .map(([number, split]) => ({...split, device: `gpu:${number}`}))
+                                .sort((a, b) => b.busiest - a.busiest);
+
+function splitTable({device, steps, table: figures}) {
+    const rows =
+        figures.map(row => ({...row, value: row.share, colour: CATEGORY_COLOURS[row.category]}));
+    const shareText = share => percentText(share, 1);
     return [
-        heading(process.steps.total
-                    ? `Where a step went on ${device} (wall time, mean of ${plural(steps, 'step')})`
-                    : `Where the recording went on ${device} (wall time)`),
-        stack(rows, wall, value => percentText(value, wall)),
+        heading(steps ? `Where a step went on ${device} (mean of ${plural(steps, 'step')})`
+                      : `Where the recording went on ${device}`),
+        stack(rows, 1, shareText),
         table(
             [
                 {
@@ -170,17 +174,9 @@ function splitTable(process, {device, steps, wall, parts}) {
                     value: row => row.label,
                     show: row => [swatch(row.colour), row.label]
                 },
-                {
-                    title: 'Time',
-                    value: row => row.value,
-                    format: value => timeText(Math.floor(value / steps))
-                },
-                {
-                    title: 'Share',
-                    value: row => row.value,
-                    format: value => percentText(value, wall)
-                },
-                {title: 'Largest place', wide: true, show: row => nameOf(row.place)},
+                {title: 'Time', value: row => row.ns_per_step, format: timeText},
+                {title: 'Share', value: row => row.share, format: shareText},
+                {title: 'Largest place', wide: true, show: row => nameOf(row.largest_place ?? '')},
             ],
             rows),
     ];
@@ -188,18 +184,18 @@ function splitTable(process, {device, steps, wall, parts}) {
 
 // Sections with charts have a `draw` to call once they are on the page.
 function timeSection(process) {
-    const devices = [...new Set(
-        [...process.splits.map(split => split.device), ...Object.keys(process.steps.parts)])];
-    if (!process.steps.total && !process.splits.length)
+    const splits = splitsOf(process);
+    const devices =
+        [...new Set([...splits.map(split => split.device), ...Object.keys(process.steps.parts)])];
+    if (process.median_step_ns === null && !splits.length)
         return null;
     const controls = element('span.bar'), content = element('div');
     function draw(index = 0) {
-        const chart = process.steps.total > 1 || !process.splits.length
-                          ? stepChart(process, devices[index])
-                          : null;
-        const split = process.splits.find(each => each.device === devices[index]);
+        const chart =
+            process.steps.total > 1 || !splits.length ? stepChart(process, devices[index]) : null;
+        const split = splits.find(each => each.device === devices[index]);
         fill(controls, chart?.controls);
-        fill(content, chart?.content, split && splitTable(process, split));
+        fill(content, chart?.content, split && splitTable(split));
         chart?.draw();
     }
     return Object.assign(

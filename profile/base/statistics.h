@@ -1,6 +1,6 @@
 /* The middle and the noise of a series of times. */
-#ifndef PROFILE_ANALYSIS_STATISTICS_H
-#define PROFILE_ANALYSIS_STATISTICS_H
+#ifndef PROFILE_BASE_STATISTICS_H
+#define PROFILE_BASE_STATISTICS_H
 
 #include "profile/base/containers.h"
 
@@ -22,6 +22,7 @@ struct estimate {
  */
 struct estimate estimate_typical(const int64_t *series);
 
+struct estimate estimate_median(const int64_t *series);
 struct estimate estimate_mean(const int64_t *series);
 
 /* Of the difference between two estimates. */

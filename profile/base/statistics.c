@@ -1,4 +1,4 @@
-#include "profile/analysis/statistics.h"
+#include "profile/base/statistics.h"
 
 #include <math.h>
 
@@ -79,6 +79,22 @@ struct estimate estimate_typical(const int64_t *series)
     if (estimate.noise >= 0)
         estimate.noise = MAX(estimate.noise, noise_of_drift(kept));
     arrfree(kept);
+    return estimate;
+}
+
+/* The noise is from the values around the middle, so it holds for steps of two kinds too. */
+struct estimate estimate_median(const int64_t *series)
+{
+    int64_t *sorted = NULL, count = arrlen(series);
+    array_for_each (value, series)
+        arrput(sorted, *value);
+    struct estimate estimate = {median_of(sorted), -1};
+    if (count >= FEWEST_FOR_NOISE) {
+        int64_t low = MAX(count / 2 - (int64_t)ceil(STANDARD_ERRORS * sqrt((double)count) / 2), 0);
+        int64_t high = MIN(count - 1 - low, count - 1 - (count >= STEPS_TO_SPARE_ONE));
+        estimate.noise = MAX((sorted[high] - sorted[low]) / 2, noise_of_drift(series));
+    }
+    arrfree(sorted);
     return estimate;
 }
 

@@ -1,0 +1,204 @@
+#include "profile/reducer/stalls.h"
+
+#include "profile/step_times.h"
+
+enum {
+    LEAST_MEDIAN_STEPS = 10,
+    MOST_PAUSES = 2,
+    /* A stall that is this many times shorter than another is no repeat of it. */
+    UNLIKE_FACTOR = 4,
+};
+
+static int by_start(const void *a, const void *b)
+{
+    return ORDER(((const struct interval *)a)->start, ((const struct interval *)b)->start);
+}
+
+static void add_host_progress(struct interval **busy, const struct detail *detail)
+{
+    array_for_each (span, detail->spans) {
+        arrput(*busy, ((struct interval){span->start, span->start}));
+        arrput(*busy, ((struct interval){span->end, span->end}));
+    }
+    array_for_each (call, detail->calls)
+        arrput(*busy, ((struct interval){call->start, call->start}));
+}
+
+struct interval *stalls_find(struct interval window, struct interval *computing,
+                             const struct slice *slice, bool knows_kernels)
+{
+    if (!knows_kernels)
+        add_host_progress(&computing, &slice->detail);
+    arrput(computing, ((struct interval){window.end, window.end}));
+    array_sort(computing, by_start);
+    struct interval *found = NULL;
+    int64_t idle_from = window.start;
+    array_for_each (busy, computing) {
+        int64_t idle_until = MIN(busy->start, window.end);
+        if (idle_until - idle_from > SHORTEST_STALL_NS)
+            arrput(found, ((struct interval){idle_from, idle_until}));
+        idle_from = MAX(idle_from, busy->end);
+    }
+    arrfree(computing);
+    return found;
+}
+
+/* For a job without a GPU: the innermost op around that moment, or else the next. */
+static void place_on_host(struct stall *stall, const struct detail *detail, int64_t time)
+{
+    stall->part = PART_BETWEEN_OPS;
+    array_for_each (span, detail->spans) {
+        if (span->end <= time || detail_run(detail, span->run)->is_scope)
+            continue;
+        if (span->start > time && stall->part == PART_IN_NODE)
+            return;
+        stall->node = detail->runs[span->run].node;
+        stall->source = detail->runs[span->run].source;
+        if (span->start > time)
+            return;
+        stall->part = PART_IN_NODE;
+    }
+}
+
+struct time_ledger *stalls_add(struct stalls *stalls, const struct slice *slice,
+                               struct interval stall)
+{
+    bool waits_for_user = false;
+    array_for_each (time, slice->prompts)
+        waits_for_user |= stall.start < *time && *time <= stall.end;
+    struct open_stall *open = &stalls->by_kind[waits_for_user];
+    if (!open->row.ns) {
+        open->row = (struct stall){stall.start, .waits_for_user = waits_for_user};
+        place_on_host(&open->row, &slice->detail, stall.start + (stall.end - stall.start) / 2);
+    }
+    open->row.ns += stall.end - stall.start;
+    return &open->ledger;
+}
+
+static int earliest_first(const void *a, const void *b)
+{
+    return ORDER(((const struct stall *)a)->start, ((const struct stall *)b)->start);
+}
+
+static void keep(struct profile *profile, struct open_stall *open, const struct step *step)
+{
+    int64_t largest = 0;
+    array_for_each (index, open->ledger.touched) {
+        struct time_total total = open->ledger.accounts[*index].period;
+        if (total.ns > largest) {
+            largest = total.ns;
+            open->row.part = total.part;
+            open->row.node = total.node;
+            open->row.source = total.source;
+            open->row.call = total.call;
+        }
+        total.stall = open->row.start;
+        total.step_class = step ? step_split_class(step) : CLASS_OUTSIDE;
+        arrput(profile->stall_totals, total);
+    }
+    open->row.step = step ? step->number : NONE;
+    arrput(profile->stalls, open->row);
+    array_sort(profile->stalls, earliest_first);
+}
+
+/* Of those that are no waits for the user; NULL if there are too few to need it. */
+static const struct stall *shortest_if_over(const struct profile *profile, int64_t count)
+{
+    const struct stall *shortest = NULL;
+    array_for_each (stall, profile->stalls) {
+        count -= !stall->waits_for_user;
+        if (!stall->waits_for_user && (!shortest || stall->ns < shortest->ns))
+            shortest = stall;
+    }
+    return count < 0 ? shortest : NULL;
+}
+
+static void drop(struct profile *profile, const struct stall *stall)
+{
+    int64_t kept = 0;
+    array_for_each (total, profile->stall_totals) {
+        if (total->stall != stall->start)
+            profile->stall_totals[kept++] = *total;
+    }
+    arrsetlen(profile->stall_totals, (size_t)kept);
+    arrdel(profile->stalls, stall - profile->stalls);
+}
+
+/* Set-up, evaluations and saves are slow by nature, so only waiting for the user pauses them. */
+void stalls_end_period(struct stalls *stalls, struct profile *profile, const struct step *step)
+{
+    for (size_t i = 0; i < COUNT_OF(stalls->by_kind); i++) {
+        struct open_stall *open = &stalls->by_kind[i];
+        if (!open->row.ns)
+            continue;
+        if (open->row.waits_for_user || (step && step->step_class != CLASS_WARM_UP))
+            keep(profile, open, step);
+        /* One stall more than there can be pauses is enough to show that stalls recur. */
+        const struct stall *spare = shortest_if_over(profile, MOST_PAUSES + 1);
+        if (spare)
+            drop(profile, spare);
+        time_ledger_free(&open->ledger);
+        open->row.ns = 0;
+    }
+}
+
+void stalls_forget_steps(struct profile *profile)
+{
+    for (const struct stall *stall; (stall = shortest_if_over(profile, 0));)
+        drop(profile, stall);
+    array_for_each (stall, profile->stalls)
+        stall->step = NONE;
+}
+
+void stalls_set_pauses_apart(struct profile *profile, struct time_ledger *totals)
+{
+    if (!arrlen(profile->stalls))
+        return;
+    array_for_each (stall, profile->stalls)
+        stall->is_pause = stall->waits_for_user;
+    int64_t median = run_times_of(profile).median_ns;
+    const struct stall *third = shortest_if_over(profile, MOST_PAUSES);
+    int64_t recurring_ns = third && third->ns / LEAST_MEDIAN_STEPS > median ? third->ns : 0;
+    array_for_each (stall, profile->stalls)
+        stall->is_pause |=
+            stall->ns / LEAST_MEDIAN_STEPS > median && stall->ns / UNLIKE_FACTOR > recurring_ns;
+    array_for_each (total, profile->stall_totals) {
+        if (pauses_in(profile, total->stall, total->stall + 1))
+            time_ledger_take_back(totals, profile, total);
+    }
+}
+
+void stalls_save(const struct stalls *stalls, struct state_row **rows)
+{
+    for (size_t i = 0; i < COUNT_OF(stalls->by_kind); i++) {
+        if (!stalls->by_kind[i].row.ns)
+            continue;
+        state_put(rows, STATE_STALL, stalls->by_kind[i].row);
+        time_ledger_save(&stalls->by_kind[i].ledger, STATE_STALL_TOTAL, rows);
+    }
+}
+
+bool stalls_restore(struct stalls *stalls, const struct profile *profile,
+                    const struct state_row *rows)
+{
+    struct open_stall *open = NULL;
+    struct stall stall;
+    array_for_each (row, rows) {
+        if (state_get(row, STATE_STALL, &stall)) {
+            if (!stall_is_sound(profile, &stall))
+                return false;
+            open = &stalls->by_kind[stall.waits_for_user != 0];
+            open->row = stall;
+        } else if (row->kind == STATE_STALL_TOTAL &&
+                   (!open || !time_ledger_restore(&open->ledger, profile, row))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void stalls_free(struct stalls *stalls)
+{
+    for (size_t i = 0; i < COUNT_OF(stalls->by_kind); i++)
+        time_ledger_free(&stalls->by_kind[i].ledger);
+}

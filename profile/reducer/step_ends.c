@@ -1,0 +1,154 @@
+#include "profile/reducer/step_ends.h"
+
+/* A first kernel that starts later than this after its launch had unrecorded work before it. */
+#define LONGEST_FIRST_LATENCY_NS 1000000
+
+/* CUDA spreads a graph over streams of its own, yet what follows its launch waits for all of it.
+ * So all its work counts under the lowest of those streams. */
+static struct map streams_of_graphs(const struct slice *slice)
+{
+    struct map streams = {0};
+    for (int64_t i = 0; slice->has_graph_launches && i < arrlen(slice->detail.work); i++) {
+        const struct work *work = &slice->detail.work[i];
+        if (work->call != NONE && slice->detail.calls[work->call].kind == TAPE_CALL_GRAPH)
+            map_put(&streams, work->call,
+                    MIN(map_get(&streams, work->call, INT64_MAX), work->stream));
+    }
+    return streams;
+}
+
+void step_ends_add(struct step_ends *ends, struct meanings *meanings, const struct slice *slice)
+{
+    const struct detail *detail = &slice->detail;
+    struct map graph_streams = streams_of_graphs(slice);
+    array_for_each (work, detail->work) {
+        if (work->call == NONE)
+            continue;
+        int64_t stream = map_get(&graph_streams, work->call, work->stream);
+        struct stream_use *use =
+            array_at_key(ends->streams, &ends->stream_indexes, pair_key(work->device, stream),
+                         (struct stream_use){work->device, .stream = stream});
+        bool computes = part_of_work(meanings, detail, work) == PART_COMPUTE;
+        use->optimizer_kernels += computes && detail_run(detail, work->run)->traits & RUN_OPTIMIZER;
+        use->kernels += computes;
+        use->events++;
+        use->last_end = MAX(use->last_end, work->end);
+    }
+    map_free(&graph_streams);
+}
+
+static struct main_stream *find_main_stream(const struct step_ends *ends, int64_t device)
+{
+    array_for_each (known, ends->main_streams) {
+        if (known->device == device)
+            return known;
+    }
+    return NULL;
+}
+
+static int by_claim(const void *a, const void *b)
+{
+    const struct stream_use *x = a, *y = b;
+    return x->device != y->device ? ORDER(x->device, y->device)
+           : x->optimizer_kernels != y->optimizer_kernels
+               ? ORDER(y->optimizer_kernels, x->optimizer_kernels)
+           : x->kernels != y->kernels ? ORDER(y->kernels, x->kernels)
+           : x->events != y->events   ? ORDER(y->events, x->events)
+                                      : ORDER(x->stream, y->stream);
+}
+
+/* The optimizer's stream leads for as long as it has kernels, and otherwise the one with the most.
+ * A period that only copies or communicates leaves the choice as it was. */
+static void choose_main_stream(struct step_ends *ends, const struct stream_use *best)
+{
+    struct main_stream choice = {best->device, best->stream, best->optimizer_kernels > 0};
+    struct main_stream *known = find_main_stream(ends, best->device);
+    if (!known) {
+        arrput(ends->main_streams, choice);
+        return;
+    }
+    bool keeps_lead = !best->kernels;
+    array_for_each (use, ends->streams) {
+        if (use->device == known->device && use->stream == known->stream && use->kernels)
+            keeps_lead |= known->is_optimizers || use->kernels == best->kernels;
+    }
+    if (choice.is_optimizers || !keeps_lead)
+        *known = choice;
+}
+
+int64_t step_ends_close(struct step_ends *ends, int64_t mark, bool lacks_kernels, bool is_step)
+{
+    int64_t end = MAX(mark, ends->last.time);
+    array_sort(ends->streams, by_claim);
+    array_for_each (use, ends->streams) {
+        if (use == ends->streams || use[-1].device != use->device)
+            choose_main_stream(ends, use);
+        if (find_main_stream(ends, use->device)->stream == use->stream)
+            end = MAX(end, use->last_end);
+    }
+    /* Later work that has run shows that missing kernels are done too. */
+    ends->last.is_unknown = lacks_kernels || (ends->last.is_unknown && !ends->streams && !is_step);
+    ends->last.time = end;
+    arrfree(ends->streams);
+    map_free(&ends->stream_indexes);
+    return end;
+}
+
+static int64_t backlog_on(const struct main_stream *lead, const struct detail *detail)
+{
+    const struct work *first = NULL;
+    int64_t first_on_main = INT64_MAX, end = 0;
+    array_for_each (work, detail->work) {
+        if (work->device != lead->device || work->call == NONE)
+            continue;
+        first = !first || work->start < first->start ? work : first;
+        first_on_main =
+            work->stream == lead->stream ? MIN(first_on_main, work->start) : first_on_main;
+    }
+    if (!first)
+        return 0;
+    /* Work without a launch was launched before the trace began. */
+    array_for_each (work, detail->work) {
+        if (work->device == lead->device && work->stream == lead->stream && work->call == NONE &&
+            work->end <= first_on_main && first_on_main != INT64_MAX)
+            end = MAX(end, work->end);
+    }
+    int64_t latency = first->start - MAX(detail->calls[first->call].end, end);
+    bool has_waited =
+        latency > MAX(LONGEST_FIRST_LATENCY_NS, (first->start - detail->header.start) / 10);
+    return has_waited ? first->start : end;
+}
+
+int64_t step_ends_backlog(const struct step_ends *ends, const struct detail *detail)
+{
+    int64_t end = 0;
+    array_for_each (lead, ends->main_streams) {
+        int64_t own = backlog_on(lead, detail);
+        end = MAX(end, own);
+    }
+    return end;
+}
+
+void step_ends_save(const struct step_ends *ends, struct state_row **rows)
+{
+    state_put(rows, STATE_LAST_END, ends->last);
+    array_for_each (lead, ends->main_streams)
+        state_put(rows, STATE_MAIN_STREAM, *lead);
+}
+
+void step_ends_restore(struct step_ends *ends, const struct state_row *row)
+{
+    struct main_stream lead;
+    struct last_end last;
+    if (state_get(row, STATE_LAST_END, &last))
+        ends->last = last;
+    else if (state_get(row, STATE_MAIN_STREAM, &lead))
+        arrput(ends->main_streams, lead);
+}
+
+void step_ends_free(struct step_ends *ends)
+{
+    arrfree(ends->main_streams);
+    arrfree(ends->streams);
+    map_free(&ends->stream_indexes);
+}

@@ -1,0 +1,59 @@
+/* Step time, and how a run divides into set-up, steps, evaluations, saves and pauses. Every command
+ * takes these figures from here. docs/time.md defines them. */
+#ifndef PROFILE_STEP_TIMES_H
+#define PROFILE_STEP_TIMES_H
+
+#include "profile/profile.h"
+
+/* The time of the pauses that begin in [start, end). */
+int64_t pauses_in(const struct profile *profile, int64_t start, int64_t end);
+
+/* Of a step or an interlude, without its pauses. */
+int64_t step_time(const struct profile *profile, const struct step *step);
+
+/* Step times are averaged over the steps of the best quality that a run has. */
+enum time_quality {
+    TIME_EXACT,
+    TIME_GUESSED, /* from the marks, where kernels are missing */
+    TIME_WITH_SET_UP,
+    TIME_NONE, /* there are no steps, or the input has no times */
+};
+
+enum time_quality step_time_quality(const struct step *step);
+enum time_quality best_time_quality(const struct profile *profile);
+
+/* A step that lacks kernels took at least its time, unless the one before ended later than we know.
+ */
+bool step_may_be_slowest(const struct profile *profile, const struct step *step);
+
+/* The times of the steps of the best quality, in order. The caller frees the array. */
+int64_t *timed_steps(const struct profile *profile);
+
+enum run_phase {
+    PHASE_SET_UP, /* with step 0 */
+    PHASE_STEPS,
+    PHASE_EVALUATIONS,
+    PHASE_SAVES,
+    PHASE_PAUSES,
+    PHASE_UNRECORDED, /* between the windows of a trace, or where the ends of steps were lost */
+    PHASE_AFTER_STEPS,
+    PHASE_COUNT,
+};
+
+struct run_times {
+    int64_t steps;
+    enum time_quality quality;
+    int64_t timed_steps;
+    int64_t median_ns, mean_ns; /* of those; NONE if there are none */
+    int64_t slowest_ns, slowest_step;
+    int64_t recording_cost_ns, timed_ns; /* of the timed steps, or else of the whole run */
+    int64_t length_ns;                   /* NONE for an input without times */
+    /* These add up to the length. */
+    struct phase_time {
+        int64_t ns, count;
+    } phases[PHASE_COUNT];
+};
+
+struct run_times run_times_of(const struct profile *profile);
+
+#endif
