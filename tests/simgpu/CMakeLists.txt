@@ -45,7 +45,7 @@ target_link_libraries(simgpu_clock PRIVATE cuda_headers simgpu_driver ${CMAKE_DL
 add_library(simgpu_libraries SHARED
     libraries/cublas.c libraries/cudnn.c libraries/cudnn_recurrent.c libraries/exchange.c
     libraries/library.c libraries/nccl_collectives.c libraries/nccl_communicator.c
-    libraries/nccl_ranges.c)
+    libraries/nccl_ranges.c libraries/nccl_transfers.c)
 set_target_properties(simgpu_libraries PROPERTIES OUTPUT_NAME simgpu-libraries)
 target_link_libraries(simgpu_libraries PRIVATE cuda_headers simgpu_driver Threads::Threads rt
                                                ${CMAKE_DL_LIBS})

@@ -60,6 +60,7 @@ static void print_help(void)
          "  --ledger FILE          write what ran as JSON lines; %p is the process id\n"
          "  --cupti-version V      behave as that CUPTI (12.8 or 13.2, as the runtime)\n"
          "  --no-cupti             offer no CUPTI\n"
+         "  --old-nccl             describe calls to NVTX as NCCL did before 2.25\n"
          "  --quirk NAME[=N]       lose or spoil data as real CUPTI can; repeatable\n"
          "  --seed N               seed of quirks and record order (1)\n"
          "  --allow MISUSE         report that misuse, but go on; repeatable\n"
@@ -179,6 +180,9 @@ static void take_option(int letter, const char *value, struct choice *choice)
     case 'n':
         choice->no_cupti = true;
         break;
+    case 'o':
+        setenv("SIMGPU_OLD_NCCL", "1", 1);
+        break;
     case 'q':
         add_named("SIMGPU_QUIRKS", "quirk", quirk_catalog, QUIRK_COUNT, value);
         break;
@@ -206,6 +210,7 @@ static struct choice parse_options(int argc, char **argv)
         {"ledger", required_argument, NULL, 'l'},
         {"cupti-version", required_argument, NULL, 'v'},
         {"no-cupti", no_argument, NULL, 'n'},
+        {"old-nccl", no_argument, NULL, 'o'},
         {"quirk", required_argument, NULL, 'q'},
         {"seed", required_argument, NULL, 's'},
         {"allow", required_argument, NULL, 'a'},

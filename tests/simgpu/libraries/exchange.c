@@ -8,10 +8,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum {
-    POLL_NS = 20000
-};
-
 struct exchange_post {
     _Atomic uint64_t round;
     _Atomic pid_t process;
@@ -21,7 +17,8 @@ struct exchange_post {
 
 static size_t size_of(const struct exchange *exchange)
 {
-    return (size_t)exchange->ranks * sizeof(struct exchange_post);
+    size_t ranks = (size_t)exchange->ranks;
+    return ranks * sizeof(struct exchange_post) + ranks * ranks * sizeof(struct mailbox);
 }
 
 bool exchange_open(struct exchange *exchange, uint64_t id, int rank, int ranks)
@@ -49,17 +46,32 @@ void exchange_close(struct exchange *exchange)
     munmap(exchange->posts, size_of(exchange));
 }
 
+struct mailbox *exchange_mailbox(const struct exchange *exchange, int from, int to)
+{
+    return (struct mailbox *)(exchange->posts + exchange->ranks) +
+           (ptrdiff_t)from * exchange->ranks + to;
+}
+
+bool exchange_has_ended(const struct exchange *exchange, int rank)
+{
+    pid_t process = exchange->posts[rank].process;
+    return process && kill(process, 0) != 0 && errno == ESRCH;
+}
+
+void exchange_give_up(const struct exchange *exchange, int rank)
+{
+    fprintf(stderr, "simgpu: NCCL rank %d waits for rank %d, which has ended\n", exchange->rank,
+            rank);
+    _exit(1);
+}
+
 static void wait_for(const struct exchange *exchange, int rank)
 {
     const struct exchange_post *post = &exchange->posts[rank];
     while (post->round < exchange->round) {
-        bool gone = post->process && kill(post->process, 0) != 0 && errno == ESRCH;
-        if (gone && post->round < exchange->round) {
-            fprintf(stderr, "simgpu: NCCL rank %d waits for rank %d, which has ended\n",
-                    exchange->rank, rank);
-            _exit(1);
-        }
-        sleep_ns(POLL_NS);
+        if (exchange_has_ended(exchange, rank) && post->round < exchange->round)
+            exchange_give_up(exchange, rank);
+        sleep_ns(EXCHANGE_POLL_NS);
     }
 }
 

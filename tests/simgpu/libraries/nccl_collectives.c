@@ -1,6 +1,7 @@
 /*
- * NCCL's collectives. Each is one kernel, which lasts until the last rank has started it and the
- * bytes have had time to move. Unlike a real one, its launch blocks until every rank has launched.
+ * NCCL's collectives, sends and receives. Each collective is one kernel, and so are a group's sends
+ * and receives on one communicator. It lasts until the last rank has started it and the bytes have
+ * had time to move. Unlike a real one, its launch blocks until every rank has launched.
  */
 #include "tests/simgpu/libraries/nccl.h"
 
@@ -49,14 +50,22 @@ struct collective {
     size_t count;
     enum type type;
     enum operation operation;
-    int root;
+    int root; /* or peer */
     struct communicator *communicator;
     CUstream stream;
+    struct transfer *transfers; /* of the kernel that the first send or receive stands for */
+    size_t transfer_count;
+    bool is_launched;
+};
+
+struct group {
+    struct collective *calls;
+    size_t count;
 };
 
 /* Inside a group, collectives wait for its end. */
-static _Thread_local struct collective *grouped;
-static _Thread_local size_t grouped_count, group_depth;
+static _Thread_local struct group grouped;
+static _Thread_local size_t group_depth;
 
 static size_t bytes_of(const struct collective *collective)
 {
@@ -131,6 +140,9 @@ static int64_t meet(const struct meeting *meeting, int64_t own_start_ns)
     struct exchange *exchange = &collective->communicator->exchange;
     if (collective->communicator->in_one_process)
         return own_start_ns;
+    if (collective->transfers)
+        return transfers_perform(exchange, collective->transfers, collective->transfer_count,
+                                 own_start_ns);
     exchange_swap(exchange, &own_start_ns, sizeof(own_start_ns));
     int64_t last_start_ns = 0;
     for (int rank = 0; rank < exchange->ranks; rank++)
@@ -149,6 +161,9 @@ static CUfunction kernel_of(const struct collective *collective)
                                         [RANGE_BROADCAST] = "Broadcast",
                                         [RANGE_REDUCE_SCATTER] = "ReduceScatter_Sum_",
                                         [RANGE_REDUCE] = "Reduce_Sum_"};
+    if (collective->transfers)
+        return simgpu_function("_Z22ncclDevKernel_SendRecv24ncclDevKernelArgsStorageILm4096EE",
+                               TIMED_BY_MEETING);
     const char *kind = kinds[collective->kind];
     char name[64], mangled[128];
     int length = snprintf(name, sizeof(name), "ncclDevKernel_%s%s_RING_LL", kind,
@@ -159,8 +174,10 @@ static CUfunction kernel_of(const struct collective *collective)
 
 static int launch(struct collective *collective)
 {
-    collective->meeting =
-        (struct meeting){SETUP_NS + (int64_t)(bytes_of(collective) / BYTES_PER_NS), meet};
+    size_t bytes = bytes_of(collective);
+    for (size_t i = 0; i < collective->transfer_count; i++)
+        bytes = MAX(bytes, collective->transfers[i].bytes);
+    collective->meeting = (struct meeting){SETUP_NS + (int64_t)(bytes / BYTES_PER_NS), meet};
     CUlaunchConfig config = {CHANNELS, 1, 1, THREADS, 1, 1, 0, collective->stream, NULL, 0};
     CUcontext context;
     if (simgpu_primary_context(collective->communicator->device, false, &context) ||
@@ -172,22 +189,89 @@ static int launch(struct collective *collective)
     return result == CUDA_SUCCESS ? 0 : NCCL_CUDA_ERROR;
 }
 
+static bool is_transfer(const struct collective *call)
+{
+    return call->kind == RANGE_SEND || call->kind == RANGE_RECEIVE;
+}
+
+static void gather_transfers(const struct group *group, struct collective *first)
+{
+    for (struct collective *call = first; call < group->calls + group->count; call++) {
+        if (!is_transfer(call) || call->communicator != first->communicator)
+            continue;
+        GROW(first->transfers, first->transfer_count);
+        first->transfers[first->transfer_count++] =
+            (struct transfer){call->kind == RANGE_SEND, call->root, call->target, bytes_of(call)};
+        call->is_launched = true;
+    }
+}
+
+/* Frees the group's calls. */
+static int launch_group(struct group group)
+{
+    int result = 0;
+    for (size_t i = 0; i < group.count && !result; i++) {
+        struct collective *call = &group.calls[i];
+        if (call->is_launched)
+            continue;
+        if (is_transfer(call))
+            gather_transfers(&group, call);
+        result = launch(call);
+        free(call->transfers);
+    }
+    for (size_t i = 0; i < group.count; i++) {
+        /* Only a communicator's last call may say so, since the job can then destroy it. */
+        bool is_last = true;
+        for (size_t later = i + 1; later < group.count; later++)
+            is_last &= group.calls[later].communicator != group.calls[i].communicator;
+        if (is_last)
+            group.calls[i].communicator->async_error = result;
+    }
+    free(group.calls);
+    return result;
+}
+
+static void *launch_in_background(void *group)
+{
+    launch_group(*(struct group *)group);
+    free(group);
+    return NULL;
+}
+
+/* For a non-blocking communicator, a new thread launches each group, and the job polls for that. */
+static int end_group(void)
+{
+    struct group group = grouped;
+    grouped = (struct group){0};
+    if (!group.count || !group.calls->communicator->is_non_blocking)
+        return launch_group(group);
+    for (size_t i = 0; i < group.count; i++)
+        group.calls[i].communicator->async_error = NCCL_IN_PROGRESS;
+    struct group *job = NEW(struct group);
+    *job = group;
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, launch_in_background, job) != 0)
+        return NCCL_SYSTEM_ERROR;
+    pthread_detach(thread);
+    return NCCL_IN_PROGRESS;
+}
+
 static int submit(struct collective collective)
 {
-    if (!collective.communicator || (unsigned)collective.type >= TYPE_COUNT)
+    const struct communicator *communicator = collective.communicator;
+    bool has_rank = collective.kind == RANGE_BROADCAST || collective.kind == RANGE_REDUCE ||
+                    is_transfer(&collective);
+    if (!communicator || (unsigned)collective.type >= TYPE_COUNT ||
+        communicator->async_error == NCCL_IN_PROGRESS ||
+        (has_rank && (collective.root < 0 || collective.root >= communicator->exchange.ranks)))
         return NCCL_INVALID_ARGUMENT;
-    bool has_root = collective.kind == RANGE_BROADCAST || collective.kind == RANGE_REDUCE;
     range_open(collective.kind,
-               &(struct collective_payload){collective.communicator->id, bytes_of(&collective),
-                                            has_root ? collective.root : (int)collective.operation,
+               &(struct collective_payload){communicator->id, bytes_of(&collective),
+                                            has_rank ? collective.root : (int)collective.operation,
                                             collective.operation});
-    int result = 0;
-    if (group_depth) {
-        GROW(grouped, grouped_count);
-        grouped[grouped_count++] = collective;
-    } else {
-        result = launch(&collective);
-    }
+    GROW(grouped.calls, grouped.count);
+    grouped.calls[grouped.count++] = collective;
+    int result = group_depth ? 0 : end_group();
     range_close();
     return result;
 }
@@ -204,20 +288,15 @@ int ncclGroupEnd(void)
 {
     if (!group_depth)
         return NCCL_INVALID_USAGE;
-    int result = 0;
     range_open(RANGE_GROUP_END, NULL);
-    if (--group_depth == 0) {
-        for (size_t i = 0; i < grouped_count && !result; i++)
-            result = launch(&grouped[i]);
-        grouped_count = 0;
-    }
+    int result = --group_depth ? 0 : end_group();
     range_close();
     return result;
 }
 
 #define SUBMIT(which, how, from)                                                                   \
     submit((struct collective){                                                                    \
-        {0}, which, source, target, count, type, how, from, communicator, stream})
+        {0}, which, source, target, count, type, how, from, communicator, .stream = stream})
 
 int ncclAllReduce(const void *source, void *target, size_t count, enum type type,
                   enum operation operation, struct communicator *communicator, CUstream stream)
@@ -254,4 +333,18 @@ int ncclBcast(void *data, size_t count, enum type type, int root, struct communi
               CUstream stream)
 {
     return ncclBroadcast(data, data, count, type, root, communicator, stream);
+}
+
+int ncclSend(const void *source, size_t count, enum type type, int peer,
+             struct communicator *communicator, CUstream stream)
+{
+    char *target = (char *)source;
+    return SUBMIT(RANGE_SEND, SUM, peer);
+}
+
+int ncclRecv(void *target, size_t count, enum type type, int peer,
+             struct communicator *communicator, CUstream stream)
+{
+    const void *source = NULL;
+    return SUBMIT(RANGE_RECEIVE, SUM, peer);
 }

@@ -11,19 +11,32 @@ struct unique_id {
     uint64_t words[16];
 };
 
+/* The start of an ncclConfig_t. */
+struct options {
+    size_t size;
+    unsigned magic, version;
+    int blocking; /* INT_MIN if it is not set */
+};
+
+static bool is_non_blocking(const struct options *options)
+{
+    const char *blocking = getenv("NCCL_COMM_BLOCKING");
+    return blocking ? strcmp(blocking, "0") == 0 : options && options->blocking == 0;
+}
+
 int ncclGetUniqueId(struct unique_id *id)
 {
     *id = (struct unique_id){0};
     return getrandom(id->words, sizeof(id->words[0]), 0) > 0 ? 0 : NCCL_SYSTEM_ERROR;
 }
 
-static int join(struct communicator **result, uint64_t id, int rank, int ranks)
+static int join(struct communicator **result, uint64_t id, int rank, int ranks, bool non_blocking)
 {
     if (rank < 0 || rank >= ranks)
         return NCCL_INVALID_ARGUMENT;
     if (library_bind() != CUDA_SUCCESS)
         return NCCL_CUDA_ERROR;
-    struct communicator joined = {.id = id};
+    struct communicator joined = {.id = id, .is_non_blocking = non_blocking};
     simgpu_current_context(&joined.device);
     range_open(RANGE_INIT, NULL);
     bool opened = exchange_open(&joined.exchange, id, rank, ranks);
@@ -37,19 +50,19 @@ static int join(struct communicator **result, uint64_t id, int rank, int ranks)
 
 int ncclCommInitRank(struct communicator **result, int ranks, struct unique_id id, int rank)
 {
-    return join(result, id.words[0], rank, ranks);
+    return join(result, id.words[0], rank, ranks, is_non_blocking(NULL));
 }
 
 int ncclCommInitRankConfig(struct communicator **result, int ranks, struct unique_id id, int rank,
-                           void *options)
+                           const struct options *options)
 {
-    return join(result, id.words[0], rank, ranks);
+    return join(result, id.words[0], rank, ranks, is_non_blocking(options));
 }
 
 int ncclCommInitRankScalable(struct communicator **result, int ranks, int rank, int id_count,
-                             const struct unique_id *ids, void *options)
+                             const struct unique_id *ids, const struct options *options)
 {
-    return join(result, ids->words[0], rank, ranks);
+    return join(result, ids->words[0], rank, ranks, is_non_blocking(options));
 }
 
 int ncclCommInitAll(struct communicator **results, int ranks, const int *devices)
@@ -65,7 +78,7 @@ int ncclCommInitAll(struct communicator **results, int ranks, const int *devices
 }
 
 int ncclCommSplit(struct communicator *parent, int color, int key, struct communicator **result,
-                  void *options)
+                  const struct options *options)
 {
     if (parent->in_one_process)
         return simgpu_not_modelled("ncclCommSplit in one process", NCCL_INVALID_USAGE);
@@ -83,7 +96,10 @@ int ncclCommSplit(struct communicator *parent, int color, int key, struct commun
     }
     uint64_t id = parent->id * 0x100000001b3 + (++parent->splits << 32) + (uint32_t)color;
     *result = NULL;
-    return color == SPLIT_NO_COLOR ? 0 : join(result, id, rank, ranks);
+    return color == SPLIT_NO_COLOR
+               ? 0
+               : join(result, id, rank, ranks,
+                      options ? is_non_blocking(options) : parent->is_non_blocking);
 }
 
 int ncclCommDestroy(struct communicator *communicator)
@@ -111,7 +127,7 @@ int ncclCommFinalize(struct communicator *communicator)
 
 int ncclCommGetAsyncError(struct communicator *communicator, int *error)
 {
-    *error = 0;
+    *error = communicator->async_error;
     return 0;
 }
 
@@ -138,7 +154,5 @@ NOT_MODELLED(ncclCommShrink)
 NOT_MODELLED(ncclCommRegister)
 NOT_MODELLED(ncclCommWindowRegister)
 NOT_MODELLED(ncclRedOpCreatePreMulSum)
-NOT_MODELLED(ncclSend)
-NOT_MODELLED(ncclRecv)
 NOT_MODELLED(ncclAlltoAll)
 NOT_MODELLED(ncclGather)

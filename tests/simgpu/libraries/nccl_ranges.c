@@ -3,10 +3,16 @@
 #include <nvtx3/nvToolsExt.h>
 
 static const char *const range_names[] = {
-    [RANGE_DESTROY] = "ncclCommDestroy",     [RANGE_ALL_GATHER] = "ncclAllGather",
-    [RANGE_ALL_REDUCE] = "ncclAllReduce",    [RANGE_BROADCAST] = "ncclBroadcast",
-    [RANGE_REDUCE] = "ncclReduce",           [RANGE_REDUCE_SCATTER] = "ncclReduceScatter",
-    [RANGE_GROUP_START] = "ncclGroupStart",  [RANGE_GROUP_END] = "ncclGroupEnd",
+    [RANGE_DESTROY] = "ncclCommDestroy",
+    [RANGE_ALL_GATHER] = "ncclAllGather",
+    [RANGE_ALL_REDUCE] = "ncclAllReduce",
+    [RANGE_BROADCAST] = "ncclBroadcast",
+    [RANGE_REDUCE] = "ncclReduce",
+    [RANGE_REDUCE_SCATTER] = "ncclReduceScatter",
+    [RANGE_GROUP_START] = "ncclGroupStart",
+    [RANGE_GROUP_END] = "ncclGroupEnd",
+    [RANGE_SEND] = "ncclSend",
+    [RANGE_RECEIVE] = "ncclRecv",
     [RANGE_INIT] = "ncclCommInitRankConfig",
 };
 
@@ -40,10 +46,12 @@ struct communicator_payload {
           communicator),                                                                           \
         ENTRY(NVTX_PAYLOAD_ENTRY_TYPE_SIZE, "Message size [bytes]", collective_payload, bytes)
 #define ROOT_ENTRY ENTRY(NVTX_PAYLOAD_ENTRY_TYPE_INT, "Root", collective_payload, root_or_operation)
+#define PEER_ENTRY                                                                                 \
+    ENTRY(NVTX_PAYLOAD_ENTRY_TYPE_INT, "Peer rank", collective_payload, root_or_operation)
 #define OPERATION_ENTRY(member)                                                                    \
     ENTRY(OPERATION_TYPE, "Reduction operation", collective_payload, member)
 
-static const struct {
+static struct {
     size_t bytes, entry_count;
     nvtxPayloadSchemaEntry_t entries[4];
 } schemas[] = {
@@ -54,7 +62,30 @@ static const struct {
     [RANGE_REDUCE_SCATTER] = {24, 3, {MESSAGE_ENTRIES, OPERATION_ENTRY(root_or_operation)}},
     [RANGE_BROADCAST] = {24, 3, {MESSAGE_ENTRIES, ROOT_ENTRY}},
     [RANGE_REDUCE] = {24, 4, {MESSAGE_ENTRIES, ROOT_ENTRY, OPERATION_ENTRY(operation)}},
+    [RANGE_SEND] = {24, 3, {MESSAGE_ENTRIES, PEER_ENTRY}},
+    [RANGE_RECEIVE] = {24, 3, {MESSAGE_ENTRIES, PEER_ENTRY}},
 };
+
+/* How much of each payload's start is left out. */
+static size_t skipped_bytes;
+
+/* Before 2.25 no payload had the communicator, and some named their size otherwise. */
+static void make_schemas_old(void)
+{
+    skipped_bytes = sizeof(uint64_t);
+    for (size_t i = 0; i < COUNT_OF(schemas); i++) {
+        if (!schemas[i].entry_count)
+            continue;
+        schemas[i].bytes -= skipped_bytes;
+        schemas[i].entry_count--;
+        for (size_t entry = 0; entry < schemas[i].entry_count; entry++) {
+            schemas[i].entries[entry] = schemas[i].entries[entry + 1];
+            schemas[i].entries[entry].offset -= skipped_bytes;
+        }
+        if (i == RANGE_BROADCAST || i == RANGE_SEND || i == RANGE_RECEIVE)
+            schemas[i].entries[0].name = "Bytes";
+    }
+}
 
 static void register_schemas(void)
 {
@@ -69,6 +100,8 @@ static void register_schemas(void)
                                          .sizeOfEnum = sizeof(int),
                                          .schemaId = OPERATION_TYPE};
     nvtxPayloadEnumRegister(domain, &enumeration);
+    if (getenv("SIMGPU_OLD_NCCL"))
+        make_schemas_old();
 
     for (size_t i = 0; i < COUNT_OF(schemas); i++) {
         nvtxPayloadSchemaAttr_t schema = {.fieldMask = NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE |
@@ -91,6 +124,7 @@ static void push(nvtxEventAttributes_t attributes, enum nccl_range range, const 
     nvtxPayloadData_t data = {SCHEMA_ID(range), 0, payload};
     if (payload) {
         data.size = schemas[range].bytes;
+        data.payload = (const char *)payload + skipped_bytes;
         attributes.payloadType = NVTX_PAYLOAD_TYPE_EXT;
         attributes.payload.ullValue = (uintptr_t)&data;
         attributes.reserved0 = 1; /* How many descriptors there are. */
@@ -103,7 +137,10 @@ void range_close_with_communicator(enum nccl_range range, const struct communica
     struct communicator_payload payload = {communicator->id, communicator->exchange.ranks,
                                            communicator->exchange.rank, communicator->device};
     nvtxPayloadData_t data = {SCHEMA_ID(range), sizeof(payload), &payload};
-    nvtxRangePopPayload(domain, &data, 1);
+    if (skipped_bytes)
+        range_close();
+    else
+        nvtxRangePopPayload(domain, &data, 1);
 }
 
 #else
