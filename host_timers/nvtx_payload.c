@@ -31,10 +31,10 @@ struct nvtx_schema {
     uint64_t id;
 };
 
-/* Where a schema keeps the two 64-bit values that we read. `id` is published last. */
+/* Where a schema keeps the values that we read. `id` is published last. */
 static struct known_schema {
     _Atomic uint64_t id;
-    int64_t communicator_offset, bytes_offset;
+    int64_t communicator_offset, bytes_offset, peer_offset;
 } known[MAX_SCHEMAS];
 static _Atomic uint32_t known_count;
 
@@ -66,16 +66,17 @@ uint64_t nvtx_register_schema(const struct nvtx_schema *schema, bool is_nccl)
     if (index < MAX_SCHEMAS) {
         known[index].bytes_offset = bytes_offset;
         known[index].communicator_offset = find_offset(schema, "NCCL communicator ID");
+        known[index].peer_offset = find_offset(schema, "Peer rank");
         known[index].id = id;
     }
     return id;
 }
 
-static bool read_value(const struct nvtx_payload *payload, int64_t offset, uint64_t *value)
+static bool read_value(const struct nvtx_payload *payload, int64_t offset, void *value, size_t size)
 {
-    if (offset < 0 || !payload->data || (size_t)offset + sizeof(*value) > payload->size)
+    if (offset < 0 || !payload->data || (size_t)offset + size > payload->size)
         return false;
-    memcpy(value, (const char *)payload->data + offset, sizeof(*value));
+    memcpy(value, (const char *)payload->data + offset, size);
     return true;
 }
 
@@ -94,11 +95,15 @@ bool nvtx_read_collective(const struct nvtx_payload *payloads, size_t count,
         for (uint32_t i = 0; i < known_count && i < MAX_SCHEMAS; i++) {
             uint64_t bytes, communicator;
             if (!payloads[p].schema || known[i].id != payloads[p].schema ||
-                !read_value(&payloads[p], known[i].bytes_offset, &bytes))
+                !read_value(&payloads[p], known[i].bytes_offset, &bytes, sizeof(bytes)))
                 continue;
             *collective = (struct tape_collective){.sequence = -1, .bytes = (int64_t)bytes};
-            if (read_value(&payloads[p], known[i].communicator_offset, &communicator))
+            if (read_value(&payloads[p], known[i].communicator_offset, &communicator,
+                           sizeof(communicator)))
                 collective->group = group_name(communicator);
+            int peer;
+            if (read_value(&payloads[p], known[i].peer_offset, &peer, sizeof(peer)) && peer >= 0)
+                collective->peer = (int64_t)peer + 1;
             return true;
         }
     }

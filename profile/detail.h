@@ -52,6 +52,7 @@ struct run {
     int64_t sequence, bytes;
     string_id module, source; /* for backward work, those of its forward op; 0 if unknown */
     int64_t traits;
+    int64_t peer; /* as in struct tape_collective */
 };
 
 /* A CUDA runtime or driver call. */

@@ -304,6 +304,14 @@ enum {
     STEP_NOT_KNOWN_YET = -2
 };
 
+/* NCCL runs a batch of calls as one kernel. Each call's row has that kernel's times too. */
+enum batch_role {
+    BATCH_NONE,
+    BATCH_FIRST,
+    BATCH_LATER,
+    BATCH_LAUNCH, /* the end of the batch, which owns the kernel */
+};
+
 struct collective {
     int64_t step; /* its number, or NONE */
     int64_t node;
@@ -312,6 +320,8 @@ struct collective {
     int64_t host_start;
     int64_t device_events, device_start, device_sum_ns;
     int64_t host_ns; /* of one that runs on the host, as gloo's do; else 0 */
+    int64_t peer;    /* as in struct tape_collective */
+    int64_t batch;   /* enum batch_role */
 };
 
 /* Of one node and group, over the whole run. */

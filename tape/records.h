@@ -192,6 +192,7 @@ struct tape_collective {
     tape_name group;
     int64_t sequence;
     int64_t bytes;
+    int64_t peer; /* of a send or receive: 1 more than its rank in the group; else 0 */
 };
 
 /* A framework's allocator gave out (bytes > 0) or took back a block, or failed to find `bytes`.

@@ -74,9 +74,11 @@ static cJSON *late_start_json(const struct late_start *start)
 
 static void add_hang(cJSON *list, const struct ranks *ranks, const struct hang *hang)
 {
+    static const char *const kinds[] = {"collective", "send", "receive"};
     cJSON *row = json_append_object(list);
-    cJSON_AddStringToObject(row, "group", ranks_text(ranks, hang->collective.group));
-    json_add_integer(row, "sequence", hang->collective.sequence);
+    cJSON_AddStringToObject(row, "kind", kinds[hang->collective.direction]);
+    json_add_text(row, "group", ranks_text(ranks, hang->collective.group));
+    json_add_if_known(row, "sequence", hang->collective.sequence);
     cJSON_AddStringToObject(row, "node", ranks_text(ranks, hang->collective.node));
     json_add_integer(row, "age_ns", hang->collective.age_ns);
     cJSON_AddBoolToObject(row, "may_pass", hang->may_pass);
@@ -95,6 +97,7 @@ cJSON *ranks_json(const struct ranks *ranks)
 {
     cJSON *document = cJSON_CreateObject();
     cJSON_AddItemToObject(document, "late", ranks->late ? late_json(ranks) : cJSON_CreateNull());
+    cJSON_AddBoolToObject(document, "pipeline", ranks->is_pipeline);
     cJSON_AddItemToObject(document, "late_start", late_start_json(&ranks->late_start));
     cJSON *list = cJSON_AddArrayToObject(document, "hangs");
     array_for_each (hang, ranks->hangs)

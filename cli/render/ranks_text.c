@@ -77,16 +77,29 @@ struct label ranks_also_late(const struct ranks *ranks)
 struct label ranks_hang_sentence(const struct ranks *ranks, const struct hang *hang)
 {
     const struct pending_collective *collective = &hang->collective;
-    return text_label(
-        "%s: %s %s at collective %" PRId64 " of group %s, %s.",
-        hang->may_pass ? "Hang or pause" : "Hang", list_of_ranks(ranks, hang->absent).text,
-        hang->may_pass ? "never arrived, so far," : "never arrived", collective->sequence,
-        ranks_text(ranks, collective->group), ranks_text(ranks, collective->node));
+    const char *title = hang->may_pass ? "Hang or pause" : "Hang";
+    const char *so_far = hang->may_pass ? ", so far," : "";
+    const char *node = ranks_text(ranks, collective->node);
+    struct label absent = list_of_ranks(ranks, hang->absent);
+    if (collective->direction)
+        return text_label("%s: %s never posted%s the %s that is awaited by %s, in %s.", title,
+                          absent.text, so_far,
+                          collective->direction == DIRECTION_SEND ? "receive" : "send",
+                          list_of_ranks(ranks, hang->waiting).text, node);
+    if (collective->sequence == NONE)
+        return text_label("%s: %s never arrived%s at %s.", title, absent.text, so_far, node);
+    return text_label("%s: %s never arrived%s at collective %" PRId64 " of group %s, %s.", title,
+                      absent.text, so_far, collective->sequence,
+                      ranks_text(ranks, collective->group), node);
 }
 
 struct label ranks_late_sentence(const struct ranks *ranks)
 {
     const struct rank *late = ranks->late;
+    if (ranks->is_pipeline)
+        return text_label("Late: %s is the slowest stage of the pipeline, and works %s a step "
+                          "longer than the others.",
+                          rank_name(ranks, late).text, text_time(late->lateness_ns).text);
     return text_label("Late: %s arrives last in %" PRId64 " of %" PRId64
                       " collectives, and the others wait %s%s for it.",
                       rank_name(ranks, late).text, late->judged.arrived_last, late->matched,
@@ -130,7 +143,8 @@ static void print_lateness(FILE *out, const struct ranks *ranks)
     const struct rank *late = ranks->late;
     if (!late) {
         text_line(out, "%s",
-                  ranks->matched ? "No rank is late more than the others."
+                  ranks->is_pipeline ? "No stage of the pipeline is slower than the others."
+                  : ranks->matched   ? "No rank is late more than the others."
                   : arrlen(ranks->all) > 1
                       ? "No collectives could be matched, so no rank can be called late."
                       : "There is only one process.");
@@ -175,8 +189,11 @@ void ranks_print_caveats(FILE *out, const struct ranks *ranks)
 
 void ranks_print_verdict(FILE *out, const struct ranks *ranks)
 {
-    array_for_each (hang, ranks->hangs)
-        print_hang(out, ranks, hang);
+    for (int64_t i = 0; i < MIN(arrlen(ranks->hangs), SHOWN_NOTES); i++)
+        print_hang(out, ranks, &ranks->hangs[i]);
+    if (arrlen(ranks->hangs) > SHOWN_NOTES)
+        text_line(out, "(%td more hangs; `steptape ranks --json` has them)",
+                  arrlen(ranks->hangs) - SHOWN_NOTES);
     if (!ranks->hangs || ranks->late)
         print_lateness(out, ranks);
     if (ranks->late_start.rank)

@@ -23,7 +23,7 @@ static int64_t end_of(const struct aligned_step *step, int64_t index)
     if (!step->matches[index].key || step->matches[index].is_one_sided || row->device_events > 1 ||
         collective_duration(row) == NONE)
         return NONE;
-    return (row->device_events ? row->device_start : row->host_start) + collective_duration(row);
+    return collective_end(row);
 }
 
 struct reference_ends {

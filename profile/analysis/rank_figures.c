@@ -1,14 +1,11 @@
 /* What `ranks` keeps of one profile. */
 #include "profile/analysis/ranks.h"
 #include "profile/base/statistics.h"
-#include "profile/matching.h"
 #include "profile/rankings.h"
 #include "profile/step_times.h"
 
 enum {
-    KEPT_ACTIVITIES = 24,
-    MAX_PENDING = 4096,
-    MAX_MARGINS = 1024,
+    KEPT_ACTIVITIES = 24
 };
 
 static string_id copy_text(struct ranks *ranks, const struct profile *profile, string_id id)
@@ -63,93 +60,6 @@ static void add_device(struct ranks *ranks, struct rank *rank, const struct prof
     }
 }
 
-static void note_progress(struct ranks *ranks, struct rank *rank, const struct profile *profile,
-                          const struct collective *row, string_id group)
-{
-    if (!group || row->sequence < 0 || profile->process.is_import)
-        return;
-    map_put(&rank->last_sequences, group, row->sequence);
-    int64_t issued_at = row->host_start + profile->process.base_time;
-    if (row->device_events)
-        return;
-    if (arrlen(rank->pending) == MAX_PENDING)
-        arrdeln(rank->pending, 0, MAX_PENDING / 2);
-    arrput(rank->pending,
-           ((struct pending_collective){group, copy_name(ranks, profile, row->node), row->sequence,
-                                        issued_at, rank->seen_until - issued_at}));
-}
-
-static void add_duration(struct ranks *ranks, struct rank *rank, const struct collective *row,
-                         const struct match *match, string_id group)
-{
-    int64_t ns = collective_duration(row);
-    struct shared_collective *shared =
-        array_at_key(ranks->collectives, &ranks->collective_indexes, match->key,
-                     (struct shared_collective){INT64_MAX, INT64_MAX, .group = group,
-                                                .is_by_order = match->is_by_order});
-    shared->is_one_sided |= match->is_one_sided;
-    ranks_add_duration(shared, ns);
-    int32_t index = (int32_t)(shared - ranks->collectives);
-    arrput(rank->collectives, ((struct rank_collective){index, (int32_t)row->step, ns}));
-}
-
-/* A recording without steps counts as one. */
-static struct margins margins_of(const struct profile *profile, const struct collective *row)
-{
-    const struct step *step = profile_find_step(profile, row->step);
-    int64_t end =
-        (row->device_events ? row->device_start : row->host_start) + collective_duration(row);
-    return (struct margins){end - (step ? step->start : profile->process.first_time),
-                            (step ? step->end : profile->process.last_time) - end};
-}
-
-/* Once old collectives have been dropped, only the steps since the oldest that is left. */
-static int64_t covered_steps(const struct profile *profile)
-{
-    int64_t oldest = NONE, steps = 0;
-    if (arrlen(profile->collectives) >= collectives_kept(profile)) {
-        array_for_each (row, profile->collectives)
-            oldest = oldest == NONE ? row->step : oldest;
-    }
-    array_for_each (step, profile->steps)
-        steps += profile_is_timed(profile, step) && step->number >= oldest;
-    return steps;
-}
-
-/* Ranks reach their first collectives at very different times, and it means nothing. */
-static bool is_compared(const struct profile *profile, const struct collective *row)
-{
-    if (!profile->steps)
-        return true;
-    return row->step > 0 || (row->step == 0 && profile_is_timed(profile, profile->steps));
-}
-
-static void add_collectives(struct ranks *ranks, struct rank *rank, const struct profile *profile)
-{
-    struct match *matches = collectives_match(profile, profile->collectives);
-    struct map groups = {0}, compared_groups = {0};
-    arrsetcap(rank->collectives, arrlenu(profile->collectives));
-    array_for_each (row, profile->collectives) {
-        const struct match *match = &matches[row - profile->collectives];
-        string_id group = map_get(&groups, row->group, NONE);
-        if (group == NONE)
-            map_put(&groups, row->group, group = copy_text(ranks, profile, row->group));
-        rank->has_lost_count |= group && row->sequence < 0 && match->is_by_order;
-        note_progress(ranks, rank, profile, row, group);
-        if (!match->key || collective_duration(row) == NONE || !is_compared(profile, row))
-            continue;
-        if (map_add(&compared_groups, group, 1) == 1)
-            map_add(&ranks->group_sizes, group, 1);
-        add_duration(ranks, rank, row, match, group);
-        if (arrlen(rank->margins) < MAX_MARGINS)
-            arrput(rank->margins, margins_of(profile, row));
-    }
-    rank->covered_steps = covered_steps(profile);
-    map_free(&groups);
-    map_free(&compared_groups);
-    arrfree(matches);
-}
-
 /* The innermost span of the thread that began one last. */
 static void note_open(struct ranks *ranks, struct rank *rank, const struct profile *profile)
 {
@@ -196,7 +106,7 @@ void ranks_add(struct ranks *ranks, const struct profile *profile, const struct 
     array_for_each (loss, profile->losses)
         arrput(rank.losses, ((struct loss){copy_text(ranks, profile, loss->cause), loss->count}));
     add_device(ranks, &rank, profile, splits);
-    add_collectives(ranks, &rank, profile);
+    ranks_add_collectives(ranks, &rank, profile);
     note_open(ranks, &rank, profile);
     arrput(ranks->all, rank);
 }

@@ -6,7 +6,6 @@
 #include <math.h>
 
 enum {
-    LATE_PERCENT = 3, /* of a step, which a rank must cost the others to be called late */
     MOST_JITTER_PERCENT = 20,
     MAX_LISTED_MISSING = 1 << 17,
     SHOWN_EXCESSES = 3,
@@ -41,7 +40,7 @@ static struct waits waits_of(const struct ranks *ranks, const struct rank *rank)
     struct waits waits = {0};
     array_for_each (own, rank->collectives) {
         const struct shared_collective *shared = &ranks->collectives[own->shared];
-        if (!ranks_is_matched(ranks, shared))
+        if (!ranks_is_matched(ranks, shared) || own->shares_kernel)
             continue;
         waits.waiting_ns += own->ns - shared->shortest_ns;
         waits.most_waiting_ns = MAX(waits.most_waiting_ns, own->ns - shared->shortest_ns);
@@ -78,7 +77,7 @@ static void add_up(const struct ranks *ranks, struct rank *rank, double share)
             continue;
         rank->steps_with_collectives += !rank->matched++ || own->step != last_matched;
         last_matched = own->step;
-        rank->transfer_ns += shared->shortest_ns;
+        rank->transfer_ns += own->shares_kernel ? 0 : shared->shortest_ns;
     }
     if (rank->matched)
         rank->matched_steps = llround((double)rank->steps_with_collectives / share);
@@ -87,6 +86,7 @@ static void add_up(const struct ranks *ranks, struct rank *rank, double share)
     rank->most_waiting_ns = waits.most_waiting_ns;
     rank->arrived_last = waits.arrived_last;
     rank->caused_ns = waits.caused_ns;
+    rank->judged.arrived_last = waits.arrived_last;
 }
 
 static void judge_waits(struct ranks *ranks)
@@ -100,11 +100,8 @@ static void judge_waits(struct ranks *ranks)
         array_for_each (own, rank->collectives)
             ranks_add_duration(&ranks->collectives[own->shared], own->ns);
     }
-    array_for_each (rank, ranks->all) {
+    array_for_each (rank, ranks->all)
         rank->judged = waits_of(ranks, rank);
-        arrfree(rank->collectives);
-        arrfree(rank->margins);
-    }
 }
 
 static int64_t caused_in_a_step(const struct rank *rank, bool spares_worst)
@@ -241,18 +238,28 @@ void ranks_finish(struct ranks *ranks)
     if (!ranks->all)
         return;
     qsort_r(ranks->all, arrlen(ranks->all), sizeof(*ranks->all), by_rank, ranks);
+    ranks_pair_messages(ranks);
+    ranks->is_pipeline = ranks_form_pipeline(ranks);
     array_for_each (shared, ranks->collectives) {
         ranks->matched += ranks_is_matched(ranks, shared);
-        ranks->unmatched += !ranks_is_matched(ranks, shared);
+        ranks->unmatched += !ranks_is_matched(ranks, shared) && !shared->has_unknown_peer;
         ranks->matched_by_order += ranks_is_matched(ranks, shared) && shared->is_by_order;
     }
     double share = share_with_collectives(ranks);
     array_for_each (rank, ranks->all)
         add_up(ranks, rank, share);
-    judge_waits(ranks);
+    if (ranks->is_pipeline) {
+        ranks_find_slow_stage(ranks);
+    } else {
+        judge_waits(ranks);
+        find_late(ranks);
+    }
+    array_for_each (rank, ranks->all) {
+        arrfree(rank->collectives);
+        arrfree(rank->margins);
+    }
     find_missing(ranks);
     ranks_find_hangs(ranks);
-    find_late(ranks);
     if (ranks->late)
         explain_late(ranks);
 }
@@ -265,6 +272,8 @@ void ranks_free(struct ranks *ranks)
         arrfree(rank->pending);
         arrfree(rank->collectives);
         arrfree(rank->margins);
+        arrfree(rank->channels);
+        arrfree(rank->messages);
         map_free(&rank->last_sequences);
     }
     array_for_each (hang, ranks->hangs) {

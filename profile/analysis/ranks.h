@@ -4,6 +4,11 @@
 #define PROFILE_ANALYSIS_RANKS_H
 
 #include "profile/analysis/time_split.h"
+#include "profile/matching.h"
+
+enum {
+    LATE_PERCENT = 3 /* of a step, which a rank must cost the others to be called late */
+};
 
 /* Time in a mean step. Texts here and below are in ranks.strings. */
 struct activity {
@@ -12,11 +17,32 @@ struct activity {
     int64_t ns;
 };
 
-/* A collective that has been issued, and has no record of running. */
+/* A collective, send or receive that has been issued, and has no record of running. */
 struct pending_collective {
     string_id group, node;
-    int64_t sequence;
+    int64_t sequence;          /* in its group, or a message's in its channel; NONE if unknown */
     int64_t issued_at, age_ns; /* the first since 1970 */
+    enum direction direction;
+    int64_t channel;  /* of a message: an index into rank.channels */
+    int64_t progress; /* of a collective: its rank's, once it had been issued */
+};
+
+/* One rank's sends to, or receives from, one other in one group. */
+struct channel {
+    string_id group;
+    enum direction direction;
+    int64_t place; /* the peer's rank in the group; NONE if unknown */
+    int64_t peer;  /* from ranks_finish(): an index of ranks, or NONE */
+    int64_t last_sequence;
+    bool has_run;
+};
+
+/* Medians over the steps in which a rank sends or receives. */
+struct stage {
+    int64_t steps;
+    int64_t work_ns;       /* all but the time that communication holds it up */
+    int64_t tail_ns;       /* the part of that in which it idles after its last exchange */
+    int64_t first_wait_ns; /* in its first message, if that is a receive */
 };
 
 /* A rank's sums over its matched collectives. */
@@ -44,10 +70,21 @@ struct rank {
     struct map last_sequences;   /* by group */
     bool has_lost_count;         /* after dropped records, so those are stale */
     struct pending_collective *pending;
+    int64_t progress;                /* grows with each step and each of NCCL's collectives */
+    int64_t last_finished_issued_at; /* since 1970 */
+    bool has_kernels;
+    struct channel *channels;
+    struct message {
+        int64_t key;
+        int32_t collective, channel; /* indexes into this rank's arrays */
+        bool is_by_order;
+    } * messages;
+    struct stage stage;
     int64_t covered_steps; /* the timed steps of which the collectives are kept */
     struct rank_collective {
-        int32_t shared; /* an index into ranks.collectives */
-        int32_t step;   /* the low bits of its number */
+        int32_t shared;         /* an index into ranks.collectives */
+        int32_t step : 31;      /* the low bits of its number */
+        bool shares_kernel : 1; /* with one before it, which has counted that time */
         int64_t ns;
     } * collectives;
     /* For the first of those: from the start of its step to its end, and on to the step's end. */
@@ -60,7 +97,7 @@ struct rank {
     int64_t matched, matched_steps;
     int64_t steps_with_collectives; /* fewer than `matched_steps` if some steps have none */
     int64_t waiting_ns, most_waiting_ns, transfer_ns, arrived_last, caused_ns; /* as measured */
-    struct waits judged;   /* without the waiting that a late start explains */
+    struct waits judged;   /* without what a late start or a pipeline's bubbles explain */
     int64_t start_skew_ns; /* how long the first rank to begin waited for this one's start */
     int64_t lateness_ns;   /* how long the others wait for it in a step, if it is late */
     bool is_late;
@@ -69,7 +106,8 @@ struct rank {
 struct hang {
     struct pending_collective collective;
     int64_t *waiting, *absent; /* indexes of ranks */
-    bool may_pass; /* they are running, and may only be saving a checkpoint or evaluating */
+    bool may_pass;       /* they are running, and may only be saving a checkpoint or evaluating */
+    bool is_consequence; /* they are themselves waiting in another hang */
 };
 
 struct ranks {
@@ -80,12 +118,14 @@ struct ranks {
         string_id group;
         int32_t ranks;
         bool is_one_sided, is_by_order;
+        bool is_message, has_unknown_peer;
     } * collectives;
     struct map collective_indexes, group_sizes;
 
     int64_t matched, unmatched, matched_by_order;
-    int64_t *missing; /* the numbers of ranks that left nothing */
-    struct hang *hangs;
+    int64_t *missing;        /* the numbers of ranks that left nothing */
+    struct hang *hangs;      /* causes first */
+    bool is_pipeline;        /* most steps have sends and receives, so `late` is a slow stage */
     const struct rank *late; /* the latest; NULL if none stands out */
     int64_t late_count;
     int64_t late_ns;              /* what the late ones cost the others in a step */
@@ -120,8 +160,28 @@ struct activity ranks_activity(struct ranks *ranks, const struct profile *profil
 static inline bool ranks_is_matched(const struct ranks *ranks,
                                     const struct shared_collective *shared)
 {
+    if (shared->is_message)
+        return shared->ranks == 2 && !shared->has_unknown_peer;
     return shared->ranks > 1 && shared->ranks == map_get(&ranks->group_sizes, shared->group, 0);
 }
+
+/* Fills in what a rank keeps of the profile's collectives, sends and receives. */
+void ranks_add_collectives(struct ranks *ranks, struct rank *rank, const struct profile *profile);
+
+/* Finds each channel's peer, and joins each send to its receive in `collectives`. */
+void ranks_pair_messages(struct ranks *ranks);
+
+/* The peer's end of a channel whose peer is known; NULL if it has never used it. */
+const struct channel *ranks_other_end(const struct ranks *ranks, const struct rank *rank,
+                                      const struct channel *channel);
+
+/* `matches` are those of the profile's collectives. */
+struct stage ranks_measure_stage(const struct profile *profile, const struct match *matches,
+                                 int64_t device);
+bool ranks_form_pipeline(const struct ranks *ranks);
+
+/* Fills in `late` and what goes with it, for a pipeline. */
+void ranks_find_slow_stage(struct ranks *ranks);
 
 /* Counts one rank's time in a collective. */
 void ranks_add_duration(struct shared_collective *shared, int64_t ns);

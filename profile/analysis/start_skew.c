@@ -42,7 +42,7 @@ static bool find_opening(const struct ranks *ranks, struct rank *rank, struct op
         first = first == NONE ? i : first;
         if (rank->collectives[i].step != rank->collectives[first].step)
             break;
-        if (!shared->is_one_sided && shared->ranks > size) {
+        if (!shared->is_one_sided && !shared->is_message && shared->ranks > size) {
             anchor = i;
             size = shared->ranks;
         }

@@ -112,8 +112,9 @@ static bool is_backward(struct importer *importer, const struct import_op *op)
 
 static int32_t add_collective(struct importer *importer, const struct trace_object *event)
 {
-    struct tape_collective collective = {intern(importer, event, KEY_GROUP),
-                                         trace_number(event, KEY_COLLECTIVE_SEQUENCE, NONE), NONE};
+    struct tape_collective collective = {
+        intern(importer, event, KEY_GROUP), trace_number(event, KEY_COLLECTIVE_SEQUENCE, NONE),
+        NONE, MIN(MAX(trace_number(event, KEY_PEER, NONE), NONE), INT32_MAX) + 1};
     int64_t elements = trace_number(event, KEY_ELEMENTS, NONE);
     for (size_t i = 0; i < COUNT_OF(dtypes) && elements >= 0 && elements < INT64_MAX / 16; i++) {
         if (fnmatch(dtypes[i].pattern, trace_text(event, KEY_DTYPE), 0) == 0)

@@ -71,6 +71,7 @@ static const struct key_rule *const rules[PLACE_COUNT] = {
         VALUE("Bytes", KEY_BLOCK_BYTES), VALUE("Addr", KEY_ADDRESS),
         VALUE("Device Type", KEY_DEVICE_TYPE), VALUE("Device Id", KEY_DEVICE_ID),
         VALUE("Total Allocated", KEY_ALLOCATED), VALUE("Total Reserved", KEY_RESERVED),
+        VALUE("Src Rank", KEY_PEER), VALUE("Dst Rank", KEY_PEER),
         VALUE("In msg nelems", KEY_ELEMENTS), VALUE("dtype", KEY_DTYPE),
         VALUE("Process Group Name", KEY_GROUP), VALUE("Seq", KEY_COLLECTIVE_SEQUENCE),
         VALUE("name", KEY_ARGS_NAME), CONTAINER("grid", KEY_GRID, DIMENSIONS),

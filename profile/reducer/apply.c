@@ -140,6 +140,7 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
         apply_job_error(reducer, &record->job_error);
         break;
     case TAPE_CALL_BEGIN:
+        host_note_call(&reducer->host, record);
         launches_begin_call(&reducer->launches, record);
         break;
     case TAPE_CALL_ALIAS:

@@ -2,6 +2,11 @@
 
 #include "profile/matching.h"
 
+static bool owns_kernels(const struct collective *row)
+{
+    return row->device_events && row->batch != BATCH_FIRST && row->batch != BATCH_LATER;
+}
+
 static void add_to_total(struct profile *profile, struct map *total_rows,
                          const struct collective *collective)
 {
@@ -10,10 +15,11 @@ static void add_to_total(struct profile *profile, struct map *total_rows,
         (struct collective_total){collective->node, collective->group,
                                   .first_sequence = collective->sequence});
     total->count++;
-    total->device_sum_ns += collective->device_sum_ns;
+    total->device_sum_ns += owns_kernels(collective) ? collective->device_sum_ns : 0;
     total->bytes =
         total->bytes < 0 || collective->bytes < 0 ? NONE : total->bytes + collective->bytes;
-    total->first_sequence = collective->sequence < 0 ? NONE : total->first_sequence;
+    total->first_sequence =
+        collective->sequence < 0 || collective->peer ? NONE : total->first_sequence;
     total->last_sequence = total->first_sequence < 0 ? NONE : collective->sequence;
 }
 
@@ -35,7 +41,7 @@ void collectives_add(struct profile *profile, struct map *total_rows, const stru
     array_for_each (row, rows) {
         row->step = STEP_NOT_KNOWN_YET;
         arrput(profile->collectives, *row);
-        if (row->device_events || row->bytes > 0)
+        if (owns_kernels(row) || row->bytes > 0)
             add_to_total(profile, total_rows, row);
     }
     arrfree(rows);

@@ -1,6 +1,11 @@
 #include "profile/reducer/host.h"
 
+#include "profile/matching.h"
 #include "profile/reducer/placing.h"
+
+/* Linux gives a thread's id to another, but not sooner than this. */
+#define THREAD_ID_REUSE_NS INT64_C(2000000000)
+#define LONGEST_NCCL_SET_UP_NS INT64_C(60000000000)
 
 enum {
     MAX_OPEN_SPANS = 4096
@@ -98,6 +103,9 @@ void host_begin(struct host *host, const struct tape_record *record)
                           .waited = begin->waited,
                           .gradient_link = span.gradient_link}));
     arrput(thread->open, span);
+    if (begin->kind == TAPE_SPAN_COLLECTIVE && !host->nodes->profile->process.is_import)
+        host->unlaunched = (struct nccl_call){thread->id, slices_current(host->slices)->number,
+                                              span.run, span.name, record->time};
     if (!thread->is_busy)
         arrput(host->busy, thread);
     thread->is_busy = true;
@@ -159,12 +167,16 @@ void host_collective(struct host *host, const struct tape_record *record, bool c
     if (!span || !span->is_in_collective)
         return;
     struct tape_collective transfer = record->collective;
-    /* Ranks share only their collectives, not their sends and receives. */
-    if (count_sequence && !host->has_gaps &&
-        !(nodes_traits(host->nodes, span->name) & TRAIT_POINT_TO_POINT) && transfer.group &&
-        transfer.sequence < 0)
-        transfer.sequence = map_add(&host->sequences_by_group, transfer.group, 1);
     struct run *run = &current_detail(host)->runs[span->run];
+    const struct profile *profile = host->nodes->profile;
+    enum direction direction = direction_of(profile_text(profile, profile->nodes[run->node].op));
+    /* The sends and receives of an all-to-all differ between ranks, but it is one call on each. */
+    bool is_counted =
+        direction ? transfer.peer != 0 : transfer.group && !(transfer.peer && run->has_transfer);
+    if (count_sequence && is_counted && !host->has_gaps && transfer.sequence < 0)
+        transfer.sequence = map_add(
+            &host->sequences_by_group,
+            direction ? channel_key(transfer.group, transfer.peer, direction) : transfer.group, 1);
     if (run->has_transfer) {
         /* Grouped calls are one collective, known by the first. */
         run->bytes = run->bytes < 0 || transfer.bytes < 0 ? NONE : run->bytes + transfer.bytes;
@@ -174,6 +186,20 @@ void host_collective(struct host *host, const struct tape_record *record, bool c
     run->group = transfer.group;
     run->sequence = transfer.sequence;
     run->bytes = transfer.bytes;
+    run->peer = direction ? transfer.peer : 0;
+}
+
+void host_note_call(struct host *host, const struct tape_record *record)
+{
+    struct host_thread *thread = host_thread(host, record->thread);
+    int64_t last_seen = MAX(thread->charged_until, thread->call.start);
+    if (!arrlen(thread->open) && (!last_seen || record->time - last_seen > THREAD_ID_REUSE_NS)) {
+        bool is_prompt = record->time - host->unlaunched.began < LONGEST_NCCL_SET_UP_NS;
+        thread->adopted = is_prompt ? host->unlaunched : (struct nccl_call){0};
+    }
+    if (record->call.kind == TAPE_CALL_LAUNCH && (record->thread == host->unlaunched.thread ||
+                                                  thread->adopted.began == host->unlaunched.began))
+        host->unlaunched = (struct nccl_call){0};
 }
 
 void host_abandon(struct host *host, uint32_t id, int64_t time)

@@ -34,6 +34,14 @@ struct open_span {
     bool is_waiting;  /* an asynchronous graph node that has returned */
 };
 
+/* In its non-blocking mode NCCL starts a new thread to launch the kernel of each call or batch. */
+struct nccl_call {
+    uint32_t thread; /* that made the call; 0 if there is none */
+    int64_t slice, run;
+    string_id name;
+    int64_t began;
+};
+
 struct host_thread {
     uint32_t id;
     struct context context;
@@ -43,8 +51,9 @@ struct host_thread {
     int64_t waiting;        /* how many of those are */
     bool is_busy;
     int64_t charged_until;
-    int64_t open_call;   /* its serial, or NONE */
-    struct unended call; /* that one, for when its slice has closed */
+    int64_t open_call;        /* its serial, or NONE */
+    struct unended call;      /* that one, for when its slice has closed */
+    struct nccl_call adopted; /* that this thread was started for */
 };
 
 struct host {
@@ -56,6 +65,7 @@ struct host {
     struct host_thread **busy; /* those that had open spans in this slice */
     struct map thread_indexes, sequences_by_group;
     struct host_thread *recent;
+    struct nccl_call unlaunched; /* the newest, until its kernel is launched */
     bool has_framework, has_ops_off;
     bool has_gaps; /* calls may have been missed, so counting them gives no sequence number */
 };
@@ -77,6 +87,9 @@ void host_begin(struct host *host, const struct tape_record *record);
 void host_end(struct host *host, const struct tape_record *record);
 void host_phase(struct host *host, const struct tape_record *record);
 void host_collective(struct host *host, const struct tape_record *record, bool count_sequence);
+
+/* Before a CUDA call is placed. */
+void host_note_call(struct host *host, const struct tape_record *record);
 
 /* Ends the open spans of one thread, or of all if `id` is 0, because their ends may be lost. */
 void host_abandon(struct host *host, uint32_t id, int64_t time);

@@ -15,7 +15,7 @@ static const struct {
     /* The first match wins. */
     {"autograd::engine::evaluate_function*", TRAIT_EVALUATE},
     {"record_param_comms", TRAIT_COLLECTIVE | TRAIT_COLLECTIVE_NOTE},
-    {"NCCL:nccl@(Send|Recv)", TRAIT_COLLECTIVE | TRAIT_POINT_TO_POINT},
+    {"NCCL:nccl@(Send|Recv)", TRAIT_COLLECTIVE},
     {"c10d::*", TRAIT_COLLECTIVE},
     {"*c10d_functional::*", TRAIT_COLLECTIVE},
     {"nccl:*", TRAIT_COLLECTIVE},

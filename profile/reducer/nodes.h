@@ -16,7 +16,6 @@ enum name_trait {
     TRAIT_OPTIMIZER_STEP = 1 << 7,
     TRAIT_TRANSPARENT = 1 << 8, /* a wrapper that adds nothing to a path */
     TRAIT_UNSHARDING = 1 << 9,
-    TRAIT_POINT_TO_POINT = 1 << 10,
     TRAIT_COMPILED = 1 << 11,
     TRAIT_BLAS = 1 << 12,
     TRAIT_CONCATENATION = 1 << 13,

@@ -49,6 +49,11 @@ static int64_t run_in_context(struct host *host, struct host_thread *thread)
 
 struct place host_place(struct host *host, struct host_thread *thread, bool allocates)
 {
+    const struct nccl_call *adopted = &thread->adopted;
+    if (adopted->thread && !arrlen(thread->open) && !thread->context.source &&
+        adopted->slice == slices_current(host->slices)->number)
+        return (struct place){
+            .run = adopted->run, .op = adopted->name, .working_op = adopted->name};
     struct place place = {.run = run_in_context(host, thread)};
     for (int64_t i = arrlen(thread->open) - 1; i >= 0; i--) {
         struct open_span *span = &thread->open[i];

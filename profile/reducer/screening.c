@@ -1,5 +1,7 @@
 #include "profile/reducer/screening.h"
 
+#include "tape/rank.h"
+
 /* Beyond these a record is not believed, which also keeps sums far from overflow. */
 #define MAX_TIME (INT64_C(1) << 62)
 #define MAX_AMOUNT (INT64_C(1) << 50)
@@ -42,7 +44,8 @@ static bool is_believable(const struct tape_record *record)
         return is_device(record->virtual_memory.device) && record->virtual_memory.bytes >= 0 &&
                is_amount(record->virtual_memory.bytes);
     case TAPE_COLLECTIVE:
-        return is_amount(record->collective.bytes);
+        return is_amount(record->collective.bytes) && record->collective.peer >= 0 &&
+               record->collective.peer <= TAPE_MAX_RANKS;
     case TAPE_PEAK:
         return is_device(record->peak.device) && is_amount(record->peak.allocated) &&
                is_amount(record->peak.reserved) && record->peak.when >= 0 &&

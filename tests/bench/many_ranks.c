@@ -22,7 +22,7 @@ static void all_reduce(struct script *s, int64_t duration)
 {
     int64_t span = script_begin(s, TAPE_SPAN_COLLECTIVE, "ncclAllReduce");
     script_add(s, TAPE_COLLECTIVE)->collective =
-        (struct tape_collective){strings_add_text(&s->names, "0x1234"), NONE, 1 << 20};
+        (struct tape_collective){strings_add_text(&s->names, "0x1234"), NONE, .bytes = 1 << 20};
     script_launch(s, "ncclDevKernel_AllReduce", duration);
     script_end(s, span);
 }
