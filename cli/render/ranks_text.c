@@ -103,16 +103,16 @@ struct label ranks_late_sentence(const struct ranks *ranks)
     return text_label("Late: %s arrives last in %" PRId64 " of %" PRId64
                       " collectives, and the others wait %s%s for it.",
                       rank_name(ranks, late).text, late->judged.arrived_last, late->matched,
-                      text_time(late->lateness_ns).text, late->steps ? " a step" : "");
+                      text_time(late->lateness_ns).text, late->covered_steps ? " a step" : "");
 }
 
 struct label ranks_late_start_sentence(const struct ranks *ranks)
 {
     const struct rank *rank = ranks->late_start.rank;
     return text_label("Late start: %s's %s began %s late%s.", rank_name(ranks, rank).text,
-                      !rank->steps       ? "recording"
-                      : rank->steps == 1 ? "only step"
-                                         : "first compared step",
+                      !rank->covered_steps       ? "recording"
+                      : rank->covered_steps == 1 ? "only step"
+                                                 : "first compared step",
                       text_time(ranks->late_start.ns).text,
                       rank->is_late ? ", which is not counted as lateness"
                                     : ", and the rank is not slow");

@@ -57,7 +57,7 @@ static void add_step(struct stage_series *series, const struct profile *profile,
     bool receives =
         exchanges.matches[first_message - exchanges.first].direction == DIRECTION_RECEIVE;
     arrput(series->work, work);
-    arrput(series->tail, MAX(MIN(step->end - last_end, idle), 0));
+    arrput(series->tail, MAX(MIN(step->ends_at - last_end, idle), 0));
     arrput(series->first_wait, receives ? collective_duration(first_message) : 0);
 }
 

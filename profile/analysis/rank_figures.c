@@ -106,7 +106,7 @@ void ranks_add(struct ranks *ranks, const struct profile *profile, const struct 
     array_for_each (loss, profile->losses)
         arrput(rank.losses, ((struct loss){copy_text(ranks, profile, loss->cause), loss->count}));
     add_device(ranks, &rank, profile, splits);
-    ranks_add_collectives(ranks, &rank, profile);
+    ranks_add_collectives(ranks, &rank, profile_with_steps(profile));
     note_open(ranks, &rank, profile);
     arrput(ranks->all, rank);
 }

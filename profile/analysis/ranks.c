@@ -83,7 +83,6 @@ static void add_up(const struct ranks *ranks, struct rank *rank, double share)
         rank->matched_steps = llround((double)rank->steps_with_collectives / share);
     struct waits waits = waits_of(ranks, rank);
     rank->waiting_ns = waits.waiting_ns;
-    rank->most_waiting_ns = waits.most_waiting_ns;
     rank->arrived_last = waits.arrived_last;
     rank->caused_ns = waits.caused_ns;
     rank->judged.arrived_last = waits.arrived_last;
@@ -149,8 +148,8 @@ static void find_late(struct ranks *ranks)
         return;
     int64_t prompt = lower_quartile_of(others);
     arrfree(others);
-    int64_t step_ns =
-        worst->steps ? worst->median_step_ns : worst->process.last_time - worst->process.first_time;
+    int64_t step_ns = worst->covered_steps ? worst->median_step_ns
+                                           : worst->process.last_time - worst->process.first_time;
     int64_t least =
         MAX(step_ns / 100 * LATE_PERCENT, (caused_in_a_step(worst, true) - prompt) / 4 * 3);
     if (caused_in_a_step(worst, true) - prompt <= MAX(least, jitter_of(worst, step_ns)))

@@ -96,7 +96,7 @@ struct rank {
      * `matched_steps` and not by `steps`, because a long run keeps only its recent collectives. */
     int64_t matched, matched_steps;
     int64_t steps_with_collectives; /* fewer than `matched_steps` if some steps have none */
-    int64_t waiting_ns, most_waiting_ns, transfer_ns, arrived_last, caused_ns; /* as measured */
+    int64_t waiting_ns, transfer_ns, arrived_last, caused_ns; /* as measured */
     struct waits judged;   /* without what a late start or a pipeline's bubbles explain */
     int64_t start_skew_ns; /* how long the first rank to begin waited for this one's start */
     int64_t lateness_ns;   /* how long the others wait for it in a step, if it is late */
