@@ -56,9 +56,10 @@ struct rank {
     struct process process;
     string_id origin;
     int64_t serial; /* how many were added before it */
-    bool is_simulated;
-    int64_t seen_until; /* since 1970 */
-    int64_t quiet_ns;   /* from its last op or call until then */
+    bool is_simulated, has_kernels;
+    bool has_lost_count; /* after dropped records, so its sequence numbers are stale */
+    int64_t seen_until;  /* since 1970 */
+    int64_t quiet_ns;    /* from its last op or call until then */
     struct loss *losses;
     int64_t device; /* the busiest, or NONE */
     int64_t steps, last_step, median_step_ns;
@@ -68,11 +69,9 @@ struct rank {
     struct activity *activities; /* the longest few of each kind */
     struct activity open;        /* where it was at the end; `node` is 0 if in no op */
     struct map last_sequences;   /* by group */
-    bool has_lost_count;         /* after dropped records, so those are stale */
     struct pending_collective *pending;
     int64_t progress;                /* grows with each step and each of NCCL's collectives */
     int64_t last_finished_issued_at; /* since 1970 */
-    bool has_kernels;
     struct channel *channels;
     struct message {
         int64_t key;
