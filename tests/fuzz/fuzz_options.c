@@ -2,7 +2,7 @@
  * which reads the run that FUZZ_RUN names. Options that name files are left out. */
 #include "tape/folder.h"
 #include "tape/options.h"
-#include "tape/process.h"
+#include "tape/rank.h"
 #include "tests/fuzz/commands.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -68,11 +68,12 @@ static void check_variables(void)
 {
     struct tape_options options;
     tape_options_load(&options);
+    struct tape_rank rank = tape_rank_in_environment();
     check_ranges(&options.steps);
     check_ranges(&options.ranks);
     if (options.every < 0 || options.max_overhead < 0 || options.max_overhead > 1000000 ||
-        options.max_size < 1 << 20 || options.min_free < -1 || tape_rank() < -1 ||
-        tape_world_size() < 0)
+        options.max_size < 1 << 20 || options.min_free < -1 || rank.number < -1 ||
+        rank.world_size < 0)
         fail("a variable gave a value beyond its range");
     check_run_folder();
 }
