@@ -9,9 +9,12 @@ void inference_watch_batches(struct inference *inference, const struct sighting 
         (!inference->fetcher || inference->fetcher == seen->thread)) {
         if (inference->fetcher && inference->has_used_batch)
             arrput(*inference->batch_ends, seen->time);
+        inference->has_finished_batch = inference->has_computed;
         inference->fetcher = seen->thread;
         inference->has_used_batch = false;
     } else if (is_outermost(seen, SEEN_OP)) {
+        inference->has_computed |=
+            inference->fetcher && !(seen->roles & (SEEN_SEEDING | SEEN_TRANSFER));
         /* Batches that were asked for before any model ran were only prefetched. */
         if (seen->context.module && !inference->has_modules)
             arrfree(*inference->batch_ends);
@@ -55,8 +58,14 @@ void inference_watch_calls(struct inference *inference, const struct sighting *s
     inference->has_left_model = !seen->context.module;
 }
 
+bool inference_has_only_prefetched(const struct inference *inference)
+{
+    return inference->fetcher && !inference->has_finished_batch && !inference->last_call_end;
+}
+
 void inference_note_unseen_work(struct inference *inference)
 {
+    inference->has_computed |= inference->fetcher != 0;
     inference->has_used_batch = true;
 }
 

@@ -9,6 +9,8 @@ struct inference {
     int64_t **batch_ends, **call_ends; /* the user's lists, to which ends are added */
     uint32_t fetcher;                  /* the thread, or 0 */
     bool has_modules, has_used_batch;
+    bool has_computed;       /* since the first fetch, besides moving data */
+    bool has_finished_batch; /* it has computed, and then fetched again */
     /* The first op of the first module that was called. */
     struct {
         uint32_t thread;
@@ -21,6 +23,9 @@ struct inference {
 
 void inference_watch_batches(struct inference *inference, const struct sighting *seen);
 void inference_watch_calls(struct inference *inference, const struct sighting *seen);
+
+/* Whether the job has fetched batches, but has finished neither a batch nor a call of a model. */
+bool inference_has_only_prefetched(const struct inference *inference);
 
 /* A graph was launched, or ops are off. */
 void inference_note_unseen_work(struct inference *inference);

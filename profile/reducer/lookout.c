@@ -23,6 +23,8 @@ static const struct {
     {"TorchDynamo Cache Lookup", SEEN_COMPILER},
     {"*(dynamo_timed)", SEEN_COMPILER},
     {"SaveV2", SEEN_SAVING_OP},
+    {"aten::to", SEEN_TRANSFER},
+    {"aten::pin_memory", SEEN_TRANSFER},
     {"aten::add*_", SEEN_CHANGE_IN_PLACE},
     {"aten::sub_", SEEN_CHANGE_IN_PLACE},
     {"aten::_foreach_*_", SEEN_CHANGE_IN_PLACE},

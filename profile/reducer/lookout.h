@@ -22,7 +22,8 @@ enum loop_role {
     SEEN_GRAPH_NODE = 1 << 14,
     SEEN_CALL = 1 << 15, /* any Session.run or call of a tf.function */
     SEEN_TRAINING_CALL = 1 << 16,
-    SEEN_CHANGE_IN_PLACE = 1 << 17, /* an op of the kinds that update a weight */
+    SEEN_TRANSFER = 1 << 17,        /* an op of the kinds that move a batch */
+    SEEN_CHANGE_IN_PLACE = 1 << 18, /* an op of the kinds that update a weight */
 };
 
 /* The begin or end of a span. */

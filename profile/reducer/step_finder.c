@@ -238,7 +238,9 @@ static bool died_before_training(const struct step_finder *finder)
     bool has_died = finder->has_failed || finder->nodes->profile->process.ending == ENDING_CUT_OFF;
     bool is_in_first_forward = updates->training_forward_since > finder->inference.last_call_end;
     return has_died && !finder->is_import && !updates->has_updated &&
-           (updates->trains || is_in_first_forward) && (!finder->rule || is_guessing(finder));
+           (updates->trains || is_in_first_forward ||
+            inference_has_only_prefetched(&finder->inference)) &&
+           (!finder->rule || is_guessing(finder));
 }
 
 void step_finder_force(struct step_finder *finder, bool is_final)

@@ -362,6 +362,8 @@ TEST(ranges_over_the_whole_run_are_its_steps)
 TEST(a_job_that_dies_before_its_first_update_has_no_steps)
 {
     assert_job("lxlxl b!", "", 0);
+    assert_job("lxlxlx!", "", 0);
+    assert_job("4(lxh)l!", "4", RULE_LOADER);
     assert_job(".x.x f!", "", 0);
     assert_job("10(e) f!", "", 0);
     assert_job("[3(lb)]!", "", 0);
