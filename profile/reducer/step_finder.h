@@ -52,7 +52,7 @@ struct step_finder {
     int64_t now;
     int64_t decided_until; /* every cut before it has been made */
     int64_t forced_at;     /* nothing before it can be cut any more */
-    int times_forced;
+    int64_t times_forced;
 
     /* What the job has shown of itself. */
     bool has_begun, has_ops, has_ops_off, has_optimizer, has_failed;
@@ -65,11 +65,10 @@ struct step_finder {
     struct gap *gaps; /* those that no cut has passed */
 
     /* The rules' own state. */
-    bool has_new_mark, had_batch;
+    bool has_new_mark, had_batch, follows_agent;
     uint32_t marking_thread;
     struct step_ranges ranges;
     int64_t lead; /* enum tape_lead, for the next optimizer step */
-    bool follows_agent;
     struct inference inference;
     struct graph_calls graph_calls;
     struct cycle optimizer, repeats;
@@ -84,12 +83,12 @@ struct step_finder {
     int64_t last_end;     /* of a step, cut or not */
     int64_t next_number;
     int64_t waiting_cuts;
-    bool had_ops_off; /* before the first of these switches */
+    bool must_retract; /* at the next cut */
+    bool had_ops_off;  /* before the first of these switches */
     struct ops_switch {
         int64_t time;
         bool on;
     } * ops_switches;
-    bool must_retract; /* at the next cut */
 };
 
 /* At `now`, with this rule in use, or NULL. Watching and restoring do this themselves. */
