@@ -92,7 +92,8 @@ static int64_t at_numbered_begin(int64_t number)
 {
     int64_t next = count.step + count.is_numbered_in_doubt;
     count.is_in_numbered = true;
-    count.is_numbered_in_doubt = count.has_numbered_update = false;
+    count.is_numbered_in_doubt = false;
+    count.has_numbered_update = false;
     return count.after_numbered = forget_optimizers(number > next ? number : next);
 }
 
