@@ -74,6 +74,9 @@ static const char *remedy_of(const struct findings *findings, const struct findi
         !findings_rank(findings, finding->process)->process.signal)
         return "The job's own output has the error. `steptape summary` shows what was open at the "
                "end.";
+    if (finding->kind == CATEGORY_LAUNCHES && finding->is_queued)
+        return "The host keeps up, but the kernels are tiny. Use larger batches, or fuse them "
+               "(torch.compile, fused optimizers).";
     if (finding->kind != FINDING_OUT_OF_MEMORY)
         return kinds[finding->kind].remedy;
     if (finding->device == HOST_DEVICE)
@@ -97,14 +100,13 @@ static const char *remedy_of(const struct findings *findings, const struct findi
 }
 
 /* Such as ", in 2 of 20 steps". */
-static struct label frequency_of(const struct finding *finding)
+static struct label frequency_of(const struct findings *findings, const struct finding *finding)
 {
     if (finding->of_steps == 1)
         return (struct label){""};
-    return text_label(", in %" PRId64 " of %" PRId64 " steps%s%s", finding->steps,
-                      finding->of_steps,
-                      finding->leaves_out_step ? "; the saving leaves out the stall in step " : "",
-                      finding->leaves_out_step ? text_count(finding->step).text : "");
+    struct label left_out = verdict_one_offs(&findings->judgements[finding->process]);
+    return text_label(", in %" PRId64 " of %" PRId64 " steps%s%s", finding->steps, finding->of_steps,
+                      *left_out.text ? ", apart from " : "", left_out.text);
 }
 
 static struct label loss_evidence(const struct findings *findings, const struct finding *finding)
@@ -120,8 +122,9 @@ static struct label loss_evidence(const struct findings *findings, const struct 
         [CATEGORY_COMPILATION] = "is idle while torch.compile works",
     };
     struct label device = verdict_device(findings, finding->rank, finding->device);
-    struct label often = frequency_of(finding);
-    bool is_always = finding->steps == finding->of_steps && !finding->leaves_out_step;
+    struct label often = frequency_of(findings, finding);
+    bool is_always = finding->steps == finding->of_steps;
+    int64_t mean_step_ns = findings->judgements[finding->process].mean.wall_ns;
     if (finding->kind == CATEGORY_SYNC && finding->behind.part)
         return text_label(
             "%s %s%s, mostly during slow host code %s; speeding that up would save as much.",
@@ -135,7 +138,7 @@ static struct label loss_evidence(const struct findings *findings, const struct 
     if (finding->kind == CATEGORY_INPUT && finding->host_input_ns && is_always)
         return text_label(
             "Fetching batches takes %s of the wall time, and %s of the time that %s is idle.",
-            text_percent(finding->host_input_ns, finding->whole).text,
+            text_percent(finding->host_input_ns, mean_step_ns).text,
             text_percent(finding->ns, finding->idle_ns).text, device.text);
     return text_label("%s %s%s.", device.text, doings[finding->kind], often.text);
 }
@@ -260,14 +263,21 @@ void findings_print_notes(FILE *out, const struct findings *findings)
             "Nothing to advise: no known cause keeps costing %d%% of the time, and memory does "
             "not grow.",
             LEAST_SAVING_PERCENT);
-    struct label place = activity_place(&findings->ranks, &speaker->stall.place);
-    if (speaker->stall.saving)
-        text_line(out, "A single step lost about %s%s%s; one stall is no finding.",
-                  text_time(speaker->stall.saving).text, *place.text ? " " : "", place.text);
+    if (!findings_judge_time(findings))
+        return;
+    const struct usual_step *usual = &speaker->usual;
+    struct label place = activity_place(&findings->ranks, &speaker->stall_place);
+    if (usual->warm_up_ns)
+        text_line(out, "Warming up after step 0 lost about %s; that is no finding.",
+                  text_time(usual->warm_up_ns).text);
+    if (usual->stall_ns)
+        text_line(out, "%s about %s%s%s; one stall is no finding.",
+                  speaker->steps ? "A single step lost" : "Start-up or a stall took",
+                  text_time(usual->stall_ns).text, *place.text ? " " : "", place.text);
     if (findings->unexplained_ns)
         text_line(out,
                   "For %s of the time the GPU is idle for no known cause, or waits on a stream.",
-                  text_percent(findings->unexplained_ns, speaker->mean.wall_ns).text);
+                  text_percent(findings->unexplained_ns, usual->wall_ns).text);
 }
 
 void findings_print(FILE *out, const struct findings *findings)
@@ -311,7 +321,8 @@ void findings_add_json(cJSON *document, const struct findings *findings)
         cJSON_AddStringToObject(item, "note", verdict_idle_gpu(findings, idle).text);
     }
     bool is_judged = findings_judge_time(findings);
-    json_add_integer(document, "single_stall_ns", is_judged ? findings->speaker->stall.saving : 0);
+    json_add_integer(document, "single_stall_ns", is_judged ? findings->speaker->usual.stall_ns : 0);
+    json_add_integer(document, "warm_up_ns", is_judged ? findings->speaker->usual.warm_up_ns : 0);
     json_add_integer(document, "unexplained_ns", findings->unexplained_ns);
     cJSON_AddBoolToObject(document, "time_judged", is_judged);
 }

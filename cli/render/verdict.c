@@ -52,50 +52,80 @@ static const char *whole_of(const struct judgement *judgement)
     return judgement->steps ? "a step" : "the recording";
 }
 
-/* Such as "waits for input data for 33.6% of a step, mostly in the DataLoader". */
-static struct label loss_phrase(const struct findings *findings, const struct finding *loss)
+struct label verdict_one_offs(const struct judgement *judgement)
 {
-    const char *whole = whole_of(&findings->judgements[loss->process]);
-    if (loss->kind == FINDING_IMBALANCE)
-        return text_label("waits for other ranks, which are late by turns, for %s of %s",
-                          text_percent(loss->saving, loss->whole).text, whole);
-    struct label place = activity_place(&findings->ranks, &loss->place);
-    bool has_place = *place.text && loss->place.ns > loss->ns / 2;
-    return text_label("%s for %s of %s%s%s", category_words[loss->kind].loss,
-                      text_percent(loss->ns, loss->whole).text, whole, has_place ? ", mostly " : "",
-                      has_place ? place.text : "");
+    const struct usual_step *usual = &judgement->usual;
+    if (!judgement->steps)
+        return text_label("%s", usual->stall_ns ? "start-up and single stalls" : "");
+    struct label warm_up = {""}, stall = {""};
+    if (usual->last_warm_up_step != NONE)
+        warm_up = text_label("the warm-up %s step %" PRId64,
+                             usual->last_warm_up_step > 1 ? "until" : "in", usual->last_warm_up_step);
+    if (usual->stalled_step != NONE)
+        stall = text_label("the stall in step %" PRId64, usual->stalled_step);
+    return text_label("%s%s%s", warm_up.text, *warm_up.text && *stall.text ? " and " : "", stall.text);
 }
 
-/* Why a GPU-bound job's share of compute is lower than it would be. */
-static struct label excuse_of(const struct judgement *speaker)
+/* Such as "computes for 60.0% of a step (97.0% without the stall in step 12)". The first figure is
+ * the one in the time split's table. */
+static struct label share_phrase(const struct judgement *judgement, int category)
+{
+    struct label left_out = verdict_one_offs(judgement), usual = {""};
+    if (*left_out.text)
+        usual = text_label(
+            " (%s without %s)",
+            text_percent(judgement->usual.categories[category], judgement->usual.wall_ns).text,
+            left_out.text);
+    return text_label("%s for %s of %s%s", category_words[category].loss,
+                      text_percent(judgement->mean.categories[category], judgement->mean.wall_ns).text,
+                      whole_of(judgement), usual.text);
+}
+
+/* Such as ", mostly in the DataLoader"; empty if no place has most of it. */
+static struct label place_phrase(const struct findings *findings, const struct finding *loss)
+{
+    struct label place = activity_place(&findings->ranks, &loss->place);
+    return *place.text && loss->place.ns > loss->ns / 2 ? text_label(", mostly %s", place.text)
+                                                        : (struct label){""};
+}
+
+static struct label loss_phrase(const struct findings *findings, const struct finding *loss)
+{
+    const struct judgement *judgement = &findings->judgements[loss->process];
+    if (loss->kind == FINDING_IMBALANCE)
+        return text_label("waits for other ranks, which are late by turns, for %s of %s",
+                          text_percent(loss->saving, loss->whole).text, whole_of(judgement));
+    return text_label("%s%s", share_phrase(judgement, loss->kind).text,
+                      place_phrase(findings, loss).text);
+}
+
+static struct label gpu_bound_sentence(const struct judgement *speaker, const char *computing)
 {
     const struct mean_step *mean = &speaker->mean;
-    if (speaker->stall.saving)
-        return text_label(", although step %" PRId64 " alone lost %s", speaker->stall.step,
-                          text_time(speaker->stall.saving).text);
-    if (finding_is_worthwhile(mean->categories[CATEGORY_PROFILER], mean->wall_ns))
-        return text_label(", although the profiler's own overhead takes %s",
-                          text_percent(mean->categories[CATEGORY_PROFILER], mean->wall_ns).text);
-    return (struct label){""};
+    if (!finding_is_worthwhile(mean->categories[CATEGORY_PROFILER], mean->wall_ns))
+        return text_label("GPU-bound: %s.", computing);
+    return text_label("GPU-bound: %s, and the profiler's own overhead takes %s.", computing,
+                      text_percent(mean->categories[CATEGORY_PROFILER], mean->wall_ns).text);
 }
 
 static struct label unclear_sentence(const struct findings *findings, const char *computing)
 {
-    const struct mean_step *mean = &findings->speaker->mean;
-    int category = mean->categories[CATEGORY_OTHER_STREAM] > mean->categories[CATEGORY_UNEXPLAINED]
-                       ? CATEGORY_OTHER_STREAM
-                       : CATEGORY_UNEXPLAINED;
+    const struct judgement *speaker = findings->speaker;
+    const int64_t *times = speaker->usual.categories;
     if (!findings->unexplained_ns)
         return text_label("Unclear: %s, but no one cause keeps costing %d%%.", computing,
                           LEAST_SAVING_PERCENT);
+    int category = times[CATEGORY_OTHER_STREAM] > times[CATEGORY_UNEXPLAINED] ? CATEGORY_OTHER_STREAM
+                                                                              : CATEGORY_UNEXPLAINED;
     return text_label("Unclear: %s, and %s for %s.", computing, category_words[category].loss,
-                      text_percent(mean->categories[category], mean->wall_ns).text);
+                      text_percent(speaker->mean.categories[category], speaker->mean.wall_ns).text);
 }
 
 const char *verdict_lack(const struct findings *findings)
 {
     static const char *const missing[] = {
         [VERDICT_FEW_STEPS] = "too few steps were recorded after the set-up",
+        [VERDICT_START_UP] = "the trace has no loop, and is mostly start-up or a single stall",
         [VERDICT_MISSING_KERNELS] = "device records are missing",
         [VERDICT_UNKNOWN_DEVICE] = "device events of an unknown kind were passed over",
         [VERDICT_IDLE_STEPS] = "the steps ran nothing on a GPU",
@@ -118,15 +148,11 @@ static struct label time_sentence(const struct findings *findings)
     if (loss && speaker->verdict == VERDICT_LOSS)
         return text_label("%s: %s %s.", category_words[loss->kind].title, device.text,
                           loss_phrase(findings, loss).text);
-    struct label computing = text_label(
-        "%s computes for %s%s of %s", device.text,
-        speaker->verdict == VERDICT_UNCLEAR ? "only " : "",
-        text_percent(speaker->mean.categories[CATEGORY_COMPUTE], speaker->mean.wall_ns).text,
-        whole_of(speaker));
-    struct label sentence =
-        speaker->verdict == VERDICT_UNCLEAR
-            ? unclear_sentence(findings, computing.text)
-            : text_label("GPU-bound: %s%s.", computing.text, excuse_of(speaker).text);
+    struct label computing =
+        text_label("%s %s", device.text, share_phrase(speaker, CATEGORY_COMPUTE).text);
+    struct label sentence = speaker->verdict == VERDICT_UNCLEAR
+                                ? unclear_sentence(findings, computing.text)
+                                : gpu_bound_sentence(speaker, computing.text);
     return loss ? text_label("%s It %s.", sentence.text, loss_phrase(findings, loss).text)
                 : sentence;
 }
@@ -187,9 +213,11 @@ void verdict_add_json(cJSON *object, const struct findings *findings)
 
 struct label verdict_idle_gpu(const struct findings *findings, const struct finding *idle)
 {
-    return text_label("%s %s. It is not the busiest GPU, so that saves no time.",
+    return text_label("%s %s for %s of %s%s. It is not the busiest GPU, so that saves no time.",
                       verdict_device(findings, idle->rank, idle->device).text,
-                      loss_phrase(findings, idle).text);
+                      category_words[idle->kind].loss, text_percent(idle->ns, idle->whole).text,
+                      whole_of(&findings->judgements[idle->process]),
+                      place_phrase(findings, idle).text);
 }
 
 void verdict_print_notes(FILE *out, const struct findings *findings)

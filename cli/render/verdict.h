@@ -23,6 +23,9 @@ struct label verdict_death(const struct findings *findings, const struct finding
 /* Why time could not be judged, such as "nothing ran on a GPU"; NULL if it could. */
 const char *verdict_lack(const struct findings *findings);
 
+/* What its findings leave out, such as "the stall in step 12"; may be empty. */
+struct label verdict_one_offs(const struct judgement *judgement);
+
 /* Of one of `findings->idle_gpus`. */
 struct label verdict_idle_gpu(const struct findings *findings, const struct finding *idle);
 

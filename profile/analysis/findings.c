@@ -129,8 +129,8 @@ static void keep_one_of_each_kind(struct findings *findings)
 
 static double computing_share(const struct judgement *judgement)
 {
-    return (double)judgement->mean.categories[CATEGORY_COMPUTE] /
-           (double)MAX(judgement->mean.wall_ns, 1);
+    return (double)judgement->usual.categories[CATEGORY_COMPUTE] /
+           (double)MAX(judgement->usual.wall_ns, 1);
 }
 
 static int least_computing_first(const void *a, const void *b)
@@ -159,7 +159,7 @@ static struct judgement *choose_speaker(struct findings *findings)
     return speaker;
 }
 
-/* Neither one slow step nor another profiler's overhead counts against being GPU-bound. */
+/* Another profiler's overhead does not count against being GPU-bound. */
 static void draw_verdict(struct findings *findings)
 {
     array_for_each (finding, findings->all) {
@@ -170,15 +170,16 @@ static void draw_verdict(struct findings *findings)
     findings->speaker = speaker;
     if (!findings_judge_time(findings))
         return;
-    const int64_t *times = speaker->mean.categories;
-    int64_t usual_ns =
-        speaker->mean.wall_ns - speaker->stall_per_step_ns - times[CATEGORY_PROFILER];
+    const struct usual_step *usual = &speaker->usual;
+    const int64_t *times = usual->categories;
     int64_t unexplained = times[CATEGORY_OTHER_STREAM] + times[CATEGORY_UNEXPLAINED];
-    if (finding_is_worthwhile(unexplained, speaker->mean.wall_ns))
+    if (finding_is_worthwhile(unexplained, usual->wall_ns))
         findings->unexplained_ns = unexplained;
-    if (times[CATEGORY_COMPUTE] >= usual_ns / 100 * COMPUTE_BOUND_PERCENT)
+    const struct finding *loss = findings->loss;
+    if (times[CATEGORY_COMPUTE] >=
+        (usual->wall_ns - times[CATEGORY_PROFILER]) / 100 * COMPUTE_BOUND_PERCENT)
         speaker->verdict = VERDICT_GPU_BOUND;
-    else if (findings->loss && MAX(findings->loss->saving, findings->loss->ns) > unexplained)
+    else if (loss && (loss->kind < CATEGORY_COUNT ? times[loss->kind] : loss->saving) > unexplained)
         speaker->verdict = VERDICT_LOSS;
 }
 

@@ -5,6 +5,7 @@
 #define PROFILE_ANALYSIS_FINDINGS_H
 
 #include "profile/analysis/ranks.h"
+#include "profile/analysis/usual_step.h"
 
 /* Besides the categories of time. */
 enum {
@@ -26,16 +27,16 @@ struct finding {
     int kind;
     int64_t process; /* how many were added before its own */
     int64_t rank, device;
-    /* Of a mean step's nanoseconds; for growth, of the peak's bytes. NONE for a death or a hang. */
+    /* Of a usual step's nanoseconds; for growth, of the peak's bytes. NONE for a death or a hang. */
     int64_t saving, whole;
     struct activity place; /* the largest; for growth, `ns` is its bytes per step */
     int64_t places;
     int64_t steps, of_steps; /* that it comes up in */
-    /* Of a category of time, in a mean step. `ns` is all of it, as the time split has it. */
+    /* Of a category of time, in the time split's mean step. `ns` is all of it. */
     int64_t ns, kernels, kernel_ns, idle_ns, host_input_ns;
-    bool leaves_out_step;   /* `saving` does: `step` has far more of it than the others */
+    bool is_queued; /* of short gaps: nearly all are before work that has been launched */
     struct activity behind; /* of a synchronisation: long host work that it left uncovered */
-    /* Of a death, and of a single slow step. */
+    /* Of a death. */
     int64_t step;
     struct failed_request {
         int64_t bytes, allocated;
@@ -52,6 +53,7 @@ enum time_verdict {
     VERDICT_UNCLEAR, /* most of what the GPU does not compute has no known cause, or many */
     /* From here on there is too little to judge. */
     VERDICT_FEW_STEPS,
+    VERDICT_START_UP, /* is most of a trace without steps */
     VERDICT_MISSING_KERNELS,
     VERDICT_UNKNOWN_DEVICE,
     VERDICT_IDLE_STEPS,
@@ -65,9 +67,8 @@ struct judgement {
     int64_t rank, device;
     int64_t steps; /* that the process has */
     struct mean_step mean;
-    /* The largest loss that comes from one step, whose `saving` is that step's; else 0. */
-    struct finding stall;
-    int64_t stall_per_step_ns;
+    struct usual_step usual;
+    struct activity stall_place;
 };
 
 struct findings {
@@ -78,7 +79,7 @@ struct findings {
     /* From findings_finish(). */
     const struct finding *loss;      /* the first of `all` that is about time, or NULL */
     const struct judgement *speaker; /* whose time stands for the job's */
-    int64_t unexplained_ns;          /* in the speaker's mean step, if it matters; else 0 */
+    int64_t unexplained_ns;          /* in the speaker's usual step, if it matters; else 0 */
 };
 
 void findings_add(struct findings *findings, const struct profile *profile);

@@ -1,6 +1,5 @@
 /* What is wrong with one process, before it is compared with the others. */
 #include "profile/analysis/findings.h"
-#include "profile/base/statistics.h"
 #include "profile/memory_views.h"
 
 enum {
@@ -8,6 +7,7 @@ enum {
     FEWEST_STEPS = 3,
     /* A loss comes up in a step that has at least this fraction of its mean. */
     OCCURRENCE_FRACTION = 4,
+    QUEUED_PERCENT = 80,
 };
 
 static bool has_remedy(int category)
@@ -26,25 +26,6 @@ static struct finding start_finding(const struct findings *findings, const struc
                             .whole = NONE};
 }
 
-/* Counts the steps that it comes up in. If one step has far more of it than any other, notes that
- * step and returns how much it has; otherwise returns 0. */
-static int64_t count_steps(struct finding *finding, const struct time_split *split)
-{
-    int64_t worst = 0, second = 0;
-    struct step_device row;
-    finding->steps = 0;
-    array_for_each (step, split->profile->steps) {
-        if (!time_split_covers(split, step, &row))
-            continue;
-        int64_t ns = row.categories[finding->kind];
-        finding->steps += ns > finding->ns / OCCURRENCE_FRACTION;
-        finding->step = ns > worst ? step->number : finding->step;
-        second = MAX(second, MIN(worst, ns));
-        worst = MAX(worst, ns);
-    }
-    return second < worst / OCCURRENCE_FRACTION ? worst : 0;
-}
-
 static void add_kernels(struct finding *finding, const struct time_split *split)
 {
     struct step_device row;
@@ -60,11 +41,22 @@ static void add_kernels(struct finding *finding, const struct time_split *split)
     finding->kernels /= split->steps;
 }
 
+/* The largest that comes up in more steps than are left out, so that it is not only theirs. */
+static const struct time_total *usual_place(const struct time_split *split,
+                                            enum time_category category, int64_t left_out)
+{
+    array_for_each (place, split->places) {
+        if (time_category_of(place->part, place->reason) == category && place->steps > left_out)
+            return place;
+    }
+    return time_split_place(split, category);
+}
+
 static struct finding describe_loss(struct findings *findings, const struct time_split *split,
-                                    enum time_category category)
+                                    enum time_category category, int64_t left_out)
 {
     const struct profile *profile = split->profile;
-    const struct time_total *largest = time_split_place(split, category);
+    const struct time_total *largest = usual_place(split, category, left_out);
     struct finding finding = start_finding(findings, profile, category, split->device);
     finding.ns = finding.saving = split->mean.categories[category];
     finding.whole = split->mean.wall_ns;
@@ -84,32 +76,25 @@ static struct finding describe_loss(struct findings *findings, const struct time
     return finding;
 }
 
-/* One slow step, such as the end of a warm-up, is no finding. */
 static void add_loss(struct findings *findings, const struct time_split *split,
-                     enum time_category category)
+                     const struct usual_step *usual, enum time_category category)
 {
-    int64_t ns = split->categories[category];
-    if (!finding_is_worthwhile(ns, split->wall_ns))
+    if (!finding_is_worthwhile(usual->categories[category], usual->wall_ns) ||
+        !time_split_place(split, category))
         return;
-    struct finding finding = describe_loss(findings, split, category);
-    int64_t worst = count_steps(&finding, split);
-    if (worst && split->steps >= STEPS_TO_SPARE_ONE) {
-        struct judgement *judgement = &arrlast(findings->judgements);
-        int64_t excess = worst - (ns - worst) / (split->steps - 1);
-        judgement->stall_per_step_ns += excess / split->steps;
-        if (excess > MAX(judgement->stall.saving, ns / 2)) {
-            judgement->stall = finding;
-            judgement->stall.saving = excess;
-        }
-        /* What the other steps have of it may still be a finding. */
-        finding.saving = (ns - excess) / split->steps;
-        finding.ns = finding.saving;
-        count_steps(&finding, split);
-        finding.ns = split->mean.categories[category];
-        finding.leaves_out_step = true;
-        if (!finding_is_worthwhile(ns - excess, split->wall_ns - excess))
-            return;
+    struct finding finding = describe_loss(findings, split, category, split->steps - usual->steps);
+    finding.saving = usual->categories[category];
+    finding.whole = usual->wall_ns;
+    finding.of_steps = usual->steps;
+    struct step_device row;
+    int64_t latency_ns = split->profile->steps ? 0 : split->parts[PART_LAUNCH_GAP];
+    array_for_each (step, split->profile->steps) {
+        if (!usual_step_covers(usual, split, step, &row))
+            continue;
+        finding.steps += row.categories[category] > finding.saving / OCCURRENCE_FRACTION;
+        latency_ns += row.parts[PART_LAUNCH_GAP];
     }
+    finding.is_queued = latency_ns / usual->steps > finding.saving / 100 * QUEUED_PERCENT;
     arrput(findings->all, finding);
 }
 
@@ -119,7 +104,7 @@ static void note_idle_gpu(struct findings *findings, const struct time_split *sp
     for (int category = largest; category < CATEGORY_COUNT; category++)
         largest = split->categories[category] > split->categories[largest] ? category : largest;
     if (finding_is_worthwhile(split->categories[largest], split->wall_ns))
-        arrput(findings->idle_gpus, describe_loss(findings, split, largest));
+        arrput(findings->idle_gpus, describe_loss(findings, split, largest, 0));
 }
 
 static enum time_verdict why_unjudged(const struct profile *profile)
@@ -136,28 +121,39 @@ static enum time_verdict why_unjudged(const struct profile *profile)
 }
 
 /* A trace is a chosen part of a job, so any step of it but step 0 will do. */
-static bool has_enough_steps(const struct time_split *split)
+static enum time_verdict first_verdict(const struct time_split *split, const struct usual_step *usual)
 {
-    return split->profile->process.is_import ? split->step_class != CLASS_WARM_UP
-                                             : arrlen(split->profile->steps) >= FEWEST_STEPS;
+    const struct profile *profile = split->profile;
+    if (!profile->steps && usual->stall_ns > split->wall_ns / 2)
+        return VERDICT_START_UP;
+    bool has_enough = profile->process.is_import ? split->step_class != CLASS_WARM_UP
+                                                 : arrlen(profile->steps) >= FEWEST_STEPS;
+    return has_enough ? VERDICT_UNCLEAR : VERDICT_FEW_STEPS;
 }
 
 static void judge_time(struct findings *findings, const struct profile *profile,
                        const struct time_split *splits)
 {
-    struct judgement judgement = {!splits                    ? why_unjudged(profile)
-                                  : has_enough_steps(splits) ? VERDICT_UNCLEAR
-                                                             : VERDICT_FEW_STEPS,
-                                  profile->process.rank, splits ? splits->device : NONE,
-                                  .steps = arrlen(profile_with_steps(profile)->steps)};
-    if (splits)
-        judgement.mean = splits->mean;
-    arrput(findings->judgements, judgement);
-    if (!splits || judgement.verdict != VERDICT_UNCLEAR)
+    arrput(findings->judgements,
+           ((struct judgement){why_unjudged(profile), profile->process.rank, NONE,
+                               .steps = arrlen(profile_with_steps(profile)->steps)}));
+    if (!splits)
         return;
+    struct judgement *judgement = &arrlast(findings->judgements);
+    const struct usual_step *usual = &judgement->usual;
+    judgement->device = splits->device;
+    judgement->mean = splits->mean;
+    judgement->usual = usual_step_of(splits);
+    judgement->verdict = first_verdict(splits, usual);
+    if (judgement->verdict != VERDICT_UNCLEAR)
+        return;
+    /* The largest place of its category is the stall's only if that is most of the category. */
+    const struct time_total *stall = time_split_place(splits, usual->stall_category);
+    if (stall && usual->stall_ns > splits->categories[usual->stall_category] / 2)
+        judgement->stall_place = ranks_activity(&findings->ranks, splits->profile, stall, 1);
     for (int category = 0; category < CATEGORY_COUNT; category++) {
         if (has_remedy(category))
-            add_loss(findings, splits, category);
+            add_loss(findings, splits, usual, category);
     }
     for (int64_t i = 1; i < arrlen(splits); i++)
         note_idle_gpu(findings, &splits[i]);

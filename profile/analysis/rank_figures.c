@@ -98,7 +98,7 @@ void ranks_add(struct ranks *ranks, const struct profile *profile, const struct 
         .seen_until = MAX(profile->recording.seen_until, process->last_time) + process->base_time,
         .quiet_ns = MAX(profile->recording.seen_until - process->last_time, 0),
         .device = NONE,
-        .steps = arrlen(profile->steps),
+        .steps = arrlen(profile_with_steps(profile)->steps),
         .last_step = profile->steps ? arrlast(profile->steps).number : NONE,
         .median_step_ns = run_times_of(profile_with_steps(profile)).median_ns,
         .peak_bytes = profile_peak_memory(profile),

@@ -90,9 +90,9 @@ struct estimate estimate_median(const int64_t *series)
         arrput(sorted, *value);
     struct estimate estimate = {median_of(sorted), -1};
     if (count >= FEWEST_FOR_NOISE) {
-        int64_t low = MAX(count / 2 - (int64_t)ceil(STANDARD_ERRORS * sqrt((double)count) / 2), 0);
-        int64_t high = MIN(count - 1 - low, count - 1 - (count >= STEPS_TO_SPARE_ONE));
-        estimate.noise = MAX((sorted[high] - sorted[low]) / 2, noise_of_drift(series));
+        int64_t reach = (int64_t)ceil(STANDARD_ERRORS * sqrt((double)count) / 2);
+        int64_t low = MAX(count / 2 - reach, count >= STEPS_TO_SPARE_ONE);
+        estimate.noise = MAX((sorted[count - 1 - low] - sorted[low]) / 2, noise_of_drift(series));
     }
     arrfree(sorted);
     return estimate;

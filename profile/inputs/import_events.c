@@ -280,11 +280,51 @@ static struct reducer *play_into(struct profile *profile, const struct import_ev
     return player.reducer;
 }
 
+static bool has_given_steps(const struct import_events *events, const struct reduce_options *options)
+{
+    bool has_steps = options->step_marker && *options->step_marker;
+    array_for_each (op, events->ops)
+        has_steps |= op->kind == TAPE_SPAN_STEP;
+    return has_steps;
+}
+
+/* The trace once more, with the steps that the rules for tapes find; or NULL if they find no loop.
+ * `like` has not been reduced yet. */
+static struct profile *find_loop(const struct profile *like, const struct import_events *events,
+                                 const struct progress *progress)
+{
+    struct profile *loop = profile_create(like->origin);
+    loop->process = like->process;
+    loop->recording = like->recording;
+    loop->totals = like->totals;
+    for (string_id id = 1; id <= strings_count(&like->strings); id++)
+        strings_add_text(&loop->strings, profile_text(like, id));
+    array_for_each (loss, like->losses)
+        arrput(loop->losses, *loss);
+    struct reduce_options options = reduce_defaults;
+    options.infers_steps = true;
+    reducer_finish(play_into(loop, events, &options, progress));
+    /* Only its figures are used. */
+    array_for_each (detail, loop->kept)
+        detail_free(detail);
+    arrfree(loop->kept);
+    /* Step 0 has the start-up. Ranges or calls that come only twice show no loop. */
+    if (arrlen(loop->steps) > 2 || (arrlen(loop->steps) == 2 && loop->steps->rule == RULE_OPTIMIZER))
+        return loop;
+    profile_free(loop);
+    return NULL;
+}
+
 void import_events_reduce(struct import_events *events, struct profile *profile,
                           const struct reduce_options *options)
 {
     prepare(events, profile);
     struct progress progress = progress_between(&options->progress, IMPORT_PARSING_SHARE, 1);
+    if (events->ops && !profile->recording.lacks_times && !has_given_steps(events, options)) {
+        struct progress first_half = progress_part(&progress, 0, 2);
+        profile->loop = find_loop(profile, events, &first_half);
+        progress = progress_part(&progress, 1, 2);
+    }
     struct reducer *reducer = play_into(profile, events, options, &progress);
     /* Before the last slices close, which is when memory is at its highest. */
     import_events_free(events);

@@ -7,6 +7,7 @@ enum {
     MOST_PAUSES = 2,
     /* A stall that is this many times shorter than another is no repeat of it. */
     UNLIKE_FACTOR = 4,
+    NEARLY_ALL_PERCENT = 80,
 };
 
 static int by_start(const void *a, const void *b)
@@ -24,23 +25,48 @@ static void add_host_progress(struct interval **busy, const struct detail *detai
         arrput(*busy, ((struct interval){call->start, call->start}));
 }
 
+/* Frees `busy`. */
+static struct interval *long_gaps(struct interval window, struct interval *busy)
+{
+    arrput(busy, ((struct interval){window.end, window.end}));
+    array_sort(busy, by_start);
+    struct interval *found = NULL;
+    int64_t idle_from = window.start;
+    array_for_each (interval, busy) {
+        int64_t idle_until = MIN(interval->start, window.end);
+        if (idle_until - idle_from > SHORTEST_STALL_NS)
+            arrput(found, ((struct interval){idle_from, idle_until}));
+        idle_from = MAX(idle_from, interval->end);
+    }
+    arrfree(busy);
+    return found;
+}
+
+/* If the host stood still for nearly all of a stall, the rest is what every step has there. */
+static void narrow(struct interval *stall, const struct interval *silences)
+{
+    array_for_each (silence, silences) {
+        struct interval both = {MAX(stall->start, silence->start), MIN(stall->end, silence->end)};
+        int64_t ns = both.end - both.start;
+        if (ns > SHORTEST_STALL_NS && ns > (stall->end - stall->start) / 100 * NEARLY_ALL_PERCENT)
+            *stall = both;
+    }
+}
+
 struct interval *stalls_find(struct interval window, struct interval *computing,
                              const struct slice *slice, bool knows_kernels)
 {
     if (!knows_kernels)
         add_host_progress(&computing, &slice->detail);
-    arrput(computing, ((struct interval){window.end, window.end}));
-    array_sort(computing, by_start);
-    struct interval *found = NULL;
-    int64_t idle_from = window.start;
-    array_for_each (busy, computing) {
-        int64_t idle_until = MIN(busy->start, window.end);
-        if (idle_until - idle_from > SHORTEST_STALL_NS)
-            arrput(found, ((struct interval){idle_from, idle_until}));
-        idle_from = MAX(idle_from, busy->end);
-    }
-    arrfree(computing);
-    return found;
+    struct interval *stalls = long_gaps(window, computing), *progress = NULL;
+    if (!stalls)
+        return NULL;
+    add_host_progress(&progress, &slice->detail);
+    struct interval *silences = long_gaps(window, progress);
+    array_for_each (stall, stalls)
+        narrow(stall, silences);
+    arrfree(silences);
+    return stalls;
 }
 
 /* For a job without a GPU: the innermost op around that moment, or else the next. */

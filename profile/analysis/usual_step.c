@@ -1,0 +1,144 @@
+#include "profile/analysis/usual_step.h"
+
+#include "profile/base/statistics.h"
+
+#define SHORTEST_ONE_OFF_NS 10000000
+
+enum {
+    /* Graph capture, autotuning and recompiling for a second shape are over by then. */
+    LAST_WARM_UP_STEP = 5,
+    /* What is left out lost this many times as much as any other step, */
+    STANDS_OUT_FACTOR = 4,
+    /* and this share of all steps' time. */
+    LEAST_PERCENT = 5,
+    MOST_ONE_OFF_STRETCHES = 2,
+};
+
+struct loss_of_step {
+    int64_t number, ns; /* the time in which the GPU does not compute, beyond its median */
+};
+
+static struct loss_of_step *losses_of(const struct time_split *split)
+{
+    struct loss_of_step *losses = NULL;
+    int64_t *times = NULL;
+    struct step_device row;
+    array_for_each (step, split->profile->steps) {
+        if (!time_split_covers(split, step, &row))
+            continue;
+        arrput(times, time_busy(row.parts) + time_idle(row.parts) - row.parts[PART_COMPUTE]);
+        arrput(losses, ((struct loss_of_step){step->number, arrlast(times)}));
+    }
+    int64_t median = median_of(times);
+    array_for_each (loss, losses)
+        loss->ns -= median;
+    arrfree(times);
+    return losses;
+}
+
+/* Finds the stall among the steps from `first` on, and returns the largest loss of the others. */
+static int64_t find_stall(const struct loss_of_step *losses, int64_t first, int64_t least_ns,
+                          const struct loss_of_step **stall)
+{
+    const struct loss_of_step *worst = &losses[first];
+    int64_t second = 0;
+    for (const struct loss_of_step *loss = worst + 1; loss <= &arrlast(losses); loss++) {
+        second = MAX(second, MIN(worst->ns, loss->ns));
+        worst = loss->ns > worst->ns ? loss : worst;
+    }
+    *stall = worst->ns >= least_ns && worst->ns / STANDS_OUT_FACTOR > second ? worst : NULL;
+    return *stall ? second : worst->ns;
+}
+
+static void leave_out_one_offs(struct usual_step *usual, const struct time_split *split)
+{
+    struct loss_of_step *losses = losses_of(split);
+    const struct loss_of_step *stall;
+    int64_t least_ns = MAX(split->wall_ns / 100 * LEAST_PERCENT, 1), count = 0, lost = 0;
+    bool has_start = split->profile->steps->number == 0;
+    for (int64_t i = 0, sum = 0;
+         has_start && i < arrlen(losses) / 3 && losses[i].number <= LAST_WARM_UP_STEP; i++) {
+        sum += losses[i].ns;
+        if (sum >= least_ns &&
+            losses[i].ns / STANDS_OUT_FACTOR > find_stall(losses, i + 1, least_ns, &stall)) {
+            count = i + 1;
+            lost = sum;
+        }
+    }
+    find_stall(losses, count, least_ns, &stall);
+    usual->last_warm_up_step = count ? losses[count - 1].number : NONE;
+    usual->warm_up_ns = lost;
+    usual->stalled_step = stall ? stall->number : NONE;
+    usual->stall_ns = stall ? stall->ns : 0;
+    arrfree(losses);
+}
+
+bool usual_step_covers(const struct usual_step *usual, const struct time_split *split,
+                       const struct step *step, struct step_device *row)
+{
+    return step->number > usual->last_warm_up_step && step->number != usual->stalled_step &&
+           time_split_covers(split, step, row);
+}
+
+/* Takes the times of the stall's categories, beyond their usual ones. */
+static void name_stall(struct usual_step *usual, const int64_t lost[CATEGORY_COUNT])
+{
+    usual->stall_category = CATEGORY_COMMUNICATION;
+    for (int category = CATEGORY_COMMUNICATION; category < CATEGORY_COUNT; category++) {
+        if (lost[category] > lost[usual->stall_category])
+            usual->stall_category = category;
+    }
+}
+
+static void average_usual_steps(struct usual_step *usual, const struct time_split *split)
+{
+    struct step_device row, stalled = {0};
+    memset(usual->categories, 0, sizeof(usual->categories));
+    usual->steps = usual->wall_ns = 0;
+    array_for_each (step, split->profile->steps) {
+        if (step->number == usual->stalled_step)
+            time_split_covers(split, step, &stalled);
+        if (!usual_step_covers(usual, split, step, &row))
+            continue;
+        usual->steps++;
+        for (int category = 0; category < CATEGORY_COUNT; category++)
+            usual->categories[category] += row.categories[category];
+    }
+    usual->steps = MAX(usual->steps, 1);
+    for (int category = 0; category < CATEGORY_COUNT; category++) {
+        usual->wall_ns += usual->categories[category] /= usual->steps;
+        stalled.categories[category] -= usual->categories[category];
+    }
+    name_stall(usual, stalled.categories);
+}
+
+/* With no step 0 to hold the start-up, it shows as long stretches, each at a place of its own. */
+static void leave_out_start_up(struct usual_step *usual, const struct time_split *split)
+{
+    int64_t lost[CATEGORY_COUNT] = {0};
+    array_for_each (place, split->places) {
+        if (place->part < FIRST_IDLE_PART || place->stretches > MOST_ONE_OFF_STRETCHES ||
+            place->ns < SHORTEST_ONE_OFF_NS)
+            continue;
+        enum time_category category = time_category_of(place->part, place->reason);
+        lost[category] += place->ns;
+        usual->categories[category] -= place->ns;
+        usual->wall_ns -= place->ns;
+        usual->stall_ns += place->ns;
+    }
+    name_stall(usual, lost);
+}
+
+struct usual_step usual_step_of(const struct time_split *split)
+{
+    struct usual_step usual = {split->steps, split->mean.wall_ns, .last_warm_up_step = NONE,
+                               .stalled_step = NONE};
+    memcpy(usual.categories, split->mean.categories, sizeof(usual.categories));
+    if (!split->profile->steps)
+        leave_out_start_up(&usual, split);
+    else if (split->steps >= STEPS_TO_SPARE_ONE)
+        leave_out_one_offs(&usual, split);
+    if (usual.last_warm_up_step != NONE || usual.stalled_step != NONE)
+        average_usual_steps(&usual, split);
+    return usual;
+}

@@ -1,0 +1,24 @@
+/* The mean step without what happens only once: a warm-up that outlasts step 0, or a single stall.
+ * Findings go by this, since only a loss that recurs is worth a remedy. */
+#ifndef PROFILE_ANALYSIS_USUAL_STEP_H
+#define PROFILE_ANALYSIS_USUAL_STEP_H
+
+#include "profile/analysis/time_split.h"
+
+struct usual_step {
+    int64_t steps; /* that it is the mean of */
+    int64_t wall_ns, categories[CATEGORY_COUNT];
+    /* What it leaves out, by step number; NONE where it leaves out nothing. */
+    int64_t last_warm_up_step, stalled_step;
+    int64_t warm_up_ns, stall_ns; /* by how much those were longer than usual steps */
+    enum time_category stall_category;
+};
+
+/* In a recording without steps, long stretches that occur only once count as its stall. */
+struct usual_step usual_step_of(const struct time_split *split);
+
+/* Whether it is one of the usual steps. If so, `row` gets its figures on the split's device. */
+bool usual_step_covers(const struct usual_step *usual, const struct time_split *split,
+                       const struct step *step, struct step_device *row);
+
+#endif
