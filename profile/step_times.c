@@ -101,7 +101,8 @@ static void add_phases(struct run_times *run, const struct profile *profile)
         if (stall->is_pause)
             add_to_phase(run, PHASE_PAUSES, stall->ns);
     }
-    run->phases[PHASE_SET_UP].ns += set_up;
+    run->phases[PHASE_SET_UP].ns +=
+        set_up - (profile->steps ? 0 : profile->recording.unrecorded_ns);
     run->phases[PHASE_AFTER_STEPS].ns = MAX(end - last_row - pauses_in(profile, last_row, end), 0);
     int64_t rest = run->length_ns;
     for (int phase = 0; phase < PHASE_COUNT; phase++)

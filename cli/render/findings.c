@@ -60,8 +60,11 @@ static const struct {
 
 static struct label straggler_evidence(const struct ranks *ranks, const struct finding *finding)
 {
-    return text_label("%s arrives last in %" PRId64 " of %" PRId64 " collectives%s%s%s%s.",
-                      rank_name(ranks, ranks->late).text, finding->steps, finding->of_steps,
+    struct label how = ranks->is_pipeline
+                           ? text_label("is the slowest stage of the pipeline")
+                           : text_label("arrives last in %" PRId64 " of %" PRId64 " collectives",
+                                        finding->steps, finding->of_steps);
+    return text_label("%s %s%s%s%s%s.", rank_name(ranks, ranks->late).text, how.text,
                       ranks->late_excess ? ", and its GPU spends " : "",
                       ranks->late_excess ? activity_excess(ranks, &finding->place).text : "",
                       ranks->late_count > 1 ? "; about as late: " : "",
@@ -105,8 +108,8 @@ static struct label frequency_of(const struct findings *findings, const struct f
     if (finding->of_steps == 1)
         return (struct label){""};
     struct label left_out = verdict_one_offs(&findings->judgements[finding->process]);
-    return text_label(", in %" PRId64 " of %" PRId64 " steps%s%s", finding->steps, finding->of_steps,
-                      *left_out.text ? ", apart from " : "", left_out.text);
+    return text_label(", in %" PRId64 " of %" PRId64 " steps%s%s", finding->steps,
+                      finding->of_steps, *left_out.text ? ", apart from " : "", left_out.text);
 }
 
 static struct label loss_evidence(const struct findings *findings, const struct finding *finding)
@@ -321,7 +324,8 @@ void findings_add_json(cJSON *document, const struct findings *findings)
         cJSON_AddStringToObject(item, "note", verdict_idle_gpu(findings, idle).text);
     }
     bool is_judged = findings_judge_time(findings);
-    json_add_integer(document, "single_stall_ns", is_judged ? findings->speaker->usual.stall_ns : 0);
+    json_add_integer(document, "single_stall_ns",
+                     is_judged ? findings->speaker->usual.stall_ns : 0);
     json_add_integer(document, "warm_up_ns", is_judged ? findings->speaker->usual.warm_up_ns : 0);
     json_add_integer(document, "unexplained_ns", findings->unexplained_ns);
     cJSON_AddBoolToObject(document, "time_judged", is_judged);

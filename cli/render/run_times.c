@@ -69,7 +69,10 @@ void run_times_print_steps(FILE *out, const struct profile *profile, const struc
                             plural(run->timed_steps));
     text_line(out, "step time: median %s, slowest %s (step %" PRId64 ")%s%s%s",
               text_time(run->median_ns).text, text_time(run->slowest_ns).text, run->slowest_step,
-              sample.text, !has_set_up ? "" : follows_evaluation ? "; step 0, " : "; step 0, with set-up, ",
+              sample.text,
+              !has_set_up          ? ""
+              : follows_evaluation ? "; step 0, "
+                                   : "; step 0, with set-up, ",
               has_set_up ? text_time(step_time(profile, first)).text : "");
 }
 

@@ -45,7 +45,8 @@ static void add_devices(cJSON *process, const struct profile *profile)
         json_add_integer(figures, "first_start_ns", device->first_start);
         json_add_integer(figures, "span_ns", span);
         json_add_integer(figures, "busy_ns", device->busy_ns);
-        json_add_integer(figures, "idle_ns", span - device->busy_ns);
+        json_add_integer(figures, "idle_ns",
+                         MAX(span - device->busy_ns - profile->recording.unrecorded_ns, 0));
         json_add_integer(figures, "compute_ns", device->compute_ns);
         json_add_integer(figures, "communication_ns", device->communication_ns);
         json_add_integer(figures, "exposed_communication_ns",

@@ -59,11 +59,13 @@ struct label verdict_one_offs(const struct judgement *judgement)
         return text_label("%s", usual->stall_ns ? "start-up and single stalls" : "");
     struct label warm_up = {""}, stall = {""};
     if (usual->last_warm_up_step != NONE)
-        warm_up = text_label("the warm-up %s step %" PRId64,
-                             usual->last_warm_up_step > 1 ? "until" : "in", usual->last_warm_up_step);
+        warm_up =
+            text_label("the warm-up %s step %" PRId64,
+                       usual->last_warm_up_step > 1 ? "until" : "in", usual->last_warm_up_step);
     if (usual->stalled_step != NONE)
         stall = text_label("the stall in step %" PRId64, usual->stalled_step);
-    return text_label("%s%s%s", warm_up.text, *warm_up.text && *stall.text ? " and " : "", stall.text);
+    return text_label("%s%s%s", warm_up.text, *warm_up.text && *stall.text ? " and " : "",
+                      stall.text);
 }
 
 /* Such as "computes for 60.0% of a step (97.0% without the stall in step 12)". The first figure is
@@ -76,9 +78,10 @@ static struct label share_phrase(const struct judgement *judgement, int category
             " (%s without %s)",
             text_percent(judgement->usual.categories[category], judgement->usual.wall_ns).text,
             left_out.text);
-    return text_label("%s for %s of %s%s", category_words[category].loss,
-                      text_percent(judgement->mean.categories[category], judgement->mean.wall_ns).text,
-                      whole_of(judgement), usual.text);
+    return text_label(
+        "%s for %s of %s%s", category_words[category].loss,
+        text_percent(judgement->mean.categories[category], judgement->mean.wall_ns).text,
+        whole_of(judgement), usual.text);
 }
 
 /* Such as ", mostly in the DataLoader"; empty if no place has most of it. */
@@ -115,8 +118,9 @@ static struct label unclear_sentence(const struct findings *findings, const char
     if (!findings->unexplained_ns)
         return text_label("Unclear: %s, but no one cause keeps costing %d%%.", computing,
                           LEAST_SAVING_PERCENT);
-    int category = times[CATEGORY_OTHER_STREAM] > times[CATEGORY_UNEXPLAINED] ? CATEGORY_OTHER_STREAM
-                                                                              : CATEGORY_UNEXPLAINED;
+    int category = times[CATEGORY_OTHER_STREAM] > times[CATEGORY_UNEXPLAINED]
+                       ? CATEGORY_OTHER_STREAM
+                       : CATEGORY_UNEXPLAINED;
     return text_label("Unclear: %s, and %s for %s.", computing, category_words[category].loss,
                       text_percent(speaker->mean.categories[category], speaker->mean.wall_ns).text);
 }

@@ -27,14 +27,15 @@ struct finding {
     int kind;
     int64_t process; /* how many were added before its own */
     int64_t rank, device;
-    /* Of a usual step's nanoseconds; for growth, of the peak's bytes. NONE for a death or a hang. */
+    /* Of a usual step's nanoseconds; for growth, of the peak's bytes. NONE for a death or a hang.
+     */
     int64_t saving, whole;
     struct activity place; /* the largest; for growth, `ns` is its bytes per step */
     int64_t places;
     int64_t steps, of_steps; /* that it comes up in */
     /* Of a category of time, in the time split's mean step. `ns` is all of it. */
     int64_t ns, kernels, kernel_ns, idle_ns, host_input_ns;
-    bool is_queued; /* of short gaps: nearly all are before work that has been launched */
+    bool is_queued;         /* of short gaps: nearly all are before work that has been launched */
     struct activity behind; /* of a synchronisation: long host work that it left uncovered */
     /* Of a death. */
     int64_t step;

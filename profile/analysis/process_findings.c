@@ -121,7 +121,8 @@ static enum time_verdict why_unjudged(const struct profile *profile)
 }
 
 /* A trace is a chosen part of a job, so any step of it but step 0 will do. */
-static enum time_verdict first_verdict(const struct time_split *split, const struct usual_step *usual)
+static enum time_verdict first_verdict(const struct time_split *split,
+                                       const struct usual_step *usual)
 {
     const struct profile *profile = split->profile;
     if (!profile->steps && usual->stall_ns > split->wall_ns / 2)

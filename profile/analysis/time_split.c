@@ -100,13 +100,20 @@ static struct time_split split_of(const struct profile *profile, enum step_class
 {
     struct time_split split = {profile, step_class, .device = device};
     add_steps(&split);
+    /* Without steps, the time between a trace's windows was charged to the profiler. */
+    int64_t unrecorded_ns = profile->steps ? 0 : profile->recording.unrecorded_ns;
     array_for_each (total, profile->time_totals) {
-        if (total->step_class != step_class || total->device != device || !total->ns)
+        if (total->step_class != step_class || total->device != device)
             continue;
-        split.wall_ns += total->ns;
-        split.parts[total->part] += total->ns;
-        split.categories[time_category_of(total->part, total->reason)] += total->ns;
-        arrput(split.places, *total);
+        struct time_total place = *total;
+        int64_t gap_ns = place.reason == REASON_PROFILER ? MIN(place.ns, unrecorded_ns) : 0;
+        unrecorded_ns -= gap_ns;
+        if (!(place.ns -= gap_ns))
+            continue;
+        split.wall_ns += place.ns;
+        split.parts[place.part] += place.ns;
+        split.categories[time_category_of(place.part, place.reason)] += place.ns;
+        arrput(split.places, place);
     }
     split.busy_ns = time_busy(split.parts);
     split.idle_ns = split.wall_ns - split.busy_ns;

@@ -280,7 +280,8 @@ static struct reducer *play_into(struct profile *profile, const struct import_ev
     return player.reducer;
 }
 
-static bool has_given_steps(const struct import_events *events, const struct reduce_options *options)
+static bool has_given_steps(const struct import_events *events,
+                            const struct reduce_options *options)
 {
     bool has_steps = options->step_marker && *options->step_marker;
     array_for_each (op, events->ops)
@@ -309,7 +310,8 @@ static struct profile *find_loop(const struct profile *like, const struct import
         detail_free(detail);
     arrfree(loop->kept);
     /* Step 0 has the start-up. Ranges or calls that come only twice show no loop. */
-    if (arrlen(loop->steps) > 2 || (arrlen(loop->steps) == 2 && loop->steps->rule == RULE_OPTIMIZER))
+    if (arrlen(loop->steps) > 2 ||
+        (arrlen(loop->steps) == 2 && loop->steps->rule == RULE_OPTIMIZER))
         return loop;
     profile_free(loop);
     return NULL;

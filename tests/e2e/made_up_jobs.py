@@ -31,6 +31,8 @@ class Plan:
     ranks: int = 1
     lateness: int = 0  # of the last rank
     exception: str = ""
+    runs_out_of_memory: bool = False
+    peak: int = 0
 
 
 @dataclass
@@ -54,6 +56,8 @@ class Rank:
         self.add(tapes.SOURCE, 2, 1, "libcupti.so", 130000)
         self.add(tapes.MODULE, 1, "Net")
         self.now += SECOND
+        if plan.peak:
+            self.add(tapes.BLOCK, 0, 4096, plan.peak, plan.peak, plan.peak, 1)
 
     def add(self, kind, *fields):
         self.tape.add(self.now, kind, *fields)
@@ -161,7 +165,13 @@ class Rank:
             self.end_period("save")
 
     def finish(self, folder):
-        self.now = max(self.now, *self.free_at.values()) + MS
+        self.now = max([self.now, *self.free_at.values()]) + MS
+        if self.plan.runs_out_of_memory:
+            self.add(tapes.CONTEXT, 0, "/job/train.py", 18, 0, 18)
+            self.add(tapes.SPAN_BEGIN, 0, "AddmmBackward0", BACKWARD, -1)
+            self.add(tapes.OUT_OF_MEMORY, 0, 0, 1 << 30, self.plan.peak, self.plan.peak, 2)
+            self.add(tapes.SPAN_END, 0)
+            self.add(tapes.JOB_ERROR, 1, "OutOfMemoryError", 1)
         if self.plan.exception:
             self.add(tapes.JOB_ERROR, 0, self.plan.exception, 1)
         self.add(tapes.WATERMARK)

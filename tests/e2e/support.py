@@ -108,6 +108,15 @@ def steps_of(folder):
     return ask("steps", folder)["processes"][0]["steps"]
 
 
+def data_in(path):
+    return json.loads(re.search('application/json">(.*?)</script>', path.read_text())[1])
+
+
+def report_of(tmp_path, *arguments):
+    steptape("report", "-o", tmp_path / "page.html", *arguments)
+    return data_in(tmp_path / "page.html")
+
+
 def kept_for(summary, reason):
     return [row["step"] for row in summary["kept_steps"] if reason in row["reasons"]]
 

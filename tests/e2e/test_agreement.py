@@ -7,9 +7,8 @@ import random
 import statistics
 
 import pytest
-from made_up_jobs import MS, SECOND, Plan, make_job
-from support import ask, steptape
-from test_report import report_of
+from made_up_jobs import MS, SECOND, US, Plan, make_job
+from support import ask, report_of, steptape
 
 FINDINGS = {"input": "input_bound", "host": "host_bound", "straggler": "straggler"}
 
@@ -47,13 +46,9 @@ class Truth:
         self.steps = [period for period in rank.periods if period.kind == "step"]
         self.apart = [period for period in rank.periods if period.kind != "step"]
         self.times = [step.ns - pauses.get(number, 0) for number, step in enumerate(self.steps)]
-        # A lost kernel leaves a step's end unknown, and with it the length of what follows.
-        self.guessed = set(plan.lost_kernels)
-        order = [period.kind for period in rank.periods]
-        for index, kind in enumerate(order[:-1]):
-            number = order[:index].count("step")
-            if kind == order[index + 1] == "step" and number in plan.lost_kernels:
-                self.guessed.add(number + 1)
+        # A lost kernel leaves a step's end unknown, until an evaluation's kernels have run.
+        evaluated = {n for n in range(plan.steps) if (n + 1) % (plan.evaluate_every or 99) == 0}
+        self.guessed = {*plan.lost_kernels, *(n + 1 for n in set(plan.lost_kernels) - evaluated)}
         self.timed = [n for n in range(1, plan.steps) if n not in self.guessed]
         self.split = [n for n in self.timed if n not in plan.without_ops]
         self.median = int(statistics.median(self.times[n] for n in self.timed))
@@ -115,7 +110,8 @@ def test_all_outputs_agree_with_each_other_and_with_the_job(tmp_path, seed):
 
     for number, (rank, process) in enumerate(zip(ranks, summary["processes"], strict=True)):
         pauses = {pause["step"]: pause["ns"] for pause in process["pauses"]}
-        assert pauses == plan.stalls
+        # The optimizer's kernel still runs when the host stops.
+        assert pauses == pytest.approx(plan.stalls, abs=20 * US)
         truth = Truth(plan, rank, pauses)
         check_steps(plan, truth, process, steps[number])
         check_split(truth, process, steps[number])

@@ -1,9 +1,11 @@
 """Whether a change helped."""
 
+import json
 import random
 from itertools import pairwise
 
 import pytest
+from made_up_jobs import MS, Plan, make_job
 from support import TRAINER, ask, record, steptape
 from traces import Trace
 
@@ -125,3 +127,60 @@ def test_a_run_that_died_or_lacks_a_rank_does_not_pass(tmp_path):
         trace.launch("aten::mm", 0, 10, 20)
         last = trace.save(tmp_path / f"ranks/{rank}.json")
     assert "lacks ranks" in steptape("diff", "--fail-above=5%", last.parent, last, status=1).stdout
+
+
+def made_up(folder, **plan):
+    make_job(Plan(**plan), folder)
+    return folder
+
+
+def test_a_slower_rollout_is_a_slower_step(tmp_path):
+    before, after = (made_up(tmp_path / str(ms), rollout=ms * MS) for ms in (80, 240))
+    result = steptape("diff", "--json", "--fail-above", "5%", before, after, status=1)
+    assert json.loads(result.stdout)["processes"][0]["step_time_ns"]["change"] == 160 * MS
+
+
+def test_stalls_that_leave_the_median_alone_still_fail(tmp_path):
+    stalls = dict.fromkeys(range(5, 200, 5), 60 * MS)
+    before, after = made_up(tmp_path / "a", steps=200), tmp_path / "b"
+    made_up(after, steps=200, stalls=stalls)
+    text = steptape("diff", "--fail-above", "5%", before, after, status=1).stdout
+    assert text.startswith("Slower: the mean step takes")
+
+
+def test_evaluations_and_saves_are_shown(tmp_path):
+    before = made_up(tmp_path / "a", evaluate_every=4)
+    after = made_up(tmp_path / "b", evaluate_every=4, save_every=5, kernel=20 * MS)
+    (process,) = ask("diff", before, after)["processes"]
+    assert (process["evaluation_ns"]["change"], process["save_ns"]) == (30 * MS, None)
+    text = steptape("diff", before, after).stdout
+    assert "mean evaluation, of 2 and 2" in text and "mean checkpoint save, of 0 and 2" in text
+
+
+def test_every_process_is_paired_in_the_order_of_starting(tmp_path):
+    def two_processes(name, step_us):
+        script = f"{TRAINER} steps=20; {TRAINER} steps=20 step_us={step_us}"
+        return record(tmp_path / name, "sh", "-c", script).folder
+
+    before, after = two_processes("a", 1000), two_processes("b", 50000)
+    result = steptape("diff", "--json", "--fail-above", "500%", before, after, status=1)
+    pairs = json.loads(result.stdout)["processes"]
+    assert sorted(pair["step_time_ns"]["after"] >= 50 * MS for pair in pairs) == [False, True]
+    assert sorted(pairs, key=lambda p: p["before"]["pid"]) == sorted(
+        pairs, key=lambda p: p["after"]["pid"]
+    )
+
+
+@pytest.mark.parametrize("steps", [0, 12])
+def test_a_run_that_died_has_no_true_peak(tmp_path, steps):
+    died = made_up(tmp_path / "died", steps=steps, peak=10**9, runs_out_of_memory=True)
+    lives = made_up(tmp_path / "lives", peak=2 * 10**9)
+    slow = made_up(tmp_path / "slow", kernel=20 * MS, peak=10**8)
+
+    def gate(before, after, status):
+        return steptape("diff", "--fail-above", "5%", before, after, status=status).stdout
+
+    assert gate(died, lives, 0).startswith("Fixed: the second run no longer dies.")
+    assert "its peak is lower" in gate(died, slow, 1 if steps else 0)
+    assert gate(lives, died, 1).startswith("Now dies. The second run: Out of memory on gpu:0")
+    assert gate(died, died, 1).startswith("Still dies.")

@@ -191,6 +191,19 @@ def test_a_step_that_one_rank_has_lost_is_in_no_ranks_mean(tmp_path):
     assert rows[0]["waiting_ns"] == (STEPS - 1) * 500000
 
 
+def test_traces_without_profiler_steps_are_compared_by_their_loops_steps(tmp_path):
+    folder = write_ranks(tmp_path / "r", [always(10), always(510)], steps=9)
+    for path in folder.iterdir():
+        trace = json.loads(path.read_text())
+        for event in trace["traceEvents"]:
+            if event["name"].startswith("ProfilerStep"):
+                end = event["ts"] + event["dur"]
+                event |= {"name": "Optimizer.step#SGD.step", "ts": end - 20, "dur": 20}
+        path.write_text(json.dumps(trace))
+    late = ask("ranks", folder)["late"]
+    assert (late["rank"], late["waited_for_ns_per_step"]) == (1, 500000)
+
+
 def test_a_slow_host_makes_all_its_ranks_late_and_is_not_the_networks_fault(tmp_path):
     def slow(rank):
         return lambda step: 5000 + 10 * ((rank + step) % 4)

@@ -2,23 +2,23 @@
 
 import itertools
 import json
-import re
 import shlex
 
 import pytest
-from support import GUEST, TRAINER, ask, record, size_of, start_trainer, steptape
+from support import (
+    GUEST,
+    TRAINER,
+    ask,
+    data_in,
+    record,
+    report_of,
+    size_of,
+    start_trainer,
+    steptape,
+)
 from traces import Trace
 
 LARGEST_BYTES = 5_000_000
-
-
-def data_in(path):
-    return json.loads(re.search('application/json">(.*?)</script>', path.read_text())[1])
-
-
-def report_of(tmp_path, *arguments):
-    steptape("report", "-o", tmp_path / "page.html", *arguments)
-    return data_in(tmp_path / "page.html")
 
 
 def without_paths(data):

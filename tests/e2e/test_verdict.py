@@ -1,0 +1,158 @@
+"""The verdict, and the ranked list that it is the top of."""
+
+import re
+
+import pytest
+from made_up_jobs import MS, Plan, make_job
+from support import TRAINER, ask, record, steptape, summary_of
+from traces import ALL_REDUCE, Trace
+
+FETCH = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
+
+
+def loop(gaps, first=1, **header):
+    """Steps of a 10 ms kernel, each after that many microseconds of Python."""
+    trace, at = Trace(**header), 0
+    for number, gap in enumerate(gaps, first):
+        trace.step(number, at, at + gap + 10020)
+        trace.launch("aten::mm", at + gap, at + gap + 10, at + gap + 10010)
+        at += gap + 10020
+    return trace
+
+
+def test_evidence_counts_the_steps_that_have_the_loss_and_not_its_place(tmp_path):
+    gaps = [200000 if step in (6, 13) else 10 for step in range(20)]
+    (finding,) = ask("advise", loop(gaps).save(tmp_path / "t.json"))["findings"]
+    assert (finding["kind"], finding["in_steps"], finding["of_steps"]) == ("host_bound", 2, 20)
+    assert finding["evidence"].endswith("in 2 of 20 steps.")
+
+
+@pytest.mark.parametrize(
+    ("slow", "left_out"),
+    [((1, 2, 3), "the warm-up until step 3"), ((9,), "the stall in step 9")],
+)
+def test_what_happens_once_decides_neither_verdict_nor_advice(tmp_path, slow, left_out):
+    path = loop([300000 * (step in slow) for step in range(15)], 0).save(tmp_path / "t.json")
+    advice = ask("advise", path)
+    assert advice["findings"] == [] and advice["bound"] == "gpu"
+    assert advice["verdict"].endswith(f"(99.8% without {left_out}).")
+    assert advice["warm_up_ns"] + advice["single_stall_ns"] == 300 * MS * len(slow)
+
+
+def test_the_verdicts_share_is_a_row_of_the_table_under_it(reference):
+    for path in sorted(reference.glob("data/kineto/*.json.gz")):
+        verdict, *lines = steptape("summary", path).stdout.splitlines()
+        shares = [line.split()[2] for line in lines if re.match(r" +[\d.]+ \w?s +[\d.]+%", line)]
+        for share in re.findall(r"for ([\d.]+%)", verdict):
+            assert share in shares, (path, verdict)
+
+
+def test_another_gpus_idleness_is_a_note_and_not_the_verdict(tmp_path):
+    trace = loop([0] * 6)
+    for at in range(0, 6 * 10020, 10020):
+        trace.add("user_annotation", FETCH, at + 100, at + 7615)
+        trace.call("cudaLaunchKernel", at + 7620, at + 7622)
+        trace.work("kernel", at + 7625, at + 9000, device=1)
+    path = trace.save(tmp_path / "t.json")
+    advice = ask("advise", path)
+    assert (advice["bound"], advice["findings"]) == ("gpu", [])
+    assert [(n["device"], n["category"], n["share"]) for n in advice["idle_gpus"]] == [
+        (1, "input", 0.75)
+    ]
+    for command in ("summary", "advise"):
+        assert "gpu:1 waits for input data for 75.0% of a step" in steptape(command, path).stdout
+
+
+def test_steps_with_untimed_kernels_are_no_idle_time(tmp_path):
+    trace = loop([0] * 8)
+    for kernel in [event for event in trace.events if event["cat"] == "kernel"][4:]:
+        kernel |= {"ts": 0, "dur": 0}
+    summary = summary_of(trace.save(tmp_path / "t.json"))
+    assert summary["verdict"] == "GPU-bound: gpu:0 computes for 99.8% of a step."
+    assert summary["time_split"]["0"]["steps"] == summary["timed_steps"] == 4
+
+
+def start_up():
+    trace = Trace()
+    trace.op("aten::addmm", 0, 400000)
+    trace.call("cudaFree", 10, 399000)
+    trace.launch("aten::zero_", 400000, 400010, 400020)
+    return trace
+
+
+def test_a_trace_without_profiler_steps_is_judged_by_its_loop(tmp_path):
+    trace = start_up()
+    for at in range(401000, 461000, 10000):
+        trace.add("user_annotation", FETCH, at, at + 6000)
+        trace.launch("aten::mm", at + 6000, at + 6010, at + 9990)
+        trace.add("user_annotation", "Optimizer.step#SGD.step", at + 6020, at + 10000)
+    path = trace.save(tmp_path / "t.json")
+    summary = summary_of(path)
+    assert summary["verdict"].startswith("Input-bound: gpu:0 waits for input data for 60.0%")
+    assert (summary["steps"], summary["median_step_ns"]) == ([], 10 * MS)
+    assert [finding["kind"] for finding in ask("advise", path)["findings"]] == ["input_bound"]
+
+
+def test_too_little_to_judge_is_said(tmp_path):
+    make_job(Plan(steps=2, python=100 * MS), tmp_path / "short")
+    inputs = {
+        tmp_path / "short": "too few steps",
+        loop([50000], 0).save(tmp_path / "first.json"): "too few steps",
+        start_up().save(tmp_path / "start.json"): "mostly start-up",
+    }
+    for path, lack in inputs.items():
+        advice = ask("advise", path)
+        assert advice["verdict"].startswith("No verdict") and lack in advice["verdict"]
+        assert (advice["bound"], advice["findings"], advice["time_judged"]) == (None, [], False)
+
+
+def test_a_job_that_died_leads_with_why(tmp_path):
+    make_job(Plan(fetch=80 * MS, exception="KeyError"), tmp_path / "run")
+    advice = ask("advise", tmp_path / "run")
+    assert advice["verdict"].startswith(
+        "Died: the job raised an uncaught KeyError after step 11. Input-bound:"
+    )
+    assert [finding["kind"] for finding in advice["findings"]] == ["crash", "input_bound"]
+    assert advice["findings"][0]["saving_ns"] is advice["findings"][0]["share"] is None
+
+
+def test_after_running_out_of_memory_the_advice_is_about_memory_alone(tmp_path):
+    make_job(Plan(fetch=80 * MS, runs_out_of_memory=True), tmp_path / "run")
+    advice = ask("advise", tmp_path / "run")
+    assert advice["verdict"] == "Out of memory on gpu:0 in the backward pass after step 11."
+    assert [finding["kind"] for finding in advice["findings"]] == ["out_of_memory"]
+    assert (advice["bound"], advice["time_judged"]) == (None, False)
+    assert "smaller micro-batch" in advice["findings"][0]["remedy"]
+
+
+def test_many_ranks_get_one_verdict_and_one_screen(tmp_path):
+    make_job(Plan(ranks=12, lateness=30 * MS), tmp_path / "run")
+    lines = steptape("summary", tmp_path / "run").stdout.splitlines()
+    assert lines[0].startswith("Late: rank 11 ") and len(lines) <= 40
+    assert "rank 11, python, pid 111 on host" in lines
+    assert steptape("summary", "--all", tmp_path / "run").stdout.count("Where a step went") == 12
+
+
+def test_eight_real_ranks_get_one_verdict(reference):
+    text = steptape("summary", reference / "data/kineto/v100_dlrm_8rank").stdout
+    assert len(re.findall("^\\w+-bound", text, flags=re.M)) == 1 and len(text.splitlines()) <= 40
+    assert "rank 7's only step began 7.51 ms late, and the rank is not slow" in text
+
+
+def test_waiting_is_discounted_by_the_steps_whose_collectives_were_compared(tmp_path):
+    """Each rank is late by turns, and rank 1's trace has only the last third of the steps."""
+    for rank in range(2):
+        trace = Trace(distributedInfo={"rank": rank})
+        for step in range(1 + 20 * rank, 31):
+            at, arrival = 10000 * step, 9000 if step % 2 == rank else 1000
+            trace.step(step, at, at + 10000)
+            trace.launch("aten::mm", at, at + 10, at + arrival)
+            trace.launch("c10d::allreduce_", at + 20, at + arrival, at + 9100, ALL_REDUCE)
+        trace.save(tmp_path / f"ranks/{rank}.json")
+    kinds = [finding["kind"] for finding in ask("advise", tmp_path / "ranks")["findings"]]
+    assert "imbalance" in kinds and "exposed_communication" not in kinds
+
+
+def test_the_summary_that_ends_a_run_leads_with_a_death(tmp_path):
+    job = record(tmp_path, TRAINER, "steps=5", "gpu=1", "fate=9", simgpu=[], status=None)
+    assert "Died: the job was killed by SIGKILL" in job.result.stderr
