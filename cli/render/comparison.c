@@ -188,7 +188,7 @@ static struct figure figure_at(const struct comparison *comparison, int index)
     return (const struct figure[FIGURE_COUNT]){
         {"step_time_ns", comparison->has_times ? &comparison->step_time : NULL},
         {"peak_allocated_bytes", comparison->has_memory ? &comparison->peak_memory : NULL},
-        {"mean_step_ns", comparison->has_times ? &comparison->mean_step_time : NULL},
+        {"trimmed_mean_step_ns", comparison->has_times ? &comparison->mean_step_time : NULL},
         {"evaluation_ns", if_any(&comparison->evaluations)},
         {"save_ns", if_any(&comparison->saves)},
     }[index];

@@ -60,7 +60,7 @@ void run_times_print_steps(FILE *out, const struct profile *profile, const struc
         text_line(out, "step time: %s, with set-up", text_time(run->median_ns).text);
         return;
     }
-    bool follows_evaluation = profile->interludes && profile->interludes->start < first->start;
+    bool is_after_set_up = first->starts_at > profile->process.first_time;
     struct label sample = {""};
     if (run->quality == TIME_GUESSED)
         sample = text_label(", by the host's clock since kernels are missing");
@@ -70,9 +70,9 @@ void run_times_print_steps(FILE *out, const struct profile *profile, const struc
     text_line(out, "step time: median %s, slowest %s (step %" PRId64 ")%s%s%s",
               text_time(run->median_ns).text, text_time(run->slowest_ns).text, run->slowest_step,
               sample.text,
-              !has_set_up          ? ""
-              : follows_evaluation ? "; step 0, "
-                                   : "; step 0, with set-up, ",
+              !has_set_up       ? ""
+              : is_after_set_up ? "; step 0, "
+                                : "; step 0, with set-up, ",
               has_set_up ? text_time(step_time(profile, first)).text : "");
 }
 

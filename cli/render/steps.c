@@ -308,7 +308,7 @@ void steps_print_csv(const struct input *input)
 
 /* Figures of devices are keyed by device. */
 static void add_json_row(cJSON *list, const struct profile *profile, const struct step *step,
-                         bool with_details)
+                         bool has_details)
 {
     struct step_row row;
     fill_row(&row, profile, step);
@@ -324,14 +324,13 @@ static void add_json_row(cJSON *list, const struct profile *profile, const struc
     columns_json(object, time_columns, &row);
     columns_json(object, work_columns, &row);
     cJSON *busy = cJSON_AddObjectToObject(object, "device_busy_ns");
-    bool has_details = with_details && !step->interlude,
-         has_peaks = with_details || step->interlude;
+    bool has_peaks = has_details || step->interlude;
     if (has_details)
         columns_json(object, detail_columns, &row);
-    if (with_details)
+    if (has_peaks) {
         columns_json(object, timing_columns, &row);
-    if (has_peaks)
         columns_json(object, host_columns, &row);
+    }
     cJSON *spans = has_details ? cJSON_AddObjectToObject(object, "device_span_ns") : NULL;
     cJSON *splits = has_details ? cJSON_AddObjectToObject(object, "time_split") : NULL;
     cJSON *memory = has_peaks ? cJSON_AddObjectToObject(object, "memory") : NULL;
@@ -358,7 +357,7 @@ void steps_add_json(cJSON *process, const struct profile *profile, bool with_det
         add_json_row(list, profile, step, with_details);
     list = cJSON_AddArrayToObject(process, "set_apart");
     array_for_each (interlude, profile->interludes)
-        add_json_row(list, profile, interlude, with_details);
+        add_json_row(list, profile, interlude, false);
 }
 
 void steps_print_json(const struct input *input)

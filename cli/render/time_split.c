@@ -191,7 +191,7 @@ static void add_places(cJSON *list, const struct time_split *split)
 static const struct column split_columns[] = {
     {"wall_ns", NULL, UNIT_TIME, MEMBER(time_split, wall_ns)},
     {"host_input_ns", NULL, UNIT_TIME, MEMBER(time_split, host_input_ns)},
-    {"mean_step_ns", NULL, UNIT_TIME, MEMBER(time_split, mean.wall_ns)},
+    {"wall_ns_per_step", NULL, UNIT_TIME, MEMBER(time_split, mean.wall_ns)},
     {"busy_share", NULL, SHARE(time_split, busy_ns, wall_ns)},
     {0},
 };

@@ -77,12 +77,18 @@ void script_launch(struct script *script, const char *name, int64_t duration)
     script_kernel(script, call, name, script->now, duration);
 }
 
-struct profile *script_reduce_these(const struct script *script, struct tape_record *records)
+struct profile *script_profile(const struct script *script)
 {
     struct profile *profile = profile_create("script");
     for (string_id id = 1; id <= strings_count(&script->names); id++)
         strings_add_text(&profile->strings, strings_get(&script->names, id));
     profile->process.cupti_path = strings_add_text(&profile->strings, "libcupti.so");
+    return profile;
+}
+
+struct profile *script_reduce_these(const struct script *script, struct tape_record *records)
+{
+    struct profile *profile = script_profile(script);
     struct reducer *reducer = reducer_create(profile, &reduce_defaults);
     array_for_each (record, records) {
         reducer_add(reducer, record);
@@ -104,13 +110,4 @@ void script_discard(struct script *script)
 {
     strings_free(&script->names);
     arrfree(script->records);
-}
-
-int64_t lost(const struct profile *profile, const char *cause)
-{
-    array_for_each (loss, profile->losses) {
-        if (strcmp(profile_text(profile, loss->cause), cause) == 0)
-            return loss->count;
-    }
-    return 0;
 }

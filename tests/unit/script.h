@@ -38,6 +38,9 @@ void script_kernel(struct script *script, int64_t call, const char *name, int64_
 /* A launch, and its kernel straight after. */
 void script_launch(struct script *script, const char *name, int64_t duration);
 
+/* An empty one that has the script's names. */
+struct profile *script_profile(const struct script *script);
+
 /* Reduces `records`, which use the script's names. */
 struct profile *script_reduce_these(const struct script *script, struct tape_record *records);
 
@@ -45,7 +48,5 @@ struct profile *script_reduce_these(const struct script *script, struct tape_rec
 struct profile *script_reduce(struct script *script);
 
 void script_discard(struct script *script);
-
-int64_t lost(const struct profile *profile, const char *cause);
 
 #endif

@@ -1,8 +1,12 @@
 /* When records arrive makes no difference within the horizon, and is counted beyond it. */
+#include "profile/digest.h"
 #include "profile/digest_tables.h"
 #include "profile/reducer/reducer.h"
+#include "tape/folder.h"
 #include "tests/unit/random_job.h"
 #include "tests/unit/unit.h"
+
+#include <unistd.h>
 
 enum {
     JOBS = 20,
@@ -97,6 +101,104 @@ TEST(any_arrival_order_within_the_horizon_gives_the_same_profile)
     }
 }
 
+struct follower {
+    char folder[32];
+    struct profile *profile;
+    struct reducer *reducer;
+    struct digest_writer *digest;
+    struct checkpoint *checkpoints;
+};
+
+static void keep_checkpoint(void *context, int64_t time, struct state_row **state)
+{
+    (void)time;
+    struct follower *follower = context;
+    assert_true(digest_write_checkpoint(follower->digest, follower->profile, *state) > 0);
+    arrput(follower->checkpoints, (struct checkpoint){0});
+    assert_true(digest_read_checkpoint(follower->folder, &arrlast(follower->checkpoints)));
+}
+
+/* With a checkpoint after each step. Returns the profile as its digest has it. */
+static struct profile *follow(struct follower *follower, const struct script *script)
+{
+    *follower = (struct follower){"follow-XXXXXX", .profile = script_profile(script)};
+    assert_non_null(mkdtemp(follower->folder));
+    follower->reducer = reducer_create(follower->profile, &reduce_defaults);
+    follower->digest = digest_lock(follower->folder);
+    digest_begin(follower->digest, NULL);
+    array_for_each (record, script->records) {
+        reducer_want_checkpoint(follower->reducer, keep_checkpoint, follower);
+        reducer_add(follower->reducer, record);
+        reducer_add(follower->reducer, &(struct tape_record){TAPE_WATERMARK, .time = record->time});
+    }
+    reducer_finish(follower->reducer);
+    assert_int_equal(digest_end(follower->digest, follower->profile), 0);
+    struct profile *stored;
+    struct error error;
+    assert_int_equal(digest_read(follower->folder, &stored, &error), 0);
+    char *path = must_format("%s/" TAPE_DIGEST_FILE, follower->folder);
+    assert_int_equal(unlink(path) + rmdir(follower->folder), 0);
+    free(path);
+    return stored;
+}
+
+/* Its kernels take 30 times as long as its host, so each step closes before its time is split. */
+static struct script job_that_runs_ahead(void)
+{
+    enum {
+        STEPS = 40,
+        KERNELS = 3,
+        KERNEL_NS = 1000000000
+    };
+    struct script s = script_new();
+    struct launch {
+        int64_t call, start;
+    } *queue = NULL;
+    for (int64_t step = 0, free_at = 0; step < STEPS || arrlen(queue); step++) {
+        for (int i = 0; step < STEPS && i < KERNELS; i++) {
+            int64_t op = script_begin(&s, TAPE_SPAN_OP, "aten::mm");
+            arrput(queue, ((struct launch){script_call(&s, TAPE_CALL_LAUNCH), 0}));
+            script_end(&s, op);
+            arrlast(queue).start = MAX(free_at, s.now) + (1 + step) * TICK;
+            free_at = arrlast(queue).start + KERNEL_NS;
+        }
+        s.now += step % 8 == 7 ? 20LL * KERNEL_NS : KERNEL_NS / 10;
+        if (step < STEPS)
+            script_add(&s, TAPE_STEP_MARK);
+        for (; arrlen(queue) && queue->start + KERNEL_NS < s.now; arrdel(queue, 0))
+            script_kernel(&s, queue->call, "gemm", queue->start, KERNEL_NS);
+    }
+    arrfree(queue);
+    return s;
+}
+
+TEST(a_digest_and_each_of_its_checkpoints_give_the_same_steps_while_the_host_runs_ahead)
+{
+    struct script s = job_that_runs_ahead();
+    struct follower follower;
+    struct profile *stored = follow(&follower, &s);
+    assert_same_profile(stored, follower.profile);
+    assert_true(arrlen(follower.checkpoints) > 5);
+    array_for_each (checkpoint, follower.checkpoints) {
+        struct reducer *reducer = reducer_create(checkpoint->profile, &reduce_defaults);
+        assert_true(reducer_resume(reducer, checkpoint->state));
+        array_for_each (record, s.records)
+            reducer_add(reducer, record);
+        reducer_finish(reducer);
+        assert_same_tables(checkpoint->profile, stored, profile_tables, GROWING_TABLE_COUNT);
+        assert_int_equal(arrlen(checkpoint->profile->time_totals), arrlen(stored->time_totals));
+        array_for_each (total, stored->time_totals)
+            assert_int_equal(checkpoint->profile->time_totals[total - stored->time_totals].ns,
+                             total->ns);
+        profile_free(checkpoint->profile);
+        arrfree(checkpoint->state);
+    }
+    arrfree(follower.checkpoints);
+    profile_free(follower.profile);
+    profile_free(stored);
+    script_discard(&s);
+}
+
 static struct profile *deliver_after(int64_t delay, int busy_ops)
 {
     struct script s = script_new();
@@ -127,7 +229,7 @@ TEST(a_record_is_late_only_past_the_horizon_in_a_busy_job_or_much_later_in_an_id
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct profile *profile = deliver_after(cases[i].delay, cases[i].busy_ops);
-        assert_int_equal(lost(profile, "late_device_records"), cases[i].is_late);
+        assert_int_equal(profile_loss(profile, "late_device_records"), cases[i].is_late);
         assert_int_equal(profile->steps[0].lacks_kernels, cases[i].is_late);
         assert_int_equal(profile->steps[0].device_events, !cases[i].is_late);
         assert_int_equal(profile->totals.count[TAPE_KERNEL], 1);
@@ -143,7 +245,7 @@ TEST(a_host_record_behind_a_watermark_is_counted)
     s.thread = 2;
     script_add(&s, TAPE_STEP_MARK)->time -= 4 * TICK;
     struct profile *profile = script_reduce(&s);
-    assert_int_equal(lost(profile, "late_host_records"), 1);
+    assert_int_equal(profile_loss(profile, "late_host_records"), 1);
     profile_free(profile);
 }
 
