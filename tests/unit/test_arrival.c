@@ -255,6 +255,8 @@ int main(void)
         cmocka_unit_test(any_arrival_order_within_the_horizon_gives_the_same_profile),
         cmocka_unit_test(
             a_record_is_late_only_past_the_horizon_in_a_busy_job_or_much_later_in_an_idle_one),
+        cmocka_unit_test(
+            a_digest_and_each_of_its_checkpoints_give_the_same_steps_while_the_host_runs_ahead),
         cmocka_unit_test(a_host_record_behind_a_watermark_is_counted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
