@@ -39,11 +39,14 @@ static bool is_on_host(const char *op)
     return strncmp(op, HOST_COLLECTIVE_PREFIX, strlen(HOST_COLLECTIVE_PREFIX)) == 0;
 }
 
-static bool is_whole_on_host(const struct profile *profile, const struct detail *detail,
+/* gloo's thread may close its range only after the job has had the result and ended its step, so a
+ * collective counts as far as the step goes. A receive may really be waiting for the next step. */
+static bool is_timed_on_host(const struct profile *profile, const struct detail *detail,
                              const struct run *run)
 {
-    return !run->is_continued && run->end < detail->header.end &&
-           is_on_host(op_of(profile, run->node));
+    const char *op = op_of(profile, run->node);
+    return !run->is_continued && is_on_host(op) &&
+           (run->end < detail->header.end || direction_of(op) == DIRECTION_NONE);
 }
 
 static void add_kernels(struct collective *rows, const struct detail *detail,
@@ -139,7 +142,7 @@ struct collective *collectives_in(const struct profile *profile, const struct de
             .sequence = run->has_transfer ? run->sequence : NONE,
             .bytes = run->has_transfer ? run->bytes : NONE,
             .host_start = run->start,
-            .host_ns = is_whole_on_host(profile, detail, run) ? run->end - run->start : 0,
+            .host_ns = is_timed_on_host(profile, detail, run) ? run->end - run->start : 0,
             .peer = run->peer};
         arrput(rows, row);
     }

@@ -49,6 +49,12 @@ int64_t *timed_steps(const struct profile *profile)
     return times;
 }
 
+bool died_in_set_up(const struct profile *profile)
+{
+    return process_has_failed(&profile->process) && profile->process.framework &&
+           (!profile->steps || arrlast(profile->steps).rule == RULE_WINDOWS);
+}
+
 static void add_averages(struct run_times *run, const struct profile *profile)
 {
     array_for_each (step, profile->steps) {

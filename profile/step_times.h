@@ -29,6 +29,9 @@ bool step_may_be_slowest(const struct profile *profile, const struct step *step)
 /* The times of the steps of the best quality, in order. The caller frees the array. */
 int64_t *timed_steps(const struct profile *profile);
 
+/* Whether a framework's job died before it showed any loop. Its 1 s windows are all set-up. */
+bool died_in_set_up(const struct profile *profile);
+
 enum run_phase {
     PHASE_SET_UP, /* with step 0 */
     PHASE_STEPS,

@@ -22,7 +22,7 @@ static TAPE_THREAD_LOCAL struct {
     uint32_t changes;
     bool is_unsharding;
     int64_t optimizer;
-    uint64_t statement; /* the last that this thread was in */
+    const py_object *statement; /* the last that this thread was in; only compared */
     struct tape_context last_put;
 } own;
 
@@ -92,7 +92,10 @@ static void read_stack(const py_frame *top)
     struct stack stack;
     stack_read(&stack, top);
     bool is_after_prompt = stack.statement && stack.statement != own.statement;
-    own.statement = is_after_prompt ? stack.statement : own.statement;
+    if (is_after_prompt) {
+        own.statement = stack.statement;
+        survey_want(SURVEY_STATEMENT);
+    }
     put_if_changed(&(struct tape_context){
         .module = note_modules(&stack),
         .file = stack.user_file,

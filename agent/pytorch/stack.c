@@ -186,16 +186,6 @@ static bool is_saving_function(const py_frame *frame)
     return false;
 }
 
-/* Each statement is compiled anew, but a freed code object's address can come back. */
-static uint64_t statement_at(const py_frame *frame, const py_frame *shell)
-{
-    return (((uintptr_t)python_frame_code(frame) * HASH_MULTIPLIER ^
-             (uintptr_t)python_frame_file(frame)) *
-                HASH_MULTIPLIER ^
-            (uintptr_t)shell) |
-           1;
-}
-
 /* Frames come innermost first. */
 static void read_frame(struct reading *reading, const py_frame *frame)
 {
@@ -257,10 +247,10 @@ static void read_frame(struct reading *reading, const py_frame *frame)
     case SHELL:
         if (reading->callee &&
             (python_frame_is_named(frame, "run_code") || python_frame_is_named(frame, "runcode")))
-            stack->statement = statement_at(reading->callee, frame);
+            stack->statement = python_frame_code(reading->callee);
         break;
     case STATEMENT:
-        stack->statement = statement_at(frame, NULL);
+        stack->statement = python_frame_code(frame);
         break;
     }
     reading->callee = frame;

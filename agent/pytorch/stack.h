@@ -14,7 +14,7 @@ struct stack {
     const py_frame *user_frame; /* the innermost in the user's own code, or NULL */
     tape_name user_file;
     uint64_t site;
-    uint64_t statement;   /* tells apart those that a notebook or a shell runs; 0 outside one */
+    py_object *statement; /* the code that a notebook or a shell is running, or NULL */
     py_object *optimizer; /* the innermost whose step() or zero_grad() is running, or NULL */
     py_object *replicas;  /* the list of modules that DataParallel is running, or NULL */
     bool is_compiled, is_saving;

@@ -16,6 +16,16 @@
 static _Atomic unsigned wanted;
 static _Atomic bool is_started, has_large_block;
 
+/* Statements are told apart by the addresses of their code. Python would give a freed one's address
+ * to the next, so the latest is kept alive. */
+static void hold_statement(py_object *code)
+{
+    static py_object *held;
+    py.Py_IncRef(code);
+    py.Py_DecRef(held);
+    held = code;
+}
+
 /* A hook's pointer may be stale by now, so we go by what the threads' frames hold. */
 static void survey_threads(unsigned tasks, bool only_with_replicas)
 {
@@ -30,6 +40,8 @@ static void survey_threads(unsigned tasks, bool only_with_replicas)
             paths_name_called(top, &stack, roles_label_module);
         if (tasks & SURVEY_RUNNING_OPTIMIZERS && stack.optimizer)
             roles_label_optimizer(stack.optimizer);
+        if (tasks & SURVEY_STATEMENT && stack.statement)
+            hold_statement(stack.statement);
     }
 }
 

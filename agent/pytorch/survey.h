@@ -9,6 +9,7 @@ enum survey_task {
     SURVEY_ALL_TENSORS = 4,
     SURVEY_NEW_TAPE = 8, /* all that was put before has to be put again */
     SURVEY_ALL_PATHS = 16,
+    SURVEY_STATEMENT = 32,
 };
 
 /* Needs the GIL. */

@@ -217,7 +217,8 @@ static void compare_times(struct comparison *found, const struct profile *before
 
 bool comparison_has_steps(const struct profile *profile)
 {
-    return profile_averaged_class(profile_with_steps(profile)) < CLASS_WARM_UP;
+    return profile_averaged_class(profile_with_steps(profile)) < CLASS_WARM_UP &&
+           !died_in_set_up(profile);
 }
 
 static bool has_died(const struct profile *profile)

@@ -83,10 +83,12 @@ static void add_hang(struct findings *findings)
                                             NONE, NONE, NONE, absent->open, .places = 1}));
 }
 
-/* When one rank dies, the others usually follow it. */
+/* When one rank dies, the others usually follow it. An error is a rank's last record, but one that
+ * is killed may have been waiting for long. */
 static int64_t time_of_death(const struct rank *const *by_process, const struct finding *finding)
 {
-    return by_process[finding->process]->seen_until - by_process[finding->process]->quiet_ns;
+    const struct rank *rank = by_process[finding->process];
+    return rank->seen_until - (rank->process.exception ? rank->quiet_ns : 0);
 }
 
 static int by_precedence(const void *a, const void *b, void *by_process)

@@ -1,6 +1,7 @@
 /* What is wrong with one process, before it is compared with the others. */
 #include "profile/analysis/findings.h"
 #include "profile/memory_views.h"
+#include "profile/step_times.h"
 
 enum {
     /* The second step often still warms up, so a recording needs a third. */
@@ -129,7 +130,7 @@ static enum time_verdict first_verdict(const struct time_split *split,
         return VERDICT_START_UP;
     bool has_enough = profile->process.is_import ? split->step_class != CLASS_WARM_UP
                                                  : arrlen(profile->steps) >= FEWEST_STEPS;
-    return has_enough ? VERDICT_UNCLEAR : VERDICT_FEW_STEPS;
+    return has_enough && !died_in_set_up(profile) ? VERDICT_UNCLEAR : VERDICT_FEW_STEPS;
 }
 
 static void judge_time(struct findings *findings, const struct profile *profile,
@@ -190,8 +191,9 @@ static void add_growth(struct findings *findings, const struct profile *profile,
 static void add_out_of_memory(struct findings *findings, const struct profile *profile,
                               const struct snapshot *failure)
 {
-    const struct step *step = profile_step_at(profile, failure->time);
-    const struct step *before = memory_step_before(profile, failure->time);
+    bool has_steps = !died_in_set_up(profile);
+    const struct step *step = has_steps ? profile_step_at(profile, failure->time) : NULL;
+    const struct step *before = has_steps ? memory_step_before(profile, failure->time) : NULL;
     struct finding finding =
         start_finding(findings, profile, FINDING_OUT_OF_MEMORY, failure->device);
     finding.place = place_of_site(findings, profile, failure->site, 0);
@@ -220,7 +222,7 @@ static void add_death(struct findings *findings, const struct profile *profile)
     struct finding finding = start_finding(findings, profile, FINDING_CRASH, NONE);
     finding.place = arrlast(findings->ranks.all).open;
     finding.places = 1;
-    finding.step = arrlast(findings->ranks.all).last_step;
+    finding.step = died_in_set_up(profile) ? NONE : arrlast(findings->ranks.all).last_step;
     arrput(findings->all, finding);
 }
 

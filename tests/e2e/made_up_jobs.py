@@ -33,6 +33,7 @@ class Plan:
     exception: str = ""
     runs_out_of_memory: bool = False
     peak: int = 0
+    set_up: int = SECOND
 
 
 @dataclass
@@ -55,7 +56,9 @@ class Rank:
         self.add(tapes.SOURCE, 1, 1, "PyTorch", 0)
         self.add(tapes.SOURCE, 2, 1, "libcupti.so", 130000)
         self.add(tapes.MODULE, 1, "Net")
-        self.now += SECOND
+        for _ in range(4):
+            self.span("aten::normal_", 5, lambda: self.launch(US, "fill"))
+            self.wait(plan.set_up // 4)
         if plan.peak:
             self.add(tapes.BLOCK, 0, 4096, plan.peak, plan.peak, plan.peak, 1)
 

@@ -204,6 +204,19 @@ def test_traces_without_profiler_steps_are_compared_by_their_loops_steps(tmp_pat
     assert (late["rank"], late["waited_for_ns_per_step"]) == (1, 500000)
 
 
+def test_a_gloo_range_that_closes_just_after_its_step_still_counts(tmp_path):
+    for rank in range(2):
+        trace = Trace(distributedInfo={"rank": rank})
+        for step in range(1, 9):
+            at = 1000 * step
+            trace.step(step, at, at + 1000)
+            end = at + (1002 if step % 2 else 998)
+            trace.add("user_annotation", "gloo:all_reduce", at + 100 + 800 * rank, end, tid=2)
+        trace.save(tmp_path / f"r/{rank}.json")
+    late = ask("ranks", tmp_path / "r")["late"]
+    assert (late["rank"], late["collectives"], late["waited_for_ns_per_step"]) == (1, 8, 800000)
+
+
 def test_a_slow_host_makes_all_its_ranks_late_and_is_not_the_networks_fault(tmp_path):
     def slow(rank):
         return lambda step: 5000 + 10 * ((rank + step) % 4)

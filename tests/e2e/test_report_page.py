@@ -1,10 +1,10 @@
 """The report in a real browser, with real clicks."""
 
 import importlib
-import json
 import site
 
 import pytest
+from made_up_jobs import MS, Plan, make_job
 from support import SCRIPTS, TRAINER, ask, environment, python, record, steptape
 from traces import Trace
 
@@ -70,10 +70,9 @@ def test_it_opens_with_the_verdict_and_the_advice(visit, reference):
     assert findings[0]["remedy"] in page.text(".finding")
     assert "imulated" not in page.text("#verdict")
 
-    expected = json.loads(trace.with_name(trace.name[:-7] + "expected.json").read_text())
     bars = page.chart(STEP_CHART, "chart.data.datasets.filter(d => d.label).map(d => d.data)")
     heights = [sum(point["y"] for point in bar) for bar in zip(*bars, strict=True)]
-    assert heights == [step["wall_ns"] for step in expected["reference"]["steps"]]
+    assert heights == [step["step_ns"] for step in ask("steps", trace)["processes"][0]["steps"]]
 
 
 def test_tables_sort_and_search(visit, reference):
@@ -173,17 +172,23 @@ def test_a_long_run_is_small_and_zooms_to_its_slow_step(visit, tmp_path):
 
 def test_ranks_stand_side_by_side(visit, reference):
     page = visit(reference / "data/kineto/v100_dlrm_8rank")
-    assert "rank 7 arrives last in 5 of 8" in page.text("#verdict")
-    assert [row[0] for row in page.rows("#ranks")] == [
-        *(f"rank {i}" for i in range(7)),
-        "rank 7 late",
-    ]
-    assert "gpu:7" in page.text("h1")
+    assert "rank 7's only step began 7.51 ms late" in page.text("#verdict")
+    assert [row[0] for row in page.rows("#ranks")] == [f"rank {i}" for i in range(8)]
+    verdict = page.text("h1")
     page.click("#ranks", "rank 2")
-    assert "gpu:2" in page.text("h1")
+    assert page.text("h1") == verdict and "This process alone: " in page.text("#verdict")
+    assert "gpu:2 computes" in page.text("#verdict")
     assert "rank2.json.gz" in page.text("#kept code")
     page.choose("header select", "rank 5")
     assert "gpu:5 compute" in page.text("#kept")
+
+
+def test_a_late_rank_is_the_verdict_and_is_tagged(visit, tmp_path):
+    make_job(Plan(ranks=3, lateness=30 * MS, evaluate_every=4), tmp_path / "run")
+    page = visit(tmp_path / "run")
+    assert page.text("h1").startswith("Late: rank 2 ")
+    assert "2 evaluations" in page.text("#verdict")
+    assert [row[0] for row in page.rows("#ranks")] == ["rank 0", "rank 1", "rank 2 late"]
 
 
 def test_a_name_stays_text(visit, tmp_path):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from made_up_jobs import MS, SECOND, US, Plan, make_job
-from support import ask, steps_of, steptape, summary_of
+from support import SCRIPTS, ask, python, record, steps_of, steptape, summary_of
 from traces import ALL_REDUCE, Trace
 
 
@@ -115,6 +115,15 @@ def test_a_long_stall_is_a_pause_unless_it_recurs(tmp_path, stalls, paused):
 
 def test_a_stall_within_ten_median_steps_is_no_pause(tmp_path):
     assert summary_of(job(tmp_path, kernel=SECOND, stalls={7: 15 * SECOND}))["pauses"] == []
+
+
+@pytest.mark.full
+def test_the_time_between_a_shells_statements_is_a_pause(tmp_path):
+    job = record(tmp_path, python("torch-cpu"), SCRIPTS / "shell_session.py")
+    assert len(job.summary["steps"]) == 20
+    assert [(pause["step"], pause["waits_for_user"]) for pause in job.summary["pauses"]] == [
+        (step, True) for step in (5, 10, 15)
+    ]
 
 
 def test_waiting_for_the_user_is_a_pause_however_often(tmp_path):

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from made_up_jobs import MS, Plan, make_job
+from made_up_jobs import MS, SECOND, Plan, make_job
 from support import TRAINER, ask, record, steptape, summary_of
 from traces import ALL_REDUCE, Trace
 
@@ -114,6 +114,14 @@ def test_a_job_that_died_leads_with_why(tmp_path):
     )
     assert [finding["kind"] for finding in advice["findings"]] == ["crash", "input_bound"]
     assert advice["findings"][0]["saving_ns"] is advice["findings"][0]["share"] is None
+
+
+def test_the_seconds_of_a_set_up_that_died_are_no_steps_to_judge_or_compare(tmp_path):
+    make_job(Plan(steps=0, set_up=8 * SECOND, exception="OSError"), tmp_path / "died")
+    make_job(Plan(kernel=SECOND), tmp_path / "lives")
+    verdict = ask("summary", tmp_path / "died")["verdict"]
+    assert verdict == "Died: the job raised an uncaught OSError before its first step ended."
+    assert not ask("diff", "--fail-above", "5%", tmp_path / "died", tmp_path / "lives")["failed"]
 
 
 def test_after_running_out_of_memory_the_advice_is_about_memory_alone(tmp_path):

@@ -37,13 +37,11 @@ function headline(process) {
         paragraphs(verdictNotes),
         data.ranks.rows.length > 1 && process.verdict !== verdict &&
             element('p.dim', 'This process alone: ', process.verdict),
-        failure &&
-            notice('bad',
-                   element('p',
-                           `${bytesText(failure.requested)} was requested ${failure.moment}, by `,
-                           nameOf(failure.by)),
-                   element('p', linesOf(failure.cause).join(' '), ' ',
-                           link('#memory', 'Who held it'))),
+        failure && notice('bad',
+                          element('p', `${bytesText(failure.requested)} was requested by `,
+                                  nameOf(failure.by), `, ${failure.moment}.`),
+                          element('p', linesOf(failure.cause).join(' '), ' ',
+                                  link('#memory', 'Who held it'))),
     ];
 }
 
