@@ -91,8 +91,9 @@ static void read_stack(const py_frame *top)
 {
     struct stack stack;
     stack_read(&stack, top);
-    bool is_after_prompt = stack.statement && stack.statement != own.statement;
-    if (is_after_prompt) {
+    bool is_new = stack.statement && stack.statement != own.statement;
+    bool is_after_prompt = is_new && own.statement;
+    if (is_new) {
         own.statement = stack.statement;
         survey_want(SURVEY_STATEMENT);
     }

@@ -86,7 +86,7 @@ static struct label count_of(const struct phase_time *phase, const char *noun)
 static struct label place_of(const struct profile *profile, const struct stall *pause)
 {
     if (pause->waits_for_user)
-        return text_label("waiting for the user");
+        return text_label("between two cells or statements");
     return part_place(pause->part, place_node(profile, pause->node),
                       profile_text(profile, pause->source), profile_text(profile, pause->call));
 }
