@@ -168,9 +168,9 @@ static void print_text(const struct options *options, const struct pair *pairs,
         text_styled_line(stdout, STYLE_GOOD, "Passed: the second run no longer dies.");
     else if (options->fail_above)
         text_styled_line(
-            stdout, STYLE_GOOD,
-            "Passed: neither step time nor peak memory rose by more than %s and the noise.",
-            options->fail_above);
+            stdout, comparison->fate == BOTH_DIE ? STYLE_WARNING : STYLE_GOOD,
+            "Passed%s: neither step time nor peak memory rose by more than %s and the noise.",
+            comparison->fate == BOTH_DIE ? ", although both runs died" : "", options->fail_above);
     struct options of_after = *options;
     of_after.operands++;
     of_after.operand_count = 1;

@@ -198,7 +198,8 @@ struct time_total {
     int64_t stall; /* in profile.stall_totals: the `start` of its stall */
 };
 
-/* The stretches of one period, each over SHORTEST_STALL_NS, in which no GPU computed. */
+/* The stretches of one period in which no GPU computed. Each is over SHORTEST_STALL_NS, unless the
+ * job waited for its user. */
 #define SHORTEST_STALL_NS INT64_C(2000000000)
 
 struct stall {

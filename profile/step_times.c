@@ -87,19 +87,32 @@ static void add_to_phase(struct run_times *run, enum run_phase phase, int64_t ns
 }
 
 /* What lies between rows is set-up before the first step, and unrecorded after it. */
+static void add_to_loop(struct loop_times *loop, enum run_phase phase, int64_t ns)
+{
+    loop->ns += ns;
+    loop->phases[phase].ns += ns;
+    loop->phases[phase].count++;
+}
+
 static void add_phases(struct run_times *run, const struct profile *profile)
 {
     int64_t start = profile->process.first_time, end = start + run->length_ns;
     int64_t first_step = profile->steps ? profile->steps->starts_at : end;
-    int64_t last_row = profile->steps ? arrlast(profile->steps).ends_at : end;
+    int64_t last_step = profile->steps ? arrlast(profile->steps).ends_at : end;
+    int64_t last_row = last_step;
     int64_t set_up = first_step - start - pauses_in(profile, start, first_step);
     array_for_each (step, profile->steps)
         add_to_phase(run, step->step_class == CLASS_WARM_UP ? PHASE_SET_UP : PHASE_STEPS,
                      step_time(profile, step));
+    run->loop.phases[PHASE_STEPS] = run->phases[PHASE_STEPS];
+    run->loop.ns = run->phases[PHASE_STEPS].ns;
     array_for_each (interlude, profile->interludes) {
         int64_t ns = step_time(profile, interlude);
-        add_to_phase(run, interlude->interlude == INTERLUDE_SAVE ? PHASE_SAVES : PHASE_EVALUATIONS,
-                     ns);
+        enum run_phase phase =
+            interlude->interlude == INTERLUDE_SAVE ? PHASE_SAVES : PHASE_EVALUATIONS;
+        add_to_phase(run, phase, ns);
+        if (interlude->starts_at > first_step && interlude->starts_at < last_step)
+            add_to_loop(&run->loop, phase, ns);
         set_up -= interlude->starts_at < first_step ? ns : 0;
         last_row = MAX(last_row, interlude->ends_at);
     }

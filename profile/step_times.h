@@ -43,18 +43,32 @@ enum run_phase {
     PHASE_COUNT,
 };
 
+struct phase_time {
+    int64_t ns, count;
+};
+
+/* The steps after the set-up, and the evaluations and saves that lie between two steps. */
+struct loop_times {
+    int64_t ns;
+    struct phase_time phases[PHASE_COUNT];
+};
+
+/* That phase's time, spread over the loop's steps. */
+static inline int64_t loop_time_per_step(const struct loop_times *loop, enum run_phase phase)
+{
+    return loop->phases[phase].ns / MAX(loop->phases[PHASE_STEPS].count, 1);
+}
+
 struct run_times {
     int64_t steps;
     enum time_quality quality;
     int64_t timed_steps;
     int64_t median_ns, mean_ns; /* of those; NONE if there are none */
     int64_t slowest_ns, slowest_step;
-    int64_t recording_cost_ns, timed_ns; /* of the timed steps, or else of the whole run */
-    int64_t length_ns;                   /* NONE for an input without times */
-    /* These add up to the length. */
-    struct phase_time {
-        int64_t ns, count;
-    } phases[PHASE_COUNT];
+    int64_t recording_cost_ns, timed_ns;   /* of the timed steps, or else of the whole run */
+    int64_t length_ns;                     /* NONE for an input without times */
+    struct phase_time phases[PHASE_COUNT]; /* these add up to the length */
+    struct loop_times loop;
 };
 
 struct run_times run_times_of(const struct profile *profile);

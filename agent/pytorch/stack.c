@@ -68,7 +68,6 @@ static const struct {
     {"/transformers/modeling_utils.py", TRAINER},
     {"/accelerate/accelerator.py", TRAINER},
     {"/trainer/trainer.py", TRAINER}, /* Lightning */
-    {"/IPython/core/interactiveshell.py", SHELL},
     {"/_pyrepl/console.py", SHELL},
     {"/code.py", SHELL},
     {"<stdin>", STATEMENT},
@@ -105,6 +104,9 @@ static enum file_kind classify(const char *path)
     }
     if (is_in_inductor_cache(path))
         return COMPILER;
+    /* It is a shell wherever it is installed. */
+    if (strstr(path, "/IPython/core/interactiveshell.py"))
+        return SHELL;
     bool is_users = python_is_users_file(path);
     for (size_t i = 0; i < sizeof(other_files) / sizeof(*other_files); i++) {
         if (strstr(path, other_files[i].part) && (!is_users || other_files[i].kind == FX_GRAPH))

@@ -3,6 +3,7 @@
 #include "agent/python/errors.h"
 #include "agent/python/objects.h"
 #include "agent/python/safe_point.h"
+#include "agent/pytorch/context.h"
 #include "agent/pytorch/labels.h"
 #include "agent/pytorch/paths.h"
 #include "agent/pytorch/roles.h"
@@ -58,8 +59,11 @@ static void survey(void)
     if (tasks & SURVEY_CALLED_MODULES)
         survey_threads(SURVEY_CALLED_MODULES, true);
     survey_threads(tasks, false);
-    if (tasks & SURVEY_CALLED_MODULES)
+    if (tasks & SURVEY_CALLED_MODULES) {
         modules_drop_notes();
+        /* A new module's mode is known only now, and it may run no second op. */
+        context_refresh();
+    }
     if (tasks & (SURVEY_ALL_TENSORS | SURVEY_NEW_TAPE))
         roles_label_all();
 }

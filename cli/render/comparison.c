@@ -63,7 +63,7 @@ static void add_section(struct table *table, const struct comparison *comparison
     }
 }
 
-static struct label time_sentence(const struct comparison *comparison)
+static struct label step_sentence(const struct comparison *comparison)
 {
     const struct change *step = comparison_telling_time(comparison);
     const char *what = !comparison->steps_before        ? "the recording"
@@ -76,6 +76,27 @@ static struct label time_sentence(const struct comparison *comparison)
         "%s: %s takes %s %s, %s where it took %s.", step->by > 0 ? "Slower" : "Faster", what,
         text_percent(llabs(step->by), step->before).text, step->by > 0 ? "longer" : "less",
         text_time(step->after).text, text_time(step->before).text);
+}
+
+static struct label interlude_sentence(const struct comparison *comparison,
+                                       const struct interlude_change *change, const char *name)
+{
+    if (!comparison_is_news(comparison, change))
+        return (struct label){""};
+    if (!change->per_step_after)
+        return text_label(" %s between steps are gone; they added %s to each step.", name,
+                          text_time(change->per_step_before).text);
+    return text_label(" %s between steps add %s to each step, where they added %s.", name,
+                      text_time(change->per_step_after).text,
+                      change->per_step_before ? text_time(change->per_step_before).text
+                                              : "nothing");
+}
+
+static struct label time_sentence(const struct comparison *comparison)
+{
+    return text_label("%s%s%s", step_sentence(comparison).text,
+                      interlude_sentence(comparison, &comparison->evaluations, "Evaluations").text,
+                      interlude_sentence(comparison, &comparison->saves, "Checkpoint saves").text);
 }
 
 static struct label death_of(const struct profile *profile)

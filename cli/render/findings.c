@@ -34,6 +34,9 @@ static const struct {
     [CATEGORY_COMPILATION] = {"recompilation", "Recompilation",
                               "TORCH_LOGS=recompiles says why. Pad to fixed shapes or mark them "
                               "dynamic, and pass changing numbers as tensors."},
+    [CATEGORY_OTHER_STREAM] = {"gpus_take_turns", "GPUs take turns",
+                               "Split each batch into micro-batches so that the GPUs overlap "
+                               "(pipeline parallelism), or shard the model with FSDP."},
     [FINDING_STRAGGLER] =
         {"straggler", "Straggler",
          "Even out its work, or check its host and GPU; `steptape ranks` compares "
@@ -65,7 +68,9 @@ static struct label straggler_evidence(const struct ranks *ranks, const struct f
                            : text_label("arrives last in %" PRId64 " of %" PRId64 " collectives",
                                         finding->steps, finding->of_steps);
     return text_label("%s %s%s%s%s%s.", rank_name(ranks, ranks->late).text, how.text,
-                      ranks->late_excess ? ", and its GPU spends " : "",
+                      !ranks->late_excess                ? ""
+                      : finding->place.part < PART_COUNT ? ", and its GPU "
+                                                         : ", and ",
                       ranks->late_excess ? activity_excess(ranks, &finding->place).text : "",
                       ranks->late_count > 1 ? "; about as late: " : "",
                       ranks->late_count > 1 ? ranks_also_late(ranks).text : "");
@@ -80,6 +85,15 @@ static const char *remedy_of(const struct findings *findings, const struct findi
     if (finding->kind == CATEGORY_LAUNCHES && finding->is_queued)
         return "The host keeps up, but the kernels are tiny. Use larger batches, or fuse them "
                "(torch.compile, fused optimizers).";
+    if (finding->kind == CATEGORY_SYNC && finding->behind.part)
+        return "Make that host code faster, or read the GPU's values after it and not before, so "
+               "that it runs while the GPU computes.";
+    if (finding->kind == FINDING_STRAGGLER && finding->place.part == ACTIVITY_EVALUATIONS)
+        return "The others wait while it evaluates. Give each rank a share of the evaluation "
+               "(DistributedSampler), or evaluate less often.";
+    if (finding->kind == FINDING_STRAGGLER && finding->place.part == ACTIVITY_SAVES)
+        return "The others wait while it saves. Save in the background "
+               "(torch.distributed.checkpoint.async_save), or less often.";
     if (finding->kind != FINDING_OUT_OF_MEMORY)
         return kinds[finding->kind].remedy;
     if (finding->device == HOST_DEVICE)
@@ -123,6 +137,7 @@ static struct label loss_evidence(const struct findings *findings, const struct 
         [CATEGORY_COMMUNICATION] = "computes nothing during collectives",
         [CATEGORY_ALLOCATOR] = "is idle while the driver allocates and frees memory",
         [CATEGORY_COMPILATION] = "is idle while torch.compile works",
+        [CATEGORY_OTHER_STREAM] = "waits for about as long as the job's other GPUs compute",
     };
     struct label device = verdict_device(findings, finding->rank, finding->device);
     struct label often = frequency_of(findings, finding);
@@ -263,9 +278,9 @@ void findings_print_notes(FILE *out, const struct findings *findings)
     else if (!arrlen(findings->all))
         text_line(
             out,
-            "Nothing to advise: no known cause keeps costing %d%% of the time, and memory does "
+            "Nothing to advise%s: no known cause keeps costing %d%% of the time, and memory does "
             "not grow.",
-            LEAST_SAVING_PERCENT);
+            findings->between_steps ? " on the steps themselves" : "", LEAST_SAVING_PERCENT);
     if (!findings_judge_time(findings))
         return;
     const struct usual_step *usual = &speaker->usual;
@@ -308,6 +323,14 @@ static const struct column idle_gpu_columns[] = {
     {0},
 };
 
+static const struct column between_steps_columns[] = {
+    {"rank", NULL, UNIT_COUNT, MEMBER(between_steps, rank)},
+    {"count", NULL, UNIT_COUNT, MEMBER(between_steps, count)},
+    {"mean_ns", NULL, UNIT_TIME, MEMBER(between_steps, mean_ns)},
+    {"share", NULL, SHARE(between_steps, ns, loop_ns)},
+    {0},
+};
+
 void findings_add_json(cJSON *document, const struct findings *findings)
 {
     verdict_add_json(document, findings);
@@ -322,6 +345,13 @@ void findings_add_json(cJSON *document, const struct findings *findings)
         cJSON *item = columns_json(json_append_object(list), idle_gpu_columns, idle);
         cJSON_AddStringToObject(item, "category", category_words[idle->kind].key);
         cJSON_AddStringToObject(item, "note", verdict_idle_gpu(findings, idle).text);
+    }
+    list = cJSON_AddArrayToObject(document, "between_steps");
+    array_for_each (between, findings->between_steps) {
+        cJSON *item = columns_json(json_append_object(list), between_steps_columns, between);
+        cJSON_AddStringToObject(item, "kind",
+                                between->phase == PHASE_SAVES ? "save" : "evaluation");
+        cJSON_AddStringToObject(item, "note", verdict_between_steps(findings, between).text);
     }
     bool is_judged = findings_judge_time(findings);
     json_add_integer(document, "single_stall_ns",

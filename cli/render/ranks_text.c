@@ -26,7 +26,7 @@ struct label activity_place(const struct ranks *ranks, const struct activity *ac
 
 struct label activity_excess(const struct ranks *ranks, const struct activity *activity)
 {
-    static const char *const doings[PART_COUNT] = {
+    static const char *const doings[ACTIVITY_KIND_COUNT] = {
         [PART_COMPUTE] = "computing",
         [PART_COMMUNICATION] = "communicating",
         [PART_COPIES] = "copying",
@@ -37,10 +37,15 @@ struct label activity_excess(const struct ranks *ranks, const struct activity *a
         [PART_OTHER_STREAM] = "waiting on a stream or device",
         [PART_LAUNCH_GAP] = "in launch gaps",
         [PART_UNKNOWN] = "idle for an unknown cause",
+        [ACTIVITY_EVALUATIONS] = "on evaluations",
+        [ACTIVITY_SAVES] = "on checkpoint saves",
     };
     struct label place = activity_place(ranks, activity);
-    return text_label("%s longer %s%s%s", text_time(activity->ns).text, doings[activity->part],
-                      *place.text ? ", mostly " : "", place.text);
+    if (activity->part >= PART_COUNT)
+        return text_label("spends %s a step longer %s", text_time(activity->ns).text,
+                          doings[activity->part]);
+    return text_label("spends %s longer %s%s%s", text_time(activity->ns).text,
+                      doings[activity->part], *place.text ? ", mostly " : "", place.text);
 }
 
 /* Such as "ranks 0-3, 7". */
@@ -154,7 +159,8 @@ static void print_lateness(FILE *out, const struct ranks *ranks)
     if (ranks->late_count > 1)
         text_line(out, "  About as late: %s.", ranks_also_late(ranks).text);
     array_for_each (excess, ranks->late_excess)
-        text_line(out, "  Its GPU spends %s.", activity_excess(ranks, excess).text);
+        text_line(out, "  %s %s.", excess->part < PART_COUNT ? "Its GPU" : "It",
+                  activity_excess(ranks, excess).text);
     if (!ranks->late_excess && late->has_split)
         text_line(out, "  Nothing in its steps takes much longer than in the others'.");
 }

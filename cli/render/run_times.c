@@ -63,7 +63,7 @@ void run_times_print_steps(FILE *out, const struct profile *profile, const struc
     bool is_after_set_up = first->starts_at > profile->process.first_time;
     struct label sample = {""};
     if (run->quality == TIME_GUESSED)
-        sample = text_label(", by the host's clock since kernels are missing");
+        sample = text_label(", only estimated since kernels are missing");
     else if (run->timed_steps < run->steps - has_set_up)
         sample = text_label(", of the %" PRId64 " step%s whose time is known", run->timed_steps,
                             plural(run->timed_steps));

@@ -42,7 +42,7 @@ const struct category_words category_words[CATEGORY_COUNT] = {
     [CATEGORY_COMPILATION] = {"compilation", "idle: waiting for torch.compile", "compile",
                               "Compilation-bound", "waits for torch.compile"},
     [CATEGORY_OTHER_STREAM] = {"other_stream", "idle: waiting on a stream or device", "stream",
-                               NULL, "waits on another stream or device"},
+                               "GPUs take turns", "waits on another stream or device"},
     [CATEGORY_PROFILER] = {"profiler", "idle: the profiler's own overhead", "profiler", NULL,
                            "waits for the profiler's own overhead"},
     [CATEGORY_UNEXPLAINED] = {"unknown", "idle: cause unknown", "unknown", NULL,

@@ -217,11 +217,28 @@ void verdict_add_json(cJSON *object, const struct findings *findings)
 
 struct label verdict_idle_gpu(const struct findings *findings, const struct finding *idle)
 {
-    return text_label("%s %s for %s of %s%s. It is not the busiest GPU, so that saves no time.",
-                      verdict_device(findings, idle->rank, idle->device).text,
-                      category_words[idle->kind].loss, text_percent(idle->ns, idle->whole).text,
-                      whole_of(&findings->judgements[idle->process]),
-                      place_phrase(findings, idle).text);
+    return text_label(
+        "%s %s for %s of %s%s. It is not the busiest GPU%s.",
+        verdict_device(findings, idle->rank, idle->device).text, category_words[idle->kind].loss,
+        text_percent(idle->ns, idle->whole).text, whole_of(&findings->judgements[idle->process]),
+        place_phrase(findings, idle).text,
+        findings->speaker->verdict == VERDICT_GPU_BOUND ? ", so that saves no time" : "");
+}
+
+struct label verdict_between_steps(const struct findings *findings,
+                                   const struct between_steps *between)
+{
+    bool is_save = between->phase == PHASE_SAVES;
+    struct label rank = {""};
+    if (between->rank != NONE && arrlen(findings->ranks.all) > 1)
+        rank = text_label(" on rank %" PRId64, between->rank);
+    return text_label("Between the steps, %" PRId64
+                      " %s of %s each take %s of the training loop%s. %s",
+                      between->count, is_save ? "checkpoint saves" : "evaluations",
+                      text_time(between->mean_ns).text,
+                      text_percent(between->ns, between->loop_ns).text, rank.text,
+                      is_save ? "Save less often, or in the background."
+                              : "Evaluate less often, or on fewer samples.");
 }
 
 void verdict_print_notes(FILE *out, const struct findings *findings)
@@ -233,6 +250,8 @@ void verdict_print_notes(FILE *out, const struct findings *findings)
         text_line(out, "%s", ranks_late_sentence(ranks).text);
     if (ranks->late_start.rank)
         text_line(out, "%s", ranks_late_start_sentence(ranks).text);
+    array_for_each (between, findings->between_steps)
+        text_line(out, "%s", verdict_between_steps(findings, between).text);
     for (int64_t i = 0; i < MIN(arrlen(findings->idle_gpus), SHOWN_IDLE_GPUS); i++)
         text_line(out, "%s", verdict_idle_gpu(findings, &findings->idle_gpus[i]).text);
     if (arrlen(findings->idle_gpus) > SHOWN_IDLE_GPUS)

@@ -26,6 +26,9 @@ const char *verdict_lack(const struct findings *findings);
 /* What its findings leave out, such as "the stall in step 12"; may be empty. */
 struct label verdict_one_offs(const struct judgement *judgement);
 
+struct label verdict_between_steps(const struct findings *findings,
+                                   const struct between_steps *between);
+
 /* Of one of `findings->idle_gpus`. */
 struct label verdict_idle_gpu(const struct findings *findings, const struct finding *idle);
 

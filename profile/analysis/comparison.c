@@ -8,6 +8,10 @@
 
 #include <math.h>
 
+enum {
+    NEWS_PERCENT = 10
+};
+
 enum measure {
     DEVICE_BY_NODE,
     HOST_BY_NODE,
@@ -54,11 +58,18 @@ static struct estimate interlude_time(const struct profile *profile, enum interl
     return estimate;
 }
 
+static int64_t interlude_time_per_step(const struct profile *profile, enum interlude_kind kind)
+{
+    struct loop_times loop = run_times_of(profile).loop;
+    return loop_time_per_step(&loop, kind == INTERLUDE_SAVE ? PHASE_SAVES : PHASE_EVALUATIONS);
+}
+
 static struct interlude_change compare_interludes(const struct profile *before,
                                                   const struct profile *after,
                                                   enum interlude_kind kind)
 {
-    struct interlude_change found;
+    struct interlude_change found = {.per_step_before = interlude_time_per_step(before, kind),
+                                     .per_step_after = interlude_time_per_step(after, kind)};
     found.time = change_between(interlude_time(before, kind, &found.count_before),
                                 interlude_time(after, kind, &found.count_after));
     if (!found.count_before || !found.count_after)
@@ -78,9 +89,9 @@ static struct estimate share_of_step(const struct time_split *split, int index)
             arrput(series,
                    index < PART_COUNT ? row.parts[index] : row.categories[index - PART_COUNT]);
     }
-    struct estimate estimate = {index < PART_COUNT ? split->mean.parts[index]
-                                                   : split->mean.categories[index - PART_COUNT],
-                                estimate_mean(series).noise};
+    struct estimate estimate = estimate_mean(series);
+    estimate.value =
+        index < PART_COUNT ? split->mean.parts[index] : split->mean.categories[index - PART_COUNT];
     arrfree(series);
     return estimate;
 }
@@ -155,7 +166,8 @@ static struct estimate take_estimate(struct tally *tally, string_id id, int64_t 
     struct tally_entry *entry = array_at(tally->entries, id);
     if (tally->kept_steps)
         (void)array_at(entry->series, tally->kept_steps - 1);
-    struct estimate estimate = {entry->sum / MAX(steps, 1), estimate_mean(entry->series).noise};
+    struct estimate estimate = estimate_mean(entry->series);
+    estimate.value = entry->sum / MAX(steps, 1);
     arrfree(entry->series);
     return estimate;
 }
@@ -232,8 +244,8 @@ struct comparison comparison_of(const struct profile *before, const struct profi
         .fate = has_died(before)  ? has_died(after) ? BOTH_DIE : FIXED
                 : has_died(after) ? NOW_DIES
                                   : BOTH_LIVE,
-        .peak_memory = change_between((struct estimate){profile_peak_memory(before), 0},
-                                      (struct estimate){profile_peak_memory(after), 0})};
+        .peak_memory = change_between((struct estimate){.value = profile_peak_memory(before)},
+                                      (struct estimate){.value = profile_peak_memory(after)})};
     found.has_memory = found.peak_memory.before != NONE && found.peak_memory.after != NONE;
     found.has_times = comparison_has_steps(before) == comparison_has_steps(after) &&
                       (comparison_has_steps(before) || found.fate == BOTH_LIVE) &&
@@ -254,6 +266,13 @@ const struct change *comparison_telling_time(const struct comparison *comparison
     double median = rise_of(&comparison->step_time), mean = rise_of(&comparison->mean_step_time);
     return (mean > 0 && median <= 0) || fabs(mean) > 2 * fabs(median) ? &comparison->mean_step_time
                                                                       : &comparison->step_time;
+}
+
+bool comparison_is_news(const struct comparison *comparison, const struct interlude_change *change)
+{
+    int64_t by = llabs(change->per_step_after - change->per_step_before);
+    return by > comparison->step_time.before / 100 * NEWS_PERCENT &&
+           by > MIN(change->per_step_before, change->per_step_after) / 2;
 }
 
 double comparison_time_rise(const struct comparison *comparison)

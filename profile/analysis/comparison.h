@@ -34,6 +34,8 @@ struct comparison {
     struct interlude_change {
         int64_t count_before, count_after;
         struct change time;
+        /* Of those between two steps, spread over the steps; so this shows how often they come. */
+        int64_t per_step_before, per_step_after;
     } evaluations, saves;
     struct change peak_memory;
     /* By the size of the change, with those that are only noise last. */
@@ -48,6 +50,9 @@ void comparison_free(struct comparison *comparison);
 
 /* The median step time, unless the mean has changed much more. */
 const struct change *comparison_telling_time(const struct comparison *comparison);
+
+/* Whether the time that they add to each step has changed by half, and by a tenth of a step. */
+bool comparison_is_news(const struct comparison *comparison, const struct interlude_change *change);
 
 /* These are shares of the first run's figure, and 0 within the noise. A run that died has no true
  * peak, so memory cannot rise from it unless the second died too. */

@@ -4,7 +4,8 @@
 #include "profile/base/statistics.h"
 
 enum {
-    COMPUTE_BOUND_PERCENT = 85
+    COMPUTE_BOUND_PERCENT = 85,
+    BETWEEN_STEPS_PERCENT = 10,
 };
 
 /* What delays a late rank is told under that finding, and waiting for any rank is not the
@@ -81,6 +82,21 @@ static void add_hang(struct findings *findings)
     const struct rank *absent = &ranks->all[ranks->hangs->absent ? *ranks->hangs->absent : 0];
     arrput(findings->all, ((struct finding){FINDING_HANG, absent->serial, absent->process.rank,
                                             NONE, NONE, NONE, absent->open, .places = 1}));
+}
+
+/* One alone does not recur, and so says nothing of a longer run. */
+static void note_between_steps(struct findings *findings, enum run_phase phase)
+{
+    struct between_steps most = {0};
+    array_for_each (rank, findings->ranks.all) {
+        const struct phase_time *time = &rank->loop.phases[phase];
+        if (time->count > 1 && time->ns > most.ns &&
+            time->ns >= rank->loop.ns / 100 * BETWEEN_STEPS_PERCENT)
+            most = (struct between_steps){phase,    rank->process.rank,     time->count,
+                                          time->ns, time->ns / time->count, rank->loop.ns};
+    }
+    if (most.count)
+        arrput(findings->between_steps, most);
 }
 
 /* When one rank dies, the others usually follow it. An error is a rank's last record, but one that
@@ -174,7 +190,8 @@ static void draw_verdict(struct findings *findings)
         return;
     const struct usual_step *usual = &speaker->usual;
     const int64_t *times = usual->categories;
-    int64_t unexplained = times[CATEGORY_OTHER_STREAM] + times[CATEGORY_UNEXPLAINED];
+    const struct finding *turns = findings_find(findings, CATEGORY_OTHER_STREAM);
+    int64_t unexplained = times[CATEGORY_UNEXPLAINED] + (turns ? 0 : times[CATEGORY_OTHER_STREAM]);
     if (finding_is_worthwhile(unexplained, usual->wall_ns))
         findings->unexplained_ns = unexplained;
     const struct finding *loss = findings->loss;
@@ -205,6 +222,10 @@ void findings_finish(struct findings *findings)
     arrfree(by_process);
     keep_one_of_each_kind(findings);
     draw_verdict(findings);
+    if (!findings_find(findings, FINDING_OUT_OF_MEMORY)) {
+        note_between_steps(findings, PHASE_EVALUATIONS);
+        note_between_steps(findings, PHASE_SAVES);
+    }
 }
 
 struct findings findings_of(const struct profile *profile)
@@ -247,4 +268,5 @@ void findings_free(struct findings *findings)
     arrfree(findings->all);
     arrfree(findings->judgements);
     arrfree(findings->idle_gpus);
+    arrfree(findings->between_steps);
 }

@@ -72,12 +72,20 @@ struct judgement {
     struct activity stall_place;
 };
 
+/* Evaluations or saves that take much of the loop, in the process where they take most. */
+struct between_steps {
+    enum run_phase phase;
+    int64_t rank;
+    int64_t count, ns, mean_ns, loop_ns;
+};
+
 struct findings {
     struct ranks ranks;           /* which has the texts */
     struct finding *all;          /* once finished, one of each kind, in their order */
     struct judgement *judgements; /* by process */
     struct finding *idle_gpus;    /* the largest loss of each GPU that is not a process's busiest */
     /* From findings_finish(). */
+    struct between_steps *between_steps;
     const struct finding *loss;      /* the first of `all` that is about time, or NULL */
     const struct judgement *speaker; /* whose time stands for the job's */
     int64_t unexplained_ns;          /* in the speaker's usual step, if it matters; else 0 */

@@ -9,10 +9,23 @@ enum {
     /* A loss comes up in a step that has at least this fraction of its mean. */
     OCCURRENCE_FRACTION = 4,
     QUEUED_PERCENT = 80,
+    TURNS_PERCENT = 75,
 };
 
-static bool has_remedy(int category)
+/* As when a model's layers are spread over them: the busiest waits on other streams for about as
+ * long as the others compute. GPUs that work side by side compute for much longer than that. */
+static bool gpus_take_turns(const struct time_split *splits)
 {
+    int64_t wait = splits->mean.categories[CATEGORY_OTHER_STREAM], others = 0;
+    for (int64_t i = 1; i < arrlen(splits); i++)
+        others += splits[i].mean.categories[CATEGORY_COMPUTE];
+    return others >= wait / 2 && wait >= others / 100 * TURNS_PERCENT && others;
+}
+
+static bool has_remedy(int category, const struct time_split *splits)
+{
+    if (category == CATEGORY_OTHER_STREAM)
+        return gpus_take_turns(splits);
     return category != CATEGORY_COMPUTE && category < CATEGORY_OTHER_STREAM;
 }
 
@@ -154,10 +167,10 @@ static void judge_time(struct findings *findings, const struct profile *profile,
     if (stall && usual->stall_ns > splits->categories[usual->stall_category] / 2)
         judgement->stall_place = ranks_activity(&findings->ranks, splits->profile, stall, 1);
     for (int category = 0; category < CATEGORY_COUNT; category++) {
-        if (has_remedy(category))
+        if (has_remedy(category, splits))
             add_loss(findings, splits, usual, category);
     }
-    for (int64_t i = 1; i < arrlen(splits); i++)
+    for (int64_t i = 1; i < arrlen(splits) && !gpus_take_turns(splits); i++)
         note_idle_gpu(findings, &splits[i]);
 }
 

@@ -85,6 +85,7 @@ struct rank_means rank_means_of(const struct rank *rank)
 void ranks_add(struct ranks *ranks, const struct profile *profile, const struct time_split *splits)
 {
     const struct process *process = &profile->process;
+    struct run_times run = run_times_of(profile_with_steps(profile));
     struct rank rank = {
         .process = {process->pid, process->rank, copy_text(ranks, profile, process->host),
                     .first_time = process->first_time, .last_time = process->last_time,
@@ -100,7 +101,8 @@ void ranks_add(struct ranks *ranks, const struct profile *profile, const struct 
         .device = NONE,
         .steps = arrlen(profile_with_steps(profile)->steps),
         .last_step = profile->steps ? arrlast(profile->steps).number : NONE,
-        .median_step_ns = run_times_of(profile_with_steps(profile)).median_ns,
+        .median_step_ns = run.median_ns,
+        .loop = run.loop,
         .peak_bytes = profile_peak_memory(profile),
     };
     array_for_each (loss, profile->losses)

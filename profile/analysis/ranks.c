@@ -180,13 +180,21 @@ static int longest_first(const void *a, const void *b)
     return ORDER(((const struct activity *)b)->ns, ((const struct activity *)a)->ns);
 }
 
+static int64_t time_in_all(const struct rank *rank, int64_t kind)
+{
+    if (kind < PART_COUNT)
+        return rank->mean.parts[kind];
+    return loop_time_per_step(&rank->loop,
+                              kind == ACTIVITY_SAVES ? PHASE_SAVES : PHASE_EVALUATIONS);
+}
+
 /* Over the median of the other ranks: at the activity's place, or in all of its part. */
 static int64_t excess_of(const struct ranks *ranks, const struct activity *activity, bool is_part)
 {
     int64_t *others = NULL;
     array_for_each (rank, ranks->all) {
-        if (!rank->is_late && rank->has_split)
-            arrput(others, is_part ? rank->mean.parts[activity->part] : time_in(rank, activity));
+        if (!rank->is_late && (rank->has_split || activity->part >= PART_COUNT))
+            arrput(others, is_part ? time_in_all(rank, activity->part) : time_in(rank, activity));
     }
     int64_t excess = others ? activity->ns - median_of(others) : 0;
     arrfree(others);
@@ -196,8 +204,8 @@ static int64_t excess_of(const struct ranks *ranks, const struct activity *activ
 /* By part, each with its worst place if that has at least half of it. */
 static void explain_late(struct ranks *ranks)
 {
-    for (int part = 0; part < PART_COUNT; part++) {
-        struct activity whole = {part, .ns = ranks->late->mean.parts[part]}, worst = {0};
+    for (int part = 0; part < ACTIVITY_KIND_COUNT; part++) {
+        struct activity whole = {part, .ns = time_in_all(ranks->late, part)}, worst = {0};
         whole.ns = part == PART_COMMUNICATION ? 0 : excess_of(ranks, &whole, true);
         if (whole.ns <= ranks->late_ns / 10)
             continue;

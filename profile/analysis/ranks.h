@@ -5,9 +5,17 @@
 
 #include "profile/analysis/time_split.h"
 #include "profile/matching.h"
+#include "profile/step_times.h"
 
 enum {
     LATE_PERCENT = 3 /* of a step, which a rank must cost the others to be called late */
+};
+
+/* What an activity may be besides a part of a step. */
+enum {
+    ACTIVITY_EVALUATIONS = PART_COUNT,
+    ACTIVITY_SAVES,
+    ACTIVITY_KIND_COUNT
 };
 
 /* Time in a mean step. Texts here and below are in ranks.strings. */
@@ -66,6 +74,7 @@ struct rank {
     int64_t peak_bytes; /* NONE if unknown */
     bool has_split;
     struct mean_step mean;
+    struct loop_times loop;
     struct activity *activities; /* the longest few of each kind */
     struct activity open;        /* where it was at the end; `node` is 0 if in no op */
     struct map last_sequences;   /* by group */

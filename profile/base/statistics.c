@@ -8,7 +8,13 @@
 
 enum {
     BLOCKS = 10,
-    FEWEST_FOR_NOISE = 3
+    FEWEST_FOR_NOISE = 3,
+    /* Spikes recur if there are this many, */
+    FEWEST_SPIKES = 3,
+    /* each this many median deviations above the median, */
+    SPIKE_DEVIATIONS = 10,
+    /* and not this many times lower than the least of the highest few. */
+    UNLIKE_FACTOR = 4,
 };
 
 static int ascending(const void *a, const void *b)
@@ -31,6 +37,14 @@ int64_t lower_quartile_of(int64_t *values)
     return arrlen(values) ? values[(arrlen(values) - 1) / 4] : 0;
 }
 
+static int64_t *copy_of(const int64_t *values, int64_t count)
+{
+    int64_t *copy = NULL;
+    for (int64_t i = 0; i < count; i++)
+        arrput(copy, values[i]);
+    return copy;
+}
+
 static double mean_of(const int64_t *values, int64_t count)
 {
     double sum = 0;
@@ -39,68 +53,136 @@ static double mean_of(const int64_t *values, int64_t count)
     return count ? sum / (double)count : 0;
 }
 
-struct estimate estimate_mean(const int64_t *series)
+static double middle_of(const int64_t *values, int64_t count)
 {
-    double count = (double)arrlen(series), mean = mean_of(series, arrlen(series)), squares = 0;
-    array_for_each (value, series)
-        squares += pow((double)*value - mean, 2);
-    return (struct estimate){llround(mean),
-                             count < FEWEST_FOR_NOISE
-                                 ? -1
-                                 : llround(STANDARD_ERRORS * sqrt(squares / (count - 1) / count))};
+    int64_t *copy = copy_of(values, count), median = median_of(copy);
+    arrfree(copy);
+    return (double)median;
 }
 
-/* From the means of blocks in a row, of which a few may lie far out. */
-static int64_t noise_of_drift(const int64_t *series)
+static double standard_deviation_of(const int64_t *values)
 {
-    int64_t length = arrlen(series), *means = NULL;
+    double mean = mean_of(values, arrlen(values)), squares = 0;
+    array_for_each (value, values)
+        squares += pow((double)*value - mean, 2);
+    return sqrt(squares / (double)MAX(arrlen(values) - 1, 1));
+}
+
+static double median_deviation_of(const int64_t *values)
+{
+    int64_t *deviations = copy_of(values, arrlen(values)), median = median_of(deviations);
+    array_for_each (value, deviations)
+        *value = llabs(*value - median);
+    int64_t deviation = median_of(deviations);
+    arrfree(deviations);
+    return (double)deviation;
+}
+
+/* From the centres of blocks in a row, of which a few may lie far out. */
+static int64_t noise_of_drift(const int64_t *series, double centre_of(const int64_t *, int64_t))
+{
+    int64_t length = arrlen(series), *centres = NULL;
     for (int64_t i = 0; length >= BLOCKS && i < BLOCKS; i++) {
         int64_t first = length * i / BLOCKS, end = length * (i + 1) / BLOCKS;
-        arrput(means, llround(mean_of(series + first, end - first)));
+        arrput(centres, llround(centre_of(series + first, end - first)));
     }
-    int64_t median = median_of(means);
-    array_for_each (mean, means)
-        *mean = llabs(*mean - median);
-    double deviation = DEVIATION_PER_MEDIAN_DEVIATION * (double)median_of(means);
-    arrfree(means);
+    double deviation = DEVIATION_PER_MEDIAN_DEVIATION * median_deviation_of(centres);
+    arrfree(centres);
     return llround(STANDARD_ERRORS * deviation / sqrt(BLOCKS));
+}
+
+/* Values above this are spikes that recur, such as a stall in every fiftieth step. */
+static double spike_floor(const int64_t *series)
+{
+    int64_t count = arrlen(series);
+    if (count <= 2 * (int64_t)FEWEST_SPIKES)
+        return INFINITY;
+    int64_t *sorted = copy_of(series, count);
+    double median = (double)median_of(sorted), high = (double)sorted[count - FEWEST_SPIKES];
+    double least = median + fmax(SPIKE_DEVIATIONS * median_deviation_of(series),
+                                 (high - median) / UNLIKE_FACTOR);
+    arrfree(sorted);
+    return high > least ? least : INFINITY;
+}
+
+/* By how many the count of spikes could differ in another run. With regular gaps that is one, by
+ * where the run ends. The less regular they are, the nearer it is to a Poisson count's noise. */
+static double noise_of_spike_count(const int64_t *series, double least)
+{
+    int64_t *gaps = NULL, last = -1;
+    for (int64_t i = 0; i < arrlen(series); i++) {
+        if ((double)series[i] <= least)
+            continue;
+        if (last >= 0)
+            arrput(gaps, i - last);
+        last = i;
+    }
+    double irregularity = standard_deviation_of(gaps) / fmax(mean_of(gaps, arrlen(gaps)), 1);
+    double noise = STANDARD_ERRORS * sqrt((double)arrlen(gaps) + 1) * irregularity;
+    arrfree(gaps);
+    return fmax(noise, 1);
+}
+
+/* Spikes would hide behind the deviation that they themselves make. So their mean height is taken
+ * out of the values first, and only their number is left to chance. Frees `values`. */
+static struct estimate mean_of_some(int64_t *values, const int64_t *series)
+{
+    double count = (double)arrlen(values), least = spike_floor(series);
+    struct estimate estimate = {llround(mean_of(values, arrlen(values))), .noise = -1};
+    int64_t *spikes = NULL;
+    array_for_each (value, values) {
+        if ((double)*value > least)
+            arrput(spikes, *value);
+    }
+    if (spikes) {
+        double height = mean_of(spikes, arrlen(spikes)) - middle_of(series, arrlen(series));
+        array_for_each (value, values)
+            *value -= (double)*value > least ? llround(height) : 0;
+        estimate.spike_noise = llround(noise_of_spike_count(series, least) * height / count);
+    }
+    if (count >= FEWEST_FOR_NOISE)
+        estimate.noise = MAX(llround(STANDARD_ERRORS * standard_deviation_of(values) / sqrt(count)),
+                             noise_of_drift(values, mean_of));
+    arrfree(spikes);
+    arrfree(values);
+    return estimate;
+}
+
+struct estimate estimate_mean(const int64_t *series)
+{
+    return mean_of_some(copy_of(series, arrlen(series)), series);
 }
 
 struct estimate estimate_typical(const int64_t *series)
 {
-    int64_t *kept = NULL, highest = 0;
+    int64_t *kept = copy_of(series, arrlen(series)), highest = 0;
     for (int64_t i = 0; i < arrlen(series); i++)
         highest = series[i] > series[highest] ? i : highest;
-    for (int64_t i = 0; i < arrlen(series); i++) {
-        if (i != highest || arrlen(series) < STEPS_TO_SPARE_ONE)
-            arrput(kept, series[i]);
-    }
-    struct estimate estimate = estimate_mean(kept);
-    if (estimate.noise >= 0)
-        estimate.noise = MAX(estimate.noise, noise_of_drift(kept));
-    arrfree(kept);
-    return estimate;
+    if (arrlen(kept) >= STEPS_TO_SPARE_ONE)
+        arrdel(kept, highest);
+    return mean_of_some(kept, series);
 }
 
 /* The noise is from the values around the middle, so it holds for steps of two kinds too. */
 struct estimate estimate_median(const int64_t *series)
 {
-    int64_t *sorted = NULL, count = arrlen(series);
-    array_for_each (value, series)
-        arrput(sorted, *value);
-    struct estimate estimate = {median_of(sorted), -1};
+    int64_t count = arrlen(series), *sorted = copy_of(series, count);
+    struct estimate estimate = {median_of(sorted), .noise = -1};
     if (count >= FEWEST_FOR_NOISE) {
         int64_t reach = (int64_t)ceil(STANDARD_ERRORS * sqrt((double)count) / 2);
         int64_t low = MAX(count / 2 - reach, count >= STEPS_TO_SPARE_ONE);
-        estimate.noise = MAX((sorted[count - 1 - low] - sorted[low]) / 2, noise_of_drift(series));
+        estimate.noise =
+            MAX((sorted[count - 1 - low] - sorted[low]) / 2, noise_of_drift(series, middle_of));
     }
     arrfree(sorted);
     return estimate;
 }
 
+/* Spikes that only one run has are the change itself, so the calmer run says what chance can do. */
 int64_t noise_of_change(struct estimate before, struct estimate after)
 {
-    return before.noise < 0 || after.noise < 0
-               ? -1
-               : llround(hypot((double)before.noise, (double)after.noise));
+    if (before.noise < 0 || after.noise < 0)
+        return -1;
+    double of_spikes = M_SQRT2 * (double)MIN(before.spike_noise, after.spike_noise);
+    return llround(hypot(hypot((double)before.noise, (double)after.noise), of_spikes));
 }

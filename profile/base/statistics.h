@@ -15,11 +15,13 @@ enum {
 
 struct estimate {
     int64_t value;
-    int64_t noise; /* three standard errors; negative if there are too few values to tell */
+    int64_t noise;       /* three standard errors; negative if there are too few values to tell */
+    int64_t spike_noise; /* besides that, from how many recurring spikes there happened to be */
 };
 
-/* The mean without the one highest value, if there are enough to spare it. Drift counts as noise.
- */
+/* Each series is in time order, since drift counts as noise. */
+
+/* The mean without the one highest value, if there are enough to spare it. */
 struct estimate estimate_typical(const int64_t *series);
 
 struct estimate estimate_median(const int64_t *series);

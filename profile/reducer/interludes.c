@@ -105,6 +105,7 @@ void interludes_note_training(struct interludes *interludes, int64_t time)
     interludes->is_open = false;
     interludes->last_training = time;
     interludes->last_fetch = 0;
+    interludes->last_module_op.module = 0;
 }
 
 void interludes_note_iteration(struct interludes *interludes, uint32_t thread, int64_t start,
@@ -217,6 +218,7 @@ static void watch_begin(struct interludes *interludes, const struct sighting *se
 {
     const struct tape_context *context = &seen->context;
     interludes->is_in_forward_only_region = seen->roles & SEEN_COMPILED_REGION;
+    interludes->last_module_op.module = 0;
     if (seen->roles & SEEN_FETCH)
         watch_fetch(interludes, seen);
     if (seen->roles & SEEN_OP)
@@ -226,6 +228,9 @@ static void watch_begin(struct interludes *interludes, const struct sighting *se
                  interludes->last_fetch ? interludes->last_fetch : seen->time, seen->time);
         return;
     }
+    if (seen->roles & SEEN_OP)
+        interludes->last_module_op =
+            (struct module_op){context->module, context->line, span_key(seen, call_site(seen))};
     int64_t key = span_key(seen, context->module ? context->module : context->site);
     if (is_routine(interludes, key, seen->time, false) ||
         seen->roles & (SEEN_ZERO_GRAD | SEEN_OPTIMIZER_STEP) ||
@@ -297,12 +302,27 @@ void interludes_watch(struct interludes *interludes, const struct sighting *seen
         arrlast(interludes->found).last_op = seen->time;
 }
 
+/* The agent learns a module's mode only after the first op that it sees there. */
+static void note_mode(struct interludes *interludes, const struct tape_context *context,
+                      int64_t now)
+{
+    struct module_op op = interludes->last_module_op;
+    if (!op.module || op.module != context->module || op.line != context->line)
+        return;
+    interludes->last_module_op.module = 0;
+    evaluate(interludes, op.key, interludes->last_fetch ? interludes->last_fetch : now, now);
+}
+
 void interludes_note_context(struct interludes *interludes, const struct tape_record *record)
 {
-    if (record->context.flags & TAPE_IN_SAVE && is_trainer(interludes, record->thread)) {
+    if (!is_trainer(interludes, record->thread))
+        return;
+    if (record->context.flags & TAPE_IN_SAVE) {
         interludes_end(interludes, record->time);
         save(interludes, mixed_key(record->context.file, record->context.line), record->time);
         interludes->last_fetch = 0;
+    } else if (record->context.flags & TAPE_IN_EVALUATION) {
+        note_mode(interludes, &record->context, record->time);
     }
 }
 

@@ -40,6 +40,10 @@ struct interludes {
     int64_t forgotten_at, calls_forgotten_at; /* graph calls are seen while ops are off */
     int64_t last_fetch;                       /* 0 if training has followed it */
     bool has_run_without_gradients;           /* since then */
+    /* The last op, if it was in a module that did not seem to evaluate. */
+    struct module_op {
+        int64_t module, line, key;
+    } last_module_op;
 };
 
 void interludes_watch(struct interludes *interludes, const struct sighting *seen);

@@ -182,7 +182,8 @@ static void sweep_until(struct sweep *sweep, int64_t end)
 /* One slice's share of the sweep. */
 struct pass {
     struct split *split;
-    const struct slice *slice;
+    const struct slices *slices;
+    const struct slice *slice;  /* the oldest of them */
     struct idle_causes *causes; /* by device; NULL if what the host did is not known */
 };
 
@@ -218,14 +219,14 @@ static struct interval *computing_until(const struct split *split, int64_t end)
 static void sweep_with_stalls(const struct pass *pass, int64_t end)
 {
     struct split *split = pass->split;
-    struct interval *stalls = NULL;
-    if (end - split->swept_until > SHORTEST_STALL_NS)
-        stalls = stalls_find((struct interval){split->swept_until, end},
-                             computing_until(split, end), pass->slice,
+    struct interval window = {split->swept_until, end};
+    struct found_stall *stalls = NULL;
+    if (stalls_may_be_in(window, pass->slices))
+        stalls = stalls_find(window, computing_until(split, end), pass->slices,
                              split->devices && !slice_lacks_kernels(pass->slice, split->profile));
     array_for_each (stall, stalls) {
-        sweep_devices(pass, stall->start, NULL);
-        sweep_devices(pass, stall->end, stalls_add(&split->stalls, pass->slice, *stall));
+        sweep_devices(pass, stall->time.start, NULL);
+        sweep_devices(pass, stall->time.end, stalls_add(&split->stalls, pass->slice, stall));
     }
     arrfree(stalls);
     if (end > split->swept_until)
@@ -328,8 +329,9 @@ int64_t split_add_oldest(struct split *split, const struct slices *slices, int64
         arrput(causes, idle_causes_begin(detail, &activity, device->device, &device->leads));
     }
     bool has_host_side = detail->calls || detail->spans || !is_import;
-    sweep_periods(&(struct pass){split, slice, has_host_side ? causes : NULL}, detail->header.end);
-    sweep_periods(&(struct pass){split, slice, NULL}, at_least);
+    sweep_periods(&(struct pass){split, slices, slice, has_host_side ? causes : NULL},
+                  detail->header.end);
+    sweep_periods(&(struct pass){split, slices, slice, NULL}, at_least);
     array_for_each (each, causes)
         idle_causes_end(each);
     arrfree(causes);

@@ -2,6 +2,9 @@
 
 #include "profile/step_times.h"
 
+/* A shell runs the statements of one cell far closer together than this. */
+#define SHORTEST_WAIT_FOR_USER_NS 100000000
+
 enum {
     LEAST_MEDIAN_STEPS = 10,
     MOST_PAUSES = 2,
@@ -53,20 +56,75 @@ static void narrow(struct interval *stall, const struct interval *silences)
     }
 }
 
-struct interval *stalls_find(struct interval window, struct interval *computing,
-                             const struct slice *slice, bool knows_kernels)
+/* From the last op or kernel before the prompt. A CUDA call alone is no statement that we see. */
+static struct interval wait_before(int64_t prompt, struct interval window,
+                                   const struct interval *computing, const struct detail *detail)
 {
+    struct interval wait = {window.start, MIN(prompt, window.end)};
+    array_for_each (span, detail->spans) {
+        if (span->start < prompt)
+            wait.start = MAX(wait.start, span->end <= prompt ? span->end : span->start);
+    }
+    array_for_each (busy, computing) {
+        if (busy->start < prompt)
+            wait.start = MAX(wait.start, busy->end);
+    }
+    return wait;
+}
+
+/* An evaluation or a save ends just where the next statement begins, so that prompt is already in
+ * the next slice. */
+static int64_t prompt_at_end(const struct slices *slices)
+{
+    const struct slice *next = slices_count(slices) > 1 ? slices_at(slices, 1) : NULL;
+    return next && next->prompts && *next->prompts <= next->detail.header.start ? *next->prompts
+                                                                                : 0;
+}
+
+bool stalls_may_be_in(struct interval window, const struct slices *slices)
+{
+    bool has_prompts = slices_at(slices, 0)->prompts || prompt_at_end(slices);
+    return window.end - window.start >
+           (has_prompts ? SHORTEST_WAIT_FOR_USER_NS : SHORTEST_STALL_NS);
+}
+
+static struct found_stall *find_waits(struct interval window, struct interval **computing,
+                                      const struct slices *slices)
+{
+    const struct slice *slice = slices_at(slices, 0);
+    struct found_stall *waits = NULL;
+    for (int64_t i = 0; i <= arrlen(slice->prompts); i++) {
+        int64_t prompt = i < arrlen(slice->prompts) ? slice->prompts[i] : prompt_at_end(slices);
+        struct interval wait = wait_before(prompt, window, *computing, &slice->detail);
+        if (wait.end - wait.start <= SHORTEST_WAIT_FOR_USER_NS)
+            continue;
+        arrput(waits, ((struct found_stall){wait, true}));
+        /* No other stall can be there. */
+        arrput(*computing, wait);
+    }
+    return waits;
+}
+
+struct found_stall *stalls_find(struct interval window, struct interval *computing,
+                                const struct slices *slices, bool knows_kernels)
+{
+    const struct detail *detail = &slices_at(slices, 0)->detail;
+    struct found_stall *found = find_waits(window, &computing, slices);
     if (!knows_kernels)
-        add_host_progress(&computing, &slice->detail);
-    struct interval *stalls = long_gaps(window, computing), *progress = NULL;
-    if (!stalls)
-        return NULL;
-    add_host_progress(&progress, &slice->detail);
+        add_host_progress(&computing, detail);
+    struct interval *gaps = long_gaps(window, computing), *progress = NULL;
+    if (!gaps)
+        return found;
+    add_host_progress(&progress, detail);
     struct interval *silences = long_gaps(window, progress);
-    array_for_each (stall, stalls)
-        narrow(stall, silences);
+    array_for_each (gap, gaps) {
+        narrow(gap, silences);
+        arrput(found, ((struct found_stall){*gap, false}));
+    }
     arrfree(silences);
-    return stalls;
+    arrfree(gaps);
+    array_sort(found, by_start);
+    return found;
 }
 
 /* For a job without a GPU: the innermost op around that moment, or else the next. */
@@ -87,11 +145,10 @@ static void place_on_host(struct stall *stall, const struct detail *detail, int6
 }
 
 struct time_ledger *stalls_add(struct stalls *stalls, const struct slice *slice,
-                               struct interval stall)
+                               const struct found_stall *found)
 {
-    bool waits_for_user = false;
-    array_for_each (time, slice->prompts)
-        waits_for_user |= stall.start < *time && *time <= stall.end;
+    struct interval stall = found->time;
+    bool waits_for_user = found->waits_for_user;
     struct open_stall *open = &stalls->by_kind[waits_for_user];
     if (!open->row.ns) {
         open->row = (struct stall){stall.start, .waits_for_user = waits_for_user};

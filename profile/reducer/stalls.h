@@ -17,14 +17,22 @@ struct stalls {
     } by_kind[2];
 };
 
-/* The stalls in `window`, given an array of the times when a GPU computes, which it frees. Without
+struct found_stall {
+    struct interval time; /* first, so that these sort as intervals do */
+    bool waits_for_user;
+};
+
+/* These two are for a window that the oldest slice covers. The first is a quick check. */
+bool stalls_may_be_in(struct interval window, const struct slices *slices);
+
+/* The stalls in order, given an array of the times when a GPU computes, which it frees. Without
  * `knows_kernels` the host's ops and calls count as progress too. The caller frees the result. */
-struct interval *stalls_find(struct interval window, struct interval *computing,
-                             const struct slice *slice, bool knows_kernels);
+struct found_stall *stalls_find(struct interval window, struct interval *computing,
+                                const struct slices *slices, bool knows_kernels);
 
 /* Returns the ledger in which the caller enters where that stall went. */
 struct time_ledger *stalls_add(struct stalls *stalls, const struct slice *slice,
-                               struct interval stall);
+                               const struct found_stall *found);
 
 /* `step` is NULL if the period is no step. */
 void stalls_end_period(struct stalls *stalls, struct profile *profile, const struct step *step);

@@ -94,7 +94,13 @@ int64_t step_ends_close(struct step_ends *ends, int64_t mark, bool lacks_kernels
     return end;
 }
 
-static int64_t backlog_on(const struct main_stream *lead, const struct detail *detail)
+/* When a GPU finished what was launched before the trace began; 0 where nothing shows any. */
+struct backlog {
+    int64_t seen;     /* by the records of that work */
+    int64_t inferred; /* by a late start of the trace's first work; INT64_MAX if there is none */
+};
+
+static struct backlog backlog_on(const struct main_stream *lead, const struct detail *detail)
 {
     const struct work *first = NULL;
     int64_t first_on_main = INT64_MAX, end = 0;
@@ -106,7 +112,7 @@ static int64_t backlog_on(const struct main_stream *lead, const struct detail *d
             work->stream == lead->stream ? MIN(first_on_main, work->start) : first_on_main;
     }
     if (!first)
-        return 0;
+        return (struct backlog){0, INT64_MAX};
     /* Work without a launch was launched before the trace began. */
     array_for_each (work, detail->work) {
         if (work->device == lead->device && work->stream == lead->stream && work->call == NONE &&
@@ -116,17 +122,18 @@ static int64_t backlog_on(const struct main_stream *lead, const struct detail *d
     int64_t latency = first->start - MAX(detail->calls[first->call].end, end);
     bool has_waited =
         latency > MAX(LONGEST_FIRST_LATENCY_NS, (first->start - detail->header.start) / 10);
-    return has_waited ? first->start : end;
+    return (struct backlog){end, has_waited ? first->start : 0};
 }
 
+/* A GPU that alone starts late may have waited for another, as in a model that spans several. */
 int64_t step_ends_backlog(const struct step_ends *ends, const struct detail *detail)
 {
-    int64_t end = 0;
+    struct backlog all = {0, INT64_MAX};
     array_for_each (lead, ends->main_streams) {
-        int64_t own = backlog_on(lead, detail);
-        end = MAX(end, own);
+        struct backlog own = backlog_on(lead, detail);
+        all = (struct backlog){MAX(all.seen, own.seen), MIN(all.inferred, own.inferred)};
     }
-    return end;
+    return all.inferred == INT64_MAX ? all.seen : MAX(all.seen, all.inferred);
 }
 
 void step_ends_save(const struct step_ends *ends, struct state_row **rows)

@@ -1,20 +1,29 @@
 #include "profile/reducer/time_ledger.h"
 
+/* Outside every op, only the CUDA call tells places apart. */
+static bool is_account_of(const struct time_total *total, int64_t device,
+                          const struct time_place *place)
+{
+    return total->device == device && total->part == place->part &&
+           total->reason == place->reason &&
+           (place->node != ROOT_NODE || total->call == place->call);
+}
+
 static struct time_account *account_of(struct time_ledger *ledger, int64_t device,
                                        const struct time_place *place)
 {
     int64_t key = pair_key(place->node, place->source);
     int64_t first = map_get(&ledger->first_accounts, key, NONE);
     for (int64_t i = first; i != NONE; i = ledger->accounts[i].next) {
-        const struct time_total *total = &ledger->accounts[i].period;
-        if (total->device == device && total->part == place->part && total->reason == place->reason)
+        if (is_account_of(&ledger->accounts[i].period, device, place))
             return &ledger->accounts[i];
     }
     struct time_account account = {.period = {.device = device,
                                               .part = place->part,
                                               .reason = place->reason,
                                               .node = place->node,
-                                              .source = place->source},
+                                              .source = place->source,
+                                              .call = place->call},
                                    .next = first};
     for (size_t i = 0; i < COUNT_OF(account.rows); i++)
         account.rows[i] = NONE;
@@ -65,7 +74,8 @@ void time_ledger_end_period(struct time_ledger *ledger, struct profile *profile,
 
 static struct time_account *account_like(struct time_ledger *ledger, const struct time_total *total)
 {
-    struct time_place place = {total->part, total->reason, total->node, .source = total->source};
+    struct time_place place = {total->part, total->reason, total->node, total->source,
+                               .call = total->call};
     return account_of(ledger, total->device, &place);
 }
 

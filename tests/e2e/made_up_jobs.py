@@ -22,6 +22,7 @@ class Plan:
     rollout: int = 0
     evaluate_every: int = 0
     save_every: int = 0
+    only_first_rank: bool = False  # evaluates and saves
     stalls: dict = field(default_factory=dict)  # by step
     in_notebook: bool = False  # the stalls lie between cells
     lost_kernels: tuple = ()  # steps
@@ -157,7 +158,7 @@ class Rank:
         update = lambda: self.span("aten::add_", 21, lambda: self.launch(20 * US))  # noqa: E731
         self.span("Optimizer.step#SGD.step", 21, update, LABEL)
         self.end_period("step")
-        if step == plan.steps - 1:
+        if step == plan.steps - 1 or (plan.only_first_rank and self.number):
             return
         if plan.evaluate_every and step % plan.evaluate_every == plan.evaluate_every - 1:
             self.infer(3 * plan.kernel, 30)

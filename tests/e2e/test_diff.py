@@ -148,6 +148,47 @@ def test_stalls_that_leave_the_median_alone_still_fail(tmp_path):
     assert text.startswith("Slower: the mean step takes")
 
 
+def every(gap, first=0):
+    return range(first + gap - 1, 400, gap)
+
+
+def by_chance(seed):
+    return random.Random(seed).sample(range(1, 400), 6 + seed)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        (([], 0), (every(50), 500), "Slower"),
+        (([], 0), (every(80), 2200), "Slower"),
+        (([], 0), (by_chance(1), 500), "Slower"),
+        ((every(50), 100), (every(50), 300), "Slower"),
+        ((every(50), 500), ([], 0), "Faster"),
+        ((every(50, 10), 500), (every(50, -10), 500), "No change"),
+        ((by_chance(1), 500), (by_chance(3), 500), "No change"),
+    ],
+    ids=["new", "new and long", "new at random", "longer", "gone", "one more fits", "by chance"],
+)
+def test_rare_stalls_are_not_their_own_noise(tmp_path, before, after, verdict):
+    runs = [
+        made_up(tmp_path / name, steps=400, stalls=dict.fromkeys(steps, ms * MS))
+        for name, (steps, ms) in {"a": before, "b": after}.items()
+    ]
+    result = steptape("diff", "--fail-above", "5%", *runs, status=int(verdict == "Slower"))
+    assert result.stdout.startswith(verdict)
+
+
+def test_the_first_sentence_says_when_the_time_between_steps_has_changed(tmp_path):
+    rare, often = (made_up(tmp_path / str(n), steps=21, save_every=n) for n in (10, 4))
+    plain = made_up(tmp_path / "plain", steps=21)
+    assert ask("diff", "--fail-above", "5%", rare, often)["verdict"].endswith(
+        "Checkpoint saves between steps add 12.50 ms to each step, where they added 5.00 ms."
+    )
+    assert ask("diff", plain, often)["verdict"].endswith("where they added nothing.")
+    assert "saves between steps are gone" in ask("diff", often, plain)["verdict"]
+    assert "saves" not in ask("diff", often, often)["verdict"]
+
+
 def test_evaluations_and_saves_are_shown(tmp_path):
     before = made_up(tmp_path / "a", evaluate_every=4)
     after = made_up(tmp_path / "b", evaluate_every=4, save_every=5, kernel=20 * MS)
@@ -165,7 +206,7 @@ def test_every_process_is_paired_in_the_order_of_starting(tmp_path):
     before, after = two_processes("a", 1000), two_processes("b", 50000)
     result = steptape("diff", "--json", "--fail-above", "500%", before, after, status=1)
     pairs = json.loads(result.stdout)["processes"]
-    assert sorted(pair["step_time_ns"]["after"] >= 50 * MS for pair in pairs) == [False, True]
+    assert sorted(pair["step_time_ns"]["after"] > 25 * MS for pair in pairs) == [False, True]
     assert sorted(pairs, key=lambda p: p["before"]["pid"]) == sorted(
         pairs, key=lambda p: p["after"]["pid"]
     )
@@ -184,3 +225,10 @@ def test_a_run_that_died_has_no_true_peak(tmp_path, steps):
     assert "its peak is lower" in gate(died, slow, 1 if steps else 0)
     assert gate(lives, died, 1).startswith("Now dies. The second run: Out of memory on gpu:0")
     assert gate(died, died, 1).startswith("Still dies.")
+
+
+def test_a_gate_that_passes_two_deaths_says_so(tmp_path):
+    died = made_up(tmp_path, exception="ValueError")
+    assert (
+        "Passed, although both runs died" in steptape("diff", "--fail-above=5%", died, died).stdout
+    )

@@ -18,6 +18,7 @@ RULES = {
     "compiled_optimizer": "optimizer",
     "in_backward": "optimizer",
     "rollouts": "optimizer",
+    "one_op_evaluation": "optimizer",
     "baseline": "optimizer",
     "partly_profiled": "optimizer",
     "replayed": "optimizer",

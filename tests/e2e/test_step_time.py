@@ -133,3 +133,16 @@ def test_waiting_for_the_user_is_a_pause_however_often(tmp_path):
         (step, True) for step in stalls
     ]
     assert summary["bound"] == "gpu" and summary["run"]["set_up_ns"] < 2 * SECOND
+
+
+@pytest.mark.parametrize("evaluate_every", [0, 5])
+def test_a_short_wait_for_the_user_is_a_pause_too(tmp_path, evaluate_every):
+    stalls = dict.fromkeys([5, 10, 15], 800 * MS)
+    plan = {"steps": 20, "stalls": stalls, "in_notebook": True, "evaluate_every": evaluate_every}
+    summary = summary_of(job(tmp_path, **plan))
+    assert [pause["waits_for_user"] for pause in summary["pauses"]] == [True] * 3
+    assert summary["run"]["pauses_ns"] == pytest.approx(2400 * MS, abs=MS)
+    assert summary["bound"] == "gpu" and summary["slowest_step_ns"] < 21 * MS
+    assert [row["wall_ns"] < 31 * MS for row in summary["set_apart"]] == [True] * (
+        3 if evaluate_every else 0
+    )

@@ -164,3 +164,81 @@ def test_waiting_is_discounted_by_the_steps_whose_collectives_were_compared(tmp_
 def test_the_summary_that_ends_a_run_leads_with_a_death(tmp_path):
     job = record(tmp_path, TRAINER, "steps=5", "gpu=1", "fate=9", simgpu=[], status=None)
     assert "Died: the job was killed by SIGKILL" in job.result.stderr
+
+
+def test_saves_that_take_much_of_the_loop_get_a_note(tmp_path):
+    make_job(Plan(steps=21, save_every=4, evaluate_every=10), tmp_path)
+    advice = ask("advise", tmp_path)
+    # Twenty steps of 20 ms, two evaluations of 30 ms, and four saves of 50 ms.
+    (note,) = advice["between_steps"]
+    assert (note["kind"], note["count"]) == ("save", 4)
+    assert note["share"] == pytest.approx(200 / 660, abs=0.002)
+    assert note["note"].startswith("Between the steps, 4 checkpoint saves of 50.0")
+    assert note["note"] in steptape("summary", tmp_path).stdout
+    assert "Nothing to advise on the steps themselves" in steptape("advise", tmp_path).stdout
+
+
+@pytest.mark.parametrize(
+    ("plan", "part", "ms", "remedy"),
+    [("evaluate_every", "evaluations", 30, "evaluates"), ("save_every", "saves", 50, "saves")],
+)
+def test_a_rank_that_alone_evaluates_or_saves_is_late_for_that(tmp_path, plan, part, ms, remedy):
+    make_job(Plan(steps=21, ranks=3, only_first_rank=True, **{plan: 4}), tmp_path)
+    late = ask("ranks", tmp_path)["late"]
+    assert (late["rank"], [row["part"] for row in late["doing"]]) == (0, [part])
+    assert late["doing"][0]["excess_ns_per_step"] == pytest.approx(ms * MS / 4, rel=0.01)
+    (finding,) = ask("advise", tmp_path)["findings"]
+    assert finding["evidence"].endswith(f"{part}.")
+    assert finding["remedy"].startswith(f"The others wait while it {remedy}.")
+
+
+def two_gpus(second_starts, second_ends):
+    """In steps of 10 ms, gpu:0 computes for the first and last 3, and waits on an event between."""
+    trace = Trace()
+    for number in range(1, 7):
+        at = number * 10000
+        trace.step(number, at, at + 10000)
+        trace.launch("aten::mm", at, at + 10, at + 3000)
+        trace.call("cudaLaunchKernel", at + 20, at + 22)
+        trace.work("kernel", at + second_starts, at + second_ends, device=1)
+        trace.call("cudaStreamWaitEvent", at + 30, at + 32)
+        trace.launch("aten::mm", at + 40, at + 7000, at + 10000)
+    return trace
+
+
+def test_gpus_that_take_turns_are_the_verdict(tmp_path):
+    advice = ask("advise", two_gpus(3000, 7000).save(tmp_path / "turns.json"))
+    assert advice["verdict"].startswith(
+        "GPUs take turns: gpu:0 waits on another stream or device for 40.0%"
+    )
+    assert [(f["kind"], f["saving_ns"]) for f in advice["findings"]] == [
+        ("gpus_take_turns", 4 * MS)
+    ]
+    assert (advice["idle_gpus"], advice["unexplained_ns"]) == ([], 0)
+
+    # The other GPU explains little of that wait.
+    advice = ask("advise", two_gpus(3000, 3500).save(tmp_path / "waits.json"))
+    assert advice["verdict"].startswith("Unclear") and advice["findings"] == []
+    assert advice["idle_gpus"][0]["note"].endswith("It is not the busiest GPU.")
+
+
+def test_slow_host_code_after_a_synchronisation_is_named_in_the_remedy(tmp_path):
+    make_job(Plan(python=8 * MS), tmp_path)
+    finding = ask("advise", tmp_path)["findings"][0]
+    assert finding["kind"] == "synchronisation" and "slow host code" in finding["evidence"]
+    assert finding["remedy"].startswith("Make that host code faster")
+
+
+def test_calls_outside_every_op_are_places_of_their_own(tmp_path):
+    trace = Trace()
+    for number in range(1, 9):
+        at = number * 2000
+        trace.step(number, at, at + 2000)
+        trace.call("cudaLaunchKernel", at, at + 5)
+        trace.work("kernel", at + 10, at + 1000)
+        trace.call(
+            "cudaDeviceSynchronize" if number == 8 else "cudaStreamSynchronize", at + 6, at + 1001
+        )
+    (finding,) = ask("advise", trace.save(tmp_path / "t.json"))["findings"]
+    assert finding["cuda_call"] == "cudaStreamSynchronize"
+    assert "the largest of 2 places" in finding["place"]

@@ -211,6 +211,17 @@ def rollouts():
             evaluate(model, [(torch.ones(4, 8),)] * 2)
 
 
+def one_op_evaluation():
+    """A module that has not been seen before evaluates, with a single op."""
+    model, probe = mlp(), nn.Linear(8, 2).cuda().eval()
+    optimizer, sample = sgd(model), batch()
+    for number in range(8):
+        last_update(model, optimizer)
+        if number in (2, 5):
+            with apart("evaluation"), torch.no_grad():
+                probe(sample)
+
+
 def baseline():
     model = mlp()
     optimizer = sgd(model)
