@@ -30,11 +30,11 @@ void time_split_print(FILE *out, const struct time_split *splits);
 void time_split_add_json(cJSON *process, const struct time_split *splits);
 
 /* Of one step, or of a mean one. */
-cJSON *time_parts_json(const int64_t parts[PART_COUNT], const int64_t categories[CATEGORY_COUNT]);
+cJSON *time_parts_json(const int64_t times[PART_COUNT], const int64_t categories[CATEGORY_COUNT]);
 
 /* A column for each part, or for each category. The times are NULL if they are unknown. */
 void time_parts_csv_heading(struct csv *csv);
-void time_parts_csv(struct csv *csv, const int64_t *parts);
+void time_parts_csv(struct csv *csv, const int64_t *times);
 void time_categories_csv_heading(struct csv *csv);
 void time_categories_csv(struct csv *csv, const int64_t *categories);
 

@@ -108,4 +108,7 @@ def test_a_memory_log_keeps_the_peak(source):
         {row["device"]: row["peak_allocated_bytes"] for row in ask("memory", it)["devices"]}
         for it in (source, path)
     )
-    assert after == before != {}
+    # A memory log lists the host beside its GPUs, and a run keeps that figure apart.
+    host = ask("summary", source)["processes"][0].get("host_memory")
+    assert after == before | ({-1: host["peak_allocated_bytes"]} if host else {})
+    assert before
