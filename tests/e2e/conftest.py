@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+os.environ["PYTHONPATH"] = str(Path(__file__).with_name("site"))
+
 
 @pytest.fixture(scope="session")
 def reference():

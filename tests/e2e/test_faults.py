@@ -111,6 +111,7 @@ def test_two_healthy_ranks_have_no_finding_until_one_hangs(tmp_path):
         try:
             job.wait_until_it_says("stuck")
             (hang,) = wait_for(lambda: ask("ranks", out)["hangs"])
+            assert [finding["kind"] for finding in ask("advise", out)["findings"]] == ["hang"]
         finally:
             job.process.send_signal(signal.SIGTERM)
             job.process.wait()
@@ -118,4 +119,5 @@ def test_two_healthy_ranks_have_no_finding_until_one_hangs(tmp_path):
     assert hang["node"].endswith("c10d::allreduce_") and hang["may_pass"]
     text = steptape("ranks", out).stdout
     assert text.startswith(f"Hang: rank 1 never arrived at collective {hang['sequence']}")
-    assert ask("ranks", out)["late"] is None and ask("advise", out)["findings"] == []
+    assert ask("ranks", out)["late"] is None
+    assert [finding["kind"] for finding in ask("advise", out)["findings"]] == ["crash", "hang"]

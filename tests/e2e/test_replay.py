@@ -53,6 +53,8 @@ def test_the_tape_gives_the_figures_of_the_import(reference, tmp_path, name):
         shifts.add(replayed["devices"][device]["first_start_ns"] - figures["first_start_ns"])
     # A tape without marks gets steps by weaker rules, and a trace does not.
     if imported["steps"]:
+        # A tape's first step includes its set-up, and a trace's does not.
+        assert replayed["steps"][0].pop("step_ns") >= imported["steps"][0].pop("step_ns")
         for ours, theirs in zip(replayed["steps"], imported["steps"], strict=True):
             assert without(ours, "start_ns") == without(theirs, "start_ns")
             shifts.add(ours["start_ns"] - theirs["start_ns"])

@@ -79,7 +79,7 @@ def forward(model, inputs, variant):
         inputs = layer(inputs)
         if variant == "item":
             inputs[0, 0].item()  # item
-        keep_busy(0.001)
+        keep_busy(0.002)
     return inputs
 
 
