@@ -52,7 +52,7 @@ void run_times_print_steps(FILE *out, const struct profile *profile, const struc
         return;
     }
     print_rule(out, profile, is_inferred);
-    if (!run->timed_steps)
+    if (!run->timed_steps || died_in_set_up(profile))
         return;
     const struct step *first = profile->steps;
     bool has_set_up = first->step_class == CLASS_WARM_UP;
@@ -109,7 +109,7 @@ static void print_pauses(FILE *out, const struct profile *profile, const struct 
 
 void run_times_print_phases(FILE *out, const struct profile *profile, const struct run_times *run)
 {
-    if (!run->steps || run->length_ns == NONE)
+    if (!run->steps || run->length_ns == NONE || died_in_set_up(profile))
         return;
     char *shares = must_format("%s", "");
     for (int phase = 0; phase < PHASE_COUNT; phase++) {

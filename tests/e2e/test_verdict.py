@@ -121,6 +121,7 @@ def test_the_seconds_of_a_set_up_that_died_are_no_steps_to_judge_or_compare(tmp_
     make_job(Plan(kernel=SECOND), tmp_path / "lives")
     verdict = ask("summary", tmp_path / "died")["verdict"]
     assert verdict == "Died: the job raised an uncaught OSError before its first step ended."
+    assert "step time:" not in steptape("summary", tmp_path / "died").stdout
     assert not ask("diff", "--fail-above", "5%", tmp_path / "died", tmp_path / "lives")["failed"]
 
 
