@@ -5,6 +5,7 @@
 #include "profile/analysis/pairing.h"
 #include "profile/memory_views.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 struct pair {
@@ -96,9 +97,19 @@ static struct label judge(const struct options *options, const struct pair *wors
     return (struct label){""};
 }
 
-static struct label verdict_of(const struct pair *pair)
+/* Where only one rank evaluates or saves, it is the others whose steps get longer. */
+static struct label verdict_of(const struct pair *pairs, const struct pair *worst)
 {
-    return comparison_verdict(&pair->comparison, pair->before, pair->after);
+    struct label verdict = comparison_verdict(&worst->comparison, worst->before, worst->after);
+    if (*comparison_interlude_news(&worst->comparison).text)
+        return verdict;
+    array_for_each (pair, pairs) {
+        struct label news = comparison_interlude_news(&pair->comparison);
+        if (*news.text && pair->after->process.rank != NONE)
+            return text_label("%s On rank %" PRId64 ":%s", verdict.text, pair->after->process.rank,
+                              news.text);
+    }
+    return verdict;
 }
 
 static void add_side(cJSON *object, const char *key, const struct profile *profile)
@@ -111,7 +122,7 @@ static void add_side(cJSON *object, const char *key, const struct profile *profi
 static void print_json(const struct pair *pairs, const struct pair *worst, const char *failure)
 {
     cJSON *document = cJSON_CreateObject();
-    cJSON_AddStringToObject(document, "verdict", verdict_of(worst).text);
+    cJSON_AddStringToObject(document, "verdict", verdict_of(pairs, worst).text);
     cJSON_AddBoolToObject(document, "failed", *failure != '\0');
     json_add_text(document, "failure", failure);
     cJSON *list = cJSON_AddArrayToObject(document, "processes");
@@ -153,7 +164,7 @@ static void print_text(const struct options *options, const struct pair *pairs,
                      has_fatal_end(worst) || (time->is_beyond_noise && time->by > 0) ? STYLE_BAD
                      : comparison->fate == FIXED || time->is_beyond_noise            ? STYLE_GOOD
                                                                                      : STYLE_STRONG,
-                     "%s", verdict_of(worst).text);
+                     "%s", verdict_of(pairs, worst).text);
     comparison_print(stdout, comparison, options->all);
     print_side("before: ", worst->before);
     print_side("after: ", worst->after);

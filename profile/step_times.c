@@ -57,7 +57,8 @@ bool died_in_set_up(const struct profile *profile)
 
 static void add_averages(struct run_times *run, const struct profile *profile)
 {
-    array_for_each (step, profile->steps) {
+    const struct step *steps = died_in_set_up(profile) ? NULL : profile->steps;
+    array_for_each (step, steps) {
         int64_t ns = step_time(profile, step);
         bool is_timed = step_time_quality(step) == run->quality;
         if (ns > run->slowest_ns && run->quality != TIME_NONE &&
@@ -117,8 +118,13 @@ static void add_phases(struct run_times *run, const struct profile *profile)
         last_row = MAX(last_row, interlude->ends_at);
     }
     array_for_each (stall, profile->stalls) {
-        if (stall->is_pause)
-            add_to_phase(run, PHASE_PAUSES, stall->ns);
+        if (!stall->is_pause)
+            continue;
+        add_to_phase(run, PHASE_PAUSES, stall->ns);
+        if (!stall->waits_for_user && stall->step > 0) {
+            run->loop.phases[PHASE_PAUSES].ns += stall->ns;
+            run->loop.phases[PHASE_PAUSES].count++;
+        }
     }
     run->phases[PHASE_SET_UP].ns +=
         set_up - (profile->steps ? 0 : profile->recording.unrecorded_ns);

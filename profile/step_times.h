@@ -47,7 +47,8 @@ struct phase_time {
     int64_t ns, count;
 };
 
-/* The steps after the set-up, and the evaluations and saves that lie between two steps. */
+/* The steps after the set-up, and the evaluations and saves that lie between two steps. Its pauses
+ * are those that are no waits for the user, and `ns` does not include them. */
 struct loop_times {
     int64_t ns;
     struct phase_time phases[PHASE_COUNT];

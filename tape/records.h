@@ -320,6 +320,7 @@ enum tape_context_flag {
     TAPE_IN_SAVE = 2,          /* writing a checkpoint */
     TAPE_IN_EVALUATION = 4,    /* the outermost module is not in training mode */
     TAPE_AFTER_PROMPT = 8,     /* a notebook or an interactive shell has begun another statement */
+    TAPE_IN_STATE_DICT = 16,   /* collecting a module's weights, as for a checkpoint */
 };
 
 /* Where this thread's Python is, for its records from here to its next TAPE_CONTEXT. */

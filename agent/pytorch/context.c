@@ -103,6 +103,7 @@ static void read_stack(const py_frame *top)
         .line = stack.user_frame ? python_frame_line(stack.user_frame) : 0,
         .flags = (stack.is_compiled ? TAPE_IN_COMPILED_CODE : 0) |
                  (stack.is_saving ? TAPE_IN_SAVE : 0) | (is_after_prompt ? TAPE_AFTER_PROMPT : 0) |
+                 (stack.is_in_state_dict ? TAPE_IN_STATE_DICT : 0) |
                  (is_evaluating(&stack) ? TAPE_IN_EVALUATION : 0),
         .site = (int64_t)stack.site,
     });

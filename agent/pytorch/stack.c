@@ -208,6 +208,8 @@ static void read_frame(struct reading *reading, const py_frame *frame)
             add_module(stack, python_frame_first_argument(frame));
         else if (python_frame_is_named(frame, "_apply"))
             stack->is_moving_module = true;
+        else if (python_frame_is_named(frame, "_save_to_state_dict"))
+            stack->is_in_state_dict = true;
         break;
     case OPTIMIZER:
         if (!stack->optimizer &&

@@ -17,7 +17,7 @@ struct stack {
     py_object *statement; /* the code that a notebook or a shell is running, or NULL */
     py_object *optimizer; /* the innermost whose step() or zero_grad() is running, or NULL */
     py_object *replicas;  /* the list of modules that DataParallel is running, or NULL */
-    bool is_compiled, is_saving;
+    bool is_compiled, is_saving, is_in_state_dict;
     bool is_moving_module; /* as Module.to() does */
     bool is_unsharding;    /* FSDP is making room for whole parameters */
     /* Those being called, innermost first. If there are too many, the last is still the outermost.

@@ -92,11 +92,29 @@ static struct label interlude_sentence(const struct comparison *comparison,
                                               : "nothing");
 }
 
-static struct label time_sentence(const struct comparison *comparison)
+static struct label pause_sentence(const struct comparison *comparison)
 {
-    return text_label("%s%s%s", step_sentence(comparison).text,
+    int64_t before = comparison->paused_before, after = comparison->paused_after;
+    if (!before && !after)
+        return (struct label){""};
+    if (before && after)
+        return text_label(" That leaves out pauses of %s, and of %s in the first run.",
+                          text_time(after).text, text_time(before).text);
+    return text_label(" That leaves out pauses of %s, which only the %s run has.",
+                      text_time(before + after).text, after ? "second" : "first");
+}
+
+struct label comparison_interlude_news(const struct comparison *comparison)
+{
+    return text_label("%s%s",
                       interlude_sentence(comparison, &comparison->evaluations, "Evaluations").text,
                       interlude_sentence(comparison, &comparison->saves, "Checkpoint saves").text);
+}
+
+static struct label time_sentence(const struct comparison *comparison)
+{
+    return text_label("%s%s%s", step_sentence(comparison).text, pause_sentence(comparison).text,
+                      comparison_interlude_news(comparison).text);
 }
 
 static struct label death_of(const struct profile *profile)

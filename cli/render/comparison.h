@@ -9,6 +9,9 @@
 struct label comparison_verdict(const struct comparison *comparison, const struct profile *before,
                                 const struct profile *after);
 
+/* The sentences of that about evaluations and saves, each after a space. It may be empty. */
+struct label comparison_interlude_news(const struct comparison *comparison);
+
 void comparison_print(FILE *out, const struct comparison *comparison, bool shows_all);
 void comparison_add_json(cJSON *object, const struct comparison *comparison);
 

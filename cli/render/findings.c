@@ -86,8 +86,8 @@ static const char *remedy_of(const struct findings *findings, const struct findi
         return "The host keeps up, but the kernels are tiny. Use larger batches, or fuse them "
                "(torch.compile, fused optimizers).";
     if (finding->kind == CATEGORY_SYNC && finding->behind.part)
-        return "Make that host code faster, or read the GPU's values after it and not before, so "
-               "that it runs while the GPU computes.";
+        return "Make that host code faster. Or keep values on the GPU and read them every few "
+               "steps, so that it runs while the GPU computes.";
     if (finding->kind == FINDING_STRAGGLER && finding->place.part == ACTIVITY_EVALUATIONS)
         return "The others wait while it evaluates. Give each rank a share of the evaluation "
                "(DistributedSampler), or evaluate less often.";
@@ -292,6 +292,12 @@ void findings_print_notes(FILE *out, const struct findings *findings)
         text_line(out, "%s about %s%s%s; one stall is no finding.",
                   speaker->steps ? "A single step lost" : "Start-up or a stall took",
                   text_time(usual->stall_ns).text, *place.text ? " " : "", place.text);
+    struct phase_time pauses = findings_subject(findings)->loop.phases[PHASE_PAUSES];
+    if (pauses.count)
+        text_line(
+            out,
+            "The job paused for %s; that is left out of its steps. `steptape summary` says where.",
+            text_time(pauses.ns).text);
     if (findings->unexplained_ns)
         text_line(out,
                   "For %s of the time the GPU is idle for no known cause, or waits on a stream.",

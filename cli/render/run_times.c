@@ -52,7 +52,7 @@ void run_times_print_steps(FILE *out, const struct profile *profile, const struc
         return;
     }
     print_rule(out, profile, is_inferred);
-    if (!run->timed_steps || died_in_set_up(profile))
+    if (!run->timed_steps)
         return;
     const struct step *first = profile->steps;
     bool has_set_up = first->step_class == CLASS_WARM_UP;

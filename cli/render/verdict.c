@@ -232,7 +232,7 @@ struct label verdict_between_steps(const struct findings *findings,
     struct label rank = {""};
     if (between->rank != NONE && arrlen(findings->ranks.all) > 1)
         rank = text_label(" on rank %" PRId64, between->rank);
-    return text_label("Between the steps, %" PRId64
+    return text_label("Between the first step and the last, %" PRId64
                       " %s of %s each take %s of the training loop%s. %s",
                       between->count, is_save ? "checkpoint saves" : "evaluations",
                       text_time(between->mean_ns).text,

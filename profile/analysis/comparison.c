@@ -213,6 +213,8 @@ static void compare_times(struct comparison *found, const struct profile *before
     compare_step_times(found, before, after);
     found->evaluations = compare_interludes(before, after, INTERLUDE_EVALUATION);
     found->saves = compare_interludes(before, after, INTERLUDE_SAVE);
+    found->paused_before = run_times_of(before).loop.phases[PHASE_PAUSES].ns;
+    found->paused_after = run_times_of(after).loop.phases[PHASE_PAUSES].ns;
     found->host_nodes = changes_in(before, after, HOST_BY_NODE);
     struct time_split *old = time_splits(before), *new = time_splits(after);
     /* Without all device records, a kernel that was not seen would look like a saving. */

@@ -37,6 +37,7 @@ struct comparison {
         /* Of those between two steps, spread over the steps; so this shows how often they come. */
         int64_t per_step_before, per_step_after;
     } evaluations, saves;
+    int64_t paused_before, paused_after; /* after the set-up, and not for the user */
     struct change peak_memory;
     /* By the size of the change, with those that are only noise last. */
     struct change *device_nodes, *host_nodes, *kernels;

@@ -235,7 +235,7 @@ static void add_death(struct findings *findings, const struct profile *profile)
     struct finding finding = start_finding(findings, profile, FINDING_CRASH, NONE);
     finding.place = arrlast(findings->ranks.all).open;
     finding.places = 1;
-    finding.step = died_in_set_up(profile) ? NONE : arrlast(findings->ranks.all).last_step;
+    finding.step = arrlast(findings->ranks.all).last_step;
     arrput(findings->all, finding);
 }
 

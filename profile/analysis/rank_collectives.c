@@ -79,9 +79,18 @@ static void note_progress(struct reading *reading, const struct collective *row,
     arrput(rank->pending, pending);
 }
 
+static bool is_in_pause(const struct profile *profile, const struct collective *row)
+{
+    if (collective_duration(row) < SHORTEST_STALL_NS / 2)
+        return false;
+    const struct step *step = profile_find_step(profile, row->step);
+    int64_t pause = step ? pauses_in(profile, step->starts_at, step->ends_at) : 0;
+    return pause && collective_duration(row) > pause / 2;
+}
+
 /* Returns its index in ranks.collectives. */
 static int32_t share(struct reading *reading, const struct collective *row,
-                     const struct match *match)
+                     const struct match *match, bool is_apart)
 {
     struct ranks *ranks = reading->ranks;
     string_id group = group_of(reading, row);
@@ -92,6 +101,8 @@ static int32_t share(struct reading *reading, const struct collective *row,
                      (struct shared_collective){INT64_MAX, INT64_MAX, .group = group,
                                                 .is_by_order = match->is_by_order});
     shared->is_one_sided |= match->is_one_sided;
+    shared->ranks_apart += is_apart;
+    shared->is_in_pause |= is_in_pause(reading->profile, row);
     ranks_add_duration(shared, collective_duration(row));
     return (int32_t)(shared - ranks->collectives);
 }
@@ -106,10 +117,11 @@ static struct margins margins_of(const struct profile *profile, const struct col
 }
 
 static void add_duration(struct reading *reading, const struct collective *row,
-                         const struct match *match)
+                         const struct match *match, bool is_apart)
 {
     struct rank *rank = reading->rank;
     struct rank_collective own = {.step = (int32_t)row->step,
+                                  .is_apart = is_apart,
                                   .ns = collective_duration(row),
                                   .shares_kernel = row->batch == BATCH_LATER};
     if (match->direction) {
@@ -118,7 +130,7 @@ static void add_duration(struct reading *reading, const struct collective *row,
                ((struct message){match->message_key, (int32_t)arrlen(rank->collectives),
                                  (int32_t)channel, match->is_by_order}));
     } else {
-        own.shared = share(reading, row, match);
+        own.shared = share(reading, row, match, is_apart);
     }
     arrput(rank->collectives, own);
     if (arrlen(rank->margins) < MAX_MARGINS)
@@ -141,26 +153,47 @@ static int64_t covered_steps(const struct profile *profile)
 /* Ranks reach their first collectives at very different times, and it means nothing. */
 static bool is_compared(const struct profile *profile, const struct collective *row)
 {
+    if (died_in_set_up(profile))
+        return false;
     if (!profile->steps)
         return true;
     return row->step > 0 || (row->step == 0 && profile_is_timed(profile, profile->steps));
 }
 
+/* A copy in which those between two steps have the later one's number. That is where a rank that
+ * does not evaluate or save has them. The caller frees it. */
+static struct collective *rows_by_iteration(const struct profile *profile)
+{
+    const struct step *steps = profile->steps;
+    struct collective *rows = NULL;
+    array_for_each (row, profile->collectives) {
+        arrput(rows, *row);
+        if (row->step != NONE)
+            continue;
+        int64_t next = bisect(i, arrlen(steps), steps[i].end <= row->host_start);
+        if (next > 0 && next < arrlen(steps) && steps[next - 1].number + 1 == steps[next].number)
+            arrlast(rows).step = steps[next].number;
+    }
+    return rows;
+}
+
 void ranks_add_collectives(struct ranks *ranks, struct rank *rank, const struct profile *profile)
 {
     struct reading reading = {.ranks = ranks, .rank = rank, .profile = profile};
-    struct match *matches = collectives_match(profile, profile->collectives);
+    struct collective *rows = rows_by_iteration(profile);
+    struct match *matches = collectives_match(profile, rows);
     arrsetcap(rank->collectives, arrlenu(profile->collectives));
-    array_for_each (row, profile->collectives) {
-        const struct match *match = &matches[row - profile->collectives];
+    array_for_each (row, rows) {
+        const struct match *match = &matches[row - rows];
+        bool is_apart = row->step != profile->collectives[row - rows].step;
         if (row->device_events)
             rank->last_finished_issued_at = row->host_start + profile->process.base_time;
         /* Only NCCL's calls on a tape have a size, and are all seen. */
         if (!profile->process.is_import && row->bytes >= 0)
             note_progress(&reading, row, match);
-        if ((match->key || match->direction) && collective_duration(row) != NONE &&
+        if ((match->key || (match->direction && !is_apart)) && collective_duration(row) != NONE &&
             is_compared(profile, row))
-            add_duration(&reading, row, match);
+            add_duration(&reading, row, match, is_apart);
     }
     rank->has_kernels = profile->process.cupti_path && !profile->process.kernels_off_since;
     rank->covered_steps = covered_steps(profile);
@@ -170,4 +203,5 @@ void ranks_add_collectives(struct ranks *ranks, struct rank *rank, const struct 
     map_free(&reading.compared_groups);
     map_free(&reading.channels);
     arrfree(matches);
+    arrfree(rows);
 }

@@ -99,8 +99,9 @@ void ranks_add(struct ranks *ranks, const struct profile *profile, const struct 
         .seen_until = MAX(profile->recording.seen_until, process->last_time) + process->base_time,
         .quiet_ns = MAX(profile->recording.seen_until - process->last_time, 0),
         .device = NONE,
-        .steps = arrlen(profile_with_steps(profile)->steps),
-        .last_step = profile->steps ? arrlast(profile->steps).number : NONE,
+        .steps = died_in_set_up(profile) ? 0 : run.steps,
+        .last_step =
+            profile->steps && !died_in_set_up(profile) ? arrlast(profile->steps).number : NONE,
         .median_step_ns = run.median_ns,
         .loop = run.loop,
         .peak_bytes = profile_peak_memory(profile),

@@ -42,8 +42,9 @@ static struct waits waits_of(const struct ranks *ranks, const struct rank *rank)
         const struct shared_collective *shared = &ranks->collectives[own->shared];
         if (!ranks_is_matched(ranks, shared) || own->shares_kernel)
             continue;
-        waits.waiting_ns += own->ns - shared->shortest_ns;
-        waits.most_waiting_ns = MAX(waits.most_waiting_ns, own->ns - shared->shortest_ns);
+        int64_t waiting = own->is_apart ? 0 : own->ns - shared->shortest_ns;
+        waits.waiting_ns += waiting;
+        waits.most_waiting_ns = MAX(waits.most_waiting_ns, waiting);
         int64_t caused = (shared->sum_ns - own->ns) / (shared->ranks - 1) - own->ns;
         waits.arrived_last += is_last(shared, own->ns);
         if (caused <= 0 || (shared->is_one_sided && !is_last(shared, own->ns)))
@@ -60,12 +61,14 @@ static double share_with_collectives(const struct ranks *ranks)
 {
     double share = 0;
     array_for_each (rank, ranks->all) {
-        int64_t steps = 0;
-        array_for_each (own, rank->collectives)
-            steps += own == rank->collectives || own->step != own[-1].step;
+        int64_t steps = 0, last = NONE;
+        array_for_each (own, rank->collectives) {
+            steps += !own->is_apart && own->step != last;
+            last = own->is_apart ? last : own->step;
+        }
         share = MAX(share, (double)steps / (double)MAX(MAX(rank->covered_steps, steps), 1));
     }
-    return share;
+    return share > 0 ? share : 1;
 }
 
 static void add_up(const struct ranks *ranks, struct rank *rank, double share)
@@ -77,7 +80,7 @@ static void add_up(const struct ranks *ranks, struct rank *rank, double share)
             continue;
         rank->steps_with_collectives += !rank->matched++ || own->step != last_matched;
         last_matched = own->step;
-        rank->transfer_ns += own->shares_kernel ? 0 : shared->shortest_ns;
+        rank->transfer_ns += own->shares_kernel || own->is_apart ? 0 : shared->shortest_ns;
     }
     if (rank->matched)
         rank->matched_steps = llround((double)rank->steps_with_collectives / share);
@@ -249,7 +252,8 @@ void ranks_finish(struct ranks *ranks)
     ranks->is_pipeline = ranks_form_pipeline(ranks);
     array_for_each (shared, ranks->collectives) {
         ranks->matched += ranks_is_matched(ranks, shared);
-        ranks->unmatched += !ranks_is_matched(ranks, shared) && !shared->has_unknown_peer;
+        ranks->unmatched += ranks_is_in_a_step(shared) && !ranks_is_matched(ranks, shared) &&
+                            !shared->has_unknown_peer;
         ranks->matched_by_order += ranks_is_matched(ranks, shared) && shared->is_by_order;
     }
     double share = share_with_collectives(ranks);

@@ -91,7 +91,8 @@ struct rank {
     int64_t covered_steps; /* the timed steps of which the collectives are kept */
     struct rank_collective {
         int32_t shared;         /* an index into ranks.collectives */
-        int32_t step : 31;      /* the low bits of its number */
+        int32_t step : 30;      /* the low bits of its number */
+        bool is_apart : 1;      /* in an evaluation or a save before that step */
         bool shares_kernel : 1; /* with one before it, which has counted that time */
         int64_t ns;
     } * collectives;
@@ -124,7 +125,8 @@ struct ranks {
     struct shared_collective {
         int64_t shortest_ns, second_ns, longest_ns, sum_ns;
         string_id group;
-        int32_t ranks;
+        int32_t ranks, ranks_apart;
+        bool is_in_pause; /* on some rank */
         bool is_one_sided, is_by_order;
         bool is_message, has_unknown_peer;
     } * collectives;
@@ -165,9 +167,18 @@ static inline const char *ranks_text(const struct ranks *ranks, string_id id)
 struct activity ranks_activity(struct ranks *ranks, const struct profile *profile,
                                const struct time_total *total, int64_t steps);
 
+/* Whether it takes any of some rank's step time. A barrier after a save by rank 0 does, since the
+ * others wait there. The collectives of an evaluation by all ranks do not. */
+static inline bool ranks_is_in_a_step(const struct shared_collective *shared)
+{
+    return shared->ranks_apart < shared->ranks && !shared->is_in_pause;
+}
+
 static inline bool ranks_is_matched(const struct ranks *ranks,
                                     const struct shared_collective *shared)
 {
+    if (!ranks_is_in_a_step(shared))
+        return false;
     if (shared->is_message)
         return shared->ranks == 2 && !shared->has_unknown_peer;
     return shared->ranks > 1 && shared->ranks == map_get(&ranks->group_sizes, shared->group, 0);

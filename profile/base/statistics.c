@@ -15,6 +15,8 @@ enum {
     SPIKE_DEVIATIONS = 10,
     /* and not this many times lower than the least of the highest few. */
     UNLIKE_FACTOR = 4,
+    /* Two are enough if each is this share of the sum. */
+    GREAT_SPIKE_PERCENT = 5,
 };
 
 static int ascending(const void *a, const void *b)
@@ -99,6 +101,9 @@ static double spike_floor(const int64_t *series)
         return INFINITY;
     int64_t *sorted = copy_of(series, count);
     double median = (double)median_of(sorted), high = (double)sorted[count - FEWEST_SPIKES];
+    double second = (double)sorted[count - 2];
+    if (second - median > mean_of(series, count) * (double)count / 100 * GREAT_SPIKE_PERCENT)
+        high = second;
     double least = median + fmax(SPIKE_DEVIATIONS * median_deviation_of(series),
                                  (high - median) / UNLIKE_FACTOR);
     arrfree(sorted);

@@ -186,6 +186,15 @@ static void save(struct interludes *interludes, int64_t place, int64_t now)
           now);
 }
 
+static void begin_save(struct interludes *interludes, const struct tape_context *context,
+                       int64_t now)
+{
+    interludes_end(interludes, now);
+    save(interludes, mixed_key(context->file, context->line), now);
+    interludes->last_fetch = 0;
+    interludes->has_state_dict = false;
+}
+
 static void watch_op(struct interludes *interludes, const struct sighting *seen)
 {
     /* Ops have no sequence number while gradients are off, and some never have one. */
@@ -213,12 +222,26 @@ static void watch_fetch(struct interludes *interludes, const struct sighting *se
     interludes->has_run_without_gradients = false;
 }
 
+/* Writing tensors that are already on the host runs no op. So the copies of a state_dict() stand
+ * for the save, as in torch.save({k: v.cpu() for k, v in model.state_dict().items()}, path). */
+static bool begins_to_copy_weights(struct interludes *interludes, const struct sighting *seen)
+{
+    bool begins = interludes->has_state_dict && seen->roles & SEEN_TRANSFER;
+    interludes->has_state_dict = seen->context.flags & TAPE_IN_STATE_DICT ||
+                                 (interludes->has_state_dict && seen->roles & SEEN_ALIAS);
+    return begins;
+}
+
 /* An interlude lasts until the loop's routine resumes, so it has its metrics and disk writes. */
 static void watch_begin(struct interludes *interludes, const struct sighting *seen)
 {
     const struct tape_context *context = &seen->context;
     interludes->is_in_forward_only_region = seen->roles & SEEN_COMPILED_REGION;
     interludes->last_module_op.module = 0;
+    if (begins_to_copy_weights(interludes, seen)) {
+        begin_save(interludes, context, seen->time);
+        return;
+    }
     if (seen->roles & SEEN_FETCH)
         watch_fetch(interludes, seen);
     if (seen->roles & SEEN_OP)
@@ -317,13 +340,10 @@ void interludes_note_context(struct interludes *interludes, const struct tape_re
 {
     if (!is_trainer(interludes, record->thread))
         return;
-    if (record->context.flags & TAPE_IN_SAVE) {
-        interludes_end(interludes, record->time);
-        save(interludes, mixed_key(record->context.file, record->context.line), record->time);
-        interludes->last_fetch = 0;
-    } else if (record->context.flags & TAPE_IN_EVALUATION) {
+    if (record->context.flags & TAPE_IN_SAVE)
+        begin_save(interludes, &record->context, record->time);
+    else if (record->context.flags & TAPE_IN_EVALUATION)
         note_mode(interludes, &record->context, record->time);
-    }
 }
 
 int64_t interludes_before(const struct interludes *interludes, int64_t time)

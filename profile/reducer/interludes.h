@@ -40,6 +40,7 @@ struct interludes {
     int64_t forgotten_at, calls_forgotten_at; /* graph calls are seen while ops are off */
     int64_t last_fetch;                       /* 0 if training has followed it */
     bool has_run_without_gradients;           /* since then */
+    bool has_state_dict;                      /* and no op has used it yet */
     /* The last op, if it was in a module that did not seem to evaluate. */
     struct module_op {
         int64_t module, line, key;

@@ -24,6 +24,7 @@ enum loop_role {
     SEEN_TRAINING_CALL = 1 << 16,
     SEEN_TRANSFER = 1 << 17,        /* an op of the kinds that move a batch */
     SEEN_CHANGE_IN_PLACE = 1 << 18, /* an op of the kinds that update a weight */
+    SEEN_ALIAS = 1 << 19,           /* an op that gives the same values again */
 };
 
 /* The begin or end of a span. */

@@ -1,6 +1,7 @@
 """Makes up PyTorch training jobs whose true figures are known, as tapes. Times are nanoseconds."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import tapes
 
@@ -22,7 +23,10 @@ class Plan:
     rollout: int = 0
     evaluate_every: int = 0
     save_every: int = 0
+    save: int = 50 * MS
     only_first_rank: bool = False  # evaluates and saves
+    barrier: bool = False  # after each save
+    has_groups: bool = True  # as from NCCL 2.25 on
     stalls: dict = field(default_factory=dict)  # by step
     in_notebook: bool = False  # the stalls lie between cells
     lost_kernels: tuple = ()  # steps
@@ -143,7 +147,7 @@ class Rank:
 
     def all_reduce(self, end):
         def launch():
-            self.add(tapes.COLLECTIVE, "0x1", -1, 1 << 20)
+            self.add(tapes.COLLECTIVE, "0x1" if self.plan.has_groups else "", -1, 1 << 20)
             self.now += 3 * US
             ns = end - self.next_start()
             self.now -= 3 * US
@@ -165,7 +169,7 @@ class Rank:
             self.end_period("evaluation")
         elif plan.save_every and step % plan.save_every == plan.save_every - 1:
             self.span("aten::copy_", 40, self.synchronise, flags=SAVING)
-            self.wait(50 * MS)
+            self.wait(plan.save)
             self.end_period("save")
 
     def finish(self, folder):
@@ -194,6 +198,10 @@ def make_job(plan, folder):
             if plan.ranks > 1:
                 rank.all_reduce(end)
             rank.after_gradients(step)
+        if plan.barrier and step % plan.save_every == plan.save_every - 1:
+            end = max(rank.next_start() for rank in ranks) + 100 * US
+            for rank in ranks:
+                rank.span("c10d::barrier", 41, partial(rank.all_reduce, end))
     for rank in ranks:
         rank.finish(folder)
     return ranks

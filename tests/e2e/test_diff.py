@@ -162,12 +162,22 @@ def by_chance(seed):
         (([], 0), (every(50), 500), "Slower"),
         (([], 0), (every(80), 2200), "Slower"),
         (([], 0), (by_chance(1), 500), "Slower"),
+        (([], 0), ([100, 300], 800), "Slower"),
         ((every(50), 100), (every(50), 300), "Slower"),
         ((every(50), 500), ([], 0), "Faster"),
         ((every(50, 10), 500), (every(50, -10), 500), "No change"),
         ((by_chance(1), 500), (by_chance(3), 500), "No change"),
     ],
-    ids=["new", "new and long", "new at random", "longer", "gone", "one more fits", "by chance"],
+    ids=[
+        "new",
+        "new and long",
+        "new at random",
+        "only two",
+        "longer",
+        "gone",
+        "one more fits",
+        "by chance",
+    ],
 )
 def test_rare_stalls_are_not_their_own_noise(tmp_path, before, after, verdict):
     runs = [
@@ -231,4 +241,20 @@ def test_a_gate_that_passes_two_deaths_says_so(tmp_path):
     died = made_up(tmp_path, exception="ValueError")
     assert (
         "Passed, although both runs died" in steptape("diff", "--fail-above=5%", died, died).stdout
+    )
+
+
+def test_pauses_fail_no_gate_but_are_told(tmp_path):
+    before, after = made_up(tmp_path / "a"), made_up(tmp_path / "b", stalls={5: 15000 * MS})
+    assert ask("diff", "--fail-above=5%", before, after)["verdict"].endswith(
+        "That leaves out pauses of 15.00 s, which only the second run has."
+    )
+
+
+def test_the_rank_that_others_now_wait_for_is_named_with_its_evaluations(tmp_path):
+    before = made_up(tmp_path / "a", steps=21, ranks=2)
+    after = made_up(tmp_path / "b", steps=21, ranks=2, evaluate_every=4, only_first_rank=True)
+    verdict = ask("diff", before, after)["verdict"]
+    assert (
+        verdict.startswith("Slower") and "On rank 0: Evaluations between steps add 7.5" in verdict
     )

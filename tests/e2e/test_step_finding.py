@@ -19,6 +19,7 @@ RULES = {
     "in_backward": "optimizer",
     "rollouts": "optimizer",
     "one_op_evaluation": "optimizer",
+    "saves_from_the_host": "optimizer",
     "baseline": "optimizer",
     "partly_profiled": "optimizer",
     "replayed": "optimizer",

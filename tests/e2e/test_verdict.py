@@ -121,6 +121,8 @@ def test_the_seconds_of_a_set_up_that_died_are_no_steps_to_judge_or_compare(tmp_
     make_job(Plan(kernel=SECOND), tmp_path / "lives")
     verdict = ask("summary", tmp_path / "died")["verdict"]
     assert verdict == "Died: the job raised an uncaught OSError before its first step ended."
+    (rank,) = ask("ranks", tmp_path / "died")["ranks"]
+    assert (rank["steps"], rank["median_step_ns"]) == (0, None)
     assert "step time:" not in steptape("summary", tmp_path / "died").stdout
     assert not ask("diff", "--fail-above", "5%", tmp_path / "died", tmp_path / "lives")["failed"]
 
@@ -174,7 +176,9 @@ def test_saves_that_take_much_of_the_loop_get_a_note(tmp_path):
     (note,) = advice["between_steps"]
     assert (note["kind"], note["count"]) == ("save", 4)
     assert note["share"] == pytest.approx(200 / 660, abs=0.002)
-    assert note["note"].startswith("Between the steps, 4 checkpoint saves of 50.0")
+    assert note["note"].startswith(
+        "Between the first step and the last, 4 checkpoint saves of 50.0"
+    )
     assert note["note"] in steptape("summary", tmp_path).stdout
     assert "Nothing to advise on the steps themselves" in steptape("advise", tmp_path).stdout
 
@@ -191,6 +195,31 @@ def test_a_rank_that_alone_evaluates_or_saves_is_late_for_that(tmp_path, plan, p
     (finding,) = ask("advise", tmp_path)["findings"]
     assert finding["evidence"].endswith(f"{part}.")
     assert finding["remedy"].startswith(f"The others wait while it {remedy}.")
+
+
+@pytest.mark.parametrize("has_groups", [True, False])
+def test_a_barrier_after_one_ranks_save_is_waiting_and_not_communication(tmp_path, has_groups):
+    plan = {"only_first_rank": True, "barrier": True, "has_groups": has_groups}
+    make_job(Plan(steps=21, ranks=2, save_every=4, **plan), tmp_path)
+    report = ask("ranks", tmp_path)
+    assert [row["collectives"] for row in report["ranks"]] == [20 + 5] * 2
+    assert report["late"]["rank"] == 0
+    assert report["late"]["waited_for_ns_per_step"] == pytest.approx(50 * MS / 4, rel=0.01)
+    assert [finding["kind"] for finding in ask("advise", tmp_path)["findings"]] == ["straggler"]
+
+
+def test_a_wait_that_is_a_pause_is_left_out_of_the_ranks_figures_too(tmp_path):
+    make_job(
+        Plan(steps=25, ranks=2, save_every=10, save=3 * SECOND, only_first_rank=True), tmp_path
+    )
+    report, text = ask("ranks", tmp_path), steptape("advise", tmp_path).stdout
+    assert report["late"] is None and report["ranks"][1]["waiting_ns_per_step"] < MS
+    assert text.startswith("GPU-bound") and "2 checkpoint saves of 3.00 s each" in text
+
+
+def test_advice_says_that_it_leaves_out_a_pause(tmp_path):
+    make_job(Plan(stalls={5: 15 * SECOND}), tmp_path)
+    assert "The job paused for 15.00 s; that is left out" in steptape("advise", tmp_path).stdout
 
 
 def two_gpus(second_starts, second_ends):

@@ -296,6 +296,21 @@ def save(model):
         time.sleep(0.05)
 
 
+def saves_from_the_host():
+    """Loading a state_dict() into another model is no save."""
+    model, target = mlp(), mlp()
+    optimizer = sgd(model)
+    for number in range(10):
+        last_update(model, optimizer)
+        if number in (2, 7):
+            weights = {name: tensor.detach().cpu() for name, tensor in model.state_dict().items()}
+            with apart("save"):
+                torch.save(weights, "checkpoint.pt")
+                time.sleep(0.05)
+        if number == 4:
+            target.load_state_dict(model.state_dict())
+
+
 def interrupted():
     """The frozen teacher runs in every step, and is no evaluation."""
     model, teacher = mlp(), mlp().eval()
