@@ -81,20 +81,13 @@ static void add_averages(struct run_times *run, const struct profile *profile)
     arrfree(times);
 }
 
-static void add_to_phase(struct run_times *run, enum run_phase phase, int64_t ns)
+static void add_to_phase(struct phase_time *phase, int64_t ns)
 {
-    run->phases[phase].ns += ns;
-    run->phases[phase].count++;
+    phase->ns += ns;
+    phase->count++;
 }
 
 /* What lies between rows is set-up before the first step, and unrecorded after it. */
-static void add_to_loop(struct loop_times *loop, enum run_phase phase, int64_t ns)
-{
-    loop->ns += ns;
-    loop->phases[phase].ns += ns;
-    loop->phases[phase].count++;
-}
-
 static void add_phases(struct run_times *run, const struct profile *profile)
 {
     int64_t start = profile->process.first_time, end = start + run->length_ns;
@@ -102,30 +95,29 @@ static void add_phases(struct run_times *run, const struct profile *profile)
     int64_t last_step = profile->steps ? arrlast(profile->steps).ends_at : end;
     int64_t last_row = last_step;
     int64_t set_up = first_step - start - pauses_in(profile, start, first_step);
+    struct phase_time *whole = run->phases, *loop = run->loop.phases;
     array_for_each (step, profile->steps)
-        add_to_phase(run, step->step_class == CLASS_WARM_UP ? PHASE_SET_UP : PHASE_STEPS,
+        add_to_phase(&whole[step->step_class == CLASS_WARM_UP ? PHASE_SET_UP : PHASE_STEPS],
                      step_time(profile, step));
-    run->loop.phases[PHASE_STEPS] = run->phases[PHASE_STEPS];
-    run->loop.ns = run->phases[PHASE_STEPS].ns;
     array_for_each (interlude, profile->interludes) {
         int64_t ns = step_time(profile, interlude);
         enum run_phase phase =
             interlude->interlude == INTERLUDE_SAVE ? PHASE_SAVES : PHASE_EVALUATIONS;
-        add_to_phase(run, phase, ns);
+        add_to_phase(&whole[phase], ns);
         if (interlude->starts_at > first_step && interlude->starts_at < last_step)
-            add_to_loop(&run->loop, phase, ns);
+            add_to_phase(&loop[phase], ns);
         set_up -= interlude->starts_at < first_step ? ns : 0;
         last_row = MAX(last_row, interlude->ends_at);
     }
     array_for_each (stall, profile->stalls) {
         if (!stall->is_pause)
             continue;
-        add_to_phase(run, PHASE_PAUSES, stall->ns);
-        if (!stall->waits_for_user && stall->step > 0) {
-            run->loop.phases[PHASE_PAUSES].ns += stall->ns;
-            run->loop.phases[PHASE_PAUSES].count++;
-        }
+        add_to_phase(&whole[PHASE_PAUSES], stall->ns);
+        if (!stall->waits_for_user && stall->step > 0)
+            add_to_phase(&loop[PHASE_PAUSES], stall->ns);
     }
+    loop[PHASE_STEPS] = whole[PHASE_STEPS];
+    run->loop.ns = loop[PHASE_STEPS].ns + loop[PHASE_EVALUATIONS].ns + loop[PHASE_SAVES].ns;
     run->phases[PHASE_SET_UP].ns +=
         set_up - (profile->steps ? 0 : profile->recording.unrecorded_ns);
     run->phases[PHASE_AFTER_STEPS].ns = MAX(end - last_row - pauses_in(profile, last_row, end), 0);

@@ -60,17 +60,19 @@ static const struct {
 static const struct {
     const char *part;
     enum file_kind kind;
+    bool is_anywhere; /* also where a file would otherwise count as the user's */
 } other_files[] = {
-    {"<eval_with_key>", FX_GRAPH},
-    {"fx_generated_", FX_GRAPH},
-    {"/safetensors/torch.py", TRAINER},
-    {"/transformers/trainer.py", TRAINER},
-    {"/transformers/modeling_utils.py", TRAINER},
-    {"/accelerate/accelerator.py", TRAINER},
-    {"/trainer/trainer.py", TRAINER}, /* Lightning */
-    {"/_pyrepl/console.py", SHELL},
-    {"/code.py", SHELL},
-    {"<stdin>", STATEMENT},
+    {"<eval_with_key>", FX_GRAPH, true},
+    {"fx_generated_", FX_GRAPH, true},
+    {"/safetensors/torch.py", TRAINER, false},
+    {"/transformers/trainer.py", TRAINER, false},
+    {"/transformers/modeling_utils.py", TRAINER, false},
+    {"/accelerate/accelerator.py", TRAINER, false},
+    {"/trainer/trainer.py", TRAINER, false}, /* Lightning */
+    {"/IPython/core/interactiveshell.py", SHELL, true},
+    {"/_pyrepl/console.py", SHELL, false},
+    {"/code.py", SHELL, false},
+    {"<stdin>", STATEMENT, false},
 };
 
 static const char *const saving_functions[] = {
@@ -104,12 +106,9 @@ static enum file_kind classify(const char *path)
     }
     if (is_in_inductor_cache(path))
         return COMPILER;
-    /* It is a shell wherever it is installed. */
-    if (strstr(path, "/IPython/core/interactiveshell.py"))
-        return SHELL;
     bool is_users = python_is_users_file(path);
     for (size_t i = 0; i < sizeof(other_files) / sizeof(*other_files); i++) {
-        if (strstr(path, other_files[i].part) && (!is_users || other_files[i].kind == FX_GRAPH))
+        if (strstr(path, other_files[i].part) && (!is_users || other_files[i].is_anywhere))
             return other_files[i].kind;
     }
     return is_users ? USER : LIBRARY;

@@ -58,18 +58,11 @@ static struct estimate interlude_time(const struct profile *profile, enum interl
     return estimate;
 }
 
-static int64_t interlude_time_per_step(const struct profile *profile, enum interlude_kind kind)
-{
-    struct loop_times loop = run_times_of(profile).loop;
-    return loop_time_per_step(&loop, kind == INTERLUDE_SAVE ? PHASE_SAVES : PHASE_EVALUATIONS);
-}
-
 static struct interlude_change compare_interludes(const struct profile *before,
                                                   const struct profile *after,
                                                   enum interlude_kind kind)
 {
-    struct interlude_change found = {.per_step_before = interlude_time_per_step(before, kind),
-                                     .per_step_after = interlude_time_per_step(after, kind)};
+    struct interlude_change found = {0};
     found.time = change_between(interlude_time(before, kind, &found.count_before),
                                 interlude_time(after, kind, &found.count_after));
     if (!found.count_before || !found.count_after)
@@ -207,14 +200,24 @@ static struct change *changes_in(const struct profile *before, const struct prof
     return changes;
 }
 
+static void compare_loops(struct comparison *found, struct loop_times before,
+                          struct loop_times after)
+{
+    found->evaluations.per_step_before = loop_time_per_step(&before, PHASE_EVALUATIONS);
+    found->evaluations.per_step_after = loop_time_per_step(&after, PHASE_EVALUATIONS);
+    found->saves.per_step_before = loop_time_per_step(&before, PHASE_SAVES);
+    found->saves.per_step_after = loop_time_per_step(&after, PHASE_SAVES);
+    found->paused_before = before.phases[PHASE_PAUSES].ns;
+    found->paused_after = after.phases[PHASE_PAUSES].ns;
+}
+
 static void compare_times(struct comparison *found, const struct profile *before,
                           const struct profile *after)
 {
     compare_step_times(found, before, after);
     found->evaluations = compare_interludes(before, after, INTERLUDE_EVALUATION);
     found->saves = compare_interludes(before, after, INTERLUDE_SAVE);
-    found->paused_before = run_times_of(before).loop.phases[PHASE_PAUSES].ns;
-    found->paused_after = run_times_of(after).loop.phases[PHASE_PAUSES].ns;
+    compare_loops(found, run_times_of(before).loop, run_times_of(after).loop);
     found->host_nodes = changes_in(before, after, HOST_BY_NODE);
     struct time_split *old = time_splits(before), *new = time_splits(after);
     /* Without all device records, a kernel that was not seen would look like a saving. */

@@ -22,10 +22,10 @@ static bool gpus_take_turns(const struct time_split *splits)
     return others >= wait / 2 && wait >= others / 100 * TURNS_PERCENT && others;
 }
 
-static bool has_remedy(int category, const struct time_split *splits)
+static bool has_remedy(int category, bool take_turns)
 {
     if (category == CATEGORY_OTHER_STREAM)
-        return gpus_take_turns(splits);
+        return take_turns;
     return category != CATEGORY_COMPUTE && category < CATEGORY_OTHER_STREAM;
 }
 
@@ -166,11 +166,12 @@ static void judge_time(struct findings *findings, const struct profile *profile,
     const struct time_total *stall = time_split_place(splits, usual->stall_category);
     if (stall && usual->stall_ns > splits->categories[usual->stall_category] / 2)
         judgement->stall_place = ranks_activity(&findings->ranks, splits->profile, stall, 1);
+    bool take_turns = gpus_take_turns(splits);
     for (int category = 0; category < CATEGORY_COUNT; category++) {
-        if (has_remedy(category, splits))
+        if (has_remedy(category, take_turns))
             add_loss(findings, splits, usual, category);
     }
-    for (int64_t i = 1; i < arrlen(splits) && !gpus_take_turns(splits); i++)
+    for (int64_t i = 1; i < arrlen(splits) && !take_turns; i++)
         note_idle_gpu(findings, &splits[i]);
 }
 

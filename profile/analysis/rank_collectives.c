@@ -166,6 +166,7 @@ static struct collective *rows_by_iteration(const struct profile *profile)
 {
     const struct step *steps = profile->steps;
     struct collective *rows = NULL;
+    arrsetcap(rows, arrlenu(profile->collectives));
     array_for_each (row, profile->collectives) {
         arrput(rows, *row);
         if (row->step != NONE)

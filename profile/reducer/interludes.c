@@ -178,6 +178,12 @@ static void evaluate(struct interludes *interludes, int64_t key, int64_t start, 
           start, now);
 }
 
+/* It began with the fetch of its batch, if there was one. */
+static void evaluate_module(struct interludes *interludes, int64_t key, int64_t now)
+{
+    evaluate(interludes, key, interludes->last_fetch ? interludes->last_fetch : now, now);
+}
+
 static void save(struct interludes *interludes, int64_t place, int64_t now)
 {
     int64_t key = mixed_key(place, INTERLUDE_SAVE);
@@ -247,8 +253,7 @@ static void watch_begin(struct interludes *interludes, const struct sighting *se
     if (seen->roles & SEEN_OP)
         watch_op(interludes, seen);
     if (seen->roles & SEEN_OP && context->module && context->flags & TAPE_IN_EVALUATION) {
-        evaluate(interludes, span_key(seen, call_site(seen)),
-                 interludes->last_fetch ? interludes->last_fetch : seen->time, seen->time);
+        evaluate_module(interludes, span_key(seen, call_site(seen)), seen->time);
         return;
     }
     if (seen->roles & SEEN_OP)
@@ -333,7 +338,7 @@ static void note_mode(struct interludes *interludes, const struct tape_context *
     if (!op.module || op.module != context->module || op.line != context->line)
         return;
     interludes->last_module_op.module = 0;
-    evaluate(interludes, op.key, interludes->last_fetch ? interludes->last_fetch : now, now);
+    evaluate_module(interludes, op.key, now);
 }
 
 void interludes_note_context(struct interludes *interludes, const struct tape_record *record)

@@ -213,10 +213,10 @@ def test_every_process_is_paired_in_the_order_of_starting(tmp_path):
         script = f"{TRAINER} steps=20; {TRAINER} steps=20 step_us={step_us}"
         return record(tmp_path / name, "sh", "-c", script).folder
 
-    before, after = two_processes("a", 1000), two_processes("b", 50000)
+    before, after = two_processes("a", 1000), two_processes("b", 60000)
     result = steptape("diff", "--json", "--fail-above", "500%", before, after, status=1)
     pairs = json.loads(result.stdout)["processes"]
-    assert sorted(pair["step_time_ns"]["after"] > 25 * MS for pair in pairs) == [False, True]
+    assert sorted(pair["step_time_ns"]["after"] >= 50 * MS for pair in pairs) == [False, True]
     assert sorted(pairs, key=lambda p: p["before"]["pid"]) == sorted(
         pairs, key=lambda p: p["after"]["pid"]
     )
