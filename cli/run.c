@@ -54,9 +54,9 @@ static void let_go_of_all_but(int first, int second)
 /* Returns our end of a link that tells the follower, by closing, that no more tapes will start. */
 static int start_follower(const char *run_folder)
 {
-    bool is_follower;
-    int link = job_fork_helper(&is_follower);
-    if (!is_follower)
+    pid_t helper;
+    int link = job_fork_helper(&helper);
+    if (helper)
         return link;
     job_ignore_signals();
     setsid();
@@ -72,9 +72,9 @@ static int start_follower(const char *run_folder)
 /* Returns our end of a link that closes once the summaries are out. */
 static int start_reporter(const char *run_folder, const struct ended_job *job)
 {
-    bool is_reporter;
-    int link = job_fork_helper(&is_reporter);
-    if (!is_reporter)
+    pid_t helper;
+    int link = job_fork_helper(&helper);
+    if (helper)
         return link;
     job_ignore_signals();
     let_go_of_all_but(link, STDERR_FILENO);

@@ -61,6 +61,7 @@ int64_t tape_pid_space(void)
 
 struct process_state {
     bool has_lost_first_thread; /* which stays, as a zombie, while the others run */
+    bool is_stopped;
     long parent, threads;
     int64_t start_ticks;
 };
@@ -80,8 +81,10 @@ static struct process_state read_state(int64_t pid)
     struct process_state state = {.start_ticks = -1};
     const char *space = strrchr(line, ')');
     for (int field = STATE; space && (space = strchr(space + 1, ' ')); field++) {
-        if (field == STATE)
+        if (field == STATE) {
             state.has_lost_first_thread = space[1] == 'Z';
+            state.is_stopped = space[1] == 'T';
+        }
         if (field == PARENT)
             state.parent = strtol(space, NULL, 10);
         if (field == THREADS)
@@ -101,6 +104,11 @@ int64_t tape_start_ticks(int64_t pid)
 int64_t tape_parent_of(int64_t pid)
 {
     return read_state(pid).parent;
+}
+
+bool tape_is_stopped(int64_t pid)
+{
+    return read_state(pid).is_stopped;
 }
 
 bool tape_has_only_threads(int own)

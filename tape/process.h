@@ -35,6 +35,9 @@ int64_t tape_pid_space(void);
 /* When the process started, in the kernel's ticks; -1 if it has ended. */
 int64_t tape_start_ticks(int64_t pid);
 
+/* Whether a signal has stopped the process. A debugger's stop does not count. */
+bool tape_is_stopped(int64_t pid);
+
 /* Whether all but `own` threads of this process have ended, the first one included. */
 bool tape_has_only_threads(int own);
 

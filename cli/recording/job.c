@@ -1,6 +1,7 @@
 #include "cli/recording/job.h"
 
 #include "cli/command.h"
+#include "cli/recording/witness.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -16,117 +17,155 @@ enum {
     EXIT_SIGNAL_BASE = 128
 };
 
-enum {
-    WITNESS_WAIT_NS = 50000000
-};
+static bool is_stop_signal(int number)
+{
+    return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
 
-static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+static bool reports_a_fault(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL ||
+           number == SIGTRAP || number == SIGSYS;
+}
 
 void job_ignore_signals(void)
 {
-    for (size_t i = 0; i < COUNT_OF(passed_on); i++)
-        signal(passed_on[i], SIG_IGN);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-}
-
-/* A signal for the whole process group, or for each process of a scheduler's job, has reached the
- * job already, and a second one could interrupt its handler. Nothing in a signal says whether it
- * was that kind, so an idle process beside the job says whether it got the same one. */
-static void bear_witness(int link)
-{
-    prctl(PR_SET_NAME, "signal-witness");
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        close(fd);
-    for (int number; read(link, &number, sizeof(number)) == sizeof(number);) {
-        sigset_t only;
-        sigemptyset(&only);
-        sigaddset(&only, number);
-        bool got_it =
-            sigtimedwait(&only, NULL, &(struct timespec){.tv_nsec = WITNESS_WAIT_NS}) == number;
-        send(link, &got_it, sizeof(got_it), MSG_NOSIGNAL);
+    for (int number = 1; number <= SIGRTMAX; number++) {
+        if (number != SIGCHLD && !is_stop_signal(number) && !reports_a_fault(number))
+            signal(number, SIG_IGN);
     }
 }
 
-static bool was_witnessed(int witness, int number)
+static bool is_pending(int number)
 {
-    bool got_it = false;
-    return send(witness, &number, sizeof(number), MSG_NOSIGNAL) > 0 &&
-           read(witness, &got_it, sizeof(got_it)) > 0 && got_it;
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, number);
+}
+
+/* Takes the signal's default action, whatever this process had made of it. */
+static void suffer(int number)
+{
+    sigset_t only, previous;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    signal(number, SIG_DFL);
+    /* While it is blocked, it merges with one that is pending, and so we stop only once. */
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &only, &previous);
+    sigprocmask(SIG_SETMASK, &previous, NULL);
 }
 
 static bool was_told_to_stop;
 
-static bool asks_to_stop(int number)
+struct running_job {
+    pid_t pid;
+    struct witness witness;
+    bool was_sent_stop; /* by us, since the last SIGCONT */
+};
+
+static bool is_due_to_job(struct running_job *job, const siginfo_t *signal)
 {
-    return number == SIGINT || number == SIGTERM || number == SIGHUP;
+    int number = signal->si_signo;
+    bool has_it = witness_has_seen(&job->witness, number) || signal->si_pid == job->pid ||
+                  signal->si_pid == job->witness.pid;
+    if (number == SIGCONT) {
+        has_it &= !job->was_sent_stop;
+        job->was_sent_stop = false;
+    } else if (is_stop_signal(number)) {
+        /* A SIGCONT that has come meanwhile cancels it, also for the witness. */
+        has_it |= is_pending(SIGCONT);
+        job->was_sent_stop |= !has_it;
+    }
+    return !has_it;
 }
 
-static int wait_for(pid_t job, const sigset_t *awaited, int witness)
+static int wait_for(struct running_job *job, const sigset_t *awaited)
 {
-    for (;;) {
+    for (int stopped_by = 0;;) {
         int status;
-        if (waitpid(job, &status, WNOHANG) == job)
-            return status;
+        if (waitpid(job->pid, &status, WNOHANG | WUNTRACED | WCONTINUED) == job->pid) {
+            if (WIFEXITED(status) || WIFSIGNALED(status))
+                return status;
+            stopped_by = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
+        }
+        /* Our parent, such as a shell, can learn that the job has stopped only if we do. */
+        if (stopped_by && !is_pending(SIGCONT)) {
+            witness_expect_stop(&job->witness);
+            suffer(stopped_by);
+            stopped_by = 0;
+        }
         siginfo_t signal;
-        if (sigwaitinfo(awaited, &signal) <= 0 || signal.si_signo == SIGCHLD)
+        int number = sigwaitinfo(awaited, &signal);
+        if (number <= 0 || number == SIGCHLD)
             continue;
-        was_told_to_stop |= asks_to_stop(signal.si_signo);
-        if (!was_witnessed(witness, signal.si_signo) && signal.si_pid != job)
-            kill(job, signal.si_signo);
+        was_told_to_stop |= number == SIGINT || number == SIGTERM || number == SIGHUP;
+        if (!is_due_to_job(job, &signal))
+            continue;
+        if (signal.si_code == SI_QUEUE)
+            sigqueue(job->pid, number, signal.si_value);
+        else
+            kill(job->pid, number);
     }
 }
 
-int job_fork_helper(bool *is_helper)
+int job_fork_helper(pid_t *helper)
 {
     int ends[2];
-    *is_helper = false;
+    *helper = -1;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return -1;
-    *is_helper = fork() == 0;
-    close(ends[!*is_helper]);
-    return ends[*is_helper];
+    *helper = fork();
+    close(ends[*helper != 0]);
+    return ends[*helper == 0];
 }
 
 bool job_was_told_to_stop(void)
 {
-    sigset_t pending;
-    sigpending(&pending);
-    for (size_t i = 0; i < COUNT_OF(passed_on); i++)
-        was_told_to_stop |= asks_to_stop(passed_on[i]) && sigismember(&pending, passed_on[i]);
-    return was_told_to_stop;
+    return was_told_to_stop || is_pending(SIGINT) || is_pending(SIGTERM) || is_pending(SIGHUP);
+}
+
+/* With the job gone, Ctrl-Z is for this process. Other signals stay blocked, so that they cannot
+ * change its exit status. */
+static void unblock_stop_signals(void)
+{
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTSTP);
+    sigaddset(&stops, SIGTTIN);
+    sigaddset(&stops, SIGTTOU);
+    /* Any that is still pending was meant for the job. */
+    while (sigtimedwait(&stops, NULL, &(struct timespec){0}) > 0)
+        continue;
+    sigprocmask(SIG_UNBLOCK, &stops, NULL);
 }
 
 int job_run(char *const *command, pid_t *pid)
 {
     sigset_t awaited, previous;
-    sigemptyset(&awaited);
-    sigaddset(&awaited, SIGCHLD);
-    for (size_t i = 0; i < COUNT_OF(passed_on); i++)
-        sigaddset(&awaited, passed_on[i]);
+    sigfillset(&awaited);
     sigprocmask(SIG_BLOCK, &awaited, &previous);
     /* Were it ignored, the job's status would be thrown away. */
     sighandler_t inherited = signal(SIGCHLD, SIG_DFL);
 
-    bool is_witness;
-    int witness = job_fork_helper(&is_witness);
-    if (is_witness) {
-        bear_witness(witness);
-        _exit(EXIT_DONE);
-    }
-    pid_t job = *pid = fork();
-    if (job == 0) {
+    struct running_job job = {.witness = witness_start()};
+    job.pid = *pid = fork();
+    if (job.pid == 0) {
         /* SIGKILL cannot be passed on, and would otherwise leave the job holding its GPU. */
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         signal(SIGCHLD, inherited);
         sigprocmask(SIG_SETMASK, &previous, NULL);
         execvp(command[0], command);
     }
-    if (job > 0)
-        return wait_for(job, &awaited, witness);
+    if (job.pid > 0) {
+        witness_watch(&job.witness, job.pid);
+        int status = wait_for(&job, &awaited);
+        close(job.witness.link);
+        unblock_stop_signals();
+        return status;
+    }
     int code = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     command_fail("cannot run %s: %s", command[0], strerror(errno));
-    if (job == 0)
+    if (job.pid == 0)
         _exit(code);
     return W_EXITCODE(code, 0);
 }
@@ -135,13 +174,7 @@ int job_pass_on_status(int wait_status)
 {
     if (!WIFSIGNALED(wait_status))
         return WEXITSTATUS(wait_status);
-    int number = WTERMSIG(wait_status);
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, number);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* ours would overwrite the job's */
-    signal(number, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &only, NULL);
-    raise(number);
-    return EXIT_SIGNAL_BASE + number;
+    suffer(WTERMSIG(wait_status));
+    return EXIT_SIGNAL_BASE + WTERMSIG(wait_status);
 }

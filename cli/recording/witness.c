@@ -1,0 +1,132 @@
+#include "cli/recording/witness.h"
+
+#include "cli/command.h"
+#include "cli/recording/job.h"
+#include "tape/process.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    SIGNAL_WAIT_NS = 50000000,
+    LOOK_PERIOD_MS = 50,
+    /* A scheduler that stops or continues every process takes a moment to reach them all. */
+    LOOKS_UNTIL_SURE = 2,
+};
+
+struct request {
+    enum {
+        WATCH,
+        ASK,
+        EXPECT_STOP
+    } kind;
+    int number; /* a pid or a signal */
+};
+
+struct watch {
+    pid_t runner, job;
+    int looks_at_stopped_runner;
+    bool has_job_stopped, has_sent_stop; /* since the runner was last continued */
+};
+
+static void look(struct watch *watch)
+{
+    if (!tape_is_stopped(watch->runner))
+        watch->looks_at_stopped_runner = 0;
+    else if (watch->looks_at_stopped_runner < LOOKS_UNTIL_SURE)
+        watch->looks_at_stopped_runner++;
+    if (watch->looks_at_stopped_runner < LOOKS_UNTIL_SURE)
+        return;
+    if (tape_is_stopped(watch->job))
+        watch->has_job_stopped = true;
+    else if (watch->has_job_stopped || tape_start_ticks(watch->job) < 0)
+        kill(watch->runner, SIGCONT);
+    else
+        watch->has_sent_stop |= kill(watch->job, SIGSTOP) == 0;
+}
+
+static bool answer(struct watch *watch, int number)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    bool got_it =
+        sigtimedwait(&only, NULL, &(struct timespec){.tv_nsec = SIGNAL_WAIT_NS}) == number;
+    if (number != SIGCONT)
+        return got_it;
+    /* Our SIGSTOP may have come after the group's SIGCONT. */
+    got_it &= !watch->has_sent_stop;
+    *watch = (struct watch){.runner = watch->runner, .job = watch->job};
+    return got_it;
+}
+
+static void bear_witness(int link, pid_t runner)
+{
+    prctl(PR_SET_NAME, "signal-witness");
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        if (fd != link)
+            close(fd);
+    }
+    struct watch watch = {.runner = runner};
+    for (struct request request;;) {
+        if (poll(&(struct pollfd){link, POLLIN, 0}, 1, watch.job ? LOOK_PERIOD_MS : -1) <= 0) {
+            if (watch.job)
+                look(&watch);
+        } else if (read(link, &request, sizeof(request)) != sizeof(request)) {
+            return;
+        } else if (request.kind == WATCH) {
+            watch.job = request.number;
+        } else if (request.kind == EXPECT_STOP) {
+            watch.has_job_stopped = true;
+        } else {
+            bool got_it = answer(&watch, request.number);
+            send(link, &got_it, sizeof(got_it), MSG_NOSIGNAL);
+        }
+    }
+}
+
+struct witness witness_start(void)
+{
+    pid_t runner = getpid();
+    struct witness witness;
+    witness.link = job_fork_helper(&witness.pid);
+    if (witness.pid == 0) {
+        /* A witness that is stopped would never notice that its link has closed. */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        bear_witness(witness.link, runner);
+        _exit(EXIT_DONE);
+    }
+    return witness;
+}
+
+static bool tell(const struct witness *witness, struct request request)
+{
+    return send(witness->link, &request, sizeof(request), MSG_NOSIGNAL) > 0;
+}
+
+void witness_watch(const struct witness *witness, pid_t job)
+{
+    tell(witness, (struct request){WATCH, job});
+}
+
+bool witness_has_seen(const struct witness *witness, int number)
+{
+    if (!tell(witness, (struct request){ASK, number}))
+        return false;
+    /* SIGSTOP for the group stops the witness too, and SIGCONT may have come for us alone. */
+    bool was_stopped = false, got_it = false;
+    while (poll(&(struct pollfd){witness->link, POLLIN, 0}, 1, LOOK_PERIOD_MS) == 0) {
+        if (tape_is_stopped(witness->pid))
+            was_stopped |= kill(witness->pid, SIGCONT) == 0;
+    }
+    return read(witness->link, &got_it, sizeof(got_it)) > 0 && got_it &&
+           !(was_stopped && number == SIGCONT);
+}
+
+void witness_expect_stop(const struct witness *witness)
+{
+    tell(witness, (struct request){.kind = EXPECT_STOP});
+}
