@@ -1,6 +1,11 @@
 #include "cupti/arguments.h"
 
+#include "cupti/call_watchers.h"
 #include "tape/rings.h"
+
+#include <string.h>
+
+static TAPE_THREAD_LOCAL int64_t failed_bytes;
 
 /* NVIDIA does not say whether these reach the activity records, so we read the calls. */
 void arguments_put_virtual_memory(CUpti_CallbackId id, const void *parameters)
@@ -68,4 +73,34 @@ void arguments_put_order(const CUpti_CallbackData *data, enum call_effect effect
         order.event = (intptr_t)handles[0];
     if (order.event || (effect == AWAITS_STREAM && order.stream >= 0))
         tape_put(TAPE_ORDER, &order);
+}
+
+void arguments_put_failed_request(const char *name, const CUpti_CallbackData *data)
+{
+    /* Each takes the place for its result, and then the size. */
+    static const char *const allocations[] = {
+        "cudaMalloc", "cudaMallocAsync", "cudaMallocFromPoolAsync",
+        "cuMemAlloc", "cuMemAllocAsync", "cuMemAllocFromPoolAsync",
+    };
+    _Static_assert((int)CUDA_ERROR_OUT_OF_MEMORY == (int)cudaErrorMemoryAllocation, "one code");
+    failed_bytes = 0;
+    uint32_t device;
+    const int *result = data->functionReturnValue;
+    if (!result || *result != CUDA_ERROR_OUT_OF_MEMORY || !data->functionParams ||
+        !cupti.GetDeviceId || cupti.GetDeviceId(data->context, &device) != CUPTI_SUCCESS)
+        return;
+    for (size_t i = 0; i < sizeof(allocations) / sizeof(*allocations); i++) {
+        if (strcmp(name, allocations[i]) != 0)
+            continue;
+        size_t bytes = ((const cuMemAlloc_v2_params *)data->functionParams)->bytesize;
+        failed_bytes = bytes < INT64_MAX ? (int64_t)bytes : INT64_MAX;
+        tape_put(TAPE_FAILED_REQUEST, &(struct tape_failed_request){device, failed_bytes, false});
+    }
+}
+
+int64_t cupti_take_failed_request(void)
+{
+    int64_t bytes = failed_bytes;
+    failed_bytes = 0;
+    return bytes;
 }

@@ -18,4 +18,7 @@ struct call_watchers {
 /* At load. */
 void callbacks_watch(const struct call_watchers *given);
 
+/* The bytes that this thread's last allocation asked for, if it failed; else 0. Gives each once. */
+int64_t cupti_take_failed_request(void);
+
 #endif

@@ -128,6 +128,8 @@ static void on_call_exit(const struct known_call *known, CUpti_CallbackId id,
         return;
     if (known->rule->kind == TAPE_CALL_SYNC && !failed && data->functionParams && !muted)
         arguments_put_order(data, known->rule->effect, known->has_per_thread_stream);
+    if (known->rule->kind == TAPE_CALL_MEMORY && !muted)
+        arguments_put_failed_request(tape_name_text(known->name), data);
     struct tape_call_end end = {failed};
     if (known->rule->kind == TAPE_CALL_GRAPH)
         watchers.put_launch_end(&end, open_call.graph);

@@ -23,6 +23,7 @@ bool cupti_load(void)
     CUPTI_FUNCTIONS(RESOLVE)
 #undef RESOLVE
     cupti.GetStreamIdEx = dlsym(handle, "cuptiGetStreamIdEx");
+    cupti.GetDeviceId = dlsym(handle, "cuptiGetDeviceId");
     if (missing) {
         tape_warn("kernels are not recorded: %s has no %s", cupti.path, missing);
         return false;

@@ -24,6 +24,7 @@ struct cupti_library {
 #define CUPTI_POINTER(name) __typeof__(cupti##name) *name;
     CUPTI_FUNCTIONS(CUPTI_POINTER)
     CUPTI_POINTER(GetStreamIdEx) /* NULL if it is missing, which costs only the streams of waits */
+    CUPTI_POINTER(GetDeviceId)   /* the same, which costs only failed allocations */
 #undef CUPTI_POINTER
     const char *path;
     uint32_t version;

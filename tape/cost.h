@@ -1,7 +1,8 @@
 /* An estimate of what recording costs the job's own threads.
  *
  * Most of it is the framework's and CUPTI's dispatch, which no hook can time from within. So it
- * goes by the event. docs/benchmarks.md has the measurements that these come from. */
+ * goes by the event. docs/benchmarks.md has the measurements that these come from.
+ * Work whose length depends on the job, such as reading its modules, is timed instead. */
 #ifndef TAPE_COST_H
 #define TAPE_COST_H
 
@@ -20,6 +21,8 @@ static inline int64_t tape_cost_ns(const struct tape_record *record)
         return 200;
     case TAPE_POOL_BLOCK:
         return 50;
+    case TAPE_OWN_TIME:
+        return record->own_time.ns;
     default:
         return 0;
     }

@@ -40,4 +40,6 @@ const struct tape_layout tape_layouts[TAPE_KIND_COUNT] = {
     [TAPE_PEAK] = {FIELDS(tape_peak), 0},
     [TAPE_EXTRA_BUFFER] = {FIELDS(tape_extra_buffer), 0},
     [TAPE_ORDER] = {FIELDS(tape_order), 0},
+    [TAPE_FAILED_REQUEST] = {FIELDS(tape_failed_request), 0},
+    [TAPE_OWN_TIME] = {FIELDS(tape_own_time), 0},
 };

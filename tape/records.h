@@ -56,6 +56,8 @@ enum tape_kind {
     TAPE_PEAK = 35,
     TAPE_EXTRA_BUFFER = 36,
     TAPE_ORDER = 37,
+    TAPE_FAILED_REQUEST = 38,
+    TAPE_OWN_TIME = 39,
     TAPE_KIND_COUNT
 };
 
@@ -278,6 +280,14 @@ struct tape_driver_memory {
     int64_t pool_bytes; /* the size of that pool afterwards */
 };
 
+/* CUDA has refused a request for device memory; or a framework that takes each tensor straight
+ * from CUDA has given up on one, which it may have tried several times or not at all. */
+struct tape_failed_request {
+    int64_t device;
+    int64_t bytes;
+    int64_t is_frameworks;
+};
+
 enum tape_virtual_action {
     TAPE_VIRTUAL_CREATE = 1,
     TAPE_VIRTUAL_RETAIN = 2,
@@ -400,6 +410,11 @@ struct tape_extra_buffer {
     int64_t bytes;
 };
 
+/* The agent has timed work of its own on this thread, beyond what tape/cost.h estimates. */
+struct tape_own_time {
+    int64_t ns;
+};
+
 struct tape_record {
     uint32_t kind;
     uint32_t thread;
@@ -434,6 +449,8 @@ struct tape_record {
         struct tape_keep keep;
         struct tape_peak peak;
         struct tape_extra_buffer extra_buffer;
+        struct tape_failed_request failed_request;
+        struct tape_own_time own_time;
     };
 };
 

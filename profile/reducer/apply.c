@@ -161,6 +161,9 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
     case TAPE_DRIVER_MEMORY:
         driver_memory_add(&reducer->driver_memory, record);
         break;
+    case TAPE_FAILED_REQUEST:
+        driver_memory_add_failure(&reducer->driver_memory, record);
+        break;
     case TAPE_VIRTUAL_MEMORY:
         driver_memory_add_virtual(&reducer->driver_memory, record);
         break;

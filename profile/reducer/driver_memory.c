@@ -87,6 +87,25 @@ void driver_memory_add_virtual(struct driver_memory *memory, const struct tape_r
     }
 }
 
+void driver_memory_add_failure(struct driver_memory *memory, const struct tape_record *record)
+{
+    struct host *host = memory->launches->host;
+    const struct process *process = &host->nodes->profile->process;
+    /* A framework tries again when CUDA refuses, so only its own word counts. Without CUPTI
+     * nothing is known of what holds the memory. */
+    if ((process->framework && !record->failed_request.is_frameworks) || !process->cupti_path ||
+        process->kernels_off_since)
+        return;
+    struct place place = host_place(host, host_thread(host, record->thread), false);
+    add_event(memory, (struct call_ref){slices_current(host->slices), NONE},
+              (struct driver_event){.time = record->time,
+                                    .device = record->failed_request.device,
+                                    .bytes = record->failed_request.bytes,
+                                    .is_failure = true,
+                                    .run = place.run,
+                                    .op = place.working_op});
+}
+
 static int by_time(const void *a, const void *b)
 {
     const struct driver_event *x = a, *y = b;
@@ -125,6 +144,17 @@ static void apply_to_pool(struct driver_memory *memory, struct slice *slice,
     ledgers_apply(memory->ledgers, slice, &change);
 }
 
+static void apply_failure(struct ledgers *ledgers, struct slice *slice, struct block_change change,
+                          const struct driver_event *event)
+{
+    if (ledgers_has_prompt_tensors(ledgers, event->device))
+        return;
+    change.level = ledgers->nodes->profile->process.framework ? LEVEL_TENSORS : LEVEL_DRIVER;
+    change.run = event->run;
+    change.op = event->op;
+    ledgers_fail(ledgers, slice, &change);
+}
+
 void driver_memory_close_slice(struct driver_memory *memory, struct slice *slice)
 {
     struct ledgers *ledgers = memory->ledgers;
@@ -146,6 +176,8 @@ void driver_memory_close_slice(struct driver_memory *memory, struct slice *slice
         };
         if (event->role)
             ledgers_give_role(ledgers, event->device, event->address, event->role, event->owner);
+        else if (event->is_failure)
+            apply_failure(ledgers, slice, change, event);
         else if (event->pool_bytes && ledgers->nodes->profile->process.framework &&
                  !ledgers_has_prompt_tensors(ledgers, event->device))
             apply_to_pool(memory, slice, change, event->pool_bytes);

@@ -24,6 +24,7 @@ struct driver_memory {
 
 void driver_memory_add(struct driver_memory *memory, const struct tape_record *delivery);
 void driver_memory_add_virtual(struct driver_memory *memory, const struct tape_record *record);
+void driver_memory_add_failure(struct driver_memory *memory, const struct tape_record *record);
 
 /* For a device whose tensors come from the driver's pool. */
 void driver_memory_add_role(struct driver_memory *memory, const struct tape_record *record,

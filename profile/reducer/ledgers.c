@@ -380,6 +380,8 @@ void ledgers_note_holdings(struct ledgers *ledgers, bool late, struct detail *de
 
 void ledgers_end_step(struct ledgers *ledgers, bool late, int64_t number)
 {
+    const struct slice *step =
+        late ? slices_at(ledgers->slices, 0) : slices_current(ledgers->slices);
     array_for_each (each, ledgers->all) {
         struct ledger *ledger = *each;
         if (ledger->is_late != late)
@@ -388,7 +390,8 @@ void ledgers_end_step(struct ledgers *ledgers, bool late, int64_t number)
             trend_add(array_at(ledger->trends, held - ledger->held), *held, ledger->steps, number);
         ledger->steps++;
         ledger->last_step = number;
-        ledger->has_recovered = true;
+        /* A window of time ends whether or not the job got any further. */
+        ledger->has_recovered |= step->cut.rule != RULE_WINDOWS;
     }
 }
 

@@ -40,6 +40,11 @@ static bool is_believable(const struct tape_record *record)
         return is_device(record->driver_memory.device) && is_amount(record->driver_memory.bytes) &&
                is_amount(record->driver_memory.pool_bytes) && record->driver_memory.when >= 0 &&
                record->driver_memory.when < MAX_TIME;
+    case TAPE_FAILED_REQUEST:
+        return is_device(record->failed_request.device) && record->failed_request.bytes >= 0 &&
+               is_amount(record->failed_request.bytes);
+    case TAPE_OWN_TIME:
+        return record->own_time.ns >= 0 && is_amount(record->own_time.ns);
     case TAPE_VIRTUAL_MEMORY:
         return is_device(record->virtual_memory.device) && record->virtual_memory.bytes >= 0 &&
                is_amount(record->virtual_memory.bytes);

@@ -35,6 +35,10 @@ struct driver_event {
     int64_t pool_bytes; /* the size of the pool that the block is from, or 0 */
     int64_t role;       /* if set, the block gets this role and owner, and nothing else changes */
     string_id owner;
+    /* A request for `bytes` that failed. It has its own place, since it may have made no call. */
+    bool is_failure;
+    int64_t run;
+    string_id op;
 };
 
 struct slice {
