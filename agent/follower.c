@@ -2,6 +2,7 @@
 
 #include "agent/settings.h"
 #include "tape/folder.h"
+#include "tape/summary.h"
 #include "tape/threads.h"
 #include "tape/warnings.h"
 
@@ -21,6 +22,8 @@
 #ifndef SYS_close_range
 #define SYS_close_range 436
 #endif
+
+#define PLAIN_IN_A_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%"
 
 enum {
     STACK_SIZE = 64 << 10,
@@ -179,15 +182,35 @@ void follower_after_fork(void)
     hand_over = PENDING;
 }
 
-static bool relay_summary(const char *path)
+static void relay_part(const char *piece, size_t length, enum tape_summary_part part)
+{
+    if (part == TAPE_SUMMARY_TEXT) {
+        tape_write_stderr(piece, (int64_t)length);
+        return;
+    }
+    static char text[4 * PATH_MAX + 2];
+    bool is_quoted = part == TAPE_SUMMARY_WORD && piece[strspn(piece, PLAIN_IN_A_SHELL)];
+    char *end = stpcpy(text, is_quoted ? "'" : "");
+    for (const char *c = piece; *c; c++) {
+        if (is_quoted && *c == '\'')
+            end = stpcpy(end, "'\\''");
+        else
+            *end++ = (char)((unsigned char)*c < ' ' || *c == '\177' ? '?' : *c);
+    }
+    tape_write_stderr(text, stpcpy(end, is_quoted ? "'" : "") - text);
+}
+
+static bool relay_summary(const char *path, const char *tape_folder)
 {
     int fd;
     for (int waited = 0; (fd = open(path, O_RDONLY | O_CLOEXEC)) < 0 && waited < SUMMARY_WAIT_MS;
          waited += POLL_MS)
         tape_sleep_ms(POLL_MS);
-    char text[4096];
-    for (ssize_t size; fd >= 0 && (size = read(fd, text, sizeof(text))) > 0;)
-        tape_write_stderr(text, size);
+    static char text[TAPE_SUMMARY_LONGEST + 1];
+    ssize_t size = fd < 0 ? 0 : read(fd, text, TAPE_SUMMARY_LONGEST);
+    text[size > 0 ? size : 0] = '\0';
+    if (size > 0)
+        tape_summary_print(text, settings.tape.run_folder, tape_folder, relay_part);
     return fd >= 0 && close(fd) == 0;
 }
 
@@ -199,10 +222,10 @@ void follower_hand_over(const char *tape_folder, bool is_exiting)
     if (is_exiting && has_path && access(path, F_OK) != 0 &&
         !tape_has_follower(settings.tape.run_folder))
         start(&launch, false);
-    hand_over =
-        settings.is_quiet || (is_exiting && has_path && !cannot_start && relay_summary(path))
-            ? DONE
-            : WITHOUT_SUMMARY;
+    hand_over = settings.is_quiet || (is_exiting && has_path && !cannot_start &&
+                                      relay_summary(path, tape_folder))
+                    ? DONE
+                    : WITHOUT_SUMMARY;
     tape_wake(&hand_over);
 }
 

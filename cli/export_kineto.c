@@ -58,6 +58,27 @@ static bool is_folder_meant(const char *path, const struct input *input)
            (command_has_ranks(input) && fnmatch("*.@(json|gz)", path, FNM_EXTMATCH) != 0);
 }
 
+static char *file_in(const char *folder, const struct profile *profile)
+{
+    return must_format("%s/rank%" PRId64 ".json.gz", folder, MAX(profile->process.rank, 0));
+}
+
+/* The user has named only the folder, where such a file may well be PyTorch's own trace. */
+static int check_names(const char *folder, const struct export *export, struct error *error)
+{
+    int status = 0;
+    for (int64_t i = 0; !status && i < export->count; i++) {
+        char *path = file_in(folder, export->profiles[i]);
+        struct stat file;
+        if (lstat(path, &file) == 0 && !kineto_is_export(path))
+            status = error_set(
+                error, -EEXIST,
+                "%s is there already, and is no export of steptape's; choose another folder", path);
+        free(path);
+    }
+    return status;
+}
+
 static int write_files(const char *path, bool is_folder, const struct export *export,
                        struct error *error)
 {
@@ -68,12 +89,10 @@ static int write_files(const char *path, bool is_folder, const struct export *ex
         if (export->profiles[i]->process.has_base_time)
             base_time = MIN(base_time, export->profiles[i]->process.base_time);
     }
-    int status = 0;
+    int status = is_folder ? check_names(path, export, error) : 0;
     for (int64_t i = 0; !status && i < export->count; i++) {
         const struct profile *profile = export->profiles[i];
-        char *file = is_folder ? must_format("%s/rank%" PRId64 ".json.gz", path,
-                                             MAX(profile->process.rank, 0))
-                               : must_format("%s", path);
+        char *file = is_folder ? file_in(path, profile) : must_format("%s", path);
         status = kineto_write(file, profile, export->first, export->last, base_time, error);
         free(file);
     }

@@ -8,7 +8,10 @@
 #include "tape/folder.h"
 #include "tape/rings.h"
 
+#include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 enum {
     DEFAULT_STEPS = 10,
@@ -29,12 +32,32 @@ static int64_t count_running(const char *run_folder)
     return count;
 }
 
+/* Whether the file is missing, or holds an earlier request and nothing else. */
+static bool may_replace(const char *path)
+{
+    struct stat file;
+    if (lstat(path, &file) != 0)
+        return true;
+    char text[64] = "";
+    FILE *in =
+        S_ISREG(file.st_mode) && file.st_size < (off_t)sizeof(text) ? fopen(path, "re") : NULL;
+    bool is_request = in && fread(text, 1, sizeof(text) - 1, in) &&
+                      fnmatch("+([0-9]) +([0-9])\n", text, FNM_EXTMATCH) == 0;
+    if (in)
+        fclose(in);
+    return is_request;
+}
+
 static int write_request(const char *run_folder, int64_t steps, struct error *error)
 {
     char *path = must_format("%s/" TAPE_KEEP_FILE, run_folder);
     char *request = must_format("%" PRId64 " %" PRId64 "\n", steps, tape_now());
     struct output output;
-    int status = output_open(&output, path, error);
+    int status =
+        may_replace(path)
+            ? output_open(&output, path, error)
+            : error_set(error, -EEXIST,
+                        "%s is not steptape's, and the request needs that name; rename it", path);
     if (!status) {
         output_write(&output, request, strlen(request));
         status = output_close(&output, error);

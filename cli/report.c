@@ -1,7 +1,9 @@
 #include "cli/report/report.h"
 #include "cli/command.h"
 #include "cli/next.h"
+#include "cli/recording/result_files.h"
 #include "cli/render/ranks.h"
+#include "cli/report/html.h"
 
 struct reading {
     struct report report;
@@ -34,6 +36,18 @@ static void describe(const struct options *options, const struct ranks *ranks, c
     NEXT(options, &advise_command, NULL);
 }
 
+/* The user has not named this file, so it replaces only an earlier report that nobody has edited.
+ */
+static char *default_path(void)
+{
+    char *path = must_format(RESULT_REPORT_FILE);
+    for (int number = 2; result_exists(".", path) && !html_is_report(path); number++) {
+        free(path);
+        path = must_format("report-%d.html", number);
+    }
+    return path;
+}
+
 static int write_report(const struct options *given, const struct input *input,
                         struct report *report)
 {
@@ -45,7 +59,7 @@ static int write_report(const struct options *given, const struct input *input,
         options.operands = &latest;
         options.operand_count = 1;
     }
-    const char *path = options.output ? options.output : "report.html";
+    char *path = options.output ? must_format("%s", options.output) : default_path();
     char *words = next_input_words(&options);
     report->title = options.operand_count ? options.operands[0] : input->model ? "graph" : "";
     report->input = words;
@@ -55,6 +69,7 @@ static int write_report(const struct options *given, const struct input *input,
     int status = report_write(report, path, &error);
     if (!status)
         describe(&options, &report->findings.ranks, path);
+    free(path);
     free(words);
     free(latest);
     return status ? command_fail("%s", error.text) : EXIT_DONE;
@@ -84,7 +99,8 @@ const struct command report_command = {
     "One HTML page with all of it",
     "Usage: steptape report [-o FILE] [--json] [--rank N] [--pid N] [INPUT...]\n\n"
     "The verdict, advice, step time, memory, tables, kept steps and ranks, in one file that needs\n"
-    "no network. FILE is report.html by default.\n" INPUT_HELP "\n"
+    "no network. FILE is report.html by default, or report-2.html if that is a file of "
+    "yours.\n" INPUT_HELP "\n"
     "  steptape report -o report.html out\n"
     "  steptape report -o rank3.html --rank 3 traces/\n",
     OPTIONS_OF_READERS | OPTION_OUTPUT,

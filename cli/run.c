@@ -2,9 +2,9 @@
  * happens to the follower can change how the job ends. */
 #include "cli/command.h"
 #include "cli/recording/closing.h"
+#include "cli/recording/earlier_runs.h"
 #include "cli/recording/environment.h"
 #include "cli/recording/job.h"
-#include "cli/recording/results.h"
 #include "cli/render/text.h"
 #include "tape/folder.h"
 #include "tape/options.h"
@@ -108,7 +108,7 @@ static int prepare(const char *run_folder, struct error *error)
         status = environment_set_for_recording(run_folder, getpid(), error);
     if (status)
         return status;
-    char *aside = results_set_aside(run_folder, NULL);
+    char *aside = earlier_run_set_aside(run_folder, NULL);
     if (aside)
         text_line(stderr, "steptape: moved the earlier run to %s", aside);
     free(aside);

@@ -14,6 +14,8 @@
 #define TAPE_CHECKPOINT_FILE "checkpoint"
 #define TAPE_DIGEST_FILE "digest"
 #define TAPE_RANK_FILE "rank"
+#define TAPE_SPOOL_LINK "spool"
+#define TAPE_PROFILE_FILE "profile.pb"
 /* In a run folder, for the agents. The second holds a count of steps, then anything that is new. */
 #define TAPE_STOP_FILE "stop"
 #define TAPE_KEEP_FILE "keep"

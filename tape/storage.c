@@ -7,13 +7,13 @@
 #include <fnmatch.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#define SPOOL_LINK "spool"
 #define HIGHEST_DEFAULT_FLOOR (INT64_C(2) << 30)
 
 bool tape_is_short_of_space(const char *folder, int64_t min_free)
@@ -87,7 +87,7 @@ int tape_create_spool(char *path, const char *tape_folder, const char *spool)
     if (!error)
         error = tape_path(path, "%s/steptape-XXXXXX", spool);
     if (!error)
-        error = tape_path(link, "%s/" SPOOL_LINK, tape_folder);
+        error = tape_path(link, "%s/" TAPE_SPOOL_LINK, tape_folder);
     if (error || !mkdtemp(path))
         return error ? error : -errno;
     if (symlink(path, link) == 0)
@@ -100,13 +100,24 @@ int tape_create_spool(char *path, const char *tape_folder, const char *spool)
 bool tape_find_segments(char *path, const char *tape_folder)
 {
     char link[PATH_MAX];
-    ssize_t length =
-        tape_path(link, "%s/" SPOOL_LINK, tape_folder) ? -1 : readlink(link, path, PATH_MAX - 1);
+    ssize_t length = tape_path(link, "%s/" TAPE_SPOOL_LINK, tape_folder)
+                         ? -1
+                         : readlink(link, path, PATH_MAX - 1);
     if (length > 0)
         path[length] = '\0';
     else
         tape_path(path, "%s", tape_folder);
     return length > 0;
+}
+
+/* The link stays, to say that the tape was spooled. Its path goes, since a variable may be in it.
+ */
+static void forget_spool(const char *tape_folder)
+{
+    char link[PATH_MAX], draft[PATH_MAX];
+    if (!tape_path(link, "%s/" TAPE_SPOOL_LINK, tape_folder) && !tape_path(draft, "%s.new", link) &&
+        symlink("/dev/null/removed", draft) == 0 && rename(draft, link) != 0)
+        unlink(draft);
 }
 
 void tape_remove_spool(const char *tape_folder)
@@ -119,9 +130,10 @@ void tape_remove_spool(const char *tape_folder)
     if (!entries)
         return;
     for (const struct dirent *entry; (entry = readdir(entries));) {
-        if (fnmatch("*" TAPE_SEGMENT_SUFFIX, entry->d_name, 0) == 0)
+        if (fnmatch("+([0-9])" TAPE_SEGMENT_SUFFIX, entry->d_name, FNM_EXTMATCH) == 0)
             unlinkat(dirfd(entries), entry->d_name, 0);
     }
     closedir(entries);
     rmdir(spool);
+    forget_spool(tape_folder);
 }

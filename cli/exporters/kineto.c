@@ -6,6 +6,7 @@
 #include "profile/base/kernel_names.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 /* Devices are pids too, and start at 0. */
 enum {
@@ -158,11 +159,26 @@ static void write_step(struct writer *writer, const struct detail *step)
     writer->first_correlation += arrlen(step->calls);
 }
 
+#define FIRST_LINE "{\"schemaVersion\": 1,\n"
+#define OWN_KEY ",\n\"steptape\": "
+
+bool kineto_is_export(const char *path)
+{
+    char start[16 << 10] = "";
+    struct stat file;
+    gzFile in = lstat(path, &file) == 0 && S_ISREG(file.st_mode) ? gzopen(path, "rbe") : NULL;
+    if (!in)
+        return false;
+    gzread(in, start, sizeof(start) - 1);
+    gzclose(in);
+    return strncmp(start, FIRST_LINE, strlen(FIRST_LINE)) == 0 && strstr(start, OWN_KEY);
+}
+
 /* HolisticTraceAnalysis finds the rank by a pattern that needs the space after the colon. */
 static void write_header(FILE *out, const struct profile *profile, int64_t base_time)
 {
     const struct process *process = &profile->process;
-    fputs("{\"schemaVersion\": 1,\n", out);
+    fputs(FIRST_LINE, out);
     if (process->rank != NONE)
         fprintf(out, "\"distributedInfo\": {\"rank\": %" PRId64 "%s%s},\n", process->rank,
                 process->world_size ? ", \"world_size\": " : "",
@@ -179,7 +195,7 @@ static void write_header(FILE *out, const struct profile *profile, int64_t base_
     fputs("\"deviceProperties\": ", out);
     print_json(out, devices);
     caveats_add_json(caveats, profile);
-    fputs(",\n\"steptape\": ", out);
+    fputs(OWN_KEY, out);
     print_json(out, caveats);
     fputs(",\n\"traceEvents\": [\n", out);
 }

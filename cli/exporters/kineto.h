@@ -10,4 +10,7 @@
 int kineto_write(const char *path, const struct profile *profile, int64_t first, int64_t last,
                  int64_t base_time, struct error *error);
 
+/* Whether kineto_write() wrote that file. */
+bool kineto_is_export(const char *path);
+
 #endif

@@ -5,6 +5,7 @@
 #include "profile/inputs/input.h"
 #include "tape/folder.h"
 #include "tape/rings.h"
+#include "tape/summary.h"
 
 #include <unistd.h>
 
@@ -12,8 +13,7 @@
 #define WAIT_FOR_OTHERS_NS INT64_C(1000000000)
 
 enum {
-    POLL_US = 5000,
-    LONGEST_SUMMARY = 64 << 10
+    POLL_US = 5000
 };
 
 struct own_tape {
@@ -58,8 +58,8 @@ static char *find_summary(const struct follower *follower, const char *folder)
     if (!file && access(folder, F_OK) != 0)
         return must_format("%s", "");
     if (file) {
-        text = must_malloc(LONGEST_SUMMARY + 1);
-        text[fread(text, 1, LONGEST_SUMMARY, file)] = '\0';
+        text = must_malloc(TAPE_SUMMARY_LONGEST + 1);
+        text[fread(text, 1, TAPE_SUMMARY_LONGEST, file)] = '\0';
         fclose(file);
     }
     return text;
@@ -88,6 +88,18 @@ void closing_print_hint(const char *run_folder)
     free(folder);
 }
 
+static void print_part(const char *piece, size_t length, enum tape_summary_part part)
+{
+    if (part == TAPE_SUMMARY_TEXT) {
+        fwrite(piece, 1, length, stderr);
+        return;
+    }
+    char *path = part == TAPE_SUMMARY_WORD ? shell_word(piece) : must_format("%s", piece);
+    text_make_safe(path);
+    fputs(path, stderr);
+    free(path);
+}
+
 void closing_report(struct follower *follower, const struct ended_job *job)
 {
     char **folders = input_list_local_tapes(follower->run_folder);
@@ -101,7 +113,7 @@ void closing_report(struct follower *follower, const struct ended_job *job)
     bool has_printed = false, is_incomplete = false;
     array_for_each (tape, tapes) {
         if (tape->summary && !job->is_quiet)
-            fputs(tape->summary, stderr);
+            tape_summary_print(tape->summary, follower->run_folder, tape->folder, print_part);
         has_printed |= tape->summary && *tape->summary;
         is_incomplete |= !tape->summary;
         free(tape->summary);

@@ -1,5 +1,6 @@
 #include "cli/recording/follower.h"
 
+#include "cli/recording/earlier_runs.h"
 #include "cli/recording/results.h"
 #include "profile/inputs/input.h"
 #include "tape/folder.h"
@@ -32,7 +33,7 @@ static void set_earlier_run_aside(struct follower *follower, const struct tape_p
     }
     arrput(follower->set_aside, process->rank);
     if (is_due)
-        free(results_set_aside(follower->run_folder, process));
+        free(earlier_run_set_aside(follower->run_folder, process));
 }
 
 static bool descends_from(const struct tape_process *child, const struct tape_process *parent)

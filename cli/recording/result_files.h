@@ -1,15 +1,18 @@
-/* What a run leaves beside its tapes. The first process of the lowest rank puts its files in the
- * run folder, and each other process in its own tape folder. */
+/* What a run leaves beside its tapes. The job's main process has its files in the run folder, and
+ * each other process in its own tape folder. */
 #ifndef CLI_RECORDING_RESULT_FILES_H
 #define CLI_RECORDING_RESULT_FILES_H
 
 #include "profile/profile.h"
+#include "tape/folder.h"
 
-#define RESULT_PROFILE_FILE "profile.pb"
+#define RESULT_PROFILE_FILE TAPE_PROFILE_FILE
 #define RESULT_REPORT_FILE "report.html"
 
 enum {
-    RESULT_TIMELINE_COUNT = 4
+    RESULT_TIMELINE_COUNT = 4,
+    RESULT_PROCESS_FILE_COUNT = 1 + RESULT_TIMELINE_COUNT,
+    RESULT_FILE_COUNT = RESULT_PROCESS_FILE_COUNT + 1,
 };
 
 extern const struct result_timeline {
@@ -17,7 +20,14 @@ extern const struct result_timeline {
     enum keep_reason step;
 } result_timelines[RESULT_TIMELINE_COUNT];
 
+/* Their names: the profile, the timelines, and lastly the report. */
+const char *result_file(int index);
+
+/* Whether anything has that name, even a link that leads nowhere. */
 bool result_exists(const char *folder, const char *name);
+
+/* Never replaces anything. Returns whether it has moved. */
+bool result_move(const char *from_folder, const char *name, const char *to_folder);
 
 /* Whether the folder has a profile or a timeline, or other files of those names. */
 bool result_has_any(const char *folder);

@@ -14,17 +14,12 @@ struct host_ranks {
 
 /* Writes profile.pb, the timelines, the report if this is the last rank, and lastly the short
  * summary, which it also returns for the caller to free. That is empty if the process has nothing
- * of its own to say. */
+ * of its own to say, and has the marks of tape/summary.h for folders. */
 char *results_write(const char *run_folder, const struct profile *profile, struct host_ranks ranks,
                     struct run_report *report);
 
 /* Whether a follower has started on the tape, or is done with it. */
 bool results_are_begun(const char *tape_folder);
 bool results_are_written(const char *tape_folder);
-
-/* Moves into a subfolder what an earlier run left that had the newcomer's rank, or without a rank
- * was in this container or host. NULL is the job that this process is about to start. Returns the
- * subfolder, for the caller to free, or NULL if there was nothing. */
-char *results_set_aside(const char *run_folder, const struct tape_process *newcomer);
 
 #endif

@@ -1,7 +1,7 @@
 #include "cli/recording/run_report.h"
 
+#include "cli/recording/manifest.h"
 #include "cli/recording/result_files.h"
-#include "cli/report/html.h"
 #include "cli/report/report.h"
 #include "profile/inputs/input.h"
 #include "tape/folder.h"
@@ -55,15 +55,17 @@ static bool write_page(struct report *page, const char *run_folder, const struct
     bool has_earlier = page->at_hand != NULL;
     if (!profile_is_auxiliary(last) || !has_earlier)
         report_add(page, last, true);
-    char *usual = must_format("%s/" RESULT_REPORT_FILE, run_folder);
-    char *own = must_format("%s/" RESULT_REPORT_FILE, last->origin);
-    bool is_free =
-        !result_exists(run_folder, RESULT_REPORT_FILE) || (has_earlier && html_is_report(usual));
+    char *source = has_earlier ? manifest_find(run_folder, RESULT_REPORT_FILE) : NULL;
+    bool is_free = source || !result_exists(run_folder, RESULT_REPORT_FILE);
+    char *path = must_format("%s/" RESULT_REPORT_FILE, is_free ? run_folder : last->origin);
     struct error error;
-    int status = report_write(page, is_free ? usual : own, &error);
-    free(usual);
-    free(own);
-    return is_free && !status;
+    bool is_written = (is_free || !result_exists(last->origin, RESULT_REPORT_FILE)) &&
+                      !report_write(page, path, &error);
+    if (is_free && is_written)
+        manifest_add(run_folder, RESULT_REPORT_FILE, basename(last->origin));
+    free(path);
+    free(source);
+    return is_free && is_written;
 }
 
 bool run_report_write(struct run_report *report, const char *run_folder, const struct profile *last)

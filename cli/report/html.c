@@ -3,8 +3,18 @@
 #include "cli/exporters/output.h"
 #include "profile/base/containers.h"
 
-#include <fcntl.h>
-#include <unistd.h>
+#include <sys/stat.h>
+
+/* A page ends with the checksum of all before it, which shows whether it has been edited. */
+#define SEAL_START "<!-- steptape "
+#define SEAL_FORMAT SEAL_START "%08lx -->\n"
+#define TITLE "<title>steptape report</title>"
+#define LAST_PIECE "</script>\n"
+
+enum {
+    SEAL_LENGTH = sizeof(SEAL_START "12345678 -->\n") - 1,
+    LARGEST_PAGE = 64 << 20,
+};
 
 /* The build makes these of the chart library's files and those in page/. */
 extern const char report_head[], report_style[], report_body[], report_chart_library[],
@@ -23,7 +33,7 @@ static const char *const pieces[] = {
     report_chart_library,
     "\n</script>\n<script>\n'use strict';\n",
     report_script,
-    "</script>\n",
+    LAST_PIECE,
 };
 
 char *html_script_text(const cJSON *data)
@@ -47,7 +57,7 @@ char *html_script_text(const cJSON *data)
 int64_t html_size(const cJSON *data)
 {
     char *text = html_script_text(data);
-    size_t size = 0;
+    size_t size = SEAL_LENGTH;
     for (size_t i = 0; i < COUNT_OF(pieces); i++)
         size += strlen(pieces[i] ? pieces[i] : text);
     free(text);
@@ -61,23 +71,44 @@ int html_write(const char *path, const cJSON *data, struct error *error)
     if (status)
         return status;
     char *text = html_script_text(data);
+    unsigned long checksum = 0;
     for (size_t i = 0; i < COUNT_OF(pieces); i++) {
         const char *piece = pieces[i] ? pieces[i] : text;
         output_write(&output, piece, strlen(piece));
+        checksum = crc32_z(checksum, (const unsigned char *)piece, strlen(piece));
     }
+    char *seal = must_format(SEAL_FORMAT, checksum);
+    output_write(&output, seal, SEAL_LENGTH);
+    free(seal);
     free(text);
     return output_close(&output, error);
 }
 
+static bool is_unedited(const char *page, size_t size)
+{
+    if (size < SEAL_LENGTH || !strstr(page, TITLE))
+        return false;
+    /* The first release wrote no seal. */
+    if (!strstr(page, SEAL_START))
+        return strcmp(page + size - strlen(LAST_PIECE), LAST_PIECE) == 0;
+    char *seal =
+        must_format(SEAL_FORMAT, crc32_z(0, (const unsigned char *)page, size - SEAL_LENGTH));
+    bool is_so = strcmp(page + size - SEAL_LENGTH, seal) == 0;
+    free(seal);
+    return is_so;
+}
+
 bool html_is_report(const char *path)
 {
-    size_t size = strlen(report_head);
-    char *start = must_calloc(size + 1, 1);
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
-    bool is_so = fd >= 0 && read(fd, start, size) > 0 && strcmp(start, report_head) == 0;
-    if (fd >= 0)
-        close(fd);
-    free(start);
+    struct stat file;
+    if (lstat(path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size > LARGEST_PAGE)
+        return false;
+    char *page = must_calloc(file.st_size + 1, 1);
+    FILE *in = fopen(path, "re");
+    bool is_so = in && is_unedited(page, fread(page, 1, file.st_size, in));
+    if (in)
+        fclose(in);
+    free(page);
     return is_so;
 }
 

@@ -13,7 +13,7 @@ int64_t html_size(const cJSON *data);
 
 int html_write(const char *path, const cJSON *data, struct error *error);
 
-/* Whether the file is a page like those that html_write() makes. */
+/* Whether the file is a page as html_write() made it, and has not been edited. */
 bool html_is_report(const char *path);
 
 const char *html_chart_licence(void);

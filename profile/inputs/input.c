@@ -8,6 +8,7 @@
 #include "profile/inputs/tape_input.h"
 #include "profile/inputs/tfprof_input.h"
 #include "profile/inputs/trace_groups.h"
+#include "profile/main_process.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -244,6 +245,8 @@ static void leave_out_auxiliaries(struct input *input)
 static int by_rank(const void *a, const void *b)
 {
     const struct profile *x = *(struct profile *const *)a, *y = *(struct profile *const *)b;
+    if (x->process.rank == y->process.rank && profile_uses_gpu(x) != profile_uses_gpu(y))
+        return profile_uses_gpu(x) ? -1 : 1;
     return rank_order(x->process.rank, x->origin, y->process.rank, y->origin);
 }
 

@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -15,6 +16,10 @@
 
 #define ENDING_FILE "ending"
 #define OUTRANKED_FILE "outranked"
+/* What a tape folder may hold before it has results. */
+#define OWN_FILES                                                                                  \
+    "@(+([0-9])" TAPE_SEGMENT_SUFFIX "|+([0-9]).rows|@(" TAPE_DIGEST_FILE "|" TAPE_RANK_FILE       \
+    ")?(.new)|" TAPE_CHECKPOINT_FILE "|" TAPE_SPOOL_LINK "|" ENDING_FILE "|" OUTRANKED_FILE ")"
 #define BY_SIGNAL "signal "
 #define BY_EXIT "status "
 
@@ -60,6 +65,17 @@ bool tape_identify(const char *folder, struct tape_process *process)
     *process = read_opening(folder, 0).process;
     tape_read_late_rank(folder, process);
     return process->pid != 0;
+}
+
+bool tape_identify_own(const char *folder, struct tape_process *process)
+{
+    struct stat file;
+    if (lstat(folder, &file) != 0 || !S_ISDIR(file.st_mode) || !tape_identify(folder, process))
+        return false;
+    char *pattern = must_format(TAPE_FOLDER_PREFIX "*-%lld?(.+([0-9]))", (long long)process->pid);
+    bool is_own = fnmatch(pattern, basename(folder), FNM_EXTMATCH) == 0;
+    free(pattern);
+    return is_own;
 }
 
 enum tape_extent tape_extent(const char *folder)
@@ -179,8 +195,10 @@ void tape_remove(const char *folder)
     DIR *entries = fd < 0 ? NULL : fdopendir(fd);
     if (!entries)
         return;
-    for (const struct dirent *entry; (entry = readdir(entries));)
-        unlinkat(fd, entry->d_name, 0);
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        if (fnmatch(OWN_FILES, entry->d_name, FNM_EXTMATCH) == 0)
+            unlinkat(fd, entry->d_name, 0);
+    }
     closedir(entries);
     rmdir(folder);
 }

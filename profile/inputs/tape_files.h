@@ -7,6 +7,9 @@
 /* Reads only the record that opens a tape. Returns false if there is none yet. Its names are 0. */
 bool tape_identify(const char *folder, struct tape_process *process);
 
+/* The same, but false for a link to a tape, or one that the user has copied or renamed. */
+bool tape_identify_own(const char *folder, struct tape_process *process);
+
 enum tape_extent {
     TAPE_ABSENT, /* deleted, or in another host's spool */
     TAPE_WHOLE,
@@ -34,7 +37,8 @@ bool tape_is_helper(const struct profile *profile);
 /* Gives a tape's profile the rank that was learnt last. A helper has none. */
 void tape_settle_rank(struct profile *profile);
 
-/* Deletes the folder, and its spool. */
+/* Deletes a tape that has no results, with its spool. Any file of the user's stays, in its folder.
+ */
 void tape_remove(const char *folder);
 
 #endif

@@ -91,4 +91,5 @@ def test_a_runs_results_follow_no_planted_link(tmp_path):
         (tmp_path / "out" / name).symlink_to(elsewhere / name)
     out = record(tmp_path, TRAINER).folder
     assert not list(elsewhere.iterdir())
-    assert all((out / name).stat().st_size for name in RESULTS)
+    assert all((out / name).readlink() == elsewhere / name for name in RESULTS)
+    assert all(list(out.glob(f"tape-*/{name}")) for name in RESULTS)

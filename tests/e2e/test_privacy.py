@@ -1,6 +1,7 @@
 """No variable or argument of the job reaches any file that steptape writes."""
 
 import ctypes
+import shlex
 import shutil
 import struct
 import sys
@@ -64,13 +65,29 @@ def test_a_variable_in_the_folders_name_stays_out_of_warnings(tmp_path):
     assert files_with(SECRET, folder) == set()
 
 
-def test_a_variable_in_the_folders_name_stays_out_of_the_results(tmp_path):
-    run(
-        STEPTAPE, "run", "-o", "%q{KEY}", "--", GUEST, "steps", 2, env={"KEY": SECRET}, cwd=tmp_path
-    )
-    assert files_with("work", tmp_path / SECRET) >= set(RESULTS)
-    # That is what the job's stderr was told, and it says where the results are.
-    assert files_with(SECRET, tmp_path / SECRET) == {"summary.txt"}
+@pytest.mark.parametrize("bare", [False, True], ids=["run", "preload"])
+@pytest.mark.parametrize("rank", [0, 1])
+def test_a_variable_in_a_folders_name_stays_out_of_the_results(tmp_path, bare, rank):
+    env = {"STEPTAPE_OUTPUT": "%q{KEY}", "STEPTAPE_SPOOL": "spool-%q{KEY}", "RANK": rank}
+    env |= {"KEY": f"it's {SECRET}"} | ({"LD_PRELOAD": AGENT} if bare else {})
+    result = run(*([] if bare else [STEPTAPE, "run"]), GUEST, "steps", 2, env=env, cwd=tmp_path)
+    out = tmp_path / env["KEY"]
+    assert files_with("work", out) >= set(RESULTS) and files_with("steps", out) >= {"summary.txt"}
+    assert files_with(SECRET, out) == set()
+    (tape,) = out.glob("tape-*")
+    assert SECRET not in str((tape / "spool").readlink())
+    # The job's stderr is still told where the results are.
+    (profile,) = out.rglob("profile.pb")
+    place, command = result.stderr.splitlines()[-1].split(" are in ")[1].split("; next: ")
+    assert [place, *shlex.split(command)[2:]] == [str(profile.parent)] * 2
+
+
+def test_a_variable_stays_out_of_a_warning_about_the_results(tmp_path):
+    env = {"STEPTAPE_OUTPUT": "%q{KEY}", "KEY": SECRET}
+    script = f"ulimit -f 8; exec {STEPTAPE} run {GUEST} steps 100"
+    assert "cannot write" in run("bash", "-c", script, env=env, cwd=tmp_path).stderr
+    assert files_with("cannot write", tmp_path) == {"summary.txt"}
+    assert files_with(SECRET, tmp_path) == set()
 
 
 def test_a_process_title(tmp_path):

@@ -1,0 +1,134 @@
+#include "cli/recording/earlier_runs.h"
+
+#include "cli/recording/manifest.h"
+#include "cli/recording/result_files.h"
+#include "cli/recording/results.h"
+#include "profile/inputs/paths.h"
+#include "profile/inputs/tape_files.h"
+#include "tape/process.h"
+#include "tape/rank.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+static bool has_rank(const char *folder, int64_t rank)
+{
+    bool is_found = false;
+    char **tapes = input_list_tapes(folder);
+    array_for_each (tape, tapes) {
+        struct tape_process process;
+        is_found |= !tape_identify(*tape, &process) || process.rank == NONE || process.rank == rank;
+    }
+    input_free_paths(tapes);
+    return is_found;
+}
+
+/* One that another host has only just made is still empty. */
+static bool may_join(const char *folder, int64_t rank)
+{
+    struct stat file;
+    if (rank == NONE || lstat(folder, &file) != 0 || !S_ISDIR(file.st_mode))
+        return false;
+    char **tapes = input_list_tapes(folder);
+    char **files = input_list_files(folder), **folders = input_list_folders(folder);
+    bool is_ours = tapes || (!files && !folders);
+    input_free_paths(tapes);
+    input_free_paths(files);
+    input_free_paths(folders);
+    /* The top level is rank 0's. */
+    bool has_room = rank || !(result_has_any(folder) || result_exists(folder, RESULT_REPORT_FILE));
+    return is_ours && has_room && !has_rank(folder, rank);
+}
+
+/* Each host moves its own ranks, and they should meet again in one folder. */
+static char *choose_subfolder(const char *run_folder, int64_t rank)
+{
+    for (int number = 1;; number++) {
+        char *folder = must_format("%s/" EARLIER_RUN_PREFIX "%d", run_folder, number);
+        int error = mkdir(folder, 0777) == 0 ? 0 : errno;
+        if (!error || (error == EEXIST && may_join(folder, rank)))
+            return folder;
+        free(folder);
+        if (error != EEXIST)
+            return NULL;
+    }
+}
+
+static bool have_one_runner(const struct tape_process *a, const struct tape_process *b)
+{
+    return a->runner && a->runner == b->runner && a->pid_space == b->pid_space;
+}
+
+struct ended_tape {
+    const char *folder;
+    struct tape_process process;
+};
+
+static struct ended_tape *list_ended(char **folders, const struct tape_process *newcomer)
+{
+    struct ended_tape *tapes = NULL;
+    array_for_each (folder, folders) {
+        struct ended_tape tape = {.folder = *folder};
+        if (tape_identify_own(*folder, &tape.process) &&
+            (newcomer ? results_are_written(*folder) && !have_one_runner(&tape.process, newcomer)
+                      : results_are_written(*folder) || tape_liveness(&tape.process) == TAPE_GONE))
+            arrput(tapes, tape);
+    }
+    return tapes;
+}
+
+/* Ranks that one `run` started leave together. */
+static bool is_replaced(const struct ended_tape *tapes, const struct tape_process *process,
+                        int64_t rank)
+{
+    if (rank == NONE)
+        return process->pid_space == tape_pid_space();
+    bool is_found = process->rank == rank;
+    for (int64_t i = 0; !is_found && i < arrlen(tapes); i++)
+        is_found = tapes[i].process.rank == rank && have_one_runner(&tapes[i].process, process);
+    return is_found;
+}
+
+struct moving {
+    const char *run_folder;
+    int64_t rank;
+    char *subfolder; /* made when there is something to move */
+};
+
+static bool move(struct moving *moving, const char *name)
+{
+    if (!moving->subfolder)
+        moving->subfolder = choose_subfolder(moving->run_folder, moving->rank);
+    return moving->subfolder && result_move(moving->run_folder, name, moving->subfolder);
+}
+
+char *earlier_run_set_aside(const char *run_folder, const struct tape_process *newcomer)
+{
+    struct moving moving = {run_folder,
+                            newcomer ? newcomer->rank : tape_rank_in_environment().number, NULL};
+    char **folders = input_list_tapes(run_folder), *sources[RESULT_FILE_COUNT] = {0};
+    struct ended_tape *tapes = list_ended(folders, newcomer);
+    bool moves_top = moving.rank <= 0, has_moved_leader = false;
+    array_for_each (tape, tapes)
+        moves_top |= tape->process.rank <= 0 && is_replaced(tapes, &tape->process, moving.rank);
+    /* While their tapes are still beside them. */
+    for (int i = 0; moves_top && i < RESULT_FILE_COUNT; i++)
+        sources[i] = manifest_find(run_folder, result_file(i));
+    array_for_each (tape, tapes) {
+        if (is_replaced(tapes, &tape->process, moving.rank) &&
+            move(&moving, basename(tape->folder)))
+            has_moved_leader |= tape->process.rank <= 0;
+    }
+    /* A result goes with its tape, also if the user has deleted that. The report has all tapes. */
+    for (int i = 0; i < RESULT_FILE_COUNT; i++) {
+        bool is_report = i == RESULT_PROCESS_FILE_COUNT;
+        if (sources[i] &&
+            (!result_exists(run_folder, sources[i]) || (is_report && has_moved_leader)) &&
+            move(&moving, result_file(i)))
+            manifest_add(moving.subfolder, result_file(i), sources[i]);
+        free(sources[i]);
+    }
+    arrfree(tapes);
+    input_free_paths(folders);
+    return moving.subfolder;
+}

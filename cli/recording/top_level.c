@@ -1,0 +1,56 @@
+#include "cli/recording/top_level.h"
+
+#include "cli/recording/manifest.h"
+#include "cli/recording/result_files.h"
+#include "profile/digest.h"
+#include "profile/main_process.h"
+
+/* Gives the name of the tape whose results are at the top, or NULL if there are none. Returns false
+ * if a name is taken by any other file. */
+static bool find_holder(const char *run_folder, char **holder)
+{
+    bool is_ours = true;
+    *holder = NULL;
+    for (int i = 0; is_ours && i < RESULT_PROCESS_FILE_COUNT; i++) {
+        if (!result_exists(run_folder, result_file(i)))
+            continue;
+        char *tape = manifest_find(run_folder, result_file(i));
+        is_ours = tape && (!*holder || strcmp(tape, *holder) == 0);
+        free(*holder);
+        *holder = tape;
+    }
+    return is_ours;
+}
+
+static bool displace(const char *run_folder, const char *holder, const struct profile *profile)
+{
+    char *tape = must_format("%s/%s", run_folder, holder);
+    struct profile *other = NULL;
+    struct error error;
+    bool is_done = !result_has_any(tape) && !digest_read_figures(tape, &other, &error) &&
+                   profile_matters_more(profile, other);
+    for (int i = 0; is_done && i < RESULT_PROCESS_FILE_COUNT; i++)
+        is_done = !result_exists(run_folder, result_file(i)) ||
+                  result_move(run_folder, result_file(i), tape);
+    if (other)
+        profile_free(other);
+    free(tape);
+    return is_done;
+}
+
+bool top_level_take(const char *run_folder, const struct profile *profile)
+{
+    char *holder;
+    bool is_free =
+        find_holder(run_folder, &holder) && (!holder || displace(run_folder, holder, profile));
+    free(holder);
+    /* Another host may be doing the same. Whoever moves the first file has won. */
+    int moved = 0;
+    for (int i = 0; is_free && i < RESULT_PROCESS_FILE_COUNT && (moved || !i); i++) {
+        if (result_move(profile->origin, result_file(i), run_folder)) {
+            manifest_add(run_folder, result_file(i), basename(profile->origin));
+            moved++;
+        }
+    }
+    return moved;
+}

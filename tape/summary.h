@@ -1,0 +1,31 @@
+/* The short summary in a tape folder names no folder, since %q{} may have put any variable into its
+ * path, and since results may move. It has these marks instead, which whoever prints it fills in.
+ */
+#ifndef TAPE_SUMMARY_H
+#define TAPE_SUMMARY_H
+
+#include <stddef.h>
+
+#define TAPE_SUMMARY_RUN_FOLDER "<run folder>"
+/* The tape folder if it has the profile, and otherwise the run folder. */
+#define TAPE_SUMMARY_RESULTS_FOLDER "<results folder>"
+/* Starts the line of results, and holds only if they are in the run folder. */
+#define TAPE_SUMMARY_WITH_REPORT "report.html, "
+/* A mark that follows this is a word of a command. */
+#define TAPE_SUMMARY_COMMAND "steptape summary "
+
+enum {
+    TAPE_SUMMARY_LONGEST = 64 << 10
+};
+
+enum tape_summary_part {
+    TAPE_SUMMARY_TEXT,
+    TAPE_SUMMARY_PATH,
+    TAPE_SUMMARY_WORD, /* a path that needs quoting for a shell */
+};
+
+/* Hands `put` the summary piece by piece. Only paths end with a terminator. */
+void tape_summary_print(const char *text, const char *run_folder, const char *tape_folder,
+                        void (*put)(const char *piece, size_t length, enum tape_summary_part part));
+
+#endif
