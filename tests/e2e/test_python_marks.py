@@ -48,3 +48,11 @@ def test_ranges_leave_compiled_graphs_as_they_are(tmp_path, torch):
     ]
     _, last = [op for op in events(timeline, "X", "op") if op["name"] == "aten::cos"]
     assert last["args"]["node"].startswith("forward/around/")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("torch", "has_agent"), [("torch-oldest", True), ("torch-newest", False)])
+def test_ranges_never_raise_in_traced_or_scripted_code(tmp_path, torch, has_agent):
+    job = [python(torch), JOBS, "made_while_tracing", "exported"]
+    result = record(tmp_path, *job, env=MODULE).result if has_agent else run(*job, env=MODULE)
+    assert result.stdout == "done\n" and "steptape/_" not in result.stderr

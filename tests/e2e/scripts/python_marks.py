@@ -1,4 +1,4 @@
-"""Jobs that use the steptape module. The first argument names one."""
+"""Jobs that use the steptape module. The arguments name them."""
 
 import sys
 import threading
@@ -77,5 +77,85 @@ def compiled():
     assert graphs == [2, 1, 1] + [1] * 10, graphs
 
 
-globals()[sys.argv[1]]()
+def graphs_of(function, fullgraph):
+    """The ops in each graph that three calls compile."""
+    import torch
+
+    graphs = []
+
+    def count_ops(graph, _inputs):
+        graphs.append(sum(node.op.startswith("call") for node in graph.graph.nodes))
+        return graph.forward
+
+    torch._dynamo.reset()
+    fast = torch.compile(function, backend=count_ops, fullgraph=fullgraph)
+    for _ in range(3):
+        assert torch.equal(fast(torch.ones(4)), function(torch.ones(4)))
+    return graphs
+
+
+def made_while_tracing():
+    import torch
+
+    def broken(x):
+        x = x.sin()
+        torch._dynamo.graph_break()
+        return x.cos()
+
+    def scope(name):
+        return steptape.range(name)
+
+    def decorates(x):
+        @steptape.range("inner")
+        def inner(y):
+            return y.sin()
+
+        return inner(x)
+
+    def enters_through_a_helper(x):
+        with scope("inner"):
+            return broken(x)
+
+    def keeps_over_a_break(x):
+        kept = steptape.range("inner")
+        x = broken(x)
+        with kept:
+            x = x.sin()
+        return kept(torch.cos)(x)
+
+    relu = torch.nn.ReLU()
+    for whole in (
+        decorates,
+        lambda x: steptape.range("inner")(torch.sin)(x),
+        lambda x: steptape.range(x.shape[0])(relu)(x),
+    ):
+        assert graphs_of(whole, fullgraph=True) == [1]
+    for parted in (lambda x: steptape.range("inner")(broken)(x), enters_through_a_helper):
+        assert graphs_of(parted, fullgraph=False) == graphs_of(broken, fullgraph=False) == [1, 1]
+    assert graphs_of(keeps_over_a_break, fullgraph=False)
+
+
+def exported():
+    global functional  # TorchScript has to find it through the decorator
+    import torch
+    from torch.nn import functional
+
+    class Net(torch.nn.Module):
+        @steptape.range("forward")
+        def forward(self, x):
+            with steptape.range("inner"):
+                x = functional.relu(x)
+            steptape.step()
+            return x
+
+    x = torch.tensor([-1.0, 2.0])
+    program = torch.export.export(Net(), (x,))
+    assert sum(node.op.startswith("call") for node in program.graph.nodes) == 1
+    if hasattr(torch.jit, "script"):
+        for model in (torch.jit.script(Net()), torch.jit.trace(Net(), x)):
+            assert model(x).tolist() == [0, 2]
+
+
+for name in sys.argv[1:]:
+    globals()[name]()
 print("done")
