@@ -4,6 +4,7 @@
 #include "cli/render/kept.h"
 #include "cli/render/progress_bar.h"
 #include "cli/render/text.h"
+#include "profile/step_rows.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -183,7 +184,7 @@ bool command_find_step(const struct profile *profile, int64_t number, const stru
                   number);
     if (*detail)
         return true;
-    if (step) {
+    if (step || profile_has_merged_step(profile, number)) {
         char *kept = kept_steps_text(profile);
         command_fail("the detail of step %" PRId64 " is gone; these are kept: %s", number, kept);
         free(kept);

@@ -53,7 +53,7 @@ static void report(const struct options *options, const struct profile *profile,
 
 static int64_t step_count(const struct input *input, const struct profile *profile)
 {
-    return input->model ? arrlen(input->model->steps) : arrlen(profile->steps);
+    return input->model ? arrlen(input->model->steps) : profile_step_count(profile);
 }
 
 static bool has_source_lines(const struct input *input, const struct profile *profile)

@@ -5,6 +5,7 @@
 #include "cli/render/text.h"
 #include "cli/suggestion.h"
 #include "profile/inputs/decimal.h"
+#include "profile/step_rows.h"
 
 #include <inttypes.h>
 
@@ -193,7 +194,9 @@ static bool report_at(const struct request *request, const struct profile *profi
     if (request->at_step != NONE) {
         const struct step *step = profile_find_step(profile, request->at_step);
         if (!step) {
-            command_fail("there is no step %" PRId64 "; `steptape steps` lists them",
+            command_fail(profile_has_merged_step(profile, request->at_step)
+                             ? "the detail of step %" PRId64 " is gone, and its row is merged"
+                             : "there is no step %" PRId64 "; `steptape steps` lists them",
                          request->at_step);
             return false;
         }

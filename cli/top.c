@@ -130,6 +130,7 @@ static int top(const struct options *options)
                           .is_once =
                               options->once || options->csv ||
                               (!options->interval && (options->json || !isatty(STDOUT_FILENO)))};
+    watch.reading.needs_no_old_rows = true;
     int status;
     while ((status = refresh(&watch)) == JOB_GOES_ON)
         nanosleep(&(struct timespec){interval / SECOND_NS, interval % SECOND_NS}, NULL);

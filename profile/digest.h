@@ -1,7 +1,8 @@
 /* The digest: a profile on disk, in its tape's folder. docs/formats.md describes it.
  *
- * While the job runs it holds only the tables that grow with it. A checkpoint beside it has the
- * rest as of some step, so that reducing can go on from there once the start of the tape is gone.
+ * While the job runs it holds only names and nodes, which never change. A checkpoint beside it has
+ * the rest as of some step, so that reducing can go on from there once the start of the tape is
+ * gone.
  */
 #ifndef PROFILE_DIGEST_H
 #define PROFILE_DIGEST_H
@@ -42,9 +43,9 @@ struct digest_writer *digest_lock(const char *tape_folder);
 /* Drops what the digest holds beyond the checkpoint, or with NULL everything. */
 void digest_begin(struct digest_writer *writer, const struct checkpoint *from);
 
-/* Appends the rows that the profile has gained, and replaces the checkpoint. Returns its size, or 0
- * if it could not be written. */
-int64_t digest_write_checkpoint(struct digest_writer *writer, struct profile *profile,
+/* Appends the names and nodes that the profile has gained, and replaces the checkpoint. Returns its
+ * size, or 0 if it could not be written. */
+int64_t digest_write_checkpoint(struct digest_writer *writer, const struct profile *profile,
                                 const struct state_row *state);
 
 /* Instead of digest_begin(): what is there stays until digest_end() has written a profile. */

@@ -2,30 +2,37 @@
  * parts are of the host's windows, and it has categories only for the whole run. */
 #include "profile/digest.h"
 
+struct row_end {
+    int64_t time, serial; /* the second is the next row's */
+};
+
 static void set_ends(const struct profile *profile, struct step *row, bool follows_on,
-                     int64_t *last_end)
+                     struct row_end *last)
 {
-    row->starts_at = follows_on ? *last_end : MAX(*last_end, row->start);
+    row->serial = last->serial++;
+    row->starts_at = follows_on ? last->time : MAX(last->time, row->start);
     row->ends_at = MAX(row->starts_at, row->end);
     for (int64_t i = row->first_device; i < row->first_device + row->device_count; i++)
         row->ends_at = MAX(row->ends_at, profile->step_devices[i].last_end);
     int64_t off_since = profile->process.kernels_off_since;
     row->has_unknown_time = row->lacks_kernels && !(off_since && off_since <= row->start);
-    *last_end = row->ends_at;
+    last->time = row->ends_at;
 }
 
 static void add_step_times(struct profile *profile)
 {
-    int64_t last_end = 0, next = 0;
+    struct row_end last = {0};
+    int64_t next = 0;
     array_for_each (step, profile->steps) {
         while (next < arrlen(profile->interludes) && profile->interludes[next].start < step->start)
-            set_ends(profile, &profile->interludes[next++], false, &last_end);
+            set_ends(profile, &profile->interludes[next++], false, &last);
+        step->follows_missing_kernels = step > profile->steps && step[-1].lacks_kernels;
         set_ends(profile, step,
                  step > profile->steps && step->number > 0 && step[-1].number == step->number - 1,
-                 &last_end);
+                 &last);
     }
     while (next < arrlen(profile->interludes))
-        set_ends(profile, &profile->interludes[next++], false, &last_end);
+        set_ends(profile, &profile->interludes[next++], false, &last);
 }
 
 /* A step's part is shared among its categories as that part is over the whole run. */

@@ -21,7 +21,7 @@ static void add_row(void *owner, const struct digest_table *tables, size_t table
 
 static void truncate_table(struct profile *profile, int64_t kind, int64_t count)
 {
-    for (size_t i = 0; i < GROWING_TABLE_COUNT; i++) {
+    for (size_t i = 0; i < COUNT_OF(profile_tables); i++) {
         int64_t *rows = digest_rows(profile, &profile_tables[i]);
         if (profile_tables[i].kind == kind && IS_INDEX(count, rows))
             stbds_header(rows)->length = count;
@@ -41,6 +41,8 @@ static void add_record(struct checkpoint *read, const struct tape_record *record
         memcpy(&profile->recording, record->field, sizeof(profile->recording));
     } else if (record->kind == DIGEST_PROCESS) {
         memcpy(&profile->process, record->field, sizeof(profile->process));
+    } else if (record->kind == DIGEST_MERGING) {
+        memcpy(&profile->merging, record->field, sizeof(profile->merging));
     } else if (record->kind == DIGEST_TOTALS) {
         memcpy(&profile->totals, record->field, sizeof(profile->totals));
     } else if (record->kind == DIGEST_DETAIL) {
@@ -132,9 +134,47 @@ static bool has_its_devices(const struct profile *profile, const struct step *st
            step->device_count <= arrlen(profile->step_devices) - step->first_device;
 }
 
+static bool is_serial(int64_t number)
+{
+    return number >= 0 && number < INT64_C(1) << MOST_GROUP_BITS;
+}
+
+/* Rows that have been merged must be in order, since they are found by bisection. */
+static bool are_in_order(const struct profile *profile, const struct step *rows, bool are_steps)
+{
+    bool sound = true;
+    int64_t count = 0;
+    array_for_each (row, rows) {
+        sound = sound && is_serial(row->serial) && is_serial(row->merged_count) &&
+                is_serial(count += step_weight(row)) && !row->interlude == are_steps &&
+                (profile->merging.until ? row == rows || row[-1].serial < row->serial
+                                        : !row->merged_count);
+    }
+    return sound;
+}
+
+static bool merging_is_consistent(const struct profile *profile)
+{
+    const struct merging *merging = &profile->merging;
+    bool sound = is_serial(merging->until) && is_serial(merging->next_file) &&
+                 merging->group_bits >= 0 && merging->group_bits <= MOST_GROUP_BITS &&
+                 are_in_order(profile, profile->steps, true) &&
+                 are_in_order(profile, profile->interludes, false);
+    array_for_each (block, profile->row_blocks)
+        sound &= is_serial(block->file) && is_serial(block->offset) && is_serial(block->size) &&
+                 is_serial(block->first_serial) && is_serial(block->count) && block->start >= 0;
+    int64_t count = 0;
+    array_for_each (bin, profile->step_bins)
+        sound = sound && is_serial(bin->count) && is_serial(count += bin->count);
+    array_for_each (detail, profile->kept)
+        sound &= !IS_INDEX(detail->header.row, profile->steps) ||
+                 !profile->steps[detail->header.row].merged_count;
+    return sound;
+}
+
 static bool is_consistent(const struct profile *profile)
 {
-    bool sound = arrlen(profile->nodes) > 0;
+    bool sound = arrlen(profile->nodes) > 0 && merging_is_consistent(profile);
     array_for_each (node, profile->nodes)
         sound &= IS_INDEX(node->scope, profile->nodes);
     array_for_each (step, profile->steps)

@@ -11,7 +11,10 @@ enum {
     DIGEST_DETAIL = 4,
     DIGEST_RECORDING = 5,
     DIGEST_CHECKPOINT = 6, /* opens a checkpoint: the size of the digest that it goes with */
-    DIGEST_TRUNCATE = 7,   /* the kind of a growing table, and how many of its rows still hold */
+    DIGEST_TRUNCATE = 7,   /* in version 1: a table's kind, and how many of its rows still hold */
+    DIGEST_MERGING = 8,
+    DIGEST_STEP = 11,
+    DIGEST_STEP_DEVICE = 12,
 };
 
 /* Of a row. One with more members than a record has fields does not compile. */
@@ -30,15 +33,11 @@ struct digest_table {
         kind, offsetof(struct owner, member), FIELD_COUNT(*((struct owner *)0)->member)            \
     }
 
-enum {
-    GROWING_TABLE_COUNT = 4
-};
-
-/* The first GROWING_TABLE_COUNT are appended to while the job runs. */
+/* Only the first is appended to while the job runs. */
 static const struct digest_table profile_tables[] = {
     TABLE(10, profile, nodes),
-    TABLE(11, profile, steps),
-    TABLE(12, profile, step_devices),
+    TABLE(DIGEST_STEP, profile, steps),
+    TABLE(DIGEST_STEP_DEVICE, profile, step_devices),
     TABLE(22, profile, interludes),
     TABLE(13, profile, collectives),
     TABLE(14, profile, node_totals),
@@ -59,6 +58,8 @@ static const struct digest_table profile_tables[] = {
     TABLE(30, profile, time_totals),
     TABLE(31, profile, stalls),
     TABLE(32, profile, stall_totals),
+    TABLE(38, profile, row_blocks),
+    TABLE(39, profile, step_bins),
 };
 
 /* These belong to the last DIGEST_DETAIL before them. */

@@ -22,7 +22,7 @@ struct digest_writer {
     struct file digest, replacement, *out;
     ZSTD_CCtx *compressor;
     struct written {
-        int64_t strings, rows[GROWING_TABLE_COUNT];
+        int64_t strings, nodes;
     } written;
     struct codec codec;
     size_t size;
@@ -76,12 +76,6 @@ struct digest_writer *digest_lock(const char *tape_folder)
     return writer;
 }
 
-static void note_all_written(struct profile *profile)
-{
-    profile->unchanged = (struct unchanged_rows){
-        arrlen(profile->steps), arrlen(profile->step_devices), arrlen(profile->interludes)};
-}
-
 void digest_begin(struct digest_writer *writer, const struct checkpoint *from)
 {
     if (!from)
@@ -93,12 +87,8 @@ void digest_begin(struct digest_writer *writer, const struct checkpoint *from)
         append_header(&writer->digest);
         return;
     }
-    note_all_written(from->profile);
-    writer->written.strings = strings_count(&from->profile->strings);
-    for (size_t i = 0; i < GROWING_TABLE_COUNT; i++) {
-        int64_t *rows = digest_rows(from->profile, &profile_tables[i]);
-        writer->written.rows[i] = arrlen(rows);
-    }
+    writer->written =
+        (struct written){strings_count(&from->profile->strings), arrlen(from->profile->nodes)};
 }
 
 static struct file create_new_file(const struct digest_writer *writer)
@@ -177,25 +167,18 @@ static int64_t put_rows(struct digest_writer *writer, const void *owner,
 
 static void append_new_rows(struct digest_writer *writer, const struct profile *profile)
 {
-    const int64_t unchanged[GROWING_TABLE_COUNT] = {INT64_MAX, profile->unchanged.steps,
-                                                    profile->unchanged.step_devices,
-                                                    profile->unchanged.interludes};
     put_new_strings(writer, profile);
-    for (size_t i = 0; i < GROWING_TABLE_COUNT; i++) {
-        int64_t from = MIN(writer->written.rows[i], unchanged[i]);
-        if (from < writer->written.rows[i])
-            put_row(writer, DIGEST_TRUNCATE, (int64_t[]){profile_tables[i].kind, from}, 2);
-        writer->written.rows[i] = put_rows(writer, profile, &profile_tables[i], from);
-    }
+    writer->written.nodes = put_rows(writer, profile, profile_tables, writer->written.nodes);
     flush(writer, CHUNK_RECORDS);
 }
 
 static void put_rest(struct digest_writer *writer, const struct profile *profile)
 {
-    for (size_t i = GROWING_TABLE_COUNT; i < COUNT_OF(profile_tables); i++)
+    for (size_t i = 1; i < COUNT_OF(profile_tables); i++)
         put_rows(writer, profile, &profile_tables[i], 0);
     put_row(writer, DIGEST_PROCESS, &profile->process, FIELD_COUNT(profile->process));
     put_row(writer, DIGEST_RECORDING, &profile->recording, FIELD_COUNT(profile->recording));
+    put_row(writer, DIGEST_MERGING, &profile->merging, FIELD_COUNT(profile->merging));
     put_row(writer, DIGEST_TOTALS, &profile->totals, FIELD_COUNT(profile->totals));
     array_for_each (detail, profile->kept) {
         put_row(writer, DIGEST_DETAIL, &detail->header, FIELD_COUNT(detail->header));
@@ -221,12 +204,11 @@ static bool try_append_new_rows(struct digest_writer *writer, const struct profi
     return false;
 }
 
-int64_t digest_write_checkpoint(struct digest_writer *writer, struct profile *profile,
+int64_t digest_write_checkpoint(struct digest_writer *writer, const struct profile *profile,
                                 const struct state_row *state)
 {
     if (!try_append_new_rows(writer, profile))
         return 0;
-    note_all_written(profile);
     /* Closing any copy sends a network file's rows to its server, where other hosts look. */
     close(dup(writer->digest.fd));
 

@@ -77,14 +77,6 @@ int64_t memory_outside(const struct profile *profile, const struct snapshot *sna
     return is_known ? snapshot->driver - held : NONE;
 }
 
-const struct step *memory_step_before(const struct profile *profile, int64_t time)
-{
-    const struct step *before = NULL;
-    array_for_each (step, profile->steps)
-        before = step->end <= time ? step : before;
-    return before;
-}
-
 int64_t memory_caught_failures(const struct profile *profile, const struct memory *memory)
 {
     const struct snapshot *failure = profile_snapshot(profile, memory, SNAPSHOT_FAILURE);
@@ -120,7 +112,7 @@ const struct step *memory_steady_step(const struct profile *profile, const struc
          step++) {
         struct step_device row = profile_step_device(profile, step, memory->device);
         int64_t bytes = memory_step_peak(memory, &row);
-        if (bytes > *peak) {
+        if (bytes > *peak && !step->merged_count) {
             *peak = bytes;
             highest = step;
         }

@@ -37,9 +37,6 @@ static inline int64_t memory_cached(const struct snapshot *snapshot)
 /* What the driver has given out beyond the snapshot's level, or NONE if unknown. */
 int64_t memory_outside(const struct profile *profile, const struct snapshot *snapshot);
 
-/* The last step that had ended by a snapshot's time, or NULL. */
-const struct step *memory_step_before(const struct profile *profile, int64_t time);
-
 /* Failed requests that the job went on from. */
 int64_t memory_caught_failures(const struct profile *profile, const struct memory *memory);
 

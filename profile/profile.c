@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include "profile/row_files.h"
 #include "profile/step_times.h"
 
 #define SIMULATED_DEVICE "simgpu"
@@ -9,6 +10,7 @@ struct profile *profile_create(const char *origin)
     struct profile *profile = must_calloc(1, sizeof(*profile));
     profile->process.pid = profile->process.rank = profile->process.exit_status = NONE;
     profile->origin = must_format("%s", origin);
+    profile->row_files = row_files_create();
     return profile;
 }
 
@@ -28,6 +30,9 @@ void profile_free(struct profile *profile)
     arrfree(profile->nodes);
     arrfree(profile->steps);
     arrfree(profile->step_devices);
+    arrfree(profile->row_blocks);
+    arrfree(profile->step_bins);
+    row_files_free(profile->row_files);
     arrfree(profile->collectives);
     arrfree(profile->collective_totals);
     arrfree(profile->open_spans);
@@ -134,24 +139,6 @@ struct device *profile_device(struct profile *profile, int64_t device)
     return &profile->devices[index];
 }
 
-const struct step *profile_find_step(const struct profile *profile, int64_t number)
-{
-    array_for_each (step, profile->steps) {
-        if (step->number == number)
-            return step;
-    }
-    return NULL;
-}
-
-const struct step *profile_step_at(const struct profile *profile, int64_t time)
-{
-    array_for_each (step, profile->steps) {
-        if (step->start <= time && time < step->end)
-            return step;
-    }
-    return NULL;
-}
-
 const struct memory *profile_find_memory(const struct profile *profile, int64_t device,
                                          enum memory_level level)
 {
@@ -198,19 +185,56 @@ const struct detail *profile_kept_step(const struct profile *profile, int64_t nu
     return NULL;
 }
 
+int64_t profile_step_count(const struct profile *profile)
+{
+    int64_t count = 0;
+    array_for_each (step, profile->steps)
+        count += step_weight(step);
+    return count;
+}
+
+const struct step_device *step_devices_of(const struct profile *profile, const struct step *step)
+{
+    return !step->device_count       ? NULL
+           : step->first_device >= 0 ? &profile->step_devices[step->first_device]
+                                     : row_files_devices(profile, step);
+}
+
+void step_add_amounts(struct step *sum, const struct step *more)
+{
+    sum->host_ns += more->host_ns;
+    sum->device_events += more->device_events;
+    sum->device_sum_ns += more->device_sum_ns;
+    sum->cost_ns += more->cost_ns;
+    sum->input_ns += more->input_ns;
+}
+
+void step_device_add(struct step_device *sum, const struct step_device *more)
+{
+    sum->events += more->events;
+    sum->busy_ns += more->busy_ns;
+    sum->peak_allocated = MAX(sum->peak_allocated, more->peak_allocated);
+    sum->peak_reserved = MAX(sum->peak_reserved, more->peak_reserved);
+    sum->peak_driver = MAX(sum->peak_driver, more->peak_driver);
+    for (int part = 0; part < PART_COUNT; part++)
+        sum->parts[part] += more->parts[part];
+    for (int category = 0; category < CATEGORY_COUNT; category++)
+        sum->categories[category] += more->categories[category];
+}
+
 struct step_device profile_step_device(const struct profile *profile, const struct step *step,
                                        int64_t device)
 {
     struct step_device row = {device, .peak_allocated = NONE, .peak_reserved = NONE,
                               .peak_driver = NONE};
-    for (int64_t i = step->first_device; i < step->first_device + step->device_count; i++) {
-        if (profile->step_devices[i].device == device)
-            row = profile->step_devices[i];
+    step_for_each_device (stored, profile, step) {
+        if (stored->device == device)
+            row = *stored;
     }
     const struct memory *tensors = profile_find_memory(profile, device, LEVEL_TENSORS);
     if (tensors && tensors->peak_allocated == NONE)
         row.peak_allocated = NONE;
-    if (!pauses_in(profile, step->starts_at, step->ends_at))
+    if (!step_pauses(profile, step))
         return row;
     array_for_each (total, profile->stall_totals) {
         if (total->device == device && step->starts_at <= total->stall &&
@@ -245,7 +269,7 @@ int64_t profile_averaged_count(const struct profile *profile)
     enum step_class averaged = profile_averaged_class(profile);
     int64_t count = 0;
     array_for_each (step, profile->steps)
-        count += step->step_class == averaged;
+        count += step->step_class == averaged ? step_weight(step) : 0;
     return count;
 }
 

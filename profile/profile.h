@@ -124,8 +124,22 @@ struct step {
     int64_t input_ns; /* that the host took to fetch data; 0 before any device work */
     /* From the end of the period before to its own, device work included. See step_ends.h. */
     int64_t starts_at, ends_at;
-    int64_t has_unknown_time; /* one of those two is a guess, or the trace ends inside it */
+    int64_t has_unknown_time;        /* one of those two is a guess, or the trace ends inside it */
+    int64_t serial;                  /* how many steps, evaluations and saves came before it */
+    int64_t follows_missing_kernels; /* the step before lacks some */
+    /* A merged row stands for this many, which are alike and need not be neighbours; in any other
+     * row these members are 0. Its number and starts are those of the first, and its ends those of
+     * the last. Its amounts are sums, and its peaks the highest. */
+    int64_t merged_count, last_number;
+    int64_t sum_ns, window_sum_ns; /* of their step times, and of their windows on the host */
+    int64_t slowest_ns, slowest_number;
 };
+
+/* How many steps, evaluations or saves a row stands for. */
+static inline int64_t step_weight(const struct step *step)
+{
+    return step->merged_count ? step->merged_count : 1;
+}
 
 /* What a device does in a moment of a step. The first of these that applies counts. */
 enum time_part {
@@ -219,6 +233,40 @@ struct step_device {
     int64_t parts[PART_COUNT]; /* of the step's time; all 0 before the device's first work */
     int64_t last_end;          /* of the work that the step launched, or 0 */
     int64_t categories[CATEGORY_COUNT]; /* the same time again */
+};
+
+/* The state of a long run's rows. See reducer/merging.h. */
+struct merging {
+    int64_t until;      /* rows of lower serials may be merged; 0 in a short run */
+    int64_t group_bits; /* a group's rows have serials that differ only in so many low bits */
+    int64_t next_file;
+    int64_t median_ns; /* the exact one, once the row files have given it; else 0 */
+};
+
+enum {
+    MOST_GROUP_BITS = 48
+};
+
+/* Rows with consecutive serials, in one chunk of a row file. */
+struct row_block {
+    int64_t file, offset, size;
+    int64_t first_serial, count;
+    int64_t start, until; /* of its first row, and of the row after its last */
+    int64_t lowest_number, highest_number;
+};
+
+enum bin_figure {
+    BIN_STEP_TIME,  /* by enum time_quality */
+    BIN_LOSS,       /* this and the next by device and step_split_class() */
+    BIN_CATEGORIES, /* plus a category. Steps without that category are not counted. */
+};
+
+/* How many merged steps had about that much of a figure. */
+struct step_bin {
+    struct bin_series {
+        int64_t figure, sort, device;
+    } series;
+    int64_t ns, count;
 };
 
 struct device {
@@ -365,9 +413,12 @@ struct profile {
     struct work_totals totals;
     /* These grow while the reducer runs. */
     struct node *nodes;
-    struct step *steps;
+    /* By serial. The first and the last step are never merged; step_rows.h finds the others. */
+    struct step *steps, *interludes;
     struct step_device *step_devices;
-    struct step *interludes;
+    struct merging merging;
+    struct row_block *row_blocks;
+    struct step_bin *step_bins;
     /* These are whole once it has finished. */
     struct node_figures *node_totals, *kernel_totals;
     struct time_total *time_totals;  /* without pauses */
@@ -391,10 +442,7 @@ struct profile {
     /* The rest is not stored. */
     char *origin; /* the tape folder or file */
     char **files; /* if it is several profiling windows, which `origin` then only describes */
-    /* How many rows of three growing tables are as they were when the digest was last written. */
-    struct unchanged_rows {
-        int64_t steps, step_devices, interludes;
-    } unchanged;
+    struct row_files *row_files;
     /* A trace without ProfilerStep ranges, reduced again with the steps that other rules find. */
     struct profile *loop;
 };
@@ -438,8 +486,6 @@ int64_t profile_loss(const struct profile *profile, const char *cause);
 struct device *profile_device(struct profile *profile, int64_t device);
 
 /* These return NULL if there is none. */
-const struct step *profile_find_step(const struct profile *profile, int64_t number);
-const struct step *profile_step_at(const struct profile *profile, int64_t time);
 const struct memory *profile_find_memory(const struct profile *profile, int64_t device,
                                          enum memory_level level);
 const struct snapshot *profile_snapshot(const struct profile *profile, const struct memory *memory,
@@ -449,6 +495,23 @@ const struct detail *profile_kept_for(const struct profile *profile, enum keep_r
 /* What is no step goes by the next number: so a recording without steps is step 0. */
 const struct detail *profile_kept_step(const struct profile *profile, int64_t number);
 int64_t profile_detail_number(const struct profile *profile, const struct detail *detail);
+
+/* With those in merged rows. */
+int64_t profile_step_count(const struct profile *profile);
+
+/* The first of its `device_count` rows, as they are stored. */
+const struct step_device *step_devices_of(const struct profile *profile, const struct step *step);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator. */
+#define step_for_each_device(item, profile, step)                                                  \
+    for (const struct step_device *item##_first = step_devices_of(profile, step),                  \
+                                  *item = item##_first;                                            \
+         item && item < item##_first + (step)->device_count; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* These add the members that are sums, and raise peaks. */
+void step_add_amounts(struct step *sum, const struct step *more);
+void step_device_add(struct step_device *sum, const struct step_device *more);
 
 /* A step's row for a device, without pauses, and with NONE for the peaks of a trace that has no
  * totals. */

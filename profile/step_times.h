@@ -3,13 +3,24 @@
 #ifndef PROFILE_STEP_TIMES_H
 #define PROFILE_STEP_TIMES_H
 
+#include "profile/base/statistics.h"
 #include "profile/profile.h"
 
 /* The time of the pauses that begin in [start, end). */
 int64_t pauses_in(const struct profile *profile, int64_t start, int64_t end);
 
-/* Of a step or an interlude, without its pauses. */
+/* Of a step or an interlude. A merged row has none. */
+int64_t step_pauses(const struct profile *profile, const struct step *step);
+
+/* Without its pauses; of a merged row, the sum. */
 int64_t step_time(const struct profile *profile, const struct step *step);
+
+struct slowest_step {
+    int64_t number, ns;
+};
+
+/* The step itself, unless the row is merged. */
+struct slowest_step slowest_in_row(const struct profile *profile, const struct step *step);
 
 /* Step times are averaged over the steps of the best quality that a run has. */
 enum time_quality {
@@ -24,10 +35,14 @@ enum time_quality best_time_quality(const struct profile *profile);
 
 /* A step that lacks kernels took at least its time, unless the one before ended later than we know.
  */
-bool step_may_be_slowest(const struct profile *profile, const struct step *step);
+bool step_may_be_slowest(const struct step *step);
 
-/* The times of the steps of the best quality, in order. The caller frees the array. */
-int64_t *timed_steps(const struct profile *profile);
+/* The times of the steps of the best quality; those of merged ones are only near. The caller frees
+ * the array. */
+struct sample *timed_steps(const struct profile *profile);
+
+/* Reads the row files, if they have every row, to make the median of a long run exact. */
+void step_times_settle_median(struct profile *profile);
 
 /* Whether a framework's job died before it showed any loop. Its 1 s windows are all set-up. */
 bool died_in_set_up(const struct profile *profile);
@@ -65,6 +80,7 @@ struct run_times {
     enum time_quality quality;
     int64_t timed_steps;
     int64_t median_ns, mean_ns; /* of those; NONE if there are none */
+    int64_t has_exact_median;   /* or else it is within 1 / BIN_ERROR_FRACTION */
     int64_t slowest_ns, slowest_step;
     int64_t recording_cost_ns, timed_ns;   /* of the timed steps, or else of the whole run */
     int64_t length_ns;                     /* NONE for an input without times */

@@ -54,6 +54,14 @@ static inline int64_t tape_share_for_segments(int64_t max_size)
     return max_size / 2;
 }
 
+#define TAPE_ROWS_SUFFIX ".rows"
+
+/* For the row files. It comes out of the segments' share, as they fill it. */
+static inline int64_t tape_share_for_rows(int64_t max_size)
+{
+    return max_size / 4;
+}
+
 static inline int64_t tape_share_for_kept_steps(int64_t max_size)
 {
     return max_size / 4;

@@ -8,6 +8,7 @@
 #include "tape/storage.h"
 #include "tape/warnings.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -37,13 +38,27 @@ static int64_t size_beside(const struct tape_writer *writer, const char *name)
                : 0;
 }
 
-/* The tape makes way for the digest's rows and the live blocks of a checkpoint, which cannot be
- * given up. A checkpoint is there twice while it is being replaced. */
+static int64_t size_of_row_files(const struct tape_writer *writer)
+{
+    DIR *folder = writer->is_spooled ? NULL : opendir(writer->folder);
+    int64_t size = 0;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        const char *suffix = strchr(entry->d_name, '.');
+        if (suffix && strcmp(suffix, TAPE_ROWS_SUFFIX) == 0)
+            size += size_beside(writer, entry->d_name);
+    }
+    if (folder)
+        closedir(folder);
+    return size;
+}
+
+/* The tape makes way for the rows of steps, the digest and the live blocks of a checkpoint. A
+ * checkpoint is there twice while it is being replaced. */
 static void set_limit(struct tape_writer *writer)
 {
     int64_t share = tape_share_for_segments(writer->settings->options.max_size);
-    int64_t taken =
-        size_beside(writer, TAPE_DIGEST_FILE) + 2 * size_beside(writer, TAPE_CHECKPOINT_FILE);
+    int64_t taken = size_of_row_files(writer) + size_beside(writer, TAPE_DIGEST_FILE) +
+                    2 * size_beside(writer, TAPE_CHECKPOINT_FILE);
     tape_segments_limit(writer->segments, taken < share / 2 ? share - taken : share / 2);
 }
 

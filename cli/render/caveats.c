@@ -65,13 +65,13 @@ static void print_unmatched_marker(FILE *out, const struct profile *profile)
 
 static void print_selection(FILE *out, const struct profile *profile)
 {
-    int64_t with_ops = 0;
+    int64_t with_ops = 0, steps = profile_step_count(profile);
     array_for_each (step, profile->steps)
-        with_ops += !step->lacks_ops;
+        with_ops += step->lacks_ops ? 0 : step_weight(step);
     int64_t rule = arrlen(profile->steps) ? arrlast(profile->steps).rule : 0;
-    if (with_ops < arrlen(profile->steps))
-        text_line(out, "Ops were recorded in %" PRId64 " of the %td steps.", with_ops,
-                  arrlen(profile->steps));
+    if (with_ops < steps)
+        text_line(out, "Ops were recorded in %" PRId64 " of the %" PRId64 " steps.", with_ops,
+                  steps);
     else if (profile->recording.selects_steps && (rule == RULE_REPEATS || rule == RULE_WINDOWS ||
                                                   rule == RULE_LOADER || rule == RULE_MODEL_CALLS))
         text_line(out,

@@ -4,6 +4,19 @@
 #include "cli/render/text.h"
 #include "profile/base/containers.h"
 
+/* Holds a streamed list's place in the printed text. cJSON escapes it in strings. */
+#define LIST_MARK "\1"
+
+/* The text of a raw item, which cJSON prints as far as the terminator and later frees. */
+struct json_list {
+    char mark[sizeof(LIST_MARK)];
+    json_list_function *put_items;
+    const void *subject;
+    FILE *out;
+    int depth;
+    int64_t count;
+};
+
 void json_init(void)
 {
     cJSON_InitHooks(&(cJSON_Hooks){must_malloc, free});
@@ -34,6 +47,16 @@ cJSON *json_append_object(cJSON *array)
     cJSON *object = cJSON_CreateObject();
     cJSON_AddItemToArray(array, object);
     return object;
+}
+
+void json_add_streamed(cJSON *object, const char *key, json_list_function *put_items,
+                       const void *subject)
+{
+    struct json_list *list = must_malloc(sizeof(*list));
+    *list = (struct json_list){LIST_MARK, put_items, .subject = subject};
+    cJSON *item = cJSON_AddRawToObject(object, key, "");
+    free(item->valuestring);
+    item->valuestring = (char *)list;
 }
 
 static size_t ascii_length(const char *text)
@@ -74,6 +97,43 @@ char *json_to_line(cJSON *item)
     return text;
 }
 
+static void start_line(const struct json_list *list, int depth)
+{
+    fputc('\n', list->out);
+    while (depth--)
+        fputc('\t', list->out);
+}
+
+void json_list_put(struct json_list *list, cJSON *item)
+{
+    if (list->count++)
+        fputc(',', list->out);
+    start_line(list, list->depth + 1);
+    char *text = json_to_line(item);
+    fputs(text, list->out);
+    free(text);
+}
+
+/* Prints the text up to the end of the item's last streamed list, and returns the rest. */
+static const char *print_lists(FILE *out, const cJSON *item, int depth, const char *text)
+{
+    for (const cJSON *child = item->child; child; child = child->next)
+        text = print_lists(out, child, depth + 1, text);
+    if (!cJSON_IsRaw(item) || strcmp(item->valuestring, LIST_MARK) != 0)
+        return text;
+    struct json_list *list = (void *)item->valuestring;
+    size_t length = strcspn(text, LIST_MARK);
+    fwrite(text, 1, length, out);
+    fputc('[', out);
+    list->out = out;
+    list->depth = depth;
+    list->put_items(list, list->subject);
+    if (list->count)
+        start_line(list, depth);
+    fputc(']', out);
+    return text + length + 1;
+}
+
 void json_print(cJSON *document)
 {
     json_print_to(stdout, document);
@@ -82,7 +142,7 @@ void json_print(cJSON *document)
 void json_print_to(FILE *out, cJSON *document)
 {
     char *text = escape_unsafe(cJSON_Print(document));
-    fputs(text, out);
+    fputs(print_lists(out, document, 0, text), out);
     fputc('\n', out);
     free(text);
     cJSON_Delete(document);

@@ -2,6 +2,8 @@
 
 #include "cli/render/text.h"
 #include "profile/inputs/tape_files.h"
+#include "profile/row_files.h"
+#include "profile/step_rows.h"
 
 static const struct {
     enum keep_reason reason;
@@ -22,14 +24,18 @@ static const struct {
 char *kept_steps_text(const struct profile *profile)
 {
     int64_t on_tape_since = profile->process.is_import ? 0 : tape_whole_since(profile->origin);
-    int64_t *numbers = NULL, next_kept = 0;
-    array_for_each (step, profile->steps) {
-        bool is_kept = next_kept < arrlen(profile->kept) &&
-                       profile->kept[next_kept].header.row == step - profile->steps;
-        next_kept += is_kept;
-        if (is_kept || step->start >= on_tape_since)
+    int64_t *numbers = NULL;
+    array_for_each (detail, profile->kept) {
+        const struct step *step = profile_step_of(profile, detail);
+        if (step && step->start < on_tape_since)
             arrput(numbers, step->number);
     }
+    struct row_walk walk = row_walk_begin(profile, on_tape_since);
+    for (const struct step *step; (step = row_walk_next(&walk));) {
+        if (step->start >= on_tape_since && !step->interlude && !step->merged_count)
+            arrput(numbers, step->number);
+    }
+    row_files_release(profile);
     char *text = numbers ? text_ranges(numbers, SIZE_MAX) : must_format("none");
     arrfree(numbers);
     return text;

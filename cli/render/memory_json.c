@@ -1,5 +1,6 @@
 #include "cli/render/caveats.h"
 #include "cli/render/memory.h"
+#include "profile/step_rows.h"
 
 const char *memory_level_key(int64_t level)
 {

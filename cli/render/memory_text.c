@@ -1,6 +1,7 @@
 #include "cli/render/memory.h"
 #include "cli/render/table.h"
 #include "cli/render/text.h"
+#include "profile/step_rows.h"
 
 #include <inttypes.h>
 
@@ -30,7 +31,7 @@ struct label memory_moment(const struct profile *profile, int64_t time)
 {
     struct label label;
     const struct step *step = profile_step_at(profile, time);
-    const struct step *before = memory_step_before(profile, time);
+    const struct step *before = step ? NULL : profile_step_before(profile, time);
     if (profile->recording.lacks_times)
         return step || before ? text_label("%s step %" PRId64, step ? "in" : "after",
                                            (step ? step : before)->number)

@@ -33,9 +33,9 @@ static void print_rule(FILE *out, const struct profile *profile, bool is_inferre
     /* The reducer is told of TensorFlow's own steps as of such ranges. */
     bool is_given = profile->process.is_import && last->rule == RULE_PROFILER_STEP &&
                     strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) == 0;
-    text_line(out, "%td step%s, from %s%s%s%s%s", arrlen(profile->steps),
-              plural(arrlen(profile->steps)), is_mixed ? step_rule_phrase(first->rule) : "",
-              is_mixed ? ", then " : "",
+    int64_t steps = profile_step_count(profile);
+    text_line(out, "%" PRId64 " step%s, from %s%s%s%s%s", steps, plural(steps),
+              is_mixed ? step_rule_phrase(first->rule) : "", is_mixed ? ", then " : "",
               is_given ? "TensorFlow's own records" : step_rule_phrase(last->rule),
               profile_text(profile, profile->process.step_marker),
               is_inferred ? ", since the trace has no ProfilerStep ranges" : "");
@@ -67,9 +67,9 @@ void run_times_print_steps(FILE *out, const struct profile *profile, const struc
     else if (run->timed_steps < run->steps - has_set_up)
         sample = text_label(", of the %" PRId64 " step%s whose time is known", run->timed_steps,
                             plural(run->timed_steps));
-    text_line(out, "step time: median %s, slowest %s (step %" PRId64 ")%s%s%s",
-              text_time(run->median_ns).text, text_time(run->slowest_ns).text, run->slowest_step,
-              sample.text,
+    text_line(out, "step time: median %s%s, slowest %s (step %" PRId64 ")%s%s%s",
+              text_time(run->median_ns).text, run->has_exact_median ? "" : " (to within 0.2%)",
+              text_time(run->slowest_ns).text, run->slowest_step, sample.text,
               !has_set_up       ? ""
               : is_after_set_up ? "; step 0, "
                                 : "; step 0, with set-up, ",
@@ -129,9 +129,11 @@ void run_times_print_phases(FILE *out, const struct profile *profile, const stru
 
 static const struct column step_time_columns[] = {
     {"median_step_ns", NULL, UNIT_TIME, MEMBER(run_times, median_ns)},
+    {"exact_median", NULL, UNIT_FLAG, MEMBER(run_times, has_exact_median)},
     {"mean_step_ns", NULL, UNIT_TIME, MEMBER(run_times, mean_ns)},
     {"slowest_step_ns", NULL, UNIT_TIME, MEMBER(run_times, slowest_ns)},
     {"slowest_step", NULL, UNIT_COUNT, MEMBER(run_times, slowest_step)},
+    {"step_count", NULL, UNIT_COUNT, MEMBER(run_times, steps)},
     {"timed_steps", NULL, UNIT_COUNT, MEMBER(run_times, timed_steps)},
     {0},
 };

@@ -1,20 +1,23 @@
 #include "cli/render/steps.h"
 
+#include "cli/command.h"
 #include "cli/render/caveats.h"
 #include "cli/render/run_times.h"
 #include "cli/render/time_split.h"
 #include "profile/analysis/step_figures.h"
 #include "profile/memory_views.h"
 #include "profile/rankings.h"
+#include "profile/row_files.h"
+#include "profile/step_rows.h"
 
 #include <inttypes.h>
 
-/* A step, an evaluation or a save, and for some columns one device in it. */
+/* A step, an evaluation, a save or a merged row, and for some columns one device in it. */
 struct step_row {
     struct step_figures step;
     int64_t rank, pid;
     const char *kind, *label, *rule;
-    struct short_text number;
+    struct label text; /* of `label` */
     struct step_device device;
     bool has_split;
     int64_t split_ns, peak; /* the sum of the device's parts; its peak at the main level */
@@ -88,25 +91,50 @@ static const struct column peak_columns[] = {
 };
 
 static const struct column detail_columns[] = {
-    {"step", NULL, UNIT_COUNT, STEP(number), .data = ONLY_IN_JSON},
     {"rule", NULL, UNIT_TEXT, MEMBER(step_row, rule), .data = ONLY_IN_JSON},
     {"missing_kernels", NULL, UNIT_FLAG, STEP(lacks_kernels)},
     {"missing_ops", NULL, UNIT_FLAG, STEP(lacks_ops), .data = ONLY_IN_JSON},
     {0},
 };
 
+/* Only merged rows have these in JSON. */
+static const struct column merged_columns[] = {
+    {"count", NULL, UNIT_COUNT, STEP(count)},
+    {"first_step", NULL, UNIT_COUNT, STEP(number), .data = ONLY_IN_JSON},
+    {"last_step", NULL, UNIT_COUNT, STEP(last_number)},
+    {"slowest_ns", NULL, UNIT_TIME, STEP(slowest_ns), .data = ONLY_IN_JSON},
+    {"slowest_step", NULL, UNIT_COUNT, STEP(slowest_number), .data = ONLY_IN_JSON},
+    {0},
+};
+
 static void fill_row(struct step_row *row, const struct profile *profile, const struct step *step)
 {
-    const char *kind = !step->interlude                    ? "step"
-                       : step->interlude == INTERLUDE_SAVE ? "save"
-                                                           : "evaluation";
-    *row = (struct step_row){step_figures_of(profile, step),
-                             profile->process.rank,
-                             profile->process.pid,
-                             kind,
-                             step->interlude ? kind : row->number.text,
-                             step_rule_key(step->rule),
-                             .number = text_count(step->number)};
+    static const char *const kinds[][2] = {
+        {"step", "merged_steps"}, {"evaluation", "merged_evaluations"}, {"save", "merged_saves"}};
+    const char *const *kind = kinds[!step->interlude ? 0 : 1 + (step->interlude == INTERLUDE_SAVE)];
+    *row = (struct step_row){step_figures_of(profile, step), profile->process.rank,
+                             profile->process.pid, kind[step->merged_count > 0],
+                             .rule = step_rule_key(step->rule)};
+}
+
+/* A table gives the means of a merged row, so that they compare with the rows around it. */
+static void fill_table_row(struct step_row *row, const struct profile *profile,
+                           const struct step *step)
+{
+    fill_row(row, profile, step);
+    struct step_figures *figures = &row->step;
+    row->label = row->text.text;
+    if (!step->merged_count) {
+        row->text = text_label("%s", step->interlude ? row->kind : text_count(step->number).text);
+        return;
+    }
+    row->text = step->interlude ? text_label("%" PRId64 " %s, mean", figures->count,
+                                             row->kind + strlen("merged_"))
+                                : text_label("%" PRId64 "-%" PRId64 ", mean of %" PRId64,
+                                             figures->number, figures->last_number, figures->count);
+    int64_t *sums[] = {&figures->step_ns, &figures->host_op_ns, &figures->device_events};
+    for (size_t i = 0; i < COUNT_OF(sums); i++)
+        *sums[i] = *sums[i] == NONE ? NONE : *sums[i] / figures->count;
 }
 
 static void choose_device(struct step_row *row, const struct profile *profile,
@@ -120,19 +148,14 @@ static void choose_device(struct step_row *row, const struct profile *profile,
         row->device.busy_ns = NONE;
 }
 
-/* All steps and interludes in their order. The caller frees the array. */
-static const struct step **periods_of(const struct profile *profile)
+/* Part of a list would pass for all of it. */
+static const struct step *next_row(struct row_walk *walk)
 {
-    const struct step **rows = NULL;
-    int64_t next = 0;
-    array_for_each (step, profile->steps) {
-        while (next < arrlen(profile->interludes) && profile->interludes[next].start < step->start)
-            arrput(rows, &profile->interludes[next++]);
-        arrput(rows, step);
-    }
-    while (next < arrlen(profile->interludes))
-        arrput(rows, &profile->interludes[next++]);
-    return rows;
+    const struct step *row = row_walk_next(walk);
+    if (walk->has_failed)
+        exit(command_fail("the rows in %s changed while they were read; try again",
+                          walk->tables.profile->origin));
+    return row;
 }
 
 static bool shows_peak(const struct profile *profile, const struct memory *memory)
@@ -144,7 +167,7 @@ static void add_table_row(struct table *table, const struct profile *profile,
                           const struct step *step, bool has_work)
 {
     struct step_row row;
-    fill_row(&row, profile, step);
+    fill_table_row(&row, profile, step);
     table_start_row(table);
     columns_add_cells(table, time_columns, &row);
     columns_add_cells(table, host_columns, &row);
@@ -152,6 +175,7 @@ static void add_table_row(struct table *table, const struct profile *profile,
         columns_add_cells(table, work_columns, &row);
     array_for_each (device, profile->devices) {
         choose_device(&row, profile, step, device->device);
+        row.device.busy_ns /= row.step.count;
         if (device->events)
             columns_add_cells(table, busy_columns, &row);
     }
@@ -164,30 +188,28 @@ static void add_table_row(struct table *table, const struct profile *profile,
     }
 }
 
-static void print_table(const struct profile *profile)
+static void add_table_rows(struct table *table, const void *subject)
 {
+    const struct profile *profile = subject;
     bool has_work = false;
     array_for_each (device, profile->devices)
         has_work |= device->events > 0;
-    struct table table = {.key_columns = 1};
-    table_start_row(&table);
-    columns_add_headings(&table, time_columns);
-    columns_add_headings(&table, host_columns);
+    table_start_row(table);
+    columns_add_headings(table, time_columns);
+    columns_add_headings(table, host_columns);
     if (has_work)
-        columns_add_headings(&table, work_columns);
+        columns_add_headings(table, work_columns);
     array_for_each (device, profile->devices) {
         if (device->events)
-            table_add(&table, text_label("%s busy", text_device(device->device).text).text);
+            table_add(table, text_label("%s busy", text_device(device->device).text).text);
     }
     array_for_each (memory, profile->memory) {
         if (shows_peak(profile, memory))
-            table_add(&table, text_label("%s peak", text_device(memory->device).text).text);
+            table_add(table, text_label("%s peak", text_device(memory->device).text).text);
     }
-    const struct step **periods = periods_of(profile);
-    array_for_each (step, periods)
-        add_table_row(&table, profile, *step, has_work);
-    arrfree(periods);
-    table_print(&table, stdout);
+    struct row_walk walk = row_walk_begin(profile, INT64_MIN);
+    for (const struct step *step; (step = next_row(&walk));)
+        add_table_row(table, profile, step, has_work);
 }
 
 /* Only the categories that the run has. The caller frees the array. */
@@ -213,26 +235,47 @@ static struct column *split_columns_of(const struct profile *profile)
     return columns;
 }
 
-static void print_split_table(const struct profile *profile)
+static void add_split_rows(struct table *table, const void *subject)
 {
+    const struct profile *profile = subject;
     struct column *columns = split_columns_of(profile);
-    struct table table = {.key_columns = 2};
-    table_start_row(&table);
-    columns_add_headings(&table, columns);
+    table_start_row(table);
+    columns_add_headings(table, columns);
     struct step_row row;
-    array_for_each (step, profile->steps) {
-        fill_row(&row, profile, step);
+    struct row_walk walk = row_walk_begin(profile, INT64_MIN);
+    for (const struct step *step; (step = next_row(&walk));) {
+        fill_table_row(&row, profile, step);
         array_for_each (device, profile->devices) {
-            if (!device->events)
+            if (!device->events || step->interlude)
                 continue;
             choose_device(&row, profile, step, device->device);
-            table_start_row(&table);
-            columns_add_cells(&table, columns, &row);
+            table_start_row(table);
+            columns_add_cells(table, columns, &row);
         }
     }
     arrfree(columns);
-    table_print(&table, stdout);
-    text_line(stdout, "These are the parts of `steptape summary`, as shares of each step's time.");
+}
+
+static bool lists_merged_rows(const struct profile *profile)
+{
+    struct row_walk walk = row_walk_begin(profile, INT64_MIN);
+    const struct step *step = NULL;
+    while (profile->merging.until && (step = next_row(&walk)) && !step->merged_count)
+        continue;
+    return step;
+}
+
+static void print_table(const struct profile *profile, bool is_split)
+{
+    struct table table = {.key_columns = is_split ? 2 : 1};
+    table_stream(&table, stdout, is_split ? add_split_rows : add_table_rows, profile);
+    if (is_split)
+        text_line(stdout,
+                  "These are the parts of `steptape summary`, as shares of each step's time.");
+    if (lists_merged_rows(profile))
+        text_line(stdout, "Old rows were merged to save space. They give means, and the highest "
+                          "peak; a larger --max-size keeps more.");
+    row_files_release(profile);
 }
 
 void steps_print_text(const struct input *input, bool is_split)
@@ -246,7 +289,7 @@ void steps_print_text(const struct input *input, bool is_split)
         if (profile->loop)
             run_times_print_steps(stdout, profile, &run);
         if (run.steps)
-            (is_split ? print_split_table : print_table)(profile_with_steps(profile));
+            print_table(profile_with_steps(profile), is_split);
         else
             text_line(stdout, "This recording has no steps.");
         if (run.phases[PHASE_PAUSES].count)
@@ -267,6 +310,7 @@ static void add_csv_row(struct csv *csv, const struct step_row *row)
     columns_csv(csv, time_columns, row);
     columns_csv(csv, timing_columns, row);
     time_categories_csv(csv, row->has_split ? row->device.categories : NULL);
+    columns_csv(csv, merged_columns, row);
     csv_end_row(csv);
 }
 
@@ -282,6 +326,7 @@ static void add_csv_heading(struct csv *csv)
     columns_csv_heading(csv, "", time_columns);
     columns_csv_heading(csv, "", timing_columns);
     time_categories_csv_heading(csv);
+    columns_csv_heading(csv, "", merged_columns);
     csv_end_row(csv);
 }
 
@@ -292,28 +337,30 @@ void steps_print_csv(const struct input *input)
     struct step_row row;
     array_for_each (profile, input->processes) {
         int64_t *devices = ranked_devices(*profile);
-        const struct step **periods = periods_of(*profile);
-        array_for_each (step, periods) {
-            fill_row(&row, *profile, *step);
+        struct row_walk walk = row_walk_begin(*profile, INT64_MIN);
+        for (const struct step *step; (step = next_row(&walk));) {
+            fill_row(&row, *profile, step);
             array_for_each (device, devices) {
-                choose_device(&row, *profile, *step, *device);
+                choose_device(&row, *profile, step, *device);
                 add_csv_row(&csv, &row);
             }
         }
-        arrfree(periods);
+        row_files_release(*profile);
         arrfree(devices);
         caveats_print_aside(*profile);
     }
 }
 
 /* Figures of devices are keyed by device. */
-static void add_json_row(cJSON *list, const struct profile *profile, const struct step *step,
-                         bool has_details)
+static cJSON *row_json(const struct profile *profile, const struct step *step, bool has_details)
 {
     struct step_row row;
     fill_row(&row, profile, step);
-    cJSON *object = json_append_object(list);
-    if (step->interlude) {
+    cJSON *object = cJSON_CreateObject();
+    if (step->merged_count) {
+        cJSON_AddStringToObject(object, "kind", row.kind);
+        columns_json(object, merged_columns, &row);
+    } else if (step->interlude) {
         cJSON_AddStringToObject(object, "kind", row.kind);
         json_add_integer(object, "after_step", step->number);
     } else {
@@ -325,17 +372,21 @@ static void add_json_row(cJSON *list, const struct profile *profile, const struc
     columns_json(object, work_columns, &row);
     cJSON *busy = cJSON_AddObjectToObject(object, "device_busy_ns");
     bool has_peaks = has_details || step->interlude;
+    if (has_details && !step->merged_count)
+        json_add_if_known(object, "step", step->number);
     if (has_details)
         columns_json(object, detail_columns, &row);
     if (has_peaks) {
         columns_json(object, timing_columns, &row);
         columns_json(object, host_columns, &row);
     }
-    cJSON *spans = has_details ? cJSON_AddObjectToObject(object, "device_span_ns") : NULL;
+    cJSON *spans = has_details && !step->merged_count
+                       ? cJSON_AddObjectToObject(object, "device_span_ns")
+                       : NULL;
     cJSON *splits = has_details ? cJSON_AddObjectToObject(object, "time_split") : NULL;
     cJSON *memory = has_peaks ? cJSON_AddObjectToObject(object, "memory") : NULL;
-    for (int64_t i = step->first_device; i < step->first_device + step->device_count; i++) {
-        choose_device(&row, profile, step, profile->step_devices[i].device);
+    step_for_each_device (device, profile, step) {
+        choose_device(&row, profile, step, device->device);
         struct short_text key = text_count(row.device.device);
         if (row.device.events)
             json_add_integer(busy, key.text, row.device.busy_ns);
@@ -348,16 +399,57 @@ static void add_json_row(cJSON *list, const struct profile *profile, const struc
             columns_json(cJSON_AddObjectToObject(memory, text_device(row.device.device).text),
                          peak_columns, &row);
     }
+    return object;
+}
+
+enum row_list {
+    LIST_STEPS,
+    LIST_INTERLUDES,
+    LIST_MERGED,
+};
+
+static void put_rows(struct json_list *list, const struct profile *profile, enum row_list which,
+                     bool with_details)
+{
+    struct row_walk walk = row_walk_begin(profile, INT64_MIN);
+    for (const struct step *step; (step = next_row(&walk));) {
+        enum row_list own = step->merged_count ? LIST_MERGED
+                            : step->interlude  ? LIST_INTERLUDES
+                                               : LIST_STEPS;
+        if (own == which)
+            json_list_put(list, row_json(profile, step, with_details && !step->interlude));
+    }
+}
+
+static void put_steps(struct json_list *list, const void *profile)
+{
+    put_rows(list, profile, LIST_STEPS, false);
+}
+
+static void put_detailed_steps(struct json_list *list, const void *profile)
+{
+    put_rows(list, profile, LIST_STEPS, true);
+}
+
+static void put_interludes(struct json_list *list, const void *subject)
+{
+    const struct profile *profile = subject;
+    if (profile->interludes)
+        put_rows(list, profile, LIST_INTERLUDES, false);
+}
+
+/* It is the last of a process's lists. */
+static void put_merged(struct json_list *list, const void *profile)
+{
+    put_rows(list, profile, LIST_MERGED, true);
+    row_files_release(profile);
 }
 
 void steps_add_json(cJSON *process, const struct profile *profile, bool with_details)
 {
-    cJSON *list = cJSON_AddArrayToObject(process, "steps");
-    array_for_each (step, profile->steps)
-        add_json_row(list, profile, step, with_details);
-    list = cJSON_AddArrayToObject(process, "set_apart");
-    array_for_each (interlude, profile->interludes)
-        add_json_row(list, profile, interlude, false);
+    json_add_streamed(process, "steps", with_details ? put_detailed_steps : put_steps, profile);
+    json_add_streamed(process, "set_apart", put_interludes, profile);
+    json_add_streamed(process, "merged", put_merged, profile);
 }
 
 void steps_print_json(const struct input *input)

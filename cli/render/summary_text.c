@@ -30,9 +30,9 @@ static void print_busy(FILE *out, const struct time_split *split)
         return;
     }
     struct label sample = {""};
-    if (split->steps < arrlen(profile->steps) - !profile_is_timed(profile, profile->steps))
-        sample =
-            text_label(" (over %" PRId64 " of %td steps)", split->steps, arrlen(profile->steps));
+    int64_t steps = profile_step_count(profile);
+    if (split->steps < steps - !profile_is_timed(profile, profile->steps))
+        sample = text_label(" (over %" PRId64 " of %" PRId64 " steps)", split->steps, steps);
     text_line(out, "%s busy: %s per step, %s of the mean step%s", name.text,
               text_time(split->mean.busy_ns).text, share.text, sample.text);
 }

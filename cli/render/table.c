@@ -20,8 +20,39 @@ struct layout {
     int name; /* its column, or -1 */
 };
 
+/* One run through the rows, which measures them or prints one part. */
+struct table_pass {
+    struct layout *layout;
+    FILE *out; /* NULL while measuring */
+    int first, end;
+    int64_t rows;
+    bool follows_row; /* that is not empty */
+};
+
+static void pass_row(struct table_pass *pass, char **row);
+
+static void empty(struct table *table)
+{
+    array_for_each (row, table->rows) {
+        array_for_each (cell, *row)
+            free(*cell);
+        arrfree(*row);
+    }
+    arrfree(table->rows);
+}
+
+static void pass_rows(const struct table *table)
+{
+    array_for_each (row, table->rows)
+        pass_row(table->pass, *row);
+}
+
 void table_start_row(struct table *table)
 {
+    if (table->pass) {
+        pass_rows(table);
+        empty(table);
+    }
     arrput(table->rows, NULL);
 }
 
@@ -43,18 +74,6 @@ void table_add_row(struct table *table, const char *const *texts)
     table_start_row(table);
     while (*texts)
         table_add(table, *texts++);
-}
-
-static int *measure(const struct table *table)
-{
-    int *widths = NULL;
-    array_for_each (row, table->rows) {
-        for (int64_t i = 0; i < arrlen(*row); i++) {
-            int *width = array_at(widths, i), own = characters_width((*row)[i], NULL);
-            *width = MAX(*width, own);
-        }
-    }
-    return widths;
 }
 
 /* With the gap before it. */
@@ -146,24 +165,49 @@ static void print_row(FILE *out, const struct layout *layout, char **row, int fi
     }
 }
 
-static void print_part(FILE *out, const struct layout *layout, int first, int end)
+static void pass_row(struct table_pass *pass, char **row)
 {
-    char ***rows = layout->table->rows;
-    if (first && rows[0])
-        fputc('\n', out);
-    array_for_each (row, rows) {
-        enum style style = *row && (row == rows || !row[-1]) ? STYLE_STRONG : STYLE_PLAIN;
-        terminal_begin_style(out, style);
-        print_row(out, layout, *row, first, end);
-        terminal_end_style(out, style);
-        fputc('\n', out);
+    FILE *out = pass->out;
+    if (!out) {
+        for (int64_t i = 0; i < arrlen(row); i++) {
+            int *width = array_at(pass->layout->widths, i), own = characters_width(row[i], NULL);
+            *width = MAX(*width, own);
+        }
+        return;
     }
+    if (!pass->rows++ && pass->first && row)
+        fputc('\n', out);
+    enum style style = row && !pass->follows_row ? STYLE_STRONG : STYLE_PLAIN;
+    pass->follows_row = row != NULL;
+    terminal_begin_style(out, style);
+    print_row(out, pass->layout, row, pass->first, pass->end);
+    terminal_end_style(out, style);
+    fputc('\n', out);
 }
 
-void table_print(struct table *table, FILE *out)
+struct row_source {
+    void (*add_rows)(struct table *table, const void *subject); /* NULL if the table has them */
+    const void *subject;
+};
+
+static void run_pass(struct table *table, struct row_source source, struct table_pass pass)
+{
+    table->pass = &pass;
+    if (source.add_rows)
+        source.add_rows(table, source.subject);
+    pass_rows(table);
+    if (source.add_rows)
+        empty(table);
+    table->pass = NULL;
+}
+
+void table_stream(struct table *table, FILE *out,
+                  void (*add_rows)(struct table *table, const void *subject), const void *subject)
 {
     int window = terminal_width(out);
-    struct layout layout = {table, window ? window : WIDTH_IN_A_PIPE, measure(table), -1};
+    struct layout layout = {table, window ? window : WIDTH_IN_A_PIPE, NULL, -1};
+    struct row_source source = {add_rows, subject};
+    run_pass(table, source, (struct table_pass){.layout = &layout});
     int count = (int)arrlen(layout.widths);
     if (table->ends_with_name)
         layout.name = count - 1;
@@ -175,13 +219,13 @@ void table_print(struct table *table, FILE *out)
     int room = window ? room_for_parts(&layout) : INT32_MAX;
     for (int first = 0, end; first < count; first = end) {
         end = end_of_part(&layout, first, room);
-        print_part(out, &layout, first, end);
+        run_pass(table, source, (struct table_pass){&layout, out, first, .end = end});
     }
-    array_for_each (row, table->rows) {
-        array_for_each (cell, *row)
-            free(*cell);
-        arrfree(*row);
-    }
-    arrfree(table->rows);
+    empty(table);
     arrfree(layout.widths);
+}
+
+void table_print(struct table *table, FILE *out)
+{
+    table_stream(table, out, NULL, NULL);
 }

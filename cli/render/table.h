@@ -14,6 +14,7 @@ struct table {
     bool name_is_remark; /* on the column before, also aligned left; goes below it if need be */
     int key_columns;     /* the first so many say which row it is in each part; or else the name */
     uint64_t companions; /* a bit for each column that means nothing without the one before */
+    struct table_pass *pass; /* of table_stream() */
 };
 
 void table_start_row(struct table *table);
@@ -30,5 +31,9 @@ void table_add_row(struct table *table, const char *const *texts);
 
 /* Also empties the table. */
 void table_print(struct table *table, FILE *out);
+
+/* For a table that is too long to hold. `add_rows` is called to measure it, and for each part. */
+void table_stream(struct table *table, FILE *out,
+                  void (*add_rows)(struct table *table, const void *subject), const void *subject);
 
 #endif

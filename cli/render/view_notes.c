@@ -6,7 +6,7 @@
 void view_print_preface(FILE *out, const struct view_report *report)
 {
     const struct profile *profile = report->profile;
-    int64_t steps = report->model ? arrlen(report->model->steps) : arrlen(profile->steps);
+    int64_t steps = report->model ? arrlen(report->model->steps) : profile_step_count(profile);
     const char *plural = steps == 1 ? "" : "s";
     struct label scope;
     if (report->step != NONE && steps)

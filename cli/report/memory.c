@@ -3,6 +3,7 @@
 #include "cli/render/text.h"
 #include "cli/report/memory_course.h"
 #include "cli/report/sections.h"
+#include "profile/step_rows.h"
 
 enum {
     FIRST_STEPS = 2, /* which make the gradients and the optimizer's state */
@@ -57,13 +58,11 @@ static cJSON *snapshot_json(const struct sheet *sheet, const struct snapshot *sn
     const struct profile *profile = sheet->profile;
     const struct detail *detail = detail_at(profile, snapshot->time);
     const struct step *step = profile_step_at(profile, snapshot->time);
-    const struct step *before = memory_step_before(profile, snapshot->time);
+    int64_t number = step ? step->number : detail ? profile_detail_number(profile, detail) : NONE;
     cJSON *object = cJSON_CreateObject();
     cJSON_AddStringToObject(object, "moment", memory_moment(profile, snapshot->time).text);
-    json_add_if_known(object, "step",
-                      step     ? step->number
-                      : detail ? profile_detail_number(profile, detail)
-                               : NONE);
+    json_add_if_known(object, "step", number);
+    const struct step *before = profile_step_before(profile, snapshot->time);
     json_add_if_known(object, "afterStep", before ? before->number : NONE);
     json_add_if_known(object, "at", detail ? snapshot->time - detail->header.start : NONE);
     json_add_integer(object, "allocated", snapshot->allocated);

@@ -14,10 +14,28 @@ struct group {
     const struct step *first, *end;
 };
 
+/* The merged rows of one of the reducer's groups overlap, so they stay together. */
+static struct group *groups_of_long_run(const struct profile *profile, int64_t most)
+{
+    int64_t bits = profile->merging.group_bits;
+    while (arrlast(profile->steps).serial >> bits >= most)
+        bits++;
+    struct group *groups = NULL;
+    array_for_each (step, profile->steps) {
+        if (!groups || !profile_is_timed(profile, arrlast(groups).first) ||
+            arrlast(groups).first->serial >> bits != step->serial >> bits)
+            arrput(groups, (struct group){.first = step});
+        arrlast(groups).end = step + 1;
+    }
+    return groups;
+}
+
 /* Set-up is never averaged with what follows. */
 static struct group *make_groups(const struct sheet *sheet, const struct profile *profile)
 {
     int64_t count = arrlen(profile->steps), most = sheet_limit(sheet, MOST_GROUPS, LEAST_GROUPS);
+    if (count && profile->merging.until)
+        return groups_of_long_run(profile, most);
     struct group *groups = NULL;
     for (int64_t at = 0, size; at < count; at += size) {
         size = profile_is_timed(profile, &profile->steps[at]) ? (count + most - 1) / most : 1;
@@ -31,18 +49,21 @@ static void add_times(cJSON *object, const struct profile *profile, const struct
 {
     struct numbers firsts = {0}, lasts = {0}, counts = {0}, walls = {0}, longest = {0}, which = {0};
     array_for_each (group, groups) {
-        const struct step *slowest = group->first;
-        int64_t wall = 0;
+        struct slowest_step slowest = slowest_in_row(profile, group->first);
+        int64_t wall = 0, count = 0, last = group->end[-1].number;
         for (const struct step *step = group->first; step < group->end; step++) {
             wall += step_time(profile, step);
-            slowest = step_time(profile, step) > step_time(profile, slowest) ? step : slowest;
+            count += step_weight(step);
+            last = step->merged_count ? MAX(last, step->last_number) : last;
+            struct slowest_step own = slowest_in_row(profile, step);
+            slowest = own.ns > slowest.ns ? own : slowest;
         }
         numbers_add(&firsts, group->first->number);
-        numbers_add(&lasts, group->end[-1].number);
-        numbers_add(&counts, group->end - group->first);
+        numbers_add(&lasts, last);
+        numbers_add(&counts, count);
         numbers_add(&walls, wall);
-        numbers_add(&longest, step_time(profile, slowest));
-        numbers_add(&which, slowest->number);
+        numbers_add(&longest, slowest.ns);
+        numbers_add(&which, slowest.number);
     }
     cJSON_AddItemToObject(object, "first", numbers_take(&firsts));
     cJSON_AddItemToObject(object, "last", numbers_take(&lasts));
@@ -99,7 +120,7 @@ cJSON *section_steps(const struct sheet *sheet)
     const struct profile *profile = profile_with_steps(sheet->profile);
     struct group *groups = make_groups(sheet, profile);
     cJSON *object = cJSON_CreateObject();
-    json_add_integer(object, "total", arrlen(profile->steps));
+    json_add_integer(object, "total", profile_step_count(profile));
     cJSON_AddBoolToObject(object, "hasSetUp",
                           profile->steps && !profile_is_timed(profile, profile->steps));
     add_times(object, profile, groups);

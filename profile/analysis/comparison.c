@@ -4,6 +4,7 @@
 #include "profile/base/kernel_names.h"
 #include "profile/base/statistics.h"
 #include "profile/memory_views.h"
+#include "profile/step_bins.h"
 #include "profile/step_times.h"
 
 #include <math.h>
@@ -24,37 +25,86 @@ static struct change change_between(struct estimate before, struct estimate afte
     return (struct change){NULL, before.value, after.value, by, noise, llabs(by) > MAX(noise, 0)};
 }
 
-static int64_t *step_times_of(const struct profile *profile, int64_t *count)
+/* One figure of some rows, in time order. In a long run each value is the mean of a group's rows.
+ * The noise of a mean follows from those as it does from single values. */
+struct series {
+    int64_t *values;
+    int64_t sum, count;
+    int64_t group, group_sum, group_count; /* of the last value */
+};
+
+static void series_add(struct series *series, const struct profile *profile, const struct step *row,
+                       int64_t sum)
 {
-    int64_t *series = timed_steps(profile);
-    *count = arrlen(series);
-    if (!series)
-        arrput(series, profile_length(profile));
-    return series;
+    int64_t group = row->serial >> profile->merging.group_bits;
+    if (!series->values || !profile->merging.until || group != series->group) {
+        arrput(series->values, 0);
+        series->group = group;
+        series->group_sum = series->group_count = 0;
+    }
+    series->sum += sum;
+    series->count += step_weight(row);
+    series->group_sum += sum;
+    series->group_count += step_weight(row);
+    arrlast(series->values) = series->group_sum / series->group_count;
+}
+
+struct step_time_estimates {
+    struct estimate median, typical;
+    int64_t steps;
+};
+
+static struct step_time_estimates step_times_of(const struct profile *profile)
+{
+    struct run_times run = run_times_of(profile);
+    struct series series = {0};
+    int64_t slowest = 0;
+    array_for_each (step, profile->steps) {
+        if (step_time_quality(step) != run.quality)
+            continue;
+        series_add(&series, profile, step, step_time(profile, step));
+        slowest = MAX(slowest, slowest_in_row(profile, step).ns);
+    }
+    struct sample *samples = timed_steps(profile);
+    if (!series.values) {
+        arrput(series.values, profile_length(profile));
+        arrput(samples, ((struct sample){*series.values, 1}));
+    }
+    struct step_time_estimates times = {estimate_median(samples, series.values),
+                                        estimate_typical(series.values), series.count};
+    if (profile->merging.until && series.count >= STEPS_TO_SPARE_ONE) {
+        times.median.value = run.median_ns;
+        times.median.noise += run.has_exact_median ? 0 : run.median_ns / BIN_ERROR_FRACTION;
+        times.typical.value = (series.sum - slowest) / (series.count - 1);
+    }
+    arrfree(samples);
+    arrfree(series.values);
+    return times;
 }
 
 static void compare_step_times(struct comparison *found, const struct profile *before,
                                const struct profile *after)
 {
-    int64_t *old = step_times_of(before, &found->steps_before);
-    int64_t *new = step_times_of(after, &found->steps_after);
-    found->step_time = change_between(estimate_median(old), estimate_median(new));
-    found->mean_step_time = change_between(estimate_typical(old), estimate_typical(new));
-    arrfree(old);
-    arrfree(new);
+    struct step_time_estimates old = step_times_of(before), new = step_times_of(after);
+    found->steps_before = old.steps;
+    found->steps_after = new.steps;
+    found->step_time = change_between(old.median, new.median);
+    found->mean_step_time = change_between(old.typical, new.typical);
 }
 
 static struct estimate interlude_time(const struct profile *profile, enum interlude_kind kind,
                                       int64_t *count)
 {
-    int64_t *series = NULL;
+    struct series series = {0};
     array_for_each (interlude, profile->interludes) {
         if (interlude->interlude == kind)
-            arrput(series, step_time(profile, interlude));
+            series_add(&series, profile, interlude, step_time(profile, interlude));
     }
-    *count = arrlen(series);
-    struct estimate estimate = estimate_mean(series);
-    arrfree(series);
+    *count = series.count;
+    struct estimate estimate = estimate_mean(series.values);
+    if (series.count > arrlen(series.values))
+        estimate.value = series.sum / series.count;
+    arrfree(series.values);
     return estimate;
 }
 
@@ -75,17 +125,17 @@ static struct interlude_change compare_interludes(const struct profile *before,
 /* Of a part, or with PART_COUNT added of a category. */
 static struct estimate share_of_step(const struct time_split *split, int index)
 {
-    int64_t *series = NULL;
+    struct series series = {0};
     struct step_device row;
     array_for_each (step, split->profile->steps) {
         if (time_split_covers(split, step, &row))
-            arrput(series,
-                   index < PART_COUNT ? row.parts[index] : row.categories[index - PART_COUNT]);
+            series_add(&series, split->profile, step,
+                       index < PART_COUNT ? row.parts[index] : row.categories[index - PART_COUNT]);
     }
-    struct estimate estimate = estimate_mean(series);
+    struct estimate estimate = estimate_mean(series.values);
     estimate.value =
         index < PART_COUNT ? split->mean.parts[index] : split->mean.categories[index - PART_COUNT];
-    arrfree(series);
+    arrfree(series.values);
     return estimate;
 }
 

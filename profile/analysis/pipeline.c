@@ -3,6 +3,7 @@
  * is one that spends more of each step on its own work than the others do. */
 #include "profile/analysis/ranks.h"
 #include "profile/base/statistics.h"
+#include "profile/step_rows.h"
 
 enum {
     UNEVEN_PERCENT = 15, /* layers seldom divide more evenly than this */

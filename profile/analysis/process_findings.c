@@ -1,6 +1,8 @@
 /* What is wrong with one process, before it is compared with the others. */
 #include "profile/analysis/findings.h"
 #include "profile/memory_views.h"
+#include "profile/step_bins.h"
+#include "profile/step_rows.h"
 #include "profile/step_times.h"
 
 enum {
@@ -90,6 +92,18 @@ static struct finding describe_loss(struct findings *findings, const struct time
     return finding;
 }
 
+static int64_t merged_steps_over(const struct time_split *split, enum time_category category,
+                                 int64_t ns)
+{
+    struct bin_series series = {BIN_CATEGORIES + category, split->step_class, split->device};
+    struct sample *samples = step_bins_of(split->profile, series);
+    int64_t count = 0;
+    array_for_each (sample, samples)
+        count += sample->value > ns ? sample->count : 0;
+    arrfree(samples);
+    return count;
+}
+
 static void add_loss(struct findings *findings, const struct time_split *split,
                      const struct usual_step *usual, enum time_category category)
 {
@@ -100,12 +114,14 @@ static void add_loss(struct findings *findings, const struct time_split *split,
     finding.saving = usual->categories[category];
     finding.whole = usual->wall_ns;
     finding.of_steps = usual->steps;
+    int64_t least_ns = finding.saving / OCCURRENCE_FRACTION;
+    finding.steps = merged_steps_over(split, category, least_ns);
     struct step_device row;
     int64_t latency_ns = split->profile->steps ? 0 : split->parts[PART_LAUNCH_GAP];
     array_for_each (step, split->profile->steps) {
         if (!usual_step_covers(usual, split, step, &row))
             continue;
-        finding.steps += row.categories[category] > finding.saving / OCCURRENCE_FRACTION;
+        finding.steps += !step->merged_count && row.categories[category] > least_ns;
         latency_ns += row.parts[PART_LAUNCH_GAP];
     }
     finding.is_queued = latency_ns / usual->steps > finding.saving / 100 * QUEUED_PERCENT;
@@ -151,7 +167,7 @@ static void judge_time(struct findings *findings, const struct profile *profile,
 {
     arrput(findings->judgements,
            ((struct judgement){why_unjudged(profile), profile->process.rank, NONE,
-                               .steps = arrlen(profile_with_steps(profile)->steps)}));
+                               .steps = profile_step_count(profile_with_steps(profile))}));
     if (!splits)
         return;
     struct judgement *judgement = &arrlast(findings->judgements);
@@ -195,7 +211,7 @@ static void add_growth(struct findings *findings, const struct profile *profile,
     finding.place = place_of_site(findings, profile, rows->site, rows->bytes_per_step);
     finding.places = arrlen(rows);
     finding.steps = rows->last_step - rows->first_step + 1;
-    finding.of_steps = arrlen(profile->steps);
+    finding.of_steps = profile_step_count(profile);
     array_for_each (row, rows)
         finding.saving += row->live_bytes;
     arrput(findings->all, finding);
@@ -207,7 +223,8 @@ static void add_out_of_memory(struct findings *findings, const struct profile *p
 {
     bool has_steps = !died_in_set_up(profile);
     const struct step *step = has_steps ? profile_step_at(profile, failure->time) : NULL;
-    const struct step *before = has_steps ? memory_step_before(profile, failure->time) : NULL;
+    const struct step *before =
+        has_steps && !step ? profile_step_before(profile, failure->time) : NULL;
     struct finding finding =
         start_finding(findings, profile, FINDING_OUT_OF_MEMORY, failure->device);
     finding.place = place_of_site(findings, profile, failure->site, 0);

@@ -1,5 +1,8 @@
 /* What `ranks` keeps of one profile's collectives, sends and receives. */
 #include "profile/analysis/ranks.h"
+#include "profile/step_rows.h"
+
+#include <math.h>
 
 enum {
     MAX_PENDING = 4096,
@@ -12,7 +15,7 @@ struct reading {
     struct rank *rank;
     const struct profile *profile;
     struct map groups, compared_groups, channels;
-    int64_t next_step; /* the first that had not ended at the row in hand */
+    int64_t last_end; /* of the last step that had ended at the row in hand */
 };
 
 static string_id group_of(struct reading *reading, const struct collective *row)
@@ -39,10 +42,9 @@ static struct channel *channel_of(struct reading *reading, const struct collecti
  * that were only guessed at would not be the same on each. */
 static void advance(struct reading *reading, const struct collective *row)
 {
-    const struct step *steps = reading->profile->steps;
-    for (; reading->next_step < arrlen(steps) && steps[reading->next_step].end <= row->host_start;
-         reading->next_step++) {
-        const struct step *step = &steps[reading->next_step];
+    const struct step *step = profile_step_before(reading->profile, row->host_start);
+    if (step && step->end > reading->last_end) {
+        reading->last_end = step->end;
         if (step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS)
             reading->rank->progress = (int64_t)((uint64_t)(step->number + 1) << STEP_SHIFT);
     }
@@ -84,7 +86,7 @@ static bool is_in_pause(const struct profile *profile, const struct collective *
     if (collective_duration(row) < SHORTEST_STALL_NS / 2)
         return false;
     const struct step *step = profile_find_step(profile, row->step);
-    int64_t pause = step ? pauses_in(profile, step->starts_at, step->ends_at) : 0;
+    int64_t pause = step ? step_pauses(profile, step) : 0;
     return pause && collective_duration(row) > pause / 2;
 }
 
@@ -111,6 +113,8 @@ static int32_t share(struct reading *reading, const struct collective *row,
 static struct margins margins_of(const struct profile *profile, const struct collective *row)
 {
     const struct step *step = profile_find_step(profile, row->step);
+    if (!step && profile->merging.until)
+        return (struct margins){0, 0};
     int64_t end = collective_end(row);
     return (struct margins){end - (step ? step->start : profile->process.first_time),
                             (step ? step->end : profile->process.last_time) - end};
@@ -137,6 +141,18 @@ static void add_duration(struct reading *reading, const struct collective *row,
         arrput(rank->margins, margins_of(reading->profile, row));
 }
 
+/* The steps of a merged row are taken to be evenly spread over its numbers. */
+static int64_t steps_since(const struct step *step, int64_t number)
+{
+    if (step->number >= number)
+        return step_weight(step);
+    if (!step->merged_count || step->last_number < number)
+        return 0;
+    double later = (double)step->last_number - (double)number + 1;
+    return llround((double)step->merged_count * later /
+                   ((double)step->last_number - (double)step->number + 1));
+}
+
 /* Once old collectives have been dropped, only the steps since the oldest that is left. */
 static int64_t covered_steps(const struct profile *profile)
 {
@@ -146,7 +162,7 @@ static int64_t covered_steps(const struct profile *profile)
             oldest = oldest == NONE ? row->step : oldest;
     }
     array_for_each (step, profile->steps)
-        steps += profile_is_timed(profile, step) && step->number >= oldest;
+        steps += profile_is_timed(profile, step) ? steps_since(step, oldest) : 0;
     return steps;
 }
 
@@ -164,16 +180,16 @@ static bool is_compared(const struct profile *profile, const struct collective *
  * does not evaluate or save has them. The caller frees it. */
 static struct collective *rows_by_iteration(const struct profile *profile)
 {
-    const struct step *steps = profile->steps;
     struct collective *rows = NULL;
     arrsetcap(rows, arrlenu(profile->collectives));
     array_for_each (row, profile->collectives) {
         arrput(rows, *row);
         if (row->step != NONE)
             continue;
-        int64_t next = bisect(i, arrlen(steps), steps[i].end <= row->host_start);
-        if (next > 0 && next < arrlen(steps) && steps[next - 1].number + 1 == steps[next].number)
-            arrlast(rows).step = steps[next].number;
+        const struct step *before = profile_step_before(profile, row->host_start);
+        int64_t next = before && before->number < INT64_MAX ? before->number + 1 : NONE;
+        if (profile_find_step(profile, next))
+            arrlast(rows).step = next;
     }
     return rows;
 }

@@ -16,18 +16,24 @@ struct step_figures step_figures_of(const struct profile *profile, const struct 
     int64_t start = step->interlude ? step->starts_at : step->start;
     struct step_figures figures = {
         .number = step->number,
+        .last_number = step->merged_count ? step->last_number : step->number,
+        .count = step_weight(step),
         .start_ns = start,
         .wall_ns = (step->interlude ? step->ends_at : step->end) - start,
         .timed_from_ns = step->starts_at,
         .step_ns = step_time(profile, step),
-        .pause_ns = pauses_in(profile, step->starts_at, step->ends_at),
+        .pause_ns = step_pauses(profile, step),
         .host_op_ns = step->lacks_ops ? NONE : step->host_ns,
         .device_events = step->device_events,
         .device_sum_ns = step->device_sum_ns,
         .is_exact = !step->has_unknown_time,
         .lacks_kernels = step->lacks_kernels,
         .lacks_ops = step->lacks_ops,
+        .slowest_ns = slowest_in_row(profile, step).ns,
+        .slowest_number = slowest_in_row(profile, step).number,
     };
+    if (step->merged_count)
+        figures.wall_ns = step->interlude ? step->sum_ns : step->window_sum_ns;
     /* The host had launched it all before the step before ended, and its kernels are missing. */
     if (!figures.step_ns && step->has_unknown_time)
         figures.step_ns = NONE;
@@ -50,9 +56,12 @@ struct recent_figures recent_figures_of(const struct profile *profile, int64_t d
     for (int64_t i = arrlen(profile->steps) - 1;
          i >= 0 && (steps < FEWEST_RECENT_STEPS || ns < RECENT_NS); i--) {
         const struct step *step = &profile->steps[i];
+        /* A merged row may reach back for hours. */
+        if (step->merged_count && steps)
+            break;
         if (step_time_quality(step) != quality)
             continue;
-        steps++;
+        steps += step_weight(step);
         ns += step_time(profile, step);
         struct step_device row = profile_step_device(profile, step, device);
         if (!time_step_has_split(step, &row))

@@ -57,7 +57,7 @@ static void add_steps(struct time_split *split)
     struct step_device row;
     array_for_each (step, split->profile->steps) {
         if (time_split_covers(split, step, &row)) {
-            split->steps++;
+            split->steps += step_weight(step);
             split->host_input_ns += step->input_ns;
         }
     }

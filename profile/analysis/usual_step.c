@@ -1,6 +1,6 @@
 #include "profile/analysis/usual_step.h"
 
-#include "profile/base/statistics.h"
+#include "profile/step_bins.h"
 
 #define SHORTEST_ONE_OFF_NS 10000000
 
@@ -18,18 +18,20 @@ struct loss_of_step {
     int64_t number, ns; /* the time in which the GPU does not compute, beyond its median */
 };
 
+/* Of the steps that are not merged, which include the first and the two worst. */
 static struct loss_of_step *losses_of(const struct time_split *split)
 {
     struct loss_of_step *losses = NULL;
-    int64_t *times = NULL;
+    struct sample *times = step_bins_of(
+        split->profile, (struct bin_series){BIN_LOSS, split->step_class, split->device});
     struct step_device row;
     array_for_each (step, split->profile->steps) {
-        if (!time_split_covers(split, step, &row))
+        if (step->merged_count || !time_split_covers(split, step, &row))
             continue;
-        arrput(times, time_busy(row.parts) + time_idle(row.parts) - row.parts[PART_COMPUTE]);
-        arrput(losses, ((struct loss_of_step){step->number, arrlast(times)}));
+        arrput(times, ((struct sample){step_device_loss(&row), 1}));
+        arrput(losses, ((struct loss_of_step){step->number, arrlast(times).value}));
     }
-    int64_t median = median_of(times);
+    int64_t median = samples_median(times);
     array_for_each (loss, losses)
         loss->ns -= median;
     arrfree(times);
@@ -53,11 +55,14 @@ static int64_t find_stall(const struct loss_of_step *losses, int64_t first, int6
 static void leave_out_one_offs(struct usual_step *usual, const struct time_split *split)
 {
     struct loss_of_step *losses = losses_of(split);
+    if (!losses)
+        return;
     const struct loss_of_step *stall;
     int64_t least_ns = MAX(split->wall_ns / 100 * LEAST_PERCENT, 1), count = 0, lost = 0;
     bool has_start = split->profile->steps->number == 0;
-    for (int64_t i = 0, sum = 0;
-         has_start && i < arrlen(losses) / 3 && losses[i].number <= LAST_WARM_UP_STEP; i++) {
+    int64_t most = MIN(split->steps / 3, arrlen(losses) - 1);
+    for (int64_t i = 0, sum = 0; has_start && i < most && losses[i].number <= LAST_WARM_UP_STEP;
+         i++) {
         sum += losses[i].ns;
         if (sum >= least_ns &&
             losses[i].ns / STANDS_OUT_FACTOR > find_stall(losses, i + 1, least_ns, &stall)) {
@@ -100,7 +105,7 @@ static void average_usual_steps(struct usual_step *usual, const struct time_spli
             time_split_covers(split, step, &stalled);
         if (!usual_step_covers(usual, split, step, &row))
             continue;
-        usual->steps++;
+        usual->steps += step_weight(step);
         for (int category = 0; category < CATEGORY_COUNT; category++)
             usual->categories[category] += row.categories[category];
     }

@@ -1,6 +1,7 @@
 #include "profile/base/statistics.h"
 
 #include <math.h>
+#include <stddef.h>
 
 #define STANDARD_ERRORS 3.0
 /* For a normal distribution. */
@@ -37,6 +38,32 @@ int64_t lower_quartile_of(int64_t *values)
 {
     array_sort(values, ascending);
     return arrlen(values) ? values[(arrlen(values) - 1) / 4] : 0;
+}
+
+int64_t samples_count(const struct sample *samples)
+{
+    int64_t count = 0;
+    array_for_each (sample, samples)
+        count += sample->count;
+    return count;
+}
+
+int64_t samples_value_at(struct sample *samples, int64_t place)
+{
+    _Static_assert(offsetof(struct sample, value) == 0, "they sort as their values do");
+    array_sort(samples, ascending);
+    array_for_each (sample, samples) {
+        if ((place -= sample->count) < 0)
+            return sample->value;
+    }
+    return 0;
+}
+
+int64_t samples_median(struct sample *samples)
+{
+    int64_t count = samples_count(samples);
+    int64_t low = samples_value_at(samples, (count - 1) / 2);
+    return low + (samples_value_at(samples, count / 2) - low) / 2;
 }
 
 static int64_t *copy_of(const int64_t *values, int64_t count)
@@ -169,17 +196,17 @@ struct estimate estimate_typical(const int64_t *series)
 }
 
 /* The noise is from the values around the middle, so it holds for steps of two kinds too. */
-struct estimate estimate_median(const int64_t *series)
+struct estimate estimate_median(struct sample *samples, const int64_t *series)
 {
-    int64_t count = arrlen(series), *sorted = copy_of(series, count);
-    struct estimate estimate = {median_of(sorted), .noise = -1};
+    int64_t count = samples_count(samples);
+    struct estimate estimate = {samples_median(samples), .noise = -1};
     if (count >= FEWEST_FOR_NOISE) {
         int64_t reach = (int64_t)ceil(STANDARD_ERRORS * sqrt((double)count) / 2);
         int64_t low = MAX(count / 2 - reach, count >= STEPS_TO_SPARE_ONE);
-        estimate.noise =
-            MAX((sorted[count - 1 - low] - sorted[low]) / 2, noise_of_drift(series, middle_of));
+        int64_t spread =
+            samples_value_at(samples, count - 1 - low) - samples_value_at(samples, low);
+        estimate.noise = MAX(spread / 2, noise_of_drift(series, middle_of));
     }
-    arrfree(sorted);
     return estimate;
 }
 

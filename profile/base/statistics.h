@@ -8,6 +8,17 @@
 int64_t median_of(int64_t *values);
 int64_t lower_quartile_of(int64_t *values);
 
+/* A value that came up so many times. */
+struct sample {
+    int64_t value, count;
+};
+
+int64_t samples_count(const struct sample *samples);
+
+/* These sort the array too. `place` counts from 0 in the order of values. */
+int64_t samples_value_at(struct sample *samples, int64_t place);
+int64_t samples_median(struct sample *samples);
+
 /* With this many, the worst is put down to chance. */
 enum {
     STEPS_TO_SPARE_ONE = 5
@@ -24,8 +35,10 @@ struct estimate {
 /* The mean without the one highest value, if there are enough to spare it. */
 struct estimate estimate_typical(const int64_t *series);
 
-struct estimate estimate_median(const int64_t *series);
 struct estimate estimate_mean(const int64_t *series);
+
+/* Of the samples, which it sorts. The series only shows the drift, so it may be of means. */
+struct estimate estimate_median(struct sample *samples, const int64_t *series);
 
 /* Of the difference between two estimates. */
 int64_t noise_of_change(struct estimate before, struct estimate after);

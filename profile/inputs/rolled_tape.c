@@ -1,5 +1,7 @@
 #include "profile/inputs/rolled_tape.h"
 
+#include "profile/step_rows.h"
+
 /* 0 for an allocator that reports its own totals. */
 static int64_t unseen_bytes(const struct profile *rest, const struct profile *whole,
                             const struct step *step, int64_t device, int64_t level)

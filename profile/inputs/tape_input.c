@@ -4,6 +4,9 @@
 #include "profile/inputs/rolled_tape.h"
 #include "profile/reducer/reducer.h"
 #include "profile/reducer/screening.h"
+#include "profile/row_files.h"
+#include "profile/step_rows.h"
+#include "profile/step_times.h"
 #include "tape/reader.h"
 #include "tape/rings.h"
 #include "tape/storage.h"
@@ -36,7 +39,7 @@ struct tape_input {
     struct tape_reader *reader;
     struct digest_writer *digest;
     struct tape_process process;
-    bool is_identified, is_spooled, is_out_of_reach, has_lost_start;
+    bool is_identified, is_spooled, is_out_of_reach, has_lost_start, needs_no_old_rows;
     enum tape_liveness liveness; /* just before the last read */
     int64_t gone_since;
     struct progress progress;
@@ -143,6 +146,7 @@ struct tape_input *tape_input_open(const char *folder, const struct reduce_optio
     struct tape_input *input = must_calloc(1, sizeof(*input));
     input->use = use;
     input->progress = options->progress;
+    input->needs_no_old_rows = options->needs_no_old_rows;
     input->is_identified = tape_identify(folder, &input->process);
     input->liveness = TAPE_ELSEWHERE;
     input->digest = use == TAPE_FOLLOW ? digest_lock(folder) : NULL;
@@ -159,6 +163,10 @@ struct tape_input *tape_input_open(const char *folder, const struct reduce_optio
         input->reducer = reducer_create(input->profile, options);
         input->has_lost_start = extent != TAPE_WHOLE;
     }
+    if (input->digest)
+        row_files_adopt(input->profile);
+    else if (options->needs_no_old_rows)
+        row_files_forgo(input->profile);
     /* A spool's first segment comes just after the one that identifies the tape. */
     char segments[PATH_MAX];
     input->is_spooled = tape_find_segments(segments, folder);
@@ -267,6 +275,7 @@ static void finish_digest(struct tape_input *input, bool is_over)
         is_over = false;
     } else if (input->digest && !is_following) {
         digest_begin_replacement(input->digest);
+        row_files_adopt(input->profile);
     }
     if (input->digest && !digest_end(input->digest, is_over ? input->profile : NULL) && is_over)
         tape_remove_spool(folder);
@@ -286,6 +295,8 @@ struct profile *tape_input_finish(struct tape_input *input)
         profile_add_loss(profile, "tapes_out_of_reach", input->is_out_of_reach);
         reducer_finish(input->reducer);
         tape_settle_rank(profile);
+        if (!input->needs_no_old_rows)
+            step_times_settle_median(profile);
     }
     finish_digest(input, is_over);
     profile = input->profile;
@@ -350,8 +361,9 @@ static int load_whole_run(const char *folder, const struct reduce_options *optio
 
 static int refuse_moment(const struct profile *run, int64_t since, struct error *error)
 {
-    array_for_each (step, run->steps) {
-        if (step->start >= since)
+    struct row_walk walk = row_walk_begin(run, since);
+    for (const struct step *step; (step = row_walk_next(&walk));) {
+        if (step->start >= since && !step->interlude)
             return error_set(error, -ENODATA,
                              "%s: that moment is no longer on the tape, which starts at step %lld",
                              run->origin, (long long)step->number);

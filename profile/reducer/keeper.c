@@ -136,8 +136,7 @@ static bool is_slow(struct keeper *keeper, int64_t wall)
 /* Set-up competes only while there is no other step, or it would always be the slowest. */
 static int64_t slowness_reasons(struct keeper *keeper, const struct step *step)
 {
-    int64_t wall =
-        step_may_be_slowest(keeper->profile, step) ? step_time(keeper->profile, step) + 1 : 0;
+    int64_t wall = step_may_be_slowest(step) ? step_time(keeper->profile, step) + 1 : 0;
     int64_t reasons = is_slow(keeper, wall - 1) ? KEEP_SLOW : 0;
     if (keeper->marks.slowest_wall && wall <= keeper->marks.slowest_wall)
         return reasons;

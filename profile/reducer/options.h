@@ -18,9 +18,10 @@ struct reduce_options {
     /* If set, takes each tape or trace in place of input.processes, and frees it. Kept steps are
      * then not read from digests. */
     void (*on_process)(void *context, struct profile *profile);
-    bool infers_steps;     /* of an imported trace, by the rules for tapes */
-    bool wants_shapes;     /* of an imported trace's ops, which cost time and memory */
-    bool wants_only_model; /* of tfprof's files: their profile is then left empty */
+    bool needs_no_old_rows; /* so a long run's rows are only merged, and take no room on disk */
+    bool infers_steps;      /* of an imported trace, by the rules for tapes */
+    bool wants_shapes;      /* of an imported trace's ops, which cost time and memory */
+    bool wants_only_model;  /* of tfprof's files: their profile is then left empty */
     /* For those too, or NULL: files that are said to be a GraphDef and an OpLogProto. */
     const char *graph, *op_log;
     /* If set, the start of the tape is gone, and this profile of the whole run gives the steps. */

@@ -1,5 +1,7 @@
 #include "profile/reducer/periods.h"
 
+#include "profile/reducer/merging.h"
+
 static struct period_device *period_device(struct period *period, int64_t device)
 {
     array_for_each (entry, period->devices) {
@@ -89,15 +91,7 @@ static void absorb_device(struct period_device *into, const struct step_device *
         into->first_start = into->row.events ? MIN(into->first_start, first_start) : first_start;
         into->last_end = MAX(into->last_end, device->last_end);
     }
-    into->row.events += device->events;
-    into->row.busy_ns += device->busy_ns;
-    into->row.peak_allocated = MAX(into->row.peak_allocated, device->peak_allocated);
-    into->row.peak_reserved = MAX(into->row.peak_reserved, device->peak_reserved);
-    into->row.peak_driver = MAX(into->row.peak_driver, device->peak_driver);
-    for (int part = 0; part < PART_COUNT; part++)
-        into->row.parts[part] += device->parts[part];
-    for (int category = 0; category < CATEGORY_COUNT; category++)
-        into->row.categories[category] += device->categories[category];
+    step_device_add(&into->row, device);
 }
 
 static void absorb(struct period *period, const struct profile *profile, const struct step *step)
@@ -105,11 +99,7 @@ static void absorb(struct period *period, const struct profile *profile, const s
     struct step *row = &period->row;
     row->start = MIN(row->start, step->start);
     row->starts_at = MIN(row->starts_at, step->starts_at);
-    row->host_ns += step->host_ns;
-    row->device_events += step->device_events;
-    row->device_sum_ns += step->device_sum_ns;
-    row->cost_ns += step->cost_ns;
-    row->input_ns += step->input_ns;
+    step_add_amounts(row, step);
     row->lacks_kernels |= step->lacks_kernels;
     row->lacks_ops |= step->lacks_ops;
     for (int64_t i = step->first_device; i < step->first_device + step->device_count; i++)
@@ -129,7 +119,7 @@ static void retract_rows(struct period *period, struct split *split, bool is_ste
     arrfree(profile->steps);
     arrfree(profile->interludes);
     arrfree(profile->step_devices);
-    profile->unchanged = (struct unchanged_rows){0};
+    merging_forget(profile);
     split_forget_periods(split);
     if (period->row.starts_at > split->swept_until)
         split_add_period(split, (struct open_period){period->row.starts_at, .row = NONE});
@@ -247,6 +237,8 @@ static struct step *add_row(struct periods *periods, struct split *split,
     if (last->cut.retracts_steps)
         retract_rows(period, split, last->cut.is_step);
     row->step_class = class_of(row);
+    row->serial = merging_next_serial(profile);
+    row->follows_missing_kernels = profile->steps && arrlast(profile->steps).lacks_kernels;
     add_device_rows(period, split);
     struct step **rows = row->interlude ? &profile->interludes : &profile->steps;
     split_add_period(split, (struct open_period){row->ends_at, arrlen(*rows), row->interlude != 0});

@@ -1,5 +1,6 @@
 #include "profile/reducer/reducer.h"
 
+#include "profile/reducer/merging.h"
 #include "profile/reducer/screening.h"
 #include "profile/reducer/stages.h"
 
@@ -92,8 +93,10 @@ static void close_oldest(struct reducer *reducer, bool is_unfinished)
     launches_close_slice(&reducer->launches, slice);
     driver_memory_close_slice(&reducer->driver_memory, slice);
     totals_add_oldest(&reducer->totals, &reducer->slices);
-    if (slice->ends_period)
+    if (slice->ends_period) {
         keeper_offer(&reducer->keeper, slice, is_unfinished);
+        merging_merge_old_rows(&reducer->totals.split);
+    }
     reducer->pending_checkpoints -= slice->state != NULL;
     if (slice->state && reducer->on_checkpoint) {
         reducer_save_device_side(reducer, &slice->state);
@@ -295,7 +298,8 @@ static void count_missing_work(struct profile *profile)
         return;
     profile_add_loss(profile, "launches_without_kernel", profile->totals.unfinished_launches);
     array_for_each (step, profile->steps)
-        profile_add_loss(profile, "steps_missing_kernels", step->lacks_kernels);
+        profile_add_loss(profile, "steps_missing_kernels",
+                         step->lacks_kernels ? step_weight(step) : 0);
 }
 
 void reducer_finish(struct reducer *reducer)

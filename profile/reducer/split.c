@@ -237,7 +237,6 @@ static void add_parts(struct split *split, const struct step *step)
 {
     struct profile *profile = split->profile;
     struct step_device *first = &profile->step_devices[step->first_device], *row = first;
-    profile->unchanged.step_devices = MIN(profile->unchanged.step_devices, step->first_device);
     array_for_each (index, split->ledger.touched) {
         const struct time_total *total = &split->ledger.accounts[*index].period;
         if (row == first + step->device_count || row->device != total->device) {

@@ -1,6 +1,8 @@
 #include "profile/reducer/step_finder.h"
 
 #include "profile/reducer/cuts.h"
+#include "profile/row_files.h"
+#include "profile/step_rows.h"
 
 static bool is_guessing(const struct step_finder *finder)
 {
@@ -169,21 +171,31 @@ static bool may_change_rule(const struct loop_event *event)
            (record->kind == TAPE_SPAN_BEGIN && record->span_begin.kind == TAPE_SPAN_STEP);
 }
 
+static void cut_as_guided(struct step_finder *finder, const struct step *step, int64_t next_start)
+{
+    if (step->start < finder->period_start)
+        return;
+    if (step->start > finder->period_start)
+        cuts_add(finder, (struct cut){.time = step->start});
+    cuts_add(finder, (struct cut){.time = MIN(step->end, next_start),
+                                  .is_step = true,
+                                  .number = step->number,
+                                  .rule = step->rule,
+                                  .step_end = step->end});
+}
+
 static void follow_guide(struct step_finder *finder)
 {
-    const struct profile *guide = finder->guide;
-    array_for_each (step, guide->steps) {
-        if (step->start < finder->period_start)
+    struct row_walk walk = row_walk_begin(finder->guide, finder->period_start);
+    struct step last = {.start = INT64_MIN};
+    for (const struct step *row; (row = row_walk_next(&walk));) {
+        if (row->interlude || row->merged_count)
             continue;
-        if (step->start > finder->period_start)
-            cuts_add(finder, (struct cut){.time = step->start});
-        int64_t next_start = step < &arrlast(guide->steps) ? step[1].start : step->end;
-        cuts_add(finder, (struct cut){.time = MIN(step->end, next_start),
-                                      .is_step = true,
-                                      .number = step->number,
-                                      .rule = step->rule,
-                                      .step_end = step->end});
+        cut_as_guided(finder, &last, row->start);
+        last = *row;
     }
+    cut_as_guided(finder, &last, last.end);
+    row_files_release(finder->guide);
 }
 
 /* By its first record a tape has said which marker it was recorded with. */

@@ -48,7 +48,8 @@ def test_a_spool_holds_the_tape_and_is_cleared_at_the_end(tmp_path):
         job.finish()
     assert not list(spool.iterdir())
     (tape,) = out.glob("tape-*")
-    assert len(list(tape.iterdir())) <= 5 and (tape / "000000.segment").stat().st_size < 300
+    files = [path for path in tape.iterdir() if path.suffix != ".rows"]
+    assert len(files) <= 5 and (tape / "000000.segment").stat().st_size < 300
     assert (len(steps_of(out)), summary_of(out)["lost"]) == (3000, {})
 
 

@@ -10,7 +10,8 @@
 
 enum {
     JOBS = 20,
-    ORDERS = 5
+    ORDERS = 5,
+    NODE_AND_STEP_TABLES = 4, /* which come first */
 };
 
 static int by_thread_and_time(const void *a, const void *b)
@@ -185,7 +186,7 @@ TEST(a_digest_and_each_of_its_checkpoints_give_the_same_steps_while_the_host_run
         array_for_each (record, s.records)
             reducer_add(reducer, record);
         reducer_finish(reducer);
-        assert_same_tables(checkpoint->profile, stored, profile_tables, GROWING_TABLE_COUNT);
+        assert_same_tables(checkpoint->profile, stored, profile_tables, NODE_AND_STEP_TABLES);
         assert_int_equal(arrlen(checkpoint->profile->time_totals), arrlen(stored->time_totals));
         array_for_each (total, stored->time_totals)
             assert_int_equal(checkpoint->profile->time_totals[total - stored->time_totals].ns,

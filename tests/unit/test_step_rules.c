@@ -1,6 +1,8 @@
 /* Which rule makes a job's steps, and what is set apart from them. Jobs are written as letters. */
 #include "profile/digest.h"
 #include "profile/reducer/reducer.h"
+#include "profile/row_files.h"
+#include "profile/step_rows.h"
 #include "tests/unit/script.h"
 #include "tests/unit/unit.h"
 
@@ -192,7 +194,7 @@ static void describe(const struct profile *profile, char *text)
     int length = 0;
     for (int64_t i = 0; i <= arrlen(profile->interludes) && length < MAX_TEXT - 32; i++) {
         const struct step *apart = i < arrlen(profile->interludes) ? &profile->interludes[i] : NULL;
-        int64_t until = apart ? apart->number + 1 : arrlen(profile->steps);
+        int64_t until = apart ? apart->number + 1 : profile_step_count(profile);
         if (until > steps)
             length += snprintf(text + length, 24, "%lld ", (long long)(until - steps));
         if (apart)
@@ -210,8 +212,12 @@ static void check(struct job *job, const char *text, const char *expected, enum 
     describe(job->profile, found);
     if (strcmp(found, expected) != 0)
         fail_msg("%s: \"%s\", not \"%s\"", text, found, expected);
-    array_for_each (step, job->profile->steps) {
-        assert_int_equal(step->number, step - job->profile->steps);
+    struct row_walk walk = row_walk_begin(job->profile, INT64_MIN);
+    int64_t number = 0;
+    for (const struct step *step; (step = row_walk_next(&walk));) {
+        if (step->interlude)
+            continue;
+        assert_int_equal(step->number, number++);
         if (rule && step->rule != rule)
             fail_msg("%s: step %d has rule %d", text, (int)step->number, (int)step->rule);
     }
@@ -254,6 +260,9 @@ static void assert_resumed(const char *text, const char *expected, enum step_rul
     start(&job, false);
     snprintf(job.folder, sizeof(job.folder), "steps-XXXXXX");
     assert_non_null(mkdtemp(job.folder));
+    free(job.profile->origin);
+    job.profile->origin = must_format("%s", job.folder);
+    row_files_adopt(job.profile);
     job.digest = digest_lock(job.folder);
     digest_begin(job.digest, NULL);
     run(&job, text);
@@ -261,7 +270,6 @@ static void assert_resumed(const char *text, const char *expected, enum step_rul
     reducer_finish(job.reducer);
     digest_end(job.digest, job.profile);
     profile_free(job.profile);
-    nftw(job.folder, remove_file, MAX_DEPTH, FTW_DEPTH | FTW_PHYS);
 
     job.digest = NULL;
     job.profile = checkpoint.profile;
@@ -269,6 +277,7 @@ static void assert_resumed(const char *text, const char *expected, enum step_rul
     assert_true(reducer_resume(job.reducer, checkpoint.state));
     arrfree(checkpoint.state);
     check(&job, text, expected, rule);
+    nftw(job.folder, remove_file, MAX_DEPTH, FTW_DEPTH | FTW_PHYS);
 }
 
 /* The reducer looks a million records ahead. A call in eval() mode has six, and a pass has six. */
