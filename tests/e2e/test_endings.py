@@ -95,8 +95,15 @@ def test_a_hung_job_shows_the_op_and_call_that_it_is_in(tmp_path):
     assert "epoch/doomed" in shown and "in epoch/matmul" not in shown
 
 
-def test_exec_ends_one_tape_whole_and_starts_another(tmp_path):
-    processes = record(tmp_path, GUEST, "exec").processes
+@pytest.mark.parametrize(
+    "function", ["execv", "execvp", "execl", "execlp", "execle", "fexecve", "execveat"]
+)
+def test_exec_ends_one_tape_whole_and_starts_another(tmp_path, function):
+    env = {"PATH": f"/nowhere:{GUEST.parent}:/usr/bin:/bin"}
+    recording = record(tmp_path, GUEST, "exec", function, env=env)
+    takes_environment = function in ("execle", "fexecve", "execveat")
+    assert recording.result.stdout == ("given\n" if takes_environment else "inherited\n")
+    processes = recording.processes
     assert [(len(p["steps"]), p["ending"], p["stop_reason"]) for p in processes] == [
         (4, "stopped", "exec"),
         (5, "exited", None),

@@ -1,5 +1,6 @@
 /* Does what a real job may do to a preloaded library. Usage: guest SCENARIO [ARGUMENT]
  * Exits with 1 if it notices the agent. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -19,6 +20,7 @@ enum {
     SETTLE_US = 500000,
     THREADS = 1000,
     OPEN_FILES = 16,
+    MAX_VARIABLES = 1024,
     FORKS = 200
 };
 
@@ -150,15 +152,44 @@ static int print_interrupt_count(void)
     return status;
 }
 
-static int become_another_program(const char *self)
+/* The functions that take an environment are given one more variable, which the new guest prints.
+ */
+static int exec_by(const char *function, const char *program)
+{
+    char *arguments[] = {"guest", "execed", NULL}, *environment[MAX_VARIABLES] = {"GIVEN=yes"};
+    for (int i = 0; environ[i] && i + 2 < MAX_VARIABLES; i++)
+        environment[i + 1] = environ[i];
+    if (strcmp(function, "execl") == 0)
+        return execl(program, arguments[0], arguments[1], NULL);
+    if (strcmp(function, "execle") == 0)
+        return execle(program, arguments[0], arguments[1], NULL, environment);
+    if (strcmp(function, "execlp") == 0)
+        return execlp(basename(program), arguments[0], arguments[1], NULL);
+    if (strcmp(function, "execvp") == 0)
+        return execvp(basename(program), arguments);
+    if (strcmp(function, "fexecve") == 0)
+        return fexecve(open(program, O_RDONLY | O_CLOEXEC), arguments, environment);
+    /* By name, since an old glibc lacks it. */
+    int (*exec_at)(int, const char *, char **, char **, int) = dlsym(RTLD_DEFAULT, "execveat");
+    if (strcmp(function, "execveat") == 0)
+        return exec_at(open("/", O_PATH | O_CLOEXEC), program + 1, arguments, environment, 0);
+    return execv(program, arguments);
+}
+
+static int become_another_program(const char *function, const char *self)
 {
     take_steps(3);
-    char *arguments[] = {"guest", "steps", "5", NULL};
-    if (execv("/no/such/program", arguments) != -1 || errno != ENOENT ||
-        execvp("no-such-program", arguments) != -1)
+    if (exec_by(function, "/no/such-program") != -1 ||
+        errno != (*function == 'f' ? EINVAL : ENOENT) || exec_by(function, "/usr/.") != -1)
         return 1;
     take_steps(1);
-    return execv(self, arguments);
+    return exec_by(function, self);
+}
+
+static int go_on_after_exec(void)
+{
+    take_steps(5);
+    return puts(getenv("GIVEN") ? "given" : "inherited") < 0;
 }
 
 static int become_a_daemon(void)
@@ -241,7 +272,9 @@ int main(int argc, char **argv)
     if (strcmp(scenario, "_exit") == 0 || strcmp(scenario, "pthread_exit") == 0)
         end_early(*scenario == '_');
     if (strcmp(scenario, "exec") == 0)
-        return become_another_program(argv[0]);
+        return become_another_program(argc > 2 ? argv[2] : "execv", argv[0]);
+    if (strcmp(scenario, "execed") == 0)
+        return go_on_after_exec();
     if (strcmp(scenario, "daemon") == 0)
         return become_a_daemon();
     if (strcmp(scenario, "thread-exit") == 0)
