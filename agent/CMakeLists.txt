@@ -1,5 +1,5 @@
-add_library(agent SHARED api.c chosen_ranks.c exits.c follower.c gpu_ledgers.c lifecycle.c
-            readable.c settings.c symbols.c warden.c
+add_library(agent SHARED api.c chosen_ranks.c exits.c follower.c gpu_ledgers.c libraries.c
+            lifecycle.c readable.c settings.c symbols.c warden.c
             python/api.c python/errors.c python/files.c python/frames.c python/layout.c
             python/objects.c python/safe_point.c
             pytorch/adapter.c pytorch/allocator.c pytorch/context.c pytorch/labels.c
@@ -8,9 +8,9 @@ add_library(agent SHARED api.c chosen_ranks.c exits.c follower.c gpu_ledgers.c l
             pytorch/record_function.c pytorch/roles.c pytorch/roots.c pytorch/shapes.c
             pytorch/stack.c pytorch/survey.c pytorch/tensors.c
             tensorflow/adapter.c tensorflow/api.c tensorflow/bfc.c tensorflow/calls.c
-            tensorflow/completion.c tensorflow/functions.c tensorflow/gpu_memory.c
-            tensorflow/host_memory.c tensorflow/kernels.c tensorflow/ops.c tensorflow/purpose.c
-            tensorflow/sessions.c tensorflow/wire.c)
+            tensorflow/completion.c tensorflow/coverage.c tensorflow/functions.c
+            tensorflow/gpu_memory.c tensorflow/host_memory.c tensorflow/kernels.c
+            tensorflow/ops.c tensorflow/purpose.c tensorflow/sessions.c tensorflow/wire.c)
 set_target_properties(agent PROPERTIES OUTPUT_NAME steptape
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # zstd is linked in and hidden, so that the agent needs only glibc and cannot clash with the job's.

@@ -1,47 +1,105 @@
 #include "agent/symbols.h"
 
+#include "agent/libraries.h"
+#include "tape/rings.h"
+
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdbool.h>
-#include <stddef.h>
 
-/* For a hook that was reached by a jump from an original, and so seems to be called by us. */
-static void *_Atomic last_library;
+enum {
+    NO_LIBRARY = -1,
+    NO_ROOM = -2
+};
 
-static bool is_ours(const void *address)
+/* The libraries that have called a hook. They stay loaded, and an entry counts once it has its end.
+ * Threads that meet may add one twice, which does no harm. */
+static struct {
+    _Atomic uintptr_t start, end;
+} callers[MAX_CALLING_LIBRARIES];
+static _Atomic int caller_count;
+
+/* Its address stands for the original of a library that cannot see the symbol. */
+static char not_visible;
+
+static TAPE_THREAD_LOCAL const void *last_original;
+
+static int add_caller(const void *address)
 {
-    Dl_info theirs, ours;
-    return dladdr(address, &theirs) && dladdr((void *)&last_library, &ours) &&
-           theirs.dli_fbase == ours.dli_fbase;
+    struct address_range range;
+    if (!libraries_find_range(address, &range))
+        return NO_LIBRARY;
+    int index = caller_count;
+    while (index < MAX_CALLING_LIBRARIES &&
+           !atomic_compare_exchange_weak(&caller_count, &index, index + 1))
+        continue;
+    if (index == MAX_CALLING_LIBRARIES)
+        return NO_ROOM;
+    callers[index].start = range.start;
+    callers[index].end = range.end;
+    return index;
 }
 
-/* A handle that gave a symbol stays open, so the symbol stays valid. */
-static void *find_in(const char *file, const char *symbol)
+static int index_of_caller(const void *address)
 {
-    void *library = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
-    void *found = library ? dlsym(library, symbol) : NULL;
-    if (found && !is_ours(found)) {
-        last_library = library;
-        return found;
+    for (int i = 0, count = caller_count; i < count; i++) {
+        if ((uintptr_t)address < callers[i].end && (uintptr_t)address >= callers[i].start)
+            return i;
     }
-    if (library)
-        dlclose(library);
-    return NULL;
+    return add_caller(address);
 }
 
-void *symbols_find(const char *symbol, const char *library, void *caller)
+void *symbols_find(const char *symbol, const void *address)
 {
     int saved_errno = errno;
-    Dl_info calling;
-    /* Python loads a framework privately, so RTLD_NEXT finds it only in programs that link it. */
-    void *found = dlsym(RTLD_NEXT, symbol);
-    if (!found)
-        found = find_in(library, symbol);
-    if (!found && dladdr(caller, &calling))
-        found = find_in(calling.dli_fname, symbol);
-    if (!found && last_library)
-        found = dlsym(last_library, symbol);
+    void *found = libraries_bind(symbol, address);
     dlerror();
     errno = saved_errno;
     return found;
+}
+
+static void *original_for(struct originals *originals, const char *symbol, const void *address)
+{
+    int index = address ? index_of_caller(address) : NO_LIBRARY;
+    if (index == NO_LIBRARY)
+        return NULL;
+    void *original = index == NO_ROOM ? NULL : originals->by_caller[index];
+    if (original)
+        return original == &not_visible ? NULL : original;
+    original = symbols_find(symbol, address);
+    if (index != NO_ROOM)
+        originals->by_caller[index] = original ? original : &not_visible;
+    return original;
+}
+
+void symbols_prepare(struct originals *originals, const char *symbol, const void *address)
+{
+    original_for(originals, symbol, address);
+}
+
+static void *original_for_unknown_caller(struct originals *originals, const char *symbol,
+                                         const char *library)
+{
+    if (!originals->for_unknown_caller) {
+        int saved_errno = errno;
+        originals->for_unknown_caller = libraries_find_anywhere(symbol, library);
+        dlerror();
+        errno = saved_errno;
+    }
+    return originals->for_unknown_caller;
+}
+
+void *symbols_original(struct originals *originals, const char *symbol, const char *library,
+                       const void *table, const void *caller)
+{
+    void *original = original_for(originals, symbol, table);
+    if (!original)
+        original = original_for(originals, symbol, caller);
+    /* A tail call shows the caller's own caller, which may be us or a stranger to the symbol. The
+     * thread is then most likely still in the library that we last led it to. */
+    if (!original)
+        original = original_for(originals, symbol, last_original);
+    if (!original)
+        original = original_for_unknown_caller(originals, symbol, library);
+    last_original = original;
+    return original;
 }

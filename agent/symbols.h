@@ -1,31 +1,57 @@
-/* Finds a framework's own functions, among them those that our hooks hide. */
+/* Finds a framework's own functions, among them those that our hooks hide.
+ *
+ * Several libraries in one process may define the same symbol, and all their calls come to our one
+ * hook. So the original is looked up for each calling library, on its first call. That takes the
+ * loader's lock; later calls take none. All functions here keep errno. */
 #ifndef AGENT_SYMBOLS_H
 #define AGENT_SYMBOLS_H
 
 #include <stdatomic.h>
+#include <stddef.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 #define EXPORTED_AS(symbol) __asm__(symbol) EXPORTED
 
-/* `library` is where the symbol usually is, and `caller` an address in code that can see it.
- * Takes the loader's lock, and keeps errno. Returns NULL if there is no such symbol. */
-void *symbols_find(const char *symbol, const char *library, void *caller);
+/* Calls from further libraries are passed on too, but are looked up each time. */
+enum {
+    MAX_CALLING_LIBRARIES = 128
+};
 
-static inline void *symbols_find_once(void *_Atomic *found, const char *symbol, const char *library,
-                                      void *caller)
+/* What has been found for one hooked symbol. It starts as zeros. */
+struct originals {
+    void *_Atomic by_caller[MAX_CALLING_LIBRARIES];
+    void *_Atomic for_unknown_caller;
+};
+
+/* The symbol as the library at `address` sees it, or NULL. Always takes the loader's lock. */
+void *symbols_find(const char *symbol, const void *address);
+
+/* The function that a call would have reached without us. `library` names where it usually is.
+ * `table` is the virtual table that the call went through, or NULL; `caller` its return address. */
+void *symbols_original(struct originals *originals, const char *symbol, const char *library,
+                       const void *table, const void *caller);
+
+/* Looks up the original for the library at `address` now, for a hook that runs under its locks. */
+void symbols_prepare(struct originals *originals, const char *symbol, const void *address);
+
+static inline const void *virtual_table_of(const void *object)
 {
-    void *function = atomic_load_explicit(found, memory_order_acquire);
-    if (!function) {
-        function = symbols_find(symbol, library, caller);
-        *found = function;
-    }
-    return function;
+    return object ? *(const void *const *)object : NULL;
 }
 
-/* Declares `original` in a hook. Code that calls a hook was linked against it, so it exists. */
-#define FIND_ORIGINAL(type, symbol, library)                                                       \
-    static void *_Atomic found_original;                                                           \
+/* These declare `original` in a hook. Code that calls a hook was linked against it, so it exists.
+ */
+#define FIND_ORIGINAL_IN(originals, type, symbol, library, table)                                  \
     __typeof__(type) *original =                                                                   \
-        symbols_find_once(&found_original, symbol, library, __builtin_return_address(0))
+        symbols_original(originals, symbol, library, table, __builtin_return_address(0))
+
+#define FIND_ORIGINAL(type, symbol, library)                                                       \
+    static struct originals originals;                                                             \
+    FIND_ORIGINAL_IN(&originals, type, symbol, library, NULL)
+
+/* A virtual call belongs to the library that made the object, whichever library calls. */
+#define FIND_ORIGINAL_METHOD(type, symbol, library, object)                                        \
+    static struct originals originals;                                                             \
+    FIND_ORIGINAL_IN(&originals, type, symbol, library, virtual_table_of(object))
 
 #endif

@@ -117,7 +117,15 @@ struct tape_text {
 
 enum tape_source_id {
     TAPE_SOURCE_FRAMEWORK = 1,
-    TAPE_SOURCE_CUPTI = 2
+    TAPE_SOURCE_CUPTI = 2,
+    TAPE_SOURCE_ALLOCATORS = 3 /* only ever off; `version` has bits of enum tape_unseen_memory */
+};
+
+/* Where some of a framework's blocks cannot be seen, so that any total would be too low. */
+enum tape_unseen_memory {
+    TAPE_UNSEEN_ON_HOST = 1,
+    TAPE_UNSEEN_ON_GPUS = 2,
+    TAPE_UNSEEN_WITHOUT_CUPTI = 4, /* on GPUs, unless CUPTI records the whole run */
 };
 
 /* The `detail` of that framework. */

@@ -71,9 +71,9 @@ void pytorch_init_logging(void)
 {
     int saved_errno = errno;
     void *caller = __builtin_return_address(0);
-    void (*original)(void) = symbols_find(INIT_LOGGING, C10_LIBRARY, caller);
+    FIND_ORIGINAL(pytorch_init_logging, INIT_LOGGING, C10_LIBRARY);
     if (!atomic_exchange(&is_loaded, true)) {
-        pytorch_prepare_allocator(caller);
+        pytorch_prepare_allocator();
         void *library = library_at(caller);
         if (!settings.is_passive)
             hook(library ? library : RTLD_DEFAULT);

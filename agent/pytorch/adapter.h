@@ -10,7 +10,7 @@
 void pytorch_hook_ops(void *library, bool with_shapes);
 
 /* Resolves the allocator's originals now, so that its hooks never need the loader. */
-void pytorch_prepare_allocator(void *caller);
+void pytorch_prepare_allocator(void);
 
 /* Keeps the host blocks of our own sample tensors off the tape. */
 void pytorch_hide_host_blocks(bool hide);

@@ -1,6 +1,7 @@
 /* The reports that PyTorch's allocators make to its profiler. Each is recorded, then passed on.
  * The CUDA allocator reports under its per-device lock, so these hooks take no lock themselves. */
 #include "agent/gpu_ledgers.h"
+#include "agent/libraries.h"
 #include "agent/pytorch/adapter.h"
 #include "agent/pytorch/context.h"
 #include "agent/pytorch/labels.h"
@@ -21,18 +22,19 @@ typedef void report_usage_function(void *, int64_t, size_t, size_t, struct devic
 typedef void report_out_of_memory_function(int64_t, size_t, size_t, struct device);
 typedef bool profiling_enabled_function(void);
 
-static void *_Atomic original_usage, *_Atomic original_out_of_memory, *_Atomic original_enabled;
-static _Atomic bool is_prepared, hides_host_blocks;
+static struct originals usage_originals, out_of_memory_originals, enabled_originals;
+static _Atomic bool hides_host_blocks;
 static _Atomic int64_t host_sequence;
 
-void pytorch_prepare_allocator(void *caller)
+void pytorch_prepare_allocator(void)
 {
-    if (atomic_load_explicit(&is_prepared, memory_order_acquire))
-        return;
-    original_usage = symbols_find(REPORT_USAGE, C10_LIBRARY, caller);
-    original_out_of_memory = symbols_find(REPORT_OUT_OF_MEMORY, C10_LIBRARY, caller);
-    original_enabled = symbols_find(PROFILING_ENABLED, C10_LIBRARY, caller);
-    is_prepared = true;
+    static const char *const reporters[] = {C10_LIBRARY, "libc10_cuda.so"};
+    for (size_t i = 0; i < sizeof(reporters) / sizeof(*reporters); i++) {
+        const void *address = libraries_address_in(reporters[i]);
+        symbols_prepare(&usage_originals, REPORT_USAGE, address);
+        symbols_prepare(&out_of_memory_originals, REPORT_OUT_OF_MEMORY, address);
+        symbols_prepare(&enabled_originals, PROFILING_ENABLED, address);
+    }
 }
 
 void pytorch_hide_host_blocks(bool hide)
@@ -106,8 +108,7 @@ void pytorch_report_usage(void *address, int64_t bytes, size_t allocated, size_t
                                .reserved = (int64_t)reserved};
     if (is_recording())
         record_block(block, (struct tensor_storage){address, device});
-    pytorch_prepare_allocator(__builtin_return_address(0));
-    report_usage_function *original = original_usage;
+    FIND_ORIGINAL_IN(&usage_originals, report_usage_function, REPORT_USAGE, C10_LIBRARY, NULL);
     if (original)
         original(address, bytes, allocated, reserved, device);
 }
@@ -123,8 +124,8 @@ void pytorch_report_out_of_memory(int64_t bytes, size_t allocated, size_t reserv
         put_block(TAPE_OUT_OF_MEMORY, block, device);
         survey_want(SURVEY_ALL_TENSORS);
     }
-    pytorch_prepare_allocator(__builtin_return_address(0));
-    report_out_of_memory_function *original = original_out_of_memory;
+    FIND_ORIGINAL_IN(&out_of_memory_originals, report_out_of_memory_function, REPORT_OUT_OF_MEMORY,
+                     C10_LIBRARY, NULL);
     if (original)
         original(bytes, allocated, reserved, device);
 }
@@ -135,7 +136,7 @@ bool pytorch_profiling_enabled(void)
 {
     if (records_host_memory() && tape_rings_are_open())
         return true;
-    pytorch_prepare_allocator(__builtin_return_address(0));
-    profiling_enabled_function *original = original_enabled;
+    FIND_ORIGINAL_IN(&enabled_originals, profiling_enabled_function, PROFILING_ENABLED, C10_LIBRARY,
+                     NULL);
     return original && original();
 }

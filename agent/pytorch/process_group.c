@@ -20,12 +20,11 @@
 
 static _Atomic int newest_rank = -1, newest_size;
 
-static void note_group(int rank, int size, void *caller)
+static void note_group(int rank, int size, const void *original)
 {
     newest_rank = rank;
     newest_size = size;
-    if (tape_own_rank().source != TAPE_RANK_FROM_GROUP &&
-        !symbols_find(SET_GLOBAL_RANK, C10_LIBRARY, caller))
+    if (tape_own_rank().source != TAPE_RANK_FROM_GROUP && !symbols_find(SET_GLOBAL_RANK, original))
         tape_own_rank_set_group(rank, size);
 }
 
@@ -34,7 +33,7 @@ void pytorch_construct_group(void *group, void *store, int rank, int size) EXPOR
 void pytorch_construct_group(void *group, void *store, int rank, int size)
 {
     FIND_ORIGINAL(pytorch_construct_group, CONSTRUCT, TORCH_LIBRARY);
-    note_group(rank, size, __builtin_return_address(0));
+    note_group(rank, size, original);
     original(group, store, rank, size);
 }
 
@@ -43,7 +42,7 @@ void pytorch_construct_old_group(void *group, void *store, int rank, int size, v
 void pytorch_construct_old_group(void *group, void *store, int rank, int size, void *options)
 {
     FIND_ORIGINAL(pytorch_construct_old_group, CONSTRUCT_WITH_OPTIONS, TORCH_LIBRARY);
-    note_group(rank, size, __builtin_return_address(0));
+    note_group(rank, size, original);
     original(group, store, rank, size, options);
 }
 

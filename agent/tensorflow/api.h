@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* TF_Output and TF_Input */
 struct tf_port {
@@ -23,6 +24,8 @@ struct tf_buffer {
     F(int, TF_GetCode, const void *)                                                               \
     F(struct tf_buffer *, TF_NewBuffer, void)                                                      \
     F(void, TF_DeleteBuffer, struct tf_buffer *)                                                   \
+    F(void *, TF_AllocateTensor, int, const int64_t *, int, size_t)                                \
+    F(void, TF_DeleteTensor, void *)                                                               \
     F(const char *, TF_OperationName, void *)                                                      \
     F(const char *, TF_OperationOpType, void *)                                                    \
     F(int, TF_OperationNumInputs, void *)                                                          \
@@ -33,13 +36,14 @@ struct tf_buffer {
     F(void *, TFE_OpGetContext, const void *, void *)                                              \
     F(void, TFE_ContextGetFunctionDef, void *, const char *, struct tf_buffer *, void *)
 
-extern struct tensorflow_api {
+struct tensorflow_api {
 #define DECLARE_FUNCTION(result, name, ...) result (*_Atomic name)(__VA_ARGS__);
     TENSORFLOW_FUNCTIONS(DECLARE_FUNCTION)
 #undef DECLARE_FUNCTION
-} tf;
+};
 
-/* Whether `tf` is complete. The first call fills it in, from beside a function of the API. */
-bool tensorflow_api_is_usable(void *beside);
+/* The API of the copy of TensorFlow that has `function`, or NULL if it lacks a part. The first call
+ * for each function takes the loader's lock. */
+const struct tensorflow_api *tensorflow_api_beside(const void *function);
 
 #endif

@@ -10,4 +10,7 @@ bool bfc_is_at_work(void);
 /* Whether the one exists that TF_CPU_ALLOCATOR_USE_BFC asks for. */
 bool bfc_serves_cpu(void);
 
+/* Whether one exists for a GPU. */
+bool bfc_serves_gpu(void);
+
 #endif

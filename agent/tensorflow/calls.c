@@ -2,7 +2,9 @@
  * these, so they are recorded also while ops are not. */
 #include "agent/symbols.h"
 #include "agent/tensorflow/adapter.h"
+#include "agent/tensorflow/coverage.h"
 #include "agent/tensorflow/functions.h"
+#include "agent/tensorflow/host_memory.h"
 #include "agent/tensorflow/libraries.h"
 #include "agent/tensorflow/sessions.h"
 #include "host_timers/step_counter.h"
@@ -43,6 +45,14 @@ bool tensorflow_has_run_out_of_memory(void)
     return has_run_out;
 }
 
+static const struct tensorflow_api *api_beside(const void *original)
+{
+    const struct tensorflow_api *tf = tensorflow_api_beside(original);
+    if (tf)
+        host_memory_check_allocator(tf);
+    return tf;
+}
+
 /* Returns the span's id, or 0 if it is not recorded. */
 static int64_t begin(struct tape_span_begin span)
 {
@@ -50,6 +60,7 @@ static int64_t begin(struct tape_span_begin span)
         tensorflow_note_training();
     if (!tensorflow_is_recording())
         return 0;
+    coverage_restate();
     span.id = timer_new_id();
     span.sequence = -1;
     step_counter_put_begin(&span);
@@ -66,9 +77,9 @@ static void end(int64_t id, bool has_failed)
 }
 
 /* Returns whether the call has failed. */
-static bool note_outcome(const void *status, bool is_progress)
+static bool note_outcome(const struct tensorflow_api *tf, const void *status, bool is_progress)
 {
-    int code = tf.TF_GetCode(status);
+    int code = tf->TF_GetCode(status);
     if (code == CODE_RESOURCE_EXHAUSTED)
         has_run_out = true;
     else if (has_run_out && is_progress && code == CODE_OK)
@@ -90,20 +101,21 @@ void tensorflow_session_run(void *session, const void *options, const struct tf_
                             void *metadata, void *status)
 {
     FIND_ORIGINAL(session_run_function, SESSION_RUN, API_LIBRARY);
-    struct session_run run = {feeds, fetches, targets, feed_count, fetch_count, target_count};
-    bool is_usable = tensorflow_api_is_usable(original);
-    int64_t id = is_usable ? begin(sessions_describe(&run)) : 0;
+    const struct tensorflow_api *tf = api_beside(original);
+    struct session_run run = {tf, feeds, fetches, targets, feed_count, fetch_count, target_count};
+    int64_t id = tf ? begin(sessions_describe(&run)) : 0;
     original(session, options, feeds, values, feed_count, fetches, results, fetch_count, targets,
              target_count, metadata, status);
-    if (is_usable)
-        end(id, note_outcome(status, true));
+    if (tf)
+        end(id, note_outcome(tf, status, true));
 }
 
 execute_function tensorflow_execute EXPORTED_AS(EXECUTE);
 void tensorflow_execute(void *op, void *results, int *result_count, void *status)
 {
     FIND_ORIGINAL(execute_function, EXECUTE, API_LIBRARY);
-    if (!tensorflow_api_is_usable(original)) {
+    const struct tensorflow_api *tf = api_beside(original);
+    if (!tf) {
         original(op, results, result_count, status);
         return;
     }
@@ -112,13 +124,13 @@ void tensorflow_execute(void *op, void *results, int *result_count, void *status
         gradient.span = begin((struct tape_span_begin){
             .name = tape_intern_again(TAPE_EAGER_BACKWARD), .kind = TAPE_SPAN_TRAINING_CALL});
     }
-    const char *name = tf.TFE_OpGetName(op, status);
+    const char *name = tf->TFE_OpGetName(op, status);
     bool is_progress = has_run_out && !cleans_up(name);
     int64_t id = functions_is_one(name)
-                     ? begin(functions_describe(tf.TFE_OpGetContext(op, status), name))
+                     ? begin(functions_describe(tf, tf->TFE_OpGetContext(op, status), name))
                      : 0;
     original(op, results, result_count, status);
-    end(id, note_outcome(status, is_progress));
+    end(id, note_outcome(tf, status, is_progress));
 }
 
 gradient_function tensorflow_gradient EXPORTED_AS(GRADIENT);

@@ -1,6 +1,5 @@
 #include "agent/tensorflow/functions.h"
 
-#include "agent/tensorflow/api.h"
 #include "agent/tensorflow/purpose.h"
 #include "agent/tensorflow/wire.h"
 #include "tape/names.h"
@@ -37,6 +36,7 @@ static _Atomic struct function {
 } functions[TAPE_MAX_NAMES];
 
 struct reading {
+    const struct tensorflow_api *tf;
     void *context, *status;
     int depth;
     tape_name *callers; /* `depth` of them */
@@ -92,17 +92,18 @@ static unsigned clues_of_node(struct reading reading, struct string_view node)
 
 static struct function read_function(struct reading reading, const char *name)
 {
+    const struct tensorflow_api *tf = reading.tf;
     struct function function = {.has_results = true, .is_known = true};
-    struct tf_buffer *buffer = tf.TF_NewBuffer();
-    tf.TFE_ContextGetFunctionDef(reading.context, name, buffer, reading.status);
-    if (tf.TF_GetCode(reading.status) == 0) {
+    struct tf_buffer *buffer = tf->TF_NewBuffer();
+    tf->TFE_ContextGetFunctionDef(reading.context, name, buffer, reading.status);
+    if (tf->TF_GetCode(reading.status) == 0) {
         struct string_view definition = {buffer->length, buffer->data}, part;
         struct string_view signature = wire_first(definition, FUNCTION_SIGNATURE);
         function.has_results = wire_next(&signature, SIGNATURE_RESULT, &part);
         while (wire_next(&definition, FUNCTION_NODE, &part))
             function.clues |= clues_of_node(reading, part);
     }
-    tf.TF_DeleteBuffer(buffer);
+    tf->TF_DeleteBuffer(buffer);
     return function;
 }
 
@@ -122,16 +123,17 @@ bool functions_is_one(const char *full_name)
     return strncmp(full_name, FUNCTION_PREFIX, strlen(FUNCTION_PREFIX)) == 0;
 }
 
-struct tape_span_begin functions_describe(void *context, const char *full_name)
+struct tape_span_begin functions_describe(const struct tensorflow_api *tf, void *context,
+                                          const char *full_name)
 {
     tape_name name = tape_intern_string(full_name);
     struct function function = functions[name];
     if (!function.is_known) {
         int saved_errno = errno;
         tape_name callers[MAX_DEPTH];
-        struct reading reading = {context, tf.TF_NewStatus(), 0, callers};
+        struct reading reading = {tf, context, tf->TF_NewStatus(), 0, callers};
         function = look_up(reading, name);
-        tf.TF_DeleteStatus(reading.status);
+        tf->TF_DeleteStatus(reading.status);
         errno = saved_errno;
     }
     return (struct tape_span_begin){.name = shorten(full_name),

@@ -2,6 +2,7 @@
 #ifndef AGENT_TENSORFLOW_FUNCTIONS_H
 #define AGENT_TENSORFLOW_FUNCTIONS_H
 
+#include "agent/tensorflow/api.h"
 #include "tape/records.h"
 
 #include <stdbool.h>
@@ -11,6 +12,7 @@ bool functions_is_one(const char *full_name);
 
 /* Gives a span's name and kind. The first call for each function reads its definition from the
  * TFE_Context, and allocates. */
-struct tape_span_begin functions_describe(void *context, const char *full_name);
+struct tape_span_begin functions_describe(const struct tensorflow_api *tf, void *context,
+                                          const char *full_name);
 
 #endif

@@ -1,13 +1,14 @@
 /* The plain allocator's class is hidden, but it gets each block from tsl::port. */
 #include "agent/tensorflow/host_memory.h"
 
-#include "agent/settings.h"
 #include "agent/symbols.h"
 #include "agent/tensorflow/adapter.h"
 #include "agent/tensorflow/bfc.h"
+#include "agent/tensorflow/coverage.h"
 #include "agent/tensorflow/libraries.h"
 #include "tape/rings.h"
-#include "tape/warnings.h"
+
+#include <errno.h>
 
 #define GET_ALLOCATOR "_ZN10tensorflow12ProcessState15GetCPUAllocatorEi"
 #define MALLOC "_ZN3tsl4port13AlignedMallocEmSt11align_val_t"
@@ -25,8 +26,22 @@ typedef void sized_free_function(void *address, size_t, size_t);
 /* Until TensorFlow has chosen its allocator there are no tensors. If it chooses BFC, what else
  * comes from tsl::port is none either. */
 static _Atomic bool has_chosen, uses_plain_blocks;
-static _Atomic bool has_recorded, has_missed, has_given_up;
+static _Atomic bool has_recorded, has_missed;
 static _Atomic int64_t sequence;
+
+enum {
+    TYPE_UINT8 = 4, /* TF_DataType */
+    TRIAL_BYTES = 192
+};
+
+/* The tensor with which this thread tries the allocator. It stays off the tape. */
+static TAPE_THREAD_LOCAL struct trial {
+    const void *block;
+    bool is_under_way, saw_free;
+} trial;
+
+/* In some versions the old function calls the new one. */
+static TAPE_THREAD_LOCAL bool is_in_old_malloc;
 
 static void put(enum tape_kind kind, const void *address, int64_t bytes)
 {
@@ -37,7 +52,9 @@ static void put(enum tape_kind kind, const void *address, int64_t bytes)
 
 void host_memory_put_block(const void *address, int64_t bytes)
 {
-    if (has_missed || has_given_up || bytes <= 0)
+    if (trial.is_under_way && bytes >= TRIAL_BYTES)
+        trial.block = address;
+    if (trial.is_under_way || has_missed || coverage_lacks(TAPE_UNSEEN_ON_HOST) || bytes <= 0)
         return;
     if (!tensorflow_records_memory()) {
         has_missed = true;
@@ -50,20 +67,38 @@ void host_memory_put_block(const void *address, int64_t bytes)
 
 void host_memory_put_free(const void *address)
 {
-    if (address && has_recorded)
+    if (trial.is_under_way)
+        trial.saw_free |= address && address == trial.block;
+    else if (address && has_recorded)
         put(TAPE_BLOCK, address, 0);
 }
 
-void host_memory_give_up(void)
+void host_memory_check_allocator(const struct tensorflow_api *tf)
 {
-    has_given_up = true;
+    static _Atomic bool has_checked;
+    /* BFC's requests are checked one by one, and its statistics must stay the job's own. */
+    if (has_checked || bfc_serves_cpu() || !tensorflow_records_memory() ||
+        atomic_exchange(&has_checked, true))
+        return;
+    int saved_errno = errno;
+    trial = (struct trial){.is_under_way = true};
+    void *tensor = tf->TF_AllocateTensor(TYPE_UINT8, &(int64_t){TRIAL_BYTES}, 1, TRIAL_BYTES);
+    if (tensor)
+        tf->TF_DeleteTensor(tensor);
+    trial.is_under_way = false;
+    if (!trial.saw_free)
+        coverage_give_up(TAPE_UNSEEN_ON_HOST,
+                         "TensorFlow's host memory is not recorded: its allocator is unknown");
+    errno = saved_errno;
 }
 
 void host_memory_warn_if_missed(void)
 {
-    if (has_missed && !settings_leave_out(TAPE_WITHOUT_MEMORY))
-        tape_warn("TensorFlow's host memory is not recorded: beside PyTorch or after a fork, "
-                  "recording starts only with training");
+    if (has_missed)
+        coverage_give_up(
+            TAPE_UNSEEN_ON_HOST,
+            "TensorFlow's host memory is not recorded: beside PyTorch or after a fork, "
+            "recording starts only with training");
 }
 
 void host_memory_after_fork(void)
@@ -75,7 +110,7 @@ void host_memory_after_fork(void)
 get_allocator_function tensorflow_get_allocator EXPORTED_AS(GET_ALLOCATOR);
 void *tensorflow_get_allocator(void *process_state, int numa_node)
 {
-    FIND_ORIGINAL(get_allocator_function, GET_ALLOCATOR, FRAMEWORK_LIBRARY);
+    FIND_ORIGINAL_METHOD(get_allocator_function, GET_ALLOCATOR, FRAMEWORK_LIBRARY, process_state);
     void *allocator = original(process_state, numa_node);
     if (!has_chosen) {
         uses_plain_blocks = !bfc_serves_cpu();
@@ -87,7 +122,7 @@ void *tensorflow_get_allocator(void *process_state, int numa_node)
 /* What BFC takes for itself is no tensor. */
 static void *note_block(void *address, size_t bytes)
 {
-    if (uses_plain_blocks && !bfc_is_at_work())
+    if (uses_plain_blocks && !bfc_is_at_work() && !is_in_old_malloc)
         host_memory_put_block(address, (int64_t)bytes);
     return address;
 }
@@ -110,7 +145,10 @@ old_malloc_function tensorflow_old_malloc EXPORTED_AS(OLD_MALLOC);
 void *tensorflow_old_malloc(size_t bytes, int alignment)
 {
     FIND_ORIGINAL(old_malloc_function, OLD_MALLOC, FRAMEWORK_LIBRARY);
-    return note_block(original(bytes, alignment), bytes);
+    is_in_old_malloc = true;
+    void *address = original(bytes, alignment);
+    is_in_old_malloc = false;
+    return note_block(address, bytes);
 }
 
 free_function tensorflow_free EXPORTED_AS(FREE);

@@ -2,14 +2,17 @@
 #ifndef AGENT_TENSORFLOW_HOST_MEMORY_H
 #define AGENT_TENSORFLOW_HOST_MEMORY_H
 
+#include "agent/tensorflow/api.h"
 #include "tape/records.h"
 
 /* A null `address` is a request that failed. */
 void host_memory_put_block(const void *address, int64_t bytes);
 void host_memory_put_free(const void *address);
 
-/* Records no more blocks, because some cannot be seen and totals would be too low. */
-void host_memory_give_up(void);
+/* The first call makes one small tensor, and gives up the host's memory unless its block is seen to
+ * come and go. Not for hooks that run under TensorFlow's locks. */
+void host_memory_check_allocator(const struct tensorflow_api *tf);
+
 void host_memory_warn_if_missed(void);
 
 void host_memory_after_fork(void);

@@ -23,8 +23,9 @@ struct names {
     struct string_view name, type;
 };
 
-/* Their accessors are inline, so we look for them in the first kernel. */
-static _Atomic ptrdiff_t names_offset;
+/* Their accessors are inline, so we look for them in the first kernel of each function. */
+static const void *_Atomic compute_functions[MAX_HOOKED_FUNCTIONS];
+static _Atomic ptrdiff_t names_offsets[MAX_HOOKED_FUNCTIONS];
 
 static bool spells(struct string_view view, const char *text)
 {
@@ -47,12 +48,11 @@ static ptrdiff_t search(const char *kernel, const struct cxx_string *both)
 }
 
 /* TraceString gives "name:Type". */
-static ptrdiff_t find_names(const void *kernel, const void *context)
+static ptrdiff_t find_names(const void *compute, const void *kernel, const void *context)
 {
-    void *in_tensorflow = *(void *const *)kernel;
     void (*trace_string)(struct cxx_string *, const void *, const void *, bool) =
-        symbols_find(TRACE_STRING, FRAMEWORK_LIBRARY, in_tensorflow);
-    void (*release)(void *) = symbols_find(OPERATOR_DELETE, FRAMEWORK_LIBRARY, in_tensorflow);
+        symbols_find(TRACE_STRING, compute);
+    void (*release)(void *) = symbols_find(OPERATOR_DELETE, compute);
     if (!trace_string || !release)
         return UNKNOWN_LAYOUT;
     struct cxx_string both;
@@ -63,15 +63,15 @@ static ptrdiff_t find_names(const void *kernel, const void *context)
     return offset;
 }
 
-static ptrdiff_t calibrate(const void *kernel, const void *context)
+static ptrdiff_t calibrate(const void *compute, const void *kernel, const void *context)
 {
+    static _Atomic bool has_warned;
     int saved_errno = errno;
-    ptrdiff_t expected = NOT_FOUND_YET, offset = find_names(kernel, context);
-    if (atomic_compare_exchange_strong(&names_offset, &expected, offset) &&
-        offset == UNKNOWN_LAYOUT)
+    ptrdiff_t offset = find_names(compute, kernel, context);
+    if (offset == UNKNOWN_LAYOUT && !atomic_exchange(&has_warned, true))
         tape_warn("TensorFlow ops are not recorded: this version's OpKernel has an unknown layout");
     errno = saved_errno;
-    return names_offset;
+    return offset;
 }
 
 /* By class, because XLA runs a compiled function under the same op types, with no nodes inside. */
@@ -105,11 +105,13 @@ static bool calls_function(const void *kernel)
     return entry & 1;
 }
 
-bool kernels_describe(const void *kernel, const void *context, struct tape_span_begin *span)
+bool kernels_describe(const void *compute, const void *kernel, const void *context,
+                      struct tape_span_begin *span)
 {
-    ptrdiff_t offset = atomic_load_explicit(&names_offset, memory_order_relaxed);
+    int slot = slot_of_function(compute_functions, compute);
+    ptrdiff_t offset = slot < 0 ? UNKNOWN_LAYOUT : names_offsets[slot];
     if (offset == NOT_FOUND_YET)
-        offset = calibrate(kernel, context);
+        names_offsets[slot] = offset = calibrate(compute, kernel, context);
     if (offset == UNKNOWN_LAYOUT)
         return false;
     struct names names;

@@ -6,8 +6,9 @@
 
 #include <stdbool.h>
 
-/* Fills in the span's name, domain and kind. Returns false, having warned once, if kernels have an
- * unknown layout. */
-bool kernels_describe(const void *kernel, const void *context, struct tape_span_begin *span);
+/* Fills in the span's name, domain and kind. `compute` is the function that is to run the kernel.
+ * Returns false, having warned once, if kernels have an unknown layout. */
+bool kernels_describe(const void *compute, const void *kernel, const void *context,
+                      struct tape_span_begin *span);
 
 #endif

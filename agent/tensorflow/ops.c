@@ -2,6 +2,7 @@
 #include "agent/symbols.h"
 #include "agent/tensorflow/adapter.h"
 #include "agent/tensorflow/completion.h"
+#include "agent/tensorflow/gpu_memory.h"
 #include "agent/tensorflow/kernels.h"
 #include "agent/tensorflow/libraries.h"
 #include "host_timers/selection.h"
@@ -24,10 +25,10 @@ static bool wants_op(void)
     return tensorflow_is_recording() && selection_wants_ops();
 }
 
-static bool begin(int64_t id, const void *kernel, const void *context)
+static bool begin(int64_t id, const void *original, const void *kernel, const void *context)
 {
     struct tape_span_begin span = {.id = id, .sequence = -1};
-    if (!kernels_describe(kernel, context, &span))
+    if (!kernels_describe(original, kernel, context, &span))
         return false;
     tape_put(TAPE_SPAN_BEGIN, &span);
     return true;
@@ -36,7 +37,7 @@ static bool begin(int64_t id, const void *kernel, const void *context)
 static void compute(compute_function *original, void *device, void *kernel, void *context)
 {
     int64_t id = (int64_t)(uintptr_t)context;
-    bool is_timed = wants_op() && begin(id, kernel, context);
+    bool is_timed = wants_op() && begin(id, original, kernel, context);
     original(device, kernel, context);
     if (is_timed)
         timer_end(id);
@@ -47,7 +48,7 @@ static void compute_async(compute_async_function *original, void *device, void *
 {
     /* Not the context's address: by the time that the call returns, another op may have it. */
     int64_t id = wants_op() ? timer_new_id() : 0;
-    bool is_timed = id && begin(id, kernel, context);
+    bool is_timed = id && begin(id, original, kernel, context);
     bool is_watched = is_timed && completion_watch(done, id);
     original(device, kernel, context, done);
     if (is_watched) {
@@ -61,27 +62,29 @@ static void compute_async(compute_async_function *original, void *device, void *
 compute_function tensorflow_compute_on_cpu EXPORTED_AS(CPU COMPUTE);
 void tensorflow_compute_on_cpu(void *device, void *kernel, void *context)
 {
-    FIND_ORIGINAL(compute_function, CPU COMPUTE, FRAMEWORK_LIBRARY);
+    FIND_ORIGINAL_METHOD(compute_function, CPU COMPUTE, FRAMEWORK_LIBRARY, device);
     compute(original, device, kernel, context);
 }
 
 compute_function tensorflow_compute_on_gpu EXPORTED_AS(GPU COMPUTE);
 void tensorflow_compute_on_gpu(void *device, void *kernel, void *context)
 {
-    FIND_ORIGINAL(compute_function, GPU COMPUTE, FRAMEWORK_LIBRARY);
+    FIND_ORIGINAL_METHOD(compute_function, GPU COMPUTE, FRAMEWORK_LIBRARY, device);
+    gpu_memory_check_allocator();
     compute(original, device, kernel, context);
 }
 
 compute_async_function tensorflow_start_on_cpu EXPORTED_AS(CPU COMPUTE_ASYNC);
 void tensorflow_start_on_cpu(void *device, void *kernel, void *context, struct cxx_function *done)
 {
-    FIND_ORIGINAL(compute_async_function, CPU COMPUTE_ASYNC, FRAMEWORK_LIBRARY);
+    FIND_ORIGINAL_METHOD(compute_async_function, CPU COMPUTE_ASYNC, FRAMEWORK_LIBRARY, device);
     compute_async(original, device, kernel, context, done);
 }
 
 compute_async_function tensorflow_start_on_gpu EXPORTED_AS(GPU COMPUTE_ASYNC);
 void tensorflow_start_on_gpu(void *device, void *kernel, void *context, struct cxx_function *done)
 {
-    FIND_ORIGINAL(compute_async_function, GPU COMPUTE_ASYNC, FRAMEWORK_LIBRARY);
+    FIND_ORIGINAL_METHOD(compute_async_function, GPU COMPUTE_ASYNC, FRAMEWORK_LIBRARY, device);
+    gpu_memory_check_allocator();
     compute_async(original, device, kernel, context, done);
 }

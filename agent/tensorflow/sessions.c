@@ -17,6 +17,7 @@ enum {
 };
 
 struct walk {
+    const struct tensorflow_api *tf;
     void *seen; /* a tree of operations, for tsearch */
     void **pending;
     size_t count, room;
@@ -56,13 +57,14 @@ static void reach(struct walk *walk, void *operation)
 
 static void reach_inputs(struct walk *walk, void *operation)
 {
-    for (int i = tf.TF_OperationNumInputs(operation) - 1; i >= 0; i--)
-        reach(walk, tf.TF_OperationInput((struct tf_port){operation, i}).operation);
-    int count = tf.TF_OperationNumControlInputs(operation);
+    const struct tensorflow_api *tf = walk->tf;
+    for (int i = tf->TF_OperationNumInputs(operation) - 1; i >= 0; i--)
+        reach(walk, tf->TF_OperationInput((struct tf_port){operation, i}).operation);
+    int count = tf->TF_OperationNumControlInputs(operation);
     void **controls = count ? calloc(count, sizeof(*controls)) : NULL;
     if (!controls)
         return;
-    tf.TF_OperationGetControlInputs(operation, controls, count);
+    tf->TF_OperationGetControlInputs(operation, controls, count);
     for (int i = 0; i < count; i++)
         reach(walk, controls[i]);
     free(controls);
@@ -76,7 +78,7 @@ static struct string_view view_of(const char *text)
 static enum tape_span_kind find_purpose(const struct session_run *run)
 {
     int saved_errno = errno;
-    struct walk walk = {0};
+    struct walk walk = {.tf = run->tf};
     for (int i = 0; i < run->feed_count; i++)
         is_new(&walk, run->feeds[i].operation);
     for (int i = 0; i < run->fetch_count; i++)
@@ -86,8 +88,8 @@ static enum tape_span_kind find_purpose(const struct session_run *run)
     unsigned clues = 0;
     while (walk.count) {
         void *operation = walk.pending[--walk.count];
-        clues |= purpose_clues(view_of(tf.TF_OperationName(operation)),
-                               view_of(tf.TF_OperationOpType(operation)));
+        clues |= purpose_clues(view_of(run->tf->TF_OperationName(operation)),
+                               view_of(run->tf->TF_OperationOpType(operation)));
         reach_inputs(&walk, operation);
     }
     tdestroy(walk.seen, keep_operation);
@@ -97,9 +99,9 @@ static enum tape_span_kind find_purpose(const struct session_run *run)
 }
 
 /* With its name, because another graph may get the same addresses. */
-static uint64_t hash_of(void *operation, uint64_t role)
+static uint64_t hash_of(const struct tensorflow_api *tf, void *operation, uint64_t role)
 {
-    const char *name = tf.TF_OperationName(operation);
+    const char *name = tf->TF_OperationName(operation);
     return XXH3_64bits_withSeed(name, strlen(name), (uintptr_t)operation + role);
 }
 
@@ -108,11 +110,11 @@ static uint64_t signature_of(const struct session_run *run)
 {
     uint64_t sum = 0;
     for (int i = 0; i < run->feed_count; i++)
-        sum += hash_of(run->feeds[i].operation, 0);
+        sum += hash_of(run->tf, run->feeds[i].operation, 0);
     for (int i = 0; i < run->fetch_count; i++)
-        sum += hash_of(run->fetches[i].operation, 1);
+        sum += hash_of(run->tf, run->fetches[i].operation, 1);
     for (int i = 0; i < run->target_count; i++)
-        sum += hash_of(run->targets[i], 2);
+        sum += hash_of(run->tf, run->targets[i], 2);
     return sum & ~(uint64_t)KIND_MASK;
 }
 

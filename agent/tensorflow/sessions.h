@@ -6,6 +6,7 @@
 #include "tape/records.h"
 
 struct session_run {
+    const struct tensorflow_api *tf;
     const struct tf_port *feeds, *fetches;
     void *const *targets;
     int feed_count, fetch_count, target_count;

@@ -54,6 +54,8 @@ static void apply_source(struct reducer *reducer, const struct tape_record *reco
     if (source->source == TAPE_SOURCE_FRAMEWORK && source->on) {
         process->framework = source->detail;
         reducer->host.has_framework = true;
+    } else if (source->source == TAPE_SOURCE_ALLOCATORS) {
+        reducer->ledgers.unseen |= source->version;
     } else if (source->source == TAPE_SOURCE_CUPTI && source->on) {
         process->cupti_path = source->detail;
         process->cupti_version = source->version;

@@ -186,6 +186,7 @@ void driver_memory_close_slice(struct driver_memory *memory, struct slice *slice
     }
     if (slice->cut.is_step)
         ledgers_end_step(ledgers, true, slice->cut.number);
+    ledgers_drop_partial(ledgers, &slice->detail);
 }
 
 void driver_memory_save(const struct driver_memory *memory, bool late, struct state_row **rows)

@@ -107,7 +107,7 @@ void ledger_retire(struct ledgers *ledgers, struct ledger *ledger, struct live_b
         if (watch->is_set && block->ordinal <= watch->ordinal)
             arrput(watch->freed, describe(ledgers, block, freed_at));
     }
-    if (ledgers->options->on_block) {
+    if (ledgers->options->on_block && !ledgers_are_partial(ledgers, ledger->figures.device)) {
         struct held_block held = describe(ledgers, block, freed_at);
         ledgers->options->on_block(ledgers->options->context, profile_of(ledgers), &ledger->figures,
                                    &held);

@@ -6,6 +6,8 @@
 #include "profile/reducer/options.h"
 #include "profile/reducer/slices.h"
 
+#define LOST_ALLOCATORS "unknown_allocators"
+
 struct ledgers {
     struct nodes *nodes;
     struct slices *slices;
@@ -13,6 +15,7 @@ struct ledgers {
     struct ledger **all;
     struct map node_and_op_ids, site_ids;
     int64_t optimizer_began; /* most recently */
+    int64_t unseen;          /* bits of enum tape_unseen_memory */
     bool has_job_failed, has_job_failed_of_memory;
 };
 
@@ -45,6 +48,12 @@ int64_t ledgers_size_at(const struct ledgers *ledgers, int64_t device, int64_t a
 
 /* Whether a framework's allocator reports this device's tensors as they happen. */
 bool ledgers_has_prompt_tensors(const struct ledgers *ledgers, int64_t device);
+
+/* Whether some of the device's blocks cannot be seen. Its memory then has no figures at all. */
+bool ledgers_are_partial(const struct ledgers *ledgers, int64_t device);
+
+/* Takes the blocks and holdings of such devices out of a slice that is closing. */
+void ledgers_drop_partial(const struct ledgers *ledgers, struct detail *detail);
 
 /* For the late or the prompt ledgers: adds what is live to the detail's holdings. */
 void ledgers_note_holdings(struct ledgers *ledgers, bool late, struct detail *detail);

@@ -1,6 +1,33 @@
 /* What the ledgers leave in the profile: peaks, snapshots and growth. */
 #include "profile/reducer/ledger.h"
 
+bool ledgers_are_partial(const struct ledgers *ledgers, int64_t device)
+{
+    const struct process *process = &ledgers->nodes->profile->process;
+    bool lacks_cupti = !process->cupti_path || process->kernels_off_since;
+    /* Without the GPUs' figures, the host's would be taken for the job's peak. */
+    return ledgers->unseen & TAPE_UNSEEN_ON_GPUS ||
+           (ledgers->unseen & TAPE_UNSEEN_WITHOUT_CUPTI && lacks_cupti) ||
+           (ledgers->unseen & TAPE_UNSEEN_ON_HOST && device == HOST_DEVICE);
+}
+
+void ledgers_drop_partial(const struct ledgers *ledgers, struct detail *detail)
+{
+    if (!ledgers->unseen)
+        return;
+    size_t blocks = 0, holdings = 0;
+    array_for_each (block, detail->blocks) {
+        if (!ledgers_are_partial(ledgers, block->device))
+            detail->blocks[blocks++] = *block;
+    }
+    array_for_each (holding, detail->holdings) {
+        if (!ledgers_are_partial(ledgers, holding->device))
+            detail->holdings[holdings++] = *holding;
+    }
+    arrsetlen(detail->blocks, blocks);
+    arrsetlen(detail->holdings, holdings);
+}
+
 static void add_growth(struct ledgers *ledgers, const struct ledger *ledger)
 {
     struct profile *profile = ledgers->nodes->profile;
@@ -59,6 +86,8 @@ void ledgers_finish(struct ledgers *ledgers)
     struct profile *profile = ledgers->nodes->profile;
     array_for_each (each, ledgers->all) {
         struct ledger *ledger = *each;
+        if (ledgers_are_partial(ledgers, ledger->figures.device))
+            continue;
         for (int64_t i = 0; i < hmlen(ledger->live); i++)
             ledger_retire(ledgers, ledger, &ledger->live[i], NONE);
         ledger->figures.live_blocks = arrlen(ledger->watches[SNAPSHOT_PEAK].freed);
@@ -75,4 +104,5 @@ void ledgers_finish(struct ledgers *ledgers)
         arrput(profile->memory, ledger->figures);
     }
     array_sort(profile->memory, by_device);
+    profile_add_loss(profile, LOST_ALLOCATORS, ledgers_are_partial(ledgers, HOST_DEVICE));
 }

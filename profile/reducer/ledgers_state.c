@@ -72,6 +72,8 @@ void ledgers_save(const struct ledgers *ledgers, bool late, struct state_row **r
 {
     if (late)
         update_driver_totals(ledgers, *rows);
+    if (late && ledgers->unseen)
+        state_put(rows, STATE_UNSEEN_MEMORY, ledgers->unseen);
     array_for_each (ledger, ledgers->all) {
         if ((*ledger)->is_late == late)
             save_ledger(*ledger, rows);
@@ -161,7 +163,9 @@ bool ledgers_restore(struct ledgers *ledgers, const struct state_row *rows)
     struct watch *watch = NULL;
     struct saved_ledger saved;
     array_for_each (row, rows) {
-        if (state_get(row, STATE_LEDGER, &saved))
+        if (row->kind == STATE_UNSEEN_MEMORY)
+            ledgers->unseen = row->field[0];
+        else if (state_get(row, STATE_LEDGER, &saved))
             ledger = restore_ledger(ledgers, &saved);
         else if (ledger && !restore_part(profile, ledger, &watch, row))
             return false;

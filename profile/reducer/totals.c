@@ -197,6 +197,18 @@ bool totals_restore(struct totals *totals, const struct state_row *rows)
     return split_restore(&totals->split, rows);
 }
 
+/* An allocator may have been given up in mid-run, and its bytes are then of only some steps. */
+static void drop_partial_bytes(struct profile *profile)
+{
+    array_for_each (row, profile->node_totals) {
+        if (!profile_find_memory(profile, row->device, LEVEL_TENSORS) &&
+            !profile_find_memory(profile, row->device, LEVEL_POOL) &&
+            !profile_find_memory(profile, row->device, LEVEL_DRIVER))
+            row->requested_bytes = row->peak_bytes = row->residual_bytes = row->persistent_bytes =
+                row->most_persistent_bytes = 0;
+    }
+}
+
 void totals_finish(struct totals *totals)
 {
     struct profile *profile = totals->nodes->profile;
@@ -211,6 +223,7 @@ void totals_finish(struct totals *totals)
     profile->node_totals = totals->node_totals.rows;
     profile->kernel_totals = totals->kernel_totals.rows;
     totals->node_totals.rows = totals->kernel_totals.rows = NULL;
+    drop_partial_bytes(profile);
 }
 
 void totals_free(struct totals *totals)

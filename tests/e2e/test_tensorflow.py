@@ -32,18 +32,22 @@ def site_packages(name):
     return folder
 
 
-def record_job(folder, *job, wheel="tfprof", **options):
+def record_job(folder, *job, wheel="tfprof", is_whole=True, **options):
     recording = record(folder, python(wheel), JOBS, *job, **options)
-    assert not warnings(recording.result)
-    assert recording.summary["lost"] == {}
+    if is_whole:
+        assert not warnings(recording.result)
+        assert recording.summary["lost"] == {}
     return recording
 
 
-def record_on_gpu(folder, *job, simgpu, **options):
+def record_on_gpu(folder, *job, simgpu, env=None, **options):
     # The wheel looks for every library of NVIDIA's but this one.
-    solver = site_packages("tensorflow-cu12") / "nvidia/cusolver/lib"
-    options |= {"simgpu": ["--cuda", "12", *simgpu], "env": {"LD_LIBRARY_PATH": solver}}
-    return record_job(folder, *job, wheel="tensorflow-cu12", **options)
+    solver = site_packages("tensorflow-newest") / "nvidia/cusolver/lib"
+    options |= {
+        "simgpu": ["--cuda", "12", *simgpu],
+        "env": {"LD_LIBRARY_PATH": solver, **(env or {})},
+    }
+    return record_job(folder, *job, wheel="tensorflow-newest", **options)
 
 
 def said(recording):
@@ -183,6 +187,23 @@ def test_kernels_and_blocks_of_a_renumbered_gpu(tmp_path):
     assert memory["peak_allocated_bytes"] == said(recording)["peak"]
     regions = [row["bytes"] for row in recording.ledger if row["kind"] == "alloc"]
     assert memory["peak_reserved_bytes"] == sum(regions)
+
+
+@full
+def test_the_drivers_pool_gives_tensorflows_own_peak(tmp_path):
+    env = {"TF_GPU_ALLOCATOR": "cuda_malloc_async"}
+    recording = record_on_gpu(tmp_path, "eager_on_gpu", simgpu=[], env=env)
+    assert memory_of(recording)["peak_allocated_bytes"] == said(recording)["peak"]
+
+
+@full
+def test_another_gpu_allocator_has_no_peak(tmp_path):
+    env = {"TF_GPU_ALLOCATOR": "cuda_malloc"}
+    recording = record_on_gpu(tmp_path, "eager_on_gpu", simgpu=[], env=env, is_whole=False)
+    (warning,) = warnings(recording.result)
+    assert "its GPU allocator is unknown" in warning
+    assert recording.summary["kernels"]["count"] > 0
+    assert ask("memory", recording.folder)["devices"] == []
 
 
 @full

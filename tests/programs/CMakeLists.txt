@@ -10,3 +10,8 @@ target_link_libraries(test-network-folder PRIVATE ${CMAKE_DL_LIBS})
 add_library(test-strange-tensorflow MODULE strange_tensorflow.c)
 # So that its calls of its own functions can be interposed, whichever the compiler.
 target_compile_options(test-strange-tensorflow PRIVATE -O0)
+
+add_library(test-future-tensorflow MODULE future_tensorflow.c)
+target_include_directories(test-future-tensorflow PRIVATE ${PROJECT_SOURCE_DIR}/agent/include)
+target_link_libraries(test-future-tensorflow PRIVATE ${CMAKE_DL_LIBS})
+target_compile_options(test-future-tensorflow PRIVATE -O0)

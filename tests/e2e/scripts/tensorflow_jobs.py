@@ -1,6 +1,7 @@
 """TensorFlow jobs for test_tensorflow.py. Each prints what TensorFlow itself says, as JSON."""
 
 import collections
+import contextlib
 import ctypes
 import json
 import sys
@@ -205,6 +206,14 @@ def second_gpu():
     for _ in range(5):
         train(tf.ones((5000, SIDE))).numpy()
     return {"peak": peak("GPU:0")}
+
+
+def eager_on_gpu():
+    _, train = small_model()
+    for _ in range(5):
+        train(tf.ones((500, SIDE)))
+    with contextlib.suppress(ValueError):  # some allocators keep no statistics
+        return {"peak": peak("GPU:0")}
 
 
 def out_of_memory(side):
