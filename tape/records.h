@@ -58,6 +58,8 @@ enum tape_kind {
     TAPE_ORDER = 37,
     TAPE_FAILED_REQUEST = 38,
     TAPE_OWN_TIME = 39,
+    TAPE_LABEL_TEXT = 40,
+    TAPE_THREAD_END = 41, /* comes some time after it, and not for every thread */
     TAPE_KIND_COUNT
 };
 
@@ -179,6 +181,12 @@ struct tape_span_begin {
     int64_t waited;           /* nanoseconds from being scheduled to starting */
     tape_name domain;         /* NVTX's, or a graph node's op type */
     int64_t object;           /* tells optimizers, or a session's runs, apart; 0 if unknown */
+};
+
+/* The span that begins next on this thread has a name that stands for many labels. This is the
+ * start of its own, filled up with zeros. */
+struct tape_label_text {
+    char text[192];
 };
 
 struct tape_span_end {
@@ -459,6 +467,7 @@ struct tape_record {
         struct tape_extra_buffer extra_buffer;
         struct tape_failed_request failed_request;
         struct tape_own_time own_time;
+        struct tape_label_text label_text;
     };
 };
 
