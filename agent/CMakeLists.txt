@@ -1,10 +1,10 @@
 add_library(agent SHARED api.c chosen_ranks.c exits.c follower.c gpu_ledgers.c libraries.c
             lifecycle.c readable.c settings.c symbols.c warden.c
-            python/api.c python/errors.c python/files.c python/frames.c python/layout.c
-            python/objects.c python/safe_point.c
+            python/api.c python/dicts.c python/errors.c python/files.c python/frames.c
+            python/layout.c python/objects.c python/safe_point.c
             pytorch/adapter.c pytorch/allocator.c pytorch/context.c pytorch/labels.c
             pytorch/modules.c pytorch/ops.c pytorch/paths.c pytorch/placing.c
-            pytorch/process_group.c
+            pytorch/pool_errors.c pytorch/process_group.c
             pytorch/record_function.c pytorch/roles.c pytorch/roots.c pytorch/shapes.c
             pytorch/stack.c pytorch/survey.c pytorch/tensors.c
             tensorflow/adapter.c tensorflow/api.c tensorflow/bfc.c tensorflow/calls.c

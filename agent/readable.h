@@ -1,9 +1,20 @@
-/* For checking a layout, while any pointer may still be wild. Both make system calls. */
+/* Reads that cannot fault: for checking a layout, while any pointer may still be wild, and for
+ * memory that another thread may free. The kernel does the reading, so all make system calls. */
 #ifndef AGENT_READABLE_H
 #define AGENT_READABLE_H
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/uio.h>
+
+enum {
+    MAX_READ_BYTES = 4096
+};
+
+/* Copies the parts to `out`, one after the other: at most 512, of MAX_READ_BYTES in all. A part
+ * that cannot be read becomes zeros, and then the result is false. Keeps errno. Freed memory is
+ * mostly still readable, so the caller must check what it got. */
+bool read_safely(void *out, const struct iovec *parts, size_t count);
 
 bool is_readable(const void *address, size_t size);
 

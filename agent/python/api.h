@@ -88,7 +88,8 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *context
     X(PyTuple_Type)                                                                                \
     X(PyUnicode_Type)                                                                              \
     X(_Py_FalseStruct)                                                                             \
-    X(_Py_NoneStruct)
+    X(_Py_NoneStruct)                                                                              \
+    X(_Py_TrueStruct)
 
 struct python_api {
 #define DECLARE_FUNCTION(result, name, ...) result (*name)(__VA_ARGS__);

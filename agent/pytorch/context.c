@@ -6,10 +6,15 @@
 #include "agent/pytorch/modules.h"
 #include "agent/pytorch/stack.h"
 #include "agent/pytorch/survey.h"
+#include "host_timers/selection.h"
 #include "tape/rings.h"
 #include "tape/warnings.h"
 
 #include <stdatomic.h>
+
+enum {
+    MAX_READS_PER_MODE = 32
+};
 
 static _Atomic bool is_started;
 static _Atomic bool has_module_moved;
@@ -24,6 +29,13 @@ static TAPE_THREAD_LOCAL struct {
     int64_t optimizer;
     const py_object *statement; /* the last that this thread was in; only compared */
     struct tape_context last_put;
+    /* The call of an outermost module, as of its first op. The pointers are only compared. */
+    struct model_call {
+        const py_object *outermost, *innermost;
+        uint64_t call_site, site;
+        enum module_mode mode;
+        unsigned reads; /* of the stack, since */
+    } call;
 } own;
 
 bool context_start(void *library)
@@ -47,7 +59,7 @@ bool context_start(void *library)
 }
 
 /* A wrapper's mode is not kept in step with its model's, so it counts only if that is not seen. */
-static bool is_evaluating(const struct stack *stack)
+static enum module_mode read_mode(const struct stack *stack)
 {
     enum module_mode mode = MODE_UNKNOWN;
     for (int i = stack->module_count - 1; i >= 0; i--) {
@@ -59,13 +71,37 @@ static bool is_evaluating(const struct stack *stack)
         if (!module->is_wrapper)
             break;
     }
-    return mode == MODE_EVALUATION;
+    return mode;
+}
+
+/* Reading the mode takes a system call, so it is done when a call of the model may have begun:
+ * from a new place, or with the same first op as the last. Any other change shows a little later.
+ */
+static bool is_evaluating(const struct stack *stack)
+{
+    struct model_call *call = &own.call;
+    if (!stack->module_count) {
+        call->outermost = NULL;
+        return false;
+    }
+    const py_object *outermost = stack->modules[stack->module_count - 1];
+    if (outermost != call->outermost || stack->call_site != call->call_site ||
+        (stack->site == call->site && stack->modules[0] == call->innermost)) {
+        *call = (struct model_call){outermost,   stack->modules[0], stack->call_site,
+                                    stack->site, read_mode(stack),  0};
+    } else if (++call->reads % MAX_READS_PER_MODE == 0 || call->mode == MODE_UNKNOWN ||
+               !selection_wants_ops()) {
+        call->mode = read_mode(stack);
+    }
+    return call->mode == MODE_EVALUATION;
 }
 
 static int64_t note_modules(const struct stack *stack)
 {
-    if (stack->is_moving_module)
+    if (stack->moving) {
+        modules_note_move(stack->moving);
         has_module_moved = true;
+    }
     if (!stack->module_count)
         return 0;
     bool is_new = false;
@@ -73,8 +109,8 @@ static int64_t note_modules(const struct stack *stack)
     modules_note(stack->modules[stack->module_count - 1], &is_new);
     if (is_new)
         survey_want(SURVEY_CALLED_MODULES);
-    if (has_module_moved && !stack->is_moving_module && atomic_exchange(&has_module_moved, false))
-        survey_want(SURVEY_ALL_TENSORS);
+    if (has_module_moved && !stack->moving && atomic_exchange(&has_module_moved, false))
+        survey_want(SURVEY_MOVED_MODULES);
     return innermost ? innermost->id : 0;
 }
 

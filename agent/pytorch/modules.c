@@ -13,6 +13,7 @@ enum {
     SLOT_BITS = 17,
     SLOT_COUNT = 1 << SLOT_BITS,
     WINDOW = 16, /* an address is in one of this many slots, so freeing one needs no tombstone */
+    HINT_COUNT = 64,
     FREE = 0,
     CLAIMED = 1,
 };
@@ -20,9 +21,35 @@ enum {
 /* An address is stored after its entry is filled in. Untouched pages cost no memory. */
 static _Atomic uintptr_t addresses[SLOT_COUNT];
 static struct module entries[SLOT_COUNT];
-static _Atomic uint64_t noted[SLOT_COUNT / 64];
+/* A bit for each slot, and one for each word of those, so that finding a few takes no long scan. */
+static struct slot_set {
+    _Atomic uint64_t slots[SLOT_COUNT / 64], words[SLOT_COUNT / 64 / 64];
+} noted, moved;
 static struct module *oldest, *newest;
 static struct python_name training = {.text = "training"};
+
+static void add_slot(struct slot_set *set, size_t slot)
+{
+    set->slots[slot / 64] |= UINT64_C(1) << slot % 64;
+    set->words[slot / 64 / 64] |= UINT64_C(1) << slot / 64 % 64;
+}
+
+/* Empties the set. */
+static void take_slots(struct slot_set *set, bool (*is_wanted)(const struct module *module),
+                       void (*visit)(const struct module *module))
+{
+    for (size_t group = 0; group < SLOT_COUNT / 64 / 64; group++) {
+        for (uint64_t words = set->words[group] ? atomic_exchange(&set->words[group], 0) : 0; words;
+             words &= words - 1) {
+            size_t word = group * 64 + __builtin_ctzll(words);
+            for (uint64_t bits = atomic_exchange(&set->slots[word], 0); bits; bits &= bits - 1) {
+                const struct module *module = &entries[word * 64 + __builtin_ctzll(bits)];
+                if (is_wanted(module))
+                    visit(module);
+            }
+        }
+    }
+}
 
 /* Neighbours in memory get neighbouring slots, so that a model touches few pages of `entries`. */
 static size_t slot_for(const py_object *object, size_t attempt)
@@ -53,7 +80,7 @@ static struct module *add(py_object *object)
             continue;
         entries[slot] = (struct module){.id = ++last_id, .object = object, .type = object->type};
         addresses[slot] = (uintptr_t)object;
-        noted[slot / 64] |= UINT64_C(1) << slot % 64;
+        add_slot(&noted, slot);
         return &entries[slot];
     }
     return NULL;
@@ -74,26 +101,23 @@ struct module *modules_find_watched(py_object *object)
     return module && module->dict ? module : NULL;
 }
 
-/* PyDict_Next() only reads, and we follow neither of the pointers that it gives. */
-enum module_mode module_mode(const struct module *module)
+void modules_note_move(py_object *object)
 {
-    py_object *dict = module->dict ? *module->dict : NULL, *key, *value;
-    ssize_t position = module->training_position;
-    if (!dict || position < 0 || !py.PyDict_Next(dict, &position, &key, &value) ||
-        key != training.string)
-        return MODE_UNKNOWN;
-    return value == py._Py_FalseStruct ? MODE_EVALUATION : MODE_TRAINING;
+    const struct module *module = modules_find_watched(object);
+    if (module)
+        add_slot(&moved, module - entries);
 }
 
-static ssize_t find_training_position(py_object *dict)
+enum module_mode module_mode(const struct module *module)
 {
-    py_object *key, *value;
-    for (ssize_t before = 0, after = 0; python_next_entry(dict, &after, &key, &value);
-         before = after) {
-        if (key == python_string(&training))
-            return before;
-    }
-    return -1;
+    /* Few modules are ever called from outside a model. */
+    static struct dict_hint hints[HINT_COUNT];
+    const py_object *dict = __atomic_load_n(module->dict, __ATOMIC_RELAXED);
+    const py_object *flag =
+        python_peek_at_entry(dict, training.string, &hints[module->id % HINT_COUNT]);
+    return flag == py._Py_FalseStruct  ? MODE_EVALUATION
+           : flag == py._Py_TrueStruct ? MODE_TRAINING
+                                       : MODE_UNKNOWN;
 }
 
 static py_object *on_module_freed(py_object *slot_number, py_object *weak_reference)
@@ -139,7 +163,7 @@ struct module *modules_watch(py_object *object)
     module->weak_reference = dict ? refer_weakly(object, module - entries) : NULL;
     if (!module->weak_reference)
         return NULL;
-    module->training_position = find_training_position(*dict);
+    python_string(&training);
     module->dict = dict;
     module->previous = newest;
     *(newest ? &newest->next : &oldest) = module;
@@ -147,26 +171,39 @@ struct module *modules_watch(py_object *object)
     return module;
 }
 
+/* One that is being freed stays on the list until Python gets to our weak reference. */
+static bool is_alive(const struct module *module)
+{
+    return addresses[module - entries] == (uintptr_t)module->object && module->dict &&
+           (uint32_t)module->object->references != 0;
+}
+
 struct module *modules_next(const struct module *module)
 {
     struct module *next = module ? module->next : oldest;
-    /* One that is being freed stays on the list until Python gets to our weak reference. */
-    while (next && (uint32_t)next->object->references == 0)
+    while (next && !is_alive(next))
         next = next->next;
     return next;
 }
 
+void modules_take_moved(void (*visit)(const struct module *module))
+{
+    take_slots(&moved, is_alive, visit);
+}
+
+static bool is_only_noted(const struct module *module)
+{
+    return !module->dict;
+}
+
+static void drop(const struct module *module)
+{
+    addresses[module - entries] = FREE;
+}
+
 void modules_drop_notes(void)
 {
-    for (size_t word = 0; word < SLOT_COUNT / 64; word++) {
-        if (!atomic_load_explicit(&noted[word], memory_order_relaxed))
-            continue;
-        for (uint64_t bits = atomic_exchange(&noted[word], 0); bits; bits &= bits - 1) {
-            size_t slot = word * 64 + __builtin_ctzll(bits);
-            if (!entries[slot].dict)
-                addresses[slot] = FREE;
-        }
-    }
+    take_slots(&noted, is_only_noted, drop);
 }
 
 bool module_is_fully_sharded(py_object *object)

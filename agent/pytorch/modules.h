@@ -6,20 +6,20 @@
 #ifndef AGENT_PYTORCH_MODULES_H
 #define AGENT_PYTORCH_MODULES_H
 
-#include "agent/python/api.h"
+#include "agent/python/dicts.h"
 #include "tape/records.h"
 
 struct module {
     int64_t id;
     py_object *object; /* not a reference */
     py_object *type;
-    py_object **_Atomic dict;          /* where the object keeps its __dict__; NULL until watched */
-    _Atomic ssize_t training_position; /* in that dict; -1 if it is not there */
+    py_object **_Atomic dict; /* where the object keeps its __dict__; NULL until watched */
     _Atomic bool is_wrapper;
     /* The rest needs the GIL. */
     tape_name path;    /* 0 until named */
     struct root *root; /* NULL until named */
     int64_t parent;    /* the id of the module in whose `_modules` it was found; 0 if none */
+    bool is_guessed;   /* its caller was taken not to hold it, without a whole search */
     uint64_t visit;
     py_object *weak_reference;
     struct module *next, *previous; /* among those watched, oldest first */
@@ -35,6 +35,9 @@ enum module_mode {
  * room, and sets `is_new` if a survey is needed. */
 struct module *modules_note(py_object *object, bool *is_new);
 struct module *modules_find_watched(py_object *object);
+void modules_note_move(py_object *object);
+
+/* Makes a system call. */
 enum module_mode module_mode(const struct module *module);
 
 /* The rest needs the GIL and a quiet interpreter. */
@@ -47,6 +50,9 @@ struct module *modules_next(const struct module *module);
 
 /* Whether fully_shard() has been applied to it. */
 bool module_is_fully_sharded(py_object *object);
+
+/* Calls `visit` for each watched module whose move has been noted since the last call. */
+void modules_take_moved(void (*visit)(const struct module *module));
 
 /* Drops the notes of modules that are not watched. */
 void modules_drop_notes(void);

@@ -1,5 +1,6 @@
 #include "agent/pytorch/paths.h"
 
+#include "agent/addresses.h"
 #include "agent/python/objects.h"
 #include "agent/pytorch/modules.h"
 #include "agent/pytorch/roots.h"
@@ -12,6 +13,9 @@ enum {
     MAX_DEPTH = 64,
     MAX_SEARCHED = 1 << 17, /* ends the search of a model whose modules refer to each other */
     MAX_PATH_LENGTH = 1024,
+    HABIT_BITS = 10,
+    FREE_MISSES = 2,
+    VISITS_PER_MODULE = 32,
 };
 
 /* The children that stand for their parent. So does `module`, in the data-parallel classes. */
@@ -22,7 +26,9 @@ struct naming {
     py_object *module_class, *parallel_classes[2];
     void (*on_named)(const struct module *module);
     int searches_left;
-    uint64_t visit; /* marks the modules that this walk has reached */
+    bool has_skipped_search;
+    bool is_walk_due; /* to name all else that is new in the model where a module was found */
+    uint64_t visit;   /* marks the modules that this walk has reached */
 };
 
 struct place {
@@ -30,6 +36,21 @@ struct place {
     tape_name path;
     int64_t parent;
 };
+
+/* A module, under its name in another's `_modules`. */
+struct link {
+    py_object *parent, *child;
+    const char *name;
+};
+
+/* Some jobs make a module such as nn.ReLU() for each call. To search a large model for each would
+ * take time by the square. So once a model has been searched in vain for a class, further searches
+ * are rationed, to VISITS_PER_MODULE on average. Small models are always searched. */
+static struct habit {
+    const py_object *searched, *class; /* only compared */
+    int misses, visits_owed;
+    uint64_t finds;
+} habits[1 << HABIT_BITS];
 
 struct children {
     py_object *dict;
@@ -110,8 +131,29 @@ static bool is_named(py_object *object)
  * taken for a model of its own joins the model that turns out to hold it. */
 static bool belongs_at(const struct module *module, struct place place)
 {
-    return !module->root || module->parent == place.parent ||
+    return !module->root || module->is_guessed || module->parent == place.parent ||
            (!module->parent && module->root != place.root);
+}
+
+static struct place place_of(const struct module *module)
+{
+    return (struct place){module->root, module->path, module->parent};
+}
+
+static void name_tree(struct naming *naming, struct module *module, struct place place, int depth);
+
+static void name_child(struct naming *naming, struct module *parent, struct link link, int depth)
+{
+    bool is_same = is_wrapped(naming, link.parent, link.name);
+    parent->is_wrapper |= is_same;
+    struct module *child = modules_watch(link.child);
+    struct place below = {parent->root, parent->path, parent->id};
+    if (!child || child->visit == naming->visit || !belongs_at(child, below))
+        return;
+    if (!is_same)
+        below.path = join(parent->path, link.name);
+    child->is_guessed = false;
+    name_tree(naming, child, below, depth);
 }
 
 static void name_tree(struct naming *naming, struct module *module, struct place place, int depth)
@@ -128,28 +170,20 @@ static void name_tree(struct naming *naming, struct module *module, struct place
     module->visit = naming->visit;
 
     struct children children = children_of(module->object);
-    while (depth < MAX_DEPTH && next_child(naming, &children)) {
-        bool is_same = is_wrapped(naming, module->object, children.name);
-        module->is_wrapper |= is_same;
-        struct module *child = modules_watch(children.module);
-        struct place below = {place.root, place.path, module->id};
-        if (!child || child->visit == naming->visit || !belongs_at(child, below))
-            continue;
-        if (!is_same)
-            below.path = join(place.path, children.name);
-        name_tree(naming, child, below, depth + 1);
-    }
+    while (depth < MAX_DEPTH && next_child(naming, &children))
+        name_child(naming, module, (struct link){module->object, children.module, children.name},
+                   depth + 1);
 }
 
-static struct place place_of(const struct module *module)
+static void begin_walk(struct naming *naming)
 {
-    return (struct place){module->root, module->path, module->parent};
+    static uint64_t last_visit;
+    naming->visit = ++last_visit;
 }
 
 static void name_from(struct naming *naming, struct module *top, struct place place)
 {
-    static uint64_t last_visit;
-    naming->visit = ++last_visit;
+    begin_walk(naming);
     name_tree(naming, top, place, 0);
 }
 
@@ -176,25 +210,50 @@ static void name_top(struct naming *naming, py_object *object, const struct modu
     name_from(naming, module, place);
 }
 
-static bool search(struct naming *naming, py_object *parent, py_object *wanted, int depth)
+/* Sets `link` to the first step of the way to `wanted` that leads to a module with no name. */
+static bool search(struct naming *naming, py_object *parent, py_object *wanted, int levels,
+                   struct link *link)
 {
+    if (!levels)
+        return false;
     struct children children = children_of(parent);
-    while (depth < MAX_DEPTH && naming->searches_left-- > 0 && next_child(naming, &children)) {
-        if (children.module == wanted || search(naming, children.module, wanted, depth + 1))
-            return true;
+    while (naming->searches_left-- > 0 && next_child(naming, &children)) {
+        if (children.module != wanted && !search(naming, children.module, wanted, levels - 1, link))
+            continue;
+        if (!is_named(children.module))
+            *link = (struct link){parent, children.module, children.name};
+        return true;
     }
     return false;
 }
 
-static bool holds(struct naming *naming, py_object *parent, py_object *wanted)
+static bool holds(struct naming *naming, py_object *parent, py_object *wanted, struct link *link)
 {
+    struct habit *habit =
+        &habits[hash_address((uintptr_t)parent ^ (uintptr_t)wanted->type << 1, HABIT_BITS)];
+    if (habit->searched != parent || habit->class != wanted->type)
+        *habit = (struct habit){.searched = parent, .class = wanted->type};
+    habit->visits_owed -= VISITS_PER_MODULE;
+    if (habit->visits_owed > 0) {
+        naming->has_skipped_search = true;
+        return false;
+    }
     naming->searches_left = MAX_SEARCHED;
-    return search(naming, parent, wanted, 0);
+    /* A module that is made anew for each call is mostly its caller's own child. */
+    bool is_held =
+        search(naming, parent, wanted, 1, link) || search(naming, parent, wanted, MAX_DEPTH, link);
+    if (is_held)
+        naming->is_walk_due = __builtin_popcountll(++habit->finds) == 1;
+    habit->misses += !is_held && habit->misses <= FREE_MISSES;
+    habit->visits_owed =
+        is_held || habit->misses <= FREE_MISSES ? 0 : MAX_SEARCHED - naming->searches_left;
+    return is_held;
 }
 
 /* The outermost module that holds `wanted` and is the first argument of a running function: the
  * `self` of a training_step(), say, which is never called as a module. */
-static py_object *find_owner(struct naming *naming, const py_frame *top, py_object *wanted)
+static py_object *find_owner(struct naming *naming, const py_frame *top, py_object *wanted,
+                             struct link *link)
 {
     py_object *owner = NULL, *last_tried = wanted;
     for (const py_frame *frame = top; frame; frame = python_frame_caller(frame)) {
@@ -202,10 +261,32 @@ static py_object *find_owner(struct naming *naming, const py_frame *top, py_obje
         if (argument == last_tried || !python_is_instance(argument, naming->module_class))
             continue;
         last_tried = argument;
-        if (holds(naming, argument, wanted))
+        if (holds(naming, argument, wanted, link))
             owner = argument;
     }
     return owner;
+}
+
+/* `caller` is the module that is calling it, or NULL. */
+static void name_new(struct naming *naming, const py_frame *top, py_object *object,
+                     const struct module *caller)
+{
+    struct link link = {0};
+    naming->has_skipped_search = false;
+    py_object *owner = !caller ? find_owner(naming, top, object, &link)
+                       : holds(naming, caller->object, object, &link) ? caller->object
+                                                                      : NULL;
+    if (owner && !naming->is_walk_due && is_named(owner) && is_named(link.parent)) {
+        begin_walk(naming);
+        name_child(naming, modules_find_watched(link.parent), link, 0);
+    } else if (owner) {
+        name_top(naming, owner, NULL);
+    }
+    if (is_named(object))
+        return;
+    name_top(naming, object, caller);
+    if (is_named(object))
+        modules_find_watched(object)->is_guessed = naming->has_skipped_search;
 }
 
 /* DataParallel copies its module for every call. The copies share the original's paths. */
@@ -237,15 +318,8 @@ void paths_name_called(const py_frame *top, const struct stack *stack,
         py_object *object = stack->modules[i];
         if (!python_is_instance(object, naming.module_class))
             continue;
-        if (!is_named(object)) {
-            py_object *owner = !caller ? find_owner(&naming, top, object)
-                               : holds(&naming, caller->object, object) ? caller->object
-                                                                        : NULL;
-            if (owner)
-                name_top(&naming, owner, NULL);
-        }
         if (!is_named(object))
-            name_top(&naming, object, caller);
+            name_new(&naming, top, object, caller);
         if (is_named(object))
             caller = modules_find_watched(object);
     }

@@ -20,6 +20,17 @@ static struct owner {
 } owners[1 << OWNER_BITS];
 static uint64_t reading = 1;
 
+/* Tensors wait here for their labels, so that many storages are found at once. */
+static struct {
+    struct tensor_query queries[MAX_TENSOR_QUERIES];
+    struct {
+        enum tape_role role;
+        int64_t module;
+        bool is_owned; /* it was found in that module's `_parameters` */
+    } labels[MAX_TENSOR_QUERIES];
+    size_t count;
+} queue;
+
 static py_object *optimizers[MAX_OPTIMIZERS]; /* weak references */
 
 /* The parameter's entry, or else a free one; NULL if there is neither. */
@@ -40,15 +51,42 @@ static int64_t owner_of(const tensor *parameter)
     return owner && owner->reading == reading ? owner->module : 0;
 }
 
-static void label(const tensor *what, enum tape_role role, int64_t module)
+void roles_finish(void)
 {
-    labels_put(tensor_storage(what), role, module);
+    tensors_find_storages(queue.queries, queue.count);
+    for (size_t i = 0; i < queue.count; i++) {
+        const struct tensor_query *query = &queue.queries[i];
+        struct owner *owner = queue.labels[i].is_owned ? owner_entry(query->of) : NULL;
+        if (owner && (owner->reading != reading || !labels_has(query->storage)))
+            *owner = (struct owner){query->of, queue.labels[i].module, reading};
+        labels_put(query->storage, queue.labels[i].role, queue.labels[i].module);
+    }
+    queue.count = 0;
 }
 
-static void label_parameter(const tensor *parameter, int64_t module)
+static void add_to_queue(struct tensor_query query, enum tape_role role, int64_t module,
+                         bool is_owned)
 {
-    label(parameter, TAPE_ROLE_PARAMETER, module);
-    label(tensor_gradient(parameter), TAPE_ROLE_GRADIENT, module);
+    if (!query.of)
+        return;
+    queue.queries[queue.count] = query;
+    queue.labels[queue.count].role = role;
+    queue.labels[queue.count].module = module;
+    queue.labels[queue.count].is_owned = is_owned;
+    if (++queue.count == MAX_TENSOR_QUERIES)
+        roles_finish();
+}
+
+static void label(const tensor *what, enum tape_role role, int64_t module)
+{
+    add_to_queue((struct tensor_query){.of = what}, role, module, false);
+}
+
+static void label_parameter(const tensor *parameter, int64_t module, bool is_owned)
+{
+    add_to_queue((struct tensor_query){.of = parameter}, TAPE_ROLE_PARAMETER, module, is_owned);
+    add_to_queue((struct tensor_query){.of = parameter, .wants_gradient = true}, TAPE_ROLE_GRADIENT,
+                 module, false);
 }
 
 /* While FSDP1 has a parameter unsharded, its shard and its gradient's are found only here. */
@@ -66,15 +104,9 @@ void roles_label_module(const struct module *module)
                               flat_parameter = {.text = "_flat_param"};
     py_object *dict = python_attribute(module->object, &parameters), *key, *value;
     for (ssize_t position = 0; python_next_entry(dict, &position, &key, &value);) {
-        const tensor *parameter = tensor_of(value);
-        if (!parameter)
-            continue;
-        struct owner *owner = owner_entry(parameter);
-        if (owner && (owner->reading != reading || !labels_has(tensor_storage(parameter))))
-            *owner = (struct owner){parameter, module->id, reading};
         if (key == python_string(&flat_parameter))
             label_flat_parameter(value, module->id);
-        label_parameter(parameter, module->id);
+        label_parameter(tensor_of(value), module->id, true);
     }
     dict = python_attribute(module->object, &buffers);
     for (ssize_t position = 0; python_next_entry(dict, &position, &key, &value);)
@@ -83,6 +115,7 @@ void roles_label_module(const struct module *module)
 
 static void label_modules(void)
 {
+    roles_finish();
     reading++;
     for (const struct module *module = NULL; (module = modules_next(module));) {
         if (module->root)
@@ -118,9 +151,16 @@ static py_object *next_parameter(struct parameters *each)
 static bool has_new_parameter_blocks(py_object *optimizer)
 {
     struct parameters each = parameters_of(optimizer);
-    for (py_object *parameter; (parameter = next_parameter(&each));) {
-        if (!labels_has(tensor_storage(tensor_of(parameter))))
-            return true;
+    struct tensor_query queries[MAX_TENSOR_QUERIES];
+    for (size_t count = MAX_TENSOR_QUERIES; count == MAX_TENSOR_QUERIES;) {
+        py_object *parameter;
+        for (count = 0; count < MAX_TENSOR_QUERIES && (parameter = next_parameter(&each)); count++)
+            queries[count] = (struct tensor_query){.of = tensor_of(parameter)};
+        tensors_find_storages(queries, count);
+        for (size_t i = 0; i < count; i++) {
+            if (!labels_has(queries[i].storage))
+                return true;
+        }
     }
     return false;
 }
@@ -143,9 +183,10 @@ static void label_optimizer(py_object *optimizer)
 {
     static struct python_name state = {.text = "state"};
     struct parameters each = parameters_of(optimizer);
+    roles_finish(); /* which settles the owners */
     for (py_object *object; (object = next_parameter(&each));) {
         const tensor *parameter = tensor_of(object);
-        label_parameter(parameter, owner_of(parameter));
+        label_parameter(parameter, owner_of(parameter), false);
     }
     py_object *dict = python_attribute(optimizer, &state), *key, *value;
     for (ssize_t position = 0; python_next_entry(dict, &position, &key, &value);)
@@ -179,6 +220,7 @@ static void remember(py_object *optimizer)
 void roles_label_optimizer(py_object *optimizer)
 {
     remember(optimizer);
+    roles_finish();
     if (has_new_parameter_blocks(optimizer))
         label_modules();
     label_optimizer(optimizer);

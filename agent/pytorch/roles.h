@@ -11,4 +11,7 @@ void roles_label_optimizer(py_object *optimizer);
 /* Every live module, and every live optimizer that has been labelled before. */
 void roles_label_all(void);
 
+/* The functions above queue their tensors. Call this before any Python code runs again. */
+void roles_finish(void);
+
 #endif

@@ -20,6 +20,7 @@ enum {
     MAX_TEXT = 512,
     /* Sizes that never repeat must leave room in the name table for everything else. */
     MAX_SIGNATURES = TAPE_MAX_NAMES / 4,
+    MAX_BYTES = TAPE_NAME_BYTES / 4,
     SLOT_COUNT = 2 * MAX_SIGNATURES,
 };
 
@@ -62,7 +63,8 @@ struct text {
 
 /* An open-addressed table that only grows. A slot holds the top of a hash above a name. */
 static _Atomic uint64_t slots[SLOT_COUNT];
-static _Atomic int64_t signature_count;
+static _Atomic int64_t signature_count, bytes_taken;
+static _Atomic bool has_warned;
 _Static_assert((TAPE_MAX_NAMES & (TAPE_MAX_NAMES - 1)) == 0, "names are masked out of slots");
 
 static void read_signature(struct signature *signature, struct inputs inputs)
@@ -115,6 +117,7 @@ static __attribute__((noinline)) tape_name describe(const struct signature *sign
         append_shape(&text, signature->shapes[i]);
     }
     append(&text, "%s", signature->is_cut ? ", ..." : "");
+    bytes_taken += (int64_t)text.length + 1;
     return tape_intern(text.characters, text.length);
 }
 
@@ -129,12 +132,13 @@ static tape_name name_of(const struct signature *signature)
             return (tape_name)(slot ^ tag);
         if (slot)
             continue;
-        int64_t earlier = signature_count++;
-        if (earlier == MAX_SIGNATURES)
-            tape_warn("inputs have had %d different shapes; new ones are not recorded",
-                      MAX_SIGNATURES);
-        if (earlier >= MAX_SIGNATURES)
+        if (signature_count >= MAX_SIGNATURES || bytes_taken >= MAX_BYTES) {
+            if (!atomic_exchange(&has_warned, true))
+                tape_warn("inputs have had %d different shapes; new ones are not recorded",
+                          (int)signature_count);
             return 0;
+        }
+        signature_count++;
         tape_name name = describe(signature);
         atomic_compare_exchange_strong(&slots[i], &slot, tag | name);
         return name;

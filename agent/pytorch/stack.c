@@ -168,6 +168,7 @@ static void add_module(struct stack *stack, py_object *module)
     if (stack->module_count < STACK_MAX_MODULES)
         stack->module_count++;
     stack->modules[stack->module_count - 1] = module;
+    stack->call_site = 0;
 }
 
 static void leave_compiled_code(struct stack *stack)
@@ -205,8 +206,8 @@ static void read_frame(struct reading *reading, const py_frame *frame)
     case MODULE:
         if (python_frame_is_named(frame, "_wrapped_call_impl"))
             add_module(stack, python_frame_first_argument(frame));
-        else if (python_frame_is_named(frame, "_apply"))
-            stack->is_moving_module = true;
+        else if (!stack->moving && python_frame_is_named(frame, "_apply"))
+            stack->moving = python_frame_first_argument(frame);
         else if (python_frame_is_named(frame, "_save_to_state_dict"))
             stack->is_in_state_dict = true;
         break;
@@ -259,6 +260,12 @@ static void read_frame(struct reading *reading, const py_frame *frame)
     reading->callee = frame;
 }
 
+static uint64_t mix(uint64_t hash, uint64_t place)
+{
+    hash = (hash ^ place) * HASH_MULTIPLIER;
+    return hash ^ hash >> 29;
+}
+
 void stack_read(struct stack *stack, const py_frame *top)
 {
     memset(stack, 0, offsetof(struct stack, modules));
@@ -268,8 +275,8 @@ void stack_read(struct stack *stack, const py_frame *top)
         read_frame(&reading, frame);
         uint64_t place = (uintptr_t)python_frame_code(frame) ^ (uint64_t)python_frame_offset(frame)
                                                                    << 44;
-        stack->site = (stack->site ^ place) * HASH_MULTIPLIER;
-        stack->site ^= stack->site >> 29;
+        stack->site = mix(stack->site, place);
+        stack->call_site = mix(stack->call_site, place);
         frame = python_frame_caller(frame);
     }
 }

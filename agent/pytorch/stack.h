@@ -14,12 +14,13 @@ struct stack {
     const py_frame *user_frame; /* the innermost in the user's own code, or NULL */
     tape_name user_file;
     uint64_t site;
+    uint64_t call_site;   /* the same for the frames that called the outermost module */
     py_object *statement; /* the code that a notebook or a shell is running, or NULL */
     py_object *optimizer; /* the innermost whose step() or zero_grad() is running, or NULL */
     py_object *replicas;  /* the list of modules that DataParallel is running, or NULL */
+    py_object *moving;    /* the module whose own tensors Module.to() is moving, or NULL */
     bool is_compiled, is_saving, is_in_state_dict;
-    bool is_moving_module; /* as Module.to() does */
-    bool is_unsharding;    /* FSDP is making room for whole parameters */
+    bool is_unsharding; /* FSDP is making room for whole parameters */
     /* Those being called, innermost first. If there are too many, the last is still the outermost.
      * Calls inside a compiled graph are left out. */
     int module_count;

@@ -51,6 +51,9 @@ static void survey(void)
     if (!tape_rings_are_open())
         return;
     unsigned tasks = atomic_exchange(&wanted, 0);
+    if (!tasks)
+        return;
+    int64_t start = tape_now();
     if (tasks & (SURVEY_NEW_TAPE | SURVEY_ALL_PATHS))
         paths_put_all();
     if (tasks & SURVEY_NEW_TAPE)
@@ -66,6 +69,10 @@ static void survey(void)
     }
     if (tasks & (SURVEY_ALL_TENSORS | SURVEY_NEW_TAPE))
         roles_label_all();
+    if (tasks & SURVEY_MOVED_MODULES)
+        modules_take_moved(roles_label_module);
+    roles_finish();
+    tape_put(TAPE_OWN_TIME, &(struct tape_own_time){tape_now() - start});
 }
 
 /* cuBLAS, cuDNN and the host allocator raise a plain RuntimeError. */

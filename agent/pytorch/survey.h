@@ -10,6 +10,7 @@ enum survey_task {
     SURVEY_NEW_TAPE = 8, /* all that was put before has to be put again */
     SURVEY_ALL_PATHS = 16,
     SURVEY_STATEMENT = 32,
+    SURVEY_MOVED_MODULES = 64,
 };
 
 /* Needs the GIL. */

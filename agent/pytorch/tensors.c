@@ -2,6 +2,7 @@
 
 #include "agent/addresses.h"
 #include "agent/python/objects.h"
+#include "agent/readable.h"
 
 #include <dlfcn.h>
 
@@ -120,10 +121,9 @@ const tensor *tensors_sample(int index)
 }
 
 /* The low bit says which of the two owns the other. */
-static py_object *object_at(const tensor *of, size_t offset)
+static const void *untagged(const void *object)
 {
-    char *tagged = pointer_at(of, offset);
-    return (py_object *)(tagged - ((uintptr_t)tagged & 1));
+    return (const void *)((uintptr_t)object & ~(uintptr_t)1);
 }
 
 /* An object and its tensor point at each other. In older releases a flag comes first. */
@@ -134,7 +134,7 @@ static void find_object_offsets(py_object *object)
         in_object += sizeof(int64_t);
     const tensor *of = pointer_at(object, in_object);
     for (size_t offset = offsets.members; of && offset < offsets.sizes; offset += sizeof(void *)) {
-        if (object_at(of, offset) == object) {
+        if (untagged(pointer_at(of, offset)) == object) {
             offsets.in_object = in_object;
             offsets.object = offset;
         }
@@ -151,20 +151,98 @@ const tensor *tensor_of(py_object *object)
     return of == undefined ? NULL : of;
 }
 
-const tensor *tensor_gradient(const tensor *of)
+/* Each address comes from the stage before, and may have been freed since. */
+struct stage {
+    const void *from[MAX_TENSOR_QUERIES];
+    size_t count;
+};
+
+/* Reads `size` bytes at `offset` in each object of a stage. A NULL object gives zeros. */
+static void read_members(void *out, const struct stage *objects, size_t offset, size_t size)
 {
-    const tensor *gradient = of ? *gradient_of(of) : NULL;
-    return gradient == undefined ? NULL : gradient;
+    static const char zeros[offsetof(struct storage, bytes)];
+    _Static_assert(sizeof(zeros) * MAX_TENSOR_QUERIES <= MAX_READ_BYTES, "one read must do");
+    struct iovec parts[MAX_TENSOR_QUERIES];
+    for (size_t i = 0; i < objects->count; i++) {
+        uintptr_t object = (uintptr_t)objects->from[i];
+        parts[i] = (struct iovec){object ? (void *)(object + offset) : (void *)zeros, size};
+    }
+    read_safely(out, parts, objects->count);
 }
 
-struct tensor_storage tensor_storage(const tensor *of)
+static void follow(struct stage *next, const struct stage *objects, size_t offset)
+{
+    next->count = objects->count;
+    read_members(next->from, objects, offset, sizeof(void *));
+}
+
+static const tensor *tensor_asked_for(const struct tensor_query *query)
+{
+    const tensor *found = query->of && query->wants_gradient
+                              ? __atomic_load_n(gradient_of(query->of), __ATOMIC_ACQUIRE)
+                              : query->of;
+    return found == undefined ? NULL : found;
+}
+
+/* Leaves in `wrappers` the tensors that have no data of their own, and returns whether there are
+ * any. */
+static bool find_own_storages(struct tensor_query *queries, size_t count, struct stage *wrappers)
+{
+    struct {
+        const void *data, *deleter_and_context[2];
+        _Alignas(void *) struct device device;
+    } heads[MAX_TENSOR_QUERIES];
+    _Static_assert(sizeof(*heads) == offsetof(struct storage, bytes), "the start of a storage");
+    struct stage storages, storages_after;
+    wrappers->count = count;
+    for (size_t i = 0; i < count; i++)
+        wrappers->from[i] = tensor_asked_for(&queries[i]);
+    follow(&storages, wrappers, offsets.members);
+    read_members(heads, &storages, offsets.members, sizeof(*heads));
+    follow(&storages_after, wrappers, offsets.members);
+    bool has_wrappers = false;
+    for (size_t i = 0; i < count; i++) {
+        bool is_unchanged = storages_after.from[i] == storages.from[i] &&
+                            tensor_asked_for(&queries[i]) == wrappers->from[i];
+        queries[i].storage = is_unchanged ? (struct tensor_storage){heads[i].data, heads[i].device}
+                                          : (struct tensor_storage){0};
+        if (!is_unchanged || heads[i].data)
+            wrappers->from[i] = NULL;
+        has_wrappers |= wrappers->from[i] != NULL;
+    }
+    return has_wrappers;
+}
+
+/* Turns each query for a wrapper into one for its local shard, and the others into none. A Python
+ * object lives while we hold the GIL, so one that points back at its tensor may be used. */
+static void unwrap(struct tensor_query *queries, const struct stage *wrappers)
 {
     static struct python_name local = {.text = "_local_tensor"};
-    for (int wrappers = 0; of && wrappers <= MAX_WRAPPERS; wrappers++) {
-        const struct storage *storage = storage_of(of);
-        if (storage && storage->data)
-            return (struct tensor_storage){storage->data, storage->device};
-        of = tensor_of(python_attribute(object_at(of, offsets.object), &local));
+    struct stage objects, back;
+    follow(&objects, wrappers, offsets.object);
+    for (size_t i = 0; i < objects.count; i++)
+        objects.from[i] = untagged(objects.from[i]);
+    follow(&back, &objects, offsets.in_object);
+    for (size_t i = 0; i < objects.count; i++) {
+        const tensor *wrapper = wrappers->from[i];
+        bool is_sound =
+            wrapper && back.from[i] == wrapper && tensor_asked_for(&queries[i]) == wrapper;
+        py_object *shard = is_sound ? python_attribute((py_object *)objects.from[i], &local) : NULL;
+        queries[i] = (struct tensor_query){.of = tensor_of(shard)};
     }
-    return (struct tensor_storage){0};
+}
+
+void tensors_find_storages(struct tensor_query *queries, size_t count)
+{
+    struct stage wrappers;
+    struct tensor_query inner[MAX_TENSOR_QUERIES];
+    bool has_wrappers = find_own_storages(queries, count, &wrappers);
+    if (has_wrappers)
+        memcpy(inner, queries, count * sizeof(*queries));
+    for (int depth = 0; has_wrappers && depth < MAX_WRAPPERS; depth++) {
+        unwrap(inner, &wrappers);
+        has_wrappers = find_own_storages(inner, count, &wrappers);
+        for (size_t i = 0; i < count; i++)
+            queries[i].storage = inner[i].storage.data ? inner[i].storage : queries[i].storage;
+    }
 }

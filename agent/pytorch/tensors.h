@@ -45,10 +45,20 @@ bool tensor_read_shape(const tensor *of, struct tensor_shape *shape);
 /* NULL if the object is no tensor. */
 const tensor *tensor_of(py_object *object);
 
-/* NULL if it has none. */
-const tensor *tensor_gradient(const tensor *of);
+/* A tensor that we hold, or its gradient. Holding the GIL does not stop backward from replacing a
+ * gradient on another thread, or an op such as set_() from replacing a storage. */
+struct tensor_query {
+    const tensor *of;
+    bool wants_gradient;
+    struct tensor_storage storage; /* the answer: for a DTensor, that of its local shard */
+};
 
-/* For a DTensor, that of its local shard. */
-struct tensor_storage tensor_storage(const tensor *of);
+enum {
+    MAX_TENSOR_QUERIES = 128
+};
+
+/* Uses only reads that cannot fault, and a few system calls for all the queries together. A storage
+ * that is replaced meanwhile counts as none. */
+void tensors_find_storages(struct tensor_query *queries, size_t count);
 
 #endif

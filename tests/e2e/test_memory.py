@@ -202,6 +202,31 @@ def test_a_fatal_failure_ends_stderr_and_can_be_read_later(tmp_path, build, bare
     assert steptape("memory", recording.folder).stdout.partition("\nNext: ")[0].endswith(report)
 
 
+@pytest.mark.parametrize(
+    ("build", "name", "gpu", "cause"),
+    [
+        ("torch-cu13", "exhausted", "256M", "live_tensors"),
+        ("torch-cu12", "exhausted_under_fraction", "1G", "live_tensors_under_limit"),
+    ],
+)
+def test_the_async_allocators_failure_is_reported_too(tmp_path, build, name, gpu, cause):
+    env = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
+    recording = job(tmp_path, name, build=build, simgpu=["--memory", gpu], env=env, status=1)
+    ours = device(recording)
+    oom = ours["oom"]
+    assert (oom["requested_bytes"], oom["node"], oom["source"], oom["cause"]) == (
+        100 * MEBIBYTE,
+        "Sequential/3/aten::repeat",
+        line("hog"),
+        cause,
+    )
+    assert [row["source"] for row in oom["holders"][:2]] == [line("hog")] * 2
+    allocated = f"Currently allocated     : {oom['allocated_bytes'] / MEBIBYTE:.2f} MiB"
+    assert allocated in recording.result.stderr and "OUT OF MEMORY on" in recording.result.stderr
+    assert by("kind", oom)["parameters"] > 0 and ours["caught_failures"] == 0
+    assert ask("advise", recording.folder)["findings"][0]["kind"] == "out_of_memory"
+
+
 def test_fragmentation_is_told_from_live_tensors(tmp_path):
     recording = job(tmp_path, "fragmented", simgpu=SMALL_GPU, status=1)
     oom = device(recording)["oom"]

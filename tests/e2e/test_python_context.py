@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import SCRIPTS, STEPTAPE, ask, events, python, record, run, steptape, warnings
+from support import ROOT, SCRIPTS, STEPTAPE, ask, events, python, record, run, steptape, warnings
 
 pytestmark = pytest.mark.full
 
@@ -51,6 +51,36 @@ def test_ops_have_their_module_and_line(tmp_path, version):
     recording, scenarios = job(tmp_path, BUILDS[version], "places", simgpu=["--devices", 2])
     for name, scenario in scenarios.items():
         assert places(recording, scenario["step"]) == scenario["places"], name
+
+
+def test_a_modules_mode_is_read_safely_while_its_dict_changes(tmp_path):
+    source = """
+        #include "agent/python/dicts.h"
+        struct python_api py;
+        const void *peek(int minor, const py_object *dict, const py_object *key, int times) {
+            static struct dict_hint hint;
+            py.minor_version = minor;
+            while (--times)
+                python_peek_at_entry(dict, key, &hint);
+            return python_peek_at_entry(dict, key, &hint);
+        }"""
+    library = tmp_path / "peek.so"
+    sources = ["-xc", "-", ROOT / "agent/python/dicts.c", ROOT / "agent/readable.c"]
+    run(
+        "cc",
+        "-shared",
+        "-fPIC",
+        "-D_GNU_SOURCE",
+        f"-I{ROOT}",
+        *sources,
+        "-o",
+        library,
+        input=source,
+    )
+    # Large tables are then unmapped as soon as they are freed.
+    env = {"MALLOC_MMAP_THRESHOLD_": 65536}
+    for build in BUILDS.values():
+        run(python(build), SCRIPTS / "dict_races.py", library, env=env)
 
 
 @pytest.mark.parametrize("build", OLDEST_AND_NEWEST)

@@ -1,6 +1,7 @@
 """Jobs for test_python_context.py. Each prints, as JSON, what Python itself knows of its run."""
 
 import contextlib
+import ctypes
 import gc
 import inspect
 import io
@@ -133,6 +134,39 @@ def made_afresh():
     for _ in range(200):
         Probe()(net(ones()))
     return [["Net/Probe", Probe.SOURCE], ["Probe", Probe.SOURCE]] * 200
+
+
+@scenario
+def made_afresh_in_a_large_model():
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.unused, self.added = chain(300), nn.ModuleList()
+
+        def forward(self, x):
+            self.replaced = nn.Sequential(Probe())
+            self.added.append(nn.Sequential(Probe()))
+            return Probe()(self.added[-1](self.replaced(x)))
+
+    net = Net()
+    for _ in range(20):
+        net(ones())
+    paths = ["Net/replaced/0", "Net/added/{}/0", "Net/Probe"]
+    return [[path.format(i), Probe.SOURCE] for i in range(20) for path in paths]
+
+
+@scenario
+def gradient_that_is_gone():
+    """As when backward frees a gradient on another thread while the agent is reading it."""
+    model = chain(1)
+    model.weight = nn.Parameter(torch.ones(2))
+    model.weight.grad = gradient = torch.ones(2)
+    words = (ctypes.c_size_t * 8).from_address(gradient._cdata)
+    index = list(words).index(storage := gradient.untyped_storage()._cdata)
+    words[index] = 4096
+    model(ones())
+    words[index] = storage
+    return probes("Sequential", model)
 
 
 @scenario

@@ -138,6 +138,12 @@ def exhausted():
     train(model, batch=lambda step: 1 if step < 3 else 64)
 
 
+def exhausted_under_fraction():
+    """For a GPU of 1 GiB."""
+    torch.cuda.set_per_process_memory_fraction(0.25)
+    exhausted()
+
+
 def fragmented():
     """For a GPU of 256 MiB: every other block of one segment is free."""
     whole = torch.empty(240 * MEBIBYTE, dtype=torch.uint8, device="cuda")
