@@ -1,10 +1,10 @@
 # What the agent and the analysis share. Each links zstd in its own way.
-add_library(tape_format STATIC chunk.c codec.c cycle.c folder.c marker.c options.c process.c
+add_library(tape_format STATIC chunk.c codec.c cycle.c folder.c label_patterns.c marker.c options.c process.c
             rank.c records.c storage.c summary.c)
 target_include_directories(tape_format SYSTEM PRIVATE ${zstd_INCLUDE_DIR})
 target_link_libraries(tape_format PRIVATE library::xxhash)
 
-add_library(tape_writer STATIC names.c own_rank.c recorder.c rings.c segments.c threads.c
+add_library(tape_writer STATIC label_names.c names.c own_rank.c recorder.c rings.c segments.c threads.c
             warnings.c writer.c)
 target_link_libraries(tape_writer PUBLIC tape_format Threads::Threads PRIVATE library::xxhash)
 

@@ -8,7 +8,6 @@
 
 enum {
     SLOT_COUNT = 2 * TAPE_MAX_NAMES,
-    ARENA_SIZE = 6 << 20,
     OVERFLOW_NAME = 1,
     FIRST_NAME = 2,
     RECENT_BITS = 9,
@@ -23,7 +22,7 @@ struct entry {
  * is published after the entry and its text. Untouched pages cost no memory. */
 static _Atomic uint32_t slots[SLOT_COUNT];
 static struct entry entries[TAPE_MAX_NAMES];
-static char arena[ARENA_SIZE];
+static char arena[TAPE_NAME_BYTES];
 static _Atomic uint64_t entries_used, arena_used;
 static _Atomic int64_t overflows;
 
@@ -31,7 +30,7 @@ static uint32_t add_entry(const char *text, size_t length)
 {
     uint64_t offset = atomic_fetch_add(&arena_used, length + 1);
     uint64_t id = FIRST_NAME + atomic_fetch_add(&entries_used, 1);
-    if (offset + length >= ARENA_SIZE || id >= TAPE_MAX_NAMES) {
+    if (offset + length >= TAPE_NAME_BYTES || id >= TAPE_MAX_NAMES) {
         overflows++;
         return OVERFLOW_NAME;
     }
@@ -40,7 +39,7 @@ static uint32_t add_entry(const char *text, size_t length)
     return id;
 }
 
-tape_name tape_intern(const char *text, size_t length)
+static tape_name look_up(const char *text, size_t length, bool may_add)
 {
     if (!length)
         return 0;
@@ -54,6 +53,8 @@ tape_name tape_intern(const char *text, size_t length)
     for (size_t i = hash % SLOT_COUNT;; i = (i + 1) % SLOT_COUNT) {
         uint32_t slot = atomic_load_explicit(&slots[i], memory_order_acquire);
         if (!slot) {
+            if (!may_add)
+                return 0;
             if (!added)
                 added = add_entry(text, length);
             if (added == OVERFLOW_NAME ||
@@ -67,12 +68,22 @@ tape_name tape_intern(const char *text, size_t length)
     }
 }
 
+tape_name tape_intern(const char *text, size_t length)
+{
+    return look_up(text, length, true);
+}
+
+tape_name tape_find_name(const char *text, size_t length)
+{
+    return look_up(text, length, false);
+}
+
 tape_name tape_intern_string(const char *text)
 {
     return text ? tape_intern(text, strlen(text)) : 0;
 }
 
-tape_name tape_intern_again(const char *text)
+tape_name tape_find_name_again(const char *text)
 {
     /* By address: the offset in the arena, above the id. Only a guess until the text is compared.
      */
@@ -82,11 +93,17 @@ tape_name tape_intern_again(const char *text)
     uint64_t guess = atomic_load_explicit(slot, memory_order_acquire);
     if (guess && strcmp(arena + (guess >> 32), text) == 0)
         return (uint32_t)guess;
-    tape_name name = tape_intern_string(text);
+    tape_name name = tape_find_name(text, strlen(text));
     if (name >= FIRST_NAME)
         atomic_store_explicit(slot, (uint64_t)entries[name].offset << 32 | name,
                               memory_order_release);
     return name;
+}
+
+tape_name tape_intern_again(const char *text)
+{
+    tape_name name = tape_find_name_again(text);
+    return name ? name : tape_intern_string(text);
 }
 
 const char *tape_name_text(tape_name name)

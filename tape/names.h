@@ -6,6 +6,7 @@
 
 enum {
     TAPE_MAX_NAMES = 1 << 17,
+    TAPE_NAME_BYTES = 6 << 20,
     TAPE_MAX_NAME_LENGTH = 16 << 10
 };
 
@@ -18,6 +19,10 @@ tape_name tape_intern_string(const char *text);
 
 /* The same, and faster if the same text mostly comes from the same address, as op names do. */
 tape_name tape_intern_again(const char *text);
+
+/* These two give 0 for a text that has no name yet, and add nothing. */
+tape_name tape_find_name(const char *text, size_t length);
+tape_name tape_find_name_again(const char *text);
 
 /* The text lives as long as the process and ends in a zero byte. */
 const char *tape_name_text(tape_name name);

@@ -1,6 +1,7 @@
 /* A ring is a chain of blocks from one fixed pool: its thread adds blocks at the tail and the
  * writer returns them from the head. So a busy thread can use the whole pool, while the memory used
- * stays the same however many threads there are. */
+ * stays the same however many threads there are. A new thread takes over the ring of one that has
+ * ended, so threads may come and go faster than the writer looks at them. */
 #include "tape/rings.h"
 
 #include <errno.h>
@@ -16,6 +17,7 @@ enum {
     RING_COUNT = 2048,
     PREFETCH_BYTES = 256,
     IDLE_DRAINS_BEFORE_PROBE = 4,
+    PROBES_BY_A_NEW_THREAD = 16,
     /* Covers the moment between a thread setting `writing` and other cores seeing it. */
     WATERMARK_MARGIN_NS = 1000000,
 };
@@ -27,15 +29,15 @@ struct block {
     int64_t words[BLOCK_WORDS];
 };
 
-enum ring_state {
-    RING_FREE,
-    RING_CLAIMED,
-    RING_LIVE
+/* The owners that are no threads. */
+enum {
+    RING_FREE = 0,
+    RING_CHANGING = -1, /* is being set up or given back */
 };
 
 struct ring {
-    _Alignas(64) _Atomic int state;
-    uint32_t thread;
+    _Alignas(64) _Atomic pid_t owner;
+    _Atomic pid_t process; /* the child of a vfork shares the rings, but sees none of the threads */
     /* The owning thread's. */
     _Atomic bool writing; /* set from before the clock is read until the record is published */
     bool has_gap;
@@ -44,7 +46,7 @@ struct ring {
     _Alignas(64) struct block *head;
     uint32_t words_read;
     uint32_t idle_drains;
-    bool announced;
+    uint32_t last_thread; /* whose record was read last, or 0 */
     int64_t complete_until;
 };
 
@@ -95,30 +97,68 @@ static void give_back(struct block *block)
     while (!atomic_compare_exchange_weak(&free_list, &list, with_top(list, number_of(block))));
 }
 
-static __attribute__((noinline)) struct ring *claim_ring(void)
+/* Asking the kernel spares us a thread-exit destructor, which other destructors could outlive. */
+static bool has_ended(pid_t process, pid_t thread)
+{
+    return syscall(SYS_tgkill, process, thread, 0) != 0 && errno == ESRCH;
+}
+
+/* Our records follow those that the last owner left, and each says whose it is. */
+static struct ring *take_over_ring(pid_t thread)
+{
+    static _Atomic uint32_t cursor;
+    uint32_t count = rings_touched;
+    pid_t process = getpid();
+    for (uint32_t i = 0; i < count && i < PROBES_BY_A_NEW_THREAD; i++) {
+        struct ring *ring = &rings[cursor++ % count];
+        pid_t owner = ring->owner;
+        if (owner > 0 && ring->process == process && has_ended(process, owner) &&
+            atomic_compare_exchange_strong(&ring->owner, &owner, thread)) {
+            /* Reading this is what orders us after the last owner's writes. */
+            atomic_exchange(&ring->writing, false);
+            return ring;
+        }
+    }
+    return NULL;
+}
+
+static struct ring *take_free_ring(pid_t thread)
 {
     struct block *block = take_block();
     if (!block)
         return NULL;
     for (uint32_t i = 0; i < RING_COUNT; i++) {
         struct ring *ring = &rings[i];
-        int expected = RING_FREE;
-        if (ring->state != RING_FREE ||
-            !atomic_compare_exchange_strong(&ring->state, &expected, RING_CLAIMED))
+        pid_t expected = RING_FREE;
+        if (ring->owner != RING_FREE ||
+            !atomic_compare_exchange_strong(&ring->owner, &expected, RING_CHANGING))
             continue;
         for (uint32_t touched = rings_touched; touched <= i;)
             atomic_compare_exchange_weak(&rings_touched, &touched, i + 1);
-        ring->thread = syscall(SYS_gettid);
-        ring->writing = ring->has_gap = ring->announced = false;
+        ring->writing = ring->has_gap = false;
         ring->head = block;
         ring->tail = block;
         ring->words_read = ring->idle_drains = 0;
         ring->complete_until = 0;
-        ring->state = RING_LIVE;
-        return own_ring = ring;
+        ring->process = getpid();
+        ring->owner = thread;
+        return ring;
     }
     give_back(block);
     return NULL;
+}
+
+static __attribute__((noinline)) struct ring *claim_ring(void)
+{
+    /* Probing takes system calls, which a thread that found no ring must not pay for each event. */
+    static TAPE_THREAD_LOCAL pid_t refused;
+    int saved_errno = errno;
+    pid_t thread = (pid_t)syscall(SYS_gettid);
+    struct ring *ring = refused == thread ? NULL : take_over_ring(thread);
+    errno = saved_errno;
+    ring = ring ? ring : take_free_ring(thread);
+    refused = ring ? 0 : thread;
+    return own_ring = ring;
 }
 
 static inline bool append(struct ring *ring, enum tape_kind kind, int64_t time, const void *fields)
@@ -137,7 +177,7 @@ static inline bool append(struct ring *ring, enum tape_kind kind, int64_t time, 
     }
     struct tape_record *record = (struct tape_record *)&block->words[used];
     record->kind = kind;
-    record->thread = ring->thread;
+    record->thread = (uint32_t)atomic_load_explicit(&ring->owner, memory_order_relaxed);
     record->time = time;
     if (fields)
         memcpy(record->field, fields, tape_layouts[kind].field_count * sizeof(int64_t));
@@ -182,6 +222,19 @@ bool tape_rings_are_open(void)
     return !atomic_load_explicit(&closed, memory_order_relaxed);
 }
 
+/* Hands over the start of a run of one thread's records, of which `first` is the first. */
+static void announce(struct ring *ring, const struct tape_drain *drain,
+                     const struct tape_record *first)
+{
+    uint32_t last = ring->last_thread;
+    ring->last_thread = first->thread;
+    /* By now its id may be that of a new thread. */
+    if (last && last != first->thread && has_ended(getpid(), (pid_t)last))
+        drain->record(drain->context,
+                      &(struct tape_record){TAPE_THREAD_END, last, .time = first->time});
+    drain->thread(drain->context, first->thread, last != first->thread);
+}
+
 /* Stops at the first record at or after `until`, so that a busy thread cannot hold the writer.
  * Returns whether there were records. */
 static bool drain_ring(struct ring *ring, const struct tape_drain *drain, int64_t until)
@@ -191,12 +244,11 @@ static bool drain_ring(struct ring *ring, const struct tape_drain *drain, int64_
         struct block *block = ring->head;
         uint32_t next = atomic_load_explicit(&block->next, memory_order_acquire);
         uint32_t used = atomic_load_explicit(&block->used, memory_order_acquire);
-        if (ring->words_read < used && !found) {
-            drain->thread(drain->context, ring->thread, !ring->announced);
-            found = ring->announced = true;
-        }
         while (ring->words_read < used) {
             const struct tape_record *record = (void *)&block->words[ring->words_read];
+            if (!found || record->thread != ring->last_thread)
+                announce(ring, drain, record);
+            found = true;
             drain->record(drain->context, record);
             ring->words_read += tape_record_words(record->kind);
             ring->complete_until = record->time;
@@ -211,27 +263,24 @@ static bool drain_ring(struct ring *ring, const struct tape_drain *drain, int64_
     }
 }
 
-/* Asking the kernel spares us a thread-exit destructor, which other destructors could outlive. */
-static bool has_ended(const struct ring *ring)
-{
-    return syscall(SYS_tgkill, getpid(), ring->thread, 0) != 0 && errno == ESRCH;
-}
-
 int64_t tape_rings_drain(const struct tape_drain *drain)
 {
     int64_t now = tape_now();
     int64_t complete_until = now - WATERMARK_MARGIN_NS;
     for (uint32_t i = 0; i < rings_touched; i++) {
         struct ring *ring = &rings[i];
-        if (ring->state != RING_LIVE)
+        pid_t owner = ring->owner;
+        if (owner <= 0)
             continue;
-        bool ended = ++ring->idle_drains % IDLE_DRAINS_BEFORE_PROBE == 0 && has_ended(ring);
+        bool ended = ++ring->idle_drains % IDLE_DRAINS_BEFORE_PROBE == 0 &&
+                     has_ended(getpid(), owner) &&
+                     atomic_compare_exchange_strong(&ring->owner, &owner, RING_CHANGING);
         bool was_writing = atomic_load_explicit(&ring->writing, memory_order_acquire);
         if (drain_ring(ring, drain, ended ? INT64_MAX : now))
             ring->idle_drains = 0;
         if (ended) {
             give_back(ring->head);
-            ring->state = RING_FREE;
+            ring->owner = RING_FREE;
         } else if (was_writing && ring->complete_until < complete_until) {
             complete_until = ring->complete_until;
         }

@@ -127,6 +127,9 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
         if (record->context.flags & TAPE_AFTER_PROMPT)
             arrput(slice->prompts, record->time);
         break;
+    case TAPE_THREAD_END:
+        host_end_thread(&reducer->host, record->thread);
+        break;
     case TAPE_SHAPES:
         host_shapes(&reducer->host, record);
         break;

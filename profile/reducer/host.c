@@ -214,6 +214,25 @@ void host_abandon(struct host *host, uint32_t id, int64_t time)
     }
 }
 
+void host_end_thread(struct host *host, uint32_t id)
+{
+    int64_t index = map_get(&host->thread_indexes, id, NONE);
+    struct host_thread *thread = index == NONE ? NULL : host->threads[index];
+    if (!thread || arrlen(thread->open) || thread->open_call != NONE)
+        return;
+    for (int64_t i = arrlen(host->busy) - 1; thread->is_busy && i >= 0; i--) {
+        thread->is_busy = host->busy[i] != thread;
+        if (!thread->is_busy)
+            arrdel(host->busy, i);
+    }
+    map_put(&host->thread_indexes, arrlast(host->threads)->id, index);
+    map_remove(&host->thread_indexes, id);
+    arrdelswap(host->threads, index);
+    host->recent = NULL;
+    arrfree(thread->open);
+    free(thread);
+}
+
 static void carry_over(struct host *host, struct host_thread *thread, struct detail *old,
                        int64_t time)
 {

@@ -94,6 +94,9 @@ void host_note_call(struct host *host, const struct tape_record *record);
 /* Ends the open spans of one thread, or of all if `id` is 0, because their ends may be lost. */
 void host_abandon(struct host *host, uint32_t id, int64_t time);
 
+/* Forgets a thread that has ended, unless it left something open for another to end. */
+void host_end_thread(struct host *host, uint32_t id);
+
 /* Opens the next slice at `time`, and carries the open spans over to it. */
 void host_next_slice(struct host *host, int64_t time);
 

@@ -46,7 +46,8 @@ static unsigned roles_of_name(struct lookout *lookout, string_id name)
     return *roles;
 }
 
-static unsigned roles_of(struct lookout *lookout, const struct tape_span_begin *span)
+static unsigned roles_of(struct lookout *lookout, const struct lookout_thread *thread,
+                         const struct tape_span_begin *span)
 {
     unsigned roles = roles_of_name(lookout, span->name);
     /* The ranges inside it are still at the top level, as they are without the profiler. */
@@ -62,7 +63,8 @@ static unsigned roles_of(struct lookout *lookout, const struct tape_span_begin *
         roles |= SEEN_GRAPH_NODE;
     else if (tape_is_graph_call(span->kind))
         roles |= SEEN_CALL | (span->kind == TAPE_SPAN_TRAINING_CALL ? SEEN_TRAINING_CALL : 0);
-    if (step_marker_matches(&lookout->marker, lookout->profile, span))
+    if (thread->is_next_folded ? thread->is_next_marker
+                               : step_marker_matches(&lookout->marker, lookout->profile, span))
         roles |= SEEN_MARKER;
     return roles;
 }
@@ -70,7 +72,24 @@ static unsigned roles_of(struct lookout *lookout, const struct tape_span_begin *
 static struct lookout_thread *thread_of(struct lookout *lookout, uint32_t thread)
 {
     return array_at_key(lookout->threads, &lookout->thread_rows, thread,
-                        (struct lookout_thread){0});
+                        (struct lookout_thread){.id = thread});
+}
+
+static void forget_thread(struct lookout *lookout, uint32_t id)
+{
+    int64_t row = map_get(&lookout->thread_rows, id, NONE);
+    if (row == NONE || lookout->threads[row].inside)
+        return;
+    map_put(&lookout->thread_rows, arrlast(lookout->threads).id, row);
+    map_remove(&lookout->thread_rows, id);
+    arrdelswap(lookout->threads, row);
+}
+
+static void note_label(struct lookout *lookout, const struct tape_record *record)
+{
+    struct lookout_thread *thread = thread_of(lookout, record->thread);
+    thread->is_next_folded = true;
+    thread->is_next_marker = step_marker_matches_text(&lookout->marker, &record->label_text);
 }
 
 static void begin(struct lookout *lookout, const struct tape_record *record, struct sighting *seen)
@@ -79,7 +98,8 @@ static void begin(struct lookout *lookout, const struct tape_record *record, str
     *seen = (struct sighting){.time = record->time,
                               .thread = record->thread,
                               .is_begin = true,
-                              .roles = roles_of(lookout, &record->span_begin),
+                              .is_folded = thread->is_next_folded,
+                              .roles = roles_of(lookout, thread, &record->span_begin),
                               .inside = thread->inside,
                               .span = record->span_begin,
                               .context = thread->context};
@@ -87,6 +107,7 @@ static void begin(struct lookout *lookout, const struct tape_record *record, str
         (seen->roles & SEEN_COMPILED_REGION && arrlen(lookout->open) < MAX_OPEN_REGIONS))
         arrput(lookout->open, *seen);
     thread->inside |= seen->roles;
+    thread->is_next_folded = false;
 }
 
 static void leave(struct lookout *lookout, int64_t index)
@@ -118,6 +139,7 @@ static void abandon(struct lookout *lookout, uint32_t thread)
         if (!thread || lookout->open[i].thread == thread)
             leave(lookout, i);
     }
+    thread_of(lookout, thread)->is_next_folded = false;
 }
 
 static void note_failure(struct lookout *lookout, int64_t id)
@@ -136,6 +158,10 @@ bool lookout_watch(struct lookout *lookout, const struct tape_record *record, st
         thread_of(lookout, record->thread)->context = record->context;
     else if (record->kind == TAPE_SPAN_PHASE && record->span_phase.phase == TAPE_FAILED)
         note_failure(lookout, record->span_phase.id);
+    else if (record->kind == TAPE_LABEL_TEXT)
+        note_label(lookout, record);
+    else if (record->kind == TAPE_THREAD_END)
+        forget_thread(lookout, record->thread);
     else if (record->kind == TAPE_GAP)
         abandon(lookout, record->thread);
     return record->kind == TAPE_SPAN_BEGIN;

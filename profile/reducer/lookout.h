@@ -32,6 +32,7 @@ struct sighting {
     int64_t time;
     uint32_t thread; /* where it began */
     bool is_begin, has_failed;
+    bool is_folded; /* its name stands for many labels */
     unsigned roles;
     unsigned inside; /* the roles of the spans around it */
     struct tape_span_begin span;
@@ -44,7 +45,9 @@ struct lookout {
     unsigned *name_roles; /* by string id */
     struct map thread_rows;
     struct lookout_thread {
+        uint32_t id;
         unsigned inside;
+        bool is_next_folded, is_next_marker; /* of its next span, after a TAPE_LABEL_TEXT */
         struct tape_context context;
     } * threads;
     struct sighting *open; /* the outermost spans of each role, and compiled regions */

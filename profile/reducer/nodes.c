@@ -1,5 +1,7 @@
 #include "profile/reducer/nodes.h"
 
+#include "tape/label_patterns.h"
+
 #include <fnmatch.h>
 
 /* Ranges with serial numbers in their names, or that are never closed, would grow without end. */
@@ -127,6 +129,7 @@ void nodes_free(struct nodes *nodes)
     map_free(&nodes->joined_names);
     map_free(&nodes->label_names);
     map_free(&nodes->label_variants);
+    map_free(&nodes->counted_variants);
     arrfree(nodes->traits);
 }
 
@@ -163,32 +166,50 @@ int64_t nodes_child(struct nodes *nodes, int64_t scope, string_id op)
     return node;
 }
 
+static string_id pattern_of(struct nodes *nodes, string_id name, enum label_folding folding,
+                            bool *is_one_of_many)
+{
+    const char *label = profile_text(nodes->profile, name);
+    char *text = must_calloc(strlen(label) + 1, 1);
+    *is_one_of_many = label_fold(text, label, strlen(label), folding).is_one_of_many;
+    return intern(nodes, text);
+}
+
 /* "iteration 7" and "iteration 8" are one place, but "layer 7" and "layer 8" are two. */
-static string_id without_counter(struct nodes *nodes, string_id name)
+static string_id choose_label_op(struct nodes *nodes, string_id name)
 {
     enum {
-        MAX_VARIANTS = 512
+        MAX_COUNTED_VARIANTS = 8,
+        MAX_VARIANTS = 512,
     };
-    char *text = must_format("%s", profile_text(nodes->profile, name)), *out = text;
-    bool is_counter =
-        fnmatch("?(*[^a-z])@(step|iter|iteration|batch|microbatch|epoch)?([ _#:=-])?( )+([0-9])",
-                text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-    for (const char *in = text; *in;) {
-        size_t digits = strspn(in, "0123456789");
-        *out++ = digits ? 'N' : *in;
-        in += digits ? digits : 1;
+    bool is_one_of_many;
+    string_id counted = pattern_of(nodes, name, LABEL_FOLD_COUNTERS, &is_one_of_many);
+    if (counted != name &&
+        (is_one_of_many || map_add(&nodes->counted_variants, counted, 1) > MAX_COUNTED_VARIANTS))
+        return nodes_label_op(nodes, counted);
+    /* Each label has its own copy of the model's nodes, and must leave room for those without. */
+    if (arrlen(nodes->profile->nodes) > MAX_NODES / 2 &&
+        map_size(&nodes->label_names) > MAX_VARIANTS && nodes_traits(nodes, name) == TRAIT_KNOWN)
+        return strings_add_text(&nodes->profile->strings, TAPE_OTHER_LABELS);
+    string_id numbered = pattern_of(nodes, name, LABEL_FOLD_NUMBERS, &is_one_of_many);
+    bool is_new_variant = counted == name || map_get(&nodes->counted_variants, counted, 0) == 1;
+    return map_add(&nodes->label_variants, numbered, is_new_variant) > MAX_VARIANTS ? numbered
+                                                                                    : name;
+}
+
+string_id nodes_label_op(struct nodes *nodes, string_id name)
+{
+    string_id op = map_get(&nodes->label_names, name, NONE);
+    if (op == NONE) {
+        op = choose_label_op(nodes, name);
+        map_put(&nodes->label_names, name, op);
     }
-    *out = '\0';
-    string_id folded = intern(nodes, text);
-    int64_t variants = map_add(&nodes->label_variants, folded, 1);
-    return is_counter || variants > MAX_VARIANTS ? folded : name;
+    return op;
 }
 
 int64_t nodes_label(struct nodes *nodes, int64_t scope, string_id name)
 {
-    string_id op = map_get(&nodes->label_names, name, NONE);
-    if (op == NONE)
-        map_put(&nodes->label_names, name, op = without_counter(nodes, name));
+    string_id op = nodes_label_op(nodes, name);
     return scope != ROOT_NODE && nodes->profile->nodes[scope].op == op
                ? scope
                : nodes_child(nodes, scope, op);

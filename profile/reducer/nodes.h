@@ -27,7 +27,7 @@ struct nodes {
     struct profile *profile;
     struct map by_scope_and_op, by_name;
     struct map gradient_scopes, short_kernel_names, kernel_purposes, joined_names;
-    struct map label_names, label_variants;
+    struct map label_names, label_variants, counted_variants;
     uint32_t *traits; /* by string id */
 };
 
@@ -44,6 +44,10 @@ int64_t nodes_child(struct nodes *nodes, int64_t scope, string_id op);
 
 /* The same for a range, whose name may hold a counter or repeat that of the range around it. */
 int64_t nodes_label(struct nodes *nodes, int64_t scope, string_id name);
+
+/* What a name that the job made up is called in paths: itself, or itself with N for some numbers.
+ */
+string_id nodes_label_op(struct nodes *nodes, string_id name);
 
 int64_t nodes_child_named(struct nodes *nodes, int64_t scope, const char *op);
 

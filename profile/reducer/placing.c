@@ -179,6 +179,8 @@ static void open_outermost(struct host *host, const struct host_thread *thread,
     run.node = span->role == ROLE_EVALUATE || traits & TRAIT_TRANSPARENT ? span->scope
                : span->role == ROLE_SCOPE || span->role == ROLE_RANGE
                    ? nodes_label(host->nodes, span->scope, span->name)
+               : begin->kind == TAPE_SPAN_API_OP
+                   ? nodes_child(host->nodes, span->scope, nodes_label_op(host->nodes, span->name))
                    : nodes_child(host->nodes, span->scope, span->name);
     run.is_scope = span->role == ROLE_SCOPE || span->role == ROLE_EVALUATE;
     span->run = add_run(host, span, run);

@@ -58,3 +58,10 @@ bool step_marker_matches(struct step_marker *marker, const struct profile *profi
         *verdict = matches(marker, profile_text(profile, span->name)) ? MATCHES : DIFFERS;
     return *verdict == MATCHES;
 }
+
+bool step_marker_matches_text(const struct step_marker *marker, const struct tape_label_text *label)
+{
+    char text[sizeof(label->text) + 1] = "";
+    memcpy(text, label->text, sizeof(label->text));
+    return marker->is_compiled && matches(marker, text);
+}

@@ -23,4 +23,8 @@ void step_marker_free(struct step_marker *marker);
 bool step_marker_matches(struct step_marker *marker, const struct profile *profile,
                          const struct tape_span_begin *span);
 
+/* For a label whose span has a name that it shares with others. */
+bool step_marker_matches_text(const struct step_marker *marker,
+                              const struct tape_label_text *label);
+
 #endif

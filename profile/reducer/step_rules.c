@@ -278,8 +278,12 @@ static void forget_graph_calls(struct step_finder *finder)
 static void watch_repeats(struct step_finder *finder, const struct loop_event *event)
 {
     const struct sighting *span = event->span;
+    /* Labels that share a name only because there are too many of them do not repeat. */
     if (span && !span->is_begin && span->roles & SEEN_RANGE && !span->inside)
-        cycle_add(&finder->repeats, pair_key(span->thread, span->span.name), event->time);
+        cycle_add(&finder->repeats,
+                  span->is_folded ? mixed_key(span->thread, event->time)
+                                  : pair_key(span->thread, span->span.name),
+                  event->time);
     else if (event->graph)
         cycle_add(&finder->repeats, event->graph, event->time);
 }

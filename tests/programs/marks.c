@@ -1,7 +1,9 @@
-/* Marks its work through steptape.h and NVTX, and uses no GPU. Usage: marks SCENARIO */
+/* Marks its work through steptape.h and NVTX, and uses no GPU. Usage: marks SCENARIO [ARGUMENT...]
+ */
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <steptape.h>
 #include <string.h>
 #include <unistd.h>
@@ -85,6 +87,64 @@ static void with_pool(void)
     }
 }
 
+static void mark(const char *way, const char *label)
+{
+    if (strcmp(way, "api") == 0) {
+        steptape_range_push(label);
+        steptape_range_pop();
+    } else if (strcmp(way, "op") == 0) {
+        steptape_op_end(steptape_op_start(label, 0));
+    } else if (strcmp(way, "nvtx") == 0) {
+        nvtxRangePushA(label);
+        nvtxRangePop();
+    } else {
+        nvtxRangePushEx(&(nvtxEventAttributes_t){
+            .version = NVTX_VERSION,
+            .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE,
+            .messageType = NVTX_MESSAGE_TYPE_REGISTERED,
+            .message.registered = nvtxDomainRegisterStringA(NULL, label),
+        });
+        nvtxRangePop();
+    }
+}
+
+static void with_flood(const char *way, long count)
+{
+    char label[32];
+    for (long i = 0; i < count; i++) {
+        if (i == count - 1) {
+            mark(way, "layer_0");
+            mark(way, "layer_79");
+            mark("op", "late_op");
+        }
+        snprintf(label, sizeof(label), "step_%ld", i);
+        mark(way, label);
+        /* No real job is so fast that the writer cannot keep up. */
+        if (i % 500 == 0)
+            usleep(PAUSE_US);
+    }
+}
+
+static void *serve(void *number)
+{
+    char label[32];
+    snprintf(label, sizeof(label), "Thread-%ld", *(long *)number);
+    pthread_setname_np(pthread_self(), label);
+    snprintf(label, sizeof(label), "request %ld", *(long *)number);
+    mark("api", label);
+    return NULL;
+}
+
+static void with_threads(long count)
+{
+    for (long i = 0; i < count; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, serve, &i);
+        pthread_join(thread, NULL);
+    }
+    steptape_step();
+}
+
 int main(int argc, char **argv)
 {
     const char *scenario = argc > 1 ? argv[1] : "";
@@ -96,6 +156,10 @@ int main(int argc, char **argv)
         with_pool();
     else if (strcmp(scenario, "names") == 0)
         with_hostile_names();
+    else if (strcmp(scenario, "flood") == 0 && argc == 4)
+        with_flood(argv[2], strtol(argv[3], NULL, 10));
+    else if (strcmp(scenario, "threads") == 0 && argc == 3)
+        with_threads(strtol(argv[2], NULL, 10));
     else
         return 2;
     puts("done");

@@ -4,6 +4,8 @@
 #include "tests/unit/script.h"
 #include "tests/unit/unit.h"
 
+#include <stdio.h>
+
 static struct node_figures figures_in(const struct profile *profile, const struct detail *step,
                                       const char *node)
 {
@@ -181,6 +183,44 @@ TEST(counters_and_repeats_in_labels_make_no_new_nodes)
     profile_free(profile);
 }
 
+static void op_under(struct script *s, const char *label)
+{
+    int64_t range = script_begin(s, TAPE_SPAN_LABEL, label);
+    script_span(s, TAPE_SPAN_OP, "aten::mm");
+    script_end(s, range);
+}
+
+TEST(ids_and_inner_counters_make_no_new_nodes_either)
+{
+    struct script s = script_new();
+    script_span(&s, TAPE_SPAN_OP, "aten::first");
+    op_under(&s, "step 1: load");
+    for (unsigned i = 0; i < 2000; i++) {
+        char label[64];
+        snprintf(label, sizeof(label), "serve 90f%08x", i * 2654435761U);
+        op_under(&s, label);
+        snprintf(label, sizeof(label), "step%u_layer%u", i / 20, i % 20);
+        op_under(&s, label);
+    }
+    script_add(&s, TAPE_STEP_MARK);
+    struct profile *profile = script_reduce(&s);
+    assert_int_equal(figures_of(profile, "step 1: load/aten::mm").runs, 1);
+    assert_int_equal(figures_of(profile, "serve N/aten::mm").runs, 2000);
+    assert_int_equal(figures_of(profile, "stepN_layer19/aten::mm").runs, 100 - 8);
+    assert_true(arrlen(profile->nodes) < 400);
+    profile_free(profile);
+}
+
+TEST(the_agents_measured_time_counts_as_its_cost)
+{
+    struct script s = script_new();
+    script_add(&s, TAPE_OWN_TIME)->own_time.ns = 123456;
+    script_add(&s, TAPE_STEP_MARK);
+    struct profile *profile = script_reduce(&s);
+    assert_int_equal(profile->recording.cost_ns, 123456);
+    profile_free(profile);
+}
+
 TEST(a_step_without_its_kernels_can_still_be_the_slowest)
 {
     struct script s = script_new();
@@ -206,6 +246,8 @@ int main(void)
         cmocka_unit_test(bytes_are_requested_peak_and_residual),
         cmocka_unit_test(an_op_across_a_mark_splits_its_time_and_runs_once),
         cmocka_unit_test(counters_and_repeats_in_labels_make_no_new_nodes),
+        cmocka_unit_test(ids_and_inner_counters_make_no_new_nodes_either),
+        cmocka_unit_test(the_agents_measured_time_counts_as_its_cost),
         cmocka_unit_test(a_step_without_its_kernels_can_still_be_the_slowest),
         cmocka_unit_test(after_a_gap_no_op_stays_open),
         cmocka_unit_test(a_rare_node_weighs_little_and_step_0_nothing),

@@ -16,7 +16,7 @@ enum {
 struct tally {
     int64_t next[WRITERS];
     int64_t watermark;
-    int64_t records, gaps, out_of_order, behind_watermark;
+    int64_t records, ended_threads, gaps, out_of_order, behind_watermark;
 };
 
 static void on_thread(void *context, uint32_t thread, bool first_time)
@@ -29,6 +29,7 @@ static void on_record(void *context, const struct tape_record *record)
     struct tally *tally = context;
     tally->behind_watermark += record->time < tally->watermark;
     tally->gaps += record->kind == TAPE_GAP;
+    tally->ended_threads += record->kind == TAPE_THREAD_END;
     if (record->kind != TAPE_SPAN_PHASE)
         return;
     tally->records++;
@@ -103,6 +104,30 @@ TEST(the_rings_of_ended_threads_are_used_again)
     assert_int_equal(tape_rings_take_dropped(), 0);
 }
 
+static void *write_next(void *number)
+{
+    tape_put(TAPE_SPAN_PHASE, &(struct tape_span_phase){0, *(int *)number});
+    return NULL;
+}
+
+TEST(more_threads_than_rings_may_come_and_go_between_two_drains)
+{
+    enum {
+        THREADS = 3000
+    };
+    drain(&(struct tally){0});
+    for (int i = 0; i < THREADS; i++) {
+        pthread_t thread;
+        assert_int_equal(pthread_create(&thread, NULL, write_next, &i), 0);
+        pthread_join(thread, NULL);
+    }
+    struct tally tally = {0};
+    drain(&tally);
+    assert_int_equal(tape_rings_take_dropped(), 0);
+    assert_int_equal(tally.records, THREADS);
+    assert_in_range(tally.ended_threads, THREADS - 500, THREADS);
+}
+
 static tape_name numbered_name(int number)
 {
     char text[32];
@@ -140,6 +165,7 @@ int main(void)
         cmocka_unit_test(each_threads_records_arrive_in_order_and_ahead_of_the_watermark),
         cmocka_unit_test(without_a_reader_records_are_dropped_counted_and_marked),
         cmocka_unit_test(the_rings_of_ended_threads_are_used_again),
+        cmocka_unit_test(more_threads_than_rings_may_come_and_go_between_two_drains),
         cmocka_unit_test(racing_threads_agree_on_names_until_the_table_is_full),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
