@@ -66,13 +66,22 @@ static void draw_span(struct timeline *timeline, struct track *track, const stru
         profile_text(timeline->profile, span->name), span->start, span->end, args);
 }
 
-static struct track thread_track(const struct profile *profile, int pid, int64_t thread)
+static struct map names_by_thread(const struct profile *profile)
 {
-    struct track track = {.pid = pid, .name = "thread", .nests = true};
+    struct map names = {0};
     array_for_each (entry, profile->threads) {
-        if (entry->thread == thread && entry->name)
-            track.name = profile_text(profile, entry->name);
+        if (entry->name)
+            map_put(&names, entry->thread, entry->name);
     }
+    return names;
+}
+
+static struct track thread_track(const struct profile *profile, const struct map *names, int pid,
+                                 int64_t thread)
+{
+    string_id name = map_get(names, thread, 0);
+    struct track track = {
+        .pid = pid, .name = name ? profile_text(profile, name) : "thread", .nests = true};
     track.tid = thread > 0 && thread < FIRST_OWN_TID ? (int)thread : 0;
     return track;
 }
@@ -108,9 +117,10 @@ static void draw_host(struct timeline *timeline)
                                      arrlen(step->spans) + (call - step->calls)}));
     array_sort(items, by_group_and_time);
 
+    struct map names = names_by_thread(timeline->profile);
     for (int64_t i = 0; i < arrlen(items);) {
         int64_t thread = items[i].group;
-        struct track track = thread_track(timeline->profile, pid, thread);
+        struct track track = thread_track(timeline->profile, &names, pid, thread);
         /* Threads on different hosts can have one id. */
         track.tid = *timeline->prefix ? 0 : track.tid;
         for (; i < arrlen(items) && items[i].group == thread; i++) {
@@ -125,6 +135,7 @@ static void draw_host(struct timeline *timeline)
         }
         track_free(&track);
     }
+    map_free(&names);
     arrfree(items);
 }
 

@@ -1,6 +1,7 @@
 #include "profile/analysis/critical_path.h"
 
 #include "profile/analysis/dependencies.h"
+#include "profile/base/radix_sort.h"
 #include "profile/host_activity.h"
 
 /* By this much a kernel can seem to end after the call that waited for it. */
@@ -11,7 +12,12 @@ struct walk {
     bool has_earlier_steps;
     struct host_activity activity;
     struct dependencies dependencies;
-    bool *launches;   /* by thread */
+    bool *launches; /* by thread */
+    /* The stretches of those threads, by end. Of equal ones the first thread's come last. */
+    struct ended_stretch {
+        int64_t end, thread;
+        const struct stretch *stretch;
+    } * ended;
     bool *is_visited; /* by work: with spoiled times, the walk could go round */
     struct critical_path path;
     /* Where the walk is: at the end of `work`, or else on a thread, or if both are NONE done. */
@@ -96,12 +102,14 @@ static const struct stretch *stretch_before(const struct walk *walk, int64_t thr
  * thread and autograd's do for each other. */
 static void cross_gap(struct walk *walk, int64_t gap_start)
 {
-    int64_t own = walk->thread, latest = gap_start;
-    for (int64_t i = 0; i < arrlen(walk->activity.threads); i++) {
-        const struct stretch *other =
-            i != own && walk->launches[i] ? stretch_before(walk, i, walk->now) : NULL;
-        if (other && other->start >= gap_start && other->end <= walk->now && other->end > latest) {
-            walk->thread = i;
+    const struct ended_stretch *ended = walk->ended;
+    int64_t latest = gap_start;
+    for (int64_t at = bisect(i, arrlen(ended), ended[i].end <= walk->now) - 1;
+         at >= 0 && ended[at].end > latest; at--) {
+        const struct ended_stretch *other = &ended[at];
+        if (other->thread != walk->thread && other->stretch->start >= gap_start &&
+            other->stretch == stretch_before(walk, other->thread, walk->now)) {
+            walk->thread = other->thread;
             latest = other->end;
         }
     }
@@ -168,6 +176,17 @@ static void begin_walk(struct walk *walk)
     }
 }
 
+static void list_ended(struct walk *walk)
+{
+    for (int64_t thread = arrlen(walk->activity.threads) - 1; thread >= 0; thread--) {
+        const struct stretch *stretches =
+            walk->launches[thread] ? walk->activity.threads[thread].stretches : NULL;
+        array_for_each (stretch, stretches)
+            arrput(walk->ended, ((struct ended_stretch){stretch->end, thread, stretch}));
+    }
+    array_sort_by_key(walk->ended);
+}
+
 struct critical_path critical_path_of(const struct profile *profile, const struct detail *step)
 {
     struct meanings meanings = {profile, NULL};
@@ -184,6 +203,7 @@ struct critical_path critical_path_of(const struct profile *profile, const struc
     };
     walk.launches = must_calloc(arrlen(walk.activity.threads), sizeof(bool));
     begin_walk(&walk);
+    list_ended(&walk);
     while (walk.work != NONE || walk.thread != NONE)
         (walk.work != NONE ? leave_work : leave_stretch)(&walk);
 
@@ -194,6 +214,7 @@ struct critical_path critical_path_of(const struct profile *profile, const struc
         links[j] = swapped;
     }
     free(walk.launches);
+    arrfree(walk.ended);
     free(walk.is_visited);
     dependencies_free(&walk.dependencies);
     host_activity_free(&walk.activity);

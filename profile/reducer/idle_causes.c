@@ -20,9 +20,14 @@ struct idle_causes idle_causes_begin(const struct detail *detail,
         last_thread = detail->calls[work->call].thread;
         causes.cursors[map_get(&activity->thread_indexes, last_thread, 0)].feeds_device = true;
     }
-    array_for_each (thread, activity->threads)
-        causes.cursors[thread - activity->threads].feeds_device |=
-            thread->runs_graph_nodes || last_thread == NONE;
+    array_for_each (thread, activity->threads) {
+        int64_t index = thread - activity->threads;
+        causes.cursors[index].feeds_device |= thread->runs_graph_nodes || last_thread == NONE;
+        if (thread->stretches && causes.cursors[index].feeds_device)
+            heap_push(&causes.feeders.idle, thread->stretches->start, index);
+        if (thread->stretches && thread->communicates)
+            heap_push(&causes.communicators.idle, thread->stretches->start, index);
+    }
     return causes;
 }
 
@@ -62,20 +67,48 @@ static const struct stretch *stretch_from(struct idle_causes *causes, int64_t th
     return *next < arrlen(stretches) ? &stretches[*next] : NULL;
 }
 
+static bool is_candidate(const struct idle_causes *causes, const struct thread_group *group,
+                         const struct stretch *stretch, int64_t time)
+{
+    return stretch && stretch->start <= time &&
+           (group == &causes->feeders || stretch->reason == REASON_HOST_COLLECTIVE);
+}
+
+/* The first feeder is preferred, and the last communicator. */
+static void place_thread(struct idle_causes *causes, struct thread_group *group, int64_t thread,
+                         int64_t time)
+{
+    const struct stretch *stretch = stretch_from(causes, thread, time);
+    if (stretch && stretch->start > time)
+        heap_push(&group->idle, stretch->start, thread);
+    else if (stretch)
+        heap_push(&group->busy, stretch->end, thread);
+    if (is_candidate(causes, group, stretch, time))
+        heap_push(&group->candidates, group == &causes->feeders ? thread : -thread, thread);
+}
+
+/* Brings the group to that time, and returns its preferred stretch or NULL. */
+static const struct stretch *group_at(struct idle_causes *causes, struct thread_group *group,
+                                      int64_t time)
+{
+    while (arrlen(group->candidates) &&
+           !is_candidate(causes, group, stretch_from(causes, group->candidates->value, time), time))
+        heap_pop(group->candidates);
+    while (arrlen(group->busy) && group->busy->key <= time)
+        place_thread(causes, group, heap_pop(group->busy).value, time);
+    while (arrlen(group->idle) && group->idle->key <= time)
+        place_thread(causes, group, heap_pop(group->idle).value, time);
+    return arrlen(group->candidates) ? stretch_from(causes, group->candidates->value, time) : NULL;
+}
+
 /* gloo's run on threads of their own, while the launching one waits outside any op. */
 static const struct stretch *host_collective_at(struct idle_causes *causes, int64_t start,
                                                 int64_t *end)
 {
-    const struct stretch *found = NULL;
-    for (int64_t i = 0; i < arrlen(causes->activity->threads); i++) {
-        const struct stretch *stretch =
-            causes->activity->threads[i].communicates ? stretch_from(causes, i, start) : NULL;
-        if (!stretch)
-            continue;
-        *end = MIN(*end, stretch->start > start ? stretch->start : stretch->end);
-        if (stretch->start <= start && stretch->reason == REASON_HOST_COLLECTIVE)
-            found = stretch;
-    }
+    struct thread_group *group = &causes->communicators;
+    const struct stretch *found = group_at(causes, group, start);
+    *end = MIN(*end, arrlen(group->idle) ? group->idle->key : INT64_MAX);
+    *end = MIN(*end, arrlen(group->busy) ? group->busy->key : INT64_MAX);
     return found;
 }
 
@@ -83,16 +116,16 @@ static const struct stretch *host_collective_at(struct idle_causes *causes, int6
 static struct time_place place_of_host(struct idle_causes *causes, const struct next_launch *next,
                                        int64_t start, int64_t *end)
 {
-    const struct stretch *present = NULL, *coming = NULL;
-    for (int64_t i = 0; i < arrlen(causes->activity->threads); i++) {
-        bool is_launcher = causes->activity->threads[i].thread == next->thread;
-        const struct stretch *stretch =
-            is_launcher || causes->cursors[i].feeds_device ? stretch_from(causes, i, start) : NULL;
-        if (stretch && stretch->start <= start && (is_launcher || !present))
-            present = stretch;
-        else if (stretch && stretch->start > start && (!coming || stretch->start < coming->start))
-            coming = stretch;
-    }
+    const struct stretch *present = group_at(causes, &causes->feeders, start);
+    const struct heap_item *first = arrlen(causes->feeders.idle) ? causes->feeders.idle : NULL;
+    const struct stretch *coming = first ? stretch_from(causes, first->value, start) : NULL;
+    int64_t launcher = map_get(&causes->activity->thread_indexes, next->thread, NONE);
+    const struct stretch *own = launcher == NONE ? NULL : stretch_from(causes, launcher, start);
+    if (own && own->start <= start)
+        present = own;
+    else if (own && (!coming || own->start < coming->start ||
+                     (own->start == coming->start && launcher < first->value)))
+        coming = own;
     *end = MIN(*end, coming ? coming->start : INT64_MAX);
     if (present) {
         *end = MIN(*end, present->end);
@@ -128,8 +161,17 @@ struct time_place idle_causes_at(struct idle_causes *causes, const struct next_l
     return place;
 }
 
+static void free_group(struct thread_group *group)
+{
+    arrfree(group->idle);
+    arrfree(group->busy);
+    arrfree(group->candidates);
+}
+
 void idle_causes_end(struct idle_causes *causes)
 {
     note_waits_until(causes, INT64_MAX);
     free(causes->cursors);
+    free_group(&causes->feeders);
+    free_group(&causes->communicators);
 }

@@ -2,6 +2,7 @@
 #ifndef PROFILE_REDUCER_IDLE_CAUSES_H
 #define PROFILE_REDUCER_IDLE_CAUSES_H
 
+#include "profile/base/heap.h"
 #include "profile/host_activity.h"
 #include "profile/reducer/time_ledger.h"
 
@@ -9,6 +10,14 @@
 struct lost_lead {
     int64_t device, ns;
     struct time_place place;
+};
+
+/* Some threads as of the moment in hand. Each heap has their indexes as values. */
+struct thread_group {
+    struct heap_item *idle; /* by the start of their next stretch */
+    struct heap_item *busy; /* by the end of their present one */
+    /* Those whose stretch could be the cause, by preference. Some may have left it since. */
+    struct heap_item *candidates;
 };
 
 /* For one device and slice. It is asked about moments in rising order. */
@@ -21,6 +30,7 @@ struct idle_causes {
         bool feeds_device;
         int64_t next; /* the first stretch that has not ended */
     } * cursors;
+    struct thread_group feeders, communicators;
     int64_t next_wait;
 };
 

@@ -2,14 +2,18 @@
 #ifndef PROFILE_REDUCER_SORTER_H
 #define PROFILE_REDUCER_SORTER_H
 
+#include "profile/base/heap.h"
 #include "profile/reducer/queue.h"
 
 struct sorter {
     struct thread_queue {
         uint32_t thread;
         struct queue records;
-    } * threads;    /* only those with records waiting */
-    int64_t recent; /* the index last added to */
+    } * threads;
+    int64_t *unused;           /* indexes of those with no records waiting */
+    struct map indexes;        /* of the others, by thread */
+    struct heap_item *by_time; /* and by the time of their first record */
+    int64_t recent;            /* the index last added to */
     int64_t waiting;
 };
 

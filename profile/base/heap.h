@@ -1,0 +1,19 @@
+/* A binary heap in an array. Its first item has the lowest key, and of those the lowest value. */
+#ifndef PROFILE_BASE_HEAP_H
+#define PROFILE_BASE_HEAP_H
+
+#include "profile/base/containers.h"
+
+struct heap_item {
+    int64_t key, value;
+};
+
+void heap_push(struct heap_item **heap, int64_t key, int64_t value);
+
+/* The heap must not be empty. */
+struct heap_item heap_pop(struct heap_item *heap);
+
+/* Gives the first item a new key. */
+void heap_change_first(struct heap_item *heap, int64_t key);
+
+#endif
