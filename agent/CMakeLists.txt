@@ -1,4 +1,4 @@
-add_library(agent SHARED api.c chosen_ranks.c exits.c follower.c gpu_ledgers.c libraries.c
+add_library(agent SHARED api.c chosen_ranks.c dlsym.c exits.c follower.c gpu_ledgers.c libraries.c
             lifecycle.c readable.c settings.c symbols.c warden.c
             python/api.c python/dicts.c python/errors.c python/files.c python/frames.c
             python/layout.c python/objects.c python/safe_point.c

@@ -101,6 +101,8 @@ __attribute__((constructor)) static void on_load(void)
         step_counter_prepare(settings.tape.step_marker);
         callbacks_watch(&(struct call_watchers){step_counter_note_capture,
                                                 step_counter_put_graph_end, context_refresh});
+        if (!settings.cuda_is_taken && !settings_leave_out(TAPE_WITHOUT_CUPTI))
+            cupti_session_expect_injection();
         settings.tape.read_peak = gpu_read_peak;
         tape_recorder_prepare(&settings.tape,
                               &(struct tape_recorder_hooks){on_starting, warden_start,

@@ -35,6 +35,11 @@ static tape_name copy_name(unsigned direction, unsigned from, unsigned to)
     return names[direction][from][to];
 }
 
+struct delivery {
+    struct clock_history clock;
+    int64_t held_at;
+};
+
 static _Atomic int64_t untimed_in_a_row;
 
 int64_t activity_untimed_in_a_row(void)
@@ -42,20 +47,21 @@ int64_t activity_untimed_in_a_row(void)
     return untimed_in_a_row;
 }
 
-static void put_work(struct tape_work *work, const struct clock_history *clock, uint64_t start,
+static void put_work(struct tape_work *work, const struct delivery *delivery, uint64_t start,
                      uint64_t end)
 {
-    if (!clock_convert(clock, start, end, &work->start, &work->duration)) {
+    if (!clock_convert(&delivery->clock, start, end, &work->start, &work->duration)) {
         work->start = 0;
         work->duration = -1;
         untimed_in_a_row++;
     } else {
         atomic_store_explicit(&untimed_in_a_row, 0, memory_order_relaxed);
     }
+    work->held_at = delivery->held_at;
     tape_put(TAPE_WORK, work);
 }
 
-static void put_kernel(const void *record, const struct clock_history *clock)
+static void put_kernel(const void *record, const struct delivery *delivery)
 {
     const char *name = activity_kernel_name(record);
     struct tape_work work = {
@@ -70,10 +76,10 @@ static void put_kernel(const void *record, const struct clock_history *clock)
         .block = {activity_kernel_block_x(record), activity_kernel_block_y(record),
                   activity_kernel_block_z(record)},
     };
-    put_work(&work, clock, activity_kernel_start(record), activity_kernel_end(record));
+    put_work(&work, delivery, activity_kernel_start(record), activity_kernel_end(record));
 }
 
-static void put_copy(const void *record, const struct clock_history *clock)
+static void put_copy(const void *record, const struct delivery *delivery)
 {
     struct tape_work work = {
         .kind = TAPE_COPY,
@@ -85,10 +91,10 @@ static void put_copy(const void *record, const struct clock_history *clock)
         .bytes = (int64_t)activity_copy_bytes(record),
         .graph_node = (int64_t)activity_copy_graph_node(record),
     };
-    put_work(&work, clock, activity_copy_start(record), activity_copy_end(record));
+    put_work(&work, delivery, activity_copy_start(record), activity_copy_end(record));
 }
 
-static void put_peer_copy(const void *record, const struct clock_history *clock)
+static void put_peer_copy(const void *record, const struct delivery *delivery)
 {
     struct tape_work work = {
         .kind = TAPE_COPY,
@@ -102,10 +108,10 @@ static void put_peer_copy(const void *record, const struct clock_history *clock)
         .from_device = activity_peer_from_device(record),
         .to_device = activity_peer_to_device(record),
     };
-    put_work(&work, clock, activity_peer_start(record), activity_peer_end(record));
+    put_work(&work, delivery, activity_peer_start(record), activity_peer_end(record));
 }
 
-static void put_memset(const void *record, const struct clock_history *clock)
+static void put_memset(const void *record, const struct delivery *delivery)
 {
     struct tape_work work = {
         .kind = TAPE_MEMSET,
@@ -116,16 +122,18 @@ static void put_memset(const void *record, const struct clock_history *clock)
         .bytes = (int64_t)activity_memset_bytes(record),
         .graph_node = (int64_t)activity_memset_graph_node(record),
     };
-    put_work(&work, clock, activity_memset_start(record), activity_memset_end(record));
+    put_work(&work, delivery, activity_memset_start(record), activity_memset_end(record));
 }
 
-static int64_t instant(const struct clock_history *clock, uint64_t cupti_time)
+static int64_t instant(const struct delivery *delivery, uint64_t cupti_time)
 {
     int64_t time, duration;
-    return clock_convert(clock, cupti_time, cupti_time, &time, &duration) ? time : clock->now;
+    return clock_convert(&delivery->clock, cupti_time, cupti_time, &time, &duration)
+               ? time
+               : delivery->clock.now;
 }
 
-static void put_memory(const void *record, const struct clock_history *clock)
+static void put_memory(const void *record, const struct delivery *delivery)
 {
     uint32_t kind = activity_memory_kind(record), operation = activity_memory_operation(record);
     bool on_device = kind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE ||
@@ -137,8 +145,9 @@ static void put_memory(const void *record, const struct clock_history *clock)
         .device = on_device ? (int64_t)activity_memory_device(record) : TAPE_HOST_DEVICE,
         .address = (int64_t)activity_memory_address(record),
         .bytes = operation == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION ? bytes : -bytes,
-        .when = instant(clock, activity_memory_time(record)),
+        .when = instant(delivery, activity_memory_time(record)),
         .from_pool = activity_memory_is_async(record) != 0,
+        .held_at = delivery->held_at,
     };
     /* An imported pool has its owner's process id in that place. */
     if (memory.from_pool &&
@@ -147,7 +156,7 @@ static void put_memory(const void *record, const struct clock_history *clock)
     tape_put(TAPE_DRIVER_MEMORY, &memory);
 }
 
-static void put_pool(const void *record, const struct clock_history *clock)
+static void put_pool(const void *record, const struct delivery *delivery)
 {
     if (activity_pool_type(record) != CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL)
         return;
@@ -156,7 +165,7 @@ static void put_pool(const void *record, const struct clock_history *clock)
         .address = (int64_t)activity_pool_address(record),
         .bytes = (int64_t)activity_pool_bytes(record),
         .used_bytes = (int64_t)activity_pool_used_bytes(record),
-        .when = instant(clock, activity_pool_time(record)),
+        .when = instant(delivery, activity_pool_time(record)),
     };
     tape_put(TAPE_MEMORY_POOL, &pool);
 }
@@ -185,26 +194,26 @@ static void put_device(const void *record)
     tape_put(TAPE_DEVICE, &device);
 }
 
-static bool put_record(const CUpti_Activity *record, const struct clock_history *clock)
+static bool put_record(const CUpti_Activity *record, const struct delivery *delivery)
 {
     switch (record->kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-        put_kernel(record, clock);
+        put_kernel(record, delivery);
         return true;
     case CUPTI_ACTIVITY_KIND_MEMCPY:
-        put_copy(record, clock);
+        put_copy(record, delivery);
         return true;
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
-        put_peer_copy(record, clock);
+        put_peer_copy(record, delivery);
         return true;
     case CUPTI_ACTIVITY_KIND_MEMSET:
-        put_memset(record, clock);
+        put_memset(record, delivery);
         return true;
     case CUPTI_ACTIVITY_KIND_MEMORY2:
-        put_memory(record, clock);
+        put_memory(record, delivery);
         return true;
     case CUPTI_ACTIVITY_KIND_MEMORY_POOL:
-        put_pool(record, clock);
+        put_pool(record, delivery);
         return true;
     case CUPTI_ACTIVITY_KIND_DEVICE:
         put_device(record);
@@ -214,15 +223,15 @@ static bool put_record(const CUpti_Activity *record, const struct clock_history 
     }
 }
 
-void activity_record_buffer(uint8_t *buffer, size_t valid_size)
+void activity_record_buffer(uint8_t *buffer, size_t valid_size, int64_t held_at, bool is_shared)
 {
-    struct clock_history clock = clock_sample();
+    struct delivery delivery = {clock_sample(), held_at};
     CUpti_Activity *record = NULL;
     CUptiResult result;
     int64_t unknown = 0;
     /* Only CUPTI knows how large its records are. */
     while ((result = cupti.ActivityGetNextRecord(buffer, valid_size, &record)) == CUPTI_SUCCESS)
-        unknown += !put_record(record, &clock);
+        unknown += !put_record(record, &delivery) && !is_shared;
     tape_count_loss("unknown_cupti_records", unknown);
     tape_count_loss("unreadable_cupti_buffers", result != CUPTI_ERROR_MAX_LIMIT_REACHED);
 }

@@ -2,10 +2,13 @@
 #ifndef CUPTI_ACTIVITY_H
 #define CUPTI_ACTIVITY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-void activity_record_buffer(uint8_t *buffer, size_t valid_size);
+/* `held_at` is as in struct tape_work. In a buffer that `is_shared` with the job's profiler,
+ * records of other kinds are that one's, and no loss. */
+void activity_record_buffer(uint8_t *buffer, size_t valid_size, int64_t held_at, bool is_shared);
 
 /* How many kernels, copies and memsets have come since the last one with usable times. */
 int64_t activity_untimed_in_a_row(void);

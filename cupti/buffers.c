@@ -1,98 +1,151 @@
 #include "cupti/buffers.h"
 
 #include "cupti/activity.h"
+#include "cupti/pool.h"
+#include "cupti/sharing/relay.h"
 #include "tape/rings.h"
+#include "tape/threads.h"
 #include "tape/warnings.h"
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
+
+#define SECOND_NS INT64_C(1000000000)
 
 enum {
-    BUFFER_SIZE = 1 << 20,
-    POOL_COUNT = 14,
-    BUFFERS_PER_THREAD = 2, /* one that fills, and one on its way back */
-    MAX_COUNT_FOR_THREADS = 256,
-    MAX_COUNT = 1024
+    /* A page holds 16 to 19 kernels, depending on the release. */
+    MOST_BUFFERS_A_SECOND = 500,
+    /* A million records can be waiting for the GPU before we decline a buffer. */
+    MOST_MIB = 256,
 };
 
-/* The lowest free buffer is lent first, so most pages are never touched. */
-static _Alignas(4096) uint8_t pool[POOL_COUNT][BUFFER_SIZE];
-static uint8_t *_Atomic extras[MAX_COUNT - POOL_COUNT];
-static _Atomic bool is_lent[MAX_COUNT];
-static _Atomic int lent_count;
+static _Atomic bool is_recording = true;
 
-static uint8_t *buffer_at(int index)
+/* Threads that race here only blur the estimate. */
+static struct {
+    _Atomic int64_t began;
+    _Atomic int requests, pages_lent;
+    _Atomic int pages; /* of the next buffer; 0 at first */
+} second;
+
+static int pages_for(int64_t pages_a_second)
 {
-    return index < POOL_COUNT ? pool[index] : extras[index - POOL_COUNT];
+    int pages = 1;
+    while (pages < POOL_MOST_PAGES && (int64_t)pages * MOST_BUFFERS_A_SECOND < pages_a_second)
+        pages *= 2;
+    return pages;
 }
 
-static uint8_t *map_extra(int index)
+/* Buffers grow only while launches stay frequent, since a large one that is left over from a burst
+ * would take minutes to fill with slow kernels. */
+static int choose_pages(void)
 {
-    int saved_errno = errno;
-    void *buffer =
-        mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    errno = saved_errno;
-    if (buffer == MAP_FAILED)
-        return NULL;
-    extras[index - POOL_COUNT] = buffer;
-    tape_put(TAPE_EXTRA_BUFFER, &(struct tape_extra_buffer){BUFFER_SIZE});
-    return buffer;
+    int64_t now = tape_now(), elapsed = now - second.began;
+    if (elapsed >= SECOND_NS || !second.pages) {
+        second.began = now;
+        second.requests = 0;
+        second.pages = pages_for(atomic_exchange(&second.pages_lent, 0) * SECOND_NS /
+                                 (elapsed > SECOND_NS ? elapsed : SECOND_NS));
+    }
+    int pages = second.pages;
+    if (++second.requests % (2 * MOST_BUFFERS_A_SECOND) == 0 && pages < POOL_MOST_PAGES)
+        second.pages = 2 * pages;
+    second.pages_lent += pages;
+    return pages;
 }
 
-/* Declining a buffer drops records, which CUPTI counts; but before 12.9 it crashes the job. From
- * 13.0 each thread holds a buffer of its own, however few records it has. */
-static int most_lent(void)
+/* Declining a buffer drops records, which CUPTI counts. But before 12.9 it crashes the job, and the
+ * job's own profiler must not lose records to a limit of ours. */
+static void on_request(uint8_t **buffer, size_t *size, size_t *max_records)
 {
-    static _Atomic int threads;
-    static TAPE_THREAD_LOCAL bool is_counted;
-    if (cupti.version < CUPTI_VERSION_12_9)
-        return MAX_COUNT;
-    if (!is_counted && threads < MAX_COUNT_FOR_THREADS / BUFFERS_PER_THREAD)
-        threads++;
-    is_counted = true;
-    int needed = BUFFERS_PER_THREAD * threads;
-    return needed > POOL_COUNT ? needed : POOL_COUNT;
-}
-
-void buffers_on_request(uint8_t **buffer, size_t *size, size_t *max_records)
-{
-    int limit = most_lent(), index = 0;
-    while (index < limit && (is_lent[index] || atomic_exchange(&is_lent[index], true)))
-        index++;
-    *buffer = index < limit ? buffer_at(index) : NULL;
-    if (!*buffer && index < limit)
-        *buffer = map_extra(index);
-    *size = *buffer ? BUFFER_SIZE : 0;
+    bool may_decline = cupti.version >= CUPTI_VERSION_12_9 && !relay_is_tracing();
+    int pages = choose_pages();
+    *buffer = pool_lend(pages, may_decline ? MOST_MIB : POOL_MOST_MIB, is_recording);
+    if (!*buffer && pages > 1)
+        *buffer = pool_lend(pages = 1, MOST_MIB, is_recording);
+    *size = *buffer ? (size_t)pages * POOL_PAGE_BYTES : 0;
     *max_records = 0;
-    lent_count += *buffer != NULL;
 }
 
-void buffers_on_complete(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
-                         size_t valid_size)
+static void on_complete(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+                        size_t valid_size)
 {
     (void)context, (void)stream, (void)size;
-    int index = 0;
-    while (index < MAX_COUNT && buffer_at(index) != buffer)
-        index++;
+    struct loan loan;
     /* Anything else is another client's. */
-    if (!buffer || index == MAX_COUNT)
+    if (!pool_receive(buffer, &loan))
         return;
     int saved_errno = errno;
-    activity_record_buffer(buffer, valid_size);
-    is_lent[index] = false;
-    lent_count--;
+    if (loan.is_for_us)
+        activity_record_buffer(buffer, valid_size, loan.held_at, relay_has_client());
+    if (loan.held_at)
+        tape_put(TAPE_HELD_BUFFERS, &(struct tape_held_buffers){loan.held_at, -1});
+    relay_take(buffer, valid_size, &loan);
+    pool_release(buffer);
+    relay_pass_on();
     errno = saved_errno;
 }
 
-int buffers_lent(void)
+CUptiResult buffers_register(void)
 {
-    return lent_count;
+    /* From 13.0 each thread would hold a buffer of its own, however few records it has, and a
+     * server may start a thread for each request. Releases before 12.3 refuse the attribute. */
+    uint8_t is_per_thread = false;
+    size_t size = sizeof(is_per_thread);
+    cupti.ActivitySetAttribute((CUpti_ActivityAttribute)CUPTI_PER_THREAD_BUFFERS, &size,
+                               &is_per_thread);
+    return buffers_register_again();
+}
+
+CUptiResult buffers_register_again(void)
+{
+    return cupti.ActivityRegisterCallbacks(on_request, on_complete);
+}
+
+void buffers_set_recording(bool given)
+{
+    is_recording = given;
+}
+
+static bool poll(int64_t serial, int limit_ms, bool flushes)
+{
+    for (int waited = 0; pool_oldest_serial() <= serial; waited++) {
+        if (waited > limit_ms)
+            return false;
+        if (waited)
+            tape_sleep_ms(1);
+        if (flushes)
+            cupti.ActivityFlushAll(0);
+    }
+    return true;
+}
+
+bool buffers_drain(int limit_ms)
+{
+    /* CUPTI may have records for which it has not yet asked for a buffer. */
+    cupti.ActivityFlushAll(0);
+    return poll(pool_newest_serial(), limit_ms, true);
+}
+
+bool buffers_await(int64_t serial, int limit_ms)
+{
+    return poll(serial, limit_ms, false);
+}
+
+void buffers_note_held(void)
+{
+    int64_t now = tape_now();
+    int count = pool_mark_held(now - TAPE_HELD_AFTER_NS, now);
+    if (count)
+        tape_put(TAPE_HELD_BUFFERS, &(struct tape_held_buffers){now, count});
 }
 
 void buffers_count_dropped(void)
 {
     size_t dropped = 0;
-    if (cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped) == CUPTI_SUCCESS)
+    if (cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped) != CUPTI_SUCCESS)
+        return;
+    relay_count_dropped(dropped);
+    if (is_recording)
         tape_count_loss("cupti_records_dropped", (int64_t)dropped);
 }

@@ -1,15 +1,31 @@
-/* The buffers that we lend to CUPTI, and its two callbacks for them. */
+/* The buffers that we lend to CUPTI: their size, and what happens when they come back.
+ *
+ * CUPTI keeps a buffer until all of its kernels have ended, and a busy GPU always has an unfinished
+ * kernel in the newest one. So a buffer holds only the launches of about 2 ms, and at least 16. */
 #ifndef CUPTI_BUFFERS_H
 #define CUPTI_BUFFERS_H
 
 #include "cupti/library.h"
 
-void buffers_on_request(uint8_t **buffer, size_t *size, size_t *max_records);
-void buffers_on_complete(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
-                         size_t valid_size);
+/* Gives CUPTI our two callbacks. No kind may be enabled yet. */
+CUptiResult buffers_register(void);
 
-/* How many buffers CUPTI holds, counting any whose records are still being read. */
-int buffers_lent(void);
+/* Gives it only the callbacks again, which another client may have replaced. */
+CUptiResult buffers_register_again(void);
+
+/* Whether the buffers that are lent from now on go on the tape, and not only to the job's profiler.
+ */
+void buffers_set_recording(bool is_recording);
+
+/* Flushes until every buffer that is lent now has come back, and returns whether they all did. We
+ * may not synchronise with the GPU, so this polls. */
+bool buffers_drain(int limit_ms);
+
+/* The same without a flush, since completions can trail one. */
+bool buffers_await(int64_t serial, int limit_ms);
+
+/* Tells the tape's readers of buffers that long work is holding back. */
+void buffers_note_held(void);
 
 /* Puts CUPTI's count of dropped records on the tape, which resets that count. */
 void buffers_count_dropped(void);

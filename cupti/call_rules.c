@@ -17,6 +17,16 @@ static const struct call_rule rules[] = {
     {"cu*Synchronize", TAPE_CALL_SYNC, NO_EFFECT},
     {"cu?(da)EventRecord?(WithFlags)", TAPE_CALL_SYNC, RECORDS_EVENT},
     {"cu?(da)StreamWaitEvent", TAPE_CALL_SYNC, STALLS_STREAM},
+    /* These hold a stream up, for something other than one of its context's events. */
+    {"cu*Ctx@(Record|Wait)Event", TAPE_CALL_SYNC, NO_EFFECT},
+    {"cuStream@(WaitValue*|BatchMemOp)", TAPE_CALL_SYNC, NO_EFFECT},
+    {"cu*@(LaunchHostFunc|StreamAddCallback)", TAPE_CALL_SYNC, NO_EFFECT},
+    {"cu*WaitExternalSemaphoresAsync", TAPE_CALL_SYNC, NO_EFFECT},
+    {"cu*Mem*Prefetch*Async", TAPE_CALL_SYNC, NO_EFFECT},
+    /* These can take the host milliseconds. */
+    {"cu*Host@(R|Unr)egister", TAPE_CALL_OTHER, NO_EFFECT},
+    {"cuMemSetAccess", TAPE_CALL_OTHER, NO_EFFECT},
+    {"cu*Graph@(Instantiate*|ExecUpdate|Upload)", TAPE_CALL_OTHER, COPIES_GRAPH},
     {"cudaMalloc*", TAPE_CALL_MEMORY, NO_EFFECT},
     {"cudaFree*", TAPE_CALL_MEMORY, NO_EFFECT},
     {"cu*HostAlloc", TAPE_CALL_MEMORY, NO_EFFECT},

@@ -13,6 +13,7 @@ enum call_effect {
     AWAITS_EVENT,
     RECORDS_EVENT,
     STALLS_STREAM,
+    COPIES_GRAPH,
 };
 
 struct call_rule {

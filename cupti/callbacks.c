@@ -2,32 +2,32 @@
 
 #include "cupti/arguments.h"
 #include "cupti/call_watchers.h"
+#include "cupti/sharing/windows.h"
 #include "tape/names.h"
 #include "tape/rings.h"
 
 #include <stdatomic.h>
 #include <string.h>
 
-enum {
-    MAX_CALLBACK_ID = 2048
-};
-
 /* By API layer and callback id. An entry is filled before its callback is enabled. */
 static struct known_call {
     tape_name name;
     const struct call_rule *rule;
     bool has_per_thread_stream;
-} known_calls[2][MAX_CALLBACK_ID];
+} known_calls[2][CALLBACK_ID_COUNT];
 
 static _Atomic bool muted;
 static struct call_watchers watchers;
 /* Launches are left out: they are the most frequent, and seldom wait. */
 static _Atomic int slow_calls_open;
+static _Atomic uint32_t subscriptions_ended;
 
 /* The runtime makes driver calls of its own; only the outermost call is the job's. */
 static TAPE_THREAD_LOCAL struct {
     uint32_t depth;
+    uint32_t subscription; /* `subscriptions_ended`, as this thread last saw it */
     uint32_t correlation;
+    bool copies_graph;
     int64_t graph;
 } open_call;
 
@@ -42,7 +42,7 @@ static void plain_name(char *out, size_t size, const char *name)
 static CUptiResult enable_calls(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain)
 {
     CUptiResult result = CUPTI_ERROR_NOT_SUPPORTED;
-    for (uint32_t id = 1; id < MAX_CALLBACK_ID; id++) {
+    for (uint32_t id = 1; id < CALLBACK_ID_COUNT; id++) {
         const char *versioned = NULL;
         if (cupti.GetCallbackName(domain, id, &versioned) != CUPTI_SUCCESS || !versioned)
             continue;
@@ -51,8 +51,10 @@ static CUptiResult enable_calls(CUpti_SubscriberHandle subscriber, CUpti_Callbac
         const struct call_rule *rule = call_rule_for(name);
         if (!rule)
             continue;
-        known_calls[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id] =
-            (struct known_call){tape_intern_string(name), rule, strstr(versioned, "_ptsz") != NULL};
+        struct known_call *known = &known_calls[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id];
+        if (!known->rule)
+            *known = (struct known_call){tape_intern_string(name), rule,
+                                         strstr(versioned, "_ptsz") != NULL};
         /* A retired id may be refused, which is no reason to give up the others. */
         CUptiResult enabled = cupti.EnableCallback(1, subscriber, domain, id);
         result = result == CUPTI_SUCCESS ? result : enabled;
@@ -62,7 +64,9 @@ static CUptiResult enable_calls(CUpti_SubscriberHandle subscriber, CUpti_Callbac
 
 CUptiResult callbacks_enable(CUpti_SubscriberHandle subscriber)
 {
-    /* Recording works without these two. */
+    muted = false;
+    /* Recording works without these three. */
+    cupti.EnableDomain(1, subscriber, (CUpti_CallbackDomain)CUPTI_STATE_DOMAIN);
     cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                          CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
     cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
@@ -70,6 +74,27 @@ CUptiResult callbacks_enable(CUpti_SubscriberHandle subscriber)
 
     CUptiResult result = enable_calls(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
     return result == CUPTI_SUCCESS ? enable_calls(subscriber, CUPTI_CB_DOMAIN_DRIVER_API) : result;
+}
+
+static const struct known_call *known_call_of(CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    if (domain != CUPTI_CB_DOMAIN_RUNTIME_API && domain != CUPTI_CB_DOMAIN_DRIVER_API)
+        return NULL;
+    const struct known_call *known =
+        &known_calls[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id < CALLBACK_ID_COUNT ? id : 0];
+    return known->rule ? known : NULL;
+}
+
+static bool is_graph_node(CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    return domain == CUPTI_CB_DOMAIN_RESOURCE && (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED ||
+                                                  id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
+}
+
+bool callbacks_are_using(CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    return known_call_of(domain, id) || is_graph_node(domain, id) ||
+           (int)domain == CUPTI_STATE_DOMAIN;
 }
 
 void callbacks_watch(const struct call_watchers *given)
@@ -87,6 +112,12 @@ bool callbacks_have_open_calls(void)
     return slow_calls_open > 0;
 }
 
+void callbacks_forget_open_calls(void)
+{
+    subscriptions_ended++;
+    slow_calls_open = 0;
+}
+
 void callbacks_end_own_call(void)
 {
     if (open_call.depth)
@@ -100,6 +131,7 @@ static void on_call_entry(const struct known_call *known, const CUpti_CallbackDa
     /* In both layers the executable graph is the first argument. */
     if (call.kind == TAPE_CALL_GRAPH && data->functionParams)
         call.graph = (int64_t)(uintptr_t) * (void *const *)data->functionParams;
+    windows_note_call(data->correlationId);
     if (open_call.depth++) {
         if (data->correlationId != open_call.correlation)
             tape_put(TAPE_CALL_ALIAS, &call);
@@ -113,6 +145,7 @@ static void on_call_entry(const struct known_call *known, const CUpti_CallbackDa
         slow_calls_open++;
     open_call.correlation = data->correlationId;
     open_call.graph = call.graph;
+    open_call.copies_graph = known->rule->effect == COPIES_GRAPH;
     tape_put(TAPE_CALL_BEGIN, &call);
 }
 
@@ -147,7 +180,7 @@ static void on_graph_node(CUpti_CallbackId id, const CUpti_ResourceData *resourc
     const CUpti_GraphData *graph = resource->resourceDescriptor;
     bool is_clone = id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED;
     /* A node made outside a launch or copy is a clone to be, or was added by hand. */
-    if (!graph || (!is_clone && !open_call.depth))
+    if (!graph || (!is_clone && (!open_call.depth || open_call.copies_graph)))
         return;
     uint64_t node = 0, original = 0;
     if (cupti.GetGraphNodeId(graph->node, &node) == CUPTI_SUCCESS &&
@@ -157,18 +190,19 @@ static void on_graph_node(CUpti_CallbackId id, const CUpti_ResourceData *resourc
 
 void callbacks_on_event(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
+    uint32_t subscription = atomic_load_explicit(&subscriptions_ended, memory_order_relaxed);
+    if (open_call.subscription != subscription) {
+        open_call.subscription = subscription;
+        open_call.depth = 0;
+    }
     /* A call that has begun on the tape must end there, or it would pass for a hang. */
     if (atomic_load_explicit(&muted, memory_order_relaxed) && !open_call.depth)
         return;
-    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API) {
-        const struct known_call *known =
-            &known_calls[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id < MAX_CALLBACK_ID ? id : 0];
-        const CUpti_CallbackData *call = data;
-        if (known->rule && call->callbackSite == CUPTI_API_ENTER)
-            on_call_entry(known, call);
-        else if (known->rule)
-            on_call_exit(known, id, call);
-    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && !muted) {
+    const struct known_call *known = known_call_of(domain, id);
+    if (known && ((const CUpti_CallbackData *)data)->callbackSite == CUPTI_API_ENTER)
+        on_call_entry(known, data);
+    else if (known)
+        on_call_exit(known, id, data);
+    else if (is_graph_node(domain, id) && !muted)
         on_graph_node(id, data);
-    }
 }

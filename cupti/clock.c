@@ -13,6 +13,7 @@ enum {
     MAX_SAMPLE_WIDTH_NS = 10000, /* a wider pair of readings was interrupted */
     SAME_CLOCK_NS = 500,
     SMALLEST_STEP_NS = 20000,
+    FRESH_NS = 10000000,
     /* CUPTI interpolates device times, so they can be a little early or late. */
     TIGHT_SLACK_NS = 1000000,
     LOOSE_SLACK_NS = 1000000000,
@@ -21,6 +22,7 @@ enum {
 /* Never held across a CUPTI call. */
 static pthread_mutex_t history_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct clock_history shared_history;
+static int64_t wall_offset; /* the wall clock less ours, at the last sample */
 
 void clock_history_add(struct clock_history *history, int64_t our_time, int64_t cupti_time)
 {
@@ -62,7 +64,7 @@ static int64_t read_both(int64_t *our_time, int64_t *cupti_time)
     return width;
 }
 
-struct clock_history clock_sample(void)
+static void add_sample(void)
 {
     int64_t narrowest = INT64_MAX, our_time = 0, cupti_time = 0;
     for (int i = 0; i < SAMPLE_TRIES; i++) {
@@ -74,8 +76,30 @@ struct clock_history clock_sample(void)
         }
     }
     pthread_mutex_lock(&history_lock);
-    if (narrowest <= MAX_SAMPLE_WIDTH_NS || (!shared_history.count && cupti_time))
+    if (narrowest <= MAX_SAMPLE_WIDTH_NS || (!shared_history.count && cupti_time)) {
         clock_history_add(&shared_history, our_time, cupti_time);
+        wall_offset = wall_now() - tape_now();
+    }
+    pthread_mutex_unlock(&history_lock);
+}
+
+/* Hundreds of buffers come back in a second, and need no sample each unless the clock was stepped.
+ */
+static bool is_fresh(void)
+{
+    int64_t wall = wall_now(), now = tape_now();
+    pthread_mutex_lock(&history_lock);
+    bool is_fresh = shared_history.count && now - shared_history.now < FRESH_NS &&
+                    llabs(wall - now - wall_offset) < SMALLEST_STEP_NS;
+    pthread_mutex_unlock(&history_lock);
+    return is_fresh;
+}
+
+struct clock_history clock_sample(void)
+{
+    if (!is_fresh())
+        add_sample();
+    pthread_mutex_lock(&history_lock);
     struct clock_history copy = shared_history;
     pthread_mutex_unlock(&history_lock);
     copy.eras[0].latest = copy.now = tape_now();

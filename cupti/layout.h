@@ -13,6 +13,7 @@
 #define ACTIVITY_FIELDS(X)                                                  \
     X(kernel_start,       Kernel,     start,               16,  uint64_t)   \
     X(kernel_end,         Kernel,     end,                 24,  uint64_t)   \
+    X(kernel_completed,   Kernel,     completed,           32,  uint64_t)   \
     X(kernel_device,      Kernel,     deviceId,            40,  uint32_t)   \
     X(kernel_stream,      Kernel,     streamId,            48,  uint32_t)   \
     X(kernel_grid_x,      Kernel,     gridX,               52,  int32_t)    \
@@ -23,6 +24,8 @@
     X(kernel_block_z,     Kernel,     blockZ,              72,  int32_t)    \
     X(kernel_correlation, Kernel,     correlationId,       92,  uint32_t)   \
     X(kernel_name,        Kernel,     name,                104, const char *) \
+    X(kernel_queued,      Kernel,     queued,              120, uint64_t)   \
+    X(kernel_submitted,   Kernel,     submitted,           128, uint64_t)   \
     X(kernel_graph_node,  Kernel,     graphNodeId,         144, uint64_t)   \
     X(copy_direction,     Memcpy,     copyKind,            4,   uint8_t)    \
     X(copy_from_kind,     Memcpy,     srcKind,             5,   uint8_t)    \
@@ -61,6 +64,7 @@
     X(memory_pool_type,   Memory,     memoryPoolConfig.memoryPoolType, 80, uint32_t) \
     X(memory_pool_bytes,  Memory,     memoryPoolConfig.pool.size, 104, uint64_t) \
     X(pool_type,          MemoryPool, memoryPoolType,      8,   uint32_t)   \
+    X(pool_correlation,   MemoryPool, correlationId,       12,  uint32_t)   \
     X(pool_device,        MemoryPool, deviceId,            20,  uint32_t)   \
     X(pool_address,       MemoryPool, address,             32,  uint64_t)   \
     X(pool_bytes,         MemoryPool, size,                40,  uint64_t)   \
@@ -70,8 +74,24 @@
     X(device_id,          Device,     id,                  112, uint32_t)   \
     X(device_uuid,        Device,     uuid,                120, struct activity_uuid) \
     X(device_name,        Device,     name,                136, const char *) \
-    X(device_is_visible,  Device,     isCudaVisible,       144, uint8_t)
+    X(device_is_visible,  Device,     isCudaVisible,       144, uint8_t)    \
+    X(call_start,         API,        start,               8,   uint64_t)   \
+    X(call_end,           API,        end,                 16,  uint64_t)   \
+    X(sync_start,         Synchronization, start,          8,   uint64_t)   \
+    X(sync_end,           Synchronization, end,            16,  uint64_t)   \
+    X(overhead_kind,      Overhead,   overheadKind,        4,   uint32_t)   \
+    X(overhead_start,     Overhead,   start,               24,  uint64_t)   \
+    X(overhead_end,       Overhead,   end,                 32,  uint64_t)   \
+    X(marker_time,        Marker,     timestamp,           8,   uint64_t)
 /* clang-format on */
+
+enum {
+#define ACTIVITY_OFFSET(name, record_type, member, offset, type) ACTIVITY_OFFSET_##name = (offset),
+    ACTIVITY_FIELDS(ACTIVITY_OFFSET)
+#undef ACTIVITY_OFFSET
+    /* CudaEvent's deviceTimestamp. Before 12.8 the record ends sooner. */
+    ACTIVITY_EVENT_TIME_OFFSET = 40
+};
 
 struct activity_uuid {
     uint8_t bytes[16];

@@ -8,6 +8,25 @@
 
 struct cupti_library cupti;
 
+static int note_addresses(struct dl_phdr_info *library, size_t size, void *function)
+{
+    (void)size;
+    for (int i = 0; i < library->dlpi_phnum; i++) {
+        uintptr_t start = library->dlpi_addr + library->dlpi_phdr[i].p_vaddr;
+        if (library->dlpi_phdr[i].p_type == PT_LOAD &&
+            (uintptr_t)function - start < library->dlpi_phdr[i].p_memsz) {
+            cupti.start = start;
+            cupti.end = start + library->dlpi_phdr[i].p_memsz;
+        }
+    }
+    return cupti.end != 0;
+}
+
+bool cupti_defines(const void *function)
+{
+    return (uintptr_t)function >= cupti.start && (uintptr_t)function < cupti.end;
+}
+
 bool cupti_load(void)
 {
     void *handle = cupti_search();
@@ -32,6 +51,8 @@ bool cupti_load(void)
         tape_warn("kernels are not recorded: %s is older than CUPTI 12.1", cupti.path);
         return false;
     }
+    dl_iterate_phdr(note_addresses, cupti.Subscribe);
+    cupti.handle = handle;
     return true;
 }
 

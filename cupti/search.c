@@ -26,9 +26,35 @@ struct clues {
     char soname[PATH_MAX]; /* of the CUPTI that goes with that runtime */
 };
 
+/* Gives the soname of a CUPTI that this library links to, if it does. */
+static int note_linked(struct dl_phdr_info *library, size_t size, void *result)
+{
+    (void)size;
+    const ElfW(Dyn) *entries = NULL;
+    for (int i = 0; i < library->dlpi_phnum; i++) {
+        if (library->dlpi_phdr[i].p_type == PT_DYNAMIC)
+            entries = (const void *)(library->dlpi_addr + library->dlpi_phdr[i].p_vaddr);
+    }
+    /* The loader has relocated this address, except where the entries are read-only. */
+    uintptr_t strings = 0;
+    for (const ElfW(Dyn) *entry = entries; entry && entry->d_tag != DT_NULL; entry++)
+        strings = entry->d_tag == DT_STRTAB ? entry->d_un.d_ptr : strings;
+    strings += strings < library->dlpi_addr ? library->dlpi_addr : 0;
+    for (const ElfW(Dyn) *entry = entries; entry && entry->d_tag != DT_NULL; entry++) {
+        for (const char *const *soname = sonames; entry->d_tag == DT_NEEDED && *soname; soname++) {
+            if (strcmp((const char *)strings + entry->d_un.d_val, *soname) == 0)
+                *(const char **)result = *soname;
+        }
+    }
+    return *(const char **)result != NULL;
+}
+
+/* Of two releases, a linked one comes first: it is the one that the job's profiler will use. */
 void *cupti_find_mapped(void)
 {
-    void *handle = NULL;
+    const char *linked = NULL;
+    dl_iterate_phdr(note_linked, &linked);
+    void *handle = linked ? dlopen(linked, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     for (const char *const *soname = sonames; !handle && *soname; soname++)
         handle = dlopen(*soname, RTLD_LAZY | RTLD_NOLOAD);
     return handle;

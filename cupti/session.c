@@ -4,6 +4,11 @@
 #include "cupti/buffers.h"
 #include "cupti/callbacks.h"
 #include "cupti/clock.h"
+#include "cupti/sharing/claims.h"
+#include "cupti/sharing/client_clock.h"
+#include "cupti/sharing/relay.h"
+#include "cupti/sharing/subscription.h"
+#include "cupti/sharing/windows.h"
 #include "tape/names.h"
 #include "tape/recorder.h"
 #include "tape/rings.h"
@@ -11,30 +16,29 @@
 #include "tape/warnings.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define YIELDED "another profiler in the job took over CUPTI"
+#define YIELDED "another profiler in the job needed CUPTI to itself"
 #define INVALID_TIMES "CUPTI's timestamps have become invalid"
 
 enum {
     /* CUPTI's own periodic flush delivers only full buffers. */
     FLUSH_PERIOD_MS = 100,
     EXIT_WAIT_FOR_KERNELS_MS = 250,
-    YIELD_WAIT_FOR_KERNELS_MS = 2000,
-    YIELD_WAIT_FOR_CALLS_MS = 500,
+    PAUSE_WAIT_FOR_KERNELS_MS = 1000,
+    PAUSE_WAIT_FOR_CALLS_MS = 500,
     /* For the flusher to finish, on top of those. A wedged GPU must not hold the job. */
     STOP_WAIT_MS = 2000,
-    BREAK_WAIT_FOR_FLUSHER_MS = 1000,
+    WAIT_FOR_FLUSH_MS = 1000,
     /* A burst that exhausts CUPTI's device buffers also has no times, but it passes. */
     MAX_UNTIMED_IN_A_ROW = 100,
     MAX_UNTIMED_FLUSHES = 4,
 };
 
-/* The state domain came with CUPTI 12.2, so older headers lack these. */
 enum {
-    STATE_DOMAIN = 6,
     STATE_FATAL_ERROR = 1,
     STATE_ERROR = 2
 };
@@ -46,32 +50,23 @@ struct state_notification {
 
 enum state {
     UNATTACHED,
-    REFUSED,
+    REFUSED, /* another client came first, and we could not attach beside it */
     ATTACHING,
-    ATTACHED,
+    RECORDING,
+    PAUSED,
     BROKEN, /* CUPTI finalises itself after a fatal error, and a call meanwhile can crash */
     EXITING,
-    YIELDING,
+    LEAVING,
     STOPPED
 };
 
-/* Enabled once and left on: switching kinds mid-run has deadlocked and spoiled graph ids. */
-static const struct {
-    CUpti_ActivityKind kind;
-    bool required;
-} kinds[] = {
-    {CUPTI_ACTIVITY_KIND_DEVICE, false},  {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, true},
-    {CUPTI_ACTIVITY_KIND_MEMCPY, true},   {CUPTI_ACTIVITY_KIND_MEMSET, true},
-    {CUPTI_ACTIVITY_KIND_MEMORY2, false}, {CUPTI_ACTIVITY_KIND_MEMORY_POOL, false},
-};
-enum {
-    KIND_COUNT = sizeof(kinds) / sizeof(*kinds)
-};
-
 static _Atomic int state;
-static _Atomic bool is_flushing;
+static _Atomic bool is_flushing, is_shared, expects_injection;
+
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+/* The lock guards these. */
 static CUpti_SubscriberHandle subscriber;
-static bool is_enabled[KIND_COUNT];
+static int64_t paused_at, paused_ns;
 
 static bool change_state(int from, enum state to)
 {
@@ -84,153 +79,22 @@ static void put_source(bool on, const char *detail)
                                                 cupti.version});
 }
 
-static void disable_kinds(void)
+static void await_flush(void)
 {
-    for (int i = 0; i < KIND_COUNT; i++) {
-        if (is_enabled[i])
-            cupti.ActivityDisable(kinds[i].kind);
-    }
-}
-
-/* A buffer is held back while one of its kernels runs. We may not synchronise, so we poll. */
-static void flush_until_returned(int limit_ms)
-{
-    for (int waited = 0;; waited++) {
-        cupti.ActivityFlushAll(0);
-        if (!buffers_lent() || waited >= limit_ms)
-            return;
+    for (int waited = 0; is_flushing && waited < WAIT_FOR_FLUSH_MS; waited++)
         tape_sleep_ms(1);
-    }
-}
-
-/* cuptiFinalize is never called: it synchronises contexts, and is known to crash. */
-static void close_session(bool job_goes_on)
-{
-    if (job_goes_on) {
-        disable_kinds();
-        flush_until_returned(YIELD_WAIT_FOR_KERNELS_MS);
-        for (int waited = 0; callbacks_have_open_calls() && waited < YIELD_WAIT_FOR_CALLS_MS;
-             waited++)
-            tape_sleep_ms(1);
-    } else {
-        flush_until_returned(EXIT_WAIT_FOR_KERNELS_MS);
-        cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-        /* Completions can trail the flush. */
-        for (int waited = 0; buffers_lent() && waited < EXIT_WAIT_FOR_KERNELS_MS; waited++)
-            tape_sleep_ms(1);
-    }
-    buffers_count_dropped();
-    if (job_goes_on)
-        cupti.Unsubscribe(subscriber);
-}
-
-/* `why` goes on the tape and into a warning, unless it is NULL. */
-static void begin_stop(enum state how, const char *why)
-{
-    if (!change_state(ATTACHED, how))
-        return;
-    callbacks_mute();
-    if (why) {
-        put_source(false, why);
-        tape_warn("kernels are not recorded from here on: %s", why);
-    }
-    tape_wake(&state);
-}
-
-static void stop(enum state how, const char *why, int limit_ms)
-{
-    int saved_errno = errno;
-    begin_stop(how, why);
-    for (int waited = 0; (state == EXITING || state == YIELDING) && waited < limit_ms; waited++)
-        tape_sleep_ms(1);
-    errno = saved_errno;
-}
-
-static bool times_stay_invalid(void)
-{
-    static int64_t before, flushes;
-    int64_t untimed = activity_untimed_in_a_row();
-    flushes = untimed < before || !untimed ? 0 : flushes + (untimed > before);
-    before = untimed;
-    return untimed > MAX_UNTIMED_IN_A_ROW && flushes >= MAX_UNTIMED_FLUSHES;
-}
-
-static void flush_completed(void)
-{
-    clock_sample();
-    cupti.ActivityFlushAll(0);
-    if (state != BROKEN)
-        buffers_count_dropped();
-    if (times_stay_invalid())
-        begin_stop(YIELDING, INVALID_TIMES);
-}
-
-/* Makes all of our CUPTI calls after attaching, so the job waits for them only as long as it likes.
- */
-static void run_flusher(void)
-{
-    for (;;) {
-        int seen = state;
-        if (seen == EXITING || seen == YIELDING || seen == STOPPED)
-            break;
-        tape_wait_ms(&state, seen, FLUSH_PERIOD_MS);
-        is_flushing = true;
-        if (state == ATTACHED)
-            flush_completed();
-        is_flushing = false;
-    }
-    if (state != STOPPED)
-        close_session(state == YIELDING);
-    state = STOPPED;
-}
-
-/* A broken CUPTI has no subscriber left, and what it holds from now on is another client's. */
-static void give_up(const char *why)
-{
-    if (!change_state(BROKEN, STOPPED))
-        stop(YIELDING, why, YIELD_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS);
-}
-
-void cupti_session_end(void)
-{
-    /* It may still have records from before the error. */
-    if (change_state(BROKEN, EXITING))
-        tape_wake(&state);
-    stop(EXITING, NULL, 2 * EXIT_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS);
-}
-
-void cupti_session_yield(void)
-{
-    if (!change_state(UNATTACHED, REFUSED))
-        give_up(YIELDED);
-}
-
-void cupti_session_leave(void)
-{
-    /* The driver may be attaching us just now. */
-    for (int waited = 0; state == ATTACHING && waited < STOP_WAIT_MS; waited++)
-        tape_sleep_ms(1);
-    give_up(NULL);
-}
-
-void cupti_session_after_fork(void)
-{
-    if (state != UNATTACHED) {
-        state = STOPPED;
-        callbacks_mute();
-    }
 }
 
 /* CUPTI begins to finalise itself when this returns. */
 static void on_fatal_error(void)
 {
+    is_shared = false;
     callbacks_mute();
     callbacks_end_own_call();
     put_source(false, "CUPTI stopped after a fatal error");
-    if (!change_state(ATTACHED, BROKEN) && !change_state(ATTACHING, BROKEN))
-        return;
-    for (int waited = 0; is_flushing && waited < BREAK_WAIT_FOR_FLUSHER_MS; waited++)
-        tape_sleep_ms(1);
+    if (change_state(RECORDING, BROKEN) || change_state(ATTACHING, BROKEN) ||
+        change_state(PAUSED, STOPPED))
+        await_flush();
 }
 
 static void on_state(CUpti_CallbackId id, const struct state_notification *notification)
@@ -252,27 +116,219 @@ static void on_event(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId
 {
     (void)unused;
     int saved_errno = errno;
-    if (data && (int)domain == STATE_DOMAIN)
+    if (data && (int)domain == CUPTI_STATE_DOMAIN)
         on_state(id, data);
     else if (data)
         callbacks_on_event(domain, id, data);
     errno = saved_errno;
+    subscription_forward(domain, id, data);
+}
+
+static void unsubscribe(void)
+{
+    cupti.Unsubscribe(subscriber);
+    subscriber = NULL;
+    callbacks_forget_open_calls();
+}
+
+/* After a refused subscription CUPTI may not be called again, not even for the error's name. */
+static CUptiResult subscribe(void)
+{
+    CUptiResult result = cupti.Subscribe(&subscriber, on_event, NULL);
+    if (result != CUPTI_SUCCESS)
+        subscriber = NULL;
+    windows_forget();
+    return result;
 }
 
 static CUptiResult enable_everything(void)
 {
     clock_sample();
-    CUptiResult result = cupti.ActivityRegisterCallbacks(buffers_on_request, buffers_on_complete);
-    for (int i = 0; result == CUPTI_SUCCESS && i < KIND_COUNT; i++) {
-        CUptiResult enabled = cupti.ActivityEnable(kinds[i].kind);
-        is_enabled[i] = enabled == CUPTI_SUCCESS;
-        result = kinds[i].required ? enabled : result;
-    }
+    buffers_set_recording(true);
+    CUptiResult result = buffers_register();
     if (result == CUPTI_SUCCESS)
-        result = callbacks_enable(subscriber);
-    if (result == CUPTI_SUCCESS) /* recording works without it */
-        cupti.EnableDomain(1, subscriber, (CUpti_CallbackDomain)STATE_DOMAIN);
+        result = kinds_enable();
+    return result == CUPTI_SUCCESS ? callbacks_enable(subscriber) : result;
+}
+
+/* Disabling a kind under running kernels has given them late ends, so we first let them finish. */
+static void disable_everything(void)
+{
+    buffers_drain(PAUSE_WAIT_FOR_KERNELS_MS);
+    callbacks_mute();
+    kinds_disable(relay_kinds());
+    buffers_drain(PAUSE_WAIT_FOR_KERNELS_MS);
+    buffers_count_dropped();
+    buffers_set_recording(false);
+}
+
+static void release_subscription(void)
+{
+    if (!subscriber || subscription_exists())
+        return;
+    for (int waited = 0; callbacks_have_open_calls() && waited < PAUSE_WAIT_FOR_CALLS_MS; waited++)
+        tape_sleep_ms(1);
+    unsubscribe();
+}
+
+/* A client that has begun to share CUPTI with us goes on doing so. */
+static void leave(void)
+{
+    if (!paused_at)
+        disable_everything();
+    release_subscription();
+    if (!subscriber && !relay_has_client() && !relay_is_tracing() && !client_clock())
+        is_shared = false;
+}
+
+static void warn_stopped(const char *why)
+{
+    tape_warn("kernels are not recorded from here on: %s", why);
+}
+
+void cupti_session_pause(enum pause_depth depth)
+{
+    if (change_state(RECORDING, PAUSED)) {
+        await_flush();
+        put_source(false, YIELDED);
+        paused_at = tape_now();
+        disable_everything();
+    }
+    if (depth != PAUSE_KINDS)
+        release_subscription();
+    if (depth == PAUSE_FOR_GOOD && change_state(PAUSED, STOPPED))
+        warn_stopped(YIELDED);
+}
+
+void cupti_session_resume(void)
+{
+    if (state != PAUSED || relay_is_tracing())
+        return;
+    /* A buffer that went to another client's callbacks never comes back, so the wait has an end. */
+    if (pool_oldest_serial() != INT64_MAX && !buffers_drain(0) && claims_are_recent())
+        return;
+    pool_write_off();
+    CUptiResult result = subscriber ? CUPTI_SUCCESS : subscribe();
+    if (result == CUPTI_SUCCESS && (result = enable_everything()) != CUPTI_SUCCESS)
+        disable_everything();
+    if (result != CUPTI_SUCCESS) {
+        cupti_session_pause(PAUSE_FOR_GOOD);
+    } else if (change_state(PAUSED, RECORDING)) {
+        paused_ns += tape_now() - paused_at;
+        tape_put(TAPE_CUPTI_RESUMED, &(struct tape_cupti_resumed){paused_at, paused_ns});
+        paused_at = 0;
+    }
+}
+
+int cupti_session_change(int (*change)(void *context), void *context)
+{
+    if (state != RECORDING)
+        return change(context);
+    /* What other threads launch meanwhile has no record, which marks its step. */
+    buffers_drain(PAUSE_WAIT_FOR_KERNELS_MS);
+    kinds_disable(relay_kinds());
+    int result = change(context);
+    if (kinds_enable() != CUPTI_SUCCESS)
+        cupti_session_pause(PAUSE_FOR_GOOD);
     return result;
+}
+
+static bool times_stay_invalid(void)
+{
+    static int64_t before, flushes;
+    int64_t untimed = activity_untimed_in_a_row();
+    flushes = untimed < before || !untimed ? 0 : flushes + (untimed > before);
+    before = untimed;
+    return untimed > MAX_UNTIMED_IN_A_ROW && flushes >= MAX_UNTIMED_FLUSHES;
+}
+
+static void flush_completed(void)
+{
+    clock_sample();
+    cupti.ActivityFlushAll(0);
+    if (state != BROKEN)
+        buffers_count_dropped();
+    buffers_note_held();
+    if (times_stay_invalid() && change_state(RECORDING, LEAVING)) {
+        put_source(false, INVALID_TIMES);
+        warn_stopped(INVALID_TIMES);
+    }
+}
+
+/* cuptiFinalize is never called: it synchronises contexts, and is known to crash. */
+static void collect_last_records(void)
+{
+    buffers_drain(EXIT_WAIT_FOR_KERNELS_MS);
+    cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    buffers_await(pool_newest_serial(), EXIT_WAIT_FOR_KERNELS_MS);
+    buffers_count_dropped();
+}
+
+/* Makes our own CUPTI calls after attaching, so the job waits for them only as long as it likes. */
+static void run_flusher(void)
+{
+    for (int seen; (seen = state) != EXITING && seen != LEAVING && seen != STOPPED;) {
+        tape_wait_ms(&state, seen, FLUSH_PERIOD_MS);
+        is_flushing = true;
+        if (state == RECORDING)
+            flush_completed();
+        is_flushing = false;
+        if (state == PAUSED && cupti_session_try_lock()) {
+            claims_resume_if_quiet();
+            cupti_session_unlock();
+        }
+    }
+    if (state == EXITING) {
+        collect_last_records();
+    } else if (state == LEAVING) {
+        cupti_session_lock();
+        leave();
+        cupti_session_unlock();
+    }
+    state = STOPPED;
+}
+
+static void await_flusher(int limit_ms)
+{
+    int saved_errno = errno;
+    tape_wake(&state);
+    for (int waited = 0; (state == EXITING || state == LEAVING) && waited < limit_ms; waited++)
+        tape_sleep_ms(1);
+    errno = saved_errno;
+}
+
+void cupti_session_end(void)
+{
+    relay_stop_passing_on();
+    callbacks_mute();
+    /* A broken CUPTI may still have records from before the error. */
+    if (!change_state(RECORDING, EXITING) && !change_state(BROKEN, EXITING))
+        change_state(PAUSED, STOPPED);
+    await_flusher(2 * EXIT_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS);
+}
+
+static void await_attached(void)
+{
+    for (int waited = 0; state == ATTACHING && waited < STOP_WAIT_MS; waited++)
+        tape_sleep_ms(1);
+}
+
+void cupti_session_leave(void)
+{
+    /* The driver may be attaching us just now. */
+    await_attached();
+    if (!change_state(RECORDING, LEAVING) && !change_state(PAUSED, LEAVING))
+        change_state(BROKEN, STOPPED);
+    await_flusher(2 * PAUSE_WAIT_FOR_KERNELS_MS + STOP_WAIT_MS);
+}
+
+void cupti_session_after_fork(void)
+{
+    is_shared = false;
+    if (state != UNATTACHED) {
+        state = STOPPED;
+        callbacks_mute();
+    }
 }
 
 static void warn_refused(CUptiResult result)
@@ -286,17 +342,9 @@ static void warn_refused(CUptiResult result)
                       : "");
 }
 
-static bool attach(void)
+static bool start_recording(void)
 {
-    if (!cupti_load())
-        return false;
-    /* After a refusal CUPTI may not be called again, not even for the error's name. */
-    CUptiResult result = cupti.Subscribe(&subscriber, on_event, NULL);
-    if (result != CUPTI_SUCCESS) {
-        warn_refused(result);
-        return false;
-    }
-    result = enable_everything();
+    CUptiResult result = enable_everything();
     int error = result == CUPTI_SUCCESS ? tape_start_thread("steptape-cupti", run_flusher) : 0;
     if (result == CUPTI_SUCCESS && !error)
         return true;
@@ -306,9 +354,74 @@ static bool attach(void)
     else
         tape_warn("kernels are not recorded: %s gave %s", cupti.path, cupti_error_name(result));
     callbacks_mute();
-    disable_kinds();
-    cupti.Unsubscribe(subscriber);
+    kinds_disable(0);
+    unsubscribe();
     return false;
+}
+
+/* Why we could not attach ahead of the driver. It matters only if the job goes on to use a GPU. */
+static CUptiResult early_refusal = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+
+static void attach(bool is_early)
+{
+    tape_recorder_start();
+    bool is_loaded = tape_rings_are_open() && cupti_load();
+    CUptiResult result = is_loaded ? subscribe() : CUPTI_SUCCESS;
+    if (result != CUPTI_SUCCESS && is_early) {
+        early_refusal = result;
+        state = REFUSED;
+        return;
+    }
+    if (result != CUPTI_SUCCESS)
+        warn_refused(result);
+    bool is_attached = subscriber && start_recording();
+    put_source(is_attached, is_attached ? cupti.path : "CUPTI was switched off, missing or in use");
+    is_shared = is_attached && state == ATTACHING;
+    if (!is_attached)
+        state = STOPPED;
+    change_state(ATTACHING, RECORDING);
+    tape_wake(&state);
+}
+
+void cupti_session_expect_injection(void)
+{
+    expects_injection = true;
+}
+
+void cupti_session_meet_client(void)
+{
+    if (change_state(UNATTACHED, expects_injection ? ATTACHING : REFUSED) && expects_injection) {
+        attach(true);
+        atexit(cupti_session_end);
+    }
+    await_attached();
+    /* A broken CUPTI has no subscriber left, and what it holds from now on is the client's. */
+    change_state(BROKEN, STOPPED);
+}
+
+bool cupti_session_is_shared(void)
+{
+    return is_shared;
+}
+
+void cupti_session_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+bool cupti_session_try_lock(void)
+{
+    return pthread_mutex_trylock(&lock) == 0;
+}
+
+void cupti_session_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+void *cupti_session_subscriber(void)
+{
+    return subscriber;
 }
 
 /* The driver calls this from cuInit, having found us in CUDA_INJECTION64_PATH. */
@@ -316,20 +429,14 @@ __attribute__((visibility("default"))) int InitializeInjection(void)
 {
     int saved_errno = errno;
     if (change_state(UNATTACHED, ATTACHING)) {
-        tape_recorder_start();
-        bool attached = tape_rings_are_open() && attach();
-        put_source(attached, attached ? cupti.path : "CUPTI was switched off, missing or in use");
-        /* Registered now, so that it runs before the driver's and CUPTI's own clean-up. */
-        if (attached)
-            atexit(cupti_session_end);
-        if (!attached)
-            state = STOPPED;
-        change_state(ATTACHING, ATTACHED);
-        tape_wake(&state);
+        attach(false);
     } else if (tape_rings_are_open() && change_state(REFUSED, STOPPED)) {
-        put_source(false, YIELDED);
-        warn_refused(CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
+        put_source(false, "CUPTI was switched off, missing or in use");
+        warn_refused(early_refusal);
     }
+    /* Registered now, so that it runs before the driver's and CUPTI's own clean-up. */
+    if (state != STOPPED)
+        atexit(cupti_session_end);
     errno = saved_errno;
     return 1;
 }

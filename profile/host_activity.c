@@ -28,7 +28,11 @@ static const struct {
     {"aten::@(item|is_nonzero|_local_scalar_dense)", MEANS_READING},
     {"@(cu|hip)*Synchronize", MEANS_HOST_WAIT},
     {"@(cu|cuda|hip)Memcpy?(2D|3D|WithStream|[DH]to[DH])?(_v2)", MEANS_HOST_WAIT},
-    {"@(cu|hip)*StreamWaitEvent", MEANS_STREAM_WAIT},
+    {"@(cu|hip)*@(Stream|Ctx)WaitEvent", MEANS_STREAM_WAIT},
+    {"@(cu|hip)*@(StreamWaitValue|StreamBatchMemOp|WaitExternalSemaphores)*", MEANS_STREAM_WAIT},
+    {"@(cu|hip)*@(LaunchHostFunc|StreamAddCallback|Prefetch*Async)?(_v2)", MEANS_STREAM_WAIT},
+    {"@(cu|hip)*Graph@(Instantiate*|ExecUpdate*|Upload)", MEANS_GRAPH_BUILDING},
+    {"@(cu|hip)*@(HostRegister|HostUnregister|MemSetAccess)?(_v2)", MEANS_ALLOCATING},
     {"@(cudaMalloc|hipMalloc|cuMemAlloc|cuMemCreate|cuMemMap|cuMemUnmap)?(_v2)", MEANS_ALLOCATING},
     {"@(cudaHostAlloc|cudaMallocHost|hipHostMalloc)", MEANS_ALLOCATING},
     {"@(cudaFree|cudaFreeHost|hipFree|cuMemFree)?(_v2)", MEANS_FREEING},
@@ -198,7 +202,8 @@ static void add_call(struct builder *builder, int64_t index)
         stretch.reason = REASON_ALLOCATOR;
     else if ((waits || is_pageable(copy)) && map_get(&builder->bulk_runs, call->run, false))
         stretch.reason = REASON_PAGEABLE;
-    if ((waits || stretch.reason) && open_stretch(thread, stretch) && waits)
+    bool is_notable = waits || stretch.reason || meaning == MEANS_GRAPH_BUILDING;
+    if (is_notable && open_stretch(thread, stretch) && waits)
         arrput(builder->activity.waits, stretch);
 }
 

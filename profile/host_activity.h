@@ -18,6 +18,7 @@ enum meaning {
     MEANS_COMPILED_CODE,
     MEANS_READING, /* a scalar, which waits if that is on a device */
     MEANS_HOST_WAIT,
+    MEANS_GRAPH_BUILDING,
     MEANS_STREAM_WAIT,
     MEANS_ALLOCATING,
     MEANS_FREEING, /* which waits for the device too */

@@ -59,6 +59,8 @@ struct recording {
     int64_t unrecorded_ns;       /* between the profiling windows of an import that has several */
     int64_t lists_host_memory;   /* beside a GPU's, as a memory log does */
     int64_t splits_host_windows; /* as a version 1 digest does, and not step times */
+    /* How long CUPTI was off before it came back, and when it went off again after that, or 0. */
+    int64_t kernels_paused_ns, kernels_off_again;
 };
 
 struct work_totals {
@@ -459,6 +461,13 @@ static inline const char *profile_text(const struct profile *profile, string_id 
 static inline const char *profile_node_name(const struct profile *profile, int64_t node)
 {
     return profile_text(profile, profile->nodes[node].name);
+}
+
+/* Since when CUPTI has been off, or 0 if it is on, though it may have had pauses. */
+static inline int64_t profile_kernels_off_from(const struct profile *profile)
+{
+    return profile->recording.kernels_paused_ns ? profile->recording.kernels_off_again
+                                                : profile->process.kernels_off_since;
 }
 
 /* NULL for what is no step. */

@@ -60,6 +60,8 @@ enum tape_kind {
     TAPE_OWN_TIME = 39,
     TAPE_LABEL_TEXT = 40,
     TAPE_THREAD_END = 41, /* comes some time after it, and not for every thread */
+    TAPE_HELD_BUFFERS = 42,
+    TAPE_CUPTI_RESUMED = 43,
     TAPE_KIND_COUNT
 };
 
@@ -283,6 +285,7 @@ struct tape_work {
     int64_t to_device;
     int64_t grid[3];
     int64_t block[3];
+    int64_t held_at; /* as in struct tape_held_buffers, or 0 if it came in time */
 };
 
 /* The driver allocated (bytes > 0) or released memory. Delivered late, like device work. */
@@ -294,6 +297,7 @@ struct tape_driver_memory {
     int64_t when;
     int64_t from_pool;
     int64_t pool_bytes; /* the size of that pool afterwards */
+    int64_t held_at;    /* as in struct tape_work */
 };
 
 /* CUDA has refused a request for device memory; or a framework that takes each tensor straight
@@ -431,6 +435,20 @@ struct tape_own_time {
     int64_t ns;
 };
 
+/* CUPTI has kept `count` more buffers for over TAPE_HELD_AFTER_NS, as of `held_at`. With a count of
+ * -1, one of the buffers of that `held_at` has come back, and its records precede this one. */
+struct tape_held_buffers {
+    int64_t held_at, count;
+};
+
+#define TAPE_HELD_AFTER_NS INT64_C(5000000000)
+
+/* CUPTI is on again, after a TAPE_SOURCE that switched it off for another profiler. */
+struct tape_cupti_resumed {
+    int64_t off_since;
+    int64_t paused_ns; /* in all of its pauses so far */
+};
+
 struct tape_record {
     uint32_t kind;
     uint32_t thread;
@@ -465,6 +483,8 @@ struct tape_record {
         struct tape_keep keep;
         struct tape_peak peak;
         struct tape_extra_buffer extra_buffer;
+        struct tape_held_buffers held_buffers;
+        struct tape_cupti_resumed cupti_resumed;
         struct tape_failed_request failed_request;
         struct tape_own_time own_time;
         struct tape_label_text label_text;

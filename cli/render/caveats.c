@@ -89,8 +89,13 @@ void caveats_print_losses(FILE *out, const struct profile *profile)
                   "An earlier steptape reduced this run, and its whole tape is gone. So its time "
                   "split is of each step's window on the host, and not of step time.");
 
-    if (process->kernels_off_since) {
-        int64_t after = process->kernels_off_since - process->first_time;
+    if (profile->recording.kernels_paused_ns)
+        text_line(out,
+                  "For %s another profiler in the job needed CUPTI to itself. Kernels and the "
+                  "driver's allocations from that time are missing.",
+                  text_time(profile->recording.kernels_paused_ns).text);
+    if (profile_kernels_off_from(profile)) {
+        int64_t after = profile_kernels_off_from(profile) - process->first_time;
         text_line(out, "No kernels were recorded%s%s: %s.", after ? " after the first " : "",
                   after ? text_time(after).text : "",
                   profile_text(profile, process->kernels_off_reason));

@@ -212,7 +212,7 @@ void ranks_add_collectives(struct ranks *ranks, struct rank *rank, const struct 
             is_compared(profile, row))
             add_duration(&reading, row, match, is_apart);
     }
-    rank->has_kernels = profile->process.cupti_path && !profile->process.kernels_off_since;
+    rank->has_kernels = profile->process.cupti_path && !profile_kernels_off_from(profile);
     rank->covered_steps = covered_steps(profile);
     if (rank->messages)
         rank->stage = ranks_measure_stage(profile, matches, rank->device);

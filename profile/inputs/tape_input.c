@@ -1,6 +1,7 @@
 #include "profile/inputs/tape_input.h"
 
 #include "profile/digest.h"
+#include "profile/inputs/overdue.h"
 #include "profile/inputs/rolled_tape.h"
 #include "profile/reducer/reducer.h"
 #include "profile/reducer/screening.h"
@@ -37,6 +38,7 @@ struct tape_input {
     struct profile *profile;
     struct reducer *reducer; /* NULL if the digest was whole */
     struct tape_reader *reader;
+    struct overdue *overdue;
     struct digest_writer *digest;
     struct tape_process process;
     bool is_identified, is_spooled, is_out_of_reach, has_lost_start, needs_no_old_rows;
@@ -72,10 +74,17 @@ static bool was_counted(const struct tape_input *input, const struct tape_record
            strcmp(profile_text(input->profile, record->loss.cause), TAPE_MISSING_SEGMENTS) != 0;
 }
 
+static void on_fetched(void *context, const struct tape_record *record)
+{
+    reducer_add(((struct tape_input *)context)->reducer, record);
+}
+
 static void on_record(void *context, const struct tape_record *record)
 {
     struct tape_input *input = context;
     input->newest_time = MAX(input->newest_time, record->time);
+    if (overdue_takes(input->overdue, input->reader, record))
+        return;
     if (!screening_accumulates(record) || !was_counted(input, record))
         reducer_add(input->reducer, record);
 }
@@ -175,6 +184,8 @@ struct tape_input *tape_input_open(const char *folder, const struct reduce_optio
         (!input->is_identified || tape_liveness(&input->process) != TAPE_RUNNING);
     input->reader = tape_reader_open(input->is_out_of_reach ? folder : segments,
                                      &(struct tape_visitor){on_name, on_record, input});
+    input->overdue = overdue_create(segments, &(struct tape_visitor){on_name, on_fetched, input},
+                                    is_resumed ? input->profile->process.last_time : 0);
     if (input->reader && is_resumed)
         tape_reader_start_at(input->reader, MAX(input->resumed.first_segment, 0));
     return input;
@@ -210,6 +221,10 @@ int tape_input_advance(struct tape_input *input, struct error *error)
         input->is_identified ? tape_liveness(&input->process) : TAPE_ELSEWHERE;
     int status = input->reader ? 1 : -ENOMEM;
     for (int i = 0; status > 0 && i < CHUNKS_PER_ADVANCE; i++) {
+        /* Other readers want to know how things stand now. */
+        if (!overdue_fetch(input->overdue, input->reader) && input->digest &&
+            liveness == TAPE_RUNNING)
+            return 0;
         status = tape_reader_next(input->reader);
         if (status > 0 && input->digest)
             plan_checkpoint(input);
@@ -301,6 +316,7 @@ struct profile *tape_input_finish(struct tape_input *input)
     finish_digest(input, is_over);
     profile = input->profile;
     tape_reader_close(input->reader);
+    overdue_free(input->overdue);
     arrfree(input->segment_ends);
     free(input);
     return profile;

@@ -47,6 +47,20 @@ static void apply_role(struct reducer *reducer, const struct tape_record *record
         driver_memory_add_role(&reducer->driver_memory, record, owner);
 }
 
+/* Steps that have closed meanwhile were marked because CUPTI was off then. */
+static void apply_cupti_resumed(struct reducer *reducer, const struct tape_record *record)
+{
+    reducer->profile->recording.kernels_paused_ns = record->cupti_resumed.paused_ns;
+    reducer->profile->recording.kernels_off_again = 0;
+    for (int64_t i = slices_count(&reducer->slices) - 1; i >= 0; i--) {
+        struct slice *slice = slices_at(&reducer->slices, i);
+        if (slice->has_ended && slice->detail.header.end <= record->cupti_resumed.off_since)
+            break;
+        slice->had_kernels_off = true;
+    }
+    launches_end_all_calls(&reducer->launches, record->time);
+}
+
 static void apply_source(struct reducer *reducer, const struct tape_record *record)
 {
     struct process *process = &reducer->profile->process;
@@ -59,6 +73,12 @@ static void apply_source(struct reducer *reducer, const struct tape_record *reco
     } else if (source->source == TAPE_SOURCE_CUPTI && source->on) {
         process->cupti_path = source->detail;
         process->cupti_version = source->version;
+    } else if (source->source == TAPE_SOURCE_CUPTI &&
+               reducer->profile->recording.kernels_paused_ns) {
+        if (!reducer->profile->recording.kernels_off_again) {
+            reducer->profile->recording.kernels_off_again = record->time;
+            process->kernels_off_reason = source->detail;
+        }
     } else if (source->source == TAPE_SOURCE_CUPTI && !process->kernels_off_since) {
         /* If CUPTI was never on, nothing before this record has kernels either. */
         process->kernels_off_since = process->cupti_path ? record->time : process->first_time;
@@ -174,6 +194,9 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
         break;
     case TAPE_SOURCE:
         apply_source(reducer, record);
+        break;
+    case TAPE_CUPTI_RESUMED:
+        apply_cupti_resumed(reducer, record);
         break;
     case TAPE_PEAK:
         ledgers_restate_peak(&reducer->ledgers, &record->peak);

@@ -19,7 +19,7 @@ void host_list_open(struct host *host)
             arrput(profile->open_spans, row);
         }
         /* Once CUPTI is off, the end of a call cannot be seen. */
-        if ((*thread)->open_call != NONE && !profile->process.kernels_off_since)
+        if ((*thread)->open_call != NONE && !profile_kernels_off_from(profile))
             arrput(profile->open_spans, (*thread)->call);
     }
 }

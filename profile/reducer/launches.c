@@ -60,6 +60,15 @@ void launches_end_call(struct launches *launches, const struct tape_record *reco
         launches_answer(call);
 }
 
+void launches_end_all_calls(struct launches *launches, int64_t time)
+{
+    array_for_each (thread, launches->host->threads) {
+        if ((*thread)->open_call != NONE)
+            launches_end_call(launches,
+                              &(struct tape_record){TAPE_CALL_END, (*thread)->id, .time = time});
+    }
+}
+
 void launches_begin_call(struct launches *launches, const struct tape_record *record)
 {
     struct host_thread *thread = host_thread(launches->host, record->thread);

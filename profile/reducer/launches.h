@@ -27,6 +27,10 @@ struct call_ref {
 void launches_begin_call(struct launches *launches, const struct tape_record *record);
 void launches_add_alias(struct launches *launches, const struct tape_record *record);
 void launches_end_call(struct launches *launches, const struct tape_record *record);
+
+/* For calls that began before CUPTI was given up, and whose ends were not seen. */
+void launches_end_all_calls(struct launches *launches, int64_t time);
+
 void launches_add_order(struct launches *launches, const struct tape_record *record);
 void launches_add_graph_node(struct launches *launches, const struct tape_record *record);
 void launches_add_work(struct launches *launches, const struct tape_record *delivery);

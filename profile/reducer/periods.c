@@ -186,7 +186,8 @@ static void set_times(struct periods *periods, struct split *split, const struct
             split_add_period(split, (struct open_period){row->starts_at, .row = NONE});
     }
     periods->is_in_window = true;
-    bool has_only_marks = process->kernels_off_since && process->kernels_off_since <= row->start;
+    int64_t off_from = profile_kernels_off_from(split->profile);
+    bool has_only_marks = off_from && off_from <= row->start;
     row->has_unknown_time = !has_only_marks && (before.is_unknown || row->lacks_kernels);
     row->has_unknown_time |= last->cut.is_step && is_cut_by_trace(periods, split->profile, slices);
 }

@@ -294,7 +294,7 @@ static void count_missing_work(struct profile *profile)
     profile_add_loss(profile, "untimed_device_records", profile->totals.untimed);
     profile_add_loss(profile, "device_records_without_launch", profile->totals.without_launch);
     /* The last kernels of a running job are only on their way. */
-    if (profile->process.ending == ENDING_RUNNING && !profile->process.kernels_off_since)
+    if (profile->process.ending == ENDING_RUNNING && !profile_kernels_off_from(profile))
         return;
     profile_add_loss(profile, "launches_without_kernel", profile->totals.unfinished_launches);
     array_for_each (step, profile->steps)

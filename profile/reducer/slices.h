@@ -55,6 +55,7 @@ struct slice {
     bool has_open_ended_calls; /* copies, graphs and allocations give any number of records */
     bool has_graph_launches;
     bool has_untimed_work;
+    bool had_kernels_off; /* for a pause that is over */
     bool has_gap;         /* some of its own records were lost */
     bool was_open_at_gap; /* so its device records may have been */
     bool lacks_ops, has_failed_request;
@@ -95,8 +96,8 @@ static inline bool slice_is_owed_records(const struct slice *slice)
 /* For a slice that has closed. */
 static inline bool slice_lacks_kernels(const struct slice *slice, const struct profile *profile)
 {
-    int64_t off_since = profile->process.kernels_off_since;
-    return slice->awaited || slice->has_untimed_work || slice->has_gap ||
+    int64_t off_since = profile_kernels_off_from(profile);
+    return slice->awaited || slice->has_untimed_work || slice->has_gap || slice->had_kernels_off ||
            (slice->was_open_at_gap && slice_is_owed_records(slice)) ||
            (off_since && off_since < slice->detail.header.end);
 }

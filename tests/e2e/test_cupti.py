@@ -173,9 +173,8 @@ def test_a_refusal_costs_one_warning(tmp_path, code, reason):
     assert recording.ops()["forward"]["run_count"] == 5
 
 
-@pytest.mark.parametrize("quirk", ["takeover", "fatal-error"])
-def test_steps_after_losing_cupti_stay_out_of_averages(tmp_path, quirk):
-    recording = launches(tmp_path, f"{quirk}=45")
+def test_steps_after_losing_cupti_stay_out_of_averages(tmp_path):
+    recording = launches(tmp_path, "fatal-error=45")
     assert len(warnings(recording.result)) == 1
     assert [step["missing_kernels"] for step in recording.steps] == [False] * 4 + [True] * 6
     mean, whole = recording.ops()["forward"], recording.ops("--step", 1)["forward"]
@@ -183,9 +182,13 @@ def test_steps_after_losing_cupti_stay_out_of_averages(tmp_path, quirk):
     assert "No kernels were recorded after the first" in recording.result.stderr
 
 
+def test_a_profiler_that_does_not_subscribe_takes_nothing_from_us(tmp_path):
+    assert_whole(launches(tmp_path, "takeover=45"))
+
+
 def test_a_call_that_spans_a_takeover_is_not_left_open(tmp_path):
     recording = workload(tmp_path, "waiter", "--quirk=takeover=5", status=3)
-    assert "another profiler" in warnings(recording.result)[0]
+    assert_whole(recording)
     assert recording.summary["open_ops"] == []
 
 

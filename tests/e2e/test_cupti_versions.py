@@ -11,6 +11,7 @@ pytestmark = pytest.mark.full
 
 RELEASES = re.findall(r"^(\d+\.\d+) ", (ROOT / "tools/cuda-versions.txt").read_text(), re.M)
 RECORDS = ["Kernel", "Memcpy", "MemcpyPtoP", "Memset", "Memory", "MemoryPool", "Device"]
+RECORDS += ["API", "Synchronization", "Overhead", "Marker", "CudaEvent"]
 CHECK = """
 #include <cupti.h>
 #include <stddef.h>
@@ -33,7 +34,8 @@ def check_fields(release, fields, status):
         header = file.read()
     source = CHECK
     for record in RECORDS:
-        newest = max(map(int, re.findall(rf"\}}\s*CUpti_Activity{record}(\d+)\s*;", header)))
+        versions = re.findall(rf"\}}\s*CUpti_Activity{record}(\d*)\s*;", header)
+        newest = max(versions, key=lambda version: int(version or 0))
         source += f"typedef CUpti_Activity{record}{newest} Newest{record};\n"
     return run(*cc, "-xc", "-", input=source + fields, status=status).stderr
 
@@ -41,6 +43,17 @@ def check_fields(release, fields, status):
 @pytest.mark.parametrize("release", RELEASES)
 def test_our_offsets_are_the_releases(release):
     check_fields(release, "ACTIVITY_FIELDS(CHECK)", status=0)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_an_event_has_its_time_where_we_expect_it_or_none(release):
+    is_old = tuple(map(int, release.split("."))) < (12, 8)
+    fields = (
+        '_Static_assert(sizeof(NewestCudaEvent) <= ACTIVITY_EVENT_TIME_OFFSET, "");'
+        if is_old
+        else "CHECK(x, CudaEvent, deviceTimestamp, ACTIVITY_EVENT_TIME_OFFSET, uint64_t)"
+    )
+    check_fields(release, fields, status=0)
 
 
 def test_a_wrong_offset_would_be_noticed():
@@ -59,7 +72,7 @@ def test_the_constants_we_use_have_one_value_in_every_release(release, tmp_path)
     def without_labels(text):
         return re.sub(r"\.LF[BE]\d+", "", text)
 
-    for source in sorted(ROOT.glob("cupti/*.c")):
+    for source in sorted(ROOT.glob("cupti/**/*.c")):
         assert without_labels(assembly(release, source)) == without_labels(assembly("12.8", source))
 
 

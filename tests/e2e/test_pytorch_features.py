@@ -81,19 +81,19 @@ def test_a_profiler_started_midway_gets_its_whole_trace(tmp_path, reference, bui
     assert_same_work(beside, alone)
     assert beside["memory"]["0"]["events"] == alone["memory"]["0"]["events"]
 
-    (warning,) = warnings(recording.result)
-    assert "another profiler" in warning
-    assert [step["missing_kernels"] for step in recording.steps] == [False] * 4 + [True] * 5
-    assert recording.summary["lost"] == {"steps_missing_kernels": 5}
+    recording.assert_equals_ledger()
+    assert (len(recording.steps), recording.summary["lost"]) == (9, {})
+    assert not warnings(recording.result)
     assert recording.ops("--step", 8)["aten::linear"]["run_count"] == 2
     assert recording.summary["memory"]["0"]["peak_allocated_bytes"] == int(recording.result.stdout)
 
 
-def test_a_profiler_that_starts_first_keeps_cupti_and_marks_the_steps(tmp_path, reference, build):
+def test_a_profiler_that_starts_first_shares_cupti_and_marks_the_steps(tmp_path, reference, build):
     recording = job(tmp_path, build, "profiled_from_the_start", tmp_path / "trace.json", bare=True)
     theirs = oracle_figures(reference, tmp_path / "trace.json")
     assert theirs["kernels"]["count"] == sum(row["kind"] == "kernel" for row in recording.ledger)
-    assert len(warnings(recording.result)) == 1
+    recording.assert_equals_ledger()
+    assert not warnings(recording.result)
     assert len(recording.steps) == 6
 
 

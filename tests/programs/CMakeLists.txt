@@ -1,4 +1,4 @@
-foreach(program guest marks trainer)
+foreach(program guest marks profiled trainer)
     add_executable(test-${program} ${program}.c)
     target_include_directories(test-${program} PRIVATE ${PROJECT_SOURCE_DIR}/agent/include)
     target_link_libraries(test-${program} PRIVATE cuda_headers Threads::Threads ${CMAKE_DL_LIBS})

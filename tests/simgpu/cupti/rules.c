@@ -76,6 +76,12 @@ static bool is_under_loader(const struct stack *stack)
     return false;
 }
 
+static bool is_framework(const char *file)
+{
+    return strstr(file, "/libtorch") || strstr(file, "/libproton") ||
+           strstr(file, "/xla_cuda_plugin");
+}
+
 /* A client that interposes a CUPTI function passes on somebody else's call. */
 static bool comes_from_framework(void)
 {
@@ -90,8 +96,7 @@ static bool comes_from_framework(void)
             is_caller = true;
             continue;
         }
-        if (is_caller &&
-            (strstr(place.dli_fname, "/libtorch") || strstr(place.dli_fname, "/libproton")))
+        if (is_caller && is_framework(place.dli_fname))
             return true;
         is_caller = false;
     }

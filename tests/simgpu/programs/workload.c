@@ -320,6 +320,38 @@ static void run_linger(long count)
     IN_RANGE("linger", launch_spin(count * NS_PER_MS, NULL));
 }
 
+/* The host stays ahead, so the GPU is never idle. */
+static void run_busy(long count)
+{
+    for (long i = 0; i < count; i++)
+        launch(scale, NULL);
+    launch_spin(100 * NS_PER_MS, NULL);
+    puts("busy");
+    fflush(stdout);
+    for (long i = 0;; i++) {
+        begin_step(i);
+        IN_RANGE("forward", launch_spin(20 * NS_PER_MS, NULL));
+        nvtxRangePop();
+        sleep_ns(15 * NS_PER_MS);
+    }
+}
+
+static void run_stuck(long count)
+{
+    cudaStream_t slow = new_stream(), busy = new_stream();
+    long steps = count / 5;
+    for (long i = 0; i < steps; i++) {
+        begin_step(i);
+        if (i == 1)
+            IN_RANGE("stuck", launch_spin(count * NS_PER_MS, slow));
+        for (long j = 0; j < 100; j++)
+            IN_RANGE("forward", launch(scale, busy));
+        sleep_ns(5 * NS_PER_MS);
+        nvtxRangePop();
+    }
+    CHECK(cudaDeviceSynchronize());
+}
+
 static const struct {
     const char *name;
     void (*run)(long count);
@@ -341,6 +373,8 @@ static const struct {
     {"fork", run_fork, 20, "COUNT kernels, a child that exits, then one more kernel"},
     {"reset", run_reset, 10, "twice: 1 MiB, COUNT kernels and a device reset"},
     {"linger", run_linger, 5000, "10 kernels, then exit during one of COUNT ms"},
+    {"busy", run_busy, 1, "COUNT short kernels, then for ever a queue of 20 ms ones"},
+    {"stuck", run_stuck, 1000, "a kernel of COUNT ms, beside steps of 5 ms and 100 kernels"},
 };
 
 int main(int argc, char **argv)

@@ -1,0 +1,55 @@
+"""Kernels reach the tape while the GPU is busy. Expected values are simgpu's ledger's."""
+
+import json
+import os
+import signal
+import time
+
+import pytest
+from support import (
+    SIMGPU,
+    STEPTAPE,
+    WORKLOAD,
+    Job,
+    ask,
+    children_of,
+    record,
+    summary_of,
+    wait_for,
+)
+
+
+@pytest.mark.parametrize("burst", [1, 20_000])
+def test_a_kill_on_a_busy_gpu_loses_only_the_last_few_kernels(tmp_path, burst):
+    ledger, out = tmp_path / "ledger", tmp_path / "out"
+    command = [STEPTAPE, "run", "-o", out, "--", WORKLOAD, "busy", burst]
+    with Job(SIMGPU, "--ledger", ledger, "--", *command) as job:
+        job.wait_until_it_says("busy")
+        time.sleep(2.5)
+        wait_for(lambda: summary_of(out)["kernels"]["count"] > burst + 60)
+        killed_at = time.time_ns()
+        os.kill(children_of(job.process.pid)["simgpu-workload"], signal.SIGKILL)
+        job.finish(status=-signal.SIGKILL)
+    kernels = [row for row in map(json.loads, ledger.open()) if row["kind"] == "kernel"]
+    finished = sum(row["end_ns"] < killed_at for row in kernels)
+    assert burst + 100 < finished < len(kernels)
+    assert finished - 60 < summary_of(out)["kernels"]["count"] < len(kernels)
+
+
+@pytest.mark.parametrize("version", ["12.8", "13.2"])
+def test_a_thread_for_each_request_needs_no_more_buffers(tmp_path, version):
+    recording = record(tmp_path, WORKLOAD, "crowd", 3000, simgpu=["--cupti-version", version])
+    recording.assert_equals_ledger()
+    assert recording.summary["lost"] == {}
+    assert recording.summary["own_cost"]["extra_buffer_bytes"] == 0
+
+
+@pytest.mark.full
+def test_one_long_kernel_beside_a_busy_stream_loses_nothing(tmp_path):
+    """It lasts longer than a step waits for its records while a million others follow."""
+    recording = record(tmp_path, WORKLOAD, "stuck", 14_000, simgpu=[])
+    recording.assert_equals_ledger()
+    assert recording.summary["lost"] == {}
+    steps = ask("steps", recording.folder)["processes"][0]["steps"]
+    assert [step["device_events"] for step in steps] == [100, 101] + [100] * 2798
+    assert recording.summary["time_split"]["0"]["idle_ns"] < 0.5 * 14e9

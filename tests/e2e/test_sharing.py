@@ -1,0 +1,115 @@
+"""CUPTI is shared with the job's own profiler. Expected values are what that gets by itself."""
+
+import json
+import shutil
+
+import pytest
+from support import BUILD, SIMGPU, record, run, warnings
+
+PROFILED = BUILD / "bin/test-profiled"
+SONAME = "libcupti.so.13"
+STEPS, KERNELS_A_STEP = 30, 40
+PROFILED_STEPS = {10, 11, 12, 20, 21, 22}
+
+
+def alone(library, words, version):
+    """Some profilers do what simgpu forbids steptape to do."""
+    allowed = ["--allow=finalize", f"--cupti-version={version}"]
+    return json.loads(run(SIMGPU, *allowed, "--", PROFILED, library, *words.split()).stdout)
+
+
+def beside(tmp_path, words, library=SONAME, version="13.2", quirks=()):
+    simgpu = [f"--cupti-version={version}", *(f"--quirk={quirk}" for quirk in quirks)]
+    recording = record(tmp_path, PROFILED, library, *words.split(), simgpu=simgpu)
+    expected = alone(library, words, version)
+    assert expected["calls"] >= len(PROFILED_STEPS) * KERNELS_A_STEP
+    assert (expected["outside_profile"], expected["before_their_op"]) == (0, 0)
+    # Only a converted time is rounded.
+    rounding = 1e-4 if "clock" in words else 0
+    expected["kernel_ns"] = pytest.approx(expected["kernel_ns"], rel=rounding, abs=0)
+    assert json.loads(recording.result.stdout) == expected
+    return recording
+
+
+def missing(recording):
+    return {number for number, step in enumerate(recording.steps) if step["missing_kernels"]}
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["", "keep clock", "calls keep clock", "finalize", "first keep", "first calls clock"],
+)
+@pytest.mark.parametrize(("library", "version"), [(SONAME, "13.2"), ("libcupti.so.12", "12.8")])
+def test_both_get_every_record(tmp_path, words, library, version):
+    recording = beside(tmp_path, words, library, version)
+    recording.assert_equals_ledger()
+    assert [step["device_events"] for step in recording.steps] == [KERNELS_A_STEP] * STEPS
+    assert (recording.summary["lost"], warnings(recording.result)) == ({}, [])
+    assert recording.summary["kernels_off_since_ns"] is None
+
+
+@pytest.mark.parametrize("quirk", ["id-wrap=450", "id-gaps", "late-completion", "late-records=20"])
+def test_awkward_records_reach_both(tmp_path, quirk):
+    beside(tmp_path, "keep", quirks=[quirk]).assert_equals_ledger()
+
+
+def test_another_thread_loses_no_launch_when_a_profile_starts_or_stops(tmp_path):
+    recording = record(tmp_path, PROFILED, SONAME, "worker", "clock", simgpu=["--cuda", 13])
+    recording.assert_equals_ledger()
+    assert recording.summary["lost"] == {}
+    assert json.loads(recording.result.stdout)["kernels"] >= len(PROFILED_STEPS) * KERNELS_A_STEP
+
+
+@pytest.mark.parametrize(
+    "words", ["graphs", "graphs keep clock", "version-2", "version-2 finalize"]
+)
+def test_we_pause_for_a_profiler_that_needs_cupti_to_itself(tmp_path, words):
+    recording = beside(tmp_path, words)
+    assert missing(recording) == PROFILED_STEPS
+    whole = [step for step in recording.steps if not step["missing_kernels"]]
+    assert {step["device_events"] for step in whole} == {KERNELS_A_STEP}
+    assert recording.summary["lost"] == {"steps_missing_kernels": len(PROFILED_STEPS)}
+    assert "needed CUPTI to itself" in " ".join(recording.result.stderr.split())
+
+
+def test_we_pause_for_another_copy_of_cupti(tmp_path):
+    copy = shutil.copy(BUILD / "lib/simgpu/13.2" / SONAME, tmp_path / "libcupti.so")
+    recording = beside(tmp_path, "", library=copy)
+    assert missing(recording) == PROFILED_STEPS
+    assert recording.summary["kernels"]["count"] == (STEPS - len(PROFILED_STEPS)) * KERNELS_A_STEP
+
+
+def test_we_stay_away_once_cupti_may_have_another_clock(tmp_path):
+    copy = shutil.copy(BUILD / "lib/simgpu/13.2" / SONAME, tmp_path / "libcupti.so")
+    recording = beside(tmp_path, "clock", library=copy)
+    assert missing(recording) == set(range(min(PROFILED_STEPS), STEPS))
+    assert len(warnings(recording.result)) == 1
+
+
+def test_a_profile_outlives_the_recording(tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/stop").touch()
+    simgpu = ["--cuda", 13]
+    recording = record(tmp_path, PROFILED, SONAME, "first", "keep", simgpu=simgpu, bare=True)
+    assert json.loads(recording.result.stdout) == alone(SONAME, "first keep", "13.2")
+
+
+def test_dlsym_still_answers_for_its_caller(tmp_path):
+    """RTLD_NEXT counts from the library that asks, and RTLD_DEFAULT sees its private neighbours."""
+    sources = {
+        "inner": "int answer(void) { return 7; }",
+        "outer": """#include <dlfcn.h>
+int answer(void) { return 1; }
+int ask(void) {
+    int (*next)(void) = dlsym(RTLD_NEXT, "answer"), (*own)(void) = dlsym(RTLD_DEFAULT, "answer");
+    return 10 * next() + own() + 100 * (!dlsym(RTLD_DEFAULT, "absent") && dlerror());
+}""",
+        "main": """#include <dlfcn.h>
+int main(void) { return ((int (*)(void))dlsym(dlopen("./outer", RTLD_NOW), "ask"))(); }""",
+    }
+    shared = ["-shared", "-fPIC"]
+    flags = {"inner": shared, "outer": [*shared, "-Wl,--no-as-needed", "./inner"], "main": []}
+    for name, source in sources.items():
+        compile_ = ["cc", "-D_GNU_SOURCE", "-o", name, *flags[name], "-xc", "-"]
+        run(*compile_, input=source, cwd=tmp_path)
+    record(tmp_path, "./main", status=171)
