@@ -176,9 +176,8 @@ EXPORTED int fexecve(int fd, char *const argv[], char *const envp[])
     return note_failure(ends_tape, next_fexecve(fd, argv, envp));
 }
 
-/* Before 2.34, glibc has neither this function nor its declaration. */
-EXPORTED int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags);
-int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags)
+/* By the system call, because glibc has this function only from 2.34. */
+EXPORTED int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags)
 {
     bool ends_tape = has_tape() && is_program(fd, path, flags);
     prepare_exec(ends_tape);

@@ -42,7 +42,7 @@ static inline const void *virtual_table_of(const void *object)
 /* These declare `original` in a hook. Code that calls a hook was linked against it, so it exists.
  */
 #define FIND_ORIGINAL_IN(originals, type, symbol, library, table)                                  \
-    __typeof__(type) *original =                                                                   \
+    __typeof__(type)(*original) =                                                                  \
         symbols_original(originals, symbol, library, table, __builtin_return_address(0))
 
 #define FIND_ORIGINAL(type, symbol, library)                                                       \
