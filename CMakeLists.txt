@@ -47,12 +47,9 @@ include(cmake/Layout.cmake)
 foreach(folder tape host_timers cupti agent proto profile cli)
     add_subdirectory(${folder})
 endforeach()
-# A file's figures may be absurd, and their sums then wrap. With real ones that would be a fault, so
-# sanitizers still report it, and stop unless they are fuzzing.
-set(on_overflow -fwrapv)
-if(STEPTAPE_SANITIZE)
-    set(on_overflow -fsanitize-recover=signed-integer-overflow)
-endif()
+# No sum of a file's figures may wrap unnoticed. These checks need no runtime library: their handlers
+# are in profile/base/overflow.c. Sanitizers use their own, and stop unless they are fuzzing.
+set(on_overflow -fsanitize=signed-integer-overflow -fsanitize-recover=signed-integer-overflow)
 target_compile_options(profile PRIVATE ${on_overflow})
 target_compile_options(commands PRIVATE ${on_overflow})
 include(cmake/Install.cmake)

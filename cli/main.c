@@ -3,6 +3,7 @@
 #include "cli/render/json.h"
 #include "cli/render/shell_word.h"
 #include "cli/suggestion.h"
+#include "profile/base/overflow.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -62,6 +63,22 @@ static int help(const char *topic)
     return EXIT_DONE;
 }
 
+/* Without a flush, so that no more of the output is shown than already is. */
+static void refuse_overflow(void)
+{
+    _exit(command_fail("the input has impossible figures: a sum of its times, sizes or counts does "
+                       "not fit in 64 bits"));
+}
+
+/* A job keeps its recording and its exit status. */
+static void warn_of_overflow(void)
+{
+    overflow_set_handler(NULL);
+    fputs("steptape: warning: a sum of this run's times, sizes or counts does not fit in 64 bits, "
+          "so some totals are wrong\n",
+          stderr);
+}
+
 static int dispatch(int argc, char **argv)
 {
     if (argc < 2) {
@@ -75,7 +92,11 @@ static int dispatch(int argc, char **argv)
         return EXIT_DONE;
     }
     const struct command *command = find_command(argv[1]);
-    return command ? command_main(command, argc - 1, argv + 1) : refuse_command(argv[1]);
+    if (!command)
+        return refuse_command(argv[1]);
+    overflow_set_handler(command == &run_command || command == &follow_command ? warn_of_overflow
+                                                                               : refuse_overflow);
+    return command_main(command, argc - 1, argv + 1);
 }
 
 int main(int argc, char **argv)

@@ -129,6 +129,9 @@ static enum holder_grouping csv_grouping(const struct request *request)
 
 static const char *why_no_memory(const struct profile *profile)
 {
+    if (profile_loss(profile, "unknown_allocators"))
+        return "Memory is unknown, because not every block of TensorFlow's allocator could be "
+               "seen.";
     if (!profile->process.is_import)
         return "No memory was allocated.";
     return strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) == 0

@@ -150,6 +150,16 @@ struct memory memory_of_device(const struct profile *profile, int64_t device)
                            .last_reserved = NONE};
 }
 
+/* TensorFlow's files give no totals for the host. A RunMetadata lacks the blocks from before its
+ * step, and a memory log may lack the ids that match blocks with their frees. */
+bool memory_is_lower_bound(const struct profile *profile, const struct memory *memory)
+{
+    bool is_memory_log = profile->recording.lists_host_memory;
+    return memory->device == HOST_DEVICE && profile->process.is_import &&
+           strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) == 0 &&
+           (!is_memory_log || profile_loss(profile, "allocations_without_id"));
+}
+
 bool memory_ran_out(const struct profile *profile)
 {
     array_for_each (snapshot, profile->snapshots) {

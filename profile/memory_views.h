@@ -59,6 +59,9 @@ struct growth *memory_growth(const struct profile *profile, const struct memory 
 /* The level that is shown for a device; its figures are NONE if there is none. */
 struct memory memory_of_device(const struct profile *profile, int64_t device);
 
+/* Whether the input leaves some of the device's blocks out, so that its true peak may be higher. */
+bool memory_is_lower_bound(const struct profile *profile, const struct memory *memory);
+
 /* Whether the process died of a failed request. */
 bool memory_ran_out(const struct profile *profile);
 

@@ -146,6 +146,7 @@ cJSON *memory_device_json(const struct profile *profile, const struct memory *me
     cJSON_AddStringToObject(device, "level", memory_level_key(memory->level));
     caveats_add_json(device, profile);
     json_add_if_known(device, "peak_allocated_bytes", memory->peak_allocated);
+    cJSON_AddBoolToObject(device, "peak_is_lower_bound", memory_is_lower_bound(profile, memory));
     json_add_if_known(device, "peak_reserved_bytes", memory->peak_reserved);
     if (snapshot)
         add_moment(device, profile, snapshot);

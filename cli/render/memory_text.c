@@ -45,7 +45,7 @@ struct label memory_moment(const struct profile *profile, int64_t time)
     return label;
 }
 
-static void print_peak(FILE *out, const struct memory *memory)
+static void print_peak(FILE *out, const struct profile *profile, const struct memory *memory)
 {
     struct short_text name = text_device(memory->device);
     const char *from = memory->level == LEVEL_DRIVER ? " from the driver"
@@ -54,6 +54,9 @@ static void print_peak(FILE *out, const struct memory *memory)
     if (memory->peak_allocated == NONE)
         text_line(out, "%s peak memory: %.2f MB above the start of the trace, which has no totals",
                   name.text, megabytes(memory->peak_net));
+    else if (memory_is_lower_bound(profile, memory))
+        text_line(out, "%s peak memory: %.2f MB or more, as this input leaves some blocks out",
+                  name.text, megabytes(memory->peak_allocated));
     else if (memory->peak_reserved != NONE)
         text_line(out, "%s peak memory: %.2f MB allocated, %.2f MB reserved", name.text,
                   megabytes(memory->peak_allocated), megabytes(memory->peak_reserved));
@@ -66,7 +69,7 @@ void memory_print_headlines(FILE *out, const struct profile *profile, const stru
 {
     struct short_text name = text_device(memory->device);
     if (memory->events)
-        print_peak(out, memory);
+        print_peak(out, profile, memory);
     int64_t steady_peak;
     const struct step *steady = memory_steady_step(profile, memory, &steady_peak);
     if (steady)

@@ -54,6 +54,22 @@ static bool parse_digits(const char *text, size_t length, int shift, int64_t *va
     return true;
 }
 
+/* Without a sign. Gives the ends of the whole digits and of all digits. */
+static bool split(const char *text, const char *end, const char **point, const char **digits_end,
+                  int *exponent)
+{
+    *point = skip_digits(text, end);
+    *digits_end = *point < end && **point == '.' ? skip_digits(*point + 1, end) : *point;
+    return *point != text && parse_exponent(*digits_end, end, exponent);
+}
+
+bool decimal_is_number(const char *text, size_t length)
+{
+    const char *point, *digits_end;
+    int exponent;
+    return split(text + (length && *text == '-'), text + length, &point, &digits_end, &exponent);
+}
+
 bool decimal_parse(const char *text, size_t length, int shift, int64_t *value)
 {
     if (parse_digits(text, length, shift, value))
@@ -61,10 +77,9 @@ bool decimal_parse(const char *text, size_t length, int shift, int64_t *value)
     const char *end = text + length;
     bool is_negative = length && *text == '-';
     text += is_negative;
-    const char *point = skip_digits(text, end);
-    const char *digits_end = point < end && *point == '.' ? skip_digits(point + 1, end) : point;
+    const char *point, *digits_end;
     int exponent;
-    if (point == text || !parse_exponent(digits_end, end, &exponent))
+    if (!split(text, end, &point, &digits_end, &exponent))
         return false;
 
     int64_t result = 0, whole_digits = (point - text) + exponent + shift;

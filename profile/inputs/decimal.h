@@ -10,4 +10,7 @@
  * the result does not fit. */
 bool decimal_parse(const char *text, size_t length, int shift, int64_t *value);
 
+/* Of any size. */
+bool decimal_is_number(const char *text, size_t length);
+
 #endif

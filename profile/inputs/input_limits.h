@@ -22,4 +22,14 @@
 
 #define INPUT_MAX_JSON_DEPTH 65536
 
+/* In nanoseconds: 73 years for a time, and a year from an input's first event to its last. */
+#define INPUT_MAX_TIME (INT64_C(1) << 61)
+#define INPUT_MAX_SPAN (INT64_C(366) * 24 * 3600 * 1000000000)
+/* For a size, a count, or a duration in nanoseconds, where it is 13 days. */
+#define INPUT_MAX_AMOUNT (INT64_C(1) << 50)
+
+/* What MAX_SUM_OF_FIGURES comes to. */
+#define INPUT_TOO_MUCH_TIME "the durations add up to over 36 years"
+#define INPUT_TOO_MANY_BYTES "the sizes add up to over an exabyte"
+
 #endif

@@ -2,7 +2,9 @@
 
 #include "profile/inputs/decimal.h"
 #include "profile/inputs/foreign_files.h"
+#include "profile/inputs/input_limits.h"
 #include "profile/inputs/profiler_overhead.h"
+#include "profile/inputs/trace_figures.h"
 #include "profile/inputs/unknown_events.h"
 
 #include <errno.h>
@@ -10,7 +12,6 @@
 
 #define STEP_PREFIX "ProfilerStep#"
 #define MODULE_PREFIX "nn.Module: "
-#define MAX_TIME (INT64_C(1) << 61)
 #define MAX_DEVICES 4096
 #define FIRST_MADE_UP_THREAD UINT32_C(0xf0000000)
 
@@ -37,6 +38,7 @@ struct importer {
     string_id host, host_pid; /* the second is among the thread keys */
     struct import_call *overheads;
     struct unknown_events unknown;
+    struct trace_figures figures;
     bool has_tensorflow_device, has_graph_op;
 };
 
@@ -83,7 +85,12 @@ static bool parse_step(const char *name, int64_t *number)
         return false;
     const char *digits = name + strlen(STEP_PREFIX);
     size_t count = strspn(digits, "0123456789");
-    return !digits[count] && decimal_parse(digits, count, 0, number);
+    int64_t parsed;
+    bool is_step =
+        !digits[count] && decimal_parse(digits, count, 0, &parsed) && parsed < INPUT_MAX_AMOUNT;
+    if (is_step)
+        *number = parsed;
+    return is_step;
 }
 
 /* Traces do not give an op's scope. Autograd's own frame also carries a forward thread. */
@@ -116,7 +123,7 @@ static int32_t add_collective(struct importer *importer, const struct trace_obje
         intern(importer, event, KEY_GROUP), trace_number(event, KEY_COLLECTIVE_SEQUENCE, NONE),
         NONE, MIN(MAX(trace_number(event, KEY_PEER, NONE), NONE), INT32_MAX) + 1};
     int64_t elements = trace_number(event, KEY_ELEMENTS, NONE);
-    for (size_t i = 0; i < COUNT_OF(dtypes) && elements >= 0 && elements < INT64_MAX / 16; i++) {
+    for (size_t i = 0; i < COUNT_OF(dtypes) && elements >= 0; i++) {
         if (fnmatch(dtypes[i].pattern, trace_text(event, KEY_DTYPE), 0) == 0)
             collective.bytes = elements * dtypes[i].bytes;
     }
@@ -321,13 +328,15 @@ static void on_timed_event(struct importer *importer, const struct trace_object 
         unknown_events_add(&importer->unknown, event, category);
         return;
     }
-    int64_t start = trace_number(event, KEY_START, MAX_TIME),
-            duration = trace_number(event, KEY_DURATION, 0);
-    if (category == CATEGORY_WAIT)
+    if (category == CATEGORY_WAIT) {
         add_wait(importer, event);
-    else if (start >= MAX_TIME || duration >= MAX_TIME || (start < 0 && category < CATEGORY_KERNEL))
-        profile_add_loss(importer->profile, "malformed_records", 1);
-    else if (is_block || is_failure)
+        return;
+    }
+    if (!trace_figures_admit(&importer->figures, event,
+                             category >= CATEGORY_KERNEL && !is_block && !is_failure))
+        return;
+    int64_t start = event->numbers[KEY_START], duration = trace_number(event, KEY_DURATION, 0);
+    if (is_block || is_failure)
         add_block(importer, event, is_failure, start);
     else if (category >= CATEGORY_KERNEL)
         add_work(importer, event, category, start, duration);
@@ -373,6 +382,7 @@ static bool on_event(void *context, const struct trace_object *event)
 static void on_device(void *context, const struct trace_object *properties)
 {
     struct importer *importer = context;
+    trace_figures_check_header(&importer->figures, properties);
     if (!trace_has(properties, KEY_DEVICE) ||
         !admit_device(importer, properties->numbers[KEY_DEVICE]))
         return;
@@ -386,6 +396,7 @@ static void on_header(void *context, const struct trace_object *header)
 {
     struct importer *importer = context;
     struct process *process = &importer->profile->process;
+    trace_figures_check_header(&importer->figures, header);
     importer->host = intern(importer, header, KEY_HOST);
     process->rank = trace_number(header, KEY_RANK, NONE);
     process->world_size = trace_number(header, KEY_WORLD_SIZE, 0);
@@ -428,12 +439,16 @@ int kineto_input_read(const char *path, const struct reduce_options *options,
     int status = trace_json_read(path, &visitor, &damage, error);
     if (!status)
         status = check_writer(&importer, path, error);
+    if (!status)
+        status = trace_figures_judge(&importer.figures, path, error);
     if (status) {
         profile_free(importer.profile);
         import_events_free(&importer.events);
     } else {
         trace_damage_warn(&damage, path, warnings);
+        trace_figures_warn(&importer.figures, path, warnings);
         add_losses(importer.profile, &damage);
+        profile_add_loss(importer.profile, "malformed_records", importer.figures.skipped);
         profile_add_loss(importer.profile, IMPORT_LOST_UNKNOWN,
                          unknown_events_on_devices(&importer.unknown, importer.events.work));
         profiler_overhead_place(&importer.events, importer.overheads);

@@ -1,5 +1,6 @@
 #include "profile/inputs/memory_log_input.h"
 
+#include "profile/base/overflow.h"
 #include "profile/inputs/import_events.h"
 #include "profile/inputs/input_limits.h"
 #include "profile/tfprof/sources.h"
@@ -21,6 +22,8 @@ struct importer {
     int64_t open_step; /* an index into the ops, or NONE */
     struct map sizes;  /* of live blocks, by address */
     struct map in_use; /* by device */
+    int64_t sum_bytes;
+    const char *fault; /* of a record that is well formed, but impossible */
 };
 
 static struct import_moment moment(const struct importer *importer, int64_t position)
@@ -59,6 +62,8 @@ static void add_block(struct importer *importer, const char *allocator, int64_t 
     int64_t device = model_allocator_device(allocator);
     int64_t in_use = map_get(&importer->in_use, device, 0) + bytes;
     map_put(&importer->in_use, device, in_use);
+    if (in_use >= INPUT_MAX_AMOUNT)
+        importer->fault = "the live blocks add up to over a petabyte";
     struct import_block block = {moment(importer, arrlen(importer->events.blocks)),
                                  .block = {device, address, bytes, in_use, NONE, 0}};
     arrput(importer->events.blocks, block);
@@ -78,9 +83,15 @@ static void allocate(struct importer *importer, const char *holder, const char *
 {
     if (!bytes)
         return;
+    if (bytes < 0 || bytes >= MODEL_MAX_BYTES) {
+        importer->fault = "a block has an impossible size";
+        return;
+    }
+    if (!sum_stays_possible(&importer->sum_bytes, bytes))
+        importer->fault = INPUT_TOO_MANY_BYTES;
     /* Its free could not be told from any other, so it would seem to last for ever. */
-    if (!id || bytes < 0 || bytes >= MODEL_MAX_BYTES) {
-        profile_add_loss(importer->profile, id ? "malformed_records" : "allocations_without_id", 1);
+    if (!id) {
+        profile_add_loss(importer->profile, "allocations_without_id", 1);
         return;
     }
     release(importer, allocator, id);
@@ -107,7 +118,9 @@ static void on_tensor(struct importer *importer, const void *record)
         log->tensor ? log->tensor->allocation_description : NULL;
     if (block)
         allocate(importer, log->kernel_name, block->allocator_name, block->allocation_id,
-                 MAX(block->allocated_bytes, block->requested_bytes));
+                 MIN(block->allocated_bytes, block->requested_bytes) < 0
+                     ? -1
+                     : MAX(block->allocated_bytes, block->requested_bytes));
 }
 
 static void on_tensor_free(struct importer *importer, const void *record)
@@ -155,7 +168,8 @@ static void move_clock(struct importer *importer, int64_t stamp)
 static bool add_record(struct importer *importer, struct memory_log_text *text,
                        struct proto_reading *reading)
 {
-    const char *word = reading->bytes + strspn(reading->bytes, " \t\r\n");
+    /* A log that was copied from a web page may have no-break spaces. */
+    const char *word = reading->bytes + strspn(reading->bytes, " \t\r\n\u00a0");
     size_t kind = 0;
     while (kind < COUNT_OF(kinds) &&
            strncmp(word, kinds[kind].type->short_name, strlen(kinds[kind].type->short_name)) != 0)
@@ -200,6 +214,9 @@ static int read_records(struct importer *importer, struct memory_log_text *text,
                                         .size = text->end - text->next};
         if (!add_record(importer, text, &reading))
             return report_fault(importer, text, &reading, error);
+        if (importer->fault)
+            return error_set(error, -ERANGE, "%s: impossible memory log at line %lld: %s", path,
+                             (long long)memory_log_text_line(text), importer->fault);
         if (importer->records > INPUT_MAX_EVENTS)
             return error_set(error, -EFBIG, "%s: over the limit of %d records", path,
                              INPUT_MAX_EVENTS);

@@ -1,6 +1,7 @@
 #include "profile/inputs/tensorflow_timeline.h"
 
 #include "profile/inputs/import_events.h"
+#include "profile/inputs/trace_figures.h"
 #include "profile/inputs/trace_kinds.h"
 #include "profile/tfprof/sources.h"
 
@@ -14,7 +15,8 @@ struct reader {
     struct model *model;
     struct strings pids;
     Tfprof__DeviceStepStats **devices; /* by the id of a pid */
-    int64_t malformed, unknown;
+    struct trace_figures figures;      /* only of skipped events: the model checks the sums */
+    int64_t unknown;
     int64_t last_start;
     bool has_zero_start;
 };
@@ -39,9 +41,12 @@ static void add_record(struct reader *reader, const struct trace_object *event)
         trace_text(event, trace_has(event, KEY_ARGS_NAME) ? KEY_ARGS_NAME : KEY_NAME);
     int64_t start = trace_number(event, KEY_START, NONE),
             duration = trace_number(event, KEY_DURATION, 0);
-    if (start < 0 || start / 1000 >= MODEL_MAX_MICROS - 1 || duration < 0 ||
-        duration / 1000 >= MODEL_MAX_MICROS >> 12 || !*name) {
-        reader->malformed++;
+    const char *fault = start < 0 || start / 1000 >= MODEL_MAX_MICROS - 1           ? "ts"
+                        : duration < 0 || duration / 1000 >= MODEL_MAX_DURATION - 1 ? "dur"
+                        : !*name                                                    ? "name"
+                                                                                    : NULL;
+    if (fault) {
+        trace_figures_skip(&reader->figures, event, fault);
         return;
     }
     Tfprof__NodeExecStats *record = MESSAGE_NEW(arena, tfprof__node_exec_stats);
@@ -134,9 +139,10 @@ int tensorflow_timeline_read(struct model *model, int64_t step, const char *path
         status = add_step(&reader, step, path, error);
     if (!status) {
         trace_damage_warn(&damage, path, warnings);
+        trace_figures_warn(&reader.figures, path, warnings);
         add_loss(model, IMPORT_LOST_END, damage.cut_at > 0);
         add_loss(model, "damaged_events", damage.skipped.count);
-        add_loss(model, "malformed_records", damage.malformed_events + reader.malformed);
+        add_loss(model, "malformed_records", damage.malformed_events + reader.figures.skipped);
         add_loss(model, IMPORT_LOST_UNKNOWN, reader.unknown);
     }
     strings_free(&reader.pids);

@@ -146,6 +146,16 @@ static int check_company(const struct tfprof_file *files, struct error *error)
     return 0;
 }
 
+/* Or the first file's, for a whole profile. */
+static const char *path_of(const struct tfprof_file *files, enum tfprof_kind kind)
+{
+    array_for_each (file, files) {
+        if (file->form.kind == kind)
+            return file->path;
+    }
+    return files->path;
+}
+
 int tfprof_files_read(const struct tfprof_file *files, const struct progress *progress,
                       struct model **model, char ***warnings, struct error *error)
 {
@@ -166,11 +176,14 @@ int tfprof_files_read(const struct tfprof_file *files, const struct progress *pr
             status = add_file(*model, file, position++, warnings, error);
         }
     }
+    if (!status) {
+        model_finish(*model);
+        status = model_check_counts(*model, path_of(files, TFPROF_GRAPH),
+                                    path_of(files, TFPROF_OP_LOG), error);
+    }
     if (status) {
         model_free(*model);
         *model = NULL;
-    } else {
-        model_finish(*model);
     }
     return status;
 }

@@ -4,6 +4,7 @@
 #include "profile/inputs/import_events.h"
 #include "profile/inputs/model_input.h"
 #include "profile/inputs/paths.h"
+#include "profile/tfprof/sources.h"
 
 #include <errno.h>
 
@@ -109,6 +110,8 @@ int tfprof_input_load(struct input *input, struct tfprof_file *files,
             error, -ENODATA,
             "%s has no steps; add RunMetadata, or see its parameters with `steptape show scope`",
             files->path);
+    if (!status)
+        status = model_check_span(input->model, files->path, error);
     if (!status) {
         arrput(input->processes, create_profile(files));
         profile_add_loss(input->processes[0], IMPORT_LOST_NAME_ENDS,

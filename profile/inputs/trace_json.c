@@ -133,6 +133,14 @@ static void add_to_shapes(struct parser *parser, const char *text, size_t length
     shapes->length = end - shapes->bytes;
 }
 
+/* As opposed to an id, which is taken to be absent if it does not fit. */
+static bool is_figure(int key)
+{
+    return key == KEY_COPY_BYTES || key == KEY_ELEMENTS || key == KEY_BLOCK_BYTES ||
+           key == KEY_ALLOCATED || key == KEY_RESERVED || key == KEY_MEMORY_SIZE ||
+           key == KEY_RANK || key == KEY_WORLD_SIZE || key == KEY_BASE_TIME;
+}
+
 /* Old traces write the same value as a number here and a string there, so both are taken alike. */
 static void on_value(struct parser *parser, const char *text, size_t length)
 {
@@ -155,7 +163,7 @@ static void on_value(struct parser *parser, const char *text, size_t length)
     } else if (!decimal_parse(text, length, key <= KEY_DURATION ? MICROS_TO_NANOS : 0,
                               &object->numbers[key])) {
         /* An unreadable duration must not pass for an absent one, which means zero. */
-        if (key != KEY_DURATION)
+        if (key != KEY_DURATION && !(is_figure(key) && decimal_is_number(text, length)))
             return;
         object->numbers[key] = INT64_MAX;
     }

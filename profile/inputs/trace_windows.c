@@ -1,8 +1,8 @@
 #include "profile/inputs/trace_windows.h"
 
+#include "profile/inputs/input_limits.h"
 #include "profile/inputs/profiler_overhead.h"
 
-#define MAX_TIME (INT64_C(1) << 61)
 /* Between two windows a job writes a trace, and may evaluate or save. Steps may also slow down. */
 #define LONGEST_BREAK_NS 3600e9
 #define MOST_SLOWDOWN 10
@@ -75,7 +75,7 @@ static bool continues(const struct window *first, const struct window *next)
     const struct extent *x = &first->extent, *y = &next->extent;
     __int128 gap = moment_of(next, y->start) - moment_of(first, x->end);
     if (x->start > x->end || y->start > y->end || gap < 0 || !is_same_process(first, next) ||
-        moment_of(next, y->end) - moment_of(first, 0) >= MAX_TIME)
+        moment_of(next, y->end) - moment_of(first, 0) >= INPUT_MAX_TIME)
         return false;
     if (!x->step_count || !y->step_count)
         return x->step_count == y->step_count && process_of(first)->rank != NONE &&

@@ -6,8 +6,6 @@
 #include "profile/reducer/options.h"
 #include "profile/reducer/slices.h"
 
-#define LOST_ALLOCATORS "unknown_allocators"
-
 struct ledgers {
     struct nodes *nodes;
     struct slices *slices;

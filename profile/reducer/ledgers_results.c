@@ -104,5 +104,5 @@ void ledgers_finish(struct ledgers *ledgers)
         arrput(profile->memory, ledger->figures);
     }
     array_sort(profile->memory, by_device);
-    profile_add_loss(profile, LOST_ALLOCATORS, ledgers_are_partial(ledgers, HOST_DEVICE));
+    profile_add_loss(profile, "unknown_allocators", ledgers_are_partial(ledgers, HOST_DEVICE));
 }

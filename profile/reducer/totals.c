@@ -1,5 +1,6 @@
 #include "profile/reducer/totals.h"
 
+#include "profile/base/overflow.h"
 #include "profile/reducer/collectives.h"
 
 static struct device_unions *unions_of(struct totals *totals, int64_t device)
@@ -224,6 +225,8 @@ void totals_finish(struct totals *totals)
     profile->kernel_totals = totals->kernel_totals.rows;
     totals->node_totals.rows = totals->kernel_totals.rows = NULL;
     drop_partial_bytes(profile);
+    /* Only a follower gets this far after one, and its digest outlives it. */
+    profile_add_loss(profile, "overflowed_sums", overflow_has_happened());
 }
 
 void totals_free(struct totals *totals)

@@ -59,6 +59,7 @@ struct model_allocation {
 struct model_step {
     int64_t number;
     int64_t start, end; /* 0 if it has no runs */
+    int64_t sum_bytes;  /* of the allocations and frees that were read */
     struct model_run *runs;
     struct model_allocation *allocations;
     struct model_allocation *held; /* at its start, where that is known */
@@ -85,7 +86,8 @@ struct model {
     struct map gpu_numbers, taken_gpu_numbers, execs, texts, step_indexes;
     struct model_lane *lanes;
     bool has_lane_kind[LANE_OTHER + 1];
-    struct model_step *steps; /* by number, once it is finished */
+    struct model_step *steps;            /* by number, once it is finished */
+    int64_t sum_ns, sum_bytes, sum_runs; /* of all that was read, to refuse what would not fit */
     bool has_coverage;
     bool lacks_times; /* as in struct recording */
     struct model_loss {

@@ -35,17 +35,12 @@ static void bring_up_to_date(struct obstack *arena, Tfprof__ExecProfile *exec)
     MESSAGE_APPEND(arena, exec, memory_execs, memory);
 }
 
-/* These return what is wrong, or NULL. */
-static const char *add_times(struct model *model, struct model_step *step, int64_t node,
-                             const Tfprof__ExecProfile__TimesEntry *entry, bool is_host)
+static void add_times(struct model *model, struct model_step *step, int64_t node,
+                      const Tfprof__ExecProfile__TimesEntry *entry, bool is_host)
 {
     int32_t lane = model_lane(model, entry->key);
     message_for_each (tuple, entry->value, times) {
-        if (tuple->n_int64_values < 2)
-            return "a time without a start and a duration";
         int64_t start = tuple->int64_values[0], duration = tuple->int64_values[1];
-        if (start >= MODEL_MAX_MICROS || duration >= MODEL_MAX_MICROS >> 12)
-            return "an impossible time";
         model_add_run(step, &(struct model_run){.node = (int32_t)node,
                                                 .lane = lane,
                                                 .has_time = start > 0,
@@ -55,7 +50,6 @@ static const char *add_times(struct model *model, struct model_step *step, int64
                                                 .end = start + MAX(duration, 0),
                                                 .duration = duration});
     }
-    return NULL;
 }
 
 static struct run_bytes bytes_of(const Tfprof__ExecMemory *memory)
@@ -72,13 +66,10 @@ static struct run_bytes bytes_of(const Tfprof__ExecMemory *memory)
 }
 
 /* The host runs from `first` on are this node's, in the order of their ExecMemory. */
-static const char *add_bytes(struct model *model, struct model_step *step, int64_t node,
-                             const Tfprof__ExecProfile *exec, int64_t first)
+static void add_bytes(struct model *model, struct model_step *step, int64_t node,
+                      const Tfprof__ExecProfile *exec, int64_t first)
 {
     message_for_each (memory, exec, memory_execs) {
-        if (memory->memory_micros >= MODEL_MAX_MICROS ||
-            (uint64_t)memory->allocator_bytes_in_use >= MODEL_MAX_BYTES)
-            return "an impossible time or size";
         if (first == arrlen(step->runs))
             model_add_run(step,
                           &(struct model_run){
@@ -92,18 +83,14 @@ static const char *add_bytes(struct model *model, struct model_step *step, int64
         run->bytes = bytes_of(memory);
         run->sampled = memory->memory_micros > 0 ? memory->memory_micros : run->end;
     }
-    return NULL;
 }
 
 /* An allocation is of the last run to have started. A free may be of any, and goes by the run of
  * the allocation before it. */
-static const char *add_allocations(const struct model *model, struct model_step *step,
-                                   const Tfprof__ExecProfile *exec, int64_t run)
+static void add_allocations(const struct model *model, struct model_step *step,
+                            const Tfprof__ExecProfile *exec, int64_t run)
 {
     message_for_each (record, exec, allocations) {
-        if (record->alloc_bytes >= MODEL_MAX_BYTES || record->alloc_bytes <= -MODEL_MAX_BYTES ||
-            (uint64_t)record->alloc_micros >= MODEL_MAX_MICROS)
-            return "an impossible allocation";
         if (run == arrlen(step->runs))
             break;
         while (record->alloc_bytes > 0 && run + 1 < arrlen(step->runs) &&
@@ -114,10 +101,9 @@ static const char *add_allocations(const struct model *model, struct model_step 
             step->runs[run].node, (int32_t)run};
         arrput(step->allocations, allocation);
     }
-    return NULL;
 }
 
-/* `first` becomes the index of its first host run. */
+/* Returns what is wrong, or NULL. `first` becomes the index of its first host run. */
 static const char *add_exec(struct model *model, struct obstack *arena, int64_t node,
                             Tfprof__ProfileNode__ExecEntry *entry, int64_t *first)
 {
@@ -125,15 +111,18 @@ static const char *add_exec(struct model *model, struct obstack *arena, int64_t 
         return "a negative step";
     Tfprof__ExecProfile *exec = entry->value;
     struct model_step *step = model_step(model, entry->key);
-    const char *fault = NULL;
     bring_up_to_date(arena, exec);
+    const char *fault = model_fault_of_exec(model, step, exec);
+    if (fault)
+        return fault;
     message_for_each (times, exec, accelerator_execs)
-        fault = fault ? fault : add_times(model, step, node, times, false);
+        add_times(model, step, node, times, false);
     *first = arrlen(step->runs);
     message_for_each (times, exec, cpu_execs)
-        fault = fault ? fault : add_times(model, step, node, times, true);
-    fault = fault ? fault : add_bytes(model, step, node, exec, *first);
-    return fault ? fault : add_allocations(model, step, exec, *first);
+        add_times(model, step, node, times, true);
+    add_bytes(model, step, node, exec, *first);
+    add_allocations(model, step, exec, *first);
+    return NULL;
 }
 
 static void link_memory(struct model *model, const Tfprof__ProfileNode__ExecEntry *entry,

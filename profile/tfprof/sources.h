@@ -7,6 +7,8 @@
 
 /* A little over 70 years, which still fits in nanoseconds. */
 #define MODEL_MAX_MICROS (INT64_C(1) << 51)
+/* Six days. */
+#define MODEL_MAX_DURATION (INT64_C(1) << 39)
 #define MODEL_MAX_BYTES (INT64_C(1) << 48)
 
 /* Graphs come first, and op logs last. */
@@ -23,6 +25,20 @@ int model_add_profile_proto(struct model *model, Tfprof__ProfileProto *proto, co
 /* Of the step `only`, or with NULL of each step that was kept whole. It borrows the profile's
  * names of kernels. */
 struct model *model_from_profile(const struct profile *profile, const struct detail *only);
+
+/* For those above, before they use any figure of the message. They add its figures to the sums of
+ * the model and the step, and return what is impossible about it, or NULL. */
+const char *model_fault_of_record(struct model *model, struct model_step *step,
+                                  const Tfprof__NodeExecStats *record);
+const char *model_fault_of_exec(struct model *model, struct model_step *step,
+                                const Tfprof__ExecProfile *exec);
+
+/* For a finished model: refuses parameters and float ops whose sums would not fit. */
+int model_check_counts(const struct model *model, const char *graph_path, const char *op_log_path,
+                       struct error *error);
+
+/* Refuses steps that last impossibly long, as when a file's devices have different clocks. */
+int model_check_span(const struct model *model, const char *path, struct error *error);
 
 /* For those above. A loop is sound only if it passes a NextIteration. */
 int model_check_cycles(const struct model *model, const char *path, struct error *error);

@@ -5,26 +5,6 @@
 
 #define KERNEL_MARK "@@"
 
-static bool is_within(int64_t value, int64_t limit)
-{
-    return value > -limit && value < limit;
-}
-
-static bool is_believable(const Tfprof__NodeExecStats *record)
-{
-    bool is_sound = record->all_start_micros < MODEL_MAX_MICROS &&
-                    is_within(record->op_end_rel_micros, MODEL_MAX_MICROS >> 12) &&
-                    is_within(record->all_end_rel_micros, MODEL_MAX_MICROS >> 12);
-    message_for_each (memory, record, memory) {
-        is_sound &= is_within(memory->total_bytes, MODEL_MAX_BYTES) &&
-                    is_within(memory->allocator_bytes_in_use, MODEL_MAX_BYTES);
-        message_for_each (allocation, memory, allocation_records)
-            is_sound &= is_within(allocation->alloc_bytes, MODEL_MAX_BYTES) &&
-                        is_within(allocation->alloc_micros, MODEL_MAX_MICROS);
-    }
-    return is_sound;
-}
-
 /* tfprof's rule: a name ends at its first colon, and an unknown one is a node of its own type. */
 static int64_t node_of(struct model *model, const char *name)
 {
@@ -134,10 +114,10 @@ int model_add_step_stats(struct model *model, int64_t number, Tfprof__StepStats 
         has_kernels |= model->lanes[lane].kind == LANE_ALL_STREAMS;
         MESSAGE_APPEND(&model->arena, step->source, dev_stats, device);
         message_for_each (record, device, node_stats) {
-            if (!is_believable(record))
-                return error_set(error, -EBADMSG,
-                                 "%s: node \"%s\" on %s has an impossible time or size", path,
-                                 record->node_name, device->device);
+            const char *fault = model_fault_of_record(model, step, record);
+            if (fault)
+                return error_set(error, -EBADMSG, "%s: node \"%s\" on %s has %s", path,
+                                 record->node_name, device->device, fault);
             add_record(model, step, lane, record);
         }
     }

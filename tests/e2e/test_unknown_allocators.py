@@ -29,6 +29,7 @@ def assert_has_no_peak(recording, tmp_path):
     assert (summary["memory"], summary["host_memory"]) == ({}, None)
     assert summary["lost"]["unknown_allocators"] == 1
     assert ask("memory", recording.folder)["devices"] == []
+    assert "Memory is unknown" in steptape("memory", recording.folder).stdout
     assert (
         "peak memory" not in recording.result.stderr + steptape("summary", recording.folder).stdout
     )

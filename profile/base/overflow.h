@@ -1,0 +1,35 @@
+/* Keeps sums of a file's figures from wrapping unnoticed.
+ *
+ * Readers refuse the figures that no run can have, and can say where those are. Behind them, the
+ * compiler checks each signed addition, subtraction and multiplication of the analysis. That also
+ * covers digests, and figures of several files that are too large only together. */
+#ifndef PROFILE_BASE_OVERFLOW_H
+#define PROFILE_BASE_OVERFLOW_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* For all durations of an input, which is 36 years in nanoseconds, and for all its sizes. */
+#define MAX_SUM_OF_FIGURES (INT64_C(1) << 60)
+
+static inline bool is_within(int64_t value, int64_t limit)
+{
+    return value > -limit && value < limit;
+}
+
+/* Adds the size of `value`, which must be within MAX_SUM_OF_FIGURES. Returns false, now and from
+ * then on, once the sum is not. */
+static inline bool sum_stays_possible(int64_t *sum, int64_t value)
+{
+    if (*sum < MAX_SUM_OF_FIGURES)
+        *sum += value < 0 ? -value : value;
+    return *sum < MAX_SUM_OF_FIGURES;
+}
+
+/* `handler` is called on each overflow. If it returns, the result wraps. */
+void overflow_set_handler(void (*handler)(void));
+
+/* In this process, at any time. */
+bool overflow_has_happened(void);
+
+#endif
