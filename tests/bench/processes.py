@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -29,11 +30,13 @@ class Cost:
     peak_bytes: float  # resident, of the largest process
 
 
-def measure(*command: str | Path) -> tuple[Cost, str]:
+def measure(*command: str | Path, keeps_output: bool = True) -> tuple[Cost, str]:
     """A child's peak starts from its parent's, so this process never loads an input itself."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
-        child = subprocess.Popen(command, stdout=output, stderr=errors)
+        child = subprocess.Popen(
+            command, stdout=output if keeps_output else subprocess.DEVNULL, stderr=errors
+        )
         _, status, usage = os.wait4(child.pid, 0)
         wall_s = time.perf_counter() - start
         child.returncode = os.waitstatus_to_exitcode(status)
@@ -70,6 +73,15 @@ def reap_all() -> dict[int, Usage]:
 def resident_bytes(pid: int) -> int:
     pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE")
+
+
+def peak_resident_bytes(pid: int) -> int:
+    """0 once it has ended."""
+    try:
+        found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    return int(found[1]) * 1024 if found else 0
 
 
 def children_of(pid: int) -> list[int]:

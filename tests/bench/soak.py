@@ -1,4 +1,5 @@
-"""Records 200 million records at a million a second, and watches memory, disk and losses.
+"""Records 200 million records at a million a second, and watches memory, disk and losses. Then
+compares the follower and the commands on two runs, of which one has ten times the steps.
 
 Exits with 1 if a target is missed.
 """
@@ -12,15 +13,43 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from processes import MEGABYTE, bytes_in, children_of, judge, resident_bytes, summary_of
+from processes import (
+    MEGABYTE,
+    Cost,
+    bytes_in,
+    children_of,
+    judge,
+    measure,
+    peak_resident_bytes,
+    resident_bytes,
+    summary_of,
+)
 
-OPS_PER_STEP = 1500
+OPS_PER_STEP = 150
 # An op's begin and end, a block given out and taken back, a launch's begin and end, and its kernel.
 RECORDS_PER_STEP = 7 * OPS_PER_STEP
 RECORDS_PER_SECOND = 10**6
 MAX_SIZE = 64 << 20
 # "Flat": the second half of the run may exceed the first by this much.
 MOST_GROWTH = 1.1
+
+LENGTH_RATIO = 10
+TINY_STEP_US = 25
+# From the short run to the long one. Time may grow by this much beyond the steps.
+MOST_MEMORY_RATIO = 1.25
+MOST_TIME_RATIO = 1.5
+COMMANDS = [
+    "summary",
+    "summary --json",
+    "advise",
+    "diff RUN",
+    "report -o PAGE",
+    "ranks",
+    "top --once",
+    "steps",
+    "steps --json",
+    "steps --csv",
+]
 
 
 @dataclass(frozen=True)
@@ -57,21 +86,62 @@ def growth_targets(samples: list[Sample]) -> dict[str, bool]:
     return targets
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, required=True)
-    parser.add_argument("--records", type=int, default=200 * 10**6)
-    args = parser.parse_args()
-    steps = -(-args.records // RECORDS_PER_STEP)
+def run_command(build: Path, out: Path, *flags: str) -> list[str]:
+    programs = build / "bin"
+    command = [f"{programs}/simgpu", "--", f"{programs}/steptape", "run", "--quiet", "-o", str(out)]
+    return [*command, *flags, "--", f"{programs}/test-trainer", "gpu=1"]
+
+
+def followers_peak(build: Path, out: Path, steps: int) -> int:
+    """With the results that it writes at the end."""
+    command = [*run_command(build, out), f"steps={steps}", "ops=1", f"step_us={TINY_STEP_US}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
+        assert run.stdout and run.stdout.readline() == "ready\n"
+        (follower,) = (pid for pid in children_of(run.pid) if name_of(pid) == "steptape")
+        peak = 0
+        while run.poll() is None:
+            peak = max(peak, peak_resident_bytes(follower))
+            time.sleep(0.01)
+    return peak
+
+
+def costs_of_length(build: Path, steps: int) -> dict[str, Cost]:
+    with tempfile.TemporaryDirectory(prefix="steptape-soak-") as folder:
+        out = Path(folder, "out")
+        costs = {"the follower": Cost(0, 0, followers_peak(build, out, steps))}
+        first_line = f"{steps} steps, from"
+        assert first_line in next(out.glob("*/summary.txt")).read_text(), "steps were lost"
+        paths = {"RUN": str(out), "PAGE": f"{folder}/page.html"}
+        for command in COMMANDS:
+            words = [paths.get(word, word) for word in command.split()]
+            costs[command], _ = measure(build / "bin/steptape", *words, out, keeps_output=False)
+    return costs
+
+
+def length_targets(build: Path, steps: int) -> dict[str, bool]:
+    short, long = (costs_of_length(build, count) for count in (steps // LENGTH_RATIO, steps))
+    targets = {}
+    for what, cost in long.items():
+        before = short[what]
+        ratio = cost.peak_bytes / before.peak_bytes
+        text = f"{what}: {before.peak_bytes / MEGABYTE:.1f} MB at {steps // LENGTH_RATIO} steps, "
+        text += f"{cost.peak_bytes / MEGABYTE:.1f} MB at {steps} ({ratio:.2f} times)"
+        text += f"; {before.cpu_s:.2f} s and {cost.cpu_s:.2f} s" if cost.cpu_s else ""
+        is_linear = cost.cpu_s <= MOST_TIME_RATIO * LENGTH_RATIO * before.cpu_s
+        targets[text] = ratio <= MOST_MEMORY_RATIO and is_linear
+    return targets
+
+
+def rate_targets(build: Path, least_records: int) -> dict[str, bool]:
+    steps = -(-least_records // RECORDS_PER_STEP)
     step_us = RECORDS_PER_STEP * 10**6 // RECORDS_PER_SECOND
     with tempfile.TemporaryDirectory(prefix="steptape-soak-") as folder:
-        out, programs = Path(folder), args.build / "bin"
-        command = [f"{programs}/simgpu", "--", f"{programs}/steptape", "run", "--quiet"]
-        command += ["-o", folder, "--max-size", str(MAX_SIZE), "--", f"{programs}/test-trainer"]
-        command += ["gpu=1", f"steps={steps}", f"ops={OPS_PER_STEP}", f"step_us={step_us}"]
+        out = Path(folder)
+        command = run_command(build, out, "--max-size", str(MAX_SIZE))
+        command += [f"steps={steps}", f"ops={OPS_PER_STEP}", f"step_us={step_us}"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
             samples, last_line, wait = watch(run, out)
-        summary = summary_of(args.build, out)
+        summary = summary_of(build, out)
         disk = max(bytes_in(out), *(sample.disk for sample in samples))
 
     kernels = summary["kernels"]["count"]
@@ -86,7 +156,19 @@ def main() -> None:
         f"at most {disk / MEGABYTE:.1f} MB on disk, of {MAX_SIZE / MEGABYTE:.1f}": disk <= MAX_SIZE,
         f"the wait after the job is {wait:.2f} s; under 2 s": wait < 2,
     }
-    sys.exit(0 if judge(targets | growth_targets(samples)) else 1)
+    return targets | growth_targets(samples)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, required=True)
+    parser.add_argument("--records", type=int, default=200 * 10**6, help="0 leaves that part out")
+    parser.add_argument("--steps", type=int, default=3 * 10**6, help="of the long run; or 0")
+    args = parser.parse_args()
+    # First, since a child's peak starts from ours, and the other part loads a list of steps.
+    targets = length_targets(args.build, args.steps) if args.steps else {}
+    targets |= rate_targets(args.build, args.records) if args.records else {}
+    sys.exit(0 if judge(targets) else 1)
 
 
 if __name__ == "__main__":
