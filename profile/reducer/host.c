@@ -119,12 +119,24 @@ static int64_t index_on(const struct host_thread *thread, int64_t id)
     return index;
 }
 
+static void drop_idle_threads(struct host *host)
+{
+    int64_t still_busy = 0;
+    array_for_each (thread, host->busy) {
+        (*thread)->is_busy = arrlen((*thread)->open) > 0;
+        if ((*thread)->is_busy)
+            host->busy[still_busy++] = *thread;
+    }
+    arrsetlen(host->busy, (size_t)still_busy);
+}
+
 /* Spans can end out of order, and on another thread. Returns NULL if this one is not open. */
 static struct host_thread *find_open(struct host *host, uint32_t likely, int64_t id, int64_t *index)
 {
     struct host_thread *own = host_thread(host, likely);
     if ((*index = index_on(own, id)) >= 0)
         return own;
+    drop_idle_threads(host);
     array_for_each (thread, host->busy) {
         if ((*index = index_on(*thread, id)) >= 0)
             return *thread;
@@ -202,16 +214,22 @@ void host_note_call(struct host *host, const struct tape_record *record)
         host->unlaunched = (struct nccl_call){0};
 }
 
+static void abandon(struct host *host, struct host_thread *thread, int64_t time)
+{
+    while (arrlen(thread->open))
+        close_span(host, thread, arrlen(thread->open) - 1, time);
+    thread->context = (struct context){0};
+}
+
 void host_abandon(struct host *host, uint32_t id, int64_t time)
 {
     host->has_gaps = true;
-    array_for_each (thread, host->threads) {
-        if (id && (*thread)->id != id)
-            continue;
-        while (arrlen((*thread)->open))
-            close_span(host, *thread, arrlen((*thread)->open) - 1, time);
-        (*thread)->context = (struct context){0};
+    if (id) {
+        abandon(host, host_thread(host, id), time);
+        return;
     }
+    array_for_each (thread, host->threads)
+        abandon(host, *thread, time);
 }
 
 void host_end_thread(struct host *host, uint32_t id)
@@ -267,14 +285,9 @@ static void carry_over(struct host *host, struct host_thread *thread, struct det
 
 void host_next_slice(struct host *host, int64_t time)
 {
-    int64_t still_busy = 0;
-    array_for_each (thread, host->busy) {
+    array_for_each (thread, host->busy)
         charge(host, *thread, time);
-        (*thread)->is_busy = arrlen((*thread)->open) > 0;
-        if ((*thread)->is_busy)
-            host->busy[still_busy++] = *thread;
-    }
-    arrsetlen(host->busy, (size_t)still_busy);
+    drop_idle_threads(host);
     struct detail *old = current_detail(host);
     slices_open(host->slices, time);
     array_for_each (thread, host->busy)

@@ -92,6 +92,15 @@ static void note_label(struct lookout *lookout, const struct tape_record *record
     thread->is_next_marker = step_marker_matches_text(&lookout->marker, &record->label_text);
 }
 
+static void keep_open(struct lookout *lookout, const struct sighting *seen)
+{
+    int64_t slot =
+        arrlen(lookout->unused_slots) ? arrpop(lookout->unused_slots) : arrlen(lookout->open);
+    *array_at(lookout->open, slot) =
+        (struct open_sighting){*seen, map_get(&lookout->slots, seen->span.id, NONE)};
+    map_put(&lookout->slots, seen->span.id, slot);
+}
+
 static void begin(struct lookout *lookout, const struct tape_record *record, struct sighting *seen)
 {
     struct lookout_thread *thread = thread_of(lookout, record->thread);
@@ -104,48 +113,59 @@ static void begin(struct lookout *lookout, const struct tape_record *record, str
                               .span = record->span_begin,
                               .context = thread->context};
     if (seen->roles & ~seen->inside ||
-        (seen->roles & SEEN_COMPILED_REGION && arrlen(lookout->open) < MAX_OPEN_REGIONS))
-        arrput(lookout->open, *seen);
+        (seen->roles & SEEN_COMPILED_REGION &&
+         arrlen(lookout->open) - arrlen(lookout->unused_slots) < MAX_OPEN_REGIONS))
+        keep_open(lookout, seen);
     thread->inside |= seen->roles;
     thread->is_next_folded = false;
 }
 
-static void leave(struct lookout *lookout, int64_t index)
+static void leave(struct lookout *lookout, int64_t slot)
 {
-    const struct sighting *span = &lookout->open[index];
+    struct open_sighting *open = &lookout->open[slot];
+    struct sighting *span = &open->seen;
     thread_of(lookout, span->thread)->inside &= ~(span->roles & ~span->inside);
-    arrdel(lookout->open, index);
+    span->is_begin = false;
+    arrput(lookout->unused_slots, slot);
+    int64_t later = map_get(&lookout->slots, span->span.id, NONE);
+    if (later != slot) {
+        while (lookout->open[later].earlier != slot)
+            later = lookout->open[later].earlier;
+        lookout->open[later].earlier = open->earlier;
+    } else if (open->earlier != NONE) {
+        map_put(&lookout->slots, span->span.id, open->earlier);
+    } else {
+        map_remove(&lookout->slots, span->span.id);
+    }
 }
 
 /* The end may come from another thread than the begin. */
 static bool end(struct lookout *lookout, const struct tape_record *record, struct sighting *seen)
 {
-    for (int64_t i = arrlen(lookout->open) - 1; i >= 0; i--) {
-        if (lookout->open[i].span.id == record->span_end.id) {
-            *seen = lookout->open[i];
-            seen->time = record->time;
-            seen->is_begin = false;
-            leave(lookout, i);
-            return true;
-        }
-    }
-    return false;
+    int64_t slot = map_get(&lookout->slots, record->span_end.id, NONE);
+    if (slot == NONE)
+        return false;
+    leave(lookout, slot);
+    *seen = lookout->open[slot].seen;
+    seen->time = record->time;
+    return true;
 }
 
 /* Their ends may be among the lost. Thread 0 is any. */
 static void abandon(struct lookout *lookout, uint32_t thread)
 {
-    for (int64_t i = arrlen(lookout->open) - 1; i >= 0; i--) {
-        if (!thread || lookout->open[i].thread == thread)
-            leave(lookout, i);
+    array_for_each (open, lookout->open) {
+        if (open->seen.is_begin && (!thread || open->seen.thread == thread))
+            leave(lookout, open - lookout->open);
     }
     thread_of(lookout, thread)->is_next_folded = false;
 }
 
 static void note_failure(struct lookout *lookout, int64_t id)
 {
-    array_for_each (span, lookout->open)
-        span->has_failed |= span->span.id == id;
+    for (int64_t slot = map_get(&lookout->slots, id, NONE); slot != NONE;
+         slot = lookout->open[slot].earlier)
+        lookout->open[slot].seen.has_failed = true;
 }
 
 bool lookout_watch(struct lookout *lookout, const struct tape_record *record, struct sighting *seen)
@@ -179,4 +199,6 @@ void lookout_free(struct lookout *lookout)
     map_free(&lookout->thread_rows);
     arrfree(lookout->threads);
     arrfree(lookout->open);
+    arrfree(lookout->unused_slots);
+    map_free(&lookout->slots);
 }

@@ -50,7 +50,13 @@ struct lookout {
         bool is_next_folded, is_next_marker; /* of its next span, after a TAPE_LABEL_TEXT */
         struct tape_context context;
     } * threads;
-    struct sighting *open; /* the outermost spans of each role, and compiled regions */
+    /* The outermost spans of each role, and compiled regions. */
+    struct open_sighting {
+        struct sighting seen; /* `is_begin` is false in an unused slot */
+        int64_t earlier;      /* the slot of an open one with the same id, or NONE */
+    } * open;
+    int64_t *unused_slots;
+    struct map slots; /* by span id */
 };
 
 /* Returns whether the record is a begin, or the end of a span that is kept in `open`. */
