@@ -49,7 +49,7 @@ static const struct tensorflow_api *api_beside(const void *original)
 {
     const struct tensorflow_api *tf = tensorflow_api_beside(original);
     if (tf)
-        host_memory_check_allocator(tf);
+        host_memory_check_raw_blocks(tf);
     return tf;
 }
 
@@ -119,6 +119,7 @@ void tensorflow_execute(void *op, void *results, int *result_count, void *status
         original(op, results, result_count, status);
         return;
     }
+    host_memory_check_tensors(tf, op);
     if (gradient.is_under_way && !gradient.has_run_op) {
         gradient.has_run_op = true;
         gradient.span = begin((struct tape_span_begin){

@@ -16,6 +16,9 @@
 #define FREE "_ZN3tsl4port11AlignedFreeEPv"
 #define SIZED_FREE "_ZN3tsl4port16AlignedSizedFreeEPvmSt11align_val_t"
 #define OLD_SIZED_FREE "_ZN3tsl4port16AlignedSizedFreeEPvmm"
+/* From 2.22, the tensors of ops come from these. */
+#define NEW "_ZN3tsl4port10AlignedNewEmSt11align_val_t"
+#define DELETE "_ZN3tsl4port13AlignedDeleteEPvmSt11align_val_t"
 
 typedef void *get_allocator_function(void *process_state, int numa_node);
 typedef void *malloc_function(size_t bytes, size_t alignment);
@@ -37,6 +40,7 @@ enum {
 /* The tensor with which this thread tries the allocator. It stays off the tape. */
 static TAPE_THREAD_LOCAL struct trial {
     const void *block;
+    int saved_errno;
     bool is_under_way, saw_free;
 } trial;
 
@@ -73,23 +77,47 @@ void host_memory_put_free(const void *address)
         put(TAPE_BLOCK, address, 0);
 }
 
-void host_memory_check_allocator(const struct tensorflow_api *tf)
+/* BFC's requests are checked one by one, and its statistics must stay the job's own. */
+static bool begin_trial(_Atomic bool *has_tried)
 {
-    static _Atomic bool has_checked;
-    /* BFC's requests are checked one by one, and its statistics must stay the job's own. */
-    if (has_checked || bfc_serves_cpu() || !tensorflow_records_memory() ||
-        atomic_exchange(&has_checked, true))
-        return;
-    int saved_errno = errno;
-    trial = (struct trial){.is_under_way = true};
-    void *tensor = tf->TF_AllocateTensor(TYPE_UINT8, &(int64_t){TRIAL_BYTES}, 1, TRIAL_BYTES);
+    if (*has_tried || bfc_serves_cpu() || !tensorflow_records_memory() ||
+        atomic_exchange(has_tried, true))
+        return false;
+    trial = (struct trial){.saved_errno = errno, .is_under_way = true};
+    return true;
+}
+
+static void end_trial(const struct tensorflow_api *tf, void *tensor)
+{
     if (tensor)
         tf->TF_DeleteTensor(tensor);
     trial.is_under_way = false;
     if (!trial.saw_free)
         coverage_give_up(TAPE_UNSEEN_ON_HOST,
                          "TensorFlow's host memory is not recorded: its allocator is unknown");
-    errno = saved_errno;
+    errno = trial.saved_errno;
+}
+
+void host_memory_check_raw_blocks(const struct tensorflow_api *tf)
+{
+    static _Atomic bool has_tried;
+    if (begin_trial(&has_tried))
+        end_trial(tf, tf->TF_AllocateTensor(TYPE_UINT8, &(int64_t){TRIAL_BYTES}, 1, TRIAL_BYTES));
+}
+
+void host_memory_check_tensors(const struct tensorflow_api *tf, const void *op)
+{
+    static _Atomic bool has_tried;
+    if (!begin_trial(&has_tried))
+        return;
+    /* It is experimental, so steps do not depend on it as they do on the rest of the API. */
+    void *(*allocate)(void *context, int type, const int64_t *sizes, int rank, void *status) =
+        symbols_find("TFE_AllocateHostTensor", tf->TFE_OpGetContext);
+    void *status = tf->TF_NewStatus();
+    end_trial(tf, allocate ? allocate(tf->TFE_OpGetContext(op, status), TYPE_UINT8,
+                                      &(int64_t){TRIAL_BYTES}, 1, status)
+                           : NULL);
+    tf->TF_DeleteStatus(status);
 }
 
 void host_memory_warn_if_missed(void)
@@ -173,4 +201,19 @@ void tensorflow_old_sized_free(void *address, size_t alignment, size_t bytes)
     FIND_ORIGINAL(sized_free_function, OLD_SIZED_FREE, FRAMEWORK_LIBRARY);
     note_free(address);
     original(address, alignment, bytes);
+}
+
+malloc_function tensorflow_new EXPORTED_AS(NEW);
+void *tensorflow_new(size_t bytes, size_t alignment)
+{
+    FIND_ORIGINAL(malloc_function, NEW, FRAMEWORK_LIBRARY);
+    return note_block(original(bytes, alignment), bytes);
+}
+
+sized_free_function tensorflow_delete EXPORTED_AS(DELETE);
+void tensorflow_delete(void *address, size_t bytes, size_t alignment)
+{
+    FIND_ORIGINAL(sized_free_function, DELETE, FRAMEWORK_LIBRARY);
+    note_free(address);
+    original(address, bytes, alignment);
 }

@@ -9,9 +9,11 @@
 void host_memory_put_block(const void *address, int64_t bytes);
 void host_memory_put_free(const void *address);
 
-/* The first call makes one small tensor, and gives up the host's memory unless its block is seen to
- * come and go. Not for hooks that run under TensorFlow's locks. */
-void host_memory_check_allocator(const struct tensorflow_api *tf);
+/* The first call of each makes one small tensor, and gives up the host's memory unless its block is
+ * seen to come and go. The C API's tensors and those of ops can take different ways through the
+ * allocator; the second needs a TFE_Op. Not for hooks that run under TensorFlow's locks. */
+void host_memory_check_raw_blocks(const struct tensorflow_api *tf);
+void host_memory_check_tensors(const struct tensorflow_api *tf, const void *op);
 
 void host_memory_warn_if_missed(void);
 

@@ -219,11 +219,15 @@ def test_a_request_that_bfc_retries_fails_once(tmp_path):
 
 
 @full
-def test_a_request_that_the_host_refuses(tmp_path):
+@pytest.mark.parametrize("wheel", ["tfprof", "tensorflow-newest"])
+def test_a_request_that_the_host_refuses(tmp_path, wheel):
     side = 10**7  # more than the address space, whatever the kernel's policy on overcommitting
-    recording = record_job(tmp_path, "out_of_memory", side, status=1)
+    recording = record_job(
+        tmp_path, "out_of_memory", side, wheel=wheel, env={"CUDA_VISIBLE_DEVICES": ""}, status=1
+    )
     oom = memory_of(recording)["oom"]
     assert (oom["node"], oom["requested_bytes"]) == ("huge", 4 * side**2)
+    assert oom["holders"][0]["bytes"] == 4 * 1000**2
     assert "Cause: the host refused the request" in recording.result.stderr
 
 

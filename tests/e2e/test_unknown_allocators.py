@@ -72,7 +72,7 @@ def test_the_drivers_pool_has_no_peak_without_cupti(tmp_path):
     assert_has_no_peak(record_with(tmp_path, "new GPU allocator", env=env), tmp_path)
 
 
-@pytest.mark.parametrize("change", ["new host allocator", "new host free"])
+@pytest.mark.parametrize("change", ["new host allocator", "new allocator for ops", "new host free"])
 def test_a_host_allocator_that_is_not_seen_whole_has_no_peak(tmp_path, change):
     recording = record_with(tmp_path, change, uses_gpu=False)
     assert len(memory_warnings(recording)) == 1

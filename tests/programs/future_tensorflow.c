@@ -140,6 +140,12 @@ void *new_tensor(int type, const int64_t *sizes, int rank, size_t bytes)
     return has("new host allocator") ? malloc(bytes) : host_allocate(bytes);
 }
 
+void *new_op_tensor(void) EXPORT("TFE_AllocateHostTensor");
+void *new_op_tensor(void)
+{
+    return has("new allocator for ops") ? malloc(BLOCK_BYTES) : host_allocate(BLOCK_BYTES);
+}
+
 void delete_tensor(void *tensor) EXPORT("TF_DeleteTensor");
 void delete_tensor(void *tensor)
 {
