@@ -6,7 +6,7 @@ add_library(agent SHARED api.c chosen_ranks.c dlsym.c exits.c follower.c gpu_led
             pytorch/modules.c pytorch/ops.c pytorch/paths.c pytorch/placing.c
             pytorch/pool_errors.c pytorch/process_group.c
             pytorch/record_function.c pytorch/roles.c pytorch/roots.c pytorch/shapes.c
-            pytorch/stack.c pytorch/survey.c pytorch/tensors.c
+            pytorch/stack.c pytorch/strays.c pytorch/survey.c pytorch/tensors.c
             tensorflow/adapter.c tensorflow/api.c tensorflow/bfc.c tensorflow/calls.c
             tensorflow/completion.c tensorflow/coverage.c tensorflow/functions.c
             tensorflow/gpu_memory.c tensorflow/host_memory.c tensorflow/kernels.c

@@ -5,6 +5,7 @@
 #include "agent/python/safe_point.h"
 #include "agent/pytorch/modules.h"
 #include "agent/pytorch/stack.h"
+#include "agent/pytorch/strays.h"
 #include "agent/pytorch/survey.h"
 #include "host_timers/selection.h"
 #include "tape/rings.h"
@@ -13,7 +14,8 @@
 #include <stdatomic.h>
 
 enum {
-    MAX_READS_PER_MODE = 32
+    MAX_READS_PER_MODE = 32,
+    OWN_NS_PER_RECORD = 20000,
 };
 
 static _Atomic bool is_started;
@@ -36,6 +38,7 @@ static TAPE_THREAD_LOCAL struct {
         enum module_mode mode;
         unsigned reads; /* of the stack, since */
     } call;
+    int64_t unreported_ns; /* spent reading modes */
 } own;
 
 bool context_start(void *library)
@@ -61,6 +64,7 @@ bool context_start(void *library)
 /* A wrapper's mode is not kept in step with its model's, so it counts only if that is not seen. */
 static enum module_mode read_mode(const struct stack *stack)
 {
+    int64_t start = tape_now();
     enum module_mode mode = MODE_UNKNOWN;
     for (int i = stack->module_count - 1; i >= 0; i--) {
         const struct module *module = modules_find_watched(stack->modules[i]);
@@ -70,6 +74,11 @@ static enum module_mode read_mode(const struct stack *stack)
         mode = own_mode == MODE_UNKNOWN ? mode : own_mode;
         if (!module->is_wrapper)
             break;
+    }
+    own.unreported_ns += tape_now() - start;
+    if (own.unreported_ns >= OWN_NS_PER_RECORD) {
+        tape_put(TAPE_OWN_TIME, &(struct tape_own_time){own.unreported_ns});
+        own.unreported_ns = 0;
     }
     return mode;
 }
@@ -96,6 +105,18 @@ static bool is_evaluating(const struct stack *stack)
     return call->mode == MODE_EVALUATION;
 }
 
+static int64_t note_innermost(const struct stack *stack, bool *is_new)
+{
+    py_object *object = stack->modules[0];
+    const struct module *module = modules_find_watched(object);
+    const struct module *caller =
+        !module && stack->module_count > 1 ? modules_find_watched(stack->modules[1]) : NULL;
+    int64_t stray = caller ? strays_find(caller, object, stack->site) : 0;
+    if (!module && !stray)
+        module = modules_note(object, stack->site, is_new);
+    return module ? module->id : stray;
+}
+
 static int64_t note_modules(const struct stack *stack)
 {
     if (stack->moving) {
@@ -105,13 +126,13 @@ static int64_t note_modules(const struct stack *stack)
     if (!stack->module_count)
         return 0;
     bool is_new = false;
-    const struct module *innermost = modules_note(stack->modules[0], &is_new);
-    modules_note(stack->modules[stack->module_count - 1], &is_new);
+    int64_t innermost = note_innermost(stack, &is_new);
+    modules_note(stack->modules[stack->module_count - 1], 0, &is_new);
     if (is_new)
         survey_want(SURVEY_CALLED_MODULES);
     if (has_module_moved && !stack->moving && atomic_exchange(&has_module_moved, false))
         survey_want(SURVEY_MOVED_MODULES);
-    return innermost ? innermost->id : 0;
+    return innermost;
 }
 
 static void put_if_changed(const struct tape_context *context)

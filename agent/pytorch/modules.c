@@ -70,15 +70,21 @@ static struct module *find(py_object *object)
     return NULL;
 }
 
-static struct module *add(py_object *object)
+int64_t modules_new_id(void)
 {
     static _Atomic int64_t last_id;
+    return ++last_id;
+}
+
+static struct module *add(py_object *object, uint64_t site)
+{
     for (size_t attempt = 0; attempt < WINDOW; attempt++) {
         size_t slot = slot_for(object, attempt);
         uintptr_t expected = FREE;
         if (!atomic_compare_exchange_strong(&addresses[slot], &expected, CLAIMED))
             continue;
-        entries[slot] = (struct module){.id = ++last_id, .object = object, .type = object->type};
+        entries[slot] = (struct module){
+            .id = modules_new_id(), .object = object, .type = object->type, .first_site = site};
         addresses[slot] = (uintptr_t)object;
         add_slot(&noted, slot);
         return &entries[slot];
@@ -86,11 +92,11 @@ static struct module *add(py_object *object)
     return NULL;
 }
 
-struct module *modules_note(py_object *object, bool *is_new)
+struct module *modules_note(py_object *object, uint64_t site, bool *is_new)
 {
     struct module *module = find(object);
     if (!module)
-        module = add(object);
+        module = add(object, site);
     *is_new |= module && !module->dict;
     return module;
 }
@@ -151,7 +157,7 @@ static py_object *refer_weakly(py_object *object, size_t slot)
 struct module *modules_watch(py_object *object)
 {
     bool is_new = false;
-    struct module *module = modules_note(object, &is_new);
+    struct module *module = modules_note(object, 0, &is_new);
     static bool has_warned;
     if (!module && !has_warned) {
         has_warned = true;

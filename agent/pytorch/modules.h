@@ -13,6 +13,7 @@ struct module {
     int64_t id;
     py_object *object; /* not a reference */
     py_object *type;
+    uint64_t first_site;      /* of the op that noted it, or 0 */
     py_object **_Atomic dict; /* where the object keeps its __dict__; NULL until watched */
     _Atomic bool is_wrapper;
     /* The rest needs the GIL. */
@@ -33,9 +34,11 @@ enum module_mode {
 
 /* These need no GIL, if the calling thread's frames hold the module. Note gives NULL if there is no
  * room, and sets `is_new` if a survey is needed. */
-struct module *modules_note(py_object *object, bool *is_new);
+struct module *modules_note(py_object *object, uint64_t site, bool *is_new);
 struct module *modules_find_watched(py_object *object);
 void modules_note_move(py_object *object);
+
+int64_t modules_new_id(void);
 
 /* Makes a system call. */
 enum module_mode module_mode(const struct module *module);

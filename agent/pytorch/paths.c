@@ -4,6 +4,7 @@
 #include "agent/python/objects.h"
 #include "agent/pytorch/modules.h"
 #include "agent/pytorch/roots.h"
+#include "agent/pytorch/strays.h"
 #include "tape/names.h"
 #include "tape/rings.h"
 
@@ -159,6 +160,8 @@ static void name_child(struct naming *naming, struct module *parent, struct link
 static void name_tree(struct naming *naming, struct module *module, struct place place, int depth)
 {
     if (module->path != place.path) {
+        if (module->path)
+            strays_forget_all();
         roots_retain(place.root);
         roots_release(module->root);
         module->root = place.root;
@@ -267,6 +270,20 @@ static py_object *find_owner(struct naming *naming, const py_frame *top, py_obje
     return owner;
 }
 
+static bool holds_nothing(py_object *module)
+{
+    static struct python_name kinds[] = {
+        {.text = "_modules"}, {.text = "_parameters"}, {.text = "_buffers"}};
+    for (size_t i = 0; i < sizeof(kinds) / sizeof(*kinds); i++) {
+        py_object *dict = python_attribute(module, &kinds[i]), *key, *value;
+        for (ssize_t position = 0; python_next_entry(dict, &position, &key, &value);) {
+            if (value != py._Py_NoneStruct)
+                return false;
+        }
+    }
+    return true;
+}
+
 /* `caller` is the module that is calling it, or NULL. */
 static void name_new(struct naming *naming, const py_frame *top, py_object *object,
                      const struct module *caller)
@@ -285,8 +302,12 @@ static void name_new(struct naming *naming, const py_frame *top, py_object *obje
     if (is_named(object))
         return;
     name_top(naming, object, caller);
-    if (is_named(object))
-        modules_find_watched(object)->is_guessed = naming->has_skipped_search;
+    if (!is_named(object))
+        return;
+    struct module *stray = modules_find_watched(object);
+    stray->is_guessed = naming->has_skipped_search;
+    if (caller && holds_nothing(object))
+        strays_learn(caller, stray);
 }
 
 /* DataParallel copies its module for every call. The copies share the original's paths. */
@@ -329,6 +350,7 @@ void paths_name_called(const py_frame *top, const struct stack *stack,
 
 void paths_put_all(void)
 {
+    strays_forget_all();
     for (const struct module *module = NULL; (module = modules_next(module));) {
         if (module->root)
             put_path(module);
