@@ -1,8 +1,8 @@
 /* NVTX injection. Each library that uses NVTX loads NVTX_INJECTION64_PATH and hands us its own
  * function table to fill in. */
 #include "host_timers/nvtx_payload.h"
+#include "host_timers/nvtx_strings.h"
 #include "host_timers/timers.h"
-#include "tape/names.h"
 #include "tape/recorder.h"
 #include "tape/rings.h"
 
@@ -22,7 +22,7 @@ enum {
     MAX_WIDE_BYTES = 1024
 };
 
-/* A domain's handle is the index of its stack, and a registered string's is its name. */
+/* A domain's handle is the index of its stack. */
 static _Atomic tape_name domain_names[TIMER_STACK_COUNT];
 static _Atomic int nccl_stack = -1;
 
@@ -52,7 +52,7 @@ static nvtxDomainHandle_t create_domain(const char *text)
     /* Given a domain, XLA sends its annotations to NVTX instead of to its own profiler. */
     if (!text || !*text || strcmp(text, "TSL") == 0)
         return NULL;
-    tape_name name = tape_intern_string(text);
+    tape_name name = tape_intern_label(text, strlen(text)).name;
     uintptr_t stack = DEFAULT_STACK + 1;
     for (; stack < OVERFLOW_STACK; stack++) {
         tape_name found = 0;
@@ -73,7 +73,7 @@ static nvtxDomainHandle_t create_domain_wide(const wchar_t *text)
 static nvtxStringHandle_t register_string(nvtxDomainHandle_t domain, const char *text)
 {
     (void)domain;
-    return (nvtxStringHandle_t)(uintptr_t)tape_intern_string(text);
+    return (nvtxStringHandle_t)(uintptr_t)nvtx_register_string(text);
 }
 
 static nvtxStringHandle_t register_string_wide(nvtxDomainHandle_t domain, const wchar_t *text)
@@ -89,8 +89,6 @@ static const char *message_of(const nvtxEventAttributes_t *event, char scratch[M
         return event->message.ascii ? event->message.ascii : "";
     case NVTX_MESSAGE_TYPE_UNICODE:
         return to_utf8(event->message.unicode, scratch);
-    case NVTX_MESSAGE_TYPE_REGISTERED:
-        return tape_name_text((tape_name)(uintptr_t)event->message.registered);
     default:
         return "";
     }
@@ -99,7 +97,11 @@ static const char *message_of(const nvtxEventAttributes_t *event, char scratch[M
 static void begin_range(int64_t id, int stack, const nvtxEventAttributes_t *event)
 {
     char scratch[MAX_WIDE_BYTES];
-    const char *name = message_of(event, scratch);
+    struct nvtx_string registered = {0};
+    if (event && event->messageType == NVTX_MESSAGE_TYPE_REGISTERED)
+        registered =
+            nvtx_registered_string((uintptr_t)event->message.registered, scratch, sizeof(scratch));
+    const char *name = registered.text ? registered.text : message_of(event, scratch);
     bool is_nccl = stack == nccl_stack;
     struct tape_collective collective;
     bool has_transfer = is_nccl && event && event->payloadType == NVTX_EXTENDED_PAYLOAD &&
@@ -115,7 +117,10 @@ static void begin_range(int64_t id, int stack, const nvtxEventAttributes_t *even
         .sequence = -1,
         .domain = domain_names[stack],
     };
-    timer_begin(&span, *name ? name : "(unnamed range)");
+    if (registered.label.is_folded)
+        timer_begin_named(&span, registered.label, name);
+    else
+        timer_begin(&span, *name ? name : "(unnamed range)");
     if (has_transfer)
         tape_put(TAPE_COLLECTIVE, &collective);
 }

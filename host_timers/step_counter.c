@@ -41,18 +41,29 @@ static struct iterations iterations;
 void step_counter_prepare(const char *expression)
 {
     has_marker = expression != NULL;
-    /* Matching allocates, once for each name. Only selection is worth that. */
+    /* Matching allocates, once for each label. Only selection is worth that. */
     is_marker_usable =
         has_marker && selection_is_configured() && tape_compile_marker(&marker, expression) == 0;
 }
 
-static bool matches_marker(tape_name name)
+static bool matches(const char *text)
 {
-    if (is_marker_usable && !marker_verdicts[name]) {
-        int saved_errno = errno;
-        marker_verdicts[name] = 1 + (regexec(&marker, tape_name_text(name), 0, NULL, 0) == 0);
-        errno = saved_errno;
+    int saved_errno = errno;
+    bool is_match = is_marker_usable && regexec(&marker, text, 0, NULL, 0) == 0;
+    errno = saved_errno;
+    return is_match;
+}
+
+static bool matches_marker(tape_name name, const char *text)
+{
+    /* The reducer has no more of it, and must come to the same count. */
+    if (text) {
+        char start[sizeof(struct tape_label_text)];
+        *(char *)mempcpy(start, text, strnlen(text, sizeof(start) - 1)) = '\0';
+        return matches(start);
     }
+    if (is_marker_usable && !marker_verdicts[name])
+        marker_verdicts[name] = 1 + matches(tape_name_text(name));
     return marker_verdicts[name] > 1;
 }
 
@@ -160,6 +171,11 @@ static bool is_update(const struct tape_span_begin *span)
 
 void step_counter_put_begin(const struct tape_span_begin *span)
 {
+    step_counter_put_labelled_begin(span, NULL);
+}
+
+void step_counter_put_labelled_begin(const struct tape_span_begin *span, const char *text)
+{
     if (span->kind == TAPE_SPAN_STEP && !has_marker) {
         if (!count.has_marks && !count.has_update_outside) {
             await(span, ROLE_NUMBERED);
@@ -170,7 +186,7 @@ void step_counter_put_begin(const struct tape_span_begin *span)
         if (is_update(span))
             note_numbered_update();
     } else if (!step_counter_awaited_span) {
-        if (has_marker && matches_marker(span->name))
+        if (has_marker && matches_marker(span->name, text))
             await(span, ROLE_MARKER);
         else if (!has_marker && is_update(span))
             await(span, ROLE_OPTIMIZER);

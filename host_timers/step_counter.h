@@ -18,6 +18,8 @@ void step_counter_put_mark(void);
 
 /* For a range, a label, a ProfilerStep#N or a graph call. */
 void step_counter_put_begin(const struct tape_span_begin *span);
+/* The same with the span's own text, or NULL if that is its name. */
+void step_counter_put_labelled_begin(const struct tape_span_begin *span, const char *text);
 void step_counter_put_failure(int64_t call);
 void step_counter_put_awaited_end(void);
 

@@ -16,6 +16,11 @@ enum {
 
 static TAPE_THREAD_LOCAL uint16_t depths[TIMER_STACK_COUNT];
 
+static bool is_range(const struct tape_span_begin *span)
+{
+    return span->kind == TAPE_SPAN_LABEL || span->kind == TAPE_SPAN_RANGE;
+}
+
 static bool parse_step(const char *name, int64_t *number)
 {
     if (strncmp(name, STEP_PREFIX, sizeof(STEP_PREFIX) - 1) != 0)
@@ -29,7 +34,7 @@ static bool parse_step(const char *name, int64_t *number)
     return true;
 }
 
-/* emit_nvtx appends serial numbers, which would make every name unique and fill the table. */
+/* emit_nvtx appends serial numbers, which would make every name unique. */
 static size_t length_without_serials(const char *name)
 {
     const char *serial = strstr(name, ", seq = ");
@@ -38,20 +43,67 @@ static size_t length_without_serials(const char *name)
     return serial ? (size_t)(serial - name) : strlen(name);
 }
 
-void timer_begin(struct tape_span_begin *span, const char *name)
+/* A step marker, even one that is given after the run, is matched against a label's own text. */
+static void put_text(const char *text, size_t length)
 {
-    bool is_range = span->kind == TAPE_SPAN_LABEL || span->kind == TAPE_SPAN_RANGE;
-    if (!name)
-        name = "";
-    if (is_range && parse_step(name, &span->sequence))
-        span->kind = TAPE_SPAN_STEP;
-    else
-        span->name =
-            is_range ? tape_intern(name, length_without_serials(name)) : tape_intern_again(name);
-    if (is_range)
-        step_counter_put_begin(span);
+    struct tape_label_text record = {0};
+    memcpy(record.text, text, length < sizeof(record.text) ? length : sizeof(record.text) - 1);
+    tape_put(TAPE_LABEL_TEXT, &record);
+}
+
+static void put_begin(struct tape_span_begin *span, struct label_name label, const char *text,
+                      size_t length)
+{
+    span->name = label.name;
+    if (label.is_folded)
+        put_text(text, length);
+    if (is_range(span))
+        step_counter_put_labelled_begin(span, label.is_folded ? text : NULL);
     else
         tape_put(TAPE_SPAN_BEGIN, span);
+}
+
+/* Returns false for any range but a ProfilerStep#N. */
+static bool put_if_step(struct tape_span_begin *span, const char *text)
+{
+    if (!is_range(span) || !parse_step(text, &span->sequence))
+        return false;
+    span->kind = TAPE_SPAN_STEP;
+    step_counter_put_begin(span);
+    return true;
+}
+
+void timer_begin_named(struct tape_span_begin *span, struct label_name label, const char *text)
+{
+    if (!put_if_step(span, text))
+        put_begin(span, label, text, strlen(text));
+}
+
+/* A framework's ops always get their names, unless the job has made one up around a counter. */
+static __attribute__((noinline)) void begin_new_op(struct tape_span_begin *span, const char *name)
+{
+    size_t length = strlen(name);
+    bool is_label = span->kind == TAPE_SPAN_API_OP ||
+                    (!strstr(name, "::") && tape_is_counted_label(name, length));
+    put_begin(span,
+              is_label ? tape_intern_label(name, length)
+                       : (struct label_name){.name = tape_intern(name, length)},
+              name, length);
+}
+
+void timer_begin(struct tape_span_begin *span, const char *name)
+{
+    name = name ? name : "";
+    if (!is_range(span)) {
+        span->name = tape_find_name_again(name);
+        if (span->name)
+            tape_put(TAPE_SPAN_BEGIN, span);
+        else
+            begin_new_op(span, name);
+    } else if (!put_if_step(span, name)) {
+        size_t length = length_without_serials(name);
+        put_begin(span, tape_intern_label(name, length), name, length);
+    }
 }
 
 void timer_phase(int64_t id, enum tape_phase phase)

@@ -2,7 +2,7 @@
 #ifndef HOST_TIMERS_TIMERS_H
 #define HOST_TIMERS_TIMERS_H
 
-#include "tape/records.h"
+#include "tape/label_names.h"
 
 enum {
     TIMER_STACK_COUNT = 32,
@@ -12,6 +12,9 @@ enum {
 /* Records the start of `span`, whose name is `name`. A range named ProfilerStep#N becomes a step.
  */
 void timer_begin(struct tape_span_begin *span, const char *name);
+
+/* The same for a range whose label was named earlier. `text` is that label, as far as known. */
+void timer_begin_named(struct tape_span_begin *span, struct label_name label, const char *text);
 
 /* `id` is never 0. */
 void timer_phase(int64_t id, enum tape_phase phase);

@@ -44,4 +44,5 @@ const struct tape_layout tape_layouts[TAPE_KIND_COUNT] = {
     [TAPE_ORDER] = {FIELDS(tape_order), 0},
     [TAPE_FAILED_REQUEST] = {FIELDS(tape_failed_request), 0},
     [TAPE_OWN_TIME] = {FIELDS(tape_own_time), 0},
+    [TAPE_LABEL_TEXT] = {FIELDS(tape_label_text), 0},
 };

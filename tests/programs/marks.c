@@ -120,7 +120,7 @@ static void with_flood(const char *way, long count)
         snprintf(label, sizeof(label), "step_%ld", i);
         mark(way, label);
         /* No real job is so fast that the writer cannot keep up. */
-        if (i % 500 == 0)
+        if (i % 100 == 0)
             usleep(PAUSE_US);
     }
 }
