@@ -6,6 +6,7 @@
 #include "agent/settings.h"
 #include "cupti/session.h"
 #include "host_timers/selection.h"
+#include "tape/allowance.h"
 #include "tape/folder.h"
 #include "tape/recorder.h"
 #include "tape/storage.h"
@@ -58,7 +59,7 @@ static void stop(enum tape_end_reason reason)
 }
 
 /* A warning goes on the tape, so it quotes no path: %q{} may have put any variable there. */
-static void stop_if_due(const char *segments, bool is_spooled)
+static void stop_if_due(const char *segments, bool is_spooled, bool *was_short)
 {
     char path[PATH_MAX];
     const char *run_folder = settings.tape.run_folder;
@@ -66,9 +67,12 @@ static void stop_if_due(const char *segments, bool is_spooled)
     const char *full = tape_is_short_of_space(run_folder, floor)               ? "the run folder"
                        : is_spooled && tape_is_short_of_space(segments, floor) ? "the spool"
                                                                                : NULL;
+    /* By the next look, tape has been given back, and that may be enough. */
+    bool may_recover = tape_keeps_to_a_tenth(floor) && !*was_short;
+    *was_short = full != NULL;
     if (chosen_ranks_leave_us_out()) {
         stop(TAPE_END_NOT_CHOSEN);
-    } else if (full) {
+    } else if (full && !may_recover) {
         tape_warn("%s is down to the floor of free space (--min-free); the job goes on unrecorded",
                   full);
         stop(TAPE_END_LOW_SPACE);
@@ -94,6 +98,7 @@ static void keep_watch(void)
 {
     char segments[PATH_MAX];
     bool is_spooled = tape_find_segments(segments, tape_recorder_folder());
+    bool was_short = false;
     int period_ms;
     /* One that is already there was meant for an earlier job. */
     struct keep_request last_request = read_keep_file();
@@ -102,7 +107,7 @@ static void keep_watch(void)
     if (!settings.tape.runner)
         follower_start();
     do {
-        stop_if_due(segments, is_spooled);
+        stop_if_due(segments, is_spooled, &was_short);
         obey_keep_file(&last_request);
         if (segment != tape_writer_segment())
             pytorch_restate_modules();

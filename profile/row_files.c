@@ -234,6 +234,13 @@ static int64_t stored_bytes(const struct profile *profile)
     return bytes;
 }
 
+void row_files_trim(struct profile *profile)
+{
+    while (profile->row_files->destination == TO_FOLDER &&
+           stored_bytes(profile) > share_of(profile))
+        delete_oldest_file(profile);
+}
+
 static bool write_to_folder(struct profile *profile, struct row_block *block, const uint8_t *packed)
 {
     if (block->size > share_of(profile) ||

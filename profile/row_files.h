@@ -22,6 +22,9 @@ void row_files_forgo(struct profile *profile);
 /* Adds rows with consecutive serials. `rows[count]` is the row after them. */
 void row_files_add(struct profile *profile, const struct step *const *rows, int64_t count);
 
+/* Deletes the oldest files, after the size limit has been lowered. */
+void row_files_trim(struct profile *profile);
+
 void row_files_clear(struct profile *profile);
 
 /* The rows of a block as an array, valid until another block is read; NULL if they are gone. The

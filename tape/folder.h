@@ -20,6 +20,12 @@
 #define TAPE_STOP_FILE "stop"
 #define TAPE_KEEP_FILE "keep"
 
+enum {
+    /* Once a tape has been given back, this segment holds only the start of its last one, which
+     * says whose tape it was. */
+    TAPE_STUB_SEGMENT = 999999999
+};
+
 int tape_path(char *path, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Makes `pattern` absolute and expands %h, %p, %q{VAR} and %%. NULL or "" gives a new name under

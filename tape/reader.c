@@ -25,8 +25,7 @@ struct tape_reader {
     tape_name names[TAPE_MAX_NAMES]; /* the visitor's ids by the tape's; 0 if not seen */
 };
 
-/* Returns the lowest segment number above `after`, or -1. */
-static int64_t find_segment(const char *folder, int64_t after)
+int64_t tape_segment_after(const char *folder, int64_t after)
 {
     DIR *entries = opendir(folder);
     if (!entries)
@@ -45,7 +44,7 @@ static int64_t find_segment(const char *folder, int64_t after)
 
 int64_t tape_first_segment(const char *folder)
 {
-    return find_segment(folder, -1);
+    return tape_segment_after(folder, -1);
 }
 
 struct tape_reader *tape_reader_open(const char *folder, const struct tape_visitor *visitor)
@@ -129,10 +128,10 @@ static void read_records(struct tape_reader *reader, struct codec_input *in)
 static int open_next_segment(struct tape_reader *reader)
 {
     for (;;) {
-        int64_t next = find_segment(reader->folder, reader->segment);
+        int64_t next = tape_segment_after(reader->folder, reader->segment);
         if (next < 0)
             return 0;
-        bool has_successor = find_segment(reader->folder, next) >= 0;
+        bool has_successor = tape_segment_after(reader->folder, next) >= 0;
         char path[PATH_MAX];
         int error = tape_segment_path(path, reader->folder, next);
         if (error)
@@ -186,7 +185,7 @@ static int read_next(struct tape_reader *reader)
         int result = reader->is_open ? 1 : open_next_segment(reader);
         if (result > 0)
             result = read_chunk(reader);
-        if (result || !reader->is_open || find_segment(reader->folder, reader->segment) < 0)
+        if (result || !reader->is_open || tape_segment_after(reader->folder, reader->segment) < 0)
             return result;
         /* With a successor this segment is final, but it may have grown since the read above. */
         result = read_chunk(reader);

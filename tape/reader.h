@@ -23,6 +23,9 @@ struct tape_reader;
 /* The number of the folder's oldest segment, or -1 if it has none. */
 int64_t tape_first_segment(const char *folder);
 
+/* The lowest segment number above `after`, or -1. */
+int64_t tape_segment_after(const char *folder, int64_t after);
+
 /* Returns NULL if out of memory. */
 struct tape_reader *tape_reader_open(const char *folder, const struct tape_visitor *visitor);
 

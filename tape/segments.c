@@ -89,6 +89,16 @@ void tape_segments_limit(struct tape_segments *segments, int64_t bytes)
     segments->limit = bytes;
 }
 
+void tape_segments_resize(struct tape_segments *segments, int64_t segment_bytes)
+{
+    segments->segment_bytes = segment_bytes;
+}
+
+bool tape_segments_are_over_limit(const struct tape_segments *segments)
+{
+    return segments->bytes_on_disk > segments->limit;
+}
+
 uint32_t tape_segments_index(const struct tape_segments *segments)
 {
     return segments->index;
@@ -130,6 +140,9 @@ static void make_room(struct tape_segments *segments, int64_t size)
                         lstat(path, &file) == 0 && unlink(path) == 0;
         segments->bytes_on_disk -= is_there ? file.st_size : segments->segment_bytes;
     }
+    /* Segments differ in size, so a guess for one that was missing must not outlive them. */
+    if (segments->oldest == segments->index)
+        segments->bytes_on_disk = segments->bytes_written + size;
 }
 
 static int write_chunks(struct tape_segments *segments)

@@ -4,6 +4,8 @@
 
 #include "tape/records.h"
 
+#include <stdbool.h>
+
 struct tape_segments;
 
 /* `first` is the TAPE_PROCESS record that opens every segment. A new segment starts once one has
@@ -13,6 +15,12 @@ struct tape_segments *tape_segments_create(const char *folder, const struct tape
 
 /* From now on the oldest segments are deleted, so that all of them stay within `bytes`. */
 void tape_segments_limit(struct tape_segments *segments, int64_t bytes);
+
+void tape_segments_resize(struct tape_segments *segments, int64_t segment_bytes);
+
+/* After the limit has been lowered, it can take two flushes to get under it: the first ends a
+ * segment that is too long now, and the second starts the one that replaces it. */
+bool tape_segments_are_over_limit(const struct tape_segments *segments);
 
 /* The number of the segment that is being written. */
 uint32_t tape_segments_index(const struct tape_segments *segments);

@@ -1,5 +1,6 @@
 #include "tape/storage.h"
 
+#include "tape/allowance.h"
 #include "tape/folder.h"
 
 #include <dirent.h>
@@ -27,6 +28,17 @@ bool tape_is_short_of_space(const char *folder, int64_t min_free)
     if (min_free >= 0 || floor > (double)HIGHEST_DEFAULT_FLOOR)
         floor = (double)(min_free >= 0 ? min_free : HIGHEST_DEFAULT_FLOOR);
     return (double)system.f_bavail * unit < floor;
+}
+
+int64_t tape_free_bytes(const char *folder)
+{
+    struct statfs system;
+    if (statfs(folder, &system) != 0 || !system.f_blocks)
+        return -1;
+    /* Object stores report sizes that would overflow our sums. */
+    double bytes =
+        (double)system.f_bavail * (double)(system.f_frsize ? system.f_frsize : system.f_bsize);
+    return bytes < 0x1p60 ? (int64_t)bytes : -1;
 }
 
 /* 0 if the folder is missing. */
@@ -60,12 +72,17 @@ static bool is_network(uint32_t type)
     return false;
 }
 
+bool tape_is_on_network(const char *folder)
+{
+    return is_network(type_of(folder));
+}
+
 const char *tape_choose_spool(const char *run_folder, const char *choice)
 {
     static const char *const usual[] = {"/tmp", "/var/tmp"};
     if (choice)
         return strcmp(choice, "none") == 0 ? NULL : choice;
-    if (!is_network(type_of(run_folder)))
+    if (!tape_is_on_network(run_folder))
         return NULL;
     /* A folder in memory comes last, because it would count against the job's own limit. */
     const char *in_memory = NULL;
@@ -134,6 +151,7 @@ void tape_remove_spool(const char *tape_folder)
             unlinkat(dirfd(entries), entry->d_name, 0);
     }
     closedir(entries);
+    tape_allowance_remove(spool);
     rmdir(spool);
     forget_spool(tape_folder);
 }

@@ -10,6 +10,11 @@
  * file system, or 2 GiB if that is less. */
 bool tape_is_short_of_space(const char *folder, int64_t min_free);
 
+/* What the user could still write there, or -1 if the file system does not say. */
+int64_t tape_free_bytes(const char *folder);
+
+bool tape_is_on_network(const char *folder);
+
 /* Where a run's segments should go, given the user's choice: a folder, "none", or NULL for a local
  * folder if the run's is on a network. Returns NULL for the run folder itself. */
 const char *tape_choose_spool(const char *run_folder, const char *choice);

@@ -1,5 +1,6 @@
 #include "tape/writer.h"
 
+#include "tape/allowance.h"
 #include "tape/cost.h"
 #include "tape/folder.h"
 #include "tape/names.h"
@@ -11,11 +12,15 @@
 #include <dirent.h>
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 enum {
     IDLE_DRAINS_PER_WATERMARK = 25,
+    DRAINS_PER_LOOK_AT_ALLOWANCE = 5,
+    /* A smaller change of the allowance is not worth measuring the folder for. */
+    NOTABLE_FRACTION = 64,
     SEGMENTS_PER_TAPE = 16,
     LARGEST_SEGMENT = 8 << 20,
 };
@@ -56,19 +61,51 @@ static int64_t size_of_row_files(const struct tape_writer *writer)
  * checkpoint is there twice while it is being replaced. */
 static void set_limit(struct tape_writer *writer)
 {
-    int64_t share = tape_share_for_segments(writer->settings->options.max_size);
+    int64_t share = tape_share_for_segments(writer->max_size);
     int64_t taken = size_of_row_files(writer) + size_beside(writer, TAPE_DIGEST_FILE) +
                     2 * size_beside(writer, TAPE_CHECKPOINT_FILE);
     tape_segments_limit(writer->segments, taken < share / 2 ? share - taken : share / 2);
 }
 
+static int64_t allowed_size(const struct tape_writer *writer)
+{
+    const struct tape_options *options = &writer->settings->options;
+    return tape_keeps_to_a_tenth(options->min_free)
+               ? tape_allowed_size(options->max_size, tape_allowance_now(writer->segments_folder))
+               : options->max_size;
+}
+
+static int64_t segment_size(const struct tape_writer *writer)
+{
+    int64_t size = tape_share_for_segments(writer->max_size) / SEGMENTS_PER_TAPE;
+    return size < LARGEST_SEGMENT ? size : LARGEST_SEGMENT;
+}
+
+/* Not left to the warden, which a stalled run folder can hold up while a spool fills. */
+static void follow_allowance(struct tape_writer *writer)
+{
+    if (writer->drains_until_allowance-- > 0)
+        return;
+    int64_t allowed = allowed_size(writer);
+    /* The follower's first allowance is wanted soon, since the one before it is small. */
+    writer->drains_until_allowance =
+        allowed < writer->settings->options.max_size && writer->found_records
+            ? 0
+            : DRAINS_PER_LOOK_AT_ALLOWANCE;
+    if (llabs(allowed - writer->max_size) > allowed / NOTABLE_FRACTION) {
+        writer->max_size = allowed;
+        tape_segments_resize(writer->segments, segment_size(writer));
+        set_limit(writer);
+    }
+}
+
 static int start_segments(struct tape_writer *writer, const char *folder,
                           const struct tape_record *identity)
 {
-    int64_t size = tape_share_for_segments(writer->settings->options.max_size) / SEGMENTS_PER_TAPE;
+    tape_path(writer->segments_folder, "%s", folder);
+    writer->max_size = allowed_size(writer);
     tape_segments_destroy(writer->segments);
-    writer->segments =
-        tape_segments_create(folder, identity, size < LARGEST_SEGMENT ? size : LARGEST_SEGMENT);
+    writer->segments = tape_segments_create(folder, identity, segment_size(writer));
     if (!writer->segments)
         return -ENOMEM;
     set_limit(writer);
@@ -186,10 +223,11 @@ static int64_t add_what_waits(struct tape_writer *writer)
 
 int tape_writer_drain(struct tape_writer *writer)
 {
+    follow_allowance(writer);
     int64_t watermark = add_what_waits(writer);
     writer->idle_drains =
         writer->found_records ? 0 : writer->idle_drains % IDLE_DRAINS_PER_WATERMARK + 1;
-    if (writer->idle_drains > 1)
+    if (writer->idle_drains > 1 && !tape_segments_are_over_limit(writer->segments))
         return 0;
     tape_segments_add(writer->segments, &(struct tape_record){TAPE_WATERMARK, .time = watermark});
     return tape_segments_flush(writer->segments);

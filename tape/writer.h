@@ -23,9 +23,11 @@ struct tape_writer_settings {
 
 struct tape_writer {
     const struct tape_writer_settings *settings;
-    char folder[PATH_MAX];
+    char folder[PATH_MAX], segments_folder[PATH_MAX];
     bool is_spooled;
     struct tape_segments *segments;
+    int64_t max_size; /* as lowered by the allowance */
+    int drains_until_allowance;
     uint32_t restated_segment;
     int idle_drains;
     bool found_records;

@@ -3,6 +3,7 @@
 #include "cli/recording/earlier_runs.h"
 #include "cli/recording/results.h"
 #include "profile/inputs/input.h"
+#include "tape/allowance.h"
 #include "tape/folder.h"
 #include "tape/rank.h"
 #include "tape/rings.h"
@@ -19,7 +20,8 @@ enum {
 
 void follower_init(struct follower *follower, const char *run_folder)
 {
-    *follower = (struct follower){.run_folder = run_folder, .lock = -1};
+    *follower =
+        (struct follower){.run_folder = run_folder, .lock = -1, .space.run_folder = run_folder};
     setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), LOW_PRIORITY));
 }
 
@@ -70,6 +72,8 @@ static void open_tape(struct follower *follower, const char *tape,
                                                arrlen(follower->members)}));
     arrput(follower->members, ((struct member){must_format("%s", tape), .process = *process}));
     compare_with_kin(follower, &arrlast(follower->members));
+    if (tape_keeps_to_a_tenth(process->min_free))
+        space_add_tape(&follower->space, tape);
 }
 
 static void read_late_rank(struct follower *follower, struct member *member)
@@ -164,9 +168,27 @@ static void write_due_report(struct follower *follower)
     }
 }
 
+static int64_t allowance_of(const struct follower *follower, const struct member *member)
+{
+    return tape_keeps_to_a_tenth(member->process.min_free) ? space_allowance(&follower->space)
+                                                           : INT64_MAX;
+}
+
+/* The agent keeps its tape within the allowance, and we the steps' rows and the kept steps. */
+static void limit_size(const struct follower *follower, struct open_tape open)
+{
+    const struct member *member = &follower->members[open.member];
+    tape_input_limit_size(
+        open.input, tape_allowed_size(member->process.max_size, allowance_of(follower, member)));
+}
+
 static void finish(struct follower *follower, struct open_tape open, const struct error *failure)
 {
     struct member *member = &follower->members[open.member];
+    /* Many jobs write a checkpoint just before they end. */
+    space_tend_now(&follower->space, NULL);
+    limit_size(follower, open);
+    space_remove_tape(&follower->space, member->folder);
     struct profile *profile = tape_input_finish(open.input);
     bool is_helper = member->is_outranked = tape_is_helper(profile);
     struct finished finished = {must_format("%s", profile->origin), NULL};
@@ -182,7 +204,9 @@ static void finish(struct follower *follower, struct open_tape open, const struc
     } else {
         finished.summary = results_write(follower->run_folder, profile,
                                          ranks_beside(follower, profile->process.rank, is_helper),
-                                         &follower->report);
+                                         allowance_of(follower, member), &follower->report);
+        space_tend_now(&follower->space, member->folder);
+        results_store_summary(member->folder, finished.summary);
     }
     arrput(follower->finished, finished);
     profile_free(profile);
@@ -193,10 +217,12 @@ bool follower_poll(struct follower *follower)
     for (bool has_more = true; has_more;) {
         if (tape_now() >= follower->next_search)
             open_new_tapes(follower);
+        space_tend(&follower->space);
         has_more = false;
         for (int64_t i = 0; i < arrlen(follower->open); i++) {
             struct open_tape open = follower->open[i];
             struct error error;
+            limit_size(follower, open);
             int status = tape_input_advance(open.input, &error);
             has_more |= status > 0;
             if (status > 0 || (!status && !tape_input_is_over(open.input)))
@@ -231,4 +257,5 @@ void follower_finish(struct follower *follower)
     arrfree(follower->members);
     arrfree(follower->set_aside);
     strings_free(&follower->seen);
+    space_free(&follower->space);
 }

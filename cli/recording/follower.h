@@ -4,6 +4,7 @@
 #define CLI_RECORDING_FOLLOWER_H
 
 #include "cli/recording/run_report.h"
+#include "cli/recording/space.h"
 #include "profile/inputs/tape_input.h"
 
 enum {
@@ -26,6 +27,7 @@ struct follower {
         int64_t member;
     } * open;
     struct run_report report;
+    struct space space;
     struct finished {
         char *tape, *summary;
     } * finished;

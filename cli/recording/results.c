@@ -18,6 +18,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 /* Generous sizes of a detail's items in each kind of file. */
 enum {
@@ -41,9 +42,15 @@ static int64_t items_of(const struct detail *detail)
     return detail_size(detail) + arrlen(detail->figures);
 }
 
-/* Writes into the tape folder. Returns -E2BIG if some were left out to stay within --max-size.
+static int64_t size_of(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 ? file.st_size : 0;
+}
+
+/* Writes into the tape folder. Returns -E2BIG if some were left out to stay within the size limit.
  * `spare` gets what that leaves. */
-static int write_files(const struct profile *profile, int64_t *spare)
+static int write_files(const struct profile *profile, int64_t allowance, int64_t *spare)
 {
     const char *folder = profile->origin;
     if (tape_is_short_of_space(folder, profile->recording.min_free))
@@ -51,16 +58,18 @@ static int write_files(const struct profile *profile, int64_t *spare)
     if (result_has_any(folder))
         return -EEXIST;
     struct error error;
-    int64_t max_size = profile->recording.max_size, items = 0;
+    int64_t max_size = MIN(profile->recording.max_size, MAX(allowance, 1)), items = 0;
     array_for_each (detail, profile->kept)
         items += items_of(detail);
     int64_t room = max_size ? max_size - tape_share_for_segments(max_size) : INT64_MAX;
     room -= items * DIGEST_ITEM_BYTES;
 
+    /* A file is written if its estimate fits, and then counts with its true size. */
     char *path = must_format("%s/" RESULT_PROFILE_FILE, folder);
     struct model *model =
-        (room -= items * PROFILE_ITEM_BYTES) < 0 ? NULL : model_from_profile(profile, NULL);
+        items * PROFILE_ITEM_BYTES > room ? NULL : model_from_profile(profile, NULL);
     int status = model ? tfprof_write(path, model, NULL, &error) : -E2BIG;
+    room -= size_of(path);
     model_free(model);
     free(path);
     for (size_t i = 0; !status && i < RESULT_TIMELINE_COUNT; i++) {
@@ -69,9 +78,10 @@ static int write_files(const struct profile *profile, int64_t *spare)
             continue;
         struct timeline_counts counts;
         path = must_format("%s/%s", folder, result_timelines[i].file);
-        status = (room -= items_of(step) * TIMELINE_ITEM_BYTES) < 0
+        status = items_of(step) * TIMELINE_ITEM_BYTES > room
                      ? -E2BIG
                      : timeline_write(path, profile, step, &counts, &error);
+        room -= size_of(path);
         free(path);
     }
     *spare = status ? 0 : room;
@@ -79,11 +89,14 @@ static int write_files(const struct profile *profile, int64_t *spare)
 }
 
 /* It names no file, since the summary is stored. */
-static void print_warning(FILE *out, int status)
+static void print_warning(FILE *out, int status, bool is_held_to_allowance)
 {
-    const char *cause = status == -E2BIG    ? "--max-size has no room for all timelines"
-                        : status == -ENOSPC ? "the run folder is short of space for timelines"
-                                            : NULL;
+    const char *cause =
+        status == -E2BIG && is_held_to_allowance
+            ? "recordings keep to a tenth of the free space, which has no room for all timelines"
+        : status == -E2BIG  ? "--max-size has no room for all timelines"
+        : status == -ENOSPC ? "the run folder is short of space for timelines"
+                            : NULL;
     if (cause)
         text_line(out, "warning: %s; `steptape timeline` writes them", cause);
     else
@@ -99,10 +112,11 @@ static bool is_alone(const char *run_folder)
 }
 
 static void write_and_describe(FILE *out, const char *run_folder, const struct profile *profile,
-                               struct host_ranks ranks, struct run_report *report)
+                               struct host_ranks ranks, int64_t allowance,
+                               struct run_report *report)
 {
     int64_t spare = 0;
-    int status = write_files(profile, &spare);
+    int status = write_files(profile, allowance, &spare);
     bool leads = profile->process.rank <= 0 && !ranks.is_helper && status != -EEXIST &&
                  top_level_take(run_folder, profile);
     run_report_note(report, profile, spare);
@@ -119,7 +133,7 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
         if (ranks.others)
             text_line(out, "other ranks on this host: %" PRId64, ranks.others);
         if (status)
-            print_warning(out, status);
+            print_warning(out, status, allowance <= profile->recording.max_size);
         else
             text_line(out,
                       "%s" RESULT_PROFILE_FILE " and timelines are in " TAPE_SUMMARY_RESULTS_FOLDER
@@ -132,25 +146,29 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
 }
 
 char *results_write(const char *run_folder, const struct profile *profile, struct host_ranks ranks,
-                    struct run_report *report)
+                    int64_t allowance, struct run_report *report)
 {
     char *text = NULL;
     size_t size = 0;
     FILE *out = must_have(open_memstream(&text, &size));
     if (!profile_is_auxiliary(profile) || is_alone(run_folder))
-        write_and_describe(out, run_folder, profile, ranks, report);
+        write_and_describe(out, run_folder, profile, ranks, allowance, report);
     else if (ranks.is_last)
         run_report_write(report, run_folder, profile);
     fclose(out);
 
-    /* If this fails, an agent that waits for it tells its user how to get the summary. */
-    char *path = must_format("%s/" TAPE_SUMMARY_FILE, profile->origin);
+    return text;
+}
+
+/* If this fails, an agent that waits for it tells its user how to get the summary. */
+void results_store_summary(const char *tape_folder, const char *summary)
+{
+    char *path = must_format("%s/" TAPE_SUMMARY_FILE, tape_folder);
     struct output output;
     struct error error;
-    if (!results_are_written(profile->origin) && !output_open(&output, path, &error)) {
-        output_write(&output, text, size);
+    if (!results_are_written(tape_folder) && !output_open(&output, path, &error)) {
+        output_write(&output, summary, strlen(summary));
         output_close(&output, &error);
     }
     free(path);
-    return text;
 }

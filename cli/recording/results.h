@@ -12,11 +12,14 @@ struct host_ranks {
     int64_t others;
 };
 
-/* Writes profile.pb, the timelines, the report if this is the last rank, and lastly the short
- * summary, which it also returns for the caller to free. That is empty if the process has nothing
- * of its own to say, and has the marks of tape/summary.h for folders. */
+/* Writes profile.pb, the timelines, and the report if this is the last rank, as far as --max-size
+ * and the allowance let it. Returns the short summary, for the caller to free. That is empty if the
+ * process has nothing of its own to say, and has the marks of tape/summary.h for folders. */
 char *results_write(const char *run_folder, const struct profile *profile, struct host_ranks ranks,
-                    struct run_report *report);
+                    int64_t allowance, struct run_report *report);
+
+/* This comes last, since it marks the tape as done. */
+void results_store_summary(const char *tape_folder, const char *summary);
 
 /* Whether a follower has started on the tape, or is done with it. */
 bool results_are_begun(const char *tape_folder);

@@ -1,11 +1,15 @@
 #include "profile/inputs/tape_files.h"
 
+#include "tape/allowance.h"
+#include "tape/chunk_reader.h"
 #include "tape/folder.h"
+#include "tape/options.h"
 #include "tape/rank.h"
 #include "tape/reader.h"
 #include "tape/storage.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -18,8 +22,9 @@
 #define OUTRANKED_FILE "outranked"
 /* What a tape folder may hold before it has results. */
 #define OWN_FILES                                                                                  \
-    "@(+([0-9])" TAPE_SEGMENT_SUFFIX "|+([0-9]).rows|@(" TAPE_DIGEST_FILE "|" TAPE_RANK_FILE       \
-    ")?(.new)|" TAPE_CHECKPOINT_FILE "|" TAPE_SPOOL_LINK "|" ENDING_FILE "|" OUTRANKED_FILE ")"
+    "@(+([0-9])" TAPE_SEGMENT_SUFFIX "|+([0-9])" TAPE_ROWS_SUFFIX "|@(" TAPE_DIGEST_FILE           \
+    "|" TAPE_RANK_FILE ")?(.new)|" TAPE_CHECKPOINT_FILE "|" TAPE_SPOOL_LINK "|" ENDING_FILE        \
+    "|" OUTRANKED_FILE ")"
 #define BY_SIGNAL "signal "
 #define BY_EXIT "status "
 
@@ -83,7 +88,7 @@ enum tape_extent tape_extent(const char *folder)
     char segments[PATH_MAX];
     tape_find_segments(segments, folder);
     int64_t first = tape_first_segment(segments);
-    return first < 0 ? TAPE_ABSENT : first ? TAPE_ROLLED : TAPE_WHOLE;
+    return first < 0 || first == TAPE_STUB_SEGMENT ? TAPE_ABSENT : first ? TAPE_ROLLED : TAPE_WHOLE;
 }
 
 int64_t tape_whole_since(const char *folder)
@@ -188,9 +193,45 @@ void tape_settle_rank(struct profile *profile)
     process->world_size = is_helper ? 0 : late.world_size;
 }
 
+/* Returns the bytes that are left. */
+static int64_t cut_to_stub(const char *segments, const char *path)
+{
+    char stub[PATH_MAX];
+    struct chunk_reader reader;
+    struct codec_input unused;
+    struct stat file = {0};
+    int type = chunk_reader_open(&reader, path, CHUNK_TAPE_MAGIC, TAPE_VERSION) ? 0 : CHUNK_NAMES;
+    while (type == CHUNK_NAMES)
+        type = chunk_reader_next(&reader, &unused);
+    /* Cutting a file that has other names would cut the user's copy. It is renamed first, so that
+     * no reader takes what is left for a whole tape. */
+    bool is_cut = type == CHUNK_RECORDS && lstat(path, &file) == 0 && S_ISREG(file.st_mode) &&
+                  file.st_nlink == 1 && !tape_segment_path(stub, segments, TAPE_STUB_SEGMENT) &&
+                  rename(path, stub) == 0 && truncate(stub, reader.offset) == 0;
+    int64_t left = is_cut ? reader.offset : file.st_size;
+    chunk_reader_close(&reader);
+    return left;
+}
+
+int64_t tape_give_back_through(const char *folder, int64_t last)
+{
+    char segments[PATH_MAX], path[PATH_MAX];
+    tape_find_segments(segments, folder);
+    for (int64_t first; (first = tape_first_segment(segments)) >= 0 && first <= last;) {
+        if (tape_segment_path(path, segments, (uint32_t)first))
+            break;
+        if (tape_segment_after(segments, first) < 0)
+            return cut_to_stub(segments, path);
+        if (unlink(path) != 0 && errno != ENOENT)
+            return file_size(path);
+    }
+    return 0;
+}
+
 void tape_remove(const char *folder)
 {
     tape_remove_spool(folder);
+    tape_allowance_remove(folder);
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *entries = fd < 0 ? NULL : fdopendir(fd);
     if (!entries)

@@ -37,6 +37,10 @@ bool tape_is_helper(const struct profile *profile);
 /* Gives a tape's profile the rank that was learnt last. A helper has none. */
 void tape_settle_rank(struct profile *profile);
 
+/* Deletes the segments up to and with `last`, of a tape that has ended. The newest becomes a stub,
+ * by which the tape can still be identified. Returns the bytes that it could not free. */
+int64_t tape_give_back_through(const char *folder, int64_t last);
+
 /* Deletes a tape that has no results, with its spool. Any file of the user's stays, in its folder.
  */
 void tape_remove(const char *folder);

@@ -44,6 +44,7 @@ struct tape_input {
     bool is_identified, is_spooled, is_out_of_reach, has_lost_start, needs_no_old_rows;
     enum tape_liveness liveness; /* just before the last read */
     int64_t gone_since;
+    int64_t size_limit; /* 0 unless it replaces the tape's --max-size */
     struct progress progress;
     struct {
         int64_t total, segment, before_segment;
@@ -87,6 +88,9 @@ static void on_record(void *context, const struct tape_record *record)
         return;
     if (!screening_accumulates(record) || !was_counted(input, record))
         reducer_add(input->reducer, record);
+    /* Each segment opens with the size that the job was started with. */
+    if (record->kind == TAPE_PROCESS && input->size_limit)
+        input->profile->recording.max_size = input->size_limit;
 }
 
 static void on_checkpoint(void *context, int64_t time, struct state_row **state)
@@ -138,6 +142,7 @@ static bool resume(struct tape_input *input, const char *folder,
     if (input->digest)
         digest_begin(input->digest, &checkpoint);
     input->profile = checkpoint.profile;
+    input->size_limit = input->profile->recording.max_size;
     input->reducer = reducer_create(input->profile, options);
     bool is_sound = reducer_resume(input->reducer, checkpoint.state) &&
                     state_get(&arrlast(checkpoint.state), STATE_INPUT, &input->resumed);
@@ -189,6 +194,34 @@ struct tape_input *tape_input_open(const char *folder, const struct reduce_optio
     if (input->reader && is_resumed)
         tape_reader_start_at(input->reader, MAX(input->resumed.first_segment, 0));
     return input;
+}
+
+void tape_input_limit_size(struct tape_input *input, int64_t bytes)
+{
+    bool is_lower = bytes < input->profile->recording.max_size;
+    input->profile->recording.max_size = input->size_limit = bytes;
+    if (is_lower)
+        row_files_trim(input->profile);
+}
+
+int64_t tape_input_first_needed_segment(const char *folder)
+{
+    struct profile *profile;
+    struct error error;
+    int status = digest_read(folder, &profile, &error);
+    if (!status) {
+        profile_free(profile);
+        return INT64_MAX;
+    }
+    struct checkpoint checkpoint;
+    struct saved_input saved = {0};
+    if (status != -ENODATA || !digest_read_checkpoint(folder, &checkpoint))
+        return 0;
+    bool is_sound =
+        arrlen(checkpoint.state) && state_get(&arrlast(checkpoint.state), STATE_INPUT, &saved);
+    profile_free(checkpoint.profile);
+    arrfree(checkpoint.state);
+    return is_sound ? MAX(saved.first_segment, 0) : 0;
 }
 
 static void tell_progress(struct tape_input *input)

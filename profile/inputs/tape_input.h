@@ -21,6 +21,13 @@ struct tape_input;
 struct tape_input *tape_input_open(const char *folder, const struct reduce_options *options,
                                    enum tape_use use);
 
+/* From now on, what is kept of the steps goes by this size and not by the job's --max-size. */
+void tape_input_limit_size(struct tape_input *input, int64_t bytes);
+
+/* The oldest segment that the digest or its checkpoint does not cover; INT64_MAX if there is none.
+ */
+int64_t tape_input_first_needed_segment(const char *folder);
+
 /* Reads some of what has been written. Returns 1 if there is more, 0 or a negative errno. */
 int tape_input_advance(struct tape_input *input, struct error *error);
 

@@ -1,0 +1,226 @@
+#include "cli/recording/space.h"
+
+#include "cli/recording/volume_survey.h"
+#include "profile/inputs/tape_input.h"
+#include "tape/allowance.h"
+#include "tape/folder.h"
+#include "tape/rings.h"
+#include "tape/storage.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#define MILLISECOND INT64_C(1000000)
+
+enum {
+    PERIOD_MS = 200,
+    /* A thousand ranks may be asking one file server. */
+    NETWORK_PERIOD_MS = 5000,
+    TIME_PER_SURVEY_TIME = 100,
+    QUICK_SURVEY_MS = 50,
+    /* However many results are kept, a new job has this fraction of the budget. */
+    LEAST_FRACTION = 32,
+    NEGLIGIBLE_FRACTION = 16,
+    MOST_HEADROOM_BYTES = 256 << 20,
+    /* An allowance is written again once it has changed by this fraction. */
+    NOTABLE_FRACTION = 32,
+};
+
+struct volume {
+    dev_t device;
+    char *place; /* a folder on it */
+    bool is_on_network;
+    struct volume_index index;
+    struct tape_allowance allowance;
+    int64_t next_survey, survey_ns;
+};
+
+struct sharer {
+    char *tape, *segments;
+    int64_t volume; /* of its segments, or NONE */
+    int64_t written_bytes;
+};
+
+/* Returns its index, or NONE if the folder is gone. */
+static int64_t add_volume(struct space *space, const char *place)
+{
+    struct stat folder;
+    if (stat(place, &folder) != 0)
+        return NONE;
+    int64_t i = 0;
+    while (i < arrlen(space->volumes) && space->volumes[i].device != folder.st_dev)
+        i++;
+    if (i == arrlen(space->volumes))
+        arrput(space->volumes,
+               ((struct volume){folder.st_dev, must_format("%s", place), tape_is_on_network(place),
+                                volume_index_open(place, space->run_folder),
+                                .allowance.bytes = INT64_MAX}));
+    if (space->volumes[i].survey_ns < QUICK_SURVEY_MS * MILLISECOND)
+        space->volumes[i].next_survey = 0;
+    return i;
+}
+
+void space_add_tape(struct space *space, const char *tape)
+{
+    char segments[PATH_MAX];
+    bool is_spooled = tape_find_segments(segments, tape);
+    struct sharer sharer = {must_format("%s", tape), must_format("%s", segments),
+                            add_volume(space, space->run_folder), NONE};
+    char *slash = strrchr(segments, '/');
+    if (is_spooled && slash && sharer.volume != NONE) {
+        slash[1] = '\0'; /* the spool's parent outlasts it */
+        sharer.volume = add_volume(space, segments);
+    }
+    arrput(space->sharers, sharer);
+}
+
+void space_remove_tape(struct space *space, const char *tape)
+{
+    for (int64_t i = arrlen(space->sharers) - 1; i >= 0; i--) {
+        struct sharer sharer = space->sharers[i];
+        if (strcmp(sharer.tape, tape) != 0)
+            continue;
+        tape_allowance_remove(sharer.segments);
+        arrdel(space->sharers, i);
+        free(sharer.tape);
+        free(sharer.segments);
+    }
+}
+
+/* Reading a digest is slow, so the answer is remembered for as long as that stays the same. */
+static int64_t first_needed(struct space *space, const char *tape)
+{
+    char *key = must_format("%s/" TAPE_DIGEST_FILE, tape);
+    struct stat digest = {0};
+    stat(key, &digest);
+    must_append(&key, " %lld %lld", (long long)digest.st_size, (long long)digest.st_mtime);
+    string_id id = strings_add_text(&space->checked_tapes, key);
+    free(key);
+    int64_t first = map_get(&space->first_needed, id, NONE);
+    struct tape_process process;
+    if (first == NONE) {
+        bool may_shrink =
+            tape_identify_own(tape, &process) && tape_keeps_to_a_tenth(process.min_free);
+        first = may_shrink ? tape_input_first_needed_segment(tape) : 0;
+        map_put(&space->first_needed, id, first);
+    }
+    return first;
+}
+
+static int64_t room_beside_results(const struct survey *survey, int64_t budget)
+{
+    return MAX(budget - survey->lasting_bytes, budget / LEAST_FRACTION);
+}
+
+static int64_t allowance_for_each(const struct survey *survey, int64_t budget)
+{
+    return room_beside_results(survey, budget) / MAX(arrlen(survey->growing), 1);
+}
+
+/* A process sets aside more than it holds, so that it can grow between two surveys. By the time its
+ * tape has its half of the allowance and must roll, it has set aside all: older tape goes first. */
+static int64_t room_for_old_tape(const struct survey *survey, int64_t budget)
+{
+    int64_t room = room_beside_results(survey, budget);
+    int64_t each = tape_allowed_size(INT64_MAX, allowance_for_each(survey, budget));
+    array_for_each (bytes, survey->growing)
+        room -= MIN(each, MIN(each / 4, MOST_HEADROOM_BYTES) + *bytes * 3 / 2);
+    return room;
+}
+
+/* A segment that no digest or checkpoint covers is the only copy, and so lasts like a result. */
+static void give_back_old_tape(struct space *space, struct survey *survey, int64_t budget)
+{
+    int64_t old_bytes = 0;
+    array_for_each (segment, survey->segments)
+        old_bytes += segment->bytes;
+    array_for_each (segment, survey->segments) {
+        if (old_bytes <= room_for_old_tape(survey, budget))
+            break;
+        old_bytes -= segment->bytes;
+        const char *tape = survey->ended[segment->tape];
+        survey->lasting_bytes += segment->number < first_needed(space, tape)
+                                     ? tape_give_back_through(tape, segment->number)
+                                     : segment->bytes;
+    }
+}
+
+static void renew_allowances(struct space *space, const struct volume *volume)
+{
+    int64_t bytes = volume->allowance.bytes;
+    array_for_each (sharer, space->sharers) {
+        bool is_new = sharer->written_bytes == NONE ||
+                      llabs(bytes - sharer->written_bytes) > bytes / NOTABLE_FRACTION;
+        if (sharer->volume == volume - space->volumes && is_new &&
+            tape_allowance_write(sharer->segments, volume->allowance))
+            sharer->written_bytes = bytes;
+    }
+}
+
+/* Waiting for a file server is a cost, and waiting for a busy processor is not. */
+static int64_t cost_clock(const struct volume *volume)
+{
+    struct timespec time;
+    clock_gettime(volume->is_on_network ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * 1000 * MILLISECOND + time.tv_nsec;
+}
+
+static void tend(struct space *space, struct volume *volume, const char *ended_tape)
+{
+    int64_t start = cost_clock(volume), free_bytes = tape_free_bytes(volume->place);
+    struct survey survey = {volume->device, .ended_tape = ended_tape};
+    array_for_each (sharer, space->sharers)
+        arrput(survey.open_tapes, sharer->tape);
+    if (free_bytes >= 0)
+        survey_take(&survey, &volume->index, space->run_folder,
+                    tape_volume_budget(free_bytes, 0) / NEGLIGIBLE_FRACTION);
+    volume->survey_ns = cost_clock(volume) - start;
+    volume->next_survey =
+        tape_now() + MAX((volume->is_on_network ? NETWORK_PERIOD_MS : PERIOD_MS) * MILLISECOND,
+                         volume->survey_ns * TIME_PER_SURVEY_TIME);
+    if (free_bytes >= 0) {
+        int64_t budget = tape_volume_budget(free_bytes, survey.all_bytes);
+        give_back_old_tape(space, &survey, budget);
+        volume->allowance =
+            (struct tape_allowance){allowance_for_each(&survey, budget), free_bytes};
+    }
+    arrfree(survey.open_tapes);
+    survey_free(&survey);
+}
+
+void space_tend(struct space *space)
+{
+    array_for_each (volume, space->volumes) {
+        if (tape_now() >= volume->next_survey)
+            tend(space, volume, NULL);
+        if (volume->allowance.bytes != INT64_MAX)
+            renew_allowances(space, volume);
+    }
+}
+
+void space_tend_now(struct space *space, const char *ended_tape)
+{
+    array_for_each (volume, space->volumes) {
+        if (volume->survey_ns < QUICK_SURVEY_MS * MILLISECOND)
+            tend(space, volume, ended_tape);
+    }
+}
+
+int64_t space_allowance(const struct space *space)
+{
+    return space->volumes ? space->volumes->allowance.bytes : INT64_MAX;
+}
+
+void space_free(struct space *space)
+{
+    array_for_each (volume, space->volumes) {
+        free(volume->place);
+        volume_index_close(&volume->index);
+    }
+    arrfree(space->volumes);
+    while (arrlen(space->sharers))
+        space_remove_tape(space, space->sharers->tape);
+    arrfree(space->sharers);
+    strings_free(&space->checked_tapes);
+    map_free(&space->first_needed);
+}
