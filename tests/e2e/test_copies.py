@@ -14,10 +14,12 @@ COMPUTE = next(i for i, name in enumerate(HOOKED) if "ThreadPoolDevice7Compute" 
 FREE = next(i for i, name in enumerate(HOOKED) if "11AlignedFree" in name)
 SIZED_FREE = next(i for i, name in enumerate(HOOKED) if "16AlignedSizedFree" in name)
 
-DECLARATIONS = "static _Alignas(65536) long zeros[512];\n" + "".join(
+# These pass for any hook's arguments: empty objects, the first device, and an error's message.
+ARGUMENTS = 'static _Alignas(65536) long zeros[512]; static const char *message[8] = {""};\n'
+DECLARATIONS = ARGUMENTS + "".join(
     f'long hooked{i}() __asm__("{name}");\n' for i, name in enumerate(HOOKED)
 )
-CALLS = "".join(f"hooked{i}(zeros, zeros, zeros, zeros, 0L, 0L);" for i in range(len(HOOKED)))
+CALLS = "".join(f"hooked{i}(zeros, message, zeros, zeros, 0L, 0L);" for i in range(len(HOOKED)))
 CALLER = DECLARATIONS + f"int call_all(void) {{ {CALLS} return 0; }}"
 FRAMEWORK = (
     CALLER
