@@ -6,7 +6,7 @@ export STEPTAPE_BUILD = $(abspath $(BUILD))
 
 PYTEST = "$$(tools/env test)/bin/pytest" --numprocesses $(JOBS) --dist loadgroup -q
 FUZZ_SECONDS ?= 600
-SANITIZED = steptape agent test-guest test-trainer
+SANITIZED = steptape agent test-guest test-profiled test-trainer
 FUZZ = python3 tests/fuzz/fuzzers.py --steptape $(BUILD)/bin/steptape
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 

@@ -62,17 +62,6 @@ static int subscribe_for_real(const struct client_call *call)
     return result;
 }
 
-static int unsubscribe_for_real(const struct client_call *call)
-{
-    int result = pass(call);
-    if (result == CUPTI_SUCCESS) {
-        claims_update()->subscriber = NULL;
-        claims_update()->uses_version_2 = false;
-        claims_resume_if_free();
-    }
-    return result;
-}
-
 static int subscribe(const struct client_call *call)
 {
     void **handle = call->arguments[0], *ours = cupti_session_subscriber();
@@ -91,14 +80,19 @@ static bool is_ours(const void *handle)
 
 static int unsubscribe(const struct client_call *call)
 {
-    if (!is_ours(call->arguments[0]))
-        return unsubscribe_for_real(call);
-    if (!subscription_exists())
-        return CUPTI_ERROR_INVALID_PARAMETER;
-    subscription_end(call->arguments[0]);
-    claims_update()->uses_version_2 = false;
-    claims_resume_if_free();
-    return CUPTI_SUCCESS;
+    int result = CUPTI_ERROR_INVALID_PARAMETER;
+    if (!is_ours(call->arguments[0])) {
+        result = pass(call);
+    } else if (subscription_exists()) {
+        subscription_end(call->arguments[0]);
+        result = CUPTI_SUCCESS;
+    }
+    if (result == CUPTI_SUCCESS) {
+        claims_update()->subscriber = NULL;
+        claims_update()->uses_version_2 = false;
+        claims_resume_if_free();
+    }
+    return result;
 }
 
 static int enable_callbacks(const struct client_call *call)
@@ -308,8 +302,6 @@ static int serve_other_copy(const struct client_call *call)
     enum hooked_function function = call->function;
     if (function == HOOK_Subscribe || function == HOOK_Subscribe_v2)
         return subscribe_for_real(call);
-    if (function == HOOK_Unsubscribe)
-        return unsubscribe_for_real(call);
     cupti_session_pause(function == HOOK_ActivityRegisterTimestampCallback ? PAUSE_FOR_GOOD
                                                                            : PAUSE_SUBSCRIPTION);
     int result = pass(call);
@@ -325,8 +317,13 @@ static int serve_other_copy(const struct client_call *call)
         claims->counter_users++;
     else if (function == HOOK_ProfilerDeInitialize || function == HOOK_PCSamplingDisable)
         claims->counter_users -= claims->counter_users > 0;
-    else if (function == HOOK_Finalize)
+    else if (function == HOOK_Unsubscribe)
+        *claims = (struct claims){.kinds = claims->kinds, .counter_users = claims->counter_users};
+    /* Short of this, the other copy may be about to go on, so we wait until it has been quiet. */
+    if (function == HOOK_Finalize) {
         *claims = (struct claims){0};
+        claims_resume_if_free();
+    }
     return result;
 }
 

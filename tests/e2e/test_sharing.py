@@ -74,7 +74,7 @@ def test_we_pause_for_a_profiler_that_needs_cupti_to_itself(tmp_path, words):
 
 def test_we_pause_for_another_copy_of_cupti(tmp_path):
     copy = shutil.copy(BUILD / "lib/simgpu/13.2" / SONAME, tmp_path / "libcupti.so")
-    recording = beside(tmp_path, "", library=copy)
+    recording = beside(tmp_path, "rest", library=copy)
     assert missing(recording) == PROFILED_STEPS
     assert recording.summary["kernels"]["count"] == (STEPS - len(PROFILED_STEPS)) * KERNELS_A_STEP
 

@@ -1,5 +1,6 @@
 """The agent under what a job may do to it. `make sanitize` runs these on sanitized builds too."""
 
+import json
 import os
 from pathlib import Path
 
@@ -60,3 +61,11 @@ def test_every_part_at_once(env):
         wait_for(lambda: list(out.glob("*/summary.txt")))
         assert job.finish().stdout.startswith("1200 24001 ")
     assert [row["device_events"] for row in steps_of(out)[1:]] == [20] * 999
+
+
+@pytest.mark.parametrize("words", ["clock keep", "finalize", "version-2"])
+def test_sharing_cupti_while_another_thread_launches(env, words):
+    job = preloaded(STRESSED / "bin/test-profiled", "libcupti.so.13", "worker", *words.split())
+    got = json.loads(run(SIMGPU, "--cuda", 13, "--", *job, env=env).stdout)
+    assert got["kernels"] >= 240 and got["buffers_lent"] == 0
+    assert step_counts(env) == [30]

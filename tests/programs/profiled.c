@@ -10,6 +10,7 @@
  *   graphs       Also enable GRAPH_TRACE, which displaces the records of a graph's kernels.
  *   keep         Never unsubscribe, as PyTorch does not.
  *   finalize     End each profile with cuptiFinalize, and use system thread ids, as XLA does.
+ *   rest         Sleep for a second after each profile.
  *   version-2    Subscribe with cuptiSubscribe_v2.
  *   worker       Another thread launches all the while. */
 #include <cupti.h>
@@ -171,6 +172,8 @@ static void stop_profile(void)
     }
     if (has("finalize"))
         check(FUNCTION(cupti, cuptiFinalize)(), "cuptiFinalize");
+    if (has("rest"))
+        sleep(1);
 }
 
 static void launch(CUstream stream, uint64_t ns)

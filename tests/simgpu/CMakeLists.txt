@@ -31,7 +31,8 @@ add_library(simgpu_driver SHARED
     driver/pool.c driver/settings.c driver/startup.c driver/stream.c driver/virtual.c driver/work.c
     cupti/activity.c cupti/buffer.c cupti/buffers.c cupti/callbacks.c cupti/calls.c
     cupti/device_records.c cupti/external.c cupti/guard.c cupti/host_records.c cupti/incidents.c
-    cupti/layout.c cupti/queries.c cupti/rules.c cupti/saved.c cupti/timestamps.c)
+    cupti/layout.c cupti/queries.c cupti/rules.c cupti/saved.c cupti/timestamps.c
+    cupti/version_2.c)
 set_target_properties(simgpu_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_link_libraries(simgpu_driver
                       PRIVATE cuda_headers simgpu_catalog Threads::Threads ${CMAKE_DL_LIBS})
@@ -88,7 +89,8 @@ set(cupti_arrivals
     13.2=cuptiActivityGetAttribute_v2 13.2=cuptiActivitySetAttribute_v2
     13.2=cuptiActivityRegisterCallbacks_v2 13.2=cuptiActivityGetEnabledKinds
     13.2=cuptiActivityGetStructSize 13.2=cuptiGetEnabledCallbacks
-    13.3=cuptiIsTracingSessionRunning)
+    13.3=cuptiIsTracingSessionRunning 13.3=cuptiGetTimestamp_v2 13.3=cuptiActivityGetNextRecord_v2
+    13.3=cuptiActivityGetNumDroppedRecords_v2)
 
 # The headers at hand may be older than some of them.
 string(REGEX MATCHALL "cupti[A-Za-z0-9_]+" late_functions "${cupti_arrivals}")

@@ -76,29 +76,33 @@ static bool is_under_loader(const struct stack *stack)
     return false;
 }
 
-static bool is_framework(const char *file)
+static bool is_in(const Dl_info *place, const char *name)
 {
-    return strstr(file, "/libtorch") || strstr(file, "/libproton") ||
-           strstr(file, "/xla_cuda_plugin");
+    return strstr(place->dli_fname, name) != NULL;
 }
 
-/* A client that interposes a CUPTI function passes on somebody else's call. */
+/* A client may pass on somebody else's call: from a CUPTI function that it interposes, or from one
+ * that it gave to a profiler which asked dlsym. */
 static bool comes_from_framework(void)
 {
     struct stack stack = read_stack();
-    bool is_caller = true;
+    bool is_caller = true, is_direct = true;
+    const void *client = NULL;
     for (size_t i = 0; i < stack.count; i++) {
         Dl_info place;
-        if (!dladdr(stack.frames[i], &place) || strstr(place.dli_fname, "/libcuda.so") ||
-            strstr(place.dli_fname, "/libcupti.so"))
+        if (!dladdr(stack.frames[i], &place))
             continue;
-        if (place.dli_sname && strncmp(place.dli_sname, "cupti", strlen("cupti")) == 0) {
-            is_caller = true;
+        if (is_in(&place, "/libcuda.so") || is_in(&place, "/libcupti.so")) {
+            is_direct &= !client;
             continue;
         }
-        if (is_caller && is_framework(place.dli_fname))
+        if (is_direct && (is_in(&place, "/libproton") || is_in(&place, "/xla_cuda_plugin")))
             return true;
-        is_caller = false;
+        client = client ? client : place.dli_fbase;
+        is_direct &= place.dli_fbase == client;
+        if (is_caller && is_in(&place, "/libtorch"))
+            return true;
+        is_caller = place.dli_sname && strncmp(place.dli_sname, "cupti", strlen("cupti")) == 0;
     }
     return false;
 }
