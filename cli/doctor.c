@@ -11,12 +11,15 @@
 #include <ftw.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    PROBE_TIME_LIMIT_S = 60
+    PROBE_TIME_LIMIT_S = 60,
+    /* Of finished kernels, that a kill may lose. */
+    MOST_LOST_MS = 500
 };
 
 /* MISSING limits what can be recorded here. FAILED is a fault, and sets the exit status. */
@@ -53,7 +56,7 @@ report(struct checkup *checkup, const char *check, enum verdict verdict, const c
 }
 
 /* Returns a wait status. */
-static int run_probe(const char *run_folder, bool self_test)
+static int run_probe(const char *run_folder, const char *argument)
 {
     fflush(stdout);
     pid_t child = fork();
@@ -63,7 +66,7 @@ static int run_probe(const char *run_folder, bool self_test)
         dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
         alarm(PROBE_TIME_LIMIT_S);
         if (!environment_set_for_recording(run_folder, -1, &error))
-            execl("/proc/self/exe", "steptape", "probe", self_test ? "--self-test" : NULL, NULL);
+            execl("/proc/self/exe", "steptape", "probe", argument, NULL);
         _exit(EXIT_BAD_USAGE);
     }
     int status = W_EXITCODE(EXIT_BAD_USAGE, 0);
@@ -152,34 +155,80 @@ static void check_recording(struct checkup *checkup, const struct profile *profi
                computed_right ? "right" : "wrong");
 }
 
+/* One run of the probe, and its recording. */
+struct trial {
+    char *folder;
+    int wait_status;
+    struct input input;
+    const struct profile *profile; /* NULL if it left no tape */
+};
+
+/* A failure is reported under the name of `check`, and leaves nothing to free. */
+static bool trial_run(struct trial *trial, const char *argument, struct checkup *checkup,
+                      const char *check)
+{
+    const char *temporary = getenv("TMPDIR");
+    trial->folder = must_format("%s/steptape-doctor-XXXXXX",
+                                temporary && *temporary == '/' ? temporary : "/tmp");
+    if (!mkdtemp(trial->folder)) {
+        report(checkup, check, FAILED, "cannot create %s: %s", trial->folder, strerror(errno));
+        free(trial->folder);
+        return false;
+    }
+    trial->wait_status = run_probe(trial->folder, argument);
+    struct error error;
+    trial->profile = input_load(&trial->input, &trial->folder, 1, &reduce_defaults, &error)
+                         ? NULL
+                         : trial->input.processes[0];
+    return true;
+}
+
 static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *walk)
 {
     (void)file, (void)type, (void)walk;
     return remove(path);
 }
 
+static void trial_free(struct trial *trial)
+{
+    input_free(&trial->input);
+    nftw(trial->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    free(trial->folder);
+}
+
+/* CUPTI holds back any buffer that has an unfinished kernel, and a busy GPU always has one. */
+static void check_delivery(struct checkup *checkup)
+{
+    struct trial trial;
+    if (!trial_run(&trial, PROBE_BUSY, checkup, "delivery"))
+        return;
+    if (WIFSIGNALED(trial.wait_status) && WTERMSIG(trial.wait_status) == SIGKILL) {
+        /* A few more may have ended before the kill took effect. */
+        int64_t kept = trial.profile ? trial.profile->totals.count[TAPE_KERNEL] : 0;
+        kept = kept < PROBE_BUSY_FINISHED ? kept : PROBE_BUSY_FINISHED;
+        int64_t lost_ms = (PROBE_BUSY_FINISHED - kept) * PROBE_BUSY_KERNEL_MS;
+        report(checkup, "delivery", lost_ms <= MOST_LOST_MS ? OK : FAILED,
+               "a job killed on a busy GPU kept %" PRId64
+               " of %d finished kernels; it lost %" PRId64 " ms of them, and may lose %d",
+               kept, PROBE_BUSY_FINISHED, lost_ms, MOST_LOST_MS);
+    } else {
+        report(checkup, "delivery", FAILED, "a job that keeps the GPU busy could not run");
+    }
+    trial_free(&trial);
+}
+
 static void check_gpu(struct checkup *checkup, bool self_test)
 {
-    const char *temporary = getenv("TMPDIR");
-    char *folder = must_format("%s/steptape-doctor-XXXXXX",
-                               temporary && *temporary == '/' ? temporary : "/tmp");
-    if (!mkdtemp(folder)) {
-        report(checkup, "driver", FAILED, "cannot create %s: %s", folder, strerror(errno));
-        free(folder);
+    struct trial trial;
+    if (!trial_run(&trial, self_test ? "--self-test" : NULL, checkup, "driver"))
         return;
-    }
-    int wait_status = run_probe(folder, self_test);
-    struct input input;
-    struct error error;
-    const struct profile *profile =
-        input_load(&input, &folder, 1, &reduce_defaults, &error) ? NULL : input.processes[0];
     enum verdict if_absent = self_test ? FAILED : MISSING;
-    if (check_driver(checkup, wait_status, if_absent) && check_cupti(checkup, profile, if_absent) &&
-        self_test)
-        check_recording(checkup, profile, WEXITSTATUS(wait_status) == PROBE_DONE);
-    input_free(&input);
-    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-    free(folder);
+    if (check_driver(checkup, trial.wait_status, if_absent) &&
+        check_cupti(checkup, trial.profile, if_absent) && self_test) {
+        check_recording(checkup, trial.profile, WEXITSTATUS(trial.wait_status) == PROBE_DONE);
+        check_delivery(checkup);
+    }
+    trial_free(&trial);
 }
 
 static void check_host_sources(struct checkup *checkup, const char *agent)
@@ -253,7 +302,8 @@ const struct command doctor_command = {
     "Usage: steptape doctor [--self-test | --preload-path] [--json]\n\n"
     "Starts CUDA under the agent and reports what worked. Exits with 1 if a check failed.\n\n"
     "  --self-test     Also run a built-in kernel, and compare its recording with what was\n"
-    "                  launched. A missing GPU or CUPTI then counts as a failure.\n"
+    "                  launched. Then kill a job on a busy GPU, and check that its kernels\n"
+    "                  were kept. A missing GPU or CUPTI counts as a failure.\n"
     "  --preload-path  Only print the agent's path, for LD_PRELOAD.\n\n"
     "  steptape doctor\n"
     "  steptape doctor --self-test\n"

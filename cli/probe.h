@@ -18,4 +18,14 @@ enum {
     PROBE_BYTES = 4 << 20
 };
 
+/* With this operand it queues kernels of one length, and kills itself once PROBE_BUSY_FINISHED of
+ * them have ended. The rest keep the GPU busy until then. */
+#define PROBE_BUSY "busy"
+
+enum {
+    PROBE_BUSY_KERNEL_MS = 4,
+    PROBE_BUSY_FINISHED = 400,
+    PROBE_BUSY_QUEUED = 500
+};
+
 #endif
