@@ -20,6 +20,9 @@ BUILD = Path(os.environ.get("STEPTAPE_BUILD", ROOT / "build")).resolve()
 SIMGPU = BUILD / "bin/simgpu"
 GLIBC = re.compile(r"(lib(c|m|dl|rt|pthread)\.so|linux-vdso|/\S*/ld-linux)")
 MEGABYTE = 10**6
+# The families of long checks take many minutes in all, so only these run here.
+LONG_FAMILIES = ("share-", "death-", "ranks-", "model-", "overhead-")
+CHOSEN_LONG_CHECKS = {"death-busy", "death-hang", "death-oom-async", "ranks-late", "model-graphed"}
 
 
 def output_of(*command: str | Path) -> str:
@@ -53,6 +56,11 @@ def run_kit(
     return Run(status, output, json.loads((output / "results.json").read_text()))
 
 
+def check_names(kit: Path) -> list[str]:
+    code = "from kit.plan import CHECKS; print(*(check.name for check in CHECKS))"
+    return output_of("env", f"PYTHONPATH={kit}", sys.executable, "-B", "-c", code).split()
+
+
 @pytest.fixture(scope="module")
 def kit(tmp_path_factory: pytest.TempPathFactory) -> Path:
     output_of(ROOT / "tests/hardware/build-kit", BUILD)
@@ -64,7 +72,10 @@ def kit(tmp_path_factory: pytest.TempPathFactory) -> Path:
 @pytest.fixture(scope="module")
 def whole_run(kit: Path, tmp_path_factory: pytest.TempPathFactory) -> Run:
     folder = tmp_path_factory.mktemp("whole")
-    return run_kit(kit, folder, "", f"--ledger {folder}/%p.ledger", pytorch_python())
+    names = [
+        n for n in check_names(kit) if n in CHOSEN_LONG_CHECKS or not n.startswith(LONG_FAMILIES)
+    ]
+    return run_kit(kit, folder, " ".join(names), f"--ledger {folder}/%p.ledger", pytorch_python())
 
 
 def test_kit_is_small_and_needs_only_glibc(kit: Path) -> None:
@@ -87,8 +98,14 @@ def test_job_does_not_get_the_kits_libraries(kit: Path, tmp_path: Path) -> None:
 
 def test_every_check_passes_or_is_answered(whole_run: Run) -> None:
     assert whole_run.having("failed") == whole_run.having("not run") == {}
-    assert set(whole_run.having("not applicable")) == {"cuda-loss", "pytorch-split", "device-ids"}
-    assert {"doctor", "pytorch-transformer", "pytorch-yield"} <= set(whole_run.having("passed"))
+    assert set(whole_run.having("not applicable")) == {
+        "cuda-loss",
+        "pytorch-split",
+        "device-ids",
+        "cupti-return-version-2",
+    }
+    passed = set(whole_run.having("passed"))
+    assert {"doctor", "pytorch-transformer", "pytorch-yield", *CHOSEN_LONG_CHECKS} <= passed
     assert whole_run.status == 0
     compared = whole_run.check("pytorch-transformer")["figures"]["events_in_steptape_and_profiler"]
     assert len(compared) > 10 and all(ours == theirs > 0 for ours, theirs in compared.values())
@@ -152,11 +169,11 @@ def with_sample_replaced(kit: Path, folder: Path, script: str) -> Path:
 
 def test_planted_failure_leaves_the_others_running(kit: Path, tmp_path: Path) -> None:
     broken = with_sample_replaced(kit, tmp_path, "echo planted >&2; exit 3")
-    run = run_kit(broken, tmp_path, "cuda-sample cupti-*")
+    run = run_kit(broken, tmp_path, "cuda-sample cupti-c* cupti-order")
     assert run.status == 1
     assert set(run.having("failed")) == {"pytorch", "cuda-sample"}
     assert "exited with 3: planted" in run.having("failed")["cuda-sample"]
-    assert sum(name.startswith("cupti-") for name in run.having("passed")) == 5
+    assert sum(name.startswith("cupti-") for name in run.having("passed")) == 4
 
 
 def is_running(pid: str) -> bool:
@@ -196,6 +213,76 @@ def test_checks_fail_on_a_faulty_cupti(kit: Path, tmp_path: Path, quirk: str, ch
     assert set(run_kit(kit, tmp_path, checks).having("failed")) == {"pytorch"}
     run = run_kit(kit, tmp_path, checks, f"--quirk {quirk}")
     assert set(run.having("failed")) == {"pytorch", *checks.split()}
+
+
+@pytest.mark.parametrize(
+    ("quirk", "check", "finding"),
+    [
+        ("drops=1000", "cupti-flood", "[1-9][0-9]* dropped"),
+        ("id-reset", "cupti-order", "[1-9][0-9]* had no higher id"),
+        ("reused-names", "cupti-copied-records", r"reads (\d+) again and (?!\1)"),
+        ("reversed-times", "cupti-other-kinds", "gave 210 records, (?!210)"),
+        ("orphans", "cupti-return", "2. of 30 launches"),
+        ("zero-times", "cupti-return-thread-ids", "2. of 30 launches|untimed"),
+        ("lost-kernels=3", "cupti-return-version-2", "[12]. of 30 launches"),
+        ("lost-kernels=3", "cupti-return-second-copy", "[12]. of 30 launches"),
+        ("late-records=1000", "doctor", "delivery: a job killed on a busy GPU kept"),
+    ],
+)
+def test_a_broken_assumption_is_named(
+    kit: Path, tmp_path: Path, quirk: str, check: str, finding: str
+) -> None:
+    assert re.search(
+        finding, run_kit(kit, tmp_path, check, f"--quirk {quirk}").having("failed")[check]
+    )
+
+
+@pytest.mark.parametrize(
+    ("setup", "check", "finding"),
+    [
+        ("large-buffers", "cupti-busy-delivery", r"at most \d{4} ms after"),
+        ("large-buffers", "cupti-long-kernel", "300 waited in its buffer"),
+        ("kernels", "cupti-one-queue", "64 records in 64 buffers"),
+        ("kernels", "cupti-waiting-calls", "cuLaunchHostFunc lacks a callback"),
+        ("kernels", "cupti-failed-allocation", "the callback of cudaMallocAsync has"),
+    ],
+)
+def test_checks_fail_without_the_agents_settings(
+    kit: Path, tmp_path: Path, setup: str, check: str, finding: str
+) -> None:
+    broken = tmp_path / "kit"
+    shutil.copytree(kit, broken)
+    (broken / "bin/cupti-probe").rename(broken / "bin/real")
+    (broken / "bin/cupti-probe").write_text(f'#!/bin/sh\nexec "{broken}/bin/real" "$1" {setup}\n')
+    (broken / "bin/cupti-probe").chmod(0o755)
+    assert re.search(finding, run_kit(broken, tmp_path, check).having("failed")[check])
+
+
+def test_a_model_without_its_library_is_not_applicable(kit: Path, tmp_path: Path) -> None:
+    run = run_kit(kit, tmp_path, "model-resnet50 overhead-llama share-jax")
+    assert run.having("not applicable") == {
+        "share-jax": "this Python has no jax",
+        "model-resnet50": "this Python has no torchvision",
+        "overhead-llama": "this Python has no transformers",
+    }
+
+
+def test_a_model_is_held_to_the_jobs_own_figures(kit: Path, tmp_path: Path) -> None:
+    broken = tmp_path / "kit"
+    shutil.copytree(kit, broken)
+    for name, right, wrong in (
+        ("train_model.py", '"steps", training.steps', '"steps", training.steps + 1'),
+        ("job_parts.py", "max_memory_reserved()", "max_memory_reserved() + 512"),
+        ("step_clock.py", '"wall_ns": wall_ns', '"wall_ns": 2 * wall_ns'),
+        ("step_clock.py", "1e6 *", "1e3 *"),
+    ):
+        file = broken / "jobs" / name
+        file.write_text(file.read_text().replace(right, wrong))
+    run = run_kit(broken, tmp_path, "model-launches", python=pytorch_python())
+    complaints = run.having("failed")["model-launches"].splitlines()
+    beginnings = [" ".join(complaint.split()[:2]) for complaint in complaints]
+    assert beginnings[0].startswith("found")
+    assert beginnings[1:] == ["the peaks", "the last", "the median"]
 
 
 def test_comparison_sees_a_kernel_that_only_steptape_has(kit: Path, tmp_path: Path) -> None:

@@ -5,13 +5,16 @@ set(CMAKE_C_VISIBILITY_PRESET default)
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
 # The driver injects the very library that cupti-probe links, so the two share its state.
-add_library(cupti_probe_client SHARED probes/calls.c probes/client.c probes/facts.c probes/records.c)
+add_library(cupti_probe_client SHARED probes/calls.c probes/client.c probes/facts.c probes/loans.c
+                                      probes/records.c)
 set_target_properties(cupti_probe_client PROPERTIES OUTPUT_NAME cupti-probe)
 target_link_libraries(cupti_probe_client PUBLIC cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(cupti_probe_client PRIVATE LINKER:-Bsymbolic)
 
-add_executable(cupti-probe probes/attaching.c probes/delivery.c probes/devices.c probes/gpu.c
-                           probes/graphs.c probes/main.c probes/memory.c probes/streams.c)
+add_executable(cupti-probe
+    probes/attaching.c probes/buffering.c probes/callbacks.c probes/capture.c probes/delivery.c
+    probes/devices.c probes/gpu.c probes/graphs.c probes/main.c probes/memory.c probes/returning.c
+    probes/sharing.c probes/streams.c)
 set_target_properties(cupti-probe PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 target_link_libraries(cupti-probe PRIVATE cupti_probe_client)
 

@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 import torch
-from job_parts import DEVICE, fact, new_profiler
+from facts import fact
+from job_parts import DEVICE, new_profiler
 
 LAUNCHES = 20
 

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import torch
-from job_parts import fact
+from facts import fact
 
 
 def mapped_cupti() -> str | None:

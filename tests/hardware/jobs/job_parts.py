@@ -1,6 +1,7 @@
 """What the kit's PyTorch jobs share."""
 
-import json
+import sys
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,14 +10,22 @@ import train_pytorch
 DEVICE = "cuda:0"
 
 
-def fact(name: str, value: object) -> None:
-    """In the form that the C probes use."""
-    print("fact", name, json.dumps(value), flush=True)
+def peak_bytes() -> dict[str, int]:
+    return {
+        "allocated": torch.cuda.max_memory_allocated(),
+        "reserved": torch.cuda.max_memory_reserved(),
+    }
 
 
-def new_profiler() -> Any:
+def next_line() -> str:
+    """The place of the line after the caller's, as steptape's reports end it."""
+    frame = sys._getframe(1)
+    return f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno + 1}"
+
+
+def new_profiler(**options: Any) -> Any:
     activity = torch.profiler.ProfilerActivity
-    return torch.profiler.profile(activities=[activity.CPU, activity.CUDA])
+    return torch.profiler.profile(activities=[activity.CPU, activity.CUDA], **options)
 
 
 class Trainer:
@@ -27,10 +36,15 @@ class Trainer:
         self.model = train_pytorch.build_model(model, DEVICE)
         self.optimizer = torch.optim.Adam(self.model.parameters())
         self.inputs, self.labels = (x.to(DEVICE) for x in train_pytorch.make_batch(model, batch))
+        self.steps = 0
+
+    def step(self) -> None:
+        self.optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(self.model(self.inputs), self.labels).backward()
+        self.optimizer.step()
+        self.steps += 1
 
     def train(self, steps: int) -> None:
         for _ in range(steps):
-            self.optimizer.zero_grad()
-            torch.nn.functional.cross_entropy(self.model(self.inputs), self.labels).backward()
-            self.optimizer.step()
+            self.step()
         torch.cuda.synchronize()

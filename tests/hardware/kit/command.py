@@ -17,11 +17,18 @@ from .questions import UNANSWERABLE
 from .results import Result
 from .trial import KIT, Failure, NotApplicable, Setting, Trial
 
-BUDGET_S = 450
+BUDGET_S = 2400
 RESERVE_S = 5  # of the budget, for killing a last check and saving the results
 LEAST_CHECK_S = 2
 # Inherited from a shell, these would redirect or trace every process here.
 TOOL_PREFIXES = ("STEPTAPE_", "CUDA_INJECTION", "NVTX_INJECTION", "CUPTI_CAPTURE_", "CUPTI_PROBE_")
+NO_NETWORK = {
+    "HF_HUB_OFFLINE": "1",
+    "USE_HUB_KERNELS": "0",
+    "NCCL_SOCKET_IFNAME": "lo",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_IB_DISABLE": "1",
+}
 
 
 class OutOfTime(BaseException):
@@ -76,7 +83,9 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Check]]:
     )
     parser.add_argument("-o", "--output", type=Path, default=Path("hardware-results"))
     parser.add_argument("--budget", type=float, default=BUDGET_S, help="seconds for everything")
-    parser.add_argument("--quick", action="store_true", help="make the measurements short")
+    parser.add_argument(
+        "--quick", action="store_true", help="make the measurements short and the models small"
+    )
     parser.add_argument("patterns", nargs="*", metavar="CHECK", help="a name or a shell pattern")
     args = parser.parse_args()
     names = [check.name for check in CHECKS]
@@ -114,6 +123,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for name in [name for name in os.environ if name.startswith(TOOL_PREFIXES)]:
         del os.environ[name]
+    os.environ.update(NO_NETWORK)
 
     with tempfile.TemporaryDirectory(prefix="steptape-kit-", ignore_cleanup_errors=True) as scratch:
         setting = Setting(args.output.resolve(), Path(scratch), args.quick)

@@ -4,9 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from . import assumptions, cuda_checks, machine, pytorch_checks, questions
+from . import (
+    assumptions,
+    cuda_checks,
+    deaths,
+    delivery,
+    machine,
+    model_checks,
+    overhead,
+    profilers,
+    pytorch_checks,
+    questions,
+    sharing,
+)
 from .buffers import save_buffers
-from .overhead import overhead
+from .ranks import late_rank
 from .trial import Trial
 
 
@@ -31,6 +43,19 @@ CHECKS = [
     Check("cupti-graph-nodes", assumptions.graph_nodes, 15),
     Check("cupti-partial-flush", assumptions.partial_flush, 15),
     Check("cupti-device-records", assumptions.device_records, 15),
+    Check("cupti-busy-delivery", delivery.busy_gpu, 15),
+    Check("cupti-flood", delivery.flood, 30),
+    Check("cupti-long-kernel", delivery.long_kernel, 15),
+    Check("cupti-one-queue", delivery.one_queue, 15),
+    Check("cupti-order", delivery.order, 15),
+    Check("cupti-waiting-calls", assumptions.waiting_calls, 15),
+    Check("cupti-failed-allocation", assumptions.failed_allocation, 15),
+    Check("cupti-copied-records", sharing.copied_records, 15),
+    Check("cupti-other-kinds", sharing.other_kinds, 15),
+    Check("cupti-return", sharing.return_alone, 15),
+    Check("cupti-return-thread-ids", sharing.return_after_thread_ids, 15),
+    Check("cupti-return-version-2", sharing.return_after_version_2, 15),
+    Check("cupti-return-second-copy", sharing.return_after_copy, 15),
     Check("buffers-cuda", partial(save_buffers, "cuda"), 20),
     Check("buffers-pytorch", partial(save_buffers, "pytorch"), 45),
     Check("buffers-graph", partial(save_buffers, "graph"), 30),
@@ -39,10 +64,24 @@ CHECKS = [
     Check("pytorch-split", pytorch_checks.two_gpus, 40),
     Check("pytorch-expandable", pytorch_checks.expandable_segments, 40),
     Check("pytorch-graph", pytorch_checks.graph_replay, 50),
-    Check("pytorch-yield", pytorch_checks.yield_to_profiler, 60),
+    Check("pytorch-yield", profilers.beside_pytorch, 80),
+    Check("share-proton", profilers.beside_proton, 80),
+    Check("share-jax", profilers.beside_jax, 80),
+    Check("death-busy", deaths.killed_while_busy, 45),
+    Check("death-hang", deaths.hang, 45),
+    Check("death-oom", partial(deaths.out_of_memory, "native"), 45),
+    Check("death-oom-async", partial(deaths.out_of_memory, "cudaMallocAsync"), 45),
+    Check("death-assert", deaths.device_assert, 60),
+    Check("death-no-sync", deaths.exit_without_sync, 45),
+    Check("death-long-kernel", deaths.long_kernel, 45),
+    Check("ranks-late", late_rank, 120),
+    *(
+        Check(f"model-{name}", partial(model_checks.train, name), model.limit_s)
+        for name, model in model_checks.MODELS.items()
+    ),
     Check(
         "overhead",
-        overhead,
+        overhead.of_sample,
         120,
         "What do steptape and torch.profiler add to a step? Median ratio (least-most).",
     ),
@@ -123,5 +162,14 @@ CHECKS = [
         partial(questions.long_run, "kernels"),
         100,
         "With kernel records alone, do timestamps survive 25 million graph kernels?",
+    ),
+    *(
+        Check(
+            f"overhead-{name}",
+            partial(overhead.of_model, name),
+            240,
+            "What does each recorder add to this step? Median ratio (least-most).",
+        )
+        for name in overhead.STEPS_A_ROUND
     ),
 ]

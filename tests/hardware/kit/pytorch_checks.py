@@ -5,7 +5,14 @@ import math
 from collections import Counter
 from pathlib import Path
 
-from .recording import record, summarise, tape_folder, verify_complete, verify_peaks
+from .recording import (
+    record,
+    summarise,
+    tape_folder,
+    verify_complete,
+    verify_peaks,
+    verify_step_count,
+)
 from .results import save_profiler_trace
 from .traces import (
     Counts,
@@ -23,7 +30,6 @@ STEPS = 5
 MOST_TIME_RATIO = 2
 GRAPH_REPLAYS = 20
 GRAPH_OPS = {"aten::addmm", "aten::sigmoid", "aten::copy_", "aten::sum"}
-STEPS_PER_PHASE = 3
 
 
 def sample_arguments(model: str) -> list[Word]:
@@ -36,7 +42,7 @@ def record_sample(trial: Trial, model: str, variables: Variables | None = None) 
     printed = json.loads(ended.stdout.splitlines()[-1])
     trial.figures["losses"] = list(map(str, printed["losses"]))  # JSON has no NaN
     verify_complete(trial, summary)
-    trial.verify(len(summary["steps"]) == STEPS, f"found {len(summary['steps'])} of {STEPS} steps")
+    verify_step_count(trial, summary, STEPS)
     verify_peaks(trial, summary, printed["peak_bytes"]["0"])
     trial.verify(
         trial.setting.is_simulated or all(0 < loss < math.inf for loss in printed["losses"]),
@@ -70,7 +76,7 @@ def verify_summary(trial: Trial, summary: Json, counts: Counts, source: str) -> 
 
 
 def beside_profiler(model: str, trial: Trial) -> str:
-    """Two runs of one script, since CUPTI serves one client at a time."""
+    """Two runs of one script, so that neither tool depends on the other."""
     trace = trial.folder / "trace.json"
     trial.run(*job("profiled_sample.py", trace, *sample_arguments(model)))
     save_profiler_trace(trial.setting.output, trace)
@@ -130,28 +136,3 @@ def graph_replay(trial: Trial) -> str:
         replayed == eager, f"replayed and eager steps differ: {differences(replayed, eager)}"
     )
     return f"a replay's {replayed.total()} device events go to the same ops as an eager step's"
-
-
-def yield_to_profiler(trial: Trial) -> str:
-    alone, shared = trial.folder / "alone.json", trial.folder / "shared.json"
-    trial.run(*job("profile_midway.py", alone, STEPS_PER_PHASE))
-    ended, summary = record(trial, "run", *job("profile_midway.py", shared, STEPS_PER_PHASE))
-    expected, found = count_profiler_trace(alone), count_profiler_trace(shared)
-    per_step = [step["device_events"] for step in summary["steps"]]
-    trial.figures["events_with_and_without_steptape"] = side_by_side(found, expected)
-    trial.figures["steptape_events_per_step"] = per_step
-    trial.figures["warnings"] = summary["warnings"]
-
-    trial.verify(expected, "torch.profiler records no device event, even without steptape")
-    trial.verify(found == expected, f"steptape changed the trace: {differences(found, expected)}")
-    trial.verify(len(per_step) == 3 * STEPS_PER_PHASE, f"steptape found {len(per_step)} steps")
-    trial.verify(
-        per_step[STEPS_PER_PHASE - 1] * STEPS_PER_PHASE == expected.total(),
-        f"the last step before the profiler lacks device events: {per_step}",
-    )
-    trial.verify(summary["kernels_off_since_ns"], "steptape does not report the gap")
-    verify_peaks(trial, summary, dict(ended.facts())["peak_bytes"])
-    return (
-        f"torch.profiler got all its {found.total()} device events; "
-        "steptape kept every step and both peaks, and reports the gap"
-    )

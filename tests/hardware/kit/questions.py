@@ -9,6 +9,16 @@ from .trial import KIT, NotApplicable, Trial, expect, job
 HANG_S = 10
 MEGABYTE = 1e6
 CONTROL_RANGE = "event: hardware kit"
+COSTED_SETUPS = (
+    "off",
+    "kernels",
+    "agent",
+    "small-buffers",
+    "large-buffers",
+    "api-records",
+    "external-ids",
+    "events",
+)
 
 UNANSWERABLE = {
     "Does GPU TensorFlow use the NVTX domain TSL?": "It takes a GPU build of TensorFlow, and the "
@@ -132,10 +142,13 @@ def library_nvtx(trial: Trial) -> str:
 
 def call_cost(trial: Trial) -> str:
     lines = []
-    for setup in ("off", "kernels", "agent", "api-records", "external-ids", "events"):
+    for setup in COSTED_SETUPS:
         facts = probe(trial, "call-cost", setup)
         expect(setup == "off" or facts["records"], f"set-up {setup} gave no records")
-        lines += [f"{setup}: {facts['launch_ns']} ns a launch, {facts['event_record_ns']} an event"]
+        lines += [
+            f"{setup}: {facts['launch_ns']} ns a launch at best and {facts['mean_launch_ns']} on "
+            f"average, {facts['event_record_ns']} an event"
+        ]
     return "\n".join(lines)
 
 

@@ -10,8 +10,13 @@ def recorded(folder: Path, *command: Word) -> list[Word]:
     return [STEPTAPE, "run", "--quiet", "--output", folder, "--", *command]
 
 
+def ask(trial: Trial, command: str, source: Path) -> Json:
+    answer: Json = json.loads(trial.run(STEPTAPE, command, "--json", source).stdout)
+    return answer
+
+
 def summarise(trial: Trial, source: Path) -> Json:
-    processes = json.loads(trial.run(STEPTAPE, "summary", "--json", source).stdout)["processes"]
+    processes = ask(trial, "summary", source)["processes"]
     expect(len(processes) == 1, f"{source.name} holds {len(processes)} processes, not one")
     summary: Json = processes[0]
     return summary
@@ -36,6 +41,14 @@ def verify_complete(trial: Trial, summary: Json) -> None:
     trial.verify(summary["kernels"]["count"], "no kernel was recorded")
     for key in ("untimed_device_events", "device_events_without_launch"):
         trial.verify(not summary[key], f"{key} is {summary[key]}")
+
+
+def verify_step_count(trial: Trial, summary: Json, steps: int) -> None:
+    trial.verify(len(summary["steps"]) == steps, f"found {len(summary['steps'])} of {steps} steps")
+
+
+def events_per_step(summary: Json) -> list[int]:
+    return [step["device_events"] for step in summary["steps"]]
 
 
 def verify_peaks(trial: Trial, summary: Json, pytorch: Json) -> None:

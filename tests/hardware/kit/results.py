@@ -96,12 +96,15 @@ def save_profiler_trace(output: Path, trace: Path) -> None:
 
 
 def save_tapes(setting: Setting) -> None:
-    room_bytes = MOST_ARCHIVE_BYTES
+    """The smallest first, as far as they fit. Reports and timelines can be made again from them."""
+    room_bytes, root = MOST_ARCHIVE_BYTES, setting.scratch / "tapes"
+    runs = [(run, [*run.glob("tape-*/*")]) for run in root.glob("*")]
+    sizes = [(sum(file.lstat().st_size for file in files), run, files) for run, files in runs]
     with tarfile.open(setting.output / "tapes.tar.gz", "w:gz", compresslevel=1) as archive:
-        for tape in sorted((setting.scratch / "tapes").glob("*")):
-            size = sum(file.lstat().st_size for file in tape.rglob("*"))
-            if size <= room_bytes:
-                archive.add(tape, tape.name)
-                room_bytes -= size
-            else:
-                setting.log.append(f"the tape {tape.name} was not saved: it has {size} bytes")
+        for size, run, files in sorted(sizes):
+            if size > room_bytes:
+                setting.log.append(f"the tape {run.name} was not saved: it has {size} bytes")
+                continue
+            room_bytes -= size
+            for file in files:
+                archive.add(file, str(file.relative_to(root)))

@@ -76,6 +76,30 @@ def profiler_kernel_ns(path: Path) -> int:
     return int(1000 * sum(kernel["dur"] for kernel in slices(read_events(path), "kernel")))
 
 
+def count_profiler_calls(path: Path) -> Counts:
+    calls = slices(read_events(path), "cuda_runtime", "cuda_driver")
+    return Counter((call["name"], "call") for call in calls)
+
+
+def profiler_ns_outside_window(path: Path) -> int:
+    """How far a device event starts before its launch, or ends after the last CUDA call has. The
+    profile must end with a synchronisation."""
+    events = read_events(path)
+    calls = sorted(slices(events, "cuda_runtime", "cuda_driver"), key=lambda call: -call["ts"])
+    launched = {call["args"].get("correlation"): call["ts"] for call in calls}
+    end = max((call["ts"] + call["dur"] for call in calls), default=0)
+    outside = [0]
+    for work in slices(events, *PROFILER_KINDS):
+        outside += [launched.get(work["args"]["correlation"], end) - work["ts"]]
+        outside += [work["ts"] + work["dur"] - end]
+    # The calls are timed by CUPTI and the ops by PyTorch, so the two clocks must agree too.
+    ops = slices(events, "cpu_op", "user_annotation")
+    if ops and calls:
+        outside += [min(op["ts"] for op in ops) - calls[0]["ts"]]
+        outside += [calls[-1]["ts"] - max(op["ts"] + op["dur"] for op in ops)]
+    return int(1000 * max(outside))
+
+
 def side_by_side(ours: Counts, theirs: Counts) -> dict[str, tuple[int, int]]:
     return {f"{op} {kind}": (ours[op, kind], theirs[op, kind]) for op, kind in ours | theirs}
 

@@ -1,6 +1,7 @@
 """What a check works with: a scratch folder, child processes, and a place for its figures."""
 
 import contextlib
+import importlib.util
 import json
 import os
 import shlex
@@ -20,6 +21,7 @@ Variables = dict[str, Word | None]  # None removes a variable
 KIT = Path(__file__).resolve().parents[1]
 STEPTAPE = KIT / "bin/steptape"
 LOGGED_CHARACTERS = 4000  # from the end of each stream of each process
+POLL_S = 0.005
 KILL_WAIT_S = 1  # a process stuck in the driver cannot be reaped
 
 
@@ -34,6 +36,12 @@ class NotApplicable(Exception):
 def expect(condition: object, complaint: str) -> None:
     if not condition:
         raise Failure(complaint)
+
+
+def require_libraries(*names: str) -> None:
+    missing = [name for name in names if not importlib.util.find_spec(name)]
+    if missing:
+        raise NotApplicable(f"this Python has no {' and no '.join(missing)}")
 
 
 def job(name: str, *arguments: Word) -> list[Word]:
@@ -114,6 +122,13 @@ class Child:
         status = self.process.poll()
         texts = read_from_start(self.stdout), read_from_start(self.stderr)
         return Ended(Path(self.command[0]).name, status, *texts)
+
+    def await_facts(self, count: int) -> list[tuple[str, Any]]:
+        """Waits until the job has stated so many in all."""
+        while len((state := self.so_far()).facts()) < count:
+            expect(state.status is None, f"{state.program} {state.how}")
+            time.sleep(POLL_S)
+        return state.facts()
 
     def finish(self, limit_s: float | None = None) -> Ended:
         assert self.process.stdin

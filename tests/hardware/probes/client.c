@@ -13,33 +13,35 @@
 #include <string.h>
 
 enum {
-    BUFFER_BYTES = 1 << 20,
-    COMPLETION_WAIT_MS = 100
+    COMPLETION_WAIT_MS = 100,
+    FLUSH_PERIOD_MS = 100,
+    /* CUpti_ActivityAttribute. The headers have it from 12.3. */
+    PER_THREAD_ACTIVITY_BUFFER = 9
 };
 
 #define KIND(name) CUPTI_ACTIVITY_KIND_##name
+#define AS_THE_AGENT                                                                               \
+    .kinds = {KIND(DEVICE), KIND(CONCURRENT_KERNEL), KIND(MEMCPY),                                 \
+              KIND(MEMSET), KIND(MEMORY2),           KIND(MEMORY_POOL)},                           \
+    .has_callbacks = true, .has_one_queue = true
 
 static const struct client_setup setups[] = {
-    {"agent",
-     {KIND(DEVICE), KIND(CONCURRENT_KERNEL), KIND(MEMCPY), KIND(MEMSET), KIND(MEMORY2),
-      KIND(MEMORY_POOL)},
-     true},
-    {"off", {0}, false},
-    {"kernels", {KIND(CONCURRENT_KERNEL)}, false},
-    {"api-records", {KIND(CONCURRENT_KERNEL), KIND(DRIVER)}, false},
-    {"external-ids", {KIND(CONCURRENT_KERNEL), KIND(DRIVER), KIND(EXTERNAL_CORRELATION)}, false},
-    {"events", {KIND(CONCURRENT_KERNEL), KIND(CUDA_EVENT), KIND(SYNCHRONIZATION)}, false},
+    {"agent", AS_THE_AGENT, .sizes = BUFFERS_BY_RATE},
+    {"small-buffers", AS_THE_AGENT, .sizes = BUFFERS_SMALL},
+    {"large-buffers", AS_THE_AGENT, .sizes = BUFFERS_LARGE},
+    {.name = "off"},
+    {"kernels", .kinds = {KIND(CONCURRENT_KERNEL)}},
+    {"api-records", .kinds = {KIND(CONCURRENT_KERNEL), KIND(DRIVER)}},
+    {"external-ids", .kinds = {KIND(CONCURRENT_KERNEL), KIND(DRIVER), KIND(EXTERNAL_CORRELATION)}},
+    {"events", .kinds = {KIND(CONCURRENT_KERNEL), KIND(CUDA_EVENT), KIND(SYNCHRONIZATION)}},
 };
 
 static const struct client_setup *setup = &setups[0];
 static void (*during_injection)(void);
-static atomic_bool is_injected;
-static atomic_int buffers_lent;
-
-/* Returned buffers are used again, so that the memory probes see CUPTI's growth and not ours.
- * Each spare one starts with a pointer to the next. Nothing is called under the lock. */
-static pthread_mutex_t spare_lock = PTHREAD_MUTEX_INITIALIZER;
-static void *spare_buffers;
+static void (*_Atomic watch_buffer)(uint8_t *buffer, size_t valid_bytes);
+static atomic_bool is_injected, is_exiting;
+static CUpti_SubscriberHandle subscriber;
+static pthread_t flusher;
 
 void client_choose_setup(const char *name)
 {
@@ -68,12 +70,22 @@ bool client_traces(CUpti_ActivityKind kind)
     return *enabled;
 }
 
-const char *client_path(void)
+static const char *file_of(const void *address)
 {
     Dl_info library;
-    if (!dladdr(setups, &library))
-        give_up("dladdr", "cannot find this library");
+    if (!dladdr(address, &library))
+        give_up("dladdr", "cannot find a library's file");
     return library.dli_fname;
+}
+
+const char *client_path(void)
+{
+    return file_of(setups);
+}
+
+const char *client_cupti_path(void)
+{
+    return file_of(client_symbol("cuptiGetVersion"));
 }
 
 static void *open_cupti(void)
@@ -109,29 +121,26 @@ void *client_symbol(const char *name)
 
 static void on_request(uint8_t **buffer, size_t *size, size_t *most_records)
 {
-    pthread_mutex_lock(&spare_lock);
-    void *spare = spare_buffers;
-    if (spare)
-        spare_buffers = *(void **)spare;
-    pthread_mutex_unlock(&spare_lock);
-    *buffer = spare ? spare : malloc(BUFFER_BYTES);
-    if (!*buffer)
-        give_up("lending a buffer", "out of memory");
-    *size = BUFFER_BYTES;
+    *buffer = loans_lend(setup->sizes, size);
     *most_records = 0;
-    buffers_lent++;
 }
 
 static void on_complete(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
                         size_t valid_bytes)
 {
     (void)context, (void)stream, (void)size;
-    records_add_buffer(buffer, valid_bytes);
-    pthread_mutex_lock(&spare_lock);
-    *(void **)buffer = spare_buffers;
-    spare_buffers = buffer;
-    pthread_mutex_unlock(&spare_lock);
-    buffers_lent--;
+    int64_t number = loans_number(buffer);
+    if (!number)
+        return;
+    records_add_buffer(buffer, valid_bytes, number);
+    if (watch_buffer)
+        watch_buffer(buffer, valid_bytes);
+    loans_take_back(buffer);
+}
+
+void client_watch_buffers(void (*function)(uint8_t *buffer, size_t valid_bytes))
+{
+    watch_buffer = function;
 }
 
 void client_flush(void)
@@ -139,7 +148,7 @@ void client_flush(void)
     if (!setup->kinds[0])
         return;
     CUPTI(cuptiActivityFlushAll, 0);
-    for (int waited_ms = 0; buffers_lent > 0 && waited_ms < COMPLETION_WAIT_MS; waited_ms++)
+    for (int waited_ms = 0; loans_outstanding() && waited_ms < COMPLETION_WAIT_MS; waited_ms++)
         sleep_ms(1);
 }
 
@@ -149,24 +158,69 @@ int64_t client_flushed_kernels(void)
     return records_totals().kernels;
 }
 
-/* In the agent's order. */
-static void attach(void)
+static void *run_flusher(void *unused)
 {
-    CUpti_SubscriberHandle subscriber;
+    for (sleep_ms(FLUSH_PERIOD_MS); !is_exiting; sleep_ms(FLUSH_PERIOD_MS))
+        CUPTI(cuptiActivityFlushAll, 0);
+    return unused;
+}
+
+static void stop_flusher(void)
+{
+    is_exiting = true;
+    pthread_join(flusher, NULL);
+}
+
+void client_flush_often(void)
+{
+    require_success(pthread_create(&flusher, NULL, run_flusher, NULL), "pthread_create");
+    atexit(stop_flusher);
+}
+
+void client_switch_kinds(bool is_on)
+{
+    for (const CUpti_ActivityKind *kind = setup->kinds; *kind; kind++) {
+        if (is_on)
+            CUPTI(cuptiActivityEnable, *kind);
+        else /* The agent goes on if a kind cannot be disabled. */
+            CUPTI_FUNCTION(cuptiActivityDisable)(*kind);
+    }
+}
+
+/* In the agent's order. */
+void client_attach(void)
+{
     CUPTI(cuptiSubscribe, &subscriber, calls_on_event, NULL);
+    if (setup->has_one_queue) {
+        /* Releases before 12.3 refuse the attribute, and have one queue in any case. */
+        CUPTI_FUNCTION(cuptiActivitySetAttribute)
+        ((CUpti_ActivityAttribute)PER_THREAD_ACTIVITY_BUFFER, &(size_t){1}, &(uint8_t){0});
+    }
     CUPTI(cuptiActivityRegisterCallbacks, on_request, on_complete);
-    for (const CUpti_ActivityKind *kind = setup->kinds; *kind; kind++)
-        CUPTI(cuptiActivityEnable, *kind);
+    client_switch_kinds(true);
     if (setup->has_callbacks)
         calls_enable(subscriber);
+}
+
+void client_detach(void)
+{
+    client_flush();
+    client_switch_kinds(false);
+    client_flush();
+    CUPTI(cuptiUnsubscribe, subscriber);
 }
 
 int InitializeInjection(void)
 {
     if (atomic_exchange(&is_injected, true))
         return 1;
+    const char *chosen = getenv("CUPTI_PROBE_SETUP");
+    if (chosen)
+        client_choose_setup(chosen);
     if (setup->kinds[0])
-        attach();
+        client_attach();
+    if (setup->kinds[0] && chosen)
+        client_flush_often();
     if (during_injection)
         during_injection();
     return 1;

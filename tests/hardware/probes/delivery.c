@@ -65,8 +65,7 @@ static struct round make_each_call(void)
 
 static const struct record *record_of(const struct round *round, enum call call)
 {
-    uint32_t correlation = round->correlations[call];
-    return correlation ? records_find(calls[call].kind, correlation) : NULL;
+    return records_find(calls[call].kind, round->correlations[call]);
 }
 
 /* States how many calls of each kind have a record with the id that their callback gave. */
@@ -136,7 +135,7 @@ static void add_saved_chunk(FILE *file, struct saved_chunk chunk)
     if (!bytes || fread(bytes, 1, padded_bytes, file) != padded_bytes)
         give_up("reading saved buffers", "the file is cut short");
     if (chunk.type == SAVED_BUFFER)
-        records_add_buffer(bytes, chunk.bytes);
+        records_add_buffer(bytes, chunk.bytes, 0);
     if (chunk.type == SAVED_TOTALS && chunk.bytes >= sizeof(struct saved_totals)) {
         const struct saved_totals *totals = (const void *)bytes;
         fact("dropped_records", (int64_t)totals->dropped_records);

@@ -43,6 +43,7 @@ void probe_device_records(void)
     }
     CUPTI(cuptiGetVersion, &version);
     fact("cupti_version", version);
+    fact_text("cupti_file", client_cupti_path());
     fact("visible_devices", visible);
     fact("hidden_devices", hidden);
     fact("device_id", device_id);

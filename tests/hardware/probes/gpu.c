@@ -1,6 +1,9 @@
 #include "tests/hardware/probes/gpu.h"
 
+#include "tests/hardware/probes/timing.h"
+
 #include <dlfcn.h>
+#include <pthread.h>
 
 /* The driver compiles PTX for whatever GPU it has, so no nvcc is needed. */
 static const char kernel_source[] = ".version 7.0\n"
@@ -18,10 +21,15 @@ static const char kernel_source[] = ".version 7.0\n"
                                     "  setp.lt.u64 %early, %now, %until;\n"
                                     "  @%early bra AGAIN;\n"
                                     "  ret;\n"
+                                    "}\n"
+                                    ".visible .entry empty_kernel()\n"
+                                    "{\n"
+                                    "  ret;\n"
                                     "}\n";
 
 static void *driver;
-static CUfunction spin_kernel;
+static CUcontext context;
+static CUfunction spin_kernel, empty_kernel;
 /* Looked up once, since launches are timed. */
 static __typeof__(&cuLaunchKernel) launch_kernel;
 
@@ -43,7 +51,6 @@ void *gpu_symbol(const char *name)
 void gpu_start(void)
 {
     CUdevice device;
-    CUcontext context;
     CUmodule module;
     CUDA(cuInit, 0);
     CUDA(cuDeviceGet, &device, 0);
@@ -51,6 +58,7 @@ void gpu_start(void)
     CUDA(cuCtxSetCurrent, context);
     CUDA(cuModuleLoadData, &module, kernel_source);
     CUDA(cuModuleGetFunction, &spin_kernel, module, "spin_kernel");
+    CUDA(cuModuleGetFunction, &empty_kernel, module, "empty_kernel");
     launch_kernel = CUDA_FUNCTION(cuLaunchKernel);
     gpu_spin(NULL, 0);
     CUDA(cuStreamSynchronize, NULL);
@@ -81,4 +89,39 @@ void gpu_spin(CUstream stream, uint64_t ns)
 {
     require_success(launch_kernel(spin_kernel, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&ns}, NULL),
                     "cuLaunchKernel");
+}
+
+void gpu_launch_empty(CUstream stream)
+{
+    require_success(launch_kernel(empty_kernel, 1, 1, 1, 1, 1, 1, 0, stream, NULL, NULL),
+                    "cuLaunchKernel");
+}
+
+void gpu_poll(CUstream stream)
+{
+    CUresult result;
+    while ((result = CUDA_FUNCTION(cuStreamQuery)(stream)) == CUDA_ERROR_NOT_READY)
+        sleep_ms(1);
+    require_success(result, "cuStreamQuery");
+}
+
+struct task {
+    void (*function)(void *argument);
+    void *argument;
+};
+
+static void *run_task(void *given)
+{
+    const struct task *task = given;
+    CUDA(cuCtxSetCurrent, context);
+    task->function(task->argument);
+    return NULL;
+}
+
+void gpu_run_on_thread(void (*function)(void *argument), void *argument)
+{
+    pthread_t thread;
+    struct task task = {function, argument};
+    require_success(pthread_create(&thread, NULL, run_task, &task), "pthread_create");
+    pthread_join(thread, NULL);
 }

@@ -1,4 +1,4 @@
-/* The CUDA driver, loaded at run time, and one kernel for the probes to launch. */
+/* The CUDA driver, loaded at run time, and two kernels for the probes to launch. */
 #ifndef PROBES_GPU_H
 #define PROBES_GPU_H
 
@@ -22,5 +22,11 @@ int64_t gpu_used_bytes(void);
 
 /* Launches one thread that waits for so long. */
 void gpu_spin(CUstream stream, uint64_t ns);
+/* Launches a kernel of another name, which does nothing. */
+void gpu_launch_empty(CUstream stream);
+/* Waits for the stream without synchronising, which might make CUPTI deliver. */
+void gpu_poll(CUstream stream);
+/* Runs the function on a new thread that has the context, and waits for it. */
+void gpu_run_on_thread(void (*function)(void *argument), void *argument);
 
 #endif

@@ -1,5 +1,6 @@
 /* Probes of CUDA graphs: whether a replayed node can be traced to its capture, and what leaks. */
 #include "tests/hardware/probes/calls.h"
+#include "tests/hardware/probes/capture.h"
 #include "tests/hardware/probes/probes.h"
 #include "tests/hardware/probes/records.h"
 #include "tests/hardware/probes/timing.h"
@@ -9,63 +10,11 @@
 #include <unistd.h>
 
 enum {
-    BLOCK_BYTES = 4096,
-    MOST_NODES = 512,
     REPLAYS = 5,
     REPLAYS_PER_FLUSH = 50,
     /* A kernel-only tracer has been seen to lose its timestamps after 25 million records. */
     ENOUGH_KERNELS = 26000000
 };
-
-struct graph {
-    CUstream stream;
-    CUgraphExec executable;
-    int node_count;
-    struct {
-        uint32_t correlation; /* of the captured call */
-        CUpti_ActivityKind kind;
-    } nodes[MOST_NODES];
-};
-
-static void note_node(struct graph *graph, CUpti_ActivityKind kind)
-{
-    graph->nodes[graph->node_count].kind = kind;
-    graph->nodes[graph->node_count++].correlation = calls_take_correlation();
-}
-
-/* A chain of kernels, then of pairs of a copy and a memset. Like PyTorch, this keeps only the
- * executable graph. */
-static void capture(struct graph *graph, int kernels, int pairs)
-{
-    CUdeviceptr from = gpu_allocate(BLOCK_BYTES), to = gpu_allocate(BLOCK_BYTES);
-    *graph = (struct graph){.stream = gpu_new_stream()};
-    CUDA(cuStreamBeginCapture, graph->stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
-    for (int i = 0; i < kernels; i++) {
-        gpu_spin(graph->stream, 0);
-        note_node(graph, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-    }
-    for (int i = 0; i < pairs; i++) {
-        CUDA(cuMemcpyDtoDAsync, to, from, BLOCK_BYTES, graph->stream);
-        note_node(graph, CUPTI_ACTIVITY_KIND_MEMCPY);
-        CUDA(cuMemsetD8Async, from, 1, BLOCK_BYTES, graph->stream);
-        note_node(graph, CUPTI_ACTIVITY_KIND_MEMSET);
-    }
-    CUgraph captured;
-    CUDA(cuStreamEndCapture, graph->stream, &captured);
-    CUDA(cuGraphInstantiateWithFlags, &graph->executable, captured, 0);
-    CUDA(cuGraphDestroy, captured);
-}
-
-/* The record that one launch gave for one captured call, or NULL. */
-static const struct record *find_replayed(uint32_t launch, uint32_t captured_call)
-{
-    const struct record *record = NULL;
-    for (int64_t i = 0; launch && captured_call && (record = records_at(i)); i++) {
-        if (record->correlation == launch && calls_captured_by(record->graph_node) == captured_call)
-            break;
-    }
-    return record;
-}
 
 void probe_graph_nodes(void)
 {
@@ -86,7 +35,7 @@ void probe_graph_nodes(void)
         with_node_id += record->graph_node != 0;
     for (int i = 0; i < REPLAYS; i++) {
         for (int node = 0; node < graph.node_count; node++) {
-            record = find_replayed(launches[i], graph.nodes[node].correlation);
+            record = capture_find_replayed(0, launches[i], graph.nodes[node].correlation);
             traced += record != NULL;
             of_another_kind += record && record->kind != graph.nodes[node].kind;
         }

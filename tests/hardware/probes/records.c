@@ -1,9 +1,15 @@
 #include "tests/hardware/probes/records.h"
 
+#include "tests/hardware/probes/timing.h"
+
 #include <pthread.h>
+#include <stdlib.h>
+#include <sys/param.h>
 
 enum {
-    MOST_KEPT = 1 << 16
+    MOST_KEPT = 1 << 16,
+    /* Disabling kinds under running kernels has made their ends milliseconds late. */
+    MOST_TIME_ERROR_NS = 300000
 };
 
 /* Guards the totals. A kept record never changes once they count it. */
@@ -69,13 +75,16 @@ static void count_kernel(const struct record *kernel)
     totals.kernels_before_untimed += !totals.untimed_kernels;
 }
 
-void records_add_buffer(uint8_t *buffer, size_t valid_bytes)
+void records_add_buffer(uint8_t *buffer, size_t valid_bytes, int64_t number)
 {
     __typeof__(&cuptiActivityGetNextRecord) next = CUPTI_FUNCTION(cuptiActivityGetNextRecord);
     CUpti_Activity *activity = NULL;
     CUptiResult result;
+    int64_t arrived_ns = now_ns(CLOCK_REALTIME);
     while ((result = next(buffer, valid_bytes, &activity)) == CUPTI_SUCCESS) {
         struct record record = read_record(activity);
+        record.buffer = number;
+        record.arrived_ns = arrived_ns;
         pthread_mutex_lock(&lock);
         if (record.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
             count_kernel(&record);
@@ -104,10 +113,17 @@ const struct record *records_at(int64_t index)
 
 const struct record *records_find(CUpti_ActivityKind kind, uint32_t correlation)
 {
-    const struct record *record;
-    for (int64_t i = 0; (record = records_at(i)); i++) {
-        if (record->kind == kind && record->correlation == correlation)
-            break;
+    for (int64_t i = MIN(records_totals().all, MOST_KEPT) - 1; correlation && i >= 0; i--) {
+        if (kept[i].kind == kind && kept[i].correlation == correlation)
+            return &kept[i];
     }
-    return record;
+    return NULL;
+}
+
+bool record_lasts(const struct record *record, int64_t ns)
+{
+    /* The GPU's clock and the host's can run at slightly different rates. */
+    return record && record->start_ns &&
+           llabs((int64_t)(record->end_ns - record->start_ns) - ns) <=
+               MOST_TIME_ERROR_NS + ns / 100;
 }

@@ -57,7 +57,8 @@ void probe_event_dependencies(void)
     fact("event_records", event_records);
 }
 
-/* Host time per call. The fastest batch is the one that the machine disturbed least. */
+/* Host time per call. The fastest batch is the one that the machine disturbed least, but only the
+ * mean has the cost of a large buffer, which few batches ask for. */
 void probe_call_cost(void)
 {
     gpu_start();
@@ -67,7 +68,7 @@ void probe_call_cost(void)
     if (client_traces(CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION))
         CUPTI(cuptiActivityPushExternalCorrelationId, CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM0, 1);
 
-    int64_t launch_ns = INT64_MAX, event_ns = INT64_MAX;
+    int64_t launch_ns = INT64_MAX, event_ns = INT64_MAX, all_launches_ns = 0;
     for (int batch = 0; batch < BATCHES; batch++) {
         int64_t start = now_ns(CLOCK_MONOTONIC);
         for (int i = 0; i < CALLS_PER_BATCH; i++)
@@ -77,11 +78,13 @@ void probe_call_cost(void)
             require_success(record_event(event, stream), "cuEventRecord");
         int64_t recorded = now_ns(CLOCK_MONOTONIC);
         launch_ns = MIN(launch_ns, launched - start);
+        all_launches_ns += launched - start;
         event_ns = MIN(event_ns, recorded - launched);
         CUDA(cuStreamSynchronize, stream);
     }
     client_flush();
     fact("launch_ns", launch_ns / CALLS_PER_BATCH);
+    fact("mean_launch_ns", all_launches_ns / BATCHES / CALLS_PER_BATCH);
     fact("event_record_ns", event_ns / CALLS_PER_BATCH);
     fact("records", records_totals().all);
 }

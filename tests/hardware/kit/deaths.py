@@ -1,0 +1,162 @@
+"""Checks of what steptape keeps when a job is killed, hangs, fails or leaves work running."""
+
+import os
+import signal
+import time
+
+from .delivery import MOST_DELAY_MS, MOST_KERNELS_A_BUFFER
+from .model_checks import verify_step_time
+from .recording import (
+    ask,
+    events_per_step,
+    record,
+    recorded,
+    summarise,
+    tape_folder,
+    verify_complete,
+    verify_peaks,
+    verify_step_count,
+)
+from .trial import Ended, Failure, Json, NotApplicable, Trial, Variables, expect, job
+
+HANG_S = 2
+# PyTorch's own allocator asks CUDA for a multiple of this.
+SEGMENT_BYTES = 2 << 20
+
+
+def record_death(
+    trial: Trial, script: str, case: str, variables: Variables | None = None
+) -> tuple[Ended, Json, Json]:
+    """Returns how `run` ended, the job's facts and the summary."""
+    folder = tape_folder(trial, "run")
+    ended = trial.start(*recorded(folder, *job(script, case)), variables=variables).finish()
+    facts = dict(ended.facts())
+    expect("steps" in facts, f"before the point of the check, the job {ended.how}")
+    summary = summarise(trial, folder)
+    keys = ("verdict", "ending", "exit_status", "signal", "exception", "kernels", "lost")
+    trial.figures = {"job": facts, "events_per_step": events_per_step(summary)}
+    trial.figures |= {key: summary[key] for key in keys}
+    return ended, facts, summary
+
+
+def killed_while_busy(trial: Trial) -> str:
+    _, facts, summary = record_death(trial, "spinning.py", "busy")
+    finished, kept = facts["finished_kernels"], summary["kernels"]["count"]
+    lost_ms = max(0, finished - kept) * facts["kernel_ms"]
+    text = f"kept {kept} kernels, when {finished} had ended; it lost {lost_ms:.0f} ms of them"
+    trial.verify(summary["signal"] == signal.SIGKILL, f"the signal is {summary['signal']}")
+    trial.verify(lost_ms <= MOST_DELAY_MS and kept <= facts["kernels"], text)
+    # The host's records of the last moments may be missing too.
+    trial.verify(
+        facts["finished_steps"] <= len(summary["steps"]) <= facts["steps"],
+        f"found {len(summary['steps'])} of {facts['steps']} steps",
+    )
+    return text
+
+
+def verify_hang(trial: Trial, summary: Json, facts: Json, when: str) -> None:
+    waits = [op for op in summary["open_ops"] if op["cuda_call"]]
+    trial.figures[when] = {key: summary[key] for key in ("ending", "open_ops", "kernels")}
+    trial.verify(
+        any((wait["source"] or "").endswith(facts["waits_at"]) for wait in waits),
+        f"{when}, the job waits at {facts['waits_at']}, but the open calls are {waits}",
+    )
+    trial.verify(summary["unfinished_launches"], f"{when}, no launch is listed as unfinished")
+    verify_step_count(trial, summary, facts["steps"])
+    kept, ended = summary["kernels"]["count"], facts["finished_kernels"]
+    trial.verify(kept > ended - MOST_KERNELS_A_BUFFER, f"{when}, it has {kept} of {ended} kernels")
+
+
+def hang(trial: Trial) -> str:
+    folder = tape_folder(trial, "run")
+    child = trial.start(*recorded(folder, *job("spinning.py", "hang")))
+    ((_, facts),) = child.await_facts(1)
+    time.sleep(HANG_S)
+    verify_hang(trial, summarise(trial, folder), facts, "while it hangs")
+    expect(child.so_far().status is None, "the job did not hang")
+    os.kill(facts["pid"], signal.SIGKILL)
+    child.finish()
+    summary = summarise(trial, folder)
+    verify_hang(trial, summary, facts, "after the kill")
+    return (
+        "during the hang and after the kill, the summary has the waiting line, every step and "
+        f"{summary['kernels']['count']} of the {facts['finished_kernels']} finished kernels"
+    )
+
+
+def out_of_memory(allocator: str, trial: Trial) -> str:
+    variables: Variables = {"PYTORCH_CUDA_ALLOC_CONF": f"backend:{allocator}"}
+    ended, facts, summary = record_death(trial, "failing.py", "hoard", variables)
+    expect(facts.get("error") == "OutOfMemoryError", f"the job {ended.how}")
+    trial.verify(ended.status == 1, f"run {ended.how}")
+    trial.verify(summary["exception"] == facts["error"], f"the exception is {summary['exception']}")
+    verify_step_count(trial, summary, facts["steps"])
+    verify_peaks(trial, summary, facts["peak_bytes"])
+    devices = ask(trial, "memory", tape_folder(trial, "run"))["devices"]
+    oom = next((device["oom"] for device in devices if device["oom"]), None)
+    if not oom:
+        raise Failure("steptape reports no failed request")
+    holder = oom["holders"][0]
+    text = (
+        f"a request for {oom['requested_bytes']} bytes failed at {oom['source']}, and "
+        f"{holder['source']} holds {holder['bytes']}"
+    )
+    trial.verify(
+        0 <= oom["requested_bytes"] - facts["block_bytes"] < SEGMENT_BYTES
+        and holder["bytes"] == facts["hoarded_bytes"]
+        and all((place["source"] or "").endswith(facts["line"]) for place in (oom, holder)),
+        f"{text}; but the job says {facts}",
+    )
+    return text
+
+
+def device_assert(trial: Trial) -> str:
+    """Whether CUPTI still delivers after the assert is an open question, which this answers too."""
+    ended, facts, summary = record_death(trial, "failing.py", "bad-index")
+    per_step, safe = events_per_step(summary), facts["steps_before_pause"]
+    trial.verify(
+        facts["steps"] == len(per_step), f"found {len(per_step)} of {facts['steps']} steps"
+    )
+    whole = [count == per_step[1] > 0 for count in per_step[1:]]
+    trial.verify(all(whole[: safe - 1]), f"steps before the pause lack kernels: {per_step}")
+    if "error" not in facts and trial.setting.is_simulated:
+        raise NotApplicable("simgpu computes nothing, so no assert can trip")
+    expect("error" in facts, "the bad index tripped no assert")
+    plain = trial.start(*job("failing.py", "bad-index")).finish()
+    trial.verify(
+        summary["exit_status"] == plain.status or summary["signal"] == -(plain.status or 0),
+        f"the job {ended.how}; without steptape it {plain.how}",
+    )
+    trial.verify(summary["exception"] == facts["error"], f"the exception is {summary['exception']}")
+    return (
+        f"the job ends with {facts['error']}, as without steptape; of the steps just before the "
+        f"assert, {sum(whole[safe - 1 :])} of {len(whole[safe - 1 :])} have all their kernels"
+    )
+
+
+def exit_without_sync(trial: Trial) -> str:
+    """The agent may not wait for the GPU, so it must count what it cannot keep."""
+    ended, facts, summary = record_death(trial, "spinning.py", "no-sync")
+    ended.require_success()
+    verify_step_count(trial, summary, facts["steps"])
+    kept = summary["kernels"]["count"]
+    causes = ("untimed_device_records", "launches_without_kernel")
+    counted = sum(summary["lost"].get(cause, 0) for cause in causes)
+    text = (
+        f"of {facts['kernels']} kernels, {facts['finished_kernels']} had ended at the exit; "
+        f"steptape has {kept}, and counts {counted} as lost"
+    )
+    trial.verify(kept >= facts["finished_kernels"] and kept + counted == facts["kernels"], text)
+    return text
+
+
+def long_kernel(trial: Trial) -> str:
+    ended, summary = record(trial, "run", *job("spinning.py", "long-kernel"))
+    facts = dict(ended.facts())
+    expect(facts["ran_beside_it"], "the steps did not run beside the long kernel")
+    verify_complete(trial, summary)
+    verify_step_count(trial, summary, facts["steps"])
+    kept, launched = summary["kernels"]["count"], facts["kernels"]
+    trial.verify(kept == launched, f"kept {kept} of {launched} kernels")
+    times = verify_step_time(trial, summary, facts["clock"])
+    return f"all {kept} kernels of {facts['steps']} steps beside a long one are kept; {times}"
