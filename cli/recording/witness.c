@@ -53,12 +53,13 @@ static bool answer(struct watch *watch, int number)
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, number);
+    siginfo_t signal;
     bool got_it =
-        sigtimedwait(&only, NULL, &(struct timespec){.tv_nsec = SIGNAL_WAIT_NS}) == number;
+        sigtimedwait(&only, &signal, &(struct timespec){.tv_nsec = SIGNAL_WAIT_NS}) == number;
     if (number != SIGCONT)
         return got_it;
-    /* Our SIGSTOP may have come after the group's SIGCONT. */
-    got_it &= !watch->has_sent_stop;
+    /* The runner's SIGCONT was for us alone, and our SIGSTOP may have come after the group's. */
+    got_it = got_it && signal.si_pid != watch->runner && !watch->has_sent_stop;
     *watch = (struct watch){.runner = watch->runner, .job = watch->job};
     return got_it;
 }
@@ -117,13 +118,12 @@ bool witness_has_seen(const struct witness *witness, int number)
     if (!tell(witness, (struct request){ASK, number}))
         return false;
     /* SIGSTOP for the group stops the witness too, and SIGCONT may have come for us alone. */
-    bool was_stopped = false, got_it = false;
     while (poll(&(struct pollfd){witness->link, POLLIN, 0}, 1, LOOK_PERIOD_MS) == 0) {
         if (tape_is_stopped(witness->pid))
-            was_stopped |= kill(witness->pid, SIGCONT) == 0;
+            kill(witness->pid, SIGCONT);
     }
-    return read(witness->link, &got_it, sizeof(got_it)) > 0 && got_it &&
-           !(was_stopped && number == SIGCONT);
+    bool got_it = false;
+    return read(witness->link, &got_it, sizeof(got_it)) > 0 && got_it;
 }
 
 void witness_expect_stop(const struct witness *witness)

@@ -9,6 +9,7 @@ import select
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -67,6 +68,16 @@ def test_a_stop_that_is_undone_at_once_leaves_the_job_running(launcher, number):
             send(process.pid, number)
             os.sched_yield()
             send(process.pid, signal.SIGCONT)
+        assert_runs_to_its_end(process)
+
+
+def test_a_group_that_is_stopped_amid_another_signal_goes_on(launcher):
+    with started(*launcher, *JOB) as (process, job):
+        process.send_signal(signal.SIGWINCH)
+        time.sleep(0.01)  # `run` takes 50 ms to learn who else has had it
+        os.killpg(process.pid, signal.SIGSTOP)
+        wait_for(lambda: is_stopped(job) and is_stopped(process.pid))
+        process.send_signal(signal.SIGCONT)
         assert_runs_to_its_end(process)
 
 

@@ -123,6 +123,21 @@ def test_a_checkpoint_of_most_of_the_volume_fits_and_the_tape_makes_way(tmp_path
         assert_has_all_steps(volume.seen / "out", 6000)
 
 
+def test_the_rows_of_steps_make_way_too(tmp_path):
+    plan = [TRAINER, "ops=1", "step_us=20", "steps=150000", "pause_step=149999"]
+    with (
+        mounted(tmp_path, 300 * MIB) as volume,
+        Job(*volume.enter, STEPTAPE, "run", "-o", volume.path / "out", "--", *plan) as job,
+    ):
+        job.wait_until_it_says("paused")
+        wait_for(lambda: sum(p.stat().st_size for p in volume.seen.glob("out/*/*.rows")) > MIB / 2)
+        run(*volume.enter, "mount", "-o", "remount,size=12m", volume.path)
+        job.finish()
+        assert sum(path.stat().st_size for path in volume.seen.glob("out/*/*.rows")) < MIB / 3
+        assert volume.is_within_a_tenth()
+        assert "150000 steps" in steptape("summary", volume.seen / "out").stdout
+
+
 def test_ranks_jobs_and_spools_share_one_tenth(tmp_path):
     with mounted(tmp_path / "small", 50 * MIB) as volume, contextlib.ExitStack() as stack:
         jobs = [
