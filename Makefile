@@ -11,7 +11,7 @@ FUZZ = python3 tests/fuzz/fuzzers.py --steptape $(BUILD)/bin/steptape
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 
 .PHONY: all demo test test-all sanitize fuzz lint format wheel hardware-kit clean
-.PHONY: bench bench-overhead bench-soak bench-import bench-views bench-ranks bench-report
+.PHONY: bench bench-overhead bench-soak bench-import bench-views bench-ranks bench-report bench-modules
 
 all:
 	@tools/build $(BUILD)
@@ -58,10 +58,13 @@ format:
 # Each runs, whether or not the one before missed a target.
 bench: all
 	@$(MAKE) --no-print-directory --keep-going --jobs=1 \
-	    bench-overhead bench-soak bench-import bench-views bench-ranks bench-report
+	    bench-overhead bench-soak bench-import bench-views bench-ranks bench-report bench-modules
 
 bench-overhead: all
 	"$$(tools/env torch-cu13)/bin/python" tests/bench/overhead.py --build $(BUILD)
+
+bench-modules: all
+	"$$(tools/env torch-cpu)/bin/python" tests/bench/modules.py --build $(BUILD)
 
 bench-soak: all
 	python3 tests/bench/soak.py --build $(BUILD)

@@ -44,6 +44,7 @@ typedef int py_audit_hook(const char *event, py_object *arguments, void *context
     X(py_object *, PyEval_GetFrame, void)                                                          \
     X(py_object *, PyException_GetCause, py_object *)                                              \
     X(py_object *, PyException_GetContext, py_object *)                                            \
+    X(py_object *, PyException_GetTraceback, py_object *)                                          \
     X(py_object *, PyFrame_GetBack, py_object *)                                                   \
     X(py_object *, PyFrame_GetCode, py_object *)                                                   \
     X(int, PyFrame_GetLineNumber, py_object *)                                                     \

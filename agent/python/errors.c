@@ -55,15 +55,21 @@ static void report_once(py_object *error)
     report(error);
 }
 
-static void report_handled_error(void)
+py_object *python_handled_error(void)
 {
     py_object *type, *error, *traceback;
     py.PyErr_GetExcInfo(&type, &error, &traceback);
-    if (error && error != py._Py_NoneStruct)
-        report_once(error);
     py.Py_DecRef(type);
-    py.Py_DecRef(error);
+    py.Py_DecRef(error); /* the thread still holds it */
     py.Py_DecRef(traceback);
+    return error == py._Py_NoneStruct ? NULL : error;
+}
+
+static void report_handled_error(void)
+{
+    py_object *error = python_handled_error();
+    if (error)
+        report_once(error);
 }
 
 static int on_audit_event(const char *event, py_object *arguments, void *context)
@@ -119,4 +125,23 @@ const char *python_error_message(py_object *error)
     };
     const char *text = python_text(python_item(((struct exception *)error)->arguments, 0));
     return text ? text : "";
+}
+
+size_t python_error_frames(py_object *error, const py_frame **frames, size_t room)
+{
+    /* The starts of a PyTracebackObject, and from 3.11 of a PyFrameObject. */
+    struct traceback {
+        py_object object;
+        struct traceback *next;
+        struct frame_object {
+            py_object object, *caller;
+            const py_frame *frame;
+        } * frame;
+    } *first = is_exception(error) ? (struct traceback *)py.PyException_GetTraceback(error) : NULL;
+    py.Py_DecRef((py_object *)first); /* the exception still holds it */
+    size_t count = 0;
+    for (struct traceback *entry = (py_object *)first == py._Py_NoneStruct ? NULL : first;
+         entry && entry->frame && count < room; entry = entry->next)
+        frames[count++] = py.minor_version > 10 ? entry->frame->frame : (py_frame *)entry->frame;
+    return count;
 }

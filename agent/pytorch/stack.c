@@ -1,6 +1,7 @@
 #include "agent/pytorch/stack.h"
 
 #include "agent/addresses.h"
+#include "agent/python/errors.h"
 #include "agent/python/files.h"
 #include "tape/names.h"
 
@@ -279,4 +280,13 @@ void stack_read(struct stack *stack, const py_frame *top)
         stack->call_site = mix(stack->call_site, place);
         frame = python_frame_caller(frame);
     }
+}
+
+void stack_read_traceback(struct stack *stack, py_object *error)
+{
+    memset(stack, 0, offsetof(struct stack, modules));
+    struct reading reading = {.stack = stack};
+    const py_frame *frames[MAX_FRAMES];
+    for (size_t left = python_error_frames(error, frames, MAX_FRAMES); left > 0; left--)
+        read_frame(&reading, frames[left - 1]);
 }

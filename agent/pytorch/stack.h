@@ -30,4 +30,7 @@ struct stack {
 /* Takes no lock and does not allocate. `top` may be NULL. */
 void stack_read(struct stack *stack, const py_frame *top);
 
+/* The same for where an exception was raised. Needs the GIL, and takes NULL. */
+void stack_read_traceback(struct stack *stack, py_object *error);
+
 #endif

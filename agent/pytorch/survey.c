@@ -46,7 +46,16 @@ static void survey_threads(unsigned tasks, bool only_with_replicas)
     }
 }
 
-static void survey(void)
+/* A module whose first op fails has left the stack by the next safe point. */
+static void name_failed_modules(py_object *error)
+{
+    struct stack stack;
+    stack_read_traceback(&stack, error);
+    paths_name_called(NULL, &stack, roles_label_module);
+}
+
+/* `error` is the exception that is under way, or NULL. */
+static void survey_after(py_object *error)
 {
     if (!tape_rings_are_open())
         return;
@@ -63,6 +72,8 @@ static void survey(void)
         survey_threads(SURVEY_CALLED_MODULES, true);
     survey_threads(tasks, false);
     if (tasks & SURVEY_CALLED_MODULES) {
+        if (tasks & SURVEY_ALL_TENSORS)
+            name_failed_modules(error);
         modules_drop_notes();
         /* A new module's mode is known only now, and it may run no second op. */
         context_refresh();
@@ -73,6 +84,11 @@ static void survey(void)
         modules_take_moved(roles_label_module);
     roles_finish();
     tape_put(TAPE_OWN_TIME, &(struct tape_own_time){tape_now() - start});
+}
+
+static void survey(void)
+{
+    survey_after(python_handled_error());
 }
 
 /* cuBLAS, cuDNN and the host allocator raise a plain RuntimeError. */
@@ -90,7 +106,7 @@ static bool is_out_of_memory(py_object *error)
 /* There may be no further safe point. */
 static void on_fatal_error(py_object *error)
 {
-    survey();
+    survey_after(error);
     /* Only its class: the message may hold anything. */
     tape_put(TAPE_JOB_ERROR,
              &(struct tape_job_error){python_error_has_cause(error, is_out_of_memory),

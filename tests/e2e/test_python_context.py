@@ -125,6 +125,7 @@ def test_roles_are_known_when_memory_runs_out(tmp_path, build):
     recording.assert_equals_ledger()
     (device,) = ask("memory", recording.folder)["devices"]
     assert bytes_by(device["oom"], "kind").items() >= expected["kinds"].items()
+    assert device["oom"]["node"] == "Module/part/aten::empty"
     modules = bytes_by(device["oom"], "module")
     # The first Linear also holds cuBLAS's workspace.
     assert modules["Sequential/1"] == expected["modules"]["Sequential/1"]

@@ -412,8 +412,16 @@ def roles():
         raise RuntimeError("training failed") from error
 
 
+class Greedy(nn.Module):
+    def forward(self):
+        return torch.empty(1 << 40, device="cuda")
+
+
 def exhaust(*_):
-    torch.empty(1 << 40, device="cuda")
+    """Fails in the first op of a new model."""
+    model = nn.Module()
+    model.part, model.forward = Greedy(), lambda: model.part()
+    model()
 
 
 def caught_then_other_error():
