@@ -77,6 +77,7 @@ def no_sync(spinner: Spinner) -> None:
     for _ in range(5):
         spinner.step(10, 1)
     torch.cuda.synchronize()
+    fact("finished_steps", spinner.steps)
     fact("finished_kernels", spinner.kernels)
     for _ in range(5):
         spinner.step(10, 60)

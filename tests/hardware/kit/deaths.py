@@ -146,7 +146,9 @@ def exit_without_sync(trial: Trial) -> str:
         f"of {facts['kernels']} kernels, {facts['finished_kernels']} had ended at the exit; "
         f"steptape has {kept}, and counts {counted} as lost"
     )
-    trial.verify(kept >= facts["finished_kernels"] and kept + counted == facts["kernels"], text)
+    trial.verify(kept + counted == facts["kernels"], text)
+    finished = events_per_step(summary)[: facts["finished_steps"]]
+    trial.verify(sum(finished) == facts["finished_kernels"], f"the finished steps have {finished}")
     return text
 
 
