@@ -132,6 +132,8 @@ static const char *why_no_memory(const struct profile *profile)
     if (profile_loss(profile, "unknown_allocators"))
         return "Memory is unknown, because not every block of TensorFlow's allocator could be "
                "seen.";
+    if (!profile->process.is_import && profile->process.kernels_off_since)
+        return "Memory is unknown, because CUPTI was off for some or all of the run.";
     if (!profile->process.is_import)
         return "No memory was allocated.";
     return strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) == 0

@@ -28,9 +28,10 @@ static const struct {
     [CATEGORY_COMMUNICATION] = {"exposed_communication", "Exposed communication",
                                 "Overlap it with compute (bucket sizes, prefetching), send less "
                                 "(16-bit gradients), or accumulate under no_sync()."},
-    [CATEGORY_ALLOCATOR] = {"allocator_churn", "Allocator churn",
-                            "Do not call empty_cache() in the loop; if sizes vary, try "
-                            "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."},
+    [CATEGORY_ALLOCATOR] =
+        {"allocator_churn", "Allocator churn",
+         "Do not call empty_cache() or pin new host memory in the loop; if sizes vary, try "
+         "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."},
     [CATEGORY_COMPILATION] = {"recompilation", "Recompilation",
                               "TORCH_LOGS=recompiles says why. Pad to fixed shapes or mark them "
                               "dynamic, and pass changing numbers as tensors."},

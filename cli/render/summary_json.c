@@ -166,6 +166,7 @@ static void add_recording(cJSON *object, const struct profile *profile)
                   arrlen(profile->steps) ? step_rule_key(arrlast(profile->steps).rule) : "");
     json_add_text(object, "step_marker", profile_text(profile, process->step_marker));
     json_add_if_known(object, "cupti_version", process->cupti_path ? process->cupti_version : NONE);
+    json_add_integer(object, "kernels_paused_ns", profile->recording.kernels_paused_ns);
     json_add_if_known(object, "kernels_off_since_ns",
                       process->kernels_off_since ? process->kernels_off_since : NONE);
     json_add_integer(object, "graph_events_without_op", profile->totals.unmapped_graph_work);

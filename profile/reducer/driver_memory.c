@@ -158,6 +158,12 @@ static void apply_failure(struct ledgers *ledgers, struct slice *slice, struct b
 void driver_memory_close_slice(struct driver_memory *memory, struct slice *slice)
 {
     struct ledgers *ledgers = memory->ledgers;
+    /* Once CUPTI has been off, we no longer know which blocks are live. */
+    int64_t off_since = ledgers->nodes->profile->process.kernels_off_since;
+    if (off_since && off_since < slice->detail.header.end) {
+        ledgers_drop_partial(ledgers, &slice->detail);
+        return;
+    }
     ledgers_note_holdings(ledgers, true, &slice->detail);
     array_sort(slice->driver_events, by_time);
     array_for_each (event, slice->driver_events) {

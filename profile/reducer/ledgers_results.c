@@ -86,7 +86,9 @@ void ledgers_finish(struct ledgers *ledgers)
     struct profile *profile = ledgers->nodes->profile;
     array_for_each (each, ledgers->all) {
         struct ledger *ledger = *each;
-        if (ledgers_are_partial(ledgers, ledger->figures.device))
+        /* A late ledger comes from CUPTI, and has missed blocks if that was ever off. */
+        if (ledgers_are_partial(ledgers, ledger->figures.device) ||
+            (ledger->is_late && profile->process.kernels_off_since))
             continue;
         for (int64_t i = 0; i < hmlen(ledger->live); i++)
             ledger_retire(ledgers, ledger, &ledger->live[i], NONE);

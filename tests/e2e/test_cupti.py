@@ -304,3 +304,11 @@ def test_doctor_explains_a_missing_driver(tmp_path):
         "libcuda.so.1 cannot be loaded"
         in run(STEPTAPE, "doctor", env={"LD_LIBRARY_PATH": tmp_path}).stdout
     )
+
+
+def test_driver_memory_has_no_peak_once_cupti_has_been_off(tmp_path):
+    recording = workload(tmp_path, "pool", "--quirk=fatal-error=4")
+    assert recording.summary["driver_memory"] == {}
+    peaks = [step["memory"]["gpu:0"]["peak_driver_bytes"] for step in recording.steps]
+    assert peaks[1] >= 40 << 20 and peaks[-1] is None
+    assert "Memory is unknown" in run(STEPTAPE, "memory", recording.folder).stdout

@@ -69,6 +69,7 @@ def test_we_pause_for_a_profiler_that_needs_cupti_to_itself(tmp_path, words):
     whole = [step for step in recording.steps if not step["missing_kernels"]]
     assert {step["device_events"] for step in whole} == {KERNELS_A_STEP}
     assert recording.summary["lost"] == {"steps_missing_kernels": len(PROFILED_STEPS)}
+    assert 0 < recording.summary["kernels_paused_ns"] < recording.summary["run"]["wall_ns"]
     assert "needed CUPTI to itself" in " ".join(recording.result.stderr.split())
 
 

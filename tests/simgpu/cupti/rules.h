@@ -29,7 +29,7 @@ enum site rules_move_to(enum site site); /* Returns the site that was left. */
 /* Reports a misuse and ends the process. It returns only if the misuse is allowed. */
 void reject(enum misuse misuse, const char *function);
 
-/* The same, unless the call comes from PyTorch's or Triton's profiler, which are not on trial. */
+/* The same, unless the call comes from a framework's profiler, which is not on trial. */
 void reject_unless_framework(enum misuse misuse, const char *function);
 
 /* From now on a forked child may not use CUDA or CUPTI. */
