@@ -5,6 +5,7 @@
  */
 #include "profile/digest.h"
 #include "tests/unit/script.h"
+#include "profile/row_files.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -49,7 +50,10 @@ static struct profile *train(int64_t steps, bool is_late)
         script_add(&s, TAPE_STEP_MARK);
     }
     script_add(&s, TAPE_END);
-    return script_reduce(&s);
+    struct profile *profile = script_reduce(&s);
+    /* Many ranks share it, and get only a digest each. */
+    row_files_clear(profile);
+    return profile;
 }
 
 static void add_jitter(struct profile *profile, uint64_t seed, int sign)
