@@ -1,8 +1,6 @@
 #include "profile/reducer/step_finder.h"
 
 #include "profile/reducer/cuts.h"
-#include "profile/row_files.h"
-#include "profile/step_rows.h"
 
 static bool is_guessing(const struct step_finder *finder)
 {
@@ -184,18 +182,23 @@ static void cut_as_guided(struct step_finder *finder, const struct step *step, i
                                   .step_end = step->end});
 }
 
-static void follow_guide(struct step_finder *finder)
+static void read_guide(struct step_finder *finder)
 {
-    struct row_walk walk = row_walk_begin(finder->guide, finder->period_start);
-    struct step last = {.start = INT64_MIN};
-    for (const struct step *row; (row = row_walk_next(&walk));) {
-        if (row->interlude || row->merged_count)
-            continue;
-        cut_as_guided(finder, &last, row->start);
-        last = *row;
+    const struct step *row;
+    while ((row = row_walk_next(&finder->guide_rows)) && (row->interlude || row->merged_count))
+        continue;
+    if ((finder->has_guided = row != NULL))
+        finder->guided = *row;
+}
+
+/* Only until a cut lies beyond that time, since a tape can have millions of steps. */
+static void follow_guide(struct step_finder *finder, int64_t until)
+{
+    while (finder->has_guided && finder->period_start <= until) {
+        struct step step = finder->guided;
+        read_guide(finder);
+        cut_as_guided(finder, &step, finder->has_guided ? finder->guided.start : step.end);
     }
-    cut_as_guided(finder, &last, last.end);
-    row_files_release(finder->guide);
 }
 
 /* By its first record a tape has said which marker it was recorded with. */
@@ -210,8 +213,10 @@ void step_finder_begin(struct step_finder *finder, const struct rule *rule)
         step_marker_init(&finder->lookout.marker,
                          profile_text(profile, profile->process.step_marker));
     use(finder, step_rules->applies(finder, NO_HURRY) ? step_rules : rule);
-    if (finder->guide)
-        follow_guide(finder);
+    if (finder->guide) {
+        finder->guide_rows = row_walk_begin(finder->guide, finder->now);
+        read_guide(finder);
+    }
 }
 
 void step_finder_watch(struct step_finder *finder, const struct tape_record *record)
@@ -222,6 +227,7 @@ void step_finder_watch(struct step_finder *finder, const struct tape_record *rec
     if (!finder->has_begun)
         step_finder_begin(finder, NULL);
     if (finder->guide) {
+        follow_guide(finder, finder->now);
         finder->decided_until = finder->now;
         return;
     }
@@ -258,6 +264,8 @@ static bool died_before_training(const struct step_finder *finder)
 void step_finder_force(struct step_finder *finder, bool is_final)
 {
     enum urgency urgency = is_final ? AT_THE_END : OUT_OF_ROOM;
+    if (is_final)
+        follow_guide(finder, INT64_MAX);
     if (finder->guide || !finder->has_begun)
         return;
     if (is_final && died_before_training(finder)) {

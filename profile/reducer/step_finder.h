@@ -15,6 +15,7 @@
 #include "profile/reducer/nodes.h"
 #include "profile/reducer/step_ranges.h"
 #include "profile/reducer/step_rules.h"
+#include "profile/step_rows.h"
 #include "tape/cycle.h"
 
 /* Ends the period that began at the cut before. */
@@ -45,6 +46,9 @@ struct step_finder {
     bool trusts_step_counts; /* they go by the marker that the job was recorded with */
     /* If set, its steps are taken as they are: the start of the tape is gone. */
     const struct profile *guide;
+    struct row_walk guide_rows;
+    struct step guided; /* the guide's next step to be cut, if `has_guided` */
+    bool has_guided;
 
     const struct rule *rule;                          /* in use; NULL until one is chosen */
     const struct rule *watching[STEP_RULE_COUNT + 1]; /* in order of priority, up to a NULL */

@@ -4,8 +4,8 @@
  * reducer, a late one and a waiting one, and each rank gets the digest of one with its own jitter.
  */
 #include "profile/digest.h"
-#include "tests/unit/script.h"
 #include "profile/row_files.h"
+#include "tests/unit/script.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
