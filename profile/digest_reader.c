@@ -165,7 +165,8 @@ static bool merging_is_consistent(const struct profile *profile)
                  is_serial(block->first_serial) && is_serial(block->count) && block->start >= 0;
     int64_t count = 0;
     array_for_each (bin, profile->step_bins)
-        sound = sound && is_serial(bin->count) && is_serial(count += bin->count);
+        sound = sound && is_serial(bin->count) && is_serial(count += bin->count) && bin->ns >= 0 &&
+                bin->ns < INT64_MAX / 2;
     array_for_each (detail, profile->kept)
         sound &= !IS_INDEX(detail->header.row, profile->steps) ||
                  !profile->steps[detail->header.row].merged_count;

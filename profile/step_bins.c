@@ -19,7 +19,8 @@ int64_t step_device_loss(const struct step_device *row)
 
 static int64_t middle_of_bin(int64_t ns, int digits)
 {
-    int dropped = ns > 0 ? 64 - __builtin_clzll(ns) - digits : 0;
+    ns = MAX(MIN(ns, INT64_MAX / 4), 0);
+    int dropped = ns ? 64 - __builtin_clzll(ns) - digits : 0;
     return dropped > 0 ? (ns >> dropped << dropped) + (INT64_C(1) << (dropped - 1)) : ns;
 }
 

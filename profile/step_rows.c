@@ -72,7 +72,8 @@ static const struct step *last_begun(const struct profile *profile, int64_t time
     const struct step *step = begun ? &steps[begun - 1] : NULL;
     if (!step || !profile->merging.until)
         return step;
-    bool is_followed_on = begun == arrlen(steps) || step[1].number - 1 == step->number;
+    bool is_followed_on = begun == arrlen(steps) ||
+                          (step[1].number > step->number && step[1].number - 1 == step->number);
     if (!step->merged_count && (time < step->end || is_followed_on))
         return step;
     const struct step *stored = last_begun_in_files(profile, time);
