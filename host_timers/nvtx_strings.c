@@ -32,7 +32,8 @@ static uint64_t last_number_of(const char *text, size_t length)
 
 uint64_t nvtx_register_string(const char *text)
 {
-    size_t length = text ? strlen(text) : 0;
+    text = text ? text : "";
+    size_t length = strlen(text);
     struct label_name label = tape_intern_label(text, length);
     return (union handle){.name = label.name,
                           .example = label.example,

@@ -15,6 +15,7 @@
 
 enum {
     MAX_READS_PER_MODE = 32,
+    LONGEST_MODE_READ_NS = 10000, /* any more was spent waiting for a core */
     OWN_NS_PER_RECORD = 20000,
 };
 
@@ -75,7 +76,8 @@ static enum module_mode read_mode(const struct stack *stack)
         if (!module->is_wrapper)
             break;
     }
-    own.unreported_ns += tape_now() - start;
+    int64_t elapsed = tape_now() - start;
+    own.unreported_ns += elapsed < LONGEST_MODE_READ_NS ? elapsed : LONGEST_MODE_READ_NS;
     if (own.unreported_ns >= OWN_NS_PER_RECORD) {
         tape_put(TAPE_OWN_TIME, &(struct tape_own_time){own.unreported_ns});
         own.unreported_ns = 0;

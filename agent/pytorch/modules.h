@@ -17,10 +17,10 @@ struct module {
     py_object **_Atomic dict; /* where the object keeps its __dict__; NULL until watched */
     _Atomic bool is_wrapper;
     /* The rest needs the GIL. */
+    bool is_guessed;   /* its caller was taken not to hold it, without a whole search */
     tape_name path;    /* 0 until named */
     struct root *root; /* NULL until named */
     int64_t parent;    /* the id of the module in whose `_modules` it was found; 0 if none */
-    bool is_guessed;   /* its caller was taken not to hold it, without a whole search */
     uint64_t visit;
     py_object *weak_reference;
     struct module *next, *previous; /* among those watched, oldest first */

@@ -11,8 +11,8 @@ int64_t strays_find(const struct module *caller, const py_object *object, uint64
 
 /* The rest needs the GIL. */
 
-/* A survey has found that `caller` does not hold `stray`, which has no tensors or children. */
-void strays_learn(const struct module *caller, const struct module *stray);
+/* A survey has found that `caller` does not hold `module`, which has no tensors or children. */
+void strays_learn(const struct module *caller, const struct module *module);
 
 /* For when paths have changed, or must be put on the tape again. */
 void strays_forget_all(void);

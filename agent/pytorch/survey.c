@@ -46,6 +46,14 @@ static void survey_threads(unsigned tasks, bool only_with_replicas)
     }
 }
 
+/* Time in which the thread was kept off its core is no cost of ours. */
+static int64_t thread_time_ns(void)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
 /* A module whose first op fails has left the stack by the next safe point. */
 static void name_failed_modules(py_object *error)
 {
@@ -62,7 +70,7 @@ static void survey_after(py_object *error)
     unsigned tasks = atomic_exchange(&wanted, 0);
     if (!tasks)
         return;
-    int64_t start = tape_now();
+    int64_t start = thread_time_ns();
     if (tasks & (SURVEY_NEW_TAPE | SURVEY_ALL_PATHS))
         paths_put_all();
     if (tasks & SURVEY_NEW_TAPE)
@@ -83,7 +91,7 @@ static void survey_after(py_object *error)
     if (tasks & SURVEY_MOVED_MODULES)
         modules_take_moved(roles_label_module);
     roles_finish();
-    tape_put(TAPE_OWN_TIME, &(struct tape_own_time){tape_now() - start});
+    tape_put(TAPE_OWN_TIME, &(struct tape_own_time){thread_time_ns() - start});
 }
 
 static void survey(void)

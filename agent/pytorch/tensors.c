@@ -143,7 +143,7 @@ static void find_object_offsets(py_object *object)
 
 const tensor *tensor_of(py_object *object)
 {
-    if (!offsets.sizes || !tensor_class || !python_is_instance(object, *tensor_class))
+    if (!object || !offsets.sizes || !tensor_class || !python_is_instance(object, *tensor_class))
         return NULL;
     if (!offsets.object)
         find_object_offsets(object);
