@@ -1,5 +1,5 @@
 /* The memory behind the buffers that we lend to CUPTI. Every function is thread-safe, and takes no
- * lock. The pool has 13 MiB of its own, and maps more only while all of that is lent. */
+ * lock. The pool has 12 MiB of its own, and maps more only while all of that is lent. */
 #ifndef CUPTI_POOL_H
 #define CUPTI_POOL_H
 

@@ -151,15 +151,17 @@ void tape_recorder_start(void)
 {
     look_at_rank_now_and_then();
     int expected = IDLE;
-    if (atomic_load_explicit(&state, memory_order_relaxed) != IDLE || !settings ||
-        !atomic_compare_exchange_strong(&state, &expected, RUNNING))
+    if (atomic_load_explicit(&state, memory_order_relaxed) != IDLE || !settings)
+        return;
+    /* First, so that a thread which exits meanwhile knows to wait for the tape. */
+    recorded_pid = getpid();
+    if (!atomic_compare_exchange_strong(&state, &expected, RUNNING))
         return;
     int saved_errno = errno;
     tape_rings_set_open(true);
     tape_own_rank_read_environment();
     if (hooks.starting()) {
         describe_process();
-        recorded_pid = getpid();
         int error = tape_start_thread("steptape-tape", write_tape);
         if (error)
             fail("start a thread to write", error);

@@ -242,11 +242,17 @@ static void leave_out_auxiliaries(struct input *input)
     input->auxiliary_count = auxiliary;
 }
 
+/* In a run, the GPU job comes before its helpers. Traces keep the order of their files. */
+static bool is_cpu_recording(const struct profile *profile)
+{
+    return !profile->process.is_import && !profile_uses_gpu(profile);
+}
+
 static int by_rank(const void *a, const void *b)
 {
     const struct profile *x = *(struct profile *const *)a, *y = *(struct profile *const *)b;
-    if (x->process.rank == y->process.rank && profile_uses_gpu(x) != profile_uses_gpu(y))
-        return profile_uses_gpu(x) ? -1 : 1;
+    if (x->process.rank == y->process.rank && is_cpu_recording(x) != is_cpu_recording(y))
+        return is_cpu_recording(x) ? 1 : -1;
     return rank_order(x->process.rank, x->origin, y->process.rank, y->origin);
 }
 

@@ -132,12 +132,14 @@ static void end_slice(struct reducer *reducer, int64_t time, const struct cut *c
     }
 }
 
-/* A step is a half-open interval: at its last instant it has only the ends of its spans. */
+/* A step is a half-open interval: at its last instant it has only the ends of its spans. The end of
+ * a thread borrows its time from another thread's record, which may be one of those. */
 static bool comes_before(const struct cut *cut, const struct tape_record *record)
 {
     if (record->kind == TAPE_CALL_END)
         return false;
-    return cut->time < record->time || (cut->time == record->time && record->kind != TAPE_SPAN_END);
+    bool is_an_end = record->kind == TAPE_SPAN_END || record->kind == TAPE_THREAD_END;
+    return cut->time < record->time || (cut->time == record->time && !is_an_end);
 }
 
 static void take_cut(struct reducer *reducer, const struct cut *cut)

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 
 enum {
-    FIXED_MIB = 13,
+    FIXED_MIB = 12,
     LARGEST_PER_MIB = (1 << 20) / (POOL_MOST_PAGES * POOL_PAGE_BYTES),
 };
 
