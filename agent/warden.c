@@ -52,10 +52,12 @@ static void obey_keep_file(struct keep_request *last)
     *last = request;
 }
 
+/* The tape ends first. If CUPTI did, the steps in between would seem to have launched nothing. */
 static void stop(enum tape_end_reason reason)
 {
-    cupti_session_leave();
+    cupti_session_catch_up();
     tape_recorder_finish(reason);
+    cupti_session_leave();
 }
 
 /* A warning goes on the tape, so it quotes no path: %q{} may have put any variable there. */

@@ -27,6 +27,8 @@
 enum {
     /* CUPTI's own periodic flush delivers only full buffers. */
     FLUSH_PERIOD_MS = 100,
+    /* It doubles, so the devices' names come before a long kernel can share their buffer. */
+    FIRST_FLUSH_PERIOD_MS = 4,
     EXIT_WAIT_FOR_KERNELS_MS = 250,
     PAUSE_WAIT_FOR_KERNELS_MS = 1000,
     PAUSE_WAIT_FOR_CALLS_MS = 500,
@@ -62,6 +64,7 @@ enum state {
 
 static _Atomic int state;
 static _Atomic bool is_flushing, is_shared, expects_injection;
+static _Atomic int64_t flush_count;
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 /* The lock guards these. */
@@ -267,12 +270,15 @@ static void collect_last_records(void)
 /* Makes our own CUPTI calls after attaching, so the job waits for them only as long as it likes. */
 static void run_flusher(void)
 {
+    int period_ms = FIRST_FLUSH_PERIOD_MS;
     for (int seen; (seen = state) != EXITING && seen != LEAVING && seen != STOPPED;) {
-        tape_wait_ms(&state, seen, FLUSH_PERIOD_MS);
+        tape_wait_ms(&state, seen, period_ms);
+        period_ms = 2 * period_ms < FLUSH_PERIOD_MS ? 2 * period_ms : FLUSH_PERIOD_MS;
         is_flushing = true;
         if (state == RECORDING)
             flush_completed();
         is_flushing = false;
+        flush_count++;
         if (state == PAUSED && cupti_session_try_lock()) {
             claims_resume_if_quiet();
             cupti_session_unlock();
@@ -311,6 +317,19 @@ static void await_attached(void)
 {
     for (int waited = 0; state == ATTACHING && waited < STOP_WAIT_MS; waited++)
         tape_sleep_ms(1);
+}
+
+void cupti_session_catch_up(void)
+{
+    /* A flush that is under way may have begun before the last launch. */
+    int64_t awaited = flush_count + 2;
+    for (int waited = 0; state == RECORDING && flush_count < awaited && waited < WAIT_FOR_FLUSH_MS;
+         waited++) {
+        tape_wake(&state);
+        tape_sleep_ms(1);
+    }
+    if (state == RECORDING)
+        buffers_await(pool_newest_serial(), EXIT_WAIT_FOR_KERNELS_MS);
 }
 
 void cupti_session_leave(void)

@@ -13,6 +13,9 @@ void cupti_session_expect_injection(void);
 /* Collects the last records, waiting a bounded time. Safe in a signal handler. */
 void cupti_session_end(void);
 
+/* Waits a bounded time for the records of what has been launched so far, and goes on recording. */
+void cupti_session_catch_up(void);
+
 /* Stops recording for good, because the recording ends before the job does. */
 void cupti_session_leave(void);
 

@@ -392,6 +392,7 @@ struct unended {
     int64_t node;
     string_id source;
     int64_t precedes_sync; /* a launch: some later synchronisation has returned */
+    int64_t is_overtaken;  /* a launch: some later one has its record */
 };
 
 struct thread_name {

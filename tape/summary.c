@@ -23,6 +23,8 @@ void tape_summary_print(const char *text, const char *run_folder, const char *ta
             word = at + strlen(TAPE_SUMMARY_COMMAND);
         if ((length = length_if_at(at, TAPE_SUMMARY_RUN_FOLDER)))
             folder = run_folder;
+        else if ((length = length_if_at(at, TAPE_SUMMARY_TAPE_FOLDER)))
+            folder = tape_folder;
         else if ((length = length_if_at(at, TAPE_SUMMARY_RESULTS_FOLDER)))
             folder = has_own ? tape_folder : run_folder;
         else if (has_own && length_if_at(at, TAPE_SUMMARY_WITH_REPORT TAPE_PROFILE_FILE))

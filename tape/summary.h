@@ -7,6 +7,7 @@
 #include <stddef.h>
 
 #define TAPE_SUMMARY_RUN_FOLDER "<run folder>"
+#define TAPE_SUMMARY_TAPE_FOLDER "<tape folder>"
 /* The tape folder if it has the profile, and otherwise the run folder. */
 #define TAPE_SUMMARY_RESULTS_FOLDER "<results folder>"
 /* Starts the line of results, and holds only if they are in the run folder. */

@@ -132,6 +132,9 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
         findings_free(&job);
         if (ranks.others)
             text_line(out, "other ranks on this host: %" PRId64, ranks.others);
+        if (result_exists(profile->origin, RESULT_REPORT_FILE))
+            text_line(out, "The run folder has another " RESULT_REPORT_FILE
+                           ", so this run's is in " TAPE_SUMMARY_TAPE_FOLDER);
         if (status)
             print_warning(out, status, allowance <= profile->recording.max_size);
         else

@@ -91,8 +91,8 @@ void caveats_print_losses(FILE *out, const struct profile *profile)
 
     if (profile->recording.kernels_paused_ns)
         text_line(out,
-                  "For %s another profiler in the job needed CUPTI to itself. Kernels from that "
-                  "time are missing, and memory that only CUPTI reports has no peak.",
+                  "For %s another profiler in the job needed CUPTI to itself. Any kernels from "
+                  "that time are missing, and memory that only CUPTI reports has no peak.",
                   text_time(profile->recording.kernels_paused_ns).text);
     if (profile_kernels_off_from(profile)) {
         int64_t after = profile_kernels_off_from(profile) - process->first_time;

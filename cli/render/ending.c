@@ -8,6 +8,7 @@
 enum {
     SHOWN_THREADS = 8,
     SHOWN_LAUNCHES = 3,
+    SHOWN_PLACES = 19, /* as many as the smallest of CUPTI's buffers holds kernels */
     SHOWN_DEPTH = 4
 };
 
@@ -89,6 +90,12 @@ static int64_t age_of(const struct profile *profile, const struct unended *row)
     return MAX(profile->recording.seen_until, profile->process.last_time) - row->start;
 }
 
+static struct short_text age_text(const struct profile *profile, const struct unended *row)
+{
+    return age_of(profile, row) ? text_time(age_of(profile, row))
+                                : (struct short_text){"an instant"};
+}
+
 static const char *thread_name(const struct profile *profile, int64_t thread)
 {
     string_id name = 0;
@@ -113,7 +120,7 @@ static void print_thread(FILE *out, const struct profile *profile, const struct 
         must_append(&chain, "%s %s", *chain ? " >" : "", profile_text(profile, row->name));
     const char *name = thread_name(profile, last->thread);
     text_line(out, "  thread %" PRId64 "%s%s%s, for %s:%s", last->thread, *name ? " (" : "", name,
-              *name ? ")" : "", text_time(age_of(profile, last)).text, chain);
+              *name ? ")" : "", age_text(profile, last).text, chain);
     print_place(out, profile, last);
     free(chain);
 }
@@ -140,23 +147,36 @@ static void print_open_spans(FILE *out, const struct profile *profile)
 static void print_launch(FILE *out, const struct profile *profile, const struct unended *launch)
 {
     text_line(out, "  %s, %s %s", profile_text(profile, launch->name),
-              text_time(age_of(profile, launch)).text,
+              age_text(profile, launch).text,
               profile->process.ending == ENDING_RUNNING ? "ago" : "before the end");
     print_place(out, profile, launch);
 }
 
-void ending_print_unended(FILE *out, const struct profile *profile)
+static bool is_first_of_its_place(const struct unended *first, const struct unended *launch)
 {
-    print_open_spans(out, profile);
-    if (!profile->unfinished_launches)
-        return;
-    const struct unended *first = profile->unfinished_launches;
-    const struct unended *last = &arrlast(profile->unfinished_launches);
-    while (first->precedes_sync && !last->precedes_sync)
+    while (first->node != launch->node || first->source != launch->source)
         first++;
-    text_line(out, "Launches with no record of their kernel: %" PRId64 "%s",
-              profile->totals.unfinished_launches,
-              first == profile->unfinished_launches ? "" : "; since the last synchronisation:");
+    return first == launch;
+}
+
+/* Any kernel of a held buffer may be the one that holds it, so each place is named. */
+static void print_overtaken(FILE *out, const struct profile *profile, const struct unended *first,
+                            const struct unended *end)
+{
+    int64_t places = 0;
+    text_line(out, "Some were overtaken by later launches. A kernel that has not ended holds back "
+                   "its neighbours, so it may be any of these:");
+    for (const struct unended *launch = first; launch < end; launch++) {
+        if (is_first_of_its_place(first, launch) && places++ < SHOWN_PLACES)
+            print_launch(out, profile, launch);
+    }
+    if (places > SHOWN_PLACES)
+        text_line(out, "  (%" PRId64 " more places; --json lists them)", places - SHOWN_PLACES);
+}
+
+static void print_newest(FILE *out, const struct profile *profile, const struct unended *first,
+                         const struct unended *last)
+{
     for (const struct unended *launch = first; launch < last; launch++) {
         if (launch < first + SHOWN_LAUNCHES - 1)
             print_launch(out, profile, launch);
@@ -164,6 +184,27 @@ void ending_print_unended(FILE *out, const struct profile *profile)
     if (last - first >= SHOWN_LAUNCHES)
         text_line(out, "  (%td more; --json lists them)", last - first - SHOWN_LAUNCHES + 1);
     print_launch(out, profile, last);
+}
+
+void ending_print_unended(FILE *out, const struct profile *profile)
+{
+    print_open_spans(out, profile);
+    if (!profile->unfinished_launches)
+        return;
+    const struct unended *first = profile->unfinished_launches, *newest = first;
+    const struct unended *last = &arrlast(profile->unfinished_launches);
+    while (newest <= last && newest->is_overtaken)
+        newest++;
+    const struct unended *shown = newest;
+    while (shown < last && shown->precedes_sync && !last->precedes_sync)
+        shown++;
+    text_line(out, "Launches with no record of their kernel: %" PRId64 "%s",
+              profile->totals.unfinished_launches,
+              shown == newest ? "" : "; since the last synchronisation:");
+    if (shown <= last)
+        print_newest(out, profile, shown, last);
+    if (first < newest)
+        print_overtaken(out, profile, first, newest);
 }
 
 static void add_unended(cJSON *object, const char *key, const struct profile *profile,
@@ -179,8 +220,10 @@ static void add_unended(cJSON *object, const char *key, const struct profile *pr
         json_add_text(item, "source", profile_text(profile, row->source));
         json_add_integer(item, "start_ns", row->start);
         json_add_integer(item, "age_ns", age_of(profile, row));
-        if (rows == profile->unfinished_launches)
-            cJSON_AddBoolToObject(item, "precedes_sync", row->precedes_sync != 0);
+        if (rows != profile->unfinished_launches)
+            continue;
+        cJSON_AddBoolToObject(item, "precedes_sync", row->precedes_sync != 0);
+        cJSON_AddBoolToObject(item, "overtaken", row->is_overtaken != 0);
     }
 }
 

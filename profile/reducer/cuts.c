@@ -23,14 +23,17 @@ static void cut_interlude(struct step_finder *finder, enum interlude_kind kind, 
 static void cut_step(struct step_finder *finder, int64_t time, enum step_rule rule)
 {
     time = MAX(time, MAX(finder->period_start, finder->forced_at));
+    int64_t first = finder->next_number;
     bool is_one_step = !gaps_pass(finder->gaps, time, &finder->next_number);
+    int64_t lost_steps = finder->next_number > first ? finder->next_number - first + 1 : 0;
     if (rule == RULE_OPTIMIZER && finder->updates.are_calls)
         rule = RULE_TRAINING_CALLS;
     cuts_add(finder, (struct cut){.time = time,
                                   .is_step = is_one_step,
                                   .number = finder->next_number++,
                                   .rule = rule,
-                                  .step_end = time});
+                                  .step_end = time,
+                                  .lost_steps = lost_steps});
 }
 
 /* An evaluation before any training has the set-up before it, and step 0 after it. TensorFlow's
@@ -194,11 +197,13 @@ void cuts_end_marked_step(struct step_finder *finder, uint32_t thread, enum step
 
 static void begin_range(struct step_finder *finder, struct step_range *range)
 {
-    /* Where ranges overlap, the one before has been cut here. */
-    if (finder->period_start < range->start || !finder->next_number)
-        cuts_add(finder, (struct cut){.time = MAX(range->start, finder->period_start)});
-    pass_switches(finder, range->start);
+    int64_t first = finder->next_number;
     gaps_pass(finder->gaps, range->start, &finder->next_number);
+    /* Where ranges overlap, the one before has been cut here. */
+    if (finder->period_start < range->start || !first)
+        cuts_add(finder, (struct cut){.time = MAX(range->start, finder->period_start),
+                                      .lost_steps = finder->next_number - first});
+    pass_switches(finder, range->start);
     finder->next_number =
         finder->takes_given_steps ? range->sequence : MAX(range->sequence, finder->next_number);
     interludes_drop(&finder->interludes, arrlen(finder->interludes.found));

@@ -4,7 +4,8 @@
 
 enum {
     MAX_GRAPH_NODES = 1 << 22,
-    MAX_LISTED_UNFINISHED = 2000, /* twice what a GPU's queue holds */
+    LISTED_NEWEST = 2000, /* twice what a GPU's queue holds */
+    LISTED_OLDEST = 100,  /* of those that later launches have overtaken */
 };
 
 static struct profile *profile_of(const struct launches *launches)
@@ -80,8 +81,8 @@ void launches_begin_call(struct launches *launches, const struct tape_record *re
     struct slice *slice = slices_current(launches->host->slices);
     struct place place = host_place(launches->host, thread, false);
     int64_t kind = record->call.kind, correlation = record->call.correlation;
-    bool is_unanswered =
-        kind == TAPE_CALL_COPY || kind == TAPE_CALL_MEMSET || kind == TAPE_CALL_MEMORY;
+    bool is_unanswered = kind == TAPE_CALL_GRAPH || kind == TAPE_CALL_COPY ||
+                         kind == TAPE_CALL_MEMSET || kind == TAPE_CALL_MEMORY;
     thread->open_call = slice->first_call + arrlen(slice->detail.calls);
     thread->call = host_describe(launches->host, place.run);
     thread->call.thread = record->thread;
@@ -97,7 +98,7 @@ void launches_begin_call(struct launches *launches, const struct tape_record *re
                                                .op = place.op}));
     arrput(slice->call_states,
            ((struct call_state){correlation, map_get(&launches->serials, correlation, NONE),
-                                kind == TAPE_CALL_LAUNCH, is_unanswered}));
+                                kind == TAPE_CALL_LAUNCH, is_unanswered, 0, record->call.graph}));
     map_put(&launches->serials, correlation, thread->open_call);
     slice->open_calls++;
     slice->awaited += kind == TAPE_CALL_LAUNCH;
@@ -160,6 +161,15 @@ bool launches_was_counted(const struct launches *launches, int64_t delivered, in
            (start < launches->resumed_at || is_late(launches, correlation));
 }
 
+static void answer_with_work(struct launches *launches, struct call_ref call)
+{
+    launches_answer(call);
+    int32_t *records = &call.slice->call_states[call.index].records;
+    *records += *records < INT32_MAX;
+    launches->missing.answered_calls =
+        MAX(launches->missing.answered_calls, call.slice->first_call + call.index + 1);
+}
+
 void launches_add_work(struct launches *launches, const struct tape_record *delivery)
 {
     const struct tape_work *record = &delivery->work;
@@ -167,7 +177,7 @@ void launches_add_work(struct launches *launches, const struct tape_record *deli
     struct call_ref call =
         launches_find(launches, record->correlation, is_timed ? record->start : 0);
     if (call.slice)
-        launches_answer(call);
+        answer_with_work(launches, call);
     else if (launches_was_counted(launches, delivery->time, record->correlation, record->start))
         return;
     if (!is_timed) {
@@ -212,6 +222,8 @@ static void forget(struct launches *launches, const struct slice *slice, int64_t
 
 void launches_close_slice(struct launches *launches, struct slice *slice)
 {
+    if (!profile_of(launches)->process.is_import)
+        missing_work_find(&launches->missing, slice, false);
     work_runs_assign(launches->host->nodes, slice);
     profile_of(launches)->totals.unfinished_launches += slice->awaited;
     array_for_each (state, slice->call_states) {
@@ -234,22 +246,31 @@ static bool is_returned_sync(struct launches *launches, const struct slice *slic
 /* From the newest back: a stuck kernel holds back the finished ones in its buffer too. */
 void launches_list_unfinished(struct launches *launches)
 {
+    struct slices *slices = launches->host->slices;
+    struct profile *profile = profile_of(launches);
+    for (int64_t i = 0; i < slices_count(slices); i++)
+        missing_work_find(&launches->missing, slices_at(slices, i),
+                          profile->process.ending != ENDING_EXITED);
     struct unended *rows = NULL;
     bool precedes_sync = false;
-    for (int64_t i = slices_count(launches->host->slices) - 1; i >= 0; i--) {
-        const struct slice *slice = slices_at(launches->host->slices, i);
-        for (int64_t index = arrlen(slice->detail.calls) - 1;
-             index >= 0 && arrlen(rows) < MAX_LISTED_UNFINISHED; index--) {
+    for (int64_t i = slices_count(slices) - 1; i >= 0; i--) {
+        const struct slice *slice = slices_at(slices, i);
+        for (int64_t index = arrlen(slice->detail.calls) - 1; index >= 0; index--) {
             const struct call *call = &slice->detail.calls[index];
             const struct run *run = detail_run(&slice->detail, call->run);
+            bool is_overtaken = slice->first_call + index + 1 < launches->missing.answered_calls;
             precedes_sync = precedes_sync || is_returned_sync(launches, slice, index);
-            if (slice->call_states[index].is_awaited)
-                arrput(rows, ((struct unended){call->thread, call->name, true, call->start,
-                                               run->node, run->source, precedes_sync}));
+            if (slice->call_states[index].is_awaited &&
+                (is_overtaken || arrlen(rows) < LISTED_NEWEST))
+                arrput(rows,
+                       ((struct unended){call->thread, call->name, true, call->start, run->node,
+                                         run->source, precedes_sync, is_overtaken}));
         }
     }
-    while (arrlen(rows))
-        arrput(profile_of(launches)->unfinished_launches, arrpop(rows));
+    for (int64_t i = arrlen(rows) - 1; i >= 0; i--) {
+        if (i < LISTED_NEWEST || i >= arrlen(rows) - LISTED_OLDEST)
+            arrput(profile->unfinished_launches, rows[i]);
+    }
     arrfree(rows);
 }
 
@@ -282,6 +303,7 @@ bool launches_restore(struct launches *launches, const struct state_row *row)
 
 void launches_free(struct launches *launches)
 {
+    missing_work_free(&launches->missing);
     map_free(&launches->serials);
     map_free(&launches->graph_nodes);
     arrfree(launches->captures);

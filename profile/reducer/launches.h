@@ -6,12 +6,14 @@
 #define PROFILE_REDUCER_LAUNCHES_H
 
 #include "profile/reducer/host.h"
+#include "profile/reducer/missing_work.h"
 
 struct launches {
     struct host *host;
     struct map serials;     /* by correlation id */
     struct map graph_nodes; /* to indexes of `captures` */
     struct capture *captures;
+    struct missing_work missing;
     bool has_closed_calls;
     int64_t last_closed_correlation;
     /* After a checkpoint, records that were delivered by `repeats_until` are read again. */

@@ -93,6 +93,7 @@ static void close_oldest(struct reducer *reducer, bool is_unfinished)
     launches_close_slice(&reducer->launches, slice);
     driver_memory_close_slice(&reducer->driver_memory, slice);
     totals_add_oldest(&reducer->totals, &reducer->slices);
+    profile_add_loss(reducer->profile, "steps_without_rows", slice->cut.lost_steps);
     if (slice->ends_period) {
         keeper_offer(&reducer->keeper, slice, is_unfinished);
         merging_merge_old_rows(&reducer->totals.split);

@@ -10,8 +10,10 @@
 struct call_state {
     int64_t correlation;
     int64_t previous;   /* the serial of an earlier call with the same correlation id, or NONE */
-    bool is_awaited;    /* a kernel launch whose kernel has not come */
-    bool is_unanswered; /* a copy, memset or allocation of which no record has come */
+    bool is_awaited;    /* a launch whose kernel has not come */
+    bool is_unanswered; /* a graph, copy, memset or allocation of which no record has come */
+    int32_t records;    /* of device work */
+    int64_t graph;      /* the handle that a graph launch was given */
 };
 
 /* Where a replayed graph node was captured. A checkpoint stores this member by member. */
@@ -55,9 +57,10 @@ struct slice {
     bool has_open_ended_calls; /* copies, graphs and allocations give any number of records */
     bool has_graph_launches;
     bool has_untimed_work;
-    bool had_kernels_off; /* for a pause that is over */
-    bool has_gap;         /* some of its own records were lost */
-    bool was_open_at_gap; /* so its device records may have been */
+    bool was_searched, lacks_copies; /* by missing_work_find() */
+    bool had_kernels_off;            /* for a pause that is over */
+    bool has_gap;                    /* some of its own records were lost */
+    bool was_open_at_gap;            /* so its device records may have been */
     bool lacks_ops, has_failed_request;
     struct tape_keep keep;
     int64_t cost_ns;
@@ -97,8 +100,8 @@ static inline bool slice_is_owed_records(const struct slice *slice)
 static inline bool slice_lacks_kernels(const struct slice *slice, const struct profile *profile)
 {
     int64_t off_since = profile_kernels_off_from(profile);
-    return slice->awaited || slice->has_untimed_work || slice->has_gap || slice->had_kernels_off ||
-           (slice->was_open_at_gap && slice_is_owed_records(slice)) ||
+    return slice->awaited || slice->lacks_copies || slice->has_untimed_work || slice->has_gap ||
+           slice->had_kernels_off || (slice->was_open_at_gap && slice_is_owed_records(slice)) ||
            (off_since && off_since < slice->detail.header.end);
 }
 

@@ -29,6 +29,7 @@ struct cut {
     int64_t range;
     /* A weaker rule found the steps so far. They are no steps, but the start of this period. */
     bool retracts_steps;
+    int64_t lost_steps; /* that the agent counted in this period, whose ends were lost */
 };
 
 /* The end of a step that is not cut yet, because later iterations must show what to set apart. */

@@ -171,6 +171,7 @@ def test_a_stalled_disk_costs_counted_records_and_no_time(tmp_path):
     assert summary_of(tmp_path)["lost"]["host_records_dropped"] > 10**6
     steps = steps_of(tmp_path)
     assert [row["step"] for row in steps[-90:]] == list(range(9010, 9100)) and len(steps) < 9000
+    assert summary_of(tmp_path)["lost"]["steps_without_rows"] == 9100 - len(steps)
 
 
 def test_the_stop_file_ends_the_recording_and_not_the_job(tmp_path):

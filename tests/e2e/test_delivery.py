@@ -14,6 +14,7 @@ from support import (
     ask,
     children_of,
     record,
+    steps_of,
     summary_of,
     wait_for,
 )
@@ -34,6 +35,40 @@ def test_a_kill_on_a_busy_gpu_loses_only_the_last_few_kernels(tmp_path, burst):
     finished = sum(row["end_ns"] < killed_at for row in kernels)
     assert burst + 100 < finished < len(kernels)
     assert finished - 60 < summary_of(out)["kernels"]["count"] < len(kernels)
+
+
+def kill_after_steps(out, count, *scenario):
+    with Job(SIMGPU, "--", STEPTAPE, "run", "-o", out, "--", WORKLOAD, *scenario) as job:
+        wait_for(lambda: list(out.glob("*/*.segment")) and len(steps_of(out)) > count)
+        os.kill(children_of(job.process.pid)["simgpu-workload"], signal.SIGKILL)
+        return job.finish(status=-signal.SIGKILL)
+
+
+def test_replays_that_a_kill_cut_off_are_marked(tmp_path):
+    kill_after_steps(tmp_path, 100, "replays", 7)
+    steps = steps_of(tmp_path)
+    assert [row["missing_kernels"] for row in steps] == [row["device_events"] < 7 for row in steps]
+    assert (steps[10]["missing_kernels"], steps[-1]["missing_kernels"]) == (False, True)
+    assert summary_of(tmp_path)["unfinished_launches"][0]["name"] == "cudaGraphLaunch"
+
+
+def test_a_hung_kernel_beside_a_stream_that_goes_on_is_named(tmp_path):
+    said = kill_after_steps(tmp_path, 300, "hung").stderr
+    assert "in stuck" in said.partition("overtaken by later launches")[2]
+    summary = summary_of(tmp_path)
+    (stuck,) = [row for row in summary["unfinished_launches"] if row["node"] == "stuck"]
+    assert stuck["overtaken"] and summary["simulated"]
+
+
+def test_no_step_passes_for_empty_when_the_recording_is_stopped(tmp_path):
+    with Job(SIMGPU, "--", STEPTAPE, "run", "-o", tmp_path, "--", WORKLOAD, "busy") as job:
+        job.wait_until_it_says("busy")
+        wait_for(lambda: list(tmp_path.glob("*/*.segment")) and len(steps_of(tmp_path)) > 30)
+        (tmp_path / "stop").touch()
+        wait_for((tmp_path / "profile.pb").exists)
+    steps = steps_of(tmp_path)
+    assert [row["missing_kernels"] for row in steps] == [not row["device_events"] for row in steps]
+    assert not steps[10]["missing_kernels"]
 
 
 @pytest.mark.parametrize("version", ["12.8", "13.2"])

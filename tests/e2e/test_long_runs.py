@@ -96,7 +96,8 @@ class TestARolledTape:
         assert [(row["step"], row["start_ns"], row["wall_ns"]) for row in left] == [
             (row["step"], row["start_ns"], row["wall_ns"]) for row in whole[-len(left) :]
         ]
-        assert summary_of(tmp_path / "out")["lost"]["missing_segments"] > 0
+        lost = summary_of(tmp_path / "out")["lost"]
+        assert lost["missing_segments"] > 0 and lost["steps_without_rows"] == STEPS - len(left)
 
 
 def test_the_size_holds_with_no_follower_at_all(tmp_path):

@@ -55,6 +55,13 @@ def test_two_runs_leave_the_users_file_and_lose_none_of_their_own(tmp_path, name
     assert len(summary_of(out / "earlier-1")["steps"]) == 3
 
 
+def test_the_summary_says_where_a_displaced_report_is(tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    said = steptape("run", "-o", tmp_path, "--", TRAINER).stderr
+    (report,) = tmp_path.glob("tape-*/report.html")
+    assert f"so this run's is in {report.parent}\n" in said
+
+
 @pytest.mark.parametrize("is_released", [False, True])
 @pytest.mark.parametrize("name", ["report.html", "timeline-typical.json"])
 def test_a_result_that_the_user_has_edited_stays(tmp_path, name, is_released):

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from support import BUILD, SIMGPU, record, run, warnings
+from support import BUILD, SIMGPU, STEPTAPE, record, run, steps_of, summary_of, warnings
 
 PROFILED = BUILD / "bin/test-profiled"
 SONAME = "libcupti.so.13"
@@ -51,6 +51,16 @@ def test_both_get_every_record(tmp_path, words, library, version):
 @pytest.mark.parametrize("quirk", ["id-wrap=450", "id-gaps", "late-completion", "late-records=20"])
 def test_awkward_records_reach_both(tmp_path, quirk):
     beside(tmp_path, "keep", quirks=[quirk]).assert_equals_ledger()
+
+
+@pytest.mark.full
+def test_a_kernel_that_outlasts_the_wait_at_a_profiles_end_is_counted_as_untimed(tmp_path):
+    """The forced flush is the profiler's own, which simgpu cannot tell for this one."""
+    job = [STEPTAPE, "run", "-o", tmp_path, "--", PROFILED, SONAME, "long"]
+    result = run(SIMGPU, "--allow=forced-flush", "--cupti-version=13.2", "--", *job)
+    assert json.loads(result.stdout) == alone(SONAME, "long", "13.2")
+    assert summary_of(tmp_path)["lost"] == {"untimed_device_records": 1, "steps_missing_kernels": 1}
+    assert [row["step"] for row in steps_of(tmp_path) if row["missing_kernels"]] == [5]
 
 
 def test_another_thread_loses_no_launch_when_a_profile_starts_or_stops(tmp_path):

@@ -9,6 +9,7 @@
  *   first        Start the first profile before CUDA, and so from step 0.
  *   graphs       Also enable GRAPH_TRACE, which displaces the records of a graph's kernels.
  *   keep         Never unsubscribe, as PyTorch does not.
+ *   long         A kernel of 3 s runs on another stream from step 5.
  *   finalize     End each profile with cuptiFinalize, and use system thread ids, as XLA does.
  *   rest         Sleep for a second after each profile.
  *   version-2    Subscribe with cuptiSubscribe_v2.
@@ -192,6 +193,13 @@ static void *work_beside(void *unused)
     return unused;
 }
 
+static void launch_long(void)
+{
+    CUstream stream;
+    CUDA(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+    launch(stream, UINT64_C(3000000000));
+}
+
 static void start_gpu(void)
 {
     CUmodule module;
@@ -217,6 +225,8 @@ int main(int argc, char **argv)
     for (int step = 0; step < STEPS; step++) {
         if ((step == 10 && !has("first")) || step == 20)
             start_profile();
+        if (step == 5 && has("long"))
+            launch_long();
         for (int i = 0; i < KERNELS_A_STEP; i++)
             launch(NULL, KERNEL_NS);
         if (step == 12 || step == 22)

@@ -352,6 +352,40 @@ static void run_stuck(long count)
     CHECK(cudaDeviceSynchronize());
 }
 
+static void run_replays(long count)
+{
+    cudaStream_t stream = new_stream();
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    for (long i = 0; i < count; i++)
+        launch_spin(NS_PER_MS, stream);
+    CHECK(cudaStreamEndCapture(stream, &graph));
+    CHECK(cudaGraphInstantiate(&executable, graph, 0));
+    for (long i = 0;; i++) {
+        begin_step(i);
+        IN_RANGE("replay", CHECK(cudaGraphLaunch(executable, stream)));
+        nvtxRangePop();
+        sleep_ns(count * NS_PER_MS / 2);
+    }
+}
+
+static void run_hung(long count)
+{
+    cudaStream_t slow = new_stream(), busy = new_stream();
+    sleep_ns(60 * NS_PER_MS);
+    for (long i = 0;; i++) {
+        begin_step(i);
+        if (i == 1)
+            IN_RANGE("stuck", launch_spin(3600 * (1000 * NS_PER_MS), slow));
+        for (long j = 0; j < count; j++)
+            IN_RANGE("forward", launch(scale, busy));
+        CHECK(cudaStreamSynchronize(busy));
+        nvtxRangePop();
+        sleep_ns(NS_PER_MS);
+    }
+}
+
 static const struct {
     const char *name;
     void (*run)(long count);
@@ -375,6 +409,8 @@ static const struct {
     {"linger", run_linger, 5000, "10 kernels, then exit during one of COUNT ms"},
     {"busy", run_busy, 1, "COUNT short kernels, then for ever a queue of 20 ms ones"},
     {"stuck", run_stuck, 1000, "a kernel of COUNT ms, beside steps of 5 ms and 100 kernels"},
+    {"replays", run_replays, 7, "for ever a queue of graphs, each with COUNT kernels of 1 ms"},
+    {"hung", run_hung, 3, "a kernel of an hour, beside steps of COUNT kernels and a wait"},
 };
 
 int main(int argc, char **argv)
