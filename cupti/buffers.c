@@ -102,9 +102,9 @@ CUptiResult buffers_register_again(void)
     return cupti.ActivityRegisterCallbacks(on_request, on_complete);
 }
 
-void buffers_set_recording(bool given)
+void buffers_set_recording(bool is_on)
 {
-    is_recording = given;
+    is_recording = is_on;
 }
 
 static bool poll(int64_t serial, int limit_ms, bool flushes)

@@ -15,7 +15,7 @@ CUptiResult buffers_register_again(void);
 
 /* Whether the buffers that are lent from now on go on the tape, and not only to the job's profiler.
  */
-void buffers_set_recording(bool is_recording);
+void buffers_set_recording(bool is_on);
 
 /* Flushes until every buffer that is lent now has come back, and returns whether they all did. We
  * may not synchronise with the GPU, so this polls. */

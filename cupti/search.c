@@ -39,6 +39,8 @@ static int note_linked(struct dl_phdr_info *library, size_t size, void *result)
     uintptr_t strings = 0;
     for (const ElfW(Dyn) *entry = entries; entry && entry->d_tag != DT_NULL; entry++)
         strings = entry->d_tag == DT_STRTAB ? entry->d_un.d_ptr : strings;
+    if (!strings)
+        return 0;
     strings += strings < library->dlpi_addr ? library->dlpi_addr : 0;
     for (const ElfW(Dyn) *entry = entries; entry && entry->d_tag != DT_NULL; entry++) {
         for (const char *const *soname = sonames; entry->d_tag == DT_NEEDED && *soname; soname++) {

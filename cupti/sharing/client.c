@@ -56,7 +56,7 @@ static int subscribe_for_real(const struct client_call *call)
         return pass(call);
     cupti_session_pause(PAUSE_SUBSCRIPTION);
     int result = pass(call);
-    if (result == CUPTI_SUCCESS)
+    if (result == CUPTI_SUCCESS && call->arguments[0])
         claims_update()->subscriber = *(void **)call->arguments[0];
     claims_resume_if_free();
     return result;
