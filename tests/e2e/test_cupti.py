@@ -133,12 +133,12 @@ def test_a_stepped_clock_moves_no_kernel(tmp_path, milliseconds):
         ("lost-kernels", ["launches_without_kernel"]),
         ("zero-times", ["untimed_device_records"]),
         ("reversed-times", ["untimed_device_records"]),
-        ("pool-exhaustion", ["untimed_device_records"]),
+        ("pool-exhaustion=8", ["untimed_device_records"]),
     ],
 )
 def test_lost_records_are_counted_and_their_steps_marked(tmp_path, quirk, causes):
     recording = launches(tmp_path, quirk)
-    spoiled = recording.spoiled(quirk)
+    spoiled = recording.spoiled(quirk.partition("=")[0])
     assert spoiled
     recording.assert_equals_ledger(without=spoiled)
     short = [step["device_events"] < 10 for step in recording.steps]
