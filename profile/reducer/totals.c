@@ -221,6 +221,9 @@ void totals_finish(struct totals *totals)
         device->communication_ns = intervals_length(&unions->of[UNION_COMMUNICATION]);
     }
     stalls_set_pauses_apart(profile, &totals->split.ledger);
+    /* Only a damaged checkpoint leaves any rows here. */
+    arrfree(profile->node_totals);
+    arrfree(profile->kernel_totals);
     profile->node_totals = totals->node_totals.rows;
     profile->kernel_totals = totals->kernel_totals.rows;
     totals->node_totals.rows = totals->kernel_totals.rows = NULL;
