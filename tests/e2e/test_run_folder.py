@@ -57,7 +57,7 @@ def test_two_runs_leave_the_users_file_and_lose_none_of_their_own(tmp_path, name
 
 def test_the_summary_says_where_a_displaced_report_is(tmp_path):
     (tmp_path / "report.html").write_text("mine")
-    said = steptape("run", "-o", tmp_path, "--", TRAINER).stderr
+    said = run(STEPTAPE, "run", "-o", tmp_path, "--", TRAINER).stderr
     (report,) = tmp_path.glob("tape-*/report.html")
     assert f"so this run's is in {report.parent}\n" in said
 
