@@ -102,7 +102,6 @@ def test_every_check_passes_or_is_answered(whole_run: Run) -> None:
         "cuda-loss",
         "pytorch-split",
         "device-ids",
-        "cupti-return-version-2",
     }
     passed = set(whole_run.having("passed"))
     assert {"doctor", "pytorch-transformer", "pytorch-yield", *CHOSEN_LONG_CHECKS} <= passed

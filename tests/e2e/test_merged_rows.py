@@ -117,8 +117,10 @@ class TestWhileThereIsRoom:
             message = steptape(*command, first["first_step"], copy, status=2).stderr
             assert f"the detail of step {first['first_step']} is gone" in message
 
-    def test_the_report_has_each_step_once(self, roomy, tmp_path):
-        out, rows = roomy
+    @pytest.mark.parametrize("left_out", ["nothing", "*.rows"])
+    def test_the_report_has_each_step_once(self, roomy, tmp_path, left_out):
+        out, rows = tmp_path / "out", roomy[1]
+        shutil.copytree(roomy[0], out, ignore=shutil.ignore_patterns(left_out))
         chart = report_of(tmp_path, out)["processes"][0]["steps"]
         assert chart["total"] == sum(chart["count"]) == STEPS
         assert sum(chart["wall"]) == sum(row["step_ns"] for row in rows)

@@ -8,10 +8,12 @@ import pytest
 from support import (
     GUEST,
     RESULTS,
+    STEPTAPE,
     TRAINER,
     ask,
     data_in,
     record,
+    run,
     start_trainer,
     steptape,
     summary_of,
