@@ -174,13 +174,15 @@ static void release_subscription(void)
     unsubscribe();
 }
 
-/* A client that has begun to share CUPTI with us goes on doing so. */
+/* A client that has begun to share CUPTI with us goes on doing so. So does a later one if CUPTI
+ * still has a buffer of ours, which must not reach the client's callback. */
 static void leave(void)
 {
     if (!paused_at)
         disable_everything();
     release_subscription();
-    if (!subscriber && !relay_has_client() && !relay_is_tracing() && !client_clock())
+    if (!subscriber && !relay_has_client() && !relay_is_tracing() && !client_clock() &&
+        pool_oldest_serial() == INT64_MAX)
         is_shared = false;
 }
 

@@ -374,7 +374,10 @@ static int serve_shared(const struct client_call *call)
     if (is_our_copy && traits & NO_LOCK)
         return handlers[call->function].serve(call);
     cupti_session_lock();
-    int result = is_our_copy ? handlers[call->function].serve(call) : serve_other_copy(call);
+    /* While we waited for the lock, the recording may have ended and left CUPTI to the client. */
+    int result = !cupti_session_is_shared() ? pass(call)
+                 : is_our_copy              ? handlers[call->function].serve(call)
+                                            : serve_other_copy(call);
     cupti_session_unlock();
     return result;
 }

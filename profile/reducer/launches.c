@@ -166,8 +166,8 @@ static void answer_with_work(struct launches *launches, struct call_ref call)
     launches_answer(call);
     int32_t *records = &call.slice->call_states[call.index].records;
     *records += *records < INT32_MAX;
-    launches->missing.answered_calls =
-        MAX(launches->missing.answered_calls, call.slice->first_call + call.index + 1);
+    launches->answered_calls =
+        MAX(launches->answered_calls, call.slice->first_call + call.index + 1);
 }
 
 void launches_add_work(struct launches *launches, const struct tape_record *delivery)
@@ -223,7 +223,7 @@ static void forget(struct launches *launches, const struct slice *slice, int64_t
 void launches_close_slice(struct launches *launches, struct slice *slice)
 {
     if (!profile_of(launches)->process.is_import)
-        missing_work_find(&launches->missing, slice, false);
+        missing_work_find(&launches->missing, launches->host->slices, slice, false);
     work_runs_assign(launches->host->nodes, slice);
     profile_of(launches)->totals.unfinished_launches += slice->awaited;
     array_for_each (state, slice->call_states) {
@@ -249,7 +249,7 @@ void launches_list_unfinished(struct launches *launches)
     struct slices *slices = launches->host->slices;
     struct profile *profile = profile_of(launches);
     for (int64_t i = 0; i < slices_count(slices); i++)
-        missing_work_find(&launches->missing, slices_at(slices, i),
+        missing_work_find(&launches->missing, slices, slices_at(slices, i),
                           profile->process.ending != ENDING_EXITED);
     struct unended *rows = NULL;
     bool precedes_sync = false;
@@ -258,7 +258,7 @@ void launches_list_unfinished(struct launches *launches)
         for (int64_t index = arrlen(slice->detail.calls) - 1; index >= 0; index--) {
             const struct call *call = &slice->detail.calls[index];
             const struct run *run = detail_run(&slice->detail, call->run);
-            bool is_overtaken = slice->first_call + index + 1 < launches->missing.answered_calls;
+            bool is_overtaken = slice->first_call + index + 1 < launches->answered_calls;
             precedes_sync = precedes_sync || is_returned_sync(launches, slice, index);
             if (slice->call_states[index].is_awaited &&
                 (is_overtaken || arrlen(rows) < LISTED_NEWEST))

@@ -14,6 +14,7 @@ struct launches {
     struct map graph_nodes; /* to indexes of `captures` */
     struct capture *captures;
     struct missing_work missing;
+    int64_t answered_calls; /* one more than the serial of the newest call that has had work */
     bool has_closed_calls;
     int64_t last_closed_correlation;
     /* After a checkpoint, records that were delivered by `repeats_until` are read again. */

@@ -105,6 +105,15 @@ def test_a_profile_outlives_the_recording(tmp_path):
     assert json.loads(recording.result.stdout) == alone(SONAME, "first keep", "13.2")
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("words", ["stop", "stop keep clock", "stop long"])
+def test_a_profile_that_starts_as_the_recording_ends_is_whole(tmp_path, words):
+    job = [STEPTAPE, "run", "-o", tmp_path, "--", PROFILED, SONAME, *words.split()]
+    result = run(SIMGPU, "--allow=forced-flush", "--cupti-version=13.2", "--", *job)
+    assert json.loads(result.stdout) == pytest.approx(alone(SONAME, words, "13.2"), rel=1e-4)
+    assert summary_of(tmp_path)["stop_reason"] == "stop_file"
+
+
 def test_dlsym_still_answers_for_its_caller(tmp_path):
     """RTLD_NEXT counts from the library that asks, and RTLD_DEFAULT sees its private neighbours."""
     sources = {

@@ -10,12 +10,15 @@
  *   graphs       Also enable GRAPH_TRACE, which displaces the records of a graph's kernels.
  *   keep         Never unsubscribe, as PyTorch does not.
  *   long         A kernel of 3 s runs on another stream from step 5.
+ *   stop         Just before the first profile, end the recording during a kernel of 1.5 s.
  *   finalize     End each profile with cuptiFinalize, and use system thread ids, as XLA does.
  *   rest         Sleep for a second after each profile.
  *   version-2    Subscribe with cuptiSubscribe_v2.
  *   worker       Another thread launches all the while. */
 #include <cupti.h>
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -36,6 +39,7 @@ enum {
     KIND_COUNT = 64,
 };
 
+#define LONG_KERNEL_NS UINT64_C(3000000000)
 #define STRING(name) #name
 #define FUNCTION(library, name) ((__typeof__(name) *)dlsym(library, STRING(name)))
 #define CUDA(name, ...) check(FUNCTION(driver, name)(__VA_ARGS__), #name)
@@ -193,11 +197,23 @@ static void *work_beside(void *unused)
     return unused;
 }
 
-static void launch_long(void)
+static void launch_beside(uint64_t ns)
 {
     CUstream stream;
     CUDA(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
-    launch(stream, UINT64_C(3000000000));
+    launch(stream, ns);
+}
+
+/* It returns while the agent waits for the kernel. */
+static void stop_recording(void)
+{
+    char path[PATH_MAX];
+    const char *folder = getenv("STEPTAPE_OUTPUT");
+    if (!has("long"))
+        launch_beside(LONG_KERNEL_NS / 2);
+    if (folder && snprintf(path, sizeof(path), "%s/stop", folder) > 0)
+        close(creat(path, 0600));
+    usleep(700000);
 }
 
 static void start_gpu(void)
@@ -223,10 +239,12 @@ int main(int argc, char **argv)
     bool has_worker = has("worker") && pthread_create(&worker, NULL, work_beside, NULL) == 0;
     CUPTI(cuptiActivityPushExternalCorrelationId, CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM0, 1);
     for (int step = 0; step < STEPS; step++) {
+        if (step == 10 && has("stop"))
+            stop_recording();
         if ((step == 10 && !has("first")) || step == 20)
             start_profile();
         if (step == 5 && has("long"))
-            launch_long();
+            launch_beside(LONG_KERNEL_NS);
         for (int i = 0; i < KERNELS_A_STEP; i++)
             launch(NULL, KERNEL_NS);
         if (step == 12 || step == 22)

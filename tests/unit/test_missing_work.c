@@ -2,15 +2,17 @@
 #include "tests/unit/script.h"
 #include "tests/unit/unit.h"
 
-/* Each digit of `records` is a step with one call that has so many records. Returns a 1 for each
- * step that is marked as missing kernels, and otherwise a 0. */
+/* Each digit of `records` is a step with one call that has so many records. A K is a step with a
+ * kernel, and a k one whose kernel has not come. Returns a 1 for each step that is marked as
+ * missing kernels, and otherwise a 0. */
 static const char *marks_of(enum tape_call_kind kind, const char *records, bool exits)
 {
     static char marks[32];
     struct script s = script_new();
-    for (const char *count = records; *count; count++) {
-        int64_t call = script_call(&s, kind);
-        for (int i = 0; i < *count - '0'; i++)
+    for (const char *next = records; *next; next++) {
+        bool is_kernel = *next == 'K' || *next == 'k';
+        int64_t call = script_call(&s, is_kernel ? TAPE_CALL_LAUNCH : kind);
+        for (int left = is_kernel ? *next == 'K' : *next - '0'; left > 0; left--)
             script_kernel(&s, call, "node", s.now, TICK);
         script_add(&s, TAPE_STEP_MARK);
     }
@@ -36,19 +38,25 @@ TEST(first_replays_are_unknown_until_later_work_has_come)
 {
     assert_string_equal(marks_of(TAPE_CALL_GRAPH, "000", false), "111");
     assert_string_equal(marks_of(TAPE_CALL_GRAPH, "20", false), "11");
+    assert_string_equal(marks_of(TAPE_CALL_GRAPH, "2K", false), "00");
+    assert_string_equal(marks_of(TAPE_CALL_GRAPH, "K0kK", false), "0110");
+    assert_string_equal(marks_of(TAPE_CALL_GRAPH, "K2kK", false), "0110");
 }
 
 TEST(an_empty_or_conditional_graph_lacks_nothing)
 {
     assert_string_equal(marks_of(TAPE_CALL_GRAPH, "000", true), "000");
+    assert_string_equal(marks_of(TAPE_CALL_GRAPH, "K0K0K0", false), "000000");
     assert_string_equal(marks_of(TAPE_CALL_GRAPH, "42424", true), "00000");
     assert_string_equal(marks_of(TAPE_CALL_GRAPH, "424242424", false) + 4, "00000");
 }
 
-TEST(only_the_last_copies_of_a_killed_job_are_missing)
+TEST(copies_are_missing_at_the_end_or_beside_a_missing_kernel)
 {
     assert_string_equal(marks_of(TAPE_CALL_COPY, "10100", false), "00011");
     assert_string_equal(marks_of(TAPE_CALL_COPY, "10100", true), "00000");
+    assert_string_equal(marks_of(TAPE_CALL_COPY, "100k001001", false), "0111110000");
+    assert_string_equal(marks_of(TAPE_CALL_COPY, "10k01", true), "01110");
 }
 
 int main(void)
@@ -57,7 +65,7 @@ int main(void)
         cmocka_unit_test(a_replay_with_some_or_none_of_its_records_marks_its_step),
         cmocka_unit_test(first_replays_are_unknown_until_later_work_has_come),
         cmocka_unit_test(an_empty_or_conditional_graph_lacks_nothing),
-        cmocka_unit_test(only_the_last_copies_of_a_killed_job_are_missing),
+        cmocka_unit_test(copies_are_missing_at_the_end_or_beside_a_missing_kernel),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
