@@ -118,6 +118,19 @@ static void open_new_tapes(struct follower *follower)
     input_free_paths(tapes);
 }
 
+/* Before a tape is finished. A launcher may have started its ranks since the last search. Children
+ * are spared the search, since a job may have thousands. */
+static void meet_kin(struct follower *follower, const struct member *member)
+{
+    bool is_child = false;
+    array_for_each (other, follower->members)
+        is_child |= descends_from(&member->process, &other->process);
+    if (is_child)
+        read_late_ranks(follower);
+    else
+        open_new_tapes(follower);
+}
+
 /* Until an outranked process has ended and shown steps of its own, it is taken for a helper. */
 static int64_t rank_of(const struct member *member)
 {
@@ -227,7 +240,7 @@ bool follower_poll(struct follower *follower)
             has_more |= status > 0;
             if (status > 0 || (!status && !tape_input_is_over(open.input)))
                 continue;
-            read_late_ranks(follower);
+            meet_kin(follower, &follower->members[open.member]);
             arrdel(follower->open, i);
             i--;
             finish(follower, open, status ? &error : NULL);

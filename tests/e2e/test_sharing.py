@@ -106,7 +106,7 @@ def test_a_profile_outlives_the_recording(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("words", ["stop", "stop keep clock", "stop long"])
+@pytest.mark.parametrize("words", ["stop register", "stop keep clock", "stop long"])
 def test_a_profile_that_starts_as_the_recording_ends_is_whole(tmp_path, words):
     job = [STEPTAPE, "run", "-o", tmp_path, "--", PROFILED, SONAME, *words.split()]
     result = run(SIMGPU, "--allow=forced-flush", "--cupti-version=13.2", "--", *job)

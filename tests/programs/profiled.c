@@ -4,6 +4,7 @@
  *
  * Usage: profiled LIBRARY [WORD...]. It prints what the profiler got, as JSON.
  *
+ *   register     Begin by registering the buffer callbacks, as PyTorch may.
  *   calls        Trace only API calls, as a CPU-only profile of PyTorch does.
  *   clock        Give CUPTI a clock of our own.
  *   first        Start the first profile before CUDA, and so from step 0.
@@ -150,6 +151,8 @@ static void start_profile(void)
 {
     int (*subscribe)(CUpti_SubscriberHandle *, CUpti_CallbackFunc, void *, void *) =
         dlsym(cupti, has("version-2") ? "cuptiSubscribe_v2" : "cuptiSubscribe");
+    if (has("register"))
+        CUPTI(cuptiActivityRegisterCallbacks, on_request, on_complete);
     if (!subscriber)
         check(subscribe(&subscriber, on_call, &got.callbacks, NULL), "cuptiSubscribe");
     CUPTI(cuptiEnableDomain, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
@@ -157,7 +160,8 @@ static void start_profile(void)
         CUPTI(cuptiSetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
     if (has("clock"))
         CUPTI(cuptiActivityRegisterTimestampCallback, read_ticks);
-    CUPTI(cuptiActivityRegisterCallbacks, on_request, on_complete);
+    if (!has("register"))
+        CUPTI(cuptiActivityRegisterCallbacks, on_request, on_complete);
     got.began = timestamp();
     switch_kinds(true);
 }
