@@ -147,9 +147,10 @@ static void start(struct launch *launch, bool fosters)
 {
     int error = cannot_start ? 0 : launch_follower(launch, fosters);
     if (error && !atomic_exchange(&cannot_start, true))
-        tape_warn("cannot start the steptape program beside %s: %s; run `steptape summary` on the "
-                  "run folder afterwards",
-                  settings.library, strerror(-error));
+        tape_warn_with(settings.library,
+                       "cannot start the steptape program beside the agent: %s; run `steptape "
+                       "summary` on the run folder afterwards",
+                       strerror(-error));
 }
 
 /* Orphans come back to a container's first process, or to a subreaper, whose wait() would then

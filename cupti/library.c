@@ -44,11 +44,12 @@ bool cupti_load(void)
     cupti.GetStreamIdEx = dlsym(handle, "cuptiGetStreamIdEx");
     cupti.GetDeviceId = dlsym(handle, "cuptiGetDeviceId");
     if (missing) {
-        tape_warn("kernels are not recorded: %s has no %s", cupti.path, missing);
+        tape_warn_with(cupti.path, "kernels are not recorded: the CUPTI library has no %s",
+                       missing);
         return false;
     }
     if (cupti.GetVersion(&cupti.version) != CUPTI_SUCCESS || cupti.version < CUPTI_VERSION_12_1) {
-        tape_warn("kernels are not recorded: %s is older than CUPTI 12.1", cupti.path);
+        tape_warn_with(cupti.path, "kernels are not recorded: CUPTI is older than 12.1");
         return false;
     }
     dl_iterate_phdr(note_addresses, cupti.Subscribe);

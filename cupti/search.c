@@ -123,7 +123,7 @@ void *cupti_search(void)
     if (chosen && *chosen) {
         void *handle = dlopen(chosen, RTLD_LAZY);
         if (!handle)
-            tape_warn("kernels are not recorded: cannot load STEPTAPE_CUPTI: %s", dlerror());
+            tape_warn_with(dlerror(), "kernels are not recorded: cannot load STEPTAPE_CUPTI");
         return handle;
     }
     /* A mapped copy comes first, because two copies collide as subscribers. */

@@ -357,10 +357,10 @@ static void warn_refused(CUptiResult result)
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         tape_warn("kernels are not recorded: another profiler already holds CUPTI");
     else
-        tape_warn("kernels are not recorded: %s gave error %d%s", cupti.path, (int)result,
-                  result == CUPTI_ERROR_NOT_INITIALIZED
-                      ? "; it may be newer than the driver, and STEPTAPE_CUPTI picks another"
-                      : "");
+        tape_warn_with(cupti.path, "kernels are not recorded: CUPTI gave error %d%s", (int)result,
+                       result == CUPTI_ERROR_NOT_INITIALIZED
+                           ? "; it may be newer than the driver, and STEPTAPE_CUPTI picks another"
+                           : "");
 }
 
 static bool start_recording(void)
@@ -373,7 +373,8 @@ static bool start_recording(void)
     if (error)
         tape_warn("kernels are not recorded: cannot start a thread: %s", strerror(-error));
     else
-        tape_warn("kernels are not recorded: %s gave %s", cupti.path, cupti_error_name(result));
+        tape_warn_with(cupti.path, "kernels are not recorded: CUPTI gave %s",
+                       cupti_error_name(result));
     callbacks_mute();
     kinds_disable(0);
     unsubscribe();

@@ -41,17 +41,33 @@ void tape_write_stderr(const char *text, int64_t size)
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
-void tape_warn(const char *format, ...)
+static __attribute__((format(printf, 2, 0))) void warn(const char *detail, const char *format,
+                                                       va_list arguments)
 {
     int saved_errno = errno;
-    char text[1024], line[sizeof(text) + 32];
-    va_list arguments;
-    va_start(arguments, format);
+    char text[1024], line[2 * sizeof(text) + 32];
     vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
-    tape_write_stderr(line, snprintf(line, sizeof(line), "steptape: warning: %s\n", text));
+    tape_write_stderr(line,
+                      snprintf(line, sizeof(line), "steptape: warning: %s%s%.*s%s\n", text,
+                               *detail ? " (" : "", (int)sizeof(text), detail, *detail ? ")" : ""));
     tape_put(TAPE_WARNING, &(struct tape_text){tape_intern_string(text)});
     errno = saved_errno;
+}
+
+void tape_warn(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    warn("", format, arguments);
+    va_end(arguments);
+}
+
+void tape_warn_with(const char *detail, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    warn(detail, format, arguments);
+    va_end(arguments);
 }
 
 void tape_count_loss(const char *cause, int64_t count)

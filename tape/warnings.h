@@ -7,6 +7,11 @@
 /* Prints one line on stderr and puts it on the tape. Callers see to it that they warn once. */
 void tape_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* The same, but only stderr gets `detail`, in brackets. It is for paths, which may be a variable's
+ * value. */
+void tape_warn_with(const char *detail, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 /* Counts lost data. `cause` becomes a key of the reports' "lost". */
 void tape_count_loss(const char *cause, int64_t count);
 

@@ -7,7 +7,19 @@ import struct
 import sys
 
 import pytest
-from support import AGENT, GUEST, RESULTS, SIMGPU, STEPTAPE, python, record, run, steptape, warnings
+from support import (
+    AGENT,
+    GUEST,
+    RESULTS,
+    SIMGPU,
+    STEPTAPE,
+    WORKLOAD,
+    python,
+    record,
+    run,
+    steptape,
+    warnings,
+)
 
 SECRET = "hunter2"
 FILE_HEADER_BYTES, CHUNK_HEADER = 16, struct.Struct("<4s5I")
@@ -51,6 +63,16 @@ def test_plain_arguments_and_variables(tmp_path, bare):
 def test_the_injection_paths_of_another_tool(tmp_path):
     env = {"CUDA_INJECTION64_PATH": f"/{SECRET}.so", "NVTX_INJECTION64_PATH": f"/{SECRET}.so"}
     assert_kept_out(record(tmp_path, GUEST, "steps", 2, env=env).folder, "another tool has set")
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [("/absent.so", "cannot load STEPTAPE_CUPTI"), (AGENT, "library has no cupti")],
+)
+def test_the_path_of_a_cupti_that_cannot_be_used(tmp_path, target, cause):
+    (chosen := tmp_path / f"{SECRET}.so").symlink_to(target)
+    env = {"STEPTAPE_CUPTI": chosen}
+    assert_kept_out(record(tmp_path, WORKLOAD, "launches", simgpu=[], env=env).folder, cause)
 
 
 def test_a_variable_in_the_folders_name_stays_out_of_warnings(tmp_path):
