@@ -15,6 +15,8 @@
 enum {
     /* A page holds 16 to 19 kernels, depending on the release. */
     MOST_BUFFERS_A_SECOND = 500,
+    /* With longer between two requests, launches are rare now, whatever the last second had. */
+    LONGEST_BUSY_GAP_NS = 10000000,
     /* A million records can be waiting for the GPU before we decline a buffer. */
     MOST_MIB = 256,
 };
@@ -23,7 +25,7 @@ static _Atomic bool is_recording = true;
 
 /* Threads that race here only blur the estimate. */
 static struct {
-    _Atomic int64_t began;
+    _Atomic int64_t began, last_request;
     _Atomic int requests, pages_lent;
     _Atomic int pages; /* of the next buffer; 0 at first */
 } second;
@@ -50,6 +52,8 @@ static int choose_pages(void)
     int pages = second.pages;
     if (++second.requests % (2 * MOST_BUFFERS_A_SECOND) == 0 && pages < POOL_MOST_PAGES)
         second.pages = 2 * pages;
+    if (now - atomic_exchange(&second.last_request, now) > LONGEST_BUSY_GAP_NS)
+        pages = 1;
     second.pages_lent += pages;
     return pages;
 }
