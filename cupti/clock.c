@@ -41,9 +41,7 @@ void clock_history_add(struct clock_history *history, int64_t our_time, int64_t 
 
 static int64_t wall_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+    return tape_clock_ns(CLOCK_REALTIME);
 }
 
 /* Returns how far apart our own two readings were, or INT64_MAX. CUPTI's call can take

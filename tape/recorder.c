@@ -118,8 +118,7 @@ static void describe_process(void)
 {
     char host[TAPE_HOST_NAME_SIZE];
     tape_host_name(host);
-    struct timespec epoch;
-    clock_gettime(CLOCK_REALTIME, &epoch);
+    int64_t epoch = tape_clock_ns(CLOCK_REALTIME);
     struct tape_rank rank = tape_own_rank();
     identity = (struct tape_record){TAPE_PROCESS, .time = tape_now()};
     identity.process = (struct tape_process){
@@ -130,7 +129,7 @@ static void describe_process(void)
         .ancestors = {getppid()},
         .host = tape_intern_string(host),
         .program = program,
-        .epoch_offset = epoch.tv_sec * INT64_C(1000000000) + epoch.tv_nsec - identity.time,
+        .epoch_offset = epoch - identity.time,
         .step_marker = tape_intern_string(settings->step_marker),
         .max_size = settings->options.max_size,
         .min_free = settings->options.min_free,

@@ -9,11 +9,17 @@
 
 #define TAPE_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
+/* 0 if the clock cannot be read. */
+static inline int64_t tape_clock_ns(clockid_t clock)
+{
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
 static inline int64_t tape_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+    return tape_clock_ns(CLOCK_MONOTONIC);
 }
 
 /* Appends a record with the current time. `fields` is the kind's struct, or NULL if it has none.

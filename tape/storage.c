@@ -30,6 +30,12 @@ bool tape_is_short_of_space(const char *folder, int64_t min_free)
     return (double)system.f_bavail * unit < floor;
 }
 
+int64_t tape_file_size(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 ? file.st_size : 0;
+}
+
 int64_t tape_free_bytes(const char *folder)
 {
     struct statfs system;

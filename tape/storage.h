@@ -10,6 +10,9 @@
  * file system, or 2 GiB if that is less. */
 bool tape_is_short_of_space(const char *folder, int64_t min_free);
 
+/* 0 if the file is missing. */
+int64_t tape_file_size(const char *path);
+
 /* What the user could still write there, or -1 if the file system does not say. */
 int64_t tape_free_bytes(const char *folder);
 

@@ -14,7 +14,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum {
     IDLE_DRAINS_PER_WATERMARK = 25,
@@ -36,11 +35,9 @@ struct pass {
 static int64_t size_beside(const struct tape_writer *writer, const char *name)
 {
     char path[PATH_MAX];
-    struct stat file;
-    return !writer->is_spooled && !tape_path(path, "%s/%s", writer->folder, name) &&
-                   stat(path, &file) == 0
-               ? file.st_size
-               : 0;
+    if (writer->is_spooled || tape_path(path, "%s/%s", writer->folder, name))
+        return 0;
+    return tape_file_size(path);
 }
 
 static int64_t size_of_row_files(const struct tape_writer *writer)

@@ -49,9 +49,7 @@ static void survey_threads(unsigned tasks, bool only_with_replicas)
 /* Time in which the thread was kept off its core is no cost of ours. */
 static int64_t thread_time_ns(void)
 {
-    struct timespec now = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+    return tape_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 /* A module whose first op fails has left the stack by the next safe point. */

@@ -18,7 +18,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 /* Generous sizes of a detail's items in each kind of file. */
 enum {
@@ -42,12 +41,6 @@ static int64_t items_of(const struct detail *detail)
     return detail_size(detail) + arrlen(detail->figures);
 }
 
-static int64_t size_of(const char *path)
-{
-    struct stat file;
-    return stat(path, &file) == 0 ? file.st_size : 0;
-}
-
 /* Writes into the tape folder. Returns -E2BIG if some were left out to stay within the size limit.
  * `spare` gets what that leaves. */
 static int write_files(const struct profile *profile, int64_t allowance, int64_t *spare)
@@ -69,7 +62,7 @@ static int write_files(const struct profile *profile, int64_t allowance, int64_t
     struct model *model =
         items * PROFILE_ITEM_BYTES > room ? NULL : model_from_profile(profile, NULL);
     int status = model ? tfprof_write(path, model, NULL, &error) : -E2BIG;
-    room -= size_of(path);
+    room -= tape_file_size(path);
     model_free(model);
     free(path);
     for (size_t i = 0; !status && i < RESULT_TIMELINE_COUNT; i++) {
@@ -81,7 +74,7 @@ static int write_files(const struct profile *profile, int64_t allowance, int64_t
         status = items_of(step) * TIMELINE_ITEM_BYTES > room
                      ? -E2BIG
                      : timeline_write(path, profile, step, &counts, &error);
-        room -= size_of(path);
+        room -= tape_file_size(path);
         free(path);
     }
     *spare = status ? 0 : room;

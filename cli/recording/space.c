@@ -160,9 +160,7 @@ static void renew_allowances(struct space *space, const struct volume *volume)
 /* Waiting for a file server is a cost, and waiting for a busy processor is not. */
 static int64_t cost_clock(const struct volume *volume)
 {
-    struct timespec time;
-    clock_gettime(volume->is_on_network ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * 1000 * MILLISECOND + time.tv_nsec;
+    return tape_clock_ns(volume->is_on_network ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID);
 }
 
 static void tend(struct space *space, struct volume *volume, const char *ended_tape)

@@ -101,18 +101,12 @@ int64_t tape_whole_since(const char *folder)
     return opening.watermarks >= WATERMARKS_UNTIL_WHOLE ? opening.watermark : INT64_MAX;
 }
 
-static int64_t file_size(const char *path)
-{
-    struct stat file;
-    return stat(path, &file) == 0 ? file.st_size : 0;
-}
-
 int64_t tape_bytes_between(const char *segments, int64_t first, int64_t end)
 {
     int64_t bytes = 0;
     for (int64_t segment = MAX(first, 0), size = 1; size && segment < end; segment++) {
         char path[PATH_MAX];
-        size = tape_segment_path(path, segments, (uint32_t)segment) ? 0 : file_size(path);
+        size = tape_segment_path(path, segments, (uint32_t)segment) ? 0 : tape_file_size(path);
         bytes += size;
     }
     return bytes;
@@ -223,7 +217,7 @@ int64_t tape_give_back_through(const char *folder, int64_t last)
         if (tape_segment_after(segments, first) < 0)
             return cut_to_stub(segments, path);
         if (unlink(path) != 0 && errno != ENOENT)
-            return file_size(path);
+            return tape_file_size(path);
     }
     return 0;
 }
