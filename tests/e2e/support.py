@@ -43,10 +43,14 @@ RESULTS = [
 ]
 
 
+# TensorFlow probes no metadata address. Left to itself, it uses oneDNN on some processors only.
+TENSORFLOW_SETTINGS = {"NO_GCE_CHECK": "true", "TF_ENABLE_ONEDNN_OPTS": "0"}
+
+
 def run(*command, env=None, status=0, **options):
     result = subprocess.run(
         [str(word) for word in command],
-        env={**os.environ, "NO_GCE_CHECK": "true", **{k: str(v) for k, v in (env or {}).items()}},
+        env={**os.environ, **TENSORFLOW_SETTINGS, **{k: str(v) for k, v in (env or {}).items()}},
         capture_output=True,
         text=True,
         timeout=900,

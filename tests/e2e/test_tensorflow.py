@@ -24,7 +24,12 @@ from support import (
 JOBS = SCRIPTS / "tensorflow_jobs.py"
 KERAS_SAMPLE = ROOT / "samples/train_tensorflow.py"
 BFC = {"TF_CPU_ALLOCATOR_USE_BFC": "true"}
+ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "1"}
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 full = pytest.mark.full
+each_matmul = pytest.mark.parametrize(
+    ("env", "matmul"), [({}, "MatMul"), (ONEDNN, "_MklMatMul")], ids=["plain", "onednn"]
+)
 
 
 def site_packages(name):
@@ -74,7 +79,7 @@ def slices(recording, step):
 
 
 @full
-@pytest.mark.parametrize("env", [{}, BFC], ids=["plain", "bfc"])
+@pytest.mark.parametrize("env", [{}, BFC, ONEDNN], ids=["plain", "bfc", "onednn"])
 def test_runs_and_bytes_of_a_while_loop_equal_run_metadata(tmp_path, env):
     recording = record_job(tmp_path, "while_session", env=env)
     expected = said(recording)
@@ -94,12 +99,13 @@ def test_runs_and_bytes_of_a_while_loop_equal_run_metadata(tmp_path, env):
 
 
 @full
-def test_one_call_of_a_function_with_a_while_loop(tmp_path):
-    recording = record_job(tmp_path, "while_function", bare=True)
+@each_matmul
+def test_one_call_of_a_function_with_a_while_loop(tmp_path, env, matmul):
+    recording = record_job(tmp_path, "while_function", bare=True, env=env)
     assert len(recording.steps) == 1
     ops = recording.ops()
     assert ops["Tanh"]["run_count"] == ops["TanhGrad"]["run_count"] == 100
-    assert ops["MatMul"]["requested_bytes"] == 300 * 100 * 100 * 4
+    assert ops[matmul]["requested_bytes"] == 300 * 100 * 100 * 4
 
 
 @full
@@ -149,8 +155,9 @@ def test_sessions_and_the_selection_of_their_steps(tmp_path):
 
 
 @full
-def test_an_asynchronous_op_lasts_until_it_completes(tmp_path):
-    recording = record_job(tmp_path, "asynchronous")
+@each_matmul
+def test_an_asynchronous_op_lasts_until_it_completes(tmp_path, env, matmul):
+    recording = record_job(tmp_path, "asynchronous", env=env)
     assert [step["rule"] for step in recording.steps] == ["graph_calls"] * 3
     drawn = {event["name"]: event for event in slices(recording, 2)}
     wait = drawn["fifo_queue_Dequeue"]["dur"]
@@ -158,7 +165,7 @@ def test_an_asynchronous_op_lasts_until_it_completes(tmp_path):
 
     # One thread runs all of the graph, so no moment of the step can be in two of these.
     ops = recording.ops("--step", 2)
-    dequeue, products = ops["QueueDequeueV2"], ops["MatMul"]
+    dequeue, products = ops["QueueDequeueV2"], ops[matmul]
     assert sum(row.get("exec_micros", 0) + 1 for row in ops.values()) > wait
     assert dequeue["exec_micros"] + products["exec_micros"] <= recording.steps[2]["wall_ns"] / 1000
     assert "requested_bytes" not in dequeue
@@ -172,6 +179,17 @@ def test_the_bfc_peak_equals_the_allocators_statistics(tmp_path):
     assert memory["peak_allocated_bytes"] == said(recording)["peak"]
     assert memory["unattributed_bytes"] == 0
     assert memory["holders"][0]["node"].endswith("/RandomStandardNormal")
+
+
+@full
+@pytest.mark.parametrize("wheel", ["tfprof", "tensorflow-newest"])
+def test_onednns_peak_is_its_statistics_and_the_small_blocks(tmp_path, wheel):
+    recording = record_job(tmp_path, "large_and_small", wheel=wheel, env=ONEDNN | NO_GPU)
+    expected, memory = said(recording), memory_of(recording)
+    held = {holder["node"]: holder["bytes"] for holder in memory["holders"]}
+    assert held["Fill"] == expected["small_bytes"]
+    assert memory["peak_allocated_bytes"] == expected["peak"] + held["Fill"] + held["(no op)"]
+    assert memory["unattributed_bytes"] == 0
 
 
 @full
@@ -220,14 +238,14 @@ def test_a_request_that_bfc_retries_fails_once(tmp_path):
 
 @full
 @pytest.mark.parametrize("wheel", ["tfprof", "tensorflow-newest"])
-def test_a_request_that_the_host_refuses(tmp_path, wheel):
+@pytest.mark.parametrize("env", [{}, ONEDNN], ids=["plain", "onednn"])
+def test_a_request_that_the_host_refuses(tmp_path, wheel, env):
     side = 10**7  # more than the address space, whatever the kernel's policy on overcommitting
-    recording = record_job(
-        tmp_path, "out_of_memory", side, wheel=wheel, env={"CUDA_VISIBLE_DEVICES": ""}, status=1
-    )
+    recording = record_job(tmp_path, "out_of_memory", side, wheel=wheel, env=env | NO_GPU, status=1)
     oom = memory_of(recording)["oom"]
     assert (oom["node"], oom["requested_bytes"]) == ("huge", 4 * side**2)
-    assert oom["holders"][0]["bytes"] == 4 * 1000**2
+    # oneDNN's allocator rounds a large block up, by its own statistics too.
+    assert oom["holders"][0]["bytes"] == (said(recording)["current"] if env else 4 * 1000**2)
     assert "Cause: the host refused the request" in recording.result.stderr
 
 
@@ -235,7 +253,7 @@ def test_a_request_that_the_host_refuses(tmp_path, wheel):
 def test_beside_pytorch_the_one_that_trains_is_recorded(tmp_path):
     @functools.cache
     def beside(trainer):
-        env = {"PYTHONPATH": site_packages("torch-cu12"), "CUDA_VISIBLE_DEVICES": ""}
+        env = {"PYTHONPATH": site_packages("torch-cu12"), **NO_GPU}
         return record(
             tmp_path / trainer, python("tfprof"), JOBS, "beside_pytorch", trainer, env=env
         )

@@ -197,6 +197,14 @@ def memory():
     return {"peak": peak()}
 
 
+def large_and_small():
+    """All tensors live to the end. oneDNN's allocator has statistics for the large ones only."""
+    tensors = [tf.fill((SIDE, SIDE), float(n)) for n in range(50)]
+    small_bytes = sum(tensor.numpy().nbytes for tensor in tensors)
+    tensors += [tf.random.normal((500 * n, 300)) for n in range(1, 5)]
+    return {"peak": peak(), "small_bytes": small_bytes}
+
+
 def second_gpu():
     """TensorFlow's GPU:0 is CUDA's device 1."""
     gpu = tf.config.list_physical_devices("GPU")[1]
@@ -218,6 +226,8 @@ def eager_on_gpu():
 
 def out_of_memory(side):
     held = tf.Variable(tf.zeros((1000, 1000)))
+    with contextlib.suppress(ValueError):  # the plain allocator keeps no statistics
+        print(json.dumps(tf.config.experimental.get_memory_info("CPU:0")))
     tf.function(lambda n: tf.fill((n, n), held[0, 0], name="huge"))(tf.constant(int(side)))
 
 
