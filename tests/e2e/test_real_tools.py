@@ -9,7 +9,18 @@ from collections import Counter
 from itertools import accumulate, pairwise, product
 
 import pytest
-from support import MARKS, SCRIPTS, TRAINER, ask, events, python, record, run, steptape
+from support import (
+    MARKS,
+    SCRIPTS,
+    TENSORFLOW_SETTINGS,
+    TRAINER,
+    ask,
+    events,
+    python,
+    record,
+    run,
+    steptape,
+)
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("real-tools")]
 
@@ -41,7 +52,7 @@ def tensorflow(reference, tmp_path_factory):
         if not servers or servers[-1].poll() is not None:
             with log.open("w") as errors:
                 pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
-                env = {"NO_GCE_CHECK": "true", "CUDA_VISIBLE_DEVICES": ""}
+                env = {**TENSORFLOW_SETTINGS, "CUDA_VISIBLE_DEVICES": ""}
                 servers.append(subprocess.Popen(command, text=True, env=env, **pipes))
         print(json.dumps([str(word) for word in request]), file=servers[-1].stdin, flush=True)
         answer = servers[-1].stdout.readline()
