@@ -43,6 +43,10 @@ RESULTS = [
 ]
 
 
+# For a trainer whose tape must fill segments. A step takes about 400 bytes, but a quarter less
+# where regular timings compress well, so give it enough steps for twice what the test needs.
+PACE = ["ops=200", "step_us=600"]
+
 # TensorFlow probes no metadata address. Left to itself, it uses oneDNN on some processors only.
 TENSORFLOW_SETTINGS = {"NO_GCE_CHECK": "true", "TF_ENABLE_ONEDNN_OPTS": "0"}
 

@@ -13,6 +13,7 @@ from support import (
     AGENT,
     BUILD,
     GUEST,
+    PACE,
     SAMPLE,
     STEPTAPE,
     TRAINER,
@@ -40,7 +41,7 @@ needs_container = pytest.mark.skipif(
 
 def test_a_spool_holds_the_tape_and_is_cleared_at_the_end(tmp_path):
     out, spool = tmp_path / "out", tmp_path / "local"
-    plan = ["steps=3000", "ops=100", "step_us=200", "pause_step=2900"]
+    plan = ["steps=3000", *PACE, "pause_step=2900"]
     with start_trainer(out, *plan, flags=["--spool", spool, "--max-size", "8M"]) as job:
         job.wait_until_it_says("paused")
         wait_for(lambda: len(steps_of(out)) == 2900)
@@ -83,7 +84,7 @@ def test_a_reader_whose_spool_is_removed_by_another_still_has_every_step(tmp_pat
     out, spool = tmp_path / "out", tmp_path / "local"
     shutil.copy(AGENT, tmp_path)  # with no steptape beside it, so with no follower
     env = {"LD_PRELOAD": tmp_path / AGENT.name, "STEPTAPE_OUTPUT": out, "STEPTAPE_SPOOL": spool}
-    run(TRAINER, "steps=1500", "ops=100", "step_us=200", env=env | {"STEPTAPE_MAX_SIZE": "8M"})
+    run(TRAINER, "steps=1500", *PACE, env=env | {"STEPTAPE_MAX_SIZE": "8M"})
     (stall := tmp_path / "stall").touch()
     env = {"LD_PRELOAD": NETWORK, "STALL_WHILE": stall, "STALL_AT": "000001.segment"}
     with Job(STEPTAPE, "steps", "--json", out, env=env) as held:
@@ -153,6 +154,9 @@ def test_a_stalled_disk_costs_counted_records_and_no_time(tmp_path):
         job.wait_until_it_says("paused")
         (segment,) = wait_for(lambda: list(tmp_path.glob("*/*.segment")))
         wait_for(lambda: len(steps_of(tmp_path)) == 5 and list(tmp_path.glob("*/digest")))
+        # The follower must have the real segment open, or it would be the pipe's reader.
+        descriptors = f"/proc/{children_of(job.process.pid)['steptape']}/fd"
+        wait_for(lambda: str(segment) in run("ls", "-l", descriptors, status=None).stdout)
         os.mkfifo(tmp_path / "pipe")
         os.link(segment, tmp_path / "saved")
         os.link(tmp_path / "pipe", tmp_path / "stall")

@@ -1,6 +1,7 @@
 """However a job ends, or fails to, its tape can be read and says what it was doing."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -92,7 +93,8 @@ def test_a_hung_job_shows_the_op_and_call_that_it_is_in(tmp_path):
     assert [launch["node"] for launch in launches if not launch["precedes_sync"]] == [
         "epoch/doomed"
     ]
-    assert "epoch/doomed" in shown and "in epoch/matmul" not in shown
+    # The place of the open call, and that of the one launch since the last synchronisation.
+    assert re.findall("^ +in (.*)", shown, flags=re.MULTILINE) == ["epoch/doomed"] * 2
 
 
 @pytest.mark.parametrize(

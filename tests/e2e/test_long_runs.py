@@ -8,6 +8,7 @@ import signal
 import pytest
 from support import (
     AGENT,
+    PACE,
     STEPTAPE,
     TRAINER,
     Job,
@@ -24,7 +25,7 @@ from support import (
 )
 
 MIB = 1 << 20
-STEPS = 6000
+STEPS = 12000
 PLAN = [
     f"steps={STEPS}",
     "ops=100",
@@ -103,9 +104,7 @@ class TestARolledTape:
 def test_the_size_holds_with_no_follower_at_all(tmp_path):
     shutil.copy(AGENT, tmp_path)
     env = {"LD_PRELOAD": tmp_path / AGENT.name, "STEPTAPE_OUTPUT": tmp_path / "out"}
-    result = run(
-        TRAINER, "steps=3000", "ops=100", "step_us=200", env=env | {"STEPTAPE_MAX_SIZE": "1M"}
-    )
+    result = run(TRAINER, "steps=3000", *PACE, env=env | {"STEPTAPE_MAX_SIZE": "1M"})
     assert result.stderr.count("cannot start the steptape program") == 1
     assert not list(tmp_path.glob("out/*/000000.segment"))
     assert size_of(tmp_path / "out") <= MIB

@@ -13,6 +13,7 @@ import pytest
 from support import (
     AGENT,
     GUEST,
+    PACE,
     STEPTAPE,
     TRAINER,
     Job,
@@ -27,7 +28,6 @@ from support import (
 )
 
 MIB = 1 << 20
-PACE = ["ops=200", "step_us=600"]  # about 400 bytes of tape for each step
 NAMESPACE = ["unshare", "--map-root-user", "--mount"]
 pytestmark = pytest.mark.skipif(
     run(*NAMESPACE, "true", status=None).returncode != 0,
@@ -111,7 +111,7 @@ def assert_has_all_steps(folder, steps):
 
 
 def test_a_checkpoint_of_most_of_the_volume_fits_and_the_tape_makes_way(tmp_path):
-    with mounted(tmp_path, 40 * MIB) as volume, volume.start("out", 6000) as job:
+    with mounted(tmp_path, 40 * MIB) as volume, volume.start("out", 9000) as job:
         assert 0.03 < volume.watch_until_paused(job) <= 0.1
         assert volume.segments("out/*")[0].name != "000000.segment"
         before = volume.recorded()
@@ -120,7 +120,7 @@ def test_a_checkpoint_of_most_of_the_volume_fits_and_the_tape_makes_way(tmp_path
         wait_for(volume.is_within_a_tenth)
         assert not warnings(job.finish())
         assert volume.is_within_a_tenth()
-        assert_has_all_steps(volume.seen / "out", 6000)
+        assert_has_all_steps(volume.seen / "out", 9000)
 
 
 def test_the_rows_of_steps_make_way_too(tmp_path):
