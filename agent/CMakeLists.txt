@@ -3,7 +3,7 @@ add_library(agent SHARED api.c chosen_ranks.c dlsym.c exits.c follower.c gpu_led
             python/api.c python/dicts.c python/errors.c python/files.c python/frames.c
             python/layout.c python/objects.c python/safe_point.c
             pytorch/adapter.c pytorch/allocator.c pytorch/context.c pytorch/labels.c
-            pytorch/modules.c pytorch/ops.c pytorch/paths.c pytorch/placing.c
+            pytorch/modules.c pytorch/ops.c pytorch/paths.c pytorch/block_choice.c
             pytorch/pool_errors.c pytorch/process_group.c
             pytorch/record_function.c pytorch/roles.c pytorch/roots.c pytorch/shapes.c
             pytorch/stack.c pytorch/strays.c pytorch/survey.c pytorch/tensors.c

@@ -1,8 +1,8 @@
-#include "cli/command.h"
-#include "cli/help.h"
-#include "cli/render/json.h"
-#include "cli/render/shell_word.h"
-#include "cli/suggestion.h"
+#include "cli/commands/command.h"
+#include "cli/commands/help.h"
+#include "cli/commands/suggestion.h"
+#include "cli/format/json.h"
+#include "cli/format/shell_word.h"
 #include "profile/base/overflow.h"
 
 #include <errno.h>

@@ -26,7 +26,7 @@ static const struct optimizer_run *add_to_run(struct iterations *iterations, int
     return &iterations->runs[index];
 }
 
-static int64_t lead(struct iterations *iterations, int64_t key)
+static int64_t take_turn(struct iterations *iterations, int64_t key)
 {
     const struct optimizer_run *run = add_to_run(iterations, key);
     /* The closer has stopped, or steps only now and then. */
@@ -42,16 +42,16 @@ static int64_t lead(struct iterations *iterations, int64_t key)
 int64_t iterations_add(struct iterations *iterations, int64_t key)
 {
     struct cycle *cycle = &iterations->cycle;
-    if (iterations_lead(iterations))
-        return lead(iterations, key);
+    if (iterations_take_turns(iterations))
+        return take_turn(iterations, key);
     if (cycle_comes_back(cycle, key))
         iterations->closer =
             (struct optimizer_run){cycle->keys[cycle->count - 1], cycle_last_run(cycle)};
     cycle->on_end = count_step;
     cycle->context = iterations;
     cycle_add(cycle, key, 0);
-    if (iterations_lead(iterations))
-        return lead(iterations, key);
+    if (iterations_take_turns(iterations))
+        return take_turn(iterations, key);
     /* Each step of a lone optimizer is an iteration, and those of several are one together. */
     return iterations->first_step + (cycle_last_run(cycle) == cycle->count ? cycle->count : 1);
 }

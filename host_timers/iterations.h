@@ -30,7 +30,7 @@ void iterations_restart(struct iterations *iterations, int64_t step);
 /* Returns the step that the job is in after this optimizer has stepped. */
 int64_t iterations_add(struct iterations *iterations, int64_t key);
 
-static inline bool iterations_lead(const struct iterations *iterations)
+static inline bool iterations_take_turns(const struct iterations *iterations)
 {
     return iterations->closer.count > 0;
 }

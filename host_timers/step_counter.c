@@ -91,7 +91,7 @@ static int64_t after_mark(int64_t unused)
 {
     (void)unused;
     /* The first mark overrules a short count of optimizers, and takes in the last of a long one. */
-    int64_t step = count.has_marks || iterations_lead(&iterations) ? count.step
+    int64_t step = count.has_marks || iterations_take_turns(&iterations) ? count.step
                    : count.step > ITERATIONS_BEFORE_TRUST && iterations.cycle.count
                        ? count.step - 1
                        : count.after_numbered;
@@ -131,17 +131,17 @@ static void put_boundary(enum tape_kind kind, const void *fields, int64_t (*next
         tape_put(kind, fields);
         return;
     }
-    bool was_leading = iterations_lead(&iterations);
+    bool was_leading = iterations_take_turns(&iterations);
     int64_t step = next_step(argument);
     bool is_new = step != count.step;
-    enum tape_lead lead = !iterations_lead(&iterations) ? TAPE_NO_LEAD
-                          : is_new && was_leading       ? TAPE_STEP_ENDS
-                                                        : TAPE_STEP_GOES_ON;
+    enum tape_optimizer_turn turn = !iterations_take_turns(&iterations) ? TAPE_NO_TURNS
+                                    : is_new && was_leading             ? TAPE_STEP_ENDS
+                                                                        : TAPE_STEP_GOES_ON;
     count.step = step;
     if (is_new)
         selection_before_step(step);
-    if (is_new || lead)
-        tape_put(TAPE_STEP_COUNT, &(struct tape_step_count){step, lead});
+    if (is_new || turn)
+        tape_put(TAPE_STEP_COUNT, &(struct tape_step_count){step, turn});
     tape_put(kind, fields);
     if (is_new)
         selection_in_step();

@@ -1,4 +1,4 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c ../tfprof/*.c)
 add_library(profile STATIC ${sources})
 target_link_libraries(profile PUBLIC proto tape_reader library::stb
                       PRIVATE library::demangler library::pcre2 library::xxhash library::zlib m)

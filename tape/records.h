@@ -395,8 +395,8 @@ struct tape_job_error {
 };
 
 /* Where several optimizers take turns, the agent says what each one's step means. */
-enum tape_lead {
-    TAPE_NO_LEAD = 0,
+enum tape_optimizer_turn {
+    TAPE_NO_TURNS = 0,
     TAPE_STEP_GOES_ON = 1,
     TAPE_STEP_ENDS = 2,
 };
@@ -405,7 +405,7 @@ enum tape_lead {
  * go by it after a gap, and follow its lead in a job that selects steps. */
 struct tape_step_count {
     int64_t steps;
-    int64_t lead;
+    int64_t turn;
 };
 
 /* Ops are, or are not, recorded from here on. Ranges, memory and device work go on. */

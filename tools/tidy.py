@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-FOLDERS = "agent|cli|cupti|host_timers|profile|proto|tape|tests"
+FOLDERS = "agent|cli|cupti|host_timers|profile|proto|tape|tests|tfprof"
 OPTIONS = [
     "--quiet",
     "--extra-arg=-Wno-ignored-optimization-argument",

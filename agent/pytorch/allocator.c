@@ -3,9 +3,9 @@
 #include "agent/gpu_ledgers.h"
 #include "agent/libraries.h"
 #include "agent/pytorch/adapter.h"
+#include "agent/pytorch/block_choice.h"
 #include "agent/pytorch/context.h"
 #include "agent/pytorch/labels.h"
-#include "agent/pytorch/placing.h"
 #include "agent/pytorch/survey.h"
 #include "agent/settings.h"
 #include "agent/symbols.h"
@@ -82,7 +82,7 @@ static bool raises_peak(const struct tape_block *block, struct device device)
 static void record_block(struct tape_block block, struct tensor_storage storage)
 {
     bool has_ops = selection_wants_ops(),
-         is_large = !has_ops && placing_is_worthwhile(&block, raises_peak(&block, storage.device));
+         is_large = !has_ops && block_is_worth_a_stack(&block, raises_peak(&block, storage.device));
     struct context context = {0};
     if (has_ops ? block.bytes > 0 : is_large)
         context = context_update(NULL);

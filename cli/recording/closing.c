@@ -1,7 +1,7 @@
 #include "cli/recording/closing.h"
 
-#include "cli/render/shell_word.h"
-#include "cli/render/text.h"
+#include "cli/format/shell_word.h"
+#include "cli/format/text.h"
 #include "profile/inputs/input.h"
 #include "tape/folder.h"
 #include "tape/rings.h"

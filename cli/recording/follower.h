@@ -5,7 +5,7 @@
 
 #include "cli/recording/run_report.h"
 #include "cli/recording/space.h"
-#include "profile/inputs/tape_input.h"
+#include "profile/inputs/tape/tape_input.h"
 
 enum {
     FOLLOWER_POLL_MS = 20

@@ -1,7 +1,7 @@
 #include "cli/recording/job_findings.h"
 
 #include "profile/inputs/input.h"
-#include "profile/inputs/tape_input.h"
+#include "profile/inputs/tape/tape_input.h"
 
 enum {
     /* The job's exit waits for this. */

@@ -1,10 +1,10 @@
 #include "cli/recording/manifest.h"
 
-#include "cli/exporters/output.h"
+#include "cli/format/output.h"
 #include "cli/recording/result_files.h"
 #include "cli/report/html.h"
-#include "profile/digest.h"
-#include "profile/inputs/paths.h"
+#include "profile/inputs/io/paths.h"
+#include "profile/model/digest.h"
 #include "tape/folder.h"
 
 #include <fcntl.h>

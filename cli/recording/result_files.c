@@ -51,7 +51,7 @@ bool result_has_any(const char *folder)
 char *result_find_timeline(const struct profile *profile, const struct detail *step)
 {
     char own[PATH_MAX], run[PATH_MAX], *found = NULL;
-    if (profile->process.is_import || profile->process.ending == ENDING_RUNNING ||
+    if (!profile_input(profile)->has_tape_folder || profile->process.ending == ENDING_RUNNING ||
         !realpath(profile->origin, own) || tape_path(run, "%s/..", own))
         return NULL;
     for (int i = 0; !found && i < RESULT_TIMELINE_COUNT; i++) {

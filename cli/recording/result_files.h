@@ -3,7 +3,7 @@
 #ifndef CLI_RECORDING_RESULT_FILES_H
 #define CLI_RECORDING_RESULT_FILES_H
 
-#include "profile/profile.h"
+#include "profile/model/profile.h"
 #include "tape/folder.h"
 
 #define RESULT_PROFILE_FILE TAPE_PROFILE_FILE

@@ -1,20 +1,20 @@
 #include "cli/recording/results.h"
 
-#include "cli/exporters/tensorflow.h"
-#include "cli/exporters/timeline.h"
+#include "cli/export/tensorflow.h"
+#include "cli/export/timeline.h"
+#include "cli/format/text.h"
 #include "cli/recording/job_findings.h"
 #include "cli/recording/result_files.h"
 #include "cli/recording/run_report.h"
 #include "cli/recording/top_level.h"
-#include "cli/render/memory.h"
-#include "cli/render/summary.h"
-#include "cli/render/text.h"
+#include "cli/views/memory.h"
+#include "cli/views/summary.h"
 #include "profile/inputs/input.h"
-#include "profile/tfprof/sources.h"
 #include "tape/folder.h"
 #include "tape/options.h"
 #include "tape/storage.h"
 #include "tape/summary.h"
+#include "tfprof/model/sources.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -110,8 +110,8 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
 {
     int64_t spare = 0;
     int status = write_files(profile, allowance, &spare);
-    bool leads = profile->process.rank <= 0 && !ranks.is_helper && status != -EEXIST &&
-                 top_level_take(run_folder, profile);
+    bool sync_waits = profile->process.rank <= 0 && !ranks.is_helper && status != -EEXIST &&
+                      top_level_take(run_folder, profile);
     run_report_note(report, profile, spare);
     bool has_report = ranks.is_last ? run_report_write(report, run_folder, profile)
                                     : run_report_is_coming(report);
@@ -134,7 +134,7 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
             text_line(out,
                       "%s" RESULT_PROFILE_FILE " and timelines are in " TAPE_SUMMARY_RESULTS_FOLDER
                       "; next: " TAPE_SUMMARY_COMMAND "%s",
-                      has_report && leads ? TAPE_SUMMARY_WITH_REPORT : "",
+                      has_report && sync_waits ? TAPE_SUMMARY_WITH_REPORT : "",
                       ranks.others ? TAPE_SUMMARY_RUN_FOLDER : TAPE_SUMMARY_RESULTS_FOLDER);
     }
     /* Last, because it is what the user has to act on. */

@@ -3,7 +3,7 @@
 #ifndef CLI_RECORDING_RUN_REPORT_H
 #define CLI_RECORDING_RUN_REPORT_H
 
-#include "profile/profile.h"
+#include "profile/model/profile.h"
 
 struct run_report {
     bool is_due;         /* a process has ended since it was last written */

@@ -1,7 +1,7 @@
 #include "cli/recording/space.h"
 
 #include "cli/recording/volume_survey.h"
-#include "profile/inputs/tape_input.h"
+#include "profile/inputs/tape/tape_input.h"
 #include "tape/allowance.h"
 #include "tape/folder.h"
 #include "tape/rings.h"

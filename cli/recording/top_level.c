@@ -2,8 +2,8 @@
 
 #include "cli/recording/manifest.h"
 #include "cli/recording/result_files.h"
-#include "profile/digest.h"
-#include "profile/main_process.h"
+#include "profile/analysis/main_process.h"
+#include "profile/model/digest.h"
 
 /* Gives the name of the tape whose results are at the top, or NULL if there are none. Returns false
  * if a name is taken by any other file. */

@@ -3,7 +3,7 @@
 #ifndef CLI_RECORDING_TOP_LEVEL_H
 #define CLI_RECORDING_TOP_LEVEL_H
 
-#include "profile/profile.h"
+#include "profile/model/profile.h"
 
 /* Moves the process's results up, unless those of one that matters more are there, or the user has
  * a file of such a name. Returns whether it did. */

@@ -1,6 +1,6 @@
 #include "cli/recording/volume_index.h"
 
-#include "profile/profile.h"
+#include "profile/model/profile.h"
 #include "tape/chunk.h"
 #include "tape/folder.h"
 

@@ -1,6 +1,6 @@
 #include "cli/recording/witness.h"
 
-#include "cli/command.h"
+#include "cli/commands/command.h"
 #include "cli/recording/job.h"
 #include "tape/process.h"
 

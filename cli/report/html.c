@@ -1,6 +1,6 @@
 #include "cli/report/html.h"
 
-#include "cli/exporters/output.h"
+#include "cli/format/output.h"
 #include "profile/base/containers.h"
 
 #include <sys/stat.h>

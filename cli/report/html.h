@@ -2,7 +2,7 @@
 #ifndef CLI_REPORT_HTML_H
 #define CLI_REPORT_HTML_H
 
-#include "cli/render/json.h"
+#include "cli/format/json.h"
 #include "profile/base/error.h"
 
 /* JSON that no name can break out of when it stands in a script element. The caller frees it. */

@@ -1,10 +1,10 @@
 /* The kept steps, each as a few strips of equal cells. A cell says how much of it was busy, so many
  * short kernels do not pass for one long one. */
+#include "cli/format/text.h"
 #include "cli/recording/result_files.h"
-#include "cli/render/kept.h"
-#include "cli/render/text.h"
 #include "cli/report/sections.h"
-#include "profile/host_activity.h"
+#include "cli/views/kept.h"
+#include "profile/reduce/host/host_activity.h"
 
 enum {
     MOST_STEPS = 128,
@@ -45,10 +45,10 @@ static int by_lane_and_start(const void *a, const void *b)
 static struct piece *pieces_of(const struct profile *profile, const struct detail *step)
 {
     struct piece *pieces = NULL;
-    array_for_each (run, step->runs) {
-        if (!run->is_scope && run->node != ROOT_NODE)
-            arrput(pieces, ((struct piece){NONE, LANE_OPS, run->start, run->end,
-                                           profile->nodes[run->node].name}));
+    array_for_each (exec, step->execs) {
+        if (!exec->is_scope && exec->node != ROOT_NODE)
+            arrput(pieces, ((struct piece){NONE, LANE_OPS, exec->start, exec->end,
+                                           profile->nodes[exec->node].name}));
     }
     array_for_each (call, step->calls) {
         enum lane_kind kind = call->kind == TAPE_CALL_SYNC ? LANE_WAITS : LANE_OPS;

@@ -1,9 +1,9 @@
 /* Each device's memory: its holders at the peak and at a failure, and its course in a few steps. */
-#include "cli/render/memory.h"
-#include "cli/render/text.h"
+#include "cli/views/memory.h"
+#include "cli/format/text.h"
 #include "cli/report/memory_course.h"
 #include "cli/report/sections.h"
-#include "profile/step_rows.h"
+#include "profile/model/step_rows.h"
 
 enum {
     FIRST_STEPS = 2, /* which make the gradients and the optimizer's state */

@@ -1,5 +1,5 @@
 /* The processes side by side. Rows are arrays, since there may be thousands. */
-#include "cli/render/ranks.h"
+#include "cli/views/ranks.h"
 #include "cli/report/sections.h"
 
 /* A rank that was restarted comes twice. */

@@ -1,15 +1,15 @@
 #include "cli/report/report.h"
 
-#include "cli/render/caveats.h"
-#include "cli/render/ending.h"
-#include "cli/render/findings.h"
-#include "cli/render/ranks.h"
-#include "cli/render/run_times.h"
-#include "cli/render/shell_word.h"
-#include "cli/render/summary.h"
-#include "cli/render/verdict.h"
+#include "cli/format/shell_word.h"
 #include "cli/report/html.h"
 #include "cli/report/sections.h"
+#include "cli/views/caveats.h"
+#include "cli/views/ending.h"
+#include "cli/views/findings.h"
+#include "cli/views/ranks.h"
+#include "cli/views/run_times.h"
+#include "cli/views/summary.h"
+#include "cli/views/verdict.h"
 #include "profile/inputs/input.h"
 
 #include <errno.h>

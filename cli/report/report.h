@@ -3,7 +3,7 @@
 #ifndef CLI_REPORT_REPORT_H
 #define CLI_REPORT_REPORT_H
 
-#include "profile/analysis/findings.h"
+#include "profile/analysis/findings/findings.h"
 #include "profile/base/error.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "cli/report/sections.h"
 
-#include "cli/render/text.h"
-#include "profile/base/kernel_names.h"
+#include "cli/format/text.h"
+#include "profile/frameworks/kernel_names.h"
 
 int64_t sheet_name(struct sheet *sheet, string_id name)
 {

@@ -2,7 +2,7 @@
 #ifndef CLI_REPORT_SECTIONS_H
 #define CLI_REPORT_SECTIONS_H
 
-#include "cli/render/json.h"
+#include "cli/format/json.h"
 #include "cli/report/report.h"
 
 /* One process while its data is made. */

@@ -1,10 +1,10 @@
 /* Step times and peaks over the run, in groups of steps if there are many. */
-#include "cli/render/time_split.h"
 #include "cli/report/sections.h"
-#include "profile/memory_views.h"
-#include "profile/row_files.h"
-#include "profile/step_rows.h"
-#include "profile/step_times.h"
+#include "cli/views/time_split.h"
+#include "profile/analysis/memory.h"
+#include "profile/model/row_files.h"
+#include "profile/model/step_rows.h"
+#include "profile/model/step_times.h"
 
 enum {
     MOST_GROUPS = 10000,
@@ -104,7 +104,7 @@ static void add_rows(struct chart *chart)
 {
     struct row_walk walk = row_walk_begin(chart->profile, INT64_MIN);
     for (const struct step *row; (row = row_walk_next(&walk));) {
-        if (!row->interlude)
+        if (!row->non_step)
             add_row(chart, row);
     }
     row_files_release(chart->profile);

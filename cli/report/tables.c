@@ -1,7 +1,7 @@
 /* Nodes, modules and kernels, from the views that `show` prints. */
-#include "cli/render/text.h"
+#include "cli/format/text.h"
 #include "cli/report/sections.h"
-#include "profile/show/view.h"
+#include "tfprof/views/view.h"
 
 enum {
     MOST_ROWS = 4000,

@@ -1,11 +1,11 @@
 #include "profile/analysis/comparison.h"
 
+#include "profile/analysis/memory.h"
 #include "profile/analysis/time_split.h"
-#include "profile/base/kernel_names.h"
 #include "profile/base/statistics.h"
-#include "profile/memory_views.h"
-#include "profile/step_bins.h"
-#include "profile/step_times.h"
+#include "profile/frameworks/kernel_names.h"
+#include "profile/model/step_bins.h"
+#include "profile/model/step_times.h"
 
 #include <math.h>
 
@@ -92,13 +92,13 @@ static void compare_step_times(struct comparison *found, const struct profile *b
     found->mean_step_time = change_between(old.typical, new.typical);
 }
 
-static struct estimate interlude_time(const struct profile *profile, enum interlude_kind kind,
-                                      int64_t *count)
+static struct estimate non_step_time(const struct profile *profile, enum non_step_kind kind,
+                                     int64_t *count)
 {
     struct series series = {0};
-    array_for_each (interlude, profile->interludes) {
-        if (interlude->interlude == kind)
-            series_add(&series, profile, interlude, step_time(profile, interlude));
+    array_for_each (non_step, profile->non_steps) {
+        if (non_step->non_step == kind)
+            series_add(&series, profile, non_step, step_time(profile, non_step));
     }
     *count = series.count;
     struct estimate estimate = estimate_mean(series.values);
@@ -108,13 +108,13 @@ static struct estimate interlude_time(const struct profile *profile, enum interl
     return estimate;
 }
 
-static struct interlude_change compare_interludes(const struct profile *before,
-                                                  const struct profile *after,
-                                                  enum interlude_kind kind)
+static struct non_step_change compare_non_steps(const struct profile *before,
+                                                const struct profile *after,
+                                                enum non_step_kind kind)
 {
-    struct interlude_change found = {0};
-    found.time = change_between(interlude_time(before, kind, &found.count_before),
-                                interlude_time(after, kind, &found.count_after));
+    struct non_step_change found = {0};
+    found.time = change_between(non_step_time(before, kind, &found.count_before),
+                                non_step_time(after, kind, &found.count_after));
     if (!found.count_before || !found.count_after)
         found.time = (struct change){NULL, found.count_before ? found.time.before : NONE,
                                      found.count_after ? found.time.after : NONE, UNKNOWN_CHANGE,
@@ -194,7 +194,7 @@ static void fill(struct tally *tally)
         if (!row || step->header.is_partial || row->step_class != averaged)
             continue;
         for (int64_t i = 0; is_by_kernel && i < arrlen(step->work); i++) {
-            if (step->work[i].run != NONE)
+            if (step->work[i].exec != NONE)
                 add_sample(tally, step->work[i].name, step->work[i].end - step->work[i].start);
         }
         for (int64_t i = 0; !is_by_kernel && i < arrlen(step->figures); i++)
@@ -265,8 +265,8 @@ static void compare_times(struct comparison *found, const struct profile *before
                           const struct profile *after)
 {
     compare_step_times(found, before, after);
-    found->evaluations = compare_interludes(before, after, INTERLUDE_EVALUATION);
-    found->saves = compare_interludes(before, after, INTERLUDE_SAVE);
+    found->evaluations = compare_non_steps(before, after, NON_STEP_EVALUATION);
+    found->saves = compare_non_steps(before, after, NON_STEP_SAVE);
     compare_loops(found, run_times_of(before).loop, run_times_of(after).loop);
     found->host_nodes = changes_in(before, after, HOST_BY_NODE);
     struct time_split *old = time_splits(before), *new = time_splits(after);
@@ -323,7 +323,7 @@ const struct change *comparison_telling_time(const struct comparison *comparison
                                                                       : &comparison->step_time;
 }
 
-bool comparison_is_news(const struct comparison *comparison, const struct interlude_change *change)
+bool comparison_is_news(const struct comparison *comparison, const struct non_step_change *change)
 {
     int64_t by = llabs(change->per_step_after - change->per_step_before);
     return by > comparison->step_time.before / 100 * NEWS_PERCENT &&

@@ -2,7 +2,7 @@
 #ifndef PROFILE_ANALYSIS_COMPARISON_H
 #define PROFILE_ANALYSIS_COMPARISON_H
 
-#include "profile/profile.h"
+#include "profile/model/profile.h"
 
 /* For `by`, if only one run has the figure. */
 #define UNKNOWN_CHANGE INT64_MIN
@@ -31,7 +31,7 @@ struct comparison {
     int64_t steps_before, steps_after;
     struct change parts[PART_COUNT], categories[CATEGORY_COUNT];
     /* The mean time of one, where both runs have some. */
-    struct interlude_change {
+    struct non_step_change {
         int64_t count_before, count_after;
         struct change time;
         /* Of those between two steps, spread over the steps; so this shows how often they come. */
@@ -53,7 +53,7 @@ void comparison_free(struct comparison *comparison);
 const struct change *comparison_telling_time(const struct comparison *comparison);
 
 /* Whether the time that they add to each step has changed by half, and by a tenth of a step. */
-bool comparison_is_news(const struct comparison *comparison, const struct interlude_change *change);
+bool comparison_is_news(const struct comparison *comparison, const struct non_step_change *change);
 
 /* These are shares of the first run's figure, and 0 within the noise. A run that died has no true
  * peak, so memory cannot rise from it unless the second died too. */

@@ -2,7 +2,7 @@
 
 #include "profile/analysis/dependencies.h"
 #include "profile/base/radix_sort.h"
-#include "profile/host_activity.h"
+#include "profile/reduce/host/host_activity.h"
 
 /* By this much a kernel can seem to end after the call that waited for it. */
 #define CLOCK_SKEW_NS 5000
@@ -22,15 +22,15 @@ struct walk {
     struct critical_path path;
     /* Where the walk is: at the end of `work`, or else on a thread, or if both are NONE done. */
     int64_t now, work, thread;
-    int64_t next_run;
+    int64_t next_exec;
 };
 
-static void step_back(struct walk *walk, enum link_kind kind, int64_t start, int64_t run,
+static void step_back(struct walk *walk, enum link_kind kind, int64_t start, int64_t exec,
                       int64_t work)
 {
     if (start >= walk->now)
         return;
-    arrput(walk->path.links, ((struct path_link){kind, start, walk->now, run, work}));
+    arrput(walk->path.links, ((struct path_link){kind, start, walk->now, exec, work}));
     walk->now = start;
 }
 
@@ -74,19 +74,19 @@ static void leave_work(struct walk *walk)
     const struct call *call = work->call == NONE ? NULL : &walk->step->calls[work->call];
     int64_t launched = call ? MIN(call->end, work->start) : INT64_MIN;
     walk->is_visited[index] = true;
-    step_back(walk, LINK_DEVICE, work->start, work->run, index);
+    step_back(walk, LINK_DEVICE, work->start, work->exec, index);
     walk->work = find_blocker(walk, index, launched);
     walk->thread = NONE;
     if (walk->work != NONE) {
-        step_back(walk, LINK_DELAY, end_of(walk, walk->work), work->run, NONE);
+        step_back(walk, LINK_DELAY, end_of(walk, walk->work), work->exec, NONE);
     } else if (!call || (walk->has_earlier_steps && walk->dependencies.previous[index] == NONE &&
                          work->start - launched > LAUNCH_LATENCY_NS)) {
         walk->path.follows_earlier_work = true;
     } else {
-        step_back(walk, LINK_DELAY, launched, work->run, NONE);
-        step_back(walk, LINK_HOST, call->start, work->run, NONE);
+        step_back(walk, LINK_DELAY, launched, work->exec, NONE);
+        step_back(walk, LINK_HOST, call->start, work->exec, NONE);
         walk->thread = thread_of_call(walk, work->call);
-        walk->next_run = work->run;
+        walk->next_exec = work->exec;
     }
 }
 
@@ -113,7 +113,7 @@ static void cross_gap(struct walk *walk, int64_t gap_start)
             latest = other->end;
         }
     }
-    step_back(walk, LINK_BETWEEN_OPS, latest, walk->next_run, NONE);
+    step_back(walk, LINK_BETWEEN_OPS, latest, walk->next_exec, NONE);
 }
 
 /* Returns false if the call had nothing to wait for. */
@@ -125,7 +125,7 @@ static bool leave_wait(struct walk *walk, const struct stretch *stretch)
         work = dependencies_last_ended(&walk->dependencies, walk->step, call->end + CLOCK_SKEW_NS,
                                        call->end);
     if (end_of(walk, work) > call->start && walk->step->work[work].start < walk->now) {
-        step_back(walk, LINK_DELAY, end_of(walk, work), stretch->run, NONE);
+        step_back(walk, LINK_DELAY, end_of(walk, work), stretch->exec, NONE);
         walk->work = work;
         return true;
     }
@@ -146,8 +146,8 @@ static void leave_stretch(struct walk *walk)
     } else if (!stretch || stretch->end < walk->now) {
         cross_gap(walk, stretch ? MAX(stretch->end, first) : first);
     } else if (stretch->part != PART_SYNC || stretch->call == NONE || !leave_wait(walk, stretch)) {
-        step_back(walk, LINK_HOST, stretch->start, stretch->run, NONE);
-        walk->next_run = stretch->run;
+        step_back(walk, LINK_HOST, stretch->start, stretch->exec, NONE);
+        walk->next_exec = stretch->exec;
     }
 }
 
@@ -199,7 +199,7 @@ struct critical_path critical_path_of(const struct profile *profile, const struc
         .now = step->header.end,
         .work = NONE,
         .thread = NONE,
-        .next_run = NONE,
+        .next_exec = NONE,
     };
     walk.launches = must_calloc(arrlen(walk.activity.threads), sizeof(bool));
     begin_walk(&walk);
@@ -233,9 +233,9 @@ struct path_row *critical_path_by_node(const struct critical_path *path, const s
     struct path_row *rows = NULL;
     struct map indexes = {0};
     array_for_each (link, path->links) {
-        const struct run *run = detail_run(step, link->run);
-        struct path_row *row = array_at_key(rows, &indexes, pair_key(run->node, run->source),
-                                            (struct path_row){run->node, .source = run->source});
+        const struct exec *exec = detail_exec(step, link->exec);
+        struct path_row *row = array_at_key(rows, &indexes, pair_key(exec->node, exec->source),
+                                            (struct path_row){exec->node, .source = exec->source});
         row->ns[link->kind] += link->end - link->start;
         row->total_ns += link->end - link->start;
     }

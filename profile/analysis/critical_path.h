@@ -3,7 +3,7 @@
 #ifndef PROFILE_ANALYSIS_CRITICAL_PATH_H
 #define PROFILE_ANALYSIS_CRITICAL_PATH_H
 
-#include "profile/profile.h"
+#include "profile/model/profile.h"
 
 enum link_kind {
     LINK_DEVICE,
@@ -16,7 +16,7 @@ enum link_kind {
 struct path_link {
     enum link_kind kind;
     int64_t start, end;
-    int64_t run;  /* or NONE */
+    int64_t exec; /* or NONE */
     int64_t work; /* of LINK_DEVICE; else NONE */
 };
 

@@ -1,8 +1,8 @@
 #include "profile/analysis/step_figures.h"
 
+#include "profile/analysis/memory.h"
 #include "profile/analysis/time_split.h"
-#include "profile/memory_views.h"
-#include "profile/step_times.h"
+#include "profile/model/step_times.h"
 
 #define RECENT_NS INT64_C(2000000000)
 
@@ -13,13 +13,13 @@ enum {
 struct step_figures step_figures_of(const struct profile *profile, const struct step *step)
 {
     /* The host's window of an evaluation would have the wait for the steps before it. */
-    int64_t start = step->interlude ? step->starts_at : step->start;
+    int64_t start = step->non_step ? step->starts_at : step->start;
     struct step_figures figures = {
         .number = step->number,
         .last_number = step->merged_count ? step->last_number : step->number,
         .count = step_weight(step),
         .start_ns = start,
-        .wall_ns = (step->interlude ? step->ends_at : step->end) - start,
+        .wall_ns = (step->non_step ? step->ends_at : step->end) - start,
         .timed_from_ns = step->starts_at,
         .step_ns = step_time(profile, step),
         .pause_ns = step_pauses(profile, step),
@@ -33,7 +33,7 @@ struct step_figures step_figures_of(const struct profile *profile, const struct 
         .slowest_number = slowest_in_row(profile, step).number,
     };
     if (step->merged_count)
-        figures.wall_ns = step->interlude ? step->sum_ns : step->window_sum_ns;
+        figures.wall_ns = step->non_step ? step->sum_ns : step->window_sum_ns;
     /* The host had launched it all before the step before ended, and its kernels are missing. */
     if (!figures.step_ns && step->has_unknown_time)
         figures.step_ns = NONE;

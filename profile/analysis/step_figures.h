@@ -2,7 +2,7 @@
 #ifndef PROFILE_ANALYSIS_STEP_FIGURES_H
 #define PROFILE_ANALYSIS_STEP_FIGURES_H
 
-#include "profile/profile.h"
+#include "profile/model/profile.h"
 
 /* Of a step, an evaluation or a save; or the sums of a merged row. */
 struct step_figures {

@@ -2,7 +2,7 @@
 #ifndef PROFILE_ANALYSIS_TIME_SPLIT_H
 #define PROFILE_ANALYSIS_TIME_SPLIT_H
 
-#include "profile/profile.h"
+#include "profile/model/profile.h"
 
 /* Of one device. Times are sums over `steps`. */
 struct time_split {

@@ -1,6 +1,6 @@
 #include "profile/analysis/usual_step.h"
 
-#include "profile/step_bins.h"
+#include "profile/model/step_bins.h"
 
 #define SHORTEST_ONE_OFF_NS 10000000
 

@@ -1,14 +1,14 @@
 #include "profile/inputs/input.h"
 
+#include "profile/analysis/main_process.h"
+#include "profile/base/decimal.h"
 #include "profile/base/rank_order.h"
-#include "profile/inputs/decimal.h"
-#include "profile/inputs/foreign_files.h"
-#include "profile/inputs/memory_log_input.h"
-#include "profile/inputs/source.h"
-#include "profile/inputs/tape_input.h"
-#include "profile/inputs/tfprof_input.h"
-#include "profile/inputs/trace_groups.h"
-#include "profile/main_process.h"
+#include "profile/inputs/io/foreign_files.h"
+#include "profile/inputs/io/source.h"
+#include "profile/inputs/kineto/trace_groups.h"
+#include "profile/inputs/tape/tape_input.h"
+#include "tfprof/readers/memory_log_input.h"
+#include "tfprof/readers/tfprof_input.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -245,7 +245,7 @@ static void leave_out_auxiliaries(struct input *input)
 /* In a run, the GPU job comes before its helpers. Traces keep the order of their files. */
 static bool is_cpu_recording(const struct profile *profile)
 {
-    return !profile->process.is_import && !profile_uses_gpu(profile);
+    return profile_input(profile)->follows_process && !profile_uses_gpu(profile);
 }
 
 static int by_rank(const void *a, const void *b)

@@ -3,8 +3,8 @@
 #define PROFILE_INPUTS_INPUT_H
 
 #include "profile/base/error.h"
-#include "profile/inputs/paths.h"
-#include "profile/reducer/options.h"
+#include "profile/inputs/io/paths.h"
+#include "profile/reduce/options.h"
 
 struct input {
     struct model *model; /* if the one process is from tfprof's files, what they hold; or NULL */

@@ -3,8 +3,8 @@
  * Writes a run of many ranks, as their followers would have. Two small jobs go through the real
  * reducer, a late one and a waiting one, and each rank gets the digest of one with its own jitter.
  */
-#include "profile/digest.h"
-#include "profile/row_files.h"
+#include "profile/model/digest.h"
+#include "profile/model/row_files.h"
 #include "tests/unit/script.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "tests/fuzz/commands.h"
 
-#include "cli/command.h"
-#include "cli/render/json.h"
+#include "cli/commands/command.h"
+#include "cli/format/json.h"
 #include "tape/chunk.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/pick.h"

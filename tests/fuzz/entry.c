@@ -1,4 +1,4 @@
-#include "cli/render/json.h"
+#include "cli/format/json.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/pick.h"
 

@@ -3,7 +3,7 @@
 #include "cupti/activity.h"
 #include "cupti/layout.h"
 #include "cupti/library.h"
-#include "profile/reducer/reducer.h"
+#include "profile/reduce/reducer.h"
 #include "tape/names.h"
 #include "tape/rings.h"
 #include "tests/fuzz/fuzz.h"

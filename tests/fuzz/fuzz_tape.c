@@ -1,6 +1,6 @@
 /* The input is a run's files, one after another; each starts at a magic number. The first digest of
  * a process is its digest, and the next its checkpoint. The header's spare word says the rest. */
-#include "profile/digest.h"
+#include "profile/model/digest.h"
 #include "tape/chunk.h"
 #include "tape/folder.h"
 #include "tests/fuzz/commands.h"

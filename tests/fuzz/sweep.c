@@ -3,7 +3,7 @@
  * Gives each field of each kind of record in the stored runs an absurd value in turn, with sound
  * checksums, and runs reading commands. That finds a field which is trusted as an index or a count
  * far sooner than chance does. The last line that it prints names the field. */
-#include "cli/render/json.h"
+#include "cli/format/json.h"
 #include "tape/chunk_reader.h"
 #include "tape/folder.h"
 #include "tests/fuzz/commands.h"

@@ -1,6 +1,6 @@
 #include "tests/unit/random_job.h"
 
-#include "profile/reducer/reducer.h"
+#include "profile/reduce/reducer.h"
 #include "tests/unit/pick.h"
 
 enum {

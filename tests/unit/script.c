@@ -1,6 +1,6 @@
 #include "tests/unit/script.h"
 
-#include "profile/reducer/reducer.h"
+#include "profile/reduce/reducer.h"
 
 struct script script_new(void)
 {

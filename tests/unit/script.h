@@ -2,7 +2,7 @@
 #ifndef TESTS_UNIT_SCRIPT_H
 #define TESTS_UNIT_SCRIPT_H
 
-#include "profile/profile.h"
+#include "profile/model/profile.h"
 
 enum {
     TICK = 1000,

@@ -1,7 +1,7 @@
 /* When records arrive makes no difference within the horizon, and is counted beyond it. */
-#include "profile/digest.h"
-#include "profile/digest_tables.h"
-#include "profile/reducer/reducer.h"
+#include "profile/model/digest.h"
+#include "profile/model/digest_tables.h"
+#include "profile/reduce/reducer.h"
 #include "tape/folder.h"
 #include "tests/unit/random_job.h"
 #include "tests/unit/unit.h"

@@ -1,8 +1,8 @@
 #include "profile/base/containers.h"
+#include "profile/base/decimal.h"
 #include "profile/base/intervals.h"
-#include "profile/base/kernel_names.h"
 #include "profile/base/strings.h"
-#include "profile/inputs/decimal.h"
+#include "profile/frameworks/kernel_names.h"
 #include "tests/unit/unit.h"
 
 static int64_t nanoseconds(const char *micros)

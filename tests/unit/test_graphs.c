@@ -1,6 +1,6 @@
 /* TensorFlow's nodes and calls. */
-#include "profile/rankings.h"
-#include "profile/reducer/host.h"
+#include "profile/analysis/rankings.h"
+#include "profile/reduce/host/host.h"
 #include "tests/unit/script.h"
 #include "tests/unit/unit.h"
 
@@ -51,7 +51,7 @@ TEST(a_waiting_node_has_neither_the_time_nor_the_blocks_of_others)
     assert_int_equal(figures_of(profile, "worker").host_ns, 2 * TICK);
     assert_int_equal(figures_of(profile, "worker").requested_bytes, 100);
     assert_int_equal(figures_of(profile, "caller").host_ns, 0);
-    assert_int_equal(figures_of(profile, "caller").runs, 1);
+    assert_int_equal(figures_of(profile, "caller").execs, 1);
     profile_free(profile);
 }
 
@@ -165,10 +165,10 @@ TEST(a_checkpoint_keeps_the_type_of_a_waiting_node)
     host_save(&before, &rows);
     array_for_each (row, rows)
         host_restore(&after, row, 4);
-    const struct run *runs = slices_current(&slices)->detail.runs;
-    assert_int_equal(arrlen(runs), 2);
-    assert_int_equal(runs[1].node, runs[0].node);
-    assert_int_equal(host_place(&after, host_thread(&after, 1), false).run, NONE);
+    const struct exec *execs = slices_current(&slices)->detail.execs;
+    assert_int_equal(arrlen(execs), 2);
+    assert_int_equal(execs[1].node, execs[0].node);
+    assert_int_equal(host_place(&after, host_thread(&after, 1), false).exec, NONE);
 
     arrfree(rows);
     host_free(&before);

@@ -1,6 +1,6 @@
 /* Which node gets which time and bytes. */
-#include "profile/memory_views.h"
-#include "profile/rankings.h"
+#include "profile/analysis/memory.h"
+#include "profile/analysis/rankings.h"
 #include "tests/unit/script.h"
 #include "tests/unit/unit.h"
 
@@ -63,7 +63,7 @@ TEST(a_custom_function_is_a_node_only_if_it_holds_no_op)
     assert_int_equal(figures_of(profile, "Wrapper").node, NONE);
     assert_int_equal(figures_of(profile, "Wrapper/own").accelerator_ns, 2);
     assert_int_equal(figures_of(profile, "Wrapper/own").host_ns, TICK);
-    assert_int_equal(figures_of(profile, "Wrapper/aten::view").runs, 1);
+    assert_int_equal(figures_of(profile, "Wrapper/aten::view").execs, 1);
     profile_free(profile);
 }
 
@@ -91,9 +91,9 @@ TEST(backward_goes_to_the_last_forward_op_with_its_number_on_its_thread)
     script_end(&s, begin_numbered(&s, TAPE_SPAN_BACKWARD, "LostBackward0", 3));
 
     struct profile *profile = script_reduce(&s);
-    assert_int_equal(figures_of(profile, "gradients/aten::mul_grad/MulBackward0").runs, 1);
-    assert_int_equal(figures_of(profile, "gradients/aten::mul_grad/aten::add").runs, 1);
-    assert_int_equal(figures_of(profile, "gradients/LostBackward0").runs, 1);
+    assert_int_equal(figures_of(profile, "gradients/aten::mul_grad/MulBackward0").execs, 1);
+    assert_int_equal(figures_of(profile, "gradients/aten::mul_grad/aten::add").execs, 1);
+    assert_int_equal(figures_of(profile, "gradients/LostBackward0").execs, 1);
     profile_free(profile);
 }
 
@@ -136,7 +136,7 @@ TEST(an_op_across_a_mark_splits_its_time_and_runs_once)
     struct node_figures second = figures_in(profile, profile_kept_step(profile, 1), "long");
     assert_int_equal(first.host_ns, TICK);
     assert_int_equal(second.host_ns, 6 * TICK);
-    assert_int_equal(first.runs + second.runs, 1);
+    assert_int_equal(first.execs + second.execs, 1);
     profile_free(profile);
 }
 
@@ -147,7 +147,7 @@ TEST(after_a_gap_no_op_stays_open)
     script_add(&s, TAPE_GAP);
     script_span(&s, TAPE_SPAN_OP, "aten::next");
     struct profile *profile = script_reduce(&s);
-    assert_int_equal(figures_of(profile, "aten::next").runs, 1);
+    assert_int_equal(figures_of(profile, "aten::next").execs, 1);
     profile_free(profile);
 }
 
@@ -178,8 +178,8 @@ TEST(counters_and_repeats_in_labels_make_no_new_nodes)
     }
     script_add(&s, TAPE_STEP_MARK);
     struct profile *profile = script_reduce(&s);
-    assert_int_equal(figures_of(profile, "train_iter N/aten::mm").runs, 2);
-    assert_int_equal(figures_of(profile, "layer 7/aten::mm").runs, 1);
+    assert_int_equal(figures_of(profile, "train_iter N/aten::mm").execs, 2);
+    assert_int_equal(figures_of(profile, "layer 7/aten::mm").execs, 1);
     profile_free(profile);
 }
 
@@ -204,9 +204,9 @@ TEST(ids_and_inner_counters_make_no_new_nodes_either)
     }
     script_add(&s, TAPE_STEP_MARK);
     struct profile *profile = script_reduce(&s);
-    assert_int_equal(figures_of(profile, "step 1: load/aten::mm").runs, 1);
-    assert_int_equal(figures_of(profile, "serve N/aten::mm").runs, 2000);
-    assert_int_equal(figures_of(profile, "stepN_layer19/aten::mm").runs, 100 - 8);
+    assert_int_equal(figures_of(profile, "step 1: load/aten::mm").execs, 1);
+    assert_int_equal(figures_of(profile, "serve N/aten::mm").execs, 2000);
+    assert_int_equal(figures_of(profile, "stepN_layer19/aten::mm").execs, 100 - 8);
     assert_true(arrlen(profile->nodes) < 400);
     profile_free(profile);
 }

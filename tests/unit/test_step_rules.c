@@ -1,8 +1,8 @@
 /* Which rule makes a job's steps, and what is set apart from them. Jobs are written as letters. */
-#include "profile/digest.h"
-#include "profile/reducer/reducer.h"
-#include "profile/row_files.h"
-#include "profile/step_rows.h"
+#include "profile/model/digest.h"
+#include "profile/model/row_files.h"
+#include "profile/model/step_rows.h"
+#include "profile/reduce/reducer.h"
 #include "tests/unit/script.h"
 #include "tests/unit/unit.h"
 
@@ -149,10 +149,10 @@ static void hand_over(struct job *job)
                 &job->profile->strings, strings_get(&job->script.names, record->span_begin.name));
         if (record->kind == TAPE_CALL_BEGIN)
             record->call.name = 0;
-        (job->profile->process.is_import ? reducer_add_in_order : reducer_add)(job->reducer,
-                                                                               record);
+        (!profile_input(job->profile)->is_streamed ? reducer_add_in_order
+                                                   : reducer_add)(job->reducer, record);
     }
-    if (!job->profile->process.is_import)
+    if (profile_input(job->profile)->is_streamed)
         reducer_add(job->reducer, &(struct tape_record){TAPE_WATERMARK, .time = job->script.now});
     arrfree(job->script.records);
 }
@@ -192,13 +192,13 @@ static void describe(const struct profile *profile, char *text)
 {
     int64_t steps = 0;
     int length = 0;
-    for (int64_t i = 0; i <= arrlen(profile->interludes) && length < MAX_TEXT - 32; i++) {
-        const struct step *apart = i < arrlen(profile->interludes) ? &profile->interludes[i] : NULL;
+    for (int64_t i = 0; i <= arrlen(profile->non_steps) && length < MAX_TEXT - 32; i++) {
+        const struct step *apart = i < arrlen(profile->non_steps) ? &profile->non_steps[i] : NULL;
         int64_t until = apart ? apart->number + 1 : profile_step_count(profile);
         if (until > steps)
             length += snprintf(text + length, 24, "%lld ", (long long)(until - steps));
         if (apart)
-            length += snprintf(text + length, 3, apart->interlude == INTERLUDE_SAVE ? "S " : "E ");
+            length += snprintf(text + length, 3, apart->non_step == NON_STEP_SAVE ? "S " : "E ");
         steps = until;
     }
     text[MAX(length - 1, 0)] = '\0';
@@ -215,7 +215,7 @@ static void check(struct job *job, const char *text, const char *expected, enum 
     struct row_walk walk = row_walk_begin(job->profile, INT64_MIN);
     int64_t number = 0;
     for (const struct step *step; (step = row_walk_next(&walk));) {
-        if (step->interlude)
+        if (step->non_step)
             continue;
         assert_int_equal(step->number, number++);
         if (rule && step->rule != rule)
@@ -227,7 +227,8 @@ static void check(struct job *job, const char *text, const char *expected, enum 
 static void start(struct job *job, bool is_import)
 {
     *job = (struct job){.profile = profile_create("job"), .options = reduce_defaults};
-    job->profile->process.is_import = job->options.infers_steps = is_import;
+    job->profile->process.input_kind = is_import ? INPUT_KINETO : INPUT_TAPE;
+    job->options.infers_steps = is_import;
     job->reducer = reducer_create(job->profile, &job->options);
 }
 

@@ -16,7 +16,7 @@ static void assert_steps(struct script *script, const int64_t *ends, int count,
         assert_int_equal(profile->steps[i].end, ends[i]);
     }
     assert_int_equal(arrlast(profile->steps).rule, last_rule);
-    assert_int_equal(arrlen(profile->interludes), 0);
+    assert_int_equal(arrlen(profile->non_steps), 0);
     profile_free(profile);
 }
 
@@ -297,14 +297,14 @@ static int64_t distil(struct script *s)
     return start;
 }
 
-static void assert_interlude(const struct profile *profile, int index, enum interlude_kind kind,
-                             int64_t after, int64_t start, int64_t end)
+static void assert_non_step(const struct profile *profile, int index, enum non_step_kind kind,
+                            int64_t after, int64_t start, int64_t end)
 {
-    const struct step *interlude = &profile->interludes[index];
-    assert_int_equal(interlude->interlude, kind);
-    assert_int_equal(interlude->number, after);
-    assert_int_equal(interlude->start, start);
-    assert_int_equal(interlude->end, end);
+    const struct step *non_step = &profile->non_steps[index];
+    assert_int_equal(non_step->non_step, kind);
+    assert_int_equal(non_step->number, after);
+    assert_int_equal(non_step->start, start);
+    assert_int_equal(non_step->end, end);
 }
 
 TEST(evaluation_and_saves_are_set_apart_but_a_teacher_is_not)
@@ -330,10 +330,10 @@ TEST(evaluation_and_saves_are_set_apart_but_a_teacher_is_not)
 
     struct profile *profile = script_reduce(&s);
     assert_int_equal(arrlen(profile->steps), 4);
-    assert_int_equal(arrlen(profile->interludes), 3);
-    assert_interlude(profile, 0, INTERLUDE_EVALUATION, 1, trained, saving);
-    assert_interlude(profile, 1, INTERLUDE_SAVE, 1, saving, resumed);
-    assert_interlude(profile, 2, INTERLUDE_EVALUATION, 3, finished, end);
+    assert_int_equal(arrlen(profile->non_steps), 3);
+    assert_non_step(profile, 0, NON_STEP_EVALUATION, 1, trained, saving);
+    assert_non_step(profile, 1, NON_STEP_SAVE, 1, saving, resumed);
+    assert_non_step(profile, 2, NON_STEP_EVALUATION, 3, finished, end);
     assert_int_equal(profile->steps[2].start, resumed);
     assert_int_equal(profile->steps[2].host_ns, profile->steps[3].host_ns);
     profile_free(profile);
@@ -351,8 +351,8 @@ TEST(a_long_evaluation_is_one)
 
     struct profile *profile = script_reduce(&s);
     assert_int_equal(arrlen(profile->steps), 3);
-    assert_int_equal(arrlen(profile->interludes), 1);
-    assert_interlude(profile, 0, INTERLUDE_EVALUATION, 1, trained, resumed);
+    assert_int_equal(arrlen(profile->non_steps), 1);
+    assert_non_step(profile, 0, NON_STEP_EVALUATION, 1, trained, resumed);
     profile_free(profile);
 }
 
@@ -391,8 +391,8 @@ TEST(without_python_context_batches_without_gradients_are_evaluation)
     }
     struct profile *profile = script_reduce(&s);
     assert_int_equal(arrlen(profile->steps), 4);
-    assert_int_equal(arrlen(profile->interludes), 1);
-    assert_interlude(profile, 0, INTERLUDE_EVALUATION, 1, trained, exhausted);
+    assert_int_equal(arrlen(profile->non_steps), 1);
+    assert_non_step(profile, 0, NON_STEP_EVALUATION, 1, trained, exhausted);
     profile_free(profile);
 }
 
@@ -412,8 +412,8 @@ TEST(an_evaluation_before_a_mark_follows_the_marked_step)
     struct profile *profile = script_reduce(&s);
     assert_int_equal(arrlen(profile->steps), 4);
     assert_int_equal(profile->steps[2].end, start);
-    assert_int_equal(arrlen(profile->interludes), 1);
-    assert_interlude(profile, 0, INTERLUDE_EVALUATION, 2, start, mark);
+    assert_int_equal(arrlen(profile->non_steps), 1);
+    assert_non_step(profile, 0, NON_STEP_EVALUATION, 2, start, mark);
     profile_free(profile);
 }
 

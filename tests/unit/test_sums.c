@@ -1,7 +1,7 @@
 /* In any job, the parts of a figure add up to it, and it equals what the records say. */
+#include "profile/analysis/memory.h"
 #include "profile/analysis/time_split.h"
-#include "profile/memory_views.h"
-#include "profile/step_times.h"
+#include "profile/model/step_times.h"
 #include "tests/unit/random_job.h"
 #include "tests/unit/unit.h"
 
@@ -67,7 +67,7 @@ static void check_steps(const struct profile *profile, struct tape_record *recor
         assert_sum(step->device_sum_ns, work, detail->work, work->end - work->start);
         assert_sum(step->device_sum_ns, node, detail->figures, node->accelerator_ns);
         assert_sum(step->host_ns, node, detail->figures, node->host_ns);
-        assert_sum(step->host_ns, run, detail->runs, run->is_scope ? 0 : run->host_ns);
+        assert_sum(step->host_ns, exec, detail->execs, exec->is_scope ? 0 : exec->host_ns);
         assert_in_range(step->host_ns, 1, step->end - step->start);
     }
 }

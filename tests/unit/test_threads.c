@@ -2,7 +2,7 @@
 #include "profile/analysis/critical_path.h"
 #include "profile/analysis/time_split.h"
 #include "profile/base/heap.h"
-#include "profile/reducer/sorter.h"
+#include "profile/reduce/order/sorter.h"
 #include "tests/unit/script.h"
 #include "tests/unit/unit.h"
 
@@ -98,8 +98,9 @@ TEST(every_thread_of_a_server_explains_its_own_idle_time)
     struct critical_path path = critical_path_of(profile, profile->kept);
     int64_t ops = 0;
     array_for_each (link, path.links) {
-        const struct run *run = detail_run(profile->kept, link->run);
-        ops += link->kind == LINK_HOST && strstr(profile_node_name(profile, run->node), "aten::mm");
+        const struct exec *exec = detail_exec(profile->kept, link->exec);
+        ops +=
+            link->kind == LINK_HOST && strstr(profile_node_name(profile, exec->node), "aten::mm");
     }
     assert_int_equal(ops, THREADS);
     arrfree(path.links);

@@ -1,0 +1,113 @@
+#include "cli/commands/command.h"
+#include "cli/commands/next.h"
+#include "cli/views/caveats.h"
+#include "cli/views/checks.h"
+#include "cli/views/findings.h"
+#include "cli/views/ranks.h"
+
+struct advice {
+    const struct options *options;
+    struct input input;
+    struct findings findings;
+    /* tfprof's checks go by the lowest rank, and their names point into its profile. */
+    struct profile *first;
+};
+
+static void take(void *context, struct profile *profile)
+{
+    struct advice *advice = context;
+    findings_add(&advice->findings, profile);
+    bool is_first =
+        !advice->first || (uint64_t)profile->process.rank < (uint64_t)advice->first->process.rank;
+    profile_free(is_first ? advice->first : profile);
+    advice->first = is_first ? profile : advice->first;
+}
+
+static void print_json(const struct advice *advice, const struct checks *checks)
+{
+    cJSON *document = cJSON_CreateObject();
+    findings_add_json(document, &advice->findings);
+    checks_add_json(document, checks);
+    ranks_add_caveats_json(document, &advice->findings.ranks);
+    json_print(document);
+}
+
+static void print_csv(const struct advice *advice, const struct checks *checks)
+{
+    if (advice->input.model)
+        checks_print_csv(checks);
+    else
+        findings_print_csv(stdout, &advice->findings);
+    ranks_print_caveats(stderr, &advice->findings.ranks);
+}
+
+/* The command that says more about the largest finding. */
+static void print_next(const struct advice *advice)
+{
+    const struct findings *findings = &advice->findings;
+    int kind = arrlen(findings->all) ? findings->all->kind : NONE;
+    struct options options = *advice->options;
+    if (kind == FINDING_HANG || kind == FINDING_STRAGGLER || kind == FINDING_IMBALANCE) {
+        NEXT(&options, &ranks_command, NULL);
+    } else if (kind == NONE) {
+        NEXT(&options, &show_command, advice->first->totals.count[TAPE_KERNEL] ? "kernel" : "op");
+    } else {
+        if (arrlen(findings->ranks.all) > 1)
+            options.rank = findings->all->rank;
+        NEXT(&options,
+             kind == FINDING_GROWTH || kind == FINDING_OUT_OF_MEMORY ? &memory_command
+             : kind == FINDING_CRASH                                 ? &summary_command
+                                                                     : &path_command,
+             NULL);
+    }
+}
+
+static void print_text(const struct advice *advice, const struct checks *checks)
+{
+    bool is_alone = arrlen(advice->findings.ranks.all) == 1;
+    if (is_alone)
+        caveats_print_heading(stdout, "", advice->first);
+    if (!advice->input.model)
+        findings_print(stdout, &advice->findings);
+    if (advice->input.model || advice->options->all)
+        checks_print(checks, advice->input.model);
+    if (is_alone)
+        caveats_print_losses(stdout, advice->first);
+    else
+        ranks_print_caveats(stdout, &advice->findings.ranks);
+}
+
+static int advise(const struct options *given)
+{
+    struct options options = *given;
+    struct advice advice = {.options = &options};
+    options.wants_only_model = true;
+    options.take = take;
+    options.context = &advice;
+    bool is_loaded = command_load(&options, &advice.input);
+    if (is_loaded) {
+        findings_finish(&advice.findings);
+        struct checks checks = checks_run(advice.first, advice.input.model);
+        (options.json ? print_json : options.csv ? print_csv : print_text)(&advice, &checks);
+        print_next(&advice);
+        checks_free(&checks);
+        input_free(&advice.input);
+    }
+    profile_free(advice.first);
+    findings_free(&advice.findings);
+    return is_loaded ? EXIT_DONE : EXIT_BAD_USAGE;
+}
+
+const struct command advise_command = {
+    "advise",
+    "What to try next",
+    "Usage: steptape advise [--all] [--json|--csv] [--rank N] [--pid N] [INPUT...]\n\n"
+    "Findings by the most time or memory that they could save, each with its evidence, place and\n"
+    "remedy. tfprof's files get tfprof's checks instead, and --all adds those for any input: how\n"
+    "much each GPU is used, ops that have a faster form, and what is most expensive.\n" INPUT_HELP
+    "\n"
+    "  steptape advise out\n"
+    "  steptape advise --all --rank 3 out\n",
+    OPTIONS_OF_READERS | OPTION_ALL | OPTION_CSV,
+    advise,
+};

@@ -1,0 +1,265 @@
+/* How commands load their input, and find a process and a step in it. */
+#include "cli/commands/command.h"
+#include "cli/format/output.h"
+#include "cli/format/progress_bar.h"
+#include "cli/format/text.h"
+#include "cli/views/kept.h"
+#include "profile/model/step_rows.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+static bool has_steps(const struct input *input)
+{
+    array_for_each (profile, input->processes) {
+        if (arrlen((*profile)->steps))
+            return true;
+    }
+    return false;
+}
+
+static bool is_chosen(const struct options *options, const struct process *process)
+{
+    return (options->rank == NONE || options->rank == process->rank) &&
+           (options->pid == NONE || options->pid == process->pid);
+}
+
+struct handover {
+    const struct options *options;
+    int64_t count;
+    bool has_steps;
+};
+
+static void protect_files_of(const struct profile *profile)
+{
+    output_protect(profile->origin);
+    array_for_each (file, profile->files)
+        output_protect(*file);
+}
+
+static void hand_over(void *context, struct profile *profile)
+{
+    struct handover *handover = context;
+    protect_files_of(profile);
+    handover->has_steps |= arrlen(profile->steps) > 0;
+    bool is_taken = is_chosen(handover->options, &profile->process);
+    handover->count += is_taken;
+    if (is_taken)
+        handover->options->take(handover->options->context, profile);
+    else
+        profile_free(profile);
+}
+
+bool command_read(char *const *paths, int count, const struct reduce_options *asked,
+                  struct input *input)
+{
+    struct progress_bar bar = {0};
+    struct reduce_options watched = *asked;
+    /* Blocks are printed during the read, and would run into the bar. */
+    if (!asked->on_block || !isatty(STDOUT_FILENO))
+        watched.progress = progress_bar_start(&bar);
+    struct error error;
+    int status = input_load(input, paths, count, &watched, &error);
+    progress_bar_erase(&bar);
+    if (status)
+        command_fail("%s", error.text);
+    return !status;
+}
+
+static void protect_inputs(const struct options *options, const struct input *input)
+{
+    int64_t step;
+    for (int i = 0; i < options->operand_count; i++)
+        output_protect(input_split_operand(options->operands[i], &step));
+    array_for_each (profile, input->processes)
+        protect_files_of(*profile);
+    output_protect(input_path_of(options->graph));
+    output_protect(input_path_of(options->op_log));
+}
+
+bool command_load(const struct options *options, struct input *input)
+{
+    struct handover handover = {.options = options};
+    struct reduce_options asked = {.asked_step = options->step,
+                                   .on_process = options->take ? hand_over : NULL,
+                                   .context = &handover,
+                                   .step_marker = options->step_marker,
+                                   .wants_shapes =
+                                       view_request_has(&options->request, SELECT_INPUT_SHAPES),
+                                   .wants_only_model = options->wants_only_model,
+                                   .graph = options->graph,
+                                   .op_log = options->op_log};
+    if (!command_read(options->operands, options->operand_count, &asked, input))
+        return false;
+    protect_inputs(options, input);
+    if (options->step_marker && input->model) {
+        command_fail("--step-marker cannot divide the steps of %s", input->processes[0]->origin);
+        input_free(input);
+        return false;
+    }
+    if (options->step_marker && *options->step_marker && !has_steps(input) && !handover.has_steps) {
+        command_fail("no range or op matches the step marker \"%s\"; a timeline shows their names",
+                     options->step_marker);
+        input_free(input);
+        return false;
+    }
+    array_for_each (warning, input->warnings)
+        text_line(stderr, "steptape: warning: %s", *warning);
+    array_for_each (reason, input->left_out)
+        text_line(stderr, "steptape: warning: %s; it is left out", *reason);
+    while (options->take && arrlen(input->processes))
+        hand_over(&handover, arrpop(input->processes));
+    if (handover.count || command_choose_processes(options, input))
+        return true;
+    command_fail("no process has that rank or pid; `steptape summary` lists them");
+    input_free(input);
+    return false;
+}
+
+char *command_run_folder(const struct options *options)
+{
+    struct error error = {"name one run folder"};
+    char *folder = !options->operand_count       ? input_latest_run(&error)
+                   : options->operand_count == 1 ? must_format("%s", options->operands[0])
+                                                 : NULL;
+    char **tapes = folder ? input_list_tapes(folder) : NULL;
+    if (folder && !tapes)
+        error_set(&error, -ENOENT, "%s holds no steptape recording", folder);
+    if (!tapes) {
+        command_fail("%s", error.text);
+        free(folder);
+        folder = NULL;
+    }
+    input_free_paths(tapes);
+    return folder;
+}
+
+bool command_choose_processes(const struct options *options, struct input *input)
+{
+    int64_t kept = 0;
+    array_for_each (each, input->processes) {
+        if (is_chosen(options, &(*each)->process))
+            input->processes[kept++] = *each;
+        else
+            profile_free(*each);
+    }
+    arrsetlen(input->processes, (size_t)kept);
+    return kept;
+}
+
+bool command_has_ranks(const struct input *input)
+{
+    int64_t previous = NONE;
+    array_for_each (profile, input->processes) {
+        if ((*profile)->process.rank <= previous)
+            return false;
+        previous = (*profile)->process.rank;
+    }
+    return arrlen(input->processes) > 1;
+}
+
+const struct profile *command_one_process(const struct input *input)
+{
+    const struct profile *first = input->processes[0];
+    if (arrlen(input->processes) > 1)
+        text_line(stderr,
+                  "steptape: using the first of %td processes, %s; --rank or --pid picks another",
+                  arrlen(input->processes), first->origin);
+    return first;
+}
+
+bool command_find_step(const struct profile *profile, int64_t number, const struct detail **detail)
+{
+    *detail = profile_kept_step(profile, number);
+    const struct step *step = profile_find_step(profile, number);
+    if (*detail && (*detail)->header.reasons & KEEP_UNFINISHED)
+        text_line(stderr, "steptape: step %" PRId64 " is unfinished", number);
+    if (*detail && step && step->lacks_ops)
+        text_line(stderr, "steptape: step %" PRId64 " was not selected, so it lacks ops", number);
+    if (*detail && (*detail)->header.lacks_ranges)
+        text_line(stderr,
+                  "steptape: step %" PRId64 " lacks the names and host time of ranges that began "
+                  "before the oldest part of the tape",
+                  number);
+    if (*detail)
+        return true;
+    if (step || profile_has_merged_step(profile, number)) {
+        char *kept = kept_steps_text(profile);
+        command_fail("the detail of step %" PRId64 " is gone; these are kept: %s", number, kept);
+        free(kept);
+    } else if (arrlen(profile->steps))
+        command_fail("there is no step %" PRId64 "; steps go from %" PRId64 " to %" PRId64, number,
+                     profile->steps[0].number, arrlast(profile->steps).number);
+    else
+        command_fail("there is no step %" PRId64 "; this recording has no steps", number);
+    return false;
+}
+
+bool command_has_times(const struct profile *profile, const char *what)
+{
+    if (profile->recording.lacks_times)
+        command_fail("%s has no times, which %s needs; `steptape memory` shows what it holds",
+                     profile->origin, what);
+    return !profile->recording.lacks_times;
+}
+
+const struct detail *command_chosen_step(const struct options *options,
+                                         const struct profile *profile)
+{
+    const struct detail *step = profile_kept_for(profile, KEEP_TYPICAL);
+    if (options->step != NONE && !command_find_step(profile, options->step, &step))
+        return NULL;
+    if (!step)
+        command_fail("%s has no events", profile->origin);
+    return step;
+}
+
+bool command_find_model_step(const struct model *model, int64_t number,
+                             const struct model_step **step)
+{
+    *step = number == NONE ? model_typical_step(model) : model_find_step(model, number);
+    if (!*step && model->steps)
+        command_fail("there is no step %" PRId64 "; steps go from %" PRId64 " to %" PRId64, number,
+                     model->steps[0].number, arrlast(model->steps).number);
+    else if (!*step)
+        command_fail("the input has no steps; add RunMetadata");
+    return *step;
+}
+
+int command_view_kind(const char *name)
+{
+    int kind = view_kind_named(name);
+    if (kind == NONE)
+        command_fail("--view takes scope, op, graph, code or kernel, not \"%s\"%s", name,
+                     view_kind_suggestion(name).text);
+    return kind;
+}
+
+bool command_make_view(const struct options *options, const struct input *input,
+                       const struct profile *profile, enum view_kind kind, struct view *view)
+{
+    bool is_of_model = input->model && kind != VIEW_KERNEL;
+    const struct model_step *unused;
+    const struct detail *step = NULL;
+    if (options->step != NONE &&
+        !(is_of_model ? command_find_model_step(input->model, options->step, &unused)
+                      : command_find_step(profile, options->step, &step)))
+        return false;
+    if (step && step->header.is_partial && kind == VIEW_KERNEL)
+        text_line(stderr,
+                  "steptape: that step is too large to keep whole, so this is its last part");
+    struct view_options chosen = options->request.options;
+    /* What tfprof's filters keep depends on the order, so its JSON then goes by name, as tfprof
+     * does. */
+    bool mirrors_tfprof = options->json && is_of_model && options->request.has_filter;
+    if (!options->request.has_order && !mirrors_tfprof)
+        chosen.order = profile->recording.lacks_times ? FIGURE_REQUESTED
+                       : !is_of_model                 ? FIGURE_ACCELERATOR
+                       : input->model->steps          ? FIGURE_EXEC
+                                                      : FIGURE_PARAMETERS;
+    *view = view_create(is_of_model ? graph_of_model(input->model, options->step, kind)
+                                    : graph_of_profile(profile, step, kind),
+                        kind, &chosen);
+    return true;
+}

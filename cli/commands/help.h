@@ -1,0 +1,14 @@
+/* Help, laid out for the window. */
+#ifndef CLI_COMMANDS_HELP_H
+#define CLI_COMMANDS_HELP_H
+
+#include "cli/commands/command.h"
+
+#include <stdio.h>
+
+/* Its own help, the options that it shares with others, and its examples. */
+void help_print_command(FILE *out, const struct command *command);
+
+void help_print_overview(FILE *out, const struct command *const *commands, size_t count);
+
+#endif

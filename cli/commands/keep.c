@@ -1,0 +1,116 @@
+#include "cli/commands/command.h"
+#include "cli/commands/next.h"
+#include "cli/format/json.h"
+#include "cli/format/output.h"
+#include "cli/format/text.h"
+#include "cli/recording/results.h"
+#include "profile/inputs/tape/tape_input.h"
+#include "tape/folder.h"
+#include "tape/rings.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+enum {
+    DEFAULT_STEPS = 10,
+    MOST_STEPS = 500
+};
+
+/* A process on another host is taken to run until it has results. */
+static int64_t count_running(const char *run_folder)
+{
+    int64_t count = 0;
+    char **tapes = input_list_tapes(run_folder);
+    array_for_each (tape, tapes) {
+        struct tape_process process;
+        count += tape_identify(*tape, &process) && tape_liveness(&process) != TAPE_GONE &&
+                 !results_are_written(*tape);
+    }
+    input_free_paths(tapes);
+    return count;
+}
+
+/* Whether the file is missing, or holds an earlier request and nothing else. */
+static bool may_replace(const char *path)
+{
+    struct stat file;
+    if (lstat(path, &file) != 0)
+        return true;
+    char text[64] = "";
+    FILE *in =
+        S_ISREG(file.st_mode) && file.st_size < (off_t)sizeof(text) ? fopen(path, "re") : NULL;
+    bool is_request = in && fread(text, 1, sizeof(text) - 1, in) &&
+                      fnmatch("+([0-9]) +([0-9])\n", text, FNM_EXTMATCH) == 0;
+    if (in)
+        fclose(in);
+    return is_request;
+}
+
+static int write_request(const char *run_folder, int64_t steps, struct error *error)
+{
+    char *path = must_format("%s/" TAPE_KEEP_FILE, run_folder);
+    char *request = must_format("%" PRId64 " %" PRId64 "\n", steps, tape_now());
+    struct output output;
+    int status =
+        may_replace(path)
+            ? output_open(&output, path, error)
+            : error_set(error, -EEXIST,
+                        "%s is not steptape's, and the request needs that name; rename it", path);
+    if (!status) {
+        output_write(&output, request, strlen(request));
+        status = output_close(&output, error);
+    }
+    free(request);
+    free(path);
+    return status;
+}
+
+static int ask(const struct options *options, const char *run_folder, int64_t steps)
+{
+    int64_t running = count_running(run_folder);
+    struct error error;
+    if (!running)
+        return command_fail("nothing is being recorded in %s; `steptape summary` reads it",
+                            run_folder);
+    if (write_request(run_folder, steps, &error))
+        return command_fail("%s", error.text);
+    if (options->json) {
+        cJSON *document = cJSON_CreateObject();
+        json_add_integer(document, "steps", steps);
+        json_add_integer(document, "processes", running);
+        json_print(document);
+    } else {
+        text_line(stdout,
+                  "Asked %" PRId64 " process%s to keep the last %" PRId64
+                  " steps, and to record and keep the next %" PRId64 ".",
+                  running, running == 1 ? "" : "es", MIN(steps, (int64_t)KEPT_RECENT_STEPS), steps);
+        NEXT(options, &top_command, NULL);
+    }
+    return EXIT_DONE;
+}
+
+static int keep(const struct options *options)
+{
+    int64_t steps = options->step_count == NONE ? DEFAULT_STEPS : options->step_count;
+    if (steps < 1 || steps > MOST_STEPS)
+        return command_fail("--steps takes a number from 1 to %d", MOST_STEPS);
+    char *run_folder = command_run_folder(options);
+    int status = run_folder ? ask(options, run_folder, steps) : EXIT_BAD_USAGE;
+    free(run_folder);
+    return status;
+}
+
+const struct command keep_command = {
+    "keep",
+    "Keep the present steps of a running job in full",
+    "Usage: steptape keep [--steps N] [--json] [DIR]\n\n"
+    "Has every process that records into DIR keep its last N steps (10 by default, and at\n"
+    "most 20 are at hand), and record and keep the next N, also if they are not selected. It\n"
+    "writes a file in DIR, so it works from any host. The default is the latest run in\n"
+    "./steptape-out.\n\n"
+    "  steptape keep out\n",
+    OPTION_JSON | OPTION_STEP_COUNT,
+    keep,
+};

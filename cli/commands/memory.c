@@ -1,0 +1,297 @@
+#include "cli/views/memory.h"
+#include "cli/commands/command.h"
+#include "cli/commands/next.h"
+#include "cli/commands/suggestion.h"
+#include "cli/format/text.h"
+#include "cli/views/caveats.h"
+#include "profile/base/decimal.h"
+#include "profile/model/step_rows.h"
+
+#include <inttypes.h>
+
+enum {
+    TOP_HOLDERS = 10,
+    TOP_BLOCKS = 5,
+    TOP_BLOCKS_IN_JSON = 20,
+    ROWS_ON_A_SCREEN = 25
+};
+
+struct request {
+    const struct options *options;
+    int grouping;             /* or NONE */
+    int64_t at_step, at_time; /* NONE if not given; the time counts from the start of the run */
+    bool is_of_model;         /* tfprof's files, all of which are the one process */
+    cJSON *devices;           /* for --json */
+    struct csv *csv;          /* for --csv */
+};
+
+static bool parse_grouping(const char *text, int *grouping)
+{
+    static const char *const names[] = {
+        [BY_HOLDER] = "node", [BY_MODULE] = "module", [BY_SOURCE] = "source", [BY_KIND] = "kind"};
+    for (*grouping = 0; *grouping < (int)COUNT_OF(names); ++*grouping) {
+        if (strcmp(text, names[*grouping]) == 0)
+            return true;
+    }
+    command_fail("--by takes node, module, source or kind, not \"%s\"%s", text,
+                 suggestion_among(text, names, COUNT_OF(names)).text);
+    return false;
+}
+
+static bool parse_moment(const char *text, struct request *request)
+{
+    static const struct {
+        const char *name;
+        int digits;
+    } units[] = {{"s", 9}, {"ms", 6}, {"us", 3}, {"ns", 0}};
+    size_t length = strspn(text, "0123456789.");
+    if (!text[length] && !strchr(text, '.') && decimal_parse(text, length, 0, &request->at_step))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (strcmp(text + length, units[i].name) == 0 &&
+            decimal_parse(text, length, units[i].digits, &request->at_time))
+            return true;
+    }
+    command_fail("--at takes a step, or a time into the run such as 2.5s or 80ms, not \"%s\"",
+                 text);
+    return false;
+}
+
+/* Reduces one process's input again, for what its digest does not hold. */
+static bool reload(const struct request *request, const struct profile *profile,
+                   struct reduce_options *asked, struct input *input)
+{
+    asked->step_marker = request->options->step_marker;
+    asked->graph = request->options->graph;
+    asked->op_log = request->options->op_log;
+    if (request->is_of_model)
+        return command_read(request->options->operands, request->options->operand_count, asked,
+                            input);
+    return profile->files ? command_read(profile->files, (int)arrlen(profile->files), asked, input)
+                          : command_read(&profile->origin, 1, asked, input);
+}
+
+static void print_block(void *steps, const struct profile *profile, const struct memory *memory,
+                        const struct held_block *block)
+{
+    cJSON *row = memory_block_json(profile, steps, block);
+    json_add_if_known(row, "rank", profile->process.rank);
+    json_add_integer(row, "device", memory->device);
+    cJSON_AddStringToObject(row, "level", memory_level_key(memory->level));
+    char *line = json_to_line(row);
+    puts(line);
+    free(line);
+}
+
+static bool print_history(const struct request *request, struct profile *profile)
+{
+    struct reduce_options asked = {.asked_step = NONE, .on_block = print_block, .context = profile};
+    struct input input;
+    if (!reload(request, profile, &asked, &input))
+        return false;
+    input_free(&input);
+    caveats_print_heading(stderr, "steptape: ", profile);
+    caveats_print_losses(stderr, profile);
+    return true;
+}
+
+static void print_device(const struct request *request, const struct profile *profile,
+                         const struct memory *memory, const struct snapshot *snapshot,
+                         const struct detail *step)
+{
+    int64_t limit = request->options->all ? INT32_MAX : ROWS_ON_A_SCREEN;
+    if (request->options->nodes) {
+        memory_print_nodes(stdout, profile, step, memory->device, limit);
+        return;
+    }
+    if (!snapshot && memory->peak_allocated != NONE && request->options->at)
+        text_title(stdout, "Nothing had been allocated on %s by then.",
+                   text_device(memory->device).text);
+    if (!snapshot)
+        return;
+    memory_print_levels(stdout, profile, snapshot);
+    if (request->grouping != NONE) {
+        memory_print_holders(stdout, profile, snapshot, request->grouping, limit);
+        return;
+    }
+    if (profile->process.framework)
+        memory_print_holders(stdout, profile, snapshot, BY_KIND, limit);
+    memory_print_holders(stdout, profile, snapshot, BY_HOLDER,
+                         request->options->all ? limit : TOP_HOLDERS);
+    memory_print_blocks(stdout, profile, snapshot, request->options->all ? limit : TOP_BLOCKS);
+    memory_print_growth(stdout, profile, memory);
+}
+
+static enum holder_grouping csv_grouping(const struct request *request)
+{
+    return request->grouping == NONE ? BY_HOLDER : request->grouping;
+}
+
+static const char *why_no_memory(const struct profile *profile)
+{
+    if (profile_loss(profile, "unknown_allocators"))
+        return "Memory is unknown, because not every block of TensorFlow's allocator could be "
+               "seen.";
+    if (profile_input(profile)->promises_kernels && profile->process.kernels_off_since)
+        return "Memory is unknown, because CUPTI was off for some or all of the run.";
+    if (profile_input(profile)->starts_with_job)
+        return "No memory was allocated.";
+    return strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) == 0
+               ? "This input has no allocations; a RunMetadata with trace_level=FULL_TRACE does."
+               : "This trace has no memory records; profile with profile_memory=True.";
+}
+
+/* The GPUs come first. The caller frees the array. */
+static const struct memory **shown_memories(const struct profile *profile)
+{
+    const struct memory **shown = NULL;
+    for (int is_host = 0; is_host <= 1; is_host++) {
+        array_for_each (memory, profile->memory) {
+            if ((memory->device == HOST_DEVICE) == is_host &&
+                profile_is_main_memory(profile, memory))
+                arrput(shown, memory);
+        }
+    }
+    return shown;
+}
+
+static void report(const struct request *request, const struct profile *profile)
+{
+    const struct detail *step =
+        request->at_step == NONE ? NULL : profile_kept_step(profile, request->at_step);
+    bool is_text = !request->devices && !request->csv;
+    const struct memory **shown = shown_memories(profile);
+    if (is_text) {
+        caveats_print_heading(stdout, "", profile);
+        array_for_each (memory, shown)
+            memory_print_headlines(stdout, profile, *memory);
+        if (!profile->memory)
+            text_line(stdout, "%s", why_no_memory(profile));
+        caveats_print_losses(stdout, profile);
+    }
+    array_for_each (each, shown) {
+        const struct memory *memory = *each;
+        const struct snapshot *snapshot = profile_snapshot(
+            profile, memory, request->options->at ? SNAPSHOT_ASKED : SNAPSHOT_PEAK);
+        if (request->devices)
+            cJSON_AddItemToArray(
+                request->devices,
+                memory_device_json(profile, memory, snapshot, step,
+                                   request->options->all ? INT64_MAX : TOP_BLOCKS_IN_JSON));
+        else if (is_text)
+            print_device(request, profile, memory, snapshot, step);
+        else if (request->options->nodes)
+            memory_csv_nodes(request->csv, profile, step, memory->device);
+        else if (snapshot)
+            memory_csv_holders(request->csv, profile, snapshot, csv_grouping(request));
+    }
+    arrfree(shown);
+    if (request->csv)
+        caveats_print_aside(profile);
+    if (is_text)
+        memory_print_fatal_failures(stdout, profile);
+}
+
+static bool report_at(const struct request *request, const struct profile *profile)
+{
+    struct reduce_options asked = {.asked_step = request->at_step};
+    int64_t length = profile->process.last_time - profile->process.first_time;
+    if (request->at_step != NONE) {
+        const struct step *step = profile_find_step(profile, request->at_step);
+        if (!step) {
+            command_fail(profile_has_merged_step(profile, request->at_step)
+                             ? "the detail of step %" PRId64 " is gone, and its row is merged"
+                             : "there is no step %" PRId64 "; `steptape steps` lists them",
+                         request->at_step);
+            return false;
+        }
+        asked.at_start = step->start;
+        asked.at_end = step->end;
+    } else if (!command_has_times(profile, "--at with a time")) {
+        return false;
+    } else if (request->at_time > length) {
+        command_fail("the recording ends after %s", text_time(length).text);
+        return false;
+    } else {
+        asked.at_start = asked.at_end = profile->process.first_time + request->at_time;
+    }
+    asked.at_start = MAX(asked.at_start, 1);
+    struct input input;
+    if (!reload(request, profile, &asked, &input))
+        return false;
+    report(request, input.processes[0]);
+    input_free(&input);
+    return true;
+}
+
+/* From the holders to their modules, and to what becomes of each node's bytes. */
+static void print_next(const struct options *options, const struct input *input)
+{
+    if (!input->processes[0]->memory || options->nodes)
+        NEXT(options, &advise_command, NULL);
+    else if (options->by)
+        NEXT(options, &memory_command, "--nodes");
+    else
+        NEXT(options, &memory_command, "--by", "module", options->at ? "--at" : NULL, options->at);
+}
+
+static int memory(const struct options *options)
+{
+    struct csv csv = {.out = stdout};
+    struct request request = {options, NONE, NONE, NONE, .csv = options->csv ? &csv : NULL};
+    struct input input;
+    if ((options->by && !parse_grouping(options->by, &request.grouping)) ||
+        (options->at && !parse_moment(options->at, &request)))
+        return EXIT_BAD_USAGE;
+    if (options->nodes && request.at_time != NONE)
+        return command_fail("--nodes goes by steps, so --at must name one");
+    if (options->history && options->csv)
+        return command_fail("--history prints lines of JSON, so it does not go with --csv");
+    if (!command_load(options, &input))
+        return EXIT_BAD_USAGE;
+
+    request.is_of_model = input.model;
+    cJSON *document = cJSON_CreateObject();
+    if (options->json && !options->history)
+        request.devices = cJSON_AddArrayToObject(document, "devices");
+    if (options->csv && options->nodes)
+        memory_csv_nodes_heading(&csv);
+    else if (options->csv)
+        memory_csv_holders_heading(&csv, csv_grouping(&request));
+    bool is_sound = true;
+    for (int64_t i = 0; is_sound && i < arrlen(input.processes); i++) {
+        if (i && !options->json && !options->csv && !options->history)
+            putchar('\n');
+        if (options->history)
+            is_sound = print_history(&request, input.processes[i]);
+        else if (options->at)
+            is_sound = report_at(&request, input.processes[i]);
+        else
+            report(&request, input.processes[i]);
+    }
+    if (is_sound && request.devices)
+        json_print(document);
+    else
+        cJSON_Delete(document);
+    if (is_sound && !options->history)
+        print_next(options, &input);
+    input_free(&input);
+    return is_sound ? EXIT_DONE : EXIT_BAD_USAGE;
+}
+
+const struct command memory_command = {
+    "memory",
+    "Who holds GPU memory, at the peak or an out-of-memory error",
+    "Usage: steptape memory [--by GROUP] [--at STEP|TIME] [--nodes] [--history] [--all]\n"
+    "                       [--json|--csv] [--rank N] [--pid N] [INPUT...]\n\n"
+    "Per device: the peak and who held it, what grows, and why the job ran out.\n" INPUT_HELP "\n"
+    "  --by GROUP  Only the holders, by node, module, source or kind.\n"
+    "  --at STEP   The peak of that step, or with a unit (2.5s, 80ms) that time into the run.\n"
+    "  --nodes     What each node requested, and what became of it.\n"
+    "  --history   Every block, as a line of JSON.\n"
+    "  --all       Every row and block, not only the largest.\n\n"
+    "  steptape memory out\n"
+    "  steptape memory --by module --at 7 out\n",
+    OPTIONS_OF_READERS | OPTION_ALL | OPTION_MEMORY | OPTION_CSV,
+    memory,
+};

@@ -1,0 +1,21 @@
+/* The line that ends a report: the command to try next, which can be pasted as it is. */
+#ifndef CLI_COMMANDS_NEXT_H
+#define CLI_COMMANDS_NEXT_H
+
+#include "cli/commands/command.h"
+
+/* After `command` come the words, and then the input with those of its options that the command
+ * takes. Prints nothing with --json or --csv, or if the input was a pipe and so is used up. */
+#define NEXT(options, command, ...)                                                                \
+    next_print(options, command, (const char *[]){__VA_ARGS__, NULL})
+void next_print(const struct options *options, const struct command *command,
+                const char *const *words);
+
+/* Suggests `path` or `timeline` of a kept step, in the process that it is of. */
+void next_print_step(const struct options *given, const struct command *command,
+                     const struct input *input, const struct detail *step);
+
+/* The input and the options that say how to read it, quoted. The caller frees it. */
+char *next_input_words(const struct options *options);
+
+#endif

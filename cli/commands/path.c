@@ -1,0 +1,52 @@
+#include "cli/views/path.h"
+#include "cli/commands/command.h"
+#include "cli/commands/next.h"
+
+static void report_on(const struct options *options, const struct profile *profile,
+                      const struct detail *step)
+{
+    struct path_report report = {profile, step, .path = critical_path_of(profile, step)};
+    report.rows = critical_path_by_node(&report.path, step);
+    array_for_each (link, report.path.links) {
+        report.all.ns[link->kind] += link->end - link->start;
+        report.all.total_ns += link->end - link->start;
+    }
+    if (options->json)
+        path_print_json(&report);
+    else if (options->csv)
+        path_print_csv(&report);
+    else
+        path_print_text(&report, options->all);
+    arrfree(report.rows);
+    arrfree(report.path.links);
+}
+
+static int path(const struct options *options)
+{
+    struct input input;
+    if (!command_load(options, &input))
+        return EXIT_BAD_USAGE;
+    const struct profile *profile = command_one_process(&input);
+    const struct detail *step = command_has_times(profile, "a critical path")
+                                    ? command_chosen_step(options, profile)
+                                    : NULL;
+    if (step) {
+        report_on(options, profile, step);
+        next_print_step(options, &timeline_command, &input, step);
+    }
+    input_free(&input);
+    return step ? EXIT_DONE : EXIT_BAD_USAGE;
+}
+
+const struct command path_command = {
+    "path",
+    "The critical path of a step, by node",
+    "Usage: steptape path [--step N] [--all] [--json|--csv] [--rank N] [--pid N] [INPUT...]\n\n"
+    "The chain of host ops and device work that decides how long a step takes. Speeding up\n"
+    "anything else does not shorten it. \"delay\" is from when work could start until it did.\n"
+    "The default is a typical step; its timeline has the same path as a lane.\n" INPUT_HELP "\n"
+    "  steptape path out\n"
+    "  steptape path --step 7 --json out\n",
+    OPTIONS_OF_READERS | OPTION_STEP | OPTION_ALL | OPTION_CSV,
+    path,
+};

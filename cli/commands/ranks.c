@@ -1,0 +1,57 @@
+#include "cli/views/ranks.h"
+#include "cli/commands/command.h"
+#include "cli/commands/next.h"
+
+static void take(void *ranks, struct profile *profile)
+{
+    struct time_split *splits = time_splits(profile);
+    ranks_add(ranks, profile, splits);
+    time_splits_free(splits);
+    profile_free(profile);
+}
+
+/* A closer look at the rank that holds up the others. */
+static void print_next(const struct options *given, const struct ranks *ranks)
+{
+    const struct rank *culprit =
+        ranks->hangs && ranks->hangs->absent ? &ranks->all[ranks->hangs->absent[0]] : ranks->late;
+    struct options options = *given;
+    options.rank = culprit ? culprit->process.rank : NONE;
+    NEXT(&options, culprit ? &summary_command : &advise_command, NULL);
+}
+
+static int compare_ranks(const struct options *given)
+{
+    struct ranks ranks = {0};
+    struct options options = *given;
+    options.take = take;
+    options.context = &ranks;
+    struct input input;
+    bool is_loaded = command_load(&options, &input);
+    if (is_loaded) {
+        ranks_finish(&ranks);
+        if (options.json)
+            json_print(ranks_json(&ranks));
+        else if (options.csv)
+            ranks_print_csv(stdout, &ranks);
+        else
+            ranks_print(stdout, &ranks, options.all);
+        print_next(&options, &ranks);
+        input_free(&input);
+    }
+    ranks_free(&ranks);
+    return is_loaded ? EXIT_DONE : EXIT_BAD_USAGE;
+}
+
+const struct command ranks_command = {
+    "ranks",
+    "Which rank is late, missing or hung",
+    "Usage: steptape ranks [--all] [--json|--csv] [INPUT...]\n\n"
+    "Step time and peak memory per rank, and its time in collectives as waiting and transfer. It\n"
+    "names the rank that the others wait for and what that was doing, and in a hang the rank that\n"
+    "never arrived. The job may still be running.\n" INPUT_HELP "\n"
+    "  steptape ranks out\n"
+    "  steptape ranks --json traces/\n",
+    OPTION_JSON | OPTION_STEP_MARKER | OPTION_GRAPH | OPTION_ALL | OPTION_CSV,
+    compare_ranks,
+};

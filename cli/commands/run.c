@@ -1,0 +1,187 @@
+/* `run` leaves the job and its follower to other processes, and only waits. So nothing that
+ * happens to the follower can change how the job ends. */
+#include "cli/commands/command.h"
+#include "cli/format/text.h"
+#include "cli/recording/closing.h"
+#include "cli/recording/earlier_runs.h"
+#include "cli/recording/environment.h"
+#include "cli/recording/job.h"
+#include "tape/folder.h"
+#include "tape/options.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    WAIT_IF_TOLD_TO_STOP_MS = 2000,
+    WAIT_FOR_RESULTS_MS = 30000,
+};
+
+/* Creates nothing that stays: a job with nothing to record leaves no files. */
+static int check_writable(const char *run_folder, struct error *error)
+{
+    char existing[PATH_MAX], trial[PATH_MAX];
+    strcpy(existing, run_folder);
+    while (*existing && access(existing, F_OK) != 0 && errno == ENOENT)
+        *strrchr(existing, '/') = '\0';
+    int status = tape_path(trial, "%s/.steptape-XXXXXX", existing);
+    if (!status && (!mkdtemp(trial) || rmdir(trial) != 0))
+        status = -errno;
+    return status
+               ? error_set(error, status, "cannot write to %s: %s", run_folder, strerror(-status))
+               : 0;
+}
+
+/* Whoever reads the job's output waits until every holder of its pipes has gone. */
+static void let_go_of_all_but(int first, int second)
+{
+    DIR *open_files = opendir("/proc/self/fd");
+    int nothing = open("/dev/null", O_RDWR);
+    for (const struct dirent *entry; open_files && (entry = readdir(open_files));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (*entry->d_name != '.' && fd != first && fd != second && fd != dirfd(open_files))
+            dup2(nothing, fd);
+    }
+    if (open_files)
+        closedir(open_files);
+}
+
+/* Returns our end of a link that tells the follower, by closing, that no more tapes will start. */
+static int start_follower(const char *run_folder)
+{
+    pid_t helper;
+    int link = job_fork_helper(&helper);
+    if (helper)
+        return link;
+    job_ignore_signals();
+    setsid();
+    let_go_of_all_but(link, link);
+    struct follower follower;
+    follower_init(&follower, run_folder);
+    while (poll(&(struct pollfd){link, POLLIN, 0}, 1, FOLLOWER_POLL_MS) <= 0)
+        follower_poll(&follower);
+    follower_finish(&follower);
+    _exit(EXIT_DONE);
+}
+
+/* Returns our end of a link that closes once the summaries are out. */
+static int start_reporter(const char *run_folder, const struct ended_job *job)
+{
+    pid_t helper;
+    int link = job_fork_helper(&helper);
+    if (helper)
+        return link;
+    job_ignore_signals();
+    let_go_of_all_but(link, STDERR_FILENO);
+    struct follower follower;
+    follower_init(&follower, run_folder);
+    closing_report(&follower, job);
+    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+    setsid();
+    close(link);
+    follower_finish(&follower);
+    _exit(EXIT_DONE);
+}
+
+/* A helper that is stuck, say on a stalled disk, must not keep the job's allocation. */
+static void wait_for_results(int link, const char *run_folder)
+{
+    for (int waited = 0; poll(&(struct pollfd){link, POLLIN, 0}, 1, FOLLOWER_POLL_MS) <= 0;
+         waited += FOLLOWER_POLL_MS) {
+        if (waited > (job_was_told_to_stop() ? WAIT_IF_TOLD_TO_STOP_MS : WAIT_FOR_RESULTS_MS)) {
+            closing_print_hint(run_folder);
+            break;
+        }
+    }
+    close(link);
+}
+
+static int prepare(const char *run_folder, struct error *error)
+{
+    int status = check_writable(run_folder, error);
+    if (!status)
+        status = environment_set_for_recording(run_folder, getpid(), error);
+    if (status)
+        return status;
+    char *aside = earlier_run_set_aside(run_folder, NULL);
+    if (aside)
+        text_line(stderr, "steptape: moved the earlier run to %s", aside);
+    free(aside);
+    return 0;
+}
+
+static int run_job(char *const *command, const char *run_folder)
+{
+    struct error error;
+    int link = -1;
+    if (run_folder && prepare(run_folder, &error))
+        text_line(stderr, "steptape: warning: %s; the job goes on unrecorded", error.text);
+    else if (run_folder)
+        link = start_follower(run_folder);
+    struct ended_job job = {.runner = getpid(), .is_quiet = tape_option_is_on("STEPTAPE_QUIET")};
+    job.wait_status = job_run(command, &job.pid);
+    if (link >= 0) {
+        shutdown(link, SHUT_RDWR); /* other helpers have inherited it */
+        close(link);
+        link = start_reporter(run_folder, &job);
+    }
+    if (link >= 0)
+        wait_for_results(link, run_folder);
+    return job_pass_on_status(job.wait_status);
+}
+
+static int run(const struct options *options)
+{
+    if (!options->operand_count)
+        return command_fail("run needs a command: `steptape run -- python train.py`");
+    if (tape_option_is_on("STEPTAPE_DISABLE"))
+        return run_job(options->operands, NULL);
+    struct tape_options recording;
+    const struct tape_option_fault *fault = tape_options_load(&recording);
+    if (fault)
+        return command_fail("--%s (%s) takes %s, not \"%s\"", fault->flag, fault->variable,
+                            fault->expected, getenv(fault->variable));
+    char run_folder[PATH_MAX];
+    const char *pattern = options->output ? options->output : getenv("STEPTAPE_OUTPUT");
+    int status = tape_run_folder(run_folder, pattern);
+    if (status)
+        return command_fail("bad output folder \"%s\": %s", pattern ? pattern : "",
+                            tape_run_folder_error(status));
+    return run_job(options->operands, run_folder);
+}
+
+const struct command run_command = {
+    "run",
+    "Record a job",
+    "Usage: steptape run [-o DIR] [OPTION...] -- COMMAND [ARGUMENT...]\n\n"
+    "Runs the command unchanged and records it, with the processes that it starts. Exits as the\n"
+    "command does. LD_PRELOAD=libsteptape.so does the same; each --an-option is also the variable\n"
+    "STEPTAPE_AN_OPTION.\n\n"
+    "  -o, --output DIR      The run folder; by default a new one in steptape-out. %h is the\n"
+    "                        host, %p the pid and %q{VAR} a variable. Ranks may share it.\n"
+    "  --steps 10-20,100     Record ops only in these steps and step 0. Steps, kernels and memory\n"
+    "                        are recorded throughout.\n"
+    "  --every N             Record ops in every Nth step.\n"
+    "  --max-overhead 2%     Record ops in as many steps as this share of the time pays for.\n"
+    "  --step-marker REGEX   End a step wherever a range or op with a matching name ends.\n"
+    "  --shapes              Also record the shapes and dtypes of ops' inputs.\n"
+    "  --without SOURCES     Leave out some of ops,python,memory,cupti,nvtx.\n"
+    "  --ranks 0,8-15        Record only these ranks.\n"
+    "  --max-size 1G         For each process; the oldest detail makes way. All recordings on a\n"
+    "                        volume also keep to a tenth of its free space.\n"
+    "  --min-free 2G         Instead of that tenth, stop recording when less than this is left.\n"
+    "  --spool DIR           Keep the rolling tape here, or with `none` in the run folder. The\n"
+    "                        default is a local folder if the run folder is on a network.\n"
+    "  --cupti FILE          Use this libcupti.\n"
+    "  --quiet               Print no summary at the end.\n"
+    "  --disable             Only run the command.\n\n"
+    "  steptape run -o out -- python train.py\n"
+    "  steptape run -o out --every 100 --max-size 200M -- torchrun --nproc-per-node 8 train.py\n",
+    OPTION_OUTPUT | OPTION_RECORDING | OPERANDS_ARE_A_COMMAND,
+    run,
+};

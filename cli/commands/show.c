@@ -1,0 +1,125 @@
+#include "cli/commands/command.h"
+#include "cli/commands/next.h"
+#include "cli/export/flame_chart.h"
+#include "cli/export/pprof.h"
+#include "cli/views/view.h"
+
+static const char *after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static void print(FILE *out, const struct options *options, const struct view_report *report)
+{
+    if (options->json)
+        json_print_to(out, view_to_json(report));
+    else if (options->csv)
+        view_print_csv(out, report);
+    else
+        view_print_text(out, report);
+}
+
+static int write_report(const char *path, const struct options *options,
+                        const struct view_report *report, struct error *error)
+{
+    struct output output;
+    FILE *out;
+    int status = output_open_stream(&output, path, &out, error);
+    if (status)
+        return status;
+    print(out, options, report);
+    return output_close_stream(&output, out, error);
+}
+
+/* From the model's parts to its ops, their kernels, and the lines that call them. */
+static void print_next(const struct options *options, const struct view_report *report)
+{
+    bool has_kernels = !report->model && report->profile->totals.count[TAPE_KERNEL];
+    const char *views[] = {[VIEW_SCOPE] = "op",
+                           [VIEW_OP] = has_kernels ? "kernel" : "code",
+                           [VIEW_GRAPH] = "scope",
+                           [VIEW_KERNEL] = "code"};
+    const char *view = views[report->view->kind];
+    NEXT(options, view ? &show_command : &advise_command, view);
+}
+
+/* --output takes tfprof's forms, or the name of a file. */
+static int deliver(const struct options *options, const struct view_report *report)
+{
+    const char *to = options->output ? options->output : "stdout", *path;
+    struct error error;
+    struct timeline_counts counts;
+    int status = 0;
+    if (strcmp(to, "stdout") == 0)
+        print(stdout, options, report);
+    else if ((path = after(to, "timeline:outfile=")))
+        status = flame_chart_write(path, report->view, report->profile, &counts, &error);
+    else if ((path = after(to, "pprof:outfile=")))
+        status = pprof_write(path, report->view, report->request, report->profile, &error);
+    else if (strcmp(to, "none") != 0)
+        status =
+            write_report((path = after(to, "file:outfile=")) ? path : to, options, report, &error);
+    return status ? command_fail("%s", error.text) : EXIT_DONE;
+}
+
+static int show_view(const struct options *options, const struct input *input, enum view_kind kind)
+{
+    const struct profile *profile = command_one_process(input);
+    struct view view;
+    if (!command_make_view(options, input, profile, kind, &view))
+        return EXIT_BAD_USAGE;
+    struct view_report report = {&view,
+                                 &options->request,
+                                 profile,
+                                 view.graph->is_tfprof ? input->model : NULL,
+                                 .step = options->step,
+                                 .shows_all = options->all || options->request.has_filter};
+    if (report.model)
+        report.use = model_use_of(report.model, options->step);
+    int status = deliver(options, &report);
+    if (!options->output || strcmp(options->output, "stdout") == 0)
+        print_next(options, &report);
+    arrfree(report.use.devices);
+    view_free(&view);
+    return status;
+}
+
+static int show(const struct options *given)
+{
+    int kind = given->operand_count ? view_kind_named(given->operands[0]) : NONE;
+    if (kind == NONE)
+        return command_fail(
+            "show needs a view: scope, op, graph, code or kernel%s",
+            view_kind_suggestion(given->operand_count ? given->operands[0] : "").text);
+    struct options options = *given;
+    options.operands++;
+    options.operand_count--;
+    options.wants_only_model = kind != VIEW_KERNEL;
+    /* JSON has the rows that tfprof gives for the exported profile. */
+    options.request.options.splits_at_every_slash = options.json;
+    struct input input;
+    if (!command_load(&options, &input))
+        return EXIT_BAD_USAGE;
+    int status = show_view(&options, &input, kind);
+    input_free(&input);
+    return status;
+}
+
+const struct command show_command = {
+    "show",
+    "Time and memory by module, op, line or kernel",
+    "Usage: steptape show scope|op|graph|code|kernel [--step N] [--all] [--json|--csv] [-o FILE]\n"
+    "                     [--rank N] [--pid N] [OPTION...] [INPUT...]\n\n"
+    "The mean over steps, or one step: by module or name scope, by type of op, along the\n"
+    "graph's edges, by source line, or by kernel. It shows a screen of the most expensive\n"
+    "rows, or with --all or a filter every row. \"requested\" is all that was allocated, and\n"
+    "\"residual\" what was live when the op ended. The options are tfprof's, a LIST is of\n"
+    "regexes with commas between, and each must match a whole name.\n\n" VIEW_OPTIONS_HELP
+        INPUT_HELP "\n"
+    "  steptape show scope out\n"
+    "  steptape show op --step 7 --json out\n"
+    "  steptape show kernel --csv -o kernels.csv out\n"
+    "  steptape show code --graph graph.pbtxt --op-log tfprof_log 0=run_meta_0 1=run_meta_1\n",
+    OPTIONS_OF_READERS | OPTION_STEP | OPTION_ALL | OPTION_VIEW | OPTION_OUTPUT | OPTION_CSV,
+    show,
+};

@@ -1,0 +1,85 @@
+#include "cli/views/summary.h"
+#include "cli/commands/command.h"
+#include "cli/commands/next.h"
+#include "cli/format/text.h"
+#include "cli/views/verdict.h"
+
+#include <inttypes.h>
+
+static void print_json(const struct input *input, const struct findings *job)
+{
+    cJSON *document = cJSON_CreateObject();
+    verdict_add_json(document, job);
+    cJSON *processes = cJSON_AddArrayToObject(document, "processes");
+    array_for_each (profile, input->processes)
+        cJSON_AddItemToArray(processes, summary_json(*profile));
+    json_add_integer(document, "auxiliary_processes", input->auxiliary_count);
+    json_print(document);
+}
+
+static void print_text(const struct input *input, const struct findings *job, bool shows_all)
+{
+    if (arrlen(input->processes) > 1 && !shows_all) {
+        summary_print_job(stdout, input->processes[findings_subject(job)->serial], job);
+        putchar('\n');
+        text_line(stdout, "For nodes and holders, add %s; --all shows all %td processes in full.",
+                  input->processes[0]->process.rank == NONE ? "--pid N" : "--rank N",
+                  arrlen(input->processes));
+    } else {
+        array_for_each (profile, input->processes) {
+            if (profile > input->processes)
+                putchar('\n');
+            summary_print(stdout, *profile);
+        }
+    }
+    fputs(input->auxiliary_count ? "\n" : "", stdout);
+    if (input->auxiliary_count)
+        text_line(stdout, "Not shown: %" PRId64 " more process%s with no steps and no GPU work.",
+                  input->auxiliary_count, input->auxiliary_count == 1 ? "" : "es");
+}
+
+static void print_next(const struct options *given, const struct findings *job)
+{
+    struct options options = *given;
+    bool is_job = arrlen(job->ranks.all) > 1;
+    if (!findings_find(job, FINDING_OUT_OF_MEMORY)) {
+        NEXT(&options, is_job ? &ranks_command : &advise_command, NULL);
+        return;
+    }
+    options.rank = is_job ? job->all->rank : options.rank;
+    NEXT(&options, &memory_command, NULL);
+}
+
+static int summary(const struct options *options)
+{
+    struct input input;
+    if (!command_load(options, &input))
+        return EXIT_BAD_USAGE;
+    struct findings job = {0};
+    array_for_each (profile, input.processes)
+        findings_add(&job, *profile);
+    findings_finish(&job);
+    if (options->json)
+        print_json(&input, &job);
+    else if (options->csv)
+        summary_print_csv(&input);
+    else
+        print_text(&input, &job, options->all);
+    print_next(options, &job);
+    findings_free(&job);
+    input_free(&input);
+    return EXIT_DONE;
+}
+
+const struct command summary_command = {
+    "summary",
+    "Where the time went, and who held memory at the peak",
+    "Usage: steptape summary [--all] [--json|--csv] [--rank N] [--pid N] [INPUT...]\n\n"
+    "A verdict, step time, where it went, peak memory, the top nodes and the holders. A\n"
+    "job with several ranks gets one verdict and one screen; --all shows each rank in "
+    "full.\n" INPUT_HELP "\n"
+    "  steptape summary out\n"
+    "  steptape summary --json trace.json.gz\n",
+    OPTIONS_OF_READERS | OPTION_ALL | OPTION_CSV,
+    summary,
+};

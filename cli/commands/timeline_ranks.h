@@ -1,0 +1,10 @@
+/* `steptape timeline` for a run of several ranks. */
+#ifndef CLI_COMMANDS_TIMELINE_RANKS_H
+#define CLI_COMMANDS_TIMELINE_RANKS_H
+
+#include "cli/commands/command.h"
+
+/* Frees the input. Returns an exit status. */
+int timeline_of_ranks(const struct options *options, struct input *input);
+
+#endif

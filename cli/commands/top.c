@@ -1,0 +1,160 @@
+#include "cli/views/top.h"
+#include "cli/commands/command.h"
+#include "cli/commands/next.h"
+#include "cli/format/progress_bar.h"
+#include "profile/base/decimal.h"
+#include "profile/inputs/tape/tape_input.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define CLEAR_SCREEN "\033[H\033[2J"
+#define SECOND_NS INT64_C(1000000000)
+
+enum {
+    JOB_GOES_ON = 3
+};
+
+struct watch {
+    const struct options *options;
+    const char *run_folder;
+    bool is_once;
+    struct progress_bar bar;
+    struct reduce_options reading;
+    struct strings seen;
+    struct tape_input **inputs;
+    char **remote; /* tapes of which only checkpoints can be read, anew for each screen */
+};
+
+static void open_new_tapes(struct watch *watch)
+{
+    char **tapes = input_list_tapes(watch->run_folder);
+    input_free_paths(watch->remote);
+    watch->remote = NULL;
+    array_for_each (tape, tapes) {
+        if (strings_find(&watch->seen, *tape))
+            continue;
+        if (tape_extent(*tape) == TAPE_ABSENT) {
+            arrput(watch->remote, must_format("%s", *tape));
+            continue;
+        }
+        strings_add_text(&watch->seen, *tape);
+        arrput(watch->inputs, tape_input_open(*tape, &watch->reading, TAPE_WATCH));
+    }
+    input_free_paths(tapes);
+}
+
+static bool may_go_on(const struct input *input)
+{
+    array_for_each (profile, input->processes) {
+        if ((*profile)->process.ending == ENDING_RUNNING ||
+            (*profile)->process.ending == ENDING_UNKNOWN)
+            return true;
+    }
+    return false;
+}
+
+/* Uses the inputs up. Returns an exit status, or JOB_GOES_ON. */
+static int draw(struct watch *watch)
+{
+    struct input input = {0};
+    struct error error;
+    array_for_each (each, watch->inputs)
+        arrput(input.processes, tape_input_finish(*each));
+    arrfree(watch->inputs);
+    array_for_each (tape, watch->remote) {
+        struct profile *profile;
+        if (!tape_input_load(*tape, &reduce_defaults, &profile, &error))
+            arrput(input.processes, profile);
+    }
+    input_put_in_order(&input);
+    int status = command_choose_processes(watch->options, &input)
+                     ? (may_go_on(&input) && !watch->is_once ? JOB_GOES_ON : EXIT_DONE)
+                     : command_fail("no process there can be read, or has that rank or pid");
+    if (status != EXIT_BAD_USAGE) {
+        fputs(watch->is_once ? "" : isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n", stdout);
+        (watch->options->json  ? top_print_json
+         : watch->options->csv ? top_print_csv
+                               : top_print_text)(&input);
+    }
+    if (status == EXIT_DONE)
+        NEXT(watch->options, &summary_command, NULL);
+    input_free(&input);
+    return status;
+}
+
+/* A reducer gives its figures only by finishing, so a copy of this process does that. */
+static int draw_in_copy(struct watch *watch)
+{
+    pid_t copy = fork();
+    if (copy == 0) {
+        int status = draw(watch);
+        _exit(fflush(stdout) == 0 ? status : EXIT_BAD_USAGE);
+    }
+    int status;
+    if (copy < 0 || waitpid(copy, &status, 0) != copy)
+        return command_fail("cannot start a process: %s", strerror(errno));
+    return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BAD_USAGE;
+}
+
+static int refresh(struct watch *watch)
+{
+    watch->reading.progress = progress_bar_start(&watch->bar);
+    open_new_tapes(watch);
+    struct error error;
+    int status = 0;
+    for (int64_t i = 0; !status && i < arrlen(watch->inputs); i++)
+        status = tape_input_catch_up(watch->inputs[i], &error);
+    progress_bar_erase(&watch->bar);
+    if (status)
+        return command_fail("%s", error.text);
+    return watch->is_once ? draw(watch) : draw_in_copy(watch);
+}
+
+static int top(const struct options *options)
+{
+    int64_t interval = SECOND_NS;
+    if (options->interval &&
+        (!decimal_parse(options->interval, strlen(options->interval), 9, &interval) ||
+         interval < SECOND_NS / 10))
+        return command_fail("--interval takes seconds, from 0.1 up, not \"%s\"", options->interval);
+    if (options->interval && options->csv)
+        return command_fail("--csv prints one table, so it does not go with --interval");
+    char *run_folder = command_run_folder(options);
+    if (!run_folder)
+        return EXIT_BAD_USAGE;
+    struct watch watch = {options, run_folder, .reading = reduce_defaults,
+                          .is_once =
+                              options->once || options->csv ||
+                              (!options->interval && (options->json || !isatty(STDOUT_FILENO)))};
+    watch.reading.needs_no_old_rows = true;
+    int status;
+    while ((status = refresh(&watch)) == JOB_GOES_ON)
+        nanosleep(&(struct timespec){interval / SECOND_NS, interval % SECOND_NS}, NULL);
+
+    array_for_each (input, watch.inputs)
+        profile_free(tape_input_finish(*input));
+    arrfree(watch.inputs);
+    input_free_paths(watch.remote);
+    strings_free(&watch.seen);
+    free(run_folder);
+    return status;
+}
+
+const struct command top_command = {
+    "top",
+    "Watch a running job",
+    "Usage: steptape top [--once] [--interval SECONDS] [--json|--csv] [--rank N] [--pid N]\n"
+    "                    [DIR]\n\n"
+    "Each process's step time, GPU busy share and memory over its last two seconds or five\n"
+    "steps, the top nodes of a recent step, and where the threads are if steps have stopped\n"
+    "coming. On a terminal it goes on until the job ends. The default is the latest run in\n"
+    "./steptape-out.\n\n"
+    "  steptape top out\n"
+    "  steptape top --once --json out\n",
+    OPTION_JSON | OPTION_PROCESS | OPTION_WATCHING | OPTION_CSV,
+    top,
+};

@@ -1,0 +1,100 @@
+/* As TensorFlow builds it: a node costs its kernels' time in a step if it has any, and else its
+ * own. Each figure is the largest seen. */
+#include "cli/export/tensorflow.h"
+#include "proto/cost_graph.pb-c.h"
+
+enum {
+    MAX_OUTPUTS = 1 << 16
+};
+
+typedef Tfprof__CostGraphDef__Node cost_node;
+
+static cost_node *new_node(struct model *model, int64_t index)
+{
+    const Tfprof__ProfileNode *source = model_node(model, index);
+    cost_node *node = MESSAGE_NEW(&model->arena, tfprof__cost_graph_def__node);
+    node->name = source->name;
+    node->device = source->canonical_device;
+    node->id = (int32_t)index;
+    message_for_each (input, source, inputs) {
+        int32_t slot = model->nodes[index].slots[input->key];
+        if (slot == NONE) {
+            MESSAGE_APPEND(&model->arena, node, control_input, (int32_t)input->value);
+            continue;
+        }
+        Tfprof__CostGraphDef__Node__InputInfo *info =
+            MESSAGE_NEW(&model->arena, tfprof__cost_graph_def__node__input_info);
+        info->preceding_node = (int32_t)input->value;
+        info->preceding_port = slot;
+        MESSAGE_APPEND(&model->arena, node, input_info, info);
+    }
+    return node;
+}
+
+static void add_output(struct obstack *arena, cost_node *node, const Tfprof__NodeOutput *output)
+{
+    if (output->slot < 0 || output->slot >= MAX_OUTPUTS || !output->tensor_description)
+        return;
+    while (node->n_output_info <= (size_t)output->slot) {
+        Tfprof__CostGraphDef__Node__OutputInfo *added =
+            MESSAGE_NEW(arena, tfprof__cost_graph_def__node__output_info);
+        added->alias_input_port = NONE;
+        added->shape = MESSAGE_NEW(arena, tfprof__tensor_shape_proto);
+        added->shape->unknown_rank = true;
+        MESSAGE_APPEND(arena, node, output_info, added);
+    }
+    Tfprof__CostGraphDef__Node__OutputInfo *info = node->output_info[output->slot];
+    if (model_output_bytes(output) < info->size)
+        return;
+    info->size = model_output_bytes(output);
+    info->dtype = output->tensor_description->dtype;
+    info->shape =
+        output->tensor_description->shape ? output->tensor_description->shape : info->shape;
+}
+
+static void add_bytes(struct model *model, cost_node *node, const struct model_run *run)
+{
+    const struct run_bytes *bytes = &run->bytes;
+    int64_t temporary =
+        run->record || run->memory ? bytes->declared_temp : bytes->peak - bytes->residual;
+    node->temporary_memory_size = MAX(node->temporary_memory_size, temporary);
+    node->persistent_memory_size = MAX(node->persistent_memory_size, bytes->persistent);
+    Tfprof__NodeOutput **outputs = run_outputs(model, run);
+    array_for_each (output, outputs)
+        add_output(&model->arena, node, *output);
+    arrfree(outputs);
+}
+
+static void add_step(struct model *model, cost_node **nodes, const struct model_step *step)
+{
+    struct map kernel_times = {0};
+    array_for_each (run, step->runs) {
+        if (run->node != NONE && run->has_time && model->lanes[run->lane].kind == LANE_ALL_STREAMS)
+            map_add(&kernel_times, run->node, run->duration);
+    }
+    array_for_each (run, step->runs) {
+        if (run->node == NONE || model->lanes[run->lane].kind != LANE_HOST)
+            continue;
+        cost_node *node = nodes[run->node];
+        /* Only tfprof makes one microsecond of none. */
+        int64_t own = run->record ? run->record->op_end_rel_micros : run->duration;
+        node->compute_cost = MAX(node->compute_cost, map_get(&kernel_times, run->node, own));
+        add_bytes(model, node, run);
+    }
+    map_free(&kernel_times);
+}
+
+int cost_model_write(const char *path, struct model *model, const struct model_step *only,
+                     struct error *error)
+{
+    Tfprof__CostGraphDef root = TFPROF__COST_GRAPH_DEF__INIT;
+    for (int64_t index = 0; index < arrlen(model->nodes); index++) {
+        cost_node *node = new_node(model, index);
+        MESSAGE_APPEND(&model->arena, &root, node, node);
+    }
+    array_for_each (step, model->steps) {
+        if (!only || step == only)
+            add_step(model, root.node, step);
+    }
+    return output_message(path, &root.base, error);
+}

@@ -1,0 +1,179 @@
+/* Temporaries, and what was there when a step began, are raw blocks; the rest are tensors. Each
+ * step stands alone, and ends by freeing what is left. */
+#include "cli/export/tensorflow.h"
+#include "proto/formats.h"
+#include "proto/memory_log.pb-c.h"
+#include "tfprof/model/history.h"
+#include "tfprof/readers/memory_log_text.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#define UNKNOWN_HOLDER "(allocation not recorded)"
+
+struct line {
+    int64_t time, order;
+    const ProtobufCMessage *record;
+};
+
+struct writer {
+    struct model *model;
+    const struct model_step *step;
+    struct line *lines;
+    int64_t blocks_before; /* ids go on from step to step */
+};
+
+static void add_line(struct writer *writer, int64_t time, const void *record)
+{
+    arrput(writer->lines, ((struct line){time, arrlen(writer->lines), record}));
+}
+
+static char *name_of(const struct writer *writer, int32_t node)
+{
+    return node == NONE ? UNKNOWN_HOLDER : model_node(writer->model, node)->name;
+}
+
+static bool is_raw(const struct history_event *birth)
+{
+    return birth->is_temporary || birth->run == NONE;
+}
+
+static void add_allocation(struct writer *writer, const struct history_event *event,
+                           char *allocator)
+{
+    struct obstack *arena = &writer->model->arena;
+    int64_t id = writer->blocks_before + event->block;
+    if (is_raw(event)) {
+        Tfprof__MemoryLogRawAllocation *raw = MESSAGE_NEW(arena, tfprof__memory_log_raw_allocation);
+        raw->step_id = writer->step->number;
+        raw->operation = name_of(writer, event->node);
+        raw->num_bytes = event->bytes;
+        raw->allocation_id = id;
+        raw->allocator_name = allocator;
+        add_line(writer, event->time, raw);
+        return;
+    }
+    Tfprof__MemoryLogTensorAllocation *log =
+        MESSAGE_NEW(arena, tfprof__memory_log_tensor_allocation);
+    Tfprof__AllocationDescription *block = MESSAGE_NEW(arena, tfprof__allocation_description);
+    block->requested_bytes = block->allocated_bytes = event->bytes;
+    block->allocator_name = allocator;
+    block->allocation_id = id;
+    log->step_id = writer->step->number;
+    log->kernel_name = name_of(writer, event->node);
+    log->tensor = MESSAGE_NEW(arena, tfprof__tensor_description);
+    log->tensor->allocation_description = block;
+    add_line(writer, event->time, log);
+}
+
+static void add_free(struct writer *writer, const struct history_event *birth, char *allocator,
+                     int64_t time)
+{
+    struct obstack *arena = &writer->model->arena;
+    if (is_raw(birth)) {
+        Tfprof__MemoryLogRawDeallocation *raw =
+            MESSAGE_NEW(arena, tfprof__memory_log_raw_deallocation);
+        raw->step_id = writer->step->number;
+        raw->operation = name_of(writer, birth->node);
+        raw->allocation_id = writer->blocks_before + birth->block;
+        raw->allocator_name = allocator;
+        add_line(writer, time, raw);
+        return;
+    }
+    Tfprof__MemoryLogTensorDeallocation *log =
+        MESSAGE_NEW(arena, tfprof__memory_log_tensor_deallocation);
+    log->allocation_id = writer->blocks_before + birth->block;
+    log->allocator_name = allocator;
+    add_line(writer, time, log);
+}
+
+static void add_history(struct writer *writer, const struct history *history)
+{
+    char *allocator = allocator_name(writer->model, history->device);
+    const struct history_event **live = must_calloc(history->block_count + 1, sizeof(*live));
+    int64_t end = writer->step->end;
+    array_for_each (event, history->events) {
+        if (event->bytes > 0)
+            add_allocation(writer, event, allocator);
+        else if (event->bytes)
+            add_free(writer, live[event->block], allocator, event->time);
+        live[event->block] = event->bytes > 0 ? event : NULL;
+        end = MAX(end, event->time);
+    }
+    for (int64_t block = 1; block <= history->block_count; block++) {
+        if (live[block])
+            add_free(writer, live[block], allocator, end);
+    }
+    writer->blocks_before += history->block_count;
+    free(live);
+}
+
+static void add_outputs(struct writer *writer, const struct model_run *run)
+{
+    Tfprof__NodeOutput **outputs = run_outputs(writer->model, run);
+    array_for_each (output, outputs) {
+        Tfprof__MemoryLogTensorOutput *log =
+            MESSAGE_NEW(&writer->model->arena, tfprof__memory_log_tensor_output);
+        log->step_id = writer->step->number;
+        log->kernel_name = name_of(writer, run->node);
+        log->index = (*output)->slot;
+        log->tensor = (*output)->tensor_description;
+        add_line(writer, run->end, log);
+    }
+    arrfree(outputs);
+}
+
+static int by_time(const void *a, const void *b)
+{
+    const struct line *x = a, *y = b;
+    return x->time != y->time ? ORDER(x->time, y->time) : ORDER(x->order, y->order);
+}
+
+static void write_line(FILE *out, const struct line *line, bool has_time)
+{
+    char date[32];
+    struct tm parts;
+    strftime(date, sizeof(date), "%F %T", gmtime_r(&(time_t){line->time / 1000000}, &parts));
+    if (has_time)
+        fprintf(out, "%s.%06d: ", date, (int)(line->time % 1000000));
+    fprintf(out, "I steptape] " MEMORY_LOG_MARK " %s ", line->record->descriptor->short_name);
+    proto_write_text(out, line->record);
+    fputc('\n', out);
+}
+
+static void write_step(FILE *out, struct writer *writer, const struct model_step *step)
+{
+    writer->step = step;
+    Tfprof__MemoryLogStep mark = TFPROF__MEMORY_LOG_STEP__INIT;
+    mark.step_id = step->number;
+    mark.handle = arena_format(&writer->model->arena, "step %" PRId64, step->number);
+    add_line(writer, step->start, &mark);
+    struct history *histories = histories_of(writer->model, step);
+    array_for_each (history, histories)
+        add_history(writer, history);
+    histories_free(histories);
+    array_for_each (run, step->runs) {
+        if (run->node != NONE && run->has_bytes)
+            add_outputs(writer, run);
+    }
+    array_sort(writer->lines, by_time);
+    array_for_each (line, writer->lines)
+        write_line(out, line, !writer->model->lacks_times);
+    arrfree(writer->lines);
+}
+
+int memory_log_write(const char *path, struct model *model, const struct model_step *only,
+                     struct error *error)
+{
+    struct output output;
+    FILE *out;
+    int status = output_open_stream(&output, path, &out, error);
+    if (status)
+        return status;
+    struct writer writer = {.model = model};
+    array_for_each (step, model->steps) {
+        if (!only || step == only)
+            write_step(out, &writer, step);
+    }
+    return output_close_stream(&output, out, error);
+}

@@ -1,0 +1,135 @@
+#include "cli/export/merged_timeline.h"
+
+#include "cli/export/timeline.h"
+
+#include <inttypes.h>
+
+/* A collective's first kernel on one rank, on the common clock. */
+struct arrival {
+    int64_t key, start, end;
+    struct lane lane;
+};
+
+struct label merged_timeline_clocks(const struct aligned_step *steps)
+{
+    int64_t error = 0;
+    bool uses_collectives = false, uses_wall_clock = false;
+    array_for_each (step, steps) {
+        error = error == NONE || step->error_ns == NONE ? NONE : MAX(error, step->error_ns);
+        uses_collectives |= step->alignment == ALIGNED_BY_COLLECTIVES;
+        uses_wall_clock |= step->alignment == ALIGNED_BY_WALL_CLOCK;
+    }
+    if (uses_wall_clock)
+        return text_label("Some ranks share no collective here and go by their hosts' wall clocks, "
+                          "so the error is unknown.");
+    if (!uses_collectives)
+        return text_label("The ranks share one host's clock, so there is no error between them.");
+    if (!error)
+        return text_label(
+            "Clocks are aligned by the ends of collectives, which then agree exactly.");
+    return error == NONE
+               ? text_label("Clocks are aligned by one collective, so the error is unknown.")
+               : text_label("Clocks are aligned by the ends of collectives, which then "
+                            "agree within %s.",
+                            text_time(error).text);
+}
+
+void merged_timeline_add_json(cJSON *object, const struct aligned_step *steps)
+{
+    static const char *const methods[] = {"reference", "same_host", "collectives", "wall_clock"};
+    bool is_simulated = false;
+    cJSON *clocks = cJSON_AddArrayToObject(object, "clocks");
+    cJSON *lost = cJSON_AddObjectToObject(object, "lost");
+    array_for_each (step, steps) {
+        const struct profile *profile = step->profile;
+        cJSON *clock = json_append_object(clocks);
+        json_add_if_known(clock, "rank", profile->process.rank);
+        cJSON_AddStringToObject(clock, "aligned_by", methods[step->alignment]);
+        json_add_integer(clock, "offset_ns", step->offset);
+        json_add_if_known(clock, "error_ns", step->error_ns);
+        is_simulated |= profile_is_simulated(profile);
+        array_for_each (loss, profile->losses) {
+            const char *cause = profile_text(profile, loss->cause);
+            cJSON *sum = cJSON_GetObjectItemCaseSensitive(lost, cause);
+            sum = sum ? sum : cJSON_AddNumberToObject(lost, cause, 0);
+            cJSON_SetNumberValue(sum, sum->valuedouble + (double)loss->count);
+        }
+    }
+    cJSON_AddBoolToObject(object, "simulated", is_simulated);
+}
+
+static void add_arrivals(struct arrival **arrivals, const struct aligned_step *step,
+                         const struct lane *lanes)
+{
+    const struct detail *detail = step->step;
+    struct map by_start = {0};
+    array_for_each (work, detail->work) {
+        if (work->exec != NONE &&
+            step->profile->nodes[detail->execs[work->exec].node].is_collective)
+            map_put(&by_start, work->start, work - detail->work);
+    }
+    array_for_each (row, step->collectives) {
+        int64_t key = step->matches[row - step->collectives].key;
+        int64_t work = row->device_events ? map_get(&by_start, row->device_start, NONE) : NONE;
+        if (key && work != NONE)
+            arrput(*arrivals,
+                   ((struct arrival){key, row->device_start + step->offset,
+                                     detail->work[work].end + step->offset, lanes[work]}));
+    }
+    map_free(&by_start);
+}
+
+static int by_key_and_latest_first(const void *a, const void *b)
+{
+    const struct arrival *x = a, *y = b;
+    if (x->key != y->key)
+        return ORDER(x->key, y->key);
+    return x->start != y->start ? ORDER(y->start, x->start) : ORDER(x->lane.pid, y->lane.pid);
+}
+
+/* From the last to arrive to each rank that waited for it; or to it, from one that had left. */
+static void draw_collectives(struct chrome_trace *trace, struct arrival *arrivals)
+{
+    array_sort(arrivals, by_key_and_latest_first);
+    const struct arrival *last = NULL;
+    array_for_each (other, arrivals) {
+        if (!last || last->key != other->key)
+            last = other;
+        else if (last->start < other->end)
+            chrome_trace_flow(trace, "collective", last->lane, last->start, other->lane,
+                              last->start);
+        else
+            chrome_trace_flow(trace, "collective", other->lane, other->start, last->lane,
+                              last->start);
+    }
+}
+
+int merged_timeline_write(const char *path, const struct aligned_step *steps,
+                          struct timeline_counts *counts, struct error *error)
+{
+    int64_t origin = INT64_MAX;
+    array_for_each (step, steps)
+        origin = MIN(origin, timeline_earliest_time(step->step) + step->offset);
+    cJSON *metadata = cJSON_CreateObject();
+    json_add_integer(metadata, "step", profile_detail_number(steps->profile, steps->step));
+    json_add_integer(metadata, "origin_ns", origin);
+    merged_timeline_add_json(metadata, steps);
+    struct chrome_trace trace;
+    int status = chrome_trace_open(&trace, path, origin, metadata, error);
+    if (status)
+        return status;
+
+    struct arrival *arrivals = NULL;
+    array_for_each (step, steps) {
+        trace.origin = origin - step->offset;
+        struct lane *lanes =
+            timeline_draw(&trace, text_label("rank %" PRId64 " ", step->profile->process.rank).text,
+                          step->profile, step->step);
+        add_arrivals(&arrivals, step, lanes);
+        free(lanes);
+    }
+    trace.origin = origin;
+    draw_collectives(&trace, arrivals);
+    arrfree(arrivals);
+    return chrome_trace_close(&trace, counts, error);
+}

@@ -1,0 +1,18 @@
+/* One step of several ranks as one timeline. */
+#ifndef CLI_EXPORT_MERGED_TIMELINE_H
+#define CLI_EXPORT_MERGED_TIMELINE_H
+
+#include "cli/export/chrome_trace.h"
+#include "cli/format/text.h"
+#include "profile/analysis/ranks/clocks.h"
+
+int merged_timeline_write(const char *path, const struct aligned_step *steps,
+                          struct timeline_counts *counts, struct error *error);
+
+/* "clocks", and "simulated" and "lost" of all ranks together. */
+void merged_timeline_add_json(cJSON *object, const struct aligned_step *steps);
+
+/* How the clocks were aligned, and how well. */
+struct label merged_timeline_clocks(const struct aligned_step *steps);
+
+#endif

@@ -1,0 +1,144 @@
+#include "cli/export/timeline.h"
+#include "cli/format/text.h"
+
+enum {
+    TOP_HOLDERS = 5
+};
+
+/* The counters that are drawn: totals, the top holders at the step's peak, and the rest. */
+enum {
+    ALLOCATED,
+    RESERVED,
+    FIRST_HOLDER,
+    REST = FIRST_HOLDER + TOP_HOLDERS,
+    SERIES_COUNT
+};
+
+struct counters {
+    struct chrome_trace *trace;
+    int pid;
+    struct series {
+        char name[24];
+        const char *detail; /* NULL if it is not drawn */
+        int64_t node, value;
+        int64_t written;
+    } series[SERIES_COUNT];
+};
+
+#define BELONGS(item, memory)                                                                      \
+    ((item)->device == (memory)->device && (item)->level == (memory)->level)
+
+static void add_held(struct map *held, int64_t node, int64_t bytes)
+{
+    if (node != NONE)
+        map_add(held, node, bytes);
+}
+
+static struct map held_at_peak(const struct detail *step, const struct memory *memory)
+{
+    struct map held = {0};
+    int64_t peak = 0, events_to_peak = 0;
+    array_for_each (holding, step->holdings) {
+        if (BELONGS(holding, memory))
+            add_held(&held, holding->node, holding->bytes);
+        if (BELONGS(holding, memory) && holding->node == NONE)
+            peak = holding->bytes;
+    }
+    array_for_each (block, step->blocks) {
+        if (BELONGS(block, memory) && block->allocated > peak) {
+            peak = block->allocated;
+            events_to_peak = block - step->blocks + 1;
+        }
+    }
+    for (int64_t i = 0; i < events_to_peak; i++) {
+        if (BELONGS(&step->blocks[i], memory))
+            add_held(&held, step->blocks[i].node, step->blocks[i].bytes);
+    }
+    return held;
+}
+
+/* Viewers sort counters by name, so the names are chosen to sort as they are listed. */
+static void choose_series(struct counters *counters, const struct profile *profile,
+                          const struct detail *step, const struct memory *memory)
+{
+    struct series *series = counters->series;
+    series[ALLOCATED] = (struct series){
+        "bytes", memory->peak_allocated == NONE ? "allocated since the trace began" : "allocated",
+        NONE, 0, 0};
+    series[RESERVED] =
+        (struct series){"bytes", memory->peak_reserved == NONE ? NULL : "reserved", NONE, 0, 0};
+    struct map held = held_at_peak(step, memory);
+    struct map_entry *largest = map_entries_by_value(&held);
+    for (int i = 0; i < TOP_HOLDERS && i < arrlen(largest) && largest[i].value > 0; i++) {
+        struct series *holder = &series[FIRST_HOLDER + i];
+        snprintf(holder->name, sizeof(holder->name), "holder %d:", i + 1);
+        holder->node = largest[i].key;
+        holder->detail = profile_node_name(profile, holder->node);
+        series[REST] = (struct series){"holders:", "all others", NONE, 0, 0};
+    }
+    arrfree(largest);
+    map_free(&held);
+}
+
+static void move_bytes(struct counters *counters, int64_t node, int64_t bytes)
+{
+    for (int i = FIRST_HOLDER; i < REST; i++) {
+        if (counters->series[i].detail && counters->series[i].node == node)
+            counters->series[i].value += bytes;
+    }
+}
+
+static void write_values(struct counters *counters, int64_t time, bool even_if_unchanged)
+{
+    struct series *all = counters->series;
+    all[REST].value = all[ALLOCATED].value;
+    for (int i = FIRST_HOLDER; i < REST; i++)
+        all[REST].value -= all[i].value;
+    for (struct series *series = all; series < all + SERIES_COUNT; series++) {
+        if (series->detail && (even_if_unchanged || series->value != series->written))
+            chrome_trace_counter(counters->trace, counters->pid, series->name, series->detail, time,
+                                 series->value);
+        series->written = series->value;
+    }
+}
+
+void timeline_write_memory(const struct timeline *timeline, const struct memory *memory)
+{
+    struct chrome_trace *trace = timeline->trace;
+    const struct profile *profile = timeline->profile;
+    const struct detail *step = timeline->step;
+    char title[160];
+    snprintf(title, sizeof(title), "%.60s%s memory%s", timeline->prefix,
+             text_device(memory->device).text,
+             memory->level == LEVEL_DRIVER ? " from the driver" : "");
+    struct counters counters = {.trace = trace, .pid = chrome_trace_process(trace, title)};
+    choose_series(&counters, profile, step, memory);
+
+    /* A tape starts from nothing. A trace starts from whatever its first event reveals. */
+    bool is_known = profile_input(profile)->starts_with_job;
+    array_for_each (holding, step->holdings) {
+        if (!BELONGS(holding, memory))
+            continue;
+        move_bytes(&counters, holding->node, holding->bytes);
+        if (holding->node == NONE) {
+            counters.series[ALLOCATED].value = holding->bytes;
+            counters.series[RESERVED].value = holding->reserved;
+            is_known = true;
+        }
+    }
+    if (is_known)
+        write_values(&counters, timeline_earliest_time(step), true);
+    int64_t end = step->header.end;
+    array_for_each (block, step->blocks) {
+        if (!BELONGS(block, memory))
+            continue;
+        move_bytes(&counters, block->node, block->bytes);
+        counters.series[ALLOCATED].value = block->allocated;
+        counters.series[RESERVED].value = block->reserved;
+        write_values(&counters, block->time, !is_known);
+        is_known = true;
+        end = MAX(end, block->time);
+    }
+    if (is_known)
+        write_values(&counters, end, true);
+}

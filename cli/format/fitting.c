@@ -1,0 +1,87 @@
+#include "cli/format/fitting.h"
+
+#include "cli/format/characters.h"
+#include "profile/base/containers.h"
+
+#define ELLIPSIS "..."
+
+/* Past as much as fits, with the marks that combine with its last character. */
+static const char *skip_columns(const char *text, int columns)
+{
+    while (*text) {
+        struct character character = character_at(text);
+        columns -= character_width(character);
+        if (columns < 0)
+            break;
+        text += character.length;
+    }
+    return text;
+}
+
+int fit_shortened(FILE *out, const char *text, int room)
+{
+    int width = characters_width(text, NULL);
+    if (width <= room) {
+        fputs(text, out);
+        return width;
+    }
+    /* An indent shows depth in a tree, but must leave room for the name. */
+    int spaces = (int)strspn(text, " "), indent = MIN(spaces, room / 3);
+    fprintf(out, "%*s", indent, "");
+    text += spaces;
+    width -= spaces;
+    if (indent + width <= room) {
+        fputs(text, out);
+        return indent + width;
+    }
+    int left = MAX(room - indent - (int)strlen(ELLIPSIS), 0);
+    const char *head_end = skip_columns(text, left / 2);
+    int head = characters_width(text, head_end);
+    const char *tail = skip_columns(text, width - (left - head));
+    if (head + characters_width(tail, NULL) > left) /* the cut fell in a wide character */
+        tail = skip_columns(tail, 2);
+    fprintf(out, "%.*s" ELLIPSIS "%s", (int)(head_end - text), text, tail);
+    return indent + head + (int)strlen(ELLIPSIS) + characters_width(tail, NULL);
+}
+
+static bool is_unit(const char *word)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s",  "min", "h",
+                                        "B",  "KB", "MB", "GB", "TB"};
+    size_t length = strcspn(word, " ,.;:)");
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (strlen(units[i]) == length && strncmp(word, units[i], length) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A number keeps its unit, and a usage line its [--option VALUE]. */
+static const char *end_of_word(const char *word)
+{
+    const char *closer = *word == '`' ? strchr(word + 1, '`') : NULL;
+    if (strncmp(word, "[-", 2) == 0)
+        closer = strchr(word, ']');
+    const char *end = strchrnul(closer ? closer : word, ' ');
+    bool has_unit = *end && end > word && end[-1] >= '0' && end[-1] <= '9' && is_unit(end + 1);
+    return has_unit ? strchrnul(end + 1, ' ') : end;
+}
+
+void fit_wrapped(FILE *out, const char *text, int column, int indent, int width)
+{
+    if (!width) {
+        fputs(text, out);
+        return;
+    }
+    for (bool is_first = true; *text; is_first = false) {
+        const char *word = text + strspn(text, " "), *end = end_of_word(word);
+        if (!is_first && column + characters_width(text, end) > width) {
+            fprintf(out, "\n%*s", indent, "");
+            column = indent;
+            text = word;
+        }
+        fwrite(text, 1, end - text, out);
+        column += characters_width(text, end);
+        text = end;
+    }
+}

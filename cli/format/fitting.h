@@ -1,0 +1,14 @@
+/* Fits text, which has been made safe, into a number of columns. */
+#ifndef CLI_FORMAT_FITTING_H
+#define CLI_FORMAT_FITTING_H
+
+#include <stdio.h>
+
+/* Leaves out the middle if it must, since names differ at both ends. Returns the width printed. */
+int fit_shortened(FILE *out, const char *text, int room);
+
+/* Goes on from `column`, breaks lines at spaces, and starts the later ones at `indent`. A word or
+ * a `command` is never broken, so that it can be copied. With a width of 0 it breaks nothing. */
+void fit_wrapped(FILE *out, const char *text, int column, int indent, int width);
+
+#endif

@@ -1,0 +1,149 @@
+#include "cli/format/json.h"
+
+#include "cli/format/characters.h"
+#include "cli/format/text.h"
+#include "profile/base/containers.h"
+
+/* Holds a streamed list's place in the printed text. cJSON escapes it in strings. */
+#define LIST_MARK "\1"
+
+/* The text of a raw item, which cJSON prints as far as the terminator and later frees. */
+struct json_list {
+    char mark[sizeof(LIST_MARK)];
+    json_list_function *put_items;
+    const void *subject;
+    FILE *out;
+    int depth;
+    int64_t count;
+};
+
+void json_init(void)
+{
+    cJSON_InitHooks(&(cJSON_Hooks){must_malloc, free});
+}
+
+cJSON *json_integer(int64_t value)
+{
+    return cJSON_CreateRaw(text_count(value).text);
+}
+
+void json_add_integer(cJSON *object, const char *key, int64_t value)
+{
+    cJSON_AddItemToObject(object, key, json_integer(value));
+}
+
+void json_add_if_known(cJSON *object, const char *key, int64_t value)
+{
+    cJSON_AddItemToObject(object, key, value < 0 ? cJSON_CreateNull() : json_integer(value));
+}
+
+void json_add_text(cJSON *object, const char *key, const char *text)
+{
+    cJSON_AddItemToObject(object, key, *text ? cJSON_CreateString(text) : cJSON_CreateNull());
+}
+
+cJSON *json_append_object(cJSON *array)
+{
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
+void json_add_streamed(cJSON *object, const char *key, json_list_function *put_items,
+                       const void *subject)
+{
+    struct json_list *list = must_malloc(sizeof(*list));
+    *list = (struct json_list){LIST_MARK, put_items, .subject = subject};
+    cJSON *item = cJSON_AddRawToObject(object, key, "");
+    free(item->valuestring);
+    item->valuestring = (char *)list;
+}
+
+static size_t ascii_length(const char *text)
+{
+    size_t length = 0;
+    while (text[length] && (unsigned char)text[length] < 0x7f)
+        length++;
+    return length;
+}
+
+/* cJSON escapes the C0 controls, and passes every other byte on. Frees `text`. */
+static char *escape_unsafe(char *text)
+{
+    size_t plain = ascii_length(text);
+    if (!text[plain])
+        return text;
+    size_t size = plain + 1, escape_length = strlen("\\u0000");
+    for (const char *c = text + plain; *c; c++)
+        size += (unsigned char)*c < 0x7f ? 1 : escape_length;
+    char *escaped = must_malloc(size), *end = escaped;
+    for (const char *c = text; *c;) {
+        struct character character = character_at(c);
+        if (character.point < 0x7f || character_is_safe(character))
+            end = mempcpy(end, c, character.length);
+        else
+            end += sprintf(end, "\\u%04x", character.point);
+        c += character.length;
+    }
+    *end = '\0';
+    free(text);
+    return escaped;
+}
+
+char *json_to_line(cJSON *item)
+{
+    char *text = escape_unsafe(cJSON_PrintBuffered(item, 1024, false));
+    cJSON_Delete(item);
+    return text;
+}
+
+static void start_line(const struct json_list *list, int depth)
+{
+    fputc('\n', list->out);
+    while (depth--)
+        fputc('\t', list->out);
+}
+
+void json_list_put(struct json_list *list, cJSON *item)
+{
+    if (list->count++)
+        fputc(',', list->out);
+    start_line(list, list->depth + 1);
+    char *text = json_to_line(item);
+    fputs(text, list->out);
+    free(text);
+}
+
+/* Prints the text up to the end of the item's last streamed list, and returns the rest. */
+static const char *print_lists(FILE *out, const cJSON *item, int depth, const char *text)
+{
+    for (const cJSON *child = item->child; child; child = child->next)
+        text = print_lists(out, child, depth + 1, text);
+    if (!cJSON_IsRaw(item) || strcmp(item->valuestring, LIST_MARK) != 0)
+        return text;
+    struct json_list *list = (void *)item->valuestring;
+    size_t length = strcspn(text, LIST_MARK);
+    fwrite(text, 1, length, out);
+    fputc('[', out);
+    list->out = out;
+    list->depth = depth;
+    list->put_items(list, list->subject);
+    if (list->count)
+        start_line(list, depth);
+    fputc(']', out);
+    return text + length + 1;
+}
+
+void json_print(cJSON *document)
+{
+    json_print_to(stdout, document);
+}
+
+void json_print_to(FILE *out, cJSON *document)
+{
+    char *text = escape_unsafe(cJSON_Print(document));
+    fputs(print_lists(out, document, 0, text), out);
+    fputc('\n', out);
+    free(text);
+    cJSON_Delete(document);
+}

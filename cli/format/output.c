@@ -1,0 +1,148 @@
+#include "cli/format/output.h"
+
+#include "profile/base/containers.h"
+#include "tape/folder.h"
+#include "tape/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct stat *inputs;
+
+static int fail(struct output *output, int code, struct error *error)
+{
+    if (output->temporary)
+        unlink(output->temporary);
+    free(output->temporary);
+    output->temporary = NULL;
+    return error_set(error, code, "cannot write %s: %s", output->path, strerror(-code));
+}
+
+/* /dev/stdout and its like must be written to, not replaced. Any other link is replaced. */
+static bool is_stream(const char *path)
+{
+    struct stat file;
+    return strncmp(path, "/dev/fd/", 8) == 0 || strcmp(path, "/dev/stdout") == 0 ||
+           (lstat(path, &file) == 0 && (S_ISCHR(file.st_mode) || S_ISFIFO(file.st_mode)));
+}
+
+void output_protect(const char *input)
+{
+    struct stat file;
+    if (input && stat(input, &file) == 0 && S_ISREG(file.st_mode))
+        arrput(inputs, file);
+}
+
+static bool is_of_a_tape(const char *path)
+{
+    const char *name = basename(path);
+    char *folder = must_format("%.*s.", (int)(name - path), path);
+    char *summary = must_format("%s/" TAPE_SUMMARY_FILE, folder);
+    bool is_so = (strcmp(name, TAPE_DIGEST_FILE) == 0 || strcmp(name, TAPE_CHECKPOINT_FILE) == 0 ||
+                  fnmatch("*" TAPE_SEGMENT_SUFFIX, name, 0) == 0) &&
+                 (tape_first_segment(folder) >= 0 || access(summary, F_OK) == 0);
+    free(summary);
+    free(folder);
+    return is_so;
+}
+
+static bool holds_a_recording(const char *path)
+{
+    struct stat file;
+    if (lstat(path, &file) != 0)
+        return false;
+    array_for_each (input, inputs) {
+        if (input->st_dev == file.st_dev && input->st_ino == file.st_ino)
+            return true;
+    }
+    return is_of_a_tape(path);
+}
+
+static int open_temporary(struct output *output)
+{
+    /* Past `ulimit -f` a write then fails, and the temporary file is removed. */
+    signal(SIGXFSZ, SIG_IGN);
+    output->temporary = must_format("%s.XXXXXX", output->path);
+    int fd = mkostemp(output->temporary, O_CLOEXEC);
+    mode_t mask = umask(0);
+    umask(mask);
+    if (fd >= 0)
+        fchmod(fd, 0666 & ~mask);
+    return fd;
+}
+
+int output_open(struct output *output, const char *path, struct error *error)
+{
+    *output = (struct output){.path = path};
+    if (holds_a_recording(path))
+        return error_set(error, -EEXIST, "%s holds a recording; choose another name for the output",
+                         path);
+    int fd = is_stream(path) ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : open_temporary(output);
+    if (fd < 0)
+        return fail(output, -errno, error);
+    output->file = gzdopen(fd, fnmatch("*.gz", path, 0) == 0 ? "wb3" : "wbT");
+    if (!output->file) {
+        close(fd);
+        return fail(output, -ENOMEM, error);
+    }
+    gzbuffer(output->file, 128 << 10);
+    return 0;
+}
+
+void output_write(struct output *output, const void *data, size_t size)
+{
+    if (size && !output->error && gzfwrite(data, 1, size, output->file) != size)
+        output->error = errno ? -errno : -EIO;
+}
+
+int output_close(struct output *output, struct error *error)
+{
+    if (gzclose(output->file) != Z_OK && !output->error)
+        output->error = errno ? -errno : -EIO;
+    if (!output->error && output->temporary && rename(output->temporary, output->path) != 0)
+        output->error = -errno;
+    if (output->error)
+        return fail(output, output->error, error);
+    free(output->temporary);
+    return 0;
+}
+
+static ssize_t write_from_stream(void *output, const char *data, size_t size)
+{
+    output_write(output, data, size);
+    return (ssize_t)size;
+}
+
+int output_open_stream(struct output *output, const char *path, FILE **stream, struct error *error)
+{
+    *stream = fopencookie(output, "w", (cookie_io_functions_t){.write = write_from_stream});
+    if (!*stream)
+        return error_set(error, -ENOMEM, "cannot write %s: %s", path, strerror(ENOMEM));
+    int status = output_open(output, path, error);
+    if (status)
+        fclose(*stream);
+    return status;
+}
+
+int output_close_stream(struct output *output, FILE *stream, struct error *error)
+{
+    fclose(stream);
+    return output_close(output, error);
+}
+
+int output_message(const char *path, const ProtobufCMessage *message, struct error *error)
+{
+    struct output output;
+    int status = output_open(&output, path, error);
+    if (status)
+        return status;
+    uint8_t *bytes = must_malloc(protobuf_c_message_get_packed_size(message) + 1);
+    output_write(&output, bytes, protobuf_c_message_pack(message, bytes));
+    free(bytes);
+    return output_close(&output, error);
+}

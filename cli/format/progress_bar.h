@@ -1,0 +1,20 @@
+/* A bar on stderr, if that is a terminal, once a read has taken long enough to wonder. */
+#ifndef CLI_FORMAT_PROGRESS_BAR_H
+#define CLI_FORMAT_PROGRESS_BAR_H
+
+#include "profile/base/progress.h"
+
+#include <stdint.h>
+
+struct progress_bar {
+    int64_t started_at, next_at;
+    int width; /* of what is on the screen */
+};
+
+/* The result points at `bar`. */
+struct progress progress_bar_start(struct progress_bar *bar);
+
+/* Comes before anything else is printed. */
+void progress_bar_erase(struct progress_bar *bar);
+
+#endif

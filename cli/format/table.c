@@ -1,0 +1,231 @@
+#include "cli/format/table.h"
+
+#include "cli/format/characters.h"
+#include "cli/format/fitting.h"
+#include "cli/format/text.h"
+#include "profile/base/containers.h"
+
+enum {
+    GAP = 2,
+    NARROWEST_NAME = 24,
+    NARROWEST_REMARK = 44,
+    REMARK_INDENT = 6,
+    WIDTH_IN_A_PIPE = 160
+};
+
+struct layout {
+    const struct table *table;
+    int window;
+    int *widths;
+    int name; /* its column, or -1 */
+};
+
+/* One run through the rows, which measures them or prints one part. */
+struct table_pass {
+    struct layout *layout;
+    FILE *out; /* NULL while measuring */
+    int first, end;
+    int64_t rows;
+    bool follows_row; /* that is not empty */
+};
+
+static void pass_row(struct table_pass *pass, char **row);
+
+static void empty(struct table *table)
+{
+    array_for_each (row, table->rows) {
+        array_for_each (cell, *row)
+            free(*cell);
+        arrfree(*row);
+    }
+    arrfree(table->rows);
+}
+
+static void pass_rows(const struct table *table)
+{
+    array_for_each (row, table->rows)
+        pass_row(table->pass, *row);
+}
+
+void table_start_row(struct table *table)
+{
+    if (table->pass) {
+        pass_rows(table);
+        empty(table);
+    }
+    arrput(table->rows, NULL);
+}
+
+void table_add(struct table *table, const char *text)
+{
+    char *cell = must_format("%s", text);
+    text_make_safe(cell);
+    arrput(arrlast(table->rows), cell);
+}
+
+void table_add_companion(struct table *table, const char *text)
+{
+    table->companions |= UINT64_C(1) << arrlen(arrlast(table->rows)) % 64;
+    table_add(table, text);
+}
+
+void table_add_row(struct table *table, const char *const *texts)
+{
+    table_start_row(table);
+    while (*texts)
+        table_add(table, *texts++);
+}
+
+/* With the gap before it. */
+static int least_room(const struct layout *layout, int column)
+{
+    if (column != layout->name)
+        return GAP + layout->widths[column];
+    return layout->table->name_is_remark ? 0 : GAP + MIN(layout->widths[column], NARROWEST_NAME);
+}
+
+static bool is_key(const struct layout *layout, int column)
+{
+    int keys = layout->table->key_columns;
+    return keys ? column < keys : column == layout->name - layout->table->name_is_remark;
+}
+
+static bool is_companion(const struct layout *layout, int column)
+{
+    return column < 64 && layout->table->companions >> column & 1;
+}
+
+/* Where a part that starts at `first` ends, to fit the room with its keys. It has some column. */
+static int end_of_part(const struct layout *layout, int first, int room)
+{
+    int count = (int)arrlen(layout->widths), end = first;
+    for (int i = 0; i < count; i++)
+        room -= is_key(layout, i) ? least_room(layout, i) : 0;
+    for (int own = 0, last_start = 0; end < count; end++) {
+        if (is_key(layout, end) || !least_room(layout, end))
+            continue;
+        if (own++ && !is_companion(layout, end))
+            last_start = end;
+        room -= least_room(layout, end);
+        if (room < 0 && last_start)
+            return last_start;
+    }
+    return end;
+}
+
+static int count_parts(const struct layout *layout, int room)
+{
+    int parts = 0;
+    for (int first = 0; first < arrlen(layout->widths); first = end_of_part(layout, first, room))
+        parts++;
+    return parts;
+}
+
+/* The least that takes no more parts than the window does: they are then even, and names longer. */
+static int room_for_parts(const struct layout *layout)
+{
+    int room = layout->window, parts = count_parts(layout, room);
+    while (parts > 1 && room > 1 && count_parts(layout, room - 1) == parts)
+        room--;
+    return room;
+}
+
+/* `start` is its column, and `printed` how far the line has come. */
+static void print_name(FILE *out, const struct layout *layout, const char *name, int start,
+                       int printed)
+{
+    int room = layout->window - start;
+    if (layout->table->name_is_remark &&
+        room < MIN(layout->widths[layout->name], NARROWEST_REMARK)) {
+        int under_its_subject = start - layout->widths[layout->name - 1];
+        start = MAX(MIN(under_its_subject, layout->window - NARROWEST_REMARK), REMARK_INDENT);
+        fputc('\n', out);
+        printed = 0;
+    }
+    fprintf(out, "%*s", start - printed, "");
+    room = layout->window - start;
+    fit_shortened(out, name, terminal_width(out) ? room : MAX(room, NARROWEST_NAME));
+}
+
+static void print_row(FILE *out, const struct layout *layout, char **row, int first, int end)
+{
+    for (int i = 0, used = 0, printed = 0; i < arrlen(row); i++) {
+        if (!is_key(layout, i) && (i < first || i >= end))
+            continue;
+        int start = used + GAP, width = MIN(characters_width(row[i], NULL), layout->widths[i]);
+        used = start + layout->widths[i];
+        if (i == layout->name && *row[i]) {
+            print_name(out, layout, row[i], start, printed);
+        } else if (*row[i]) {
+            bool is_left = layout->table->name_is_remark && i == layout->name - 1;
+            start = is_left ? start : used - width;
+            fprintf(out, "%*s", start - printed, "");
+            printed = start + fit_shortened(out, row[i], layout->widths[i]);
+        }
+    }
+}
+
+static void pass_row(struct table_pass *pass, char **row)
+{
+    FILE *out = pass->out;
+    if (!out) {
+        for (int64_t i = 0; i < arrlen(row); i++) {
+            int *width = array_at(pass->layout->widths, i), own = characters_width(row[i], NULL);
+            *width = MAX(*width, own);
+        }
+        return;
+    }
+    if (!pass->rows++ && pass->first && row)
+        fputc('\n', out);
+    enum style style = row && !pass->follows_row ? STYLE_STRONG : STYLE_PLAIN;
+    pass->follows_row = row != NULL;
+    terminal_begin_style(out, style);
+    print_row(out, pass->layout, row, pass->first, pass->end);
+    terminal_end_style(out, style);
+    fputc('\n', out);
+}
+
+struct row_source {
+    void (*add_rows)(struct table *table, const void *subject); /* NULL if the table has them */
+    const void *subject;
+};
+
+static void run_pass(struct table *table, struct row_source source, struct table_pass pass)
+{
+    table->pass = &pass;
+    if (source.add_rows)
+        source.add_rows(table, source.subject);
+    pass_rows(table);
+    if (source.add_rows)
+        empty(table);
+    table->pass = NULL;
+}
+
+void table_stream(struct table *table, FILE *out,
+                  void (*add_rows)(struct table *table, const void *subject), const void *subject)
+{
+    int window = terminal_width(out);
+    struct layout layout = {table, window ? window : WIDTH_IN_A_PIPE, NULL, -1};
+    struct row_source source = {add_rows, subject};
+    run_pass(table, source, (struct table_pass){.layout = &layout});
+    int count = (int)arrlen(layout.widths);
+    if (table->ends_with_name)
+        layout.name = count - 1;
+    /* Other columns can hold names too, such as devices and op types. */
+    for (int i = 0; window && i < count; i++) {
+        if (i != layout.name && !table->name_is_remark)
+            layout.widths[i] = MIN(layout.widths[i], MAX(window / 2, NARROWEST_NAME));
+    }
+    int room = window ? room_for_parts(&layout) : INT32_MAX;
+    for (int first = 0, end; first < count; first = end) {
+        end = end_of_part(&layout, first, room);
+        run_pass(table, source, (struct table_pass){&layout, out, first, .end = end});
+    }
+    empty(table);
+    arrfree(layout.widths);
+}
+
+void table_print(struct table *table, FILE *out)
+{
+    table_stream(table, out, NULL, NULL);
+}

@@ -1,0 +1,25 @@
+/* What a stream can show. Files, pipes and memory streams get neither colour nor a width. */
+#ifndef CLI_FORMAT_TERMINAL_H
+#define CLI_FORMAT_TERMINAL_H
+
+#include <stdio.h>
+
+enum style {
+    STYLE_PLAIN,
+    STYLE_STRONG,
+    STYLE_GOOD,
+    STYLE_WARNING,
+    STYLE_BAD,
+    STYLE_COMMAND,
+};
+
+/* In columns; 0 if it is no terminal. */
+int terminal_width(FILE *out);
+
+/* These two print nothing where there is to be no colour. */
+void terminal_begin_style(FILE *out, enum style style);
+void terminal_end_style(FILE *out, enum style style);
+
+void terminal_print(FILE *out, enum style style, const char *text);
+
+#endif

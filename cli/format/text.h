@@ -1,0 +1,27 @@
+/* Prints lines of text for people. Each is made safe for a terminal, and wrapped to its width. */
+#ifndef CLI_FORMAT_TEXT_H
+#define CLI_FORMAT_TEXT_H
+
+#include "cli/format/terminal.h"
+#include "profile/base/labels.h"
+
+#include <stdint.h>
+#include <stdio.h>
+
+/* Replaces what character_is_safe() refuses with "?". */
+void text_make_safe(char *text);
+
+/* Prints one line, made safe. On a terminal it is wrapped to the window. */
+void text_line(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+void text_styled_line(FILE *out, enum style style, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* After an empty line. */
+void text_title(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* A line that wraps to the right of its lead, which has the style. */
+void text_item(FILE *out, enum style style, const char *prefix, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
+#endif

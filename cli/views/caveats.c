@@ -1,0 +1,157 @@
+#include "cli/views/caveats.h"
+
+#include "cli/format/text.h"
+#include "cli/views/ending.h"
+#include "profile/reduce/steps/step_marker.h"
+
+#include <inttypes.h>
+
+static const struct {
+    const char *key, *phrase;
+} rules[] = {
+    {"unknown", "an unknown rule"},
+    [RULE_MARKS] = {"marks", "steptape_step()"},
+    [RULE_PROFILER_STEP] = {"profiler_step", "ProfilerStep ranges"},
+    [RULE_OPTIMIZER] = {"optimizer", "optimizer steps"},
+    [RULE_REPEATS] = {"repeats", "a repeating range or graph launch"},
+    [RULE_WINDOWS] = {"windows", "1 s windows, since nothing marks steps"},
+    [RULE_MARKER] = {"marker", "the step marker "}, /* which follows */
+    [RULE_LOADER] = {"loader", "a DataLoader's batches"},
+    [RULE_MODEL_CALLS] = {"model_calls", "calls of the model"},
+    [RULE_TRAINING_CALLS] = {"training_calls", "TensorFlow's training calls"},
+    [RULE_GRAPH_CALLS] = {"graph_calls", "calls of a TensorFlow graph"},
+};
+
+const char *step_rule_key(int64_t rule)
+{
+    return rules[(uint64_t)rule < COUNT_OF(rules) ? rule : 0].key;
+}
+
+const char *step_rule_phrase(int64_t rule)
+{
+    return rules[(uint64_t)rule < COUNT_OF(rules) ? rule : 0].phrase;
+}
+
+void caveats_print_heading(FILE *out, const char *prefix, const struct profile *profile)
+{
+    const struct process *process = &profile->process;
+    char rank[48] = "";
+    if (process->rank != NONE)
+        snprintf(rank, sizeof(rank), "rank %" PRId64 ", ", process->rank);
+    if (!process_input(process)->follows_process || process->pid == NONE)
+        text_line(out, "%s%s%s", prefix, rank, profile->origin);
+    else
+        text_line(out, "%s%s%s, pid %" PRId64 " on %s", prefix, rank,
+                  profile_text(profile, process->program), process->pid,
+                  profile_text(profile, process->host));
+    if (profile_is_simulated(profile))
+        text_styled_line(out, STYLE_WARNING, SIMULATED_NOTE);
+}
+
+static void print_unmatched_marker(FILE *out, const struct profile *profile)
+{
+    const char *marker = profile_text(profile, profile->process.step_marker);
+    if (!*marker || arrlen(profile->steps))
+        return;
+    struct error error;
+    if (step_marker_check(marker, &error))
+        text_line(out, "There are no steps, because %s.", error.text);
+    else
+        text_line(out, "There are no steps, because no range or op matches the step marker \"%s\".",
+                  marker);
+    text_line(out,
+              "Read the recording with another --step-marker, or with '' for the usual rules.");
+}
+
+static void print_selection(FILE *out, const struct profile *profile)
+{
+    int64_t with_ops = 0, steps = profile_step_count(profile);
+    array_for_each (step, profile->steps)
+        with_ops += step->lacks_ops ? 0 : step_weight(step);
+    int64_t rule = arrlen(profile->steps) ? arrlast(profile->steps).rule : 0;
+    if (with_ops < steps)
+        text_line(out, "Ops were recorded in %" PRId64 " of the %" PRId64 " steps.", with_ops,
+                  steps);
+    else if (profile->recording.selects_steps && (rule == RULE_REPEATS || rule == RULE_WINDOWS ||
+                                                  rule == RULE_LOADER || rule == RULE_MODEL_CALLS))
+        text_line(out,
+                  "No step was left out: selecting needs an optimizer, marks or --step-marker.");
+}
+
+void caveats_print_losses(FILE *out, const struct profile *profile)
+{
+    const struct process *process = &profile->process;
+    print_unmatched_marker(out, profile);
+    ending_print(out, profile);
+    print_selection(out, profile);
+    if (profile->recording.splits_host_windows)
+        text_line(out,
+                  "An earlier steptape reduced this run, and its whole tape is gone. So its time "
+                  "split is of each step's window on the host, and not of step time.");
+
+    if (profile->recording.kernels_paused_ns)
+        text_line(out,
+                  "For %s another profiler in the job needed CUPTI to itself. Any kernels from "
+                  "that time are missing, and memory that only CUPTI reports has no peak.",
+                  text_time(profile->recording.kernels_paused_ns).text);
+    if (profile_kernels_off_from(profile)) {
+        int64_t after = profile_kernels_off_from(profile) - process->first_time;
+        text_line(out, "No kernels were recorded%s%s: %s.", after ? " after the first " : "",
+                  after ? text_time(after).text : "",
+                  profile_text(profile, process->kernels_off_reason));
+    }
+    if (profile->totals.unmapped_graph_work)
+        text_line(
+            out,
+            "%" PRId64
+            " device events come from graphs whose capture was not seen, so their ops are unknown.",
+            profile->totals.unmapped_graph_work);
+    if (!process_input(process)->promises_kernels && profile->totals.without_launch)
+        text_line(out,
+                  "%" PRId64
+                  " device events have no launch in the trace, and belong to no step or node.",
+                  profile->totals.without_launch);
+    if (!process_input(process)->promises_kernels && profile->totals.untimed)
+        text_line(out, "%" PRId64 " device events have no times, and are left out.",
+                  profile->totals.untimed);
+    if (profile->recording.extra_buffer_bytes)
+        text_line(out, "CUPTI's buffers took %s beyond the agent's limit.",
+                  text_bytes(profile->recording.extra_buffer_bytes).text);
+    array_for_each (loss, profile->losses) {
+        if (strcmp(profile_text(profile, loss->cause), "unknown_device_events") == 0) {
+            text_styled_line(out, STYLE_WARNING,
+                             "Device events of an unknown kind were passed over: %" PRId64
+                             ". The device was not idle during them.",
+                             loss->count);
+            continue;
+        }
+        char *cause = must_format("%s", profile_text(profile, loss->cause));
+        for (char *c = cause; (c = strchr(c, '_'));)
+            *c = ' ';
+        text_styled_line(out, STYLE_WARNING, "Lost, %s: %" PRId64, cause, loss->count);
+        free(cause);
+    }
+}
+
+void caveats_print_aside(const struct profile *profile)
+{
+    char *losses = NULL;
+    size_t size = 0;
+    FILE *trial = open_memstream(&losses, &size);
+    if (trial) {
+        caveats_print_losses(trial, profile);
+        fclose(trial);
+    }
+    free(losses);
+    if (size || profile_is_simulated(profile))
+        caveats_print_heading(stderr, "steptape: ", profile);
+    caveats_print_losses(stderr, profile);
+}
+
+void caveats_add_json(cJSON *object, const struct profile *profile)
+{
+    cJSON_AddBoolToObject(object, "simulated", profile_is_simulated(profile));
+    cJSON *lost = cJSON_AddObjectToObject(object, "lost");
+    array_for_each (loss, profile->losses)
+        json_add_integer(lost, profile_text(profile, loss->cause), loss->count);
+}

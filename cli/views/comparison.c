@@ -1,0 +1,307 @@
+#include "cli/views/comparison.h"
+
+#include "cli/views/time_split.h"
+#include "cli/views/verdict.h"
+#include "profile/frameworks/kernel_names.h"
+
+#include <inttypes.h>
+
+enum {
+    SHOWN_ROWS = 5,
+    PERCENT_COLUMN = 3,
+    LEAST_SHOWN_PER_MILLE = 2 /* of a step */
+};
+
+#define CHANGE_COLUMNS(unit)                                                                       \
+    {                                                                                              \
+        {"before", "before", unit, MEMBER(change, before)},                                        \
+            {"after", "after", unit, MEMBER(change, after)},                                       \
+            {"change", "change", unit, MEMBER(change, by), .is_change = true},                     \
+            {NULL, "", SHARE(change, by, before), .is_change = true},                              \
+            {"noise", "noise", unit, MEMBER(change, noise)},                                       \
+            {"beyond_noise", NULL, UNIT_FLAG, MEMBER(change, is_beyond_noise)}, {0},               \
+    }
+
+static const struct column time_columns[] = CHANGE_COLUMNS(UNIT_TIME);
+static const struct column byte_columns[] = CHANGE_COLUMNS(UNIT_BYTES);
+
+static void add_heading(struct table *table, const char *heading)
+{
+    table_start_row(table);
+    table_start_row(table);
+    columns_add_headings(table, time_columns);
+    table_add(table, heading);
+}
+
+static void add_row(struct table *table, const struct column *columns, const struct change *change,
+                    const char *name)
+{
+    table_start_row(table);
+    columns_add_cells(table, columns, change);
+    table_add(table, name);
+}
+
+static bool matters(const struct comparison *comparison, const struct change *change)
+{
+    return change->is_beyond_noise &&
+           llabs(change->by) > comparison->step_time.before / 1000 * LEAST_SHOWN_PER_MILLE;
+}
+
+static void add_section(struct table *table, const struct comparison *comparison,
+                        const struct change *changes, const char *heading, bool shows_all)
+{
+    int64_t count = 0;
+    array_for_each (change, changes) {
+        if (!shows_all && (!matters(comparison, change) || count == SHOWN_ROWS))
+            break;
+        if (!count++)
+            add_heading(table, heading);
+        char *brief =
+            changes == comparison->kernels && !shows_all ? kernel_brief_name(change->name) : NULL;
+        add_row(table, time_columns, change, brief ? brief : change->name);
+        free(brief);
+    }
+}
+
+static struct label step_sentence(const struct comparison *comparison)
+{
+    const struct change *step = comparison_telling_time(comparison);
+    const char *what = !comparison->steps_before        ? "the recording"
+                       : step == &comparison->step_time ? "a step"
+                                                        : "the mean step";
+    if (!step->is_beyond_noise)
+        return text_label("No change beyond the noise: %s takes %s, and took %s.", what,
+                          text_time(step->after).text, text_time(step->before).text);
+    return text_label(
+        "%s: %s takes %s %s, %s where it took %s.", step->by > 0 ? "Slower" : "Faster", what,
+        text_percent(llabs(step->by), step->before).text, step->by > 0 ? "longer" : "less",
+        text_time(step->after).text, text_time(step->before).text);
+}
+
+static struct label non_step_sentence(const struct comparison *comparison,
+                                      const struct non_step_change *change, const char *name)
+{
+    if (!comparison_is_news(comparison, change))
+        return (struct label){""};
+    if (!change->per_step_after)
+        return text_label(" %s between steps are gone; they added %s to each step.", name,
+                          text_time(change->per_step_before).text);
+    return text_label(" %s between steps add %s to each step, where they added %s.", name,
+                      text_time(change->per_step_after).text,
+                      change->per_step_before ? text_time(change->per_step_before).text
+                                              : "nothing");
+}
+
+static struct label pause_sentence(const struct comparison *comparison)
+{
+    int64_t before = comparison->paused_before, after = comparison->paused_after;
+    if (!before && !after)
+        return (struct label){""};
+    if (before && after)
+        return text_label(" That leaves out pauses of %s, and of %s in the first run.",
+                          text_time(after).text, text_time(before).text);
+    return text_label(" That leaves out pauses of %s, which only the %s run has.",
+                      text_time(before + after).text, after ? "second" : "first");
+}
+
+struct label comparison_non_step_news(const struct comparison *comparison)
+{
+    return text_label("%s%s",
+                      non_step_sentence(comparison, &comparison->evaluations, "Evaluations").text,
+                      non_step_sentence(comparison, &comparison->saves, "Checkpoint saves").text);
+}
+
+static struct label time_sentence(const struct comparison *comparison)
+{
+    return text_label("%s%s%s", step_sentence(comparison).text, pause_sentence(comparison).text,
+                      comparison_non_step_news(comparison).text);
+}
+
+static struct label death_of(const struct profile *profile)
+{
+    struct findings findings = findings_of(profile);
+    struct label death = verdict_death(&findings, findings.all);
+    findings_free(&findings);
+    return death;
+}
+
+static struct label fixed_sentence(const struct comparison *comparison,
+                                   const struct profile *before)
+{
+    const struct change *peak = &comparison->peak_memory;
+    struct label memory = {""};
+    if (comparison->has_memory && peak->by < 0)
+        memory = text_label(", and its peak is lower, %s where the first had reached %s",
+                            text_bytes(peak->after).text, text_bytes(peak->before).text);
+    return text_label("Fixed: the second run no longer dies%s. The first: %s", memory.text,
+                      death_of(before).text);
+}
+
+struct label comparison_verdict(const struct comparison *comparison, const struct profile *before,
+                                const struct profile *after)
+{
+    if (comparison->fate == BOTH_LIVE)
+        return comparison->has_times ? time_sentence(comparison)
+                                     : text_label("These inputs have no times to compare.");
+    struct label news = comparison->fate == FIXED ? fixed_sentence(comparison, before)
+                                                  : text_label("%s %s",
+                                                               comparison->fate == NOW_DIES
+                                                                   ? "Now dies. The second run:"
+                                                                   : "Still dies. The second run:",
+                                                               death_of(after).text);
+    return comparison->has_times ? text_label("%s %s", news.text, time_sentence(comparison).text)
+                                 : news;
+}
+
+static void add_non_steps(struct table *table, const struct non_step_change *change,
+                          const char *name)
+{
+    if (change->count_before || change->count_after)
+        add_row(table, time_columns, &change->time,
+                text_label("mean %s, of %" PRId64 " and %" PRId64, name, change->count_before,
+                           change->count_after)
+                    .text);
+}
+
+static void add_times(struct table *table, const struct comparison *comparison)
+{
+    if (comparison->steps_before) {
+        add_row(table, time_columns, &comparison->step_time,
+                text_label("median step, of %" PRId64 " and %" PRId64, comparison->steps_before,
+                           comparison->steps_after)
+                    .text);
+        add_row(table, time_columns, &comparison->mean_step_time, "mean step, without the slowest");
+    } else {
+        add_row(table, time_columns, &comparison->step_time, "whole recording");
+    }
+    for (int category = 0; comparison->has_parts && category < CATEGORY_COUNT; category++) {
+        const struct change *change = &comparison->categories[category];
+        if (change->before || change->after)
+            add_row(table, time_columns, change, category_words[category].label);
+    }
+    add_non_steps(table, &comparison->evaluations, "evaluation");
+    add_non_steps(table, &comparison->saves, "checkpoint save");
+}
+
+void comparison_print(FILE *out, const struct comparison *comparison, bool shows_all)
+{
+    if (comparison->has_times && comparison->step_time.noise < 0)
+        text_line(out, "With fewer than three steps to go by, this may be only noise.");
+    struct table table = {.ends_with_name = true, .companions = 1U << PERCENT_COLUMN};
+    if (comparison->has_times || comparison->has_memory)
+        add_heading(&table, "figure");
+    if (comparison->has_times)
+        add_times(&table, comparison);
+    if (comparison->has_memory)
+        add_row(&table, byte_columns, &comparison->peak_memory,
+                comparison->fate == BOTH_LIVE ? "peak memory" : "peak memory, until a run died");
+    add_section(&table, comparison, comparison->device_nodes, "node, on the device", shows_all);
+    add_section(&table, comparison, comparison->host_nodes, "node, on the host", shows_all);
+    add_section(&table, comparison, comparison->kernels, "kernel or copy", shows_all);
+    table_print(&table, out);
+    fputc('\n', out);
+    if (comparison->has_times)
+        text_line(out, "Parts, nodes and kernels are means over steps%s.",
+                  shows_all ? "" : "; --all adds those that changed little, or within the noise");
+    else if (comparison->fate != BOTH_LIVE)
+        text_line(out, "Times are not compared, because a run has no steps after its set-up.");
+}
+
+/* The figures that have a key of their own. NULL is one that is unknown. */
+struct figure {
+    const char *key;
+    const struct change *change;
+};
+
+enum {
+    FIGURE_COUNT = 5
+};
+
+static const struct change *if_any(const struct non_step_change *change)
+{
+    return change->count_before && change->count_after ? &change->time : NULL;
+}
+
+static struct figure figure_at(const struct comparison *comparison, int index)
+{
+    return (const struct figure[FIGURE_COUNT]){
+        {"step_time_ns", comparison->has_times ? &comparison->step_time : NULL},
+        {"peak_allocated_bytes", comparison->has_memory ? &comparison->peak_memory : NULL},
+        {"trimmed_mean_step_ns", comparison->has_times ? &comparison->mean_step_time : NULL},
+        {"evaluation_ns", if_any(&comparison->evaluations)},
+        {"save_ns", if_any(&comparison->saves)},
+    }[index];
+}
+
+static cJSON *change_json(const struct change *change)
+{
+    return change ? columns_json(cJSON_CreateObject(), time_columns, change) : cJSON_CreateNull();
+}
+
+static void add_changes(cJSON *object, const char *key, const struct change *changes,
+                        const char *name_key)
+{
+    cJSON *list = cJSON_AddArrayToObject(object, key);
+    array_for_each (change, changes) {
+        cJSON *item = json_append_object(list);
+        cJSON_AddStringToObject(item, name_key, change->name);
+        columns_json(item, time_columns, change);
+    }
+}
+
+void comparison_add_json(cJSON *object, const struct comparison *comparison)
+{
+    static const char *const fates[] = {
+        [BOTH_LIVE] = "", [FIXED] = "fixed", [NOW_DIES] = "now_dies", [BOTH_DIE] = "still_dies"};
+    json_add_text(object, "fate", fates[comparison->fate]);
+    for (int i = 0; i < FIGURE_COUNT; i++)
+        cJSON_AddItemToObject(object, figure_at(comparison, i).key,
+                              change_json(figure_at(comparison, i).change));
+    cJSON *parts = cJSON_AddObjectToObject(object, "parts_ns");
+    for (int part = 0; comparison->has_parts && part < PART_COUNT; part++)
+        cJSON_AddItemToObject(parts, part_key(part), change_json(&comparison->parts[part]));
+    cJSON *categories = cJSON_AddObjectToObject(object, "categories_ns");
+    for (int i = 0; comparison->has_parts && i < CATEGORY_COUNT; i++)
+        cJSON_AddItemToObject(categories, category_words[i].key,
+                              change_json(&comparison->categories[i]));
+    add_changes(object, "device_ns_by_node", comparison->device_nodes, "node");
+    add_changes(object, "host_ns_by_node", comparison->host_nodes, "node");
+    add_changes(object, "device_ns_by_kernel", comparison->kernels, "kernel");
+}
+
+void comparison_csv_heading(struct csv *csv)
+{
+    CSV_TEXTS(csv, "rank", "figure", "name");
+    columns_csv_heading(csv, "", time_columns);
+    csv_text(csv, "pid");
+    csv_end_row(csv);
+}
+
+static void add_csv_row(struct csv *csv, const struct process *after, const char *figure,
+                        const char *name, const struct change *change)
+{
+    if (!change)
+        return;
+    csv_if_known(csv, after->rank);
+    CSV_TEXTS(csv, figure, name);
+    columns_csv(csv, time_columns, change);
+    csv_if_known(csv, after->pid);
+    csv_end_row(csv);
+}
+
+void comparison_csv(struct csv *csv, const struct process *after,
+                    const struct comparison *comparison)
+{
+    for (int i = 0; i < FIGURE_COUNT; i++)
+        add_csv_row(csv, after, figure_at(comparison, i).key, "", figure_at(comparison, i).change);
+    for (int part = 0; comparison->has_parts && part < PART_COUNT; part++)
+        add_csv_row(csv, after, "parts_ns", part_key(part), &comparison->parts[part]);
+    for (int i = 0; comparison->has_parts && i < CATEGORY_COUNT; i++)
+        add_csv_row(csv, after, "categories_ns", category_words[i].key, &comparison->categories[i]);
+    array_for_each (change, comparison->device_nodes)
+        add_csv_row(csv, after, "device_ns_by_node", change->name, change);
+    array_for_each (change, comparison->host_nodes)
+        add_csv_row(csv, after, "host_ns_by_node", change->name, change);
+    array_for_each (change, comparison->kernels)
+        add_csv_row(csv, after, "device_ns_by_kernel", change->name, change);
+}

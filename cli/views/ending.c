@@ -1,0 +1,248 @@
+#include "cli/views/ending.h"
+
+#include "cli/format/text.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+enum {
+    SHOWN_THREADS = 8,
+    SHOWN_LAUNCHES = 3,
+    SHOWN_PLACES = 19, /* as many as the smallest of CUPTI's buffers holds kernels */
+    SHOWN_DEPTH = 4
+};
+
+static const struct {
+    const char *key, *phrase;
+} stop_reasons[] = {
+    {"", "for a reason that this version does not know"},
+    [TAPE_END_EXEC] = {"exec", "because it became another program"},
+    [TAPE_END_STOP_FILE] = {"stop_file", "because of the stop file"},
+    [TAPE_END_LOW_SPACE] = {"low_space", "at the floor of free space"},
+};
+
+static size_t stop_reason_of(const struct process *process)
+{
+    return (uint64_t)process->stop_reason < COUNT_OF(stop_reasons) ? process->stop_reason : 0;
+}
+
+static const char *signal_name(int64_t signal)
+{
+    static const char *const names[] = {
+        [SIGHUP] = "SIGHUP",   [SIGINT] = "SIGINT",   [SIGQUIT] = "SIGQUIT", [SIGILL] = "SIGILL",
+        [SIGABRT] = "SIGABRT", [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE",   [SIGKILL] = "SIGKILL",
+        [SIGUSR1] = "SIGUSR1", [SIGSEGV] = "SIGSEGV", [SIGUSR2] = "SIGUSR2", [SIGPIPE] = "SIGPIPE",
+        [SIGALRM] = "SIGALRM", [SIGTERM] = "SIGTERM", [SIGXCPU] = "SIGXCPU",
+    };
+    return (uint64_t)signal < COUNT_OF(names) && names[signal] ? names[signal] : "a signal";
+}
+
+struct label ending_text(const struct process *process, const char *exception)
+{
+    if (!process_input(process)->follows_process)
+        return (struct label){""};
+    if (process->ending == ENDING_STOPPED)
+        return text_label("Recording ended before the process did, %s.",
+                          stop_reasons[stop_reason_of(process)].phrase);
+    if (process->signal)
+        return text_label("The process was killed by %s (%" PRId64
+                          "); its last moments may be missing.",
+                          signal_name(process->signal), process->signal);
+    if (process->ending == ENDING_CUT_OFF && process->exit_status != NONE)
+        return text_label("The process exited with status %" PRId64
+                          ", but its tape ends before that.",
+                          process->exit_status);
+    if (process->exception)
+        return text_label("The process died of an uncaught %s.", exception);
+    if (process->ending == ENDING_CUT_OFF)
+        return text_label("The process was killed or crashed; its last moments may be missing.");
+    if (process->ending == ENDING_RUNNING)
+        return text_label("The process is still running; this is what it has recorded so far.");
+    if (process->ending == ENDING_UNKNOWN)
+        return text_label(
+            "The tape has no end: its process is still running elsewhere, or was killed.");
+    if (process->exit_status > 0)
+        return text_label("The process exited with status %" PRId64 ".", process->exit_status);
+    return (struct label){""};
+}
+
+struct label ending_phrase(const struct process *process, const char *exception)
+{
+    if (process->exception)
+        return text_label("raised an uncaught %s", exception);
+    if (process->signal)
+        return text_label("was killed by %s", signal_name(process->signal));
+    return process->exit_status > 0
+               ? text_label("exited with status %" PRId64, process->exit_status)
+               : text_label("was killed or crashed");
+}
+
+void ending_print(FILE *out, const struct profile *profile)
+{
+    struct label label =
+        ending_text(&profile->process, profile_text(profile, profile->process.exception));
+    if (*label.text)
+        text_styled_line(out, STYLE_WARNING, "%s", label.text);
+}
+
+static int64_t age_of(const struct profile *profile, const struct unended *row)
+{
+    return MAX(profile->recording.seen_until, profile->process.last_time) - row->start;
+}
+
+static struct short_text age_text(const struct profile *profile, const struct unended *row)
+{
+    return age_of(profile, row) ? text_time(age_of(profile, row))
+                                : (struct short_text){"an instant"};
+}
+
+static const char *thread_name(const struct profile *profile, int64_t thread)
+{
+    string_id name = 0;
+    array_for_each (named, profile->threads)
+        name = named->thread == thread ? named->name : name;
+    return profile_text(profile, name);
+}
+
+static void print_place(FILE *out, const struct profile *profile, const struct unended *row)
+{
+    if (row->node != ROOT_NODE || row->source)
+        text_line(out, "    in %s%s%s", profile_node_name(profile, row->node),
+                  row->source ? " at " : "", profile_text(profile, row->source));
+}
+
+static void print_thread(FILE *out, const struct profile *profile, const struct unended *first,
+                         const struct unended *last)
+{
+    bool is_cut = last - first >= SHOWN_DEPTH;
+    char *chain = must_format("%s", is_cut ? " ..." : "");
+    for (const struct unended *row = is_cut ? last - SHOWN_DEPTH + 1 : first; row <= last; row++)
+        must_append(&chain, "%s %s", *chain ? " >" : "", profile_text(profile, row->name));
+    const char *name = thread_name(profile, last->thread);
+    text_line(out, "  thread %" PRId64 "%s%s%s, for %s:%s", last->thread, *name ? " (" : "", name,
+              *name ? ")" : "", age_text(profile, last).text, chain);
+    print_place(out, profile, last);
+    free(chain);
+}
+
+static void print_open_spans(FILE *out, const struct profile *profile)
+{
+    const struct unended *first = profile->open_spans;
+    int64_t threads = 0;
+    if (first)
+        text_line(out, "%s",
+                  profile->process.ending == ENDING_RUNNING ? "Open now:"
+                                                            : "Still open at the end:");
+    array_for_each (row, profile->open_spans) {
+        if (row < &arrlast(profile->open_spans) && row[1].thread == row->thread)
+            continue;
+        if (threads++ < SHOWN_THREADS)
+            print_thread(out, profile, first, row);
+        first = row + 1;
+    }
+    if (threads > SHOWN_THREADS)
+        text_line(out, "  (%" PRId64 " more threads; --json lists them)", threads - SHOWN_THREADS);
+}
+
+static void print_launch(FILE *out, const struct profile *profile, const struct unended *launch)
+{
+    text_line(out, "  %s, %s %s", profile_text(profile, launch->name),
+              age_text(profile, launch).text,
+              profile->process.ending == ENDING_RUNNING ? "ago" : "before the end");
+    print_place(out, profile, launch);
+}
+
+static bool is_first_of_its_place(const struct unended *first, const struct unended *launch)
+{
+    while (first->node != launch->node || first->source != launch->source)
+        first++;
+    return first == launch;
+}
+
+/* Any kernel of a held buffer may be the one that holds it, so each place is named. */
+static void print_overtaken(FILE *out, const struct profile *profile, const struct unended *first,
+                            const struct unended *end)
+{
+    int64_t places = 0;
+    text_line(out, "Some were overtaken by later launches. A kernel that has not ended holds back "
+                   "its neighbours, so it may be any of these:");
+    for (const struct unended *launch = first; launch < end; launch++) {
+        if (is_first_of_its_place(first, launch) && places++ < SHOWN_PLACES)
+            print_launch(out, profile, launch);
+    }
+    if (places > SHOWN_PLACES)
+        text_line(out, "  (%" PRId64 " more places; --json lists them)", places - SHOWN_PLACES);
+}
+
+static void print_newest(FILE *out, const struct profile *profile, const struct unended *first,
+                         const struct unended *last)
+{
+    for (const struct unended *launch = first; launch < last; launch++) {
+        if (launch < first + SHOWN_LAUNCHES - 1)
+            print_launch(out, profile, launch);
+    }
+    if (last - first >= SHOWN_LAUNCHES)
+        text_line(out, "  (%td more; --json lists them)", last - first - SHOWN_LAUNCHES + 1);
+    print_launch(out, profile, last);
+}
+
+void ending_print_unended(FILE *out, const struct profile *profile)
+{
+    print_open_spans(out, profile);
+    if (!profile->unfinished_launches)
+        return;
+    const struct unended *first = profile->unfinished_launches, *newest = first;
+    const struct unended *last = &arrlast(profile->unfinished_launches);
+    while (newest <= last && newest->is_overtaken)
+        newest++;
+    const struct unended *shown = newest;
+    while (shown < last && shown->precedes_sync && !last->precedes_sync)
+        shown++;
+    text_line(out, "Launches with no record of their kernel: %" PRId64 "%s",
+              profile->totals.unfinished_launches,
+              shown == newest ? "" : "; since the last synchronisation:");
+    if (shown <= last)
+        print_newest(out, profile, shown, last);
+    if (first < newest)
+        print_overtaken(out, profile, first, newest);
+}
+
+static void add_unended(cJSON *object, const char *key, const struct profile *profile,
+                        const struct unended *rows)
+{
+    cJSON *list = cJSON_AddArrayToObject(object, key);
+    array_for_each (row, rows) {
+        cJSON *item = json_append_object(list);
+        json_add_integer(item, "thread", row->thread);
+        json_add_text(item, "name", profile_text(profile, row->name));
+        cJSON_AddBoolToObject(item, "cuda_call", row->is_call != 0);
+        json_add_text(item, "node", profile_node_name(profile, row->node));
+        json_add_text(item, "source", profile_text(profile, row->source));
+        json_add_integer(item, "start_ns", row->start);
+        json_add_integer(item, "age_ns", age_of(profile, row));
+        if (rows != profile->unfinished_launches)
+            continue;
+        cJSON_AddBoolToObject(item, "precedes_sync", row->precedes_sync != 0);
+        cJSON_AddBoolToObject(item, "overtaken", row->is_overtaken != 0);
+    }
+}
+
+void ending_add_status_json(cJSON *object, const struct process *process, const char *exception)
+{
+    static const char *const endings[] = {"unknown", "exited", "cut_off", "running", "stopped"};
+    cJSON_AddStringToObject(
+        object, "ending",
+        endings[(uint64_t)process->ending < COUNT_OF(endings) ? process->ending : 0]);
+    json_add_if_known(object, "exit_status", process->exit_status);
+    json_add_if_known(object, "signal", process->signal ? process->signal : NONE);
+    json_add_text(object, "exception", exception);
+}
+
+void ending_add_json(cJSON *object, const struct profile *profile)
+{
+    const struct process *process = &profile->process;
+    ending_add_status_json(object, process, profile_text(profile, process->exception));
+    json_add_text(object, "stop_reason", stop_reasons[stop_reason_of(process)].key);
+    add_unended(object, "open_ops", profile, profile->open_spans);
+    add_unended(object, "unfinished_launches", profile, profile->unfinished_launches);
+}

@@ -1,0 +1,136 @@
+#include "cli/views/path.h"
+
+#include "cli/format/csv.h"
+#include "cli/format/table.h"
+#include "cli/format/text.h"
+#include "cli/views/caveats.h"
+
+#include <inttypes.h>
+
+enum {
+    SHOWN_ROWS = 15
+};
+
+static const char *const keys[LINK_KIND_COUNT] = {"device", "host", "between_ops", "delay"};
+
+static void add_times(cJSON *object, const struct path_row *row)
+{
+    json_add_integer(object, "total_ns", row->total_ns);
+    for (int kind = 0; kind < LINK_KIND_COUNT; kind++) {
+        char key[32];
+        snprintf(key, sizeof(key), "%s_ns", keys[kind]);
+        json_add_integer(object, key, row->ns[kind]);
+    }
+}
+
+static void add_link(cJSON *links, const struct path_report *report, const struct path_link *link)
+{
+    cJSON *item = json_append_object(links);
+    cJSON_AddStringToObject(item, "kind", keys[link->kind]);
+    json_add_integer(item, "start_ns", link->start);
+    json_add_integer(item, "end_ns", link->end);
+    json_add_text(item, "node",
+                  link->exec == NONE
+                      ? ""
+                      : profile_node_name(report->profile, report->step->execs[link->exec].node));
+    if (link->work == NONE)
+        return;
+    const struct work *work = &report->step->work[link->work];
+    cJSON_AddStringToObject(item, "name", profile_text(report->profile, work->name));
+    json_add_integer(item, "device", work->device);
+    json_add_integer(item, "stream", work->stream);
+}
+
+void path_print_json(const struct path_report *report)
+{
+    const struct profile *profile = report->profile;
+    cJSON *document = cJSON_CreateObject();
+    json_add_integer(document, "step", profile_detail_number(profile, report->step));
+    add_times(document, &report->all);
+    cJSON_AddBoolToObject(document, "follows_earlier_work", report->path.follows_earlier_work);
+    json_add_integer(document, "inferred_waits", report->path.inferred_waits);
+    cJSON_AddBoolToObject(document, "partial", report->step->header.is_partial != 0);
+    cJSON *nodes = cJSON_AddArrayToObject(document, "nodes");
+    array_for_each (row, report->rows) {
+        cJSON *item = json_append_object(nodes);
+        cJSON_AddStringToObject(item, "node", profile_node_name(profile, row->node));
+        json_add_text(item, "source", profile_text(profile, row->source));
+        add_times(item, row);
+    }
+    cJSON *links = cJSON_AddArrayToObject(document, "links");
+    array_for_each (link, report->path.links)
+        add_link(links, report, link);
+    caveats_add_json(document, profile);
+    json_print(document);
+}
+
+void path_print_csv(const struct path_report *report)
+{
+    const struct profile *profile = report->profile;
+    struct csv csv = {.out = stdout};
+    CSV_TEXTS(&csv, "step", "total_ns");
+    for (int kind = 0; kind < LINK_KIND_COUNT; kind++)
+        csv_text(&csv, text_label("%s_ns", keys[kind]).text);
+    CSV_TEXTS(&csv, "node", "source");
+    csv_end_row(&csv);
+    array_for_each (row, report->rows) {
+        CSV_IF_KNOWN(&csv, profile_detail_number(profile, report->step), row->total_ns);
+        csv_each_if_known(&csv, row->ns, LINK_KIND_COUNT);
+        CSV_TEXTS(&csv, profile_node_name(profile, row->node), profile_text(profile, row->source));
+        csv_end_row(&csv);
+    }
+    caveats_print_aside(profile);
+    if (report->step->header.is_partial)
+        text_line(stderr, PARTIAL_STEP_NOTE);
+}
+
+static void add_row(struct table *table, const struct path_report *report,
+                    const struct path_row *row, const char *name)
+{
+    TABLE_ROW(table, text_time(row->total_ns).text,
+              text_percent(row->total_ns, report->all.total_ns).text);
+    for (int kind = 0; kind < LINK_KIND_COUNT; kind++)
+        table_add(table, text_time(row->ns[kind]).text);
+    table_add(table, name);
+}
+
+static void print_notes(const struct path_report *report)
+{
+    const struct step *row = profile_step_of(report->profile, report->step);
+    if (report->path.follows_earlier_work)
+        text_line(stdout,
+                  "The path starts when the GPU has finished work that was launched earlier.");
+    if (report->path.inferred_waits)
+        text_line(stdout, "Waits between streams that are known only by their timing: %" PRId64,
+                  report->path.inferred_waits);
+    if (report->step->header.is_partial)
+        text_line(stdout, PARTIAL_STEP_NOTE);
+    if (row && row->lacks_kernels)
+        text_line(stdout, "That step lacks device records, so the path may pass by them.");
+}
+
+void path_print_text(const struct path_report *report, bool shows_all)
+{
+    const struct profile *profile = report->profile;
+    caveats_print_heading(stdout, "", profile);
+    if (profile->steps)
+        text_styled_line(stdout, STYLE_STRONG, "Critical path of step %" PRId64,
+                         profile_detail_number(profile, report->step));
+    else
+        text_styled_line(stdout, STYLE_STRONG, "Critical path of the whole recording");
+    struct table table = {.ends_with_name = true};
+    TABLE_ROW(&table, "total", "share", "device", "host in op", "before op", "delay",
+              "node (source)");
+    add_row(&table, report, &report->all, "(whole path)");
+    int64_t shown = shows_all ? arrlen(report->rows) : MIN(arrlen(report->rows), SHOWN_ROWS);
+    for (const struct path_row *row = report->rows; row < report->rows + shown; row++)
+        add_row(&table, report, row,
+                text_place(profile_node_name(profile, row->node),
+                           profile_text(profile, row->source), "")
+                    .text);
+    table_print(&table, stdout);
+    if (shown < arrlen(report->rows))
+        text_line(stdout, "  (%td more; --all lists them)", arrlen(report->rows) - shown);
+    print_notes(report);
+    caveats_print_losses(stdout, profile);
+}

@@ -1,0 +1,18 @@
+/* The critical path of a step, on stdout. */
+#ifndef CLI_VIEWS_PATH_H
+#define CLI_VIEWS_PATH_H
+
+#include "profile/analysis/critical_path.h"
+
+struct path_report {
+    const struct profile *profile;
+    const struct detail *step;
+    struct critical_path path;
+    struct path_row *rows, all;
+};
+
+void path_print_text(const struct path_report *report, bool shows_all);
+void path_print_json(const struct path_report *report);
+void path_print_csv(const struct path_report *report);
+
+#endif

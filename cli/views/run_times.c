@@ -1,0 +1,166 @@
+#include "cli/views/run_times.h"
+
+#include "cli/views/caveats.h"
+#include "cli/views/time_split.h"
+
+#include <inttypes.h>
+
+enum {
+    SHOWN_PAUSES = 3
+};
+
+static const struct {
+    const char *key, *label;
+} phases[PHASE_COUNT] = {
+    [PHASE_SET_UP] = {"set_up_ns", "set-up"},
+    [PHASE_STEPS] = {"steps_ns", "steps"},
+    [PHASE_EVALUATIONS] = {"evaluations_ns", "evaluations"},
+    [PHASE_SAVES] = {"saves_ns", "saves"},
+    [PHASE_PAUSES] = {"pauses_ns", "pauses"},
+    [PHASE_UNRECORDED] = {"unrecorded_ns", "not recorded"},
+    [PHASE_AFTER_STEPS] = {"after_steps_ns", "after the last step"},
+};
+
+static const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void print_rule(FILE *out, const struct profile *profile, bool is_inferred)
+{
+    const struct step *first = profile->steps, *last = &arrlast(profile->steps);
+    bool is_mixed = first->rule != last->rule;
+    /* The reducer is told of TensorFlow's own steps as of such ranges. */
+    bool is_given = profile_input(profile)->has_session_steps && last->rule == RULE_PROFILER_STEP;
+    int64_t steps = profile_step_count(profile);
+    text_line(out, "%" PRId64 " step%s, from %s%s%s%s%s", steps, plural(steps),
+              is_mixed ? step_rule_phrase(first->rule) : "", is_mixed ? ", then " : "",
+              is_given ? "TensorFlow's own records" : step_rule_phrase(last->rule),
+              profile_text(profile, profile->process.step_marker),
+              is_inferred ? ", since the trace has no ProfilerStep ranges" : "");
+}
+
+void run_times_print_steps(FILE *out, const struct profile *profile, const struct run_times *run)
+{
+    bool is_inferred = profile->loop != NULL;
+    profile = profile_with_steps(profile);
+    if (!run->steps) {
+        text_line(out, "no steps; figures cover all %s%sthe recording",
+                  run->length_ns == NONE ? "" : text_time(run->length_ns).text,
+                  run->length_ns == NONE ? "of " : " of ");
+        return;
+    }
+    print_rule(out, profile, is_inferred);
+    if (!run->timed_steps)
+        return;
+    const struct step *first = profile->steps;
+    bool has_set_up = first->step_class == CLASS_WARM_UP;
+    if (run->quality == TIME_WITH_SET_UP) {
+        text_line(out, "step time: %s, with set-up", text_time(run->median_ns).text);
+        return;
+    }
+    bool is_after_set_up = first->starts_at > profile->process.first_time;
+    struct label sample = {""};
+    if (run->quality == TIME_GUESSED)
+        sample = text_label(", only estimated since kernels are missing");
+    else if (run->timed_steps < run->steps - has_set_up)
+        sample = text_label(", of the %" PRId64 " step%s whose time is known", run->timed_steps,
+                            plural(run->timed_steps));
+    text_line(out, "step time: median %s%s, slowest %s (step %" PRId64 ")%s%s%s",
+              text_time(run->median_ns).text, run->has_exact_median ? "" : " (to within 0.2%)",
+              text_time(run->slowest_ns).text, run->slowest_step, sample.text,
+              !has_set_up       ? ""
+              : is_after_set_up ? "; step 0, "
+                                : "; step 0, with set-up, ",
+              has_set_up ? text_time(step_time(profile, first)).text : "");
+}
+
+static struct label count_of(const struct phase_time *phase, const char *noun)
+{
+    return phase->count ? text_label("%" PRId64 " %s%s (%s)", phase->count, noun,
+                                     plural(phase->count), text_time(phase->ns).text)
+                        : (struct label){""};
+}
+
+static struct label place_of(const struct profile *profile, const struct stall *pause)
+{
+    if (pause->waits_for_user)
+        return text_label("between two cells or statements");
+    return part_place(pause->part, place_node(profile, pause->node),
+                      profile_text(profile, pause->source), profile_text(profile, pause->call));
+}
+
+static void print_pauses(FILE *out, const struct profile *profile, const struct run_times *run)
+{
+    int64_t count = 0;
+    array_for_each (pause, profile->stalls) {
+        if (!pause->is_pause || count++ >= SHOWN_PAUSES)
+            continue;
+        struct label place = place_of(profile, pause);
+        text_line(out, "pause: %s%s%s%s%s", text_time(pause->ns).text,
+                  pause->step == NONE ? "" : " in step ",
+                  pause->step == NONE ? "" : text_count(pause->step).text, *place.text ? ", " : "",
+                  place.text);
+    }
+    if (run->phases[PHASE_PAUSES].count > SHOWN_PAUSES)
+        text_line(out, "(%" PRId64 " more pauses; --json lists them)", count - SHOWN_PAUSES);
+}
+
+void run_times_print_phases(FILE *out, const struct profile *profile, const struct run_times *run)
+{
+    if (!run->steps || run->length_ns == NONE || died_in_set_up(profile))
+        return;
+    char *shares = must_format("%s", "");
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        struct short_text share = text_percent(run->phases[phase].ns, run->length_ns);
+        if (run->phases[phase].count || strcmp(share.text, "0.0%") != 0)
+            must_append(&shares, "%s %s %s", *shares ? "," : "", phases[phase].label, share.text);
+    }
+    text_line(out, "whole run: %s, of which%s", text_time(run->length_ns).text, shares);
+    free(shares);
+    struct label evaluations = count_of(&run->phases[PHASE_EVALUATIONS], "evaluation");
+    struct label saves = count_of(&run->phases[PHASE_SAVES], "checkpoint save");
+    if (*evaluations.text || *saves.text)
+        text_line(out, "set apart from steps: %s%s%s", evaluations.text,
+                  *evaluations.text && *saves.text ? ", " : "", saves.text);
+    print_pauses(out, profile_with_steps(profile), run);
+}
+
+static const struct column step_time_columns[] = {
+    {"median_step_ns", NULL, UNIT_TIME, MEMBER(run_times, median_ns)},
+    {"exact_median", NULL, UNIT_FLAG, MEMBER(run_times, has_exact_median)},
+    {"mean_step_ns", NULL, UNIT_TIME, MEMBER(run_times, mean_ns)},
+    {"slowest_step_ns", NULL, UNIT_TIME, MEMBER(run_times, slowest_ns)},
+    {"slowest_step", NULL, UNIT_COUNT, MEMBER(run_times, slowest_step)},
+    {"step_count", NULL, UNIT_COUNT, MEMBER(run_times, steps)},
+    {"timed_steps", NULL, UNIT_COUNT, MEMBER(run_times, timed_steps)},
+    {0},
+};
+
+static const struct column pause_columns[] = {
+    {"step", NULL, UNIT_COUNT, MEMBER(stall, step)},
+    {"start_ns", NULL, UNIT_TIME, MEMBER(stall, start)},
+    {"ns", NULL, UNIT_TIME, MEMBER(stall, ns)},
+    {"waits_for_user", NULL, UNIT_FLAG, MEMBER(stall, waits_for_user)},
+    {0},
+};
+
+void run_times_add_json(cJSON *process, const struct profile *profile, const struct run_times *run)
+{
+    profile = profile_with_steps(profile);
+    columns_json(process, step_time_columns, run);
+    cJSON *whole = cJSON_AddObjectToObject(process, "run");
+    json_add_if_known(whole, "wall_ns", run->length_ns);
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        json_add_if_known(whole, phases[phase].key,
+                          run->length_ns == NONE ? NONE : run->phases[phase].ns);
+    cJSON *list = cJSON_AddArrayToObject(process, "pauses");
+    array_for_each (pause, profile->stalls) {
+        if (!pause->is_pause)
+            continue;
+        cJSON *row = columns_json(json_append_object(list), pause_columns, pause);
+        json_add_text(row, "node", place_node(profile, pause->node));
+        json_add_text(row, "source", profile_text(profile, pause->source));
+        json_add_text(row, "place", place_of(profile, pause).text);
+    }
+}

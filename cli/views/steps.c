@@ -1,0 +1,469 @@
+#include "cli/views/steps.h"
+
+#include "cli/commands/command.h"
+#include "cli/views/caveats.h"
+#include "cli/views/run_times.h"
+#include "cli/views/time_split.h"
+#include "profile/analysis/memory.h"
+#include "profile/analysis/rankings.h"
+#include "profile/analysis/step_figures.h"
+#include "profile/model/row_files.h"
+#include "profile/model/step_rows.h"
+
+#include <inttypes.h>
+
+/* A step, an evaluation, a save or a merged row, and for some columns one device in it. */
+struct step_row {
+    struct step_figures step;
+    int64_t rank, pid;
+    const char *kind, *label, *rule;
+    struct label text; /* of `label` */
+    struct step_device device;
+    bool has_split;
+    int64_t split_ns, peak; /* the sum of the device's parts; its peak at the main level */
+};
+
+/* With device records missing, a step's device figures are only a lower bound. */
+static const char *if_lower_bound(const void *row)
+{
+    return ((const struct step_row *)row)->step.lacks_kernels ? ">= " : "";
+}
+
+static const char *if_guessed(const void *row)
+{
+    return ((const struct step_row *)row)->step.is_exact ? "" : "~";
+}
+
+#define STEP(name) MEMBER(step_row, step.name)
+#define DEVICE(name) MEMBER(step_row, device.name)
+
+static const struct column identity_columns[] = {
+    {"rank", NULL, UNIT_COUNT, MEMBER(step_row, rank)},
+    {"pid", NULL, UNIT_COUNT, MEMBER(step_row, pid)},
+    {"step", NULL, UNIT_COUNT, STEP(number)},
+    {"kind", NULL, UNIT_TEXT, MEMBER(step_row, kind)},
+    {"device", NULL, UNIT_DEVICE, DEVICE(device)},
+    {0},
+};
+
+static const struct column window_columns[] = {
+    {"start_ns", NULL, UNIT_TIME, STEP(start_ns)},
+    {"wall_ns", NULL, UNIT_TIME, STEP(wall_ns)},
+    {0},
+};
+
+static const struct column time_columns[] = {
+    {NULL, "step", UNIT_TEXT, MEMBER(step_row, label)},
+    {"step_ns", "time", UNIT_TIME, STEP(step_ns), .prefix = if_guessed},
+    {0},
+};
+
+static const struct column timing_columns[] = {
+    {"timed_from_ns", NULL, UNIT_TIME, STEP(timed_from_ns)},
+    {"pause_ns", NULL, UNIT_TIME, STEP(pause_ns)},
+    {"exact_time", NULL, UNIT_FLAG, STEP(is_exact)},
+    {0},
+};
+
+static const struct column host_columns[] = {
+    {"host_op_ns", "host in ops", UNIT_TIME, STEP(host_op_ns)},
+    {0},
+};
+
+static const struct column work_columns[] = {
+    {"device_events", "device events", UNIT_COUNT, STEP(device_events), .prefix = if_lower_bound},
+    {"device_sum_ns", NULL, UNIT_TIME, STEP(device_sum_ns)},
+    {0},
+};
+
+static const struct column busy_columns[] = {
+    {"device_events", NULL, UNIT_COUNT, DEVICE(events)},
+    {"device_busy_ns", "busy", UNIT_TIME, DEVICE(busy_ns), .prefix = if_lower_bound},
+    {0},
+};
+
+static const struct column peak_columns[] = {
+    {"peak_allocated_bytes", NULL, UNIT_BYTES, DEVICE(peak_allocated)},
+    {"peak_reserved_bytes", NULL, UNIT_BYTES, DEVICE(peak_reserved)},
+    {"peak_driver_bytes", NULL, UNIT_BYTES, DEVICE(peak_driver)},
+    {NULL, "peak", UNIT_BYTES, MEMBER(step_row, peak)},
+    {0},
+};
+
+static const struct column detail_columns[] = {
+    {"rule", NULL, UNIT_TEXT, MEMBER(step_row, rule), .data = ONLY_IN_JSON},
+    {"missing_kernels", NULL, UNIT_FLAG, STEP(lacks_kernels)},
+    {"missing_ops", NULL, UNIT_FLAG, STEP(lacks_ops), .data = ONLY_IN_JSON},
+    {0},
+};
+
+/* Only merged rows have these in JSON. */
+static const struct column merged_columns[] = {
+    {"count", NULL, UNIT_COUNT, STEP(count)},
+    {"first_step", NULL, UNIT_COUNT, STEP(number), .data = ONLY_IN_JSON},
+    {"last_step", NULL, UNIT_COUNT, STEP(last_number)},
+    {"slowest_ns", NULL, UNIT_TIME, STEP(slowest_ns), .data = ONLY_IN_JSON},
+    {"slowest_step", NULL, UNIT_COUNT, STEP(slowest_number), .data = ONLY_IN_JSON},
+    {0},
+};
+
+static void fill_row(struct step_row *row, const struct profile *profile, const struct step *step)
+{
+    static const char *const kinds[][2] = {
+        {"step", "merged_steps"}, {"evaluation", "merged_evaluations"}, {"save", "merged_saves"}};
+    const char *const *kind = kinds[!step->non_step ? 0 : 1 + (step->non_step == NON_STEP_SAVE)];
+    *row = (struct step_row){step_figures_of(profile, step), profile->process.rank,
+                             profile->process.pid, kind[step->merged_count > 0],
+                             .rule = step_rule_key(step->rule)};
+}
+
+/* A table gives the means of a merged row, so that they compare with the rows around it. */
+static void fill_table_row(struct step_row *row, const struct profile *profile,
+                           const struct step *step)
+{
+    fill_row(row, profile, step);
+    struct step_figures *figures = &row->step;
+    row->label = row->text.text;
+    if (!step->merged_count) {
+        row->text = text_label("%s", step->non_step ? row->kind : text_count(step->number).text);
+        return;
+    }
+    row->text = step->non_step ? text_label("%" PRId64 " %s, mean", figures->count,
+                                            row->kind + strlen("merged_"))
+                               : text_label("%" PRId64 "-%" PRId64 ", mean of %" PRId64,
+                                            figures->number, figures->last_number, figures->count);
+    int64_t *sums[] = {&figures->step_ns, &figures->host_op_ns, &figures->device_events};
+    for (size_t i = 0; i < COUNT_OF(sums); i++)
+        *sums[i] = *sums[i] == NONE ? NONE : *sums[i] / figures->count;
+}
+
+static void choose_device(struct step_row *row, const struct profile *profile,
+                          const struct step *step, int64_t device)
+{
+    row->device = profile_step_device(profile, step, device);
+    row->has_split = time_step_has_split(step, &row->device);
+    row->split_ns =
+        row->has_split ? time_busy(row->device.parts) + time_idle(row->device.parts) : 0;
+    if (profile->recording.lacks_times)
+        row->device.busy_ns = NONE;
+}
+
+/* Part of a list would pass for all of it. */
+static const struct step *next_row(struct row_walk *walk)
+{
+    const struct step *row = row_walk_next(walk);
+    if (walk->has_failed)
+        exit(command_fail("the rows in %s changed while they were read; try again",
+                          walk->tables.profile->origin));
+    return row;
+}
+
+static bool shows_peak(const struct profile *profile, const struct memory *memory)
+{
+    return profile_is_main_memory(profile, memory) && memory->peak_allocated != NONE;
+}
+
+static void add_table_row(struct table *table, const struct profile *profile,
+                          const struct step *step, bool has_work)
+{
+    struct step_row row;
+    fill_table_row(&row, profile, step);
+    table_start_row(table);
+    columns_add_cells(table, time_columns, &row);
+    columns_add_cells(table, host_columns, &row);
+    if (has_work)
+        columns_add_cells(table, work_columns, &row);
+    array_for_each (device, profile->devices) {
+        choose_device(&row, profile, step, device->device);
+        row.device.busy_ns /= row.step.count;
+        if (device->events)
+            columns_add_cells(table, busy_columns, &row);
+    }
+    array_for_each (memory, profile->memory) {
+        if (!shows_peak(profile, memory))
+            continue;
+        choose_device(&row, profile, step, memory->device);
+        row.peak = memory_step_peak(memory, &row.device);
+        columns_add_cells(table, peak_columns, &row);
+    }
+}
+
+static void add_table_rows(struct table *table, const void *subject)
+{
+    const struct profile *profile = subject;
+    bool has_work = false;
+    array_for_each (device, profile->devices)
+        has_work |= device->events > 0;
+    table_start_row(table);
+    columns_add_headings(table, time_columns);
+    columns_add_headings(table, host_columns);
+    if (has_work)
+        columns_add_headings(table, work_columns);
+    array_for_each (device, profile->devices) {
+        if (device->events)
+            table_add(table, text_label("%s busy", text_device(device->device).text).text);
+    }
+    array_for_each (memory, profile->memory) {
+        if (shows_peak(profile, memory))
+            table_add(table, text_label("%s peak", text_device(memory->device).text).text);
+    }
+    struct row_walk walk = row_walk_begin(profile, INT64_MIN);
+    for (const struct step *step; (step = next_row(&walk));)
+        add_table_row(table, profile, step, has_work);
+}
+
+/* Only the categories that the run has. The caller frees the array. */
+static struct column *split_columns_of(const struct profile *profile)
+{
+    struct column *columns = NULL;
+    arrput(columns, time_columns[0]);
+    arrput(columns, ((struct column){NULL, "device", UNIT_DEVICE, DEVICE(device)}));
+    arrput(columns, time_columns[1]);
+    bool is_used[CATEGORY_COUNT] = {true};
+    array_for_each (total, profile->time_totals)
+        is_used[time_category_of(total->part, total->reason)] |=
+            total->ns && total->step_class != CLASS_NO_KERNELS &&
+            total->step_class != CLASS_OUTSIDE;
+    for (int category = 0; category < CATEGORY_COUNT; category++) {
+        struct column column = {NULL, category_words[category].heading,
+                                SHARE(step_row, device.categories, split_ns)};
+        column.member += category * sizeof(int64_t);
+        if (is_used[category])
+            arrput(columns, column);
+    }
+    arrput(columns, (struct column){0});
+    return columns;
+}
+
+static void add_split_rows(struct table *table, const void *subject)
+{
+    const struct profile *profile = subject;
+    struct column *columns = split_columns_of(profile);
+    table_start_row(table);
+    columns_add_headings(table, columns);
+    struct step_row row;
+    struct row_walk walk = row_walk_begin(profile, INT64_MIN);
+    for (const struct step *step; (step = next_row(&walk));) {
+        fill_table_row(&row, profile, step);
+        array_for_each (device, profile->devices) {
+            if (!device->events || step->non_step)
+                continue;
+            choose_device(&row, profile, step, device->device);
+            table_start_row(table);
+            columns_add_cells(table, columns, &row);
+        }
+    }
+    arrfree(columns);
+}
+
+static bool lists_merged_rows(const struct profile *profile)
+{
+    struct row_walk walk = row_walk_begin(profile, INT64_MIN);
+    const struct step *step = NULL;
+    while (profile->merging.until && (step = next_row(&walk)) && !step->merged_count)
+        continue;
+    return step;
+}
+
+static void print_table(const struct profile *profile, bool is_split)
+{
+    struct table table = {.key_columns = is_split ? 2 : 1};
+    table_stream(&table, stdout, is_split ? add_split_rows : add_table_rows, profile);
+    if (is_split)
+        text_line(stdout,
+                  "These are the parts of `steptape summary`, as shares of each step's time.");
+    if (lists_merged_rows(profile))
+        text_line(stdout, "Old rows were merged to save space. They give means, and the highest "
+                          "peak; a larger --max-size keeps more.");
+    row_files_release(profile);
+}
+
+void steps_print_text(const struct input *input, bool is_split)
+{
+    array_for_each (each, input->processes) {
+        const struct profile *profile = *each;
+        if (each > input->processes)
+            putchar('\n');
+        caveats_print_heading(stdout, "", profile);
+        struct run_times run = run_times_of(profile_with_steps(profile));
+        if (profile->loop)
+            run_times_print_steps(stdout, profile, &run);
+        if (run.steps)
+            print_table(profile_with_steps(profile), is_split);
+        else
+            text_line(stdout, "This recording has no steps.");
+        if (run.phases[PHASE_PAUSES].count)
+            run_times_print_phases(stdout, profile, &run);
+        caveats_print_losses(stdout, profile);
+    }
+}
+
+static void add_csv_row(struct csv *csv, const struct step_row *row)
+{
+    columns_csv(csv, identity_columns, row);
+    columns_csv(csv, window_columns, row);
+    columns_csv(csv, host_columns, row);
+    columns_csv(csv, busy_columns, row);
+    columns_csv(csv, peak_columns, row);
+    time_parts_csv(csv, row->has_split ? row->device.parts : NULL);
+    columns_csv(csv, detail_columns, row);
+    columns_csv(csv, time_columns, row);
+    columns_csv(csv, timing_columns, row);
+    time_categories_csv(csv, row->has_split ? row->device.categories : NULL);
+    columns_csv(csv, merged_columns, row);
+    csv_end_row(csv);
+}
+
+static void add_csv_heading(struct csv *csv)
+{
+    columns_csv_heading(csv, "", identity_columns);
+    columns_csv_heading(csv, "", window_columns);
+    columns_csv_heading(csv, "", host_columns);
+    columns_csv_heading(csv, "", busy_columns);
+    columns_csv_heading(csv, "", peak_columns);
+    time_parts_csv_heading(csv);
+    columns_csv_heading(csv, "", detail_columns);
+    columns_csv_heading(csv, "", time_columns);
+    columns_csv_heading(csv, "", timing_columns);
+    time_categories_csv_heading(csv);
+    columns_csv_heading(csv, "", merged_columns);
+    csv_end_row(csv);
+}
+
+void steps_print_csv(const struct input *input)
+{
+    struct csv csv = {.out = stdout};
+    add_csv_heading(&csv);
+    struct step_row row;
+    array_for_each (profile, input->processes) {
+        int64_t *devices = ranked_devices(*profile);
+        struct row_walk walk = row_walk_begin(*profile, INT64_MIN);
+        for (const struct step *step; (step = next_row(&walk));) {
+            fill_row(&row, *profile, step);
+            array_for_each (device, devices) {
+                choose_device(&row, *profile, step, *device);
+                add_csv_row(&csv, &row);
+            }
+        }
+        row_files_release(*profile);
+        arrfree(devices);
+        caveats_print_aside(*profile);
+    }
+}
+
+/* Figures of devices are keyed by device. */
+static cJSON *row_json(const struct profile *profile, const struct step *step, bool has_details)
+{
+    struct step_row row;
+    fill_row(&row, profile, step);
+    cJSON *object = cJSON_CreateObject();
+    if (step->merged_count) {
+        cJSON_AddStringToObject(object, "kind", row.kind);
+        columns_json(object, merged_columns, &row);
+    } else if (step->non_step) {
+        cJSON_AddStringToObject(object, "kind", row.kind);
+        json_add_integer(object, "after_step", step->number);
+    } else {
+        cJSON_AddStringToObject(object, "name",
+                                text_label("ProfilerStep#%" PRId64, step->number).text);
+    }
+    columns_json(object, window_columns, &row);
+    columns_json(object, time_columns, &row);
+    columns_json(object, work_columns, &row);
+    cJSON *busy = cJSON_AddObjectToObject(object, "device_busy_ns");
+    bool has_peaks = has_details || step->non_step;
+    if (has_details && !step->merged_count)
+        json_add_if_known(object, "step", step->number);
+    if (has_details)
+        columns_json(object, detail_columns, &row);
+    if (has_peaks) {
+        columns_json(object, timing_columns, &row);
+        columns_json(object, host_columns, &row);
+    }
+    cJSON *spans = has_details && !step->merged_count
+                       ? cJSON_AddObjectToObject(object, "device_span_ns")
+                       : NULL;
+    cJSON *splits = has_details ? cJSON_AddObjectToObject(object, "time_split") : NULL;
+    cJSON *memory = has_peaks ? cJSON_AddObjectToObject(object, "memory") : NULL;
+    step_for_each_device (device, profile, step) {
+        choose_device(&row, profile, step, device->device);
+        struct short_text key = text_count(row.device.device);
+        if (row.device.events)
+            json_add_integer(busy, key.text, row.device.busy_ns);
+        if (spans && row.device.events)
+            json_add_integer(spans, key.text, row.device.span_ns);
+        if (splits && row.has_split)
+            cJSON_AddItemToObject(splits, key.text,
+                                  time_parts_json(row.device.parts, row.device.categories));
+        if (memory)
+            columns_json(cJSON_AddObjectToObject(memory, text_device(row.device.device).text),
+                         peak_columns, &row);
+    }
+    return object;
+}
+
+enum row_list {
+    LIST_STEPS,
+    LIST_NON_STEPS,
+    LIST_MERGED,
+};
+
+static void put_rows(struct json_list *list, const struct profile *profile, enum row_list which,
+                     bool with_details)
+{
+    struct row_walk walk = row_walk_begin(profile, INT64_MIN);
+    for (const struct step *step; (step = next_row(&walk));) {
+        enum row_list own = step->merged_count ? LIST_MERGED
+                            : step->non_step   ? LIST_NON_STEPS
+                                               : LIST_STEPS;
+        if (own == which)
+            json_list_put(list, row_json(profile, step, with_details && !step->non_step));
+    }
+}
+
+static void put_steps(struct json_list *list, const void *profile)
+{
+    put_rows(list, profile, LIST_STEPS, false);
+}
+
+static void put_detailed_steps(struct json_list *list, const void *profile)
+{
+    put_rows(list, profile, LIST_STEPS, true);
+}
+
+static void put_non_steps(struct json_list *list, const void *subject)
+{
+    const struct profile *profile = subject;
+    if (profile->non_steps)
+        put_rows(list, profile, LIST_NON_STEPS, false);
+}
+
+/* It is the last of a process's lists. */
+static void put_merged(struct json_list *list, const void *profile)
+{
+    put_rows(list, profile, LIST_MERGED, true);
+    row_files_release(profile);
+}
+
+void steps_add_json(cJSON *process, const struct profile *profile, bool with_details)
+{
+    json_add_streamed(process, "steps", with_details ? put_detailed_steps : put_steps, profile);
+    json_add_streamed(process, "set_apart", put_non_steps, profile);
+    json_add_streamed(process, "merged", put_merged, profile);
+}
+
+void steps_print_json(const struct input *input)
+{
+    cJSON *document = cJSON_CreateObject();
+    cJSON *processes = cJSON_AddArrayToObject(document, "processes");
+    array_for_each (profile, input->processes) {
+        cJSON *process = json_append_object(processes);
+        json_add_if_known(process, "rank", (*profile)->process.rank);
+        json_add_if_known(process, "pid", (*profile)->process.pid);
+        caveats_add_json(process, *profile);
+        struct run_times run = run_times_of(profile_with_steps(*profile));
+        run_times_add_json(process, *profile, &run);
+        steps_add_json(process, *profile, true);
+    }
+    json_print(document);
+}

@@ -1,0 +1,242 @@
+#include "cli/views/time_split.h"
+
+#include <inttypes.h>
+
+enum {
+    PLACES_IN_JSON = 20
+};
+
+static const struct {
+    const char *key, *preposition;
+} parts[PART_COUNT] = {
+    [PART_COMPUTE] = {"compute", "in"},
+    [PART_COMMUNICATION] = {"exposed_communication", "in"},
+    [PART_COPIES] = {"exposed_copies", "in"},
+    [PART_INPUT] = {"input", "in"},
+    [PART_SYNC] = {"synchronisation", "after"},
+    [PART_IN_NODE] = {"host_in_op", "in"},
+    [PART_BETWEEN_OPS] = {"host_between_ops", "before"},
+    [PART_OTHER_STREAM] = {"other_stream", "at"},
+    [PART_LAUNCH_GAP] = {"launch_gaps", "before"},
+    [PART_UNKNOWN] = {"unknown", "before"},
+};
+
+const struct category_words category_words[CATEGORY_COUNT] = {
+    [CATEGORY_COMPUTE] = {"compute", "compute", "compute", "GPU-bound", "computes"},
+    [CATEGORY_COMMUNICATION] = {"communication", "exposed communication", "comm",
+                                "Communication-bound",
+                                "only communicates or waits for other ranks"},
+    [CATEGORY_COPIES] = {"copies", "exposed copies", "copies", "Copy-bound", "only copies"},
+    [CATEGORY_PAGEABLE] = {"pageable_copies", "copies of pageable memory", "pageable", "Copy-bound",
+                           "is held up by copies of pageable memory"},
+    [CATEGORY_INPUT] = {"input", "idle: waiting for input data", "input", "Input-bound",
+                        "waits for input data"},
+    [CATEGORY_SYNC] = {"synchronisation", "idle: after host synchronisations", "sync",
+                       "Synchronisation-bound", "is idle after host synchronisations"},
+    [CATEGORY_LAUNCHES] = {"launch", "idle: short gaps between launches", "launches",
+                           "Launch-bound", "is idle in short gaps between launches"},
+    [CATEGORY_HOST] = {"host", "idle: waiting for slow host code", "host", "Host-bound",
+                       "waits for slow host code"},
+    [CATEGORY_ALLOCATOR] = {"allocator", "idle: memory is allocated and freed", "allocator",
+                            "Allocator-bound", "waits while memory is allocated and freed"},
+    [CATEGORY_COMPILATION] = {"compilation", "idle: waiting for torch.compile", "compile",
+                              "Compilation-bound", "waits for torch.compile"},
+    [CATEGORY_OTHER_STREAM] = {"other_stream", "idle: waiting on a stream or device", "stream",
+                               "GPUs take turns", "waits on another stream or device"},
+    [CATEGORY_PROFILER] = {"profiler", "idle: the profiler's own overhead", "profiler", NULL,
+                           "waits for the profiler's own overhead"},
+    [CATEGORY_UNEXPLAINED] = {"unknown", "idle: cause unknown", "unknown", NULL,
+                              "is idle for a cause that was not recorded"},
+};
+
+const char *part_key(int64_t part)
+{
+    return parts[part].key;
+}
+
+struct label part_place(int64_t part, const char *node, const char *source, const char *call)
+{
+    struct label label = {""};
+    /* An op is what the user wrote, but a scope only holds the call. */
+    bool names_call = *call && (!strstr(basename(node), "::") || !strstr(call, "Synchronize"));
+    if (part == PART_INPUT && strstr(node, "enumerate(DataLoader)"))
+        node = "the DataLoader";
+    if (strcmp(basename(node), "TorchDynamo Cache Lookup") == 0)
+        node = "torch.compile";
+    if (names_call && !strstr(call, "Memcpy"))
+        label = text_label("%s %s%s%s", parts[part].preposition, call, *node ? " in " : "",
+                           text_place(node, source, "").text);
+    else if (*node || *source)
+        label = text_label("%s %s", parts[part].preposition,
+                           text_place(*node ? node : "code outside ops", source, "").text);
+    return label;
+}
+
+const char *place_node(const struct profile *profile, int64_t node)
+{
+    return node == ROOT_NODE ? "" : profile_node_name(profile, node);
+}
+
+struct category_row {
+    const char *key, *label, *place;
+    int64_t mean_ns, ns, wall_ns;
+    struct label place_text;
+};
+
+static const struct column category_columns[] = {
+    {"category", NULL, UNIT_TEXT, MEMBER(category_row, key)},
+    {"ns", NULL, UNIT_TIME, MEMBER(category_row, ns)},
+    {"ns_per_step", "time", UNIT_TIME, MEMBER(category_row, mean_ns)},
+    {"share", "share", SHARE(category_row, ns, wall_ns)},
+    {"label", "part", UNIT_TEXT, MEMBER(category_row, label)},
+    {"largest_place", "largest place", UNIT_TEXT, MEMBER(category_row, place)},
+    {0},
+};
+
+/* Returns false if the category has no time. Compute has no places, since kernels overlap. */
+static bool fill_row(struct category_row *row, const struct time_split *split, int category)
+{
+    const struct profile *profile = split->profile;
+    const struct time_total *largest = time_split_place(split, category);
+    if (!largest)
+        return false;
+    *row = (struct category_row){category_words[category].key, category_words[category].label,
+                                 row->place_text.text,         split->mean.categories[category],
+                                 split->categories[category],  .wall_ns = split->wall_ns};
+    struct label place =
+        part_place(largest->part, place_node(profile, largest->node),
+                   profile_text(profile, largest->source), profile_text(profile, largest->call));
+    if (*place.text)
+        row->place_text = text_label("%s %s", text_percent(largest->ns, row->ns).text, place.text);
+    return true;
+}
+
+void time_split_print(FILE *out, const struct time_split *splits)
+{
+    array_for_each (split, splits) {
+        if (split->profile->steps)
+            text_title(out, "Where a step went on %s (mean of %" PRId64 " step%s, %s)",
+                       text_device(split->device).text, split->steps, split->steps == 1 ? "" : "s",
+                       text_time(split->mean.wall_ns).text);
+        else
+            text_title(out, "Where the recording went on %s", text_device(split->device).text);
+        struct table table = {.ends_with_name = true, .name_is_remark = true};
+        table_start_row(&table);
+        columns_add_headings(&table, category_columns);
+        struct category_row row;
+        for (int category = 0; category < CATEGORY_COUNT; category++) {
+            if (!fill_row(&row, split, category))
+                continue;
+            table_start_row(&table);
+            columns_add_cells(&table, category_columns, &row);
+        }
+        table_print(&table, out);
+    }
+}
+
+#define TIME_AT(key, index)                                                                        \
+    {                                                                                              \
+        key "_ns", NULL, UNIT_TIME, .member = (index) * sizeof(int64_t)                            \
+    }
+
+static const struct column busy_columns[] = {
+    TIME_AT("compute", PART_COMPUTE),
+    TIME_AT("exposed_communication", PART_COMMUNICATION),
+    TIME_AT("exposed_copies", PART_COPIES),
+    {0},
+};
+
+static const struct column idle_columns[] = {
+    TIME_AT("input", PART_INPUT),
+    TIME_AT("synchronisation", PART_SYNC),
+    TIME_AT("host_in_op", PART_IN_NODE),
+    TIME_AT("host_between_ops", PART_BETWEEN_OPS),
+    TIME_AT("other_stream", PART_OTHER_STREAM),
+    TIME_AT("launch_gaps", PART_LAUNCH_GAP),
+    TIME_AT("unknown", PART_UNKNOWN),
+    {0},
+};
+
+cJSON *time_parts_json(const int64_t times[PART_COUNT], const int64_t categories[CATEGORY_COUNT])
+{
+    cJSON *object = columns_json(cJSON_CreateObject(), busy_columns, times);
+    json_add_integer(object, "idle_ns", time_idle(times));
+    columns_json(cJSON_AddObjectToObject(object, "idle_causes"), idle_columns, times);
+    cJSON *by_category = cJSON_AddObjectToObject(object, "categories_ns");
+    for (int category = 0; category < CATEGORY_COUNT; category++) {
+        if (categories[category])
+            json_add_integer(by_category, category_words[category].key, categories[category]);
+    }
+    return object;
+}
+
+static void add_places(cJSON *list, const struct time_split *split)
+{
+    const struct profile *profile = split->profile;
+    int count = 0;
+    array_for_each (place, split->places) {
+        if (place->part == PART_COMPUTE || count++ >= PLACES_IN_JSON)
+            continue;
+        cJSON *row = json_append_object(list);
+        cJSON_AddStringToObject(row, "part", part_key(place->part));
+        cJSON_AddStringToObject(row, "category",
+                                category_words[time_category_of(place->part, place->reason)].key);
+        json_add_text(row, "node", place_node(profile, place->node));
+        json_add_text(row, "source", profile_text(profile, place->source));
+        json_add_text(row, "cuda_call", profile_text(profile, place->call));
+        json_add_integer(row, "ns", place->ns);
+    }
+}
+
+static const struct column split_columns[] = {
+    {"wall_ns", NULL, UNIT_TIME, MEMBER(time_split, wall_ns)},
+    {"host_input_ns", NULL, UNIT_TIME, MEMBER(time_split, host_input_ns)},
+    {"wall_ns_per_step", NULL, UNIT_TIME, MEMBER(time_split, mean.wall_ns)},
+    {"busy_share", NULL, SHARE(time_split, busy_ns, wall_ns)},
+    {0},
+};
+
+void time_split_add_json(cJSON *process, const struct time_split *splits)
+{
+    cJSON *devices = cJSON_AddObjectToObject(process, "time_split");
+    array_for_each (split, splits) {
+        cJSON *object = time_parts_json(split->parts, split->categories);
+        cJSON_AddItemToObject(devices, text_count(split->device).text, object);
+        columns_json(object, split_columns, split);
+        json_add_integer(object, "steps", split->profile->steps ? split->steps : 0);
+        cJSON_AddBoolToObject(object, "busiest", split == splits);
+        cJSON_AddBoolToObject(object, "by_host_windows",
+                              split->profile->recording.splits_host_windows != 0);
+        cJSON *rows = cJSON_AddArrayToObject(object, "table");
+        struct category_row row;
+        for (int category = 0; category < CATEGORY_COUNT; category++) {
+            if (fill_row(&row, split, category))
+                columns_json(json_append_object(rows), category_columns, &row);
+        }
+        add_places(cJSON_AddArrayToObject(object, "places"), split);
+    }
+}
+
+void time_parts_csv_heading(struct csv *csv)
+{
+    columns_csv_heading(csv, "", busy_columns);
+    columns_csv_heading(csv, "idle_", idle_columns);
+}
+
+void time_parts_csv(struct csv *csv, const int64_t *times)
+{
+    columns_csv(csv, busy_columns, times);
+    columns_csv(csv, idle_columns, times);
+}
+
+void time_categories_csv_heading(struct csv *csv)
+{
+    for (int category = 0; category < CATEGORY_COUNT; category++)
+        csv_text(csv, text_label("category_%s_ns", category_words[category].key).text);
+}
+
+void time_categories_csv(struct csv *csv, const int64_t *categories)
+{
+    for (int category = 0; category < CATEGORY_COUNT; category++)
+        csv_if_known(csv, categories ? categories[category] : NONE);
+}

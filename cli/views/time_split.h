@@ -1,0 +1,41 @@
+/* Where a step's time went: its parts, their categories and their places. */
+#ifndef CLI_VIEWS_TIME_SPLIT_H
+#define CLI_VIEWS_TIME_SPLIT_H
+
+#include "cli/format/columns.h"
+#include "profile/analysis/time_split.h"
+
+struct category_words {
+    const char *key;     /* also a verdict's `bound` */
+    const char *label;   /* in tables */
+    const char *heading; /* of a narrow column */
+    const char *title;   /* of a verdict */
+    const char *loss;    /* follows "gpu:0" in a sentence */
+};
+
+extern const struct category_words category_words[CATEGORY_COUNT];
+
+const char *part_key(int64_t part);
+
+/* Such as "before Net/aten::linear (train.py:9)". Any of the texts may be empty. */
+struct label part_place(int64_t part, const char *node, const char *source, const char *call);
+
+/* Empty for what lies outside every op. */
+const char *place_node(const struct profile *profile, int64_t node);
+
+/* A table for each GPU. */
+void time_split_print(FILE *out, const struct time_split *splits);
+
+/* "time_split". */
+void time_split_add_json(cJSON *process, const struct time_split *splits);
+
+/* Of one step, or of a mean one. */
+cJSON *time_parts_json(const int64_t times[PART_COUNT], const int64_t categories[CATEGORY_COUNT]);
+
+/* A column for each part, or for each category. The times are NULL if they are unknown. */
+void time_parts_csv_heading(struct csv *csv);
+void time_parts_csv(struct csv *csv, const int64_t *times);
+void time_categories_csv_heading(struct csv *csv);
+void time_categories_csv(struct csv *csv, const int64_t *categories);
+
+#endif

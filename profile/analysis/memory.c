@@ -1,0 +1,238 @@
+#include "profile/analysis/memory.h"
+
+/* Compilation, autotuning and the rebuilding of buckets are over after this many. */
+enum {
+    WARM_UP_STEPS = 3
+};
+
+const char *block_kind_name(int64_t kind)
+{
+    static const char *const names[KIND_COUNT] = {
+        "unknown",         "parameters",  "unsharded parameters", "gradients",
+        "optimizer state", "activations", "temporaries",          "workspace",
+    };
+    return names[kind];
+}
+
+static int largest_holder_first(const void *a, const void *b)
+{
+    const struct holder *x = a, *y = b;
+    if (x->bytes != y->bytes)
+        return ORDER(y->bytes, x->bytes);
+    int by_name = strcmp(x->name, y->name);
+    return by_name ? by_name : strcmp(x->source, y->source);
+}
+
+/* Returns the key of the block's group, and names that group. */
+static int64_t group_of(const struct profile *profile, const struct held_block *block,
+                        enum holder_grouping grouping, struct holder *group)
+{
+    const struct site *site = &profile->sites[block->site];
+    const string_id names[] = {[BY_HOLDER] = block->holder,
+                               [BY_MODULE] = block->module,
+                               [BY_SOURCE] = site->source,
+                               [BY_KIND] = block->kind,
+                               [BY_INNERMOST_OP] =
+                                   site->op ? site->op : profile->nodes[ROOT_NODE].name};
+    string_id source = grouping == BY_HOLDER ? site->source : 0;
+    *group = (struct holder){.name = grouping == BY_KIND ? block_kind_name(block->kind)
+                                                         : profile_text(profile, names[grouping]),
+                             .source = profile_text(profile, source)};
+    return pair_key(names[grouping], source);
+}
+
+struct holder *memory_holders(const struct profile *profile, const struct snapshot *snapshot,
+                              enum holder_grouping grouping)
+{
+    struct holder *rows = NULL;
+    struct map index = {0};
+    array_for_each (block, profile->held_blocks) {
+        if (!snapshot || block->snapshot != snapshot - profile->snapshots)
+            continue;
+        struct holder group;
+        int64_t key = group_of(profile, block, grouping, &group);
+        struct holder *row = array_at_key(rows, &index, key, group);
+        row->traits |= profile->sites[block->site].traits;
+        row->bytes += block->bytes;
+        row->blocks++;
+    }
+    map_free(&index);
+    array_sort(rows, largest_holder_first);
+    return rows;
+}
+
+int64_t memory_unattributed(const struct profile *profile, const struct snapshot *snapshot)
+{
+    int64_t rest = snapshot->allocated;
+    array_for_each (block, profile->held_blocks)
+        rest -= block->snapshot == snapshot - profile->snapshots ? block->bytes : 0;
+    return rest;
+}
+
+int64_t memory_outside(const struct profile *profile, const struct snapshot *snapshot)
+{
+    int64_t held = MAX(snapshot->allocated, snapshot->reserved);
+    bool is_known = snapshot->level != LEVEL_DRIVER && snapshot->driver >= held &&
+                    !profile->process.kernels_off_since;
+    return is_known ? snapshot->driver - held : NONE;
+}
+
+int64_t memory_caught_failures(const struct profile *profile, const struct memory *memory)
+{
+    const struct snapshot *failure = profile_snapshot(profile, memory, SNAPSHOT_FAILURE);
+    return memory->failed_requests - (failure && failure->is_fatal);
+}
+
+static int largest_block_first(const void *a, const void *b)
+{
+    const struct held_block *x = a, *y = b;
+    return x->bytes != y->bytes ? ORDER(y->bytes, x->bytes) : ORDER(x->address, y->address);
+}
+
+struct held_block *memory_blocks(const struct profile *profile, const struct snapshot *snapshot)
+{
+    struct held_block *blocks = NULL;
+    array_for_each (block, profile->held_blocks) {
+        if (block->snapshot == snapshot - profile->snapshots)
+            arrput(blocks, *block);
+    }
+    array_sort(blocks, largest_block_first);
+    return blocks;
+}
+
+const struct step *memory_steady_step(const struct profile *profile, const struct memory *memory,
+                                      int64_t *peak)
+{
+    int64_t first = MIN(WARM_UP_STEPS, arrlen(profile->steps) - 1);
+    if (first < 1 || memory->peak_time >= profile->steps[first].start)
+        return NULL;
+    const struct step *highest = NULL;
+    *peak = NONE;
+    for (const struct step *step = profile->steps + first; step <= &arrlast(profile->steps);
+         step++) {
+        struct step_device row = profile_step_device(profile, step, memory->device);
+        int64_t bytes = memory_step_peak(memory, &row);
+        if (bytes > *peak && !step->merged_count) {
+            *peak = bytes;
+            highest = step;
+        }
+    }
+    return *peak < memory->peak_allocated ? highest : NULL;
+}
+
+static int fastest_first(const void *a, const void *b)
+{
+    const struct growth *x = a, *y = b;
+    return x->bytes_per_step != y->bytes_per_step ? ORDER(y->bytes_per_step, x->bytes_per_step)
+                                                  : ORDER(x->site, y->site);
+}
+
+struct growth *memory_growth(const struct profile *profile, const struct memory *memory)
+{
+    struct growth *rows = NULL;
+    array_for_each (growth, profile->growth) {
+        if (growth->device == memory->device && growth->level == memory->level)
+            arrput(rows, *growth);
+    }
+    array_sort(rows, fastest_first);
+    return rows;
+}
+
+struct memory memory_of_device(const struct profile *profile, int64_t device)
+{
+    array_for_each (memory, profile->memory) {
+        if (memory->device == device && profile_is_main_memory(profile, memory))
+            return *memory;
+    }
+    return (struct memory){.peak_allocated = NONE,
+                           .peak_reserved = NONE,
+                           .last_allocated = NONE,
+                           .last_reserved = NONE};
+}
+
+/* TensorFlow's files give no totals for the host. A RunMetadata lacks the blocks from before its
+ * step, and a memory log may lack the ids that match blocks with their frees. */
+bool memory_is_lower_bound(const struct profile *profile, const struct memory *memory)
+{
+    return memory->device == HOST_DEVICE && (profile_input(profile)->lacks_host_blocks ||
+                                             profile_loss(profile, "allocations_without_id"));
+}
+
+bool memory_ran_out(const struct profile *profile)
+{
+    array_for_each (snapshot, profile->snapshots) {
+        if (snapshot->purpose == SNAPSHOT_FAILURE && snapshot->is_fatal)
+            return true;
+    }
+    return false;
+}
+
+int64_t memory_capacity(const struct profile *profile, int64_t device)
+{
+    array_for_each (known, profile->devices) {
+        if (known->device == device)
+            return known->memory_bytes;
+    }
+    return 0;
+}
+
+enum failure_cause memory_failure_cause(const struct profile *profile,
+                                        const struct snapshot *failure)
+{
+    int64_t capacity = memory_capacity(profile, failure->device);
+    int64_t cached = failure->reserved == NONE ? 0 : failure->reserved - failure->allocated;
+    if (capacity && failure->requested > capacity)
+        return CAUSE_REQUEST_TOO_LARGE;
+    if (cached >= failure->requested)
+        return CAUSE_FRAGMENTATION;
+    /* The CUDA context takes a share that no record shows, so a tenth is left for it. */
+    int64_t usable = capacity - capacity / 10;
+    if (failure->allocated + cached + failure->requested <= usable)
+        return CAUSE_OUTSIDE;
+    return failure->allocated + failure->requested <= usable && 2 * cached >= failure->requested
+               ? CAUSE_FRAGMENTATION
+               : CAUSE_LIVE_TENSORS;
+}
+
+static int most_bytes_first(const void *a, const void *b)
+{
+    const struct node_bytes *x = a, *y = b;
+    int64_t left = MAX(x->requested, x->persistent), right = MAX(y->requested, y->persistent);
+    return left != right ? ORDER(right, left) : strcmp(x->node, y->node);
+}
+
+struct node_bytes *memory_node_bytes(const struct profile *profile, const struct detail *step,
+                                     int64_t device)
+{
+    enum step_class averaged = profile_averaged_class(profile);
+    int64_t steps = step ? 1 : MAX(profile_averaged_count(profile), 1);
+    struct node_figures *source = step ? step->figures : profile->node_totals;
+    struct node_bytes *rows = NULL;
+    struct map index = {0};
+    array_for_each (figures, source) {
+        bool counts = step || figures->step_class == averaged;
+        if (figures->device != device ||
+            !(counts ? figures->requested_bytes : figures->most_persistent_bytes))
+            continue;
+        struct node_bytes *bytes =
+            array_at_key(rows, &index, figures->node,
+                         (struct node_bytes){.node = profile_node_name(profile, figures->node)});
+        bytes->persistent = MAX(bytes->persistent, figures->most_persistent_bytes);
+        if (!counts)
+            continue;
+        bytes->requested += figures->requested_bytes;
+        bytes->peak += figures->peak_bytes;
+        bytes->residual += figures->residual_bytes;
+        bytes->output += figures->residual_bytes - figures->persistent_bytes;
+    }
+    array_for_each (bytes, rows) {
+        bytes->requested /= steps;
+        bytes->peak /= steps;
+        bytes->residual /= steps;
+        bytes->output /= steps;
+        bytes->temporary = bytes->requested - bytes->residual;
+    }
+    map_free(&index);
+    array_sort(rows, most_bytes_first);
+    return rows;
+}

@@ -1,0 +1,102 @@
+#include "profile/analysis/rankings.h"
+
+#include "profile/model/accounting.h"
+
+static int by_time(const void *a, const void *b)
+{
+    const struct ranked_node *x = a, *y = b;
+    if (x->figures.accelerator_ns != y->figures.accelerator_ns)
+        return ORDER(y->figures.accelerator_ns, x->figures.accelerator_ns);
+    if (x->figures.host_ns != y->figures.host_ns)
+        return ORDER(y->figures.host_ns, x->figures.host_ns);
+    return strcmp(x->name, y->name);
+}
+
+/* Every step counts for every node, so that one which runs rarely weighs little. */
+static void divide(struct node_figures *sum, int64_t steps)
+{
+    int64_t *const figures[] = {
+        &sum->execs,          &sum->device_events,      &sum->host_ns,         &sum->accelerator_ns,
+        &sum->host_micros,    &sum->accelerator_micros, &sum->requested_bytes, &sum->peak_bytes,
+        &sum->residual_bytes, &sum->persistent_bytes};
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        *figures[i] = (*figures[i] + steps / 2) / steps;
+}
+
+struct ranked_node *ranked_nodes(const struct profile *profile, const struct detail *step)
+{
+    enum step_class averaged = profile_averaged_class(profile);
+    struct ranked_node *rows = NULL;
+    struct map index = {0};
+    struct node_figures *source = step ? step->figures : profile->node_totals;
+    array_for_each (figures, source) {
+        if (!step && figures->step_class != averaged)
+            continue;
+        string_id name = profile->nodes[figures->node].name;
+        struct ranked_node *row = array_at_key(
+            rows, &index, name,
+            (struct ranked_node){profile_text(profile, name), {.node = figures->node}});
+        node_figures_add(&row->figures, figures);
+    }
+    map_free(&index);
+    int64_t steps = step ? 1 : profile_averaged_count(profile);
+    array_for_each (row, rows)
+        divide(&row->figures, MAX(steps, 1));
+    array_sort(rows, by_time);
+    return rows;
+}
+
+static int by_amount(const void *a, const void *b)
+{
+    const struct named_amount *x = a, *y = b;
+    return x->amount != y->amount ? ORDER(y->amount, x->amount) : strcmp(x->name, y->name);
+}
+
+struct named_amount *ranked_innermost_ops(const struct profile *profile)
+{
+    struct named_amount *rows = NULL;
+    array_for_each (op, profile->ops)
+        arrput(rows,
+               ((struct named_amount){profile_text(profile, op->op), op->sum_ns, op->events}));
+    array_sort(rows, by_amount);
+    return rows;
+}
+
+static int by_device_time(const void *a, const void *b, void *profile)
+{
+    const struct collective_total *x = a, *y = b;
+    if (x->device_sum_ns != y->device_sum_ns)
+        return ORDER(y->device_sum_ns, x->device_sum_ns);
+    int by_node = strcmp(profile_node_name(profile, x->node), profile_node_name(profile, y->node));
+    return by_node ? by_node
+                   : strcmp(profile_text(profile, x->group), profile_text(profile, y->group));
+}
+
+struct collective_total *ranked_collectives(const struct profile *profile)
+{
+    struct collective_total *rows = NULL;
+    array_for_each (total, profile->collective_totals)
+        arrput(rows, *total);
+    if (rows)
+        qsort_r(rows, arrlen(rows), sizeof(*rows), by_device_time, (void *)profile);
+    return rows;
+}
+
+int64_t *ranked_devices(const struct profile *profile)
+{
+    int64_t *devices = NULL;
+    array_for_each (device, profile->devices) {
+        if (device->events)
+            arrput(devices, device->device);
+    }
+    array_for_each (memory, profile->memory) {
+        bool is_listed = !profile_is_main_memory(profile, memory);
+        array_for_each (device, devices)
+            is_listed |= *device == memory->device;
+        if (!is_listed)
+            arrput(devices, memory->device);
+    }
+    if (!devices)
+        arrput(devices, HOST_DEVICE);
+    return devices;
+}

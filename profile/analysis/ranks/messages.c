@@ -1,0 +1,149 @@
+/* Pairs each send with its receive. The nth send from one rank to another in a group goes with
+ * the nth receive there.
+ *
+ * NCCL names a peer by its place in the group. PyTorch orders a group by global rank, so the places
+ * are worked out from who uses the group, and are given up if they contradict what happened. */
+#include "profile/analysis/ranks/ranks.h"
+
+/* The ranks that use one group for messages. */
+struct party {
+    int64_t *members; /* indexes of ranks, in order */
+    int64_t *places;  /* that they name as peers; sorted, each once */
+    bool is_refuted;
+};
+
+static int ascending(const void *a, const void *b)
+{
+    return ORDER(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+static int64_t index_in(const int64_t *sorted, int64_t value)
+{
+    const int64_t *found =
+        sorted ? bsearch(&value, sorted, arrlenu(sorted), sizeof(value), ascending) : NULL;
+    return found ? found - sorted : NONE;
+}
+
+static void add_once(int64_t **sorted, int64_t value)
+{
+    if (index_in(*sorted, value) != NONE)
+        return;
+    arrput(*sorted, value);
+    for (int64_t *last = &arrlast(*sorted); last > *sorted && last[-1] > value; last--) {
+        last[0] = last[-1];
+        last[-1] = value;
+    }
+}
+
+struct pairing {
+    struct ranks *ranks;
+    struct party *parties;
+    struct map party_indexes, rank_indexes;
+};
+
+static struct party *party_of(struct pairing *pairing, const struct channel *channel)
+{
+    return array_at_key(pairing->parties, &pairing->party_indexes, channel->group,
+                        (struct party){0});
+}
+
+static int64_t find_peer(struct pairing *pairing, const struct rank *rank,
+                         const struct channel *channel)
+{
+    const struct party *party = party_of(pairing, channel);
+    int64_t own = rank - pairing->ranks->all;
+    if (channel->place == NONE)
+        return arrlen(party->members) == 2 ? party->members[party->members[0] == own] : NONE;
+    if (process_input(&rank->process)->has_every_collective && channel->group &&
+        arrlen(party->places) == arrlen(party->members))
+        return party->members[index_in(party->places, channel->place)];
+    /* A trace gives global ranks, and in the default group a place is one. */
+    return map_get(&pairing->rank_indexes, channel->place, NONE);
+}
+
+const struct channel *ranks_other_end(const struct ranks *ranks, const struct rank *rank,
+                                      const struct channel *channel)
+{
+    array_for_each (other, ranks->all[channel->peer].channels) {
+        if (other->peer == rank - ranks->all && other->group == channel->group &&
+            other->direction != channel->direction)
+            return other;
+    }
+    return NULL;
+}
+
+static bool is_impossible(const struct ranks *ranks, const struct rank *rank,
+                          const struct channel *channel)
+{
+    return channel->peer == rank - ranks->all ||
+           (channel->peer != NONE && channel->direction == DIRECTION_RECEIVE && channel->has_run &&
+            !ranks_other_end(ranks, rank, channel));
+}
+
+static void find_peers(struct ranks *ranks)
+{
+    struct pairing pairing = {.ranks = ranks};
+    array_for_each (rank, ranks->all) {
+        map_put(&pairing.rank_indexes, rank->process.rank, rank - ranks->all);
+        array_for_each (channel, rank->channels) {
+            struct party *party = party_of(&pairing, channel);
+            add_once(&party->members, rank - ranks->all);
+            add_once(&party->places, channel->place);
+        }
+    }
+    array_for_each (rank, ranks->all) {
+        array_for_each (channel, rank->channels)
+            channel->peer = find_peer(&pairing, rank, channel);
+    }
+    array_for_each (rank, ranks->all) {
+        array_for_each (channel, rank->channels) {
+            if (process_input(&rank->process)->has_every_collective &&
+                is_impossible(ranks, rank, channel))
+                party_of(&pairing, channel)->is_refuted = true;
+        }
+    }
+    array_for_each (rank, ranks->all) {
+        array_for_each (channel, rank->channels)
+            channel->peer = party_of(&pairing, channel)->is_refuted ? NONE : channel->peer;
+    }
+    array_for_each (party, pairing.parties) {
+        arrfree(party->members);
+        arrfree(party->places);
+    }
+    arrfree(pairing.parties);
+    map_free(&pairing.party_indexes);
+    map_free(&pairing.rank_indexes);
+}
+
+/* Equal for both ends. All messages whose peer is unknown share the key 0. */
+static int64_t pair_key_of(const struct ranks *ranks, const struct rank *rank,
+                           const struct message *message)
+{
+    const struct channel *channel = &rank->channels[message->channel];
+    int64_t own = rank - ranks->all;
+    if (channel->peer == NONE || channel->peer == own)
+        return 0;
+    return collective_key("message", channel->group,
+                          channel->direction == DIRECTION_SEND ? pair_key(own, channel->peer)
+                                                               : pair_key(channel->peer, own),
+                          message->key);
+}
+
+void ranks_pair_messages(struct ranks *ranks)
+{
+    find_peers(ranks);
+    array_for_each (rank, ranks->all) {
+        array_for_each (message, rank->messages) {
+            int64_t key = pair_key_of(ranks, rank, message);
+            struct shared_collective *shared =
+                array_at_key(ranks->collectives, &ranks->collective_indexes, key,
+                             (struct shared_collective){INT64_MAX, INT64_MAX, .is_message = true,
+                                                        .is_by_order = message->is_by_order,
+                                                        .has_unknown_peer = !key});
+            struct rank_collective *own = &rank->collectives[message->collective];
+            own->shared = (int32_t)(shared - ranks->collectives);
+            ranks_add_duration(shared, own->ns);
+        }
+        arrfree(rank->messages);
+    }
+}

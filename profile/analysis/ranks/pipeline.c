@@ -1,0 +1,136 @@
+/* Finds the slow stage of a pipeline. Every stage of a healthy one waits while it fills and drains,
+ * and the first stage always finishes last, so who waits for whom says nothing here. A slow stage
+ * is one that spends more of each step on its own work than the others do. */
+#include "profile/analysis/ranks/ranks.h"
+#include "profile/base/statistics.h"
+#include "profile/model/step_rows.h"
+
+enum {
+    UNEVEN_PERCENT = 15, /* layers seldom divide more evenly than this */
+    SLACK_PERCENT = 2,   /* of a step, which its first receive must wait to show slack */
+};
+
+/* The collectives and messages of one step. */
+struct exchanges {
+    const struct collective *first, *end;
+    const struct match *matches;
+};
+
+struct stage_series {
+    int64_t *work, *tail, *first_wait;
+};
+
+/* The length of their union. They are in the order of their starts. */
+static int64_t blocked_on_host(struct exchanges step)
+{
+    int64_t blocked = 0, until = INT64_MIN;
+    for (const struct collective *row = step.first; row < step.end; row++) {
+        int64_t end = row->host_start + row->host_ns;
+        blocked += MAX(end - MAX(row->host_start, until), 0);
+        until = row->host_ns ? MAX(until, end) : until;
+    }
+    return blocked;
+}
+
+static void add_step(struct stage_series *series, const struct profile *profile, int64_t device,
+                     const struct step *step, struct exchanges exchanges)
+{
+    const struct collective *first_message = NULL;
+    int64_t last_end = step->start;
+    for (const struct collective *row = exchanges.first; row < exchanges.end; row++) {
+        if (collective_duration(row) == NONE)
+            continue;
+        last_end = MAX(last_end, collective_end(row));
+        if (!first_message && exchanges.matches[row - exchanges.first].direction)
+            first_message = row;
+    }
+    if (!first_message || (step->lacks_kernels && first_message->device_events))
+        return;
+    int64_t work = step->end - step->start - blocked_on_host(exchanges), idle = work;
+    if (first_message->device_events) {
+        struct step_device on = profile_step_device(profile, step, device);
+        work = idle = 0;
+        for (int part = 0; part < PART_COUNT; part++) {
+            work += part == PART_COMMUNICATION ? 0 : on.parts[part];
+            idle += part >= FIRST_IDLE_PART ? on.parts[part] : 0;
+        }
+    }
+    bool receives =
+        exchanges.matches[first_message - exchanges.first].direction == DIRECTION_RECEIVE;
+    arrput(series->work, work);
+    arrput(series->tail, MAX(MIN(step->ends_at - last_end, idle), 0));
+    arrput(series->first_wait, receives ? collective_duration(first_message) : 0);
+}
+
+struct stage ranks_measure_stage(const struct profile *profile, const struct match *matches,
+                                 int64_t device)
+{
+    struct stage_series series = {0};
+    const struct collective *rows = profile->collectives;
+    for (int64_t first = 0, end = 0; first < arrlen(rows); first = end) {
+        while (end < arrlen(rows) && rows[end].step == rows[first].step)
+            end++;
+        const struct step *step = profile_find_step(profile, rows[first].step);
+        if (step && profile_is_timed(profile, step))
+            add_step(&series, profile, device, step,
+                     (struct exchanges){rows + first, rows + end, matches + first});
+    }
+    struct stage stage = {arrlen(series.work), median_of(series.work), median_of(series.tail),
+                          median_of(series.first_wait)};
+    arrfree(series.work);
+    arrfree(series.tail);
+    arrfree(series.first_wait);
+    return stage;
+}
+
+static bool is_stage(const struct rank *rank)
+{
+    return rank->stage.steps && 2 * rank->stage.steps >= rank->covered_steps;
+}
+
+bool ranks_form_pipeline(const struct ranks *ranks)
+{
+    int64_t stages = 0;
+    array_for_each (rank, ranks->all)
+        stages += is_stage(rank);
+    return stages > 1;
+}
+
+/* A stage that has to wait for its first input delays nobody by idling before that. */
+static int64_t work_of(const struct rank *rank, int64_t shortest_tail)
+{
+    const struct stage *stage = &rank->stage;
+    bool has_slack = stage->first_wait_ns > rank->median_step_ns / 100 * SLACK_PERCENT;
+    return stage->work_ns - (has_slack ? stage->tail_ns - shortest_tail : 0);
+}
+
+void ranks_find_slow_stage(struct ranks *ranks)
+{
+    int64_t shortest_tail = INT64_MAX, *others = NULL;
+    array_for_each (rank, ranks->all)
+        shortest_tail = is_stage(rank) ? MIN(shortest_tail, rank->stage.tail_ns) : shortest_tail;
+    const struct rank *worst = NULL;
+    array_for_each (rank, ranks->all) {
+        if (is_stage(rank) &&
+            (!worst || work_of(rank, shortest_tail) > work_of(worst, shortest_tail)))
+            worst = rank;
+    }
+    array_for_each (rank, ranks->all) {
+        if (is_stage(rank) && rank != worst)
+            arrput(others, work_of(rank, shortest_tail));
+    }
+    if (!others)
+        return;
+    int64_t usual = median_of(others), excess = work_of(worst, shortest_tail) - usual;
+    arrfree(others);
+    if (excess <= MAX(usual / 100 * UNEVEN_PERCENT, worst->median_step_ns / 100 * LATE_PERCENT))
+        return;
+    array_for_each (rank, ranks->all) {
+        int64_t own = is_stage(rank) ? work_of(rank, shortest_tail) - usual : 0;
+        rank->is_late = own > excess / 4 * 3;
+        rank->lateness_ns = rank->is_late ? own : 0;
+        ranks->late_count += rank->is_late;
+    }
+    ranks->late = worst;
+    ranks->late_ns = excess;
+}

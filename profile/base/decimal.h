@@ -1,0 +1,16 @@
+/* Exact decimal numbers. A double cannot hold a 19-digit time. */
+#ifndef PROFILE_BASE_DECIMAL_H
+#define PROFILE_BASE_DECIMAL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Gives the number times 10^shift, rounded half to even. Returns false if the text is no number or
+ * the result does not fit. */
+bool decimal_parse(const char *text, size_t length, int shift, int64_t *value);
+
+/* Of any size. */
+bool decimal_is_number(const char *text, size_t length);
+
+#endif

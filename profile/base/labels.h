@@ -1,0 +1,37 @@
+/* Figures and names as short texts for people, such as "1.50 ms". Nothing here prints. Units are
+ * decimal, as in tfprof. */
+#ifndef PROFILE_BASE_LABELS_H
+#define PROFILE_BASE_LABELS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Returned by value, so that `text_time(ns).text` can be passed straight to printf. */
+struct short_text {
+    char text[48];
+};
+
+struct short_text text_time(int64_t nanoseconds);
+/* Exact, with three decimals and no unit. The time is not negative. */
+struct short_text text_micros(int64_t nanoseconds);
+struct short_text text_bytes(int64_t bytes);
+struct short_text text_count(int64_t count);
+struct short_text text_large_count(int64_t count);
+struct short_text text_percent(int64_t part, int64_t whole);
+struct short_text text_device(int64_t device);
+
+struct label {
+    char text[1024];
+};
+
+/* Cut if it is too long. */
+struct label text_label(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* "node (file:line)". The file's name is enough to find a line; JSON has the whole path. */
+struct label text_place(const char *node, const char *source, const char *note);
+
+/* An array of numbers as "0-3, 7", which ends in "..." once it is past `longest` bytes. The caller
+ * frees it. */
+char *text_ranges(const int64_t *numbers, size_t longest);
+
+#endif

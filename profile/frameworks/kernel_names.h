@@ -1,0 +1,31 @@
+/* Kernel names as people read them. The caller frees each text. */
+#ifndef PROFILE_FRAMEWORKS_KERNEL_NAMES_H
+#define PROFILE_FRAMEWORKS_KERNEL_NAMES_H
+
+#include "profile/base/strings.h"
+
+#include <stdbool.h>
+
+/* A name that is not mangled comes back as it is. */
+char *kernel_demangled(const char *name);
+
+/* Demangled, without what a narrow column can best spare: parameters and common namespaces. */
+char *kernel_brief_name(const char *name);
+
+/* Demangled, without return type, template arguments or parameters. */
+char *kernel_short_name(const char *name);
+
+/* Keeps each result in `cache`, an array by string id, until kernel_names_free(). */
+const char *kernel_demangled_once(char ***cache, const struct strings *strings, string_id name);
+void kernel_names_free(char **cache);
+
+enum kernel_purpose {
+    KERNEL_UNKNOWN,
+    KERNEL_COMPUTES,
+    KERNEL_COMMUNICATES,
+};
+
+/* What the name alone says, mangled or not. part_of_work() also weighs the launching op. */
+enum kernel_purpose kernel_purpose_of(const char *name);
+
+#endif

@@ -1,0 +1,346 @@
+#include "profile/inputs/import/import_events.h"
+
+#include "profile/inputs/import/import_links.h"
+#include "profile/reduce/reducer.h"
+
+#define NEVER INT64_MAX
+/* A gap on thread 0 would be damage, which ends an open step. */
+#define GAP_THREAD UINT32_MAX
+
+struct player {
+    const struct import_events *events;
+    struct profile *profile;
+    struct reducer *reducer;
+    const struct import_op **open; /* a heap, with the next to end first */
+    /* A module's path; or a file and line, as a pair_key(). */
+    struct map module_paths, frames; /* the innermost, by thread */
+    struct map outer;                /* by the index of an open module call or frame */
+};
+
+int import_moment_order(const void *a, const void *b)
+{
+    const struct import_moment *x = a, *y = b;
+    return x->start != y->start ? ORDER(x->start, y->start) : ORDER(x->position, y->position);
+}
+
+/* Of ops that start together, steps come first and then the longest, which is the outermost. */
+static int by_nesting(const void *a, const void *b)
+{
+    const struct import_op *x = a, *y = b;
+    if (x->at.start != y->at.start)
+        return ORDER(x->at.start, y->at.start);
+    bool x_is_step = x->kind == TAPE_SPAN_STEP, y_is_step = y->kind == TAPE_SPAN_STEP;
+    if (x_is_step != y_is_step)
+        return ORDER(y_is_step, x_is_step);
+    return x->end != y->end && !x_is_step ? ORDER(y->end, x->end)
+                                          : ORDER(x->at.position, y->at.position);
+}
+
+/* Only the header is set; the caller fills in the kind's own fields. */
+static struct tape_record *start_record(struct tape_record *record, enum tape_kind kind,
+                                        uint32_t thread, int64_t time)
+{
+    record->kind = kind;
+    record->thread = thread;
+    record->time = time;
+    return record;
+}
+
+/* A module's path serves as its id too. */
+static void play_context(struct player *player, uint32_t thread, int64_t time)
+{
+    string_id path = map_get(&player->module_paths, thread, 0);
+    int64_t frame = map_get(&player->frames, thread, 0);
+    struct tape_record record;
+    record.module = (struct tape_module){.id = path, .path = path};
+    reducer_add_in_order(player->reducer, start_record(&record, TAPE_MODULE, thread, time));
+    record.context = (struct tape_context){path, frame >> 32, (uint32_t)frame, .site = path};
+    reducer_add_in_order(player->reducer, start_record(&record, TAPE_CONTEXT, thread, time));
+}
+
+/* Traces give a module's class and number, so its path is that of the calls which led to it. */
+static string_id path_within(struct player *player, string_id outer, string_id name)
+{
+    enum {
+        MAX_PATH_LENGTH = 2048
+    };
+    char *text = must_format("%.*s%s%s", MAX_PATH_LENGTH, profile_text(player->profile, outer),
+                             outer ? "/" : "", profile_text(player->profile, name));
+    string_id path = strings_add_text(&player->profile->strings, text);
+    free(text);
+    return path;
+}
+
+static bool is_context(const struct import_op *op)
+{
+    return op->kind == IMPORT_MODULE_CALL || op->kind == IMPORT_FRAME;
+}
+
+static struct map *contexts_for(struct player *player, const struct import_op *op)
+{
+    return op->kind == IMPORT_FRAME ? &player->frames : &player->module_paths;
+}
+
+static void play_entry(struct player *player, const struct import_op *op)
+{
+    int64_t outer = map_get(contexts_for(player, op), op->at.thread, 0);
+    map_put(&player->outer, op - player->events->ops, outer);
+    map_put(contexts_for(player, op), op->at.thread,
+            op->kind == IMPORT_FRAME ? pair_key(op->name, op->sequence)
+                                     : path_within(player, outer, op->name));
+    play_context(player, op->at.thread, op->at.start);
+}
+
+static void play_end(struct player *player, const struct import_op *op)
+{
+    int64_t index = op - player->events->ops;
+    if (is_context(op)) {
+        map_put(contexts_for(player, op), op->at.thread, map_get(&player->outer, index, 0));
+        map_remove(&player->outer, index);
+        play_context(player, op->at.thread, op->end);
+        return;
+    }
+    struct tape_record record;
+    record.span_end.id = index;
+    reducer_add_in_order(player->reducer,
+                         start_record(&record, TAPE_SPAN_END, op->at.thread, op->end));
+}
+
+static void play_span(struct player *player, const struct import_op *op)
+{
+    bool is_of_graph = op->kind == TAPE_SPAN_GRAPH_NODE || op->kind == TAPE_SPAN_GRAPH_HOLDER;
+    struct tape_record record;
+    record.span_begin = (struct tape_span_begin){.id = op - player->events->ops,
+                                                 .name = op->name,
+                                                 .kind = op->kind,
+                                                 .sequence = op->sequence,
+                                                 .framework_thread = op->forward_thread,
+                                                 .domain = is_of_graph ? op->note : 0};
+    reducer_add_in_order(player->reducer,
+                         start_record(&record, TAPE_SPAN_BEGIN, op->at.thread, op->at.start));
+    if (op->note && !is_of_graph) {
+        record.text.text = op->note;
+        reducer_add_in_order(player->reducer,
+                             start_record(&record, TAPE_SHAPES, op->at.thread, op->at.start));
+    }
+    if (op->collective != NONE) {
+        record.collective = player->events->collectives[op->collective];
+        reducer_add_in_order(player->reducer,
+                             start_record(&record, TAPE_COLLECTIVE, op->at.thread, op->at.start));
+    }
+}
+
+/* Of ops that end together, the one that began last is the innermost. */
+static bool ends_before(const struct import_op *op, const struct import_op *other)
+{
+    return op->end != other->end ? op->end < other->end : op > other;
+}
+
+static void push_open(struct player *player, const struct import_op *op)
+{
+    int64_t at = arrlen(player->open);
+    arrput(player->open, op);
+    for (; at && ends_before(op, player->open[(at - 1) / 2]); at = (at - 1) / 2)
+        player->open[at] = player->open[(at - 1) / 2];
+    player->open[at] = op;
+}
+
+static const struct import_op *pop_open(struct player *player)
+{
+    const struct import_op **heap = player->open, *first = heap[0], *last = arrpop(player->open);
+    int64_t at = 0, count = arrlen(heap);
+    for (int64_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && ends_before(heap[child + 1], heap[child]);
+        if (!ends_before(heap[child], last))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = last;
+    return first;
+}
+
+static void play_op(struct player *player, const struct import_op *op)
+{
+    (is_context(op) ? play_entry : play_span)(player, op);
+    push_open(player, op);
+}
+
+static void play_work(struct player *player, const struct import_work *work, int64_t time)
+{
+    struct tape_record record;
+    record.work = work->work;
+    reducer_add_in_order(player->reducer, start_record(&record, TAPE_WORK, 0, time));
+}
+
+static void play_call(struct player *player, const struct import_call *call)
+{
+    struct tape_record record;
+    record.call = (struct tape_call){call - player->events->calls, call->name, TAPE_CALL_OTHER, 0};
+    if (call->lacks_kernel)
+        record.call.kind = TAPE_CALL_LAUNCH;
+    else if (call->first_work != NONE)
+        record.call.kind = strstr(profile_text(player->profile, call->name), "GraphLaunch")
+                               ? TAPE_CALL_GRAPH
+                               : TAPE_CALL_LAUNCH;
+    reducer_add_in_order(player->reducer,
+                         start_record(&record, TAPE_CALL_BEGIN, call->at.thread, call->at.start));
+    for (int32_t i = call->first_work; i != NONE; i = player->events->work[i].next)
+        play_work(player, &player->events->work[i], call->at.start);
+    int64_t order = map_get(&player->events->order_indexes, call->correlation, NONE);
+    if (order != NONE) {
+        record.order = player->events->orders[order];
+        reducer_add_in_order(player->reducer,
+                             start_record(&record, TAPE_ORDER, call->at.thread, call->at.start));
+    }
+    record.call_end.failed = false;
+    reducer_add_in_order(player->reducer,
+                         start_record(&record, TAPE_CALL_END, call->at.thread, call->end));
+}
+
+static void play_block(struct player *player, const struct import_block *block)
+{
+    struct tape_record record;
+    record.block = block->block;
+    enum tape_kind kind = block->is_failure ? TAPE_OUT_OF_MEMORY : TAPE_BLOCK;
+    reducer_add_in_order(player->reducer,
+                         start_record(&record, kind, block->at.thread, block->at.start));
+}
+
+/* The next work that has no launch. Without times it has no place either, and is only counted. */
+static int64_t next_orphan(struct player *player, int64_t index)
+{
+    const struct import_work *work = player->events->work;
+    for (; index < arrlen(work) && (work[index].has_launch || work[index].work.duration < 0);
+         index++)
+        player->profile->totals.untimed += !work[index].has_launch;
+    return index;
+}
+
+#define START_OF(array, index) ((index) < arrlen(array) ? (array)[index].at.start : NEVER)
+
+/* An op covers [start, end): at one instant ends come first, then begins, then what ops contain. */
+static void play(struct player *player, const struct progress *progress)
+{
+    enum {
+        TURNS_PER_TELLING = 4096
+    };
+    const struct import_events *events = player->events;
+    int64_t total =
+        arrlen(events->ops) + arrlen(events->calls) + arrlen(events->blocks) + arrlen(events->work);
+    for (int64_t op = 0, call = 0, block = 0, orphan = 0, gap = 0, turn = 0;; turn++) {
+        if (turn % TURNS_PER_TELLING == 0)
+            progress_tell(progress, player->profile->origin, op + call + block + orphan,
+                          MAX(total, 1));
+        orphan = next_orphan(player, orphan);
+        int64_t end = arrlen(player->open) ? player->open[0]->end : NEVER;
+        int64_t time = MIN(end, START_OF(events->ops, op));
+        time = MIN(time, START_OF(events->calls, call));
+        time = MIN(time, START_OF(events->blocks, block));
+        time = MIN(time, START_OF(events->work, orphan));
+        if (time == NEVER)
+            return;
+        if (gap < arrlen(events->gaps) && events->gaps[gap] <= time)
+            reducer_add_in_order(
+                player->reducer,
+                &(struct tape_record){TAPE_GAP, .thread = GAP_THREAD, .time = events->gaps[gap++]});
+        else if (time == end)
+            play_end(player, pop_open(player));
+        else if (time == START_OF(events->ops, op))
+            play_op(player, &events->ops[op++]);
+        else if (time == START_OF(events->calls, call))
+            play_call(player, &events->calls[call++]);
+        else if (time == START_OF(events->blocks, block))
+            play_block(player, &events->blocks[block++]);
+        else
+            play_work(player, &events->work[orphan++], time);
+    }
+}
+
+/* Once, however often the events are played. */
+static void prepare(struct import_events *events, struct profile *profile)
+{
+    array_sort(events->ops, by_nesting);
+    array_sort(events->calls, import_moment_order);
+    array_sort(events->work, import_moment_order);
+    array_sort(events->blocks, import_moment_order);
+    import_links_make(events, profile);
+}
+
+/* Leaves the events as they are. The caller finishes the reducer. */
+static struct reducer *play_into(struct profile *profile, const struct import_events *events,
+                                 const struct reduce_options *options,
+                                 const struct progress *progress)
+{
+    struct player player = {events, profile, .reducer = reducer_create(profile, options)};
+    play(&player, progress);
+    arrfree(player.open);
+    map_free(&player.module_paths);
+    map_free(&player.frames);
+    map_free(&player.outer);
+    return player.reducer;
+}
+
+static bool has_given_steps(const struct import_events *events,
+                            const struct reduce_options *options)
+{
+    bool has_steps = options->step_marker && *options->step_marker;
+    array_for_each (op, events->ops)
+        has_steps |= op->kind == TAPE_SPAN_STEP;
+    return has_steps;
+}
+
+/* The trace once more, with the steps that the rules for tapes find; or NULL if they find no loop.
+ * `like` has not been reduced yet. */
+static struct profile *find_loop(const struct profile *like, const struct import_events *events,
+                                 const struct progress *progress)
+{
+    struct profile *loop = profile_create(like->origin);
+    loop->process = like->process;
+    loop->recording = like->recording;
+    loop->totals = like->totals;
+    for (string_id id = 1; id <= strings_count(&like->strings); id++)
+        strings_add_text(&loop->strings, profile_text(like, id));
+    array_for_each (loss, like->losses)
+        arrput(loop->losses, *loss);
+    struct reduce_options options = reduce_defaults;
+    options.infers_steps = true;
+    reducer_finish(play_into(loop, events, &options, progress));
+    /* Only its figures are used. */
+    array_for_each (detail, loop->kept)
+        detail_free(detail);
+    arrfree(loop->kept);
+    /* Step 0 has the start-up. Ranges or calls that come only twice show no loop. */
+    if (arrlen(loop->steps) > 2 ||
+        (arrlen(loop->steps) == 2 && loop->steps->rule == RULE_OPTIMIZER))
+        return loop;
+    profile_free(loop);
+    return NULL;
+}
+
+void import_events_reduce(struct import_events *events, struct profile *profile,
+                          const struct reduce_options *options)
+{
+    prepare(events, profile);
+    struct progress progress = progress_between(&options->progress, IMPORT_PARSING_SHARE, 1);
+    if (events->ops && !profile->recording.lacks_times && !has_given_steps(events, options)) {
+        struct progress first_half = progress_part(&progress, 0, 2);
+        profile->loop = find_loop(profile, events, &first_half);
+        progress = progress_part(&progress, 1, 2);
+    }
+    struct reducer *reducer = play_into(profile, events, options, &progress);
+    /* Before the last slices close, which is when memory is at its highest. */
+    import_events_free(events);
+    reducer_finish(reducer);
+}
+
+void import_events_free(struct import_events *events)
+{
+    arrfree(events->ops);
+    arrfree(events->calls);
+    arrfree(events->work);
+    arrfree(events->blocks);
+    arrfree(events->collectives);
+    arrfree(events->orders);
+    arrfree(events->gaps);
+    map_free(&events->order_indexes);
+}

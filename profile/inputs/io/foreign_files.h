@@ -1,0 +1,13 @@
+/* Recognises the files of profilers that steptape does not read, to say what to do instead. */
+#ifndef PROFILE_INPUTS_IO_FOREIGN_FILES_H
+#define PROFILE_INPUTS_IO_FOREIGN_FILES_H
+
+#include "profile/base/error.h"
+
+/* Returns -ENOTSUP with a message for such a file, and otherwise 0. */
+int foreign_file_refuse(const char *path, struct error *error);
+
+/* The same for the first such file of a folder, or of TensorBoard's subfolders in it. */
+int foreign_folder_refuse(const char *folder, struct error *error);
+
+#endif

@@ -1,0 +1,131 @@
+#include "profile/inputs/io/paths.h"
+
+#include "profile/base/containers.h"
+#include "profile/inputs/io/raw_file.h"
+#include "tape/folder.h"
+#include "tape/process.h"
+#include "tape/reader.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+const char *input_path_of(const char *operand)
+{
+    return operand && strcmp(operand, "-") == 0 ? STANDARD_INPUT_PATH : operand;
+}
+
+static bool has_type(const char *path, mode_t type)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && (file.st_mode & S_IFMT) == type;
+}
+
+bool input_is_file(const char *path)
+{
+    return has_type(path, S_IFREG);
+}
+
+bool input_is_folder(const char *path)
+{
+    return has_type(path, S_IFDIR);
+}
+
+bool input_is_empty_file(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && !file.st_size;
+}
+
+bool input_is_tape(const char *path)
+{
+    char *digest = must_format("%s/" TAPE_DIGEST_FILE, path);
+    bool found = input_is_file(digest) || tape_first_segment(path) >= 0;
+    free(digest);
+    return found;
+}
+
+static char **list(const char *folder, bool (*is_wanted)(const char *path))
+{
+    char **paths = NULL;
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, versionsort);
+    size_t length = strlen(folder);
+    for (int i = 0; i < count; i++) {
+        char *path = must_format("%s%s%s", folder, length && folder[length - 1] == '/' ? "" : "/",
+                                 entries[i]->d_name);
+        if (entries[i]->d_name[0] != '.' && is_wanted(path))
+            arrput(paths, path);
+        else
+            free(path);
+        free(entries[i]);
+    }
+    free(entries);
+    return paths;
+}
+
+char **input_list_files(const char *folder)
+{
+    return list(folder, input_is_file);
+}
+
+char **input_list_folders(const char *folder)
+{
+    return list(folder, input_is_folder);
+}
+
+char **input_list_tapes(const char *run_folder)
+{
+    return list(run_folder, input_is_tape);
+}
+
+static bool is_named_for_this_host(const char *path)
+{
+    char host[TAPE_HOST_NAME_SIZE], pattern[sizeof(host) + sizeof(TAPE_FOLDER_PREFIX) + 8];
+    tape_host_name(host);
+    snprintf(pattern, sizeof(pattern), TAPE_FOLDER_PREFIX "%s-*", host);
+    return fnmatch(pattern, basename(path), 0) == 0;
+}
+
+char **input_list_local_tapes(const char *run_folder)
+{
+    return list(run_folder, is_named_for_this_host);
+}
+
+static bool is_named_as_a_tape(const char *path)
+{
+    return fnmatch(TAPE_FOLDER_PREFIX "*", basename(path), 0) == 0;
+}
+
+char **input_list_named_tapes(const char *run_folder)
+{
+    return list(run_folder, is_named_as_a_tape);
+}
+
+void input_free_paths(char **paths)
+{
+    array_for_each (path, paths)
+        free(*path);
+    arrfree(paths);
+}
+
+static bool is_run(const char *path)
+{
+    char **tapes = input_list_tapes(path);
+    bool found = tapes != NULL;
+    input_free_paths(tapes);
+    return found;
+}
+
+char *input_latest_run(struct error *error)
+{
+    /* Default folders are named by date and time. */
+    char **runs = list(TAPE_DEFAULT_PARENT, is_run);
+    char *latest = runs ? arrpop(runs) : NULL;
+    if (!latest)
+        error_set(error, -ENOENT, "no run in ./" TAPE_DEFAULT_PARENT "; name a run folder");
+    input_free_paths(runs);
+    return latest;
+}

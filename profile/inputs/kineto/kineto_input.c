@@ -1,0 +1,465 @@
+#include "profile/inputs/kineto/kineto_input.h"
+
+#include "profile/base/decimal.h"
+#include "profile/inputs/io/foreign_files.h"
+#include "profile/inputs/io/input_limits.h"
+#include "profile/inputs/kineto/profiler_overhead.h"
+#include "profile/inputs/kineto/trace_figures.h"
+#include "profile/inputs/kineto/unknown_events.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+
+#define STEP_PREFIX "ProfilerStep#"
+#define MODULE_PREFIX "nn.Module: "
+#define MAX_DEVICES 4096
+#define FIRST_MADE_UP_THREAD UINT32_C(0xf0000000)
+
+static const struct {
+    const char *pattern;
+    int64_t bytes;
+} dtypes[] = {
+    {"Float", 4},        {"BFloat16", 2},       {"Half", 2},    {"Double", 8}, {"Long", 8},
+    {"Int", 4},          {"Short", 2},          {"Byte", 1},    {"Char", 1},   {"Bool", 1},
+    {"ComplexFloat", 8}, {"ComplexDouble", 16}, {"Float8*", 1},
+};
+
+struct importer {
+    struct profile *profile;
+    struct import_events events;
+    /* A thread is a pid and a tid, as text. */
+    struct strings thread_keys;
+    struct map threads, used_ids;
+    struct known_thread {
+        string_id pid, tid;
+        uint32_t id; /* 0 before the first event */
+    } last_thread;
+    struct map backward_names, devices;
+    string_id host, host_pid; /* the second is among the thread keys */
+    struct import_call *overheads;
+    struct unknown_events unknown;
+    struct trace_figures figures;
+    bool has_tensorflow_device, has_graph_op;
+};
+
+static string_id intern(struct importer *importer, const struct trace_object *object,
+                        enum trace_key key)
+{
+    return trace_has(object, key) ? strings_add(&importer->profile->strings,
+                                                object->texts[key].bytes, object->texts[key].length)
+                                  : 0;
+}
+
+/* Keeps the trace's own tid where that is a number which no other process has used. */
+static uint32_t thread_id(struct importer *importer, const struct trace_object *event, int64_t key)
+{
+    int64_t id = map_get(&importer->threads, key, NONE);
+    if (id != NONE)
+        return id;
+    id = trace_text_as_number(event, KEY_TID, 0);
+    if (id <= 0 || id >= FIRST_MADE_UP_THREAD || map_get(&importer->used_ids, id, false))
+        id = FIRST_MADE_UP_THREAD + map_size(&importer->threads);
+    map_put(&importer->used_ids, id, true);
+    map_put(&importer->threads, key, id);
+    return id;
+}
+
+/* Events come in long runs from one thread, so most of them need no look-up. */
+static uint32_t thread_of(struct importer *importer, const struct trace_object *event)
+{
+    struct strings *keys = &importer->thread_keys;
+    struct known_thread *last = &importer->last_thread;
+    const char *pid = trace_text(event, KEY_PID), *tid = trace_text(event, KEY_TID);
+    if (!last->id || strcmp(tid, strings_get(keys, last->tid)) != 0 ||
+        strcmp(pid, strings_get(keys, last->pid)) != 0) {
+        last->pid = strings_add_text(keys, pid);
+        last->tid = strings_add_text(keys, tid);
+        last->id = thread_id(importer, event, pair_key(last->pid, last->tid));
+    }
+    return last->id;
+}
+
+static bool parse_step(const char *name, int64_t *number)
+{
+    if (strncmp(name, STEP_PREFIX, strlen(STEP_PREFIX)) != 0)
+        return false;
+    const char *digits = name + strlen(STEP_PREFIX);
+    size_t count = strspn(digits, "0123456789");
+    int64_t parsed;
+    bool is_step =
+        !digits[count] && decimal_parse(digits, count, 0, &parsed) && parsed < INPUT_MAX_AMOUNT;
+    if (is_step)
+        *number = parsed;
+    return is_step;
+}
+
+/* Traces do not give an op's scope. Autograd's own frame also carries a forward thread. */
+static bool is_backward(struct importer *importer, const struct import_op *op)
+{
+    enum {
+        UNKNOWN,
+        FRAME,
+        BACKWARD_NAME,
+        OTHER_NAME
+    };
+    int64_t verdict = map_get(&importer->backward_names, op->name, UNKNOWN);
+    if (verdict == UNKNOWN) {
+        const char *name = profile_text(importer->profile, op->name);
+        bool is_named_so =
+            !fnmatch("torch::autograd::*", name, 0) ||
+            (!strstr(name, "::") && !fnmatch("*Backward?([0-9]|[0-9][0-9])", name, FNM_EXTMATCH));
+        verdict = !fnmatch("autograd::engine::*", name, 0) ? FRAME
+                  : is_named_so                            ? BACKWARD_NAME
+                                                           : OTHER_NAME;
+        map_put(&importer->backward_names, op->name, verdict);
+    }
+    return verdict == BACKWARD_NAME ||
+           (verdict == OTHER_NAME && op->forward_thread > 0 && op->sequence >= 0);
+}
+
+static int32_t add_collective(struct importer *importer, const struct trace_object *event)
+{
+    struct tape_collective collective = {
+        intern(importer, event, KEY_GROUP), trace_number(event, KEY_COLLECTIVE_SEQUENCE, NONE),
+        NONE, MIN(MAX(trace_number(event, KEY_PEER, NONE), NONE), INT32_MAX) + 1};
+    int64_t elements = trace_number(event, KEY_ELEMENTS, NONE);
+    for (size_t i = 0; i < COUNT_OF(dtypes) && elements >= 0; i++) {
+        if (fnmatch(dtypes[i].pattern, trace_text(event, KEY_DTYPE), 0) == 0)
+            collective.bytes = elements * dtypes[i].bytes;
+    }
+    arrput(importer->events.collectives, collective);
+    return (int32_t)arrlen(importer->events.collectives) - 1;
+}
+
+/* Of frames such as "train.py(54): main", innermost first and joined by semicolons, adds the first
+ * that is not known to be a library's. Recent traces cut the folder from the names of files. */
+static void add_frame(struct importer *importer, const struct import_op *op, const char *frames)
+{
+    for (const char *end; *frames; frames = end + (*end == ';')) {
+        end = strchrnul(frames, ';');
+        const char *close = memmem(frames, end - frames, "): ", strlen("): "));
+        const char *open = close ? memrchr(frames, '(', close - frames) : NULL;
+        long line = open ? strtol(open + 1, NULL, 10) : 0;
+        if (line <= 0 || line > INT32_MAX || *frames == '<' ||
+            strncmp(frames, "torch/", strlen("torch/")) == 0 ||
+            memmem(frames, open - frames, "-packages/", strlen("-packages/")) ||
+            memmem(frames, open - frames, "/lib/python", strlen("/lib/python")))
+            continue;
+        struct import_op frame = {
+            op->at, op->end, line,
+            (int32_t)strings_add(&importer->profile->strings, frames, open - frames),
+            .kind = IMPORT_FRAME};
+        arrput(importer->events.ops, frame);
+        return;
+    }
+}
+
+static void add_op(struct importer *importer, const struct trace_object *event,
+                   enum category category, int64_t start, int64_t end)
+{
+    struct import_op op = {
+        .at = {start, (int32_t)arrlen(importer->events.ops), thread_of(importer, event)},
+        .end = end,
+        .sequence = trace_number(event, KEY_SEQUENCE, NONE),
+        .forward_thread = (int32_t)trace_number(event, KEY_FORWARD_THREAD, 0),
+        /* A wait carries the keys too, but no elements. */
+        .collective =
+            trace_number(event, KEY_ELEMENTS, 0) > 0 ? add_collective(importer, event) : NONE,
+        .kind = TAPE_SPAN_STEP,
+    };
+    bool is_frame = category == CATEGORY_PYTHON_CALL &&
+                    strncmp(trace_text(event, KEY_NAME), MODULE_PREFIX, strlen(MODULE_PREFIX)) != 0;
+    add_frame(importer, &op, trace_text(event, is_frame ? KEY_NAME : KEY_CALL_STACK));
+    if (is_frame)
+        return;
+    op.at.position = (int32_t)arrlen(importer->events.ops);
+    if (category == CATEGORY_PYTHON_CALL) {
+        op.name = (int32_t)strings_add_text(&importer->profile->strings,
+                                            trace_text(event, KEY_NAME) + strlen(MODULE_PREFIX));
+        op.kind = IMPORT_MODULE_CALL;
+    } else if (!parse_step(trace_text(event, KEY_NAME), &op.sequence)) {
+        op.name = (int32_t)intern(importer, event, KEY_NAME);
+        op.note = (int32_t)intern(importer, event, KEY_SHAPES);
+        op.kind = category == CATEGORY_ANNOTATION ? TAPE_SPAN_LABEL
+                  : is_backward(importer, &op)    ? TAPE_SPAN_BACKWARD
+                                                  : TAPE_SPAN_OP;
+    }
+    if (op.kind != TAPE_SPAN_BACKWARD)
+        op.forward_thread = 0;
+    arrput(importer->events.ops, op);
+}
+
+static void add_call(struct importer *importer, const struct trace_object *event, int64_t start,
+                     int64_t end)
+{
+    struct import_call call = {
+        .at = {start, (int32_t)arrlen(importer->events.calls), thread_of(importer, event)},
+        .end = end,
+        .correlation = trace_number(event, KEY_CORRELATION, NO_CORRELATION),
+        .name = (int32_t)intern(importer, event, KEY_NAME),
+        .first_work = NONE,
+    };
+    arrput(importer->events.calls, call);
+}
+
+static void add_order(struct importer *importer, int64_t correlation, struct tape_order order)
+{
+    map_put(&importer->events.order_indexes, correlation, arrlen(importer->events.orders));
+    arrput(importer->events.orders, order);
+}
+
+/* An event goes by the correlation id of the call that recorded it. */
+static void add_wait(struct importer *importer, const struct trace_object *wait)
+{
+    const char *name = trace_text(wait, KEY_NAME);
+    int64_t recorder = trace_number(wait, KEY_EVENT_CORRELATION, NONE);
+    int64_t event = recorder >= 0 && recorder < INT64_MAX ? recorder + 1 : 0;
+    int64_t stream = trace_number(wait, KEY_STREAM, NONE);
+    if (event)
+        add_order(importer, recorder,
+                  (struct tape_order){TAPE_RECORDS_EVENT,
+                                      trace_number(wait, KEY_EVENT_STREAM, NONE), event});
+    if (trace_has(wait, KEY_CORRELATION) && (event || strcmp(name, "Stream Sync") == 0))
+        add_order(importer, wait->numbers[KEY_CORRELATION],
+                  (struct tape_order){strcmp(name, "Stream Wait Event") == 0 ? TAPE_STREAM_WAITS
+                                                                             : TAPE_HOST_WAITS,
+                                      stream, event});
+}
+
+/* The reducer looks through all devices for each event. */
+static bool admit_device(struct importer *importer, int64_t device)
+{
+    if (map_size(&importer->devices) < MAX_DEVICES)
+        map_put(&importer->devices, device, true);
+    return map_get(&importer->devices, device, false);
+}
+
+static void add_work(struct importer *importer, const struct trace_object *event,
+                     enum category category, int64_t start, int64_t duration)
+{
+    if (start <= 0 || duration < 0) {
+        struct import_work untimed = {
+            .at.position = (int32_t)arrlen(importer->events.work),
+            .next = NONE,
+            .work = {.correlation = trace_number(event, KEY_CORRELATION, NO_CORRELATION),
+                     .duration = NONE}};
+        arrput(importer->events.work, untimed);
+        return;
+    }
+    struct tape_work work = {
+        .kind = category == CATEGORY_KERNEL ? TAPE_KERNEL
+                : category == CATEGORY_COPY ? TAPE_COPY
+                                            : TAPE_MEMSET,
+        .correlation = trace_number(event, KEY_CORRELATION, NO_CORRELATION),
+        .name = intern(importer, event, KEY_NAME),
+        .device = trace_number(event, KEY_DEVICE, trace_text_as_number(event, KEY_PID, NONE)),
+        .stream = trace_number(event, KEY_STREAM, trace_text_as_number(event, KEY_TID, 0)),
+        .start = start,
+        .duration = duration,
+        .bytes = trace_number(event, KEY_COPY_BYTES, NONE),
+    };
+    if (!admit_device(importer, work.device)) {
+        profile_add_loss(importer->profile, "malformed_records", 1);
+        return;
+    }
+    if (trace_has(event, KEY_FROM_DEVICE) && trace_has(event, KEY_TO_DEVICE)) {
+        work.from_device = event->numbers[KEY_FROM_DEVICE];
+        work.to_device = event->numbers[KEY_TO_DEVICE];
+    }
+    for (int i = 0; i < 3; i++) {
+        work.grid[i] = trace_number(event, KEY_GRID + i, 0);
+        work.block[i] = trace_number(event, KEY_BLOCK + i, 0);
+    }
+    struct import_work entry = {
+        .at = {start, (int32_t)arrlen(importer->events.work), 0}, .next = NONE, .work = work};
+    arrput(importer->events.work, entry);
+}
+
+static void add_block(struct importer *importer, const struct trace_object *event, bool is_failure,
+                      int64_t start)
+{
+    bool is_on_host = trace_number(event, KEY_DEVICE_TYPE, 0) == 0;
+    struct import_block block = {
+        .at = {start, (int32_t)arrlen(importer->events.blocks), thread_of(importer, event)},
+        .is_failure = is_failure,
+        .block = {.device = is_on_host ? HOST_DEVICE : trace_number(event, KEY_DEVICE_ID, 0),
+                  .address = trace_number(event, KEY_ADDRESS, 0),
+                  .bytes = trace_number(event, KEY_BLOCK_BYTES, 0),
+                  .allocated = trace_number(event, KEY_ALLOCATED, NONE),
+                  .reserved = trace_number(event, KEY_RESERVED, NONE)},
+    };
+    arrput(importer->events.blocks, block);
+}
+
+/* Kineto gives these a process of their own, and no thread. */
+static void add_overhead(struct importer *importer, const struct trace_object *event, int64_t start,
+                         int64_t end)
+{
+    const char *name = trace_text(event, KEY_NAME);
+    if (!profiler_overhead_is_own(name))
+        return;
+    bool has_thread = trace_text_as_number(event, KEY_PID, NONE) >= 0 &&
+                      trace_text_as_number(event, KEY_TID, 0) > 0;
+    uint32_t thread = has_thread ? thread_of(importer, event) : 0;
+    arrput(importer->overheads,
+           profiler_overhead_call(importer->profile, name, thread, start, end));
+}
+
+static void add_host_event(struct importer *importer, const struct trace_object *event,
+                           enum category category, int64_t start, int64_t end)
+{
+    if (category == CATEGORY_CALL)
+        add_call(importer, event, start, end);
+    else
+        add_op(importer, event, category, start, end);
+    if (importer->host_pid != importer->last_thread.pid) {
+        importer->host_pid = importer->last_thread.pid;
+        unknown_events_note_host(&importer->unknown, trace_text(event, KEY_PID));
+    }
+}
+
+static void on_timed_event(struct importer *importer, const struct trace_object *event,
+                           enum category category)
+{
+    const char *name = trace_text(event, KEY_NAME);
+    bool is_block = strcmp(name, "[memory]") == 0, is_failure = strcmp(name, "[OutOfMemory]") == 0;
+    if (category < CATEGORY_OVERHEAD && !is_block && !is_failure) {
+        importer->has_graph_op |= category == CATEGORY_GRAPH_OP;
+        unknown_events_add(&importer->unknown, event, category);
+        return;
+    }
+    if (category == CATEGORY_WAIT) {
+        add_wait(importer, event);
+        return;
+    }
+    if (!trace_figures_admit(&importer->figures, event,
+                             category >= CATEGORY_KERNEL && !is_block && !is_failure))
+        return;
+    int64_t start = event->numbers[KEY_START], duration = trace_number(event, KEY_DURATION, 0);
+    if (is_block || is_failure)
+        add_block(importer, event, is_failure, start);
+    else if (category >= CATEGORY_KERNEL)
+        add_work(importer, event, category, start, duration);
+    else if (category == CATEGORY_OVERHEAD)
+        add_overhead(importer, event, start, start + MAX(duration, 0));
+    else
+        add_host_event(importer, event, category, start, start + MAX(duration, 0));
+}
+
+static void on_metadata(struct importer *importer, const struct trace_object *event)
+{
+    char *device = trace_tensorflow_device(event);
+    importer->has_tensorflow_device |= device != NULL;
+    free(device);
+    if (strcmp(trace_text(event, KEY_NAME), "thread_name") == 0) {
+        struct thread_name name = {thread_of(importer, event),
+                                   intern(importer, event, KEY_ARGS_NAME)};
+        arrput(importer->profile->threads, name);
+    }
+}
+
+static bool is_of_tensorflow(const struct importer *importer)
+{
+    return importer->has_graph_op && importer->has_tensorflow_device && !importer->events.ops &&
+           !importer->events.calls;
+}
+
+static bool on_event(void *context, const struct trace_object *event)
+{
+    struct importer *importer = context;
+    const char *phase = trace_text(event, KEY_PHASE);
+    if (strcmp(phase, "X") == 0)
+        on_timed_event(importer, event, trace_category_of(event));
+    else if (strcmp(phase, "i") == 0)
+        on_timed_event(importer, event, CATEGORY_IGNORED);
+    else if (strcmp(phase, "B") == 0)
+        unknown_events_add(&importer->unknown, event, CATEGORY_UNKNOWN);
+    else if (strcmp(phase, "M") == 0)
+        on_metadata(importer, event);
+    return !is_of_tensorflow(importer);
+}
+
+static void on_device(void *context, const struct trace_object *properties)
+{
+    struct importer *importer = context;
+    trace_figures_check_header(&importer->figures, properties);
+    if (!trace_has(properties, KEY_DEVICE) ||
+        !admit_device(importer, properties->numbers[KEY_DEVICE]))
+        return;
+    string_id name = intern(importer, properties, KEY_NAME);
+    struct device *device = profile_device(importer->profile, properties->numbers[KEY_DEVICE]);
+    device->name = name;
+    device->memory_bytes = trace_number(properties, KEY_MEMORY_SIZE, 0);
+}
+
+static void on_header(void *context, const struct trace_object *header)
+{
+    struct importer *importer = context;
+    struct process *process = &importer->profile->process;
+    trace_figures_check_header(&importer->figures, header);
+    importer->host = intern(importer, header, KEY_HOST);
+    process->rank = trace_number(header, KEY_RANK, NONE);
+    process->world_size = trace_number(header, KEY_WORLD_SIZE, 0);
+    process->has_base_time = trace_has(header, KEY_BASE_TIME);
+    process->base_time = trace_number(header, KEY_BASE_TIME, 0);
+}
+
+static void add_losses(struct profile *profile, const struct trace_damage *damage)
+{
+    profile_add_loss(profile, IMPORT_LOST_END, damage->cut_at > 0);
+    profile_add_loss(profile, "damaged_events", damage->skipped.count);
+    profile_add_loss(profile, "malformed_records", damage->malformed_events);
+    profile_add_loss(profile, IMPORT_LOST_NAME_ENDS, damage->long_names);
+}
+
+/* Many tools write Chrome traces. */
+static int check_writer(const struct importer *importer, const char *path, struct error *error)
+{
+    const struct import_events *events = &importer->events;
+    if (is_of_tensorflow(importer))
+        return error_set(error, -ENOMSG, "%s is a timeline of TensorFlow", path);
+    if (events->ops || events->calls || events->work || events->blocks || !importer->unknown.count)
+        return 0;
+    int status = foreign_file_refuse(path, error);
+    return status ? status
+                  : error_set(error, -ENOTSUP,
+                              "%s is a Chrome trace, but none of its events is of a kind that "
+                              "steptape reads. Give a trace of torch.profiler or a timeline of "
+                              "TensorFlow, or record the job with `steptape run -- COMMAND`",
+                              path);
+}
+
+int kineto_input_read(const char *path, const struct reduce_options *options,
+                      struct kineto_trace *trace, char ***warnings, struct error *error)
+{
+    struct importer importer = {.profile = profile_create_import(path, INPUT_KINETO, "PyTorch")};
+    struct trace_damage damage;
+    struct trace_visitor visitor = {
+        on_event, on_device, on_header, &importer, options->wants_shapes, options->progress};
+    int status = trace_json_read(path, &visitor, &damage, error);
+    if (!status)
+        status = check_writer(&importer, path, error);
+    if (!status)
+        status = trace_figures_judge(&importer.figures, path, error);
+    if (status) {
+        profile_free(importer.profile);
+        import_events_free(&importer.events);
+    } else {
+        trace_damage_warn(&damage, path, warnings);
+        trace_figures_warn(&importer.figures, path, warnings);
+        add_losses(importer.profile, &damage);
+        profile_add_loss(importer.profile, "malformed_records", importer.figures.skipped);
+        profile_add_loss(importer.profile, IMPORT_LOST_UNKNOWN,
+                         unknown_events_on_devices(&importer.unknown, importer.events.work));
+        profiler_overhead_place(&importer.events, importer.overheads);
+        *trace = (struct kineto_trace){importer.profile, importer.events, importer.host};
+    }
+    arrfree(importer.overheads);
+    unknown_events_free(&importer.unknown);
+    strings_free(&importer.thread_keys);
+    map_free(&importer.threads);
+    map_free(&importer.used_ids);
+    map_free(&importer.backward_names);
+    map_free(&importer.devices);
+    return status;
+}

@@ -1,0 +1,70 @@
+#include "profile/inputs/kineto/profiler_overhead.h"
+
+#include "profile/reduce/host/host_activity.h"
+
+enum {
+    NEIGHBOURS = 64, /* calls on either side */
+    FURTHEST_CALL_NS = 1000000,
+};
+
+/* These are Kineto's names for the overheads that CUPTI causes. The driver's compiler, the loading
+ * of modules and functions, and a full command buffer delay a job that is not profiled too. */
+bool profiler_overhead_is_own(const char *name)
+{
+    static const char *const own[] = {"Activity Buffer Request", "Buffer Flush", "Instrumentation",
+                                      "Resource", "UVM Activity Init"};
+    for (size_t i = 0; i < COUNT_OF(own); i++) {
+        if (strcasecmp(name, own[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+struct import_call profiler_overhead_call(struct profile *profile, const char *name,
+                                          uint32_t thread, int64_t start, int64_t end)
+{
+    char *text = must_format(PROFILER_CALL_PREFIX "%s", name);
+    string_id id = strings_add_text(&profile->strings, text);
+    free(text);
+    return (struct import_call){
+        {start, .thread = thread}, end, NO_CORRELATION, (int32_t)id, .first_work = NONE};
+}
+
+/* CUPTI works inside a CUDA call, or just before or after the times that it gives for one. So the
+ * thread is that of the nearest call. If that thread goes on making calls, CUPTI was working on a
+ * thread of its own, and the result is 0. */
+static uint32_t thread_held_up(const struct import_call *calls, int64_t count,
+                               const struct import_call *overhead)
+{
+    int64_t begun = bisect(i, count, calls[i].at.start <= overhead->at.start);
+    int64_t end = MIN(begun + NEIGHBOURS, count), nearest = FURTHEST_CALL_NS, calls_inside = 0;
+    uint32_t thread = 0;
+    for (int64_t i = MAX(begun - NEIGHBOURS, 0); i < end; i++) {
+        int64_t distance = i < begun ? MAX(overhead->at.start - calls[i].end, 0)
+                                     : MAX(calls[i].at.start - overhead->end, 0);
+        /* Of calls that enclose it, the latest is the likeliest: the others have long waited. */
+        if (distance < nearest || (distance == nearest && i < begun)) {
+            nearest = distance;
+            thread = calls[i].at.thread;
+        }
+    }
+    for (int64_t i = begun; i < end; i++)
+        calls_inside += calls[i].at.thread == thread && calls[i].end < overhead->end;
+    return calls_inside > 1 ? 0 : thread;
+}
+
+void profiler_overhead_place(struct import_events *events, const struct import_call *overheads)
+{
+    if (!overheads)
+        return;
+    array_sort(events->calls, import_moment_order);
+    int64_t count = arrlen(events->calls);
+    array_for_each (overhead, overheads) {
+        struct import_call call = *overhead;
+        call.at.position = (int32_t)arrlen(events->calls);
+        if (!call.at.thread)
+            call.at.thread = thread_held_up(events->calls, count, overhead);
+        if (call.at.thread)
+            arrput(events->calls, call);
+    }
+}

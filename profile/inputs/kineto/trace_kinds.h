@@ -1,0 +1,48 @@
+/* Which profiler wrote a Chrome trace, and what its categories of event mean. */
+#ifndef PROFILE_INPUTS_KINETO_TRACE_KINDS_H
+#define PROFILE_INPUTS_KINETO_TRACE_KINDS_H
+
+#include "profile/inputs/kineto/trace_json.h"
+
+enum category {
+    CATEGORY_UNKNOWN,
+    CATEGORY_IGNORED,      /* known to be no work */
+    CATEGORY_FOREIGN_CALL, /* to an accelerator that is neither CUDA's nor ROCm's */
+    CATEGORY_GRAPH_OP,     /* of TensorFlow's timeline */
+    /* The rest are what steptape reads of PyTorch's traces. */
+    CATEGORY_OVERHEAD,
+    CATEGORY_WAIT,
+    CATEGORY_OP,
+    CATEGORY_ANNOTATION,
+    CATEGORY_PYTHON_CALL,
+    CATEGORY_CALL,
+    CATEGORY_KERNEL,
+    CATEGORY_COPY,
+    CATEGORY_MEMSET
+};
+
+enum category trace_category_of(const struct trace_object *event);
+
+static inline bool category_is_on_host(enum category category)
+{
+    return category >= CATEGORY_OP && category <= CATEGORY_CALL;
+}
+
+/* If the event names a process of TensorFlow's timeline, returns its device, which the caller
+ * frees. Otherwise NULL. */
+char *trace_tensorflow_device(const struct trace_object *event);
+
+/* What the start of a file says. */
+struct trace_peek {
+    enum {
+        TRACE_OF_NEITHER,
+        TRACE_OF_PYTORCH,
+        TRACE_OF_TENSORFLOW
+    } writer;
+    int64_t pid, rank; /* NONE if unknown; a rank may still follow the events */
+};
+
+/* Reads no further than the first event that tells. */
+struct trace_peek trace_peek(const char *path);
+
+#endif

@@ -1,0 +1,47 @@
+/* Reduces one tape, all at once or while it grows, and keeps its digest up to date. */
+#ifndef PROFILE_INPUTS_TAPE_TAPE_INPUT_H
+#define PROFILE_INPUTS_TAPE_TAPE_INPUT_H
+
+#include "profile/base/error.h"
+#include "profile/inputs/tape/tape_files.h"
+#include "profile/reduce/options.h"
+#include "tape/process.h"
+
+/* All but the last go on from the digest or its checkpoint, if there is one. */
+enum tape_use {
+    TAPE_FOLLOW, /* writes checkpoints as it goes, and the digest */
+    TAPE_MEND,   /* writes the digest if the tape turns out to be over */
+    TAPE_WATCH,  /* writes nothing */
+    TAPE_REDO,   /* writes nothing, and starts from the oldest segment */
+};
+
+struct tape_input;
+
+/* Nothing is written while another process is writing the digest. */
+struct tape_input *tape_input_open(const char *folder, const struct reduce_options *options,
+                                   enum tape_use use);
+
+/* From now on, what is kept of the steps goes by this size and not by the job's --max-size. */
+void tape_input_limit_size(struct tape_input *input, int64_t bytes);
+
+/* The oldest segment that the digest or its checkpoint does not cover; INT64_MAX if there is none.
+ */
+int64_t tape_input_first_needed_segment(const char *folder);
+
+/* Reads some of what has been written. Returns 1 if there is more, 0 or a negative errno. */
+int tape_input_advance(struct tape_input *input, struct error *error);
+
+/* The same, until there is no more. */
+int tape_input_catch_up(struct tape_input *input, struct error *error);
+
+/* Whether the last advance read all that there will ever be. */
+bool tape_input_is_over(const struct tape_input *input);
+
+/* Frees the input. The digest is completed only if the tape is over. */
+struct profile *tape_input_finish(struct tape_input *input);
+
+/* From the digest as far as that holds what is asked for, and otherwise from the tape. */
+int tape_input_load(const char *folder, const struct reduce_options *options,
+                    struct profile **profile, struct error *error);
+
+#endif

@@ -1,0 +1,185 @@
+/* Everything that happened in one step.
+ *
+ * Like the tables of profile.h, these structs hold only 64-bit integers and are stored in the
+ * digest member by member: add members at the end. Indexes point into the same detail; NONE is no
+ * item. */
+#ifndef PROFILE_MODEL_DETAIL_H
+#define PROFILE_MODEL_DETAIL_H
+
+#include "profile/base/strings.h"
+#include "tape/records.h"
+
+#include <stdbool.h>
+
+enum {
+    NONE = -1,
+    HOST_DEVICE = TAPE_HOST_DEVICE
+};
+
+/* An op or range on a host thread, clipped to the step. */
+struct span {
+    int64_t thread;
+    string_id name;
+    int64_t kind; /* enum tape_span_kind */
+    int64_t start, end;
+    int64_t exec;                       /* NONE for an op that is folded into another */
+    int64_t waited;                     /* from being scheduled to `start` */
+    int64_t compute_start, compute_end; /* 0 if not given */
+    string_id shapes;
+    /* Equal in a forward op and in the backward function that it made; 0 in others. */
+    int64_t gradient_link;
+};
+
+enum exec_trait {
+    EXEC_FORWARD = 1, /* in a module, or seen by autograd */
+    EXEC_BACKWARD = 2,
+    EXEC_RECOMPUTED = 4, /* a checkpointed forward, run again during backward */
+    EXEC_OPTIMIZER = 8,
+    EXEC_COMPILED = 16,   /* its module and source are those of the whole graph */
+    EXEC_UNSHARDING = 32, /* FSDP gathers parameters */
+    EXEC_UNSEEN = 64,     /* it stands for ops that were not recorded */
+};
+
+/* One execution of a node. */
+struct exec {
+    int64_t node;
+    int64_t start, end;
+    int64_t host_ns;      /* less that of the nodes inside it */
+    int64_t is_scope;     /* a wrapper: it owns no time, only memory allocated outside its ops */
+    int64_t is_continued; /* from an earlier step, where it was counted */
+    int64_t has_transfer; /* if so, the next three describe its collective; -1 if unknown */
+    string_id group;
+    int64_t sequence, bytes;
+    string_id module, source; /* for backward work, those of its forward op; 0 if unknown */
+    int64_t traits;
+    int64_t peer; /* as in struct tape_collective */
+};
+
+/* A CUDA runtime or driver call. */
+struct call {
+    int64_t thread;
+    string_id name;
+    int64_t kind; /* enum tape_call_kind */
+    int64_t start, end;
+    int64_t exec;
+    string_id op; /* the innermost op or range */
+};
+
+/* What a call put in order: as struct tape_order. In the order of the calls' ends. */
+struct order {
+    int64_t call;
+    int64_t role, stream, event;
+};
+
+/* A kernel, copy or memset. */
+struct work {
+    int64_t kind; /* enum tape_work_kind */
+    string_id name;
+    int64_t device, stream;
+    int64_t start, end;
+    int64_t bytes;
+    int64_t from_device, to_device;
+    int64_t call, exec; /* both NONE if its launch was not seen; then no step owns it */
+    int64_t grid[3], block[3];
+};
+
+/* The GPU at the other end of a copy between two, or NONE. */
+static inline int64_t work_peer(const struct work *work)
+{
+    if (work->from_device == work->to_device)
+        return NONE;
+    return work->device == work->to_device ? work->from_device : work->to_device;
+}
+
+/* The levels count the same bytes in different ways, and are never added together. */
+enum memory_level {
+    LEVEL_TENSORS = 0,
+    LEVEL_DRIVER = 1,
+    LEVEL_POOL = 2, /* reported through steptape.h */
+};
+
+/* An allocation (bytes > 0) or a free, in time order within each level. */
+struct block_event {
+    int64_t time;
+    int64_t device, level;
+    int64_t bytes;
+    int64_t allocated, reserved; /* afterwards; reserved is NONE if unknown */
+    int64_t node;                /* the block's holder; NONE if its allocation was not seen */
+    int64_t exec;                /* that allocated the block, if in this step */
+    int64_t is_persistent;       /* an allocation that outlives the next step */
+};
+
+/* What was live when the step began: a row per holder, and one with node NONE for the totals. */
+struct holding {
+    int64_t device, level;
+    int64_t node;
+    int64_t bytes, reserved;
+};
+
+/* A node's figures on one device and source line, for one step or summed over several. */
+struct node_figures {
+    int64_t node, device;
+    int64_t step_class; /* in sums: enum step_class */
+    int64_t execs, device_events;
+    int64_t host_ns, accelerator_ns;
+    int64_t host_micros, accelerator_micros; /* rounded once per step */
+    int64_t requested_bytes, peak_bytes, residual_bytes;
+    int64_t persistent_bytes; /* part of residual_bytes */
+    int64_t
+        most_persistent_bytes; /* of the node on the device, from all its lines, in any one step */
+    string_id source;          /* of these runs; in a profile's kernel_totals, the kernel's name */
+};
+
+enum {
+    KEPT_RECENT_STEPS = 20
+};
+
+enum keep_reason {
+    KEEP_FIRST = 1,
+    KEEP_TYPICAL = 2,
+    KEEP_SLOWEST = 4,
+    KEEP_PEAK_MEMORY = 8,
+    KEEP_ASKED = 16,
+    KEEP_SAMPLE = 32, /* a candidate for KEEP_TYPICAL */
+    KEEP_SLOW = 64,
+    KEEP_NEW_SEQUENCE = 128,
+    KEEP_RECENT = 256,
+    KEEP_BEFORE_FAILURE = 512,
+    KEEP_WANTED = 1024,     /* by --steps, `keep` or steptape_keep() */
+    KEEP_UNFINISHED = 2048, /* what followed the last step, in a job that did not end well */
+};
+
+struct detail_header {
+    int64_t row; /* in profile.steps; NONE for what is no step */
+    int64_t start, end;
+    int64_t reasons;
+    int64_t is_partial; /* a huge step: `figures` cover all of it, the other arrays its last part */
+    int64_t lacks_ranges; /* that began before the oldest part of the tape */
+};
+
+struct detail {
+    struct detail_header header;
+    struct span *spans;
+    struct exec *execs;
+    struct call *calls;
+    struct order *orders;
+    struct work *work;
+    struct block_event *blocks;
+    struct holding *holdings;
+    struct node_figures *figures;
+};
+
+int64_t detail_size(const struct detail *detail);
+
+/* Higher for a level that says more: tensors, then a pool, then the driver. */
+static inline int memory_level_rank(int64_t level)
+{
+    return level == LEVEL_TENSORS ? 2 : level == LEVEL_POOL;
+}
+
+/* The level that describes a device in this step. */
+enum memory_level detail_memory_level(const struct detail *detail, int64_t device);
+
+void detail_free(struct detail *detail);
+
+#endif

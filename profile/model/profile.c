@@ -1,0 +1,327 @@
+#include "profile/model/profile.h"
+
+#include "profile/model/row_files.h"
+#include "profile/model/step_times.h"
+
+#define SIMULATED_DEVICE "simgpu"
+
+struct profile *profile_create(const char *origin)
+{
+    struct profile *profile = must_calloc(1, sizeof(*profile));
+    profile->process.pid = profile->process.rank = profile->process.exit_status = NONE;
+    profile->origin = must_format("%s", origin);
+    profile->row_files = row_files_create();
+    return profile;
+}
+
+struct profile *profile_create_import(const char *origin, enum input_kind kind,
+                                      const char *framework)
+{
+    struct profile *profile = profile_create(origin);
+    profile->process.input_kind = kind;
+    profile->process.framework = strings_add_text(&profile->strings, framework);
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    strings_free(&profile->strings);
+    arrfree(profile->nodes);
+    arrfree(profile->steps);
+    arrfree(profile->step_devices);
+    arrfree(profile->row_blocks);
+    arrfree(profile->step_bins);
+    row_files_free(profile->row_files);
+    arrfree(profile->collectives);
+    arrfree(profile->collective_totals);
+    arrfree(profile->open_spans);
+    arrfree(profile->unfinished_launches);
+    arrfree(profile->non_steps);
+    arrfree(profile->node_totals);
+    arrfree(profile->kernel_totals);
+    arrfree(profile->time_totals);
+    arrfree(profile->stalls);
+    arrfree(profile->stall_totals);
+    arrfree(profile->devices);
+    arrfree(profile->ops);
+    arrfree(profile->memory);
+    arrfree(profile->sites);
+    arrfree(profile->snapshots);
+    arrfree(profile->held_blocks);
+    arrfree(profile->growth);
+    arrfree(profile->threads);
+    arrfree(profile->losses);
+    arrfree(profile->warnings);
+    array_for_each (detail, profile->kept)
+        detail_free(detail);
+    arrfree(profile->kept);
+    array_for_each (file, profile->files)
+        free(*file);
+    arrfree(profile->files);
+    profile_free(profile->loop);
+    free(profile->origin);
+    free(profile);
+}
+
+enum time_category time_category_of(int64_t part, int64_t reason)
+{
+    static const enum time_category of_reason[] = {
+        [REASON_PAGEABLE] = CATEGORY_PAGEABLE,
+        [REASON_ALLOCATOR] = CATEGORY_ALLOCATOR,
+        [REASON_COMPILATION] = CATEGORY_COMPILATION,
+        [REASON_HOST_COLLECTIVE] = CATEGORY_COMMUNICATION,
+        [REASON_PROFILER] = CATEGORY_PROFILER,
+        [REASON_SLOW_HOST] = CATEGORY_HOST,
+    };
+    static const enum time_category of_part[PART_COUNT] = {
+        [PART_COMPUTE] = CATEGORY_COMPUTE,
+        [PART_COMMUNICATION] = CATEGORY_COMMUNICATION,
+        [PART_COPIES] = CATEGORY_COPIES,
+        [PART_INPUT] = CATEGORY_INPUT,
+        [PART_SYNC] = CATEGORY_SYNC,
+        [PART_IN_NODE] = CATEGORY_LAUNCHES,
+        [PART_BETWEEN_OPS] = CATEGORY_LAUNCHES,
+        [PART_OTHER_STREAM] = CATEGORY_OTHER_STREAM,
+        [PART_LAUNCH_GAP] = CATEGORY_LAUNCHES,
+        [PART_UNKNOWN] = CATEGORY_UNEXPLAINED,
+    };
+    return reason > 0 && reason < (int64_t)COUNT_OF(of_reason) ? of_reason[reason] : of_part[part];
+}
+
+bool time_total_is_sound(const struct profile *profile, const struct time_total *total)
+{
+    return IS_INDEX(total->node, profile->nodes) && IS_INDEX(total->behind.node, profile->nodes) &&
+           total->behind.part >= 0 && total->behind.part < PART_COUNT && total->part >= 0 &&
+           total->part < PART_COUNT && total->step_class >= CLASS_STEADY &&
+           total->step_class <= CLASS_OUTSIDE;
+}
+
+bool stall_is_sound(const struct profile *profile, const struct stall *stall)
+{
+    return IS_INDEX(stall->node, profile->nodes) && stall->part >= 0 && stall->part < PART_COUNT;
+}
+
+void profile_add_loss(struct profile *profile, const char *cause, int64_t count)
+{
+    if (count <= 0)
+        return;
+    string_id id = strings_add_text(&profile->strings, cause);
+    array_for_each (loss, profile->losses) {
+        if (loss->cause == id) {
+            loss->count += count;
+            return;
+        }
+    }
+    arrput(profile->losses, ((struct loss){id, count}));
+}
+
+int64_t profile_loss(const struct profile *profile, const char *cause)
+{
+    array_for_each (loss, profile->losses) {
+        if (strcmp(profile_text(profile, loss->cause), cause) == 0)
+            return loss->count;
+    }
+    return 0;
+}
+
+struct device *profile_device(struct profile *profile, int64_t device)
+{
+    int64_t index = 0;
+    while (index < arrlen(profile->devices) && profile->devices[index].device < device)
+        index++;
+    if (index == arrlen(profile->devices) || profile->devices[index].device != device) {
+        arrput(profile->devices, (struct device){0});
+        struct device *place = &profile->devices[index];
+        memmove(place + 1, place, (arrlen(profile->devices) - 1 - index) * sizeof(*place));
+        *place = (struct device){.device = device};
+    }
+    return &profile->devices[index];
+}
+
+const struct memory *profile_find_memory(const struct profile *profile, int64_t device,
+                                         enum memory_level level)
+{
+    array_for_each (memory, profile->memory) {
+        if (memory->device == device && memory->level == level)
+            return memory;
+    }
+    return NULL;
+}
+
+const struct snapshot *profile_snapshot(const struct profile *profile, const struct memory *memory,
+                                        enum snapshot_purpose purpose)
+{
+    array_for_each (snapshot, profile->snapshots) {
+        if (snapshot->device == memory->device && snapshot->level == memory->level &&
+            snapshot->purpose == purpose)
+            return snapshot;
+    }
+    return NULL;
+}
+
+const struct detail *profile_kept_for(const struct profile *profile, enum keep_reason reason)
+{
+    array_for_each (detail, profile->kept) {
+        if (detail->header.reasons & reason)
+            return detail;
+    }
+    return NULL;
+}
+
+int64_t profile_detail_number(const struct profile *profile, const struct detail *detail)
+{
+    if (detail->header.row != NONE)
+        return profile->steps[detail->header.row].number;
+    return arrlen(profile->steps) ? MIN(arrlast(profile->steps).number, INT64_MAX - 1) + 1 : 0;
+}
+
+const struct detail *profile_kept_step(const struct profile *profile, int64_t number)
+{
+    array_for_each (detail, profile->kept) {
+        if (profile_detail_number(profile, detail) == number)
+            return detail;
+    }
+    return NULL;
+}
+
+int64_t profile_step_count(const struct profile *profile)
+{
+    int64_t count = 0;
+    array_for_each (step, profile->steps)
+        count += step_weight(step);
+    return count;
+}
+
+const struct step_device *step_devices_of(const struct profile *profile, const struct step *step)
+{
+    return !step->device_count       ? NULL
+           : step->first_device >= 0 ? &profile->step_devices[step->first_device]
+                                     : row_files_devices(profile, step);
+}
+
+void step_add_amounts(struct step *sum, const struct step *more)
+{
+    sum->host_ns += more->host_ns;
+    sum->device_events += more->device_events;
+    sum->device_sum_ns += more->device_sum_ns;
+    sum->cost_ns += more->cost_ns;
+    sum->input_ns += more->input_ns;
+}
+
+void step_device_add(struct step_device *sum, const struct step_device *more)
+{
+    sum->events += more->events;
+    sum->busy_ns += more->busy_ns;
+    sum->peak_allocated = MAX(sum->peak_allocated, more->peak_allocated);
+    sum->peak_reserved = MAX(sum->peak_reserved, more->peak_reserved);
+    sum->peak_driver = MAX(sum->peak_driver, more->peak_driver);
+    for (int part = 0; part < PART_COUNT; part++)
+        sum->parts[part] += more->parts[part];
+    for (int category = 0; category < CATEGORY_COUNT; category++)
+        sum->categories[category] += more->categories[category];
+}
+
+struct step_device profile_step_device(const struct profile *profile, const struct step *step,
+                                       int64_t device)
+{
+    struct step_device row = {device, .peak_allocated = NONE, .peak_reserved = NONE,
+                              .peak_driver = NONE};
+    step_for_each_device (stored, profile, step) {
+        if (stored->device == device)
+            row = *stored;
+    }
+    const struct memory *tensors = profile_find_memory(profile, device, LEVEL_TENSORS);
+    if (tensors && tensors->peak_allocated == NONE)
+        row.peak_allocated = NONE;
+    if (!step_pauses(profile, step))
+        return row;
+    array_for_each (total, profile->stall_totals) {
+        if (total->device == device && step->starts_at <= total->stall &&
+            total->stall < step->ends_at && pauses_in(profile, total->stall, total->stall + 1)) {
+            row.parts[total->part] -= total->ns;
+            row.categories[time_category_of(total->part, total->reason)] -= total->ns;
+        }
+    }
+    return row;
+}
+
+int64_t profile_length(const struct profile *profile)
+{
+    int64_t end = profile->process.last_time;
+    if (arrlen(profile->steps))
+        end = MAX(end, arrlast(profile->steps).ends_at);
+    array_for_each (device, profile->devices)
+        end = MAX(end, device->last_end);
+    return end - profile->process.first_time;
+}
+
+enum step_class profile_averaged_class(const struct profile *profile)
+{
+    int64_t best = CLASS_OUTSIDE;
+    array_for_each (step, profile->steps)
+        best = MIN(best, step->step_class);
+    return (enum step_class)best;
+}
+
+int64_t profile_averaged_count(const struct profile *profile)
+{
+    enum step_class averaged = profile_averaged_class(profile);
+    int64_t count = 0;
+    array_for_each (step, profile->steps)
+        count += step->step_class == averaged ? step_weight(step) : 0;
+    return count;
+}
+
+bool profile_is_main_memory(const struct profile *profile, const struct memory *memory)
+{
+    bool has_gpu_memory = arrlast(profile->memory).device != HOST_DEVICE;
+    if (memory->device == HOST_DEVICE && has_gpu_memory &&
+        !profile_input(profile)->lists_host_memory)
+        return false;
+    array_for_each (other, profile->memory) {
+        if (other->device == memory->device &&
+            memory_level_rank(other->level) > memory_level_rank(memory->level))
+            return false;
+    }
+    return true;
+}
+
+int64_t profile_peak_memory(const struct profile *profile)
+{
+    int64_t peak = NONE;
+    array_for_each (memory, profile->memory) {
+        if (profile_is_main_memory(profile, memory) &&
+            (memory->device != HOST_DEVICE || arrlast(profile->memory).device == HOST_DEVICE))
+            peak = MAX(peak, memory->peak_allocated);
+    }
+    return peak;
+}
+
+bool profile_is_simulated(const struct profile *profile)
+{
+    array_for_each (device, profile->devices) {
+        if (strcmp(profile_text(profile, device->name), SIMULATED_DEVICE) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool profile_is_auxiliary(const struct profile *profile)
+{
+    array_for_each (device, profile->devices) {
+        if (device->events)
+            return false;
+    }
+    array_for_each (memory, profile->memory) {
+        if (memory->device != HOST_DEVICE)
+            return false;
+    }
+    array_for_each (step, profile->steps) {
+        if (step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS)
+            return false;
+    }
+    return profile_input(profile)->follows_process &&
+           strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) != 0;
+}

@@ -1,0 +1,43 @@
+/* The row files of a tape: each step's, evaluation's and save's own row, from before it was merged.
+ *
+ * Rows are written in blocks of about a thousand, which profile.row_blocks lists, and are read one
+ * block at a time. The oldest file is deleted when they outgrow their share of --max-size. A block
+ * that is gone or damaged is no error, since the merged rows still have its totals. */
+#ifndef PROFILE_MODEL_ROW_FILES_H
+#define PROFILE_MODEL_ROW_FILES_H
+
+#include "profile/model/profile.h"
+
+struct row_files *row_files_create(void);
+void row_files_free(struct row_files *files);
+
+/* For the process that holds the digest's lock. Until then new blocks go to a temporary file. This
+ * moves those into the tape's folder, and deletes the files there that the profile does not list.
+ */
+void row_files_adopt(struct profile *profile);
+
+/* For a reader that will list no old rows. New blocks are then not written at all. */
+void row_files_forgo(struct profile *profile);
+
+/* Adds rows with consecutive serials. `rows[count]` is the row after them. */
+void row_files_add(struct profile *profile, const struct step *const *rows, int64_t count);
+
+/* Deletes the oldest files, after the size limit has been lowered. */
+void row_files_trim(struct profile *profile);
+
+void row_files_clear(struct profile *profile);
+
+/* The rows of a block as an array, valid until another block is read; NULL if they are gone. The
+ * first is faster, and gives them no devices. */
+const struct step *row_files_read_times(const struct profile *profile,
+                                        const struct row_block *block);
+const struct step *row_files_read(const struct profile *profile, const struct row_block *block);
+
+/* Of a row that row_files_read() gave. */
+const struct step_device *row_files_devices(const struct profile *profile, const struct step *row);
+
+/* Keeps the files open, so that what can be read now stays readable while a follower deletes. */
+void row_files_hold(const struct profile *profile);
+void row_files_release(const struct profile *profile);
+
+#endif

@@ -1,0 +1,93 @@
+/* Step time, and how a run divides into set-up, steps, evaluations, saves and pauses. Every command
+ * takes these figures from here. docs/time.md defines them. */
+#ifndef PROFILE_MODEL_STEP_TIMES_H
+#define PROFILE_MODEL_STEP_TIMES_H
+
+#include "profile/base/statistics.h"
+#include "profile/model/profile.h"
+
+/* The time of the pauses that begin in [start, end). */
+int64_t pauses_in(const struct profile *profile, int64_t start, int64_t end);
+
+/* Of a step or a non-step. A merged row has none. */
+int64_t step_pauses(const struct profile *profile, const struct step *step);
+
+/* Without its pauses; of a merged row, the sum. */
+int64_t step_time(const struct profile *profile, const struct step *step);
+
+struct slowest_step {
+    int64_t number, ns;
+};
+
+/* The step itself, unless the row is merged. */
+struct slowest_step slowest_in_row(const struct profile *profile, const struct step *step);
+
+/* Step times are averaged over the steps of the best quality that a run has. */
+enum time_quality {
+    TIME_EXACT,
+    TIME_GUESSED, /* from the marks, where kernels are missing */
+    TIME_WITH_SET_UP,
+    TIME_NONE, /* there are no steps, or the input has no times */
+};
+
+enum time_quality step_time_quality(const struct step *step);
+enum time_quality best_time_quality(const struct profile *profile);
+
+/* A step that lacks kernels took at least its time, unless the one before ended later than we know.
+ */
+bool step_may_be_slowest(const struct step *step);
+
+/* The times of the steps of the best quality; those of merged ones are only near. The caller frees
+ * the array. */
+struct sample *timed_steps(const struct profile *profile);
+
+/* Reads the row files, if they have every row, to make the median of a long run exact. */
+void step_times_settle_median(struct profile *profile);
+
+/* Whether a framework's job died before it showed any loop. Its 1 s windows are all set-up. */
+bool died_in_set_up(const struct profile *profile);
+
+enum run_phase {
+    PHASE_SET_UP, /* with step 0 */
+    PHASE_STEPS,
+    PHASE_EVALUATIONS,
+    PHASE_SAVES,
+    PHASE_PAUSES,
+    PHASE_UNRECORDED, /* between the windows of a trace, or where the ends of steps were lost */
+    PHASE_AFTER_STEPS,
+    PHASE_COUNT,
+};
+
+struct phase_time {
+    int64_t ns, count;
+};
+
+/* The steps after the set-up, and the evaluations and saves that lie between two steps. Its pauses
+ * are those that are no waits for the user, and `ns` does not include them. */
+struct loop_times {
+    int64_t ns;
+    struct phase_time phases[PHASE_COUNT];
+};
+
+/* That phase's time, spread over the loop's steps. */
+static inline int64_t loop_time_per_step(const struct loop_times *loop, enum run_phase phase)
+{
+    return loop->phases[phase].ns / MAX(loop->phases[PHASE_STEPS].count, 1);
+}
+
+struct run_times {
+    int64_t steps;
+    enum time_quality quality;
+    int64_t timed_steps;
+    int64_t median_ns, mean_ns; /* of those; NONE if there are none */
+    int64_t has_exact_median;   /* or else it is within 1 / BIN_ERROR_FRACTION */
+    int64_t slowest_ns, slowest_step;
+    int64_t recording_cost_ns, timed_ns;   /* of the timed steps, or else of the whole run */
+    int64_t length_ns;                     /* NONE for an input without times */
+    struct phase_time phases[PHASE_COUNT]; /* these add up to the length */
+    struct loop_times loop;
+};
+
+struct run_times run_times_of(const struct profile *profile);
+
+#endif

@@ -1,0 +1,54 @@
+/* Finds a step's collectives, sends and receives, and tells which are the same on other ranks. */
+#ifndef PROFILE_REDUCE_DEVICE_COLLECTIVE_MATCHING_H
+#define PROFILE_REDUCE_DEVICE_COLLECTIVE_MATCHING_H
+
+#include "profile/model/profile.h"
+
+/* In the order in which they were issued. The caller frees the array. */
+struct collective *collectives_in(const struct profile *profile, const struct detail *detail);
+
+/* A profile keeps at least so many of the most recent. */
+int64_t collectives_kept(const struct profile *profile);
+
+enum direction {
+    DIRECTION_NONE, /* a collective */
+    DIRECTION_SEND,
+    DIRECTION_RECEIVE,
+};
+
+/* By the name of an op. An all-to-all is a collective, although NCCL is given sends for it. */
+enum direction direction_of(const char *op);
+
+/* Tells apart the series of messages that one rank takes part in. `peer` is as in a collective. */
+static inline int64_t channel_key(string_id group, int64_t peer, enum direction direction)
+{
+    return pair_key(2 * peer + direction, group);
+}
+
+struct match {
+    int64_t key;       /* equal on every rank; 0 for a message, or if it cannot be matched */
+    bool is_by_order;  /* within its step and group, because it has no sequence number */
+    bool is_one_sided; /* like a broadcast: some ranks can finish before others have started */
+    enum direction direction;
+    int64_t message_key; /* equal at both ends, among the messages of one channel */
+};
+
+/* An array, index for index. */
+struct match *collectives_match(const struct profile *profile, const struct collective *rows);
+
+/* A hash that is never 0. */
+int64_t collective_key(const char *text, int64_t first, int64_t second, int64_t third);
+
+/* NONE if it has no record of running. */
+static inline int64_t collective_duration(const struct collective *row)
+{
+    return row->device_events ? row->device_sum_ns : row->host_ns ? row->host_ns : NONE;
+}
+
+/* Of one that has run. */
+static inline int64_t collective_end(const struct collective *row)
+{
+    return (row->device_events ? row->device_start : row->host_start) + collective_duration(row);
+}
+
+#endif

@@ -1,0 +1,310 @@
+#include "profile/reduce/device/launches.h"
+
+#include "profile/reduce/device/work_execs.h"
+
+enum {
+    MAX_GRAPH_NODES = 1 << 22,
+    LISTED_NEWEST = 2000, /* twice what a GPU's queue holds */
+    LISTED_OLDEST = 100,  /* of those that later launches have overtaken */
+};
+
+static struct profile *profile_of(const struct launches *launches)
+{
+    return launches->host->nodes->profile;
+}
+
+static struct call_ref by_serial(const struct launches *launches, int64_t serial)
+{
+    struct slice *slice = serial == NONE ? NULL : slices_with_call(launches->host->slices, serial);
+    return (struct call_ref){slice, slice ? serial - slice->first_call : NONE};
+}
+
+struct call_ref launches_open_call(struct launches *launches, uint32_t thread)
+{
+    return by_serial(launches, host_thread(launches->host, thread)->open_call);
+}
+
+struct call_ref launches_find(struct launches *launches, int64_t correlation, int64_t time)
+{
+    struct call_ref call = by_serial(launches, map_get(&launches->serials, correlation, NONE));
+    /* After a restart of the ids, work of the earlier call can arrive behind the later call. */
+    while (call.slice && time &&
+           (call.slice->detail.calls[call.index].start > time ||
+            call.slice->detail.calls[call.index].kind == TAPE_CALL_SYNC)) {
+        struct call_ref earlier = by_serial(launches, call.slice->call_states[call.index].previous);
+        if (!earlier.slice ||
+            (earlier.slice->detail.calls[earlier.index].kind == TAPE_CALL_LAUNCH &&
+             !earlier.slice->call_states[earlier.index].is_awaited))
+            break;
+        call = earlier;
+    }
+    return call;
+}
+
+void launches_answer(struct call_ref call)
+{
+    struct call_state *state = &call.slice->call_states[call.index];
+    call.slice->awaited -= state->is_awaited;
+    call.slice->unanswered -= state->is_unanswered;
+    state->is_awaited = state->is_unanswered = false;
+}
+
+void launches_end_call(struct launches *launches, const struct tape_record *record)
+{
+    struct call_ref call = launches_open_call(launches, record->thread);
+    host_thread(launches->host, record->thread)->open_call = NONE;
+    if (!call.slice)
+        return;
+    call.slice->detail.calls[call.index].end = record->time;
+    call.slice->open_calls--;
+    if (record->kind == TAPE_CALL_END && record->call_end.failed)
+        launches_answer(call);
+}
+
+void launches_end_all_calls(struct launches *launches, int64_t time)
+{
+    array_for_each (thread, launches->host->threads) {
+        if ((*thread)->open_call != NONE)
+            launches_end_call(launches,
+                              &(struct tape_record){TAPE_CALL_END, (*thread)->id, .time = time});
+    }
+}
+
+void launches_begin_call(struct launches *launches, const struct tape_record *record)
+{
+    struct host_thread *thread = host_thread(launches->host, record->thread);
+    /* If a call is still open, its end was lost. */
+    struct call_ref unended = by_serial(launches, thread->open_call);
+    if (unended.slice)
+        unended.slice->open_calls--;
+
+    struct slice *slice = slices_current(launches->host->slices);
+    struct place place = host_place(launches->host, thread, false);
+    int64_t kind = record->call.kind, correlation = record->call.correlation;
+    bool is_unanswered = kind == TAPE_CALL_GRAPH || kind == TAPE_CALL_COPY ||
+                         kind == TAPE_CALL_MEMSET || kind == TAPE_CALL_MEMORY;
+    thread->open_call = slice->first_call + arrlen(slice->detail.calls);
+    thread->call = host_describe(launches->host, place.exec);
+    thread->call.thread = record->thread;
+    thread->call.name = record->call.name;
+    thread->call.is_call = true;
+    thread->call.start = record->time;
+    arrput(slice->detail.calls, ((struct call){.thread = record->thread,
+                                               .name = record->call.name,
+                                               .kind = kind,
+                                               .start = record->time,
+                                               .end = record->time,
+                                               .exec = place.exec,
+                                               .op = place.op}));
+    arrput(slice->call_states,
+           ((struct call_state){correlation, map_get(&launches->serials, correlation, NONE),
+                                kind == TAPE_CALL_LAUNCH, is_unanswered, 0, record->call.graph}));
+    map_put(&launches->serials, correlation, thread->open_call);
+    slice->open_calls++;
+    slice->awaited += kind == TAPE_CALL_LAUNCH;
+    slice->unanswered += is_unanswered;
+    slice->has_graph_launches |= kind == TAPE_CALL_GRAPH;
+    slice->has_open_ended_calls |= kind != TAPE_CALL_LAUNCH && kind != TAPE_CALL_SYNC;
+}
+
+void launches_add_alias(struct launches *launches, const struct tape_record *record)
+{
+    struct call_ref call = launches_open_call(launches, record->thread);
+    if (!call.slice)
+        return;
+    map_put(&launches->serials, record->call.correlation, call.slice->first_call + call.index);
+    arrput(call.slice->aliases, record->call.correlation);
+}
+
+void launches_add_order(struct launches *launches, const struct tape_record *record)
+{
+    struct call_ref call = launches_open_call(launches, record->thread);
+    const struct tape_order *order = &record->order;
+    if (call.slice)
+        arrput(call.slice->detail.orders,
+               ((struct order){call.index, order->role, order->stream, order->event}));
+}
+
+void launches_add_graph_node(struct launches *launches, const struct tape_record *record)
+{
+    const struct tape_graph_node *node = &record->graph_node;
+    if (map_size(&launches->graph_nodes) >= MAX_GRAPH_NODES) {
+        map_free(&launches->graph_nodes);
+        arrfree(launches->captures);
+    }
+    if (node->original) {
+        map_put(&launches->graph_nodes, node->id,
+                map_get(&launches->graph_nodes, node->original, NONE));
+        return;
+    }
+    struct call_ref call = launches_open_call(launches, record->thread);
+    if (!call.slice)
+        return;
+    launches_answer(call); /* a captured launch runs nothing */
+    int64_t exec = call.slice->detail.calls[call.index].exec;
+    struct capture capture = capture_of(detail_exec(&call.slice->detail, exec),
+                                        exec == NONE ? NONE : call.slice->first_exec + exec);
+    map_put(&launches->graph_nodes, node->id, arrlen(launches->captures));
+    arrput(launches->captures, capture);
+}
+
+static bool is_late(const struct launches *launches, int64_t correlation)
+{
+    return launches->has_closed_calls && profile_input(profile_of(launches))->is_streamed &&
+           (int32_t)((uint32_t)launches->last_closed_correlation - (uint32_t)correlation) >= 0;
+}
+
+bool launches_was_counted(const struct launches *launches, int64_t delivered, int64_t correlation,
+                          int64_t start)
+{
+    return delivered <= launches->repeats_until &&
+           (start < launches->resumed_at || is_late(launches, correlation));
+}
+
+static void answer_with_work(struct launches *launches, struct call_ref call)
+{
+    launches_answer(call);
+    int32_t *records = &call.slice->call_states[call.index].records;
+    *records += *records < INT32_MAX;
+    launches->answered_calls =
+        MAX(launches->answered_calls, call.slice->first_call + call.index + 1);
+}
+
+void launches_add_work(struct launches *launches, const struct tape_record *delivery)
+{
+    const struct tape_work *record = &delivery->work;
+    bool is_timed = record->duration >= 0 && record->start > 0;
+    struct call_ref call =
+        launches_find(launches, record->correlation, is_timed ? record->start : 0);
+    if (call.slice)
+        answer_with_work(launches, call);
+    else if (launches_was_counted(launches, delivery->time, record->correlation, record->start))
+        return;
+    if (!is_timed) {
+        profile_of(launches)->totals.untimed +=
+            !launches->repeats_until || delivery->time > launches->repeats_until;
+        if (call.slice)
+            call.slice->has_untimed_work = true;
+        return;
+    }
+    if (!call.slice && is_late(launches, record->correlation))
+        profile_add_loss(profile_of(launches), "late_device_records", 1);
+
+    struct work work = {
+        .kind = record->kind,
+        .name = record->name,
+        .device = record->device,
+        .stream = record->stream,
+        .start = record->start,
+        .end = record->start + record->duration,
+        .bytes = record->bytes,
+        .from_device = record->from_device,
+        .to_device = record->to_device,
+        .call = call.index,
+        .exec = NONE,
+    };
+    memcpy(work.grid, record->grid, sizeof(work.grid));
+    memcpy(work.block, record->block, sizeof(work.block));
+    int64_t captured =
+        record->graph_node ? map_get(&launches->graph_nodes, record->graph_node, NONE) : NONE;
+    struct slice *slice = call.slice ? call.slice : slices_near(launches->host->slices, work.start);
+    arrput(slice->detail.work, work);
+    arrput(slice->captures,
+           captured == NONE ? ((struct capture){.node = NONE}) : launches->captures[captured]);
+}
+
+static void forget(struct launches *launches, const struct slice *slice, int64_t correlation)
+{
+    if (map_get(&launches->serials, correlation, NONE) <
+        slice->first_call + arrlen(slice->detail.calls))
+        map_remove(&launches->serials, correlation);
+}
+
+void launches_close_slice(struct launches *launches, struct slice *slice)
+{
+    if (profile_input(profile_of(launches))->promises_kernels)
+        missing_work_find(&launches->missing, launches->host->slices, slice, false);
+    work_execs_assign(launches->host->nodes, slice);
+    profile_of(launches)->totals.unfinished_launches += slice->awaited;
+    array_for_each (state, slice->call_states) {
+        forget(launches, slice, state->correlation);
+        launches->last_closed_correlation = state->correlation;
+        launches->has_closed_calls = true;
+    }
+    array_for_each (alias, slice->aliases)
+        forget(launches, slice, *alias);
+}
+
+static bool is_returned_sync(struct launches *launches, const struct slice *slice, int64_t index)
+{
+    const struct call *call = &slice->detail.calls[index];
+    return call->kind == TAPE_CALL_SYNC &&
+           strstr(profile_text(profile_of(launches), call->name), "Synchronize") &&
+           host_thread(launches->host, call->thread)->open_call != slice->first_call + index;
+}
+
+/* From the newest back: a stuck kernel holds back the finished ones in its buffer too. */
+void launches_list_unfinished(struct launches *launches)
+{
+    struct slices *slices = launches->host->slices;
+    struct profile *profile = profile_of(launches);
+    for (int64_t i = 0; i < slices_count(slices); i++)
+        missing_work_find(&launches->missing, slices, slices_at(slices, i),
+                          profile->process.ending != ENDING_EXITED);
+    struct unended *rows = NULL;
+    bool precedes_sync = false;
+    for (int64_t i = slices_count(slices) - 1; i >= 0; i--) {
+        const struct slice *slice = slices_at(slices, i);
+        for (int64_t index = arrlen(slice->detail.calls) - 1; index >= 0; index--) {
+            const struct call *call = &slice->detail.calls[index];
+            const struct exec *exec = detail_exec(&slice->detail, call->exec);
+            bool is_overtaken = slice->first_call + index + 1 < launches->answered_calls;
+            precedes_sync = precedes_sync || is_returned_sync(launches, slice, index);
+            if (slice->call_states[index].is_awaited &&
+                (is_overtaken || arrlen(rows) < LISTED_NEWEST))
+                arrput(rows,
+                       ((struct unended){call->thread, call->name, true, call->start, exec->node,
+                                         exec->source, precedes_sync, is_overtaken}));
+        }
+    }
+    for (int64_t i = arrlen(rows) - 1; i >= 0; i--) {
+        if (i < LISTED_NEWEST || i >= arrlen(rows) - LISTED_OLDEST)
+            arrput(profile->unfinished_launches, rows[i]);
+    }
+    arrfree(rows);
+}
+
+struct saved_capture {
+    int64_t graph_node;
+    struct capture capture;
+};
+
+void launches_save(const struct launches *launches, struct state_row **rows)
+{
+    struct map_entry *entries = map_entries(&launches->graph_nodes);
+    array_for_each (entry, entries) {
+        if (entry->value == NONE)
+            continue;
+        struct saved_capture saved = {entry->key, launches->captures[entry->value]};
+        state_put(rows, STATE_CAPTURE, saved);
+    }
+    arrfree(entries);
+}
+
+bool launches_restore(struct launches *launches, const struct state_row *row)
+{
+    struct saved_capture saved;
+    if (!state_get(row, STATE_CAPTURE, &saved))
+        return true;
+    map_put(&launches->graph_nodes, saved.graph_node, arrlen(launches->captures));
+    arrput(launches->captures, saved.capture);
+    return IS_INDEX(saved.capture.node, profile_of(launches)->nodes);
+}
+
+void launches_free(struct launches *launches)
+{
+    missing_work_free(&launches->missing);
+    map_free(&launches->serials);
+    map_free(&launches->graph_nodes);
+    arrfree(launches->captures);
+}

@@ -1,0 +1,65 @@
+/* Joins device work to the call that launched it, and so to a node and a step.
+ *
+ * A call is known by a 64-bit serial. CUPTI's 32-bit correlation id leads to it only while its
+ * slice is open, so ids that wrap or restart do no harm. */
+#ifndef PROFILE_REDUCE_DEVICE_LAUNCHES_H
+#define PROFILE_REDUCE_DEVICE_LAUNCHES_H
+
+#include "profile/reduce/device/missing_work.h"
+#include "profile/reduce/host/host.h"
+
+struct launches {
+    struct host *host;
+    struct map serials;     /* by correlation id */
+    struct map graph_nodes; /* to indexes of `captures` */
+    struct capture *captures;
+    struct missing_work missing;
+    int64_t answered_calls; /* one more than the serial of the newest call that has had work */
+    bool has_closed_calls;
+    int64_t last_closed_correlation;
+    /* After a checkpoint, records that were delivered by `repeats_until` are read again. */
+    int64_t resumed_at, repeats_until;
+};
+
+/* A call in an open slice. `slice` is NULL if there is no such call. */
+struct call_ref {
+    struct slice *slice;
+    int64_t index;
+};
+
+void launches_begin_call(struct launches *launches, const struct tape_record *record);
+void launches_add_alias(struct launches *launches, const struct tape_record *record);
+void launches_end_call(struct launches *launches, const struct tape_record *record);
+
+/* For calls that began before CUPTI was given up, and whose ends were not seen. */
+void launches_end_all_calls(struct launches *launches, int64_t time);
+
+void launches_add_order(struct launches *launches, const struct tape_record *record);
+void launches_add_graph_node(struct launches *launches, const struct tape_record *record);
+void launches_add_work(struct launches *launches, const struct tape_record *delivery);
+
+/* The call with this id that something which happened at `time` came from. */
+struct call_ref launches_find(struct launches *launches, int64_t correlation, int64_t time);
+struct call_ref launches_open_call(struct launches *launches, uint32_t thread);
+
+/* A record of the call has come, or none will. */
+void launches_answer(struct call_ref call);
+
+/* Whether a record with no open call was counted before the checkpoint that we went on from. */
+bool launches_was_counted(const struct launches *launches, int64_t delivered, int64_t correlation,
+                          int64_t start);
+
+/* Fills in the profile's unfinished launches, from the slices that are still open. */
+void launches_list_unfinished(struct launches *launches);
+
+void launches_save(const struct launches *launches, struct state_row **rows);
+
+/* Returns false if the row is unsound. */
+bool launches_restore(struct launches *launches, const struct state_row *row);
+
+/* Gives each launched piece of work its run, and forgets the slice's calls. */
+void launches_close_slice(struct launches *launches, struct slice *slice);
+
+void launches_free(struct launches *launches);
+
+#endif

@@ -1,0 +1,155 @@
+#include "profile/reduce/device/work_execs.h"
+
+#define UNMAPPED_GRAPH "(graph, op unknown)"
+
+struct resolver {
+    struct nodes *nodes;
+    const struct slice *slice;
+    struct detail *detail;
+    struct map communicating; /* by origin_of(); filled in when it is first needed */
+    int64_t call;             /* the one in hand; its work is resolved together */
+    struct map execs;         /* made for that call: by captured run, or by negated node */
+    struct capture origin;    /* of the next run that is made */
+    bool is_call_charged;
+};
+
+/* The call's host time goes to the first run made for it, unless an op already has that time. */
+static int64_t exec_for(struct resolver *resolver, int64_t key, int64_t node)
+{
+    struct detail *detail = resolver->detail;
+    int64_t exec = map_get(&resolver->execs, key, NONE);
+    if (exec != NONE)
+        return exec;
+    const struct call *call = &detail->calls[resolver->call];
+    int64_t host_ns = resolver->is_call_charged ? 0 : call->end - call->start;
+    resolver->is_call_charged = true;
+    map_put(&resolver->execs, key, exec = arrlen(detail->execs));
+    arrput(detail->execs, ((struct exec){.node = node,
+                                         .start = call->start,
+                                         .end = call->end,
+                                         .host_ns = host_ns,
+                                         .source = resolver->origin.source,
+                                         .traits = resolver->origin.traits}));
+    return exec;
+}
+
+static int64_t exec_named_by_work(struct resolver *resolver, int64_t scope, const struct work *work,
+                                  bool is_collective)
+{
+    int64_t node = nodes_of_work(resolver->nodes, scope, work);
+    resolver->nodes->profile->nodes[node].is_collective |= is_collective;
+    return exec_for(resolver, -1 - node, node);
+}
+
+static bool communicates_by_name(struct nodes *nodes, const struct work *work)
+{
+    return work->kind == TAPE_KERNEL &&
+           nodes_kernel_purpose(nodes, work->name) == KERNEL_COMMUNICATES;
+}
+
+/* The serial of the run that launched or captured a piece of work, or NONE. */
+static int64_t origin_of(const struct slice *slice, const struct work *work)
+{
+    if (work->call == NONE)
+        return NONE;
+    const struct call *call = &slice->detail.calls[work->call];
+    const struct capture *capture = &slice->captures[work - slice->detail.work];
+    if (call->kind == TAPE_CALL_GRAPH)
+        return capture->node == NONE ? NONE : capture->exec;
+    return call->exec == NONE ? NONE : slice->first_exec + call->exec;
+}
+
+/* A collective op may also copy or divide. Such a kernel gets a node of its own, so that the
+ * collective's time is all communication. A kernel of an unknown library is taken for the
+ * collective itself, unless the op launched one that is known to communicate. */
+static bool is_helper(struct resolver *resolver, const struct work *work)
+{
+    if (work->kind != TAPE_KERNEL)
+        return false;
+    enum kernel_purpose purpose = nodes_kernel_purpose(resolver->nodes, work->name);
+    if (purpose != KERNEL_UNKNOWN)
+        return purpose == KERNEL_COMPUTES;
+    const struct slice *slice = resolver->slice;
+    if (!map_size(&resolver->communicating)) {
+        array_for_each (other, slice->detail.work) {
+            if (communicates_by_name(resolver->nodes, other))
+                map_put(&resolver->communicating, origin_of(slice, other), true);
+        }
+        map_put(&resolver->communicating, NONE, false);
+    }
+    return map_get(&resolver->communicating, origin_of(slice, work), false);
+}
+
+static int64_t resolve(struct resolver *resolver, const struct work *work, struct capture owner)
+{
+    struct profile *profile = resolver->nodes->profile;
+    const struct call *call = &resolver->detail->calls[work->call];
+    struct capture caller = capture_of(detail_exec(resolver->detail, call->exec), NONE);
+    int64_t scope = caller.is_scope ? caller.node : profile->nodes[caller.node].scope;
+    bool is_collective = communicates_by_name(resolver->nodes, work);
+    bool is_replay = call->kind == TAPE_CALL_GRAPH;
+
+    resolver->origin = caller;
+    if (is_replay && !resolver->is_call_charged) {
+        int64_t node = nodes_child(resolver->nodes, scope, call->name);
+        exec_for(resolver, -1 - node, node);
+    }
+    if (is_replay && owner.node == NONE) {
+        profile->totals.unmapped_graph_work++;
+        scope = nodes_child_named(resolver->nodes, caller.node, UNMAPPED_GRAPH);
+        return exec_named_by_work(resolver, scope, work, is_collective);
+    }
+    if (!is_replay)
+        owner = caller;
+    resolver->origin = owner;
+    if (owner.is_scope)
+        return exec_named_by_work(resolver, owner.node, work, is_collective);
+    if (is_collective && !profile->nodes[owner.node].is_collective)
+        return exec_named_by_work(resolver, profile->nodes[owner.node].scope, work, true);
+    if (profile->nodes[owner.node].is_collective && is_helper(resolver, work))
+        return exec_named_by_work(resolver, owner.node, work, false);
+    return is_replay ? exec_for(resolver, owner.exec, owner.node) : call->exec;
+}
+
+static int by_launch(const void *a, const void *b, void *all_work)
+{
+    const struct work *x = (const struct work *)all_work + *(const int64_t *)a;
+    const struct work *y = (const struct work *)all_work + *(const int64_t *)b;
+    if (x->call != y->call)
+        return ORDER(x->call, y->call);
+    if (x->start != y->start)
+        return ORDER(x->start, y->start);
+    if (x->device != y->device)
+        return ORDER(x->device, y->device);
+    return x->stream != y->stream ? ORDER(x->stream, y->stream) : ORDER(x->end, y->end);
+}
+
+void work_execs_assign(struct nodes *nodes, struct slice *slice)
+{
+    struct detail *detail = &slice->detail;
+    int64_t count = arrlen(detail->work), *order = must_calloc(count, sizeof(*order));
+    for (int64_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof(*order), by_launch, detail->work);
+
+    struct resolver resolver = {.nodes = nodes, .slice = slice, .detail = detail, .call = NONE};
+    struct work *sorted = NULL;
+    arrsetcap(sorted, (size_t)count);
+    for (int64_t i = 0; i < count; i++) {
+        struct work work = detail->work[order[i]];
+        if (work.call != resolver.call) {
+            resolver.call = work.call;
+            resolver.is_call_charged =
+                !detail_exec(detail, detail->calls[work.call].exec)->is_scope;
+            map_free(&resolver.execs);
+        }
+        if (work.call != NONE)
+            work.exec = resolve(&resolver, &detail->work[order[i]], slice->captures[order[i]]);
+        arrput(sorted, work);
+    }
+    arrfree(detail->work);
+    detail->work = sorted;
+    map_free(&resolver.execs);
+    map_free(&resolver.communicating);
+    free(order);
+}

@@ -1,0 +1,363 @@
+#include "profile/reduce/host/host.h"
+
+#include "profile/reduce/device/collective_matching.h"
+#include "profile/reduce/host/span_nodes.h"
+
+/* Linux gives a thread's id to another, but not sooner than this. */
+#define THREAD_ID_REUSE_NS INT64_C(2000000000)
+#define LONGEST_NCCL_SET_UP_NS INT64_C(60000000000)
+
+enum {
+    MAX_OPEN_SPANS = 4096
+};
+
+struct host_thread *host_thread(struct host *host, uint32_t id)
+{
+    if (host->recent && host->recent->id == id)
+        return host->recent;
+    int64_t index = map_get(&host->thread_indexes, id, NONE);
+    if (index == NONE) {
+        struct host_thread *thread = must_calloc(1, sizeof(*thread));
+        *thread = (struct host_thread){.id = id, .open_call = NONE, .context_exec = NONE};
+        map_put(&host->thread_indexes, id, index = arrlen(host->threads));
+        arrput(host->threads, thread);
+    }
+    return host->recent = host->threads[index];
+}
+
+/* The time of a calling node is that of its function's nodes, wherever they run. */
+static void add_time(struct host *host, const struct open_span *span, int64_t elapsed)
+{
+    if (span->exec != NONE && span->kind != TAPE_SPAN_CALLING_NODE)
+        current_detail(host)->execs[span->exec].host_ns += elapsed;
+}
+
+/* Each moment of a thread's work is charged to one run, so no time counts twice. Nodes that wait
+ * have the moments in which it works for no other. */
+static void charge(struct host *host, struct host_thread *thread, int64_t time)
+{
+    const struct open_span *span = innermost_span(thread);
+    if (span)
+        add_time(host, span, time - thread->charged_until);
+    if (thread->waiting && (!span || !span->is_in_node || span->kind == TAPE_SPAN_CALLING_NODE)) {
+        array_for_each (other, thread->open) {
+            if (other->is_waiting)
+                add_time(host, other, time - thread->charged_until);
+        }
+    }
+    thread->charged_until = time;
+    thread->context_exec = NONE;
+}
+
+void host_context(struct host *host, const struct tape_record *record)
+{
+    struct host_thread *thread = host_thread(host, record->thread);
+    charge(host, thread, record->time);
+    thread->context = contexts_resolve(&host->contexts, &record->context);
+}
+
+void host_shapes(struct host *host, const struct tape_record *record)
+{
+    const struct host_thread *thread = host_thread(host, record->thread);
+    if (arrlen(thread->open))
+        current_detail(host)->spans[arrlast(thread->open).span].shapes = record->text.text;
+}
+
+static void close_span(struct host *host, struct host_thread *thread, int64_t index, int64_t time)
+{
+    charge(host, thread, time);
+    const struct open_span *span = &thread->open[index];
+    current_detail(host)->spans[span->span].end = time;
+    if (span->role != ROLE_FOLDED)
+        current_detail(host)->execs[span->exec].end = time;
+    for (int64_t i = index + 1; span->role == ROLE_NODE && i < arrlen(thread->open); i++)
+        thread->open[i].is_detached |= thread->open[i].is_in_collective;
+    thread->waiting -= span->is_waiting;
+    arrdel(thread->open, index);
+}
+
+void host_begin(struct host *host, const struct tape_record *record)
+{
+    const struct tape_span_begin *begin = &record->span_begin;
+    if (begin->kind == TAPE_SPAN_STEP)
+        return;
+    struct host_thread *thread = host_thread(host, record->thread);
+    if (arrlen(thread->open) >= MAX_OPEN_SPANS) {
+        /* A job may never close its ranges, but every op of a file has an end. */
+        struct profile *profile = host->nodes->profile;
+        profile_add_loss(profile, "ops_nested_too_deep", profile_input(profile)->ends_every_span);
+        close_span(host, thread, 0, record->time);
+    }
+    charge(host, thread, record->time);
+    host->has_framework |= begin->kind == TAPE_SPAN_OP;
+
+    struct open_span span = span_nodes_open(host, thread, record);
+    span.span = arrlen(current_detail(host)->spans);
+    arrput(current_detail(host)->spans,
+           ((struct span){.thread = thread->id,
+                          .name = span.name,
+                          .kind = begin->kind,
+                          .start = record->time,
+                          .end = record->time,
+                          .exec = span.role == ROLE_FOLDED ? NONE : span.exec,
+                          .waited = begin->waited,
+                          .gradient_link = span.gradient_link}));
+    arrput(thread->open, span);
+    if (begin->kind == TAPE_SPAN_COLLECTIVE &&
+        profile_input(host->nodes->profile)->has_every_collective)
+        host->unlaunched = (struct nccl_call){thread->id, slices_current(host->slices)->number,
+                                              span.exec, span.name, record->time};
+    if (!thread->is_busy)
+        arrput(host->busy, thread);
+    thread->is_busy = true;
+}
+
+static int64_t index_on(const struct host_thread *thread, int64_t id)
+{
+    int64_t index = arrlen(thread->open) - 1;
+    while (index >= 0 && thread->open[index].id != id)
+        index--;
+    return index;
+}
+
+static void drop_idle_threads(struct host *host)
+{
+    int64_t still_busy = 0;
+    array_for_each (thread, host->busy) {
+        (*thread)->is_busy = arrlen((*thread)->open) > 0;
+        if ((*thread)->is_busy)
+            host->busy[still_busy++] = *thread;
+    }
+    arrsetlen(host->busy, (size_t)still_busy);
+}
+
+/* Spans can end out of order, and on another thread. Returns NULL if this one is not open. */
+static struct host_thread *find_open(struct host *host, uint32_t likely, int64_t id, int64_t *index)
+{
+    struct host_thread *own = host_thread(host, likely);
+    if ((*index = index_on(own, id)) >= 0)
+        return own;
+    drop_idle_threads(host);
+    array_for_each (thread, host->busy) {
+        if ((*index = index_on(*thread, id)) >= 0)
+            return *thread;
+    }
+    return NULL;
+}
+
+void host_end(struct host *host, const struct tape_record *record)
+{
+    int64_t index;
+    struct host_thread *thread = find_open(host, record->thread, record->span_end.id, &index);
+    if (thread)
+        close_span(host, thread, index, record->time);
+}
+
+static void begin_waiting(struct host *host, struct host_thread *thread, struct open_span *span,
+                          int64_t time)
+{
+    charge(host, thread, time);
+    thread->waiting += !span->is_waiting;
+    span->is_waiting = span->is_detached = true;
+}
+
+void host_phase(struct host *host, const struct tape_record *record)
+{
+    int64_t index;
+    struct host_thread *thread = find_open(host, record->thread, record->span_phase.id, &index);
+    struct span *span = thread ? &current_detail(host)->spans[thread->open[index].span] : NULL;
+    if (span && record->span_phase.phase == TAPE_COMPUTE_STARTED)
+        span->compute_start = record->time;
+    else if (span && record->span_phase.phase == TAPE_COMPUTE_ENDED)
+        span->compute_end = record->time;
+    else if (span && record->span_phase.phase == TAPE_RETURNED)
+        begin_waiting(host, thread, &thread->open[index], record->time);
+}
+
+void host_collective(struct host *host, const struct tape_record *record, bool count_sequence)
+{
+    const struct open_span *span = innermost_span(host_thread(host, record->thread));
+    if (!span || !span->is_in_collective)
+        return;
+    struct tape_collective transfer = record->collective;
+    struct exec *exec = &current_detail(host)->execs[span->exec];
+    const struct profile *profile = host->nodes->profile;
+    enum direction direction = direction_of(profile_text(profile, profile->nodes[exec->node].op));
+    /* The sends and receives of an all-to-all differ between ranks, but it is one call on each. */
+    bool is_counted =
+        direction ? transfer.peer != 0 : transfer.group && !(transfer.peer && exec->has_transfer);
+    if (count_sequence && is_counted && !host->has_gaps && transfer.sequence < 0)
+        transfer.sequence = map_add(
+            &host->sequences_by_group,
+            direction ? channel_key(transfer.group, transfer.peer, direction) : transfer.group, 1);
+    if (exec->has_transfer) {
+        /* Grouped calls are one collective, known by the first. */
+        exec->bytes = exec->bytes < 0 || transfer.bytes < 0 ? NONE : exec->bytes + transfer.bytes;
+        return;
+    }
+    exec->has_transfer = true;
+    exec->group = transfer.group;
+    exec->sequence = transfer.sequence;
+    exec->bytes = transfer.bytes;
+    exec->peer = direction ? transfer.peer : 0;
+}
+
+void host_note_call(struct host *host, const struct tape_record *record)
+{
+    struct host_thread *thread = host_thread(host, record->thread);
+    int64_t last_seen = MAX(thread->charged_until, thread->call.start);
+    if (!arrlen(thread->open) && (!last_seen || record->time - last_seen > THREAD_ID_REUSE_NS)) {
+        bool is_prompt = record->time - host->unlaunched.began < LONGEST_NCCL_SET_UP_NS;
+        thread->adopted = is_prompt ? host->unlaunched : (struct nccl_call){0};
+    }
+    if (record->call.kind == TAPE_CALL_LAUNCH && (record->thread == host->unlaunched.thread ||
+                                                  thread->adopted.began == host->unlaunched.began))
+        host->unlaunched = (struct nccl_call){0};
+}
+
+static void abandon(struct host *host, struct host_thread *thread, int64_t time)
+{
+    while (arrlen(thread->open))
+        close_span(host, thread, arrlen(thread->open) - 1, time);
+    thread->context = (struct context){0};
+}
+
+void host_abandon(struct host *host, uint32_t id, int64_t time)
+{
+    host->has_gaps = true;
+    if (id) {
+        abandon(host, host_thread(host, id), time);
+        return;
+    }
+    array_for_each (thread, host->threads)
+        abandon(host, *thread, time);
+}
+
+void host_end_thread(struct host *host, uint32_t id)
+{
+    int64_t index = map_get(&host->thread_indexes, id, NONE);
+    struct host_thread *thread = index == NONE ? NULL : host->threads[index];
+    if (!thread || arrlen(thread->open) || thread->open_call != NONE)
+        return;
+    for (int64_t i = arrlen(host->busy) - 1; thread->is_busy && i >= 0; i--) {
+        thread->is_busy = host->busy[i] != thread;
+        if (!thread->is_busy)
+            arrdel(host->busy, i);
+    }
+    map_put(&host->thread_indexes, arrlast(host->threads)->id, index);
+    map_remove(&host->thread_indexes, id);
+    arrdelswap(host->threads, index);
+    host->recent = NULL;
+    arrfree(thread->open);
+    free(thread);
+}
+
+static void carry_over(struct host *host, struct host_thread *thread, struct detail *old,
+                       int64_t time)
+{
+    struct map new_execs = {0};
+    array_for_each (open, thread->open) {
+        int64_t exec = map_get(&new_execs, open->exec, NONE);
+        if (exec == NONE) {
+            struct exec *before = &old->execs[open->exec];
+            before->end = open->role == ROLE_FOLDED ? before->end : time;
+            exec = add_exec(host, open,
+                            (struct exec){.node = before->node,
+                                          .start = time,
+                                          .is_scope = before->is_scope,
+                                          .is_continued = true,
+                                          .source = before->source});
+            map_put(&new_execs, open->exec, exec);
+        }
+        struct span *before = &old->spans[open->span];
+        before->end = time;
+        open->exec = exec;
+        open->span = arrlen(current_detail(host)->spans);
+        arrput(current_detail(host)->spans,
+               ((struct span){.thread = thread->id,
+                              .name = before->name,
+                              .kind = before->kind,
+                              .start = time,
+                              .end = time,
+                              .exec = before->exec == NONE ? NONE : exec}));
+    }
+    map_free(&new_execs);
+}
+
+void host_next_slice(struct host *host, int64_t time)
+{
+    array_for_each (thread, host->busy)
+        charge(host, *thread, time);
+    drop_idle_threads(host);
+    struct detail *old = current_detail(host);
+    slices_open(host->slices, time);
+    array_for_each (thread, host->busy)
+        carry_over(host, *thread, old, time);
+}
+
+void host_free(struct host *host)
+{
+    array_for_each (thread, host->threads) {
+        arrfree((*thread)->open);
+        free(*thread);
+    }
+    arrfree(host->threads);
+    arrfree(host->busy);
+    contexts_free(&host->contexts);
+    forward_ops_free(&host->forward_ops);
+    map_free(&host->thread_indexes);
+    map_free(&host->sequences_by_group);
+}
+
+struct unended host_describe(const struct host *host, int64_t exec)
+{
+    const struct exec *found = detail_exec(&slices_current(host->slices)->detail, exec);
+    return (struct unended){.node = found->node, .source = found->source};
+}
+
+void host_list_open(struct host *host)
+{
+    struct profile *profile = host->nodes->profile;
+    array_for_each (thread, host->threads) {
+        array_for_each (span, (*thread)->open) {
+            struct unended row = host_describe(host, span->exec);
+            row.thread = (*thread)->id;
+            row.name = span->name;
+            row.start = span->began;
+            arrput(profile->open_spans, row);
+        }
+        /* Once CUPTI is off, the end of a call cannot be seen. */
+        if ((*thread)->open_call != NONE && !profile_kernels_off_from(profile))
+            arrput(profile->open_spans, (*thread)->call);
+    }
+}
+
+void host_save(const struct host *host, struct state_row **rows)
+{
+    state_put_map(rows, STATE_MODULE, &host->contexts.module_paths);
+    state_put_map(rows, STATE_GROUP_SEQUENCE, &host->sequences_by_group);
+    array_for_each (thread, host->busy) {
+        array_for_each (span, (*thread)->open) {
+            struct saved_span saved = {(*thread)->id, span->id,      span->name,      span->kind,
+                                       span->began,   span->op_type, span->is_waiting};
+            state_put(rows, STATE_OPEN_SPAN, saved);
+        }
+    }
+}
+
+void host_restore(struct host *host, const struct state_row *row, int64_t time)
+{
+    state_get_map(row, STATE_MODULE, &host->contexts.module_paths);
+    state_get_map(row, STATE_GROUP_SEQUENCE, &host->sequences_by_group);
+    struct saved_span saved;
+    if (!state_get(row, STATE_OPEN_SPAN, &saved) || saved.kind == TAPE_SPAN_STEP)
+        return;
+    struct tape_record begin = saved_span_record(&saved, time);
+    host_begin(host, &begin);
+    struct open_span *span = &arrlast(host_thread(host, begin.thread)->open);
+    span->began = saved.began;
+    if (saved.is_waiting)
+        host_phase(host, &(struct tape_record){TAPE_SPAN_PHASE, begin.thread, time,
+                                               .span_phase = {saved.id, TAPE_RETURNED}});
+    slices_current(host->slices)->detail.execs[span->exec].is_continued = true;
+}

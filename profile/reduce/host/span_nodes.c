@@ -1,0 +1,265 @@
+#include "profile/reduce/host/span_nodes.h"
+
+#define RECOMPUTED_SCOPE "recomputed"
+
+/* Backward work has no line of its own, and keeps that of its forward op. */
+static string_id source_for(const struct host *host, const struct host_thread *thread,
+                            const struct open_span *span)
+{
+    if (span->traits & EXEC_BACKWARD && !(span->traits & EXEC_RECOMPUTED))
+        return span->exec == NONE ? 0 : current_detail(host)->execs[span->exec].source;
+    return thread->context.source;
+}
+
+/* Moves a span's scope into the module that its thread is in. */
+static void enter_module(struct host *host, const struct host_thread *thread,
+                         struct open_span *span)
+{
+    string_id module = thread->context.module;
+    span->traits |= thread->context.is_compiled ? EXEC_COMPILED : 0;
+    if (!module || (span->traits & EXEC_BACKWARD && !(span->traits & EXEC_RECOMPUTED)))
+        return;
+    span->scope = contexts_enter(&host->contexts, span->scope, span->module, module);
+    span->module = module;
+    span->traits |= EXEC_FORWARD;
+}
+
+/* What happens outside any op still has a module and a line. */
+static int64_t exec_in_context(struct host *host, struct host_thread *thread)
+{
+    struct open_span span = inherited_by(thread);
+    if (span.is_in_node || span.role == ROLE_UNDECIDED || span.role == ROLE_RANGE ||
+        !(thread->context.module || thread->context.source || host->has_ops_off))
+        return span.exec;
+    const struct slice *slice = slices_current(host->slices);
+    if (thread->context_exec == NONE || thread->context_slice != slice->number) {
+        thread->context_slice = slice->number;
+        enter_module(host, thread, &span);
+        span.traits |= host->has_ops_off ? EXEC_UNSEEN : 0;
+        struct exec exec = {.node = host->has_ops_off
+                                        ? nodes_child_named(host->nodes, span.scope, OPS_OFF_NAME)
+                                        : span.scope,
+                            .start = MAX(thread->charged_until, slice->detail.header.start),
+                            .is_scope = true,
+                            .source = source_for(host, thread, &span)};
+        thread->context_exec = add_exec(host, &span, exec);
+    }
+    return thread->context_exec;
+}
+
+struct place host_place(struct host *host, struct host_thread *thread, bool allocates)
+{
+    const struct nccl_call *adopted = &thread->adopted;
+    if (adopted->thread && !arrlen(thread->open) && !thread->context.source &&
+        adopted->slice == slices_current(host->slices)->number)
+        return (struct place){
+            .exec = adopted->exec, .op = adopted->name, .working_op = adopted->name};
+    struct place place = {.exec = exec_in_context(host, thread)};
+    for (int64_t i = arrlen(thread->open) - 1; i >= 0; i--) {
+        struct open_span *span = &thread->open[i];
+        if (span->is_waiting)
+            continue;
+        if (!place.op)
+            place.op = place.working_op = span->op_type ? span->op_type : span->name;
+        if (!(nodes_traits(host->nodes, span->name) & TRAIT_BARE_ALLOCATION)) {
+            place.working_op = span->op_type ? span->op_type : span->name;
+            place.follows_allocation = span->has_allocated;
+            span->has_allocated |= allocates;
+            break;
+        }
+    }
+    return place;
+}
+
+static enum node_role role_of(const struct host *host, int64_t kind, unsigned traits)
+{
+    if (kind == TAPE_SPAN_RANGE && !host->has_framework)
+        return ROLE_RANGE;
+    if (traits & TRAIT_EVALUATE)
+        return ROLE_EVALUATE;
+    if (kind == TAPE_SPAN_RANGE || kind == TAPE_SPAN_LABEL || tape_is_graph_call(kind) ||
+        traits & TRAIT_WRAPPER)
+        return ROLE_SCOPE;
+    return kind == TAPE_SPAN_API_OP || traits & TRAIT_REAL_OP ? ROLE_NODE : ROLE_UNDECIDED;
+}
+
+/* A collective is a node of its own wherever it is, and all its layers fold into the outermost. */
+static void open_collective(struct host *host, const struct host_thread *thread,
+                            struct open_span *span, int64_t time)
+{
+    struct node **nodes = &host->nodes->profile->nodes;
+    if (!span->is_in_collective) {
+        enter_module(host, thread, span);
+        struct exec exec = {.node = nodes_child(host->nodes, span->scope, span->name),
+                            .start = time,
+                            .source = source_for(host, thread, span)};
+        span->role = ROLE_NODE;
+        span->exec = add_exec(host, span, exec);
+        span->is_in_node = span->is_in_collective = true;
+    }
+    struct exec *exec = &current_detail(host)->execs[span->exec];
+    if (nodes_traits(host->nodes, (*nodes)[exec->node].op) & TRAIT_COLLECTIVE_NOTE)
+        exec->node = nodes_child(host->nodes, span->scope, span->name);
+    (*nodes)[exec->node].is_collective = true;
+}
+
+/* Eager ops have no scope in their names, so they go by the call around them. */
+static int64_t traits_of_graph_node(const struct host *host, const struct open_span *span,
+                                    const struct tape_span_begin *begin)
+{
+    if (nodes_traits(host->nodes, begin->name) & TRAIT_GRADIENT ||
+        (!span->is_in_node && span->traits & EXEC_BACKWARD))
+        return EXEC_BACKWARD;
+    return nodes_is_update(host->nodes, begin) ? EXEC_OPTIMIZER : 0;
+}
+
+/* A function's nodes may run inside the op that calls it, and are nodes all the same. */
+static void open_graph_node(struct host *host, struct open_span *span,
+                            const struct tape_record *record)
+{
+    const struct tape_span_begin *begin = &record->span_begin;
+    struct exec exec = {.node = nodes_of_graph(host->nodes, begin->name, begin->domain),
+                        .start = record->time,
+                        .is_scope = begin->kind == TAPE_SPAN_GRAPH_HOLDER};
+    span->op_type = begin->domain;
+    span->traits = traits_of_graph_node(host, span, begin);
+    span->role = ROLE_NODE;
+    span->exec = add_exec(host, span, exec);
+    span->is_in_node = true;
+}
+
+static const struct forward_op *link_backward(struct host *host, struct open_span *span,
+                                              const struct tape_span_begin *begin)
+{
+    uint32_t thread;
+    const struct forward_op *forward = forward_ops_find(&host->forward_ops, begin, &thread);
+    span->gradient_link = forward ? pair_key(thread, begin->sequence) : 0;
+    return forward;
+}
+
+/* Returns the forward op's source. */
+static string_id enter_backward(struct host *host, const struct host_thread *thread,
+                                struct open_span *span, const struct forward_op *forward)
+{
+    span->scope = nodes_gradient_scope(host->nodes, forward ? forward->node : NONE);
+    span->module = forward ? forward->module : 0;
+    span->traits = EXEC_BACKWARD;
+    span->backward_site = thread->context.site;
+    return forward ? forward->source : 0;
+}
+
+static void open_outermost(struct host *host, const struct host_thread *thread,
+                           struct open_span *span, const struct tape_record *record)
+{
+    const struct tape_span_begin *begin = &record->span_begin;
+    unsigned traits = nodes_traits(host->nodes, span->name);
+    struct open_span *parent = innermost_span(thread);
+    struct exec exec = {.start = record->time, .source = source_for(host, thread, span)};
+    span->role = role_of(host, begin->kind, traits);
+    if (span->role == ROLE_EVALUATE)
+        exec.source = enter_backward(host, thread, span, NULL);
+    else if (begin->kind == TAPE_SPAN_BACKWARD)
+        exec.source = enter_backward(host, thread, span, link_backward(host, span, begin));
+    else if (!(traits & TRAIT_TRANSPARENT))
+        enter_module(host, thread, span);
+
+    /* What autograd does after the function, such as adding up gradients, belongs with it. */
+    if (begin->kind == TAPE_SPAN_BACKWARD && parent && parent->role == ROLE_EVALUATE) {
+        struct exec *frame = &current_detail(host)->execs[parent->exec];
+        frame->node = parent->scope = span->scope;
+        frame->module = parent->module = span->module;
+        frame->source = exec.source;
+    }
+    span->traits |=
+        (traits & TRAIT_OPTIMIZER_STEP ? EXEC_OPTIMIZER : 0) |
+        (traits & TRAIT_UNSHARDING ? EXEC_UNSHARDING : 0) |
+        (traits & TRAIT_COMPILED ? EXEC_COMPILED : 0) |
+        (traits & TRAIT_GRADIENT && tape_is_graph_call(begin->kind) ? EXEC_BACKWARD : 0) |
+        (begin->kind == TAPE_SPAN_OP && begin->sequence >= 0 ? EXEC_FORWARD : 0);
+    exec.node = span->role == ROLE_EVALUATE || traits & TRAIT_TRANSPARENT ? span->scope
+                : span->role == ROLE_SCOPE || span->role == ROLE_RANGE
+                    ? nodes_label(host->nodes, span->scope, span->name)
+                : begin->kind == TAPE_SPAN_API_OP
+                    ? nodes_child(host->nodes, span->scope, nodes_label_op(host->nodes, span->name))
+                    : nodes_child(host->nodes, span->scope, span->name);
+    exec.is_scope = span->role == ROLE_SCOPE || span->role == ROLE_EVALUATE;
+    span->exec = add_exec(host, span, exec);
+    span->is_in_node = span->role == ROLE_NODE;
+    if (!span->is_in_node)
+        span->scope = exec.node;
+}
+
+/* Python that runs inside a backward function, and calls a module or builds a graph, is a
+ * checkpointed forward. Hooks do neither. */
+static bool is_recomputation(const struct host_thread *thread, const struct open_span *span,
+                             const struct tape_span_begin *begin)
+{
+    const struct context *context = &thread->context;
+    return span->traits & EXEC_BACKWARD && !(span->traits & EXEC_RECOMPUTED) &&
+           begin->kind == TAPE_SPAN_OP && context->site && context->site != span->backward_site &&
+           !context->is_compiled && (context->module || begin->sequence >= 0);
+}
+
+/* Lifts a span out of the op around it, if it is a recomputation or in another module. */
+static void leave_enclosing_op(struct host *host, const struct host_thread *thread,
+                               struct open_span *span, const struct tape_span_begin *begin)
+{
+    if (span->is_in_collective || nodes_traits(host->nodes, span->name) & TRAIT_EVALUATE)
+        return;
+    if (is_recomputation(thread, span, begin)) {
+        span->scope = nodes_child_named(host->nodes, ROOT_NODE, RECOMPUTED_SCOPE);
+        span->module = 0;
+        span->traits |= EXEC_RECOMPUTED;
+        span->is_in_node = false;
+    } else if (thread->context.module && thread->context.module != span->module &&
+               !(span->traits & EXEC_BACKWARD)) {
+        span->is_in_node = false;
+    }
+}
+
+/* The gradients of a recomputed op go by the name of its first run. */
+static void remember_forward(struct host *host, struct open_span *span,
+                             const struct tape_record *record)
+{
+    const struct exec *exec = &current_detail(host)->execs[span->exec];
+    int64_t node = exec->node;
+    if (exec->traits & EXEC_RECOMPUTED) {
+        int64_t scope = contexts_enter(&host->contexts, ROOT_NODE, 0, exec->module);
+        node = nodes_child(host->nodes, scope, host->nodes->profile->nodes[node].op);
+    }
+    span->gradient_link = pair_key(record->thread, record->span_begin.sequence);
+    forward_ops_add(
+        &host->forward_ops, record,
+        (struct forward_op){0, (int32_t)node, (int32_t)exec->source, (int32_t)exec->module});
+}
+
+struct open_span span_nodes_open(struct host *host, const struct host_thread *thread,
+                                 const struct tape_record *record)
+{
+    const struct tape_span_begin *begin = &record->span_begin;
+    struct open_span *parent = innermost_span(thread), span = inherited_by(thread);
+    span.id = begin->id;
+    span.kind = begin->kind;
+    span.began = record->time;
+    span.op_type = span.gradient_link = 0;
+    span.name = begin->domain && !tape_is_graph_node(begin->kind)
+                    ? nodes_joined_name(host->nodes, begin->domain, ':', begin->name)
+                    : begin->name;
+    span.role = ROLE_FOLDED;
+    span.has_allocated = false;
+    if (parent && parent->role == ROLE_UNDECIDED) {
+        parent->role = ROLE_SCOPE;
+        current_detail(host)->execs[parent->exec].is_scope = true;
+    }
+    leave_enclosing_op(host, thread, &span, begin);
+    if (tape_is_graph_node(begin->kind))
+        open_graph_node(host, &span, record);
+    else if (begin->kind == TAPE_SPAN_COLLECTIVE ||
+             nodes_traits(host->nodes, span.name) & TRAIT_COLLECTIVE)
+        open_collective(host, thread, &span, record->time);
+    else if (!span.is_in_node)
+        open_outermost(host, thread, &span, record);
+    if (begin->kind == TAPE_SPAN_OP && begin->sequence >= 0 && span.role != ROLE_EVALUATE)
+        remember_forward(host, &span, record);
+    return span;
+}

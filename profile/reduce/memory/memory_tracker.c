@@ -1,0 +1,738 @@
+#include "profile/reduce/memory/memory_tracker.h"
+
+#include "profile/reduce/memory/block_kinds.h"
+#include "profile/reduce/memory/growth.h"
+
+struct live_block {
+    int64_t key; /* its address */
+    int64_t bytes, time;
+    int64_t ordinal; /* among the ledger's events */
+    int64_t exec;    /* a serial, or NONE */
+    int64_t slice, steps_before;
+    int32_t event; /* in that slice */
+    int32_t site, owner;
+    struct block_story story;
+};
+
+/* A moment whose blocks are wanted. They are those allocated by then and freed later or never, so
+ * moving the moment costs nothing, and each block is described with its whole life known. */
+struct watch {
+    bool is_set;
+    int64_t ordinal;
+    struct snapshot snapshot;
+    struct held_block *freed;
+};
+
+struct block_table {
+    struct memory figures;
+    bool is_late, lacks_totals, has_roles;
+    struct live_block *live;
+    struct live_total *held; /* by site */
+    struct trend *trends;    /* by site */
+    int64_t steps, last_step;
+    int64_t net, live_bytes;
+    int64_t allocated, reserved;
+    struct watch watches[SNAPSHOT_PURPOSE_COUNT];
+    bool has_recovered; /* from its last failure */
+    bool has_gaps;
+};
+
+static struct profile *profile_of(const struct memory_tracker *tracker)
+{
+    return tracker->nodes->profile;
+}
+
+static struct block_table *find_table(const struct memory_tracker *tracker, int64_t device,
+                                      enum memory_level level)
+{
+    array_for_each (table, tracker->all) {
+        if ((*table)->figures.device == device && (*table)->figures.level == level)
+            return *table;
+    }
+    return NULL;
+}
+
+static struct block_table *find_or_add_table(struct memory_tracker *tracker, int64_t device,
+                                             enum memory_level level, bool is_late)
+{
+    struct block_table *table = find_table(tracker, device, level);
+    if (table)
+        return table;
+    table = must_calloc(1, sizeof(*table));
+    table->figures = (struct memory){device, level, .peak_allocated = NONE, .peak_reserved = NONE};
+    table->is_late = is_late;
+    table->reserved = NONE;
+    arrput(tracker->all, table);
+    return table;
+}
+
+bool memory_tracker_has_prompt_tensors(const struct memory_tracker *tracker, int64_t device)
+{
+    const struct block_table *table = find_table(tracker, device, LEVEL_TENSORS);
+    return table && !table->is_late;
+}
+
+int64_t memory_tracker_size_at(const struct memory_tracker *tracker, int64_t device,
+                               int64_t address)
+{
+    struct block_table *table = find_table(tracker, device, LEVEL_TENSORS);
+    const struct live_block *block = table ? hmgetp_null(table->live, address) : NULL;
+    return block ? block->bytes : 0;
+}
+
+static int64_t site_key(struct memory_tracker *tracker, int64_t node, string_id op,
+                        string_id source)
+{
+    struct map *ids = &tracker->node_and_op_ids;
+    return pair_key(map_get_or_put(ids, pair_key(node, op), map_size(ids)), source);
+}
+
+static void index_site(struct memory_tracker *tracker, int64_t site)
+{
+    const struct site *row = &profile_of(tracker)->sites[site];
+    map_put(&tracker->site_ids, site_key(tracker, row->node, row->op, row->source), site);
+}
+
+static int64_t site_of(struct memory_tracker *tracker, const struct slice *slice,
+                       const struct block_change *change)
+{
+    const struct exec *exec = detail_exec(&slice->detail, change->exec);
+    int64_t site =
+        map_get(&tracker->site_ids, site_key(tracker, exec->node, change->op, exec->source), NONE);
+    if (site == NONE) {
+        site = arrlen(profile_of(tracker)->sites);
+        arrput(profile_of(tracker)->sites,
+               ((struct site){exec->node, change->op, exec->source, exec->module, exec->traits}));
+        index_site(tracker, site);
+    }
+    return site;
+}
+
+/* A parameter or its optimizer state goes by its module, whichever op allocated it. */
+static string_id holder_name(struct memory_tracker *tracker, const struct live_block *block)
+{
+    const struct site *site = &profile_of(tracker)->sites[block->site];
+    string_id name = profile_of(tracker)->nodes[site->node].name;
+    if (!block->owner || block->owner == site->module || block->story.role == TAPE_ROLE_GRADIENT)
+        return name;
+    return nodes_joined_name(tracker->nodes, block->owner, '/',
+                             site->module ? profile_of(tracker)->nodes[site->node].op : name);
+}
+
+static struct held_block describe(struct memory_tracker *tracker, const struct live_block *block,
+                                  int64_t freed_at)
+{
+    return (struct held_block){
+        .snapshot = NONE,
+        .site = block->site,
+        .holder = holder_name(tracker, block),
+        .module = block->owner ? block->owner : profile_of(tracker)->sites[block->site].module,
+        .kind = block_kind_of(&block->story),
+        .address = block->key,
+        .bytes = block->bytes,
+        .allocated_at = block->time,
+        .freed_at = freed_at,
+    };
+}
+
+/* Hands a block that is freed, or live at the end, to whoever wants it. */
+static void retire_block(struct memory_tracker *tracker, struct block_table *table,
+                         struct live_block *block, int64_t freed_at)
+{
+    block->story.saw_optimizer =
+        !table->is_late && !table->has_roles && tracker->optimizer_began > block->time;
+    for (struct watch *watch = table->watches; watch < table->watches + SNAPSHOT_PURPOSE_COUNT;
+         watch++) {
+        if (watch->is_set && block->ordinal <= watch->ordinal)
+            arrput(watch->freed, describe(tracker, block, freed_at));
+    }
+    if (tracker->options->on_block && !memory_tracker_is_partial(tracker, table->figures.device)) {
+        struct held_block held = describe(tracker, block, freed_at);
+        tracker->options->on_block(tracker->options->context, profile_of(tracker), &table->figures,
+                                   &held);
+    }
+}
+
+static void mark_persistent(const struct memory_tracker *tracker, const struct live_block *block,
+                            bool is_persistent)
+{
+    struct slice *slice = slices_numbered(tracker->slices, block->slice);
+    if (slice)
+        slice->detail.blocks[block->event].is_persistent = is_persistent;
+}
+
+static bool is_lasting_role(int64_t role)
+{
+    return role == TAPE_ROLE_PARAMETER || role == TAPE_ROLE_BUFFER ||
+           role == TAPE_ROLE_OPTIMIZER_STATE;
+}
+
+static void hold(struct block_table *table, const struct live_block *block, int sign)
+{
+    struct live_total *held = array_at(table->held, block->site);
+    held->bytes += sign * block->bytes;
+    held->blocks += sign;
+    table->live_bytes += sign * block->bytes;
+}
+
+static void add_block(struct block_table *table, const struct live_block *block)
+{
+    struct live_block copy = *block;
+    hmputs(table->live, copy);
+    hold(table, block, 1);
+}
+
+/* Blocks from before that many steps had ended stay. */
+static void forget_blocks(struct memory_tracker *tracker, struct block_table *table,
+                          int64_t steps_before, int64_t time)
+{
+    for (int64_t i = hmlen(table->live) - 1; i >= 0; i--) {
+        struct live_block block = table->live[i];
+        if (block.steps_before < steps_before ||
+            (steps_before && is_lasting_role(block.story.role)))
+            continue;
+        retire_block(tracker, table, &block, time);
+        hold(table, &block, -1);
+        (void)hmdel(table->live, block.key);
+    }
+}
+
+static void release(struct memory_tracker *tracker, struct block_table *table,
+                    struct live_block *block, const struct slice *slice,
+                    const struct block_change *change)
+{
+    block->story.is_freed = true;
+    block->story.is_freed_in_exec = change->exec != NONE &&
+                                    block->exec == slice->first_exec + change->exec &&
+                                    !slice->detail.execs[change->exec].is_scope;
+    bool is_short_lived = slice->steps_before <= block->steps_before + 1;
+    block->story.serves_one_step = is_short_lived && slice->steps_before;
+    if (is_short_lived && !is_lasting_role(block->story.role))
+        mark_persistent(tracker, block, false);
+    retire_block(tracker, table, block, change->time);
+    hold(table, block, -1);
+    (void)hmdel(table->live, block->key);
+}
+
+static struct live_block new_block(struct memory_tracker *tracker, const struct block_table *table,
+                                   const struct slice *slice, const struct block_change *change)
+{
+    int64_t traits = detail_exec(&slice->detail, change->exec)->traits;
+    return (struct live_block){
+        .key = change->address,
+        .bytes = change->bytes,
+        .time = change->time,
+        .ordinal = table->figures.events,
+        .exec = change->exec == NONE ? NONE : slice->first_exec + change->exec,
+        .slice = slice->number,
+        .steps_before = slice->steps_before,
+        .event = (int32_t)arrlen(slice->detail.blocks),
+        .site = (int32_t)site_of(tracker, slice, change),
+        .story = {.exec_traits = traits,
+                  .follows_allocation = change->follows_allocation,
+                  .is_from_blas = change->device != HOST_DEVICE &&
+                                  nodes_traits(tracker->nodes, change->op) & TRAIT_BLAS},
+    };
+}
+
+static struct snapshot *set_watch(const struct memory_tracker *tracker, struct block_table *table,
+                                  enum snapshot_purpose purpose, int64_t time)
+{
+    const struct block_table *driver = find_table(tracker, table->figures.device, LEVEL_DRIVER);
+    struct watch *watch = &table->watches[purpose];
+    watch->is_set = true;
+    watch->ordinal = table->figures.events;
+    if (watch->freed)
+        stbds_header(watch->freed)->length = 0;
+    watch->snapshot = (struct snapshot){
+        .device = table->figures.device,
+        .level = table->figures.level,
+        .purpose = purpose,
+        .time = time,
+        .allocated = table->allocated,
+        .reserved = table->reserved,
+        .driver = driver ? driver->allocated : NONE,
+        .site = NONE,
+    };
+    return &watch->snapshot;
+}
+
+/* The driver's ledger runs behind the others, and brings their snapshots up to date. */
+static void share_driver_total(const struct memory_tracker *tracker,
+                               const struct block_table *driver, int64_t time)
+{
+    array_for_each (other, tracker->all) {
+        for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT &&
+                        (*other)->figures.device == driver->figures.device && *other != driver;
+             i++) {
+            struct watch *watch = &(*other)->watches[i];
+            if (watch->is_set && time <= watch->snapshot.time)
+                watch->snapshot.driver = driver->allocated;
+        }
+    }
+}
+
+static void watch_asked_time(const struct memory_tracker *tracker, struct block_table *table,
+                             int64_t time)
+{
+    const struct reduce_options *asked = tracker->options;
+    const struct watch *watch = &table->watches[SNAPSHOT_ASKED];
+    if (!asked->at_start)
+        return;
+    if (time <= asked->at_start ||
+        (time < asked->at_end && (!watch->is_set || table->allocated > watch->snapshot.allocated)))
+        set_watch(tracker, table, SNAPSHOT_ASKED, MAX(time, asked->at_start));
+}
+
+static void update_figures(const struct memory_tracker *tracker, struct block_table *table,
+                           const struct block_change *change)
+{
+    struct memory *figures = &table->figures;
+    /* An old trace has no totals, and began with blocks that it does not show. */
+    bool counts_itself =
+        change->device == HOST_DEVICE ||
+        (change->allocated == NONE && profile_input(profile_of(tracker))->starts_with_job);
+    table->net += change->bytes;
+    figures->peak_net = MAX(figures->peak_net, table->net);
+    table->lacks_totals |= counts_itself ? !change->address : change->allocated == NONE;
+    int64_t counted = change->address ? table->live_bytes : table->net;
+    table->allocated = counts_itself || change->allocated == NONE ? counted : change->allocated;
+    table->reserved = change->device == HOST_DEVICE ? NONE : change->reserved;
+    figures->peak_reserved = MAX(figures->peak_reserved, table->reserved);
+    if (table->allocated > figures->peak_allocated) {
+        figures->peak_allocated = table->allocated;
+        figures->peak_time = change->time;
+        set_watch(tracker, table, SNAPSHOT_PEAK, change->time);
+    }
+    watch_asked_time(tracker, table, change->time);
+    if (change->level == LEVEL_DRIVER)
+        share_driver_total(tracker, table, change->time);
+}
+
+void memory_tracker_apply(struct memory_tracker *tracker, struct slice *slice,
+                          const struct block_change *change)
+{
+    struct block_table *table =
+        find_or_add_table(tracker, change->device, change->level, change->is_late);
+    const struct live_block *found = hmgetp_null(table->live, change->address);
+    struct live_block block = found ? *found : (struct live_block){.site = NONE, .exec = NONE};
+    table->figures.events++;
+    if (found)
+        release(tracker, table, &block, slice, change);
+    if (change->bytes > 0) {
+        block = new_block(tracker, table, slice, change);
+        table->has_recovered = true;
+    }
+    if (change->bytes > 0 && change->address)
+        add_block(table, &block);
+    /* Some block that was taken to last has been freed in a gap after all. */
+    if (table->has_gaps && change->allocated != NONE && table->live_bytes > change->allocated)
+        forget_blocks(tracker, table, 0, change->time);
+    update_figures(tracker, table, change);
+
+    struct block_event event = {
+        .time = change->time,
+        .device = change->device,
+        .level = change->level,
+        .bytes = found && change->bytes <= 0 ? -block.bytes : change->bytes,
+        .allocated = table->allocated,
+        .reserved = table->reserved,
+        .node = block.site != NONE && change->address ? profile_of(tracker)->sites[block.site].node
+                                                      : NONE,
+        .exec = block.exec >= slice->first_exec ? block.exec - slice->first_exec : NONE,
+        .is_persistent = change->bytes > 0 && change->address,
+    };
+    arrput(slice->detail.blocks, event);
+}
+
+void memory_tracker_fail(struct memory_tracker *tracker, struct slice *slice,
+                         const struct block_change *change)
+{
+    struct block_table *table =
+        find_or_add_table(tracker, change->device, change->level, change->is_late);
+    table->figures.failed_requests++;
+    table->has_recovered = false;
+    slice->has_failed_request = true;
+    struct snapshot *snapshot = set_watch(tracker, table, SNAPSHOT_FAILURE, change->time);
+    snapshot->requested = change->bytes;
+    snapshot->site = site_of(tracker, slice, change);
+    if (change->device != HOST_DEVICE && change->allocated != NONE) {
+        snapshot->allocated = change->allocated;
+        snapshot->reserved = change->reserved;
+    }
+}
+
+void memory_tracker_note_gap(struct memory_tracker *tracker, int64_t time)
+{
+    /* What has outlived a step, or is from set-up, probably outlives the gap too. */
+    int64_t young_from = MAX(slices_current(tracker->slices)->steps_before - 1, 1);
+    /* But a profiling window begins in mid-run, so its first step is no set-up. */
+    young_from = !profile_input(profile_of(tracker))->starts_with_job ? 0 : young_from;
+    array_for_each (table, tracker->all) {
+        (*table)->has_gaps = true;
+        if (!(*table)->is_late)
+            forget_blocks(tracker, *table, young_from, time);
+    }
+}
+
+void memory_tracker_restate_peak(struct memory_tracker *tracker, const struct tape_peak *peak)
+{
+    struct block_table *table = find_or_add_table(tracker, peak->device, LEVEL_TENSORS, false);
+    table->figures.peak_reserved = MAX(table->figures.peak_reserved, peak->reserved);
+    if (peak->allocated <= table->figures.peak_allocated)
+        return;
+    table->figures.peak_allocated = peak->allocated;
+    table->figures.peak_time = peak->when;
+    /* It lay in a gap, so no block is known to have been live then. */
+    struct snapshot *snapshot = set_watch(tracker, table, SNAPSHOT_PEAK, peak->when);
+    table->watches[SNAPSHOT_PEAK].ordinal = 0;
+    snapshot->allocated = peak->allocated;
+    snapshot->reserved = snapshot->driver = NONE;
+}
+
+void memory_tracker_give_role(struct memory_tracker *tracker, int64_t device, int64_t address,
+                              int64_t role, string_id owner)
+{
+    struct block_table *table = find_table(tracker, device, LEVEL_TENSORS);
+    struct live_block *block = table ? hmgetp_null(table->live, address) : NULL;
+    if (!block)
+        return;
+    table->has_roles = true;
+    block->story.role = role;
+    block->owner = owner ? (int32_t)owner : block->owner;
+    if (is_lasting_role(role))
+        mark_persistent(tracker, block, true);
+}
+
+void memory_tracker_note_holdings(struct memory_tracker *tracker, bool late, struct detail *detail)
+{
+    array_for_each (each, tracker->all) {
+        const struct block_table *table = *each;
+        int64_t device = table->figures.device, level = table->figures.level;
+        if (table->is_late != late || !table->figures.events)
+            continue;
+        arrput(detail->holdings,
+               ((struct holding){device, level, NONE, table->allocated, table->reserved}));
+        array_for_each (held, table->held) {
+            int64_t node = profile_of(tracker)->sites[held - table->held].node;
+            if (held->bytes)
+                arrput(detail->holdings,
+                       ((struct holding){device, level, node, held->bytes, NONE}));
+        }
+    }
+}
+
+void memory_tracker_end_step(struct memory_tracker *tracker, bool late, int64_t number)
+{
+    const struct slice *step =
+        late ? slices_at(tracker->slices, 0) : slices_current(tracker->slices);
+    array_for_each (each, tracker->all) {
+        struct block_table *table = *each;
+        if (table->is_late != late)
+            continue;
+        array_for_each (held, table->held)
+            trend_add(array_at(table->trends, held - table->held), *held, table->steps, number);
+        table->steps++;
+        table->last_step = number;
+        /* A window of time ends whether or not the job got any further. */
+        table->has_recovered |= step->cut.rule != RULE_WINDOWS;
+    }
+}
+
+void memory_tracker_free(struct memory_tracker *tracker)
+{
+    array_for_each (each, tracker->all) {
+        struct block_table *table = *each;
+        hmfree(table->live);
+        arrfree(table->held);
+        arrfree(table->trends);
+        for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT; i++)
+            arrfree(table->watches[i].freed);
+        free(table);
+    }
+    arrfree(tracker->all);
+    map_free(&tracker->node_and_op_ids);
+    map_free(&tracker->site_ids);
+}
+
+bool memory_tracker_is_partial(const struct memory_tracker *tracker, int64_t device)
+{
+    const struct process *process = &tracker->nodes->profile->process;
+    bool lacks_cupti = !process->cupti_path || process->kernels_off_since;
+    /* Without the GPUs' figures, the host's would be taken for the job's peak. */
+    return tracker->unseen & TAPE_UNSEEN_ON_GPUS ||
+           (tracker->unseen & TAPE_UNSEEN_WITHOUT_CUPTI && lacks_cupti) ||
+           (tracker->unseen & TAPE_UNSEEN_ON_HOST && device == HOST_DEVICE);
+}
+
+void memory_tracker_drop_partial(const struct memory_tracker *tracker, struct detail *detail)
+{
+    if (!tracker->unseen)
+        return;
+    size_t blocks = 0, holdings = 0;
+    array_for_each (block, detail->blocks) {
+        if (!memory_tracker_is_partial(tracker, block->device))
+            detail->blocks[blocks++] = *block;
+    }
+    array_for_each (holding, detail->holdings) {
+        if (!memory_tracker_is_partial(tracker, holding->device))
+            detail->holdings[holdings++] = *holding;
+    }
+    arrsetlen(detail->blocks, blocks);
+    arrsetlen(detail->holdings, holdings);
+}
+
+static void add_growth(struct memory_tracker *tracker, const struct block_table *table)
+{
+    struct profile *profile = tracker->nodes->profile;
+    array_for_each (trend, table->trends) {
+        int64_t site = trend - table->trends, last_sample = table->steps - 1;
+        if (!trend_is_growth(trend, last_sample,
+                             nodes_traits(tracker->nodes, profile->sites[site].op) &
+                                 TRAIT_CONCATENATION))
+            continue;
+        struct growth growth = {
+            .device = table->figures.device,
+            .level = table->figures.level,
+            .site = site,
+            .first_step = trend->first_step,
+            .last_step = table->last_step,
+            .bytes_per_step =
+                (trend->last.bytes - trend->first.bytes) / (last_sample - trend->first_sample),
+            .live_bytes = trend->last.bytes,
+        };
+        arrput(profile->growth, growth);
+    }
+}
+
+/* Without word from the framework, a failure is fatal if the job got no further and ended badly. */
+static bool is_fatal(const struct memory_tracker *tracker, const struct block_table *table)
+{
+    bool ended_badly =
+        tracker->has_job_failed || tracker->nodes->profile->process.ending == ENDING_CUT_OFF;
+    if (ended_badly && !table->has_recovered)
+        return true;
+    int64_t time = table->watches[SNAPSHOT_FAILURE].snapshot.time;
+    array_for_each (other, tracker->all) {
+        if ((*other)->watches[SNAPSHOT_FAILURE].snapshot.time > time)
+            return false;
+    }
+    return tracker->has_job_failed_of_memory;
+}
+
+static void add_snapshot(struct profile *profile, struct watch *watch)
+{
+    array_for_each (block, watch->freed) {
+        block->snapshot = arrlen(profile->snapshots);
+        arrput(profile->held_blocks, *block);
+    }
+    arrput(profile->snapshots, watch->snapshot);
+}
+
+static int by_device(const void *a, const void *b)
+{
+    const struct memory *x = a, *y = b;
+    return x->device != y->device ? ORDER(x->device, y->device) : ORDER(x->level, y->level);
+}
+
+void memory_tracker_finish(struct memory_tracker *tracker)
+{
+    struct profile *profile = tracker->nodes->profile;
+    array_for_each (each, tracker->all) {
+        struct block_table *table = *each;
+        /* A late ledger comes from CUPTI, and has missed blocks if that was ever off. */
+        if (memory_tracker_is_partial(tracker, table->figures.device) ||
+            (table->is_late && profile->process.kernels_off_since))
+            continue;
+        for (int64_t i = 0; i < hmlen(table->live); i++)
+            retire_block(tracker, table, &table->live[i], NONE);
+        table->figures.live_blocks = arrlen(table->watches[SNAPSHOT_PEAK].freed);
+        table->figures.last_allocated = table->allocated;
+        table->figures.last_reserved = table->reserved;
+        if (table->lacks_totals)
+            table->figures.peak_allocated = table->figures.peak_reserved = NONE;
+        table->watches[SNAPSHOT_FAILURE].snapshot.is_fatal = is_fatal(tracker, table);
+        for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT && !table->lacks_totals; i++) {
+            if (table->watches[i].is_set)
+                add_snapshot(profile, &table->watches[i]);
+        }
+        add_growth(tracker, table);
+        arrput(profile->memory, table->figures);
+    }
+    array_sort(profile->memory, by_device);
+    profile_add_loss(profile, "unknown_allocators",
+                     memory_tracker_is_partial(tracker, HOST_DEVICE));
+}
+
+struct saved_table {
+    int64_t is_late, lacks_totals, has_roles, has_recovered, has_gaps;
+    int64_t steps, last_step, net, allocated, reserved;
+    struct memory figures;
+};
+
+struct saved_block {
+    int64_t address, bytes, time, ordinal, steps_before, site;
+    string_id owner;
+    int64_t role, exec_traits, is_from_blas, follows_allocation;
+};
+
+struct saved_watch {
+    int64_t ordinal;
+    struct snapshot snapshot;
+};
+
+static void save_table(const struct block_table *table, struct state_row **rows)
+{
+    struct saved_table saved = {table->is_late,       table->lacks_totals, table->has_roles,
+                                table->has_recovered, table->has_gaps,     table->steps,
+                                table->last_step,     table->net,          table->allocated,
+                                table->reserved,      table->figures};
+    state_put(rows, STATE_BLOCK_TABLE, saved);
+    for (int64_t i = 0; i < hmlen(table->live); i++) {
+        const struct live_block *live = &table->live[i];
+        struct saved_block block = {live->key,
+                                    live->bytes,
+                                    live->time,
+                                    live->ordinal,
+                                    live->steps_before,
+                                    live->site,
+                                    live->owner,
+                                    live->story.role,
+                                    live->story.exec_traits,
+                                    live->story.is_from_blas,
+                                    live->story.follows_allocation};
+        state_put(rows, STATE_LIVE_BLOCK, block);
+    }
+    array_for_each (trend, table->trends)
+        state_put(rows, STATE_TREND, *trend);
+    for (int purpose = 0; purpose < SNAPSHOT_PURPOSE_COUNT; purpose++) {
+        const struct watch *watch = &table->watches[purpose];
+        if (!watch->is_set)
+            continue;
+        struct saved_watch moment = {watch->ordinal, watch->snapshot};
+        state_put(rows, STATE_WATCH, moment);
+        array_for_each (block, watch->freed)
+            state_put(rows, STATE_WATCHED_BLOCK, *block);
+    }
+}
+
+/* The driver's total at a moment is known only once the driver's ledger has caught up with it. */
+static void update_driver_totals(const struct memory_tracker *tracker, struct state_row *rows)
+{
+    struct saved_watch saved;
+    array_for_each (row, rows) {
+        if (!state_get(row, STATE_WATCH, &saved))
+            continue;
+        const struct block_table *table =
+            find_table(tracker, saved.snapshot.device, saved.snapshot.level);
+        const struct snapshot *now = &table->watches[saved.snapshot.purpose].snapshot;
+        saved.snapshot.driver = now->time == saved.snapshot.time ? now->driver : NONE;
+        memcpy(row->field, &saved, sizeof(saved));
+    }
+}
+
+void memory_tracker_save(const struct memory_tracker *tracker, bool late, struct state_row **rows)
+{
+    if (late)
+        update_driver_totals(tracker, *rows);
+    if (late && tracker->unseen)
+        state_put(rows, STATE_UNSEEN_MEMORY, tracker->unseen);
+    array_for_each (table, tracker->all) {
+        if ((*table)->is_late == late)
+            save_table(*table, rows);
+    }
+}
+
+static struct block_table *restore_table(struct memory_tracker *tracker,
+                                         const struct saved_table *saved)
+{
+    struct block_table *table =
+        find_or_add_table(tracker, saved->figures.device, saved->figures.level, saved->is_late);
+    table->figures = saved->figures;
+    table->lacks_totals = saved->lacks_totals;
+    table->has_roles = saved->has_roles;
+    table->has_recovered = saved->has_recovered;
+    table->has_gaps = saved->has_gaps;
+    table->steps = saved->steps;
+    table->last_step = saved->last_step;
+    table->net = saved->net;
+    table->allocated = saved->allocated;
+    table->reserved = saved->reserved;
+    return table;
+}
+
+static void restore_block(struct block_table *table, const struct saved_block *saved)
+{
+    add_block(table, &(struct live_block){
+                         .key = saved->address,
+                         .bytes = saved->bytes,
+                         .time = saved->time,
+                         .ordinal = saved->ordinal,
+                         .exec = NONE,
+                         .slice = NONE,
+                         .steps_before = saved->steps_before,
+                         .site = (int32_t)saved->site,
+                         .owner = (int32_t)saved->owner,
+                         .story = {saved->role, saved->exec_traits, saved->is_from_blas,
+                                   .follows_allocation = saved->follows_allocation},
+                     });
+}
+
+static bool is_sound_watch(const struct profile *profile, const struct block_table *table,
+                           const struct snapshot *snapshot)
+{
+    return snapshot->device == table->figures.device && snapshot->level == table->figures.level &&
+           (snapshot->purpose == SNAPSHOT_FAILURE
+                ? IS_INDEX(snapshot->site, profile->sites)
+                : snapshot->purpose == SNAPSHOT_PEAK && snapshot->site == NONE);
+}
+
+/* `watch` is the ledger's last one so far. */
+static bool restore_part(const struct profile *profile, struct block_table *table,
+                         struct watch **watch, const struct state_row *row)
+{
+    struct saved_block block;
+    struct trend trend;
+    struct saved_watch moment;
+    struct held_block held;
+    if (state_get(row, STATE_LIVE_BLOCK, &block)) {
+        if (!IS_INDEX(block.site, profile->sites))
+            return false;
+        restore_block(table, &block);
+    } else if (state_get(row, STATE_TREND, &trend)) {
+        arrput(table->trends, trend);
+        return arrlen(table->trends) <= arrlen(profile->sites);
+    } else if (state_get(row, STATE_WATCH, &moment)) {
+        if (!is_sound_watch(profile, table, &moment.snapshot))
+            return false;
+        *watch = &table->watches[moment.snapshot.purpose];
+        (*watch)->is_set = true;
+        (*watch)->ordinal = moment.ordinal;
+        (*watch)->snapshot = moment.snapshot;
+    } else if (state_get(row, STATE_WATCHED_BLOCK, &held)) {
+        if (!*watch || !IS_INDEX(held.site, profile->sites) || held.kind < 0 ||
+            held.kind >= KIND_COUNT)
+            return false;
+        arrput((*watch)->freed, held);
+    }
+    return true;
+}
+
+bool memory_tracker_restore(struct memory_tracker *tracker, const struct state_row *rows)
+{
+    const struct profile *profile = tracker->nodes->profile;
+    for (int64_t site = 0; site < arrlen(profile->sites); site++)
+        index_site(tracker, site);
+    struct block_table *table = NULL;
+    struct watch *watch = NULL;
+    struct saved_table saved;
+    array_for_each (row, rows) {
+        if (row->kind == STATE_UNSEEN_MEMORY)
+            tracker->unseen = row->field[0];
+        else if (state_get(row, STATE_BLOCK_TABLE, &saved))
+            table = restore_table(tracker, &saved);
+        else if (table && !restore_part(profile, table, &watch, row))
+            return false;
+    }
+    return true;
+}

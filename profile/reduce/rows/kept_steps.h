@@ -1,0 +1,32 @@
+/* Chooses the steps whose detail is kept, within a budget. docs/long-runs.md lists them. */
+#ifndef PROFILE_REDUCE_ROWS_KEPT_STEPS_H
+#define PROFILE_REDUCE_ROWS_KEPT_STEPS_H
+
+#include "profile/reduce/slices.h"
+
+struct kept_steps {
+    struct profile *profile;
+    int64_t asked_step;   /* or NONE */
+    int64_t items;        /* in all that is kept */
+    struct map sequences; /* the pairs of nodes that have followed each other on a thread */
+    /* A checkpoint stores this member by member. */
+    struct kept_steps_marks {
+        int64_t first_items;
+        int64_t best_class, offered_of_class, sample_stride;
+        int64_t slowest_wall, slow_wall; /* to beat */
+        int64_t has_peak, peak_is_on_gpu, peak_bytes;
+        int64_t steps_wanted;
+    } marks;
+};
+
+/* For the last slice of a period. Takes the arrays of its detail if that is kept. `is_unfinished`
+ * says that the period was cut short by the end of a job that did not end well. */
+void kept_steps_offer(struct kept_steps *kept_steps, struct slice *slice, bool is_unfinished);
+
+void kept_steps_save(const struct kept_steps *kept_steps, struct state_row **rows);
+void kept_steps_restore(struct kept_steps *kept_steps, const struct state_row *row);
+
+void kept_steps_finish(struct kept_steps *kept_steps);
+void kept_steps_free(struct kept_steps *kept_steps);
+
+#endif

@@ -1,0 +1,122 @@
+/* The stretches of a run that are still open, oldest first: their host side is known, but device
+ * records may still come. A slice is a step, a part of a huge step, or the time between steps. */
+#ifndef PROFILE_REDUCE_SLICES_H
+#define PROFILE_REDUCE_SLICES_H
+
+#include "profile/model/checkpoint_rows.h"
+#include "profile/reduce/steps/step_finder.h"
+
+/* The reducer's notes on detail.calls, index for index. */
+struct call_state {
+    int64_t correlation;
+    int64_t previous;   /* the serial of an earlier call with the same correlation id, or NONE */
+    bool is_awaited;    /* a launch whose kernel has not come */
+    bool is_unanswered; /* a graph, copy, memset or allocation of which no record has come */
+    int32_t records;    /* of device work */
+    int64_t graph;      /* the handle that a graph launch was given */
+};
+
+/* Where a replayed graph node was captured. A checkpoint stores this member by member. */
+struct capture {
+    int64_t node; /* NONE if the capture was not seen */
+    int64_t exec; /* its serial, which tells two runs of one node apart */
+    int64_t is_scope;
+    string_id source;
+    int64_t traits;
+};
+
+static inline struct capture capture_of(const struct exec *exec, int64_t serial)
+{
+    return (struct capture){exec->node, serial, exec->is_scope, exec->source, exec->traits};
+}
+
+/* A change to a late ledger. */
+struct driver_event {
+    int64_t time, device, address, bytes;
+    int64_t call;       /* an index into detail.calls, or NONE */
+    int64_t pool_bytes; /* the size of the pool that the block is from, or 0 */
+    int64_t role;       /* if set, the block gets this role and owner, and nothing else changes */
+    string_id owner;
+    /* A request for `bytes` that failed. It has its own place, since it may have made no call. */
+    bool is_failure;
+    int64_t exec;
+    string_id op;
+};
+
+struct slice {
+    int64_t number, steps_before;
+    struct detail detail;
+    struct call_state *call_states;
+    struct capture *captures; /* for detail.work, index for index */
+    int64_t *aliases;         /* further correlation ids of its calls */
+    struct driver_event *driver_events;
+    int64_t *prompts; /* when the job began on something that its user had entered */
+    /* Serials number runs and calls across the whole recording. */
+    int64_t first_exec, first_call;
+    int64_t awaited, unanswered, open_calls;
+    bool has_open_ended_calls; /* copies, graphs and allocations give any number of records */
+    bool has_graph_launches;
+    bool has_untimed_work;
+    bool was_searched, lacks_copies; /* by missing_work_find() */
+    bool had_kernels_off;            /* for a pause that is over */
+    bool has_gap;                    /* some of its own records were lost */
+    bool was_open_at_gap;            /* so its device records may have been */
+    bool lacks_ops, has_failed_request;
+    struct tape_keep keep;
+    int64_t cost_ns;
+    bool has_ended, ends_period;
+    struct cut cut;
+    int64_t records_at_end;
+    struct state_row *state; /* if it is to end with a checkpoint: as of its host side's end */
+};
+
+struct slices {
+    struct slice **all; /* open from `first` on; the last is the current one */
+    int64_t first;
+};
+
+static inline int64_t slices_count(const struct slices *slices)
+{
+    return arrlen(slices->all) - slices->first;
+}
+
+static inline struct slice *slices_at(const struct slices *slices, int64_t index)
+{
+    return slices->all[slices->first + index];
+}
+
+static inline struct slice *slices_current(const struct slices *slices)
+{
+    return arrlast(slices->all);
+}
+
+/* Whether some of its device records are known or likely to be still to come. */
+static inline bool slice_is_owed_records(const struct slice *slice)
+{
+    return slice->awaited || slice->unanswered || slice->open_calls || slice->has_graph_launches;
+}
+
+/* For a slice that has closed. */
+static inline bool slice_lacks_kernels(const struct slice *slice, const struct profile *profile)
+{
+    int64_t off_since = profile_kernels_off_from(profile);
+    return slice->awaited || slice->lacks_copies || slice->has_untimed_work || slice->has_gap ||
+           slice->had_kernels_off || (slice->was_open_at_gap && slice_is_owed_records(slice)) ||
+           (off_since && off_since < slice->detail.header.end);
+}
+
+/* Adds a new current slice. */
+void slices_open(struct slices *slices, int64_t start);
+
+/* NULL if that call's slice has closed. */
+struct slice *slices_with_call(const struct slices *slices, int64_t serial);
+
+/* NULL if it has closed. */
+struct slice *slices_numbered(const struct slices *slices, int64_t number);
+
+/* The open slice nearest to `time`. */
+struct slice *slices_near(const struct slices *slices, int64_t time);
+
+void slices_drop_oldest(struct slices *slices);
+
+#endif

@@ -1,0 +1,379 @@
+#include "profile/reduce/steps/step_finder.h"
+
+#include "profile/reduce/steps/cuts.h"
+
+static bool is_guessing(const struct step_finder *finder)
+{
+    return finder->rule && finder->rule->is_provisional;
+}
+
+static bool may_watch(const struct step_finder *finder, const struct rule *rule)
+{
+    if (rule == finder->rule)
+        return true;
+    if (rule->id == RULE_MARKER || (rule->is_provisional && finder->has_optimizer) ||
+        (finder->takes_given_steps && rule->id != RULE_PROFILER_STEP))
+        return false;
+    return !finder->rule || finder->rule->gives_way_to & RULE_BIT(rule->id);
+}
+
+/* With NULL, the choice is open again. */
+static void use(struct step_finder *finder, const struct rule *chosen)
+{
+    bool is_new = chosen != finder->rule;
+    if (is_new && is_guessing(finder))
+        cuts_retract(finder);
+    finder->rule = chosen;
+    const struct rule **next = finder->watching;
+    for (const struct rule *rule = step_rules; rule < step_rules + STEP_RULE_COUNT; rule++) {
+        /* What another rule has found so far lies within the chosen one's steps. */
+        if (!may_watch(finder, rule) || (chosen && rule != chosen && is_new))
+            step_rule_forget(finder, rule);
+        if (may_watch(finder, rule))
+            *next++ = rule;
+    }
+    *next = NULL;
+}
+
+static void choose(struct step_finder *finder, enum urgency urgency)
+{
+    for (const struct rule **rule = finder->watching; *rule; rule++) {
+        if (*rule != finder->rule && (*rule)->applies(finder, urgency)) {
+            use(finder, *rule);
+            return;
+        }
+    }
+}
+
+static void cut(struct step_finder *finder, enum urgency urgency)
+{
+    const struct rule *rule = finder->rule;
+    if (rule && rule->cut)
+        rule->cut(finder, urgency);
+    if (!rule || !arrlen(finder->ends[rule->id]))
+        return;
+    array_for_each (end, finder->ends[rule->id])
+        cuts_end_step(finder, *end, rule->id);
+    arrfree(finder->ends[rule->id]);
+}
+
+static int64_t undecided_from(const struct step_finder *finder)
+{
+    if (!finder->rule && !finder->takes_given_steps)
+        return finder->forced_at;
+    int64_t from = MIN(finder->now, cuts_undecided_from(finder));
+    for (const struct rule *const *rule = finder->watching; *rule; rule++) {
+        if (arrlen(finder->ends[(*rule)->id]))
+            from = MIN(from, finder->ends[(*rule)->id][0]);
+        if ((*rule)->undecided_from)
+            from = MIN(from, (*rule)->undecided_from(finder));
+    }
+    return MAX(from, finder->forced_at);
+}
+
+static bool looks_for_non_steps(const struct step_finder *finder)
+{
+    return !finder->takes_given_steps &&
+           !(step_finder_uses(finder, RULE_PROFILER_STEP) && step_ranges_are_open(&finder->ranges));
+}
+
+static void read_span(struct step_finder *finder, struct loop_event *event)
+{
+    const struct span_event *seen = event->span;
+    finder->has_ops |= (seen->roles & (SEEN_OP | SEEN_GRAPH_NODE)) != 0;
+    if (finder->has_ops_off)
+        inference_note_unseen_work(&finder->inference);
+    if ((!finder->has_ops_off || seen->roles & SEEN_CALL) && looks_for_non_steps(finder))
+        non_steps_watch(&finder->non_steps, seen);
+    event->update = updates_watch(&finder->updates, seen);
+    /* An optimizer that steps in the backward pass does so on autograd's thread. */
+    event->update.thread = seen->inside & SEEN_BACKWARD ? 0 : seen->thread;
+    if (event->update.kind != NO_UPDATE && finder->is_capturing_optimizer) {
+        event->update.kind = UPDATE_CAPTURED;
+        finder->is_capturing_optimizer = false;
+    }
+}
+
+/* Once an optimizer's step has been captured, each launch of a graph stands for one. */
+static void read_graphs(struct step_finder *finder, struct loop_event *event)
+{
+    const struct tape_record *record = event->record;
+    if (record->kind == TAPE_GRAPH_NODE &&
+        span_classifier_inside(&finder->classifier, record->thread) & SEEN_OPTIMIZER_STEP) {
+        finder->optimizer_is_in_graph = finder->is_capturing_optimizer = true;
+    } else if (record->kind == TAPE_CALL_BEGIN && record->call.kind == TAPE_CALL_GRAPH) {
+        finder->graph_launcher = record->thread;
+        finder->graph_key = record->call.graph | INT64_MIN; /* negative, unlike any other key */
+        finder->graph_key += !record->call.graph;           /* INT64_MIN means no key to a cycle */
+        inference_note_unseen_work(&finder->inference);
+        if (!(span_classifier_inside(&finder->classifier, record->thread) & SEEN_OP))
+            non_steps_end(&finder->non_steps, finder->now);
+    } else if (record->kind == TAPE_CALL_END && finder->graph_launcher == record->thread) {
+        finder->graph_launcher = 0;
+        if (finder->optimizer_is_in_graph)
+            event->update = (struct update){UPDATE_NEW, finder->graph_key, record->thread};
+        else if (!span_classifier_inside(&finder->classifier, record->thread))
+            event->graph = finder->graph_key;
+    }
+}
+
+static void read_recording(struct step_finder *finder, const struct tape_record *record)
+{
+    if (record->kind == TAPE_GAP) {
+        gaps_add(&finder->gaps, finder->now, !record->thread);
+    } else if (record->kind == TAPE_JOB_ERROR) {
+        finder->has_failed = true;
+    } else if (record->kind == TAPE_OPS) {
+        if (record->ops.on && finder->has_ops_off)
+            finder->non_steps.forgotten_at = finder->now;
+        finder->has_ops_off = !record->ops.on;
+        arrput(finder->ops_switches, ((struct ops_switch){finder->now, record->ops.on}));
+        finder->updates.has_lost_ops |= !record->ops.on;
+    } else if (record->kind == TAPE_STEP_COUNT && finder->trusts_step_counts) {
+        if (record->step_count.turn != TAPE_STEP_GOES_ON)
+            gaps_note_count(finder->gaps, finder->now, record->step_count.steps);
+        finder->turn = finder->updates.is_plain ? record->step_count.turn : TAPE_NO_TURNS;
+    }
+}
+
+/* No weak rule applies to a job that has an optimizer, whatever it did before. */
+static void note_update(struct step_finder *finder, const struct loop_event *event)
+{
+    non_steps_note_training(&finder->non_steps, event->time);
+    if (finder->has_optimizer)
+        return;
+    finder->has_optimizer = finder->updates.has_updated = true;
+    use(finder, is_guessing(finder) ? NULL : finder->rule);
+}
+
+static void read_loop(struct step_finder *finder, struct loop_event *event, struct span_event *seen)
+{
+    if (span_classifier_watch(&finder->classifier, event->record, seen)) {
+        event->span = seen;
+        read_span(finder, event);
+    } else if (event->record->kind != TAPE_CONTEXT) {
+        read_graphs(finder, event);
+    } else if (!finder->has_ops_off && looks_for_non_steps(finder)) {
+        non_steps_note_context(&finder->non_steps, event->record);
+    }
+    if (event->update.kind != NO_UPDATE && event->update.kind != UPDATE_CAPTURED)
+        note_update(finder, event);
+}
+
+/* Until the finder is forced, only these can make a rule apply. */
+static bool may_change_rule(const struct loop_event *event)
+{
+    const struct tape_record *record = event->record;
+    return event->update.kind != NO_UPDATE || record->kind == TAPE_STEP_MARK ||
+           record->kind == TAPE_OPS ||
+           (record->kind == TAPE_SPAN_BEGIN && record->span_begin.kind == TAPE_SPAN_STEP);
+}
+
+static void cut_as_guided(struct step_finder *finder, const struct step *step, int64_t next_start)
+{
+    if (step->start < finder->period_start)
+        return;
+    if (step->start > finder->period_start)
+        cuts_add(finder, (struct cut){.time = step->start});
+    cuts_add(finder, (struct cut){.time = MIN(step->end, next_start),
+                                  .is_step = true,
+                                  .number = step->number,
+                                  .rule = step->rule,
+                                  .step_end = step->end});
+}
+
+static void read_guide(struct step_finder *finder)
+{
+    const struct step *row;
+    while ((row = row_walk_next(&finder->guide_rows)) && (row->non_step || row->merged_count))
+        continue;
+    if ((finder->has_guided = row != NULL))
+        finder->guided = *row;
+}
+
+/* Only until a cut lies beyond that time, since a tape can have millions of steps. */
+static void follow_guide(struct step_finder *finder, int64_t until)
+{
+    while (finder->has_guided && finder->period_start <= until) {
+        struct step step = finder->guided;
+        read_guide(finder);
+        cut_as_guided(finder, &step, finder->has_guided ? finder->guided.start : step.end);
+    }
+}
+
+/* By its first record a tape has said which marker it was recorded with. */
+void step_finder_begin(struct step_finder *finder, const struct rule *rule)
+{
+    const struct profile *profile = finder->nodes->profile;
+    finder->has_begun = true;
+    finder->first_time = finder->period_start = finder->last_end = finder->now;
+    finder->classifier.profile = profile;
+    step_rules_init(finder);
+    if (profile->process.step_marker)
+        step_marker_init(&finder->classifier.marker,
+                         profile_text(profile, profile->process.step_marker));
+    use(finder, step_rules->applies(finder, NO_HURRY) ? step_rules : rule);
+    if (finder->guide) {
+        finder->guide_rows = row_walk_begin(finder->guide, finder->now);
+        read_guide(finder);
+    }
+}
+
+void step_finder_watch(struct step_finder *finder, const struct tape_record *record)
+{
+    /* An imported call's end comes straight after its begin, ahead of its time. */
+    if (finder->input->is_streamed || record->kind != TAPE_CALL_END)
+        finder->now = record->time;
+    if (!finder->has_begun)
+        step_finder_begin(finder, NULL);
+    if (finder->guide) {
+        follow_guide(finder, finder->now);
+        finder->decided_until = finder->now;
+        return;
+    }
+
+    struct span_event seen;
+    struct loop_event event = {.record = record, .time = record->time};
+    read_recording(finder, record);
+    if (!finder->takes_given_steps || step_finder_uses(finder, RULE_MARKER))
+        read_loop(finder, &event, &seen);
+    if (record->kind == TAPE_SPAN_END)
+        cuts_settle_waiting(finder, &record->span_end.id, finder->now);
+
+    for (const struct rule **rule = finder->watching; *rule; rule++)
+        (*rule)->watch(finder, &event);
+    finder->updates.is_plain |= record->kind == TAPE_OPS;
+    if (may_change_rule(&event))
+        choose(finder, NO_HURRY);
+    cut(finder, NO_HURRY);
+    finder->decided_until = undecided_from(finder);
+}
+
+/* Its batches and model calls were only the start of a first step. */
+static bool died_before_training(const struct step_finder *finder)
+{
+    const struct updates *updates = &finder->updates;
+    bool has_died = finder->has_failed || finder->nodes->profile->process.ending == ENDING_CUT_OFF;
+    bool is_in_first_forward = updates->training_forward_since > finder->inference.last_call_end;
+    return has_died && finder->input->follows_process && !updates->has_updated &&
+           (updates->trains || is_in_first_forward ||
+            inference_has_only_prefetched(&finder->inference)) &&
+           (!finder->rule || is_guessing(finder));
+}
+
+void step_finder_force(struct step_finder *finder, bool is_final)
+{
+    enum urgency urgency = is_final ? AT_THE_END : OUT_OF_ROOM;
+    if (is_final)
+        follow_guide(finder, INT64_MAX);
+    if (finder->guide || !finder->has_begun)
+        return;
+    if (is_final && died_before_training(finder)) {
+        use(finder, NULL);
+        return;
+    }
+    for (const struct rule **rule = finder->watching; *rule; rule++) {
+        if ((*rule)->settle)
+            (*rule)->settle(finder, urgency);
+    }
+    choose(finder, urgency);
+    cut(finder, urgency);
+    cuts_force(finder, is_final);
+
+    /* The other rules' ends are about to be passed. */
+    for (const struct rule **rule = finder->watching; *rule; rule++) {
+        if (*rule != finder->rule)
+            step_rule_forget(finder, *rule);
+    }
+    finder->decided_until = finder->forced_at = finder->now;
+    finder->times_forced++;
+}
+
+void step_finder_free(struct step_finder *finder)
+{
+    for (const struct rule *rule = step_rules; rule < step_rules + STEP_RULE_COUNT; rule++)
+        step_rule_forget(finder, rule);
+    arrfree(finder->gaps);
+    arrfree(finder->uncut);
+    arrfree(finder->ops_switches);
+    arrfree(finder->cuts);
+    span_classifier_free(&finder->classifier);
+    updates_free(&finder->updates);
+    non_steps_free(&finder->non_steps);
+}
+
+struct saved_finder {
+    int64_t time, rule, next_number;
+    int64_t has_ops, optimizer_is_in_graph, is_plain, has_lost_ops;
+    int64_t trainer, autograd_thread;
+    int64_t chosen_call;
+    int64_t trains, has_updated, has_optimizer, has_modules;
+};
+
+void step_finder_save(const struct step_finder *finder, const struct cut *cut,
+                      struct state_row **rows)
+{
+    struct saved_finder saved = {cut->time,
+                                 cut->rule,
+                                 cut->number + 1,
+                                 finder->has_ops,
+                                 finder->optimizer_is_in_graph,
+                                 finder->updates.is_plain,
+                                 finder->updates.has_lost_ops,
+                                 finder->non_steps.trainer,
+                                 finder->non_steps.autograd_thread,
+                                 finder->graph_calls.chosen,
+                                 finder->updates.trains,
+                                 finder->updates.has_updated,
+                                 finder->has_optimizer,
+                                 finder->inference.has_modules};
+    state_put(rows, STATE_FINDER, saved);
+    state_put_map(rows, STATE_OPTIMIZER_GROUP, &finder->updates.group_keys);
+    recurrence_save(&finder->non_steps.recurrence, rows);
+}
+
+static void restore(struct step_finder *finder, const struct saved_finder *saved)
+{
+    const struct rule *rule = step_rule_numbered(saved->rule);
+    struct non_steps *non_steps = &finder->non_steps;
+    finder->now = finder->forced_at = finder->taken_until = saved->time;
+    finder->has_optimizer =
+        rule && !rule->is_provisional && (saved->has_optimizer || rule->id == RULE_OPTIMIZER);
+    step_finder_begin(finder, rule);
+    finder->next_number = saved->next_number;
+    finder->has_ops = saved->has_ops;
+    finder->had_ops_off = finder->has_ops_off;
+    finder->optimizer_is_in_graph = saved->optimizer_is_in_graph;
+    finder->graph_calls.chosen = saved->chosen_call;
+    finder->inference.has_modules = saved->has_modules;
+    finder->inference.last_call_end = saved->time;
+    finder->ranges.last_content = finder->has_optimizer ? HOLDS_UPDATE : HOLDS_NOTHING;
+    finder->updates.are_calls = saved->rule == RULE_TRAINING_CALLS;
+    finder->updates.is_plain = saved->is_plain;
+    finder->updates.has_lost_ops = saved->has_lost_ops;
+    finder->updates.trains = saved->trains;
+    finder->updates.has_updated = saved->has_updated;
+    non_steps->autograd_thread = saved->autograd_thread;
+    /* Provisional steps may be those of an evaluation that precedes all training. */
+    if (rule && rule->is_provisional)
+        return;
+    non_steps->recurrence.iterations = RECURRENCE_WINDOW;
+    non_steps->forgotten_at = non_steps->calls_forgotten_at = saved->time;
+    non_steps_note_training(non_steps, saved->time);
+    non_steps_note_iteration(non_steps, (uint32_t)saved->trainer, 0, saved->time);
+}
+
+void step_finder_restore(struct step_finder *finder, const struct state_row *row)
+{
+    struct saved_finder saved;
+    struct saved_span span;
+    struct span_event seen;
+    state_get_map(row, STATE_OPTIMIZER_GROUP, &finder->updates.group_keys);
+    recurrence_restore(&finder->non_steps.recurrence, row);
+    if (state_get(row, STATE_FINDER, &saved) && !finder->has_begun) {
+        restore(finder, &saved);
+    } else if (finder->has_begun && state_get(row, STATE_OPEN_SPAN, &span)) {
+        struct tape_record record = saved_span_record(&span, finder->now);
+        span_classifier_watch(&finder->classifier, &record, &seen);
+    }
+}

@@ -1,0 +1,54 @@
+/* Finds long stretches in which no GPU computes, and tells pauses from stalls that recur.
+ *
+ * A stall counts like any other time while the job runs, and the longest few are noted with their
+ * places. Only the end of the run shows which were pauses; those are then taken back out. */
+#ifndef PROFILE_REDUCE_TIME_STALLS_H
+#define PROFILE_REDUCE_TIME_STALLS_H
+
+#include "profile/base/intervals.h"
+#include "profile/reduce/slices.h"
+#include "profile/reduce/time/place_sums.h"
+
+/* Of the period in hand: its waits for the user, and its other stalls. */
+struct stalls {
+    struct open_stall {
+        struct stall row; /* `ns` is 0 if there is none */
+        struct place_sums sums;
+    } by_kind[2];
+};
+
+struct found_stall {
+    struct interval time; /* first, so that these sort as intervals do */
+    bool waits_for_user;
+};
+
+/* These two are for a window that the oldest slice covers. The first is a quick check. */
+bool stalls_may_be_in(struct interval window, const struct slices *slices);
+
+/* The stalls in order, given an array of the times when a GPU computes, which it frees. Without
+ * `knows_kernels` the host's ops and calls count as progress too. The caller frees the result. */
+struct found_stall *stalls_find(struct interval window, struct interval *computing,
+                                const struct slices *slices, bool knows_kernels);
+
+/* Returns the ledger in which the caller enters where that stall went. */
+struct place_sums *stalls_add(struct stalls *stalls, const struct slice *slice,
+                              const struct found_stall *found);
+
+/* `step` is NULL if the period is no step. */
+void stalls_end_period(struct stalls *stalls, struct profile *profile, const struct step *step);
+
+/* The steps so far have turned out to be none. */
+void stalls_forget_steps(struct profile *profile);
+
+/* After the last period. `totals` has the profile's time totals. */
+void stalls_set_pauses_apart(struct profile *profile, struct place_sums *totals);
+
+void stalls_save(const struct stalls *stalls, struct state_row **rows);
+
+/* Returns false if a row is unsound. */
+bool stalls_restore(struct stalls *stalls, const struct profile *profile,
+                    const struct state_row *rows);
+
+void stalls_free(struct stalls *stalls);
+
+#endif

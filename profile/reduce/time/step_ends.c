@@ -1,0 +1,162 @@
+#include "profile/reduce/time/step_ends.h"
+
+/* A first kernel that starts later than this after its launch had unrecorded work before it. */
+#define LONGEST_FIRST_LATENCY_NS 1000000
+
+/* CUDA spreads a graph over streams of its own, yet what follows its launch waits for all of it.
+ * So all its work counts under the lowest of those streams. */
+static struct map streams_of_graphs(const struct slice *slice)
+{
+    struct map streams = {0};
+    for (int64_t i = 0; slice->has_graph_launches && i < arrlen(slice->detail.work); i++) {
+        const struct work *work = &slice->detail.work[i];
+        if (work->call != NONE && slice->detail.calls[work->call].kind == TAPE_CALL_GRAPH)
+            map_put(&streams, work->call,
+                    MIN(map_get(&streams, work->call, INT64_MAX), work->stream));
+    }
+    return streams;
+}
+
+void step_ends_add(struct step_ends *ends, struct meanings *meanings, const struct slice *slice)
+{
+    const struct detail *detail = &slice->detail;
+    struct map graph_streams = streams_of_graphs(slice);
+    array_for_each (work, detail->work) {
+        if (work->call == NONE)
+            continue;
+        int64_t stream = map_get(&graph_streams, work->call, work->stream);
+        struct stream_use *use =
+            array_at_key(ends->streams, &ends->stream_indexes, pair_key(work->device, stream),
+                         (struct stream_use){work->device, .stream = stream});
+        bool computes = part_of_work(meanings, detail, work) == PART_COMPUTE;
+        use->optimizer_kernels +=
+            computes && detail_exec(detail, work->exec)->traits & EXEC_OPTIMIZER;
+        use->kernels += computes;
+        use->events++;
+        use->last_end = MAX(use->last_end, work->end);
+    }
+    map_free(&graph_streams);
+}
+
+static struct main_stream *find_main_stream(const struct step_ends *ends, int64_t device)
+{
+    array_for_each (known, ends->main_streams) {
+        if (known->device == device)
+            return known;
+    }
+    return NULL;
+}
+
+static int by_claim(const void *a, const void *b)
+{
+    const struct stream_use *x = a, *y = b;
+    return x->device != y->device ? ORDER(x->device, y->device)
+           : x->optimizer_kernels != y->optimizer_kernels
+               ? ORDER(y->optimizer_kernels, x->optimizer_kernels)
+           : x->kernels != y->kernels ? ORDER(y->kernels, x->kernels)
+           : x->events != y->events   ? ORDER(y->events, x->events)
+                                      : ORDER(x->stream, y->stream);
+}
+
+/* The optimizer's stream leads for as long as it has kernels, and otherwise the one with the most.
+ * A period that only copies or communicates leaves the choice as it was. */
+static void choose_main_stream(struct step_ends *ends, const struct stream_use *best)
+{
+    struct main_stream choice = {best->device, best->stream, best->optimizer_kernels > 0};
+    struct main_stream *known = find_main_stream(ends, best->device);
+    if (!known) {
+        arrput(ends->main_streams, choice);
+        return;
+    }
+    bool stays_ahead = !best->kernels;
+    array_for_each (use, ends->streams) {
+        if (use->device == known->device && use->stream == known->stream && use->kernels)
+            stays_ahead |= known->is_optimizers || use->kernels == best->kernels;
+    }
+    if (choice.is_optimizers || !stays_ahead)
+        *known = choice;
+}
+
+int64_t step_ends_close(struct step_ends *ends, int64_t mark, bool lacks_kernels, bool is_step)
+{
+    int64_t end = MAX(mark, ends->last.time);
+    array_sort(ends->streams, by_claim);
+    array_for_each (use, ends->streams) {
+        if (use == ends->streams || use[-1].device != use->device)
+            choose_main_stream(ends, use);
+        if (find_main_stream(ends, use->device)->stream == use->stream)
+            end = MAX(end, use->last_end);
+    }
+    /* Later work that has run shows that missing kernels are done too. */
+    ends->last.is_unknown = lacks_kernels || (ends->last.is_unknown && !ends->streams && !is_step);
+    ends->last.time = end;
+    arrfree(ends->streams);
+    map_free(&ends->stream_indexes);
+    return end;
+}
+
+/* When a GPU finished what was launched before the trace began; 0 where nothing shows any. */
+struct backlog {
+    int64_t seen;     /* by the records of that work */
+    int64_t inferred; /* by a late start of the trace's first work; INT64_MAX if there is none */
+};
+
+static struct backlog backlog_on(const struct main_stream *main_stream, const struct detail *detail)
+{
+    const struct work *first = NULL;
+    int64_t first_on_main = INT64_MAX, end = 0;
+    array_for_each (work, detail->work) {
+        if (work->device != main_stream->device || work->call == NONE)
+            continue;
+        first = !first || work->start < first->start ? work : first;
+        first_on_main =
+            work->stream == main_stream->stream ? MIN(first_on_main, work->start) : first_on_main;
+    }
+    if (!first)
+        return (struct backlog){0, INT64_MAX};
+    /* Work without a launch was launched before the trace began. */
+    array_for_each (work, detail->work) {
+        if (work->device == main_stream->device && work->stream == main_stream->stream &&
+            work->call == NONE && work->end <= first_on_main && first_on_main != INT64_MAX)
+            end = MAX(end, work->end);
+    }
+    int64_t latency = first->start - MAX(detail->calls[first->call].end, end);
+    bool has_waited =
+        latency > MAX(LONGEST_FIRST_LATENCY_NS, (first->start - detail->header.start) / 10);
+    return (struct backlog){end, has_waited ? first->start : 0};
+}
+
+/* A GPU that alone starts late may have waited for another, as in a model that spans several. */
+int64_t step_ends_backlog(const struct step_ends *ends, const struct detail *detail)
+{
+    struct backlog all = {0, INT64_MAX};
+    array_for_each (main_stream, ends->main_streams) {
+        struct backlog own = backlog_on(main_stream, detail);
+        all = (struct backlog){MAX(all.seen, own.seen), MIN(all.inferred, own.inferred)};
+    }
+    return all.inferred == INT64_MAX ? all.seen : MAX(all.seen, all.inferred);
+}
+
+void step_ends_save(const struct step_ends *ends, struct state_row **rows)
+{
+    state_put(rows, STATE_LAST_END, ends->last);
+    array_for_each (main_stream, ends->main_streams)
+        state_put(rows, STATE_MAIN_STREAM, *main_stream);
+}
+
+void step_ends_restore(struct step_ends *ends, const struct state_row *row)
+{
+    struct main_stream main_stream;
+    struct last_end last;
+    if (state_get(row, STATE_LAST_END, &last))
+        ends->last = last;
+    else if (state_get(row, STATE_MAIN_STREAM, &main_stream))
+        arrput(ends->main_streams, main_stream);
+}
+
+void step_ends_free(struct step_ends *ends)
+{
+    arrfree(ends->main_streams);
+    arrfree(ends->streams);
+    map_free(&ends->stream_indexes);
+}

@@ -1,0 +1,45 @@
+/* Adds closed slices up: into a row per step, and into the totals of the whole run. */
+#ifndef PROFILE_REDUCE_TOTALS_H
+#define PROFILE_REDUCE_TOTALS_H
+
+#include "profile/model/accounting.h"
+#include "profile/reduce/rows/periods.h"
+
+/* Checkpoints store these numbers. */
+enum {
+    UNION_ALL,
+    UNION_KERNELS,
+    UNION_COMPUTE,
+    UNION_COMMUNICATION,
+    UNION_COUNT
+};
+
+struct totals {
+    struct nodes *nodes;
+    struct figure_table node_totals, kernel_totals;
+    struct time_sweep sweep;
+    struct map op_rows, collective_rows;
+    struct device_unions {
+        int64_t device;
+        struct intervals of[UNION_COUNT];
+    } * unions;
+    struct periods periods;
+    /* Of the period in hand, which a huge step spreads over several slices. */
+    struct figure_table figures, kernels;
+    int64_t first_collective;
+};
+
+/* Adds the oldest slice, whose work has been resolved. If it ends a period, its detail gets the
+ * period's figures and, for a step, the index of its new row. */
+void totals_add_oldest(struct totals *totals, const struct slices *slices);
+
+/* Only between periods. */
+void totals_save(struct totals *totals, struct state_row **rows);
+
+/* Returns false if a row is unsound. */
+bool totals_restore(struct totals *totals, const struct state_row *rows);
+
+void totals_finish(struct totals *totals);
+void totals_free(struct totals *totals);
+
+#endif

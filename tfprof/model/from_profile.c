@@ -1,0 +1,258 @@
+/* The kept steps of a profile as a model, for export. */
+#include "profile/model/accounting.h"
+#include "tfprof/model/node_names.h"
+#include "tfprof/model/sources.h"
+
+#include <inttypes.h>
+
+struct builder {
+    const struct profile *profile;
+    struct model *model;
+    struct map device_counts, nodes; /* by node; by node and device */
+    struct map lanes;
+    struct strings texts;
+    /* For the step in hand. */
+    const struct detail *detail;
+    struct model_step *step;
+    struct map sums; /* of nanoseconds, by node and lane */
+};
+
+/* Streams go by their number, and these by one that no stream has. */
+enum {
+    HOST_SIDE = -1,
+    ALL_STREAMS = -2
+};
+
+static int32_t lane_of(struct builder *builder, int64_t device, int64_t stream)
+{
+    int64_t lane = map_get(&builder->lanes, pair_key(device, stream), NONE);
+    if (lane != NONE)
+        return (int32_t)lane;
+    char *canonical = node_device_name(builder->profile, device);
+    char *name = stream == HOST_SIDE     ? must_format("%s", canonical)
+                 : stream == ALL_STREAMS ? must_format("%s/stream:all", canonical)
+                                         : must_format("%s/stream:%" PRId64, canonical, stream);
+    map_put(&builder->lanes, pair_key(device, stream), lane = model_lane(builder->model, name));
+    free(name);
+    free(canonical);
+    return (int32_t)lane;
+}
+
+static int64_t text_id(struct builder *builder, const char *text, size_t length)
+{
+    Tfprof__StringEntry *entry = MESSAGE_NEW(&builder->model->arena, tfprof__string_entry);
+    entry->key = strings_add(&builder->texts, text, length);
+    entry->value = arena_text(&builder->model->arena, text, length);
+    model_add_text(builder->model, entry);
+    return entry->key;
+}
+
+/* tfprof gives a node one stack. Ours is the line of its first run, with the op as the function. */
+static void add_trace(struct builder *builder, Tfprof__ProfileNode *node, string_id source)
+{
+    struct obstack *arena = &builder->model->arena;
+    const char *text = source ? profile_text(builder->profile, source) : NO_SOURCE_NAME;
+    const char *colon = source ? strrchr(text, ':') : NULL;
+    Tfprof__CodeDef__Trace *frame = MESSAGE_NEW(arena, tfprof__code_def__trace);
+    frame->file_id = text_id(builder, text, colon ? (size_t)(colon - text) : strlen(text));
+    frame->lineno = colon ? (int32_t)strtol(colon + 1, NULL, 10) : 0;
+    frame->function_id = text_id(builder, node->op, strlen(node->op));
+    frame->line_id = text_id(builder, "", 0);
+    node->trace = MESSAGE_NEW(arena, tfprof__code_def);
+    MESSAGE_APPEND(arena, node->trace, traces, frame);
+    builder->model->root->has_trace = true;
+}
+
+static int32_t node_of(struct builder *builder, int64_t node, int64_t device, string_id source)
+{
+    if (node == NONE)
+        return NONE;
+    int64_t index = map_get(&builder->nodes, pair_key(node, device), NONE);
+    if (index == NONE) {
+        const struct profile *profile = builder->profile;
+        char *name = node_name_on_device(profile, &builder->device_counts, node, device);
+        model_add_node(builder->model, name, strlen(name),
+                       profile_text(profile, profile->nodes[node].op));
+        index = model_find_node(builder->model, name, strlen(name));
+        map_put(&builder->nodes, pair_key(node, device), index);
+        free(name);
+    }
+    if (source != NONE && !model_node(builder->model, index)->trace)
+        add_trace(builder, model_node(builder->model, index), source);
+    return (int32_t)index;
+}
+
+/* Never zero, which tfprof takes for no time at all. */
+static int64_t micros_at(const struct builder *builder, int64_t time)
+{
+    return MAX(time / 1000 + builder->profile->process.base_time / 1000, 1);
+}
+
+/* The remainder is carried, so that a node's total in the step is rounded only once. */
+static int64_t carried_micros(struct builder *builder, const struct model_run *run, int64_t ns)
+{
+    int64_t sum = map_add(&builder->sums, pair_key(run->node, run->lane), ns);
+    return rounded_micros(sum) - rounded_micros(sum - ns);
+}
+
+static struct model_run host_run(struct builder *builder, const struct share *share)
+{
+    const struct exec *run = &builder->detail->execs[share->exec];
+    struct model_run result = {
+        .node = node_of(builder, run->node, share->device, run->source),
+        .lane = lane_of(builder, share->device, HOST_SIDE),
+        .has_time = share->has_host_time,
+        .is_counted = share->has_host_time && !run->is_continued,
+        .has_bytes = true,
+        .start = micros_at(builder, run->start),
+        .bytes = {share->requested_bytes, share->peak_bytes, share->residual_bytes,
+                  share->residual_bytes - share->persistent_bytes,
+                  .persistent = share->persistent_bytes},
+    };
+    result.scheduled = result.compute_start = result.start;
+    result.duration = share->has_host_time ? carried_micros(builder, &result, run->host_ns) : 0;
+    result.end = MAX(micros_at(builder, run->end), result.start + result.duration);
+    return result;
+}
+
+/* A share's index is that of its run. */
+static void add_host_runs(struct builder *builder, const struct shares *shares)
+{
+    struct map spans = {0};
+    array_for_each (span, builder->detail->spans)
+        map_put(&spans, span->exec, span - builder->detail->spans);
+    array_for_each (share, shares->all) {
+        struct model_run run = host_run(builder, share);
+        int64_t index = map_get(&spans, share->exec, NONE);
+        if (index != NONE) {
+            const struct span *span = &builder->detail->spans[index];
+            run.thread = (uint32_t)span->thread;
+            run.scheduled = micros_at(builder, span->start - span->waited);
+            if (span->compute_start)
+                run.compute_start =
+                    MIN(micros_at(builder, span->compute_start), run.start + run.duration);
+            run.compute_end = span->compute_end ? micros_at(builder, span->compute_end) : 0;
+        }
+        model_add_run(builder->step, &run);
+    }
+    map_free(&spans);
+}
+
+static void add_work(struct builder *builder, const struct work *work)
+{
+    const struct exec *launcher = &builder->detail->execs[work->exec];
+    struct model_run run = {
+        .node = node_of(builder, launcher->node, work->device, launcher->source),
+        .lane = lane_of(builder, work->device, ALL_STREAMS),
+        .has_time = true,
+        .start = micros_at(builder, work->start),
+        .kernel = profile_text(builder->profile, work->name),
+    };
+    run.duration = carried_micros(builder, &run, work->end - work->start);
+    run.scheduled = run.compute_start = run.start;
+    run.end = run.start + run.duration;
+    model_add_run(builder->step, &run);
+    run.lane = lane_of(builder, work->device, (uint32_t)work->stream & INT32_MAX);
+    model_add_run(builder->step, &run);
+}
+
+static void add_memory(struct builder *builder, const struct shares *shares,
+                       const struct memory *memory)
+{
+    const struct detail *detail = builder->detail;
+    struct model_step *step = builder->step;
+    int64_t device = memory->device, total = NONE, attributed = 0;
+    array_for_each (holding, detail->holdings) {
+        if (holding->device != device || holding->level != memory->level)
+            continue;
+        total = holding->node == NONE ? holding->bytes : total;
+        if (holding->node != NONE)
+            arrput(step->held, ((struct model_allocation){
+                                   0, device, holding->bytes,
+                                   node_of(builder, holding->node, device, NONE), NONE}));
+        attributed += holding->node == NONE ? 0 : holding->bytes;
+    }
+    array_for_each (block, detail->blocks) {
+        if (block->device != device || block->level != memory->level)
+            continue;
+        total = total == NONE ? block->allocated - block->bytes : total;
+        int64_t run = shares->of_block[block - detail->blocks];
+        struct model_allocation allocation = {
+            micros_at(builder, block->time), device, block->bytes,
+            run != NONE ? step->runs[run].node : node_of(builder, block->node, device, NONE),
+            (int32_t)run};
+        arrput(step->allocations, allocation);
+        if (run != NONE && block->time <= detail->execs[block->exec].end)
+            step->runs[run].bytes.in_use = block->allocated;
+    }
+    arrput(step->held,
+           ((struct model_allocation){0, device, MAX(total - attributed, 0), NONE, NONE}));
+}
+
+static void add_step(struct builder *builder, const struct detail *detail, int64_t number)
+{
+    builder->detail = detail;
+    builder->step = model_step(builder->model, number);
+    struct shares shares = shares_compute(detail);
+    add_host_runs(builder, &shares);
+    array_for_each (work, detail->work) {
+        if (work->exec != NONE)
+            add_work(builder, work);
+    }
+    array_for_each (memory, builder->profile->memory) {
+        if (memory->level == detail_memory_level(detail, memory->device))
+            add_memory(builder, &shares, memory);
+    }
+    model_account(builder->model, builder->step, 0, 0);
+    shares_free(&shares);
+    map_free(&builder->sums);
+}
+
+static void link_gradients(struct model *model)
+{
+    for (int64_t node = 0; node < arrlen(model->nodes); node++) {
+        char *name = node_forward_name(model_node(model, node)->name);
+        int64_t forward = name ? model_find_node(model, name, strlen(name)) : NONE;
+        if (forward != NONE)
+            model_add_input(model, node, forward, 0);
+        free(name);
+    }
+}
+
+/* tfprof's code view puts backward work under its forward node's frames, and drops it if there are
+ * none: as when that node has a suffix for each device, or is only a scope. */
+static void add_forward_frames(struct model *model)
+{
+    for (int64_t node = 0, count = arrlen(model->nodes); node < count; node++) {
+        char *name = node_forward_name(model_node(model, node)->name);
+        if (!name)
+            continue;
+        model_add_node(model, name, strlen(name), basename(name));
+        Tfprof__ProfileNode *forward =
+            model_node(model, model_find_node(model, name, strlen(name)));
+        forward->trace = forward->trace ? forward->trace : model_node(model, node)->trace;
+        free(name);
+    }
+}
+
+struct model *model_from_profile(const struct profile *profile, const struct detail *only)
+{
+    struct builder builder = {
+        .profile = profile, .model = model_create(), .device_counts = node_device_counts(profile)};
+    builder.model->lacks_times = profile->recording.lacks_times;
+    array_for_each (detail, profile->kept) {
+        int64_t number = profile_detail_number(profile, detail);
+        /* A trace can repeat a step's number, but a map cannot. */
+        if (!(only ? detail != only : detail->header.reasons & KEEP_UNFINISHED) &&
+            !detail->header.is_partial && profile_kept_step(profile, number) == detail)
+            add_step(&builder, detail, number);
+    }
+    link_gradients(builder.model);
+    add_forward_frames(builder.model);
+    model_finish(builder.model);
+    map_free(&builder.device_counts);
+    map_free(&builder.nodes);
+    map_free(&builder.lanes);
+    strings_free(&builder.texts);
+    return builder.model;
+}

@@ -1,0 +1,192 @@
+#include "tfprof/model/history.h"
+
+#include "profile/base/radix_sort.h"
+
+static struct history_event *records_on(const struct model_step *step, int64_t device)
+{
+    struct history_event *events = NULL;
+    array_for_each (record, step->allocations) {
+        if (record->device != device || !record->bytes)
+            continue;
+        struct history_event event = {MAX(record->time, step->start), record->bytes,
+                                      .node = record->node, .run = record->run};
+        /* TensorFlow's clocks are read apart, and give only microseconds. */
+        if (!step->held) {
+            const struct model_run *run = &step->runs[record->run];
+            int64_t last = run->start + MAX(run->duration, 1) - 1;
+            bool is_in_run = record->bytes > 0 || event.time <= last + 1;
+            event.time = MAX(is_in_run ? MIN(event.time, last) : event.time, run->start);
+        }
+        arrput(events, event);
+    }
+    array_sort_by_key(events);
+    return events;
+}
+
+/* Records have no addresses, so a free is of the latest live block of its node and size. Frees with
+ * none go into `earlier`, as blocks from before the step. */
+static void match_frees(const struct model_step *step, struct history *history,
+                        struct history_event *records, struct history_event **earlier)
+{
+    struct map sizes = {0}, latest = {0};
+    int64_t *previous = must_calloc(arrlen(records) + 1, sizeof(*previous));
+    array_for_each (event, records) {
+        int64_t size = map_get_or_put(&sizes, llabs(event->bytes), map_size(&sizes));
+        int64_t key = pair_key(event->node, size), live = map_get(&latest, key, NONE);
+        if (event->bytes > 0) {
+            event->block = ++history->block_count;
+            previous[event - records] = live;
+            map_put(&latest, key, event - records);
+        } else if (live == NONE) {
+            event->block = ++history->block_count;
+            arrput(*earlier,
+                   ((struct history_event){step->start, -event->bytes, .block = event->block,
+                                           .node = event->node, .run = NONE}));
+        } else {
+            struct history_event *birth = &records[live];
+            event->block = birth->block;
+            event->is_temporary = birth->is_temporary =
+                birth->run != NONE && event->time <= step->runs[birth->run].sampled;
+            map_put(&latest, key, previous[live]);
+        }
+    }
+    free(previous);
+    map_free(&sizes);
+    map_free(&latest);
+}
+
+static void add_held(const struct model_step *step, struct history *history, int32_t node,
+                     int64_t bytes)
+{
+    if (bytes > 0)
+        arrput(history->events,
+               ((struct history_event){step->start, bytes, .block = ++history->block_count,
+                                       .node = node, .run = NONE}));
+}
+
+/* Those of the holdings that the step's frees do not account for. Returns false if none is known.
+ */
+static bool add_known_holdings(const struct model_step *step, struct history *history)
+{
+    struct map freed = {0};
+    array_for_each (event, history->events)
+        map_add(&freed, event->node, event->bytes);
+    bool is_known = false;
+    array_for_each (holding, step->held) {
+        if (holding->device != history->device)
+            continue;
+        int64_t left = holding->bytes - map_get(&freed, holding->node, 0);
+        map_put(&freed, holding->node, MAX(-left, 0));
+        add_held(step, history, holding->node, left);
+        is_known = true;
+    }
+    map_free(&freed);
+    return is_known;
+}
+
+static struct history_event *samples_on(const struct model *model, const struct model_step *step,
+                                        int64_t device)
+{
+    struct history_event *samples = NULL;
+    array_for_each (run, step->runs) {
+        if (run->bytes.in_use > 0 && device != HOST_DEVICE &&
+            model->lanes[run->lane].device == device)
+            arrput(samples, ((struct history_event){MAX(run->sampled, step->start), 0,
+                                                    run->bytes.in_use, .node = NONE, .run = NONE}));
+    }
+    array_sort_by_key(samples);
+    return samples;
+}
+
+/* What the allocator's totals show beyond the records. The median, because a total is read a little
+ * after the time that it is given, while other threads allocate. */
+static int64_t unrecorded_bytes(const struct history_event *earlier,
+                                const struct history_event *records,
+                                const struct history_event *samples)
+{
+    int64_t *excesses = NULL, sum = 0, next = 0;
+    array_for_each (event, earlier)
+        sum += event->bytes;
+    array_for_each (sample, samples) {
+        for (; next < arrlen(records) && records[next].time <= sample->time; next++)
+            sum += records[next].bytes;
+        arrput(excesses, sample->in_use - sum);
+    }
+    array_sort_by_key(excesses);
+    int64_t median = excesses ? excesses[arrlen(excesses) / 2] : 0;
+    arrfree(excesses);
+    return median;
+}
+
+/* A total is an event only where it says more than the records do. */
+static void merge(struct history *history, const struct history_event *records,
+                  const struct history_event *samples)
+{
+    int64_t in_use = 0, next = 0;
+    array_for_each (event, history->events)
+        event->in_use = in_use += event->bytes;
+    int64_t recorded_peak = history->peak = in_use, sum = in_use;
+    array_for_each (record, records) {
+        sum += record->bytes;
+        recorded_peak = history->peak = MAX(history->peak, sum);
+    }
+    for (int64_t i = 0; i <= arrlen(records); i++) {
+        for (; next < arrlen(samples) &&
+               (i == arrlen(records) || samples[next].time < records[i].time);
+             next++) {
+            if (!records || samples[next].in_use > recorded_peak)
+                arrput(history->events, samples[next]);
+            history->peak = MAX(history->peak, samples[next].in_use);
+        }
+        if (i < arrlen(records)) {
+            arrput(history->events, records[i]);
+            arrlast(history->events).in_use = in_use += records[i].bytes;
+        }
+    }
+}
+
+static struct history history_of(const struct model *model, const struct model_step *step,
+                                 int64_t device)
+{
+    struct history history = {.device = device};
+    struct history_event *records = records_on(step, device), *samples = NULL;
+    match_frees(step, &history, records, &history.events);
+    if (!add_known_holdings(step, &history))
+        samples = samples_on(model, step, device);
+    if (records)
+        add_held(step, &history, NONE, unrecorded_bytes(history.events, records, samples));
+    merge(&history, records, samples);
+    arrfree(records);
+    arrfree(samples);
+    return history;
+}
+
+struct history *histories_of(const struct model *model, const struct model_step *step)
+{
+    struct map seen = {0};
+    array_for_each (record, step->allocations) {
+        if (record == step->allocations || record->device != record[-1].device)
+            map_put(&seen, record->device, true);
+    }
+    array_for_each (holding, step->held)
+        map_put(&seen, holding->device, true);
+    array_for_each (run, step->runs) {
+        if (run->bytes.in_use > 0 && model->lanes[run->lane].device != HOST_DEVICE)
+            map_put(&seen, model->lanes[run->lane].device, true);
+    }
+    struct map_entry *devices = map_entries(&seen);
+    array_sort_by_key(devices);
+    struct history *histories = NULL;
+    array_for_each (device, devices)
+        arrput(histories, history_of(model, step, device->key));
+    arrfree(devices);
+    map_free(&seen);
+    return histories;
+}
+
+void histories_free(struct history *histories)
+{
+    array_for_each (history, histories)
+        arrfree(history->events);
+    arrfree(histories);
+}

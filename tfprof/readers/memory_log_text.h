@@ -1,0 +1,35 @@
+/* Finds the marks of memory records in a job's output, whatever else that holds. */
+#ifndef TFPROF_READERS_MEMORY_LOG_TEXT_H
+#define TFPROF_READERS_MEMORY_LOG_TEXT_H
+
+#include "profile/inputs/io/source.h"
+
+#define MEMORY_LOG_MARK "__LOG_MEMORY__"
+
+struct memory_log_text {
+    char *next, *end; /* what is unread; a zero follows it */
+    bool is_at_end;   /* the source has no more than that */
+    struct source *source;
+
+    struct progress progress;
+    char *buffer;
+    int64_t buffer_offset, lines_before_buffer;
+    int64_t gap_start; /* the offset of the last record's end */
+};
+
+void memory_log_text_open(struct memory_log_text *text, const char *path, struct progress progress);
+
+/* Moves to just after the next mark. Returns false at the end, or after INPUT_MAX_GAP. */
+bool memory_log_text_find(struct memory_log_text *text);
+
+/* In nanoseconds, from the start of that mark's line. 0 if it has none finer than seconds. */
+int64_t memory_log_text_time(const struct memory_log_text *text);
+
+/* Moves past the record that follows the mark. */
+void memory_log_text_take(struct memory_log_text *text, size_t length);
+
+int64_t memory_log_text_line(const struct memory_log_text *text);
+
+void memory_log_text_close(struct memory_log_text *text);
+
+#endif

@@ -1,0 +1,19 @@
+/* Reads TensorFlow's profiler protos, binary or text, into one model. */
+#ifndef TFPROF_READERS_TFPROF_FILES_H
+#define TFPROF_READERS_TFPROF_FILES_H
+
+#include "profile/base/error.h"
+#include "profile/base/progress.h"
+#include "tfprof/model/model.h"
+#include "tfprof/readers/tfprof_kinds.h"
+
+struct tfprof_file {
+    char *path;
+    struct tfprof_form form;
+    int64_t step; /* NONE for its position among the files of steps */
+};
+
+int tfprof_files_read(const struct tfprof_file *files, const struct progress *progress,
+                      struct model **model, char ***warnings, struct error *error);
+
+#endif

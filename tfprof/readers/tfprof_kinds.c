@@ -1,0 +1,140 @@
+#include "tfprof/readers/tfprof_kinds.h"
+
+#include "profile/inputs/io/source.h"
+#include "profile/inputs/kineto/trace_kinds.h"
+#include "proto/formats.h"
+#include "tfprof/model/sources.h"
+#include "tfprof/readers/memory_log_text.h"
+
+enum {
+    BINARY_START_SIZE = 64 << 10,
+    TEXT_START_SIZE = 1 << 20,
+    FEWEST_FIELDS_TO_TELL = 3,
+};
+
+static const struct {
+    const ProtobufCMessageDescriptor *type;
+    const char *first_words[5]; /* the fields with which its text may start */
+} kinds[] = {
+    [TFPROF_PROFILE] = {&tfprof__profile_proto__descriptor, {"nodes", "has_trace", "steps"}},
+    [TFPROF_RUN_METADATA] = {&tfprof__run_metadata__descriptor,
+                             {"step_stats", "cost_graph", "partition_graphs", "function_graphs"}},
+    [TFPROF_STEP_STATS] = {&tfprof__step_stats__descriptor, {"dev_stats"}},
+    [TFPROF_OP_LOG] = {&tfprof__op_log_proto__descriptor, {"log_entries", "id_to_string"}},
+    [TFPROF_GRAPH] = {&tfprof__graph_def__descriptor, {"node", "versions", "library"}},
+};
+
+const ProtobufCMessageDescriptor *tfprof_type_of(enum tfprof_kind kind)
+{
+    return kinds[kind].type;
+}
+
+static bool is_text(const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        if ((uint8_t)bytes[i] < ' ' && !(bytes[i] && strchr("\t\n\r", bytes[i])))
+            return false;
+    }
+    return true;
+}
+
+static enum tfprof_kind kind_starting_with(const char *word, size_t length)
+{
+    for (enum tfprof_kind kind = 0; kind < TFPROF_NO_KIND; kind++) {
+        for (const char *const *name = kinds[kind].first_words; *name; name++) {
+            if (strlen(*name) == length && memcmp(*name, word, length) == 0)
+                return kind;
+        }
+    }
+    return TFPROF_NO_KIND;
+}
+
+/* Settings in YAML have keys such as "steps" and "nodes" too, but open no message with them. */
+static enum tfprof_kind kind_of_text(const char *text)
+{
+    const char *word, *rest;
+    size_t length = proto_first_word(text, &word);
+    enum tfprof_kind kind = kind_starting_with(word, length);
+    if (kind == TFPROF_NO_KIND)
+        return kind;
+    proto_first_word(word + length, &rest);
+    if (*rest == ':')
+        proto_first_word(rest + 1, &rest);
+    if (*rest == '[')
+        proto_first_word(rest + 1, &rest);
+    return *rest == '{' || *rest == '<' ? kind : TFPROF_NO_KIND;
+}
+
+static struct proto_reading try_reading(const char *bytes, size_t size, enum tfprof_kind kind,
+                                        bool is_in_text)
+{
+    struct obstack arena;
+    arena_open(&arena);
+    struct proto_reading trial = {&arena, bytes, size, .is_trial = true};
+    ProtobufCMessage *message = message_new(&arena, kinds[kind].type);
+    if (is_in_text)
+        proto_read_text(&trial, message, false);
+    else
+        proto_read_wire(&trial, message);
+    arena_close(&arena);
+    trial.arena = NULL;
+    return trial;
+}
+
+/* Binary protos do not name their type, so it is the one that makes sense of the most fields. */
+static enum tfprof_kind kind_of_binary(const char *bytes, size_t size)
+{
+    enum tfprof_kind best = TFPROF_NO_KIND;
+    int64_t most = FEWEST_FIELDS_TO_TELL - 1;
+    for (enum tfprof_kind kind = 0; kind < TFPROF_NO_KIND; kind++) {
+        int64_t fields = try_reading(bytes, size, kind, false).fields_read;
+        if (fields > most) {
+            most = fields;
+            best = kind;
+        }
+    }
+    return best;
+}
+
+/* The first line that opens one of the messages at its margin. `text` is followed by a zero. */
+static struct tfprof_form find_text(const char *text, size_t size)
+{
+    const char *line = text;
+    enum tfprof_kind kind = kind_of_text(text);
+    if (kind != TFPROF_NO_KIND)
+        return (struct tfprof_form){kind, .is_text = true};
+    while (kind == TFPROF_NO_KIND && *(line += strcspn(line, "\r\n")) && *++line) {
+        if (kind_starting_with(line, strspn(line, "abcdefghijklmnopqrstuvwxyz_")) != TFPROF_NO_KIND)
+            kind = kind_of_text(line);
+    }
+    size_t start = line - text;
+    /* What comes first may be fields too, in another order. */
+    if (kind == TFPROF_PROFILE && try_reading(text, size, kind, true).at > start)
+        return (struct tfprof_form){kind, .is_text = true};
+    if (kind == TFPROF_NO_KIND || memmem(text, start, MEMORY_LOG_MARK, strlen(MEMORY_LOG_MARK)) ||
+        try_reading(line, size - start, kind, true).fields_read < FEWEST_FIELDS_TO_TELL)
+        return (struct tfprof_form){TFPROF_NO_KIND, .is_text = true};
+    return (struct tfprof_form){kind, true, .start = start};
+}
+
+struct tfprof_form tfprof_form_of(const char *path)
+{
+    if (trace_peek(path).writer == TRACE_OF_TENSORFLOW)
+        return (struct tfprof_form){TFPROF_STEP_STATS, .is_timeline = true};
+    struct source *source = source_open(path);
+    char *start = must_malloc(TEXT_START_SIZE + 1);
+    size_t size = source_read(source, start, BINARY_START_SIZE);
+    start[size] = '\0';
+    bool is_binary = !is_text(start, size) && kind_of_text(start) == TFPROF_NO_KIND;
+    struct tfprof_form form = {.kind = is_binary ? kind_of_binary(start, size) : TFPROF_NO_KIND};
+    if (form.kind == TFPROF_NO_KIND) {
+        /* A log's colours and progress bars are control characters too. */
+        size += source_read(source, start + size, TEXT_START_SIZE - size);
+        start[size] = '\0';
+        form = find_text(start, size);
+        form.is_text = form.kind != TFPROF_NO_KIND || !is_binary;
+    }
+    free(start);
+    source_close(source);
+    return form;
+}

@@ -1,0 +1,30 @@
+/* Tells which of TensorFlow's profiler protos a file is, by its content. */
+#ifndef TFPROF_READERS_TFPROF_KINDS_H
+#define TFPROF_READERS_TFPROF_KINDS_H
+
+#include <protobuf-c/protobuf-c.h>
+#include <stdbool.h>
+
+/* A guess between two of these goes to the earlier. */
+enum tfprof_kind {
+    TFPROF_PROFILE,
+    TFPROF_RUN_METADATA,
+    TFPROF_STEP_STATS,
+    TFPROF_OP_LOG,
+    TFPROF_GRAPH,
+    TFPROF_NO_KIND,
+};
+
+struct tfprof_form {
+    enum tfprof_kind kind;
+    bool is_text;
+    size_t start;     /* of a text, after other output */
+    bool is_timeline; /* StepStats, but drawn as a Chrome trace */
+};
+
+/* By its start, so a file that is broken further on still has its kind. */
+struct tfprof_form tfprof_form_of(const char *path);
+
+const ProtobufCMessageDescriptor *tfprof_type_of(enum tfprof_kind kind);
+
+#endif

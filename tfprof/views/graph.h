@@ -1,0 +1,101 @@
+/* What the views are made from: nodes with their figures for one step, or summed over several. */
+#ifndef TFPROF_VIEWS_GRAPH_H
+#define TFPROF_VIEWS_GRAPH_H
+
+#include "tfprof/model/model.h"
+
+#define GRADIENT_LABEL " (gradient)"
+
+enum view_kind {
+    VIEW_SCOPE,
+    VIEW_OP,
+    VIEW_GRAPH,
+    VIEW_CODE,
+    VIEW_KERNEL,
+};
+
+enum figure {
+    FIGURE_EXEC,
+    FIGURE_ACCELERATOR,
+    FIGURE_CPU,
+    FIGURE_RUNS,
+    FIGURE_REQUESTED,
+    FIGURE_PEAK,
+    FIGURE_RESIDUAL,
+    FIGURE_OUTPUT,
+    FIGURE_PARAMETERS,
+    FIGURE_FLOAT_OPS,
+    FIGURE_COUNT
+};
+
+static inline bool figure_is_time(enum figure figure)
+{
+    return figure <= FIGURE_CPU;
+}
+
+static inline bool figure_is_bytes(enum figure figure)
+{
+    return figure >= FIGURE_REQUESTED && figure <= FIGURE_OUTPUT;
+}
+
+struct amounts {
+    int64_t shown[FIGURE_COUNT]; /* tfprof's, with times in microseconds */
+    int64_t exact[FIGURE_COUNT]; /* without its faults, and with times in nanoseconds */
+    int64_t definitions;
+};
+
+void amounts_add(struct amounts *sum, const struct amounts *more);
+
+struct frame {
+    const char *label;
+    const char *file; /* may be empty */
+    int64_t line;
+};
+
+/* The part of a node's or row's amounts that is of runs with the same inputs. */
+struct shape_use {
+    const char *shapes;
+    struct amounts amounts;
+};
+
+struct graph_node {
+    const char *name, *op;
+    const char *device; /* canonical; may be empty */
+    const char **types;
+    int64_t *inputs;
+    struct frame *frames; /* for the code view, outermost first; for the kernel view, the kernel */
+    const char *shape;    /* NULL if unknown */
+    struct shape_use *shape_uses;
+    struct amounts amounts;
+};
+
+struct graph {
+    struct obstack arena;             /* owns its texts, but for those of what it was made from */
+    struct graph_node *nodes;         /* by name */
+    bool is_tfprof;                   /* and so keeps tfprof's faults in `shown` */
+    int64_t shown_steps, exact_steps; /* what each sum is to be divided by */
+    int64_t
+        shape_steps; /* a recording has shapes only in its kept steps, so these have their own */
+};
+
+/* Of one step, or with NONE by tfprof's average. */
+struct graph *graph_of_model(struct model *model, int64_t step, enum view_kind kind);
+
+/* Of one step, or with NULL of the averaged steps. */
+struct graph *graph_of_profile(const struct profile *profile, const struct detail *step,
+                               enum view_kind kind);
+
+/* These turn sums into means. */
+void graph_take_mean(const struct graph *graph, struct amounts *amounts);
+void graph_take_shape_mean(const struct graph *graph, struct shape_use *use);
+
+/* For those that make one. */
+struct graph *graph_create(void);
+void graph_sort(struct graph *graph);
+
+/* The first of that name, or NONE. */
+int64_t graph_find(const struct graph *graph, const char *name);
+
+void graph_free(struct graph *graph);
+
+#endif

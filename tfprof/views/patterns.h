@@ -1,0 +1,30 @@
+/* Lists of regular expressions that must match a whole name. tfprof's are RE2's, which PCRE2 reads
+ * and POSIX does not. */
+#ifndef TFPROF_VIEWS_PATTERNS_H
+#define TFPROF_VIEWS_PATTERNS_H
+
+#include "profile/base/error.h"
+
+#include <stdbool.h>
+
+/* Starts as zeros. */
+struct patterns {
+    struct pattern *each;
+    bool is_given; /* as anything but a lone ".*" */
+};
+
+/* Adds those of a list with commas. One in brackets, or after a backslash, is part of its pattern.
+ */
+int patterns_add(struct patterns *patterns, const char *list, struct error *error);
+
+/* How many match any of `count` texts. */
+int patterns_matching(const struct patterns *patterns, const char *const *texts, long count);
+
+static inline bool patterns_match(const struct patterns *patterns, const char *text)
+{
+    return patterns->each && patterns_matching(patterns, &text, 1);
+}
+
+void patterns_free(struct patterns *patterns);
+
+#endif
