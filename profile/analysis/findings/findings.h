@@ -120,6 +120,30 @@ static inline bool finding_is_worthwhile(int64_t saving, int64_t whole)
     return saving > 0 && saving >= whole / 100 * LEAST_SAVING_PERCENT;
 }
 
+static inline bool findings_ran_out_of_memory(const struct findings *findings)
+{
+    return findings_find(findings, FINDING_OUT_OF_MEMORY);
+}
+
+/* Whether it is a death or a hang. */
+static inline bool finding_stops_job(const struct finding *finding)
+{
+    return finding->kind >= FINDING_HANG;
+}
+
+/* The name of the command that says more about the top finding, or NULL if there is none. */
+static inline const char *findings_next_command(const struct findings *findings)
+{
+    if (!arrlen(findings->all))
+        return NULL;
+    int kind = findings->all->kind;
+    if (kind == FINDING_HANG || kind == FINDING_STRAGGLER || kind == FINDING_IMBALANCE)
+        return "ranks";
+    if (kind == FINDING_GROWTH || kind == FINDING_OUT_OF_MEMORY)
+        return "memory";
+    return kind == FINDING_CRASH ? "summary" : "path";
+}
+
 void findings_free(struct findings *findings);
 
 #endif
