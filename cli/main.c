@@ -9,28 +9,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {
-    &run_command,      &summary_command, &advise_command, &steps_command, &show_command,
-    &memory_command,   &path_command,    &ranks_command,  &diff_command,  &report_command,
-    &timeline_command, &export_command,  &top_command,    &keep_command,  &doctor_command,
-    &follow_command,   &probe_command,
-};
-
-static const struct command *find_command(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (strcmp(name, commands[i]->name) == 0)
-            return commands[i];
-    }
-    return NULL;
-}
-
 static int refuse_command(const char *name)
 {
     struct suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (commands[i]->purpose)
-            suggestion_offer(&suggestion, commands[i]->name);
+    for (const struct command *const *each = all_commands; *each; each++) {
+        if ((*each)->purpose)
+            suggestion_offer(&suggestion, (*each)->name);
     }
     suggestion_offer(&suggestion, "help");
     suggestion_offer(&suggestion, "--help");
@@ -55,9 +39,9 @@ static bool asks_for_help(const char *word)
 static int help(const char *topic)
 {
     if (!topic || asks_for_help(topic))
-        help_print_overview(stdout, commands, COUNT_OF(commands));
-    else if (find_command(topic))
-        help_print_command(stdout, find_command(topic));
+        help_print_overview(stdout, all_commands);
+    else if (command_named(topic))
+        help_print_command(stdout, command_named(topic));
     else
         return refuse_command(topic);
     return EXIT_DONE;
@@ -82,7 +66,7 @@ static void warn_of_overflow(void)
 static int dispatch(int argc, char **argv)
 {
     if (argc < 2) {
-        help_print_overview(stderr, commands, COUNT_OF(commands));
+        help_print_overview(stderr, all_commands);
         return EXIT_BAD_USAGE;
     }
     if (asks_for_help(argv[1]))
@@ -91,7 +75,7 @@ static int dispatch(int argc, char **argv)
         puts("steptape " STEPTAPE_VERSION);
         return EXIT_DONE;
     }
-    const struct command *command = find_command(argv[1]);
+    const struct command *command = command_named(argv[1]);
     if (!command)
         return refuse_command(argv[1]);
     overflow_set_handler(command == &run_command || command == &follow_command ? warn_of_overflow

@@ -45,21 +45,16 @@ static void print_csv(const struct advice *advice, const struct checks *checks)
 static void print_next(const struct advice *advice)
 {
     const struct findings *findings = &advice->findings;
-    int kind = arrlen(findings->all) ? findings->all->kind : NONE;
+    const char *name = findings_next_command(findings);
     struct options options = *advice->options;
-    if (kind == FINDING_HANG || kind == FINDING_STRAGGLER || kind == FINDING_IMBALANCE) {
-        NEXT(&options, &ranks_command, NULL);
-    } else if (kind == NONE) {
+    if (!name) {
         NEXT(&options, &show_command, advice->first->totals.count[TAPE_KERNEL] ? "kernel" : "op");
-    } else {
-        if (arrlen(findings->ranks.all) > 1)
-            options.rank = findings->all->rank;
-        NEXT(&options,
-             kind == FINDING_GROWTH || kind == FINDING_OUT_OF_MEMORY ? &memory_command
-             : kind == FINDING_CRASH                                 ? &summary_command
-                                                                     : &path_command,
-             NULL);
+        return;
     }
+    const struct command *next = command_named(name);
+    if (next != &ranks_command && arrlen(findings->ranks.all) > 1)
+        options.rank = findings->all->rank;
+    NEXT(&options, next, NULL);
 }
 
 static void print_text(const struct advice *advice, const struct checks *checks)
@@ -82,9 +77,7 @@ static int advise(const struct options *given)
     struct options options = *given;
     struct advice advice = {.options = &options};
     options.wants_only_model = true;
-    options.take = take;
-    options.context = &advice;
-    bool is_loaded = command_load(&options, &advice.input);
+    bool is_loaded = command_load_each(&options, take, &advice, &advice.input);
     if (is_loaded) {
         findings_finish(&advice.findings);
         struct checks checks = checks_run(advice.first, advice.input.model);
@@ -108,6 +101,6 @@ const struct command advise_command = {
     "\n"
     "  steptape advise out\n"
     "  steptape advise --all --rank 3 out\n",
-    OPTIONS_OF_READERS | OPTION_ALL | OPTION_CSV,
-    advise,
+    .run = advise,
+    .options = OPTION_TABLE(JSON_OPTION, CSV_OPTION, INPUT_OPTIONS, ALL_OPTION),
 };

@@ -1,5 +1,6 @@
-/* How commands load their input, and find a process and a step in it. */
-#include "cli/commands/command.h"
+#include "cli/commands/command_input.h"
+
+#include "cli/format/failure.h"
 #include "cli/format/output.h"
 #include "cli/format/progress_bar.h"
 #include "cli/format/text.h"
@@ -27,6 +28,8 @@ static bool is_chosen(const struct options *options, const struct process *proce
 
 struct handover {
     const struct options *options;
+    void (*take)(void *context, struct profile *profile);
+    void *context;
     int64_t count;
     bool has_steps;
 };
@@ -46,7 +49,7 @@ static void hand_over(void *context, struct profile *profile)
     bool is_taken = is_chosen(handover->options, &profile->process);
     handover->count += is_taken;
     if (is_taken)
-        handover->options->take(handover->options->context, profile);
+        handover->take(handover->context, profile);
     else
         profile_free(profile);
 }
@@ -78,11 +81,13 @@ static void protect_inputs(const struct options *options, const struct input *in
     output_protect(input_path_of(options->op_log));
 }
 
-bool command_load(const struct options *options, struct input *input)
+bool command_load_each(const struct options *options,
+                       void (*take)(void *context, struct profile *profile), void *context,
+                       struct input *input)
 {
-    struct handover handover = {.options = options};
+    struct handover handover = {options, take, .context = context};
     struct reduce_options asked = {.asked_step = options->step,
-                                   .on_process = options->take ? hand_over : NULL,
+                                   .on_process = take ? hand_over : NULL,
                                    .context = &handover,
                                    .step_marker = options->step_marker,
                                    .wants_shapes =
@@ -108,13 +113,18 @@ bool command_load(const struct options *options, struct input *input)
         text_line(stderr, "steptape: warning: %s", *warning);
     array_for_each (reason, input->left_out)
         text_line(stderr, "steptape: warning: %s; it is left out", *reason);
-    while (options->take && arrlen(input->processes))
+    while (take && arrlen(input->processes))
         hand_over(&handover, arrpop(input->processes));
     if (handover.count || command_choose_processes(options, input))
         return true;
     command_fail("no process has that rank or pid; `steptape summary` lists them");
     input_free(input);
     return false;
+}
+
+bool command_load(const struct options *options, struct input *input)
+{
+    return command_load_each(options, NULL, NULL, input);
 }
 
 char *command_run_folder(const struct options *options)

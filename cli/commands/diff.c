@@ -8,6 +8,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+struct diff_options {
+    const char *fail_above;
+};
+
 struct pair {
     const struct profile *before, *after;
     struct comparison comparison;
@@ -79,10 +83,10 @@ static const struct pair *most_telling(const struct pair *pairs, double limit)
 }
 
 /* Why the check fails, or "". A run that broke off must not pass as a fast one. */
-static struct label judge(const struct options *options, const struct pair *worst,
-                          bool lacks_processes, double limit)
+static struct label judge(const char *fail_above, const struct pair *worst, bool lacks_processes,
+                          double limit)
 {
-    if (!options->fail_above)
+    if (!fail_above)
         return (struct label){""};
     if (has_fatal_end(worst))
         return text_label("the second run did not end well");
@@ -90,7 +94,7 @@ static struct label judge(const struct options *options, const struct pair *wors
         return text_label("%s rose by more than %s",
                           comparison_time_rise(&worst->comparison) > limit ? "step time"
                                                                            : "peak memory",
-                          options->fail_above);
+                          fail_above);
     if (lacks_processes)
         return text_label("the second run lacks %s that the first has",
                           worst->before->process.rank == NONE ? "processes" : "ranks");
@@ -158,6 +162,7 @@ static void print_side(const char *prefix, const struct profile *profile)
 static void print_text(const struct options *options, const struct pair *pairs,
                        const struct pair *worst, const char *failure)
 {
+    const struct diff_options *own = options->own;
     const struct comparison *comparison = &worst->comparison;
     const struct change *time = comparison_telling_time(comparison);
     text_styled_line(stdout,
@@ -175,13 +180,13 @@ static void print_text(const struct options *options, const struct pair *pairs,
                       : "ranks, this one fared worst; --rank picks another");
     if (*failure)
         text_styled_line(stdout, STYLE_BAD, "FAILED: %s.", failure);
-    else if (options->fail_above && comparison->fate == FIXED)
+    else if (own->fail_above && comparison->fate == FIXED)
         text_styled_line(stdout, STYLE_GOOD, "Passed: the second run no longer dies.");
-    else if (options->fail_above)
+    else if (own->fail_above)
         text_styled_line(
             stdout, comparison->fate == BOTH_DIE ? STYLE_WARNING : STYLE_GOOD,
             "Passed%s: neither step time nor peak memory rose by more than %s and the noise.",
-            comparison->fate == BOTH_DIE ? ", although both runs died" : "", options->fail_above);
+            comparison->fate == BOTH_DIE ? ", although both runs died" : "", own->fail_above);
     struct options of_after = *options;
     of_after.operands++;
     of_after.operand_count = 1;
@@ -201,15 +206,17 @@ static const struct profile *incomparable(const struct pair *pair)
 static int compare(const struct options *options, const struct input *before,
                    const struct input *after, double limit)
 {
+    const struct diff_options *own = options->own;
     struct pair *pairs = pair_up(before, after);
-    const struct pair *worst = most_telling(pairs, options->fail_above ? limit : INFINITY);
+    const struct pair *worst = most_telling(pairs, own->fail_above ? limit : INFINITY);
     int status = EXIT_DONE;
     array_for_each (pair, pairs) {
         if (!status && !has_fatal_end(worst) && incomparable(pair))
             status = command_fail("%s has no steps after its set-up, so the two cannot be compared",
                                   incomparable(pair)->origin);
     }
-    struct label failure = judge(options, worst, arrlen(pairs) < arrlen(before->processes), limit);
+    struct label failure =
+        judge(own->fail_above, worst, arrlen(pairs) < arrlen(before->processes), limit);
     if (arrlen(pairs) < MAX(arrlen(before->processes), arrlen(after->processes)))
         text_line(stderr,
                   "steptape: the runs have %td and %td processes, of which %td are compared",
@@ -228,9 +235,10 @@ static int compare(const struct options *options, const struct input *before,
 
 static int diff(const struct options *options)
 {
+    const struct diff_options *own = options->own;
     if (options->operand_count != 2)
         return command_fail("diff needs two inputs: the run before, and the run after");
-    double limit = options->fail_above ? parse_share(options->fail_above) : 0;
+    double limit = own->fail_above ? parse_share(own->fail_above) : 0;
     struct input before, after;
     if (limit < 0 || !load_side(options, 0, &before))
         return EXIT_BAD_USAGE;
@@ -253,6 +261,8 @@ const struct command diff_command = {
     "folder, a trace, or a folder of traces or of tfprof's files.\n\n"
     "  steptape diff main-run branch-run\n"
     "  steptape diff --fail-above 5% main-run branch-run\n",
-    OPTION_JSON | OPTION_PROCESS | OPTION_STEP_MARKER | OPTION_ALL | OPTION_FAIL_ABOVE | OPTION_CSV,
-    diff,
+    .run = diff,
+    .options = OPTION_TABLE(JSON_OPTION, CSV_OPTION, PROCESS_OPTIONS, STEP_MARKER_OPTION,
+                            ALL_OPTION, OWN_OPTION("fail-above", diff_options, fail_above)),
+    .own_size = sizeof(struct diff_options),
 };

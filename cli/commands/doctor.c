@@ -16,6 +16,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+struct doctor_options {
+    bool self_test;
+    bool preload_path;
+};
+
 enum {
     PROBE_TIME_LIMIT_S = 60,
     /* Of finished kernels, that a kill may lose. */
@@ -245,9 +250,9 @@ static void check_host_sources(struct checkup *checkup, const char *agent)
         report(checkup, "nvtx", OK, "no other tool holds NVTX");
 }
 
-static int print_preload_path(const struct options *options)
+static int print_preload_path(const struct options *options, bool self_test)
 {
-    if (options->self_test)
+    if (self_test)
         return command_fail("--preload-path runs no checks, so it cannot go with --self-test");
     char agent[PATH_MAX];
     struct error error;
@@ -270,10 +275,11 @@ static int print_preload_path(const struct options *options)
 
 static int doctor(const struct options *options)
 {
+    const struct doctor_options *own = options->own;
     if (options->operand_count)
         return command_fail("doctor takes no INPUT");
-    if (options->preload_path)
-        return print_preload_path(options);
+    if (own->preload_path)
+        return print_preload_path(options, own->self_test);
     cJSON *document = cJSON_CreateObject();
     struct checkup checkup = {cJSON_AddArrayToObject(document, "checks"), .is_json = options->json};
     char agent[PATH_MAX];
@@ -283,13 +289,13 @@ static int doctor(const struct options *options)
     } else {
         report(&checkup, "agent", OK, "%s", agent);
         check_host_sources(&checkup, agent);
-        check_gpu(&checkup, options->self_test);
+        check_gpu(&checkup, own->self_test);
     }
     if (options->json)
         json_print(document);
     else
         cJSON_Delete(document);
-    if (options->self_test || checkup.is_lacking)
+    if (own->self_test || checkup.is_lacking)
         NEXT(options, &run_command, "--help");
     else
         NEXT(options, &doctor_command, "--self-test");
@@ -308,6 +314,8 @@ const struct command doctor_command = {
     "  steptape doctor\n"
     "  steptape doctor --self-test\n"
     "  steptape doctor --preload-path\n",
-    OPTION_JSON | OPTION_SELF_TEST | OPTION_PRELOAD_PATH,
-    doctor,
+    .run = doctor,
+    .options = OPTION_TABLE(JSON_OPTION, OWN_OPTION("self-test", doctor_options, self_test),
+                            OWN_OPTION("preload-path", doctor_options, preload_path)),
+    .own_size = sizeof(struct doctor_options),
 };

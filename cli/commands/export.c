@@ -10,6 +10,10 @@
 
 #include <inttypes.h>
 
+struct export_options {
+    const char *format;
+};
+
 static const struct format {
     const char *name;
     int (*write)(const char *path, struct model *model, const struct model_step *only,
@@ -149,12 +153,13 @@ static int refuse_format(const char *name)
 
 static int export(const struct options *given)
 {
+    const struct export_options *own = given->own;
     const struct format *format = formats;
-    while (given->format && format < formats + COUNT_OF(formats) &&
-           strcmp(format->name, given->format) != 0)
+    while (own->format && format < formats + COUNT_OF(formats) &&
+           strcmp(format->name, own->format) != 0)
         format++;
-    if (!given->format || format == formats + COUNT_OF(formats))
-        return refuse_format(given->format ? given->format : "");
+    if (!own->format || format == formats + COUNT_OF(formats))
+        return refuse_format(own->format ? own->format : "");
     if (!given->output)
         return command_fail("export needs -o FILE");
     bool is_kineto = strcmp(format->name, "kineto") == 0;
@@ -193,7 +198,8 @@ const struct command export_command = {
     "With --step, each has that step alone. FILE is gzipped if it ends in .gz.\n" INPUT_HELP "\n"
     "  steptape export --format tfprof -o profile.pb out\n"
     "  steptape export --format pprof -o profile.pb.gz out\n",
-    OPTIONS_OF_READERS | OPTION_STEP | OPTION_OUTPUT | OPTION_FORMAT | OPTION_VIEW |
-        OPTION_VIEW_KIND,
-    export,
+    .run = export,
+    .options = OPTION_TABLE(VIEW_OPTIONS, OUTPUT_OPTION, JSON_OPTION, STEP_OPTION, INPUT_OPTIONS,
+                            OWN_OPTION("format", export_options, format), VIEW_KIND_OPTION),
+    .own_size = sizeof(struct export_options),
 };

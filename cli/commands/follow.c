@@ -27,6 +27,5 @@ const struct command follow_command = {
     "Usage: steptape follow DIR\n\n"
     "Reduces this host's unfinished tapes in a run folder until their processes end, and writes\n"
     "their results. The agent starts this itself.\n",
-    0,
-    follow,
+    .run = follow,
 };

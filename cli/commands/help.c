@@ -12,18 +12,6 @@ enum {
     DESCRIPTION_BELOW = 6,
 };
 
-static const struct {
-    unsigned bit;
-    const char *help;
-} shared_options[] = {
-    {OPTION_JSON, "  --json               Print JSON.\n"},
-    {OPTION_CSV,
-     "  --csv                Print one table as CSV, with every row and exact numbers.\n"},
-    {OPTION_PROCESS, "  --rank N, --pid N    Only these processes.\n"},
-    {OPTION_STEP_MARKER,
-     "  --step-marker REGEX  End a step wherever a range or op with a matching name ends.\n"},
-};
-
 static int width_for(FILE *out)
 {
     int window = terminal_width(out);
@@ -123,27 +111,27 @@ void help_print_command(FILE *out, const struct command *command)
     const char *examples = strstr(command->help, "\n\n" EXAMPLE);
     print_blocks(out, command->help, examples);
     bool has_shared = false;
-    for (size_t i = 0; i < COUNT_OF(shared_options); i++) {
-        if (!(command->options & shared_options[i].bit))
+    for (const struct option_spec *spec = command->options; spec && spec->name; spec++) {
+        if (!spec->help)
             continue;
         fputs(has_shared ? "" : "\n", out);
-        print_blocks(out, shared_options[i].help, NULL);
+        print_blocks(out, spec->help, NULL);
         has_shared = true;
     }
     if (examples)
         print_examples(out, examples + 2);
 }
 
-void help_print_overview(FILE *out, const struct command *const *commands, size_t count)
+void help_print_overview(FILE *out, const struct command *const *commands)
 {
     print_blocks(out,
                  "steptape is a flight recorder for GPU training.\n\n"
                  "Usage: steptape COMMAND [OPTIONS]\n\n",
                  NULL);
-    for (size_t i = 0; i < count; i++) {
-        if (!commands[i]->purpose)
+    for (; *commands; commands++) {
+        if (!(*commands)->purpose)
             continue;
-        char *item = must_format("  %-8s  %s", commands[i]->name, commands[i]->purpose);
+        char *item = must_format("  %-8s  %s", (*commands)->name, (*commands)->purpose);
         print_blocks(out, item, NULL);
         free(item);
     }

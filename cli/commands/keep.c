@@ -13,6 +13,10 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+struct keep_options {
+    int64_t steps;
+};
+
 enum {
     DEFAULT_STEPS = 10,
     MOST_STEPS = 500
@@ -93,7 +97,8 @@ static int ask(const struct options *options, const char *run_folder, int64_t st
 
 static int keep(const struct options *options)
 {
-    int64_t steps = options->step_count == NONE ? DEFAULT_STEPS : options->step_count;
+    const struct keep_options *own = options->own;
+    int64_t steps = own->steps == NONE ? DEFAULT_STEPS : own->steps;
     if (steps < 1 || steps > MOST_STEPS)
         return command_fail("--steps takes a number from 1 to %d", MOST_STEPS);
     char *run_folder = command_run_folder(options);
@@ -111,6 +116,7 @@ const struct command keep_command = {
     "writes a file in DIR, so it works from any host. The default is the latest run in\n"
     "./steptape-out.\n\n"
     "  steptape keep out\n",
-    OPTION_JSON | OPTION_STEP_COUNT,
-    keep,
+    .run = keep,
+    .options = OPTION_TABLE(JSON_OPTION, OWN_OPTION("steps", keep_options, steps)),
+    .own_size = sizeof(struct keep_options),
 };

@@ -9,6 +9,13 @@
 
 #include <inttypes.h>
 
+struct memory_options {
+    const char *at;
+    const char *by;
+    bool nodes;
+    bool history;
+};
+
 enum {
     TOP_HOLDERS = 10,
     TOP_BLOCKS = 5,
@@ -18,6 +25,7 @@ enum {
 
 struct request {
     const struct options *options;
+    const struct memory_options *own;
     int grouping;             /* or NONE */
     int64_t at_step, at_time; /* NONE if not given; the time counts from the start of the run */
     bool is_of_model;         /* tfprof's files, all of which are the one process */
@@ -100,11 +108,11 @@ static void print_device(const struct request *request, const struct profile *pr
                          const struct detail *step)
 {
     int64_t limit = request->options->all ? INT32_MAX : ROWS_ON_A_SCREEN;
-    if (request->options->nodes) {
+    if (request->own->nodes) {
         memory_print_nodes(stdout, profile, step, memory->device, limit);
         return;
     }
-    if (!snapshot && memory->peak_allocated != NONE && request->options->at)
+    if (!snapshot && memory->peak_allocated != NONE && request->own->at)
         text_title(stdout, "Nothing had been allocated on %s by then.",
                    text_device(memory->device).text);
     if (!snapshot)
@@ -171,8 +179,8 @@ static void report(const struct request *request, const struct profile *profile)
     }
     array_for_each (each, shown) {
         const struct memory *memory = *each;
-        const struct snapshot *snapshot = profile_snapshot(
-            profile, memory, request->options->at ? SNAPSHOT_ASKED : SNAPSHOT_PEAK);
+        const struct snapshot *snapshot =
+            profile_snapshot(profile, memory, request->own->at ? SNAPSHOT_ASKED : SNAPSHOT_PEAK);
         if (request->devices)
             cJSON_AddItemToArray(
                 request->devices,
@@ -180,7 +188,7 @@ static void report(const struct request *request, const struct profile *profile)
                                    request->options->all ? INT64_MAX : TOP_BLOCKS_IN_JSON));
         else if (is_text)
             print_device(request, profile, memory, snapshot, step);
-        else if (request->options->nodes)
+        else if (request->own->nodes)
             memory_csv_nodes(request->csv, profile, step, memory->device);
         else if (snapshot)
             memory_csv_holders(request->csv, profile, snapshot, csv_grouping(request));
@@ -227,44 +235,46 @@ static bool report_at(const struct request *request, const struct profile *profi
 /* From the holders to their modules, and to what becomes of each node's bytes. */
 static void print_next(const struct options *options, const struct input *input)
 {
-    if (!input->processes[0]->memory || options->nodes)
+    const struct memory_options *own = options->own;
+    if (!input->processes[0]->memory || own->nodes)
         NEXT(options, &advise_command, NULL);
-    else if (options->by)
+    else if (own->by)
         NEXT(options, &memory_command, "--nodes");
     else
-        NEXT(options, &memory_command, "--by", "module", options->at ? "--at" : NULL, options->at);
+        NEXT(options, &memory_command, "--by", "module", own->at ? "--at" : NULL, own->at);
 }
 
 static int memory(const struct options *options)
 {
+    const struct memory_options *own = options->own;
     struct csv csv = {.out = stdout};
-    struct request request = {options, NONE, NONE, NONE, .csv = options->csv ? &csv : NULL};
+    struct request request = {options, own, NONE, NONE, NONE, .csv = options->csv ? &csv : NULL};
     struct input input;
-    if ((options->by && !parse_grouping(options->by, &request.grouping)) ||
-        (options->at && !parse_moment(options->at, &request)))
+    if ((own->by && !parse_grouping(own->by, &request.grouping)) ||
+        (own->at && !parse_moment(own->at, &request)))
         return EXIT_BAD_USAGE;
-    if (options->nodes && request.at_time != NONE)
+    if (own->nodes && request.at_time != NONE)
         return command_fail("--nodes goes by steps, so --at must name one");
-    if (options->history && options->csv)
+    if (own->history && options->csv)
         return command_fail("--history prints lines of JSON, so it does not go with --csv");
     if (!command_load(options, &input))
         return EXIT_BAD_USAGE;
 
     request.is_of_model = input.model;
     cJSON *document = cJSON_CreateObject();
-    if (options->json && !options->history)
+    if (options->json && !own->history)
         request.devices = cJSON_AddArrayToObject(document, "devices");
-    if (options->csv && options->nodes)
+    if (options->csv && own->nodes)
         memory_csv_nodes_heading(&csv);
     else if (options->csv)
         memory_csv_holders_heading(&csv, csv_grouping(&request));
     bool is_sound = true;
     for (int64_t i = 0; is_sound && i < arrlen(input.processes); i++) {
-        if (i && !options->json && !options->csv && !options->history)
+        if (i && !options->json && !options->csv && !own->history)
             putchar('\n');
-        if (options->history)
+        if (own->history)
             is_sound = print_history(&request, input.processes[i]);
-        else if (options->at)
+        else if (own->at)
             is_sound = report_at(&request, input.processes[i]);
         else
             report(&request, input.processes[i]);
@@ -273,7 +283,7 @@ static int memory(const struct options *options)
         json_print(document);
     else
         cJSON_Delete(document);
-    if (is_sound && !options->history)
+    if (is_sound && !own->history)
         print_next(options, &input);
     input_free(&input);
     return is_sound ? EXIT_DONE : EXIT_BAD_USAGE;
@@ -292,6 +302,10 @@ const struct command memory_command = {
     "  --all       Every row and block, not only the largest.\n\n"
     "  steptape memory out\n"
     "  steptape memory --by module --at 7 out\n",
-    OPTIONS_OF_READERS | OPTION_ALL | OPTION_MEMORY | OPTION_CSV,
-    memory,
+    .run = memory,
+    .options = OPTION_TABLE(
+        JSON_OPTION, CSV_OPTION, INPUT_OPTIONS, ALL_OPTION, OWN_OPTION("at", memory_options, at),
+        OWN_OPTION("by", memory_options, by), OWN_OPTION("nodes", memory_options, nodes),
+        OWN_OPTION("history", memory_options, history)),
+    .own_size = sizeof(struct memory_options),
 };

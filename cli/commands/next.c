@@ -37,17 +37,18 @@ static void print_number(FILE *out, const char *name, int64_t value)
     print_option(out, name, value == NONE ? NULL : text_count(value).text);
 }
 
-static void print_input(FILE *out, const struct options *options, unsigned accepted)
+/* Gives the options that the command takes, or with NULL those that say how to read the input. */
+static void print_input(FILE *out, const struct options *options, const struct command *command)
 {
-    if (accepted & OPTION_STEP)
+    if (command && command_takes(command, "step"))
         print_number(out, "step", options->step);
-    if (accepted & OPTION_PROCESS) {
+    if (command && command_takes(command, "rank")) {
         print_number(out, "rank", options->rank);
         print_number(out, "pid", options->pid);
     }
-    if (accepted & OPTION_STEP_MARKER)
+    if (!command || command_takes(command, "step-marker"))
         print_option(out, "step-marker", options->step_marker);
-    if (accepted & OPTION_GRAPH) {
+    if (!command || command_takes(command, "graph")) {
         print_option(out, "graph", options->graph);
         print_option(out, "op-log", options->op_log);
     }
@@ -62,7 +63,7 @@ char *next_input_words(const struct options *options)
     char *words;
     size_t size;
     FILE *out = must_have(open_memstream(&words, &size));
-    print_input(out, options, OPTION_STEP_MARKER | OPTION_GRAPH);
+    print_input(out, options, NULL);
     fclose(out);
     memmove(words, words + (size > 0), size); /* each word has a space before it */
     return words;
@@ -84,7 +85,7 @@ void next_print(const struct options *options, const struct command *command,
     printf(" %s", command->name);
     for (; *words; words++)
         print_word(stdout, " ", *words);
-    print_input(stdout, options, command->options);
+    print_input(stdout, options, command);
     terminal_end_style(stdout, STYLE_COMMAND);
     putchar('\n');
 }
@@ -98,5 +99,5 @@ void next_print_step(const struct options *given, const struct command *command,
         options.rank = profile->process.rank;
     options.step = profile->steps ? profile_detail_number(profile, step) : NONE;
     struct label file = text_label("step%s.json.gz", text_count(MAX(options.step, 0)).text);
-    NEXT(&options, command, command->options & OPTION_OUTPUT ? "-o" : NULL, file.text);
+    NEXT(&options, command, command_takes(command, "output") ? "-o" : NULL, file.text);
 }

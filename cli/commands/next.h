@@ -3,6 +3,7 @@
 #define CLI_COMMANDS_NEXT_H
 
 #include "cli/commands/command.h"
+#include "cli/commands/command_input.h"
 
 /* After `command` come the words, and then the input with those of its options that the command
  * takes. Prints nothing with --json or --csv, or if the input was a pipe and so is used up. */

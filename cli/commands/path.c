@@ -47,6 +47,6 @@ const struct command path_command = {
     "The default is a typical step; its timeline has the same path as a lane.\n" INPUT_HELP "\n"
     "  steptape path out\n"
     "  steptape path --step 7 --json out\n",
-    OPTIONS_OF_READERS | OPTION_STEP | OPTION_ALL | OPTION_CSV,
-    path,
+    .run = path,
+    .options = OPTION_TABLE(JSON_OPTION, CSV_OPTION, STEP_OPTION, INPUT_OPTIONS, ALL_OPTION),
 };

@@ -7,6 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
+struct probe_options {
+    bool self_test;
+};
+
 enum {
     THREADS_PER_BLOCK = 256,
     VALUE_COUNT = PROBE_BYTES / sizeof(uint32_t),
@@ -158,6 +162,7 @@ static enum probe_status die_while_busy(int device)
 
 static int probe(const struct options *options)
 {
+    const struct probe_options *own = options->own;
     int device;
     if (!load_driver())
         return PROBE_NO_DRIVER;
@@ -165,7 +170,7 @@ static int probe(const struct options *options)
         return PROBE_NO_DEVICE;
     if (options->operand_count && strcmp(options->operands[0], PROBE_BUSY) == 0)
         return die_while_busy(device);
-    return options->self_test ? self_test(device) : PROBE_DONE;
+    return own->self_test ? self_test(device) : PROBE_DONE;
 }
 
 const struct command probe_command = {
@@ -174,6 +179,7 @@ const struct command probe_command = {
     "Usage: steptape probe [--self-test | busy]\n\n"
     "Starts CUDA, for `steptape doctor` to record. Exits with 0 if there is a GPU.\n"
     "With `busy` it kills itself while the GPU is at work.\n",
-    OPTION_SELF_TEST,
-    probe,
+    .run = probe,
+    .options = OPTION_TABLE(OWN_OPTION("self-test", probe_options, self_test)),
+    .own_size = sizeof(struct probe_options),
 };

@@ -20,23 +20,20 @@ static void print_next(const struct options *given, const struct ranks *ranks)
     NEXT(&options, culprit ? &summary_command : &advise_command, NULL);
 }
 
-static int compare_ranks(const struct options *given)
+static int compare_ranks(const struct options *options)
 {
     struct ranks ranks = {0};
-    struct options options = *given;
-    options.take = take;
-    options.context = &ranks;
     struct input input;
-    bool is_loaded = command_load(&options, &input);
+    bool is_loaded = command_load_each(options, take, &ranks, &input);
     if (is_loaded) {
         ranks_finish(&ranks);
-        if (options.json)
+        if (options->json)
             json_print(ranks_json(&ranks));
-        else if (options.csv)
+        else if (options->csv)
             ranks_print_csv(stdout, &ranks);
         else
-            ranks_print(stdout, &ranks, options.all);
-        print_next(&options, &ranks);
+            ranks_print(stdout, &ranks, options->all);
+        print_next(options, &ranks);
         input_free(&input);
     }
     ranks_free(&ranks);
@@ -52,6 +49,6 @@ const struct command ranks_command = {
     "never arrived. The job may still be running.\n" INPUT_HELP "\n"
     "  steptape ranks out\n"
     "  steptape ranks --json traces/\n",
-    OPTION_JSON | OPTION_STEP_MARKER | OPTION_GRAPH | OPTION_ALL | OPTION_CSV,
-    compare_ranks,
+    .run = compare_ranks,
+    .options = OPTION_TABLE(JSON_OPTION, CSV_OPTION, STEP_MARKER_OPTION, ALL_OPTION, GRAPH_OPTIONS),
 };

@@ -76,16 +76,13 @@ static int write_report(const struct options *given, const struct input *input,
     return status ? command_fail("%s", error.text) : EXIT_DONE;
 }
 
-static int report(const struct options *given)
+static int report(const struct options *options)
 {
     struct reading reading = {.report.largest_bytes = REPORT_LARGEST_BYTES};
-    struct options options = *given;
-    options.take = take;
-    options.context = &reading;
     struct input input;
     int status = EXIT_BAD_USAGE;
-    if (command_load(&options, &input)) {
-        status = write_report(&options, &input, &reading.report);
+    if (command_load_each(options, take, &reading, &input)) {
+        status = write_report(options, &input, &reading.report);
         input_free(&input);
     }
     report_free(&reading.report);
@@ -104,6 +101,6 @@ const struct command report_command = {
     "yours.\n" INPUT_HELP "\n"
     "  steptape report -o report.html out\n"
     "  steptape report -o rank3.html --rank 3 traces/\n",
-    OPTIONS_OF_READERS | OPTION_OUTPUT,
-    report,
+    .run = report,
+    .options = OPTION_TABLE(OUTPUT_OPTION, JSON_OPTION, INPUT_OPTIONS),
 };

@@ -155,6 +155,24 @@ static int run(const struct options *options)
     return run_job(options->operands, run_folder);
 }
 
+static const struct option_spec recording_options[] = {
+    OUTPUT_OPTION,
+    {"quiet", .kind = OPTION_VARIABLE_FLAG},
+    {"shapes", .kind = OPTION_VARIABLE_FLAG},
+    {"disable", .kind = OPTION_VARIABLE_FLAG},
+    {"cupti", .kind = OPTION_VARIABLE},
+    {"step-marker", .kind = OPTION_VARIABLE, .check = step_marker_check},
+    {"steps", .kind = OPTION_VARIABLE},
+    {"every", .kind = OPTION_VARIABLE},
+    {"ranks", .kind = OPTION_VARIABLE},
+    {"without", .kind = OPTION_VARIABLE},
+    {"spool", .kind = OPTION_VARIABLE},
+    {"max-size", .kind = OPTION_VARIABLE},
+    {"min-free", .kind = OPTION_VARIABLE},
+    {"max-overhead", .kind = OPTION_VARIABLE},
+    {0},
+};
+
 const struct command run_command = {
     "run",
     "Record a job",
@@ -182,6 +200,7 @@ const struct command run_command = {
     "  --disable             Only run the command.\n\n"
     "  steptape run -o out -- python train.py\n"
     "  steptape run -o out --every 100 --max-size 200M -- torchrun --nproc-per-node 8 train.py\n",
-    OPTION_OUTPUT | OPTION_RECORDING | OPERANDS_ARE_A_COMMAND,
-    run,
+    .run = run,
+    .options = recording_options,
+    .runs_a_program = true,
 };

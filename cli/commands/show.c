@@ -120,6 +120,7 @@ const struct command show_command = {
     "  steptape show op --step 7 --json out\n"
     "  steptape show kernel --csv -o kernels.csv out\n"
     "  steptape show code --graph graph.pbtxt --op-log tfprof_log 0=run_meta_0 1=run_meta_1\n",
-    OPTIONS_OF_READERS | OPTION_STEP | OPTION_ALL | OPTION_VIEW | OPTION_OUTPUT | OPTION_CSV,
-    show,
+    .run = show,
+    .options = OPTION_TABLE(VIEW_OPTIONS, OUTPUT_OPTION, JSON_OPTION, CSV_OPTION, STEP_OPTION,
+                            INPUT_OPTIONS, ALL_OPTION),
 };

@@ -2,8 +2,13 @@
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
 
+struct steps_options {
+    bool split;
+};
+
 static int steps(const struct options *options)
 {
+    const struct steps_options *own = options->own;
     struct input input;
     if (!command_load(options, &input))
         return EXIT_BAD_USAGE;
@@ -12,7 +17,7 @@ static int steps(const struct options *options)
     else if (options->csv)
         steps_print_csv(&input);
     else
-        steps_print_text(&input, options->split);
+        steps_print_text(&input, own->split);
     const struct detail *slowest = profile_kept_for(input.processes[0], KEEP_SLOWEST);
     if (slowest)
         next_print_step(options, &path_command, &input, slowest);
@@ -33,6 +38,8 @@ const struct command steps_command = {
     "  steptape steps out\n"
     "  steptape steps --csv out > steps.csv\n"
     "  steptape steps --step-marker '^decode$' out\n",
-    OPTIONS_OF_READERS | OPTION_SPLIT | OPTION_CSV,
-    steps,
+    .run = steps,
+    .options = OPTION_TABLE(JSON_OPTION, CSV_OPTION, INPUT_OPTIONS,
+                            OWN_OPTION("split", steps_options, split)),
+    .own_size = sizeof(struct steps_options),
 };

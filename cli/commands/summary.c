@@ -42,7 +42,7 @@ static void print_next(const struct options *given, const struct findings *job)
 {
     struct options options = *given;
     bool is_job = arrlen(job->ranks.all) > 1;
-    if (!findings_find(job, FINDING_OUT_OF_MEMORY)) {
+    if (!findings_ran_out_of_memory(job)) {
         NEXT(&options, is_job ? &ranks_command : &advise_command, NULL);
         return;
     }
@@ -80,6 +80,6 @@ const struct command summary_command = {
     "full.\n" INPUT_HELP "\n"
     "  steptape summary out\n"
     "  steptape summary --json trace.json.gz\n",
-    OPTIONS_OF_READERS | OPTION_ALL | OPTION_CSV,
-    summary,
+    .run = summary,
+    .options = OPTION_TABLE(JSON_OPTION, CSV_OPTION, INPUT_OPTIONS, ALL_OPTION),
 };

@@ -134,6 +134,7 @@ const struct command timeline_command = {
     "mean or of one step, and takes the options of `steptape show`.\n" INPUT_HELP "\n"
     "  steptape timeline --step 7 -o step7.json out\n"
     "  steptape timeline --view scope -o modules.json out\n",
-    OPTIONS_OF_READERS | OPTION_STEP | OPTION_OUTPUT | OPTION_VIEW | OPTION_VIEW_KIND,
-    timeline,
+    .run = timeline,
+    .options = OPTION_TABLE(VIEW_OPTIONS, OUTPUT_OPTION, JSON_OPTION, STEP_OPTION, INPUT_OPTIONS,
+                            VIEW_KIND_OPTION),
 };

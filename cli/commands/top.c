@@ -14,6 +14,11 @@
 #define CLEAR_SCREEN "\033[H\033[2J"
 #define SECOND_NS INT64_C(1000000000)
 
+struct top_options {
+    bool once;
+    const char *interval;
+};
+
 enum {
     JOB_GOES_ON = 3
 };
@@ -116,20 +121,19 @@ static int refresh(struct watch *watch)
 
 static int top(const struct options *options)
 {
+    const struct top_options *own = options->own;
     int64_t interval = SECOND_NS;
-    if (options->interval &&
-        (!decimal_parse(options->interval, strlen(options->interval), 9, &interval) ||
-         interval < SECOND_NS / 10))
-        return command_fail("--interval takes seconds, from 0.1 up, not \"%s\"", options->interval);
-    if (options->interval && options->csv)
+    if (own->interval && (!decimal_parse(own->interval, strlen(own->interval), 9, &interval) ||
+                          interval < SECOND_NS / 10))
+        return command_fail("--interval takes seconds, from 0.1 up, not \"%s\"", own->interval);
+    if (own->interval && options->csv)
         return command_fail("--csv prints one table, so it does not go with --interval");
     char *run_folder = command_run_folder(options);
     if (!run_folder)
         return EXIT_BAD_USAGE;
     struct watch watch = {options, run_folder, .reading = reduce_defaults,
-                          .is_once =
-                              options->once || options->csv ||
-                              (!options->interval && (options->json || !isatty(STDOUT_FILENO)))};
+                          .is_once = own->once || options->csv ||
+                                     (!own->interval && (options->json || !isatty(STDOUT_FILENO)))};
     watch.reading.needs_no_old_rows = true;
     int status;
     while ((status = refresh(&watch)) == JOB_GOES_ON)
@@ -155,6 +159,9 @@ const struct command top_command = {
     "./steptape-out.\n\n"
     "  steptape top out\n"
     "  steptape top --once --json out\n",
-    OPTION_JSON | OPTION_PROCESS | OPTION_WATCHING | OPTION_CSV,
-    top,
+    .run = top,
+    .options = OPTION_TABLE(JSON_OPTION, CSV_OPTION, PROCESS_OPTIONS,
+                            OWN_OPTION("once", top_options, once),
+                            OWN_OPTION("interval", top_options, interval)),
+    .own_size = sizeof(struct top_options),
 };

@@ -14,13 +14,6 @@ enum {
     MAIN_LINES = 4 /* the first of those below */
 };
 
-/* None of these starts a process, or writes anything but its -o and a missing digest. */
-static const struct command *const readers[] = {
-    &summary_command,  &advise_command, &steps_command,  &show_command,
-    &memory_command,   &path_command,   &ranks_command,  &diff_command,
-    &timeline_command, &export_command, &report_command,
-};
-
 static const char *const lines[] = {
     "summary --json",
     "report -o out",
@@ -95,14 +88,11 @@ static void check_plain(const char *line, const struct output *output)
 
 static int run_words(const char *line, char **words, int count)
 {
-    const struct command *const *command = readers;
-    while (strcmp((*command)->name, words[0]) != 0)
-        command++;
     struct output out, errors;
     stdout = capture(&out, stdout);
     stderr = capture(&errors, stderr);
     optind = 0;
-    int status = command_main(*command, count, words);
+    int status = command_main(command_named(words[0]), count, words);
     stdout = release(&out, stdout);
     stderr = release(&errors, stderr);
 

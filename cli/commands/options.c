@@ -1,0 +1,179 @@
+#include "cli/commands/options.h"
+
+#include "cli/commands/suggestion.h"
+#include "cli/format/failure.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+
+/* getopt gives one of these plus an index into the command's table, or into view_options.c's. */
+enum {
+    FIRST_OF_TABLE = 256,
+    FIRST_OF_VIEWS = 512,
+};
+
+static const struct option_spec *find_option(const struct command *command, const char *name)
+{
+    for (const struct option_spec *spec = command->options; spec && spec->name; spec++) {
+        if (strcmp(spec->name, name) == 0)
+            return spec;
+    }
+    return NULL;
+}
+
+bool command_takes(const struct command *command, const char *option)
+{
+    return find_option(command, option);
+}
+
+static void *member_of(struct options *options, const struct option_spec *spec)
+{
+    return (spec->is_own ? (char *)options->own : (char *)options) + spec->offset;
+}
+
+static bool parse_number(const char *option, const char *text, int64_t lowest, int64_t *number)
+{
+    char *end;
+    errno = 0;
+    *number = strtoll(text, &end, 10);
+    if (end != text && !*end && !errno && *number >= lowest)
+        return true;
+    command_fail("--%s takes a whole number from 0 up, not \"%s\"", option, text);
+    return false;
+}
+
+static void set_variable(const char *option, const char *value)
+{
+    char *name = must_format("STEPTAPE_%s", option);
+    for (char *c = name; *c; c++)
+        *c = *c == '-' ? '_' : (char)toupper(*c);
+    setenv(name, value, true);
+    free(name);
+}
+
+static bool set_option(struct options *options, const struct option_spec *spec, const char *value)
+{
+    struct error error;
+    if (spec->check && spec->check(value, &error)) {
+        command_fail("%s", error.text);
+        return false;
+    }
+    if (spec->kind == OPTION_NUMBER)
+        return parse_number(spec->name, value, spec->lowest, member_of(options, spec));
+    if (spec->kind == OPTION_FLAG)
+        *(bool *)member_of(options, spec) = true;
+    else if (spec->kind == OPTION_TEXT)
+        *(const char **)member_of(options, spec) = value;
+    else
+        set_variable(spec->name, spec->kind == OPTION_VARIABLE ? value : "1");
+    return true;
+}
+
+/* Returns getopt's list as an array, which the caller frees. The first exact match counts. */
+static struct option *list_options(const struct command *command,
+                                   const struct command *const *others)
+{
+    struct option *list = NULL;
+    arrput(list, ((struct option){"help", no_argument, NULL, 'h'}));
+    for (const struct option_spec *spec = command->options; spec && spec->name; spec++) {
+        bool is_flag = spec->kind == OPTION_FLAG || spec->kind == OPTION_VARIABLE_FLAG;
+        for (int i = 0; spec->kind == OPTION_VIEW_GROUP && i < VIEW_OPTION_COUNT; i++)
+            arrput(list, view_option_at(i, FIRST_OF_VIEWS + i));
+        if (spec->kind != OPTION_VIEW_GROUP)
+            arrput(list, ((struct option){spec->name, is_flag ? no_argument : required_argument,
+                                          NULL, FIRST_OF_TABLE + (int)(spec - command->options)}));
+    }
+    for (; *others; others++) {
+        for (const struct option_spec *spec = (*others)->options; spec && spec->name; spec++) {
+            if (spec->kind != OPTION_VIEW_GROUP && !command_takes(command, spec->name))
+                arrput(list, ((struct option){spec->name, no_argument, NULL, '?'}));
+        }
+    }
+    arrput(list, (struct option){0});
+    return list;
+}
+
+/* tfprof spells its options with underscores. */
+static void accept_underscores(char **arguments)
+{
+    for (; *arguments && strcmp(*arguments, "--") != 0; arguments++) {
+        for (char *c = *arguments; strncmp(*arguments, "--", 2) == 0 && *c && *c != '='; c++)
+            *c = *c == '_' ? '-' : *c;
+    }
+}
+
+static int refuse_option(const struct command *command, const struct option *accepted,
+                         const char *argument)
+{
+    struct label name = text_label("%.*s", (int)strcspn(argument + 2, "="), argument + 2);
+    struct suggestion suggestion = {.typed = name.text};
+    for (; accepted->name; accepted++) {
+        if (accepted->val != '?')
+            suggestion_offer(&suggestion, accepted->name);
+    }
+    if (suggestion.best && strcmp(suggestion.best, name.text) == 0)
+        return command_fail("--%s takes no value", name.text);
+    struct label help = text_label("; see `steptape %s --help`", command->name);
+    return command_fail("%s has no option %s%s", command->name, argument,
+                        suggestion_text(&suggestion, "--", help.text).text);
+}
+
+/* Takes what getopt has returned, and gives an exit status. */
+static int take_option(struct options *options, const struct command *command,
+                       const struct option *accepted, int letter, const char *argument)
+{
+    struct error error;
+    if (letter == ':')
+        return command_fail("%s needs a value", argument);
+    if (letter == '?' && optopt && optopt < FIRST_OF_TABLE && optopt != '?' && optopt != 'h')
+        return command_fail("%s has no option -%c; see `steptape %s --help`", command->name, optopt,
+                            command->name);
+    if (letter == '?')
+        return refuse_option(command, accepted, argument);
+    if (letter >= FIRST_OF_VIEWS)
+        return view_option_set(&options->request, letter - FIRST_OF_VIEWS, optarg, &error)
+                   ? command_fail("%s", error.text)
+                   : EXIT_DONE;
+    const struct option_spec *spec =
+        letter == 'o' ? find_option(command, "output") : &command->options[letter - FIRST_OF_TABLE];
+    return set_option(options, spec, optarg) ? EXIT_DONE : EXIT_BAD_USAGE;
+}
+
+enum parse_result options_parse(struct options *options, const struct command *command,
+                                const struct command *const *others, int argc, char **argv)
+{
+    *options =
+        (struct options){.step = NONE,
+                         .rank = NONE,
+                         .pid = NONE,
+                         .request.options = view_defaults,
+                         .own = command->own_size ? must_calloc(1, command->own_size) : NULL};
+    for (const struct option_spec *spec = command->options; spec && spec->name; spec++) {
+        if (spec->kind == OPTION_NUMBER)
+            *(int64_t *)member_of(options, spec) = NONE;
+    }
+    if (command_takes(command, "graph"))
+        accept_underscores(argv);
+    struct label letters = text_label("%s:h%s", command->runs_a_program ? "+" : "",
+                                      command_takes(command, "output") ? "o:" : "");
+    struct option *accepted = list_options(command, others);
+    int letter, status = EXIT_DONE;
+    while (!status && (letter = getopt_long(argc, argv, letters.text, accepted, NULL)) != -1 &&
+           letter != 'h')
+        status = take_option(options, command, accepted, letter, argv[optind - 1]);
+    arrfree(accepted);
+    if (letter == 'h')
+        return WANTS_HELP;
+    if (!status && options->json && options->csv)
+        status = command_fail("choose one of --json and --csv");
+    options->operands = argv + optind;
+    options->operand_count = argc - optind;
+    return status ? REFUSED : PARSED;
+}
+
+void options_free(struct options *options)
+{
+    view_request_free(&options->request);
+    free(options->own);
+}
