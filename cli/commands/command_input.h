@@ -6,7 +6,7 @@
 #define CLI_COMMANDS_COMMAND_INPUT_H
 
 #include "cli/commands/options.h"
-#include "profile/inputs/input.h"
+#include "cli/input/input.h"
 
 #define INPUT_HELP                                                                                 \
     "\nINPUT is a run folder, PyTorch profiler traces, a tfprof profile, a TensorFlow memory "     \

@@ -2,7 +2,7 @@
 
 #include "cli/format/shell_word.h"
 #include "cli/format/text.h"
-#include "profile/inputs/input.h"
+#include "cli/input/input.h"
 #include "tape/folder.h"
 #include "tape/rings.h"
 #include "tape/summary.h"

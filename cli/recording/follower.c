@@ -1,8 +1,8 @@
 #include "cli/recording/follower.h"
 
+#include "cli/input/input.h"
 #include "cli/recording/earlier_runs.h"
 #include "cli/recording/results.h"
-#include "profile/inputs/input.h"
 #include "tape/allowance.h"
 #include "tape/folder.h"
 #include "tape/rank.h"

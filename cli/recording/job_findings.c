@@ -1,6 +1,6 @@
 #include "cli/recording/job_findings.h"
 
-#include "profile/inputs/input.h"
+#include "cli/input/input.h"
 #include "profile/inputs/tape/tape_input.h"
 
 enum {

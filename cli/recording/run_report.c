@@ -1,9 +1,9 @@
 #include "cli/recording/run_report.h"
 
+#include "cli/input/input.h"
 #include "cli/recording/manifest.h"
 #include "cli/recording/result_files.h"
 #include "cli/report/report.h"
-#include "profile/inputs/input.h"
 #include "tape/folder.h"
 
 enum {

@@ -1,6 +1,7 @@
 #include "cli/report/report.h"
 
 #include "cli/format/shell_word.h"
+#include "cli/input/input.h"
 #include "cli/report/html.h"
 #include "cli/report/sections.h"
 #include "cli/views/caveats.h"
@@ -10,7 +11,6 @@
 #include "cli/views/run_times.h"
 #include "cli/views/summary.h"
 #include "cli/views/verdict.h"
-#include "profile/inputs/input.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -3,7 +3,7 @@
 #define CLI_VIEWS_STEPS_H
 
 #include "cli/format/json.h"
-#include "profile/inputs/input.h"
+#include "cli/input/input.h"
 
 void steps_print_text(const struct input *input, bool is_split);
 void steps_print_json(const struct input *input);

@@ -3,8 +3,8 @@
 #define CLI_VIEWS_SUMMARY_H
 
 #include "cli/format/json.h"
+#include "cli/input/input.h"
 #include "profile/analysis/findings/findings.h"
-#include "profile/inputs/input.h"
 
 #include <stdio.h>
 

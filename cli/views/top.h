@@ -2,7 +2,7 @@
 #ifndef CLI_VIEWS_TOP_H
 #define CLI_VIEWS_TOP_H
 
-#include "profile/inputs/input.h"
+#include "cli/input/input.h"
 
 /* These print on stdout. The input has at least one process. */
 void top_print_text(const struct input *input);

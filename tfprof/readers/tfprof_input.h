@@ -2,7 +2,7 @@
 #ifndef TFPROF_READERS_TFPROF_INPUT_H
 #define TFPROF_READERS_TFPROF_INPUT_H
 
-#include "profile/inputs/input.h"
+#include "cli/input/input.h"
 #include "tfprof/readers/tfprof_files.h"
 
 /* Adds it to the array, or returns false if it is no such file. */

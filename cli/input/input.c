@@ -1,4 +1,4 @@
-#include "profile/inputs/input.h"
+#include "cli/input/input.h"
 
 #include "profile/analysis/main_process.h"
 #include "profile/base/decimal.h"

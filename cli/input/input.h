@@ -1,6 +1,6 @@
 /* INPUT: runs, tapes, other profilers' files, and folders of those, recognised by content. */
-#ifndef PROFILE_INPUTS_INPUT_H
-#define PROFILE_INPUTS_INPUT_H
+#ifndef CLI_INPUT_INPUT_H
+#define CLI_INPUT_INPUT_H
 
 #include "profile/base/error.h"
 #include "profile/inputs/io/paths.h"
