@@ -46,6 +46,7 @@ find_dependency_library(pcre2 pcre2.h pcre2-8 libpcre2-dev pcre2-devel)
 find_dependency_library(protobuf-c protobuf-c/protobuf-c.h protobuf-c libprotobuf-c-dev
                         protobuf-c-devel)
 find_dependency_library(stb stb/stb_ds.h "" libstb-dev stb_ds-devel)
+find_dependency_library(utf8proc utf8proc.h utf8proc libutf8proc-dev utf8proc-devel)
 find_dependency_library(xxhash xxhash.h "" libxxhash-dev xxhash-devel)
 find_dependency_library(zlib zlib.h z zlib1g-dev zlib-devel)
 find_dependency_library(zstd zstd.h zstd libzstd-dev libzstd-devel)

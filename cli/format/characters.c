@@ -1,28 +1,21 @@
 #include "cli/format/characters.h"
 
 #include "profile/base/containers.h"
-#include "profile/base/strings.h"
 
-#include <locale.h>
-#include <wchar.h>
+#include <utf8proc.h>
 
 enum {
-    LONGEST_CHARACTER = 4,
     REPLACEMENT_CHARACTER = 0xfffd
 };
 
 struct character character_at(const char *text)
 {
-    const uint8_t *bytes = (const uint8_t *)text;
-    if (*bytes < 0x80)
-        return (struct character){*bytes, 1, true};
-    int length = (int)utf8_character_length(bytes, strnlen(text, LONGEST_CHARACTER));
-    if (!length)
-        return (struct character){REPLACEMENT_CHARACTER, 1, false};
-    uint32_t point = *bytes & 0x7fU >> length;
-    for (int i = 1; i < length; i++)
-        point = point << 6 | (bytes[i] & 0x3f);
-    return (struct character){point, length, true};
+    if ((uint8_t)*text < 0x80)
+        return (struct character){*text, 1, true};
+    int32_t point;
+    int length = (int)utf8proc_iterate((const uint8_t *)text, -1, &point);
+    return length > 0 ? (struct character){point, length, true}
+                      : (struct character){REPLACEMENT_CHARACTER, 1, false};
 }
 
 bool character_is_safe(struct character character)
@@ -44,24 +37,9 @@ bool character_is_safe(struct character character)
     return character.is_valid;
 }
 
-/* Not setlocale(): names are UTF-8 whatever the user's locale is, and regexes must not change. */
-static locale_t unicode_locale(void)
-{
-    static const char *const names[] = {"C.UTF-8", "en_US.UTF-8", "", "C"};
-    static locale_t locale;
-    for (size_t i = 0; !locale && i < COUNT_OF(names); i++)
-        locale = newlocale(LC_CTYPE_MASK, names[i], (locale_t)0);
-    return locale;
-}
-
 int character_width(struct character character)
 {
-    if (character.point < 0x80)
-        return 1;
-    locale_t before = uselocale(unicode_locale());
-    int width = wcwidth((wchar_t)character.point);
-    uselocale(before);
-    return width < 0 ? 1 : width;
+    return character.point < 0x80 ? 1 : utf8proc_charwidth((int32_t)character.point);
 }
 
 int characters_width(const char *text, const char *end)

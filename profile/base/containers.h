@@ -28,6 +28,12 @@ void must_append(char **text, const char *format, ...) __attribute__((format(pri
 /* For comparison functions: -1, 0 or 1. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* Compares two int64_t, or two structs that start with one, for array_sort() or bsearch(). */
+static inline int compare_int64(const void *a, const void *b)
+{
+    return ORDER(*(const int64_t *)a, *(const int64_t *)b);
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator. */
 /* `item` points at each element in turn. The array must not grow meanwhile. */
 #define array_for_each(item, array)                                                                \

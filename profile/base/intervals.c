@@ -14,11 +14,6 @@ void intervals_add(struct intervals *intervals, int64_t start, int64_t end)
         arrput(intervals->pending, ((struct interval){start, end}));
 }
 
-static int by_start(const void *a, const void *b)
-{
-    return ORDER(((const struct interval *)a)->start, ((const struct interval *)b)->start);
-}
-
 /* Leaves disjoint intervals in order, less those that end by `fold_until`. */
 static void merge(struct intervals *intervals, int64_t fold_until)
 {
@@ -26,7 +21,7 @@ static void merge(struct intervals *intervals, int64_t fold_until)
     if (arrlen(pending) >= SMALLEST_MERGE)
         array_sort_by_key(pending);
     else
-        array_sort(pending, by_start);
+        array_sort(pending, compare_int64);
     int64_t kept = 0;
     for (int64_t i = 0; i < arrlen(pending);) {
         struct interval joined = pending[i++];

@@ -20,23 +20,18 @@ enum {
     GREAT_SPIKE_PERCENT = 5,
 };
 
-static int ascending(const void *a, const void *b)
-{
-    return ORDER(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 int64_t median_of(int64_t *values)
 {
     if (!arrlen(values))
         return 0;
-    array_sort(values, ascending);
+    array_sort(values, compare_int64);
     int64_t low = values[(arrlen(values) - 1) / 2], high = values[arrlen(values) / 2];
     return low + (high - low) / 2;
 }
 
 int64_t lower_quartile_of(int64_t *values)
 {
-    array_sort(values, ascending);
+    array_sort(values, compare_int64);
     return arrlen(values) ? values[(arrlen(values) - 1) / 4] : 0;
 }
 
@@ -51,7 +46,7 @@ int64_t samples_count(const struct sample *samples)
 int64_t samples_value_at(struct sample *samples, int64_t place)
 {
     _Static_assert(offsetof(struct sample, value) == 0, "they sort as their values do");
-    array_sort(samples, ascending);
+    array_sort(samples, compare_int64);
     array_for_each (sample, samples) {
         if ((place -= sample->count) < 0)
             return sample->value;

@@ -2,24 +2,9 @@
 
 #include "profile/base/containers.h"
 
-#define REPLACEMENT "\xef\xbf\xbd"
+#include <utf8proc.h>
 
-size_t utf8_character_length(const uint8_t *text, size_t available)
-{
-    uint8_t lead = text[0];
-    if (lead < 0x80)
-        return lead != 0;
-    size_t length = lead < 0xc2 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : lead < 0xf5 ? 4 : 0;
-    if (!length || length > available)
-        return 0;
-    uint8_t low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    uint8_t high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-    for (size_t i = 1; i < length; i++, low = 0x80, high = 0xbf) {
-        if (text[i] < low || text[i] > high)
-            return 0;
-    }
-    return length;
-}
+#define REPLACEMENT "\xef\xbf\xbd"
 
 /* Returns whether all of it fitted. */
 static bool copy_as_utf8(char *out, const char *text, size_t length)
@@ -31,9 +16,12 @@ static bool copy_as_utf8(char *out, const char *text, size_t length)
             *out++ = text[i++];
             continue;
         }
-        size_t size = utf8_character_length((const uint8_t *)text + i, length - i);
-        out = size ? mempcpy(out, text + i, size) : stpcpy(out, REPLACEMENT);
-        i += size ? size : 1;
+        int32_t point;
+        ptrdiff_t size =
+            utf8proc_iterate((const uint8_t *)text + i, (ptrdiff_t)(length - i), &point);
+        /* A zero byte would end the string, so it is replaced like an invalid one. */
+        out = point > 0 ? mempcpy(out, text + i, size) : stpcpy(out, REPLACEMENT);
+        i += point > 0 ? size : 1;
     }
     *out = '\0';
     return i == length;

@@ -35,7 +35,4 @@ int64_t strings_count(const struct strings *strings);
 
 void strings_free(struct strings *strings);
 
-/* The length of the well-formed character that starts `text` (RFC 3629), or 0. */
-size_t utf8_character_length(const uint8_t *text, size_t available);
-
 #endif

@@ -3,6 +3,8 @@
 #include "profile/base/containers.h"
 #include "profile/inputs/io/input_limits.h"
 
+#include <utf8proc.h>
+
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
 enum {
@@ -97,12 +99,7 @@ static char *put_code_point(char *out, const char **in)
     } else if (point >> 11 == 0xd800 >> 11) {
         point = 0xfffd;
     }
-    static const uint8_t sync_waits[] = {0, 0xc0, 0xe0, 0xf0};
-    int trailing = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    *out++ = (char)(sync_waits[trailing] | point >> 6 * trailing);
-    while (trailing--)
-        *out++ = (char)(0x80 | (point >> 6 * trailing & 0x3f));
-    return out;
+    return out + utf8proc_encode_char((int32_t)point, (uint8_t *)out);
 }
 
 static const char escaped[] = "\"\\/bfnrt", meant[] = "\"\\/\b\f\n\r\t";
