@@ -1,60 +1,98 @@
 #include "cli/format/columns.h"
 
-#include "profile/base/containers.h"
+enum form {
+    TABLE,
+    CSV,
+    JSON,
+    SERIES,
+};
 
+/* One column's value in one row. */
 struct cell {
+    const struct column *column;
+    const char *row;
     bool is_known;
     int64_t number, whole;
-    const char *text;
+    const char *pointer; /* This is the text, the array or the group's struct. */
 };
 
 static struct cell cell_of(const struct column *column, const void *row)
 {
-    struct cell cell = {0};
+    struct cell cell = {column, .row = row};
     if (!row)
         return cell;
-    const char *bytes = row;
-    if (column->unit == UNIT_TEXT) {
-        memcpy((void *)&cell.text, bytes + column->member, sizeof(cell.text));
-        cell.is_known = cell.text && *cell.text;
+    const char *member = cell.row + column->member;
+    bool is_text = column->unit == UNIT_TEXT && !column->separator;
+    if (column->unit == UNIT_GROUP || is_text || column->separator) {
+        cell.pointer = member;
+        if (column->unit == UNIT_GROUP ? column->is_pointer : column->size != sizeof(struct label))
+            memcpy((void *)&cell.pointer, member, sizeof(cell.pointer));
+        cell.is_known = is_text ? cell.pointer && (*cell.pointer || column->is_always_known)
+                                : cell.pointer || column->is_always_known;
         return cell;
     }
-    memcpy(&cell.number, bytes + column->member, sizeof(cell.number));
-    cell.is_known = cell.number >= 0 || column->unit == UNIT_DEVICE ||
+    if (column->size == sizeof(bool))
+        cell.number = *(const bool *)member;
+    else
+        memcpy(&cell.number, member, sizeof(cell.number));
+    cell.is_known = cell.number >= 0 || column->is_always_known || column->unit == UNIT_DEVICE ||
                     (column->is_change && cell.number != INT64_MIN);
     if (column->unit == UNIT_SHARE) {
-        memcpy(&cell.whole, bytes + column->whole, sizeof(cell.whole));
+        memcpy(&cell.whole, cell.row + column->whole, sizeof(cell.whole));
         cell.is_known &= cell.whole > 0;
     }
     return cell;
 }
 
+static int64_t element_count(struct cell array)
+{
+    return arrlen(array.pointer);
+}
+
+/* Numbers and strings both take eight bytes in an array. */
+static struct cell element_of(struct cell array, int64_t index)
+{
+    struct column plain = {.unit = array.column->unit, .is_always_known = true};
+    struct cell element = cell_of(&plain, array.pointer + index * sizeof(int64_t));
+    element.column = array.column;
+    return element;
+}
+
 static bool is_column(const struct column *column)
 {
-    return column->key || column->heading;
+    return column && (column->key || column->heading || column->unit == UNIT_GROUP);
 }
 
-static bool is_in_csv(const struct column *column)
+static bool is_in(const struct column *column, enum form form)
 {
-    return column->key && column->data != ONLY_IN_JSON;
+    bool is_group = column->unit == UNIT_GROUP;
+    if (form == TABLE)
+        return column->heading || is_group;
+    return (column->key || is_group) &&
+           (column->data == IN_JSON_AND_CSV || (column->data == ONLY_IN_CSV && form == CSV) ||
+            (column->data == ONLY_IN_JSON && form == JSON));
 }
 
-static bool is_in_json(const struct column *column)
-{
-    return column->key && column->data != ONLY_IN_CSV;
-}
-
-void columns_add_headings(struct table *table, const struct column *columns)
+/* Visits the cells that a form has, in order, and those of groups among them. */
+static void visit_cells(const struct column *columns, const void *row, enum form form,
+                        void (*visit)(void *target, struct cell cell), void *target)
 {
     for (const struct column *column = columns; is_column(column); column++) {
-        if (column->heading)
-            table_add(table, column->heading);
+        if (is_in(column, form) && column->unit == UNIT_GROUP)
+            visit_cells(column->group, cell_of(column, row).pointer, form, visit, target);
+        else if (is_in(column, form))
+            visit(target, cell_of(column, row));
     }
 }
 
-static struct short_text text_of(enum unit unit, struct cell cell)
+static const void *row_at(struct rows rows, int64_t index)
 {
-    switch (unit) {
+    return (const char *)rows.first + index * rows.size;
+}
+
+static struct short_text number_text(struct cell cell)
+{
+    switch (cell.column->unit) {
     case UNIT_TIME:
         return text_time(cell.number);
     case UNIT_BYTES:
@@ -71,92 +109,202 @@ static struct short_text text_of(enum unit unit, struct cell cell)
     }
 }
 
+/* The caller frees this text and the next. */
+static char *joined_text(struct cell array)
+{
+    char *text = must_format("%s", "");
+    for (int64_t i = 0; i < element_count(array); i++) {
+        struct cell element = element_of(array, i);
+        must_append(&text, "%s%s", i ? array.column->separator : "",
+                    element.pointer ? element.pointer : number_text(element).text);
+    }
+    return text;
+}
+
+static char *table_text(struct cell cell)
+{
+    const struct column *column = cell.column;
+    if (column->text && cell.row)
+        return must_format("%s", column->text(cell.row).text);
+    if (!cell.is_known && column->unknown)
+        return must_format("%s", column->unknown);
+    if (!cell.is_known)
+        return must_format("%s", column->unit == UNIT_TEXT ? "" : "-");
+    if (column->separator)
+        return joined_text(cell);
+    return must_format("%s%s%s", column->prefix ? column->prefix(cell.row) : "",
+                       column->is_change && cell.number > 0 ? "+" : "",
+                       cell.pointer ? cell.pointer : number_text(cell).text);
+}
+
+static void add_heading(void *table, struct cell cell)
+{
+    table_add(table, cell.column->heading);
+}
+
+void columns_add_headings(struct table *table, const struct column *columns)
+{
+    visit_cells(columns, NULL, TABLE, add_heading, table);
+}
+
+static void add_cell(void *table, struct cell cell)
+{
+    table_take(table, table_text(cell));
+}
+
 void columns_add_cells(struct table *table, const struct column *columns, const void *row)
 {
-    for (const struct column *column = columns; is_column(column); column++) {
-        if (!column->heading)
-            continue;
-        struct cell cell = cell_of(column, row);
-        if (column->unit == UNIT_TEXT) {
-            table_add(table, cell.is_known ? cell.text : "");
-            continue;
-        }
-        char text[2 * sizeof(struct short_text)] = "-";
-        if (cell.is_known)
-            snprintf(text, sizeof(text), "%s%s%s", column->prefix ? column->prefix(row) : "",
-                     column->is_change && cell.number > 0 ? "+" : "",
-                     text_of(column->unit, cell).text);
-        table_add(table, text);
+    visit_cells(columns, row, TABLE, add_cell, table);
+}
+
+void columns_print_table(FILE *out, const struct column *columns, struct rows rows)
+{
+    struct table table = {.ends_with_name = true};
+    table_start_row(&table);
+    columns_add_headings(&table, columns);
+    for (int64_t i = 0; i < rows.count; i++) {
+        table_start_row(&table);
+        columns_add_cells(&table, columns, row_at(rows, i));
     }
+    table_print(&table, out);
+}
+
+static void print_line(void *out, struct cell cell)
+{
+    char *text = table_text(cell);
+    if (cell.is_known)
+        text_line(out, "%s: %s", cell.column->heading, text);
+    free(text);
+}
+
+void columns_print_lines(FILE *out, const struct column *columns, const void *row)
+{
+    visit_cells(columns, row, TABLE, print_line, out);
 }
 
 void columns_csv_heading(struct csv *csv, const char *prefix, const struct column *columns)
 {
     for (const struct column *column = columns; is_column(column); column++) {
-        if (is_in_csv(column))
+        if (is_in(column, CSV) && column->unit == UNIT_GROUP)
+            columns_csv_heading(
+                csv, column->key ? text_label("%s%s_", prefix, column->key).text : prefix,
+                column->group);
+        else if (is_in(column, CSV))
             csv_text(csv, text_label("%s%s", prefix, column->key).text);
     }
 }
 
-void columns_csv(struct csv *csv, const struct column *columns, const void *row)
+static void add_field(void *csv, struct cell cell)
 {
-    for (const struct column *column = columns; is_column(column); column++) {
-        if (!is_in_csv(column))
-            continue;
-        struct cell cell = cell_of(column, row);
-        if (!cell.is_known)
-            csv_if_known(csv, -1);
-        else if (column->unit == UNIT_TEXT)
-            csv_text(csv, cell.text);
-        else if (column->unit == UNIT_GPU || column->unit == UNIT_DEVICE)
-            csv_device(csv, cell.number);
-        else if (column->unit == UNIT_FLAG)
-            csv_flag(csv, cell.number != 0);
-        else if (column->unit == UNIT_SHARE)
-            csv_text(csv, text_label("%.6f", (double)cell.number / (double)cell.whole).text);
-        else
-            csv_integer(csv, cell.number);
-    }
+    enum unit unit = cell.column->unit;
+    char *joined = cell.column->separator ? joined_text(cell) : NULL;
+    if (!cell.is_known)
+        csv_field(csv, "");
+    else if (joined || unit == UNIT_TEXT)
+        csv_text(csv, joined ? joined : cell.pointer);
+    else if (unit == UNIT_GPU || unit == UNIT_DEVICE)
+        csv_field(csv, text_device(cell.number).text);
+    else if (unit == UNIT_FLAG)
+        csv_field(csv, cell.number ? "true" : "false");
+    else if (unit == UNIT_SHARE)
+        csv_text(csv, text_label("%.6f", (double)cell.number / (double)cell.whole).text);
+    else
+        csv_integer(csv, cell.number);
+    free(joined);
 }
 
-static cJSON *json_of(const struct column *column, const void *row)
+void columns_csv(struct csv *csv, const struct column *columns, const void *row)
 {
-    struct cell cell = cell_of(column, row);
-    if (!cell.is_known)
-        return cJSON_CreateNull();
-    switch (column->unit) {
+    visit_cells(columns, row, CSV, add_field, csv);
+}
+
+static cJSON *value_json(struct cell cell)
+{
+    switch (cell.column->unit) {
     case UNIT_TEXT:
-        return cJSON_CreateString(cell.text);
+        return cJSON_CreateString(cell.pointer);
     case UNIT_FLAG:
         return cJSON_CreateBool(cell.number != 0);
     case UNIT_SHARE:
         return cJSON_CreateNumber((double)cell.number / (double)cell.whole);
+    case UNIT_GROUP:
+        return columns_json(cJSON_CreateObject(), cell.column->group, cell.pointer);
     default:
         return json_integer(cell.number);
     }
 }
 
+static cJSON *cell_json(struct cell cell)
+{
+    if (!cell.is_known)
+        return cJSON_CreateNull();
+    if (!cell.column->separator)
+        return value_json(cell);
+    cJSON *array = cJSON_CreateArray();
+    for (int64_t i = 0; i < element_count(cell); i++)
+        cJSON_AddItemToArray(array, value_json(element_of(cell, i)));
+    return array;
+}
+
 cJSON *columns_json(cJSON *object, const struct column *columns, const void *row)
 {
     for (const struct column *column = columns; is_column(column); column++) {
-        if (is_in_json(column))
-            cJSON_AddItemToObject(object, column->key, json_of(column, row));
+        if (is_in(column, JSON) && column->key)
+            cJSON_AddItemToObject(object, column->key, cell_json(cell_of(column, row)));
+        else if (is_in(column, JSON))
+            columns_json(object, column->group, cell_of(column, row).pointer);
     }
     return object;
 }
 
-void columns_json_keys(cJSON *array, const struct column *columns)
+void columns_json_list(cJSON *object, const char *key, const struct column *columns,
+                       struct rows rows)
 {
-    for (const struct column *column = columns; is_column(column); column++) {
-        if (is_in_json(column))
-            cJSON_AddItemToArray(array, cJSON_CreateString(column->key));
-    }
+    cJSON *list = cJSON_AddArrayToObject(object, key);
+    for (int64_t i = 0; i < rows.count; i++)
+        columns_json(json_append_object(list), columns, row_at(rows, i));
 }
 
-void columns_json_values(cJSON *array, const struct column *columns, const void *row)
+static void add_key(void *array, struct cell cell)
 {
-    for (const struct column *column = columns; is_column(column); column++) {
-        if (is_in_json(column))
-            cJSON_AddItemToArray(array, json_of(column, row));
-    }
+    json_append_text(array, cell.column->key);
+}
+
+cJSON *columns_json_keys(const struct column *columns)
+{
+    cJSON *keys = cJSON_CreateArray();
+    visit_cells(columns, NULL, JSON, add_key, keys);
+    return keys;
+}
+
+static void add_value(void *array, struct cell cell)
+{
+    cJSON_AddItemToArray(array, cell_json(cell));
+}
+
+cJSON *columns_json_values(const struct column *columns, const void *row)
+{
+    cJSON *values = cJSON_CreateArray();
+    visit_cells(columns, row, JSON, add_value, values);
+    return values;
+}
+
+struct series {
+    cJSON *object;
+    struct rows rows;
+};
+
+/* The cell is the first row's, and each later row has its own one row further on. */
+static void add_series(void *target, struct cell first)
+{
+    const struct series *series = target;
+    struct numbers values = {0};
+    for (int64_t i = 0; i < series->rows.count; i++)
+        numbers_add(&values, cell_of(first.column, first.row + i * series->rows.size).number);
+    cJSON_AddItemToObject(series->object, first.column->key, numbers_take(&values));
+}
+
+void columns_json_series(cJSON *object, const struct column *columns, struct rows rows)
+{
+    visit_cells(columns, rows.first, SERIES, add_series, &(struct series){object, rows});
 }

@@ -1,5 +1,11 @@
-/* The one emitter of figures. An analysis returns a struct, a list of columns describes its
- * members, and these functions write it as a row of a table, of CSV or of JSON. */
+/* The one emitter of figures.
+ *
+ * An analysis returns a struct, and a list of columns describes its members. These functions write
+ * such a struct, called a row, as part of a table, of CSV or of JSON. A list can include other
+ * lists, so each output keeps its own order and still shares the list where new figures go.
+ *
+ * A row may always be NULL, and all its figures are then unknown. An unknown figure is "-" in a
+ * table, an empty field in CSV and null in JSON. */
 #ifndef CLI_FORMAT_COLUMNS_H
 #define CLI_FORMAT_COLUMNS_H
 
@@ -7,55 +13,92 @@
 #include "cli/format/json.h"
 #include "cli/format/table.h"
 #include "cli/format/text.h"
+#include "profile/base/containers.h"
 
 #include <stddef.h>
 
-/* Members are int64_t, and unknown if negative, unless it says otherwise here. */
+/* A member is an int64_t that is unknown if negative, unless its unit says otherwise. */
 enum unit {
     UNIT_COUNT,
     UNIT_TIME,
     UNIT_BYTES,
-    UNIT_SHARE,  /* of the member at `whole` */
-    UNIT_GPU,    /* a number in JSON, and otherwise such as "gpu:0" */
-    UNIT_DEVICE, /* the same, but -1 is the host */
-    UNIT_FLAG,
-    UNIT_TEXT, /* a const char *, unknown if it is NULL or empty */
+    UNIT_SHARE,  /* It is divided by the member at `whole`. */
+    UNIT_GPU,    /* JSON has its number, and the other forms have a name such as "gpu:0". */
+    UNIT_DEVICE, /* It is like UNIT_GPU, but -1 is the host. */
+    UNIT_FLAG,   /* It may also be a bool. */
+    UNIT_TEXT,   /* It is a string or a struct label, and is unknown if NULL or empty. */
+    UNIT_GROUP,  /* It is a struct, which the list at `group` describes. */
 };
 
-/* A list of them ends with one of zeros. */
+/* A list of columns ends with one that is all zeros. */
 struct column {
-    const char *key;     /* in JSON and CSV; NULL if it is only in tables */
-    const char *heading; /* NULL if it is in no table */
+    const char *key;     /* JSON and CSV leave out a column that has none. */
+    const char *heading; /* Tables leave out a column that has none. */
     enum unit unit;
-    size_t member, whole; /* offsets in the row */
+    size_t member, size, whole; /* The macros below fill these in. */
     enum {
         IN_JSON_AND_CSV,
         ONLY_IN_JSON,
         ONLY_IN_CSV,
     } data;
-    bool is_change; /* only INT64_MIN is unknown, and a table gives the sign */
-    /* If set, gives what a table puts before the figure, such as ">= " for a lower bound. */
-    const char *(*prefix)(const void *row);
+    bool is_always_known; /* A negative number, an empty text or an empty array is a value too. */
+    bool is_change;       /* Only INT64_MIN is unknown, and a table gives the sign. */
+    /* If this is set, the member is an array of the unit, which tables and CSV join with it. */
+    const char *separator;
+
+    /* A group with a key is an object in JSON, and in CSV its key goes before its members' keys. */
+    const struct column *group; /* NULL is an empty list. */
+    bool is_pointer;            /* The member points at the struct, and may be NULL. */
+
+    /* These change only what a table shows. */
+    const char *unknown;                    /* It stands in place of "-". */
+    const char *(*prefix)(const void *row); /* It gives such as ">= " for a lower bound. */
+    struct label (*text)(const void *row);  /* It gives the whole cell. */
 };
 
-#define MEMBER(type, name) .member = offsetof(struct type, name)
-#define SHARE(type, name, of)                                                                      \
-    UNIT_SHARE, .member = offsetof(struct type, name), .whole = offsetof(struct type, of)
+#define MEMBER(type, name)                                                                         \
+    .member = offsetof(struct type, name), .size = sizeof(((struct type *)0)->name)
+#define SHARE(type, name, of) UNIT_SHARE, MEMBER(type, name), .whole = offsetof(struct type, of)
+#define NAME(type, name) UNIT_TEXT, MEMBER(type, name), .is_always_known = true
+#define GROUP(type, name, list) UNIT_GROUP, MEMBER(type, name), .group = (list)
+/* This takes in another list that describes the same row. */
+#define INCLUDE(list) .unit = UNIT_GROUP, .group = (list)
 
-/* In all of these a NULL row has only unknown figures. They add to the row or object in hand, so
- * that one can be made of several structs. */
+/* These add to the row or the object in hand, so that one can be made of several structs. Each key
+ * of a CSV heading gets the prefix. columns_json() returns `object`. */
 void columns_add_headings(struct table *table, const struct column *columns);
 void columns_add_cells(struct table *table, const struct column *columns, const void *row);
-
-/* Each key gets the prefix. */
 void columns_csv_heading(struct csv *csv, const char *prefix, const struct column *columns);
 void columns_csv(struct csv *csv, const struct column *columns, const void *row);
-
-/* Returns `object`. */
 cJSON *columns_json(cJSON *object, const struct column *columns, const void *row);
 
-/* For thousands of rows: one array of the keys, and one of values for each row. */
-void columns_json_keys(cJSON *array, const struct column *columns);
-void columns_json_values(cJSON *array, const struct column *columns, const void *row);
+/* Prints "heading: figure" on a line of its own for each figure that is known. */
+void columns_print_lines(FILE *out, const struct column *columns, const void *row);
+
+/* ROWS() makes this of the first elements of an array, and ALL_ROWS() of all. */
+struct rows {
+    const void *first;
+    int64_t count;
+    size_t size;
+};
+
+#define ROWS(array, most) ((struct rows){(array), MIN(arrlen(array), (most)), sizeof(*(array))})
+#define ALL_ROWS(array) ROWS(array, INT64_MAX)
+
+/* Prints a whole table, whose last column is a name. */
+void columns_print_table(FILE *out, const struct column *columns, struct rows rows);
+
+/* Adds an array with an object for each row. */
+void columns_json_list(cJSON *object, const char *key, const struct column *columns,
+                       struct rows rows);
+
+/* The report has thousands of rows, and so has two forms that do not repeat the keys. The first is
+ * one array of keys, and one of values for each row. */
+cJSON *columns_json_keys(const struct column *columns);
+cJSON *columns_json_values(const struct column *columns, const void *row);
+
+/* The second, for charts, adds an array of all rows' values under each key. It takes only the
+ * columns that are IN_JSON_AND_CSV. They must be int64_t, and not lie behind a pointer. */
+void columns_json_series(cJSON *object, const struct column *columns, struct rows rows);
 
 #endif

@@ -8,7 +8,7 @@ enum {
     FULL_WIDTH_OFFSET = 0xfee0 /* from ASCII to the forms that East Asian spreadsheets also take */
 };
 
-static void put_field(struct csv *csv, const char *field)
+void csv_field(struct csv *csv, const char *field)
 {
     fprintf(csv->out, "%s%s", csv->is_in_row ? "," : "", field);
     csv->is_in_row = true;
@@ -31,7 +31,7 @@ void csv_text(struct csv *csv, const char *text)
     text_make_safe(safe);
     /* Some spreadsheets also divide fields at semicolons. */
     const char *quote = strpbrk(safe, ",\";") ? "\"" : "";
-    put_field(csv, quote);
+    csv_field(csv, quote);
     for (const char *c = safe; *c; c++) {
         if (*c == '"')
             fputc('"', csv->out);
@@ -49,12 +49,12 @@ void csv_texts(struct csv *csv, const char *const *texts)
 
 void csv_integer(struct csv *csv, int64_t value)
 {
-    put_field(csv, text_count(value).text);
+    csv_field(csv, text_count(value).text);
 }
 
 void csv_if_known(struct csv *csv, int64_t value)
 {
-    put_field(csv, value < 0 ? "" : text_count(value).text);
+    csv_field(csv, value < 0 ? "" : text_count(value).text);
 }
 
 void csv_each_if_known(struct csv *csv, const int64_t *values, size_t count)
@@ -65,12 +65,7 @@ void csv_each_if_known(struct csv *csv, const int64_t *values, size_t count)
 
 void csv_device(struct csv *csv, int64_t device)
 {
-    put_field(csv, text_device(device).text);
-}
-
-void csv_flag(struct csv *csv, bool value)
-{
-    put_field(csv, value ? "true" : "false");
+    csv_field(csv, text_device(device).text);
 }
 
 void csv_end_row(struct csv *csv)

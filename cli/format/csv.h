@@ -1,4 +1,7 @@
-/* One table as RFC 4180 has it, with exact numbers and whole names. */
+/* Writes one table as CSV (RFC 4180), with exact numbers and whole names.
+ *
+ * Zero a `struct csv` but for `out`, add a row's fields in order, and call csv_end_row(). The
+ * heading is a row like any other. Figures usually come here through columns.h. */
 #ifndef CLI_FORMAT_CSV_H
 #define CLI_FORMAT_CSV_H
 
@@ -11,7 +14,11 @@ struct csv {
     bool is_in_row;
 };
 
-/* Made safe as for a terminal. What a spreadsheet would take for a formula gets a leading '. */
+/* The field is written as it is, so it must not be a text from the job. */
+void csv_field(struct csv *csv, const char *field);
+
+/* The text is quoted if need be, and made safe for a terminal. One that a spreadsheet would take
+ * for a formula gets a leading apostrophe. */
 void csv_text(struct csv *csv, const char *text);
 
 #define CSV_TEXTS(csv, ...) csv_texts(csv, (const char *[]){__VA_ARGS__, NULL})
@@ -19,18 +26,14 @@ void csv_texts(struct csv *csv, const char *const *texts);
 
 void csv_integer(struct csv *csv, int64_t value);
 
-/* Empty for a negative number. */
+/* These leave the field empty for a negative number. */
 void csv_if_known(struct csv *csv, int64_t value);
-
 #define CSV_IF_KNOWN(csv, ...)                                                                     \
     csv_each_if_known(csv, (const int64_t[]){__VA_ARGS__},                                         \
                       sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
 void csv_each_if_known(struct csv *csv, const int64_t *values, size_t count);
 
-/* As "gpu:0". */
 void csv_device(struct csv *csv, int64_t device);
-
-void csv_flag(struct csv *csv, bool value);
 void csv_end_row(struct csv *csv);
 
 #endif

@@ -42,11 +42,35 @@ void json_add_text(cJSON *object, const char *key, const char *text)
     cJSON_AddItemToObject(object, key, *text ? cJSON_CreateString(text) : cJSON_CreateNull());
 }
 
+void json_append_text(cJSON *array, const char *text)
+{
+    cJSON_AddItemToArray(array, cJSON_CreateString(text));
+}
+
 cJSON *json_append_object(cJSON *array)
 {
     cJSON *object = cJSON_CreateObject();
     cJSON_AddItemToArray(array, object);
     return object;
+}
+
+void numbers_add(struct numbers *numbers, int64_t value)
+{
+    struct short_text digits = text_count(value);
+    size_t length = strlen(digits.text);
+    char separator = numbers->text ? ',' : '[';
+    arrput(numbers->text, separator);
+    memcpy(arraddnptr(numbers->text, length), digits.text, length);
+}
+
+cJSON *numbers_take(struct numbers *numbers)
+{
+    if (!numbers->text)
+        return cJSON_CreateArray();
+    memcpy(arraddnptr(numbers->text, 2), "]", 2);
+    cJSON *list = cJSON_CreateRaw(numbers->text);
+    arrfree(numbers->text);
+    return list;
 }
 
 void json_add_streamed(cJSON *object, const char *key, json_list_function *put_items,

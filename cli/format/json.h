@@ -1,4 +1,8 @@
-/* Additions to cJSON, whose numbers are doubles and would lose nanoseconds. */
+/* Builds and prints JSON, on top of cJSON.
+ *
+ * Call json_init() once, build a document, and give it to json_print(), which frees it. Integers go
+ * through json_integer(), because cJSON's numbers are doubles and would lose nanoseconds. What is
+ * printed is valid UTF-8 and safe on a terminal, with everything else as \u escapes. */
 #ifndef CLI_FORMAT_JSON_H
 #define CLI_FORMAT_JSON_H
 
@@ -17,23 +21,33 @@ void json_add_integer(cJSON *object, const char *key, int64_t value);
 void json_add_if_known(cJSON *object, const char *key, int64_t value);
 void json_add_text(cJSON *object, const char *key, const char *text);
 
+void json_append_text(cJSON *array, const char *text);
 cJSON *json_append_object(cJSON *array);
 
-/* For a list that is too long to hold. json_print() calls `put_items` when it comes to the list,
+/* An array of numbers that is kept as one text, since a cJSON item for each takes 100 bytes. */
+struct numbers {
+    char *text;
+};
+
+void numbers_add(struct numbers *numbers, int64_t value);
+
+/* Returns the array as JSON, and leaves `numbers` empty. */
+cJSON *numbers_take(struct numbers *numbers);
+
+/* Adds a list that is too long to hold. json_print() calls `put_items` when it comes to the list,
  * and that gives each item to json_list_put(). `subject` must live until then. */
 struct json_list;
 typedef void json_list_function(struct json_list *list, const void *subject);
 void json_add_streamed(cJSON *object, const char *key, json_list_function *put_items,
                        const void *subject);
 
-/* Prints it on one line, and frees it. */
+/* Prints the item on one line, and frees it. */
 void json_list_put(struct json_list *list, cJSON *item);
 
-/* As valid UTF-8 that is safe on a terminal, with the rest as \u escapes. Frees the item, and the
- * caller frees the text. */
+/* Returns the item as one line, which the caller frees. It frees the item. */
 char *json_to_line(cJSON *item);
 
-/* The same on several lines. These print, the first on stdout, and free. */
+/* These print the document on several lines, the first on stdout, and free it. */
 void json_print(cJSON *document);
 void json_print_to(FILE *out, cJSON *document);
 

@@ -17,16 +17,16 @@ struct layout {
     const struct table *table;
     int window;
     int *widths;
-    int name; /* its column, or -1 */
+    int name; /* This is the column that holds the name, or -1. */
 };
 
-/* One run through the rows, which measures them or prints one part. */
+/* One pass over the rows either measures them or prints one part of the table. */
 struct table_pass {
     struct layout *layout;
-    FILE *out; /* NULL while measuring */
+    FILE *out; /* It is NULL while measuring. */
     int first, end;
     int64_t rows;
-    bool follows_row; /* that is not empty */
+    bool follows_row; /* The row before was not empty. */
 };
 
 static void pass_row(struct table_pass *pass, char **row);
@@ -56,11 +56,15 @@ void table_start_row(struct table *table)
     arrput(table->rows, NULL);
 }
 
+void table_take(struct table *table, char *text)
+{
+    text_make_safe(text);
+    arrput(arrlast(table->rows), text);
+}
+
 void table_add(struct table *table, const char *text)
 {
-    char *cell = must_format("%s", text);
-    text_make_safe(cell);
-    arrput(arrlast(table->rows), cell);
+    table_take(table, must_format("%s", text));
 }
 
 void table_add_companion(struct table *table, const char *text)
@@ -76,7 +80,7 @@ void table_add_row(struct table *table, const char *const *texts)
         table_add(table, *texts++);
 }
 
-/* With the gap before it. */
+/* The room includes the gap before the column. */
 static int least_room(const struct layout *layout, int column)
 {
     if (column != layout->name)
@@ -95,7 +99,8 @@ static bool is_companion(const struct layout *layout, int column)
     return column < 64 && layout->table->companions >> column & 1;
 }
 
-/* Where a part that starts at `first` ends, to fit the room with its keys. It has some column. */
+/* Returns the column after a part that starts at `first`. A part has the keys and as many other
+ * columns as fit the room, but at least one. */
 static int end_of_part(const struct layout *layout, int first, int room)
 {
     int count = (int)arrlen(layout->widths), end = first;
@@ -121,7 +126,8 @@ static int count_parts(const struct layout *layout, int room)
     return parts;
 }
 
-/* The least that takes no more parts than the window does: they are then even, and names longer. */
+/* Returns the least room that needs no more parts than the window does. The parts are then of even
+ * width, which leaves more for names. */
 static int room_for_parts(const struct layout *layout)
 {
     int room = layout->window, parts = count_parts(layout, room);
@@ -130,7 +136,7 @@ static int room_for_parts(const struct layout *layout)
     return room;
 }
 
-/* `start` is its column, and `printed` how far the line has come. */
+/* `start` is where the name begins, and `printed` how far the line has come. */
 static void print_name(FILE *out, const struct layout *layout, const char *name, int start,
                        int printed)
 {

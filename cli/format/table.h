@@ -1,4 +1,9 @@
-/* Aligned tables that fit the window. */
+/* Prints aligned tables that fit the window.
+ *
+ * Zero a `struct table` but for its options, start each row and add its cells, and then print it.
+ * The first row is a heading, as is any after an empty row. Every cell is made safe for a terminal.
+ * A table that is too wide even with its names shortened is printed in parts, each with the key
+ * columns and some of the others. Figures usually come here through columns.h. */
 #ifndef CLI_FORMAT_TABLE_H
 #define CLI_FORMAT_TABLE_H
 
@@ -6,33 +11,33 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* The first row is a heading, as is any after an empty row. A table that is too wide for a terminal
- * even with its names shortened is printed in parts, each with some of the columns. */
 struct table {
     char ***rows;
-    bool ends_with_name; /* the last column is aligned left, and shortened in the middle to fit */
-    bool name_is_remark; /* on the column before, also aligned left; goes below it if need be */
-    int key_columns;     /* the first so many say which row it is in each part; or else the name */
-    uint64_t companions; /* a bit for each column that means nothing without the one before */
-    struct table_pass *pass; /* of table_stream() */
+    bool ends_with_name; /* The last column is aligned left, and shortened in the middle to fit. */
+    bool name_is_remark; /* It is about the column before, and goes below that if need be. */
+    int key_columns;     /* Each part repeats so many first columns, or with 0 the name. */
+    uint64_t companions; /* A bit marks each column that means nothing without the one before. */
+    struct table_pass *pass; /* Only table_stream() uses this. */
 };
 
 void table_start_row(struct table *table);
 
-/* Copies the text. */
+/* Both add a cell. The first copies the text, and the second takes it over and frees it. */
 void table_add(struct table *table, const char *text);
+void table_take(struct table *table, char *text);
 
-/* For a heading: also keeps its column in one part with the column before. */
+/* Adds a heading whose column stays in one part with the column before. */
 void table_add_companion(struct table *table, const char *text);
 
 /* Starts a row and adds each text. */
 #define TABLE_ROW(table, ...) table_add_row(table, (const char *[]){__VA_ARGS__, NULL})
 void table_add_row(struct table *table, const char *const *texts);
 
-/* Also empties the table. */
+/* Prints the table and empties it. */
 void table_print(struct table *table, FILE *out);
 
-/* For a table that is too long to hold. `add_rows` is called to measure it, and for each part. */
+/* Prints a table that is too long to hold. It calls `add_rows` once to measure the table, and once
+ * more for each part. */
 void table_stream(struct table *table, FILE *out,
                   void (*add_rows)(struct table *table, const void *subject), const void *subject);
 

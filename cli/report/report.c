@@ -55,7 +55,7 @@ static struct shown *choose_processes(const struct findings *findings)
         fullest = rank->peak_bytes > fullest->peak_bytes ? rank : fullest;
     struct shown *chosen = NULL;
     array_for_each (finding, findings->all) {
-        if (finding->kind >= FINDING_HANG)
+        if (finding_stops_job(finding))
             choose(&chosen, findings_rank(findings, finding->process));
     }
     array_for_each (hang, ranks->hangs)
@@ -132,8 +132,9 @@ static char *process_text(const struct report *report, const struct shown *shown
 {
     const struct profile *profile = shown->profile;
     cJSON *process = cJSON_CreateObject();
-    struct sheet sheet = {report, profile, halvings,
-                          .names = cJSON_AddArrayToObject(process, "names")};
+    struct sheet sheet = {report,        profile,
+                          report->model, report->step_marker,
+                          halvings,      .names = cJSON_AddArrayToObject(process, "names")};
     json_add_integer(process, "row", shown->rank - report->findings.ranks.all);
     json_add_if_known(process, "rank", profile->process.rank);
     add_input(process, report, profile);

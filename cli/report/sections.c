@@ -26,22 +26,3 @@ void transcript_close_into(struct transcript *transcript, cJSON *object, const c
     cJSON_AddStringToObject(object, key, transcript->text);
     free(transcript->text);
 }
-
-void numbers_add(struct numbers *numbers, int64_t value)
-{
-    struct short_text digits = text_count(value);
-    size_t length = strlen(digits.text);
-    char separator = numbers->text ? ',' : '[';
-    arrput(numbers->text, separator);
-    memcpy(arraddnptr(numbers->text, length), digits.text, length);
-}
-
-cJSON *numbers_take(struct numbers *numbers)
-{
-    if (!numbers->text)
-        return cJSON_CreateArray();
-    memcpy(arraddnptr(numbers->text, 2), "]", 2);
-    cJSON *list = cJSON_CreateRaw(numbers->text);
-    arrfree(numbers->text);
-    return list;
-}

@@ -9,9 +9,11 @@
 struct sheet {
     const struct report *report;
     const struct profile *profile;
-    int halvings;     /* of its detail */
-    cJSON *names;     /* that strips and memory refer to by index */
-    struct map named; /* those indexes, by string id */
+    struct model *model;     /* It is NULL unless the input is tfprof's. */
+    const char *step_marker; /* It is NULL unless the user gave one. */
+    int halvings;            /* of its detail */
+    cJSON *names;            /* that strips and memory refer to by index */
+    struct map named;        /* those indexes, by string id */
 };
 
 static inline int64_t sheet_limit(const struct sheet *sheet, int64_t full, int64_t least)
@@ -30,16 +32,6 @@ struct transcript {
 
 void transcript_open(struct transcript *transcript);
 void transcript_close_into(struct transcript *transcript, cJSON *object, const char *key);
-
-/* A list of numbers, kept as one text: a node for each would take 100 bytes. */
-struct numbers {
-    char *text;
-};
-
-void numbers_add(struct numbers *numbers, int64_t value);
-
-/* Leaves the list empty. */
-cJSON *numbers_take(struct numbers *numbers);
 
 cJSON *section_steps(const struct sheet *sheet);
 cJSON *section_memory(struct sheet *sheet);

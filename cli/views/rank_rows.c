@@ -113,19 +113,15 @@ void rank_add_json(cJSON *object, const struct ranks *ranks, const struct rank *
     columns_json(object, more_columns, &row);
 }
 
+static const struct column all_columns[] = {{INCLUDE(columns)}, {INCLUDE(more_columns)}, {0}};
+
 cJSON *rank_json_keys(void)
 {
-    cJSON *keys = cJSON_CreateArray();
-    columns_json_keys(keys, columns);
-    columns_json_keys(keys, more_columns);
-    return keys;
+    return columns_json_keys(all_columns);
 }
 
 cJSON *rank_json_values(const struct ranks *ranks, const struct rank *rank)
 {
     struct rank_row row = row_of(ranks, rank);
-    cJSON *values = cJSON_CreateArray();
-    columns_json_values(values, columns, &row);
-    columns_json_values(values, more_columns, &row);
-    return values;
+    return columns_json_values(all_columns, &row);
 }
