@@ -1,6 +1,6 @@
 #include "cli/views/steps.h"
 
-#include "cli/commands/command.h"
+#include "cli/format/failure.h"
 #include "cli/views/caveats.h"
 #include "cli/views/run_times.h"
 #include "cli/views/time_split.h"
