@@ -9,6 +9,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* This bounds one size, count, or duration in nanoseconds, where it is 13 days. */
+#define MAX_AMOUNT (INT64_C(1) << 50)
+
 /* For all durations of an input, which is 36 years in nanoseconds, and for all its sizes. */
 #define MAX_SUM_OF_FIGURES (INT64_C(1) << 60)
 

@@ -2,6 +2,8 @@
 #ifndef PROFILE_INPUTS_IO_INPUT_LIMITS_H
 #define PROFILE_INPUTS_IO_INPUT_LIMITS_H
 
+#include "profile/base/overflow.h"
+
 #include <stdint.h>
 
 #define MEBIBYTE (INT64_C(1) << 20)
@@ -25,8 +27,7 @@
 /* In nanoseconds: 73 years for a time, and a year from an input's first event to its last. */
 #define INPUT_MAX_TIME (INT64_C(1) << 61)
 #define INPUT_MAX_SPAN (INT64_C(366) * 24 * 3600 * 1000000000)
-/* For a size, a count, or a duration in nanoseconds, where it is 13 days. */
-#define INPUT_MAX_AMOUNT (INT64_C(1) << 50)
+#define INPUT_MAX_AMOUNT MAX_AMOUNT
 
 /* What MAX_SUM_OF_FIGURES comes to. */
 #define INPUT_TOO_MUCH_TIME "the durations add up to over 36 years"
