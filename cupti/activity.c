@@ -10,8 +10,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#define COUNT(array) (sizeof(array) / sizeof(*(array)))
-
 /* Indexed by CUpti_ActivityMemcpyKind and CUpti_ActivityMemoryKind. */
 static const char *const directions[] = {"?",    "HtoD", "DtoH", "HtoA", "AtoH", "AtoA",
                                          "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"};
@@ -22,10 +20,11 @@ static const char *const memory_kinds[] = {"Unknown",       "Pageable",      "Pi
 /* Copies are named as in PyTorch's traces. Each name is formatted once. */
 static tape_name copy_name(unsigned direction, unsigned from, unsigned to)
 {
-    static _Atomic tape_name names[COUNT(directions)][COUNT(memory_kinds)][COUNT(memory_kinds)];
-    direction = direction < COUNT(directions) ? direction : 0;
-    from = from < COUNT(memory_kinds) ? from : 0;
-    to = to < COUNT(memory_kinds) ? to : 0;
+    static _Atomic tape_name
+        names[COUNT_OF(directions)][COUNT_OF(memory_kinds)][COUNT_OF(memory_kinds)];
+    direction = direction < COUNT_OF(directions) ? direction : 0;
+    from = from < COUNT_OF(memory_kinds) ? from : 0;
+    to = to < COUNT_OF(memory_kinds) ? to : 0;
     if (!names[direction][from][to]) {
         char text[64];
         snprintf(text, sizeof(text), "Memcpy %s (%s -> %s)", directions[direction],
@@ -156,20 +155,6 @@ static void put_memory(const void *record, const struct delivery *delivery)
     tape_put(TAPE_DRIVER_MEMORY, &memory);
 }
 
-static void put_pool(const void *record, const struct delivery *delivery)
-{
-    if (activity_pool_type(record) != CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL)
-        return;
-    struct tape_memory_pool pool = {
-        .device = activity_pool_device(record),
-        .address = (int64_t)activity_pool_address(record),
-        .bytes = (int64_t)activity_pool_bytes(record),
-        .used_bytes = (int64_t)activity_pool_used_bytes(record),
-        .when = instant(delivery, activity_pool_time(record)),
-    };
-    tape_put(TAPE_MEMORY_POOL, &pool);
-}
-
 /* As nvidia-smi prints it. */
 static tape_name uuid_name(struct activity_uuid uuid)
 {
@@ -211,9 +196,6 @@ static bool put_record(const CUpti_Activity *record, const struct delivery *deli
         return true;
     case CUPTI_ACTIVITY_KIND_MEMORY2:
         put_memory(record, delivery);
-        return true;
-    case CUPTI_ACTIVITY_KIND_MEMORY_POOL:
-        put_pool(record, delivery);
         return true;
     case CUPTI_ACTIVITY_KIND_DEVICE:
         put_device(record);

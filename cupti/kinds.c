@@ -4,7 +4,6 @@
 
 #include <stdatomic.h>
 
-#define COUNT(array) (sizeof(array) / sizeof(*(array)))
 #define KIND(name) CUPTI_ACTIVITY_KIND_##name
 #define AT(field) ACTIVITY_OFFSET_##field
 
@@ -15,7 +14,7 @@ static const struct {
     bool is_required;
 } recorded[] = {
     {KIND(DEVICE), false}, {KIND(CONCURRENT_KERNEL), true}, {KIND(MEMCPY), true},
-    {KIND(MEMSET), true},  {KIND(MEMORY2), false},          {KIND(MEMORY_POOL), false},
+    {KIND(MEMSET), true},  {KIND(MEMORY2), false},
 };
 
 static const struct kind known[] = {
@@ -27,7 +26,7 @@ static const struct kind known[] = {
     [KIND(MEMCPY2)] = {true, AT(peer_correlation), {AT(peer_start), AT(peer_end)}},
     [KIND(MEMSET)] = {true, AT(memset_correlation), {AT(memset_start), AT(memset_end)}},
     [KIND(MEMORY2)] = {true, AT(memory_correlation), {AT(memory_time)}},
-    [KIND(MEMORY_POOL)] = {true, AT(pool_correlation), {AT(pool_time)}},
+    [KIND(MEMORY_POOL)] = {true, 0, {AT(pool_time)}},
     [KIND(RUNTIME)] = {true, 0, {AT(call_start), AT(call_end)}},
     [KIND(DRIVER)] = {true, 0, {AT(call_start), AT(call_end)}},
     [KIND(INTERNAL_LAUNCH_API)] = {true, 0, {AT(call_start), AT(call_end)}},
@@ -47,7 +46,7 @@ static _Atomic kind_set enabled;
 
 const struct kind *kinds_describe(uint32_t kind)
 {
-    return &known[kind < COUNT(known) ? kind : KIND(INVALID)];
+    return &known[kind < COUNT_OF(known) ? kind : KIND(INVALID)];
 }
 
 /* Asking for copies brings those between GPUs too. */
@@ -59,7 +58,7 @@ static kind_set with_peer_copies(kind_set kinds)
 kind_set kinds_recorded(void)
 {
     kind_set kinds = 0;
-    for (size_t i = 0; i < COUNT(recorded); i++)
+    for (size_t i = 0; i < COUNT_OF(recorded); i++)
         kinds |= kind_bit(recorded[i].kind);
     return with_peer_copies(kinds);
 }
@@ -71,7 +70,7 @@ kind_set kinds_enabled(void)
 
 CUptiResult kinds_enable(void)
 {
-    for (size_t i = 0; i < COUNT(recorded); i++) {
+    for (size_t i = 0; i < COUNT_OF(recorded); i++) {
         CUptiResult result = cupti.ActivityEnable(recorded[i].kind);
         if (result == CUPTI_SUCCESS)
             enabled |= kind_bit(recorded[i].kind);
@@ -84,7 +83,7 @@ CUptiResult kinds_enable(void)
 void kinds_disable(kind_set kept)
 {
     kind_set unwanted = atomic_exchange(&enabled, 0) & ~kept;
-    for (size_t i = 0; i < COUNT(recorded); i++) {
+    for (size_t i = 0; i < COUNT_OF(recorded); i++) {
         if (unwanted & kind_bit(recorded[i].kind))
             cupti.ActivityDisable(recorded[i].kind);
     }

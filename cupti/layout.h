@@ -63,13 +63,7 @@
     X(memory_is_async,    Memory,     isAsync,             72,  uint32_t)   \
     X(memory_pool_type,   Memory,     memoryPoolConfig.memoryPoolType, 80, uint32_t) \
     X(memory_pool_bytes,  Memory,     memoryPoolConfig.pool.size, 104, uint64_t) \
-    X(pool_type,          MemoryPool, memoryPoolType,      8,   uint32_t)   \
-    X(pool_correlation,   MemoryPool, correlationId,       12,  uint32_t)   \
-    X(pool_device,        MemoryPool, deviceId,            20,  uint32_t)   \
-    X(pool_address,       MemoryPool, address,             32,  uint64_t)   \
-    X(pool_bytes,         MemoryPool, size,                40,  uint64_t)   \
     X(pool_time,          MemoryPool, timestamp,           56,  uint64_t)   \
-    X(pool_used_bytes,    MemoryPool, utilizedSize,        64,  uint64_t)   \
     X(device_memory,      Device,     globalMemorySize,    16,  uint64_t)   \
     X(device_id,          Device,     id,                  112, uint32_t)   \
     X(device_uuid,        Device,     uuid,                120, struct activity_uuid) \

@@ -5,6 +5,8 @@
 #include <cupti.h>
 #include <stdbool.h>
 
+#define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof(*(fixed_array)))
+
 /* clang-format off */
 #define CUPTI_FUNCTIONS(X)                                                                  \
     X(GetVersion) X(GetResultString) X(GetCallbackName) X(GetTimestamp) X(GetGraphNodeId)   \

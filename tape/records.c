@@ -25,7 +25,6 @@ const struct tape_layout tape_layouts[TAPE_KIND_COUNT] = {
     [TAPE_WORK] = {FIELDS(tape_work), NAME(tape_work, name)},
     [TAPE_DRIVER_MEMORY] = {FIELDS(tape_driver_memory), 0},
     [TAPE_VIRTUAL_MEMORY] = {FIELDS(tape_virtual_memory), 0},
-    [TAPE_MEMORY_POOL] = {FIELDS(tape_memory_pool), 0},
     [TAPE_GRAPH_NODE] = {FIELDS(tape_graph_node), 0},
     [TAPE_DEVICE] = {FIELDS(tape_device), NAME(tape_device, name) | NAME(tape_device, uuid)},
     [TAPE_CONTEXT] = {FIELDS(tape_context), NAME(tape_context, file)},

@@ -41,7 +41,7 @@ enum tape_kind {
     TAPE_WORK = 20,
     TAPE_DRIVER_MEMORY = 21,
     TAPE_VIRTUAL_MEMORY = 22,
-    TAPE_MEMORY_POOL = 23,
+    /* 23 is reserved. Stored tapes have records of that kind, which nothing reads. */
     TAPE_GRAPH_NODE = 24,
     TAPE_DEVICE = 25,
     TAPE_CONTEXT = 26,
@@ -324,14 +324,6 @@ struct tape_virtual_memory {
     int64_t device;
 };
 
-struct tape_memory_pool {
-    int64_t device;
-    int64_t address;
-    int64_t bytes;
-    int64_t used_bytes;
-    int64_t when;
-};
-
 /* A graph node was captured from the open call, or else cloned from `original`. */
 struct tape_graph_node {
     int64_t id;
@@ -470,7 +462,6 @@ struct tape_record {
         struct tape_work work;
         struct tape_driver_memory driver_memory;
         struct tape_virtual_memory virtual_memory;
-        struct tape_memory_pool memory_pool;
         struct tape_graph_node graph_node;
         struct tape_device device;
         struct tape_context context;
