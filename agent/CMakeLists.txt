@@ -10,7 +10,8 @@ add_library(agent SHARED api.c chosen_ranks.c dlsym.c exits.c follower.c gpu_led
             tensorflow/adapter.c tensorflow/api.c tensorflow/bfc.c tensorflow/calls.c
             tensorflow/completion.c tensorflow/coverage.c tensorflow/functions.c
             tensorflow/gpu_memory.c tensorflow/host_memory.c tensorflow/kernels.c
-            tensorflow/ops.c tensorflow/purpose.c tensorflow/sessions.c tensorflow/wire.c)
+            tensorflow/ops.c tensorflow/plain_allocator.c tensorflow/purpose.c
+            tensorflow/sessions.c tensorflow/wire.c)
 set_target_properties(agent PROPERTIES OUTPUT_NAME steptape
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # zstd is linked in and hidden, so that the agent needs only glibc and cannot clash with the job's.

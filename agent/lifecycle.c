@@ -8,6 +8,7 @@
 #include "agent/pytorch/context.h"
 #include "agent/settings.h"
 #include "agent/tensorflow/adapter.h"
+#include "agent/tensorflow/host_memory.h"
 #include "agent/warden.h"
 #include "cupti/call_watchers.h"
 #include "cupti/session.h"
@@ -87,6 +88,7 @@ static void in_fork_child(void)
     gpu_ledgers_after_fork();
     pytorch_after_fork();
     tensorflow_after_fork();
+    host_memory_after_fork();
 }
 
 __attribute__((constructor)) static void on_load(void)

@@ -205,9 +205,9 @@ void cupti_session_pause(enum pause_depth depth)
         warn_stopped(YIELDED);
 }
 
-void cupti_session_resume(void)
+void cupti_session_resume_if_free(void)
 {
-    if (state != PAUSED || relay_is_tracing())
+    if (claims_exist() || state != PAUSED || relay_is_tracing())
         return;
     /* A buffer that went to another client's callbacks never comes back, so the wait has an end. */
     if (pool_oldest_serial() != INT64_MAX && !buffers_drain(0) && claims_are_recent())
@@ -282,7 +282,8 @@ static void run_flusher(void)
         is_flushing = false;
         flush_count++;
         if (state == PAUSED && cupti_session_try_lock()) {
-            claims_resume_if_quiet();
+            if (claims_are_quiet())
+                cupti_session_resume_if_free();
             cupti_session_unlock();
         }
     }

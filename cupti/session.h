@@ -48,9 +48,9 @@ enum pause_depth {
 /* Collects the records of the work that is under way, waiting a bounded time, and then stops. */
 void cupti_session_pause(enum pause_depth depth);
 
-/* Does nothing unless the session is paused, and all that was traced meanwhile has been delivered.
- */
-void cupti_session_resume(void);
+/* Call this after a call with which a profiler usually ends. It does nothing unless the session is
+ * paused, no claim is left, and all that was traced meanwhile has been delivered. */
+void cupti_session_resume_if_free(void);
 
 /* Makes a change that CUPTI allows only while no kind is enabled, and returns its result. */
 int cupti_session_change(int (*change)(void *context), void *context);

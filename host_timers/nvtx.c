@@ -3,6 +3,7 @@
 #include "host_timers/nvtx_payload.h"
 #include "host_timers/nvtx_strings.h"
 #include "host_timers/timers.h"
+#include "tape/names.h"
 #include "tape/recorder.h"
 #include "tape/rings.h"
 
@@ -35,14 +36,8 @@ static int stack_of(nvtxDomainHandle_t domain)
 static const char *to_utf8(const wchar_t *wide, char out[MAX_WIDE_BYTES])
 {
     char *next = out;
-    for (; wide && *wide && next < out + MAX_WIDE_BYTES - 5; wide++) {
-        uint32_t code = (uint32_t)*wide & 0x1fffff;
-        int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-        static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-        *next++ = (char)(leads[trailing] | code >> 6 * trailing);
-        while (trailing--)
-            *next++ = (char)(0x80 | (code >> 6 * trailing & 0x3f));
-    }
+    for (; wide && *wide && next < out + MAX_WIDE_BYTES - 5; wide++)
+        next = tape_put_utf8(next, (uint32_t)*wide & 0x1fffff);
     *next = '\0';
     return out;
 }

@@ -7,8 +7,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define TAPE_ALLOWANCE_FILE "allowance"
-
 struct tape_allowance {
     int64_t bytes;
     int64_t free_bytes; /* on the volume, when it was given */

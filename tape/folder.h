@@ -16,6 +16,8 @@
 #define TAPE_RANK_FILE "rank"
 #define TAPE_SPOOL_LINK "spool"
 #define TAPE_PROFILE_FILE "profile.pb"
+/* Beside the segments, which may be in a spool. */
+#define TAPE_ALLOWANCE_FILE "allowance"
 /* In a run folder, for the agents. The second holds a count of steps, then anything that is new. */
 #define TAPE_STOP_FILE "stop"
 #define TAPE_KEEP_FILE "keep"

@@ -30,4 +30,15 @@ const char *tape_name_text(tape_name name);
 /* Returns how often the table was full since the last call. */
 int64_t tape_names_take_overflows(void);
 
+/* Writes a code point of up to 21 bits, and returns the end. The agent needs only glibc, whose
+ * converters go by the job's locale. */
+static inline char *tape_put_utf8(char *out, uint32_t point)
+{
+    int following = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    *out++ = (char)((following ? 0xff80 >> following : 0) | point >> 6 * following);
+    while (following--)
+        *out++ = (char)(0x80 | (point >> 6 * following & 0x3f));
+    return out;
+}
+
 #endif

@@ -1,6 +1,5 @@
 #include "tape/storage.h"
 
-#include "tape/allowance.h"
 #include "tape/folder.h"
 
 #include <dirent.h>
@@ -156,8 +155,8 @@ void tape_remove_spool(const char *tape_folder)
         if (fnmatch("+([0-9])" TAPE_SEGMENT_SUFFIX, entry->d_name, FNM_EXTMATCH) == 0)
             unlinkat(dirfd(entries), entry->d_name, 0);
     }
+    unlinkat(dirfd(entries), TAPE_ALLOWANCE_FILE, 0);
     closedir(entries);
-    tape_allowance_remove(spool);
     rmdir(spool);
     forget_spool(tape_folder);
 }

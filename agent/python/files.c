@@ -2,6 +2,7 @@
 
 #include "agent/python/frames.h"
 #include "agent/python/objects.h"
+#include "tape/names.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -33,20 +34,6 @@ static uint32_t code_point(struct python_characters text, size_t index)
                              : ((const uint32_t *)text.data)[index];
 }
 
-static char *put_utf8(char *out, uint32_t point)
-{
-    /* Python keeps a file name's undecodable bytes as lone surrogates. */
-    if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
-        *out = (char)point;
-        return out + 1;
-    }
-    int following = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-    *out++ = (char)(0xff80 >> following | point >> 6 * following);
-    while (following--)
-        *out++ = (char)(0x80 | (point >> 6 * following & 0x3f));
-    return out;
-}
-
 void python_file_path(char *path, py_object *file)
 {
     enum {
@@ -54,8 +41,14 @@ void python_file_path(char *path, py_object *file)
     };
     struct python_characters text = python_characters(file);
     char *end = path;
-    for (size_t i = 0; i < text.count && end - path < PATH_MAX - LONGEST_CHARACTER; i++)
-        end = put_utf8(end, code_point(text, i));
+    for (size_t i = 0; i < text.count && end - path < PATH_MAX - LONGEST_CHARACTER; i++) {
+        uint32_t point = code_point(text, i);
+        /* Python keeps a file name's undecodable bytes as lone surrogates. */
+        if (point >= 0xdc80 && point <= 0xdcff)
+            *end++ = (char)point;
+        else
+            end = tape_put_utf8(end, point);
+    }
     *end = '\0';
 }
 

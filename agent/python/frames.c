@@ -13,6 +13,8 @@ enum {
     HAS_STAR_ARGUMENTS = 4, /* CO_VARARGS */
 };
 
+struct python_layout python_layout;
+
 struct cell {
     py_object object;
     py_object *content;

@@ -23,8 +23,6 @@ static const struct python_layout layouts[] = {
     [14 - OLDEST_MINOR] = {72, -1, 8, 0, 80, 56, 74, 112, 120, 136, 68, 52, 48, 208, 40, 56, 0, 0},
 };
 
-struct python_layout python_layout;
-
 static bool strings_fit(void)
 {
     static struct python_name narrow = {.text = "steptape"}, wide = {.text = "\u20ac\u20ac"};

@@ -1,6 +1,7 @@
 #include "agent/pytorch/context.h"
 
 #include "agent/python/files.h"
+#include "agent/python/layout.h"
 #include "agent/python/objects.h"
 #include "agent/python/safe_point.h"
 #include "agent/pytorch/modules.h"
@@ -52,7 +53,7 @@ bool context_start(void *library)
         problem = python_choose_layout();
         if (!problem) {
             python_find_libraries("torch");
-            survey_start();
+            survey_start(context_refresh);
         }
         python_end_quiet(quiet);
     }

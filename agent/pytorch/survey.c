@@ -3,7 +3,6 @@
 #include "agent/python/errors.h"
 #include "agent/python/objects.h"
 #include "agent/python/safe_point.h"
-#include "agent/pytorch/context.h"
 #include "agent/pytorch/labels.h"
 #include "agent/pytorch/paths.h"
 #include "agent/pytorch/roles.h"
@@ -16,6 +15,7 @@
 
 static _Atomic unsigned wanted;
 static _Atomic bool is_started, has_large_block;
+static void (*on_modules_named)(void);
 
 /* Statements are told apart by the addresses of their code. Python would give a freed one's address
  * to the next, so the latest is kept alive. */
@@ -82,7 +82,7 @@ static void survey_after(py_object *error)
             name_failed_modules(error);
         modules_drop_notes();
         /* A new module's mode is known only now, and it may run no second op. */
-        context_refresh();
+        on_modules_named();
     }
     if (tasks & (SURVEY_ALL_TENSORS | SURVEY_NEW_TAPE))
         roles_label_all();
@@ -119,8 +119,9 @@ static void on_fatal_error(py_object *error)
                                       error ? tape_intern_string(python_type_name(error)) : 0, 0});
 }
 
-void survey_start(void)
+void survey_start(void (*refresh_context)(void))
 {
+    on_modules_named = refresh_context;
     python_set_safe_point(survey);
     python_watch_for_fatal_error(on_fatal_error);
     is_started = true;

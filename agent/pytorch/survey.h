@@ -13,8 +13,8 @@ enum survey_task {
     SURVEY_MOVED_MODULES = 64,
 };
 
-/* Needs the GIL. */
-void survey_start(void);
+/* Needs the GIL. A survey calls `refresh_context` once it has named the modules being called. */
+void survey_start(void (*refresh_context)(void));
 
 /* Safe in any hook. */
 void survey_want(enum survey_task task);

@@ -2,7 +2,6 @@
 
 #include "agent/pytorch/adapter.h"
 #include "agent/settings.h"
-#include "agent/tensorflow/host_memory.h"
 #include "tape/names.h"
 #include "tape/recorder.h"
 #include "tape/rings.h"
@@ -38,10 +37,9 @@ bool tensorflow_records_memory(void)
     return !stands_back() && tape_rings_are_open() && !settings_leave_out(TAPE_WITHOUT_MEMORY);
 }
 
-void tensorflow_note_training(void)
+bool tensorflow_note_training(void)
 {
-    if (!has_trained && !atomic_exchange(&has_trained, true) && tensorflow_is_recording())
-        host_memory_warn_if_missed();
+    return !has_trained && !atomic_exchange(&has_trained, true) && tensorflow_is_recording();
 }
 
 void tensorflow_after_fork(void)
@@ -49,5 +47,4 @@ void tensorflow_after_fork(void)
     is_forked = true;
     has_trained = false;
     has_started = false;
-    host_memory_after_fork();
 }

@@ -17,6 +17,8 @@
 #include "tape/rings.h"
 
 #include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 
 #define BFC "_ZN3tsl12BFCAllocator"
 #define CONSTRUCTOR_ARGUMENTS                                                                      \
@@ -73,7 +75,6 @@ static struct pool {
     _Atomic bool is_destroyed;
 } pools[MAX_POOLS];
 static _Atomic int pool_count;
-static _Atomic bool serves_cpu;
 
 /* Of the hooks that run under an allocator's lock. */
 static struct {
@@ -93,18 +94,34 @@ bool bfc_is_at_work(void)
     return request.is_under_way;
 }
 
-bool bfc_serves_cpu(void)
-{
-    return serves_cpu;
-}
-
-bool bfc_serves_gpu(void)
+static bool serves_gpu(void)
 {
     for (int i = 0; i < pool_count && i < MAX_POOLS; i++) {
         if (pools[i].bfc && !pools[i].is_destroyed && pools[i].device != TAPE_HOST_DEVICE)
             return true;
     }
     return false;
+}
+
+/* Each tensor is then a block of the driver's pool, which CUPTI reports. Memory that is taken ahead
+ * would look like one huge tensor. */
+static bool uses_drivers_pool(void)
+{
+    const char *allocator = getenv("TF_GPU_ALLOCATOR");
+    return allocator && strcmp(allocator, "cuda_malloc_async") == 0 &&
+           !getenv("TF_CUDA_MALLOC_ASYNC_SUPPORTED_PREALLOC");
+}
+
+void bfc_check_gpu_allocator(void)
+{
+    static _Atomic bool has_checked;
+    if (has_checked || atomic_exchange(&has_checked, true) || serves_gpu())
+        return;
+    if (uses_drivers_pool())
+        coverage_give_up(TAPE_UNSEEN_WITHOUT_CUPTI, NULL);
+    else
+        coverage_give_up(TAPE_UNSEEN_ON_GPUS,
+                         "TensorFlow's memory is not recorded: its GPU allocator is unknown");
 }
 
 static struct pool *pool_of(const void *bfc)
@@ -149,7 +166,7 @@ static void add_pool(void *bfc, size_t limit, const struct cxx_string *name, con
     symbols_prepare(&locked.remove_region, REMOVE_REGION, library);
     int (*memory_type)(const void *) = symbols_find(MEMORY_TYPE, library);
     if (view_is((struct string_view){name->length, name->text}, CPU_ALLOCATOR_NAME))
-        serves_cpu = true;
+        host_memory_note_bfc();
 
     struct pool *pool = pool_of(bfc);
     int index = pool ? (int)(pool - pools) : pool_count++;

@@ -7,10 +7,7 @@
 /* Whether this thread is in a request to one. */
 bool bfc_is_at_work(void);
 
-/* Whether the one exists that TF_CPU_ALLOCATOR_USE_BFC asks for. */
-bool bfc_serves_cpu(void);
-
-/* Whether one exists for a GPU. */
-bool bfc_serves_gpu(void);
+/* An op is about to run on a GPU. Gives up the GPUs' memory unless it is from a known allocator. */
+void bfc_check_gpu_allocator(void);
 
 #endif

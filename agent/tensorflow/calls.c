@@ -56,8 +56,8 @@ static const struct tensorflow_api *api_beside(const void *original)
 /* Returns the span's id, or 0 if it is not recorded. */
 static int64_t begin(struct tape_span_begin span)
 {
-    if (span.kind == TAPE_SPAN_TRAINING_CALL)
-        tensorflow_note_training();
+    if (span.kind == TAPE_SPAN_TRAINING_CALL && tensorflow_note_training())
+        host_memory_warn_if_missed();
     if (!tensorflow_is_recording())
         return 0;
     coverage_restate();

@@ -2,13 +2,9 @@
 
 #include "agent/gpu_ledgers.h"
 #include "agent/tensorflow/adapter.h"
-#include "agent/tensorflow/bfc.h"
-#include "agent/tensorflow/coverage.h"
 #include "tape/rings.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
 
 static struct {
     _Alignas(64) _Atomic int64_t allocated;
@@ -31,25 +27,4 @@ void gpu_memory_put_block(int device, const void *address, int64_t bytes)
 void gpu_memory_reserve(int device, int64_t bytes)
 {
     totals[device].reserved += bytes;
-}
-
-/* Each tensor is then a block of the driver's pool, which CUPTI reports. Memory that is taken ahead
- * would look like one huge tensor. */
-static bool uses_drivers_pool(void)
-{
-    const char *allocator = getenv("TF_GPU_ALLOCATOR");
-    return allocator && strcmp(allocator, "cuda_malloc_async") == 0 &&
-           !getenv("TF_CUDA_MALLOC_ASYNC_SUPPORTED_PREALLOC");
-}
-
-void gpu_memory_check_allocator(void)
-{
-    static _Atomic bool has_checked;
-    if (has_checked || atomic_exchange(&has_checked, true) || bfc_serves_gpu())
-        return;
-    if (uses_drivers_pool())
-        coverage_give_up(TAPE_UNSEEN_WITHOUT_CUPTI, NULL);
-    else
-        coverage_give_up(TAPE_UNSEEN_ON_GPUS,
-                         "TensorFlow's memory is not recorded: its GPU allocator is unknown");
 }

@@ -8,7 +8,4 @@
 void gpu_memory_put_block(int device, const void *address, int64_t bytes);
 void gpu_memory_reserve(int device, int64_t bytes);
 
-/* An op is about to run on a GPU. Gives up the GPUs' memory unless it is from a known allocator. */
-void gpu_memory_check_allocator(void);
-
 #endif

@@ -1,8 +1,8 @@
 /* Every kernel, eager or in a graph, runs through its device's Compute or ComputeAsync. */
 #include "agent/symbols.h"
 #include "agent/tensorflow/adapter.h"
+#include "agent/tensorflow/bfc.h"
 #include "agent/tensorflow/completion.h"
-#include "agent/tensorflow/gpu_memory.h"
 #include "agent/tensorflow/kernels.h"
 #include "agent/tensorflow/libraries.h"
 #include "host_timers/selection.h"
@@ -70,7 +70,7 @@ compute_function tensorflow_compute_on_gpu EXPORTED_AS(GPU COMPUTE);
 void tensorflow_compute_on_gpu(void *device, void *kernel, void *context)
 {
     FIND_ORIGINAL_METHOD(compute_function, GPU COMPUTE, FRAMEWORK_LIBRARY, device);
-    gpu_memory_check_allocator();
+    bfc_check_gpu_allocator();
     compute(original, device, kernel, context);
 }
 
@@ -85,6 +85,6 @@ compute_async_function tensorflow_start_on_gpu EXPORTED_AS(GPU COMPUTE_ASYNC);
 void tensorflow_start_on_gpu(void *device, void *kernel, void *context, struct cxx_function *done)
 {
     FIND_ORIGINAL_METHOD(compute_async_function, GPU COMPUTE_ASYNC, FRAMEWORK_LIBRARY, device);
-    gpu_memory_check_allocator();
+    bfc_check_gpu_allocator();
     compute_async(original, device, kernel, context, done);
 }

@@ -1,6 +1,5 @@
 #include "cupti/sharing/claims.h"
 
-#include "cupti/session.h"
 #include "tape/rings.h"
 
 #define QUIET_NS INT64_C(200000000)
@@ -20,14 +19,12 @@ bool claims_are_recent(void)
     return tape_now() - updated_at < RECENT_NS;
 }
 
-void claims_resume_if_free(void)
+bool claims_are_quiet(void)
 {
-    if (!claims.subscriber && !claims.kinds && !claims.counter_users && !claims.uses_version_2)
-        cupti_session_resume();
+    return tape_now() - updated_at >= QUIET_NS;
 }
 
-void claims_resume_if_quiet(void)
+bool claims_exist(void)
 {
-    if (tape_now() - updated_at >= QUIET_NS)
-        claims_resume_if_free();
+    return claims.subscriber || claims.kinds || claims.counter_users || claims.uses_version_2;
 }

@@ -18,10 +18,9 @@ struct claims *claims_update(void);
 /* Whether that was in the last second. */
 bool claims_are_recent(void);
 
-/* After a call with which a profiler usually ends. */
-void claims_resume_if_free(void);
+/* Whether it has made no call for a while, and so may have ended without saying so. */
+bool claims_are_quiet(void);
 
-/* For one that ends in some other way: once it has made no call for a while. */
-void claims_resume_if_quiet(void);
+bool claims_exist(void);
 
 #endif

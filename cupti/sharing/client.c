@@ -58,7 +58,7 @@ static int subscribe_for_real(const struct client_call *call)
     int result = pass(call);
     if (result == CUPTI_SUCCESS && call->arguments[0])
         claims_update()->subscriber = *(void **)call->arguments[0];
-    claims_resume_if_free();
+    cupti_session_resume_if_free();
     return result;
 }
 
@@ -90,7 +90,7 @@ static int unsubscribe(const struct client_call *call)
     if (result == CUPTI_SUCCESS) {
         claims_update()->subscriber = NULL;
         claims_update()->uses_version_2 = false;
-        claims_resume_if_free();
+        cupti_session_resume_if_free();
     }
     return result;
 }
@@ -206,7 +206,7 @@ static int enable_kind(const struct client_call *call)
     int result = is_on ? CUPTI_SUCCESS : pass(call);
     if (result != CUPTI_SUCCESS && !was_on) {
         forget_kind(kind);
-        claims_resume_if_free();
+        cupti_session_resume_if_free();
     }
     return result;
 }
@@ -223,7 +223,7 @@ static void resume_if_free(void)
 {
     if (!cupti_session_try_lock())
         return;
-    claims_resume_if_free();
+    cupti_session_resume_if_free();
     cupti_session_unlock();
 }
 
@@ -292,7 +292,7 @@ static int finalize(const struct client_call *call)
     relay_set_callbacks(NULL, NULL);
     client_clock_set(NULL);
     *claims = (struct claims){0};
-    claims_resume_if_free();
+    cupti_session_resume_if_free();
     return CUPTI_SUCCESS;
 }
 
@@ -322,7 +322,7 @@ static int serve_other_copy(const struct client_call *call)
     /* Short of this, the other copy may be about to go on, so we wait until it has been quiet. */
     if (function == HOOK_Finalize) {
         *claims = (struct claims){0};
-        claims_resume_if_free();
+        cupti_session_resume_if_free();
     }
     return result;
 }
