@@ -44,14 +44,15 @@ include(cmake/Libraries.cmake)
 include(cmake/CudaHeaders.cmake)
 include(cmake/Layout.cmake)
 
-foreach(folder tape host_timers cupti agent proto profile cli)
+foreach(folder tape host_timers cupti agent proto profile tfprof cli)
     add_subdirectory(${folder})
 endforeach()
 # No sum of a file's figures may wrap unnoticed. These checks need no runtime library: their handlers
 # are in profile/base/overflow.c. Sanitizers use their own, and stop unless they are fuzzing.
 set(on_overflow -fsanitize=signed-integer-overflow -fsanitize-recover=signed-integer-overflow)
-target_compile_options(profile PRIVATE ${on_overflow})
-target_compile_options(commands PRIVATE ${on_overflow})
+foreach(target profile tfprof commands)
+    target_compile_options(${target} PRIVATE ${on_overflow})
+endforeach()
 include(cmake/Install.cmake)
 
 if(BUILD_TESTING)

@@ -6,7 +6,7 @@ add_subdirectory(report)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(REMOVE_ITEM sources main.c)
 add_library(commands OBJECT ${sources})
-target_link_libraries(commands PUBLIC profile proto report_page
+target_link_libraries(commands PUBLIC tfprof profile proto report_page
                       library::cjson library::zlib m ${CMAKE_DL_LIBS})
 
 add_executable(steptape main.c)

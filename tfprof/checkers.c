@@ -1,8 +1,9 @@
 #include "tfprof/checkers.h"
 
 #include "profile/analysis/time_split.h"
-#include "tfprof/model/device_use.h"
 #include "tfprof/model/node_names.h"
+#include "tfprof/readers/protos.h"
+#include "tfprof/tfprof.h"
 
 enum {
     TOP = 3,
@@ -11,11 +12,11 @@ enum {
     LEAST_CODE_MICROS = 1000,
 };
 
-static const Tfprof__ExecProfile *latest_exec(const Tfprof__ProfileNode *node)
+static const Tfprof__ExecProfile *latest_exec_profile(const Tfprof__ProfileNode *node)
 {
     const Tfprof__ProfileNode__ExecEntry *latest = NULL;
-    message_for_each (exec, node, execs)
-        latest = !latest || exec->key > latest->key ? exec : latest;
+    message_for_each (entry, node, execs)
+        latest = !latest || entry->key > latest->key ? entry : latest;
     return latest ? latest->value : NULL;
 }
 
@@ -24,13 +25,14 @@ static double summed_share(const struct model *model, const char *device)
 {
     int64_t start = INT64_MAX, end = 0, sum = 0;
     message_for_each (entry, model->root, nodes) {
-        const Tfprof__ExecProfile *exec =
-            strcmp(entry->value->canonical_device, device) == 0 ? latest_exec(entry->value) : NULL;
-        if (!exec)
+        const Tfprof__ExecProfile *latest = strcmp(entry->value->canonical_device, device) == 0
+                                                ? latest_exec_profile(entry->value)
+                                                : NULL;
+        if (!latest)
             continue;
-        start = exec->all_start_micros ? MIN(start, exec->all_start_micros) : start;
-        end = MAX(end, exec->latest_end_micros);
-        sum += model_sum_of_times(exec->n_accelerator_execs, exec->accelerator_execs);
+        start = latest->all_start_micros ? MIN(start, latest->all_start_micros) : start;
+        end = MAX(end, latest->latest_end_micros);
+        sum += model_sum_of_times(latest->n_accelerator_execs, latest->accelerator_execs);
     }
     return end > start ? (double)sum / (double)(end - start) : -1;
 }
@@ -70,9 +72,9 @@ static void check_profile_use(struct checks *checks, const struct profile *profi
     time_splits_free(splits);
 }
 
-static void check_operations(struct checks *checks, const struct view *ops,
-                             const struct model *model)
+static void check_operations(struct checks *checks, const struct view *ops)
 {
+    const struct model *model = ops->model;
     const char *batch_norm = NULL;
     bool has_fused = false;
     array_for_each (node, ops->graph->nodes) {
@@ -148,17 +150,15 @@ static int64_t first_branch(const struct view *view)
 static struct view view_by_time(const struct profile *profile, struct model *model,
                                 enum view_kind kind, int64_t least)
 {
-    struct view_options options = view_defaults;
-    options.order = FIGURE_EXEC;
-    options.least[FIGURE_EXEC] = least;
-    return view_create(model ? graph_of_model(model, NONE, kind)
-                             : graph_of_profile(profile, NULL, kind),
-                       kind, &options);
+    struct view_request request = view_defaults;
+    request.order = FIGURE_EXEC;
+    request.least[FIGURE_EXEC] = least;
+    return view_create(profile, model, kind, NONE, &request);
 }
 
 struct checks checks_run(const struct profile *profile, struct model *model)
 {
-    struct checks checks = {0};
+    struct checks checks = {.is_of_model = model};
     if (model)
         check_model_use(&checks, model);
     else
@@ -166,7 +166,7 @@ struct checks checks_run(const struct profile *profile, struct model *model)
 
     struct view view = view_by_time(profile, model, VIEW_OP, 1);
     checks.micros = view.rows->total.shown[FIGURE_EXEC];
-    check_operations(&checks, &view, model);
+    check_operations(&checks, &view);
     add_top(&checks, &view);
     view_free(&view);
     view = view_by_time(profile, model, VIEW_SCOPE, LEAST_SCOPE_MICROS);

@@ -1,4 +1,6 @@
-/* The three checkers of tfprof's advisor that work. */
+/* These are the three checkers of tfprof's advisor that work: how much each GPU is used, which ops
+ * have a faster form, and what is most expensive. They go by the model if there is one, and else by
+ * the profile. The results own their texts. */
 #ifndef TFPROF_CHECKERS_H
 #define TFPROF_CHECKERS_H
 
@@ -9,11 +11,11 @@
 
 struct utilization {
     char *device;
-    double share;      /* for tfprof's files its own figure, a sum of durations; else as below */
+    double share;      /* of a model, tfprof's sum of durations; otherwise busy_share */
     double busy_share; /* of the steps' time, with overlap counted once; negative if unknown */
 };
 
-/* A type of op, a scope, or a branch of the code. */
+/* An expense is a type of op, a scope, or a branch of the code. */
 struct expense {
     enum view_kind view;
     char *name;
@@ -22,13 +24,13 @@ struct expense {
 };
 
 struct checks {
+    bool is_of_model;
     struct utilization *utilization;
     struct expense *expenses;               /* view by view, most expensive first */
     int64_t micros;                         /* of all nodes */
     char *unfused_batch_norm, *nhwc_on_gpu; /* the first such node, or NULL */
 };
 
-/* `model` is NULL unless the profile is from tfprof's files. */
 struct checks checks_run(const struct profile *profile, struct model *model);
 void checks_free(struct checks *checks);
 

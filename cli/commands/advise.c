@@ -7,7 +7,6 @@
 
 struct advice {
     const struct options *options;
-    struct input input;
     struct findings findings;
     /* tfprof's checks go by the lowest rank, and their names point into its profile. */
     struct profile *first;
@@ -34,7 +33,7 @@ static void print_json(const struct advice *advice, const struct checks *checks)
 
 static void print_csv(const struct advice *advice, const struct checks *checks)
 {
-    if (advice->input.model)
+    if (checks->is_of_model)
         checks_print_csv(checks);
     else
         findings_print_csv(stdout, &advice->findings);
@@ -62,10 +61,10 @@ static void print_text(const struct advice *advice, const struct checks *checks)
     bool is_alone = arrlen(advice->findings.ranks.all) == 1;
     if (is_alone)
         caveats_print_heading(stdout, "", advice->first);
-    if (!advice->input.model)
+    if (!checks->is_of_model)
         findings_print(stdout, &advice->findings);
-    if (advice->input.model || advice->options->all)
-        checks_print(checks, advice->input.model);
+    if (checks->is_of_model || advice->options->all)
+        checks_print(checks);
     if (is_alone)
         caveats_print_losses(stdout, advice->first);
     else
@@ -76,15 +75,16 @@ static int advise(const struct options *given)
 {
     struct options options = *given;
     struct advice advice = {.options = &options};
+    struct input input;
     options.wants_only_model = true;
-    bool is_loaded = command_load_each(&options, take, &advice, &advice.input);
+    bool is_loaded = command_load_each(&options, take, &advice, &input);
     if (is_loaded) {
         findings_finish(&advice.findings);
-        struct checks checks = checks_run(advice.first, advice.input.model);
+        struct checks checks = checks_run(advice.first, input.model);
         (options.json ? print_json : options.csv ? print_csv : print_text)(&advice, &checks);
         print_next(&advice);
         checks_free(&checks);
-        input_free(&advice.input);
+        input_free(&input);
     }
     profile_free(advice.first);
     findings_free(&advice.findings);

@@ -6,6 +6,7 @@
 #include "cli/format/text.h"
 #include "cli/views/kept.h"
 #include "profile/model/step_rows.h"
+#include "tfprof/tfprof.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -225,16 +226,34 @@ const struct detail *command_chosen_step(const struct options *options,
     return step;
 }
 
-bool command_find_model_step(const struct model *model, int64_t number,
-                             const struct model_step **step)
+bool command_choose_model_step(const struct model *model, int64_t *number)
 {
-    *step = number == NONE ? model_typical_step(model) : model_find_step(model, number);
-    if (!*step && model->steps)
-        command_fail("there is no step %" PRId64 "; steps go from %" PRId64 " to %" PRId64, number,
-                     model->steps[0].number, arrlast(model->steps).number);
-    else if (!*step)
-        command_fail("the input has no steps; add RunMetadata");
-    return *step;
+    struct error error;
+    int status = model_choose_step(model, number, &error);
+    if (status)
+        command_fail("%s", error.text);
+    return !status;
+}
+
+bool command_make_model(const struct options *options, struct input *input,
+                        const struct profile *profile, bool wants_one_step)
+{
+    if (input->model)
+        return true;
+    const struct detail *only = wants_one_step ? profile_kept_for(profile, KEEP_TYPICAL) : NULL;
+    if (options->step != NONE && !command_find_step(profile, options->step, &only))
+        return false;
+    if (only && only->header.is_partial)
+        command_fail("step %" PRId64 " is too large to keep whole, so it cannot be exported",
+                     profile_detail_number(profile, only));
+    else
+        input->model = model_from_profile(profile, only);
+    return input->model;
+}
+
+int64_t command_step_count(const struct input *input, const struct profile *profile)
+{
+    return input->model ? model_facts(input->model).step_count : profile_step_count(profile);
 }
 
 int command_view_kind(const char *name)
@@ -249,27 +268,17 @@ int command_view_kind(const char *name)
 bool command_make_view(const struct options *options, const struct input *input,
                        const struct profile *profile, enum view_kind kind, struct view *view)
 {
-    bool is_of_model = input->model && kind != VIEW_KERNEL;
-    const struct model_step *unused;
+    int64_t number = options->step;
     const struct detail *step = NULL;
-    if (options->step != NONE &&
-        !(is_of_model ? command_find_model_step(input->model, options->step, &unused)
-                      : command_find_step(profile, options->step, &step)))
+    if (number != NONE &&
+        !(view_is_of_model(input->model, kind) ? command_choose_model_step(input->model, &number)
+                                               : command_find_step(profile, number, &step)))
         return false;
     if (step && step->header.is_partial && kind == VIEW_KERNEL)
         text_line(stderr,
                   "steptape: that step is too large to keep whole, so this is its last part");
-    struct view_options chosen = options->request.options;
-    /* What tfprof's filters keep depends on the order, so its JSON then goes by name, as tfprof
-     * does. */
-    bool mirrors_tfprof = options->json && is_of_model && options->request.has_filter;
-    if (!options->request.has_order && !mirrors_tfprof)
-        chosen.order = profile->recording.lacks_times ? FIGURE_REQUESTED
-                       : !is_of_model                 ? FIGURE_ACCELERATOR
-                       : input->model->steps          ? FIGURE_EXEC
-                                                      : FIGURE_PARAMETERS;
-    *view = view_create(is_of_model ? graph_of_model(input->model, options->step, kind)
-                                    : graph_of_profile(profile, step, kind),
-                        kind, &chosen);
+    struct view_request request = options->request;
+    request.filters_as_tfprof = options->json;
+    *view = view_create(profile, input->model, kind, number, &request);
     return true;
 }

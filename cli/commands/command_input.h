@@ -23,39 +23,46 @@ bool command_load_each(const struct options *options,
                        void (*take)(void *context, struct profile *profile), void *context,
                        struct input *input);
 
-/* input_load(), with a progress bar if it takes long. */
+/* Calls input_load(), with a progress bar if it takes long. */
 bool command_read(char *const *paths, int count, const struct reduce_options *asked,
                   struct input *input);
 
-/* The one operand, or else the latest run; the caller frees it. NULL after printing why. */
+/* Returns the one operand, or else the latest run. The caller frees it. */
 char *command_run_folder(const struct options *options);
 
 /* Keeps those that --rank and --pid select, and returns whether there are any. */
 bool command_choose_processes(const struct options *options, struct input *input);
 
-/* Whether there are several processes, each with a rank of its own. */
+/* Returns whether there are several processes, each with a rank of its own. */
 bool command_has_ranks(const struct input *input);
 
-/* The first process; says so on stderr if there are others. */
+/* Returns the first process, and says so on stderr if there are others. */
 const struct profile *command_one_process(const struct input *input);
 
 bool command_find_step(const struct profile *profile, int64_t number, const struct detail **detail);
 
-/* False after printing why not. `what` is the thing that needs them, such as "a timeline". */
+/* `what` is the thing that needs them, such as "a timeline". */
 bool command_has_times(const struct profile *profile, const char *what);
 
-/* The step that --step names, or else a typical one. NULL after printing why. */
+/* Returns the step that --step names, or else a typical one. */
 const struct detail *command_chosen_step(const struct options *options,
                                          const struct profile *profile);
 
-/* The same, of tfprof's files. */
-bool command_find_model_step(const struct model *model, int64_t number,
-                             const struct model_step **step);
+/* Checks that the model has step `*number`, or replaces NONE with a typical step's number. */
+bool command_choose_model_step(const struct model *model, int64_t *number);
 
-/* The kind that --view names. NONE after printing why. */
+/* Unless the input has a model, gives it one of the profile's kept steps. That has only the step
+ * that --step names, or else with `wants_one_step` a typical one. */
+bool command_make_model(const struct options *options, struct input *input,
+                        const struct profile *profile, bool wants_one_step);
+
+/* Counts the steps of the input's model if it has one, and else those of the profile. */
+int64_t command_step_count(const struct input *input, const struct profile *profile);
+
+/* Returns the kind that --view names. */
 int command_view_kind(const char *name);
 
-/* Of --step or the mean, with tfprof's options. Returns false after printing why. */
+/* Makes a view of --step or of the mean, with tfprof's options. */
 bool command_make_view(const struct options *options, const struct input *input,
                        const struct profile *profile, enum view_kind kind, struct view *view);
 

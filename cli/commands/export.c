@@ -6,7 +6,6 @@
 #include "cli/export/tensorflow.h"
 #include "cli/format/text.h"
 #include "cli/views/caveats.h"
-#include "tfprof/model/sources.h"
 
 #include <inttypes.h>
 
@@ -16,129 +15,76 @@ struct export_options {
 
 static const struct format {
     const char *name;
-    int (*write)(const char *path, struct model *model, const struct model_step *only,
-                 struct error *error);
-    bool holds_one_step, needs_times;
+    int of_model; /* an enum model_format, or NONE */
+    bool needs_times;
 } formats[] = {
-    {"tfprof", tfprof_write, false, true},
-    {"run-metadata", run_metadata_write, true, true},
-    {"cost-model", cost_model_write, false, false},
-    {"memory-log", memory_log_write, false, false},
-    {"pprof", NULL, false, false}, /* which is of a view */
-    {"kineto", NULL, false, true},
+    {"tfprof", FORMAT_PROFILE_PROTO, true},
+    {"run-metadata", FORMAT_RUN_METADATA, true},
+    {"cost-model", FORMAT_COST_GRAPH, false},
+    {"memory-log", FORMAT_MEMORY_LOG, false},
+    {"pprof", NONE, false},
+    {"kineto", NONE, true},
 };
 
-/* `steps` is NULL for a mean. */
+/* `count` steps of the `total` were written, or with 0 their mean. */
 static void report(const struct options *options, const struct profile *profile, int64_t total,
-                   int64_t *steps)
+                   const int64_t *steps, int64_t count)
 {
     if (options->json) {
         cJSON *document = cJSON_CreateObject();
         cJSON *numbers = cJSON_AddArrayToObject(document, "steps");
-        array_for_each (step, steps)
-            cJSON_AddItemToArray(numbers, json_integer(*step));
+        for (int64_t i = 0; i < count; i++)
+            cJSON_AddItemToArray(numbers, json_integer(steps[i]));
         caveats_add_json(document, profile);
         json_print(document);
         return;
     }
     caveats_print_heading(stdout, "", profile);
     if (!total)
-        text_line(stdout, "Wrote the whole input%s to %s", steps ? ", as step 0," : "",
+        text_line(stdout, "Wrote the whole input%s to %s", count ? ", as step 0," : "",
                   options->output);
-    else if (!steps)
+    else if (!count)
         text_line(stdout, "Wrote the mean over steps to %s", options->output);
-    else if (arrlen(steps) == 1)
+    else if (count == 1)
         text_line(stdout, "Wrote step %" PRId64 " to %s", *steps, options->output);
     else
-        text_line(stdout, "Wrote %td of the %" PRId64 " steps to %s", arrlen(steps), total,
+        text_line(stdout, "Wrote %" PRId64 " of the %" PRId64 " steps to %s", count, total,
                   options->output);
     caveats_print_losses(stdout, profile);
 }
 
-static int64_t step_count(const struct input *input, const struct profile *profile)
+static int export_view(const struct options *options, const struct input *input)
 {
-    return input->model ? arrlen(input->model->steps) : profile_step_count(profile);
-}
-
-static bool has_source_lines(const struct input *input, const struct profile *profile)
-{
-    bool has_any = input->model && input->model->root->has_trace;
-    array_for_each (figures, profile->node_totals)
-        has_any |= figures->source != 0;
-    return has_any;
-}
-
-static int export_view(const struct options *options, const struct input *input,
-                       const struct profile *profile)
-{
-    int kind = options->view                      ? command_view_kind(options->view)
-               : has_source_lines(input, profile) ? VIEW_CODE
-                                                  : VIEW_SCOPE;
-    if (kind == NONE)
-        return EXIT_BAD_USAGE;
+    const struct profile *profile = command_one_process(input);
+    int kind = options->view ? command_view_kind(options->view)
+                             : (int)view_usual_kind(profile, input->model);
     struct view view;
-    if (!command_make_view(options, input, profile, kind, &view))
+    if (kind == NONE || !command_make_view(options, input, profile, kind, &view))
         return EXIT_BAD_USAGE;
     struct error error;
-    int status = pprof_write(options->output, &view, &options->request, profile, &error);
-    int64_t *steps = NULL;
-    if (options->step != NONE)
-        arrput(steps, options->step);
+    int status = pprof_write(options->output, &view, &error);
     if (!status)
-        report(options, profile, step_count(input, profile), steps);
-    arrfree(steps);
+        report(options, profile, command_step_count(input, profile), &view.step, view.step != NONE);
     view_free(&view);
     return status ? command_fail("%s", error.text) : EXIT_DONE;
 }
 
-/* NULL after printing why. */
-static struct model *make_model(const struct options *options, const struct format *format,
-                                const struct profile *profile)
-{
-    const struct detail *only =
-        format->holds_one_step ? profile_kept_for(profile, KEEP_TYPICAL) : NULL;
-    if (options->step != NONE && !command_find_step(profile, options->step, &only))
-        return NULL;
-    if (!only || !only->header.is_partial)
-        return model_from_profile(profile, only);
-    command_fail("step %" PRId64 " is too large to keep whole, so it cannot be exported",
-                 profile_detail_number(profile, only));
-    return NULL;
-}
-
-static int export_model(const struct options *options, const struct format *format,
-                        struct model *model, const struct profile *profile, int64_t total)
-{
-    const struct model_step *only = NULL;
-    if ((options->step != NONE || format->holds_one_step) &&
-        !command_find_model_step(model, options->step, &only))
-        return EXIT_BAD_USAGE;
-    struct error error;
-    model_unpack(model);
-    if (format->write(options->output, model, only, &error))
-        return command_fail("%s", error.text);
-    int64_t *steps = NULL;
-    array_for_each (step, model->steps) {
-        if (!only || step == only)
-            arrput(steps, step->number);
-    }
-    report(options, profile, total, steps);
-    arrfree(steps);
-    return EXIT_DONE;
-}
-
-static int write_export(const struct options *options, const struct format *format,
-                        const struct input *input)
+static int export_model(const struct options *options, struct input *input,
+                        enum model_format format)
 {
     const struct profile *profile = command_one_process(input);
-    if (!format->write)
-        return export_view(options, input, profile);
-    struct model *made = input->model ? NULL : make_model(options, format, profile);
-    int status = input->model || made ? export_model(options, format, made ? made : input->model,
-                                                     profile, step_count(input, profile))
-                                      : EXIT_BAD_USAGE;
-    model_free(made);
-    return status;
+    int64_t total = command_step_count(input, profile), step = options->step;
+    bool is_one_step = step != NONE || format == FORMAT_RUN_METADATA;
+    if (!command_make_model(options, input, profile, is_one_step) ||
+        (is_one_step && !command_choose_model_step(input->model, &step)))
+        return EXIT_BAD_USAGE;
+    struct error error;
+    if (tensorflow_write(options->output, input->model, format, step, &error))
+        return command_fail("%s", error.text);
+    struct model_facts facts = model_facts(input->model);
+    report(options, profile, total, is_one_step ? &step : facts.steps,
+           is_one_step ? 1 : facts.step_count);
+    return EXIT_DONE;
 }
 
 static int refuse_format(const char *name)
@@ -163,7 +109,7 @@ static int export(const struct options *given)
     if (!given->output)
         return command_fail("export needs -o FILE");
     bool is_kineto = strcmp(format->name, "kineto") == 0;
-    if ((format->write || is_kineto) &&
+    if ((format->of_model != NONE || is_kineto) &&
         (given->view || given->request.has_filter || given->request.selected))
         return command_fail("the options of views go only with --format pprof");
     struct options options = *given;
@@ -174,8 +120,9 @@ static int export(const struct options *given)
         return EXIT_BAD_USAGE;
     int status = format->needs_times && !command_has_times(input.processes[0], "this format")
                      ? EXIT_BAD_USAGE
-                 : is_kineto ? export_kineto(&options, &input)
-                             : write_export(&options, format, &input);
+                 : is_kineto                ? export_kineto(&options, &input)
+                 : format->of_model == NONE ? export_view(&options, &input)
+                                            : export_model(&options, &input, format->of_model);
     if (!status)
         NEXT(&options, &show_command, "op");
     input_free(&input);

@@ -147,7 +147,7 @@ enum parse_result options_parse(struct options *options, const struct command *c
         (struct options){.step = NONE,
                          .rank = NONE,
                          .pid = NONE,
-                         .request.options = view_defaults,
+                         .request = view_defaults,
                          .own = command->own_size ? must_calloc(1, command->own_size) : NULL};
     for (const struct option_spec *spec = command->options; spec && spec->name; spec++) {
         if (spec->kind == OPTION_NUMBER)

@@ -20,7 +20,7 @@ struct options {
     const char *step_marker, *graph, *op_log;
     const char *view;
     struct view_request request;
-    bool wants_only_model; /* set by a command that can work from input.model */
+    bool wants_only_model; /* set by a command that needs no profile of tfprof's files */
     void *own;             /* the command's own struct, if it has one */
     char **operands;
     int operand_count;

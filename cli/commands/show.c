@@ -9,77 +9,66 @@ static const char *after(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
-static void print(FILE *out, const struct options *options, const struct view_report *report)
+static void print(FILE *out, const struct options *options, const struct view *view)
 {
     if (options->json)
-        json_print_to(out, view_to_json(report));
+        json_print_to(out, view_to_json(view));
     else if (options->csv)
-        view_print_csv(out, report);
+        view_print_csv(out, view);
     else
-        view_print_text(out, report);
+        view_print_text(out, view, options->all);
 }
 
-static int write_report(const char *path, const struct options *options,
-                        const struct view_report *report, struct error *error)
+static int write_view(const char *path, const struct options *options, const struct view *view,
+                      struct error *error)
 {
     struct output output;
     FILE *out;
     int status = output_open_stream(&output, path, &out, error);
     if (status)
         return status;
-    print(out, options, report);
+    print(out, options, view);
     return output_close_stream(&output, out, error);
 }
 
 /* From the model's parts to its ops, their kernels, and the lines that call them. */
-static void print_next(const struct options *options, const struct view_report *report)
+static void print_next(const struct options *options, const struct view *view)
 {
-    bool has_kernels = !report->model && report->profile->totals.count[TAPE_KERNEL];
+    bool has_kernels = !view->model && view->profile->totals.count[TAPE_KERNEL];
     const char *views[] = {[VIEW_SCOPE] = "op",
                            [VIEW_OP] = has_kernels ? "kernel" : "code",
                            [VIEW_GRAPH] = "scope",
                            [VIEW_KERNEL] = "code"};
-    const char *view = views[report->view->kind];
-    NEXT(options, view ? &show_command : &advise_command, view);
+    const char *next = views[view->kind];
+    NEXT(options, next ? &show_command : &advise_command, next);
 }
 
 /* --output takes tfprof's forms, or the name of a file. */
-static int deliver(const struct options *options, const struct view_report *report)
+static int deliver(const struct options *options, const struct view *view)
 {
     const char *to = options->output ? options->output : "stdout", *path;
     struct error error;
     struct timeline_counts counts;
     int status = 0;
     if (strcmp(to, "stdout") == 0)
-        print(stdout, options, report);
+        print(stdout, options, view);
     else if ((path = after(to, "timeline:outfile=")))
-        status = flame_chart_write(path, report->view, report->profile, &counts, &error);
+        status = flame_chart_write(path, view, &counts, &error);
     else if ((path = after(to, "pprof:outfile=")))
-        status = pprof_write(path, report->view, report->request, report->profile, &error);
+        status = pprof_write(path, view, &error);
     else if (strcmp(to, "none") != 0)
-        status =
-            write_report((path = after(to, "file:outfile=")) ? path : to, options, report, &error);
+        status = write_view((path = after(to, "file:outfile=")) ? path : to, options, view, &error);
     return status ? command_fail("%s", error.text) : EXIT_DONE;
 }
 
 static int show_view(const struct options *options, const struct input *input, enum view_kind kind)
 {
-    const struct profile *profile = command_one_process(input);
     struct view view;
-    if (!command_make_view(options, input, profile, kind, &view))
+    if (!command_make_view(options, input, command_one_process(input), kind, &view))
         return EXIT_BAD_USAGE;
-    struct view_report report = {&view,
-                                 &options->request,
-                                 profile,
-                                 view.graph->is_tfprof ? input->model : NULL,
-                                 .step = options->step,
-                                 .shows_all = options->all || options->request.has_filter};
-    if (report.model)
-        report.use = model_use_of(report.model, options->step);
-    int status = deliver(options, &report);
+    int status = deliver(options, &view);
     if (!options->output || strcmp(options->output, "stdout") == 0)
-        print_next(options, &report);
-    arrfree(report.use.devices);
+        print_next(options, &view);
     view_free(&view);
     return status;
 }
@@ -96,7 +85,7 @@ static int show(const struct options *given)
     options.operand_count--;
     options.wants_only_model = kind != VIEW_KERNEL;
     /* JSON has the rows that tfprof gives for the exported profile. */
-    options.request.options.splits_at_every_slash = options.json;
+    options.request.splits_at_every_slash = options.json;
     struct input input;
     if (!command_load(&options, &input))
         return EXIT_BAD_USAGE;

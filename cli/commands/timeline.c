@@ -6,7 +6,6 @@
 #include "cli/export/tensorflow.h"
 #include "cli/format/text.h"
 #include "cli/views/caveats.h"
-#include "tfprof/model/device_use.h"
 
 struct drawing {
     int64_t step; /* NONE for a mean */
@@ -68,14 +67,12 @@ static int draw_recording(const struct options *options, const struct profile *p
 static int draw_model(const struct options *options, const struct input *input,
                       struct drawing *drawing)
 {
-    const struct model_step *step;
-    if (!command_find_model_step(input->model, options->step, &step))
+    if (!command_choose_model_step(input->model, &drawing->step))
         return EXIT_BAD_USAGE;
-    drawing->step = step->number;
-    drawing->use = model_use_of(input->model, step->number);
+    drawing->use = model_use_of(input->model, drawing->step);
     struct error error;
-    return model_timeline_write(options->output, input->model, step, input->processes[0],
-                                &drawing->counts, &error)
+    return tensorflow_write_timeline(options->output, input->model, drawing->step,
+                                     input->processes[0], &drawing->counts, &error)
                ? command_fail("%s", error.text)
                : EXIT_DONE;
 }
@@ -87,7 +84,7 @@ static int draw_view(const struct options *options, const struct input *input,
     if (!command_make_view(options, input, profile, view_kind_named(options->view), &view))
         return EXIT_BAD_USAGE;
     struct error error;
-    int status = flame_chart_write(options->output, &view, profile, &drawing->counts, &error);
+    int status = flame_chart_write(options->output, &view, &drawing->counts, &error);
     view_free(&view);
     return status ? command_fail("%s", error.text) : EXIT_DONE;
 }

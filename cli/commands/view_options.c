@@ -6,19 +6,18 @@
 #include <errno.h>
 
 static const struct {
-    const char *choice, *least, *key;
+    const char *choice, *least;
 } selections[SELECT_COUNT] = {
-    [FIGURE_EXEC] = {"micros", "min-micros", "exec_micros"},
-    [FIGURE_ACCELERATOR] = {"accelerator_micros", "min-accelerator-micros",
-                            "accelerator_exec_micros"},
-    [FIGURE_CPU] = {"cpu_micros", "min-cpu-micros", "cpu_exec_micros"},
-    [FIGURE_RUNS] = {"occurrence", "min-occurrence", "run_count"},
-    [FIGURE_REQUESTED] = {"bytes", "min-bytes", "requested_bytes"},
-    [FIGURE_PEAK] = {"peak_bytes", "min-peak-bytes", "peak_bytes"},
-    [FIGURE_RESIDUAL] = {"residual_bytes", "min-residual-bytes", "residual_bytes"},
-    [FIGURE_OUTPUT] = {"output_bytes", "min-output-bytes", "output_bytes"},
-    [FIGURE_PARAMETERS] = {"params", "min-params", "parameters"},
-    [FIGURE_FLOAT_OPS] = {"float_ops", "min-float-ops", "float_ops"},
+    [FIGURE_EXEC] = {"micros", "min-micros"},
+    [FIGURE_ACCELERATOR] = {"accelerator_micros", "min-accelerator-micros"},
+    [FIGURE_CPU] = {"cpu_micros", "min-cpu-micros"},
+    [FIGURE_EXEC_COUNT] = {"occurrence", "min-occurrence"},
+    [FIGURE_REQUESTED] = {"bytes", "min-bytes"},
+    [FIGURE_PEAK] = {"peak_bytes", "min-peak-bytes"},
+    [FIGURE_RESIDUAL] = {"residual_bytes", "min-residual-bytes"},
+    [FIGURE_OUTPUT] = {"output_bytes", "min-output-bytes"},
+    [FIGURE_PARAMETERS] = {"params", "min-params"},
+    [FIGURE_FLOAT_OPS] = {"float_ops", "min-float-ops"},
     [SELECT_DEVICE] = {.choice = "device"},
     [SELECT_OP_TYPES] = {.choice = "op_types"},
     [SELECT_INPUT_SHAPES] = {.choice = "input_shapes"},
@@ -44,13 +43,11 @@ static const char *const other_options[VIEW_OPTION_COUNT - FIGURE_COUNT] = {
     "show-name-regexes",
     "hide-name-regexes"};
 
-static const char *const view_names[] = {"scope", "op", "graph", "code", "kernel"};
-
-static struct patterns *patterns_at(struct view_options *options, int index)
+static struct patterns *patterns_at(struct view_request *request, int index)
 {
-    return (struct patterns *[]){&options->account_types, &options->start_names,
-                                 &options->trim_names, &options->show_names,
-                                 &options->hide_names}[index - FIRST_OF_PATTERNS];
+    return (struct patterns *[]){&request->account_types, &request->start_names,
+                                 &request->trim_names, &request->show_names,
+                                 &request->hide_names}[index - FIRST_OF_PATTERNS];
 }
 
 struct option view_option_at(int index, int value)
@@ -102,32 +99,29 @@ static int set_selection(struct view_request *request, const char *list, struct 
 
 static int set_order(struct view_request *request, const char *text, struct error *error)
 {
-    request->has_order = true;
-    request->options.order = strcmp(text, "name") == 0
-                                 ? ORDER_BY_NAME
-                                 : find_selection(text, strlen(text), FIGURE_COUNT);
-    return request->options.order == FIGURE_COUNT
+    request->order = strcmp(text, "name") == 0 ? ORDER_BY_NAME
+                                               : find_selection(text, strlen(text), FIGURE_COUNT);
+    return request->order == FIGURE_COUNT
                ? refuse_choice("order-by", text, FIGURE_COUNT, "name", error)
                : 0;
 }
 
 int view_option_set(struct view_request *request, int index, const char *text, struct error *error)
 {
-    struct view_options *options = &request->options;
     if (index == ORDER_BY)
         return set_order(request, text, error);
     if (index == SELECT)
         return set_selection(request, text, error);
     if (index == ONLY_SHOWN) {
-        options->accounts_only_shown = true;
+        request->accounts_only_shown = true;
         return 0;
     }
     request->has_filter = true;
     if (index >= FIRST_OF_PATTERNS)
-        return patterns_add(patterns_at(options, index), text, error);
+        return patterns_add(patterns_at(request, index), text, error);
     if (strspn(text, "0123456789") == strlen(text) &&
         decimal_parse(text, strlen(text), 0,
-                      index == MAX_DEPTH ? &options->max_depth : &options->least[index]))
+                      index == MAX_DEPTH ? &request->max_depth : &request->least[index]))
         return 0;
     return error_set(error, -EINVAL, "--%s takes a whole number from 0 up, not \"%s\"",
                      view_option_at(index, 0).name, text);
@@ -136,12 +130,7 @@ int view_option_set(struct view_request *request, int index, const char *text, s
 void view_request_free(struct view_request *request)
 {
     for (int index = FIRST_OF_PATTERNS; index < VIEW_OPTION_COUNT; index++)
-        patterns_free(patterns_at(&request->options, index));
-}
-
-const char *figure_key(enum figure figure)
-{
-    return selections[figure].key;
+        patterns_free(patterns_at(request, index));
 }
 
 int view_kind_named(const char *name)
@@ -150,11 +139,6 @@ int view_kind_named(const char *name)
     while (kind != NONE && strcmp(name, view_names[kind]) != 0)
         kind--;
     return kind;
-}
-
-const char *view_kind_name(enum view_kind kind)
-{
-    return view_names[kind];
 }
 
 struct label view_kind_suggestion(const char *name)

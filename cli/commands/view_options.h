@@ -1,4 +1,5 @@
-/* tfprof's options for its views, as flags. */
+/* These are tfprof's options for its views, as flags that fill in a view_request. They go by index,
+ * and the parser adds them all to a command that lists VIEW_OPTIONS. */
 #ifndef CLI_COMMANDS_VIEW_OPTIONS_H
 #define CLI_COMMANDS_VIEW_OPTIONS_H
 
@@ -24,38 +25,15 @@ enum {
     VIEW_OPTION_COUNT = FIGURE_COUNT + 9
 };
 
-/* What can be selected besides the figures. */
-enum {
-    SELECT_DEVICE = FIGURE_COUNT,
-    SELECT_OP_TYPES,
-    SELECT_INPUT_SHAPES,
-    SELECT_COUNT
-};
-
-struct view_request {
-    struct view_options options;
-    unsigned selected; /* a bit for each; 0 if the user has not chosen */
-    bool has_order, has_filter;
-};
-
-static inline bool view_request_has(const struct view_request *request, int selection)
-{
-    return request->selected >> selection & 1;
-}
-
-/* getopt's entry for an option, which makes it return `value`. */
+/* Returns getopt's entry for an option, which makes it return `value`. */
 struct option view_option_at(int index, int value);
 int view_option_set(struct view_request *request, int index, const char *text, struct error *error);
 void view_request_free(struct view_request *request);
 
-/* tfprof's name for it in JSON, such as "exec_micros". */
-const char *figure_key(enum figure figure);
-
-/* NONE if it is none. */
+/* Returns NONE for a name that is no view's. */
 int view_kind_named(const char *name);
-const char *view_kind_name(enum view_kind kind);
 
-/* For a message about a name that is none. */
+/* Returns the end of a message about such a name. */
 struct label view_kind_suggestion(const char *name);
 
 #endif

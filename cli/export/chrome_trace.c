@@ -69,10 +69,10 @@ static void write_name(struct chrome_trace *trace, const char *kind, struct lane
     write_event(trace, event);
 }
 
-int chrome_trace_process(struct chrome_trace *trace, const char *name)
+int chrome_trace_process(struct chrome_trace *trace, const char *title)
 {
     int pid = trace->next_pid++;
-    write_name(trace, "process_name", (struct lane){pid, pid}, name);
+    write_name(trace, "process_name", (struct lane){pid, pid}, title);
     cJSON *order = new_event("M", "process_sort_index", (struct lane){pid, pid});
     json_add_integer(cJSON_AddObjectToObject(order, "args"), "sort_index", pid);
     write_event(trace, order);

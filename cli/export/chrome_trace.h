@@ -1,4 +1,6 @@
-/* Writes Chrome trace JSON that Perfetto reads without complaint. */
+/* This writes Chrome trace JSON that Perfetto reads without complaint. A trace is opened, given
+ * processes, and closed. A process has tracks of slices, and counters, and flows join slices.
+ * Events are written as they come, so a trace may be of any size. Times are nanoseconds. */
 #ifndef CLI_EXPORT_CHROME_TRACE_H
 #define CLI_EXPORT_CHROME_TRACE_H
 
@@ -28,7 +30,8 @@ struct lane {
     int pid, tid;
 };
 
-/* A named row. Viewers misdraw slices that overlap without nesting, so those get further lanes. */
+/* A track is a named row. Slices that overlap without nesting get further lanes, because viewers
+ * misdraw them. */
 struct track {
     int pid;
     const char *name;
@@ -46,15 +49,15 @@ int chrome_trace_open(struct chrome_trace *trace, const char *path, int64_t orig
 int chrome_trace_close(struct chrome_trace *trace, struct timeline_counts *counts,
                        struct error *error);
 
-/* Returns its pid. */
-int chrome_trace_process(struct chrome_trace *trace, const char *name);
+/* Adds a process with that title, and returns its pid. */
+int chrome_trace_process(struct chrome_trace *trace, const char *title);
 
 /* A track's slices must come by start time, the longest first. `args` may be NULL. */
 struct lane chrome_trace_slice(struct chrome_trace *trace, struct track *track,
                                const char *category, const char *name, int64_t start, int64_t end,
                                cJSON *args);
 
-/* After both slices. Each time lies in its slice, and `from_time` is not the later. */
+/* A flow comes after both slices. Each time lies in its slice, and `from_time` is not the later. */
 void chrome_trace_flow(struct chrome_trace *trace, const char *name, struct lane from,
                        int64_t from_time, struct lane to, int64_t to_time);
 

@@ -1,13 +1,13 @@
 #include "cli/export/flame_chart.h"
 
-#include "cli/commands/view_options.h"
 #include "cli/views/caveats.h"
 
 #include <errno.h>
 
-int flame_chart_write(const char *path, const struct view *view, const struct profile *profile,
-                      struct timeline_counts *counts, struct error *error)
+int flame_chart_write(const char *path, const struct view *view, struct timeline_counts *counts,
+                      struct error *error)
 {
+    const struct profile *profile = view->profile;
     if (profile->recording.lacks_times)
         return error_set(
             error, -ENODATA,
@@ -15,7 +15,7 @@ int flame_chart_write(const char *path, const struct view *view, const struct pr
             profile->origin);
     struct chrome_trace trace;
     cJSON *metadata = cJSON_CreateObject();
-    cJSON_AddStringToObject(metadata, "view", view_kind_name(view->kind));
+    cJSON_AddStringToObject(metadata, "view", view_names[view->kind]);
     caveats_add_json(metadata, profile);
     int status = chrome_trace_open(&trace, path, 0, metadata, error);
     if (status)
@@ -23,7 +23,7 @@ int flame_chart_write(const char *path, const struct view *view, const struct pr
     struct track track = {.pid = chrome_trace_process(&trace, profile_is_simulated(profile)
                                                                   ? "flame chart (SIMULATED)"
                                                                   : "flame chart"),
-                          .name = view_kind_name(view->kind),
+                          .name = view_names[view->kind],
                           .nests = true};
     /* What each row has left for the rows under it. Rounding could make them overrun it. */
     struct room {

@@ -1,4 +1,5 @@
-/* Steps as a PyTorch profiler trace, for HolisticTraceAnalysis and its like. */
+/* This writes kept steps as a PyTorch profiler trace, for HolisticTraceAnalysis and its like. The
+ * file is marked as steptape's, so that a later export can tell it from a real trace. */
 #ifndef CLI_EXPORT_KINETO_H
 #define CLI_EXPORT_KINETO_H
 
@@ -10,7 +11,7 @@
 int kineto_write(const char *path, const struct profile *profile, int64_t first, int64_t last,
                  int64_t base_time, struct error *error);
 
-/* Whether kineto_write() wrote that file. */
+/* Returns whether kineto_write() wrote that file. */
 bool kineto_is_export(const char *path);
 
 #endif

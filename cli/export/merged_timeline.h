@@ -1,4 +1,5 @@
-/* One step of several ranks as one timeline. */
+/* This writes one step of several ranks as one timeline. The steps have been aligned to one clock,
+ * and a flow joins the last rank to reach each collective with those that waited for it. */
 #ifndef CLI_EXPORT_MERGED_TIMELINE_H
 #define CLI_EXPORT_MERGED_TIMELINE_H
 
@@ -9,10 +10,10 @@
 int merged_timeline_write(const char *path, const struct aligned_step *steps,
                           struct timeline_counts *counts, struct error *error);
 
-/* "clocks", and "simulated" and "lost" of all ranks together. */
+/* Adds "clocks", and "simulated" and "lost" of all ranks together. */
 void merged_timeline_add_json(cJSON *object, const struct aligned_step *steps);
 
-/* How the clocks were aligned, and how well. */
+/* Returns a sentence on how the clocks were aligned, and how well. */
 struct label merged_timeline_clocks(const struct aligned_step *steps);
 
 #endif

@@ -97,7 +97,7 @@ static void add_samples(struct builder *builder)
     free(rests);
 }
 
-static void add_types(struct builder *builder, const struct view_request *request)
+static void add_types(struct builder *builder)
 {
     for (int i = 0; i < FIGURE_COUNT; i++) {
         static const char *const times[] = {"time", "accelerator_time", "cpu_time"};
@@ -108,19 +108,18 @@ static void add_types(struct builder *builder, const struct view_request *reques
                                                               : "count");
         MESSAGE_APPEND(&builder->arena, &builder->root, sample_type, type);
     }
-    int first = __builtin_ffs((int)request->selected & ((1 << FIGURE_COUNT) - 1));
+    int first = __builtin_ffs((int)builder->view->request.selected & ((1 << FIGURE_COUNT) - 1));
     if (!first && !builder->view->rows->total.exact[FIGURE_EXEC] &&
         builder->view->rows->total.exact[FIGURE_REQUESTED])
         first = FIGURE_REQUESTED + 1;
     builder->root.default_sample_type = builder->root.sample_type[MAX(first - 1, 0)]->type;
 }
 
-int pprof_write(const char *path, const struct view *view, const struct view_request *request,
-                const struct profile *profile, struct error *error)
+int pprof_write(const char *path, const struct view *view, struct error *error)
 {
     struct builder builder = {.view = view, .root = PPROF__PROFILE__INIT};
     arena_open(&builder.arena);
-    add_types(&builder, request);
+    add_types(&builder);
     array_for_each (row, view->rows) {
         const struct frame *frame = row->frame ? row->frame : &(struct frame){.file = ""};
         arrput(builder.row_locations,
@@ -128,7 +127,7 @@ int pprof_write(const char *path, const struct view *view, const struct view_req
                                    : location_of(&builder, row->name, frame->file, frame->line));
     }
     add_samples(&builder);
-    if (profile_is_simulated(profile))
+    if (profile_is_simulated(view->profile))
         MESSAGE_APPEND(&builder.arena, &builder.root, comment,
                        text_index(&builder, "SIMULATED: this ran on simgpu"));
     for (string_id id = 0; id <= strings_count(&builder.texts); id++)

@@ -1,5 +1,7 @@
 #include "cli/export/timeline.h"
 
+#include "cli/export/timeline_links.h"
+#include "cli/export/timeline_memory.h"
 #include "cli/format/text.h"
 #include "cli/views/caveats.h"
 #include "profile/base/radix_sort.h"
@@ -267,7 +269,8 @@ struct lane *timeline_draw(struct chrome_trace *trace, const char *prefix,
     timeline_draw_flows(&timeline);
     array_for_each (memory, profile->memory) {
         if (profile_is_main_memory(profile, memory))
-            timeline_write_memory(&timeline, memory);
+            timeline_draw_memory(trace, prefix, profile, step, memory,
+                                 timeline_earliest_time(step));
     }
     free(timeline.span_lanes);
     free(timeline.call_lanes);
@@ -276,16 +279,22 @@ struct lane *timeline_draw(struct chrome_trace *trace, const char *prefix,
     return timeline.work_lanes;
 }
 
+int timeline_open(struct chrome_trace *trace, const char *path, const struct profile *profile,
+                  int64_t number, int64_t origin, struct error *error)
+{
+    cJSON *metadata = cJSON_CreateObject();
+    json_add_integer(metadata, "step", number);
+    json_add_integer(metadata, "origin_ns", origin);
+    caveats_add_json(metadata, profile);
+    return chrome_trace_open(trace, path, origin, metadata, error);
+}
+
 int timeline_write(const char *path, const struct profile *profile, const struct detail *step,
                    struct timeline_counts *counts, struct error *error)
 {
-    int64_t origin = timeline_earliest_time(step);
-    cJSON *metadata = cJSON_CreateObject();
-    json_add_integer(metadata, "step", profile_detail_number(profile, step));
-    json_add_integer(metadata, "origin_ns", origin);
-    caveats_add_json(metadata, profile);
     struct chrome_trace trace;
-    int status = chrome_trace_open(&trace, path, origin, metadata, error);
+    int status = timeline_open(&trace, path, profile, profile_detail_number(profile, step),
+                               timeline_earliest_time(step), error);
     if (status)
         return status;
     free(timeline_draw(&trace, "", profile, step));

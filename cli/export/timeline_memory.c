@@ -1,11 +1,11 @@
-#include "cli/export/timeline.h"
+#include "cli/export/timeline_memory.h"
+
 #include "cli/format/text.h"
 
 enum {
     TOP_HOLDERS = 5
 };
 
-/* The counters that are drawn: totals, the top holders at the step's peak, and the rest. */
 enum {
     ALLOCATED,
     RESERVED,
@@ -102,14 +102,12 @@ static void write_values(struct counters *counters, int64_t time, bool even_if_u
     }
 }
 
-void timeline_write_memory(const struct timeline *timeline, const struct memory *memory)
+void timeline_draw_memory(struct chrome_trace *trace, const char *prefix,
+                          const struct profile *profile, const struct detail *step,
+                          const struct memory *memory, int64_t start)
 {
-    struct chrome_trace *trace = timeline->trace;
-    const struct profile *profile = timeline->profile;
-    const struct detail *step = timeline->step;
     char title[160];
-    snprintf(title, sizeof(title), "%.60s%s memory%s", timeline->prefix,
-             text_device(memory->device).text,
+    snprintf(title, sizeof(title), "%.60s%s memory%s", prefix, text_device(memory->device).text,
              memory->level == LEVEL_DRIVER ? " from the driver" : "");
     struct counters counters = {.trace = trace, .pid = chrome_trace_process(trace, title)};
     choose_series(&counters, profile, step, memory);
@@ -127,7 +125,7 @@ void timeline_write_memory(const struct timeline *timeline, const struct memory 
         }
     }
     if (is_known)
-        write_values(&counters, timeline_earliest_time(step), true);
+        write_values(&counters, start, true);
     int64_t end = step->header.end;
     array_for_each (block, step->blocks) {
         if (!BELONGS(block, memory))

@@ -7,13 +7,12 @@
 #include "profile/inputs/io/source.h"
 #include "profile/inputs/kineto/trace_groups.h"
 #include "profile/inputs/tape/tape_input.h"
-#include "tfprof/readers/memory_log_input.h"
-#include "tfprof/readers/tfprof_input.h"
+#include "tfprof/tfprof.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-/* Those that make a process of each path. They return -ENOMSG for a file that is not theirs. */
+/* These readers make a process of each path. They return -ENOMSG for a file that is not theirs. */
 enum reader {
     TAPES,
     TRACES,
@@ -110,7 +109,7 @@ static int load_each(struct loader *loader, enum reader reader, char **paths,
     return outcome;
 }
 
-/* Traces if any has events; or else tfprof's files; or else memory logs. */
+/* A folder gives its traces if any has events, or else tfprof's files, or else memory logs. */
 static int load_files(struct loader *loader, char **paths, const struct reduce_options *options,
                       struct error *error)
 {
@@ -122,7 +121,7 @@ static int load_files(struct loader *loader, char **paths, const struct reduce_o
 
     int64_t blank_traces = arrlen(input->processes) - first;
     struct error own;
-    int status = tfprof_input_take_folder(&loader->files, paths)
+    int status = tfprof_take_folder(&loader->files, paths)
                      ? 0
                      : load_each(loader, MEMORY_LOGS, paths, options, &own);
     if (status && status != -ENOMSG && of_traces == -ENOMSG)
@@ -209,7 +208,7 @@ static int load_operand(struct loader *loader, const char *operand,
         return input_is_tape(path) ? load_one(loader, TAPES, path, options, error)
                                    : load_folder(loader, path, options, error);
     int status = load_one(loader, TRACES, path, options, error);
-    if (status == -ENOMSG && tfprof_input_take(&loader->files, path, step))
+    if (status == -ENOMSG && tfprof_take_file(&loader->files, path, step))
         return 0;
     if (status == -ENOMSG)
         status = load_one(loader, MEMORY_LOGS, path, options, error);
@@ -262,7 +261,7 @@ void input_put_in_order(struct input *input)
     array_sort(input->processes, by_rank);
 }
 
-/* Those that INPUT names, and those of its folders that are no runs. */
+/* Lists the files that INPUT names, and those in its folders that are no runs. */
 static char **list_all_files(char *const *operands, int count)
 {
     char **files = NULL;
@@ -294,9 +293,9 @@ int input_load(struct input *input, char *const *paths, int path_count,
     }
     trace_groups_free(&loader.groups);
     if (!status && (loader.files || has_named_files))
-        status = tfprof_input_load(input, loader.files, options, error);
-    else
-        tfprof_input_free(loader.files);
+        status = tfprof_load(&loader.files, options, &input->model, &input->processes,
+                             &input->warnings, error);
+    tfprof_files_free(loader.files);
     if (status) {
         input_free(input);
         return status;

@@ -1,4 +1,8 @@
-/* INPUT: runs, tapes, other profilers' files, and folders of those, recognised by content. */
+/* An input is what a command's INPUT names: runs, tapes, other profilers' files, and folders of
+ * those. This is the one place that picks a reader, and it goes by content and never by name. A
+ * file is tried as a PyTorch trace, then as a file of TensorFlow's profiler, then as a memory log.
+ *
+ * An input is loaded, used and freed. It owns its processes, and is left empty if loading fails. */
 #ifndef CLI_INPUT_INPUT_H
 #define CLI_INPUT_INPUT_H
 
@@ -15,14 +19,14 @@ struct input {
     int64_t handed_over;        /* to options.on_process; `processes` may then be empty */
 };
 
-/* The file of an operand, which is [STEP=]FILE. The step is NONE if there is none. */
+/* Returns the file of an operand, which is [STEP=]FILE. The step is NONE if there is none. */
 const char *input_split_operand(const char *operand, int64_t *step);
 
 /* With no paths, loads the latest run. */
 int input_load(struct input *input, char *const *paths, int path_count,
                const struct reduce_options *options, struct error *error);
 
-/* For processes that were added by hand: does what a load ends with. */
+/* Leaves out auxiliary processes and sorts the rest, as input_load() does at its end. */
 void input_put_in_order(struct input *input);
 
 void input_free(struct input *input);

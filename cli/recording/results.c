@@ -14,7 +14,6 @@
 #include "tape/options.h"
 #include "tape/storage.h"
 #include "tape/summary.h"
-#include "tfprof/model/sources.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -61,7 +60,7 @@ static int write_files(const struct profile *profile, int64_t allowance, int64_t
     char *path = must_format("%s/" RESULT_PROFILE_FILE, folder);
     struct model *model =
         items * PROFILE_ITEM_BYTES > room ? NULL : model_from_profile(profile, NULL);
-    int status = model ? tfprof_write(path, model, NULL, &error) : -E2BIG;
+    int status = model ? tensorflow_write(path, model, FORMAT_PROFILE_PROTO, NONE, &error) : -E2BIG;
     room -= tape_file_size(path);
     model_free(model);
     free(path);
@@ -110,8 +109,8 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
 {
     int64_t spare = 0;
     int status = write_files(profile, allowance, &spare);
-    bool sync_waits = profile->process.rank <= 0 && !ranks.is_helper && status != -EEXIST &&
-                      top_level_take(run_folder, profile);
+    bool is_main = profile->process.rank <= 0 && !ranks.is_helper && status != -EEXIST &&
+                   top_level_take(run_folder, profile);
     run_report_note(report, profile, spare);
     bool has_report = ranks.is_last ? run_report_write(report, run_folder, profile)
                                     : run_report_is_coming(report);
@@ -134,7 +133,7 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
             text_line(out,
                       "%s" RESULT_PROFILE_FILE " and timelines are in " TAPE_SUMMARY_RESULTS_FOLDER
                       "; next: " TAPE_SUMMARY_COMMAND "%s",
-                      has_report && sync_waits ? TAPE_SUMMARY_WITH_REPORT : "",
+                      has_report && is_main ? TAPE_SUMMARY_WITH_REPORT : "",
                       ranks.others ? TAPE_SUMMARY_RUN_FOLDER : TAPE_SUMMARY_RESULTS_FOLDER);
     }
     /* Last, because it is what the user has to act on. */

@@ -1,4 +1,5 @@
-/* The files that a finished process leaves for its user. */
+/* These write the files that a finished process leaves for its user. The follower writes the
+ * results first and stores the summary last, so a tape with a summary is done. */
 #ifndef CLI_RECORDING_RESULTS_H
 #define CLI_RECORDING_RESULTS_H
 

@@ -1,4 +1,5 @@
-/* Nodes, modules and kernels, from the views that `show` prints. */
+/* This gives the report its tables of nodes, modules and kernels, from the views that `show`
+ * prints. */
 #include "cli/format/text.h"
 #include "cli/report/sections.h"
 #include "tfprof/views/view.h"
@@ -26,7 +27,7 @@ static int longest_first(const void *a, const void *b)
 /* Frees the lines. */
 static cJSON *table_json(const struct sheet *sheet, const struct view *view, struct line *lines)
 {
-    static const enum figure columns[] = {FIGURE_ACCELERATOR, FIGURE_CPU, FIGURE_RUNS,
+    static const enum figure columns[] = {FIGURE_ACCELERATOR, FIGURE_CPU, FIGURE_EXEC_COUNT,
                                           FIGURE_REQUESTED};
     array_sort(lines, longest_first);
     int64_t shown = MIN(arrlen(lines), sheet_limit(sheet, MOST_ROWS, LEAST_ROWS));
@@ -48,10 +49,7 @@ static cJSON *table_json(const struct sheet *sheet, const struct view *view, str
 
 static struct view view_of(const struct sheet *sheet, enum view_kind kind)
 {
-    struct model *model = kind == VIEW_KERNEL ? NULL : sheet->report->model;
-    return view_create(model ? graph_of_model(model, NONE, kind)
-                             : graph_of_profile(sheet->profile, NULL, kind),
-                       kind, &view_defaults);
+    return view_create(sheet->profile, sheet->report->model, kind, NONE, &view_defaults);
 }
 
 cJSON *section_tables(const struct sheet *sheet)

@@ -1,6 +1,5 @@
 #include "cli/views/checks.h"
 
-#include "cli/commands/view_options.h"
 #include "cli/format/csv.h"
 #include "cli/format/table.h"
 #include "cli/format/text.h"
@@ -38,7 +37,7 @@ void checks_add_json(cJSON *document, const struct checks *checks)
     list = cJSON_AddArrayToObject(checkers, "ExpensiveOperationChecker");
     array_for_each (expense, checks->expenses) {
         cJSON *item = json_append_object(list);
-        cJSON_AddStringToObject(item, "view", view_kind_name(expense->view));
+        cJSON_AddStringToObject(item, "view", view_names[expense->view]);
         cJSON_AddStringToObject(item, "name", expense->name);
         json_add_integer(item, "depth", expense->depth);
         json_add_integer(item, "total_exec_micros", expense->micros);
@@ -47,12 +46,12 @@ void checks_add_json(cJSON *document, const struct checks *checks)
     }
 }
 
-static void print_utilization(const struct utilization *use, bool is_tfprof)
+static void print_utilization(const struct utilization *use, bool is_of_model)
 {
-    if (is_tfprof && use->busy_share < 0)
+    if (is_of_model && use->busy_share < 0)
         text_line(stdout, "%s has no recorded kernels, so its utilization of %.2f says nothing.",
                   use->device, use->share);
-    else if (is_tfprof)
+    else if (is_of_model)
         text_line(stdout, "%s has %s utilization of %.2f, and is busy for %.1f%% of a step.",
                   use->device, use->share < LOW_UTILIZATION ? "a low" : "a", use->share,
                   100 * use->busy_share);
@@ -82,10 +81,10 @@ static void print_expenses(const struct checks *checks)
     table_print(&table, stdout);
 }
 
-void checks_print(const struct checks *checks, bool is_tfprof)
+void checks_print(const struct checks *checks)
 {
     array_for_each (use, checks->utilization)
-        print_utilization(use, is_tfprof);
+        print_utilization(use, checks->is_of_model);
     if (checks->unfused_batch_norm)
         text_line(stdout, "%s " BATCH_NORM_ADVICE ".", checks->unfused_batch_norm);
     if (checks->nhwc_on_gpu)
@@ -104,7 +103,7 @@ void checks_print_csv(const struct checks *checks)
               "total_cpu_exec_ns");
     csv_end_row(&csv);
     array_for_each (expense, checks->expenses) {
-        CSV_TEXTS(&csv, view_kind_name(expense->view), expense->name);
+        CSV_TEXTS(&csv, view_names[expense->view], expense->name);
         CSV_IF_KNOWN(&csv, expense->depth, expense->micros * 1000,
                      expense->accelerator_micros * 1000, expense->cpu_micros * 1000);
         csv_end_row(&csv);

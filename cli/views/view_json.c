@@ -1,6 +1,8 @@
+/* This writes a view as JSON, with the keys that tfprof's own messages have. */
 #include "cli/views/caveats.h"
 #include "cli/views/view.h"
 #include "profile/model/accounting.h"
+#include "tfprof/tfprof.h"
 
 static bool is_grouped(const struct view *view)
 {
@@ -28,7 +30,7 @@ static cJSON *row_json(const struct view *view, const struct row *row)
     cJSON *object = cJSON_CreateObject();
     add_unless_zero(object, &row->own);
     for (int i = 0; i < FIGURE_COUNT && view->kind != VIEW_OP; i++) {
-        if (row->total.shown[i] && !(i == FIGURE_RUNS && is_grouped(view)))
+        if (row->total.shown[i] && !(i == FIGURE_EXEC_COUNT && is_grouped(view)))
             add_figure(object, "total_", i, row->total.shown[i]);
     }
     if (object->child && !is_grouped(view) && row->members && *row->members[0]->device)
@@ -41,7 +43,7 @@ static cJSON *kernel_json(const struct row *row)
     cJSON *object = cJSON_CreateObject();
     add_figure(object, "", FIGURE_EXEC, row->total.shown[FIGURE_EXEC]);
     add_figure(object, "", FIGURE_ACCELERATOR, row->total.shown[FIGURE_ACCELERATOR]);
-    add_figure(object, "", FIGURE_RUNS, row->total.shown[FIGURE_RUNS]);
+    add_figure(object, "", FIGURE_EXEC_COUNT, row->total.shown[FIGURE_EXEC_COUNT]);
     json_add_integer(object, "accelerator_exec_ns", row->total.exact[FIGURE_ACCELERATOR]);
     return object;
 }
@@ -77,10 +79,10 @@ static void add_shapes(cJSON *object, const struct view *view, const struct row 
     arrfree(uses);
 }
 
-static cJSON *details_json(const struct view_report *report, const struct row *row)
+static cJSON *details_json(const struct view *view, const struct row *row)
 {
     static const char *const keys[] = {"devices", "op_types"};
-    const struct view_request *request = report->request;
+    const struct view_request *request = &view->request;
     cJSON *object = cJSON_CreateObject();
     for (int selection = SELECT_DEVICE; selection <= SELECT_OP_TYPES; selection++) {
         const char **texts =
@@ -91,8 +93,8 @@ static cJSON *details_json(const struct view_report *report, const struct row *r
         arrfree(texts);
     }
     if (view_request_has(request, SELECT_INPUT_SHAPES))
-        add_shapes(object, report->view, row);
-    if (view_request_has(request, FIGURE_RUNS)) {
+        add_shapes(object, view, row);
+    if (view_request_has(request, FIGURE_EXEC_COUNT)) {
         json_add_integer(object, "definition_count", row->own.definitions);
         json_add_integer(object, "total_definition_count", row->total.definitions);
     }
@@ -107,29 +109,28 @@ static void add_unless_empty(cJSON *parent, const char *key, cJSON *object)
         cJSON_Delete(object);
 }
 
-static cJSON *add_corrected(cJSON *document, const struct view_report *report)
+static cJSON *add_corrected(cJSON *document, const struct view *view)
 {
     cJSON *corrected = cJSON_AddObjectToObject(document, "corrected");
-    add_corrections(cJSON_AddObjectToObject(corrected, "root"), "true_", &report->view->rows->total,
-                    true);
-    json_add_integer(corrected, "wall_ns", report->use.wall_ns);
+    add_corrections(cJSON_AddObjectToObject(corrected, "root"), "true_", &view->rows->total, true);
+    struct model_use use = model_use_of(view->model, view->step);
+    json_add_integer(corrected, "wall_ns", use.wall_ns);
     cJSON *devices = cJSON_AddArrayToObject(corrected, "devices");
-    array_for_each (use, report->use.devices) {
+    array_for_each (each, use.devices) {
         cJSON *device = json_append_object(devices);
-        json_add_integer(device, "device", use->device);
-        json_add_integer(device, "busy_ns", use->busy_ns);
-        json_add_if_known(device, "peak_allocated_bytes", use->peak_bytes);
+        json_add_integer(device, "device", each->device);
+        json_add_integer(device, "busy_ns", each->busy_ns);
+        json_add_if_known(device, "peak_allocated_bytes", each->peak_bytes);
     }
+    arrfree(use.devices);
     return cJSON_AddObjectToObject(corrected, "nodes");
 }
 
-static void add_rows(cJSON *document, const struct view_report *report)
+static void add_rows(cJSON *document, const struct view *view)
 {
-    const struct view *view = report->view;
     cJSON *nodes = cJSON_AddObjectToObject(document, "nodes"), *of_kernel = nodes;
-    cJSON *corrected = report->model ? add_corrected(document, report) : NULL;
-    cJSON *details =
-        report->request->selected ? cJSON_AddObjectToObject(document, "details") : NULL;
+    cJSON *corrected = view->model ? add_corrected(document, view) : NULL;
+    cJSON *details = view->request.selected ? cJSON_AddObjectToObject(document, "details") : NULL;
     char **paths = must_calloc(arrlen(view->rows), sizeof(*paths));
     for (int64_t i = 1; i < arrlen(view->rows); i++) {
         const struct row *row = &view->rows[i];
@@ -145,31 +146,35 @@ static void add_rows(cJSON *document, const struct view_report *report)
         if (corrected)
             add_unless_empty(corrected, key, corrections_json(view, row));
         if (details)
-            add_unless_empty(details, key, details_json(report, row));
+            add_unless_empty(details, key, details_json(view, row));
     }
     for (int64_t i = 0; i < arrlen(view->rows); i++)
         free(paths[i]);
     free(paths);
 }
 
-cJSON *view_to_json(const struct view_report *report)
+static void add_model(cJSON *document, struct model_facts facts)
+{
+    cJSON *steps = cJSON_AddArrayToObject(document, "steps");
+    for (int64_t i = 0; i < facts.step_count; i++)
+        cJSON_AddItemToArray(steps, json_integer(facts.steps[i]));
+    if (facts.coverage >= 0)
+        cJSON_AddNumberToObject(document, "coverage",
+                                (double)(int64_t)(facts.coverage * 1e6 + 0.5) / 1e6);
+}
+
+cJSON *view_to_json(const struct view *view)
 {
     cJSON *document = cJSON_CreateObject(), *root = cJSON_AddObjectToObject(document, "root");
     for (int i = 0; i < FIGURE_COUNT; i++) {
-        if (figure_is_time(i) && report->profile->recording.lacks_times)
+        if (figure_is_time(i) && view->profile->recording.lacks_times)
             cJSON_AddNullToObject(root, figure_key(i));
-        else if (i != FIGURE_RUNS || !is_grouped(report->view))
-            add_figure(root, "", i, report->view->rows->total.shown[i]);
+        else if (i != FIGURE_EXEC_COUNT || !is_grouped(view))
+            add_figure(root, "", i, view->rows->total.shown[i]);
     }
-    add_rows(document, report);
-    if (report->model) {
-        cJSON *steps = cJSON_AddArrayToObject(document, "steps");
-        array_for_each (step, report->model->steps)
-            cJSON_AddItemToArray(steps, json_integer(step->number));
-    }
-    if (report->model && report->model->has_coverage)
-        cJSON_AddNumberToObject(document, "coverage",
-                                (double)(int64_t)(model_coverage(report->model) * 1e6 + 0.5) / 1e6);
-    caveats_add_json(document, report->profile);
+    add_rows(document, view);
+    if (view->model)
+        add_model(document, model_facts(view->model));
+    caveats_add_json(document, view->profile);
     return document;
 }

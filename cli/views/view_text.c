@@ -1,3 +1,4 @@
+/* This prints a view as a table, and chooses the rows and columns that fit a screen. */
 #include "cli/format/table.h"
 #include "cli/format/text.h"
 #include "cli/views/caveats.h"
@@ -14,10 +15,9 @@ enum {
 };
 
 struct printer {
-    const struct view_report *report;
     const struct view *view;
     unsigned columns;
-    bool has_shares, lists_shapes;
+    bool shows_all, has_shares, lists_shapes;
     int cost; /* the figure by which rows earn their place on the screen */
     struct table table;
 };
@@ -49,32 +49,33 @@ const char **view_row_texts(const struct row *row, int selection)
 
 static struct short_text text_of(int figure, int64_t value)
 {
-    return figure_is_time(figure)    ? text_time(value)
-           : figure_is_bytes(figure) ? text_bytes(value)
-           : figure == FIGURE_RUNS   ? text_count(value)
-                                     : text_large_count(value);
+    return figure_is_time(figure)        ? text_time(value)
+           : figure_is_bytes(figure)     ? text_bytes(value)
+           : figure == FIGURE_EXEC_COUNT ? text_count(value)
+                                         : text_large_count(value);
 }
 
 /* By more than its rounding could explain. */
 static bool misleads(const struct view *view, int figure)
 {
     const struct amounts *total = &view->rows->total;
-    return view->graph->is_tfprof && llabs(view_value(view, total, figure) - total->exact[figure]) >
-                                         total->exact[figure] / 20;
+    return view->model && llabs(view_value(view, total, figure) - total->exact[figure]) >
+                              total->exact[figure] / 20;
 }
 
 static unsigned default_columns(const struct view *view)
 {
     const int64_t *total = view->rows->total.exact, *shown = view->rows->total.shown;
     if (view->kind == VIEW_KERNEL)
-        return 1U << FIGURE_ACCELERATOR | 1U << FIGURE_RUNS;
-    if (view->graph->is_tfprof && !shown[FIGURE_EXEC] && !total[FIGURE_EXEC])
+        return 1U << FIGURE_ACCELERATOR | 1U << FIGURE_EXEC_COUNT;
+    if (view->model && !shown[FIGURE_EXEC] && !total[FIGURE_EXEC])
         return 1U << FIGURE_PARAMETERS | 1U << FIGURE_FLOAT_OPS;
     unsigned bytes = 1U << FIGURE_REQUESTED |
                      (view->kind == VIEW_OP && total[FIGURE_CPU] ? 1U << FIGURE_RESIDUAL : 0);
     bool has_bytes = total[FIGURE_REQUESTED] || shown[FIGURE_REQUESTED] || !total[FIGURE_EXEC];
     return (total[FIGURE_ACCELERATOR] ? 1U << FIGURE_ACCELERATOR : 0) |
-           (total[FIGURE_CPU] ? 1U << FIGURE_CPU | 1U << FIGURE_RUNS : 0) | (has_bytes ? bytes : 0);
+           (total[FIGURE_CPU] ? 1U << FIGURE_CPU | 1U << FIGURE_EXEC_COUNT : 0) |
+           (has_bytes ? bytes : 0);
 }
 
 static void add_headings(struct printer *printer)
@@ -82,7 +83,7 @@ static void add_headings(struct printer *printer)
     const char *headings[SELECT_COUNT] = {"total",      "device",    "host",     "runs",
                                           "requested",  "peak",      "residual", "output",
                                           "parameters", "float ops", "devices",  "op types"};
-    if (printer->view->graph->is_tfprof) {
+    if (printer->view->model) {
         headings[FIGURE_ACCELERATOR] = "accelerator";
         headings[FIGURE_CPU] = "cpu";
     }
@@ -95,10 +96,10 @@ static void add_headings(struct printer *printer)
             table_add_companion(&printer->table, "share");
         if (i < FIGURE_COUNT && misleads(printer->view, i))
             table_add_companion(&printer->table, "true");
-        if (i == FIGURE_RUNS && view_request_has(printer->report->request, i))
+        if (i == FIGURE_EXEC_COUNT && view_request_has(&printer->view->request, i))
             table_add_companion(&printer->table, "defined");
     }
-    table_add(&printer->table, view_kind_name(printer->view->kind));
+    table_add(&printer->table, view_names[printer->view->kind]);
 }
 
 static void add_figure(struct printer *printer, const struct row *row, int figure)
@@ -114,7 +115,7 @@ static void add_figure(struct printer *printer, const struct row *row, int figur
                   text_percent(total, view_value(view, &view->rows->total, figure)).text);
     if (misleads(view, figure))
         table_add(&printer->table, text_of(figure, row->total.exact[figure]).text);
-    if (figure == FIGURE_RUNS && view_request_has(printer->report->request, figure))
+    if (figure == FIGURE_EXEC_COUNT && view_request_has(&printer->view->request, figure))
         table_add(&printer->table, text_count(row->total.definitions).text);
 }
 
@@ -181,7 +182,7 @@ static void add_shapes(struct printer *printer, const struct row *row, int64_t i
     if (uses)
         qsort_r(uses, arrlen(uses), sizeof(*uses), by_cost_of_shapes, printer);
     int64_t count = arrlen(uses);
-    if (!printer->report->shows_all && count > SHAPES_OF_A_ROW + 1) {
+    if (!printer->shows_all && count > SHAPES_OF_A_ROW + 1) {
         for (; count > SHAPES_OF_A_ROW + 1; count--)
             amounts_add(&uses[SHAPES_OF_A_ROW].amounts, &uses[count - 1].amounts);
     }
@@ -231,7 +232,7 @@ static bool *choose_rows(struct printer *printer)
     int64_t lines = 0;
     for (int64_t i = 1; i < arrlen(view->rows) && lines <= ROWS_ON_A_SCREEN; i++)
         lines += lines_of(printer, &view->rows[i]);
-    bool shows_all = printer->report->shows_all || lines <= ROWS_ON_A_SCREEN;
+    bool shows_all = printer->shows_all || lines <= ROWS_ON_A_SCREEN;
     for (int64_t i = 1; i < arrlen(view->rows); i++) {
         if (shows_all ||
             (!is_passage(view, &view->rows[i]) && has_figures(printer, &view->rows[i])))
@@ -262,8 +263,7 @@ static void print_table(FILE *out, struct printer *printer)
         if (!is_chosen[i])
             continue;
         bool is_kernel = printer->view->kind == VIEW_KERNEL && rows[i].depth == 1;
-        char *brief =
-            is_kernel && !printer->report->shows_all ? kernel_brief_name(rows[i].name) : NULL;
+        char *brief = is_kernel && !printer->shows_all ? kernel_brief_name(rows[i].name) : NULL;
         add_row(printer, &rows[i], brief ? brief : rows[i].name, indents[i]);
         free(brief);
         if (printer->lists_shapes)
@@ -280,31 +280,29 @@ static void print_table(FILE *out, struct printer *printer)
     free(is_chosen);
 }
 
-void view_print_text(FILE *out, const struct view_report *report)
+void view_print_text(FILE *out, const struct view *view, bool shows_all)
 {
-    const struct view *view = report->view;
-    const struct view_request *request = report->request;
+    const struct view_request *request = &view->request;
     unsigned columns = request->selected & ~(1U << SELECT_INPUT_SHAPES);
-    struct printer printer = {report,
-                              view,
+    struct printer printer = {view,
                               columns ? columns : default_columns(view),
+                              .shows_all = shows_all || request->has_filter,
                               .lists_shapes = view_request_has(request, SELECT_INPUT_SHAPES),
                               .has_shares = view->kind == VIEW_OP || view->kind == VIEW_KERNEL,
-                              .cost = request->options.order != ORDER_BY_NAME
-                                          ? request->options.order
-                                      : view->graph->is_tfprof ? FIGURE_EXEC
-                                                               : FIGURE_ACCELERATOR,
+                              .cost = view->model ? FIGURE_EXEC : FIGURE_ACCELERATOR,
                               .table.ends_with_name = true};
-    if (request->options.order != ORDER_BY_NAME)
-        printer.columns |= 1U << request->options.order;
-    for (int i = 0; i < FIGURE_COUNT && report->profile->recording.lacks_times; i++)
+    if (request->order >= 0) {
+        printer.cost = request->order;
+        printer.columns |= 1U << request->order;
+    }
+    for (int i = 0; i < FIGURE_COUNT && view->profile->recording.lacks_times; i++)
         printer.columns &= ~((unsigned)figure_is_time(i) << i);
-    caveats_print_heading(out, "", report->profile);
-    view_print_preface(out, report);
+    caveats_print_heading(out, "", view->profile);
+    view_print_preface(out, view);
     print_table(out, &printer);
     bool has_true = false;
     for (int i = 0; i < FIGURE_COUNT; i++)
         has_true |= printer.columns >> i & 1 && misleads(view, i);
-    view_print_notes(out, report, printer.columns, has_true);
-    caveats_print_losses(out, report->profile);
+    view_print_notes(out, view, printer.columns, has_true);
+    caveats_print_losses(out, view->profile);
 }

@@ -1,7 +1,8 @@
-/* The kept steps of a profile as a model, for export. */
+/* This turns the kept steps of a profile into a model, so that they can be exported. */
 #include "profile/model/accounting.h"
+#include "tfprof/model/model.h"
 #include "tfprof/model/node_names.h"
-#include "tfprof/model/sources.h"
+#include "tfprof/tfprof.h"
 
 #include <inttypes.h>
 
@@ -47,7 +48,8 @@ static int64_t text_id(struct builder *builder, const char *text, size_t length)
     return entry->key;
 }
 
-/* tfprof gives a node one stack. Ours is the line of its first run, with the op as the function. */
+/* tfprof gives a node one stack. Ours is the line of its first exec, with the op as the function.
+ */
 static void add_trace(struct builder *builder, Tfprof__ProfileNode *node, string_id source)
 {
     struct obstack *arena = &builder->model->arena;
@@ -89,51 +91,52 @@ static int64_t micros_at(const struct builder *builder, int64_t time)
 }
 
 /* The remainder is carried, so that a node's total in the step is rounded only once. */
-static int64_t carried_micros(struct builder *builder, const struct model_run *run, int64_t ns)
+static int64_t carried_micros(struct builder *builder, const struct model_exec *exec, int64_t ns)
 {
-    int64_t sum = map_add(&builder->sums, pair_key(run->node, run->lane), ns);
+    int64_t sum = map_add(&builder->sums, pair_key(exec->node, exec->lane), ns);
     return rounded_micros(sum) - rounded_micros(sum - ns);
 }
 
-static struct model_run host_run(struct builder *builder, const struct share *share)
+static struct model_exec host_exec(struct builder *builder, const struct share *share)
 {
-    const struct exec *run = &builder->detail->execs[share->exec];
-    struct model_run result = {
-        .node = node_of(builder, run->node, share->device, run->source),
+    const struct exec *recorded = &builder->detail->execs[share->exec];
+    struct model_exec result = {
+        .node = node_of(builder, recorded->node, share->device, recorded->source),
         .lane = lane_of(builder, share->device, HOST_SIDE),
         .has_time = share->has_host_time,
-        .is_counted = share->has_host_time && !run->is_continued,
+        .is_counted = share->has_host_time && !recorded->is_continued,
         .has_bytes = true,
-        .start = micros_at(builder, run->start),
+        .start = micros_at(builder, recorded->start),
         .bytes = {share->requested_bytes, share->peak_bytes, share->residual_bytes,
                   share->residual_bytes - share->persistent_bytes,
                   .persistent = share->persistent_bytes},
     };
     result.scheduled = result.compute_start = result.start;
-    result.duration = share->has_host_time ? carried_micros(builder, &result, run->host_ns) : 0;
-    result.end = MAX(micros_at(builder, run->end), result.start + result.duration);
+    result.duration =
+        share->has_host_time ? carried_micros(builder, &result, recorded->host_ns) : 0;
+    result.end = MAX(micros_at(builder, recorded->end), result.start + result.duration);
     return result;
 }
 
-/* A share's index is that of its run. */
-static void add_host_runs(struct builder *builder, const struct shares *shares)
+/* A share's index is that of its exec. */
+static void add_host_execs(struct builder *builder, const struct shares *shares)
 {
     struct map spans = {0};
     array_for_each (span, builder->detail->spans)
         map_put(&spans, span->exec, span - builder->detail->spans);
     array_for_each (share, shares->all) {
-        struct model_run run = host_run(builder, share);
+        struct model_exec exec = host_exec(builder, share);
         int64_t index = map_get(&spans, share->exec, NONE);
         if (index != NONE) {
             const struct span *span = &builder->detail->spans[index];
-            run.thread = (uint32_t)span->thread;
-            run.scheduled = micros_at(builder, span->start - span->waited);
+            exec.thread = (uint32_t)span->thread;
+            exec.scheduled = micros_at(builder, span->start - span->waited);
             if (span->compute_start)
-                run.compute_start =
-                    MIN(micros_at(builder, span->compute_start), run.start + run.duration);
-            run.compute_end = span->compute_end ? micros_at(builder, span->compute_end) : 0;
+                exec.compute_start =
+                    MIN(micros_at(builder, span->compute_start), exec.start + exec.duration);
+            exec.compute_end = span->compute_end ? micros_at(builder, span->compute_end) : 0;
         }
-        model_add_run(builder->step, &run);
+        model_add_exec(builder->step, &exec);
     }
     map_free(&spans);
 }
@@ -141,19 +144,19 @@ static void add_host_runs(struct builder *builder, const struct shares *shares)
 static void add_work(struct builder *builder, const struct work *work)
 {
     const struct exec *launcher = &builder->detail->execs[work->exec];
-    struct model_run run = {
+    struct model_exec exec = {
         .node = node_of(builder, launcher->node, work->device, launcher->source),
         .lane = lane_of(builder, work->device, ALL_STREAMS),
         .has_time = true,
         .start = micros_at(builder, work->start),
         .kernel = profile_text(builder->profile, work->name),
     };
-    run.duration = carried_micros(builder, &run, work->end - work->start);
-    run.scheduled = run.compute_start = run.start;
-    run.end = run.start + run.duration;
-    model_add_run(builder->step, &run);
-    run.lane = lane_of(builder, work->device, (uint32_t)work->stream & INT32_MAX);
-    model_add_run(builder->step, &run);
+    exec.duration = carried_micros(builder, &exec, work->end - work->start);
+    exec.scheduled = exec.compute_start = exec.start;
+    exec.end = exec.start + exec.duration;
+    model_add_exec(builder->step, &exec);
+    exec.lane = lane_of(builder, work->device, (uint32_t)work->stream & INT32_MAX);
+    model_add_exec(builder->step, &exec);
 }
 
 static void add_memory(struct builder *builder, const struct shares *shares,
@@ -176,14 +179,14 @@ static void add_memory(struct builder *builder, const struct shares *shares,
         if (block->device != device || block->level != memory->level)
             continue;
         total = total == NONE ? block->allocated - block->bytes : total;
-        int64_t run = shares->of_block[block - detail->blocks];
+        int64_t exec = shares->of_block[block - detail->blocks];
         struct model_allocation allocation = {
             micros_at(builder, block->time), device, block->bytes,
-            run != NONE ? step->runs[run].node : node_of(builder, block->node, device, NONE),
-            (int32_t)run};
+            exec != NONE ? step->execs[exec].node : node_of(builder, block->node, device, NONE),
+            (int32_t)exec};
         arrput(step->allocations, allocation);
-        if (run != NONE && block->time <= detail->execs[block->exec].end)
-            step->runs[run].bytes.in_use = block->allocated;
+        if (exec != NONE && block->time <= detail->execs[block->exec].end)
+            step->execs[exec].bytes.in_use = block->allocated;
     }
     arrput(step->held,
            ((struct model_allocation){0, device, MAX(total - attributed, 0), NONE, NONE}));
@@ -194,7 +197,7 @@ static void add_step(struct builder *builder, const struct detail *detail, int64
     builder->detail = detail;
     builder->step = model_step(builder->model, number);
     struct shares shares = shares_compute(detail);
-    add_host_runs(builder, &shares);
+    add_host_execs(builder, &shares);
     array_for_each (work, detail->work) {
         if (work->exec != NONE)
             add_work(builder, work);

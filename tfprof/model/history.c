@@ -9,13 +9,13 @@ static struct history_event *records_on(const struct model_step *step, int64_t d
         if (record->device != device || !record->bytes)
             continue;
         struct history_event event = {MAX(record->time, step->start), record->bytes,
-                                      .node = record->node, .run = record->run};
+                                      .node = record->node, .exec = record->exec};
         /* TensorFlow's clocks are read apart, and give only microseconds. */
         if (!step->held) {
-            const struct model_run *run = &step->runs[record->run];
-            int64_t last = run->start + MAX(run->duration, 1) - 1;
-            bool is_in_run = record->bytes > 0 || event.time <= last + 1;
-            event.time = MAX(is_in_run ? MIN(event.time, last) : event.time, run->start);
+            const struct model_exec *exec = &step->execs[record->exec];
+            int64_t last = exec->start + MAX(exec->duration, 1) - 1;
+            bool is_in_exec = record->bytes > 0 || event.time <= last + 1;
+            event.time = MAX(is_in_exec ? MIN(event.time, last) : event.time, exec->start);
         }
         arrput(events, event);
     }
@@ -41,12 +41,12 @@ static void match_frees(const struct model_step *step, struct history *history,
             event->block = ++history->block_count;
             arrput(*earlier,
                    ((struct history_event){step->start, -event->bytes, .block = event->block,
-                                           .node = event->node, .run = NONE}));
+                                           .node = event->node, .exec = NONE}));
         } else {
             struct history_event *birth = &records[live];
             event->block = birth->block;
             event->is_temporary = birth->is_temporary =
-                birth->run != NONE && event->time <= step->runs[birth->run].sampled;
+                birth->exec != NONE && event->time <= step->execs[birth->exec].sampled;
             map_put(&latest, key, previous[live]);
         }
     }
@@ -61,11 +61,10 @@ static void add_held(const struct model_step *step, struct history *history, int
     if (bytes > 0)
         arrput(history->events,
                ((struct history_event){step->start, bytes, .block = ++history->block_count,
-                                       .node = node, .run = NONE}));
+                                       .node = node, .exec = NONE}));
 }
 
-/* Those of the holdings that the step's frees do not account for. Returns false if none is known.
- */
+/* Adds the holdings that the step's frees do not account for. Returns false if none is known. */
 static bool add_known_holdings(const struct model_step *step, struct history *history)
 {
     struct map freed = {0};
@@ -88,11 +87,12 @@ static struct history_event *samples_on(const struct model *model, const struct 
                                         int64_t device)
 {
     struct history_event *samples = NULL;
-    array_for_each (run, step->runs) {
-        if (run->bytes.in_use > 0 && device != HOST_DEVICE &&
-            model->lanes[run->lane].device == device)
-            arrput(samples, ((struct history_event){MAX(run->sampled, step->start), 0,
-                                                    run->bytes.in_use, .node = NONE, .run = NONE}));
+    array_for_each (exec, step->execs) {
+        if (exec->bytes.in_use > 0 && device != HOST_DEVICE &&
+            model->lanes[exec->lane].device == device)
+            arrput(samples,
+                   ((struct history_event){MAX(exec->sampled, step->start), 0, exec->bytes.in_use,
+                                           .node = NONE, .exec = NONE}));
     }
     array_sort_by_key(samples);
     return samples;
@@ -170,9 +170,9 @@ struct history *histories_of(const struct model *model, const struct model_step 
     }
     array_for_each (holding, step->held)
         map_put(&seen, holding->device, true);
-    array_for_each (run, step->runs) {
-        if (run->bytes.in_use > 0 && model->lanes[run->lane].device != HOST_DEVICE)
-            map_put(&seen, model->lanes[run->lane].device, true);
+    array_for_each (exec, step->execs) {
+        if (exec->bytes.in_use > 0 && model->lanes[exec->lane].device != HOST_DEVICE)
+            map_put(&seen, model->lanes[exec->lane].device, true);
     }
     struct map_entry *devices = map_entries(&seen);
     array_sort_by_key(devices);

@@ -1,4 +1,6 @@
-/* A device's allocated bytes over one step, from its allocation records. */
+/* A history is a device's allocated bytes over one step of a model, in order of time. It is made
+ * from allocation records, which have no addresses, and from the totals that the allocator gave.
+ * Every free follows the allocation of its block. */
 #ifndef TFPROF_MODEL_HISTORY_H
 #define TFPROF_MODEL_HISTORY_H
 
@@ -10,8 +12,8 @@ struct history_event {
     int64_t in_use;    /* afterwards */
     int64_t block;     /* from 1, and the same for its free */
     int32_t node;      /* NONE if unknown */
-    int32_t run;       /* NONE for what was there when the step began, which comes first */
-    bool is_temporary; /* it is freed within its run */
+    int32_t exec;      /* NONE for what was there when the step began, which comes first */
+    bool is_temporary; /* it is freed within its exec */
 };
 
 struct history {
@@ -20,7 +22,7 @@ struct history {
     int64_t peak, block_count;
 };
 
-/* One for each device with records or totals. Free with histories_free(). */
+/* Returns an array with one for each device that has records or totals, by device. */
 struct history *histories_of(const struct model *model, const struct model_step *step);
 void histories_free(struct history *histories);
 

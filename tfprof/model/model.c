@@ -1,5 +1,7 @@
 #include "tfprof/model/model.h"
 
+#include "tfprof/tfprof.h"
+
 #include <ctype.h>
 #include <fnmatch.h>
 #include <sys/mman.h>
@@ -24,7 +26,7 @@ void model_free(struct model *model)
     if (!model)
         return;
     array_for_each (step, model->steps) {
-        arrfree(step->runs);
+        arrfree(step->execs);
         arrfree(step->allocations);
         arrfree(step->held);
     }
@@ -34,7 +36,7 @@ void model_free(struct model *model)
     }
     if (model->packed.bytes)
         munmap((void *)model->packed.bytes, model->packed.size);
-    arrfree(model->first_host_runs);
+    arrfree(model->first_host_execs);
     arrfree(model->steps);
     arrfree(model->nodes);
     arrfree(model->node_indexes);
@@ -45,7 +47,7 @@ void model_free(struct model *model)
     strings_free(&model->gpu_names);
     map_free(&model->gpu_numbers);
     map_free(&model->taken_gpu_numbers);
-    map_free(&model->execs);
+    map_free(&model->exec_profiles);
     map_free(&model->texts);
     map_free(&model->step_indexes);
     arena_close(&model->arena);
@@ -185,24 +187,26 @@ struct model_step *model_step(struct model *model, int64_t number)
                         (struct model_step){.number = number});
 }
 
-void model_add_run(struct model_step *step, const struct model_run *run)
+void model_add_exec(struct model_step *step, const struct model_exec *exec)
 {
-    if (run->start > 0) {
-        step->start = step->start ? MIN(step->start, run->start) : run->start;
-        step->end = MAX(step->end, run->end);
+    if (exec->start > 0) {
+        step->start = step->start ? MIN(step->start, exec->start) : exec->start;
+        step->end = MAX(step->end, exec->end);
     }
-    arrput(step->runs, *run);
-    arrlast(step->runs).sampled =
-        run->record ? run->start + run->record->op_end_rel_micros : run->end;
+    arrput(step->execs, *exec);
+    arrlast(step->execs).sampled =
+        exec->record ? exec->start + exec->record->op_end_rel_micros : exec->end;
 }
 
 void model_add_sums(struct model *model, int64_t node, const Tfprof__ProfileNode__ExecEntry *entry)
 {
-    const Tfprof__ExecProfile *exec = entry->value;
+    const Tfprof__ExecProfile *exec_profile = entry->value;
     struct exec_sums sums = {
-        entry->key, model_sum_of_times(exec->n_accelerator_execs, exec->accelerator_execs),
-        model_sum_of_times(exec->n_cpu_execs, exec->cpu_execs), .runs = exec->run_count};
-    message_for_each (memory, exec, memory_execs) {
+        entry->key,
+        model_sum_of_times(exec_profile->n_accelerator_execs, exec_profile->accelerator_execs),
+        model_sum_of_times(exec_profile->n_cpu_execs, exec_profile->cpu_execs),
+        .exec_count = exec_profile->run_count};
+    message_for_each (memory, exec_profile, memory_execs) {
         sums.requested += memory->requested_bytes;
         sums.peak += memory->peak_bytes;
         sums.residual += memory->residual_bytes;
@@ -224,7 +228,7 @@ void model_finish(struct model *model)
         map_put(&model->step_indexes, step->number, step - model->steps);
         MESSAGE_APPEND(&model->arena, model->root, steps, step->number);
     }
-    map_free(&model->execs);
+    map_free(&model->exec_profiles);
     message_for_each (node, model->root, nodes) {
         message_for_each (entry, node->value, execs)
             model_add_sums(model, node->key, entry);
@@ -237,45 +241,24 @@ const struct model_step *model_find_step(const struct model *model, int64_t numb
     return index == NONE ? NULL : &model->steps[index];
 }
 
-static int by_length(const void *a, const void *b)
+const char *model_exec_name(const struct model *model, const struct model_exec *exec)
 {
-    const struct model_step *x = *(const struct model_step *const *)a;
-    const struct model_step *y = *(const struct model_step *const *)b;
-    int order = ORDER(x->end - x->start, y->end - y->start);
-    return order ? order : by_number(x, y);
+    return exec->node == NONE ? exec->record->node_name : model_node(model, exec->node)->name;
 }
 
-const struct model_step *model_typical_step(const struct model *model)
+bool model_is_work(const struct model *model, const struct model_exec *exec)
 {
-    const struct model_step **steps = NULL;
-    array_for_each (step, model->steps) {
-        if (model_is_steady(model, step))
-            arrput(steps, step);
-    }
-    array_sort(steps, by_length);
-    const struct model_step *typical = steps ? steps[arrlen(steps) / 2] : NULL;
-    arrfree(steps);
-    return typical;
-}
-
-const char *model_run_name(const struct model *model, const struct model_run *run)
-{
-    return run->node == NONE ? run->record->node_name : model_node(model, run->node)->name;
-}
-
-bool model_is_work(const struct model *model, const struct model_run *run)
-{
-    enum lane_kind kind = model->lanes[run->lane].kind;
+    enum lane_kind kind = model->lanes[exec->lane].kind;
     if (kind == LANE_COPIES)
         return true;
     return kind == (model->has_lane_kind[LANE_ALL_STREAMS] ? LANE_ALL_STREAMS : LANE_STREAM) &&
-           !(model->has_lane_kind[LANE_COPIES] && model_is_copy(model, run));
+           !(model->has_lane_kind[LANE_COPIES] && model_is_copy(model, exec));
 }
 
-bool model_is_copy(const struct model *model, const struct model_run *run)
+bool model_is_copy(const struct model *model, const struct model_exec *exec)
 {
-    return model->lanes[run->lane].kind == LANE_COPIES ||
-           (run->record && strstr(run->record->node_name, "MEMCPY"));
+    return model->lanes[exec->lane].kind == LANE_COPIES ||
+           (exec->record && strstr(exec->record->node_name, "MEMCPY"));
 }
 
 /* Such as "GPU_1_bfc", "gpu_async_1" and, until 2017, "gpu_bfc". But "gpu_host_bfc" and
@@ -304,12 +287,4 @@ int64_t model_output_bytes(const Tfprof__NodeOutput *output)
     const Tfprof__AllocationDescription *block =
         output->tensor_description ? output->tensor_description->allocation_description : NULL;
     return block ? MAX(block->allocated_bytes, block->requested_bytes) : 0;
-}
-
-double model_coverage(const struct model *model)
-{
-    int64_t covered = 0;
-    array_for_each (node, model->nodes)
-        covered += node->is_covered;
-    return model->nodes ? (double)covered / (double)arrlen(model->nodes) : 0;
 }

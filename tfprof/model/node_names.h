@@ -1,5 +1,5 @@
-/* Nodes and devices under the names that tfprof's views and files give them. The caller frees each
- * text. */
+/* These give a profile's nodes and devices the names that they have in tfprof's views and files.
+ * The caller frees each text. */
 #ifndef TFPROF_MODEL_NODE_NAMES_H
 #define TFPROF_MODEL_NODE_NAMES_H
 
@@ -9,14 +9,14 @@
 
 char *node_device_name(const struct profile *profile, int64_t device);
 
-/* On how many devices each node has run. */
+/* Maps each node to the number of devices that it executed on. */
 struct map node_device_counts(const struct profile *profile);
 
 /* tfprof keeps a node on one device, so one that ran on several becomes NAME@gpu:N for each. */
 char *node_name_on_device(const struct profile *profile, const struct map *device_counts,
                           int64_t node, int64_t device);
 
-/* Of the node that gradients/NAME_grad/... is the backward work of; or NULL. */
+/* Returns NAME for gradients/NAME_grad/..., and NULL for a node that is no backward work. */
 char *node_forward_name(const char *name);
 
 #endif

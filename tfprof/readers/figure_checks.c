@@ -1,13 +1,13 @@
-/* Refuses figures that no run can have, one by one and in their sums and products. */
+#include "tfprof/readers/figure_checks.h"
+
 #include "profile/base/overflow.h"
 #include "profile/inputs/io/input_limits.h"
-#include "tfprof/model/sources.h"
 
 #include <errno.h>
 
 /* TensorFlow reads a clock that can be stepped, so a duration may be a little below zero. */
 #define LEAST_DURATION_MICROS INT64_C(-1000000)
-#define MAX_RUNS (INT64_C(1) << 40)
+#define MAX_EXECS (INT64_C(1) << 40)
 /* A large model's float ops in one step can come near MAX_SUM_OF_FIGURES. */
 #define MAX_COUNT (INT64_C(1) << 62)
 
@@ -126,23 +126,23 @@ static void check_memory(struct check *check, const Tfprof__ExecMemory *memory)
     }
 }
 
-const char *model_fault_of_exec(struct model *model, struct model_step *step,
-                                const Tfprof__ExecProfile *exec)
+const char *model_fault_of_exec_profile(struct model *model, struct model_step *step,
+                                        const Tfprof__ExecProfile *exec_profile)
 {
     struct check *check = &(struct check){model, NULL};
     check_range(check, "count", "the step", step->number, 0, INPUT_MAX_AMOUNT);
-    if (check_range(check, "count", "run_count", exec->run_count, 0, MAX_RUNS) &&
-        !sum_stays_possible(&model->sum_runs, exec->run_count))
+    if (check_range(check, "count", "run_count", exec_profile->run_count, 0, MAX_EXECS) &&
+        !sum_stays_possible(&model->sum_execs, exec_profile->run_count))
         check->fault = "an impossible count: with it, the runs add up to over 10^18";
-    CHECK_MOMENT(exec, all_start_micros);
-    CHECK_MOMENT(exec, latest_end_micros);
-    message_for_each (times, exec, accelerator_execs)
+    CHECK_MOMENT(exec_profile, all_start_micros);
+    CHECK_MOMENT(exec_profile, latest_end_micros);
+    message_for_each (times, exec_profile, accelerator_execs)
         check_times(check, times);
-    message_for_each (times, exec, cpu_execs)
+    message_for_each (times, exec_profile, cpu_execs)
         check_times(check, times);
-    message_for_each (memory, exec, memory_execs)
+    message_for_each (memory, exec_profile, memory_execs)
         check_memory(check, memory);
-    message_for_each (allocation, exec, allocations)
+    message_for_each (allocation, exec_profile, allocations)
         check_allocation(check, step, allocation);
     return check->fault;
 }
@@ -151,24 +151,24 @@ const char *model_fault_of_exec(struct model *model, struct model_step *step,
 int model_check_counts(const struct model *model, const char *graph_path, const char *op_log_path,
                        struct error *error)
 {
-    int64_t *runs = must_calloc(arrlen(model->nodes), sizeof(*runs));
+    int64_t *execs = must_calloc(arrlen(model->nodes), sizeof(*execs));
     array_for_each (step, model->steps) {
-        array_for_each (run, step->runs) {
-            if (run->node != NONE)
-                runs[run->node] += run->is_counted;
+        array_for_each (exec, step->execs) {
+            if (exec->node != NONE)
+                execs[exec->node] += exec->is_counted;
         }
     }
     double float_ops = 0, parameters = 0;
     int status = 0;
     for (int64_t index = 0; !status && index < arrlen(model->nodes); index++) {
         const Tfprof__ProfileNode *node = model_node(model, index);
-        double stated_runs = 0, elements = 1;
+        double stated_execs = 0, elements = 1;
         array_for_each (sums, model->nodes[index].sums)
-            stated_runs += (double)sums->runs;
+            stated_execs += (double)sums->exec_count;
         /* A later size of 0 would not undo an overflow of the product so far. */
         message_for_each (size, node, shape)
             elements *= (double)MAX(size, 1);
-        float_ops += (double)node->float_ops * MAX(stated_runs, (double)MAX(runs[index], 1));
+        float_ops += (double)node->float_ops * MAX(stated_execs, (double)MAX(execs[index], 1));
         parameters += elements * (double)MAX(arrlen(model->steps), 1);
         if (node->float_ops < 0 || float_ops >= (double)MAX_COUNT)
             status = error_set(
@@ -181,7 +181,7 @@ int model_check_counts(const struct model *model, const char *graph_path, const 
                                "of all steps add up to over 4 * 10^18",
                                graph_path, node->name);
     }
-    free(runs);
+    free(execs);
     return status;
 }
 

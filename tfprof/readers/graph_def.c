@@ -1,5 +1,6 @@
-/* What GraphDef and OpLogProto say about nodes. */
-#include "tfprof/model/sources.h"
+/* This reads what a GraphDef and an OpLogProto say about nodes: their inputs, shapes, types, float
+ * ops and frames. */
+#include "tfprof/readers/protos.h"
 
 #include <errno.h>
 

@@ -1,11 +1,13 @@
-#include "tfprof/readers/memory_log_input.h"
-
+/* This reads a TensorFlow memory log into a profile. Each allocation becomes a block inside a short
+ * span of its holder, and goes through the reducer like any imported event. */
 #include "profile/base/overflow.h"
 #include "profile/inputs/import/import_events.h"
 #include "profile/inputs/io/input_limits.h"
 #include "proto/formats.h"
 #include "proto/memory_log.pb-c.h"
-#include "tfprof/model/sources.h"
+#include "tfprof/readers/figure_checks.h"
+#include "tfprof/readers/memory_log_text.h"
+#include "tfprof/tfprof.h"
 
 #include <errno.h>
 

@@ -2,7 +2,7 @@
 
 #include "profile/base/decimal.h"
 #include "profile/inputs/io/input_limits.h"
-#include "tfprof/model/sources.h"
+#include "tfprof/readers/figure_checks.h"
 
 #include <time.h>
 

@@ -1,4 +1,6 @@
-/* Finds the marks of memory records in a job's output, whatever else that holds. */
+/* This finds the marks of memory records in a job's output, whatever else that holds. A reader
+ * opens the text, and then for each record finds its mark, parses from `next`, and takes what it
+ * has parsed. The text is read in pieces, so its size is no limit. */
 #ifndef TFPROF_READERS_MEMORY_LOG_TEXT_H
 #define TFPROF_READERS_MEMORY_LOG_TEXT_H
 
@@ -22,7 +24,7 @@ void memory_log_text_open(struct memory_log_text *text, const char *path, struct
 /* Moves to just after the next mark. Returns false at the end, or after INPUT_MAX_GAP. */
 bool memory_log_text_find(struct memory_log_text *text);
 
-/* In nanoseconds, from the start of that mark's line. 0 if it has none finer than seconds. */
+/* Returns the time stamp on that mark's line in nanoseconds, or 0 if none is finer than seconds. */
 int64_t memory_log_text_time(const struct memory_log_text *text);
 
 /* Moves past the record that follows the mark. */

@@ -15,7 +15,7 @@ struct importer {
     /* For the step in hand. */
     const struct model_step *step;
     int64_t shift;     /* steps from separate files may overlap, and are moved apart */
-    uint32_t *threads; /* by run */
+    uint32_t *threads; /* by exec */
 };
 
 static int64_t ns_at(const struct importer *importer, int64_t micros)
@@ -23,9 +23,9 @@ static int64_t ns_at(const struct importer *importer, int64_t micros)
     return (micros + importer->shift) * 1000;
 }
 
-static int64_t end_of(const struct importer *importer, const struct model_run *run)
+static int64_t end_of(const struct importer *importer, const struct model_exec *exec)
 {
-    return ns_at(importer, run->start + MAX(run->duration, 0));
+    return ns_at(importer, exec->start + MAX(exec->duration, 0));
 }
 
 static int32_t intern(struct importer *importer, const char *text)
@@ -39,38 +39,38 @@ static struct import_moment moment(int64_t time, int64_t position, uint32_t thre
 }
 
 /* Without a graph the type is only in the label, "name = Type(inputs)". */
-static int32_t type_of(struct importer *importer, const struct model_run *run)
+static int32_t type_of(struct importer *importer, const struct model_exec *exec)
 {
-    const Tfprof__ProfileNode *node = model_node(importer->model, run->node);
-    const char *equals = run->record && strcmp(node->op, node->name) == 0
-                             ? strstr(run->record->timeline_label, " = ")
+    const Tfprof__ProfileNode *node = model_node(importer->model, exec->node);
+    const char *equals = exec->record && strcmp(node->op, node->name) == 0
+                             ? strstr(exec->record->timeline_label, " = ")
                              : NULL;
     const char *type = equals ? equals + strlen(" = ") : node->op;
     return (int32_t)strings_add(&importer->profile->strings, type,
                                 equals ? strcspn(type, "(") : strlen(type));
 }
 
-static void add_span(struct importer *importer, const struct model_run *run, uint32_t thread,
+static void add_span(struct importer *importer, const struct model_exec *exec, uint32_t thread,
                      enum tape_span_kind kind, int64_t start, int64_t end)
 {
     struct import_op op = {moment(start, arrlen(importer->events.ops), thread),
                            end,
                            NONE,
-                           intern(importer, model_run_name(importer->model, run)),
+                           intern(importer, model_exec_name(importer->model, exec)),
                            .collective = NONE,
-                           .note = type_of(importer, run),
+                           .note = type_of(importer, exec),
                            .kind = kind};
     arrput(importer->events.ops, op);
 }
 
 static int by_start(const void *a, const void *b)
 {
-    const struct model_run *x = *(const struct model_run *const *)a,
-                           *y = *(const struct model_run *const *)b;
+    const struct model_exec *x = *(const struct model_exec *const *)a,
+                            *y = *(const struct model_exec *const *)b;
     return x->start != y->start ? ORDER(x->start, y->start) : ORDER(x, y);
 }
 
-/* A ProfileProto has no threads, and asynchronous ops overlap on theirs. So each run gets one that
+/* A ProfileProto has no threads, and asynchronous ops overlap on theirs. So each exec gets one that
  * is free. */
 static uint32_t free_thread(int64_t **ends, int64_t start, int64_t end)
 {
@@ -81,26 +81,26 @@ static uint32_t free_thread(int64_t **ends, int64_t start, int64_t end)
     return (uint32_t)index + 1;
 }
 
-static const char *work_name(struct importer *importer, const struct model_run *run)
+static const char *work_name(struct importer *importer, const struct model_exec *exec)
 {
-    const char *name = model_run_name(importer->model, run);
-    return run->kernel                                                ? run->kernel
-           : model_is_copy(importer->model, run) || run->node == NONE ? name
-                                                                      : "(kernel not named)";
+    const char *name = model_exec_name(importer->model, exec);
+    return exec->kernel                                                 ? exec->kernel
+           : model_is_copy(importer->model, exec) || exec->node == NONE ? name
+                                                                        : "(kernel not named)";
 }
 
-/* Launches are not recorded. One stands at the start of the node's last run before the kernel. */
-static void add_work(struct importer *importer, const struct model_run *run,
-                     const struct model_run *launcher)
+/* Launches are not recorded. One stands at the start of the node's last exec before the kernel. */
+static void add_work(struct importer *importer, const struct model_exec *exec,
+                     const struct model_exec *launcher)
 {
     struct import_events *events = &importer->events;
     struct tape_work work = {
-        .kind = model_is_copy(importer->model, run) ? TAPE_COPY : TAPE_KERNEL,
+        .kind = model_is_copy(importer->model, exec) ? TAPE_COPY : TAPE_KERNEL,
         .correlation = launcher ? arrlen(events->calls) : NO_CORRELATION,
-        .name = intern(importer, work_name(importer, run)),
-        .device = MAX(importer->model->lanes[run->lane].device, 0),
-        .start = ns_at(importer, run->start),
-        .duration = MAX(run->duration, 0) * 1000,
+        .name = intern(importer, work_name(importer, exec)),
+        .device = MAX(importer->model->lanes[exec->lane].device, 0),
+        .start = ns_at(importer, exec->start),
+        .duration = MAX(exec->duration, 0) * 1000,
         .bytes = NONE,
     };
     struct import_work entry = {moment(work.start, arrlen(events->work), 0), NONE, .work = work};
@@ -109,41 +109,41 @@ static void add_work(struct importer *importer, const struct model_run *run,
         return;
     int64_t time = ns_at(importer, launcher->start);
     struct import_call call = {
-        moment(time, arrlen(events->calls), importer->threads[launcher - importer->step->runs]),
+        moment(time, arrlen(events->calls), importer->threads[launcher - importer->step->execs]),
         time, work.correlation, intern(importer, "launch"), .first_work = NONE};
     arrput(events->calls, call);
 }
 
-static bool is_on_host(const struct importer *importer, const struct model_run *run)
+static bool is_on_host(const struct importer *importer, const struct model_exec *exec)
 {
-    return run->node != NONE && importer->model->lanes[run->lane].kind == LANE_HOST;
+    return exec->node != NONE && importer->model->lanes[exec->lane].kind == LANE_HOST;
 }
 
-static void add_runs(struct importer *importer)
+static void add_execs(struct importer *importer)
 {
-    const struct model_run *runs = importer->step->runs, **in_order = NULL;
-    array_for_each (run, runs) {
-        if (run->has_time)
-            arrput(in_order, run);
+    const struct model_exec *execs = importer->step->execs, **in_order = NULL;
+    array_for_each (exec, execs) {
+        if (exec->has_time)
+            arrput(in_order, exec);
     }
     array_sort(in_order, by_start);
     struct map launchers = {0};
     int64_t *ends = NULL;
     array_for_each (each, in_order) {
-        const struct model_run *run = *each;
-        if (!is_on_host(importer, run))
+        const struct model_exec *exec = *each;
+        if (!is_on_host(importer, exec))
             continue;
-        int64_t start = ns_at(importer, run->start), end = end_of(importer, run);
-        importer->threads[run - runs] = free_thread(&ends, start, end);
-        add_span(importer, run, importer->threads[run - runs], TAPE_SPAN_GRAPH_NODE, start, end);
-        map_put(&launchers, run->node, map_get(&launchers, run->node, run - runs));
+        int64_t start = ns_at(importer, exec->start), end = end_of(importer, exec);
+        importer->threads[exec - execs] = free_thread(&ends, start, end);
+        add_span(importer, exec, importer->threads[exec - execs], TAPE_SPAN_GRAPH_NODE, start, end);
+        map_put(&launchers, exec->node, map_get(&launchers, exec->node, exec - execs));
     }
     array_for_each (each, in_order) {
         int64_t launcher = map_get(&launchers, (*each)->node, NONE);
         if (is_on_host(importer, *each))
-            map_put(&launchers, (*each)->node, *each - runs);
+            map_put(&launchers, (*each)->node, *each - execs);
         else if (model_is_work(importer->model, *each))
-            add_work(importer, *each, launcher == NONE ? NULL : &runs[launcher]);
+            add_work(importer, *each, launcher == NONE ? NULL : &execs[launcher]);
     }
     map_free(&launchers);
     arrfree(ends);
@@ -166,12 +166,12 @@ static void add_history(struct importer *importer, const struct history *history
     int64_t *live = must_calloc(history->block_count + 1, sizeof(*live)), time = 0, in_use = 0;
     array_for_each (event, history->events) {
         time = MAX(time + 1, ns_at(importer, event->time));
-        bool is_unseen = event->run == NONE && event->node == NONE;
+        bool is_unseen = event->exec == NONE && event->node == NONE;
         live[event->block] += is_unseen ? 0 : event->bytes;
         in_use = event->in_use;
-        uint32_t own_thread = event->run == NONE ? 0 : importer->threads[event->run];
-        if (!own_thread && event->bytes > 0 && event->run != NONE && event->node != NONE)
-            add_span(importer, &importer->step->runs[event->run], thread, TAPE_SPAN_GRAPH_HOLDER,
+        uint32_t own_thread = event->exec == NONE ? 0 : importer->threads[event->exec];
+        if (!own_thread && event->bytes > 0 && event->exec != NONE && event->node != NONE)
+            add_span(importer, &importer->step->execs[event->exec], thread, TAPE_SPAN_GRAPH_HOLDER,
                      time, time + 1);
         if (!is_unseen || !event->bytes)
             add_block(
@@ -193,12 +193,12 @@ static int64_t add_step(struct importer *importer, const struct model_step *step
 {
     importer->step = step;
     importer->shift = MAX(earliest - step->start, 0);
-    importer->threads = must_calloc(arrlen(step->runs), sizeof(*importer->threads));
+    importer->threads = must_calloc(arrlen(step->execs), sizeof(*importer->threads));
     struct import_op range = {
         moment(ns_at(importer, step->start), arrlen(importer->events.ops), NO_OP_THREAD),
         ns_at(importer, step->end), step->number, .collective = NONE, .kind = TAPE_SPAN_STEP};
     arrput(importer->events.ops, range);
-    add_runs(importer);
+    add_execs(importer);
     struct history *histories = histories_of(importer->model, step);
     int64_t last = step->end;
     array_for_each (history, histories) {
@@ -220,8 +220,8 @@ static void note_missing_kernels(const struct model *model, struct profile *prof
     int64_t unknown = 0;
     bool has_gpu_ops = false;
     array_for_each (step, model->steps) {
-        array_for_each (run, step->runs) {
-            const struct model_lane *lane = &model->lanes[run->lane];
+        array_for_each (exec, step->execs) {
+            const struct model_lane *lane = &model->lanes[exec->lane];
             has_gpu_ops |= lane->kind == LANE_HOST && lane->device != HOST_DEVICE;
             unknown += lane->kind == LANE_OTHER && !strstr(lane->name, "cpu") &&
                        (strstr(lane->name, "device:") || lane->device != HOST_DEVICE);

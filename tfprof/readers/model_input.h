@@ -1,11 +1,12 @@
-/* tfprof's runs through the reducer, for the reports that every kind of input shares. */
+/* This sends a model's execs and allocations through the reducer, so that tfprof's files get the
+ * reports that every input has. */
 #ifndef TFPROF_READERS_MODEL_INPUT_H
 #define TFPROF_READERS_MODEL_INPUT_H
 
 #include "profile/reduce/options.h"
 #include "tfprof/model/model.h"
 
-/* Into a new profile. */
+/* The profile must be new. */
 void model_input_reduce(const struct model *model, struct profile *profile,
                         const struct reduce_options *options);
 

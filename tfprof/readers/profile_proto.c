@@ -1,19 +1,20 @@
-/* A ProfileProto of either era into a model: its nodes as they are, and its times back into runs.
- */
-#include "tfprof/model/sources.h"
+/* This reads a ProfileProto, from before or after December 2017, into a model. Its nodes are taken
+ * as they are, and the times in its ExecProfiles become execs again. */
+#include "tfprof/readers/figure_checks.h"
+#include "tfprof/readers/protos.h"
 
 #include <errno.h>
 
-/* Until December 2017 an ExecProfile had the bytes of its first run as fields of its own. */
-static void bring_up_to_date(struct obstack *arena, Tfprof__ExecProfile *exec)
+/* Until December 2017 an ExecProfile had the bytes of its first exec as fields of its own. */
+static void bring_up_to_date(struct obstack *arena, Tfprof__ExecProfile *exec_profile)
 {
-    Tfprof__ExecProfile old = *exec;
-    tfprof__exec_profile__init(exec);
-    memcpy(exec, &old, offsetof(Tfprof__ExecProfile, requested_bytes));
+    Tfprof__ExecProfile old = *exec_profile;
+    tfprof__exec_profile__init(exec_profile);
+    memcpy(exec_profile, &old, offsetof(Tfprof__ExecProfile, requested_bytes));
     if (!old.n_allocations) {
         message_for_each (allocation, &old, old_allocations) {
             message_for_each (record, allocation, allocation_records)
-                MESSAGE_APPEND(arena, exec, allocations, record);
+                MESSAGE_APPEND(arena, exec_profile, allocations, record);
         }
     }
     if (old.n_memory_execs || !(old.memory_intialized || old.requested_bytes || old.peak_bytes ||
@@ -32,7 +33,7 @@ static void bring_up_to_date(struct obstack *arena, Tfprof__ExecProfile *exec)
     memory->allocator_bytes_in_use = old.allocator_bytes_in_use;
     memory->n_output_memory = old.n_output_memory;
     memory->output_memory = old.output_memory;
-    MESSAGE_APPEND(arena, exec, memory_execs, memory);
+    MESSAGE_APPEND(arena, exec_profile, memory_execs, memory);
 }
 
 static void add_times(struct model *model, struct model_step *step, int64_t node,
@@ -41,87 +42,87 @@ static void add_times(struct model *model, struct model_step *step, int64_t node
     int32_t lane = model_lane(model, entry->key);
     message_for_each (tuple, entry->value, times) {
         int64_t start = tuple->int64_values[0], duration = tuple->int64_values[1];
-        model_add_run(step, &(struct model_run){.node = (int32_t)node,
-                                                .lane = lane,
-                                                .has_time = start > 0,
-                                                .is_counted = is_host,
-                                                .start = start,
-                                                .compute_start = start,
-                                                .end = start + MAX(duration, 0),
-                                                .duration = duration});
+        model_add_exec(step, &(struct model_exec){.node = (int32_t)node,
+                                                  .lane = lane,
+                                                  .has_time = start > 0,
+                                                  .is_counted = is_host,
+                                                  .start = start,
+                                                  .compute_start = start,
+                                                  .end = start + MAX(duration, 0),
+                                                  .duration = duration});
     }
 }
 
-static struct run_bytes bytes_of(const Tfprof__ExecMemory *memory)
+static struct exec_bytes bytes_of(const Tfprof__ExecMemory *memory)
 {
     int64_t persistent = memory->host_persistent_bytes + memory->accelerator_persistent_bytes;
-    return (struct run_bytes){memory->requested_bytes,
-                              memory->peak_bytes,
-                              memory->residual_bytes,
-                              memory->output_bytes,
-                              memory->host_temp_bytes + memory->accelerator_temp_bytes,
-                              persistent,
-                              persistent,
-                              memory->allocator_bytes_in_use};
+    return (struct exec_bytes){memory->requested_bytes,
+                               memory->peak_bytes,
+                               memory->residual_bytes,
+                               memory->output_bytes,
+                               memory->host_temp_bytes + memory->accelerator_temp_bytes,
+                               persistent,
+                               persistent,
+                               memory->allocator_bytes_in_use};
 }
 
-/* The host runs from `first` on are this node's, in the order of their ExecMemory. */
+/* The host execs from `first` on are this node's, in the order of their ExecMemory. */
 static void add_bytes(struct model *model, struct model_step *step, int64_t node,
-                      const Tfprof__ExecProfile *exec, int64_t first)
+                      const Tfprof__ExecProfile *exec_profile, int64_t first)
 {
-    message_for_each (memory, exec, memory_execs) {
-        if (first == arrlen(step->runs))
-            model_add_run(step,
-                          &(struct model_run){
-                              .node = (int32_t)node,
-                              .lane = model_lane(model, model_node(model, node)->canonical_device),
-                              .start = memory->memory_micros,
-                              .compute_start = memory->memory_micros,
-                              .end = memory->memory_micros});
-        struct model_run *run = &step->runs[first++];
-        run->has_bytes = true;
-        run->bytes = bytes_of(memory);
-        run->sampled = memory->memory_micros > 0 ? memory->memory_micros : run->end;
+    message_for_each (memory, exec_profile, memory_execs) {
+        if (first == arrlen(step->execs))
+            model_add_exec(step,
+                           &(struct model_exec){
+                               .node = (int32_t)node,
+                               .lane = model_lane(model, model_node(model, node)->canonical_device),
+                               .start = memory->memory_micros,
+                               .compute_start = memory->memory_micros,
+                               .end = memory->memory_micros});
+        struct model_exec *exec = &step->execs[first++];
+        exec->has_bytes = true;
+        exec->bytes = bytes_of(memory);
+        exec->sampled = memory->memory_micros > 0 ? memory->memory_micros : exec->end;
     }
 }
 
-/* An allocation is of the last run to have started. A free may be of any, and goes by the run of
+/* An allocation is of the last exec to have started. A free may be of any, and goes by the exec of
  * the allocation before it. */
 static void add_allocations(const struct model *model, struct model_step *step,
-                            const Tfprof__ExecProfile *exec, int64_t run)
+                            const Tfprof__ExecProfile *exec_profile, int64_t exec)
 {
-    message_for_each (record, exec, allocations) {
-        if (run == arrlen(step->runs))
+    message_for_each (record, exec_profile, allocations) {
+        if (exec == arrlen(step->execs))
             break;
-        while (record->alloc_bytes > 0 && run + 1 < arrlen(step->runs) &&
-               step->runs[run + 1].start <= record->alloc_micros)
-            run++;
+        while (record->alloc_bytes > 0 && exec + 1 < arrlen(step->execs) &&
+               step->execs[exec + 1].start <= record->alloc_micros)
+            exec++;
         struct model_allocation allocation = {
-            record->alloc_micros, model->lanes[step->runs[run].lane].device, record->alloc_bytes,
-            step->runs[run].node, (int32_t)run};
+            record->alloc_micros, model->lanes[step->execs[exec].lane].device, record->alloc_bytes,
+            step->execs[exec].node, (int32_t)exec};
         arrput(step->allocations, allocation);
     }
 }
 
-/* Returns what is wrong, or NULL. `first` becomes the index of its first host run. */
-static const char *add_exec(struct model *model, struct obstack *arena, int64_t node,
-                            Tfprof__ProfileNode__ExecEntry *entry, int64_t *first)
+/* Returns what is wrong, or NULL. `first` becomes the index of its first host exec. */
+static const char *add_exec_profile(struct model *model, struct obstack *arena, int64_t node,
+                                    Tfprof__ProfileNode__ExecEntry *entry, int64_t *first)
 {
     if (entry->key < 0)
         return "a negative step";
-    Tfprof__ExecProfile *exec = entry->value;
+    Tfprof__ExecProfile *exec_profile = entry->value;
     struct model_step *step = model_step(model, entry->key);
-    bring_up_to_date(arena, exec);
-    const char *fault = model_fault_of_exec(model, step, exec);
+    bring_up_to_date(arena, exec_profile);
+    const char *fault = model_fault_of_exec_profile(model, step, exec_profile);
     if (fault)
         return fault;
-    message_for_each (times, exec, accelerator_execs)
+    message_for_each (times, exec_profile, accelerator_execs)
         add_times(model, step, node, times, false);
-    *first = arrlen(step->runs);
-    message_for_each (times, exec, cpu_execs)
+    *first = arrlen(step->execs);
+    message_for_each (times, exec_profile, cpu_execs)
         add_times(model, step, node, times, true);
-    add_bytes(model, step, node, exec, *first);
-    add_allocations(model, step, exec, *first);
+    add_bytes(model, step, node, exec_profile, *first);
+    add_allocations(model, step, exec_profile, *first);
     return NULL;
 }
 
@@ -129,7 +130,7 @@ static void link_memory(struct model *model, const Tfprof__ProfileNode__ExecEntr
                         int64_t first)
 {
     message_for_each (memory, entry->value, memory_execs)
-        model_step(model, entry->key)->runs[first++].memory = memory;
+        model_step(model, entry->key)->execs[first++].memory = memory;
 }
 
 /* NULL after a fault. */
@@ -154,7 +155,8 @@ static int add_packed_execs(struct model *model, const char *path, struct error 
         Tfprof__ProfileNode__ExecEntry *entry =
             read_packed(model, &scratch, &model->packed.parts[i]);
         int64_t first = 0;
-        const char *fault = entry ? add_exec(model, &scratch, node->id, entry, &first) : NULL;
+        const char *fault =
+            entry ? add_exec_profile(model, &scratch, node->id, entry, &first) : NULL;
         if (!entry)
             status = error_set(error, -EBADMSG, "%s: broken ProfileProto at byte %zu: %s", path,
                                model->packed.at, model->packed.fault);
@@ -162,7 +164,7 @@ static int add_packed_execs(struct model *model, const char *path, struct error 
             status = error_set(error, -EBADMSG, "%s: node \"%s\" has %s", path, node->name, fault);
         else {
             model_add_sums(model, node->id, entry);
-            arrput(model->first_host_runs, (int32_t)first);
+            arrput(model->first_host_execs, (int32_t)first);
             obstack_free(&scratch, entry);
         }
     }
@@ -179,7 +181,7 @@ void model_unpack(struct model *model)
         if (!entry) /* the file has been written to since */
             continue;
         bring_up_to_date(&model->arena, entry->value);
-        link_memory(model, entry, model->first_host_runs[i]);
+        link_memory(model, entry, model->first_host_execs[i]);
         MESSAGE_APPEND(&model->arena, node, execs, entry);
     }
     model->packed.n_parts = 0;
@@ -223,11 +225,11 @@ static const char *finish_node(struct model *model, int64_t index, const struct 
             MESSAGE_APPEND(&model->arena, node, attrs, attribute);
     }
     const char *fault = link_inputs(model, index, indexes);
-    message_for_each (exec, node, execs) {
+    message_for_each (exec_profile, node, execs) {
         int64_t first = 0;
-        fault = fault ? fault : add_exec(model, &model->arena, index, exec, &first);
+        fault = fault ? fault : add_exec_profile(model, &model->arena, index, exec_profile, &first);
         if (!fault)
-            link_memory(model, exec, first);
+            link_memory(model, exec_profile, first);
     }
     return fault;
 }

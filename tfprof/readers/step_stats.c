@@ -1,5 +1,6 @@
-/* StepStats into runs. */
-#include "tfprof/model/sources.h"
+/* This reads a StepStats into a step of a model. Each NodeExecStats becomes one exec. */
+#include "tfprof/readers/figure_checks.h"
+#include "tfprof/readers/protos.h"
 
 #include <errno.h>
 
@@ -31,9 +32,9 @@ static void bring_up_to_date(struct obstack *arena, Tfprof__MemoryStats *stats)
     stats->n_device_persistent_tensor_alloc_ids = 0;
 }
 
-static struct run_bytes bytes_of(const Tfprof__NodeExecStats *record)
+static struct exec_bytes bytes_of(const Tfprof__NodeExecStats *record)
 {
-    struct run_bytes bytes = {0};
+    struct exec_bytes bytes = {0};
     if (record->memory_stats) {
         bytes.declared_temp = record->memory_stats->temp_memory_size;
         bytes.declared_persistent = record->memory_stats->persistent_memory_size;
@@ -52,14 +53,14 @@ static struct run_bytes bytes_of(const Tfprof__NodeExecStats *record)
     return bytes;
 }
 
-static void add_allocations(struct model_step *step, const struct model_run *run, int64_t device)
+static void add_allocations(struct model_step *step, const struct model_exec *exec, int64_t device)
 {
-    message_for_each (memory, run->record, memory) {
+    message_for_each (memory, exec->record, memory) {
         bool is_on_gpu = model_allocator_device(memory->allocator_name) != HOST_DEVICE;
         message_for_each (record, memory, allocation_records) {
             struct model_allocation allocation = {
                 record->alloc_micros, is_on_gpu ? MAX(device, 0) : HOST_DEVICE, record->alloc_bytes,
-                run->node, (int32_t)arrlen(step->runs)};
+                exec->node, (int32_t)arrlen(step->execs)};
             arrput(step->allocations, allocation);
         }
     }
@@ -78,7 +79,7 @@ static void add_record(struct model *model, struct model_step *step, int32_t lan
     if (record->memory_stats)
         bring_up_to_date(&model->arena, record->memory_stats);
     bool has_time = record->all_start_micros > 0, is_host = model->lanes[lane].kind == LANE_HOST;
-    struct model_run run = {
+    struct model_exec exec = {
         .node = (int32_t)node_of(model, record->node_name),
         .lane = lane,
         .thread = record->thread_id,
@@ -92,19 +93,19 @@ static void add_record(struct model *model, struct model_step *step, int32_t lan
         .kernel = is_host ? NULL : kernel_of(record),
         .record = record,
     };
-    run.end = run.start + MAX(MAX(run.duration, record->all_end_rel_micros), 1);
-    if (run.has_bytes) {
-        run.bytes = bytes_of(record);
-        add_allocations(step, &run, model->lanes[lane].device);
+    exec.end = exec.start + MAX(MAX(exec.duration, record->all_end_rel_micros), 1);
+    if (exec.has_bytes) {
+        exec.bytes = bytes_of(record);
+        add_allocations(step, &exec, model->lanes[lane].device);
     }
-    model_add_run(step, &run);
+    model_add_exec(step, &exec);
 }
 
 int model_add_step_stats(struct model *model, int64_t number, Tfprof__StepStats *stats,
                          const char *path, struct error *error)
 {
     struct model_step *step = model_step(model, number);
-    int64_t first_run = arrlen(step->runs), first_allocation = arrlen(step->allocations);
+    int64_t first_exec = arrlen(step->execs), first_allocation = arrlen(step->allocations);
     if (!step->source)
         step->source = MESSAGE_NEW(&model->arena, tfprof__step_stats);
     bool has_gpu = false, has_kernels = false;
@@ -123,6 +124,6 @@ int model_add_step_stats(struct model *model, int64_t number, Tfprof__StepStats 
     }
     model->root->miss_accelerator_stream |= has_gpu && !has_kernels;
     model->has_coverage = true;
-    model_account(model, step, first_run, first_allocation);
+    model_account(model, step, first_exec, first_allocation);
     return 0;
 }

@@ -3,7 +3,8 @@
 #include "profile/inputs/import/import_events.h"
 #include "profile/inputs/kineto/trace_figures.h"
 #include "profile/inputs/kineto/trace_kinds.h"
-#include "tfprof/model/sources.h"
+#include "tfprof/readers/figure_checks.h"
+#include "tfprof/readers/protos.h"
 
 #include <errno.h>
 
@@ -85,9 +86,9 @@ static bool on_event(void *context, const struct trace_object *event)
 /* Without a graph a node would be its own type. */
 static void give_types(struct model *model, const struct model_step *step)
 {
-    array_for_each (run, step->runs) {
-        const char *equals = strstr(run->record->timeline_label, " = ");
-        Tfprof__ProfileNode *node = run->node == NONE ? NULL : model_node(model, run->node);
+    array_for_each (exec, step->execs) {
+        const char *equals = strstr(exec->record->timeline_label, " = ");
+        Tfprof__ProfileNode *node = exec->node == NONE ? NULL : model_node(model, exec->node);
         if (!equals || !node || strcmp(node->op, node->name) != 0 || !node->n_op_types)
             continue;
         const char *type = equals + strlen(" = ");
@@ -118,7 +119,7 @@ static int add_step(struct reader *reader, int64_t step, const char *path, struc
         }
     }
     int status = model_add_step_stats(model, step, stats, path, error);
-    if (!status && !model_step(model, step)->runs)
+    if (!status && !model_step(model, step)->execs)
         return error_set(error, -ENODATA, "%s is a TensorFlow timeline, but has no op with times",
                          path);
     if (!status)

@@ -1,7 +1,6 @@
-/* Reads a timeline of TensorFlow, as tfprof or tensorflow.python.client.timeline writes one.
- *
- * Either is a drawing of one step's StepStats. This makes those again, so that a timeline gives all
- * that a RunMetadata does, except memory. */
+/* This reads a timeline as tfprof or tensorflow.python.client.timeline writes one. Either is a
+ * drawing of one step's StepStats. The reader makes those again, so that a timeline gives all that
+ * a RunMetadata does, except memory. */
 #ifndef TFPROF_READERS_TENSORFLOW_TIMELINE_H
 #define TFPROF_READERS_TENSORFLOW_TIMELINE_H
 

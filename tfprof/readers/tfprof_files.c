@@ -3,7 +3,8 @@
 #include "profile/inputs/io/input_limits.h"
 #include "profile/inputs/io/source.h"
 #include "proto/formats.h"
-#include "tfprof/model/sources.h"
+#include "tfprof/readers/figure_checks.h"
+#include "tfprof/readers/protos.h"
 #include "tfprof/readers/tensorflow_timeline.h"
 
 #include <errno.h>
@@ -126,15 +127,15 @@ static int add_file(struct model *model, const struct tfprof_file *file, int64_t
 
 static int check_company(const struct tfprof_file *files, struct error *error)
 {
-    const struct tfprof_file *timeline = NULL, *run = NULL;
+    const struct tfprof_file *timeline = NULL, *metadata = NULL;
     array_for_each (file, files) {
-        if (file->form.kind == TFPROF_RUN_METADATA || file->form.kind == TFPROF_STEP_STATS)
-            *(file->form.is_timeline ? &timeline : &run) = file;
-        if (timeline && run)
+        if (tfprof_has_steps(file->form.kind))
+            *(file->form.is_timeline ? &timeline : &metadata) = file;
+        if (timeline && metadata)
             return error_set(error, -EINVAL,
                              "%s is a timeline, and may draw the same step as %s; give only the "
                              "RunMetadata, which has more",
-                             timeline->path, run->path);
+                             timeline->path, metadata->path);
         if (file->form.kind == TFPROF_PROFILE && arrlen(files) > 1)
             return error_set(error, -EINVAL, "%s is a whole profile, and cannot be joined with %s",
                              file->path, files[file == files].path);
@@ -146,7 +147,7 @@ static int check_company(const struct tfprof_file *files, struct error *error)
     return 0;
 }
 
-/* Or the first file's, for a whole profile. */
+/* A whole profile has no file of that kind, and gives its own path. */
 static const char *path_of(const struct tfprof_file *files, enum tfprof_kind kind)
 {
     array_for_each (file, files) {
@@ -159,7 +160,7 @@ static const char *path_of(const struct tfprof_file *files, enum tfprof_kind kin
 int tfprof_files_read(const struct tfprof_file *files, const struct progress *progress,
                       struct model **model, char ***warnings, struct error *error)
 {
-    /* An op log comes last, so that it reaches nodes which are known only from their runs. */
+    /* An op log comes last, so that it reaches nodes which are known only from their execs. */
     static const int turns[] = {[TFPROF_RUN_METADATA] = 1,
                                 [TFPROF_STEP_STATS] = 1,
                                 [TFPROF_OP_LOG] = 2,
@@ -176,14 +177,9 @@ int tfprof_files_read(const struct tfprof_file *files, const struct progress *pr
             status = add_file(*model, file, position++, warnings, error);
         }
     }
-    if (!status) {
-        model_finish(*model);
-        status = model_check_counts(*model, path_of(files, TFPROF_GRAPH),
-                                    path_of(files, TFPROF_OP_LOG), error);
-    }
-    if (status) {
-        model_free(*model);
-        *model = NULL;
-    }
-    return status;
+    if (status)
+        return status;
+    model_finish(*model);
+    return model_check_counts(*model, path_of(files, TFPROF_GRAPH), path_of(files, TFPROF_OP_LOG),
+                              error);
 }

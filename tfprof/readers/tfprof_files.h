@@ -1,4 +1,6 @@
-/* Reads TensorFlow's profiler protos, binary or text, into one model. */
+/* This reads files of known kinds, binary or text, into one finished model. It refuses files that
+ * do not go together, such as a whole profile with anything else. The caller frees the model, also
+ * after a failure. */
 #ifndef TFPROF_READERS_TFPROF_FILES_H
 #define TFPROF_READERS_TFPROF_FILES_H
 

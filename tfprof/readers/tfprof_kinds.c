@@ -1,9 +1,10 @@
 #include "tfprof/readers/tfprof_kinds.h"
 
+#include "profile/base/containers.h"
 #include "profile/inputs/io/source.h"
 #include "profile/inputs/kineto/trace_kinds.h"
 #include "proto/formats.h"
-#include "tfprof/model/sources.h"
+#include "proto/tfprof.pb-c.h"
 #include "tfprof/readers/memory_log_text.h"
 
 enum {

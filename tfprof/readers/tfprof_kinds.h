@@ -1,4 +1,5 @@
-/* Tells which of TensorFlow's profiler protos a file is, by its content. */
+/* This tells which of TensorFlow's profiler protos a file holds. It goes by the start of the
+ * content and never by the name, so a file that is broken further on still has its kind. */
 #ifndef TFPROF_READERS_TFPROF_KINDS_H
 #define TFPROF_READERS_TFPROF_KINDS_H
 
@@ -22,7 +23,11 @@ struct tfprof_form {
     bool is_timeline; /* StepStats, but drawn as a Chrome trace */
 };
 
-/* By its start, so a file that is broken further on still has its kind. */
+static inline bool tfprof_has_steps(enum tfprof_kind kind)
+{
+    return kind == TFPROF_RUN_METADATA || kind == TFPROF_STEP_STATS;
+}
+
 struct tfprof_form tfprof_form_of(const char *path);
 
 const ProtobufCMessageDescriptor *tfprof_type_of(enum tfprof_kind kind);

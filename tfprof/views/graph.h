@@ -1,8 +1,13 @@
-/* What the views are made from: nodes with their figures for one step, or summed over several. */
+/* A graph is what a view is made from: nodes with their figures, for one step or summed over
+ * several. It is made from a model or from a profile, so that the views need not know which. Its
+ * nodes are sorted by name, and its figures are sums until they are divided into means. */
 #ifndef TFPROF_VIEWS_GRAPH_H
 #define TFPROF_VIEWS_GRAPH_H
 
-#include "tfprof/model/model.h"
+#include "profile/model/profile.h"
+#include "proto/messages.h"
+
+struct model;
 
 #define GRADIENT_LABEL " (gradient)"
 
@@ -18,7 +23,7 @@ enum figure {
     FIGURE_EXEC,
     FIGURE_ACCELERATOR,
     FIGURE_CPU,
-    FIGURE_RUNS,
+    FIGURE_EXEC_COUNT,
     FIGURE_REQUESTED,
     FIGURE_PEAK,
     FIGURE_RESIDUAL,
@@ -52,7 +57,7 @@ struct frame {
     int64_t line;
 };
 
-/* The part of a node's or row's amounts that is of runs with the same inputs. */
+/* The part of a node's or row's amounts that is of execs with the same inputs. */
 struct shape_use {
     const char *shapes;
     struct amounts amounts;
@@ -74,14 +79,11 @@ struct graph {
     struct graph_node *nodes;         /* by name */
     bool is_tfprof;                   /* and so keeps tfprof's faults in `shown` */
     int64_t shown_steps, exact_steps; /* what each sum is to be divided by */
-    int64_t
-        shape_steps; /* a recording has shapes only in its kept steps, so these have their own */
+    int64_t shape_steps;              /* likewise for shapes, which only kept steps have */
 };
 
-/* Of one step, or with NONE by tfprof's average. */
+/* These two take one step. Without one they take tfprof's average, or the averaged steps. */
 struct graph *graph_of_model(struct model *model, int64_t step, enum view_kind kind);
-
-/* Of one step, or with NULL of the averaged steps. */
 struct graph *graph_of_profile(const struct profile *profile, const struct detail *step,
                                enum view_kind kind);
 
@@ -89,11 +91,11 @@ struct graph *graph_of_profile(const struct profile *profile, const struct detai
 void graph_take_mean(const struct graph *graph, struct amounts *amounts);
 void graph_take_shape_mean(const struct graph *graph, struct shape_use *use);
 
-/* For those that make one. */
+/* Both makers begin with the first of these, and call the second once all nodes are there. */
 struct graph *graph_create(void);
 void graph_sort(struct graph *graph);
 
-/* The first of that name, or NONE. */
+/* Returns the first node of that name, or NONE. */
 int64_t graph_find(const struct graph *graph, const char *name);
 
 void graph_free(struct graph *graph);

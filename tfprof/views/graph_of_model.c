@@ -1,3 +1,6 @@
+/* This makes a graph from a model. Each node has its figures twice: as tfprof shows them, and
+ * without the faults of tfprof's accounting. */
+#include "tfprof/model/model.h"
 #include "tfprof/model/node_names.h"
 #include "tfprof/views/graph.h"
 
@@ -15,7 +18,7 @@ static void add_sums(int64_t *figures, const struct exec_sums *sums)
     figures[FIGURE_EXEC] += sums->accelerator_micros + sums->cpu_micros;
     figures[FIGURE_ACCELERATOR] += sums->accelerator_micros;
     figures[FIGURE_CPU] += sums->cpu_micros;
-    figures[FIGURE_RUNS] += sums->runs;
+    figures[FIGURE_EXEC_COUNT] += sums->exec_count;
     figures[FIGURE_REQUESTED] += sums->requested;
     figures[FIGURE_PEAK] += sums->peak;
     figures[FIGURE_RESIDUAL] += sums->residual;
@@ -33,24 +36,25 @@ static void set_shown(int64_t *figures, const struct model *model, int64_t index
     }
     for (int i = 0; step == NONE && steps && i < FIGURE_COUNT; i++)
         figures[i] /= steps;
-    figures[FIGURE_FLOAT_OPS] = node->float_ops * (steps ? figures[FIGURE_RUNS] : 1);
+    figures[FIGURE_FLOAT_OPS] = node->float_ops * (steps ? figures[FIGURE_EXEC_COUNT] : 1);
     figures[FIGURE_PARAMETERS] = node->n_shape > 0;
     message_for_each (size, node, shape)
         figures[FIGURE_PARAMETERS] *= MAX(size, 0);
 }
 
-static void add_exact_run(int64_t *figures, const struct model *model, const struct model_run *run)
+static void add_exact_exec(int64_t *figures, const struct model *model,
+                           const struct model_exec *exec)
 {
-    const struct run_bytes *bytes = &run->bytes;
-    bool is_host = model->lanes[run->lane].kind == LANE_HOST;
-    if (run->has_time && (is_host || model_is_work(model, run))) {
-        figures[is_host ? FIGURE_CPU : FIGURE_ACCELERATOR] += run->duration * 1000;
-        figures[FIGURE_EXEC] += run->duration * 1000;
+    const struct exec_bytes *bytes = &exec->bytes;
+    bool is_host = model->lanes[exec->lane].kind == LANE_HOST;
+    if (exec->has_time && (is_host || model_is_work(model, exec))) {
+        figures[is_host ? FIGURE_CPU : FIGURE_ACCELERATOR] += exec->duration * 1000;
+        figures[FIGURE_EXEC] += exec->duration * 1000;
     }
     /* The temporaries that an op declares have been counted by its allocator already. */
     int64_t counted = bytes->requested - bytes->declared_temp - bytes->declared_persistent;
     int64_t twice = MAX(MIN(bytes->declared_temp, counted), 0);
-    figures[FIGURE_RUNS] += run->is_counted;
+    figures[FIGURE_EXEC_COUNT] += exec->is_counted;
     figures[FIGURE_REQUESTED] += bytes->requested - twice;
     figures[FIGURE_PEAK] += bytes->peak - twice;
     figures[FIGURE_RESIDUAL] += bytes->residual;
@@ -73,9 +77,9 @@ static void set_exact(struct graph *graph, const struct model *model, int64_t nu
         if (number == NONE ? !model_is_steady(model, step) : step->number != number)
             continue;
         steps++;
-        array_for_each (run, step->runs) {
-            if (run->node != NONE)
-                add_exact_run(graph->nodes[run->node].amounts.exact, model, run);
+        array_for_each (exec, step->execs) {
+            if (exec->node != NONE)
+                add_exact_exec(graph->nodes[exec->node].amounts.exact, model, exec);
         }
     }
     graph->exact_steps = MAX(steps, 1);
@@ -90,8 +94,8 @@ static void set_exact(struct graph *graph, const struct model *model, int64_t nu
                                    has_type(node, "VarHandleOp");
         exact[FIGURE_PARAMETERS] =
             is_weight ? node->amounts.shown[FIGURE_PARAMETERS] * graph->exact_steps : 0;
-        exact[FIGURE_FLOAT_OPS] =
-            model_node(model, node - graph->nodes)->float_ops * (steps ? exact[FIGURE_RUNS] : 1);
+        exact[FIGURE_FLOAT_OPS] = model_node(model, node - graph->nodes)->float_ops *
+                                  (steps ? exact[FIGURE_EXEC_COUNT] : 1);
     }
 }
 

@@ -1,3 +1,4 @@
+/* This makes a graph from a profile, with a node for each of its nodes on each device. */
 #include "profile/frameworks/kernel_names.h"
 #include "profile/model/accounting.h"
 #include "tfprof/model/node_names.h"
@@ -71,13 +72,13 @@ static struct graph_node *node_for(struct builder *builder, const struct node_fi
 static void add_figures(struct amounts *amounts, const struct node_figures *figures)
 {
     const int64_t counts[FIGURE_COUNT] = {
-        [FIGURE_RUNS] = figures->execs,
+        [FIGURE_EXEC_COUNT] = figures->execs,
         [FIGURE_REQUESTED] = figures->requested_bytes,
         [FIGURE_PEAK] = figures->peak_bytes,
         [FIGURE_RESIDUAL] = figures->residual_bytes,
         [FIGURE_OUTPUT] = figures->residual_bytes - figures->persistent_bytes,
     };
-    for (int i = FIGURE_RUNS; i < FIGURE_COUNT; i++)
+    for (int i = FIGURE_EXEC_COUNT; i < FIGURE_COUNT; i++)
         amounts->exact[i] = amounts->shown[i] += counts[i];
     amounts->shown[FIGURE_ACCELERATOR] += figures->accelerator_micros;
     amounts->shown[FIGURE_CPU] += figures->host_micros;
@@ -109,23 +110,23 @@ static struct shape_use *shape_use_for(struct builder *builder, const struct nod
 
 static void add_shapes(struct builder *builder, const struct detail *detail)
 {
-    struct map of_run = {0};
+    struct map of_exec = {0};
     array_for_each (span, detail->spans) {
         if (span->shapes && span->exec != NONE)
-            map_put(&of_run, span->exec, span->shapes);
+            map_put(&of_exec, span->exec, span->shapes);
     }
-    if (!map_size(&of_run))
+    if (!map_size(&of_exec))
         return;
     struct shares shares = shares_compute(detail);
     array_for_each (share, shares.all) {
         struct node_figures figures = share_figures(detail, share);
-        string_id shapes = map_get(&of_run, share->exec, 0);
+        string_id shapes = map_get(&of_exec, share->exec, 0);
         if (shapes)
             add_figures(&shape_use_for(builder, &figures, shapes)->amounts, &figures);
     }
     builder->graph->shape_steps++;
     shares_free(&shares);
-    map_free(&of_run);
+    map_free(&of_exec);
 }
 
 /* The only edges that a recording shows. */

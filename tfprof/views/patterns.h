@@ -1,5 +1,5 @@
-/* Lists of regular expressions that must match a whole name. tfprof's are RE2's, which PCRE2 reads
- * and POSIX does not. */
+/* Patterns are a list of regular expressions, each of which must match a whole name. tfprof's are
+ * RE2's, which PCRE2 reads and POSIX does not. */
 #ifndef TFPROF_VIEWS_PATTERNS_H
 #define TFPROF_VIEWS_PATTERNS_H
 
@@ -7,17 +7,16 @@
 
 #include <stdbool.h>
 
-/* Starts as zeros. */
+/* It starts as zeros. */
 struct patterns {
     struct pattern *each;
     bool is_given; /* as anything but a lone ".*" */
 };
 
-/* Adds those of a list with commas. One in brackets, or after a backslash, is part of its pattern.
- */
+/* Splits the list at its commas, but not at those in brackets or after a backslash. */
 int patterns_add(struct patterns *patterns, const char *list, struct error *error);
 
-/* How many match any of `count` texts. */
+/* Returns how many of the patterns match any of `count` texts. */
 int patterns_matching(const struct patterns *patterns, const char *const *texts, long count);
 
 static inline bool patterns_match(const struct patterns *patterns, const char *text)

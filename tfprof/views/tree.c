@@ -1,4 +1,4 @@
-/* The shape of each view, before any row is filtered. */
+/* This gives each kind of view its shape, before any row is filtered. */
 #include "tfprof/views/view.h"
 
 #include <stdio.h>
@@ -7,7 +7,7 @@
 
 struct tree {
     struct graph *graph;
-    const struct view_options *options;
+    const struct view_request *request;
     struct row *rows;
     struct strings names;
     struct map children; /* by parent and name */
@@ -15,7 +15,7 @@ struct tree {
 
 static int64_t add_row(struct tree *tree, int64_t parent, const char *name)
 {
-    bool is_accounted = !tree->options->account_types.is_given;
+    bool is_accounted = !tree->request->account_types.is_given;
     arrput(tree->rows, ((struct row){name, parent, .is_accounted = is_accounted}));
     return arrlen(tree->rows) - 1;
 }
@@ -30,10 +30,10 @@ static int64_t child_named(struct tree *tree, int64_t parent, const char *name, 
     return row;
 }
 
-/* By how many patterns its types are accounted. */
+/* Returns how many of the accounted patterns match the node's types. */
 static int matches_of(const struct tree *tree, const struct graph_node *node)
 {
-    const struct patterns *types = &tree->options->account_types;
+    const struct patterns *types = &tree->request->account_types;
     return types->is_given ? patterns_matching(types, node->types, arrlen(node->types)) : 1;
 }
 
@@ -53,14 +53,14 @@ static void add_to_group(struct tree *tree, int64_t index, const struct graph_no
     row->is_accounted = true;
     add_member(row, node);
     for (int i = 0; i < FIGURE_COUNT && tree->graph->is_tfprof; i++)
-        row->own.shown[i] += i == FIGURE_RUNS ? 0 : (matches - 1) * node->amounts.shown[i];
+        row->own.shown[i] += i == FIGURE_EXEC_COUNT ? 0 : (matches - 1) * node->amounts.shown[i];
 }
 
 /* torch.compile's label for a region has a slash of its own, as in "Torch-Compiled Region: 0/1". */
 static const char *end_of_scope(const struct tree *tree, const char *scope)
 {
     int label_length = 0;
-    if (!tree->graph->is_tfprof && !tree->options->splits_at_every_slash)
+    if (!tree->graph->is_tfprof && !tree->request->splits_at_every_slash)
         sscanf(scope, "Torch-Compiled Region: %*[0-9N]/%n", &label_length);
     return strchrnul(scope + label_length, '/');
 }
@@ -79,7 +79,7 @@ static void add_scope(struct tree *tree, const struct graph_node *node)
         row = child_named(tree, row, node->name, slash - node->name);
         if (row == count)
             tree->rows[row].is_accounted |=
-                patterns_match(&tree->options->account_types, SCOPE_TYPE);
+                patterns_match(&tree->request->account_types, SCOPE_TYPE);
         if (!*slash)
             break;
     }
@@ -136,14 +136,14 @@ static void add_inputs(struct tree *tree)
     free(is_seen);
 }
 
-struct row *view_grow_tree(struct graph *graph, enum view_kind kind,
-                           const struct view_options *options)
+struct row *view_grow_tree(const struct view *view)
 {
-    struct tree tree = {.graph = graph, .options = options};
+    enum view_kind kind = view->kind;
+    struct tree tree = {.graph = view->graph, .request = &view->request};
     add_row(&tree, NONE, VIEW_ROOT_NAME);
     if (kind == VIEW_GRAPH)
         add_inputs(&tree);
-    array_for_each (node, graph->nodes) {
+    array_for_each (node, view->graph->nodes) {
         if (kind == VIEW_SCOPE)
             add_scope(&tree, node);
         else if (kind == VIEW_OP)

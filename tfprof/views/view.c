@@ -1,9 +1,23 @@
-/* tfprof's options, applied to a tree of rows. */
 #include "tfprof/views/view.h"
+
+#include "tfprof/tfprof.h"
+
+const char *const view_names[] = {"scope", "op", "graph", "code", "kernel"};
+
+const char *figure_key(enum figure figure)
+{
+    static const char *const keys[FIGURE_COUNT] = {"exec_micros",     "accelerator_exec_micros",
+                                                   "cpu_exec_micros", "run_count",
+                                                   "requested_bytes", "peak_bytes",
+                                                   "residual_bytes",  "output_bytes",
+                                                   "parameters",      "float_ops"};
+    return keys[figure];
+}
 
 struct viewer {
     struct view *view;
-    const struct view_options *options;
+    const struct view_request *request;
+    int order; /* a figure, or ORDER_BY_NAME */
     struct state {
         bool is_kept; /* it or a row under it is accounted */
         bool is_shown;
@@ -34,9 +48,9 @@ static int compare(const void *a, const void *b, void *context)
     const struct viewer *viewer = context;
     const struct row *x = &viewer->view->rows[*(const int64_t *)a],
                      *y = &viewer->view->rows[*(const int64_t *)b];
-    int figure = viewer->options->order, order = 0;
-    bool is_tfprof = viewer->view->graph->is_tfprof;
-    if (figure == FIGURE_RUNS && viewer->view->kind == VIEW_OP)
+    int figure = viewer->order, order = 0;
+    bool is_tfprof = viewer->view->model;
+    if (figure == FIGURE_EXEC_COUNT && viewer->view->kind == VIEW_OP)
         order = ORDER(y->own.definitions, x->own.definitions);
     else if (figure != ORDER_BY_NAME && is_tfprof)
         order = ORDER(y->total.shown[figure], x->total.shown[figure]);
@@ -55,34 +69,34 @@ static void sort(struct viewer *viewer, int64_t *indexes)
 
 static bool passes(const struct viewer *viewer, const struct row *row, const struct amounts *total)
 {
-    const struct view_options *options = viewer->options;
+    const struct view_request *request = viewer->request;
     enum view_kind kind = viewer->view->kind;
     bool is_one_node = kind == VIEW_SCOPE || kind == VIEW_GRAPH;
     for (int i = 0; i < FIGURE_COUNT; i++) {
-        int64_t value = is_one_node && (i == FIGURE_RUNS || i >= FIGURE_PARAMETERS)
+        int64_t value = is_one_node && (i == FIGURE_EXEC_COUNT || i >= FIGURE_PARAMETERS)
                             ? row->own.shown[i]
-                        : i == FIGURE_RUNS && kind == VIEW_OP   ? row->own.definitions
-                        : i == FIGURE_RUNS && kind == VIEW_CODE ? INT64_MAX
-                                                                : total->shown[i];
-        if (value < options->least[i])
+                        : i == FIGURE_EXEC_COUNT && kind == VIEW_OP   ? row->own.definitions
+                        : i == FIGURE_EXEC_COUNT && kind == VIEW_CODE ? INT64_MAX
+                                                                      : total->shown[i];
+        if (value < request->least[i])
             return false;
     }
-    return (!options->show_names.is_given || patterns_match(&options->show_names, row->name)) &&
-           !patterns_match(&options->hide_names, row->name);
+    return (!request->show_names.is_given || patterns_match(&request->show_names, row->name)) &&
+           !patterns_match(&request->hide_names, row->name);
 }
 
 static bool is_start(const struct viewer *viewer, const struct row *row)
 {
-    const struct patterns *starts = &viewer->options->start_names;
+    const struct patterns *starts = &viewer->request->start_names;
     return !starts->is_given || patterns_match(starts, row->name);
 }
 
 /* The code view hides a trimmed row itself, and the others only what is under it. */
 static void filter_tree(struct viewer *viewer)
 {
-    const struct view_options *options = viewer->options;
+    const struct view_request *request = viewer->request;
     struct state *states = viewer->states;
-    states[0].hides_children = patterns_match(&options->trim_names, VIEW_ROOT_NAME);
+    states[0].hides_children = patterns_match(&request->trim_names, VIEW_ROOT_NAME);
     for (int64_t i = 1; i < arrlen(viewer->view->rows); i++) {
         const struct row *row = &viewer->view->rows[i];
         const struct state *parent = &states[row->parent];
@@ -90,10 +104,10 @@ static void filter_tree(struct viewer *viewer)
         state->shown_parent = parent->is_shown ? row->parent : parent->shown_parent;
         state->level = parent->level ? parent->level + 1 : is_start(viewer, row) ? 2 : 0;
         state->hides_children =
-            parent->hides_children || !state->is_kept || state->level > options->max_depth;
+            parent->hides_children || !state->is_kept || state->level > request->max_depth;
         if (state->hides_children || !state->level)
             continue;
-        state->hides_children = patterns_match(&options->trim_names, row->name);
+        state->hides_children = patterns_match(&request->trim_names, row->name);
         state->is_shown = passes(viewer, row, &row->total) &&
                           !(state->hides_children && viewer->view->kind == VIEW_CODE);
     }
@@ -111,15 +125,15 @@ static void filter_chain(struct viewer *viewer)
     sort(viewer, chain);
     while (first < arrlen(chain) && !is_start(viewer, &rows[chain[first]]))
         first++;
-    for (end = first; end < arrlen(chain) && end - first <= viewer->options->max_depth &&
-                      !patterns_match(&viewer->options->trim_names, rows[chain[end]].name);)
+    for (end = first; end < arrlen(chain) && end - first <= viewer->request->max_depth &&
+                      !patterns_match(&viewer->request->trim_names, rows[chain[end]].name);)
         end++;
     struct amounts later = {0};
     for (int64_t i = arrlen(chain) - 1; i >= first; i--) {
         const struct row *row = &rows[chain[i]];
         amounts_add(&later, &row->own);
         viewer->states[chain[i]].is_shown =
-            i < end && passes(viewer, row, viewer->view->graph->is_tfprof ? &later : &row->own);
+            i < end && passes(viewer, row, viewer->view->model ? &later : &row->own);
     }
     arrfree(chain);
 }
@@ -163,14 +177,42 @@ static struct row *put_in_order(struct viewer *viewer)
     return ordered;
 }
 
-struct view view_create(struct graph *graph, enum view_kind kind,
-                        const struct view_options *options)
+/* What tfprof's filters keep depends on the order, and its own default is by name. */
+static int order_of(const struct view *view)
 {
-    struct view view = {kind, graph, view_grow_tree(graph, kind, options)};
-    struct viewer viewer = {&view, options, must_calloc(arrlen(view.rows), sizeof(*viewer.states))};
+    if (view->request.order != ORDER_BY_COST)
+        return view->request.order;
+    if (view->model && view->request.filters_as_tfprof && view->request.has_filter)
+        return ORDER_BY_NAME;
+    return view->profile->recording.lacks_times  ? FIGURE_REQUESTED
+           : !view->model                        ? FIGURE_ACCELERATOR
+           : model_facts(view->model).step_count ? FIGURE_EXEC
+                                                 : FIGURE_PARAMETERS;
+}
+
+enum view_kind view_usual_kind(const struct profile *profile, const struct model *model)
+{
+    bool has_lines = model && model_facts(model).has_source_lines;
+    array_for_each (figures, profile->node_totals)
+        has_lines |= figures->source != 0;
+    return has_lines ? VIEW_CODE : VIEW_SCOPE;
+}
+
+struct view view_create(const struct profile *profile, struct model *model, enum view_kind kind,
+                        int64_t step, const struct view_request *request)
+{
+    struct view view = {kind, *request, profile, view_is_of_model(model, kind) ? model : NULL,
+                        .step = step};
+    view.graph =
+        view.model ? graph_of_model(model, step, kind)
+                   : graph_of_profile(profile,
+                                      step == NONE ? NULL : profile_kept_step(profile, step), kind);
+    view.rows = view_grow_tree(&view);
+    struct viewer viewer = {&view, request, order_of(&view),
+                            must_calloc(arrlen(view.rows), sizeof(*viewer.states))};
     add_up(&viewer);
     (kind == VIEW_OP ? filter_chain : filter_tree)(&viewer);
-    if (options->accounts_only_shown && kind != VIEW_CODE)
+    if (request->accounts_only_shown && kind != VIEW_CODE)
         add_up_shown(&viewer);
     view.rows = put_in_order(&viewer);
     free(viewer.states);

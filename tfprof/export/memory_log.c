@@ -1,8 +1,9 @@
-/* Temporaries, and what was there when a step began, are raw blocks; the rest are tensors. Each
- * step stands alone, and ends by freeing what is left. */
-#include "cli/export/tensorflow.h"
-#include "proto/formats.h"
+/* This writes a model's allocations as __LOG_MEMORY__ lines. Temporaries, and what was there when a
+ * step began, are raw blocks; the rest are tensors. Each step stands alone, and ends by freeing
+ * what is left. */
+#include "profile/base/radix_sort.h"
 #include "proto/memory_log.pb-c.h"
+#include "tfprof/export/writers.h"
 #include "tfprof/model/history.h"
 #include "tfprof/readers/memory_log_text.h"
 
@@ -12,7 +13,7 @@
 #define UNKNOWN_HOLDER "(allocation not recorded)"
 
 struct line {
-    int64_t time, order;
+    int64_t time;
     const ProtobufCMessage *record;
 };
 
@@ -25,7 +26,7 @@ struct writer {
 
 static void add_line(struct writer *writer, int64_t time, const void *record)
 {
-    arrput(writer->lines, ((struct line){time, arrlen(writer->lines), record}));
+    arrput(writer->lines, ((struct line){time, record}));
 }
 
 static char *name_of(const struct writer *writer, int32_t node)
@@ -35,7 +36,7 @@ static char *name_of(const struct writer *writer, int32_t node)
 
 static bool is_raw(const struct history_event *birth)
 {
-    return birth->is_temporary || birth->run == NONE;
+    return birth->is_temporary || birth->exec == NONE;
 }
 
 static void add_allocation(struct writer *writer, const struct history_event *event,
@@ -108,25 +109,19 @@ static void add_history(struct writer *writer, const struct history *history)
     free(live);
 }
 
-static void add_outputs(struct writer *writer, const struct model_run *run)
+static void add_outputs(struct writer *writer, const struct model_exec *exec)
 {
-    Tfprof__NodeOutput **outputs = run_outputs(writer->model, run);
+    Tfprof__NodeOutput **outputs = exec_outputs(writer->model, exec);
     array_for_each (output, outputs) {
         Tfprof__MemoryLogTensorOutput *log =
             MESSAGE_NEW(&writer->model->arena, tfprof__memory_log_tensor_output);
         log->step_id = writer->step->number;
-        log->kernel_name = name_of(writer, run->node);
+        log->kernel_name = name_of(writer, exec->node);
         log->index = (*output)->slot;
         log->tensor = (*output)->tensor_description;
-        add_line(writer, run->end, log);
+        add_line(writer, exec->end, log);
     }
     arrfree(outputs);
-}
-
-static int by_time(const void *a, const void *b)
-{
-    const struct line *x = a, *y = b;
-    return x->time != y->time ? ORDER(x->time, y->time) : ORDER(x->order, y->order);
 }
 
 static void write_line(FILE *out, const struct line *line, bool has_time)
@@ -152,28 +147,21 @@ static void write_step(FILE *out, struct writer *writer, const struct model_step
     array_for_each (history, histories)
         add_history(writer, history);
     histories_free(histories);
-    array_for_each (run, step->runs) {
-        if (run->node != NONE && run->has_bytes)
-            add_outputs(writer, run);
+    array_for_each (exec, step->execs) {
+        if (exec->node != NONE && exec->has_bytes)
+            add_outputs(writer, exec);
     }
-    array_sort(writer->lines, by_time);
+    array_sort_by_key(writer->lines);
     array_for_each (line, writer->lines)
         write_line(out, line, !writer->model->lacks_times);
     arrfree(writer->lines);
 }
 
-int memory_log_write(const char *path, struct model *model, const struct model_step *only,
-                     struct error *error)
+void memory_log_write(FILE *out, struct model *model, const struct model_step *only)
 {
-    struct output output;
-    FILE *out;
-    int status = output_open_stream(&output, path, &out, error);
-    if (status)
-        return status;
     struct writer writer = {.model = model};
     array_for_each (step, model->steps) {
         if (!only || step == only)
             write_step(out, &writer, step);
     }
-    return output_close_stream(&output, out, error);
 }

@@ -1,4 +1,5 @@
-#include "cli/export/tensorflow.h"
+/* This makes the model's own ProfileProto fit for today's tfprof. */
+#include "tfprof/export/writers.h"
 
 static void keep_only(Tfprof__ProfileNode *node, int64_t step)
 {
@@ -21,8 +22,7 @@ static void give_id(struct model *model, struct strings *added, int64_t *id, cha
     model_add_text(model, entry);
 }
 
-int tfprof_write(const char *path, struct model *model, const struct model_step *only,
-                 struct error *error)
+ProtobufCMessage *profile_proto_of(struct model *model, const struct model_step *only)
 {
     Tfprof__ProfileProto *root = model->root;
     struct strings added = {0};
@@ -44,5 +44,5 @@ int tfprof_write(const char *path, struct model *model, const struct model_step 
         root->steps[0] = only->number;
         root->n_steps = 1;
     }
-    return output_message(path, &root->base, error);
+    return &root->base;
 }

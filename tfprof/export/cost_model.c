@@ -1,7 +1,7 @@
-/* As TensorFlow builds it: a node costs its kernels' time in a step if it has any, and else its
- * own. Each figure is the largest seen. */
-#include "cli/export/tensorflow.h"
+/* This makes a CostGraphDef as TensorFlow does: a node costs its kernels' time in a step if it has
+ * any, and else its own. Each figure is the largest seen. */
 #include "proto/cost_graph.pb-c.h"
+#include "tfprof/export/writers.h"
 
 enum {
     MAX_OUTPUTS = 1 << 16
@@ -52,14 +52,14 @@ static void add_output(struct obstack *arena, cost_node *node, const Tfprof__Nod
         output->tensor_description->shape ? output->tensor_description->shape : info->shape;
 }
 
-static void add_bytes(struct model *model, cost_node *node, const struct model_run *run)
+static void add_bytes(struct model *model, cost_node *node, const struct model_exec *exec)
 {
-    const struct run_bytes *bytes = &run->bytes;
+    const struct exec_bytes *bytes = &exec->bytes;
     int64_t temporary =
-        run->record || run->memory ? bytes->declared_temp : bytes->peak - bytes->residual;
+        exec->record || exec->memory ? bytes->declared_temp : bytes->peak - bytes->residual;
     node->temporary_memory_size = MAX(node->temporary_memory_size, temporary);
     node->persistent_memory_size = MAX(node->persistent_memory_size, bytes->persistent);
-    Tfprof__NodeOutput **outputs = run_outputs(model, run);
+    Tfprof__NodeOutput **outputs = exec_outputs(model, exec);
     array_for_each (output, outputs)
         add_output(&model->arena, node, *output);
     arrfree(outputs);
@@ -68,33 +68,33 @@ static void add_bytes(struct model *model, cost_node *node, const struct model_r
 static void add_step(struct model *model, cost_node **nodes, const struct model_step *step)
 {
     struct map kernel_times = {0};
-    array_for_each (run, step->runs) {
-        if (run->node != NONE && run->has_time && model->lanes[run->lane].kind == LANE_ALL_STREAMS)
-            map_add(&kernel_times, run->node, run->duration);
+    array_for_each (exec, step->execs) {
+        if (exec->node != NONE && exec->has_time &&
+            model->lanes[exec->lane].kind == LANE_ALL_STREAMS)
+            map_add(&kernel_times, exec->node, exec->duration);
     }
-    array_for_each (run, step->runs) {
-        if (run->node == NONE || model->lanes[run->lane].kind != LANE_HOST)
+    array_for_each (exec, step->execs) {
+        if (exec->node == NONE || model->lanes[exec->lane].kind != LANE_HOST)
             continue;
-        cost_node *node = nodes[run->node];
+        cost_node *node = nodes[exec->node];
         /* Only tfprof makes one microsecond of none. */
-        int64_t own = run->record ? run->record->op_end_rel_micros : run->duration;
-        node->compute_cost = MAX(node->compute_cost, map_get(&kernel_times, run->node, own));
-        add_bytes(model, node, run);
+        int64_t own = exec->record ? exec->record->op_end_rel_micros : exec->duration;
+        node->compute_cost = MAX(node->compute_cost, map_get(&kernel_times, exec->node, own));
+        add_bytes(model, node, exec);
     }
     map_free(&kernel_times);
 }
 
-int cost_model_write(const char *path, struct model *model, const struct model_step *only,
-                     struct error *error)
+ProtobufCMessage *cost_graph_of(struct model *model, const struct model_step *only)
 {
-    Tfprof__CostGraphDef root = TFPROF__COST_GRAPH_DEF__INIT;
+    Tfprof__CostGraphDef *root = MESSAGE_NEW(&model->arena, tfprof__cost_graph_def);
     for (int64_t index = 0; index < arrlen(model->nodes); index++) {
         cost_node *node = new_node(model, index);
-        MESSAGE_APPEND(&model->arena, &root, node, node);
+        MESSAGE_APPEND(&model->arena, root, node, node);
     }
     array_for_each (step, model->steps) {
         if (!only || step == only)
-            add_step(model, root.node, step);
+            add_step(model, root->node, step);
     }
-    return output_message(path, &root.base, error);
+    return &root->base;
 }
