@@ -57,12 +57,12 @@ static struct piece *pieces_of(const struct profile *profile, const struct detai
     static const enum lane_kind lanes[] = {[PART_COMPUTE] = LANE_COMPUTE,
                                            [PART_COMMUNICATION] = LANE_COMMUNICATION,
                                            [PART_COPIES] = LANE_COPIES};
-    struct meanings meanings = {.profile = profile};
+    struct names names = {.profile = profile};
     array_for_each (work, step->work) {
-        enum lane_kind kind = lanes[part_of_work(&meanings, step, work)];
+        enum lane_kind kind = lanes[part_of_work(&names, step, work)];
         arrput(pieces, ((struct piece){work->device, kind, work->start, work->end, work->name}));
     }
-    arrfree(meanings.by_name);
+    names_free(&names);
     array_sort(pieces, by_lane_and_start);
     return pieces;
 }
@@ -146,7 +146,7 @@ static void add_step(cJSON *list, struct sheet *sheet, const struct detail *step
     cJSON_AddBoolToObject(object, "isPartial", step->header.is_partial != 0);
     cJSON_AddItemToObject(object, "reasons", kept_reasons_json(step));
     /* Another marker makes other steps than those that the run's timelines show. */
-    char *timeline = sheet->report->step_marker ? NULL : result_find_timeline(sheet->profile, step);
+    char *timeline = sheet->step_marker ? NULL : result_find_timeline(sheet->profile, step);
     json_add_text(object, "timeline", timeline ? timeline : "");
     free(timeline);
     add_strips(object, sheet, step);

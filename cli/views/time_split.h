@@ -4,24 +4,7 @@
 
 #include "cli/format/columns.h"
 #include "profile/analysis/time_split.h"
-
-struct category_words {
-    const char *key;     /* also a verdict's `bound` */
-    const char *label;   /* in tables */
-    const char *heading; /* of a narrow column */
-    const char *title;   /* of a verdict */
-    const char *loss;    /* follows "gpu:0" in a sentence */
-};
-
-extern const struct category_words category_words[CATEGORY_COUNT];
-
-const char *part_key(int64_t part);
-
-/* Such as "before Net/aten::linear (train.py:9)". Any of the texts may be empty. */
-struct label part_place(int64_t part, const char *node, const char *source, const char *call);
-
-/* Empty for what lies outside every op. */
-const char *place_node(const struct profile *profile, int64_t node);
+#include "profile/analysis/time_words.h"
 
 /* A table for each GPU. */
 void time_split_print(FILE *out, const struct time_split *splits);

@@ -189,11 +189,11 @@ static void list_ended(struct walk *walk)
 
 struct critical_path critical_path_of(const struct profile *profile, const struct detail *step)
 {
-    struct meanings meanings = {profile, NULL};
+    struct names names = {profile, NULL};
     struct walk walk = {
         .step = step,
         .has_earlier_steps = profile->steps && profile_detail_number(profile, step) > 0,
-        .activity = host_activity_of(&meanings, step),
+        .activity = host_activity_of(&names, step),
         .dependencies = dependencies_of(step),
         .is_visited = must_calloc(arrlen(step->work), sizeof(bool)),
         .now = step->header.end,
@@ -218,7 +218,7 @@ struct critical_path critical_path_of(const struct profile *profile, const struc
     free(walk.is_visited);
     dependencies_free(&walk.dependencies);
     host_activity_free(&walk.activity);
-    arrfree(meanings.by_name);
+    names_free(&names);
     return walk.path;
 }
 

@@ -47,7 +47,8 @@ struct reducer *reducer_create(struct profile *profile, const struct reduce_opti
     reducer->driver_memory.tracker = &reducer->memory;
     reducer->driver_memory.launches = &reducer->launches;
     reducer->totals.nodes = &reducer->nodes;
-    reducer->totals.sweep.meanings.profile = reducer->totals.sweep.profile = profile;
+    reducer->totals.sweep.profile = profile;
+    reducer->totals.sweep.names = &reducer->nodes.names;
     reducer->kept_steps.profile = profile;
     reducer->kept_steps.asked_step = options->asked_step;
     return reducer;

@@ -24,7 +24,7 @@ static void add_to_device(struct totals *totals, const struct detail *detail,
     intervals_add(&unions->of[UNION_ALL], work->start, work->end);
     if (work->kind != TAPE_KERNEL)
         return;
-    bool communicates = part_of_work(&totals->sweep.meanings, detail, work) == PART_COMMUNICATION;
+    bool communicates = part_of_work(totals->sweep.names, detail, work) == PART_COMMUNICATION;
     intervals_add(&unions->of[UNION_KERNELS], work->start, work->end);
     intervals_add(&unions->of[communicates ? UNION_COMMUNICATION : UNION_COMPUTE], work->start,
                   work->end);
@@ -125,7 +125,7 @@ void totals_add_oldest(struct totals *totals, const struct slices *slices)
     struct slice *slice = slices_at(slices, 0);
     profile->recording.cost_ns += slice->cost_ns;
     add_to_run(totals, &slice->detail);
-    collectives_add(profile, &totals->collective_rows, &slice->detail);
+    collectives_add(profile, &totals->nodes->names, &totals->collective_rows, &slice->detail);
     figure_table_add_detail(&totals->figures, &slice->detail);
     figure_table_add_kernels(&totals->kernels, &slice->detail);
     if (slice->cut.retracts_steps)

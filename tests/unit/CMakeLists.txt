@@ -20,6 +20,7 @@ target_sources(test_labels PRIVATE ${PROJECT_SOURCE_DIR}/host_timers/nvtx_string
 unit_test(marker tape_format library::zstd)
 unit_test(merging script)
 unit_test(missing_work script)
+unit_test(names profile)
 unit_test(nodes script)
 unit_test(readable)
 target_sources(test_readable PRIVATE ${PROJECT_SOURCE_DIR}/agent/readable.c)

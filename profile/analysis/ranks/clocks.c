@@ -85,7 +85,10 @@ static struct collective *nearby_collectives(const struct profile *profile,
     if (has_own)
         return rows;
     arrfree(rows);
-    return collectives_in(profile, step);
+    struct names names = {.profile = profile};
+    rows = collectives_in(&names, step);
+    names_free(&names);
+    return rows;
 }
 
 void clocks_align(struct aligned_step *steps)

@@ -1,5 +1,6 @@
 #include "profile/inputs/import/import_events.h"
 
+#include "profile/frameworks/names.h"
 #include "profile/inputs/import/import_links.h"
 #include "profile/reduce/reducer.h"
 
@@ -11,6 +12,7 @@ struct player {
     const struct import_events *events;
     struct profile *profile;
     struct reducer *reducer;
+    struct names names;
     const struct import_op **open; /* a heap, with the next to end first */
     /* A module's path; or a file and line, as a pair_key(). */
     struct map module_paths, frames; /* the innermost, by thread */
@@ -179,7 +181,7 @@ static void play_call(struct player *player, const struct import_call *call)
     if (call->lacks_kernel)
         record.call.kind = TAPE_CALL_LAUNCH;
     else if (call->first_work != NONE)
-        record.call.kind = strstr(profile_text(player->profile, call->name), "GraphLaunch")
+        record.call.kind = name_has(&player->names, call->name, NAME_GRAPH_LAUNCH)
                                ? TAPE_CALL_GRAPH
                                : TAPE_CALL_LAUNCH;
     reducer_add_in_order(player->reducer,
@@ -271,8 +273,10 @@ static struct reducer *play_into(struct profile *profile, const struct import_ev
                                  const struct reduce_options *options,
                                  const struct progress *progress)
 {
-    struct player player = {events, profile, .reducer = reducer_create(profile, options)};
+    struct player player = {events, profile, reducer_create(profile, options),
+                            .names.profile = profile};
     play(&player, progress);
+    names_free(&player.names);
     arrfree(player.open);
     map_free(&player.module_paths);
     map_free(&player.frames);

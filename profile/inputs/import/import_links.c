@@ -1,39 +1,12 @@
 #include "profile/inputs/import/import_links.h"
 
-#include <fnmatch.h>
-
-enum call_role {
-    OTHER_CALL = 1,
-    LAUNCHES,
-    BEGINS_CAPTURE,
-    ENDS_CAPTURE,
-};
-
-static const struct {
-    const char *pattern;
-    enum call_role role;
-} roles[] = {
-    {"@(cu|hip)*@(Launch?(Cooperative)Kernel|GraphLaunch)*", LAUNCHES},
-    {"@(cu|hip)*StreamBeginCapture*", BEGINS_CAPTURE},
-    {"@(cu|hip)*StreamEndCapture*", ENDS_CAPTURE},
-};
+#include "profile/frameworks/names.h"
 
 struct linker {
     struct import_events *events;
-    const struct profile *profile;
+    struct names names;
     struct map launches; /* by the correlation id of some work: its call, or NONE */
-    uint8_t *roles;      /* by name */
 };
-
-static enum call_role role_of(struct linker *linker, const struct import_call *call)
-{
-    uint8_t *role = array_at(linker->roles, call->name);
-    for (size_t i = 0; !*role && i < COUNT_OF(roles); i++) {
-        if (fnmatch(roles[i].pattern, profile_text(linker->profile, call->name), FNM_EXTMATCH) == 0)
-            *role = roles[i].role;
-    }
-    return *role ? *role : (*role = OTHER_CALL);
-}
 
 /* The launch is the earliest call with the work's correlation id. */
 static void link_work(struct linker *linker)
@@ -65,14 +38,14 @@ static void mark_missing(struct linker *linker)
     struct import_call *calls = linker->events->calls, *cleared = calls;
     int64_t captures = 0;
     array_for_each (call, calls) {
-        enum call_role role = role_of(linker, call);
-        if (role == LAUNCHES) {
+        name_traits kind = name_has(&linker->names, call->name, NAME_LAUNCH_KINDS);
+        if (kind == NAME_LAUNCH) {
             call->lacks_kernel = !captures && call->first_work == NONE &&
                                  call->correlation != NO_CORRELATION &&
                                  map_get(&linker->launches, call->correlation, NONE) == NONE;
-        } else if (role == BEGINS_CAPTURE) {
+        } else if (kind == NAME_CAPTURE_BEGIN) {
             captures++;
-        } else if (role == ENDS_CAPTURE) {
+        } else if (kind == NAME_CAPTURE_END) {
             /* A trace can begin in the middle of a capture. */
             for (; !captures && cleared < call; cleared++)
                 cleared->lacks_kernel = false;
@@ -88,7 +61,7 @@ static void excuse_nested(struct linker *linker)
     struct import_call *calls = linker->events->calls;
     struct map outermost = {0}; /* by thread */
     array_for_each (call, calls) {
-        if (role_of(linker, call) != LAUNCHES)
+        if (!name_has(&linker->names, call->name, NAME_LAUNCH))
             continue;
         int64_t outer = map_get(&outermost, call->at.thread, NONE);
         if (outer == NONE || calls[outer].end < call->end || calls[outer].end <= call->at.start ||
@@ -104,10 +77,10 @@ static void excuse_nested(struct linker *linker)
 
 void import_links_make(struct import_events *events, const struct profile *profile)
 {
-    struct linker linker = {events, profile, .roles = NULL};
+    struct linker linker = {events, .names.profile = profile};
     link_work(&linker);
     mark_missing(&linker);
     excuse_nested(&linker);
     map_free(&linker.launches);
-    arrfree(linker.roles);
+    names_free(&linker.names);
 }

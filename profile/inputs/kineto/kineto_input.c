@@ -1,6 +1,7 @@
 #include "profile/inputs/kineto/kineto_input.h"
 
 #include "profile/base/decimal.h"
+#include "profile/frameworks/names.h"
 #include "profile/inputs/io/foreign_files.h"
 #include "profile/inputs/io/input_limits.h"
 #include "profile/inputs/kineto/profiler_overhead.h"
@@ -10,7 +11,6 @@
 #include <errno.h>
 #include <fnmatch.h>
 
-#define STEP_PREFIX "ProfilerStep#"
 #define MODULE_PREFIX "nn.Module: "
 #define MAX_DEVICES 4096
 #define FIRST_MADE_UP_THREAD UINT32_C(0xf0000000)
@@ -34,7 +34,8 @@ struct importer {
         string_id pid, tid;
         uint32_t id; /* 0 before the first event */
     } last_thread;
-    struct map backward_names, devices;
+    struct names names;
+    struct map devices;
     string_id host, host_pid; /* the second is among the thread keys */
     struct import_call *overheads;
     struct unknown_events unknown;
@@ -81,9 +82,9 @@ static uint32_t thread_of(struct importer *importer, const struct trace_object *
 
 static bool parse_step(const char *name, int64_t *number)
 {
-    if (strncmp(name, STEP_PREFIX, strlen(STEP_PREFIX)) != 0)
+    if (strncmp(name, PROFILER_STEP_PREFIX, strlen(PROFILER_STEP_PREFIX)) != 0)
         return false;
-    const char *digits = name + strlen(STEP_PREFIX);
+    const char *digits = name + strlen(PROFILER_STEP_PREFIX);
     size_t count = strspn(digits, "0123456789");
     int64_t parsed;
     bool is_step =
@@ -96,25 +97,12 @@ static bool parse_step(const char *name, int64_t *number)
 /* Traces do not give an op's scope. Autograd's own frame also carries a forward thread. */
 static bool is_backward(struct importer *importer, const struct import_op *op)
 {
-    enum {
-        UNKNOWN,
-        FRAME,
-        BACKWARD_NAME,
-        OTHER_NAME
-    };
-    int64_t verdict = map_get(&importer->backward_names, op->name, UNKNOWN);
-    if (verdict == UNKNOWN) {
-        const char *name = profile_text(importer->profile, op->name);
-        bool is_named_so =
-            !fnmatch("torch::autograd::*", name, 0) ||
-            (!strstr(name, "::") && !fnmatch("*Backward?([0-9]|[0-9][0-9])", name, FNM_EXTMATCH));
-        verdict = !fnmatch("autograd::engine::*", name, 0) ? FRAME
-                  : is_named_so                            ? BACKWARD_NAME
-                                                           : OTHER_NAME;
-        map_put(&importer->backward_names, op->name, verdict);
-    }
-    return verdict == BACKWARD_NAME ||
-           (verdict == OTHER_NAME && op->forward_thread > 0 && op->sequence >= 0);
+    name_traits traits = name_has(&importer->names, op->name,
+                                  NAME_AUTOGRAD_ENGINE | NAME_BACKWARD_FUNCTION |
+                                      NAME_BACKWARD_SUFFIX | NAME_QUALIFIED);
+    return !(traits & NAME_AUTOGRAD_ENGINE) &&
+           (traits & NAME_BACKWARD_FUNCTION || traits == NAME_BACKWARD_SUFFIX ||
+            (op->forward_thread > 0 && op->sequence >= 0));
 }
 
 static int32_t add_collective(struct importer *importer, const struct trace_object *event)
@@ -296,7 +284,7 @@ static void add_overhead(struct importer *importer, const struct trace_object *e
                          int64_t end)
 {
     const char *name = trace_text(event, KEY_NAME);
-    if (!profiler_overhead_is_own(name))
+    if (!name_text_has(name, NAME_PROFILER_OVERHEAD))
         return;
     bool has_thread = trace_text_as_number(event, KEY_PID, NONE) >= 0 &&
                       trace_text_as_number(event, KEY_TID, 0) > 0;
@@ -433,6 +421,7 @@ int kineto_input_read(const char *path, const struct reduce_options *options,
                       struct kineto_trace *trace, char ***warnings, struct error *error)
 {
     struct importer importer = {.profile = profile_create_import(path, INPUT_KINETO, "PyTorch")};
+    importer.names.profile = importer.profile;
     struct trace_damage damage;
     struct trace_visitor visitor = {
         on_event, on_device, on_header, &importer, options->wants_shapes, options->progress};
@@ -459,7 +448,7 @@ int kineto_input_read(const char *path, const struct reduce_options *options,
     strings_free(&importer.thread_keys);
     map_free(&importer.threads);
     map_free(&importer.used_ids);
-    map_free(&importer.backward_names);
+    names_free(&importer.names);
     map_free(&importer.devices);
     return status;
 }

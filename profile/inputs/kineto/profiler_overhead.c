@@ -1,24 +1,11 @@
 #include "profile/inputs/kineto/profiler_overhead.h"
 
-#include "profile/reduce/host/host_activity.h"
+#include "profile/frameworks/name_traits.h"
 
 enum {
     NEIGHBOURS = 64, /* calls on either side */
     FURTHEST_CALL_NS = 1000000,
 };
-
-/* These are Kineto's names for the overheads that CUPTI causes. The driver's compiler, the loading
- * of modules and functions, and a full command buffer delay a job that is not profiled too. */
-bool profiler_overhead_is_own(const char *name)
-{
-    static const char *const own[] = {"Activity Buffer Request", "Buffer Flush", "Instrumentation",
-                                      "Resource", "UVM Activity Init"};
-    for (size_t i = 0; i < COUNT_OF(own); i++) {
-        if (strcasecmp(name, own[i]) == 0)
-            return true;
-    }
-    return false;
-}
 
 struct import_call profiler_overhead_call(struct profile *profile, const char *name,
                                           uint32_t thread, int64_t start, int64_t end)

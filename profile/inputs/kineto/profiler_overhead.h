@@ -5,9 +5,6 @@
 
 #include "profile/inputs/import/import_events.h"
 
-/* Whether an event of the category "overhead" is the profiler's doing, and not the job's. */
-bool profiler_overhead_is_own(const char *name);
-
 /* `thread` is 0 if the trace does not give it. */
 struct import_call profiler_overhead_call(struct profile *profile, const char *name,
                                           uint32_t thread, int64_t start, int64_t end);

@@ -1,51 +1,30 @@
 #include "profile/reduce/device/collective_matching.h"
 
-#include <fnmatch.h>
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
-
-#define HOST_COLLECTIVE_PREFIX "gloo:"
 
 enum {
     MAX_RECENT_COLLECTIVES = 1 << 16,
     MAX_SIZE_PER_COLLECTIVE = 1024,
 };
 
-static bool is_named(const char *op, const char *pattern)
-{
-    return fnmatch(pattern, op, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-}
-
-/* It is asked of every call of NCCL's, and so avoids patterns. */
-enum direction direction_of(const char *op)
-{
-    const char *name = strrchr(op, ':');
-    if (!name++)
-        return DIRECTION_NONE;
-    name += strncmp(name, "nccl", 4) == 0 ? 4 : *name == 'i';
-    return strncasecmp(name, "send", 4) == 0   ? DIRECTION_SEND
-           : strncasecmp(name, "recv", 4) == 0 ? DIRECTION_RECEIVE
-                                               : DIRECTION_NONE;
-}
-
 static const char *op_of(const struct profile *profile, int64_t node)
 {
     return profile_text(profile, profile->nodes[node].op);
 }
 
-static bool is_on_host(const char *op)
+static bool op_has(struct names *names, int64_t node, name_traits traits)
 {
-    return strncmp(op, HOST_COLLECTIVE_PREFIX, strlen(HOST_COLLECTIVE_PREFIX)) == 0;
+    return name_has(names, names->profile->nodes[node].op, traits);
 }
 
 /* gloo's thread may close its range only after the job has had the result and ended its step, so a
  * collective counts as far as the step goes. A receive may really be waiting for the next step. */
-static bool is_timed_on_host(const struct profile *profile, const struct detail *detail,
+static bool is_timed_on_host(struct names *names, const struct detail *detail,
                              const struct exec *exec)
 {
-    const char *op = op_of(profile, exec->node);
-    return !exec->is_continued && is_on_host(op) &&
+    const char *op = op_of(names->profile, exec->node);
+    return !exec->is_continued && op_has(names, exec->node, NAME_TIMED_ON_HOST) &&
            (exec->end < detail->header.end || direction_of(op) == DIRECTION_NONE);
 }
 
@@ -64,8 +43,8 @@ static void add_kernels(struct collective *rows, const struct detail *detail,
 }
 
 /* The calls between ncclGroupStart and ncclGroupEnd launch nothing. One kernel does them all. */
-static void join_batches(struct collective *rows, const struct profile *profile,
-                         const struct detail *detail, const struct map *row_of_exec)
+static void join_batches(struct collective *rows, struct names *names, const struct detail *detail,
+                         const struct map *row_of_exec)
 {
     bool *launches = must_calloc(arrlenu(rows), sizeof(*launches));
     array_for_each (call, detail->calls) {
@@ -78,13 +57,12 @@ static void join_batches(struct collective *rows, const struct profile *profile,
         struct collective *launch = &rows[end];
         if (!launches[end] && !launch->device_events)
             continue;
-        bool ends_batch =
-            first < end && is_named(op_of(profile, launch->node),
-                                    "@(*:ncclGroupEnd|*:coalesced|record_param_comms)");
+        bool ends_batch = first < end && op_has(names, launch->node, NAME_BATCH_END);
         for (struct collective *row = rows + first; ends_batch && row < launch; row++) {
-            const char *op = op_of(profile, row->node);
-            if (!profile_input(profile)->has_every_collective ? !direction_of(op) || is_on_host(op)
-                                                              : row->bytes < 0)
+            if (profile_input(names->profile)->has_every_collective
+                    ? row->bytes < 0
+                    : !direction_of(op_of(names->profile, row->node)) ||
+                          op_has(names, row->node, NAME_TIMED_ON_HOST))
                 continue;
             row->batch = launch->batch ? BATCH_LATER : BATCH_FIRST;
             launch->batch = BATCH_LAUNCH;
@@ -99,19 +77,19 @@ static void join_batches(struct collective *rows, const struct profile *profile,
 
 /* gloo's range for a message opens inside the op that posts it, and closes when the job has waited
  * for it. The job may work in between, so only what follows its last op counts as waiting. */
-static void time_host_messages(struct collective *rows, const struct profile *profile,
+static void time_host_messages(struct collective *rows, struct names *names,
                                const struct detail *detail)
 {
     struct collective *row = rows;
     const struct span *end = detail->spans + arrlen(detail->spans);
     array_for_each (span, detail->spans) {
-        const char *name = profile_text(profile, span->name);
-        if (!is_on_host(name) || !direction_of(name) || span->end >= detail->header.end ||
-            span->start <= detail->header.start)
+        if (!name_has(names, span->name, NAME_TIMED_ON_HOST) ||
+            !direction_of(profile_text(names->profile, span->name)) ||
+            span->end >= detail->header.end || span->start <= detail->header.start)
             continue;
         while (row < &arrlast(rows) && row[1].host_start <= span->start)
             row++;
-        if (!direction_of(op_of(profile, row->node)))
+        if (!direction_of(op_of(names->profile, row->node)))
             continue;
         int64_t since = span->start;
         for (const struct span *later = span + 1; later < end && later->start < span->end;
@@ -125,8 +103,9 @@ static void time_host_messages(struct collective *rows, const struct profile *pr
     }
 }
 
-struct collective *collectives_in(const struct profile *profile, const struct detail *detail)
+struct collective *collectives_in(struct names *names, const struct detail *detail)
 {
+    const struct profile *profile = names->profile;
     struct collective *rows = NULL;
     struct map row_of_exec = {0};
     bool has_messages = false;
@@ -143,16 +122,16 @@ struct collective *collectives_in(const struct profile *profile, const struct de
             .sequence = exec->has_transfer ? exec->sequence : NONE,
             .bytes = exec->has_transfer ? exec->bytes : NONE,
             .host_start = exec->start,
-            .host_ns = is_timed_on_host(profile, detail, exec) ? exec->end - exec->start : 0,
+            .host_ns = is_timed_on_host(names, detail, exec) ? exec->end - exec->start : 0,
             .peer = exec->peer};
         arrput(rows, row);
     }
     if (!rows)
         return NULL;
     add_kernels(rows, detail, &row_of_exec);
-    join_batches(rows, profile, detail, &row_of_exec);
+    join_batches(rows, names, detail, &row_of_exec);
     if (has_messages)
-        time_host_messages(rows, profile, detail);
+        time_host_messages(rows, names, detail);
     int64_t kept = 0;
     array_for_each (row, rows) {
         if (row->device_events || row->bytes > 0 || row->host_ns || row->peer)
@@ -221,21 +200,14 @@ static struct match match_of(const struct profile *profile, const struct collect
 struct match *collectives_match(const struct profile *profile, const struct collective *rows)
 {
     struct match *matches = NULL;
-    struct map roots = {0};
-    array_for_each (row, rows) {
-        int64_t has_root = map_get(&roots, row->node, NONE);
-        if (has_root == NONE) {
-            has_root = is_named(op_of(profile, row->node),
-                                "*:?(nccl)@(broadcast|bcast|reduce|gather|scatter)?(_)");
-            map_put(&roots, row->node, has_root);
-        }
-        arrput(matches, match_of(profile, row, has_root));
-    }
+    struct names names = {.profile = profile};
+    array_for_each (row, rows)
+        arrput(matches, match_of(profile, row, op_has(&names, row->node, NAME_ROOTED)));
     for (int64_t first = 0, end = 0; first < arrlen(rows); first = end) {
         while (end < arrlen(rows) && rows[end].step == rows[first].step)
             end++;
         match_step(profile, rows + first, matches + first, end - first);
     }
-    map_free(&roots);
+    names_free(&names);
     return matches;
 }

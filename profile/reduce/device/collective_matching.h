@@ -2,28 +2,14 @@
 #ifndef PROFILE_REDUCE_DEVICE_COLLECTIVE_MATCHING_H
 #define PROFILE_REDUCE_DEVICE_COLLECTIVE_MATCHING_H
 
-#include "profile/model/profile.h"
+#include "profile/frameworks/names.h"
+#include "profile/frameworks/nccl.h"
 
 /* In the order in which they were issued. The caller frees the array. */
-struct collective *collectives_in(const struct profile *profile, const struct detail *detail);
+struct collective *collectives_in(struct names *names, const struct detail *detail);
 
 /* A profile keeps at least so many of the most recent. */
 int64_t collectives_kept(const struct profile *profile);
-
-enum direction {
-    DIRECTION_NONE, /* a collective */
-    DIRECTION_SEND,
-    DIRECTION_RECEIVE,
-};
-
-/* By the name of an op. An all-to-all is a collective, although NCCL is given sends for it. */
-enum direction direction_of(const char *op);
-
-/* Tells apart the series of messages that one rank takes part in. `peer` is as in a collective. */
-static inline int64_t channel_key(string_id group, int64_t peer, enum direction direction)
-{
-    return pair_key(2 * peer + direction, group);
-}
 
 struct match {
     int64_t key;       /* equal on every rank; 0 for a message, or if it cannot be matched */

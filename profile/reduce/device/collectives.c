@@ -35,9 +35,10 @@ void collectives_drop_old(struct profile *profile)
     arrdeln(profile->collectives, 0, whole > excess / 2 ? whole : excess);
 }
 
-void collectives_add(struct profile *profile, struct map *total_rows, const struct detail *detail)
+void collectives_add(struct profile *profile, struct names *names, struct map *total_rows,
+                     const struct detail *detail)
 {
-    struct collective *rows = collectives_in(profile, detail);
+    struct collective *rows = collectives_in(names, detail);
     array_for_each (row, rows) {
         row->step = STEP_NOT_KNOWN_YET;
         arrput(profile->collectives, *row);

@@ -239,7 +239,7 @@ static bool is_returned_sync(struct launches *launches, const struct slice *slic
 {
     const struct call *call = &slice->detail.calls[index];
     return call->kind == TAPE_CALL_SYNC &&
-           strstr(profile_text(profile_of(launches), call->name), "Synchronize") &&
+           name_has(&launches->host->nodes->names, call->name, NAME_SYNCHRONIZE) &&
            host_thread(launches->host, call->thread)->open_call != slice->first_call + index;
 }
 

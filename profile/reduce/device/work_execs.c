@@ -44,7 +44,7 @@ static int64_t exec_named_by_work(struct resolver *resolver, int64_t scope, cons
 static bool communicates_by_name(struct nodes *nodes, const struct work *work)
 {
     return work->kind == TAPE_KERNEL &&
-           nodes_kernel_purpose(nodes, work->name) == KERNEL_COMMUNICATES;
+           name_has(&nodes->names, work->name, NAME_COMMUNICATION_KERNEL);
 }
 
 /* The serial of the run that launched or captured a piece of work, or NONE. */
@@ -66,9 +66,9 @@ static bool is_helper(struct resolver *resolver, const struct work *work)
 {
     if (work->kind != TAPE_KERNEL)
         return false;
-    enum kernel_purpose purpose = nodes_kernel_purpose(resolver->nodes, work->name);
-    if (purpose != KERNEL_UNKNOWN)
-        return purpose == KERNEL_COMPUTES;
+    name_traits kind = name_has(&resolver->nodes->names, work->name, NAME_KERNELS);
+    if (kind)
+        return kind != NAME_COMMUNICATION_KERNEL;
     const struct slice *slice = resolver->slice;
     if (!map_size(&resolver->communicating)) {
         array_for_each (other, slice->detail.work) {

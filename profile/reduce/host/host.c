@@ -1,6 +1,6 @@
 #include "profile/reduce/host/host.h"
 
-#include "profile/reduce/device/collective_matching.h"
+#include "profile/frameworks/nccl.h"
 #include "profile/reduce/host/span_nodes.h"
 
 /* Linux gives a thread's id to another, but not sooner than this. */

@@ -1,95 +1,44 @@
 #include "profile/reduce/host/host_activity.h"
 
-#include "profile/frameworks/kernel_names.h"
-
-#include <fnmatch.h>
-
 #define SHORTEST_COMPILATION_NS 5000000
 
 enum {
     BULK_COPY_BYTES = 64 << 10
 };
 
-/* The first match wins, in either case. */
-static const struct {
-    const char *pattern;
-    enum meaning meaning;
-} rules[] = {
-    {PROFILER_CALL_PREFIX "*", MEANS_PROFILING},
-    {"enumerate[(]DataLoader[)]*", MEANS_INPUT},
-    {"*([^a-z])data?([-_ ])load*", MEANS_INPUT},
-    {"*dataloader_next", MEANS_INPUT}, /* Lightning's */
-    {"@(Iterator|MultiDeviceIterator)GetNext*", MEANS_INPUT},
-    {"QueueDequeue*", MEANS_INPUT},
-    {"*[(]dynamo_timed[)]", MEANS_COMPILING},
-    {"gloo:*", MEANS_HOST_COLLECTIVE},
-    {"TorchDynamo Cache Lookup", MEANS_CACHE_LOOKUP},
-    {"Torch-Compiled Region*", MEANS_COMPILED_CODE},
-    {"aten::@(item|is_nonzero|_local_scalar_dense)", MEANS_READING},
-    {"@(cu|hip)*Synchronize", MEANS_HOST_WAIT},
-    {"@(cu|cuda|hip)Memcpy?(2D|3D|WithStream|[DH]to[DH])?(_v2)", MEANS_HOST_WAIT},
-    {"@(cu|hip)*@(Stream|Ctx)WaitEvent", MEANS_STREAM_WAIT},
-    {"@(cu|hip)*@(StreamWaitValue|StreamBatchMemOp|WaitExternalSemaphores)*", MEANS_STREAM_WAIT},
-    {"@(cu|hip)*@(LaunchHostFunc|StreamAddCallback|Prefetch*Async)?(_v2)", MEANS_STREAM_WAIT},
-    {"@(cu|hip)*Graph@(Instantiate*|ExecUpdate*|Upload)", MEANS_GRAPH_BUILDING},
-    {"@(cu|hip)*@(HostRegister|HostUnregister|MemSetAccess)?(_v2)", MEANS_ALLOCATING},
-    {"@(cudaMalloc|hipMalloc|cuMemAlloc|cuMemCreate|cuMemMap|cuMemUnmap)?(_v2)", MEANS_ALLOCATING},
-    {"@(cudaHostAlloc|cudaMallocHost|hipHostMalloc)", MEANS_ALLOCATING},
-    {"@(cudaFree|cudaFreeHost|hipFree|cuMemFree)?(_v2)", MEANS_FREEING},
-    {"Memcpy *[(]Pageable ->*", MEANS_FROM_PAGEABLE},
-    {"Memcpy *-> Pageable[)]", MEANS_TO_PAGEABLE},
-};
-
-static enum meaning find_meaning(const char *name)
+static name_traits activity_of(struct names *names, string_id name)
 {
-    enum kernel_purpose purpose = kernel_purpose_of(name);
-    if (purpose == KERNEL_COMMUNICATES)
-        return MEANS_COMMUNICATION;
-    for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        if (fnmatch(rules[i].pattern, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
-            return rules[i].meaning;
-    }
-    return purpose == KERNEL_COMPUTES ? MEANS_COMPUTING : MEANS_NOTHING;
+    return name_has(names, name, NAME_ACTIVITIES);
 }
 
-enum meaning meaning_of(struct meanings *meanings, string_id name)
-{
-    if (name <= 0 || name > strings_count(&meanings->profile->strings))
-        return MEANS_NOTHING;
-    if (name >= arrlen(meanings->by_name) || !meanings->by_name[name])
-        *array_at(meanings->by_name, name) = find_meaning(profile_text(meanings->profile, name));
-    return meanings->by_name[name];
-}
-
-enum time_part part_of_work(struct meanings *meanings, const struct detail *detail,
+enum time_part part_of_work(struct names *names, const struct detail *detail,
                             const struct work *work)
 {
     if (work->kind != TAPE_KERNEL)
         return PART_COPIES;
-    enum meaning meaning = meaning_of(meanings, work->name);
-    if (meaning == MEANS_COMMUNICATION || meaning == MEANS_COMPUTING)
-        return meaning == MEANS_COMMUNICATION ? PART_COMMUNICATION : PART_COMPUTE;
+    name_traits kind = name_has(names, work->name, NAME_KERNELS);
+    if (kind && !activity_of(names, work->name))
+        return kind == NAME_COMMUNICATION_KERNEL ? PART_COMMUNICATION : PART_COMPUTE;
     /* Work gets a run of its own only when its step closes. */
     int64_t exec =
         work->exec == NONE && work->call != NONE ? detail->calls[work->call].exec : work->exec;
-    return meanings->profile->nodes[detail_exec(detail, exec)->node].is_collective
-               ? PART_COMMUNICATION
-               : PART_COMPUTE;
+    return names->profile->nodes[detail_exec(detail, exec)->node].is_collective ? PART_COMMUNICATION
+                                                                                : PART_COMPUTE;
 }
 
-static bool is_pageable(enum meaning meaning)
+static bool is_pageable(name_traits activity)
 {
-    return meaning == MEANS_FROM_PAGEABLE || meaning == MEANS_TO_PAGEABLE;
+    return activity & (NAME_FROM_PAGEABLE | NAME_TO_PAGEABLE);
 }
 
-bool is_bulk_pageable(struct meanings *meanings, const struct work *work)
+bool is_bulk_pageable(struct names *names, const struct work *work)
 {
     return work->kind == TAPE_COPY && work->bytes >= BULK_COPY_BYTES &&
-           is_pageable(meaning_of(meanings, work->name));
+           is_pageable(activity_of(names, work->name));
 }
 
 struct builder {
-    struct meanings *meanings;
+    struct names *names;
     const struct detail *detail;
     struct host_activity activity;
     struct map copies;     /* by call: its pageable copy */
@@ -144,12 +93,11 @@ static int64_t compilation_after(struct builder *builder, const struct span *loo
 {
     const struct span *last = &arrlast(builder->detail->spans);
     for (const struct span *span = lookup + 1; span <= last; span++) {
-        enum meaning meaning = span->thread == lookup->thread
-                                   ? meaning_of(builder->meanings, span->name)
-                                   : MEANS_NOTHING;
-        if (meaning == MEANS_CACHE_LOOKUP)
+        name_traits activity =
+            span->thread == lookup->thread ? activity_of(builder->names, span->name) : 0;
+        if (activity == NAME_CACHE_LOOKUP)
             return 0;
-        if (meaning == MEANS_COMPILED_CODE)
+        if (activity == NAME_COMPILED_CODE)
             return span->start - lookup->end > SHORTEST_COMPILATION_NS ? span->start : 0;
     }
     return 0;
@@ -159,26 +107,26 @@ static void add_span(struct builder *builder, const struct span *span)
 {
     const struct exec *exec = span->exec == NONE ? NULL : &builder->detail->execs[span->exec];
     bool is_of_graph = exec && tape_is_graph_node(span->kind);
-    enum meaning meaning =
-        meaning_of(builder->meanings,
-                   is_of_graph ? builder->meanings->profile->nodes[exec->node].op : span->name);
-    int64_t compiled_at = meaning == MEANS_CACHE_LOOKUP ? compilation_after(builder, span) : 0;
-    meaning = compiled_at ? MEANS_COMPILING : meaning;
+    name_traits activity = activity_of(
+        builder->names, is_of_graph ? builder->names->profile->nodes[exec->node].op : span->name);
+    int64_t compiled_at = activity == NAME_CACHE_LOOKUP ? compilation_after(builder, span) : 0;
+    activity = compiled_at ? NAME_COMPILING : activity;
     bool is_node = exec && !exec->is_scope && span->kind != TAPE_SPAN_CALLING_NODE;
-    if (!is_node && meaning != MEANS_INPUT && meaning != MEANS_COMPILING)
+    if (!is_node && activity != NAME_INPUT && activity != NAME_COMPILING)
         return;
     struct thread_activity *thread = thread_of(&builder->activity, span->thread);
     thread->runs_graph_nodes |= is_of_graph;
-    thread->communicates |= meaning == MEANS_HOST_COLLECTIVE;
+    thread->communicates |= activity == NAME_HOST_COLLECTIVE;
     struct stretch stretch = {
         span->start, MAX(span->end, compiled_at), PART_IN_NODE, REASON_NONE, span->exec, NONE};
-    if (meaning == MEANS_INPUT) {
+    if (activity == NAME_INPUT) {
         stretch.part = PART_INPUT;
-    } else if (meaning == MEANS_READING && map_get(&builder->copying_execs, span->exec, false)) {
+    } else if (activity == NAME_SCALAR_READ &&
+               map_get(&builder->copying_execs, span->exec, false)) {
         stretch.part = PART_SYNC;
-    } else if (meaning == MEANS_COMPILING) {
+    } else if (activity == NAME_COMPILING) {
         stretch.reason = REASON_COMPILATION;
-    } else if (meaning == MEANS_HOST_COLLECTIVE) {
+    } else if (activity == NAME_HOST_COLLECTIVE) {
         stretch.part = PART_OTHER_STREAM;
         stretch.reason = REASON_HOST_COLLECTIVE;
     }
@@ -189,33 +137,32 @@ static void add_call(struct builder *builder, int64_t index)
 {
     const struct call *call = &builder->detail->calls[index];
     struct thread_activity *thread = thread_of(&builder->activity, call->thread);
-    enum meaning meaning = meaning_of(builder->meanings, call->name);
-    enum meaning copy = map_get(&builder->copies, index, MEANS_NOTHING);
+    name_traits activity = activity_of(builder->names, call->name);
+    name_traits copy = map_get(&builder->copies, index, 0);
     /* A copy to pageable memory returns only when it is done, whatever its name says. */
-    bool waits =
-        meaning == MEANS_HOST_WAIT || meaning == MEANS_FREEING || copy == MEANS_TO_PAGEABLE;
+    bool waits = activity == NAME_HOST_WAIT || activity == NAME_FREEING || copy == NAME_TO_PAGEABLE;
     struct stretch stretch = {call->start, call->end,  waits ? PART_SYNC : PART_IN_NODE,
                               REASON_NONE, call->exec, index};
-    if (meaning == MEANS_PROFILING)
+    if (activity == NAME_PROFILING)
         stretch.reason = REASON_PROFILER;
-    else if (meaning == MEANS_ALLOCATING || meaning == MEANS_FREEING)
+    else if (activity == NAME_ALLOCATING || activity == NAME_FREEING)
         stretch.reason = REASON_ALLOCATOR;
     else if ((waits || is_pageable(copy)) && map_get(&builder->bulk_execs, call->exec, false))
         stretch.reason = REASON_PAGEABLE;
-    bool is_notable = waits || stretch.reason || meaning == MEANS_GRAPH_BUILDING;
+    bool is_notable = waits || stretch.reason || activity == NAME_GRAPH_BUILDING;
     if (is_notable && open_stretch(thread, stretch) && waits)
         arrput(builder->activity.waits, stretch);
 }
 
-struct host_activity host_activity_of(struct meanings *meanings, const struct detail *detail)
+struct host_activity host_activity_of(struct names *names, const struct detail *detail)
 {
-    struct builder builder = {meanings, detail, .activity = {0}};
+    struct builder builder = {names, detail, .activity = {0}};
     array_for_each (work, detail->work) {
         if (work->kind != TAPE_COPY || work->call == NONE)
             continue;
-        map_put(&builder.copies, work->call, meaning_of(meanings, work->name));
+        map_put(&builder.copies, work->call, (int64_t)activity_of(names, work->name));
         map_put(&builder.copying_execs, detail->calls[work->call].exec, true);
-        if (is_bulk_pageable(meanings, work))
+        if (is_bulk_pageable(names, work))
             map_put(&builder.bulk_execs, detail->calls[work->call].exec, true);
     }
     /* Both arrays are in order of beginning. */

@@ -1,8 +1,7 @@
 #include "profile/reduce/host/nodes.h"
 
+#include "profile/frameworks/kernel_names.h"
 #include "tape/label_patterns.h"
-
-#include <fnmatch.h>
 
 /* Ranges with serial numbers in their names, or that are never closed, would grow without end. */
 enum {
@@ -10,95 +9,14 @@ enum {
     MAX_SCOPE_LENGTH = 2048
 };
 
-static const struct {
-    const char *pattern;
-    unsigned traits;
-} rules[] = {
-    /* The first match wins. */
-    {"autograd::engine::evaluate_function*", TRAIT_EVALUATE},
-    {"record_param_comms", TRAIT_COLLECTIVE | TRAIT_COLLECTIVE_NOTE},
-    {"NCCL:nccl@(Send|Recv)", TRAIT_COLLECTIVE},
-    {"c10d::*", TRAIT_COLLECTIVE},
-    {"*c10d_functional::*", TRAIT_COLLECTIVE},
-    {"nccl:*", TRAIT_COLLECTIVE},
-    {"gloo:*", TRAIT_COLLECTIVE},
-    /* Not the ops of symmetric memory that are fused with a matrix product. */
-    {"symm_mem::@(multimem_|one_shot_|two_shot_|nvshmem_|nccl_|all_to_all|reduce_scatter)*",
-     TRAIT_COLLECTIVE},
-    {"symm_mem::?(multi_root_)tile_reduce", TRAIT_COLLECTIVE},
-    {"_C_custom_ar::@(all_reduce*|qr_all_reduce)", TRAIT_COLLECTIVE}, /* vLLM's */
-    /* TensorFlow's op types. */
-    {"?(_)Nccl@(AllReduce|Reduce|Broadcast)?(Send|Recv)", TRAIT_COLLECTIVE},
-    {"Collective@(Reduce|ReduceScatter|Gather|BcastSend|BcastRecv|AllToAll)?(V[0-9])",
-     TRAIT_COLLECTIVE},
-    {"Optimizer.step#*", TRAIT_WRAPPER | TRAIT_OPTIMIZER_STEP},
-    {"Optimizer.*", TRAIT_WRAPPER},
-    {"Torch-Compiled Region*", TRAIT_WRAPPER | TRAIT_COMPILED},
-    {"## Call CompiledFxGraph*", TRAIT_WRAPPER | TRAIT_COMPILED},
-    {"CompiledFunction*", TRAIT_WRAPPER | TRAIT_COMPILED},
-    {"DistributedDataParallel.forward", TRAIT_WRAPPER | TRAIT_TRANSPARENT},
-    {"FullyShardedDataParallel.forward", TRAIT_WRAPPER | TRAIT_TRANSPARENT},
-    {"DataParallel.forward", TRAIT_WRAPPER | TRAIT_TRANSPARENT},
-    {"CheckpointFunction", TRAIT_WRAPPER | TRAIT_TRANSPARENT},
-    {"FSDP::all_gather*", TRAIT_WRAPPER | TRAIT_UNSHARDING},
-    {"FullyShardedDataParallel._pre_@(forward|backward)*", TRAIT_WRAPPER | TRAIT_UNSHARDING},
-    {"aten::@(mm|addmm|bmm|baddbmm|addbmm|mv|addmv|dot|_scaled_mm|_addmm_activation)?(_)",
-     TRAIT_REAL_OP | TRAIT_BLAS},
-    {"aten::@(cat|stack)", TRAIT_REAL_OP | TRAIT_CONCATENATION},
-    {"*::*", TRAIT_REAL_OP},
-    {"*Backward[0-9]", TRAIT_REAL_OP},
-    {"*Backward[0-9][0-9]", TRAIT_REAL_OP},
-    {"?(*/)gradient@(s|_tape)?(_+([0-9]))/*", TRAIT_GRADIENT},
-    {TAPE_EAGER_BACKWARD, TRAIT_GRADIENT},
-    {"?(Resource)?(Sparse)Apply[A-Z]*", TRAIT_UPDATE},
-    /* Keras 3 updates with ordinary ops, in a scope that has the optimizer's name. */
-    {"?(*/)@(SGD|adadelta|adafactor|adagrad|adam|adamax|adamw|ftrl|lamb|lion|muon|nadam|rmsprop)"
-     "?(_+([0-9]))/*",
-     TRAIT_UPDATE},
-};
-
-static const char *const bare_allocations[] = {
-    "aten::empty",          "aten::empty_like",        "aten::empty_strided", "aten::new_empty",
-    "aten::new_empty_like", "aten::new_empty_strided", "aten::resize_",
-};
-
-static unsigned find_traits(const char *name)
-{
-    unsigned traits = TRAIT_KNOWN;
-    for (size_t i = 0; i < COUNT_OF(bare_allocations); i++)
-        traits |= strcmp(name, bare_allocations[i]) == 0 ? TRAIT_BARE_ALLOCATION : 0;
-    for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        if (fnmatch(rules[i].pattern, name, FNM_EXTMATCH) == 0)
-            return traits | rules[i].traits;
-    }
-    return traits;
-}
-
-unsigned nodes_traits(struct nodes *nodes, string_id name)
-{
-    if (IS_INDEX(name, nodes->traits) && nodes->traits[name])
-        return nodes->traits[name];
-    /* A checkpoint's rows may hold any number as a name. */
-    const char *text = profile_text(nodes->profile, name);
-    return *array_at(nodes->traits, *text ? name : 0) = find_traits(text);
-}
-
-enum kernel_purpose nodes_kernel_purpose(struct nodes *nodes, string_id name)
-{
-    int64_t purpose = map_get(&nodes->kernel_purposes, name, NONE);
-    if (purpose == NONE) {
-        purpose = kernel_purpose_of(profile_text(nodes->profile, name));
-        map_put(&nodes->kernel_purposes, name, purpose);
-    }
-    return (enum kernel_purpose)purpose;
-}
-
 bool nodes_is_update(struct nodes *nodes, const struct tape_span_begin *span)
 {
-    unsigned traits = nodes_traits(nodes, span->name);
-    return tape_is_graph_node(span->kind)
-               ? (traits | nodes_traits(nodes, span->domain)) & TRAIT_UPDATE
-               : traits & TRAIT_OPTIMIZER_STEP;
+    struct names *names = &nodes->names;
+    if (tape_is_graph_node(span->kind))
+        return name_has(names, span->name, NAME_UPDATE) ||
+               name_has(names, span->domain, NAME_UPDATE);
+    return name_has(names, span->name, NAME_OPTIMIZER_STEP | NAME_COLLECTIVE) ==
+           NAME_OPTIMIZER_STEP;
 }
 
 /* Takes ownership of `text`. */
@@ -111,7 +29,7 @@ static string_id intern(struct nodes *nodes, char *text)
 
 void nodes_init(struct nodes *nodes, struct profile *profile)
 {
-    *nodes = (struct nodes){.profile = profile};
+    *nodes = (struct nodes){.profile = profile, .names.profile = profile};
     string_id name = strings_add_text(&profile->strings, NO_OP_NAME);
     if (!arrlen(profile->nodes))
         arrput(profile->nodes, ((struct node){.name = name, .op = name, .scope = ROOT_NODE}));
@@ -125,12 +43,11 @@ void nodes_free(struct nodes *nodes)
     map_free(&nodes->by_name);
     map_free(&nodes->gradient_scopes);
     map_free(&nodes->short_kernel_names);
-    map_free(&nodes->kernel_purposes);
     map_free(&nodes->joined_names);
     map_free(&nodes->label_names);
     map_free(&nodes->label_variants);
     map_free(&nodes->counted_variants);
-    arrfree(nodes->traits);
+    names_free(&nodes->names);
 }
 
 static int64_t add_child(struct nodes *nodes, int64_t scope, string_id op)
@@ -189,7 +106,8 @@ static string_id choose_label_op(struct nodes *nodes, string_id name)
         return nodes_label_op(nodes, counted);
     /* Each label has its own copy of the model's nodes, and must leave room for those without. */
     if (arrlen(nodes->profile->nodes) > MAX_NODES / 2 &&
-        map_size(&nodes->label_names) > MAX_VARIANTS && nodes_traits(nodes, name) == TRAIT_KNOWN)
+        map_size(&nodes->label_names) > MAX_VARIANTS &&
+        !name_has(&nodes->names, name, NAME_NODE_KINDS))
         return strings_add_text(&nodes->profile->strings, TAPE_OTHER_LABELS);
     string_id numbered = pattern_of(nodes, name, LABEL_FOLD_NUMBERS, &is_one_of_many);
     bool is_new_variant = counted == name || map_get(&nodes->counted_variants, counted, 0) == 1;
@@ -237,7 +155,7 @@ int64_t nodes_of_graph(struct nodes *nodes, string_id name, string_id type)
         return nodes_child(nodes, ROOT_NODE, type);
     }
     map_put(&nodes->by_name, name, arrlen(profile->nodes));
-    bool is_collective = nodes_traits(nodes, type) & TRAIT_COLLECTIVE;
+    bool is_collective = name_has(&nodes->names, type, NAME_COLLECTIVE);
     arrput(profile->nodes, ((struct node){name, op, ROOT_NODE, is_collective}));
     return arrlen(profile->nodes) - 1;
 }

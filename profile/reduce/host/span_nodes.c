@@ -61,7 +61,7 @@ struct place host_place(struct host *host, struct host_thread *thread, bool allo
             continue;
         if (!place.op)
             place.op = place.working_op = span->op_type ? span->op_type : span->name;
-        if (!(nodes_traits(host->nodes, span->name) & TRAIT_BARE_ALLOCATION)) {
+        if (!name_has(&host->nodes->names, span->name, NAME_BARE_ALLOCATION)) {
             place.working_op = span->op_type ? span->op_type : span->name;
             place.follows_allocation = span->has_allocated;
             span->has_allocated |= allocates;
@@ -71,16 +71,16 @@ struct place host_place(struct host *host, struct host_thread *thread, bool allo
     return place;
 }
 
-static enum node_role role_of(const struct host *host, int64_t kind, unsigned traits)
+static enum node_role role_of(const struct host *host, int64_t kind, name_traits traits)
 {
     if (kind == TAPE_SPAN_RANGE && !host->has_framework)
         return ROLE_RANGE;
-    if (traits & TRAIT_EVALUATE)
+    if (traits & NAME_BACKWARD_FRAME)
         return ROLE_EVALUATE;
     if (kind == TAPE_SPAN_RANGE || kind == TAPE_SPAN_LABEL || tape_is_graph_call(kind) ||
-        traits & TRAIT_WRAPPER)
+        traits & NAME_WRAPPER)
         return ROLE_SCOPE;
-    return kind == TAPE_SPAN_API_OP || traits & TRAIT_REAL_OP ? ROLE_NODE : ROLE_UNDECIDED;
+    return kind == TAPE_SPAN_API_OP || traits & NAME_OP ? ROLE_NODE : ROLE_UNDECIDED;
 }
 
 /* A collective is a node of its own wherever it is, and all its layers fold into the outermost. */
@@ -98,7 +98,7 @@ static void open_collective(struct host *host, const struct host_thread *thread,
         span->is_in_node = span->is_in_collective = true;
     }
     struct exec *exec = &current_detail(host)->execs[span->exec];
-    if (nodes_traits(host->nodes, (*nodes)[exec->node].op) & TRAIT_COLLECTIVE_NOTE)
+    if (name_has(&host->nodes->names, (*nodes)[exec->node].op, NAME_COLLECTIVE_NOTE))
         exec->node = nodes_child(host->nodes, span->scope, span->name);
     (*nodes)[exec->node].is_collective = true;
 }
@@ -107,7 +107,7 @@ static void open_collective(struct host *host, const struct host_thread *thread,
 static int64_t traits_of_graph_node(const struct host *host, const struct open_span *span,
                                     const struct tape_span_begin *begin)
 {
-    if (nodes_traits(host->nodes, begin->name) & TRAIT_GRADIENT ||
+    if (name_has(&host->nodes->names, begin->name, NAME_GRADIENT) ||
         (!span->is_in_node && span->traits & EXEC_BACKWARD))
         return EXEC_BACKWARD;
     return nodes_is_update(host->nodes, begin) ? EXEC_OPTIMIZER : 0;
@@ -152,7 +152,9 @@ static void open_outermost(struct host *host, const struct host_thread *thread,
                            struct open_span *span, const struct tape_record *record)
 {
     const struct tape_span_begin *begin = &record->span_begin;
-    unsigned traits = nodes_traits(host->nodes, span->name);
+    name_traits traits = name_has(&host->nodes->names, span->name,
+                                  NAME_NODE_KINDS | NAME_TRANSPARENT | NAME_OPTIMIZER_STEP |
+                                      NAME_UNSHARDING | NAME_COMPILED);
     struct open_span *parent = innermost_span(thread);
     struct exec exec = {.start = record->time, .source = source_for(host, thread, span)};
     span->role = role_of(host, begin->kind, traits);
@@ -160,7 +162,7 @@ static void open_outermost(struct host *host, const struct host_thread *thread,
         exec.source = enter_backward(host, thread, span, NULL);
     else if (begin->kind == TAPE_SPAN_BACKWARD)
         exec.source = enter_backward(host, thread, span, link_backward(host, span, begin));
-    else if (!(traits & TRAIT_TRANSPARENT))
+    else if (!(traits & NAME_TRANSPARENT))
         enter_module(host, thread, span);
 
     /* What autograd does after the function, such as adding up gradients, belongs with it. */
@@ -171,12 +173,12 @@ static void open_outermost(struct host *host, const struct host_thread *thread,
         frame->source = exec.source;
     }
     span->traits |=
-        (traits & TRAIT_OPTIMIZER_STEP ? EXEC_OPTIMIZER : 0) |
-        (traits & TRAIT_UNSHARDING ? EXEC_UNSHARDING : 0) |
-        (traits & TRAIT_COMPILED ? EXEC_COMPILED : 0) |
-        (traits & TRAIT_GRADIENT && tape_is_graph_call(begin->kind) ? EXEC_BACKWARD : 0) |
+        (traits & NAME_OPTIMIZER_STEP ? EXEC_OPTIMIZER : 0) |
+        (traits & NAME_UNSHARDING ? EXEC_UNSHARDING : 0) |
+        (traits & NAME_COMPILED ? EXEC_COMPILED : 0) |
+        (traits & NAME_GRADIENT && tape_is_graph_call(begin->kind) ? EXEC_BACKWARD : 0) |
         (begin->kind == TAPE_SPAN_OP && begin->sequence >= 0 ? EXEC_FORWARD : 0);
-    exec.node = span->role == ROLE_EVALUATE || traits & TRAIT_TRANSPARENT ? span->scope
+    exec.node = span->role == ROLE_EVALUATE || traits & NAME_TRANSPARENT ? span->scope
                 : span->role == ROLE_SCOPE || span->role == ROLE_RANGE
                     ? nodes_label(host->nodes, span->scope, span->name)
                 : begin->kind == TAPE_SPAN_API_OP
@@ -204,7 +206,7 @@ static bool is_recomputation(const struct host_thread *thread, const struct open
 static void leave_enclosing_op(struct host *host, const struct host_thread *thread,
                                struct open_span *span, const struct tape_span_begin *begin)
 {
-    if (span->is_in_collective || nodes_traits(host->nodes, span->name) & TRAIT_EVALUATE)
+    if (span->is_in_collective || name_has(&host->nodes->names, span->name, NAME_BACKWARD_FRAME))
         return;
     if (is_recomputation(thread, span, begin)) {
         span->scope = nodes_child_named(host->nodes, ROOT_NODE, RECOMPUTED_SCOPE);
@@ -255,7 +257,7 @@ struct open_span span_nodes_open(struct host *host, const struct host_thread *th
     if (tape_is_graph_node(begin->kind))
         open_graph_node(host, &span, record);
     else if (begin->kind == TAPE_SPAN_COLLECTIVE ||
-             nodes_traits(host->nodes, span.name) & TRAIT_COLLECTIVE)
+             name_has(&host->nodes->names, span.name, NAME_COLLECTIVE))
         open_collective(host, thread, &span, record->time);
     else if (!span.is_in_node)
         open_outermost(host, thread, &span, record);

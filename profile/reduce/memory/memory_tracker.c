@@ -231,7 +231,7 @@ static struct live_block new_block(struct memory_tracker *tracker, const struct 
         .story = {.exec_traits = traits,
                   .follows_allocation = change->follows_allocation,
                   .is_from_blas = change->device != HOST_DEVICE &&
-                                  nodes_traits(tracker->nodes, change->op) & TRAIT_BLAS},
+                                  name_has(&tracker->nodes->names, change->op, NAME_BLAS)},
     };
 }
 
@@ -487,9 +487,9 @@ static void add_growth(struct memory_tracker *tracker, const struct block_table 
     struct profile *profile = tracker->nodes->profile;
     array_for_each (trend, table->trends) {
         int64_t site = trend - table->trends, last_sample = table->steps - 1;
-        if (!trend_is_growth(trend, last_sample,
-                             nodes_traits(tracker->nodes, profile->sites[site].op) &
-                                 TRAIT_CONCATENATION))
+        if (!trend_is_growth(
+                trend, last_sample,
+                name_has(&tracker->nodes->names, profile->sites[site].op, NAME_CONCATENATION)))
             continue;
         struct growth growth = {
             .device = table->figures.device,

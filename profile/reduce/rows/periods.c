@@ -73,7 +73,7 @@ static void add_slice(struct periods *periods, struct time_sweep *sweep, const s
         intervals_settle(&period->devices[i].busy, detail->header.start - SETTLED_NS);
     add_launched(period, detail, INT64_MAX);
     add_peaks(period, detail);
-    step_ends_add(&periods->ends, &sweep->meanings, slice);
+    step_ends_add(&periods->ends, sweep->names, slice);
     time_sweep_add_devices(sweep, slice, periods->ends.last.time);
 }
 

@@ -8,7 +8,7 @@ enum {
 void graph_calls_watch(struct graph_calls *calls, const struct span_event *seen)
 {
     if (seen->is_begin || seen->has_failed || seen->span.kind != TAPE_SPAN_GRAPH_CALL ||
-        !is_outermost(seen, SEEN_CALL))
+        !is_outermost(seen, SPAN_CALL))
         return;
     if (!calls->chosen) {
         arrput(calls->pending, ((struct graph_call){seen->span.name, seen->time}));

@@ -3,25 +3,25 @@
 /* A batch is done with when the next is asked for. The fetch that ends an epoch gives none. */
 void inference_watch_batches(struct inference *inference, const struct span_event *seen)
 {
-    if (!seen->is_begin || seen->inside & (SEEN_FETCH | SEEN_COMPILER))
+    if (!seen->is_begin || seen->inside & (NAME_FETCH | NAME_COMPILER))
         return;
-    if (is_outermost(seen, SEEN_FETCH) &&
+    if (is_outermost(seen, NAME_FETCH) &&
         (!inference->fetcher || inference->fetcher == seen->thread)) {
         if (inference->fetcher && inference->has_used_batch)
             arrput(*inference->batch_ends, seen->time);
         inference->has_finished_batch = inference->has_computed;
         inference->fetcher = seen->thread;
         inference->has_used_batch = false;
-    } else if (is_outermost(seen, SEEN_OP)) {
+    } else if (is_outermost(seen, SPAN_OP)) {
         inference->has_computed |=
-            inference->fetcher && !(seen->roles & (SEEN_SEEDING | SEEN_TRANSFER));
+            inference->fetcher && !(seen->roles & (NAME_SEEDING | NAME_TRANSFER));
         /* Batches that were asked for before any model ran were only prefetched. */
         if (seen->context.module && !inference->has_modules)
             arrfree(*inference->batch_ends);
         inference->has_modules |= seen->context.module != 0;
         inference->has_used_batch |= inference->has_modules ? seen->context.module != 0
                                                             : seen->thread == inference->fetcher &&
-                                                                  !(seen->roles & SEEN_SEEDING);
+                                                                  !(seen->roles & NAME_SEEDING);
     }
 }
 
@@ -47,8 +47,8 @@ static void begin_module_op(struct inference *inference, const struct span_event
 
 void inference_watch_calls(struct inference *inference, const struct span_event *seen)
 {
-    if (!is_outermost(seen, SEEN_OP) || seen->roles & SEEN_COMPILER ||
-        seen->inside & (SEEN_FETCH | SEEN_COMPILER) ||
+    if (!is_outermost(seen, SPAN_OP) || seen->roles & NAME_COMPILER ||
+        seen->inside & (NAME_FETCH | NAME_COMPILER) ||
         (inference->opening.thread && inference->opening.thread != seen->thread))
         return;
     if (seen->context.module && seen->is_begin)

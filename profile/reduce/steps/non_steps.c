@@ -229,9 +229,9 @@ static void watch_fetch(struct non_steps *non_steps, const struct span_event *se
  * for the save, as in torch.save({k: v.cpu() for k, v in model.state_dict().items()}, path). */
 static bool begins_to_copy_weights(struct non_steps *non_steps, const struct span_event *seen)
 {
-    bool begins = non_steps->has_state_dict && seen->roles & SEEN_TRANSFER;
+    bool begins = non_steps->has_state_dict && seen->roles & NAME_TRANSFER;
     non_steps->has_state_dict = seen->context.flags & TAPE_IN_STATE_DICT ||
-                                (non_steps->has_state_dict && seen->roles & SEEN_ALIAS);
+                                (non_steps->has_state_dict && seen->roles & NAME_ALIAS);
     return begins;
 }
 
@@ -239,26 +239,26 @@ static bool begins_to_copy_weights(struct non_steps *non_steps, const struct spa
 static void watch_begin(struct non_steps *non_steps, const struct span_event *seen)
 {
     const struct tape_context *context = &seen->context;
-    non_steps->is_in_forward_only_region = seen->roles & SEEN_COMPILED_REGION;
+    non_steps->is_in_forward_only_region = seen->roles & NAME_COMPILED_REGION;
     non_steps->last_module_op.module = 0;
     if (begins_to_copy_weights(non_steps, seen)) {
         begin_save(non_steps, context, seen->time);
         return;
     }
-    if (seen->roles & SEEN_FETCH)
+    if (seen->roles & NAME_FETCH)
         watch_fetch(non_steps, seen);
-    if (seen->roles & SEEN_OP)
+    if (seen->roles & SPAN_OP)
         watch_op(non_steps, seen);
-    if (seen->roles & SEEN_OP && context->module && context->flags & TAPE_IN_EVALUATION) {
+    if (seen->roles & SPAN_OP && context->module && context->flags & TAPE_IN_EVALUATION) {
         evaluate_module(non_steps, span_key(seen, call_site(seen)), seen->time);
         return;
     }
-    if (seen->roles & SEEN_OP)
+    if (seen->roles & SPAN_OP)
         non_steps->last_module_op =
             (struct module_op){context->module, context->line, span_key(seen, call_site(seen))};
     int64_t key = span_key(seen, context->module ? context->module : context->site);
     if (is_routine(non_steps, key, seen->time, false) ||
-        seen->roles & (SEEN_ZERO_GRAD | SEEN_OPTIMIZER_STEP) ||
+        seen->roles & (NAME_ZERO_GRAD | NAME_OPTIMIZER_STEP) ||
         (context->module && seen->span.sequence >= 0))
         non_steps_end(non_steps, seen->time);
 }
@@ -267,10 +267,10 @@ static void watch_begin(struct non_steps *non_steps, const struct span_event *se
 static void watch_compiled(struct non_steps *non_steps, const struct span_event *seen)
 {
     int64_t module = seen->context.module;
-    if (seen->roles & SEEN_COMPILED_FORWARD) {
+    if (seen->roles & NAME_COMPILED_FORWARD) {
         non_steps->is_in_forward_only_region = false;
         map_put(&non_steps->compiled_modules, module, module != 0);
-    } else if (!seen->is_begin && is_outermost(seen, SEEN_OP) &&
+    } else if (!seen->is_begin && is_outermost(seen, SPAN_OP) &&
                non_steps->is_in_forward_only_region &&
                map_get(&non_steps->compiled_modules, module, false)) {
         evaluate(non_steps, call_site(seen), seen->time, seen->time);
@@ -286,7 +286,7 @@ static void watch_tensorflow(struct non_steps *non_steps, const struct span_even
             arrlast(non_steps->found).end = seen->time;
         if (non_steps->is_open && kind == TAPE_SPAN_GRAPH_CALL)
             arrlast(non_steps->found).last_op = seen->time;
-    } else if (kind == TAPE_SPAN_SAVING_CALL || seen->roles & SEEN_SAVING_OP) {
+    } else if (kind == TAPE_SPAN_SAVING_CALL || seen->roles & NAME_SAVING_OP) {
         save(non_steps, 0, seen->time);
     } else if (kind == TAPE_SPAN_GRAPH_CALL) {
         bool is_familiar = is_routine(non_steps, key, seen->time, true);
@@ -295,28 +295,28 @@ static void watch_tensorflow(struct non_steps *non_steps, const struct span_even
         arrlast(non_steps->found).is_graph_call = true;
     } else if (kind == TAPE_SPAN_TRAINING_CALL ||
                is_routine(non_steps,
-                          seen->roles & SEEN_CALL ? key : span_key(seen, seen->context.site),
-                          seen->time, seen->roles & SEEN_CALL)) {
+                          seen->roles & SPAN_CALL ? key : span_key(seen, seen->context.site),
+                          seen->time, seen->roles & SPAN_CALL)) {
         non_steps_end(non_steps, seen->time);
     }
 }
 
 void non_steps_watch(struct non_steps *non_steps, const struct span_event *seen)
 {
-    if (seen->is_begin && seen->roles & SEEN_BACKWARD) {
+    if (seen->is_begin && seen->roles & SPAN_BACKWARD) {
         watch_backward(non_steps, seen);
         return;
     }
-    if (!is_trainer(non_steps, seen->thread) || seen->inside & (SEEN_BACKWARD | SEEN_CALL))
+    if (!is_trainer(non_steps, seen->thread) || seen->inside & (SPAN_BACKWARD | SPAN_CALL))
         return;
-    if (seen->roles & (SEEN_CALL | SEEN_GRAPH_NODE)) {
+    if (seen->roles & (SPAN_CALL | SPAN_GRAPH_NODE)) {
         watch_tensorflow(non_steps, seen);
         return;
     }
-    if (seen->is_begin && seen->roles & SEEN_OP && seen->span.sequence >= 0)
+    if (seen->is_begin && seen->roles & SPAN_OP && seen->span.sequence >= 0)
         note_sequence(non_steps, &seen->span);
     watch_compiled(non_steps, seen);
-    if (seen->inside & (SEEN_OP | SEEN_FETCH | SEEN_OPTIMIZER_STEP | SEEN_COMPILER))
+    if (seen->inside & (SPAN_OP | NAME_FETCH | NAME_OPTIMIZER_STEP | NAME_COMPILER))
         return;
     if (seen->is_begin && !(seen->context.flags & TAPE_IN_SAVE))
         watch_begin(non_steps, seen);

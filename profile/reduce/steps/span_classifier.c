@@ -1,72 +1,31 @@
 #include "profile/reduce/steps/span_classifier.h"
 
-#include <fnmatch.h>
-
 /* Regions whose ends never come would grow without end. */
 enum {
     MAX_OPEN_REGIONS = 256
 };
 
-static const struct {
-    const char *pattern;
-    enum loop_role role;
-} names[] = {
-    {"Optimizer.step#*", SEEN_OPTIMIZER_STEP},
-    {"Optimizer.zero_grad#*", SEEN_ZERO_GRAD},
-    {"aten::_amp_update_scale_", SEEN_SCALER_UPDATE},
-    {"enumerate(DataLoader)#*", SEEN_FETCH},
-    {"aten::empty", SEEN_SEEDING},
-    {"aten::random_", SEEN_SEEDING},
-    {"aten::item", SEEN_SEEDING},
-    {"Torch-Compiled Region*", SEEN_COMPILED_REGION},
-    {"CompiledFunction", SEEN_COMPILED_FORWARD},
-    {"TorchDynamo Cache Lookup", SEEN_COMPILER},
-    {"*(dynamo_timed)", SEEN_COMPILER},
-    {"SaveV2", SEEN_SAVING_OP},
-    {"aten::to", SEEN_TRANSFER},
-    {"aten::pin_memory", SEEN_TRANSFER},
-    {"aten::detach", SEEN_ALIAS},
-    {"aten::clone", SEEN_ALIAS},
-    {"aten::contiguous", SEEN_ALIAS},
-    {"aten::add*_", SEEN_CHANGE_IN_PLACE},
-    {"aten::sub_", SEEN_CHANGE_IN_PLACE},
-    {"aten::_foreach_*_", SEEN_CHANGE_IN_PLACE},
-};
-
-static unsigned roles_of_name(struct span_classifier *classifier, string_id name)
-{
-    unsigned *roles = array_at(classifier->name_roles, name);
-    if (*roles)
-        return *roles;
-    *roles = SEEN_ANY;
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (fnmatch(names[i].pattern, profile_text(classifier->profile, name), 0) == 0)
-            *roles |= names[i].role;
-    }
-    return *roles;
-}
-
 static unsigned roles_of(struct span_classifier *classifier, const struct classifier_thread *thread,
                          const struct tape_span_begin *span)
 {
-    unsigned roles = roles_of_name(classifier, span->name);
+    unsigned roles = SPAN_ANY | name_has(classifier->names, span->name, NAME_LOOP_PARTS);
     /* The ranges inside it are still at the top level, as they are without the profiler. */
     if (span->kind == TAPE_SPAN_STEP)
         roles = 0;
     else if (span->kind == TAPE_SPAN_OP)
-        roles |= SEEN_OP;
+        roles |= SPAN_OP;
     else if (span->kind == TAPE_SPAN_BACKWARD)
-        roles |= SEEN_BACKWARD;
+        roles |= SPAN_BACKWARD;
     else if (span->kind == TAPE_SPAN_LABEL || span->kind == TAPE_SPAN_RANGE)
-        roles |= roles & (SEEN_FETCH | SEEN_COMPILER) ? 0 : SEEN_RANGE;
+        roles |= roles & (NAME_FETCH | NAME_COMPILER) ? 0 : SPAN_RANGE;
     else if (tape_is_graph_node(span->kind))
-        roles |= SEEN_GRAPH_NODE;
+        roles |= SPAN_GRAPH_NODE;
     else if (tape_is_graph_call(span->kind))
-        roles |= SEEN_CALL | (span->kind == TAPE_SPAN_TRAINING_CALL ? SEEN_TRAINING_CALL : 0);
+        roles |= SPAN_CALL | (span->kind == TAPE_SPAN_TRAINING_CALL ? SPAN_TRAINING_CALL : 0);
     if (thread->is_next_folded
             ? thread->is_next_marker
-            : step_marker_matches(&classifier->marker, classifier->profile, span))
-        roles |= SEEN_MARKER;
+            : step_marker_matches(&classifier->marker, classifier->names->profile, span))
+        roles |= SPAN_MARKER;
     return roles;
 }
 
@@ -115,7 +74,7 @@ static void begin(struct span_classifier *classifier, const struct tape_record *
                                 .span = record->span_begin,
                                 .context = thread->context};
     if (seen->roles & ~seen->inside ||
-        (seen->roles & SEEN_COMPILED_REGION &&
+        (seen->roles & NAME_COMPILED_REGION &&
          arrlen(classifier->open) - arrlen(classifier->unused_slots) < MAX_OPEN_REGIONS))
         keep_open(classifier, seen);
     thread->inside |= seen->roles;
@@ -199,7 +158,6 @@ unsigned span_classifier_inside(struct span_classifier *classifier, uint32_t thr
 void span_classifier_free(struct span_classifier *classifier)
 {
     step_marker_free(&classifier->marker);
-    arrfree(classifier->name_roles);
     map_free(&classifier->thread_rows);
     arrfree(classifier->threads);
     arrfree(classifier->open);

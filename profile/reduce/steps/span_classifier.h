@@ -1,31 +1,25 @@
-/* Reads spans for the step finder's rules: what each means to a loop, and what it lies inside. */
+/* Tells the step finder's rules what each span is to a training loop, and what it lies inside.
+ *
+ * It watches every record in time order. It reports each span's begin, but the end only of a span
+ * that was the outermost of some role on its thread, or a compiled region. */
 #ifndef PROFILE_REDUCE_STEPS_SPAN_CLASSIFIER_H
 #define PROFILE_REDUCE_STEPS_SPAN_CLASSIFIER_H
 
+#include "profile/frameworks/names.h"
 #include "profile/reduce/steps/step_marker.h"
 
-enum loop_role {
-    SEEN_ANY = 1 << 0,
-    SEEN_OP = 1 << 1,
-    SEEN_RANGE = 1 << 2, /* one that the user may have chosen */
-    SEEN_BACKWARD = 1 << 3,
-    SEEN_MARKER = 1 << 4,
-    SEEN_OPTIMIZER_STEP = 1 << 5,
-    SEEN_ZERO_GRAD = 1 << 6,
-    SEEN_SCALER_UPDATE = 1 << 7,
-    SEEN_FETCH = 1 << 8,   /* of a batch from a DataLoader */
-    SEEN_SEEDING = 1 << 9, /* an op of the kinds that start a DataLoader's epoch */
-    SEEN_COMPILED_REGION = 1 << 10,
-    SEEN_COMPILED_FORWARD = 1 << 11, /* a compiled graph that has a backward */
-    SEEN_COMPILER = 1 << 12,         /* the compiler's own work */
-    SEEN_SAVING_OP = 1 << 13,
-    SEEN_GRAPH_NODE = 1 << 14,
-    SEEN_CALL = 1 << 15, /* any Session.run or call of a tf.function */
-    SEEN_TRAINING_CALL = 1 << 16,
-    SEEN_TRANSFER = 1 << 17,        /* an op of the kinds that move a batch */
-    SEEN_CHANGE_IN_PLACE = 1 << 18, /* an op of the kinds that update a weight */
-    SEEN_ALIAS = 1 << 19,           /* an op that gives the same values again */
+/* A span's roles are the NAME_LOOP_PARTS of its name and these, which come from its kind. */
+enum {
+    SPAN_ANY = 1 << 22,
+    SPAN_OP = 1 << 23,
+    SPAN_RANGE = 1 << 24, /* one that the user may have chosen */
+    SPAN_BACKWARD = 1 << 25,
+    SPAN_MARKER = 1 << 26,
+    SPAN_GRAPH_NODE = 1 << 27,
+    SPAN_CALL = 1 << 28, /* any Session.run or call of a tf.function */
+    SPAN_TRAINING_CALL = 1 << 29,
 };
+_Static_assert((unsigned)NAME_LOOP_PARTS < SPAN_ANY, "the two sets of roles overlap");
 
 /* The begin or end of a span. */
 struct span_event {
@@ -40,9 +34,8 @@ struct span_event {
 };
 
 struct span_classifier {
-    const struct profile *profile;
+    struct names *names;
     struct step_marker marker;
-    unsigned *name_roles; /* by string id */
     struct map thread_rows;
     struct classifier_thread {
         uint32_t id;
@@ -68,7 +61,7 @@ unsigned span_classifier_inside(struct span_classifier *classifier, uint32_t thr
 
 void span_classifier_free(struct span_classifier *classifier);
 
-static inline bool is_outermost(const struct span_event *seen, enum loop_role role)
+static inline bool is_outermost(const struct span_event *seen, unsigned role)
 {
     return seen->roles & role & ~seen->inside;
 }

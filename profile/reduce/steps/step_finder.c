@@ -80,14 +80,14 @@ static bool looks_for_non_steps(const struct step_finder *finder)
 static void read_span(struct step_finder *finder, struct loop_event *event)
 {
     const struct span_event *seen = event->span;
-    finder->has_ops |= (seen->roles & (SEEN_OP | SEEN_GRAPH_NODE)) != 0;
+    finder->has_ops |= (seen->roles & (SPAN_OP | SPAN_GRAPH_NODE)) != 0;
     if (finder->has_ops_off)
         inference_note_unseen_work(&finder->inference);
-    if ((!finder->has_ops_off || seen->roles & SEEN_CALL) && looks_for_non_steps(finder))
+    if ((!finder->has_ops_off || seen->roles & SPAN_CALL) && looks_for_non_steps(finder))
         non_steps_watch(&finder->non_steps, seen);
     event->update = updates_watch(&finder->updates, seen);
     /* An optimizer that steps in the backward pass does so on autograd's thread. */
-    event->update.thread = seen->inside & SEEN_BACKWARD ? 0 : seen->thread;
+    event->update.thread = seen->inside & SPAN_BACKWARD ? 0 : seen->thread;
     if (event->update.kind != NO_UPDATE && finder->is_capturing_optimizer) {
         event->update.kind = UPDATE_CAPTURED;
         finder->is_capturing_optimizer = false;
@@ -99,14 +99,14 @@ static void read_graphs(struct step_finder *finder, struct loop_event *event)
 {
     const struct tape_record *record = event->record;
     if (record->kind == TAPE_GRAPH_NODE &&
-        span_classifier_inside(&finder->classifier, record->thread) & SEEN_OPTIMIZER_STEP) {
+        span_classifier_inside(&finder->classifier, record->thread) & NAME_OPTIMIZER_STEP) {
         finder->optimizer_is_in_graph = finder->is_capturing_optimizer = true;
     } else if (record->kind == TAPE_CALL_BEGIN && record->call.kind == TAPE_CALL_GRAPH) {
         finder->graph_launcher = record->thread;
         finder->graph_key = record->call.graph | INT64_MIN; /* negative, unlike any other key */
         finder->graph_key += !record->call.graph;           /* INT64_MIN means no key to a cycle */
         inference_note_unseen_work(&finder->inference);
-        if (!(span_classifier_inside(&finder->classifier, record->thread) & SEEN_OP))
+        if (!(span_classifier_inside(&finder->classifier, record->thread) & SPAN_OP))
             non_steps_end(&finder->non_steps, finder->now);
     } else if (record->kind == TAPE_CALL_END && finder->graph_launcher == record->thread) {
         finder->graph_launcher = 0;
@@ -207,7 +207,7 @@ void step_finder_begin(struct step_finder *finder, const struct rule *rule)
     const struct profile *profile = finder->nodes->profile;
     finder->has_begun = true;
     finder->first_time = finder->period_start = finder->last_end = finder->now;
-    finder->classifier.profile = profile;
+    finder->classifier.names = &finder->nodes->names;
     step_rules_init(finder);
     if (profile->process.step_marker)
         step_marker_init(&finder->classifier.marker,

@@ -1,5 +1,6 @@
 #include "profile/reduce/steps/step_marker.h"
 
+#include "profile/frameworks/name_traits.h"
 #include "tape/marker.h"
 
 #include <errno.h>
@@ -50,7 +51,7 @@ bool step_marker_matches(struct step_marker *marker, const struct profile *profi
         return false;
     if (span->kind == TAPE_SPAN_STEP) {
         char name[48];
-        snprintf(name, sizeof(name), "ProfilerStep#%" PRId64, span->sequence);
+        snprintf(name, sizeof(name), PROFILER_STEP_PREFIX "%" PRId64, span->sequence);
         return matches(marker, name);
     }
     uint8_t *verdict = array_at(marker->verdicts, span->name);

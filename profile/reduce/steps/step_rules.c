@@ -23,14 +23,14 @@ static void add_end(void *list, int64_t time)
 
 static void watch_marker(struct step_finder *finder, const struct loop_event *event)
 {
-    if (event->span && !event->span->is_begin && is_outermost(event->span, SEEN_MARKER))
+    if (event->span && !event->span->is_begin && is_outermost(event->span, SPAN_MARKER))
         cuts_end_marked_step(finder, event->span->thread, RULE_MARKER);
 }
 
 static bool has_marker(const struct step_finder *finder, enum urgency urgency)
 {
     (void)urgency;
-    return finder->classifier.profile->process.step_marker;
+    return finder->nodes->profile->process.step_marker;
 }
 
 static void watch_marks(struct step_finder *finder, const struct loop_event *event)
@@ -65,12 +65,12 @@ static enum range_content content_of(const struct step_finder *finder,
     /* Ranges with and without their ops must compare as equals. */
     if (finder->updates.is_plain && event->record->kind == TAPE_BLOCK)
         return event->record->block.bytes > 0 ? HOLDS_WORK : HOLDS_NOTHING;
-    if (!finder->updates.is_plain && span && span->roles & SEEN_OP && span->context.module)
+    if (!finder->updates.is_plain && span && span->roles & SPAN_OP && span->context.module)
         return HOLDS_MODEL_CALL;
     bool is_launch =
         event->record->kind == TAPE_CALL_BEGIN && (event->record->call.kind == TAPE_CALL_LAUNCH ||
                                                    event->record->call.kind == TAPE_CALL_GRAPH);
-    return is_launch || (span && span->roles & (SEEN_OP | SEEN_CALL)) ? HOLDS_WORK : HOLDS_NOTHING;
+    return is_launch || (span && span->roles & (SPAN_OP | SPAN_CALL)) ? HOLDS_WORK : HOLDS_NOTHING;
 }
 
 static void watch_ranges(struct step_finder *finder, const struct loop_event *event)
@@ -247,7 +247,7 @@ static void forget_batches(struct step_finder *finder)
 
 static void watch_graph_calls(struct step_finder *finder, const struct loop_event *event)
 {
-    if (event->span && event->span->roles & SEEN_CALL)
+    if (event->span && event->span->roles & SPAN_CALL)
         graph_calls_watch(&finder->graph_calls, event->span);
 }
 
@@ -279,7 +279,7 @@ static void watch_repeats(struct step_finder *finder, const struct loop_event *e
 {
     const struct span_event *span = event->span;
     /* Labels that share a name only because there are too many of them do not repeat. */
-    if (span && !span->is_begin && span->roles & SEEN_RANGE && !span->inside)
+    if (span && !span->is_begin && span->roles & SPAN_RANGE && !span->inside)
         cycle_add(&finder->repeats,
                   span->is_folded ? mixed_key(span->thread, event->time)
                                   : pair_key(span->thread, span->span.name),

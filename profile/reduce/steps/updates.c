@@ -41,13 +41,13 @@ static struct update step(struct updates *updates, int64_t optimizer, bool is_to
  * pass, belongs to no module and prepares no other backward pass. */
 static void watch_begin(struct updates *updates, const struct span_event *seen)
 {
-    if (seen->roles & (SEEN_BACKWARD | SEEN_COMPILED_FORWARD)) {
-        updates->has_gradients |= (seen->roles & SEEN_BACKWARD) != 0;
+    if (seen->roles & (SPAN_BACKWARD | NAME_COMPILED_FORWARD)) {
+        updates->has_gradients |= (seen->roles & SPAN_BACKWARD) != 0;
         updates->has_candidate = updates->is_right_after_compiled = false;
-    } else if (updates->has_candidate || (seen->roles | seen->inside) & SEEN_COMPILER) {
+    } else if (updates->has_candidate || (seen->roles | seen->inside) & NAME_COMPILER) {
         return;
-    } else if (seen->roles & SEEN_COMPILED_REGION && !seen->context.module &&
-               !(seen->inside & (SEEN_OPTIMIZER_STEP | SEEN_BACKWARD))) {
+    } else if (seen->roles & NAME_COMPILED_REGION && !seen->context.module &&
+               !(seen->inside & (NAME_OPTIMIZER_STEP | SPAN_BACKWARD))) {
         updates->has_candidate =
             !updates->has_lost_ops && (updates->has_gradients || updates->is_right_after_compiled);
         updates->candidate = seen->span.id;
@@ -58,12 +58,12 @@ static void watch_begin(struct updates *updates, const struct span_event *seen)
 
 static void watch_progress(struct updates *updates, const struct span_event *seen)
 {
-    updates->trains |= (seen->roles & (SEEN_BACKWARD | SEEN_ZERO_GRAD | SEEN_TRAINING_CALL)) != 0;
-    if (!is_outermost(seen, SEEN_OP) || seen->inside & (SEEN_BACKWARD | SEEN_FETCH))
+    updates->trains |= (seen->roles & (SPAN_BACKWARD | NAME_ZERO_GRAD | SPAN_TRAINING_CALL)) != 0;
+    if (!is_outermost(seen, SPAN_OP) || seen->inside & (SPAN_BACKWARD | NAME_FETCH))
         return;
     if (!seen->context.module)
-        updates->has_updated |= updates->has_gradients && seen->roles & SEEN_CHANGE_IN_PLACE &&
-                                seen->span.sequence < 0 && !(seen->inside & SEEN_OPTIMIZER_STEP);
+        updates->has_updated |= updates->has_gradients && seen->roles & NAME_CHANGE_IN_PLACE &&
+                                seen->span.sequence < 0 && !(seen->inside & NAME_OPTIMIZER_STEP);
     else if (seen->context.flags & TAPE_IN_EVALUATION)
         updates->training_forward_since = 0;
     else if (seen->span.sequence >= 0 && !updates->training_forward_since)
@@ -76,10 +76,10 @@ struct update updates_watch(struct updates *updates, const struct span_event *se
         if (!updates->has_updated)
             watch_progress(updates, seen);
         watch_begin(updates, seen);
-    } else if (is_outermost(seen, SEEN_TRAINING_CALL) && !seen->has_failed) {
+    } else if (is_outermost(seen, SPAN_TRAINING_CALL) && !seen->has_failed) {
         updates->are_calls = true;
         return (struct update){.kind = UPDATE_NEW, .key = mixed_key(0, seen->span.name)};
-    } else if (is_outermost(seen, SEEN_OPTIMIZER_STEP)) {
+    } else if (is_outermost(seen, NAME_OPTIMIZER_STEP)) {
         updates->are_calls = false;
         return step(updates, mixed_key(seen->span.object, seen->span.name), seen->span.object != 0);
     } else if (updates->has_candidate && updates->candidate == seen->span.id) {
@@ -87,8 +87,8 @@ struct update updates_watch(struct updates *updates, const struct span_event *se
         updates->is_right_after_compiled = true;
         /* Not by name, which changes with each recompilation. */
         return step(updates, mixed_key(seen->context.site, 0), seen->context.site != 0);
-    } else if (seen->roles & SEEN_SCALER_UPDATE && updates->has_gradients && !updates->is_plain &&
-               !(seen->inside & SEEN_OPTIMIZER_STEP)) {
+    } else if (seen->roles & NAME_SCALER_UPDATE && updates->has_gradients && !updates->is_plain &&
+               !(seen->inside & NAME_OPTIMIZER_STEP)) {
         updates->has_gradients = false;
         arrfree(updates->group);
         return (struct update){.kind = UPDATE_SKIPPED};

@@ -17,7 +17,7 @@ static struct map streams_of_graphs(const struct slice *slice)
     return streams;
 }
 
-void step_ends_add(struct step_ends *ends, struct meanings *meanings, const struct slice *slice)
+void step_ends_add(struct step_ends *ends, struct names *names, const struct slice *slice)
 {
     const struct detail *detail = &slice->detail;
     struct map graph_streams = streams_of_graphs(slice);
@@ -28,7 +28,7 @@ void step_ends_add(struct step_ends *ends, struct meanings *meanings, const stru
         struct stream_use *use =
             array_at_key(ends->streams, &ends->stream_indexes, pair_key(work->device, stream),
                          (struct stream_use){work->device, .stream = stream});
-        bool computes = part_of_work(meanings, detail, work) == PART_COMPUTE;
+        bool computes = part_of_work(names, detail, work) == PART_COMPUTE;
         use->optimizer_kernels +=
             computes && detail_exec(detail, work->exec)->traits & EXEC_OPTIMIZER;
         use->kernels += computes;

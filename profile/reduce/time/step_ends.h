@@ -27,7 +27,7 @@ struct step_ends {
 };
 
 /* Notes the work that a slice of the period in hand has launched. */
-void step_ends_add(struct step_ends *ends, struct meanings *meanings, const struct slice *slice);
+void step_ends_add(struct step_ends *ends, struct names *names, const struct slice *slice);
 
 /* Ends the period in hand, and returns when. */
 int64_t step_ends_close(struct step_ends *ends, int64_t mark, bool lacks_kernels, bool is_step);

@@ -15,9 +15,8 @@ static struct queued_work describe(struct time_sweep *sweep, const struct detail
 {
     const struct exec *exec = detail_exec(detail, work->exec);
     const struct call *call = work->call == NONE ? NULL : &detail->calls[work->call];
-    struct time_place place = {part_of_work(&sweep->meanings, detail, work),
-                               is_bulk_pageable(&sweep->meanings, work) ? REASON_PAGEABLE
-                                                                        : REASON_NONE,
+    struct time_place place = {part_of_work(sweep->names, detail, work),
+                               is_bulk_pageable(sweep->names, work) ? REASON_PAGEABLE : REASON_NONE,
                                exec->node, .source = exec->source};
     return (struct queued_work){work->device,
                                 work->start,
@@ -65,7 +64,7 @@ static void enqueue(struct time_sweep *sweep, struct sweep_device *device,
         if (work->device != device->device || work->start >= until)
             continue;
         for (; next_call < work->call; next_call++) {
-            if (meaning_of(&sweep->meanings, detail->calls[next_call].name) == MEANS_STREAM_WAIT)
+            if (name_has(sweep->names, detail->calls[next_call].name, NAME_STREAM_WAIT))
                 last_wait = next_call;
         }
         arrput(device->queue, describe(sweep, detail, work));
@@ -320,7 +319,7 @@ int64_t time_sweep_add_oldest(struct time_sweep *sweep, const struct slices *sli
     bool is_streamed = profile_input(sweep->profile)->is_streamed;
     struct host_activity activity = {0};
     if (sweep->devices)
-        activity = host_activity_of(&sweep->meanings, detail);
+        activity = host_activity_of(sweep->names, detail);
     struct idle_causes *causes = NULL;
     array_for_each (device, sweep->devices) {
         enqueue(sweep, device, detail, INT64_MAX);
@@ -431,6 +430,5 @@ void time_sweep_free(struct time_sweep *sweep)
     arrfree(sweep->devices);
     arrfree(sweep->periods);
     stalls_free(&sweep->stalls);
-    arrfree(sweep->meanings.by_name);
     place_sums_free(&sweep->sums);
 }

@@ -35,7 +35,7 @@ struct open_period {
 
 struct time_sweep {
     struct profile *profile;
-    struct meanings meanings;
+    struct names *names;
     struct sweep_device *devices;
     struct open_period *periods; /* the sweep is in the first of those from `first_period` on */
     int64_t first_period;

@@ -1,0 +1,72 @@
+#include "profile/analysis/time_words.h"
+
+#include "profile/frameworks/names.h"
+
+static const struct {
+    const char *key, *preposition;
+} parts[PART_COUNT] = {
+    [PART_COMPUTE] = {"compute", "in"},
+    [PART_COMMUNICATION] = {"exposed_communication", "in"},
+    [PART_COPIES] = {"exposed_copies", "in"},
+    [PART_INPUT] = {"input", "in"},
+    [PART_SYNC] = {"synchronisation", "after"},
+    [PART_IN_NODE] = {"host_in_op", "in"},
+    [PART_BETWEEN_OPS] = {"host_between_ops", "before"},
+    [PART_OTHER_STREAM] = {"other_stream", "at"},
+    [PART_LAUNCH_GAP] = {"launch_gaps", "before"},
+    [PART_UNKNOWN] = {"unknown", "before"},
+};
+
+const struct category_words category_words[CATEGORY_COUNT] = {
+    [CATEGORY_COMPUTE] = {"compute", "compute", "compute", "GPU-bound", "computes"},
+    [CATEGORY_COMMUNICATION] = {"communication", "exposed communication", "comm",
+                                "Communication-bound",
+                                "only communicates or waits for other ranks"},
+    [CATEGORY_COPIES] = {"copies", "exposed copies", "copies", "Copy-bound", "only copies"},
+    [CATEGORY_PAGEABLE] = {"pageable_copies", "copies of pageable memory", "pageable", "Copy-bound",
+                           "is held up by copies of pageable memory"},
+    [CATEGORY_INPUT] = {"input", "idle: waiting for input data", "input", "Input-bound",
+                        "waits for input data"},
+    [CATEGORY_SYNC] = {"synchronisation", "idle: after host synchronisations", "sync",
+                       "Synchronisation-bound", "is idle after host synchronisations"},
+    [CATEGORY_LAUNCHES] = {"launch", "idle: short gaps between launches", "launches",
+                           "Launch-bound", "is idle in short gaps between launches"},
+    [CATEGORY_HOST] = {"host", "idle: waiting for slow host code", "host", "Host-bound",
+                       "waits for slow host code"},
+    [CATEGORY_ALLOCATOR] = {"allocator", "idle: memory is allocated and freed", "allocator",
+                            "Allocator-bound", "waits while memory is allocated and freed"},
+    [CATEGORY_COMPILATION] = {"compilation", "idle: waiting for torch.compile", "compile",
+                              "Compilation-bound", "waits for torch.compile"},
+    [CATEGORY_OTHER_STREAM] = {"other_stream", "idle: waiting on a stream or device", "stream",
+                               "GPUs take turns", "waits on another stream or device"},
+    [CATEGORY_PROFILER] = {"profiler", "idle: the profiler's own overhead", "profiler", NULL,
+                           "waits for the profiler's own overhead"},
+    [CATEGORY_UNEXPLAINED] = {"unknown", "idle: cause unknown", "unknown", NULL,
+                              "is idle for a cause that was not recorded"},
+};
+
+const char *part_key(int64_t part)
+{
+    return parts[part].key;
+}
+
+struct label part_place(int64_t part, const char *node, const char *source, const char *call)
+{
+    struct label label = {""};
+    /* An op is what the user wrote, but a scope only holds the call. */
+    bool is_said_by_op =
+        name_text_has(basename(node), NAME_QUALIFIED) && name_text_has(call, NAME_SYNCHRONIZE);
+    node = name_of_place(node, part == PART_INPUT);
+    if (*call && !is_said_by_op && !name_text_has(call, NAME_MEMCPY))
+        label = text_label("%s %s%s%s", parts[part].preposition, call, *node ? " in " : "",
+                           text_place(node, source, "").text);
+    else if (*node || *source)
+        label = text_label("%s %s", parts[part].preposition,
+                           text_place(*node ? node : "code outside ops", source, "").text);
+    return label;
+}
+
+const char *place_node(const struct profile *profile, int64_t node)
+{
+    return node == ROOT_NODE ? "" : profile_node_name(profile, node);
+}

@@ -1,0 +1,55 @@
+/* A framework or library, as far as its names and its advice differ from those of others.
+ *
+ * Each is one file in this folder that defines a `struct framework`, and one word in the list in
+ * framework.c. The names of all of them apply to every profile, since one job may use several. The
+ * rest applies only to the framework that the process reported, which framework_of() finds. */
+#ifndef PROFILE_FRAMEWORKS_FRAMEWORK_H
+#define PROFILE_FRAMEWORKS_FRAMEWORK_H
+
+#include "profile/frameworks/name_traits.h"
+#include "profile/model/profile.h"
+
+struct name_rule {
+    enum name_match {
+        WHOLE,    /* a pattern of fnmatch() with FNM_EXTMATCH, for the whole name */
+        ANY_CASE, /* the same, in either case */
+        /* Texts in lower case, joined by "|". One must start a word of the demangled name, in
+         * either case: so "nccl" finds "ncclDevKernel" but not "CpAsyncCluster". */
+        ANY_WORD,
+    } match;
+    const char *pattern;
+    name_traits traits;
+};
+
+/* What a report calls the place where time went, if its node's path would tell the user little. */
+struct place_name {
+    const char *pattern; /* for the whole path */
+    const char *text;
+    bool is_only_for_input;
+};
+
+struct framework {
+    const struct name_rule *rules;        /* up to one without a pattern */
+    const struct place_name *place_names; /* the same, or NULL; the first match wins */
+    /* If a path starts with a label that has a slash of its own, the length up to and including
+     * that slash, or else 0. May be NULL. */
+    int (*label_head)(const char *path);
+
+    /* A library has none of the rest. */
+    const char *name;                 /* as its adapter or importer reports it */
+    const char *fragmentation_remedy; /* the setting that makes its allocator fragment less */
+    const char *why_no_memory;        /* said of a file from its profiler that has no allocations */
+    bool is_never_auxiliary;          /* its adapter reports it only in a process that runs it */
+};
+
+/* Up to a NULL. */
+extern const struct framework *const frameworks[];
+
+/* A process that reported none of them is taken for PyTorch. */
+const struct framework *framework_of(const struct profile *profile);
+
+/* Whether the process, like a launcher, used no GPU, marked no steps and ran no framework that is
+ * never auxiliary. */
+bool process_is_auxiliary(const struct profile *profile);
+
+#endif

@@ -1,0 +1,99 @@
+/* What the name of an op, range, CUDA call, kernel or copy can say about it.
+ *
+ * Each framework's file gives these traits to patterns, and names.h looks them up. A name has the
+ * traits of every pattern that it matches, except that of each set marked "at most one" it keeps
+ * only the first. So the order of patterns and of frameworks never matters. */
+#ifndef PROFILE_FRAMEWORKS_NAME_TRAITS_H
+#define PROFILE_FRAMEWORKS_NAME_TRAITS_H
+
+#include <stdint.h>
+
+/* A set of the bits below. */
+typedef uint64_t name_traits;
+
+enum {
+    /* Its part in a training loop. The step finder keeps these in 32 bits, so they come first. */
+    NAME_OPTIMIZER_STEP = 1ULL << 0,
+    NAME_ZERO_GRAD = 1ULL << 1,
+    NAME_SCALER_UPDATE = 1ULL << 2,
+    NAME_FETCH = 1ULL << 3,   /* of a batch from a DataLoader */
+    NAME_SEEDING = 1ULL << 4, /* an op of the kinds that start a DataLoader's epoch */
+    NAME_COMPILED_REGION = 1ULL << 5,
+    NAME_COMPILED_FORWARD = 1ULL << 6, /* a compiled graph that has a backward */
+    NAME_COMPILER = 1ULL << 7,         /* the compiler's own work */
+    NAME_SAVING_OP = 1ULL << 8,
+    NAME_TRANSFER = 1ULL << 9,         /* an op of the kinds that move a batch */
+    NAME_CHANGE_IN_PLACE = 1ULL << 10, /* an op of the kinds that update a weight */
+    NAME_ALIAS = 1ULL << 11,           /* an op that gives the same values again */
+    NAME_LOOP_PARTS = (NAME_ALIAS << 1) - NAME_OPTIMIZER_STEP,
+
+    /* Its place among the nodes: at most one. */
+    NAME_BACKWARD_FRAME = 1ULL << 12, /* autograd's frame around one backward function */
+    NAME_COLLECTIVE = 1ULL << 13,
+    NAME_WRAPPER = 1ULL << 14,  /* a scope, even if it holds no op */
+    NAME_OP = 1ULL << 15,       /* an operator or built-in backward function, never a scope */
+    NAME_GRADIENT = 1ULL << 16, /* a graph node or call of the backward pass */
+    NAME_UPDATE = 1ULL << 17,   /* an optimizer's graph node, or its op type */
+    NAME_NODE_KINDS = (NAME_UPDATE << 1) - NAME_BACKWARD_FRAME,
+
+    /* More about wrappers and ops. */
+    NAME_TRANSPARENT = 1ULL << 18, /* a wrapper that adds nothing to a path */
+    NAME_UNSHARDING = 1ULL << 19,
+    NAME_COMPILED = 1ULL << 20,
+    NAME_BARE_ALLOCATION = 1ULL << 21, /* every tensor is born in one, so it explains nothing */
+    NAME_BLAS = 1ULL << 22,
+    NAME_CONCATENATION = 1ULL << 23,
+    NAME_QUALIFIED = 1ULL << 24,         /* it has a namespace, as the ops that users call do */
+    NAME_AUTOGRAD_ENGINE = 1ULL << 25,   /* never a backward function, whatever a trace says */
+    NAME_BACKWARD_FUNCTION = 1ULL << 26, /* one, although a trace may not say so */
+    NAME_BACKWARD_SUFFIX = 1ULL << 27,   /* the same, unless the name is qualified */
+
+    /* More about collectives. */
+    NAME_COLLECTIVE_NOTE = 1ULL << 28, /* describes the collective inside it */
+    NAME_TIMED_ON_HOST = 1ULL << 29,   /* it launches no kernel, so its range gives its time */
+    NAME_BATCH_END = 1ULL << 30,       /* launches one kernel for the calls before it */
+    NAME_ROOTED = 1ULL << 31,          /* like a broadcast: not every rank waits for every other */
+
+    /* What a kernel does: at most one. */
+    NAME_FUSED_KERNEL = 1ULL << 32, /* computes, but may be named after a collective beside it */
+    NAME_COMMUNICATION_KERNEL = 1ULL << 33,
+    NAME_COMPUTE_KERNEL = 1ULL << 34,
+    NAME_KERNELS = NAME_FUSED_KERNEL | NAME_COMMUNICATION_KERNEL | NAME_COMPUTE_KERNEL,
+
+    /* What its time goes on: at most one, and none for a name of a communication kernel. */
+    NAME_PROFILING = 1ULL << 35,
+    NAME_INPUT = 1ULL << 36,
+    NAME_COMPILING = 1ULL << 37,
+    NAME_HOST_COLLECTIVE = 1ULL << 38,
+    NAME_CACHE_LOOKUP = 1ULL << 39, /* of a compiler, for code that it has compiled */
+    NAME_COMPILED_CODE = 1ULL << 40,
+    NAME_SCALAR_READ = 1ULL << 41, /* which waits if the scalar is on a device */
+    NAME_HOST_WAIT = 1ULL << 42,
+    NAME_STREAM_WAIT = 1ULL << 43,
+    NAME_GRAPH_BUILDING = 1ULL << 44,
+    NAME_ALLOCATING = 1ULL << 45,
+    NAME_FREEING = 1ULL << 46, /* which waits for the device too */
+    NAME_FROM_PAGEABLE = 1ULL << 47,
+    NAME_TO_PAGEABLE = 1ULL << 48,
+    NAME_ACTIVITIES = (NAME_TO_PAGEABLE << 1) - NAME_PROFILING,
+
+    /* Whether a call starts device work: at most one. */
+    NAME_LAUNCH = 1ULL << 49,
+    NAME_CAPTURE_BEGIN = 1ULL << 50,
+    NAME_CAPTURE_END = 1ULL << 51,
+    NAME_LAUNCH_KINDS = NAME_LAUNCH | NAME_CAPTURE_BEGIN | NAME_CAPTURE_END,
+
+    /* More about calls. */
+    NAME_GRAPH_LAUNCH = 1ULL << 52,
+    NAME_SYNCHRONIZE = 1ULL << 53,
+    NAME_MEMCPY = 1ULL << 54,
+    NAME_PROFILER_OVERHEAD = 1ULL << 55, /* an overhead that a job without a profiler is spared */
+};
+
+/* The importer turns each NAME_PROFILER_OVERHEAD into a call whose name starts with this. */
+#define PROFILER_CALL_PREFIX "Profiler overhead: "
+
+/* With a number, this is the range that torch.profiler opens around each step. */
+#define PROFILER_STEP_PREFIX "ProfilerStep#"
+
+#endif

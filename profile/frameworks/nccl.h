@@ -1,0 +1,23 @@
+/* NCCL, and the other libraries that communicate between GPUs. Beside their names, this tells the
+ * point-to-point messages among their calls from the collectives. */
+#ifndef PROFILE_FRAMEWORKS_NCCL_H
+#define PROFILE_FRAMEWORKS_NCCL_H
+
+#include "profile/model/profile.h"
+
+enum direction {
+    DIRECTION_NONE, /* a collective */
+    DIRECTION_SEND,
+    DIRECTION_RECEIVE,
+};
+
+/* By the name of an op. An all-to-all is a collective, although NCCL is given sends for it. */
+enum direction direction_of(const char *op);
+
+/* Tells apart the series of messages that one rank takes part in. `peer` is as in a collective. */
+static inline int64_t channel_key(string_id group, int64_t peer, enum direction direction)
+{
+    return pair_key(2 * peer + direction, group);
+}
+
+#endif

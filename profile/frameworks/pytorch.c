@@ -1,0 +1,94 @@
+/* PyTorch, and what is built on it. */
+#include "profile/frameworks/framework.h"
+
+#include <stdio.h>
+
+static const struct name_rule rules[] = {
+    /* Ops. */
+    {WHOLE, "*::*", NAME_OP | NAME_QUALIFIED},
+    {WHOLE, "aten::@(mm|addmm|bmm|baddbmm|addbmm|mv|addmv|dot|_scaled_mm|_addmm_activation)?(_)",
+     NAME_BLAS},
+    {WHOLE, "aten::@(cat|stack)", NAME_CONCATENATION},
+    {WHOLE, "aten::@(?(new_)empty?(_like|_strided)|resize_)", NAME_BARE_ALLOCATION},
+    {WHOLE, "aten::@(to|pin_memory)", NAME_TRANSFER},
+    {WHOLE, "aten::@(detach|clone|contiguous)", NAME_ALIAS},
+    {ANY_CASE, "aten::@(item|is_nonzero|_local_scalar_dense)", NAME_SCALAR_READ},
+    {ANY_WORD, "at::native::|at::cuda::", NAME_COMPUTE_KERNEL},
+
+    /* Autograd. */
+    {WHOLE, "autograd::engine::*", NAME_AUTOGRAD_ENGINE},
+    {WHOLE, "autograd::engine::evaluate_function*", NAME_BACKWARD_FRAME},
+    {WHOLE, "torch::autograd::*", NAME_BACKWARD_FUNCTION},
+    {WHOLE, "*Backward?([0-9]|[0-9][0-9])", NAME_BACKWARD_SUFFIX},
+    {WHOLE, "*Backward[0-9]?([0-9])", NAME_OP},
+    {WHOLE, "CheckpointFunction", NAME_WRAPPER | NAME_TRANSPARENT},
+
+    /* Optimizers. */
+    {WHOLE, "Optimizer.*", NAME_WRAPPER},
+    {WHOLE, "Optimizer.step#*", NAME_OPTIMIZER_STEP},
+    {WHOLE, "Optimizer.zero_grad#*", NAME_ZERO_GRAD},
+    {WHOLE, "aten::_amp_update_scale_", NAME_SCALER_UPDATE},
+    {WHOLE, "aten::@(add*|sub|_foreach_*)_", NAME_CHANGE_IN_PLACE},
+
+    /* Input: the DataLoader's own range, one that the user has named so, and Lightning's. */
+    {ANY_CASE, "enumerate[(]DataLoader[)]*", NAME_INPUT},
+    {ANY_CASE, "*([^a-z])data?([-_ ])load*", NAME_INPUT},
+    {ANY_CASE, "*dataloader_next", NAME_INPUT},
+    {WHOLE, "enumerate[(]DataLoader[)]#*", NAME_FETCH},
+    {WHOLE, "aten::@(empty|random_|item)", NAME_SEEDING},
+
+    /* torch.compile. */
+    {WHOLE, "Torch-Compiled Region*", NAME_WRAPPER | NAME_COMPILED | NAME_COMPILED_REGION},
+    {ANY_CASE, "Torch-Compiled Region*", NAME_COMPILED_CODE},
+    {WHOLE, "@(## Call CompiledFxGraph|CompiledFunction)*", NAME_WRAPPER | NAME_COMPILED},
+    {WHOLE, "CompiledFunction", NAME_COMPILED_FORWARD},
+    {WHOLE, "TorchDynamo Cache Lookup", NAME_COMPILER},
+    {ANY_CASE, "TorchDynamo Cache Lookup", NAME_CACHE_LOOKUP},
+    {WHOLE, "*[(]dynamo_timed[)]", NAME_COMPILER},
+    {ANY_CASE, "*[(]dynamo_timed[)]", NAME_COMPILING},
+    {ANY_WORD, "triton_poi_|triton_red_|triton_per_|triton_tem_", NAME_FUSED_KERNEL},
+
+    /* torch.distributed. */
+    {WHOLE, "?(Distributed|FullySharded)DataParallel.forward", NAME_WRAPPER | NAME_TRANSPARENT},
+    {WHOLE, "FSDP::all_gather*", NAME_WRAPPER | NAME_UNSHARDING},
+    {WHOLE, "FullyShardedDataParallel._pre_@(forward|backward)*", NAME_WRAPPER | NAME_UNSHARDING},
+    {WHOLE, "record_param_comms", NAME_COLLECTIVE | NAME_COLLECTIVE_NOTE},
+    {ANY_CASE, "record_param_comms", NAME_BATCH_END},
+    {ANY_CASE, "*:coalesced", NAME_BATCH_END},
+    {WHOLE, "@(c10d:|nccl):*", NAME_COLLECTIVE},
+    {WHOLE, "*c10d_functional::*", NAME_COLLECTIVE},
+    {WHOLE, "gloo:*", NAME_COLLECTIVE | NAME_TIMED_ON_HOST},
+    {ANY_CASE, "gloo:*", NAME_HOST_COLLECTIVE},
+    /* Symmetric memory, without its ops that are fused with a matrix product. */
+    {WHOLE, "symm_mem::@(multimem_|one_shot_|two_shot_|nvshmem_|nccl_|all_to_all|reduce_scatter)*",
+     NAME_COLLECTIVE},
+    {WHOLE, "symm_mem::?(multi_root_)tile_reduce", NAME_COLLECTIVE},
+    {ANY_WORD,
+     "multimem_all_|multimem_one_shot_|one_shot_all_reduce|two_shot_all_reduce|symmetric_memory::",
+     NAME_COMMUNICATION_KERNEL},
+    {WHOLE, "_C_custom_ar::@(all_reduce*|qr_all_reduce)", NAME_COLLECTIVE}, /* vLLM's */
+    {0},
+};
+
+static const struct place_name place_names[] = {
+    {"*enumerate[(]DataLoader[)]*", "the DataLoader", .is_only_for_input = true},
+    {"?(*/)TorchDynamo Cache Lookup", "torch.compile", .is_only_for_input = false},
+    {0},
+};
+
+/* As in "Torch-Compiled Region: 0/1". */
+static int label_head(const char *path)
+{
+    int length = 0;
+    sscanf(path, "Torch-Compiled Region: %*[0-9N]/%n", &length);
+    return length;
+}
+
+const struct framework pytorch_framework = {
+    .rules = rules,
+    .place_names = place_names,
+    .label_head = label_head,
+    .name = "PyTorch",
+    .fragmentation_remedy = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
+    .why_no_memory = "This trace has no memory records; profile with profile_memory=True.",
+};

@@ -1,0 +1,30 @@
+/* TensorFlow and Keras. A graph node is looked up both by its name and by its op type. */
+#include "profile/frameworks/framework.h"
+
+static const struct name_rule rules[] = {
+    {WHOLE, "?(*/)gradient@(s|_tape)?(_+([0-9]))/*", NAME_GRADIENT},
+    {WHOLE, TAPE_EAGER_BACKWARD, NAME_GRADIENT},
+    {WHOLE, "?(Resource)?(Sparse)Apply[A-Z]*", NAME_UPDATE},
+    /* Keras 3 updates with ordinary ops, in a scope that has the optimizer's name. */
+    {WHOLE,
+     "?(*/)@(SGD|adadelta|adafactor|adagrad|adam|adamax|adamw|ftrl|lamb|lion|muon|nadam|rmsprop)"
+     "?(_+([0-9]))/*",
+     NAME_UPDATE},
+    {WHOLE, "SaveV2", NAME_SAVING_OP},
+    {ANY_CASE, "@(?(MultiDevice)IteratorGetNext|QueueDequeue)*", NAME_INPUT},
+    {WHOLE, "?(_)Nccl@(AllReduce|Reduce|Broadcast)?(Send|Recv)", NAME_COLLECTIVE},
+    {WHOLE, "Collective@(Reduce|ReduceScatter|Gather|BcastSend|BcastRecv|AllToAll)?(V[0-9])",
+     NAME_COLLECTIVE},
+    {ANY_WORD, "eigen::", NAME_COMPUTE_KERNEL},
+    {ANY_WORD, "allreducekernelimpl|raggedalltoallkernelimpl", NAME_COMMUNICATION_KERNEL}, /* XLA */
+    {0},
+};
+
+const struct framework tensorflow_framework = {
+    .rules = rules,
+    .name = TAPE_TENSORFLOW,
+    .fragmentation_remedy = "TF_GPU_ALLOCATOR=cuda_malloc_async",
+    .why_no_memory =
+        "This input has no allocations; a RunMetadata with trace_level=FULL_TRACE does.",
+    .is_never_auxiliary = true,
+};
