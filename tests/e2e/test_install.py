@@ -189,7 +189,7 @@ def test_the_wheel_is_for_any_python_and_has_its_licences(wheel):
         for file in files
         if ".dist-info/licenses/" in file.filename and file.file_size > 500
     }
-    expected = "chart.js cjson libstdc++ pcre2 protobuf-c stb xxhash zlib zstd"
+    expected = "chart.js cjson libstdc++ pcre2 protobuf-c stb utf8proc xxhash zlib zstd"
     assert " ".join(sorted(licensed)) == expected
     assert "steptape/py.typed" in {file.filename for file in files}
 

@@ -35,7 +35,6 @@ static const char *struct_of(uint32_t kind)
         [CUPTI_ACTIVITY_KIND_MEMCPY2] = "MemcpyPtoP",
         [CUPTI_ACTIVITY_KIND_MEMSET] = "Memset",
         [CUPTI_ACTIVITY_KIND_MEMORY2] = "Memory",
-        [CUPTI_ACTIVITY_KIND_MEMORY_POOL] = "MemoryPool",
         [CUPTI_ACTIVITY_KIND_DEVICE] = "Device",
     };
     return kind < COUNT_OF(names) ? names[kind] : NULL;
@@ -66,8 +65,6 @@ static void make_real(uint8_t *record, const struct field *field)
 
 static bool is_of_this_process(uint32_t kind, const uint8_t *record)
 {
-    if (kind == CUPTI_ACTIVITY_KIND_MEMORY_POOL)
-        return activity_pool_type(record) == CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL;
     return kind != CUPTI_ACTIVITY_KIND_DEVICE || activity_device_is_visible(record);
 }
 

@@ -21,8 +21,7 @@ enum {
 
 #define KIND(name) CUPTI_ACTIVITY_KIND_##name
 #define AS_THE_AGENT                                                                               \
-    .kinds = {KIND(DEVICE), KIND(CONCURRENT_KERNEL), KIND(MEMCPY),                                 \
-              KIND(MEMSET), KIND(MEMORY2),           KIND(MEMORY_POOL)},                           \
+    .kinds = {KIND(DEVICE), KIND(CONCURRENT_KERNEL), KIND(MEMCPY), KIND(MEMSET), KIND(MEMORY2)},   \
     .has_callbacks = true, .has_one_queue = true
 
 static const struct client_setup setups[] = {
