@@ -9,4 +9,4 @@ add_library(tape_writer STATIC label_names.c names.c own_rank.c recorder.c rings
 target_link_libraries(tape_writer PUBLIC tape_format Threads::Threads PRIVATE library::xxhash)
 
 add_library(tape_reader STATIC chunk_reader.c reader.c)
-target_link_libraries(tape_reader PUBLIC tape_format library::zstd library::utf8proc)
+target_link_libraries(tape_reader PUBLIC tape_format library::zstd)

@@ -38,6 +38,11 @@ struct tape_position {
     int64_t segment, offset;
 };
 
+static inline bool tape_position_is_after(struct tape_position a, struct tape_position b)
+{
+    return a.segment != b.segment ? a.segment > b.segment : a.offset > b.offset;
+}
+
 struct tape_position tape_reader_position(const struct tape_reader *reader);
 
 /* Visits one more chunk. Returns 1, 0 if there is none for now, or a negative errno:

@@ -1,4 +1,5 @@
-/* UTF-8 from a job, which may be invalid or written to mislead, a character at a time. */
+/* Decodes UTF-8 a character at a time, and tells whether each is safe to print and how wide it is.
+ * Names come from jobs and files, so they may be invalid or written to mislead. */
 #ifndef CLI_FORMAT_CHARACTERS_H
 #define CLI_FORMAT_CHARACTERS_H
 
@@ -14,13 +15,13 @@ struct character {
 /* `text` must not be at its end. An invalid byte is a character of its own. */
 struct character character_at(const char *text);
 
-/* False if it is invalid, can drive a terminal, or can reorder or break a line. */
+/* Returns false if it is invalid, can drive a terminal, or can reorder or break a line. */
 bool character_is_safe(struct character character);
 
-/* In a terminal's columns: 2 for a wide one, and 0 for one that combines with the one before. */
+/* Returns its columns on a terminal: 2 if it is wide, and 0 if it combines with the one before. */
 int character_width(struct character character);
 
-/* Of the text up to `end`, or with NULL all of it. */
+/* Returns the columns of the text up to `end`, or of all of it if `end` is NULL. */
 int characters_width(const char *text, const char *end);
 
 #endif

@@ -5,7 +5,7 @@
 
 #define ELLIPSIS "..."
 
-/* Past as much as fits, with the marks that combine with its last character. */
+/* Skips as much as fits, with the marks that combine with its last character. */
 static const char *skip_columns(const char *text, int columns)
 {
     while (*text) {

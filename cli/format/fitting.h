@@ -1,4 +1,5 @@
-/* Fits text, which has been made safe, into a number of columns. */
+/* Prints text within a number of columns, by shortening or wrapping it. The text must already have
+ * been through text_make_safe(). */
 #ifndef CLI_FORMAT_FITTING_H
 #define CLI_FORMAT_FITTING_H
 

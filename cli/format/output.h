@@ -1,4 +1,6 @@
-/* A file that appears whole or not at all. It is gzipped if its name ends in .gz. */
+/* Writes a file that appears whole or not at all: open it, write, and close it, which renames a
+ * temporary file into place. It is gzipped if its name ends in .gz. A pipe or device is written to
+ * directly. */
 #ifndef CLI_FORMAT_OUTPUT_H
 #define CLI_FORMAT_OUTPUT_H
 
@@ -26,11 +28,11 @@ void output_write(struct output *output, const void *data, size_t size);
 
 int output_close(struct output *output, struct error *error);
 
-/* The same through stdio. */
+/* These two open and close an output that is written through a stdio stream. */
 int output_open_stream(struct output *output, const char *path, FILE **stream, struct error *error);
 int output_close_stream(struct output *output, FILE *stream, struct error *error);
 
-/* All in one. */
+/* Writes a file that holds one protobuf message. */
 int output_message(const char *path, const ProtobufCMessage *message, struct error *error);
 
 #endif

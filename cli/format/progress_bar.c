@@ -23,8 +23,8 @@ static bool is_in_background(void)
     return foreground > 0 && foreground != getpgrp();
 }
 
-/* With a carriage return and spaces, which need no kind of terminal. The last column stays free,
- * since writing there makes some terminals start a line. */
+/* This uses only a carriage return and spaces, which work on any terminal. The last column stays
+ * free, since writing there makes some terminals start a line. */
 static void draw(void *context, const char *path, double share)
 {
     struct progress_bar *bar = context;

@@ -1,4 +1,4 @@
-/* A bar on stderr, if that is a terminal, once a read has taken long enough to wonder. */
+/* Draws a progress bar on stderr, if that is a terminal and a read has taken over half a second. */
 #ifndef CLI_FORMAT_PROGRESS_BAR_H
 #define CLI_FORMAT_PROGRESS_BAR_H
 
@@ -11,10 +11,10 @@ struct progress_bar {
     int width; /* of what is on the screen */
 };
 
-/* The result points at `bar`. */
+/* The result points at `bar`, which must outlive it. */
 struct progress progress_bar_start(struct progress_bar *bar);
 
-/* Comes before anything else is printed. */
+/* Call this before anything else is printed. */
 void progress_bar_erase(struct progress_bar *bar);
 
 #endif

@@ -1,4 +1,5 @@
-/* What a stream can show. Files, pipes and memory streams get neither colour nor a width. */
+/* Gives the width of a terminal, and prints in colour on it. Files, pipes and memory streams get
+ * neither colour nor a width. */
 #ifndef CLI_FORMAT_TERMINAL_H
 #define CLI_FORMAT_TERMINAL_H
 
@@ -13,7 +14,7 @@ enum style {
     STYLE_COMMAND,
 };
 
-/* In columns; 0 if it is no terminal. */
+/* Returns the width in columns, or 0 if the stream is no terminal. */
 int terminal_width(FILE *out);
 
 /* These two print nothing where there is to be no colour. */

@@ -17,10 +17,10 @@ void text_line(FILE *out, const char *format, ...) __attribute__((format(printf,
 void text_styled_line(FILE *out, enum style style, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* After an empty line. */
+/* Prints an empty line, and then this one in bold. */
 void text_title(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* A line that wraps to the right of its lead, which has the style. */
+/* Prints `prefix` in the style, and then a line that wraps to the right of it. */
 void text_item(FILE *out, enum style style, const char *prefix, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 

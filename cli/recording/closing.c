@@ -2,14 +2,14 @@
 
 #include "cli/format/shell_word.h"
 #include "cli/format/text.h"
-#include "cli/input/input.h"
+#include "profile/inputs/io/paths.h"
 #include "tape/folder.h"
 #include "tape/rings.h"
 #include "tape/summary.h"
 
 #include <unistd.h>
 
-/* For the job's stragglers, before we leave them behind. */
+/* This is how long we wait for processes of the job that are still running. */
 #define WAIT_FOR_OTHERS_NS INT64_C(1000000000)
 
 enum {
@@ -44,7 +44,7 @@ static struct own_tape *choose_own(char **folders, pid_t runner)
     return tapes;
 }
 
-/* Our own follower has it even if it could not be written. */
+/* Our own follower has the summary even if its file could not be written. */
 static char *find_summary(const struct follower *follower, const char *folder)
 {
     array_for_each (finished, follower->finished) {

@@ -1,4 +1,5 @@
-/* What `run` does once its job has ended. */
+/* Does what is left for `steptape run` once its job has ended: it waits for the follower's results
+ * and prints their summaries. */
 #ifndef CLI_RECORDING_CLOSING_H
 #define CLI_RECORDING_CLOSING_H
 
@@ -16,6 +17,7 @@ struct ended_job {
  * summaries. `follower` takes over if the host has none. */
 void closing_report(struct follower *follower, const struct ended_job *job);
 
+/* Prints the command that gives the results, for when they are not ready. */
 void closing_print_hint(const char *run_folder);
 
 #endif

@@ -23,11 +23,10 @@ static bool has_rank(const char *folder, int64_t rank)
     return is_found;
 }
 
-/* One that another host has only just made is still empty. */
+/* A subfolder that another host has only just made is still empty. */
 static bool may_join(const char *folder, int64_t rank)
 {
-    struct stat file;
-    if (rank == NONE || lstat(folder, &file) != 0 || !S_ISDIR(file.st_mode))
+    if (rank == NONE || !input_is_plain_folder(folder))
         return false;
     char **tapes = input_list_tapes(folder);
     char **files = input_list_files(folder), **folders = input_list_folders(folder);
@@ -35,7 +34,7 @@ static bool may_join(const char *folder, int64_t rank)
     input_free_paths(tapes);
     input_free_paths(files);
     input_free_paths(folders);
-    /* The top level is rank 0's. */
+    /* The results at the top of the folder are rank 0's. */
     bool has_room = rank || !(result_has_any(folder) || result_exists(folder, RESULT_REPORT_FILE));
     return is_ours && has_room && !has_rank(folder, rank);
 }
@@ -106,27 +105,27 @@ char *earlier_run_set_aside(const char *run_folder, const struct tape_process *n
 {
     struct moving moving = {run_folder,
                             newcomer ? newcomer->rank : tape_rank_in_environment().number, NULL};
-    char **folders = input_list_tapes(run_folder), *sources[RESULT_FILE_COUNT] = {0};
+    char **folders = input_list_tapes(run_folder), *result_tapes[RESULT_FILE_COUNT] = {0};
     struct ended_tape *tapes = list_ended(folders, newcomer);
-    bool moves_top = moving.rank <= 0, has_moved_leader = false;
+    bool moves_top = moving.rank <= 0, has_moved_main = false;
     array_for_each (tape, tapes)
         moves_top |= tape->process.rank <= 0 && is_replaced(tapes, &tape->process, moving.rank);
-    /* While their tapes are still beside them. */
+    /* Look the results up while their tapes are still beside them. */
     for (int i = 0; moves_top && i < RESULT_FILE_COUNT; i++)
-        sources[i] = manifest_find(run_folder, result_file(i));
+        result_tapes[i] = manifest_find(run_folder, result_file(i));
     array_for_each (tape, tapes) {
         if (is_replaced(tapes, &tape->process, moving.rank) &&
             move(&moving, basename(tape->folder)))
-            has_moved_leader |= tape->process.rank <= 0;
+            has_moved_main |= tape->process.rank <= 0;
     }
     /* A result goes with its tape, also if the user has deleted that. The report has all tapes. */
     for (int i = 0; i < RESULT_FILE_COUNT; i++) {
         bool is_report = i == RESULT_PROCESS_FILE_COUNT;
-        if (sources[i] &&
-            (!result_exists(run_folder, sources[i]) || (is_report && has_moved_leader)) &&
+        if (result_tapes[i] &&
+            (!result_exists(run_folder, result_tapes[i]) || (is_report && has_moved_main)) &&
             move(&moving, result_file(i)))
-            manifest_add(moving.subfolder, result_file(i), sources[i]);
-        free(sources[i]);
+            manifest_add(moving.subfolder, result_file(i), result_tapes[i]);
+        free(result_tapes[i]);
     }
     arrfree(tapes);
     input_free_paths(folders);

@@ -6,9 +6,9 @@
 
 #define EARLIER_RUN_PREFIX "earlier-"
 
-/* Moves what an earlier run left that had the newcomer's rank, or without a rank was in this
- * container or host. NULL is the job that this process is about to start. Returns the subfolder,
- * for the caller to free, or NULL if there was nothing. */
+/* Moves the tapes and results of ended processes that had the newcomer's rank or, if it has none,
+ * ran in this container or host. A NULL newcomer is the job that this process is about to start.
+ * Returns the subfolder, for the caller to free, or NULL if there was nothing to move. */
 char *earlier_run_set_aside(const char *run_folder, const struct tape_process *newcomer);
 
 #endif

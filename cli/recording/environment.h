@@ -6,7 +6,8 @@
 
 #include <stdint.h>
 
-/* The absolute path of libsteptape.so, which is found relative to this program. */
+/* Writes the absolute path of libsteptape.so, which is found relative to this program. `path` has
+ * PATH_MAX bytes. */
 int environment_find_agent(char *path, struct error *error);
 
 /* `runner` is the pid of the process that will print the summaries; -1 asks for no follower. */

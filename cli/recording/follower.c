@@ -1,8 +1,8 @@
 #include "cli/recording/follower.h"
 
-#include "cli/input/input.h"
 #include "cli/recording/earlier_runs.h"
 #include "cli/recording/results.h"
+#include "profile/inputs/io/paths.h"
 #include "tape/allowance.h"
 #include "tape/folder.h"
 #include "tape/rank.h"
@@ -44,18 +44,18 @@ static bool descends_from(const struct tape_process *child, const struct tape_pr
            child->start_ticks >= parent->start_ticks;
 }
 
-/* A launcher and a DataLoader's worker see variables that are meant for their kin. */
+/* A launcher and a DataLoader's worker see variables meant for their children or parent. */
 static void mark_if_outranked(struct member *member, const struct member *other)
 {
-    const struct tape_process *own = &member->process, *kin = &other->process;
-    if (member->is_outranked || kin->rank_source <= own->rank_source ||
-        !(descends_from(own, kin) || descends_from(kin, own)))
+    const struct tape_process *own = &member->process, *relative = &other->process;
+    if (member->is_outranked || relative->rank_source <= own->rank_source ||
+        !(descends_from(own, relative) || descends_from(relative, own)))
         return;
     member->is_outranked = true;
     tape_mark_outranked(member->folder);
 }
 
-static void compare_with_kin(struct follower *follower, struct member *member)
+static void compare_with_relatives(struct follower *follower, struct member *member)
 {
     array_for_each (other, follower->members) {
         mark_if_outranked(member, other);
@@ -71,7 +71,7 @@ static void open_tape(struct follower *follower, const char *tape,
     arrput(follower->open, ((struct open_tape){tape_input_open(tape, &reduce_defaults, TAPE_FOLLOW),
                                                arrlen(follower->members)}));
     arrput(follower->members, ((struct member){must_format("%s", tape), .process = *process}));
-    compare_with_kin(follower, &arrlast(follower->members));
+    compare_with_relatives(follower, &arrlast(follower->members));
     if (tape_keeps_to_a_tenth(process->min_free))
         space_add_tape(&follower->space, tape);
 }
@@ -83,7 +83,7 @@ static void read_late_rank(struct follower *follower, struct member *member)
     if (member->process.rank == before.rank && member->process.rank_source == before.rank_source)
         return;
     set_earlier_run_aside(follower, &member->process, true);
-    compare_with_kin(follower, member);
+    compare_with_relatives(follower, member);
 }
 
 static void read_late_ranks(struct follower *follower)
@@ -92,7 +92,7 @@ static void read_late_ranks(struct follower *follower)
         read_late_rank(follower, &follower->members[open->member]);
 }
 
-/* Those of this host that nobody has finished. */
+/* Opens the tapes of this host that nobody has finished. */
 static void open_new_tapes(struct follower *follower)
 {
     int64_t start = tape_now();
@@ -118,9 +118,9 @@ static void open_new_tapes(struct follower *follower)
     input_free_paths(tapes);
 }
 
-/* Before a tape is finished. A launcher may have started its ranks since the last search. Children
- * are spared the search, since a job may have thousands. */
-static void meet_kin(struct follower *follower, const struct member *member)
+/* This comes before a tape is finished, because a launcher may have started its ranks since the
+ * last search. Children are spared the search, since a job may have thousands. */
+static void find_relatives(struct follower *follower, const struct member *member)
 {
     bool is_child = false;
     array_for_each (other, follower->members)
@@ -167,7 +167,7 @@ static struct host_ranks ranks_beside(const struct follower *follower, int64_t r
     return ranks;
 }
 
-/* From the newest tape that has results. */
+/* Writes the report from the newest tape that has results. */
 static void write_due_report(struct follower *follower)
 {
     for (int64_t i = arrlen(follower->finished) - 1; follower->report.is_due && i >= 0; i--) {
@@ -199,7 +199,7 @@ static void finish(struct follower *follower, struct open_tape open, const struc
 {
     struct member *member = &follower->members[open.member];
     /* Many jobs write a checkpoint just before they end. */
-    space_tend_now(&follower->space, NULL);
+    space_update_now(&follower->space, NULL);
     limit_size(follower, open);
     space_remove_tape(&follower->space, member->folder);
     struct profile *profile = tape_input_finish(open.input);
@@ -218,7 +218,7 @@ static void finish(struct follower *follower, struct open_tape open, const struc
         finished.summary = results_write(follower->run_folder, profile,
                                          ranks_beside(follower, profile->process.rank, is_helper),
                                          allowance_of(follower, member), &follower->report);
-        space_tend_now(&follower->space, member->folder);
+        space_update_now(&follower->space, member->folder);
         results_store_summary(member->folder, finished.summary);
     }
     arrput(follower->finished, finished);
@@ -230,7 +230,7 @@ bool follower_poll(struct follower *follower)
     for (bool has_more = true; has_more;) {
         if (tape_now() >= follower->next_search)
             open_new_tapes(follower);
-        space_tend(&follower->space);
+        space_update(&follower->space);
         has_more = false;
         for (int64_t i = 0; i < arrlen(follower->open); i++) {
             struct open_tape open = follower->open[i];
@@ -240,7 +240,7 @@ bool follower_poll(struct follower *follower)
             has_more |= status > 0;
             if (status > 0 || (!status && !tape_input_is_over(open.input)))
                 continue;
-            meet_kin(follower, &follower->members[open.member]);
+            find_relatives(follower, &follower->members[open.member]);
             arrdel(follower->open, i);
             i--;
             finish(follower, open, status ? &error : NULL);

@@ -1,5 +1,9 @@
-/* Reduces this host's tapes in a run folder while they grow, so that results are ready soon after a
- * process ends, however long it ran. A lock picks one follower per host and folder. */
+/* The follower reduces this host's tapes in a run folder while they grow, so that results are ready
+ * soon after a process ends, however long it ran. It also keeps the recordings within their disk
+ * space.
+ *
+ * Initialise it, poll it while tapes may still appear, and finish it. A lock picks one follower for
+ * each host and folder; the others do nothing until they get it. */
 #ifndef CLI_RECORDING_FOLLOWER_H
 #define CLI_RECORDING_FOLLOWER_H
 
@@ -15,13 +19,13 @@ struct follower {
     const char *run_folder;
     int lock; /* a descriptor, or -1 */
     struct strings seen;
-    int64_t next_search; /* for new tapes */
+    int64_t next_search; /* when to look for new tapes */
     struct member {
         char *folder;
         struct tape_process process; /* with the rank as last seen */
         bool is_outranked;
-    } * members;        /* the tapes that it has opened */
-    int64_t *set_aside; /* the ranks whose earlier runs have been */
+    } * members;        /* all tapes that it has opened */
+    int64_t *set_aside; /* the ranks whose earlier runs have been moved away */
     struct open_tape {
         struct tape_input *input;
         int64_t member;

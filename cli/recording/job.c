@@ -1,10 +1,11 @@
 #include "cli/recording/job.h"
 
-#include "cli/commands/command.h"
-#include "cli/recording/witness.h"
+#include "cli/format/failure.h"
+#include "cli/recording/signal_monitor.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -43,7 +44,7 @@ static bool is_pending(int number)
 }
 
 /* Takes the signal's default action, whatever this process had made of it. */
-static void suffer(int number)
+static void raise_with_default_action(int number)
 {
     sigset_t only, previous;
     sigemptyset(&only);
@@ -59,20 +60,20 @@ static bool was_told_to_stop;
 
 struct running_job {
     pid_t pid;
-    struct witness witness;
+    struct signal_monitor monitor;
     bool was_sent_stop; /* by us, since the last SIGCONT */
 };
 
-static bool is_due_to_job(struct running_job *job, const siginfo_t *signal)
+static bool must_pass_on(struct running_job *job, const siginfo_t *signal)
 {
     int number = signal->si_signo;
-    bool has_it = witness_has_seen(&job->witness, number) || signal->si_pid == job->pid ||
-                  signal->si_pid == job->witness.pid;
+    bool has_it = signal_monitor_has_seen(&job->monitor, number) || signal->si_pid == job->pid ||
+                  signal->si_pid == job->monitor.pid;
     if (number == SIGCONT) {
         has_it &= !job->was_sent_stop;
         job->was_sent_stop = false;
     } else if (is_stop_signal(number)) {
-        /* A SIGCONT that has come meanwhile cancels it, also for the witness. */
+        /* A SIGCONT that has come meanwhile cancels it, also for the monitor. */
         has_it |= is_pending(SIGCONT);
         job->was_sent_stop |= !has_it;
     }
@@ -90,8 +91,8 @@ static int wait_for(struct running_job *job, const sigset_t *awaited)
         }
         /* Our parent, such as a shell, can learn that the job has stopped only if we do. */
         if (stopped_by && !is_pending(SIGCONT)) {
-            witness_expect_stop(&job->witness);
-            suffer(stopped_by);
+            signal_monitor_expect_stop(&job->monitor);
+            raise_with_default_action(stopped_by);
             stopped_by = 0;
         }
         siginfo_t signal;
@@ -99,7 +100,7 @@ static int wait_for(struct running_job *job, const sigset_t *awaited)
         if (number <= 0 || number == SIGCHLD)
             continue;
         was_told_to_stop |= number == SIGINT || number == SIGTERM || number == SIGHUP;
-        if (!is_due_to_job(job, &signal))
+        if (!must_pass_on(job, &signal))
             continue;
         if (signal.si_code == SI_QUEUE)
             sigqueue(job->pid, number, signal.si_value);
@@ -147,7 +148,13 @@ int job_run(char *const *command, pid_t *pid)
     /* Were it ignored, the job's status would be thrown away. */
     sighandler_t inherited = signal(SIGCHLD, SIG_DFL);
 
-    struct running_job job = {.witness = witness_start()};
+    pid_t runner = getpid();
+    struct running_job job = {0};
+    job.monitor.link = job_fork_helper(&job.monitor.pid);
+    if (job.monitor.pid == 0) {
+        signal_monitor_serve(job.monitor.link, runner);
+        _exit(EXIT_DONE);
+    }
     job.pid = *pid = fork();
     if (job.pid == 0) {
         /* SIGKILL cannot be passed on, and would otherwise leave the job holding its GPU. */
@@ -157,9 +164,9 @@ int job_run(char *const *command, pid_t *pid)
         execvp(command[0], command);
     }
     if (job.pid > 0) {
-        witness_watch(&job.witness, job.pid);
+        signal_monitor_watch(&job.monitor, job.pid);
         int status = wait_for(&job, &awaited);
-        close(job.witness.link);
+        close(job.monitor.link);
         unblock_stop_signals();
         return status;
     }
@@ -175,6 +182,6 @@ int job_pass_on_status(int wait_status)
     if (!WIFSIGNALED(wait_status))
         return WEXITSTATUS(wait_status);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* ours would overwrite the job's */
-    suffer(WTERMSIG(wait_status));
+    raise_with_default_action(WTERMSIG(wait_status));
     return EXIT_SIGNAL_BASE + WTERMSIG(wait_status);
 }

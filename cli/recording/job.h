@@ -1,4 +1,5 @@
-/* Runs the user's command as if steptape were not in between. */
+/* Runs the user's command as if steptape were not in between: signals, stops and the exit status
+ * all pass through. Call job_run(), print the results, and end with job_pass_on_status(). */
 #ifndef CLI_RECORDING_JOB_H
 #define CLI_RECORDING_JOB_H
 
@@ -12,14 +13,14 @@ int job_run(char *const *command, pid_t *pid);
 /* Ends this process in the same way, or returns the exit status to end with. */
 int job_pass_on_status(int wait_status);
 
-/* After job_run(): whether a signal has asked this process to end. */
+/* Returns whether a signal has asked this process to end, during job_run() or since. */
 bool job_was_told_to_stop(void);
 
 /* Forks, and gives `helper` what fork() returned. Returns in both processes their end of a socket
  * that joins them, or -1. */
 int job_fork_helper(pid_t *helper);
 
-/* For a helper process beside the job, which shares its terminal and process group. */
+/* A helper process calls this, since it shares the job's terminal and process group. */
 void job_ignore_signals(void);
 
 #endif

@@ -33,7 +33,7 @@ static FILE *open_plain_file(const char *folder, const char *name)
                : NULL;
 }
 
-/* A line up to its tape, or NULL if there is no such plain file. */
+/* Returns the file's line without its tape, or NULL if there is no such plain file. */
 static char *describe(const char *run_folder, const char *name)
 {
     FILE *file = open_plain_file(run_folder, name);
@@ -64,18 +64,17 @@ static bool is_about(const char *line, const char *name)
     return strncmp(line, name, strlen(name)) == 0 && line[strlen(name)] == ' ';
 }
 
-/* In nanoseconds since 1970; NONE if there is no such plain file. */
+/* Returns nanoseconds since 1970, or NONE if there is no such plain file. */
 static int64_t time_written(const char *folder, const char *name)
 {
-    char path[PATH_MAX];
     struct stat file;
-    if (tape_path(path, "%s/%s", folder, name) || lstat(path, &file) != 0 ||
-        !S_ISREG(file.st_mode) || file.st_mtime < 0 || file.st_mtime >= INT64_MAX / NS_PER_SECOND)
+    if (!result_stat(folder, name, &file) || !S_ISREG(file.st_mode) || file.st_mtime < 0 ||
+        file.st_mtime >= INT64_MAX / NS_PER_SECOND)
         return NONE;
     return file.st_mtime * NS_PER_SECOND + file.st_mtim.tv_nsec;
 }
 
-static bool is_copied_leader(const char *tape, int64_t digest_time)
+static bool is_copied_main_process(const char *tape, int64_t digest_time)
 {
     struct profile *profile;
     struct error error;
@@ -98,7 +97,8 @@ static bool is_unlisted_result(const char *tape, const char *name, int64_t time)
     if (from == NONE || until == NONE || result_exists(tape, name))
         return false;
     return (from <= time && time <= until) ||
-           (llabs(time - until) < COPYING_SECONDS * NS_PER_SECOND && is_copied_leader(tape, from));
+           (llabs(time - until) < COPYING_SECONDS * NS_PER_SECOND &&
+            is_copied_main_process(tape, from));
 }
 
 static char *find_unlisted(const char *run_folder, const char *name)

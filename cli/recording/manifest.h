@@ -4,8 +4,8 @@
 #ifndef CLI_RECORDING_MANIFEST_H
 #define CLI_RECORDING_MANIFEST_H
 
-/* The name of the tape folder whose result this is, for the caller to free; NULL if the file is
- * missing or the user's. */
+/* Returns the name of the tape folder whose result this is, for the caller to free, or NULL if the
+ * file is missing or the user's. */
 char *manifest_find(const char *run_folder, const char *name);
 
 /* Lists the file as it is now. */

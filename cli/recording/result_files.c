@@ -1,12 +1,9 @@
 #include "cli/recording/result_files.h"
 
-#include "cli/recording/manifest.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 const struct result_timeline result_timelines[RESULT_TIMELINE_COUNT] = {
     {"timeline-typical.json", KEEP_TYPICAL},
@@ -22,11 +19,15 @@ const char *result_file(int index)
                                                : RESULT_REPORT_FILE;
 }
 
-bool result_exists(const char *folder, const char *name)
+bool result_stat(const char *folder, const char *name, struct stat *file)
 {
     char path[PATH_MAX];
-    struct stat file;
-    return !tape_path(path, "%s/%s", folder, name) && lstat(path, &file) == 0;
+    return !tape_path(path, "%s/%s", folder, name) && lstat(path, file) == 0;
+}
+
+bool result_exists(const char *folder, const char *name)
+{
+    return result_stat(folder, name, &(struct stat){0});
 }
 
 bool result_move(const char *from_folder, const char *name, const char *to_folder)
@@ -46,23 +47,4 @@ bool result_has_any(const char *folder)
     for (int i = 0; i < RESULT_PROCESS_FILE_COUNT; i++)
         has_any |= result_exists(folder, result_file(i));
     return has_any;
-}
-
-char *result_find_timeline(const struct profile *profile, const struct detail *step)
-{
-    char own[PATH_MAX], run[PATH_MAX], *found = NULL;
-    if (!profile_input(profile)->has_tape_folder || profile->process.ending == ENDING_RUNNING ||
-        !realpath(profile->origin, own) || tape_path(run, "%s/..", own))
-        return NULL;
-    for (int i = 0; !found && i < RESULT_TIMELINE_COUNT; i++) {
-        const char *file = result_timelines[i].file;
-        if (step != profile_kept_for(profile, result_timelines[i].step))
-            continue;
-        if (result_exists(own, file))
-            return must_format("%s/%s", basename(own), file);
-        char *tape = manifest_find(run, file);
-        found = tape && strcmp(tape, basename(own)) == 0 ? must_format("%s", file) : NULL;
-        free(tape);
-    }
-    return found;
 }

@@ -1,10 +1,12 @@
-/* What a run leaves beside its tapes. The job's main process has its files in the run folder, and
- * each other process in its own tape folder. */
+/* Names the results that a run leaves beside its tapes, and finds and moves them. The job's main
+ * process has its results in the run folder, and each other process in its own tape folder. */
 #ifndef CLI_RECORDING_RESULT_FILES_H
 #define CLI_RECORDING_RESULT_FILES_H
 
 #include "profile/model/profile.h"
 #include "tape/folder.h"
+
+#include <sys/stat.h>
 
 #define RESULT_PROFILE_FILE TAPE_PROFILE_FILE
 #define RESULT_REPORT_FILE "report.html"
@@ -20,13 +22,14 @@ extern const struct result_timeline {
     enum keep_reason step;
 } result_timelines[RESULT_TIMELINE_COUNT];
 
-/* Their names: the profile, the timelines, and lastly the report. */
+/* Returns a result's name: first the profile, then the timelines, and lastly the report. */
 const char *result_file(int index);
 
-/* Whether anything has that name, even a link that leads nowhere. */
+/* These two return whether anything has that name, even a link that leads nowhere. */
+bool result_stat(const char *folder, const char *name, struct stat *file);
 bool result_exists(const char *folder, const char *name);
 
-/* Never replaces anything. Returns whether it has moved. */
+/* Returns whether the file was moved. It never replaces anything. */
 bool result_move(const char *from_folder, const char *name, const char *to_folder);
 
 /* Whether the folder has a profile or a timeline, or other files of those names. */

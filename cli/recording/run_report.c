@@ -4,6 +4,7 @@
 #include "cli/recording/manifest.h"
 #include "cli/recording/result_files.h"
 #include "cli/report/report.h"
+#include "profile/inputs/io/paths.h"
 #include "tape/folder.h"
 
 enum {

@@ -1,5 +1,6 @@
-/* The report that a run leaves. It covers one host's processes: waiting for the other hosts, or
- * reading a thousand digests, would hold up the job's exit. */
+/* Writes a run's report.html. Note each process as it ends, and write the report after the host's
+ * last one. It covers one host's processes, because waiting for the other hosts, or reading a
+ * thousand digests, would hold up the job's exit. */
 #ifndef CLI_RECORDING_RUN_REPORT_H
 #define CLI_RECORDING_RUN_REPORT_H
 
@@ -7,8 +8,8 @@
 
 struct run_report {
     bool is_due;         /* a process has ended since it was last written */
-    bool has_first_rank; /* or a process without one */
-    int64_t room;        /* in bytes, that --max-size leaves */
+    bool has_first_rank; /* rank 0, or a process without a rank, has ended */
+    int64_t room;        /* the bytes that --max-size leaves for it */
 };
 
 void run_report_note(struct run_report *report, const struct profile *ended, int64_t room);

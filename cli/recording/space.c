@@ -35,7 +35,7 @@ struct volume {
     int64_t next_survey, survey_ns;
 };
 
-struct sharer {
+struct running_tape {
     char *tape, *segments;
     int64_t volume; /* of its segments, or NONE */
     int64_t written_bytes;
@@ -64,26 +64,26 @@ void space_add_tape(struct space *space, const char *tape)
 {
     char segments[PATH_MAX];
     bool is_spooled = tape_find_segments(segments, tape);
-    struct sharer sharer = {must_format("%s", tape), must_format("%s", segments),
-                            add_volume(space, space->run_folder), NONE};
+    struct running_tape added = {must_format("%s", tape), must_format("%s", segments),
+                                 add_volume(space, space->run_folder), NONE};
     char *slash = strrchr(segments, '/');
-    if (is_spooled && slash && sharer.volume != NONE) {
+    if (is_spooled && slash && added.volume != NONE) {
         slash[1] = '\0'; /* the spool's parent outlasts it */
-        sharer.volume = add_volume(space, segments);
+        added.volume = add_volume(space, segments);
     }
-    arrput(space->sharers, sharer);
+    arrput(space->running, added);
 }
 
 void space_remove_tape(struct space *space, const char *tape)
 {
-    for (int64_t i = arrlen(space->sharers) - 1; i >= 0; i--) {
-        struct sharer sharer = space->sharers[i];
-        if (strcmp(sharer.tape, tape) != 0)
+    for (int64_t i = arrlen(space->running) - 1; i >= 0; i--) {
+        struct running_tape each = space->running[i];
+        if (strcmp(each.tape, tape) != 0)
             continue;
-        tape_allowance_remove(sharer.segments);
-        arrdel(space->sharers, i);
-        free(sharer.tape);
-        free(sharer.segments);
+        tape_allowance_remove(each.segments);
+        arrdel(space->running, i);
+        free(each.tape);
+        free(each.segments);
     }
 }
 
@@ -148,12 +148,12 @@ static void give_back_old_tape(struct space *space, struct survey *survey, int64
 static void renew_allowances(struct space *space, const struct volume *volume)
 {
     int64_t bytes = volume->allowance.bytes;
-    array_for_each (sharer, space->sharers) {
-        bool is_new = sharer->written_bytes == NONE ||
-                      llabs(bytes - sharer->written_bytes) > bytes / NOTABLE_FRACTION;
-        if (sharer->volume == volume - space->volumes && is_new &&
-            tape_allowance_write(sharer->segments, volume->allowance))
-            sharer->written_bytes = bytes;
+    array_for_each (each, space->running) {
+        bool is_new = each->written_bytes == NONE ||
+                      llabs(bytes - each->written_bytes) > bytes / NOTABLE_FRACTION;
+        if (each->volume == volume - space->volumes && is_new &&
+            tape_allowance_write(each->segments, volume->allowance))
+            each->written_bytes = bytes;
     }
 }
 
@@ -163,12 +163,12 @@ static int64_t cost_clock(const struct volume *volume)
     return tape_clock_ns(volume->is_on_network ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID);
 }
 
-static void tend(struct space *space, struct volume *volume, const char *ended_tape)
+static void update_volume(struct space *space, struct volume *volume, const char *ended_tape)
 {
     int64_t start = cost_clock(volume), free_bytes = tape_free_bytes(volume->place);
     struct survey survey = {volume->device, .ended_tape = ended_tape};
-    array_for_each (sharer, space->sharers)
-        arrput(survey.open_tapes, sharer->tape);
+    array_for_each (each, space->running)
+        arrput(survey.open_tapes, each->tape);
     if (free_bytes >= 0)
         survey_take(&survey, &volume->index, space->run_folder,
                     tape_volume_budget(free_bytes, 0) / NEGLIGIBLE_FRACTION);
@@ -186,21 +186,21 @@ static void tend(struct space *space, struct volume *volume, const char *ended_t
     survey_free(&survey);
 }
 
-void space_tend(struct space *space)
+void space_update(struct space *space)
 {
     array_for_each (volume, space->volumes) {
         if (tape_now() >= volume->next_survey)
-            tend(space, volume, NULL);
+            update_volume(space, volume, NULL);
         if (volume->allowance.bytes != INT64_MAX)
             renew_allowances(space, volume);
     }
 }
 
-void space_tend_now(struct space *space, const char *ended_tape)
+void space_update_now(struct space *space, const char *ended_tape)
 {
     array_for_each (volume, space->volumes) {
         if (volume->survey_ns < QUICK_SURVEY_MS * MILLISECOND)
-            tend(space, volume, ended_tape);
+            update_volume(space, volume, ended_tape);
     }
 }
 
@@ -216,9 +216,9 @@ void space_free(struct space *space)
         volume_index_close(&volume->index);
     }
     arrfree(space->volumes);
-    while (arrlen(space->sharers))
-        space_remove_tape(space, space->sharers->tape);
-    arrfree(space->sharers);
+    while (arrlen(space->running))
+        space_remove_tape(space, space->running->tape);
+    arrfree(space->running);
     strings_free(&space->checked_tapes);
     map_free(&space->first_needed);
 }

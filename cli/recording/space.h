@@ -15,27 +15,27 @@
 struct space {
     const char *run_folder;
     struct volume *volumes; /* the run folder's first, then those of spools */
-    struct sharer *sharers;
-    /* From which segment on a tape is still needed, by the id of its path and its digest's state.
-     */
+    struct running_tape *running;
+    /* These cache the first segment that each tape still needs. The key is the id of its digest's
+     * path, size and time. */
     struct strings checked_tapes;
     struct map first_needed;
 };
 
-/* For a tape of the run folder that is being followed. */
+/* Adds a tape of the run folder that is being followed. */
 void space_add_tape(struct space *space, const char *tape);
 
-/* Once its process is done with its allowance. */
+/* Removes the tape and its allowance, once its process needs that no more. */
 void space_remove_tape(struct space *space, const char *tape);
 
-/* Measures each volume that is due, gives back old tape, and renews the allowances. */
-void space_tend(struct space *space);
+/* Measures each volume that is due, deletes old segments, and renews the allowances. */
+void space_update(struct space *space);
 
-/* The same without waiting, unless measuring is slow. `ended_tape` is one that has its digest and
- * results but no summary yet, or NULL. */
-void space_tend_now(struct space *space, const char *ended_tape);
+/* Measures and deletes at once, unless measuring is slow. `ended_tape` is one that has its digest
+ * and results but no summary yet, or NULL. */
+void space_update_now(struct space *space, const char *ended_tape);
 
-/* For each running process, on the run folder's volume. INT64_MAX if there is no such limit. */
+/* Returns the bytes that each running process may use on the run folder's volume, or INT64_MAX. */
 int64_t space_allowance(const struct space *space);
 
 void space_free(struct space *space);

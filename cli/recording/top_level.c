@@ -5,6 +5,8 @@
 #include "profile/analysis/main_process.h"
 #include "profile/model/digest.h"
 
+#include <limits.h>
+
 /* Gives the name of the tape whose results are at the top, or NULL if there are none. Returns false
  * if a name is taken by any other file. */
 static bool find_holder(const char *run_folder, char **holder)
@@ -53,4 +55,23 @@ bool top_level_take(const char *run_folder, const struct profile *profile)
         }
     }
     return moved;
+}
+
+char *result_find_timeline(const struct profile *profile, const struct detail *step)
+{
+    char own[PATH_MAX], run[PATH_MAX], *found = NULL;
+    if (!profile_input(profile)->has_tape_folder || profile->process.ending == ENDING_RUNNING ||
+        !realpath(profile->origin, own) || tape_path(run, "%s/..", own))
+        return NULL;
+    for (int i = 0; !found && i < RESULT_TIMELINE_COUNT; i++) {
+        const char *file = result_timelines[i].file;
+        if (step != profile_kept_for(profile, result_timelines[i].step))
+            continue;
+        if (result_exists(own, file))
+            return must_format("%s/%s", basename(own), file);
+        char *tape = manifest_find(run, file);
+        found = tape && strcmp(tape, basename(own)) == 0 ? must_format("%s", file) : NULL;
+        free(tape);
+    }
+    return found;
 }

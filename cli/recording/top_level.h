@@ -1,5 +1,6 @@
-/* The profile and timelines at the top of a run folder are those of the job's main process. Each
- * process writes its own into its tape folder, from where they move up, and perhaps back. */
+/* Keeps the main process's profile and timelines at the top of the run folder. Each process writes
+ * its results into its own tape folder. From there they move up, and they move back if a process
+ * that matters more ends later. */
 #ifndef CLI_RECORDING_TOP_LEVEL_H
 #define CLI_RECORDING_TOP_LEVEL_H
 
@@ -8,5 +9,9 @@
 /* Moves the process's results up, unless those of one that matters more are there, or the user has
  * a file of such a name. Returns whether it did. */
 bool top_level_take(const char *run_folder, const struct profile *profile);
+
+/* Returns the path from the run folder to a timeline of that step, for the caller to free, or NULL.
+ */
+char *result_find_timeline(const struct profile *profile, const struct detail *step);
 
 #endif

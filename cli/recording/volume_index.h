@@ -1,5 +1,5 @@
-/* How the recordings on a volume find each other: a hidden folder on it, one for each user, with a
- * link to each run folder that has a tape or a spool there.
+/* The index lets the recordings on a volume find each other. It is a hidden folder on the volume,
+ * one for each user, with a link to each run folder that has a tape or a spool there.
  *
  * It lies in /var/tmp or /tmp if the volume has them, and otherwise as near the volume's top as the
  * user may write, where other hosts and containers find it too. A link is named by a hash of its
@@ -28,7 +28,8 @@ void volume_index_close(struct volume_index *index);
 /* Returns an array. A run folder whose job has started again is listed only as growing. */
 struct indexed_run *volume_index_list(const struct volume_index *index);
 
-/* The run folder, for the caller to free. If that is gone, drops the link and returns NULL. */
+/* Returns the run folder for the caller to free. If that is gone, drops the link and returns
+ * NULL. */
 char *volume_index_follow(const struct volume_index *index, struct indexed_run run);
 
 /* A run with no bytes on the volume, such as one whose spool has been removed, has no link. */

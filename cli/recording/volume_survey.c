@@ -19,7 +19,8 @@ enum {
     /* A tape with no results that has not changed for this long has been abandoned. */
     SILENCE_IF_GONE_SECONDS = 5,
     SILENCE_IF_ELSEWHERE_SECONDS = 900,
-    /* Of the runs that are not looked into, so that links to deleted ones do not pile up. */
+    /* A few of the small runs are looked into anyway, so that links to deleted ones do not pile
+     * up. */
     SPOT_CHECKS = 2,
 };
 
@@ -104,23 +105,17 @@ static void add_tape(struct survey *survey, const char *tape)
     arrfree(contents.segments);
 }
 
-static bool is_plain_folder(const char *path)
-{
-    struct stat file;
-    return lstat(path, &file) == 0 && S_ISDIR(file.st_mode);
-}
-
 static void add_run(struct survey *survey, const char *folder)
 {
-    char **tapes = input_list_named_tapes(folder), path[PATH_MAX];
+    char **tapes = input_list_named_tapes(folder);
     array_for_each (tape, tapes) {
-        if (is_plain_folder(*tape))
+        if (input_is_plain_folder(*tape))
             add_tape(survey, *tape);
     }
     input_free_paths(tapes);
     for (int i = 0; i < RESULT_FILE_COUNT; i++) {
         struct stat file;
-        if (!tape_path(path, "%s/%s", folder, result_file(i)) && lstat(path, &file) == 0) {
+        if (result_stat(folder, result_file(i), &file)) {
             survey->all_bytes += bytes_of(survey, &file);
             survey->lasting_bytes += bytes_of(survey, &file);
         }
@@ -136,7 +131,7 @@ static int64_t add_run_folder(struct survey *survey, const char *run_folder)
     for (const struct dirent *entry; entries && (entry = readdir(entries));) {
         char path[PATH_MAX];
         if (fnmatch(EARLIER_RUN_PREFIX "+([0-9])", entry->d_name, FNM_EXTMATCH) == 0 &&
-            !tape_path(path, "%s/%s", run_folder, entry->d_name) && is_plain_folder(path))
+            !tape_path(path, "%s/%s", run_folder, entry->d_name) && input_is_plain_folder(path))
             add_run(survey, path);
     }
     if (entries)

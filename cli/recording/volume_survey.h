@@ -1,4 +1,5 @@
-/* What the recordings on one volume hold, and which of that could be given back. */
+/* Measures what the recordings on one volume hold, and lists the segments that could be deleted.
+ * The caller fills in the first three members of a survey, takes it, and frees it. */
 #ifndef CLI_RECORDING_VOLUME_SURVEY_H
 #define CLI_RECORDING_VOLUME_SURVEY_H
 

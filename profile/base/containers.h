@@ -1,5 +1,5 @@
-/* Arrays and maps, mostly from stb_ds. A null pointer is an empty one. Running out of memory ends
- * the program with a message, so none of these can fail. */
+/* Allocation, growable arrays (from stb_ds) and the macros that go with them. A null pointer is an
+ * empty array. Running out of memory ends the program with a message, so nothing here can fail. */
 #ifndef PROFILE_BASE_CONTAINERS_H
 #define PROFILE_BASE_CONTAINERS_H
 
@@ -9,13 +9,13 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-/* For what another allocator returned. */
+/* Returns `memory`, which came from another allocator, or ends the program if it is NULL. */
 void *must_have(void *memory);
 void *must_malloc(size_t size);
 void *must_realloc(void *memory, size_t size);
 void *must_calloc(size_t count, size_t size);
 char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* `*text` is from must_format(), and may move. */
+/* Adds to `*text`, which must be from must_format() and may move. */
 void must_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #define STBDS_REALLOC(context, memory, size) must_realloc(memory, size)
@@ -25,7 +25,7 @@ void must_append(char **text, const char *format, ...) __attribute__((format(pri
 #define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof(*(fixed_array)))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
-/* For comparison functions: -1, 0 or 1. */
+/* Gives -1, 0 or 1, for comparison functions. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* Compares two int64_t, or two structs that start with one, for array_sort() or bsearch(). */
@@ -39,7 +39,8 @@ static inline int compare_int64(const void *a, const void *b)
 #define array_for_each(item, array)                                                                \
     for (__typeof__(&*(array)) item = (array); item && item < (array) + arrlen(array); item++)
 
-/* How many of the indexes below `count` meet a condition on `item`. Those that do come first. */
+/* Counts the indexes `item` below `count` that meet the condition, by binary search. Those that
+ * meet it must come first. */
 #define bisect(item, count, condition)                                                             \
     ({                                                                                             \
         int64_t low_ = 0, high_ = (count);                                                         \

@@ -54,7 +54,7 @@ static bool parse_digits(const char *text, size_t length, int shift, int64_t *va
     return true;
 }
 
-/* Without a sign. Gives the ends of the whole digits and of all digits. */
+/* Takes a number without its sign, and finds the ends of its whole digits and of all its digits. */
 static bool split(const char *text, const char *end, const char **point, const char **digits_end,
                   int *exponent)
 {

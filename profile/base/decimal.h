@@ -1,4 +1,5 @@
-/* Exact decimal numbers. A double cannot hold a 19-digit time. */
+/* Parses decimal numbers, such as 1.5e3, into integers exactly. strtod() will not do, because a
+ * double cannot hold a 19-digit time. The text needs no terminator. */
 #ifndef PROFILE_BASE_DECIMAL_H
 #define PROFILE_BASE_DECIMAL_H
 
@@ -10,7 +11,7 @@
  * the result does not fit. */
 bool decimal_parse(const char *text, size_t length, int shift, int64_t *value);
 
-/* Of any size. */
+/* Checks only the syntax, so the number may be of any size. */
 bool decimal_is_number(const char *text, size_t length);
 
 #endif

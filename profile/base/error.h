@@ -1,4 +1,5 @@
-/* What went wrong, in words for the user. */
+/* An error message for the user. A function that can fail takes a `struct error`, fills it in, and
+ * returns a negative errno. Only the CLI prints it. */
 #ifndef PROFILE_BASE_ERROR_H
 #define PROFILE_BASE_ERROR_H
 

@@ -1,4 +1,5 @@
-/* A binary heap in an array. Its first item has the lowest key, and of those the lowest value. */
+/* A binary min-heap, kept in a growable array that starts as NULL and is freed with arrfree(). Its
+ * first item has the lowest key, and among equal keys the lowest value. */
 #ifndef PROFILE_BASE_HEAP_H
 #define PROFILE_BASE_HEAP_H
 

@@ -1,4 +1,5 @@
-/* The length of a union of time intervals, in bounded memory. */
+/* Measures the union of time intervals, in bounded memory. Start with a zeroed struct, add
+ * intervals in any order, settle it as time moves on, and ask for the length at any point. */
 #ifndef PROFILE_BASE_INTERVALS_H
 #define PROFILE_BASE_INTERVALS_H
 

@@ -81,7 +81,7 @@ struct label text_label(const char *format, ...)
     va_start(arguments, format);
     size_t length = vsnprintf(label.text, sizeof(label.text), format, arguments);
     va_end(arguments);
-    /* Not in the middle of a character. */
+    /* The cut must not fall in the middle of a character. */
     char *last = label.text + sizeof(label.text) - 2;
     if (length >= sizeof(label.text)) {
         while (last > label.text && (*last & 0xc0) == 0x80)

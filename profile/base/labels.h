@@ -1,18 +1,18 @@
-/* Figures and names as short texts for people, such as "1.50 ms". Nothing here prints. Units are
- * decimal, as in tfprof. */
+/* Formats figures and names as short texts for people, such as "1.50 ms". Nothing here prints.
+ * Units are decimal, as in tfprof. */
 #ifndef PROFILE_BASE_LABELS_H
 #define PROFILE_BASE_LABELS_H
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* Returned by value, so that `text_time(ns).text` can be passed straight to printf. */
+/* This is returned by value, so that `text_time(ns).text` can be passed straight to printf. */
 struct short_text {
     char text[48];
 };
 
 struct short_text text_time(int64_t nanoseconds);
-/* Exact, with three decimals and no unit. The time is not negative. */
+/* Gives microseconds with three decimals and no unit. The time must not be negative. */
 struct short_text text_micros(int64_t nanoseconds);
 struct short_text text_bytes(int64_t bytes);
 struct short_text text_count(int64_t count);
@@ -24,14 +24,14 @@ struct label {
     char text[1024];
 };
 
-/* Cut if it is too long. */
+/* Formats like printf. A text that is too long is cut between two characters. */
 struct label text_label(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* "node (file:line)". The file's name is enough to find a line; JSON has the whole path. */
+/* Gives "node (file:line)". The file's name is enough to find a line; JSON has the whole path. */
 struct label text_place(const char *node, const char *source, const char *note);
 
-/* An array of numbers as "0-3, 7", which ends in "..." once it is past `longest` bytes. The caller
- * frees it. */
+/* Formats a sorted array as "0-3, 7", and ends with "..." once it is past `longest` bytes. The
+ * caller frees the text. */
 char *text_ranges(const int64_t *numbers, size_t longest);
 
 #endif

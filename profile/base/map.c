@@ -13,7 +13,7 @@ static uint64_t home_of(const struct map *map, int64_t key)
     return mixed >> 32 & map->mask;
 }
 
-/* The key's slot, or else the free one where it would go. */
+/* Returns the key's slot, or else the free one where it would go. */
 static struct map_entry *find(const struct map *map, int64_t key)
 {
     uint64_t i = home_of(map, key);
@@ -79,7 +79,7 @@ void map_remove(struct map *map, int64_t key)
     struct map_entry *slot = key && map->slots ? find(map, key) : NULL;
     if (!slot || !slot->key)
         return;
-    /* Each later entry of the run moves into the hole, unless that is before its home. */
+    /* Each later entry of the cluster moves into the hole, unless that is before its home. */
     uint64_t hole = slot - map->slots;
     for (uint64_t i = (hole + 1) & map->mask; map->slots[i].key; i = (i + 1) & map->mask) {
         if (((i - home_of(map, map->slots[i].key)) & map->mask) >= ((i - hole) & map->mask)) {

@@ -1,5 +1,5 @@
-/* A map from integers to integers; zeroed, it is empty. The reducer uses several for each record,
- * and with stb_ds's they took a third of its time. */
+/* A hash map from integers to integers. A zeroed one is empty. The reducer uses several for each
+ * record, and stb_ds's maps took a third of its time. */
 #ifndef PROFILE_BASE_MAP_H
 #define PROFILE_BASE_MAP_H
 
@@ -10,7 +10,8 @@ struct map_entry {
     int64_t key, value;
 };
 
-/* Open addressing, at most half full. A key of 0 marks a free slot, so that key is kept apart. */
+/* It uses open addressing and is at most half full. A key of 0 marks a free slot, so that key is
+ * stored apart. */
 struct map {
     struct map_entry *slots;
     uint64_t mask, used;
@@ -22,21 +23,19 @@ int64_t map_get(const struct map *map, int64_t key, int64_t absent);
 void map_put(struct map *map, int64_t key, int64_t value);
 /* Adds to the key's value, which starts at 0, and returns the sum. It wraps if it must. */
 int64_t map_add(struct map *map, int64_t key, int64_t amount);
-/* The key's value, which becomes `value` if it has none. No value may be negative. */
+/* Returns the key's value, which becomes `value` if it has none. No value may be negative. */
 int64_t map_get_or_put(struct map *map, int64_t key, int64_t value);
 void map_remove(struct map *map, int64_t key);
 int64_t map_size(const struct map *map);
 
-/* An array, in no order, that the caller frees. */
+/* These two return an array that the caller frees: in no order, or with the largest value first. */
 struct map_entry *map_entries(const struct map *map);
-
-/* The same, largest value first. */
 struct map_entry *map_entries_by_value(const struct map *map);
 
-/* Leaves it empty. */
+/* Leaves the map empty and usable. */
 void map_free(struct map *map);
 
-/* One key from two numbers of at most 32 bits. */
+/* Makes one key from two numbers of at most 32 bits. */
 static inline int64_t pair_key(int64_t high, int64_t low)
 {
     return (int64_t)((uint64_t)high << 32 | (uint32_t)low);

@@ -12,7 +12,7 @@
 /* This bounds one size, count, or duration in nanoseconds, where it is 13 days. */
 #define MAX_AMOUNT (INT64_C(1) << 50)
 
-/* For all durations of an input, which is 36 years in nanoseconds, and for all its sizes. */
+/* This bounds the sum of an input's durations, where it is 36 years, and that of its sizes. */
 #define MAX_SUM_OF_FIGURES (INT64_C(1) << 60)
 
 static inline bool is_within(int64_t value, int64_t limit)
@@ -32,7 +32,7 @@ static inline bool sum_stays_possible(int64_t *sum, int64_t value)
 /* `handler` is called on each overflow. If it returns, the result wraps. */
 void overflow_set_handler(void (*handler)(void));
 
-/* In this process, at any time. */
+/* Whether any checked operation has overflowed since this process started. */
 bool overflow_has_happened(void);
 
 #endif

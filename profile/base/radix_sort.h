@@ -1,10 +1,11 @@
-/* For long arrays, where qsort() would take a quarter of a large profile's time. */
+/* Sorts long arrays by an integer key, in linear time and with a spare copy of the array. With
+ * qsort(), sorting would take a quarter of a large profile's time. */
 #ifndef PROFILE_BASE_RADIX_SORT_H
 #define PROFILE_BASE_RADIX_SORT_H
 
 #include "profile/base/containers.h"
 
-/* Stable, and by the int64_t with which each item starts. */
+/* The sort is stable, and its key is the int64_t with which each item starts. */
 #define array_sort_by_key(array) radix_sort((array), arrlenu(array), sizeof(*(array)))
 
 static inline int64_t radix_key(const char *item)
@@ -14,7 +15,7 @@ static inline int64_t radix_key(const char *item)
     return key;
 }
 
-/* Inline, so that the size of an item is a constant. */
+/* This is inline so that the size of an item is a constant. */
 static inline __attribute__((always_inline)) void radix_sort(void *items, size_t count, size_t size)
 {
     char *from = items;

@@ -102,7 +102,7 @@ static double median_deviation_of(const int64_t *values)
     return (double)deviation;
 }
 
-/* From the centres of blocks in a row, of which a few may lie far out. */
+/* Measures drift by how the centres of consecutive blocks vary. A few of them may lie far out. */
 static int64_t noise_of_drift(const int64_t *series, double centre_of(const int64_t *, int64_t))
 {
     int64_t length = arrlen(series), *centres = NULL;
@@ -132,8 +132,9 @@ static double spike_floor(const int64_t *series)
     return high > least ? least : INFINITY;
 }
 
-/* By how many the count of spikes could differ in another run. With regular gaps that is one, by
- * where the run ends. The less regular they are, the nearer it is to a Poisson count's noise. */
+/* Returns by how many the count of spikes could differ in another run. With regular gaps that is
+ * one, by where the run ends. The less regular they are, the nearer it is to a Poisson count's
+ * noise. */
 static double noise_of_spike_count(const int64_t *series, double least)
 {
     int64_t *gaps = NULL, last = -1;

@@ -1,4 +1,5 @@
-/* The middle and the noise of a series of times. */
+/* Estimates the mean or median of a series of step times, with its noise: how far chance alone
+ * could move the estimate. `diff` uses that to tell a real change. All arrays are growable ones. */
 #ifndef PROFILE_BASE_STATISTICS_H
 #define PROFILE_BASE_STATISTICS_H
 
@@ -8,7 +9,7 @@
 int64_t median_of(int64_t *values);
 int64_t lower_quartile_of(int64_t *values);
 
-/* A value that came up so many times. */
+/* One value of a histogram, and how often it occurred. */
 struct sample {
     int64_t value, count;
 };
@@ -19,7 +20,7 @@ int64_t samples_count(const struct sample *samples);
 int64_t samples_value_at(struct sample *samples, int64_t place);
 int64_t samples_median(struct sample *samples);
 
-/* With this many, the worst is put down to chance. */
+/* With this many steps, the slowest is put down to chance. */
 enum {
     STEPS_TO_SPARE_ONE = 5
 };
@@ -30,17 +31,18 @@ struct estimate {
     int64_t spike_noise; /* besides that, from how many recurring spikes there happened to be */
 };
 
-/* Each series is in time order, since drift counts as noise. */
+/* Each series below must be in time order, because drift counts as noise. */
 
-/* The mean without the one highest value, if there are enough to spare it. */
+/* Gives the mean without the one highest value, if there are enough values to spare it. */
 struct estimate estimate_typical(const int64_t *series);
 
 struct estimate estimate_mean(const int64_t *series);
 
-/* Of the samples, which it sorts. The series only shows the drift, so it may be of means. */
+/* Gives the median of the samples, which it sorts. The series only shows the drift, so it may hold
+ * means. */
 struct estimate estimate_median(struct sample *samples, const int64_t *series);
 
-/* Of the difference between two estimates. */
+/* Returns the noise of the difference between two estimates, or -1 if either has none. */
 int64_t noise_of_change(struct estimate before, struct estimate after);
 
 #endif

@@ -1,4 +1,5 @@
-/* Interned strings. Each is valid UTF-8, whatever bytes the job gave. */
+/* A table of interned strings: equal texts get the same id. A zeroed table is empty. Each string in
+ * it is valid UTF-8, whatever bytes the job gave. */
 #ifndef PROFILE_BASE_STRINGS_H
 #define PROFILE_BASE_STRINGS_H
 
@@ -17,20 +18,20 @@ struct strings {
         char *key;
     } * entries;
     char *scratch;
-    int64_t cut_count; /* of those that lost their end */
+    int64_t cut_count; /* how many strings were too long and were cut */
 };
 
 /* Invalid bytes become U+FFFD, and text past STRING_MAX_LENGTH is cut. */
 string_id strings_add(struct strings *strings, const char *text, size_t length);
 string_id strings_add_text(struct strings *strings, const char *text);
 
-/* 0 if it has not been added. */
+/* Returns 0 if the text has not been added. */
 string_id strings_find(struct strings *strings, const char *text);
 
-/* Valid until strings_free(). An unknown id gives "". */
+/* The text is valid until strings_free(). An unknown id gives "". */
 const char *strings_get(const struct strings *strings, string_id id);
 
-/* The highest id. */
+/* The count is also the highest id. */
 int64_t strings_count(const struct strings *strings);
 
 void strings_free(struct strings *strings);

@@ -7,7 +7,7 @@
 /* Returns -ENOTSUP with a message for such a file, and otherwise 0. */
 int foreign_file_refuse(const char *path, struct error *error);
 
-/* The same for the first such file of a folder, or of TensorBoard's subfolders in it. */
+/* Does the same for the first such file in a folder, or in TensorBoard's subfolders of it. */
 int foreign_folder_refuse(const char *folder, struct error *error);
 
 #endif

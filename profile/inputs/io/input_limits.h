@@ -1,4 +1,4 @@
-/* What the readers refuse. docs/inputs.md gives these figures to users. */
+/* These are the limits past which a reader refuses a file. docs/inputs.md gives them to users. */
 #ifndef PROFILE_INPUTS_IO_INPUT_LIMITS_H
 #define PROFILE_INPUTS_IO_INPUT_LIMITS_H
 
@@ -9,27 +9,28 @@
 #define MEBIBYTE (INT64_C(1) << 20)
 
 #define INPUT_MAX_SIZE (INT64_C(1) << 40)
-/* Protobuf's own limit. */
+/* This is protobuf's own limit. */
 #define INPUT_MAX_PROTO_SIZE INT32_MAX
 
-/* Deflate can reach 1032. Below the size, any ratio is harmless. */
+/* Deflate can reach a ratio of 1032. The ratio is checked only once this much has been unpacked. */
 #define INPUT_MAX_GZIP_RATIO 200
 #define INPUT_GZIP_RATIO_FROM (128 * MEBIBYTE)
 
-/* From one event or record to the next. It bounds strings, blanks and the search for a first. */
+/* This bounds the bytes from one event or record to the next, and so strings, blanks and the search
+ * for a first event. */
 #define INPUT_MAX_GAP (256 * MEBIBYTE)
 
-/* Each gives up to two rows, which have 32-bit positions. */
+/* Each event gives up to two rows, which have 32-bit positions. */
 #define INPUT_MAX_EVENTS 1000000000
 
 #define INPUT_MAX_JSON_DEPTH 65536
 
-/* In nanoseconds: 73 years for a time, and a year from an input's first event to its last. */
+/* These are in nanoseconds: 73 years for a time, and a year from the first event to the last. */
 #define INPUT_MAX_TIME (INT64_C(1) << 61)
 #define INPUT_MAX_SPAN (INT64_C(366) * 24 * 3600 * 1000000000)
 #define INPUT_MAX_AMOUNT MAX_AMOUNT
 
-/* What MAX_SUM_OF_FIGURES comes to. */
+/* These messages say what MAX_SUM_OF_FIGURES comes to. */
 #define INPUT_TOO_MUCH_TIME "the durations add up to over 36 years"
 #define INPUT_TOO_MANY_BYTES "the sizes add up to over an exabyte"
 

@@ -69,7 +69,7 @@ static int fail_at(struct json_lexer *lexer, char *place, const char *fault)
     return JSON_BROKEN;
 }
 
-/* The first quote, backslash or control character, eight bytes at a time. */
+/* Finds the first quote, backslash or control character, eight bytes at a time. */
 static char *find_special(char *text)
 {
     for (;; text += sizeof(uint64_t)) {
@@ -104,7 +104,8 @@ static char *put_code_point(char *out, const char **in)
 
 static const char escaped[] = "\"\\/bfnrt", meant[] = "\"\\/\b\f\n\r\t";
 
-/* Of the last string, whose escapes are sound. Not in place, since the text may be read again. */
+/* Unescapes the last string, whose escapes are sound. It makes a copy, since the text may be read
+ * again. */
 static void undo_escapes(struct json_lexer *lexer)
 {
     char *out = lexer->unescaped = must_realloc(lexer->unescaped, lexer->length);

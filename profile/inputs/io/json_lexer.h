@@ -1,7 +1,9 @@
-/* Reads JSON of any size as a stream of tokens, and checks its grammar.
+/* Reads JSON of any size as a stream of tokens, and checks its grammar. Open a lexer, call
+ * json_lexer_next() until it gives a token that ends the stream, and close it. Only the current
+ * token needs to be in memory.
  *
- * Written here because yajl's lexer took half of an import's time, and cJSON needs the whole file.
- */
+ * It is written here because yajl's lexer took half of an import's time, and cJSON needs the whole
+ * file. */
 #ifndef PROFILE_INPUTS_IO_JSON_LEXER_H
 #define PROFILE_INPUTS_IO_JSON_LEXER_H
 
@@ -9,7 +11,7 @@
 
 #include <stdint.h>
 
-/* Takes a path, a position from 1 and a cause. */
+/* This format takes a path, a position that counts from 1, and a cause. */
 #define JSON_FAULT_FORMAT "%s: broken JSON near byte %lld: %s"
 
 enum json_token {
@@ -29,7 +31,8 @@ enum json_token {
 };
 
 struct json_lexer {
-    /* Of the last token, until the next: escapes are undone, and UTF-8 is not checked. */
+    /* The last token's text is valid until the next. Escapes are undone, and UTF-8 is not
+     * checked. */
     const char *text;
     size_t length;
     const char *fault; /* after JSON_BROKEN */
@@ -52,7 +55,7 @@ void json_lexer_open(struct json_lexer *lexer, struct source *source);
 void json_lexer_open_text(struct json_lexer *lexer, const char *text);
 enum json_token json_lexer_next(struct json_lexer *lexer);
 
-/* In the source's content. */
+/* Returns the offset of the next byte, counted after decompression and conversion to UTF-8. */
 static inline int64_t json_lexer_offset(const struct json_lexer *lexer)
 {
     return lexer->buffer_offset + (lexer->next - lexer->buffer);

@@ -33,6 +33,12 @@ bool input_is_folder(const char *path)
     return has_type(path, S_IFDIR);
 }
 
+bool input_is_plain_folder(const char *path)
+{
+    struct stat file;
+    return lstat(path, &file) == 0 && S_ISDIR(file.st_mode);
+}
+
 bool input_is_empty_file(const char *path)
 {
     struct stat file;

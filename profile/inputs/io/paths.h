@@ -1,4 +1,6 @@
-/* What is at a path, and which inputs a folder holds. */
+/* Tells what is at a path, and lists the files, folders and tapes in a folder. A list is a growable
+ * array of paths in natural name order, without hidden entries. Free it with input_free_paths(). A
+ * folder that cannot be read gives an empty list. */
 #ifndef PROFILE_INPUTS_IO_PATHS_H
 #define PROFILE_INPUTS_IO_PATHS_H
 
@@ -6,28 +8,27 @@
 
 #include <stdbool.h>
 
-/* "-" is standard input. NULL stays NULL. */
+/* Turns "-" into the path of standard input, and returns any other operand, or NULL, as it is. */
 const char *input_path_of(const char *operand);
 
 bool input_is_file(const char *path); /* a regular one */
 bool input_is_folder(const char *path);
+bool input_is_plain_folder(const char *path); /* and not a link to one */
 bool input_is_empty_file(const char *path);
 bool input_is_tape(const char *path);
 
-/* The regular files that are not hidden, in name order. */
 char **input_list_files(const char *folder);
 char **input_list_folders(const char *folder);
-
-/* The tape folders of a run, in name order. Free with input_free_paths(). */
 char **input_list_tapes(const char *run_folder);
 
-/* By their names alone, so that a folder shared by many hosts is cheap to watch. */
+/* These two go by names alone, so that a folder shared by many hosts is cheap to watch. The second
+ * lists only this host's tapes. */
 char **input_list_named_tapes(const char *run_folder);
 char **input_list_local_tapes(const char *run_folder);
 
 void input_free_paths(char **paths);
 
-/* The caller frees it. NULL, with a message, if there is none. */
+/* Returns the newest run in the default folder, for the caller to free, or NULL with a message. */
 char *input_latest_run(struct error *error);
 
 #endif

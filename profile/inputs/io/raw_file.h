@@ -1,4 +1,4 @@
-/* The bytes of a file or a pipe, by offset.
+/* Reads the bytes of a file or a pipe by offset.
  *
  * Readers take turns to recognise an input, and some commands read it twice. So what comes from a
  * pipe is copied to a nameless temporary file, which lasts as long as the process. */
@@ -21,8 +21,8 @@ struct raw_file {
 
 int raw_file_open(struct raw_file *file, const char *path, struct error *error);
 
-/* Returns how many bytes it read, 0 at the end, or a negative errno. No bytes may be passed over.
- */
+/* Returns how many bytes it read, 0 at the end, or a negative errno. `offset` must not be past what
+ * has been read so far. */
 ssize_t raw_file_read(struct raw_file *file, int64_t offset, void *bytes, size_t size,
                       struct error *error);
 

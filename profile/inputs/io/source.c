@@ -18,7 +18,7 @@ enum {
     GZIP_WINDOW_BITS = MAX_WBITS + 16, /* zlib's way to ask for the gzip wrapper */
 };
 
-/* UTF-32LE's starts with UTF-16LE's. No binary proto can start like any of them. */
+/* UTF-32LE's mark starts with UTF-16LE's, and so comes first. No binary proto starts like any. */
 static const struct {
     const char *bytes;
     size_t length;

@@ -2,7 +2,8 @@
 
 #include "profile/model/step_rows.h"
 
-/* 0 for an allocator that reports its own totals. */
+/* Returns the bytes of blocks from before the tape's start: 0 if the allocator reports its
+ * totals. */
 static int64_t unseen_bytes(const struct profile *rest, const struct profile *whole,
                             const struct step *step, int64_t device, int64_t level)
 {

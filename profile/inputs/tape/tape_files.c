@@ -1,5 +1,6 @@
 #include "profile/inputs/tape/tape_files.h"
 
+#include "profile/inputs/io/paths.h"
 #include "tape/allowance.h"
 #include "tape/chunk_reader.h"
 #include "tape/folder.h"
@@ -74,8 +75,7 @@ bool tape_identify(const char *folder, struct tape_process *process)
 
 bool tape_identify_own(const char *folder, struct tape_process *process)
 {
-    struct stat file;
-    if (lstat(folder, &file) != 0 || !S_ISDIR(file.st_mode) || !tape_identify(folder, process))
+    if (!input_is_plain_folder(folder) || !tape_identify(folder, process))
         return false;
     char *pattern = must_format(TAPE_FOLDER_PREFIX "*-%lld?(.+([0-9]))", (long long)process->pid);
     bool is_own = fnmatch(pattern, basename(folder), FNM_EXTMATCH) == 0;

@@ -1,4 +1,5 @@
-/* What can be told of a tape without reducing it. */
+/* Works on a tape folder without reducing it: identifies its process, tells how much of the tape is
+ * left, reads and writes the small files beside the segments, and deletes segments. */
 #ifndef PROFILE_INPUTS_TAPE_TAPE_FILES_H
 #define PROFILE_INPUTS_TAPE_TAPE_FILES_H
 
@@ -7,7 +8,7 @@
 /* Reads only the record that opens a tape. Returns false if there is none yet. Its names are 0. */
 bool tape_identify(const char *folder, struct tape_process *process);
 
-/* The same, but false for a link to a tape, or one that the user has copied or renamed. */
+/* Does the same, but returns false for a link to a tape, or one that was copied or renamed. */
 bool tape_identify_own(const char *folder, struct tape_process *process);
 
 enum tape_extent {
@@ -18,20 +19,21 @@ enum tape_extent {
 
 enum tape_extent tape_extent(const char *folder);
 
-/* From when the tape has all of its records; INT64_MAX if it has none. */
+/* Returns the time from which the tape has all of its records, or INT64_MAX if it has none. */
 int64_t tape_whole_since(const char *folder);
 
-/* The bytes in the segments from `first` up to, but without, `end` or the first that is missing. */
+/* Adds up the sizes of the segments from `first`, and stops before `end` or a missing one. */
 int64_t tape_bytes_between(const char *segments, int64_t first, int64_t end);
 
-/* How the process ended, which only its parent learns. */
+/* These store and load how the process ended, which only its parent learns. */
 void tape_write_wait_status(const char *folder, int wait_status);
 bool tape_read_wait_status(const char *folder, struct process *process);
 
-/* Notes that a parent or child of the process is surer of its rank. */
+/* Marks the process as outranked: its parent or child has a surer source for the rank, so its own
+ * rank may only be inherited. */
 void tape_mark_outranked(const char *folder);
 
-/* Whether it is outranked and has no steps of its own, like a launcher or a DataLoader's worker. */
+/* A helper is outranked and has no steps of its own, like a launcher or a DataLoader's worker. */
 bool tape_is_helper(const struct profile *profile);
 
 /* Gives a tape's profile the rank that was learnt last. A helper has none. */

@@ -1,6 +1,6 @@
 #include "profile/inputs/tape/tape_input.h"
 
-#include "profile/inputs/tape/overdue.h"
+#include "profile/inputs/tape/held_records.h"
 #include "profile/inputs/tape/rolled_tape.h"
 #include "profile/model/digest.h"
 #include "profile/model/row_files.h"
@@ -16,7 +16,7 @@
 #include <limits.h>
 
 #define SHORTEST_CHECKPOINT_PERIOD_NS INT64_C(1000000000)
-/* For `run` to say how its job ended. */
+/* This is how long `run` gets to say how its job ended. */
 #define WAIT_FOR_STATUS_NS INT64_C(200000000)
 
 enum {
@@ -27,7 +27,7 @@ enum {
     SEGMENTS_PER_CHECKPOINT = 3,
 };
 
-/* STATE_INPUT */
+/* This is saved in a checkpoint as STATE_INPUT. */
 struct saved_input {
     int64_t first_segment;              /* with records from after the checkpoint's step */
     struct tape_position counted_until; /* what has no time is in the checkpoint up to here */
@@ -38,7 +38,7 @@ struct tape_input {
     struct profile *profile;
     struct reducer *reducer; /* NULL if the digest was whole */
     struct tape_reader *reader;
-    struct overdue *overdue;
+    struct held_records *held;
     struct digest_writer *digest;
     struct tape_process process;
     bool is_identified, is_spooled, is_out_of_reach, has_lost_start, needs_no_old_rows;
@@ -66,9 +66,7 @@ static tape_name on_name(void *context, const char *text, size_t length)
 
 static bool was_counted(const struct tape_input *input, const struct tape_record *record)
 {
-    struct tape_position at = tape_reader_position(input->reader);
-    struct tape_position until = input->resumed.counted_until;
-    if (at.segment != until.segment ? at.segment > until.segment : at.offset > until.offset)
+    if (tape_position_is_after(tape_reader_position(input->reader), input->resumed.counted_until))
         return false;
     /* These may have been deleted since. */
     return record->kind != TAPE_LOSS ||
@@ -84,7 +82,7 @@ static void on_record(void *context, const struct tape_record *record)
 {
     struct tape_input *input = context;
     input->newest_time = MAX(input->newest_time, record->time);
-    if (overdue_takes(input->overdue, input->reader, record))
+    if (held_records_take(input->held, input->reader, record))
         return;
     if (!record_filter_accumulates(record) || !was_counted(input, record))
         reducer_add(input->reducer, record);
@@ -138,7 +136,7 @@ static bool resume(struct tape_input *input, const char *folder,
         input->digest = NULL;
         input->use = TAPE_MEND;
     }
-    /* Before the reducer adds to the profile. */
+    /* This must come before the reducer adds to the profile. */
     if (input->digest)
         digest_begin(input->digest, &checkpoint);
     input->profile = checkpoint.profile;
@@ -189,8 +187,8 @@ struct tape_input *tape_input_open(const char *folder, const struct reduce_optio
         (!input->is_identified || tape_liveness(&input->process) != TAPE_RUNNING);
     input->reader = tape_reader_open(input->is_out_of_reach ? folder : segments,
                                      &(struct tape_visitor){on_name, on_record, input});
-    input->overdue = overdue_create(segments, &(struct tape_visitor){on_name, on_fetched, input},
-                                    is_resumed ? input->profile->process.last_time : 0);
+    input->held = held_records_create(segments, &(struct tape_visitor){on_name, on_fetched, input},
+                                      is_resumed ? input->profile->process.last_time : 0);
     if (input->reader && is_resumed)
         tape_reader_start_at(input->reader, MAX(input->resumed.first_segment, 0));
     return input;
@@ -249,13 +247,13 @@ int tape_input_advance(struct tape_input *input, struct error *error)
     if (!input->reducer)
         return 0;
     const char *folder = input->profile->origin;
-    /* Asked first: a process found dead now wrote nothing after what is read below. */
+    /* This comes first: a process found dead now wrote nothing after what is read below. */
     enum tape_liveness liveness =
         input->is_identified ? tape_liveness(&input->process) : TAPE_ELSEWHERE;
     int status = input->reader ? 1 : -ENOMEM;
     for (int i = 0; status > 0 && i < CHUNKS_PER_ADVANCE; i++) {
         /* Other readers want to know how things stand now. */
-        if (!overdue_fetch(input->overdue, input->reader) && input->digest &&
+        if (!held_records_fetch(input->held, input->reader) && input->digest &&
             liveness == TAPE_RUNNING)
             return 0;
         status = tape_reader_next(input->reader);
@@ -349,7 +347,7 @@ struct profile *tape_input_finish(struct tape_input *input)
     finish_digest(input, is_over);
     profile = input->profile;
     tape_reader_close(input->reader);
-    overdue_free(input->overdue);
+    held_records_free(input->held);
     arrfree(input->segment_ends);
     free(input);
     return profile;

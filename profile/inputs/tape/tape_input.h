@@ -1,4 +1,8 @@
-/* Reduces one tape, all at once or while it grows, and keeps its digest up to date. */
+/* Reduces one tape to a profile, and keeps its digest up to date.
+ *
+ * tape_input_load() does all of that in one call. To follow a tape that is still growing, open it,
+ * advance until it is over, and finish. Only the process that holds the digest's lock writes to
+ * it. */
 #ifndef PROFILE_INPUTS_TAPE_TAPE_INPUT_H
 #define PROFILE_INPUTS_TAPE_TAPE_INPUT_H
 
@@ -17,30 +21,28 @@ enum tape_use {
 
 struct tape_input;
 
-/* Nothing is written while another process is writing the digest. */
 struct tape_input *tape_input_open(const char *folder, const struct reduce_options *options,
                                    enum tape_use use);
 
 /* From now on, what is kept of the steps goes by this size and not by the job's --max-size. */
 void tape_input_limit_size(struct tape_input *input, int64_t bytes);
 
-/* The oldest segment that the digest or its checkpoint does not cover; INT64_MAX if there is none.
- */
+/* Returns the oldest segment that the digest or its checkpoint does not cover, or INT64_MAX. */
 int64_t tape_input_first_needed_segment(const char *folder);
 
 /* Reads some of what has been written. Returns 1 if there is more, 0 or a negative errno. */
 int tape_input_advance(struct tape_input *input, struct error *error);
 
-/* The same, until there is no more. */
+/* Advances until there is no more. */
 int tape_input_catch_up(struct tape_input *input, struct error *error);
 
 /* Whether the last advance read all that there will ever be. */
 bool tape_input_is_over(const struct tape_input *input);
 
-/* Frees the input. The digest is completed only if the tape is over. */
+/* Frees the input and returns its profile. The digest is completed only if the tape is over. */
 struct profile *tape_input_finish(struct tape_input *input);
 
-/* From the digest as far as that holds what is asked for, and otherwise from the tape. */
+/* Loads the digest if that holds what is asked for, and otherwise reduces the tape. */
 int tape_input_load(const char *folder, const struct reduce_options *options,
                     struct profile **profile, struct error *error);
 

@@ -1,7 +1,5 @@
-#include "cli/recording/witness.h"
+#include "cli/recording/signal_monitor.h"
 
-#include "cli/commands/command.h"
-#include "cli/recording/job.h"
 #include "tape/process.h"
 
 #include <poll.h>
@@ -64,8 +62,10 @@ static bool answer(struct watch *watch, int number)
     return got_it;
 }
 
-static void bear_witness(int link, pid_t runner)
+void signal_monitor_serve(int link, pid_t runner)
 {
+    /* A monitor that is stopped would never notice that its link has closed. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "signal-witness");
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         if (fd != link)
@@ -89,44 +89,30 @@ static void bear_witness(int link, pid_t runner)
     }
 }
 
-struct witness witness_start(void)
+static bool tell(const struct signal_monitor *monitor, struct request request)
 {
-    pid_t runner = getpid();
-    struct witness witness;
-    witness.link = job_fork_helper(&witness.pid);
-    if (witness.pid == 0) {
-        /* A witness that is stopped would never notice that its link has closed. */
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        bear_witness(witness.link, runner);
-        _exit(EXIT_DONE);
-    }
-    return witness;
+    return send(monitor->link, &request, sizeof(request), MSG_NOSIGNAL) > 0;
 }
 
-static bool tell(const struct witness *witness, struct request request)
+void signal_monitor_watch(const struct signal_monitor *monitor, pid_t job)
 {
-    return send(witness->link, &request, sizeof(request), MSG_NOSIGNAL) > 0;
+    tell(monitor, (struct request){WATCH, job});
 }
 
-void witness_watch(const struct witness *witness, pid_t job)
+bool signal_monitor_has_seen(const struct signal_monitor *monitor, int number)
 {
-    tell(witness, (struct request){WATCH, job});
-}
-
-bool witness_has_seen(const struct witness *witness, int number)
-{
-    if (!tell(witness, (struct request){ASK, number}))
+    if (!tell(monitor, (struct request){ASK, number}))
         return false;
-    /* SIGSTOP for the group stops the witness too, and SIGCONT may have come for us alone. */
-    while (poll(&(struct pollfd){witness->link, POLLIN, 0}, 1, LOOK_PERIOD_MS) == 0) {
-        if (tape_is_stopped(witness->pid))
-            kill(witness->pid, SIGCONT);
+    /* SIGSTOP for the group stops the monitor too, and SIGCONT may have come for us alone. */
+    while (poll(&(struct pollfd){monitor->link, POLLIN, 0}, 1, LOOK_PERIOD_MS) == 0) {
+        if (tape_is_stopped(monitor->pid))
+            kill(monitor->pid, SIGCONT);
     }
     bool got_it = false;
-    return read(witness->link, &got_it, sizeof(got_it)) > 0 && got_it;
+    return read(monitor->link, &got_it, sizeof(got_it)) > 0 && got_it;
 }
 
-void witness_expect_stop(const struct witness *witness)
+void signal_monitor_expect_stop(const struct signal_monitor *monitor)
 {
-    tell(witness, (struct request){.kind = EXPECT_STOP});
+    tell(monitor, (struct request){.kind = EXPECT_STOP});
 }
