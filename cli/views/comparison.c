@@ -1,7 +1,7 @@
 #include "cli/views/comparison.h"
 
-#include "cli/views/time_split.h"
-#include "cli/views/verdict.h"
+#include "profile/analysis/findings/findings.h"
+#include "profile/analysis/time_words.h"
 #include "profile/frameworks/kernel_names.h"
 
 #include <inttypes.h>
@@ -117,10 +117,11 @@ static struct label time_sentence(const struct comparison *comparison)
                       comparison_non_step_news(comparison).text);
 }
 
+/* A death outranks every other finding. */
 static struct label death_of(const struct profile *profile)
 {
     struct findings findings = findings_of(profile);
-    struct label death = verdict_death(&findings, findings.all);
+    struct label death = findings_describe(&findings, findings.all).verdict;
     findings_free(&findings);
     return death;
 }

@@ -1,9 +1,8 @@
 #include "cli/views/ending.h"
 
-#include "cli/format/text.h"
+#include "profile/analysis/findings/phrases.h"
 
 #include <inttypes.h>
-#include <signal.h>
 
 enum {
     SHOWN_THREADS = 8,
@@ -24,17 +23,6 @@ static const struct {
 static size_t stop_reason_of(const struct process *process)
 {
     return (uint64_t)process->stop_reason < COUNT_OF(stop_reasons) ? process->stop_reason : 0;
-}
-
-static const char *signal_name(int64_t signal)
-{
-    static const char *const names[] = {
-        [SIGHUP] = "SIGHUP",   [SIGINT] = "SIGINT",   [SIGQUIT] = "SIGQUIT", [SIGILL] = "SIGILL",
-        [SIGABRT] = "SIGABRT", [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE",   [SIGKILL] = "SIGKILL",
-        [SIGUSR1] = "SIGUSR1", [SIGSEGV] = "SIGSEGV", [SIGUSR2] = "SIGUSR2", [SIGPIPE] = "SIGPIPE",
-        [SIGALRM] = "SIGALRM", [SIGTERM] = "SIGTERM", [SIGXCPU] = "SIGXCPU",
-    };
-    return (uint64_t)signal < COUNT_OF(names) && names[signal] ? names[signal] : "a signal";
 }
 
 struct label ending_text(const struct process *process, const char *exception)
@@ -64,17 +52,6 @@ struct label ending_text(const struct process *process, const char *exception)
     if (process->exit_status > 0)
         return text_label("The process exited with status %" PRId64 ".", process->exit_status);
     return (struct label){""};
-}
-
-struct label ending_phrase(const struct process *process, const char *exception)
-{
-    if (process->exception)
-        return text_label("raised an uncaught %s", exception);
-    if (process->signal)
-        return text_label("was killed by %s", signal_name(process->signal));
-    return process->exit_status > 0
-               ? text_label("exited with status %" PRId64, process->exit_status)
-               : text_label("was killed or crashed");
 }
 
 void ending_print(FILE *out, const struct profile *profile)

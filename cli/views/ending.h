@@ -1,4 +1,5 @@
-/* How a process ended, and what it was in the middle of. */
+/* This module tells how a process ended, and what it was in the middle of: the ops that were open
+ * on each thread, and the launches whose kernels left no record. It gives both as text and JSON. */
 #ifndef CLI_VIEWS_ENDING_H
 #define CLI_VIEWS_ENDING_H
 
@@ -8,17 +9,14 @@
 
 #include <stdio.h>
 
-/* One line, or none for an import or a process that exited with 0. */
+/* The ending is one line. It is empty for an import, or for a process that exited with 0. */
 struct label ending_text(const struct process *process, const char *exception);
 void ending_print(FILE *out, const struct profile *profile);
 
-/* Of a process that failed, such as "was killed by SIGKILL". */
-struct label ending_phrase(const struct process *process, const char *exception);
-
-/* The ops that were open on each thread, and the launches whose kernels did not come. */
+/* Prints the open ops and the unfinished launches, if there are any. */
 void ending_print_unended(FILE *out, const struct profile *profile);
 
-/* The second adds what was open too. */
+/* Both add how the process ended. The second also adds the open ops and unfinished launches. */
 void ending_add_status_json(cJSON *object, const struct process *process, const char *exception);
 void ending_add_json(cJSON *object, const struct profile *profile);
 

@@ -1,134 +1,22 @@
+/* This prints the text of `steptape ranks`: hangs, the late rank, the table and the caveats. */
 #include "cli/views/caveats.h"
 #include "cli/views/ending.h"
 #include "cli/views/ranks.h"
+#include "profile/analysis/findings/phrases.h"
 
 #include <inttypes.h>
 
 enum {
     SHOWN_RANKS = 16,
     SHOWN_NOTES = 5,
-    LONGEST_LIST = 200
 };
-
-struct label rank_name(const struct ranks *ranks, const struct rank *rank)
-{
-    if (rank->process.rank != NONE)
-        return text_label("rank %" PRId64, rank->process.rank);
-    return rank->process.pid != NONE ? text_label("pid %" PRId64, rank->process.pid)
-                                     : text_label("%s", basename(ranks_text(ranks, rank->origin)));
-}
-
-struct label activity_place(const struct ranks *ranks, const struct activity *activity)
-{
-    return part_place(activity->part, ranks_text(ranks, activity->node),
-                      ranks_text(ranks, activity->source), ranks_text(ranks, activity->call));
-}
-
-struct label activity_excess(const struct ranks *ranks, const struct activity *activity)
-{
-    static const char *const doings[ACTIVITY_KIND_COUNT] = {
-        [PART_COMPUTE] = "computing",
-        [PART_COMMUNICATION] = "communicating",
-        [PART_COPIES] = "copying",
-        [PART_INPUT] = "waiting for input data",
-        [PART_SYNC] = "idle after synchronisations",
-        [PART_IN_NODE] = "waiting for the host's ops",
-        [PART_BETWEEN_OPS] = "waiting for the host between ops",
-        [PART_OTHER_STREAM] = "waiting on a stream or device",
-        [PART_LAUNCH_GAP] = "in launch gaps",
-        [PART_UNKNOWN] = "idle for an unknown cause",
-        [ACTIVITY_EVALUATIONS] = "on evaluations",
-        [ACTIVITY_SAVES] = "on checkpoint saves",
-    };
-    struct label place = activity_place(ranks, activity);
-    if (activity->part >= PART_COUNT)
-        return text_label("spends %s a step longer %s", text_time(activity->ns).text,
-                          doings[activity->part]);
-    return text_label("spends %s longer %s%s%s", text_time(activity->ns).text,
-                      doings[activity->part], *place.text ? ", mostly " : "", place.text);
-}
-
-/* Such as "ranks 0-3, 7". */
-static struct label list_of(const int64_t *numbers)
-{
-    char *ranges = text_ranges(numbers, LONGEST_LIST);
-    struct label label = text_label("rank%s %s", arrlen(numbers) > 1 ? "s" : "", ranges);
-    free(ranges);
-    return label;
-}
-
-static struct label list_of_ranks(const struct ranks *ranks, const int64_t *indexes)
-{
-    int64_t *numbers = NULL;
-    array_for_each (index, indexes)
-        arrput(numbers, ranks->all[*index].process.rank);
-    struct label label = list_of(numbers);
-    arrfree(numbers);
-    return label;
-}
-
-struct label ranks_also_late(const struct ranks *ranks)
-{
-    int64_t *indexes = NULL;
-    array_for_each (rank, ranks->all) {
-        if (rank->is_late && rank != ranks->late)
-            arrput(indexes, rank - ranks->all);
-    }
-    struct label label = list_of_ranks(ranks, indexes);
-    arrfree(indexes);
-    return label;
-}
-
-struct label ranks_hang_sentence(const struct ranks *ranks, const struct hang *hang)
-{
-    const struct pending_collective *collective = &hang->collective;
-    const char *title = hang->may_pass ? "Hang or pause" : "Hang";
-    const char *so_far = hang->may_pass ? ", so far," : "";
-    const char *node = ranks_text(ranks, collective->node);
-    struct label absent = list_of_ranks(ranks, hang->absent);
-    if (collective->direction)
-        return text_label("%s: %s never posted%s the %s that is awaited by %s, in %s.", title,
-                          absent.text, so_far,
-                          collective->direction == DIRECTION_SEND ? "receive" : "send",
-                          list_of_ranks(ranks, hang->waiting).text, node);
-    if (collective->sequence == NONE)
-        return text_label("%s: %s never arrived%s at %s.", title, absent.text, so_far, node);
-    return text_label("%s: %s never arrived%s at collective %" PRId64 " of group %s, %s.", title,
-                      absent.text, so_far, collective->sequence,
-                      ranks_text(ranks, collective->group), node);
-}
-
-struct label ranks_late_sentence(const struct ranks *ranks)
-{
-    const struct rank *late = ranks->late;
-    if (ranks->is_pipeline)
-        return text_label("Late: %s is the slowest stage of the pipeline, and works %s a step "
-                          "longer than the others.",
-                          rank_name(ranks, late).text, text_time(late->lateness_ns).text);
-    return text_label("Late: %s arrives last in %" PRId64 " of %" PRId64
-                      " collectives, and the others wait %s%s for it.",
-                      rank_name(ranks, late).text, late->judged.arrived_last, late->matched,
-                      text_time(late->lateness_ns).text, late->covered_steps ? " a step" : "");
-}
-
-struct label ranks_late_start_sentence(const struct ranks *ranks)
-{
-    const struct rank *rank = ranks->late_start.rank;
-    return text_label("Late start: %s's %s began %s late%s.", rank_name(ranks, rank).text,
-                      !rank->covered_steps       ? "recording"
-                      : rank->covered_steps == 1 ? "only step"
-                                                 : "first compared step",
-                      text_time(ranks->late_start.ns).text,
-                      rank->is_late ? ", which is not counted as lateness"
-                                    : ", and the rank is not slow");
-}
 
 static void print_hang(FILE *out, const struct ranks *ranks, const struct hang *hang)
 {
     const struct pending_collective *collective = &hang->collective;
     text_styled_line(out, STYLE_BAD, "%s", ranks_hang_sentence(ranks, hang).text);
     text_line(out, "  Waiting there for %s: %s.", text_time(collective->age_ns).text,
-              list_of_ranks(ranks, hang->waiting).text);
+              ranks_list_text(ranks, hang->waiting).text);
     for (int64_t i = 0; i < MIN(arrlen(hang->absent), SHOWN_NOTES); i++) {
         const struct rank *rank = &ranks->all[hang->absent[i]];
         struct label place = activity_place(ranks, &rank->open);
@@ -189,7 +77,8 @@ void ranks_print_caveats(FILE *out, const struct ranks *ranks)
     if (running)
         text_line(out, "Processes that have not been seen to end: %" PRId64 ".", running);
     if (ranks->missing)
-        text_line(out, "Missing: nothing was recorded of %s.", list_of(ranks->missing).text);
+        text_line(out, "Missing: nothing was recorded of %s.",
+                  rank_numbers_text(ranks->missing).text);
     if (is_simulated)
         text_styled_line(out, STYLE_WARNING, SIMULATED_NOTE);
 }

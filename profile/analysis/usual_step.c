@@ -147,3 +147,13 @@ struct usual_step usual_step_of(const struct time_split *split)
         average_usual_steps(&usual, split);
     return usual;
 }
+
+const struct time_total *usual_place(const struct time_split *split, enum time_category category,
+                                     int64_t left_out)
+{
+    array_for_each (place, split->places) {
+        if (time_category_of(place->part, place->reason) == category && place->steps > left_out)
+            return place;
+    }
+    return time_split_place(split, category);
+}

@@ -1,5 +1,7 @@
-/* The mean step without what happens only once: a warm-up that outlasts step 0, or a single stall.
- * Findings go by this, since only a loss that recurs is worth a remedy. */
+/* The usual step is the mean step without what happens only once: a warm-up that outlasts step 0,
+ * or a single stall. Findings go by it, since only a loss that recurs is worth a remedy.
+ * usual_step_of() computes it from one GPU's time split, and the other functions need the same
+ * split. */
 #ifndef PROFILE_ANALYSIS_USUAL_STEP_H
 #define PROFILE_ANALYSIS_USUAL_STEP_H
 
@@ -20,5 +22,10 @@ struct usual_step usual_step_of(const struct time_split *split);
 /* Whether it is one of the usual steps. If so, `row` gets its figures on the split's device. */
 bool usual_step_covers(const struct usual_step *usual, const struct time_split *split,
                        const struct step *step, struct step_device *row);
+
+/* The largest place of a category that comes up in more steps than are left out, so that it is not
+ * only theirs. If there is none, it is the largest of all. */
+const struct time_total *usual_place(const struct time_split *split, enum time_category category,
+                                     int64_t left_out);
 
 #endif

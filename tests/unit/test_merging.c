@@ -130,22 +130,21 @@ TEST(the_run_has_the_same_times_and_its_median_is_exact_while_the_rows_are_store
 TEST(the_findings_are_the_same)
 {
     struct findings whole = findings_of(execs.whole), merged = findings_of(execs.merged);
-    assert_int_equal(whole.all->kind, CATEGORY_INPUT);
+    assert_string_equal(whole.all->kind->key, "input_bound");
     assert_in_range(whole.all->steps, STEPS / 10 - 20, STEPS / 10 + 1);
     assert_int_equal(arrlen(merged.all), arrlen(whole.all));
     array_for_each (finding, merged.all) {
         const struct finding *wanted = &whole.all[finding - merged.all];
-        assert_int_equal(finding->kind, wanted->kind);
+        assert_ptr_equal(finding->kind, wanted->kind);
         assert_int_equal(finding->saving, wanted->saving);
         assert_int_equal(finding->whole, wanted->whole);
         assert_int_equal(finding->steps, wanted->steps);
         assert_int_equal(finding->of_steps, wanted->of_steps);
     }
-    assert_int_equal(whole.judgements->usual.stalled_step, STALLED_STEP);
-    assert_int_equal(merged.judgements->usual.stalled_step, STALLED_STEP);
-    assert_near(merged.judgements->usual.stall_ns, whole.judgements->usual.stall_ns, 10000);
-    assert_memory_equal(&merged.judgements->mean, &whole.judgements->mean,
-                        sizeof(struct mean_step));
+    assert_int_equal(whole.timings->usual.stalled_step, STALLED_STEP);
+    assert_int_equal(merged.timings->usual.stalled_step, STALLED_STEP);
+    assert_near(merged.timings->usual.stall_ns, whole.timings->usual.stall_ns, 10000);
+    assert_memory_equal(&merged.timings->mean, &whole.timings->mean, sizeof(struct mean_step));
     findings_free(&whole);
     findings_free(&merged);
 }

@@ -1,0 +1,48 @@
+/* These findings say how a process died. Running out of memory is in memory_findings.c, and its
+ * finding displaces these. */
+#include "profile/analysis/findings/findings.h"
+#include "profile/analysis/findings/phrases.h"
+
+#include <inttypes.h>
+
+static void detect_crash(const struct detection *detection)
+{
+    if (process_has_failed(&detection->profile->process))
+        findings_put(detection, detection->rank)->place = detection->rank->open;
+}
+
+static struct label manner_of_death(const struct ranks *ranks, const struct process *process)
+{
+    if (process->exception)
+        return text_label("raised an uncaught %s", ranks_text(ranks, process->exception));
+    if (process->signal)
+        return text_label("was killed by %s", signal_name(process->signal));
+    return process->exit_status > 0
+               ? text_label("exited with status %" PRId64, process->exit_status)
+               : text_label("was killed or crashed");
+}
+
+static void describe_crash(const struct findings *findings, const struct finding *finding,
+                           struct finding_text *text)
+{
+    const struct ranks *ranks = &findings->ranks;
+    const struct rank *rank = findings_rank(findings, finding->process);
+    struct label when = rank->last_step == NONE
+                            ? text_label("before its first step ended")
+                            : text_label("after step %" PRId64, rank->last_step);
+    text->verdict = text->evidence = text_label(
+        "Died: %s %s %s.", arrlen(ranks->all) > 1 ? rank_name(ranks, rank).text : "the job",
+        manner_of_death(ranks, &rank->process).text, when.text);
+    text->verdict_goes_on = findings->verdict != VERDICT_NONE || arrlen(findings->all) > 1;
+    if (!rank->process.signal)
+        text->remedy = text_label("The job's own output has the error. `steptape summary` shows "
+                                  "what was open at the end.");
+}
+
+const struct finding_kind death_findings[] = {
+    {"crash", "The job died", detect_crash, .describe = describe_crash, .priority = PRIORITY_DEATH,
+     .next_command = "summary",
+     .remedy = "`steptape summary` shows what was open at the end. SIGKILL often means that the "
+               "host ran out of memory, and SIGTERM that a time limit was reached."},
+    {0},
+};

@@ -1,0 +1,140 @@
+/* These findings are about memory: it grows with each step, or the job ran out of it. */
+#include "profile/analysis/findings/findings.h"
+#include "profile/analysis/findings/phrases.h"
+#include "profile/analysis/memory.h"
+#include "profile/model/step_rows.h"
+
+#include <inttypes.h>
+
+/* The place's `ns` is the amount, which here is in bytes. */
+static struct activity place_of_site(const struct detection *detection, int64_t index,
+                                     int64_t amount)
+{
+    const struct site *site = &detection->profile->sites[index];
+    struct time_total place = {.node = site->node, .source = site->source, .ns = amount};
+    return ranks_activity(&detection->findings->ranks, detection->profile, &place, 1);
+}
+
+static void detect_growth(const struct detection *detection)
+{
+    const struct profile *profile = detection->profile;
+    array_for_each (memory, profile->memory) {
+        struct growth *rows =
+            profile_is_main_memory(profile, memory) ? memory_growth(profile, memory) : NULL;
+        if (!rows)
+            continue;
+        struct finding *finding = findings_put(detection, detection->rank);
+        finding->device = memory->device;
+        finding->saving = 0;
+        array_for_each (row, rows)
+            finding->saving += row->live_bytes;
+        finding->whole = memory->peak_allocated;
+        finding->place = place_of_site(detection, rows->site, rows->bytes_per_step);
+        finding->steps = rows->last_step - rows->first_step + 1;
+        finding->of_steps = profile_step_count(profile);
+        arrfree(rows);
+    }
+}
+
+static void describe_growth(const struct findings *findings, const struct finding *finding,
+                            struct finding_text *text)
+{
+    struct label growth =
+        text_label("%s holds %s more with each step",
+                   device_name(&findings->ranks, finding->rank, finding->device).text,
+                   text_bytes(finding->place.ns).text);
+    text->evidence = text_label("%s, over %" PRId64 " steps.", growth.text, finding->steps);
+    if (is_worth_saving(finding->saving, finding->whole))
+        text->verdict = text_label("Memory growth: %s.", growth.text);
+    text->verdict_goes_on = findings->verdict != VERDICT_NONE;
+}
+
+struct failure_details {
+    int64_t requested, allocated;
+    struct label moment;
+    const char *remedy; /* NULL for the usual one */
+};
+
+static struct label moment_of(const struct profile *profile, const struct snapshot *failure)
+{
+    int64_t traits = profile->sites[failure->site].traits;
+    const char *pass = traits & EXEC_OPTIMIZER                      ? "optimizer step"
+                       : traits & (EXEC_BACKWARD | EXEC_RECOMPUTED) ? "backward pass"
+                       : traits & EXEC_FORWARD                      ? "forward pass"
+                                                                    : NULL;
+    bool has_steps = !died_in_set_up(profile);
+    const struct step *step = has_steps ? profile_step_at(profile, failure->time) : NULL;
+    if (step)
+        return pass ? text_label("in the %s of step %" PRId64, pass, step->number)
+                    : text_label("in step %" PRId64, step->number);
+    step = has_steps ? profile_step_before(profile, failure->time) : NULL;
+    if (step)
+        return pass ? text_label("in the %s after step %" PRId64, pass, step->number)
+                    : text_label("after step %" PRId64, step->number);
+    return pass ? text_label("in the first step's %s", pass) : text_label("before the first step");
+}
+
+static const char *remedy_of(const struct profile *profile, const struct snapshot *failure)
+{
+    if (failure->device == HOST_DEVICE)
+        return "Keep less on the host, or give the job more memory. `steptape memory` shows who "
+               "held it.";
+    switch (memory_failure_cause(profile, failure)) {
+    case CAUSE_FRAGMENTATION:
+        return strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) == 0
+                   ? "Free memory is in small pieces. Set TF_GPU_ALLOCATOR=cuda_malloc_async."
+                   : "Free memory is in small pieces. Set "
+                     "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.";
+    case CAUSE_REQUEST_TOO_LARGE:
+        return "That tensor alone is larger than the GPU. Check its shape, or compute it in "
+               "chunks.";
+    case CAUSE_OUTSIDE:
+        return "The job had less than the whole GPU. Look for other processes on it with "
+               "nvidia-smi, and for a memory fraction that the job sets.";
+    default:
+        return NULL;
+    }
+}
+
+static void detect_out_of_memory(const struct detection *detection)
+{
+    const struct profile *profile = detection->profile;
+    array_for_each (failure, profile->snapshots) {
+        if (failure->purpose != SNAPSHOT_FAILURE || !failure->is_fatal)
+            continue;
+        struct finding *finding = findings_put(detection, detection->rank);
+        struct failure_details *details = finding->details = must_malloc(sizeof(*details));
+        *details =
+            (struct failure_details){failure->requested, failure->allocated,
+                                     moment_of(profile, failure), remedy_of(profile, failure)};
+        finding->device = failure->device;
+        finding->place = place_of_site(detection, failure->site, 0);
+        return;
+    }
+}
+
+static void describe_out_of_memory(const struct findings *findings, const struct finding *finding,
+                                   struct finding_text *text)
+{
+    const struct failure_details *details = finding->details;
+    text->verdict = text_label("Out of memory on %s %s.",
+                               device_name(&findings->ranks, finding->rank, finding->device).text,
+                               details->moment.text);
+    text->evidence =
+        text_label("%s A request for %s failed while tensors held %s.", text->verdict.text,
+                   text_bytes(details->requested).text, text_bytes(details->allocated).text);
+    if (details->remedy)
+        text->remedy = text_label("%s", details->remedy);
+}
+
+const struct finding_kind memory_findings[] = {
+    {"growth", "Memory growth", detect_growth, .describe = describe_growth, .saves_memory = true,
+     .next_command = "memory",
+     .remedy = "Something keeps these tensors, often a list of losses or outputs; detach() them or "
+               "let them go."},
+    {"out_of_memory", "Out of memory", detect_out_of_memory, .describe = describe_out_of_memory,
+     .priority = PRIORITY_OUT_OF_MEMORY, .next_command = "memory",
+     .remedy = "Use a smaller micro-batch with gradient accumulation, activation checkpointing, or "
+               "16-bit weights. `steptape memory` shows who held the memory."},
+    {0},
+};

@@ -1,0 +1,146 @@
+#include "profile/analysis/findings/phrases.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+enum {
+    LONGEST_LIST = 200
+};
+
+const char *signal_name(int64_t signal)
+{
+    static const char *const names[] = {
+        [SIGHUP] = "SIGHUP",   [SIGINT] = "SIGINT",   [SIGQUIT] = "SIGQUIT", [SIGILL] = "SIGILL",
+        [SIGABRT] = "SIGABRT", [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE",   [SIGKILL] = "SIGKILL",
+        [SIGUSR1] = "SIGUSR1", [SIGSEGV] = "SIGSEGV", [SIGUSR2] = "SIGUSR2", [SIGPIPE] = "SIGPIPE",
+        [SIGALRM] = "SIGALRM", [SIGTERM] = "SIGTERM", [SIGXCPU] = "SIGXCPU",
+    };
+    return (uint64_t)signal < COUNT_OF(names) && names[signal] ? names[signal] : "a signal";
+}
+
+struct label rank_name(const struct ranks *ranks, const struct rank *rank)
+{
+    if (rank->process.rank != NONE)
+        return text_label("rank %" PRId64, rank->process.rank);
+    return rank->process.pid != NONE ? text_label("pid %" PRId64, rank->process.pid)
+                                     : text_label("%s", basename(ranks_text(ranks, rank->origin)));
+}
+
+struct label device_name(const struct ranks *ranks, int64_t rank, int64_t device)
+{
+    if (rank == NONE || arrlen(ranks->all) == 1)
+        return text_label("%s", text_device(device).text);
+    return text_label("%s of rank %" PRId64, text_device(device).text, rank);
+}
+
+struct label activity_place(const struct ranks *ranks, const struct activity *activity)
+{
+    return part_place(activity->part, ranks_text(ranks, activity->node),
+                      ranks_text(ranks, activity->source), ranks_text(ranks, activity->call));
+}
+
+struct label activity_if_most(const struct ranks *ranks, const struct activity *activity,
+                              int64_t whole_ns)
+{
+    struct label place = activity_place(ranks, activity);
+    return *place.text && activity->ns > whole_ns / 2 ? text_label(", mostly %s", place.text)
+                                                      : (struct label){""};
+}
+
+struct label activity_excess(const struct ranks *ranks, const struct activity *activity)
+{
+    static const char *const doings[ACTIVITY_KIND_COUNT] = {
+        [PART_COMPUTE] = "computing",
+        [PART_COMMUNICATION] = "communicating",
+        [PART_COPIES] = "copying",
+        [PART_INPUT] = "waiting for input data",
+        [PART_SYNC] = "idle after synchronisations",
+        [PART_IN_NODE] = "waiting for the host's ops",
+        [PART_BETWEEN_OPS] = "waiting for the host between ops",
+        [PART_OTHER_STREAM] = "waiting on a stream or device",
+        [PART_LAUNCH_GAP] = "in launch gaps",
+        [PART_UNKNOWN] = "idle for an unknown cause",
+        [ACTIVITY_EVALUATIONS] = "on evaluations",
+        [ACTIVITY_SAVES] = "on checkpoint saves",
+    };
+    struct label place = activity_place(ranks, activity);
+    if (activity->part >= PART_COUNT)
+        return text_label("spends %s a step longer %s", text_time(activity->ns).text,
+                          doings[activity->part]);
+    return text_label("spends %s longer %s%s%s", text_time(activity->ns).text,
+                      doings[activity->part], *place.text ? ", mostly " : "", place.text);
+}
+
+struct label rank_numbers_text(const int64_t *numbers)
+{
+    char *ranges = text_ranges(numbers, LONGEST_LIST);
+    struct label label = text_label("rank%s %s", arrlen(numbers) > 1 ? "s" : "", ranges);
+    free(ranges);
+    return label;
+}
+
+struct label ranks_list_text(const struct ranks *ranks, const int64_t *indexes)
+{
+    int64_t *numbers = NULL;
+    array_for_each (index, indexes)
+        arrput(numbers, ranks->all[*index].process.rank);
+    struct label label = rank_numbers_text(numbers);
+    arrfree(numbers);
+    return label;
+}
+
+struct label ranks_also_late(const struct ranks *ranks)
+{
+    int64_t *indexes = NULL;
+    array_for_each (rank, ranks->all) {
+        if (rank->is_late && rank != ranks->late)
+            arrput(indexes, rank - ranks->all);
+    }
+    struct label label = ranks_list_text(ranks, indexes);
+    arrfree(indexes);
+    return label;
+}
+
+struct label ranks_hang_sentence(const struct ranks *ranks, const struct hang *hang)
+{
+    const struct pending_collective *collective = &hang->collective;
+    const char *title = hang->may_pass ? "Hang or pause" : "Hang";
+    const char *so_far = hang->may_pass ? ", so far," : "";
+    const char *node = ranks_text(ranks, collective->node);
+    struct label absent = ranks_list_text(ranks, hang->absent);
+    if (collective->direction)
+        return text_label("%s: %s never posted%s the %s that is awaited by %s, in %s.", title,
+                          absent.text, so_far,
+                          collective->direction == DIRECTION_SEND ? "receive" : "send",
+                          ranks_list_text(ranks, hang->waiting).text, node);
+    if (collective->sequence == NONE)
+        return text_label("%s: %s never arrived%s at %s.", title, absent.text, so_far, node);
+    return text_label("%s: %s never arrived%s at collective %" PRId64 " of group %s, %s.", title,
+                      absent.text, so_far, collective->sequence,
+                      ranks_text(ranks, collective->group), node);
+}
+
+struct label ranks_late_sentence(const struct ranks *ranks)
+{
+    const struct rank *late = ranks->late;
+    if (ranks->is_pipeline)
+        return text_label("Late: %s is the slowest stage of the pipeline, and works %s a step "
+                          "longer than the others.",
+                          rank_name(ranks, late).text, text_time(late->lateness_ns).text);
+    return text_label("Late: %s arrives last in %" PRId64 " of %" PRId64
+                      " collectives, and the others wait %s%s for it.",
+                      rank_name(ranks, late).text, late->judged.arrived_last, late->matched,
+                      text_time(late->lateness_ns).text, late->covered_steps ? " a step" : "");
+}
+
+struct label ranks_late_start_sentence(const struct ranks *ranks)
+{
+    const struct rank *rank = ranks->late_start.rank;
+    return text_label("Late start: %s's %s began %s late%s.", rank_name(ranks, rank).text,
+                      !rank->covered_steps       ? "recording"
+                      : rank->covered_steps == 1 ? "only step"
+                                                 : "first compared step",
+                      text_time(ranks->late_start.ns).text,
+                      rank->is_late ? ", which is not counted as lateness"
+                                    : ", and the rank is not slow");
+}

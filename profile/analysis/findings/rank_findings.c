@@ -1,0 +1,128 @@
+/* These findings come from comparing the ranks of a job: one is always late, they are late by
+ * turns, or one never arrives at a collective. */
+#include "profile/analysis/findings/findings.h"
+#include "profile/analysis/findings/phrases.h"
+#include "profile/base/statistics.h"
+
+#include <inttypes.h>
+
+/* Medians over the ranks that are not late, in a mean step. */
+struct prompt_ranks {
+    int64_t wall_ns, not_computing_ns, waiting_ns;
+};
+
+static struct prompt_ranks prompt_ranks_of(const struct ranks *ranks)
+{
+    int64_t *walls = NULL, *not_computing = NULL, *waits = NULL;
+    array_for_each (rank, ranks->all) {
+        int64_t wall = rank->has_split ? rank->mean.wall_ns : rank->median_step_ns;
+        if (rank->is_late || !rank->matched)
+            continue;
+        int64_t spared =
+            rank->matched_steps >= STEPS_TO_SPARE_ONE ? rank->judged.most_waiting_ns : 0;
+        arrput(walls, wall);
+        arrput(not_computing, wall - rank->mean.parts[PART_COMPUTE]);
+        arrput(waits, (rank->judged.waiting_ns - spared) / rank->matched_steps);
+    }
+    struct prompt_ranks prompt = {median_of(walls), median_of(not_computing), median_of(waits)};
+    arrfree(walls);
+    arrfree(not_computing);
+    arrfree(waits);
+    return prompt;
+}
+
+/* Here and for a straggler, waits that compute hides cost nothing. */
+static void detect_imbalance(const struct detection *detection)
+{
+    const struct ranks *ranks = &detection->findings->ranks;
+    struct prompt_ranks prompt = prompt_ranks_of(ranks);
+    int64_t saving = MIN(prompt.waiting_ns, prompt.not_computing_ns) - ranks->late_ns;
+    if (!is_worth_saving(saving, prompt.wall_ns))
+        return;
+    struct finding *finding = findings_put(detection, detection->rank);
+    finding->rank = NONE;
+    finding->saving = saving;
+    finding->whole = prompt.wall_ns;
+}
+
+static void describe_imbalance(const struct findings *findings, const struct finding *finding,
+                               struct finding_text *text)
+{
+    text->evidence = text_label("Ranks wait in collectives for each other, by turns.");
+    text->clause = text_label("waits for other ranks, which are late by turns, for %s of %s",
+                              text_percent(finding->saving, finding->whole).text,
+                              timing_whole(&findings->timings[finding->process]));
+    text->verdict = text_label("Uneven work: a typical rank %s.", text->clause.text);
+}
+
+static void detect_straggler(const struct detection *detection)
+{
+    const struct ranks *ranks = &detection->findings->ranks;
+    struct prompt_ranks prompt = prompt_ranks_of(ranks);
+    int64_t saving = MIN(ranks->late_ns, prompt.not_computing_ns);
+    if (!ranks->late || !is_worth_saving(saving, prompt.wall_ns))
+        return;
+    struct finding *finding = findings_put(detection, ranks->late);
+    finding->device = ranks->late->device;
+    finding->saving = saving;
+    finding->whole = prompt.wall_ns;
+    if (ranks->late_excess)
+        finding->place = ranks->late_excess[0];
+}
+
+static void describe_straggler(const struct findings *findings, const struct finding *finding,
+                               struct finding_text *text)
+{
+    const struct ranks *ranks = &findings->ranks;
+    struct label how = text_label("is the slowest stage of the pipeline"), why = {""}, also = {""};
+    if (!ranks->is_pipeline)
+        how = text_label("arrives last in %" PRId64 " of %" PRId64 " collectives",
+                         ranks->late->judged.arrived_last, ranks->late->matched);
+    if (ranks->late_excess)
+        why = text_label(", and %s%s", finding->place.part < PART_COUNT ? "its GPU " : "",
+                         activity_excess(ranks, &finding->place).text);
+    if (ranks->late_count > 1)
+        also = text_label("; about as late: %s", ranks_also_late(ranks).text);
+    text->evidence =
+        text_label("%s %s%s%s.", rank_name(ranks, ranks->late).text, how.text, why.text, also.text);
+    text->place = (struct label){""}; /* The evidence has it. */
+    text->verdict = ranks_late_sentence(ranks);
+    if (finding->place.part == ACTIVITY_EVALUATIONS)
+        text->remedy = text_label("The others wait while it evaluates. Give each rank a share of "
+                                  "the evaluation (DistributedSampler), or evaluate less often.");
+    if (finding->place.part == ACTIVITY_SAVES)
+        text->remedy = text_label("The others wait while it saves. Save in the background "
+                                  "(torch.distributed.checkpoint.async_save), or less often.");
+}
+
+static void detect_hang(const struct detection *detection)
+{
+    const struct ranks *ranks = &detection->findings->ranks;
+    if (!ranks->hangs)
+        return;
+    const struct rank *absent = &ranks->all[ranks->hangs->absent ? *ranks->hangs->absent : 0];
+    findings_put(detection, absent)->place = absent->open;
+}
+
+static void describe_hang(const struct findings *findings, const struct finding *finding,
+                          struct finding_text *text)
+{
+    (void)finding;
+    text->verdict = text->evidence = ranks_hang_sentence(&findings->ranks, findings->ranks.hangs);
+}
+
+const struct finding_kind rank_findings[] = {
+    {"imbalance", "Uneven work", .detect_in_job = detect_imbalance, .describe = describe_imbalance,
+     .bound = "imbalance", .next_command = "ranks",
+     .remedy = "Give each rank batches of equal cost, such as of equal length, and pause for "
+               "garbage collection or logging in the same step on all."},
+    {"straggler", "Straggler", .detect_in_job = detect_straggler, .describe = describe_straggler,
+     .priority = PRIORITY_LATE_RANK, .bound = "straggler", .next_command = "ranks",
+     .remedy = "Even out its work, or check its host and GPU; `steptape ranks` compares it with "
+               "the others."},
+    {"hang", "Hang", .detect_in_job = detect_hang, .describe = describe_hang,
+     .priority = PRIORITY_HANG, .bound = "hang", .next_command = "ranks",
+     .remedy = "Every rank must make the same collective calls in the same order. `steptape ranks` "
+               "shows where the absent one is."},
+    {0},
+};

@@ -1,0 +1,247 @@
+/* These findings are recurring losses of time on a process's busiest GPU. There is one for each
+ * category of time that has a remedy, and its saving is that category's time in the usual step. */
+#include "profile/analysis/findings/findings.h"
+#include "profile/analysis/findings/phrases.h"
+#include "profile/model/step_bins.h"
+
+#include <inttypes.h>
+
+enum {
+    /* A loss comes up in a step that has at least this fraction of its mean. */
+    OCCURRENCE_FRACTION = 4,
+    QUEUED_PERCENT = 80,
+};
+
+/* The details of a finding here. Amounts are of a mean step. */
+struct loss_details {
+    int64_t places;
+    int64_t kernels, kernel_ns; /* copies count as kernels; the time is the mean of one */
+    int64_t host_input_ns;
+    bool is_queued;         /* Nearly all short gaps come before work that has been launched. */
+    struct activity behind; /* long host work that a synchronisation left uncovered */
+};
+
+static int64_t count_kernels(const struct time_split *split)
+{
+    int64_t kernels = 0;
+    struct step_device row;
+    array_for_each (step, split->profile->steps) {
+        if (time_split_covers(split, step, &row))
+            kernels += row.events;
+    }
+    array_for_each (device, split->profile->devices) {
+        if (!split->profile->steps && device->device == split->device)
+            kernels = device->events;
+    }
+    return kernels;
+}
+
+static int64_t merged_steps_over(const struct time_split *split, enum time_category category,
+                                 int64_t ns)
+{
+    struct bin_series series = {BIN_CATEGORIES + category, split->step_class, split->device};
+    struct sample *samples = step_bins_of(split->profile, series);
+    int64_t count = 0;
+    array_for_each (sample, samples)
+        count += sample->value > ns ? sample->count : 0;
+    arrfree(samples);
+    return count;
+}
+
+static void measure_steps(struct finding *finding, const struct time_split *split,
+                          const struct usual_step *usual)
+{
+    enum time_category category = finding->kind->category;
+    int64_t least_ns = finding->saving / OCCURRENCE_FRACTION;
+    int64_t latency_ns = split->profile->steps ? 0 : split->parts[PART_LAUNCH_GAP];
+    finding->steps = merged_steps_over(split, category, least_ns);
+    finding->of_steps = usual->steps;
+    struct step_device row;
+    array_for_each (step, split->profile->steps) {
+        if (!usual_step_covers(usual, split, step, &row))
+            continue;
+        finding->steps += !step->merged_count && row.categories[category] > least_ns;
+        latency_ns += row.parts[PART_LAUNCH_GAP];
+    }
+    struct loss_details *details = finding->details;
+    int64_t kernels = count_kernels(split);
+    details->kernels = kernels / split->steps;
+    details->kernel_ns = split->busy_ns / MAX(kernels, 1);
+    details->host_input_ns = MAX(split->host_input_ns, 0) / split->steps;
+    details->is_queued = latency_ns / usual->steps > finding->saving / 100 * QUEUED_PERCENT;
+}
+
+static void detect_loss(const struct detection *detection)
+{
+    enum time_category category = detection->kind->category;
+    const struct usual_step *usual = &detection->timing->usual;
+    const struct time_split *split = detection->splits;
+    if (detection->timing->lack || !is_worth_saving(usual->categories[category], usual->wall_ns) ||
+        !time_split_place(split, category))
+        return;
+    struct finding *finding = findings_put(detection, detection->rank);
+    struct loss_details *details = finding->details = must_calloc(1, sizeof(*details));
+    finding->device = split->device;
+    finding->saving = usual->categories[category];
+    finding->whole = usual->wall_ns;
+    measure_steps(finding, split, usual);
+
+    struct ranks *ranks = &detection->findings->ranks;
+    const struct time_total *largest = usual_place(split, category, split->steps - usual->steps);
+    finding->place = ranks_activity(ranks, split->profile, largest, split->steps);
+    array_for_each (place, split->places)
+        details->places += time_category_of(place->part, place->reason) == category;
+    struct time_total behind = {.part = largest->behind.part,
+                                .node = largest->behind.node,
+                                .source = largest->behind.source};
+    if (largest->behind_ns > largest->ns / 2)
+        details->behind = ranks_activity(ranks, split->profile, &behind, 1);
+}
+
+static void detect_turns(const struct detection *detection)
+{
+    if (detection->timing->gpus_take_turns)
+        detect_loss(detection);
+}
+
+/* Waiting for other ranks is not the network's fault, and has findings of its own. */
+static void discount_waiting(const struct detection *detection)
+{
+    array_for_each (finding, detection->findings->all) {
+        const struct rank *rank = findings_rank(detection->findings, finding->process);
+        if (finding->kind == detection->kind && rank->matched)
+            finding->saving -= rank_means_of(rank).waiting_ns;
+    }
+}
+
+static struct label gpu_of(const struct findings *findings, const struct finding *finding)
+{
+    return device_name(&findings->ranks, finding->rank, finding->device);
+}
+
+/* Such as ", in 2 of 20 steps". */
+static struct label frequency_of(const struct findings *findings, const struct finding *finding)
+{
+    if (finding->of_steps == 1)
+        return (struct label){""};
+    struct label left_out = timing_one_offs(&findings->timings[finding->process]);
+    return text_label(", in %" PRId64 " of %" PRId64 " steps%s%s", finding->steps,
+                      finding->of_steps, *left_out.text ? ", apart from " : "", left_out.text);
+}
+
+static void describe_loss(const struct findings *findings, const struct finding *finding,
+                          struct finding_text *text)
+{
+    const struct loss_details *details = finding->details;
+    const struct timing *timing = &findings->timings[finding->process];
+    enum time_category category = finding->kind->category;
+    struct label gpu = gpu_of(findings, finding);
+    text->evidence = text_label("%s %s%s.", gpu.text, finding->kind->symptom,
+                                frequency_of(findings, finding).text);
+    if (*text->place.text && details->places != 1 && finding->place.ns <= finding->saving)
+        text->place =
+            text_label("%s %s; the largest of %" PRId64 " places",
+                       text_time(finding->place.ns).text, text->place.text, details->places);
+    text->clause = text_label(
+        "%s%s", timing_share(timing, category).text,
+        activity_if_most(&findings->ranks, &finding->place, timing->mean.categories[category])
+            .text);
+    text->verdict =
+        text_label("%s: %s %s.", category_words[category].title, gpu.text, text->clause.text);
+}
+
+static void describe_input(const struct findings *findings, const struct finding *finding,
+                           struct finding_text *text)
+{
+    const struct loss_details *details = finding->details;
+    const struct mean_step *mean = &findings->timings[finding->process].mean;
+    describe_loss(findings, finding, text);
+    if (details->host_input_ns && finding->steps == finding->of_steps)
+        text->evidence = text_label(
+            "Fetching batches takes %s of the wall time, and %s of the time that %s is idle.",
+            text_percent(details->host_input_ns, mean->wall_ns).text,
+            text_percent(mean->categories[CATEGORY_INPUT], mean->wall_ns - mean->busy_ns).text,
+            gpu_of(findings, finding).text);
+}
+
+static void describe_synchronisation(const struct findings *findings, const struct finding *finding,
+                                     struct finding_text *text)
+{
+    const struct loss_details *details = finding->details;
+    describe_loss(findings, finding, text);
+    if (!details->behind.part)
+        return;
+    text->evidence =
+        text_label("%s %s%s, mostly during slow host code %s; speeding that up would save as much.",
+                   gpu_of(findings, finding).text, finding->kind->symptom,
+                   frequency_of(findings, finding).text,
+                   activity_place(&findings->ranks, &details->behind).text);
+    text->remedy = text_label("Make that host code faster. Or keep values on the GPU and read them "
+                              "every few steps, so that it runs while the GPU computes.");
+}
+
+static void describe_launches(const struct findings *findings, const struct finding *finding,
+                              struct finding_text *text)
+{
+    const struct loss_details *details = finding->details;
+    describe_loss(findings, finding, text);
+    text->evidence =
+        text_label("%s %s between %" PRId64 " kernels and copies, which last %s on average%s.",
+                   gpu_of(findings, finding).text, finding->kind->symptom, details->kernels,
+                   text_time(details->kernel_ns).text,
+                   finding->steps == finding->of_steps ? "" : frequency_of(findings, finding).text);
+    if (details->is_queued)
+        text->remedy = text_label("The host keeps up, but the kernels are tiny. Use larger "
+                                  "batches, or fuse them (torch.compile, fused optimizers).");
+}
+
+const struct finding_kind time_findings[] = {
+    {"exposed_communication", "Exposed communication", detect_loss, discount_waiting, describe_loss,
+     .category = CATEGORY_COMMUNICATION, .next_command = "path",
+     .symptom = "computes nothing during collectives",
+     .remedy = "Overlap it with compute (bucket sizes, prefetching), send less (16-bit gradients), "
+               "or accumulate under no_sync()."},
+    {"exposed_copies", "Exposed copies", detect_loss, .describe = describe_loss,
+     .category = CATEGORY_COPIES, .next_command = "path",
+     .symptom = "computes nothing during copies",
+     .remedy = "Copy less, or on a stream of its own so that compute overlaps it."},
+    {"pageable_copies", "Pageable copies", detect_loss, .describe = describe_loss,
+     .category = CATEGORY_PAGEABLE, .next_command = "path",
+     .symptom = "computes nothing during copies from or to pageable memory",
+     .remedy = "Pin the host memory (pin_memory=True), and copy with non_blocking=True, best on a "
+               "stream of its own."},
+    {"input_bound", "Input-bound", detect_loss, .describe = describe_input,
+     .category = CATEGORY_INPUT, .next_command = "path",
+     .symptom = "is idle while the host fetches a batch",
+     .remedy = "Load ahead in more workers (num_workers, prefetch_factor; prefetch() in tf.data), "
+               "or make each sample cheaper."},
+    {"synchronisation", "Synchronisation in the loop", detect_loss,
+     .describe = describe_synchronisation, .category = CATEGORY_SYNC, .next_command = "path",
+     .symptom = "has no work queued after the host has waited for it",
+     .remedy = "Keep values on the GPU and read them every few steps, so that the host can run "
+               "ahead."},
+    {"launch_bound", "Launch-bound tiny kernels", detect_loss, .describe = describe_launches,
+     .category = CATEGORY_LAUNCHES, .next_command = "path", .symptom = "is idle in short gaps",
+     .remedy = "Use larger batches, fewer launches (torch.compile, fused optimizers) or CUDA "
+               "graphs."},
+    {"host_bound", "Slow host code", detect_loss, .describe = describe_loss,
+     .category = CATEGORY_HOST, .next_command = "path",
+     .symptom = "is idle during long stretches of host work",
+     .remedy = "Make that code faster, run it less often, or move it to another thread."},
+    {"allocator_churn", "Allocator churn", detect_loss, .describe = describe_loss,
+     .category = CATEGORY_ALLOCATOR, .next_command = "path",
+     .symptom = "is idle while the driver allocates and frees memory",
+     .remedy = "Do not call empty_cache() or pin new host memory in the loop; if sizes vary, try "
+               "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."},
+    {"recompilation", "Recompilation", detect_loss, .describe = describe_loss,
+     .category = CATEGORY_COMPILATION, .next_command = "path",
+     .symptom = "is idle while torch.compile works",
+     .remedy = "TORCH_LOGS=recompiles says why. Pad to fixed shapes or mark them dynamic, and pass "
+               "changing numbers as tensors."},
+    {"gpus_take_turns", "GPUs take turns", detect_turns, .describe = describe_loss,
+     .category = CATEGORY_OTHER_STREAM, .next_command = "path",
+     .symptom = "waits for about as long as the job's other GPUs compute",
+     .remedy = "Split each batch into micro-batches so that the GPUs overlap (pipeline "
+               "parallelism), or shard the model with FSDP."},
+    {0},
+};

@@ -1,0 +1,112 @@
+#include "profile/analysis/findings/timing.h"
+
+#include "profile/analysis/time_words.h"
+
+#include <inttypes.h>
+
+enum {
+    /* The second step often still warms up, so a recording needs a third. */
+    FEWEST_STEPS = 3,
+    TURNS_PERCENT = 75,
+};
+
+/* The busiest GPU then waits on other streams for about as long as the others compute. GPUs that
+ * work side by side compute for much longer than that. */
+static bool gpus_take_turns(const struct time_split *splits)
+{
+    int64_t wait = splits->mean.categories[CATEGORY_OTHER_STREAM], others = 0;
+    for (int64_t i = 1; i < arrlen(splits); i++)
+        others += splits[i].mean.categories[CATEGORY_COMPUTE];
+    return others >= wait / 2 && wait >= others / 100 * TURNS_PERCENT && others;
+}
+
+static enum timing_lack lack_without_split(const struct profile *profile)
+{
+    const int64_t *counts = profile->totals.count;
+    if (profile->recording.lacks_times)
+        return LACK_TIMES;
+    if (profile_loss(profile, UNKNOWN_DEVICE_EVENTS))
+        return LACK_KNOWN_DEVICE;
+    if (time_lacks_device_records(profile))
+        return LACK_DEVICE_RECORDS;
+    return counts[TAPE_KERNEL] || counts[TAPE_COPY] || counts[TAPE_MEMSET] ? LACK_GPU_WORK_IN_STEPS
+                                                                           : LACK_GPU_WORK;
+}
+
+/* A trace is a chosen part of a job, so any step of it but step 0 will do. */
+static enum timing_lack lack_of_split(const struct time_split *split,
+                                      const struct usual_step *usual)
+{
+    const struct profile *profile = split->profile;
+    if (!profile->steps && usual->stall_ns > split->wall_ns / 2)
+        return LACK_LOOP;
+    bool has_enough = !profile_input(profile)->starts_with_job
+                          ? split->step_class != CLASS_WARM_UP
+                          : arrlen(profile->steps) >= FEWEST_STEPS;
+    return has_enough && !died_in_set_up(profile) ? LACK_NOTHING : LACK_STEPS;
+}
+
+struct timing timing_of(struct ranks *ranks, const struct profile *profile,
+                        const struct time_split *splits)
+{
+    struct timing timing = {lack_without_split(profile), profile->process.rank, NONE,
+                            .steps = profile_step_count(profile_with_steps(profile))};
+    if (!splits)
+        return timing;
+    const struct usual_step *usual = &timing.usual;
+    timing.device = splits->device;
+    timing.mean = splits->mean;
+    timing.usual = usual_step_of(splits);
+    timing.lack = lack_of_split(splits, usual);
+    if (timing.lack)
+        return timing;
+    /* The largest place of its category is the stall's only if that is most of the category. */
+    const struct time_total *stall = time_split_place(splits, usual->stall_category);
+    if (stall && usual->stall_ns > splits->categories[usual->stall_category] / 2)
+        timing.stall_place = ranks_activity(ranks, splits->profile, stall, 1);
+    timing.gpus_take_turns = gpus_take_turns(splits);
+    return timing;
+}
+
+const char *timing_lack(const struct timing *timing)
+{
+    static const char *const reasons[] = {
+        [LACK_STEPS] = "too few steps were recorded after the set-up",
+        [LACK_LOOP] = "the trace has no loop, and is mostly start-up or a single stall",
+        [LACK_DEVICE_RECORDS] = "device records are missing",
+        [LACK_KNOWN_DEVICE] = "device events of an unknown kind were passed over",
+        [LACK_GPU_WORK_IN_STEPS] = "the steps ran nothing on a GPU",
+        [LACK_GPU_WORK] = "nothing ran on a GPU",
+        [LACK_TIMES] = "this input has no times",
+    };
+    return reasons[timing->lack];
+}
+
+struct label timing_one_offs(const struct timing *timing)
+{
+    const struct usual_step *usual = &timing->usual;
+    if (!timing->steps)
+        return text_label("%s", usual->stall_ns ? "start-up and single stalls" : "");
+    struct label warm_up = {""}, stall = {""};
+    if (usual->last_warm_up_step != NONE)
+        warm_up =
+            text_label("the warm-up %s step %" PRId64,
+                       usual->last_warm_up_step > 1 ? "until" : "in", usual->last_warm_up_step);
+    if (usual->stalled_step != NONE)
+        stall = text_label("the stall in step %" PRId64, usual->stalled_step);
+    return text_label("%s%s%s", warm_up.text, *warm_up.text && *stall.text ? " and " : "",
+                      stall.text);
+}
+
+struct label timing_share(const struct timing *timing, enum time_category category)
+{
+    struct label left_out = timing_one_offs(timing), usual = {""};
+    if (*left_out.text)
+        usual =
+            text_label(" (%s without %s)",
+                       text_percent(timing->usual.categories[category], timing->usual.wall_ns).text,
+                       left_out.text);
+    return text_label("%s for %s of %s%s", category_words[category].loss,
+                      text_percent(timing->mean.categories[category], timing->mean.wall_ns).text,
+                      timing_whole(timing), usual.text);
+}

@@ -1,0 +1,62 @@
+/* A timing says where the time of one process goes on its busiest GPU, or why that cannot be
+ * judged. It holds figures and no pointers, so it outlives its profile. timing_of() makes one, and
+ * the other functions put it into words. */
+#ifndef PROFILE_ANALYSIS_FINDINGS_TIMING_H
+#define PROFILE_ANALYSIS_FINDINGS_TIMING_H
+
+#include "profile/analysis/ranks/ranks.h"
+#include "profile/analysis/usual_step.h"
+#include "profile/base/labels.h"
+
+enum {
+    LEAST_SAVING_PERCENT = 5
+};
+
+/* Why time cannot be judged. Each lacks more than the one before it. */
+enum timing_lack {
+    LACK_NOTHING,
+    LACK_STEPS,
+    LACK_LOOP,
+    LACK_DEVICE_RECORDS,
+    LACK_KNOWN_DEVICE,
+    LACK_GPU_WORK_IN_STEPS,
+    LACK_GPU_WORK,
+    LACK_TIMES,
+};
+
+struct timing {
+    enum timing_lack lack;
+    int64_t rank, device;
+    int64_t steps; /* that the process has */
+    struct mean_step mean;
+    struct usual_step usual;
+    struct activity stall_place; /* of the stall that `usual` leaves out, if that is known */
+    bool gpus_take_turns;        /* as when a model's layers are spread over the process's GPUs */
+};
+
+/* `splits` are the profile's time_splits(). The texts of the stall's place go into `ranks`. */
+struct timing timing_of(struct ranks *ranks, const struct profile *profile,
+                        const struct time_split *splits);
+
+/* Such as "nothing ran on a GPU"; NULL if nothing is lacking. */
+const char *timing_lack(const struct timing *timing);
+
+/* What the usual step leaves out, such as "the stall in step 12"; it may be empty. */
+struct label timing_one_offs(const struct timing *timing);
+
+/* Such as "computes for 60.0% of a step (97.0% without the stall in step 12)". The first figure is
+ * the one in the time split's table. */
+struct label timing_share(const struct timing *timing, enum time_category category);
+
+/* What its shares are shares of. */
+static inline const char *timing_whole(const struct timing *timing)
+{
+    return timing->steps ? "a step" : "the recording";
+}
+
+static inline bool is_worth_saving(int64_t saving, int64_t whole)
+{
+    return saving > 0 && saving >= whole / 100 * LEAST_SAVING_PERCENT;
+}
+
+#endif

@@ -1,0 +1,81 @@
+#include "profile/analysis/findings/verdict.h"
+
+#include "profile/analysis/findings/phrases.h"
+
+static struct label gpu_bound_sentence(const struct mean_step *mean, const char *computing)
+{
+    if (!is_worth_saving(mean->categories[CATEGORY_PROFILER], mean->wall_ns))
+        return text_label("GPU-bound: %s.", computing);
+    return text_label("GPU-bound: %s, and the profiler's own overhead takes %s.", computing,
+                      text_percent(mean->categories[CATEGORY_PROFILER], mean->wall_ns).text);
+}
+
+static struct label unclear_sentence(const struct findings *findings, const char *computing)
+{
+    const struct timing *timing = findings->representative;
+    const int64_t *times = timing->usual.categories;
+    if (!findings->unexplained_ns)
+        return text_label("Unclear: %s, but no one cause keeps costing %d%%.", computing,
+                          LEAST_SAVING_PERCENT);
+    int category = times[CATEGORY_OTHER_STREAM] > times[CATEGORY_UNEXPLAINED]
+                       ? CATEGORY_OTHER_STREAM
+                       : CATEGORY_UNEXPLAINED;
+    return text_label("Unclear: %s, and %s for %s.", computing, category_words[category].loss,
+                      text_percent(timing->mean.categories[category], timing->mean.wall_ns).text);
+}
+
+/* A loss that comes from comparing ranks is known even where no GPU's time could be judged. */
+static bool is_bound_by_loss(const struct findings *findings)
+{
+    return findings->loss &&
+           (findings->verdict == VERDICT_LOSS || findings->verdict == VERDICT_NONE);
+}
+
+static struct label time_sentence(const struct findings *findings)
+{
+    const struct timing *timing = findings->representative;
+    if (is_bound_by_loss(findings))
+        return findings_describe(findings, findings->loss).verdict;
+    if (timing->lack)
+        return text_label("No verdict: %s.", timing_lack(timing));
+    struct label computing =
+        text_label("%s %s", device_name(&findings->ranks, timing->rank, timing->device).text,
+                   timing_share(timing, CATEGORY_COMPUTE).text);
+    struct label sentence = findings->verdict == VERDICT_GPU_BOUND
+                                ? gpu_bound_sentence(&timing->mean, computing.text)
+                                : unclear_sentence(findings, computing.text);
+    if (!findings->loss)
+        return sentence;
+    return text_label("%s It %s.", sentence.text,
+                      findings_describe(findings, findings->loss).clause.text);
+}
+
+/* It is built from its end: the time, and before that each finding that outranks the loss. */
+struct label verdict_text(const struct findings *findings)
+{
+    struct label verdict = time_sentence(findings);
+    for (int64_t i = findings->loss ? findings->loss - findings->all : arrlen(findings->all);
+         i-- > 0;) {
+        struct finding_text text = findings_describe(findings, &findings->all[i]);
+        if (*text.verdict.text)
+            verdict = text.verdict_goes_on ? text_label("%s %s", text.verdict.text, verdict.text)
+                                           : text.verdict;
+    }
+    /* One that was cut for its length may end in a space. */
+    size_t length = strlen(verdict.text);
+    if (length && verdict.text[length - 1] == ' ')
+        verdict.text[length - 1] = '\0';
+    return verdict;
+}
+
+const char *verdict_bound(const struct findings *findings)
+{
+    array_for_each (finding, findings->all) {
+        if (finding->kind->priority > PRIORITY_SAVING && finding->kind->bound)
+            return finding->kind->bound;
+    }
+    if (!is_bound_by_loss(findings))
+        return findings->verdict == VERDICT_GPU_BOUND ? "gpu" : "";
+    const struct finding_kind *kind = findings->loss->kind;
+    return kind->bound ? kind->bound : category_words[kind->category].key;
+}
