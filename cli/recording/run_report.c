@@ -4,6 +4,7 @@
 #include "cli/recording/manifest.h"
 #include "cli/recording/result_files.h"
 #include "cli/report/report.h"
+#include "profile/frameworks/framework.h"
 #include "profile/inputs/io/paths.h"
 #include "tape/folder.h"
 
@@ -54,7 +55,7 @@ bool run_report_is_coming(const struct run_report *report)
 static bool write_page(struct report *page, const char *run_folder, const struct profile *last)
 {
     bool has_earlier = page->at_hand != NULL;
-    if (!profile_is_auxiliary(last) || !has_earlier)
+    if (!process_is_auxiliary(last) || !has_earlier)
         report_add(page, last, true);
     char *source = has_earlier ? manifest_find(run_folder, RESULT_REPORT_FILE) : NULL;
     bool is_free = source || !result_exists(run_folder, RESULT_REPORT_FILE);

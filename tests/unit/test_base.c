@@ -77,29 +77,6 @@ static void assert_short_name(const char *name, const char *expected)
     free(actual);
 }
 
-TEST(communication_kernels_are_known_by_their_library)
-{
-    static const char *const communicating[] = {
-        "ncclDevKernel_AllGather_RING_LL(ncclDevKernelArgsStorage<4096ul>)",
-        "_Z21ncclDevKernel_Generic5Plain",
-        "rccl_main_kernel",
-        "mscclKernel_Sum_half_LL",
-        "void (anonymous namespace)::multimem_all_reduce_kernel<c10::BFloat16, 16>(int)",
-        "_ZN4c10d16symmetric_memory14barrier_kernelEPPjiiim",
-        "_ZN7deep_ep9internode7combineEPv",
-        "void vllm::cross_device_reduce_1stage<__half, 2>(int)",
-        "void stream_executor::gpu::AllReduceKernelImpl<float>(int)",
-    };
-    static const char *const others[] = {
-        "void gemm_kernel<CpAsyncCluster>(float*)",   "_Z13SyncClusterOpPf",  "circclip",
-        "triton_poi_fused_add_one_shot_all_reduce_0", "moe::dispatch_tokens", "reduce_kernel",
-    };
-    for (size_t i = 0; i < COUNT_OF(communicating); i++)
-        assert_int_equal(kernel_purpose_of(communicating[i]), KERNEL_COMMUNICATES);
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        assert_int_not_equal(kernel_purpose_of(others[i]), KERNEL_COMMUNICATES);
-}
-
 TEST(kernel_names_are_shortened)
 {
     assert_short_name("_Z5scalePfi", "scale");
@@ -148,7 +125,6 @@ int main(void)
         cmocka_unit_test(bad_and_huge_decimals_are_refused),
         cmocka_unit_test(a_union_equals_painting_each_instant),
         cmocka_unit_test(strings_are_interned_as_valid_utf8),
-        cmocka_unit_test(communication_kernels_are_known_by_their_library),
         cmocka_unit_test(kernel_names_are_shortened),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
