@@ -2,7 +2,7 @@
 
 #include "profile/analysis/time_split.h"
 #include "tfprof/model/node_names.h"
-#include "tfprof/readers/protos.h"
+#include "tfprof/readers/readers.h"
 #include "tfprof/tfprof.h"
 
 enum {

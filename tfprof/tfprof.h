@@ -51,7 +51,7 @@ struct model_facts {
     double coverage;       /* the share of the graph's nodes that ran; negative if unknown */
     bool has_source_lines; /* which come from an op log */
     bool lacks_kernels;    /* a step ran on a GPU, but has no stream:all */
-    bool has_set_up_step;  /* step 0 is one of several, and true means leave it out */
+    bool has_set_up_step;  /* step 0 is one of several, so the true figures leave it out */
 };
 
 struct model_facts model_facts(const struct model *model);
@@ -59,7 +59,7 @@ struct model_facts model_facts(const struct model *model);
 /* Fails if the model lacks step `*number`. NONE is replaced by the number of a typical step. */
 int model_choose_step(const struct model *model, int64_t *number, struct error *error);
 
-/* How busy and how full each device was, which tfprof's sums cannot tell. */
+/* This says how busy and how full each device was, which tfprof's sums cannot tell. */
 struct model_use {
     int64_t wall_ns; /* per step, from its first start to its last end */
     struct device_use {
@@ -79,8 +79,8 @@ struct model_slice {
     int64_t thread, output_bytes; /* 0 if unknown */
 };
 
-/* What a timeline is drawn on. Times are nanoseconds. Slices and
- * counters belong to the latest group. A flow names its slices by their order, from 0. */
+/* A timeline is drawn on a canvas, in nanoseconds. Slices and counters belong to the latest group,
+ * and a flow names its slices by their order, from 0. */
 struct model_canvas {
     void *context;
     void (*group)(void *context, const char *title);

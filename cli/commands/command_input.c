@@ -71,6 +71,19 @@ bool command_read(char *const *paths, int count, const struct reduce_options *as
     return !status;
 }
 
+bool command_read_again(const struct options *options, const struct input *input,
+                        const struct profile *profile, struct reduce_options *asked,
+                        struct input *again)
+{
+    asked->step_marker = options->step_marker;
+    asked->graph = options->graph;
+    asked->op_log = options->op_log;
+    if (input->model) /* all the operands are then the one process */
+        return command_read(options->operands, options->operand_count, asked, again);
+    return profile->files ? command_read(profile->files, (int)arrlen(profile->files), asked, again)
+                          : command_read(&profile->origin, 1, asked, again);
+}
+
 static void protect_inputs(const struct options *options, const struct input *input)
 {
     int64_t step;

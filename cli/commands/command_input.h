@@ -27,6 +27,11 @@ bool command_load_each(const struct options *options,
 bool command_read(char *const *paths, int count, const struct reduce_options *asked,
                   struct input *input);
 
+/* Reduces one process of the input again, for what its digest does not hold. */
+bool command_read_again(const struct options *options, const struct input *input,
+                        const struct profile *profile, struct reduce_options *asked,
+                        struct input *again);
+
 /* Returns the one operand, or else the latest run. The caller frees it. */
 char *command_run_folder(const struct options *options);
 

@@ -5,6 +5,7 @@
 #include "cli/format/text.h"
 #include "cli/views/caveats.h"
 #include "profile/base/decimal.h"
+#include "profile/frameworks/framework.h"
 #include "profile/model/step_rows.h"
 
 #include <inttypes.h>
@@ -28,9 +29,9 @@ struct request {
     const struct memory_options *own;
     int grouping;             /* or NONE */
     int64_t at_step, at_time; /* NONE if not given; the time counts from the start of the run */
-    bool is_of_model;         /* tfprof's files, all of which are the one process */
-    cJSON *devices;           /* for --json */
-    struct csv *csv;          /* for --csv */
+    const struct input *input;
+    cJSON *devices;  /* for --json */
+    struct csv *csv; /* for --csv */
 };
 
 static bool parse_grouping(const char *text, int *grouping)
@@ -65,20 +66,6 @@ static bool parse_moment(const char *text, struct request *request)
     return false;
 }
 
-/* Reduces one process's input again, for what its digest does not hold. */
-static bool reload(const struct request *request, const struct profile *profile,
-                   struct reduce_options *asked, struct input *input)
-{
-    asked->step_marker = request->options->step_marker;
-    asked->graph = request->options->graph;
-    asked->op_log = request->options->op_log;
-    if (request->is_of_model)
-        return command_read(request->options->operands, request->options->operand_count, asked,
-                            input);
-    return profile->files ? command_read(profile->files, (int)arrlen(profile->files), asked, input)
-                          : command_read(&profile->origin, 1, asked, input);
-}
-
 static void print_block(void *steps, const struct profile *profile, const struct memory *memory,
                         const struct held_block *block)
 {
@@ -95,7 +82,7 @@ static bool print_history(const struct request *request, struct profile *profile
 {
     struct reduce_options asked = {.asked_step = NONE, .on_block = print_block, .context = profile};
     struct input input;
-    if (!reload(request, profile, &asked, &input))
+    if (!command_read_again(request->options, request->input, profile, &asked, &input))
         return false;
     input_free(&input);
     caveats_print_heading(stderr, "steptape: ", profile);
@@ -144,9 +131,7 @@ static const char *why_no_memory(const struct profile *profile)
         return "Memory is unknown, because CUPTI was off for some or all of the run.";
     if (profile_input(profile)->starts_with_job)
         return "No memory was allocated.";
-    return strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) == 0
-               ? "This input has no allocations; a RunMetadata with trace_level=FULL_TRACE does."
-               : "This trace has no memory records; profile with profile_memory=True.";
+    return framework_of(profile)->why_no_memory;
 }
 
 /* The GPUs come first. The caller frees the array. */
@@ -225,7 +210,7 @@ static bool report_at(const struct request *request, const struct profile *profi
     }
     asked.at_start = MAX(asked.at_start, 1);
     struct input input;
-    if (!reload(request, profile, &asked, &input))
+    if (!command_read_again(request->options, request->input, profile, &asked, &input))
         return false;
     report(request, input.processes[0]);
     input_free(&input);
@@ -260,7 +245,7 @@ static int memory(const struct options *options)
     if (!command_load(options, &input))
         return EXIT_BAD_USAGE;
 
-    request.is_of_model = input.model;
+    request.input = &input;
     cJSON *document = cJSON_CreateObject();
     if (options->json && !own->history)
         request.devices = cJSON_AddArrayToObject(document, "devices");

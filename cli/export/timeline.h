@@ -5,7 +5,6 @@
 #define CLI_EXPORT_TIMELINE_H
 
 #include "cli/export/chrome_trace.h"
-#include "cli/export/timeline_links.h"
 #include "profile/model/profile.h"
 
 int timeline_write(const char *path, const struct profile *profile, const struct detail *step,

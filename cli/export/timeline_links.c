@@ -1,5 +1,5 @@
-/* What ties a timeline's slices together: flows, and the critical path. */
-#include "cli/export/timeline.h"
+#include "cli/export/timeline_links.h"
+
 #include "profile/analysis/critical_path.h"
 #include "profile/analysis/dependencies.h"
 #include "profile/reduce/host/host_activity.h"

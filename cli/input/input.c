@@ -3,6 +3,7 @@
 #include "profile/analysis/main_process.h"
 #include "profile/base/decimal.h"
 #include "profile/base/rank_order.h"
+#include "profile/frameworks/framework.h"
 #include "profile/inputs/io/foreign_files.h"
 #include "profile/inputs/io/source.h"
 #include "profile/inputs/kineto/trace_groups.h"
@@ -29,7 +30,7 @@ struct loader {
 static void add_process(struct input *input, enum reader reader, struct profile *profile,
                         const struct reduce_options *options)
 {
-    bool is_handed_over = options->on_process && (reader == TAPES ? !profile_is_auxiliary(profile)
+    bool is_handed_over = options->on_process && (reader == TAPES ? !process_is_auxiliary(profile)
                                                                   : profile->kept != NULL);
     input->handed_over += is_handed_over;
     if (is_handed_over)
@@ -228,11 +229,11 @@ static void leave_out_auxiliaries(struct input *input)
 {
     int64_t auxiliary = 0, kept = 0;
     array_for_each (profile, input->processes)
-        auxiliary += profile_is_auxiliary(*profile);
+        auxiliary += process_is_auxiliary(*profile);
     if (auxiliary == arrlen(input->processes) && !input->handed_over)
         return;
     array_for_each (profile, input->processes) {
-        if (profile_is_auxiliary(*profile))
+        if (process_is_auxiliary(*profile))
             profile_free(*profile);
         else
             input->processes[kept++] = *profile;

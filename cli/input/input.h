@@ -15,7 +15,7 @@ struct input {
     struct profile **processes; /* by rank; never empty after a successful load */
     char **left_out;            /* why files in folders could not be read */
     char **warnings;            /* what was skipped or mended in the files that were read */
-    int64_t auxiliary_count;    /* processes left out, as profile_is_auxiliary() describes */
+    int64_t auxiliary_count;    /* processes left out, as process_is_auxiliary() describes */
     int64_t handed_over;        /* to options.on_process; `processes` may then be empty */
 };
 

@@ -10,6 +10,7 @@
 #include "cli/recording/top_level.h"
 #include "cli/views/memory.h"
 #include "cli/views/summary.h"
+#include "profile/frameworks/framework.h"
 #include "tape/folder.h"
 #include "tape/options.h"
 #include "tape/storage.h"
@@ -146,7 +147,7 @@ char *results_write(const char *run_folder, const struct profile *profile, struc
     char *text = NULL;
     size_t size = 0;
     FILE *out = must_have(open_memstream(&text, &size));
-    if (!profile_is_auxiliary(profile) || is_alone(run_folder))
+    if (!process_is_auxiliary(profile) || is_alone(run_folder))
         write_and_describe(out, run_folder, profile, ranks, allowance, report);
     else if (ranks.is_last)
         run_report_write(report, run_folder, profile);

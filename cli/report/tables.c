@@ -49,7 +49,7 @@ static cJSON *table_json(const struct sheet *sheet, const struct view *view, str
 
 static struct view view_of(const struct sheet *sheet, enum view_kind kind)
 {
-    return view_create(sheet->profile, sheet->report->model, kind, NONE, &view_defaults);
+    return view_create(sheet->profile, sheet->model, kind, NONE, &view_defaults);
 }
 
 cJSON *section_tables(const struct sheet *sheet)

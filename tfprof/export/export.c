@@ -1,6 +1,6 @@
 /* This picks the writer of a format, and packs its message. */
 #include "tfprof/export/writers.h"
-#include "tfprof/readers/protos.h"
+#include "tfprof/readers/readers.h"
 #include "tfprof/tfprof.h"
 
 void model_export(FILE *out, struct model *model, enum model_format format, int64_t number)

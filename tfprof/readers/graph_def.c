@@ -1,6 +1,6 @@
 /* This reads what a GraphDef and an OpLogProto say about nodes: their inputs, shapes, types, float
  * ops and frames. */
-#include "tfprof/readers/protos.h"
+#include "tfprof/readers/readers.h"
 
 #include <errno.h>
 

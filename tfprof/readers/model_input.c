@@ -1,7 +1,8 @@
-#include "tfprof/readers/model_input.h"
-
+/* This sends a model's execs and allocations through the reducer, so that tfprof's files get the
+ * reports that every input has. */
 #include "profile/inputs/import/import_events.h"
 #include "tfprof/model/history.h"
+#include "tfprof/readers/readers.h"
 
 enum {
     THREADS_TRIED = 64,

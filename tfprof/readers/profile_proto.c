@@ -1,7 +1,7 @@
 /* This reads a ProfileProto, from before or after December 2017, into a model. Its nodes are taken
  * as they are, and the times in its ExecProfiles become execs again. */
 #include "tfprof/readers/figure_checks.h"
-#include "tfprof/readers/protos.h"
+#include "tfprof/readers/readers.h"
 
 #include <errno.h>
 

@@ -1,6 +1,6 @@
 /* This reads a StepStats into a step of a model. Each NodeExecStats becomes one exec. */
 #include "tfprof/readers/figure_checks.h"
-#include "tfprof/readers/protos.h"
+#include "tfprof/readers/readers.h"
 
 #include <errno.h>
 

@@ -1,10 +1,11 @@
-#include "tfprof/readers/tensorflow_timeline.h"
-
+/* This reads a timeline as tfprof or tensorflow.python.client.timeline writes one. Either is a
+ * drawing of one step's StepStats. The reader makes those again, so that a timeline gives all that
+ * a RunMetadata does, except memory. */
 #include "profile/inputs/import/import_events.h"
 #include "profile/inputs/kineto/trace_figures.h"
 #include "profile/inputs/kineto/trace_kinds.h"
 #include "tfprof/readers/figure_checks.h"
-#include "tfprof/readers/protos.h"
+#include "tfprof/readers/readers.h"
 
 #include <errno.h>
 

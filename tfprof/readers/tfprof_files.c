@@ -4,8 +4,7 @@
 #include "profile/inputs/io/source.h"
 #include "proto/formats.h"
 #include "tfprof/readers/figure_checks.h"
-#include "tfprof/readers/protos.h"
-#include "tfprof/readers/tensorflow_timeline.h"
+#include "tfprof/readers/readers.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -1,7 +1,6 @@
 /* This gives each kind of view its shape, before any row is filtered. */
+#include "profile/frameworks/names.h"
 #include "tfprof/views/view.h"
-
-#include <stdio.h>
 
 #define SCOPE_TYPE "_TFScopeParent"
 
@@ -56,13 +55,10 @@ static void add_to_group(struct tree *tree, int64_t index, const struct graph_no
         row->own.shown[i] += i == FIGURE_EXEC_COUNT ? 0 : (matches - 1) * node->amounts.shown[i];
 }
 
-/* torch.compile's label for a region has a slash of its own, as in "Torch-Compiled Region: 0/1". */
 static const char *end_of_scope(const struct tree *tree, const char *scope)
 {
-    int label_length = 0;
-    if (!tree->graph->is_tfprof && !tree->request->splits_at_every_slash)
-        sscanf(scope, "Torch-Compiled Region: %*[0-9N]/%n", &label_length);
-    return strchrnul(scope + label_length, '/');
+    bool is_plain = tree->graph->is_tfprof || tree->request->splits_at_every_slash;
+    return is_plain ? strchrnul(scope, '/') : name_scope_end(scope);
 }
 
 static void add_scope(struct tree *tree, const struct graph_node *node)

@@ -3,7 +3,7 @@
 #include "profile/inputs/io/foreign_files.h"
 #include "profile/inputs/io/paths.h"
 #include "tfprof/readers/figure_checks.h"
-#include "tfprof/readers/model_input.h"
+#include "tfprof/readers/readers.h"
 #include "tfprof/readers/tfprof_files.h"
 #include "tfprof/tfprof.h"
 
