@@ -3,7 +3,7 @@
 struct builder {
     const struct detail *detail;
     struct shares shares;
-    int64_t *first_share; /* by run */
+    int64_t *first_share; /* by exec */
 };
 
 static int64_t *filled_with_none(int64_t count)
@@ -82,7 +82,7 @@ static void add_host_blocks(struct builder *builder)
     }
 }
 
-/* A run that touched no device, such as a view, goes where the node's other runs went. */
+/* An exec that touched no device, such as a view, goes where the node's other execs went. */
 static void place_host_time(struct builder *builder)
 {
     const struct exec *execs = builder->detail->execs;

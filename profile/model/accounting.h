@@ -1,19 +1,23 @@
-/* ExecProfile accounting: a step's time and bytes by node and device. */
+/* Accounts a step's time and bytes to nodes and devices, by the rules of tfprof's ExecProfile.
+ *
+ * shares_compute() divides a detail into shares, one for each exec and device. A figure table then
+ * sums shares into rows of node figures, for one step or many. Each exec's host time is in exactly
+ * one share, and no share mixes the bytes of the host with those of a GPU. */
 #ifndef PROFILE_MODEL_ACCOUNTING_H
 #define PROFILE_MODEL_ACCOUNTING_H
 
 #include "profile/model/profile.h"
 
-/* What one run of a node did on one device. */
+/* What one exec of a node did on one device. */
 struct share {
     int64_t exec, device;
-    bool has_host_time; /* true for one share of each run that is not a scope */
+    bool has_host_time; /* true for one share of each exec that is not a scope */
     int64_t device_events, accelerator_ns;
-    int64_t requested_bytes;  /* all that the run allocated */
+    int64_t requested_bytes;  /* all that the exec allocated */
     int64_t peak_bytes;       /* the most of that which was live at once */
     int64_t residual_bytes;   /* what was still live when it ended */
     int64_t persistent_bytes; /* what of that outlives the next step */
-    int64_t next;             /* the run's next share */
+    int64_t next;             /* the exec's next share */
 };
 
 struct shares {
@@ -25,7 +29,7 @@ struct shares {
 struct shares shares_compute(const struct detail *detail);
 void shares_free(struct shares *shares);
 
-/* Without its microseconds. */
+/* The microseconds are left at 0, for figure_table_round(). */
 struct node_figures share_figures(const struct detail *detail, const struct share *share);
 
 /* Rows of node figures, one for each node, device, class and source. */

@@ -1,10 +1,15 @@
 /* What the reducer knows at the end of a step besides the profile, as rows that a checkpoint can
- * store. Each part of the reducer defines the rows of its own kinds; like the profile's, they hold
- * only 64-bit integers, and gain members only at the end. */
+ * store.
+ *
+ * Each part of the reducer defines the structs of its own kinds, saves them with state_put() and
+ * restores them with state_get(). They hold only 64-bit integers and are stored in the order of
+ * their members, so they gain members only at the end. A struct of the model within one is stored
+ * by its schema instead, and for that its kind must be listed in checkpoint_rows.c. */
 #ifndef PROFILE_MODEL_CHECKPOINT_ROWS_H
 #define PROFILE_MODEL_CHECKPOINT_ROWS_H
 
 #include "profile/model/profile.h"
+#include "profile/model/row_codec.h"
 
 /* These are also their record kinds in a checkpoint. */
 enum state_kind {
@@ -46,8 +51,15 @@ enum state_kind {
 
 struct state_row {
     int64_t kind;
-    int64_t field[TAPE_MAX_FIELDS];
+    int64_t field[TAPE_MAX_FIELDS]; /* the struct as it lies in memory */
 };
+
+/* Returns how `field` is stored for a kind. The result points at `columns`, which this fills. */
+struct row_schema state_row_schema(uint8_t kind, int64_t columns[TAPE_MAX_FIELDS]);
+
+/* These say whether the indexes of a restored row can be followed. */
+bool time_total_is_sound(const struct profile *profile, const struct time_total *total);
+bool stall_is_sound(const struct profile *profile, const struct stall *stall);
 
 /* STATE_OPEN_SPAN, which more than one part reads. */
 struct saved_span {

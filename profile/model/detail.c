@@ -1,7 +1,5 @@
 #include "profile/model/detail.h"
 
-#include "profile/base/containers.h"
-
 int64_t detail_size(const struct detail *detail)
 {
     return arrlen(detail->spans) + arrlen(detail->calls) + arrlen(detail->work) +
@@ -21,16 +19,4 @@ enum memory_level detail_memory_level(const struct detail *detail, int64_t devic
             best = block->level;
     }
     return (enum memory_level)best;
-}
-
-void detail_free(struct detail *detail)
-{
-    arrfree(detail->spans);
-    arrfree(detail->execs);
-    arrfree(detail->calls);
-    arrfree(detail->orders);
-    arrfree(detail->work);
-    arrfree(detail->blocks);
-    arrfree(detail->holdings);
-    arrfree(detail->figures);
 }

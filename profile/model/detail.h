@@ -1,20 +1,12 @@
-/* Everything that happened in one step.
+/* Everything that happened in one step: its ops, CUDA calls, device work and allocations.
  *
- * Like the tables of profile.h, these structs hold only 64-bit integers and are stored in the
- * digest member by member: add members at the end. Indexes point into the same detail; NONE is no
- * item. */
+ * The reducer builds a detail for each step, adds it to the totals, and keeps a few in the profile.
+ * A member called `exec` or `call` is an index into the same detail, or NONE. */
 #ifndef PROFILE_MODEL_DETAIL_H
 #define PROFILE_MODEL_DETAIL_H
 
-#include "profile/base/strings.h"
-#include "tape/records.h"
-
-#include <stdbool.h>
-
-enum {
-    NONE = -1,
-    HOST_DEVICE = TAPE_HOST_DEVICE
-};
+#include "profile/model/memory.h"
+#include "profile/model/nodes.h"
 
 /* An op or range on a host thread, clipped to the step. */
 struct span {
@@ -30,6 +22,7 @@ struct span {
     int64_t gradient_link;
 };
 
+/* The bits of `traits` in an exec or a site. */
 enum exec_trait {
     EXEC_FORWARD = 1, /* in a module, or seen by autograd */
     EXEC_BACKWARD = 2,
@@ -51,8 +44,8 @@ struct exec {
     string_id group;
     int64_t sequence, bytes;
     string_id module, source; /* for backward work, those of its forward op; 0 if unknown */
-    int64_t traits;
-    int64_t peer; /* as in struct tape_collective */
+    int64_t traits;           /* enum exec_trait */
+    int64_t peer;             /* as in struct tape_collective */
 };
 
 /* A CUDA runtime or driver call. */
@@ -65,7 +58,8 @@ struct call {
     string_id op; /* the innermost op or range */
 };
 
-/* What a call put in order: as struct tape_order. In the order of the calls' ends. */
+/* A call that records an event or waits for one, as in struct tape_order. These rows are in the
+ * order of the calls' ends. */
 struct order {
     int64_t call;
     int64_t role, stream, event;
@@ -78,9 +72,9 @@ struct work {
     int64_t device, stream;
     int64_t start, end;
     int64_t bytes;
-    int64_t from_device, to_device;
-    int64_t call, exec; /* both NONE if its launch was not seen; then no step owns it */
-    int64_t grid[3], block[3];
+    int64_t from_device, to_device; /* of a copy */
+    int64_t call, exec;             /* both NONE if its launch was not seen; then no step owns it */
+    int64_t grid[3], block[3];      /* of a kernel */
 };
 
 /* The GPU at the other end of a copy between two, or NONE. */
@@ -90,13 +84,6 @@ static inline int64_t work_peer(const struct work *work)
         return NONE;
     return work->device == work->to_device ? work->from_device : work->to_device;
 }
-
-/* The levels count the same bytes in different ways, and are never added together. */
-enum memory_level {
-    LEVEL_TENSORS = 0,
-    LEVEL_DRIVER = 1,
-    LEVEL_POOL = 2, /* reported through steptape.h */
-};
 
 /* An allocation (bytes > 0) or a free, in time order within each level. */
 struct block_event {
@@ -116,24 +103,11 @@ struct holding {
     int64_t bytes, reserved;
 };
 
-/* A node's figures on one device and source line, for one step or summed over several. */
-struct node_figures {
-    int64_t node, device;
-    int64_t step_class; /* in sums: enum step_class */
-    int64_t execs, device_events;
-    int64_t host_ns, accelerator_ns;
-    int64_t host_micros, accelerator_micros; /* rounded once per step */
-    int64_t requested_bytes, peak_bytes, residual_bytes;
-    int64_t persistent_bytes; /* part of residual_bytes */
-    int64_t
-        most_persistent_bytes; /* of the node on the device, from all its lines, in any one step */
-    string_id source;          /* of these runs; in a profile's kernel_totals, the kernel's name */
-};
-
 enum {
     KEPT_RECENT_STEPS = 20
 };
 
+/* The bits that say why a step is kept in full. */
 enum keep_reason {
     KEEP_FIRST = 1,
     KEEP_TYPICAL = 2,
@@ -149,10 +123,11 @@ enum keep_reason {
     KEEP_UNFINISHED = 2048, /* what followed the last step, in a job that did not end well */
 };
 
+/* Which step a detail is of, and how much of it the detail has. */
 struct detail_header {
     int64_t row; /* in profile.steps; NONE for what is no step */
     int64_t start, end;
-    int64_t reasons;
+    int64_t reasons;    /* enum keep_reason */
     int64_t is_partial; /* a huge step: `figures` cover all of it, the other arrays its last part */
     int64_t lacks_ranges; /* that began before the oldest part of the tape */
 };
@@ -169,17 +144,17 @@ struct detail {
     struct node_figures *figures;
 };
 
+/* How many spans, calls, work items, block events and holdings it has. */
 int64_t detail_size(const struct detail *detail);
 
-/* Higher for a level that says more: tensors, then a pool, then the driver. */
-static inline int memory_level_rank(int64_t level)
+/* For NONE this gives a scope that stands for what lies outside every op. */
+static inline const struct exec *detail_exec(const struct detail *detail, int64_t index)
 {
-    return level == LEVEL_TENSORS ? 2 : level == LEVEL_POOL;
+    static const struct exec outside = {.node = ROOT_NODE, .is_scope = true};
+    return index == NONE ? &outside : &detail->execs[index];
 }
 
 /* The level that describes a device in this step. */
 enum memory_level detail_memory_level(const struct detail *detail, int64_t device);
-
-void detail_free(struct detail *detail);
 
 #endif

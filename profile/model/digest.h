@@ -1,9 +1,10 @@
-/* The digest: a profile on disk, in its tape's folder. docs/formats.md describes it.
+/* The digest is a profile on disk, in its tape's folder. schema.c defines its rows, and
+ * docs/formats.md describes the file.
  *
- * While the job runs it holds only names and nodes, which never change. A checkpoint beside it has
+ * A writer locks the digest, begins it, writes any number of checkpoints, and ends it. While the
+ * job runs the digest holds only names and nodes, which never change. The checkpoint beside it has
  * the rest as of some step, so that reducing can go on from there once the start of the tape is
- * gone.
- */
+ * gone. A reader returns only a profile that is sound. */
 #ifndef PROFILE_MODEL_DIGEST_H
 #define PROFILE_MODEL_DIGEST_H
 
@@ -14,6 +15,7 @@ enum {
     DIGEST_VERSION = 2
 };
 
+/* A profile as of some step, and the reducer's state at that step. */
 struct checkpoint {
     struct profile *profile;
     struct state_row *state;
@@ -25,7 +27,7 @@ struct checkpoint {
  * another error, with a message. */
 int digest_read(const char *tape_folder, struct profile **result, struct error *error);
 
-/* The same without the kept steps, which are most of it. */
+/* Reads as digest_read() does, but leaves out the kept steps, which are most of the file. */
 int digest_read_figures(const char *tape_folder, struct profile **result, struct error *error);
 
 /* Returns false if there is no sound one. The caller frees the profile and the state. */

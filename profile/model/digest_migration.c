@@ -1,4 +1,6 @@
-/* Version 1 has each step's mark and the end of all its work, but not of its main stream's. Its
+/* Brings a profile from a version 1 digest up to version 2. digest.h has the interface.
+ *
+ * Version 1 has each step's mark and the end of all its work, but not of its main stream's. Its
  * parts are of the host's windows, and it has categories only for the whole run. */
 #include "profile/model/digest.h"
 

@@ -1,5 +1,6 @@
+/* Writes a digest and its checkpoints. digest.h has the interface. */
 #include "profile/model/digest.h"
-#include "profile/model/digest_tables.h"
+#include "profile/model/schema.h"
 #include "tape/chunk_reader.h"
 #include "tape/folder.h"
 
@@ -146,46 +147,70 @@ static void put_new_strings(struct digest_writer *writer, const struct profile *
     flush(writer, CHUNK_NAMES);
 }
 
-static void put_row(struct digest_writer *writer, uint8_t kind, const void *row, size_t field_count)
+static void put_row(struct digest_writer *writer, struct row_encoder *encoder, const void *row)
 {
-    if (writer->size > CHUNK_MAX_RAW - CODEC_MAX_RECORD)
+    if (writer->size + encoder->most_bytes > CHUNK_MAX_RAW)
         flush(writer, CHUNK_RECORDS);
     writer->size =
-        codec_put_record(&writer->codec, writer->raw + writer->size, kind, 0, row, field_count) -
-        writer->raw;
+        row_encode(encoder, &writer->codec, writer->raw + writer->size, row) - writer->raw;
+}
+
+/* Writes a record that belongs to no table. */
+static void put_number(struct digest_writer *writer, enum digest_kind kind, int64_t number)
+{
+    static const int64_t column = COLUMN(COLUMN_NUMBER, 0, 0);
+    struct row_encoder encoder;
+    row_encoder_init(&encoder, &(struct row_schema)ROW_SCHEMA(kind, column));
+    put_row(writer, &encoder, &number);
 }
 
 /* Returns how many rows the table has. */
-static int64_t put_rows(struct digest_writer *writer, const void *owner,
-                        const struct digest_table *table, int64_t from)
+static int64_t put_table(struct digest_writer *writer, const struct table_schema *table,
+                         const void *owner, int64_t from)
 {
-    int64_t *rows = digest_rows(owner, table);
-    for (int64_t i = from; i < arrlen(rows); i++)
-        put_row(writer, table->kind, rows + i * table->field_count, table->field_count);
-    return arrlen(rows);
+    struct table_rows rows = schema_rows(table, owner);
+    struct row_encoder encoder;
+    row_encoder_init(&encoder, &table->row);
+    for (int64_t i = from; i < rows.count; i++)
+        put_row(writer, &encoder, rows.members + i * table->row.member_count);
+    return rows.count;
+}
+
+static void put_state(struct digest_writer *writer, const struct state_row *state)
+{
+    int64_t columns[TAPE_MAX_FIELDS];
+    struct row_encoder encoder = {0};
+    array_for_each (row, state) {
+        if (row->kind != encoder.schema.kind) {
+            struct row_schema schema = state_row_schema(row->kind, columns);
+            row_encoder_init(&encoder, &schema);
+        }
+        put_row(writer, &encoder, row->field);
+    }
 }
 
 static void append_new_rows(struct digest_writer *writer, const struct profile *profile)
 {
     put_new_strings(writer, profile);
-    writer->written.nodes = put_rows(writer, profile, profile_tables, writer->written.nodes);
+    writer->written.nodes = put_table(writer, schema_find(profile_tables, DIGEST_NODES), profile,
+                                      writer->written.nodes);
     flush(writer, CHUNK_RECORDS);
 }
 
 static void put_rest(struct digest_writer *writer, const struct profile *profile)
 {
-    for (size_t i = 1; i < COUNT_OF(profile_tables); i++)
-        put_rows(writer, profile, &profile_tables[i], 0);
-    put_row(writer, DIGEST_PROCESS, &profile->process, FIELD_COUNT(profile->process));
-    put_row(writer, DIGEST_RECORDING, &profile->recording, FIELD_COUNT(profile->recording));
-    put_row(writer, DIGEST_MERGING, &profile->merging, FIELD_COUNT(profile->merging));
-    put_row(writer, DIGEST_TOTALS, &profile->totals, FIELD_COUNT(profile->totals));
-    array_for_each (detail, profile->kept) {
-        put_row(writer, DIGEST_DETAIL, &detail->header, FIELD_COUNT(detail->header));
-        for (size_t i = 0; i < COUNT_OF(detail_tables); i++)
-            put_rows(writer, detail, &detail_tables[i], 0);
+    schema_for_each(table, profile_tables)
+    {
+        if (table->row.kind != DIGEST_NODES)
+            put_table(writer, table, profile, 0);
     }
-    put_row(writer, DIGEST_END, NULL, 0);
+    array_for_each (detail, profile->kept) {
+        schema_for_each(table, detail_tables)
+        {
+            put_table(writer, table, detail, 0);
+        }
+    }
+    put_number(writer, DIGEST_END, 0);
     flush(writer, CHUNK_RECORDS);
 }
 
@@ -214,9 +239,8 @@ int64_t digest_write_checkpoint(struct digest_writer *writer, const struct profi
 
     struct file file = create_new_file(writer);
     writer->out = &file;
-    put_row(writer, DIGEST_CHECKPOINT, &writer->digest.size, 1);
-    array_for_each (row, state)
-        put_row(writer, row->kind, row->field, TAPE_MAX_FIELDS);
+    put_number(writer, DIGEST_CHECKPOINT, writer->digest.size);
+    put_state(writer, state);
     put_rest(writer, profile);
     writer->out = &writer->digest;
     return put_in_place(writer, &file, TAPE_CHECKPOINT_FILE) ? 0 : file.size;

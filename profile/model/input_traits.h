@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 enum input_kind {
-    INPUT_TAPE,
+    INPUT_TAPE = 0,   /* which a process that is read from a digest therefore is */
     INPUT_KINETO,     /* a trace of PyTorch's profiler */
     INPUT_TFPROF,     /* a profile, RunMetadata or timeline of TensorFlow's profiler */
     INPUT_MEMORY_LOG, /* TensorFlow's __LOG_MEMORY__ lines */

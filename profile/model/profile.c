@@ -1,7 +1,7 @@
 #include "profile/model/profile.h"
 
-#include "profile/model/row_files.h"
-#include "profile/model/step_times.h"
+#include "profile/model/row_cache.h"
+#include "profile/model/schema.h"
 
 #define SIMULATED_DEVICE "simgpu"
 
@@ -10,7 +10,7 @@ struct profile *profile_create(const char *origin)
     struct profile *profile = must_calloc(1, sizeof(*profile));
     profile->process.pid = profile->process.rank = profile->process.exit_status = NONE;
     profile->origin = must_format("%s", origin);
-    profile->row_files = row_files_create();
+    profile->row_cache = must_calloc(1, sizeof(*profile->row_cache));
     return profile;
 }
 
@@ -28,32 +28,8 @@ void profile_free(struct profile *profile)
     if (!profile)
         return;
     strings_free(&profile->strings);
-    arrfree(profile->nodes);
-    arrfree(profile->steps);
-    arrfree(profile->step_devices);
-    arrfree(profile->row_blocks);
-    arrfree(profile->step_bins);
-    row_files_free(profile->row_files);
-    arrfree(profile->collectives);
-    arrfree(profile->collective_totals);
-    arrfree(profile->open_spans);
-    arrfree(profile->unfinished_launches);
-    arrfree(profile->non_steps);
-    arrfree(profile->node_totals);
-    arrfree(profile->kernel_totals);
-    arrfree(profile->time_totals);
-    arrfree(profile->stalls);
-    arrfree(profile->stall_totals);
-    arrfree(profile->devices);
-    arrfree(profile->ops);
-    arrfree(profile->memory);
-    arrfree(profile->sites);
-    arrfree(profile->snapshots);
-    arrfree(profile->held_blocks);
-    arrfree(profile->growth);
-    arrfree(profile->threads);
-    arrfree(profile->losses);
-    arrfree(profile->warnings);
+    schema_free_rows(profile_tables, profile);
+    row_cache_free(profile->row_cache);
     array_for_each (detail, profile->kept)
         detail_free(detail);
     arrfree(profile->kept);
@@ -65,42 +41,14 @@ void profile_free(struct profile *profile)
     free(profile);
 }
 
-enum time_category time_category_of(int64_t part, int64_t reason)
+int64_t profile_length(const struct profile *profile)
 {
-    static const enum time_category of_reason[] = {
-        [REASON_PAGEABLE] = CATEGORY_PAGEABLE,
-        [REASON_ALLOCATOR] = CATEGORY_ALLOCATOR,
-        [REASON_COMPILATION] = CATEGORY_COMPILATION,
-        [REASON_HOST_COLLECTIVE] = CATEGORY_COMMUNICATION,
-        [REASON_PROFILER] = CATEGORY_PROFILER,
-        [REASON_SLOW_HOST] = CATEGORY_HOST,
-    };
-    static const enum time_category of_part[PART_COUNT] = {
-        [PART_COMPUTE] = CATEGORY_COMPUTE,
-        [PART_COMMUNICATION] = CATEGORY_COMMUNICATION,
-        [PART_COPIES] = CATEGORY_COPIES,
-        [PART_INPUT] = CATEGORY_INPUT,
-        [PART_SYNC] = CATEGORY_SYNC,
-        [PART_IN_NODE] = CATEGORY_LAUNCHES,
-        [PART_BETWEEN_OPS] = CATEGORY_LAUNCHES,
-        [PART_OTHER_STREAM] = CATEGORY_OTHER_STREAM,
-        [PART_LAUNCH_GAP] = CATEGORY_LAUNCHES,
-        [PART_UNKNOWN] = CATEGORY_UNEXPLAINED,
-    };
-    return reason > 0 && reason < (int64_t)COUNT_OF(of_reason) ? of_reason[reason] : of_part[part];
-}
-
-bool time_total_is_sound(const struct profile *profile, const struct time_total *total)
-{
-    return IS_INDEX(total->node, profile->nodes) && IS_INDEX(total->behind.node, profile->nodes) &&
-           total->behind.part >= 0 && total->behind.part < PART_COUNT && total->part >= 0 &&
-           total->part < PART_COUNT && total->step_class >= CLASS_STEADY &&
-           total->step_class <= CLASS_OUTSIDE;
-}
-
-bool stall_is_sound(const struct profile *profile, const struct stall *stall)
-{
-    return IS_INDEX(stall->node, profile->nodes) && stall->part >= 0 && stall->part < PART_COUNT;
+    int64_t end = profile->process.last_time;
+    if (arrlen(profile->steps))
+        end = MAX(end, arrlast(profile->steps).ends_at);
+    array_for_each (device, profile->devices)
+        end = MAX(end, device->last_end);
+    return end - profile->process.first_time;
 }
 
 void profile_add_loss(struct profile *profile, const char *cause, int64_t count)
@@ -114,7 +62,7 @@ void profile_add_loss(struct profile *profile, const char *cause, int64_t count)
             return;
         }
     }
-    arrput(profile->losses, ((struct loss){id, count}));
+    arrput(profile->losses, ((struct loss){.cause = id, .count = count}));
 }
 
 int64_t profile_loss(const struct profile *profile, const char *cause)
@@ -124,6 +72,24 @@ int64_t profile_loss(const struct profile *profile, const char *cause)
             return loss->count;
     }
     return 0;
+}
+
+bool profile_is_auxiliary(const struct profile *profile)
+{
+    array_for_each (device, profile->devices) {
+        if (device->events)
+            return false;
+    }
+    array_for_each (memory, profile->memory) {
+        if (memory->device != HOST_DEVICE)
+            return false;
+    }
+    array_for_each (step, profile->steps) {
+        if (step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS)
+            return false;
+    }
+    return profile_input(profile)->follows_process &&
+           strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) != 0;
 }
 
 struct device *profile_device(struct profile *profile, int64_t device)
@@ -138,6 +104,92 @@ struct device *profile_device(struct profile *profile, int64_t device)
         *place = (struct device){.device = device};
     }
     return &profile->devices[index];
+}
+
+bool profile_is_simulated(const struct profile *profile)
+{
+    array_for_each (device, profile->devices) {
+        if (strcmp(profile_text(profile, device->name), SIMULATED_DEVICE) == 0)
+            return true;
+    }
+    return false;
+}
+
+int64_t profile_step_count(const struct profile *profile)
+{
+    int64_t count = 0;
+    array_for_each (step, profile->steps)
+        count += step_weight(step);
+    return count;
+}
+
+enum step_class profile_averaged_class(const struct profile *profile)
+{
+    int64_t best = CLASS_OUTSIDE;
+    array_for_each (step, profile->steps)
+        best = MIN(best, step->step_class);
+    return (enum step_class)best;
+}
+
+int64_t profile_averaged_count(const struct profile *profile)
+{
+    enum step_class averaged = profile_averaged_class(profile);
+    int64_t count = 0;
+    array_for_each (step, profile->steps)
+        count += step->step_class == averaged ? step_weight(step) : 0;
+    return count;
+}
+
+int64_t pauses_in(const struct profile *profile, int64_t start, int64_t end)
+{
+    const struct stall *stalls = profile->stalls;
+    int64_t ns = 0;
+    for (int64_t i = bisect(before, arrlen(stalls), stalls[before].start < start);
+         i < arrlen(stalls) && stalls[i].start < end; i++)
+        ns += stalls[i].is_pause ? stalls[i].ns : 0;
+    return ns;
+}
+
+int64_t step_pauses(const struct profile *profile, const struct step *step)
+{
+    return step->merged_count ? 0 : pauses_in(profile, step->starts_at, step->ends_at);
+}
+
+int64_t step_time(const struct profile *profile, const struct step *step)
+{
+    return step->merged_count ? step->sum_ns
+                              : step->ends_at - step->starts_at - step_pauses(profile, step);
+}
+
+const struct step_device *step_devices_of(const struct profile *profile, const struct step *step)
+{
+    return !step->device_count       ? NULL
+           : step->first_device >= 0 ? &profile->step_devices[step->first_device]
+                                     : &profile->row_cache->devices[~step->first_device];
+}
+
+struct step_device profile_step_device(const struct profile *profile, const struct step *step,
+                                       int64_t device)
+{
+    struct step_device row = {
+        .device = device, .peak_allocated = NONE, .peak_reserved = NONE, .peak_driver = NONE};
+    step_for_each_device (stored, profile, step) {
+        if (stored->device == device)
+            row = *stored;
+    }
+    const struct memory *tensors = profile_find_memory(profile, device, LEVEL_TENSORS);
+    if (tensors && tensors->peak_allocated == NONE)
+        row.peak_allocated = NONE;
+    if (!step_pauses(profile, step))
+        return row;
+    array_for_each (total, profile->stall_totals) {
+        if (total->device == device && step->starts_at <= total->stall &&
+            total->stall < step->ends_at && pauses_in(profile, total->stall, total->stall + 1)) {
+            row.parts[total->part] -= total->ns;
+            row.categories[time_category_of(total->part, total->reason)] -= total->ns;
+        }
+    }
+    return row;
 }
 
 const struct memory *profile_find_memory(const struct profile *profile, int64_t device,
@@ -159,119 +211,6 @@ const struct snapshot *profile_snapshot(const struct profile *profile, const str
             return snapshot;
     }
     return NULL;
-}
-
-const struct detail *profile_kept_for(const struct profile *profile, enum keep_reason reason)
-{
-    array_for_each (detail, profile->kept) {
-        if (detail->header.reasons & reason)
-            return detail;
-    }
-    return NULL;
-}
-
-int64_t profile_detail_number(const struct profile *profile, const struct detail *detail)
-{
-    if (detail->header.row != NONE)
-        return profile->steps[detail->header.row].number;
-    return arrlen(profile->steps) ? MIN(arrlast(profile->steps).number, INT64_MAX - 1) + 1 : 0;
-}
-
-const struct detail *profile_kept_step(const struct profile *profile, int64_t number)
-{
-    array_for_each (detail, profile->kept) {
-        if (profile_detail_number(profile, detail) == number)
-            return detail;
-    }
-    return NULL;
-}
-
-int64_t profile_step_count(const struct profile *profile)
-{
-    int64_t count = 0;
-    array_for_each (step, profile->steps)
-        count += step_weight(step);
-    return count;
-}
-
-const struct step_device *step_devices_of(const struct profile *profile, const struct step *step)
-{
-    return !step->device_count       ? NULL
-           : step->first_device >= 0 ? &profile->step_devices[step->first_device]
-                                     : row_files_devices(profile, step);
-}
-
-void step_add_amounts(struct step *sum, const struct step *more)
-{
-    sum->host_ns += more->host_ns;
-    sum->device_events += more->device_events;
-    sum->device_sum_ns += more->device_sum_ns;
-    sum->cost_ns += more->cost_ns;
-    sum->input_ns += more->input_ns;
-}
-
-void step_device_add(struct step_device *sum, const struct step_device *more)
-{
-    sum->events += more->events;
-    sum->busy_ns += more->busy_ns;
-    sum->peak_allocated = MAX(sum->peak_allocated, more->peak_allocated);
-    sum->peak_reserved = MAX(sum->peak_reserved, more->peak_reserved);
-    sum->peak_driver = MAX(sum->peak_driver, more->peak_driver);
-    for (int part = 0; part < PART_COUNT; part++)
-        sum->parts[part] += more->parts[part];
-    for (int category = 0; category < CATEGORY_COUNT; category++)
-        sum->categories[category] += more->categories[category];
-}
-
-struct step_device profile_step_device(const struct profile *profile, const struct step *step,
-                                       int64_t device)
-{
-    struct step_device row = {device, .peak_allocated = NONE, .peak_reserved = NONE,
-                              .peak_driver = NONE};
-    step_for_each_device (stored, profile, step) {
-        if (stored->device == device)
-            row = *stored;
-    }
-    const struct memory *tensors = profile_find_memory(profile, device, LEVEL_TENSORS);
-    if (tensors && tensors->peak_allocated == NONE)
-        row.peak_allocated = NONE;
-    if (!step_pauses(profile, step))
-        return row;
-    array_for_each (total, profile->stall_totals) {
-        if (total->device == device && step->starts_at <= total->stall &&
-            total->stall < step->ends_at && pauses_in(profile, total->stall, total->stall + 1)) {
-            row.parts[total->part] -= total->ns;
-            row.categories[time_category_of(total->part, total->reason)] -= total->ns;
-        }
-    }
-    return row;
-}
-
-int64_t profile_length(const struct profile *profile)
-{
-    int64_t end = profile->process.last_time;
-    if (arrlen(profile->steps))
-        end = MAX(end, arrlast(profile->steps).ends_at);
-    array_for_each (device, profile->devices)
-        end = MAX(end, device->last_end);
-    return end - profile->process.first_time;
-}
-
-enum step_class profile_averaged_class(const struct profile *profile)
-{
-    int64_t best = CLASS_OUTSIDE;
-    array_for_each (step, profile->steps)
-        best = MIN(best, step->step_class);
-    return (enum step_class)best;
-}
-
-int64_t profile_averaged_count(const struct profile *profile)
-{
-    enum step_class averaged = profile_averaged_class(profile);
-    int64_t count = 0;
-    array_for_each (step, profile->steps)
-        count += step->step_class == averaged ? step_weight(step) : 0;
-    return count;
 }
 
 bool profile_is_main_memory(const struct profile *profile, const struct memory *memory)
@@ -299,29 +238,32 @@ int64_t profile_peak_memory(const struct profile *profile)
     return peak;
 }
 
-bool profile_is_simulated(const struct profile *profile)
+const struct detail *profile_kept_for(const struct profile *profile, enum keep_reason reason)
 {
-    array_for_each (device, profile->devices) {
-        if (strcmp(profile_text(profile, device->name), SIMULATED_DEVICE) == 0)
-            return true;
+    array_for_each (detail, profile->kept) {
+        if (detail->header.reasons & reason)
+            return detail;
     }
-    return false;
+    return NULL;
 }
 
-bool profile_is_auxiliary(const struct profile *profile)
+const struct detail *profile_kept_step(const struct profile *profile, int64_t number)
 {
-    array_for_each (device, profile->devices) {
-        if (device->events)
-            return false;
+    array_for_each (detail, profile->kept) {
+        if (profile_detail_number(profile, detail) == number)
+            return detail;
     }
-    array_for_each (memory, profile->memory) {
-        if (memory->device != HOST_DEVICE)
-            return false;
-    }
-    array_for_each (step, profile->steps) {
-        if (step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS)
-            return false;
-    }
-    return profile_input(profile)->follows_process &&
-           strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) != 0;
+    return NULL;
+}
+
+int64_t profile_detail_number(const struct profile *profile, const struct detail *detail)
+{
+    if (detail->header.row != NONE)
+        return profile->steps[detail->header.row].number;
+    return arrlen(profile->steps) ? MIN(arrlast(profile->steps).number, INT64_MAX - 1) + 1 : 0;
+}
+
+void detail_free(struct detail *detail)
+{
+    schema_free_rows(detail_tables, detail);
 }

@@ -1,7 +1,8 @@
 #include "profile/model/row_files.h"
 
 #include "profile/model/digest.h"
-#include "profile/model/digest_tables.h"
+#include "profile/model/row_cache.h"
+#include "profile/model/schema.h"
 #include "tape/chunk_reader.h"
 #include "tape/folder.h"
 #include "tape/options.h"
@@ -16,56 +17,11 @@
 enum {
     BLOCK_ROWS = 1024,
     FILES_PER_SHARE = 32,
-    TEMPORARY_FILE = NONE,
 };
-
-struct row_files {
-    enum {
-        TO_TEMPORARY_FILE,
-        TO_FOLDER,
-        TO_NOWHERE,
-    } destination;
-    struct map descriptors; /* by file: the temporary one, and those that are held */
-    /* The block that was read last. Its rows have the complement of an index as `first_device`. */
-    struct step *rows;
-    struct step_device *devices;
-    bool has_devices;
-};
-
-struct row_files *row_files_create(void)
-{
-    return must_calloc(1, sizeof(struct row_files));
-}
-
-static void close_descriptors(struct row_files *files, bool closes_temporary)
-{
-    struct map_entry *entries = map_entries(&files->descriptors);
-    array_for_each (entry, entries) {
-        if (entry->key != TEMPORARY_FILE || closes_temporary) {
-            close((int)entry->value);
-            map_remove(&files->descriptors, entry->key);
-        }
-    }
-    arrfree(entries);
-}
-
-static void forget_rows(struct row_files *files)
-{
-    arrfree(files->rows);
-    arrfree(files->devices);
-}
-
-void row_files_free(struct row_files *files)
-{
-    close_descriptors(files, true);
-    map_free(&files->descriptors);
-    forget_rows(files);
-    free(files);
-}
 
 static char *path_of(const struct profile *profile, int64_t file)
 {
-    int64_t fd = map_get(&profile->row_files->descriptors, file, NONE);
+    int64_t fd = map_get(&profile->row_cache->descriptors, file, NONE);
     return fd != NONE ? must_format("/proc/self/fd/%" PRId64, fd)
                       : must_format("%s/%06" PRId64 TAPE_ROWS_SUFFIX, profile->origin, file);
 }
@@ -87,7 +43,7 @@ static void delete_file(const struct profile *profile, int64_t file)
 
 void row_files_hold(const struct profile *profile)
 {
-    struct map *descriptors = &profile->row_files->descriptors;
+    struct map *descriptors = &profile->row_cache->descriptors;
     array_for_each (block, profile->row_blocks) {
         if (block > profile->row_blocks && block->file == block[-1].file)
             continue;
@@ -101,62 +57,65 @@ void row_files_hold(const struct profile *profile)
 
 void row_files_release(const struct profile *profile)
 {
-    close_descriptors(profile->row_files, false);
-    forget_rows(profile->row_files);
+    row_cache_close_files(profile->row_cache, false);
+    row_cache_forget_rows(profile->row_cache);
 }
 
 /* A block has all its rows, and then the devices of each in turn. */
-static bool decode(struct row_files *files, struct codec_input in)
+static bool decode(const struct profile *profile, struct codec_input in)
 {
+    struct row_cache *cache = profile->row_cache;
+    const struct row_schema *steps = schema_of(DIGEST_STEPS);
+    const struct row_schema *devices = schema_of(DIGEST_STEP_DEVICES);
     struct codec *codec = must_calloc(1, sizeof(*codec));
-    struct tape_record record;
-    while (codec_get_record(codec, &in, &record)) {
-        if (record.kind == DIGEST_STEP)
-            memcpy(arraddnptr(files->rows, 1), record.field, sizeof(*files->rows));
-        else if (!files->has_devices)
+    for (struct stored_row stored; row_read(codec, &in, &stored);) {
+        if (stored.records->kind == steps->kind)
+            row_decode(steps, &stored, arraddnptr(cache->rows, 1));
+        else if (!cache->has_devices)
             break;
-        else if (record.kind == DIGEST_STEP_DEVICE)
-            memcpy(arraddnptr(files->devices, 1), record.field, sizeof(*files->devices));
+        else if (stored.records->kind == devices->kind)
+            row_decode(devices, &stored, arraddnptr(cache->devices, 1));
     }
     free(codec);
     int64_t next_device = 0;
-    array_for_each (row, files->rows) {
+    array_for_each (row, cache->rows) {
         row->first_device = ~next_device;
-        row->device_count = files->has_devices ? row->device_count : 0;
-        if (row->device_count < 0 || row->device_count > arrlen(files->devices) - next_device ||
-            row->merged_count || row->step_class < CLASS_STEADY || row->step_class > CLASS_OUTSIDE)
+        row->device_count = cache->has_devices ? row->device_count : 0;
+        if (row->device_count < 0 || row->device_count > arrlen(cache->devices) - next_device ||
+            row->merged_count)
             return false;
         next_device += row->device_count;
     }
-    return true;
+    return schema_rows_are_sound(steps, cache->rows, arrlen(cache->rows), profile, NULL) &&
+           schema_rows_are_sound(devices, cache->devices, arrlen(cache->devices), profile, NULL);
 }
 
 /* A follower that starts afresh writes other rows to the same places. */
-static bool has_read(const struct row_files *files, const struct row_block *block)
+static bool has_read(const struct row_cache *cache, const struct row_block *block)
 {
-    return files->rows && arrlen(files->rows) == block->count &&
-           files->rows->serial == block->first_serial && files->rows->start == block->start;
+    return cache->rows && arrlen(cache->rows) == block->count &&
+           cache->rows->serial == block->first_serial && cache->rows->start == block->start;
 }
 
 static const struct step *read_block(const struct profile *profile, const struct row_block *block,
                                      bool wants_devices)
 {
-    struct row_files *files = profile->row_files;
-    if (has_read(files, block) && files->has_devices >= wants_devices)
-        return files->rows;
-    forget_rows(files);
-    files->has_devices = wants_devices;
+    struct row_cache *cache = profile->row_cache;
+    if (has_read(cache, block) && cache->has_devices >= wants_devices)
+        return cache->rows;
+    row_cache_forget_rows(cache);
+    cache->has_devices = wants_devices;
     char *path = path_of(profile, block->file);
     struct chunk_reader reader;
     struct codec_input in;
     bool is_open = !chunk_reader_open(&reader, path, CHUNK_DIGEST_MAGIC, DIGEST_VERSION);
     reader.offset = block->offset;
-    if (!is_open || chunk_reader_next(&reader, &in) != CHUNK_RECORDS || !decode(files, in) ||
-        !has_read(files, block))
-        forget_rows(files);
+    if (!is_open || chunk_reader_next(&reader, &in) != CHUNK_RECORDS || !decode(profile, in) ||
+        !has_read(cache, block))
+        row_cache_forget_rows(cache);
     chunk_reader_close(&reader);
     free(path);
-    return files->rows;
+    return cache->rows;
 }
 
 const struct step *row_files_read_times(const struct profile *profile,
@@ -168,11 +127,6 @@ const struct step *row_files_read_times(const struct profile *profile,
 const struct step *row_files_read(const struct profile *profile, const struct row_block *block)
 {
     return read_block(profile, block, true);
-}
-
-const struct step_device *row_files_devices(const struct profile *profile, const struct step *row)
-{
-    return &profile->row_files->devices[~row->first_device];
 }
 
 static bool write_at(int fd, int64_t offset, const void *data, size_t size)
@@ -194,18 +148,18 @@ static bool write_block(int fd, struct row_block *block, const uint8_t *packed)
 static bool write_to_temporary_file(struct profile *profile, struct row_block *block,
                                     const uint8_t *packed)
 {
-    struct map *descriptors = &profile->row_files->descriptors;
-    int fd = (int)map_get(descriptors, TEMPORARY_FILE, NONE);
+    struct map *descriptors = &profile->row_cache->descriptors;
+    int fd = (int)map_get(descriptors, TEMPORARY_ROW_FILE, NONE);
     if (fd < 0) {
         const char *folder = getenv("TMPDIR");
         char *path = must_format("%s/steptape-rows-XXXXXX", folder && *folder ? folder : "/tmp");
         if ((fd = mkostemp(path, O_CLOEXEC)) >= 0) {
             unlink(path);
-            map_put(descriptors, TEMPORARY_FILE, fd);
+            map_put(descriptors, TEMPORARY_ROW_FILE, fd);
         }
         free(path);
     }
-    block->file = TEMPORARY_FILE;
+    block->file = TEMPORARY_ROW_FILE;
     block->offset = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
     return write_block(fd, block, packed);
 }
@@ -236,7 +190,7 @@ static int64_t stored_bytes(const struct profile *profile)
 
 void row_files_trim(struct profile *profile)
 {
-    while (profile->row_files->destination == TO_FOLDER &&
+    while (profile->row_cache->destination == ROWS_TO_FOLDER &&
            stored_bytes(profile) > share_of(profile))
         delete_oldest_file(profile);
 }
@@ -269,7 +223,7 @@ static bool write_to_folder(struct profile *profile, struct row_block *block, co
 
 static void store(struct profile *profile, struct row_block block, const uint8_t *packed)
 {
-    bool is_stored = profile->row_files->destination == TO_FOLDER
+    bool is_stored = profile->row_cache->destination == ROWS_TO_FOLDER
                          ? write_to_folder(profile, &block, packed)
                          : write_to_temporary_file(profile, &block, packed);
     if (is_stored)
@@ -278,6 +232,7 @@ static void store(struct profile *profile, struct row_block block, const uint8_t
 
 struct encoder {
     struct codec codec;
+    struct row_encoder step, device;
     uint8_t raw[CHUNK_MAX_RAW], devices[CHUNK_MAX_RAW], packed[CHUNK_MAX_PACKED];
 };
 
@@ -290,14 +245,13 @@ static size_t encode(struct encoder *encoder, const struct profile *profile,
     for (; block->count < MIN(count, BLOCK_ROWS); block->count++) {
         struct step row = *rows[block->count];
         int64_t used = (next_row - encoder->raw) + (next_device - encoder->devices);
-        if (used + (1 + row.device_count) * CODEC_MAX_RECORD > CHUNK_MAX_RAW)
+        if (used + encoder->step.most_bytes + row.device_count * encoder->device.most_bytes >
+            CHUNK_MAX_RAW)
             break;
         step_for_each_device (device, profile, &row)
-            next_device = codec_put_record(&encoder->codec, next_device, DIGEST_STEP_DEVICE, 0,
-                                           (const void *)device, FIELD_COUNT(*device));
+            next_device = row_encode(&encoder->device, &encoder->codec, next_device, device);
         row.first_device = 0;
-        next_row = codec_put_record(&encoder->codec, next_row, DIGEST_STEP, 0, (const void *)&row,
-                                    FIELD_COUNT(row));
+        next_row = row_encode(&encoder->step, &encoder->codec, next_row, &row);
         block->lowest_number = MIN(block->lowest_number, row.number);
         block->highest_number = MAX(block->highest_number, row.number);
     }
@@ -307,9 +261,11 @@ static size_t encode(struct encoder *encoder, const struct profile *profile,
 
 void row_files_add(struct profile *profile, const struct step *const *rows, int64_t count)
 {
-    if (profile->row_files->destination == TO_NOWHERE)
+    if (profile->row_cache->destination == ROWS_TO_NOWHERE)
         return;
     struct encoder *encoder = must_malloc(sizeof(*encoder));
+    row_encoder_init(&encoder->step, schema_of(DIGEST_STEPS));
+    row_encoder_init(&encoder->device, schema_of(DIGEST_STEP_DEVICES));
     ZSTD_CCtx *compressor = must_have(ZSTD_createCCtx());
     for (int64_t at = 0; at < count;) {
         struct row_block block = {.first_serial = rows[at]->serial,
@@ -347,35 +303,35 @@ static void delete_unlisted_files(const struct profile *profile)
 
 void row_files_adopt(struct profile *profile)
 {
-    struct row_files *files = profile->row_files;
+    struct row_cache *cache = profile->row_cache;
     row_files_release(profile);
     delete_unlisted_files(profile);
-    files->destination = TO_FOLDER;
-    int temporary = (int)map_get(&files->descriptors, TEMPORARY_FILE, NONE);
+    cache->destination = ROWS_TO_FOLDER;
+    int temporary = (int)map_get(&cache->descriptors, TEMPORARY_ROW_FILE, NONE);
     struct row_block *blocks = profile->row_blocks;
     uint8_t *packed = must_malloc(CHUNK_MAX_PACKED);
     profile->row_blocks = NULL;
     array_for_each (block, blocks) {
-        if (block->file != TEMPORARY_FILE)
+        if (block->file != TEMPORARY_ROW_FILE)
             arrput(profile->row_blocks, *block);
         else if (pread(temporary, packed, block->size, block->offset) == block->size)
             store(profile, *block, packed);
     }
     free(packed);
     arrfree(blocks);
-    close_descriptors(files, true);
+    row_cache_close_files(cache, true);
 }
 
 void row_files_forgo(struct profile *profile)
 {
-    profile->row_files->destination = TO_NOWHERE;
+    profile->row_cache->destination = ROWS_TO_NOWHERE;
 }
 
 void row_files_clear(struct profile *profile)
 {
-    close_descriptors(profile->row_files, true);
-    forget_rows(profile->row_files);
-    while (profile->row_files->destination == TO_FOLDER && arrlen(profile->row_blocks))
+    row_cache_close_files(profile->row_cache, true);
+    row_cache_forget_rows(profile->row_cache);
+    while (profile->row_cache->destination == ROWS_TO_FOLDER && arrlen(profile->row_blocks))
         delete_oldest_file(profile);
     arrfree(profile->row_blocks);
 }

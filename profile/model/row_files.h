@@ -8,15 +8,11 @@
 
 #include "profile/model/profile.h"
 
-struct row_files *row_files_create(void);
-void row_files_free(struct row_files *files);
-
-/* For the process that holds the digest's lock. Until then new blocks go to a temporary file. This
- * moves those into the tape's folder, and deletes the files there that the profile does not list.
- */
+/* New blocks go to a temporary file until the process that holds the digest's lock calls this. It
+ * moves them into the tape's folder, and deletes the files there that the profile does not list. */
 void row_files_adopt(struct profile *profile);
 
-/* For a reader that will list no old rows. New blocks are then not written at all. */
+/* A reader that will list no old rows calls this. New blocks are then not written at all. */
 void row_files_forgo(struct profile *profile);
 
 /* Adds rows with consecutive serials. `rows[count]` is the row after them. */
@@ -25,6 +21,7 @@ void row_files_add(struct profile *profile, const struct step *const *rows, int6
 /* Deletes the oldest files, after the size limit has been lowered. */
 void row_files_trim(struct profile *profile);
 
+/* Forgets every block, and deletes the files if they have been adopted. */
 void row_files_clear(struct profile *profile);
 
 /* The rows of a block as an array, valid until another block is read; NULL if they are gone. The
@@ -32,9 +29,6 @@ void row_files_clear(struct profile *profile);
 const struct step *row_files_read_times(const struct profile *profile,
                                         const struct row_block *block);
 const struct step *row_files_read(const struct profile *profile, const struct row_block *block);
-
-/* Of a row that row_files_read() gave. */
-const struct step_device *row_files_devices(const struct profile *profile, const struct step *row);
 
 /* Keeps the files open, so that what can be read now stays readable while a follower deletes. */
 void row_files_hold(const struct profile *profile);

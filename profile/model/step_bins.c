@@ -1,8 +1,5 @@
 #include "profile/model/step_bins.h"
 
-#include "profile/analysis/time_split.h"
-#include "profile/model/step_times.h"
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -12,11 +9,6 @@ enum {
     CATEGORY_DIGITS = 5,
 };
 
-int64_t step_device_loss(const struct step_device *row)
-{
-    return time_busy(row->parts) + time_idle(row->parts) - row->parts[PART_COMPUTE];
-}
-
 static int64_t middle_of_bin(int64_t ns, int digits)
 {
     ns = MAX(MIN(ns, INT64_MAX / 4), 0);
@@ -24,30 +16,32 @@ static int64_t middle_of_bin(int64_t ns, int digits)
     return dropped > 0 ? (ns >> dropped << dropped) + (INT64_C(1) << (dropped - 1)) : ns;
 }
 
-static int64_t key_of(const struct step_bin *bin)
+static int64_t key_of(struct step_bin bin)
 {
-    return (int64_t)XXH3_64bits(bin, offsetof(struct step_bin, count));
+    bin.count = 0;
+    return (int64_t)XXH3_64bits(&bin, sizeof(bin));
 }
 
 static void count(struct profile *profile, struct map *indexes, struct bin_series series,
                   int64_t ns)
 {
-    struct step_bin bin = {
-        series, middle_of_bin(ns, series.figure < BIN_CATEGORIES ? TIME_DIGITS : CATEGORY_DIGITS),
-        0};
-    array_at_key(profile->step_bins, indexes, key_of(&bin), bin)->count++;
+    int digits = series.figure < BIN_CATEGORIES ? TIME_DIGITS : CATEGORY_DIGITS;
+    struct step_bin bin = {.series = series, .ns = middle_of_bin(ns, digits)};
+    array_at_key(profile->step_bins, indexes, key_of(bin), bin)->count++;
 }
 
 void step_bins_add(struct profile *profile, struct map *indexes, const struct step *step)
 {
     for (int64_t i = map_size(indexes) ? INT64_MAX : 0; i < arrlen(profile->step_bins); i++)
-        map_put(indexes, key_of(&profile->step_bins[i]), i);
-    count(profile, indexes, (struct bin_series){BIN_STEP_TIME, step_time_quality(step), 0},
+        map_put(indexes, key_of(profile->step_bins[i]), i);
+    count(profile, indexes,
+          (struct bin_series){.figure = BIN_STEP_TIME, .sort = step_time_quality(step)},
           step_time(profile, step));
     step_for_each_device (row, profile, step) {
         if (!time_step_has_split(step, row))
             continue;
-        struct bin_series series = {BIN_LOSS, step_split_class(step), row->device};
+        struct bin_series series = {
+            .figure = BIN_LOSS, .sort = step_split_class(step), .device = row->device};
         count(profile, indexes, series, step_device_loss(row));
         for (int category = 0; category < CATEGORY_COUNT; category++) {
             series.figure = BIN_CATEGORIES + category;

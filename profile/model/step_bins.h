@@ -1,5 +1,7 @@
-/* How the figures of merged steps were spread, as histograms. With the rows that are not merged,
- * they give medians and counts for the whole run. */
+/* Histograms of the figures of merged steps.
+ *
+ * The reducer adds each step as it merges it. An analysis takes a histogram and adds the rows that
+ * are not merged, which gives medians and counts for the whole run. */
 #ifndef PROFILE_MODEL_STEP_BINS_H
 #define PROFILE_MODEL_STEP_BINS_H
 
@@ -11,13 +13,10 @@ enum {
     BIN_ERROR_FRACTION = 512
 };
 
-/* The time in which a device did not compute. */
-int64_t step_device_loss(const struct step_device *row);
-
 /* Counts a step that is being merged. `indexes` starts empty, and the caller frees it. */
 void step_bins_add(struct profile *profile, struct map *indexes, const struct step *step);
 
-/* Of the merged steps only. The caller frees the array. */
+/* Returns one histogram, of the merged steps only. The caller frees the array. */
 struct sample *step_bins_of(const struct profile *profile, struct bin_series series);
 
 #endif

@@ -7,38 +7,10 @@ enum {
     COUNTERS = 1 << 16 /* in each pass of the search for a median */
 };
 
-int64_t pauses_in(const struct profile *profile, int64_t start, int64_t end)
-{
-    const struct stall *stalls = profile->stalls;
-    int64_t ns = 0;
-    for (int64_t i = bisect(before, arrlen(stalls), stalls[before].start < start);
-         i < arrlen(stalls) && stalls[i].start < end; i++)
-        ns += stalls[i].is_pause ? stalls[i].ns : 0;
-    return ns;
-}
-
-int64_t step_pauses(const struct profile *profile, const struct step *step)
-{
-    return step->merged_count ? 0 : pauses_in(profile, step->starts_at, step->ends_at);
-}
-
-int64_t step_time(const struct profile *profile, const struct step *step)
-{
-    return step->merged_count ? step->sum_ns
-                              : step->ends_at - step->starts_at - step_pauses(profile, step);
-}
-
 struct slowest_step slowest_in_row(const struct profile *profile, const struct step *step)
 {
     return step->merged_count ? (struct slowest_step){step->slowest_number, step->slowest_ns}
                               : (struct slowest_step){step->number, step_time(profile, step)};
-}
-
-enum time_quality step_time_quality(const struct step *step)
-{
-    return step->step_class == CLASS_WARM_UP ? TIME_WITH_SET_UP
-           : step->has_unknown_time          ? TIME_GUESSED
-                                             : TIME_EXACT;
 }
 
 enum time_quality best_time_quality(const struct profile *profile)
@@ -58,7 +30,8 @@ bool step_may_be_slowest(const struct step *step)
 struct sample *timed_steps(const struct profile *profile)
 {
     enum time_quality best = best_time_quality(profile);
-    struct sample *times = step_bins_of(profile, (struct bin_series){BIN_STEP_TIME, best, 0});
+    struct sample *times =
+        step_bins_of(profile, (struct bin_series){.figure = BIN_STEP_TIME, .sort = best});
     array_for_each (step, profile->steps) {
         if (step_time_quality(step) == best && !step->merged_count)
             arrput(times, ((struct sample){step_time(profile, step), 1}));

@@ -1,19 +1,13 @@
-/* Step time, and how a run divides into set-up, steps, evaluations, saves and pauses. Every command
- * takes these figures from here. docs/time.md defines them. */
+/* The figures of a run's step times, such as their median, and how the run divides into set-up,
+ * steps, evaluations, saves and pauses.
+ *
+ * Every command takes these figures from run_times_of(), so no two can disagree. docs/time.md
+ * defines them. */
 #ifndef PROFILE_MODEL_STEP_TIMES_H
 #define PROFILE_MODEL_STEP_TIMES_H
 
 #include "profile/base/statistics.h"
 #include "profile/model/profile.h"
-
-/* The time of the pauses that begin in [start, end). */
-int64_t pauses_in(const struct profile *profile, int64_t start, int64_t end);
-
-/* Of a step or a non-step. A merged row has none. */
-int64_t step_pauses(const struct profile *profile, const struct step *step);
-
-/* Without its pauses; of a merged row, the sum. */
-int64_t step_time(const struct profile *profile, const struct step *step);
 
 struct slowest_step {
     int64_t number, ns;
@@ -22,19 +16,9 @@ struct slowest_step {
 /* The step itself, unless the row is merged. */
 struct slowest_step slowest_in_row(const struct profile *profile, const struct step *step);
 
-/* Step times are averaged over the steps of the best quality that a run has. */
-enum time_quality {
-    TIME_EXACT,
-    TIME_GUESSED, /* from the marks, where kernels are missing */
-    TIME_WITH_SET_UP,
-    TIME_NONE, /* there are no steps, or the input has no times */
-};
-
-enum time_quality step_time_quality(const struct step *step);
 enum time_quality best_time_quality(const struct profile *profile);
 
-/* A step that lacks kernels took at least its time, unless the one before ended later than we know.
- */
+/* A step that lacks kernels took at least its time, unless the one before lacks them too. */
 bool step_may_be_slowest(const struct step *step);
 
 /* The times of the steps of the best quality; those of merged ones are only near. The caller frees

@@ -1,0 +1,87 @@
+/* The rows about memory over the whole run: totals, who held what at a few moments, and what kept
+ * growing. Sizes are bytes. */
+#ifndef PROFILE_MODEL_MEMORY_H
+#define PROFILE_MODEL_MEMORY_H
+
+#include "profile/model/values.h"
+
+/* The levels count the same bytes in different ways, and are never added together. */
+enum memory_level {
+    LEVEL_TENSORS = 0,
+    LEVEL_DRIVER = 1,
+    LEVEL_POOL = 2, /* reported through steptape.h */
+};
+
+/* Higher for a level that says more: tensors, then a pool, then the driver. */
+static inline int memory_level_rank(int64_t level)
+{
+    return level == LEVEL_TENSORS ? 2 : level == LEVEL_POOL;
+}
+
+/* The totals of one device and level. */
+struct memory {
+    int64_t device, level;
+    int64_t events;                        /* allocations and frees */
+    int64_t peak_net;                      /* the largest running sum of the events */
+    int64_t peak_allocated, peak_reserved; /* NONE if unknown */
+    int64_t peak_time, live_blocks;
+    int64_t failed_requests;
+    int64_t last_allocated, last_reserved;
+};
+
+/* A place that allocates. */
+struct site {
+    int64_t node;
+    string_id op; /* the innermost one that does more than allocate */
+    string_id source, module;
+    int64_t traits; /* enum exec_trait */
+};
+
+enum snapshot_purpose {
+    SNAPSHOT_PEAK = 0,
+    SNAPSHOT_FAILURE = 1, /* the last request that failed */
+    SNAPSHOT_ASKED = 2,
+    SNAPSHOT_PURPOSE_COUNT,
+};
+
+/* One device and level at one moment. */
+struct snapshot {
+    int64_t device, level, purpose;
+    int64_t time;
+    int64_t allocated;
+    int64_t reserved, driver; /* NONE if unknown */
+    int64_t requested, site;  /* of a failure */
+    int64_t is_fatal;
+};
+
+/* What a block of memory is used for. */
+enum block_kind {
+    KIND_UNKNOWN = 0,
+    KIND_PARAMETERS = 1,
+    KIND_UNSHARDED_PARAMETERS = 2,
+    KIND_GRADIENTS = 3,
+    KIND_OPTIMIZER_STATE = 4,
+    KIND_ACTIVATIONS = 5,
+    KIND_TEMPORARIES = 6,
+    KIND_WORKSPACE = 7,
+    KIND_COUNT,
+};
+
+/* A block that was live at a snapshot. */
+struct held_block {
+    int64_t snapshot, site; /* indexes into the profile's snapshots and sites */
+    string_id holder;       /* its site's node, put under `module` if that owns it */
+    string_id module;
+    int64_t kind; /* enum block_kind */
+    int64_t address, bytes;
+    int64_t allocated_at, freed_at; /* NONE if it never was */
+};
+
+/* A site whose live bytes rise step after step. */
+struct growth {
+    int64_t device, level, site;
+    int64_t first_step, last_step;
+    int64_t bytes_per_step, live_bytes;
+};
+
+#endif

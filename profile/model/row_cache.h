@@ -1,0 +1,32 @@
+/* What a profile has open of its row files: their descriptors, and the block that was read last.
+ *
+ * Each profile owns one cache. Only row_files.c fills it, and it changes even under a const
+ * profile. A step in the cache has the complement of an index into `devices` as its `first_device`,
+ * which tells it from a step in the profile's tables. */
+#ifndef PROFILE_MODEL_ROW_CACHE_H
+#define PROFILE_MODEL_ROW_CACHE_H
+
+#include "profile/model/steps.h"
+
+/* The number of the file that has the blocks which are in no tape's folder. */
+enum {
+    TEMPORARY_ROW_FILE = NONE
+};
+
+struct row_cache {
+    enum {
+        ROWS_TO_TEMPORARY_FILE,
+        ROWS_TO_FOLDER,
+        ROWS_TO_NOWHERE,
+    } destination;          /* of new blocks */
+    struct map descriptors; /* by file: the temporary one, and those that are held */
+    struct step *rows;
+    struct step_device *devices;
+    bool has_devices;
+};
+
+void row_cache_forget_rows(struct row_cache *cache);
+void row_cache_close_files(struct row_cache *cache, bool closes_temporary);
+void row_cache_free(struct row_cache *cache);
+
+#endif

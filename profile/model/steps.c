@@ -1,0 +1,42 @@
+#include "profile/model/steps.h"
+
+enum time_quality step_time_quality(const struct step *step)
+{
+    return step->step_class == CLASS_WARM_UP ? TIME_WITH_SET_UP
+           : step->has_unknown_time          ? TIME_GUESSED
+                                             : TIME_EXACT;
+}
+
+__attribute__((weak)) bool time_step_has_split(const struct step *step,
+                                               const struct step_device *device)
+{
+    return (time_busy(device->parts) || time_idle(device->parts)) && !step->lacks_kernels &&
+           !step->has_unknown_time;
+}
+
+int64_t step_device_loss(const struct step_device *row)
+{
+    return time_busy(row->parts) + time_idle(row->parts) - row->parts[PART_COMPUTE];
+}
+
+void step_add_amounts(struct step *sum, const struct step *more)
+{
+    sum->host_ns += more->host_ns;
+    sum->device_events += more->device_events;
+    sum->device_sum_ns += more->device_sum_ns;
+    sum->cost_ns += more->cost_ns;
+    sum->input_ns += more->input_ns;
+}
+
+void step_device_add(struct step_device *sum, const struct step_device *more)
+{
+    sum->events += more->events;
+    sum->busy_ns += more->busy_ns;
+    sum->peak_allocated = MAX(sum->peak_allocated, more->peak_allocated);
+    sum->peak_reserved = MAX(sum->peak_reserved, more->peak_reserved);
+    sum->peak_driver = MAX(sum->peak_driver, more->peak_driver);
+    for (int part = 0; part < PART_COUNT; part++)
+        sum->parts[part] += more->parts[part];
+    for (int category = 0; category < CATEGORY_COUNT; category++)
+        sum->categories[category] += more->categories[category];
+}

@@ -1,0 +1,39 @@
+#include "profile/model/time_parts.h"
+
+__attribute__((weak)) int64_t time_busy(const int64_t parts[PART_COUNT])
+{
+    return parts[PART_COMPUTE] + parts[PART_COMMUNICATION] + parts[PART_COPIES];
+}
+
+__attribute__((weak)) int64_t time_idle(const int64_t parts[PART_COUNT])
+{
+    int64_t sum = 0;
+    for (int part = FIRST_IDLE_PART; part < PART_COUNT; part++)
+        sum += parts[part];
+    return sum;
+}
+
+enum time_category time_category_of(int64_t part, int64_t reason)
+{
+    static const enum time_category of_reason[] = {
+        [REASON_PAGEABLE] = CATEGORY_PAGEABLE,
+        [REASON_ALLOCATOR] = CATEGORY_ALLOCATOR,
+        [REASON_COMPILATION] = CATEGORY_COMPILATION,
+        [REASON_HOST_COLLECTIVE] = CATEGORY_COMMUNICATION,
+        [REASON_PROFILER] = CATEGORY_PROFILER,
+        [REASON_SLOW_HOST] = CATEGORY_HOST,
+    };
+    static const enum time_category of_part[PART_COUNT] = {
+        [PART_COMPUTE] = CATEGORY_COMPUTE,
+        [PART_COMMUNICATION] = CATEGORY_COMMUNICATION,
+        [PART_COPIES] = CATEGORY_COPIES,
+        [PART_INPUT] = CATEGORY_INPUT,
+        [PART_SYNC] = CATEGORY_SYNC,
+        [PART_IN_NODE] = CATEGORY_LAUNCHES,
+        [PART_BETWEEN_OPS] = CATEGORY_LAUNCHES,
+        [PART_OTHER_STREAM] = CATEGORY_OTHER_STREAM,
+        [PART_LAUNCH_GAP] = CATEGORY_LAUNCHES,
+        [PART_UNKNOWN] = CATEGORY_UNEXPLAINED,
+    };
+    return reason > 0 && reason < (int64_t)COUNT_OF(of_reason) ? of_reason[reason] : of_part[part];
+}
