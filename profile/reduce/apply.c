@@ -21,7 +21,7 @@ static void apply_block(struct reducer *reducer, const struct tape_record *recor
             return;
     }
     struct place place =
-        host_place(&reducer->host, host_thread(&reducer->host, record->thread), bytes > 0);
+        span_nodes_place(&reducer->host, host_thread(&reducer->host, record->thread), bytes > 0);
     struct block_change change = {
         .level = is_pool ? LEVEL_POOL : LEVEL_TENSORS,
         .time = record->time,

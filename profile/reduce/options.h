@@ -3,7 +3,7 @@
 #define PROFILE_REDUCE_OPTIONS_H
 
 #include "profile/base/progress.h"
-#include "profile/model/profile.h"
+#include "profile/model/checkpoint_rows.h"
 
 struct reduce_options {
     int64_t asked_step; /* is kept in full; or NONE */
@@ -31,5 +31,8 @@ struct reduce_options {
 
 /* What a digest is made with. */
 static const struct reduce_options reduce_defaults = {.asked_step = NONE};
+
+/* Gets the reducer's state as of `time`, the end of the profile's last step. It may add rows. */
+typedef void checkpoint_function(void *context, int64_t time, struct state_row **state);
 
 #endif

@@ -31,7 +31,7 @@ struct reducer *reducer_create(struct profile *profile, const struct reduce_opti
     if (options->step_marker)
         profile->process.step_marker = strings_add_text(&profile->strings, options->step_marker);
     nodes_init(&reducer->nodes, profile);
-    reducer->finder.nodes = &reducer->nodes;
+    reducer->finder.names = &reducer->nodes.names;
     reducer->finder.input = profile_input(profile);
     reducer->finder.takes_given_steps =
         profile_input(profile)->gives_steps && !options->infers_steps;
@@ -41,6 +41,7 @@ struct reducer *reducer_create(struct profile *profile, const struct reduce_opti
     reducer->host.slices = &reducer->slices;
     reducer->launches.host = &reducer->host;
     reducer->host.contexts.nodes = &reducer->nodes;
+    reducer->memory.profile = profile;
     reducer->memory.nodes = &reducer->nodes;
     reducer->memory.slices = &reducer->slices;
     reducer->memory.options = &reducer->options;
@@ -148,7 +149,7 @@ static bool comes_before(const struct cut *cut, const struct tape_record *record
 static void take_cut(struct reducer *reducer, const struct cut *cut)
 {
     end_slice(reducer, reducer->now = MAX(reducer->now, cut->time), cut);
-    step_finder_take(&reducer->finder);
+    cuts_take(&reducer->finder.cuts);
 }
 
 /* A module's name follows its first use: soon, unless the op is slow and Python has to wait. */
@@ -167,7 +168,7 @@ static bool awaits_name(struct reducer *reducer, const struct tape_record *recor
 static void apply_decided(struct reducer *reducer, int64_t until)
 {
     for (const struct tape_record *record; (record = queue_front(&reducer->undecided));) {
-        const struct cut *cut = step_finder_next(&reducer->finder);
+        const struct cut *cut = cuts_next(&reducer->finder.cuts);
         if (cut && comes_before(cut, record)) {
             if (cut->is_waiting)
                 break;
@@ -278,7 +279,7 @@ static void close_everything(struct reducer *reducer)
     reducer->wants_checkpoint = false;
     step_finder_force(&reducer->finder, true);
     apply_decided(reducer, INT64_MAX);
-    for (const struct cut *cut; (cut = step_finder_next(&reducer->finder));)
+    for (const struct cut *cut; (cut = cuts_next(&reducer->finder.cuts));)
         take_cut(reducer, cut);
     bool is_cut_short = process_input(process)->follows_process && process->ending != ENDING_EXITED;
     is_cut_short |= reducer->memory.has_job_failed;
@@ -287,7 +288,7 @@ static void close_everything(struct reducer *reducer)
     if (process_input(process)->promises_kernels)
         launches_list_unfinished(&reducer->launches);
     end_slice(reducer, MAX(reducer->now, process->last_time),
-              &(struct cut){.retracts_steps = reducer->finder.must_retract});
+              &(struct cut){.retracts_steps = reducer->finder.cuts.must_retract});
     while (slices_count(&reducer->slices) > 1)
         close_oldest(reducer, slices_count(&reducer->slices) == 2 && is_cut_short);
     slices_drop_oldest(&reducer->slices);

@@ -1,12 +1,19 @@
 /* The streaming reducer: records in, a profile out. It serves tapes and imported traces alike.
  *
- *   records -> sorter -> step finder -> host, launches, ledgers -> open slices -> totals, keeper
+ * Create it, resume it from a checkpoint if there is one, add the records, and finish it. Name
+ * fields of records are ids in the profile's strings. A record passes through the folders in this
+ * order, and each of them includes only those before it:
  *
- * Name fields of records are ids in the profile's strings. */
+ *     order/    sets aside what has no time or cannot be believed, and sorts the rest
+ *     steps/    looks ahead for the ends of steps, and cuts the run there into slices.h
+ *     host/     follows each thread's spans, and gives them nodes
+ *     device/   joins kernels and copies to their launches
+ *     memory/   follows the live blocks
+ *     time/     divides each step's time, once its slice has closed
+ *     rows/     adds closed slices to the profile's rows and totals */
 #ifndef PROFILE_REDUCE_REDUCER_H
 #define PROFILE_REDUCE_REDUCER_H
 
-#include "profile/model/checkpoint_rows.h"
 #include "profile/reduce/options.h"
 
 /* A call's first device record is always in time if it comes within this long of its step's end. */
@@ -24,9 +31,6 @@ void reducer_add(struct reducer *reducer, const struct tape_record *record);
 /* For an import: all records in time order, but each call's work and end straight after its begin.
  */
 void reducer_add_in_order(struct reducer *reducer, const struct tape_record *record);
-
-/* Gets the reducer's state as of `time`, the end of the profile's last step. It may add rows. */
-typedef void checkpoint_function(void *context, int64_t time, struct state_row **state);
 
 /* Has `function` called once, when the next step to end has closed. */
 void reducer_want_checkpoint(struct reducer *reducer, checkpoint_function *function, void *context);

@@ -1,4 +1,5 @@
 /* The reducer to and from the rows of a checkpoint. */
+#include "profile/reduce/reducer.h"
 #include "profile/reduce/stages.h"
 
 struct saved_reducer {

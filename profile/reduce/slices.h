@@ -4,7 +4,7 @@
 #define PROFILE_REDUCE_SLICES_H
 
 #include "profile/model/checkpoint_rows.h"
-#include "profile/reduce/steps/step_finder.h"
+#include "profile/reduce/steps/cuts.h"
 
 /* The reducer's notes on detail.calls, index for index. */
 struct call_state {
@@ -30,7 +30,7 @@ static inline struct capture capture_of(const struct exec *exec, int64_t serial)
     return (struct capture){exec->node, serial, exec->is_scope, exec->source, exec->traits};
 }
 
-/* A change to a late ledger. */
+/* A change to a late block table. */
 struct driver_event {
     int64_t time, device, address, bytes;
     int64_t call;       /* an index into detail.calls, or NONE */

@@ -4,9 +4,9 @@
 
 #include "profile/reduce/memory/driver_memory.h"
 #include "profile/reduce/order/sorter.h"
-#include "profile/reduce/reducer.h"
 #include "profile/reduce/rows/kept_steps.h"
-#include "profile/reduce/totals.h"
+#include "profile/reduce/rows/totals.h"
+#include "profile/reduce/steps/step_finder.h"
 
 struct reducer {
     struct profile *profile;

@@ -168,7 +168,7 @@ TEST(a_checkpoint_keeps_the_type_of_a_waiting_node)
     const struct exec *execs = slices_current(&slices)->detail.execs;
     assert_int_equal(arrlen(execs), 2);
     assert_int_equal(execs[1].node, execs[0].node);
-    assert_int_equal(host_place(&after, host_thread(&after, 1), false).exec, NONE);
+    assert_int_equal(span_nodes_place(&after, host_thread(&after, 1), false).exec, NONE);
 
     arrfree(rows);
     host_free(&before);

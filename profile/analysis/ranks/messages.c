@@ -12,15 +12,10 @@ struct party {
     bool is_refuted;
 };
 
-static int ascending(const void *a, const void *b)
-{
-    return ORDER(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 static int64_t index_in(const int64_t *sorted, int64_t value)
 {
     const int64_t *found =
-        sorted ? bsearch(&value, sorted, arrlenu(sorted), sizeof(value), ascending) : NULL;
+        sorted ? bsearch(&value, sorted, arrlenu(sorted), sizeof(value), compare_int64) : NULL;
     return found ? found - sorted : NONE;
 }
 

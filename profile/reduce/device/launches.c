@@ -79,7 +79,7 @@ void launches_begin_call(struct launches *launches, const struct tape_record *re
         unended.slice->open_calls--;
 
     struct slice *slice = slices_current(launches->host->slices);
-    struct place place = host_place(launches->host, thread, false);
+    struct place place = span_nodes_place(launches->host, thread, false);
     int64_t kind = record->call.kind, correlation = record->call.correlation;
     bool is_unanswered = kind == TAPE_CALL_GRAPH || kind == TAPE_CALL_COPY ||
                          kind == TAPE_CALL_MEMSET || kind == TAPE_CALL_MEMORY;

@@ -3,6 +3,7 @@
 #ifndef PROFILE_REDUCE_DEVICE_WORK_EXECS_H
 #define PROFILE_REDUCE_DEVICE_WORK_EXECS_H
 
+#include "profile/reduce/host/nodes.h"
 #include "profile/reduce/slices.h"
 
 /* Leaves the work in launch order, which takes away the last trace of the order of arrival. */

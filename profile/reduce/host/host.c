@@ -1,7 +1,6 @@
 #include "profile/reduce/host/host.h"
 
 #include "profile/frameworks/nccl.h"
-#include "profile/reduce/host/span_nodes.h"
 
 /* Linux gives a thread's id to another, but not sooner than this. */
 #define THREAD_ID_REUSE_NS INT64_C(2000000000)

@@ -47,7 +47,7 @@ static int64_t exec_in_context(struct host *host, struct host_thread *thread)
     return thread->context_exec;
 }
 
-struct place host_place(struct host *host, struct host_thread *thread, bool allocates)
+struct place span_nodes_place(struct host *host, struct host_thread *thread, bool allocates)
 {
     const struct nccl_call *adopted = &thread->adopted;
     if (adopted->thread && !arrlen(thread->open) && !thread->context.source &&

@@ -96,7 +96,7 @@ void driver_memory_add_failure(struct driver_memory *memory, const struct tape_r
     if ((process->framework && !record->failed_request.is_frameworks) || !process->cupti_path ||
         process->kernels_off_since)
         return;
-    struct place place = host_place(host, host_thread(host, record->thread), false);
+    struct place place = span_nodes_place(host, host_thread(host, record->thread), false);
     add_event(memory, (struct call_ref){slices_current(host->slices), NONE},
               (struct driver_event){.time = record->time,
                                     .device = record->failed_request.device,
@@ -149,7 +149,7 @@ static void apply_failure(struct memory_tracker *tracker, struct slice *slice,
 {
     if (memory_tracker_has_prompt_tensors(tracker, event->device))
         return;
-    change.level = tracker->nodes->profile->process.framework ? LEVEL_TENSORS : LEVEL_DRIVER;
+    change.level = tracker->profile->process.framework ? LEVEL_TENSORS : LEVEL_DRIVER;
     change.exec = event->exec;
     change.op = event->op;
     memory_tracker_fail(tracker, slice, &change);
@@ -159,7 +159,7 @@ void driver_memory_close_slice(struct driver_memory *memory, struct slice *slice
 {
     struct memory_tracker *tracker = memory->tracker;
     /* Once CUPTI has been off, we no longer know which blocks are live. */
-    int64_t off_since = tracker->nodes->profile->process.kernels_off_since;
+    int64_t off_since = tracker->profile->process.kernels_off_since;
     if (off_since && off_since < slice->detail.header.end) {
         memory_tracker_drop_partial(tracker, &slice->detail);
         return;
@@ -185,7 +185,7 @@ void driver_memory_close_slice(struct driver_memory *memory, struct slice *slice
                                      event->owner);
         else if (event->is_failure)
             apply_failure(tracker, slice, change, event);
-        else if (event->pool_bytes && tracker->nodes->profile->process.framework &&
+        else if (event->pool_bytes && tracker->profile->process.framework &&
                  !memory_tracker_has_prompt_tensors(tracker, event->device))
             apply_to_pool(memory, slice, change, event->pool_bytes);
         else

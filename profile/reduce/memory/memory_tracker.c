@@ -6,7 +6,7 @@
 struct live_block {
     int64_t key; /* its address */
     int64_t bytes, time;
-    int64_t ordinal; /* among the ledger's events */
+    int64_t ordinal; /* among the table's events */
     int64_t exec;    /* a serial, or NONE */
     int64_t slice, steps_before;
     int32_t event; /* in that slice */
@@ -23,6 +23,7 @@ struct watch {
     struct held_block *freed;
 };
 
+/* The blocks of one device and level. */
 struct block_table {
     struct memory figures;
     bool is_late, lacks_totals, has_roles;
@@ -37,9 +38,15 @@ struct block_table {
     bool has_gaps;
 };
 
-static struct profile *profile_of(const struct memory_tracker *tracker)
+/* Whether some of the device's blocks cannot be seen. Its memory then has no figures at all. */
+static bool is_partial(const struct memory_tracker *tracker, int64_t device)
 {
-    return tracker->nodes->profile;
+    const struct process *process = &tracker->profile->process;
+    bool lacks_cupti = !process->cupti_path || process->kernels_off_since;
+    /* Without the GPUs' figures, the host's would be taken for the job's peak. */
+    return tracker->unseen & TAPE_UNSEEN_ON_GPUS ||
+           (tracker->unseen & TAPE_UNSEEN_WITHOUT_CUPTI && lacks_cupti) ||
+           (tracker->unseen & TAPE_UNSEEN_ON_HOST && device == HOST_DEVICE);
 }
 
 static struct block_table *find_table(const struct memory_tracker *tracker, int64_t device,
@@ -80,6 +87,8 @@ int64_t memory_tracker_size_at(const struct memory_tracker *tracker, int64_t dev
     return block ? block->bytes : 0;
 }
 
+/* Following blocks. */
+
 static int64_t site_key(struct memory_tracker *tracker, int64_t node, string_id op,
                         string_id source)
 {
@@ -89,7 +98,7 @@ static int64_t site_key(struct memory_tracker *tracker, int64_t node, string_id 
 
 static void index_site(struct memory_tracker *tracker, int64_t site)
 {
-    const struct site *row = &profile_of(tracker)->sites[site];
+    const struct site *row = &tracker->profile->sites[site];
     map_put(&tracker->site_ids, site_key(tracker, row->node, row->op, row->source), site);
 }
 
@@ -100,8 +109,8 @@ static int64_t site_of(struct memory_tracker *tracker, const struct slice *slice
     int64_t site =
         map_get(&tracker->site_ids, site_key(tracker, exec->node, change->op, exec->source), NONE);
     if (site == NONE) {
-        site = arrlen(profile_of(tracker)->sites);
-        arrput(profile_of(tracker)->sites,
+        site = arrlen(tracker->profile->sites);
+        arrput(tracker->profile->sites,
                ((struct site){exec->node, change->op, exec->source, exec->module, exec->traits}));
         index_site(tracker, site);
     }
@@ -111,12 +120,12 @@ static int64_t site_of(struct memory_tracker *tracker, const struct slice *slice
 /* A parameter or its optimizer state goes by its module, whichever op allocated it. */
 static string_id holder_name(struct memory_tracker *tracker, const struct live_block *block)
 {
-    const struct site *site = &profile_of(tracker)->sites[block->site];
-    string_id name = profile_of(tracker)->nodes[site->node].name;
+    const struct site *site = &tracker->profile->sites[block->site];
+    string_id name = tracker->profile->nodes[site->node].name;
     if (!block->owner || block->owner == site->module || block->story.role == TAPE_ROLE_GRADIENT)
         return name;
     return nodes_joined_name(tracker->nodes, block->owner, '/',
-                             site->module ? profile_of(tracker)->nodes[site->node].op : name);
+                             site->module ? tracker->profile->nodes[site->node].op : name);
 }
 
 static struct held_block describe(struct memory_tracker *tracker, const struct live_block *block,
@@ -126,7 +135,7 @@ static struct held_block describe(struct memory_tracker *tracker, const struct l
         .snapshot = NONE,
         .site = block->site,
         .holder = holder_name(tracker, block),
-        .module = block->owner ? block->owner : profile_of(tracker)->sites[block->site].module,
+        .module = block->owner ? block->owner : tracker->profile->sites[block->site].module,
         .kind = block_kind_of(&block->story),
         .address = block->key,
         .bytes = block->bytes,
@@ -146,9 +155,9 @@ static void retire_block(struct memory_tracker *tracker, struct block_table *tab
         if (watch->is_set && block->ordinal <= watch->ordinal)
             arrput(watch->freed, describe(tracker, block, freed_at));
     }
-    if (tracker->options->on_block && !memory_tracker_is_partial(tracker, table->figures.device)) {
+    if (tracker->options->on_block && !is_partial(tracker, table->figures.device)) {
         struct held_block held = describe(tracker, block, freed_at);
-        tracker->options->on_block(tracker->options->context, profile_of(tracker), &table->figures,
+        tracker->options->on_block(tracker->options->context, tracker->profile, &table->figures,
                                    &held);
     }
 }
@@ -182,18 +191,24 @@ static void add_block(struct block_table *table, const struct live_block *block)
     hold(table, block, 1);
 }
 
+/* `block` is a copy, since removing one moves another. */
+static void remove_block(struct memory_tracker *tracker, struct block_table *table,
+                         struct live_block *block, int64_t time)
+{
+    retire_block(tracker, table, block, time);
+    hold(table, block, -1);
+    (void)hmdel(table->live, block->key);
+}
+
 /* Blocks from before that many steps had ended stay. */
 static void forget_blocks(struct memory_tracker *tracker, struct block_table *table,
                           int64_t steps_before, int64_t time)
 {
     for (int64_t i = hmlen(table->live) - 1; i >= 0; i--) {
         struct live_block block = table->live[i];
-        if (block.steps_before < steps_before ||
-            (steps_before && is_lasting_role(block.story.role)))
-            continue;
-        retire_block(tracker, table, &block, time);
-        hold(table, &block, -1);
-        (void)hmdel(table->live, block.key);
+        if (block.steps_before >= steps_before &&
+            !(steps_before && is_lasting_role(block.story.role)))
+            remove_block(tracker, table, &block, time);
     }
 }
 
@@ -209,9 +224,7 @@ static void release(struct memory_tracker *tracker, struct block_table *table,
     block->story.serves_one_step = is_short_lived && slice->steps_before;
     if (is_short_lived && !is_lasting_role(block->story.role))
         mark_persistent(tracker, block, false);
-    retire_block(tracker, table, block, change->time);
-    hold(table, block, -1);
-    (void)hmdel(table->live, block->key);
+    remove_block(tracker, table, block, change->time);
 }
 
 static struct live_block new_block(struct memory_tracker *tracker, const struct block_table *table,
@@ -257,7 +270,7 @@ static struct snapshot *set_watch(const struct memory_tracker *tracker, struct b
     return &watch->snapshot;
 }
 
-/* The driver's ledger runs behind the others, and brings their snapshots up to date. */
+/* The driver's table runs behind the others, and brings their snapshots up to date. */
 static void share_driver_total(const struct memory_tracker *tracker,
                                const struct block_table *driver, int64_t time)
 {
@@ -291,7 +304,7 @@ static void update_figures(const struct memory_tracker *tracker, struct block_ta
     /* An old trace has no totals, and began with blocks that it does not show. */
     bool counts_itself =
         change->device == HOST_DEVICE ||
-        (change->allocated == NONE && profile_input(profile_of(tracker))->starts_with_job);
+        (change->allocated == NONE && profile_input(tracker->profile)->starts_with_job);
     table->net += change->bytes;
     figures->peak_net = MAX(figures->peak_net, table->net);
     table->lacks_totals |= counts_itself ? !change->address : change->allocated == NONE;
@@ -337,8 +350,8 @@ void memory_tracker_apply(struct memory_tracker *tracker, struct slice *slice,
         .bytes = found && change->bytes <= 0 ? -block.bytes : change->bytes,
         .allocated = table->allocated,
         .reserved = table->reserved,
-        .node = block.site != NONE && change->address ? profile_of(tracker)->sites[block.site].node
-                                                      : NONE,
+        .node =
+            block.site != NONE && change->address ? tracker->profile->sites[block.site].node : NONE,
         .exec = block.exec >= slice->first_exec ? block.exec - slice->first_exec : NONE,
         .is_persistent = change->bytes > 0 && change->address,
     };
@@ -367,7 +380,7 @@ void memory_tracker_note_gap(struct memory_tracker *tracker, int64_t time)
     /* What has outlived a step, or is from set-up, probably outlives the gap too. */
     int64_t young_from = MAX(slices_current(tracker->slices)->steps_before - 1, 1);
     /* But a profiling window begins in mid-run, so its first step is no set-up. */
-    young_from = !profile_input(profile_of(tracker))->starts_with_job ? 0 : young_from;
+    young_from = !profile_input(tracker->profile)->starts_with_job ? 0 : young_from;
     array_for_each (table, tracker->all) {
         (*table)->has_gaps = true;
         if (!(*table)->is_late)
@@ -414,7 +427,7 @@ void memory_tracker_note_holdings(struct memory_tracker *tracker, bool late, str
         arrput(detail->holdings,
                ((struct holding){device, level, NONE, table->allocated, table->reserved}));
         array_for_each (held, table->held) {
-            int64_t node = profile_of(tracker)->sites[held - table->held].node;
+            int64_t node = tracker->profile->sites[held - table->held].node;
             if (held->bytes)
                 arrput(detail->holdings,
                        ((struct holding){device, level, node, held->bytes, NONE}));
@@ -439,52 +452,28 @@ void memory_tracker_end_step(struct memory_tracker *tracker, bool late, int64_t 
     }
 }
 
-void memory_tracker_free(struct memory_tracker *tracker)
-{
-    array_for_each (each, tracker->all) {
-        struct block_table *table = *each;
-        hmfree(table->live);
-        arrfree(table->held);
-        arrfree(table->trends);
-        for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT; i++)
-            arrfree(table->watches[i].freed);
-        free(table);
-    }
-    arrfree(tracker->all);
-    map_free(&tracker->node_and_op_ids);
-    map_free(&tracker->site_ids);
-}
-
-bool memory_tracker_is_partial(const struct memory_tracker *tracker, int64_t device)
-{
-    const struct process *process = &tracker->nodes->profile->process;
-    bool lacks_cupti = !process->cupti_path || process->kernels_off_since;
-    /* Without the GPUs' figures, the host's would be taken for the job's peak. */
-    return tracker->unseen & TAPE_UNSEEN_ON_GPUS ||
-           (tracker->unseen & TAPE_UNSEEN_WITHOUT_CUPTI && lacks_cupti) ||
-           (tracker->unseen & TAPE_UNSEEN_ON_HOST && device == HOST_DEVICE);
-}
-
 void memory_tracker_drop_partial(const struct memory_tracker *tracker, struct detail *detail)
 {
     if (!tracker->unseen)
         return;
     size_t blocks = 0, holdings = 0;
     array_for_each (block, detail->blocks) {
-        if (!memory_tracker_is_partial(tracker, block->device))
+        if (!is_partial(tracker, block->device))
             detail->blocks[blocks++] = *block;
     }
     array_for_each (holding, detail->holdings) {
-        if (!memory_tracker_is_partial(tracker, holding->device))
+        if (!is_partial(tracker, holding->device))
             detail->holdings[holdings++] = *holding;
     }
     arrsetlen(detail->blocks, blocks);
     arrsetlen(detail->holdings, holdings);
 }
 
+/* The results. */
+
 static void add_growth(struct memory_tracker *tracker, const struct block_table *table)
 {
-    struct profile *profile = tracker->nodes->profile;
+    struct profile *profile = tracker->profile;
     array_for_each (trend, table->trends) {
         int64_t site = trend - table->trends, last_sample = table->steps - 1;
         if (!trend_is_growth(
@@ -509,7 +498,7 @@ static void add_growth(struct memory_tracker *tracker, const struct block_table 
 static bool is_fatal(const struct memory_tracker *tracker, const struct block_table *table)
 {
     bool ended_badly =
-        tracker->has_job_failed || tracker->nodes->profile->process.ending == ENDING_CUT_OFF;
+        tracker->has_job_failed || tracker->profile->process.ending == ENDING_CUT_OFF;
     if (ended_badly && !table->has_recovered)
         return true;
     int64_t time = table->watches[SNAPSHOT_FAILURE].snapshot.time;
@@ -537,11 +526,11 @@ static int by_device(const void *a, const void *b)
 
 void memory_tracker_finish(struct memory_tracker *tracker)
 {
-    struct profile *profile = tracker->nodes->profile;
+    struct profile *profile = tracker->profile;
     array_for_each (each, tracker->all) {
         struct block_table *table = *each;
-        /* A late ledger comes from CUPTI, and has missed blocks if that was ever off. */
-        if (memory_tracker_is_partial(tracker, table->figures.device) ||
+        /* A late table comes from CUPTI, and has missed blocks if that was ever off. */
+        if (is_partial(tracker, table->figures.device) ||
             (table->is_late && profile->process.kernels_off_since))
             continue;
         for (int64_t i = 0; i < hmlen(table->live); i++)
@@ -560,9 +549,10 @@ void memory_tracker_finish(struct memory_tracker *tracker)
         arrput(profile->memory, table->figures);
     }
     array_sort(profile->memory, by_device);
-    profile_add_loss(profile, "unknown_allocators",
-                     memory_tracker_is_partial(tracker, HOST_DEVICE));
+    profile_add_loss(profile, "unknown_allocators", is_partial(tracker, HOST_DEVICE));
 }
+
+/* Checkpoints. */
 
 struct saved_table {
     int64_t is_late, lacks_totals, has_roles, has_recovered, has_gaps;
@@ -616,7 +606,7 @@ static void save_table(const struct block_table *table, struct state_row **rows)
     }
 }
 
-/* The driver's total at a moment is known only once the driver's ledger has caught up with it. */
+/* The driver's total at a moment is known only once the driver's table has caught up with it. */
 static void update_driver_totals(const struct memory_tracker *tracker, struct state_row *rows)
 {
     struct saved_watch saved;
@@ -687,7 +677,7 @@ static bool is_sound_watch(const struct profile *profile, const struct block_tab
                 : snapshot->purpose == SNAPSHOT_PEAK && snapshot->site == NONE);
 }
 
-/* `watch` is the ledger's last one so far. */
+/* `watch` is the table's last one so far. */
 static bool restore_part(const struct profile *profile, struct block_table *table,
                          struct watch **watch, const struct state_row *row)
 {
@@ -720,7 +710,7 @@ static bool restore_part(const struct profile *profile, struct block_table *tabl
 
 bool memory_tracker_restore(struct memory_tracker *tracker, const struct state_row *rows)
 {
-    const struct profile *profile = tracker->nodes->profile;
+    const struct profile *profile = tracker->profile;
     for (int64_t site = 0; site < arrlen(profile->sites); site++)
         index_site(tracker, site);
     struct block_table *table = NULL;
@@ -735,4 +725,20 @@ bool memory_tracker_restore(struct memory_tracker *tracker, const struct state_r
             return false;
     }
     return true;
+}
+
+void memory_tracker_free(struct memory_tracker *tracker)
+{
+    array_for_each (each, tracker->all) {
+        struct block_table *table = *each;
+        hmfree(table->live);
+        arrfree(table->held);
+        arrfree(table->trends);
+        for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT; i++)
+            arrfree(table->watches[i].freed);
+        free(table);
+    }
+    arrfree(tracker->all);
+    map_free(&tracker->node_and_op_ids);
+    map_free(&tracker->site_ids);
 }

@@ -1,12 +1,18 @@
-/* The live memory blocks of each device and level, who holds them, and who did at chosen moments.
- */
+/* Follows the live memory blocks of each device and level: who holds them, and who did at the peak,
+ * at a failed request and at a time that the user asked for.
+ *
+ * Each device and level has one table. A prompt table gets its changes as the host makes them. A
+ * late table gets them from CUPTI when their slice closes, and so runs behind. Apply the changes,
+ * end each step for both kinds of table, and finish once. */
 #ifndef PROFILE_REDUCE_MEMORY_MEMORY_TRACKER_H
 #define PROFILE_REDUCE_MEMORY_MEMORY_TRACKER_H
 
+#include "profile/reduce/host/nodes.h"
 #include "profile/reduce/options.h"
 #include "profile/reduce/slices.h"
 
 struct memory_tracker {
+    struct profile *profile;
     struct nodes *nodes;
     struct slices *slices;
     const struct reduce_options *options;
@@ -19,7 +25,7 @@ struct memory_tracker {
 
 struct block_change {
     enum memory_level level;
-    bool is_late; /* applied when its slice closes, as all of its ledger's changes then are */
+    bool is_late; /* applied when its slice closes, as all of its table's changes then are */
     int64_t time, device, address, bytes;
     int64_t allocated, reserved; /* the allocator's own totals, or NONE */
     int64_t exec;                /* in the slice, or NONE */
@@ -50,19 +56,17 @@ int64_t memory_tracker_size_at(const struct memory_tracker *tracker, int64_t dev
 /* Whether a framework's allocator reports this device's tensors as they happen. */
 bool memory_tracker_has_prompt_tensors(const struct memory_tracker *tracker, int64_t device);
 
-/* Whether some of the device's blocks cannot be seen. Its memory then has no figures at all. */
-bool memory_tracker_is_partial(const struct memory_tracker *tracker, int64_t device);
-
-/* Takes the blocks and holdings of such devices out of a slice that is closing. */
+/* Takes out of a closing slice the blocks and holdings of each device on which some blocks cannot
+ * be seen. Such a device's memory has no figures at all. */
 void memory_tracker_drop_partial(const struct memory_tracker *tracker, struct detail *detail);
 
-/* For the late or the prompt ledgers: adds what is live to the detail's holdings. */
+/* For the late or the prompt tables: adds what is live to the detail's holdings. */
 void memory_tracker_note_holdings(struct memory_tracker *tracker, bool late, struct detail *detail);
 
-/* For the late or the prompt ledgers: a step has ended. */
+/* For the late or the prompt tables: a step has ended. */
 void memory_tracker_end_step(struct memory_tracker *tracker, bool late, int64_t number);
 
-/* The late ledgers are saved after the prompt ones, and into the same rows. */
+/* The late tables are saved after the prompt ones, and into the same rows. */
 void memory_tracker_save(const struct memory_tracker *tracker, bool late, struct state_row **rows);
 
 /* Returns false if a row is unsound. */

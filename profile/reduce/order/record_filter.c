@@ -1,10 +1,11 @@
 #include "profile/reduce/order/record_filter.h"
 
+#include "profile/base/overflow.h"
+
 #include "tape/rank.h"
 
 /* Beyond these a record is not believed, which also keeps sums far from overflow. */
 #define MAX_TIME (INT64_C(1) << 62)
-#define MAX_AMOUNT (INT64_C(1) << 50)
 
 enum {
     MAX_DEVICE = 4095,
@@ -13,7 +14,7 @@ enum {
 
 static bool is_amount(int64_t value)
 {
-    return value > -MAX_AMOUNT && value < MAX_AMOUNT;
+    return is_within(value, MAX_AMOUNT);
 }
 
 static bool is_device(int64_t device)

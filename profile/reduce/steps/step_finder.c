@@ -1,6 +1,6 @@
 #include "profile/reduce/steps/step_finder.h"
 
-#include "profile/reduce/steps/cuts.h"
+#include "profile/reduce/steps/step_rules.h"
 
 static bool is_guessing(const struct step_finder *finder)
 {
@@ -22,7 +22,7 @@ static void use(struct step_finder *finder, const struct rule *chosen)
 {
     bool is_new = chosen != finder->rule;
     if (is_new && is_guessing(finder))
-        cuts_retract(finder);
+        cuts_retract(&finder->cuts, finder->decided_until);
     finder->rule = chosen;
     const struct rule **next = finder->watching;
     for (const struct rule *rule = step_rules; rule < step_rules + STEP_RULE_COUNT; rule++) {
@@ -53,22 +53,24 @@ static void cut(struct step_finder *finder, enum urgency urgency)
     if (!rule || !arrlen(finder->ends[rule->id]))
         return;
     array_for_each (end, finder->ends[rule->id])
-        cuts_end_step(finder, *end, rule->id);
+        cuts_end_step(&finder->cuts, *end, rule->id, rule->is_provisional);
     arrfree(finder->ends[rule->id]);
 }
 
 static int64_t undecided_from(const struct step_finder *finder)
 {
     if (!finder->rule && !finder->takes_given_steps)
-        return finder->forced_at;
-    int64_t from = MIN(finder->now, cuts_undecided_from(finder));
+        return finder->cuts.forced_at;
+    int64_t from = finder->now;
+    if (!finder->takes_given_steps)
+        from = MIN(from, cuts_undecided_from(&finder->cuts, is_guessing(finder)));
     for (const struct rule *const *rule = finder->watching; *rule; rule++) {
         if (arrlen(finder->ends[(*rule)->id]))
             from = MIN(from, finder->ends[(*rule)->id][0]);
         if ((*rule)->undecided_from)
             from = MIN(from, (*rule)->undecided_from(finder));
     }
-    return MAX(from, finder->forced_at);
+    return MAX(from, finder->cuts.forced_at);
 }
 
 static bool looks_for_non_steps(const struct step_finder *finder)
@@ -120,18 +122,18 @@ static void read_graphs(struct step_finder *finder, struct loop_event *event)
 static void read_recording(struct step_finder *finder, const struct tape_record *record)
 {
     if (record->kind == TAPE_GAP) {
-        gaps_add(&finder->gaps, finder->now, !record->thread);
+        gaps_add(&finder->cuts.gaps, finder->now, !record->thread);
     } else if (record->kind == TAPE_JOB_ERROR) {
         finder->has_failed = true;
     } else if (record->kind == TAPE_OPS) {
         if (record->ops.on && finder->has_ops_off)
             finder->non_steps.forgotten_at = finder->now;
         finder->has_ops_off = !record->ops.on;
-        arrput(finder->ops_switches, ((struct ops_switch){finder->now, record->ops.on}));
+        arrput(finder->cuts.ops_switches, ((struct ops_switch){finder->now, record->ops.on}));
         finder->updates.has_lost_ops |= !record->ops.on;
     } else if (record->kind == TAPE_STEP_COUNT && finder->trusts_step_counts) {
         if (record->step_count.turn != TAPE_STEP_GOES_ON)
-            gaps_note_count(finder->gaps, finder->now, record->step_count.steps);
+            gaps_note_count(finder->cuts.gaps, finder->now, record->step_count.steps);
         finder->turn = finder->updates.is_plain ? record->step_count.turn : TAPE_NO_TURNS;
     }
 }
@@ -171,15 +173,15 @@ static bool may_change_rule(const struct loop_event *event)
 
 static void cut_as_guided(struct step_finder *finder, const struct step *step, int64_t next_start)
 {
-    if (step->start < finder->period_start)
+    if (step->start < finder->cuts.period_start)
         return;
-    if (step->start > finder->period_start)
-        cuts_add(finder, (struct cut){.time = step->start});
-    cuts_add(finder, (struct cut){.time = MIN(step->end, next_start),
-                                  .is_step = true,
-                                  .number = step->number,
-                                  .rule = step->rule,
-                                  .step_end = step->end});
+    if (step->start > finder->cuts.period_start)
+        cuts_add(&finder->cuts, (struct cut){.time = step->start});
+    cuts_add(&finder->cuts, (struct cut){.time = MIN(step->end, next_start),
+                                         .is_step = true,
+                                         .number = step->number,
+                                         .rule = step->rule,
+                                         .step_end = step->end});
 }
 
 static void read_guide(struct step_finder *finder)
@@ -194,20 +196,22 @@ static void read_guide(struct step_finder *finder)
 /* Only until a cut lies beyond that time, since a tape can have millions of steps. */
 static void follow_guide(struct step_finder *finder, int64_t until)
 {
-    while (finder->has_guided && finder->period_start <= until) {
+    while (finder->has_guided && finder->cuts.period_start <= until) {
         struct step step = finder->guided;
         read_guide(finder);
         cut_as_guided(finder, &step, finder->has_guided ? finder->guided.start : step.end);
     }
 }
 
-/* By its first record a tape has said which marker it was recorded with. */
-void step_finder_begin(struct step_finder *finder, const struct rule *rule)
+/* By its first record a tape has said which marker it was recorded with. `rule` may be NULL. */
+static void begin(struct step_finder *finder, const struct rule *rule)
 {
-    const struct profile *profile = finder->nodes->profile;
+    const struct profile *profile = finder->names->profile;
     finder->has_begun = true;
-    finder->first_time = finder->period_start = finder->last_end = finder->now;
-    finder->classifier.names = &finder->nodes->names;
+    finder->cuts.first_time = finder->cuts.period_start = finder->cuts.last_end = finder->now;
+    finder->classifier.names = finder->names;
+    finder->cuts.non_steps = &finder->non_steps;
+    finder->cuts.updates = &finder->updates;
     step_rules_init(finder);
     if (profile->process.step_marker)
         step_marker_init(&finder->classifier.marker,
@@ -225,7 +229,7 @@ void step_finder_watch(struct step_finder *finder, const struct tape_record *rec
     if (finder->input->is_streamed || record->kind != TAPE_CALL_END)
         finder->now = record->time;
     if (!finder->has_begun)
-        step_finder_begin(finder, NULL);
+        begin(finder, NULL);
     if (finder->guide) {
         follow_guide(finder, finder->now);
         finder->decided_until = finder->now;
@@ -238,7 +242,7 @@ void step_finder_watch(struct step_finder *finder, const struct tape_record *rec
     if (!finder->takes_given_steps || step_finder_uses(finder, RULE_MARKER))
         read_loop(finder, &event, &seen);
     if (record->kind == TAPE_SPAN_END)
-        cuts_settle_waiting(finder, &record->span_end.id, finder->now);
+        cuts_settle_waiting(&finder->cuts, &record->span_end.id, finder->now);
 
     for (const struct rule **rule = finder->watching; *rule; rule++)
         (*rule)->watch(finder, &event);
@@ -253,7 +257,7 @@ void step_finder_watch(struct step_finder *finder, const struct tape_record *rec
 static bool died_before_training(const struct step_finder *finder)
 {
     const struct updates *updates = &finder->updates;
-    bool has_died = finder->has_failed || finder->nodes->profile->process.ending == ENDING_CUT_OFF;
+    bool has_died = finder->has_failed || finder->names->profile->process.ending == ENDING_CUT_OFF;
     bool is_in_first_forward = updates->training_forward_since > finder->inference.last_call_end;
     return has_died && finder->input->follows_process && !updates->has_updated &&
            (updates->trains || is_in_first_forward ||
@@ -278,14 +282,15 @@ void step_finder_force(struct step_finder *finder, bool is_final)
     }
     choose(finder, urgency);
     cut(finder, urgency);
-    cuts_force(finder, is_final);
+    cuts_force(&finder->cuts, finder->rule && !is_guessing(finder) && !finder->takes_given_steps,
+               is_final);
 
     /* The other rules' ends are about to be passed. */
     for (const struct rule **rule = finder->watching; *rule; rule++) {
         if (*rule != finder->rule)
             step_rule_forget(finder, *rule);
     }
-    finder->decided_until = finder->forced_at = finder->now;
+    finder->decided_until = finder->cuts.forced_at = finder->now;
     finder->times_forced++;
 }
 
@@ -293,10 +298,7 @@ void step_finder_free(struct step_finder *finder)
 {
     for (const struct rule *rule = step_rules; rule < step_rules + STEP_RULE_COUNT; rule++)
         step_rule_forget(finder, rule);
-    arrfree(finder->gaps);
-    arrfree(finder->uncut);
-    arrfree(finder->ops_switches);
-    arrfree(finder->cuts);
+    cuts_free(&finder->cuts);
     span_classifier_free(&finder->classifier);
     updates_free(&finder->updates);
     non_steps_free(&finder->non_steps);
@@ -336,13 +338,13 @@ static void restore(struct step_finder *finder, const struct saved_finder *saved
 {
     const struct rule *rule = step_rule_numbered(saved->rule);
     struct non_steps *non_steps = &finder->non_steps;
-    finder->now = finder->forced_at = finder->taken_until = saved->time;
+    finder->now = finder->cuts.forced_at = finder->cuts.taken_until = saved->time;
     finder->has_optimizer =
         rule && !rule->is_provisional && (saved->has_optimizer || rule->id == RULE_OPTIMIZER);
-    step_finder_begin(finder, rule);
-    finder->next_number = saved->next_number;
+    begin(finder, rule);
+    finder->cuts.next_number = saved->next_number;
     finder->has_ops = saved->has_ops;
-    finder->had_ops_off = finder->has_ops_off;
+    finder->cuts.had_ops_off = finder->has_ops_off;
     finder->optimizer_is_in_graph = saved->optimizer_is_in_graph;
     finder->graph_calls.chosen = saved->chosen_call;
     finder->inference.has_modules = saved->has_modules;

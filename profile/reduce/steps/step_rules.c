@@ -1,7 +1,5 @@
 #include "profile/reduce/steps/step_rules.h"
 
-#include "profile/reduce/steps/cuts.h"
-
 enum {
     WINDOW_NS = 1000000000,
     MAX_WINDOWS_AT_ONCE = 1 << 20,
@@ -24,13 +22,13 @@ static void add_end(void *list, int64_t time)
 static void watch_marker(struct step_finder *finder, const struct loop_event *event)
 {
     if (event->span && !event->span->is_begin && is_outermost(event->span, SPAN_MARKER))
-        cuts_end_marked_step(finder, event->span->thread, RULE_MARKER);
+        cuts_end_marked_step(&finder->cuts, finder->now, event->span->thread, RULE_MARKER);
 }
 
 static bool has_marker(const struct step_finder *finder, enum urgency urgency)
 {
     (void)urgency;
-    return finder->nodes->profile->process.step_marker;
+    return finder->names->profile->process.step_marker;
 }
 
 static void watch_marks(struct step_finder *finder, const struct loop_event *event)
@@ -50,7 +48,7 @@ static void cut_at_mark(struct step_finder *finder, enum urgency urgency)
 {
     (void)urgency;
     if (finder->has_new_mark)
-        cuts_end_marked_step(finder, finder->marking_thread, RULE_MARKS);
+        cuts_end_marked_step(&finder->cuts, finder->now, finder->marking_thread, RULE_MARKS);
     finder->has_new_mark = false;
 }
 
@@ -124,7 +122,7 @@ static void cut_ranges(struct step_finder *finder, enum urgency urgency)
     /* With no update in it, the last may be the start of an iteration that the optimizer ends. */
     bool is_last_a_step = finder->takes_given_steps || ranges->last_content == HOLDS_UPDATE ||
                           (urgency == AT_THE_END && !step_ranges_end_with_remnant(ranges));
-    cuts_take_ranges(finder, is_last_a_step);
+    cuts_take_ranges(&finder->cuts, &finder->ranges, finder->takes_given_steps, is_last_a_step);
 }
 
 static int64_t ranges_undecided_from(const struct step_finder *finder)
@@ -149,7 +147,7 @@ static void follow_agent(struct step_finder *finder, const struct loop_event *ev
         cycle_add(cycle, event->update.key, event->time);
     cycle_clear(cycle);
     non_steps_note_iteration(&finder->non_steps, event->update.thread,
-                             arrlen(*ends) ? arrlast(*ends) : finder->last_end, event->time);
+                             arrlen(*ends) ? arrlast(*ends) : finder->cuts.last_end, event->time);
     if (finder->turn == TAPE_STEP_ENDS)
         arrput(*ends, event->time);
     finder->turn = TAPE_NO_TURNS;
@@ -342,9 +340,9 @@ static void forget_model_calls(struct step_finder *finder)
 /* Windows in which nothing happened are joined to the one before. */
 static void watch_windows(struct step_finder *finder, const struct loop_event *event)
 {
-    int64_t whole = (event->time - finder->last_end) / WINDOW_NS;
+    int64_t whole = (event->time - finder->cuts.last_end) / WINDOW_NS;
     if (whole > 0 && step_finder_uses(finder, RULE_WINDOWS))
-        arrput(finder->ends[RULE_WINDOWS], finder->last_end + whole * WINDOW_NS);
+        arrput(finder->ends[RULE_WINDOWS], finder->cuts.last_end + whole * WINDOW_NS);
 }
 
 static bool needs_windows(const struct step_finder *finder, enum urgency urgency)
@@ -355,7 +353,7 @@ static bool needs_windows(const struct step_finder *finder, enum urgency urgency
 static void cut_windows(struct step_finder *finder, enum urgency urgency)
 {
     int64_t **ends = &finder->ends[RULE_WINDOWS];
-    for (int64_t end = MAX(finder->last_end, finder->forced_at) + WINDOW_NS;
+    for (int64_t end = MAX(finder->cuts.last_end, finder->cuts.forced_at) + WINDOW_NS;
          urgency != NO_HURRY && end <= finder->now && arrlen(*ends) < MAX_WINDOWS_AT_ONCE;
          end += WINDOW_NS)
         arrput(*ends, end);

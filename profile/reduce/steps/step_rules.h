@@ -5,9 +5,7 @@
 #ifndef PROFILE_REDUCE_STEPS_STEP_RULES_H
 #define PROFILE_REDUCE_STEPS_STEP_RULES_H
 
-#include "profile/reduce/steps/updates.h"
-
-struct step_finder;
+#include "profile/reduce/steps/finder_state.h"
 
 /* A record, and what it means to a loop. */
 struct loop_event {
@@ -47,11 +45,6 @@ struct rule {
     void (*forget)(struct step_finder *finder);
 };
 
-enum {
-    STEP_RULE_COUNT = 9,
-    STEP_RULE_IDS = RULE_GRAPH_CALLS + 1,
-};
-
 extern const struct rule step_rules[STEP_RULE_COUNT];
 
 /* Connects the rules' detectors to the finder's lists. */
@@ -62,5 +55,10 @@ const struct rule *step_rule_numbered(int64_t id);
 
 /* Drops a rule's ends, and what could still become one. */
 void step_rule_forget(struct step_finder *finder, const struct rule *rule);
+
+static inline bool step_finder_uses(const struct step_finder *finder, enum step_rule rule)
+{
+    return finder->rule && finder->rule->id == rule;
+}
 
 #endif

@@ -1,4 +1,4 @@
-#include "profile/reduce/totals.h"
+#include "profile/reduce/rows/totals.h"
 
 #include "profile/base/overflow.h"
 #include "profile/reduce/device/collectives.h"

@@ -1,8 +1,9 @@
 /* Adds closed slices up: into a row per step, and into the totals of the whole run. */
-#ifndef PROFILE_REDUCE_TOTALS_H
-#define PROFILE_REDUCE_TOTALS_H
+#ifndef PROFILE_REDUCE_ROWS_TOTALS_H
+#define PROFILE_REDUCE_ROWS_TOTALS_H
 
 #include "profile/model/accounting.h"
+#include "profile/reduce/host/nodes.h"
 #include "profile/reduce/rows/periods.h"
 
 /* Checkpoints store these numbers. */
