@@ -2,8 +2,6 @@
 
 #include "profile/base/containers.h"
 
-#include <ctype.h>
-
 #define ANONYMOUS "(anonymous namespace)::"
 
 /* From the C++ runtime, whose header is not C. */
@@ -63,61 +61,6 @@ char *kernel_short_name(const char *name)
         return text;
     free(text);
     return must_format("%s", *name ? name : "(unnamed kernel)");
-}
-
-/* Each text must start a word, so that "CpAsyncCluster" is not NCCL. Case is ignored, and the first
- * match wins. */
-static const struct {
-    enum kernel_purpose purpose;
-    const char *words[16];
-} libraries[] = {
-    /* torch.compile names a kernel after the ops around it, collectives among them. */
-    {KERNEL_COMPUTES, {"triton_poi_", "triton_red_", "triton_per_", "triton_tem_"}},
-    {KERNEL_COMMUNICATES, {"nccl", "rccl", "msccl", "oneccl", "nvshmem", "rocshmem"}},
-    /* PyTorch's symmetric memory. */
-    {KERNEL_COMMUNICATES,
-     {"multimem_all_", "multimem_one_shot_", "one_shot_all_reduce", "two_shot_all_reduce",
-      "symmetric_memory::"}},
-    /* DeepEP. */
-    {KERNEL_COMMUNICATES, {"deep_ep::", "dpsk::ep::"}},
-    /* vLLM and SGLang. */
-    {KERNEL_COMMUNICATES, {"cross_device_reduce", "quickreduce::"}},
-    /* TensorRT-LLM and FlashInfer. */
-    {KERNEL_COMMUNICATES, {"oneshotallreduce", "twoshotallreduce", "allreduce_fusion_kernel"}},
-    /* Transformer Engine. */
-    {KERNEL_COMMUNICATES, {"userbuffers_fp", "kuserbuffers_"}},
-    /* XLA. */
-    {KERNEL_COMMUNICATES, {"allreducekernelimpl", "raggedalltoallkernelimpl"}},
-    /* The rest matter only inside a collective op, which may also pack, scale or check its data. */
-    {KERNEL_COMPUTES,
-     {"at::native::", "at::cuda::", "cub::", "thrust::", "eigen::", "cutlass", "cublas", "cudnn",
-      "nvjet", "cijk_"}},
-    {KERNEL_COMPUTES,
-     {"gemm", "sgemm", "hgemm", "gemv", "elementwise", "copy", "memcpy", "fill", "cast", "div",
-      "scale", "quant", "dequant", "checkfornan"}},
-};
-
-static bool has_word(const char *text, const char *word)
-{
-    for (const char *found = text; (found = strstr(found, word)); found++) {
-        if (found == text || !isalpha((unsigned char)found[-1]))
-            return true;
-    }
-    return false;
-}
-
-enum kernel_purpose kernel_purpose_of(const char *name)
-{
-    char *text = kernel_demangled(name);
-    for (char *c = text; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
-    enum kernel_purpose purpose = KERNEL_UNKNOWN;
-    for (size_t i = 0; !purpose && i < COUNT_OF(libraries); i++) {
-        for (const char *const *word = libraries[i].words; !purpose && *word; word++)
-            purpose = has_word(text, *word) ? libraries[i].purpose : KERNEL_UNKNOWN;
-    }
-    free(text);
-    return purpose;
 }
 
 const char *kernel_demangled_once(char ***cache, const struct strings *strings, string_id name)

@@ -1,10 +1,9 @@
-/* Kernel names as people read them. The caller frees each text. */
+/* Turns a kernel's symbol into a name that people can read, at one of three lengths. The caller
+ * frees each text, except those that a cache keeps. */
 #ifndef PROFILE_FRAMEWORKS_KERNEL_NAMES_H
 #define PROFILE_FRAMEWORKS_KERNEL_NAMES_H
 
 #include "profile/base/strings.h"
-
-#include <stdbool.h>
 
 /* A name that is not mangled comes back as it is. */
 char *kernel_demangled(const char *name);
@@ -18,14 +17,5 @@ char *kernel_short_name(const char *name);
 /* Keeps each result in `cache`, an array by string id, until kernel_names_free(). */
 const char *kernel_demangled_once(char ***cache, const struct strings *strings, string_id name);
 void kernel_names_free(char **cache);
-
-enum kernel_purpose {
-    KERNEL_UNKNOWN,
-    KERNEL_COMPUTES,
-    KERNEL_COMMUNICATES,
-};
-
-/* What the name alone says, mangled or not. part_of_work() also weighs the launching op. */
-enum kernel_purpose kernel_purpose_of(const char *name);
 
 #endif

@@ -1,6 +1,6 @@
 /* When records arrive makes no difference within the horizon, and is counted beyond it. */
 #include "profile/model/digest.h"
-#include "profile/model/digest_tables.h"
+#include "profile/model/schema.h"
 #include "profile/reduce/reducer.h"
 #include "tape/folder.h"
 #include "tests/unit/random_job.h"
@@ -50,17 +50,20 @@ static struct tape_record *scrambled(const struct script *script, uint64_t seed)
     return result;
 }
 
+/* The recording is left out, since it has the last watermark. */
 static void assert_same_tables(const void *actual, const void *expected,
-                               const struct digest_table *tables, size_t count)
+                               const struct table_schema *tables, int64_t most)
 {
-    for (const struct digest_table *table = tables; table < tables + count; table++) {
-        int64_t *rows = digest_rows(actual, table), *wanted = digest_rows(expected, table);
-        assert_int_equal(arrlen(rows), arrlen(wanted));
-        for (size_t i = 0; i < arrlenu(rows) * table->field_count; i++) {
-            if (rows[i] != wanted[i])
-                fail_msg("kind %d, row %zu, member %zu: %lld, not %lld", table->kind,
-                         i / table->field_count, i % table->field_count, (long long)rows[i],
-                         (long long)wanted[i]);
+    for (const struct table_schema *table = tables; table->row.kind && most--; table++) {
+        if (tables == profile_tables && table->offset == offsetof(struct profile, recording))
+            continue;
+        struct table_rows rows = schema_rows(table, actual), wanted = schema_rows(table, expected);
+        int width = table->row.member_count;
+        assert_int_equal(rows.count, wanted.count);
+        for (int i = 0; i < rows.count * width; i++) {
+            if (rows.members[i] != wanted.members[i])
+                fail_msg("kind %d, row %d, member %d: %lld, not %lld", table->row.kind, i / width,
+                         i % width, (long long)rows.members[i], (long long)wanted.members[i]);
         }
     }
 }
@@ -71,15 +74,10 @@ static void assert_same_profile(const struct profile *actual, const struct profi
     assert_int_equal(strings_count(&actual->strings), strings_count(&expected->strings));
     for (string_id id = 1; id <= strings_count(&actual->strings); id++)
         assert_string_equal(profile_text(actual, id), profile_text(expected, id));
-    assert_memory_equal(&actual->process, &expected->process, sizeof(actual->process));
-    assert_memory_equal(&actual->totals, &expected->totals, sizeof(actual->totals));
-    assert_same_tables(actual, expected, profile_tables, COUNT_OF(profile_tables));
+    assert_same_tables(actual, expected, profile_tables, INT64_MAX);
     assert_int_equal(arrlen(actual->kept), arrlen(expected->kept));
-    for (int64_t i = 0; i < arrlen(actual->kept); i++) {
-        const struct detail *step = &actual->kept[i], *wanted = &expected->kept[i];
-        assert_memory_equal(&step->header, &wanted->header, sizeof(step->header));
-        assert_same_tables(step, wanted, detail_tables, COUNT_OF(detail_tables));
-    }
+    for (int64_t i = 0; i < arrlen(actual->kept); i++)
+        assert_same_tables(&actual->kept[i], &expected->kept[i], detail_tables, INT64_MAX);
 }
 
 TEST(any_arrival_order_within_the_horizon_gives_the_same_profile)

@@ -1,6 +1,5 @@
 #include "profile/reduce/rows/merging.h"
 
-#include "profile/analysis/time_split.h"
 #include "profile/model/row_files.h"
 #include "profile/model/step_bins.h"
 #include "profile/model/step_rows.h"
