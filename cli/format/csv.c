@@ -63,11 +63,6 @@ void csv_each_if_known(struct csv *csv, const int64_t *values, size_t count)
         csv_if_known(csv, values[i]);
 }
 
-void csv_device(struct csv *csv, int64_t device)
-{
-    csv_field(csv, text_device(device).text);
-}
-
 void csv_end_row(struct csv *csv)
 {
     fputs("\r\n", csv->out);

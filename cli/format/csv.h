@@ -33,7 +33,6 @@ void csv_if_known(struct csv *csv, int64_t value);
                       sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
 void csv_each_if_known(struct csv *csv, const int64_t *values, size_t count);
 
-void csv_device(struct csv *csv, int64_t device);
 void csv_end_row(struct csv *csv);
 
 #endif

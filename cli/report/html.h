@@ -1,14 +1,15 @@
-/* Puts the page's files, the chart library and the data into one HTML file. */
+/* Puts the page's files, the chart library and the data into one HTML file that needs nothing else.
+ * The file ends with a checksum, so that a page which someone has edited is never replaced. */
 #ifndef CLI_REPORT_HTML_H
 #define CLI_REPORT_HTML_H
 
 #include "cli/format/json.h"
 #include "profile/base/error.h"
 
-/* JSON that no name can break out of when it stands in a script element. The caller frees it. */
+/* Returns the data as JSON in which no name can end a script element. The caller frees it. */
 char *html_script_text(const cJSON *data);
 
-/* Of the file that html_write() would make. */
+/* Returns the size of the file that html_write() would make. */
 int64_t html_size(const cJSON *data);
 
 int html_write(const char *path, const cJSON *data, struct error *error);

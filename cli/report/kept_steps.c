@@ -1,5 +1,5 @@
-/* The kept steps, each as a few strips of equal cells. A cell says how much of it was busy, so many
- * short kernels do not pass for one long one. */
+/* Makes the section that shows each kept step as a few strips of equal cells. A cell says how much
+ * of it was busy, so that many short kernels do not pass for one long one. */
 #include "cli/format/text.h"
 #include "cli/recording/result_files.h"
 #include "cli/report/sections.h"
@@ -23,7 +23,7 @@ enum lane_kind {
 };
 
 struct piece {
-    int64_t device; /* NONE on the host */
+    int64_t device; /* It is NONE on the host. */
     enum lane_kind kind;
     int64_t start, end;
     string_id name;
@@ -31,7 +31,7 @@ struct piece {
 
 struct cell {
     int64_t busy, longest;
-    string_id name; /* of the piece that is longest in it */
+    string_id name; /* The piece that is longest in the cell gives its name. */
 };
 
 static int by_lane_and_start(const void *a, const void *b)

@@ -1,42 +1,35 @@
-/* Each device's memory: its holders at the peak and at a failure, and its course in a few steps. */
+/* Makes the section on memory. For each device it has the holders at the peak and at a failure, and
+ * the course of memory through a few steps. */
 #include "cli/views/memory.h"
-#include "cli/format/text.h"
 #include "cli/report/memory_course.h"
 #include "cli/report/sections.h"
 #include "profile/model/step_rows.h"
 
 enum {
-    FIRST_STEPS = 2, /* which make the gradients and the optimizer's state */
+    FIRST_STEPS = 2, /* They make the gradients and the optimizer's state. */
     CHARTED_REASONS = KEEP_TYPICAL | KEEP_PEAK_MEMORY | KEEP_UNFINISHED,
 };
 
 static void add_holders(cJSON *object, const struct sheet *sheet, const struct snapshot *snapshot)
 {
-    struct holder *holders = memory_holders(sheet->profile, snapshot, BY_HOLDER), rest = {0};
+    static const struct column kind_columns[] = {{"name", NULL, NAME(holder, name)},
+                                                 {"bytes", NULL, UNIT_BYTES, MEMBER(holder, bytes)},
+                                                 {0}};
+    struct holder *holders = memory_holders(sheet->profile, snapshot, BY_HOLDER);
     cJSON *list = cJSON_AddArrayToObject(object, "holders");
     int64_t limit = sheet_limit(sheet, MOST_HOLDERS, LEAST_HOLDERS);
-    array_for_each (holder, holders) {
-        if (holder - holders >= limit) {
-            rest.bytes += holder->bytes;
-            continue;
-        }
+    for (int64_t i = 0; i < MIN(arrlen(holders), limit); i++) {
         cJSON *row = json_append_object(list);
-        cJSON_AddStringToObject(row, "name", text_label("%s", holder->name).text);
-        cJSON_AddStringToObject(row, "source", holder->source);
-        json_add_integer(row, "bytes", holder->bytes);
-        json_add_integer(row, "blocks", holder->blocks);
+        cJSON_AddStringToObject(row, "name", text_label("%s", holders[i].name).text);
+        cJSON_AddStringToObject(row, "source", holders[i].source);
+        columns_json(row, holder_columns, &holders[i]);
     }
-    json_add_integer(object, "unlisted", rest.bytes);
-    json_add_integer(object, "unattributed", memory_unattributed(sheet->profile, snapshot));
+    json_add_integer(object, "unlisted", memory_holders_beyond(holders, limit).bytes);
+    json_add_integer(object, "unattributed", memory_unattributed(sheet->profile, snapshot).bytes);
     arrfree(holders);
 
-    list = cJSON_AddArrayToObject(object, "kinds");
     holders = memory_holders(sheet->profile, snapshot, BY_KIND);
-    array_for_each (kind, holders) {
-        cJSON *row = json_append_object(list);
-        cJSON_AddStringToObject(row, "name", kind->name);
-        json_add_integer(row, "bytes", kind->bytes);
-    }
+    columns_json_list(object, "kinds", kind_columns, ALL_ROWS(holders));
     arrfree(holders);
 }
 
@@ -72,10 +65,7 @@ static cJSON *snapshot_json(const struct sheet *sheet, const struct snapshot *sn
         json_add_integer(object, "requested", snapshot->requested);
         cJSON_AddStringToObject(object, "by", memory_site_label(profile, snapshot->site).text);
         cJSON_AddBoolToObject(object, "isFatal", snapshot->is_fatal != 0);
-        struct transcript cause;
-        transcript_open(&cause);
-        memory_print_cause(cause.out, profile, snapshot);
-        transcript_close_into(&cause, object, "cause");
+        ADD_PRINTED(object, "cause", memory_print_cause, profile, snapshot);
     }
     return object;
 }
@@ -91,10 +81,7 @@ static void add_device(cJSON *list, struct sheet *sheet, const struct memory *me
     json_add_integer(object, "highest",
                      memory->peak_allocated == NONE ? memory->peak_net : memory->peak_allocated);
     json_add_if_known(object, "highestReserved", memory->peak_reserved);
-    struct transcript headlines;
-    transcript_open(&headlines);
-    memory_print_headlines(headlines.out, profile, memory);
-    transcript_close_into(&headlines, object, "headlines");
+    ADD_PRINTED(object, "headlines", memory_print_headlines, profile, memory);
     cJSON_AddItemToObject(object, "peak", snapshot_json(sheet, peak));
     cJSON_AddItemToObject(object, "failure", snapshot_json(sheet, failure));
 

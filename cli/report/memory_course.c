@@ -9,7 +9,7 @@ struct course {
     struct sheet *sheet;
     const struct detail *step;
     const struct block_event **events;
-    struct map held, listed, changed; /* by node */
+    struct map held, listed, changed; /* Their keys are nodes. */
     struct numbers times, allocated, reserved;
     cJSON *changes;
 };
@@ -37,7 +37,7 @@ static const struct holding *restart(struct course *course, const struct memory 
     return totals;
 }
 
-/* Those that ever hold the most. */
+/* Lists the nodes that hold the most at any moment. */
 static void choose_holders(struct course *course)
 {
     struct map most = {0};

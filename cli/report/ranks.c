@@ -1,4 +1,5 @@
-/* The processes side by side. Rows are arrays, since there may be thousands. */
+/* Makes the section that shows the processes side by side. Its rows are arrays and not objects,
+ * since there may be thousands. */
 #include "cli/views/ranks.h"
 #include "cli/report/sections.h"
 
@@ -18,10 +19,10 @@ static cJSON *row_json(const struct ranks *ranks, const struct rank *rank)
 {
     struct numbers categories = {0};
     cJSON *row = cJSON_CreateArray();
-    cJSON_AddItemToArray(row, cJSON_CreateString(distinct_name(ranks, rank).text));
-    cJSON_AddItemToArray(row, cJSON_CreateString(process_has_failed(&rank->process) ? "failed"
-                                                 : rank->is_late                    ? "late"
-                                                                                    : ""));
+    json_append_text(row, distinct_name(ranks, rank).text);
+    json_append_text(row, process_has_failed(&rank->process) ? "failed"
+                          : rank->is_late                    ? "late"
+                                                             : "");
     cJSON_AddItemToArray(row, rank_json_values(ranks, rank));
     for (int category = 0; rank->has_split && category < CATEGORY_COUNT; category++)
         numbers_add(&categories, rank->mean.categories[category]);
@@ -32,13 +33,8 @@ static cJSON *row_json(const struct ranks *ranks, const struct rank *rank)
 cJSON *section_ranks(const struct ranks *ranks)
 {
     cJSON *object = cJSON_CreateObject();
-    struct transcript transcript;
-    transcript_open(&transcript);
-    ranks_print_verdict(transcript.out, ranks);
-    transcript_close_into(&transcript, object, "verdict");
-    transcript_open(&transcript);
-    ranks_print_caveats(transcript.out, ranks);
-    transcript_close_into(&transcript, object, "caveats");
+    ADD_PRINTED(object, "verdict", ranks_print_verdict, ranks);
+    ADD_PRINTED(object, "caveats", ranks_print_caveats, ranks);
     cJSON_AddItemToObject(object, "keys", rank_json_keys());
     json_add_integer(object, "missing", arrlen(ranks->missing));
     cJSON *rows = cJSON_AddArrayToObject(object, "rows");

@@ -8,7 +8,6 @@
 #include "cli/views/ending.h"
 #include "cli/views/findings.h"
 #include "cli/views/ranks.h"
-#include "cli/views/run_times.h"
 #include "cli/views/summary.h"
 #include "cli/views/verdict.h"
 
@@ -16,7 +15,7 @@
 #include <sys/stat.h>
 
 enum {
-    /* By then every section is at its least. */
+    /* After so many, every list is as short as it gets. */
     MOST_HALVINGS = 9
 };
 
@@ -24,7 +23,7 @@ enum {
 struct shown {
     const struct rank *rank;
     const struct profile *profile;
-    struct input input; /* that holds the profile, if it was read again */
+    struct input input; /* It holds the profile, if that had to be read again. */
 };
 
 void report_add(struct report *report, const struct profile *profile, bool stays)
@@ -83,29 +82,24 @@ static int fetch(const struct report *report, struct shown *shown, struct error 
     return status;
 }
 
-static void add_notes(cJSON *process, const struct profile *profile)
+static void print_notes(FILE *out, const struct profile *profile)
 {
-    struct transcript transcript;
-    transcript_open(&transcript);
-    caveats_print_losses(transcript.out, profile);
-    array_for_each (warning, profile->warnings)
-        text_line(transcript.out, "Warning during the run: %s",
-                  profile_text(profile, warning->text));
-    transcript_close_into(&transcript, process, "notes");
-    transcript_open(&transcript);
-    ending_print_unended(transcript.out, profile);
-    transcript_close_into(&transcript, process, "unended");
-    transcript_open(&transcript);
-    caveats_print_heading(transcript.out, "", profile);
-    transcript_close_into(&transcript, process, "heading");
-    struct run_times run = run_times_of(profile_with_steps(profile));
-    transcript_open(&transcript);
-    run_times_print_phases(transcript.out, profile, &run);
-    transcript_close_into(&transcript, process, "phases");
+    caveats_print_losses(out, profile);
+    caveats_print_warnings(out, profile);
+}
+
+static void add_notes(cJSON *process, const struct process_figures *figures)
+{
+    const struct profile *profile = figures->profile;
+    ADD_PRINTED(process, "notes", print_notes, profile);
+    ADD_PRINTED(process, "unended", ending_print_unended, profile);
+    ADD_PRINTED(process, "heading", caveats_print_heading, "", profile);
+    ADD_PRINTED(process, "phases", process_print_phases, figures);
     caveats_add_json(process, profile);
 }
 
-/* Its own tape or trace, so that a command cannot mean another process, or a later run. */
+/* The page's commands name the process's own tape or trace, so that they cannot mean another
+ * process or a later run. */
 static void add_input(cJSON *process, const struct report *report, const struct profile *profile)
 {
     const char *origin = profile->files ? profile->files[0] : profile->origin;
@@ -132,20 +126,24 @@ static char *process_text(const struct report *report, const struct shown *shown
 {
     const struct profile *profile = shown->profile;
     cJSON *process = cJSON_CreateObject();
-    struct sheet sheet = {report,        profile,
-                          report->model, report->step_marker,
-                          halvings,      .names = cJSON_AddArrayToObject(process, "names")};
+    struct sheet sheet = {profile,
+                          report->model,
+                          report->step_marker,
+                          report->find_timeline,
+                          halvings,
+                          .names = cJSON_AddArrayToObject(process, "names")};
     json_add_integer(process, "row", shown->rank - report->findings.ranks.all);
     json_add_if_known(process, "rank", profile->process.rank);
     add_input(process, report, profile);
     cJSON_AddBoolToObject(process, "isRunning", profile->process.ending == ENDING_RUNNING);
-    summary_add_time_json(process, profile);
+    struct process_figures figures = process_figures_of(profile);
+    summary_add_figures_json(process, &figures);
     cJSON *devices = cJSON_AddArrayToObject(process, "devices");
     array_for_each (device, profile->devices) {
         if (device->events && device->name)
-            cJSON_AddItemToArray(devices, cJSON_CreateString(profile_text(profile, device->name)));
+            json_append_text(devices, profile_text(profile, device->name));
     }
-    add_notes(process, profile);
+    add_notes(process, &figures);
     cJSON_AddItemToObject(process, "steps", section_steps(&sheet));
     cJSON_AddItemToObject(process, "memory", section_memory(&sheet));
     cJSON_AddItemToObject(process, "tables", section_tables(&sheet));
@@ -156,20 +154,7 @@ static char *process_text(const struct report *report, const struct shown *shown
     return text;
 }
 
-static void add_advice(cJSON *document, const struct report *report)
-{
-    cJSON *advice = cJSON_AddObjectToObject(document, "advice");
-    findings_add_json(advice, &report->findings);
-    struct transcript notes;
-    transcript_open(&notes);
-    findings_print_notes(notes.out, &report->findings);
-    transcript_close_into(&notes, advice, "notes");
-    transcript_open(&notes);
-    verdict_print_notes(notes.out, &report->findings);
-    transcript_close_into(&notes, advice, "verdictNotes");
-}
-
-/* All but its processes. */
+/* Returns the page's data without its processes. */
 static cJSON *document_json(const struct report *report)
 {
     cJSON *document = cJSON_CreateObject();
@@ -188,9 +173,12 @@ static cJSON *document_json(const struct report *report)
     }
     list = cJSON_AddArrayToObject(document, "leftOut");
     array_for_each (reason, report->left_out)
-        cJSON_AddItemToArray(list, cJSON_CreateString(*reason));
+        json_append_text(list, *reason);
     ranks_add_caveats_json(document, &report->findings.ranks);
-    add_advice(document, report);
+    cJSON *advice = cJSON_AddObjectToObject(document, "advice");
+    findings_add_json(advice, &report->findings);
+    ADD_PRINTED(advice, "notes", findings_print_notes, &report->findings);
+    ADD_PRINTED(advice, "verdictNotes", verdict_print_notes, &report->findings);
     cJSON_AddItemToObject(document, "ranks", section_ranks(&report->findings.ranks));
     return document;
 }

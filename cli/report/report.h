@@ -1,5 +1,8 @@
-/* One HTML page of a run. Processes are boiled down as they are added, so that a thousand fit in
- * memory; the few that the page shows in full are read again if they have to be. */
+/* Makes one HTML page of a run.
+ *
+ * Fill in the first members of a zeroed `struct report`, call report_add() for each process, then
+ * report_write() once, and report_free(). Only a few figures are kept of each process, so that
+ * a thousand fit in memory. The few that the page shows in full are read again if need be. */
 #ifndef CLI_REPORT_REPORT_H
 #define CLI_REPORT_REPORT_H
 
@@ -13,19 +16,21 @@ enum {
 
 struct report {
     const char *title;
-    const char *input;       /* as the commands on the page give it, quoted for a shell */
-    const char *step_marker; /* or NULL */
+    const char *input;       /* The page's commands end with it, so it is quoted for a shell. */
+    const char *step_marker; /* It may be NULL. */
+    /* It returns the path from the run folder to a step's timeline, for the caller to free, or
+     * NULL. */
+    char *(*find_timeline)(const struct profile *profile, const struct detail *step);
     int64_t largest_bytes;
-    /* The page then gives paths from there: the folder may be moved, or be named after a variable.
-     */
+    /* If so, the page gives paths relative to that folder, which may be moved or renamed. */
     bool is_in_run_folder;
-    bool is_partial;       /* the run has more processes than were added */
-    struct model *model;   /* of tfprof's files, or NULL */
-    char *const *left_out; /* why files could not be read */
+    bool is_partial;       /* The run has more processes than were added. */
+    struct model *model;   /* It is NULL unless the input is tfprof's. */
+    char *const *left_out; /* These say why some files could not be read. */
 
     struct findings findings;
-    const struct profile **at_hand; /* in the order of adding; NULL for those that are not */
-    char ***files;                  /* likewise: copies of their `files` */
+    const struct profile **at_hand; /* It has each added profile that stays, and NULL for others. */
+    char ***files;                  /* It has a copy of each one's `files`. */
 };
 
 /* A profile that `stays` has its kept steps, and outlives the report. */

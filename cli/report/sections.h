@@ -1,19 +1,25 @@
-/* The data behind each section of the page. Times are nanoseconds, from the start of their step. */
+/* Makes the data behind each section of the page, with one file for each section.
+ *
+ * report.c fills in a sheet for a process and asks each section for its JSON. If the result is too
+ * large it asks again with more `halvings`, so each section bounds its lists with sheet_limit().
+ * Times are nanoseconds from the start of their step. The scripts in page/ read this data. */
 #ifndef CLI_REPORT_SECTIONS_H
 #define CLI_REPORT_SECTIONS_H
 
 #include "cli/format/json.h"
-#include "cli/report/report.h"
+#include "profile/analysis/ranks/ranks.h"
 
-/* One process while its data is made. */
+/* A sheet is one process while its data is being made. */
 struct sheet {
-    const struct report *report;
     const struct profile *profile;
     struct model *model;     /* It is NULL unless the input is tfprof's. */
     const char *step_marker; /* It is NULL unless the user gave one. */
-    int halvings;            /* of its detail */
-    cJSON *names;            /* that strips and memory refer to by index */
-    struct map named;        /* those indexes, by string id */
+    /* It returns the path from the run folder to a step's timeline, for the caller to free, or
+     * NULL. */
+    char *(*find_timeline)(const struct profile *profile, const struct detail *step);
+    int halvings;     /* The limits on its lists have been halved so many times. */
+    cJSON *names;     /* Kept steps and memory refer to these names by index. */
+    struct map named; /* It maps a string id to that index. */
 };
 
 static inline int64_t sheet_limit(const struct sheet *sheet, int64_t full, int64_t least)
@@ -21,24 +27,28 @@ static inline int64_t sheet_limit(const struct sheet *sheet, int64_t full, int64
     return MAX(full >> sheet->halvings, least);
 }
 
+/* Returns the index of a name in `names`, and adds the name if it is new. */
 int64_t sheet_name(struct sheet *sheet, string_id name);
 
-/* Takes what the terminal's printers write, so that both say the same. */
-struct transcript {
-    FILE *out;
-    char *text;
-    size_t size;
-};
-
-void transcript_open(struct transcript *transcript);
-void transcript_close_into(struct transcript *transcript, cJSON *object, const char *key);
+/* Adds a string with what `print(out, ...)` writes, so that the page says what the terminal does.
+ */
+#define ADD_PRINTED(object, key, print, ...)                                                       \
+    do {                                                                                           \
+        char *text_;                                                                               \
+        size_t size_;                                                                              \
+        FILE *out_ = must_have(open_memstream(&text_, &size_));                                    \
+        print(out_, __VA_ARGS__);                                                                  \
+        fclose(out_);                                                                              \
+        cJSON_AddStringToObject(object, key, text_);                                               \
+        free(text_);                                                                               \
+    } while (0)
 
 cJSON *section_steps(const struct sheet *sheet);
 cJSON *section_memory(struct sheet *sheet);
 cJSON *section_tables(const struct sheet *sheet);
 cJSON *section_kept_steps(struct sheet *sheet);
 
-/* Of the whole run. */
+/* This section is about the whole run, and not one process. */
 cJSON *section_ranks(const struct ranks *ranks);
 
 #endif

@@ -6,42 +6,15 @@
 
 #include <inttypes.h>
 
-static const struct {
-    const char *key, *phrase;
-} rules[] = {
-    {"unknown", "an unknown rule"},
-    [RULE_MARKS] = {"marks", "steptape_step()"},
-    [RULE_PROFILER_STEP] = {"profiler_step", "ProfilerStep ranges"},
-    [RULE_OPTIMIZER] = {"optimizer", "optimizer steps"},
-    [RULE_REPEATS] = {"repeats", "a repeating range or graph launch"},
-    [RULE_WINDOWS] = {"windows", "1 s windows, since nothing marks steps"},
-    [RULE_MARKER] = {"marker", "the step marker "}, /* which follows */
-    [RULE_LOADER] = {"loader", "a DataLoader's batches"},
-    [RULE_MODEL_CALLS] = {"model_calls", "calls of the model"},
-    [RULE_TRAINING_CALLS] = {"training_calls", "TensorFlow's training calls"},
-    [RULE_GRAPH_CALLS] = {"graph_calls", "calls of a TensorFlow graph"},
-};
-
-const char *step_rule_key(int64_t rule)
-{
-    return rules[(uint64_t)rule < COUNT_OF(rules) ? rule : 0].key;
-}
-
-const char *step_rule_phrase(int64_t rule)
-{
-    return rules[(uint64_t)rule < COUNT_OF(rules) ? rule : 0].phrase;
-}
-
 void caveats_print_heading(FILE *out, const char *prefix, const struct profile *profile)
 {
     const struct process *process = &profile->process;
-    char rank[48] = "";
-    if (process->rank != NONE)
-        snprintf(rank, sizeof(rank), "rank %" PRId64 ", ", process->rank);
+    struct label rank = process->rank == NONE ? (struct label){""}
+                                              : text_label("rank %" PRId64 ", ", process->rank);
     if (!process_input(process)->follows_process || process->pid == NONE)
-        text_line(out, "%s%s%s", prefix, rank, profile->origin);
+        text_line(out, "%s%s%s", prefix, rank.text, profile->origin);
     else
-        text_line(out, "%s%s%s, pid %" PRId64 " on %s", prefix, rank,
+        text_line(out, "%s%s%s, pid %" PRId64 " on %s", prefix, rank.text,
                   profile_text(profile, process->program), process->pid,
                   profile_text(profile, process->host));
     if (profile_is_simulated(profile))
@@ -131,6 +104,13 @@ void caveats_print_losses(FILE *out, const struct profile *profile)
         text_styled_line(out, STYLE_WARNING, "Lost, %s: %" PRId64, cause, loss->count);
         free(cause);
     }
+}
+
+void caveats_print_warnings(FILE *out, const struct profile *profile)
+{
+    array_for_each (warning, profile->warnings)
+        text_styled_line(out, STYLE_WARNING, "Warning during the run: %s",
+                         profile_text(profile, warning->text));
 }
 
 void caveats_print_aside(const struct profile *profile)

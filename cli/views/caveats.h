@@ -1,5 +1,6 @@
-/* What every report must say about its figures: whose they are, and what is simulated or missing.
- */
+/* Says what a reader must know before trusting any figures: whose they are, whether they were
+ * simulated, and what is missing. Every view prints the heading first and the losses later, or
+ * adds both to its JSON, or puts them on stderr if its output has no place for them. */
 #ifndef CLI_VIEWS_CAVEATS_H
 #define CLI_VIEWS_CAVEATS_H
 
@@ -11,18 +12,19 @@
 #define PARTIAL_STEP_NOTE "That step is too large to keep whole, so this is its last part."
 #define SIMULATED_NOTE "SIMULATED: this ran on simgpu, so its device times are not a GPU's."
 
-/* The process, and whether it was simulated. */
+/* Names the process, and says if it was simulated. */
 void caveats_print_heading(FILE *out, const char *prefix, const struct profile *profile);
 
+/* Prints a line for each thing that is missing, and nothing for a whole recording. */
 void caveats_print_losses(FILE *out, const struct profile *profile);
 
-/* "simulated" and "lost". */
+/* Repeats the warnings that the agent gave during the run. */
+void caveats_print_warnings(FILE *out, const struct profile *profile);
+
+/* Adds "simulated" and "lost". */
 void caveats_add_json(cJSON *object, const struct profile *profile);
 
-const char *step_rule_key(int64_t rule);
-const char *step_rule_phrase(int64_t rule);
-
-/* On stderr and only if there are any, for output that has no place for them. */
+/* Prints the heading and the losses on stderr, but only if there is something to say. */
 void caveats_print_aside(const struct profile *profile);
 
 #endif

@@ -47,7 +47,7 @@ cJSON *kept_reasons_json(const struct detail *detail)
     cJSON *keys = cJSON_CreateArray();
     for (size_t i = 0; i < COUNT_OF(reasons); i++) {
         if (detail->header.reasons & reasons[i].reason)
-            cJSON_AddItemToArray(keys, cJSON_CreateString(reasons[i].key));
+            json_append_text(keys, reasons[i].key);
     }
     return keys;
 }

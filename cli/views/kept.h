@@ -1,16 +1,18 @@
-/* Which steps can still be shown in full. */
+/* Says which steps can still be shown in full. A digest keeps the detail of a few steps, each for
+ * some reasons, and the tape has the rest for as long as it lasts. */
 #ifndef CLI_VIEWS_KEPT_H
 #define CLI_VIEWS_KEPT_H
 
 #include "cli/format/json.h"
 #include "profile/model/profile.h"
 
-/* Those in the digest and those on the tape, as in "0-99, 512, 9000-9999". The caller frees it. */
+/* Lists the steps of both kinds, as in "0-99, 512, 9000-9999". The caller frees the text. */
 char *kept_steps_text(const struct profile *profile);
 
+/* Returns an array of the reasons for which the step was kept. */
 cJSON *kept_reasons_json(const struct detail *detail);
 
-/* "kept_steps": those in the digest, each with its reasons. */
+/* Adds "kept_steps", which has the steps in the digest with their reasons. */
 void kept_steps_add_json(cJSON *object, const struct profile *profile);
 
 #endif

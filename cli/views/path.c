@@ -16,11 +16,8 @@ static const char *const keys[LINK_KIND_COUNT] = {"device", "host", "between_ops
 static void add_times(cJSON *object, const struct path_row *row)
 {
     json_add_integer(object, "total_ns", row->total_ns);
-    for (int kind = 0; kind < LINK_KIND_COUNT; kind++) {
-        char key[32];
-        snprintf(key, sizeof(key), "%s_ns", keys[kind]);
-        json_add_integer(object, key, row->ns[kind]);
-    }
+    for (int kind = 0; kind < LINK_KIND_COUNT; kind++)
+        json_add_integer(object, text_label("%s_ns", keys[kind]).text, row->ns[kind]);
 }
 
 static void add_link(cJSON *links, const struct path_report *report, const struct path_link *link)

@@ -1,4 +1,5 @@
-/* The critical path of a step, on stdout. */
+/* Prints the critical path of one step on stdout, as a table, JSON or CSV. Each has a row for each
+ * node on the path, and JSON also has the path's links in order. */
 #ifndef CLI_VIEWS_PATH_H
 #define CLI_VIEWS_PATH_H
 
@@ -8,7 +9,7 @@ struct path_report {
     const struct profile *profile;
     const struct detail *step;
     struct critical_path path;
-    struct path_row *rows, all;
+    struct path_row *rows, all; /* `all` is the sum of the rows. */
 };
 
 void path_print_text(const struct path_report *report, bool shows_all);

@@ -2,7 +2,7 @@
 
 #include "cli/format/failure.h"
 #include "cli/views/caveats.h"
-#include "cli/views/run_times.h"
+#include "cli/views/process.h"
 #include "cli/views/time_split.h"
 #include "profile/analysis/memory.h"
 #include "profile/analysis/rankings.h"
@@ -12,15 +12,15 @@
 
 #include <inttypes.h>
 
-/* A step, an evaluation, a save or a merged row, and for some columns one device in it. */
+/* A row of the run, and for the columns that need it one device in that row. */
 struct step_row {
     struct step_figures step;
     int64_t rank, pid;
-    const char *kind, *label, *rule;
-    struct label text; /* of `label` */
+    const char *kind, *rule;
+    struct label label;
     struct step_device device;
-    bool has_split;
-    int64_t split_ns, peak; /* the sum of the device's parts; its peak at the main level */
+    const int64_t *parts, *categories; /* They are NULL if the device has no time split. */
+    int64_t split_ns, peak;            /* The peak is at the device's main level. */
 };
 
 /* With device records missing, a step's device figures are only a lower bound. */
@@ -37,42 +37,33 @@ static const char *if_guessed(const void *row)
 #define STEP(name) MEMBER(step_row, step.name)
 #define DEVICE(name) MEMBER(step_row, device.name)
 
-static const struct column identity_columns[] = {
-    {"rank", NULL, UNIT_COUNT, MEMBER(step_row, rank)},
-    {"pid", NULL, UNIT_COUNT, MEMBER(step_row, pid)},
-    {"step", NULL, UNIT_COUNT, STEP(number)},
-    {"kind", NULL, UNIT_TEXT, MEMBER(step_row, kind)},
-    {"device", NULL, UNIT_DEVICE, DEVICE(device)},
-    {0},
-};
-
-static const struct column window_columns[] = {
-    {"start_ns", NULL, UNIT_TIME, STEP(start_ns)},
-    {"wall_ns", NULL, UNIT_TIME, STEP(wall_ns)},
+const struct column step_amount_columns[] = {
+    {"host_op_ns", "host in ops", UNIT_TIME, MEMBER(step_amounts, host_op_ns),
+     .data = ONLY_IN_JSON},
     {0},
 };
 
 static const struct column time_columns[] = {
     {NULL, "step", UNIT_TEXT, MEMBER(step_row, label)},
-    {"step_ns", "time", UNIT_TIME, STEP(step_ns), .prefix = if_guessed},
+    {NULL, "time", UNIT_TIME, STEP(amounts.step_ns), .prefix = if_guessed},
+    {NULL, NULL, GROUP(step_row, step.amounts, step_amount_columns)},
+    {0},
+};
+
+static const struct column work_columns[] = {
+    {"start_ns", NULL, UNIT_TIME, STEP(start_ns)},
+    {"wall_ns", NULL, UNIT_TIME, STEP(wall_ns)},
+    {"step_ns", NULL, UNIT_TIME, STEP(amounts.step_ns)},
+    {"device_events", "device events", UNIT_COUNT, STEP(amounts.device_events),
+     .prefix = if_lower_bound},
+    {"device_sum_ns", NULL, UNIT_TIME, STEP(amounts.device_sum_ns)},
     {0},
 };
 
 static const struct column timing_columns[] = {
     {"timed_from_ns", NULL, UNIT_TIME, STEP(timed_from_ns)},
-    {"pause_ns", NULL, UNIT_TIME, STEP(pause_ns)},
+    {"pause_ns", NULL, UNIT_TIME, STEP(amounts.pause_ns)},
     {"exact_time", NULL, UNIT_FLAG, STEP(is_exact)},
-    {0},
-};
-
-static const struct column host_columns[] = {
-    {"host_op_ns", "host in ops", UNIT_TIME, STEP(host_op_ns)},
-    {0},
-};
-
-static const struct column work_columns[] = {
-    {"device_events", "device events", UNIT_COUNT, STEP(device_events), .prefix = if_lower_bound},
-    {"device_sum_ns", NULL, UNIT_TIME, STEP(device_sum_ns)},
     {0},
 };
 
@@ -102,8 +93,8 @@ static const struct column merged_columns[] = {
     {"count", NULL, UNIT_COUNT, STEP(count)},
     {"first_step", NULL, UNIT_COUNT, STEP(number), .data = ONLY_IN_JSON},
     {"last_step", NULL, UNIT_COUNT, STEP(last_number)},
-    {"slowest_ns", NULL, UNIT_TIME, STEP(slowest_ns), .data = ONLY_IN_JSON},
-    {"slowest_step", NULL, UNIT_COUNT, STEP(slowest_number), .data = ONLY_IN_JSON},
+    {"slowest_ns", NULL, UNIT_TIME, STEP(slowest.ns), .data = ONLY_IN_JSON},
+    {"slowest_step", NULL, UNIT_COUNT, STEP(slowest.number), .data = ONLY_IN_JSON},
     {0},
 };
 
@@ -123,32 +114,29 @@ static void fill_table_row(struct step_row *row, const struct profile *profile,
 {
     fill_row(row, profile, step);
     struct step_figures *figures = &row->step;
-    row->label = row->text.text;
-    if (!step->merged_count) {
-        row->text = text_label("%s", step->non_step ? row->kind : text_count(step->number).text);
-        return;
-    }
-    row->text = step->non_step ? text_label("%" PRId64 " %s, mean", figures->count,
-                                            row->kind + strlen("merged_"))
-                               : text_label("%" PRId64 "-%" PRId64 ", mean of %" PRId64,
-                                            figures->number, figures->last_number, figures->count);
-    int64_t *sums[] = {&figures->step_ns, &figures->host_op_ns, &figures->device_events};
-    for (size_t i = 0; i < COUNT_OF(sums); i++)
-        *sums[i] = *sums[i] == NONE ? NONE : *sums[i] / figures->count;
+    figures->amounts = step_amounts_mean(figures->amounts, figures->count);
+    if (!step->merged_count)
+        row->label = text_label("%s", step->non_step ? row->kind : text_count(step->number).text);
+    else if (step->non_step)
+        row->label =
+            text_label("%" PRId64 " %s, mean", figures->count, row->kind + strlen("merged_"));
+    else
+        row->label = text_label("%" PRId64 "-%" PRId64 ", mean of %" PRId64, figures->number,
+                                figures->last_number, figures->count);
 }
 
 static void choose_device(struct step_row *row, const struct profile *profile,
                           const struct step *step, int64_t device)
 {
     row->device = profile_step_device(profile, step, device);
-    row->has_split = time_step_has_split(step, &row->device);
-    row->split_ns =
-        row->has_split ? time_busy(row->device.parts) + time_idle(row->device.parts) : 0;
+    row->split_ns = step_split_time(step, &row->device);
+    row->parts = row->split_ns ? row->device.parts : NULL;
+    row->categories = row->split_ns ? row->device.categories : NULL;
     if (profile->recording.lacks_times)
         row->device.busy_ns = NONE;
 }
 
-/* Part of a list would pass for all of it. */
+/* A failure ends the program, because part of a list would pass for all of it. */
 static const struct step *next_row(struct row_walk *walk)
 {
     const struct step *row = row_walk_next(walk);
@@ -170,7 +158,6 @@ static void add_table_row(struct table *table, const struct profile *profile,
     fill_table_row(&row, profile, step);
     table_start_row(table);
     columns_add_cells(table, time_columns, &row);
-    columns_add_cells(table, host_columns, &row);
     if (has_work)
         columns_add_cells(table, work_columns, &row);
     array_for_each (device, profile->devices) {
@@ -196,7 +183,6 @@ static void add_table_rows(struct table *table, const void *subject)
         has_work |= device->events > 0;
     table_start_row(table);
     columns_add_headings(table, time_columns);
-    columns_add_headings(table, host_columns);
     if (has_work)
         columns_add_headings(table, work_columns);
     array_for_each (device, profile->devices) {
@@ -212,7 +198,7 @@ static void add_table_rows(struct table *table, const void *subject)
         add_table_row(table, profile, step, has_work);
 }
 
-/* Only the categories that the run has. The caller frees the array. */
+/* It has only the categories that the run has. The caller frees the array. */
 static struct column *split_columns_of(const struct profile *profile)
 {
     struct column *columns = NULL;
@@ -285,55 +271,45 @@ void steps_print_text(const struct input *input, bool is_split)
         if (each > input->processes)
             putchar('\n');
         caveats_print_heading(stdout, "", profile);
-        struct run_times run = run_times_of(profile_with_steps(profile));
+        struct process_figures figures = process_figures_of(profile);
         if (profile->loop)
-            run_times_print_steps(stdout, profile, &run);
-        if (run.steps)
+            process_print_steps(stdout, &figures);
+        if (figures.run.steps)
             print_table(profile_with_steps(profile), is_split);
         else
             text_line(stdout, "This recording has no steps.");
-        if (run.phases[PHASE_PAUSES].count)
-            run_times_print_phases(stdout, profile, &run);
+        if (figures.run.phases[PHASE_PAUSES].count)
+            process_print_phases(stdout, &figures);
         caveats_print_losses(stdout, profile);
     }
 }
 
-static void add_csv_row(struct csv *csv, const struct step_row *row)
-{
-    columns_csv(csv, identity_columns, row);
-    columns_csv(csv, window_columns, row);
-    columns_csv(csv, host_columns, row);
-    columns_csv(csv, busy_columns, row);
-    columns_csv(csv, peak_columns, row);
-    time_parts_csv(csv, row->has_split ? row->device.parts : NULL);
-    columns_csv(csv, detail_columns, row);
-    columns_csv(csv, time_columns, row);
-    columns_csv(csv, timing_columns, row);
-    time_categories_csv(csv, row->has_split ? row->device.categories : NULL);
-    columns_csv(csv, merged_columns, row);
-    csv_end_row(csv);
-}
-
-static void add_csv_heading(struct csv *csv)
-{
-    columns_csv_heading(csv, "", identity_columns);
-    columns_csv_heading(csv, "", window_columns);
-    columns_csv_heading(csv, "", host_columns);
-    columns_csv_heading(csv, "", busy_columns);
-    columns_csv_heading(csv, "", peak_columns);
-    time_parts_csv_heading(csv);
-    columns_csv_heading(csv, "", detail_columns);
-    columns_csv_heading(csv, "", time_columns);
-    columns_csv_heading(csv, "", timing_columns);
-    time_categories_csv_heading(csv);
-    columns_csv_heading(csv, "", merged_columns);
-    csv_end_row(csv);
-}
-
 void steps_print_csv(const struct input *input)
 {
+    const struct column columns[] = {
+        {"rank", NULL, UNIT_COUNT, MEMBER(step_row, rank)},
+        {"pid", NULL, UNIT_COUNT, MEMBER(step_row, pid)},
+        {"step", NULL, UNIT_COUNT, STEP(number)},
+        {"kind", NULL, UNIT_TEXT, MEMBER(step_row, kind)},
+        {"device", NULL, UNIT_DEVICE, DEVICE(device)},
+        {"start_ns", NULL, UNIT_TIME, STEP(start_ns)},
+        {"wall_ns", NULL, UNIT_TIME, STEP(wall_ns)},
+        {"host_op_ns", NULL, UNIT_TIME, STEP(amounts.host_op_ns)},
+        {INCLUDE(busy_columns)},
+        {INCLUDE(peak_columns)},
+        {NULL, NULL, GROUP(step_row, parts, time_part_columns), .is_pointer = true},
+        {INCLUDE(detail_columns)},
+        {"step_ns", NULL, UNIT_TIME, STEP(amounts.step_ns)},
+        {INCLUDE(timing_columns)},
+        {"category", NULL, GROUP(step_row, categories, time_category_columns()),
+         .is_pointer = true},
+        {INCLUDE(merged_columns)},
+        {NULL, NULL, GROUP(step_row, step.amounts, step_amount_columns)},
+        {0},
+    };
     struct csv csv = {.out = stdout};
-    add_csv_heading(&csv);
+    columns_csv_heading(&csv, "", columns);
+    csv_end_row(&csv);
     struct step_row row;
     array_for_each (profile, input->processes) {
         int64_t *devices = ranked_devices(*profile);
@@ -342,7 +318,8 @@ void steps_print_csv(const struct input *input)
             fill_row(&row, *profile, step);
             array_for_each (device, devices) {
                 choose_device(&row, *profile, step, *device);
-                add_csv_row(&csv, &row);
+                columns_csv(&csv, columns, &row);
+                csv_end_row(&csv);
             }
         }
         row_files_release(*profile);
@@ -367,8 +344,6 @@ static cJSON *row_json(const struct profile *profile, const struct step *step, b
         cJSON_AddStringToObject(object, "name",
                                 text_label("ProfilerStep#%" PRId64, step->number).text);
     }
-    columns_json(object, window_columns, &row);
-    columns_json(object, time_columns, &row);
     columns_json(object, work_columns, &row);
     cJSON *busy = cJSON_AddObjectToObject(object, "device_busy_ns");
     bool has_peaks = has_details || step->non_step;
@@ -378,7 +353,7 @@ static cJSON *row_json(const struct profile *profile, const struct step *step, b
         columns_json(object, detail_columns, &row);
     if (has_peaks) {
         columns_json(object, timing_columns, &row);
-        columns_json(object, host_columns, &row);
+        columns_json(object, step_amount_columns, &row.step.amounts);
     }
     cJSON *spans = has_details && !step->merged_count
                        ? cJSON_AddObjectToObject(object, "device_span_ns")
@@ -392,9 +367,8 @@ static cJSON *row_json(const struct profile *profile, const struct step *step, b
             json_add_integer(busy, key.text, row.device.busy_ns);
         if (spans && row.device.events)
             json_add_integer(spans, key.text, row.device.span_ns);
-        if (splits && row.has_split)
-            cJSON_AddItemToObject(splits, key.text,
-                                  time_parts_json(row.device.parts, row.device.categories));
+        if (splits && row.parts)
+            cJSON_AddItemToObject(splits, key.text, time_parts_json(row.parts, row.categories));
         if (memory)
             columns_json(cJSON_AddObjectToObject(memory, text_device(row.device.device).text),
                          peak_columns, &row);
@@ -461,8 +435,8 @@ void steps_print_json(const struct input *input)
         json_add_if_known(process, "rank", (*profile)->process.rank);
         json_add_if_known(process, "pid", (*profile)->process.pid);
         caveats_add_json(process, *profile);
-        struct run_times run = run_times_of(profile_with_steps(*profile));
-        run_times_add_json(process, *profile, &run);
+        struct process_figures figures = process_figures_of(*profile);
+        process_add_json(process, &figures);
         steps_add_json(process, *profile, true);
     }
     json_print(document);

@@ -1,15 +1,22 @@
-/* A row for each step, on stdout. */
+/* Prints a row for each step, evaluation and save on stdout, as a table, CSV or JSON.
+ *
+ * A long run's rows are read from its row files and printed one at a time, so no list is ever held
+ * whole. If those files change meanwhile, the program ends with a message. */
 #ifndef CLI_VIEWS_STEPS_H
 #define CLI_VIEWS_STEPS_H
 
-#include "cli/format/json.h"
+#include "cli/format/columns.h"
 #include "cli/input/input.h"
+
+/* This describes struct step_amounts. A column that is added to it appears in the table, in JSON,
+ * at the end of each CSV row, and as a series in the report's data. */
+extern const struct column step_amount_columns[];
 
 void steps_print_text(const struct input *input, bool is_split);
 void steps_print_json(const struct input *input);
 void steps_print_csv(const struct input *input);
 
-/* "steps" and "set_apart". A summary goes without the details. */
+/* Adds "steps", "set_apart" and "merged". The profile must live until the document is printed. */
 void steps_add_json(cJSON *process, const struct profile *profile, bool with_details);
 
 #endif

@@ -1,32 +1,28 @@
-/* The summary of one process, and of a job with many. docs/figures.md defines what it shows. */
+/* Puts together the summary of a process or of a whole job from the other views, as text, JSON or
+ * CSV. docs/figures.md defines what it shows. A `job` holds the finished findings of all ranks. */
 #ifndef CLI_VIEWS_SUMMARY_H
 #define CLI_VIEWS_SUMMARY_H
 
-#include "cli/format/json.h"
 #include "cli/input/input.h"
+#include "cli/views/process.h"
 #include "profile/analysis/findings/findings.h"
 
-#include <stdio.h>
-
-/* The few lines that end a job's stderr. `job` has the findings of all its ranks. */
+/* Prints the few lines that end a job's stderr. */
 void summary_print_brief(FILE *out, const struct profile *profile, const struct findings *job);
 
+/* Prints one process in full. */
 void summary_print(FILE *out, const struct profile *profile);
 
-/* One screen: the job's verdict, the ranks, and the process that the verdict is about. */
+/* Prints one screen: the job's verdict, the ranks, and the process that the verdict is about. */
 void summary_print_job(FILE *out, const struct profile *subject, const struct findings *job);
 
-/* Both of one step, or with NULL the means. */
-void summary_print_top_nodes(FILE *out, const struct profile *profile, const struct detail *step);
-void summary_add_top_nodes(cJSON *process, const struct profile *profile,
-                           const struct detail *step);
-
-/* The verdict, step time, how the run divides, and the time split. The report has these too. */
-void summary_add_time_json(cJSON *process, const struct profile *profile);
-
+/* Returns one entry of "processes". The profile must live until the document is printed. */
 cJSON *summary_json(const struct profile *profile);
 
-/* On stdout: a row for each process and device. */
+/* Adds the part of that entry which the report shares: the verdict, the figures and the split. */
+void summary_add_figures_json(cJSON *process, const struct process_figures *figures);
+
+/* Prints a row for each process and device on stdout. */
 void summary_print_csv(const struct input *input);
 
 #endif

@@ -7,9 +7,9 @@ enum {
 };
 
 struct category_row {
-    const char *key, *label, *place;
+    const char *key, *label;
     int64_t mean_ns, ns, wall_ns;
-    struct label place_text;
+    struct label place;
 };
 
 static const struct column category_columns[] = {
@@ -30,13 +30,13 @@ static bool fill_row(struct category_row *row, const struct time_split *split, i
     if (!largest)
         return false;
     *row = (struct category_row){category_words[category].key, category_words[category].label,
-                                 row->place_text.text,         split->mean.categories[category],
-                                 split->categories[category],  .wall_ns = split->wall_ns};
+                                 split->mean.categories[category], split->categories[category],
+                                 .wall_ns = split->wall_ns};
     struct label place =
         part_place(largest->part, place_node(profile, largest->node),
                    profile_text(profile, largest->source), profile_text(profile, largest->call));
     if (*place.text)
-        row->place_text = text_label("%s %s", text_percent(largest->ns, row->ns).text, place.text);
+        row->place = text_label("%s %s", text_percent(largest->ns, row->ns).text, place.text);
     return true;
 }
 
@@ -85,6 +85,23 @@ static const struct column idle_columns[] = {
     TIME_AT("unknown", PART_UNKNOWN),
     {0},
 };
+
+const struct column time_part_columns[] = {
+    {INCLUDE(busy_columns)},
+    {"idle", NULL, INCLUDE(idle_columns)},
+    {0},
+};
+
+const struct column *time_category_columns(void)
+{
+    static struct short_text keys[CATEGORY_COUNT];
+    static struct column columns[CATEGORY_COUNT + 1];
+    for (int i = 0; i < CATEGORY_COUNT; i++) {
+        snprintf(keys[i].text, sizeof(keys[i].text), "%s_ns", category_words[i].key);
+        columns[i] = (struct column){keys[i].text, NULL, UNIT_TIME, .member = i * sizeof(int64_t)};
+    }
+    return columns;
+}
 
 cJSON *time_parts_json(const int64_t times[PART_COUNT], const int64_t categories[CATEGORY_COUNT])
 {
@@ -144,28 +161,4 @@ void time_split_add_json(cJSON *process, const struct time_split *splits)
         }
         add_places(cJSON_AddArrayToObject(object, "places"), split);
     }
-}
-
-void time_parts_csv_heading(struct csv *csv)
-{
-    columns_csv_heading(csv, "", busy_columns);
-    columns_csv_heading(csv, "idle_", idle_columns);
-}
-
-void time_parts_csv(struct csv *csv, const int64_t *times)
-{
-    columns_csv(csv, busy_columns, times);
-    columns_csv(csv, idle_columns, times);
-}
-
-void time_categories_csv_heading(struct csv *csv)
-{
-    for (int category = 0; category < CATEGORY_COUNT; category++)
-        csv_text(csv, text_label("category_%s_ns", category_words[category].key).text);
-}
-
-void time_categories_csv(struct csv *csv, const int64_t *categories)
-{
-    for (int category = 0; category < CATEGORY_COUNT; category++)
-        csv_if_known(csv, categories ? categories[category] : NONE);
 }

@@ -1,4 +1,5 @@
-/* Where a step's time went: its parts, their categories and their places. */
+/* Shows where a step's time went on each GPU: its parts, their categories, and the places in the
+ * job that they belong to. docs/time.md defines them. */
 #ifndef CLI_VIEWS_TIME_SPLIT_H
 #define CLI_VIEWS_TIME_SPLIT_H
 
@@ -6,19 +7,17 @@
 #include "profile/analysis/time_split.h"
 #include "profile/analysis/time_words.h"
 
-/* A table for each GPU. */
+/* Prints a table for each GPU. */
 void time_split_print(FILE *out, const struct time_split *splits);
 
-/* "time_split". */
+/* Adds "time_split". */
 void time_split_add_json(cJSON *process, const struct time_split *splits);
 
-/* Of one step, or of a mean one. */
+/* The times may be those of one step, of a mean step, or sums. */
 cJSON *time_parts_json(const int64_t times[PART_COUNT], const int64_t categories[CATEGORY_COUNT]);
 
-/* A column for each part, or for each category. The times are NULL if they are unknown. */
-void time_parts_csv_heading(struct csv *csv);
-void time_parts_csv(struct csv *csv, const int64_t *times);
-void time_categories_csv_heading(struct csv *csv);
-void time_categories_csv(struct csv *csv, const int64_t *categories);
+/* These describe such arrays of times for CSV, with a column for each part or each category. */
+extern const struct column time_part_columns[];
+const struct column *time_category_columns(void);
 
 #endif

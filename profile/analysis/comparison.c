@@ -30,7 +30,7 @@ static struct change change_between(struct estimate before, struct estimate afte
 struct series {
     int64_t *values;
     int64_t sum, count;
-    int64_t group, group_sum, group_count; /* of the last value */
+    int64_t group, group_sum, group_count; /* These make up the last value. */
 };
 
 static void series_add(struct series *series, const struct profile *profile, const struct step *row,
@@ -122,7 +122,7 @@ static struct non_step_change compare_non_steps(const struct profile *before,
     return found;
 }
 
-/* Of a part, or with PART_COUNT added of a category. */
+/* `index` is a part, or PART_COUNT plus a category. */
 static struct estimate share_of_step(const struct time_split *split, int index)
 {
     struct series series = {0};
@@ -144,11 +144,11 @@ struct tally {
     const struct profile *profile;
     enum measure measure;
     struct strings *names;
-    struct map ids; /* by the profile's own string id */
+    struct map ids; /* It maps the profile's own string ids to shared ones. */
     struct tally_entry {
         int64_t sum;
-        int64_t *series; /* over the kept steps */
-    } * entries;         /* by id */
+        int64_t *series; /* It has a value for each kept step. */
+    } * entries;         /* A shared id is an index into these. */
     int64_t kept_steps;
 };
 

@@ -1,20 +1,23 @@
-/* What changed between two runs, beside the noise from step to step. */
+/* Works out what changed between a process of one run and its partner in another.
+ *
+ * comparison_of() measures each change beside the noise from step to step, the other functions
+ * judge the result, and comparison_free() frees it. A change within the noise counts as none. */
 #ifndef PROFILE_ANALYSIS_COMPARISON_H
 #define PROFILE_ANALYSIS_COMPARISON_H
 
 #include "profile/model/profile.h"
 
-/* For `by`, if only one run has the figure. */
+/* `by` has this value if only one run has the figure. */
 #define UNKNOWN_CHANGE INT64_MIN
 
 struct change {
-    char *name; /* of a node or kernel; else NULL */
+    char *name; /* Only a node or a kernel has one. */
     int64_t before, after, by;
-    int64_t noise; /* negative if there are too few steps to tell */
+    int64_t noise; /* It is negative if there are too few steps to tell. */
     int64_t is_beyond_noise;
 };
 
-/* How the two runs ended. */
+/* This says which of the two runs died. */
 enum fate {
     BOTH_LIVE,
     FIXED,
@@ -25,21 +28,22 @@ enum fate {
 /* Times are those of a step. */
 struct comparison {
     enum fate fate;
-    bool has_times; /* both have steps after their set-up, or neither has and both lived */
+    bool has_times; /* Both have steps after their set-up, or neither has and both lived. */
     bool has_parts, has_memory;
-    struct change step_time, mean_step_time; /* the median; the mean without the slowest */
+    struct change step_time,
+        mean_step_time; /* The first is the median. The mean omits the slowest. */
     int64_t steps_before, steps_after;
     struct change parts[PART_COUNT], categories[CATEGORY_COUNT];
-    /* The mean time of one, where both runs have some. */
+    /* `time` is the mean time of one, and changes only if both runs have some. */
     struct non_step_change {
         int64_t count_before, count_after;
         struct change time;
-        /* Of those between two steps, spread over the steps; so this shows how often they come. */
+        /* Their time is spread over the steps, so this also shows how often they come. */
         int64_t per_step_before, per_step_after;
     } evaluations, saves;
-    int64_t paused_before, paused_after; /* after the set-up, and not for the user */
+    int64_t paused_before, paused_after; /* These omit set-up and waits for the user. */
     struct change peak_memory;
-    /* By the size of the change, with those that are only noise last. */
+    /* The largest change comes first, and those within the noise come last. */
     struct change *device_nodes, *host_nodes, *kernels;
 };
 
@@ -49,10 +53,11 @@ bool comparison_has_steps(const struct profile *profile);
 struct comparison comparison_of(const struct profile *before, const struct profile *after);
 void comparison_free(struct comparison *comparison);
 
-/* The median step time, unless the mean has changed much more. */
+/* Returns the median step time, unless the mean has changed much more. */
 const struct change *comparison_telling_time(const struct comparison *comparison);
 
-/* Whether the time that they add to each step has changed by half, and by a tenth of a step. */
+/* Whether the time that evaluations or saves add to each step has changed by half, and by a tenth
+ * of a step. */
 bool comparison_is_news(const struct comparison *comparison, const struct non_step_change *change);
 
 /* These are shares of the first run's figure, and 0 within the noise. A run that died has no true

@@ -1,4 +1,5 @@
-/* Which of a job's processes is the one that its user means. */
+/* Decides which of a job's processes its user most likely means, since a job also has launchers,
+ * data loaders and other helpers. */
 #ifndef PROFILE_ANALYSIS_MAIN_PROCESS_H
 #define PROFILE_ANALYSIS_MAIN_PROCESS_H
 
@@ -6,7 +7,8 @@
 
 bool profile_uses_gpu(const struct profile *profile);
 
-/* Goes by the use of a GPU, then by having a rank, then by GPU time, then by steps. */
+/* A process matters more if it uses a GPU. Ties go to one with a rank, then to more GPU time, and
+ * then to more steps. */
 bool profile_matters_more(const struct profile *profile, const struct profile *other);
 
 #endif

@@ -1,11 +1,13 @@
 #include "profile/analysis/memory.h"
 
+#include "profile/model/step_rows.h"
+
 /* Compilation, autotuning and the rebuilding of buckets are over after this many. */
 enum {
     WARM_UP_STEPS = 3
 };
 
-const char *block_kind_name(int64_t kind)
+static const char *block_kind_name(int64_t kind)
 {
     static const char *const names[KIND_COUNT] = {
         "unknown",         "parameters",  "unsharded parameters", "gradients",
@@ -37,7 +39,8 @@ static int64_t group_of(const struct profile *profile, const struct held_block *
     string_id source = grouping == BY_HOLDER ? site->source : 0;
     *group = (struct holder){.name = grouping == BY_KIND ? block_kind_name(block->kind)
                                                          : profile_text(profile, names[grouping]),
-                             .source = profile_text(profile, source)};
+                             .source = profile_text(profile, source),
+                             .of_bytes = profile->snapshots[block->snapshot].allocated};
     return pair_key(names[grouping], source);
 }
 
@@ -52,7 +55,8 @@ struct holder *memory_holders(const struct profile *profile, const struct snapsh
         struct holder group;
         int64_t key = group_of(profile, block, grouping, &group);
         struct holder *row = array_at_key(rows, &index, key, group);
-        row->traits |= profile->sites[block->site].traits;
+        row->is_compiled |= (profile->sites[block->site].traits & EXEC_COMPILED) != 0;
+        row->is_recomputed |= (profile->sites[block->site].traits & EXEC_RECOMPUTED) != 0;
         row->bytes += block->bytes;
         row->blocks++;
     }
@@ -61,11 +65,23 @@ struct holder *memory_holders(const struct profile *profile, const struct snapsh
     return rows;
 }
 
-int64_t memory_unattributed(const struct profile *profile, const struct snapshot *snapshot)
+struct holder memory_holders_beyond(const struct holder *holders, int64_t count)
 {
-    int64_t rest = snapshot->allocated;
+    struct holder rest = {"", .source = ""};
+    for (int64_t i = count; i < arrlen(holders); i++) {
+        rest.bytes += holders[i].bytes;
+        rest.blocks += holders[i].blocks;
+        rest.of_bytes = holders[i].of_bytes;
+    }
+    return rest;
+}
+
+struct holder memory_unattributed(const struct profile *profile, const struct snapshot *snapshot)
+{
+    struct holder rest = {"(allocation not recorded)", "", .bytes = snapshot->allocated,
+                          .of_bytes = snapshot->allocated, .blocks = NONE};
     array_for_each (block, profile->held_blocks)
-        rest -= block->snapshot == snapshot - profile->snapshots ? block->bytes : 0;
+        rest.bytes -= block->snapshot == snapshot - profile->snapshots ? block->bytes : 0;
     return rest;
 }
 
@@ -89,15 +105,51 @@ static int largest_block_first(const void *a, const void *b)
     return x->bytes != y->bytes ? ORDER(y->bytes, x->bytes) : ORDER(x->address, y->address);
 }
 
-struct held_block *memory_blocks(const struct profile *profile, const struct snapshot *snapshot)
+int64_t memory_step_at(const struct profile *profile, int64_t time)
+{
+    const struct step *step = time == NONE ? NULL : profile_step_at(profile, time);
+    return step ? step->number : NONE;
+}
+
+struct block_figures memory_block(const struct profile *profile, const struct profile *steps,
+                                  const struct held_block *block)
+{
+    const struct site *site = &profile->sites[block->site];
+    struct block_figures figures = {
+        .address = block->address,
+        .bytes = block->bytes,
+        .node = profile_node_name(profile, site->node),
+        .holder = profile_text(profile, block->holder),
+        .source = profile_text(profile, site->source),
+        .module = profile_text(profile, block->module),
+        .kind = block_kind_name(block->kind),
+        .is_compiled = site->traits & EXEC_COMPILED,
+        .is_freed = block->freed_at != NONE,
+        .allocated_ns = block->allocated_at,
+        .freed_ns = block->freed_at,
+        .lifetime_ns = block->freed_at == NONE ? NONE : block->freed_at - block->allocated_at,
+    };
+    figures.step = memory_step_at(steps, block->allocated_at);
+    figures.freed_step = memory_step_at(steps, block->freed_at);
+    if (steps->recording.lacks_times)
+        figures.allocated_ns = figures.freed_ns = figures.lifetime_ns = NONE;
+    return figures;
+}
+
+struct block_figures *memory_largest_blocks(const struct profile *profile,
+                                            const struct snapshot *snapshot, int64_t most)
 {
     struct held_block *blocks = NULL;
     array_for_each (block, profile->held_blocks) {
-        if (block->snapshot == snapshot - profile->snapshots)
+        if (snapshot && block->snapshot == snapshot - profile->snapshots)
             arrput(blocks, *block);
     }
     array_sort(blocks, largest_block_first);
-    return blocks;
+    struct block_figures *rows = NULL;
+    for (int64_t i = 0; i < MIN(arrlen(blocks), most); i++)
+        arrput(rows, memory_block(profile, profile, &blocks[i]));
+    arrfree(blocks);
+    return rows;
 }
 
 const struct step *memory_steady_step(const struct profile *profile, const struct memory *memory,

@@ -35,50 +35,57 @@ struct ranked_node *ranked_nodes(const struct profile *profile, const struct det
         string_id name = profile->nodes[figures->node].name;
         struct ranked_node *row = array_at_key(
             rows, &index, name,
-            (struct ranked_node){profile_text(profile, name), {.node = figures->node}});
+            (struct ranked_node){profile_text(profile, name), .figures = {.node = figures->node}});
         node_figures_add(&row->figures, figures);
     }
     map_free(&index);
     int64_t steps = step ? 1 : profile_averaged_count(profile);
-    array_for_each (row, rows)
+    int64_t accelerator_ns = 0, host_ns = 0;
+    array_for_each (row, rows) {
         divide(&row->figures, MAX(steps, 1));
+        accelerator_ns += row->figures.accelerator_ns;
+        host_ns += row->figures.host_ns;
+    }
+    array_for_each (row, rows) {
+        row->all_accelerator_ns = accelerator_ns;
+        row->all_host_ns = host_ns;
+    }
     array_sort(rows, by_time);
     return rows;
 }
 
-static int by_amount(const void *a, const void *b)
+static int longest_op_first(const void *a, const void *b)
 {
-    const struct named_amount *x = a, *y = b;
-    return x->amount != y->amount ? ORDER(y->amount, x->amount) : strcmp(x->name, y->name);
+    const struct ranked_op *x = a, *y = b;
+    return x->device_sum_ns != y->device_sum_ns ? ORDER(y->device_sum_ns, x->device_sum_ns)
+                                                : strcmp(x->name, y->name);
 }
 
-struct named_amount *ranked_innermost_ops(const struct profile *profile)
+struct ranked_op *ranked_innermost_ops(const struct profile *profile)
 {
-    struct named_amount *rows = NULL;
+    struct ranked_op *rows = NULL;
     array_for_each (op, profile->ops)
-        arrput(rows,
-               ((struct named_amount){profile_text(profile, op->op), op->sum_ns, op->events}));
-    array_sort(rows, by_amount);
+        arrput(rows, ((struct ranked_op){profile_text(profile, op->op), op->sum_ns, op->events}));
+    array_sort(rows, longest_op_first);
     return rows;
 }
 
-static int by_device_time(const void *a, const void *b, void *profile)
+static int by_device_time(const void *a, const void *b)
 {
-    const struct collective_total *x = a, *y = b;
-    if (x->device_sum_ns != y->device_sum_ns)
-        return ORDER(y->device_sum_ns, x->device_sum_ns);
-    int by_node = strcmp(profile_node_name(profile, x->node), profile_node_name(profile, y->node));
-    return by_node ? by_node
-                   : strcmp(profile_text(profile, x->group), profile_text(profile, y->group));
+    const struct ranked_collective *x = a, *y = b;
+    if (x->total.device_sum_ns != y->total.device_sum_ns)
+        return ORDER(y->total.device_sum_ns, x->total.device_sum_ns);
+    int by_node = strcmp(x->node, y->node);
+    return by_node ? by_node : strcmp(x->group, y->group);
 }
 
-struct collective_total *ranked_collectives(const struct profile *profile)
+struct ranked_collective *ranked_collectives(const struct profile *profile)
 {
-    struct collective_total *rows = NULL;
+    struct ranked_collective *rows = NULL;
     array_for_each (total, profile->collective_totals)
-        arrput(rows, *total);
-    if (rows)
-        qsort_r(rows, arrlen(rows), sizeof(*rows), by_device_time, (void *)profile);
+        arrput(rows, ((struct ranked_collective){profile_node_name(profile, total->node),
+                                                 profile_text(profile, total->group), *total}));
+    array_sort(rows, by_device_time);
     return rows;
 }
 

@@ -1,4 +1,7 @@
-/* Groupings of a profile's figures. Each returns an array, largest first, that the caller frees. */
+/* Ranks a process's nodes, ops and collectives by the time that they take.
+ *
+ * Each function returns an array that the caller frees. The largest comes first and ties go by
+ * name, so the order does not depend on that of the records. Names belong to the profile. */
 #ifndef PROFILE_ANALYSIS_RANKINGS_H
 #define PROFILE_ANALYSIS_RANKINGS_H
 
@@ -6,24 +9,30 @@
 
 struct ranked_node {
     const char *name;
-    struct node_figures figures; /* `node` is one of the row's; `device` means nothing */
+    struct node_figures figures; /* Its `node` is any that has the name, and `device` is unused. */
+    int64_t all_accelerator_ns, all_host_ns; /* These are the sums over all nodes. */
 };
 
-/* Of one step, or with NULL the mean over the averaged steps. In order of accelerator time, then
- * host time. */
+/* The figures are one step's, or with NULL the means of the averaged steps. Accelerator time ranks
+ * them, and then host time. */
 struct ranked_node *ranked_nodes(const struct profile *profile, const struct detail *step);
 
-struct named_amount {
+struct ranked_op {
     const char *name;
-    int64_t amount, count;
+    int64_t device_sum_ns, device_events;
 };
 
-/* Device time and events by the innermost op of their launch. Ties go by name. */
-struct named_amount *ranked_innermost_ops(const struct profile *profile);
+/* Device work counts for the innermost op of its launch. */
+struct ranked_op *ranked_innermost_ops(const struct profile *profile);
 
-struct collective_total *ranked_collectives(const struct profile *profile);
+struct ranked_collective {
+    const char *node, *group;
+    struct collective_total total;
+};
 
-/* The GPUs in use, or else the host; not by size. */
+struct ranked_collective *ranked_collectives(const struct profile *profile);
+
+/* Returns the GPUs that worked and then those that only hold memory, or else the host. */
 int64_t *ranked_devices(const struct profile *profile);
 
 #endif

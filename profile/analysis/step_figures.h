@@ -1,31 +1,36 @@
-/* The figures of one step, and those of a job's latest steps. Unknown ones are NONE. */
+/* The figures of one row of a run: a step, an evaluation, a save, or several of them merged.
+ *
+ * step_figures_of() computes them all, and cli/views/steps.c lists them for every output. A figure
+ * that is unknown is NONE. */
 #ifndef PROFILE_ANALYSIS_STEP_FIGURES_H
 #define PROFILE_ANALYSIS_STEP_FIGURES_H
 
-#include "profile/model/profile.h"
+#include "profile/model/step_times.h"
 
-/* Of a step, an evaluation or a save; or the sums of a merged row. */
-struct step_figures {
-    int64_t number, last_number, count;
-    int64_t start_ns, wall_ns; /* of a step, its window on the host */
-    int64_t timed_from_ns;     /* the end of the period before; its own end is these two later: */
+/* These are the figures that add up over steps, so a merged row has their sums. Every member is an
+ * int64_t, and the functions below treat a new one like the others. */
+struct step_amounts {
     int64_t step_ns, pause_ns;
     int64_t host_op_ns, device_events, device_sum_ns;
-    int64_t is_exact; /* step_ns */
-    int64_t lacks_kernels, lacks_ops;
-    int64_t slowest_ns, slowest_number;
+};
+
+struct step_figures {
+    int64_t number, last_number, count;
+    int64_t start_ns, wall_ns; /* For a step, this is its window on the host. */
+    int64_t timed_from_ns; /* The row before ends here, and this one after its time and pauses. */
+    struct step_amounts amounts;
+    bool is_exact; /* Its step time is measured, and not guessed from the marks. */
+    bool lacks_kernels, lacks_ops;
+    struct slowest_step slowest;
 };
 
 struct step_figures step_figures_of(const struct profile *profile, const struct step *step);
 
-/* Of one device, over the last two seconds or five steps. */
-struct recent_figures {
-    int64_t device;
-    int64_t step, step_ns;  /* the last one's number; the mean */
-    int64_t busy_ns, of_ns; /* of those that have a time split */
-    int64_t allocated, reserved, peak_allocated;
-};
+/* Returns the sum of the step's parts on that device, or 0 if they are unknown. */
+int64_t step_split_time(const struct step *step, const struct step_device *device);
 
-struct recent_figures recent_figures_of(const struct profile *profile, int64_t device);
+/* An amount that is unknown for any step is unknown in the sum and the mean. */
+void step_amounts_add(struct step_amounts *sum, const struct step_amounts *more);
+struct step_amounts step_amounts_mean(struct step_amounts sum, int64_t count);
 
 #endif

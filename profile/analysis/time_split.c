@@ -37,7 +37,7 @@ bool time_lacks_device_records(const struct profile *profile)
     return lacks;
 }
 
-/* CLASS_NO_KERNELS if there is none. Step 0 stands in only where it is the only step. */
+/* Returns CLASS_NO_KERNELS if no steps can be split. Step 0 is used only if it is the only step. */
 static enum step_class class_to_split(const struct profile *profile)
 {
     if (!profile->steps)

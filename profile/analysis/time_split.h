@@ -1,20 +1,24 @@
-/* Where the averaged steps went, on each GPU. */
+/* Says where the time of the averaged steps went on each GPU.
+ *
+ * time_splits() adds up the reducer's time totals for the best class of steps that the run has. The
+ * parts of a split add up to its wall time, and so do its categories and its places. A split points
+ * into its profile, which must outlive it. */
 #ifndef PROFILE_ANALYSIS_TIME_SPLIT_H
 #define PROFILE_ANALYSIS_TIME_SPLIT_H
 
 #include "profile/model/profile.h"
 
-/* Of one device. Times are sums over `steps`. */
+/* A split is of one device, and its times are sums over `steps`. */
 struct time_split {
-    const struct profile *profile; /* that has the steps, and the names of the places */
-    enum step_class step_class;    /* of those steps */
+    const struct profile *profile; /* It has the steps, and the names of the places. */
+    enum step_class step_class;    /* All those steps are of this class. */
     int64_t device;
-    int64_t steps; /* 1 for a recording without any */
+    int64_t steps; /* It is 1 for a recording without any. */
     int64_t wall_ns, busy_ns, idle_ns;
-    int64_t host_input_ns; /* whether or not the device was idle meanwhile; NONE without steps */
+    int64_t host_input_ns; /* It counts even while the device is busy, and is NONE without steps. */
     int64_t parts[PART_COUNT];
     int64_t categories[CATEGORY_COUNT];
-    struct time_total *places; /* longest first */
+    struct time_total *places; /* The longest comes first. */
     struct mean_step {
         int64_t wall_ns, busy_ns;
         int64_t parts[PART_COUNT];
@@ -22,11 +26,11 @@ struct time_split {
     } mean;
 };
 
-/* One for each device that worked, the busiest first; none if device records are missing. */
+/* Returns one for each device that worked, the busiest first, or none without device records. */
 struct time_split *time_splits(const struct profile *profile);
 void time_splits_free(struct time_split *splits);
 
-/* Anywhere in the recording. */
+/* Whether any are missing, anywhere in the recording. */
 bool time_lacks_device_records(const struct profile *profile);
 
 /* Whether the step's parts on that device are known. */
@@ -36,7 +40,7 @@ bool time_step_has_split(const struct step *step, const struct step_device *devi
 bool time_split_covers(const struct time_split *split, const struct step *step,
                        struct step_device *row);
 
-/* The longest place of a category, or NULL. */
+/* Returns the longest place of a category, or NULL. */
 const struct time_total *time_split_place(const struct time_split *split,
                                           enum time_category category);
 

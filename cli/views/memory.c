@@ -1,13 +1,15 @@
-#include "cli/format/table.h"
-#include "cli/format/text.h"
 #include "cli/views/memory.h"
+
+#include "cli/views/caveats.h"
+#include "profile/frameworks/framework.h"
 #include "profile/model/step_rows.h"
 
 #include <inttypes.h>
 
 enum {
     HOLDERS_AT_A_FAILURE = 6,
-    GROWING_SITES = 5
+    GROWING_SITES = 5,
+    HOLDERS_IN_A_SUMMARY = 10,
 };
 
 static double megabytes(int64_t bytes)
@@ -15,34 +17,17 @@ static double megabytes(int64_t bytes)
     return (double)bytes / 1e6;
 }
 
-static struct label label_of(const char *name, const char *source, int64_t traits)
-{
-    return text_place(name, source, traits & EXEC_COMPILED ? ", whole compiled graph" : "");
-}
-
-struct label memory_site_label(const struct profile *profile, int64_t index)
-{
-    const struct site *site = &profile->sites[index];
-    return label_of(profile_node_name(profile, site->node), profile_text(profile, site->source),
-                    site->traits);
-}
-
 struct label memory_moment(const struct profile *profile, int64_t time)
 {
-    struct label label;
     const struct step *step = profile_step_at(profile, time);
-    const struct step *before = step ? NULL : profile_step_before(profile, time);
-    if (profile->recording.lacks_times)
-        return step || before ? text_label("%s step %" PRId64, step ? "in" : "after",
-                                           (step ? step : before)->number)
+    const char *relation = step ? "in" : "after";
+    step = step ? step : profile_step_before(profile, time);
+    struct label place = step ? text_label("%s step %" PRId64, relation, step->number)
                               : text_label("outside any step");
-    snprintf(label.text, sizeof(label.text), "%s into the run%s%s",
-             text_time(time - profile->process.first_time).text,
-             step     ? ", in step "
-             : before ? ", after step "
-                      : "",
-             step || before ? text_count((step ? step : before)->number).text : "");
-    return label;
+    if (profile->recording.lacks_times)
+        return place;
+    return text_label("%s into the run%s%s", text_time(time - profile->process.first_time).text,
+                      step ? ", " : "", step ? place.text : "");
 }
 
 static void print_peak(FILE *out, const struct profile *profile, const struct memory *memory)
@@ -91,53 +76,6 @@ void memory_print_headlines(FILE *out, const struct profile *profile, const stru
         text_line(out, "%s failed requests that the job caught: %" PRId64, name.text, caught);
 }
 
-static void add_holder(struct table *table, const struct snapshot *snapshot, int64_t bytes,
-                       int64_t blocks, const char *name)
-{
-    if (bytes)
-        TABLE_ROW(table, text_bytes(bytes).text, text_percent(bytes, snapshot->allocated).text,
-                  blocks ? text_count(blocks).text : "", name);
-}
-
-static void print_holder_table(FILE *out, const struct profile *profile,
-                               const struct snapshot *snapshot, enum holder_grouping grouping,
-                               int64_t limit)
-{
-    static const char *const headings[] = {"node (source)", "module", "source", "kind", "op"};
-    struct table table = {.ends_with_name = true};
-    TABLE_ROW(&table, "bytes", "share", "blocks", headings[grouping]);
-    struct holder *holders = memory_holders(profile, snapshot, grouping), rest = {0};
-    array_for_each (holder, holders) {
-        const char *name = *holder->name           ? holder->name
-                           : grouping == BY_MODULE ? "(no module)"
-                                                   : "(no source)";
-        if (holder - holders < limit || arrlen(holders) == limit + 1) {
-            add_holder(&table, snapshot, holder->bytes, holder->blocks,
-                       label_of(name, holder->source, holder->traits).text);
-        } else {
-            rest.bytes += holder->bytes;
-            rest.blocks += holder->blocks;
-        }
-    }
-    char others[48];
-    snprintf(others, sizeof(others), "(%" PRId64 " more)", arrlen(holders) - limit);
-    add_holder(&table, snapshot, rest.bytes, rest.blocks, others);
-    add_holder(&table, snapshot, memory_unattributed(profile, snapshot), 0,
-               "(allocation not recorded)");
-    table_print(&table, out);
-    arrfree(holders);
-}
-
-void memory_print_holders(FILE *out, const struct profile *profile, const struct snapshot *snapshot,
-                          enum holder_grouping grouping, int64_t limit)
-{
-    static const char *const titles[] = {"Holders", "Modules", "Source lines", "Kinds", "Ops"};
-    text_title(out,
-               snapshot->purpose == SNAPSHOT_PEAK ? "%s at the %s peak" : "%s on %s at that moment",
-               titles[grouping], text_device(snapshot->device).text);
-    print_holder_table(out, profile, snapshot, grouping, limit);
-}
-
 static void print_level(FILE *out, int64_t bytes, const char *meaning)
 {
     text_item(out, STYLE_PLAIN, text_label("%11s  ", text_bytes(bytes).text).text, "%s", meaning);
@@ -163,52 +101,6 @@ void memory_print_levels(FILE *out, const struct profile *profile, const struct 
         print_level(out, snapshot->driver,
                     "in all; nvidia-smi adds the CUDA context, which no record shows");
     }
-}
-
-void memory_print_blocks(FILE *out, const struct profile *profile, const struct snapshot *snapshot,
-                         int64_t limit)
-{
-    struct held_block *blocks = memory_blocks(profile, snapshot);
-    if (!blocks)
-        return;
-    text_title(out, "Largest blocks");
-    struct table table = {.ends_with_name = true};
-    TABLE_ROW(&table, "bytes", "kind", "from step", "lives for", "node (source)");
-    for (const struct held_block *block = blocks; block < blocks + MIN(arrlen(blocks), limit);
-         block++) {
-        const struct site *site = &profile->sites[block->site];
-        const struct step *step = profile_step_at(profile, block->allocated_at);
-        TABLE_ROW(&table, text_bytes(block->bytes).text, block_kind_name(block->kind),
-                  step ? text_count(step->number).text : "-",
-                  block->freed_at == NONE ? "ever"
-                  : profile->recording.lacks_times
-                      ? "-"
-                      : text_time(block->freed_at - block->allocated_at).text,
-                  label_of(profile_text(profile, block->holder),
-                           profile_text(profile, site->source), site->traits)
-                      .text);
-    }
-    table_print(&table, out);
-    arrfree(blocks);
-}
-
-void memory_print_nodes(FILE *out, const struct profile *profile, const struct detail *step,
-                        int64_t device, int64_t limit)
-{
-    text_title(out, "Bytes of each node on %s, %s", text_device(device).text,
-               step ? "in that step"
-                    : "as means per step; persistent is the most from any one step");
-    struct table table = {.ends_with_name = true};
-    TABLE_ROW(&table, "requested", "peak", "residual", "temporary", "output", "persistent", "node");
-    struct node_bytes *rows = memory_node_bytes(profile, step, device);
-    for (const struct node_bytes *row = rows; row && row < rows + MIN(arrlen(rows), limit); row++)
-        TABLE_ROW(&table, text_bytes(row->requested).text, text_bytes(row->peak).text,
-                  text_bytes(row->residual).text, text_bytes(row->temporary).text,
-                  text_bytes(row->output).text, text_bytes(row->persistent).text, row->node);
-    table_print(&table, out);
-    if (arrlen(rows) > limit)
-        text_line(out, "  (%" PRId64 " more; --all lists them)", arrlen(rows) - limit);
-    arrfree(rows);
 }
 
 void memory_print_growth(FILE *out, const struct profile *profile, const struct memory *memory)
@@ -242,10 +134,7 @@ void memory_print_cause(FILE *out, const struct profile *profile, const struct s
             out,
             "Cause: fragmentation. Tensors hold %s, and %s more is cached but in smaller pieces.",
             live.text, cached.text);
-        text_line(out, "Try %s.",
-                  strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) == 0
-                      ? "TF_GPU_ALLOCATOR=cuda_malloc_async"
-                      : "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True");
+        text_line(out, "Try %s.", framework_of(profile)->fragmentation_remedy);
         break;
     case CAUSE_REQUEST_TOO_LARGE:
         text_line(out, "Cause: the request alone is more than the GPU's %s. Live tensors hold %s.",
@@ -279,10 +168,135 @@ void memory_print_fatal_failures(FILE *out, const struct profile *profile)
                   profile_node_name(profile, site->node), site->source ? " at " : "",
                   profile_text(profile, site->source));
         if (failure->allocated) {
-            print_holder_table(out, profile, failure, BY_KIND, KIND_COUNT);
+            memory_print_holder_table(out, profile, failure, BY_KIND, KIND_COUNT);
             fputc('\n', out);
-            print_holder_table(out, profile, failure, BY_HOLDER, HOLDERS_AT_A_FAILURE);
+            memory_print_holder_table(out, profile, failure, BY_HOLDER, HOLDERS_AT_A_FAILURE);
         }
         memory_print_cause(out, profile, failure);
     }
+}
+
+const char *memory_level_key(int64_t level)
+{
+    return level == LEVEL_DRIVER ? "driver" : level == LEVEL_POOL ? "pool" : "tensors";
+}
+
+static void add_site(cJSON *object, const struct profile *profile, int64_t index)
+{
+    cJSON_AddStringToObject(object, "node", profile_node_name(profile, profile->sites[index].node));
+    json_add_text(object, "source", profile_text(profile, profile->sites[index].source));
+}
+
+static void add_moment(cJSON *object, const struct profile *profile,
+                       const struct snapshot *snapshot)
+{
+    json_add_if_known(object, "time_ns", profile->recording.lacks_times ? NONE : snapshot->time);
+    json_add_if_known(object, "step", memory_step_at(profile, snapshot->time));
+    json_add_integer(object, "allocated_bytes", snapshot->allocated);
+    json_add_if_known(object, "cached_unused_bytes", memory_cached(snapshot));
+    json_add_if_known(object, "outside_framework_bytes", memory_outside(profile, snapshot));
+}
+
+static cJSON *failure_json(const struct profile *profile, const struct snapshot *failure)
+{
+    static const char *const causes[] = {"live_tensors", "fragmentation", "request_too_large",
+                                         "live_tensors_under_limit"};
+    cJSON *object = cJSON_CreateObject();
+    json_add_integer(object, "requested_bytes", failure->requested);
+    add_site(object, profile, failure->site);
+    cJSON_AddStringToObject(object, "cause", causes[memory_failure_cause(profile, failure)]);
+    add_moment(object, profile, failure);
+    memory_add_holders_json(object, profile, failure);
+    return object;
+}
+
+static void add_trends(cJSON *device, const struct profile *profile, const struct memory *memory)
+{
+    int64_t steady_peak;
+    const struct step *steady = memory_steady_step(profile, memory, &steady_peak);
+    json_add_if_known(device, "steady_peak_bytes", steady ? steady_peak : NONE);
+    json_add_if_known(device, "steady_peak_step", steady ? steady->number : NONE);
+
+    cJSON *list = cJSON_AddArrayToObject(device, "growth");
+    struct growth *rows = memory_growth(profile, memory);
+    array_for_each (growth, rows) {
+        cJSON *row = json_append_object(list);
+        add_site(row, profile, growth->site);
+        json_add_integer(row, "bytes_per_step", growth->bytes_per_step);
+        json_add_integer(row, "live_bytes", growth->live_bytes);
+        json_add_integer(row, "first_step", growth->first_step);
+        json_add_integer(row, "last_step", growth->last_step);
+    }
+    arrfree(rows);
+}
+
+cJSON *memory_device_json(const struct profile *profile, const struct memory *memory,
+                          const struct snapshot *snapshot, const struct detail *step,
+                          int64_t block_limit)
+{
+    cJSON *device = cJSON_CreateObject();
+    json_add_if_known(device, "rank", profile->process.rank);
+    json_add_if_known(device, "pid", profile->process.pid);
+    json_add_integer(device, "device", memory->device);
+    cJSON_AddStringToObject(device, "level", memory_level_key(memory->level));
+    caveats_add_json(device, profile);
+    json_add_if_known(device, "peak_allocated_bytes", memory->peak_allocated);
+    cJSON_AddBoolToObject(device, "peak_is_lower_bound", memory_is_lower_bound(profile, memory));
+    json_add_if_known(device, "peak_reserved_bytes", memory->peak_reserved);
+    if (snapshot)
+        add_moment(device, profile, snapshot);
+    memory_add_holders_json(device, profile, snapshot);
+
+    struct block_figures *blocks = memory_largest_blocks(profile, snapshot, block_limit);
+    columns_json_list(device, "largest_blocks", block_columns, ALL_ROWS(blocks));
+    arrfree(blocks);
+
+    const struct snapshot *failure = profile_snapshot(profile, memory, SNAPSHOT_FAILURE);
+    bool is_fatal = failure && failure->is_fatal;
+    cJSON_AddItemToObject(device, "oom",
+                          is_fatal ? failure_json(profile, failure) : cJSON_CreateNull());
+    json_add_integer(device, "caught_failures", memory_caught_failures(profile, memory));
+    add_trends(device, profile, memory);
+    struct node_bytes *nodes = memory_node_bytes(profile, step, memory->device);
+    columns_json_list(device, "nodes", node_bytes_columns, ALL_ROWS(nodes));
+    arrfree(nodes);
+    return device;
+}
+
+static cJSON *peak_json(const struct profile *profile, const struct memory *memory)
+{
+    static const struct column columns[] = {
+        {"op", NULL, NAME(holder, name)}, {"bytes", NULL, UNIT_BYTES, MEMBER(holder, bytes)}, {0}};
+    cJSON *figures = cJSON_CreateObject();
+    json_add_integer(figures, "events", memory->events);
+    json_add_integer(figures, "peak_net_bytes", memory->peak_net);
+    json_add_if_known(figures, "peak_allocated_bytes", memory->peak_allocated);
+    json_add_if_known(figures, "peak_reserved_bytes", memory->peak_reserved);
+    if (memory->peak_allocated == NONE)
+        return figures;
+
+    cJSON *peak = cJSON_AddObjectToObject(figures, "at_peak");
+    struct holder *holders =
+        memory_holders(profile, profile_snapshot(profile, memory, SNAPSHOT_PEAK), BY_INNERMOST_OP);
+    json_add_if_known(peak, "time_ns", profile->recording.lacks_times ? NONE : memory->peak_time);
+    json_add_integer(peak, "live_blocks", memory->live_blocks);
+    json_add_integer(peak, "unattributed_bytes",
+                     memory->peak_allocated - memory_holders_beyond(holders, 0).bytes);
+    columns_json_list(peak, "top_holders", columns, ROWS(holders, HOLDERS_IN_A_SUMMARY));
+    arrfree(holders);
+    return figures;
+}
+
+void memory_add_summary_json(cJSON *process, const struct profile *profile)
+{
+    cJSON *tensors = cJSON_AddObjectToObject(process, "memory");
+    cJSON *driver = cJSON_AddObjectToObject(process, "driver_memory");
+    array_for_each (memory, profile->memory) {
+        if (memory->device != HOST_DEVICE && memory->events && memory->level != LEVEL_POOL)
+            cJSON_AddItemToObject(memory->level == LEVEL_DRIVER ? driver : tensors,
+                                  text_count(memory->device).text, peak_json(profile, memory));
+    }
+    const struct memory *host = profile_find_memory(profile, HOST_DEVICE, LEVEL_TENSORS);
+    cJSON_AddItemToObject(process, "host_memory",
+                          host ? peak_json(profile, host) : cJSON_CreateNull());
 }

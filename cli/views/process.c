@@ -1,12 +1,27 @@
-#include "cli/views/run_times.h"
+#include "cli/views/process.h"
 
-#include "cli/views/caveats.h"
 #include "cli/views/time_split.h"
 
 #include <inttypes.h>
 
 enum {
     SHOWN_PAUSES = 3
+};
+
+static const struct column step_time_columns[] = {
+    {"median_step_ns", NULL, UNIT_TIME, MEMBER(run_times, median_ns)},
+    {"exact_median", NULL, UNIT_FLAG, MEMBER(run_times, has_exact_median)},
+    {"mean_step_ns", NULL, UNIT_TIME, MEMBER(run_times, mean_ns)},
+    {"slowest_step_ns", NULL, UNIT_TIME, MEMBER(run_times, slowest_ns)},
+    {"slowest_step", NULL, UNIT_COUNT, MEMBER(run_times, slowest_step)},
+    {"step_count", NULL, UNIT_COUNT, MEMBER(run_times, steps)},
+    {"timed_steps", NULL, UNIT_COUNT, MEMBER(run_times, timed_steps)},
+    {0},
+};
+
+const struct column process_columns[] = {
+    {NULL, NULL, GROUP(process_figures, run, step_time_columns), .data = ONLY_IN_JSON},
+    {0},
 };
 
 static const struct {
@@ -20,6 +35,32 @@ static const struct {
     [PHASE_UNRECORDED] = {"unrecorded_ns", "not recorded"},
     [PHASE_AFTER_STEPS] = {"after_steps_ns", "after the last step"},
 };
+
+static const struct {
+    const char *key, *phrase;
+} rules[] = {
+    {"unknown", "an unknown rule"},
+    [RULE_MARKS] = {"marks", "steptape_step()"},
+    [RULE_PROFILER_STEP] = {"profiler_step", "ProfilerStep ranges"},
+    [RULE_OPTIMIZER] = {"optimizer", "optimizer steps"},
+    [RULE_REPEATS] = {"repeats", "a repeating range or graph launch"},
+    [RULE_WINDOWS] = {"windows", "1 s windows, since nothing marks steps"},
+    [RULE_MARKER] = {"marker", "the step marker "}, /* The marker follows. */
+    [RULE_LOADER] = {"loader", "a DataLoader's batches"},
+    [RULE_MODEL_CALLS] = {"model_calls", "calls of the model"},
+    [RULE_TRAINING_CALLS] = {"training_calls", "TensorFlow's training calls"},
+    [RULE_GRAPH_CALLS] = {"graph_calls", "calls of a TensorFlow graph"},
+};
+
+const char *step_rule_key(int64_t rule)
+{
+    return rules[(uint64_t)rule < COUNT_OF(rules) ? rule : 0].key;
+}
+
+static const char *step_rule_phrase(int64_t rule)
+{
+    return rules[(uint64_t)rule < COUNT_OF(rules) ? rule : 0].phrase;
+}
 
 static const char *plural(int64_t count)
 {
@@ -40,17 +81,17 @@ static void print_rule(FILE *out, const struct profile *profile, bool is_inferre
               is_inferred ? ", since the trace has no ProfilerStep ranges" : "");
 }
 
-void run_times_print_steps(FILE *out, const struct profile *profile, const struct run_times *run)
+void process_print_steps(FILE *out, const struct process_figures *figures)
 {
-    bool is_inferred = profile->loop != NULL;
-    profile = profile_with_steps(profile);
+    const struct profile *profile = profile_with_steps(figures->profile);
+    const struct run_times *run = &figures->run;
     if (!run->steps) {
         text_line(out, "no steps; figures cover all %s%sthe recording",
                   run->length_ns == NONE ? "" : text_time(run->length_ns).text,
                   run->length_ns == NONE ? "of " : " of ");
         return;
     }
-    print_rule(out, profile, is_inferred);
+    print_rule(out, profile, figures->profile->loop != NULL);
     if (!run->timed_steps)
         return;
     const struct step *first = profile->steps;
@@ -106,9 +147,10 @@ static void print_pauses(FILE *out, const struct profile *profile, const struct 
         text_line(out, "(%" PRId64 " more pauses; --json lists them)", count - SHOWN_PAUSES);
 }
 
-void run_times_print_phases(FILE *out, const struct profile *profile, const struct run_times *run)
+void process_print_phases(FILE *out, const struct process_figures *figures)
 {
-    if (!run->steps || run->length_ns == NONE || died_in_set_up(profile))
+    const struct run_times *run = &figures->run;
+    if (!run->steps || run->length_ns == NONE || died_in_set_up(figures->profile))
         return;
     char *shares = must_format("%s", "");
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
@@ -123,19 +165,8 @@ void run_times_print_phases(FILE *out, const struct profile *profile, const stru
     if (*evaluations.text || *saves.text)
         text_line(out, "set apart from steps: %s%s%s", evaluations.text,
                   *evaluations.text && *saves.text ? ", " : "", saves.text);
-    print_pauses(out, profile_with_steps(profile), run);
+    print_pauses(out, profile_with_steps(figures->profile), run);
 }
-
-static const struct column step_time_columns[] = {
-    {"median_step_ns", NULL, UNIT_TIME, MEMBER(run_times, median_ns)},
-    {"exact_median", NULL, UNIT_FLAG, MEMBER(run_times, has_exact_median)},
-    {"mean_step_ns", NULL, UNIT_TIME, MEMBER(run_times, mean_ns)},
-    {"slowest_step_ns", NULL, UNIT_TIME, MEMBER(run_times, slowest_ns)},
-    {"slowest_step", NULL, UNIT_COUNT, MEMBER(run_times, slowest_step)},
-    {"step_count", NULL, UNIT_COUNT, MEMBER(run_times, steps)},
-    {"timed_steps", NULL, UNIT_COUNT, MEMBER(run_times, timed_steps)},
-    {0},
-};
 
 static const struct column pause_columns[] = {
     {"step", NULL, UNIT_COUNT, MEMBER(stall, step)},
@@ -145,10 +176,11 @@ static const struct column pause_columns[] = {
     {0},
 };
 
-void run_times_add_json(cJSON *process, const struct profile *profile, const struct run_times *run)
+void process_add_json(cJSON *process, const struct process_figures *figures)
 {
-    profile = profile_with_steps(profile);
-    columns_json(process, step_time_columns, run);
+    const struct profile *profile = profile_with_steps(figures->profile);
+    const struct run_times *run = &figures->run;
+    columns_json(process, process_columns, figures);
     cJSON *whole = cJSON_AddObjectToObject(process, "run");
     json_add_if_known(whole, "wall_ns", run->length_ns);
     for (int phase = 0; phase < PHASE_COUNT; phase++)

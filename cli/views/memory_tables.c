@@ -1,0 +1,228 @@
+#include "cli/views/memory_tables.h"
+
+#include <inttypes.h>
+
+static struct label label_of(const char *name, const char *source, bool is_compiled)
+{
+    return text_place(name, source, is_compiled ? ", whole compiled graph" : "");
+}
+
+struct label memory_site_label(const struct profile *profile, int64_t index)
+{
+    const struct site *site = &profile->sites[index];
+    return label_of(profile_node_name(profile, site->node), profile_text(profile, site->source),
+                    site->traits & EXEC_COMPILED);
+}
+
+static struct label block_label(const void *row)
+{
+    const struct block_figures *block = row;
+    return label_of(block->holder, block->source, block->is_compiled);
+}
+
+static struct label lifetime_text(const void *row)
+{
+    const struct block_figures *block = row;
+    return text_label("%s", !block->is_freed             ? "ever"
+                            : block->lifetime_ns == NONE ? "-"
+                                                         : text_time(block->lifetime_ns).text);
+}
+
+#define HOLDER(name) MEMBER(holder, name)
+#define BLOCK(name) MEMBER(block_figures, name)
+
+/* The unattributed bytes are negative if an input's blocks exceed its totals. */
+const struct column holder_columns[] = {
+    {"bytes", "bytes", UNIT_BYTES, HOLDER(bytes), .data = ONLY_IN_JSON, .is_always_known = true},
+    {NULL, "share", SHARE(holder, bytes, of_bytes), .is_always_known = true},
+    {"blocks", "blocks", UNIT_COUNT, HOLDER(blocks), .data = ONLY_IN_JSON, .unknown = ""},
+    {0},
+};
+
+/* Only holders that are nodes have these. */
+static const struct column site_columns[] = {
+    {"source", NULL, UNIT_TEXT, HOLDER(source)},
+    {"compiled", NULL, UNIT_FLAG, HOLDER(is_compiled), .data = ONLY_IN_JSON},
+    {"recomputed", NULL, UNIT_FLAG, HOLDER(is_recomputed), .data = ONLY_IN_JSON},
+    {0},
+};
+
+const struct column block_columns[] = {
+    {"address", NULL, UNIT_COUNT, BLOCK(address)},
+    {"bytes", "bytes", UNIT_BYTES, BLOCK(bytes)},
+    {"node", NULL, NAME(block_figures, node)},
+    {"source", NULL, UNIT_TEXT, BLOCK(source)},
+    {"module", NULL, UNIT_TEXT, BLOCK(module)},
+    {"kind", "kind", UNIT_TEXT, BLOCK(kind)},
+    {"step", "from step", UNIT_COUNT, BLOCK(step)},
+    {"allocated_ns", NULL, UNIT_TIME, BLOCK(allocated_ns)},
+    {"freed_step", NULL, UNIT_COUNT, BLOCK(freed_step)},
+    {"freed_ns", NULL, UNIT_TIME, BLOCK(freed_ns)},
+    {"lifetime_ns", "lives for", UNIT_TIME, BLOCK(lifetime_ns), .text = lifetime_text},
+    {NULL, "node (source)", UNIT_TEXT, BLOCK(holder), .text = block_label},
+    {0},
+};
+
+const struct column node_bytes_columns[] = {
+    {"node", NULL, NAME(node_bytes, node), .data = ONLY_IN_JSON},
+    {"requested_bytes", "requested", UNIT_BYTES, MEMBER(node_bytes, requested)},
+    {"peak_bytes", "peak", UNIT_BYTES, MEMBER(node_bytes, peak)},
+    {"residual_bytes", "residual", UNIT_BYTES, MEMBER(node_bytes, residual)},
+    {"output_bytes", NULL, UNIT_BYTES, MEMBER(node_bytes, output), .data = ONLY_IN_JSON},
+    {"temporary_bytes", "temporary", UNIT_BYTES, MEMBER(node_bytes, temporary)},
+    {"output_bytes", "output", UNIT_BYTES, MEMBER(node_bytes, output), .data = ONLY_IN_CSV},
+    {"persistent_bytes", "persistent", UNIT_BYTES, MEMBER(node_bytes, persistent)},
+    {"node", "node", NAME(node_bytes, node), .data = ONLY_IN_CSV},
+    {0},
+};
+
+static const struct {
+    const char *list, *key, *title, *heading;
+} groupings[] = {
+    [BY_HOLDER] = {"holders", "node", "Holders", "node (source)"},
+    [BY_MODULE] = {"by_module", "module", "Modules", "module"},
+    [BY_SOURCE] = {"by_source", "source", "Source lines", "source"},
+    [BY_KIND] = {"by_kind", "kind", "Kinds", "kind"},
+};
+
+static void add_holder(struct table *table, struct holder holder, const char *if_unnamed)
+{
+    if (!holder.bytes)
+        return;
+    table_start_row(table);
+    columns_add_cells(table, holder_columns, &holder);
+    table_add(
+        table,
+        label_of(*holder.name ? holder.name : if_unnamed, holder.source, holder.is_compiled).text);
+}
+
+void memory_print_holder_table(FILE *out, const struct profile *profile,
+                               const struct snapshot *snapshot, enum holder_grouping grouping,
+                               int64_t limit)
+{
+    struct table table = {.ends_with_name = true};
+    table_start_row(&table);
+    columns_add_headings(&table, holder_columns);
+    table_add(&table, groupings[grouping].heading);
+    struct holder *holders = memory_holders(profile, snapshot, grouping);
+    /* A row for "1 more" might as well name it. */
+    int64_t shown = arrlen(holders) <= limit + 1 ? arrlen(holders) : limit;
+    for (int64_t i = 0; i < shown; i++)
+        add_holder(&table, holders[i], grouping == BY_MODULE ? "(no module)" : "(no source)");
+    add_holder(&table, memory_holders_beyond(holders, shown),
+               text_label("(%" PRId64 " more)", arrlen(holders) - shown).text);
+    add_holder(&table, memory_unattributed(profile, snapshot), "");
+    table_print(&table, out);
+    arrfree(holders);
+}
+
+void memory_print_holders(FILE *out, const struct profile *profile, const struct snapshot *snapshot,
+                          enum holder_grouping grouping, int64_t limit)
+{
+    text_title(out,
+               snapshot->purpose == SNAPSHOT_PEAK ? "%s at the %s peak" : "%s on %s at that moment",
+               groupings[grouping].title, text_device(snapshot->device).text);
+    memory_print_holder_table(out, profile, snapshot, grouping, limit);
+}
+
+void memory_print_blocks(FILE *out, const struct profile *profile, const struct snapshot *snapshot,
+                         int64_t limit)
+{
+    struct block_figures *blocks = memory_largest_blocks(profile, snapshot, limit);
+    if (!blocks)
+        return;
+    text_title(out, "Largest blocks");
+    columns_print_table(out, block_columns, ALL_ROWS(blocks));
+    arrfree(blocks);
+}
+
+void memory_print_nodes(FILE *out, const struct profile *profile, const struct detail *step,
+                        int64_t device, int64_t limit)
+{
+    text_title(out, "Bytes of each node on %s, %s", text_device(device).text,
+               step ? "in that step"
+                    : "as means per step; persistent is the most from any one step");
+    struct node_bytes *rows = memory_node_bytes(profile, step, device);
+    columns_print_table(out, node_bytes_columns, ROWS(rows, limit));
+    if (arrlen(rows) > limit)
+        text_line(out, "  (%" PRId64 " more; --all lists them)", arrlen(rows) - limit);
+    arrfree(rows);
+}
+
+void memory_add_holders_json(cJSON *object, const struct profile *profile,
+                             const struct snapshot *snapshot)
+{
+    for (size_t grouping = 0; grouping < COUNT_OF(groupings); grouping++) {
+        const struct column columns[] = {
+            {groupings[grouping].key, NULL, UNIT_TEXT, HOLDER(name)},
+            {INCLUDE(grouping == BY_HOLDER ? site_columns : NULL)},
+            {INCLUDE(holder_columns)},
+            {0},
+        };
+        struct holder *holders = memory_holders(profile, snapshot, grouping);
+        columns_json_list(object, groupings[grouping].list, columns, ALL_ROWS(holders));
+        arrfree(holders);
+    }
+    cJSON_AddItemToObject(object, "unattributed_bytes",
+                          snapshot ? json_integer(memory_unattributed(profile, snapshot).bytes)
+                                   : cJSON_CreateNull());
+}
+
+cJSON *memory_block_json(const struct profile *profile, const struct profile *steps,
+                         const struct held_block *block)
+{
+    struct block_figures figures = memory_block(profile, steps, block);
+    return columns_json(cJSON_CreateObject(), block_columns, &figures);
+}
+
+static void start_csv_row(struct csv *csv, const struct profile *profile, int64_t device)
+{
+    CSV_IF_KNOWN(csv, profile->process.rank, profile->process.pid);
+    csv_field(csv, text_device(device).text);
+}
+
+void memory_csv_holders_heading(struct csv *csv, enum holder_grouping grouping)
+{
+    CSV_TEXTS(csv, "rank", "pid", "device", "bytes", "blocks", groupings[grouping].key);
+    columns_csv_heading(csv, "", grouping == BY_HOLDER ? site_columns : NULL);
+    columns_csv_heading(csv, "", holder_columns);
+    csv_end_row(csv);
+}
+
+void memory_csv_holders(struct csv *csv, const struct profile *profile,
+                        const struct snapshot *snapshot, enum holder_grouping grouping)
+{
+    struct holder *holders = memory_holders(profile, snapshot, grouping);
+    struct holder rest = memory_unattributed(profile, snapshot);
+    if (rest.bytes)
+        arrput(holders, rest);
+    array_for_each (holder, holders) {
+        start_csv_row(csv, profile, snapshot->device);
+        csv_integer(csv, holder->bytes);
+        csv_if_known(csv, holder->blocks);
+        csv_text(csv, holder->name);
+        columns_csv(csv, grouping == BY_HOLDER ? site_columns : NULL, holder);
+        columns_csv(csv, holder_columns, holder);
+        csv_end_row(csv);
+    }
+    arrfree(holders);
+}
+
+void memory_csv_nodes_heading(struct csv *csv)
+{
+    CSV_TEXTS(csv, "rank", "pid", "device");
+    columns_csv_heading(csv, "", node_bytes_columns);
+    csv_end_row(csv);
+}
+
+void memory_csv_nodes(struct csv *csv, const struct profile *profile, const struct detail *step,
+                      int64_t device)
+{
+    struct node_bytes *rows = memory_node_bytes(profile, step, device);
+    array_for_each (row, rows) {
+        start_csv_row(csv, profile, device);
+        columns_csv(csv, node_bytes_columns, row);
+        csv_end_row(csv);
+    }
+    arrfree(rows);
+}

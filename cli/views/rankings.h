@@ -1,0 +1,21 @@
+/* Shows the nodes, ops and collectives that take the most time, as tables and as JSON. A table has
+ * its own title, and is left out if it would be empty. */
+#ifndef CLI_VIEWS_RANKINGS_H
+#define CLI_VIEWS_RANKINGS_H
+
+#include "cli/format/columns.h"
+#include "profile/model/profile.h"
+
+/* The figures are one step's, or with NULL the means. The key in JSON is "top_nodes". */
+void rankings_print_nodes(FILE *out, const struct profile *profile, const struct detail *step);
+void rankings_add_nodes_json(cJSON *process, const struct profile *profile,
+                             const struct detail *step);
+
+/* Adds "top_ops". */
+void rankings_add_ops_json(cJSON *process, const struct profile *profile);
+
+/* The table has the first few, and "collectives" in JSON has all. */
+void rankings_print_collectives(FILE *out, const struct profile *profile);
+void rankings_add_collectives_json(cJSON *process, const struct profile *profile);
+
+#endif
