@@ -3,7 +3,6 @@
 #include "profile/analysis/memory.h"
 #include "profile/analysis/rankings.h"
 #include "profile/analysis/step_figures.h"
-#include "profile/analysis/time_split.h"
 
 #define RECENT_NS INT64_C(2000000000)
 #define STALLED_NS INT64_C(2000000000)

@@ -1,7 +1,5 @@
 #include "profile/analysis/step_figures.h"
 
-#include "profile/analysis/time_split.h"
-
 struct step_figures step_figures_of(const struct profile *profile, const struct step *step)
 {
     /* The host's window of an evaluation would have the wait for the steps before it. */

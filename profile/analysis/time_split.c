@@ -1,24 +1,5 @@
 #include "profile/analysis/time_split.h"
 
-int64_t time_busy(const int64_t parts[PART_COUNT])
-{
-    return parts[PART_COMPUTE] + parts[PART_COMMUNICATION] + parts[PART_COPIES];
-}
-
-int64_t time_idle(const int64_t parts[PART_COUNT])
-{
-    int64_t sum = 0;
-    for (int part = FIRST_IDLE_PART; part < PART_COUNT; part++)
-        sum += parts[part];
-    return sum;
-}
-
-bool time_step_has_split(const struct step *step, const struct step_device *device)
-{
-    return (time_busy(device->parts) || time_idle(device->parts)) && !step->lacks_kernels &&
-           !step->has_unknown_time;
-}
-
 bool time_split_covers(const struct time_split *split, const struct step *step,
                        struct step_device *row)
 {

@@ -33,9 +33,6 @@ void time_splits_free(struct time_split *splits);
 /* Whether any are missing, anywhere in the recording. */
 bool time_lacks_device_records(const struct profile *profile);
 
-/* Whether the step's parts on that device are known. */
-bool time_step_has_split(const struct step *step, const struct step_device *device);
-
 /* Whether it is one of the split's steps. If so, `row` gets its figures on the split's device. */
 bool time_split_covers(const struct time_split *split, const struct step *step,
                        struct step_device *row);
@@ -43,9 +40,5 @@ bool time_split_covers(const struct time_split *split, const struct step *step,
 /* Returns the longest place of a category, or NULL. */
 const struct time_total *time_split_place(const struct time_split *split,
                                           enum time_category category);
-
-/* The sums of the parts in which the device works, and of the others. */
-int64_t time_busy(const int64_t parts[PART_COUNT]);
-int64_t time_idle(const int64_t parts[PART_COUNT]);
 
 #endif
