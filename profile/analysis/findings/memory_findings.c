@@ -2,6 +2,7 @@
 #include "profile/analysis/findings/findings.h"
 #include "profile/analysis/findings/phrases.h"
 #include "profile/analysis/memory.h"
+#include "profile/frameworks/framework.h"
 #include "profile/model/step_rows.h"
 
 #include <inttypes.h>
@@ -52,7 +53,7 @@ static void describe_growth(const struct findings *findings, const struct findin
 struct failure_details {
     int64_t requested, allocated;
     struct label moment;
-    const char *remedy; /* NULL for the usual one */
+    struct label remedy; /* empty for the kind's own */
 };
 
 static struct label moment_of(const struct profile *profile, const struct snapshot *failure)
@@ -74,25 +75,23 @@ static struct label moment_of(const struct profile *profile, const struct snapsh
     return pass ? text_label("in the first step's %s", pass) : text_label("before the first step");
 }
 
-static const char *remedy_of(const struct profile *profile, const struct snapshot *failure)
+static struct label remedy_of(const struct profile *profile, const struct snapshot *failure)
 {
     if (failure->device == HOST_DEVICE)
-        return "Keep less on the host, or give the job more memory. `steptape memory` shows who "
-               "held it.";
+        return text_label("Keep less on the host, or give the job more memory. `steptape memory` "
+                          "shows who held it.");
     switch (memory_failure_cause(profile, failure)) {
     case CAUSE_FRAGMENTATION:
-        return strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) == 0
-                   ? "Free memory is in small pieces. Set TF_GPU_ALLOCATOR=cuda_malloc_async."
-                   : "Free memory is in small pieces. Set "
-                     "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.";
+        return text_label("Free memory is in small pieces. Set %s.",
+                          framework_of(profile)->fragmentation_remedy);
     case CAUSE_REQUEST_TOO_LARGE:
-        return "That tensor alone is larger than the GPU. Check its shape, or compute it in "
-               "chunks.";
+        return text_label("That tensor alone is larger than the GPU. Check its shape, or compute "
+                          "it in chunks.");
     case CAUSE_OUTSIDE:
-        return "The job had less than the whole GPU. Look for other processes on it with "
-               "nvidia-smi, and for a memory fraction that the job sets.";
+        return text_label("The job had less than the whole GPU. Look for other processes on it "
+                          "with nvidia-smi, and for a memory fraction that the job sets.");
     default:
-        return NULL;
+        return (struct label){""};
     }
 }
 
@@ -123,8 +122,8 @@ static void describe_out_of_memory(const struct findings *findings, const struct
     text->evidence =
         text_label("%s A request for %s failed while tensors held %s.", text->verdict.text,
                    text_bytes(details->requested).text, text_bytes(details->allocated).text);
-    if (details->remedy)
-        text->remedy = text_label("%s", details->remedy);
+    if (*details->remedy.text)
+        text->remedy = details->remedy;
 }
 
 const struct finding_kind memory_findings[] = {
