@@ -12,7 +12,7 @@
 struct name_rule {
     enum name_match {
         WHOLE,    /* a pattern of fnmatch() with FNM_EXTMATCH, for the whole name */
-        ANY_CASE, /* the same, in either case */
+        ANY_CASE, /* such a pattern, in either case */
         /* Texts in lower case, joined by "|". One must start a word of the demangled name, in
          * either case: so "nccl" finds "ncclDevKernel" but not "CpAsyncCluster". */
         ANY_WORD,
@@ -29,8 +29,8 @@ struct place_name {
 };
 
 struct framework {
-    const struct name_rule *rules;        /* up to one without a pattern */
-    const struct place_name *place_names; /* the same, or NULL; the first match wins */
+    const struct name_rule *rules;        /* ends with {0} */
+    const struct place_name *place_names; /* ends with {0}, or is NULL; the first match wins */
     /* If a path starts with a label that has a slash of its own, the length up to and including
      * that slash, or else 0. May be NULL. */
     int (*label_head)(const char *path);
@@ -42,7 +42,7 @@ struct framework {
     bool is_never_auxiliary;          /* its adapter reports it only in a process that runs it */
 };
 
-/* Up to a NULL. */
+/* The list ends with a NULL. */
 extern const struct framework *const frameworks[];
 
 /* A process that reported none of them is taken for PyTorch. */

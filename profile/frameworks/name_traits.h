@@ -12,7 +12,8 @@
 typedef uint64_t name_traits;
 
 enum {
-    /* Its part in a training loop. The step finder keeps these in 32 bits, so they come first. */
+    /* These give its part in a training loop. They come first, since the step finder keeps them in
+     * 32 bits. */
     NAME_OPTIMIZER_STEP = 1ULL << 0,
     NAME_ZERO_GRAD = 1ULL << 1,
     NAME_SCALER_UPDATE = 1ULL << 2,
@@ -27,7 +28,7 @@ enum {
     NAME_ALIAS = 1ULL << 11,           /* an op that gives the same values again */
     NAME_LOOP_PARTS = (NAME_ALIAS << 1) - NAME_OPTIMIZER_STEP,
 
-    /* Its place among the nodes: at most one. */
+    /* At most one of these gives its place among the nodes. */
     NAME_BACKWARD_FRAME = 1ULL << 12, /* autograd's frame around one backward function */
     NAME_COLLECTIVE = 1ULL << 13,
     NAME_WRAPPER = 1ULL << 14,  /* a scope, even if it holds no op */
@@ -36,7 +37,7 @@ enum {
     NAME_UPDATE = 1ULL << 17,   /* an optimizer's graph node, or its op type */
     NAME_NODE_KINDS = (NAME_UPDATE << 1) - NAME_BACKWARD_FRAME,
 
-    /* More about wrappers and ops. */
+    /* These say more about wrappers and ops. */
     NAME_TRANSPARENT = 1ULL << 18, /* a wrapper that adds nothing to a path */
     NAME_UNSHARDING = 1ULL << 19,
     NAME_COMPILED = 1ULL << 20,
@@ -44,23 +45,23 @@ enum {
     NAME_BLAS = 1ULL << 22,
     NAME_CONCATENATION = 1ULL << 23,
     NAME_QUALIFIED = 1ULL << 24,         /* it has a namespace, as the ops that users call do */
-    NAME_AUTOGRAD_ENGINE = 1ULL << 25,   /* never a backward function, whatever a trace says */
-    NAME_BACKWARD_FUNCTION = 1ULL << 26, /* one, although a trace may not say so */
-    NAME_BACKWARD_SUFFIX = 1ULL << 27,   /* the same, unless the name is qualified */
+    NAME_AUTOGRAD_ENGINE = 1ULL << 25,   /* the engine's own, so no backward function */
+    NAME_BACKWARD_FUNCTION = 1ULL << 26, /* for traces, which do not mark them */
+    NAME_BACKWARD_SUFFIX = 1ULL << 27,   /* a backward function, unless it is qualified */
 
-    /* More about collectives. */
+    /* These say more about collectives. */
     NAME_COLLECTIVE_NOTE = 1ULL << 28, /* describes the collective inside it */
     NAME_TIMED_ON_HOST = 1ULL << 29,   /* it launches no kernel, so its range gives its time */
     NAME_BATCH_END = 1ULL << 30,       /* launches one kernel for the calls before it */
     NAME_ROOTED = 1ULL << 31,          /* like a broadcast: not every rank waits for every other */
 
-    /* What a kernel does: at most one. */
+    /* At most one of these says what a kernel does. */
     NAME_FUSED_KERNEL = 1ULL << 32, /* computes, but may be named after a collective beside it */
     NAME_COMMUNICATION_KERNEL = 1ULL << 33,
     NAME_COMPUTE_KERNEL = 1ULL << 34,
     NAME_KERNELS = NAME_FUSED_KERNEL | NAME_COMMUNICATION_KERNEL | NAME_COMPUTE_KERNEL,
 
-    /* What its time goes on: at most one, and none for a name of a communication kernel. */
+    /* At most one of these says what its time goes on. A communication kernel has none. */
     NAME_PROFILING = 1ULL << 35,
     NAME_INPUT = 1ULL << 36,
     NAME_COMPILING = 1ULL << 37,
@@ -77,13 +78,13 @@ enum {
     NAME_TO_PAGEABLE = 1ULL << 48,
     NAME_ACTIVITIES = (NAME_TO_PAGEABLE << 1) - NAME_PROFILING,
 
-    /* Whether a call starts device work: at most one. */
+    /* At most one of these says whether a call starts device work. */
     NAME_LAUNCH = 1ULL << 49,
     NAME_CAPTURE_BEGIN = 1ULL << 50,
     NAME_CAPTURE_END = 1ULL << 51,
     NAME_LAUNCH_KINDS = NAME_LAUNCH | NAME_CAPTURE_BEGIN | NAME_CAPTURE_END,
 
-    /* More about calls. */
+    /* These say more about calls. */
     NAME_GRAPH_LAUNCH = 1ULL << 52,
     NAME_SYNCHRONIZE = 1ULL << 53,
     NAME_MEMCPY = 1ULL << 54,

@@ -11,7 +11,7 @@ enum direction {
     DIRECTION_RECEIVE,
 };
 
-/* By the name of an op. An all-to-all is a collective, although NCCL is given sends for it. */
+/* Goes by the name of an op. An all-to-all is a collective, although NCCL is given sends for it. */
 enum direction direction_of(const char *op);
 
 /* Tells apart the series of messages that one rank takes part in. `peer` is as in a collective. */

@@ -134,9 +134,7 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
         host_phase(&reducer->host, record);
         break;
     case TAPE_COLLECTIVE:
-        /* The agent sees every call of a group, so counting gives the sequence number. */
-        host_collective(&reducer->host, record,
-                        profile_input(reducer->profile)->has_every_collective);
+        host_collective(&reducer->host, record);
         break;
     case TAPE_GAP:
         apply_gap(reducer, record);

@@ -1,5 +1,6 @@
 #include "profile/inputs/import/import_events.h"
 
+#include "profile/base/heap.h"
 #include "profile/frameworks/names.h"
 #include "profile/inputs/import/import_links.h"
 #include "profile/reduce/reducer.h"
@@ -13,7 +14,9 @@ struct player {
     struct profile *profile;
     struct reducer *reducer;
     struct names names;
-    const struct import_op **open; /* a heap, with the next to end first */
+    /* The open ops by their ends, each with its index negated: of those that end together, the one
+     * that began last is the innermost, and so comes first. */
+    struct heap_item *open;
     /* A module's path; or a file and line, as a pair_key(). */
     struct map module_paths, frames; /* the innermost, by thread */
     struct map outer;                /* by the index of an open module call or frame */
@@ -132,39 +135,10 @@ static void play_span(struct player *player, const struct import_op *op)
     }
 }
 
-/* Of ops that end together, the one that began last is the innermost. */
-static bool ends_before(const struct import_op *op, const struct import_op *other)
-{
-    return op->end != other->end ? op->end < other->end : op > other;
-}
-
-static void push_open(struct player *player, const struct import_op *op)
-{
-    int64_t at = arrlen(player->open);
-    arrput(player->open, op);
-    for (; at && ends_before(op, player->open[(at - 1) / 2]); at = (at - 1) / 2)
-        player->open[at] = player->open[(at - 1) / 2];
-    player->open[at] = op;
-}
-
-static const struct import_op *pop_open(struct player *player)
-{
-    const struct import_op **heap = player->open, *first = heap[0], *last = arrpop(player->open);
-    int64_t at = 0, count = arrlen(heap);
-    for (int64_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && ends_before(heap[child + 1], heap[child]);
-        if (!ends_before(heap[child], last))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = last;
-    return first;
-}
-
 static void play_op(struct player *player, const struct import_op *op)
 {
     (is_context(op) ? play_entry : play_span)(player, op);
-    push_open(player, op);
+    heap_push(&player->open, op->end, player->events->ops - op);
 }
 
 static void play_work(struct player *player, const struct import_work *work, int64_t time)
@@ -234,7 +208,7 @@ static void play(struct player *player, const struct progress *progress)
             progress_tell(progress, player->profile->origin, op + call + block + orphan,
                           MAX(total, 1));
         orphan = next_orphan(player, orphan);
-        int64_t end = arrlen(player->open) ? player->open[0]->end : NEVER;
+        int64_t end = arrlen(player->open) ? player->open->key : NEVER;
         int64_t time = MIN(end, START_OF(events->ops, op));
         time = MIN(time, START_OF(events->calls, call));
         time = MIN(time, START_OF(events->blocks, block));
@@ -246,7 +220,7 @@ static void play(struct player *player, const struct progress *progress)
                 player->reducer,
                 &(struct tape_record){TAPE_GAP, .thread = GAP_THREAD, .time = events->gaps[gap++]});
         else if (time == end)
-            play_end(player, pop_open(player));
+            play_end(player, &events->ops[-heap_pop(player->open).value]);
         else if (time == START_OF(events->ops, op))
             play_op(player, &events->ops[op++]);
         else if (time == START_OF(events->calls, call))

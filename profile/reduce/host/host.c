@@ -173,7 +173,7 @@ void host_phase(struct host *host, const struct tape_record *record)
         begin_waiting(host, thread, &thread->open[index], record->time);
 }
 
-void host_collective(struct host *host, const struct tape_record *record, bool count_sequence)
+void host_collective(struct host *host, const struct tape_record *record)
 {
     const struct open_span *span = innermost_span(host_thread(host, record->thread));
     if (!span || !span->is_in_collective)
@@ -185,7 +185,9 @@ void host_collective(struct host *host, const struct tape_record *record, bool c
     /* The sends and receives of an all-to-all differ between ranks, but it is one call on each. */
     bool is_counted =
         direction ? transfer.peer != 0 : transfer.group && !(transfer.peer && exec->has_transfer);
-    if (count_sequence && is_counted && !host->has_gaps && transfer.sequence < 0)
+    /* Where every call of a group is seen, counting gives the sequence number. */
+    if (profile_input(profile)->has_every_collective && is_counted && !host->has_gaps &&
+        transfer.sequence < 0)
         transfer.sequence = map_add(
             &host->sequences_by_group,
             direction ? channel_key(transfer.group, transfer.peer, direction) : transfer.group, 1);

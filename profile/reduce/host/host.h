@@ -11,7 +11,7 @@ void host_shapes(struct host *host, const struct tape_record *record);
 void host_begin(struct host *host, const struct tape_record *record);
 void host_end(struct host *host, const struct tape_record *record);
 void host_phase(struct host *host, const struct tape_record *record);
-void host_collective(struct host *host, const struct tape_record *record, bool count_sequence);
+void host_collective(struct host *host, const struct tape_record *record);
 
 /* Before a CUDA call is placed. */
 void host_note_call(struct host *host, const struct tape_record *record);

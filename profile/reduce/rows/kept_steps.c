@@ -332,8 +332,8 @@ void kept_steps_restore(struct kept_steps *kept_steps, const struct state_row *r
 void kept_steps_finish(struct kept_steps *kept_steps)
 {
     struct profile *profile = kept_steps->profile;
-    struct run_times exec = run_times_of(profile);
-    int64_t median = exec.median_ns, nearest = INT64_MAX;
+    struct run_times run = run_times_of(profile);
+    int64_t median = run.median_ns, nearest = INT64_MAX;
     struct detail *typical = NULL;
     array_for_each (detail, profile->kept) {
         const struct step *step = profile_step_of(profile, detail);
@@ -346,10 +346,10 @@ void kept_steps_finish(struct kept_steps *kept_steps)
     if (typical)
         typical->header.reasons |= KEEP_TYPICAL;
     /* Without its pause, the slowest step may be another. */
-    const struct detail *slowest = profile_kept_step(profile, exec.slowest_step);
+    const struct detail *slowest = profile_kept_step(profile, run.slowest_step);
     if (slowest && !(slowest->header.reasons & KEEP_SLOWEST)) {
         withdraw(kept_steps, KEEP_SLOWEST);
-        profile->kept[profile_kept_step(profile, exec.slowest_step) - profile->kept]
+        profile->kept[profile_kept_step(profile, run.slowest_step) - profile->kept]
             .header.reasons |= KEEP_SLOWEST;
     }
     withdraw(kept_steps, KEEP_SAMPLE);

@@ -32,13 +32,6 @@ int64_t merging_next_serial(const struct profile *profile)
                profile->non_steps ? arrlast(profile->non_steps).serial + 1 : 0);
 }
 
-static struct step *row_of(const struct profile *profile, const struct open_period *period)
-{
-    return period->row == NONE   ? NULL
-           : period->is_non_step ? &profile->non_steps[period->row]
-                                 : &profile->steps[period->row];
-}
-
 /* Before the first step, among the steps, or after the last so far. */
 static int place_in_run(const struct profile *profile, const struct step *row)
 {
@@ -272,7 +265,8 @@ static void replace_tables(struct time_sweep *sweep, const struct old_row *rows)
     }
     for (int64_t i = sweep->first_period; i < arrlen(sweep->periods); i++) {
         if (sweep->periods[i].row != NONE)
-            sweep->periods[i].row = new_index(&merger, row_of(profile, &sweep->periods[i]));
+            sweep->periods[i].row =
+                new_index(&merger, open_period_row(profile, &sweep->periods[i]));
     }
     arrfree(profile->steps);
     arrfree(profile->non_steps);
@@ -290,7 +284,7 @@ static int64_t first_open_serial(const struct time_sweep *sweep)
 {
     for (int64_t i = sweep->first_period; i < arrlen(sweep->periods); i++) {
         if (sweep->periods[i].row != NONE)
-            return row_of(sweep->profile, &sweep->periods[i])->serial;
+            return open_period_row(sweep->profile, &sweep->periods[i])->serial;
     }
     return INT64_MAX;
 }

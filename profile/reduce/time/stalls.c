@@ -13,11 +13,6 @@ enum {
     NEARLY_ALL_PERCENT = 80,
 };
 
-static int by_start(const void *a, const void *b)
-{
-    return ORDER(((const struct interval *)a)->start, ((const struct interval *)b)->start);
-}
-
 static void add_host_progress(struct interval **busy, const struct detail *detail)
 {
     array_for_each (span, detail->spans) {
@@ -32,7 +27,7 @@ static void add_host_progress(struct interval **busy, const struct detail *detai
 static struct interval *long_gaps(struct interval window, struct interval *busy)
 {
     arrput(busy, ((struct interval){window.end, window.end}));
-    array_sort(busy, by_start);
+    array_sort(busy, compare_int64);
     struct interval *found = NULL;
     int64_t idle_from = window.start;
     array_for_each (interval, busy) {
@@ -123,7 +118,7 @@ struct found_stall *stalls_find(struct interval window, struct interval *computi
     }
     arrfree(silences);
     arrfree(gaps);
-    array_sort(found, by_start);
+    array_sort(found, compare_int64);
     return found;
 }
 

@@ -253,9 +253,7 @@ static void close_first_period(struct time_sweep *sweep)
 {
     struct profile *profile = sweep->profile;
     struct open_period period = sweep->periods[sweep->first_period];
-    const struct step *row = period.row == NONE   ? NULL
-                             : period.is_non_step ? &profile->non_steps[period.row]
-                                                  : &profile->steps[period.row];
+    const struct step *row = open_period_row(profile, &period);
     if (row && row->device_count)
         add_parts(sweep, row);
     stalls_end_period(&sweep->stalls, profile, period.is_non_step ? NULL : row);

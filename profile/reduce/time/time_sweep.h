@@ -33,6 +33,15 @@ struct open_period {
     int64_t is_non_step;
 };
 
+/* NULL if the period has none. */
+static inline struct step *open_period_row(const struct profile *profile,
+                                           const struct open_period *period)
+{
+    return period->row == NONE   ? NULL
+           : period->is_non_step ? &profile->non_steps[period->row]
+                                 : &profile->steps[period->row];
+}
+
 struct time_sweep {
     struct profile *profile;
     struct names *names;
