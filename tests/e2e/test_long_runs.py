@@ -1,14 +1,18 @@
 """A run of any length stays within its limits, and keeps what matters."""
 
+import functools
 import os
 import re
+import select
 import shutil
 import signal
+import sys
 
 import pytest
 from support import (
     AGENT,
     PACE,
+    SCRIPTS,
     STEPTAPE,
     TRAINER,
     Job,
@@ -26,25 +30,44 @@ from support import (
 
 MIB = 1 << 20
 STEPS = 12000
-PLAN = [
-    f"steps={STEPS}",
-    "ops=100",
-    "step_us=700",
-    "hog_step=700",
-    "slow_step=900",
-    "odd_step=1100",
-]
+# A round fits in the agent's rings, and several fit on the tape.
+STEPS_PER_ROUND = 500
+
+
+def has_caught_up(out, follower, steps):
+    """Whether the tape has that many steps, and the follower has reached its last segment."""
+    if not list(out.glob("*/*.segment")):
+        return False
+    if [process["step"] for process in ask("top", out)["processes"]] != [steps - 1]:
+        return False
+    last = max(out.glob("*/*.segment"))
+    return str(last) in run("ls", "-l", f"/proc/{follower}/fd", status=None).stdout
 
 
 @pytest.fixture(scope="module")
 def rolled(tmp_path_factory):
-    """Returns the run folder, the job's last line, and the most that the folder ever held."""
+    """Returns the run folder, the job's peak memory, and the most that the folder ever held.
+
+    steptape never holds a job up, so on a busy machine a free-running job would overflow the rings
+    or roll the tape past the follower. This one waits for both after each round.
+    """
     out, sizes = tmp_path_factory.mktemp("rolled") / "out", []
-    with start_trainer(out, *PLAN, flags=["--max-size", "2M"]) as job:
-        wait_for(lambda: sizes.append(size_of(out)) or job.process.poll() is not None)
-        last_line = job.finish().stdout.splitlines()[-1]
+    loop = [sys.executable, SCRIPTS / "in_rounds.py", STEPS, STEPS_PER_ROUND]
+
+    def watch_until(condition):
+        wait_for(lambda: sizes.append(size_of(out)) or condition())
+
+    with Job(STEPTAPE, "run", "-o", out, "--max-size", "2M", "--", *loop) as job:
+        for steps in range(STEPS_PER_ROUND, STEPS, STEPS_PER_ROUND):
+            watch_until(lambda: select.select([job.process.stdout], [], [], 0)[0])
+            job.wait_until_it_says("paused")
+            follower = children_of(job.process.pid)["steptape"]
+            watch_until(functools.partial(has_caught_up, out, follower, steps))
+            job.go_on()
+        watch_until(lambda: job.process.poll() is not None)
+        peak = int(job.finish().stdout)
     assert not list(out.glob("*/000000.segment"))
-    return out, last_line, max(*sizes, size_of(out))
+    return out, peak, max(*sizes, size_of(out))
 
 
 @pytest.mark.xdist_group("rolled")
@@ -53,21 +76,24 @@ class TestARolledTape:
         assert MIB / 2 < rolled[2] <= 2 * MIB
 
     def test_every_step_has_its_row_and_totals_cover_them_all(self, rolled):
-        out, last_line, _ = rolled
+        out, peak, _ = rolled
         summary = summary_of(out)
         assert summary["lost"] == {}
         assert [row["step"] for row in steps_of(out)] == list(range(STEPS))
         assert ask("show", "op", out)["nodes"]["matmul"]["run_count"] == 25
         (device,) = ask("memory", out)["devices"]
-        assert device["peak_allocated_bytes"] == int(last_line.split()[2])
+        assert device["peak_allocated_bytes"] == peak
         assert (device["step"], device["holders"][0]["node"]) == (700, "epoch/hog")
 
     def test_the_steps_that_matter_are_kept(self, rolled):
         out = rolled[0]
         summary = summary_of(out)
-        slowest = max(steps_of(out)[1:], key=lambda row: row["wall_ns"])["step"]
-        assert kept_for(summary, "slowest") == [slowest]
-        assert 900 in kept_for(summary, "slow")
+        rows = steps_of(out)[1:]
+        # On a busy machine other steps may take longer still than the one that sleeps.
+        walls = {row["step"]: row["wall_ns"] for row in rows}
+        assert walls[900] >= 400_000_000
+        assert kept_for(summary, "slow") == sorted(sorted(walls, key=walls.get)[-5:])
+        assert kept_for(summary, "slowest") == [max(rows, key=lambda row: row["step_ns"])["step"]]
         assert kept_for(summary, "peak_memory") == [700]
         assert {0, 700, 1100} <= set(kept_for(summary, "new_sequence"))
         assert len(kept_for(summary, "new_sequence")) <= 4
@@ -79,11 +105,14 @@ class TestARolledTape:
         out = rolled[0]
         kept = {row["step"] for row in summary_of(out)["kept_steps"]}
         gone = next(step for step in range(1500, STEPS) if step not in kept)
+        refusal = steptape("memory", "--at", gone, out, status=2).stderr
+        on_tape = int(re.search(r"starts at step (\d+)$", refusal)[1])
         message = steptape("timeline", "--step", gone, "-o", out.parent / "t", out, status=2).stderr
-        on_tape = int(re.search(rf"these are kept: 0-.*, 700, .*, (\d+)-{STEPS - 1}$", message)[1])
+        spans = [part.split("-") for part in message.split("these are kept: ")[1].split(", ")]
+        listed = {step for span in spans for step in range(int(span[0]), int(span[-1]) + 1)}
+        assert listed == kept | set(range(on_tape, STEPS)) >= {0, 700}
         from_tape = next(step for step in range(on_tape, STEPS) if step not in kept)
         assert ask("show", "op", "--step", from_tape, out)["nodes"]["add"]["run_count"] == 25
-        assert f"starts at step {on_tape}" in steptape("memory", "--at", gone, out, status=2).stderr
         (device,) = ask("memory", "--at", from_tape, out)["devices"]
         assert device["step"] == from_tape
         assert device["allocated_bytes"] == MIB + 100 * 1024
