@@ -200,9 +200,9 @@ def test_disable_records_nothing_and_sets_nothing(tmp_path, bare):
 
 
 def launch_ranks(count):
-    """Each runs its five steps, and ends once all have."""
+    """Each runs five steps, and its last once all have."""
     script = f"""import os, subprocess as s
-command = ["{TRAINER}", "gpu=1", "pause_step=5", "step_us=100000"]
+command = ["{TRAINER}", "gpu=1", "steps=6", "pause_step=5", "step_us=100000"]
 jobs = [s.Popen(command, stdin=s.PIPE, stdout=s.PIPE, env={{**os.environ, "RANK": str(rank)}})
         for rank in range({count})]
 [job.stdout.readline() + job.stdout.readline() for job in jobs]

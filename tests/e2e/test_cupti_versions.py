@@ -1,6 +1,7 @@
 """Our view of CUPTI's records, against the headers of every release."""
 
 import ctypes
+import functools
 import re
 from pathlib import Path
 
@@ -60,20 +61,21 @@ def test_a_wrong_offset_would_be_noticed():
     assert "has moved" in check_fields(RELEASES[0], "CHECK(x, Kernel, start, 24, uint64_t)", 1)
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_the_constants_we_use_have_one_value_in_every_release(release, tmp_path):
+@functools.cache
+def assembly(release):
+    """Of each file in cupti/, without the labels that count declarations."""
+    _, cc = compiler(release)
+    cc.remove("-fsyntax-only")
+    return {
+        source: re.sub(r"\.LF[BE]\d+", "", run(*cc, "-O1", "-S", "-o-", source).stdout)
+        for source in sorted(ROOT.glob("cupti/**/*.c"))
+    }
+
+
+@pytest.mark.parametrize("release", [release for release in RELEASES if release != "12.8"])
+def test_the_constants_we_use_have_one_value_in_every_release(release):
     """The same object code comes out, whichever headers it is built with."""
-
-    def assembly(version, source):
-        _, cc = compiler(version)
-        cc.remove("-fsyntax-only")
-        return run(*cc, "-O1", "-S", "-o-", source, cwd=tmp_path).stdout
-
-    def without_labels(text):
-        return re.sub(r"\.LF[BE]\d+", "", text)
-
-    for source in sorted(ROOT.glob("cupti/**/*.c")):
-        assert without_labels(assembly(release, source)) == without_labels(assembly("12.8", source))
+    assert assembly(release) == assembly("12.8") != {}
 
 
 # The values of call_effect in cupti/call_rules.h, and the handles that must come first for each.

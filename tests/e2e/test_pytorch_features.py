@@ -141,6 +141,9 @@ def test_triton_kernels_are_nodes_under_their_region(tmp_path, build):
     recording = job(tmp_path, build, "compiled", env=env)
     recording.assert_equals_ledger()
     assert len(recording.steps) == 6
+    assert any(
+        row["kind"] == "kernel" and row["name"].startswith("triton_") for row in recording.ledger
+    )
     found = nodes(recording, 4)
     inside = [e["args"] for e in recording.work(4) if "Compiled" in e["args"]["node"]]
     assert all(args["compiled"] and "jobs.py:" in args["source"] for args in inside)

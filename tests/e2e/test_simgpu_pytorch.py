@@ -82,13 +82,6 @@ def test_pytorch_profiler_gets_a_complete_trace(tmp_path: Path, cuda_python: Pat
         assert op["ts"] <= launch["ts"] <= op["ts"] + op["dur"]
 
 
-def test_compiled_model_launches_triton_kernels(tmp_path: Path, cuda_python: Path) -> None:
-    caches = {"TORCHINDUCTOR_CACHE_DIR": tmp_path / "inductor", "TRITON_HOME": tmp_path}
-    command = (cuda_python, SCENARIOS, "compiled")
-    run = simgpu(tmp_path, "", *command, status=0, TORCHINDUCTOR_COMPILE_THREADS="1", **caches)
-    assert any(line["name"].startswith("triton_") for line in run.ran("kernel"))
-
-
 def test_two_ranks_train_over_nccl(tmp_path: Path, cuda_python: Path) -> None:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
