@@ -8,9 +8,11 @@ PYTEST = "$$(tools/env test)/bin/pytest" --numprocesses $(JOBS) --dist loadgroup
 FUZZ_SECONDS ?= 600
 SANITIZED = steptape agent test-guest test-profiled test-trainer
 FUZZ = python3 tests/fuzz/fuzzers.py --steptape $(BUILD)/bin/steptape
+UNDER_ASAN = UBSAN_OPTIONS=halt_on_error=1 STEPTAPE_STRESSED=$(STEPTAPE_BUILD)/asan \
+    STEPTAPE_READER=$(STEPTAPE_BUILD)/asan/bin/steptape
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 
-.PHONY: all demo test test-all sanitize fuzz lint format wheel hardware-kit clean
+.PHONY: all demo test test-ci test-matrix test-all asan sanitize fuzz lint format wheel hardware-kit clean
 .PHONY: bench bench-overhead bench-soak bench-import bench-views bench-ranks bench-report bench-modules
 
 all:
@@ -24,21 +26,30 @@ test: all
 	cd $(BUILD) && $(CTEST)
 	$(PYTEST) -m 'not full'
 
-test-all: test sanitize
+test-ci: test sanitize
 	@tools/install-packages browser
 	@tools/install-packages pprof
-	$(PYTEST) -m full
+	$(PYTEST) -m 'full and not matrix'
 
-# The unit tests and the agent under both; with ASan also the CLI, on the quick tests that read much.
-sanitize: export UBSAN_OPTIONS = halt_on_error=1
-sanitize: all
+# With the quick tests that sanitize leaves out, but for those that hardly read or mostly wait.
+test-matrix: asan
+	@tools/install-packages browser
+	$(PYTEST) -m matrix
+	$(UNDER_ASAN) $(PYTEST) -m 'not full and not sanitized' --ignore-glob '*test_simgpu*' \
+	    $(addprefix --ignore tests/e2e/test_,cluster.py install.py manual.py structure.py)
+
+test-all: test-ci test-matrix
+
+asan: all
 	@tools/install-packages test
 	tools/build $(BUILD)/asan -DSTEPTAPE_SANITIZE=address,undefined -- unit_tests fuzz sweep $(SANITIZED)
+
+# ASan and UBSan for the unit tests, the fuzzers' seeds and the marked tests; TSan for the agent.
+sanitize: export UBSAN_OPTIONS = halt_on_error=1
+sanitize: asan
 	cd $(BUILD)/asan && $(CTEST)
 	$(FUZZ) --build $(BUILD)/asan
-	STEPTAPE_READER=$(STEPTAPE_BUILD)/asan/bin/steptape STEPTAPE_STRESSED=$(STEPTAPE_BUILD)/asan \
-	    $(PYTEST) -m 'not full' --ignore-glob '*test_simgpu*' \
-	    $(addprefix --ignore tests/e2e/test_,cluster.py install.py manual.py structure.py)
+	$(UNDER_ASAN) $(PYTEST) -m 'sanitized and not full'
 	tools/build $(BUILD)/tsan -DSTEPTAPE_SANITIZE=thread -- test_rings $(SANITIZED)
 	setarch --addr-no-randomize $(BUILD)/tsan/bin/test_rings
 	STEPTAPE_STRESSED=$(STEPTAPE_BUILD)/tsan setarch --addr-no-randomize $(PYTEST) tests/e2e/test_stress.py

@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+import support
 
 os.environ["PYTHONPATH"] = str(Path(__file__).with_name("site"))
 
@@ -12,6 +13,11 @@ def reference():
     if not os.environ.get("STEPTAPE_REFERENCE"):
         pytest.skip("STEPTAPE_REFERENCE is not set")
     return Path(os.environ["STEPTAPE_REFERENCE"]).resolve()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    support.is_matrix_test = item.get_closest_marker("matrix") is not None
 
 
 @pytest.hookimpl(wrapper=True)

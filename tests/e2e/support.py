@@ -11,6 +11,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("STEPTAPE_BUILD", ROOT / "build")).resolve()
 STEPTAPE = BUILD / "bin/steptape"
@@ -24,6 +26,10 @@ SCRIPTS = Path(__file__).parent / "scripts"
 SAMPLE = ROOT / "samples/train_pytorch.py"
 # `make sanitize` has a build with sanitizers do the reading.
 READER = os.environ.get("STEPTAPE_READER", STEPTAPE)
+
+# One PyTorch, one TensorFlow, and the oracles. Only tests marked `matrix` may use any other.
+CI_ENVIRONMENTS = {"torch-cu13", "tfprof", "hta", "perfetto"}
+is_matrix_test = False  # conftest.py sets it for each test
 
 KINDS = {"kernel": "kernels", "memcpy": "memcpys", "memset": "memsets"}
 TORCHRUN = [
@@ -73,8 +79,24 @@ def ask(*arguments):
 
 
 @functools.cache
-def environment(name):
+def create_environment(name):
     return Path(run(ROOT / "tools/env", name).stdout.strip())
+
+
+def environment(name):
+    """The folder of a pinned environment from tools/envs."""
+    assert name in CI_ENVIRONMENTS or is_matrix_test, f"a test that uses {name} must be `matrix`"
+    return create_environment(name)
+
+
+def marks_for(name):
+    """What a test needs in order to use the environment `name`."""
+    return [] if name in CI_ENVIRONMENTS else [pytest.mark.matrix]
+
+
+def on(name, *values):
+    """A case for `parametrize` whose first value is an environment."""
+    return pytest.param(name, *values, marks=marks_for(name))
 
 
 def python(name):

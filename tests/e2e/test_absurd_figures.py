@@ -6,6 +6,8 @@ import pytest
 from support import ROOT, STEPTAPE, ask, run, steptape
 from traces import Trace
 
+pytestmark = pytest.mark.sanitized
+
 DAY_US = 24 * 3600 * 10**6
 LARGE = (1 << 48) - 1  # the largest size that TensorFlow's files may have
 

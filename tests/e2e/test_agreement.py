@@ -10,6 +10,8 @@ import pytest
 from made_up_jobs import MS, SECOND, US, Plan, make_job
 from support import ask, report_of, steptape
 
+pytestmark = pytest.mark.sanitized
+
 FINDINGS = {"input": "input_bound", "host": "host_bound", "straggler": "straggler"}
 
 

@@ -5,6 +5,8 @@ import shutil
 import pytest
 from support import GUEST, WORKLOAD, ask, record, steptape
 
+pytestmark = pytest.mark.sanitized
+
 
 @pytest.fixture
 def folder(tmp_path):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, run
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.matrix]
 
 RELEASES = re.findall(r"^(\d+\.\d+) ", (ROOT / "tools/cuda-versions.txt").read_text(), re.M)
 RECORDS = ["Kernel", "Memcpy", "MemcpyPtoP", "Memset", "Memory", "MemoryPool", "Device"]

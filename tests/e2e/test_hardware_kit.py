@@ -13,7 +13,7 @@ from typing import Any
 
 import pytest
 
-pytestmark = [pytest.mark.full, pytest.mark.xdist_group("hardware-kit")]
+pytestmark = [pytest.mark.full, pytest.mark.matrix, pytest.mark.xdist_group("hardware-kit")]
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("STEPTAPE_BUILD", ROOT / "build")).resolve()

@@ -8,6 +8,8 @@ import sys
 import pytest
 from support import ask, events, run, steptape
 
+pytestmark = pytest.mark.sanitized
+
 
 def expected_for(trace):
     return json.loads(

@@ -7,6 +7,8 @@ import pytest
 from support import ask, steptape, summary_of
 from traces import ALL_REDUCE, Trace
 
+pytestmark = pytest.mark.sanitized
+
 DIVISION = "void at::native::vectorized_elementwise_kernel<4, DivFunctor<float> >(int)"
 
 

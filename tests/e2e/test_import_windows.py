@@ -6,6 +6,8 @@ import pytest
 from support import ask, steptape
 from traces import ALL_REDUCE, Trace
 
+pytestmark = pytest.mark.sanitized
+
 STEP_US = 10_000
 HOUR_US = 3600 * 10**6
 

@@ -10,6 +10,8 @@ import pytest
 from support import READER, ask, run, steptape, warnings
 from traces import Trace
 
+pytestmark = pytest.mark.sanitized
+
 NAME = "é€😀"
 GRAPH = f"""# a comment
 node {{

@@ -10,6 +10,8 @@ import pytest
 from support import MARKS, STEPTAPE, record, run
 from traces import Trace
 
+pytestmark = pytest.mark.sanitized
+
 EVENT = '{"ph": "X", "cat": "cpu_op", "name": "a", "pid": 1, "tid": 1, "ts": 1, "dur": 1},'
 START = '{"traceEvents": [' + EVENT
 RECORD = "__LOG_MEMORY__ MemoryLogStep { step_id: 1 }\n"

@@ -43,7 +43,7 @@ file(GENERATE OUTPUT paths CONTENT "$<TARGET_FILE:steptape::cli>;$<TARGET_FILE:s
 
 def uses_wheel(test):
     """In one group, so that the wheel is built once."""
-    return pytest.mark.full(pytest.mark.xdist_group("wheel")(test))
+    return pytest.mark.full(pytest.mark.matrix(pytest.mark.xdist_group("wheel")(test)))
 
 
 def preload_path(program):
@@ -241,8 +241,9 @@ def test_the_wheel_records_pytorch_on_the_glibc_that_it_states(tmp_path, wheel):
 
 
 @pytest.mark.full
+@pytest.mark.matrix
 def test_the_readmes_commands_install_from_a_git_url_and_record(tmp_path):
-    # To spare CI's time: nothing is optimised, and objects come from ccache.
+    # To save time: nothing is optimised, and objects come from ccache.
     toolchain = environment("glibc-2.28")
     env = {
         "TMPDIR": tmp_path,

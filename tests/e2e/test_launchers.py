@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from support import RESULTS, SCRIPTS, TRAINER, ask, python, record
+from support import RESULTS, SCRIPTS, TRAINER, ask, on, python, record
 
 SLURM = {"SLURM_PROCID": 1, "SLURM_NTASKS": 2}
 
@@ -58,7 +58,7 @@ def launch(tmp_path, build, start, ending, **options):
 @pytest.mark.full
 @pytest.mark.parametrize(
     ("build", "start", "ending", "bare"),
-    [("torch-cpu", "spawn", "destroyed", False), ("torch-oldest", "fork", "killed", True)],
+    [on("torch-cu13", "spawn", "destroyed", False), on("torch-oldest", "fork", "killed", True)],
 )
 def test_the_process_group_outranks_the_environment(tmp_path, build, start, ending, bare):
     recording = launch(tmp_path, build, start, ending, bare=bare, env={"SLURM_PROCID": 0})
@@ -74,6 +74,7 @@ def test_the_process_group_outranks_the_environment(tmp_path, build, start, endi
 
 
 @pytest.mark.full
+@pytest.mark.matrix
 def test_ranks_are_chosen_by_a_group_that_is_made_late(tmp_path):
     recording = launch(tmp_path, "torch-cpu", "spawn", "destroyed", flags=["--ranks", 1])
     assert (recording.summary["rank"], len(recording.summary["steps"])) == (1, 8)

@@ -70,6 +70,7 @@ def rolled(tmp_path_factory):
     return out, peak, max(*sizes, size_of(out))
 
 
+@pytest.mark.sanitized
 @pytest.mark.xdist_group("rolled")
 class TestARolledTape:
     def test_never_passes_its_size(self, rolled):
@@ -153,6 +154,7 @@ def figures_of(out):
     return summary, ask("memory", out), ask("show", "op", out), ask("steps", out)
 
 
+@pytest.mark.sanitized
 def test_a_killed_follower_and_job_lose_nothing_though_the_start_of_the_tape_is_gone(tmp_path):
     out = tmp_path / "out"
     plan = ["gpu=1", "steps=100000", "ops=40", "step_us=1000", "hog_step=30", "workers=2"]
@@ -176,6 +178,7 @@ def test_a_killed_follower_and_job_lose_nothing_though_the_start_of_the_tape_is_
     assert figures_of(out) == expected
 
 
+@pytest.mark.sanitized
 def test_the_agent_replaces_a_follower_that_has_died(tmp_path):
     out = tmp_path / "out"
     with start_trainer(out, "steps=2000", "step_us=1000", "pause_step=1500") as job:

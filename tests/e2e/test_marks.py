@@ -45,6 +45,7 @@ def test_nvtx_domains_strings_and_repeats(tmp_path):
 
 
 @pytest.mark.full
+@pytest.mark.matrix
 def test_sizes_come_from_an_old_nccl_too(tmp_path):
     """NCCL 2.18 has fewer payload functions, and another name for a broadcast's size."""
     (nccl,) = environment("torch-oldest").glob("lib/python3.10/*/nvidia/nccl/lib/libnccl.so.2")

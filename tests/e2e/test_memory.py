@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import SCRIPTS, TORCHRUN, ask, events, python, record, steptape
+from support import SCRIPTS, TORCHRUN, ask, events, marks_for, on, python, record, steptape
 
 pytestmark = pytest.mark.full
 
@@ -11,7 +11,7 @@ JOBS = SCRIPTS / "memory_jobs.py"
 MEBIBYTE = 1 << 20
 OWN_KINDS = ["parameters", "gradients", "optimizer state"]
 SMALL_GPU = ["--memory", "256M"]
-both_builds = pytest.mark.parametrize("build", ["torch-cu12", "torch-cu13"])
+both_builds = pytest.mark.parametrize("build", [on("torch-cu12"), on("torch-cu13")])
 
 
 def line(name):
@@ -57,7 +57,8 @@ def at(recording, time_ns, process=0):
 @pytest.fixture(
     scope="module",
     params=[
-        pytest.param(b, marks=pytest.mark.xdist_group(b)) for b in ("torch-cu12", "torch-cu13")
+        pytest.param(b, marks=[pytest.mark.xdist_group(b), *marks_for(b)])
+        for b in ("torch-cu12", "torch-cu13")
     ],
 )
 def plain(request, tmp_path_factory):
@@ -183,7 +184,7 @@ def test_healthy_loops_raise_no_alarm(tmp_path):
     assert [len(process["steps"]) for process in recording.processes] == [34] * 10
 
 
-@pytest.mark.parametrize(("build", "bare"), [("torch-cu12", True), ("torch-cu13", False)])
+@pytest.mark.parametrize(("build", "bare"), [on("torch-cu12", True), on("torch-cu13", False)])
 def test_a_fatal_failure_ends_stderr_and_can_be_read_later(tmp_path, build, bare):
     recording = job(tmp_path, "exhausted", build=build, simgpu=SMALL_GPU, bare=bare, status=1)
     oom = device(recording)["oom"]
@@ -205,8 +206,8 @@ def test_a_fatal_failure_ends_stderr_and_can_be_read_later(tmp_path, build, bare
 @pytest.mark.parametrize(
     ("build", "name", "gpu", "cause"),
     [
-        ("torch-cu13", "exhausted", "256M", "live_tensors"),
-        ("torch-cu12", "exhausted_under_fraction", "1G", "live_tensors_under_limit"),
+        on("torch-cu13", "exhausted", "256M", "live_tensors"),
+        on("torch-cu12", "exhausted_under_fraction", "1G", "live_tensors_under_limit"),
     ],
 )
 def test_the_async_allocators_failure_is_reported_too(tmp_path, build, name, gpu, cause):

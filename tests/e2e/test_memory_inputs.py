@@ -6,6 +6,8 @@ import pytest
 from support import MARKS, WORKLOAD, ask, record, steptape
 from traces import Trace
 
+pytestmark = pytest.mark.sanitized
+
 
 @pytest.mark.parametrize(
     ("scenario", "holders"),

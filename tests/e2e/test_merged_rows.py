@@ -21,6 +21,8 @@ from support import (
     wait_for,
 )
 
+pytestmark = pytest.mark.sanitized
+
 MIB = 1 << 20
 STEPS = 12000
 PLAN = ["gpu=1", "ops=1", f"steps={STEPS}", "hog_step=700", "slow_step=900"]

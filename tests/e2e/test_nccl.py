@@ -137,6 +137,7 @@ def test_bubbles_are_not_lateness(tmp_path, steps, has_peers, slow):
 @pytest.mark.parametrize(
     ("backend", "way", "matched"), [("nccl", "batched", 3), ("gloo", "plain", 2)]
 )
+@pytest.mark.matrix
 def test_a_pytorch_pipeline_has_its_slow_stage_named(tmp_path, backend, way, matched):
     build, simgpu = ("torch-cu12", ["--devices", 2]) if backend == "nccl" else ("torch-cpu", None)
     job = [python(build), *TORCHRUN, SCRIPTS / "pipeline.py", backend, way]

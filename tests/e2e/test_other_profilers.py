@@ -9,6 +9,8 @@ import sqlite3
 import pytest
 from support import ROOT, ask, steptape, summary_of
 
+pytestmark = pytest.mark.sanitized
+
 TIMELINE = ROOT / "tests/fuzz/seeds/timeline.json"
 
 

@@ -151,6 +151,6 @@ thread = threading.Thread(target=lambda: {SECRET}(torch.ones(2)))
 thread.start(), thread.join(), {SECRET}(torch.ones(2))
 raise PermissionError("CUDA out of memory", os.environ["KEY"], sys.argv)
 """
-    job = [python("torch-cpu"), "-c", code, SECRET]
+    job = [python("torch-cu13"), "-c", code, SECRET]
     recording = record(tmp_path, *job, env={"KEY": SECRET}, flags=["--shapes"], status=1)
     assert_kept_out(recording.folder, "PermissionError")

@@ -3,7 +3,20 @@
 import json
 
 import pytest
-from support import ROOT, SCRIPTS, STEPTAPE, ask, events, python, record, run, steptape, warnings
+from support import (
+    ROOT,
+    SCRIPTS,
+    STEPTAPE,
+    ask,
+    events,
+    marks_for,
+    on,
+    python,
+    record,
+    run,
+    steptape,
+    warnings,
+)
 
 pytestmark = pytest.mark.full
 
@@ -15,7 +28,7 @@ BUILDS = {
     "3.13": "torch-cpu",
     "3.14": "torch-newest",
 }
-OLDEST_AND_NEWEST = ["torch-oldest", "torch-newest"]
+OLDEST_AND_NEWEST = [on("torch-oldest"), on("torch-newest")]
 
 
 def job(folder, build, *arguments, simgpu=(), **options):
@@ -45,7 +58,9 @@ def bytes_by(holders, key):
     return {row[key]: row["bytes"] for row in holders[f"by_{key}"]}
 
 
-@pytest.mark.parametrize("version", BUILDS)
+@pytest.mark.parametrize(
+    "version", [pytest.param(v, marks=marks_for(build)) for v, build in BUILDS.items()]
+)
 def test_ops_have_their_module_and_line(tmp_path, version):
     assert run(python(BUILDS[version]), "-V").stdout.startswith(f"Python {version}.")
     recording, scenarios = job(tmp_path, BUILDS[version], "places", simgpu=["--devices", 2])
@@ -53,6 +68,7 @@ def test_ops_have_their_module_and_line(tmp_path, version):
         assert places(recording, scenario["step"]) == scenario["places"], name
 
 
+@pytest.mark.matrix
 def test_a_modules_mode_is_read_safely_while_its_dict_changes(tmp_path):
     source = """
         #include "agent/python/dicts.h"
@@ -83,7 +99,7 @@ def test_a_modules_mode_is_read_safely_while_its_dict_changes(tmp_path):
         run(python(build), SCRIPTS / "dict_races.py", library, env=env)
 
 
-@pytest.mark.parametrize("build", OLDEST_AND_NEWEST)
+@pytest.mark.parametrize("build", [*OLDEST_AND_NEWEST, on("torch-cu13")])
 def test_shapes_are_those_of_the_inputs(tmp_path, build):
     recording, expected = job(tmp_path, build, "shapes", env={"STEPTAPE_SHAPES": 1})
 
@@ -107,6 +123,7 @@ def test_a_signal_handlers_exception_arrives_as_raised(tmp_path, build):
     assert counts == {"raised": 300, "caught": 300}
 
 
+@pytest.mark.matrix
 def test_compiled_code_runs_as_without_the_agent_and_is_placed_by_graph(tmp_path):
     recording, result = job(tmp_path, "torch-cpu", "compiled")
     assert result == json.loads(run(python("torch-cpu"), JOBS, "compiled").stdout)
@@ -119,7 +136,7 @@ def test_compiled_code_runs_as_without_the_agent_and_is_placed_by_graph(tmp_path
         assert "probe" not in args["node"]
 
 
-@pytest.mark.parametrize("build", OLDEST_AND_NEWEST)
+@pytest.mark.parametrize("build", [*OLDEST_AND_NEWEST, on("torch-cu13")])
 def test_roles_are_known_when_memory_runs_out(tmp_path, build):
     recording, expected = job(tmp_path, build, "roles", status=1)
     recording.assert_equals_ledger()
@@ -131,6 +148,7 @@ def test_roles_are_known_when_memory_runs_out(tmp_path, build):
     assert modules["Sequential/1"] == expected["modules"]["Sequential/1"]
 
 
+@pytest.mark.matrix
 def test_an_unrelated_exception_is_no_memory_failure(tmp_path):
     recording, _ = job(tmp_path, "torch-oldest", "caught_then_other_error", status=1)
     assert "ValueError: unrelated" in recording.result.stderr
@@ -138,12 +156,14 @@ def test_an_unrelated_exception_is_no_memory_failure(tmp_path):
     assert (device["oom"], device["caught_failures"]) == (None, 1)
 
 
+@pytest.mark.matrix
 def test_a_spawned_childs_failure_is_fatal(tmp_path):
     recording, _ = job(tmp_path, "torch-oldest", "child_out_of_memory")
     (device,) = ask("memory", recording.folder)["devices"]
     assert device["oom"]["requested_bytes"] == 4 << 40
 
 
+@pytest.mark.matrix
 def test_a_forked_child_that_trains_names_its_parents_modules(tmp_path):
     recording, expected = job(tmp_path, "torch-cpu", "forked")
     assert places(recording, 2, options=["--pid", expected["pid"]]) == expected["places"]
@@ -171,6 +191,7 @@ def test_fsdp_has_plain_paths_and_local_roles(tmp_path, version):
     assert kinds["unsharded parameters"] > 0
 
 
+@pytest.mark.matrix
 def test_a_hugging_face_model_under_its_trainer(tmp_path):
     recording, expected = job(tmp_path, "transformers", "trainer", env={"HF_HUB_OFFLINE": 1})
     assert [step["step"] for step in recording.steps] == list(range(5))
@@ -186,6 +207,7 @@ def test_a_hugging_face_model_under_its_trainer(tmp_path):
         ("sys.abiflags = 't'", "free-threaded"),
     ],
 )
+@pytest.mark.matrix
 def test_an_unknown_python_costs_one_warning_and_the_names(tmp_path, pretence, reason):
     script = tmp_path / "job.py"
     script.write_text(

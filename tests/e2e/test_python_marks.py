@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from support import ROOT, SCRIPTS, events, python, record, run, warnings
+from support import ROOT, SCRIPTS, events, on, python, record, run, warnings
 
 JOBS = SCRIPTS / "python_marks.py"
 MODULE = {"PYTHONPATH": ROOT / "python"}
@@ -35,7 +35,7 @@ def test_a_name_need_not_be_a_string(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("torch", ["torch-oldest", "torch-cu13"])
+@pytest.mark.parametrize("torch", [on("torch-oldest"), on("torch-cu13")])
 def test_ranges_leave_compiled_graphs_as_they_are(tmp_path, torch):
     recording = record(tmp_path, python(torch), JOBS, "compiled", env=MODULE)
     assert not warnings(recording.result) and "steptape/__init__" not in recording.result.stderr
@@ -52,6 +52,7 @@ def test_ranges_leave_compiled_graphs_as_they_are(tmp_path, torch):
 
 @pytest.mark.full
 @pytest.mark.parametrize(("torch", "has_agent"), [("torch-oldest", True), ("torch-newest", False)])
+@pytest.mark.matrix
 def test_ranges_never_raise_in_traced_or_scripted_code(tmp_path, torch, has_agent):
     job = [python(torch), JOBS, "made_while_tracing", "exported"]
     result = record(tmp_path, *job, env=MODULE).result if has_agent else run(*job, env=MODULE)

@@ -12,6 +12,8 @@ from support import (
     ask,
     environment,
     events,
+    marks_for,
+    on,
     python,
     record,
     run,
@@ -33,7 +35,7 @@ CASES = [
 
 def as_parameter(case):
     name = f"{case[0]}-{case[1]}-{'preload' if case[2] else 'run'}"
-    return pytest.param(case, id=name, marks=pytest.mark.xdist_group(name))
+    return pytest.param(case, id=name, marks=[pytest.mark.xdist_group(name), *marks_for(case[0])])
 
 
 @pytest.fixture(scope="module", params=[as_parameter(case) for case in CASES])
@@ -210,7 +212,7 @@ def test_perfetto_loads_tensorflow_timelines_and_flame_charts(reference, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("build", "bare"), [("torch-cpu", False), ("torch-cpu", True), ("torch-cu13", False)]
+    ("build", "bare"), [on("torch-cpu", False), on("torch-cpu", True), on("torch-cu13", False)]
 )
 def test_a_job_without_a_gpu_is_traced_and_learns_the_same(tmp_path, build, bare):
     job = [python(build), SAMPLE, "--model", "transformer", "--steps", 4, "--batch", 8]
@@ -226,7 +228,7 @@ def test_a_job_without_a_gpu_is_traced_and_learns_the_same(tmp_path, build, bare
 
 
 def test_the_host_peak_is_the_live_tensors(tmp_path):
-    recording = record(tmp_path, python("torch-cpu"), SCRIPTS / "jobs.py", "host_peak")
+    recording = record(tmp_path, python("torch-cu13"), SCRIPTS / "jobs.py", "host_peak")
     assert recording.summary["host_memory"]["peak_allocated_bytes"] == int(recording.result.stdout)
 
 
@@ -237,7 +239,7 @@ def test_importing_torch_leaves_nothing(tmp_path):
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_loader_workers_do_not_pass_for_the_job(tmp_path, method):
-    recording = record(tmp_path, python("torch-cpu"), SCRIPTS / "jobs.py", "loaded", method)
+    recording = record(tmp_path, python("torch-cu13"), SCRIPTS / "jobs.py", "loaded", method)
     assert len(recording.summary["steps"]) == 6
     assert recording.result.stderr.count("steptape: ") == 1
     assert (recording.folder / "profile.pb").exists()

@@ -6,9 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import SCRIPTS, SIMGPU, TORCHRUN, ask, events, python, record, run, warnings
+from support import SCRIPTS, SIMGPU, TORCHRUN, ask, events, on, python, record, run, warnings
 
-pytestmark = [pytest.mark.full, pytest.mark.parametrize("build", ["torch-cu12", "torch-cu13"])]
+pytestmark = [
+    pytest.mark.full,
+    pytest.mark.parametrize("build", [on("torch-cu12"), on("torch-cu13")]),
+]
 
 JOBS = SCRIPTS / "jobs.py"
 

@@ -7,6 +7,8 @@ import pytest
 from support import ROOT, ask, steps_of
 from traces import ALL_REDUCE, Trace
 
+pytestmark = pytest.mark.sanitized
+
 STEPS = 4
 RUNS = ["pytorch", "pool", "peer", "graph"]
 TIMES = ["accelerator_exec_micros", "cpu_exec_micros"]

@@ -11,6 +11,7 @@ from support import (
     TRAINER,
     ask,
     kept_for,
+    on,
     python,
     record,
     run,
@@ -125,7 +126,7 @@ def test_a_bad_value_is_refused_by_run_and_ignored_by_the_agent(tmp_path, flag, 
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("build", ["torch-oldest", "torch-cu13"])
+@pytest.mark.parametrize("build", [on("torch-oldest"), on("torch-cu13")])
 def test_pytorch_peaks_and_kernels_are_exact_with_ops_off(tmp_path, build):
     job = [python(build), SAMPLE, "--batch", 1024]
     recording = record(tmp_path, *job, simgpu=[], flags=["--steps", "4-5", "--every", 15])
@@ -152,7 +153,7 @@ def test_pytorch_peaks_and_kernels_are_exact_with_ops_off(tmp_path, build):
     ["accumulation", "two_optimizers", "critic", "profiler_steps", "early_ranges", "late_ranges"],
 )
 def test_the_agent_and_the_reducer_count_alike(tmp_path, loop):
-    job = [python("torch-cpu"), SCRIPTS / "selected_loops.py", loop]
+    job = [python("torch-cu13"), SCRIPTS / "selected_loops.py", loop]
     recording = record(tmp_path, *job, flags=["--steps", "3,12-13"])
     assert len(recording.steps) == 16
     assert [step for step in with_ops(recording.folder) if step > 1] == [3, 12, 13]
@@ -162,6 +163,7 @@ def test_the_agent_and_the_reducer_count_alike(tmp_path, loop):
 
 @pytest.mark.full
 @pytest.mark.parametrize("order", ["ABAC", "A" * 16 + "B", "AAABBB", "AB" * 3 + "B" + "AB" * 3])
+@pytest.mark.matrix
 def test_selected_steps_have_their_ops_however_optimizers_take_turns(tmp_path, order):
     job = [python("torch-cpu"), SCRIPTS / "selected_jobs.py", "turns", order * 40]
     recording = record(tmp_path, *job, flags=["--steps", "20,25,33"])

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from support import BUILD, SCRIPTS, SIMGPU, python, record, run, warnings
+from support import BUILD, SCRIPTS, SIMGPU, on, python, record, run, warnings
 
 pytestmark = pytest.mark.full
 
@@ -20,7 +20,7 @@ def both_ways(tmp_path, build, job, simgpu=(), env=None):
     return expected, recording
 
 
-@pytest.mark.parametrize("build", ["torch-cu12", "torch-cu13"])
+@pytest.mark.parametrize("build", [on("torch-cu12"), on("torch-cu13")])
 def test_pytorchs_profiles_cost_us_nothing(tmp_path, build):
     """Only the older build uses CUPTI for a profile of the CPU, and keeps a subscription."""
     traces, recording = both_ways(tmp_path, build, "pytorch")
@@ -42,6 +42,7 @@ def test_proton_with_a_cupti_of_its_own(tmp_path):
 
 
 @pytest.mark.parametrize(("version", "ours"), [("13.2", 50), ("13.5", 30)])
+@pytest.mark.matrix
 def test_jaxs_profiler_and_its_guided_compilation(tmp_path, version, ours):
     """From CUPTI 13.3 XLA uses the version 2 functions, and alone gets the 20 that it profiles."""
     env = {

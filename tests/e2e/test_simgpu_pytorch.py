@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from test_simgpu import CLIENT, PROGRAMS, ROOT, WORK, client_work, ledger_work, simgpu
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.matrix]
 
 SCENARIOS = PROGRAMS / "torch_scenarios.py"
 

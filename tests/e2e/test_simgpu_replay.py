@@ -179,6 +179,7 @@ def ask(library: Path, folder: Path, arguments: list[str], *prefix: str | Path) 
 
 
 @pytest.mark.full
+@pytest.mark.matrix
 @pytest.mark.parametrize("version", VERSIONS)
 def test_real_cupti_agrees_on_symbols_and_sizes(tmp_path: Path, version: str) -> None:
     command = [str(ROOT / "tools/cuda-headers"), version]

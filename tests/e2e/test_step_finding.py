@@ -4,7 +4,19 @@ import json
 import shutil
 
 import pytest
-from support import MARKS, SCRIPTS, STEPTAPE, Recording, ask, events, python, record, run, steptape
+from support import (
+    MARKS,
+    SCRIPTS,
+    STEPTAPE,
+    Recording,
+    ask,
+    events,
+    on,
+    python,
+    record,
+    run,
+    steptape,
+)
 
 RULES = {
     "accumulation": "optimizer",
@@ -27,7 +39,7 @@ RULES = {
     "inference": "model_calls",
 }
 # Compilation is what differs between releases.
-LOOPS = [("torch-cu13", name) for name in RULES] + [("torch-cu12", "compiled_optimizer")]
+LOOPS = [on("torch-cu13", name) for name in RULES] + [on("torch-cu12", "compiled_optimizer")]
 
 
 def loop(folder, build, name):

@@ -119,7 +119,7 @@ def test_a_stall_within_ten_median_steps_is_no_pause(tmp_path):
 
 @pytest.mark.full
 def test_the_time_between_a_shells_statements_is_a_pause(tmp_path):
-    job = record(tmp_path, python("torch-cpu"), SCRIPTS / "shell_session.py")
+    job = record(tmp_path, python("torch-cu13"), SCRIPTS / "shell_session.py")
     assert len(job.summary["steps"]) == 20
     assert [(pause["step"], pause["waits_for_user"]) for pause in job.summary["pauses"]] == [
         (step, True) for step in (5, 10, 15)

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from support import BUILD, SIMGPU, Job, ask, run, steps_of, steptape, summary_of, wait_for
 
+pytestmark = pytest.mark.sanitized
+
 STRESSED = Path(os.environ.get("STEPTAPE_STRESSED", BUILD))
 GUEST, TRAINER = STRESSED / "bin/test-guest", STRESSED / "bin/test-trainer"
 

@@ -14,6 +14,7 @@ from support import (
     ask,
     environment,
     events,
+    on,
     python,
     record,
     run,
@@ -26,7 +27,7 @@ KERAS_SAMPLE = ROOT / "samples/train_tensorflow.py"
 BFC = {"TF_CPU_ALLOCATOR_USE_BFC": "true"}
 ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "1"}
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
-full = pytest.mark.full
+full, matrix = pytest.mark.full, pytest.mark.matrix
 each_matmul = pytest.mark.parametrize(
     ("env", "matmul"), [({}, "MatMul"), (ONEDNN, "_MklMatMul")], ids=["plain", "onednn"]
 )
@@ -182,7 +183,7 @@ def test_the_bfc_peak_equals_the_allocators_statistics(tmp_path):
 
 
 @full
-@pytest.mark.parametrize("wheel", ["tfprof", "tensorflow-newest"])
+@pytest.mark.parametrize("wheel", [on("tfprof"), on("tensorflow-newest")])
 def test_onednns_peak_is_its_statistics_and_the_small_blocks(tmp_path, wheel):
     recording = record_job(tmp_path, "large_and_small", wheel=wheel, env=ONEDNN | NO_GPU)
     expected, memory = said(recording), memory_of(recording)
@@ -193,6 +194,7 @@ def test_onednns_peak_is_its_statistics_and_the_small_blocks(tmp_path, wheel):
 
 
 @full
+@matrix
 def test_kernels_and_blocks_of_a_renumbered_gpu(tmp_path):
     recording = record_on_gpu(tmp_path, "second_gpu", simgpu=["--devices", 2])
     recording.assert_equals_ledger()
@@ -208,6 +210,7 @@ def test_kernels_and_blocks_of_a_renumbered_gpu(tmp_path):
 
 
 @full
+@matrix
 def test_the_drivers_pool_gives_tensorflows_own_peak(tmp_path):
     env = {"TF_GPU_ALLOCATOR": "cuda_malloc_async"}
     recording = record_on_gpu(tmp_path, "eager_on_gpu", simgpu=[], env=env)
@@ -215,6 +218,7 @@ def test_the_drivers_pool_gives_tensorflows_own_peak(tmp_path):
 
 
 @full
+@matrix
 def test_another_gpu_allocator_has_no_peak(tmp_path):
     env = {"TF_GPU_ALLOCATOR": "cuda_malloc"}
     recording = record_on_gpu(tmp_path, "eager_on_gpu", simgpu=[], env=env, is_whole=False)
@@ -225,6 +229,7 @@ def test_another_gpu_allocator_has_no_peak(tmp_path):
 
 
 @full
+@matrix
 def test_a_request_that_bfc_retries_fails_once(tmp_path):
     recording = record_on_gpu(
         tmp_path, "out_of_memory", 20_000, simgpu=["--memory", "1G"], status=1
@@ -237,7 +242,7 @@ def test_a_request_that_bfc_retries_fails_once(tmp_path):
 
 
 @full
-@pytest.mark.parametrize("wheel", ["tfprof", "tensorflow-newest"])
+@pytest.mark.parametrize("wheel", [on("tfprof"), on("tensorflow-newest")])
 @pytest.mark.parametrize("env", [{}, ONEDNN], ids=["plain", "onednn"])
 def test_a_request_that_the_host_refuses(tmp_path, wheel, env):
     side = 10**7  # more than the address space, whatever the kernel's policy on overcommitting
@@ -250,6 +255,7 @@ def test_a_request_that_the_host_refuses(tmp_path, wheel, env):
 
 
 @full
+@matrix
 def test_beside_pytorch_the_one_that_trains_is_recorded(tmp_path):
     @functools.cache
     def beside(trainer):

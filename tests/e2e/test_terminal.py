@@ -20,6 +20,8 @@ import pytest
 from support import READER, WORKLOAD, ask, record, run, steptape
 from traces import ALL_REDUCE, Trace
 
+pytestmark = pytest.mark.sanitized
+
 COLOUR = re.compile("\x1b\\[[0-9;]*m")
 UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 LONG = "start_of_" + "a_very_long_name_" * 12 + "and_its_end"

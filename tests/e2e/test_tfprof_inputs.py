@@ -9,6 +9,8 @@ from collections import Counter
 import pytest
 from support import ask, events, steptape
 
+pytestmark = pytest.mark.sanitized
+
 MODELS = ["convnet_adam", "convnet_relabelled_gpu", "two_devices", "while_loop_100"]
 BYTES = ["requested_bytes", "peak_bytes", "residual_bytes", "output_bytes"]
 
