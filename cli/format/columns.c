@@ -7,7 +7,7 @@ enum form {
     SERIES,
 };
 
-/* One column's value in one row. */
+/* A cell is one column's value in one row. */
 struct cell {
     const struct column *column;
     const char *row;
@@ -42,11 +42,6 @@ static struct cell cell_of(const struct column *column, const void *row)
         cell.is_known &= cell.whole > 0;
     }
     return cell;
-}
-
-static int64_t element_count(struct cell array)
-{
-    return arrlen(array.pointer);
 }
 
 /* Numbers and strings both take eight bytes in an array. */
@@ -109,11 +104,11 @@ static struct short_text number_text(struct cell cell)
     }
 }
 
-/* The caller frees this text and the next. */
+/* The caller frees the text, as it does that of table_text(). */
 static char *joined_text(struct cell array)
 {
     char *text = must_format("%s", "");
-    for (int64_t i = 0; i < element_count(array); i++) {
+    for (int64_t i = 0; i < arrlen(array.pointer); i++) {
         struct cell element = element_of(array, i);
         must_append(&text, "%s%s", i ? array.column->separator : "",
                     element.pointer ? element.pointer : number_text(element).text);
@@ -126,10 +121,9 @@ static char *table_text(struct cell cell)
     const struct column *column = cell.column;
     if (column->text && cell.row)
         return must_format("%s", column->text(cell.row).text);
-    if (!cell.is_known && column->unknown)
-        return must_format("%s", column->unknown);
+    const char *unknown = column->unit == UNIT_TEXT ? "" : "-";
     if (!cell.is_known)
-        return must_format("%s", column->unit == UNIT_TEXT ? "" : "-");
+        return must_format("%s", column->unknown ? column->unknown : unknown);
     if (column->separator)
         return joined_text(cell);
     return must_format("%s%s%s", column->prefix ? column->prefix(cell.row) : "",
@@ -241,7 +235,7 @@ static cJSON *cell_json(struct cell cell)
     if (!cell.column->separator)
         return value_json(cell);
     cJSON *array = cJSON_CreateArray();
-    for (int64_t i = 0; i < element_count(cell); i++)
+    for (int64_t i = 0; i < arrlen(cell.pointer); i++)
         cJSON_AddItemToArray(array, value_json(element_of(cell, i)));
     return array;
 }
@@ -263,30 +257,6 @@ void columns_json_list(cJSON *object, const char *key, const struct column *colu
     cJSON *list = cJSON_AddArrayToObject(object, key);
     for (int64_t i = 0; i < rows.count; i++)
         columns_json(json_append_object(list), columns, row_at(rows, i));
-}
-
-static void add_key(void *array, struct cell cell)
-{
-    json_append_text(array, cell.column->key);
-}
-
-cJSON *columns_json_keys(const struct column *columns)
-{
-    cJSON *keys = cJSON_CreateArray();
-    visit_cells(columns, NULL, JSON, add_key, keys);
-    return keys;
-}
-
-static void add_value(void *array, struct cell cell)
-{
-    cJSON_AddItemToArray(array, cell_json(cell));
-}
-
-cJSON *columns_json_values(const struct column *columns, const void *row)
-{
-    cJSON *values = cJSON_CreateArray();
-    visit_cells(columns, row, JSON, add_value, values);
-    return values;
 }
 
 struct series {

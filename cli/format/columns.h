@@ -92,13 +92,8 @@ void columns_print_table(FILE *out, const struct column *columns, struct rows ro
 void columns_json_list(cJSON *object, const char *key, const struct column *columns,
                        struct rows rows);
 
-/* The report has thousands of rows, and so has two forms that do not repeat the keys. The first is
- * one array of keys, and one of values for each row. */
-cJSON *columns_json_keys(const struct column *columns);
-cJSON *columns_json_values(const struct column *columns, const void *row);
-
-/* The second, for charts, adds an array of all rows' values under each key. It takes only the
- * columns that are IN_JSON_AND_CSV. They must be int64_t, and not lie behind a pointer. */
+/* For a chart, this adds an array of all rows' values under each key. It takes only the columns
+ * that are IN_JSON_AND_CSV, which must be numbers and not lie behind a pointer. */
 void columns_json_series(cJSON *object, const struct column *columns, struct rows rows);
 
 #endif

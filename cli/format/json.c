@@ -12,6 +12,7 @@ struct json_list {
     char mark[sizeof(LIST_MARK)];
     json_list_function *put_items;
     const void *subject;
+    int variant;
     FILE *out;
     int depth;
     int64_t count;
@@ -27,6 +28,11 @@ cJSON *json_integer(int64_t value)
     return cJSON_CreateRaw(text_count(value).text);
 }
 
+void json_add(cJSON *object, const char *key, cJSON *item)
+{
+    cJSON_AddItemToObject(object, key, item ? item : cJSON_CreateNull());
+}
+
 void json_add_integer(cJSON *object, const char *key, int64_t value)
 {
     cJSON_AddItemToObject(object, key, json_integer(value));
@@ -34,12 +40,12 @@ void json_add_integer(cJSON *object, const char *key, int64_t value)
 
 void json_add_if_known(cJSON *object, const char *key, int64_t value)
 {
-    cJSON_AddItemToObject(object, key, value < 0 ? cJSON_CreateNull() : json_integer(value));
+    json_add(object, key, value < 0 ? NULL : json_integer(value));
 }
 
 void json_add_text(cJSON *object, const char *key, const char *text)
 {
-    cJSON_AddItemToObject(object, key, *text ? cJSON_CreateString(text) : cJSON_CreateNull());
+    json_add(object, key, *text ? cJSON_CreateString(text) : NULL);
 }
 
 void json_append_text(cJSON *array, const char *text)
@@ -74,27 +80,21 @@ cJSON *numbers_take(struct numbers *numbers)
 }
 
 void json_add_streamed(cJSON *object, const char *key, json_list_function *put_items,
-                       const void *subject)
+                       const void *subject, int variant)
 {
     struct json_list *list = must_malloc(sizeof(*list));
-    *list = (struct json_list){LIST_MARK, put_items, .subject = subject};
+    *list = (struct json_list){LIST_MARK, put_items, subject, .variant = variant};
     cJSON *item = cJSON_AddRawToObject(object, key, "");
     free(item->valuestring);
     item->valuestring = (char *)list;
 }
 
-static size_t ascii_length(const char *text)
-{
-    size_t length = 0;
-    while (text[length] && (unsigned char)text[length] < 0x7f)
-        length++;
-    return length;
-}
-
 /* cJSON escapes the C0 controls, and passes every other byte on. Frees `text`. */
 static char *escape_unsafe(char *text)
 {
-    size_t plain = ascii_length(text);
+    size_t plain = 0;
+    while (text[plain] && (unsigned char)text[plain] < 0x7f)
+        plain++;
     if (!text[plain])
         return text;
     size_t size = plain + 1, escape_length = strlen("\\u0000");
@@ -151,7 +151,7 @@ static const char *print_lists(FILE *out, const cJSON *item, int depth, const ch
     fputc('[', out);
     list->out = out;
     list->depth = depth;
-    list->put_items(list, list->subject);
+    list->put_items(list, list->subject, list->variant);
     if (list->count)
         start_line(list, depth);
     fputc(']', out);

@@ -17,7 +17,8 @@ void json_init(void);
 cJSON *json_integer(int64_t value);
 void json_add_integer(cJSON *object, const char *key, int64_t value);
 
-/* These two add null for a negative number or an empty text. */
+/* These add null for a NULL item, a negative number or an empty text. */
+void json_add(cJSON *object, const char *key, cJSON *item);
 void json_add_if_known(cJSON *object, const char *key, int64_t value);
 void json_add_text(cJSON *object, const char *key, const char *text);
 
@@ -34,12 +35,13 @@ void numbers_add(struct numbers *numbers, int64_t value);
 /* Returns the array as JSON, and leaves `numbers` empty. */
 cJSON *numbers_take(struct numbers *numbers);
 
-/* Adds a list that is too long to hold. json_print() calls `put_items` when it comes to the list,
- * and that gives each item to json_list_put(). `subject` must live until then. */
+/* Adds a list that is too long to hold. When json_print() comes to it, it calls `put_items` with
+ * the subject and the variant, and that gives each item to json_list_put(). The subject must live
+ * so long. */
 struct json_list;
-typedef void json_list_function(struct json_list *list, const void *subject);
+typedef void json_list_function(struct json_list *list, const void *subject, int variant);
 void json_add_streamed(cJSON *object, const char *key, json_list_function *put_items,
-                       const void *subject);
+                       const void *subject, int variant);
 
 /* Prints the item on one line, and frees it. */
 void json_list_put(struct json_list *list, cJSON *item);

@@ -191,29 +191,22 @@ static void pass_row(struct table_pass *pass, char **row)
     fputc('\n', out);
 }
 
-struct row_source {
-    void (*add_rows)(struct table *table, const void *subject); /* NULL if the table has them */
-    const void *subject;
-};
-
-static void run_pass(struct table *table, struct row_source source, struct table_pass pass)
+static void run_pass(struct table *table, struct table_pass pass)
 {
     table->pass = &pass;
-    if (source.add_rows)
-        source.add_rows(table, source.subject);
+    if (table->add_rows)
+        table->add_rows(table, table->subject);
     pass_rows(table);
-    if (source.add_rows)
+    if (table->add_rows)
         empty(table);
     table->pass = NULL;
 }
 
-void table_stream(struct table *table, FILE *out,
-                  void (*add_rows)(struct table *table, const void *subject), const void *subject)
+void table_print(struct table *table, FILE *out)
 {
     int window = terminal_width(out);
     struct layout layout = {table, window ? window : WIDTH_IN_A_PIPE, NULL, -1};
-    struct row_source source = {add_rows, subject};
-    run_pass(table, source, (struct table_pass){.layout = &layout});
+    run_pass(table, (struct table_pass){.layout = &layout});
     int count = (int)arrlen(layout.widths);
     if (table->ends_with_name)
         layout.name = count - 1;
@@ -225,13 +218,8 @@ void table_stream(struct table *table, FILE *out,
     int room = window ? room_for_parts(&layout) : INT32_MAX;
     for (int first = 0, end; first < count; first = end) {
         end = end_of_part(&layout, first, room);
-        run_pass(table, source, (struct table_pass){&layout, out, first, .end = end});
+        run_pass(table, (struct table_pass){&layout, out, first, .end = end});
     }
     empty(table);
     arrfree(layout.widths);
-}
-
-void table_print(struct table *table, FILE *out)
-{
-    table_stream(table, out, NULL, NULL);
 }

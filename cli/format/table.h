@@ -17,7 +17,11 @@ struct table {
     bool name_is_remark; /* It is about the column before, and goes below that if need be. */
     int key_columns;     /* Each part repeats so many first columns, or with 0 the name. */
     uint64_t companions; /* A bit marks each column that means nothing without the one before. */
-    struct table_pass *pass; /* Only table_stream() uses this. */
+    /* A table that is too long to hold sets these. table_print() then calls `add_rows` once to
+     * measure it, and once more for each part. */
+    void (*add_rows)(struct table *table, const void *subject);
+    const void *subject;
+    struct table_pass *pass; /* It is set while table_print() goes through the rows. */
 };
 
 void table_start_row(struct table *table);
@@ -35,10 +39,5 @@ void table_add_row(struct table *table, const char *const *texts);
 
 /* Prints the table and empties it. */
 void table_print(struct table *table, FILE *out);
-
-/* Prints a table that is too long to hold. It calls `add_rows` once to measure the table, and once
- * more for each part. */
-void table_stream(struct table *table, FILE *out,
-                  void (*add_rows)(struct table *table, const void *subject), const void *subject);
 
 #endif

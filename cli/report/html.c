@@ -18,7 +18,7 @@ enum {
 
 /* The build makes these of the chart library's files and those in page/. */
 extern const char report_head[], report_style[], report_body[], report_chart_library[],
-    report_chart_licence[], report_script[];
+    report_script[];
 
 /* NULL stands for the data. */
 static const char *const pieces[] = {
@@ -110,9 +110,4 @@ bool html_is_report(const char *path)
         fclose(in);
     free(page);
     return is_so;
-}
-
-const char *html_chart_licence(void)
-{
-    return report_chart_licence;
 }

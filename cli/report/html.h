@@ -17,6 +17,7 @@ int html_write(const char *path, const cJSON *data, struct error *error);
 /* Whether the file is a page as html_write() made it, and has not been edited. */
 bool html_is_report(const char *path);
 
-const char *html_chart_licence(void);
+/* The build makes this of the chart library's licence. */
+extern const char report_chart_licence[];
 
 #endif

@@ -18,7 +18,7 @@ static void hold(struct course *course, int64_t node, int64_t bytes)
 {
     if (node == NONE)
         return;
-    map_put(&course->held, node, map_get(&course->held, node, 0) + bytes);
+    map_add(&course->held, node, bytes);
     map_put(&course->changed, node, true);
 }
 

@@ -15,7 +15,8 @@ static struct label distinct_name(const struct ranks *ranks, const struct rank *
                : name;
 }
 
-static cJSON *row_json(const struct ranks *ranks, const struct rank *rank)
+/* All rows have the same keys, so the first one puts them in `keys`. */
+static cJSON *row_json(const struct ranks *ranks, const struct rank *rank, cJSON *keys)
 {
     struct numbers categories = {0};
     cJSON *row = cJSON_CreateArray();
@@ -23,7 +24,14 @@ static cJSON *row_json(const struct ranks *ranks, const struct rank *rank)
     json_append_text(row, process_has_failed(&rank->process) ? "failed"
                           : rank->is_late                    ? "late"
                                                              : "");
-    cJSON_AddItemToArray(row, rank_json_values(ranks, rank));
+    cJSON *figures = rank_figures_json(ranks, rank), *values = cJSON_CreateArray();
+    while (figures->child) {
+        if (rank == ranks->all)
+            json_append_text(keys, figures->child->string);
+        cJSON_AddItemToArray(values, cJSON_DetachItemViaPointer(figures, figures->child));
+    }
+    cJSON_Delete(figures);
+    cJSON_AddItemToArray(row, values);
     for (int category = 0; rank->has_split && category < CATEGORY_COUNT; category++)
         numbers_add(&categories, rank->mean.categories[category]);
     cJSON_AddItemToArray(row, numbers_take(&categories));
@@ -35,10 +43,10 @@ cJSON *section_ranks(const struct ranks *ranks)
     cJSON *object = cJSON_CreateObject();
     ADD_PRINTED(object, "verdict", ranks_print_verdict, ranks);
     ADD_PRINTED(object, "caveats", ranks_print_caveats, ranks);
-    cJSON_AddItemToObject(object, "keys", rank_json_keys());
+    cJSON *keys = cJSON_AddArrayToObject(object, "keys");
     json_add_integer(object, "missing", arrlen(ranks->missing));
     cJSON *rows = cJSON_AddArrayToObject(object, "rows");
     array_for_each (rank, ranks->all)
-        cJSON_AddItemToArray(rows, row_json(ranks, rank));
+        cJSON_AddItemToArray(rows, row_json(ranks, rank, keys));
     return object;
 }

@@ -164,7 +164,7 @@ static cJSON *document_json(const struct report *report)
     cJSON_AddBoolToObject(document, "isInRunFolder", report->is_in_run_folder);
     cJSON_AddBoolToObject(document, "isPartial", report->is_partial);
     cJSON_AddBoolToObject(document, "isOfTfprof", report->model != NULL);
-    cJSON_AddStringToObject(document, "licence", html_chart_licence());
+    cJSON_AddStringToObject(document, "licence", report_chart_licence);
     cJSON *list = cJSON_AddArrayToObject(document, "categories");
     for (int category = 0; category < CATEGORY_COUNT; category++) {
         cJSON *words = json_append_object(list);

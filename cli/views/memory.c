@@ -252,9 +252,7 @@ cJSON *memory_device_json(const struct profile *profile, const struct memory *me
     arrfree(blocks);
 
     const struct snapshot *failure = profile_snapshot(profile, memory, SNAPSHOT_FAILURE);
-    bool is_fatal = failure && failure->is_fatal;
-    cJSON_AddItemToObject(device, "oom",
-                          is_fatal ? failure_json(profile, failure) : cJSON_CreateNull());
+    json_add(device, "oom", failure && failure->is_fatal ? failure_json(profile, failure) : NULL);
     json_add_integer(device, "caught_failures", memory_caught_failures(profile, memory));
     add_trends(device, profile, memory);
     struct node_bytes *nodes = memory_node_bytes(profile, step, memory->device);
@@ -297,6 +295,5 @@ void memory_add_summary_json(cJSON *process, const struct profile *profile)
                                   text_count(memory->device).text, peak_json(profile, memory));
     }
     const struct memory *host = profile_find_memory(profile, HOST_DEVICE, LEVEL_TENSORS);
-    cJSON_AddItemToObject(process, "host_memory",
-                          host ? peak_json(profile, host) : cJSON_CreateNull());
+    json_add(process, "host_memory", host ? peak_json(profile, host) : NULL);
 }

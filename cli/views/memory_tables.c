@@ -163,9 +163,8 @@ void memory_add_holders_json(cJSON *object, const struct profile *profile,
         columns_json_list(object, groupings[grouping].list, columns, ALL_ROWS(holders));
         arrfree(holders);
     }
-    cJSON_AddItemToObject(object, "unattributed_bytes",
-                          snapshot ? json_integer(memory_unattributed(profile, snapshot).bytes)
-                                   : cJSON_CreateNull());
+    json_add(object, "unattributed_bytes",
+             snapshot ? json_integer(memory_unattributed(profile, snapshot).bytes) : NULL);
 }
 
 cJSON *memory_block_json(const struct profile *profile, const struct profile *steps,

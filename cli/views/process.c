@@ -168,14 +168,6 @@ void process_print_phases(FILE *out, const struct process_figures *figures)
     print_pauses(out, profile_with_steps(figures->profile), run);
 }
 
-static const struct column pause_columns[] = {
-    {"step", NULL, UNIT_COUNT, MEMBER(stall, step)},
-    {"start_ns", NULL, UNIT_TIME, MEMBER(stall, start)},
-    {"ns", NULL, UNIT_TIME, MEMBER(stall, ns)},
-    {"waits_for_user", NULL, UNIT_FLAG, MEMBER(stall, waits_for_user)},
-    {0},
-};
-
 void process_add_json(cJSON *process, const struct process_figures *figures)
 {
     const struct profile *profile = profile_with_steps(figures->profile);
@@ -190,7 +182,11 @@ void process_add_json(cJSON *process, const struct process_figures *figures)
     array_for_each (pause, profile->stalls) {
         if (!pause->is_pause)
             continue;
-        cJSON *row = columns_json(json_append_object(list), pause_columns, pause);
+        cJSON *row = json_append_object(list);
+        json_add_if_known(row, "step", pause->step);
+        json_add_if_known(row, "start_ns", pause->start);
+        json_add_if_known(row, "ns", pause->ns);
+        cJSON_AddBoolToObject(row, "waits_for_user", pause->waits_for_user != 0);
         json_add_text(row, "node", place_node(profile, pause->node));
         json_add_text(row, "source", profile_text(profile, pause->source));
         json_add_text(row, "place", place_of(profile, pause).text);

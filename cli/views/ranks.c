@@ -98,15 +98,10 @@ void ranks_print_csv(FILE *out, const struct ranks *ranks)
     ranks_print_caveats(stderr, ranks);
 }
 
-cJSON *rank_json_keys(void)
-{
-    return columns_json_keys(columns);
-}
-
-cJSON *rank_json_values(const struct ranks *ranks, const struct rank *rank)
+cJSON *rank_figures_json(const struct ranks *ranks, const struct rank *rank)
 {
     struct rank_row row = row_of(ranks, rank);
-    return columns_json_values(columns, &row);
+    return columns_json(cJSON_CreateObject(), columns, &row);
 }
 
 static void activity_add_json(cJSON *object, const struct ranks *ranks,
@@ -143,11 +138,10 @@ void ranks_add_caveats_json(cJSON *object, const struct ranks *ranks)
 
 static void add_rank(cJSON *list, const struct ranks *ranks, const struct rank *rank)
 {
-    struct rank_row figures = row_of(ranks, rank);
-    cJSON *row = columns_json(json_append_object(list), columns, &figures);
-    cJSON_AddItemToObject(row, "mean_step",
-                          rank->has_split ? time_parts_json(rank->mean.parts, rank->mean.categories)
-                                          : cJSON_CreateNull());
+    cJSON *row = rank_figures_json(ranks, rank);
+    cJSON_AddItemToArray(list, row);
+    json_add(row, "mean_step",
+             rank->has_split ? time_parts_json(rank->mean.parts, rank->mean.categories) : NULL);
     ending_add_status_json(row, &rank->process, ranks_text(ranks, rank->process.exception));
     add_caveats(row, ranks, rank, 1);
 }
@@ -176,8 +170,6 @@ static cJSON *late_json(const struct ranks *ranks)
 
 static cJSON *late_start_json(const struct late_start *start)
 {
-    if (!start->rank)
-        return cJSON_CreateNull();
     cJSON *object = cJSON_CreateObject();
     json_add_if_known(object, "rank", start->rank->process.rank);
     json_add_integer(object, "late_ns", start->ns);
@@ -217,9 +209,10 @@ static const struct column job_columns[] = {
 cJSON *ranks_json(const struct ranks *ranks)
 {
     cJSON *document = cJSON_CreateObject();
-    cJSON_AddItemToObject(document, "late", ranks->late ? late_json(ranks) : cJSON_CreateNull());
+    json_add(document, "late", ranks->late ? late_json(ranks) : NULL);
     cJSON_AddBoolToObject(document, "pipeline", ranks->is_pipeline);
-    cJSON_AddItemToObject(document, "late_start", late_start_json(&ranks->late_start));
+    json_add(document, "late_start",
+             ranks->late_start.rank ? late_start_json(&ranks->late_start) : NULL);
     cJSON *list = cJSON_AddArrayToObject(document, "hangs");
     array_for_each (hang, ranks->hangs)
         add_hang(list, ranks, hang);

@@ -15,9 +15,8 @@ cJSON *ranks_json(const struct ranks *ranks);
 /* With over `most` ranks, it shows those that the others wait for longest. */
 void ranks_print_table(FILE *out, const struct ranks *ranks, int64_t most);
 
-/* The report has one array of keys, and one array of figures for each rank. */
-cJSON *rank_json_keys(void);
-cJSON *rank_json_values(const struct ranks *ranks, const struct rank *rank);
+/* Returns the figures of one rank's row. */
+cJSON *rank_figures_json(const struct ranks *ranks, const struct rank *rank);
 
 /* Says what hangs, which rank is late, and which began late. */
 void ranks_print_verdict(FILE *out, const struct ranks *ranks);

@@ -146,11 +146,6 @@ static const struct step *next_row(struct row_walk *walk)
     return row;
 }
 
-static bool shows_peak(const struct profile *profile, const struct memory *memory)
-{
-    return profile_is_main_memory(profile, memory) && memory->peak_allocated != NONE;
-}
-
 static void add_table_row(struct table *table, const struct profile *profile,
                           const struct step *step, bool has_work)
 {
@@ -158,8 +153,7 @@ static void add_table_row(struct table *table, const struct profile *profile,
     fill_table_row(&row, profile, step);
     table_start_row(table);
     columns_add_cells(table, time_columns, &row);
-    if (has_work)
-        columns_add_cells(table, work_columns, &row);
+    columns_add_cells(table, has_work ? work_columns : NULL, &row);
     array_for_each (device, profile->devices) {
         choose_device(&row, profile, step, device->device);
         row.device.busy_ns /= row.step.count;
@@ -167,7 +161,7 @@ static void add_table_row(struct table *table, const struct profile *profile,
             columns_add_cells(table, busy_columns, &row);
     }
     array_for_each (memory, profile->memory) {
-        if (!shows_peak(profile, memory))
+        if (!profile_is_main_memory(profile, memory) || memory->peak_allocated == NONE)
             continue;
         choose_device(&row, profile, step, memory->device);
         row.peak = memory_step_peak(memory, &row.device);
@@ -183,14 +177,13 @@ static void add_table_rows(struct table *table, const void *subject)
         has_work |= device->events > 0;
     table_start_row(table);
     columns_add_headings(table, time_columns);
-    if (has_work)
-        columns_add_headings(table, work_columns);
+    columns_add_headings(table, has_work ? work_columns : NULL);
     array_for_each (device, profile->devices) {
         if (device->events)
             table_add(table, text_label("%s busy", text_device(device->device).text).text);
     }
     array_for_each (memory, profile->memory) {
-        if (shows_peak(profile, memory))
+        if (profile_is_main_memory(profile, memory) && memory->peak_allocated != NONE)
             table_add(table, text_label("%s peak", text_device(memory->device).text).text);
     }
     struct row_walk walk = row_walk_begin(profile, INT64_MIN);
@@ -198,33 +191,19 @@ static void add_table_rows(struct table *table, const void *subject)
         add_table_row(table, profile, step, has_work);
 }
 
-/* It has only the categories that the run has. The caller frees the array. */
-static struct column *split_columns_of(const struct profile *profile)
-{
-    struct column *columns = NULL;
-    arrput(columns, time_columns[0]);
-    arrput(columns, ((struct column){NULL, "device", UNIT_DEVICE, DEVICE(device)}));
-    arrput(columns, time_columns[1]);
-    bool is_used[CATEGORY_COUNT] = {true};
-    array_for_each (total, profile->time_totals)
-        is_used[time_category_of(total->part, total->reason)] |=
-            total->ns && total->step_class != CLASS_NO_KERNELS &&
-            total->step_class != CLASS_OUTSIDE;
-    for (int category = 0; category < CATEGORY_COUNT; category++) {
-        struct column column = {NULL, category_words[category].heading,
-                                SHARE(step_row, device.categories, split_ns)};
-        column.member += category * sizeof(int64_t);
-        if (is_used[category])
-            arrput(columns, column);
-    }
-    arrput(columns, (struct column){0});
-    return columns;
-}
-
 static void add_split_rows(struct table *table, const void *subject)
 {
     const struct profile *profile = subject;
-    struct column *columns = split_columns_of(profile);
+    /* The list ends with the zeros after the last category that the run has. */
+    struct column columns[3 + CATEGORY_COUNT + 1] = {
+        time_columns[0], {NULL, "device", UNIT_DEVICE, DEVICE(device)}, time_columns[1]};
+    for (int category = 0, next = 3; category < CATEGORY_COUNT; category++) {
+        if (!time_has_category(profile, category))
+            continue;
+        columns[next] = (struct column){NULL, category_words[category].heading,
+                                        SHARE(step_row, device.categories[0], split_ns)};
+        columns[next++].member += category * sizeof(int64_t);
+    }
     table_start_row(table);
     columns_add_headings(table, columns);
     struct step_row row;
@@ -239,7 +218,6 @@ static void add_split_rows(struct table *table, const void *subject)
             columns_add_cells(table, columns, &row);
         }
     }
-    arrfree(columns);
 }
 
 static bool lists_merged_rows(const struct profile *profile)
@@ -253,8 +231,10 @@ static bool lists_merged_rows(const struct profile *profile)
 
 static void print_table(const struct profile *profile, bool is_split)
 {
-    struct table table = {.key_columns = is_split ? 2 : 1};
-    table_stream(&table, stdout, is_split ? add_split_rows : add_table_rows, profile);
+    struct table table = {.key_columns = is_split ? 2 : 1,
+                          .add_rows = is_split ? add_split_rows : add_table_rows,
+                          .subject = profile};
+    table_print(&table, stdout);
     if (is_split)
         text_line(stdout,
                   "These are the parts of `steptape summary`, as shares of each step's time.");
@@ -334,16 +314,14 @@ static cJSON *row_json(const struct profile *profile, const struct step *step, b
     struct step_row row;
     fill_row(&row, profile, step);
     cJSON *object = cJSON_CreateObject();
-    if (step->merged_count) {
-        cJSON_AddStringToObject(object, "kind", row.kind);
+    if (step->merged_count || step->non_step)
+        json_add_text(object, "kind", row.kind);
+    if (step->merged_count)
         columns_json(object, merged_columns, &row);
-    } else if (step->non_step) {
-        cJSON_AddStringToObject(object, "kind", row.kind);
+    else if (step->non_step)
         json_add_integer(object, "after_step", step->number);
-    } else {
-        cJSON_AddStringToObject(object, "name",
-                                text_label("ProfilerStep#%" PRId64, step->number).text);
-    }
+    else
+        json_add_text(object, "name", text_label("ProfilerStep#%" PRId64, step->number).text);
     columns_json(object, work_columns, &row);
     cJSON *busy = cJSON_AddObjectToObject(object, "device_busy_ns");
     bool has_peaks = has_details || step->non_step;
@@ -377,53 +355,37 @@ static cJSON *row_json(const struct profile *profile, const struct step *step, b
 }
 
 enum row_list {
+    LIST_BRIEF_STEPS,
     LIST_STEPS,
     LIST_NON_STEPS,
     LIST_MERGED,
 };
 
-static void put_rows(struct json_list *list, const struct profile *profile, enum row_list which,
-                     bool with_details)
-{
-    struct row_walk walk = row_walk_begin(profile, INT64_MIN);
-    for (const struct step *step; (step = next_row(&walk));) {
-        enum row_list own = step->merged_count ? LIST_MERGED
-                            : step->non_step   ? LIST_NON_STEPS
-                                               : LIST_STEPS;
-        if (own == which)
-            json_list_put(list, row_json(profile, step, with_details && !step->non_step));
-    }
-}
-
-static void put_steps(struct json_list *list, const void *profile)
-{
-    put_rows(list, profile, LIST_STEPS, false);
-}
-
-static void put_detailed_steps(struct json_list *list, const void *profile)
-{
-    put_rows(list, profile, LIST_STEPS, true);
-}
-
-static void put_non_steps(struct json_list *list, const void *subject)
+static void put_rows(struct json_list *list, const void *subject, int which)
 {
     const struct profile *profile = subject;
-    if (profile->non_steps)
-        put_rows(list, profile, LIST_NON_STEPS, false);
-}
-
-/* It is the last of a process's lists. */
-static void put_merged(struct json_list *list, const void *profile)
-{
-    put_rows(list, profile, LIST_MERGED, true);
-    row_files_release(profile);
+    if (which == LIST_NON_STEPS && !profile->non_steps)
+        return;
+    struct row_walk walk = row_walk_begin(profile, INT64_MIN);
+    for (const struct step *step; (step = next_row(&walk));) {
+        bool is_listed = step->merged_count ? which == LIST_MERGED
+                         : step->non_step   ? which == LIST_NON_STEPS
+                                            : which <= LIST_STEPS;
+        if (is_listed)
+            json_list_put(list,
+                          row_json(profile, step, which != LIST_BRIEF_STEPS && !step->non_step));
+    }
+    /* That is the last of a process's lists. */
+    if (which == LIST_MERGED)
+        row_files_release(profile);
 }
 
 void steps_add_json(cJSON *process, const struct profile *profile, bool with_details)
 {
-    json_add_streamed(process, "steps", with_details ? put_detailed_steps : put_steps, profile);
-    json_add_streamed(process, "set_apart", put_non_steps, profile);
-    json_add_streamed(process, "merged", put_merged, profile);
+    json_add_streamed(process, "steps", put_rows, profile,
+                      with_details ? LIST_STEPS : LIST_BRIEF_STEPS);
+    json_add_streamed(process, "set_apart", put_rows, profile, LIST_NON_STEPS);
+    json_add_streamed(process, "merged", put_rows, profile, LIST_MERGED);
 }
 
 void steps_print_json(const struct input *input)

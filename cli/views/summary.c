@@ -84,24 +84,25 @@ static void print_work_totals(FILE *out, const struct work_totals *totals)
                   totals->count[TAPE_MEMSET], text_time(totals->sum_ns[TAPE_MEMSET]).text);
 }
 
-static void print_warnings(FILE *out, const struct profile *profile)
+static void print_process(FILE *out, const struct profile *profile, bool has_totals)
 {
+    struct time_split *splits = time_splits(profile);
+    print_headlines(out, "", profile, splits);
+    if (has_totals)
+        print_work_totals(out, &profile->totals);
     caveats_print_losses(out, profile);
     ending_print_unended(out, profile);
     caveats_print_warnings(out, profile);
+    time_split_print(out, splits);
+    time_splits_free(splits);
 }
 
 void summary_print(FILE *out, const struct profile *profile)
 {
     struct findings findings = findings_of(profile);
-    struct time_split *splits = time_splits(profile);
     verdict_print(out, &findings);
-    print_headlines(out, "", profile, splits);
-    print_work_totals(out, &profile->totals);
-    print_warnings(out, profile);
-    time_split_print(out, splits);
-    time_splits_free(splits);
     findings_free(&findings);
+    print_process(out, profile, true);
     rankings_print_nodes(out, profile, NULL);
     rankings_print_collectives(out, profile);
     array_for_each (memory, profile->memory) {
@@ -119,11 +120,7 @@ void summary_print_job(FILE *out, const struct profile *subject, const struct fi
     ranks_print_table(out, &job->ranks, SHOWN_RANKS);
     ranks_print_caveats(out, &job->ranks);
     fputc('\n', out);
-    struct time_split *splits = time_splits(subject);
-    print_headlines(out, "", subject, splits);
-    print_warnings(out, subject);
-    time_split_print(out, splits);
-    time_splits_free(splits);
+    print_process(out, subject, false);
     memory_print_fatal_failures(out, subject);
 }
 
@@ -147,26 +144,21 @@ static void add_work_totals(cJSON *process, const struct work_totals *totals)
     json_add_integer(process, "device_events_without_launch", totals->without_launch);
 }
 
-static const struct column device_columns[] = {
-    {"first_start_ns", NULL, UNIT_TIME, MEMBER(device_figures, device.first_start),
-     .is_always_known = true},
-    {"span_ns", NULL, UNIT_TIME, MEMBER(device_figures, span_ns)},
-    {"busy_ns", NULL, UNIT_TIME, MEMBER(device_figures, device.busy_ns)},
-    {"idle_ns", NULL, UNIT_TIME, MEMBER(device_figures, idle_ns)},
-    {"compute_ns", NULL, UNIT_TIME, MEMBER(device_figures, device.compute_ns)},
-    {"communication_ns", NULL, UNIT_TIME, MEMBER(device_figures, device.communication_ns)},
-    {"exposed_communication_ns", NULL, UNIT_TIME, MEMBER(device_figures, exposed_communication_ns)},
-    {0},
-};
-
 static void add_devices(cJSON *process, const struct profile *profile)
 {
     cJSON *devices = cJSON_AddObjectToObject(process, "devices");
     array_for_each (device, profile->devices) {
+        if (!device->events)
+            continue;
         struct device_figures figures = device_figures_of(profile, device);
-        if (device->events)
-            columns_json(cJSON_AddObjectToObject(devices, text_count(device->device).text),
-                         device_columns, &figures);
+        cJSON *object = cJSON_AddObjectToObject(devices, text_count(device->device).text);
+        json_add_integer(object, "first_start_ns", device->first_start);
+        json_add_integer(object, "span_ns", figures.span_ns);
+        json_add_integer(object, "busy_ns", device->busy_ns);
+        json_add_integer(object, "idle_ns", figures.idle_ns);
+        json_add_integer(object, "compute_ns", device->compute_ns);
+        json_add_integer(object, "communication_ns", device->communication_ns);
+        json_add_integer(object, "exposed_communication_ns", figures.exposed_communication_ns);
     }
 }
 
@@ -228,9 +220,8 @@ cJSON *summary_json(const struct profile *profile)
     struct process_figures figures = process_figures_of(profile);
     cJSON *process = cJSON_CreateObject();
     json_add_if_known(process, "rank", profile->process.rank);
-    cJSON_AddItemToObject(process, "base_time_ns",
-                          profile->process.has_base_time ? json_integer(profile->process.base_time)
-                                                         : cJSON_CreateNull());
+    json_add(process, "base_time_ns",
+             profile->process.has_base_time ? json_integer(profile->process.base_time) : NULL);
     caveats_add_json(process, profile);
     add_work_totals(process, &profile->totals);
     add_devices(process, profile);

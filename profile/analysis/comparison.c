@@ -54,9 +54,8 @@ struct step_time_estimates {
     int64_t steps;
 };
 
-static struct step_time_estimates step_times_of(const struct profile *profile)
+static struct step_time_estimates step_times_of(const struct profile *profile, struct run_times run)
 {
-    struct run_times run = run_times_of(profile);
     struct series series = {0};
     int64_t slowest = 0;
     array_for_each (step, profile->steps) {
@@ -80,16 +79,6 @@ static struct step_time_estimates step_times_of(const struct profile *profile)
     arrfree(samples);
     arrfree(series.values);
     return times;
-}
-
-static void compare_step_times(struct comparison *found, const struct profile *before,
-                               const struct profile *after)
-{
-    struct step_time_estimates old = step_times_of(before), new = step_times_of(after);
-    found->steps_before = old.steps;
-    found->steps_after = new.steps;
-    found->step_time = change_between(old.median, new.median);
-    found->mean_step_time = change_between(old.typical, new.typical);
 }
 
 static struct estimate non_step_time(const struct profile *profile, enum non_step_kind kind,
@@ -250,24 +239,24 @@ static struct change *changes_in(const struct profile *before, const struct prof
     return changes;
 }
 
-static void compare_loops(struct comparison *found, struct loop_times before,
-                          struct loop_times after)
-{
-    found->evaluations.per_step_before = loop_time_per_step(&before, PHASE_EVALUATIONS);
-    found->evaluations.per_step_after = loop_time_per_step(&after, PHASE_EVALUATIONS);
-    found->saves.per_step_before = loop_time_per_step(&before, PHASE_SAVES);
-    found->saves.per_step_after = loop_time_per_step(&after, PHASE_SAVES);
-    found->paused_before = before.phases[PHASE_PAUSES].ns;
-    found->paused_after = after.phases[PHASE_PAUSES].ns;
-}
-
 static void compare_times(struct comparison *found, const struct profile *before,
                           const struct profile *after)
 {
-    compare_step_times(found, before, after);
+    struct run_times first = run_times_of(before), second = run_times_of(after);
+    struct step_time_estimates was = step_times_of(before, first),
+                               is = step_times_of(after, second);
+    found->steps_before = was.steps;
+    found->steps_after = is.steps;
+    found->step_time = change_between(was.median, is.median);
+    found->mean_step_time = change_between(was.typical, is.typical);
     found->evaluations = compare_non_steps(before, after, NON_STEP_EVALUATION);
+    found->evaluations.per_step_before = loop_time_per_step(&first.loop, PHASE_EVALUATIONS);
+    found->evaluations.per_step_after = loop_time_per_step(&second.loop, PHASE_EVALUATIONS);
     found->saves = compare_non_steps(before, after, NON_STEP_SAVE);
-    compare_loops(found, run_times_of(before).loop, run_times_of(after).loop);
+    found->saves.per_step_before = loop_time_per_step(&first.loop, PHASE_SAVES);
+    found->saves.per_step_after = loop_time_per_step(&second.loop, PHASE_SAVES);
+    found->paused_before = first.loop.phases[PHASE_PAUSES].ns;
+    found->paused_after = second.loop.phases[PHASE_PAUSES].ns;
     found->host_nodes = changes_in(before, after, HOST_BY_NODE);
     struct time_split *old = time_splits(before), *new = time_splits(after);
     /* Without all device records, a kernel that was not seen would look like a saving. */

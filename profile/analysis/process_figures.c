@@ -14,6 +14,6 @@ struct device_figures device_figures_of(const struct profile *profile, const str
 {
     int64_t span = device->last_end - device->first_start;
     return (struct device_figures){
-        *device, span, MAX(span - device->busy_ns - profile->recording.unrecorded_ns, 0),
+        span, MAX(span - device->busy_ns - profile->recording.unrecorded_ns, 0),
         device->kernel_busy_ns - device->compute_ns};
 }

@@ -17,7 +17,6 @@ struct process_figures process_figures_of(const struct profile *profile);
 
 /* These cover the time from the start of the GPU's first work to the end of its last. */
 struct device_figures {
-    struct device device;
     int64_t span_ns, idle_ns, exposed_communication_ns;
 };
 

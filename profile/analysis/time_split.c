@@ -18,6 +18,16 @@ bool time_lacks_device_records(const struct profile *profile)
     return lacks;
 }
 
+bool time_has_category(const struct profile *profile, enum time_category category)
+{
+    bool has = category == CATEGORY_COMPUTE;
+    array_for_each (total, profile->time_totals)
+        has |= total->ns && total->step_class != CLASS_NO_KERNELS &&
+               total->step_class != CLASS_OUTSIDE &&
+               time_category_of(total->part, total->reason) == category;
+    return has;
+}
+
 /* Returns CLASS_NO_KERNELS if no steps can be split. Step 0 is used only if it is the only step. */
 static enum step_class class_to_split(const struct profile *profile)
 {

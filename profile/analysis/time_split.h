@@ -33,6 +33,9 @@ void time_splits_free(struct time_split *splits);
 /* Whether any are missing, anywhere in the recording. */
 bool time_lacks_device_records(const struct profile *profile);
 
+/* Whether any step that has a split spent time in the category. Compute always counts. */
+bool time_has_category(const struct profile *profile, enum time_category category);
+
 /* Whether it is one of the split's steps. If so, `row` gets its figures on the split's device. */
 bool time_split_covers(const struct time_split *split, const struct step *step,
                        struct step_device *row);
