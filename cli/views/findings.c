@@ -8,7 +8,7 @@ struct finding_row {
     struct finding finding;
     int64_t saving_ns, of_ns, saving_bytes, of_bytes, steps, of_steps;
     const char *kind, *title, *node, *source, *call;
-    struct finding_text text;
+    struct description text;
 };
 
 static const struct column columns[] = {
@@ -93,7 +93,7 @@ void findings_print(FILE *out, const struct findings *findings)
 {
     verdict_print(out, findings);
     array_for_each (finding, findings->all) {
-        struct finding_text text = findings_describe(findings, finding);
+        struct description text = findings_describe(findings, finding);
         fputc('\n', out);
         text_styled_line(out, STYLE_STRONG, "%td. %s", finding - findings->all + 1,
                          text.headline.text);
@@ -107,25 +107,27 @@ void findings_print(FILE *out, const struct findings *findings)
 }
 
 static const struct column idle_gpu_columns[] = {
-    {"rank", NULL, UNIT_COUNT, MEMBER(idle_gpu, rank)},
-    {"device", NULL, UNIT_GPU, MEMBER(idle_gpu, device)},
-    {"ns_per_step", NULL, UNIT_TIME, MEMBER(idle_gpu, ns)},
-    {"share", NULL, SHARE(idle_gpu, ns, wall_ns)},
+    {"rank", NULL, UNIT_COUNT, MEMBER(note, rank)},
+    {"device", NULL, UNIT_GPU, MEMBER(note, device)},
+    {"ns_per_step", NULL, UNIT_TIME, MEMBER(note, ns)},
+    {"share", NULL, SHARE(note, ns, whole_ns)},
+    {"category", NULL, UNIT_TEXT, MEMBER(note, key)},
+    {"note", NULL, UNIT_TEXT, MEMBER(note, sentence)},
     {0},
 };
 
 static const struct column between_steps_columns[] = {
-    {"rank", NULL, UNIT_COUNT, MEMBER(between_steps, rank)},
-    {"count", NULL, UNIT_COUNT, MEMBER(between_steps, count)},
-    {"mean_ns", NULL, UNIT_TIME, MEMBER(between_steps, mean_ns)},
-    {"share", NULL, SHARE(between_steps, ns, loop_ns)},
+    {"rank", NULL, UNIT_COUNT, MEMBER(note, rank)},
+    {"count", NULL, UNIT_COUNT, MEMBER(note, count)},
+    {"mean_ns", NULL, UNIT_TIME, MEMBER(note, mean_ns)},
+    {"share", NULL, SHARE(note, ns, whole_ns)},
+    {"kind", NULL, UNIT_TEXT, MEMBER(note, key)},
+    {"note", NULL, UNIT_TEXT, MEMBER(note, sentence)},
     {0},
 };
 
 void findings_add_json(cJSON *document, const struct findings *findings)
 {
-    const struct ranks *ranks = &findings->ranks;
-    bool is_gpu_bound = findings->verdict == VERDICT_GPU_BOUND;
     verdict_add_json(document, findings);
     cJSON *list = cJSON_AddArrayToObject(document, "findings");
     array_for_each (finding, findings->all) {
@@ -135,19 +137,9 @@ void findings_add_json(cJSON *document, const struct findings *findings)
         for (size_t i = 0; i < COUNT_OF(row.text.figures) && figures[i].key; i++)
             json_add_if_known(item, figures[i].key, figures[i].value);
     }
-    list = cJSON_AddArrayToObject(document, "idle_gpus");
-    array_for_each (idle, findings->idle_gpus) {
-        cJSON *item = columns_json(json_append_object(list), idle_gpu_columns, idle);
-        cJSON_AddStringToObject(item, "category", category_words[idle->category].key);
-        cJSON_AddStringToObject(item, "note", idle_gpu_sentence(ranks, idle, is_gpu_bound).text);
-    }
-    list = cJSON_AddArrayToObject(document, "between_steps");
-    array_for_each (between, findings->between_steps) {
-        cJSON *item = columns_json(json_append_object(list), between_steps_columns, between);
-        cJSON_AddStringToObject(item, "kind",
-                                between->phase == PHASE_SAVES ? "save" : "evaluation");
-        cJSON_AddStringToObject(item, "note", between_steps_sentence(ranks, between).text);
-    }
+    columns_json_list(document, "idle_gpus", idle_gpu_columns, ALL_ROWS(findings->idle_gpus));
+    columns_json_list(document, "between_steps", between_steps_columns,
+                      ALL_ROWS(findings->between_steps));
     const struct usual_step *usual = &findings->representative->usual;
     bool is_judged = findings->verdict != VERDICT_NONE;
     json_add_integer(document, "single_stall_ns", is_judged ? usual->stall_ns : 0);

@@ -23,10 +23,9 @@ void verdict_print_notes(FILE *out, const struct findings *findings)
     if (ranks->late_start.rank)
         text_line(out, "%s", ranks_late_start_sentence(ranks).text);
     array_for_each (between, findings->between_steps)
-        text_line(out, "%s", between_steps_sentence(ranks, between).text);
-    bool is_gpu_bound = findings->verdict == VERDICT_GPU_BOUND;
+        text_line(out, "%s", between->sentence.text);
     for (int64_t i = 0; i < MIN(arrlen(findings->idle_gpus), SHOWN_IDLE_GPUS); i++)
-        text_line(out, "%s", idle_gpu_sentence(ranks, &findings->idle_gpus[i], is_gpu_bound).text);
+        text_line(out, "%s", findings->idle_gpus[i].sentence.text);
     if (arrlen(findings->idle_gpus) > SHOWN_IDLE_GPUS)
         text_line(out, "(%td more such GPUs; `steptape advise --json` lists them)",
                   arrlen(findings->idle_gpus) - SHOWN_IDLE_GPUS);

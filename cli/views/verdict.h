@@ -5,7 +5,7 @@
 
 #include "cli/format/json.h"
 #include "cli/format/text.h"
-#include "profile/analysis/findings/verdict.h"
+#include "profile/analysis/findings/findings.h"
 
 /* Prints the verdict as one line, and then the notes. */
 void verdict_print(FILE *out, const struct findings *findings);

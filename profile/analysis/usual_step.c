@@ -85,14 +85,12 @@ bool usual_step_covers(const struct usual_step *usual, const struct time_split *
            time_split_covers(split, step, row);
 }
 
-/* Takes the times of the stall's categories, beyond their usual ones. */
-static void name_stall(struct usual_step *usual, const int64_t lost[CATEGORY_COUNT])
+enum time_category largest_loss(const int64_t categories[CATEGORY_COUNT])
 {
-    usual->stall_category = CATEGORY_COMMUNICATION;
-    for (int category = CATEGORY_COMMUNICATION; category < CATEGORY_COUNT; category++) {
-        if (lost[category] > lost[usual->stall_category])
-            usual->stall_category = category;
-    }
+    int largest = CATEGORY_COMMUNICATION;
+    for (int category = largest; category < CATEGORY_COUNT; category++)
+        largest = categories[category] > categories[largest] ? category : largest;
+    return largest;
 }
 
 static void average_usual_steps(struct usual_step *usual, const struct time_split *split)
@@ -114,7 +112,7 @@ static void average_usual_steps(struct usual_step *usual, const struct time_spli
         usual->wall_ns += usual->categories[category] /= usual->steps;
         stalled.categories[category] -= usual->categories[category];
     }
-    name_stall(usual, stalled.categories);
+    usual->stall_category = largest_loss(stalled.categories);
 }
 
 /* With no step 0 to hold the start-up, it shows as long stretches, each at a place of its own. */
@@ -131,7 +129,7 @@ static void leave_out_start_up(struct usual_step *usual, const struct time_split
         usual->wall_ns -= place->ns;
         usual->stall_ns += place->ns;
     }
-    name_stall(usual, lost);
+    usual->stall_category = largest_loss(lost);
 }
 
 struct usual_step usual_step_of(const struct time_split *split)

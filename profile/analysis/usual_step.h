@@ -28,4 +28,7 @@ bool usual_step_covers(const struct usual_step *usual, const struct time_split *
 const struct time_total *usual_place(const struct time_split *split, enum time_category category,
                                      int64_t left_out);
 
+/* Returns the category with the most time, other than compute. */
+enum time_category largest_loss(const int64_t categories[CATEGORY_COUNT]);
+
 #endif

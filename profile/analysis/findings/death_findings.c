@@ -22,18 +22,18 @@ static struct label manner_of_death(const struct ranks *ranks, const struct proc
                : text_label("was killed or crashed");
 }
 
-static void describe_crash(const struct findings *findings, const struct finding *finding,
-                           struct finding_text *text)
+static void describe_crash(struct description *text)
 {
-    const struct ranks *ranks = &findings->ranks;
-    const struct rank *rank = findings_rank(findings, finding->process);
+    const struct ranks *ranks = text->ranks;
+    const struct rank *rank = findings_rank(text->findings, text->finding->process);
     struct label when = rank->last_step == NONE
                             ? text_label("before its first step ended")
                             : text_label("after step %" PRId64, rank->last_step);
     text->verdict = text->evidence = text_label(
         "Died: %s %s %s.", arrlen(ranks->all) > 1 ? rank_name(ranks, rank).text : "the job",
         manner_of_death(ranks, &rank->process).text, when.text);
-    text->verdict_goes_on = findings->verdict != VERDICT_NONE || arrlen(findings->all) > 1;
+    text->verdict_goes_on =
+        text->findings->verdict != VERDICT_NONE || arrlen(text->findings->all) > 1;
     if (!rank->process.signal)
         text->remedy = text_label("The job's own output has the error. `steptape summary` shows "
                                   "what was open at the end.");

@@ -34,9 +34,15 @@ struct finding {
     void *details; /* whatever else its kind keeps, from malloc(); freed with the finding */
 };
 
-/* What is said of a finding. `describe` gets it with a headline, a place and the kind's remedy,
- * which it may replace, and adds the rest. */
-struct finding_text {
+/* What is said of a finding. `describe` gets it with the first group filled in, and with a
+ * headline, a place and the kind's remedy, which it may replace. It adds the rest. */
+struct description {
+    const struct findings *findings;
+    const struct ranks *ranks;
+    const struct finding *finding;
+    const struct timing *timing; /* of the finding's process */
+    struct label device;         /* the finding's, such as "gpu:1 of rank 3" */
+
     struct label headline, evidence, place, remedy;
     /* The job's verdict if this finding leads; empty if it is too small for that. */
     struct label verdict;
@@ -70,8 +76,7 @@ struct finding_kind {
      * ranks have been compared, and may also correct what the first has added. */
     void (*detect)(const struct detection *detection);
     void (*detect_in_job)(const struct detection *detection);
-    void (*describe)(const struct findings *findings, const struct finding *finding,
-                     struct finding_text *text);
+    void (*describe)(struct description *text);
     enum finding_priority priority;
     bool saves_memory;           /* and not time */
     enum time_category category; /* of the time that it explains, or 0 */

@@ -56,31 +56,6 @@ static bool is_loss_of_one_process(const struct finding *finding)
     return is_loss(finding) && finding->kind->detect;
 }
 
-/* Removes the findings whose kind has been set to NULL. */
-static void remove_dropped(struct findings *findings)
-{
-    size_t kept = 0;
-    array_for_each (finding, findings->all) {
-        if (finding->kind)
-            findings->all[kept++] = *finding;
-        else
-            free(finding->details);
-    }
-    arrsetlen(findings->all, kept);
-}
-
-/* What delays a late rank is told by the finding that it is late. */
-static void drop_small_and_late_losses(struct findings *findings)
-{
-    array_for_each (finding, findings->all) {
-        if (is_loss_of_one_process(finding) &&
-            (findings_rank(findings, finding->process)->is_late ||
-             !is_worth_saving(finding->saving, finding->whole)))
-            finding->kind = NULL;
-    }
-    remove_dropped(findings);
-}
-
 /* When one rank dies, the others usually follow it. An error is a rank's last record, but one that
  * is killed may have been waiting for long. */
 static int64_t time_of_death(const struct findings *findings, const struct finding *finding)
@@ -109,7 +84,8 @@ static bool can_represent_job(const struct findings *findings, const struct rank
 }
 
 /* Ranks that wait for each other gain only what most of them do, so the middle one's loss is kept.
- * After running out of memory, only memory matters. */
+ * What delays a late rank is told by the finding that it is late. After running out of memory, only
+ * memory matters. */
 static void keep_one_of_each_kind(struct findings *findings)
 {
     int64_t peers = 0, *seen = NULL;
@@ -117,14 +93,21 @@ static void keep_one_of_each_kind(struct findings *findings)
         peers += can_represent_job(findings, rank);
     int64_t middle = findings->ranks.matched ? MAX(peers - 1, 0) / 2 : 0;
     bool ran_out = findings_ran_out_of_memory(findings);
+    size_t kept = 0;
     array_for_each (finding, findings->all) {
-        int64_t earlier = (*array_at(seen, finding->kind_index))++;
-        if (earlier != (is_loss_of_one_process(finding) ? middle : 0) ||
-            (ran_out && finding != findings->all && !finding->kind->saves_memory))
-            finding->kind = NULL;
+        bool is_own = is_loss_of_one_process(finding);
+        bool counts = !is_own || (!findings_rank(findings, finding->process)->is_late &&
+                                  is_worth_saving(finding->saving, finding->whole));
+        bool matters = !ran_out || !kept || finding->kind->saves_memory;
+        int64_t *earlier = array_at(seen, finding->kind_index);
+        if (counts && matters && *earlier == (is_own ? middle : 0))
+            findings->all[kept++] = *finding;
+        else
+            free(finding->details);
+        *earlier += counts;
     }
+    arrsetlen(findings->all, kept);
     arrfree(seen);
-    remove_dropped(findings);
 }
 
 static double computing_share(const struct timing *timing)
@@ -189,7 +172,6 @@ void findings_finish(struct findings *findings)
     array_for_each (rank, findings->ranks.all)
         *array_at(findings->ranks_by_process, rank->serial) = rank;
     detect_all_kinds((struct detection){findings, .rank = findings->ranks.all});
-    drop_small_and_late_losses(findings);
     if (findings->all)
         qsort_r(findings->all, arrlen(findings->all), sizeof(*findings->all), by_precedence,
                 findings);
@@ -199,10 +181,12 @@ void findings_finish(struct findings *findings)
             findings->loss = finding;
     }
     findings->representative = choose_representative(findings);
-    if (findings_ran_out_of_memory(findings))
-        return;
-    findings->verdict = findings->representative->lack ? VERDICT_NONE : judge_time(findings);
-    findings->between_steps = notes_between_steps(&findings->ranks);
+    if (!findings_ran_out_of_memory(findings)) {
+        findings->verdict = findings->representative->lack ? VERDICT_NONE : judge_time(findings);
+        findings->between_steps = notes_between_steps(&findings->ranks);
+    }
+    notes_finish_idle_gpus(findings->idle_gpus, &findings->ranks,
+                           findings->verdict == VERDICT_GPU_BOUND);
 }
 
 struct findings findings_of(const struct profile *profile)
@@ -215,20 +199,25 @@ struct findings findings_of(const struct profile *profile)
     return findings;
 }
 
-struct finding_text findings_describe(const struct findings *findings,
-                                      const struct finding *finding)
+struct description findings_describe(const struct findings *findings, const struct finding *finding)
 {
     const struct finding_kind *kind = finding->kind;
-    struct finding_text text = {.headline = text_label("%s", kind->title),
-                                .place = activity_place(&findings->ranks, &finding->place),
-                                .remedy = text_label("%s", kind->remedy)};
+    const struct ranks *ranks = &findings->ranks;
+    struct description text = {findings,
+                               ranks,
+                               finding,
+                               &findings->timings[finding->process],
+                               .device = device_name(ranks, finding->rank, finding->device),
+                               .headline = text_label("%s", kind->title),
+                               .place = activity_place(ranks, &finding->place),
+                               .remedy = text_label("%s", kind->remedy)};
     if (finding->saving != NONE)
-        text.headline = text_label(
-            "%s: could save up to %s, %s of %s", kind->title,
-            (kind->saves_memory ? text_bytes : text_time)(finding->saving).text,
-            text_percent(finding->saving, finding->whole).text,
-            kind->saves_memory ? "the peak" : timing_whole(&findings->timings[finding->process]));
-    kind->describe(findings, finding, &text);
+        text.headline =
+            text_label("%s: could save up to %s, %s of %s", kind->title,
+                       (kind->saves_memory ? text_bytes : text_time)(finding->saving).text,
+                       text_percent(finding->saving, finding->whole).text,
+                       kind->saves_memory ? "the peak" : timing_whole(text.timing));
+    kind->describe(&text);
     return text;
 }
 

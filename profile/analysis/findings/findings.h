@@ -24,10 +24,10 @@ struct findings {
     struct ranks ranks; /* which also holds the texts of all places */
     struct finding *all;
     struct timing *timings; /* by process */
-    struct idle_gpu *idle_gpus;
+    struct note *idle_gpus;
     /* findings_finish() fills in the rest. */
     const struct rank **ranks_by_process;
-    struct between_steps *between_steps;
+    struct note *between_steps;
     enum time_verdict verdict;
     const struct finding *loss;          /* the largest recurring loss of time, or NULL */
     const struct timing *representative; /* of the process whose time stands for the job's */
@@ -48,8 +48,13 @@ void findings_free(struct findings *findings);
  * The pointer is valid until the next one is added. */
 struct finding *findings_put(const struct detection *detection, const struct rank *rank);
 
-struct finding_text findings_describe(const struct findings *findings,
-                                      const struct finding *finding);
+struct description findings_describe(const struct findings *findings,
+                                     const struct finding *finding);
+
+/* The verdict in a sentence or two, and what limits the job's speed in a word such as "gpu" or
+ * "input". That word is empty if it is unknown. */
+struct label verdict_text(const struct findings *findings);
+const char *verdict_bound(const struct findings *findings);
 
 /* Whether any finding has that priority. */
 bool findings_have(const struct findings *findings, enum finding_priority priority);

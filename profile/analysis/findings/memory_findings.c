@@ -37,17 +37,14 @@ static void detect_growth(const struct detection *detection)
     }
 }
 
-static void describe_growth(const struct findings *findings, const struct finding *finding,
-                            struct finding_text *text)
+static void describe_growth(struct description *text)
 {
-    struct label growth =
-        text_label("%s holds %s more with each step",
-                   device_name(&findings->ranks, finding->rank, finding->device).text,
-                   text_bytes(finding->place.ns).text);
-    text->evidence = text_label("%s, over %" PRId64 " steps.", growth.text, finding->steps);
-    if (is_worth_saving(finding->saving, finding->whole))
+    struct label growth = text_label("%s holds %s more with each step", text->device.text,
+                                     text_bytes(text->finding->place.ns).text);
+    text->evidence = text_label("%s, over %" PRId64 " steps.", growth.text, text->finding->steps);
+    if (is_worth_saving(text->finding->saving, text->finding->whole))
         text->verdict = text_label("Memory growth: %s.", growth.text);
-    text->verdict_goes_on = findings->verdict != VERDICT_NONE;
+    text->verdict_goes_on = text->findings->verdict != VERDICT_NONE;
 }
 
 struct failure_details {
@@ -112,13 +109,10 @@ static void detect_out_of_memory(const struct detection *detection)
     }
 }
 
-static void describe_out_of_memory(const struct findings *findings, const struct finding *finding,
-                                   struct finding_text *text)
+static void describe_out_of_memory(struct description *text)
 {
-    const struct failure_details *details = finding->details;
-    text->verdict = text_label("Out of memory on %s %s.",
-                               device_name(&findings->ranks, finding->rank, finding->device).text,
-                               details->moment.text);
+    const struct failure_details *details = text->finding->details;
+    text->verdict = text_label("Out of memory on %s %s.", text->device.text, details->moment.text);
     text->evidence =
         text_label("%s A request for %s failed while tensors held %s.", text->verdict.text,
                    text_bytes(details->requested).text, text_bytes(details->allocated).text);

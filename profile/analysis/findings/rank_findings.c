@@ -45,13 +45,12 @@ static void detect_imbalance(const struct detection *detection)
     finding->whole = prompt.wall_ns;
 }
 
-static void describe_imbalance(const struct findings *findings, const struct finding *finding,
-                               struct finding_text *text)
+static void describe_imbalance(struct description *text)
 {
     text->evidence = text_label("Ranks wait in collectives for each other, by turns.");
     text->clause = text_label("waits for other ranks, which are late by turns, for %s of %s",
-                              text_percent(finding->saving, finding->whole).text,
-                              timing_whole(&findings->timings[finding->process]));
+                              text_percent(text->finding->saving, text->finding->whole).text,
+                              timing_whole(text->timing));
     text->verdict = text_label("Uneven work: a typical rank %s.", text->clause.text);
 }
 
@@ -70,27 +69,26 @@ static void detect_straggler(const struct detection *detection)
         finding->place = ranks->late_excess[0];
 }
 
-static void describe_straggler(const struct findings *findings, const struct finding *finding,
-                               struct finding_text *text)
+static void describe_straggler(struct description *text)
 {
-    const struct ranks *ranks = &findings->ranks;
+    const struct ranks *ranks = text->ranks;
     struct label how = text_label("is the slowest stage of the pipeline"), why = {""}, also = {""};
     if (!ranks->is_pipeline)
         how = text_label("arrives last in %" PRId64 " of %" PRId64 " collectives",
                          ranks->late->judged.arrived_last, ranks->late->matched);
     if (ranks->late_excess)
-        why = text_label(", and %s%s", finding->place.part < PART_COUNT ? "its GPU " : "",
-                         activity_excess(ranks, &finding->place).text);
+        why = text_label(", and %s%s", text->finding->place.part < PART_COUNT ? "its GPU " : "",
+                         activity_excess(ranks, &text->finding->place).text);
     if (ranks->late_count > 1)
         also = text_label("; about as late: %s", ranks_also_late(ranks).text);
     text->evidence =
         text_label("%s %s%s%s.", rank_name(ranks, ranks->late).text, how.text, why.text, also.text);
     text->place = (struct label){""}; /* The evidence has it. */
     text->verdict = ranks_late_sentence(ranks);
-    if (finding->place.part == ACTIVITY_EVALUATIONS)
+    if (text->finding->place.part == ACTIVITY_EVALUATIONS)
         text->remedy = text_label("The others wait while it evaluates. Give each rank a share of "
                                   "the evaluation (DistributedSampler), or evaluate less often.");
-    if (finding->place.part == ACTIVITY_SAVES)
+    if (text->finding->place.part == ACTIVITY_SAVES)
         text->remedy = text_label("The others wait while it saves. Save in the background "
                                   "(torch.distributed.checkpoint.async_save), or less often.");
 }
@@ -104,11 +102,9 @@ static void detect_hang(const struct detection *detection)
     findings_put(detection, absent)->place = absent->open;
 }
 
-static void describe_hang(const struct findings *findings, const struct finding *finding,
-                          struct finding_text *text)
+static void describe_hang(struct description *text)
 {
-    (void)finding;
-    text->verdict = text->evidence = ranks_hang_sentence(&findings->ranks, findings->ranks.hangs);
+    text->verdict = text->evidence = ranks_hang_sentence(text->ranks, text->ranks->hangs);
 }
 
 const struct finding_kind rank_findings[] = {

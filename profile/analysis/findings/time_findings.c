@@ -114,82 +114,71 @@ static void discount_waiting(const struct detection *detection)
     }
 }
 
-static struct label gpu_of(const struct findings *findings, const struct finding *finding)
-{
-    return device_name(&findings->ranks, finding->rank, finding->device);
-}
-
 /* Such as ", in 2 of 20 steps". */
-static struct label frequency_of(const struct findings *findings, const struct finding *finding)
+static struct label frequency_of(const struct description *text)
 {
+    const struct finding *finding = text->finding;
     if (finding->of_steps == 1)
         return (struct label){""};
-    struct label left_out = timing_one_offs(&findings->timings[finding->process]);
+    struct label left_out = timing_one_offs(text->timing);
     return text_label(", in %" PRId64 " of %" PRId64 " steps%s%s", finding->steps,
                       finding->of_steps, *left_out.text ? ", apart from " : "", left_out.text);
 }
 
-static void describe_loss(const struct findings *findings, const struct finding *finding,
-                          struct finding_text *text)
+static void describe_loss(struct description *text)
 {
+    const struct finding *finding = text->finding;
     const struct loss_details *details = finding->details;
-    const struct timing *timing = &findings->timings[finding->process];
     enum time_category category = finding->kind->category;
-    struct label gpu = gpu_of(findings, finding);
-    text->evidence = text_label("%s %s%s.", gpu.text, finding->kind->symptom,
-                                frequency_of(findings, finding).text);
+    text->evidence =
+        text_label("%s %s%s.", text->device.text, finding->kind->symptom, frequency_of(text).text);
     if (*text->place.text && details->places != 1 && finding->place.ns <= finding->saving)
         text->place =
             text_label("%s %s; the largest of %" PRId64 " places",
                        text_time(finding->place.ns).text, text->place.text, details->places);
-    text->clause = text_label(
-        "%s%s", timing_share(timing, category).text,
-        activity_if_most(&findings->ranks, &finding->place, timing->mean.categories[category])
-            .text);
-    text->verdict =
-        text_label("%s: %s %s.", category_words[category].title, gpu.text, text->clause.text);
+    int64_t mean_ns = text->timing->mean.categories[category];
+    text->clause = text_label("%s%s", timing_share(text->timing, category).text,
+                              activity_if_most(text->ranks, &finding->place, mean_ns).text);
+    text->verdict = text_label("%s: %s %s.", category_words[category].title, text->device.text,
+                               text->clause.text);
 }
 
-static void describe_input(const struct findings *findings, const struct finding *finding,
-                           struct finding_text *text)
+static void describe_input(struct description *text)
 {
-    const struct loss_details *details = finding->details;
-    const struct mean_step *mean = &findings->timings[finding->process].mean;
-    describe_loss(findings, finding, text);
-    if (details->host_input_ns && finding->steps == finding->of_steps)
+    const struct loss_details *details = text->finding->details;
+    const struct mean_step *mean = &text->timing->mean;
+    describe_loss(text);
+    if (details->host_input_ns && text->finding->steps == text->finding->of_steps)
         text->evidence = text_label(
             "Fetching batches takes %s of the wall time, and %s of the time that %s is idle.",
             text_percent(details->host_input_ns, mean->wall_ns).text,
             text_percent(mean->categories[CATEGORY_INPUT], mean->wall_ns - mean->busy_ns).text,
-            gpu_of(findings, finding).text);
+            text->device.text);
 }
 
-static void describe_synchronisation(const struct findings *findings, const struct finding *finding,
-                                     struct finding_text *text)
+static void describe_synchronisation(struct description *text)
 {
-    const struct loss_details *details = finding->details;
-    describe_loss(findings, finding, text);
+    const struct loss_details *details = text->finding->details;
+    describe_loss(text);
     if (!details->behind.part)
         return;
     text->evidence =
         text_label("%s %s%s, mostly during slow host code %s; speeding that up would save as much.",
-                   gpu_of(findings, finding).text, finding->kind->symptom,
-                   frequency_of(findings, finding).text,
-                   activity_place(&findings->ranks, &details->behind).text);
+                   text->device.text, text->finding->kind->symptom, frequency_of(text).text,
+                   activity_place(text->ranks, &details->behind).text);
     text->remedy = text_label("Make that host code faster. Or keep values on the GPU and read them "
                               "every few steps, so that it runs while the GPU computes.");
 }
 
-static void describe_launches(const struct findings *findings, const struct finding *finding,
-                              struct finding_text *text)
+static void describe_launches(struct description *text)
 {
-    const struct loss_details *details = finding->details;
-    describe_loss(findings, finding, text);
+    const struct loss_details *details = text->finding->details;
+    describe_loss(text);
     text->evidence =
         text_label("%s %s between %" PRId64 " kernels and copies, which last %s on average%s.",
-                   gpu_of(findings, finding).text, finding->kind->symptom, details->kernels,
+                   text->device.text, text->finding->kind->symptom, details->kernels,
                    text_time(details->kernel_ns).text,
-                   finding->steps == finding->of_steps ? "" : frequency_of(findings, finding).text);
+                   text->finding->steps == text->finding->of_steps ? "" : frequency_of(text).text);
     if (details->is_queued)
         text->remedy = text_label("The host keeps up, but the kernels are tiny. Use larger "
                                   "batches, or fuse them (torch.compile, fused optimizers).");

@@ -1,5 +1,6 @@
-#include "profile/analysis/findings/verdict.h"
-
+/* The verdict joins what the top findings say of themselves to a sentence on where the time goes,
+ * so it cannot disagree with their list. */
+#include "profile/analysis/findings/findings.h"
 #include "profile/analysis/findings/phrases.h"
 
 static struct label gpu_bound_sentence(const struct mean_step *mean, const char *computing)
@@ -56,7 +57,7 @@ struct label verdict_text(const struct findings *findings)
     struct label verdict = time_sentence(findings);
     for (int64_t i = findings->loss ? findings->loss - findings->all : arrlen(findings->all);
          i-- > 0;) {
-        struct finding_text text = findings_describe(findings, &findings->all[i]);
+        struct description text = findings_describe(findings, &findings->all[i]);
         if (*text.verdict.text)
             verdict = text.verdict_goes_on ? text_label("%s %s", text.verdict.text, verdict.text)
                                            : text.verdict;
