@@ -3,7 +3,6 @@
 #include "tape/folder.h"
 #include "tape/storage.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,18 +22,10 @@ int64_t tape_allowed_size(int64_t max_size, int64_t allowance)
 
 bool tape_allowance_write(const char *segments, struct tape_allowance allowance)
 {
-    char path[PATH_MAX], draft[PATH_MAX];
-    if (tape_path(path, "%s/" TAPE_ALLOWANCE_FILE, segments) || tape_path(draft, "%s.new", path))
-        return false;
-    int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
-    if (fd < 0)
-        return false;
-    bool is_whole =
-        dprintf(fd, "%lld %lld\n", (long long)allowance.bytes, (long long)allowance.free_bytes) > 0;
-    if (close(fd) == 0 && is_whole && rename(draft, path) == 0)
-        return true;
-    unlink(draft);
-    return false;
+    char text[64];
+    snprintf(text, sizeof(text), "%lld %lld\n", (long long)allowance.bytes,
+             (long long)allowance.free_bytes);
+    return tape_replace_small_file(segments, TAPE_ALLOWANCE_FILE, text) == 0;
 }
 
 void tape_allowance_remove(const char *segments)
@@ -46,17 +37,11 @@ void tape_allowance_remove(const char *segments)
 
 static bool read_allowance(const char *segments, struct tape_allowance *allowance)
 {
-    char path[PATH_MAX], text[64] = "", *end;
-    int fd = tape_path(path, "%s/" TAPE_ALLOWANCE_FILE, segments)
-                 ? -1
-                 : open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (fd < 0)
-        return false;
-    bool has_text = read(fd, text, sizeof(text) - 1) > 0;
-    close(fd);
+    char text[64], *end;
+    tape_read_small_file(segments, TAPE_ALLOWANCE_FILE, text, sizeof(text));
     allowance->bytes = strtoll(text, &end, 10);
     allowance->free_bytes = strtoll(end, &end, 10);
-    return has_text && *end == '\n' && allowance->bytes >= 0;
+    return *end == '\n' && allowance->bytes >= 0;
 }
 
 int64_t tape_allowance_now(const char *segments)

@@ -130,14 +130,45 @@ int tape_segment_path(char *path, const char *tape_folder, uint32_t index)
     return tape_path(path, "%s/%06u" TAPE_SEGMENT_SUFFIX, tape_folder, index);
 }
 
+int tape_open_in(const char *folder, const char *name, int flags)
+{
+    char path[PATH_MAX];
+    if (tape_path(path, "%s/%s", folder, name))
+        return -ENAMETOOLONG;
+    int fd = open(path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
+    return fd < 0 ? -errno : fd;
+}
+
+void tape_read_small_file(const char *folder, const char *name, char *text, size_t size)
+{
+    int fd = tape_open_in(folder, name, O_RDONLY);
+    ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
+    text[length > 0 ? length : 0] = '\0';
+    if (fd >= 0)
+        close(fd);
+}
+
+int tape_replace_small_file(const char *folder, const char *name, const char *text)
+{
+    char path[PATH_MAX], draft[PATH_MAX];
+    if (tape_path(path, "%s/%s", folder, name) || tape_path(draft, "%s.new", path))
+        return -ENAMETOOLONG;
+    int fd = tape_open_in(folder, basename(draft), O_WRONLY | O_CREAT | O_TRUNC);
+    if (fd < 0)
+        return fd;
+    bool is_whole = write(fd, text, strlen(text)) == (ssize_t)strlen(text);
+    int error = close(fd) != 0 || !is_whole ? -EIO : rename(draft, path) != 0 ? -errno : 0;
+    if (error)
+        unlink(draft);
+    return error;
+}
+
 static int open_lock(const char *run_folder, int flags)
 {
     /* By pid space, since a follower can watch only the processes that it can see. */
-    char path[PATH_MAX];
-    int error =
-        tape_path(path, "%s/.follower-%llx", run_folder, (unsigned long long)tape_pid_space());
-    int fd = error ? -1 : open(path, flags | O_CLOEXEC | O_NOFOLLOW, 0666);
-    return error ? error : fd < 0 ? -errno : fd;
+    char name[32];
+    snprintf(name, sizeof(name), ".follower-%llx", (unsigned long long)tape_pid_space());
+    return tape_open_in(run_folder, name, flags);
 }
 
 int tape_lock_follower(const char *run_folder)

@@ -4,6 +4,7 @@
 #define TAPE_FOLDER_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define TAPE_DEFAULT_PARENT "steptape-out"
@@ -46,6 +47,15 @@ int tape_create_parents(const char *folder);
 int tape_create_folder(char *path, const char *run_folder);
 
 int tape_segment_path(char *path, const char *tape_folder, uint32_t index);
+
+/* Returns a descriptor. It follows no link and waits on no pipe, since others may write there. */
+int tape_open_in(const char *folder, const char *name, int flags);
+
+/* Reads the start of a small file as a string, which is empty if there is no such file. */
+void tape_read_small_file(const char *folder, const char *name, char *text, size_t size);
+
+/* Readers see either the old text or the new one. */
+int tape_replace_small_file(const char *folder, const char *name, const char *text);
 
 /* Returns a descriptor that holds this host's follower lock, or -EWOULDBLOCK if it is taken. */
 int tape_lock_follower(const char *run_folder);

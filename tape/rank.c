@@ -3,12 +3,8 @@
 #include "tape/folder.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static const struct tape_rank unknown = {-1, 0, TAPE_RANK_UNKNOWN};
 
@@ -68,31 +64,17 @@ struct tape_rank tape_rank_in_environment(void)
 
 int tape_write_late_rank(const char *tape_folder, struct tape_rank rank)
 {
-    char draft[PATH_MAX], path[PATH_MAX], text[64];
-    if (tape_path(draft, "%s/" TAPE_RANK_FILE ".new", tape_folder) ||
-        tape_path(path, "%s/" TAPE_RANK_FILE, tape_folder))
-        return -ENAMETOOLONG;
-    int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if (fd < 0)
-        return -errno;
-    int length = snprintf(text, sizeof(text), "%d %d %d\n", (int)rank.number, (int)rank.world_size,
-                          (int)rank.source);
-    bool is_whole = write(fd, text, length) == length;
-    if (close(fd) != 0 || !is_whole)
-        return -EIO;
-    return rename(draft, path) == 0 ? 0 : -errno;
+    char text[64];
+    snprintf(text, sizeof(text), "%d %d %d\n", (int)rank.number, (int)rank.world_size,
+             (int)rank.source);
+    return tape_replace_small_file(tape_folder, TAPE_RANK_FILE, text);
 }
 
 void tape_read_late_rank(const char *tape_folder, struct tape_process *process)
 {
-    char path[PATH_MAX], text[64] = "", *end = text;
-    int fd = tape_path(path, "%s/" TAPE_RANK_FILE, tape_folder)
-                 ? -1
-                 : open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (fd < 0)
-        return;
-    bool is_sound = read(fd, text, sizeof(text) - 1) > 0;
-    close(fd);
+    char text[64], *end = text;
+    tape_read_small_file(tape_folder, TAPE_RANK_FILE, text, sizeof(text));
+    bool is_sound = true;
     int64_t numbers[3];
     for (int i = 0; i < 3; i++) {
         numbers[i] = strtoll(end, &end, 10);

@@ -112,17 +112,9 @@ int64_t tape_bytes_between(const char *segments, int64_t first, int64_t end)
     return bytes;
 }
 
-static int open_in(const char *folder, const char *name, int flags)
-{
-    char *path = must_format("%s/%s", folder, name);
-    int fd = open(path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
-    free(path);
-    return fd;
-}
-
 void tape_write_wait_status(const char *folder, int wait_status)
 {
-    int fd = open_in(folder, ENDING_FILE, O_WRONLY | O_CREAT | O_EXCL);
+    int fd = tape_open_in(folder, ENDING_FILE, O_WRONLY | O_CREAT | O_EXCL);
     if (fd < 0)
         return;
     if (WIFSIGNALED(wait_status))
@@ -135,10 +127,8 @@ void tape_write_wait_status(const char *folder, int wait_status)
 bool tape_read_wait_status(const char *folder, struct process *process)
 {
     char text[32] = "";
-    int fd = open_in(folder, ENDING_FILE, O_RDONLY);
-    bool is_whole = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 && strchr(text, '\n');
-    if (fd >= 0)
-        close(fd);
+    tape_read_small_file(folder, ENDING_FILE, text, sizeof(text));
+    bool is_whole = strchr(text, '\n');
     int64_t number = strtol(text + strlen(BY_SIGNAL), NULL, 10) & 0xff;
     if (is_whole && strncmp(text, BY_SIGNAL, strlen(BY_SIGNAL)) == 0)
         process->signal = number;
@@ -151,7 +141,7 @@ bool tape_read_wait_status(const char *folder, struct process *process)
 
 void tape_mark_outranked(const char *folder)
 {
-    int fd = open_in(folder, OUTRANKED_FILE, O_WRONLY | O_CREAT);
+    int fd = tape_open_in(folder, OUTRANKED_FILE, O_WRONLY | O_CREAT);
     if (fd >= 0)
         close(fd);
 }
@@ -168,7 +158,7 @@ static bool has_own_steps(const struct profile *profile)
 
 bool tape_is_helper(const struct profile *profile)
 {
-    int fd = open_in(profile->origin, OUTRANKED_FILE, O_RDONLY);
+    int fd = tape_open_in(profile->origin, OUTRANKED_FILE, O_RDONLY);
     if (fd < 0)
         return false;
     close(fd);
