@@ -47,6 +47,7 @@ static const struct column site_columns[] = {
     {0},
 };
 
+/* A new column goes before the last, since a table ends with the name. */
 const struct column block_columns[] = {
     {"address", NULL, UNIT_COUNT, BLOCK(address)},
     {"bytes", "bytes", UNIT_BYTES, BLOCK(bytes)},

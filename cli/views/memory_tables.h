@@ -29,7 +29,7 @@ void memory_print_nodes(FILE *out, const struct profile *profile, const struct d
 void memory_add_holders_json(cJSON *object, const struct profile *profile,
                              const struct snapshot *snapshot);
 
-/* These describe struct block_figures and struct node_bytes. */
+/* These describe struct block_figures and struct node_bytes, for every output that has them. */
 extern const struct column block_columns[], node_bytes_columns[];
 
 /* `steps` is the profile in which to look up the block's steps. */
