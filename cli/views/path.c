@@ -1,8 +1,6 @@
 #include "cli/views/path.h"
 
-#include "cli/format/csv.h"
-#include "cli/format/table.h"
-#include "cli/format/text.h"
+#include "cli/format/columns.h"
 #include "cli/views/caveats.h"
 
 #include <inttypes.h>

@@ -168,14 +168,6 @@ static cJSON *late_json(const struct ranks *ranks)
     return object;
 }
 
-static cJSON *late_start_json(const struct late_start *start)
-{
-    cJSON *object = cJSON_CreateObject();
-    json_add_if_known(object, "rank", start->rank->process.rank);
-    json_add_integer(object, "late_ns", start->ns);
-    return object;
-}
-
 static void add_hang(cJSON *list, const struct ranks *ranks, const struct hang *hang)
 {
     static const char *const kinds[] = {"collective", "send", "receive"};
@@ -211,8 +203,12 @@ cJSON *ranks_json(const struct ranks *ranks)
     cJSON *document = cJSON_CreateObject();
     json_add(document, "late", ranks->late ? late_json(ranks) : NULL);
     cJSON_AddBoolToObject(document, "pipeline", ranks->is_pipeline);
-    json_add(document, "late_start",
-             ranks->late_start.rank ? late_start_json(&ranks->late_start) : NULL);
+    cJSON *start = ranks->late_start.rank ? cJSON_CreateObject() : NULL;
+    json_add(document, "late_start", start);
+    if (start) {
+        json_add_if_known(start, "rank", ranks->late_start.rank->process.rank);
+        json_add_integer(start, "late_ns", ranks->late_start.ns);
+    }
     cJSON *list = cJSON_AddArrayToObject(document, "hangs");
     array_for_each (hang, ranks->hangs)
         add_hang(list, ranks, hang);

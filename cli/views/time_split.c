@@ -63,26 +63,23 @@ void time_split_print(FILE *out, const struct time_split *splits)
     }
 }
 
-#define TIME_AT(key, index)                                                                        \
-    {                                                                                              \
-        key "_ns", NULL, UNIT_TIME, .member = (index) * sizeof(int64_t)                            \
-    }
+#define PART(part) NULL, UNIT_TIME, .member = (part) * sizeof(int64_t)
 
 static const struct column busy_columns[] = {
-    TIME_AT("compute", PART_COMPUTE),
-    TIME_AT("exposed_communication", PART_COMMUNICATION),
-    TIME_AT("exposed_copies", PART_COPIES),
+    {"compute_ns", PART(PART_COMPUTE)},
+    {"exposed_communication_ns", PART(PART_COMMUNICATION)},
+    {"exposed_copies_ns", PART(PART_COPIES)},
     {0},
 };
 
 static const struct column idle_columns[] = {
-    TIME_AT("input", PART_INPUT),
-    TIME_AT("synchronisation", PART_SYNC),
-    TIME_AT("host_in_op", PART_IN_NODE),
-    TIME_AT("host_between_ops", PART_BETWEEN_OPS),
-    TIME_AT("other_stream", PART_OTHER_STREAM),
-    TIME_AT("launch_gaps", PART_LAUNCH_GAP),
-    TIME_AT("unknown", PART_UNKNOWN),
+    {"input_ns", PART(PART_INPUT)},
+    {"synchronisation_ns", PART(PART_SYNC)},
+    {"host_in_op_ns", PART(PART_IN_NODE)},
+    {"host_between_ops_ns", PART(PART_BETWEEN_OPS)},
+    {"other_stream_ns", PART(PART_OTHER_STREAM)},
+    {"launch_gaps_ns", PART(PART_LAUNCH_GAP)},
+    {"unknown_ns", PART(PART_UNKNOWN)},
     {0},
 };
 
