@@ -199,16 +199,13 @@ static void append_new_rows(struct digest_writer *writer, const struct profile *
 
 static void put_rest(struct digest_writer *writer, const struct profile *profile)
 {
-    schema_for_each(table, profile_tables)
-    {
+    for (const struct table_schema *table = profile_tables; table->row.kind; table++) {
         if (table->row.kind != DIGEST_NODES)
             put_table(writer, table, profile, 0);
     }
     array_for_each (detail, profile->kept) {
-        schema_for_each(table, detail_tables)
-        {
+        for (const struct table_schema *table = detail_tables; table->row.kind; table++)
             put_table(writer, table, detail, 0);
-        }
     }
     put_number(writer, DIGEST_END, 0);
     flush(writer, CHUNK_RECORDS);

@@ -74,24 +74,6 @@ int64_t profile_loss(const struct profile *profile, const char *cause)
     return 0;
 }
 
-bool profile_is_auxiliary(const struct profile *profile)
-{
-    array_for_each (device, profile->devices) {
-        if (device->events)
-            return false;
-    }
-    array_for_each (memory, profile->memory) {
-        if (memory->device != HOST_DEVICE)
-            return false;
-    }
-    array_for_each (step, profile->steps) {
-        if (step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS)
-            return false;
-    }
-    return profile_input(profile)->follows_process &&
-           strcmp(profile_text(profile, profile->process.framework), TAPE_TENSORFLOW) != 0;
-}
-
 struct device *profile_device(struct profile *profile, int64_t device)
 {
     int64_t index = 0;

@@ -42,9 +42,6 @@ int64_t profile_length(const struct profile *profile);
 void profile_add_loss(struct profile *profile, const char *cause, int64_t count);
 int64_t profile_loss(const struct profile *profile, const char *cause);
 
-/* Whether the process used no GPU, marked no steps and ran no TensorFlow, like a launcher. */
-bool profile_is_auxiliary(const struct profile *profile);
-
 /* Nodes and devices. */
 
 static inline const char *profile_node_name(const struct profile *profile, int64_t node)

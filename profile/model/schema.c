@@ -244,8 +244,7 @@ const struct table_schema detail_tables[] = {
 
 const struct table_schema *schema_find(const struct table_schema *tables, int64_t kind)
 {
-    schema_for_each(table, tables)
-    {
+    for (const struct table_schema *table = tables; table->row.kind; table++) {
         if (table->row.kind == kind)
             return table;
     }
@@ -280,8 +279,7 @@ void schema_add_row(const struct table_schema *table, void *owner, const struct 
 
 void schema_free_rows(const struct table_schema *tables, void *owner)
 {
-    schema_for_each(table, tables)
-    {
+    for (const struct table_schema *table = tables; table->row.kind; table++) {
         if (table->is_single)
             continue;
         int64_t *members = schema_rows(table, owner).members;
@@ -331,8 +329,8 @@ bool schema_rows_are_sound(const struct row_schema *schema, const void *rows, in
 /* These are the detail's tables, or with NULL the profile's. */
 static bool tables_are_sound(const struct profile *profile, const struct detail *detail)
 {
-    schema_for_each(table, detail ? detail_tables : profile_tables)
-    {
+    const struct table_schema *table = detail ? detail_tables : profile_tables;
+    for (; table->row.kind; table++) {
         struct table_rows rows = schema_rows(table, detail ? (const void *)detail : profile);
         if (!schema_rows_are_sound(&table->row, rows.members, rows.count, profile, detail))
             return false;

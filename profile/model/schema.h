@@ -39,11 +39,6 @@ struct table_schema {
 /* Each list is in the order of writing, and ends with a kind of 0. */
 extern const struct table_schema profile_tables[], detail_tables[];
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `table` is a declarator. */
-#define schema_for_each(table, tables)                                                             \
-    for (const struct table_schema *table = (tables); table->row.kind; table++)
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 /* Returns NULL if the list has no table of that kind. */
 const struct table_schema *schema_find(const struct table_schema *tables, int64_t kind);
 

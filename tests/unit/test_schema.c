@@ -22,8 +22,7 @@ static void assert_has_every_member(const struct row_schema *schema)
 static size_t check_tables(const struct table_schema *tables, bool is_used[UINT8_MAX + 1])
 {
     size_t bytes = 0;
-    schema_for_each(table, tables)
-    {
+    for (const struct table_schema *table = tables; table->row.kind; table++) {
         assert_has_every_member(&table->row);
         assert_true(table->row.kind < STATE_FIRST_KIND && !is_used[table->row.kind]);
         is_used[table->row.kind] = true;
