@@ -7,8 +7,7 @@ enum time_quality step_time_quality(const struct step *step)
                                              : TIME_EXACT;
 }
 
-__attribute__((weak)) bool time_step_has_split(const struct step *step,
-                                               const struct step_device *device)
+bool time_step_has_split(const struct step *step, const struct step_device *device)
 {
     return (time_busy(device->parts) || time_idle(device->parts)) && !step->lacks_kernels &&
            !step->has_unknown_time;

@@ -1,11 +1,11 @@
 #include "profile/model/time_parts.h"
 
-__attribute__((weak)) int64_t time_busy(const int64_t parts[PART_COUNT])
+int64_t time_busy(const int64_t parts[PART_COUNT])
 {
     return parts[PART_COMPUTE] + parts[PART_COMMUNICATION] + parts[PART_COPIES];
 }
 
-__attribute__((weak)) int64_t time_idle(const int64_t parts[PART_COUNT])
+int64_t time_idle(const int64_t parts[PART_COUNT])
 {
     int64_t sum = 0;
     for (int part = FIRST_IDLE_PART; part < PART_COUNT; part++)
