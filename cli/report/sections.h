@@ -30,8 +30,7 @@ static inline int64_t sheet_limit(const struct sheet *sheet, int64_t full, int64
 /* Returns the index of a name in `names`, and adds the name if it is new. */
 int64_t sheet_name(struct sheet *sheet, string_id name);
 
-/* Adds a string with what `print(out, ...)` writes, so that the page says what the terminal does.
- */
+/* Adds what `print(out, ...)` writes as a string, so that the page and the terminal agree. */
 #define ADD_PRINTED(object, key, print, ...)                                                       \
     do {                                                                                           \
         char *text_;                                                                               \

@@ -1,6 +1,5 @@
-/* Shows the comparison of a job's ranks. ranks.c writes a row for each rank, as a table, CSV or
- * JSON, and ranks_text.c writes the sentences around that table. `ranks` must have been finished.
- */
+/* Shows the comparison of a job's ranks, which must have been finished. ranks.c writes a row for
+ * each rank as a table, CSV or JSON, and ranks_text.c writes the sentences around that table. */
 #ifndef CLI_VIEWS_RANKS_H
 #define CLI_VIEWS_RANKS_H
 
