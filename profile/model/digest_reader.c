@@ -17,7 +17,7 @@ static void truncate_table(struct profile *profile, int64_t kind, int64_t count)
 static void add_state_row(struct checkpoint *read, const struct stored_row *stored)
 {
     int64_t columns[TAPE_MAX_FIELDS];
-    struct row_schema schema = state_row_schema(stored->records->kind, columns);
+    struct row_schema schema = state_row_schema(stored->kind, columns);
     arrput(read->state, (struct state_row){.kind = schema.kind});
     row_decode(&schema, stored, arrlast(read->state).field);
 }
@@ -26,19 +26,18 @@ static void add_state_row(struct checkpoint *read, const struct stored_row *stor
 static void add_row(struct checkpoint *read, const struct stored_row *stored)
 {
     struct profile *profile = read->profile;
-    const struct tape_record *record = stored->records;
     const struct table_schema *table;
-    if (record->kind == DIGEST_DETAIL)
+    if (stored->kind == DIGEST_DETAIL)
         arrput(profile->kept, (struct detail){0});
-    if (record->kind >= STATE_FIRST_KIND)
+    if (stored->kind >= STATE_FIRST_KIND)
         add_state_row(read, stored);
-    else if (record->kind == DIGEST_CHECKPOINT)
-        read->digest_size = record->field[0];
-    else if (record->kind == DIGEST_TRUNCATE)
-        truncate_table(profile, record->field[0], record->field[1]);
-    else if (arrlen(profile->kept) && (table = schema_find(detail_tables, record->kind)))
+    else if (stored->kind == DIGEST_CHECKPOINT)
+        read->digest_size = stored_field(stored, 0);
+    else if (stored->kind == DIGEST_TRUNCATE)
+        truncate_table(profile, stored_field(stored, 0), stored_field(stored, 1));
+    else if (arrlen(profile->kept) && (table = schema_find(detail_tables, stored->kind)))
         schema_add_row(table, &arrlast(profile->kept), stored);
-    else if ((table = schema_find(profile_tables, record->kind)))
+    else if ((table = schema_find(profile_tables, stored->kind)))
         schema_add_row(table, profile, stored);
 }
 
@@ -60,10 +59,10 @@ enum {
     UNTIL_KEPT_STEPS = -1 /* which follow all other rows */
 };
 
-static bool is_last(const struct tape_record *record, int64_t until)
+static bool is_last(const struct stored_row *stored, int64_t until)
 {
-    return record->kind == DIGEST_END ||
-           (until == UNTIL_KEPT_STEPS && record->kind == DIGEST_DETAIL);
+    return stored->kind == DIGEST_END ||
+           (until == UNTIL_KEPT_STEPS && stored->kind == DIGEST_DETAIL);
 }
 
 /* Returns whether all is sound up to there. */
@@ -73,17 +72,17 @@ static bool read_chunks(struct chunk_reader *reader, struct checkpoint *read, in
     struct stored_row row = {0};
     bool is_sound = true;
     struct codec_input in;
-    for (int type; is_sound && !is_last(row.records, until) && reader->offset != until &&
+    for (int type; is_sound && !is_last(&row, until) && reader->offset != until &&
                    (type = chunk_reader_next(reader, &in)) > 0;) {
         is_sound =
             !reader->damaged_chunks && (type != CHUNK_NAMES || read_strings(read->profile, &in));
         memset(codec, 0, sizeof(*codec));
         while (is_sound && type == CHUNK_RECORDS && in.next < in.end &&
-               (is_sound = row_read(codec, &in, &row)) && !is_last(row.records, until))
+               (is_sound = row_read(codec, &in, &row)) && !is_last(&row, until))
             add_row(read, &row);
     }
     free(codec);
-    return is_sound && (until > 0 ? reader->offset == until : is_last(row.records, until));
+    return is_sound && (until > 0 ? reader->offset == until : is_last(&row, until));
 }
 
 static int read_file(const char *name, struct checkpoint *read, int64_t until, struct error *error)

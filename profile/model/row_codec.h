@@ -60,12 +60,18 @@ struct row_schema {
         kind, sizeof(columns) / sizeof(int64_t), (const int64_t *)&(columns)                       \
     }
 
+/* A row's fields by position. A member that is not stored has the place before them, so that rows
+ * are copied without a branch for each member. */
+struct row_fields {
+    int64_t places[1 + ROW_MAX_FIELDS];
+};
+
 /* An encoder writes any number of rows of one schema. */
 struct row_encoder {
     struct row_schema schema;
     unsigned width;     /* in fields */
     int64_t most_bytes; /* that one row can take */
-    int64_t fields[ROW_MAX_FIELDS];
+    struct row_fields fields;
 };
 
 void row_encoder_init(struct row_encoder *encoder, const struct row_schema *schema);
@@ -74,11 +80,17 @@ void row_encoder_init(struct row_encoder *encoder, const struct row_schema *sche
 uint8_t *row_encode(struct row_encoder *encoder, struct codec *codec, uint8_t *out,
                     const void *row);
 
-/* A row as a file has it. The first record gives its kind. */
+/* A row as a file has it. It is zeroed before its first use, and fields from `width` on stay 0. */
 struct stored_row {
-    unsigned record_count;
-    struct tape_record records[ROW_MAX_RECORDS];
+    uint8_t kind;
+    unsigned width;
+    struct row_fields fields;
 };
+
+static inline int64_t stored_field(const struct stored_row *stored, unsigned position)
+{
+    return stored->fields.places[1 + position];
+}
 
 /* Returns false at the end of the input or at malformed bytes. */
 bool row_read(struct codec *codec, struct codec_input *in, struct stored_row *stored);

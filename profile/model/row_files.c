@@ -68,12 +68,12 @@ static bool decode(const struct profile *profile, struct codec_input in)
     const struct row_schema *steps = schema_of(DIGEST_STEPS);
     const struct row_schema *devices = schema_of(DIGEST_STEP_DEVICES);
     struct codec *codec = must_calloc(1, sizeof(*codec));
-    for (struct stored_row stored; row_read(codec, &in, &stored);) {
-        if (stored.records->kind == steps->kind)
+    for (struct stored_row stored = {0}; row_read(codec, &in, &stored);) {
+        if (stored.kind == steps->kind)
             row_decode(steps, &stored, arraddnptr(cache->rows, 1));
         else if (!cache->has_devices)
             break;
-        else if (stored.records->kind == devices->kind)
+        else if (stored.kind == devices->kind)
             row_decode(devices, &stored, arraddnptr(cache->devices, 1));
     }
     free(codec);

@@ -126,7 +126,7 @@ static void get(const struct row_schema *schema, void *row)
 {
     struct codec_input in = {chunk.bytes + chunk.read, chunk.bytes + chunk.written};
     assert_true(row_read(&chunk.reader, &in, &chunk.stored));
-    assert_int_equal(chunk.stored.records->kind, schema->kind);
+    assert_int_equal(chunk.stored.kind, schema->kind);
     memset(row, 0x55, schema->member_count * sizeof(int64_t));
     row_decode(schema, &chunk.stored, row);
     chunk.read = in.next - chunk.bytes;
@@ -161,7 +161,7 @@ TEST(a_row_wider_than_a_record_comes_back_whole)
     for (int i = 0; i < 2; i++) {
         struct wide row;
         get(&wide, &row);
-        assert_int_equal(chunk.stored.record_count, 3);
+        assert_int_equal(chunk.stored.width, 3 * TAPE_MAX_FIELDS);
         assert_memory_equal(&row, &wide_rows[i], sizeof(row));
     }
 }
@@ -197,10 +197,10 @@ TEST(the_kind_of_input_is_not_stored_and_retired_positions_stay_empty)
     put(process, &written.process);
     put(recording, &written.recording);
     get(process, &read.process);
-    assert_int_equal(chunk.stored.records->field[8], 0);
+    assert_int_equal(stored_field(&chunk.stored, 8), 0);
     assert_int_equal(read.process.input_kind, INPUT_TAPE);
     get(recording, &read.recording);
-    assert_int_equal(chunk.stored.records->field[9], 0);
+    assert_int_equal(stored_field(&chunk.stored, 9), 0);
 }
 
 TEST(a_struct_of_the_model_in_a_checkpoint_is_stored_by_its_schema)
@@ -216,7 +216,8 @@ TEST(a_struct_of_the_model_in_a_checkpoint_is_stored_by_its_schema)
     put(&schema, rows->field);
     get(&schema, read.field);
     const int64_t released[TAPE_MAX_FIELDS] = {[7] = 11, [12] = 12, [15] = 13};
-    assert_memory_equal(chunk.stored.records->field, released, sizeof(released));
+    for (int i = 0; i < TAPE_MAX_FIELDS; i++)
+        assert_int_equal(stored_field(&chunk.stored, i), released[i]);
     assert_memory_equal(read.field, &saved, sizeof(saved));
     arrfree(rows);
 }
