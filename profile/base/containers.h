@@ -39,6 +39,34 @@ static inline int compare_int64(const void *a, const void *b)
 #define array_for_each(item, array)                                                                \
     for (__typeof__(&*(array)) item = (array); item && item < (array) + arrlen(array); item++)
 
+/* Points at the first element `item` that meets the condition, or gives NULL. */
+#define array_find(item, array, condition)                                                         \
+    ({                                                                                             \
+        __typeof__(&*(array)) item = (array);                                                      \
+        int64_t left_ = arrlen(array);                                                             \
+        for (; left_ && !(condition); left_--)                                                     \
+            item++;                                                                                \
+        left_ ? item : NULL;                                                                       \
+    })
+
+/* Like array_find(), but adds the last argument as that element if there is none. */
+#define array_find_or_add(item, array, condition, ...)                                             \
+    ({                                                                                             \
+        __typeof__(&*(array)) found_ = array_find(item, array, condition);                         \
+        found_ ? found_ : (arrput((array), (__VA_ARGS__)), &arrlast(array));                       \
+    })
+
+/* Removes each element `item` that does not meet the condition, and keeps the order. */
+#define array_keep_if(item, array, condition)                                                      \
+    do {                                                                                           \
+        size_t kept_ = 0;                                                                          \
+        array_for_each (item, array) {                                                             \
+            if (condition)                                                                         \
+                (array)[kept_++] = *item;                                                          \
+        }                                                                                          \
+        arrsetlen(array, kept_);                                                                   \
+    } while (0)
+
 /* Counts the indexes `item` below `count` that meet the condition, by binary search. Those that
  * meet it must come first. */
 #define bisect(item, count, condition)                                                             \
