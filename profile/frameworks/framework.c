@@ -20,17 +20,9 @@ const struct framework *framework_of(const struct profile *profile)
 
 bool process_is_auxiliary(const struct profile *profile)
 {
-    array_for_each (device, profile->devices) {
-        if (device->events)
-            return false;
-    }
-    array_for_each (memory, profile->memory) {
-        if (memory->device != HOST_DEVICE)
-            return false;
-    }
-    array_for_each (step, profile->steps) {
-        if (step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS)
-            return false;
-    }
-    return profile_input(profile)->follows_process && !framework_of(profile)->is_never_auxiliary;
+    return profile_input(profile)->follows_process && !framework_of(profile)->is_never_auxiliary &&
+           !array_find(device, profile->devices, device->events) &&
+           !array_find(memory, profile->memory, memory->device != HOST_DEVICE) &&
+           !array_find(step, profile->steps,
+                       step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS);
 }

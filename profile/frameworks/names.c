@@ -28,11 +28,10 @@ static char *demangled_in_lower_case(const char *name)
 
 static bool has_any_word(const char *text, const char *words)
 {
-    const char *end = text + strlen(text);
     for (size_t length; *words; words += length + (words[length] == '|')) {
         length = strcspn(words, "|");
-        for (const char *at = text; (at = memmem(at, end - at, words, length)); at++) {
-            if (at == text || !isalpha((unsigned char)at[-1]))
+        for (const char *at = text; (at = strchr(at, *words)); at++) {
+            if ((at == text || !isalpha((unsigned char)at[-1])) && strncmp(at, words, length) == 0)
                 return true;
         }
     }

@@ -21,11 +21,9 @@ static int64_t last_issued(const struct rank *rank, string_id group, bool is_onl
 static const struct pending_collective *find_pending(const struct rank *rank, string_id group,
                                                      int64_t sequence)
 {
-    array_for_each (pending, rank->pending) {
-        if (!pending->direction && pending->group == group && pending->sequence == sequence)
-            return pending;
-    }
-    return NULL;
+    return array_find(pending, rank->pending,
+                      !pending->direction && pending->group == group &&
+                          pending->sequence == sequence);
 }
 
 static bool has_ended(const struct rank *rank)
@@ -139,11 +137,9 @@ static void find_in_messages(struct ranks *ranks, const struct rank *rank)
 /* Whether it has long had something under way, and has finished nothing that it issued later. */
 static bool is_stuck(const struct rank *rank)
 {
-    array_for_each (pending, rank->pending) {
-        if (pending->issued_at > rank->last_finished_issued_at && has_waited_long(rank, pending))
-            return true;
-    }
-    return false;
+    return array_find(pending, rank->pending,
+                      pending->issued_at > rank->last_finished_issued_at &&
+                          has_waited_long(rank, pending));
 }
 
 /* Its first that counts cannot explain, and that the rank at `progress` has not reached. If some

@@ -12,22 +12,11 @@ struct party {
     bool is_refuted;
 };
 
-static int64_t index_in(const int64_t *sorted, int64_t value)
-{
-    const int64_t *found =
-        sorted ? bsearch(&value, sorted, arrlenu(sorted), sizeof(value), compare_int64) : NULL;
-    return found ? found - sorted : NONE;
-}
-
 static void add_once(int64_t **sorted, int64_t value)
 {
-    if (index_in(*sorted, value) != NONE)
-        return;
-    arrput(*sorted, value);
-    for (int64_t *last = &arrlast(*sorted); last > *sorted && last[-1] > value; last--) {
-        last[0] = last[-1];
-        last[-1] = value;
-    }
+    int64_t at = bisect(i, arrlen(*sorted), (*sorted)[i] < value);
+    if (at == arrlen(*sorted) || (*sorted)[at] != value)
+        arrins(*sorted, at, value);
 }
 
 struct pairing {
@@ -51,7 +40,7 @@ static int64_t find_peer(struct pairing *pairing, const struct rank *rank,
         return arrlen(party->members) == 2 ? party->members[party->members[0] == own] : NONE;
     if (process_input(&rank->process)->has_every_collective && channel->group &&
         arrlen(party->places) == arrlen(party->members))
-        return party->members[index_in(party->places, channel->place)];
+        return party->members[bisect(i, arrlen(party->places), party->places[i] < channel->place)];
     /* A trace gives global ranks, and in the default group a place is one. */
     return map_get(&pairing->rank_indexes, channel->place, NONE);
 }
@@ -59,12 +48,9 @@ static int64_t find_peer(struct pairing *pairing, const struct rank *rank,
 const struct channel *ranks_other_end(const struct ranks *ranks, const struct rank *rank,
                                       const struct channel *channel)
 {
-    array_for_each (other, ranks->all[channel->peer].channels) {
-        if (other->peer == rank - ranks->all && other->group == channel->group &&
-            other->direction != channel->direction)
-            return other;
-    }
-    return NULL;
+    return array_find(other, ranks->all[channel->peer].channels,
+                      other->peer == rank - ranks->all && other->group == channel->group &&
+                          other->direction != channel->direction);
 }
 
 static bool is_impossible(const struct ranks *ranks, const struct rank *rank,

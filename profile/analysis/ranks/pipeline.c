@@ -49,11 +49,8 @@ static void add_step(struct stage_series *series, const struct profile *profile,
     int64_t work = step->end - step->start - blocked_on_host(exchanges), idle = work;
     if (first_message->device_events) {
         struct step_device on = profile_step_device(profile, step, device);
-        work = idle = 0;
-        for (int part = 0; part < PART_COUNT; part++) {
-            work += part == PART_COMMUNICATION ? 0 : on.parts[part];
-            idle += part >= FIRST_IDLE_PART ? on.parts[part] : 0;
-        }
+        idle = time_idle(on.parts);
+        work = time_busy(on.parts) - on.parts[PART_COMMUNICATION] + idle;
     }
     bool receives =
         exchanges.matches[first_message - exchanges.first].direction == DIRECTION_RECEIVE;

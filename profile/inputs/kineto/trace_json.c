@@ -35,22 +35,11 @@ struct key_rule {
     enum place opens; /* if its value is a container */
 };
 
-#define VALUE(name, key)                                                                           \
-    {                                                                                              \
-        name, sizeof(name) - 1, key, IGNORED                                                       \
-    }
-#define CONTAINER(name, key, place)                                                                \
-    {                                                                                              \
-        name, sizeof(name) - 1, key, place                                                         \
-    }
-#define RULES(...)                                                                                 \
-    (const struct key_rule[])                                                                      \
-    {                                                                                              \
-        __VA_ARGS__,                                                                               \
-        {                                                                                          \
-            0                                                                                      \
-        }                                                                                          \
-    }
+/* clang-format off */
+#define VALUE(name, key) {name, sizeof(name) - 1, key, IGNORED}
+#define CONTAINER(name, key, place) {name, sizeof(name) - 1, key, place}
+#define RULES(...) (const struct key_rule[]){__VA_ARGS__, {0}}
+/* clang-format on */
 
 static const struct key_rule *const rules[PLACE_COUNT] = {
     [ROOT] = RULES(CONTAINER("traceEvents", NO_KEY, EVENTS),

@@ -132,12 +132,7 @@ struct collective *collectives_in(struct names *names, const struct detail *deta
     join_batches(rows, names, detail, &row_of_exec);
     if (has_messages)
         time_host_messages(rows, names, detail);
-    int64_t kept = 0;
-    array_for_each (row, rows) {
-        if (row->device_events || row->bytes > 0 || row->host_ns || row->peer)
-            rows[kept++] = *row;
-    }
-    arrsetlen(rows, (size_t)kept);
+    array_keep_if(row, rows, row->device_events || row->bytes > 0 || row->host_ns || row->peer);
     map_free(&row_of_exec);
     return rows;
 }

@@ -121,13 +121,9 @@ static int64_t index_on(const struct host_thread *thread, int64_t id)
 
 static void drop_idle_threads(struct host *host)
 {
-    int64_t still_busy = 0;
-    array_for_each (thread, host->busy) {
+    array_for_each (thread, host->busy)
         (*thread)->is_busy = arrlen((*thread)->open) > 0;
-        if ((*thread)->is_busy)
-            host->busy[still_busy++] = *thread;
-    }
-    arrsetlen(host->busy, (size_t)still_busy);
+    array_keep_if(thread, host->busy, (*thread)->is_busy);
 }
 
 /* Spans can end out of order, and on another thread. Returns NULL if this one is not open. */
@@ -240,11 +236,8 @@ void host_end_thread(struct host *host, uint32_t id)
     struct host_thread *thread = index == NONE ? NULL : host->threads[index];
     if (!thread || arrlen(thread->open) || thread->open_call != NONE)
         return;
-    for (int64_t i = arrlen(host->busy) - 1; thread->is_busy && i >= 0; i--) {
-        thread->is_busy = host->busy[i] != thread;
-        if (!thread->is_busy)
-            arrdel(host->busy, i);
-    }
+    if (thread->is_busy)
+        array_keep_if(busy, host->busy, *busy != thread);
     map_put(&host->thread_indexes, arrlast(host->threads)->id, index);
     map_remove(&host->thread_indexes, id);
     arrdelswap(host->threads, index);

@@ -456,17 +456,8 @@ void memory_tracker_drop_partial(const struct memory_tracker *tracker, struct de
 {
     if (!tracker->unseen)
         return;
-    size_t blocks = 0, holdings = 0;
-    array_for_each (block, detail->blocks) {
-        if (!is_partial(tracker, block->device))
-            detail->blocks[blocks++] = *block;
-    }
-    array_for_each (holding, detail->holdings) {
-        if (!is_partial(tracker, holding->device))
-            detail->holdings[holdings++] = *holding;
-    }
-    arrsetlen(detail->blocks, blocks);
-    arrsetlen(detail->holdings, holdings);
+    array_keep_if(block, detail->blocks, !is_partial(tracker, block->device));
+    array_keep_if(holding, detail->holdings, !is_partial(tracker, holding->device));
 }
 
 /* The results. */

@@ -4,14 +4,10 @@
 
 static struct period_device *period_device(struct period *period, int64_t device)
 {
-    array_for_each (entry, period->devices) {
-        if (entry->row.device == device)
-            return entry;
-    }
-    struct step_device row = {device, .peak_allocated = NONE, .peak_reserved = NONE,
-                              .peak_driver = NONE};
-    arrput(period->devices, (struct period_device){.row = row});
-    return &arrlast(period->devices);
+    return array_find_or_add(
+        entry, period->devices, entry->row.device == device,
+        (struct period_device){
+            .row = {device, .peak_allocated = NONE, .peak_reserved = NONE, .peak_driver = NONE}});
 }
 
 static void add_launched(struct period *period, const struct detail *detail,

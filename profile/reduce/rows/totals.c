@@ -5,12 +5,8 @@
 
 static struct device_unions *unions_of(struct totals *totals, int64_t device)
 {
-    array_for_each (unions, totals->unions) {
-        if (unions->device == device)
-            return unions;
-    }
-    arrput(totals->unions, (struct device_unions){.device = device});
-    return &arrlast(totals->unions);
+    return array_find_or_add(unions, totals->unions, unions->device == device,
+                             (struct device_unions){.device = device});
 }
 
 static void add_to_device(struct totals *totals, const struct detail *detail,

@@ -193,12 +193,7 @@ static const struct stall *shortest_if_over(const struct profile *profile, int64
 
 static void drop(struct profile *profile, const struct stall *stall)
 {
-    int64_t kept = 0;
-    array_for_each (total, profile->stall_totals) {
-        if (total->stall != stall->start)
-            profile->stall_totals[kept++] = *total;
-    }
-    arrsetlen(profile->stall_totals, (size_t)kept);
+    array_keep_if(total, profile->stall_totals, total->stall != stall->start);
     arrdel(profile->stalls, stall - profile->stalls);
 }
 

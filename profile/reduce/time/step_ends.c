@@ -40,11 +40,7 @@ void step_ends_add(struct step_ends *ends, struct names *names, const struct sli
 
 static struct main_stream *find_main_stream(const struct step_ends *ends, int64_t device)
 {
-    array_for_each (known, ends->main_streams) {
-        if (known->device == device)
-            return known;
-    }
-    return NULL;
+    return array_find(known, ends->main_streams, known->device == device);
 }
 
 static int by_claim(const void *a, const void *b)

@@ -2,12 +2,8 @@
 
 static struct sweep_device *device_of(struct time_sweep *sweep, int64_t number)
 {
-    array_for_each (device, sweep->devices) {
-        if (device->device == number)
-            return device;
-    }
-    arrput(sweep->devices, (struct sweep_device){.device = number});
-    return &arrlast(sweep->devices);
+    return array_find_or_add(device, sweep->devices, device->device == number,
+                             (struct sweep_device){.device = number});
 }
 
 static struct queued_work describe(struct time_sweep *sweep, const struct detail *detail,
