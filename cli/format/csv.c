@@ -10,7 +10,9 @@ enum {
 
 void csv_field(struct csv *csv, const char *field)
 {
-    fprintf(csv->out, "%s%s", csv->is_in_row ? "," : "", field);
+    if (csv->is_in_row)
+        fputc(',', csv->out);
+    fputs(field, csv->out);
     csv->is_in_row = true;
 }
 
