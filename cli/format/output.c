@@ -54,13 +54,10 @@ static bool is_of_a_tape(const char *path)
 static bool holds_a_recording(const char *path)
 {
     struct stat file;
-    if (lstat(path, &file) != 0)
-        return false;
-    array_for_each (input, inputs) {
-        if (input->st_dev == file.st_dev && input->st_ino == file.st_ino)
-            return true;
-    }
-    return is_of_a_tape(path);
+    return lstat(path, &file) == 0 &&
+           (array_find(input, inputs,
+                       input->st_dev == file.st_dev && input->st_ino == file.st_ino) ||
+            is_of_a_tape(path));
 }
 
 static int open_temporary(struct output *output)

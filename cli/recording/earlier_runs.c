@@ -82,10 +82,9 @@ static bool is_replaced(const struct ended_tape *tapes, const struct tape_proces
 {
     if (rank == NONE)
         return process->pid_space == tape_pid_space();
-    bool is_found = process->rank == rank;
-    for (int64_t i = 0; !is_found && i < arrlen(tapes); i++)
-        is_found = tapes[i].process.rank == rank && have_one_runner(&tapes[i].process, process);
-    return is_found;
+    return process->rank == rank ||
+           array_find(tape, tapes,
+                      tape->process.rank == rank && have_one_runner(&tape->process, process));
 }
 
 struct moving {

@@ -29,10 +29,8 @@ void follower_init(struct follower *follower, const char *run_folder)
 static void set_earlier_run_aside(struct follower *follower, const struct tape_process *process,
                                   bool is_due)
 {
-    array_for_each (rank, follower->set_aside) {
-        if (*rank == process->rank)
-            return;
-    }
+    if (array_find(rank, follower->set_aside, *rank == process->rank))
+        return;
     arrput(follower->set_aside, process->rank);
     if (is_due)
         free(earlier_run_set_aside(follower->run_folder, process));
@@ -122,10 +120,7 @@ static void open_new_tapes(struct follower *follower)
  * last search. Children are spared the search, since a job may have thousands. */
 static void find_relatives(struct follower *follower, const struct member *member)
 {
-    bool is_child = false;
-    array_for_each (other, follower->members)
-        is_child |= descends_from(&member->process, &other->process);
-    if (is_child)
+    if (array_find(other, follower->members, descends_from(&member->process, &other->process)))
         read_late_ranks(follower);
     else
         open_new_tapes(follower);

@@ -66,10 +66,8 @@ static void add_files(const struct survey *survey, const char *folder, bool may_
 static bool is_growing(const struct survey *survey, const char *tape,
                        const struct contents *contents)
 {
-    array_for_each (open, survey->open_tapes) {
-        if (strcmp(*open, tape) == 0)
-            return true;
-    }
+    if (array_find(open, survey->open_tapes, strcmp(*open, tape) == 0))
+        return true;
     if (!contents->has_segment || (survey->ended_tape && strcmp(tape, survey->ended_tape) == 0) ||
         results_are_written(tape))
         return false;

@@ -149,11 +149,8 @@ void tape_mark_outranked(const char *folder)
 /* Every process has steps by one of these two rules, which need no training loop. */
 static bool has_own_steps(const struct profile *profile)
 {
-    array_for_each (step, profile->steps) {
-        if (step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS)
-            return true;
-    }
-    return false;
+    return array_find(step, profile->steps,
+                      step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS);
 }
 
 bool tape_is_helper(const struct profile *profile)
