@@ -3,7 +3,7 @@
 #include "cli/format/json.h"
 #include "cli/format/output.h"
 #include "cli/format/text.h"
-#include "cli/recording/results.h"
+#include "cli/recording/result_files.h"
 #include "profile/inputs/tape/tape_input.h"
 #include "tape/folder.h"
 #include "tape/rings.h"
@@ -56,16 +56,11 @@ static int write_request(const char *run_folder, int64_t steps, struct error *er
 {
     char *path = must_format("%s/" TAPE_KEEP_FILE, run_folder);
     char *request = must_format("%" PRId64 " %" PRId64 "\n", steps, tape_now());
-    struct output output;
     int status =
         may_replace(path)
-            ? output_open(&output, path, error)
+            ? output_bytes(path, request, strlen(request), error)
             : error_set(error, -EEXIST,
                         "%s is not steptape's, and the request needs that name; rename it", path);
-    if (!status) {
-        output_write(&output, request, strlen(request));
-        status = output_close(&output, error);
-    }
     free(request);
     free(path);
     return status;

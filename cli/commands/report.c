@@ -1,6 +1,7 @@
 #include "cli/report/report.h"
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
+#include "cli/recording/main_results.h"
 #include "cli/recording/result_files.h"
 #include "cli/report/html.h"
 #include "cli/views/ranks.h"
@@ -65,6 +66,7 @@ static int write_report(const struct options *given, const struct input *input,
     report->title = options.operand_count ? options.operands[0] : input->model ? "graph" : "";
     report->input = words;
     report->step_marker = options.step_marker;
+    report->find_timeline = main_results_find_timeline;
     report->model = input->model;
     report->left_out = input->left_out;
     int status = report_write(report, path, &error);

@@ -2,10 +2,10 @@
  * happens to the follower can change how the job ends. */
 #include "cli/commands/command.h"
 #include "cli/format/text.h"
-#include "cli/recording/closing.h"
 #include "cli/recording/earlier_runs.h"
 #include "cli/recording/environment.h"
 #include "cli/recording/job.h"
+#include "cli/recording/job_end.h"
 #include "tape/folder.h"
 #include "tape/options.h"
 
@@ -80,7 +80,7 @@ static int start_reporter(const char *run_folder, const struct ended_job *job)
     let_go_of_all_but(link, STDERR_FILENO);
     struct follower follower;
     follower_init(&follower, run_folder);
-    closing_report(&follower, job);
+    job_end_report(&follower, job);
     dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
     setsid();
     close(link);
@@ -94,7 +94,7 @@ static void wait_for_results(int link, const char *run_folder)
     for (int waited = 0; poll(&(struct pollfd){link, POLLIN, 0}, 1, FOLLOWER_POLL_MS) <= 0;
          waited += FOLLOWER_POLL_MS) {
         if (waited > (job_was_told_to_stop() ? WAIT_IF_TOLD_TO_STOP_MS : WAIT_FOR_RESULTS_MS)) {
-            closing_print_hint(run_folder);
+            job_end_print_hint(run_folder);
             break;
         }
     }

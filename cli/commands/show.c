@@ -23,12 +23,11 @@ static int write_view(const char *path, const struct options *options, const str
                       struct error *error)
 {
     struct output output;
-    FILE *out;
-    int status = output_open_stream(&output, path, &out, error);
+    int status = output_open(&output, path, error);
     if (status)
         return status;
-    print(out, options, view);
-    return output_close_stream(&output, out, error);
+    print(output.stream, options, view);
+    return output_close(&output, error);
 }
 
 /* From the model's parts to its ops, their kernels, and the lines that call them. */

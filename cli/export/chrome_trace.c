@@ -5,7 +5,7 @@
 
 static void write_text(struct chrome_trace *trace, const char *text)
 {
-    output_write(&trace->output, text, strlen(text));
+    fputs(text, trace->output.stream);
 }
 
 static void write_json(struct chrome_trace *trace, cJSON *item)

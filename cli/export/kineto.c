@@ -209,9 +209,10 @@ int kineto_write(const char *path, const struct profile *profile, int64_t first,
                             .shift = process->has_base_time ? process->base_time - base_time : 0,
                             .pid = process->pid > MOST_DEVICES ? process->pid : STAND_IN_PID,
                             .first_correlation = 1};
-    int status = output_open_stream(&output, path, &writer.out, error);
+    int status = output_open(&output, path, error);
     if (status)
         return status;
+    writer.out = output.stream;
     write_header(writer.out, profile, base_time);
     array_for_each (step, profile->kept) {
         int64_t number = profile_detail_number(profile, step);
@@ -220,5 +221,5 @@ int kineto_write(const char *path, const struct profile *profile, int64_t first,
     }
     fputs("\n]}\n", writer.out);
     kernel_names_free(writer.kernel_names);
-    return output_close_stream(&output, writer.out, error);
+    return output_close(&output, error);
 }

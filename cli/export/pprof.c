@@ -1,6 +1,7 @@
 #include "cli/export/pprof.h"
 
 #include "cli/format/output.h"
+#include "profile/base/map.h"
 #include "proto/pprof.pb-c.h"
 
 enum {

@@ -6,12 +6,11 @@ int tensorflow_write(const char *path, struct model *model, enum model_format fo
                      struct error *error)
 {
     struct output output;
-    FILE *out;
-    int status = output_open_stream(&output, path, &out, error);
+    int status = output_open(&output, path, error);
     if (status)
         return status;
-    model_export(out, model, format, step);
-    return output_close_stream(&output, out, error);
+    model_export(output.stream, model, format, step);
+    return output_close(&output, error);
 }
 
 struct drawing {

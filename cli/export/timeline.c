@@ -4,6 +4,7 @@
 #include "cli/export/timeline_memory.h"
 #include "cli/format/text.h"
 #include "cli/views/caveats.h"
+#include "profile/base/map.h"
 #include "profile/base/radix_sort.h"
 #include "profile/frameworks/kernel_names.h"
 

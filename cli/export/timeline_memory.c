@@ -1,6 +1,7 @@
 #include "cli/export/timeline_memory.h"
 
 #include "cli/format/text.h"
+#include "profile/base/map.h"
 
 enum {
     TOP_HOLDERS = 5

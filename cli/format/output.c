@@ -73,6 +73,14 @@ static int open_temporary(struct output *output)
     return fd;
 }
 
+static ssize_t write_from_stream(void *cookie, const char *data, size_t size)
+{
+    struct output *output = cookie;
+    if (size && !output->error && gzfwrite(data, 1, size, output->file) != size)
+        output->error = errno ? -errno : -EIO;
+    return (ssize_t)size;
+}
+
 int output_open(struct output *output, const char *path, struct error *error)
 {
     *output = (struct output){.path = path};
@@ -88,17 +96,14 @@ int output_open(struct output *output, const char *path, struct error *error)
         return fail(output, -ENOMEM, error);
     }
     gzbuffer(output->file, 128 << 10);
+    output->stream =
+        must_have(fopencookie(output, "w", (cookie_io_functions_t){.write = write_from_stream}));
     return 0;
-}
-
-void output_write(struct output *output, const void *data, size_t size)
-{
-    if (size && !output->error && gzfwrite(data, 1, size, output->file) != size)
-        output->error = errno ? -errno : -EIO;
 }
 
 int output_close(struct output *output, struct error *error)
 {
+    fclose(output->stream);
     if (gzclose(output->file) != Z_OK && !output->error)
         output->error = errno ? -errno : -EIO;
     if (!output->error && output->temporary && rename(output->temporary, output->path) != 0)
@@ -109,37 +114,20 @@ int output_close(struct output *output, struct error *error)
     return 0;
 }
 
-static ssize_t write_from_stream(void *output, const char *data, size_t size)
-{
-    output_write(output, data, size);
-    return (ssize_t)size;
-}
-
-int output_open_stream(struct output *output, const char *path, FILE **stream, struct error *error)
-{
-    *stream = fopencookie(output, "w", (cookie_io_functions_t){.write = write_from_stream});
-    if (!*stream)
-        return error_set(error, -ENOMEM, "cannot write %s: %s", path, strerror(ENOMEM));
-    int status = output_open(output, path, error);
-    if (status)
-        fclose(*stream);
-    return status;
-}
-
-int output_close_stream(struct output *output, FILE *stream, struct error *error)
-{
-    fclose(stream);
-    return output_close(output, error);
-}
-
-int output_message(const char *path, const ProtobufCMessage *message, struct error *error)
+int output_bytes(const char *path, const void *data, size_t size, struct error *error)
 {
     struct output output;
     int status = output_open(&output, path, error);
     if (status)
         return status;
-    uint8_t *bytes = must_malloc(protobuf_c_message_get_packed_size(message) + 1);
-    output_write(&output, bytes, protobuf_c_message_pack(message, bytes));
-    free(bytes);
+    fwrite(data, 1, size, output.stream);
     return output_close(&output, error);
+}
+
+int output_message(const char *path, const ProtobufCMessage *message, struct error *error)
+{
+    uint8_t *bytes = must_malloc(protobuf_c_message_get_packed_size(message));
+    int status = output_bytes(path, bytes, protobuf_c_message_pack(message, bytes), error);
+    free(bytes);
+    return status;
 }

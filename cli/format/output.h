@@ -12,6 +12,7 @@
 #include <zlib.h>
 
 struct output {
+    FILE *stream; /* to write to */
     const char *path;
     char *temporary; /* NULL when writing straight to a pipe or device */
     gzFile file;
@@ -21,18 +22,12 @@ struct output {
 /* From now on, no output replaces that file. The files of tapes are never replaced. */
 void output_protect(const char *input);
 
+/* `output` must not move until it is closed. A failure to write shows at output_close(). */
 int output_open(struct output *output, const char *path, struct error *error);
-
-/* A failure shows at output_close(). */
-void output_write(struct output *output, const void *data, size_t size);
-
 int output_close(struct output *output, struct error *error);
 
-/* These two open and close an output that is written through a stdio stream. */
-int output_open_stream(struct output *output, const char *path, FILE **stream, struct error *error);
-int output_close_stream(struct output *output, FILE *stream, struct error *error);
-
-/* Writes a file that holds one protobuf message. */
+/* These two write a whole file. */
+int output_bytes(const char *path, const void *data, size_t size, struct error *error);
 int output_message(const char *path, const ProtobufCMessage *message, struct error *error);
 
 #endif

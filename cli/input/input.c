@@ -5,7 +5,7 @@
 #include "profile/base/rank_order.h"
 #include "profile/frameworks/framework.h"
 #include "profile/inputs/io/foreign_files.h"
-#include "profile/inputs/io/source.h"
+#include "profile/inputs/io/input_stream.h"
 #include "profile/inputs/kineto/trace_groups.h"
 #include "profile/inputs/tape/tape_input.h"
 #include "tfprof/tfprof.h"
@@ -169,9 +169,9 @@ static int refuse_unknown(const char *path, struct error *error)
     if (status)
         return status;
     char start[4096] = "";
-    struct source *source = source_open(path);
-    size_t size = source_read(source, start, sizeof(start) - 1);
-    source_close(source);
+    struct input_stream *stream = input_stream_open(path);
+    size_t size = input_stream_read(stream, start, sizeof(start) - 1);
+    input_stream_close(stream);
     if (!size)
         return error_set(error, -ENODATA, "%s is empty", path);
     for (size_t i = 0; i < COUNT_OF(packings); i++) {

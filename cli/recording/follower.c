@@ -1,6 +1,7 @@
 #include "cli/recording/follower.h"
 
 #include "cli/recording/earlier_runs.h"
+#include "cli/recording/result_files.h"
 #include "cli/recording/results.h"
 #include "profile/inputs/io/paths.h"
 #include "tape/allowance.h"

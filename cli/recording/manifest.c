@@ -139,14 +139,13 @@ void manifest_add(const char *run_folder, const char *name, const char *tape)
     char *path = must_format("%s/" MANIFEST_FILE, run_folder);
     struct output output;
     struct error error;
-    FILE *out;
-    if (start && !output_open_stream(&output, path, &out, &error)) {
+    if (start && !output_open(&output, path, &error)) {
         array_for_each (line, lines) {
             if (!is_about(*line, name))
-                fprintf(out, "%s\n", *line);
+                fprintf(output.stream, "%s\n", *line);
         }
-        fprintf(out, "%s%s\n", start, tape);
-        output_close_stream(&output, out, &error);
+        fprintf(output.stream, "%s%s\n", start, tape);
+        output_close(&output, &error);
     }
     free(path);
     free(start);

@@ -48,3 +48,13 @@ bool result_has_any(const char *folder)
         has_any |= result_exists(folder, result_file(i));
     return has_any;
 }
+
+bool results_are_begun(const char *tape_folder)
+{
+    return result_exists(tape_folder, TAPE_DIGEST_FILE);
+}
+
+bool results_are_written(const char *tape_folder)
+{
+    return result_exists(tape_folder, TAPE_SUMMARY_FILE);
+}

@@ -35,7 +35,8 @@ bool result_move(const char *from_folder, const char *name, const char *to_folde
 /* Whether the folder has a profile or a timeline, or other files of those names. */
 bool result_has_any(const char *folder);
 
-/* The path from the run folder to a timeline of that step, or NULL. The caller frees it. */
-char *result_find_timeline(const struct profile *profile, const struct detail *step);
+/* Whether a follower has started on the tape, or is done with it. */
+bool results_are_begun(const char *tape_folder);
+bool results_are_written(const char *tape_folder);
 
 #endif

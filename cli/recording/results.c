@@ -5,9 +5,9 @@
 #include "cli/format/text.h"
 #include "cli/input/input.h"
 #include "cli/recording/job_findings.h"
+#include "cli/recording/main_results.h"
 #include "cli/recording/result_files.h"
 #include "cli/recording/run_report.h"
-#include "cli/recording/top_level.h"
 #include "cli/views/memory.h"
 #include "cli/views/summary.h"
 #include "profile/frameworks/framework.h"
@@ -25,16 +25,6 @@ enum {
     PROFILE_ITEM_BYTES = 64,
     TIMELINE_ITEM_BYTES = 320,
 };
-
-bool results_are_begun(const char *tape_folder)
-{
-    return result_exists(tape_folder, TAPE_DIGEST_FILE);
-}
-
-bool results_are_written(const char *tape_folder)
-{
-    return result_exists(tape_folder, TAPE_SUMMARY_FILE);
-}
 
 static int64_t items_of(const struct detail *detail)
 {
@@ -111,7 +101,7 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
     int64_t spare = 0;
     int status = write_files(profile, allowance, &spare);
     bool is_main = profile->process.rank <= 0 && !ranks.is_helper && status != -EEXIST &&
-                   top_level_take(run_folder, profile);
+                   main_results_promote(run_folder, profile);
     run_report_note(report, profile, spare);
     bool has_report = ranks.is_last ? run_report_write(report, run_folder, profile)
                                     : run_report_is_coming(report);
@@ -160,11 +150,8 @@ char *results_write(const char *run_folder, const struct profile *profile, struc
 void results_store_summary(const char *tape_folder, const char *summary)
 {
     char *path = must_format("%s/" TAPE_SUMMARY_FILE, tape_folder);
-    struct output output;
     struct error error;
-    if (!results_are_written(tape_folder) && !output_open(&output, path, &error)) {
-        output_write(&output, summary, strlen(summary));
-        output_close(&output, &error);
-    }
+    if (!results_are_written(tape_folder))
+        output_bytes(path, summary, strlen(summary), &error);
     free(path);
 }

@@ -22,8 +22,4 @@ char *results_write(const char *run_folder, const struct profile *profile, struc
 /* This comes last, since it marks the tape as done. */
 void results_store_summary(const char *tape_folder, const char *summary);
 
-/* Whether a follower has started on the tape, or is done with it. */
-bool results_are_begun(const char *tape_folder);
-bool results_are_written(const char *tape_folder);
-
 #endif

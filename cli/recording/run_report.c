@@ -1,6 +1,7 @@
 #include "cli/recording/run_report.h"
 
 #include "cli/input/input.h"
+#include "cli/recording/main_results.h"
 #include "cli/recording/manifest.h"
 #include "cli/recording/result_files.h"
 #include "cli/report/report.h"
@@ -76,7 +77,10 @@ bool run_report_write(struct run_report *report, const char *run_folder, const s
         return false;
     report->is_due = false;
     char **local = input_list_local_tapes(run_folder), **all = input_list_named_tapes(run_folder);
-    struct report page = {profile_text(last, last->process.program), ".", .is_in_run_folder = true,
+    struct report page = {profile_text(last, last->process.program),
+                          ".",
+                          .is_in_run_folder = true,
+                          .find_timeline = main_results_find_timeline,
                           .largest_bytes = MIN(report->room, REPORT_LARGEST_BYTES),
                           .is_partial = arrlen(all) > arrlen(local)};
     bool is_written = false;

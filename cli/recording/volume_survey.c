@@ -2,7 +2,6 @@
 
 #include "cli/recording/earlier_runs.h"
 #include "cli/recording/result_files.h"
-#include "cli/recording/results.h"
 #include "profile/inputs/io/paths.h"
 #include "profile/inputs/tape/tape_files.h"
 #include "tape/process.h"

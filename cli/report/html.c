@@ -74,11 +74,11 @@ int html_write(const char *path, const cJSON *data, struct error *error)
     unsigned long checksum = 0;
     for (size_t i = 0; i < COUNT_OF(pieces); i++) {
         const char *piece = pieces[i] ? pieces[i] : text;
-        output_write(&output, piece, strlen(piece));
+        fputs(piece, output.stream);
         checksum = crc32_z(checksum, (const unsigned char *)piece, strlen(piece));
     }
     char *seal = must_format(SEAL_FORMAT, checksum);
-    output_write(&output, seal, SEAL_LENGTH);
+    fwrite(seal, 1, SEAL_LENGTH, output.stream);
     free(seal);
     free(text);
     return output_close(&output, error);

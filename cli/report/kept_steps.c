@@ -1,7 +1,6 @@
 /* Makes the section that shows each kept step as a few strips of equal cells. A cell says how much
  * of it was busy, so that many short kernels do not pass for one long one. */
 #include "cli/format/text.h"
-#include "cli/recording/result_files.h"
 #include "cli/report/sections.h"
 #include "cli/views/kept.h"
 #include "profile/reduce/host/host_activity.h"
@@ -146,7 +145,7 @@ static void add_step(cJSON *list, struct sheet *sheet, const struct detail *step
     cJSON_AddBoolToObject(object, "isPartial", step->header.is_partial != 0);
     cJSON_AddItemToObject(object, "reasons", kept_reasons_json(step));
     /* Another marker makes other steps than those that the run's timelines show. */
-    char *timeline = sheet->step_marker ? NULL : result_find_timeline(sheet->profile, step);
+    char *timeline = sheet->step_marker ? NULL : sheet->find_timeline(sheet->profile, step);
     json_add_text(object, "timeline", timeline ? timeline : "");
     free(timeline);
     add_strips(object, sheet, step);

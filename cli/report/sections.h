@@ -8,6 +8,7 @@
 
 #include "cli/format/json.h"
 #include "profile/analysis/ranks/ranks.h"
+#include "profile/base/map.h"
 
 /* A sheet is one process while its data is being made. */
 struct sheet {

@@ -2,6 +2,7 @@
 #ifndef PROFILE_ANALYSIS_DEPENDENCIES_H
 #define PROFILE_ANALYSIS_DEPENDENCIES_H
 
+#include "profile/base/map.h"
 #include "profile/model/profile.h"
 
 /* A stream waited for an event. All four are indexes; the two of work may be NONE. */

@@ -1,5 +1,6 @@
 #include "profile/analysis/memory.h"
 
+#include "profile/base/map.h"
 #include "profile/model/step_rows.h"
 
 /* Compilation, autotuning and the rebuilding of buckets are over after this many. */

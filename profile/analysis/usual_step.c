@@ -22,8 +22,10 @@ struct loss_of_step {
 static struct loss_of_step *losses_of(const struct time_split *split)
 {
     struct loss_of_step *losses = NULL;
-    struct sample *times = step_bins_of(
-        split->profile, (struct bin_series){BIN_LOSS, split->step_class, split->device});
+    struct sample *times =
+        step_bins_of(split->profile, (struct bin_series){.figure = BIN_LOSS,
+                                                         .sort = split->step_class,
+                                                         .device = split->device});
     struct step_device row;
     array_for_each (step, split->profile->steps) {
         if (step->merged_count || !time_split_covers(split, step, &row))

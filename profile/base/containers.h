@@ -3,8 +3,6 @@
 #ifndef PROFILE_BASE_CONTAINERS_H
 #define PROFILE_BASE_CONTAINERS_H
 
-#include "profile/base/map.h"
-
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -90,16 +88,6 @@ static inline int compare_int64(const void *a, const void *b)
 #define array_at(array, index)                                                                     \
     ((array) = array_reach((array), sizeof(*(array)), (index)), &(array)[index])
 void *array_reach(void *array, size_t item_size, int64_t index);
-
-/* Points at the element that the map `indexes` has for the key, first adding the last argument as
- * that element if there is none. */
-#define array_at_key(array, indexes, key, ...)                                                     \
-    ({                                                                                             \
-        int64_t index_ = map_get_or_put((indexes), (key), arrlen(array));                          \
-        if (index_ == arrlen(array))                                                               \
-            arrput((array), (__VA_ARGS__));                                                        \
-        &(array)[index_];                                                                          \
-    })
 
 #define IS_INDEX(index, array) ((index) >= 0 && (index) < arrlen(array))
 

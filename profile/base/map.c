@@ -1,7 +1,5 @@
 #include "profile/base/map.h"
 
-#include "profile/base/containers.h"
-
 enum {
     FEWEST_SLOTS = 16
 };

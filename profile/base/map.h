@@ -3,8 +3,7 @@
 #ifndef PROFILE_BASE_MAP_H
 #define PROFILE_BASE_MAP_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "profile/base/containers.h"
 
 struct map_entry {
     int64_t key, value;
@@ -40,5 +39,15 @@ static inline int64_t pair_key(int64_t high, int64_t low)
 {
     return (int64_t)((uint64_t)high << 32 | (uint32_t)low);
 }
+
+/* Points at the element that the map `indexes` has for the key, first adding the last argument as
+ * that element if there is none. */
+#define array_at_key(array, indexes, key, ...)                                                     \
+    ({                                                                                             \
+        int64_t index_ = map_get_or_put((indexes), (key), arrlen(array));                          \
+        if (index_ == arrlen(array))                                                               \
+            arrput((array), (__VA_ARGS__));                                                        \
+        &(array)[index_];                                                                          \
+    })
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef PROFILE_FRAMEWORKS_NCCL_H
 #define PROFILE_FRAMEWORKS_NCCL_H
 
+#include "profile/base/map.h"
 #include "profile/model/profile.h"
 
 enum direction {

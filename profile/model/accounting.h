@@ -6,6 +6,7 @@
 #ifndef PROFILE_MODEL_ACCOUNTING_H
 #define PROFILE_MODEL_ACCOUNTING_H
 
+#include "profile/base/map.h"
 #include "profile/model/profile.h"
 
 /* What one exec of a node did on one device. */

@@ -8,6 +8,7 @@
 #ifndef PROFILE_MODEL_CHECKPOINT_ROWS_H
 #define PROFILE_MODEL_CHECKPOINT_ROWS_H
 
+#include "profile/base/map.h"
 #include "profile/model/profile.h"
 #include "profile/model/row_codec.h"
 

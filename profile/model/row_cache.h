@@ -6,6 +6,7 @@
 #ifndef PROFILE_MODEL_ROW_CACHE_H
 #define PROFILE_MODEL_ROW_CACHE_H
 
+#include "profile/base/map.h"
 #include "profile/model/steps.h"
 
 /* The number of the file that has the blocks which are in no tape's folder. */

@@ -5,6 +5,7 @@
 #ifndef PROFILE_MODEL_STEP_BINS_H
 #define PROFILE_MODEL_STEP_BINS_H
 
+#include "profile/base/map.h"
 #include "profile/base/statistics.h"
 #include "profile/model/profile.h"
 

@@ -1,6 +1,7 @@
 #include "profile/base/containers.h"
 #include "profile/base/decimal.h"
 #include "profile/base/intervals.h"
+#include "profile/base/map.h"
 #include "profile/base/strings.h"
 #include "profile/frameworks/kernel_names.h"
 #include "tests/unit/unit.h"

@@ -8,6 +8,7 @@
 #ifndef TFPROF_MODEL_MODEL_H
 #define TFPROF_MODEL_MODEL_H
 
+#include "profile/base/map.h"
 #include "profile/model/profile.h"
 #include "proto/formats.h"
 #include "proto/tfprof.pb-c.h"

@@ -3,6 +3,7 @@
 #ifndef TFPROF_MODEL_NODE_NAMES_H
 #define TFPROF_MODEL_NODE_NAMES_H
 
+#include "profile/base/map.h"
 #include "profile/model/profile.h"
 
 #define NO_SOURCE_NAME "(no source line)"

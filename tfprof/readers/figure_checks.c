@@ -60,7 +60,7 @@ static void check_allocation(struct check *check, struct model_step *step,
 {
     CHECK_MOMENT(record, alloc_micros);
     CHECK_CHANGE(record, alloc_bytes);
-    if (!check->fault && (step->sum_bytes += llabs(record->alloc_bytes)) >= INPUT_MAX_AMOUNT / 2)
+    if (!check->fault && (step->sum_bytes += llabs(record->alloc_bytes)) >= MAX_AMOUNT / 2)
         check->fault = "an impossible size: with it, one step allocates and frees over 500 TB";
 }
 
@@ -130,7 +130,7 @@ const char *model_fault_of_exec_profile(struct model *model, struct model_step *
                                         const Tfprof__ExecProfile *exec_profile)
 {
     struct check *check = &(struct check){model, NULL};
-    check_range(check, "count", "the step", step->number, 0, INPUT_MAX_AMOUNT);
+    check_range(check, "count", "the step", step->number, 0, MAX_AMOUNT);
     if (check_range(check, "count", "run_count", exec_profile->run_count, 0, MAX_EXECS) &&
         !sum_stays_possible(&model->sum_execs, exec_profile->run_count))
         check->fault = "an impossible count: with it, the runs add up to over 10^18";

@@ -64,7 +64,7 @@ static void add_block(struct importer *importer, const char *allocator, int64_t 
     int64_t device = model_allocator_device(allocator);
     int64_t in_use = map_get(&importer->in_use, device, 0) + bytes;
     map_put(&importer->in_use, device, in_use);
-    if (in_use >= INPUT_MAX_AMOUNT)
+    if (in_use >= MAX_AMOUNT)
         importer->fault = "the live blocks add up to over a petabyte";
     struct import_block block = {moment(importer, arrlen(importer->events.blocks)),
                                  .block = {device, address, bytes, in_use, NONE, 0}};
@@ -195,7 +195,7 @@ static bool add_record(struct importer *importer, struct memory_log_text *text,
 static int report_fault(const struct importer *importer, const struct memory_log_text *text,
                         const struct proto_reading *reading, struct error *error)
 {
-    int status = source_check(text->source, error);
+    int status = input_stream_check(text->stream, error);
     if (status && status != -ENODATA)
         return status;
     bool ran_out = reading->at >= reading->size;
@@ -223,7 +223,7 @@ static int read_records(struct importer *importer, struct memory_log_text *text,
             return error_set(error, -EFBIG, "%s: over the limit of %d records", path,
                              INPUT_MAX_EVENTS);
     }
-    int status = source_check(text->source, error);
+    int status = input_stream_check(text->stream, error);
     if (!importer->records)
         return status == -ENODATA ? -EBADMSG : status ? status : -ENOMSG;
     if (status || text->is_at_end)

@@ -31,17 +31,17 @@ static void refill(struct memory_log_text *text)
     text->lines_before_buffer += count_lines(text->buffer, first);
     text->buffer_offset += first - text->buffer;
     memmove(text->buffer, first, kept);
-    size_t size = kept + source_read(text->source, text->buffer + kept, CAPACITY - kept);
+    size_t size = kept + input_stream_read(text->stream, text->buffer + kept, CAPACITY - kept);
     text->is_at_end = size < CAPACITY;
     text->next = text->buffer + behind;
     text->end = text->buffer + size;
     *text->end = '\0';
-    source_tell_progress(text->source, &text->progress);
+    input_stream_tell_progress(text->stream, &text->progress);
 }
 
 void memory_log_text_open(struct memory_log_text *text, const char *path, struct progress progress)
 {
-    *text = (struct memory_log_text){.source = source_open(path), .progress = progress};
+    *text = (struct memory_log_text){.stream = input_stream_open(path), .progress = progress};
     text->next = text->end = text->buffer = must_malloc(CAPACITY + 1);
 }
 
@@ -110,6 +110,6 @@ int64_t memory_log_text_line(const struct memory_log_text *text)
 
 void memory_log_text_close(struct memory_log_text *text)
 {
-    source_close(text->source);
+    input_stream_close(text->stream);
     free(text->buffer);
 }

@@ -4,14 +4,14 @@
 #ifndef TFPROF_READERS_MEMORY_LOG_TEXT_H
 #define TFPROF_READERS_MEMORY_LOG_TEXT_H
 
-#include "profile/inputs/io/source.h"
+#include "profile/inputs/io/input_stream.h"
 
 #define MEMORY_LOG_MARK "__LOG_MEMORY__"
 
 struct memory_log_text {
     char *next, *end; /* what is unread; a zero follows it */
-    bool is_at_end;   /* the source has no more than that */
-    struct source *source;
+    bool is_at_end;   /* the stream has no more than that */
+    struct input_stream *stream;
 
     struct progress progress;
     char *buffer;

@@ -1,7 +1,7 @@
 #include "tfprof/readers/tfprof_files.h"
 
 #include "profile/inputs/io/input_limits.h"
-#include "profile/inputs/io/source.h"
+#include "profile/inputs/io/input_stream.h"
 #include "proto/formats.h"
 #include "tfprof/readers/figure_checks.h"
 #include "tfprof/readers/readers.h"
@@ -25,20 +25,21 @@ static int refuse_size(const char *path, struct error *error)
 }
 
 /* The caller frees the bytes, also after an error. */
-static int copy_content(struct source *source, const char *path, struct content *content,
+static int copy_content(struct input_stream *stream, const char *path, struct content *content,
                         struct error *error)
 {
-    size_t capacity = MAX(source_plain_size(source) + 1, FIRST_CAPACITY);
+    size_t capacity = MAX(input_stream_plain_size(stream) + 1, FIRST_CAPACITY);
     for (;; capacity = MIN(2 * capacity, (size_t)INPUT_MAX_PROTO_SIZE + 1)) {
         char *larger = realloc(content->bytes, capacity + 1);
         if (!larger)
             return error_set(error, -ENOMEM, "%s: out of memory after %zu bytes", path,
                              content->size);
         content->bytes = larger;
-        content->size += source_read(source, larger + content->size, capacity - content->size);
+        content->size +=
+            input_stream_read(stream, larger + content->size, capacity - content->size);
         larger[content->size] = '\0';
         if (content->size < capacity)
-            return source_check(source, error);
+            return input_stream_check(stream, error);
         if (content->size > INPUT_MAX_PROTO_SIZE)
             return refuse_size(path, error);
     }
@@ -47,17 +48,17 @@ static int copy_content(struct source *source, const char *path, struct content 
 /* Copying a large file costs a tenth of reading it. A text needs a zero after it, so is copied. */
 static int get_content(const struct tfprof_file *file, struct content *content, struct error *error)
 {
-    struct source *source = source_open(file->path);
-    int64_t size = source_plain_size(source);
+    struct input_stream *stream = input_stream_open(file->path);
+    int64_t size = input_stream_plain_size(stream);
     *content = (struct content){0};
     int status = 0;
     if (size > INPUT_MAX_PROTO_SIZE)
         status = refuse_size(file->path, error);
-    else if (size && !file->form.is_text && (content->bytes = source_map(source)))
+    else if (size && !file->form.is_text && (content->bytes = input_stream_map(stream)))
         *content = (struct content){content->bytes, size, .is_mapped = true};
     else
-        status = copy_content(source, file->path, content, error);
-    source_close(source);
+        status = copy_content(stream, file->path, content, error);
+    input_stream_close(stream);
     return status;
 }
 

@@ -1,7 +1,7 @@
 #include "tfprof/readers/tfprof_kinds.h"
 
 #include "profile/base/containers.h"
-#include "profile/inputs/io/source.h"
+#include "profile/inputs/io/input_stream.h"
 #include "profile/inputs/kineto/trace_kinds.h"
 #include "proto/formats.h"
 #include "proto/tfprof.pb-c.h"
@@ -122,20 +122,20 @@ struct tfprof_form tfprof_form_of(const char *path)
 {
     if (trace_peek(path).writer == TRACE_OF_TENSORFLOW)
         return (struct tfprof_form){TFPROF_STEP_STATS, .is_timeline = true};
-    struct source *source = source_open(path);
+    struct input_stream *stream = input_stream_open(path);
     char *start = must_malloc(TEXT_START_SIZE + 1);
-    size_t size = source_read(source, start, BINARY_START_SIZE);
+    size_t size = input_stream_read(stream, start, BINARY_START_SIZE);
     start[size] = '\0';
     bool is_binary = !is_text(start, size) && kind_of_text(start) == TFPROF_NO_KIND;
     struct tfprof_form form = {.kind = is_binary ? kind_of_binary(start, size) : TFPROF_NO_KIND};
     if (form.kind == TFPROF_NO_KIND) {
         /* A log's colours and progress bars are control characters too. */
-        size += source_read(source, start + size, TEXT_START_SIZE - size);
+        size += input_stream_read(stream, start + size, TEXT_START_SIZE - size);
         start[size] = '\0';
         form = find_text(start, size);
         form.is_text = form.kind != TFPROF_NO_KIND || !is_binary;
     }
     free(start);
-    source_close(source);
+    input_stream_close(stream);
     return form;
 }

@@ -1,4 +1,5 @@
 /* This gives each kind of view its shape, before any row is filtered. */
+#include "profile/base/map.h"
 #include "profile/frameworks/names.h"
 #include "tfprof/views/view.h"
 

@@ -39,7 +39,8 @@ static int64_t count_kernels(const struct time_split *split)
 static int64_t merged_steps_over(const struct time_split *split, enum time_category category,
                                  int64_t ns)
 {
-    struct bin_series series = {BIN_CATEGORIES + category, split->step_class, split->device};
+    struct bin_series series = {
+        .figure = BIN_CATEGORIES + category, .sort = split->step_class, .device = split->device};
     struct sample *samples = step_bins_of(split->profile, series);
     int64_t count = 0;
     array_for_each (sample, samples)

@@ -87,10 +87,15 @@ void ranks_add(struct ranks *ranks, const struct profile *profile, const struct 
     const struct process *process = &profile->process;
     struct run_times run = run_times_of(profile_with_steps(profile));
     struct rank rank = {
-        .process = {process->pid, process->rank, copy_text(ranks, profile, process->host),
-                    .first_time = process->first_time, .last_time = process->last_time,
-                    .input_kind = process->input_kind, .ending = process->ending,
-                    .exit_status = process->exit_status, .signal = process->signal,
+        .process = {.pid = process->pid,
+                    .rank = process->rank,
+                    .host = copy_text(ranks, profile, process->host),
+                    .first_time = process->first_time,
+                    .last_time = process->last_time,
+                    .input_kind = process->input_kind,
+                    .ending = process->ending,
+                    .exit_status = process->exit_status,
+                    .signal = process->signal,
                     .exception = copy_text(ranks, profile, process->exception),
                     .world_size = process->world_size},
         .origin = strings_add_text(&ranks->strings, profile->origin),
@@ -107,7 +112,8 @@ void ranks_add(struct ranks *ranks, const struct profile *profile, const struct 
         .peak_bytes = profile_peak_memory(profile),
     };
     array_for_each (loss, profile->losses)
-        arrput(rank.losses, ((struct loss){copy_text(ranks, profile, loss->cause), loss->count}));
+        arrput(rank.losses, ((struct loss){.cause = copy_text(ranks, profile, loss->cause),
+                                           .count = loss->count}));
     add_device(ranks, &rank, profile, splits);
     ranks_add_collectives(ranks, &rank, profile_with_steps(profile));
     note_open(ranks, &rank, profile);

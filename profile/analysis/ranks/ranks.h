@@ -4,6 +4,7 @@
 #define PROFILE_ANALYSIS_RANKS_RANKS_H
 
 #include "profile/analysis/time_split.h"
+#include "profile/base/map.h"
 #include "profile/model/step_times.h"
 #include "profile/reduce/device/collective_matching.h"
 

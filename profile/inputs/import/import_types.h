@@ -2,6 +2,7 @@
 #ifndef PROFILE_INPUTS_IMPORT_IMPORT_TYPES_H
 #define PROFILE_INPUTS_IMPORT_IMPORT_TYPES_H
 
+#include "profile/base/map.h"
 #include "profile/model/profile.h"
 
 /* Each kind of event starts with this. */

@@ -1,8 +1,8 @@
 #include "profile/inputs/io/foreign_files.h"
 
 #include "profile/base/containers.h"
+#include "profile/inputs/io/input_stream.h"
 #include "profile/inputs/io/paths.h"
-#include "profile/inputs/io/source.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -136,9 +136,9 @@ static enum format format_of_content(const char *bytes, size_t size)
 int foreign_file_refuse(const char *path, struct error *error)
 {
     char *start = must_malloc(START_SIZE + 1);
-    struct source *source = source_open(path);
-    size_t size = source_read(source, start, START_SIZE);
-    source_close(source);
+    struct input_stream *stream = input_stream_open(path);
+    size_t size = input_stream_read(stream, start, START_SIZE);
+    input_stream_close(stream);
     start[size] = '\0';
     enum format format = format_of_content(start, size);
     free(start);

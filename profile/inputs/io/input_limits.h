@@ -28,7 +28,6 @@
 /* These are in nanoseconds: 73 years for a time, and a year from the first event to the last. */
 #define INPUT_MAX_TIME (INT64_C(1) << 61)
 #define INPUT_MAX_SPAN (INT64_C(366) * 24 * 3600 * 1000000000)
-#define INPUT_MAX_AMOUNT MAX_AMOUNT
 
 /* These messages say what MAX_SUM_OF_FIGURES comes to. */
 #define INPUT_TOO_MUCH_TIME "the durations add up to over 36 years"

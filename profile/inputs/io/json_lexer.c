@@ -36,7 +36,7 @@ bool json_lexer_read_more(struct json_lexer *lexer)
         lexer->capacity = MIN(2 * lexer->capacity, (size_t)INPUT_MAX_GAP + FIRST_CAPACITY);
         lexer->buffer = must_realloc(lexer->buffer, lexer->capacity + PADDING);
     }
-    size_t got = source_read(lexer->source, lexer->buffer + size, lexer->capacity - size);
+    size_t got = input_stream_read(lexer->stream, lexer->buffer + size, lexer->capacity - size);
     lexer->is_at_end = !got;
     lexer->kept = lexer->kept ? lexer->buffer : NULL;
     lexer->next = lexer->buffer + behind;
@@ -45,9 +45,9 @@ bool json_lexer_read_more(struct json_lexer *lexer)
     return true;
 }
 
-void json_lexer_open(struct json_lexer *lexer, struct source *source)
+void json_lexer_open(struct json_lexer *lexer, struct input_stream *stream)
 {
-    *lexer = (struct json_lexer){.source = source, .capacity = FIRST_CAPACITY};
+    *lexer = (struct json_lexer){.stream = stream, .capacity = FIRST_CAPACITY};
     lexer->next = lexer->end = lexer->buffer = must_malloc(FIRST_CAPACITY + PADDING);
     json_lexer_read_more(lexer);
 }

@@ -7,7 +7,7 @@
 #ifndef PROFILE_INPUTS_IO_JSON_LEXER_H
 #define PROFILE_INPUTS_IO_JSON_LEXER_H
 
-#include "profile/inputs/io/source.h"
+#include "profile/inputs/io/input_stream.h"
 
 #include <stdint.h>
 
@@ -41,7 +41,7 @@ struct json_lexer {
     char *kept;
     int64_t gap_start; /* the caller moves it on whenever it has found something */
 
-    struct source *source;
+    struct input_stream *stream;
     char *buffer, *next, *end; /* zeros follow the end */
     size_t capacity;
     int64_t buffer_offset;
@@ -51,7 +51,7 @@ struct json_lexer {
     int expecting;
 };
 
-void json_lexer_open(struct json_lexer *lexer, struct source *source);
+void json_lexer_open(struct json_lexer *lexer, struct input_stream *stream);
 void json_lexer_open_text(struct json_lexer *lexer, const char *text);
 enum json_token json_lexer_next(struct json_lexer *lexer);
 
@@ -61,7 +61,7 @@ static inline int64_t json_lexer_offset(const struct json_lexer *lexer)
     return lexer->buffer_offset + (lexer->next - lexer->buffer);
 }
 
-/* Adds to the buffer, which may move. Returns false at the end of the source or of the gap. */
+/* Adds to the buffer, which may move. Returns false at the end of the stream or of the gap. */
 bool json_lexer_read_more(struct json_lexer *lexer);
 
 /* After a fault, goes on at an item of the container that is open at `depth`, or at its end. */

@@ -88,7 +88,7 @@ static bool parse_step(const char *name, int64_t *number)
     size_t count = strspn(digits, "0123456789");
     int64_t parsed;
     bool is_step =
-        !digits[count] && decimal_parse(digits, count, 0, &parsed) && parsed < INPUT_MAX_AMOUNT;
+        !digits[count] && decimal_parse(digits, count, 0, &parsed) && parsed < MAX_AMOUNT;
     if (is_step)
         *number = parsed;
     return is_step;
@@ -340,8 +340,8 @@ static void on_metadata(struct importer *importer, const struct trace_object *ev
     importer->has_tensorflow_device |= device != NULL;
     free(device);
     if (strcmp(trace_text(event, KEY_NAME), "thread_name") == 0) {
-        struct thread_name name = {thread_of(importer, event),
-                                   intern(importer, event, KEY_ARGS_NAME)};
+        struct thread_name name = {.thread = thread_of(importer, event),
+                                   .name = intern(importer, event, KEY_ARGS_NAME)};
         arrput(importer->profile->threads, name);
     }
 }

@@ -18,11 +18,11 @@ static const struct amount {
     enum trace_key key;
     bool is_summed;
 } amounts[] = {
-    {"bytes", INPUT_MAX_AMOUNT, KEY_COPY_BYTES, true},
-    {"Bytes", INPUT_MAX_AMOUNT, KEY_BLOCK_BYTES, true},
-    {"Total Allocated", INPUT_MAX_AMOUNT, KEY_ALLOCATED, false},
-    {"Total Reserved", INPUT_MAX_AMOUNT, KEY_RESERVED, false},
-    {"In msg nelems", INPUT_MAX_AMOUNT / LARGEST_ELEMENT_BYTES, KEY_ELEMENTS, true},
+    {"bytes", MAX_AMOUNT, KEY_COPY_BYTES, true},
+    {"Bytes", MAX_AMOUNT, KEY_BLOCK_BYTES, true},
+    {"Total Allocated", MAX_AMOUNT, KEY_ALLOCATED, false},
+    {"Total Reserved", MAX_AMOUNT, KEY_RESERVED, false},
+    {"In msg nelems", MAX_AMOUNT / LARGEST_ELEMENT_BYTES, KEY_ELEMENTS, true},
 };
 
 void trace_figures_skip(struct trace_figures *figures, const struct trace_object *event,
@@ -40,7 +40,7 @@ static const char *impossible_key(const struct trace_object *event, bool is_work
         return "ts";
     /* Work that CUPTI gave no start lasts from 1970, and is counted as untimed. */
     if (trace_number(event, KEY_DURATION, 0) >=
-        (is_work && start <= 0 ? INPUT_MAX_TIME : INPUT_MAX_AMOUNT))
+        (is_work && start <= 0 ? INPUT_MAX_TIME : MAX_AMOUNT))
         return "dur";
     for (const struct amount *amount = amounts; amount < amounts + COUNT_OF(amounts); amount++) {
         if (!is_within(trace_number(event, amount->key, 0), amount->limit))
@@ -64,7 +64,7 @@ bool trace_figures_admit(struct trace_figures *figures, const struct trace_objec
     for (const struct amount *amount = amounts; amount < amounts + COUNT_OF(amounts); amount++) {
         if (amount->is_summed && trace_has(event, amount->key))
             sum_stays_possible(&figures->sum_bytes,
-                               event->numbers[amount->key] * (INPUT_MAX_AMOUNT / amount->limit));
+                               event->numbers[amount->key] * (MAX_AMOUNT / amount->limit));
     }
     if (!figures->last_end || start < figures->first_start)
         figures->first_start = start;
@@ -82,7 +82,7 @@ void trace_figures_check_header(struct trace_figures *figures, const struct trac
         {"baseTimeNanoseconds", -INPUT_MAX_TIME, 2 * INPUT_MAX_TIME, KEY_BASE_TIME},
         {"rank", -1, TAPE_MAX_RANKS, KEY_RANK},
         {"world_size", -1, TAPE_MAX_RANKS + 1, KEY_WORLD_SIZE},
-        {"totalGlobalMem", 0, INPUT_MAX_AMOUNT, KEY_MEMORY_SIZE},
+        {"totalGlobalMem", 0, MAX_AMOUNT, KEY_MEMORY_SIZE},
     };
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         int64_t value = trace_number(header, keys[i].key, 0);

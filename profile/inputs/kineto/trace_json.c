@@ -245,8 +245,8 @@ static enum json_token parse(struct parser *parser, struct json_lexer *lexer)
     while ((token = json_lexer_next(lexer)) < JSON_END) {
         if (lexer->buffer_offset != told_at) {
             told_at = lexer->buffer_offset;
-            if (lexer->source)
-                source_tell_progress(lexer->source, &parser->visitor->progress);
+            if (lexer->stream)
+                input_stream_tell_progress(lexer->stream, &parser->visitor->progress);
             if (parser->events > INPUT_MAX_EVENTS)
                 return JSON_TOO_LONG;
         }
@@ -332,7 +332,7 @@ static int judge(struct parser *parser, const struct json_lexer *lexer, enum jso
                  const char *path, struct error *error)
 {
     struct trace_damage *damage = parser->damage;
-    int status = source_check(lexer->source, error);
+    int status = input_stream_check(lexer->stream, error);
     if (token == JSON_CUT_SHORT || (status == -ENODATA && token == JSON_END))
         damage->cut_at = lexer->buffer_offset + (lexer->end - lexer->buffer);
     bool is_sound = token == JSON_END && !damage->cut_at && !trace_damage_first(damage);
@@ -363,13 +363,13 @@ int trace_json_read(const char *path, const struct trace_visitor *visitor,
                     struct trace_damage *damage, struct error *error)
 {
     *damage = (struct trace_damage){0};
-    struct source *source = source_open(path);
+    struct input_stream *stream = input_stream_open(path);
     struct parser *parser = must_calloc(1, sizeof(*parser));
     parser->visitor = visitor;
     parser->damage = damage;
     parser->places[0] = OUTSIDE;
     struct json_lexer lexer;
-    json_lexer_open(&lexer, source);
+    json_lexer_open(&lexer, stream);
 
     enum json_token token = parse_past_faults(parser, &lexer);
     int status = parser->is_stopped ? 0 : judge(parser, &lexer, token, path, error);
@@ -377,6 +377,6 @@ int trace_json_read(const char *path, const struct trace_visitor *visitor,
         visitor->header(visitor->context, &parser->header);
     json_lexer_close(&lexer);
     free(parser);
-    source_close(source);
+    input_stream_close(stream);
     return status;
 }

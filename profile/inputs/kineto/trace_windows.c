@@ -171,7 +171,8 @@ static void move_tables(struct mover *mover)
     array_for_each (thread, to->threads)
         map_put(&named, thread->thread, true);
     array_for_each (thread, mover->from->threads) {
-        struct thread_name name = {thread->thread, moved_name(mover, thread->name)};
+        struct thread_name name = {.thread = thread->thread,
+                                   .name = moved_name(mover, thread->name)};
         if (!map_get(&named, thread->thread, false))
             arrput(to->threads, name);
     }

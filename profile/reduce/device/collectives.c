@@ -12,7 +12,8 @@ static void add_to_total(struct profile *profile, struct map *total_rows,
 {
     struct collective_total *total = array_at_key(
         profile->collective_totals, total_rows, pair_key(collective->node, collective->group),
-        (struct collective_total){collective->node, collective->group,
+        (struct collective_total){.node = collective->node,
+                                  .group = collective->group,
                                   .first_sequence = collective->sequence});
     total->count++;
     total->device_sum_ns += owns_kernels(collective) ? collective->device_sum_ns : 0;

@@ -2,6 +2,7 @@
 #ifndef PROFILE_REDUCE_DEVICE_COLLECTIVES_H
 #define PROFILE_REDUCE_DEVICE_COLLECTIVES_H
 
+#include "profile/base/map.h"
 #include "profile/frameworks/names.h"
 
 /* Adds each run that is known to have transferred something. `total_rows` indexes the totals by

@@ -121,8 +121,10 @@ void launches_add_order(struct launches *launches, const struct tape_record *rec
     struct call_ref call = launches_open_call(launches, record->thread);
     const struct tape_order *order = &record->order;
     if (call.slice)
-        arrput(call.slice->detail.orders,
-               ((struct order){call.index, order->role, order->stream, order->event}));
+        arrput(call.slice->detail.orders, ((struct order){.call = call.index,
+                                                          .role = order->role,
+                                                          .stream = order->stream,
+                                                          .event = order->event}));
 }
 
 void launches_add_graph_node(struct launches *launches, const struct tape_record *record)
@@ -262,9 +264,14 @@ void launches_list_unfinished(struct launches *launches)
             precedes_sync = precedes_sync || is_returned_sync(launches, slice, index);
             if (slice->call_states[index].is_awaited &&
                 (is_overtaken || arrlen(rows) < LISTED_NEWEST))
-                arrput(rows,
-                       ((struct unended){call->thread, call->name, true, call->start, exec->node,
-                                         exec->source, precedes_sync, is_overtaken}));
+                arrput(rows, ((struct unended){.thread = call->thread,
+                                               .name = call->name,
+                                               .is_call = true,
+                                               .start = call->start,
+                                               .node = exec->node,
+                                               .source = exec->source,
+                                               .precedes_sync = precedes_sync,
+                                               .is_overtaken = is_overtaken}));
         }
     }
     for (int64_t i = arrlen(rows) - 1; i >= 0; i--) {

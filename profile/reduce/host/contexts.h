@@ -2,6 +2,7 @@
 #ifndef PROFILE_REDUCE_HOST_CONTEXTS_H
 #define PROFILE_REDUCE_HOST_CONTEXTS_H
 
+#include "profile/base/map.h"
 #include "profile/reduce/host/nodes.h"
 
 struct context {

@@ -5,6 +5,7 @@
 #ifndef PROFILE_REDUCE_HOST_HOST_ACTIVITY_H
 #define PROFILE_REDUCE_HOST_HOST_ACTIVITY_H
 
+#include "profile/base/map.h"
 #include "profile/frameworks/names.h"
 
 /* Launched work that is free to start does so within this long. HolisticTraceAnalysis agrees. */

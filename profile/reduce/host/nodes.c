@@ -156,7 +156,9 @@ int64_t nodes_of_graph(struct nodes *nodes, string_id name, string_id type)
     }
     map_put(&nodes->by_name, name, arrlen(profile->nodes));
     bool is_collective = name_has(&nodes->names, type, NAME_COLLECTIVE);
-    arrput(profile->nodes, ((struct node){name, op, ROOT_NODE, is_collective}));
+    arrput(profile->nodes,
+           ((struct node){
+               .name = name, .op = op, .scope = ROOT_NODE, .is_collective = is_collective}));
     return arrlen(profile->nodes) - 1;
 }
 

@@ -6,6 +6,7 @@
 #ifndef PROFILE_REDUCE_HOST_NODES_H
 #define PROFILE_REDUCE_HOST_NODES_H
 
+#include "profile/base/map.h"
 #include "profile/frameworks/names.h"
 
 struct nodes {

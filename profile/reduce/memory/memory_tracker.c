@@ -66,7 +66,8 @@ static struct block_table *find_or_add_table(struct memory_tracker *tracker, int
     if (table)
         return table;
     table = must_calloc(1, sizeof(*table));
-    table->figures = (struct memory){device, level, .peak_allocated = NONE, .peak_reserved = NONE};
+    table->figures = (struct memory){
+        .device = device, .level = level, .peak_allocated = NONE, .peak_reserved = NONE};
     table->is_late = is_late;
     table->reserved = NONE;
     arrput(tracker->all, table);
@@ -110,8 +111,11 @@ static int64_t site_of(struct memory_tracker *tracker, const struct slice *slice
         map_get(&tracker->site_ids, site_key(tracker, exec->node, change->op, exec->source), NONE);
     if (site == NONE) {
         site = arrlen(tracker->profile->sites);
-        arrput(tracker->profile->sites,
-               ((struct site){exec->node, change->op, exec->source, exec->module, exec->traits}));
+        arrput(tracker->profile->sites, ((struct site){.node = exec->node,
+                                                       .op = change->op,
+                                                       .source = exec->source,
+                                                       .module = exec->module,
+                                                       .traits = exec->traits}));
         index_site(tracker, site);
     }
     return site;
@@ -424,13 +428,19 @@ void memory_tracker_note_holdings(struct memory_tracker *tracker, bool late, str
         int64_t device = table->figures.device, level = table->figures.level;
         if (table->is_late != late || !table->figures.events)
             continue;
-        arrput(detail->holdings,
-               ((struct holding){device, level, NONE, table->allocated, table->reserved}));
+        arrput(detail->holdings, ((struct holding){.device = device,
+                                                   .level = level,
+                                                   .node = NONE,
+                                                   .bytes = table->allocated,
+                                                   .reserved = table->reserved}));
         array_for_each (held, table->held) {
             int64_t node = tracker->profile->sites[held - table->held].node;
             if (held->bytes)
-                arrput(detail->holdings,
-                       ((struct holding){device, level, node, held->bytes, NONE}));
+                arrput(detail->holdings, ((struct holding){.device = device,
+                                                           .level = level,
+                                                           .node = node,
+                                                           .bytes = held->bytes,
+                                                           .reserved = NONE}));
         }
     }
 }

@@ -76,10 +76,11 @@ bool record_filter_takes(struct profile *profile, const struct tape_record *reco
     } else if (record->kind == TAPE_LOSS) {
         profile_add_loss(profile, profile_text(profile, record->loss.cause), record->loss.count);
     } else if (record->kind == TAPE_WARNING) {
-        arrput(profile->warnings, (struct warning){record->text.text});
+        arrput(profile->warnings, (struct warning){.text = record->text.text});
     } else if (record->kind == TAPE_THREAD_NAME) {
         if (arrlen(profile->threads) < MAX_NAMED_THREADS)
-            arrput(profile->threads, ((struct thread_name){record->thread, record->text.text}));
+            arrput(profile->threads,
+                   ((struct thread_name){.thread = record->thread, .name = record->text.text}));
     } else if (record->kind == TAPE_DEVICE) {
         struct device *device = profile_device(profile, record->device.device);
         device->name = record->device.name;

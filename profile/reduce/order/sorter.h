@@ -3,6 +3,7 @@
 #define PROFILE_REDUCE_ORDER_SORTER_H
 
 #include "profile/base/heap.h"
+#include "profile/base/map.h"
 #include "profile/reduce/order/queue.h"
 
 struct sorter {

@@ -5,6 +5,7 @@
 #ifndef PROFILE_REDUCE_STEPS_SPAN_CLASSIFIER_H
 #define PROFILE_REDUCE_STEPS_SPAN_CLASSIFIER_H
 
+#include "profile/base/map.h"
 #include "profile/frameworks/names.h"
 #include "profile/reduce/steps/step_marker.h"
 

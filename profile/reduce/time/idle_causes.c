@@ -151,7 +151,8 @@ struct time_place idle_causes_at(struct idle_causes *causes, const struct next_l
     *end = start + MIN(*end - start, sync_wait->ns);
     sync_wait->ns -= *end - start;
     if (place.part != PART_INPUT && place.part != PART_SYNC && !place.reason) {
-        struct host_stretch behind = {place.part, place.node, place.source};
+        struct host_stretch behind = {
+            .part = place.part, .node = place.node, .source = place.source};
         place = sync_wait->place;
         if (*end - start > LONGEST_LAUNCH_STRETCH_NS)
             place.behind = behind;

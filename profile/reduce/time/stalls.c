@@ -146,7 +146,7 @@ struct place_sums *stalls_add(struct stalls *stalls, const struct slice *slice,
     bool waits_for_user = found->waits_for_user;
     struct open_stall *open = &stalls->by_kind[waits_for_user];
     if (!open->row.ns) {
-        open->row = (struct stall){stall.start, .waits_for_user = waits_for_user};
+        open->row = (struct stall){.start = stall.start, .waits_for_user = waits_for_user};
         place_on_host(&open->row, &slice->detail, stall.start + (stall.end - stall.start) / 2);
     }
     open->row.ns += stall.end - stall.start;

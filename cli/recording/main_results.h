@@ -1,17 +1,17 @@
 /* Keeps the main process's profile and timelines at the top of the run folder. Each process writes
  * its results into its own tape folder. From there they move up, and they move back if a process
  * that matters more ends later. */
-#ifndef CLI_RECORDING_TOP_LEVEL_H
-#define CLI_RECORDING_TOP_LEVEL_H
+#ifndef CLI_RECORDING_MAIN_RESULTS_H
+#define CLI_RECORDING_MAIN_RESULTS_H
 
 #include "profile/model/profile.h"
 
 /* Moves the process's results up, unless those of one that matters more are there, or the user has
  * a file of such a name. Returns whether it did. */
-bool top_level_take(const char *run_folder, const struct profile *profile);
+bool main_results_promote(const char *run_folder, const struct profile *profile);
 
 /* Returns the path from the run folder to a timeline of that step, for the caller to free, or NULL.
  */
-char *result_find_timeline(const struct profile *profile, const struct detail *step);
+char *main_results_find_timeline(const struct profile *profile, const struct detail *step);
 
 #endif

@@ -1,7 +1,7 @@
 /* Does what is left for `steptape run` once its job has ended: it waits for the follower's results
  * and prints their summaries. */
-#ifndef CLI_RECORDING_CLOSING_H
-#define CLI_RECORDING_CLOSING_H
+#ifndef CLI_RECORDING_JOB_END_H
+#define CLI_RECORDING_JOB_END_H
 
 #include "cli/recording/follower.h"
 
@@ -15,9 +15,9 @@ struct ended_job {
 
 /* Tells the job's tape how it ended, waits for the results of its processes, and prints their
  * summaries. `follower` takes over if the host has none. */
-void closing_report(struct follower *follower, const struct ended_job *job);
+void job_end_report(struct follower *follower, const struct ended_job *job);
 
 /* Prints the command that gives the results, for when they are not ready. */
-void closing_print_hint(const char *run_folder);
+void job_end_print_hint(const char *run_folder);
 
 #endif

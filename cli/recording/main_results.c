@@ -1,4 +1,4 @@
-#include "cli/recording/top_level.h"
+#include "cli/recording/main_results.h"
 
 #include "cli/recording/manifest.h"
 #include "cli/recording/result_files.h"
@@ -40,7 +40,7 @@ static bool displace(const char *run_folder, const char *holder, const struct pr
     return is_done;
 }
 
-bool top_level_take(const char *run_folder, const struct profile *profile)
+bool main_results_promote(const char *run_folder, const struct profile *profile)
 {
     char *holder;
     bool is_free =
@@ -57,7 +57,7 @@ bool top_level_take(const char *run_folder, const struct profile *profile)
     return moved;
 }
 
-char *result_find_timeline(const struct profile *profile, const struct detail *step)
+char *main_results_find_timeline(const struct profile *profile, const struct detail *step)
 {
     char own[PATH_MAX], run[PATH_MAX], *found = NULL;
     if (!profile_input(profile)->has_tape_folder || profile->process.ending == ENDING_RUNNING ||

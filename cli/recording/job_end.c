@@ -1,4 +1,4 @@
-#include "cli/recording/closing.h"
+#include "cli/recording/job_end.h"
 
 #include "cli/format/shell_word.h"
 #include "cli/format/text.h"
@@ -81,7 +81,7 @@ static void wait_for_summaries(struct follower *follower, struct own_tape *tapes
     }
 }
 
-void closing_print_hint(const char *run_folder)
+void job_end_print_hint(const char *run_folder)
 {
     char *folder = shell_word(run_folder);
     text_line(stderr, "steptape: for the results, run `steptape summary %s`", folder);
@@ -100,7 +100,7 @@ static void print_part(const char *piece, size_t length, enum tape_summary_part 
     free(path);
 }
 
-void closing_report(struct follower *follower, const struct ended_job *job)
+void job_end_report(struct follower *follower, const struct ended_job *job)
 {
     char **folders = input_list_local_tapes(follower->run_folder);
     struct own_tape *tapes = choose_own(folders, job->runner);
@@ -119,7 +119,7 @@ void closing_report(struct follower *follower, const struct ended_job *job)
         free(tape->summary);
     }
     if (is_incomplete && !has_printed && !job->is_quiet)
-        closing_print_hint(follower->run_folder);
+        job_end_print_hint(follower->run_folder);
     arrfree(tapes);
     input_free_paths(folders);
 }
