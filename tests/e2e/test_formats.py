@@ -6,6 +6,8 @@ import shutil
 import pytest
 from support import GUEST, KINDS, ROOT, ask, events, record, steps_of, steptape, summary_of
 
+pytestmark = pytest.mark.sanitized
+
 FORMATS = ROOT / "tests/formats"
 RUNS = sorted(FORMATS.glob("v*/*"))
 FILES = {"tape": "*.segment", "digest": "digest"}

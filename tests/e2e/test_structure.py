@@ -1,6 +1,8 @@
 """The rules of the design that a compiler does not enforce. Each check is also shown to fail."""
 
 import re
+from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
 
 import pytest
 from support import AGENT, BUILD, ROOT, run
@@ -11,13 +13,41 @@ MAY_USE = {
     "cupti": {"tape"},
     "tape": set(),
     "proto": set(),
-    "profile": {"tape", "proto"},
-    "cli": {"profile", "proto", "tape"},
+    "profile": {"tape"},
+    "tfprof": {"profile", "proto", "tape"},
+    "cli": {"tfprof", "profile", "proto", "tape"},
     "tests/simgpu": set(),
 }
+# The subfolders and modules of a folder, from the bottom up. Each may use those before it, but those
+# that share an entry may not use each other. "." is the rest of the folder's own files.
+LAYERS = {
+    "profile": ["base", "model", "frameworks", "reduce", "inputs analysis"],
+    "profile/inputs": ["io", "import", "tape kineto"],
+    "profile/reduce": [
+        "options",
+        "order",
+        "steps",
+        "slices",
+        "host",
+        "device",
+        "memory",
+        "time",
+        "rows",
+        ".",
+    ],
+    "tfprof": ["tfprof", "model", "readers", "views export", "."],
+    "cli": ["format", "input", "views", "export", "report", "recording", "commands", "."],
+}
+# All that the CLI may see of tfprof.
+TFPROF_INTERFACE = {"tfprof/tfprof.h", "tfprof/checkers.h", "tfprof/views/view.h"}
+PRODUCT = [folder for folder in MAY_USE if folder != "tests/simgpu"]
 IN_THE_JOB = ["agent", "host_timers", "cupti", "tape"]
 PRINTING = (
     r"\b(std(out|err)|STD(OUT|ERR)_FILENO)\b|\b(v?printf|puts|putchar|perror)\(|<err(or)?\.h>"
+)
+FRAMEWORK_NAMES = (
+    r'"(aten::|autograd::|c10d::|nccl|gloo|cuda[A-Z]|cu[A-Z]|hip[A-Z]|Optimizer\.|Memcpy)'
+    r"|\bTAPE_(TENSORFLOW|PYTORCH)\b"
 )
 GLIBC = {"libc", "libdl", "libpthread", "ld-linux-x86-64"}
 # Every export hides a symbol of that name from the job, so each must be of a kind that we mean to.
@@ -44,14 +74,55 @@ def sources(root, folder):
         )
 
 
+def includes(root, folder):
+    for path, text in sources(root, folder):
+        for header in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.M):
+            yield path, header
+
+
+def subfolder(path, folder):
+    first, _, rest = path.removeprefix(f"{folder}/").partition("/")
+    module = first.partition(".")[0]
+    return module if rest or module in LAYERS[folder] else "."
+
+
+def layer_of(path, folder):
+    """Raises if the subfolder has no layer, so that a new one has to be given its place."""
+    layers = {name: i for i, names in enumerate(LAYERS[folder]) for name in names.split()}
+    return layers[subfolder(path, folder)]
+
+
+def goes_upward(path, header):
+    return any(
+        subfolder(path, folder) != subfolder(header, folder)
+        and layer_of(path, folder) <= layer_of(header, folder)
+        for folder in LAYERS
+        if path.startswith(f"{folder}/") and header.startswith(f"{folder}/")
+    )
+
+
 def forbidden_includes(root):
     folders = [*MAY_USE, "tests", "samples"]
     for folder, others in MAY_USE.items():
-        for path, text in sources(root, folder):
-            for header in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.M):
-                used = next((name for name in folders if header.startswith(f"{name}/")), folder)
-                if used not in {folder, *others} or header.startswith(("/", ".")):
-                    yield path, header
+        for path, header in includes(root, folder):
+            used = next((name for name in folders if header.startswith(f"{name}/")), folder)
+            is_private = used == "tfprof" != folder and header not in TFPROF_INTERFACE
+            is_foreign = used not in {folder, *others} or header.startswith(("/", "."))
+            if is_private or is_foreign or goes_upward(path, header):
+                yield path, header
+
+
+def include_cycle(root):
+    """Some modules that include each other, or None. A module is a C file with its header."""
+    uses = defaultdict(set)
+    for folder in PRODUCT:
+        for path, header in includes(root, folder):
+            uses[path[:-2]] |= {header[:-2]} - {path[:-2]}
+    try:
+        TopologicalSorter(uses).prepare()
+    except CycleError as error:
+        return set(error.args[1])
+    return None
 
 
 def lines_with(pattern, root, folders):
@@ -85,7 +156,7 @@ def faults_as_a_guest(library):
 
 
 def tree_with(root, path, text):
-    (root / path).parent.mkdir(parents=True)
+    (root / path).parent.mkdir(parents=True, exist_ok=True)
     (root / path).write_text(text)
     return root
 
@@ -98,10 +169,16 @@ def test_folders_include_only_what_they_may_use():
 @pytest.mark.parametrize(
     ("path", "header"),
     [
-        ("agent/pytorch/ops.c", '"profile/profile.h"'),
+        ("agent/pytorch/ops.c", '"profile/model/profile.h"'),
         ("cupti/clock.h", "<host_timers/timers.h>"),
         ("tape/rings.c", '"../agent/settings.h"'),
-        ("profile/show/view.c", '"cli/command.h"'),
+        ("tfprof/views/view.c", '"cli/commands/command.h"'),
+        ("profile/inputs/io/paths.c", '"tfprof/tfprof.h"'),
+        ("profile/model/profile.c", '"profile/analysis/time_split.h"'),
+        ("profile/analysis/memory.c", '"profile/inputs/io/paths.h"'),
+        ("profile/reduce/steps/cuts.c", '"profile/reduce/reducer.h"'),
+        ("cli/views/steps.c", '"cli/commands/command.h"'),
+        ("cli/commands/show.c", '"tfprof/model/model.h"'),
         ("cli/main.c", '"agent/include/steptape.h"'),
         ("cupti/session.c", '"tests/simgpu/common/base.h"'),
         ("tests/simgpu/cupti/layout.c", '"cupti/layout.h"'),
@@ -112,9 +189,27 @@ def test_a_forbidden_include_would_be_noticed(tmp_path, path, header):
     assert list(forbidden_includes(tree)) == [(path, header[1:-1])]
 
 
+def test_no_modules_include_each_other(tmp_path):
+    assert include_cycle(ROOT) is None
+    tree_with(tmp_path, "agent/a.c", '#include "agent/a.h"\n#include "agent/b.h"\n')
+    assert include_cycle(tmp_path) is None
+    tree_with(tmp_path, "agent/b.c", '#include "agent/a.h"\n')
+    assert include_cycle(tmp_path) == {"agent/a", "agent/b"}
+
+
+def test_only_the_frameworks_files_know_their_names(tmp_path):
+    def files_with_names(root):
+        found = lines_with(FRAMEWORK_NAMES, root, ["profile", "cli/views", "tfprof/views"])
+        return {path for path, _ in found if not path.startswith("profile/frameworks/")}
+
+    assert files_with_names(ROOT) == set()
+    tree = tree_with(tmp_path, "profile/reduce/a.c", 'strcmp(name, "aten::item")')
+    assert files_with_names(tree) == {"profile/reduce/a.c"}
+
+
 def test_the_analysis_prints_nothing_but_that_memory_has_run_out():
     last_words = r'fputs("steptape: out of memory\n", stderr);'
-    assert lines_with(PRINTING, ROOT, ["profile", "proto"]) == [
+    assert lines_with(PRINTING, ROOT, ["profile", "proto", "tfprof"]) == [
         ("profile/base/containers.c", last_words),
         ("proto/messages.c", last_words),
     ]
@@ -136,7 +231,7 @@ def test_the_agent_does_not_know_of_the_simulator(tmp_path):
 
 def test_simgpu_is_built_from_none_of_the_products_files():
     def product_files_in(binary):
-        folders = "|".join(folder for folder in MAY_USE if folder != "tests/simgpu")
+        folders = "|".join(PRODUCT)
         names = run("readelf", "--debug-dump=info", "--dwarf-depth=1", binary).stdout
         assert "DW_AT_name" in names
         # A compiler cache makes the paths relative.

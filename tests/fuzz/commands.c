@@ -14,6 +14,7 @@ enum {
     MAIN_LINES = 4 /* the first of those below */
 };
 
+/* None of these starts a process, or writes anything but its -o and a missing digest. */
 static const char *const lines[] = {
     "summary --json",
     "report -o out",

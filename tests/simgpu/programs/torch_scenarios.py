@@ -143,11 +143,6 @@ def jiterator() -> None:
 
 
 @scenario
-def compiled() -> None:
-    train(torch.compile(small_mlp()), torch.randn(32, 64).cuda())
-
-
-@scenario
 def profiled() -> None:
     """Write trace.json, which covers all the device work of the process."""
     activities = [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA]
