@@ -39,7 +39,11 @@ bool character_is_safe(struct character character)
 
 int character_width(struct character character)
 {
-    return character.point < 0x80 ? 1 : utf8proc_charwidth((int32_t)character.point);
+    /* Terminals give a spacing mark, such as a Devanagari vowel sign, a column of its own. */
+    int32_t point = (int32_t)character.point;
+    if (point < 0x80 || utf8proc_category(point) == UTF8PROC_CATEGORY_MC)
+        return 1;
+    return utf8proc_charwidth(point);
 }
 
 int characters_width(const char *text, const char *end)

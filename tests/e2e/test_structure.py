@@ -46,7 +46,7 @@ PRINTING = (
     r"\b(std(out|err)|STD(OUT|ERR)_FILENO)\b|\b(v?printf|puts|putchar|perror)\(|<err(or)?\.h>"
 )
 FRAMEWORK_NAMES = (
-    r'"(aten::|autograd::|c10d::|nccl|gloo|cuda[A-Z]|cu[A-Z]|hip[A-Z]|Optimizer\.|Memcpy)'
+    r'"(aten::|autograd::|c10d::|nccl|gloo|cuda[A-Z]|cu[A-Z]|hip[A-Z]|Optimizer\.|Memcpy )'
     r"|\bTAPE_(TENSORFLOW|PYTORCH)\b"
 )
 GLIBC = {"libc", "libdl", "libpthread", "ld-linux-x86-64"}

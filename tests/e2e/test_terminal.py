@@ -27,6 +27,7 @@ UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e
 LONG = "start_of_" + "a_very_long_name_" * 12 + "and_its_end"
 WIDE = "注意力" * 30
 COMBINING = "e\u0301" * 90
+SPACING_MARKS = "\u0915\u093e" * 45
 HOSTILE = "x\x1b]0;title\x07\x9b2J\u202eevil\x7f\r\n"
 QUOTED = 'a,"b";c'
 FORMULAS = ["=cmd|'/c calc'!A1", "+1", "-1", "@SUM(A1)", " =1", "\uff1d1"]
@@ -68,7 +69,7 @@ def write_trace(path, names, rank=0):
 def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("job")
     for rank in range(2):
-        names = [LONG, WIDE, COMBINING, HOSTILE, "INVALID", QUOTED, *FORMULAS]
+        names = [LONG, WIDE, COMBINING, SPACING_MARKS, HOSTILE, "INVALID", QUOTED, *FORMULAS]
         path = write_trace(folder / f"rank{rank}.json", names, rank)
         path.write_bytes(path.read_bytes().replace(b"INVALID", b"bad\xff\xc0\x9b"))
     return folder
@@ -131,6 +132,7 @@ def test_names_are_shortened_in_the_middle_to_the_last_column(job, width):
         r"  start_of_\w+\.\.\.\w+and_its_end$",
         r"  [注意力]+\.\.\.[注意力]+$",
         "  (e\u0301)+\\.\\.\\.(e\u0301)+$",
+        "  [\u0915\u093e]+\\.\\.\\.[\u0915\u093e]+$",
     ):
         line = next(line for line in lines if re.search(pattern, line))
         assert width - 1 <= columns(line) <= width
