@@ -1,6 +1,9 @@
+/* The program starts here. It handles --help and --version, and otherwise runs the named command.
+ */
 #include "cli/commands/command.h"
 #include "cli/commands/help.h"
 #include "cli/commands/suggestion.h"
+#include "cli/commands/view_options.h"
 #include "cli/format/json.h"
 #include "cli/format/shell_word.h"
 #include "profile/base/overflow.h"
@@ -47,14 +50,14 @@ static int help(const char *topic)
     return EXIT_DONE;
 }
 
-/* Without a flush, so that no more of the output is shown than already is. */
+/* This exits without a flush, so that no more of the output is shown than already is. */
 static void refuse_overflow(void)
 {
     _exit(command_fail("the input has impossible figures: a sum of its times, sizes or counts does "
                        "not fit in 64 bits"));
 }
 
-/* A job keeps its recording and its exit status. */
+/* While recording, an overflow must not cost the job its results or change its exit status. */
 static void warn_of_overflow(void)
 {
     overflow_set_handler(NULL);

@@ -1,3 +1,5 @@
+/* `advise` prints the job's findings and tfprof's checks. It keeps only the lowest rank's profile.
+ */
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
 #include "cli/views/caveats.h"
@@ -6,7 +8,6 @@
 #include "cli/views/ranks.h"
 
 struct advice {
-    const struct options *options;
     struct findings findings;
     /* tfprof's checks go by the lowest rank, and their names point into its profile. */
     struct profile *first;
@@ -40,30 +41,29 @@ static void print_csv(const struct advice *advice, const struct checks *checks)
     ranks_print_caveats(stderr, &advice->findings.ranks);
 }
 
-/* The command that says more about the largest finding. */
-static void print_next(const struct advice *advice)
+/* Suggests the command that says more about the largest finding. */
+static void print_next(struct options *options, const struct advice *advice)
 {
     const struct findings *findings = &advice->findings;
     const char *name = findings_next_command(findings);
-    struct options options = *advice->options;
     if (!name) {
-        NEXT(&options, &show_command, advice->first->totals.count[TAPE_KERNEL] ? "kernel" : "op");
+        NEXT(options, &show_command, advice->first->totals.count[TAPE_KERNEL] ? "kernel" : "op");
         return;
     }
     const struct command *next = command_named(name);
     if (next != &ranks_command && arrlen(findings->ranks.all) > 1)
-        options.rank = findings->all->rank;
-    NEXT(&options, next, NULL);
+        options->rank = findings->all->rank;
+    NEXT(options, next, NULL);
 }
 
-static void print_text(const struct advice *advice, const struct checks *checks)
+static void print_text(const struct advice *advice, const struct checks *checks, bool shows_all)
 {
     bool is_alone = arrlen(advice->findings.ranks.all) == 1;
     if (is_alone)
         caveats_print_heading(stdout, "", advice->first);
     if (!checks->is_of_model)
         findings_print(stdout, &advice->findings);
-    if (checks->is_of_model || advice->options->all)
+    if (checks->is_of_model || shows_all)
         checks_print(checks);
     if (is_alone)
         caveats_print_losses(stdout, advice->first);
@@ -71,20 +71,22 @@ static void print_text(const struct advice *advice, const struct checks *checks)
         ranks_print_caveats(stdout, &advice->findings.ranks);
 }
 
-static int advise(const struct options *given)
+static int advise(struct options *options, struct input *input)
 {
-    struct options options = *given;
-    struct advice advice = {.options = &options};
-    struct input input;
-    options.wants_only_model = true;
-    bool is_loaded = command_load_each(&options, take, &advice, &input);
+    struct advice advice = {0};
+    options->wants_only_model = true;
+    bool is_loaded = command_load_each(options, take, &advice, input);
     if (is_loaded) {
         findings_finish(&advice.findings);
-        struct checks checks = checks_run(advice.first, input.model);
-        (options.json ? print_json : options.csv ? print_csv : print_text)(&advice, &checks);
-        print_next(&advice);
+        struct checks checks = checks_run(advice.first, input->model);
+        if (options->json)
+            print_json(&advice, &checks);
+        else if (options->csv)
+            print_csv(&advice, &checks);
+        else
+            print_text(&advice, &checks, options->all);
+        print_next(options, &advice);
         checks_free(&checks);
-        input_free(&input);
     }
     profile_free(advice.first);
     findings_free(&advice.findings);
@@ -101,6 +103,6 @@ const struct command advise_command = {
     "\n"
     "  steptape advise out\n"
     "  steptape advise --all --rank 3 out\n",
-    .run = advise,
+    .analyse = advise,
     .options = OPTION_TABLE(JSON_OPTION, CSV_OPTION, INPUT_OPTIONS, ALL_OPTION),
 };

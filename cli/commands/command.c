@@ -23,12 +23,13 @@ const struct command *command_named(const char *name)
 int command_main(const struct command *command, int argc, char **argv)
 {
     struct options options;
-    enum parse_result result = options_parse(&options, command, all_commands, argc, argv);
-    if (result == WANTS_HELP)
+    struct input input = {0};
+    int status = options_parse(&options, command, all_commands, argc, argv);
+    if (options.help)
         help_print_command(stdout, command);
-    int status = result == PARSED    ? command->run(&options)
-                 : result == REFUSED ? EXIT_BAD_USAGE
-                                     : EXIT_DONE;
+    else if (!status)
+        status = command->run ? command->run(&options) : command->analyse(&options, &input);
+    input_free(&input);
     options_free(&options);
     return status;
 }

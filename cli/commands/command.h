@@ -1,4 +1,5 @@
-/* The list of commands. Each is a `struct command` in a file of this folder with its name. */
+/* This lists the commands. Each is a `struct command` in a file of this folder with its name. That
+ * file checks the options, loads the input, calls an analysis and hands the result to a view. */
 #ifndef CLI_COMMANDS_COMMAND_H
 #define CLI_COMMANDS_COMMAND_H
 
@@ -10,10 +11,10 @@ extern const struct command run_command, follow_command, summary_command, steps_
     top_command, keep_command, advise_command, path_command, ranks_command, diff_command,
     report_command;
 
-/* In the order of `steptape --help`, up to a NULL. */
+/* They are in the order of `steptape --help`, and end with NULL. */
 extern const struct command *const all_commands[];
 
-/* NULL if there is none. */
+/* Returns NULL if there is none. */
 const struct command *command_named(const char *name);
 
 /* Parses the arguments after the command's name, runs it, and returns its exit status. */

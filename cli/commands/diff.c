@@ -1,3 +1,5 @@
+/* `diff` pairs the processes of two runs, compares each pair, and reports on the one that fared
+ * worst. With --fail-above, that pair also decides the exit status. */
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
 #include "cli/views/caveats.h"
@@ -8,32 +10,25 @@
 #include <inttypes.h>
 #include <math.h>
 
-struct diff_options {
-    const char *fail_above;
-};
-
 struct pair {
     const struct profile *before, *after;
     struct comparison comparison;
 };
 
-/* Negative after printing why. */
-static double parse_share(const char *text)
+struct diff {
+    const char *fail_above; /* the command's own option */
+    double limit;           /* that option as a share, or infinity without it */
+    struct pair *pairs;
+    const struct pair *worst;
+    struct label failure; /* why the check fails, or "" */
+};
+
+static bool parse_share(const char *text, double *share)
 {
     char *end;
     double percent = strtod(text, &end);
-    if (end != text && strcmp(end, "%") == 0 && isfinite(percent) && percent >= 0)
-        return percent / 100;
-    command_fail("--fail-above takes a percentage such as 5%%, not \"%s\"", text);
-    return -1;
-}
-
-static bool load_side(const struct options *given, int side, struct input *input)
-{
-    struct options options = *given;
-    options.operands += side;
-    options.operand_count = 1;
-    return command_load(&options, input);
+    *share = percent / 100;
+    return end != text && strcmp(end, "%") == 0 && isfinite(percent) && percent >= 0;
 }
 
 static struct pair *pair_up(const struct input *before, const struct input *after)
@@ -64,37 +59,35 @@ static bool has_fatal_end(const struct pair *pair)
             (!comparison->has_times || memory_ran_out(pair->after)));
 }
 
-/* Higher for the pair that is more of the news. */
-static int rank_of_news(const struct pair *pair, double limit)
+/* A death ranks highest, then a rise above the limit, and then a death that has been fixed. */
+static int importance_of(const struct pair *pair, double limit)
 {
     return has_fatal_end(pair)           ? 3 + memory_ran_out(pair->after)
            : worst_rise_of(pair) > limit ? 2
                                          : pair->comparison.fate == FIXED;
 }
 
-static const struct pair *most_telling(const struct pair *pairs, double limit)
+static const struct pair *find_worst(const struct pair *pairs, double limit)
 {
     const struct pair *best = pairs;
     array_for_each (pair, pairs) {
-        int order = ORDER(rank_of_news(pair, limit), rank_of_news(best, limit));
+        int order = ORDER(importance_of(pair, limit), importance_of(best, limit));
         best = order > 0 || (!order && worst_rise_of(pair) > worst_rise_of(best)) ? pair : best;
     }
     return best;
 }
 
-/* Why the check fails, or "". A run that broke off must not pass as a fast one. */
-static struct label judge(const char *fail_above, const struct pair *worst, bool lacks_processes,
-                          double limit)
+/* Returns why the check fails, or "". A run that broke off must not pass as a fast one. */
+static struct label judge(const struct diff *diff, bool lacks_processes)
 {
-    if (!fail_above)
-        return (struct label){""};
+    const struct pair *worst = diff->worst;
     if (has_fatal_end(worst))
         return text_label("the second run did not end well");
-    if (worst_rise_of(worst) > limit)
+    if (worst_rise_of(worst) > diff->limit)
         return text_label("%s rose by more than %s",
-                          comparison_time_rise(&worst->comparison) > limit ? "step time"
-                                                                           : "peak memory",
-                          fail_above);
+                          comparison_time_rise(&worst->comparison) > diff->limit ? "step time"
+                                                                                 : "peak memory",
+                          diff->fail_above);
     if (lacks_processes)
         return text_label("the second run lacks %s that the first has",
                           worst->before->process.rank == NONE ? "processes" : "ranks");
@@ -123,14 +116,14 @@ static void add_side(cJSON *object, const char *key, const struct profile *profi
     caveats_add_json(side, profile);
 }
 
-static void print_json(const struct pair *pairs, const struct pair *worst, const char *failure)
+static void print_json(const struct diff *diff)
 {
     cJSON *document = cJSON_CreateObject();
-    cJSON_AddStringToObject(document, "verdict", verdict_of(pairs, worst).text);
-    cJSON_AddBoolToObject(document, "failed", *failure != '\0');
-    json_add_text(document, "failure", failure);
+    cJSON_AddStringToObject(document, "verdict", verdict_of(diff->pairs, diff->worst).text);
+    cJSON_AddBoolToObject(document, "failed", *diff->failure.text != '\0');
+    json_add_text(document, "failure", diff->failure.text);
     cJSON *list = cJSON_AddArrayToObject(document, "processes");
-    array_for_each (pair, pairs) {
+    array_for_each (pair, diff->pairs) {
         cJSON *object = json_append_object(list);
         json_add_if_known(object, "rank", pair->after->process.rank);
         comparison_add_json(object, &pair->comparison);
@@ -140,57 +133,48 @@ static void print_json(const struct pair *pairs, const struct pair *worst, const
     json_print(document);
 }
 
-static void print_csv(const struct pair *pairs, const char *failure)
+static void print_csv(const struct diff *diff)
 {
     struct csv csv = {.out = stdout};
     comparison_csv_heading(&csv);
-    array_for_each (pair, pairs) {
+    array_for_each (pair, diff->pairs) {
         comparison_csv(&csv, &pair->after->process, &pair->comparison);
         caveats_print_aside(pair->before);
         caveats_print_aside(pair->after);
     }
-    if (*failure)
-        text_styled_line(stderr, STYLE_BAD, "FAILED: %s.", failure);
+    if (*diff->failure.text)
+        text_styled_line(stderr, STYLE_BAD, "FAILED: %s.", diff->failure.text);
 }
 
-static void print_side(const char *prefix, const struct profile *profile)
+static void print_text(const struct diff *diff, bool shows_all)
 {
-    caveats_print_heading(stdout, prefix, profile);
-    caveats_print_losses(stdout, profile);
-}
-
-static void print_text(const struct options *options, const struct pair *pairs,
-                       const struct pair *worst, const char *failure)
-{
-    const struct diff_options *own = options->own;
+    const struct pair *worst = diff->worst;
     const struct comparison *comparison = &worst->comparison;
     const struct change *time = comparison_telling_time(comparison);
     text_styled_line(stdout,
                      has_fatal_end(worst) || (time->is_beyond_noise && time->by > 0) ? STYLE_BAD
                      : comparison->fate == FIXED || time->is_beyond_noise            ? STYLE_GOOD
                                                                                      : STYLE_STRONG,
-                     "%s", verdict_of(pairs, worst).text);
-    comparison_print(stdout, comparison, options->all);
-    print_side("before: ", worst->before);
-    print_side("after: ", worst->after);
-    if (arrlen(pairs) > 1)
-        text_line(stdout, "Of %td %s.", arrlen(pairs),
+                     "%s", verdict_of(diff->pairs, diff->worst).text);
+    comparison_print(stdout, comparison, shows_all);
+    caveats_print_heading(stdout, "before: ", worst->before);
+    caveats_print_losses(stdout, worst->before);
+    caveats_print_heading(stdout, "after: ", worst->after);
+    caveats_print_losses(stdout, worst->after);
+    if (arrlen(diff->pairs) > 1)
+        text_line(stdout, "Of %td %s.", arrlen(diff->pairs),
                   worst->after->process.rank == NONE
                       ? "processes, this one fared worst; --json has all"
                       : "ranks, this one fared worst; --rank picks another");
-    if (*failure)
-        text_styled_line(stdout, STYLE_BAD, "FAILED: %s.", failure);
-    else if (own->fail_above && comparison->fate == FIXED)
+    if (*diff->failure.text)
+        text_styled_line(stdout, STYLE_BAD, "FAILED: %s.", diff->failure.text);
+    else if (diff->fail_above && comparison->fate == FIXED)
         text_styled_line(stdout, STYLE_GOOD, "Passed: the second run no longer dies.");
-    else if (own->fail_above)
+    else if (diff->fail_above)
         text_styled_line(
             stdout, comparison->fate == BOTH_DIE ? STYLE_WARNING : STYLE_GOOD,
             "Passed%s: neither step time nor peak memory rose by more than %s and the noise.",
-            comparison->fate == BOTH_DIE ? ", although both runs died" : "", own->fail_above);
-    struct options of_after = *options;
-    of_after.operands++;
-    of_after.operand_count = 1;
-    NEXT(&of_after, &advise_command, NULL);
+            comparison->fate == BOTH_DIE ? ", although both runs died" : "", diff->fail_above);
 }
 
 /* A whole recording, or a step 0 with its set-up, is not the same thing as a step. */
@@ -204,50 +188,55 @@ static const struct profile *incomparable(const struct pair *pair)
 }
 
 static int compare(const struct options *options, const struct input *before,
-                   const struct input *after, double limit)
+                   const struct input *after)
 {
-    const struct diff_options *own = options->own;
-    struct pair *pairs = pair_up(before, after);
-    const struct pair *worst = most_telling(pairs, own->fail_above ? limit : INFINITY);
+    struct diff *diff = options->own;
+    diff->pairs = pair_up(before, after);
+    diff->worst = find_worst(diff->pairs, diff->limit);
     int status = EXIT_DONE;
-    array_for_each (pair, pairs) {
-        if (!status && !has_fatal_end(worst) && incomparable(pair))
+    array_for_each (pair, diff->pairs) {
+        if (!status && !has_fatal_end(diff->worst) && incomparable(pair))
             status = command_fail("%s has no steps after its set-up, so the two cannot be compared",
                                   incomparable(pair)->origin);
     }
-    struct label failure =
-        judge(own->fail_above, worst, arrlen(pairs) < arrlen(before->processes), limit);
-    if (arrlen(pairs) < MAX(arrlen(before->processes), arrlen(after->processes)))
+    ptrdiff_t count = arrlen(diff->pairs);
+    if (diff->fail_above)
+        diff->failure = judge(diff, count < arrlen(before->processes));
+    if (count < MAX(arrlen(before->processes), arrlen(after->processes)))
         text_line(stderr,
                   "steptape: the runs have %td and %td processes, of which %td are compared",
-                  arrlen(before->processes), arrlen(after->processes), arrlen(pairs));
-    if (!status && options->json)
-        print_json(pairs, worst, failure.text);
-    else if (!status && options->csv)
-        print_csv(pairs, failure.text);
-    else if (!status)
-        print_text(options, pairs, worst, failure.text);
-    array_for_each (pair, pairs)
-        comparison_free(&pair->comparison);
-    arrfree(pairs);
-    return status ? status : *failure.text ? EXIT_CHECK_FAILED : EXIT_DONE;
+                  arrlen(before->processes), arrlen(after->processes), count);
+    if (status)
+        return status;
+    if (options->json)
+        print_json(diff);
+    else if (options->csv)
+        print_csv(diff);
+    else
+        print_text(diff, options->all);
+    NEXT(options, &advise_command, NULL);
+    return *diff->failure.text ? EXIT_CHECK_FAILED : EXIT_DONE;
 }
 
-static int diff(const struct options *options)
+static int diff_runs(struct options *options, struct input *before)
 {
-    const struct diff_options *own = options->own;
+    struct diff *diff = options->own;
     if (options->operand_count != 2)
         return command_fail("diff needs two inputs: the run before, and the run after");
-    double limit = own->fail_above ? parse_share(own->fail_above) : 0;
-    struct input before, after;
-    if (limit < 0 || !load_side(options, 0, &before))
+    diff->limit = INFINITY;
+    if (diff->fail_above && !parse_share(diff->fail_above, &diff->limit))
+        return command_fail("--fail-above takes a percentage such as 5%%, not \"%s\"",
+                            diff->fail_above);
+    options->operand_count = 1;
+    if (!command_load(options, before))
         return EXIT_BAD_USAGE;
-    int status = EXIT_BAD_USAGE;
-    if (load_side(options, 1, &after)) {
-        status = compare(options, &before, &after, limit);
-        input_free(&after);
-    }
-    input_free(&before);
+    options->operands++;
+    struct input after;
+    int status = command_load(options, &after) ? compare(options, before, &after) : EXIT_BAD_USAGE;
+    array_for_each (pair, diff->pairs)
+        comparison_free(&pair->comparison);
+    arrfree(diff->pairs);
+    input_free(&after);
     return status;
 }
 
@@ -261,8 +250,7 @@ const struct command diff_command = {
     "folder, a trace, or a folder of traces or of tfprof's files.\n\n"
     "  steptape diff main-run branch-run\n"
     "  steptape diff --fail-above 5% main-run branch-run\n",
-    .run = diff,
+    .analyse = diff_runs,
     .options = OPTION_TABLE(JSON_OPTION, CSV_OPTION, PROCESS_OPTIONS, STEP_MARKER_OPTION,
-                            ALL_OPTION, OWN_OPTION("fail-above", diff_options, fail_above)),
-    .own_size = sizeof(struct diff_options),
+                            ALL_OPTION, OWN_OPTION("fail-above", diff, fail_above)),
 };

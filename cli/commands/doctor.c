@@ -1,4 +1,4 @@
-/* Records a small CUDA job with the real agent, and reads from its tape what worked. */
+/* `doctor` records `steptape probe`, a small CUDA job, and reads from its tape what worked. */
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
 #include "cli/commands/probe.h"
@@ -10,21 +10,18 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 struct doctor_options {
-    bool self_test;
-    bool preload_path;
+    bool self_test, preload_path;
 };
 
 enum {
     PROBE_TIME_LIMIT_S = 60,
-    /* Of finished kernels, that a kill may lose. */
-    MOST_LOST_MS = 500
+    MOST_LOST_MS = 500 /* a kill may lose finished kernels of this total length */
 };
 
 /* MISSING limits what can be recorded here. FAILED is a fault, and sets the exit status. */
@@ -35,29 +32,30 @@ enum verdict {
 };
 
 struct checkup {
-    cJSON *checks;
-    bool is_json, has_failed, is_lacking;
+    cJSON *checks; /* NULL without --json */
+    enum verdict worst;
 };
 
 static __attribute__((format(printf, 4, 5))) void
 report(struct checkup *checkup, const char *check, enum verdict verdict, const char *format, ...)
 {
     static const char *const verdicts[] = {"ok", "missing", "failed"};
+    static const enum style styles[] = {STYLE_GOOD, STYLE_WARNING, STYLE_BAD};
     struct error detail;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(detail.text, sizeof(detail.text), format, arguments);
     va_end(arguments);
-    checkup->has_failed |= verdict == FAILED;
-    checkup->is_lacking |= verdict != OK;
-    cJSON *row = json_append_object(checkup->checks);
-    cJSON_AddStringToObject(row, "check", check);
-    cJSON_AddStringToObject(row, "status", verdicts[verdict]);
-    cJSON_AddStringToObject(row, "detail", detail.text);
-    static const enum style styles[] = {STYLE_GOOD, STYLE_WARNING, STYLE_BAD};
-    if (!checkup->is_json)
+    checkup->worst = MAX(checkup->worst, verdict);
+    if (checkup->checks) {
+        cJSON *row = json_append_object(checkup->checks);
+        cJSON_AddStringToObject(row, "check", check);
+        cJSON_AddStringToObject(row, "status", verdicts[verdict]);
+        cJSON_AddStringToObject(row, "detail", detail.text);
+    } else {
         text_item(stdout, styles[verdict], text_label("%-8s %-10s ", verdicts[verdict], check).text,
                   "%s", detail.text);
+    }
 }
 
 /* Returns a wait status. */
@@ -103,10 +101,9 @@ static bool check_driver(struct checkup *checkup, int wait_status, enum verdict 
 static bool check_cupti(struct checkup *checkup, const struct profile *profile,
                         enum verdict if_absent)
 {
-    const struct process *process = profile ? &profile->process : NULL;
-    if (process && process->cupti_path) {
+    if (profile && profile->process.cupti_path) {
         report(checkup, "cupti", OK, "%s, API version %" PRId64,
-               profile_text(profile, process->cupti_path), process->cupti_version);
+               profile_text(profile, profile->process.cupti_path), profile->process.cupti_version);
         array_for_each (device, profile->devices)
             report(checkup, text_device(device->device).text, OK, "%s, %s%s",
                    profile_text(profile, device->name), text_bytes(device->memory_bytes).text,
@@ -160,7 +157,7 @@ static void check_recording(struct checkup *checkup, const struct profile *profi
                computed_right ? "right" : "wrong");
 }
 
-/* One run of the probe, and its recording. */
+/* A trial is one execution of the probe, with its recording in a temporary folder. */
 struct trial {
     char *folder;
     int wait_status;
@@ -210,7 +207,7 @@ static void check_delivery(struct checkup *checkup)
     if (WIFSIGNALED(trial.wait_status) && WTERMSIG(trial.wait_status) == SIGKILL) {
         /* A few more may have ended before the kill took effect. */
         int64_t kept = trial.profile ? trial.profile->totals.count[TAPE_KERNEL] : 0;
-        kept = kept < PROBE_BUSY_FINISHED ? kept : PROBE_BUSY_FINISHED;
+        kept = MIN(kept, PROBE_BUSY_FINISHED);
         int64_t lost_ms = (PROBE_BUSY_FINISHED - kept) * PROBE_BUSY_KERNEL_MS;
         report(checkup, "delivery", lost_ms <= MOST_LOST_MS ? OK : FAILED,
                "a job killed on a busy GPU kept %" PRId64
@@ -250,10 +247,8 @@ static void check_host_sources(struct checkup *checkup, const char *agent)
         report(checkup, "nvtx", OK, "no other tool holds NVTX");
 }
 
-static int print_preload_path(const struct options *options, bool self_test)
+static int print_preload_path(const struct options *options)
 {
-    if (self_test)
-        return command_fail("--preload-path runs no checks, so it cannot go with --self-test");
     char agent[PATH_MAX];
     struct error error;
     if (environment_find_agent(agent, &error)) {
@@ -273,15 +268,17 @@ static int print_preload_path(const struct options *options, bool self_test)
     return EXIT_DONE;
 }
 
-static int doctor(const struct options *options)
+static int doctor(struct options *options)
 {
     const struct doctor_options *own = options->own;
     if (options->operand_count)
         return command_fail("doctor takes no INPUT");
+    if (own->preload_path && own->self_test)
+        return command_fail("--preload-path runs no checks, so it cannot go with --self-test");
     if (own->preload_path)
-        return print_preload_path(options, own->self_test);
-    cJSON *document = cJSON_CreateObject();
-    struct checkup checkup = {cJSON_AddArrayToObject(document, "checks"), .is_json = options->json};
+        return print_preload_path(options);
+    cJSON *document = options->json ? cJSON_CreateObject() : NULL;
+    struct checkup checkup = {document ? cJSON_AddArrayToObject(document, "checks") : NULL, OK};
     char agent[PATH_MAX];
     struct error error;
     if (environment_find_agent(agent, &error)) {
@@ -291,15 +288,13 @@ static int doctor(const struct options *options)
         check_host_sources(&checkup, agent);
         check_gpu(&checkup, own->self_test);
     }
-    if (options->json)
+    if (document)
         json_print(document);
-    else
-        cJSON_Delete(document);
-    if (own->self_test || checkup.is_lacking)
+    if (own->self_test || checkup.worst != OK)
         NEXT(options, &run_command, "--help");
     else
         NEXT(options, &doctor_command, "--self-test");
-    return checkup.has_failed ? EXIT_CHECK_FAILED : EXIT_DONE;
+    return checkup.worst == FAILED ? EXIT_CHECK_FAILED : EXIT_DONE;
 }
 
 const struct command doctor_command = {
@@ -317,5 +312,4 @@ const struct command doctor_command = {
     .run = doctor,
     .options = OPTION_TABLE(JSON_OPTION, OWN_OPTION("self-test", doctor_options, self_test),
                             OWN_OPTION("preload-path", doctor_options, preload_path)),
-    .own_size = sizeof(struct doctor_options),
 };

@@ -1,13 +1,17 @@
+/* `export` writes one process in another tool's format. A format is of tfprof's model, of a view
+ * (pprof), or of kept steps (kineto, which alone can write a file for each rank). */
 #include "cli/commands/command.h"
-#include "cli/commands/export_kineto.h"
 #include "cli/commands/next.h"
 #include "cli/commands/suggestion.h"
+#include "cli/commands/view_options.h"
+#include "cli/export/kineto.h"
 #include "cli/export/pprof.h"
 #include "cli/export/tensorflow.h"
-#include "cli/format/text.h"
 #include "cli/views/caveats.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 struct export_options {
     const char *format;
@@ -59,12 +63,12 @@ static int export_view(const struct options *options, const struct input *input)
     int kind = options->view ? command_view_kind(options->view)
                              : (int)view_usual_kind(profile, input->model);
     struct view view;
-    if (kind == NONE || !command_make_view(options, input, profile, kind, &view))
+    if (kind == NONE || !command_make_view(options, input, kind, &view))
         return EXIT_BAD_USAGE;
     struct error error;
     int status = pprof_write(options->output, &view, &error);
     if (!status)
-        report(options, profile, command_step_count(input, profile), &view.step, view.step != NONE);
+        report(options, profile, command_step_count(input), &view.step, view.step != NONE);
     view_free(&view);
     return status ? command_fail("%s", error.text) : EXIT_DONE;
 }
@@ -73,9 +77,9 @@ static int export_model(const struct options *options, struct input *input,
                         enum model_format format)
 {
     const struct profile *profile = command_one_process(input);
-    int64_t total = command_step_count(input, profile), step = options->step;
+    int64_t total = command_step_count(input), step = options->step;
     bool is_one_step = step != NONE || format == FORMAT_RUN_METADATA;
-    if (!command_make_model(options, input, profile, is_one_step) ||
+    if (!command_make_model(options, input, is_one_step) ||
         (is_one_step && !command_choose_model_step(input->model, &step)))
         return EXIT_BAD_USAGE;
     struct error error;
@@ -87,45 +91,99 @@ static int export_model(const struct options *options, struct input *input,
     return EXIT_DONE;
 }
 
-static int refuse_format(const char *name)
+static bool is_folder_meant(const char *path, const struct input *input)
 {
-    struct suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        suggestion_offer(&suggestion, formats[i].name);
-    return command_fail(
-        "export needs --format tfprof, run-metadata, cost-model, memory-log, pprof or kineto%s",
-        suggestion_text(&suggestion, "", "").text);
+    struct stat file;
+    if (stat(path, &file) == 0)
+        return S_ISDIR(file.st_mode);
+    return fnmatch("*/", path, 0) == 0 ||
+           (command_has_ranks(input) && fnmatch("*.@(json|gz)", path, FNM_EXTMATCH) != 0);
 }
 
-static int export(const struct options *given)
+static void report_kineto(const struct options *options, const struct kineto_export *export)
 {
-    const struct export_options *own = given->own;
-    const struct format *format = formats;
-    while (own->format && format < formats + COUNT_OF(formats) &&
-           strcmp(format->name, own->format) != 0)
-        format++;
-    if (!own->format || format == formats + COUNT_OF(formats))
-        return refuse_format(own->format ? own->format : "");
-    if (!given->output)
+    const struct profile *first = export->profiles[0];
+    if (options->json) {
+        cJSON *document = cJSON_CreateObject(), *steps = cJSON_AddArrayToObject(document, "steps");
+        for (int64_t number = export->first; number <= export->last; number++)
+            cJSON_AddItemToArray(steps, json_integer(number));
+        json_add_integer(document, "files", export->count);
+        caveats_add_json(document, first);
+        json_print(document);
+        return;
+    }
+    struct label steps =
+        !first->steps ? text_label("the whole recording")
+        : export->first == export->last
+            ? text_label("step %" PRId64, export->first)
+            : text_label("steps %" PRId64 " to %" PRId64, export->first, export->last);
+    for (int64_t i = 0; i < export->count; i++) {
+        caveats_print_heading(stdout, "", export->profiles[i]);
+        caveats_print_losses(stdout, export->profiles[i]);
+    }
+    text_line(stdout, "Wrote %s to %s%s", steps.text, options->output,
+              export->count > 1 ? ", a file for each rank" : "");
+}
+
+static int export_kineto(const struct options *options, const struct input *input)
+{
+    bool is_folder = is_folder_meant(options->output, input);
+    struct kineto_export export = {input->processes, .count = arrlen(input->processes)};
+    if (!is_folder || !command_has_ranks(input)) {
+        command_one_process(input);
+        export.count = 1;
+    }
+    for (int64_t i = 0; options->step != NONE && i < export.count; i++) {
+        if (!command_find_step(export.profiles[i], options->step))
+            return EXIT_BAD_USAGE;
+    }
+    if (!kineto_choose_steps(&export, options->step))
+        return command_fail("no such step is kept whole%s, so nothing can be exported",
+                            export.count > 1 ? " by all ranks" : "");
+    struct error error;
+    if (kineto_write(options->output, is_folder, &export, &error))
+        return command_fail("%s", error.text);
+    report_kineto(options, &export);
+    return EXIT_DONE;
+}
+
+/* Returns NULL after printing why. */
+static const struct format *find_format(const char *name)
+{
+    struct suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (strcmp(name, formats[i].name) == 0)
+            return &formats[i];
+        suggestion_offer(&suggestion, formats[i].name);
+    }
+    command_fail(
+        "export needs --format tfprof, run-metadata, cost-model, memory-log, pprof or kineto%s",
+        suggestion_text(&suggestion, "", "").text);
+    return NULL;
+}
+
+static int export(struct options *options, struct input *input)
+{
+    const struct export_options *own = options->own;
+    const struct format *format = find_format(own->format ? own->format : "");
+    if (!format)
+        return EXIT_BAD_USAGE;
+    if (!options->output)
         return command_fail("export needs -o FILE");
     bool is_kineto = strcmp(format->name, "kineto") == 0;
     if ((format->of_model != NONE || is_kineto) &&
-        (given->view || given->request.has_filter || given->request.selected))
+        (options->view || options->request.has_filter || options->request.selected))
         return command_fail("the options of views go only with --format pprof");
-    struct options options = *given;
-    options.wants_only_model =
-        !is_kineto && (!options.view || view_kind_named(options.view) != VIEW_KERNEL);
-    struct input input;
-    if (!command_load(&options, &input))
+    options->wants_only_model =
+        !is_kineto && (!options->view || view_kind_named(options->view) != VIEW_KERNEL);
+    if (!command_load(options, input) ||
+        (format->needs_times && !command_has_times(input->processes[0], "this format")))
         return EXIT_BAD_USAGE;
-    int status = format->needs_times && !command_has_times(input.processes[0], "this format")
-                     ? EXIT_BAD_USAGE
-                 : is_kineto                ? export_kineto(&options, &input)
-                 : format->of_model == NONE ? export_view(&options, &input)
-                                            : export_model(&options, &input, format->of_model);
+    int status = is_kineto                  ? export_kineto(options, input)
+                 : format->of_model == NONE ? export_view(options, input)
+                                            : export_model(options, input, format->of_model);
     if (!status)
-        NEXT(&options, &show_command, "op");
-    input_free(&input);
+        NEXT(options, &show_command, "op");
     return status;
 }
 
@@ -145,8 +203,7 @@ const struct command export_command = {
     "With --step, each has that step alone. FILE is gzipped if it ends in .gz.\n" INPUT_HELP "\n"
     "  steptape export --format tfprof -o profile.pb out\n"
     "  steptape export --format pprof -o profile.pb.gz out\n",
-    .run = export,
+    .analyse = export,
     .options = OPTION_TABLE(VIEW_OPTIONS, OUTPUT_OPTION, JSON_OPTION, STEP_OPTION, INPUT_OPTIONS,
                             OWN_OPTION("format", export_options, format), VIEW_KIND_OPTION),
-    .own_size = sizeof(struct export_options),
 };

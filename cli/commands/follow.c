@@ -1,10 +1,11 @@
+/* `follow` is the follower of a job that preloads the agent itself, without `steptape run`. */
 #include "cli/commands/command.h"
 #include "cli/recording/follower.h"
 #include "cli/recording/job.h"
 
 #include <signal.h>
 
-static int follow(const struct options *options)
+static int follow(struct options *options)
 {
     if (options->operand_count != 1)
         return command_fail("follow needs one run folder");

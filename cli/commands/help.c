@@ -30,7 +30,7 @@ static bool goes_on(const char *first, const char *line)
     return *first != '\n' && *line && *line != '\n' && (indent > 2 || (!indent && *first != ' '));
 }
 
-/* Returns it as one line, for the caller to free, and moves `*text` past it. */
+/* Returns the next paragraph or item as one line, for the caller to free, and moves past it. */
 static char *take_block(const char **text)
 {
     const char *first = *text;
@@ -48,7 +48,7 @@ static char *take_block(const char **text)
     return block;
 }
 
-/* "  term  description" */
+/* In a narrow window, the description goes below its term. */
 static void print_item(FILE *out, const char *item)
 {
     const char *gap = strstr(item + 2, "  ");
@@ -67,7 +67,7 @@ static void print_item(FILE *out, const char *item)
     fit_wrapped(out, description, column, indent, width);
 }
 
-/* Continued as a shell would take it, so that it can still be pasted. */
+/* A long example is continued with backslashes, so that it can still be pasted. */
 static void print_example(FILE *out, const char *example)
 {
     int room = width_for(out);

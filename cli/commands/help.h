@@ -1,4 +1,5 @@
-/* Help, laid out for the window. */
+/* This prints help, wrapped to the terminal's width. A help text has paragraphs, indented items of
+ * the form "  term  description", and last the examples, which start with "  steptape ". */
 #ifndef CLI_COMMANDS_HELP_H
 #define CLI_COMMANDS_HELP_H
 
@@ -6,7 +7,7 @@
 
 #include <stdio.h>
 
-/* Its own help, the options that it shares with others, and its examples. */
+/* Prints the command's own help, then the options that it shares with others, then its examples. */
 void help_print_command(FILE *out, const struct command *command);
 
 void help_print_overview(FILE *out, const struct command *const *commands);

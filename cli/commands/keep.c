@@ -1,3 +1,4 @@
+/* `keep` asks a running job to keep its steps in full, by writing a request into the run folder. */
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
 #include "cli/format/json.h"
@@ -36,7 +37,7 @@ static int64_t count_running(const char *run_folder)
     return count;
 }
 
-/* Whether the file is missing, or holds an earlier request and nothing else. */
+/* Returns whether the file is missing, or holds an earlier request and nothing else. */
 static bool may_replace(const char *path)
 {
     struct stat file;
@@ -55,19 +56,25 @@ static bool may_replace(const char *path)
 static int write_request(const char *run_folder, int64_t steps, struct error *error)
 {
     char *path = must_format("%s/" TAPE_KEEP_FILE, run_folder);
-    char *request = must_format("%" PRId64 " %" PRId64 "\n", steps, tape_now());
+    struct label request = text_label("%" PRId64 " %" PRId64 "\n", steps, tape_now());
     int status =
         may_replace(path)
-            ? output_bytes(path, request, strlen(request), error)
+            ? output_bytes(path, request.text, strlen(request.text), error)
             : error_set(error, -EEXIST,
                         "%s is not steptape's, and the request needs that name; rename it", path);
-    free(request);
     free(path);
     return status;
 }
 
-static int ask(const struct options *options, const char *run_folder, int64_t steps)
+static int keep(struct options *options)
 {
+    const struct keep_options *own = options->own;
+    int64_t steps = own->steps == NONE ? DEFAULT_STEPS : own->steps;
+    if (steps < 1 || steps > MOST_STEPS)
+        return command_fail("--steps takes a number from 1 to %d", MOST_STEPS);
+    char run_folder[PATH_MAX];
+    if (!command_run_folder(options, run_folder))
+        return EXIT_BAD_USAGE;
     int64_t running = count_running(run_folder);
     struct error error;
     if (!running)
@@ -90,18 +97,6 @@ static int ask(const struct options *options, const char *run_folder, int64_t st
     return EXIT_DONE;
 }
 
-static int keep(const struct options *options)
-{
-    const struct keep_options *own = options->own;
-    int64_t steps = own->steps == NONE ? DEFAULT_STEPS : own->steps;
-    if (steps < 1 || steps > MOST_STEPS)
-        return command_fail("--steps takes a number from 1 to %d", MOST_STEPS);
-    char *run_folder = command_run_folder(options);
-    int status = run_folder ? ask(options, run_folder, steps) : EXIT_BAD_USAGE;
-    free(run_folder);
-    return status;
-}
-
 const struct command keep_command = {
     "keep",
     "Keep the present steps of a running job in full",
@@ -113,5 +108,4 @@ const struct command keep_command = {
     "  steptape keep out\n",
     .run = keep,
     .options = OPTION_TABLE(JSON_OPTION, OWN_OPTION("steps", keep_options, steps)),
-    .own_size = sizeof(struct keep_options),
 };

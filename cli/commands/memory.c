@@ -1,3 +1,5 @@
+/* `memory` shows each device's peak and its holders. A digest has only the peak, so --at and
+ * --history reduce the input a second time. */
 #include "cli/views/memory.h"
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
@@ -10,13 +12,6 @@
 
 #include <inttypes.h>
 
-struct memory_options {
-    const char *at;
-    const char *by;
-    bool nodes;
-    bool history;
-};
-
 enum {
     TOP_HOLDERS = 10,
     TOP_BLOCKS = 5,
@@ -24,14 +19,15 @@ enum {
     ROWS_ON_A_SCREEN = 25
 };
 
+/* The command's own options come first, and the rest is worked out from them. */
 struct request {
-    const struct options *options;
-    const struct memory_options *own;
-    int grouping;             /* or NONE */
+    const char *at, *by;
+    bool nodes, history;
+    int grouping;             /* NONE without --by */
     int64_t at_step, at_time; /* NONE if not given; the time counts from the start of the run */
-    const struct input *input;
-    cJSON *devices;  /* for --json */
-    struct csv *csv; /* for --csv */
+    bool shows_all;
+    cJSON *devices; /* NULL without --json */
+    struct csv csv; /* its `out` is NULL without --csv */
 };
 
 static bool parse_grouping(const char *text, int *grouping)
@@ -78,28 +74,31 @@ static void print_block(void *steps, const struct profile *profile, const struct
     free(line);
 }
 
-static bool print_history(const struct request *request, struct profile *profile)
+static int print_histories(const struct options *options, const struct input *input)
 {
-    struct reduce_options asked = {.asked_step = NONE, .on_block = print_block, .context = profile};
-    struct input input;
-    if (!command_read_again(request->options, request->input, profile, &asked, &input))
-        return false;
-    input_free(&input);
-    caveats_print_heading(stderr, "steptape: ", profile);
-    caveats_print_losses(stderr, profile);
-    return true;
+    array_for_each (profile, input->processes) {
+        struct reduce_options asked = {
+            .asked_step = NONE, .on_block = print_block, .context = *profile};
+        struct input again;
+        if (!command_read_again(options, input, *profile, asked, &again))
+            return EXIT_BAD_USAGE;
+        input_free(&again);
+        caveats_print_heading(stderr, "steptape: ", *profile);
+        caveats_print_losses(stderr, *profile);
+    }
+    return EXIT_DONE;
 }
 
 static void print_device(const struct request *request, const struct profile *profile,
                          const struct memory *memory, const struct snapshot *snapshot,
                          const struct detail *step)
 {
-    int64_t limit = request->options->all ? INT32_MAX : ROWS_ON_A_SCREEN;
-    if (request->own->nodes) {
+    int64_t limit = request->shows_all ? INT32_MAX : ROWS_ON_A_SCREEN;
+    if (request->nodes) {
         memory_print_nodes(stdout, profile, step, memory->device, limit);
         return;
     }
-    if (!snapshot && memory->peak_allocated != NONE && request->own->at)
+    if (!snapshot && memory->peak_allocated != NONE && request->at)
         text_title(stdout, "Nothing had been allocated on %s by then.",
                    text_device(memory->device).text);
     if (!snapshot)
@@ -112,8 +111,8 @@ static void print_device(const struct request *request, const struct profile *pr
     if (profile->process.framework)
         memory_print_holders(stdout, profile, snapshot, BY_KIND, limit);
     memory_print_holders(stdout, profile, snapshot, BY_HOLDER,
-                         request->options->all ? limit : TOP_HOLDERS);
-    memory_print_blocks(stdout, profile, snapshot, request->options->all ? limit : TOP_BLOCKS);
+                         request->shows_all ? limit : TOP_HOLDERS);
+    memory_print_blocks(stdout, profile, snapshot, request->shows_all ? limit : TOP_BLOCKS);
     memory_print_growth(stdout, profile, memory);
 }
 
@@ -134,7 +133,7 @@ static const char *why_no_memory(const struct profile *profile)
     return framework_of(profile)->why_no_memory;
 }
 
-/* The GPUs come first. The caller frees the array. */
+/* Lists the main memory of each GPU, and then of the host. The caller frees the array. */
 static const struct memory **shown_memories(const struct profile *profile)
 {
     const struct memory **shown = NULL;
@@ -148,11 +147,11 @@ static const struct memory **shown_memories(const struct profile *profile)
     return shown;
 }
 
-static void report(const struct request *request, const struct profile *profile)
+static void report(struct request *request, const struct profile *profile)
 {
     const struct detail *step =
         request->at_step == NONE ? NULL : profile_kept_step(profile, request->at_step);
-    bool is_text = !request->devices && !request->csv;
+    bool is_text = !request->devices && !request->csv.out;
     const struct memory **shown = shown_memories(profile);
     if (is_text) {
         caveats_print_heading(stdout, "", profile);
@@ -165,28 +164,30 @@ static void report(const struct request *request, const struct profile *profile)
     array_for_each (each, shown) {
         const struct memory *memory = *each;
         const struct snapshot *snapshot =
-            profile_snapshot(profile, memory, request->own->at ? SNAPSHOT_ASKED : SNAPSHOT_PEAK);
+            profile_snapshot(profile, memory, request->at ? SNAPSHOT_ASKED : SNAPSHOT_PEAK);
         if (request->devices)
             cJSON_AddItemToArray(
                 request->devices,
                 memory_device_json(profile, memory, snapshot, step,
-                                   request->options->all ? INT64_MAX : TOP_BLOCKS_IN_JSON));
+                                   request->shows_all ? INT64_MAX : TOP_BLOCKS_IN_JSON));
         else if (is_text)
             print_device(request, profile, memory, snapshot, step);
-        else if (request->own->nodes)
-            memory_csv_nodes(request->csv, profile, step, memory->device);
+        else if (request->nodes)
+            memory_csv_nodes(&request->csv, profile, step, memory->device);
         else if (snapshot)
-            memory_csv_holders(request->csv, profile, snapshot, csv_grouping(request));
+            memory_csv_holders(&request->csv, profile, snapshot, csv_grouping(request));
     }
     arrfree(shown);
-    if (request->csv)
+    if (request->csv.out)
         caveats_print_aside(profile);
     if (is_text)
         memory_print_fatal_failures(stdout, profile);
 }
 
-static bool report_at(const struct request *request, const struct profile *profile)
+static bool report_at(const struct options *options, const struct input *input,
+                      const struct profile *profile)
 {
+    struct request *request = options->own;
     struct reduce_options asked = {.asked_step = request->at_step};
     int64_t length = profile->process.last_time - profile->process.first_time;
     if (request->at_step != NONE) {
@@ -209,69 +210,61 @@ static bool report_at(const struct request *request, const struct profile *profi
         asked.at_start = asked.at_end = profile->process.first_time + request->at_time;
     }
     asked.at_start = MAX(asked.at_start, 1);
-    struct input input;
-    if (!command_read_again(request->options, request->input, profile, &asked, &input))
+    struct input again;
+    if (!command_read_again(options, input, profile, asked, &again))
         return false;
-    report(request, input.processes[0]);
-    input_free(&input);
+    report(request, again.processes[0]);
+    input_free(&again);
     return true;
 }
 
-/* From the holders to their modules, and to what becomes of each node's bytes. */
-static void print_next(const struct options *options, const struct input *input)
+static int memory(struct options *options, struct input *input)
 {
-    const struct memory_options *own = options->own;
-    if (!input->processes[0]->memory || own->nodes)
-        NEXT(options, &advise_command, NULL);
-    else if (own->by)
-        NEXT(options, &memory_command, "--nodes");
-    else
-        NEXT(options, &memory_command, "--by", "module", own->at ? "--at" : NULL, own->at);
-}
-
-static int memory(const struct options *options)
-{
-    const struct memory_options *own = options->own;
-    struct csv csv = {.out = stdout};
-    struct request request = {options, own, NONE, NONE, NONE, .csv = options->csv ? &csv : NULL};
-    struct input input;
-    if ((own->by && !parse_grouping(own->by, &request.grouping)) ||
-        (own->at && !parse_moment(own->at, &request)))
+    struct request *request = options->own;
+    request->grouping = request->at_step = request->at_time = NONE;
+    if ((request->by && !parse_grouping(request->by, &request->grouping)) ||
+        (request->at && !parse_moment(request->at, request)))
         return EXIT_BAD_USAGE;
-    if (own->nodes && request.at_time != NONE)
+    if (request->nodes && request->at_time != NONE)
         return command_fail("--nodes goes by steps, so --at must name one");
-    if (own->history && options->csv)
+    if (request->history && options->csv)
         return command_fail("--history prints lines of JSON, so it does not go with --csv");
-    if (!command_load(options, &input))
+    if (!command_load(options, input))
         return EXIT_BAD_USAGE;
+    if (request->history)
+        return print_histories(options, input);
 
-    request.input = &input;
     cJSON *document = cJSON_CreateObject();
-    if (options->json && !own->history)
-        request.devices = cJSON_AddArrayToObject(document, "devices");
-    if (options->csv && own->nodes)
-        memory_csv_nodes_heading(&csv);
+    request->shows_all = options->all;
+    request->devices = options->json ? cJSON_AddArrayToObject(document, "devices") : NULL;
+    request->csv.out = options->csv ? stdout : NULL;
+    if (options->csv && request->nodes)
+        memory_csv_nodes_heading(&request->csv);
     else if (options->csv)
-        memory_csv_holders_heading(&csv, csv_grouping(&request));
+        memory_csv_holders_heading(&request->csv, csv_grouping(request));
     bool is_sound = true;
-    for (int64_t i = 0; is_sound && i < arrlen(input.processes); i++) {
-        if (i && !options->json && !options->csv && !own->history)
+    for (int64_t i = 0; is_sound && i < arrlen(input->processes); i++) {
+        if (i && !options->json && !options->csv)
             putchar('\n');
-        if (own->history)
-            is_sound = print_history(&request, input.processes[i]);
-        else if (own->at)
-            is_sound = report_at(&request, input.processes[i]);
+        if (request->at)
+            is_sound = report_at(options, input, input->processes[i]);
         else
-            report(&request, input.processes[i]);
+            report(request, input->processes[i]);
     }
-    if (is_sound && request.devices)
+    if (is_sound && options->json)
         json_print(document);
     else
         cJSON_Delete(document);
-    if (is_sound && !own->history)
-        print_next(options, &input);
-    input_free(&input);
-    return is_sound ? EXIT_DONE : EXIT_BAD_USAGE;
+    if (!is_sound)
+        return EXIT_BAD_USAGE;
+    /* The suggestions lead from the holders to their modules, and then to each node's bytes. */
+    if (!input->processes[0]->memory || request->nodes)
+        NEXT(options, &advise_command, NULL);
+    else if (request->by)
+        NEXT(options, &memory_command, "--nodes");
+    else
+        NEXT(options, &memory_command, "--by", "module", request->at ? "--at" : NULL, request->at);
+    return EXIT_DONE;
 }
 
 const struct command memory_command = {
@@ -287,10 +280,9 @@ const struct command memory_command = {
     "  --all       Every row and block, not only the largest.\n\n"
     "  steptape memory out\n"
     "  steptape memory --by module --at 7 out\n",
-    .run = memory,
-    .options = OPTION_TABLE(
-        JSON_OPTION, CSV_OPTION, INPUT_OPTIONS, ALL_OPTION, OWN_OPTION("at", memory_options, at),
-        OWN_OPTION("by", memory_options, by), OWN_OPTION("nodes", memory_options, nodes),
-        OWN_OPTION("history", memory_options, history)),
-    .own_size = sizeof(struct memory_options),
+    .analyse = memory,
+    .options =
+        OPTION_TABLE(JSON_OPTION, CSV_OPTION, INPUT_OPTIONS, ALL_OPTION,
+                     OWN_OPTION("at", request, at), OWN_OPTION("by", request, by),
+                     OWN_OPTION("nodes", request, nodes), OWN_OPTION("history", request, history)),
 };

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+/* A pipe cannot be read a second time. */
 static bool is_used_up(const char *operand)
 {
     if (!operand)
@@ -37,7 +38,7 @@ static void print_number(FILE *out, const char *name, int64_t value)
     print_option(out, name, value == NONE ? NULL : text_count(value).text);
 }
 
-/* Gives the options that the command takes, or with NULL those that say how to read the input. */
+/* Prints the options that the command takes, or with NULL those that say how to read the input. */
 static void print_input(FILE *out, const struct options *options, const struct command *command)
 {
     if (command && command_takes(command, "step"))
@@ -80,8 +81,8 @@ void next_print(const struct options *options, const struct command *command,
         return;
     fputs("\nNext: ", stdout);
     terminal_begin_style(stdout, STYLE_COMMAND);
-    print_word(stdout, "",
-               program_invocation_name); /* as it was called, since it may not be on the PATH */
+    /* The program is named as it was called, since it may not be on the PATH. */
+    print_word(stdout, "", program_invocation_name);
     printf(" %s", command->name);
     for (; *words; words++)
         print_word(stdout, " ", *words);
@@ -90,11 +91,10 @@ void next_print(const struct options *options, const struct command *command,
     putchar('\n');
 }
 
-void next_print_step(const struct options *given, const struct command *command,
+void next_print_step(struct options options, const struct command *command,
                      const struct input *input, const struct detail *step)
 {
     const struct profile *profile = input->processes[0];
-    struct options options = *given;
     if (arrlen(input->processes) > 1)
         options.rank = profile->process.rank;
     options.step = profile->steps ? profile_detail_number(profile, step) : NONE;

@@ -1,4 +1,5 @@
-/* The line that ends a report: the command to try next, which can be pasted as it is. */
+/* This prints the "Next:" line that ends a command's text: the command to try next, on the same
+ * input, quoted so that it can be pasted as it is. */
 #ifndef CLI_COMMANDS_NEXT_H
 #define CLI_COMMANDS_NEXT_H
 
@@ -12,11 +13,11 @@
 void next_print(const struct options *options, const struct command *command,
                 const char *const *words);
 
-/* Suggests `path` or `timeline` of a kept step, in the process that it is of. */
-void next_print_step(const struct options *given, const struct command *command,
+/* Suggests `path` or `timeline` for a kept step of the input's first process. */
+void next_print_step(struct options options, const struct command *command,
                      const struct input *input, const struct detail *step);
 
-/* The input and the options that say how to read it, quoted. The caller frees it. */
+/* Returns the input and the options that say how to read it, quoted, for the caller to free. */
 char *next_input_words(const struct options *options);
 
 #endif

@@ -7,10 +7,9 @@
 #include <errno.h>
 #include <getopt.h>
 
-/* getopt gives one of these plus an index into the command's table, or into view_options.c's. */
+/* getopt returns this plus an index into the command's table. */
 enum {
-    FIRST_OF_TABLE = 256,
-    FIRST_OF_VIEWS = 512,
+    FIRST_OF_TABLE = 256
 };
 
 static const struct option_spec *find_option(const struct command *command, const char *name)
@@ -29,18 +28,17 @@ bool command_takes(const struct command *command, const char *option)
 
 static void *member_of(struct options *options, const struct option_spec *spec)
 {
-    return (spec->is_own ? (char *)options->own : (char *)options) + spec->offset;
+    return (spec->own_size ? (char *)options->own : (char *)options) + spec->offset;
 }
 
-static bool parse_number(const char *option, const char *text, int64_t lowest, int64_t *number)
+static int parse_number(const struct option_spec *spec, const char *text, int64_t *number)
 {
     char *end;
     errno = 0;
     *number = strtoll(text, &end, 10);
-    if (end != text && !*end && !errno && *number >= lowest)
-        return true;
-    command_fail("--%s takes a whole number from 0 up, not \"%s\"", option, text);
-    return false;
+    if (end == text || *end || errno || *number < spec->lowest)
+        return command_fail("--%s takes a whole number from 0 up, not \"%s\"", spec->name, text);
+    return EXIT_DONE;
 }
 
 static void set_variable(const char *option, const char *value)
@@ -52,22 +50,22 @@ static void set_variable(const char *option, const char *value)
     free(name);
 }
 
-static bool set_option(struct options *options, const struct option_spec *spec, const char *value)
+static int set_option(struct options *options, const struct option_spec *spec, const char *value)
 {
     struct error error;
-    if (spec->check && spec->check(value, &error)) {
-        command_fail("%s", error.text);
-        return false;
-    }
+    if (spec->check && spec->check(value, &error))
+        return command_fail("%s", error.text);
+    if (spec->parse)
+        return spec->parse(options, spec, value);
     if (spec->kind == OPTION_NUMBER)
-        return parse_number(spec->name, value, spec->lowest, member_of(options, spec));
+        return parse_number(spec, value, member_of(options, spec));
     if (spec->kind == OPTION_FLAG)
         *(bool *)member_of(options, spec) = true;
     else if (spec->kind == OPTION_TEXT)
         *(const char **)member_of(options, spec) = value;
     else
         set_variable(spec->name, spec->kind == OPTION_VARIABLE ? value : "1");
-    return true;
+    return EXIT_DONE;
 }
 
 /* Returns getopt's list as an array, which the caller frees. The first exact match counts. */
@@ -78,15 +76,13 @@ static struct option *list_options(const struct command *command,
     arrput(list, ((struct option){"help", no_argument, NULL, 'h'}));
     for (const struct option_spec *spec = command->options; spec && spec->name; spec++) {
         bool is_flag = spec->kind == OPTION_FLAG || spec->kind == OPTION_VARIABLE_FLAG;
-        for (int i = 0; spec->kind == OPTION_VIEW_GROUP && i < VIEW_OPTION_COUNT; i++)
-            arrput(list, view_option_at(i, FIRST_OF_VIEWS + i));
-        if (spec->kind != OPTION_VIEW_GROUP)
-            arrput(list, ((struct option){spec->name, is_flag ? no_argument : required_argument,
-                                          NULL, FIRST_OF_TABLE + (int)(spec - command->options)}));
+        arrput(list, ((struct option){spec->name, is_flag ? no_argument : required_argument, NULL,
+                                      FIRST_OF_TABLE + (int)(spec - command->options)}));
     }
     for (; *others; others++) {
         for (const struct option_spec *spec = (*others)->options; spec && spec->name; spec++) {
-            if (spec->kind != OPTION_VIEW_GROUP && !command_takes(command, spec->name))
+            /* tfprof's options would spoil the short forms of too many others. */
+            if (!spec->parse && !command_takes(command, spec->name))
                 arrput(list, ((struct option){spec->name, no_argument, NULL, '?'}));
         }
     }
@@ -103,53 +99,43 @@ static void accept_underscores(char **arguments)
     }
 }
 
-static int refuse_option(const struct command *command, const struct option *accepted,
-                         const char *argument)
+static int refuse_option(const struct command *command, const char *argument)
 {
     struct label name = text_label("%.*s", (int)strcspn(argument + 2, "="), argument + 2);
-    struct suggestion suggestion = {.typed = name.text};
-    for (; accepted->name; accepted++) {
-        if (accepted->val != '?')
-            suggestion_offer(&suggestion, accepted->name);
-    }
-    if (suggestion.best && strcmp(suggestion.best, name.text) == 0)
+    if (strcmp(name.text, "help") == 0 || command_takes(command, name.text))
         return command_fail("--%s takes no value", name.text);
+    struct suggestion suggestion = {.typed = name.text};
+    suggestion_offer(&suggestion, "help");
+    for (const struct option_spec *spec = command->options; spec && spec->name; spec++)
+        suggestion_offer(&suggestion, spec->name);
     struct label help = text_label("; see `steptape %s --help`", command->name);
     return command_fail("%s has no option %s%s", command->name, argument,
                         suggestion_text(&suggestion, "--", help.text).text);
 }
 
-/* Takes what getopt has returned, and gives an exit status. */
-static int take_option(struct options *options, const struct command *command,
-                       const struct option *accepted, int letter, const char *argument)
+/* Acts on what getopt has returned, and returns an exit status. */
+static int take_option(struct options *options, const struct command *command, int letter,
+                       const char *argument)
 {
-    struct error error;
     if (letter == ':')
         return command_fail("%s needs a value", argument);
     if (letter == '?' && optopt && optopt < FIRST_OF_TABLE && optopt != '?' && optopt != 'h')
         return command_fail("%s has no option -%c; see `steptape %s --help`", command->name, optopt,
                             command->name);
     if (letter == '?')
-        return refuse_option(command, accepted, argument);
-    if (letter >= FIRST_OF_VIEWS)
-        return view_option_set(&options->request, letter - FIRST_OF_VIEWS, optarg, &error)
-                   ? command_fail("%s", error.text)
-                   : EXIT_DONE;
+        return refuse_option(command, argument);
     const struct option_spec *spec =
         letter == 'o' ? find_option(command, "output") : &command->options[letter - FIRST_OF_TABLE];
-    return set_option(options, spec, optarg) ? EXIT_DONE : EXIT_BAD_USAGE;
+    return set_option(options, spec, optarg);
 }
 
-enum parse_result options_parse(struct options *options, const struct command *command,
-                                const struct command *const *others, int argc, char **argv)
+int options_parse(struct options *options, const struct command *command,
+                  const struct command *const *others, int argc, char **argv)
 {
-    *options =
-        (struct options){.step = NONE,
-                         .rank = NONE,
-                         .pid = NONE,
-                         .request = view_defaults,
-                         .own = command->own_size ? must_calloc(1, command->own_size) : NULL};
+    *options = (struct options){.step = NONE, .rank = NONE, .pid = NONE, .request = view_defaults};
     for (const struct option_spec *spec = command->options; spec && spec->name; spec++) {
+        if (spec->own_size && !options->own)
+            options->own = must_calloc(1, spec->own_size);
         if (spec->kind == OPTION_NUMBER)
             *(int64_t *)member_of(options, spec) = NONE;
     }
@@ -161,19 +147,22 @@ enum parse_result options_parse(struct options *options, const struct command *c
     int letter, status = EXIT_DONE;
     while (!status && (letter = getopt_long(argc, argv, letters.text, accepted, NULL)) != -1 &&
            letter != 'h')
-        status = take_option(options, command, accepted, letter, argv[optind - 1]);
+        status = take_option(options, command, letter, argv[optind - 1]);
     arrfree(accepted);
-    if (letter == 'h')
-        return WANTS_HELP;
-    if (!status && options->json && options->csv)
+    options->help = letter == 'h';
+    if (!status && !options->help && options->json && options->csv)
         status = command_fail("choose one of --json and --csv");
     options->operands = argv + optind;
     options->operand_count = argc - optind;
-    return status ? REFUSED : PARSED;
+    return status;
 }
 
 void options_free(struct options *options)
 {
-    view_request_free(&options->request);
+    patterns_free(&options->request.account_types);
+    patterns_free(&options->request.start_names);
+    patterns_free(&options->request.trim_names);
+    patterns_free(&options->request.show_names);
+    patterns_free(&options->request.hide_names);
     free(options->own);
 }

@@ -7,20 +7,21 @@
 #ifndef CLI_COMMANDS_OPTIONS_H
 #define CLI_COMMANDS_OPTIONS_H
 
-#include "cli/commands/view_options.h"
+#include "cli/input/input.h"
 #include "profile/reduce/steps/step_marker.h"
+#include "tfprof/views/view.h"
 
 #include <stddef.h>
 
 /* What the command line said. A number that was not given is NONE, and a text NULL. */
 struct options {
-    bool json, csv, all;
+    bool help, json, csv, all;
     const char *output;
     int64_t step, rank, pid;
     const char *step_marker, *graph, *op_log;
     const char *view;
     struct view_request request;
-    bool wants_only_model; /* set by a command that needs no profile of tfprof's files */
+    bool wants_only_model; /* a command sets this if it needs no profile of tfprof's files */
     void *own;             /* the command's own struct, if it has one */
     char **operands;
     int operand_count;
@@ -35,14 +36,15 @@ struct option_spec {
         OPTION_NUMBER,
         OPTION_VARIABLE,      /* sets the agent's variable: --max-size sets STEPTAPE_MAX_SIZE */
         OPTION_VARIABLE_FLAG, /* sets it to 1 */
-        OPTION_VIEW_GROUP,    /* stands for all of view_options.h */
     } kind;
     size_t offset;
-    bool is_own;      /* the offset is into `own`, and not into struct options */
+    size_t own_size;  /* unless this is 0, the offset is into `own`, which has this size */
     int64_t lowest;   /* that a number may be */
     const char *help; /* for an option that the commands' own help leaves out; else NULL */
     /* If set, refuses a bad text before the command starts. */
     int (*check)(const char *text, struct error *error);
+    /* If set, stores the text in its own way, and returns an exit status. */
+    int (*parse)(struct options *options, const struct option_spec *spec, const char *text);
 };
 
 #define OPTION_IN(type, member)                                                                    \
@@ -53,7 +55,8 @@ struct option_spec {
         .offset = offsetof(struct type, member)
 
 /* clang-format off */
-#define OWN_OPTION(name, type, member) {name, OPTION_IN(type, member), .is_own = true}
+#define OWN_OPTION(name, type, member) \
+    {name, OPTION_IN(type, member), .own_size = sizeof(struct type)}
 
 #define OUTPUT_OPTION {"output", OPTION_IN(options, output)} /* which is also -o */
 #define ALL_OPTION {"all", OPTION_IN(options, all)}
@@ -69,7 +72,6 @@ struct option_spec {
     "  --step-marker REGEX  End a step wherever a range or op with a matching name ends.\n"}
 #define GRAPH_OPTIONS {"graph", OPTION_IN(options, graph)}, {"op-log", OPTION_IN(options, op_log)}
 #define VIEW_KIND_OPTION {"view", OPTION_IN(options, view)}
-#define VIEW_OPTIONS {"", .kind = OPTION_VIEW_GROUP}
 
 /* These say which processes of INPUT to read, and how. */
 #define INPUT_OPTIONS PROCESS_OPTIONS, STEP_MARKER_OPTION, GRAPH_OPTIONS
@@ -81,26 +83,22 @@ struct command {
     const char *purpose; /* NULL for one that only steptape itself calls */
     /* Paragraphs, indented items, and last the examples. help.c wraps them anew. */
     const char *help;
-    int (*run)(const struct options *options); /* returns an exit status */
-    const struct option_spec *options;         /* NULL if it has none */
-    size_t own_size;                           /* of the struct that its own options go into */
+    /* A command has one of these two, which may change the options and return an exit status. The
+     * second gets an empty input to load, which is freed after it returns. */
+    int (*run)(struct options *options);
+    int (*analyse)(struct options *options, struct input *input);
+    const struct option_spec *options; /* NULL if it has none */
     bool runs_a_program; /* the first operand ends the options, since the rest are that program's */
 };
 
 /* Whether the command's table has that option. */
 bool command_takes(const struct command *command, const char *option);
 
-enum parse_result {
-    PARSED,
-    WANTS_HELP,
-    REFUSED, /* after printing why */
-};
-
-/* Parses the arguments after the command's name. The options of the `others`, up to a NULL, are
- * refused by name: or else --step would pass as short for --step-marker. Call options_free()
- * whatever the result. */
-enum parse_result options_parse(struct options *options, const struct command *command,
-                                const struct command *const *others, int argc, char **argv);
+/* Parses the arguments after the command's name, and returns an exit status. It stops at --help.
+ * The options of the `others`, up to a NULL, are refused by name: or else --step would pass as
+ * short for --step-marker. Call options_free() whatever the result. */
+int options_parse(struct options *options, const struct command *command,
+                  const struct command *const *others, int argc, char **argv);
 void options_free(struct options *options);
 
 #endif

@@ -1,10 +1,16 @@
+/* `path` prints the critical path of one kept step of one process. */
 #include "cli/views/path.h"
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
 
-static void report_on(const struct options *options, const struct profile *profile,
-                      const struct detail *step)
+static int path(struct options *options, struct input *input)
 {
+    if (!command_load(options, input))
+        return EXIT_BAD_USAGE;
+    const struct profile *profile = command_one_process(input);
+    const struct detail *step = command_chosen_step(options, profile, "a critical path");
+    if (!step)
+        return EXIT_BAD_USAGE;
     struct path_report report = {profile, step, .path = critical_path_of(profile, step)};
     report.rows = critical_path_by_node(&report.path, step);
     array_for_each (link, report.path.links) {
@@ -19,23 +25,8 @@ static void report_on(const struct options *options, const struct profile *profi
         path_print_text(&report, options->all);
     arrfree(report.rows);
     arrfree(report.path.links);
-}
-
-static int path(const struct options *options)
-{
-    struct input input;
-    if (!command_load(options, &input))
-        return EXIT_BAD_USAGE;
-    const struct profile *profile = command_one_process(&input);
-    const struct detail *step = command_has_times(profile, "a critical path")
-                                    ? command_chosen_step(options, profile)
-                                    : NULL;
-    if (step) {
-        report_on(options, profile, step);
-        next_print_step(options, &timeline_command, &input, step);
-    }
-    input_free(&input);
-    return step ? EXIT_DONE : EXIT_BAD_USAGE;
+    next_print_step(*options, &timeline_command, input, step);
+    return EXIT_DONE;
 }
 
 const struct command path_command = {
@@ -47,6 +38,6 @@ const struct command path_command = {
     "The default is a typical step; its timeline has the same path as a lane.\n" INPUT_HELP "\n"
     "  steptape path out\n"
     "  steptape path --step 7 --json out\n",
-    .run = path,
+    .analyse = path,
     .options = OPTION_TABLE(JSON_OPTION, CSV_OPTION, STEP_OPTION, INPUT_OPTIONS, ALL_OPTION),
 };

@@ -20,7 +20,7 @@ enum {
     EVENT_WITHOUT_TIMING = 2
 };
 
-/* Adds one to each 32-bit value. The driver compiles PTX for whatever GPU it has. */
+/* This kernel adds one to each 32-bit value. The driver compiles PTX for whatever GPU it has. */
 static const char kernel_source[] = ".version 7.0\n"
                                     ".target sm_50\n"
                                     ".address_size 64\n"
@@ -41,7 +41,7 @@ static const char kernel_source[] = ".version 7.0\n"
                                     "  ret;\n"
                                     "}\n";
 
-/* Waits for so many nanoseconds. */
+/* This kernel spins for `ns` nanoseconds. */
 static const char spin_source[] = ".version 7.0\n"
                                   ".target sm_50\n"
                                   ".address_size 64\n"
@@ -59,54 +59,42 @@ static const char spin_source[] = ".version 7.0\n"
                                   "  ret;\n"
                                   "}\n";
 
-/* The driver's functions return 0 for success. */
-static struct {
-    int (*init)(unsigned flags);
-    int (*device)(int *device, int ordinal);
-    int (*retain_context)(void **context, int device);
-    int (*set_context)(void *context);
-    int (*load_module)(void **module, const void *image);
-    int (*function)(void **function, void *module, const char *name);
-    int (*allocate)(uint64_t *address, size_t bytes);
-    int (*release)(uint64_t address);
-    int (*fill)(uint64_t address, unsigned char value, size_t bytes);
-    int (*upload)(uint64_t address, const void *source, size_t bytes);
-    int (*download)(void *target, uint64_t address, size_t bytes);
-    int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                  unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                  void *stream, void **parameters, void **extra);
-    int (*synchronize)(void);
-    int (*create_event)(void **event, unsigned flags);
-    int (*record_event)(void *event, void *stream);
-    int (*query_event)(void *event);
-} cuda;
+/* These are the driver's functions, with their parameters. Each returns 0 for success. */
+#define DRIVER_FUNCTIONS(X)                                                                        \
+    X(cuInit, unsigned flags)                                                                      \
+    X(cuDeviceGet, int *device, int ordinal)                                                       \
+    X(cuDevicePrimaryCtxRetain, void **context, int device)                                        \
+    X(cuCtxSetCurrent, void *context)                                                              \
+    X(cuModuleLoadData, void **module, const void *image)                                          \
+    X(cuModuleGetFunction, void **function, void *module, const char *name)                        \
+    X(cuMemAlloc_v2, uint64_t *address, size_t bytes)                                              \
+    X(cuMemFree_v2, uint64_t address)                                                              \
+    X(cuMemsetD8_v2, uint64_t address, unsigned char value, size_t bytes)                          \
+    X(cuMemcpyHtoD_v2, uint64_t address, const void *source, size_t bytes)                         \
+    X(cuMemcpyDtoH_v2, void *target, uint64_t address, size_t bytes)                               \
+    X(cuLaunchKernel, void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,           \
+      unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream,   \
+      void **parameters, void **extra)                                                             \
+    X(cuCtxSynchronize, void)                                                                      \
+    X(cuEventCreate, void **event, unsigned flags)                                                 \
+    X(cuEventRecord, void *event, void *stream)                                                    \
+    X(cuEventQuery, void *event)
+
+#define DECLARE(name, ...) static int (*(name))(__VA_ARGS__);
+DRIVER_FUNCTIONS(DECLARE)
 
 static bool load_driver(void)
 {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
-    return driver && (cuda.init = dlsym(driver, "cuInit")) &&
-           (cuda.device = dlsym(driver, "cuDeviceGet")) &&
-           (cuda.retain_context = dlsym(driver, "cuDevicePrimaryCtxRetain")) &&
-           (cuda.set_context = dlsym(driver, "cuCtxSetCurrent")) &&
-           (cuda.load_module = dlsym(driver, "cuModuleLoadData")) &&
-           (cuda.function = dlsym(driver, "cuModuleGetFunction")) &&
-           (cuda.allocate = dlsym(driver, "cuMemAlloc_v2")) &&
-           (cuda.release = dlsym(driver, "cuMemFree_v2")) &&
-           (cuda.fill = dlsym(driver, "cuMemsetD8_v2")) &&
-           (cuda.upload = dlsym(driver, "cuMemcpyHtoD_v2")) &&
-           (cuda.download = dlsym(driver, "cuMemcpyDtoH_v2")) &&
-           (cuda.launch = dlsym(driver, "cuLaunchKernel")) &&
-           (cuda.synchronize = dlsym(driver, "cuCtxSynchronize")) &&
-           (cuda.create_event = dlsym(driver, "cuEventCreate")) &&
-           (cuda.record_event = dlsym(driver, "cuEventRecord")) &&
-           (cuda.query_event = dlsym(driver, "cuEventQuery"));
+#define AND_LOAD(name, ...) &&((name) = dlsym(driver, #name))
+    return driver DRIVER_FUNCTIONS(AND_LOAD);
 }
 
 static bool load_kernel(int device, const char *source, const char *name, void **kernel)
 {
     void *context, *module;
-    return !cuda.retain_context(&context, device) && !cuda.set_context(context) &&
-           !cuda.load_module(&module, source) && !cuda.function(kernel, module, name);
+    return !cuDevicePrimaryCtxRetain(&context, device) && !cuCtxSetCurrent(context) &&
+           !cuModuleLoadData(&module, source) && !cuModuleGetFunction(kernel, module, name);
 }
 
 static bool run_kernels(int device, uint32_t *values)
@@ -114,16 +102,16 @@ static bool run_kernels(int device, uint32_t *values)
     void *kernel;
     uint64_t address;
     if (!load_kernel(device, kernel_source, "steptape_self_test", &kernel) ||
-        cuda.allocate(&address, PROBE_BYTES) || cuda.fill(address, 0, PROBE_BYTES) ||
-        cuda.upload(address, values, PROBE_BYTES))
+        cuMemAlloc_v2(&address, PROBE_BYTES) || cuMemsetD8_v2(address, 0, PROBE_BYTES) ||
+        cuMemcpyHtoD_v2(address, values, PROBE_BYTES))
         return false;
     for (int i = 0; i < PROBE_KERNELS; i++) {
-        if (cuda.launch(kernel, VALUE_COUNT / THREADS_PER_BLOCK, 1, 1, THREADS_PER_BLOCK, 1, 1, 0,
-                        NULL, (void *[]){&address}, NULL))
+        if (cuLaunchKernel(kernel, VALUE_COUNT / THREADS_PER_BLOCK, 1, 1, THREADS_PER_BLOCK, 1, 1,
+                           0, NULL, (void *[]){&address}, NULL))
             return false;
     }
-    return !cuda.synchronize() && !cuda.download(values, address, PROBE_BYTES) &&
-           !cuda.release(address);
+    return !cuCtxSynchronize() && !cuMemcpyDtoH_v2(values, address, PROBE_BYTES) &&
+           !cuMemFree_v2(address);
 }
 
 static enum probe_status self_test(int device)
@@ -144,29 +132,29 @@ static enum probe_status die_while_busy(int device)
     void *kernel, *event;
     uint64_t ns = PROBE_BUSY_KERNEL_MS * UINT64_C(1000000);
     if (!load_kernel(device, spin_source, "steptape_spin_kernel", &kernel) ||
-        cuda.create_event(&event, EVENT_WITHOUT_TIMING))
+        cuEventCreate(&event, EVENT_WITHOUT_TIMING))
         return PROBE_CUDA_FAILED;
     for (int queued = 1; queued <= PROBE_BUSY_QUEUED; queued++) {
-        if (cuda.launch(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&ns}, NULL) ||
-            (queued == PROBE_BUSY_FINISHED && cuda.record_event(event, NULL)))
+        if (cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&ns}, NULL) ||
+            (queued == PROBE_BUSY_FINISHED && cuEventRecord(event, NULL)))
             return PROBE_CUDA_FAILED;
     }
     /* This polls, because CUPTI might deliver its records at a synchronisation. */
     int result;
-    while ((result = cuda.query_event(event)) == ERROR_NOT_READY)
+    while ((result = cuEventQuery(event)) == ERROR_NOT_READY)
         usleep(POLL_US);
     if (!result)
         raise(SIGKILL);
     return PROBE_CUDA_FAILED;
 }
 
-static int probe(const struct options *options)
+static int probe(struct options *options)
 {
     const struct probe_options *own = options->own;
     int device;
     if (!load_driver())
         return PROBE_NO_DRIVER;
-    if (cuda.init(0) || cuda.device(&device, 0))
+    if (cuInit(0) || cuDeviceGet(&device, 0))
         return PROBE_NO_DEVICE;
     if (options->operand_count && strcmp(options->operands[0], PROBE_BUSY) == 0)
         return die_while_busy(device);
@@ -181,5 +169,4 @@ const struct command probe_command = {
     "With `busy` it kills itself while the GPU is at work.\n",
     .run = probe,
     .options = OPTION_TABLE(OWN_OPTION("self-test", probe_options, self_test)),
-    .own_size = sizeof(struct probe_options),
 };

@@ -1,4 +1,5 @@
-/* `steptape probe` is the small CUDA job that `doctor` records. It says how far it got. */
+/* `steptape probe` is the small CUDA job that `doctor` records. Its exit status says how far it
+ * got. */
 #ifndef CLI_COMMANDS_PROBE_H
 #define CLI_COMMANDS_PROBE_H
 
@@ -10,7 +11,7 @@ enum probe_status {
     PROBE_WRONG_RESULT = 13,
 };
 
-/* What it does with --self-test, in one block of device memory. */
+/* With --self-test it does this much work, in one block of device memory. */
 enum {
     PROBE_KERNELS = 200,
     PROBE_COPIES = 2,

@@ -1,3 +1,4 @@
+/* `ranks` compares the ranks of a job. It holds only one profile in memory at a time. */
 #include "cli/views/ranks.h"
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
@@ -10,21 +11,19 @@ static void take(void *ranks, struct profile *profile)
     profile_free(profile);
 }
 
-/* A closer look at the rank that holds up the others. */
-static void print_next(const struct options *given, const struct ranks *ranks)
+/* Suggests a closer look at the rank that holds up the others. */
+static void print_next(struct options *options, const struct ranks *ranks)
 {
     const struct rank *culprit =
         ranks->hangs && ranks->hangs->absent ? &ranks->all[ranks->hangs->absent[0]] : ranks->late;
-    struct options options = *given;
-    options.rank = culprit ? culprit->process.rank : NONE;
-    NEXT(&options, culprit ? &summary_command : &advise_command, NULL);
+    options->rank = culprit ? culprit->process.rank : NONE;
+    NEXT(options, culprit ? &summary_command : &advise_command, NULL);
 }
 
-static int compare_ranks(const struct options *options)
+static int compare_ranks(struct options *options, struct input *input)
 {
     struct ranks ranks = {0};
-    struct input input;
-    bool is_loaded = command_load_each(options, take, &ranks, &input);
+    bool is_loaded = command_load_each(options, take, &ranks, input);
     if (is_loaded) {
         ranks_finish(&ranks);
         if (options->json)
@@ -34,7 +33,6 @@ static int compare_ranks(const struct options *options)
         else
             ranks_print(stdout, &ranks, options->all);
         print_next(options, &ranks);
-        input_free(&input);
     }
     ranks_free(&ranks);
     return is_loaded ? EXIT_DONE : EXIT_BAD_USAGE;
@@ -49,6 +47,6 @@ const struct command ranks_command = {
     "never arrived. The job may still be running.\n" INPUT_HELP "\n"
     "  steptape ranks out\n"
     "  steptape ranks --json traces/\n",
-    .run = compare_ranks,
+    .analyse = compare_ranks,
     .options = OPTION_TABLE(JSON_OPTION, CSV_OPTION, STEP_MARKER_OPTION, ALL_OPTION, GRAPH_OPTIONS),
 };

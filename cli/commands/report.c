@@ -1,3 +1,4 @@
+/* `report` writes the HTML page. Processes are added to it one at a time as they are loaded. */
 #include "cli/report/report.h"
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
@@ -38,8 +39,7 @@ static void describe(const struct options *options, const struct ranks *ranks, c
     NEXT(options, &advise_command, NULL);
 }
 
-/* The user has not named this file, so it replaces only an earlier report that nobody has edited.
- */
+/* The user has not named this file, so it replaces only an earlier, unedited report. */
 static char *default_path(void)
 {
     char *path = must_format(RESULT_REPORT_FILE);
@@ -50,11 +50,9 @@ static char *default_path(void)
     return path;
 }
 
-static int write_report(const struct options *given, const struct input *input,
-                        struct report *report)
+static int write_report(struct options options, const struct input *input, struct report *report)
 {
     /* The page's commands must still mean this run once there is a later one. */
-    struct options options = *given;
     struct error error;
     char *latest = options.operand_count || input->model ? NULL : input_latest_run(&error);
     if (latest) {
@@ -78,15 +76,12 @@ static int write_report(const struct options *given, const struct input *input,
     return status ? command_fail("%s", error.text) : EXIT_DONE;
 }
 
-static int report(const struct options *options)
+static int report(struct options *options, struct input *input)
 {
     struct reading reading = {.report.largest_bytes = REPORT_LARGEST_BYTES};
-    struct input input;
     int status = EXIT_BAD_USAGE;
-    if (command_load_each(options, take, &reading, &input)) {
-        status = write_report(options, &input, &reading.report);
-        input_free(&input);
-    }
+    if (command_load_each(options, take, &reading, input))
+        status = write_report(*options, input, &reading.report);
     report_free(&reading.report);
     array_for_each (profile, reading.imports)
         profile_free(*profile);
@@ -103,6 +98,6 @@ const struct command report_command = {
     "yours.\n" INPUT_HELP "\n"
     "  steptape report -o report.html out\n"
     "  steptape report -o rank3.html --rank 3 traces/\n",
-    .run = report,
+    .analyse = report,
     .options = OPTION_TABLE(OUTPUT_OPTION, JSON_OPTION, INPUT_OPTIONS),
 };

@@ -22,7 +22,7 @@ enum {
     WAIT_FOR_RESULTS_MS = 30000,
 };
 
-/* Creates nothing that stays: a job with nothing to record leaves no files. */
+/* This creates nothing that stays, so a job with nothing to record leaves no files. */
 static int check_writable(const char *run_folder, struct error *error)
 {
     char existing[PATH_MAX], trial[PATH_MAX];
@@ -37,8 +37,8 @@ static int check_writable(const char *run_folder, struct error *error)
                : 0;
 }
 
-/* Whoever reads the job's output waits until every holder of its pipes has gone. */
-static void let_go_of_all_but(int first, int second)
+/* Points all other descriptors at /dev/null, since a reader of the job's pipes waits for them. */
+static void release_files_except(int first, int second)
 {
     DIR *open_files = opendir("/proc/self/fd");
     int nothing = open("/dev/null", O_RDWR);
@@ -51,7 +51,7 @@ static void let_go_of_all_but(int first, int second)
         closedir(open_files);
 }
 
-/* Returns our end of a link that tells the follower, by closing, that no more tapes will start. */
+/* Returns our end of a socket. Closing it tells the follower that no more tapes will start. */
 static int start_follower(const char *run_folder)
 {
     pid_t helper;
@@ -60,7 +60,7 @@ static int start_follower(const char *run_folder)
         return link;
     job_ignore_signals();
     setsid();
-    let_go_of_all_but(link, link);
+    release_files_except(link, link);
     struct follower follower;
     follower_init(&follower, run_folder);
     while (poll(&(struct pollfd){link, POLLIN, 0}, 1, FOLLOWER_POLL_MS) <= 0)
@@ -69,7 +69,7 @@ static int start_follower(const char *run_folder)
     _exit(EXIT_DONE);
 }
 
-/* Returns our end of a link that closes once the summaries are out. */
+/* Returns our end of a socket, which closes once the summaries have been printed. */
 static int start_reporter(const char *run_folder, const struct ended_job *job)
 {
     pid_t helper;
@@ -77,7 +77,7 @@ static int start_reporter(const char *run_folder, const struct ended_job *job)
     if (helper)
         return link;
     job_ignore_signals();
-    let_go_of_all_but(link, STDERR_FILENO);
+    release_files_except(link, STDERR_FILENO);
     struct follower follower;
     follower_init(&follower, run_folder);
     job_end_report(&follower, job);
@@ -88,7 +88,7 @@ static int start_reporter(const char *run_folder, const struct ended_job *job)
     _exit(EXIT_DONE);
 }
 
-/* A helper that is stuck, say on a stalled disk, must not keep the job's allocation. */
+/* A helper that is stuck, say on a stalled disk, must not hold on to the job's nodes. */
 static void wait_for_results(int link, const char *run_folder)
 {
     for (int waited = 0; poll(&(struct pollfd){link, POLLIN, 0}, 1, FOLLOWER_POLL_MS) <= 0;
@@ -135,7 +135,7 @@ static int run_job(char *const *command, const char *run_folder)
     return job_pass_on_status(job.wait_status);
 }
 
-static int run(const struct options *options)
+static int run(struct options *options)
 {
     if (!options->operand_count)
         return command_fail("run needs a command: `steptape run -- python train.py`");

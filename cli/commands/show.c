@@ -1,5 +1,7 @@
+/* `show` prints one of tfprof's views of a process, or writes it to a file. */
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
+#include "cli/commands/view_options.h"
 #include "cli/export/flame_chart.h"
 #include "cli/export/pprof.h"
 #include "cli/views/view.h"
@@ -30,7 +32,7 @@ static int write_view(const char *path, const struct options *options, const str
     return output_close(&output, error);
 }
 
-/* From the model's parts to its ops, their kernels, and the lines that call them. */
+/* The views lead from the model's parts to its ops, their kernels, and the lines that call them. */
 static void print_next(const struct options *options, const struct view *view)
 {
     bool has_kernels = !view->model && view->profile->totals.count[TAPE_KERNEL];
@@ -49,9 +51,10 @@ static int deliver(const struct options *options, const struct view *view)
     struct error error;
     struct timeline_counts counts;
     int status = 0;
-    if (strcmp(to, "stdout") == 0)
+    if (strcmp(to, "stdout") == 0) {
         print(stdout, options, view);
-    else if ((path = after(to, "timeline:outfile=")))
+        print_next(options, view);
+    } else if ((path = after(to, "timeline:outfile=")))
         status = flame_chart_write(path, view, &counts, &error);
     else if ((path = after(to, "pprof:outfile=")))
         status = pprof_write(path, view, &error);
@@ -60,36 +63,26 @@ static int deliver(const struct options *options, const struct view *view)
     return status ? command_fail("%s", error.text) : EXIT_DONE;
 }
 
-static int show_view(const struct options *options, const struct input *input, enum view_kind kind)
+static int show(struct options *options, struct input *input)
 {
+    const char *name = options->operand_count ? options->operands[0] : "";
+    int kind = view_kind_named(name);
+    if (kind == NONE)
+        return command_fail("show needs a view: scope, op, graph, code or kernel%s",
+                            view_kind_suggestion(name).text);
+    options->operands++;
+    options->operand_count--;
+    options->wants_only_model = kind != VIEW_KERNEL;
+    /* JSON has the rows that tfprof gives for the exported profile. */
+    options->request.splits_at_every_slash = options->json;
+    if (!command_load(options, input))
+        return EXIT_BAD_USAGE;
+    command_one_process(input);
     struct view view;
-    if (!command_make_view(options, input, command_one_process(input), kind, &view))
+    if (!command_make_view(options, input, kind, &view))
         return EXIT_BAD_USAGE;
     int status = deliver(options, &view);
-    if (!options->output || strcmp(options->output, "stdout") == 0)
-        print_next(options, &view);
     view_free(&view);
-    return status;
-}
-
-static int show(const struct options *given)
-{
-    int kind = given->operand_count ? view_kind_named(given->operands[0]) : NONE;
-    if (kind == NONE)
-        return command_fail(
-            "show needs a view: scope, op, graph, code or kernel%s",
-            view_kind_suggestion(given->operand_count ? given->operands[0] : "").text);
-    struct options options = *given;
-    options.operands++;
-    options.operand_count--;
-    options.wants_only_model = kind != VIEW_KERNEL;
-    /* JSON has the rows that tfprof gives for the exported profile. */
-    options.request.splits_at_every_slash = options.json;
-    struct input input;
-    if (!command_load(&options, &input))
-        return EXIT_BAD_USAGE;
-    int status = show_view(&options, &input, kind);
-    input_free(&input);
     return status;
 }
 
@@ -102,13 +95,23 @@ const struct command show_command = {
     "graph's edges, by source line, or by kernel. It shows a screen of the most expensive\n"
     "rows, or with --all or a filter every row. \"requested\" is all that was allocated, and\n"
     "\"residual\" what was live when the op ended. The options are tfprof's, a LIST is of\n"
-    "regexes with commas between, and each must match a whole name.\n\n" VIEW_OPTIONS_HELP
-        INPUT_HELP "\n"
+    "regexes with commas between, and each must match a whole name.\n\n"
+    "  --order-by KEY      name, micros, accelerator_micros, cpu_micros, occurrence, bytes,\n"
+    "                      peak_bytes, residual_bytes, output_bytes, params or float_ops\n"
+    "  --select KEY,...    The columns: those but name, and device, op_types, input_shapes\n"
+    "  --min-KEY N         Hide rows below N, as in --min-micros 100 or --min-peak-bytes 4096\n"
+    "  --max-depth N       The root is at depth 1\n"
+    "  --account-type-regexes LIST  Count only nodes of these op types or devices\n"
+    "  --start-name-regexes LIST    Start at these rows\n"
+    "  --trim-name-regexes LIST     Hide what is under these\n"
+    "  --show-name-regexes LIST     Show only these rows\n"
+    "  --hide-name-regexes LIST     Hide these rows\n"
+    "  --account-displayed-op-only  Leave hidden rows out of the totals\n" INPUT_HELP "\n"
     "  steptape show scope out\n"
     "  steptape show op --step 7 --json out\n"
     "  steptape show kernel --csv -o kernels.csv out\n"
     "  steptape show code --graph graph.pbtxt --op-log tfprof_log 0=run_meta_0 1=run_meta_1\n",
-    .run = show,
+    .analyse = show,
     .options = OPTION_TABLE(VIEW_OPTIONS, OUTPUT_OPTION, JSON_OPTION, CSV_OPTION, STEP_OPTION,
                             INPUT_OPTIONS, ALL_OPTION),
 };

@@ -1,3 +1,4 @@
+/* `steps` prints a row for each step of each process. */
 #include "cli/views/steps.h"
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
@@ -6,24 +7,22 @@ struct steps_options {
     bool split;
 };
 
-static int steps(const struct options *options)
+static int steps(struct options *options, struct input *input)
 {
     const struct steps_options *own = options->own;
-    struct input input;
-    if (!command_load(options, &input))
+    if (!command_load(options, input))
         return EXIT_BAD_USAGE;
     if (options->json)
-        steps_print_json(&input);
+        steps_print_json(input);
     else if (options->csv)
-        steps_print_csv(&input);
+        steps_print_csv(input);
     else
-        steps_print_text(&input, own->split);
-    const struct detail *slowest = profile_kept_for(input.processes[0], KEEP_SLOWEST);
+        steps_print_text(input, own->split);
+    const struct detail *slowest = profile_kept_for(input->processes[0], KEEP_SLOWEST);
     if (slowest)
-        next_print_step(options, &path_command, &input, slowest);
+        next_print_step(*options, &path_command, input, slowest);
     else
         NEXT(options, &summary_command, NULL);
-    input_free(&input);
     return EXIT_DONE;
 }
 
@@ -38,8 +37,7 @@ const struct command steps_command = {
     "  steptape steps out\n"
     "  steptape steps --csv out > steps.csv\n"
     "  steptape steps --step-marker '^decode$' out\n",
-    .run = steps,
+    .analyse = steps,
     .options = OPTION_TABLE(JSON_OPTION, CSV_OPTION, INPUT_OPTIONS,
                             OWN_OPTION("split", steps_options, split)),
-    .own_size = sizeof(struct steps_options),
 };

@@ -15,7 +15,7 @@ static bool is_alike(char a, char b)
            (a == '-' && b == '_');
 }
 
-/* How many characters must be added, dropped, changed or swapped with a neighbour. */
+/* Counts how many characters must be added, dropped, changed or swapped with a neighbour. */
 static size_t edits_between(const char *a, const char *b)
 {
     size_t edits[LONGEST_WORD + 1][LONGEST_WORD + 1] = {0}, rows = strlen(a), columns = strlen(b);

@@ -1,10 +1,11 @@
-/* What the user may have meant by a word that we do not know. */
+/* This finds what the user may have meant by a mistyped word. Start a suggestion with only `typed`,
+ * offer it each word that would have been right, and take its text. Of equally close words, the
+ * first wins. */
 #ifndef CLI_COMMANDS_SUGGESTION_H
 #define CLI_COMMANDS_SUGGESTION_H
 
 #include "cli/format/text.h"
 
-/* Start with only `typed`, and offer each word that would have been right. */
 struct suggestion {
     const char *typed;
     const char *best; /* NULL while none is close */
@@ -13,11 +14,11 @@ struct suggestion {
 
 void suggestion_offer(struct suggestion *suggestion, const char *word);
 
-/* "; did you mean PREFIXword?", or else `otherwise`. */
+/* Returns "; did you mean PREFIXword?", or else `otherwise`. */
 struct label suggestion_text(const struct suggestion *suggestion, const char *prefix,
                              const char *otherwise);
 
-/* The same from a list, or else "". */
+/* Offers each of the words, and returns the text, or "" if none is close. */
 struct label suggestion_among(const char *typed, const char *const *words, size_t count);
 
 #endif

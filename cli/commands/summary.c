@@ -1,3 +1,4 @@
+/* `summary` prints the verdict on the whole job, and the main figures of its processes. */
 #include "cli/views/summary.h"
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
@@ -32,42 +33,40 @@ static void print_text(const struct input *input, const struct findings *job, bo
             summary_print(stdout, *profile);
         }
     }
-    fputs(input->auxiliary_count ? "\n" : "", stdout);
-    if (input->auxiliary_count)
+    if (input->auxiliary_count) {
+        putchar('\n');
         text_line(stdout, "Not shown: %" PRId64 " more process%s with no steps and no GPU work.",
                   input->auxiliary_count, input->auxiliary_count == 1 ? "" : "es");
-}
-
-static void print_next(const struct options *given, const struct findings *job)
-{
-    struct options options = *given;
-    bool is_job = arrlen(job->ranks.all) > 1;
-    if (!findings_ran_out_of_memory(job)) {
-        NEXT(&options, is_job ? &ranks_command : &advise_command, NULL);
-        return;
     }
-    options.rank = is_job ? job->all->rank : options.rank;
-    NEXT(&options, &memory_command, NULL);
 }
 
-static int summary(const struct options *options)
+static void print_next(struct options *options, const struct findings *job)
 {
-    struct input input;
-    if (!command_load(options, &input))
+    bool is_job = arrlen(job->ranks.all) > 1;
+    if (findings_ran_out_of_memory(job)) {
+        options->rank = is_job ? job->all->rank : options->rank;
+        NEXT(options, &memory_command, NULL);
+    } else {
+        NEXT(options, is_job ? &ranks_command : &advise_command, NULL);
+    }
+}
+
+static int summary(struct options *options, struct input *input)
+{
+    if (!command_load(options, input))
         return EXIT_BAD_USAGE;
     struct findings job = {0};
-    array_for_each (profile, input.processes)
+    array_for_each (profile, input->processes)
         findings_add(&job, *profile);
     findings_finish(&job);
     if (options->json)
-        print_json(&input, &job);
+        print_json(input, &job);
     else if (options->csv)
-        summary_print_csv(&input);
+        summary_print_csv(input);
     else
-        print_text(&input, &job, options->all);
+        print_text(input, &job, options->all);
     print_next(options, &job);
     findings_free(&job);
-    input_free(&input);
     return EXIT_DONE;
 }
 
@@ -80,6 +79,6 @@ const struct command summary_command = {
     "full.\n" INPUT_HELP "\n"
     "  steptape summary out\n"
     "  steptape summary --json trace.json.gz\n",
-    .run = summary,
+    .analyse = summary,
     .options = OPTION_TABLE(JSON_OPTION, CSV_OPTION, INPUT_OPTIONS, ALL_OPTION),
 };

@@ -1,3 +1,4 @@
+/* `top` reduces the tapes of a run as they grow, and redraws their latest figures at intervals. */
 #include "cli/views/top.h"
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
@@ -29,7 +30,7 @@ struct watch {
     bool is_once;
     struct progress_bar bar;
     struct reduce_options reading;
-    struct strings seen;
+    struct strings seen; /* the paths of `inputs` */
     struct tape_input **inputs;
     char **remote; /* tapes of which only checkpoints can be read, anew for each screen */
 };
@@ -62,7 +63,7 @@ static bool may_go_on(const struct input *input)
     return false;
 }
 
-/* Uses the inputs up. Returns an exit status, or JOB_GOES_ON. */
+/* Finishes the open tapes and prints one screen. Returns an exit status, or JOB_GOES_ON. */
 static int draw(struct watch *watch)
 {
     struct input input = {0};
@@ -119,7 +120,7 @@ static int refresh(struct watch *watch)
     return watch->is_once ? draw(watch) : draw_in_copy(watch);
 }
 
-static int top(const struct options *options)
+static int top(struct options *options)
 {
     const struct top_options *own = options->own;
     int64_t interval = SECOND_NS;
@@ -128,8 +129,8 @@ static int top(const struct options *options)
         return command_fail("--interval takes seconds, from 0.1 up, not \"%s\"", own->interval);
     if (own->interval && options->csv)
         return command_fail("--csv prints one table, so it does not go with --interval");
-    char *run_folder = command_run_folder(options);
-    if (!run_folder)
+    char run_folder[PATH_MAX];
+    if (!command_run_folder(options, run_folder))
         return EXIT_BAD_USAGE;
     struct watch watch = {options, run_folder, .reading = reduce_defaults,
                           .is_once = own->once || options->csv ||
@@ -144,7 +145,6 @@ static int top(const struct options *options)
     arrfree(watch.inputs);
     input_free_paths(watch.remote);
     strings_free(&watch.seen);
-    free(run_folder);
     return status;
 }
 
@@ -163,5 +163,4 @@ const struct command top_command = {
     .options = OPTION_TABLE(JSON_OPTION, CSV_OPTION, PROCESS_OPTIONS,
                             OWN_OPTION("once", top_options, once),
                             OWN_OPTION("interval", top_options, interval)),
-    .own_size = sizeof(struct top_options),
 };

@@ -1,39 +1,45 @@
-/* These are tfprof's options for its views, as flags that fill in a view_request. They go by index,
- * and the parser adds them all to a command that lists VIEW_OPTIONS. */
+/* These are tfprof's options for its views. A command that lists VIEW_OPTIONS in its table gets
+ * them all, and they fill in the view_request of its options. */
 #ifndef CLI_COMMANDS_VIEW_OPTIONS_H
 #define CLI_COMMANDS_VIEW_OPTIONS_H
 
+#include "cli/commands/options.h"
 #include "cli/format/text.h"
-#include "tfprof/views/view.h"
 
-#include <getopt.h>
+/* clang-format off */
+#define VIEW_OPTION(name, member, parser) \
+    {name, OPTION_TEXT, offsetof(struct options, request.member), .parse = view_parse_##parser}
+#define VIEW_OPTIONS \
+    VIEW_OPTION("min-micros", least[FIGURE_EXEC], limit), \
+    VIEW_OPTION("min-accelerator-micros", least[FIGURE_ACCELERATOR], limit), \
+    VIEW_OPTION("min-cpu-micros", least[FIGURE_CPU], limit), \
+    VIEW_OPTION("min-occurrence", least[FIGURE_EXEC_COUNT], limit), \
+    VIEW_OPTION("min-bytes", least[FIGURE_REQUESTED], limit), \
+    VIEW_OPTION("min-peak-bytes", least[FIGURE_PEAK], limit), \
+    VIEW_OPTION("min-residual-bytes", least[FIGURE_RESIDUAL], limit), \
+    VIEW_OPTION("min-output-bytes", least[FIGURE_OUTPUT], limit), \
+    VIEW_OPTION("min-params", least[FIGURE_PARAMETERS], limit), \
+    VIEW_OPTION("min-float-ops", least[FIGURE_FLOAT_OPS], limit), \
+    VIEW_OPTION("max-depth", max_depth, limit), \
+    VIEW_OPTION("order-by", order, order), \
+    VIEW_OPTION("select", selected, selection), \
+    {"account-displayed-op-only", OPTION_IN(options, request.accounts_only_shown)}, \
+    VIEW_OPTION("account-type-regexes", account_types, patterns), \
+    VIEW_OPTION("start-name-regexes", start_names, patterns), \
+    VIEW_OPTION("trim-name-regexes", trim_names, patterns), \
+    VIEW_OPTION("show-name-regexes", show_names, patterns), \
+    VIEW_OPTION("hide-name-regexes", hide_names, patterns)
+/* clang-format on */
 
-#define VIEW_OPTIONS_HELP                                                                          \
-    "  --order-by KEY      name, micros, accelerator_micros, cpu_micros, occurrence, bytes,\n"     \
-    "                      peak_bytes, residual_bytes, output_bytes, params or float_ops\n"        \
-    "  --select KEY,...    The columns: those but name, and device, op_types, input_shapes\n"      \
-    "  --min-KEY N         Hide rows below N, as in --min-micros 100 or --min-peak-bytes 4096\n"   \
-    "  --max-depth N       The root is at depth 1\n"                                               \
-    "  --account-type-regexes LIST  Count only nodes of these op types or devices\n"               \
-    "  --start-name-regexes LIST    Start at these rows\n"                                         \
-    "  --trim-name-regexes LIST     Hide what is under these\n"                                    \
-    "  --show-name-regexes LIST     Show only these rows\n"                                        \
-    "  --hide-name-regexes LIST     Hide these rows\n"                                             \
-    "  --account-displayed-op-only  Leave hidden rows out of the totals\n"
-
-enum {
-    VIEW_OPTION_COUNT = FIGURE_COUNT + 9
-};
-
-/* Returns getopt's entry for an option, which makes it return `value`. */
-struct option view_option_at(int index, int value);
-int view_option_set(struct view_request *request, int index, const char *text, struct error *error);
-void view_request_free(struct view_request *request);
+int view_parse_limit(struct options *options, const struct option_spec *spec, const char *text);
+int view_parse_order(struct options *options, const struct option_spec *spec, const char *text);
+int view_parse_selection(struct options *options, const struct option_spec *spec, const char *text);
+int view_parse_patterns(struct options *options, const struct option_spec *spec, const char *text);
 
 /* Returns NONE for a name that is no view's. */
 int view_kind_named(const char *name);
 
-/* Returns the end of a message about such a name. */
+/* Returns the end of a message about such a name, which may be empty. */
 struct label view_kind_suggestion(const char *name);
 
 #endif

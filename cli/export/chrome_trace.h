@@ -35,8 +35,8 @@ struct lane {
 struct track {
     int pid;
     const char *name;
-    int tid; /* for its first lane, or 0 for any */
-    bool nests;
+    int tid;    /* for its first lane, or 0 for any */
+    bool nests; /* a slice that lies inside another may share its lane */
     struct track_lane {
         int tid;
         int64_t *open_ends;

@@ -5,10 +5,11 @@
 #include "cli/views/caveats.h"
 #include "profile/frameworks/kernel_names.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
-/* Devices are pids too, and start at 0. */
+/* In a trace, a device's number is its pid, so a process with a low pid gets a stand-in. */
 enum {
     MOST_DEVICES = 64,
     STAND_IN_PID = 100000
@@ -17,23 +18,19 @@ enum {
 struct writer {
     FILE *out;
     const struct profile *profile;
-    int64_t shift, pid;
+    int64_t shift; /* from the profile's times to the trace's */
+    int64_t pid;
     int64_t first_correlation; /* of the step in hand */
     bool has_events;
     char **kernel_names; /* demangled, by string id */
 };
 
-/* Frees it. */
+/* This frees the item. */
 static void print_json(FILE *out, cJSON *item)
 {
     char *text = json_to_line(item);
     fputs(text, out);
     free(text);
-}
-
-static void print_micros(FILE *out, const char *key, int64_t ns)
-{
-    fprintf(out, ", \"%s\": %s", key, text_micros(ns).text);
 }
 
 static void begin_event(struct writer *writer, char phase, const char *category, const char *name,
@@ -44,14 +41,13 @@ static void begin_event(struct writer *writer, char phase, const char *category,
             phase, category);
     writer->has_events = true;
     print_json(writer->out, cJSON_CreateStringReference(name));
-    fprintf(writer->out, ", \"pid\": %" PRId64 ", \"tid\": %" PRId64, pid, tid);
-    print_micros(writer->out, "ts", time + writer->shift);
+    fprintf(writer->out, ", \"pid\": %" PRId64 ", \"tid\": %" PRId64 ", \"ts\": %s", pid, tid,
+            text_micros(time + writer->shift).text);
 }
 
 static void end_slice(struct writer *writer, int64_t duration, cJSON *args)
 {
-    print_micros(writer->out, "dur", duration);
-    fputs(", \"args\": ", writer->out);
+    fprintf(writer->out, ", \"dur\": %s, \"args\": ", text_micros(duration).text);
     print_json(writer->out, args);
     fputc('}', writer->out);
 }
@@ -162,7 +158,7 @@ static void write_step(struct writer *writer, const struct detail *step)
 #define FIRST_LINE "{\"schemaVersion\": 1,\n"
 #define OWN_KEY ",\n\"steptape\": "
 
-bool kineto_is_export(const char *path)
+static bool is_export(const char *path)
 {
     char start[16 << 10] = "";
     struct stat file;
@@ -200,8 +196,9 @@ static void write_header(FILE *out, const struct profile *profile, int64_t base_
     fputs(",\n\"traceEvents\": [\n", out);
 }
 
-int kineto_write(const char *path, const struct profile *profile, int64_t first, int64_t last,
-                 int64_t base_time, struct error *error)
+/* Times count from `base_time`, in nanoseconds since 1970, which is not after the profile's own. */
+static int write_file(const char *path, const struct profile *profile,
+                      const struct kineto_export *export, int64_t base_time, struct error *error)
 {
     const struct process *process = &profile->process;
     struct output output;
@@ -216,10 +213,88 @@ int kineto_write(const char *path, const struct profile *profile, int64_t first,
     write_header(writer.out, profile, base_time);
     array_for_each (step, profile->kept) {
         int64_t number = profile_detail_number(profile, step);
-        if (number >= first && number <= last)
+        if (number >= export->first && number <= export->last)
             write_step(&writer, step);
     }
     fputs("\n]}\n", writer.out);
     kernel_names_free(writer.kernel_names);
     return output_close(&output, error);
+}
+
+static char *file_in(const char *folder, const struct profile *profile)
+{
+    return must_format("%s/rank%" PRId64 ".json.gz", folder, MAX(profile->process.rank, 0));
+}
+
+/* The user has named only the folder, where such a file may well be PyTorch's own trace. */
+static int check_names(const char *folder, const struct kineto_export *export, struct error *error)
+{
+    int status = 0;
+    for (int64_t i = 0; !status && i < export->count; i++) {
+        char *path = file_in(folder, export->profiles[i]);
+        struct stat file;
+        if (lstat(path, &file) == 0 && !is_export(path))
+            status = error_set(
+                error, -EEXIST,
+                "%s is there already, and is no export of steptape's; choose another folder", path);
+        free(path);
+    }
+    return status;
+}
+
+int kineto_write(const char *path, bool is_folder, const struct kineto_export *export,
+                 struct error *error)
+{
+    if (is_folder && mkdir(path, 0777) != 0 && errno != EEXIST)
+        return error_set(error, -errno, "cannot create %s: %s", path, strerror(errno));
+    int64_t base_time = INT64_MAX;
+    for (int64_t i = 0; i < export->count; i++) {
+        if (export->profiles[i]->process.has_base_time)
+            base_time = MIN(base_time, export->profiles[i]->process.base_time);
+    }
+    int status = is_folder ? check_names(path, export, error) : 0;
+    for (int64_t i = 0; !status && i < export->count; i++) {
+        const struct profile *profile = export->profiles[i];
+        char *file = is_folder ? file_in(path, profile) : must_format("%s", path);
+        status = write_file(file, profile, export, base_time, error);
+        free(file);
+    }
+    return status;
+}
+
+static bool is_whole_in_all(const struct kineto_export *export, int64_t number)
+{
+    for (int64_t i = 0; i < export->count; i++) {
+        const struct detail *step = profile_kept_step(export->profiles[i], number);
+        if (!step || step->header.is_partial)
+            return false;
+    }
+    return true;
+}
+
+/* The row is unbroken because a step that was left out would pass for idle time. */
+bool kineto_choose_steps(struct kineto_export *export, int64_t asked)
+{
+    export->first = export->last = asked;
+    if (asked != NONE)
+        return is_whole_in_all(export, asked);
+    const struct profile *profile = export->profiles[0];
+    int64_t length = 0, longest = 0, previous = 0;
+    array_for_each (kept, profile->kept) {
+        int64_t number = profile_detail_number(profile, kept);
+        const struct step *step = profile_step_of(profile, kept);
+        bool is_wanted =
+            step ? !profile_input(profile)->starts_with_job || profile_is_timed(profile, step)
+                 : !profile->steps;
+        if (!is_wanted || !is_whole_in_all(export, number))
+            continue;
+        length = length && number == previous + 1 ? length + 1 : 1;
+        previous = number;
+        if (length >= longest) {
+            longest = length;
+            export->first = number - length + 1;
+            export->last = number;
+        }
+    }
+    return longest;
 }

@@ -1,17 +1,24 @@
-/* This writes kept steps as a PyTorch profiler trace, for HolisticTraceAnalysis and its like. The
- * file is marked as steptape's, so that a later export can tell it from a real trace. */
+/* This writes kept steps as PyTorch profiler traces, for HolisticTraceAnalysis and its like. Fill
+ * in the processes, choose the steps, and write. Each file is marked as steptape's, so that a later
+ * export into its folder can tell it from a real trace. */
 #ifndef CLI_EXPORT_KINETO_H
 #define CLI_EXPORT_KINETO_H
 
 #include "profile/base/error.h"
 #include "profile/model/profile.h"
 
-/* Writes the kept steps numbered from `first` to `last`. Times count from `base_time`, in
- * nanoseconds since 1970, which is not after the profile's own. */
-int kineto_write(const char *path, const struct profile *profile, int64_t first, int64_t last,
-                 int64_t base_time, struct error *error);
+struct kineto_export {
+    struct profile **profiles;
+    int64_t count;
+    int64_t first, last; /* the numbers of the steps */
+};
 
-/* Returns whether kineto_write() wrote that file. */
-bool kineto_is_export(const char *path);
+/* Chooses step `asked`, or with NONE the longest unbroken row of steps. Returns false unless every
+ * process has kept the choice whole. */
+bool kineto_choose_steps(struct kineto_export *export, int64_t asked);
+
+/* Writes one process to `path`, or with `is_folder` a file for each process into it. */
+int kineto_write(const char *path, bool is_folder, const struct kineto_export *export,
+                 struct error *error);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-/* A collective's first kernel on one rank, on the common clock. */
+/* An arrival is a collective's first kernel on one rank, on the common clock. */
 struct arrival {
     int64_t key, start, end;
     struct lane lane;
@@ -87,7 +87,7 @@ static int by_key_and_latest_first(const void *a, const void *b)
     return x->start != y->start ? ORDER(y->start, x->start) : ORDER(x->lane.pid, y->lane.pid);
 }
 
-/* From the last to arrive to each rank that waited for it; or to it, from one that had left. */
+/* Flows go from the last rank to each that waited for it, and to it from each that had finished. */
 static void draw_collectives(struct chrome_trace *trace, struct arrival *arrivals)
 {
     array_sort(arrivals, by_key_and_latest_first);

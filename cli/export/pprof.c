@@ -18,15 +18,11 @@ struct builder {
     uint64_t *row_locations;
 };
 
-static int64_t text_index(struct builder *builder, const char *text)
-{
-    return strings_add_text(&builder->texts, text);
-}
-
 static uint64_t location_of(struct builder *builder, const char *name, const char *file,
                             int64_t line)
 {
-    int64_t name_index = text_index(builder, name), file_index = text_index(builder, file);
+    int64_t name_index = strings_add_text(&builder->texts, name),
+            file_index = strings_add_text(&builder->texts, file);
     int64_t function = map_get(&builder->functions, pair_key(name_index, file_index), 0);
     if (!function) {
         Pprof__Function *added = MESSAGE_NEW(&builder->arena, pprof__function);
@@ -69,8 +65,7 @@ static void add_sample(struct builder *builder, int64_t row, uint64_t leaf,
     MESSAGE_APPEND(&builder->arena, &builder->root, sample, sample);
 }
 
-/* A row keeps what its nodes and the rows under it do not have, so pprof's totals are the view's.
- */
+/* A row's own sample is its total less its nodes and children, so pprof's sums are the view's. */
 static void add_samples(struct builder *builder)
 {
     const struct view *view = builder->view;
@@ -103,10 +98,11 @@ static void add_types(struct builder *builder)
     for (int i = 0; i < FIGURE_COUNT; i++) {
         static const char *const times[] = {"time", "accelerator_time", "cpu_time"};
         Pprof__ValueType *type = MESSAGE_NEW(&builder->arena, pprof__value_type);
-        type->type = text_index(builder, figure_is_time(i) ? times[i] : figure_key(i));
-        type->unit = text_index(builder, figure_is_time(i)    ? "nanoseconds"
-                                         : figure_is_bytes(i) ? "bytes"
-                                                              : "count");
+        type->type =
+            strings_add_text(&builder->texts, figure_is_time(i) ? times[i] : figure_key(i));
+        type->unit = strings_add_text(&builder->texts, figure_is_time(i)    ? "nanoseconds"
+                                                       : figure_is_bytes(i) ? "bytes"
+                                                                            : "count");
         MESSAGE_APPEND(&builder->arena, &builder->root, sample_type, type);
     }
     int first = __builtin_ffs((int)builder->view->request.selected & ((1 << FIGURE_COUNT) - 1));
@@ -130,7 +126,7 @@ int pprof_write(const char *path, const struct view *view, struct error *error)
     add_samples(&builder);
     if (profile_is_simulated(view->profile))
         MESSAGE_APPEND(&builder.arena, &builder.root, comment,
-                       text_index(&builder, "SIMULATED: this ran on simgpu"));
+                       strings_add_text(&builder.texts, "SIMULATED: this ran on simgpu"));
     for (string_id id = 0; id <= strings_count(&builder.texts); id++)
         MESSAGE_APPEND(&builder.arena, &builder.root, string_table,
                        (char *)strings_get(&builder.texts, id));

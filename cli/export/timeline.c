@@ -1,16 +1,29 @@
 #include "cli/export/timeline.h"
 
-#include "cli/export/timeline_links.h"
 #include "cli/export/timeline_memory.h"
 #include "cli/format/text.h"
 #include "cli/views/caveats.h"
+#include "profile/analysis/critical_path.h"
+#include "profile/analysis/dependencies.h"
 #include "profile/base/map.h"
 #include "profile/base/radix_sort.h"
 #include "profile/frameworks/kernel_names.h"
+#include "profile/reduce/host/host_activity.h"
 
 #include <inttypes.h>
 
-/* Something to draw. Those of one group share a track. */
+/* This is one step while it is drawn. Lanes go index for index with its arrays. */
+struct timeline {
+    struct chrome_trace *trace;
+    const struct profile *profile;
+    const struct detail *step;
+    const char *prefix; /* of each process's title */
+    struct lane *span_lanes, *call_lanes;
+    struct lane *work_lanes, *peer_lanes; /* on its stream, and on the other GPU of a copy */
+    char **kernel_names;                  /* demangled, by string id */
+};
+
+/* An item is a slice to be drawn. Its group is a thread or a stream, and has one track. */
 struct item {
     int64_t group, start, end;
     int64_t index; /* of a span or piece of work; past the spans, of a call */
@@ -69,26 +82,6 @@ static void draw_span(struct timeline *timeline, struct track *track, const stru
         profile_text(timeline->profile, span->name), span->start, span->end, args);
 }
 
-static struct map names_by_thread(const struct profile *profile)
-{
-    struct map names = {0};
-    array_for_each (entry, profile->threads) {
-        if (entry->name)
-            map_put(&names, entry->thread, entry->name);
-    }
-    return names;
-}
-
-static struct track thread_track(const struct profile *profile, const struct map *names, int pid,
-                                 int64_t thread)
-{
-    string_id name = map_get(names, thread, 0);
-    struct track track = {
-        .pid = pid, .name = name ? profile_text(profile, name) : "thread", .nests = true};
-    track.tid = thread > 0 && thread < FIRST_OWN_TID ? (int)thread : 0;
-    return track;
-}
-
 static void draw_step_bar(struct timeline *timeline, int pid)
 {
     const struct detail_header *header = &timeline->step->header;
@@ -103,14 +96,46 @@ static void draw_step_bar(struct timeline *timeline, int pid)
     track_free(&track);
 }
 
+static void draw_link(const struct timeline *timeline, struct track *track,
+                      const struct path_link *link)
+{
+    const struct profile *profile = timeline->profile;
+    const struct node *node = &profile->nodes[detail_exec(timeline->step, link->exec)->node];
+    const char *name = link->kind == LINK_BETWEEN_OPS ? "(between ops)"
+                       : link->kind == LINK_DELAY     ? "(delay)"
+                                                      : profile_text(profile, node->op);
+    cJSON *args = cJSON_CreateObject();
+    cJSON_AddStringToObject(args,
+                            link->kind == LINK_DEVICE ? "on device"
+                            : link->kind == LINK_HOST ? "on host"
+                                                      : "before",
+                            profile_text(profile, node->name));
+    chrome_trace_slice(timeline->trace, track, "critical_path", name, link->start, link->end, args);
+}
+
+/* The short gaps between every two ops would double the lane, and are left blank. */
+static void draw_critical_path(const struct timeline *timeline, int pid)
+{
+    struct path_link *links = critical_path_of(timeline->profile, timeline->step).links;
+    struct track track = {.pid = pid, .name = "critical path"};
+    for (int64_t i = 0; i < arrlen(links);) {
+        struct path_link link = links[i++];
+        while (i < arrlen(links) && links[i].kind == link.kind && links[i].exec == link.exec)
+            link.end = links[i++].end;
+        if (link.kind == LINK_DEVICE || link.kind == LINK_HOST ||
+            link.end - link.start > LAUNCH_LATENCY_NS)
+            draw_link(timeline, &track, &link);
+    }
+    track_free(&track);
+    arrfree(links);
+}
+
 static void draw_host(struct timeline *timeline)
 {
     const struct detail *step = timeline->step;
-    char *title = must_format("%shost", timeline->prefix);
-    int pid = chrome_trace_process(timeline->trace, title);
-    free(title);
+    int pid = chrome_trace_process(timeline->trace, text_label("%shost", timeline->prefix).text);
     draw_step_bar(timeline, pid);
-    timeline_draw_critical_path(timeline, pid);
+    draw_critical_path(timeline, pid);
 
     struct item *items = NULL;
     array_for_each (span, step->spans)
@@ -120,12 +145,19 @@ static void draw_host(struct timeline *timeline)
                                      arrlen(step->spans) + (call - step->calls)}));
     array_sort(items, by_group_and_time);
 
-    struct map names = names_by_thread(timeline->profile);
+    struct map names = {0};
+    array_for_each (entry, timeline->profile->threads) {
+        if (entry->name)
+            map_put(&names, entry->thread, entry->name);
+    }
     for (int64_t i = 0; i < arrlen(items);) {
         int64_t thread = items[i].group;
-        struct track track = thread_track(timeline->profile, &names, pid, thread);
-        /* Threads on different hosts can have one id. */
-        track.tid = *timeline->prefix ? 0 : track.tid;
+        string_id name = map_get(&names, thread, 0);
+        struct track track = {pid, name ? profile_text(timeline->profile, name) : "thread",
+                              .nests = true};
+        /* With several ranks, threads on different hosts can have one id. */
+        if (!*timeline->prefix && thread > 0 && thread < FIRST_OWN_TID)
+            track.tid = (int)thread;
         for (; i < arrlen(items) && items[i].group == thread; i++) {
             int64_t call = items[i].index - arrlen(step->spans);
             if (call < 0)
@@ -163,7 +195,7 @@ static cJSON *work_args(const struct timeline *timeline, const struct work *work
     return args;
 }
 
-/* The groups of a GPU's items, in the order of their tracks. Streams lie between these two. */
+/* A GPU's tracks are in the order of their groups, and its streams lie between these two. */
 #define ALL_STREAMS INT64_MIN
 #define PEER_COPIES INT64_MAX
 
@@ -218,12 +250,11 @@ static void draw_device(struct timeline *timeline, int64_t device)
     struct item *items = items_on(timeline->step, device);
     for (int64_t i = 0; i < arrlen(items);) {
         int64_t group = items[i].group;
-        char stream[48];
-        snprintf(stream, sizeof(stream), "stream:%" PRId64, group);
+        struct label stream = text_label("stream:%" PRId64, group);
         struct track track = {.pid = pid,
                               .name = group == ALL_STREAMS   ? "stream:all"
                                       : group == PEER_COPIES ? "copies with other GPUs"
-                                                             : stream};
+                                                             : stream.text};
         for (; i < arrlen(items) && items[i].group == group; i++)
             draw_work(timeline, &track, &items[i]);
         track_free(&track);
@@ -247,6 +278,65 @@ static void draw_devices(struct timeline *timeline)
     map_free(&devices);
 }
 
+static void draw_launches(const struct timeline *timeline)
+{
+    const struct detail *step = timeline->step;
+    for (int64_t i = 0; i < arrlen(step->work); i++) {
+        const struct work *work = &step->work[i];
+        struct lane own = timeline->work_lanes[i], peer = timeline->peer_lanes[i];
+        /* Viewers drop a flow that runs backwards, and a kernel can seem to precede its launch. */
+        int64_t launched = work->call == NONE ? INT64_MAX : step->calls[work->call].start;
+        if (launched <= work->start || launched < work->end)
+            chrome_trace_flow(timeline->trace, "launch", timeline->call_lanes[work->call], launched,
+                              own, MAX(launched, work->start));
+        if (work_peer(work) != NONE) {
+            bool is_sender = work->device != work->to_device;
+            chrome_trace_flow(timeline->trace, "copy", is_sender ? own : peer, work->start,
+                              is_sender ? peer : own, work->start + (work->end - work->start) / 2);
+        }
+    }
+}
+
+/* Of several forward ops with one link, the last made the backward function. */
+static void draw_gradients(const struct timeline *timeline)
+{
+    const struct span *spans = timeline->step->spans;
+    struct map forward_spans = {0};
+    for (int64_t i = 0; i < arrlen(spans); i++) {
+        int64_t link = spans[i].gradient_link;
+        if (link && spans[i].kind != TAPE_SPAN_BACKWARD) {
+            map_put(&forward_spans, link, i);
+            continue;
+        }
+        int64_t from = link ? map_get(&forward_spans, link, NONE) : NONE;
+        if (from != NONE)
+            chrome_trace_flow(timeline->trace, "backward", timeline->span_lanes[from],
+                              spans[from].start, timeline->span_lanes[i], spans[i].start);
+    }
+    map_free(&forward_spans);
+}
+
+/* A CUDA event gets a flow between its two calls, and one between the work on either side. */
+static void draw_events(const struct timeline *timeline)
+{
+    const struct detail *step = timeline->step;
+    struct dependencies dependencies = dependencies_of(step);
+    array_for_each (edge, dependencies.edges) {
+        int64_t recorded = step->calls[edge->record_call].start;
+        if (recorded <= step->calls[edge->wait_call].start)
+            chrome_trace_flow(timeline->trace, "event", timeline->call_lanes[edge->record_call],
+                              recorded, timeline->call_lanes[edge->wait_call],
+                              step->calls[edge->wait_call].start);
+        if (edge->from_work == NONE || edge->to_work == NONE)
+            continue;
+        const struct work *from = &step->work[edge->from_work], *to = &step->work[edge->to_work];
+        if (from->stream != to->stream && from->start <= to->start)
+            chrome_trace_flow(timeline->trace, "stream wait", timeline->work_lanes[edge->from_work],
+                              from->start, timeline->work_lanes[edge->to_work], to->start);
+    }
+    dependencies_free(&dependencies);
+}
+
 int64_t timeline_earliest_time(const struct detail *step)
 {
     int64_t time = step->header.start;
@@ -267,7 +357,10 @@ struct lane *timeline_draw(struct chrome_trace *trace, const char *prefix,
     timeline.peer_lanes = must_calloc(arrlen(step->work), sizeof(struct lane));
     draw_host(&timeline);
     draw_devices(&timeline);
-    timeline_draw_flows(&timeline);
+    draw_launches(&timeline);
+    draw_gradients(&timeline);
+    if (step->orders)
+        draw_events(&timeline);
     array_for_each (memory, profile->memory) {
         if (profile_is_main_memory(profile, memory))
             timeline_draw_memory(trace, prefix, profile, step, memory,

@@ -29,21 +29,15 @@ struct counters {
 #define BELONGS(item, memory)                                                                      \
     ((item)->device == (memory)->device && (item)->level == (memory)->level)
 
-static void add_held(struct map *held, int64_t node, int64_t bytes)
-{
-    if (node != NONE)
-        map_add(held, node, bytes);
-}
-
 static struct map held_at_peak(const struct detail *step, const struct memory *memory)
 {
     struct map held = {0};
     int64_t peak = 0, events_to_peak = 0;
     array_for_each (holding, step->holdings) {
-        if (BELONGS(holding, memory))
-            add_held(&held, holding->node, holding->bytes);
         if (BELONGS(holding, memory) && holding->node == NONE)
             peak = holding->bytes;
+        else if (BELONGS(holding, memory))
+            map_add(&held, holding->node, holding->bytes);
     }
     array_for_each (block, step->blocks) {
         if (BELONGS(block, memory) && block->allocated > peak) {
@@ -52,8 +46,8 @@ static struct map held_at_peak(const struct detail *step, const struct memory *m
         }
     }
     for (int64_t i = 0; i < events_to_peak; i++) {
-        if (BELONGS(&step->blocks[i], memory))
-            add_held(&held, step->blocks[i].node, step->blocks[i].bytes);
+        if (BELONGS(&step->blocks[i], memory) && step->blocks[i].node != NONE)
+            map_add(&held, step->blocks[i].node, step->blocks[i].bytes);
     }
     return held;
 }
@@ -107,10 +101,9 @@ void timeline_draw_memory(struct chrome_trace *trace, const char *prefix,
                           const struct profile *profile, const struct detail *step,
                           const struct memory *memory, int64_t start)
 {
-    char title[160];
-    snprintf(title, sizeof(title), "%.60s%s memory%s", prefix, text_device(memory->device).text,
-             memory->level == LEVEL_DRIVER ? " from the driver" : "");
-    struct counters counters = {.trace = trace, .pid = chrome_trace_process(trace, title)};
+    struct label title = text_label("%s%s memory%s", prefix, text_device(memory->device).text,
+                                    memory->level == LEVEL_DRIVER ? " from the driver" : "");
+    struct counters counters = {.trace = trace, .pid = chrome_trace_process(trace, title.text)};
     choose_series(&counters, profile, step, memory);
 
     /* A tape starts from nothing. A trace starts from whatever its first event reveals. */

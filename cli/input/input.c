@@ -13,71 +13,73 @@
 #include <errno.h>
 #include <unistd.h>
 
-/* These readers make a process of each path. They return -ENOMSG for a file that is not theirs. */
-enum reader {
-    TAPES,
-    TRACES,
-    MEMORY_LOGS,
-};
-
 struct loader {
     struct input *input;
-    struct tfprof_file *files; /* which are loaded last, as one process */
+    struct reduce_options options; /* their progress is that of the path in hand */
+    int64_t step;                  /* from the operand in hand, if that is STEP=FILE */
+    struct tfprof_file *files;     /* these are loaded last, as one process */
     struct trace_groups groups;
     int64_t traces_with_events;
 };
 
-static void add_process(struct input *input, enum reader reader, struct profile *profile,
-                        const struct reduce_options *options)
+/* A reader adds what is at the path to the input. It returns -ENOMSG if that is not its kind. */
+typedef int reader_function(struct loader *loader, const char *path, struct error *error);
+
+/* A process stays in the input if it may yet be dropped for having nothing to show. */
+static void add_process(struct loader *loader, struct profile *profile, bool may_be_dropped)
 {
-    bool is_handed_over = options->on_process && (reader == TAPES ? !process_is_auxiliary(profile)
-                                                                  : profile->kept != NULL);
-    input->handed_over += is_handed_over;
-    if (is_handed_over)
-        options->on_process(options->context, profile);
-    else
-        arrput(input->processes, profile);
+    if (loader->options.on_process && !may_be_dropped) {
+        loader->input->handed_over++;
+        loader->options.on_process(loader->options.context, profile);
+    } else {
+        arrput(loader->input->processes, profile);
+    }
 }
 
-static int load_trace(struct loader *loader, const char *path, const struct reduce_options *options,
-                      struct error *error)
+static int read_tape(struct loader *loader, const char *path, struct error *error)
+{
+    struct profile *profile;
+    int status = tape_input_load(path, &loader->options, &profile, error);
+    if (!status)
+        add_process(loader, profile, process_is_auxiliary(profile));
+    return status;
+}
+
+static int read_trace(struct loader *loader, const char *path, struct error *error)
 {
     struct profile **profiles = NULL;
-    int status = trace_groups_load(&loader->groups, path, options, &profiles,
+    int status = trace_groups_load(&loader->groups, path, &loader->options, &profiles,
                                    &loader->input->warnings, error);
-    /* It is a later window of a process that has been added. */
+    /* Without profiles, it is a later window of a process that has been added. */
     loader->traces_with_events += !status && !profiles;
     array_for_each (profile, profiles) {
         loader->traces_with_events += (*profile)->kept != NULL;
-        add_process(loader->input, TRACES, *profile, options);
+        add_process(loader, *profile, !(*profile)->kept);
     }
     arrfree(profiles);
     return status;
 }
 
-static int load_one(struct loader *loader, enum reader reader, const char *path,
-                    const struct reduce_options *options, struct error *error)
+static int read_tfprof_file(struct loader *loader, const char *path, struct error *error)
 {
-    if (reader == TRACES)
-        return load_trace(loader, path, options, error);
+    (void)error;
+    return tfprof_take_file(&loader->files, path, loader->step) ? 0 : -ENOMSG;
+}
+
+static int read_memory_log(struct loader *loader, const char *path, struct error *error)
+{
     struct profile *profile;
-    int status = reader == TAPES ? tape_input_load(path, options, &profile, error)
-                                 : memory_log_input_load(path, options, &profile,
-                                                         &loader->input->warnings, error);
+    int status =
+        memory_log_input_load(path, &loader->options, &profile, &loader->input->warnings, error);
     if (!status)
-        add_process(loader->input, reader, profile, options);
+        add_process(loader, profile, !profile->kept);
     return status;
 }
 
-static struct reduce_options for_part(const struct reduce_options *options, int64_t index,
-                                      int64_t count)
-{
-    struct reduce_options part = *options;
-    part.progress = progress_part(&options->progress, index, count);
-    return part;
-}
+/* A file that is an operand goes to these in turn. */
+static reader_function *const file_readers[] = {read_trace, read_tfprof_file, read_memory_log};
 
-/* Each reader in turn fails on a file that cannot be opened or unpacked. */
+/* Notes a reason only once, since every reader fails alike on a file that cannot be opened. */
 static void leave_out(struct input *input, const char *reason)
 {
     array_for_each (known, input->left_out) {
@@ -89,15 +91,16 @@ static void leave_out(struct input *input, const char *reason)
 
 /* Passes over unrelated files, and notes broken ones, such as a killed rank leaves. If none can be
  * read, returns the first failure, or else -ENOMSG. */
-static int load_each(struct loader *loader, enum reader reader, char **paths,
-                     const struct reduce_options *options, struct error *error)
+static int load_each(struct loader *loader, reader_function *reader, char **paths,
+                     struct error *error)
 {
     int outcome = -ENOMSG;
+    struct progress whole = loader->options.progress;
     array_for_each (path, paths) {
         struct error own;
-        progress_tell(&options->progress, *path, path - paths, arrlen(paths));
-        struct reduce_options part = for_part(options, path - paths, arrlen(paths));
-        int status = load_one(loader, reader, *path, &part, &own);
+        progress_tell(&whole, *path, path - paths, arrlen(paths));
+        loader->options.progress = progress_part(&whole, path - paths, arrlen(paths));
+        int status = reader(loader, *path, &own);
         if (status == -ENOMSG && strstr(basename(*path), ".json") && input_is_empty_file(*path)) {
             error_set(&own, status, "%s is empty", *path);
             leave_out(loader->input, own.text);
@@ -107,16 +110,16 @@ static int load_each(struct loader *loader, enum reader reader, char **paths,
         }
         outcome = !status || outcome == -ENOMSG ? status : outcome;
     }
+    loader->options.progress = whole;
     return outcome;
 }
 
 /* A folder gives its traces if any has events, or else tfprof's files, or else memory logs. */
-static int load_files(struct loader *loader, char **paths, const struct reduce_options *options,
-                      struct error *error)
+static int load_files(struct loader *loader, char **paths, struct error *error)
 {
     struct input *input = loader->input;
     int64_t first = arrlen(input->processes), with_events = loader->traces_with_events;
-    int of_traces = load_each(loader, TRACES, paths, options, error);
+    int of_traces = load_each(loader, read_trace, paths, error);
     if (loader->traces_with_events > with_events)
         return 0;
 
@@ -124,7 +127,7 @@ static int load_files(struct loader *loader, char **paths, const struct reduce_o
     struct error own;
     int status = tfprof_take_folder(&loader->files, paths)
                      ? 0
-                     : load_each(loader, MEMORY_LOGS, paths, options, &own);
+                     : load_each(loader, read_memory_log, paths, &own);
     if (status && status != -ENOMSG && of_traces == -ENOMSG)
         return error_set(error, status, "%s", own.text);
     if (status)
@@ -137,12 +140,11 @@ static int load_files(struct loader *loader, char **paths, const struct reduce_o
     return 0;
 }
 
-static int load_folder(struct loader *loader, const char *folder,
-                       const struct reduce_options *options, struct error *error)
+static int load_folder(struct loader *loader, const char *folder, struct error *error)
 {
     char **tapes = input_list_tapes(folder), **paths = tapes ? tapes : input_list_files(folder);
-    int status = tapes ? load_each(loader, TAPES, tapes, options, error)
-                       : load_files(loader, paths, options, error);
+    int status =
+        tapes ? load_each(loader, read_tape, tapes, error) : load_files(loader, paths, error);
     input_free_paths(paths);
     if (status != -ENOMSG)
         return status;
@@ -200,27 +202,22 @@ const char *input_split_operand(const char *operand, int64_t *step)
     return input_path_of(operand);
 }
 
-static int load_operand(struct loader *loader, const char *operand,
-                        const struct reduce_options *options, struct error *error)
+static int load_operand(struct loader *loader, const char *operand, struct error *error)
 {
-    int64_t step;
-    const char *path = input_split_operand(operand, &step);
+    const char *path = input_split_operand(operand, &loader->step);
     if (input_is_folder(path))
-        return input_is_tape(path) ? load_one(loader, TAPES, path, options, error)
-                                   : load_folder(loader, path, options, error);
-    int status = load_one(loader, TRACES, path, options, error);
-    if (status == -ENOMSG && tfprof_take_file(&loader->files, path, step))
-        return 0;
-    if (status == -ENOMSG)
-        status = load_one(loader, MEMORY_LOGS, path, options, error);
+        return input_is_tape(path) ? read_tape(loader, path, error)
+                                   : load_folder(loader, path, error);
+    int status = -ENOMSG;
+    for (size_t i = 0; status == -ENOMSG && i < COUNT_OF(file_readers); i++)
+        status = file_readers[i](loader, path, error);
     return status == -ENOMSG ? refuse_unknown(path, error) : status;
 }
 
-static int load_latest(struct loader *loader, const struct reduce_options *options,
-                       struct error *error)
+static int load_latest(struct loader *loader, struct error *error)
 {
     char *latest = input_latest_run(error);
-    int status = latest ? load_folder(loader, latest, options, error) : -ENOENT;
+    int status = latest ? load_folder(loader, latest, error) : -ENOENT;
     free(latest);
     return status;
 }
@@ -286,11 +283,12 @@ int input_load(struct input *input, char *const *paths, int path_count,
 {
     *input = (struct input){0};
     bool has_named_files = options->graph || options->op_log;
-    struct loader loader = {input, .groups = trace_groups_find(list_all_files(paths, path_count))};
-    int status = path_count || has_named_files ? 0 : load_latest(&loader, options, error);
+    struct loader loader = {input, *options,
+                            .groups = trace_groups_find(list_all_files(paths, path_count))};
+    int status = path_count || has_named_files ? 0 : load_latest(&loader, error);
     for (int i = 0; !status && i < path_count; i++) {
-        struct reduce_options part = for_part(options, i, path_count);
-        status = load_operand(&loader, paths[i], &part, error);
+        loader.options.progress = progress_part(&options->progress, i, path_count);
+        status = load_operand(&loader, paths[i], error);
     }
     trace_groups_free(&loader.groups);
     if (!status && (loader.files || has_named_files))

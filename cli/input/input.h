@@ -16,7 +16,7 @@ struct input {
     char **left_out;            /* why files in folders could not be read */
     char **warnings;            /* what was skipped or mended in the files that were read */
     int64_t auxiliary_count;    /* processes left out, as process_is_auxiliary() describes */
-    int64_t handed_over;        /* to options.on_process; `processes` may then be empty */
+    int64_t handed_over;        /* processes that went to on_process, and are not in `processes` */
 };
 
 /* Returns the file of an operand, which is [STEP=]FILE. The step is NONE if there is none. */

@@ -7,7 +7,6 @@
 #include "cli/recording/job_findings.h"
 #include "cli/recording/main_results.h"
 #include "cli/recording/result_files.h"
-#include "cli/recording/run_report.h"
 #include "cli/views/memory.h"
 #include "cli/views/summary.h"
 #include "profile/frameworks/framework.h"
@@ -19,7 +18,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-/* Generous sizes of a detail's items in each kind of file. */
+/* These are upper estimates of the bytes that one item of a kept step takes in each file. */
 enum {
     DIGEST_ITEM_BYTES = 16,
     PROFILE_ITEM_BYTES = 64,
@@ -32,7 +31,7 @@ static int64_t items_of(const struct detail *detail)
 }
 
 /* Writes into the tape folder. Returns -E2BIG if some were left out to stay within the size limit.
- * `spare` gets what that leaves. */
+ * `spare` gets the bytes that are left under that limit. */
 static int write_files(const struct profile *profile, int64_t allowance, int64_t *spare)
 {
     const char *folder = profile->origin;
@@ -71,7 +70,7 @@ static int write_files(const struct profile *profile, int64_t allowance, int64_t
     return status;
 }
 
-/* It names no file, since the summary is stored. */
+/* The warning names no file, since the summary is stored and the results may move. */
 static void print_warning(FILE *out, int status, bool is_held_to_allowance)
 {
     const char *cause =
@@ -127,7 +126,7 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
                       has_report && is_main ? TAPE_SUMMARY_WITH_REPORT : "",
                       ranks.others ? TAPE_SUMMARY_RUN_FOLDER : TAPE_SUMMARY_RESULTS_FOLDER);
     }
-    /* Last, because it is what the user has to act on. */
+    /* This comes last, because it is what the user has to act on. */
     memory_print_fatal_failures(out, profile);
 }
 

@@ -5,17 +5,17 @@
 
 #include "cli/recording/run_report.h"
 
-/* The lowest rank on a host speaks for the others. */
+/* This says how a process stands among its host's ranks. Only the lowest prints a summary. */
 struct host_ranks {
     bool is_lowest;
     bool is_last;   /* no other rank of the host is running, and no ended process is queued */
-    bool is_helper; /* of a rank, and so it does not lead */
-    int64_t others;
+    bool is_helper; /* it is such as a launcher, so its results never go to the run folder's top */
+    int64_t others; /* how many other ranks the host has */
 };
 
-/* Writes profile.pb, the timelines, and the report if this is the last rank, as far as --max-size
- * and the allowance let it. Returns the short summary, for the caller to free. That is empty if the
- * process has nothing of its own to say, and has the marks of tape/summary.h for folders. */
+/* Writes profile.pb, the timelines, and the report if this is the last rank. They must fit in
+ * --max-size and in `allowance`, the process's share of free space in bytes. Returns the short
+ * summary, for the caller to free. It may be empty, and names folders by tape/summary.h's marks. */
 char *results_write(const char *run_folder, const struct profile *profile, struct host_ranks ranks,
                     int64_t allowance, struct run_report *report);
 
