@@ -112,17 +112,15 @@ static void report_kineto(const struct options *options, const struct kineto_exp
         json_print(document);
         return;
     }
-    struct label steps =
-        !first->steps ? text_label("the whole recording")
-        : export->first == export->last
-            ? text_label("step %" PRId64, export->first)
-            : text_label("steps %" PRId64 " to %" PRId64, export->first, export->last);
+    struct label steps = export->first == export->last ? text_label("step %" PRId64, export->first)
+                                                       : text_label("steps %" PRId64 " to %" PRId64,
+                                                                    export->first, export->last);
     for (int64_t i = 0; i < export->count; i++) {
         caveats_print_heading(stdout, "", export->profiles[i]);
         caveats_print_losses(stdout, export->profiles[i]);
     }
-    text_line(stdout, "Wrote %s to %s%s", steps.text, options->output,
-              export->count > 1 ? ", a file for each rank" : "");
+    text_line(stdout, "Wrote %s to %s%s", first->steps ? steps.text : "the whole recording",
+              options->output, export->count > 1 ? ", a file for each rank" : "");
 }
 
 static int export_kineto(const struct options *options, const struct input *input)

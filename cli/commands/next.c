@@ -18,56 +18,53 @@ static bool is_used_up(const char *operand)
            (stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode));
 }
 
-static void print_word(FILE *out, const char *before, const char *text)
+/* These add to a command line, with a space between words. */
+static void add_word(char **line, const char *before, const char *text)
 {
     char *word = shell_word(text);
-    fprintf(out, "%s%s", before, word);
+    must_append(line, "%s%s%s", **line ? " " : "", before, word);
     free(word);
 }
 
-static void print_option(FILE *out, const char *name, const char *value)
+static void add_option(char **line, const char *name, const char *value)
 {
     if (value) {
-        fprintf(out, " --%s", name);
-        print_word(out, " ", value);
+        add_word(line, "--", name);
+        add_word(line, "", value);
     }
 }
 
-static void print_number(FILE *out, const char *name, int64_t value)
+static void add_number(char **line, const char *name, int64_t value)
 {
-    print_option(out, name, value == NONE ? NULL : text_count(value).text);
+    add_option(line, name, value == NONE ? NULL : text_count(value).text);
 }
 
-/* Prints the options that the command takes, or with NULL those that say how to read the input. */
-static void print_input(FILE *out, const struct options *options, const struct command *command)
+/* Adds the options that the command takes, or with NULL those that say how to read the input. */
+static void add_input(char **line, const struct options *options, const struct command *command)
 {
     if (command && command_takes(command, "step"))
-        print_number(out, "step", options->step);
+        add_number(line, "step", options->step);
     if (command && command_takes(command, "rank")) {
-        print_number(out, "rank", options->rank);
-        print_number(out, "pid", options->pid);
+        add_number(line, "rank", options->rank);
+        add_number(line, "pid", options->pid);
     }
     if (!command || command_takes(command, "step-marker"))
-        print_option(out, "step-marker", options->step_marker);
+        add_option(line, "step-marker", options->step_marker);
     if (!command || command_takes(command, "graph")) {
-        print_option(out, "graph", options->graph);
-        print_option(out, "op-log", options->op_log);
+        add_option(line, "graph", options->graph);
+        add_option(line, "op-log", options->op_log);
     }
     for (int i = 0; i < options->operand_count; i++) {
         char *path = options->operands[i];
-        print_word(out, *path == '-' && path[1] ? " ./" : " ", path);
+        add_word(line, *path == '-' && path[1] ? "./" : "", path);
     }
 }
 
 char *next_input_words(const struct options *options)
 {
-    char *words;
-    size_t size;
-    FILE *out = must_have(open_memstream(&words, &size));
-    print_input(out, options, NULL);
-    fclose(out);
-    memmove(words, words + (size > 0), size); /* each word has a space before it */
-    return words;
+    char *line = must_format("%s", "");
+    add_input(&line, options, NULL);
+    return line;
 }
 
 void next_print(const struct options *options, const struct command *command,
@@ -79,16 +76,16 @@ void next_print(const struct options *options, const struct command *command,
         is_wanted &= !is_used_up(options->operands[i]);
     if (!is_wanted)
         return;
-    fputs("\nNext: ", stdout);
-    terminal_begin_style(stdout, STYLE_COMMAND);
     /* The program is named as it was called, since it may not be on the PATH. */
-    print_word(stdout, "", program_invocation_name);
-    printf(" %s", command->name);
+    char *line = shell_word(program_invocation_name);
+    add_word(&line, "", command->name);
     for (; *words; words++)
-        print_word(stdout, " ", *words);
-    print_input(stdout, options, command);
-    terminal_end_style(stdout, STYLE_COMMAND);
+        add_word(&line, "", *words);
+    add_input(&line, options, command);
+    fputs("\nNext: ", stdout);
+    terminal_print(stdout, STYLE_COMMAND, line);
     putchar('\n');
+    free(line);
 }
 
 void next_print_step(struct options options, const struct command *command,

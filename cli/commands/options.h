@@ -62,7 +62,8 @@ struct option_spec {
 #define ALL_OPTION {"all", OPTION_IN(options, all)}
 /* tfprof's step -1 is the mean over steps, as is no --step. */
 #define STEP_OPTION {"step", OPTION_IN(options, step), .lowest = NONE}
-#define JSON_OPTION {"json", OPTION_IN(options, json), .help = "  --json               Print JSON.\n"}
+#define JSON_OPTION {"json", OPTION_IN(options, json), .help = \
+    "  --json               Print JSON.\n"}
 #define CSV_OPTION {"csv", OPTION_IN(options, csv), .help = \
     "  --csv                Print one table as CSV, with every row and exact numbers.\n"}
 #define PROCESS_OPTIONS {"rank", OPTION_IN(options, rank), .help = \

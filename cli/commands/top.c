@@ -53,14 +53,9 @@ static void open_new_tapes(struct watch *watch)
     input_free_paths(tapes);
 }
 
-static bool may_go_on(const struct input *input)
+static bool may_go_on(const struct process *process)
 {
-    array_for_each (profile, input->processes) {
-        if ((*profile)->process.ending == ENDING_RUNNING ||
-            (*profile)->process.ending == ENDING_UNKNOWN)
-            return true;
-    }
-    return false;
+    return process->ending == ENDING_RUNNING || process->ending == ENDING_UNKNOWN;
 }
 
 /* Finishes the open tapes and prints one screen. Returns an exit status, or JOB_GOES_ON. */
@@ -77,19 +72,24 @@ static int draw(struct watch *watch)
             arrput(input.processes, profile);
     }
     input_put_in_order(&input);
-    int status = command_choose_processes(watch->options, &input)
-                     ? (may_go_on(&input) && !watch->is_once ? JOB_GOES_ON : EXIT_DONE)
-                     : command_fail("no process there can be read, or has that rank or pid");
-    if (status != EXIT_BAD_USAGE) {
-        fputs(watch->is_once ? "" : isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n", stdout);
-        (watch->options->json  ? top_print_json
-         : watch->options->csv ? top_print_csv
-                               : top_print_text)(&input);
+    if (!command_choose_processes(watch->options, &input)) {
+        input_free(&input);
+        return command_fail("no process there can be read, or has that rank or pid");
     }
-    if (status == EXIT_DONE)
+    if (!watch->is_once)
+        fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n", stdout);
+    if (watch->options->json)
+        top_print_json(&input);
+    else if (watch->options->csv)
+        top_print_csv(&input);
+    else
+        top_print_text(&input);
+    bool goes_on =
+        !watch->is_once && array_find(each, input.processes, may_go_on(&(*each)->process));
+    if (!goes_on)
         NEXT(watch->options, &summary_command, NULL);
     input_free(&input);
-    return status;
+    return goes_on ? JOB_GOES_ON : EXIT_DONE;
 }
 
 /* A reducer gives its figures only by finishing, so a copy of this process does that. */

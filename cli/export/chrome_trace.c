@@ -3,15 +3,10 @@
 #include "cli/format/text.h"
 #include "profile/base/containers.h"
 
-static void write_text(struct chrome_trace *trace, const char *text)
-{
-    fputs(text, trace->output.stream);
-}
-
 static void write_json(struct chrome_trace *trace, cJSON *item)
 {
     char *text = json_to_line(item);
-    write_text(trace, text);
+    fputs(text, trace->output.stream);
     free(text);
 }
 
@@ -24,9 +19,9 @@ int chrome_trace_open(struct chrome_trace *trace, const char *path, int64_t orig
         cJSON_Delete(metadata);
         return status;
     }
-    write_text(trace, "{\"displayTimeUnit\":\"ns\",\"steptape\":");
+    fputs("{\"displayTimeUnit\":\"ns\",\"steptape\":", trace->output.stream);
     write_json(trace, metadata);
-    write_text(trace, ",\"traceEvents\":[\n");
+    fputs(",\"traceEvents\":[\n", trace->output.stream);
     return 0;
 }
 
@@ -34,7 +29,7 @@ int chrome_trace_close(struct chrome_trace *trace, struct timeline_counts *count
                        struct error *error)
 {
     *counts = trace->counts;
-    write_text(trace, "\n]}\n");
+    fputs("\n]}\n", trace->output.stream);
     return output_close(&trace->output, error);
 }
 
@@ -56,7 +51,7 @@ static cJSON *new_event(const char *phase, const char *name, struct lane lane)
 static void write_event(struct chrome_trace *trace, cJSON *event)
 {
     if (trace->has_events)
-        write_text(trace, ",\n");
+        fputs(",\n", trace->output.stream);
     trace->has_events = true;
     write_json(trace, event);
 }

@@ -82,9 +82,7 @@ static void add_arrivals(struct arrival **arrivals, const struct aligned_step *s
 static int by_key_and_latest_first(const void *a, const void *b)
 {
     const struct arrival *x = a, *y = b;
-    if (x->key != y->key)
-        return ORDER(x->key, y->key);
-    return x->start != y->start ? ORDER(y->start, x->start) : ORDER(x->lane.pid, y->lane.pid);
+    return ORDER(x->key, y->key) ?: ORDER(y->start, x->start) ?: ORDER(x->lane.pid, y->lane.pid);
 }
 
 /* Flows go from the last rank to each that waited for it, and to it from each that had finished. */

@@ -34,9 +34,7 @@ static int by_group_and_time(const void *a, const void *b)
     const struct item *x = a, *y = b;
     if (x->group != y->group)
         return ORDER(x->group, y->group);
-    if (x->start != y->start)
-        return ORDER(x->start, y->start);
-    return x->end != y->end ? ORDER(y->end, x->end) : ORDER(x->index, y->index);
+    return ORDER(x->start, y->start) ?: ORDER(y->end, x->end) ?: ORDER(x->index, y->index);
 }
 
 static void add_exec(cJSON *args, const struct timeline *timeline, const struct exec *exec)

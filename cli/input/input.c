@@ -82,11 +82,8 @@ static reader_function *const file_readers[] = {read_trace, read_tfprof_file, re
 /* Notes a reason only once, since every reader fails alike on a file that cannot be opened. */
 static void leave_out(struct input *input, const char *reason)
 {
-    array_for_each (known, input->left_out) {
-        if (strcmp(*known, reason) == 0)
-            return;
-    }
-    arrput(input->left_out, must_format("%s", reason));
+    if (!array_find(known, input->left_out, strcmp(*known, reason) == 0))
+        arrput(input->left_out, must_format("%s", reason));
 }
 
 /* Passes over unrelated files, and notes broken ones, such as a killed rank leaves. If none can be
