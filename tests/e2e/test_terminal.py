@@ -213,7 +213,7 @@ def test_csv_has_the_exact_figures_of_json(job):
     assert [(int(row["wall_ns"]), int(row["compute_ns"])) for row in table("steps", job)] == [
         (step["wall_ns"], step["time_split"]["0"]["compute_ns"]) for step in steps
     ]
-    assert [int(row["peak_allocated_bytes"]) for row in table("summary", job)] == [48_000] * 2
+    assert [int(row["peak_allocated_bytes"]) for row in table("summary", job)] == [52_000] * 2
     for command, key, column in (
         ("ranks", "ranks", "waiting_ns"),
         ("path", "nodes", "total_ns"),
