@@ -17,10 +17,10 @@ static int64_t *filled_with_none(int64_t count)
 static int64_t share_of(struct builder *builder, int64_t exec, int64_t device)
 {
     int64_t last = NONE;
-    for (int64_t i = builder->first_share[exec]; i != NONE;
-         last = i, i = builder->shares.all[i].next) {
+    for (int64_t i = builder->first_share[exec]; i != NONE; i = builder->shares.all[i].next) {
         if (builder->shares.all[i].device == device)
             return i;
+        last = i;
     }
     int64_t added = arrlen(builder->shares.all);
     arrput(builder->shares.all, ((struct share){.exec = exec, .device = device, .next = NONE}));
@@ -62,8 +62,8 @@ static void add_device_blocks(struct builder *builder)
             continue;
         int64_t level = map_get(&levels, block->device, NONE);
         if (level == NONE)
-            map_put(&levels, block->device,
-                    level = detail_memory_level(builder->detail, block->device));
+            level = map_get_or_put(&levels, block->device,
+                                   detail_memory_level(builder->detail, block->device));
         if (block->level == level)
             add_block(builder, block);
     }

@@ -33,7 +33,7 @@ void shares_free(struct shares *shares);
 /* The microseconds are left at 0, for figure_table_round(). */
 struct node_figures share_figures(const struct detail *detail, const struct share *share);
 
-/* Rows of node figures, one for each node, device, class and source. */
+/* Rows of node figures, one for each node, device, step class and source line. */
 struct figure_table {
     struct node_figures *rows;
     struct map index;

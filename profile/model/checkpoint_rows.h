@@ -55,14 +55,15 @@ struct state_row {
     int64_t field[TAPE_MAX_FIELDS]; /* the struct as it lies in memory */
 };
 
-/* Returns how `field` is stored for a kind. The result points at `columns`, which this fills. */
+/* Returns how `field` is stored for a kind. The caller lends `columns` for as long as it is used.
+ */
 struct row_schema state_row_schema(uint8_t kind, int64_t columns[TAPE_MAX_FIELDS]);
 
 /* These say whether the indexes of a restored row can be followed. */
 bool time_total_is_sound(const struct profile *profile, const struct time_total *total);
 bool stall_is_sound(const struct profile *profile, const struct stall *stall);
 
-/* STATE_OPEN_SPAN, which more than one part reads. */
+/* A row of STATE_OPEN_SPAN, which more than one part reads. */
 struct saved_span {
     int64_t thread, id;
     string_id name;
@@ -71,7 +72,7 @@ struct saved_span {
     int64_t is_waiting;
 };
 
-/* The record that opens it again. */
+/* Returns the record that opens the span again. */
 static inline struct tape_record saved_span_record(const struct saved_span *span, int64_t time)
 {
     return (struct tape_record){

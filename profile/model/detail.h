@@ -144,8 +144,12 @@ struct detail {
     struct node_figures *figures;
 };
 
-/* How many spans, calls, work items, block events and holdings it has. */
-int64_t detail_size(const struct detail *detail);
+/* The reducer asks this for each record, so the sum is unsigned, which needs no overflow check. */
+static inline int64_t detail_size(const struct detail *detail)
+{
+    return (int64_t)(arrlenu(detail->spans) + arrlenu(detail->calls) + arrlenu(detail->work) +
+                     arrlenu(detail->blocks) + arrlenu(detail->holdings));
+}
 
 /* For NONE this gives a scope that stands for what lies outside every op. */
 static inline const struct exec *detail_exec(const struct detail *detail, int64_t index)
@@ -153,8 +157,5 @@ static inline const struct exec *detail_exec(const struct detail *detail, int64_
     static const struct exec outside = {.node = ROOT_NODE, .is_scope = true};
     return index == NONE ? &outside : &detail->execs[index];
 }
-
-/* The level that describes a device in this step. */
-enum memory_level detail_memory_level(const struct detail *detail, int64_t device);
 
 #endif

@@ -4,8 +4,9 @@
  * parts are of the host's windows, and it has categories only for the whole run. */
 #include "profile/model/digest.h"
 
+/* The end of the last row, and the serial of the next. */
 struct row_end {
-    int64_t time, serial; /* the second is the next row's */
+    int64_t time, serial;
 };
 
 static void set_ends(const struct profile *profile, struct step *row, bool follows_on,
@@ -14,8 +15,8 @@ static void set_ends(const struct profile *profile, struct step *row, bool follo
     row->serial = last->serial++;
     row->starts_at = follows_on ? last->time : MAX(last->time, row->start);
     row->ends_at = MAX(row->starts_at, row->end);
-    for (int64_t i = row->first_device; i < row->first_device + row->device_count; i++)
-        row->ends_at = MAX(row->ends_at, profile->step_devices[i].last_end);
+    step_for_each_device (device, profile, row)
+        row->ends_at = MAX(row->ends_at, device->last_end);
     int64_t off_since = profile->process.kernels_off_since;
     row->has_unknown_time = row->lacks_kernels && !(off_since && off_since <= row->start);
     last->time = row->ends_at;

@@ -53,7 +53,7 @@ static bool read_strings(struct profile *profile, struct codec_input *in)
     return in->next == in->end;
 }
 
-/* For `until`, besides an offset. */
+/* `until` is an offset in the file, or one of these. */
 enum {
     UNTIL_END = 0,
     UNTIL_KEPT_STEPS = -1 /* which follow all other rows */
@@ -65,7 +65,7 @@ static bool is_last(const struct stored_row *stored, int64_t until)
            (until == UNTIL_KEPT_STEPS && stored->kind == DIGEST_DETAIL);
 }
 
-/* Returns whether all is sound up to there. */
+/* Returns whether the file is sound as far as `until`. */
 static bool read_chunks(struct chunk_reader *reader, struct checkpoint *read, int64_t until)
 {
     struct codec *codec = must_calloc(1, sizeof(*codec));
@@ -102,19 +102,28 @@ static int read_file(const char *name, struct checkpoint *read, int64_t until, s
     return status;
 }
 
+/* Checks and migrates what has been read, and frees it if that or the reading has failed. */
+static int finish(struct checkpoint *read, int status)
+{
+    if (!status && !schema_profile_is_sound(read->profile))
+        status = -ENODATA;
+    if (status) {
+        profile_free(read->profile);
+        arrfree(read->state);
+        *read = (struct checkpoint){0};
+    } else if (read->version == 1) {
+        digest_migrate(read->profile);
+    }
+    return status;
+}
+
 static int read_digest(const char *tape_folder, int64_t until, struct profile **result,
                        struct error *error)
 {
     struct checkpoint read = {.profile = profile_create(tape_folder)};
-    int status = read_file(TAPE_DIGEST_FILE, &read, until, error);
-    if (!status && !schema_profile_is_sound(read.profile))
-        status = -ENODATA;
-    if (!status && read.version == 1)
-        digest_migrate(read.profile);
+    int status = finish(&read, read_file(TAPE_DIGEST_FILE, &read, until, error));
     arrfree(read.state);
-    if (status)
-        profile_free(read.profile);
-    *result = status ? NULL : read.profile;
+    *result = read.profile;
     return status;
 }
 
@@ -132,16 +141,8 @@ bool digest_read_checkpoint(const char *tape_folder, struct checkpoint *checkpoi
 {
     struct error error;
     *checkpoint = (struct checkpoint){.profile = profile_create(tape_folder)};
-    if (!read_file(TAPE_CHECKPOINT_FILE, checkpoint, UNTIL_END, &error) &&
-        checkpoint->digest_size > 0 &&
-        !read_file(TAPE_DIGEST_FILE, checkpoint, checkpoint->digest_size, &error) &&
-        schema_profile_is_sound(checkpoint->profile)) {
-        if (checkpoint->version == 1)
-            digest_migrate(checkpoint->profile);
-        return true;
-    }
-    profile_free(checkpoint->profile);
-    arrfree(checkpoint->state);
-    *checkpoint = (struct checkpoint){0};
-    return false;
+    bool is_read = !read_file(TAPE_CHECKPOINT_FILE, checkpoint, UNTIL_END, &error) &&
+                   checkpoint->digest_size > 0 &&
+                   !read_file(TAPE_DIGEST_FILE, checkpoint, checkpoint->digest_size, &error);
+    return !finish(checkpoint, is_read ? 0 : -ENODATA);
 }

@@ -10,7 +10,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* A checkpoint or a digest, until it is whole. */
+/* A checkpoint or a replacement digest has this name until it is whole. */
 #define NEW_FILE "digest.new"
 
 struct file {
@@ -24,9 +24,9 @@ struct digest_writer {
     ZSTD_CCtx *compressor;
     struct written {
         int64_t strings, nodes;
-    } written;
+    } written; /* how many of each the digest has */
     struct codec codec;
-    size_t size;
+    size_t size; /* of the chunk in `raw` so far */
     uint8_t raw[CHUNK_MAX_RAW];
     uint8_t packed[CHUNK_MAX_PACKED];
 };
@@ -59,10 +59,8 @@ struct digest_writer *digest_lock(const char *tape_folder)
     int folder = open(tape_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int fd = openat(folder, TAPE_DIGEST_FILE,
                     O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-    ZSTD_CCtx *compressor = ZSTD_createCCtx();
-    if (fd < 0 || !compressor || (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
+    if (fd < 0 || (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
         is_newer(tape_folder)) {
-        ZSTD_freeCCtx(compressor);
         if (fd >= 0)
             close(fd);
         if (folder >= 0)
@@ -73,23 +71,22 @@ struct digest_writer *digest_lock(const char *tape_folder)
     writer->folder = folder;
     writer->digest.fd = fd;
     writer->out = &writer->digest;
-    writer->compressor = compressor;
+    writer->compressor = must_have(ZSTD_createCCtx());
     return writer;
 }
 
 void digest_begin(struct digest_writer *writer, const struct checkpoint *from)
 {
-    if (!from)
+    writer->written = (struct written){0};
+    if (from)
+        writer->written =
+            (struct written){strings_count(&from->profile->strings), arrlen(from->profile->nodes)};
+    else
         unlinkat(writer->folder, TAPE_CHECKPOINT_FILE, 0);
     writer->digest.size = from ? from->digest_size : 0;
     writer->digest.error = ftruncate(writer->digest.fd, writer->digest.size) == 0 ? 0 : -errno;
-    if (!from) {
-        writer->written = (struct written){0};
+    if (!from)
         append_header(&writer->digest);
-        return;
-    }
-    writer->written =
-        (struct written){strings_count(&from->profile->strings), arrlen(from->profile->nodes)};
 }
 
 static struct file create_new_file(const struct digest_writer *writer)
@@ -253,7 +250,7 @@ int digest_end(struct digest_writer *writer, const struct profile *profile)
                     ? put_in_place(writer, &writer->replacement, TAPE_DIGEST_FILE)
                     : 0;
     int digest_error = close_file(&writer->digest);
-    error = error ? error : digest_error;
+    error = error ?: digest_error;
     if (profile && !error) {
         unlinkat(writer->folder, TAPE_CHECKPOINT_FILE, 0);
         unlinkat(writer->folder, NEW_FILE, 0);

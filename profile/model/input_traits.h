@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 enum input_kind {
-    INPUT_TAPE = 0,   /* which a process that is read from a digest therefore is */
+    INPUT_TAPE = 0,   /* a digest does not store the kind, and so reads as this */
     INPUT_KINETO,     /* a trace of PyTorch's profiler */
     INPUT_TFPROF,     /* a profile, RunMetadata or timeline of TensorFlow's profiler */
     INPUT_MEMORY_LOG, /* TensorFlow's __LOG_MEMORY__ lines */
@@ -27,8 +27,7 @@ struct input_traits {
      * memory and wait for them. Any other input is sorted in memory, with each kernel beside its
      * launch. */
     bool is_streamed;
-    /* It has the device records of every launch, unless it says why not. A missing one is a loss.
-     */
+    /* It has the device records of every launch or says why not, so a missing one is a loss. */
     bool promises_kernels;
     /* It has every call of NCCL's, with its size and its peer. Counting gives sequence numbers. */
     bool has_every_collective;

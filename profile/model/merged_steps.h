@@ -10,10 +10,10 @@ enum {
     MOST_GROUP_BITS = 48
 };
 
-/* How far merging has come. */
+/* How far merging has come. Rows are merged only within a group of consecutive serials. */
 struct merging {
     int64_t until;      /* rows of lower serials may be merged; 0 in a short run */
-    int64_t group_bits; /* a group's rows have serials that differ only in so many low bits */
+    int64_t group_bits; /* a group has 1 << group_bits serials */
     int64_t next_file;  /* the number of the next row file */
     int64_t median_ns;  /* the exact one, once the row files have given it; else 0 */
 };

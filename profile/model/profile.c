@@ -29,7 +29,8 @@ void profile_free(struct profile *profile)
         return;
     strings_free(&profile->strings);
     schema_free_rows(profile_tables, profile);
-    row_cache_free(profile->row_cache);
+    row_cache_clear(profile->row_cache, true);
+    free(profile->row_cache);
     array_for_each (detail, profile->kept)
         detail_free(detail);
     arrfree(profile->kept);
@@ -56,22 +57,15 @@ void profile_add_loss(struct profile *profile, const char *cause, int64_t count)
     if (count <= 0)
         return;
     string_id id = strings_add_text(&profile->strings, cause);
-    array_for_each (loss, profile->losses) {
-        if (loss->cause == id) {
-            loss->count += count;
-            return;
-        }
-    }
-    arrput(profile->losses, ((struct loss){.cause = id, .count = count}));
+    array_find_or_add(loss, profile->losses, loss->cause == id, (struct loss){.cause = id})
+        ->count += count;
 }
 
 int64_t profile_loss(const struct profile *profile, const char *cause)
 {
-    array_for_each (loss, profile->losses) {
-        if (strcmp(profile_text(profile, loss->cause), cause) == 0)
-            return loss->count;
-    }
-    return 0;
+    const struct loss *found =
+        array_find(loss, profile->losses, strcmp(profile_text(profile, loss->cause), cause) == 0);
+    return found ? found->count : 0;
 }
 
 struct device *profile_device(struct profile *profile, int64_t device)
@@ -79,22 +73,15 @@ struct device *profile_device(struct profile *profile, int64_t device)
     int64_t index = 0;
     while (index < arrlen(profile->devices) && profile->devices[index].device < device)
         index++;
-    if (index == arrlen(profile->devices) || profile->devices[index].device != device) {
-        arrput(profile->devices, (struct device){0});
-        struct device *place = &profile->devices[index];
-        memmove(place + 1, place, (arrlen(profile->devices) - 1 - index) * sizeof(*place));
-        *place = (struct device){.device = device};
-    }
+    if (index == arrlen(profile->devices) || profile->devices[index].device != device)
+        arrins(profile->devices, index, ((struct device){.device = device}));
     return &profile->devices[index];
 }
 
 bool profile_is_simulated(const struct profile *profile)
 {
-    array_for_each (device, profile->devices) {
-        if (strcmp(profile_text(profile, device->name), SIMULATED_DEVICE) == 0)
-            return true;
-    }
-    return false;
+    return array_find(device, profile->devices,
+                      strcmp(profile_text(profile, device->name), SIMULATED_DEVICE) == 0);
 }
 
 int64_t profile_step_count(const struct profile *profile)
@@ -177,22 +164,15 @@ struct step_device profile_step_device(const struct profile *profile, const stru
 const struct memory *profile_find_memory(const struct profile *profile, int64_t device,
                                          enum memory_level level)
 {
-    array_for_each (memory, profile->memory) {
-        if (memory->device == device && memory->level == level)
-            return memory;
-    }
-    return NULL;
+    return array_find(memory, profile->memory, memory->device == device && memory->level == level);
 }
 
 const struct snapshot *profile_snapshot(const struct profile *profile, const struct memory *memory,
                                         enum snapshot_purpose purpose)
 {
-    array_for_each (snapshot, profile->snapshots) {
-        if (snapshot->device == memory->device && snapshot->level == memory->level &&
-            snapshot->purpose == purpose)
-            return snapshot;
-    }
-    return NULL;
+    return array_find(snapshot, profile->snapshots,
+                      snapshot->device == memory->device && snapshot->level == memory->level &&
+                          snapshot->purpose == purpose);
 }
 
 bool profile_is_main_memory(const struct profile *profile, const struct memory *memory)
@@ -201,12 +181,9 @@ bool profile_is_main_memory(const struct profile *profile, const struct memory *
     if (memory->device == HOST_DEVICE && has_gpu_memory &&
         !profile_input(profile)->lists_host_memory)
         return false;
-    array_for_each (other, profile->memory) {
-        if (other->device == memory->device &&
-            memory_level_rank(other->level) > memory_level_rank(memory->level))
-            return false;
-    }
-    return true;
+    return !array_find(other, profile->memory,
+                       other->device == memory->device &&
+                           memory_level_rank(other->level) > memory_level_rank(memory->level));
 }
 
 int64_t profile_peak_memory(const struct profile *profile)
@@ -222,20 +199,12 @@ int64_t profile_peak_memory(const struct profile *profile)
 
 const struct detail *profile_kept_for(const struct profile *profile, enum keep_reason reason)
 {
-    array_for_each (detail, profile->kept) {
-        if (detail->header.reasons & reason)
-            return detail;
-    }
-    return NULL;
+    return array_find(detail, profile->kept, detail->header.reasons & reason);
 }
 
 const struct detail *profile_kept_step(const struct profile *profile, int64_t number)
 {
-    array_for_each (detail, profile->kept) {
-        if (profile_detail_number(profile, detail) == number)
-            return detail;
-    }
-    return NULL;
+    return array_find(detail, profile->kept, profile_detail_number(profile, detail) == number);
 }
 
 int64_t profile_detail_number(const struct profile *profile, const struct detail *detail)
@@ -243,6 +212,21 @@ int64_t profile_detail_number(const struct profile *profile, const struct detail
     if (detail->header.row != NONE)
         return profile->steps[detail->header.row].number;
     return arrlen(profile->steps) ? MIN(arrlast(profile->steps).number, INT64_MAX - 1) + 1 : 0;
+}
+
+enum memory_level detail_memory_level(const struct detail *detail, int64_t device)
+{
+    int64_t best = LEVEL_DRIVER;
+    array_for_each (holding, detail->holdings) {
+        if (holding->device == device &&
+            memory_level_rank(holding->level) > memory_level_rank(best))
+            best = holding->level;
+    }
+    array_for_each (block, detail->blocks) {
+        if (block->device == device && memory_level_rank(block->level) > memory_level_rank(best))
+            best = block->level;
+    }
+    return (enum memory_level)best;
 }
 
 void detail_free(struct detail *detail)

@@ -12,6 +12,7 @@
 
 #include "profile/model/tables.h"
 
+/* The first is for a tape, and the second for another tool's file. */
 struct profile *profile_create(const char *origin);
 struct profile *profile_create_import(const char *origin, enum input_kind kind,
                                       const char *framework);
@@ -56,7 +57,7 @@ bool profile_is_simulated(const struct profile *profile);
 
 /* Steps and their time. */
 
-/* The profile whose steps time is judged by. */
+/* The profile to take step times from: `loop` for a trace that marks no steps, or else this one. */
 static inline const struct profile *profile_with_steps(const struct profile *profile)
 {
     return profile->loop ? profile->loop : profile;
@@ -128,6 +129,9 @@ static inline const struct step *profile_step_of(const struct profile *profile,
 {
     return detail->header.row == NONE ? NULL : &profile->steps[detail->header.row];
 }
+
+/* The level that describes a device in this step. */
+enum memory_level detail_memory_level(const struct detail *detail, int64_t device);
 
 /* Frees the arrays, and leaves them empty. */
 void detail_free(struct detail *detail);

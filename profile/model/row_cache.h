@@ -26,8 +26,7 @@ struct row_cache {
     bool has_devices;
 };
 
-void row_cache_forget_rows(struct row_cache *cache);
-void row_cache_close_files(struct row_cache *cache, bool closes_temporary);
-void row_cache_free(struct row_cache *cache);
+/* Frees the block and closes the files. Closing the temporary one loses the blocks in it. */
+void row_cache_clear(struct row_cache *cache, bool closes_temporary);
 
 #endif

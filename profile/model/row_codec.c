@@ -21,7 +21,7 @@ static size_t place_of(int64_t column)
 uint8_t *row_encode(struct row_encoder *encoder, struct codec *codec, uint8_t *out, const void *row)
 {
     const int64_t *members = row, *columns = encoder->schema.columns;
-    int64_t *places = encoder->fields.places;
+    int64_t *places = encoder->places;
 #pragma GCC unroll 8
     for (size_t i = 0, count = encoder->schema.member_count; i < count; i++)
         places[place_of(columns[i])] = members[i];
@@ -35,7 +35,7 @@ uint8_t *row_encode(struct row_encoder *encoder, struct codec *codec, uint8_t *o
 
 bool row_read(struct codec *codec, struct codec_input *in, struct stored_row *stored)
 {
-    int64_t *fields = &stored->fields.places[1];
+    int64_t *fields = &stored->places[1];
     if (stored->width > TAPE_MAX_FIELDS)
         memset(fields, 0, stored->width * sizeof(*fields));
     stored->width = 0;
@@ -59,5 +59,5 @@ void row_decode(const struct row_schema *schema, const struct stored_row *stored
     int64_t *members = row;
 #pragma GCC unroll 8
     for (size_t i = 0, count = schema->member_count; i < count; i++)
-        members[i] = stored->fields.places[place_of(columns[i])];
+        members[i] = stored->places[place_of(columns[i])];
 }

@@ -60,18 +60,16 @@ struct row_schema {
         kind, sizeof(columns) / sizeof(int64_t), (const int64_t *)&(columns)                       \
     }
 
-/* A row's fields by position. A member that is not stored has the place before them, so that rows
- * are copied without a branch for each member. */
-struct row_fields {
-    int64_t places[1 + ROW_MAX_FIELDS];
-};
+/* An array of places has a row's fields from index 1 on. Members that are not stored use index 0,
+ * so that rows are copied without a branch for each member. */
+#define ROW_PLACES (1 + ROW_MAX_FIELDS)
 
 /* An encoder writes any number of rows of one schema. */
 struct row_encoder {
     struct row_schema schema;
     unsigned width;     /* in fields */
     int64_t most_bytes; /* that one row can take */
-    struct row_fields fields;
+    int64_t places[ROW_PLACES];
 };
 
 void row_encoder_init(struct row_encoder *encoder, const struct row_schema *schema);
@@ -84,12 +82,12 @@ uint8_t *row_encode(struct row_encoder *encoder, struct codec *codec, uint8_t *o
 struct stored_row {
     uint8_t kind;
     unsigned width;
-    struct row_fields fields;
+    int64_t places[ROW_PLACES];
 };
 
 static inline int64_t stored_field(const struct stored_row *stored, unsigned position)
 {
-    return stored->fields.places[1 + position];
+    return stored->places[1 + position];
 }
 
 /* Returns false at the end of the input or at malformed bytes. */

@@ -16,7 +16,7 @@
 
 enum {
     BLOCK_ROWS = 1024,
-    FILES_PER_SHARE = 32,
+    FILES_PER_LIMIT = 32,
 };
 
 static char *path_of(const struct profile *profile, int64_t file)
@@ -57,8 +57,7 @@ void row_files_hold(const struct profile *profile)
 
 void row_files_release(const struct profile *profile)
 {
-    row_cache_close_files(profile->row_cache, false);
-    row_cache_forget_rows(profile->row_cache);
+    row_cache_clear(profile->row_cache, false);
 }
 
 /* A block has all its rows, and then the devices of each in turn. */
@@ -90,20 +89,22 @@ static bool decode(const struct profile *profile, struct codec_input in)
            schema_rows_are_sound(devices, cache->devices, arrlen(cache->devices), profile, NULL);
 }
 
-/* A follower that starts afresh writes other rows to the same places. */
-static bool has_read(const struct row_cache *cache, const struct row_block *block)
+/* The rows are compared, since a follower that starts afresh writes others to the same places. */
+static bool cache_holds(const struct row_cache *cache, const struct row_block *block)
 {
     return cache->rows && arrlen(cache->rows) == block->count &&
            cache->rows->serial == block->first_serial && cache->rows->start == block->start;
 }
 
-static const struct step *read_block(const struct profile *profile, const struct row_block *block,
-                                     bool wants_devices)
+const struct step *row_files_read(const struct profile *profile, const struct row_block *block,
+                                  enum row_parts parts)
 {
+    bool wants_devices = parts == ROWS_WITH_DEVICES;
     struct row_cache *cache = profile->row_cache;
-    if (has_read(cache, block) && cache->has_devices >= wants_devices)
+    if (cache_holds(cache, block) && cache->has_devices >= wants_devices)
         return cache->rows;
-    row_cache_forget_rows(cache);
+    arrfree(cache->rows);
+    arrfree(cache->devices);
     cache->has_devices = wants_devices;
     char *path = path_of(profile, block->file);
     struct chunk_reader reader;
@@ -111,22 +112,11 @@ static const struct step *read_block(const struct profile *profile, const struct
     bool is_open = !chunk_reader_open(&reader, path, CHUNK_DIGEST_MAGIC, DIGEST_VERSION);
     reader.offset = block->offset;
     if (!is_open || chunk_reader_next(&reader, &in) != CHUNK_RECORDS || !decode(profile, in) ||
-        !has_read(cache, block))
-        row_cache_forget_rows(cache);
+        !cache_holds(cache, block))
+        arrfree(cache->rows);
     chunk_reader_close(&reader);
     free(path);
     return cache->rows;
-}
-
-const struct step *row_files_read_times(const struct profile *profile,
-                                        const struct row_block *block)
-{
-    return read_block(profile, block, false);
-}
-
-const struct step *row_files_read(const struct profile *profile, const struct row_block *block)
-{
-    return read_block(profile, block, true);
 }
 
 static bool write_at(int fd, int64_t offset, const void *data, size_t size)
@@ -164,7 +154,7 @@ static bool write_to_temporary_file(struct profile *profile, struct row_block *b
     return write_block(fd, block, packed);
 }
 
-static int64_t share_of(const struct profile *profile)
+static int64_t size_limit(const struct profile *profile)
 {
     int64_t max_size = profile->recording.max_size;
     return max_size > 0 ? tape_share_for_rows(max_size) : INT64_MAX;
@@ -191,21 +181,21 @@ static int64_t stored_bytes(const struct profile *profile)
 void row_files_trim(struct profile *profile)
 {
     while (profile->row_cache->destination == ROWS_TO_FOLDER &&
-           stored_bytes(profile) > share_of(profile))
+           stored_bytes(profile) > size_limit(profile))
         delete_oldest_file(profile);
 }
 
 static bool write_to_folder(struct profile *profile, struct row_block *block, const uint8_t *packed)
 {
-    if (block->size > share_of(profile) ||
+    if (block->size > size_limit(profile) ||
         tape_is_short_of_space(profile->origin, profile->recording.min_free))
         return false;
-    while (stored_bytes(profile) > share_of(profile) - block->size)
+    while (stored_bytes(profile) > size_limit(profile) - block->size)
         delete_oldest_file(profile);
     const struct row_block *last =
         arrlen(profile->row_blocks) ? &arrlast(profile->row_blocks) : NULL;
     int fd = -1;
-    if (last && last->offset + last->size < share_of(profile) / FILES_PER_SHARE) {
+    if (last && last->offset + last->size < size_limit(profile) / FILES_PER_LIMIT) {
         block->offset = last->offset + last->size;
         fd = open_file(profile, block->file = last->file, O_WRONLY);
     }
@@ -319,7 +309,7 @@ void row_files_adopt(struct profile *profile)
     }
     free(packed);
     arrfree(blocks);
-    row_cache_close_files(cache, true);
+    row_cache_clear(cache, true);
 }
 
 void row_files_forgo(struct profile *profile)
@@ -329,8 +319,7 @@ void row_files_forgo(struct profile *profile)
 
 void row_files_clear(struct profile *profile)
 {
-    row_cache_close_files(profile->row_cache, true);
-    row_cache_forget_rows(profile->row_cache);
+    row_cache_clear(profile->row_cache, true);
     while (profile->row_cache->destination == ROWS_TO_FOLDER && arrlen(profile->row_blocks))
         delete_oldest_file(profile);
     arrfree(profile->row_blocks);

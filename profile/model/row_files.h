@@ -15,7 +15,7 @@ void row_files_adopt(struct profile *profile);
 /* A reader that will list no old rows calls this. New blocks are then not written at all. */
 void row_files_forgo(struct profile *profile);
 
-/* Adds rows with consecutive serials. `rows[count]` is the row after them. */
+/* Adds `count` rows with consecutive serials. One more must follow, whose start ends the block. */
 void row_files_add(struct profile *profile, const struct step *const *rows, int64_t count);
 
 /* Deletes the oldest files, after the size limit has been lowered. */
@@ -24,11 +24,14 @@ void row_files_trim(struct profile *profile);
 /* Forgets every block, and deletes the files if they have been adopted. */
 void row_files_clear(struct profile *profile);
 
-/* The rows of a block as an array, valid until another block is read; NULL if they are gone. The
- * first is faster, and gives them no devices. */
-const struct step *row_files_read_times(const struct profile *profile,
-                                        const struct row_block *block);
-const struct step *row_files_read(const struct profile *profile, const struct row_block *block);
+enum row_parts {
+    ROWS_ALONE, /* is faster, and gives each row a `device_count` of 0 */
+    ROWS_WITH_DEVICES,
+};
+
+/* Returns the rows of a block, valid until another block is read; or NULL if they are gone. */
+const struct step *row_files_read(const struct profile *profile, const struct row_block *block,
+                                  enum row_parts parts);
 
 /* Keeps the files open, so that what can be read now stays readable while a follower deletes. */
 void row_files_hold(const struct profile *profile);

@@ -326,7 +326,7 @@ bool schema_rows_are_sound(const struct row_schema *schema, const void *rows, in
     return sound;
 }
 
-/* These are the detail's tables, or with NULL the profile's. */
+/* Checks the detail's tables, or with NULL the profile's. */
 static bool tables_are_sound(const struct profile *profile, const struct detail *detail)
 {
     const struct table_schema *table = detail ? detail_tables : profile_tables;

@@ -6,17 +6,16 @@ static const struct step *find_in_files(const struct profile *profile, int64_t n
 {
     const struct row_block *blocks = profile->row_blocks;
     int64_t count = arrlen(blocks);
-    /* Numbers nearly always rise, and the block with the first chance is then the one. */
+    /* Numbers nearly always rise, so the search starts at the first block that reaches this one. */
     int64_t likely = bisect(i, count, blocks[i].highest_number < number);
     for (int64_t i = 0; i < count; i++) {
         const struct row_block *block = &blocks[(likely + i) % count];
         if (number < block->lowest_number || number > block->highest_number)
             continue;
-        const struct step *rows = row_files_read(profile, block);
-        array_for_each (row, rows) {
-            if (row->number == number && !row->non_step)
-                return row;
-        }
+        const struct step *rows = row_files_read(profile, block, ROWS_WITH_DEVICES);
+        const struct step *found = array_find(row, rows, row->number == number && !row->non_step);
+        if (found)
+            return found;
     }
     return NULL;
 }
@@ -29,31 +28,23 @@ const struct step *profile_find_step(const struct profile *profile, int64_t numb
     int64_t likely = bisect(i, arrlen(steps), steps[i].number < number);
     if (likely < arrlen(steps) && steps[likely].number == number && !steps[likely].merged_count)
         return &steps[likely];
-    const struct step *stored = find_in_files(profile, number);
-    if (stored)
-        return stored;
-    array_for_each (step, steps) {
-        if (step->number == number && !step->merged_count)
-            return step;
-    }
-    return NULL;
+    return find_in_files(profile, number)
+               ?: array_find(step, steps, step->number == number && !step->merged_count);
 }
 
 bool profile_has_merged_step(const struct profile *profile, int64_t number)
 {
-    array_for_each (step, profile->steps) {
-        if (step->merged_count && step->number <= number && number <= step->last_number)
-            return true;
-    }
-    return false;
+    return array_find(step, profile->steps,
+                      step->merged_count && step->number <= number && number <= step->last_number);
 }
 
 static const struct step *last_begun_in_files(const struct profile *profile, int64_t time)
 {
     const struct row_block *blocks = profile->row_blocks;
     for (int64_t at = bisect(i, arrlen(blocks), blocks[i].start <= time) - 1; at >= 0; at--) {
-        const struct step *rows =
-            time < blocks[at].until ? row_files_read(profile, &blocks[at]) : NULL;
+        const struct step *rows = time < blocks[at].until
+                                      ? row_files_read(profile, &blocks[at], ROWS_WITH_DEVICES)
+                                      : NULL;
         for (int64_t row = bisect(i, arrlen(rows), rows[i].start <= time) - 1; row >= 0; row--) {
             if (!rows[row].non_step)
                 return &rows[row];
@@ -120,7 +111,8 @@ static const struct row_block *block_with(const struct profile *profile, int64_t
 static bool are_in_files(const struct profile *profile, int64_t first, int64_t end)
 {
     for (const struct row_block *block; first < end; first = block->first_serial + block->count) {
-        if (!(block = block_with(profile, first)) || !row_files_read(profile, block))
+        if (!(block = block_with(profile, first)) ||
+            !row_files_read(profile, block, ROWS_WITH_DEVICES))
             return false;
     }
     return true;
@@ -140,7 +132,8 @@ struct row_walk row_walk_begin(const struct profile *profile, int64_t since)
 static const struct step *next_in_files(struct row_walk *walk)
 {
     const struct row_block *block = block_with(walk->tables.profile, walk->next);
-    const struct step *rows = block ? row_files_read(walk->tables.profile, block) : NULL;
+    const struct step *rows =
+        block ? row_files_read(walk->tables.profile, block, ROWS_WITH_DEVICES) : NULL;
     /* Some of the group's rows have been given, so its merged rows cannot stand in. */
     walk->has_failed = !rows;
     return rows ? &rows[walk->next++ - block->first_serial] : NULL;

@@ -11,7 +11,7 @@
 /* These return NULL if there is none, or only a merged row is left of it. */
 const struct step *profile_find_step(const struct profile *profile, int64_t number);
 const struct step *profile_step_at(const struct profile *profile, int64_t time);
-/* The last that had ended by then. */
+/* This gives the last step that had ended by then. */
 const struct step *profile_step_before(const struct profile *profile, int64_t time);
 
 /* Whether the number lies within a merged row of steps. */
@@ -23,15 +23,15 @@ struct table_walk {
     int64_t step, non_step;
 };
 
-/* NULL at the end. */
+/* Returns NULL at the end. */
 const struct step *table_walk_next(struct table_walk *walk);
 
-/* Goes through the run in order, and gives a merged row only where the rows in it are gone. All
- * walks give the same rows, until row_files_release(). */
+/* Goes through the run in order, and gives a merged row only where the rows in it are gone. It
+ * holds the row files open, so a second walk gives the same rows, until row_files_release(). */
 struct row_walk {
     struct table_walk tables;
     int64_t next, end; /* the serials that are being read from the files */
-    int64_t group_end; /* of the last group that was looked for there */
+    int64_t group_end; /* of the last group (see struct merging) that was looked for there */
     bool has_failed;   /* it has ended early, since a file changed while it was read */
 };
 

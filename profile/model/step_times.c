@@ -39,7 +39,7 @@ struct sample *timed_steps(const struct profile *profile)
     return times;
 }
 
-/* For the time that has a given place among the sorted ones. Each pass narrows its range. */
+/* Finds the step time at one place in sorted order. Each pass over the rows narrows its range. */
 struct search {
     int64_t place;
     int64_t low, width; /* the range has COUNTERS parts of this width */
@@ -73,7 +73,7 @@ static bool count_all_times(const struct profile *profile, struct search searche
     int64_t serial = 0;
     array_for_each (block, profile->row_blocks) {
         const struct step *rows =
-            block->first_serial == serial ? row_files_read_times(profile, block) : NULL;
+            block->first_serial == serial ? row_files_read(profile, block, ROWS_ALONE) : NULL;
         if (!rows)
             return false;
         count_times(profile, rows, 0, quality, searches);
@@ -133,7 +133,6 @@ static void add_averages(struct run_times *run, const struct profile *profile)
 {
     const struct step *steps = died_in_set_up(profile) ? NULL : profile->steps;
     array_for_each (step, steps) {
-        int64_t ns = step_time(profile, step);
         bool is_timed = step_time_quality(step) == run->quality;
         struct slowest_step slowest = slowest_in_row(profile, step);
         if (slowest.ns > run->slowest_ns && run->quality != TIME_NONE &&
@@ -142,7 +141,7 @@ static void add_averages(struct run_times *run, const struct profile *profile)
             run->slowest_step = slowest.number;
         }
         run->timed_steps += is_timed ? step_weight(step) : 0;
-        run->timed_ns += is_timed ? ns : 0;
+        run->timed_ns += is_timed ? step_time(profile, step) : 0;
         run->recording_cost_ns += is_timed ? step->cost_ns : 0;
     }
     if (!run->timed_steps) {
@@ -195,13 +194,12 @@ static void add_phases(struct run_times *run, const struct profile *profile)
     }
     loop[PHASE_STEPS] = whole[PHASE_STEPS];
     run->loop.ns = loop[PHASE_STEPS].ns + loop[PHASE_EVALUATIONS].ns + loop[PHASE_SAVES].ns;
-    run->phases[PHASE_SET_UP].ns +=
-        set_up - (profile->steps ? 0 : profile->recording.unrecorded_ns);
-    run->phases[PHASE_AFTER_STEPS].ns = MAX(end - last_row - pauses_in(profile, last_row, end), 0);
+    whole[PHASE_SET_UP].ns += set_up - (profile->steps ? 0 : profile->recording.unrecorded_ns);
+    whole[PHASE_AFTER_STEPS].ns = MAX(end - last_row - pauses_in(profile, last_row, end), 0);
     int64_t rest = run->length_ns;
     for (int phase = 0; phase < PHASE_COUNT; phase++)
-        rest -= run->phases[phase].ns;
-    run->phases[PHASE_UNRECORDED].ns = MAX(rest, 0);
+        rest -= whole[phase].ns;
+    whole[PHASE_UNRECORDED].ns = MAX(rest, 0);
 }
 
 struct run_times run_times_of(const struct profile *profile)

@@ -13,7 +13,7 @@ struct slowest_step {
     int64_t number, ns;
 };
 
-/* The step itself, unless the row is merged. */
+/* Gives the slowest step of a merged row, or else the step itself. */
 struct slowest_step slowest_in_row(const struct profile *profile, const struct step *step);
 
 enum time_quality best_time_quality(const struct profile *profile);
@@ -21,8 +21,8 @@ enum time_quality best_time_quality(const struct profile *profile);
 /* A step that lacks kernels took at least its time, unless the one before lacks them too. */
 bool step_may_be_slowest(const struct step *step);
 
-/* The times of the steps of the best quality; those of merged ones are only near. The caller frees
- * the array. */
+/* Returns the times of the steps of the best quality, with those of merged steps rounded to their
+ * bins. The caller frees the array. */
 struct sample *timed_steps(const struct profile *profile);
 
 /* Reads the row files, if they have every row, to make the median of a long run exact. */
@@ -46,8 +46,8 @@ struct phase_time {
     int64_t ns, count;
 };
 
-/* The steps after the set-up, and the evaluations and saves that lie between two steps. Its pauses
- * are those that are no waits for the user, and `ns` does not include them. */
+/* The training loop: the steps after the set-up, and the evaluations, saves and pauses among them.
+ * Waits for the user do not count as its pauses, and `ns` includes no pause. */
 struct loop_times {
     int64_t ns;
     struct phase_time phases[PHASE_COUNT];

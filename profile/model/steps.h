@@ -1,7 +1,8 @@
 /* The rows of steps, and of the evaluations and saves between them, which are called non-steps.
  *
- * Each has a `struct step`, and a `struct step_device` for each of its devices. In a long run, old
- * rows that are alike become one merged row, so code that counts steps uses step_weight(). */
+ * A period is a step or a non-step. Each has a `struct step`, and a `struct step_device` for each
+ * of its devices. In a long run, old rows that are alike become one merged row, so code that counts
+ * steps uses step_weight(). */
 #ifndef PROFILE_MODEL_STEPS_H
 #define PROFILE_MODEL_STEPS_H
 

@@ -64,7 +64,8 @@ enum time_category {
 
 enum time_category time_category_of(int64_t part, int64_t reason);
 
-/* What the host was doing in time that goes to a synchronisation. `part` is 0 for nothing long. */
+/* Long host work after a synchronisation, whose idle time is counted as that synchronisation's.
+ * `part` is what it would otherwise have been, or 0 if there was no such work. */
 struct host_stretch {
     int64_t part, node;
     string_id source;
@@ -77,8 +78,8 @@ struct time_total {
     string_id source;
     string_id call; /* a CUDA call that the time was spent in or after, or 0 */
     int64_t ns;
-    int64_t stretches, steps;   /* that it is made of, and that it came up in */
-    struct host_stretch behind; /* the last of those that are `behind_ns` in all */
+    int64_t stretches, steps;   /* how many intervals it is made of, and in how many steps */
+    struct host_stretch behind; /* the latest such work; all of it took `behind_ns` */
     int64_t behind_ns;
     int64_t stall; /* in profile.stall_totals: the `start` of its stall */
 };

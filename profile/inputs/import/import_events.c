@@ -2,10 +2,11 @@
 
 #include "profile/base/heap.h"
 #include "profile/frameworks/names.h"
-#include "profile/inputs/import/import_links.h"
 #include "profile/reduce/reducer.h"
 
 #define NEVER INT64_MAX
+#define MAX_PATH_LENGTH 2048
+#define EVENTS_PER_PROGRESS 4096
 /* A gap on thread 0 would be damage, which ends an open step. */
 #define GAP_THREAD UINT32_MAX
 
@@ -13,42 +14,120 @@ struct player {
     const struct import_events *events;
     struct profile *profile;
     struct reducer *reducer;
+    struct tape_record record; /* the next one for emit() */
     struct names names;
     /* The open ops by their ends, each with its index negated: of those that end together, the one
      * that began last is the innermost, and so comes first. */
     struct heap_item *open;
-    /* A module's path; or a file and line, as a pair_key(). */
-    struct map module_paths, frames; /* the innermost, by thread */
-    struct map outer;                /* by the index of an open module call or frame */
+    /* By thread, the innermost module's path, and the innermost file and line as a pair_key(). */
+    struct map module_paths, frames;
+    struct map outer; /* what to restore there, by the index of an open module call or frame */
 };
 
 int import_moment_order(const void *a, const void *b)
 {
     const struct import_moment *x = a, *y = b;
-    return x->start != y->start ? ORDER(x->start, y->start) : ORDER(x->position, y->position);
+    return ORDER(x->start, y->start) ?: ORDER(x->position, y->position);
 }
 
 /* Of ops that start together, steps come first and then the longest, which is the outermost. */
 static int by_nesting(const void *a, const void *b)
 {
     const struct import_op *x = a, *y = b;
-    if (x->at.start != y->at.start)
-        return ORDER(x->at.start, y->at.start);
     bool x_is_step = x->kind == TAPE_SPAN_STEP, y_is_step = y->kind == TAPE_SPAN_STEP;
-    if (x_is_step != y_is_step)
-        return ORDER(y_is_step, x_is_step);
-    return x->end != y->end && !x_is_step ? ORDER(y->end, x->end)
-                                          : ORDER(x->at.position, y->at.position);
+    if (x->at.start != y->at.start || (x_is_step && y_is_step))
+        return import_moment_order(a, b);
+    return ORDER(y_is_step, x_is_step) ?: ORDER(y->end, x->end) ?: import_moment_order(a, b);
 }
 
-/* Only the header is set; the caller fills in the kind's own fields. */
-static struct tape_record *start_record(struct tape_record *record, enum tape_kind kind,
-                                        uint32_t thread, int64_t time)
+/* The launch is the earliest call with the work's correlation id. That id is replaced by the
+ * call's index, or by NONE, and `launches` maps one to the other. */
+static void link_work(struct import_events *events, struct map *launches)
 {
-    record->kind = kind;
-    record->thread = thread;
-    record->time = time;
-    return record;
+    array_for_each (work, events->work) {
+        if (work->work.correlation != NO_CORRELATION)
+            map_put(launches, work->work.correlation, NONE);
+    }
+    array_for_each (call, events->calls) {
+        if (map_get(launches, call->correlation, 0) == NONE)
+            map_put(launches, call->correlation, call - events->calls);
+    }
+    for (int64_t i = arrlen(events->work) - 1; i >= 0; i--) {
+        struct import_work *work = &events->work[i];
+        int64_t call = map_get(launches, work->work.correlation, NONE);
+        work->work.correlation = call;
+        if (call != NONE) {
+            work->next = events->calls[call].first_work;
+            events->calls[call].first_work = (int32_t)i;
+        }
+    }
+}
+
+/* Marks the launches whose kernel is not in the file. One that is captured into a graph runs
+ * nothing, and any thread may launch into a capture. */
+static void mark_missing(struct import_call *calls, struct names *names, const struct map *launches)
+{
+    struct import_call *cleared = calls;
+    int64_t captures = 0;
+    array_for_each (call, calls) {
+        name_traits kind = name_has(names, call->name, NAME_LAUNCH_KINDS);
+        if (kind == NAME_LAUNCH) {
+            call->lacks_kernel = !captures && call->first_work == NONE &&
+                                 call->correlation != NO_CORRELATION &&
+                                 map_get(launches, call->correlation, NONE) == NONE;
+        } else if (kind == NAME_CAPTURE_BEGIN) {
+            captures++;
+        } else if (kind == NAME_CAPTURE_END) {
+            /* A trace can begin in the middle of a capture. */
+            for (; !captures && cleared < call; cleared++)
+                cleared->lacks_kernel = false;
+            captures -= captures > 0;
+            cleared = call;
+        }
+    }
+}
+
+/* The runtime launches through the driver. If both calls are traced, only one has the kernel. */
+static void unmark_nested(struct import_call *calls, struct names *names)
+{
+    struct map outermost = {0}; /* by thread */
+    array_for_each (call, calls) {
+        if (!name_has(names, call->name, NAME_LAUNCH))
+            continue;
+        int64_t outer = map_get(&outermost, call->at.thread, NONE);
+        if (outer == NONE || calls[outer].end < call->end || calls[outer].end <= call->at.start ||
+            calls[outer].name == call->name) {
+            map_put(&outermost, call->at.thread, call - calls);
+            continue;
+        }
+        calls[outer].lacks_kernel &= call->lacks_kernel;
+        call->lacks_kernel = false;
+    }
+    map_free(&outermost);
+}
+
+static void sort_and_link(struct import_events *events, const struct profile *profile)
+{
+    array_sort(events->ops, by_nesting);
+    array_sort(events->calls, import_moment_order);
+    array_sort(events->work, import_moment_order);
+    array_sort(events->blocks, import_moment_order);
+    struct names names = {.profile = profile};
+    struct map launches = {0};
+    link_work(events, &launches);
+    mark_missing(events->calls, &names, &launches);
+    unmark_nested(events->calls, &names);
+    map_free(&launches);
+    names_free(&names);
+}
+
+/* The caller has put the fields of that kind into `player->record`. */
+static void emit(struct player *player, enum tape_kind kind, uint32_t thread, int64_t time)
+{
+    player->record.kind = kind;
+    player->record.thread = thread;
+    player->record.time = time;
+    reducer_add_in_order(player->reducer, &player->record);
 }
 
 /* A module's path serves as its id too. */
@@ -56,19 +135,16 @@ static void play_context(struct player *player, uint32_t thread, int64_t time)
 {
     string_id path = map_get(&player->module_paths, thread, 0);
     int64_t frame = map_get(&player->frames, thread, 0);
-    struct tape_record record;
-    record.module = (struct tape_module){.id = path, .path = path};
-    reducer_add_in_order(player->reducer, start_record(&record, TAPE_MODULE, thread, time));
-    record.context = (struct tape_context){path, frame >> 32, (uint32_t)frame, .site = path};
-    reducer_add_in_order(player->reducer, start_record(&record, TAPE_CONTEXT, thread, time));
+    player->record.module = (struct tape_module){.id = path, .path = path};
+    emit(player, TAPE_MODULE, thread, time);
+    player->record.context =
+        (struct tape_context){path, frame >> 32, (uint32_t)frame, .site = path};
+    emit(player, TAPE_CONTEXT, thread, time);
 }
 
 /* Traces give a module's class and number, so its path is that of the calls which led to it. */
 static string_id path_within(struct player *player, string_id outer, string_id name)
 {
-    enum {
-        MAX_PATH_LENGTH = 2048
-    };
     char *text = must_format("%.*s%s%s", MAX_PATH_LENGTH, profile_text(player->profile, outer),
                              outer ? "/" : "", profile_text(player->profile, name));
     string_id path = strings_add_text(&player->profile->strings, text);
@@ -105,33 +181,27 @@ static void play_end(struct player *player, const struct import_op *op)
         play_context(player, op->at.thread, op->end);
         return;
     }
-    struct tape_record record;
-    record.span_end.id = index;
-    reducer_add_in_order(player->reducer,
-                         start_record(&record, TAPE_SPAN_END, op->at.thread, op->end));
+    player->record.span_end.id = index;
+    emit(player, TAPE_SPAN_END, op->at.thread, op->end);
 }
 
 static void play_span(struct player *player, const struct import_op *op)
 {
     bool is_of_graph = op->kind == TAPE_SPAN_GRAPH_NODE || op->kind == TAPE_SPAN_GRAPH_HOLDER;
-    struct tape_record record;
-    record.span_begin = (struct tape_span_begin){.id = op - player->events->ops,
-                                                 .name = op->name,
-                                                 .kind = op->kind,
-                                                 .sequence = op->sequence,
-                                                 .framework_thread = op->forward_thread,
-                                                 .domain = is_of_graph ? op->note : 0};
-    reducer_add_in_order(player->reducer,
-                         start_record(&record, TAPE_SPAN_BEGIN, op->at.thread, op->at.start));
+    player->record.span_begin = (struct tape_span_begin){.id = op - player->events->ops,
+                                                         .name = op->name,
+                                                         .kind = op->kind,
+                                                         .sequence = op->sequence,
+                                                         .framework_thread = op->forward_thread,
+                                                         .domain = is_of_graph ? op->note : 0};
+    emit(player, TAPE_SPAN_BEGIN, op->at.thread, op->at.start);
     if (op->note && !is_of_graph) {
-        record.text.text = op->note;
-        reducer_add_in_order(player->reducer,
-                             start_record(&record, TAPE_SHAPES, op->at.thread, op->at.start));
+        player->record.text.text = op->note;
+        emit(player, TAPE_SHAPES, op->at.thread, op->at.start);
     }
     if (op->collective != NONE) {
-        record.collective = player->events->collectives[op->collective];
-        reducer_add_in_order(player->reducer,
-                             start_record(&record, TAPE_COLLECTIVE, op->at.thread, op->at.start));
+        player->record.collective = player->events->collectives[op->collective];
+        emit(player, TAPE_COLLECTIVE, op->at.thread, op->at.start);
     }
 }
 
@@ -143,52 +213,44 @@ static void play_op(struct player *player, const struct import_op *op)
 
 static void play_work(struct player *player, const struct import_work *work, int64_t time)
 {
-    struct tape_record record;
-    record.work = work->work;
-    reducer_add_in_order(player->reducer, start_record(&record, TAPE_WORK, 0, time));
+    player->record.work = work->work;
+    emit(player, TAPE_WORK, 0, time);
 }
 
 static void play_call(struct player *player, const struct import_call *call)
 {
-    struct tape_record record;
-    record.call = (struct tape_call){call - player->events->calls, call->name, TAPE_CALL_OTHER, 0};
-    if (call->lacks_kernel)
-        record.call.kind = TAPE_CALL_LAUNCH;
-    else if (call->first_work != NONE)
-        record.call.kind = name_has(&player->names, call->name, NAME_GRAPH_LAUNCH)
-                               ? TAPE_CALL_GRAPH
-                               : TAPE_CALL_LAUNCH;
-    reducer_add_in_order(player->reducer,
-                         start_record(&record, TAPE_CALL_BEGIN, call->at.thread, call->at.start));
+    int64_t kind = call->lacks_kernel ? TAPE_CALL_LAUNCH : TAPE_CALL_OTHER;
+    if (call->first_work != NONE)
+        kind = name_has(&player->names, call->name, NAME_GRAPH_LAUNCH) ? TAPE_CALL_GRAPH
+                                                                       : TAPE_CALL_LAUNCH;
+    player->record.call = (struct tape_call){call - player->events->calls, call->name, kind, 0};
+    emit(player, TAPE_CALL_BEGIN, call->at.thread, call->at.start);
     for (int32_t i = call->first_work; i != NONE; i = player->events->work[i].next)
         play_work(player, &player->events->work[i], call->at.start);
     int64_t order = map_get(&player->events->order_indexes, call->correlation, NONE);
     if (order != NONE) {
-        record.order = player->events->orders[order];
-        reducer_add_in_order(player->reducer,
-                             start_record(&record, TAPE_ORDER, call->at.thread, call->at.start));
+        player->record.order = player->events->orders[order];
+        emit(player, TAPE_ORDER, call->at.thread, call->at.start);
     }
-    record.call_end.failed = false;
-    reducer_add_in_order(player->reducer,
-                         start_record(&record, TAPE_CALL_END, call->at.thread, call->end));
+    player->record.call_end.failed = false;
+    emit(player, TAPE_CALL_END, call->at.thread, call->end);
 }
 
 static void play_block(struct player *player, const struct import_block *block)
 {
-    struct tape_record record;
-    record.block = block->block;
-    enum tape_kind kind = block->is_failure ? TAPE_OUT_OF_MEMORY : TAPE_BLOCK;
-    reducer_add_in_order(player->reducer,
-                         start_record(&record, kind, block->at.thread, block->at.start));
+    player->record.block = block->block;
+    emit(player, block->is_failure ? TAPE_OUT_OF_MEMORY : TAPE_BLOCK, block->at.thread,
+         block->at.start);
 }
 
-/* The next work that has no launch. Without times it has no place either, and is only counted. */
+/* Returns the next work that has no launch. If that has no times either, it is only counted. */
 static int64_t next_orphan(struct player *player, int64_t index)
 {
     const struct import_work *work = player->events->work;
-    for (; index < arrlen(work) && (work[index].has_launch || work[index].work.duration < 0);
+    for (; index < arrlen(work) &&
+           (work[index].work.correlation != NONE || work[index].work.duration < 0);
          index++)
-        player->profile->totals.untimed += !work[index].has_launch;
+        player->profile->totals.untimed += work[index].work.correlation == NONE;
     return index;
 }
 
@@ -197,14 +259,11 @@ static int64_t next_orphan(struct player *player, int64_t index)
 /* An op covers [start, end): at one instant ends come first, then begins, then what ops contain. */
 static void play(struct player *player, const struct progress *progress)
 {
-    enum {
-        TURNS_PER_TELLING = 4096
-    };
     const struct import_events *events = player->events;
     int64_t total =
         arrlen(events->ops) + arrlen(events->calls) + arrlen(events->blocks) + arrlen(events->work);
     for (int64_t op = 0, call = 0, block = 0, orphan = 0, gap = 0, turn = 0;; turn++) {
-        if (turn % TURNS_PER_TELLING == 0)
+        if (turn % EVENTS_PER_PROGRESS == 0)
             progress_tell(progress, player->profile->origin, op + call + block + orphan,
                           MAX(total, 1));
         orphan = next_orphan(player, orphan);
@@ -216,9 +275,7 @@ static void play(struct player *player, const struct progress *progress)
         if (time == NEVER)
             return;
         if (gap < arrlen(events->gaps) && events->gaps[gap] <= time)
-            reducer_add_in_order(
-                player->reducer,
-                &(struct tape_record){TAPE_GAP, .thread = GAP_THREAD, .time = events->gaps[gap++]});
+            emit(player, TAPE_GAP, GAP_THREAD, events->gaps[gap++]);
         else if (time == end)
             play_end(player, &events->ops[-heap_pop(player->open).value]);
         else if (time == START_OF(events->ops, op))
@@ -230,16 +287,6 @@ static void play(struct player *player, const struct progress *progress)
         else
             play_work(player, &events->work[orphan++], time);
     }
-}
-
-/* Once, however often the events are played. */
-static void prepare(struct import_events *events, struct profile *profile)
-{
-    array_sort(events->ops, by_nesting);
-    array_sort(events->calls, import_moment_order);
-    array_sort(events->work, import_moment_order);
-    array_sort(events->blocks, import_moment_order);
-    import_links_make(events, profile);
 }
 
 /* Leaves the events as they are. The caller finishes the reducer. */
@@ -261,14 +308,12 @@ static struct reducer *play_into(struct profile *profile, const struct import_ev
 static bool has_given_steps(const struct import_events *events,
                             const struct reduce_options *options)
 {
-    bool has_steps = options->step_marker && *options->step_marker;
-    array_for_each (op, events->ops)
-        has_steps |= op->kind == TAPE_SPAN_STEP;
-    return has_steps;
+    return (options->step_marker && *options->step_marker) ||
+           array_find(op, events->ops, op->kind == TAPE_SPAN_STEP);
 }
 
-/* The trace once more, with the steps that the rules for tapes find; or NULL if they find no loop.
- * `like` has not been reduced yet. */
+/* Reduces the trace into a second profile, with the steps that the rules for tapes find. Returns
+ * NULL if they find no loop. `like` must not have been reduced yet. */
 static struct profile *find_loop(const struct profile *like, const struct import_events *events,
                                  const struct progress *progress)
 {
@@ -298,7 +343,7 @@ static struct profile *find_loop(const struct profile *like, const struct import
 void import_events_reduce(struct import_events *events, struct profile *profile,
                           const struct reduce_options *options)
 {
-    prepare(events, profile);
+    sort_and_link(events, profile);
     struct progress progress = progress_between(&options->progress, IMPORT_PARSING_SHARE, 1);
     if (events->ops && !profile->recording.lacks_times && !has_given_steps(events, options)) {
         struct progress first_half = progress_part(&progress, 0, 2);
@@ -306,7 +351,7 @@ void import_events_reduce(struct import_events *events, struct profile *profile,
         progress = progress_part(&progress, 1, 2);
     }
     struct reducer *reducer = play_into(profile, events, options, &progress);
-    /* Before the last slices close, which is when memory is at its highest. */
+    /* The events go before the last slices close, which is when memory use is highest. */
     import_events_free(events);
     reducer_finish(reducer);
 }

@@ -6,7 +6,7 @@
 #include "profile/inputs/io/input_limits.h"
 #include "profile/inputs/kineto/profiler_overhead.h"
 #include "profile/inputs/kineto/trace_figures.h"
-#include "profile/inputs/kineto/unknown_events.h"
+#include "profile/inputs/kineto/trace_kinds.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -27,18 +27,23 @@ static const struct {
 struct importer {
     struct profile *profile;
     struct import_events events;
-    /* A thread is a pid and a tid, as text. */
-    struct strings thread_keys;
-    struct map threads, used_ids;
+    struct strings thread_keys;   /* pids and tids, which may be any text */
+    struct map threads, used_ids; /* the id of each pair of those, and the set of the ids */
     struct known_thread {
         string_id pid, tid;
         uint32_t id; /* 0 before the first event */
     } last_thread;
     struct names names;
     struct map devices;
-    string_id host, host_pid; /* the second is among the thread keys */
+    string_id host;
     struct import_call *overheads;
-    struct unknown_events unknown;
+    /* Events that steptape does not read. Those on a device are a loss, or it would seem idle. */
+    struct unknown_events {
+        int64_t count, on_devices, foreign_calls;
+        struct map by_pid; /* counts those that do not say where they ran */
+    } unknown;
+    struct map host_pids; /* the processes that have ops or calls, and so are no devices */
+    string_id last_host_pid;
     struct trace_figures figures;
     bool has_tensorflow_device, has_graph_op;
 };
@@ -65,7 +70,7 @@ static uint32_t thread_id(struct importer *importer, const struct trace_object *
     return id;
 }
 
-/* Events come in long runs from one thread, so most of them need no look-up. */
+/* Events come in long stretches from one thread, so most of them need no look-up. */
 static uint32_t thread_of(struct importer *importer, const struct trace_object *event)
 {
     struct strings *keys = &importer->thread_keys;
@@ -80,6 +85,7 @@ static uint32_t thread_of(struct importer *importer, const struct trace_object *
     return last->id;
 }
 
+/* Leaves `*number` alone unless the name is that of a ProfilerStep range. */
 static bool parse_step(const char *name, int64_t *number)
 {
     if (strncmp(name, PROFILER_STEP_PREFIX, strlen(PROFILER_STEP_PREFIX)) != 0)
@@ -87,11 +93,10 @@ static bool parse_step(const char *name, int64_t *number)
     const char *digits = name + strlen(PROFILER_STEP_PREFIX);
     size_t count = strspn(digits, "0123456789");
     int64_t parsed;
-    bool is_step =
-        !digits[count] && decimal_parse(digits, count, 0, &parsed) && parsed < MAX_AMOUNT;
-    if (is_step)
-        *number = parsed;
-    return is_step;
+    if (digits[count] || !decimal_parse(digits, count, 0, &parsed) || parsed >= MAX_AMOUNT)
+        return false;
+    *number = parsed;
+    return true;
 }
 
 /* Traces do not give an op's scope. Autograd's own frame also carries a forward thread. */
@@ -196,7 +201,7 @@ static void add_order(struct importer *importer, int64_t correlation, struct tap
     arrput(importer->events.orders, order);
 }
 
-/* An event goes by the correlation id of the call that recorded it. */
+/* A CUDA event is identified by the correlation id of the call that recorded it. */
 static void add_wait(struct importer *importer, const struct trace_object *wait)
 {
     const char *name = trace_text(wait, KEY_NAME);
@@ -214,8 +219,8 @@ static void add_wait(struct importer *importer, const struct trace_object *wait)
                                       stream, event});
 }
 
-/* The reducer looks through all devices for each event. */
-static bool admit_device(struct importer *importer, int64_t device)
+/* The number of devices is limited, because the reducer looks through them for each event. */
+static bool accept_device(struct importer *importer, int64_t device)
 {
     if (map_size(&importer->devices) < MAX_DEVICES)
         map_put(&importer->devices, device, true);
@@ -225,42 +230,37 @@ static bool admit_device(struct importer *importer, int64_t device)
 static void add_work(struct importer *importer, const struct trace_object *event,
                      enum category category, int64_t start, int64_t duration)
 {
+    struct import_work entry = {
+        .at.position = (int32_t)arrlen(importer->events.work),
+        .next = NONE,
+        .work = {.correlation = trace_number(event, KEY_CORRELATION, NO_CORRELATION),
+                 .duration = NONE}};
     if (start <= 0 || duration < 0) {
-        struct import_work untimed = {
-            .at.position = (int32_t)arrlen(importer->events.work),
-            .next = NONE,
-            .work = {.correlation = trace_number(event, KEY_CORRELATION, NO_CORRELATION),
-                     .duration = NONE}};
-        arrput(importer->events.work, untimed);
+        arrput(importer->events.work, entry);
         return;
     }
-    struct tape_work work = {
-        .kind = category == CATEGORY_KERNEL ? TAPE_KERNEL
-                : category == CATEGORY_COPY ? TAPE_COPY
-                                            : TAPE_MEMSET,
-        .correlation = trace_number(event, KEY_CORRELATION, NO_CORRELATION),
-        .name = intern(importer, event, KEY_NAME),
-        .device = trace_number(event, KEY_DEVICE, trace_text_as_number(event, KEY_PID, NONE)),
-        .stream = trace_number(event, KEY_STREAM, trace_text_as_number(event, KEY_TID, 0)),
-        .start = start,
-        .duration = duration,
-        .bytes = trace_number(event, KEY_COPY_BYTES, NONE),
-    };
-    if (!admit_device(importer, work.device)) {
-        profile_add_loss(importer->profile, "malformed_records", 1);
-        return;
-    }
+    struct tape_work *work = &entry.work;
+    work->kind = category == CATEGORY_KERNEL ? TAPE_KERNEL
+                 : category == CATEGORY_COPY ? TAPE_COPY
+                                             : TAPE_MEMSET;
+    work->name = intern(importer, event, KEY_NAME);
+    work->device = trace_number(event, KEY_DEVICE, trace_text_as_number(event, KEY_PID, NONE));
+    work->stream = trace_number(event, KEY_STREAM, trace_text_as_number(event, KEY_TID, 0));
+    work->start = entry.at.start = start;
+    work->duration = duration;
+    work->bytes = trace_number(event, KEY_COPY_BYTES, NONE);
     if (trace_has(event, KEY_FROM_DEVICE) && trace_has(event, KEY_TO_DEVICE)) {
-        work.from_device = event->numbers[KEY_FROM_DEVICE];
-        work.to_device = event->numbers[KEY_TO_DEVICE];
+        work->from_device = event->numbers[KEY_FROM_DEVICE];
+        work->to_device = event->numbers[KEY_TO_DEVICE];
     }
     for (int i = 0; i < 3; i++) {
-        work.grid[i] = trace_number(event, KEY_GRID + i, 0);
-        work.block[i] = trace_number(event, KEY_BLOCK + i, 0);
+        work->grid[i] = trace_number(event, KEY_GRID + i, 0);
+        work->block[i] = trace_number(event, KEY_BLOCK + i, 0);
     }
-    struct import_work entry = {
-        .at = {start, (int32_t)arrlen(importer->events.work), 0}, .next = NONE, .work = work};
-    arrput(importer->events.work, entry);
+    if (accept_device(importer, work->device))
+        arrput(importer->events.work, entry);
+    else
+        profile_add_loss(importer->profile, "malformed_records", 1);
 }
 
 static void add_block(struct importer *importer, const struct trace_object *event, bool is_failure,
@@ -279,7 +279,7 @@ static void add_block(struct importer *importer, const struct trace_object *even
     arrput(importer->events.blocks, block);
 }
 
-/* Kineto gives these a process of their own, and no thread. */
+/* Kineto usually gives its overhead a process of its own, and no thread. */
 static void add_overhead(struct importer *importer, const struct trace_object *event, int64_t start,
                          int64_t end)
 {
@@ -300,10 +300,35 @@ static void add_host_event(struct importer *importer, const struct trace_object 
         add_call(importer, event, start, end);
     else
         add_op(importer, event, category, start, end);
-    if (importer->host_pid != importer->last_thread.pid) {
-        importer->host_pid = importer->last_thread.pid;
-        unknown_events_note_host(&importer->unknown, trace_text(event, KEY_PID));
+    if (importer->last_host_pid != importer->last_thread.pid) {
+        importer->last_host_pid = importer->last_thread.pid;
+        map_put(&importer->host_pids, importer->last_host_pid, true);
     }
+}
+
+static void add_unknown(struct importer *importer, const struct trace_object *event,
+                        enum category category)
+{
+    struct unknown_events *unknown = &importer->unknown;
+    unknown->count++;
+    if (category == CATEGORY_FOREIGN_CALL)
+        unknown->foreign_calls++;
+    else if (trace_has(event, KEY_DEVICE) || trace_has(event, KEY_STREAM))
+        unknown->on_devices++;
+    else
+        map_add(&unknown->by_pid,
+                strings_add_text(&importer->thread_keys, trace_text(event, KEY_PID)), 1);
+}
+
+static int64_t count_unknown_on_devices(const struct importer *importer)
+{
+    int64_t count = importer->unknown.on_devices;
+    struct map_entry *entries = map_entries(&importer->unknown.by_pid);
+    array_for_each (entry, entries)
+        count += map_get(&importer->host_pids, entry->key, false) ? 0 : entry->value;
+    arrfree(entries);
+    /* Some accelerators are traced only through the calls that the host makes to them. */
+    return count || importer->events.work ? count : importer->unknown.foreign_calls;
 }
 
 static void on_timed_event(struct importer *importer, const struct trace_object *event,
@@ -313,15 +338,16 @@ static void on_timed_event(struct importer *importer, const struct trace_object 
     bool is_block = strcmp(name, "[memory]") == 0, is_failure = strcmp(name, "[OutOfMemory]") == 0;
     if (category < CATEGORY_OVERHEAD && !is_block && !is_failure) {
         importer->has_graph_op |= category == CATEGORY_GRAPH_OP;
-        unknown_events_add(&importer->unknown, event, category);
+        if (category != CATEGORY_IGNORED)
+            add_unknown(importer, event, category);
         return;
     }
     if (category == CATEGORY_WAIT) {
         add_wait(importer, event);
         return;
     }
-    if (!trace_figures_admit(&importer->figures, event,
-                             category >= CATEGORY_KERNEL && !is_block && !is_failure))
+    if (!trace_figures_check_event(&importer->figures, event,
+                                   category >= CATEGORY_KERNEL && !is_block && !is_failure))
         return;
     int64_t start = event->numbers[KEY_START], duration = trace_number(event, KEY_DURATION, 0);
     if (is_block || is_failure)
@@ -361,7 +387,7 @@ static bool on_event(void *context, const struct trace_object *event)
     else if (strcmp(phase, "i") == 0)
         on_timed_event(importer, event, CATEGORY_IGNORED);
     else if (strcmp(phase, "B") == 0)
-        unknown_events_add(&importer->unknown, event, CATEGORY_UNKNOWN);
+        add_unknown(importer, event, CATEGORY_UNKNOWN);
     else if (strcmp(phase, "M") == 0)
         on_metadata(importer, event);
     return !is_of_tensorflow(importer);
@@ -372,7 +398,7 @@ static void on_device(void *context, const struct trace_object *properties)
     struct importer *importer = context;
     trace_figures_check_header(&importer->figures, properties);
     if (!trace_has(properties, KEY_DEVICE) ||
-        !admit_device(importer, properties->numbers[KEY_DEVICE]))
+        !accept_device(importer, properties->numbers[KEY_DEVICE]))
         return;
     string_id name = intern(importer, properties, KEY_NAME);
     struct device *device = profile_device(importer->profile, properties->numbers[KEY_DEVICE]);
@@ -392,15 +418,7 @@ static void on_header(void *context, const struct trace_object *header)
     process->base_time = trace_number(header, KEY_BASE_TIME, 0);
 }
 
-static void add_losses(struct profile *profile, const struct trace_damage *damage)
-{
-    profile_add_loss(profile, IMPORT_LOST_END, damage->cut_at > 0);
-    profile_add_loss(profile, "damaged_events", damage->skipped.count);
-    profile_add_loss(profile, "malformed_records", damage->malformed_events);
-    profile_add_loss(profile, IMPORT_LOST_NAME_ENDS, damage->long_names);
-}
-
-/* Many tools write Chrome traces. */
+/* Refuses the Chrome traces of tools other than PyTorch. */
 static int check_writer(const struct importer *importer, const char *path, struct error *error)
 {
     const struct import_events *events = &importer->events;
@@ -420,8 +438,8 @@ static int check_writer(const struct importer *importer, const char *path, struc
 int kineto_input_read(const char *path, const struct reduce_options *options,
                       struct kineto_trace *trace, char ***warnings, struct error *error)
 {
-    struct importer importer = {.profile = profile_create_import(path, INPUT_KINETO, "PyTorch")};
-    importer.names.profile = importer.profile;
+    struct profile *profile = profile_create_import(path, INPUT_KINETO, "PyTorch");
+    struct importer importer = {profile, .names.profile = profile};
     struct trace_damage damage;
     struct trace_visitor visitor = {
         on_event, on_device, on_header, &importer, options->wants_shapes, options->progress};
@@ -429,22 +447,25 @@ int kineto_input_read(const char *path, const struct reduce_options *options,
     if (!status)
         status = check_writer(&importer, path, error);
     if (!status)
-        status = trace_figures_judge(&importer.figures, path, error);
+        status = trace_figures_check_file(&importer.figures, path, error);
     if (status) {
-        profile_free(importer.profile);
+        profile_free(profile);
         import_events_free(&importer.events);
     } else {
         trace_damage_warn(&damage, path, warnings);
         trace_figures_warn(&importer.figures, path, warnings);
-        add_losses(importer.profile, &damage);
-        profile_add_loss(importer.profile, "malformed_records", importer.figures.skipped);
-        profile_add_loss(importer.profile, IMPORT_LOST_UNKNOWN,
-                         unknown_events_on_devices(&importer.unknown, importer.events.work));
+        profile_add_loss(profile, IMPORT_LOST_END, damage.cut_at > 0);
+        profile_add_loss(profile, "damaged_events", damage.skipped.count);
+        profile_add_loss(profile, "malformed_records", damage.malformed_events);
+        profile_add_loss(profile, IMPORT_LOST_NAME_ENDS, damage.long_names);
+        profile_add_loss(profile, "malformed_records", importer.figures.skipped);
+        profile_add_loss(profile, UNKNOWN_DEVICE_EVENTS, count_unknown_on_devices(&importer));
         profiler_overhead_place(&importer.events, importer.overheads);
-        *trace = (struct kineto_trace){importer.profile, importer.events, importer.host};
+        *trace = (struct kineto_trace){profile, importer.events, importer.host};
     }
     arrfree(importer.overheads);
-    unknown_events_free(&importer.unknown);
+    map_free(&importer.unknown.by_pid);
+    map_free(&importer.host_pids);
     strings_free(&importer.thread_keys);
     map_free(&importer.threads);
     map_free(&importer.used_ids);

@@ -30,6 +30,7 @@ static int64_t count_events(const char *text, const char *end)
     return MAX(count, 1);
 }
 
+/* Returns the text as sound JSON, or NULL unless it is one event that can be mended. */
 static char *mend(const char *text, const char *end)
 {
     char *mended = count_events(text, end) == 1 ? mending_rewrite_event(text, end) : NULL;

@@ -1,4 +1,7 @@
-/* Gets a lexer past a fault in a trace, and keeps account of what that cost. */
+/* Recovers from broken JSON in a trace, and counts what was mended or skipped.
+ *
+ * The parser calls one of the two `pass` functions at each fault. They move the lexer to the next
+ * place where parsing can go on. At the end trace_damage_warn() words the counts for the user. */
 #ifndef PROFILE_INPUTS_KINETO_TRACE_DAMAGE_H
 #define PROFILE_INPUTS_KINETO_TRACE_DAMAGE_H
 
@@ -11,9 +14,10 @@ struct trace_faults {
 };
 
 struct trace_damage {
-    struct trace_faults mended, skipped, in_header;
-    int64_t cut_at;           /* the size of a trace that lacks its end, or 0 */
-    int64_t malformed_events; /* sound JSON, but with a key twice or with no phase */
+    struct trace_faults mended, skipped; /* events that were rewritten and read, or were lost */
+    struct trace_faults in_header;       /* faults outside the events */
+    int64_t cut_at;                      /* the size of a trace that lacks its end, or 0 */
+    int64_t malformed_events;            /* sound JSON, but with a key twice or with no phase */
     int64_t long_names;
 };
 
@@ -31,7 +35,7 @@ enum trace_recovery trace_damage_pass_event(struct trace_damage *damage, struct 
 /* Resumes at the next key of the top level that matters. Fails if events come before that. */
 enum trace_recovery trace_damage_pass_header(struct trace_damage *damage, struct json_lexer *lexer);
 
-/* The earliest, or NULL. */
+/* Returns the kind of fault that came first in the file, or NULL if there was none. */
 const struct trace_faults *trace_damage_first(const struct trace_damage *damage);
 
 void trace_damage_warn(const struct trace_damage *damage, const char *path, char ***warnings);

@@ -49,8 +49,8 @@ static const char *impossible_key(const struct trace_object *event, bool is_work
     return NULL;
 }
 
-bool trace_figures_admit(struct trace_figures *figures, const struct trace_object *event,
-                         bool is_work)
+bool trace_figures_check_event(struct trace_figures *figures, const struct trace_object *event,
+                               bool is_work)
 {
     const char *key = impossible_key(event, is_work);
     if (key) {
@@ -91,7 +91,8 @@ void trace_figures_check_header(struct trace_figures *figures, const struct trac
     }
 }
 
-int trace_figures_judge(const struct trace_figures *figures, const char *path, struct error *error)
+int trace_figures_check_file(const struct trace_figures *figures, const char *path,
+                             struct error *error)
 {
     if (figures->header_fault)
         return error_set(error, -ERANGE, "%s has an impossible \"%s\"", path,

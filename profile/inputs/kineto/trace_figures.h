@@ -1,5 +1,8 @@
-/* Tells the possible figures of a trace from the absurd. A profiler gets an event wrong now and
- * then, so such an event is only skipped. Figures that are absurd together refuse the file. */
+/* Checks that the times and sizes in a trace are in range.
+ *
+ * Pass it each event and the header, then ask whether the file stands. A profiler gets an event
+ * wrong now and then, so a bad event is only skipped. A bad header or an impossible sum refuses the
+ * file. */
 #ifndef PROFILE_INPUTS_KINETO_TRACE_FIGURES_H
 #define PROFILE_INPUTS_KINETO_TRACE_FIGURES_H
 
@@ -15,18 +18,19 @@ struct trace_figures {
 
 /* Returns whether the event's figures are possible, and then adds them up. Else it counts as
  * skipped. `is_work` is for device events, which may lack times. */
-bool trace_figures_admit(struct trace_figures *figures, const struct trace_object *event,
-                         bool is_work);
+bool trace_figures_check_event(struct trace_figures *figures, const struct trace_object *event,
+                               bool is_work);
 
-/* For a fault that only the caller can see. */
+/* Counts an event as skipped, for a key that the caller has found impossible. */
 void trace_figures_skip(struct trace_figures *figures, const struct trace_object *event,
                         const char *key);
 
-/* For the header, and for a device's properties. */
+/* Checks the header, or a device's properties. */
 void trace_figures_check_header(struct trace_figures *figures, const struct trace_object *header);
 
 /* Returns 0, or a negative errno if the file is to be refused. */
-int trace_figures_judge(const struct trace_figures *figures, const char *path, struct error *error);
+int trace_figures_check_file(const struct trace_figures *figures, const char *path,
+                             struct error *error);
 
 void trace_figures_warn(const struct trace_figures *figures, const char *path, char ***warnings);
 

@@ -1,6 +1,9 @@
-/* Finds which of INPUT's traces may be windows of one process, and loads those together.
+/* Loads PyTorch's traces, and joins those that are profiling windows of one process.
  *
- * Only the start of each file is read for that, so a thousand ranks are still loaded one by one. */
+ * With a schedule that repeats, the profiler writes a file for each window, and nothing in them
+ * says that they belong together. trace_groups_find() groups files by pid and rank, from their
+ * first bytes. trace_groups_load() reads one group at a time, and joins the files whose times and
+ * steps follow on. */
 #ifndef PROFILE_INPUTS_KINETO_TRACE_GROUPS_H
 #define PROFILE_INPUTS_KINETO_TRACE_GROUPS_H
 
@@ -8,12 +11,11 @@
 #include "profile/reduce/options.h"
 
 struct trace_groups {
-    struct grouped_trace *files; /* in the order of INPUT */
-    struct strings paths;
-    struct map by_path;
+    struct grouped_trace *files; /* in the order given */
+    struct strings paths;        /* a path's id is one more than its index in `files` */
 };
 
-/* Takes an array of paths, which may be of any kind of file. */
+/* Frees the array of paths, which may be of any kind of file. */
 struct trace_groups trace_groups_find(char **paths);
 
 /* Loads a file with the rest of its group, and adds their processes to the array. If it was loaded

@@ -122,14 +122,6 @@ static void add_to_shapes(struct parser *parser, const char *text, size_t length
     shapes->length = end - shapes->bytes;
 }
 
-/* As opposed to an id, which is taken to be absent if it does not fit. */
-static bool is_figure(int key)
-{
-    return key == KEY_COPY_BYTES || key == KEY_ELEMENTS || key == KEY_BLOCK_BYTES ||
-           key == KEY_ALLOCATED || key == KEY_RESERVED || key == KEY_MEMORY_SIZE ||
-           key == KEY_RANK || key == KEY_WORLD_SIZE || key == KEY_BASE_TIME;
-}
-
 /* Old traces write the same value as a number here and a string there, so both are taken alike. */
 static void on_value(struct parser *parser, const char *text, size_t length)
 {
@@ -152,7 +144,8 @@ static void on_value(struct parser *parser, const char *text, size_t length)
     } else if (!decimal_parse(text, length, key <= KEY_DURATION ? MICROS_TO_NANOS : 0,
                               &object->numbers[key])) {
         /* An unreadable duration must not pass for an absent one, which means zero. */
-        if (key != KEY_DURATION && !(is_figure(key) && decimal_is_number(text, length)))
+        bool is_figure = key > KEY_DURATION && key < KEY_DEVICE;
+        if (key != KEY_DURATION && !(is_figure && decimal_is_number(text, length)))
             return;
         object->numbers[key] = INT64_MAX;
     }
@@ -237,7 +230,7 @@ static bool leave(struct parser *parser, struct json_lexer *lexer)
     return !parser->is_stopped;
 }
 
-/* Returns the token that stopped it. */
+/* Returns the token that ended the parse. */
 static enum json_token parse(struct parser *parser, struct json_lexer *lexer)
 {
     enum json_token token;
@@ -328,8 +321,8 @@ static int refuse(const struct parser *parser, const struct json_lexer *lexer,
                      (long long)parser->damage->cut_at);
 }
 
-static int judge(struct parser *parser, const struct json_lexer *lexer, enum json_token token,
-                 const char *path, struct error *error)
+static int check_outcome(struct parser *parser, const struct json_lexer *lexer,
+                         enum json_token token, const char *path, struct error *error)
 {
     struct trace_damage *damage = parser->damage;
     int status = input_stream_check(lexer->stream, error);
@@ -372,7 +365,7 @@ int trace_json_read(const char *path, const struct trace_visitor *visitor,
     json_lexer_open(&lexer, stream);
 
     enum json_token token = parse_past_faults(parser, &lexer);
-    int status = parser->is_stopped ? 0 : judge(parser, &lexer, token, path, error);
+    int status = parser->is_stopped ? 0 : check_outcome(parser, &lexer, token, path, error);
     if (!status && visitor->header)
         visitor->header(visitor->context, &parser->header);
     json_lexer_close(&lexer);

@@ -8,8 +8,6 @@
 #include "profile/base/strings.h"
 #include "profile/inputs/kineto/trace_damage.h"
 
-#include <stdbool.h>
-
 enum trace_key {
     /* Texts. */
     KEY_PHASE,
@@ -25,32 +23,34 @@ enum trace_key {
     KEY_OP_TYPE,
     KEY_SHAPES, /* such as "[5, 128], [128]"; only if the visitor wants them */
     TRACE_TEXT_COUNT,
-    /* Numbers. The first two are in nanoseconds. */
+    /* Times, in nanoseconds. */
     KEY_START = TRACE_TEXT_COUNT,
     KEY_DURATION,
-    KEY_DEVICE,
-    KEY_STREAM,
-    KEY_CORRELATION,
+    /* Figures. One that does not fit in 64 bits is INT64_MAX. */
     KEY_COPY_BYTES,
-    KEY_FROM_DEVICE,
-    KEY_TO_DEVICE,
-    KEY_SEQUENCE,
-    KEY_FORWARD_THREAD,
     KEY_ELEMENTS,
-    KEY_PEER,
-    KEY_COLLECTIVE_SEQUENCE,
     KEY_BLOCK_BYTES,
-    KEY_ADDRESS,
-    KEY_DEVICE_TYPE,
-    KEY_DEVICE_ID,
     KEY_ALLOCATED,
     KEY_RESERVED,
     KEY_MEMORY_SIZE,
     KEY_RANK,
     KEY_WORLD_SIZE,
+    KEY_BASE_TIME,
+    /* Ids and dimensions. One that does not fit is absent. */
+    KEY_DEVICE,
+    KEY_STREAM,
+    KEY_CORRELATION,
+    KEY_FROM_DEVICE,
+    KEY_TO_DEVICE,
+    KEY_SEQUENCE,
+    KEY_FORWARD_THREAD,
+    KEY_PEER,
+    KEY_COLLECTIVE_SEQUENCE,
+    KEY_ADDRESS,
+    KEY_DEVICE_TYPE,
+    KEY_DEVICE_ID,
     KEY_EVENT_STREAM,
     KEY_EVENT_CORRELATION,
-    KEY_BASE_TIME,
     KEY_GRID, /* three each */
     KEY_BLOCK = KEY_GRID + 3,
     TRACE_KEY_COUNT = KEY_BLOCK + 3
@@ -82,7 +82,7 @@ static inline const char *trace_text(const struct trace_object *object, enum tra
     return trace_has(object, key) ? object->texts[key].bytes : "";
 }
 
-/* For a pid or tid, which may be a number or any text. */
+/* Parses a pid or tid, which may be a number or any text. */
 int64_t trace_text_as_number(const struct trace_object *object, enum trace_key key, int64_t absent);
 
 struct trace_visitor {

@@ -1,7 +1,6 @@
 #include "profile/inputs/kineto/trace_kinds.h"
 
-#include "profile/base/containers.h"
-#include "profile/model/detail.h"
+#include "profile/model/values.h"
 
 /* The most frequent come first. */
 static const struct {
@@ -17,7 +16,7 @@ static const struct {
     {"gpu_memset", CATEGORY_MEMSET},
     {"cuda_sync", CATEGORY_WAIT},
     {"python_function", CATEGORY_PYTHON_CALL},
-    /* Until 2022. */
+    /* Kineto wrote these until 2022. */
     {"Operator", CATEGORY_OP},
     {"Runtime", CATEGORY_CALL},
     {"Kernel", CATEGORY_KERNEL},
@@ -95,7 +94,7 @@ static bool on_event(void *context, const struct trace_object *event)
     peeker->has_device |= device != NULL;
     peeker->has_graph_op |= category == CATEGORY_GRAPH_OP;
     free(device);
-    if (category_is_on_host(category)) {
+    if (category >= CATEGORY_OP && category <= CATEGORY_CALL) {
         peeker->peek.writer = TRACE_OF_PYTORCH;
         peeker->peek.pid = trace_text_as_number(event, KEY_PID, NONE);
     } else if (peeker->has_device && peeker->has_graph_op) {

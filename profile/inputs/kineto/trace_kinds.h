@@ -1,4 +1,6 @@
-/* Which profiler wrote a Chrome trace, and what its categories of event mean. */
+/* Tells what an event of a Chrome trace is, from its category, and from the first such events which
+ * profiler wrote the file. The order of the categories matters, since callers test ranges of them.
+ */
 #ifndef PROFILE_INPUTS_KINETO_TRACE_KINDS_H
 #define PROFILE_INPUTS_KINETO_TRACE_KINDS_H
 
@@ -23,11 +25,6 @@ enum category {
 
 enum category trace_category_of(const struct trace_object *event);
 
-static inline bool category_is_on_host(enum category category)
-{
-    return category >= CATEGORY_OP && category <= CATEGORY_CALL;
-}
-
 /* If the event names a process of TensorFlow's timeline, returns its device, which the caller
  * frees. Otherwise NULL. */
 char *trace_tensorflow_device(const struct trace_object *event);
@@ -42,7 +39,7 @@ struct trace_peek {
     int64_t pid, rank; /* NONE if unknown; a rank may still follow the events */
 };
 
-/* Reads no further than the first event that tells. */
+/* Reads no further than the first event that shows the writer. */
 struct trace_peek trace_peek(const char *path);
 
 #endif

@@ -20,7 +20,7 @@ static const char *skip_blanks(const char *text)
     return text + strspn(text, BLANKS);
 }
 
-/* 0 if there are only blanks before it. */
+/* Returns the last character before `place` that is not blank, or 0. */
 static char last_before(const char *text, const char *place)
 {
     while (place > text && place[-1] && strchr(BLANKS, place[-1]))
@@ -37,7 +37,7 @@ static bool is_among(const char *word, size_t length, const char *list)
     return false;
 }
 
-/* With its quotes and colon. Any key will do if `keys` is NULL. */
+/* Whether a quoted key and its colon start here. Any key will do if `keys` is NULL. */
 static bool is_key(const char *text, const char *keys)
 {
     if (*text != '"')
@@ -81,7 +81,7 @@ const char *mending_find_end_of_events(const char *text, const char *from, const
 enum string_place {
     IN_ARRAY,
     IN_OBJECT,
-    AS_NAME, /* of the event. Python's source text gets into those, dictionaries and all */
+    AS_NAME, /* an event's name, which can hold Python source with dictionaries */
 };
 
 static bool may_follow_string(const char *text, enum string_place place)
@@ -94,7 +94,7 @@ static bool may_follow_string(const char *text, enum string_place place)
     return *text == ',' && is_key(skip_blanks(text + 1), place == AS_NAME ? EVENT_KEYS : NULL);
 }
 
-/* The closing quote by JSON's rules, or NULL. */
+/* Returns the closing quote by JSON's rules, or NULL. */
 static const char *end_of_sound_string(const char *text)
 {
     for (; *text != '"'; text++) {
@@ -110,7 +110,8 @@ static const char *end_of_sound_string(const char *text)
     return text;
 }
 
-/* A key within it may mean that its closing quote is lost, and that it has swallowed a field. In an
+/* Returns the likely closing quote of a string that was not escaped, or NULL. A key within the
+ * string may mean that its closing quote is lost, and that it has swallowed a field. In an
  * argument any key could be a field, so there only those within a dictionary's braces are text. */
 static const char *end_of_raw_string(const char *text, enum string_place place)
 {
@@ -126,7 +127,7 @@ static const char *end_of_raw_string(const char *text, enum string_place place)
     return NULL;
 }
 
-/* Returns what follows it, or NULL. Later versions of Kineto turn backslashes into slashes too. */
+/* Returns what follows the string, or NULL. Backslashes become slashes, as in later Kineto. */
 static const char *rewrite_string(FILE *out, const char *text, enum string_place place)
 {
     const char *end = end_of_sound_string(text + 1);
@@ -147,7 +148,7 @@ static const char *rewrite_string(FILE *out, const char *text, enum string_place
     return end + 1;
 }
 
-/* Quoted, it is still no number, and so cannot pass for an absent one. Returns what follows it; or
+/* A word such as `inf` is quoted, so that it reads as a bad number. Returns what follows it; or
  * NULL for a backslash, which shows that a string was ended too early. */
 static const char *rewrite_word(FILE *out, const char *text)
 {
