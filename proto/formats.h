@@ -1,4 +1,4 @@
-/* Reads protobuf's binary and text formats into messages, and writes the text format.
+/* This parses protobuf's wire and text formats into messages, and writes the text format.
  *
  * protobuf-c's own reader cannot say where a file is broken, refuses a field that has had two wire
  * types, and has no text format. These know only the field types that our schemas use. None of
@@ -8,20 +8,19 @@
 
 #include "proto/messages.h"
 
-#include <stdbool.h>
-#include <stdio.h>
-
+/* A message that is skipped for now, and that proto_read_part() can parse later. */
 struct proto_part {
     ProtobufCMessage *owner;
     size_t start, end;
 };
 
+/* The caller sets the first group of members, and parsing fills in the second. */
 struct proto_reading {
     struct obstack *arena;
     const char *bytes; /* for text, followed by a zero */
     size_t size;
-    bool is_trial; /* of a guess at the type: a string with a control character is then a fault */
-    const ProtobufCMessageDescriptor *put_off; /* on the wire, these are only noted in `parts` */
+    bool is_trial; /* the type is a guess, so a control character in a string is a fault */
+    const ProtobufCMessageDescriptor *deferred; /* on the wire, this type goes into `parts` */
 
     struct proto_part *parts;
     size_t n_parts;
@@ -30,18 +29,18 @@ struct proto_reading {
     char fault[200];
 };
 
-/* These return false after a fault. */
+/* The three readers return false if the input is broken, and `fault` then says how. */
 bool proto_read_wire(struct proto_reading *reading, ProtobufCMessage *message);
 bool proto_read_part(struct proto_reading *reading, const struct proto_part *part,
                      ProtobufCMessage *message);
 
-/* From `at` to the end; or if `is_in_braces`, to the closing one. */
+/* Reads from `at` to the end, or if `is_in_braces` to the closing brace. */
 bool proto_read_text(struct proto_reading *reading, ProtobufCMessage *message, bool is_in_braces);
 
-/* The first word, after blanks and comments. */
+/* Points `word` past any blanks and comments, and returns the length of the word there. */
 size_t proto_first_word(const char *text, const char **word);
 
-/* On one line, in braces. Only for messages whose repeated fields are messages. */
+/* Writes the message on one line, in braces. Its repeated fields must all be messages. */
 void proto_write_text(FILE *out, const ProtobufCMessage *message);
 
 #endif

@@ -1,7 +1,6 @@
 #include "proto/messages.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -108,4 +107,12 @@ ProtobufCMessage *message_put_child(struct obstack *arena, ProtobufCMessage *mes
     if (is_map_of_messages(child->descriptor))
         message_put_child(arena, child, &child->descriptor->fields[1]);
     return child;
+}
+
+void *message_add(struct obstack *arena, ProtobufCMessage *message, const void *member)
+{
+    const ProtobufCFieldDescriptor *field = message->descriptor->fields;
+    while ((char *)message + field->offset != member)
+        field++;
+    return message_put_child(arena, message, field);
 }

@@ -1,4 +1,6 @@
-/* Builds protobuf-c's messages in an arena, which owns them and all that they point to. */
+/* This builds protobuf-c's messages in an arena, which owns them and all that they point to. Open
+ * an arena, make a message, and add to its fields. Nothing is freed until the arena is closed, and
+ * running out of memory ends the program. */
 #ifndef PROTO_MESSAGES_H
 #define PROTO_MESSAGES_H
 
@@ -7,7 +9,6 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* Running out of memory ends the program with a message. */
 void arena_open(struct obstack *arena);
 void arena_close(struct obstack *arena);
 
@@ -20,7 +21,8 @@ void *message_new(struct obstack *arena, const ProtobufCMessageDescriptor *descr
 /* `type` is as in protobuf-c's names of functions, such as tfprof__exec_profile. */
 #define MESSAGE_NEW(arena, type) message_new(arena, &type##__descriptor)
 
-/* A repeated field doubles whenever its length reaches a power of two. */
+/* Returns `items`, or a copy with room for one more. A list doubles whenever its length reaches a
+ * power of two, so it needs no capacity. */
 void *message_make_room(struct obstack *arena, void *items, size_t count, size_t item_size);
 
 #define MESSAGE_APPEND(arena, message, field, value)                                               \
@@ -29,6 +31,11 @@ void *message_make_room(struct obstack *arena, void *items, size_t count, size_t
                                              sizeof(*(message)->field));                           \
         (message)->field[(message)->n_##field++] = (value);                                        \
     } while (0)
+
+/* Appends a new message to a repeated field, and points at it. A map's entry has its value. */
+#define MESSAGE_ADD(arena, message, field)                                                         \
+    ((__typeof__(*(message)->field))message_add(arena, &(message)->base, &(message)->field))
+void *message_add(struct obstack *arena, ProtobufCMessage *message, const void *member);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator. */
 /* `item` is each element of a repeated field in turn, not a pointer to it. */
@@ -39,7 +46,8 @@ void *message_make_room(struct obstack *arena, void *items, size_t count, size_t
          item##_at++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* An obstack takes sizes as int, and an empty item costs a file two bytes and us hundreds. */
+/* Lists are limited because an obstack takes sizes as int, and because an empty item takes two
+ * bytes in a file but hundreds in memory. */
 #define MESSAGE_MAX_ITEMS (1 << 24)
 #define MESSAGE_LIST_IS_FULL "a list is over the limit of 16777216 items"
 
@@ -50,7 +58,7 @@ static inline bool message_is_full(const ProtobufCMessage *message,
            *(const size_t *)((const char *)message + field->quantifier_offset) >= MESSAGE_MAX_ITEMS;
 }
 
-/* For the readers. Each sets a field, or adds to a repeated one. */
+/* The readers use these three. Each sets a field, or adds to a repeated one. */
 void message_put_number(struct obstack *arena, ProtobufCMessage *message,
                         const ProtobufCFieldDescriptor *field, uint64_t value);
 void message_put_bytes(struct obstack *arena, ProtobufCMessage *message,

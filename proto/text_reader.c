@@ -1,3 +1,4 @@
+/* This parses protobuf's text format by recursive descent, going by each message's descriptor. */
 #include "proto/formats.h"
 
 #include <ctype.h>
@@ -17,7 +18,7 @@ enum {
     REFERENCE_OFFSET = 100,
 };
 
-/* In any other message, an unknown name is a mistake. */
+/* Our schemas have only some fields of these. In any other message, an unknown name is a fault. */
 static const char *const partly_known[] = {"RunMetadata", "GraphDef", "NodeDef", "AttrValue",
                                            "ListValue"};
 
@@ -185,7 +186,7 @@ static bool read_number(struct proto_reading *reading, ProtobufCMessage *message
     return true;
 }
 
-/* Without recursion, since what we do not know may nest to any depth. */
+/* This does not recurse, since an unknown field may nest to any depth. */
 static bool skip_value(struct proto_reading *reading)
 {
     int64_t depth = 0;

@@ -1,3 +1,4 @@
+/* This writes a message in protobuf's text format, without the fields that are zero or empty. */
 #include "proto/formats.h"
 
 #include <inttypes.h>

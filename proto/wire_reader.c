@@ -1,3 +1,4 @@
+/* This parses protobuf's wire format, going by each message's descriptor. */
 #include "proto/formats.h"
 
 enum {
@@ -24,7 +25,7 @@ static bool fail_at_end(struct proto_reading *reading, const ProtobufCMessage *m
 static inline bool read_varint(struct proto_reading *reading, size_t end, uint64_t *value)
 {
     size_t limit = end < reading->size ? end : reading->size;
-    /* In locals, since for all the compiler knows the bytes could be `reading` itself. */
+    /* These are locals because the compiler must assume that the bytes alias `reading`. */
     const uint8_t *bytes = (const uint8_t *)reading->bytes;
     size_t at = reading->at;
     if (at < limit && bytes[at] < 0x80) {
@@ -85,7 +86,7 @@ static bool read_message(struct proto_reading *reading, ProtobufCMessage *messag
 static bool read_bytes(struct proto_reading *reading, ProtobufCMessage *message,
                        const ProtobufCFieldDescriptor *field, size_t end)
 {
-    if (field && reading->put_off && field->descriptor == reading->put_off &&
+    if (field && reading->deferred && field->descriptor == reading->deferred &&
         end <= reading->size) {
         if (reading->n_parts >= MAX_PARTS)
             return fail(reading, message, "the lists are over the limit of 33554432 items");

@@ -3,7 +3,6 @@
 #include "profile/analysis/time_split.h"
 #include "tfprof/model/node_names.h"
 #include "tfprof/readers/readers.h"
-#include "tfprof/tfprof.h"
 
 enum {
     TOP = 3,
@@ -12,24 +11,17 @@ enum {
     LEAST_CODE_MICROS = 1000,
 };
 
-static const Tfprof__ExecProfile *latest_exec_profile(const Tfprof__ProfileNode *node)
-{
-    const Tfprof__ProfileNode__ExecEntry *latest = NULL;
-    message_for_each (entry, node, execs)
-        latest = !latest || entry->key > latest->key ? entry : latest;
-    return latest ? latest->value : NULL;
-}
-
-/* tfprof's figure: each node's kernels in its own last step, over the span of all those. */
+/* tfprof adds up each node's kernels in its own last step, and divides by the span of them all. */
 static double summed_share(const struct model *model, const char *device)
 {
     int64_t start = INT64_MAX, end = 0, sum = 0;
     message_for_each (entry, model->root, nodes) {
-        const Tfprof__ExecProfile *latest = strcmp(entry->value->canonical_device, device) == 0
-                                                ? latest_exec_profile(entry->value)
-                                                : NULL;
-        if (!latest)
+        if (!entry->value->n_execs || strcmp(entry->value->canonical_device, device) != 0)
             continue;
+        const Tfprof__ProfileNode__ExecEntry *last = entry->value->execs[0];
+        message_for_each (each, entry->value, execs)
+            last = each->key > last->key ? each : last;
+        const Tfprof__ExecProfile *latest = last->value;
         start = latest->all_start_micros ? MIN(start, latest->all_start_micros) : start;
         end = MAX(end, latest->latest_end_micros);
         sum += model_sum_of_times(latest->n_accelerator_execs, latest->accelerator_execs);
@@ -44,15 +36,13 @@ static void check_model_use(struct checks *checks, struct model *model)
     array_for_each (lane, model->lanes) {
         if (lane->kind != LANE_HOST || lane->device == HOST_DEVICE)
             continue;
-        struct utilization found = {NULL, summed_share(model, lane->name), -1};
-        array_for_each (device, use.devices) {
-            if (device->device == lane->device && device->busy_ns && use.wall_ns)
-                found.busy_share = (double)device->busy_ns / (double)use.wall_ns;
-        }
-        if (found.share < 0)
-            continue;
-        found.device = must_format("%s", lane->name);
-        arrput(checks->utilization, found);
+        const struct device_use *gpu =
+            array_find(each, use.devices, each->device == lane->device && each->busy_ns);
+        double share = summed_share(model, lane->name);
+        double busy = gpu && use.wall_ns ? (double)gpu->busy_ns / (double)use.wall_ns : -1;
+        if (share >= 0)
+            arrput(checks->utilization,
+                   ((struct utilization){must_format("%s", lane->name), share, busy}));
     }
     arrfree(use.devices);
 }
@@ -75,15 +65,12 @@ static void check_profile_use(struct checks *checks, const struct profile *profi
 static void check_operations(struct checks *checks, const struct view *ops)
 {
     const struct model *model = ops->model;
-    const char *batch_norm = NULL;
-    bool has_fused = false;
-    array_for_each (node, ops->graph->nodes) {
-        batch_norm = !batch_norm && strstr(node->name, "BatchNorm") ? node->name : batch_norm;
-        /* tfprof knows only the first version of the fused op, and PyTorch's is always fused. */
-        has_fused |= strstr(node->op, "FusedBatchNorm") || strstr(node->op, "::");
-    }
-    if (batch_norm && !has_fused)
-        checks->unfused_batch_norm = must_format("%s", batch_norm);
+    const struct graph_node *nodes = ops->graph->nodes;
+    const struct graph_node *batch_norm = array_find(node, nodes, strstr(node->name, "BatchNorm"));
+    /* tfprof knows only the first version of the fused op, and PyTorch's is always fused. */
+    if (batch_norm &&
+        !array_find(node, nodes, strstr(node->op, "FusedBatchNorm") || strstr(node->op, "::")))
+        checks->unfused_batch_norm = must_format("%s", batch_norm->name);
     for (int64_t i = 0; model && !checks->nhwc_on_gpu && i < arrlen(model->nodes); i++) {
         const Tfprof__ProfileNode *node = model_node(model, i);
         /* The model keeps no attribute but data_format. */
@@ -94,49 +81,31 @@ static void check_operations(struct checks *checks, const struct view *ops)
     }
 }
 
-static void add_expense(struct checks *checks, const struct view *view, const struct row *row,
-                        int depth)
+/* Adds the first rows under `parent`. The code view goes on below them, but only where the code
+ * branches, since a frame with one callee is taken for a library's. */
+static void add_expenses(struct checks *checks, const struct view *view, int64_t parent, int depth)
 {
-    const int64_t *total = row->total.shown;
-    arrput(checks->expenses,
-           ((struct expense){view->kind, must_format("%s", row->name), depth, total[FIGURE_CPU],
-                             total[FIGURE_ACCELERATOR], total[FIGURE_EXEC]}));
-}
-
-static int64_t *children_of(const struct view *view, int64_t parent)
-{
-    int64_t *children = NULL;
+    const struct row *rows = view->rows;
+    int64_t top[TOP], count = 0;
     for (int64_t i = parent + 1;
-         i < arrlen(view->rows) && view->rows[i].depth > view->rows[parent].depth; i++) {
-        if (view->rows[i].parent == parent)
-            arrput(children, i);
+         count < TOP && i < arrlen(rows) && rows[i].depth > rows[parent].depth; i++) {
+        if (rows[i].parent == parent)
+            top[count++] = i;
     }
-    return children;
-}
-
-static void add_top(struct checks *checks, const struct view *view)
-{
-    int64_t *children = children_of(view, 0);
-    for (int64_t i = 0; i < MIN(arrlen(children), TOP); i++)
-        add_expense(checks, view, &view->rows[children[i]], 0);
-    arrfree(children);
-}
-
-/* Only where the code branches: a frame with one callee is taken for a library's. */
-static void add_branches(struct checks *checks, const struct view *view, int64_t parent, int depth)
-{
-    int64_t *children = children_of(view, parent);
-    for (int64_t i = 0;
-         arrlen(children) > 1 && depth < CODE_LEVELS && i < MIN(arrlen(children), TOP); i++) {
-        if (view->rows[children[i]].total.shown[FIGURE_EXEC] < LEAST_CODE_MICROS)
+    bool is_code = view->kind == VIEW_CODE;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t *total = rows[top[i]].total.shown;
+        if (is_code && (count == 1 || total[FIGURE_EXEC] < LEAST_CODE_MICROS))
             continue;
-        add_expense(checks, view, &view->rows[children[i]], depth);
-        add_branches(checks, view, children[i], depth + 1);
+        arrput(checks->expenses, ((struct expense){view->kind, must_format("%s", rows[top[i]].name),
+                                                   depth, total[FIGURE_CPU],
+                                                   total[FIGURE_ACCELERATOR], total[FIGURE_EXEC]}));
+        if (is_code && depth + 1 < CODE_LEVELS)
+            add_expenses(checks, view, top[i], depth + 1);
     }
-    arrfree(children);
 }
 
-/* Down to there each depth has one row, whose index it is. */
+/* Returns the first row that branches. Down to there each depth has one row, at that index. */
 static int64_t first_branch(const struct view *view)
 {
     int64_t shallowest_repeat = INT64_MAX;
@@ -147,13 +116,19 @@ static int64_t first_branch(const struct view *view)
     return shallowest_repeat == INT64_MAX ? 0 : shallowest_repeat - 1;
 }
 
-static struct view view_by_time(const struct profile *profile, struct model *model,
-                                enum view_kind kind, int64_t least)
+static void check_view(struct checks *checks, const struct profile *profile, struct model *model,
+                       enum view_kind kind)
 {
     struct view_request request = view_defaults;
     request.order = FIGURE_EXEC;
-    request.least[FIGURE_EXEC] = least;
-    return view_create(profile, model, kind, NONE, &request);
+    request.least[FIGURE_EXEC] = kind == VIEW_SCOPE ? LEAST_SCOPE_MICROS : 1;
+    struct view view = view_create(profile, model, kind, NONE, &request);
+    if (kind == VIEW_OP) {
+        checks->micros = view.rows->total.shown[FIGURE_EXEC];
+        check_operations(checks, &view);
+    }
+    add_expenses(checks, &view, kind == VIEW_CODE ? first_branch(&view) : 0, 0);
+    view_free(&view);
 }
 
 struct checks checks_run(const struct profile *profile, struct model *model)
@@ -163,18 +138,9 @@ struct checks checks_run(const struct profile *profile, struct model *model)
         check_model_use(&checks, model);
     else
         check_profile_use(&checks, profile);
-
-    struct view view = view_by_time(profile, model, VIEW_OP, 1);
-    checks.micros = view.rows->total.shown[FIGURE_EXEC];
-    check_operations(&checks, &view);
-    add_top(&checks, &view);
-    view_free(&view);
-    view = view_by_time(profile, model, VIEW_SCOPE, LEAST_SCOPE_MICROS);
-    add_top(&checks, &view);
-    view_free(&view);
-    view = view_by_time(profile, model, VIEW_CODE, 1);
-    add_branches(&checks, &view, first_branch(&view), 0);
-    view_free(&view);
+    check_view(&checks, profile, model, VIEW_OP);
+    check_view(&checks, profile, model, VIEW_SCOPE);
+    check_view(&checks, profile, model, VIEW_CODE);
     return checks;
 }
 

@@ -1,6 +1,6 @@
-/* These are the three checkers of tfprof's advisor that work: how much each GPU is used, which ops
- * have a faster form, and what is most expensive. They go by the model if there is one, and else by
- * the profile. The results own their texts. */
+/* These are three checkers of tfprof's advisor: how much each GPU is used, which ops have a faster
+ * form, and what is most expensive. checks_run() does all three, on the model if there is one and
+ * else on the profile. The results own their texts. */
 #ifndef TFPROF_CHECKERS_H
 #define TFPROF_CHECKERS_H
 
@@ -15,11 +15,11 @@ struct utilization {
     double busy_share; /* of the steps' time, with overlap counted once; negative if unknown */
 };
 
-/* An expense is a type of op, a scope, or a branch of the code. */
+/* An expense is one of the most expensive rows of the op, scope or code view. */
 struct expense {
     enum view_kind view;
     char *name;
-    int depth;
+    int depth; /* in the code view, how many listed callers are above it */
     int64_t cpu_micros, accelerator_micros, micros; /* with all that is under it */
 };
 

@@ -19,12 +19,27 @@
 struct model;
 struct tfprof_file;
 
+/* These are tfprof's figures for a node. All but the last two are measured in each step. */
+enum figure {
+    FIGURE_EXEC,
+    FIGURE_ACCELERATOR,
+    FIGURE_CPU,
+    FIGURE_EXEC_COUNT,
+    FIGURE_REQUESTED,
+    FIGURE_PEAK,
+    FIGURE_RESIDUAL,
+    FIGURE_OUTPUT,
+    FIGURE_PARAMETERS,
+    FIGURE_FLOAT_OPS,
+    FIGURE_COUNT
+};
+
 /* Adds the file to an array for tfprof_load(), or returns false if it is none of tfprof's. A `step`
  * of NONE numbers the file by its position. */
 bool tfprof_take_file(struct tfprof_file **files, const char *path, int64_t step);
 
-/* Adds a folder's RunMetadata with their graph and op log, or else its profile, or else its
- * timelines. Returns false if it has none of those. */
+/* Given the paths in a folder, this adds its RunMetadata with their graph and op log, or else its
+ * profile, or else its timelines. Returns false if it has none of those. */
 bool tfprof_take_folder(struct tfprof_file **files, char **paths);
 
 /* Reads the files, with those that the options name, as one model and one process. That process is
@@ -40,8 +55,8 @@ void tfprof_files_free(struct tfprof_file *files);
 int memory_log_input_load(const char *path, const struct reduce_options *options,
                           struct profile **profile, char ***warnings, struct error *error);
 
-/* The model has the step `only`, or with NULL each step that was kept whole. It borrows the
- * profile's names of kernels. */
+/* The model has the step `only`, or with NULL each complete step that the profile has kept. It
+ * borrows the profile's names of kernels. */
 struct model *model_from_profile(const struct profile *profile, const struct detail *only);
 void model_free(struct model *model);
 
@@ -51,12 +66,12 @@ struct model_facts {
     double coverage;       /* the share of the graph's nodes that ran; negative if unknown */
     bool has_source_lines; /* which come from an op log */
     bool lacks_kernels;    /* a step ran on a GPU, but has no stream:all */
-    bool has_set_up_step;  /* step 0 is one of several, so the true figures leave it out */
+    bool has_set_up_step;  /* step 0 is one of several, so exact means leave it out */
 };
 
 struct model_facts model_facts(const struct model *model);
 
-/* Fails if the model lacks step `*number`. NONE is replaced by the number of a typical step. */
+/* Fails if the model lacks step `*number`. NONE is replaced by the step of median length. */
 int model_choose_step(const struct model *model, int64_t *number, struct error *error);
 
 /* This says how busy and how full each device was, which tfprof's sums cannot tell. */

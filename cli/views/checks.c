@@ -27,9 +27,8 @@ void checks_add_json(cJSON *document, const struct checks *checks)
         cJSON_AddStringToObject(item, "device", use->device);
         cJSON_AddNumberToObject(item, "utilization", use->share);
         cJSON_AddBoolToObject(item, "low", use->share < LOW_UTILIZATION);
-        cJSON_AddItemToObject(item, "busy_share",
-                              use->busy_share < 0 ? cJSON_CreateNull()
-                                                  : cJSON_CreateNumber(use->busy_share));
+        json_add(item, "busy_share",
+                 use->busy_share < 0 ? NULL : cJSON_CreateNumber(use->busy_share));
     }
     list = cJSON_AddArrayToObject(checkers, "OperationChecker");
     add_operation(list, checks->unfused_batch_norm, BATCH_NORM_ADVICE);

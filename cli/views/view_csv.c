@@ -26,17 +26,6 @@ static void add_figures(struct csv *csv, const struct view *view, const struct a
     }
 }
 
-static void add_texts(struct csv *csv, const struct row *row, int selection)
-{
-    const char **texts = view_row_texts(row, selection);
-    char *list = must_format("%s", "");
-    array_for_each (text, texts)
-        must_append(&list, "%s%s", text == texts ? "" : "|", *text);
-    csv_text(csv, list);
-    free(list);
-    arrfree(texts);
-}
-
 /* A row's number identifies it, since names repeat in the code and kernel views. */
 static void add_row(struct csv *csv, const struct view *view, const struct row *row,
                     const struct shape_use *use)
@@ -50,8 +39,11 @@ static void add_row(struct csv *csv, const struct view *view, const struct row *
     for (int i = 0; view->model && i < FIGURE_COUNT; i++)
         csv_integer(csv, (use ? use->amounts : row->total).exact[i]);
     for (int selection = SELECT_DEVICE; selection <= SELECT_OP_TYPES; selection++) {
-        if (view_request_has(&view->request, selection))
-            add_texts(csv, row, selection);
+        if (!view_request_has(&view->request, selection))
+            continue;
+        char *list = view_row_list(row, selection, "|", INT64_MAX);
+        csv_text(csv, list);
+        free(list);
     }
     csv_end_row(csv);
 }

@@ -2,7 +2,6 @@
 #include "cli/views/caveats.h"
 #include "cli/views/view.h"
 #include "profile/model/accounting.h"
-#include "tfprof/tfprof.h"
 
 static bool is_grouped(const struct view *view)
 {
@@ -24,7 +23,7 @@ static void add_unless_zero(cJSON *object, const struct amounts *amounts)
     }
 }
 
-/* Like tfprof, a row leaves out its zeros, and a group has no total of runs. */
+/* Like tfprof, a row leaves out its zeros, and a group has no total run_count. */
 static cJSON *row_json(const struct view *view, const struct row *row)
 {
     cJSON *object = cJSON_CreateObject();
@@ -58,22 +57,13 @@ static void add_corrections(cJSON *object, const char *prefix, const struct amou
     }
 }
 
-static cJSON *corrections_json(const struct view *view, const struct row *row)
-{
-    cJSON *object = cJSON_CreateObject();
-    add_corrections(object, "true_", &row->own, false);
-    if (view->kind != VIEW_OP)
-        add_corrections(object, "true_total_", &row->total, false);
-    return object;
-}
-
 static void add_shapes(cJSON *object, const struct view *view, const struct row *row)
 {
     struct shape_use *uses = view_shapes_of(view, row);
     cJSON *list = uses ? cJSON_AddArrayToObject(object, "input_shapes") : NULL;
     cJSON *split = uses ? cJSON_AddObjectToObject(object, "by_input_shapes") : NULL;
     array_for_each (use, uses) {
-        cJSON_AddItemToArray(list, cJSON_CreateString(use->shapes));
+        json_append_text(list, use->shapes);
         add_unless_zero(cJSON_AddObjectToObject(split, use->shapes), &use->amounts);
     }
     arrfree(uses);
@@ -143,8 +133,13 @@ static void add_rows(cJSON *document, const struct view *view)
         if (is_kernel)
             of_kernel = cJSON_AddObjectToObject(object, "nodes");
         add_unless_empty(is_kernel ? nodes : of_kernel, key, object);
-        if (corrected)
-            add_unless_empty(corrected, key, corrections_json(view, row));
+        if (corrected) {
+            cJSON *changes = cJSON_CreateObject();
+            add_corrections(changes, "true_", &row->own, false);
+            if (view->kind != VIEW_OP)
+                add_corrections(changes, "true_total_", &row->total, false);
+            add_unless_empty(corrected, key, changes);
+        }
         if (details)
             add_unless_empty(details, key, details_json(view, row));
     }

@@ -1,4 +1,5 @@
-/* This prints a view as a table, and chooses the rows and columns that fit a screen. */
+/* This prints a view as a table, with the rows and columns that fit a screen. The sentences around
+ * the table say what it is a mean of, and what the input lacks. */
 #include "cli/format/table.h"
 #include "cli/format/text.h"
 #include "cli/views/caveats.h"
@@ -16,7 +17,8 @@ enum {
 
 struct printer {
     const struct view *view;
-    unsigned columns;
+    unsigned columns;   /* a bit for each selection */
+    unsigned corrected; /* those of them that have the exact figure beside them */
     bool shows_all, has_shares, lists_shapes;
     int cost; /* the figure by which rows earn their place on the screen */
     struct table table;
@@ -37,14 +39,18 @@ const char **view_row_texts(const struct row *row, int selection)
             arrput(texts, (*member)->device);
     }
     array_sort(texts, by_text);
-    int64_t count = 0;
-    array_for_each (text, texts) {
-        if (!count || strcmp(*text, texts[count - 1]) != 0)
-            texts[count++] = *text;
-    }
-    if (texts)
-        arrsetlen(texts, (size_t)count);
+    array_keep_if(text, texts, text == texts || strcmp(text[0], text[-1]) != 0);
     return texts;
+}
+
+char *view_row_list(const struct row *row, int selection, const char *separator, int64_t most)
+{
+    const char **texts = view_row_texts(row, selection);
+    char *list = must_format("%s", "");
+    for (int64_t i = 0; i < arrlen(texts) && i <= most; i++)
+        must_append(&list, "%s%s", i ? separator : "", i < most ? texts[i] : "...");
+    arrfree(texts);
+    return list;
 }
 
 static struct short_text text_of(int figure, int64_t value)
@@ -55,7 +61,7 @@ static struct short_text text_of(int figure, int64_t value)
                                          : text_large_count(value);
 }
 
-/* By more than its rounding could explain. */
+/* Whether tfprof's total differs from the exact one by more than rounding could explain. */
 static bool misleads(const struct view *view, int figure)
 {
     const struct amounts *total = &view->rows->total;
@@ -94,7 +100,7 @@ static void add_headings(struct printer *printer)
         table_add(&printer->table, headings[i]);
         if (printer->has_shares && figure_is_time(i))
             table_add_companion(&printer->table, "share");
-        if (i < FIGURE_COUNT && misleads(printer->view, i))
+        if (printer->corrected >> i & 1)
             table_add_companion(&printer->table, "true");
         if (i == FIGURE_EXEC_COUNT && view_request_has(&printer->view->request, i))
             table_add_companion(&printer->table, "defined");
@@ -107,27 +113,18 @@ static void add_figure(struct printer *printer, const struct row *row, int figur
     const struct view *view = printer->view;
     int64_t own = view_value(view, &row->own, figure),
             total = view_value(view, &row->total, figure);
-    char both[2 * sizeof(struct short_text) + 4];
-    snprintf(both, sizeof(both), "%s / %s", text_of(figure, own).text, text_of(figure, total).text);
-    table_add(&printer->table, own && own != total ? both : text_of(figure, total).text);
+    if (own && own != total)
+        table_take(&printer->table,
+                   must_format("%s / %s", text_of(figure, own).text, text_of(figure, total).text));
+    else
+        table_add(&printer->table, text_of(figure, total).text);
     if (printer->has_shares && figure_is_time(figure))
         table_add(&printer->table,
                   text_percent(total, view_value(view, &view->rows->total, figure)).text);
-    if (misleads(view, figure))
+    if (printer->corrected >> figure & 1)
         table_add(&printer->table, text_of(figure, row->total.exact[figure]).text);
     if (figure == FIGURE_EXEC_COUNT && view_request_has(&printer->view->request, figure))
         table_add(&printer->table, text_count(row->total.definitions).text);
-}
-
-static void add_texts(struct printer *printer, const struct row *row, int selection)
-{
-    const char **texts = view_row_texts(row, selection);
-    char *cell = must_format("%s", "");
-    for (int64_t i = 0; i < MIN(arrlen(texts), TEXTS_IN_A_CELL + 1); i++)
-        must_append(&cell, "%s%s", i ? "; " : "", i < TEXTS_IN_A_CELL ? texts[i] : "...");
-    table_add(&printer->table, cell);
-    free(cell);
-    arrfree(texts);
 }
 
 static void add_row(struct printer *printer, const struct row *row, const char *name,
@@ -135,16 +132,17 @@ static void add_row(struct printer *printer, const struct row *row, const char *
 {
     table_start_row(&printer->table);
     for (int i = 0; i < SELECT_COUNT; i++) {
-        if (printer->columns >> i & 1)
-            (i < FIGURE_COUNT ? add_figure : add_texts)(printer, row, i);
+        if (printer->columns >> i & 1 && i < FIGURE_COUNT)
+            add_figure(printer, row, i);
+        else if (printer->columns >> i & 1)
+            table_take(&printer->table, view_row_list(row, i, "; ", TEXTS_IN_A_CELL));
     }
     const char *shape = printer->columns >> FIGURE_PARAMETERS & 1 && arrlen(row->members) == 1
                             ? row->members[0]->shape
                             : NULL;
     char *text = must_format("%*s%s%s%s%s", (int)MIN(indent, DEEPEST_INDENT), "", name,
                              shape ? " (" : "", shape ? shape : "", shape ? ")" : "");
-    table_add(&printer->table, text);
-    free(text);
+    table_take(&printer->table, text);
 }
 
 static int compare_costs(const struct printer *printer, const struct amounts *x,
@@ -165,27 +163,24 @@ static int by_cost(const void *a, const void *b, void *context)
     const struct row *x = *(const struct row *const *)a, *y = *(const struct row *const *)b;
     int order = printer->view->kind == VIEW_GRAPH ? compare_costs(printer, &x->own, &y->own)
                                                   : compare_costs(printer, &x->total, &y->total);
-    return order ? order : ORDER(x, y);
+    return order ?: ORDER(x, y);
 }
 
 static int by_cost_of_shapes(const void *a, const void *b, void *printer)
 {
     const struct shape_use *x = a, *y = b;
-    int order = compare_costs(printer, &x->amounts, &y->amounts);
-    return order ? order : strcmp(x->shapes, y->shapes);
+    return compare_costs(printer, &x->amounts, &y->amounts) ?: strcmp(x->shapes, y->shapes);
 }
 
-/* As rows of their own, since no column could hold them. */
+/* Shapes are rows of their own, since no column could hold them. */
 static void add_shapes(struct printer *printer, const struct row *row, int64_t indent)
 {
     struct shape_use *uses = view_shapes_of(printer->view, row);
     if (uses)
         qsort_r(uses, arrlen(uses), sizeof(*uses), by_cost_of_shapes, printer);
     int64_t count = arrlen(uses);
-    if (!printer->shows_all && count > SHAPES_OF_A_ROW + 1) {
-        for (; count > SHAPES_OF_A_ROW + 1; count--)
-            amounts_add(&uses[SHAPES_OF_A_ROW].amounts, &uses[count - 1].amounts);
-    }
+    for (; !printer->shows_all && count > SHAPES_OF_A_ROW + 1; count--)
+        amounts_add(&uses[SHAPES_OF_A_ROW].amounts, &uses[count - 1].amounts);
     for (int64_t i = 0; i < count; i++) {
         char *name = i == SHAPES_OF_A_ROW && count < arrlen(uses)
                          ? must_format("of %td other shapes", arrlen(uses) - SHAPES_OF_A_ROW)
@@ -206,7 +201,7 @@ static int64_t lines_of(const struct printer *printer, const struct row *row)
 }
 
 /* A row that only leads to one other adds nothing. A frame that others branch from is kept. */
-static bool is_passage(const struct view *view, const struct row *row)
+static bool only_leads_on(const struct view *view, const struct row *row)
 {
     const struct row *next = row + 1;
     if (row == &arrlast(view->rows) || next->depth <= row->depth || view->kind == VIEW_KERNEL ||
@@ -224,7 +219,7 @@ static bool has_figures(const struct printer *printer, const struct row *row)
     return has_any;
 }
 
-/* A flag for each row. */
+/* Returns for each row whether it is printed. The caller frees the flags. */
 static bool *choose_rows(struct printer *printer)
 {
     const struct view *view = printer->view;
@@ -235,7 +230,7 @@ static bool *choose_rows(struct printer *printer)
     bool shows_all = printer->shows_all || lines <= ROWS_ON_A_SCREEN;
     for (int64_t i = 1; i < arrlen(view->rows); i++) {
         if (shows_all ||
-            (!is_passage(view, &view->rows[i]) && has_figures(printer, &view->rows[i])))
+            (!only_leads_on(view, &view->rows[i]) && has_figures(printer, &view->rows[i])))
             arrput(ranked, &view->rows[i]);
     }
     if (ranked && !shows_all)
@@ -269,15 +264,94 @@ static void print_table(FILE *out, struct printer *printer)
         if (printer->lists_shapes)
             add_shapes(printer, &rows[i], indents[i]);
     }
-    char name[80];
-    snprintf(name, sizeof(name), "(total, with %" PRId64 " more rows; --all lists them)", left_out);
+    struct label name =
+        text_label("(total, with %" PRId64 " more rows; --all lists them)", left_out);
     bool has_own_line = left_out && terminal_width(out); /* where it could be shortened away */
-    add_row(printer, rows, left_out && !has_own_line ? name : "(total)", 0);
+    add_row(printer, rows, left_out && !has_own_line ? name.text : "(total)", 0);
     table_print(&printer->table, out);
     if (has_own_line)
         text_line(out, "  (with %" PRId64 " more rows; --all lists them)", left_out);
     free(indents);
     free(is_chosen);
+}
+
+static void print_preface(FILE *out, const struct view *view)
+{
+    const struct profile *profile = view->profile;
+    int64_t steps = view->model ? model_facts(view->model).step_count : profile_step_count(profile);
+    const char *plural = steps == 1 ? "" : "s";
+    struct label scope;
+    if (view->step != NONE && steps)
+        scope = text_label("Step %" PRId64, view->step);
+    else if (!steps)
+        scope = text_label(view->model ? "The graph alone" : "The whole recording");
+    else if (view->model)
+        scope = text_label("tfprof's figures, averaged over %" PRId64 " step%s", steps, plural);
+    else if (profile_averaged_count(profile) == steps)
+        scope = text_label("Mean of %" PRId64 " step%s", steps, plural);
+    else
+        scope = text_label("Mean of %" PRId64 " of the %" PRId64 " steps",
+                           profile_averaged_count(profile), steps);
+    bool is_flat = view->kind == VIEW_OP || view->kind == VIEW_KERNEL;
+    text_line(out, "%s. %s%s", scope.text,
+              profile->recording.lacks_times ? "The input has no times."
+                                             : "Times are sums of durations.",
+              is_flat ? "" : " Two figures are own / total.");
+}
+
+static void print_model_notes(FILE *out, const struct view *view, bool has_corrections)
+{
+    struct model_facts facts = model_facts(view->model);
+    if (has_corrections)
+        text_line(out, "\"true\" is without tfprof's accounting faults%s.",
+                  view->step == NONE && facts.has_set_up_step ? ", and without step 0" : "");
+    if (!facts.step_count)
+        return;
+    struct model_use total = model_use_of(view->model, view->step);
+    struct label line = text_label("A step takes %s", text_time(total.wall_ns).text);
+    array_for_each (use, total.devices) {
+        if (use->busy_ns)
+            line = text_label("%s; %s is busy for %s", line.text, text_device(use->device).text,
+                              text_time(use->busy_ns).text);
+        if (use->peak_bytes != NONE)
+            line = text_label("%s; %s peaks at %s", line.text, text_device(use->device).text,
+                              text_bytes(use->peak_bytes).text);
+    }
+    arrfree(total.devices);
+    if (facts.coverage >= 0)
+        line = text_label("%s; coverage is %.1f%% of the nodes", line.text, 100 * facts.coverage);
+    text_line(out, "%s.", line.text);
+    if (facts.lacks_kernels)
+        text_line(out,
+                  "A step ran on a GPU but has no stream:all, so tfprof counts no kernels in it.");
+}
+
+static void print_what_is_missing(FILE *out, const struct view *view, unsigned columns)
+{
+    const struct model *model = view->model;
+    bool lists_shapes = view_request_has(&view->request, SELECT_INPUT_SHAPES);
+    bool has_shapes = array_find(node, view->graph->nodes, node->shape_uses);
+    bool has_lines = array_find(node, view->graph->nodes, node->frames && node->frames->line);
+    if (view->kind == VIEW_CODE && !model && !has_lines)
+        text_line(out, "No source lines were recorded. A trace has them with with_stack=True.");
+    if (view->kind == VIEW_CODE && model && !model_facts(model).has_source_lines)
+        text_line(out,
+                  "These files have no source lines. Those come from an op log: --op-log FILE.");
+    if (view->kind == VIEW_GRAPH && !model)
+        text_line(out, "A recording's only edges are from forward ops to their backward work.");
+    if (!model && columns & (1U << FIGURE_PARAMETERS | 1U << FIGURE_FLOAT_OPS))
+        text_line(out, "Only TensorFlow's graphs and op logs give parameters and float ops.");
+    if (lists_shapes && !has_shapes)
+        text_line(out, "%s",
+                  view->kind == VIEW_KERNEL ? "Kernels have no shapes; the other views list them."
+                  : model
+                      ? "These files have no shapes. Those come from a graph with add_shapes=True."
+                      : "No shapes were recorded. That takes `steptape run --shapes`, or "
+                        "record_shapes=True in torch.profiler.");
+    else if (lists_shapes && !model && view->graph->shape_steps < view->graph->shown_steps)
+        text_line(out,
+                  "Figures by shape are means of the %" PRId64 " of these steps that are kept.",
+                  view->graph->shape_steps);
 }
 
 void view_print_text(FILE *out, const struct view *view, bool shows_all)
@@ -295,14 +369,16 @@ void view_print_text(FILE *out, const struct view *view, bool shows_all)
         printer.cost = request->order;
         printer.columns |= 1U << request->order;
     }
-    for (int i = 0; i < FIGURE_COUNT && view->profile->recording.lacks_times; i++)
-        printer.columns &= ~((unsigned)figure_is_time(i) << i);
+    for (int i = 0; i < FIGURE_COUNT; i++) {
+        if (figure_is_time(i) && view->profile->recording.lacks_times)
+            printer.columns &= ~(1U << i);
+        printer.corrected |= misleads(view, i) ? printer.columns & 1U << i : 0;
+    }
     caveats_print_heading(out, "", view->profile);
-    view_print_preface(out, view);
+    print_preface(out, view);
     print_table(out, &printer);
-    bool has_true = false;
-    for (int i = 0; i < FIGURE_COUNT; i++)
-        has_true |= printer.columns >> i & 1 && misleads(view, i);
-    view_print_notes(out, view, printer.columns, has_true);
+    print_what_is_missing(out, view, printer.columns);
+    if (view->model)
+        print_model_notes(out, view, printer.corrected);
     caveats_print_losses(out, view->profile);
 }

@@ -9,10 +9,10 @@ enum {
 
 typedef Tfprof__CostGraphDef__Node cost_node;
 
-static cost_node *new_node(struct model *model, int64_t index)
+static void add_node(struct model *model, Tfprof__CostGraphDef *root, int64_t index)
 {
     const Tfprof__ProfileNode *source = model_node(model, index);
-    cost_node *node = MESSAGE_NEW(&model->arena, tfprof__cost_graph_def__node);
+    cost_node *node = MESSAGE_ADD(&model->arena, root, node);
     node->name = source->name;
     node->device = source->canonical_device;
     node->id = (int32_t)index;
@@ -22,13 +22,10 @@ static cost_node *new_node(struct model *model, int64_t index)
             MESSAGE_APPEND(&model->arena, node, control_input, (int32_t)input->value);
             continue;
         }
-        Tfprof__CostGraphDef__Node__InputInfo *info =
-            MESSAGE_NEW(&model->arena, tfprof__cost_graph_def__node__input_info);
+        Tfprof__CostGraphDef__Node__InputInfo *info = MESSAGE_ADD(&model->arena, node, input_info);
         info->preceding_node = (int32_t)input->value;
         info->preceding_port = slot;
-        MESSAGE_APPEND(&model->arena, node, input_info, info);
     }
-    return node;
 }
 
 static void add_output(struct obstack *arena, cost_node *node, const Tfprof__NodeOutput *output)
@@ -36,12 +33,10 @@ static void add_output(struct obstack *arena, cost_node *node, const Tfprof__Nod
     if (output->slot < 0 || output->slot >= MAX_OUTPUTS || !output->tensor_description)
         return;
     while (node->n_output_info <= (size_t)output->slot) {
-        Tfprof__CostGraphDef__Node__OutputInfo *added =
-            MESSAGE_NEW(arena, tfprof__cost_graph_def__node__output_info);
+        Tfprof__CostGraphDef__Node__OutputInfo *added = MESSAGE_ADD(arena, node, output_info);
         added->alias_input_port = NONE;
         added->shape = MESSAGE_NEW(arena, tfprof__tensor_shape_proto);
         added->shape->unknown_rank = true;
-        MESSAGE_APPEND(arena, node, output_info, added);
     }
     Tfprof__CostGraphDef__Node__OutputInfo *info = node->output_info[output->slot];
     if (model_output_bytes(output) < info->size)
@@ -77,7 +72,7 @@ static void add_step(struct model *model, cost_node **nodes, const struct model_
         if (exec->node == NONE || model->lanes[exec->lane].kind != LANE_HOST)
             continue;
         cost_node *node = nodes[exec->node];
-        /* Only tfprof makes one microsecond of none. */
+        /* `duration` has tfprof's minimum of one microsecond, which the cost model lacks. */
         int64_t own = exec->record ? exec->record->op_end_rel_micros : exec->duration;
         node->compute_cost = MAX(node->compute_cost, map_get(&kernel_times, exec->node, own));
         add_bytes(model, node, exec);
@@ -88,10 +83,8 @@ static void add_step(struct model *model, cost_node **nodes, const struct model_
 ProtobufCMessage *cost_graph_of(struct model *model, const struct model_step *only)
 {
     Tfprof__CostGraphDef *root = MESSAGE_NEW(&model->arena, tfprof__cost_graph_def);
-    for (int64_t index = 0; index < arrlen(model->nodes); index++) {
-        cost_node *node = new_node(model, index);
-        MESSAGE_APPEND(&model->arena, root, node, node);
-    }
+    for (int64_t index = 0; index < arrlen(model->nodes); index++)
+        add_node(model, root, index);
     array_for_each (step, model->steps) {
         if (!only || step == only)
             add_step(model, root->node, step);

@@ -5,7 +5,6 @@
 #include "proto/memory_log.pb-c.h"
 #include "tfprof/export/writers.h"
 #include "tfprof/model/history.h"
-#include "tfprof/readers/memory_log_text.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -24,9 +23,12 @@ struct writer {
     int64_t blocks_before; /* ids go on from step to step */
 };
 
-static void add_line(struct writer *writer, int64_t time, const void *record)
+/* Returns the line's record, for the caller to fill in. */
+static void *add_line(struct writer *writer, int64_t time, const ProtobufCMessageDescriptor *type)
 {
+    void *record = message_new(&writer->model->arena, type);
     arrput(writer->lines, ((struct line){time, record}));
+    return record;
 }
 
 static char *name_of(const struct writer *writer, int32_t node)
@@ -42,50 +44,40 @@ static bool is_raw(const struct history_event *birth)
 static void add_allocation(struct writer *writer, const struct history_event *event,
                            char *allocator)
 {
-    struct obstack *arena = &writer->model->arena;
-    int64_t id = writer->blocks_before + event->block;
     if (is_raw(event)) {
-        Tfprof__MemoryLogRawAllocation *raw = MESSAGE_NEW(arena, tfprof__memory_log_raw_allocation);
+        Tfprof__MemoryLogRawAllocation *raw =
+            add_line(writer, event->time, &tfprof__memory_log_raw_allocation__descriptor);
         raw->step_id = writer->step->number;
         raw->operation = name_of(writer, event->node);
         raw->num_bytes = event->bytes;
-        raw->allocation_id = id;
+        raw->allocation_id = writer->blocks_before + event->block;
         raw->allocator_name = allocator;
-        add_line(writer, event->time, raw);
         return;
     }
     Tfprof__MemoryLogTensorAllocation *log =
-        MESSAGE_NEW(arena, tfprof__memory_log_tensor_allocation);
-    Tfprof__AllocationDescription *block = MESSAGE_NEW(arena, tfprof__allocation_description);
-    block->requested_bytes = block->allocated_bytes = event->bytes;
-    block->allocator_name = allocator;
-    block->allocation_id = id;
+        add_line(writer, event->time, &tfprof__memory_log_tensor_allocation__descriptor);
     log->step_id = writer->step->number;
     log->kernel_name = name_of(writer, event->node);
-    log->tensor = MESSAGE_NEW(arena, tfprof__tensor_description);
-    log->tensor->allocation_description = block;
-    add_line(writer, event->time, log);
+    log->tensor = tensor_of(writer->model, allocator, event->bytes);
+    log->tensor->allocation_description->allocation_id = writer->blocks_before + event->block;
 }
 
 static void add_free(struct writer *writer, const struct history_event *birth, char *allocator,
                      int64_t time)
 {
-    struct obstack *arena = &writer->model->arena;
     if (is_raw(birth)) {
         Tfprof__MemoryLogRawDeallocation *raw =
-            MESSAGE_NEW(arena, tfprof__memory_log_raw_deallocation);
+            add_line(writer, time, &tfprof__memory_log_raw_deallocation__descriptor);
         raw->step_id = writer->step->number;
         raw->operation = name_of(writer, birth->node);
         raw->allocation_id = writer->blocks_before + birth->block;
         raw->allocator_name = allocator;
-        add_line(writer, time, raw);
         return;
     }
     Tfprof__MemoryLogTensorDeallocation *log =
-        MESSAGE_NEW(arena, tfprof__memory_log_tensor_deallocation);
+        add_line(writer, time, &tfprof__memory_log_tensor_deallocation__descriptor);
     log->allocation_id = writer->blocks_before + birth->block;
     log->allocator_name = allocator;
-    add_line(writer, time, log);
 }
 
 static void add_history(struct writer *writer, const struct history *history)
@@ -114,12 +106,11 @@ static void add_outputs(struct writer *writer, const struct model_exec *exec)
     Tfprof__NodeOutput **outputs = exec_outputs(writer->model, exec);
     array_for_each (output, outputs) {
         Tfprof__MemoryLogTensorOutput *log =
-            MESSAGE_NEW(&writer->model->arena, tfprof__memory_log_tensor_output);
+            add_line(writer, exec->end, &tfprof__memory_log_tensor_output__descriptor);
         log->step_id = writer->step->number;
         log->kernel_name = name_of(writer, exec->node);
         log->index = (*output)->slot;
         log->tensor = (*output)->tensor_description;
-        add_line(writer, exec->end, log);
     }
     arrfree(outputs);
 }
@@ -139,10 +130,10 @@ static void write_line(FILE *out, const struct line *line, bool has_time)
 static void write_step(FILE *out, struct writer *writer, const struct model_step *step)
 {
     writer->step = step;
-    Tfprof__MemoryLogStep mark = TFPROF__MEMORY_LOG_STEP__INIT;
-    mark.step_id = step->number;
-    mark.handle = arena_format(&writer->model->arena, "step %" PRId64, step->number);
-    add_line(writer, step->start, &mark);
+    Tfprof__MemoryLogStep *mark =
+        add_line(writer, step->start, &tfprof__memory_log_step__descriptor);
+    mark->step_id = step->number;
+    mark->handle = arena_format(&writer->model->arena, "step %" PRId64, step->number);
     struct history *histories = histories_of(writer->model, step);
     array_for_each (history, histories)
         add_history(writer, history);

@@ -11,18 +11,24 @@ char *allocator_name(struct model *model, int64_t device)
                                  : arena_format(&model->arena, "GPU_%" PRId64 "_bfc", device);
 }
 
+Tfprof__TensorDescription *tensor_of(struct model *model, char *allocator, int64_t bytes)
+{
+    Tfprof__TensorDescription *tensor = MESSAGE_NEW(&model->arena, tfprof__tensor_description);
+    Tfprof__AllocationDescription *block = tensor->allocation_description =
+        MESSAGE_NEW(&model->arena, tfprof__allocation_description);
+    block->requested_bytes = block->allocated_bytes = bytes;
+    block->allocator_name = allocator;
+    return tensor;
+}
+
 static Tfprof__NodeOutput *new_output(struct model *model, const struct model_exec *exec,
                                       int32_t slot, int64_t bytes, uint64_t address)
 {
     Tfprof__NodeOutput *output = MESSAGE_NEW(&model->arena, tfprof__node_output);
-    Tfprof__AllocationDescription *block =
-        MESSAGE_NEW(&model->arena, tfprof__allocation_description);
-    block->requested_bytes = block->allocated_bytes = bytes;
-    block->allocator_name = allocator_name(model, model->lanes[exec->lane].device);
-    block->ptr = address;
     output->slot = slot;
-    output->tensor_description = MESSAGE_NEW(&model->arena, tfprof__tensor_description);
-    output->tensor_description->allocation_description = block;
+    output->tensor_description =
+        tensor_of(model, allocator_name(model, model->lanes[exec->lane].device), bytes);
+    output->tensor_description->allocation_description->ptr = address;
     return output;
 }
 
@@ -52,18 +58,13 @@ static char *without_colons(struct obstack *arena, const char *name)
     return copy;
 }
 
-static char *label_of(struct model *model, const Tfprof__ProfileNode *node, const char *name,
-                      const char *op)
+static char *label_of(struct model *model, const Tfprof__ProfileNode *node)
 {
-    char **inputs = NULL;
+    obstack_printf(&model->arena, "%s = %s(", node->name, node->op);
     message_for_each (input, node, inputs)
-        arrput(inputs, without_colons(&model->arena, model_node(model, input->value)->name));
-    obstack_printf(&model->arena, "%s = %s(", name, op);
-    array_for_each (input, inputs)
-        obstack_printf(&model->arena, "%s%s", input == inputs ? "" : ", ", *input);
-    arrfree(inputs);
-    obstack_grow0(&model->arena, ")", 1);
-    return obstack_finish(&model->arena);
+        obstack_printf(&model->arena, "%s%s", input->key ? ", " : "",
+                       model_node(model, input->value)->name);
+    return without_colons(&model->arena, arena_format(&model->arena, ")"));
 }
 
 /* What the op declares is taken off, because a reader adds it again. */
@@ -71,14 +72,13 @@ static void add_memory(struct model *model, Tfprof__NodeExecStats *record,
                        const struct model_exec *exec)
 {
     const struct exec_bytes *bytes = &exec->bytes;
-    Tfprof__AllocatorMemoryUsed *memory = MESSAGE_NEW(&model->arena, tfprof__allocator_memory_used);
+    Tfprof__AllocatorMemoryUsed *memory = MESSAGE_ADD(&model->arena, record, memory);
     int64_t declared = bytes->declared_temp + bytes->declared_persistent;
     memory->allocator_name = allocator_name(model, model->lanes[exec->lane].device);
     memory->total_bytes = bytes->requested - declared;
     memory->peak_bytes = bytes->peak - declared;
     memory->live_bytes = bytes->residual - bytes->declared_persistent;
     memory->allocator_bytes_in_use = bytes->in_use;
-    MESSAGE_APPEND(&model->arena, record, memory, memory);
     record->memory_stats = MESSAGE_NEW(&model->arena, tfprof__memory_stats);
     record->memory_stats->temp_memory_size = bytes->declared_temp;
     record->memory_stats->persistent_memory_size = bytes->declared_persistent;
@@ -96,17 +96,14 @@ static Tfprof__NodeExecStats *record_of(struct model *model, const struct model_
          *op = without_colons(&model->arena, node->op);
     bool is_host = model->lanes[exec->lane].kind == LANE_HOST;
     record->node_name = is_host ? name : arena_format(&model->arena, "%s:%s", name, op);
-    if (exec->kernel) {
-        char *kernel = kernel_demangled(exec->kernel);
-        record->timeline_label = arena_text(&model->arena, kernel, strlen(kernel));
-        free(kernel);
-    } else {
-        record->timeline_label = label_of(model, node, name, op);
-    }
+    char *kernel = exec->kernel ? kernel_demangled(exec->kernel) : NULL;
+    record->timeline_label =
+        kernel ? arena_text(&model->arena, kernel, strlen(kernel)) : label_of(model, node);
+    free(kernel);
     record->thread_id = exec->thread;
     record->scheduled_micros = exec->scheduled;
     record->all_start_micros = exec->start;
-    record->op_start_rel_micros = exec->compute_start - exec->start;
+    record->op_start_rel_micros = exec->compute_start ? exec->compute_start - exec->start : 0;
     record->op_end_rel_micros =
         exec->compute_end ? exec->compute_end - exec->start : exec->duration;
     record->all_end_rel_micros = exec->end - exec->start;
@@ -121,9 +118,8 @@ static void allow_for_empty_records(const struct model_step *step, Tfprof__NodeE
 {
     struct map owed = {0};
     array_for_each (exec, step->execs) {
-        int64_t key = pair_key(exec->node, exec->lane);
         if (!records[exec - step->execs]->op_end_rel_micros)
-            map_add(&owed, key, 1);
+            map_add(&owed, pair_key(exec->node, exec->lane), 1);
     }
     array_for_each (exec, step->execs) {
         Tfprof__NodeExecStats *record = records[exec - step->execs];
@@ -144,9 +140,8 @@ static Tfprof__StepStats *stats_of(struct model *model, const struct model_step 
     array_for_each (exec, step->execs) {
         Tfprof__DeviceStepStats **device = &devices[exec->lane];
         if (!*device) {
-            *device = MESSAGE_NEW(&model->arena, tfprof__device_step_stats);
+            *device = MESSAGE_ADD(&model->arena, stats, dev_stats);
             (*device)->device = model->lanes[exec->lane].name;
-            MESSAGE_APPEND(&model->arena, stats, dev_stats, *device);
         }
         arrput(records, record_of(model, exec));
         MESSAGE_APPEND(&model->arena, *device, node_stats, arrlast(records));
@@ -155,11 +150,10 @@ static Tfprof__StepStats *stats_of(struct model *model, const struct model_step 
     array_for_each (allocation, step->allocations) {
         if (allocation->exec == NONE || !records[allocation->exec]->n_memory)
             continue;
-        Tfprof__AllocationRecord *record = MESSAGE_NEW(&model->arena, tfprof__allocation_record);
+        Tfprof__AllocationRecord *record =
+            MESSAGE_ADD(&model->arena, records[allocation->exec]->memory[0], allocation_records);
         record->alloc_micros = allocation->time;
         record->alloc_bytes = allocation->bytes;
-        MESSAGE_APPEND(&model->arena, records[allocation->exec]->memory[0], allocation_records,
-                       record);
     }
     arrfree(records);
     free(devices);

@@ -1,7 +1,7 @@
 /* This adds execs to the ExecProfiles of their nodes, by tfprof's rules of accounting. */
 #include "tfprof/model/model.h"
 
-/* The first canonical device sticks. Returns false for any other. */
+/* A node stays on the first canonical device that it is seen on. Returns false for any other. */
 static bool place_node(struct model *model, int64_t index, const struct model_lane *lane)
 {
     Tfprof__ProfileNode *node = model_node(model, index);
@@ -20,17 +20,11 @@ static Tfprof__ExecProfile *exec_profile_of(struct model *model, int64_t index,
                                             const struct model_step *step)
 {
     Tfprof__ProfileNode *node = model_node(model, index);
-    int64_t key = pair_key(index, step - model->steps),
-            entry = map_get(&model->exec_profiles, key, NONE);
-    if (entry != NONE)
-        return node->execs[entry]->value;
-    Tfprof__ProfileNode__ExecEntry *added =
-        MESSAGE_NEW(&model->arena, tfprof__profile_node__exec_entry);
-    added->key = step->number;
-    added->value = MESSAGE_NEW(&model->arena, tfprof__exec_profile);
-    map_put(&model->exec_profiles, key, (int64_t)node->n_execs);
-    MESSAGE_APPEND(&model->arena, node, execs, added);
-    return added->value;
+    size_t entry = map_get_or_put(&model->exec_profiles, pair_key(index, step - model->steps),
+                                  (int64_t)node->n_execs);
+    if (entry == node->n_execs)
+        MESSAGE_ADD(&model->arena, node, execs)->key = step->number;
+    return node->execs[entry]->value;
 }
 
 static void add_device(struct obstack *arena, Tfprof__ExecProfile *exec_profile, char *name)
@@ -51,24 +45,20 @@ static Tfprof__ExecTime *times_on(struct obstack *arena, Tfprof__ExecProfile *ex
         if (known->key == lane->name)
             return known->value;
     }
-    Tfprof__ExecProfile__TimesEntry *entry = MESSAGE_NEW(arena, tfprof__exec_profile__times_entry);
+    Tfprof__ExecProfile__TimesEntry *entry =
+        lane->kind == LANE_HOST ? MESSAGE_ADD(arena, exec_profile, cpu_execs)
+                                : MESSAGE_ADD(arena, exec_profile, accelerator_execs);
     entry->key = lane->name;
-    entry->value = MESSAGE_NEW(arena, tfprof__exec_time);
-    if (lane->kind == LANE_HOST)
-        MESSAGE_APPEND(arena, exec_profile, cpu_execs, entry);
-    else
-        MESSAGE_APPEND(arena, exec_profile, accelerator_execs, entry);
     return entry->value;
 }
 
 static void add_time(struct obstack *arena, Tfprof__ExecProfile *exec_profile,
                      const struct model_lane *lane, const struct model_exec *exec)
 {
-    Tfprof__Tuple *tuple = MESSAGE_NEW(arena, tfprof__tuple);
+    Tfprof__ExecTime *times = times_on(arena, exec_profile, lane);
+    Tfprof__Tuple *tuple = MESSAGE_ADD(arena, times, times);
     MESSAGE_APPEND(arena, tuple, int64_values, exec->start);
     MESSAGE_APPEND(arena, tuple, int64_values, exec->duration);
-    Tfprof__ExecTime *times = times_on(arena, exec_profile, lane);
-    MESSAGE_APPEND(arena, times, times, tuple);
     exec_profile->run_count += exec->is_counted;
 }
 
@@ -78,12 +68,10 @@ static void add_outputs(struct obstack *arena, Tfprof__ExecMemory *memory,
     message_for_each (output, record, output) {
         if (!output->tensor_description || !output->tensor_description->allocation_description)
             continue;
-        Tfprof__OutputEntry *entry = MESSAGE_NEW(arena, tfprof__output_entry);
+        Tfprof__OutputEntry *entry = MESSAGE_ADD(arena, memory, output_memory);
         entry->key = output->slot;
-        entry->value = MESSAGE_NEW(arena, tfprof__output_entry__memory);
         entry->value->bytes = model_output_bytes(output);
         entry->value->ptr = output->tensor_description->allocation_description->ptr;
-        MESSAGE_APPEND(arena, memory, output_memory, entry);
     }
 }
 
@@ -91,7 +79,7 @@ static void add_bytes(struct obstack *arena, Tfprof__ExecProfile *exec_profile,
                       const struct model_lane *lane, const struct model_exec *exec)
 {
     const struct exec_bytes *bytes = &exec->bytes;
-    Tfprof__ExecMemory *memory = MESSAGE_NEW(arena, tfprof__exec_memory);
+    Tfprof__ExecMemory *memory = MESSAGE_ADD(arena, exec_profile, memory_execs);
     bool is_on_host = lane->device == HOST_DEVICE;
     *(is_on_host ? &memory->host_temp_bytes : &memory->accelerator_temp_bytes) =
         bytes->declared_temp;
@@ -105,7 +93,6 @@ static void add_bytes(struct obstack *arena, Tfprof__ExecProfile *exec_profile,
     memory->allocator_bytes_in_use = bytes->in_use;
     if (exec->record)
         add_outputs(arena, memory, exec->record);
-    MESSAGE_APPEND(arena, exec_profile, memory_execs, memory);
 }
 
 static void add_exec(struct model *model, const struct model_step *step,
@@ -134,15 +121,14 @@ static void add_allocation(struct model *model, const struct model_step *step,
 {
     if (allocation->exec == NONE || allocation->node == NONE)
         return;
-    /* A reader takes each record for one of its node's own device. */
+    /* A record names no device, so only those of the node's own device can be given. */
     const struct model_lane *lane = &model->lanes[step->execs[allocation->exec].lane];
     if (lane->device != allocation->device || !place_node(model, allocation->node, lane))
         return;
-    Tfprof__AllocationRecord *record = MESSAGE_NEW(&model->arena, tfprof__allocation_record);
+    Tfprof__ExecProfile *exec_profile = exec_profile_of(model, allocation->node, step);
+    Tfprof__AllocationRecord *record = MESSAGE_ADD(&model->arena, exec_profile, allocations);
     record->alloc_micros = allocation->time;
     record->alloc_bytes = allocation->bytes;
-    Tfprof__ExecProfile *exec_profile = exec_profile_of(model, allocation->node, step);
-    MESSAGE_APPEND(&model->arena, exec_profile, allocations, record);
 }
 
 void model_account(struct model *model, const struct model_step *step, int64_t first_exec,

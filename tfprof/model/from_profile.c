@@ -2,7 +2,6 @@
 #include "profile/model/accounting.h"
 #include "tfprof/model/model.h"
 #include "tfprof/model/node_names.h"
-#include "tfprof/tfprof.h"
 
 #include <inttypes.h>
 
@@ -12,13 +11,13 @@ struct builder {
     struct map device_counts, nodes; /* by node; by node and device */
     struct map lanes;
     struct strings texts;
-    /* For the step in hand. */
+    /* These are of the current step. */
     const struct detail *detail;
     struct model_step *step;
     struct map sums; /* of nanoseconds, by node and lane */
 };
 
-/* Streams go by their number, and these by one that no stream has. */
+/* A lane's key has its stream's number, or one of these. */
 enum {
     HOST_SIDE = -1,
     ALL_STREAMS = -2
@@ -41,27 +40,23 @@ static int32_t lane_of(struct builder *builder, int64_t device, int64_t stream)
 
 static int64_t text_id(struct builder *builder, const char *text, size_t length)
 {
-    Tfprof__StringEntry *entry = MESSAGE_NEW(&builder->model->arena, tfprof__string_entry);
-    entry->key = strings_add(&builder->texts, text, length);
-    entry->value = arena_text(&builder->model->arena, text, length);
-    model_add_text(builder->model, entry);
-    return entry->key;
+    string_id id = strings_add(&builder->texts, text, length);
+    model_add_text(builder->model, id, arena_text(&builder->model->arena, text, length));
+    return id;
 }
 
-/* tfprof gives a node one stack. Ours is the line of its first exec, with the op as the function.
- */
+/* tfprof gives a node one stack. This is its first exec's line, with the op as the function. */
 static void add_trace(struct builder *builder, Tfprof__ProfileNode *node, string_id source)
 {
     struct obstack *arena = &builder->model->arena;
     const char *text = source ? profile_text(builder->profile, source) : NO_SOURCE_NAME;
     const char *colon = source ? strrchr(text, ':') : NULL;
-    Tfprof__CodeDef__Trace *frame = MESSAGE_NEW(arena, tfprof__code_def__trace);
+    node->trace = MESSAGE_NEW(arena, tfprof__code_def);
+    Tfprof__CodeDef__Trace *frame = MESSAGE_ADD(arena, node->trace, traces);
     frame->file_id = text_id(builder, text, colon ? (size_t)(colon - text) : strlen(text));
     frame->lineno = colon ? (int32_t)strtol(colon + 1, NULL, 10) : 0;
     frame->function_id = text_id(builder, node->op, strlen(node->op));
     frame->line_id = text_id(builder, "", 0);
-    node->trace = MESSAGE_NEW(arena, tfprof__code_def);
-    MESSAGE_APPEND(arena, node->trace, traces, frame);
     builder->model->root->has_trace = true;
 }
 
@@ -84,7 +79,7 @@ static int32_t node_of(struct builder *builder, int64_t node, int64_t device, st
     return (int32_t)index;
 }
 
-/* Never zero, which tfprof takes for no time at all. */
+/* The result is never zero, which tfprof takes for no time at all. */
 static int64_t micros_at(const struct builder *builder, int64_t time)
 {
     return MAX(time / 1000 + builder->profile->process.base_time / 1000, 1);
@@ -111,14 +106,14 @@ static struct model_exec host_exec(struct builder *builder, const struct share *
                   share->residual_bytes - share->persistent_bytes,
                   .persistent = share->persistent_bytes},
     };
-    result.scheduled = result.compute_start = result.start;
+    result.scheduled = result.start;
     result.duration =
         share->has_host_time ? carried_micros(builder, &result, recorded->host_ns) : 0;
     result.end = MAX(micros_at(builder, recorded->end), result.start + result.duration);
     return result;
 }
 
-/* A share's index is that of its exec. */
+/* Each share becomes the exec with the same index, which add_memory() relies on. */
 static void add_host_execs(struct builder *builder, const struct shares *shares)
 {
     struct map spans = {0};
@@ -152,7 +147,7 @@ static void add_work(struct builder *builder, const struct work *work)
         .kernel = profile_text(builder->profile, work->name),
     };
     exec.duration = carried_micros(builder, &exec, work->end - work->start);
-    exec.scheduled = exec.compute_start = exec.start;
+    exec.scheduled = exec.start;
     exec.end = exec.start + exec.duration;
     model_add_exec(builder->step, &exec);
     exec.lane = lane_of(builder, work->device, (uint32_t)work->stream & INT32_MAX);
@@ -168,12 +163,13 @@ static void add_memory(struct builder *builder, const struct shares *shares,
     array_for_each (holding, detail->holdings) {
         if (holding->device != device || holding->level != memory->level)
             continue;
-        total = holding->node == NONE ? holding->bytes : total;
-        if (holding->node != NONE)
-            arrput(step->held, ((struct model_allocation){
-                                   0, device, holding->bytes,
-                                   node_of(builder, holding->node, device, NONE), NONE}));
-        attributed += holding->node == NONE ? 0 : holding->bytes;
+        if (holding->node == NONE) {
+            total = holding->bytes;
+            continue;
+        }
+        int32_t node = node_of(builder, holding->node, device, NONE);
+        arrput(step->held, ((struct model_allocation){0, device, holding->bytes, node, NONE}));
+        attributed += holding->bytes;
     }
     array_for_each (block, detail->blocks) {
         if (block->device != device || block->level != memory->level)
@@ -211,29 +207,21 @@ static void add_step(struct builder *builder, const struct detail *detail, int64
     map_free(&builder->sums);
 }
 
+/* Backward work gets its forward node as an input. tfprof's code view puts it under that node's
+ * frames, and drops it if there are none, so a forward node that is missing is made up. That
+ * happens when the node has a suffix for each device, or is only a scope. */
 static void link_gradients(struct model *model)
-{
-    for (int64_t node = 0; node < arrlen(model->nodes); node++) {
-        char *name = node_forward_name(model_node(model, node)->name);
-        int64_t forward = name ? model_find_node(model, name, strlen(name)) : NONE;
-        if (forward != NONE)
-            model_add_input(model, node, forward, 0);
-        free(name);
-    }
-}
-
-/* tfprof's code view puts backward work under its forward node's frames, and drops it if there are
- * none: as when that node has a suffix for each device, or is only a scope. */
-static void add_forward_frames(struct model *model)
 {
     for (int64_t node = 0, count = arrlen(model->nodes); node < count; node++) {
         char *name = node_forward_name(model_node(model, node)->name);
         if (!name)
             continue;
         model_add_node(model, name, strlen(name), basename(name));
-        Tfprof__ProfileNode *forward =
-            model_node(model, model_find_node(model, name, strlen(name)));
-        forward->trace = forward->trace ? forward->trace : model_node(model, node)->trace;
+        int64_t forward = model_find_node(model, name, strlen(name));
+        if (forward < count)
+            model_add_input(model, node, forward, 0);
+        if (!model_node(model, forward)->trace)
+            model_node(model, forward)->trace = model_node(model, node)->trace;
         free(name);
     }
 }
@@ -251,7 +239,6 @@ struct model *model_from_profile(const struct profile *profile, const struct det
             add_step(&builder, detail, number);
     }
     link_gradients(builder.model);
-    add_forward_frames(builder.model);
     model_finish(builder.model);
     map_free(&builder.device_counts);
     map_free(&builder.nodes);

@@ -10,7 +10,7 @@ static struct history_event *records_on(const struct model_step *step, int64_t d
             continue;
         struct history_event event = {MAX(record->time, step->start), record->bytes,
                                       .node = record->node, .exec = record->exec};
-        /* TensorFlow's clocks are read apart, and give only microseconds. */
+        /* TensorFlow reads its clock anew for a record, which can put it just outside its exec. */
         if (!step->held) {
             const struct model_exec *exec = &step->execs[record->exec];
             int64_t last = exec->start + MAX(exec->duration, 1) - 1;
@@ -23,10 +23,19 @@ static struct history_event *records_on(const struct model_step *step, int64_t d
     return events;
 }
 
-/* Records have no addresses, so a free is of the latest live block of its node and size. Frees with
- * none go into `earlier`, as blocks from before the step. */
+static void add_held(const struct model_step *step, struct history *history, int32_t node,
+                     int64_t bytes)
+{
+    if (bytes > 0)
+        arrput(history->events,
+               ((struct history_event){step->start, bytes, .block = ++history->block_count,
+                                       .node = node, .exec = NONE}));
+}
+
+/* Records have no addresses, so a free is of the latest live block of its node and size. A free
+ * with none is of a block from before the step, which is added to the history. */
 static void match_frees(const struct model_step *step, struct history *history,
-                        struct history_event *records, struct history_event **earlier)
+                        struct history_event *records)
 {
     struct map sizes = {0}, latest = {0};
     int64_t *previous = must_calloc(arrlen(records) + 1, sizeof(*previous));
@@ -38,10 +47,8 @@ static void match_frees(const struct model_step *step, struct history *history,
             previous[event - records] = live;
             map_put(&latest, key, event - records);
         } else if (live == NONE) {
-            event->block = ++history->block_count;
-            arrput(*earlier,
-                   ((struct history_event){step->start, -event->bytes, .block = event->block,
-                                           .node = event->node, .exec = NONE}));
+            add_held(step, history, event->node, -event->bytes);
+            event->block = history->block_count;
         } else {
             struct history_event *birth = &records[live];
             event->block = birth->block;
@@ -53,15 +60,6 @@ static void match_frees(const struct model_step *step, struct history *history,
     free(previous);
     map_free(&sizes);
     map_free(&latest);
-}
-
-static void add_held(const struct model_step *step, struct history *history, int32_t node,
-                     int64_t bytes)
-{
-    if (bytes > 0)
-        arrput(history->events,
-               ((struct history_event){step->start, bytes, .block = ++history->block_count,
-                                       .node = node, .exec = NONE}));
 }
 
 /* Adds the holdings that the step's frees do not account for. Returns false if none is known. */
@@ -98,8 +96,8 @@ static struct history_event *samples_on(const struct model *model, const struct 
     return samples;
 }
 
-/* What the allocator's totals show beyond the records. The median, because a total is read a little
- * after the time that it is given, while other threads allocate. */
+/* Returns what the allocator's totals show beyond the records. It takes the median, because a total
+ * is read a little after the time that it is given, while other threads allocate. */
 static int64_t unrecorded_bytes(const struct history_event *earlier,
                                 const struct history_event *records,
                                 const struct history_event *samples)
@@ -118,69 +116,63 @@ static int64_t unrecorded_bytes(const struct history_event *earlier,
     return median;
 }
 
-/* A total is an event only where it says more than the records do. */
-static void merge(struct history *history, const struct history_event *records,
+/* Adds the records, with the running total. A sample is added only if it is above their peak. */
+static void merge(struct history *history, struct history_event *records,
                   const struct history_event *samples)
 {
     int64_t in_use = 0, next = 0;
     array_for_each (event, history->events)
         event->in_use = in_use += event->bytes;
-    int64_t recorded_peak = history->peak = in_use, sum = in_use;
+    int64_t recorded_peak = history->peak = in_use;
     array_for_each (record, records) {
-        sum += record->bytes;
-        recorded_peak = history->peak = MAX(history->peak, sum);
+        record->in_use = in_use += record->bytes;
+        recorded_peak = history->peak = MAX(history->peak, in_use);
     }
-    for (int64_t i = 0; i <= arrlen(records); i++) {
-        for (; next < arrlen(samples) &&
-               (i == arrlen(records) || samples[next].time < records[i].time);
-             next++) {
-            if (!records || samples[next].in_use > recorded_peak)
-                arrput(history->events, samples[next]);
-            history->peak = MAX(history->peak, samples[next].in_use);
-        }
-        if (i < arrlen(records)) {
-            arrput(history->events, records[i]);
-            arrlast(history->events).in_use = in_use += records[i].bytes;
-        }
+    array_for_each (sample, samples) {
+        for (; next < arrlen(records) && records[next].time <= sample->time; next++)
+            arrput(history->events, records[next]);
+        if (!records || sample->in_use > recorded_peak)
+            arrput(history->events, *sample);
+        history->peak = MAX(history->peak, sample->in_use);
     }
+    for (; next < arrlen(records); next++)
+        arrput(history->events, records[next]);
 }
 
-static struct history history_of(const struct model *model, const struct model_step *step,
-                                 int64_t device)
+static void fill(struct history *history, const struct model *model, const struct model_step *step)
 {
-    struct history history = {.device = device};
-    struct history_event *records = records_on(step, device), *samples = NULL;
-    match_frees(step, &history, records, &history.events);
-    if (!add_known_holdings(step, &history))
-        samples = samples_on(model, step, device);
+    struct history_event *records = records_on(step, history->device), *samples = NULL;
+    match_frees(step, history, records);
+    if (!add_known_holdings(step, history))
+        samples = samples_on(model, step, history->device);
     if (records)
-        add_held(step, &history, NONE, unrecorded_bytes(history.events, records, samples));
-    merge(&history, records, samples);
+        add_held(step, history, NONE, unrecorded_bytes(history->events, records, samples));
+    merge(history, records, samples);
     arrfree(records);
     arrfree(samples);
-    return history;
+}
+
+static struct history *add_device(struct history *histories, int64_t device)
+{
+    if (!array_find(history, histories, history->device == device))
+        arrput(histories, (struct history){.device = device});
+    return histories;
 }
 
 struct history *histories_of(const struct model *model, const struct model_step *step)
 {
-    struct map seen = {0};
-    array_for_each (record, step->allocations) {
-        if (record == step->allocations || record->device != record[-1].device)
-            map_put(&seen, record->device, true);
-    }
+    struct history *histories = NULL;
+    array_for_each (record, step->allocations)
+        histories = add_device(histories, record->device);
     array_for_each (holding, step->held)
-        map_put(&seen, holding->device, true);
+        histories = add_device(histories, holding->device);
     array_for_each (exec, step->execs) {
         if (exec->bytes.in_use > 0 && model->lanes[exec->lane].device != HOST_DEVICE)
-            map_put(&seen, model->lanes[exec->lane].device, true);
+            histories = add_device(histories, model->lanes[exec->lane].device);
     }
-    struct map_entry *devices = map_entries(&seen);
-    array_sort_by_key(devices);
-    struct history *histories = NULL;
-    array_for_each (device, devices)
-        arrput(histories, history_of(model, step, device->key));
-    arrfree(devices);
-    map_free(&seen);
+    array_sort(histories, compare_int64);
+    array_for_each (history, histories)
+        fill(history, model, step);
     return histories;
 }
 

@@ -1,6 +1,6 @@
 #include "tfprof/model/model.h"
 
-#include "tfprof/tfprof.h"
+#include "profile/base/radix_sort.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -44,7 +44,7 @@ void model_free(struct model *model)
     arrfree(model->losses);
     strings_free(&model->node_names);
     strings_free(&model->lane_names);
-    strings_free(&model->gpu_names);
+    strings_free(&model->host_names);
     map_free(&model->gpu_numbers);
     map_free(&model->taken_gpu_numbers);
     map_free(&model->exec_profiles);
@@ -97,27 +97,25 @@ void model_add_type(struct model *model, int64_t node, char *type)
 void model_add_input(struct model *model, int64_t node, int64_t input, int32_t slot)
 {
     Tfprof__ProfileNode *message = model_node(model, node);
-    Tfprof__ProfileNode__InputEntry *entry =
-        MESSAGE_NEW(&model->arena, tfprof__profile_node__input_entry);
-    entry->key = (int32_t)message->n_inputs;
+    Tfprof__ProfileNode__InputEntry *entry = MESSAGE_ADD(&model->arena, message, inputs);
+    entry->key = (int32_t)message->n_inputs - 1;
     entry->value = input;
-    MESSAGE_APPEND(&model->arena, message, inputs, entry);
     arrput(model->nodes[node].slots, slot);
     if (slot == NONE)
         return;
-    Tfprof__ProfileNode__SlotEntry *source =
-        MESSAGE_NEW(&model->arena, tfprof__profile_node__slot_entry);
+    Tfprof__ProfileNode__SlotEntry *source = MESSAGE_ADD(&model->arena, message, src_output_index);
     source->key = input;
     source->value = slot;
-    MESSAGE_APPEND(&model->arena, message, src_output_index, source);
 }
 
-void model_add_text(struct model *model, Tfprof__StringEntry *entry)
+void model_add_text(struct model *model, int64_t id, char *text)
 {
-    if (map_get(&model->texts, entry->key, NONE) != NONE)
+    if (model_text(model, id, NULL))
         return;
-    map_put(&model->texts, entry->key, (int64_t)model->root->n_id_to_string);
-    MESSAGE_APPEND(&model->arena, model->root, id_to_string, entry);
+    map_put(&model->texts, id, (int64_t)model->root->n_id_to_string);
+    Tfprof__StringEntry *entry = MESSAGE_ADD(&model->arena, model->root, id_to_string);
+    entry->key = id;
+    entry->value = text;
 }
 
 const char *model_text(const struct model *model, int64_t id, const char *absent)
@@ -136,8 +134,7 @@ static enum lane_kind kind_of(const char *name)
                                                                          : LANE_OTHER;
 }
 
-/* The lanes of streams may leave out the job and task. Those are then the first to have that GPU.
- */
+/* A lane that names no job and task, as a stream's may, is of the first host to have that GPU. */
 static int64_t device_of(struct model *model, const char *name, enum lane_kind kind)
 {
     const char *gpu = strstr(name, "gpu:");
@@ -146,7 +143,7 @@ static int64_t device_of(struct model *model, const char *name, enum lane_kind k
     int64_t number =
         (int64_t)MIN(strtoull(gpu + strlen("gpu:"), NULL, 10), (uint64_t)MAX_GPU_NUMBER);
     const char *slash = memrchr(name, '/', gpu - name);
-    string_id host = slash ? strings_add(&model->gpu_names, name, slash - name) : 0;
+    string_id host = slash ? strings_add(&model->host_names, name, slash - name) : 0;
     if (!host)
         return number;
     int64_t device = map_get(&model->gpu_numbers, pair_key(host, number), NONE);
@@ -200,30 +197,23 @@ void model_add_exec(struct model_step *step, const struct model_exec *exec)
 
 void model_add_sums(struct model *model, int64_t node, const Tfprof__ProfileNode__ExecEntry *entry)
 {
-    const Tfprof__ExecProfile *exec_profile = entry->value;
-    struct exec_sums sums = {
-        entry->key,
-        model_sum_of_times(exec_profile->n_accelerator_execs, exec_profile->accelerator_execs),
-        model_sum_of_times(exec_profile->n_cpu_execs, exec_profile->cpu_execs),
-        .exec_count = exec_profile->run_count};
-    message_for_each (memory, exec_profile, memory_execs) {
-        sums.requested += memory->requested_bytes;
-        sums.peak += memory->peak_bytes;
-        sums.residual += memory->residual_bytes;
-        sums.output += memory->output_bytes;
+    const Tfprof__ExecProfile *source = entry->value;
+    int64_t accelerator =
+        model_sum_of_times(source->n_accelerator_execs, source->accelerator_execs);
+    int64_t cpu = model_sum_of_times(source->n_cpu_execs, source->cpu_execs);
+    struct exec_sums sums = {entry->key, {accelerator + cpu, accelerator, cpu, source->run_count}};
+    message_for_each (memory, source, memory_execs) {
+        sums.figures[FIGURE_REQUESTED] += memory->requested_bytes;
+        sums.figures[FIGURE_PEAK] += memory->peak_bytes;
+        sums.figures[FIGURE_RESIDUAL] += memory->residual_bytes;
+        sums.figures[FIGURE_OUTPUT] += memory->output_bytes;
     }
     arrput(model->nodes[node].sums, sums);
 }
 
-static int by_number(const void *a, const void *b)
-{
-    return ORDER(((const struct model_step *)a)->number, ((const struct model_step *)b)->number);
-}
-
 void model_finish(struct model *model)
 {
-    array_sort(model->steps, by_number);
-    model->root->n_steps = 0;
+    array_sort(model->steps, compare_int64);
     array_for_each (step, model->steps) {
         map_put(&model->step_indexes, step->number, step - model->steps);
         MESSAGE_APPEND(&model->arena, model->root, steps, step->number);
@@ -239,6 +229,17 @@ const struct model_step *model_find_step(const struct model *model, int64_t numb
 {
     int64_t index = map_get(&model->step_indexes, number, NONE);
     return index == NONE ? NULL : &model->steps[index];
+}
+
+struct keyed_exec *model_execs_by_start(const struct model_step *step)
+{
+    struct keyed_exec *execs = NULL;
+    array_for_each (exec, step->execs) {
+        if (exec->has_time)
+            arrput(execs, ((struct keyed_exec){exec->start, exec}));
+    }
+    array_sort_by_key(execs);
+    return execs;
 }
 
 const char *model_exec_name(const struct model *model, const struct model_exec *exec)
@@ -261,8 +262,8 @@ bool model_is_copy(const struct model *model, const struct model_exec *exec)
            (exec->record && strstr(exec->record->node_name, "MEMCPY"));
 }
 
-/* Such as "GPU_1_bfc", "gpu_async_1" and, until 2017, "gpu_bfc". But "gpu_host_bfc" and
- * "cuda_host_bfc" have the host's pinned memory. */
+/* A GPU's allocator is such as "GPU_1_bfc", "gpu_async_1" and, until 2017, "gpu_bfc". But
+ * "gpu_host_bfc" and "cuda_host_bfc" have the host's pinned memory. */
 int64_t model_allocator_device(const char *allocator)
 {
     const char *gpu = strcasestr(allocator, "gpu");

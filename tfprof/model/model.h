@@ -9,19 +9,21 @@
 #define TFPROF_MODEL_MODEL_H
 
 #include "profile/base/map.h"
-#include "profile/model/profile.h"
 #include "proto/formats.h"
 #include "proto/tfprof.pb-c.h"
+#include "tfprof/tfprof.h"
+
+#define MEMORY_LOG_MARK "__LOG_MEMORY__"
 
 enum lane_kind {
     LANE_HOST,        /* a canonical device: where ops execute or are launched */
-    LANE_ALL_STREAMS, /* its kernels */
-    LANE_STREAM,      /* the same again, stream by stream */
+    LANE_ALL_STREAMS, /* a GPU's stream:all, which has all its kernels */
+    LANE_STREAM,      /* one stream, whose kernels stream:all has too */
     LANE_COPIES,
     LANE_OTHER,
 };
 
-/* TensorFlow calls each of these a device. */
+/* A lane is a row of a timeline. TensorFlow calls each one a device. */
 struct model_lane {
     char *name; /* in lower case */
     enum lane_kind kind;
@@ -44,17 +46,17 @@ struct model_exec {
     bool has_time;   /* or else it only holds bytes, or is a record without a start */
     bool is_counted; /* as an exec of its node */
     bool has_bytes;
-    int64_t scheduled, start, compute_start, end;
-    int64_t compute_end; /* 0 unless it differs from start plus duration */
-    int64_t duration;    /* what tfprof counts */
-    int64_t sampled;     /* when its allocator's total was read */
+    int64_t start, end;
+    int64_t scheduled, compute_start, compute_end; /* only a profile gives these; 0 if unknown */
+    int64_t duration;                              /* what tfprof counts */
+    int64_t sampled;                               /* when `bytes.in_use` was read */
     struct exec_bytes bytes;
     const char *kernel;                  /* NULL if unknown */
     const Tfprof__NodeExecStats *record; /* if it was read from one */
     Tfprof__ExecMemory *memory;          /* likewise */
 };
 
-/* A free has negative bytes, and goes by the exec that allocated. */
+/* A free has negative bytes, and the node and exec that allocated the block. */
 struct model_allocation {
     int64_t time, device, bytes;
     int32_t node; /* NONE if unknown */
@@ -71,30 +73,30 @@ struct model_step {
     Tfprof__StepStats *source;     /* if it was read from one */
 };
 
-/* tfprof's figures for a node in a step. */
+/* These are the sums of one ExecProfile. */
 struct exec_sums {
     int64_t step;
-    int64_t accelerator_micros, cpu_micros, exec_count;
-    int64_t requested, peak, residual, output;
+    int64_t figures[FIGURE_PARAMETERS];
 };
 
 struct model {
     struct obstack arena;
     Tfprof__ProfileProto *root; /* a node's id is its index */
     struct model_node {
-        bool is_covered;
-        int32_t *slots; /* for each input, the output that it takes, or NONE for order alone */
+        bool is_covered; /* a StepStats has named it after it was added */
+        int32_t *slots;  /* for each input, the output that it takes, or NONE for order alone */
         struct exec_sums *sums; /* for each step that it is in, once the model is finished */
     } * nodes;
-    struct strings node_names, lane_names, gpu_names;
-    int64_t *node_indexes; /* by the id of a name; one more than the index */
-    struct map gpu_numbers, taken_gpu_numbers, exec_profiles, texts, step_indexes;
+    struct strings node_names, lane_names, host_names;
+    int64_t *node_indexes;                     /* by the id of a name; one more than the index */
+    struct map gpu_numbers, taken_gpu_numbers; /* GPUs of several hosts are numbered apart */
+    struct map exec_profiles;                  /* indexes, by node and step */
+    struct map texts, step_indexes;            /* indexes, by id and by number */
     struct model_lane *lanes;
     bool has_lane_kind[LANE_OTHER + 1];
     struct model_step *steps;             /* by number, once it is finished */
     int64_t sum_ns, sum_bytes, sum_execs; /* of all that was read, to refuse what would not fit */
-    bool has_coverage;
-    bool lacks_times; /* as in struct recording */
+    bool lacks_times;                     /* as in struct recording */
     struct model_loss {
         const char *cause;
         int64_t count;
@@ -102,7 +104,7 @@ struct model {
     /* A mapped ProfileProto, whose ExecProfiles are in no node until model_unpack(). As messages
      * they take three times the file's size, and the views need only their sums and execs. */
     struct proto_reading packed;
-    int32_t *first_host_execs; /* for each of its parts, in that part's step */
+    int32_t *first_host_execs; /* for each of those ExecProfiles, an index in its step */
 };
 
 struct model *model_create(void);
@@ -122,11 +124,11 @@ int64_t model_add_node(struct model *model, const char *name, size_t length, con
 void model_add_type(struct model *model, int64_t node, char *type);
 void model_add_input(struct model *model, int64_t node, int64_t input, int32_t slot);
 
-/* The texts of frames go by id, and the first entry with an id counts. */
-void model_add_text(struct model *model, Tfprof__StringEntry *entry);
+/* Frames name their texts by id. The first text with an id counts, and must be in the arena. */
+void model_add_text(struct model *model, int64_t id, char *text);
 const char *model_text(const struct model *model, int64_t id, const char *absent);
 
-/* These two add it if it is new. A step's address holds until the next is added. */
+/* These two add the lane or step if it is new. A step's address holds until the next is added. */
 int32_t model_lane(struct model *model, const char *name);
 struct model_step *model_step(struct model *model, int64_t number);
 
@@ -149,6 +151,21 @@ static inline bool model_is_steady(const struct model *model, const struct model
 
 /* Returns NULL if there is no such step. */
 const struct model_step *model_find_step(const struct model *model, int64_t number);
+
+/* An array of these can be given other keys, for array_sort_by_key(). */
+struct keyed_exec {
+    int64_t key;
+    const struct model_exec *exec;
+};
+
+/* Returns the execs that have times, keyed and sorted by start. The caller frees the array. */
+struct keyed_exec *model_execs_by_start(const struct model_step *step);
+
+/* This is the end as tfprof counts it, which may be before `end`. */
+static inline int64_t model_exec_end(const struct model_exec *exec)
+{
+    return exec->start + MAX(exec->duration, 0);
+}
 
 const char *model_exec_name(const struct model *model, const struct model_exec *exec);
 

@@ -3,28 +3,27 @@
 #include "profile/base/intervals.h"
 #include "profile/base/radix_sort.h"
 #include "tfprof/model/history.h"
-#include "tfprof/tfprof.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
 struct model_facts model_facts(const struct model *model)
 {
+    bool has_step_stats = model->steps && model->steps->source;
     int64_t covered = 0;
     array_for_each (node, model->nodes)
         covered += node->is_covered;
     return (struct model_facts){
         .steps = model->root->steps,
         .step_count = (int64_t)model->root->n_steps,
-        .coverage =
-            model->has_coverage ? (double)covered / (double)MAX(arrlen(model->nodes), 1) : -1,
+        .coverage = has_step_stats ? (double)covered / (double)MAX(arrlen(model->nodes), 1) : -1,
         .has_source_lines = model->root->has_trace,
         .lacks_kernels = model->root->miss_accelerator_stream,
         .has_set_up_step = model->steps && !model_is_steady(model, model->steps),
     };
 }
 
-/* The median by length of the steady steps. */
+/* Returns the number of the steady step of median length. */
 static int64_t typical_step(const struct model *model)
 {
     struct map_entry *lengths = NULL;
@@ -51,14 +50,10 @@ int model_choose_step(const struct model *model, int64_t *number, struct error *
                      model->steps[0].number, arrlast(model->steps).number);
 }
 
-static int64_t index_of(struct model_use *use, int64_t device)
+static struct device_use *use_of(struct model_use *use, int64_t device)
 {
-    int64_t index = 0;
-    while (index < arrlen(use->devices) && use->devices[index].device != device)
-        index++;
-    if (index == arrlen(use->devices))
-        arrput(use->devices, ((struct device_use){device, 0, NONE}));
-    return index;
+    return array_find_or_add(each, use->devices, each->device == device,
+                             (struct device_use){device, 0, NONE});
 }
 
 static void add_times(struct model_use *use, const struct model *model,
@@ -68,8 +63,9 @@ static void add_times(struct model_use *use, const struct model *model,
     array_for_each (exec, step->execs) {
         if (!exec->has_time || !model_is_work(model, exec))
             continue;
-        int64_t index = index_of(use, model->lanes[exec->lane].device);
-        intervals_add(array_at(busy, index), exec->start, exec->start + MAX(exec->duration, 0));
+        struct device_use *device = use_of(use, model->lanes[exec->lane].device);
+        int64_t index = device - use->devices;
+        intervals_add(array_at(busy, index), exec->start, model_exec_end(exec));
     }
     array_for_each (intervals, busy) {
         use->devices[intervals - busy].busy_ns += intervals_length(intervals) * 1000;
@@ -84,8 +80,8 @@ static void add_peaks(struct model_use *use, const struct model *model,
 {
     struct history *histories = histories_of(model, step);
     array_for_each (history, histories) {
-        int64_t index = index_of(use, history->device);
-        use->devices[index].peak_bytes = MAX(use->devices[index].peak_bytes, history->peak);
+        struct device_use *device = use_of(use, history->device);
+        device->peak_bytes = MAX(device->peak_bytes, history->peak);
     }
     histories_free(histories);
 }

@@ -1,7 +1,6 @@
-#include "tfprof/readers/figure_checks.h"
-
-#include "profile/base/overflow.h"
+/* This refuses figures that no job can have, one by one and in their sums and products. */
 #include "profile/inputs/io/input_limits.h"
+#include "tfprof/readers/readers.h"
 
 #include <errno.h>
 
@@ -120,10 +119,8 @@ static void check_memory(struct check *check, const Tfprof__ExecMemory *memory)
     CHECK_CHANGE(memory, residual_bytes);
     CHECK_SIZE(memory, output_bytes);
     CHECK_TOTAL(memory, allocator_bytes_in_use);
-    message_for_each (output, memory, output_memory) {
-        if (output->value)
-            CHECK_SIZE(output->value, bytes);
-    }
+    message_for_each (output, memory, output_memory)
+        CHECK_SIZE(output->value, bytes);
 }
 
 const char *model_fault_of_exec_profile(struct model *model, struct model_step *step,
@@ -164,7 +161,7 @@ int model_check_counts(const struct model *model, const char *graph_path, const 
         const Tfprof__ProfileNode *node = model_node(model, index);
         double stated_execs = 0, elements = 1;
         array_for_each (sums, model->nodes[index].sums)
-            stated_execs += (double)sums->exec_count;
+            stated_execs += (double)sums->figures[FIGURE_EXEC_COUNT];
         /* A later size of 0 would not undo an overflow of the product so far. */
         message_for_each (size, node, shape)
             elements *= (double)MAX(size, 1);

@@ -5,30 +5,28 @@
 #include <errno.h>
 
 /* As in tfprof, a scalar has one dimension of 1, and a shape of unknown rank has none. */
-static Tfprof__Tuple *dimensions_of(struct obstack *arena, const Tfprof__TensorShapeProto *shape)
+static void add_dimensions(struct obstack *arena, Tfprof__Tuple *tuple,
+                           const Tfprof__TensorShapeProto *shape)
 {
-    Tfprof__Tuple *tuple = MESSAGE_NEW(arena, tfprof__tuple);
     if (!shape->n_dim && !shape->unknown_rank)
         MESSAGE_APPEND(arena, tuple, int64_values, 1);
     message_for_each (dimension, shape, dim)
         MESSAGE_APPEND(arena, tuple, int64_values, dimension->size);
-    return tuple;
 }
 
 static void add_attribute(struct obstack *arena, Tfprof__ProfileNode *node,
                           Tfprof__AttrEntry *entry)
 {
     if (strcmp(entry->key, "shape") == 0 && entry->value->shape) {
-        Tfprof__Tuple *shape = dimensions_of(arena, entry->value->shape);
-        node->shape = shape->int64_values;
-        node->n_shape = shape->n_int64_values;
+        Tfprof__Tuple shape = {0};
+        add_dimensions(arena, &shape, entry->value->shape);
+        node->shape = shape.int64_values;
+        node->n_shape = shape.n_int64_values;
     } else if (strcmp(entry->key, "_output_shapes") == 0 && entry->value->list) {
         message_for_each (shape, entry->value->list, shape) {
-            Tfprof__ProfileNode__ShapeEntry *output =
-                MESSAGE_NEW(arena, tfprof__profile_node__shape_entry);
-            output->key = (int32_t)node->n_output_shapes;
-            output->value = dimensions_of(arena, shape);
-            MESSAGE_APPEND(arena, node, output_shapes, output);
+            Tfprof__ProfileNode__ShapeEntry *output = MESSAGE_ADD(arena, node, output_shapes);
+            output->key = (int32_t)node->n_output_shapes - 1;
+            add_dimensions(arena, output->value, shape);
         }
     } else if (strcmp(entry->key, "data_format") == 0) {
         MESSAGE_APPEND(arena, node, attrs, entry);
@@ -72,7 +70,7 @@ int model_add_graph(struct model *model, Tfprof__GraphDef *graph, const char *pa
 void model_add_op_log(struct model *model, Tfprof__OpLogProto *log)
 {
     message_for_each (text, log, id_to_string)
-        model_add_text(model, text);
+        model_add_text(model, text->key, text->value);
     message_for_each (entry, log, log_entries) {
         int64_t index = model_find_node(model, entry->name, strlen(entry->name));
         if (index == NONE)
@@ -97,7 +95,7 @@ int model_check_cycles(const struct model *model, const char *path, struct error
         int64_t node;
         size_t next_input;
     } *stack = NULL;
-    uint8_t *states = must_calloc(arrlen(model->nodes) + 1, 1);
+    uint8_t *states = must_calloc(arrlen(model->nodes), 1);
     int status = 0;
     for (int64_t root = 0; !status && root < arrlen(model->nodes); root++) {
         if (states[root] == UNSEEN)

@@ -1,11 +1,10 @@
-/* This gathers the files of TensorFlow's profiler among INPUT, and loads them as one process. */
+/* This gathers tfprof's files among the inputs, and loads them as one model and one process. It
+ * refuses files that do not go together, such as a whole profile with anything else. */
 #include "profile/inputs/import/import_events.h"
 #include "profile/inputs/io/foreign_files.h"
 #include "profile/inputs/io/paths.h"
-#include "tfprof/readers/figure_checks.h"
 #include "tfprof/readers/readers.h"
 #include "tfprof/readers/tfprof_files.h"
-#include "tfprof/tfprof.h"
 
 #include <errno.h>
 
@@ -29,25 +28,21 @@ bool tfprof_take_file(struct tfprof_file **files, const char *path, int64_t step
 bool tfprof_take_folder(struct tfprof_file **files, char **paths)
 {
     struct tfprof_file *found = NULL;
-    bool has_metadata = false, has_profile = false, has_timelines = false;
-    array_for_each (path, paths) {
-        if (!tfprof_take_file(&found, *path, NONE))
-            continue;
-        const struct tfprof_form *form = &arrlast(found).form;
-        has_metadata |= tfprof_has_steps(form->kind) && !form->is_timeline;
-        has_profile |= form->kind == TFPROF_PROFILE;
-        has_timelines |= form->is_timeline;
-    }
+    array_for_each (path, paths)
+        tfprof_take_file(&found, *path, NONE);
+    bool has_metadata =
+        array_find(file, found, tfprof_has_steps(file->form.kind) && !file->form.is_timeline);
+    bool has_profile = array_find(file, found, file->form.kind == TFPROF_PROFILE);
+    bool has_any = has_metadata || has_profile || array_find(file, found, file->form.is_timeline);
     /* A timeline is drawn from the RunMetadata or the profile beside it. */
     bool takes_profile = has_profile && !has_metadata;
     array_for_each (file, found) {
-        if ((has_metadata || has_profile || has_timelines) &&
-            (file->form.kind == TFPROF_PROFILE) == takes_profile &&
+        if (has_any && (file->form.kind == TFPROF_PROFILE) == takes_profile &&
             !(file->form.is_timeline && has_metadata))
             add(files, file->path, file->form, NONE);
     }
     tfprof_files_free(found);
-    return has_metadata || has_profile || has_timelines;
+    return has_any;
 }
 
 void tfprof_files_free(struct tfprof_file *files)
@@ -71,6 +66,85 @@ static int add_named(struct tfprof_file **files, const char *path, enum tfprof_k
     form.kind = kind;
     add(files, path, form, NONE);
     return 0;
+}
+
+static int add_file(struct model *model, const struct tfprof_file *file, int64_t position,
+                    char ***warnings, struct error *error)
+{
+    int64_t step = file->step == NONE ? position : file->step;
+    if (file->form.is_timeline)
+        return tensorflow_timeline_read(model, step, file->path, warnings, error);
+    void *message;
+    int status = tfprof_file_parse(file, model, &message, warnings, error);
+    if (status)
+        return status;
+    if (file->form.kind == TFPROF_PROFILE)
+        return model_add_profile_proto(model, message, file->path, error);
+    if (file->form.kind == TFPROF_GRAPH)
+        return model_add_graph(model, message, file->path, error);
+    if (file->form.kind == TFPROF_OP_LOG) {
+        model_add_op_log(model, message);
+        return 0;
+    }
+    Tfprof__StepStats *stats = file->form.kind == TFPROF_STEP_STATS
+                                   ? message
+                                   : ((Tfprof__RunMetadata *)message)->step_stats;
+    if (!stats || !stats->n_dev_stats)
+        return error_set(error, -ENODATA,
+                         "%s has no step_stats; record it with trace_level=FULL_TRACE", file->path);
+    return model_add_step_stats(model, step, stats, file->path, error);
+}
+
+static int check_combination(const struct tfprof_file *files, struct error *error)
+{
+    const struct tfprof_file *timeline = NULL, *metadata = NULL;
+    array_for_each (file, files) {
+        if (tfprof_has_steps(file->form.kind))
+            *(file->form.is_timeline ? &timeline : &metadata) = file;
+        if (timeline && metadata)
+            return error_set(error, -EINVAL,
+                             "%s is a timeline, and may draw the same step as %s; give only the "
+                             "RunMetadata, which has more",
+                             timeline->path, metadata->path);
+        if (file->form.kind == TFPROF_PROFILE && arrlen(files) > 1)
+            return error_set(error, -EINVAL, "%s is a whole profile, and cannot be joined with %s",
+                             file->path, files[file == files].path);
+        if (file->form.kind == TFPROF_OP_LOG && arrlen(files) == 1)
+            return error_set(error, -EINVAL,
+                             "%s is an op log, which needs its graph or RunMetadata too",
+                             file->path);
+    }
+    return 0;
+}
+
+/* A whole profile has no file of that kind, and gives its own path. */
+static const char *path_of(const struct tfprof_file *files, enum tfprof_kind kind)
+{
+    return (array_find(file, files, file->form.kind == kind) ?: files)->path;
+}
+
+static int read_files(struct model *model, const struct tfprof_file *files,
+                      const struct progress *progress, char ***warnings, struct error *error)
+{
+    /* Graphs come first. An op log comes last, to reach nodes that are known only from execs. */
+    static const int turns[TFPROF_NO_KIND] = {
+        [TFPROF_RUN_METADATA] = 1, [TFPROF_STEP_STATS] = 1, [TFPROF_OP_LOG] = 2};
+    int status = check_combination(files, error);
+    int64_t done = 0;
+    for (int turn = 0; turn <= turns[TFPROF_OP_LOG]; turn++) {
+        int64_t position = 0;
+        array_for_each (file, files) {
+            if (status || turns[file->form.kind] != turn)
+                continue;
+            progress_tell(progress, file->path, done++, arrlen(files));
+            status = add_file(model, file, position++, warnings, error);
+        }
+    }
+    if (status)
+        return status;
+    model_finish(model);
+    return model_check_counts(model, path_of(files, TFPROF_GRAPH), path_of(files, TFPROF_OP_LOG),
+                              error);
 }
 
 static struct profile *create_profile(const struct tfprof_file *files)
@@ -100,7 +174,8 @@ int tfprof_load(struct tfprof_file **files, const struct reduce_options *options
         return error_set(error, -EINVAL,
                          "%s is a file of TensorFlow's profiler, and cannot be joined with %s",
                          path, (**processes)->origin);
-    if ((status = tfprof_files_read(*files, &options->progress, model, warnings, error)))
+    *model = model_create();
+    if ((status = read_files(*model, *files, &options->progress, warnings, error)))
         return status;
     if (!options->wants_only_model && !(*model)->steps)
         return error_set(

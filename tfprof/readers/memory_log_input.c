@@ -1,19 +1,120 @@
-/* This reads a TensorFlow memory log into a profile. Each allocation becomes a block inside a short
- * span of its holder, and goes through the reducer like any imported event. */
-#include "profile/base/overflow.h"
+/* This reads a TensorFlow memory log into a profile. It scans a job's output for the marks of
+ * records, in pieces, so size is no limit. Each allocation becomes a block inside a short span of
+ * its holder, and goes through the reducer like any imported event. */
+#include "profile/base/decimal.h"
 #include "profile/inputs/import/import_events.h"
 #include "profile/inputs/io/input_limits.h"
-#include "proto/formats.h"
+#include "profile/inputs/io/input_stream.h"
 #include "proto/memory_log.pb-c.h"
-#include "tfprof/readers/figure_checks.h"
-#include "tfprof/readers/memory_log_text.h"
-#include "tfprof/tfprof.h"
+#include "tfprof/readers/readers.h"
 
 #include <errno.h>
+#include <time.h>
+
+#define DIGITS "0123456789"
+#define SECOND_NS INT64_C(1000000000)
 
 enum {
     THREAD = 1,
+    LONGEST_PREFIX = 1024,
+    LONGEST_RECORD = 1 << 20,
+    CAPACITY = 4 * LONGEST_RECORD,
 };
+
+struct scanner {
+    struct input_stream *stream;
+    struct progress progress;
+    char *buffer;
+    char *next, *end; /* what is unread in the buffer; a zero follows it */
+    bool is_at_end;   /* the stream has no more than that */
+    int64_t buffer_offset, lines_before_buffer;
+    int64_t gap_start; /* the offset of the last record's end */
+};
+
+static int64_t count_lines(const char *from, const char *end)
+{
+    int64_t count = 0;
+    for (; (from = memchr(from, '\n', end - from)); from++)
+        count++;
+    return count;
+}
+
+static void refill(struct scanner *text)
+{
+    size_t behind = MIN(text->next - text->buffer, LONGEST_PREFIX);
+    char *first = text->next - behind;
+    size_t kept = text->end - first;
+    text->lines_before_buffer += count_lines(text->buffer, first);
+    text->buffer_offset += first - text->buffer;
+    memmove(text->buffer, first, kept);
+    size_t size = kept + input_stream_read(text->stream, text->buffer + kept, CAPACITY - kept);
+    text->is_at_end = size < CAPACITY;
+    text->next = text->buffer + behind;
+    text->end = text->buffer + size;
+    *text->end = '\0';
+    input_stream_tell_progress(text->stream, &text->progress);
+}
+
+/* Moves to just after the next mark. Returns false at the end, or if the last record is more than
+ * INPUT_MAX_GAP bytes back. */
+static bool find_mark(struct scanner *text)
+{
+    size_t length = strlen(MEMORY_LOG_MARK);
+    for (;; refill(text)) {
+        char *mark = memmem(text->next, text->end - text->next, MEMORY_LOG_MARK, length);
+        if (mark && (text->is_at_end || text->end - mark > LONGEST_RECORD)) {
+            text->next = mark + length;
+            return true;
+        }
+        text->next = mark ? mark : text->end - MIN(length, (size_t)(text->end - text->next));
+        if (text->is_at_end ||
+            text->buffer_offset + (text->next - text->buffer) - text->gap_start > INPUT_MAX_GAP)
+            return false;
+    }
+}
+
+/* Returns a line's time stamp in nanoseconds, or 0 if none is finer than seconds. It has one of
+ * these forms, with anything before it:
+ * "2026-12-25 03:02:26.680074:", "I1225 03:02:26.680074" or "I0000 00:00:1798167746.680074". */
+static int64_t time_before(const char *line, const char *mark)
+{
+    for (const char *colon = line; (colon = memchr(colon, ':', mark - colon)); colon++) {
+        struct tm date = {.tm_year = 70, .tm_mday = 1};
+        const char *seconds = colon + strlen(":00:");
+        int64_t ns;
+        if (colon - line < 2 || !strptime(colon - 2, "%H:%M:", &date) ||
+            !decimal_parse(seconds, strspn(seconds, DIGITS "."), 9, &ns) ||
+            ns >= MODEL_MAX_MICROS * 1000)
+            continue;
+        if (seconds[strspn(seconds, DIGITS)] != '.')
+            continue;
+        struct tm dated = date;
+        if ((colon - line >= 13 && strptime(colon - 13, "%Y-%m-%d %H", &dated)) ||
+            (dated = date, colon - line >= 7 && strptime(colon - 7, "%m%d %H", &dated)))
+            date = dated;
+        return date.tm_year < 70 || date.tm_year > 140 ? 0 : timegm(&date) * SECOND_NS + ns;
+    }
+    return 0;
+}
+
+/* Returns the time stamp before the latest mark, on its line. */
+static int64_t time_of_mark(const struct scanner *text)
+{
+    const char *mark = text->next - strlen(MEMORY_LOG_MARK);
+    const char *line = text->buffer + MAX(MAX(text->gap_start - text->buffer_offset, 0),
+                                          mark - text->buffer - LONGEST_PREFIX);
+    /* A progress bar ends its lines with a carriage return alone. */
+    for (const char *ending = "\n\r"; *ending; ending++) {
+        const char *found = memrchr(line, *ending, mark - line);
+        line = found ? found + 1 : line;
+    }
+    return time_before(line, mark);
+}
+
+static int64_t line_number(const struct scanner *text)
+{
+    return text->lines_before_buffer + count_lines(text->buffer, text->next) + 1;
+}
 
 struct importer {
     struct profile *profile;
@@ -39,7 +140,7 @@ static void end_step(struct importer *importer)
         importer->events.ops[importer->open_step].end = importer->time;
 }
 
-/* Ids need not rise, and numbers must. */
+/* A log's step ids need not rise, but a profile's step numbers must. */
 static void begin_step(struct importer *importer, int64_t id)
 {
     end_step(importer);
@@ -52,7 +153,7 @@ static void begin_step(struct importer *importer, int64_t id)
     arrput(importer->events.ops, step);
 }
 
-/* Ids count per allocator. */
+/* Each allocator counts its own ids, so a block's address is made from both. */
 static int64_t address_of(struct importer *importer, const char *allocator, int64_t id)
 {
     return (int64_t)((uint64_t)strings_add_text(&importer->profile->strings, allocator) << 44 ^ id);
@@ -62,8 +163,7 @@ static void add_block(struct importer *importer, const char *allocator, int64_t 
                       int64_t bytes)
 {
     int64_t device = model_allocator_device(allocator);
-    int64_t in_use = map_get(&importer->in_use, device, 0) + bytes;
-    map_put(&importer->in_use, device, in_use);
+    int64_t in_use = map_add(&importer->in_use, device, bytes);
     if (in_use >= MAX_AMOUNT)
         importer->fault = "the live blocks add up to over a petabyte";
     struct import_block block = {moment(importer, arrlen(importer->events.blocks)),
@@ -108,14 +208,8 @@ static void allocate(struct importer *importer, const char *holder, const char *
     add_block(importer, allocator, address_of(importer, allocator, id), bytes);
 }
 
-static void on_step(struct importer *importer, const void *record)
+static void allocate_tensor(struct importer *importer, const Tfprof__MemoryLogTensorAllocation *log)
 {
-    begin_step(importer, ((const Tfprof__MemoryLogStep *)record)->step_id);
-}
-
-static void on_tensor(struct importer *importer, const void *record)
-{
-    const Tfprof__MemoryLogTensorAllocation *log = record;
     const Tfprof__AllocationDescription *block =
         log->tensor ? log->tensor->allocation_description : NULL;
     if (block)
@@ -125,39 +219,39 @@ static void on_tensor(struct importer *importer, const void *record)
                      : MAX(block->allocated_bytes, block->requested_bytes));
 }
 
-static void on_tensor_free(struct importer *importer, const void *record)
+/* A MemoryLogTensorOutput changes nothing, since its block has had a line of its own. */
+static void apply(struct importer *importer, const ProtobufCMessageDescriptor *type,
+                  const void *record)
 {
-    const Tfprof__MemoryLogTensorDeallocation *log = record;
-    release(importer, log->allocator_name, log->allocation_id);
-}
-
-static void on_raw(struct importer *importer, const void *record)
-{
-    const Tfprof__MemoryLogRawAllocation *log = record;
-    allocate(importer, log->operation, log->allocator_name, log->allocation_id, log->num_bytes);
-}
-
-static void on_raw_free(struct importer *importer, const void *record)
-{
-    const Tfprof__MemoryLogRawDeallocation *log = record;
-    if (!log->deferred)
+    if (type == &tfprof__memory_log_step__descriptor) {
+        begin_step(importer, ((const Tfprof__MemoryLogStep *)record)->step_id);
+    } else if (type == &tfprof__memory_log_tensor_allocation__descriptor) {
+        allocate_tensor(importer, record);
+    } else if (type == &tfprof__memory_log_tensor_deallocation__descriptor) {
+        const Tfprof__MemoryLogTensorDeallocation *log = record;
         release(importer, log->allocator_name, log->allocation_id);
+    } else if (type == &tfprof__memory_log_raw_allocation__descriptor) {
+        const Tfprof__MemoryLogRawAllocation *log = record;
+        allocate(importer, log->operation, log->allocator_name, log->allocation_id, log->num_bytes);
+    } else if (type == &tfprof__memory_log_raw_deallocation__descriptor) {
+        const Tfprof__MemoryLogRawDeallocation *log = record;
+        if (!log->deferred)
+            release(importer, log->allocator_name, log->allocation_id);
+    }
 }
 
-/* An output changes nothing: its block has had a line of its own. */
-static const struct {
-    const ProtobufCMessageDescriptor *type;
-    void (*add)(struct importer *importer, const void *record);
-} kinds[] = {
-    {&tfprof__memory_log_step__descriptor, on_step},
-    {&tfprof__memory_log_tensor_allocation__descriptor, on_tensor},
-    {&tfprof__memory_log_tensor_deallocation__descriptor, on_tensor_free},
-    {&tfprof__memory_log_tensor_output__descriptor, NULL},
-    {&tfprof__memory_log_raw_allocation__descriptor, on_raw},
-    {&tfprof__memory_log_raw_deallocation__descriptor, on_raw_free},
+static const ProtobufCMessageDescriptor *const record_types[] = {
+    &tfprof__memory_log_step__descriptor,
+    &tfprof__memory_log_tensor_allocation__descriptor,
+    &tfprof__memory_log_tensor_deallocation__descriptor,
+    &tfprof__memory_log_tensor_output__descriptor,
+    &tfprof__memory_log_raw_allocation__descriptor,
+    &tfprof__memory_log_raw_deallocation__descriptor,
+    NULL,
 };
 
-/* Records keep their order, and without stamps also in an export, which counts microseconds. */
+/* Each record is later than the last. Without stamps they are a microsecond apart, so that an
+ * export keeps their order. */
 static void move_clock(struct importer *importer, int64_t stamp)
 {
     importer->profile->recording.lacks_times |= !stamp;
@@ -167,32 +261,31 @@ static void move_clock(struct importer *importer, int64_t stamp)
 }
 
 /* Returns false after a fault. The mark alone, as in a command that looks for it, is no record. */
-static bool add_record(struct importer *importer, struct memory_log_text *text,
+static bool add_record(struct importer *importer, struct scanner *text,
                        struct proto_reading *reading)
 {
     /* A log that was copied from a web page may have no-break spaces. */
     const char *word = reading->bytes + strspn(reading->bytes, " \t\r\n\u00a0");
-    size_t kind = 0;
-    while (kind < COUNT_OF(kinds) &&
-           strncmp(word, kinds[kind].type->short_name, strlen(kinds[kind].type->short_name)) != 0)
-        kind++;
-    if (kind == COUNT_OF(kinds))
+    const ProtobufCMessageDescriptor *const *type = record_types;
+    while (*type && strncmp(word, (*type)->short_name, strlen((*type)->short_name)) != 0)
+        type++;
+    if (!*type)
         return true;
-    reading->at = word + strlen(kinds[kind].type->short_name) - reading->bytes;
-    ProtobufCMessage *record = message_new(&importer->arena, kinds[kind].type);
+    reading->at = word + strlen((*type)->short_name) - reading->bytes;
+    ProtobufCMessage *record = message_new(&importer->arena, *type);
     bool is_sound = proto_read_text(reading, record, true);
     if (is_sound) {
-        move_clock(importer, memory_log_text_time(text));
+        move_clock(importer, time_of_mark(text));
         importer->records++;
-        if (kinds[kind].add)
-            kinds[kind].add(importer, record);
-        memory_log_text_take(text, reading->at);
+        apply(importer, *type, record);
+        text->next += reading->at;
+        text->gap_start = text->buffer_offset + (text->next - text->buffer);
     }
     obstack_free(&importer->arena, record);
     return is_sound;
 }
 
-static int report_fault(const struct importer *importer, const struct memory_log_text *text,
+static int report_fault(const struct importer *importer, const struct scanner *text,
                         const struct proto_reading *reading, struct error *error)
 {
     int status = input_stream_check(text->stream, error);
@@ -201,24 +294,23 @@ static int report_fault(const struct importer *importer, const struct memory_log
     bool ran_out = reading->at >= reading->size;
     return error_set(error, ran_out && text->is_at_end && importer->records ? -ENODATA : -EBADMSG,
                      "%s: broken memory log at line %lld: %s", importer->profile->origin,
-                     (long long)memory_log_text_line(text),
+                     (long long)line_number(text),
                      ran_out && !text->is_at_end ? "a record is over the limit of 1 MiB"
                                                  : reading->fault);
 }
 
 /* Returns -ENODATA if the log is cut short after some records. */
-static int read_records(struct importer *importer, struct memory_log_text *text,
-                        struct error *error)
+static int read_records(struct importer *importer, struct scanner *text, struct error *error)
 {
     const char *path = importer->profile->origin;
-    while (memory_log_text_find(text)) {
+    while (find_mark(text)) {
         struct proto_reading reading = {&importer->arena, text->next,
                                         .size = text->end - text->next};
         if (!add_record(importer, text, &reading))
             return report_fault(importer, text, &reading, error);
         if (importer->fault)
             return error_set(error, -ERANGE, "%s: impossible memory log at line %lld: %s", path,
-                             (long long)memory_log_text_line(text), importer->fault);
+                             (long long)line_number(text), importer->fault);
         if (importer->records > INPUT_MAX_EVENTS)
             return error_set(error, -EFBIG, "%s: over the limit of %d records", path,
                              INPUT_MAX_EVENTS);
@@ -229,7 +321,7 @@ static int read_records(struct importer *importer, struct memory_log_text *text,
     if (status || text->is_at_end)
         return status;
     return error_set(error, -EFBIG, "%s: no record within the limit of %d MiB before line %lld",
-                     path, (int)(INPUT_MAX_GAP / MEBIBYTE), (long long)memory_log_text_line(text));
+                     path, (int)(INPUT_MAX_GAP / MEBIBYTE), (long long)line_number(text));
 }
 
 int memory_log_input_load(const char *path, const struct reduce_options *options,
@@ -238,11 +330,13 @@ int memory_log_input_load(const char *path, const struct reduce_options *options
     struct importer importer = {
         .profile = profile_create_import(path, INPUT_MEMORY_LOG, "TensorFlow"), .open_step = NONE};
     arena_open(&importer.arena);
-    struct memory_log_text text;
-    memory_log_text_open(&text, path,
-                         progress_between(&options->progress, 0, IMPORT_PARSING_SHARE));
+    struct scanner text = {input_stream_open(path),
+                           .progress =
+                               progress_between(&options->progress, 0, IMPORT_PARSING_SHARE)};
+    text.next = text.end = text.buffer = must_malloc(CAPACITY + 1);
     int status = read_records(&importer, &text, error);
-    memory_log_text_close(&text);
+    input_stream_close(text.stream);
+    free(text.buffer);
     if (status == -ENODATA) {
         arrput(*warnings, must_format("%s; the %lld records before that are read", error->text,
                                       (long long)importer.records));

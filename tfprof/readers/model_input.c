@@ -13,7 +13,7 @@ struct importer {
     const struct model *model;
     struct profile *profile;
     struct import_events events;
-    /* For the step in hand. */
+    /* These are of the current step. */
     const struct model_step *step;
     int64_t shift;     /* steps from separate files may overlap, and are moved apart */
     uint32_t *threads; /* by exec */
@@ -22,11 +22,6 @@ struct importer {
 static int64_t ns_at(const struct importer *importer, int64_t micros)
 {
     return (micros + importer->shift) * 1000;
-}
-
-static int64_t end_of(const struct importer *importer, const struct model_exec *exec)
-{
-    return ns_at(importer, exec->start + MAX(exec->duration, 0));
 }
 
 static int32_t intern(struct importer *importer, const char *text)
@@ -64,13 +59,6 @@ static void add_span(struct importer *importer, const struct model_exec *exec, u
     arrput(importer->events.ops, op);
 }
 
-static int by_start(const void *a, const void *b)
-{
-    const struct model_exec *x = *(const struct model_exec *const *)a,
-                            *y = *(const struct model_exec *const *)b;
-    return x->start != y->start ? ORDER(x->start, y->start) : ORDER(x, y);
-}
-
 /* A ProfileProto has no threads, and asynchronous ops overlap on theirs. So each exec gets one that
  * is free. */
 static uint32_t free_thread(int64_t **ends, int64_t start, int64_t end)
@@ -82,23 +70,18 @@ static uint32_t free_thread(int64_t **ends, int64_t start, int64_t end)
     return (uint32_t)index + 1;
 }
 
-static const char *work_name(struct importer *importer, const struct model_exec *exec)
-{
-    const char *name = model_exec_name(importer->model, exec);
-    return exec->kernel                                                 ? exec->kernel
-           : model_is_copy(importer->model, exec) || exec->node == NONE ? name
-                                                                        : "(kernel not named)";
-}
-
 /* Launches are not recorded. One stands at the start of the node's last exec before the kernel. */
 static void add_work(struct importer *importer, const struct model_exec *exec,
                      const struct model_exec *launcher)
 {
     struct import_events *events = &importer->events;
+    bool is_copy = model_is_copy(importer->model, exec);
+    const char *name = is_copy || exec->node == NONE ? model_exec_name(importer->model, exec)
+                                                     : "(kernel not named)";
     struct tape_work work = {
-        .kind = model_is_copy(importer->model, exec) ? TAPE_COPY : TAPE_KERNEL,
+        .kind = is_copy ? TAPE_COPY : TAPE_KERNEL,
         .correlation = launcher ? arrlen(events->calls) : NO_CORRELATION,
-        .name = intern(importer, work_name(importer, exec)),
+        .name = intern(importer, exec->kernel ? exec->kernel : name),
         .device = MAX(importer->model->lanes[exec->lane].device, 0),
         .start = ns_at(importer, exec->start),
         .duration = MAX(exec->duration, 0) * 1000,
@@ -122,29 +105,25 @@ static bool is_on_host(const struct importer *importer, const struct model_exec 
 
 static void add_execs(struct importer *importer)
 {
-    const struct model_exec *execs = importer->step->execs, **in_order = NULL;
-    array_for_each (exec, execs) {
-        if (exec->has_time)
-            arrput(in_order, exec);
-    }
-    array_sort(in_order, by_start);
-    struct map launchers = {0};
+    const struct model_exec *execs = importer->step->execs;
+    struct keyed_exec *in_order = model_execs_by_start(importer->step);
+    struct map launchers = {0}; /* by node: its first host exec, and then its latest */
     int64_t *ends = NULL;
     array_for_each (each, in_order) {
-        const struct model_exec *exec = *each;
+        const struct model_exec *exec = each->exec;
         if (!is_on_host(importer, exec))
             continue;
-        int64_t start = ns_at(importer, exec->start), end = end_of(importer, exec);
+        int64_t start = ns_at(importer, exec->start), end = ns_at(importer, model_exec_end(exec));
         importer->threads[exec - execs] = free_thread(&ends, start, end);
         add_span(importer, exec, importer->threads[exec - execs], TAPE_SPAN_GRAPH_NODE, start, end);
-        map_put(&launchers, exec->node, map_get(&launchers, exec->node, exec - execs));
+        map_get_or_put(&launchers, exec->node, exec - execs);
     }
     array_for_each (each, in_order) {
-        int64_t launcher = map_get(&launchers, (*each)->node, NONE);
-        if (is_on_host(importer, *each))
-            map_put(&launchers, (*each)->node, *each - execs);
-        else if (model_is_work(importer->model, *each))
-            add_work(importer, *each, launcher == NONE ? NULL : &execs[launcher]);
+        int64_t launcher = map_get(&launchers, each->exec->node, NONE);
+        if (is_on_host(importer, each->exec))
+            map_put(&launchers, each->exec->node, each->exec - execs);
+        else if (model_is_work(importer->model, each->exec))
+            add_work(importer, each->exec, launcher == NONE ? NULL : &execs[launcher]);
     }
     map_free(&launchers);
     arrfree(ends);
@@ -159,8 +138,7 @@ static void add_block(struct importer *importer, int64_t time, uint32_t thread,
     arrput(importer->events.blocks, entry);
 }
 
-/* Events that share a microsecond keep their order, and each allocation lies in a span of its node.
- */
+/* Events of one microsecond keep their order, and each allocation lies in a span of its node. */
 static void add_history(struct importer *importer, const struct history *history, uint32_t thread,
                         int64_t end)
 {
@@ -189,7 +167,7 @@ static void add_history(struct importer *importer, const struct history *history
     free(live);
 }
 
-/* Returns when it ends. */
+/* Returns when the step ends, in microseconds. */
 static int64_t add_step(struct importer *importer, const struct model_step *step, int64_t earliest)
 {
     importer->step = step;
@@ -213,7 +191,7 @@ static int64_t add_step(struct importer *importer, const struct model_step *step
     return last + importer->shift;
 }
 
-/* An accelerator without a lane of kernels was not idle. */
+/* A GPU that has no lane of kernels must not be reported as idle. */
 static void note_missing_kernels(const struct model *model, struct profile *profile, int64_t start)
 {
     if (model->has_lane_kind[LANE_ALL_STREAMS] || model->has_lane_kind[LANE_STREAM])

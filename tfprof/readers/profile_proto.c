@@ -1,6 +1,5 @@
 /* This reads a ProfileProto, from before or after December 2017, into a model. Its nodes are taken
  * as they are, and the times in its ExecProfiles become execs again. */
-#include "tfprof/readers/figure_checks.h"
 #include "tfprof/readers/readers.h"
 
 #include <errno.h>
@@ -20,7 +19,7 @@ static void bring_up_to_date(struct obstack *arena, Tfprof__ExecProfile *exec_pr
     if (old.n_memory_execs || !(old.memory_intialized || old.requested_bytes || old.peak_bytes ||
                                 old.residual_bytes || old.output_bytes))
         return;
-    Tfprof__ExecMemory *memory = MESSAGE_NEW(arena, tfprof__exec_memory);
+    Tfprof__ExecMemory *memory = MESSAGE_ADD(arena, exec_profile, memory_execs);
     memory->memory_micros = old.latest_end_micros;
     memory->host_temp_bytes = old.host_temp_bytes;
     memory->host_persistent_bytes = old.host_persistent_bytes;
@@ -33,7 +32,6 @@ static void bring_up_to_date(struct obstack *arena, Tfprof__ExecProfile *exec_pr
     memory->allocator_bytes_in_use = old.allocator_bytes_in_use;
     memory->n_output_memory = old.n_output_memory;
     memory->output_memory = old.output_memory;
-    MESSAGE_APPEND(arena, exec_profile, memory_execs, memory);
 }
 
 static void add_times(struct model *model, struct model_step *step, int64_t node,
@@ -47,7 +45,6 @@ static void add_times(struct model *model, struct model_step *step, int64_t node
                                                   .has_time = start > 0,
                                                   .is_counted = is_host,
                                                   .start = start,
-                                                  .compute_start = start,
                                                   .end = start + MAX(duration, 0),
                                                   .duration = duration});
     }
@@ -71,14 +68,12 @@ static void add_bytes(struct model *model, struct model_step *step, int64_t node
                       const Tfprof__ExecProfile *exec_profile, int64_t first)
 {
     message_for_each (memory, exec_profile, memory_execs) {
-        if (first == arrlen(step->execs))
-            model_add_exec(step,
-                           &(struct model_exec){
-                               .node = (int32_t)node,
-                               .lane = model_lane(model, model_node(model, node)->canonical_device),
-                               .start = memory->memory_micros,
-                               .compute_start = memory->memory_micros,
-                               .end = memory->memory_micros});
+        if (first == arrlen(step->execs)) {
+            int32_t lane = model_lane(model, model_node(model, node)->canonical_device);
+            struct model_exec added = {(int32_t)node, .lane = lane};
+            added.start = added.end = memory->memory_micros;
+            model_add_exec(step, &added);
+        }
         struct model_exec *exec = &step->execs[first++];
         exec->has_bytes = true;
         exec->bytes = bytes_of(memory);
@@ -133,7 +128,7 @@ static void link_memory(struct model *model, const Tfprof__ProfileNode__ExecEntr
         model_step(model, entry->key)->execs[first++].memory = memory;
 }
 
-/* NULL after a fault. */
+/* Returns NULL if the part is broken. */
 static Tfprof__ProfileNode__ExecEntry *read_packed(struct model *model, struct obstack *arena,
                                                    const struct proto_part *part)
 {
@@ -193,7 +188,7 @@ static int by_position(const void *a, const void *b)
                  (*(Tfprof__ProfileNode__InputEntry *const *)b)->key);
 }
 
-/* Its ids are the file's, and become indexes. */
+/* Turns the node's inputs from the file's ids into indexes. Returns what is wrong, or NULL. */
 static const char *link_inputs(struct model *model, int64_t index, const struct map *indexes)
 {
     Tfprof__ProfileNode *node = model_node(model, index), old = *node;
@@ -218,7 +213,7 @@ static const char *link_inputs(struct model *model, int64_t index, const struct 
 static const char *finish_node(struct model *model, int64_t index, const struct map *indexes)
 {
     Tfprof__ProfileNode *node = model_node(model, index), old = *node;
-    /* We know only a part of any other. */
+    /* The schema has only a part of any other attribute, so that could not be exported again. */
     node->n_attrs = 0;
     message_for_each (attribute, &old, attrs) {
         if (strcmp(attribute->key, "data_format") == 0)
@@ -240,7 +235,7 @@ int model_add_profile_proto(struct model *model, Tfprof__ProfileProto *proto, co
     model->root->has_trace = proto->has_trace;
     model->root->miss_accelerator_stream = proto->miss_accelerator_stream;
     message_for_each (text, proto, id_to_string)
-        model_add_text(model, text);
+        model_add_text(model, text->key, text->value);
     message_for_each (step, proto, steps) {
         if (step >= 0)
             model_step(model, step);

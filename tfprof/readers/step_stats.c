@@ -1,5 +1,4 @@
 /* This reads a StepStats into a step of a model. Each NodeExecStats becomes one exec. */
-#include "tfprof/readers/figure_checks.h"
 #include "tfprof/readers/readers.h"
 
 #include <errno.h>
@@ -22,6 +21,7 @@ static int64_t node_of(struct model *model, const char *name)
     return is_dropped ? NONE : model_add_node(model, name, length, NULL);
 }
 
+/* Until 2018 the device's sizes had fields of their own. */
 static void bring_up_to_date(struct obstack *arena, Tfprof__MemoryStats *stats)
 {
     stats->temp_memory_size += stats->device_temp_memory_size;
@@ -66,7 +66,7 @@ static void add_allocations(struct model_step *step, const struct model_exec *ex
     }
 }
 
-/* Depending on TensorFlow's version it follows the node's name, is the label, or is not given. */
+/* TensorFlow's versions put the kernel after the node's name, in the label, or nowhere. */
 static const char *kernel_of(const Tfprof__NodeExecStats *record)
 {
     const char *mark = strstr(record->node_name, KERNEL_MARK), *label = record->timeline_label;
@@ -86,9 +86,7 @@ static void add_record(struct model *model, struct model_step *step, int32_t lan
         .has_time = has_time,
         .is_counted = has_time && is_host,
         .has_bytes = has_time && is_host,
-        .scheduled = record->scheduled_micros,
         .start = record->all_start_micros,
-        .compute_start = record->all_start_micros + record->op_start_rel_micros,
         .duration = record->op_end_rel_micros ? record->op_end_rel_micros : 1,
         .kernel = is_host ? NULL : kernel_of(record),
         .record = record,
@@ -123,7 +121,6 @@ int model_add_step_stats(struct model *model, int64_t number, Tfprof__StepStats 
         }
     }
     model->root->miss_accelerator_stream |= has_gpu && !has_kernels;
-    model->has_coverage = true;
     model_account(model, step, first_exec, first_allocation);
     return 0;
 }

@@ -4,7 +4,6 @@
 #include "profile/inputs/import/import_events.h"
 #include "profile/inputs/kineto/trace_figures.h"
 #include "profile/inputs/kineto/trace_kinds.h"
-#include "tfprof/readers/figure_checks.h"
 #include "tfprof/readers/readers.h"
 
 #include <errno.h>

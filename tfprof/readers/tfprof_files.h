@@ -1,13 +1,26 @@
-/* This reads files of known kinds, binary or text, into one finished model. It refuses files that
- * do not go together, such as a whole profile with anything else. The caller frees the model, also
- * after a failure. */
+/* This tells which of TensorFlow's profiler protos a file holds, and then parses it. The kind goes
+ * by the start of the content, never by the name, so a file that is broken later still has one. */
 #ifndef TFPROF_READERS_TFPROF_FILES_H
 #define TFPROF_READERS_TFPROF_FILES_H
 
-#include "profile/base/error.h"
-#include "profile/base/progress.h"
 #include "tfprof/model/model.h"
-#include "tfprof/readers/tfprof_kinds.h"
+
+/* A guess between two of these goes to the earlier. */
+enum tfprof_kind {
+    TFPROF_PROFILE,
+    TFPROF_RUN_METADATA,
+    TFPROF_STEP_STATS,
+    TFPROF_OP_LOG,
+    TFPROF_GRAPH,
+    TFPROF_NO_KIND,
+};
+
+struct tfprof_form {
+    enum tfprof_kind kind;
+    bool is_text;
+    size_t start;     /* of a text, after other output */
+    bool is_timeline; /* StepStats, but drawn as a Chrome trace */
+};
 
 struct tfprof_file {
     char *path;
@@ -15,7 +28,15 @@ struct tfprof_file {
     int64_t step; /* NONE for its position among the files of steps */
 };
 
-int tfprof_files_read(const struct tfprof_file *files, const struct progress *progress,
-                      struct model **model, char ***warnings, struct error *error);
+static inline bool tfprof_has_steps(enum tfprof_kind kind)
+{
+    return kind == TFPROF_RUN_METADATA || kind == TFPROF_STEP_STATS;
+}
+
+struct tfprof_form tfprof_form_of(const char *path);
+
+/* The message is in the model's arena. The file must not be a timeline. */
+int tfprof_file_parse(const struct tfprof_file *file, struct model *model, void **message,
+                      char ***warnings, struct error *error);
 
 #endif

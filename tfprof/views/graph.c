@@ -40,37 +40,23 @@ void graph_take_shape_mean(const struct graph *graph, struct shape_use *use)
 
 static int by_name(const void *a, const void *b)
 {
-    const struct graph_node *x = *(const struct graph_node *const *)a,
-                            *y = *(const struct graph_node *const *)b;
-    int order = strcmp(x->name, y->name);
-    return order ? order : ORDER(x, y);
+    const struct graph_node *x = a, *y = b;
+    return strcmp(x->name, y->name) ?: ORDER(x->position, y->position);
 }
 
 void graph_sort(struct graph *graph)
 {
-    struct graph_node **in_order = NULL, *sorted = NULL;
     array_for_each (node, graph->nodes)
-        arrput(in_order, node);
-    array_sort(in_order, by_name);
-    int64_t *places = must_calloc(arrlen(in_order) + 1, sizeof(*places));
-    array_for_each (node, in_order) {
-        places[*node - graph->nodes] = arrlen(sorted);
-        arrput(sorted, **node);
-    }
-    array_for_each (node, sorted) {
+        node->position = node - graph->nodes;
+    array_sort(graph->nodes, by_name);
+    int64_t *places = must_calloc(arrlen(graph->nodes), sizeof(*places));
+    array_for_each (node, graph->nodes)
+        places[node->position] = node - graph->nodes;
+    array_for_each (node, graph->nodes) {
         array_for_each (input, node->inputs)
             *input = places[*input];
     }
     free(places);
-    arrfree(in_order);
-    arrfree(graph->nodes);
-    graph->nodes = sorted;
-}
-
-int64_t graph_find(const struct graph *graph, const char *name)
-{
-    int64_t at = bisect(i, arrlen(graph->nodes), strcmp(graph->nodes[i].name, name) < 0);
-    return at < arrlen(graph->nodes) && strcmp(graph->nodes[at].name, name) == 0 ? at : NONE;
 }
 
 void graph_free(struct graph *graph)

@@ -1,13 +1,14 @@
 /* A graph is what a view is made from: nodes with their figures, for one step or summed over
  * several. It is made from a model or from a profile, so that the views need not know which. Its
- * nodes are sorted by name, and its figures are sums until they are divided into means. */
+ * nodes are sorted by name, and its figures are sums until they are divided into means.
+ *
+ * Each figure is there twice, because tfprof's accounting has faults: it truncates means, averages
+ * in the set-up step, and counts some temporaries twice. */
 #ifndef TFPROF_VIEWS_GRAPH_H
 #define TFPROF_VIEWS_GRAPH_H
 
-#include "profile/model/profile.h"
 #include "proto/messages.h"
-
-struct model;
+#include "tfprof/tfprof.h"
 
 #define GRADIENT_LABEL " (gradient)"
 
@@ -17,20 +18,6 @@ enum view_kind {
     VIEW_GRAPH,
     VIEW_CODE,
     VIEW_KERNEL,
-};
-
-enum figure {
-    FIGURE_EXEC,
-    FIGURE_ACCELERATOR,
-    FIGURE_CPU,
-    FIGURE_EXEC_COUNT,
-    FIGURE_REQUESTED,
-    FIGURE_PEAK,
-    FIGURE_RESIDUAL,
-    FIGURE_OUTPUT,
-    FIGURE_PARAMETERS,
-    FIGURE_FLOAT_OPS,
-    FIGURE_COUNT
 };
 
 static inline bool figure_is_time(enum figure figure)
@@ -46,7 +33,7 @@ static inline bool figure_is_bytes(enum figure figure)
 struct amounts {
     int64_t shown[FIGURE_COUNT]; /* tfprof's, with times in microseconds */
     int64_t exact[FIGURE_COUNT]; /* without its faults, and with times in nanoseconds */
-    int64_t definitions;
+    int64_t definitions;         /* how many nodes these are of */
 };
 
 void amounts_add(struct amounts *sum, const struct amounts *more);
@@ -57,7 +44,7 @@ struct frame {
     int64_t line;
 };
 
-/* The part of a node's or row's amounts that is of execs with the same inputs. */
+/* This is the part of a node's or row's amounts that is of execs with the same inputs. */
 struct shape_use {
     const char *shapes;
     struct amounts amounts;
@@ -72,6 +59,7 @@ struct graph_node {
     const char *shape;    /* NULL if unknown */
     struct shape_use *shape_uses;
     struct amounts amounts;
+    int64_t position; /* before the sort */
 };
 
 struct graph {
@@ -82,7 +70,7 @@ struct graph {
     int64_t shape_steps;              /* likewise for shapes, which only kept steps have */
 };
 
-/* These two take one step. Without one they take tfprof's average, or the averaged steps. */
+/* These make the graph of one step. With NONE or NULL, it is of all the steps that means are of. */
 struct graph *graph_of_model(struct model *model, int64_t step, enum view_kind kind);
 struct graph *graph_of_profile(const struct profile *profile, const struct detail *step,
                                enum view_kind kind);
@@ -94,9 +82,6 @@ void graph_take_shape_mean(const struct graph *graph, struct shape_use *use);
 /* Both makers begin with the first of these, and call the second once all nodes are there. */
 struct graph *graph_create(void);
 void graph_sort(struct graph *graph);
-
-/* Returns the first node of that name, or NONE. */
-int64_t graph_find(const struct graph *graph, const char *name);
 
 void graph_free(struct graph *graph);
 

@@ -13,26 +13,14 @@ enum {
     CUT_FUNCTION = 17
 };
 
-static void add_sums(int64_t *figures, const struct exec_sums *sums)
-{
-    figures[FIGURE_EXEC] += sums->accelerator_micros + sums->cpu_micros;
-    figures[FIGURE_ACCELERATOR] += sums->accelerator_micros;
-    figures[FIGURE_CPU] += sums->cpu_micros;
-    figures[FIGURE_EXEC_COUNT] += sums->exec_count;
-    figures[FIGURE_REQUESTED] += sums->requested;
-    figures[FIGURE_PEAK] += sums->peak;
-    figures[FIGURE_RESIDUAL] += sums->residual;
-    figures[FIGURE_OUTPUT] += sums->output;
-}
-
 /* tfprof averages over the steps that the node is in, and truncates each figure. */
 static void set_shown(int64_t *figures, const struct model *model, int64_t index, int64_t step)
 {
     const Tfprof__ProfileNode *node = model_node(model, index);
     int64_t steps = arrlen(model->nodes[index].sums);
     array_for_each (sums, model->nodes[index].sums) {
-        if (step == NONE || sums->step == step)
-            add_sums(figures, sums);
+        for (int i = 0; (step == NONE || sums->step == step) && i < FIGURE_PARAMETERS; i++)
+            figures[i] += sums->figures[i];
     }
     for (int i = 0; step == NONE && steps && i < FIGURE_COUNT; i++)
         figures[i] /= steps;
@@ -63,11 +51,7 @@ static void add_exact_exec(int64_t *figures, const struct model *model,
 
 static bool has_type(const struct graph_node *node, const char *wanted)
 {
-    array_for_each (type, node->types) {
-        if (strcmp(*type, wanted) == 0)
-            return true;
-    }
-    return false;
+    return array_find(type, node->types, strcmp(*type, wanted) == 0);
 }
 
 static void set_exact(struct graph *graph, const struct model *model, int64_t number)
@@ -83,9 +67,7 @@ static void set_exact(struct graph *graph, const struct model *model, int64_t nu
         }
     }
     graph->exact_steps = MAX(steps, 1);
-    bool knows_trainable = false;
-    array_for_each (node, graph->nodes)
-        knows_trainable |= has_type(node, TRAINABLE);
+    bool knows_trainable = array_find(node, graph->nodes, has_type(node, TRAINABLE));
     array_for_each (node, graph->nodes) {
         int64_t *exact = node->amounts.exact;
         bool is_weight = knows_trainable
@@ -112,7 +94,7 @@ static const char *finish_text(struct obstack *arena)
     return obstack_finish(arena);
 }
 
-/* By the right output of each input, where tfprof always takes the first. */
+/* This takes the shape of the output that each input uses, where tfprof always takes the first. */
 static const char *input_shapes_of(struct obstack *arena, const struct model *model, int64_t index)
 {
     message_for_each (input, model_node(model, index), inputs) {
@@ -128,23 +110,17 @@ static const char *input_shapes_of(struct obstack *arena, const struct model *mo
     return obstack_object_size(arena) ? finish_text(arena) : NULL;
 }
 
-static struct frame *frames_of(struct obstack *arena, const struct model *model,
-                               const Tfprof__ProfileNode *node, const char *suffix)
+static struct frame frame_of(struct graph *graph, const struct model *model,
+                             const Tfprof__CodeDef__Trace *trace, const char *suffix)
 {
-    struct frame *frames = NULL;
-    message_for_each (trace, node->trace, traces) {
-        struct frame frame = {.file = *trace->file ? trace->file
-                                                   : model_text(model, trace->file_id, "?"),
-                              .line = trace->lineno};
-        const char *function =
-            *trace->function ? trace->function : model_text(model, trace->function_id, "?");
-        bool is_cut = strlen(function) > LONGEST_FUNCTION;
-        frame.label = arena_format(arena, "%s:%d:%.*s%s%s", basename(frame.file), trace->lineno,
-                                   is_cut ? CUT_FUNCTION : LONGEST_FUNCTION, function,
-                                   is_cut ? "..." : "", suffix);
-        arrput(frames, frame);
-    }
-    return frames;
+    const char *file = *trace->file ? trace->file : model_text(model, trace->file_id, "?");
+    const char *function =
+        *trace->function ? trace->function : model_text(model, trace->function_id, "?");
+    bool is_cut = strlen(function) > LONGEST_FUNCTION;
+    char *label = arena_format(&graph->arena, "%s:%d:%.*s%s%s", basename(file), trace->lineno,
+                               is_cut ? CUT_FUNCTION : LONGEST_FUNCTION, function,
+                               is_cut ? "..." : "", suffix);
+    return (struct frame){label, file, trace->lineno};
 }
 
 static bool has_frames(const Tfprof__ProfileNode *node)
@@ -160,9 +136,11 @@ static void set_frames(struct graph *graph, struct model *model, int64_t index)
         return;
     char *name = node_forward_name(node->name), *again = name ? node_forward_name(name) : NULL;
     int64_t forward = name ? model_find_node(model, name, strlen(name)) : index;
-    if (!again && forward != NONE && has_frames(model_node(model, forward)))
-        graph->nodes[index].frames =
-            frames_of(&graph->arena, model, model_node(model, forward), name ? GRADIENT_LABEL : "");
+    if (!again && forward != NONE && has_frames(model_node(model, forward))) {
+        message_for_each (trace, model_node(model, forward)->trace, traces)
+            arrput(graph->nodes[index].frames,
+                   frame_of(graph, model, trace, name ? GRADIENT_LABEL : ""));
+    }
     free(name);
     free(again);
 }

@@ -14,7 +14,7 @@ struct builder {
     struct map shape_uses; /* by the index of a node, and shapes */
 };
 
-/* Frees `text`. */
+/* Moves the text into the graph's arena. */
 static const char *keep(struct builder *builder, char *text)
 {
     const char *copy = arena_text(&builder->graph->arena, text, strlen(text));
@@ -44,9 +44,9 @@ static struct graph_node *node_for(struct builder *builder, const struct node_fi
     bool has_parts = builder->kind == VIEW_CODE || builder->kind == VIEW_KERNEL;
     int64_t place = map_get_or_put(&builder->places, pair_key(figures->node, figures->device),
                                    map_size(&builder->places));
-    int64_t key = pair_key(place, has_parts ? figures->source : 0),
-            index = map_get(&builder->indexes, key, NONE);
-    if (index != NONE)
+    int64_t key = pair_key(place, has_parts ? figures->source : 0);
+    int64_t index = map_get_or_put(&builder->indexes, key, arrlen(builder->graph->nodes));
+    if (index < arrlen(builder->graph->nodes))
         return &builder->graph->nodes[index];
 
     struct graph_node node = {keep(builder, node_name_on_device(profile, &builder->device_counts,
@@ -64,7 +64,6 @@ static struct graph_node *node_for(struct builder *builder, const struct node_fi
         arrput(node.frames, ((struct frame){kernel, "", 0}));
         arrput(node.frames, ((struct frame){node.name, "", 0}));
     }
-    map_put(&builder->indexes, key, arrlen(builder->graph->nodes));
     arrput(builder->graph->nodes, node);
     return &arrlast(builder->graph->nodes);
 }
@@ -129,13 +128,15 @@ static void add_shapes(struct builder *builder, const struct detail *detail)
     map_free(&of_exec);
 }
 
-/* The only edges that a recording shows. */
+/* The only edges that a recording shows are from forward nodes to their backward work. */
 static void link_gradients(struct graph *graph)
 {
     array_for_each (node, graph->nodes) {
         char *name = node_forward_name(node->name);
-        int64_t forward = name ? graph_find(graph, name) : NONE;
-        if (forward != NONE)
+        if (!name)
+            continue;
+        int64_t forward = bisect(i, arrlen(graph->nodes), strcmp(graph->nodes[i].name, name) < 0);
+        if (forward < arrlen(graph->nodes) && strcmp(graph->nodes[forward].name, name) == 0)
             arrput(node->inputs, forward);
         free(name);
     }

@@ -7,10 +7,10 @@
 
 #include <stdbool.h>
 
-/* It starts as zeros. */
+/* A zeroed struct is an empty list. */
 struct patterns {
     struct pattern *each;
-    bool is_given; /* as anything but a lone ".*" */
+    bool is_given; /* false for a lone ".*", which is tfprof's way to give no filter */
 };
 
 /* Splits the list at its commas, but not at those in brackets or after a backslash. */

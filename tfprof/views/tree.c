@@ -4,6 +4,8 @@
 #include "tfprof/views/view.h"
 
 #define SCOPE_TYPE "_TFScopeParent"
+/* Each row holds its whole path, so without a limit their size is the square of the depth. */
+#define MAX_SCOPE_LENGTH 2048
 
 struct tree {
     struct graph *graph;
@@ -23,10 +25,9 @@ static int64_t add_row(struct tree *tree, int64_t parent, const char *name)
 static int64_t child_named(struct tree *tree, int64_t parent, const char *name, size_t length)
 {
     int64_t key = pair_key(parent, strings_add(&tree->names, name, length));
-    int64_t row = map_get(&tree->children, key, NONE);
-    if (row == NONE)
-        map_put(&tree->children, key,
-                row = add_row(tree, parent, arena_text(&tree->graph->arena, name, length)));
+    int64_t row = map_get_or_put(&tree->children, key, arrlen(tree->rows));
+    if (row == arrlen(tree->rows))
+        add_row(tree, parent, arena_text(&tree->graph->arena, name, length));
     return row;
 }
 
@@ -56,22 +57,15 @@ static void add_to_group(struct tree *tree, int64_t index, const struct graph_no
         row->own.shown[i] += i == FIGURE_EXEC_COUNT ? 0 : (matches - 1) * node->amounts.shown[i];
 }
 
-static const char *end_of_scope(const struct tree *tree, const char *scope)
-{
-    bool is_plain = tree->graph->is_tfprof || tree->request->splits_at_every_slash;
-    return is_plain ? strchrnul(scope, '/') : name_scope_end(scope);
-}
-
 static void add_scope(struct tree *tree, const struct graph_node *node)
 {
-    /* Each row holds its whole path, so their size is the square of the depth. */
-    enum {
-        MAX_SCOPE_LENGTH = 2048
-    };
+    bool is_plain = tree->graph->is_tfprof || tree->request->splits_at_every_slash;
     int64_t row = 0;
     for (const char *slash = node->name;; slash++) {
-        slash = slash - node->name > MAX_SCOPE_LENGTH ? slash + strlen(slash)
-                                                      : end_of_scope(tree, slash);
+        if (slash - node->name > MAX_SCOPE_LENGTH)
+            slash += strlen(slash);
+        else
+            slash = is_plain ? strchrnul(slash, '/') : name_scope_end(slash);
         int64_t count = arrlen(tree->rows);
         row = child_named(tree, row, node->name, slash - node->name);
         if (row == count)
@@ -97,12 +91,11 @@ static void add_frames(struct tree *tree, const struct graph_node *node)
         add_to_group(tree, row, node);
 }
 
-/* Depth first from each node that nothing consumes. A node goes under the first to reach it. */
+/* This walks depth first from each unconsumed node. A node goes under the first to reach it. */
 static void add_inputs(struct tree *tree)
 {
     const struct graph_node *nodes = tree->graph->nodes;
-    bool *is_input = must_calloc(arrlen(nodes) + 1, 1),
-         *is_seen = must_calloc(arrlen(nodes) + 1, 1);
+    bool *is_input = must_calloc(arrlen(nodes), 1), *is_seen = must_calloc(arrlen(nodes), 1);
     struct visit {
         int64_t node, parent;
     } *stack = NULL;

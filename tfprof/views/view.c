@@ -1,7 +1,5 @@
 #include "tfprof/views/view.h"
 
-#include "tfprof/tfprof.h"
-
 const char *const view_names[] = {"scope", "op", "graph", "code", "kernel"};
 
 const char *figure_key(enum figure figure)
@@ -16,7 +14,6 @@ const char *figure_key(enum figure figure)
 
 struct viewer {
     struct view *view;
-    const struct view_request *request;
     int order; /* a figure, or ORDER_BY_NAME */
     struct state {
         bool is_kept; /* it or a row under it is accounted */
@@ -46,19 +43,20 @@ static void add_up(struct viewer *viewer)
 static int compare(const void *a, const void *b, void *context)
 {
     const struct viewer *viewer = context;
-    const struct row *x = &viewer->view->rows[*(const int64_t *)a],
-                     *y = &viewer->view->rows[*(const int64_t *)b];
-    int figure = viewer->order, order = 0;
-    bool is_tfprof = viewer->view->model;
-    if (figure == FIGURE_EXEC_COUNT && viewer->view->kind == VIEW_OP)
+    const struct view *view = viewer->view;
+    const struct row *x = &view->rows[*(const int64_t *)a], *y = &view->rows[*(const int64_t *)b];
+    int figure = viewer->order, order;
+    if (figure == ORDER_BY_NAME)
+        return strcmp(x->name, y->name);
+    if (figure == FIGURE_EXEC_COUNT && view->kind == VIEW_OP)
         order = ORDER(y->own.definitions, x->own.definitions);
-    else if (figure != ORDER_BY_NAME && is_tfprof)
+    else if (view->model)
         order = ORDER(y->total.shown[figure], x->total.shown[figure]);
-    else if (figure != ORDER_BY_NAME)
+    else
         order = ORDER(y->total.exact[figure], x->total.exact[figure]);
-    if (!order && figure != ORDER_BY_NAME && !is_tfprof)
+    if (!order && !view->model)
         order = ORDER(y->total.exact[FIGURE_CPU], x->total.exact[FIGURE_CPU]);
-    return order ? order : strcmp(x->name, y->name);
+    return order ?: strcmp(x->name, y->name);
 }
 
 static void sort(struct viewer *viewer, int64_t *indexes)
@@ -67,9 +65,10 @@ static void sort(struct viewer *viewer, int64_t *indexes)
         qsort_r(indexes, arrlen(indexes), sizeof(*indexes), compare, viewer);
 }
 
+/* As in tfprof, each view applies the minimums to slightly different figures. */
 static bool passes(const struct viewer *viewer, const struct row *row, const struct amounts *total)
 {
-    const struct view_request *request = viewer->request;
+    const struct view_request *request = &viewer->view->request;
     enum view_kind kind = viewer->view->kind;
     bool is_one_node = kind == VIEW_SCOPE || kind == VIEW_GRAPH;
     for (int i = 0; i < FIGURE_COUNT; i++) {
@@ -87,14 +86,14 @@ static bool passes(const struct viewer *viewer, const struct row *row, const str
 
 static bool is_start(const struct viewer *viewer, const struct row *row)
 {
-    const struct patterns *starts = &viewer->request->start_names;
+    const struct patterns *starts = &viewer->view->request.start_names;
     return !starts->is_given || patterns_match(starts, row->name);
 }
 
 /* The code view hides a trimmed row itself, and the others only what is under it. */
 static void filter_tree(struct viewer *viewer)
 {
-    const struct view_request *request = viewer->request;
+    const struct view_request *request = &viewer->view->request;
     struct state *states = viewer->states;
     states[0].hides_children = patterns_match(&request->trim_names, VIEW_ROOT_NAME);
     for (int64_t i = 1; i < arrlen(viewer->view->rows); i++) {
@@ -125,8 +124,8 @@ static void filter_chain(struct viewer *viewer)
     sort(viewer, chain);
     while (first < arrlen(chain) && !is_start(viewer, &rows[chain[first]]))
         first++;
-    for (end = first; end < arrlen(chain) && end - first <= viewer->request->max_depth &&
-                      !patterns_match(&viewer->request->trim_names, rows[chain[end]].name);)
+    for (end = first; end < arrlen(chain) && end - first <= viewer->view->request.max_depth &&
+                      !patterns_match(&viewer->view->request.trim_names, rows[chain[end]].name);)
         end++;
     struct amounts later = {0};
     for (int64_t i = arrlen(chain) - 1; i >= first; i--) {
@@ -192,9 +191,8 @@ static int order_of(const struct view *view)
 
 enum view_kind view_usual_kind(const struct profile *profile, const struct model *model)
 {
-    bool has_lines = model && model_facts(model).has_source_lines;
-    array_for_each (figures, profile->node_totals)
-        has_lines |= figures->source != 0;
+    bool has_lines = (model && model_facts(model).has_source_lines) ||
+                     array_find(figures, profile->node_totals, figures->source);
     return has_lines ? VIEW_CODE : VIEW_SCOPE;
 }
 
@@ -208,7 +206,7 @@ struct view view_create(const struct profile *profile, struct model *model, enum
                    : graph_of_profile(profile,
                                       step == NONE ? NULL : profile_kept_step(profile, step), kind);
     view.rows = view_grow_tree(&view);
-    struct viewer viewer = {&view, request, order_of(&view),
+    struct viewer viewer = {&view, order_of(&view),
                             must_calloc(arrlen(view.rows), sizeof(*viewer.states))};
     add_up(&viewer);
     (kind == VIEW_OP ? filter_chain : filter_tree)(&viewer);

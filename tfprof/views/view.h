@@ -26,14 +26,15 @@ enum {
     SELECT_COUNT
 };
 
+/* These are tfprof's options. Only nodes whose types match `account_types` count in any total. */
 struct view_request {
     struct patterns account_types, start_names, trim_names, show_names, hide_names;
     int64_t max_depth;
-    int64_t least[FIGURE_COUNT]; /* that of FIGURE_EXEC_COUNT is tfprof's occurrence */
+    int64_t least[FIGURE_COUNT]; /* -min_micros and so on; for FIGURE_EXEC_COUNT, -min_occurrence */
     bool has_filter;             /* the user has given any of those above */
-    bool accounts_only_shown;
-    bool splits_at_every_slash; /* as tfprof does, also inside the name of one scope */
-    bool filters_as_tfprof;     /* so a filtered view of a model goes by name, and not by cost */
+    bool accounts_only_shown;    /* totals leave out the rows that are filtered away */
+    bool splits_at_every_slash;  /* as tfprof does, also inside the name of one scope */
+    bool filters_as_tfprof;      /* so a filtered view of a model goes by name, and not by cost */
     int order;
     unsigned selected; /* a bit for each figure and SELECT_; 0 if the user has not chosen */
 };
@@ -47,9 +48,9 @@ static inline bool view_request_has(const struct view_request *request, int sele
 
 struct row {
     const char *name;
-    int64_t parent; /* an earlier row; NONE for the root, which is the first */
-    int64_t depth;  /* 0 for the root */
-    bool is_accounted;
+    int64_t parent;                    /* an earlier row; NONE for the root, which is the first */
+    int64_t depth;                     /* 0 for the root */
+    bool is_accounted;                 /* it matches `account_types` */
     const struct graph_node **members; /* what its own amounts are of */
     const struct frame *frame;         /* or NULL */
     struct amounts own, total;
