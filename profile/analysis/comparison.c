@@ -10,7 +10,7 @@
 #include <math.h>
 
 enum {
-    NEWS_PERCENT = 10
+    NOTABLE_PERCENT = 10
 };
 
 enum measure {
@@ -25,8 +25,8 @@ static struct change change_between(struct estimate before, struct estimate afte
     return (struct change){NULL, before.value, after.value, by, noise, llabs(by) > MAX(noise, 0)};
 }
 
-/* One figure of some rows, in time order. In a long run each value is the mean of a group's rows.
- * The noise of a mean follows from those as it does from single values. */
+/* A series has one figure of some rows, in time order. In a long run each value is the mean of a
+ * group's rows. The noise of a mean follows from those as it does from single values. */
 struct series {
     int64_t *values;
     int64_t sum, count;
@@ -128,7 +128,7 @@ static struct estimate share_of_step(const struct time_split *split, int index)
     return estimate;
 }
 
-/* One measure of one run. Names are shared by both runs, so their ids join the two. */
+/* A tally has one measure of one run. Both runs share `names`, so its ids join their tallies. */
 struct tally {
     const struct profile *profile;
     enum measure measure;
@@ -166,7 +166,7 @@ static void add_sample(struct tally *tally, string_id name, int64_t ns)
 }
 
 /* Means are of all averaged steps. Only the kept ones can give the noise. */
-static void fill(struct tally *tally)
+static void tally_fill(struct tally *tally)
 {
     const struct profile *profile = tally->profile;
     enum step_class averaged = profile_averaged_class(profile);
@@ -207,35 +207,30 @@ static struct estimate take_estimate(struct tally *tally, string_id id, int64_t 
 static int largest_first(const void *a, const void *b)
 {
     const struct change *x = a, *y = b;
-    if (x->is_beyond_noise != y->is_beyond_noise)
-        return ORDER(y->is_beyond_noise, x->is_beyond_noise);
-    int64_t x_size = llabs(x->by), y_size = llabs(y->by);
-    return x_size != y_size ? ORDER(y_size, x_size) : strcmp(x->name, y->name);
+    int order = ORDER(y->is_beyond_noise, x->is_beyond_noise) ?: ORDER(llabs(y->by), llabs(x->by));
+    return order ?: strcmp(x->name, y->name);
 }
 
 static struct change *changes_in(const struct profile *before, const struct profile *after,
-                                 enum measure measure)
+                                 enum measure measure, struct strings *names)
 {
-    struct strings names = {0};
-    struct tally old = {before, measure, .names = &names}, new = {after, measure, .names = &names};
-    fill(&old);
-    fill(&new);
+    struct tally old = {before, measure, .names = names}, new = {after, measure, .names = names};
+    tally_fill(&old);
+    tally_fill(&new);
     int64_t old_steps = profile_averaged_count(before), new_steps = profile_averaged_count(after);
     struct change *changes = NULL;
-    for (string_id id = 0; id <= strings_count(&names); id++) {
+    for (string_id id = 0; id <= strings_count(names); id++) {
         struct change change =
             change_between(take_estimate(&old, id, old_steps), take_estimate(&new, id, new_steps));
-        if (change.before || change.after) {
-            change.name = must_format("%s", strings_get(&names, id));
+        change.name = strings_get(names, id);
+        if (change.before || change.after)
             arrput(changes, change);
-        }
     }
     array_sort(changes, largest_first);
     arrfree(old.entries);
     arrfree(new.entries);
     map_free(&old.ids);
     map_free(&new.ids);
-    strings_free(&names);
     return changes;
 }
 
@@ -257,15 +252,15 @@ static void compare_times(struct comparison *found, const struct profile *before
     found->saves.per_step_after = loop_time_per_step(&second.loop, PHASE_SAVES);
     found->paused_before = first.loop.phases[PHASE_PAUSES].ns;
     found->paused_after = second.loop.phases[PHASE_PAUSES].ns;
-    found->host_nodes = changes_in(before, after, HOST_BY_NODE);
+    found->host_nodes = changes_in(before, after, HOST_BY_NODE, &found->names);
     struct time_split *old = time_splits(before), *new = time_splits(after);
     /* Without all device records, a kernel that was not seen would look like a saving. */
     if ((found->has_parts = old && new)) {
         for (int i = 0; i < PART_COUNT + CATEGORY_COUNT; i++)
             *(i < PART_COUNT ? &found->parts[i] : &found->categories[i - PART_COUNT]) =
                 change_between(share_of_step(old, i), share_of_step(new, i));
-        found->device_nodes = changes_in(before, after, DEVICE_BY_NODE);
-        found->kernels = changes_in(before, after, DEVICE_BY_KERNEL);
+        found->device_nodes = changes_in(before, after, DEVICE_BY_NODE, &found->names);
+        found->kernels = changes_in(before, after, DEVICE_BY_KERNEL, &found->names);
     }
     time_splits_free(old);
     time_splits_free(new);
@@ -315,7 +310,7 @@ const struct change *comparison_telling_time(const struct comparison *comparison
 bool comparison_is_news(const struct comparison *comparison, const struct non_step_change *change)
 {
     int64_t by = llabs(change->per_step_after - change->per_step_before);
-    return by > comparison->step_time.before / 100 * NEWS_PERCENT &&
+    return by > comparison->step_time.before / 100 * NOTABLE_PERCENT &&
            by > MIN(change->per_step_before, change->per_step_after) / 2;
 }
 
@@ -330,16 +325,10 @@ double comparison_memory_rise(const struct comparison *comparison)
                                                                : 0;
 }
 
-static void free_changes(struct change *changes)
-{
-    array_for_each (change, changes)
-        free(change->name);
-    arrfree(changes);
-}
-
 void comparison_free(struct comparison *comparison)
 {
-    free_changes(comparison->device_nodes);
-    free_changes(comparison->host_nodes);
-    free_changes(comparison->kernels);
+    arrfree(comparison->device_nodes);
+    arrfree(comparison->host_nodes);
+    arrfree(comparison->kernels);
+    strings_free(&comparison->names);
 }

@@ -7,13 +7,13 @@
 
 #include "profile/model/profile.h"
 
-/* `by` has this value if only one run has the figure. */
+/* A change's `by` has this value if only one run has the figure. */
 #define UNKNOWN_CHANGE INT64_MIN
 
 struct change {
-    char *name; /* Only a node or a kernel has one. */
-    int64_t before, after, by;
-    int64_t noise; /* It is negative if there are too few steps to tell. */
+    const char *name;          /* Only a node or a kernel has one. */
+    int64_t before, after, by; /* `by` is `after` less `before`. */
+    int64_t noise;             /* It is negative if there are too few steps to tell. */
     int64_t is_beyond_noise;
 };
 
@@ -30,11 +30,11 @@ struct comparison {
     enum fate fate;
     bool has_times; /* Both have steps after their set-up, or neither has and both lived. */
     bool has_parts, has_memory;
-    struct change step_time,
-        mean_step_time; /* The first is the median. The mean omits the slowest. */
+    struct change step_time;      /* This is the median. */
+    struct change mean_step_time; /* The slowest step is left out. */
     int64_t steps_before, steps_after;
     struct change parts[PART_COUNT], categories[CATEGORY_COUNT];
-    /* `time` is the mean time of one, and changes only if both runs have some. */
+    /* `time` is the mean time of one evaluation or save. It changes only if both runs have some. */
     struct non_step_change {
         int64_t count_before, count_after;
         struct change time;
@@ -45,15 +45,16 @@ struct comparison {
     struct change peak_memory;
     /* The largest change comes first, and those within the noise come last. */
     struct change *device_nodes, *host_nodes, *kernels;
+    struct strings names; /* It owns the names of those changes. */
 };
 
-/* Whether it has steps besides step 0. */
+/* Whether the process has steps besides step 0. */
 bool comparison_has_steps(const struct profile *profile);
 
 struct comparison comparison_of(const struct profile *before, const struct profile *after);
 void comparison_free(struct comparison *comparison);
 
-/* Returns the median step time, unless the mean has changed much more. */
+/* Returns the change to report: the median step time, unless the mean has changed much more. */
 const struct change *comparison_telling_time(const struct comparison *comparison);
 
 /* Whether the time that evaluations or saves add to each step has changed by half, and by a tenth

@@ -12,15 +12,18 @@ struct walk {
     bool has_earlier_steps;
     struct host_activity activity;
     struct dependencies dependencies;
-    bool *launches; /* by thread */
-    /* The stretches of those threads, by end. Of equal ones the first thread's come last. */
+    bool *launches; /* It says for each thread whether the walk may cross to it. */
+    /* These are those threads' stretches, by end. In a tie the first thread's come last. */
     struct ended_stretch {
         int64_t end, thread;
         const struct stretch *stretch;
     } * ended;
-    bool *is_visited; /* by work: with spoiled times, the walk could go round */
+    struct ended_work {
+        int64_t end, index;
+    } * ended_work;   /* This is all work, by end. */
+    bool *is_visited; /* Without this flag for each work, bad times could make the walk loop. */
     struct critical_path path;
-    /* Where the walk is: at the end of `work`, or else on a thread, or if both are NONE done. */
+    /* The walk is at the end of `work`, or else on `thread`. It is done when both are NONE. */
     int64_t now, work, thread;
     int64_t next_exec;
 };
@@ -30,7 +33,7 @@ static void step_back(struct walk *walk, enum link_kind kind, int64_t start, int
 {
     if (start >= walk->now)
         return;
-    arrput(walk->path.links, ((struct path_link){kind, start, walk->now, exec, work}));
+    arrput(walk->path.links, ((struct path_link){start, walk->now, kind, exec, work}));
     walk->now = start;
 }
 
@@ -39,17 +42,25 @@ static int64_t thread_of_call(const struct walk *walk, int64_t call)
     return map_get(&walk->activity.thread_indexes, walk->step->calls[call].thread, NONE);
 }
 
-static bool may_enter(const struct walk *walk, int64_t work)
-{
-    return work != NONE && !walk->is_visited[work];
-}
-
+/* Work that is NONE or already visited loses every comparison of ends. */
 static int64_t end_of(const struct walk *walk, int64_t work)
 {
-    return may_enter(walk, work) ? walk->step->work[work].end : INT64_MIN;
+    return work != NONE && !walk->is_visited[work] ? walk->step->work[work].end : INT64_MIN;
 }
 
-/* The work that this one followed, or NONE if its launch came later than any. */
+/* Returns the last work to end by `time`, of that launched before `launched_before`, or NONE. */
+static int64_t last_ended(const struct walk *walk, int64_t time, int64_t launched_before)
+{
+    const struct ended_work *ended = walk->ended_work;
+    for (int64_t at = bisect(i, arrlen(ended), ended[i].end <= time) - 1; at >= 0; at--) {
+        int64_t call = walk->step->work[ended[at].index].call;
+        if (call == NONE || walk->step->calls[call].start < launched_before)
+            return ended[at].index;
+    }
+    return NONE;
+}
+
+/* Returns the work that this one waited for, or NONE if it waited only for its launch. */
 static int64_t find_blocker(struct walk *walk, int64_t index, int64_t launched)
 {
     const struct dependencies *dependencies = &walk->dependencies;
@@ -58,7 +69,7 @@ static int64_t find_blocker(struct walk *walk, int64_t index, int64_t launched)
     int64_t start = walk->step->work[index].start, ready = MAX(launched, end_of(walk, blocker));
     if (ready < start - LAUNCH_LATENCY_NS) {
         /* Most traces do not say what a stream waited for, and nothing does inside a graph. */
-        int64_t other = dependencies_last_ended(dependencies, walk->step, start, start);
+        int64_t other = last_ended(walk, start, start);
         if (end_of(walk, other) >= start - LAUNCH_LATENCY_NS) {
             walk->path.inferred_waits++;
             return other;
@@ -90,7 +101,7 @@ static void leave_work(struct walk *walk)
     }
 }
 
-/* The last stretch of a thread to start before `time`, or NULL. */
+/* Returns the last stretch of a thread to start before `time`, or NULL. */
 static const struct stretch *stretch_before(const struct walk *walk, int64_t thread, int64_t time)
 {
     const struct stretch *stretches = walk->activity.threads[thread].stretches;
@@ -98,8 +109,8 @@ static const struct stretch *stretch_before(const struct walk *walk, int64_t thr
     return started ? &stretches[started - 1] : NULL;
 }
 
-/* A thread outside ops was waiting for another if that ran a whole op meanwhile: as the main
- * thread and autograd's do for each other. */
+/* A thread outside ops was waiting for another if that ran a whole op meanwhile. The main thread
+ * and autograd's wait for each other in this way. */
 static void cross_gap(struct walk *walk, int64_t gap_start)
 {
     const struct ended_stretch *ended = walk->ended;
@@ -122,8 +133,7 @@ static bool leave_wait(struct walk *walk, const struct stretch *stretch)
     const struct call *call = &walk->step->calls[stretch->call];
     int64_t work = map_get(&walk->dependencies.host_waits, stretch->call, NONE);
     if (work == NONE)
-        work = dependencies_last_ended(&walk->dependencies, walk->step, call->end + CLOCK_SKEW_NS,
-                                       call->end);
+        work = last_ended(walk, call->end + CLOCK_SKEW_NS, call->end);
     if (end_of(walk, work) > call->start && walk->step->work[work].start < walk->now) {
         step_back(walk, LINK_DELAY, end_of(walk, work), stretch->exec, NONE);
         walk->work = work;
@@ -185,6 +195,9 @@ static void list_ended(struct walk *walk)
             arrput(walk->ended, ((struct ended_stretch){stretch->end, thread, stretch}));
     }
     array_sort_by_key(walk->ended);
+    array_for_each (work, walk->step->work)
+        arrput(walk->ended_work, ((struct ended_work){work->end, work - walk->step->work}));
+    array_sort_by_key(walk->ended_work);
 }
 
 struct critical_path critical_path_of(const struct profile *profile, const struct detail *step)
@@ -206,15 +219,10 @@ struct critical_path critical_path_of(const struct profile *profile, const struc
     list_ended(&walk);
     while (walk.work != NONE || walk.thread != NONE)
         (walk.work != NONE ? leave_work : leave_stretch)(&walk);
-
-    struct path_link *links = walk.path.links;
-    for (int64_t i = 0, j = arrlen(links) - 1; i < j; i++, j--) {
-        struct path_link swapped = links[i];
-        links[i] = links[j];
-        links[j] = swapped;
-    }
+    array_sort_by_key(walk.path.links);
     free(walk.launches);
     arrfree(walk.ended);
+    arrfree(walk.ended_work);
     free(walk.is_visited);
     dependencies_free(&walk.dependencies);
     host_activity_free(&walk.activity);
@@ -225,7 +233,7 @@ struct critical_path critical_path_of(const struct profile *profile, const struc
 static int longest_first(const void *a, const void *b)
 {
     const struct path_row *x = a, *y = b;
-    return x->total_ns != y->total_ns ? ORDER(y->total_ns, x->total_ns) : ORDER(x->node, y->node);
+    return ORDER(y->total_ns, x->total_ns) ?: ORDER(x->node, y->node);
 }
 
 struct path_row *critical_path_by_node(const struct critical_path *path, const struct detail *step)

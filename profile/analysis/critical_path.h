@@ -1,5 +1,7 @@
-/* The chain of host and device activity that ends a step: it is walked back from the end, each
- * time to whatever came last of the things that had to come first. */
+/* Finds a step's critical path: the chain of host and device activity that decides when it ends.
+ *
+ * critical_path_of() walks back from the step's end, each time to the prerequisite that finished
+ * last. critical_path_by_node() then sums the links. The caller frees `links` and the rows. */
 #ifndef PROFILE_ANALYSIS_CRITICAL_PATH_H
 #define PROFILE_ANALYSIS_CRITICAL_PATH_H
 
@@ -8,22 +10,21 @@
 enum link_kind {
     LINK_DEVICE,
     LINK_HOST,
-    LINK_BETWEEN_OPS, /* `run` is the op that follows */
-    LINK_DELAY,       /* from when work could start until it did, or the host could wake */
+    LINK_BETWEEN_OPS, /* Its `exec` is the op that follows. */
+    LINK_DELAY,       /* Work could have started, or the host woken, and had not yet. */
     LINK_KIND_COUNT
 };
 
 struct path_link {
-    enum link_kind kind;
     int64_t start, end;
-    int64_t exec; /* or NONE */
-    int64_t work; /* of LINK_DEVICE; else NONE */
+    enum link_kind kind;
+    int64_t exec, work; /* Either may be NONE. Only a LINK_DEVICE has work. */
 };
 
 struct critical_path {
-    struct path_link *links;   /* in time order, each starting where the one before ends */
-    bool follows_earlier_work; /* it starts when the device has finished that of earlier steps */
-    int64_t inferred_waits;    /* between streams, known only by their timing */
+    struct path_link *links;   /* Each starts where the one before it ends. */
+    bool follows_earlier_work; /* The path starts as the device finishes earlier steps. */
+    int64_t inferred_waits;    /* These waits between streams are known only by their timing. */
 };
 
 struct critical_path critical_path_of(const struct profile *profile, const struct detail *step);
@@ -34,7 +35,7 @@ struct path_row {
     int64_t total_ns, ns[LINK_KIND_COUNT];
 };
 
-/* Longest first. The caller frees the array, as it does path.links. */
+/* Returns a row for each node and source line, the longest first. */
 struct path_row *critical_path_by_node(const struct critical_path *path, const struct detail *step);
 
 #endif

@@ -1,41 +1,27 @@
 #include "profile/analysis/dependencies.h"
 
-static int by_stream(const void *a, const void *b, void *work)
+static int by_stream_and_start(const void *a, const void *b)
 {
-    int64_t i = *(const int64_t *)a, j = *(const int64_t *)b;
-    const struct work *x = (const struct work *)work + i, *y = (const struct work *)work + j;
-    if (x->device != y->device)
-        return ORDER(x->device, y->device);
-    if (x->stream != y->stream)
-        return ORDER(x->stream, y->stream);
-    return x->start != y->start ? ORDER(x->start, y->start) : ORDER(i, j);
+    const struct work *x = *(const struct work *const *)a, *y = *(const struct work *const *)b;
+    int by_stream = ORDER(x->device, y->device) ?: ORDER(x->stream, y->stream);
+    return by_stream ?: ORDER(x->start, y->start) ?: ORDER(x, y);
 }
 
-static int by_end(const void *a, const void *b, void *work)
+static void find_previous(int64_t *previous, const struct detail *detail)
 {
-    int64_t i = *(const int64_t *)a, j = *(const int64_t *)b;
-    const struct work *x = (const struct work *)work + i, *y = (const struct work *)work + j;
-    return x->end != y->end ? ORDER(x->end, y->end) : ORDER(i, j);
-}
-
-static void order_work(struct dependencies *found, const struct detail *detail)
-{
-    int64_t count = arrlen(detail->work), *order = found->by_end;
-    for (int64_t i = 0; i < count; i++) {
-        order[i] = i;
-        found->awaited[i] = NONE;
-    }
-    qsort_r(order, count, sizeof(*order), by_stream, detail->work);
-    for (int64_t i = 0; i < count; i++) {
-        const struct work *work = &detail->work[order[i]];
-        const struct work *before = i ? &detail->work[order[i - 1]] : NULL;
+    const struct work **order = NULL, *before = NULL;
+    array_for_each (work, detail->work)
+        arrput(order, work);
+    array_sort(order, by_stream_and_start);
+    for (int64_t i = 0; i < arrlen(order); before = order[i++]) {
+        const struct work *work = order[i];
         bool follows = before && before->device == work->device && before->stream == work->stream;
-        found->previous[order[i]] = follows ? order[i - 1] : NONE;
+        previous[work - detail->work] = follows ? before - detail->work : NONE;
     }
-    qsort_r(order, count, sizeof(*order), by_end, detail->work);
+    arrfree(order);
 }
 
-/* Plays the step's calls, in the order in which they were made. */
+/* A replay goes through the calls in order. An edge is open until its stream's next launch. */
 struct replay {
     const struct detail *detail;
     struct dependencies *found;
@@ -50,14 +36,14 @@ static int64_t later_of(const struct detail *detail, int64_t a, int64_t b)
     return a == NONE || (b != NONE && detail->work[b].end >= detail->work[a].end) ? b : a;
 }
 
-/* What has to end before the stream's next item can start. */
+/* Returns the work that has to end before the stream's next can start. */
 static int64_t front_of(const struct replay *replay, int64_t stream)
 {
     return later_of(replay->detail, map_get(&replay->last_work, stream, NONE),
                     map_get(&replay->awaited, stream, NONE));
 }
 
-/* Work is in launch order. */
+/* Launches the work of all calls before that one. A detail has its work in launch order. */
 static void launch_until(struct replay *replay, int64_t call)
 {
     const struct work *all = replay->detail->work;
@@ -98,9 +84,8 @@ struct dependencies dependencies_of(const struct detail *detail)
 {
     size_t count = arrlenu(detail->work);
     struct dependencies found = {.previous = must_calloc(count, sizeof(int64_t)),
-                                 .awaited = must_calloc(count, sizeof(int64_t)),
-                                 .by_end = must_calloc(count, sizeof(int64_t))};
-    order_work(&found, detail);
+                                 .awaited = must_calloc(count, sizeof(int64_t))};
+    find_previous(found.previous, detail);
     struct replay replay = {.detail = detail, .found = &found};
     array_for_each (order, detail->orders) {
         launch_until(&replay, order->call);
@@ -116,24 +101,10 @@ struct dependencies dependencies_of(const struct detail *detail)
     return found;
 }
 
-int64_t dependencies_last_ended(const struct dependencies *dependencies,
-                                const struct detail *detail, int64_t time, int64_t launched_before)
-{
-    const int64_t *in_order = dependencies->by_end;
-    int64_t ended = bisect(i, arrlen(detail->work), detail->work[in_order[i]].end <= time);
-    while (ended--) {
-        const struct work *work = &detail->work[in_order[ended]];
-        if (work->call == NONE || detail->calls[work->call].start < launched_before)
-            return in_order[ended];
-    }
-    return NONE;
-}
-
 void dependencies_free(struct dependencies *dependencies)
 {
     free(dependencies->previous);
     free(dependencies->awaited);
-    free(dependencies->by_end);
     map_free(&dependencies->host_waits);
     arrfree(dependencies->edges);
 }

@@ -2,12 +2,8 @@
 
 bool profile_uses_gpu(const struct profile *profile)
 {
-    bool uses_gpu = false;
-    array_for_each (device, profile->devices)
-        uses_gpu |= device->events > 0;
-    array_for_each (memory, profile->memory)
-        uses_gpu |= memory->device != HOST_DEVICE;
-    return uses_gpu;
+    return array_find(device, profile->devices, device->events > 0) ||
+           array_find(memory, profile->memory, memory->device != HOST_DEVICE);
 }
 
 static int64_t busy_time(const struct profile *profile)
@@ -25,15 +21,8 @@ static int64_t last_step(const struct profile *profile)
 
 bool profile_matters_more(const struct profile *profile, const struct profile *other)
 {
-    const int orders[] = {
-        ORDER(profile_uses_gpu(profile), profile_uses_gpu(other)),
-        ORDER(profile->process.rank != NONE, other->process.rank != NONE),
-        ORDER(busy_time(profile), busy_time(other)),
-        ORDER(last_step(profile), last_step(other)),
-    };
-    for (size_t i = 0; i < COUNT_OF(orders); i++) {
-        if (orders[i])
-            return orders[i] > 0;
-    }
-    return false;
+    int order = ORDER(profile_uses_gpu(profile), profile_uses_gpu(other))
+                    ?: ORDER(profile->process.rank != NONE, other->process.rank != NONE);
+    order = order ?: ORDER(busy_time(profile), busy_time(other));
+    return order ? order > 0 : last_step(profile) > last_step(other);
 }

@@ -3,27 +3,20 @@
 #include "profile/base/map.h"
 #include "profile/model/step_rows.h"
 
-/* Compilation, autotuning and the rebuilding of buckets are over after this many. */
+/* Compilation, autotuning and the rebuilding of buckets are over after this many steps. */
 enum {
     WARM_UP_STEPS = 3
 };
 
-static const char *block_kind_name(int64_t kind)
-{
-    static const char *const names[KIND_COUNT] = {
-        "unknown",         "parameters",  "unsharded parameters", "gradients",
-        "optimizer state", "activations", "temporaries",          "workspace",
-    };
-    return names[kind];
-}
+static const char *const kind_names[KIND_COUNT] = {
+    "unknown",         "parameters",  "unsharded parameters", "gradients",
+    "optimizer state", "activations", "temporaries",          "workspace",
+};
 
 static int largest_holder_first(const void *a, const void *b)
 {
     const struct holder *x = a, *y = b;
-    if (x->bytes != y->bytes)
-        return ORDER(y->bytes, x->bytes);
-    int by_name = strcmp(x->name, y->name);
-    return by_name ? by_name : strcmp(x->source, y->source);
+    return ORDER(y->bytes, x->bytes) ?: strcmp(x->name, y->name) ?: strcmp(x->source, y->source);
 }
 
 /* Returns the key of the block's group, and names that group. */
@@ -38,7 +31,7 @@ static int64_t group_of(const struct profile *profile, const struct held_block *
                                [BY_INNERMOST_OP] =
                                    site->op ? site->op : profile->nodes[ROOT_NODE].name};
     string_id source = grouping == BY_HOLDER ? site->source : 0;
-    *group = (struct holder){.name = grouping == BY_KIND ? block_kind_name(block->kind)
+    *group = (struct holder){.name = grouping == BY_KIND ? kind_names[block->kind]
                                                          : profile_text(profile, names[grouping]),
                              .source = profile_text(profile, source),
                              .of_bytes = profile->snapshots[block->snapshot].allocated};
@@ -103,7 +96,7 @@ int64_t memory_caught_failures(const struct profile *profile, const struct memor
 static int largest_block_first(const void *a, const void *b)
 {
     const struct held_block *x = a, *y = b;
-    return x->bytes != y->bytes ? ORDER(y->bytes, x->bytes) : ORDER(x->address, y->address);
+    return ORDER(y->bytes, x->bytes) ?: ORDER(x->address, y->address);
 }
 
 int64_t memory_step_at(const struct profile *profile, int64_t time)
@@ -123,7 +116,7 @@ struct block_figures memory_block(const struct profile *profile, const struct pr
         .holder = profile_text(profile, block->holder),
         .source = profile_text(profile, site->source),
         .module = profile_text(profile, block->module),
-        .kind = block_kind_name(block->kind),
+        .kind = kind_names[block->kind],
         .is_compiled = site->traits & EXEC_COMPILED,
         .is_freed = block->freed_at != NONE,
         .allocated_ns = block->allocated_at,
@@ -176,8 +169,7 @@ const struct step *memory_steady_step(const struct profile *profile, const struc
 static int fastest_first(const void *a, const void *b)
 {
     const struct growth *x = a, *y = b;
-    return x->bytes_per_step != y->bytes_per_step ? ORDER(y->bytes_per_step, x->bytes_per_step)
-                                                  : ORDER(x->site, y->site);
+    return ORDER(y->bytes_per_step, x->bytes_per_step) ?: ORDER(x->site, y->site);
 }
 
 struct growth *memory_growth(const struct profile *profile, const struct memory *memory)
@@ -213,20 +205,14 @@ bool memory_is_lower_bound(const struct profile *profile, const struct memory *m
 
 bool memory_ran_out(const struct profile *profile)
 {
-    array_for_each (snapshot, profile->snapshots) {
-        if (snapshot->purpose == SNAPSHOT_FAILURE && snapshot->is_fatal)
-            return true;
-    }
-    return false;
+    return array_find(snapshot, profile->snapshots,
+                      snapshot->purpose == SNAPSHOT_FAILURE && snapshot->is_fatal);
 }
 
 int64_t memory_capacity(const struct profile *profile, int64_t device)
 {
-    array_for_each (known, profile->devices) {
-        if (known->device == device)
-            return known->memory_bytes;
-    }
-    return 0;
+    const struct device *gpu = array_find(known, profile->devices, known->device == device);
+    return gpu ? gpu->memory_bytes : 0;
 }
 
 enum failure_cause memory_failure_cause(const struct profile *profile,
@@ -250,8 +236,8 @@ enum failure_cause memory_failure_cause(const struct profile *profile,
 static int most_bytes_first(const void *a, const void *b)
 {
     const struct node_bytes *x = a, *y = b;
-    int64_t left = MAX(x->requested, x->persistent), right = MAX(y->requested, y->persistent);
-    return left != right ? ORDER(right, left) : strcmp(x->node, y->node);
+    return ORDER(MAX(y->requested, y->persistent), MAX(x->requested, x->persistent))
+               ?: strcmp(x->node, y->node);
 }
 
 struct node_bytes *memory_node_bytes(const struct profile *profile, const struct detail *step,

@@ -25,7 +25,7 @@ struct holder {
     int64_t of_bytes; /* This is the snapshot's total. */
 };
 
-/* The largest comes first, and ties go by name. A NULL snapshot has none. */
+/* Returns the holders, the largest first. Ties go by name. A NULL snapshot has none. */
 struct holder *memory_holders(const struct profile *profile, const struct snapshot *snapshot,
                               enum holder_grouping grouping);
 
@@ -38,19 +38,19 @@ struct holder memory_unattributed(const struct profile *profile, const struct sn
 /* A figure that is unknown is NONE or "". */
 struct block_figures {
     int64_t address, bytes;
-    const char *node,
-        *holder; /* The holder is the node, put under the module that owns the block. */
+    const char *node;
+    const char *holder; /* This is the node, put under the module that owns the block. */
     const char *source, *module, *kind;
     bool is_compiled, is_freed;
     int64_t step, freed_step;
     int64_t allocated_ns, freed_ns, lifetime_ns;
 };
 
-/* `steps` is the profile in which to look up the block's steps. */
+/* The block's step numbers are looked up in `steps`, which may be another profile. */
 struct block_figures memory_block(const struct profile *profile, const struct profile *steps,
                                   const struct held_block *block);
 
-/* The largest comes first. A NULL snapshot has none. */
+/* Returns at most `most` blocks, the largest first. A NULL snapshot has none. */
 struct block_figures *memory_largest_blocks(const struct profile *profile,
                                             const struct snapshot *snapshot, int64_t most);
 

@@ -3,7 +3,7 @@
 enum likeness {
     SAME_RANK_AND_PROGRAM,
     SAME_RANK,
-    ANY, /* only if the runs have no rank in common */
+    ANY, /* This is tried only if the runs have no rank in common. */
 };
 
 static bool are_alike(const struct profile *a, const struct profile *b, enum likeness likeness)
@@ -20,9 +20,7 @@ static int by_rank_and_start(const void *a, const void *b, void *processes)
     const struct process *x = &((struct profile **)processes)[i]->process;
     const struct process *y = &((struct profile **)processes)[j]->process;
     int64_t x_start = x->first_time + x->base_time, y_start = y->first_time + y->base_time;
-    return x->rank != y->rank   ? ORDER(x->rank, y->rank)
-           : x_start != y_start ? ORDER(x_start, y_start)
-                                : ORDER(i, j);
+    return ORDER(x->rank, y->rank) ?: ORDER(x_start, y_start) ?: ORDER(i, j);
 }
 
 /* Pids say nothing across runs, so like processes are paired in the order in which they began. */

@@ -5,11 +5,9 @@
 static int by_time(const void *a, const void *b)
 {
     const struct ranked_node *x = a, *y = b;
-    if (x->figures.accelerator_ns != y->figures.accelerator_ns)
-        return ORDER(y->figures.accelerator_ns, x->figures.accelerator_ns);
-    if (x->figures.host_ns != y->figures.host_ns)
-        return ORDER(y->figures.host_ns, x->figures.host_ns);
-    return strcmp(x->name, y->name);
+    int order = ORDER(y->figures.accelerator_ns, x->figures.accelerator_ns)
+                    ?: ORDER(y->figures.host_ns, x->figures.host_ns);
+    return order ?: strcmp(x->name, y->name);
 }
 
 /* Every step counts for every node, so that one which runs rarely weighs little. */
@@ -57,8 +55,7 @@ struct ranked_node *ranked_nodes(const struct profile *profile, const struct det
 static int longest_op_first(const void *a, const void *b)
 {
     const struct ranked_op *x = a, *y = b;
-    return x->device_sum_ns != y->device_sum_ns ? ORDER(y->device_sum_ns, x->device_sum_ns)
-                                                : strcmp(x->name, y->name);
+    return ORDER(y->device_sum_ns, x->device_sum_ns) ?: strcmp(x->name, y->name);
 }
 
 struct ranked_op *ranked_innermost_ops(const struct profile *profile)
@@ -73,10 +70,8 @@ struct ranked_op *ranked_innermost_ops(const struct profile *profile)
 static int by_device_time(const void *a, const void *b)
 {
     const struct ranked_collective *x = a, *y = b;
-    if (x->total.device_sum_ns != y->total.device_sum_ns)
-        return ORDER(y->total.device_sum_ns, x->total.device_sum_ns);
-    int by_node = strcmp(x->node, y->node);
-    return by_node ? by_node : strcmp(x->group, y->group);
+    int order = ORDER(y->total.device_sum_ns, x->total.device_sum_ns) ?: strcmp(x->node, y->node);
+    return order ?: strcmp(x->group, y->group);
 }
 
 struct ranked_collective *ranked_collectives(const struct profile *profile)
@@ -97,10 +92,8 @@ int64_t *ranked_devices(const struct profile *profile)
             arrput(devices, device->device);
     }
     array_for_each (memory, profile->memory) {
-        bool is_listed = !profile_is_main_memory(profile, memory);
-        array_for_each (device, devices)
-            is_listed |= *device == memory->device;
-        if (!is_listed)
+        if (profile_is_main_memory(profile, memory) &&
+            !array_find(device, devices, *device == memory->device))
             arrput(devices, memory->device);
     }
     if (!devices)

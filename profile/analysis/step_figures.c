@@ -2,7 +2,7 @@
 
 struct step_figures step_figures_of(const struct profile *profile, const struct step *step)
 {
-    /* The host's window of an evaluation would have the wait for the steps before it. */
+    /* An evaluation's window on the host would include the wait for the steps before it. */
     int64_t start = step->non_step ? step->starts_at : step->start;
     struct step_figures figures = {
         .number = step->number,
@@ -23,7 +23,7 @@ struct step_figures step_figures_of(const struct profile *profile, const struct 
     };
     if (step->merged_count)
         figures.wall_ns = step->non_step ? step->sum_ns : step->window_sum_ns;
-    /* The host had launched it all before the step before ended, and its kernels are missing. */
+    /* Such a step was all launched before the previous one ended, and its kernels are missing. */
     if (!figures.amounts.step_ns && step->has_unknown_time)
         figures.amounts.step_ns = NONE;
     if (profile->recording.lacks_times)

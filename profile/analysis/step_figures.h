@@ -17,7 +17,7 @@ struct step_amounts {
 struct step_figures {
     int64_t number, last_number, count;
     int64_t start_ns, wall_ns; /* For a step, this is its window on the host. */
-    int64_t timed_from_ns; /* The row before ends here, and this one after its time and pauses. */
+    int64_t timed_from_ns;     /* Its step time counts from here, where the row before it ends. */
     struct step_amounts amounts;
     bool is_exact; /* Its step time is measured, and not guessed from the marks. */
     bool lacks_kernels, lacks_ops;

@@ -15,7 +15,7 @@ struct step_groups {
         struct slowest_step slowest;
         struct step_amounts amounts;
         bool is_timed;
-        int64_t merged_in; /* This is the reducer's group of its last merged row, or NONE. */
+        int64_t merged_in; /* This is the reducer's merge group of its last merged row, or NONE. */
     } * groups;
     /* Each group has one for each of profile.devices. Steps without a time split are left out. */
     struct group_parts {

@@ -11,21 +11,17 @@ bool time_split_covers(const struct time_split *split, const struct step *step,
 
 bool time_lacks_device_records(const struct profile *profile)
 {
-    bool lacks = profile->process.kernels_off_since || profile->totals.unfinished_launches ||
-                 profile->totals.untimed;
-    array_for_each (step, profile->steps)
-        lacks |= step->lacks_kernels != 0;
-    return lacks;
+    return profile->process.kernels_off_since || profile->totals.unfinished_launches ||
+           profile->totals.untimed || array_find(step, profile->steps, step->lacks_kernels);
 }
 
 bool time_has_category(const struct profile *profile, enum time_category category)
 {
-    bool has = category == CATEGORY_COMPUTE;
-    array_for_each (total, profile->time_totals)
-        has |= total->ns && total->step_class != CLASS_NO_KERNELS &&
-               total->step_class != CLASS_OUTSIDE &&
-               time_category_of(total->part, total->reason) == category;
-    return has;
+    return category == CATEGORY_COMPUTE ||
+           array_find(total, profile->time_totals,
+                      total->ns && total->step_class != CLASS_NO_KERNELS &&
+                          total->step_class != CLASS_OUTSIDE &&
+                          time_category_of(total->part, total->reason) == category);
 }
 
 /* Returns CLASS_NO_KERNELS if no steps can be split. Step 0 is used only if it is the only step. */
@@ -60,20 +56,17 @@ static void add_steps(struct time_split *split)
 static int longest_first(const void *a, const void *b, void *profile)
 {
     const struct time_total *x = a, *y = b;
-    if (x->ns != y->ns)
-        return ORDER(y->ns, x->ns);
-    int order = strcmp(profile_node_name(profile, x->node), profile_node_name(profile, y->node));
-    if (!order)
-        order = strcmp(profile_text(profile, x->source), profile_text(profile, y->source));
-    return order                ? order
-           : x->part != y->part ? ORDER(x->part, y->part)
-                                : ORDER(x->reason, y->reason);
+    int order =
+        ORDER(y->ns, x->ns)
+            ?: strcmp(profile_node_name(profile, x->node), profile_node_name(profile, y->node));
+    order = order ?: strcmp(profile_text(profile, x->source), profile_text(profile, y->source));
+    return order ?: ORDER(x->part, y->part) ?: ORDER(x->reason, y->reason);
 }
 
 static int busiest_first(const void *a, const void *b)
 {
     const struct time_split *x = a, *y = b;
-    return x->busy_ns != y->busy_ns ? ORDER(y->busy_ns, x->busy_ns) : ORDER(x->device, y->device);
+    return ORDER(y->busy_ns, x->busy_ns) ?: ORDER(x->device, y->device);
 }
 
 static void add_mean(struct time_split *split)
@@ -145,9 +138,6 @@ void time_splits_free(struct time_split *splits)
 const struct time_total *time_split_place(const struct time_split *split,
                                           enum time_category category)
 {
-    array_for_each (place, split->places) {
-        if (time_category_of(place->part, place->reason) == category)
-            return place;
-    }
-    return NULL;
+    return array_find(place, split->places,
+                      time_category_of(place->part, place->reason) == category);
 }

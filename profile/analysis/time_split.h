@@ -1,8 +1,8 @@
 /* Says where the time of the averaged steps went on each GPU.
  *
- * time_splits() adds up the reducer's time totals for the best class of steps that the run has. The
- * parts of a split add up to its wall time, and so do its categories and its places. A split points
- * into its profile, which must outlive it. */
+ * time_splits() adds up the reducer's time totals for the most fully recorded class of steps. A
+ * split divides its wall time in three ways, which each add up: by part, by category (time_parts.h
+ * has both), and by place, which is a part at one node and line. Its profile must outlive it. */
 #ifndef PROFILE_ANALYSIS_TIME_SPLIT_H
 #define PROFILE_ANALYSIS_TIME_SPLIT_H
 
@@ -30,13 +30,13 @@ struct time_split {
 struct time_split *time_splits(const struct profile *profile);
 void time_splits_free(struct time_split *splits);
 
-/* Whether any are missing, anywhere in the recording. */
+/* Whether any device records are missing, anywhere in the recording. */
 bool time_lacks_device_records(const struct profile *profile);
 
 /* Whether any step that has a split spent time in the category. Compute always counts. */
 bool time_has_category(const struct profile *profile, enum time_category category);
 
-/* Whether it is one of the split's steps. If so, `row` gets its figures on the split's device. */
+/* Whether the split includes the step. If so, `row` gets its figures on the split's device. */
 bool time_split_covers(const struct time_split *split, const struct step *step,
                        struct step_device *row);
 

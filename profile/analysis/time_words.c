@@ -2,19 +2,19 @@
 
 #include "profile/frameworks/names.h"
 
-static const struct {
-    const char *key, *preposition;
-} parts[PART_COUNT] = {
-    [PART_COMPUTE] = {"compute", "in"},
-    [PART_COMMUNICATION] = {"exposed_communication", "in"},
-    [PART_COPIES] = {"exposed_copies", "in"},
-    [PART_INPUT] = {"input", "in"},
-    [PART_SYNC] = {"synchronisation", "after"},
-    [PART_IN_NODE] = {"host_in_op", "in"},
-    [PART_BETWEEN_OPS] = {"host_between_ops", "before"},
-    [PART_OTHER_STREAM] = {"other_stream", "at"},
-    [PART_LAUNCH_GAP] = {"launch_gaps", "before"},
-    [PART_UNKNOWN] = {"unknown", "before"},
+const struct part_words part_words[COMPARED_PART_COUNT] = {
+    [PART_COMPUTE] = {"compute", "in", "computing"},
+    [PART_COMMUNICATION] = {"exposed_communication", "in", "communicating"},
+    [PART_COPIES] = {"exposed_copies", "in", "copying"},
+    [PART_INPUT] = {"input", "in", "waiting for input data"},
+    [PART_SYNC] = {"synchronisation", "after", "idle after synchronisations"},
+    [PART_IN_NODE] = {"host_in_op", "in", "waiting for the host's ops"},
+    [PART_BETWEEN_OPS] = {"host_between_ops", "before", "waiting for the host between ops"},
+    [PART_OTHER_STREAM] = {"other_stream", "at", "waiting on a stream or device"},
+    [PART_LAUNCH_GAP] = {"launch_gaps", "before", "in launch gaps"},
+    [PART_UNKNOWN] = {"unknown", "before", "idle for an unknown cause"},
+    [ACTIVITY_EVALUATIONS] = {"evaluations", "in", "on evaluations"},
+    [ACTIVITY_SAVES] = {"saves", "in", "on checkpoint saves"},
 };
 
 const struct category_words category_words[CATEGORY_COUNT] = {
@@ -47,21 +47,21 @@ const struct category_words category_words[CATEGORY_COUNT] = {
 
 const char *part_key(int64_t part)
 {
-    return parts[part].key;
+    return part_words[part].key;
 }
 
 struct label part_place(int64_t part, const char *node, const char *source, const char *call)
 {
     struct label label = {""};
-    /* An op is what the user wrote, but a scope only holds the call. */
+    /* An op such as aten::item implies its synchronising call, but a scope only holds the call. */
     bool is_said_by_op =
         name_text_has(basename(node), NAME_QUALIFIED) && name_text_has(call, NAME_SYNCHRONIZE);
     node = name_of_place(node, part == PART_INPUT);
     if (*call && !is_said_by_op && !name_text_has(call, NAME_MEMCPY))
-        label = text_label("%s %s%s%s", parts[part].preposition, call, *node ? " in " : "",
+        label = text_label("%s %s%s%s", part_words[part].preposition, call, *node ? " in " : "",
                            text_place(node, source, "").text);
     else if (*node || *source)
-        label = text_label("%s %s", parts[part].preposition,
+        label = text_label("%s %s", part_words[part].preposition,
                            text_place(*node ? node : "code outside ops", source, "").text);
     return label;
 }

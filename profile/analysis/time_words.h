@@ -6,6 +6,13 @@
 #include "profile/base/labels.h"
 #include "profile/model/profile.h"
 
+/* When ranks are compared, these count as two more parts of a step. */
+enum {
+    ACTIVITY_EVALUATIONS = PART_COUNT,
+    ACTIVITY_SAVES,
+    COMPARED_PART_COUNT
+};
+
 struct category_words {
     const char *key;     /* also a verdict's `bound` */
     const char *label;   /* in tables */
@@ -16,12 +23,19 @@ struct category_words {
 
 extern const struct category_words category_words[CATEGORY_COUNT];
 
+struct part_words {
+    const char *key, *preposition;
+    const char *doing; /* follows "spends 20 ms longer" */
+};
+
+extern const struct part_words part_words[COMPARED_PART_COUNT];
+
 const char *part_key(int64_t part);
 
-/* Such as "before Net/aten::linear (train.py:9)". Any of the texts may be empty. */
+/* Gives a text such as "before Net/aten::linear (train.py:9)". Any argument may be empty. */
 struct label part_place(int64_t part, const char *node, const char *source, const char *call);
 
-/* Empty for what lies outside every op. */
+/* Returns the node's name, or "" for what lies outside every op. */
 const char *place_node(const struct profile *profile, int64_t node);
 
 #endif

@@ -15,10 +15,10 @@ enum {
 };
 
 struct loss_of_step {
-    int64_t number, ns; /* the time in which the GPU does not compute, beyond its median */
+    int64_t number, ns; /* `ns` is the time in which the GPU does not compute, less its median. */
 };
 
-/* Of the steps that are not merged, which include the first and the two worst. */
+/* Returns the losses of the unmerged steps, which include the first and the two worst. */
 static struct loss_of_step *losses_of(const struct time_split *split)
 {
     struct loss_of_step *losses = NULL;
@@ -60,7 +60,7 @@ static void leave_out_one_offs(struct usual_step *usual, const struct time_split
     if (!losses)
         return;
     const struct loss_of_step *stall;
-    int64_t least_ns = MAX(split->wall_ns / 100 * LEAST_PERCENT, 1), count = 0, lost = 0;
+    int64_t least_ns = MAX(split->wall_ns / 100 * LEAST_PERCENT, 1), count = 0;
     bool has_start = split->profile->steps->number == 0;
     int64_t most = MIN(split->steps / 3, arrlen(losses) - 1);
     for (int64_t i = 0, sum = 0; has_start && i < most && losses[i].number <= LAST_WARM_UP_STEP;
@@ -69,14 +69,15 @@ static void leave_out_one_offs(struct usual_step *usual, const struct time_split
         if (sum >= least_ns &&
             losses[i].ns / STANDS_OUT_FACTOR > find_stall(losses, i + 1, least_ns, &stall)) {
             count = i + 1;
-            lost = sum;
+            usual->last_warm_up_step = losses[i].number;
+            usual->warm_up_ns = sum;
         }
     }
     find_stall(losses, count, least_ns, &stall);
-    usual->last_warm_up_step = count ? losses[count - 1].number : NONE;
-    usual->warm_up_ns = lost;
-    usual->stalled_step = stall ? stall->number : NONE;
-    usual->stall_ns = stall ? stall->ns : 0;
+    if (stall) {
+        usual->stalled_step = stall->number;
+        usual->stall_ns = stall->ns;
+    }
     arrfree(losses);
 }
 
@@ -151,9 +152,8 @@ struct usual_step usual_step_of(const struct time_split *split)
 const struct time_total *usual_place(const struct time_split *split, enum time_category category,
                                      int64_t left_out)
 {
-    array_for_each (place, split->places) {
-        if (time_category_of(place->part, place->reason) == category && place->steps > left_out)
-            return place;
-    }
-    return time_split_place(split, category);
+    const struct time_total *recurring = array_find(
+        place, split->places,
+        time_category_of(place->part, place->reason) == category && place->steps > left_out);
+    return recurring ?: time_split_place(split, category);
 }

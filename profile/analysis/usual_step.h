@@ -8,23 +8,23 @@
 #include "profile/analysis/time_split.h"
 
 struct usual_step {
-    int64_t steps; /* that it is the mean of */
+    int64_t steps; /* It is the mean of so many. */
     int64_t wall_ns, categories[CATEGORY_COUNT];
-    /* What it leaves out, by step number; NONE where it leaves out nothing. */
+    /* These are the numbers of the steps that it leaves out, or NONE. */
     int64_t last_warm_up_step, stalled_step;
-    int64_t warm_up_ns, stall_ns; /* by how much those were longer than usual steps */
+    int64_t warm_up_ns, stall_ns; /* Those were longer than usual steps by this much. */
     enum time_category stall_category;
 };
 
 /* In a recording without steps, long stretches that occur only once count as its stall. */
 struct usual_step usual_step_of(const struct time_split *split);
 
-/* Whether it is one of the usual steps. If so, `row` gets its figures on the split's device. */
+/* Whether the step is a usual one. If so, `row` gets its figures on the split's device. */
 bool usual_step_covers(const struct usual_step *usual, const struct time_split *split,
                        const struct step *step, struct step_device *row);
 
-/* The largest place of a category that comes up in more steps than are left out, so that it is not
- * only theirs. If there is none, it is the largest of all. */
+/* Returns a category's largest place that comes up in more than `left_out` steps, and so not only
+ * in those that are left out. If there is none, it returns the largest of all. */
 const struct time_total *usual_place(const struct time_split *split, enum time_category category,
                                      int64_t left_out);
 

@@ -34,8 +34,8 @@ struct finding {
     void *details; /* whatever else its kind keeps, from malloc(); freed with the finding */
 };
 
-/* What is said of a finding. `describe` gets it with the first group filled in, and with a
- * headline, a place and the kind's remedy, which it may replace. It adds the rest. */
+/* A description is the text of a finding. `describe` gets it with the members up to `device` set,
+ * and with a headline, a place and the kind's remedy, which it may replace. It adds the rest. */
 struct description {
     const struct findings *findings;
     const struct ranks *ranks;
@@ -58,7 +58,7 @@ struct description {
     } figures[8];
 };
 
-/* What a kind's detection is given. The last three are NULL in `detect_in_job`. */
+/* A kind's detection is given this. The last three members are NULL in `detect_in_job`. */
 struct detection {
     struct findings *findings;
     const struct finding_kind *kind;

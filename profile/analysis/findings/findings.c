@@ -39,7 +39,7 @@ void findings_add(struct findings *findings, const struct profile *profile)
     ranks_add(&findings->ranks, profile, splits);
     struct timing timing = timing_of(&findings->ranks, profile, splits);
     arrput(findings->timings, timing);
-    notes_add_idle_gpus(&findings->idle_gpus, &findings->ranks, &timing, splits);
+    notes_add(findings, &timing, splits);
     detect_all_kinds((struct detection){findings, .rank = &arrlast(findings->ranks.all), profile,
                                         splits, &timing});
     time_splits_free(splits);
@@ -73,9 +73,8 @@ static int by_precedence(const void *a, const void *b, void *findings)
         return ORDER(time_of_death(findings, x), time_of_death(findings, y));
     double x_share = (double)x->saving / (double)MAX(x->whole, 1);
     double y_share = (double)y->saving / (double)MAX(y->whole, 1);
-    if (x_share != y_share)
-        return ORDER(y_share, x_share);
-    return x->kind != y->kind ? ORDER(x->kind_index, y->kind_index) : ORDER(x->rank, y->rank);
+    int order = ORDER(y_share, x_share) ?: ORDER(x->kind_index, y->kind_index);
+    return order ?: ORDER(x->rank, y->rank);
 }
 
 static bool can_represent_job(const struct findings *findings, const struct rank *rank)
@@ -120,12 +119,11 @@ static int least_computing_first(const void *a, const void *b)
 {
     const struct timing *x = *(const struct timing *const *)a;
     const struct timing *y = *(const struct timing *const *)b;
-    return computing_share(x) != computing_share(y) ? ORDER(computing_share(x), computing_share(y))
-                                                    : ORDER(x->rank, y->rank);
+    return ORDER(computing_share(x), computing_share(y)) ?: ORDER(x->rank, y->rank);
 }
 
-/* It is the process of the largest loss, or else the middle one. If none could be judged, it is the
- * one that lacks least. */
+/* The job is represented by the process of the largest loss, or else by the middle one. If none
+ * could be judged, it is the one that lacks least. */
 static const struct timing *choose_representative(const struct findings *findings)
 {
     if (findings->loss && is_loss_of_one_process(findings->loss))
@@ -150,11 +148,9 @@ static enum time_verdict judge_time(struct findings *findings)
 {
     const struct usual_step *usual = &findings->representative->usual;
     const int64_t *times = usual->categories;
-    int64_t unexplained = times[CATEGORY_UNEXPLAINED] + times[CATEGORY_OTHER_STREAM];
-    array_for_each (finding, findings->all) {
-        if (finding->kind->category == CATEGORY_OTHER_STREAM)
-            unexplained = times[CATEGORY_UNEXPLAINED];
-    }
+    int64_t unexplained = times[CATEGORY_UNEXPLAINED];
+    if (!array_find(finding, findings->all, finding->kind->category == CATEGORY_OTHER_STREAM))
+        unexplained += times[CATEGORY_OTHER_STREAM];
     if (is_worth_saving(unexplained, usual->wall_ns))
         findings->unexplained_ns = unexplained;
     if (times[CATEGORY_COMPUTE] >=
@@ -176,17 +172,11 @@ void findings_finish(struct findings *findings)
         qsort_r(findings->all, arrlen(findings->all), sizeof(*findings->all), by_precedence,
                 findings);
     keep_one_of_each_kind(findings);
-    array_for_each (finding, findings->all) {
-        if (!findings->loss && is_loss(finding))
-            findings->loss = finding;
-    }
+    findings->loss = array_find(finding, findings->all, is_loss(finding));
     findings->representative = choose_representative(findings);
-    if (!findings_ran_out_of_memory(findings)) {
-        findings->verdict = findings->representative->lack ? VERDICT_NONE : judge_time(findings);
-        findings->between_steps = notes_between_steps(&findings->ranks);
-    }
-    notes_finish_idle_gpus(findings->idle_gpus, &findings->ranks,
-                           findings->verdict == VERDICT_GPU_BOUND);
+    if (!findings_ran_out_of_memory(findings) && !findings->representative->lack)
+        findings->verdict = judge_time(findings);
+    notes_finish(findings);
 }
 
 struct findings findings_of(const struct profile *profile)
@@ -223,11 +213,7 @@ struct description findings_describe(const struct findings *findings, const stru
 
 bool findings_have(const struct findings *findings, enum finding_priority priority)
 {
-    array_for_each (finding, findings->all) {
-        if (finding->kind->priority == priority)
-            return true;
-    }
-    return false;
+    return array_find(finding, findings->all, finding->kind->priority == priority);
 }
 
 const struct rank *findings_subject(const struct findings *findings)

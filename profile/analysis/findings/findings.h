@@ -10,7 +10,6 @@
 #define PROFILE_ANALYSIS_FINDINGS_FINDINGS_H
 
 #include "profile/analysis/findings/finding.h"
-#include "profile/analysis/findings/notes.h"
 
 /* What bounds the job's steps. */
 enum time_verdict {
@@ -20,8 +19,18 @@ enum time_verdict {
     VERDICT_UNCLEAR, /* Most of the lost time has no known cause, or has many. */
 };
 
+/* A note tells of lost time that is no finding, because a remedy would not shorten the usual step:
+ * a GPU that is idle but not the busiest, or frequent evaluations and saves. */
+struct note {
+    int64_t rank, device, count;
+    const char *key;      /* the category of an idle GPU's largest loss, "evaluation" or "save" */
+    int64_t ns, whole_ns; /* of that GPU's mean step, or of the training loop */
+    int64_t mean_ns;      /* of one evaluation or save */
+    struct label sentence;
+};
+
 struct findings {
-    struct ranks ranks; /* which also holds the texts of all places */
+    struct ranks ranks; /* The places of all findings have their texts in its strings. */
     struct finding *all;
     struct timing *timings; /* by process */
     struct note *idle_gpus;
@@ -48,10 +57,15 @@ void findings_free(struct findings *findings);
  * The pointer is valid until the next one is added. */
 struct finding *findings_put(const struct detection *detection, const struct rank *rank);
 
+/* findings_add() and findings_finish() call these. */
+void notes_add(struct findings *findings, const struct timing *timing,
+               const struct time_split *splits);
+void notes_finish(struct findings *findings);
+
 struct description findings_describe(const struct findings *findings,
                                      const struct finding *finding);
 
-/* The verdict in a sentence or two, and what limits the job's speed in a word such as "gpu" or
+/* These give the verdict in a sentence or two, and what limits the job in a word such as "gpu" or
  * "input". That word is empty if it is unknown. */
 struct label verdict_text(const struct findings *findings);
 const char *verdict_bound(const struct findings *findings);
@@ -72,7 +86,7 @@ static inline bool findings_ran_out_of_memory(const struct findings *findings)
     return findings_have(findings, PRIORITY_OUT_OF_MEMORY);
 }
 
-/* The name of the command that says more about the top finding, or NULL if there is none. */
+/* Returns the name of the command that says more about the top finding, or NULL. */
 static inline const char *findings_next_command(const struct findings *findings)
 {
     return arrlen(findings->all) ? findings->all->kind->next_command : NULL;

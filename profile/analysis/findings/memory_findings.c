@@ -1,6 +1,5 @@
 /* These findings are about memory: it grows with each step, or the job ran out of it. */
 #include "profile/analysis/findings/findings.h"
-#include "profile/analysis/findings/phrases.h"
 #include "profile/analysis/memory.h"
 #include "profile/frameworks/framework.h"
 #include "profile/model/step_rows.h"
@@ -13,7 +12,7 @@ static struct activity place_of_site(const struct detection *detection, int64_t 
 {
     const struct site *site = &detection->profile->sites[index];
     struct time_total place = {.node = site->node, .source = site->source, .ns = amount};
-    return ranks_activity(&detection->findings->ranks, detection->profile, &place, 1);
+    return ranks_place(&detection->findings->ranks, detection->profile, &place, 1);
 }
 
 static void detect_growth(const struct detection *detection)
@@ -95,18 +94,16 @@ static struct label remedy_of(const struct profile *profile, const struct snapsh
 static void detect_out_of_memory(const struct detection *detection)
 {
     const struct profile *profile = detection->profile;
-    array_for_each (failure, profile->snapshots) {
-        if (failure->purpose != SNAPSHOT_FAILURE || !failure->is_fatal)
-            continue;
-        struct finding *finding = findings_put(detection, detection->rank);
-        struct failure_details *details = finding->details = must_malloc(sizeof(*details));
-        *details =
-            (struct failure_details){failure->requested, failure->allocated,
-                                     moment_of(profile, failure), remedy_of(profile, failure)};
-        finding->device = failure->device;
-        finding->place = place_of_site(detection, failure->site, 0);
+    const struct snapshot *failure =
+        array_find(own, profile->snapshots, own->purpose == SNAPSHOT_FAILURE && own->is_fatal);
+    if (!failure)
         return;
-    }
+    struct finding *finding = findings_put(detection, detection->rank);
+    struct failure_details *details = finding->details = must_malloc(sizeof(*details));
+    *details = (struct failure_details){failure->requested, failure->allocated,
+                                        moment_of(profile, failure), remedy_of(profile, failure)};
+    finding->device = failure->device;
+    finding->place = place_of_site(detection, failure->site, 0);
 }
 
 static void describe_out_of_memory(struct description *text)

@@ -1,5 +1,6 @@
-#include "profile/analysis/findings/notes.h"
-
+/* Writes the notes of a job. Those on idle GPUs are begun for each process, and get their subject
+ * when the whole job is known. */
+#include "profile/analysis/findings/findings.h"
 #include "profile/analysis/findings/phrases.h"
 
 #include <inttypes.h>
@@ -8,9 +9,10 @@ enum {
     BETWEEN_STEPS_PERCENT = 10
 };
 
-void notes_add_idle_gpus(struct note **notes, struct ranks *ranks, const struct timing *timing,
-                         const struct time_split *splits)
+void notes_add(struct findings *findings, const struct timing *timing,
+               const struct time_split *splits)
 {
+    struct ranks *ranks = &findings->ranks;
     if (timing->lack || timing->gpus_take_turns)
         return;
     for (const struct time_split *split = splits + 1; split <= &arrlast(splits); split++) {
@@ -21,57 +23,50 @@ void notes_add_idle_gpus(struct note **notes, struct ranks *ranks, const struct 
                             .ns = split->mean.categories[category],
                             .whole_ns = split->mean.wall_ns};
         struct activity place =
-            ranks_activity(ranks, split->profile, usual_place(split, category, 0), split->steps);
+            ranks_place(ranks, split->profile, usual_place(split, category, 0), split->steps);
         note.sentence = text_label("%s for %s of %s%s", category_words[category].loss,
                                    text_percent(note.ns, note.whole_ns).text, timing_whole(timing),
-                                   activity_if_most(ranks, &place, note.ns).text);
-        arrput(*notes, note);
+                                   place_if_most(ranks, &place, note.ns).text);
+        arrput(findings->idle_gpus, note);
     }
 }
 
-void notes_finish_idle_gpus(struct note *notes, const struct ranks *ranks, bool is_gpu_bound)
+/* Adds a note on the rank where the phase takes most, if it recurs and takes much of the loop. */
+static void add_between_steps(struct findings *findings, enum run_phase phase, const char *key,
+                              const char *name, const char *remedy)
 {
-    array_for_each (note, notes)
-        note->sentence =
-            text_label("%s %s. It is not the busiest GPU%s.",
-                       device_name(ranks, note->rank, note->device).text, note->sentence.text,
-                       is_gpu_bound ? ", so that saves no time" : "");
-}
-
-/* One alone does not recur, and so says nothing of a longer run. */
-static void add_between_steps(struct note **notes, const struct ranks *ranks, enum run_phase phase,
-                              const char *key, const char *name, const char *remedy)
-{
+    const struct ranks *ranks = &findings->ranks;
     struct note most = {0};
     array_for_each (rank, ranks->all) {
         const struct phase_time *time = &rank->loop.phases[phase];
         if (time->count > 1 && time->ns > most.ns &&
             time->ns >= rank->loop.ns / 100 * BETWEEN_STEPS_PERCENT)
-            most = (struct note){rank->process.rank,
-                                 NONE,
-                                 time->count,
-                                 key,
-                                 time->ns,
-                                 rank->loop.ns,
-                                 .mean_ns = time->ns / time->count};
+            most = (struct note){rank->process.rank,       NONE, time->count, key, time->ns,
+                                 .whole_ns = rank->loop.ns};
     }
     if (!most.count)
         return;
+    most.mean_ns = most.ns / most.count;
     bool names_rank = most.rank != NONE && arrlen(ranks->all) > 1;
     most.sentence = text_label(
         "Between the first step and the last, %" PRId64
         " %s of %s each take %s of the training loop%s. %s",
         most.count, name, text_time(most.mean_ns).text, text_percent(most.ns, most.whole_ns).text,
         names_rank ? text_label(" on rank %" PRId64, most.rank).text : "", remedy);
-    arrput(*notes, most);
+    arrput(findings->between_steps, most);
 }
 
-struct note *notes_between_steps(const struct ranks *ranks)
+void notes_finish(struct findings *findings)
 {
-    struct note *notes = NULL;
-    add_between_steps(&notes, ranks, PHASE_EVALUATIONS, "evaluation", "evaluations",
+    array_for_each (note, findings->idle_gpus)
+        note->sentence = text_label(
+            "%s %s. It is not the busiest GPU%s.",
+            device_name(&findings->ranks, note->rank, note->device).text, note->sentence.text,
+            findings->verdict == VERDICT_GPU_BOUND ? ", so that saves no time" : "");
+    if (findings_ran_out_of_memory(findings))
+        return;
+    add_between_steps(findings, PHASE_EVALUATIONS, "evaluation", "evaluations",
                       "Evaluate less often, or on fewer samples.");
-    add_between_steps(&notes, ranks, PHASE_SAVES, "save", "checkpoint saves",
+    add_between_steps(findings, PHASE_SAVES, "save", "checkpoint saves",
                       "Save less often, or in the background.");
-    return notes;
 }

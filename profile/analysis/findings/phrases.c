@@ -33,42 +33,28 @@ struct label device_name(const struct ranks *ranks, int64_t rank, int64_t device
     return text_label("%s of rank %" PRId64, text_device(device).text, rank);
 }
 
-struct label activity_place(const struct ranks *ranks, const struct activity *activity)
+struct label activity_place(const struct ranks *ranks, const struct activity *place)
 {
-    return part_place(activity->part, ranks_text(ranks, activity->node),
-                      ranks_text(ranks, activity->source), ranks_text(ranks, activity->call));
+    return part_place(place->part, ranks_text(ranks, place->node), ranks_text(ranks, place->source),
+                      ranks_text(ranks, place->call));
 }
 
-struct label activity_if_most(const struct ranks *ranks, const struct activity *activity,
-                              int64_t whole_ns)
+struct label place_if_most(const struct ranks *ranks, const struct activity *place,
+                           int64_t whole_ns)
 {
-    struct label place = activity_place(ranks, activity);
-    return *place.text && activity->ns > whole_ns / 2 ? text_label(", mostly %s", place.text)
-                                                      : (struct label){""};
+    struct label where = activity_place(ranks, place);
+    return *where.text && place->ns > whole_ns / 2 ? text_label(", mostly %s", where.text)
+                                                   : (struct label){""};
 }
 
-struct label activity_excess(const struct ranks *ranks, const struct activity *activity)
+struct label activity_excess(const struct ranks *ranks, const struct activity *place)
 {
-    static const char *const doings[ACTIVITY_KIND_COUNT] = {
-        [PART_COMPUTE] = "computing",
-        [PART_COMMUNICATION] = "communicating",
-        [PART_COPIES] = "copying",
-        [PART_INPUT] = "waiting for input data",
-        [PART_SYNC] = "idle after synchronisations",
-        [PART_IN_NODE] = "waiting for the host's ops",
-        [PART_BETWEEN_OPS] = "waiting for the host between ops",
-        [PART_OTHER_STREAM] = "waiting on a stream or device",
-        [PART_LAUNCH_GAP] = "in launch gaps",
-        [PART_UNKNOWN] = "idle for an unknown cause",
-        [ACTIVITY_EVALUATIONS] = "on evaluations",
-        [ACTIVITY_SAVES] = "on checkpoint saves",
-    };
-    struct label place = activity_place(ranks, activity);
-    if (activity->part >= PART_COUNT)
-        return text_label("spends %s a step longer %s", text_time(activity->ns).text,
-                          doings[activity->part]);
-    return text_label("spends %s longer %s%s%s", text_time(activity->ns).text,
-                      doings[activity->part], *place.text ? ", mostly " : "", place.text);
+    struct label where = activity_place(ranks, place);
+    if (place->part >= PART_COUNT)
+        return text_label("spends %s a step longer %s", text_time(place->ns).text,
+                          part_words[place->part].doing);
+    return text_label("spends %s longer %s%s%s", text_time(place->ns).text,
+                      part_words[place->part].doing, *where.text ? ", mostly " : "", where.text);
 }
 
 struct label rank_numbers_text(const int64_t *numbers)

@@ -1,10 +1,9 @@
 /* These are the words for ranks, places, hangs and signals that findings share with the `ranks`
- * command and the summary, so that all of them say the same. Each function returns its text. */
+ * command and the summary, so that all of them say the same. The comments give examples. */
 #ifndef PROFILE_ANALYSIS_FINDINGS_PHRASES_H
 #define PROFILE_ANALYSIS_FINDINGS_PHRASES_H
 
 #include "profile/analysis/ranks/ranks.h"
-#include "profile/analysis/time_words.h"
 
 /* Such as "SIGKILL"; "a signal" for an unusual one. */
 const char *signal_name(int64_t signal);
@@ -22,14 +21,14 @@ struct label ranks_list_text(const struct ranks *ranks, const int64_t *indexes);
 struct label ranks_also_late(const struct ranks *ranks);
 
 /* Such as "in the DataLoader"; empty if the place is unknown. */
-struct label activity_place(const struct ranks *ranks, const struct activity *activity);
+struct label activity_place(const struct ranks *ranks, const struct activity *place);
 
 /* Such as ", mostly in the DataLoader"; empty unless the place has most of `whole_ns`. */
-struct label activity_if_most(const struct ranks *ranks, const struct activity *activity,
-                              int64_t whole_ns);
+struct label place_if_most(const struct ranks *ranks, const struct activity *place,
+                           int64_t whole_ns);
 
 /* Such as "spends 20 ms longer waiting for input data, mostly in the DataLoader". */
-struct label activity_excess(const struct ranks *ranks, const struct activity *activity);
+struct label activity_excess(const struct ranks *ranks, const struct activity *place);
 
 /* Each gives one sentence. The second needs `ranks->late`, and the third `ranks->late_start`. */
 struct label ranks_hang_sentence(const struct ranks *ranks, const struct hang *hang);

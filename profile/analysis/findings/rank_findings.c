@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-/* Medians over the ranks that are not late, in a mean step. */
+/* These are medians over the ranks that are not late, in a mean step. */
 struct prompt_ranks {
     int64_t wall_ns, not_computing_ns, waiting_ns;
 };
@@ -31,7 +31,7 @@ static struct prompt_ranks prompt_ranks_of(const struct ranks *ranks)
     return prompt;
 }
 
-/* Here and for a straggler, waits that compute hides cost nothing. */
+/* Waits that compute hides cost nothing, here and for a straggler. */
 static void detect_imbalance(const struct detection *detection)
 {
     const struct ranks *ranks = &detection->findings->ranks;

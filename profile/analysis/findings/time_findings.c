@@ -18,7 +18,7 @@ struct loss_details {
     int64_t kernels, kernel_ns; /* copies count as kernels; the time is the mean of one */
     int64_t host_input_ns;
     bool is_queued;         /* Nearly all short gaps come before work that has been launched. */
-    struct activity behind; /* long host work that a synchronisation left uncovered */
+    struct activity behind; /* This is long host work that a synchronisation left uncovered. */
 };
 
 static int64_t count_kernels(const struct time_split *split)
@@ -89,14 +89,14 @@ static void detect_loss(const struct detection *detection)
 
     struct ranks *ranks = &detection->findings->ranks;
     const struct time_total *largest = usual_place(split, category, split->steps - usual->steps);
-    finding->place = ranks_activity(ranks, split->profile, largest, split->steps);
+    finding->place = ranks_place(ranks, split->profile, largest, split->steps);
     array_for_each (place, split->places)
         details->places += time_category_of(place->part, place->reason) == category;
     struct time_total behind = {.part = largest->behind.part,
                                 .node = largest->behind.node,
                                 .source = largest->behind.source};
     if (largest->behind_ns > largest->ns / 2)
-        details->behind = ranks_activity(ranks, split->profile, &behind, 1);
+        details->behind = ranks_place(ranks, split->profile, &behind, 1);
 }
 
 static void detect_turns(const struct detection *detection)
@@ -139,7 +139,7 @@ static void describe_loss(struct description *text)
                        text_time(finding->place.ns).text, text->place.text, details->places);
     int64_t mean_ns = text->timing->mean.categories[category];
     text->clause = text_label("%s%s", timing_share(text->timing, category).text,
-                              activity_if_most(text->ranks, &finding->place, mean_ns).text);
+                              place_if_most(text->ranks, &finding->place, mean_ns).text);
     text->verdict = text_label("%s: %s %s.", category_words[category].title, text->device.text,
                                text->clause.text);
 }

@@ -1,7 +1,5 @@
 #include "profile/analysis/findings/timing.h"
 
-#include "profile/analysis/time_words.h"
-
 #include <inttypes.h>
 
 enum {
@@ -10,8 +8,8 @@ enum {
     TURNS_PERCENT = 75,
 };
 
-/* The busiest GPU then waits on other streams for about as long as the others compute. GPUs that
- * work side by side compute for much longer than that. */
+/* When GPUs take turns, the busiest waits on other streams for about as long as the others compute.
+ * GPUs that work side by side compute for much longer than that. */
 static bool gpus_take_turns(const struct time_split *splits)
 {
     int64_t wait = splits->mean.categories[CATEGORY_OTHER_STREAM], others = 0;
@@ -63,7 +61,7 @@ struct timing timing_of(struct ranks *ranks, const struct profile *profile,
     /* The largest place of its category is the stall's only if that is most of the category. */
     const struct time_total *stall = time_split_place(splits, usual->stall_category);
     if (stall && usual->stall_ns > splits->categories[usual->stall_category] / 2)
-        timing.stall_place = ranks_activity(ranks, splits->profile, stall, 1);
+        timing.stall_place = ranks_place(ranks, splits->profile, stall, 1);
     timing.gpus_take_turns = gpus_take_turns(splits);
     return timing;
 }

@@ -6,7 +6,6 @@
 
 #include "profile/analysis/ranks/ranks.h"
 #include "profile/analysis/usual_step.h"
-#include "profile/base/labels.h"
 
 enum {
     LEAST_SAVING_PERCENT = 5
@@ -48,7 +47,7 @@ struct label timing_one_offs(const struct timing *timing);
  * the one in the time split's table. */
 struct label timing_share(const struct timing *timing, enum time_category category);
 
-/* What its shares are shares of. */
+/* Returns what the timing's shares are shares of. */
 static inline const char *timing_whole(const struct timing *timing)
 {
     return timing->steps ? "a step" : "the recording";

@@ -51,7 +51,7 @@ static struct label time_sentence(const struct findings *findings)
                       findings_describe(findings, findings->loss).clause.text);
 }
 
-/* It is built from its end: the time, and before that each finding that outranks the loss. */
+/* The verdict is built from its end: the time, then each finding that outranks the loss. */
 struct label verdict_text(const struct findings *findings)
 {
     struct label verdict = time_sentence(findings);
@@ -62,7 +62,7 @@ struct label verdict_text(const struct findings *findings)
             verdict = text.verdict_goes_on ? text_label("%s %s", text.verdict.text, verdict.text)
                                            : text.verdict;
     }
-    /* One that was cut for its length may end in a space. */
+    /* A verdict that was cut for its length may end in a space. */
     size_t length = strlen(verdict.text);
     if (length && verdict.text[length - 1] == ' ')
         verdict.text[length - 1] = '\0';

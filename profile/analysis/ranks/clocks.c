@@ -16,7 +16,7 @@ static bool shares_clock(const struct profile *a, const struct profile *b)
            strcmp(profile_text(a, a->process.host), profile_text(b, b->process.host)) == 0;
 }
 
-/* NONE unless it ends on all ranks together. */
+/* Returns the end of a collective, or NONE unless it ends on all ranks together. */
 static int64_t end_of(const struct aligned_step *step, int64_t index)
 {
     const struct collective *row = &step->collectives[index];
@@ -27,7 +27,7 @@ static int64_t end_of(const struct aligned_step *step, int64_t index)
 }
 
 struct reference_ends {
-    struct map times, errors; /* by key; on the common clock */
+    struct map times, errors; /* They go by a collective's key, and are on the common clock. */
 };
 
 static bool align_by_collectives(struct aligned_step *step, const struct reference_ends *ends)
@@ -45,7 +45,7 @@ static bool align_by_collectives(struct aligned_step *step, const struct referen
         return false;
     step->offset = median_of(offsets);
     step->alignment = ALIGNED_BY_COLLECTIVES;
-    /* A single one agrees with itself. */
+    /* A single collective says nothing of the error. */
     if (arrlen(offsets) > 1 && inherited != NONE)
         step->error_ns =
             inherited + MAX(step->offset - offsets[0], arrlast(offsets) - step->offset);
@@ -70,24 +70,22 @@ static void align(struct aligned_step *steps, struct aligned_step *step,
         step->alignment = ALIGNED_BY_WALL_CLOCK;
 }
 
-/* More than one step's say more of the error, and clocks drift little in so few. */
+/* The collectives of several steps say more of the error, and clocks drift little in so few. */
 static struct collective *nearby_collectives(const struct profile *profile,
                                              const struct detail *step)
 {
     int64_t number = profile_detail_number(profile, step);
     struct collective *rows = NULL;
-    bool has_own = false;
+    if (!array_find(row, profile->collectives, row->step == number)) {
+        struct names names = {.profile = profile};
+        rows = collectives_in(&names, step);
+        names_free(&names);
+        return rows;
+    }
     array_for_each (row, profile->collectives) {
-        has_own |= row->step == number;
         if (row->step >= 0 && llabs(row->step - number) <= NEARBY_STEPS)
             arrput(rows, *row);
     }
-    if (has_own)
-        return rows;
-    arrfree(rows);
-    struct names names = {.profile = profile};
-    rows = collectives_in(&names, step);
-    names_free(&names);
     return rows;
 }
 

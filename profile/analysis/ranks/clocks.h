@@ -1,4 +1,6 @@
-/* Puts the steps of several ranks on one clock. */
+/* Puts one step of several ranks on a common clock, for the merged timeline. The first rank's clock
+ * is the reference. clocks_align() gives each other rank an offset, by the first way in
+ * `enum alignment` that applies, and aligned_steps_free() frees the array with what it holds. */
 #ifndef PROFILE_ANALYSIS_RANKS_CLOCKS_H
 #define PROFILE_ANALYSIS_RANKS_CLOCKS_H
 
@@ -6,18 +8,18 @@
 
 enum alignment {
     ALIGNED_AS_REFERENCE,
-    ALIGNED_BY_HOST,        /* it shares a clock with an earlier rank */
-    ALIGNED_BY_COLLECTIVES, /* which end together */
+    ALIGNED_BY_HOST,        /* It shares a clock with an earlier rank. */
+    ALIGNED_BY_COLLECTIVES, /* A collective ends on all ranks together. */
     ALIGNED_BY_WALL_CLOCK,
 };
 
 struct aligned_step {
     const struct profile *profile;
     const struct detail *step;
-    struct collective *collectives; /* of the step and those around it */
+    struct collective *collectives; /* These are of the step and those around it. */
     struct match *matches;
-    int64_t offset;   /* add it to the profile's times */
-    int64_t error_ns; /* the most that the ends of collectives then disagree; NONE if unknown */
+    int64_t offset;   /* Add it to the profile's times. */
+    int64_t error_ns; /* The ends of collectives then disagree by at most this, or it is NONE. */
     enum alignment alignment;
 };
 

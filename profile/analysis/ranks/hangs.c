@@ -1,4 +1,5 @@
-/* A hang: some ranks have long been in a collective, a send or a receive that others never issued.
+/* Finds hangs, in which some ranks have long been in a collective or message that others never
+ * issued.
  *
  * Counts of calls show that exactly, given the group and the peer. NCCL before 2.25 names no group,
  * and there the ranks that are stuck are taken to wait for those that are not. */
@@ -7,8 +8,8 @@
 #define LONG_WAIT_NS INT64_C(1000000000)
 #define LONGEST_PAUSE_NS (600 * LONG_WAIT_NS) /* PyTorch's own timeout for NCCL */
 
-/* A rank that never reached a group's first collective is known to belong only if there is no
- * other group. NONE for one that is not known to. */
+/* Returns the rank's last sequence number in the group, or NONE if it is not known to be a member.
+ * A rank that never issued anything there is known to be one only if there is no other group. */
 static int64_t last_issued(const struct rank *rank, string_id group, bool is_only_group)
 {
     if (rank->has_lost_count)
@@ -16,25 +17,6 @@ static int64_t last_issued(const struct rank *rank, string_id group, bool is_onl
     bool is_known_member = is_only_group && rank->process.rank != NONE &&
                            process_input(&rank->process)->has_every_collective;
     return map_get(&rank->last_sequences, group, is_known_member ? 0 : NONE);
-}
-
-static const struct pending_collective *find_pending(const struct rank *rank, string_id group,
-                                                     int64_t sequence)
-{
-    return array_find(pending, rank->pending,
-                      !pending->direction && pending->group == group &&
-                          pending->sequence == sequence);
-}
-
-static bool has_ended(const struct rank *rank)
-{
-    return rank->process.ending == ENDING_EXITED || rank->process.ending == ENDING_CUT_OFF;
-}
-
-/* The tape of a running rank may have been read, or saved, before the collective was issued. */
-static bool was_seen_after(const struct rank *rank, const struct pending_collective *collective)
-{
-    return has_ended(rank) || rank->seen_until > collective->issued_at + LONG_WAIT_NS / 2;
 }
 
 static void add_waiting(const struct ranks *ranks, struct hang *hang, const struct rank *rank,
@@ -47,10 +29,13 @@ static void add_waiting(const struct ranks *ranks, struct hang *hang, const stru
 
 static void add_absent(const struct ranks *ranks, struct hang *hang, const struct rank *rank)
 {
-    if (!was_seen_after(rank, &hang->collective))
+    bool has_ended =
+        rank->process.ending == ENDING_EXITED || rank->process.ending == ENDING_CUT_OFF;
+    /* The tape of a running rank may have been read, or saved, before the collective was issued. */
+    if (!has_ended && rank->seen_until <= hang->collective.issued_at + LONG_WAIT_NS / 2)
         return;
     arrput(hang->absent, rank - ranks->all);
-    hang->may_pass |= !has_ended(rank) && hang->collective.age_ns < LONGEST_PAUSE_NS;
+    hang->may_pass |= !has_ended && hang->collective.age_ns < LONGEST_PAUSE_NS;
 }
 
 static bool keep_if_hang(struct ranks *ranks, struct hang hang)
@@ -71,10 +56,13 @@ static void find_in_group(struct ranks *ranks, string_id group, bool is_only_gro
         int64_t last = last_issued(rank, group, is_only_group);
         slowest = last == NONE ? slowest : MIN(slowest, last);
     }
+    if (slowest == INT64_MAX)
+        return;
     struct hang hang = {0};
     array_for_each (rank, ranks->all) {
         const struct pending_collective *pending =
-            slowest < INT64_MAX ? find_pending(rank, group, slowest + 1) : NULL;
+            array_find(own, rank->pending,
+                       !own->direction && own->group == group && own->sequence == slowest + 1);
         if (pending)
             add_waiting(ranks, &hang, rank, pending);
     }
@@ -134,7 +122,7 @@ static void find_in_messages(struct ranks *ranks, const struct rank *rank)
     map_free(&named_peers);
 }
 
-/* Whether it has long had something under way, and has finished nothing that it issued later. */
+/* Whether the rank has long had something under way, and has finished nothing issued later. */
 static bool is_stuck(const struct rank *rank)
 {
     return array_find(pending, rank->pending,
@@ -142,8 +130,8 @@ static bool is_stuck(const struct rank *rank)
                           has_waited_long(rank, pending));
 }
 
-/* Its first that counts cannot explain, and that the rank at `progress` has not reached. If some
- * ranks were not recorded, a message may be waiting for one of those. */
+/* Returns the rank's first long wait that has no counts, and that a rank at `progress` has not
+ * reached. If some ranks were not recorded, a message may be waiting for one of those. */
 static const struct pending_collective *find_uncounted(const struct ranks *ranks,
                                                        const struct rank *rank, int64_t progress)
 {
@@ -202,9 +190,8 @@ static void mark_consequences(struct ranks *ranks)
 static int causes_and_oldest_first(const void *a, const void *b)
 {
     const struct hang *x = a, *y = b;
-    return x->is_consequence != y->is_consequence
-               ? ORDER(x->is_consequence, y->is_consequence)
-               : ORDER(y->collective.age_ns, x->collective.age_ns);
+    return ORDER(x->is_consequence, y->is_consequence)
+               ?: ORDER(y->collective.age_ns, x->collective.age_ns);
 }
 
 void ranks_find_hangs(struct ranks *ranks)

@@ -1,14 +1,14 @@
 /* Pairs each send with its receive. The nth send from one rank to another in a group goes with
  * the nth receive there.
  *
- * NCCL names a peer by its place in the group. PyTorch orders a group by global rank, so the places
+ * NCCL names a peer by its rank within the group. PyTorch orders a group by global rank, so peers
  * are worked out from who uses the group, and are given up if they contradict what happened. */
 #include "profile/analysis/ranks/ranks.h"
 
-/* The ranks that use one group for messages. */
-struct party {
-    int64_t *members; /* indexes of ranks, in order */
-    int64_t *places;  /* that they name as peers; sorted, each once */
+/* A group has the ranks that use it for messages. */
+struct group {
+    int64_t *members; /* These are indexes into ranks.all, in order. */
+    int64_t *peers;   /* These are the ranks within the group that they name, sorted and unique. */
     bool is_refuted;
 };
 
@@ -21,28 +21,28 @@ static void add_once(int64_t **sorted, int64_t value)
 
 struct pairing {
     struct ranks *ranks;
-    struct party *parties;
-    struct map party_indexes, rank_indexes;
+    struct group *groups;
+    struct map group_indexes, rank_indexes;
 };
 
-static struct party *party_of(struct pairing *pairing, const struct channel *channel)
+static struct group *group_of(struct pairing *pairing, const struct channel *channel)
 {
-    return array_at_key(pairing->parties, &pairing->party_indexes, channel->group,
-                        (struct party){0});
+    return array_at_key(pairing->groups, &pairing->group_indexes, channel->group,
+                        (struct group){0});
 }
 
 static int64_t find_peer(struct pairing *pairing, const struct rank *rank,
                          const struct channel *channel)
 {
-    const struct party *party = party_of(pairing, channel);
-    int64_t own = rank - pairing->ranks->all;
-    if (channel->place == NONE)
-        return arrlen(party->members) == 2 ? party->members[party->members[0] == own] : NONE;
+    const struct group *group = group_of(pairing, channel);
+    int64_t own = rank - pairing->ranks->all, named = channel->peer_in_group;
+    if (named == NONE)
+        return arrlen(group->members) == 2 ? group->members[group->members[0] == own] : NONE;
     if (process_input(&rank->process)->has_every_collective && channel->group &&
-        arrlen(party->places) == arrlen(party->members))
-        return party->members[bisect(i, arrlen(party->places), party->places[i] < channel->place)];
-    /* A trace gives global ranks, and in the default group a place is one. */
-    return map_get(&pairing->rank_indexes, channel->place, NONE);
+        arrlen(group->peers) == arrlen(group->members))
+        return group->members[bisect(i, arrlen(group->peers), group->peers[i] < named)];
+    /* A trace gives global ranks, and so does the default group. */
+    return map_get(&pairing->rank_indexes, named, NONE);
 }
 
 const struct channel *ranks_other_end(const struct ranks *ranks, const struct rank *rank,
@@ -67,9 +67,9 @@ static void find_peers(struct ranks *ranks)
     array_for_each (rank, ranks->all) {
         map_put(&pairing.rank_indexes, rank->process.rank, rank - ranks->all);
         array_for_each (channel, rank->channels) {
-            struct party *party = party_of(&pairing, channel);
-            add_once(&party->members, rank - ranks->all);
-            add_once(&party->places, channel->place);
+            struct group *group = group_of(&pairing, channel);
+            add_once(&group->members, rank - ranks->all);
+            add_once(&group->peers, channel->peer_in_group);
         }
     }
     array_for_each (rank, ranks->all) {
@@ -80,23 +80,23 @@ static void find_peers(struct ranks *ranks)
         array_for_each (channel, rank->channels) {
             if (process_input(&rank->process)->has_every_collective &&
                 is_impossible(ranks, rank, channel))
-                party_of(&pairing, channel)->is_refuted = true;
+                group_of(&pairing, channel)->is_refuted = true;
         }
     }
     array_for_each (rank, ranks->all) {
         array_for_each (channel, rank->channels)
-            channel->peer = party_of(&pairing, channel)->is_refuted ? NONE : channel->peer;
+            channel->peer = group_of(&pairing, channel)->is_refuted ? NONE : channel->peer;
     }
-    array_for_each (party, pairing.parties) {
-        arrfree(party->members);
-        arrfree(party->places);
+    array_for_each (group, pairing.groups) {
+        arrfree(group->members);
+        arrfree(group->peers);
     }
-    arrfree(pairing.parties);
-    map_free(&pairing.party_indexes);
+    arrfree(pairing.groups);
+    map_free(&pairing.group_indexes);
     map_free(&pairing.rank_indexes);
 }
 
-/* Equal for both ends. All messages whose peer is unknown share the key 0. */
+/* The key is equal for both ends. All messages whose peer is unknown share the key 0. */
 static int64_t pair_key_of(const struct ranks *ranks, const struct rank *rank,
                            const struct message *message)
 {

@@ -6,11 +6,11 @@
 #include "profile/model/step_rows.h"
 
 enum {
-    UNEVEN_PERCENT = 15, /* layers seldom divide more evenly than this */
-    SLACK_PERCENT = 2,   /* of a step, which its first receive must wait to show slack */
+    UNEVEN_PERCENT = 15, /* Layers seldom divide more evenly than this. */
+    SLACK_PERCENT = 2,   /* A stage has slack if its first receive waits this much of a step. */
 };
 
-/* The collectives and messages of one step. */
+/* These are the collectives and messages of one step, in the order of their starts. */
 struct exchanges {
     const struct collective *first, *end;
     const struct match *matches;
@@ -20,7 +20,7 @@ struct stage_series {
     int64_t *work, *tail, *first_wait;
 };
 
-/* The length of their union. They are in the order of their starts. */
+/* Returns the length of the union of their times on the host. */
 static int64_t blocked_on_host(struct exchanges step)
 {
     int64_t blocked = 0, until = INT64_MIN;
@@ -85,14 +85,6 @@ static bool is_stage(const struct rank *rank)
     return rank->stage.steps && 2 * rank->stage.steps >= rank->covered_steps;
 }
 
-bool ranks_form_pipeline(const struct ranks *ranks)
-{
-    int64_t stages = 0;
-    array_for_each (rank, ranks->all)
-        stages += is_stage(rank);
-    return stages > 1;
-}
-
 /* A stage that has to wait for its first input delays nobody by idling before that. */
 static int64_t work_of(const struct rank *rank, int64_t shortest_tail)
 {
@@ -116,7 +108,8 @@ void ranks_find_slow_stage(struct ranks *ranks)
         if (is_stage(rank) && rank != worst)
             arrput(others, work_of(rank, shortest_tail));
     }
-    if (!others)
+    ranks->is_pipeline = others != NULL;
+    if (!ranks->is_pipeline)
         return;
     int64_t usual = median_of(others), excess = work_of(worst, shortest_tail) - usual;
     arrfree(others);

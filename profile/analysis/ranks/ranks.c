@@ -42,7 +42,7 @@ static struct waits waits_of(const struct ranks *ranks, const struct rank *rank)
         const struct shared_collective *shared = &ranks->collectives[own->shared];
         if (!ranks_is_matched(ranks, shared) || own->shares_kernel)
             continue;
-        int64_t waiting = own->is_apart ? 0 : own->ns - shared->shortest_ns;
+        int64_t waiting = own->is_non_step ? 0 : own->ns - shared->shortest_ns;
         waits.waiting_ns += waiting;
         waits.most_waiting_ns = MAX(waits.most_waiting_ns, waiting);
         int64_t caused = (shared->sum_ns - own->ns) / (shared->ranks - 1) - own->ns;
@@ -55,16 +55,16 @@ static struct waits waits_of(const struct ranks *ranks, const struct rank *rank)
     return waits;
 }
 
-/* Under 1 if some steps have no collective, as in local SGD. The highest of any rank counts, since
- * one rank may only have lost a record. */
+/* Returns the share of steps that have a collective, which is under 1 in local SGD. The highest of
+ * any rank counts, since one rank may only have lost a record. */
 static double share_with_collectives(const struct ranks *ranks)
 {
     double share = 0;
     array_for_each (rank, ranks->all) {
         int64_t steps = 0, last = NONE;
         array_for_each (own, rank->collectives) {
-            steps += !own->is_apart && own->step != last;
-            last = own->is_apart ? last : own->step;
+            steps += !own->is_non_step && own->step != last;
+            last = own->is_non_step ? last : own->step;
         }
         share = MAX(share, (double)steps / (double)MAX(MAX(rank->covered_steps, steps), 1));
     }
@@ -80,7 +80,7 @@ static void add_up(const struct ranks *ranks, struct rank *rank, double share)
             continue;
         rank->steps_with_collectives += !rank->matched++ || own->step != last_matched;
         last_matched = own->step;
-        rank->transfer_ns += own->shares_kernel || own->is_apart ? 0 : shared->shortest_ns;
+        rank->transfer_ns += own->shares_kernel || own->is_non_step ? 0 : shared->shortest_ns;
     }
     if (rank->matched)
         rank->matched_steps = llround((double)rank->steps_with_collectives / share);
@@ -122,7 +122,7 @@ static int64_t jitter_of(const struct rank *rank, int64_t step_ns)
                step_ns / 100 * MOST_JITTER_PERCENT);
 }
 
-/* Of the late ranks, or of the others. */
+/* Returns the median wait in a step of the late ranks, or of the others. */
 static int64_t median_wait(const struct ranks *ranks, bool is_late)
 {
     int64_t *waits = NULL;
@@ -170,10 +170,9 @@ static void find_late(struct ranks *ranks)
 static int64_t time_in(const struct rank *rank, const struct activity *like)
 {
     int64_t ns = 0;
-    array_for_each (activity, rank->activities) {
-        if (activity->part == like->part && activity->node == like->node &&
-            activity->source == like->source)
-            ns += activity->ns;
+    array_for_each (place, rank->places) {
+        if (place->part == like->part && place->node == like->node && place->source == like->source)
+            ns += place->ns;
     }
     return ns;
 }
@@ -183,39 +182,39 @@ static int longest_first(const void *a, const void *b)
     return ORDER(((const struct activity *)b)->ns, ((const struct activity *)a)->ns);
 }
 
-static int64_t time_in_all(const struct rank *rank, int64_t kind)
+static int64_t time_in_all(const struct rank *rank, int64_t part)
 {
-    if (kind < PART_COUNT)
-        return rank->mean.parts[kind];
+    if (part < PART_COUNT)
+        return rank->mean.parts[part];
     return loop_time_per_step(&rank->loop,
-                              kind == ACTIVITY_SAVES ? PHASE_SAVES : PHASE_EVALUATIONS);
+                              part == ACTIVITY_SAVES ? PHASE_SAVES : PHASE_EVALUATIONS);
 }
 
-/* Over the median of the other ranks: at the activity's place, or in all of its part. */
-static int64_t excess_of(const struct ranks *ranks, const struct activity *activity, bool is_part)
+/* Returns the time beyond the other ranks' median: at the place, or in all of its part. */
+static int64_t excess_of(const struct ranks *ranks, const struct activity *place, bool is_part)
 {
     int64_t *others = NULL;
     array_for_each (rank, ranks->all) {
-        if (!rank->is_late && (rank->has_split || activity->part >= PART_COUNT))
-            arrput(others, is_part ? time_in_all(rank, activity->part) : time_in(rank, activity));
+        if (!rank->is_late && (rank->has_split || place->part >= PART_COUNT))
+            arrput(others, is_part ? time_in_all(rank, place->part) : time_in(rank, place));
     }
-    int64_t excess = others ? activity->ns - median_of(others) : 0;
+    int64_t excess = others ? place->ns - median_of(others) : 0;
     arrfree(others);
     return excess;
 }
 
-/* By part, each with its worst place if that has at least half of it. */
+/* Lists the parts that take the late rank longer, each with the place that has half of that. */
 static void explain_late(struct ranks *ranks)
 {
-    for (int part = 0; part < ACTIVITY_KIND_COUNT; part++) {
+    for (int part = 0; part < COMPARED_PART_COUNT; part++) {
         struct activity whole = {part, .ns = time_in_all(ranks->late, part)}, worst = {0};
         whole.ns = part == PART_COMMUNICATION ? 0 : excess_of(ranks, &whole, true);
         if (whole.ns <= ranks->late_ns / 10)
             continue;
-        array_for_each (activity, ranks->late->activities) {
-            int64_t excess = activity->part == part ? excess_of(ranks, activity, false) : 0;
+        array_for_each (place, ranks->late->places) {
+            int64_t excess = place->part == part ? excess_of(ranks, place, false) : 0;
             if (excess > worst.ns) {
-                worst = *activity;
+                worst = *place;
                 worst.ns = excess;
             }
         }
@@ -249,7 +248,6 @@ void ranks_finish(struct ranks *ranks)
         return;
     qsort_r(ranks->all, arrlen(ranks->all), sizeof(*ranks->all), by_rank, ranks);
     ranks_pair_messages(ranks);
-    ranks->is_pipeline = ranks_form_pipeline(ranks);
     array_for_each (shared, ranks->collectives) {
         ranks->matched += ranks_is_matched(ranks, shared);
         ranks->unmatched += ranks_is_in_a_step(shared) && !ranks_is_matched(ranks, shared) &&
@@ -259,9 +257,8 @@ void ranks_finish(struct ranks *ranks)
     double share = share_with_collectives(ranks);
     array_for_each (rank, ranks->all)
         add_up(ranks, rank, share);
-    if (ranks->is_pipeline) {
-        ranks_find_slow_stage(ranks);
-    } else {
+    ranks_find_slow_stage(ranks);
+    if (!ranks->is_pipeline) {
         judge_waits(ranks);
         find_late(ranks);
     }
@@ -279,7 +276,7 @@ void ranks_free(struct ranks *ranks)
 {
     array_for_each (rank, ranks->all) {
         arrfree(rank->losses);
-        arrfree(rank->activities);
+        arrfree(rank->places);
         arrfree(rank->pending);
         arrfree(rank->collectives);
         arrfree(rank->margins);

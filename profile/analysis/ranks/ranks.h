@@ -1,9 +1,14 @@
-/* Compares the ranks of a run. Each profile is boiled down as it is added and can then be freed,
- * so that a thousand fit in memory. docs/ranks.md has the rules. */
+/* Compares the ranks of a run, to find who waits for whom, which rank is late, and any hangs.
+ *
+ * Start with a zeroed `struct ranks`, call ranks_add() for each profile and ranks_finish() once,
+ * and then read the members. ranks_add() copies the few figures that it needs, with their texts in
+ * `ranks.strings`, so a profile can be freed at once and a thousand ranks fit in memory. A
+ * collective is matched if every rank of its group has it. docs/ranks.md has the rules. */
 #ifndef PROFILE_ANALYSIS_RANKS_RANKS_H
 #define PROFILE_ANALYSIS_RANKS_RANKS_H
 
 #include "profile/analysis/time_split.h"
+#include "profile/analysis/time_words.h"
 #include "profile/base/map.h"
 #include "profile/model/step_times.h"
 #include "profile/reduce/device/collective_matching.h"
@@ -12,16 +17,9 @@ enum {
     LATE_PERCENT = 3 /* of a step, which a rank must cost the others to be called late */
 };
 
-/* What an activity may be besides a part of a step. */
-enum {
-    ACTIVITY_EVALUATIONS = PART_COUNT,
-    ACTIVITY_SAVES,
-    ACTIVITY_KIND_COUNT
-};
-
-/* Time in a mean step. Texts here and below are in ranks.strings. */
+/* This is the time that a mean step spends in one part at one place in the code. */
 struct activity {
-    int64_t part; /* PART_COMPUTE: the kernels of `node` */
+    int64_t part; /* PART_COMPUTE stands for the kernels of `node`. */
     string_id node, source, call;
     int64_t ns;
 };
@@ -29,46 +27,46 @@ struct activity {
 /* A collective, send or receive that has been issued, and has no record of running. */
 struct pending_collective {
     string_id group, node;
-    int64_t sequence;          /* in its group, or a message's in its channel; NONE if unknown */
-    int64_t issued_at, age_ns; /* the first since 1970 */
+    int64_t sequence;          /* It counts in its group, or in its channel. It may be NONE. */
+    int64_t issued_at, age_ns; /* `issued_at` counts from 1970. */
     enum direction direction;
-    int64_t channel;  /* of a message: an index into rank.channels */
-    int64_t progress; /* of a collective: its rank's, once it had been issued */
+    int64_t channel;  /* For a message, this is an index into rank.channels. */
+    int64_t progress; /* For a collective, this is rank.progress just after it was issued. */
 };
 
 /* One rank's sends to, or receives from, one other in one group. */
 struct channel {
     string_id group;
     enum direction direction;
-    int64_t place; /* the peer's rank in the group; NONE if unknown */
-    int64_t peer;  /* from ranks_finish(): an index of ranks, or NONE */
+    int64_t peer_in_group; /* This is the peer's rank within the group, or NONE. */
+    int64_t peer;          /* ranks_finish() makes it an index into ranks.all, or NONE. */
     int64_t last_sequence;
     bool has_run;
 };
 
-/* Medians over the steps in which a rank sends or receives. */
+/* A rank as a stage of a pipeline. These are medians over the steps in which it has messages. */
 struct stage {
     int64_t steps;
-    int64_t work_ns;       /* all but the time that communication holds it up */
-    int64_t tail_ns;       /* the part of that in which it idles after its last exchange */
-    int64_t first_wait_ns; /* in its first message, if that is a receive */
+    int64_t work_ns;       /* This is the step, less the time that communication holds it up. */
+    int64_t tail_ns;       /* In this part of the work it idles after its last exchange. */
+    int64_t first_wait_ns; /* This is the time in its first message, if that is a receive. */
 };
 
-/* A rank's sums over its matched collectives. */
+/* These are a rank's sums over its matched collectives, and the largest term of each. */
 struct waits {
     int64_t waiting_ns, most_waiting_ns;
-    int64_t caused_ns, most_caused_ns; /* how much longer the others were in them on average */
+    int64_t caused_ns, most_caused_ns; /* The others were in them so much longer on average. */
     int64_t arrived_last;
 };
 
 struct rank {
     struct process process;
     string_id origin;
-    int64_t serial; /* how many were added before it */
+    int64_t serial; /* So many ranks were added before it. */
     bool is_simulated, has_kernels;
-    bool has_lost_count; /* after dropped records, so its sequence numbers are stale */
-    int64_t seen_until;  /* since 1970 */
-    int64_t quiet_ns;    /* from its last op or call until then */
+    bool has_lost_count; /* Records were dropped, so its sequence numbers are stale. */
+    int64_t seen_until;  /* It counts from 1970. */
+    int64_t quiet_ns;    /* This is the time from its last op or call until then. */
     struct loss *losses;
     int64_t device; /* the busiest, or NONE */
     int64_t steps, last_step, median_step_ns;
@@ -76,11 +74,11 @@ struct rank {
     bool has_split;
     struct mean_step mean;
     struct loop_times loop;
-    struct activity *activities; /* the longest few of each kind */
-    struct activity open;        /* where it was at the end; `node` is 0 if in no op */
-    struct map last_sequences;   /* by group */
+    struct activity *places;   /* These are the longest few, of compute and of the other parts. */
+    struct activity open;      /* It was here at the end. `node` is 0 if that is in no op. */
+    struct map last_sequences; /* It maps a group to the last collective issued there. */
     struct pending_collective *pending;
-    int64_t progress;                /* grows with each step and each of NCCL's collectives */
+    int64_t progress;                /* It grows with each step and each of NCCL's collectives. */
     int64_t last_finished_issued_at; /* since 1970 */
     struct channel *channels;
     struct message {
@@ -89,46 +87,47 @@ struct rank {
         bool is_by_order;
     } * messages;
     struct stage stage;
-    int64_t covered_steps; /* the timed steps of which the collectives are kept */
+    int64_t covered_steps; /* The collectives of so many timed steps are kept. */
     struct rank_collective {
         int32_t shared;         /* an index into ranks.collectives */
         int32_t step : 30;      /* the low bits of its number */
-        bool is_apart : 1;      /* in an evaluation or a save before that step */
-        bool shares_kernel : 1; /* with one before it, which has counted that time */
+        bool is_non_step : 1;   /* It is in an evaluation or a save before that step. */
+        bool shares_kernel : 1; /* An earlier one has counted the time of that kernel. */
         int64_t ns;
     } * collectives;
-    /* For the first of those: from the start of its step to its end, and on to the step's end. */
+    /* The first collectives have these: from the step's start to their end, and on to its end. */
     struct margins {
         int64_t run_up_ns, rest_ns;
     } * margins;
 
-    /* From ranks_finish(): sums over the matched collectives. For a figure per step, divide by
+    /* ranks_finish() sums these over the matched collectives. For a figure per step, divide by
      * `matched_steps` and not by `steps`, because a long run keeps only its recent collectives. */
     int64_t matched, matched_steps;
     int64_t steps_with_collectives; /* fewer than `matched_steps` if some steps have none */
     int64_t waiting_ns, transfer_ns, arrived_last, caused_ns; /* as measured */
-    struct waits judged;   /* without what a late start or a pipeline's bubbles explain */
-    int64_t start_skew_ns; /* how long the first rank to begin waited for this one's start */
-    int64_t lateness_ns;   /* how long the others wait for it in a step, if it is late */
+    struct waits judged;   /* These leave out a late start, and are zero in a pipeline. */
+    int64_t start_skew_ns; /* The first rank to begin waited so long for this one to begin. */
+    int64_t lateness_ns;   /* If it is late, the others wait so long for it in a step. */
     bool is_late;
 };
 
 struct hang {
     struct pending_collective collective;
-    int64_t *waiting, *absent; /* indexes of ranks */
-    bool may_pass;       /* they are running, and may only be saving a checkpoint or evaluating */
-    bool is_consequence; /* they are themselves waiting in another hang */
+    int64_t *waiting, *absent; /* These are indexes into ranks.all. */
+    bool may_pass;       /* The absent ranks are running, and may only be saving or evaluating. */
+    bool is_consequence; /* The absent ranks are themselves waiting in another hang. */
 };
 
 struct ranks {
     struct strings strings;
     struct rank *all; /* by rank once finished */
+    /* Each has the durations of one collective, or of one send and its receive, on all ranks. */
     struct shared_collective {
         int64_t shortest_ns, second_ns, longest_ns, sum_ns;
         string_id group;
-        int32_t ranks, ranks_apart;
-        bool is_in_pause; /* on some rank */
-        bool is_one_sided, is_by_order;
+        int32_t ranks, non_step_ranks;
+        bool is_in_pause;               /* on some rank */
+        bool is_one_sided, is_by_order; /* as in struct match */
         bool is_message, has_unknown_peer;
     } * collectives;
     struct map collective_indexes, group_sizes;
@@ -136,18 +135,18 @@ struct ranks {
     int64_t matched, unmatched, matched_by_order;
     int64_t *missing;        /* the numbers of ranks that left nothing */
     struct hang *hangs;      /* causes first */
-    bool is_pipeline;        /* most steps have sends and receives, so `late` is a slow stage */
-    const struct rank *late; /* the latest; NULL if none stands out */
+    bool is_pipeline;        /* Most steps have sends and receives, so `late` is a slow stage. */
+    const struct rank *late; /* This is the latest rank, or NULL if none stands out. */
     int64_t late_count;
-    int64_t late_ns;              /* what the late ones cost the others in a step */
-    struct activity *late_excess; /* what takes it longer than them, and by how much */
+    int64_t late_ns;              /* The late ranks cost the others this much in a step. */
+    struct activity *late_excess; /* These take `late` longer than the others, each by its `ns`. */
     struct late_start {
-        const struct rank *rank; /* the last to begin the first compared step; NULL if immaterial */
+        const struct rank *rank; /* It began last. It is NULL if that cost little. */
         int64_t ns;              /* after the first rank to begin it */
     } late_start;
 };
 
-/* Of a finished rank: times in a mean step, and a count. NONE if no collective was matched. */
+/* These are a finished rank's times in a mean step and a count, or NONE if nothing was matched. */
 struct rank_means {
     int64_t waiting_ns, transfer_ns, caused_ns, arrived_last;
 };
@@ -164,15 +163,17 @@ static inline const char *ranks_text(const struct ranks *ranks, string_id id)
     return strings_get(&ranks->strings, id);
 }
 
-/* The mean of a profile's total over `steps`, with its texts copied. */
-struct activity ranks_activity(struct ranks *ranks, const struct profile *profile,
-                               const struct time_total *total, int64_t steps);
+/* Returns the mean of a profile's total over `steps`, with its texts copied. */
+struct activity ranks_place(struct ranks *ranks, const struct profile *profile,
+                            const struct time_total *total, int64_t steps);
 
-/* Whether it takes any of some rank's step time. A barrier after a save by rank 0 does, since the
- * others wait there. The collectives of an evaluation by all ranks do not. */
+/* The rest is for the files of this folder. */
+
+/* Whether the collective takes any of some rank's step time. A barrier after a save by rank 0 does,
+ * since the others wait there. The collectives of an evaluation by all ranks do not. */
 static inline bool ranks_is_in_a_step(const struct shared_collective *shared)
 {
-    return shared->ranks_apart < shared->ranks && !shared->is_in_pause;
+    return shared->non_step_ranks < shared->ranks && !shared->is_in_pause;
 }
 
 static inline bool ranks_is_matched(const struct ranks *ranks,
@@ -185,22 +186,18 @@ static inline bool ranks_is_matched(const struct ranks *ranks,
     return shared->ranks > 1 && shared->ranks == map_get(&ranks->group_sizes, shared->group, 0);
 }
 
-/* Fills in what a rank keeps of the profile's collectives, sends and receives. */
-void ranks_add_collectives(struct ranks *ranks, struct rank *rank, const struct profile *profile);
-
 /* Finds each channel's peer, and joins each send to its receive in `collectives`. */
 void ranks_pair_messages(struct ranks *ranks);
 
-/* The peer's end of a channel whose peer is known; NULL if it has never used it. */
+/* Returns the peer's end of a channel whose peer is known, or NULL if it has never used it. */
 const struct channel *ranks_other_end(const struct ranks *ranks, const struct rank *rank,
                                       const struct channel *channel);
 
 /* `matches` are those of the profile's collectives. */
 struct stage ranks_measure_stage(const struct profile *profile, const struct match *matches,
                                  int64_t device);
-bool ranks_form_pipeline(const struct ranks *ranks);
 
-/* Fills in `late` and what goes with it, for a pipeline. */
+/* Sets `is_pipeline`, and for a pipeline fills in `late` and what goes with it. */
 void ranks_find_slow_stage(struct ranks *ranks);
 
 /* Counts one rank's time in a collective. */
