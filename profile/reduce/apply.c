@@ -1,3 +1,4 @@
+/* Hands each record, in time order, to the stages that it concerns. */
 #include "profile/reduce/stages.h"
 #include "tape/cost.h"
 
@@ -6,16 +7,15 @@ static void apply_block(struct reducer *reducer, const struct tape_record *recor
     /* CUDA has started, so by now the agent would have said how attaching to it went. */
     struct process *process = &reducer->profile->process;
     bool is_pool = record->kind == TAPE_POOL_BLOCK;
-    if (!is_pool && record->block.device != HOST_DEVICE &&
-        process_input(process)->promises_kernels && !process->cupti_path &&
-        !process->kernels_off_since && !reducer->host.has_gaps) {
+    if (!is_pool && record->block.device != HOST_DEVICE && reducer->input->promises_kernels &&
+        !process->cupti_path && !process->kernels_off_since && !reducer->host.has_gaps) {
         process->kernels_off_since = process->first_time;
         process->kernels_off_reason =
             strings_add_text(&reducer->profile->strings, "the CUDA driver did not load the agent");
     }
     int64_t bytes = record->block.bytes;
     if (!bytes && record->kind == TAPE_BLOCK && record->block.device == HOST_DEVICE &&
-        process_input(process)->frees_by_address) {
+        reducer->input->frees_by_address) {
         bytes = -memory_tracker_size_at(&reducer->memory, HOST_DEVICE, record->block.address);
         if (!bytes)
             return;
@@ -41,15 +41,15 @@ static void apply_block(struct reducer *reducer, const struct tape_record *recor
 static void apply_role(struct reducer *reducer, const struct tape_record *record)
 {
     const struct tape_tensor *tensor = &record->tensor;
-    string_id owner = contexts_module_path(&reducer->host.contexts, tensor->module);
-    if (memory_tracker_has_prompt_tensors(&reducer->memory, tensor->device))
+    string_id owner = host_module_path(&reducer->host, tensor->module);
+    if (memory_tracker_has_allocator(&reducer->memory, tensor->device))
         memory_tracker_give_role(&reducer->memory, tensor->device, tensor->address, tensor->role,
                                  owner);
     else
         driver_memory_add_role(&reducer->driver_memory, record, owner);
 }
 
-/* Steps that have closed meanwhile were marked because CUPTI was off then. */
+/* Marks the open slices that overlap the pause. Those that closed during it are marked already. */
 static void apply_cupti_resumed(struct reducer *reducer, const struct tape_record *record)
 {
     reducer->profile->recording.kernels_paused_ns = record->cupti_resumed.paused_ns;
@@ -60,12 +60,15 @@ static void apply_cupti_resumed(struct reducer *reducer, const struct tape_recor
             break;
         slice->had_kernels_off = true;
     }
-    launches_end_all_calls(&reducer->launches, record->time);
+    /* The ends of the calls that were open when the pause began were not seen. */
+    array_for_each (thread, reducer->host.threads)
+        launches_end_call(&reducer->launches, *thread, record->time, false);
 }
 
 static void apply_source(struct reducer *reducer, const struct tape_record *record)
 {
     struct process *process = &reducer->profile->process;
+    struct recording *recording = &reducer->profile->recording;
     const struct tape_source *source = &record->source;
     if (source->source == TAPE_SOURCE_FRAMEWORK && source->on) {
         process->framework = source->detail;
@@ -75,10 +78,9 @@ static void apply_source(struct reducer *reducer, const struct tape_record *reco
     } else if (source->source == TAPE_SOURCE_CUPTI && source->on) {
         process->cupti_path = source->detail;
         process->cupti_version = source->version;
-    } else if (source->source == TAPE_SOURCE_CUPTI &&
-               reducer->profile->recording.kernels_paused_ns) {
-        if (!reducer->profile->recording.kernels_off_again) {
-            reducer->profile->recording.kernels_off_again = record->time;
+    } else if (source->source == TAPE_SOURCE_CUPTI && recording->kernels_paused_ns) {
+        if (!recording->kernels_off_again) {
+            recording->kernels_off_again = record->time;
             process->kernels_off_reason = source->detail;
         }
     } else if (source->source == TAPE_SOURCE_CUPTI && !process->kernels_off_since) {
@@ -94,7 +96,7 @@ static void apply_gap(struct reducer *reducer, const struct tape_record *record)
     memory_tracker_note_gap(&reducer->memory, record->time);
     slices_current(&reducer->slices)->has_gap = true;
     /* Each profiling window of an import has its own device records. */
-    if (!profile_input(reducer->profile)->is_streamed)
+    if (!reducer->input->is_streamed)
         return;
     for (int64_t i = slices_count(&reducer->slices) - 1;
          i >= 0 && !slices_at(&reducer->slices, i)->was_open_at_gap; i--)
@@ -106,21 +108,14 @@ static void apply_job_error(struct reducer *reducer, const struct tape_job_error
     struct process *process = &reducer->profile->process;
     reducer->memory.has_job_failed = true;
     reducer->memory.has_job_failed_of_memory |= error->is_out_of_memory != 0;
-    process->exception = error->exception ? error->exception : process->exception;
-    process->exit_status = error->exit_status ? error->exit_status : process->exit_status;
-}
-
-static void apply_ops_switch(struct reducer *reducer, bool on)
-{
-    reducer->profile->recording.selects_steps = true;
-    reducer->host.has_ops_off = !on;
-    slices_current(&reducer->slices)->lacks_ops |= !on;
+    process->exception = error->exception ?: process->exception;
+    process->exit_status = error->exit_status ?: process->exit_status;
 }
 
 void reducer_apply(struct reducer *reducer, const struct tape_record *record)
 {
     struct slice *slice = slices_current(&reducer->slices);
-    slice->cost_ns += !profile_input(reducer->profile)->has_own_cost ? 0 : tape_cost_ns(record);
+    slice->cost_ns += reducer->input->has_own_cost ? tape_cost_ns(record) : 0;
     switch (record->kind) {
     case TAPE_SPAN_BEGIN:
         host_begin(&reducer->host, record);
@@ -141,7 +136,7 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
         break;
     case TAPE_MODULE:
         if (!record->module.path)
-            contexts_forget_module(&reducer->host.contexts, record->module.id);
+            map_remove(&reducer->host.module_paths, record->module.id);
         break;
     case TAPE_CONTEXT:
         host_context(&reducer->host, record);
@@ -176,7 +171,8 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
         launches_add_order(&reducer->launches, record);
         break;
     case TAPE_CALL_END:
-        launches_end_call(&reducer->launches, record);
+        launches_end_call(&reducer->launches, host_thread(&reducer->host, record->thread),
+                          record->time, record->call_end.failed);
         break;
     case TAPE_GRAPH_NODE:
         launches_add_graph_node(&reducer->launches, record);
@@ -203,7 +199,9 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
         memory_tracker_restate_peak(&reducer->memory, &record->peak);
         break;
     case TAPE_OPS:
-        apply_ops_switch(reducer, record->ops.on);
+        reducer->profile->recording.selects_steps = true;
+        reducer->host.has_ops_off = !record->ops.on;
+        slice->lacks_ops |= !record->ops.on;
         break;
     case TAPE_KEEP:
         slice->keep.before = MAX(slice->keep.before, record->keep.before);

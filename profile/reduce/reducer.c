@@ -8,9 +8,10 @@
  * past the horizon a slice still waits this long, unless records are piling up behind it. */
 #define PATIENCE_NS (60 * REDUCER_HORIZON_NS)
 
-/* For a further record of a call that has had one, while records are piling up. */
+/* While records are piling up, a call that has had a record waits only this long for more. */
 #define SHORT_HORIZON_NS (REDUCER_HORIZON_NS / 20)
 
+/* How long a record waits for its module's new name, or for its first. */
 #define RENAME_WAIT_NS INT64_C(1000000000)
 #define NAME_WAIT_NS (30 * RENAME_WAIT_NS)
 
@@ -25,35 +26,131 @@ enum {
 
 struct reducer *reducer_create(struct profile *profile, const struct reduce_options *options)
 {
-    struct reducer *reducer = must_calloc(1, sizeof(*reducer));
-    reducer->profile = profile;
-    reducer->options = *options;
     if (options->step_marker)
         profile->process.step_marker = strings_add_text(&profile->strings, options->step_marker);
-    nodes_init(&reducer->nodes, profile);
-    reducer->finder.names = &reducer->nodes.names;
-    reducer->finder.input = profile_input(profile);
-    reducer->finder.takes_given_steps =
-        profile_input(profile)->gives_steps && !options->infers_steps;
-    reducer->finder.guide = options->guide;
-    reducer->finder.trusts_step_counts = !options->step_marker;
-    reducer->host.nodes = &reducer->nodes;
-    reducer->host.slices = &reducer->slices;
-    reducer->launches.host = &reducer->host;
-    reducer->host.contexts.nodes = &reducer->nodes;
-    reducer->memory.profile = profile;
-    reducer->memory.nodes = &reducer->nodes;
-    reducer->memory.slices = &reducer->slices;
-    reducer->memory.options = &reducer->options;
-    reducer->driver_memory.tracker = &reducer->memory;
-    reducer->driver_memory.launches = &reducer->launches;
-    reducer->totals.nodes = &reducer->nodes;
-    reducer->totals.sweep.profile = profile;
-    reducer->totals.sweep.names = &reducer->nodes.names;
-    reducer->kept_steps.profile = profile;
-    reducer->kept_steps.asked_step = options->asked_step;
+    const struct input_traits *input = profile_input(profile);
+    struct reducer *reducer = must_malloc(sizeof(*reducer));
+    struct nodes *nodes = &reducer->nodes;
+    *reducer = (struct reducer){
+        .profile = profile,
+        .input = input,
+        .options = *options,
+        .finder = {.names = &nodes->names,
+                   .input = input,
+                   .takes_given_steps = input->gives_steps && !options->infers_steps,
+                   .guide = options->guide,
+                   .trusts_step_counts = !options->step_marker},
+        .host = {.nodes = nodes, .slices = &reducer->slices},
+        .launches = {&reducer->host, .missing.slices = &reducer->slices},
+        .memory = {profile, nodes, &reducer->slices, .options = &reducer->options},
+        .driver_memory = {.launches = &reducer->launches, .tracker = &reducer->memory},
+        .totals = {.nodes = nodes, .sweep = {.profile = profile, .names = &nodes->names}},
+        .kept_steps = {.profile = profile, .asked_step = options->asked_step},
+    };
+    nodes_init(nodes, profile);
     return reducer;
 }
+
+/* Checkpoints. */
+
+void reducer_want_checkpoint(struct reducer *reducer, checkpoint_function *function, void *context)
+{
+    reducer->wants_checkpoint = true;
+    reducer->on_checkpoint = function;
+    reducer->checkpoint_context = context;
+}
+
+struct saved_reducer {
+    int64_t time, steps_before;
+    int64_t has_framework, has_gaps, has_ops_off, optimizer_began;
+    /* save_device_side() fills in the rest. */
+    int64_t applied_until, has_closed_calls, last_closed_correlation;
+};
+
+/* The stages that follow the host are saved when a step's host side ends, and the others when its
+ * slice closes. So each is saved as of that step. */
+static void save_host_side(struct reducer *reducer, struct slice *slice)
+{
+    struct saved_reducer saved = {
+        .time = slice->detail.header.end,
+        .steps_before = slice->steps_before + 1,
+        .has_framework = reducer->host.has_framework,
+        .has_gaps = reducer->host.has_gaps,
+        .has_ops_off = reducer->host.has_ops_off,
+        .optimizer_began = reducer->memory.optimizer_began,
+    };
+    state_put(&slice->state, STATE_REDUCER, saved);
+    step_finder_save(&reducer->finder, &slice->cut, &slice->state);
+    host_save(&reducer->host, &slice->state);
+    launches_save(&reducer->launches, &slice->state);
+    driver_memory_save(&reducer->driver_memory, false, &slice->state);
+    memory_tracker_save(&reducer->memory, false, &slice->state);
+}
+
+static void save_device_side(struct reducer *reducer, struct state_row **rows)
+{
+    struct saved_reducer *saved = (struct saved_reducer *)(*rows)->field;
+    saved->applied_until = reducer->now;
+    saved->has_closed_calls = reducer->launches.has_closed_calls;
+    saved->last_closed_correlation = reducer->launches.last_closed_correlation;
+
+    driver_memory_save(&reducer->driver_memory, true, rows);
+    memory_tracker_save(&reducer->memory, true, rows);
+    totals_save(&reducer->totals, rows);
+    kept_steps_save(&reducer->kept_steps, rows);
+}
+
+/* Names in rows are used as indexes, as those in records are. */
+static bool is_name(const struct profile *profile, string_id name)
+{
+    return name >= 0 && name <= strings_count(&profile->strings);
+}
+
+static bool has_sound_names(const struct profile *profile, const struct state_row *row)
+{
+    struct saved_span span;
+    if (state_get(row, STATE_OPEN_SPAN, &span))
+        return is_name(profile, span.name) && is_name(profile, span.domain);
+    return row->kind != STATE_MODULE || is_name(profile, row->field[1]);
+}
+
+bool reducer_resume(struct reducer *reducer, const struct state_row *state)
+{
+    struct saved_reducer saved;
+    if (!arrlen(state) || !state_get(state, STATE_REDUCER, &saved) || saved.time <= 0)
+        return false;
+    reducer->resumed_at = reducer->now = reducer->sorted_until = saved.time;
+    reducer->host.has_framework = saved.has_framework;
+    reducer->host.has_gaps = saved.has_gaps;
+    reducer->host.has_ops_off = reducer->finder.has_ops_off = saved.has_ops_off;
+    reducer->memory.optimizer_began = saved.optimizer_began;
+    reducer->launches.resumed_at = saved.time;
+    reducer->launches.repeats_until = saved.applied_until;
+    reducer->launches.has_closed_calls = saved.has_closed_calls;
+    reducer->launches.last_closed_correlation = saved.last_closed_correlation;
+    reducer->profile->process.last_time = saved.time;
+    reducer->profile->process.ending = ENDING_UNKNOWN;
+
+    slices_open(&reducer->slices, saved.time);
+    struct slice *slice = slices_current(&reducer->slices);
+    slice->steps_before = saved.steps_before;
+    slice->lacks_ops = saved.has_ops_off;
+    array_for_each (row, state) {
+        if (!has_sound_names(reducer->profile, row) || !launches_restore(&reducer->launches, row))
+            return false;
+        step_finder_restore(&reducer->finder, row);
+        host_restore(&reducer->host, row, saved.time);
+        driver_memory_restore(&reducer->driver_memory, row);
+        kept_steps_restore(&reducer->kept_steps, row);
+    }
+    if (!memory_tracker_restore(&reducer->memory, state) ||
+        !totals_restore(&reducer->totals, state))
+        return false;
+    memory_tracker_note_holdings(&reducer->memory, false, &slice->detail);
+    return true;
+}
+
+/* Cutting and closing slices. */
 
 static bool is_complete(const struct reducer *reducer, const struct slice *slice)
 {
@@ -63,7 +160,7 @@ static bool is_complete(const struct reducer *reducer, const struct slice *slice
         (slices_current(&reducer->slices)->steps_before < slice->steps_before + 2 &&
          !is_far_behind))
         return false;
-    if (!profile_input(reducer->profile)->is_streamed ||
+    if (!reducer->input->is_streamed ||
         (!slice->awaited && !slice->open_calls && !slice->has_open_ended_calls))
         return true;
     int64_t waited = reducer->now - slice->detail.header.end;
@@ -72,6 +169,7 @@ static bool is_complete(const struct reducer *reducer, const struct slice *slice
     return waited > (is_far_behind ? REDUCER_HORIZON_NS : PATIENCE_NS);
 }
 
+/* If the oldest slice's step ends in a later slice, that one must be complete too. */
 static bool may_close_oldest(const struct reducer *reducer)
 {
     const struct slices *slices = &reducer->slices;
@@ -81,13 +179,6 @@ static bool may_close_oldest(const struct reducer *reducer)
             return false;
     }
     return true;
-}
-
-void reducer_want_checkpoint(struct reducer *reducer, checkpoint_function *function, void *context)
-{
-    reducer->wants_checkpoint = true;
-    reducer->on_checkpoint = function;
-    reducer->checkpoint_context = context;
 }
 
 static void close_oldest(struct reducer *reducer, bool is_unfinished)
@@ -103,7 +194,7 @@ static void close_oldest(struct reducer *reducer, bool is_unfinished)
     }
     reducer->pending_checkpoints -= slice->state != NULL;
     if (slice->state && reducer->on_checkpoint) {
-        reducer_save_device_side(reducer, &slice->state);
+        save_device_side(reducer, &slice->state);
         reducer->on_checkpoint(reducer->checkpoint_context, slice->cut.time, &slice->state);
     }
     slices_drop_oldest(&reducer->slices);
@@ -119,8 +210,7 @@ static void end_slice(struct reducer *reducer, int64_t time, const struct cut *c
     slice->ends_period = cut != NULL;
     if (cut)
         slice->cut = *cut;
-    if (slice->cut.is_step)
-        memory_tracker_end_step(&reducer->memory, false, slice->cut.number);
+    memory_tracker_end_step(&reducer->memory, false, slice);
     host_next_slice(&reducer->host, time);
     struct slice *next = slices_current(&reducer->slices);
     next->lacks_ops = reducer->host.has_ops_off;
@@ -130,7 +220,7 @@ static void end_slice(struct reducer *reducer, int64_t time, const struct cut *c
         next->has_failed_request = slice->has_failed_request;
     } else if (reducer->wants_checkpoint && cut->is_step && cut->step_end == time &&
                reducer->pending_checkpoints < MAX_PENDING_CHECKPOINTS) {
-        reducer_save_host_side(reducer, slice);
+        save_host_side(reducer, slice);
         reducer->wants_checkpoint = false;
         reducer->pending_checkpoints++;
     }
@@ -152,13 +242,15 @@ static void take_cut(struct reducer *reducer, const struct cut *cut)
     cuts_take(&reducer->finder.cuts);
 }
 
+/* Taking records in. */
+
 /* A module's name follows its first use: soon, unless the op is slow and Python has to wait. */
 static bool awaits_name(struct reducer *reducer, const struct tape_record *record)
 {
     int64_t module = record->kind == TAPE_CONTEXT ? record->context.module : 0;
-    if (!module || !profile_input(reducer->profile)->is_streamed)
+    if (!module || !reducer->input->is_streamed)
         return false;
-    bool is_named = contexts_module_path(&reducer->host.contexts, module);
+    bool is_named = host_module_path(&reducer->host, module);
     if (is_named && reducer->undecided.count > MAX_RECORDS_BEHIND_RENAME)
         return false;
     return reducer->profile->process.last_time - record->time <
@@ -180,7 +272,7 @@ static void apply_decided(struct reducer *reducer, int64_t until)
                 break;
             reducer->now = record->time;
         }
-        if (profile_input(reducer->profile)->is_streamed &&
+        if (reducer->input->is_streamed &&
             detail_size(&slices_current(&reducer->slices)->detail) >= MAX_SLICE_ITEMS)
             end_slice(reducer, reducer->now, NULL);
         reducer_apply(reducer, record);
@@ -198,12 +290,12 @@ static void pass_on(struct reducer *reducer, const struct tape_record *record)
         slices_open(&reducer->slices, record->time);
     }
     reducer->profile->process.last_time = MAX(reducer->profile->process.last_time, record->time);
+    /* A module is named ahead of the records that wait, but forgotten only in their order. */
     if (record->kind == TAPE_MODULE && record->module.path)
-        contexts_name_module(&reducer->host.contexts, &record->module);
+        map_put(&reducer->host.module_paths, record->module.id, record->module.path);
     step_finder_watch(&reducer->finder, record);
     queue_push(&reducer->undecided, record);
-    bool is_full = reducer->undecided.count > MAX_UNDECIDED_RECORDS &&
-                   profile_input(reducer->profile)->is_streamed;
+    bool is_full = reducer->undecided.count > MAX_UNDECIDED_RECORDS && reducer->input->is_streamed;
     if (is_full)
         step_finder_force(&reducer->finder, false);
     apply_decided(reducer, is_full ? INT64_MAX : reducer->finder.decided_until);
@@ -231,10 +323,9 @@ static void receive_sorted(void *context, struct tape_record *record)
     if (reducer->starts_with_gap) {
         reducer->starts_with_gap = false;
         pass_on(reducer,
-                &(struct tape_record){TAPE_GAP, .time = reducer->resumed_at ? reducer->resumed_at
-                                                                            : record->time});
+                &(struct tape_record){TAPE_GAP, .time = reducer->resumed_at ?: record->time});
     }
-    /* Thread 0 is the reader's and the writer's own. */
+    /* Records of thread 0 come from the tape's reader or writer, not from the job. */
     if (record->time < reducer->sorted_until && record->thread)
         profile_add_loss(reducer->profile, "late_host_records", 1);
     reducer->sorted_until = record->time = MAX(record->time, reducer->sorted_until);
@@ -272,6 +363,8 @@ void reducer_add(struct reducer *reducer, const struct tape_record *record)
         sorter_release(&reducer->sorter, reducer->newest_arrival, receive_sorted, reducer);
 }
 
+/* Finishing. */
+
 static void close_everything(struct reducer *reducer)
 {
     struct process *process = &reducer->profile->process;
@@ -281,11 +374,11 @@ static void close_everything(struct reducer *reducer)
     apply_decided(reducer, INT64_MAX);
     for (const struct cut *cut; (cut = cuts_next(&reducer->finder.cuts));)
         take_cut(reducer, cut);
-    bool is_cut_short = process_input(process)->follows_process && process->ending != ENDING_EXITED;
+    bool is_cut_short = reducer->input->follows_process && process->ending != ENDING_EXITED;
     is_cut_short |= reducer->memory.has_job_failed;
     if (is_cut_short && process->ending != ENDING_STOPPED)
         host_list_open(&reducer->host);
-    if (process_input(process)->promises_kernels)
+    if (reducer->input->promises_kernels)
         launches_list_unfinished(&reducer->launches);
     end_slice(reducer, MAX(reducer->now, process->last_time),
               &(struct cut){.retracts_steps = reducer->finder.cuts.must_retract});
@@ -294,7 +387,7 @@ static void close_everything(struct reducer *reducer)
     slices_drop_oldest(&reducer->slices);
 }
 
-/* In an import these are only the edges of the profiling window, and have keys of their own. */
+/* An import skips this, since it lacks work only at the edges of its profiling window. */
 static void count_missing_work(struct profile *profile)
 {
     profile_add_loss(profile, "untimed_device_records", profile->totals.untimed);
@@ -310,16 +403,16 @@ static void count_missing_work(struct profile *profile)
 
 void reducer_finish(struct reducer *reducer)
 {
+    struct process *process = &reducer->profile->process;
     sorter_release(&reducer->sorter, INT64_MAX, receive_sorted, reducer);
     if (slices_count(&reducer->slices))
         close_everything(reducer);
-    if (reducer->profile->process.ending == ENDING_EXITED &&
-        reducer->profile->process.exit_status == NONE)
-        reducer->profile->process.exit_status = 0;
+    if (process->ending == ENDING_EXITED && process->exit_status == NONE)
+        process->exit_status = 0;
     memory_tracker_finish(&reducer->memory);
     totals_finish(&reducer->totals);
     kept_steps_finish(&reducer->kept_steps);
-    if (profile_input(reducer->profile)->promises_kernels)
+    if (reducer->input->promises_kernels)
         count_missing_work(reducer->profile);
     reducer_free(reducer);
 }

@@ -24,19 +24,17 @@ struct reducer;
 /* Set `profile->process.input_kind` first. */
 struct reducer *reducer_create(struct profile *profile, const struct reduce_options *options);
 
-/* For a tape: each thread's records in their order, the threads mixed in any way, and watermarks.
- */
+/* Adds a tape's record or watermark. Each thread's are in order, and threads mix in any way. */
 void reducer_add(struct reducer *reducer, const struct tape_record *record);
 
-/* For an import: all records in time order, but each call's work and end straight after its begin.
- */
+/* Adds an import's record. They are in time order, but a call's work and end follow its begin. */
 void reducer_add_in_order(struct reducer *reducer, const struct tape_record *record);
 
 /* Has `function` called once, when the next step to end has closed. */
 void reducer_want_checkpoint(struct reducer *reducer, checkpoint_function *function, void *context);
 
-/* For a new reducer of a checkpoint's profile. The tape is then added from any place before that
- * step's end. Returns false if the state is unsound; the reducer can then only be freed. */
+/* Restores a new reducer of a checkpoint's profile. The tape is then added from any place before
+ * that step's end. Returns false if the state is unsound; the reducer can then only be freed. */
 bool reducer_resume(struct reducer *reducer, const struct state_row *state);
 
 /* Completes the profile and frees the reducer. */

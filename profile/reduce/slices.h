@@ -1,5 +1,8 @@
-/* The stretches of a run that are still open, oldest first: their host side is known, but device
- * records may still come. A slice is a step, a part of a huge step, or the time between steps. */
+/* The stretches of a run that are still open, oldest first. A slice is a step, a part of a huge
+ * step, or the time between steps.
+ *
+ * Host records go to the current slice until it ends. It then stays open, because its device
+ * records may still come, and closes when they have. Slices close in order. */
 #ifndef PROFILE_REDUCE_SLICES_H
 #define PROFILE_REDUCE_SLICES_H
 
@@ -19,7 +22,7 @@ struct call_state {
 /* Where a replayed graph node was captured. A checkpoint stores this member by member. */
 struct capture {
     int64_t node; /* NONE if the capture was not seen */
-    int64_t exec; /* its serial, which tells two runs of one node apart */
+    int64_t exec; /* its serial, which tells two execs of one node apart */
     int64_t is_scope;
     string_id source;
     int64_t traits;
@@ -30,14 +33,14 @@ static inline struct capture capture_of(const struct exec *exec, int64_t serial)
     return (struct capture){exec->node, serial, exec->is_scope, exec->source, exec->traits};
 }
 
-/* A change to a late block table. */
+/* An allocation or a free by the driver, which waits here until the slice closes. */
 struct driver_event {
     int64_t time, device, address, bytes;
     int64_t call;       /* an index into detail.calls, or NONE */
     int64_t pool_bytes; /* the size of the pool that the block is from, or 0 */
     int64_t role;       /* if set, the block gets this role and owner, and nothing else changes */
     string_id owner;
-    /* A request for `bytes` that failed. It has its own place, since it may have made no call. */
+    /* A request for `bytes` that failed has its own exec and op, since it may have made no call. */
     bool is_failure;
     int64_t exec;
     string_id op;
@@ -50,24 +53,24 @@ struct slice {
     struct capture *captures; /* for detail.work, index for index */
     int64_t *aliases;         /* further correlation ids of its calls */
     struct driver_event *driver_events;
-    int64_t *prompts; /* when the job began on something that its user had entered */
-    /* Serials number runs and calls across the whole recording. */
+    int64_t *prompts; /* when the job began a statement that was typed at a prompt or in a cell */
+    /* A serial numbers an exec or a call across the whole recording. These are its first ones. */
     int64_t first_exec, first_call;
-    int64_t awaited, unanswered, open_calls;
+    int64_t awaited, unanswered, open_calls; /* counts of its calls */
     bool has_open_ended_calls; /* copies, graphs and allocations give any number of records */
     bool has_graph_launches;
     bool has_untimed_work;
     bool was_searched, lacks_copies; /* by missing_work_find() */
-    bool had_kernels_off;            /* for a pause that is over */
+    bool had_kernels_off;            /* CUPTI was paused during it, and has resumed since */
     bool has_gap;                    /* some of its own records were lost */
-    bool was_open_at_gap;            /* so its device records may have been */
+    bool was_open_at_gap;            /* so its device records may have been lost */
     bool lacks_ops, has_failed_request;
     struct tape_keep keep;
     int64_t cost_ns;
     bool has_ended, ends_period;
     struct cut cut;
     int64_t records_at_end;
-    struct state_row *state; /* if it is to end with a checkpoint: as of its host side's end */
+    struct state_row *state; /* the rows so far of the checkpoint that it ends with, or NULL */
 };
 
 struct slices {
@@ -96,7 +99,7 @@ static inline bool slice_is_owed_records(const struct slice *slice)
     return slice->awaited || slice->unanswered || slice->open_calls || slice->has_graph_launches;
 }
 
-/* For a slice that has closed. */
+/* Whether device records are missing from it. The answer is final once it has closed. */
 static inline bool slice_lacks_kernels(const struct slice *slice, const struct profile *profile)
 {
     int64_t off_since = profile_kernels_off_from(profile);
@@ -108,10 +111,8 @@ static inline bool slice_lacks_kernels(const struct slice *slice, const struct p
 /* Adds a new current slice. */
 void slices_open(struct slices *slices, int64_t start);
 
-/* NULL if that call's slice has closed. */
+/* These two return NULL if that slice has closed. */
 struct slice *slices_with_call(const struct slices *slices, int64_t serial);
-
-/* NULL if it has closed. */
 struct slice *slices_numbered(const struct slices *slices, int64_t number);
 
 /* The open slice nearest to `time`. */

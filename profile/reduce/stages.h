@@ -1,4 +1,5 @@
-/* The inside of the reducer, for the files that make up reducer.h. */
+/* The reducer's state, which only its own two files see. reducer.c decides when a record is applied
+ * and when a slice ends or closes, and apply.c hands each record to the stages. */
 #ifndef PROFILE_REDUCE_STAGES_H
 #define PROFILE_REDUCE_STAGES_H
 
@@ -10,13 +11,14 @@
 
 struct reducer {
     struct profile *profile;
+    const struct input_traits *input;
     struct reduce_options options;
     struct nodes nodes;
     struct sorter sorter;
-    int64_t newest_arrival, sorted_until;
+    int64_t newest_arrival, sorted_until; /* the latest times to enter and to leave the sorter */
     struct step_finder finder;
-    struct queue undecided;
-    int64_t now, records; /* as far as they have been applied */
+    struct queue undecided; /* sorted records that wait until it is known where their step ends */
+    int64_t now, records;   /* the time and the count of the records that have been applied */
     struct slices slices;
     struct host host;
     struct launches launches;
@@ -34,10 +36,5 @@ struct reducer {
 
 /* Hands a record to the stages that it concerns. Records come in time order. */
 void reducer_apply(struct reducer *reducer, const struct tape_record *record);
-
-/* The stages that follow the host are saved when a step's host side ends, and the others when the
- * step closes: so each is saved as of that step. */
-void reducer_save_host_side(struct reducer *reducer, struct slice *slice);
-void reducer_save_device_side(struct reducer *reducer, struct state_row **rows);
 
 #endif

@@ -49,25 +49,28 @@ void launches_answer(struct call_ref call)
     state->is_awaited = state->is_unanswered = false;
 }
 
-void launches_end_call(struct launches *launches, const struct tape_record *record)
+void launches_end_call(struct launches *launches, struct host_thread *thread, int64_t time,
+                       bool has_failed)
 {
-    struct call_ref call = launches_open_call(launches, record->thread);
-    host_thread(launches->host, record->thread)->open_call = NONE;
+    struct call_ref call = by_serial(launches, thread->open_call);
+    thread->open_call = NONE;
     if (!call.slice)
         return;
-    call.slice->detail.calls[call.index].end = record->time;
+    call.slice->detail.calls[call.index].end = time;
     call.slice->open_calls--;
-    if (record->kind == TAPE_CALL_END && record->call_end.failed)
+    if (has_failed)
         launches_answer(call);
 }
 
-void launches_end_all_calls(struct launches *launches, int64_t time)
+static struct unended describe_call(const struct detail *detail, const struct call *call)
 {
-    array_for_each (thread, launches->host->threads) {
-        if ((*thread)->open_call != NONE)
-            launches_end_call(launches,
-                              &(struct tape_record){TAPE_CALL_END, (*thread)->id, .time = time});
-    }
+    const struct exec *exec = detail_exec(detail, call->exec);
+    return (struct unended){.thread = call->thread,
+                            .name = call->name,
+                            .is_call = true,
+                            .start = call->start,
+                            .node = exec->node,
+                            .source = exec->source};
 }
 
 void launches_begin_call(struct launches *launches, const struct tape_record *record)
@@ -84,11 +87,6 @@ void launches_begin_call(struct launches *launches, const struct tape_record *re
     bool is_unanswered = kind == TAPE_CALL_GRAPH || kind == TAPE_CALL_COPY ||
                          kind == TAPE_CALL_MEMSET || kind == TAPE_CALL_MEMORY;
     thread->open_call = slice->first_call + arrlen(slice->detail.calls);
-    thread->call = host_describe(launches->host, place.exec);
-    thread->call.thread = record->thread;
-    thread->call.name = record->call.name;
-    thread->call.is_call = true;
-    thread->call.start = record->time;
     arrput(slice->detail.calls, ((struct call){.thread = record->thread,
                                                .name = record->call.name,
                                                .kind = kind,
@@ -96,6 +94,7 @@ void launches_begin_call(struct launches *launches, const struct tape_record *re
                                                .end = record->time,
                                                .exec = place.exec,
                                                .op = place.op}));
+    thread->call = describe_call(&slice->detail, &arrlast(slice->detail.calls));
     arrput(slice->call_states,
            ((struct call_state){correlation, map_get(&launches->serials, correlation, NONE),
                                 kind == TAPE_CALL_LAUNCH, is_unanswered, 0, record->call.graph}));
@@ -150,6 +149,7 @@ void launches_add_graph_node(struct launches *launches, const struct tape_record
     arrput(launches->captures, capture);
 }
 
+/* Whether the call with this id was in a slice that has closed. */
 static bool is_late(const struct launches *launches, int64_t correlation)
 {
     return launches->has_closed_calls && profile_input(profile_of(launches))->is_streamed &&
@@ -163,25 +163,21 @@ bool launches_was_counted(const struct launches *launches, int64_t delivered, in
            (start < launches->resumed_at || is_late(launches, correlation));
 }
 
-static void answer_with_work(struct launches *launches, struct call_ref call)
-{
-    launches_answer(call);
-    int32_t *records = &call.slice->call_states[call.index].records;
-    *records += *records < INT32_MAX;
-    launches->answered_calls =
-        MAX(launches->answered_calls, call.slice->first_call + call.index + 1);
-}
-
 void launches_add_work(struct launches *launches, const struct tape_record *delivery)
 {
     const struct tape_work *record = &delivery->work;
     bool is_timed = record->duration >= 0 && record->start > 0;
     struct call_ref call =
         launches_find(launches, record->correlation, is_timed ? record->start : 0);
-    if (call.slice)
-        answer_with_work(launches, call);
-    else if (launches_was_counted(launches, delivery->time, record->correlation, record->start))
+    if (call.slice) {
+        launches_answer(call);
+        int32_t *records = &call.slice->call_states[call.index].records;
+        *records += *records < INT32_MAX;
+        launches->answered_calls =
+            MAX(launches->answered_calls, call.slice->first_call + call.index + 1);
+    } else if (launches_was_counted(launches, delivery->time, record->correlation, record->start)) {
         return;
+    }
     if (!is_timed) {
         profile_of(launches)->totals.untimed +=
             !launches->repeats_until || delivery->time > launches->repeats_until;
@@ -225,7 +221,7 @@ static void forget(struct launches *launches, const struct slice *slice, int64_t
 void launches_close_slice(struct launches *launches, struct slice *slice)
 {
     if (profile_input(profile_of(launches))->promises_kernels)
-        missing_work_find(&launches->missing, launches->host->slices, slice, false);
+        missing_work_find(&launches->missing, slice);
     work_execs_assign(launches->host->nodes, slice);
     profile_of(launches)->totals.unfinished_launches += slice->awaited;
     array_for_each (state, slice->call_states) {
@@ -245,33 +241,26 @@ static bool is_returned_sync(struct launches *launches, const struct slice *slic
            host_thread(launches->host, call->thread)->open_call != slice->first_call + index;
 }
 
-/* From the newest back: a stuck kernel holds back the finished ones in its buffer too. */
+/* The newest are listed, since a stuck kernel holds back the finished ones in its buffer too. */
 void launches_list_unfinished(struct launches *launches)
 {
     struct slices *slices = launches->host->slices;
     struct profile *profile = profile_of(launches);
+    launches->missing.is_cut_short = profile->process.ending != ENDING_EXITED;
     for (int64_t i = 0; i < slices_count(slices); i++)
-        missing_work_find(&launches->missing, slices, slices_at(slices, i),
-                          profile->process.ending != ENDING_EXITED);
+        missing_work_find(&launches->missing, slices_at(slices, i));
     struct unended *rows = NULL;
     bool precedes_sync = false;
     for (int64_t i = slices_count(slices) - 1; i >= 0; i--) {
         const struct slice *slice = slices_at(slices, i);
         for (int64_t index = arrlen(slice->detail.calls) - 1; index >= 0; index--) {
-            const struct call *call = &slice->detail.calls[index];
-            const struct exec *exec = detail_exec(&slice->detail, call->exec);
-            bool is_overtaken = slice->first_call + index + 1 < launches->answered_calls;
+            struct unended row = describe_call(&slice->detail, &slice->detail.calls[index]);
             precedes_sync = precedes_sync || is_returned_sync(launches, slice, index);
+            row.precedes_sync = precedes_sync;
+            row.is_overtaken = slice->first_call + index + 1 < launches->answered_calls;
             if (slice->call_states[index].is_awaited &&
-                (is_overtaken || arrlen(rows) < LISTED_NEWEST))
-                arrput(rows, ((struct unended){.thread = call->thread,
-                                               .name = call->name,
-                                               .is_call = true,
-                                               .start = call->start,
-                                               .node = exec->node,
-                                               .source = exec->source,
-                                               .precedes_sync = precedes_sync,
-                                               .is_overtaken = is_overtaken}));
+                (row.is_overtaken || arrlen(rows) < LISTED_NEWEST))
+                arrput(rows, row);
         }
     }
     for (int64_t i = arrlen(rows) - 1; i >= 0; i--) {

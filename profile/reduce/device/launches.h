@@ -1,7 +1,8 @@
 /* Joins device work to the call that launched it, and so to a node and a step.
  *
  * A call is known by a 64-bit serial. CUPTI's 32-bit correlation id leads to it only while its
- * slice is open, so ids that wrap or restart do no harm. */
+ * slice is open, so ids that wrap or restart do no harm. A call is answered once a record of it
+ * has come, or none will. Work waits in its call's slice until launches_close_slice(). */
 #ifndef PROFILE_REDUCE_DEVICE_LAUNCHES_H
 #define PROFILE_REDUCE_DEVICE_LAUNCHES_H
 
@@ -29,23 +30,22 @@ struct call_ref {
 
 void launches_begin_call(struct launches *launches, const struct tape_record *record);
 void launches_add_alias(struct launches *launches, const struct tape_record *record);
-void launches_end_call(struct launches *launches, const struct tape_record *record);
 
-/* For calls that began before CUPTI was given up, and whose ends were not seen. */
-void launches_end_all_calls(struct launches *launches, int64_t time);
+/* Ends the call that the thread is in, if any. */
+void launches_end_call(struct launches *launches, struct host_thread *thread, int64_t time,
+                       bool has_failed);
 
 void launches_add_order(struct launches *launches, const struct tape_record *record);
 void launches_add_graph_node(struct launches *launches, const struct tape_record *record);
 void launches_add_work(struct launches *launches, const struct tape_record *delivery);
 
-/* The call with this id that something which happened at `time` came from. */
+/* The call with this id that caused a device record of that `time`, which is 0 if unknown. */
 struct call_ref launches_find(struct launches *launches, int64_t correlation, int64_t time);
 struct call_ref launches_open_call(struct launches *launches, uint32_t thread);
 
-/* A record of the call has come, or none will. */
 void launches_answer(struct call_ref call);
 
-/* Whether a record with no open call was counted before the checkpoint that we went on from. */
+/* Whether a record with no open call was counted before the checkpoint that was resumed. */
 bool launches_was_counted(const struct launches *launches, int64_t delivered, int64_t correlation,
                           int64_t start);
 
@@ -57,7 +57,7 @@ void launches_save(const struct launches *launches, struct state_row **rows);
 /* Returns false if the row is unsound. */
 bool launches_restore(struct launches *launches, const struct state_row *row);
 
-/* Gives each launched piece of work its run, and forgets the slice's calls. */
+/* Gives each launched piece of work its exec, and forgets the slice's calls. */
 void launches_close_slice(struct launches *launches, struct slice *slice);
 
 void launches_free(struct launches *launches);

@@ -11,6 +11,8 @@
 #include "profile/reduce/slices.h"
 
 struct missing_work {
+    const struct slices *slices;
+    bool is_cut_short;      /* the tape has ended, and CUPTI was not emptied before it did */
     struct map last_counts; /* by graph: the records of its last whole launch */
     struct map times_seen;  /* by graph and number of records */
     int64_t silence_end;    /* the serial after the silence that was judged last */
@@ -18,9 +20,8 @@ struct missing_work {
 };
 
 /* Call it for the open slices in order; it does nothing the second time. A graph launch that lacks
- * records becomes awaited. `is_cut_short` means that CUPTI was not emptied before the tape ends. */
-void missing_work_find(struct missing_work *missing, const struct slices *slices,
-                       struct slice *slice, bool is_cut_short);
+ * records becomes awaited. */
+void missing_work_find(struct missing_work *missing, struct slice *slice);
 
 void missing_work_free(struct missing_work *missing);
 

@@ -4,19 +4,18 @@
 
 struct resolver {
     struct nodes *nodes;
-    const struct slice *slice;
-    struct detail *detail;
+    struct slice *slice;
     struct map communicating; /* by origin_of(); filled in when it is first needed */
-    int64_t call;             /* the one in hand; its work is resolved together */
-    struct map execs;         /* made for that call: by captured run, or by negated node */
-    struct capture origin;    /* of the next run that is made */
+    int64_t call;             /* the call whose work is being resolved */
+    struct map execs;         /* made for that call: by captured exec, or by negated node */
+    struct capture origin;    /* of the next exec that is made */
     bool is_call_charged;
 };
 
-/* The call's host time goes to the first run made for it, unless an op already has that time. */
+/* The call's host time goes to the first exec made for it, unless an op already has that time. */
 static int64_t exec_for(struct resolver *resolver, int64_t key, int64_t node)
 {
-    struct detail *detail = resolver->detail;
+    struct detail *detail = &resolver->slice->detail;
     int64_t exec = map_get(&resolver->execs, key, NONE);
     if (exec != NONE)
         return exec;
@@ -47,7 +46,7 @@ static bool communicates_by_name(struct nodes *nodes, const struct work *work)
            name_has(&nodes->names, work->name, NAME_COMMUNICATION_KERNEL);
 }
 
-/* The serial of the run that launched or captured a piece of work, or NONE. */
+/* The serial of the exec that launched or captured a piece of work, or NONE. */
 static int64_t origin_of(const struct slice *slice, const struct work *work)
 {
     if (work->call == NONE)
@@ -80,11 +79,12 @@ static bool is_helper(struct resolver *resolver, const struct work *work)
     return map_get(&resolver->communicating, origin_of(slice, work), false);
 }
 
+/* Returns the exec of a piece of work. `owner` is where it was captured, if it is a replay. */
 static int64_t resolve(struct resolver *resolver, const struct work *work, struct capture owner)
 {
     struct profile *profile = resolver->nodes->profile;
-    const struct call *call = &resolver->detail->calls[work->call];
-    struct capture caller = capture_of(detail_exec(resolver->detail, call->exec), NONE);
+    const struct call *call = &resolver->slice->detail.calls[work->call];
+    struct capture caller = capture_of(detail_exec(&resolver->slice->detail, call->exec), NONE);
     int64_t scope = caller.is_scope ? caller.node : profile->nodes[caller.node].scope;
     bool is_collective = communicates_by_name(resolver->nodes, work);
     bool is_replay = call->kind == TAPE_CALL_GRAPH;
@@ -115,13 +115,8 @@ static int by_launch(const void *a, const void *b, void *all_work)
 {
     const struct work *x = (const struct work *)all_work + *(const int64_t *)a;
     const struct work *y = (const struct work *)all_work + *(const int64_t *)b;
-    if (x->call != y->call)
-        return ORDER(x->call, y->call);
-    if (x->start != y->start)
-        return ORDER(x->start, y->start);
-    if (x->device != y->device)
-        return ORDER(x->device, y->device);
-    return x->stream != y->stream ? ORDER(x->stream, y->stream) : ORDER(x->end, y->end);
+    int order = ORDER(x->call, y->call) ?: ORDER(x->start, y->start) ?: ORDER(x->device, y->device);
+    return order ?: ORDER(x->stream, y->stream) ?: ORDER(x->end, y->end);
 }
 
 void work_execs_assign(struct nodes *nodes, struct slice *slice)
@@ -132,7 +127,7 @@ void work_execs_assign(struct nodes *nodes, struct slice *slice)
         order[i] = i;
     qsort_r(order, count, sizeof(*order), by_launch, detail->work);
 
-    struct resolver resolver = {.nodes = nodes, .slice = slice, .detail = detail, .call = NONE};
+    struct resolver resolver = {.nodes = nodes, .slice = slice, .call = NONE};
     struct work *sorted = NULL;
     arrsetcap(sorted, (size_t)count);
     for (int64_t i = 0; i < count; i++) {

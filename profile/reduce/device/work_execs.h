@@ -1,5 +1,5 @@
-/* Gives each launched piece of work its run: that of its op, or a new one for a replayed graph's
- * node, a collective, or work that no op launched. */
+/* Gives each launched piece of work its exec when its slice closes: that of its op, or a new one
+ * for a replayed graph's node, a collective, or work that no op launched. */
 #ifndef PROFILE_REDUCE_DEVICE_WORK_EXECS_H
 #define PROFILE_REDUCE_DEVICE_WORK_EXECS_H
 

@@ -10,10 +10,9 @@ enum {
 
 static struct forward_thread *thread_of(struct forward_ops *ops, uint32_t id)
 {
-    array_for_each (thread, ops->threads) {
-        if (thread->id == id)
-            return thread;
-    }
+    struct forward_thread *known = array_find(thread, ops->threads, thread->id == id);
+    if (known)
+        return known;
     /* DataParallel starts new threads for each forward pass. */
     if (arrlen(ops->threads) == MAX_THREADS) {
         struct forward_thread *stalest = ops->threads;
@@ -22,7 +21,7 @@ static struct forward_thread *thread_of(struct forward_ops *ops, uint32_t id)
         munmap(stalest->slots, TABLE_SIZE);
         arrdelswap(ops->threads, stalest - ops->threads);
     }
-    /* Mapped, so that only the pages in use cost anything. */
+    /* The slots are mapped, so that only the pages in use cost anything. */
     void *slots =
         mmap(NULL, TABLE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (slots == MAP_FAILED)

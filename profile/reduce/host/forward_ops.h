@@ -1,4 +1,5 @@
-/* Links a backward function to the forward op that made it, by thread and sequence number. */
+/* Links a backward function to the forward op that made it, by thread and sequence number. Add each
+ * forward op as it begins. Each thread has a ring of slots, so the oldest ops are forgotten. */
 #ifndef PROFILE_REDUCE_HOST_FORWARD_OPS_H
 #define PROFILE_REDUCE_HOST_FORWARD_OPS_H
 
@@ -23,7 +24,7 @@ struct forward_ops {
 void forward_ops_add(struct forward_ops *ops, const struct tape_record *begin,
                      struct forward_op op);
 
-/* NULL if it was not seen. Otherwise sets `*id` to the thread that ran it. */
+/* Returns NULL if the forward op was not seen, and otherwise sets `*id` to its thread. */
 const struct forward_op *forward_ops_find(struct forward_ops *ops,
                                           const struct tape_span_begin *backward, uint32_t *id);
 

@@ -14,11 +14,10 @@ struct host_thread *host_thread(struct host *host, uint32_t id)
 {
     if (host->recent && host->recent->id == id)
         return host->recent;
-    int64_t index = map_get(&host->thread_indexes, id, NONE);
-    if (index == NONE) {
-        struct host_thread *thread = must_calloc(1, sizeof(*thread));
+    int64_t index = map_get_or_put(&host->thread_indexes, id, arrlen(host->threads));
+    if (index == arrlen(host->threads)) {
+        struct host_thread *thread = must_malloc(sizeof(*thread));
         *thread = (struct host_thread){.id = id, .open_call = NONE, .context_exec = NONE};
-        map_put(&host->thread_indexes, id, index = arrlen(host->threads));
         arrput(host->threads, thread);
     }
     return host->recent = host->threads[index];
@@ -31,8 +30,8 @@ static void add_time(struct host *host, const struct open_span *span, int64_t el
         current_detail(host)->execs[span->exec].host_ns += elapsed;
 }
 
-/* Each moment of a thread's work is charged to one run, so no time counts twice. Nodes that wait
- * have the moments in which it works for no other. */
+/* Each moment of a thread's work is charged to one exec, so no time counts twice. Nodes that wait
+ * get the moments in which it works for no other node. */
 static void charge(struct host *host, struct host_thread *thread, int64_t time)
 {
     const struct open_span *span = innermost_span(thread);
@@ -52,7 +51,12 @@ void host_context(struct host *host, const struct tape_record *record)
 {
     struct host_thread *thread = host_thread(host, record->thread);
     charge(host, thread, record->time);
-    thread->context = contexts_resolve(&host->contexts, &record->context);
+    const struct tape_context *context = &record->context;
+    thread->context = (struct context){.module = host_module_path(host, context->module),
+                                       .site = context->site,
+                                       .is_compiled = context->flags & TAPE_IN_COMPILED_CODE};
+    if (context->file && context->line > 0)
+        thread->context.source = nodes_source_name(host->nodes, context->file, context->line);
 }
 
 void host_shapes(struct host *host, const struct tape_record *record)
@@ -80,10 +84,10 @@ void host_begin(struct host *host, const struct tape_record *record)
     const struct tape_span_begin *begin = &record->span_begin;
     if (begin->kind == TAPE_SPAN_STEP)
         return;
+    struct profile *profile = host->nodes->profile;
     struct host_thread *thread = host_thread(host, record->thread);
     if (arrlen(thread->open) >= MAX_OPEN_SPANS) {
         /* A job may never close its ranges, but every op of a file has an end. */
-        struct profile *profile = host->nodes->profile;
         profile_add_loss(profile, "ops_nested_too_deep", profile_input(profile)->ends_every_span);
         close_span(host, thread, 0, record->time);
     }
@@ -102,8 +106,7 @@ void host_begin(struct host *host, const struct tape_record *record)
                           .waited = begin->waited,
                           .gradient_link = span.gradient_link}));
     arrput(thread->open, span);
-    if (begin->kind == TAPE_SPAN_COLLECTIVE &&
-        profile_input(host->nodes->profile)->has_every_collective)
+    if (begin->kind == TAPE_SPAN_COLLECTIVE && profile_input(profile)->has_every_collective)
         host->unlaunched = (struct nccl_call){thread->id, slices_current(host->slices)->number,
                                               span.exec, span.name, record->time};
     if (!thread->is_busy)
@@ -160,12 +163,14 @@ void host_phase(struct host *host, const struct tape_record *record)
 {
     int64_t index;
     struct host_thread *thread = find_open(host, record->thread, record->span_phase.id, &index);
-    struct span *span = thread ? &current_detail(host)->spans[thread->open[index].span] : NULL;
-    if (span && record->span_phase.phase == TAPE_COMPUTE_STARTED)
+    if (!thread)
+        return;
+    struct span *span = &current_detail(host)->spans[thread->open[index].span];
+    if (record->span_phase.phase == TAPE_COMPUTE_STARTED)
         span->compute_start = record->time;
-    else if (span && record->span_phase.phase == TAPE_COMPUTE_ENDED)
+    else if (record->span_phase.phase == TAPE_COMPUTE_ENDED)
         span->compute_end = record->time;
-    else if (span && record->span_phase.phase == TAPE_RETURNED)
+    else if (record->span_phase.phase == TAPE_RETURNED)
         begin_waiting(host, thread, &thread->open[index], record->time);
 }
 
@@ -204,8 +209,8 @@ void host_note_call(struct host *host, const struct tape_record *record)
     struct host_thread *thread = host_thread(host, record->thread);
     int64_t last_seen = MAX(thread->charged_until, thread->call.start);
     if (!arrlen(thread->open) && (!last_seen || record->time - last_seen > THREAD_ID_REUSE_NS)) {
-        bool is_prompt = record->time - host->unlaunched.began < LONGEST_NCCL_SET_UP_NS;
-        thread->adopted = is_prompt ? host->unlaunched : (struct nccl_call){0};
+        bool is_recent = record->time - host->unlaunched.began < LONGEST_NCCL_SET_UP_NS;
+        thread->adopted = is_recent ? host->unlaunched : (struct nccl_call){0};
     }
     if (record->call.kind == TAPE_CALL_LAUNCH && (record->thread == host->unlaunched.thread ||
                                                   thread->adopted.began == host->unlaunched.began))
@@ -297,16 +302,10 @@ void host_free(struct host *host)
     }
     arrfree(host->threads);
     arrfree(host->busy);
-    contexts_free(&host->contexts);
+    map_free(&host->module_paths);
     forward_ops_free(&host->forward_ops);
     map_free(&host->thread_indexes);
     map_free(&host->sequences_by_group);
-}
-
-struct unended host_describe(const struct host *host, int64_t exec)
-{
-    const struct exec *found = detail_exec(&slices_current(host->slices)->detail, exec);
-    return (struct unended){.node = found->node, .source = found->source};
 }
 
 void host_list_open(struct host *host)
@@ -314,10 +313,12 @@ void host_list_open(struct host *host)
     struct profile *profile = host->nodes->profile;
     array_for_each (thread, host->threads) {
         array_for_each (span, (*thread)->open) {
-            struct unended row = host_describe(host, span->exec);
-            row.thread = (*thread)->id;
-            row.name = span->name;
-            row.start = span->began;
+            const struct exec *exec = detail_exec(current_detail(host), span->exec);
+            struct unended row = {.thread = (*thread)->id,
+                                  .name = span->name,
+                                  .start = span->began,
+                                  .node = exec->node,
+                                  .source = exec->source};
             arrput(profile->open_spans, row);
         }
         /* Once CUPTI is off, the end of a call cannot be seen. */
@@ -328,7 +329,7 @@ void host_list_open(struct host *host)
 
 void host_save(const struct host *host, struct state_row **rows)
 {
-    state_put_map(rows, STATE_MODULE, &host->contexts.module_paths);
+    state_put_map(rows, STATE_MODULE, &host->module_paths);
     state_put_map(rows, STATE_GROUP_SEQUENCE, &host->sequences_by_group);
     array_for_each (thread, host->busy) {
         array_for_each (span, (*thread)->open) {
@@ -341,17 +342,17 @@ void host_save(const struct host *host, struct state_row **rows)
 
 void host_restore(struct host *host, const struct state_row *row, int64_t time)
 {
-    state_get_map(row, STATE_MODULE, &host->contexts.module_paths);
+    state_get_map(row, STATE_MODULE, &host->module_paths);
     state_get_map(row, STATE_GROUP_SEQUENCE, &host->sequences_by_group);
     struct saved_span saved;
     if (!state_get(row, STATE_OPEN_SPAN, &saved) || saved.kind == TAPE_SPAN_STEP)
         return;
     struct tape_record begin = saved_span_record(&saved, time);
     host_begin(host, &begin);
-    struct open_span *span = &arrlast(host_thread(host, begin.thread)->open);
+    struct host_thread *thread = host_thread(host, begin.thread);
+    struct open_span *span = &arrlast(thread->open);
     span->began = saved.began;
     if (saved.is_waiting)
-        host_phase(host, &(struct tape_record){TAPE_SPAN_PHASE, begin.thread, time,
-                                               .span_phase = {saved.id, TAPE_RETURNED}});
-    slices_current(host->slices)->detail.execs[span->exec].is_continued = true;
+        begin_waiting(host, thread, span, time);
+    current_detail(host)->execs[span->exec].is_continued = true;
 }

@@ -1,9 +1,13 @@
-/* Follows what each host thread is in, and turns its spans into runs of nodes. */
+/* Follows the open spans of each host thread, and adds them and their execs to the current slice.
+ *
+ * Give it each thread's records in time order, and call host_next_slice() at each cut. A span that
+ * crosses a cut is in both slices. A thread's time goes to the exec of its innermost span. */
 #ifndef PROFILE_REDUCE_HOST_HOST_H
 #define PROFILE_REDUCE_HOST_HOST_H
 
 #include "profile/reduce/host/span_nodes.h"
 
+/* Finds a thread, or adds it. */
 struct host_thread *host_thread(struct host *host, uint32_t id);
 
 void host_context(struct host *host, const struct tape_record *record);
@@ -13,7 +17,7 @@ void host_end(struct host *host, const struct tape_record *record);
 void host_phase(struct host *host, const struct tape_record *record);
 void host_collective(struct host *host, const struct tape_record *record);
 
-/* Before a CUDA call is placed. */
+/* Notices the threads that NCCL starts. Call it before span_nodes_place() for each CUDA call. */
 void host_note_call(struct host *host, const struct tape_record *record);
 
 /* Ends the open spans of one thread, or of all if `id` is 0, because their ends may be lost. */
@@ -24,9 +28,6 @@ void host_end_thread(struct host *host, uint32_t id);
 
 /* Opens the next slice at `time`, and carries the open spans over to it. */
 void host_next_slice(struct host *host, int64_t time);
-
-/* The node and line that a run stands for. `run` is in the current slice, or NONE. */
-struct unended host_describe(const struct host *host, int64_t exec);
 
 /* Fills in the profile's open spans. */
 void host_list_open(struct host *host);

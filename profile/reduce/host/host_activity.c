@@ -19,7 +19,7 @@ enum time_part part_of_work(struct names *names, const struct detail *detail,
     name_traits kind = name_has(names, work->name, NAME_KERNELS);
     if (kind && !activity_of(names, work->name))
         return kind == NAME_COMMUNICATION_KERNEL ? PART_COMMUNICATION : PART_COMPUTE;
-    /* Work gets a run of its own only when its step closes. */
+    /* Work gets its exec only when its slice closes. */
     int64_t exec =
         work->exec == NONE && work->call != NONE ? detail->calls[work->call].exec : work->exec;
     return names->profile->nodes[detail_exec(detail, exec)->node].is_collective ? PART_COMMUNICATION
@@ -41,9 +41,8 @@ struct builder {
     struct names *names;
     const struct detail *detail;
     struct host_activity activity;
-    struct map copies;     /* by call: its pageable copy */
-    struct map bulk_execs; /* those with a bulk pageable copy */
-    struct map copying_execs;
+    struct map copies;        /* by call: the name traits of its copy */
+    struct map copying_execs; /* for each exec that copies: how many bulk pageable copies */
 };
 
 static struct thread_activity *thread_of(struct host_activity *activity, int64_t thread)
@@ -70,9 +69,8 @@ static void advance(struct thread_activity *thread, int64_t time)
     }
 }
 
-/* Fetching, compiling and communicating stay what they are, whatever they call, except
- * for the profiler's time. Returns whether it
- * opened. */
+/* Fetching, compiling and communicating stay what they are, whatever they call, except for the
+ * profiler's time. Returns whether the stretch opened. */
 static bool open_stretch(struct thread_activity *thread, struct stretch stretch)
 {
     advance(thread, stretch.start);
@@ -87,8 +85,8 @@ static bool open_stretch(struct thread_activity *thread, struct stretch stretch)
     return true;
 }
 
-/* Recent releases label compiling only for their own profiler. But compiled code follows its
- * look-up at once, unless it had to be compiled first. Returns the end of that, or 0. */
+/* Recent PyTorch labels compiling only for its own profiler. But compiled code follows its cache
+ * look-up at once, unless it had to be compiled first. Returns when compiling ended, or 0. */
 static int64_t compilation_after(struct builder *builder, const struct span *lookup)
 {
     const struct span *last = &arrlast(builder->detail->spans);
@@ -122,7 +120,7 @@ static void add_span(struct builder *builder, const struct span *span)
     if (activity == NAME_INPUT) {
         stretch.part = PART_INPUT;
     } else if (activity == NAME_SCALAR_READ &&
-               map_get(&builder->copying_execs, span->exec, false)) {
+               map_get(&builder->copying_execs, span->exec, NONE) != NONE) {
         stretch.part = PART_SYNC;
     } else if (activity == NAME_COMPILING) {
         stretch.reason = REASON_COMPILATION;
@@ -147,7 +145,7 @@ static void add_call(struct builder *builder, int64_t index)
         stretch.reason = REASON_PROFILER;
     else if (activity == NAME_ALLOCATING || activity == NAME_FREEING)
         stretch.reason = REASON_ALLOCATOR;
-    else if ((waits || is_pageable(copy)) && map_get(&builder->bulk_execs, call->exec, false))
+    else if ((waits || is_pageable(copy)) && map_get(&builder->copying_execs, call->exec, false))
         stretch.reason = REASON_PAGEABLE;
     bool is_notable = waits || stretch.reason || activity == NAME_GRAPH_BUILDING;
     if (is_notable && open_stretch(thread, stretch) && waits)
@@ -161,9 +159,8 @@ struct host_activity host_activity_of(struct names *names, const struct detail *
         if (work->kind != TAPE_COPY || work->call == NONE)
             continue;
         map_put(&builder.copies, work->call, (int64_t)activity_of(names, work->name));
-        map_put(&builder.copying_execs, detail->calls[work->call].exec, true);
-        if (is_bulk_pageable(names, work))
-            map_put(&builder.bulk_execs, detail->calls[work->call].exec, true);
+        map_add(&builder.copying_execs, detail->calls[work->call].exec,
+                is_bulk_pageable(names, work));
     }
     /* Both arrays are in order of beginning. */
     int64_t call = 0;
@@ -179,7 +176,6 @@ struct host_activity host_activity_of(struct names *names, const struct detail *
         arrfree(thread->open);
     }
     map_free(&builder.copies);
-    map_free(&builder.bulk_execs);
     map_free(&builder.copying_execs);
     return builder.activity;
 }

@@ -31,8 +31,8 @@ struct host_activity {
         int64_t thread;
         bool runs_graph_nodes, communicates;
         struct stretch *stretches; /* in time order; the time between them is outside ops */
-        struct stretch *open;
-        int64_t done_until;
+        struct stretch *open;      /* while it is built: the nested ones that have not ended */
+        int64_t done_until;        /* the end of the last of `stretches` */
     } * threads;
     struct stretch *waits; /* each call that waited for a device, by start */
     struct map thread_indexes;

@@ -3,8 +3,8 @@
 #ifndef PROFILE_REDUCE_HOST_HOST_STATE_H
 #define PROFILE_REDUCE_HOST_HOST_STATE_H
 
-#include "profile/reduce/host/contexts.h"
 #include "profile/reduce/host/forward_ops.h"
+#include "profile/reduce/host/nodes.h"
 #include "profile/reduce/slices.h"
 
 enum node_role {
@@ -13,7 +13,7 @@ enum node_role {
     ROLE_UNDECIDED, /* a node unless it turns out to hold an op */
     ROLE_RANGE,     /* with no framework: a node, and a scope for the nodes that it holds */
     ROLE_EVALUATE,  /* autograd's frame: a scope that its backward function names */
-    ROLE_FOLDED,
+    ROLE_FOLDED,    /* part of the node around it */
 };
 
 /* `span` and `exec` index the current slice. */
@@ -31,7 +31,7 @@ struct open_span {
     int64_t gradient_link;
     bool has_allocated;
     bool is_in_node, is_in_collective;
-    bool is_detached; /* an asynchronous collective that has outlived its caller, or the next */
+    bool is_detached; /* it is waiting, or is a collective that has outlived its caller */
     bool is_waiting;  /* an asynchronous graph node that has returned */
 };
 
@@ -45,22 +45,27 @@ struct nccl_call {
 
 struct host_thread {
     uint32_t id;
-    struct context context;
-    int64_t context_slice;
-    int64_t context_exec;   /* the scope for what it does outside ops in this context, or NONE */
-    struct open_span *open; /* in order of beginning */
-    int64_t waiting;        /* how many of those are */
-    bool is_busy;
-    int64_t charged_until;
-    int64_t open_call;        /* its serial, or NONE */
-    struct unended call;      /* that one, for when its slice has closed */
-    struct nccl_call adopted; /* that this thread was started for */
+    /* Where its Python is. */
+    struct context {
+        string_id module, source; /* the module's path, and file:line; 0 if unknown */
+        int64_t site;             /* as in struct tape_context */
+        bool is_compiled;
+    } context;
+    int64_t context_slice;    /* the number of the slice that has `context_exec` */
+    int64_t context_exec;     /* the scope for what it does outside ops in this context, or NONE */
+    struct open_span *open;   /* in order of beginning */
+    int64_t waiting;          /* how many of those are waiting */
+    bool is_busy;             /* it is in host.busy */
+    int64_t charged_until;    /* its time up to here has been added to execs */
+    int64_t open_call;        /* the serial of the CUDA call that it is in, or NONE */
+    struct unended call;      /* a copy of its last call, since that slice may close */
+    struct nccl_call adopted; /* the call that NCCL started this thread for */
 };
 
 struct host {
     struct nodes *nodes;
     struct slices *slices;
-    struct contexts contexts;
+    struct map module_paths; /* by module id */
     struct forward_ops forward_ops;
     struct host_thread **threads;
     struct host_thread **busy; /* those that had open spans in this slice */
@@ -70,6 +75,12 @@ struct host {
     bool has_framework, has_ops_off;
     bool has_gaps; /* calls may have been missed, so counting them gives no sequence number */
 };
+
+/* Returns 0 for no module, or for one that has no name yet. */
+static inline string_id host_module_path(const struct host *host, int64_t module)
+{
+    return module ? map_get(&host->module_paths, module, 0) : 0;
+}
 
 static inline struct detail *current_detail(const struct host *host)
 {
@@ -85,12 +96,7 @@ static inline struct open_span *innermost_span(const struct host_thread *thread)
     return NULL;
 }
 
-static inline struct open_span inherited_by(const struct host_thread *thread)
-{
-    const struct open_span *parent = innermost_span(thread);
-    return parent ? *parent : (struct open_span){.scope = ROOT_NODE, .exec = NONE};
-}
-
+/* Adds an exec to the current slice, with the span's module and traits, and returns its index. */
 static inline int64_t add_exec(struct host *host, const struct open_span *span, struct exec exec)
 {
     exec.end = exec.start;

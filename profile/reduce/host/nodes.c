@@ -3,6 +3,8 @@
 #include "profile/frameworks/kernel_names.h"
 #include "tape/label_patterns.h"
 
+#include <inttypes.h>
+
 /* Ranges with serial numbers in their names, or that are never closed, would grow without end. */
 enum {
     MAX_NODES = 1 << 19,
@@ -44,6 +46,8 @@ void nodes_free(struct nodes *nodes)
     map_free(&nodes->gradient_scopes);
     map_free(&nodes->short_kernel_names);
     map_free(&nodes->joined_names);
+    map_free(&nodes->sources);
+    map_free(&nodes->relative_paths);
     map_free(&nodes->label_names);
     map_free(&nodes->label_variants);
     map_free(&nodes->counted_variants);
@@ -62,11 +66,9 @@ static int64_t add_child(struct nodes *nodes, int64_t scope, string_id op)
                          : intern(nodes, must_format("%s/%s", profile_node_name(profile, scope),
                                                      profile_text(profile, op)));
     /* A label with a slash in it can spell a path that exists. */
-    int64_t node = map_get(&nodes->by_name, name, NONE);
-    if (node == NONE) {
-        map_put(&nodes->by_name, name, node = arrlen(profile->nodes));
+    int64_t node = map_get_or_put(&nodes->by_name, name, arrlen(profile->nodes));
+    if (node == arrlen(profile->nodes))
         arrput(profile->nodes, ((struct node){.name = name, .op = op, .scope = scope}));
-    }
     return node;
 }
 
@@ -104,7 +106,7 @@ static string_id choose_label_op(struct nodes *nodes, string_id name)
     if (counted != name &&
         (is_one_of_many || map_add(&nodes->counted_variants, counted, 1) > MAX_COUNTED_VARIANTS))
         return nodes_label_op(nodes, counted);
-    /* Each label has its own copy of the model's nodes, and must leave room for those without. */
+    /* Each label has its own copy of the model's nodes, so labels may take only half of all. */
     if (arrlen(nodes->profile->nodes) > MAX_NODES / 2 &&
         map_size(&nodes->label_names) > MAX_VARIANTS &&
         !name_has(&nodes->names, name, NAME_NODE_KINDS))
@@ -118,10 +120,8 @@ static string_id choose_label_op(struct nodes *nodes, string_id name)
 string_id nodes_label_op(struct nodes *nodes, string_id name)
 {
     string_id op = map_get(&nodes->label_names, name, NONE);
-    if (op == NONE) {
-        op = choose_label_op(nodes, name);
-        map_put(&nodes->label_names, name, op);
-    }
+    if (op == NONE)
+        map_put(&nodes->label_names, name, op = choose_label_op(nodes, name));
     return op;
 }
 
@@ -136,6 +136,22 @@ int64_t nodes_label(struct nodes *nodes, int64_t scope, string_id name)
 int64_t nodes_child_named(struct nodes *nodes, int64_t scope, const char *op)
 {
     return nodes_child(nodes, scope, strings_add_text(&nodes->profile->strings, op));
+}
+
+int64_t nodes_enter_module(struct nodes *nodes, int64_t scope, string_id from, string_id to)
+{
+    if (!to || to == from)
+        return scope;
+    string_id relative = from ? map_get(&nodes->relative_paths, pair_key(from, to), 0) : to;
+    if (!relative) {
+        struct profile *profile = nodes->profile;
+        const char *outer = profile_text(profile, from), *inner = profile_text(profile, to);
+        size_t length = strlen(outer);
+        bool is_within = strncmp(inner, outer, length) == 0 && inner[length] == '/';
+        relative = is_within ? strings_add_text(&profile->strings, inner + length + 1) : to;
+        map_put(&nodes->relative_paths, pair_key(from, to), relative);
+    }
+    return nodes_child(nodes, scope, relative);
 }
 
 int64_t nodes_of_graph(struct nodes *nodes, string_id name, string_id type)
@@ -197,4 +213,15 @@ string_id nodes_joined_name(struct nodes *nodes, string_id first, char separator
         map_put(&nodes->joined_names, key, joined);
     }
     return joined;
+}
+
+string_id nodes_source_name(struct nodes *nodes, string_id file, int64_t line)
+{
+    string_id source = map_get(&nodes->sources, pair_key(file, line), 0);
+    if (!source) {
+        source =
+            intern(nodes, must_format("%s:%" PRId64, profile_text(nodes->profile, file), line));
+        map_put(&nodes->sources, pair_key(file, line), source);
+    }
+    return source;
 }

@@ -13,7 +13,7 @@ struct nodes {
     struct profile *profile;
     struct names names; /* the whole reducer looks names up here */
     struct map by_scope_and_op, by_name;
-    struct map gradient_scopes, short_kernel_names, joined_names;
+    struct map gradient_scopes, short_kernel_names, joined_names, sources, relative_paths;
     struct map label_names, label_variants, counted_variants;
 };
 
@@ -23,16 +23,18 @@ void nodes_free(struct nodes *nodes);
 /* Whether a span is an optimizer's step, or a graph node that is part of one. */
 bool nodes_is_update(struct nodes *nodes, const struct tape_span_begin *span);
 
+/* The node called `op` inside `scope`. */
 int64_t nodes_child(struct nodes *nodes, int64_t scope, string_id op);
+int64_t nodes_child_named(struct nodes *nodes, int64_t scope, const char *op);
 
-/* The same for a range, whose name may hold a counter or repeat that of the range around it. */
+/* The node of a range, whose name may hold a counter or repeat that of the range around it. */
 int64_t nodes_label(struct nodes *nodes, int64_t scope, string_id name);
 
-/* What a name that the job made up is called in paths: itself, or itself with N for some numbers.
- */
+/* What a label is called in paths: its own name, or that with N in place of some numbers. */
 string_id nodes_label_op(struct nodes *nodes, string_id name);
 
-int64_t nodes_child_named(struct nodes *nodes, int64_t scope, const char *op);
+/* The scope for what runs in module `to`, given a scope that lies in module `from`. */
+int64_t nodes_enter_module(struct nodes *nodes, int64_t scope, string_id from, string_id to);
 
 /* A node that its framework has named. Without a type, the name serves as that too. */
 int64_t nodes_of_graph(struct nodes *nodes, string_id name, string_id type);
@@ -43,7 +45,8 @@ int64_t nodes_gradient_scope(struct nodes *nodes, int64_t forward);
 /* The node of work that no op launched. */
 int64_t nodes_of_work(struct nodes *nodes, int64_t scope, const struct work *work);
 
-/* The separator is a colon or a slash. */
+/* These two make names, not nodes. The separator is a colon or a slash; a source is file:line. */
 string_id nodes_joined_name(struct nodes *nodes, string_id first, char separator, string_id second);
+string_id nodes_source_name(struct nodes *nodes, string_id file, int64_t line);
 
 #endif

@@ -2,13 +2,23 @@
 
 #define RECOMPUTED_SCOPE "recomputed"
 
+static bool is_backward(const struct open_span *span)
+{
+    return span->traits & EXEC_BACKWARD && !(span->traits & EXEC_RECOMPUTED);
+}
+
+/* What a new span inherits: a copy of the one around it. */
+static struct open_span inherited_from(const struct open_span *parent)
+{
+    return parent ? *parent : (struct open_span){.scope = ROOT_NODE, .exec = NONE};
+}
+
 /* Backward work has no line of its own, and keeps that of its forward op. */
 static string_id source_for(const struct host *host, const struct host_thread *thread,
                             const struct open_span *span)
 {
-    if (span->traits & EXEC_BACKWARD && !(span->traits & EXEC_RECOMPUTED))
-        return span->exec == NONE ? 0 : current_detail(host)->execs[span->exec].source;
-    return thread->context.source;
+    return is_backward(span) ? detail_exec(current_detail(host), span->exec)->source
+                             : thread->context.source;
 }
 
 /* Moves a span's scope into the module that its thread is in. */
@@ -17,9 +27,9 @@ static void enter_module(struct host *host, const struct host_thread *thread,
 {
     string_id module = thread->context.module;
     span->traits |= thread->context.is_compiled ? EXEC_COMPILED : 0;
-    if (!module || (span->traits & EXEC_BACKWARD && !(span->traits & EXEC_RECOMPUTED)))
+    if (!module || is_backward(span))
         return;
-    span->scope = contexts_enter(&host->contexts, span->scope, span->module, module);
+    span->scope = nodes_enter_module(host->nodes, span->scope, span->module, module);
     span->module = module;
     span->traits |= EXEC_FORWARD;
 }
@@ -27,7 +37,7 @@ static void enter_module(struct host *host, const struct host_thread *thread,
 /* What happens outside any op still has a module and a line. */
 static int64_t exec_in_context(struct host *host, struct host_thread *thread)
 {
-    struct open_span span = inherited_by(thread);
+    struct open_span span = inherited_from(innermost_span(thread));
     if (span.is_in_node || span.role == ROLE_UNDECIDED || span.role == ROLE_RANGE ||
         !(thread->context.module || thread->context.source || host->has_ops_off))
         return span.exec;
@@ -60,9 +70,9 @@ struct place span_nodes_place(struct host *host, struct host_thread *thread, boo
         if (span->is_waiting)
             continue;
         if (!place.op)
-            place.op = place.working_op = span->op_type ? span->op_type : span->name;
+            place.op = place.working_op = span->op_type ?: span->name;
         if (!name_has(&host->nodes->names, span->name, NAME_BARE_ALLOCATION)) {
-            place.working_op = span->op_type ? span->op_type : span->name;
+            place.working_op = span->op_type ?: span->name;
             place.follows_allocation = span->has_allocated;
             span->has_allocated |= allocates;
             break;
@@ -128,19 +138,15 @@ static void open_graph_node(struct host *host, struct open_span *span,
     span->is_in_node = true;
 }
 
-static const struct forward_op *link_backward(struct host *host, struct open_span *span,
-                                              const struct tape_span_begin *begin)
-{
-    uint32_t thread;
-    const struct forward_op *forward = forward_ops_find(&host->forward_ops, begin, &thread);
-    span->gradient_link = forward ? pair_key(thread, begin->sequence) : 0;
-    return forward;
-}
-
-/* Returns the forward op's source. */
+/* Puts a span under the gradients of its forward op, if it has one. Returns that op's source. */
 static string_id enter_backward(struct host *host, const struct host_thread *thread,
-                                struct open_span *span, const struct forward_op *forward)
+                                struct open_span *span, const struct tape_span_begin *begin)
 {
+    uint32_t forward_thread;
+    const struct forward_op *forward =
+        span->role == ROLE_EVALUATE ? NULL
+                                    : forward_ops_find(&host->forward_ops, begin, &forward_thread);
+    span->gradient_link = forward ? pair_key(forward_thread, begin->sequence) : 0;
     span->scope = nodes_gradient_scope(host->nodes, forward ? forward->node : NONE);
     span->module = forward ? forward->module : 0;
     span->traits = EXEC_BACKWARD;
@@ -148,6 +154,7 @@ static string_id enter_backward(struct host *host, const struct host_thread *thr
     return forward ? forward->source : 0;
 }
 
+/* Opens a span that lies in no node, and so becomes a node or a scope. */
 static void open_outermost(struct host *host, const struct host_thread *thread,
                            struct open_span *span, const struct tape_record *record)
 {
@@ -158,10 +165,8 @@ static void open_outermost(struct host *host, const struct host_thread *thread,
     struct open_span *parent = innermost_span(thread);
     struct exec exec = {.start = record->time, .source = source_for(host, thread, span)};
     span->role = role_of(host, begin->kind, traits);
-    if (span->role == ROLE_EVALUATE)
-        exec.source = enter_backward(host, thread, span, NULL);
-    else if (begin->kind == TAPE_SPAN_BACKWARD)
-        exec.source = enter_backward(host, thread, span, link_backward(host, span, begin));
+    if (span->role == ROLE_EVALUATE || begin->kind == TAPE_SPAN_BACKWARD)
+        exec.source = enter_backward(host, thread, span, begin);
     else if (!(traits & NAME_TRANSPARENT))
         enter_module(host, thread, span);
 
@@ -178,12 +183,14 @@ static void open_outermost(struct host *host, const struct host_thread *thread,
         (traits & NAME_COMPILED ? EXEC_COMPILED : 0) |
         (traits & NAME_GRADIENT && tape_is_graph_call(begin->kind) ? EXEC_BACKWARD : 0) |
         (begin->kind == TAPE_SPAN_OP && begin->sequence >= 0 ? EXEC_FORWARD : 0);
-    exec.node = span->role == ROLE_EVALUATE || traits & NAME_TRANSPARENT ? span->scope
-                : span->role == ROLE_SCOPE || span->role == ROLE_RANGE
-                    ? nodes_label(host->nodes, span->scope, span->name)
-                : begin->kind == TAPE_SPAN_API_OP
-                    ? nodes_child(host->nodes, span->scope, nodes_label_op(host->nodes, span->name))
-                    : nodes_child(host->nodes, span->scope, span->name);
+    if (span->role == ROLE_EVALUATE || traits & NAME_TRANSPARENT)
+        exec.node = span->scope;
+    else if (span->role == ROLE_SCOPE || span->role == ROLE_RANGE)
+        exec.node = nodes_label(host->nodes, span->scope, span->name);
+    else if (begin->kind == TAPE_SPAN_API_OP)
+        exec.node = nodes_child(host->nodes, span->scope, nodes_label_op(host->nodes, span->name));
+    else
+        exec.node = nodes_child(host->nodes, span->scope, span->name);
     exec.is_scope = span->role == ROLE_SCOPE || span->role == ROLE_EVALUATE;
     span->exec = add_exec(host, span, exec);
     span->is_in_node = span->role == ROLE_NODE;
@@ -197,9 +204,9 @@ static bool is_recomputation(const struct host_thread *thread, const struct open
                              const struct tape_span_begin *begin)
 {
     const struct context *context = &thread->context;
-    return span->traits & EXEC_BACKWARD && !(span->traits & EXEC_RECOMPUTED) &&
-           begin->kind == TAPE_SPAN_OP && context->site && context->site != span->backward_site &&
-           !context->is_compiled && (context->module || begin->sequence >= 0);
+    return is_backward(span) && begin->kind == TAPE_SPAN_OP && context->site &&
+           context->site != span->backward_site && !context->is_compiled &&
+           (context->module || begin->sequence >= 0);
 }
 
 /* Lifts a span out of the op around it, if it is a recomputation or in another module. */
@@ -219,14 +226,14 @@ static void leave_enclosing_op(struct host *host, const struct host_thread *thre
     }
 }
 
-/* The gradients of a recomputed op go by the name of its first run. */
+/* The gradients of a recomputed op go by the name that it had in the forward pass. */
 static void remember_forward(struct host *host, struct open_span *span,
                              const struct tape_record *record)
 {
     const struct exec *exec = &current_detail(host)->execs[span->exec];
     int64_t node = exec->node;
     if (exec->traits & EXEC_RECOMPUTED) {
-        int64_t scope = contexts_enter(&host->contexts, ROOT_NODE, 0, exec->module);
+        int64_t scope = nodes_enter_module(host->nodes, ROOT_NODE, 0, exec->module);
         node = nodes_child(host->nodes, scope, host->nodes->profile->nodes[node].op);
     }
     span->gradient_link = pair_key(record->thread, record->span_begin.sequence);
@@ -239,7 +246,7 @@ struct open_span span_nodes_open(struct host *host, const struct host_thread *th
                                  const struct tape_record *record)
 {
     const struct tape_span_begin *begin = &record->span_begin;
-    struct open_span *parent = innermost_span(thread), span = inherited_by(thread);
+    struct open_span *parent = innermost_span(thread), span = inherited_from(parent);
     span.id = begin->id;
     span.kind = begin->kind;
     span.began = record->time;

@@ -13,8 +13,8 @@ struct open_span span_nodes_open(struct host *host, const struct host_thread *th
 struct place {
     int64_t exec;            /* in the current slice, or NONE */
     string_id op;            /* the innermost span; 0 if none */
-    string_id working_op;    /* the same, passing over bare allocations */
-    bool follows_allocation; /* within that op */
+    string_id working_op;    /* the innermost that does more than allocate */
+    bool follows_allocation; /* that op has allocated before */
 };
 
 struct place span_nodes_place(struct host *host, struct host_thread *thread, bool allocates);

@@ -6,7 +6,7 @@ static void add_event(const struct driver_memory *memory, struct call_ref call,
     if (event.device == HOST_DEVICE)
         return;
     struct slice *slice =
-        call.slice ? call.slice : slices_near(memory->launches->host->slices, event.time);
+        call.slice ? call.slice : slices_near(memory->tracker->slices, event.time);
     event.call = call.index;
     arrput(slice->driver_events, event);
 }
@@ -34,12 +34,11 @@ void driver_memory_add(struct driver_memory *memory, const struct tape_record *d
 static void add_physical_event(struct driver_memory *memory, const struct tape_record *record,
                                const struct physical *physical, int sign)
 {
-    /* Negative, so that it is no real block's address. */
-    int64_t address = -physical->serial;
+    /* The address is negative, so that it is no real block's. */
     add_event(memory, launches_open_call(memory->launches, record->thread),
               (struct driver_event){.time = record->time,
                                     .device = physical->device,
-                                    .address = address,
+                                    .address = -physical->serial,
                                     .bytes = sign * physical->bytes});
 }
 
@@ -91,7 +90,7 @@ void driver_memory_add_failure(struct driver_memory *memory, const struct tape_r
 {
     struct host *host = memory->launches->host;
     const struct process *process = &host->nodes->profile->process;
-    /* A framework tries again when CUDA refuses, so only its own word counts. Without CUPTI
+    /* A framework tries again when CUDA refuses, so only its own report counts. Without CUPTI
      * nothing is known of what holds the memory. */
     if ((process->framework && !record->failed_request.is_frameworks) || !process->cupti_path ||
         process->kernels_off_since)
@@ -109,9 +108,7 @@ void driver_memory_add_failure(struct driver_memory *memory, const struct tape_r
 static int by_time(const void *a, const void *b)
 {
     const struct driver_event *x = a, *y = b;
-    if (x->time != y->time)
-        return ORDER(x->time, y->time);
-    return x->call != y->call ? ORDER(x->call, y->call) : ORDER(x->address, y->address);
+    return ORDER(x->time, y->time) ?: ORDER(x->call, y->call) ?: ORDER(x->address, y->address);
 }
 
 void driver_memory_add_role(struct driver_memory *memory, const struct tape_record *record,
@@ -119,7 +116,7 @@ void driver_memory_add_role(struct driver_memory *memory, const struct tape_reco
 {
     const struct tape_tensor *tensor = &record->tensor;
     if (tensor->role)
-        add_event(memory, (struct call_ref){slices_current(memory->launches->host->slices), NONE},
+        add_event(memory, (struct call_ref){slices_current(memory->tracker->slices), NONE},
                   (struct driver_event){.time = record->time,
                                         .device = tensor->device,
                                         .address = tensor->address,
@@ -142,17 +139,6 @@ static void apply_to_pool(struct driver_memory *memory, struct slice *slice,
     change.level = LEVEL_TENSORS;
     change.reserved = pool_bytes;
     memory_tracker_apply(memory->tracker, slice, &change);
-}
-
-static void apply_failure(struct memory_tracker *tracker, struct slice *slice,
-                          struct block_change change, const struct driver_event *event)
-{
-    if (memory_tracker_has_prompt_tensors(tracker, event->device))
-        return;
-    change.level = tracker->profile->process.framework ? LEVEL_TENSORS : LEVEL_DRIVER;
-    change.exec = event->exec;
-    change.op = event->op;
-    memory_tracker_fail(tracker, slice, &change);
 }
 
 void driver_memory_close_slice(struct driver_memory *memory, struct slice *slice)
@@ -180,19 +166,24 @@ void driver_memory_close_slice(struct driver_memory *memory, struct slice *slice
             .exec = call ? call->exec : NONE,
             .op = call ? call->op : 0,
         };
-        if (event->role)
+        bool has_allocator = memory_tracker_has_allocator(tracker, event->device);
+        bool has_framework = tracker->profile->process.framework;
+        if (event->role) {
             memory_tracker_give_role(tracker, event->device, event->address, event->role,
                                      event->owner);
-        else if (event->is_failure)
-            apply_failure(tracker, slice, change, event);
-        else if (event->pool_bytes && tracker->profile->process.framework &&
-                 !memory_tracker_has_prompt_tensors(tracker, event->device))
+        } else if (event->is_failure) {
+            change.level = has_framework ? LEVEL_TENSORS : LEVEL_DRIVER;
+            change.exec = event->exec;
+            change.op = event->op;
+            if (!has_allocator)
+                memory_tracker_fail(tracker, slice, &change);
+        } else if (event->pool_bytes && has_framework && !has_allocator) {
             apply_to_pool(memory, slice, change, event->pool_bytes);
-        else
+        } else {
             memory_tracker_apply(tracker, slice, &change);
+        }
     }
-    if (slice->cut.is_step)
-        memory_tracker_end_step(tracker, true, slice->cut.number);
+    memory_tracker_end_step(tracker, true, slice);
     memory_tracker_drop_partial(tracker, &slice->detail);
 }
 

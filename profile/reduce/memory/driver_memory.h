@@ -1,5 +1,5 @@
-/* The driver's allocations. CUPTI delivers them late and in any order, so each waits in the slice
- * of its call, and they are put in order when that closes. */
+/* Feeds the driver's allocations to the memory tracker. CUPTI delivers them late and in any order,
+ * so each waits in the slice of its call, and they are sorted and applied when that closes. */
 #ifndef PROFILE_REDUCE_MEMORY_DRIVER_MEMORY_H
 #define PROFILE_REDUCE_MEMORY_DRIVER_MEMORY_H
 
@@ -26,13 +26,13 @@ void driver_memory_add(struct driver_memory *memory, const struct tape_record *d
 void driver_memory_add_virtual(struct driver_memory *memory, const struct tape_record *record);
 void driver_memory_add_failure(struct driver_memory *memory, const struct tape_record *record);
 
-/* For a device whose tensors come from the driver's pool. */
+/* Queues a tensor's role, for a device whose tensors come from the driver's pool. */
 void driver_memory_add_role(struct driver_memory *memory, const struct tape_record *record,
                             string_id owner);
 
 void driver_memory_close_slice(struct driver_memory *memory, struct slice *slice);
 
-/* Virtual memory is followed as it happens, and pools as slices close. */
+/* Saves virtual memory, which is followed as it happens, or if `late` the sizes of pools. */
 void driver_memory_save(const struct driver_memory *memory, bool late, struct state_row **rows);
 void driver_memory_restore(struct driver_memory *memory, const struct state_row *row);
 

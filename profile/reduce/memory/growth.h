@@ -1,4 +1,5 @@
-/* Finds the places whose live bytes rise step after step. docs/memory.md gives the rule. */
+/* Finds the sites whose live bytes rise step after step. Add to a site's trend at the end of each
+ * step, and judge it at the end of the run. docs/memory.md gives the rule. */
 #ifndef PROFILE_REDUCE_MEMORY_GROWTH_H
 #define PROFILE_REDUCE_MEMORY_GROWTH_H
 

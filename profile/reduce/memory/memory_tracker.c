@@ -1,41 +1,50 @@
 #include "profile/reduce/memory/memory_tracker.h"
 
-#include "profile/reduce/memory/block_kinds.h"
 #include "profile/reduce/memory/growth.h"
+
+/* In each of these three, a checkpoint stores the first members in their order. */
 
 struct live_block {
     int64_t key; /* its address */
     int64_t bytes, time;
     int64_t ordinal; /* among the table's events */
-    int64_t exec;    /* a serial, or NONE */
-    int64_t slice, steps_before;
-    int32_t event; /* in that slice */
-    int32_t site, owner;
-    struct block_story story;
+    int64_t steps_before, site;
+    string_id owner;            /* the module that it is a parameter or state of, or 0 */
+    int64_t role;               /* enum tape_role, or 0 */
+    int64_t exec_traits;        /* of the exec that allocated it */
+    int64_t is_from_blas;       /* a matrix product on a GPU allocated it */
+    int64_t follows_allocation; /* in the same op */
+    /* The rest is not stored. */
+    int64_t exec, slice;  /* a serial and a number, or NONE */
+    int32_t event;        /* in that slice */
+    bool saw_optimizer;   /* no roles are known, and it was live when an optimizer step began */
+    bool serves_one_step; /* as a batch does */
+    bool is_freed, is_freed_in_exec;
 };
 
 /* A moment whose blocks are wanted. They are those allocated by then and freed later or never, so
  * moving the moment costs nothing, and each block is described with its whole life known. */
 struct watch {
-    bool is_set;
     int64_t ordinal;
     struct snapshot snapshot;
+    /* The rest is not stored. */
     struct held_block *freed;
+    bool is_set;
 };
 
 /* The blocks of one device and level. */
 struct block_table {
+    int64_t is_late, lacks_totals, has_roles;
+    int64_t has_recovered; /* from its last failure */
+    int64_t has_gaps, steps, last_step;
+    int64_t net, allocated, reserved;
     struct memory figures;
-    bool is_late, lacks_totals, has_roles;
+    /* The rest is not stored, or has rows of its own. */
     struct live_block *live;
+    int64_t live_bytes;
     struct live_total *held; /* by site */
     struct trend *trends;    /* by site */
-    int64_t steps, last_step;
-    int64_t net, live_bytes;
-    int64_t allocated, reserved;
     struct watch watches[SNAPSHOT_PURPOSE_COUNT];
-    bool has_recovered; /* from its last failure */
-    bool has_gaps;
 };
 
 /* Whether some of the device's blocks cannot be seen. Its memory then has no figures at all. */
@@ -52,11 +61,8 @@ static bool is_partial(const struct memory_tracker *tracker, int64_t device)
 static struct block_table *find_table(const struct memory_tracker *tracker, int64_t device,
                                       enum memory_level level)
 {
-    array_for_each (table, tracker->all) {
-        if ((*table)->figures.device == device && (*table)->figures.level == level)
-            return *table;
-    }
-    return NULL;
+    return array_find(table, tracker->tables,
+                      table->figures.device == device && table->figures.level == level);
 }
 
 static struct block_table *find_or_add_table(struct memory_tracker *tracker, int64_t device,
@@ -65,16 +71,12 @@ static struct block_table *find_or_add_table(struct memory_tracker *tracker, int
     struct block_table *table = find_table(tracker, device, level);
     if (table)
         return table;
-    table = must_calloc(1, sizeof(*table));
-    table->figures = (struct memory){
-        .device = device, .level = level, .peak_allocated = NONE, .peak_reserved = NONE};
-    table->is_late = is_late;
-    table->reserved = NONE;
-    arrput(tracker->all, table);
-    return table;
+    struct memory figures = {device, level, .peak_allocated = NONE, .peak_reserved = NONE};
+    arrput(tracker->tables, ((struct block_table){is_late, .reserved = NONE, .figures = figures}));
+    return &arrlast(tracker->tables);
 }
 
-bool memory_tracker_has_prompt_tensors(const struct memory_tracker *tracker, int64_t device)
+bool memory_tracker_has_allocator(const struct memory_tracker *tracker, int64_t device)
 {
     const struct block_table *table = find_table(tracker, device, LEVEL_TENSORS);
     return table && !table->is_late;
@@ -90,35 +92,63 @@ int64_t memory_tracker_size_at(const struct memory_tracker *tracker, int64_t dev
 
 /* Following blocks. */
 
-static int64_t site_key(struct memory_tracker *tracker, int64_t node, string_id op,
-                        string_id source)
+static int64_t site_key(struct memory_tracker *tracker, const struct site *site)
 {
     struct map *ids = &tracker->node_and_op_ids;
-    return pair_key(map_get_or_put(ids, pair_key(node, op), map_size(ids)), source);
-}
-
-static void index_site(struct memory_tracker *tracker, int64_t site)
-{
-    const struct site *row = &tracker->profile->sites[site];
-    map_put(&tracker->site_ids, site_key(tracker, row->node, row->op, row->source), site);
+    return pair_key(map_get_or_put(ids, pair_key(site->node, site->op), map_size(ids)),
+                    site->source);
 }
 
 static int64_t site_of(struct memory_tracker *tracker, const struct slice *slice,
                        const struct block_change *change)
 {
     const struct exec *exec = detail_exec(&slice->detail, change->exec);
-    int64_t site =
-        map_get(&tracker->site_ids, site_key(tracker, exec->node, change->op, exec->source), NONE);
-    if (site == NONE) {
-        site = arrlen(tracker->profile->sites);
-        arrput(tracker->profile->sites, ((struct site){.node = exec->node,
-                                                       .op = change->op,
-                                                       .source = exec->source,
-                                                       .module = exec->module,
-                                                       .traits = exec->traits}));
-        index_site(tracker, site);
+    struct site wanted = {exec->node, change->op, exec->source, exec->module, exec->traits};
+    const struct site *site = array_at_key(tracker->profile->sites, &tracker->site_ids,
+                                           site_key(tracker, &wanted), wanted);
+    return site - tracker->profile->sites;
+}
+
+/* A matrix product allocates its result first, unless compiled code has done that for it. */
+static bool is_workspace(const struct live_block *block)
+{
+    bool is_no_result =
+        block->exec_traits & EXEC_COMPILED && (block->is_freed_in_exec || !block->is_freed);
+    return block->is_from_blas && (block->follows_allocation || is_no_result);
+}
+
+/* What a block is for, judged from its role, where it was allocated and when it was freed. */
+static enum block_kind kind_of(const struct live_block *block)
+{
+    switch (block->role) {
+    case TAPE_ROLE_PARAMETER:
+    case TAPE_ROLE_BUFFER:
+        return KIND_PARAMETERS;
+    case TAPE_ROLE_UNSHARDED_PARAMETER:
+        return KIND_UNSHARDED_PARAMETERS;
+    case TAPE_ROLE_GRADIENT:
+        return KIND_GRADIENTS;
+    case TAPE_ROLE_OPTIMIZER_STATE:
+        return KIND_OPTIMIZER_STATE;
+    default:
+        break;
     }
-    return site;
+    if (block->exec_traits & EXEC_UNSEEN)
+        return KIND_UNKNOWN;
+    if (is_workspace(block))
+        return KIND_WORKSPACE;
+    if (block->is_freed_in_exec)
+        return KIND_TEMPORARIES;
+    if (block->exec_traits & EXEC_UNSHARDING)
+        return KIND_UNSHARDED_PARAMETERS;
+    if (block->exec_traits & EXEC_RECOMPUTED)
+        return KIND_ACTIVATIONS;
+    if (block->exec_traits & EXEC_BACKWARD && block->saw_optimizer)
+        return KIND_GRADIENTS;
+    if (block->exec_traits & (EXEC_BACKWARD | EXEC_OPTIMIZER))
+        return block->is_freed ? KIND_TEMPORARIES : KIND_UNKNOWN;
+    return block->exec_traits & EXEC_FORWARD || block->serves_one_step ? KIND_ACTIVATIONS
+                                                                       : KIND_UNKNOWN;
 }
 
 /* A parameter or its optimizer state goes by its module, whichever op allocated it. */
@@ -126,7 +156,7 @@ static string_id holder_name(struct memory_tracker *tracker, const struct live_b
 {
     const struct site *site = &tracker->profile->sites[block->site];
     string_id name = tracker->profile->nodes[site->node].name;
-    if (!block->owner || block->owner == site->module || block->story.role == TAPE_ROLE_GRADIENT)
+    if (!block->owner || block->owner == site->module || block->role == TAPE_ROLE_GRADIENT)
         return name;
     return nodes_joined_name(tracker->nodes, block->owner, '/',
                              site->module ? tracker->profile->nodes[site->node].op : name);
@@ -139,8 +169,8 @@ static struct held_block describe(struct memory_tracker *tracker, const struct l
         .snapshot = NONE,
         .site = block->site,
         .holder = holder_name(tracker, block),
-        .module = block->owner ? block->owner : tracker->profile->sites[block->site].module,
-        .kind = block_kind_of(&block->story),
+        .module = block->owner ?: tracker->profile->sites[block->site].module,
+        .kind = kind_of(block),
         .address = block->key,
         .bytes = block->bytes,
         .allocated_at = block->time,
@@ -148,14 +178,14 @@ static struct held_block describe(struct memory_tracker *tracker, const struct l
     };
 }
 
-/* Hands a block that is freed, or live at the end, to whoever wants it. */
+/* Gives a block that is freed, or live at the end, to the watches and to options->on_block. */
 static void retire_block(struct memory_tracker *tracker, struct block_table *table,
                          struct live_block *block, int64_t freed_at)
 {
-    block->story.saw_optimizer =
+    block->saw_optimizer =
         !table->is_late && !table->has_roles && tracker->optimizer_began > block->time;
-    for (struct watch *watch = table->watches; watch < table->watches + SNAPSHOT_PURPOSE_COUNT;
-         watch++) {
+    for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT; i++) {
+        struct watch *watch = &table->watches[i];
         if (watch->is_set && block->ordinal <= watch->ordinal)
             arrput(watch->freed, describe(tracker, block, freed_at));
     }
@@ -188,10 +218,9 @@ static void hold(struct block_table *table, const struct live_block *block, int 
     table->live_bytes += sign * block->bytes;
 }
 
-static void add_block(struct block_table *table, const struct live_block *block)
+static void add_block(struct block_table *table, struct live_block *block)
 {
-    struct live_block copy = *block;
-    hmputs(table->live, copy);
+    hmputs(table->live, *block);
     hold(table, block, 1);
 }
 
@@ -204,14 +233,14 @@ static void remove_block(struct memory_tracker *tracker, struct block_table *tab
     (void)hmdel(table->live, block->key);
 }
 
-/* Blocks from before that many steps had ended stay. */
+/* Removes the blocks that were allocated once `steps_before` steps had ended. Unless that is 0,
+ * parameters and the like stay. */
 static void forget_blocks(struct memory_tracker *tracker, struct block_table *table,
                           int64_t steps_before, int64_t time)
 {
     for (int64_t i = hmlen(table->live) - 1; i >= 0; i--) {
         struct live_block block = table->live[i];
-        if (block.steps_before >= steps_before &&
-            !(steps_before && is_lasting_role(block.story.role)))
+        if (block.steps_before >= steps_before && !(steps_before && is_lasting_role(block.role)))
             remove_block(tracker, table, &block, time);
     }
 }
@@ -220,13 +249,13 @@ static void release(struct memory_tracker *tracker, struct block_table *table,
                     struct live_block *block, const struct slice *slice,
                     const struct block_change *change)
 {
-    block->story.is_freed = true;
-    block->story.is_freed_in_exec = change->exec != NONE &&
-                                    block->exec == slice->first_exec + change->exec &&
-                                    !slice->detail.execs[change->exec].is_scope;
+    block->is_freed = true;
+    block->is_freed_in_exec = change->exec != NONE &&
+                              block->exec == slice->first_exec + change->exec &&
+                              !slice->detail.execs[change->exec].is_scope;
     bool is_short_lived = slice->steps_before <= block->steps_before + 1;
-    block->story.serves_one_step = is_short_lived && slice->steps_before;
-    if (is_short_lived && !is_lasting_role(block->story.role))
+    block->serves_one_step = is_short_lived && slice->steps_before;
+    if (is_short_lived && !is_lasting_role(block->role))
         mark_persistent(tracker, block, false);
     remove_block(tracker, table, block, change->time);
 }
@@ -234,7 +263,6 @@ static void release(struct memory_tracker *tracker, struct block_table *table,
 static struct live_block new_block(struct memory_tracker *tracker, const struct block_table *table,
                                    const struct slice *slice, const struct block_change *change)
 {
-    int64_t traits = detail_exec(&slice->detail, change->exec)->traits;
     return (struct live_block){
         .key = change->address,
         .bytes = change->bytes,
@@ -244,11 +272,11 @@ static struct live_block new_block(struct memory_tracker *tracker, const struct 
         .slice = slice->number,
         .steps_before = slice->steps_before,
         .event = (int32_t)arrlen(slice->detail.blocks),
-        .site = (int32_t)site_of(tracker, slice, change),
-        .story = {.exec_traits = traits,
-                  .follows_allocation = change->follows_allocation,
-                  .is_from_blas = change->device != HOST_DEVICE &&
-                                  name_has(&tracker->nodes->names, change->op, NAME_BLAS)},
+        .site = site_of(tracker, slice, change),
+        .exec_traits = detail_exec(&slice->detail, change->exec)->traits,
+        .follows_allocation = change->follows_allocation,
+        .is_from_blas = change->device != HOST_DEVICE &&
+                        name_has(&tracker->nodes->names, change->op, NAME_BLAS),
     };
 }
 
@@ -278,11 +306,11 @@ static struct snapshot *set_watch(const struct memory_tracker *tracker, struct b
 static void share_driver_total(const struct memory_tracker *tracker,
                                const struct block_table *driver, int64_t time)
 {
-    array_for_each (other, tracker->all) {
-        for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT &&
-                        (*other)->figures.device == driver->figures.device && *other != driver;
-             i++) {
-            struct watch *watch = &(*other)->watches[i];
+    array_for_each (other, tracker->tables) {
+        if (other == driver || other->figures.device != driver->figures.device)
+            continue;
+        for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT; i++) {
+            struct watch *watch = &other->watches[i];
             if (watch->is_set && time <= watch->snapshot.time)
                 watch->snapshot.driver = driver->allocated;
         }
@@ -384,11 +412,11 @@ void memory_tracker_note_gap(struct memory_tracker *tracker, int64_t time)
     /* What has outlived a step, or is from set-up, probably outlives the gap too. */
     int64_t young_from = MAX(slices_current(tracker->slices)->steps_before - 1, 1);
     /* But a profiling window begins in mid-run, so its first step is no set-up. */
-    young_from = !profile_input(tracker->profile)->starts_with_job ? 0 : young_from;
-    array_for_each (table, tracker->all) {
-        (*table)->has_gaps = true;
-        if (!(*table)->is_late)
-            forget_blocks(tracker, *table, young_from, time);
+    young_from = profile_input(tracker->profile)->starts_with_job ? young_from : 0;
+    array_for_each (table, tracker->tables) {
+        table->has_gaps = true;
+        if (!table->is_late)
+            forget_blocks(tracker, table, young_from, time);
     }
 }
 
@@ -415,50 +443,42 @@ void memory_tracker_give_role(struct memory_tracker *tracker, int64_t device, in
     if (!block)
         return;
     table->has_roles = true;
-    block->story.role = role;
-    block->owner = owner ? (int32_t)owner : block->owner;
+    block->role = role;
+    block->owner = owner ?: block->owner;
     if (is_lasting_role(role))
         mark_persistent(tracker, block, true);
 }
 
 void memory_tracker_note_holdings(struct memory_tracker *tracker, bool late, struct detail *detail)
 {
-    array_for_each (each, tracker->all) {
-        const struct block_table *table = *each;
+    array_for_each (table, tracker->tables) {
         int64_t device = table->figures.device, level = table->figures.level;
         if (table->is_late != late || !table->figures.events)
             continue;
-        arrput(detail->holdings, ((struct holding){.device = device,
-                                                   .level = level,
-                                                   .node = NONE,
-                                                   .bytes = table->allocated,
-                                                   .reserved = table->reserved}));
+        arrput(detail->holdings,
+               ((struct holding){device, level, NONE, table->allocated, table->reserved}));
         array_for_each (held, table->held) {
             int64_t node = tracker->profile->sites[held - table->held].node;
             if (held->bytes)
-                arrput(detail->holdings, ((struct holding){.device = device,
-                                                           .level = level,
-                                                           .node = node,
-                                                           .bytes = held->bytes,
-                                                           .reserved = NONE}));
+                arrput(detail->holdings,
+                       ((struct holding){device, level, node, held->bytes, NONE}));
         }
     }
 }
 
-void memory_tracker_end_step(struct memory_tracker *tracker, bool late, int64_t number)
+void memory_tracker_end_step(struct memory_tracker *tracker, bool late, const struct slice *slice)
 {
-    const struct slice *step =
-        late ? slices_at(tracker->slices, 0) : slices_current(tracker->slices);
-    array_for_each (each, tracker->all) {
-        struct block_table *table = *each;
-        if (table->is_late != late)
+    const struct cut *cut = &slice->cut;
+    array_for_each (table, tracker->tables) {
+        if (!cut->is_step || table->is_late != late)
             continue;
         array_for_each (held, table->held)
-            trend_add(array_at(table->trends, held - table->held), *held, table->steps, number);
+            trend_add(array_at(table->trends, held - table->held), *held, table->steps,
+                      cut->number);
         table->steps++;
-        table->last_step = number;
+        table->last_step = cut->number;
         /* A window of time ends whether or not the job got any further. */
-        table->has_recovered |= step->cut.rule != RULE_WINDOWS;
+        table->has_recovered |= cut->rule != RULE_WINDOWS;
     }
 }
 
@@ -495,7 +515,8 @@ static void add_growth(struct memory_tracker *tracker, const struct block_table 
     }
 }
 
-/* Without word from the framework, a failure is fatal if the job got no further and ended badly. */
+/* A failure is fatal if the job got no further and ended badly, or if it is the last one in a job
+ * whose framework says that it died of memory. */
 static bool is_fatal(const struct memory_tracker *tracker, const struct block_table *table)
 {
     bool ended_badly =
@@ -503,33 +524,21 @@ static bool is_fatal(const struct memory_tracker *tracker, const struct block_ta
     if (ended_badly && !table->has_recovered)
         return true;
     int64_t time = table->watches[SNAPSHOT_FAILURE].snapshot.time;
-    array_for_each (other, tracker->all) {
-        if ((*other)->watches[SNAPSHOT_FAILURE].snapshot.time > time)
-            return false;
-    }
-    return tracker->has_job_failed_of_memory;
-}
-
-static void add_snapshot(struct profile *profile, struct watch *watch)
-{
-    array_for_each (block, watch->freed) {
-        block->snapshot = arrlen(profile->snapshots);
-        arrput(profile->held_blocks, *block);
-    }
-    arrput(profile->snapshots, watch->snapshot);
+    return tracker->has_job_failed_of_memory &&
+           !array_find(later, tracker->tables,
+                       later->watches[SNAPSHOT_FAILURE].snapshot.time > time);
 }
 
 static int by_device(const void *a, const void *b)
 {
     const struct memory *x = a, *y = b;
-    return x->device != y->device ? ORDER(x->device, y->device) : ORDER(x->level, y->level);
+    return ORDER(x->device, y->device) ?: ORDER(x->level, y->level);
 }
 
 void memory_tracker_finish(struct memory_tracker *tracker)
 {
     struct profile *profile = tracker->profile;
-    array_for_each (each, tracker->all) {
-        struct block_table *table = *each;
+    array_for_each (table, tracker->tables) {
         /* A late table comes from CUPTI, and has missed blocks if that was ever off. */
         if (is_partial(tracker, table->figures.device) ||
             (table->is_late && profile->process.kernels_off_since))
@@ -543,8 +552,12 @@ void memory_tracker_finish(struct memory_tracker *tracker)
             table->figures.peak_allocated = table->figures.peak_reserved = NONE;
         table->watches[SNAPSHOT_FAILURE].snapshot.is_fatal = is_fatal(tracker, table);
         for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT && !table->lacks_totals; i++) {
+            array_for_each (block, table->watches[i].freed) {
+                block->snapshot = arrlen(profile->snapshots);
+                arrput(profile->held_blocks, *block);
+            }
             if (table->watches[i].is_set)
-                add_snapshot(profile, &table->watches[i]);
+                arrput(profile->snapshots, table->watches[i].snapshot);
         }
         add_growth(tracker, table);
         arrput(profile->memory, table->figures);
@@ -555,53 +568,30 @@ void memory_tracker_finish(struct memory_tracker *tracker)
 
 /* Checkpoints. */
 
-struct saved_table {
-    int64_t is_late, lacks_totals, has_roles, has_recovered, has_gaps;
-    int64_t steps, last_step, net, allocated, reserved;
-    struct memory figures;
-};
+#define STORED_BLOCK offsetof(struct live_block, exec)
+#define STORED_WATCH offsetof(struct watch, freed)
+#define STORED_TABLE offsetof(struct block_table, live)
+_Static_assert(STORED_TABLE <= sizeof(int64_t[TAPE_MAX_FIELDS]), "too many members");
 
-struct saved_block {
-    int64_t address, bytes, time, ordinal, steps_before, site;
-    string_id owner;
-    int64_t role, exec_traits, is_from_blas, follows_allocation;
-};
-
-struct saved_watch {
-    int64_t ordinal;
-    struct snapshot snapshot;
-};
+static void put_first_members(struct state_row **rows, enum state_kind kind, const void *item,
+                              size_t size)
+{
+    arrput(*rows, (struct state_row){.kind = kind});
+    memcpy(arrlast(*rows).field, item, size);
+}
 
 static void save_table(const struct block_table *table, struct state_row **rows)
 {
-    struct saved_table saved = {table->is_late,       table->lacks_totals, table->has_roles,
-                                table->has_recovered, table->has_gaps,     table->steps,
-                                table->last_step,     table->net,          table->allocated,
-                                table->reserved,      table->figures};
-    state_put(rows, STATE_BLOCK_TABLE, saved);
-    for (int64_t i = 0; i < hmlen(table->live); i++) {
-        const struct live_block *live = &table->live[i];
-        struct saved_block block = {live->key,
-                                    live->bytes,
-                                    live->time,
-                                    live->ordinal,
-                                    live->steps_before,
-                                    live->site,
-                                    live->owner,
-                                    live->story.role,
-                                    live->story.exec_traits,
-                                    live->story.is_from_blas,
-                                    live->story.follows_allocation};
-        state_put(rows, STATE_LIVE_BLOCK, block);
-    }
+    put_first_members(rows, STATE_BLOCK_TABLE, table, STORED_TABLE);
+    for (int64_t i = 0; i < hmlen(table->live); i++)
+        put_first_members(rows, STATE_LIVE_BLOCK, &table->live[i], STORED_BLOCK);
     array_for_each (trend, table->trends)
         state_put(rows, STATE_TREND, *trend);
     for (int purpose = 0; purpose < SNAPSHOT_PURPOSE_COUNT; purpose++) {
         const struct watch *watch = &table->watches[purpose];
         if (!watch->is_set)
             continue;
-        struct saved_watch moment = {watch->ordinal, watch->snapshot};
-        state_put(rows, STATE_WATCH, moment);
+        put_first_members(rows, STATE_WATCH, watch, STORED_WATCH);
         array_for_each (block, watch->freed)
             state_put(rows, STATE_WATCHED_BLOCK, *block);
     }
@@ -610,7 +600,7 @@ static void save_table(const struct block_table *table, struct state_row **rows)
 /* The driver's total at a moment is known only once the driver's table has caught up with it. */
 static void update_driver_totals(const struct memory_tracker *tracker, struct state_row *rows)
 {
-    struct saved_watch saved;
+    struct watch saved;
     array_for_each (row, rows) {
         if (!state_get(row, STATE_WATCH, &saved))
             continue;
@@ -618,7 +608,7 @@ static void update_driver_totals(const struct memory_tracker *tracker, struct st
             find_table(tracker, saved.snapshot.device, saved.snapshot.level);
         const struct snapshot *now = &table->watches[saved.snapshot.purpose].snapshot;
         saved.snapshot.driver = now->time == saved.snapshot.time ? now->driver : NONE;
-        memcpy(row->field, &saved, sizeof(saved));
+        memcpy(row->field, &saved, STORED_WATCH);
     }
 }
 
@@ -628,45 +618,10 @@ void memory_tracker_save(const struct memory_tracker *tracker, bool late, struct
         update_driver_totals(tracker, *rows);
     if (late && tracker->unseen)
         state_put(rows, STATE_UNSEEN_MEMORY, tracker->unseen);
-    array_for_each (table, tracker->all) {
-        if ((*table)->is_late == late)
-            save_table(*table, rows);
+    array_for_each (table, tracker->tables) {
+        if (table->is_late == late)
+            save_table(table, rows);
     }
-}
-
-static struct block_table *restore_table(struct memory_tracker *tracker,
-                                         const struct saved_table *saved)
-{
-    struct block_table *table =
-        find_or_add_table(tracker, saved->figures.device, saved->figures.level, saved->is_late);
-    table->figures = saved->figures;
-    table->lacks_totals = saved->lacks_totals;
-    table->has_roles = saved->has_roles;
-    table->has_recovered = saved->has_recovered;
-    table->has_gaps = saved->has_gaps;
-    table->steps = saved->steps;
-    table->last_step = saved->last_step;
-    table->net = saved->net;
-    table->allocated = saved->allocated;
-    table->reserved = saved->reserved;
-    return table;
-}
-
-static void restore_block(struct block_table *table, const struct saved_block *saved)
-{
-    add_block(table, &(struct live_block){
-                         .key = saved->address,
-                         .bytes = saved->bytes,
-                         .time = saved->time,
-                         .ordinal = saved->ordinal,
-                         .exec = NONE,
-                         .slice = NONE,
-                         .steps_before = saved->steps_before,
-                         .site = (int32_t)saved->site,
-                         .owner = (int32_t)saved->owner,
-                         .story = {saved->role, saved->exec_traits, saved->is_from_blas,
-                                   .follows_allocation = saved->follows_allocation},
-                     });
 }
 
 static bool is_sound_watch(const struct profile *profile, const struct block_table *table,
@@ -682,14 +637,16 @@ static bool is_sound_watch(const struct profile *profile, const struct block_tab
 static bool restore_part(const struct profile *profile, struct block_table *table,
                          struct watch **watch, const struct state_row *row)
 {
-    struct saved_block block;
+    struct live_block block = {.exec = NONE, .slice = NONE};
     struct trend trend;
-    struct saved_watch moment;
+    struct watch moment;
     struct held_block held;
-    if (state_get(row, STATE_LIVE_BLOCK, &block)) {
+    if (row->kind == STATE_LIVE_BLOCK) {
+        memcpy(&block, row->field, STORED_BLOCK);
         if (!IS_INDEX(block.site, profile->sites))
             return false;
-        restore_block(table, &block);
+        block.owner = (int32_t)block.owner; /* it goes into a pair_key() */
+        add_block(table, &block);
     } else if (state_get(row, STATE_TREND, &trend)) {
         arrput(table->trends, trend);
         return arrlen(table->trends) <= arrlen(profile->sites);
@@ -698,8 +655,7 @@ static bool restore_part(const struct profile *profile, struct block_table *tabl
             return false;
         *watch = &table->watches[moment.snapshot.purpose];
         (*watch)->is_set = true;
-        (*watch)->ordinal = moment.ordinal;
-        (*watch)->snapshot = moment.snapshot;
+        memcpy(*watch, &moment, STORED_WATCH);
     } else if (state_get(row, STATE_WATCHED_BLOCK, &held)) {
         if (!*watch || !IS_INDEX(held.site, profile->sites) || held.kind < 0 ||
             held.kind >= KIND_COUNT)
@@ -712,34 +668,36 @@ static bool restore_part(const struct profile *profile, struct block_table *tabl
 bool memory_tracker_restore(struct memory_tracker *tracker, const struct state_row *rows)
 {
     const struct profile *profile = tracker->profile;
-    for (int64_t site = 0; site < arrlen(profile->sites); site++)
-        index_site(tracker, site);
+    array_for_each (site, profile->sites)
+        map_put(&tracker->site_ids, site_key(tracker, site), site - profile->sites);
     struct block_table *table = NULL;
     struct watch *watch = NULL;
-    struct saved_table saved;
+    struct block_table saved;
     array_for_each (row, rows) {
-        if (row->kind == STATE_UNSEEN_MEMORY)
+        if (row->kind == STATE_UNSEEN_MEMORY) {
             tracker->unseen = row->field[0];
-        else if (state_get(row, STATE_BLOCK_TABLE, &saved))
-            table = restore_table(tracker, &saved);
-        else if (table && !restore_part(profile, table, &watch, row))
+        } else if (row->kind == STATE_BLOCK_TABLE) {
+            memcpy(&saved, row->field, STORED_TABLE);
+            table = find_or_add_table(tracker, saved.figures.device, saved.figures.level, false);
+            memcpy(table, &saved, STORED_TABLE);
+            watch = NULL;
+        } else if (table && !restore_part(profile, table, &watch, row)) {
             return false;
+        }
     }
     return true;
 }
 
 void memory_tracker_free(struct memory_tracker *tracker)
 {
-    array_for_each (each, tracker->all) {
-        struct block_table *table = *each;
+    array_for_each (table, tracker->tables) {
         hmfree(table->live);
         arrfree(table->held);
         arrfree(table->trends);
         for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT; i++)
             arrfree(table->watches[i].freed);
-        free(table);
     }
-    arrfree(tracker->all);
+    arrfree(tracker->tables);
     map_free(&tracker->node_and_op_ids);
     map_free(&tracker->site_ids);
 }

@@ -1,9 +1,9 @@
 /* Follows the live memory blocks of each device and level: who holds them, and who did at the peak,
- * at a failed request and at a time that the user asked for.
+ * at a failed request and at the time that the options ask for.
  *
- * Each device and level has one table. A prompt table gets its changes as the host makes them. A
- * late table gets them from CUPTI when their slice closes, and so runs behind. Apply the changes,
- * end each step for both kinds of table, and finish once. */
+ * Each device and level has one table. An immediate table gets its changes as the host makes them.
+ * A late table gets them from CUPTI when their slice closes, and so runs behind. A function with
+ * `late` acts on one of those two kinds. Apply the changes, end each step, and finish once. */
 #ifndef PROFILE_REDUCE_MEMORY_MEMORY_TRACKER_H
 #define PROFILE_REDUCE_MEMORY_MEMORY_TRACKER_H
 
@@ -16,9 +16,9 @@ struct memory_tracker {
     struct nodes *nodes;
     struct slices *slices;
     const struct reduce_options *options;
-    struct block_table **all;
+    struct block_table *tables;
     struct map node_and_op_ids, site_ids;
-    int64_t optimizer_began; /* most recently */
+    int64_t optimizer_began; /* when the latest optimizer step did */
     int64_t unseen;          /* bits of enum tape_unseen_memory */
     bool has_job_failed, has_job_failed_of_memory;
 };
@@ -43,6 +43,8 @@ void memory_tracker_fail(struct memory_tracker *tracker, struct slice *slice,
 
 /* Records were lost, so the frees of some live blocks may have been. */
 void memory_tracker_note_gap(struct memory_tracker *tracker, int64_t time);
+
+/* Raises a peak to the allocator's own figure, which is higher if the peak lay in a gap. */
 void memory_tracker_restate_peak(struct memory_tracker *tracker, const struct tape_peak *peak);
 
 /* Gives a role to the tensor block that is live at the address, if there is one. */
@@ -54,19 +56,19 @@ int64_t memory_tracker_size_at(const struct memory_tracker *tracker, int64_t dev
                                int64_t address);
 
 /* Whether a framework's allocator reports this device's tensors as they happen. */
-bool memory_tracker_has_prompt_tensors(const struct memory_tracker *tracker, int64_t device);
+bool memory_tracker_has_allocator(const struct memory_tracker *tracker, int64_t device);
 
 /* Takes out of a closing slice the blocks and holdings of each device on which some blocks cannot
  * be seen. Such a device's memory has no figures at all. */
 void memory_tracker_drop_partial(const struct memory_tracker *tracker, struct detail *detail);
 
-/* For the late or the prompt tables: adds what is live to the detail's holdings. */
+/* Adds what is live now to the detail's holdings. */
 void memory_tracker_note_holdings(struct memory_tracker *tracker, bool late, struct detail *detail);
 
-/* For the late or the prompt tables: a step has ended. */
-void memory_tracker_end_step(struct memory_tracker *tracker, bool late, int64_t number);
+/* If the slice ends a step, this samples what is live for the trends. */
+void memory_tracker_end_step(struct memory_tracker *tracker, bool late, const struct slice *slice);
 
-/* The late tables are saved after the prompt ones, and into the same rows. */
+/* The late tables are saved after the immediate ones, and into the same rows. */
 void memory_tracker_save(const struct memory_tracker *tracker, bool late, struct state_row **rows);
 
 /* Returns false if a row is unsound. */

@@ -5,30 +5,27 @@ enum {
 };
 
 /* A thread that only copies, such as a prefetcher, counts just when its own copy is next. */
-struct idle_causes idle_causes_begin(const struct detail *detail,
-                                     const struct host_activity *activity, int64_t device,
-                                     struct sync_wait **sync_waits)
+void idle_causes_begin(struct idle_causes *causes, const struct detail *detail,
+                       const struct host_activity *activity, int64_t device)
 {
-    struct idle_causes causes = {
-        detail, activity, device, sync_waits,
-        .cursors = must_calloc(arrlen(activity->threads), sizeof(struct thread_cursor))};
+    *causes = (struct idle_causes){detail, activity, device, .sync_waits = causes->sync_waits};
+    causes->cursors = must_calloc(arrlen(activity->threads), sizeof(*causes->cursors));
     int64_t last_thread = NONE;
     array_for_each (work, detail->work) {
         if (work->kind != TAPE_KERNEL || work->device != device || work->call == NONE ||
             detail->calls[work->call].thread == last_thread)
             continue;
         last_thread = detail->calls[work->call].thread;
-        causes.cursors[map_get(&activity->thread_indexes, last_thread, 0)].feeds_device = true;
+        causes->cursors[map_get(&activity->thread_indexes, last_thread, 0)].feeds_device = true;
     }
     array_for_each (thread, activity->threads) {
         int64_t index = thread - activity->threads;
-        causes.cursors[index].feeds_device |= thread->runs_graph_nodes || last_thread == NONE;
-        if (thread->stretches && causes.cursors[index].feeds_device)
-            heap_push(&causes.feeders.idle, thread->stretches->start, index);
+        causes->cursors[index].feeds_device |= thread->runs_graph_nodes || last_thread == NONE;
+        if (thread->stretches && causes->cursors[index].feeds_device)
+            heap_push(&causes->feeders.idle, thread->stretches->start, index);
         if (thread->stretches && thread->communicates)
-            heap_push(&causes.communicators.idle, thread->stretches->start, index);
+            heap_push(&causes->communicators.idle, thread->stretches->start, index);
     }
-    return causes;
 }
 
 static struct time_place place_of(const struct detail *detail, const struct stretch *stretch)
@@ -50,10 +47,10 @@ static void note_waits_until(struct idle_causes *causes, int64_t time)
         if (!causes->cursors[map_get(&activity->thread_indexes, thread, 0)].feeds_device ||
             wait->end <= wait->start)
             continue;
-        if (arrlen(*causes->sync_waits) >= MAX_SYNC_WAITS)
-            arrdel(*causes->sync_waits, 0);
-        arrput(*causes->sync_waits, ((struct sync_wait){causes->device, wait->end - wait->start,
-                                                        place_of(causes->detail, wait)}));
+        if (arrlen(causes->sync_waits) >= MAX_SYNC_WAITS)
+            arrdel(causes->sync_waits, 0);
+        arrput(causes->sync_waits, ((struct sync_wait){causes->device, wait->end - wait->start,
+                                                       place_of(causes->detail, wait)}));
     }
 }
 
@@ -101,19 +98,8 @@ static const struct stretch *group_at(struct idle_causes *causes, struct thread_
     return arrlen(group->candidates) ? stretch_from(causes, group->candidates->value, time) : NULL;
 }
 
-/* gloo's run on threads of their own, while the launching one waits outside any op. */
-static const struct stretch *host_collective_at(struct idle_causes *causes, int64_t start,
-                                                int64_t *end)
-{
-    struct thread_group *group = &causes->communicators;
-    const struct stretch *found = group_at(causes, group, start);
-    *end = MIN(*end, arrlen(group->idle) ? group->idle->key : INT64_MAX);
-    *end = MIN(*end, arrlen(group->busy) ? group->busy->key : INT64_MAX);
-    return found;
-}
-
 /* Autograd's thread and the main one take turns, so either speaks for the other. */
-static struct time_place place_of_host(struct idle_causes *causes, const struct next_launch *next,
+static struct time_place place_of_host(struct idle_causes *causes, const struct queued_work *next,
                                        int64_t start, int64_t *end)
 {
     const struct stretch *present = group_at(causes, &causes->feeders, start);
@@ -131,23 +117,29 @@ static struct time_place place_of_host(struct idle_causes *causes, const struct 
         *end = MIN(*end, present->end);
         return place_of(causes->detail, present);
     }
-    const struct stretch *collective = host_collective_at(causes, start, end);
+    /* gloo's collectives have threads of their own, and the launching one waits outside any op. */
+    struct thread_group *group = &causes->communicators;
+    const struct stretch *collective = group_at(causes, group, start);
+    *end = MIN(*end, arrlen(group->idle) ? group->idle->key : INT64_MAX);
+    *end = MIN(*end, arrlen(group->busy) ? group->busy->key : INT64_MAX);
     if (collective)
         return place_of(causes->detail, collective);
-    struct time_place place =
-        coming && coming->start <= next->time ? place_of(causes->detail, coming) : next->place;
+    struct time_place place = coming && coming->start <= next->launch_start
+                                  ? place_of(causes->detail, coming)
+                                  : next->place;
     return (struct time_place){PART_BETWEEN_OPS, REASON_NONE, place.node, .source = place.source};
 }
 
-struct time_place idle_causes_at(struct idle_causes *causes, const struct next_launch *next,
+struct time_place idle_causes_at(struct idle_causes *causes, const struct queued_work *next,
                                  int64_t start, int64_t *end)
 {
     note_waits_until(causes, start);
     struct time_place place = place_of_host(causes, next, start, end);
-    if (!arrlen(*causes->sync_waits))
+    if (!arrlen(causes->sync_waits))
         return place;
-    /* Whatever the host does uses up the lead, but some causes are worth more than the wait. */
-    struct sync_wait *sync_wait = &arrlast(*causes->sync_waits);
+    /* Idle time after a synchronisation is charged to it, up to the length of its wait. Input and
+     * causes with a reason count against that length too, but keep their own place. */
+    struct sync_wait *sync_wait = &arrlast(causes->sync_waits);
     *end = start + MIN(*end - start, sync_wait->ns);
     sync_wait->ns -= *end - start;
     if (place.part != PART_INPUT && place.part != PART_SYNC && !place.reason) {
@@ -158,7 +150,7 @@ struct time_place idle_causes_at(struct idle_causes *causes, const struct next_l
             place.behind = behind;
     }
     if (!sync_wait->ns)
-        (void)arrpop(*causes->sync_waits);
+        (void)arrpop(causes->sync_waits);
     return place;
 }
 

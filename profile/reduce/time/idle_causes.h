@@ -1,4 +1,7 @@
-/* Says what the host was doing while a device had nothing launched. docs/time.md has the rules. */
+/* Says what the host was doing while a device had nothing launched. docs/time.md has the rules.
+ *
+ * Each device has one struct, zeroed at first. For each slice, begin it, ask about moments in
+ * rising order, and end it. Only its `sync_waits` carry over to the next slice. */
 #ifndef PROFILE_REDUCE_TIME_IDLE_CAUSES_H
 #define PROFILE_REDUCE_TIME_IDLE_CAUSES_H
 
@@ -6,13 +9,22 @@
 #include "profile/reduce/host/host_activity.h"
 #include "profile/reduce/time/place_sums.h"
 
+/* A kernel, copy or memset that the sweep has yet to pass. */
+struct queued_work {
+    int64_t device, start, end;
+    struct time_place place;
+    int64_t thread; /* NONE if its launch was not seen */
+    int64_t launch_start, launch_end;
+    int64_t may_wait; /* for another stream or device */
+};
+
 /* The host waited this long for the device, and would otherwise be that far ahead of it. */
 struct sync_wait {
     int64_t device, ns;
     struct time_place place;
 };
 
-/* Some threads as of the moment in hand. Each heap has their indexes as values. */
+/* Some threads as of the moment last asked about. Each heap has their indexes as values. */
 struct thread_group {
     struct heap_item *idle; /* by the start of their next stretch */
     struct heap_item *busy; /* by the end of their present one */
@@ -20,32 +32,25 @@ struct thread_group {
     struct heap_item *candidates;
 };
 
-/* For one device and slice. It is asked about moments in rising order. */
 struct idle_causes {
     const struct detail *detail;
     const struct host_activity *activity;
     int64_t device;
-    struct sync_wait **sync_waits; /* the newest last; they outlast the slice */
+    struct sync_wait *sync_waits; /* the newest last */
     struct thread_cursor {
         bool feeds_device;
         int64_t next; /* the first stretch that has not ended */
     } * cursors;
-    struct thread_group feeders, communicators;
+    struct thread_group feeders;       /* the threads that launch kernels on the device */
+    struct thread_group communicators; /* those that run collectives on the host */
     int64_t next_wait;
 };
 
-/* What the device does next. `thread` is NONE if that has not been launched in this slice. */
-struct next_launch {
-    int64_t thread, time;
-    struct time_place place;
-};
+void idle_causes_begin(struct idle_causes *causes, const struct detail *detail,
+                       const struct host_activity *activity, int64_t device);
 
-struct idle_causes idle_causes_begin(const struct detail *detail,
-                                     const struct host_activity *activity, int64_t device,
-                                     struct sync_wait **sync_waits);
-
-/* The cause of being idle from `start`. Lowers `*end` to where that cause ends. */
-struct time_place idle_causes_at(struct idle_causes *causes, const struct next_launch *next,
+/* Why the device is idle from `start`, before `next` runs. Lowers `*end` to where that ends. */
+struct time_place idle_causes_at(struct idle_causes *causes, const struct queued_work *next,
                                  int64_t start, int64_t *end);
 
 void idle_causes_end(struct idle_causes *causes);

@@ -1,50 +1,49 @@
 #include "profile/reduce/time/place_sums.h"
 
 /* Outside every op, only the CUDA call tells places apart. */
-static bool is_account_of(const struct time_total *total, int64_t device,
-                          const struct time_place *place)
+static bool is_entry_of(const struct time_total *total, int64_t device,
+                        const struct time_place *place)
 {
     return total->device == device && total->part == place->part &&
            total->reason == place->reason &&
            (place->node != ROOT_NODE || total->call == place->call);
 }
 
-static struct place_sum *account_of(struct place_sums *sums, int64_t device,
-                                    const struct time_place *place)
+static struct place_sum *entry_of(struct place_sums *sums, int64_t device,
+                                  const struct time_place *place)
 {
     int64_t key = pair_key(place->node, place->source);
-    int64_t first = map_get(&sums->first_accounts, key, NONE);
-    for (int64_t i = first; i != NONE; i = sums->accounts[i].next) {
-        if (is_account_of(&sums->accounts[i].period, device, place))
-            return &sums->accounts[i];
+    int64_t first = map_get(&sums->first_entries, key, NONE);
+    for (int64_t i = first; i != NONE; i = sums->entries[i].next) {
+        if (is_entry_of(&sums->entries[i].period, device, place))
+            return &sums->entries[i];
     }
-    struct place_sum account = {.period = {.device = device,
-                                           .part = place->part,
-                                           .reason = place->reason,
-                                           .node = place->node,
-                                           .source = place->source,
-                                           .call = place->call},
-                                .next = first};
-    for (size_t i = 0; i < COUNT_OF(account.rows); i++)
-        account.rows[i] = NONE;
-    map_put(&sums->first_accounts, key, arrlen(sums->accounts));
-    arrput(sums->accounts, account);
-    return &arrlast(sums->accounts);
+    struct place_sum entry = {.period = {.device = device,
+                                         .part = place->part,
+                                         .reason = place->reason,
+                                         .node = place->node,
+                                         .source = place->source,
+                                         .call = place->call},
+                              .rows = {[0 ... CLASS_OUTSIDE] = NONE},
+                              .next = first};
+    map_put(&sums->first_entries, key, arrlen(sums->entries));
+    arrput(sums->entries, entry);
+    return &arrlast(sums->entries);
 }
 
 void place_sums_add(struct place_sums *sums, int64_t device, const struct time_place *place,
                     int64_t start, int64_t end)
 {
-    struct place_sum *account = account_of(sums, device, place);
-    if (!account->period.ns)
-        arrput(sums->touched, account - sums->accounts);
-    account->period.stretches += !account->period.ns || account->last_end != start;
-    account->period.ns += end - start;
-    account->period.call = place->call ? place->call : account->period.call;
-    account->last_end = end;
+    struct place_sum *entry = entry_of(sums, device, place);
+    if (!entry->period.ns)
+        arrput(sums->touched, entry - sums->entries);
+    entry->period.stretches += !entry->period.ns || entry->last_end != start;
+    entry->period.ns += end - start;
+    entry->period.call = place->call ? place->call : entry->period.call;
+    entry->last_end = end;
     if (place->behind.part) {
-        account->period.behind = place->behind;
-        account->period.behind_ns += end - start;
+        entry->period.behind = place->behind;
+        entry->period.behind_ns += end - start;
     }
 }
 
@@ -52,17 +51,17 @@ void place_sums_end_period(struct place_sums *sums, struct profile *profile,
                            enum step_class step_class)
 {
     array_for_each (index, sums->touched) {
-        struct place_sum *account = &sums->accounts[*index];
-        struct time_total period = account->period;
-        account->period.ns = account->period.stretches = account->period.behind_ns = 0;
+        struct place_sum *entry = &sums->entries[*index];
+        struct time_total period = entry->period;
+        entry->period.ns = entry->period.stretches = entry->period.behind_ns = 0;
         if (step_class == CLASS_OUTSIDE && profile->steps)
             continue;
-        if (account->rows[step_class] == NONE) {
-            account->rows[step_class] = arrlen(profile->time_totals);
-            account->period.step_class = step_class;
-            arrput(profile->time_totals, account->period);
+        if (entry->rows[step_class] == NONE) {
+            entry->rows[step_class] = arrlen(profile->time_totals);
+            entry->period.step_class = step_class;
+            arrput(profile->time_totals, entry->period);
         }
-        struct time_total *total = &profile->time_totals[account->rows[step_class]];
+        struct time_total *total = &profile->time_totals[entry->rows[step_class]];
         total->ns += period.ns;
         total->stretches += period.stretches;
         total->steps++;
@@ -72,17 +71,17 @@ void place_sums_end_period(struct place_sums *sums, struct profile *profile,
     arrfree(sums->touched);
 }
 
-static struct place_sum *account_like(struct place_sums *sums, const struct time_total *total)
+static struct place_sum *entry_like(struct place_sums *sums, const struct time_total *total)
 {
     struct time_place place = {total->part, total->reason, total->node, total->source,
                                .call = total->call};
-    return account_of(sums, total->device, &place);
+    return entry_of(sums, total->device, &place);
 }
 
 void place_sums_take_back(struct place_sums *sums, struct profile *profile,
                           const struct time_total *sum)
 {
-    int64_t row = account_like(sums, sum)->rows[sum->step_class];
+    int64_t row = entry_like(sums, sum)->rows[sum->step_class];
     if (row == NONE)
         return;
     struct time_total *total = &profile->time_totals[row];
@@ -93,15 +92,15 @@ void place_sums_take_back(struct place_sums *sums, struct profile *profile,
 
 void place_sums_adopt_totals(struct place_sums *sums, const struct profile *profile)
 {
-    array_for_each (account, sums->accounts) {
-        for (size_t i = 0; i < COUNT_OF(account->rows); i++)
-            account->rows[i] = NONE;
+    array_for_each (entry, sums->entries) {
+        for (size_t i = 0; i < COUNT_OF(entry->rows); i++)
+            entry->rows[i] = NONE;
     }
     array_for_each (total, profile->time_totals)
-        account_like(sums, total)->rows[total->step_class] = total - profile->time_totals;
+        entry_like(sums, total)->rows[total->step_class] = total - profile->time_totals;
 }
 
-struct saved_account {
+struct saved_entry {
     struct time_total period;
     int64_t last_end;
 };
@@ -109,8 +108,7 @@ struct saved_account {
 void place_sums_save(const struct place_sums *sums, enum state_kind kind, struct state_row **rows)
 {
     array_for_each (index, sums->touched) {
-        struct saved_account saved = {sums->accounts[*index].period,
-                                      sums->accounts[*index].last_end};
+        struct saved_entry saved = {sums->entries[*index].period, sums->entries[*index].last_end};
         state_put(rows, kind, saved);
     }
 }
@@ -118,21 +116,21 @@ void place_sums_save(const struct place_sums *sums, enum state_kind kind, struct
 bool place_sums_restore(struct place_sums *sums, const struct profile *profile,
                         const struct state_row *row)
 {
-    struct saved_account saved;
+    struct saved_entry saved;
     memcpy(&saved, row->field, sizeof(saved));
     if (!time_total_is_sound(profile, &saved.period) || saved.period.ns <= 0)
         return false;
-    struct place_sum *account = account_like(sums, &saved.period);
-    if (!account->period.ns)
-        arrput(sums->touched, account - sums->accounts);
-    account->period = saved.period;
-    account->last_end = saved.last_end;
+    struct place_sum *entry = entry_like(sums, &saved.period);
+    if (!entry->period.ns)
+        arrput(sums->touched, entry - sums->entries);
+    entry->period = saved.period;
+    entry->last_end = saved.last_end;
     return true;
 }
 
 void place_sums_free(struct place_sums *sums)
 {
-    arrfree(sums->accounts);
+    arrfree(sums->entries);
     arrfree(sums->touched);
-    map_free(&sums->first_accounts);
+    map_free(&sums->first_entries);
 }

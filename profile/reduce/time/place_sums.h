@@ -1,5 +1,7 @@
-/* Adds up the parts of one period by place. Its class is not known until it ends, and only then do
- * the sums go into the profile's time totals. */
+/* Adds up the time of one period by device and place: a part, a reason, a node and a line.
+ *
+ * A period's class is not known until it ends, so only place_sums_end_period() moves the sums into
+ * the profile's time totals. An entry outlasts the period, and remembers its rows there. */
 #ifndef PROFILE_REDUCE_TIME_PLACE_SUMS_H
 #define PROFILE_REDUCE_TIME_PLACE_SUMS_H
 
@@ -16,32 +18,32 @@ struct place_sums {
         struct time_total period;
         int64_t rows[CLASS_OUTSIDE + 1]; /* in the profile's totals, by class; or NONE */
         int64_t last_end;
-        int64_t next; /* with the same node and source */
-    } * accounts;
-    struct map first_accounts;
-    int64_t *touched; /* the accounts that have time in the period in hand */
+        int64_t next; /* the next entry with the same node and source, or NONE */
+    } * entries;
+    struct map first_entries; /* by node and source */
+    int64_t *touched;         /* the entries that have time in the current period */
 };
 
 void place_sums_add(struct place_sums *sums, int64_t device, const struct time_place *place,
                     int64_t start, int64_t end);
 
-/* What is no step counts only until there are steps. */
+/* Time of CLASS_OUTSIDE is dropped once the profile has steps. */
 void place_sums_end_period(struct place_sums *sums, struct profile *profile,
                            enum step_class step_class);
 
-/* Takes a sum of that class back out of the profile's totals. */
+/* Takes a sum back out of the profile's totals. */
 void place_sums_take_back(struct place_sums *sums, struct profile *profile,
                           const struct time_total *sum);
 
-/* Goes on from the totals that the profile has. */
+/* Finds each entry's rows afresh, after the profile's time totals were restored or moved. */
 void place_sums_adopt_totals(struct place_sums *sums, const struct profile *profile);
 
-/* The sums of the period in hand, as rows of that kind. Restoring fails if the row is unsound. */
+/* The sums of the current period are saved as rows of `kind`. An unsound row gives false. */
 void place_sums_save(const struct place_sums *sums, enum state_kind kind, struct state_row **rows);
 bool place_sums_restore(struct place_sums *sums, const struct profile *profile,
                         const struct state_row *row);
 
-/* Leaves it empty. */
+/* Leaves it empty and usable. */
 void place_sums_free(struct place_sums *sums);
 
 #endif

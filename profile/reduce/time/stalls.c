@@ -23,7 +23,7 @@ static void add_host_progress(struct interval **busy, const struct detail *detai
         arrput(*busy, ((struct interval){call->start, call->start}));
 }
 
-/* Frees `busy`. */
+/* Returns the gaps between the `busy` intervals that are long enough for stalls. Frees `busy`. */
 static struct interval *long_gaps(struct interval window, struct interval *busy)
 {
     arrput(busy, ((struct interval){window.end, window.end}));
@@ -51,7 +51,7 @@ static void narrow(struct interval *stall, const struct interval *silences)
     }
 }
 
-/* From the last op or kernel before the prompt. A CUDA call alone is no statement that we see. */
+/* A wait starts at the last op or kernel before the prompt. A CUDA call alone does not count. */
 static struct interval wait_before(int64_t prompt, struct interval window,
                                    const struct interval *computing, const struct detail *detail)
 {
@@ -122,7 +122,7 @@ struct found_stall *stalls_find(struct interval window, struct interval *computi
     return found;
 }
 
-/* For a job without a GPU: the innermost op around that moment, or else the next. */
+/* Without a GPU, the place of a stall is the innermost op around `time`, or else the next op. */
 static void place_on_host(struct stall *stall, const struct detail *detail, int64_t time)
 {
     stall->part = PART_BETWEEN_OPS;
@@ -142,27 +142,21 @@ static void place_on_host(struct stall *stall, const struct detail *detail, int6
 struct place_sums *stalls_add(struct stalls *stalls, const struct slice *slice,
                               const struct found_stall *found)
 {
-    struct interval stall = found->time;
-    bool waits_for_user = found->waits_for_user;
-    struct open_stall *open = &stalls->by_kind[waits_for_user];
+    int64_t start = found->time.start, ns = found->time.end - start;
+    struct open_stall *open = &stalls->by_kind[found->waits_for_user];
     if (!open->row.ns) {
-        open->row = (struct stall){.start = stall.start, .waits_for_user = waits_for_user};
-        place_on_host(&open->row, &slice->detail, stall.start + (stall.end - stall.start) / 2);
+        open->row = (struct stall){.start = start, .waits_for_user = found->waits_for_user};
+        place_on_host(&open->row, &slice->detail, start + ns / 2);
     }
-    open->row.ns += stall.end - stall.start;
+    open->row.ns += ns;
     return &open->sums;
-}
-
-static int earliest_first(const void *a, const void *b)
-{
-    return ORDER(((const struct stall *)a)->start, ((const struct stall *)b)->start);
 }
 
 static void keep(struct profile *profile, struct open_stall *open, const struct step *step)
 {
     int64_t largest = 0;
     array_for_each (index, open->sums.touched) {
-        struct time_total total = open->sums.accounts[*index].period;
+        struct time_total total = open->sums.entries[*index].period;
         if (total.ns > largest) {
             largest = total.ns;
             open->row.part = total.part;
@@ -176,10 +170,10 @@ static void keep(struct profile *profile, struct open_stall *open, const struct 
     }
     open->row.step = step ? step->number : NONE;
     arrput(profile->stalls, open->row);
-    array_sort(profile->stalls, earliest_first);
+    array_sort(profile->stalls, compare_int64); /* by start */
 }
 
-/* Of those that are no waits for the user; NULL if there are too few to need it. */
+/* The shortest stall if there are more than `count`, or NULL. Waits at a prompt are left out. */
 static const struct stall *shortest_if_over(const struct profile *profile, int64_t count)
 {
     const struct stall *shortest = NULL;

@@ -9,7 +9,7 @@
 #include "profile/reduce/slices.h"
 #include "profile/reduce/time/place_sums.h"
 
-/* Of the period in hand: its waits for the user, and its other stalls. */
+/* The current period's stalls, in two sums: 1 for waits at a prompt, and 0 for the others. */
 struct stalls {
     struct open_stall {
         struct stall row; /* `ns` is 0 if there is none */
@@ -22,7 +22,7 @@ struct found_stall {
     bool waits_for_user;
 };
 
-/* These two are for a window that the oldest slice covers. The first is a quick check. */
+/* A quick check before stalls_find(). In both, the oldest slice covers the window. */
 bool stalls_may_be_in(struct interval window, const struct slices *slices);
 
 /* The stalls in order, given an array of the times when a GPU computes, which it frees. Without
@@ -30,17 +30,17 @@ bool stalls_may_be_in(struct interval window, const struct slices *slices);
 struct found_stall *stalls_find(struct interval window, struct interval *computing,
                                 const struct slices *slices, bool knows_kernels);
 
-/* Returns the ledger in which the caller enters where that stall went. */
+/* Adds a stall to the current period. The caller adds its time to the sums that this returns. */
 struct place_sums *stalls_add(struct stalls *stalls, const struct slice *slice,
                               const struct found_stall *found);
 
 /* `step` is NULL if the period is no step. */
 void stalls_end_period(struct stalls *stalls, struct profile *profile, const struct step *step);
 
-/* The steps so far have turned out to be none. */
+/* Call it when the steps so far are retracted. Only waits at a prompt are kept. */
 void stalls_forget_steps(struct profile *profile);
 
-/* After the last period. `totals` has the profile's time totals. */
+/* After the last period, this marks the pauses and takes them out of the sweep's `totals`. */
 void stalls_set_pauses_apart(struct profile *profile, struct place_sums *totals);
 
 void stalls_save(const struct stalls *stalls, struct state_row **rows);

@@ -38,32 +38,21 @@ void step_ends_add(struct step_ends *ends, struct names *names, const struct sli
     map_free(&graph_streams);
 }
 
-static struct main_stream *find_main_stream(const struct step_ends *ends, int64_t device)
-{
-    return array_find(known, ends->main_streams, known->device == device);
-}
-
 static int by_claim(const void *a, const void *b)
 {
     const struct stream_use *x = a, *y = b;
-    return x->device != y->device ? ORDER(x->device, y->device)
-           : x->optimizer_kernels != y->optimizer_kernels
-               ? ORDER(y->optimizer_kernels, x->optimizer_kernels)
-           : x->kernels != y->kernels ? ORDER(y->kernels, x->kernels)
-           : x->events != y->events   ? ORDER(y->events, x->events)
-                                      : ORDER(x->stream, y->stream);
+    int order = ORDER(x->device, y->device) ?: ORDER(y->optimizer_kernels, x->optimizer_kernels);
+    order = order ?: ORDER(y->kernels, x->kernels) ?: ORDER(y->events, x->events);
+    return order ?: ORDER(x->stream, y->stream);
 }
 
-/* The optimizer's stream leads for as long as it has kernels, and otherwise the one with the most.
+/* The main stream is the optimizer's for as long as that has kernels, or else the one with most.
  * A period that only copies or communicates leaves the choice as it was. */
-static void choose_main_stream(struct step_ends *ends, const struct stream_use *best)
+static int64_t choose_main_stream(struct step_ends *ends, const struct stream_use *best)
 {
     struct main_stream choice = {best->device, best->stream, best->optimizer_kernels > 0};
-    struct main_stream *known = find_main_stream(ends, best->device);
-    if (!known) {
-        arrput(ends->main_streams, choice);
-        return;
-    }
+    struct main_stream *known =
+        array_find_or_add(each, ends->main_streams, each->device == best->device, choice);
     bool stays_ahead = !best->kernels;
     array_for_each (use, ends->streams) {
         if (use->device == known->device && use->stream == known->stream && use->kernels)
@@ -71,16 +60,17 @@ static void choose_main_stream(struct step_ends *ends, const struct stream_use *
     }
     if (choice.is_optimizers || !stays_ahead)
         *known = choice;
+    return known->stream;
 }
 
 int64_t step_ends_close(struct step_ends *ends, int64_t mark, bool lacks_kernels, bool is_step)
 {
-    int64_t end = MAX(mark, ends->last.time);
+    int64_t end = MAX(mark, ends->last.time), main_stream = 0;
     array_sort(ends->streams, by_claim);
     array_for_each (use, ends->streams) {
         if (use == ends->streams || use[-1].device != use->device)
-            choose_main_stream(ends, use);
-        if (find_main_stream(ends, use->device)->stream == use->stream)
+            main_stream = choose_main_stream(ends, use);
+        if (use->stream == main_stream)
             end = MAX(end, use->last_end);
     }
     /* Later work that has run shows that missing kernels are done too. */
@@ -91,13 +81,10 @@ int64_t step_ends_close(struct step_ends *ends, int64_t mark, bool lacks_kernels
     return end;
 }
 
-/* When a GPU finished what was launched before the trace began; 0 where nothing shows any. */
-struct backlog {
-    int64_t seen;     /* by the records of that work */
-    int64_t inferred; /* by a late start of the trace's first work; INT64_MAX if there is none */
-};
-
-static struct backlog backlog_on(const struct main_stream *main_stream, const struct detail *detail)
+/* Finds when a GPU finished what was launched before the trace began. The records of that work
+ * raise `seen`. `inferred` is lowered to the start of its first work if that is late, or to 0. */
+static void find_backlog(const struct main_stream *main_stream, const struct detail *detail,
+                         int64_t *seen, int64_t *inferred)
 {
     const struct work *first = NULL;
     int64_t first_on_main = INT64_MAX, end = 0;
@@ -109,7 +96,7 @@ static struct backlog backlog_on(const struct main_stream *main_stream, const st
             work->stream == main_stream->stream ? MIN(first_on_main, work->start) : first_on_main;
     }
     if (!first)
-        return (struct backlog){0, INT64_MAX};
+        return;
     /* Work without a launch was launched before the trace began. */
     array_for_each (work, detail->work) {
         if (work->device == main_stream->device && work->stream == main_stream->stream &&
@@ -119,18 +106,17 @@ static struct backlog backlog_on(const struct main_stream *main_stream, const st
     int64_t latency = first->start - MAX(detail->calls[first->call].end, end);
     bool has_waited =
         latency > MAX(LONGEST_FIRST_LATENCY_NS, (first->start - detail->header.start) / 10);
-    return (struct backlog){end, has_waited ? first->start : 0};
+    *seen = MAX(*seen, end);
+    *inferred = MIN(*inferred, has_waited ? first->start : 0);
 }
 
 /* A GPU that alone starts late may have waited for another, as in a model that spans several. */
 int64_t step_ends_backlog(const struct step_ends *ends, const struct detail *detail)
 {
-    struct backlog all = {0, INT64_MAX};
-    array_for_each (main_stream, ends->main_streams) {
-        struct backlog own = backlog_on(main_stream, detail);
-        all = (struct backlog){MAX(all.seen, own.seen), MIN(all.inferred, own.inferred)};
-    }
-    return all.inferred == INT64_MAX ? all.seen : MAX(all.seen, all.inferred);
+    int64_t seen = 0, inferred = INT64_MAX;
+    array_for_each (main_stream, ends->main_streams)
+        find_backlog(main_stream, detail, &seen, &inferred);
+    return inferred == INT64_MAX ? seen : MAX(seen, inferred);
 }
 
 void step_ends_save(const struct step_ends *ends, struct state_row **rows)
@@ -143,10 +129,8 @@ void step_ends_save(const struct step_ends *ends, struct state_row **rows)
 void step_ends_restore(struct step_ends *ends, const struct state_row *row)
 {
     struct main_stream main_stream;
-    struct last_end last;
-    if (state_get(row, STATE_LAST_END, &last))
-        ends->last = last;
-    else if (state_get(row, STATE_MAIN_STREAM, &main_stream))
+    (void)state_get(row, STATE_LAST_END, &ends->last);
+    if (state_get(row, STATE_MAIN_STREAM, &main_stream))
         arrput(ends->main_streams, main_stream);
 }
 

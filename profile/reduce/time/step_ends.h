@@ -17,7 +17,7 @@ struct step_ends {
     struct main_stream {
         int64_t device, stream, is_optimizers;
     } * main_streams;
-    /* Of the period in hand. */
+    /* What the current period has launched on each stream. */
     struct stream_use {
         int64_t device, stream;
         int64_t optimizer_kernels, kernels, events; /* the first two only of compute */
@@ -26,10 +26,10 @@ struct step_ends {
     struct map stream_indexes;
 };
 
-/* Notes the work that a slice of the period in hand has launched. */
+/* Notes the work that a slice of the current period has launched. */
 void step_ends_add(struct step_ends *ends, struct names *names, const struct slice *slice);
 
-/* Ends the period in hand, and returns when. */
+/* Ends the current period, and returns when. */
 int64_t step_ends_close(struct step_ends *ends, int64_t mark, bool lacks_kernels, bool is_step);
 
 /* For the first step of a trace, after step_ends_close(): when the GPUs had finished the work of

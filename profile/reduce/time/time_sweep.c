@@ -24,14 +24,12 @@ static struct queued_work describe(struct time_sweep *sweep, const struct detail
                                 .may_wait = work->from_device != work->to_device};
 }
 
-/* In every member, so that the order in which records came leaves no trace. */
+/* Ties go by every member, so that the order in which records came leaves no trace. */
 static int by_start(const void *a, const void *b)
 {
     const struct queued_work *x = a, *y = b;
-    if (x->start != y->start)
-        return ORDER(x->start, y->start);
-    return x->launch_start != y->launch_start ? ORDER(x->launch_start, y->launch_start)
-                                              : memcmp(x, y, sizeof(*x));
+    int order = ORDER(x->start, y->start) ?: ORDER(x->launch_start, y->launch_start);
+    return order ?: memcmp(x, y, sizeof(*x));
 }
 
 /* Launch order is mostly the order of running, so only a tail of the queue needs sorting. */
@@ -82,14 +80,20 @@ static void enqueue_early(struct time_sweep *sweep, struct sweep_device *device,
         enqueue(sweep, device, &slices_at(slices, i)->detail, until);
 }
 
+/* Where the sweep is in the oldest slice. It takes one device after another through each window. */
 struct cursor {
     struct time_sweep *sweep;
+    const struct slices *slices;
+    const struct slice *slice;
+    bool knows_host; /* whether what the host did is known */
     struct sweep_device *device;
-    struct idle_causes *causes; /* NULL if what the host did is not known */
-    bool lacks_ops;
     int64_t now;
-    struct place_sums *stall; /* that it is in, or NULL */
+    struct place_sums *stall; /* the sums of the stall that it is in, or NULL */
 };
+
+/* This stands in for the next work of a device that has none queued. */
+static const struct queued_work no_work = {
+    .start = INT64_MAX, .place.node = ROOT_NODE, .thread = NONE, .launch_start = INT64_MAX};
 
 static void charge(struct cursor *cursor, const struct time_place *place, int64_t until)
 {
@@ -104,36 +108,28 @@ static void charge(struct cursor *cursor, const struct time_place *place, int64_
 static void charge_part(struct cursor *cursor, enum time_part part, const struct queued_work *work,
                         int64_t until)
 {
-    struct time_place place = {part, .node = work ? work->place.node : ROOT_NODE,
-                               .source = work ? work->place.source : 0};
+    struct time_place place = {part, .node = work->place.node, .source = work->place.source};
     charge(cursor, &place, until);
 }
 
 static void charge_host(struct cursor *cursor, const struct queued_work *work, int64_t until)
 {
-    struct next_launch next = {NONE, INT64_MAX, .place.node = ROOT_NODE};
-    if (work)
-        next = (struct next_launch){work->thread, work->launch_start, work->place};
-    while (cursor->causes && cursor->now < until) {
+    while (cursor->knows_host && cursor->now < until) {
         int64_t end = until;
-        struct time_place place = idle_causes_at(cursor->causes, &next, cursor->now, &end);
-        if (cursor->lacks_ops && place.part == PART_BETWEEN_OPS)
+        struct time_place place = idle_causes_at(&cursor->device->causes, work, cursor->now, &end);
+        if (cursor->slice->lacks_ops && place.part == PART_BETWEEN_OPS)
             place = (struct time_place){PART_UNKNOWN, .node = ROOT_NODE};
         if ((place.part == PART_IN_NODE || place.part == PART_BETWEEN_OPS) && !place.reason &&
             end - cursor->now > LONGEST_LAUNCH_STRETCH_NS)
             place.reason = REASON_SLOW_HOST;
         charge(cursor, &place, end);
     }
-    charge_part(cursor, PART_UNKNOWN, NULL, until);
+    charge_part(cursor, PART_UNKNOWN, &no_work, until);
 }
 
-/* `work` is the next to start, or NULL. */
+/* Charges the idle time before `work`, which is the next to start. */
 static void charge_idle(struct cursor *cursor, const struct queued_work *work, int64_t until)
 {
-    if (!work) {
-        charge_host(cursor, NULL, until);
-        return;
-    }
     int64_t free_from = 0;
     for (int part = 0; part < FIRST_IDLE_PART; part++)
         free_from = MAX(free_from, cursor->device->running[part].end);
@@ -143,12 +139,9 @@ static void charge_idle(struct cursor *cursor, const struct queued_work *work, i
         charge_host(cursor, work, MIN(until, is_slow ? work->launch_end : work->launch_start));
         free_from = MAX(free_from, work->launch_end);
     }
-    bool is_prompt = work->start - free_from <= LAUNCH_LATENCY_NS;
-    charge_part(cursor,
-                is_prompt        ? PART_LAUNCH_GAP
-                : work->may_wait ? PART_OTHER_STREAM
-                                 : PART_UNKNOWN,
-                work, until);
+    enum time_part if_late = work->may_wait ? PART_OTHER_STREAM : PART_UNKNOWN;
+    bool is_late = work->start - free_from > LAUNCH_LATENCY_NS;
+    charge_part(cursor, is_late ? if_late : PART_LAUNCH_GAP, work, until);
 }
 
 static void sweep_until(struct cursor *cursor, int64_t end)
@@ -156,14 +149,16 @@ static void sweep_until(struct cursor *cursor, int64_t end)
     struct sweep_device *device = cursor->device;
     for (;; device->first++) {
         const struct queued_work *next =
-            device->first < arrlen(device->queue) ? &device->queue[device->first] : NULL;
-        int64_t until = next ? MIN(next->start, end) : end;
-        charge_part(cursor, PART_COMPUTE, NULL, MIN(until, device->running[PART_COMPUTE].end));
+            device->first < arrlen(device->queue) ? &device->queue[device->first] : &no_work;
+        int64_t until = MIN(next->start, end);
+        charge_part(cursor, PART_COMPUTE, &no_work, MIN(until, device->running[PART_COMPUTE].end));
         for (int part = PART_COMMUNICATION; part < FIRST_IDLE_PART; part++)
             charge(cursor, &device->running[part].place, MIN(until, device->running[part].end));
-        if (cursor->now < until)
+        if (next == &no_work)
+            charge_host(cursor, next, until);
+        else if (cursor->now < until)
             charge_idle(cursor, next, until);
-        if (!next || next->start >= end)
+        if (next->start >= end)
             break;
         if (next->end > device->running[next->place.part].end)
             device->running[next->place.part] = *next;
@@ -174,25 +169,16 @@ static void sweep_until(struct cursor *cursor, int64_t end)
     }
 }
 
-/* One slice's share of the sweep. */
-struct pass {
-    struct time_sweep *sweep;
-    const struct slices *slices;
-    const struct slice *slice;  /* the oldest of them */
-    struct idle_causes *causes; /* by device; NULL if what the host did is not known */
-};
-
-static void sweep_devices(const struct pass *pass, int64_t end, struct place_sums *stall)
+static void sweep_devices(struct cursor *cursor, int64_t end, struct place_sums *stall)
 {
-    struct time_sweep *sweep = pass->sweep;
-    array_for_each (device, sweep->devices) {
-        struct idle_causes *causes = pass->causes ? &pass->causes[device - sweep->devices] : NULL;
-        int64_t start = MAX(sweep->swept_until, device->since);
-        if (start < end)
-            sweep_until(
-                &(struct cursor){sweep, device, causes, pass->slice->lacks_ops, start, stall}, end);
+    cursor->stall = stall;
+    array_for_each (device, cursor->sweep->devices) {
+        cursor->device = device;
+        cursor->now = MAX(cursor->sweep->swept_until, device->since);
+        if (cursor->now < end)
+            sweep_until(cursor, end);
     }
-    sweep->swept_until = end;
+    cursor->sweep->swept_until = end;
 }
 
 static struct interval *computing_until(const struct time_sweep *sweep, int64_t end)
@@ -210,22 +196,22 @@ static struct interval *computing_until(const struct time_sweep *sweep, int64_t 
     return computing;
 }
 
-/* Within one period. */
-static void sweep_with_stalls(const struct pass *pass, int64_t end)
+/* Sweeps on to `end`, which lies within the current period. */
+static void sweep_with_stalls(struct cursor *cursor, int64_t end)
 {
-    struct time_sweep *sweep = pass->sweep;
+    struct time_sweep *sweep = cursor->sweep;
     struct interval window = {sweep->swept_until, end};
     struct found_stall *stalls = NULL;
-    if (stalls_may_be_in(window, pass->slices))
-        stalls = stalls_find(window, computing_until(sweep, end), pass->slices,
-                             sweep->devices && !slice_lacks_kernels(pass->slice, sweep->profile));
+    if (stalls_may_be_in(window, cursor->slices))
+        stalls = stalls_find(window, computing_until(sweep, end), cursor->slices,
+                             sweep->devices && !slice_lacks_kernels(cursor->slice, sweep->profile));
     array_for_each (stall, stalls) {
-        sweep_devices(pass, stall->time.start, NULL);
-        sweep_devices(pass, stall->time.end, stalls_add(&sweep->stalls, pass->slice, stall));
+        sweep_devices(cursor, stall->time.start, NULL);
+        sweep_devices(cursor, stall->time.end, stalls_add(&sweep->stalls, cursor->slice, stall));
     }
     arrfree(stalls);
     if (end > sweep->swept_until)
-        sweep_devices(pass, end, NULL);
+        sweep_devices(cursor, end, NULL);
 }
 
 static void add_parts(struct time_sweep *sweep, const struct step *step)
@@ -233,7 +219,7 @@ static void add_parts(struct time_sweep *sweep, const struct step *step)
     struct profile *profile = sweep->profile;
     struct step_device *first = &profile->step_devices[step->first_device], *row = first;
     array_for_each (index, sweep->sums.touched) {
-        const struct time_total *total = &sweep->sums.accounts[*index].period;
+        const struct time_total *total = &sweep->sums.entries[*index].period;
         if (row == first + step->device_count || row->device != total->device) {
             for (row = first; row < first + step->device_count && row->device != total->device;)
                 row++;
@@ -260,15 +246,15 @@ static void close_first_period(struct time_sweep *sweep)
     }
 }
 
-static void sweep_periods(const struct pass *pass, int64_t end)
+static void sweep_periods(struct cursor *cursor, int64_t end)
 {
-    struct time_sweep *sweep = pass->sweep;
+    struct time_sweep *sweep = cursor->sweep;
     while (sweep->first_period < arrlen(sweep->periods) &&
            sweep->periods[sweep->first_period].end <= end) {
-        sweep_with_stalls(pass, sweep->periods[sweep->first_period].end);
+        sweep_with_stalls(cursor, sweep->periods[sweep->first_period].end);
         close_first_period(sweep);
     }
-    sweep_with_stalls(pass, end);
+    sweep_with_stalls(cursor, end);
 }
 
 static int64_t input_time(const struct host_activity *activity)
@@ -288,13 +274,11 @@ void time_sweep_add_devices(struct time_sweep *sweep, const struct slice *slice,
 {
     sweep->swept_until = MAX(sweep->swept_until, slice->detail.header.start);
     array_for_each (work, slice->detail.work) {
-        int64_t known = arrlen(sweep->devices);
-        struct sweep_device *device = device_of(sweep, work->device);
-        if (known == arrlen(sweep->devices))
+        if (array_find(device, sweep->devices, device->device == work->device))
             continue;
-        device->since = period_start;
+        device_of(sweep, work->device)->since = period_start;
         if (period_start < sweep->swept_until)
-            place_sums_add(&sweep->sums, device->device,
+            place_sums_add(&sweep->sums, work->device,
                            &(struct time_place){PART_UNKNOWN, .node = ROOT_NODE}, period_start,
                            sweep->swept_until);
     }
@@ -314,21 +298,20 @@ int64_t time_sweep_add_oldest(struct time_sweep *sweep, const struct slices *sli
     struct host_activity activity = {0};
     if (sweep->devices)
         activity = host_activity_of(sweep->names, detail);
-    struct idle_causes *causes = NULL;
     array_for_each (device, sweep->devices) {
         enqueue(sweep, device, detail, INT64_MAX);
-        /* On a tape, later slices have what has happened to arrive. */
+        /* Not on a tape, where the work in later slices depends on the order of arrival. */
         if (!is_streamed)
             enqueue_early(sweep, device, slices, detail->header.end);
-        arrput(causes, idle_causes_begin(detail, &activity, device->device, &device->sync_waits));
+        idle_causes_begin(&device->causes, detail, &activity, device->device);
     }
-    bool has_host_side = detail->calls || detail->spans || is_streamed;
-    sweep_periods(&(struct pass){sweep, slices, slice, has_host_side ? causes : NULL},
-                  detail->header.end);
-    sweep_periods(&(struct pass){sweep, slices, slice, NULL}, at_least);
-    array_for_each (each, causes)
-        idle_causes_end(each);
-    arrfree(causes);
+    struct cursor cursor = {sweep, slices, slice,
+                            .knows_host = detail->calls || detail->spans || is_streamed};
+    sweep_periods(&cursor, detail->header.end);
+    cursor.knows_host = false;
+    sweep_periods(&cursor, at_least);
+    array_for_each (device, sweep->devices)
+        idle_causes_end(&device->causes);
     int64_t input_ns = input_time(&activity);
     host_activity_free(&activity);
     return input_ns;
@@ -361,7 +344,7 @@ void time_sweep_save(const struct time_sweep *sweep, struct state_row **rows)
         }
         for (int64_t i = device->first; i < arrlen(device->queue); i++)
             state_put(rows, STATE_QUEUED_WORK, device->queue[i]);
-        array_for_each (sync_wait, device->sync_waits)
+        array_for_each (sync_wait, device->causes.sync_waits)
             state_put(rows, STATE_SYNC_WAIT, *sync_wait);
     }
 }
@@ -406,7 +389,7 @@ bool time_sweep_restore(struct time_sweep *sweep, const struct state_row *rows)
             if (!is_sound(sweep, &sync_wait.place, PART_COUNT) || sync_wait.ns <= 0)
                 return false;
             struct sweep_device *device = device_of(sweep, sync_wait.device);
-            arrput(device->sync_waits, sync_wait);
+            arrput(device->causes.sync_waits, sync_wait);
         }
     }
     array_for_each (device, sweep->devices)
@@ -419,7 +402,7 @@ void time_sweep_free(struct time_sweep *sweep)
 {
     array_for_each (device, sweep->devices) {
         arrfree(device->queue);
-        arrfree(device->sync_waits);
+        arrfree(device->causes.sync_waits);
     }
     arrfree(sweep->devices);
     arrfree(sweep->periods);

@@ -9,21 +9,13 @@
 #include "profile/reduce/time/idle_causes.h"
 #include "profile/reduce/time/stalls.h"
 
-struct queued_work {
-    int64_t device, start, end;
-    struct time_place place;
-    int64_t thread; /* NONE if its launch was not seen */
-    int64_t launch_start, launch_end;
-    int64_t may_wait; /* for another stream or device */
-};
-
 struct sweep_device {
     int64_t device;
     int64_t since;             /* the start of the period that launched its first work */
     struct queued_work *queue; /* by start; those from `first` on have not started */
     int64_t first;
-    struct queued_work running[FIRST_IDLE_PART]; /* by part: of those that have, the last to end */
-    struct sync_wait *sync_waits;
+    struct queued_work running[FIRST_IDLE_PART]; /* by part: the started work that ends last */
+    struct idle_causes causes;
 };
 
 /* A checkpoint stores this member by member. */
@@ -33,7 +25,7 @@ struct open_period {
     int64_t is_non_step;
 };
 
-/* NULL if the period has none. */
+/* Returns the period's row, or NULL if it has none. */
 static inline struct step *open_period_row(const struct profile *profile,
                                            const struct open_period *period)
 {
@@ -57,18 +49,18 @@ struct time_sweep {
 void time_sweep_add_devices(struct time_sweep *sweep, const struct slice *slice,
                             int64_t period_start);
 
-/* In order. The row gets its parts when the sweep comes to the period's end. */
+/* Periods are added in order. A row gets its parts when the sweep comes to its period's end. */
 void time_sweep_add_period(struct time_sweep *sweep, struct open_period period);
 
 /* Sweeps through the oldest slice, whose work has been resolved, and on to `at_least`. Returns the
- * time that its threads spent fetching input, at most. */
+ * longest time that one of its threads spent fetching input. */
 int64_t time_sweep_add_oldest(struct time_sweep *sweep, const struct slices *slices,
                               int64_t at_least);
 
 /* The rows of the open periods are gone, and their time goes to the period that is added next. */
 void time_sweep_forget_periods(struct time_sweep *sweep);
 
-/* Only between the host's periods. */
+/* Call it only between two of the host's periods. */
 void time_sweep_save(const struct time_sweep *sweep, struct state_row **rows);
 
 /* Returns false if a row is unsound. */
