@@ -39,7 +39,7 @@ struct framework {
     const char *name;                 /* as its adapter or importer reports it */
     const char *fragmentation_remedy; /* the setting that makes its allocator fragment less */
     const char *why_no_memory;        /* said of a file from its profiler that has no allocations */
-    bool is_never_auxiliary;          /* its adapter reports it only in a process that runs it */
+    bool is_never_auxiliary;          /* a process that reports it is a real job, and no launcher */
 };
 
 /* The list ends with a NULL. */
@@ -48,8 +48,8 @@ extern const struct framework *const frameworks[];
 /* A process that reported none of them is taken for PyTorch. */
 const struct framework *framework_of(const struct profile *profile);
 
-/* Whether the process, like a launcher, used no GPU, marked no steps and ran no framework that is
- * never auxiliary. */
+/* Whether the process, like a launcher, is not part of the job's work: it used no GPU and marked
+ * no steps. */
 bool process_is_auxiliary(const struct profile *profile);
 
 #endif

@@ -15,7 +15,7 @@ enum direction {
 /* Goes by the name of an op. An all-to-all is a collective, although NCCL is given sends for it. */
 enum direction direction_of(const char *op);
 
-/* Tells apart the series of messages that one rank takes part in. `peer` is as in a collective. */
+/* One key for each series of messages of a rank. `peer` is that member of a collective's row. */
 static inline int64_t channel_key(string_id group, int64_t peer, enum direction direction)
 {
     return pair_key(2 * peer + direction, group);

@@ -1,10 +1,9 @@
 #include "profile/reduce/order/record_filter.h"
 
 #include "profile/base/overflow.h"
-
 #include "tape/rank.h"
 
-/* Beyond these a record is not believed, which also keeps sums far from overflow. */
+/* A record beyond these limits is malformed. They also keep sums far from overflow. */
 #define MAX_TIME (INT64_C(1) << 62)
 
 enum {
@@ -22,7 +21,7 @@ static bool is_device(int64_t device)
     return device >= HOST_DEVICE && device <= MAX_DEVICE;
 }
 
-static bool is_believable(const struct tape_record *record)
+static bool is_valid(const struct tape_record *record)
 {
     if (record->time < 0 || record->time >= MAX_TIME)
         return false;
@@ -71,7 +70,7 @@ static bool is_believable(const struct tape_record *record)
 
 bool record_filter_takes(struct profile *profile, const struct tape_record *record)
 {
-    if (!is_believable(record)) {
+    if (!is_valid(record)) {
         profile_add_loss(profile, "malformed_records", 1);
     } else if (record->kind == TAPE_LOSS) {
         profile_add_loss(profile, profile_text(profile, record->loss.cause), record->loss.count);

@@ -1,13 +1,14 @@
-/* Sorts out the records that have no place in time, and those that cannot be believed. */
+/* Keeps two sorts of record from the rest of the reducer. Those with no place in time, such as
+ * warnings and names, go straight into the profile. Malformed ones count as losses. */
 #ifndef PROFILE_REDUCE_ORDER_RECORD_FILTER_H
 #define PROFILE_REDUCE_ORDER_RECORD_FILTER_H
 
 #include "profile/model/profile.h"
 
-/* Takes such a record into the profile, and returns whether it was one. */
+/* Returns whether the record was one of those, and so has been dealt with. */
 bool record_filter_takes(struct profile *profile, const struct tape_record *record);
 
-/* Whether it adds to the profile each time that it is taken. */
+/* Whether reading the record again, as after a checkpoint, would count it twice. */
 static inline bool record_filter_accumulates(const struct tape_record *record)
 {
     return record->kind == TAPE_LOSS || record->kind == TAPE_WARNING ||

@@ -11,11 +11,11 @@ struct sorter {
         uint32_t thread;
         struct queue records;
     } * threads;
-    int64_t *unused;           /* indexes of those with no records waiting */
-    struct map indexes;        /* of the others, by thread */
-    struct heap_item *by_time; /* and by the time of their first record */
+    int64_t *unused;           /* indexes of the empty queues */
+    struct map indexes;        /* of the other queues, by thread */
+    struct heap_item *by_time; /* the same, by the time of their first record */
     int64_t recent;            /* the index last added to */
-    int64_t waiting;
+    int64_t waiting;           /* records, in all queues */
 };
 
 void sorter_add(struct sorter *sorter, const struct tape_record *record);

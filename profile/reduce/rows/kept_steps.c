@@ -6,6 +6,8 @@
 enum {
     FIRST_STEPS = 100,
     STEPS_BEFORE_FAILURE = 3,
+    VERY_FIRST = 3,
+    VERY_LAST = 2,
     SLOW_STEPS = 5,
     NEW_SEQUENCES = 32,
     SAMPLES = 8,
@@ -16,16 +18,13 @@ enum {
     /* On disk: in the digest and its checkpoint, and with profile.pb too. */
     STORED_ITEM_BYTES = 32,
     EXPORTED_ITEM_BYTES = 96,
+    EVERY_ROLE = KEEP_FIRST | KEEP_TYPICAL | KEEP_SLOWEST | KEEP_PEAK_MEMORY,
 };
 
-enum {
-    EVERY_ROLE = KEEP_FIRST | KEEP_TYPICAL | KEEP_SLOWEST | KEEP_PEAK_MEMORY
-};
-
-/* When the budget is spent, the least worth goes first. */
-enum worth {
+/* When the budget is spent, the steps of the lowest priority go first. */
+enum priority {
     SPARE,
-    TELLING,
+    INFORMATIVE,
     WANTED,
     NEEDED, /* gives way only to the limit on disk */
     ASKED,
@@ -54,6 +53,7 @@ static void drop(struct kept_steps *kept_steps, int64_t index)
     arrdel(kept_steps->profile->kept, index);
 }
 
+/* Takes reasons from a kept step, and drops it if none is left. */
 static void withdraw_from(struct kept_steps *kept_steps, int64_t index, int64_t reasons)
 {
     if (!(kept_steps->profile->kept[index].header.reasons &= ~reasons))
@@ -77,8 +77,7 @@ static int64_t count_kept_for(const struct kept_steps *kept_steps, enum keep_rea
     return count;
 }
 
-/* Samples stay evenly spread over a run of any length: when there are too many, every other goes.
- */
+/* Samples stay evenly spread over a run of any length: of too many, every second one goes. */
 static void thin_samples(struct kept_steps *kept_steps)
 {
     int64_t items, count = count_kept_for(kept_steps, KEEP_SAMPLE, &items);
@@ -107,7 +106,7 @@ static int64_t sample_reason(struct kept_steps *kept_steps, const struct step *s
     return KEEP_SAMPLE;
 }
 
-static int64_t wall_of(const struct kept_steps *kept_steps, const struct detail *detail)
+static int64_t time_of(const struct kept_steps *kept_steps, const struct detail *detail)
 {
     return step_time(kept_steps->profile, &kept_steps->profile->steps[detail->header.row]);
 }
@@ -123,12 +122,12 @@ static bool is_slow(struct kept_steps *kept_steps, int64_t wall)
         if (!(kept[i].header.reasons & KEEP_SLOW) || kept[i].header.row == NONE)
             continue;
         count++;
-        if (fastest == NONE || wall_of(kept_steps, &kept[i]) < wall_of(kept_steps, &kept[fastest]))
+        if (fastest == NONE || time_of(kept_steps, &kept[i]) < time_of(kept_steps, &kept[fastest]))
             fastest = i;
     }
     if (count < SLOW_STEPS)
         return true;
-    kept_steps->marks.slow_wall = wall_of(kept_steps, &kept[fastest]);
+    kept_steps->marks.slow_wall = time_of(kept_steps, &kept[fastest]);
     if (wall > kept_steps->marks.slow_wall)
         withdraw_from(kept_steps, fastest, KEEP_SLOW);
     return wall > kept_steps->marks.slow_wall;
@@ -193,12 +192,10 @@ static int64_t sequence_reason(struct kept_steps *kept_steps, const struct detai
 {
     if (!learn_sequence(kept_steps, detail))
         return 0;
+    const struct detail *oldest = profile_kept_for(kept_steps->profile, KEEP_NEW_SEQUENCE);
     int64_t items;
     if (count_kept_for(kept_steps, KEEP_NEW_SEQUENCE, &items) >= NEW_SEQUENCES)
-        withdraw_from(kept_steps,
-                      profile_kept_for(kept_steps->profile, KEEP_NEW_SEQUENCE) -
-                          kept_steps->profile->kept,
-                      KEEP_NEW_SEQUENCE);
+        withdraw_from(kept_steps, oldest - kept_steps->profile->kept, KEEP_NEW_SEQUENCE);
     return KEEP_NEW_SEQUENCE;
 }
 
@@ -240,12 +237,9 @@ static void age_recent_steps(struct kept_steps *kept_steps)
         withdraw_from(kept_steps, i, KEEP_RECENT);
 }
 
-static enum worth worth_of(const struct kept_steps *kept_steps, const struct detail_header *header)
+static enum priority priority_of(const struct kept_steps *kept_steps,
+                                 const struct detail_header *header)
 {
-    enum {
-        VERY_FIRST = 3,
-        VERY_LAST = 2
-    };
     if (header->reasons & KEEP_ASKED)
         return ASKED;
     if (header->reasons & (KEEP_SLOWEST | KEEP_PEAK_MEMORY | KEEP_SAMPLE | KEEP_UNFINISHED))
@@ -253,8 +247,9 @@ static enum worth worth_of(const struct kept_steps *kept_steps, const struct det
     if (header->reasons & (KEEP_WANTED | KEEP_BEFORE_FAILURE) ||
         header->row >= arrlen(kept_steps->profile->steps) - VERY_LAST)
         return WANTED;
-    return header->reasons & (KEEP_SLOW | KEEP_NEW_SEQUENCE) || header->row < VERY_FIRST ? TELLING
-                                                                                         : SPARE;
+    return header->reasons & (KEEP_SLOW | KEEP_NEW_SEQUENCE) || header->row < VERY_FIRST
+               ? INFORMATIVE
+               : SPARE;
 }
 
 static void keep_within_budget(struct kept_steps *kept_steps)
@@ -262,17 +257,17 @@ static void keep_within_budget(struct kept_steps *kept_steps)
     struct detail *kept = kept_steps->profile->kept;
     while (kept_steps->items > budget(kept_steps) || arrlen(kept) > MAX_KEPT_STEPS) {
         int64_t least = 0;
-        for (int64_t i = 1; i < arrlen(kept); i++) {
-            enum worth worth = worth_of(kept_steps, &kept[i].header);
-            enum worth least_worth = worth_of(kept_steps, &kept[least].header);
+        enum priority lowest = ASKED;
+        for (int64_t i = 0; i < arrlen(kept); i++) {
+            enum priority priority = priority_of(kept_steps, &kept[i].header);
             /* Of equals the oldest goes, but of the first steps the latest. */
-            if (worth < least_worth ||
-                (worth == least_worth && kept[i].header.reasons == KEEP_FIRST))
+            if (priority < lowest || (priority == lowest && kept[i].header.reasons == KEEP_FIRST)) {
                 least = i;
+                lowest = priority;
+            }
         }
-        enum worth worth = worth_of(kept_steps, &kept[least].header);
-        if (worth == ASKED ||
-            (worth == NEEDED && kept_steps->items <= items_on_disk(kept_steps, STORED_ITEM_BYTES)))
+        if (lowest == ASKED ||
+            (lowest == NEEDED && kept_steps->items <= items_on_disk(kept_steps, STORED_ITEM_BYTES)))
             return;
         drop(kept_steps, least);
     }
@@ -297,10 +292,10 @@ void kept_steps_offer(struct kept_steps *kept_steps, struct slice *slice, bool i
                              : is_unfinished && arrlen(detail->spans) + arrlen(detail->calls)
                                  ? KEEP_UNFINISHED
                                  : 0;
-    if (slice->has_failed_request)
+    if (slice->has_failed_request) {
         mark_last(kept_steps, STEPS_BEFORE_FAILURE + is_step, KEEP_BEFORE_FAILURE);
-    if (is_step && slice->has_failed_request)
-        detail->header.reasons |= KEEP_BEFORE_FAILURE;
+        detail->header.reasons |= is_step ? KEEP_BEFORE_FAILURE : 0;
+    }
     if (detail->header.reasons) {
         kept_steps->items += size_of(detail);
         arrput(profile->kept, *detail);
@@ -338,8 +333,8 @@ void kept_steps_finish(struct kept_steps *kept_steps)
     array_for_each (detail, profile->kept) {
         const struct step *step = profile_step_of(profile, detail);
         if (step && step->step_class == kept_steps->marks.best_class &&
-            llabs(wall_of(kept_steps, detail) - median) < nearest) {
-            nearest = llabs(wall_of(kept_steps, detail) - median);
+            llabs(time_of(kept_steps, detail) - median) < nearest) {
+            nearest = llabs(time_of(kept_steps, detail) - median);
             typical = detail;
         }
     }

@@ -14,7 +14,7 @@ enum {
     MOST_RECENT_ROWS = 2048,
     FEWEST_RECENT_ROWS = 128,
     MAX_SIZE_PER_RECENT_ROW = 16 << 10,
-    /* Merging waits for this many times as many. */
+    /* Merging waits until the old rows are this many times as many as the recent ones. */
     BATCH_FACTOR = 3,
     /* Analyses look at each of these for a warm-up. */
     FIRST_STEPS = 8,
@@ -32,7 +32,7 @@ int64_t merging_next_serial(const struct profile *profile)
                profile->non_steps ? arrlast(profile->non_steps).serial + 1 : 0);
 }
 
-/* Before the first step, among the steps, or after the last so far. */
+/* Gives 0 up to the first step, 1 among the steps, and 2 after the last so far. */
 static int place_in_run(const struct profile *profile, const struct step *row)
 {
     return !profile->steps ? 0
@@ -92,54 +92,54 @@ static struct old_row *list_rows(const struct profile *profile, int64_t until)
     return rows;
 }
 
-/* Of one figure: the first row with its highest value, and the runner-up. */
-struct record_holders {
+/* The two rows with the highest values of one figure. Of equals the earlier wins. */
+struct top_two {
     struct old_row *rows[2];
     int64_t values[2];
 };
 
-struct records {
-    struct record_holders *all;
+struct leaders {
+    struct top_two *all;
     struct map indexes;
 };
 
-static void compete(struct records *records, int64_t key, struct old_row *old, int64_t value)
+static void compete(struct leaders *leaders, int64_t key, struct old_row *old, int64_t value)
 {
-    struct record_holders *best = array_at_key(records->all, &records->indexes, key,
-                                               (struct record_holders){.values = {NONE, NONE}});
+    struct top_two *best = array_at_key(leaders->all, &leaders->indexes, key,
+                                        (struct top_two){.values = {NONE, NONE}});
     if (value > best->values[0]) {
-        *best = (struct record_holders){{old, best->rows[0]}, {value, best->values[0]}};
+        *best = (struct top_two){{old, best->rows[0]}, {value, best->values[0]}};
     } else if (value > best->values[1]) {
         best->rows[1] = old;
         best->values[1] = value;
     }
 }
 
-/* A peak is told with its step, and a single stall is judged against the next longest. */
-static void spare_record_holders(const struct profile *profile, struct old_row *rows)
+/* Reports name the step of a peak, and judge a single stall against the next longest. */
+static void spare_extremes(const struct profile *profile, struct old_row *rows)
 {
     enum {
         ALLOCATED = CLASS_OUTSIDE + 1,
         DRIVER
     };
-    struct records records = {0};
+    struct leaders leaders = {0};
     array_for_each (old, rows) {
         if (old->stays || old->row->merged_count || old->row->non_step)
             continue;
         step_for_each_device (on, profile, old->row) {
-            compete(&records, pair_key(ALLOCATED, on->device), old, on->peak_allocated);
-            compete(&records, pair_key(DRIVER, on->device), old, on->peak_driver);
+            compete(&leaders, pair_key(ALLOCATED, on->device), old, on->peak_allocated);
+            compete(&leaders, pair_key(DRIVER, on->device), old, on->peak_driver);
             if (time_step_has_split(old->row, on))
-                compete(&records, pair_key(step_split_class(old->row), on->device), old,
+                compete(&leaders, pair_key(step_split_class(old->row), on->device), old,
                         step_device_loss(on));
         }
     }
-    array_for_each (best, records.all) {
+    array_for_each (best, leaders.all) {
         for (size_t i = 0; i < COUNT_OF(best->rows) && best->rows[i]; i++)
             best->rows[i]->stays = true;
     }
-    arrfree(records.all);
-    map_free(&records.indexes);
+    arrfree(leaders.all);
+    map_free(&leaders.indexes);
 }
 
 static void store_new_rows(struct profile *profile, const struct old_row *rows, int64_t until)
@@ -165,18 +165,14 @@ static int64_t merged_row_count(const struct old_row *rows, int64_t group_bits)
     return count;
 }
 
-static void add_device(struct step_device *sum, const struct step_device *more)
+void merging_add_device(struct step_device *sum, const struct step_device *more)
 {
-    if (more->events) {
-        int64_t start = more->last_end - more->span_ns;
-        start = sum->events ? MIN(start, sum->last_end - sum->span_ns) : start;
-        sum->last_end = MAX(sum->last_end, more->last_end);
-        sum->span_ns = sum->last_end - start;
-    }
+    if (more->events)
+        step_device_cover(sum, more->last_end - more->span_ns, more->last_end);
     step_device_add(sum, more);
 }
 
-/* The new tables. */
+/* This builds the new tables. A target is the row into which alike rows of a group are merged. */
 struct merger {
     struct profile *profile;
     struct step *steps, *non_steps;
@@ -244,13 +240,21 @@ static void put_row(struct merger *merger, const struct old_row *old)
     struct step *sum = &(*table)[target.index];
     merge(merger, sum, target.first, row);
     for (int64_t i = 0; i < MIN(sum->device_count, row->device_count); i++)
-        add_device(&merger->devices[sum->first_device + i], &step_devices_of(profile, row)[i]);
+        merging_add_device(&merger->devices[sum->first_device + i],
+                           &step_devices_of(profile, row)[i]);
 }
 
 static int64_t new_index(const struct merger *merger, const struct step *row)
 {
     const struct step *table = row->non_step ? merger->non_steps : merger->steps;
     return bisect(i, arrlen(table), table[i].serial < row->serial);
+}
+
+static void free_tables(struct profile *profile)
+{
+    arrfree(profile->steps);
+    arrfree(profile->non_steps);
+    arrfree(profile->step_devices);
 }
 
 static void replace_tables(struct time_sweep *sweep, const struct old_row *rows)
@@ -268,9 +272,7 @@ static void replace_tables(struct time_sweep *sweep, const struct old_row *rows)
             sweep->periods[i].row =
                 new_index(&merger, open_period_row(profile, &sweep->periods[i]));
     }
-    arrfree(profile->steps);
-    arrfree(profile->non_steps);
-    arrfree(profile->step_devices);
+    free_tables(profile);
     profile->steps = merger.steps;
     profile->non_steps = merger.non_steps;
     profile->step_devices = merger.devices;
@@ -279,7 +281,7 @@ static void replace_tables(struct time_sweep *sweep, const struct old_row *rows)
     map_free(&merger.bin_indexes);
 }
 
-/* A row is final once the split has given it its parts. */
+/* A row is final once the time sweep has given it its parts. */
 static int64_t first_open_serial(const struct time_sweep *sweep)
 {
     for (int64_t i = sweep->first_period; i < arrlen(sweep->periods); i++) {
@@ -308,7 +310,7 @@ void merging_merge_old_rows(struct time_sweep *sweep)
         return;
     struct old_row *rows = list_rows(profile, until);
     store_new_rows(profile, rows, until);
-    spare_record_holders(profile, rows);
+    spare_extremes(profile, rows);
     while (merging->group_bits < MOST_GROUP_BITS &&
            merged_row_count(rows, merging->group_bits) > recent)
         merging->group_bits++;
@@ -317,8 +319,9 @@ void merging_merge_old_rows(struct time_sweep *sweep)
     arrfree(rows);
 }
 
-void merging_forget(struct profile *profile)
+void merging_drop_rows(struct profile *profile)
 {
+    free_tables(profile);
     row_files_clear(profile);
     arrfree(profile->step_bins);
     profile->merging = (struct merging){.next_file = profile->merging.next_file};

@@ -17,9 +17,8 @@ static void add_launched(struct period *period, const struct detail *detail,
         if (work->call == NONE || detail->calls[work->call].start >= launched_before)
             continue;
         struct period_device *device = period_device(period, work->device);
-        device->first_start =
-            device->row.events++ ? MIN(device->first_start, work->start) : work->start;
-        device->last_end = MAX(device->last_end, work->end);
+        step_device_cover(&device->row, work->start, work->end);
+        device->row.events++;
         intervals_add(&device->busy, work->start, work->end);
         period->row.device_events++;
         period->row.device_sum_ns += work->end - work->start;
@@ -45,12 +44,6 @@ static void add_peaks(struct period *period, const struct detail *detail)
         raise_peaks(period, block->device, block->level, block->allocated, block->reserved);
 }
 
-static int by_device(const void *a, const void *b)
-{
-    return ORDER(((const struct period_device *)a)->row.device,
-                 ((const struct period_device *)b)->row.device);
-}
-
 static void add_slice(struct periods *periods, struct time_sweep *sweep, const struct slice *slice)
 {
     struct period *period = &periods->period;
@@ -63,7 +56,7 @@ static void add_slice(struct periods *periods, struct time_sweep *sweep, const s
     period->row.lacks_ops |= slice->lacks_ops;
     period->row.cost_ns += slice->cost_ns;
     period->spans += arrlen(detail->spans);
-    /* An import is in memory anyway, and its times obey no horizon. */
+    /* An import is in memory anyway, and its work may start any time before its slice. */
     for (int64_t i = 0; profile_input(sweep->profile)->is_streamed && i < arrlen(period->devices);
          i++)
         intervals_settle(&period->devices[i].busy, detail->header.start - SETTLED_NS);
@@ -81,16 +74,6 @@ static void clear_period(struct period *period)
     *period = (struct period){0};
 }
 
-static void absorb_device(struct period_device *into, const struct step_device *device)
-{
-    if (device->events) {
-        int64_t first_start = device->last_end - device->span_ns;
-        into->first_start = into->row.events ? MIN(into->first_start, first_start) : first_start;
-        into->last_end = MAX(into->last_end, device->last_end);
-    }
-    step_device_add(&into->row, device);
-}
-
 static void absorb(struct period *period, const struct profile *profile, const struct step *step)
 {
     struct step *row = &period->row;
@@ -99,9 +82,8 @@ static void absorb(struct period *period, const struct profile *profile, const s
     step_add_amounts(row, step);
     row->lacks_kernels |= step->lacks_kernels;
     row->lacks_ops |= step->lacks_ops;
-    for (int64_t i = step->first_device; i < step->first_device + step->device_count; i++)
-        absorb_device(period_device(period, profile->step_devices[i].device),
-                      &profile->step_devices[i]);
+    step_for_each_device (device, profile, step)
+        merging_add_device(&period_device(period, device->device)->row, device);
 }
 
 /* The rows so far become the start of the period in hand. An evaluation does not take the first,
@@ -113,10 +95,7 @@ static void retract_rows(struct period *period, struct time_sweep *sweep, bool i
         absorb(period, profile, &profile->steps[i]);
     array_for_each (non_step, profile->non_steps)
         absorb(period, profile, non_step);
-    arrfree(profile->steps);
-    arrfree(profile->non_steps);
-    arrfree(profile->step_devices);
-    merging_forget(profile);
+    merging_drop_rows(profile);
     time_sweep_forget_periods(sweep);
     if (period->row.starts_at > sweep->swept_until)
         time_sweep_add_period(sweep, (struct open_period){period->row.starts_at, .row = NONE});
@@ -208,11 +187,9 @@ static void add_device_rows(struct period *period, struct time_sweep *sweep)
         period_device(period, device->device);
     period->row.first_device = arrlen(profile->step_devices);
     period->row.device_count = arrlen(period->devices);
-    array_sort(period->devices, by_device);
+    array_sort(period->devices, compare_int64); /* by device */
     array_for_each (device, period->devices) {
         device->row.busy_ns += intervals_length(&device->busy);
-        device->row.span_ns = device->last_end - device->first_start;
-        device->row.last_end = device->last_end;
         arrput(profile->step_devices, device->row);
     }
 }
@@ -249,7 +226,7 @@ static struct step *add_row(struct periods *periods, struct time_sweep *sweep,
     return &arrlast(*rows);
 }
 
-/* Set-up, or what follows the last step. The last period of all lasts until all work has ended. */
+/* Adds a period that has no row, such as set-up. The very last lasts until all work has ended. */
 static void add_other_period(struct periods *periods, struct time_sweep *sweep,
                              const struct slices *slices)
 {
@@ -295,7 +272,7 @@ void periods_restore(struct periods *periods, struct time_sweep *sweep,
 {
     array_for_each (row, rows)
         step_ends_restore(&periods->ends, row);
-    /* A version 1 checkpoint has split only as far as its last step's mark. */
+    /* A version 1 checkpoint has swept only as far as its last step's mark. */
     if (!periods->ends.last.time && arrlen(sweep->profile->steps)) {
         periods->ends.last.time = arrlast(sweep->profile->steps).ends_at;
         time_sweep_add_period(sweep, (struct open_period){periods->ends.last.time, .row = NONE});

@@ -1,5 +1,5 @@
 /* Makes the row of each step, evaluation and save from its closed slices, and hands every period to
- * the time split. */
+ * the time sweep. Slices must come in order. A cut that retracts steps drops the rows so far. */
 #ifndef PROFILE_REDUCE_ROWS_PERIODS_H
 #define PROFILE_REDUCE_ROWS_PERIODS_H
 
@@ -11,19 +11,17 @@
 
 struct periods {
     struct step_ends ends;
-    /* The one in hand, which a huge step spreads over several slices. */
+    /* The period in hand, which a huge step spreads over several slices. */
     struct period {
         int64_t slices, spans;
         struct step row;
         struct period_device {
             struct step_device row;
             struct intervals busy;
-            int64_t first_start, last_end;
         } * devices;
     } period;
-    /* Of a trace: the sizes of its steps so far, and whether the next follows straight on those. */
-    int64_t least_size, most_size;
-    bool is_in_window;
+    int64_t least_size, most_size; /* of a trace's steps so far, in spans and device events */
+    bool is_in_window;             /* the last period had a row, so the profiler has stayed on */
 };
 
 /* Adds the oldest slice, whose work has been resolved. If it ends a period whose nodes took

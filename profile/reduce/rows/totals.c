@@ -53,7 +53,7 @@ static void add_to_run(struct totals *totals, const struct detail *detail)
         add_to_device(totals, detail, work);
         add_to_op(totals, detail, work);
     }
-    /* An import is in memory anyway, and its times obey no horizon. */
+    /* An import is in memory anyway, and its work may start any time before its slice. */
     if (!profile_input(totals->nodes->profile)->is_streamed)
         return;
     int64_t settled = detail->header.start - SETTLED_NS;
@@ -224,7 +224,7 @@ void totals_finish(struct totals *totals)
     profile->kernel_totals = totals->kernel_totals.rows;
     totals->node_totals.rows = totals->kernel_totals.rows = NULL;
     drop_partial_bytes(profile);
-    /* Only a follower gets this far after one, and its digest outlives it. */
+    /* Only a follower goes on after an overflow, and its digest must say so. */
     profile_add_loss(profile, "overflowed_sums", overflow_has_happened());
 }
 

@@ -1,4 +1,5 @@
-/* Adds closed slices up: into a row per step, and into the totals of the whole run. */
+/* Adds closed slices to the totals of the whole run: by node, kernel, op and device. It also passes
+ * each slice to periods.h for its row. The profile has the totals after totals_finish(). */
 #ifndef PROFILE_REDUCE_ROWS_TOTALS_H
 #define PROFILE_REDUCE_ROWS_TOTALS_H
 
@@ -6,7 +7,7 @@
 #include "profile/reduce/host/nodes.h"
 #include "profile/reduce/rows/periods.h"
 
-/* Checkpoints store these numbers. */
+/* The unions of intervals in which a device is busy. Checkpoints store these numbers. */
 enum {
     UNION_ALL,
     UNION_KERNELS,
@@ -25,7 +26,7 @@ struct totals {
         struct intervals of[UNION_COUNT];
     } * unions;
     struct periods periods;
-    /* Of the period in hand, which a huge step spreads over several slices. */
+    /* These are of the period in hand. */
     struct figure_table figures, kernels;
     int64_t first_collective;
 };
@@ -34,7 +35,7 @@ struct totals {
  * period's figures and, for a step, the index of its new row. */
 void totals_add_oldest(struct totals *totals, const struct slices *slices);
 
-/* Only between periods. */
+/* Call this only between periods. */
 void totals_save(struct totals *totals, struct state_row **rows);
 
 /* Returns false if a row is unsound. */

@@ -10,6 +10,36 @@ void cuts_add(struct cuts *cuts, struct cut cut)
     cuts->last_end = MAX(cuts->last_end, cut.time);
 }
 
+void cuts_note_gap(struct cuts *cuts, int64_t time, bool is_total)
+{
+    if (arrlen(cuts->gaps) && !arrlast(cuts->gaps).counted_at)
+        arrlast(cuts->gaps).is_total |= is_total;
+    else
+        arrput(cuts->gaps, ((struct gap){time, is_total, 0, 0}));
+}
+
+void cuts_note_count(struct cuts *cuts, int64_t time, int64_t steps)
+{
+    if (!arrlen(cuts->gaps) || arrlast(cuts->gaps).counted_at)
+        return;
+    arrlast(cuts->gaps).counted_at = time;
+    arrlast(cuts->gaps).steps = steps;
+}
+
+/* Drops the gaps before `time`, and skips the numbers of any steps that they hid. Returns whether
+ * they may have hidden some. */
+static bool pass_gaps(struct cuts *cuts, int64_t time)
+{
+    bool hid_steps = false;
+    for (struct gap *gaps = cuts->gaps; arrlen(gaps) && gaps->time < time; arrdel(gaps, 0)) {
+        bool is_counted = gaps->counted_at && gaps->counted_at <= time;
+        hid_steps |= is_counted ? gaps->steps - 1 > cuts->next_number : gaps->is_total;
+        if (is_counted)
+            cuts->next_number = MAX(cuts->next_number, gaps->steps - 1);
+    }
+    return hid_steps;
+}
+
 static void cut_non_step(struct cuts *cuts, enum non_step_kind kind, int64_t end)
 {
     end = MAX(end, cuts->forced_at);
@@ -24,9 +54,9 @@ static void cut_step(struct cuts *cuts, int64_t time, enum step_rule rule)
 {
     time = MAX(time, MAX(cuts->period_start, cuts->forced_at));
     int64_t first = cuts->next_number;
-    bool is_one_step = !gaps_pass(cuts->gaps, time, &cuts->next_number);
+    bool is_one_step = !pass_gaps(cuts, time);
     int64_t lost_steps = cuts->next_number > first ? cuts->next_number - first + 1 : 0;
-    if (rule == RULE_OPTIMIZER && cuts->updates->are_calls)
+    if (rule == RULE_OPTIMIZER && cuts->updates->is_by_calls)
         rule = RULE_TRAINING_CALLS;
     cuts_add(cuts, (struct cut){.time = time,
                                 .is_step = is_one_step,
@@ -36,8 +66,8 @@ static void cut_step(struct cuts *cuts, int64_t time, enum step_rule rule)
                                 .lost_steps = lost_steps});
 }
 
-/* An evaluation before any training has the set-up before it, and step 0 after it. TensorFlow's
- * set-up calls graphs too, but each only once. */
+/* A baseline is an evaluation before any training. The set-up comes before it, and step 0 after it.
+ * TensorFlow's set-up calls graphs too, but each only once. */
 static void cut_baseline(struct cuts *cuts, int64_t count)
 {
     const struct non_step *found = cuts->non_steps->found, *first = NULL, *last = NULL;
@@ -59,7 +89,7 @@ static void cut_baseline(struct cuts *cuts, int64_t count)
     cut_non_step(cuts, NON_STEP_EVALUATION, MAX(last->last_op, cuts->period_start + 1));
 }
 
-/* Cuts after each run of one kind among the occasional ones from `first` to before `count`. */
+/* Cuts the occasional candidates in [first, count). Neighbours of one kind make one non-step. */
 static void cut_occasional(struct cuts *cuts, int64_t first, int64_t count)
 {
     const struct non_step *found = cuts->non_steps->found, *last = NULL;
@@ -74,16 +104,7 @@ static void cut_occasional(struct cuts *cuts, int64_t first, int64_t count)
         cut_non_step(cuts, last->kind, last->end);
 }
 
-/* Of the first `count`, those that come straight after a step, with no training between. */
-static int64_t count_leading(const struct cuts *cuts, int64_t count)
-{
-    const struct non_step *found = cuts->non_steps->found;
-    int64_t leading = 0;
-    while (leading < count && found[leading].last_training <= cuts->period_start)
-        leading++;
-    return leading;
-}
-
+/* Of the first `count` candidates, cuts those that follow the last cut with no training between. */
 static void cut_leading(struct cuts *cuts, int64_t count)
 {
     struct non_step *found = cuts->non_steps->found;
@@ -91,15 +112,15 @@ static void cut_leading(struct cuts *cuts, int64_t count)
         cut_baseline(cuts, count);
         return;
     }
-    count = count_leading(cuts, count);
+    int64_t end = 0;
     /* A job that has never trained does not evaluate: that is its work. */
-    for (int64_t i = 0; i < count; i++)
-        found[i].is_occasional &= found[i].last_training || found[i].kind == NON_STEP_SAVE;
-    cut_occasional(cuts, 0, count);
+    for (; end < count && found[end].last_training <= cuts->period_start; end++)
+        found[end].is_occasional &= found[end].last_training || found[end].kind == NON_STEP_SAVE;
+    cut_occasional(cuts, 0, end);
 }
 
-/* The user's mark may come after an evaluation, which then follows the step that it ends. */
-static void cut_marked(struct cuts *cuts, const struct step_end *end, int64_t count)
+/* A job may evaluate before it marks a step's end. The step then ends before the evaluation. */
+static void cut_marked(struct cuts *cuts, const struct uncut_step *end, int64_t count)
 {
     struct non_step *found = cuts->non_steps->found;
     int64_t trailing = count;
@@ -119,14 +140,14 @@ static void cut_marked(struct cuts *cuts, const struct step_end *end, int64_t co
 static bool cut_oldest(struct cuts *cuts, enum judging how)
 {
     struct non_steps *non_steps = cuts->non_steps;
-    struct step_end end = cuts->uncut[0];
+    struct uncut_step end = cuts->uncut[0];
     int64_t count = non_steps_before(non_steps, end.time);
     if (arrlen(cuts->uncut) > RECURRENCE_WINDOW)
         how = MUST_DECIDE;
     if (!non_steps_judge(non_steps, count, how))
         return false;
     /* Where only one iteration had its ops, nothing shows what the others do. */
-    bool is_judged = non_steps->recurrence.iterations > 1 || !cuts->updates->has_lost_ops;
+    bool is_judged = non_steps->recurrence.iterations > 1 || !cuts->updates->ops_were_off;
     if (is_judged && end.last_training) {
         cut_marked(cuts, &end, count);
     } else {
@@ -142,7 +163,7 @@ static void pass_switches(struct cuts *cuts, int64_t time)
 {
     for (; arrlen(cuts->ops_switches) && cuts->ops_switches->time <= time;
          arrdel(cuts->ops_switches, 0))
-        cuts->had_ops_off = !cuts->ops_switches->on;
+        cuts->starts_with_ops_off = !cuts->ops_switches->on;
 }
 
 /* Whether an evaluation would have been seen in the iteration that ends at this time. Ops are
@@ -150,25 +171,25 @@ static void pass_switches(struct cuts *cuts, int64_t time)
 static bool was_watched(struct cuts *cuts, int64_t end)
 {
     pass_switches(cuts, cuts->last_end + (end - cuts->last_end) / 2);
-    return !cuts->had_ops_off || cuts->updates->are_calls ||
+    return !cuts->starts_with_ops_off || cuts->updates->is_by_calls ||
            non_steps_before(cuts->non_steps, end) >
                non_steps_before(cuts->non_steps, cuts->last_end);
 }
 
-static void add_end(struct cuts *cuts, struct step_end end, bool is_iteration)
+static void add_end(struct cuts *cuts, struct uncut_step end, bool is_iteration)
 {
     if (was_watched(cuts, end.time) && is_iteration)
         non_steps_count(cuts->non_steps, end.time, true);
     cuts->last_end = end.time;
     arrput(cuts->uncut, end);
-    while (arrlen(cuts->uncut) && cut_oldest(cuts, MAY_WAIT)) {
-    }
+    while (arrlen(cuts->uncut) && cut_oldest(cuts, MAY_WAIT))
+        continue;
 }
 
 void cuts_end_step(struct cuts *cuts, int64_t time, enum step_rule rule, bool is_provisional)
 {
     if (!is_provisional) {
-        add_end(cuts, (struct step_end){.time = time, .rule = rule}, true);
+        add_end(cuts, (struct uncut_step){.time = time, .rule = rule}, true);
         return;
     }
     cut_step(cuts, time, rule);
@@ -180,7 +201,7 @@ void cuts_end_step(struct cuts *cuts, int64_t time, enum step_rule rule, bool is
     non_steps_drop(non_steps, MAX(arrlen(non_steps->found) - 2, 0));
 }
 
-/* What is marked as a step and holds no training stays whole. */
+/* Nothing is set apart from a marked step that has no training in it. */
 void cuts_end_marked_step(struct cuts *cuts, int64_t time, uint32_t thread, enum step_rule rule)
 {
     struct non_steps *non_steps = cuts->non_steps;
@@ -190,20 +211,20 @@ void cuts_end_marked_step(struct cuts *cuts, int64_t time, uint32_t thread, enum
     non_steps->last_fetch = 0;
     if (!has_trained)
         non_steps_drop_from(non_steps, non_steps_before(non_steps, cuts->last_end));
-    add_end(cuts, (struct step_end){time, rule, has_trained ? non_steps->last_training : 0},
+    add_end(cuts, (struct uncut_step){time, rule, has_trained ? non_steps->last_training : 0},
             has_trained);
 }
 
 static void begin_range(struct cuts *cuts, struct step_range *range, bool keeps_numbers)
 {
     int64_t first = cuts->next_number;
-    gaps_pass(cuts->gaps, range->start, &cuts->next_number);
-    /* Where ranges overlap, the one before has been cut here. */
+    pass_gaps(cuts, range->start);
+    /* Where ranges overlap, the one before has already been cut at this start. */
     if (cuts->period_start < range->start || !first)
         cuts_add(cuts, (struct cut){.time = MAX(range->start, cuts->period_start),
                                     .lost_steps = cuts->next_number - first});
     pass_switches(cuts, range->start);
-    cuts->next_number = keeps_numbers ? range->sequence : MAX(range->sequence, cuts->next_number);
+    cuts->next_number = keeps_numbers ? range->number : MAX(range->number, cuts->next_number);
     non_steps_drop(cuts->non_steps, arrlen(cuts->non_steps->found));
     range->is_begun = true;
 }
@@ -220,13 +241,12 @@ static void end_range(struct cuts *cuts, const struct step_range *range, int64_t
     cuts->next_number += cuts->next_number < INT64_MAX;
 }
 
-void cuts_take_ranges(struct cuts *cuts, struct step_ranges *ranges, bool keeps_numbers,
+void cuts_take_ranges(struct cuts *cuts, struct step_range *ranges, bool keeps_numbers,
                       bool is_last_a_step)
 {
-    struct step_range *held = ranges->held;
-    int64_t taken = 0, count = arrlen(held);
+    int64_t taken = 0, count = arrlen(ranges);
     for (; taken < count; taken++) {
-        struct step_range *range = &held[taken];
+        struct step_range *range = &ranges[taken];
         if (!range->is_begun)
             begin_range(cuts, range, keeps_numbers);
         bool is_last = taken == count - 1;
@@ -236,7 +256,7 @@ void cuts_take_ranges(struct cuts *cuts, struct step_ranges *ranges, bool keeps_
             end_range(cuts, range, is_last ? range->end : MIN(range->end, range[1].start));
     }
     if (taken)
-        arrdeln(ranges->held, 0, taken);
+        arrdeln(ranges, 0, taken);
 }
 
 void cuts_settle_waiting(struct cuts *cuts, const int64_t *range, int64_t end)

@@ -1,74 +1,87 @@
-/* The step finder's output: the queue of cuts that divide a run into periods.
+/* The step finder's output. A cut is the boundary between two periods, and a period is a step, a
+ * non-step (an evaluation or a save), or other time such as set-up.
  *
  * Once a rule has chosen where a step ends, these functions number the step, set occasional
- * evaluations and saves apart from it, and queue the cuts. The reducer takes them in time order. A
- * cut that has been taken is final, and no later one lies before `forced_at`. */
+ * non-steps apart from it, and queue the cuts. The reducer takes them in time order. A cut that has
+ * been taken is final, and no later one lies before `forced_at`. */
 #ifndef PROFILE_REDUCE_STEPS_CUTS_H
 #define PROFILE_REDUCE_STEPS_CUTS_H
 
-#include "profile/reduce/steps/gaps.h"
 #include "profile/reduce/steps/non_steps.h"
-#include "profile/reduce/steps/step_ranges.h"
 #include "profile/reduce/steps/updates.h"
 
-/* Ends the period that began at the cut before. */
+/* A cut describes the period that it ends. */
 struct cut {
     int64_t time;
     bool is_step;
     int64_t non_step; /* its kind, if the period is one; `number` is then the step before */
     int64_t number, rule;
     int64_t step_end; /* after `time` if the step's range overlaps the next one's */
-    bool is_waiting;  /* for that range, `range`, to end */
+    bool is_waiting;  /* `step_end` is unknown until the range with the id `range` ends */
     int64_t range;
-    /* A weaker rule found the steps so far. They are no steps, but the start of this period. */
+    /* The steps so far were provisional, and become the start of this period. */
     bool retracts_steps;
     int64_t lost_steps; /* that the agent counted in this period, whose ends were lost */
 };
 
-/* The end of a step that is not cut yet, because later iterations must show what to set apart. */
-struct step_end {
-    int64_t time;
-    enum step_rule rule;
-    int64_t last_training; /* before it, if it is a mark */
+/* A ProfilerStep#N range. */
+struct step_range {
+    int64_t id, number;
+    int64_t start, end; /* the end is INT64_MAX while it is open */
+    bool is_lost;       /* its end may be among lost records */
+    bool is_begun;      /* the cut at its start has been made */
 };
 
 struct cuts {
     /* The step finder sets these. */
     struct non_steps *non_steps;
     const struct updates *updates;
-    int64_t first_time; /* of the first record */
-    int64_t forced_at;  /* nothing before it can be cut any more */
-    struct gap *gaps;   /* those that no cut has passed */
-    bool had_ops_off;   /* before the first of these switches */
+    int64_t first_time;       /* of the first record */
+    int64_t forced_at;        /* the last forced decision; nothing before it can be cut any more */
+    bool starts_with_ops_off; /* before the first of these switches */
     struct ops_switch {
         int64_t time;
         bool on;
     } * ops_switches;
 
-    struct step_end *uncut;
+    /* The losses of records that no cut has passed. */
+    struct gap {
+        int64_t time;
+        bool is_total;             /* it is of all threads, and may be of any length */
+        int64_t counted_at, steps; /* the agent's first count after it; 0 until that comes */
+    } * gaps;
+    /* The steps that are not cut yet, because later iterations must show what to set apart. */
+    struct uncut_step {
+        int64_t time; /* of its end */
+        enum step_rule rule;
+        int64_t last_training; /* in a marked step, or else 0 */
+    } * uncut;
     struct cut *queue; /* in time order, from `taken` on */
     int64_t taken;
     int64_t taken_until;  /* the time of the last cut that was taken, or 0 */
     int64_t period_start; /* the time of the last cut */
     int64_t last_end;     /* of a step, cut or not */
     int64_t next_number;
-    int64_t waiting;   /* how many cuts are */
-    bool must_retract; /* at the next cut */
+    int64_t waiting;   /* how many queued cuts have `is_waiting` */
+    bool must_retract; /* the next cut gets `retracts_steps` */
 };
 
 void cuts_add(struct cuts *cuts, struct cut cut);
 
-/* The cuts may follow some steps later, when it is known what is occasional. */
+/* Where records were lost, the agent's own count of steps keeps their numbers right. */
+void cuts_note_gap(struct cuts *cuts, int64_t time, bool is_total);
+void cuts_note_count(struct cuts *cuts, int64_t time, int64_t steps);
+
+/* These end a step. Its cuts may follow some steps later, when it is known what is occasional. */
 void cuts_end_step(struct cuts *cuts, int64_t time, enum step_rule rule, bool is_provisional);
 void cuts_end_marked_step(struct cuts *cuts, int64_t time, uint32_t thread, enum step_rule rule);
 
-/* Makes steps of the held ranges. The last stays held, unless it has ended and `is_last_a_step`.
- * Numbers never go back, unless the steps are to keep those of their ranges. */
-void cuts_take_ranges(struct cuts *cuts, struct step_ranges *ranges, bool keeps_numbers,
+/* Makes steps of the ranges, and removes them. The last stays, unless it has ended and
+ * `is_last_a_step`. With `keeps_numbers` a step has its range's number, even if that goes back. */
+void cuts_take_ranges(struct cuts *cuts, struct step_range *ranges, bool keeps_numbers,
                       bool is_last_a_step);
 
-/* Ends the wait of the cuts for `range`, or with NULL of all. Their steps end at `end`, or if that
- * is 0 at the cut. */
+/* Gives `end` to the cuts that wait for `range`. With NULL and 0, each step ends at its cut. */
 void cuts_settle_waiting(struct cuts *cuts, const int64_t *range, int64_t end);
 
 /* The steps so far were no steps. Numbers start again at 0. Cuts up to `decided_until` stay. */

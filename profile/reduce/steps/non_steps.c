@@ -3,8 +3,7 @@
 enum {
     /* Jobs that make new modules as they go would grow the maps without end. */
     MAX_REMEMBERED = 1 << 18,
-    /* A rollout's first calls may have places of their own, until Python has specialised its code.
-     */
+    /* A rollout's first calls may have sites of their own, until Python has specialised them. */
     FEWEST_BASELINE_BATCHES = 32,
 };
 
@@ -20,14 +19,6 @@ void non_steps_end(struct non_steps *non_steps, int64_t time)
     non_steps->is_open = false;
 }
 
-/* What the job is doing, and whether the iteration before did the same. */
-struct activity {
-    enum non_step_kind kind;
-    int64_t key;
-    bool is_familiar;
-    bool stands_alone; /* it is a whole call or batch, and not one op among many of a model */
-};
-
 /* The last candidate, if no training has come since and it is of this kind. */
 static struct non_step *ongoing(struct non_steps *non_steps, enum non_step_kind kind)
 {
@@ -38,14 +29,34 @@ static struct non_step *ongoing(struct non_steps *non_steps, enum non_step_kind 
                : NULL;
 }
 
-/* An evaluation may run straight into the next iteration's rollout, so a candidate ends where
- * familiar work begins. A rollout may take a rare branch, so a new op alone does not end one. */
-static bool goes_on(const struct non_steps *non_steps, const struct non_step *last,
-                    struct activity activity)
+/* Notes that the job does this, and returns whether the iteration before did, or may have. */
+static bool note_routine(struct non_steps *non_steps, int64_t key, int64_t time, bool is_call)
 {
-    if (activity.is_familiar != last->is_familiar)
-        return last->is_familiar && !activity.stands_alone;
-    return !recurrence_is_usual(&non_steps->recurrence, activity.key) ||
+    if (map_size(&non_steps->last_seen) >= MAX_REMEMBERED) {
+        map_free(&non_steps->last_seen);
+        map_free(&non_steps->first_seen);
+        map_free(&non_steps->compiled_modules);
+        non_steps->forgotten_at = non_steps->calls_forgotten_at = time;
+    }
+    int64_t forgotten_at = is_call ? non_steps->calls_forgotten_at : non_steps->forgotten_at;
+    int64_t last = map_get(&non_steps->last_seen, key, NONE);
+    bool routine =
+        last / 2 > non_steps->iteration_end
+            ? last % 2
+            : last / 2 > non_steps->iteration_start || forgotten_at > non_steps->iteration_start;
+    map_put(&non_steps->last_seen, key, time * 2 + routine);
+    return routine;
+}
+
+/* An evaluation may run straight into the next iteration's rollout, so a candidate ends where
+ * routine work begins. A rollout may take a rare branch, so only a whole new call or batch ends
+ * one, and a new op alone does not. */
+static bool goes_on(const struct non_steps *non_steps, const struct non_step *last,
+                    const struct non_step *next, bool is_call)
+{
+    if (next->is_routine != last->is_routine)
+        return last->is_routine && !is_call && non_steps->last_fetch <= last->last_op;
+    return !recurrence_is_usual(&non_steps->recurrence, next->key) ||
            recurrence_is_usual(&non_steps->recurrence, last->key);
 }
 
@@ -57,9 +68,9 @@ static void prolong(struct non_steps *non_steps, int64_t now)
     non_steps->is_open = true;
 }
 
-/* Nothing is familiar in the first iteration, so a baseline evaluation takes in the first rollout.
+/* Nothing is routine in the first iteration, so a baseline evaluation takes in the first rollout.
  * The second rollout shows where that began. */
-static void part_baseline(struct non_steps *non_steps, int64_t key)
+static void split_baseline(struct non_steps *non_steps, int64_t key)
 {
     int64_t time = map_get(&non_steps->first_seen, key, 0);
     int64_t index = non_steps_before(non_steps, time) - 1;
@@ -72,30 +83,28 @@ static void part_baseline(struct non_steps *non_steps, int64_t key)
         return;
     baseline->end = baseline->last_op = rollout.start = rollout.first_op = time;
     rollout.key = key;
-    rollout.is_familiar = true;
+    rollout.is_routine = true;
     arrins(non_steps->found, index + 1, rollout);
 }
 
-static void enter(struct non_steps *non_steps, struct activity activity, int64_t start, int64_t now)
+/* The job does something that prolongs the last candidate, or else begins a new one at `start`. A
+ * call is a save or one of TensorFlow's, and not one op among the many of a model. */
+static void enter(struct non_steps *non_steps, enum non_step_kind kind, int64_t key, int64_t start,
+                  int64_t now, bool is_call)
 {
-    struct non_step *last = ongoing(non_steps, activity.kind);
-    if (last && goes_on(non_steps, last, activity)) {
-        last->repeats += activity.key == last->key;
-        prolong(non_steps, now);
-        return;
+    struct non_step next = {kind, .first_op = now, .key = key, .iteration = NONE};
+    next.last_training = non_steps->last_training;
+    next.is_routine = note_routine(non_steps, key, now, is_call);
+    struct non_step *last = ongoing(non_steps, kind);
+    if (last && goes_on(non_steps, last, &next, is_call)) {
+        last->repeats += key == last->key;
+    } else {
+        if (next.is_routine)
+            split_baseline(non_steps, key);
+        next.start = arrlen(non_steps->found) ? MAX(start, arrlast(non_steps->found).end) : start;
+        non_steps_end(non_steps, next.start);
+        arrput(non_steps->found, next);
     }
-    if (activity.is_familiar)
-        part_baseline(non_steps, activity.key);
-    if (arrlen(non_steps->found))
-        start = MAX(start, arrlast(non_steps->found).end);
-    non_steps_end(non_steps, start);
-    arrput(non_steps->found, ((struct non_step){.kind = activity.kind,
-                                                .start = start,
-                                                .first_op = now,
-                                                .last_training = non_steps->last_training,
-                                                .key = activity.key,
-                                                .iteration = NONE,
-                                                .is_familiar = activity.is_familiar}));
     prolong(non_steps, now);
 }
 
@@ -115,17 +124,17 @@ void non_steps_note_iteration(struct non_steps *non_steps, uint32_t thread, int6
     non_steps->iteration_end = end;
 }
 
-/* What is back-propagated through, or lies amid that, was a part of training after all. */
-static void watch_backward(struct non_steps *non_steps, const struct span_event *seen)
+/* A candidate that is back-propagated through, or lies amid such ops, was training after all. */
+static void watch_backward(struct non_steps *non_steps, const struct span_event *span)
 {
-    non_steps_note_training(non_steps, seen->time);
+    non_steps_note_training(non_steps, span->time);
     /* A trace does not number the thread of a forward op. */
-    if (seen->span.sequence < 0 ||
-        (non_steps->autograd_thread && seen->span.framework_thread != non_steps->autograd_thread))
+    if (span->begin.sequence < 0 ||
+        (non_steps->autograd_thread && span->begin.framework_thread != non_steps->autograd_thread))
         return;
     while (arrlen(non_steps->found) &&
            arrlast(non_steps->found).start >= non_steps->iteration_end &&
-           arrlast(non_steps->found).sequence > seen->span.sequence)
+           arrlast(non_steps->found).sequence > span->begin.sequence)
         (void)arrpop(non_steps->found);
 }
 
@@ -137,214 +146,176 @@ static void note_sequence(struct non_steps *non_steps, const struct tape_span_be
         non_steps->found[i].sequence = op->sequence;
 }
 
-/* Whether the iteration before did the same. */
-static bool is_routine(struct non_steps *non_steps, int64_t key, int64_t time, bool is_call)
+static int64_t span_key(const struct span_event *span, int64_t site)
 {
-    if (map_size(&non_steps->last_seen) >= MAX_REMEMBERED) {
-        map_free(&non_steps->last_seen);
-        map_free(&non_steps->first_seen);
-        map_free(&non_steps->compiled_modules);
-        non_steps->forgotten_at = non_steps->calls_forgotten_at = time;
-    }
-    int64_t forgotten_at = is_call ? non_steps->calls_forgotten_at : non_steps->forgotten_at;
-    int64_t last = map_get(&non_steps->last_seen, key, NONE);
-    bool routine =
-        last / 2 > non_steps->iteration_end
-            ? last % 2
-            : last / 2 > non_steps->iteration_start || forgotten_at > non_steps->iteration_start;
-    map_put(&non_steps->last_seen, key, time * 2 + routine);
-    return routine;
-}
-
-static int64_t span_key(const struct span_event *seen, int64_t place)
-{
-    return mixed_key(mixed_key(place, seen->span.sequence < 0), seen->span.name);
+    return mixed_key(mixed_key(site, span->begin.sequence < 0), span->begin.name);
 }
 
 /* The same model may serve a rollout and an evaluation, but is called from different places. */
-static int64_t call_site(const struct span_event *seen)
+static int64_t call_site(const struct span_event *span)
 {
-    return mixed_key(seen->context.site, seen->context.module);
+    return mixed_key(span->context.site, span->context.module);
 }
 
-static void evaluate(struct non_steps *non_steps, int64_t key, int64_t start, int64_t now)
+/* An evaluation begins with the fetch of its batch, if there was one. */
+static void evaluate(struct non_steps *non_steps, int64_t key, int64_t now)
 {
-    const struct non_step *last = ongoing(non_steps, NON_STEP_EVALUATION);
-    bool has_new_batch = last && non_steps->last_fetch > last->last_op;
-    enter(non_steps,
-          (struct activity){NON_STEP_EVALUATION, key, is_routine(non_steps, key, now, false),
-                            has_new_batch},
-          start, now);
-}
-
-/* It began with the fetch of its batch, if there was one. */
-static void evaluate_module(struct non_steps *non_steps, int64_t key, int64_t now)
-{
-    evaluate(non_steps, key, non_steps->last_fetch ? non_steps->last_fetch : now, now);
-}
-
-static void save(struct non_steps *non_steps, int64_t place, int64_t now)
-{
-    int64_t key = mixed_key(place, NON_STEP_SAVE);
-    enter(non_steps,
-          (struct activity){NON_STEP_SAVE, key, is_routine(non_steps, key, now, true), true}, now,
-          now);
+    int64_t start = non_steps->last_fetch ? non_steps->last_fetch : now;
+    enter(non_steps, NON_STEP_EVALUATION, key, start, now, false);
 }
 
 static void begin_save(struct non_steps *non_steps, const struct tape_context *context, int64_t now)
 {
+    int64_t key = mixed_key(mixed_key(context->file, context->line), NON_STEP_SAVE);
     non_steps_end(non_steps, now);
-    save(non_steps, mixed_key(context->file, context->line), now);
+    enter(non_steps, NON_STEP_SAVE, key, now, now, true);
     non_steps->last_fetch = 0;
     non_steps->has_state_dict = false;
 }
 
-static void watch_op(struct non_steps *non_steps, const struct span_event *seen)
+/* Returns whether the op evaluates. */
+static bool watch_op(struct non_steps *non_steps, const struct span_event *span)
 {
+    const struct tape_context *context = &span->context;
+    int64_t key = span_key(span, call_site(span));
     /* Ops have no sequence number while gradients are off, and some never have one. */
-    if (seen->span.sequence >= 0)
-        map_put(&non_steps->differentiable_names, seen->span.name, true);
-    else if (map_get(&non_steps->differentiable_names, seen->span.name, false))
+    if (span->begin.sequence >= 0)
+        map_put(&non_steps->differentiable_names, span->begin.name, true);
+    else if (map_get(&non_steps->differentiable_names, span->begin.name, false))
         non_steps->has_run_without_gradients = true;
-    /* In any mode, since a module's may not be known at its first call. */
-    if (seen->context.module && !non_steps->last_training)
-        map_get_or_put(&non_steps->first_seen, span_key(seen, call_site(seen)), seen->time);
+    /* This holds in any mode, since a module's mode may not be known at its first call. */
+    if (context->module && !non_steps->last_training)
+        map_get_or_put(&non_steps->first_seen, key, span->time);
+    bool evaluates = context->module && context->flags & TAPE_IN_EVALUATION;
+    if (evaluates)
+        evaluate(non_steps, key, span->time);
+    else
+        non_steps->last_module_op = (struct module_op){context->module, context->line, key};
+    return evaluates;
 }
 
-static void watch_fetch(struct non_steps *non_steps, const struct span_event *seen)
+/* A batch that was used without gradients is an evaluation, whatever the mode of the model. */
+static void watch_fetch(struct non_steps *non_steps, const struct span_event *span)
 {
     if (non_steps->is_open && arrlast(non_steps->found).kind == NON_STEP_SAVE) {
-        non_steps_end(non_steps, seen->time);
+        non_steps_end(non_steps, span->time);
     } else if (non_steps->last_fetch && non_steps->has_run_without_gradients) {
         if (ongoing(non_steps, NON_STEP_EVALUATION))
-            prolong(non_steps, seen->time);
+            prolong(non_steps, span->time);
         else
-            evaluate(non_steps, span_key(seen, call_site(seen)), non_steps->last_fetch, seen->time);
+            evaluate(non_steps, span_key(span, call_site(span)), span->time);
     }
-    non_steps->last_fetch = seen->time;
+    non_steps->last_fetch = span->time;
     non_steps->has_run_without_gradients = false;
 }
 
 /* Writing tensors that are already on the host runs no op. So the copies of a state_dict() stand
  * for the save, as in torch.save({k: v.cpu() for k, v in model.state_dict().items()}, path). */
-static bool begins_to_copy_weights(struct non_steps *non_steps, const struct span_event *seen)
+static bool begins_to_copy_weights(struct non_steps *non_steps, const struct span_event *span)
 {
-    bool begins = non_steps->has_state_dict && seen->roles & NAME_TRANSFER;
-    non_steps->has_state_dict = seen->context.flags & TAPE_IN_STATE_DICT ||
-                                (non_steps->has_state_dict && seen->roles & NAME_ALIAS);
+    bool begins = non_steps->has_state_dict && span->roles & NAME_TRANSFER;
+    non_steps->has_state_dict = span->context.flags & TAPE_IN_STATE_DICT ||
+                                (non_steps->has_state_dict && span->roles & NAME_ALIAS);
     return begins;
 }
 
 /* A non-step lasts until the loop's routine resumes, so it has its metrics and disk writes. */
-static void watch_begin(struct non_steps *non_steps, const struct span_event *seen)
+static void watch_begin(struct non_steps *non_steps, const struct span_event *span)
 {
-    const struct tape_context *context = &seen->context;
-    non_steps->is_in_forward_only_region = seen->roles & NAME_COMPILED_REGION;
+    const struct tape_context *context = &span->context;
+    non_steps->is_in_forward_only_region = span->roles & NAME_COMPILED_REGION;
     non_steps->last_module_op.module = 0;
-    if (begins_to_copy_weights(non_steps, seen)) {
-        begin_save(non_steps, context, seen->time);
+    if (begins_to_copy_weights(non_steps, span)) {
+        begin_save(non_steps, context, span->time);
         return;
     }
-    if (seen->roles & NAME_FETCH)
-        watch_fetch(non_steps, seen);
-    if (seen->roles & SPAN_OP)
-        watch_op(non_steps, seen);
-    if (seen->roles & SPAN_OP && context->module && context->flags & TAPE_IN_EVALUATION) {
-        evaluate_module(non_steps, span_key(seen, call_site(seen)), seen->time);
+    if (span->roles & NAME_FETCH)
+        watch_fetch(non_steps, span);
+    if (span->roles & SPAN_OP && watch_op(non_steps, span))
         return;
-    }
-    if (seen->roles & SPAN_OP)
-        non_steps->last_module_op =
-            (struct module_op){context->module, context->line, span_key(seen, call_site(seen))};
-    int64_t key = span_key(seen, context->module ? context->module : context->site);
-    if (is_routine(non_steps, key, seen->time, false) ||
-        seen->roles & (NAME_ZERO_GRAD | NAME_OPTIMIZER_STEP) ||
-        (context->module && seen->span.sequence >= 0))
-        non_steps_end(non_steps, seen->time);
+    int64_t key = span_key(span, context->module ? context->module : context->site);
+    if (note_routine(non_steps, key, span->time, false) ||
+        span->roles & (NAME_ZERO_GRAD | NAME_OPTIMIZER_STEP) ||
+        (context->module && span->begin.sequence >= 0))
+        non_steps_end(non_steps, span->time);
 }
 
 /* A compiled model's mode may be hidden. It evaluates when it runs a graph that has no backward. */
-static void watch_compiled(struct non_steps *non_steps, const struct span_event *seen)
+static void watch_compiled(struct non_steps *non_steps, const struct span_event *span)
 {
-    int64_t module = seen->context.module;
-    if (seen->roles & NAME_COMPILED_FORWARD) {
+    int64_t module = span->context.module;
+    if (span->roles & NAME_COMPILED_FORWARD) {
         non_steps->is_in_forward_only_region = false;
         map_put(&non_steps->compiled_modules, module, module != 0);
-    } else if (!seen->is_begin && is_outermost(seen, SPAN_OP) &&
+    } else if (!span->is_begin && is_outermost(span, SPAN_OP) &&
                non_steps->is_in_forward_only_region &&
                map_get(&non_steps->compiled_modules, module, false)) {
-        evaluate(non_steps, call_site(seen), seen->time, seen->time);
+        enter(non_steps, NON_STEP_EVALUATION, call_site(span), span->time, span->time, false);
     }
 }
 
-/* In TensorFlow, any call may evaluate, unless its graph says else. */
-static void watch_tensorflow(struct non_steps *non_steps, const struct span_event *seen)
+/* In TensorFlow, any call may evaluate, unless its graph trains or saves. */
+static void watch_tensorflow(struct non_steps *non_steps, const struct span_event *span)
 {
-    int64_t kind = seen->span.kind, key = span_key(seen, seen->span.object);
-    if (!seen->is_begin) {
+    int64_t kind = span->begin.kind, key = span_key(span, span->begin.object);
+    if (!span->is_begin) {
         if (non_steps->is_open)
-            arrlast(non_steps->found).end = seen->time;
+            arrlast(non_steps->found).end = span->time;
         if (non_steps->is_open && kind == TAPE_SPAN_GRAPH_CALL)
-            arrlast(non_steps->found).last_op = seen->time;
-    } else if (kind == TAPE_SPAN_SAVING_CALL || seen->roles & NAME_SAVING_OP) {
-        save(non_steps, 0, seen->time);
+            arrlast(non_steps->found).last_op = span->time;
+    } else if (kind == TAPE_SPAN_SAVING_CALL || span->roles & NAME_SAVING_OP) {
+        enter(non_steps, NON_STEP_SAVE, mixed_key(0, NON_STEP_SAVE), span->time, span->time, true);
     } else if (kind == TAPE_SPAN_GRAPH_CALL) {
-        bool is_familiar = is_routine(non_steps, key, seen->time, true);
-        enter(non_steps, (struct activity){NON_STEP_EVALUATION, key, is_familiar, true}, seen->time,
-              seen->time);
+        enter(non_steps, NON_STEP_EVALUATION, key, span->time, span->time, true);
         arrlast(non_steps->found).is_graph_call = true;
     } else if (kind == TAPE_SPAN_TRAINING_CALL ||
-               is_routine(non_steps,
-                          seen->roles & SPAN_CALL ? key : span_key(seen, seen->context.site),
-                          seen->time, seen->roles & SPAN_CALL)) {
-        non_steps_end(non_steps, seen->time);
+               note_routine(non_steps,
+                            span->roles & SPAN_CALL ? key : span_key(span, span->context.site),
+                            span->time, span->roles & SPAN_CALL)) {
+        non_steps_end(non_steps, span->time);
     }
 }
 
-void non_steps_watch(struct non_steps *non_steps, const struct span_event *seen)
+void non_steps_watch(struct non_steps *non_steps, const struct span_event *span)
 {
-    if (seen->is_begin && seen->roles & SPAN_BACKWARD) {
-        watch_backward(non_steps, seen);
+    if (span->is_begin && span->roles & SPAN_BACKWARD) {
+        watch_backward(non_steps, span);
         return;
     }
-    if (!is_trainer(non_steps, seen->thread) || seen->inside & (SPAN_BACKWARD | SPAN_CALL))
+    if (!is_trainer(non_steps, span->thread) || span->inside & (SPAN_BACKWARD | SPAN_CALL))
         return;
-    if (seen->roles & (SPAN_CALL | SPAN_GRAPH_NODE)) {
-        watch_tensorflow(non_steps, seen);
+    if (span->roles & (SPAN_CALL | SPAN_GRAPH_NODE)) {
+        watch_tensorflow(non_steps, span);
         return;
     }
-    if (seen->is_begin && seen->roles & SPAN_OP && seen->span.sequence >= 0)
-        note_sequence(non_steps, &seen->span);
-    watch_compiled(non_steps, seen);
-    if (seen->inside & (SPAN_OP | NAME_FETCH | NAME_OPTIMIZER_STEP | NAME_COMPILER))
+    if (span->is_begin && span->roles & SPAN_OP && span->begin.sequence >= 0)
+        note_sequence(non_steps, &span->begin);
+    watch_compiled(non_steps, span);
+    if (span->inside & (SPAN_OP | NAME_FETCH | NAME_OPTIMIZER_STEP | NAME_COMPILER))
         return;
-    if (seen->is_begin && !(seen->context.flags & TAPE_IN_SAVE))
-        watch_begin(non_steps, seen);
+    if (span->is_begin && !(span->context.flags & TAPE_IN_SAVE))
+        watch_begin(non_steps, span);
     if (!non_steps->is_open)
         return;
-    arrlast(non_steps->found).end = seen->time;
-    if (seen->context.module)
-        arrlast(non_steps->found).last_op = seen->time;
-}
-
-/* The agent learns a module's mode only after the first op that it sees there. */
-static void note_mode(struct non_steps *non_steps, const struct tape_context *context, int64_t now)
-{
-    struct module_op op = non_steps->last_module_op;
-    if (!op.module || op.module != context->module || op.line != context->line)
-        return;
-    non_steps->last_module_op.module = 0;
-    evaluate_module(non_steps, op.key, now);
+    arrlast(non_steps->found).end = span->time;
+    if (span->context.module)
+        arrlast(non_steps->found).last_op = span->time;
 }
 
 void non_steps_note_context(struct non_steps *non_steps, const struct tape_record *record)
 {
+    const struct tape_context *context = &record->context;
+    struct module_op *op = &non_steps->last_module_op;
     if (!is_trainer(non_steps, record->thread))
         return;
-    if (record->context.flags & TAPE_IN_SAVE)
-        begin_save(non_steps, &record->context, record->time);
-    else if (record->context.flags & TAPE_IN_EVALUATION)
-        note_mode(non_steps, &record->context, record->time);
+    if (context->flags & TAPE_IN_SAVE) {
+        begin_save(non_steps, context, record->time);
+    } else if (context->flags & TAPE_IN_EVALUATION && op->module && op->module == context->module &&
+               op->line == context->line) {
+        /* The agent learns a module's mode only after the first op that it sees there. */
+        op->module = 0;
+        evaluate(non_steps, op->key, record->time);
+    }
 }
 
 int64_t non_steps_before(const struct non_steps *non_steps, int64_t time)
@@ -357,7 +328,7 @@ int64_t non_steps_before_training(const struct non_steps *non_steps)
     return bisect(i, arrlen(non_steps->found), !non_steps->found[i].last_training);
 }
 
-/* Each counts for its place, and for its kind in any place. */
+/* Each candidate counts for its call site, and for its kind from any site. */
 void non_steps_count(struct non_steps *non_steps, int64_t time, bool is_whole)
 {
     struct recurrence *recurrence = &non_steps->recurrence;
@@ -378,20 +349,20 @@ static bool judge_kind(struct non_steps *non_steps, int64_t count, enum non_step
 {
     const struct recurrence *recurrence = &non_steps->recurrence;
     struct non_step *found = non_steps->found;
-    bool has_habit = false, is_decided = true, has_any = false;
+    bool has_usual = false, is_decided = true, has_any = false;
     for (int64_t i = 0; i < count; i++) {
         if (found[i].kind != kind)
             continue;
         enum frequency frequency =
-            found[i].is_familiar && (has_habit || !found[i].last_training)
+            found[i].is_routine && (has_usual || !found[i].last_training)
                 ? USUAL
                 : recurrence_judge(recurrence, found[i].key, found[i].iteration, how != MAY_WAIT);
         found[i].is_occasional = frequency == OCCASIONAL;
         is_decided &= frequency != NOT_KNOWN_YET;
-        has_habit |= frequency == USUAL;
+        has_usual |= frequency == USUAL;
         has_any = true;
     }
-    if (!has_any || has_habit || how == AFTER_THE_LOOP)
+    if (!has_any || has_usual || how == AFTER_THE_LOOP)
         return is_decided;
     enum frequency of_kind =
         recurrence_judge(recurrence, kind, found[0].iteration, how != MAY_WAIT);

@@ -1,6 +1,6 @@
 /* Tells what a loop does in most iterations from what it does now and then.
  *
- * The user numbers the iterations from 0, and notes what each of them does under keys of its own.
+ * The caller counts `iterations` up from 0, and notes what each does under keys of its own.
  * A verdict on an iteration goes by its neighbours, so it may have to wait for later ones. */
 #ifndef PROFILE_REDUCE_STEPS_RECURRENCE_H
 #define PROFILE_REDUCE_STEPS_RECURRENCE_H
@@ -20,7 +20,7 @@ enum frequency {
 
 struct recurrence {
     int64_t iterations; /* that are whole; the next is under way */
-    struct map rows;
+    struct map rows;    /* indexes into `all`, by key */
     struct recurring_key {
         int64_t key, newest;
         uint64_t history; /* bit N: it was done N iterations before the newest */
@@ -37,7 +37,7 @@ enum frequency recurrence_judge(const struct recurrence *recurrence, int64_t key
 /* Whether most of the latest iterations did this. */
 bool recurrence_is_usual(const struct recurrence *recurrence, int64_t key);
 
-/* A checkpoint holds only the keys that are habits. */
+/* A checkpoint holds only the keys that are usual. */
 void recurrence_save(const struct recurrence *recurrence, struct state_row **rows);
 void recurrence_restore(struct recurrence *recurrence, const struct state_row *row);
 

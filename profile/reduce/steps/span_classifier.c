@@ -1,15 +1,47 @@
 #include "profile/reduce/steps/span_classifier.h"
 
-/* Regions whose ends never come would grow without end. */
+#include "tape/marker.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Compiled regions whose ends never come must not pile up. */
 enum {
     MAX_OPEN_REGIONS = 256
 };
+
+void span_classifier_init(struct span_classifier *classifier, struct names *names)
+{
+    string_id marker = names->profile->process.step_marker;
+    classifier->names = names;
+    classifier->has_marker =
+        marker && !tape_compile_marker(&classifier->marker, profile_text(names->profile, marker));
+}
+
+static bool matches_marker(const struct span_classifier *classifier, const char *name)
+{
+    return classifier->has_marker && regexec(&classifier->marker, name, 0, NULL, 0) == 0;
+}
+
+static bool is_marker(struct span_classifier *classifier, const struct tape_span_begin *span)
+{
+    if (span->kind == TAPE_SPAN_STEP) {
+        char name[48];
+        snprintf(name, sizeof(name), PROFILER_STEP_PREFIX "%" PRId64, span->sequence);
+        return matches_marker(classifier, name);
+    }
+    const struct profile *profile = classifier->names->profile;
+    int8_t *match = array_at(classifier->marker_matches, span->name);
+    if (!*match)
+        *match = matches_marker(classifier, profile_text(profile, span->name)) ? 1 : -1;
+    return *match > 0;
+}
 
 static unsigned roles_of(struct span_classifier *classifier, const struct classifier_thread *thread,
                          const struct tape_span_begin *span)
 {
     unsigned roles = SPAN_ANY | name_has(classifier->names, span->name, NAME_LOOP_PARTS);
-    /* The ranges inside it are still at the top level, as they are without the profiler. */
+    /* The ranges inside a ProfilerStep are at the top level, as they are without the profiler. */
     if (span->kind == TAPE_SPAN_STEP)
         roles = 0;
     else if (span->kind == TAPE_SPAN_OP)
@@ -22,9 +54,8 @@ static unsigned roles_of(struct span_classifier *classifier, const struct classi
         roles |= SPAN_GRAPH_NODE;
     else if (tape_is_graph_call(span->kind))
         roles |= SPAN_CALL | (span->kind == TAPE_SPAN_TRAINING_CALL ? SPAN_TRAINING_CALL : 0);
-    if (thread->is_next_folded
-            ? thread->is_next_marker
-            : step_marker_matches(&classifier->marker, classifier->names->profile, span))
+    if (classifier->has_marker &&
+        (thread->is_next_folded ? thread->is_next_marker : is_marker(classifier, span)))
         roles |= SPAN_MARKER;
     return roles;
 }
@@ -48,76 +79,78 @@ static void forget_thread(struct span_classifier *classifier, uint32_t id)
 static void note_label(struct span_classifier *classifier, const struct tape_record *record)
 {
     struct classifier_thread *thread = thread_of(classifier, record->thread);
+    char text[sizeof(record->label_text.text) + 1] = "";
+    memcpy(text, record->label_text.text, sizeof(record->label_text.text));
     thread->is_next_folded = true;
-    thread->is_next_marker = step_marker_matches_text(&classifier->marker, &record->label_text);
+    thread->is_next_marker = matches_marker(classifier, text);
 }
 
-static void keep_open(struct span_classifier *classifier, const struct span_event *seen)
+static void keep_open(struct span_classifier *classifier, const struct span_event *span)
 {
     int64_t slot = arrlen(classifier->unused_slots) ? arrpop(classifier->unused_slots)
                                                     : arrlen(classifier->open);
     *array_at(classifier->open, slot) =
-        (struct open_span_event){*seen, map_get(&classifier->slots, seen->span.id, NONE)};
-    map_put(&classifier->slots, seen->span.id, slot);
+        (struct open_span_event){*span, map_get(&classifier->slots, span->begin.id, NONE)};
+    map_put(&classifier->slots, span->begin.id, slot);
 }
 
 static void begin(struct span_classifier *classifier, const struct tape_record *record,
-                  struct span_event *seen)
+                  struct span_event *span)
 {
     struct classifier_thread *thread = thread_of(classifier, record->thread);
-    *seen = (struct span_event){.time = record->time,
+    *span = (struct span_event){.time = record->time,
                                 .thread = record->thread,
                                 .is_begin = true,
                                 .is_folded = thread->is_next_folded,
                                 .roles = roles_of(classifier, thread, &record->span_begin),
                                 .inside = thread->inside,
-                                .span = record->span_begin,
+                                .begin = record->span_begin,
                                 .context = thread->context};
-    if (seen->roles & ~seen->inside ||
-        (seen->roles & NAME_COMPILED_REGION &&
+    if (span->roles & ~span->inside ||
+        (span->roles & NAME_COMPILED_REGION &&
          arrlen(classifier->open) - arrlen(classifier->unused_slots) < MAX_OPEN_REGIONS))
-        keep_open(classifier, seen);
-    thread->inside |= seen->roles;
+        keep_open(classifier, span);
+    thread->inside |= span->roles;
     thread->is_next_folded = false;
 }
 
 static void leave(struct span_classifier *classifier, int64_t slot)
 {
     struct open_span_event *open = &classifier->open[slot];
-    struct span_event *span = &open->seen;
+    struct span_event *span = &open->event;
     thread_of(classifier, span->thread)->inside &= ~(span->roles & ~span->inside);
     span->is_begin = false;
     arrput(classifier->unused_slots, slot);
-    int64_t later = map_get(&classifier->slots, span->span.id, NONE);
+    int64_t later = map_get(&classifier->slots, span->begin.id, NONE);
     if (later != slot) {
         while (classifier->open[later].earlier != slot)
             later = classifier->open[later].earlier;
         classifier->open[later].earlier = open->earlier;
     } else if (open->earlier != NONE) {
-        map_put(&classifier->slots, span->span.id, open->earlier);
+        map_put(&classifier->slots, span->begin.id, open->earlier);
     } else {
-        map_remove(&classifier->slots, span->span.id);
+        map_remove(&classifier->slots, span->begin.id);
     }
 }
 
 /* The end may come from another thread than the begin. */
 static bool end(struct span_classifier *classifier, const struct tape_record *record,
-                struct span_event *seen)
+                struct span_event *span)
 {
     int64_t slot = map_get(&classifier->slots, record->span_end.id, NONE);
     if (slot == NONE)
         return false;
     leave(classifier, slot);
-    *seen = classifier->open[slot].seen;
-    seen->time = record->time;
+    *span = classifier->open[slot].event;
+    span->time = record->time;
     return true;
 }
 
-/* Their ends may be among the lost. Thread 0 is any. */
+/* Closes a thread's spans at a gap, which may have their ends. Thread 0 stands for all. */
 static void abandon(struct span_classifier *classifier, uint32_t thread)
 {
     array_for_each (open, classifier->open) {
-        if (open->seen.is_begin && (!thread || open->seen.thread == thread))
+        if (open->event.is_begin && (!thread || open->event.thread == thread))
             leave(classifier, open - classifier->open);
     }
     thread_of(classifier, thread)->is_next_folded = false;
@@ -127,16 +160,16 @@ static void note_failure(struct span_classifier *classifier, int64_t id)
 {
     for (int64_t slot = map_get(&classifier->slots, id, NONE); slot != NONE;
          slot = classifier->open[slot].earlier)
-        classifier->open[slot].seen.has_failed = true;
+        classifier->open[slot].event.has_failed = true;
 }
 
 bool span_classifier_watch(struct span_classifier *classifier, const struct tape_record *record,
-                           struct span_event *seen)
+                           struct span_event *span)
 {
     if (record->kind == TAPE_SPAN_END)
-        return end(classifier, record, seen);
+        return end(classifier, record, span);
     if (record->kind == TAPE_SPAN_BEGIN)
-        begin(classifier, record, seen);
+        begin(classifier, record, span);
     else if (record->kind == TAPE_CONTEXT)
         thread_of(classifier, record->thread)->context = record->context;
     else if (record->kind == TAPE_SPAN_PHASE && record->span_phase.phase == TAPE_FAILED)
@@ -157,7 +190,9 @@ unsigned span_classifier_inside(struct span_classifier *classifier, uint32_t thr
 
 void span_classifier_free(struct span_classifier *classifier)
 {
-    step_marker_free(&classifier->marker);
+    if (classifier->has_marker)
+        regfree(&classifier->marker);
+    arrfree(classifier->marker_matches);
     map_free(&classifier->thread_rows);
     arrfree(classifier->threads);
     arrfree(classifier->open);

@@ -2,7 +2,7 @@
 
 #include "profile/reduce/steps/step_rules.h"
 
-static bool is_guessing(const struct step_finder *finder)
+static bool is_provisional(const struct step_finder *finder)
 {
     return finder->rule && finder->rule->is_provisional;
 }
@@ -17,41 +17,41 @@ static bool may_watch(const struct step_finder *finder, const struct rule *rule)
     return !finder->rule || finder->rule->gives_way_to & RULE_BIT(rule->id);
 }
 
-/* With NULL, the choice is open again. */
+/* Puts a rule in use, and lists those that go on watching. With NULL, the choice is open again. */
 static void use(struct step_finder *finder, const struct rule *chosen)
 {
     bool is_new = chosen != finder->rule;
-    if (is_new && is_guessing(finder))
+    if (is_new && is_provisional(finder))
         cuts_retract(&finder->cuts, finder->decided_until);
     finder->rule = chosen;
     const struct rule **next = finder->watching;
-    for (const struct rule *rule = step_rules; rule < step_rules + STEP_RULE_COUNT; rule++) {
+    for (const struct rule *const *rule = step_rules; *rule; rule++) {
         /* What another rule has found so far lies within the chosen one's steps. */
-        if (!may_watch(finder, rule) || (chosen && rule != chosen && is_new))
-            step_rule_forget(finder, rule);
-        if (may_watch(finder, rule))
-            *next++ = rule;
+        if (!may_watch(finder, *rule) || (chosen && *rule != chosen && is_new))
+            step_rule_forget(finder, *rule);
+        if (may_watch(finder, *rule))
+            *next++ = *rule;
     }
     *next = NULL;
 }
 
-static void choose(struct step_finder *finder, enum urgency urgency)
+static void choose(struct step_finder *finder)
 {
     for (const struct rule **rule = finder->watching; *rule; rule++) {
-        if (*rule != finder->rule && (*rule)->applies(finder, urgency)) {
+        if (*rule != finder->rule && (*rule)->applies(finder)) {
             use(finder, *rule);
             return;
         }
     }
 }
 
-static void cut(struct step_finder *finder, enum urgency urgency)
+static void cut(struct step_finder *finder)
 {
     const struct rule *rule = finder->rule;
-    if (rule && rule->cut)
-        rule->cut(finder, urgency);
-    if (!rule || !arrlen(finder->ends[rule->id]))
+    if (!rule)
         return;
+    if (rule->cut)
+        rule->cut(finder);
     array_for_each (end, finder->ends[rule->id])
         cuts_end_step(&finder->cuts, *end, rule->id, rule->is_provisional);
     arrfree(finder->ends[rule->id]);
@@ -63,7 +63,7 @@ static int64_t undecided_from(const struct step_finder *finder)
         return finder->cuts.forced_at;
     int64_t from = finder->now;
     if (!finder->takes_given_steps)
-        from = MIN(from, cuts_undecided_from(&finder->cuts, is_guessing(finder)));
+        from = MIN(from, cuts_undecided_from(&finder->cuts, is_provisional(finder)));
     for (const struct rule *const *rule = finder->watching; *rule; rule++) {
         if (arrlen(finder->ends[(*rule)->id]))
             from = MIN(from, finder->ends[(*rule)->id][0]);
@@ -79,17 +79,24 @@ static bool looks_for_non_steps(const struct step_finder *finder)
            !(step_finder_uses(finder, RULE_PROFILER_STEP) && step_ranges_are_open(&finder->ranges));
 }
 
+/* A graph launch, or a span while ops are off, may compute without any op being recorded. */
+static void note_unrecorded_work(struct batches *batches)
+{
+    batches->has_computed |= batches->fetcher != 0;
+    batches->is_used = true;
+}
+
 static void read_span(struct step_finder *finder, struct loop_event *event)
 {
-    const struct span_event *seen = event->span;
-    finder->has_ops |= (seen->roles & (SPAN_OP | SPAN_GRAPH_NODE)) != 0;
+    const struct span_event *span = event->span;
+    finder->has_ops |= (span->roles & (SPAN_OP | SPAN_GRAPH_NODE)) != 0;
     if (finder->has_ops_off)
-        inference_note_unseen_work(&finder->inference);
-    if ((!finder->has_ops_off || seen->roles & SPAN_CALL) && looks_for_non_steps(finder))
-        non_steps_watch(&finder->non_steps, seen);
-    event->update = updates_watch(&finder->updates, seen);
+        note_unrecorded_work(&finder->batches);
+    if ((!finder->has_ops_off || span->roles & SPAN_CALL) && looks_for_non_steps(finder))
+        non_steps_watch(&finder->non_steps, span);
+    event->update = updates_watch(&finder->updates, span);
     /* An optimizer that steps in the backward pass does so on autograd's thread. */
-    event->update.thread = seen->inside & SPAN_BACKWARD ? 0 : seen->thread;
+    event->update.thread = span->inside & SPAN_BACKWARD ? 0 : span->thread;
     if (event->update.kind != NO_UPDATE && finder->is_capturing_optimizer) {
         event->update.kind = UPDATE_CAPTURED;
         finder->is_capturing_optimizer = false;
@@ -107,7 +114,7 @@ static void read_graphs(struct step_finder *finder, struct loop_event *event)
         finder->graph_launcher = record->thread;
         finder->graph_key = record->call.graph | INT64_MIN; /* negative, unlike any other key */
         finder->graph_key += !record->call.graph;           /* INT64_MIN means no key to a cycle */
-        inference_note_unseen_work(&finder->inference);
+        note_unrecorded_work(&finder->batches);
         if (!(span_classifier_inside(&finder->classifier, record->thread) & SPAN_OP))
             non_steps_end(&finder->non_steps, finder->now);
     } else if (record->kind == TAPE_CALL_END && finder->graph_launcher == record->thread) {
@@ -119,10 +126,11 @@ static void read_graphs(struct step_finder *finder, struct loop_event *event)
     }
 }
 
+/* Reads what the tape says of the recording itself, and not of the job's loop. */
 static void read_recording(struct step_finder *finder, const struct tape_record *record)
 {
     if (record->kind == TAPE_GAP) {
-        gaps_add(&finder->cuts.gaps, finder->now, !record->thread);
+        cuts_note_gap(&finder->cuts, finder->now, !record->thread);
     } else if (record->kind == TAPE_JOB_ERROR) {
         finder->has_failed = true;
     } else if (record->kind == TAPE_OPS) {
@@ -130,28 +138,28 @@ static void read_recording(struct step_finder *finder, const struct tape_record 
             finder->non_steps.forgotten_at = finder->now;
         finder->has_ops_off = !record->ops.on;
         arrput(finder->cuts.ops_switches, ((struct ops_switch){finder->now, record->ops.on}));
-        finder->updates.has_lost_ops |= !record->ops.on;
+        finder->updates.ops_were_off |= !record->ops.on;
     } else if (record->kind == TAPE_STEP_COUNT && finder->trusts_step_counts) {
         if (record->step_count.turn != TAPE_STEP_GOES_ON)
-            gaps_note_count(finder->cuts.gaps, finder->now, record->step_count.steps);
-        finder->turn = finder->updates.is_plain ? record->step_count.turn : TAPE_NO_TURNS;
+            cuts_note_count(&finder->cuts, finder->now, record->step_count.steps);
+        finder->turn = finder->updates.is_selecting ? record->step_count.turn : TAPE_NO_TURNS;
     }
 }
 
-/* No weak rule applies to a job that has an optimizer, whatever it did before. */
+/* No provisional rule applies to a job that has an optimizer, whatever it did before. */
 static void note_update(struct step_finder *finder, const struct loop_event *event)
 {
     non_steps_note_training(&finder->non_steps, event->time);
     if (finder->has_optimizer)
         return;
     finder->has_optimizer = finder->updates.has_updated = true;
-    use(finder, is_guessing(finder) ? NULL : finder->rule);
+    use(finder, is_provisional(finder) ? NULL : finder->rule);
 }
 
-static void read_loop(struct step_finder *finder, struct loop_event *event, struct span_event *seen)
+static void read_loop(struct step_finder *finder, struct loop_event *event, struct span_event *span)
 {
-    if (span_classifier_watch(&finder->classifier, event->record, seen)) {
-        event->span = seen;
+    if (span_classifier_watch(&finder->classifier, event->record, span)) {
+        event->span = span;
         read_span(finder, event);
     } else if (event->record->kind != TAPE_CONTEXT) {
         read_graphs(finder, event);
@@ -171,55 +179,56 @@ static bool may_change_rule(const struct loop_event *event)
            (record->kind == TAPE_SPAN_BEGIN && record->span_begin.kind == TAPE_SPAN_STEP);
 }
 
-static void cut_as_guided(struct step_finder *finder, const struct step *step, int64_t next_start)
-{
-    if (step->start < finder->cuts.period_start)
-        return;
-    if (step->start > finder->cuts.period_start)
-        cuts_add(&finder->cuts, (struct cut){.time = step->start});
-    cuts_add(&finder->cuts, (struct cut){.time = MIN(step->end, next_start),
-                                         .is_step = true,
-                                         .number = step->number,
-                                         .rule = step->rule,
-                                         .step_end = step->end});
-}
-
-static void read_guide(struct step_finder *finder)
+static void read_known_step(struct step_finder *finder)
 {
     const struct step *row;
-    while ((row = row_walk_next(&finder->guide_rows)) && (row->non_step || row->merged_count))
+    while ((row = row_walk_next(&finder->known_rows)) && (row->non_step || row->merged_count))
         continue;
-    if ((finder->has_guided = row != NULL))
-        finder->guided = *row;
+    if ((finder->has_next_known = row != NULL))
+        finder->next_known = *row;
 }
 
-/* Only until a cut lies beyond that time, since a tape can have millions of steps. */
-static void follow_guide(struct step_finder *finder, int64_t until)
+/* This stops once a cut lies beyond `until`, since a run can have millions of steps. */
+static void cut_known_steps(struct step_finder *finder, int64_t until)
 {
-    while (finder->has_guided && finder->cuts.period_start <= until) {
-        struct step step = finder->guided;
-        read_guide(finder);
-        cut_as_guided(finder, &step, finder->has_guided ? finder->guided.start : step.end);
+    struct cuts *cuts = &finder->cuts;
+    while (finder->has_next_known && cuts->period_start <= until) {
+        struct step step = finder->next_known;
+        read_known_step(finder);
+        if (step.start < cuts->period_start)
+            continue;
+        if (step.start > cuts->period_start)
+            cuts_add(cuts, (struct cut){.time = step.start});
+        int64_t end = finder->has_next_known ? MIN(step.end, finder->next_known.start) : step.end;
+        cuts_add(cuts, (struct cut){.time = end,
+                                    .is_step = true,
+                                    .number = step.number,
+                                    .rule = step.rule,
+                                    .step_end = step.end});
     }
+}
+
+static void add_end(void *list, int64_t time)
+{
+    arrput(*(int64_t **)list, time);
 }
 
 /* By its first record a tape has said which marker it was recorded with. `rule` may be NULL. */
 static void begin(struct step_finder *finder, const struct rule *rule)
 {
-    const struct profile *profile = finder->names->profile;
     finder->has_begun = true;
     finder->cuts.first_time = finder->cuts.period_start = finder->cuts.last_end = finder->now;
-    finder->classifier.names = finder->names;
     finder->cuts.non_steps = &finder->non_steps;
     finder->cuts.updates = &finder->updates;
-    step_rules_init(finder);
-    if (profile->process.step_marker)
-        step_marker_init(&finder->classifier.marker,
-                         profile_text(profile, profile->process.step_marker));
-    use(finder, step_rules->applies(finder, NO_HURRY) ? step_rules : rule);
+    finder->optimizer.on_end = finder->repeats.on_end = add_end;
+    finder->optimizer.context = &finder->ends[RULE_OPTIMIZER];
+    finder->repeats.context = &finder->ends[RULE_REPEATS];
+    finder->repeats.is_strict = true;
+    span_classifier_init(&finder->classifier, finder->names);
+    use(finder, finder->names->profile->process.step_marker ? &marker_rule : rule);
     if (finder->guide) {
-        finder->guide_rows = row_walk_begin(finder->guide, finder->now);
-        read_guide(finder);
+        finder->known_rows = row_walk_begin(finder->guide, finder->now);
+        read_known_step(finder);
     }
 }
 
@@ -231,58 +240,62 @@ void step_finder_watch(struct step_finder *finder, const struct tape_record *rec
     if (!finder->has_begun)
         begin(finder, NULL);
     if (finder->guide) {
-        follow_guide(finder, finder->now);
+        cut_known_steps(finder, finder->now);
         finder->decided_until = finder->now;
         return;
     }
 
-    struct span_event seen;
+    struct span_event span;
     struct loop_event event = {.record = record, .time = record->time};
     read_recording(finder, record);
     if (!finder->takes_given_steps || step_finder_uses(finder, RULE_MARKER))
-        read_loop(finder, &event, &seen);
+        read_loop(finder, &event, &span);
     if (record->kind == TAPE_SPAN_END)
         cuts_settle_waiting(&finder->cuts, &record->span_end.id, finder->now);
 
     for (const struct rule **rule = finder->watching; *rule; rule++)
         (*rule)->watch(finder, &event);
-    finder->updates.is_plain |= record->kind == TAPE_OPS;
+    finder->updates.is_selecting |= record->kind == TAPE_OPS;
     if (may_change_rule(&event))
-        choose(finder, NO_HURRY);
-    cut(finder, NO_HURRY);
+        choose(finder);
+    cut(finder);
     finder->decided_until = undecided_from(finder);
 }
 
-/* Its batches and model calls were only the start of a first step. */
+/* The batches and model calls of such a job were only the start of a first step. */
 static bool died_before_training(const struct step_finder *finder)
 {
     const struct updates *updates = &finder->updates;
+    int64_t last_call_end = finder->model_calls.last_call_end;
     bool has_died = finder->has_failed || finder->names->profile->process.ending == ENDING_CUT_OFF;
-    bool is_in_first_forward = updates->training_forward_since > finder->inference.last_call_end;
+    bool is_in_first_forward = updates->training_forward_since > last_call_end;
+    bool only_prefetched =
+        finder->batches.fetcher && !finder->batches.has_finished && !last_call_end;
     return has_died && finder->input->follows_process && !updates->has_updated &&
-           (updates->trains || is_in_first_forward ||
-            inference_has_only_prefetched(&finder->inference)) &&
-           (!finder->rule || is_guessing(finder));
+           (updates->is_training || is_in_first_forward || only_prefetched) &&
+           (!finder->rule || is_provisional(finder));
 }
 
 void step_finder_force(struct step_finder *finder, bool is_final)
 {
-    enum urgency urgency = is_final ? AT_THE_END : OUT_OF_ROOM;
     if (is_final)
-        follow_guide(finder, INT64_MAX);
+        cut_known_steps(finder, INT64_MAX);
     if (finder->guide || !finder->has_begun)
         return;
     if (is_final && died_before_training(finder)) {
         use(finder, NULL);
         return;
     }
+    finder->is_forced = true;
+    finder->is_final = is_final;
     for (const struct rule **rule = finder->watching; *rule; rule++) {
         if ((*rule)->settle)
-            (*rule)->settle(finder, urgency);
+            (*rule)->settle(finder);
     }
-    choose(finder, urgency);
-    cut(finder, urgency);
-    cuts_force(&finder->cuts, finder->rule && !is_guessing(finder) && !finder->takes_given_steps,
+    choose(finder);
+    cut(finder);
+    finder->is_forced = finder->is_final = false;
+    cuts_force(&finder->cuts, finder->rule && !is_provisional(finder) && !finder->takes_given_steps,
                is_final);
 
     /* The other rules' ends are about to be passed. */
@@ -296,20 +309,21 @@ void step_finder_force(struct step_finder *finder, bool is_final)
 
 void step_finder_free(struct step_finder *finder)
 {
-    for (const struct rule *rule = step_rules; rule < step_rules + STEP_RULE_COUNT; rule++)
-        step_rule_forget(finder, rule);
+    for (const struct rule *const *rule = step_rules; *rule; rule++)
+        step_rule_forget(finder, *rule);
     cuts_free(&finder->cuts);
     span_classifier_free(&finder->classifier);
     updates_free(&finder->updates);
     non_steps_free(&finder->non_steps);
 }
 
+/* A checkpoint stores this member by member. */
 struct saved_finder {
     int64_t time, rule, next_number;
-    int64_t has_ops, optimizer_is_in_graph, is_plain, has_lost_ops;
+    int64_t has_ops, optimizer_is_in_graph, is_selecting, ops_were_off;
     int64_t trainer, autograd_thread;
     int64_t chosen_call;
-    int64_t trains, has_updated, has_optimizer, has_modules;
+    int64_t is_training, has_updated, has_optimizer, has_modules;
 };
 
 void step_finder_save(const struct step_finder *finder, const struct cut *cut,
@@ -320,15 +334,15 @@ void step_finder_save(const struct step_finder *finder, const struct cut *cut,
                                  cut->number + 1,
                                  finder->has_ops,
                                  finder->optimizer_is_in_graph,
-                                 finder->updates.is_plain,
-                                 finder->updates.has_lost_ops,
+                                 finder->updates.is_selecting,
+                                 finder->updates.ops_were_off,
                                  finder->non_steps.trainer,
                                  finder->non_steps.autograd_thread,
                                  finder->graph_calls.chosen,
-                                 finder->updates.trains,
+                                 finder->updates.is_training,
                                  finder->updates.has_updated,
                                  finder->has_optimizer,
-                                 finder->inference.has_modules};
+                                 finder->batches.has_modules};
     state_put(rows, STATE_FINDER, saved);
     state_put_map(rows, STATE_OPTIMIZER_GROUP, &finder->updates.group_keys);
     recurrence_save(&finder->non_steps.recurrence, rows);
@@ -336,7 +350,10 @@ void step_finder_save(const struct step_finder *finder, const struct cut *cut,
 
 static void restore(struct step_finder *finder, const struct saved_finder *saved)
 {
-    const struct rule *rule = step_rule_numbered(saved->rule);
+    int64_t id = saved->rule == RULE_TRAINING_CALLS ? RULE_OPTIMIZER : saved->rule;
+    const struct rule *rule = NULL;
+    for (const struct rule *const *each = step_rules; *each; each++)
+        rule = (*each)->id == id ? *each : rule;
     struct non_steps *non_steps = &finder->non_steps;
     finder->now = finder->cuts.forced_at = finder->cuts.taken_until = saved->time;
     finder->has_optimizer =
@@ -344,16 +361,16 @@ static void restore(struct step_finder *finder, const struct saved_finder *saved
     begin(finder, rule);
     finder->cuts.next_number = saved->next_number;
     finder->has_ops = saved->has_ops;
-    finder->cuts.had_ops_off = finder->has_ops_off;
+    finder->cuts.starts_with_ops_off = finder->has_ops_off;
     finder->optimizer_is_in_graph = saved->optimizer_is_in_graph;
     finder->graph_calls.chosen = saved->chosen_call;
-    finder->inference.has_modules = saved->has_modules;
-    finder->inference.last_call_end = saved->time;
+    finder->batches.has_modules = saved->has_modules;
+    finder->model_calls.last_call_end = saved->time;
     finder->ranges.last_content = finder->has_optimizer ? HOLDS_UPDATE : HOLDS_NOTHING;
-    finder->updates.are_calls = saved->rule == RULE_TRAINING_CALLS;
-    finder->updates.is_plain = saved->is_plain;
-    finder->updates.has_lost_ops = saved->has_lost_ops;
-    finder->updates.trains = saved->trains;
+    finder->updates.is_by_calls = saved->rule == RULE_TRAINING_CALLS;
+    finder->updates.is_selecting = saved->is_selecting;
+    finder->updates.ops_were_off = saved->ops_were_off;
+    finder->updates.is_training = saved->is_training;
     finder->updates.has_updated = saved->has_updated;
     non_steps->autograd_thread = saved->autograd_thread;
     /* Provisional steps may be those of an evaluation that precedes all training. */
@@ -368,14 +385,14 @@ static void restore(struct step_finder *finder, const struct saved_finder *saved
 void step_finder_restore(struct step_finder *finder, const struct state_row *row)
 {
     struct saved_finder saved;
-    struct saved_span span;
-    struct span_event seen;
+    struct saved_span open;
+    struct span_event span;
     state_get_map(row, STATE_OPTIMIZER_GROUP, &finder->updates.group_keys);
     recurrence_restore(&finder->non_steps.recurrence, row);
     if (state_get(row, STATE_FINDER, &saved) && !finder->has_begun) {
         restore(finder, &saved);
-    } else if (finder->has_begun && state_get(row, STATE_OPEN_SPAN, &span)) {
-        struct tape_record record = saved_span_record(&span, finder->now);
-        span_classifier_watch(&finder->classifier, &record, &seen);
+    } else if (finder->has_begun && state_get(row, STATE_OPEN_SPAN, &open)) {
+        struct tape_record record = saved_span_record(&open, finder->now);
+        span_classifier_watch(&finder->classifier, &record, &span);
     }
 }

@@ -1,10 +1,10 @@
-/* Decides where steps are. It looks at records ahead of the rest of the reducer, because the end of
- * a step is often known only from the next one.
+/* Decides where steps end. It reads records ahead of the rest of the reducer, because the end of a
+ * step is often known only from the next one.
  *
  * At first every rule of step_rules.h watches and nothing is cut. The strongest rule that applies
  * is then used, and only those that it gives way to go on watching. cuts.h turns its ends into
  * cuts, which the reducer takes from `finder->cuts`. The reducer holds back the records from
- * `decided_until` on, and forces a decision when they are too many. */
+ * `decided_until` on, the look-ahead, and forces a decision when they are too many. */
 #ifndef PROFILE_REDUCE_STEPS_STEP_FINDER_H
 #define PROFILE_REDUCE_STEPS_STEP_FINDER_H
 
@@ -16,7 +16,7 @@ void step_finder_watch(struct step_finder *finder, const struct tape_record *rec
 /* Decides now, on what has been seen: the records held back take too much room, or are the last. */
 void step_finder_force(struct step_finder *finder, bool is_final);
 
-/* For going on from just after `cut`, the end of a step. */
+/* A checkpoint lets the finder go on from just after `cut`, which ends a step. */
 void step_finder_save(const struct step_finder *finder, const struct cut *cut,
                       struct state_row **rows);
 void step_finder_restore(struct step_finder *finder, const struct state_row *row);

@@ -1,7 +1,7 @@
-/* The rules for where steps end, as one table in order of priority. docs/steps.md explains each.
+/* The rules for where steps end. docs/steps.md explains each.
  *
- * A rule watches the records and adds the ends that it finds to its own list in the step finder.
- * The finder chooses among the rules by what the table says. */
+ * A rule watches the records and adds the ends that it finds to its own list in `finder->ends`.
+ * The finder uses the first rule in step_rules[] that applies, and cuts at that rule's ends. */
 #ifndef PROFILE_REDUCE_STEPS_STEP_RULES_H
 #define PROFILE_REDUCE_STEPS_STEP_RULES_H
 
@@ -16,42 +16,34 @@ struct loop_event {
     int64_t graph; /* the key of the top-level graph launch that it ends, or 0 */
 };
 
-/* Why the finder asks a rule whether it has found the job's steps. */
-enum urgency {
-    NO_HURRY,
-    OUT_OF_ROOM, /* too many records are held back */
-    AT_THE_END,
-};
-
 #define RULE_BIT(rule) (1U << (rule))
+#define TRAINING_RULES (RULE_BIT(RULE_MARKS) | RULE_BIT(RULE_OPTIMIZER))
+#define INFERENCE_RULES                                                                            \
+    (RULE_BIT(RULE_LOADER) | RULE_BIT(RULE_GRAPH_CALLS) | RULE_BIT(RULE_REPEATS) |                 \
+     RULE_BIT(RULE_MODEL_CALLS))
 
 struct rule {
     enum step_rule id;
-    /* The rules that may still take over once this one is in use. */
-    unsigned gives_way_to;
-    /* Its steps are a guess: a rule that takes over retracts them. Nothing is set apart from them.
-     */
-    bool is_provisional;
+    unsigned gives_way_to; /* the rules that may still take over once this one is in use */
+    bool is_provisional;   /* a rule that takes over retracts its steps */
     void (*watch)(struct step_finder *finder, const struct loop_event *event);
-    /* Whether it has seen enough to be used. */
-    bool (*applies)(const struct step_finder *finder, enum urgency urgency);
-    /* The rest may be NULL. This decides on what has been seen, when the finder cannot wait. */
-    void (*settle)(struct step_finder *finder, enum urgency urgency);
-    /* Makes the cuts, for a rule that has more to say than a list of ends. */
-    void (*cut)(struct step_finder *finder, enum urgency urgency);
+    /* Whether it has seen enough to be used. The marker's rule is never asked. */
+    bool (*applies)(const struct step_finder *finder);
+    /* The rest may be NULL. This adds the ends that are still in doubt, in a forced decision. */
+    void (*settle)(struct step_finder *finder);
+    /* While the rule is in use, this makes any cuts that its list of ends does not give. */
+    void (*cut)(struct step_finder *finder);
     /* The earliest time that may still become an end, or INT64_MAX. */
     int64_t (*undecided_from)(const struct step_finder *finder);
     /* Drops what could still become an end. */
     void (*forget)(struct step_finder *finder);
 };
 
-extern const struct rule step_rules[STEP_RULE_COUNT];
+extern const struct rule marker_rule, profiler_step_rule, loader_rule, graph_calls_rule,
+    repeats_rule, model_calls_rule, windows_rule;
 
-/* Connects the rules' detectors to the finder's lists. */
-void step_rules_init(struct step_finder *finder);
-
-/* NULL for a number that is no rule's. */
-const struct rule *step_rule_numbered(int64_t id);
+/* The list is in order of priority, and ends with a NULL. */
+extern const struct rule *const step_rules[];
 
 /* Drops a rule's ends, and what could still become one. */
 void step_rule_forget(struct step_finder *finder, const struct rule *rule);

@@ -1,4 +1,5 @@
-/* Recognises updates of a model's weights: optimizer steps, also skipped and compiled ones. */
+/* Recognises updates of a model's weights: optimizer steps, also skipped and compiled ones, and
+ * TensorFlow's training calls. Given each span event in turn, it says whether that ends one. */
 #ifndef PROFILE_REDUCE_STEPS_UPDATES_H
 #define PROFILE_REDUCE_STEPS_UPDATES_H
 
@@ -17,25 +18,25 @@ struct update {
 };
 
 struct updates {
-    /* Ops may be off at times, so only optimizers' ranges count, each for itself. The agent counts
-     * in the same way. Compiled steps count until ops are first off, which those never cause. */
-    bool is_plain, has_lost_ops;
-    bool are_calls;     /* the last was one of TensorFlow's training calls */
+    /* The job selects steps, so ops may be off at times. Only optimizers' ranges then count, each
+     * for itself, as the agent counts them. Compiled steps count until ops are first off. */
+    bool is_selecting, ops_were_off;
+    bool is_by_calls;   /* the last update was one of TensorFlow's training calls */
     bool has_gradients; /* that no update has used */
     /* The optimizers that have stepped since the last backward pass. */
     int64_t *group;
     struct map group_keys; /* by optimizer */
-    /* A compiled region that has computed no gradients so far. */
+    /* The open compiled region that may be an optimizer's step: it has no gradients so far. */
     bool has_candidate;
-    int64_t candidate;
-    bool is_right_after_compiled;
-    /* For telling whether a job that died had come as far as an update. */
+    int64_t candidate;            /* its span id */
+    bool is_right_after_compiled; /* no other span has begun since such a step */
+    /* These tell whether a job that died had come as far as an update. */
     bool has_updated;               /* also by the job's own arithmetic, with no optimizer */
-    bool trains;                    /* it has cleared or computed gradients */
+    bool is_training;               /* it has cleared or computed gradients */
     int64_t training_forward_since; /* when modules began to record gradients in training mode */
 };
 
-struct update updates_watch(struct updates *updates, const struct span_event *seen);
+struct update updates_watch(struct updates *updates, const struct span_event *span);
 
 void updates_free(struct updates *updates);
 
