@@ -3,7 +3,7 @@
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
 #include "cli/format/text.h"
-#include "cli/views/verdict.h"
+#include "cli/views/findings.h"
 
 #include <inttypes.h>
 

@@ -27,8 +27,7 @@ static struct cell cell_of(const struct column *column, const void *row)
         cell.pointer = member;
         if (column->unit == UNIT_GROUP ? column->is_pointer : column->size != sizeof(struct label))
             memcpy((void *)&cell.pointer, member, sizeof(cell.pointer));
-        cell.is_known = is_text ? cell.pointer && (*cell.pointer || column->is_always_known)
-                                : cell.pointer || column->is_always_known;
+        cell.is_known = cell.pointer && (!is_text || *cell.pointer || column->is_always_known);
         return cell;
     }
     if (column->size == sizeof(bool))
@@ -97,14 +96,12 @@ static struct short_text number_text(struct cell cell)
     case UNIT_GPU:
     case UNIT_DEVICE:
         return text_device(cell.number);
-    case UNIT_FLAG:
-        return cell.number ? (struct short_text){"yes"} : (struct short_text){"no"};
     default:
         return text_count(cell.number);
     }
 }
 
-/* The caller frees the text, as it does that of table_text(). */
+/* The caller frees the text that this and table_text() return. */
 static char *joined_text(struct cell array)
 {
     char *text = must_format("%s", "");
@@ -138,6 +135,7 @@ static void add_heading(void *table, struct cell cell)
 
 void columns_add_headings(struct table *table, const struct column *columns)
 {
+    table_start_row(table);
     visit_cells(columns, NULL, TABLE, add_heading, table);
 }
 
@@ -151,15 +149,18 @@ void columns_add_cells(struct table *table, const struct column *columns, const 
     visit_cells(columns, row, TABLE, add_cell, table);
 }
 
+void columns_add_row(struct table *table, const struct column *columns, const void *row)
+{
+    table_start_row(table);
+    columns_add_cells(table, columns, row);
+}
+
 void columns_print_table(FILE *out, const struct column *columns, struct rows rows)
 {
     struct table table = {.ends_with_name = true};
-    table_start_row(&table);
     columns_add_headings(&table, columns);
-    for (int64_t i = 0; i < rows.count; i++) {
-        table_start_row(&table);
-        columns_add_cells(&table, columns, row_at(rows, i));
-    }
+    for (int64_t i = 0; i < rows.count; i++)
+        columns_add_row(&table, columns, row_at(rows, i));
     table_print(&table, out);
 }
 
@@ -264,7 +265,7 @@ struct series {
     struct rows rows;
 };
 
-/* The cell is the first row's, and each later row has its own one row further on. */
+/* `first` is the column's cell in the first row. Each later row's is `rows.size` bytes further. */
 static void add_series(void *target, struct cell first)
 {
     const struct series *series = target;

@@ -1,8 +1,6 @@
-/* The one emitter of figures.
- *
- * An analysis returns a struct, and a list of columns describes its members. These functions write
- * such a struct, called a row, as part of a table, of CSV or of JSON. A list can include other
- * lists, so each output keeps its own order and still shares the list where new figures go.
+/* Writes a struct, called a row, to a table, CSV or JSON, from a list of columns that describes its
+ * members. A list can include other lists, so each output keeps its own order and still shares the
+ * list where new figures go.
  *
  * A row may always be NULL, and all its figures are then unknown. An unknown figure is "-" in a
  * table, an empty field in CSV and null in JSON. */
@@ -25,7 +23,7 @@ enum unit {
     UNIT_SHARE,  /* It is divided by the member at `whole`. */
     UNIT_GPU,    /* JSON has its number, and the other forms have a name such as "gpu:0". */
     UNIT_DEVICE, /* It is like UNIT_GPU, but -1 is the host. */
-    UNIT_FLAG,   /* It may also be a bool. */
+    UNIT_FLAG,   /* It may also be a bool. Only JSON and CSV can show it. */
     UNIT_TEXT,   /* It is a string or a struct label, and is unknown if NULL or empty. */
     UNIT_GROUP,  /* It is a struct, which the list at `group` describes. */
 };
@@ -40,8 +38,8 @@ struct column {
         IN_JSON_AND_CSV,
         ONLY_IN_JSON,
         ONLY_IN_CSV,
-    } data;
-    bool is_always_known; /* A negative number, an empty text or an empty array is a value too. */
+    } data;               /* This says where the key is used. It does not affect tables. */
+    bool is_always_known; /* A negative number or an empty text is a value too. */
     bool is_change;       /* Only INT64_MIN is unknown, and a table gives the sign. */
     /* If this is set, the member is an array of the unit, which tables and CSV join with it. */
     const char *separator;
@@ -59,15 +57,19 @@ struct column {
 #define MEMBER(type, name)                                                                         \
     .member = offsetof(struct type, name), .size = sizeof(((struct type *)0)->name)
 #define SHARE(type, name, of) UNIT_SHARE, MEMBER(type, name), .whole = offsetof(struct type, of)
+/* A name is a text that may be empty without being unknown. */
 #define NAME(type, name) UNIT_TEXT, MEMBER(type, name), .is_always_known = true
 #define GROUP(type, name, list) UNIT_GROUP, MEMBER(type, name), .group = (list)
 /* This takes in another list that describes the same row. */
 #define INCLUDE(list) .unit = UNIT_GROUP, .group = (list)
 
-/* These add to the row or the object in hand, so that one can be made of several structs. Each key
- * of a CSV heading gets the prefix. columns_json() returns `object`. */
+/* The first two start a row of the table, and the third adds to its last row. */
 void columns_add_headings(struct table *table, const struct column *columns);
+void columns_add_row(struct table *table, const struct column *columns, const void *row);
 void columns_add_cells(struct table *table, const struct column *columns, const void *row);
+
+/* These add to the unfinished CSV row or to `object`, so that either can be made of several
+ * structs. Each key of a CSV heading gets the prefix. columns_json() returns `object`. */
 void columns_csv_heading(struct csv *csv, const char *prefix, const struct column *columns);
 void columns_csv(struct csv *csv, const struct column *columns, const void *row);
 cJSON *columns_json(cJSON *object, const struct column *columns, const void *row);

@@ -5,7 +5,7 @@
 #include "profile/base/containers.h"
 
 enum {
-    FULL_WIDTH_OFFSET = 0xfee0 /* from ASCII to the forms that East Asian spreadsheets also take */
+    FULL_WIDTH_OFFSET = 0xfee0 /* East Asian spreadsheets also take the full-width signs. */
 };
 
 void csv_field(struct csv *csv, const char *field)

@@ -1,13 +1,13 @@
 #include "cli/format/json.h"
 
 #include "cli/format/characters.h"
-#include "cli/format/text.h"
 #include "profile/base/containers.h"
+#include "profile/base/labels.h"
 
-/* Holds a streamed list's place in the printed text. cJSON escapes it in strings. */
+/* This holds a streamed list's place in the printed text. cJSON escapes it in strings. */
 #define LIST_MARK "\1"
 
-/* The text of a raw item, which cJSON prints as far as the terminator and later frees. */
+/* This struct poses as the text of a raw item, so cJSON prints `mark` and later frees it all. */
 struct json_list {
     char mark[sizeof(LIST_MARK)];
     json_list_function *put_items;
@@ -35,7 +35,7 @@ void json_add(cJSON *object, const char *key, cJSON *item)
 
 void json_add_integer(cJSON *object, const char *key, int64_t value)
 {
-    cJSON_AddItemToObject(object, key, json_integer(value));
+    json_add(object, key, json_integer(value));
 }
 
 void json_add_if_known(cJSON *object, const char *key, int64_t value)
@@ -89,7 +89,7 @@ void json_add_streamed(cJSON *object, const char *key, json_list_function *put_i
     item->valuestring = (char *)list;
 }
 
-/* cJSON escapes the C0 controls, and passes every other byte on. Frees `text`. */
+/* Escapes the unsafe characters that cJSON lets through, and takes over `text`. */
 static char *escape_unsafe(char *text)
 {
     size_t plain = 0;
@@ -97,9 +97,9 @@ static char *escape_unsafe(char *text)
         plain++;
     if (!text[plain])
         return text;
-    size_t size = plain + 1, escape_length = strlen("\\u0000");
+    size_t size = plain + 1;
     for (const char *c = text + plain; *c; c++)
-        size += (unsigned char)*c < 0x7f ? 1 : escape_length;
+        size += (unsigned char)*c < 0x7f ? 1 : strlen("\\u0000");
     char *escaped = must_malloc(size), *end = escaped;
     for (const char *c = text; *c;) {
         struct character character = character_at(c);

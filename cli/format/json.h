@@ -36,7 +36,8 @@ void numbers_add(struct numbers *numbers, int64_t value);
 cJSON *numbers_take(struct numbers *numbers);
 
 /* Adds a list that is too long to hold. When json_print() comes to it, it calls `put_items` with
- * the subject, which must still exist, and the variant. That gives the items to json_list_put(). */
+ * `subject`, which must still exist, and `variant`. That function calls json_list_put() for each.
+ */
 struct json_list;
 typedef void json_list_function(struct json_list *list, const void *subject, int variant);
 void json_add_streamed(cJSON *object, const char *key, json_list_function *put_items,

@@ -29,57 +29,6 @@ struct table_pass {
     bool follows_row; /* The row before was not empty. */
 };
 
-static void pass_row(struct table_pass *pass, char **row);
-
-static void empty(struct table *table)
-{
-    array_for_each (row, table->rows) {
-        array_for_each (cell, *row)
-            free(*cell);
-        arrfree(*row);
-    }
-    arrfree(table->rows);
-}
-
-static void pass_rows(const struct table *table)
-{
-    array_for_each (row, table->rows)
-        pass_row(table->pass, *row);
-}
-
-void table_start_row(struct table *table)
-{
-    if (table->pass) {
-        pass_rows(table);
-        empty(table);
-    }
-    arrput(table->rows, NULL);
-}
-
-void table_take(struct table *table, char *text)
-{
-    text_make_safe(text);
-    arrput(arrlast(table->rows), text);
-}
-
-void table_add(struct table *table, const char *text)
-{
-    table_take(table, must_format("%s", text));
-}
-
-void table_add_companion(struct table *table, const char *text)
-{
-    table->companions |= UINT64_C(1) << arrlen(arrlast(table->rows)) % 64;
-    table_add(table, text);
-}
-
-void table_add_row(struct table *table, const char *const *texts)
-{
-    table_start_row(table);
-    while (*texts)
-        table_add(table, *texts++);
-}
-
 /* The room includes the gap before the column. */
 static int least_room(const struct layout *layout, int column)
 {
@@ -191,12 +140,57 @@ static void pass_row(struct table_pass *pass, char **row)
     fputc('\n', out);
 }
 
+static void empty(struct table *table)
+{
+    array_for_each (row, table->rows) {
+        array_for_each (cell, *row)
+            free(*cell);
+        arrfree(*row);
+    }
+    arrfree(table->rows);
+}
+
+void table_start_row(struct table *table)
+{
+    if (table->pass) {
+        array_for_each (row, table->rows)
+            pass_row(table->pass, *row);
+        empty(table);
+    }
+    arrput(table->rows, NULL);
+}
+
+void table_take(struct table *table, char *text)
+{
+    text_make_safe(text);
+    arrput(arrlast(table->rows), text);
+}
+
+void table_add(struct table *table, const char *text)
+{
+    table_take(table, must_format("%s", text));
+}
+
+void table_add_companion(struct table *table, const char *text)
+{
+    table->companions |= UINT64_C(1) << arrlen(arrlast(table->rows)) % 64;
+    table_add(table, text);
+}
+
+void table_add_row(struct table *table, const char *const *texts)
+{
+    table_start_row(table);
+    while (*texts)
+        table_add(table, *texts++);
+}
+
 static void run_pass(struct table *table, struct table_pass pass)
 {
     table->pass = &pass;
     if (table->add_rows)
         table->add_rows(table, table->subject);
-    pass_rows(table);
+    array_for_each (row, table->rows)
+        pass_row(&pass, *row);
     if (table->add_rows)
         empty(table);
     table->pass = NULL;

@@ -2,10 +2,11 @@
 
 #include "cli/format/output.h"
 #include "profile/base/containers.h"
+#include "profile/base/labels.h"
 
 #include <sys/stat.h>
 
-/* A page ends with the checksum of all before it, which shows whether it has been edited. */
+/* The seal is the page's last line. It has the checksum of all before it. */
 #define SEAL_START "<!-- steptape "
 #define SEAL_FORMAT SEAL_START "%08lx -->\n"
 #define TITLE "<title>steptape report</title>"
@@ -77,9 +78,7 @@ int html_write(const char *path, const cJSON *data, struct error *error)
         fputs(piece, output.stream);
         checksum = crc32_z(checksum, (const unsigned char *)piece, strlen(piece));
     }
-    char *seal = must_format(SEAL_FORMAT, checksum);
-    fwrite(seal, 1, SEAL_LENGTH, output.stream);
-    free(seal);
+    fprintf(output.stream, SEAL_FORMAT, checksum);
     free(text);
     return output_close(&output, error);
 }
@@ -91,11 +90,8 @@ static bool is_unedited(const char *page, size_t size)
     /* The first release wrote no seal. */
     if (!strstr(page, SEAL_START))
         return strcmp(page + size - strlen(LAST_PIECE), LAST_PIECE) == 0;
-    char *seal =
-        must_format(SEAL_FORMAT, crc32_z(0, (const unsigned char *)page, size - SEAL_LENGTH));
-    bool is_so = strcmp(page + size - SEAL_LENGTH, seal) == 0;
-    free(seal);
-    return is_so;
+    unsigned long checksum = crc32_z(0, (const unsigned char *)page, size - SEAL_LENGTH);
+    return strcmp(page + size - SEAL_LENGTH, text_label(SEAL_FORMAT, checksum).text) == 0;
 }
 
 bool html_is_report(const char *path)

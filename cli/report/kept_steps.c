@@ -1,8 +1,8 @@
 /* Makes the section that shows each kept step as a few strips of equal cells. A cell says how much
  * of it was busy, so that many short kernels do not pass for one long one. */
-#include "cli/format/text.h"
 #include "cli/report/sections.h"
 #include "cli/views/kept.h"
+#include "profile/base/labels.h"
 #include "profile/reduce/host/host_activity.h"
 
 enum {
@@ -21,6 +21,7 @@ enum lane_kind {
     LANE_COPIES,
 };
 
+/* A piece is one op, call, kernel or copy. */
 struct piece {
     int64_t device; /* It is NONE on the host. */
     enum lane_kind kind;
@@ -36,9 +37,7 @@ struct cell {
 static int by_lane_and_start(const void *a, const void *b)
 {
     const struct piece *x = a, *y = b;
-    if (x->device != y->device)
-        return ORDER(x->device, y->device);
-    return x->kind != y->kind ? ORDER(x->kind, y->kind) : ORDER(x->start, y->start);
+    return ORDER(x->device, y->device) ?: ORDER(x->kind, y->kind) ?: ORDER(x->start, y->start);
 }
 
 static struct piece *pieces_of(const struct profile *profile, const struct detail *step)
@@ -70,7 +69,7 @@ struct grid {
     int64_t start, cell_ns, count;
 };
 
-/* Returns the end of the lane that starts at `first`. */
+/* Adds the pieces of `first`'s lane to the cells, and returns the first piece of the next lane. */
 static const struct piece *fill_cells(struct cell *cells, struct grid grid,
                                       const struct piece *first, const struct piece *end)
 {
@@ -112,7 +111,7 @@ static void add_lane(cJSON *lanes, struct sheet *sheet, const struct piece *firs
                             first->kind <= LANE_WAITS ? "host" : text_device(first->device).text);
     cJSON_AddStringToObject(lane, "kind", kinds[first->kind]);
     json_add_integer(lane, "busy", busy);
-    cJSON_AddItemToObject(lane, "cells", numbers_take(&triples));
+    json_add(lane, "cells", numbers_take(&triples));
 }
 
 static void add_strips(cJSON *object, struct sheet *sheet, const struct detail *step)
@@ -128,10 +127,9 @@ static void add_strips(cJSON *object, struct sheet *sheet, const struct detail *
     cJSON *lanes = cJSON_AddArrayToObject(object, "lanes");
     for (const struct piece *first = pieces, *next; first && first < pieces + arrlen(pieces);
          first = next) {
-        struct cell *cells = must_calloc(grid.count, sizeof(*cells));
+        struct cell cells[MOST_CELLS] = {0};
         next = fill_cells(cells, grid, first, pieces + arrlen(pieces));
         add_lane(lanes, sheet, first, cells, grid);
-        free(cells);
     }
     arrfree(pieces);
 }
@@ -143,8 +141,8 @@ static void add_step(cJSON *list, struct sheet *sheet, const struct detail *step
     json_add_integer(object, "length", step->header.end - step->header.start);
     cJSON_AddBoolToObject(object, "isStep", step->header.row != NONE);
     cJSON_AddBoolToObject(object, "isPartial", step->header.is_partial != 0);
-    cJSON_AddItemToObject(object, "reasons", kept_reasons_json(step));
-    /* Another marker makes other steps than those that the run's timelines show. */
+    json_add(object, "reasons", kept_reasons_json(step));
+    /* With --step-marker, the steps differ from those that the run's timelines show. */
     char *timeline = sheet->step_marker ? NULL : sheet->find_timeline(sheet->profile, step);
     json_add_text(object, "timeline", timeline ? timeline : "");
     free(timeline);

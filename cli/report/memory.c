@@ -1,12 +1,18 @@
 /* Makes the section on memory. For each device it has the holders at the peak and at a failure, and
- * the course of memory through a few steps. */
+ * for a few steps a "course": the data for a chart of who held the memory through that step.
+ *
+ * Each point of a course is a real allocation or free, and lists the holders whose bytes differ
+ * from the point before. If there are too many, each bucket gives only its highest and its last. */
 #include "cli/views/memory.h"
-#include "cli/report/memory_course.h"
 #include "cli/report/sections.h"
 #include "profile/model/step_rows.h"
 
 enum {
-    FIRST_STEPS = 2, /* They make the gradients and the optimizer's state. */
+    MOST_HOLDERS = 2000,
+    LEAST_HOLDERS = 10,
+    MOST_BUCKETS = 500,
+    LEAST_BUCKETS = 16,
+    FIRST_STEPS = 2, /* These are charted, since they make the gradients and optimizer state. */
     CHARTED_REASONS = KEEP_TYPICAL | KEEP_PEAK_MEMORY | KEEP_UNFINISHED,
 };
 
@@ -46,8 +52,6 @@ static const struct detail *detail_at(const struct profile *profile, int64_t tim
 
 static cJSON *snapshot_json(const struct sheet *sheet, const struct snapshot *snapshot)
 {
-    if (!snapshot)
-        return cJSON_CreateNull();
     const struct profile *profile = sheet->profile;
     const struct detail *detail = detail_at(profile, snapshot->time);
     const struct step *step = profile_step_at(profile, snapshot->time);
@@ -70,6 +74,143 @@ static cJSON *snapshot_json(const struct sheet *sheet, const struct snapshot *sn
     return object;
 }
 
+struct course {
+    struct sheet *sheet;
+    const struct detail *step;
+    const struct block_event **events;
+    /* These give each node's bytes, whether it is named, and whether it has just changed. */
+    struct map held, listed, changed;
+    struct numbers times, allocated, reserved;
+    cJSON *changes;
+};
+
+static void hold(struct course *course, int64_t node, int64_t bytes)
+{
+    if (node == NONE)
+        return;
+    map_add(&course->held, node, bytes);
+    map_put(&course->changed, node, true);
+}
+
+/* Sets `held` to what each node had at the start of the step. Returns the totals then, or NULL. */
+static const struct holding *restart(struct course *course, const struct memory *memory)
+{
+    const struct holding *totals = NULL;
+    map_free(&course->held);
+    map_free(&course->changed);
+    array_for_each (holding, course->step->holdings) {
+        if (holding->device != memory->device || holding->level != memory->level)
+            continue;
+        hold(course, holding->node, holding->bytes);
+        totals = holding->node == NONE ? holding : totals;
+    }
+    return totals;
+}
+
+/* Lists the nodes that hold the most at any moment. */
+static void choose_holders(struct course *course)
+{
+    struct map most = {0};
+    struct map_entry *entries = map_entries(&course->held);
+    array_for_each (entry, entries)
+        map_put(&most, entry->key, entry->value);
+    arrfree(entries);
+    array_for_each (event, course->events) {
+        int64_t node = (*event)->node;
+        hold(course, node, (*event)->bytes);
+        if (map_get(&course->held, node, 0) > map_get(&most, node, 0))
+            map_put(&most, node, map_get(&course->held, node, 0));
+    }
+    entries = map_entries_by_value(&most);
+    int64_t limit = sheet_limit(course->sheet, MOST_HOLDERS, LEAST_HOLDERS);
+    for (int64_t i = 0; i < MIN(arrlen(entries), limit); i++)
+        map_put(&course->listed, entries[i].key, true);
+    arrfree(entries);
+    map_free(&most);
+}
+
+static void add_point(struct course *course, int64_t time, int64_t allocated, int64_t reserved)
+{
+    numbers_add(&course->times, time - course->step->header.start);
+    numbers_add(&course->allocated, allocated);
+    numbers_add(&course->reserved, reserved);
+    struct numbers pairs = {0};
+    struct map_entry *changed = map_entries(&course->changed);
+    array_for_each (node, changed) {
+        if (!map_get(&course->listed, node->key, false))
+            continue;
+        string_id name = course->sheet->profile->nodes[node->key].name;
+        numbers_add(&pairs, sheet_name(course->sheet, name));
+        numbers_add(&pairs, map_get(&course->held, node->key, 0));
+    }
+    cJSON_AddItemToArray(course->changes, numbers_take(&pairs));
+    arrfree(changed);
+    map_free(&course->changed);
+}
+
+static void add_bucket(struct course *course, int64_t first, int64_t end)
+{
+    int64_t highest = first;
+    for (int64_t i = first; i < end; i++)
+        highest = course->events[i]->allocated > course->events[highest]->allocated ? i : highest;
+    for (int64_t i = first; i < end; i++) {
+        const struct block_event *event = course->events[i];
+        hold(course, event->node, event->bytes);
+        if (i == highest || i == end - 1)
+            add_point(course, event->time, event->allocated, event->reserved);
+    }
+}
+
+/* A bucket is short both in time and in events, so bursts keep their shape when zoomed into. */
+static void add_buckets(struct course *course)
+{
+    int64_t count = arrlen(course->events),
+            buckets = sheet_limit(course->sheet, MOST_BUCKETS, LEAST_BUCKETS);
+    int64_t longest = (course->step->header.end - course->step->header.start) / buckets;
+    for (int64_t first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < MIN(count, first + count / buckets); end++) {
+            if (course->events[end]->time - course->events[first]->time > longest)
+                break;
+        }
+        add_bucket(course, first, end);
+    }
+}
+
+/* Adds nothing if the step has no record of that device's memory. */
+static void add_course(cJSON *list, struct sheet *sheet, const struct detail *step,
+                       const struct memory *memory)
+{
+    struct course course = {sheet, .step = step};
+    array_for_each (event, step->blocks) {
+        if (event->device == memory->device && event->level == memory->level)
+            arrput(course.events, event);
+    }
+    restart(&course, memory);
+    choose_holders(&course);
+    const struct holding *totals = restart(&course, memory);
+    if (totals || course.events) {
+        course.changes = cJSON_CreateArray();
+        int64_t start = MIN(step->header.start, course.events ? course.events[0]->time : INT64_MAX);
+        if (totals)
+            add_point(&course, start, totals->bytes, totals->reserved);
+        add_buckets(&course);
+
+        cJSON *object = json_append_object(list);
+        json_add_integer(object, "step", profile_detail_number(sheet->profile, step));
+        json_add_integer(object, "length", step->header.end - step->header.start);
+        cJSON_AddBoolToObject(object, "hasTimes", !sheet->profile->recording.lacks_times);
+        cJSON_AddBoolToObject(object, "isPartial", step->header.is_partial != 0);
+        json_add(object, "times", numbers_take(&course.times));
+        json_add(object, "allocated", numbers_take(&course.allocated));
+        json_add(object, "reserved", numbers_take(&course.reserved));
+        json_add(object, "changes", course.changes);
+    }
+    arrfree(course.events);
+    map_free(&course.held);
+    map_free(&course.listed);
+    map_free(&course.changed);
+}
+
 static void add_device(cJSON *list, struct sheet *sheet, const struct memory *memory)
 {
     const struct profile *profile = sheet->profile;
@@ -82,8 +223,8 @@ static void add_device(cJSON *list, struct sheet *sheet, const struct memory *me
                      memory->peak_allocated == NONE ? memory->peak_net : memory->peak_allocated);
     json_add_if_known(object, "highestReserved", memory->peak_reserved);
     ADD_PRINTED(object, "headlines", memory_print_headlines, profile, memory);
-    cJSON_AddItemToObject(object, "peak", snapshot_json(sheet, peak));
-    cJSON_AddItemToObject(object, "failure", snapshot_json(sheet, failure));
+    json_add(object, "peak", peak ? snapshot_json(sheet, peak) : NULL);
+    json_add(object, "failure", failure ? snapshot_json(sheet, failure) : NULL);
 
     const struct detail *of_peak = peak ? detail_at(profile, peak->time) : NULL,
                         *of_failure = failure ? detail_at(profile, failure->time) : NULL;
@@ -92,9 +233,8 @@ static void add_device(cJSON *list, struct sheet *sheet, const struct memory *me
         bool is_charted =
             detail == of_peak || detail == of_failure || detail < profile->kept + FIRST_STEPS ||
             detail == &arrlast(profile->kept) || detail->header.reasons & CHARTED_REASONS;
-        cJSON *course = is_charted ? memory_course_json(sheet, detail, memory) : NULL;
-        if (course)
-            cJSON_AddItemToArray(courses, course);
+        if (is_charted)
+            add_course(courses, sheet, detail, memory);
     }
 }
 

@@ -2,6 +2,7 @@
  * since there may be thousands. */
 #include "cli/views/ranks.h"
 #include "cli/report/sections.h"
+#include "profile/analysis/findings/phrases.h"
 
 /* A rank that was restarted comes twice. */
 static struct label distinct_name(const struct ranks *ranks, const struct rank *rank)

@@ -9,14 +9,13 @@
 #include "cli/views/findings.h"
 #include "cli/views/ranks.h"
 #include "cli/views/summary.h"
-#include "cli/views/verdict.h"
+#include "profile/analysis/time_words.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 
 enum {
-    /* After so many, every list is as short as it gets. */
-    MOST_HALVINGS = 9
+    MOST_HALVINGS = 9 /* After so many, every list is as short as it gets. */
 };
 
 /* A process that the page shows in full. */
@@ -38,14 +37,11 @@ void report_add(struct report *report, const struct profile *profile, bool stays
 
 static void choose(struct shown **chosen, const struct rank *rank)
 {
-    bool is_wanted = rank && arrlen(*chosen) < REPORT_FULL_PROCESSES;
-    array_for_each (earlier, *chosen)
-        is_wanted &= earlier->rank != rank;
-    if (is_wanted)
-        arrput(*chosen, (struct shown){.rank = rank});
+    if (rank && arrlen(*chosen) < REPORT_FULL_PROCESSES)
+        array_find_or_add(each, *chosen, each->rank == rank, (struct shown){.rank = rank});
 }
 
-/* The page opens with the first: the one that the verdict singles out, or else the lowest. */
+/* The page opens with the first process: the one that the verdict blames, or the lowest rank. */
 static struct shown *choose_processes(const struct findings *findings)
 {
     const struct ranks *ranks = &findings->ranks;
@@ -88,14 +84,12 @@ static void print_notes(FILE *out, const struct profile *profile)
     caveats_print_warnings(out, profile);
 }
 
-static void add_notes(cJSON *process, const struct process_figures *figures)
+/* Appends a path as a word for a shell, in a form that cannot be taken for an option. */
+static void append_path(char **words, const char *path)
 {
-    const struct profile *profile = figures->profile;
-    ADD_PRINTED(process, "notes", print_notes, profile);
-    ADD_PRINTED(process, "unended", ending_print_unended, profile);
-    ADD_PRINTED(process, "heading", caveats_print_heading, "", profile);
-    ADD_PRINTED(process, "phases", process_print_phases, figures);
-    caveats_add_json(process, profile);
+    char *word = shell_word(path);
+    must_append(words, "%s%s%s", **words ? " " : "", *word == '-' ? "./" : "", word);
+    free(word);
 }
 
 /* The page's commands name the process's own tape or trace, so that they cannot mean another
@@ -105,33 +99,25 @@ static void add_input(cJSON *process, const struct report *report, const struct 
     const char *origin = profile->files ? profile->files[0] : profile->origin;
     struct stat file;
     bool is_pipe = stat(origin, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode);
-    char *path = shell_word(is_pipe || strcmp(origin, "-") == 0 ? "INPUT"
-                            : report->is_in_run_folder          ? basename(origin)
-                                                                : origin);
     char *marker = report->step_marker ? shell_word(report->step_marker) : NULL;
-    char *words = must_format("%s%s%s%s%s", marker ? "--step-marker " : "", marker ? marker : "",
-                              marker ? " " : "", *path == '-' ? "./" : "", path);
-    for (int64_t i = 1; i < arrlen(profile->files); i++) {
-        char *window = shell_word(profile->files[i]);
-        must_append(&words, " %s%s", *window == '-' ? "./" : "", window);
-        free(window);
-    }
+    char *words = marker ? must_format("--step-marker %s", marker) : must_format("%s", "");
+    if (is_pipe || strcmp(origin, "-") == 0)
+        origin = "INPUT";
+    append_path(&words, report->is_in_run_folder ? basename(origin) : origin);
+    for (int64_t i = 1; i < arrlen(profile->files); i++)
+        append_path(&words, profile->files[i]);
     cJSON_AddStringToObject(process, "input", report->model ? report->input : words);
     free(words);
     free(marker);
-    free(path);
 }
 
 static char *process_text(const struct report *report, const struct shown *shown, int halvings)
 {
     const struct profile *profile = shown->profile;
     cJSON *process = cJSON_CreateObject();
-    struct sheet sheet = {profile,
-                          report->model,
-                          report->step_marker,
-                          report->find_timeline,
-                          halvings,
-                          .names = cJSON_AddArrayToObject(process, "names")};
+    struct sheet sheet = {profile, report->model, report->step_marker, report->find_timeline,
+                          .halvings = halvings};
+    sheet.names = cJSON_AddArrayToObject(process, "names");
     json_add_integer(process, "row", shown->rank - report->findings.ranks.all);
     json_add_if_known(process, "rank", profile->process.rank);
     add_input(process, report, profile);
@@ -143,11 +129,15 @@ static char *process_text(const struct report *report, const struct shown *shown
         if (device->events && device->name)
             json_append_text(devices, profile_text(profile, device->name));
     }
-    add_notes(process, &figures);
-    cJSON_AddItemToObject(process, "steps", section_steps(&sheet));
-    cJSON_AddItemToObject(process, "memory", section_memory(&sheet));
-    cJSON_AddItemToObject(process, "tables", section_tables(&sheet));
-    cJSON_AddItemToObject(process, "kept", section_kept_steps(&sheet));
+    ADD_PRINTED(process, "notes", print_notes, profile);
+    ADD_PRINTED(process, "unended", ending_print_unended, profile);
+    ADD_PRINTED(process, "heading", caveats_print_heading, "", profile);
+    ADD_PRINTED(process, "phases", process_print_phases, &figures);
+    caveats_add_json(process, profile);
+    json_add(process, "steps", section_steps(&sheet));
+    json_add(process, "memory", section_memory(&sheet));
+    json_add(process, "tables", section_tables(&sheet));
+    json_add(process, "kept", section_kept_steps(&sheet));
     map_free(&sheet.named);
     char *text = html_script_text(process);
     cJSON_Delete(process);
@@ -179,11 +169,11 @@ static cJSON *document_json(const struct report *report)
     findings_add_json(advice, &report->findings);
     ADD_PRINTED(advice, "notes", findings_print_notes, &report->findings);
     ADD_PRINTED(advice, "verdictNotes", verdict_print_notes, &report->findings);
-    cJSON_AddItemToObject(document, "ranks", section_ranks(&report->findings.ranks));
+    json_add(document, "ranks", section_ranks(&report->findings.ranks));
     return document;
 }
 
-/* Returns the bytes that it takes, or 0 if even its least is more than `room`. */
+/* Adds as much of the process as fits in `room`. Returns its bytes, or 0 if it cannot fit. */
 static int64_t add_process(cJSON *list, const struct report *report, const struct shown *shown,
                            int64_t room)
 {
@@ -204,7 +194,7 @@ static int64_t add_process(cJSON *list, const struct report *report, const struc
 int report_write(struct report *report, const char *path, struct error *error)
 {
     findings_finish(&report->findings);
-    /* Those that were not asked for are not missing. */
+    /* Ranks that were not asked for are not missing. */
     if (report->is_partial || arrlen(report->findings.ranks.all) == 1)
         arrfree(report->findings.ranks.missing);
     cJSON *document = document_json(report);

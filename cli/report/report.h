@@ -22,18 +22,18 @@ struct report {
      * NULL. */
     char *(*find_timeline)(const struct profile *profile, const struct detail *step);
     int64_t largest_bytes;
-    /* If so, the page gives paths relative to that folder, which may be moved or renamed. */
+    /* A page in the run folder gives relative paths, since the folder may be moved or renamed. */
     bool is_in_run_folder;
     bool is_partial;       /* The run has more processes than were added. */
     struct model *model;   /* It is NULL unless the input is tfprof's. */
     char *const *left_out; /* These say why some files could not be read. */
 
     struct findings findings;
-    const struct profile **at_hand; /* It has each added profile that stays, and NULL for others. */
-    char ***files;                  /* It has a copy of each one's `files`. */
+    const struct profile **at_hand; /* It has each added profile, or NULL if that must be reread. */
+    char ***files;                  /* It has a copy of each added profile's `files`. */
 };
 
-/* A profile that `stays` has its kept steps, and outlives the report. */
+/* `stays` promises that the profile has its kept steps and will outlive the report. */
 void report_add(struct report *report, const struct profile *profile, bool stays);
 
 /* Gives up detail to stay within largest_bytes, and returns -EFBIG if that is not enough. */

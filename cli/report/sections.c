@@ -1,13 +1,12 @@
 #include "cli/report/sections.h"
 
-#include "cli/format/text.h"
+#include "profile/base/labels.h"
 #include "profile/frameworks/kernel_names.h"
 
 int64_t sheet_name(struct sheet *sheet, string_id name)
 {
-    int64_t count = map_size(&sheet->named), index = map_get(&sheet->named, name, count);
+    int64_t count = map_size(&sheet->named), index = map_get_or_put(&sheet->named, name, count);
     if (index == count) {
-        map_put(&sheet->named, name, index);
         char *plain = kernel_demangled(profile_text(sheet->profile, name));
         json_append_text(sheet->names, text_label("%s", plain).text);
         free(plain);

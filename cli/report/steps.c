@@ -52,8 +52,8 @@ cJSON *section_steps(const struct sheet *sheet)
     cJSON *parts = cJSON_AddObjectToObject(object, "parts");
     array_for_each (device, profile->devices) {
         if (device->events)
-            cJSON_AddItemToObject(parts, text_device(device->device).text,
-                                  parts_json(&all, device - profile->devices));
+            json_add(parts, text_device(device->device).text,
+                     parts_json(&all, device - profile->devices));
     }
     cJSON *peaks = cJSON_AddObjectToObject(object, "peaks");
     array_for_each (memory, profile->memory) {

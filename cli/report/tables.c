@@ -1,7 +1,7 @@
 /* This gives the report its tables of nodes, modules and kernels, from the views that `show`
  * prints. */
-#include "cli/format/text.h"
 #include "cli/report/sections.h"
+#include "profile/base/labels.h"
 #include "tfprof/views/view.h"
 
 enum {
@@ -11,17 +11,14 @@ enum {
 
 struct line {
     const char *name;
-    const int64_t *figures; /* by enum figure */
+    const int64_t *figures; /* An enum figure is the index. */
 };
 
 static int longest_first(const void *a, const void *b)
 {
     const struct line *x = a, *y = b;
-    if (x->figures[FIGURE_ACCELERATOR] != y->figures[FIGURE_ACCELERATOR])
-        return ORDER(y->figures[FIGURE_ACCELERATOR], x->figures[FIGURE_ACCELERATOR]);
-    if (x->figures[FIGURE_CPU] != y->figures[FIGURE_CPU])
-        return ORDER(y->figures[FIGURE_CPU], x->figures[FIGURE_CPU]);
-    return strcmp(x->name, y->name);
+    return ORDER(y->figures[FIGURE_ACCELERATOR], x->figures[FIGURE_ACCELERATOR])
+               ?: ORDER(y->figures[FIGURE_CPU], x->figures[FIGURE_CPU]) ?: strcmp(x->name, y->name);
 }
 
 /* Frees the lines. */
@@ -38,7 +35,7 @@ static cJSON *table_json(const struct sheet *sheet, const struct view *view, str
     cJSON *rows = cJSON_AddArrayToObject(table, "rows");
     for (int64_t i = 0; i < shown; i++) {
         cJSON *row = cJSON_CreateArray();
-        cJSON_AddItemToArray(row, cJSON_CreateString(text_label("%s", lines[i].name).text));
+        json_append_text(row, text_label("%s", lines[i].name).text);
         for (size_t column = 0; column < COUNT_OF(columns); column++)
             cJSON_AddItemToArray(row, json_integer(lines[i].figures[columns[column]]));
         cJSON_AddItemToArray(rows, row);
@@ -69,9 +66,9 @@ cJSON *section_tables(const struct sheet *sheet)
     }
     cJSON *tables = cJSON_CreateObject();
     json_add_integer(tables, "steps", sheet->profile->steps ? scopes.graph->exact_steps : 0);
-    cJSON_AddItemToObject(tables, "nodes", table_json(sheet, &scopes, nodes));
-    cJSON_AddItemToObject(tables, "modules", table_json(sheet, &scopes, modules));
-    cJSON_AddItemToObject(tables, "kernels", table_json(sheet, &launched, kernels));
+    json_add(tables, "nodes", table_json(sheet, &scopes, nodes));
+    json_add(tables, "modules", table_json(sheet, &scopes, modules));
+    json_add(tables, "kernels", table_json(sheet, &launched, kernels));
     view_free(&scopes);
     view_free(&launched);
     return tables;

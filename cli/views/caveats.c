@@ -1,6 +1,5 @@
 #include "cli/views/caveats.h"
 
-#include "cli/format/text.h"
 #include "cli/views/ending.h"
 #include "profile/reduce/steps/step_marker.h"
 
@@ -51,11 +50,19 @@ static void print_selection(FILE *out, const struct profile *profile)
                   "No step was left out: selecting needs an optimizer, marks or --step-marker.");
 }
 
+static void print_events(FILE *out, int64_t count, const char *trouble)
+{
+    if (count)
+        text_line(out, "%" PRId64 " device events %s.", count, trouble);
+}
+
 void caveats_print_losses(FILE *out, const struct profile *profile)
 {
     const struct process *process = &profile->process;
     print_unmatched_marker(out, profile);
-    ending_print(out, profile);
+    struct label ending = ending_text(process, profile_text(profile, process->exception));
+    if (*ending.text)
+        text_styled_line(out, STYLE_WARNING, "%s", ending.text);
     print_selection(out, profile);
     if (profile->recording.splits_host_windows)
         text_line(out,
@@ -73,20 +80,14 @@ void caveats_print_losses(FILE *out, const struct profile *profile)
                   after ? text_time(after).text : "",
                   profile_text(profile, process->kernels_off_reason));
     }
-    if (profile->totals.unmapped_graph_work)
-        text_line(
-            out,
-            "%" PRId64
-            " device events come from graphs whose capture was not seen, so their ops are unknown.",
-            profile->totals.unmapped_graph_work);
-    if (!process_input(process)->promises_kernels && profile->totals.without_launch)
-        text_line(out,
-                  "%" PRId64
-                  " device events have no launch in the trace, and belong to no step or node.",
-                  profile->totals.without_launch);
-    if (!process_input(process)->promises_kernels && profile->totals.untimed)
-        text_line(out, "%" PRId64 " device events have no times, and are left out.",
-                  profile->totals.untimed);
+    const struct work_totals *totals = &profile->totals;
+    print_events(out, totals->unmapped_graph_work,
+                 "come from graphs whose capture was not seen, so their ops are unknown");
+    if (!process_input(process)->promises_kernels) {
+        print_events(out, totals->without_launch,
+                     "have no launch in the trace, and belong to no step or node");
+        print_events(out, totals->untimed, "have no times, and are left out");
+    }
     if (profile->recording.extra_buffer_bytes)
         text_line(out, "CUPTI's buffers took %s beyond the agent's limit.",
                   text_bytes(profile->recording.extra_buffer_bytes).text);
@@ -115,16 +116,14 @@ void caveats_print_warnings(FILE *out, const struct profile *profile)
 
 void caveats_print_aside(const struct profile *profile)
 {
-    char *losses = NULL;
-    size_t size = 0;
-    FILE *trial = open_memstream(&losses, &size);
-    if (trial) {
-        caveats_print_losses(trial, profile);
-        fclose(trial);
-    }
-    free(losses);
-    if (size || profile_is_simulated(profile))
+    char *losses;
+    size_t size;
+    FILE *trial = must_have(open_memstream(&losses, &size));
+    caveats_print_losses(trial, profile);
+    fclose(trial);
+    if (*losses || profile_is_simulated(profile))
         caveats_print_heading(stderr, "steptape: ", profile);
+    free(losses);
     caveats_print_losses(stderr, profile);
 }
 

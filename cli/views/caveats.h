@@ -7,8 +7,6 @@
 #include "cli/format/json.h"
 #include "profile/model/profile.h"
 
-#include <stdio.h>
-
 #define PARTIAL_STEP_NOTE "That step is too large to keep whole, so this is its last part."
 #define SIMULATED_NOTE "SIMULATED: this ran on simgpu, so its device times are not a GPU's."
 

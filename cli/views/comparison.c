@@ -9,7 +9,8 @@
 enum {
     SHOWN_ROWS = 5,
     PERCENT_COLUMN = 3,
-    LEAST_SHOWN_PER_MILLE = 2 /* of a step */
+    LEAST_SHOWN_PER_MILLE = 2, /* A smaller share of a step is shown only with --all. */
+    FIGURE_COUNT = 5,
 };
 
 #define CHANGE_COLUMNS(unit)                                                                       \
@@ -27,8 +28,7 @@ static const struct column byte_columns[] = CHANGE_COLUMNS(UNIT_BYTES);
 
 static void add_heading(struct table *table, const char *heading)
 {
-    table_start_row(table);
-    table_start_row(table);
+    table_start_row(table); /* An empty row comes before each heading. */
     columns_add_headings(table, time_columns);
     table_add(table, heading);
 }
@@ -36,23 +36,17 @@ static void add_heading(struct table *table, const char *heading)
 static void add_row(struct table *table, const struct column *columns, const struct change *change,
                     const char *name)
 {
-    table_start_row(table);
-    columns_add_cells(table, columns, change);
+    columns_add_row(table, columns, change);
     table_add(table, name);
-}
-
-static bool matters(const struct comparison *comparison, const struct change *change)
-{
-    return change->is_beyond_noise &&
-           llabs(change->by) > comparison->step_time.before / 1000 * LEAST_SHOWN_PER_MILLE;
 }
 
 static void add_section(struct table *table, const struct comparison *comparison,
                         const struct change *changes, const char *heading, bool shows_all)
 {
-    int64_t count = 0;
+    int64_t count = 0, least = comparison->step_time.before / 1000 * LEAST_SHOWN_PER_MILLE;
     array_for_each (change, changes) {
-        if (!shows_all && (!matters(comparison, change) || count == SHOWN_ROWS))
+        bool matters = change->is_beyond_noise && llabs(change->by) > least;
+        if (!shows_all && (!matters || count == SHOWN_ROWS))
             break;
         if (!count++)
             add_heading(table, heading);
@@ -117,7 +111,7 @@ static struct label time_sentence(const struct comparison *comparison)
                       comparison_non_step_news(comparison).text);
 }
 
-/* A death outranks every other finding. */
+/* Says how the process died. Its death is its first finding. */
 static struct label death_of(const struct profile *profile)
 {
     struct findings findings = findings_of(profile);
@@ -126,9 +120,12 @@ static struct label death_of(const struct profile *profile)
     return death;
 }
 
-static struct label fixed_sentence(const struct comparison *comparison,
-                                   const struct profile *before)
+static struct label fate_sentence(const struct comparison *comparison, const struct profile *before,
+                                  const struct profile *after)
 {
+    if (comparison->fate != FIXED)
+        return text_label("%s dies. The second run: %s",
+                          comparison->fate == NOW_DIES ? "Now" : "Still", death_of(after).text);
     const struct change *peak = &comparison->peak_memory;
     struct label memory = {""};
     if (comparison->has_memory && peak->by < 0)
@@ -144,14 +141,9 @@ struct label comparison_verdict(const struct comparison *comparison, const struc
     if (comparison->fate == BOTH_LIVE)
         return comparison->has_times ? time_sentence(comparison)
                                      : text_label("These inputs have no times to compare.");
-    struct label news = comparison->fate == FIXED ? fixed_sentence(comparison, before)
-                                                  : text_label("%s %s",
-                                                               comparison->fate == NOW_DIES
-                                                                   ? "Now dies. The second run:"
-                                                                   : "Still dies. The second run:",
-                                                               death_of(after).text);
-    return comparison->has_times ? text_label("%s %s", news.text, time_sentence(comparison).text)
-                                 : news;
+    struct label fate = fate_sentence(comparison, before, after);
+    return comparison->has_times ? text_label("%s %s", fate.text, time_sentence(comparison).text)
+                                 : fate;
 }
 
 static void add_non_steps(struct table *table, const struct non_step_change *change,
@@ -208,14 +200,10 @@ void comparison_print(FILE *out, const struct comparison *comparison, bool shows
         text_line(out, "Times are not compared, because a run has no steps after its set-up.");
 }
 
-/* The figures that have a key of their own. NULL is one that is unknown. */
+/* A figure has a key of its own in JSON and CSV. Its change is NULL if unknown. */
 struct figure {
     const char *key;
     const struct change *change;
-};
-
-enum {
-    FIGURE_COUNT = 5
 };
 
 static const struct change *if_any(const struct non_step_change *change)
@@ -236,7 +224,7 @@ static struct figure figure_at(const struct comparison *comparison, int index)
 
 static cJSON *change_json(const struct change *change)
 {
-    return change ? columns_json(cJSON_CreateObject(), time_columns, change) : cJSON_CreateNull();
+    return change ? columns_json(cJSON_CreateObject(), time_columns, change) : NULL;
 }
 
 static void add_changes(cJSON *object, const char *key, const struct change *changes,
@@ -256,15 +244,14 @@ void comparison_add_json(cJSON *object, const struct comparison *comparison)
         [BOTH_LIVE] = "", [FIXED] = "fixed", [NOW_DIES] = "now_dies", [BOTH_DIE] = "still_dies"};
     json_add_text(object, "fate", fates[comparison->fate]);
     for (int i = 0; i < FIGURE_COUNT; i++)
-        cJSON_AddItemToObject(object, figure_at(comparison, i).key,
-                              change_json(figure_at(comparison, i).change));
+        json_add(object, figure_at(comparison, i).key,
+                 change_json(figure_at(comparison, i).change));
     cJSON *parts = cJSON_AddObjectToObject(object, "parts_ns");
     for (int part = 0; comparison->has_parts && part < PART_COUNT; part++)
-        cJSON_AddItemToObject(parts, part_key(part), change_json(&comparison->parts[part]));
+        json_add(parts, part_key(part), change_json(&comparison->parts[part]));
     cJSON *categories = cJSON_AddObjectToObject(object, "categories_ns");
     for (int i = 0; comparison->has_parts && i < CATEGORY_COUNT; i++)
-        cJSON_AddItemToObject(categories, category_words[i].key,
-                              change_json(&comparison->categories[i]));
+        json_add(categories, category_words[i].key, change_json(&comparison->categories[i]));
     add_changes(object, "device_ns_by_node", comparison->device_nodes, "node");
     add_changes(object, "host_ns_by_node", comparison->host_nodes, "node");
     add_changes(object, "device_ns_by_kernel", comparison->kernels, "kernel");

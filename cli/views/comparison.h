@@ -10,7 +10,7 @@
 struct label comparison_verdict(const struct comparison *comparison, const struct profile *before,
                                 const struct profile *after);
 
-/* The verdict's sentences about evaluations and saves, each after a space. It may be empty. */
+/* Returns the verdict's sentences on evaluations and saves, each after a space, or "". */
 struct label comparison_non_step_news(const struct comparison *comparison);
 
 void comparison_print(FILE *out, const struct comparison *comparison, bool shows_all);

@@ -7,7 +7,7 @@
 enum {
     SHOWN_THREADS = 8,
     SHOWN_LAUNCHES = 3,
-    SHOWN_PLACES = 19, /* as many as the smallest of CUPTI's buffers holds kernels */
+    SHOWN_PLACES = 19, /* The smallest of CUPTI's buffers holds this many kernels. */
     SHOWN_DEPTH = 4
 };
 
@@ -54,14 +54,6 @@ struct label ending_text(const struct process *process, const char *exception)
     return (struct label){""};
 }
 
-void ending_print(FILE *out, const struct profile *profile)
-{
-    struct label label =
-        ending_text(&profile->process, profile_text(profile, profile->process.exception));
-    if (*label.text)
-        text_styled_line(out, STYLE_WARNING, "%s", label.text);
-}
-
 static int64_t age_of(const struct profile *profile, const struct unended *row)
 {
     return MAX(profile->recording.seen_until, profile->process.last_time) - row->start;
@@ -69,8 +61,8 @@ static int64_t age_of(const struct profile *profile, const struct unended *row)
 
 static struct short_text age_text(const struct profile *profile, const struct unended *row)
 {
-    return age_of(profile, row) ? text_time(age_of(profile, row))
-                                : (struct short_text){"an instant"};
+    int64_t age = age_of(profile, row);
+    return age ? text_time(age) : (struct short_text){"an instant"};
 }
 
 static const char *thread_name(const struct profile *profile, int64_t thread)
@@ -106,10 +98,9 @@ static void print_open_spans(FILE *out, const struct profile *profile)
 {
     const struct unended *first = profile->open_spans;
     int64_t threads = 0;
+    bool is_running = profile->process.ending == ENDING_RUNNING;
     if (first)
-        text_line(out, "%s",
-                  profile->process.ending == ENDING_RUNNING ? "Open now:"
-                                                            : "Still open at the end:");
+        text_line(out, is_running ? "Open now:" : "Still open at the end:");
     array_for_each (row, profile->open_spans) {
         if (row < &arrlast(profile->open_spans) && row[1].thread == row->thread)
             continue;
@@ -136,7 +127,8 @@ static bool is_first_of_its_place(const struct unended *first, const struct unen
     return first == launch;
 }
 
-/* Any kernel of a held buffer may be the one that holds it, so each place is named. */
+/* CUPTI delivers a buffer once all its kernels have ended. Any may be stuck, so each place is
+ * named. */
 static void print_overtaken(FILE *out, const struct profile *profile, const struct unended *first,
                             const struct unended *end)
 {
@@ -151,13 +143,12 @@ static void print_overtaken(FILE *out, const struct profile *profile, const stru
         text_line(out, "  (%" PRId64 " more places; --json lists them)", places - SHOWN_PLACES);
 }
 
+/* Prints the first few launches and the last. */
 static void print_newest(FILE *out, const struct profile *profile, const struct unended *first,
                          const struct unended *last)
 {
-    for (const struct unended *launch = first; launch < last; launch++) {
-        if (launch < first + SHOWN_LAUNCHES - 1)
-            print_launch(out, profile, launch);
-    }
+    for (int64_t i = 0; i < MIN(last - first, SHOWN_LAUNCHES - 1); i++)
+        print_launch(out, profile, first + i);
     if (last - first >= SHOWN_LAUNCHES)
         text_line(out, "  (%td more; --json lists them)", last - first - SHOWN_LAUNCHES + 1);
     print_launch(out, profile, last);
@@ -207,9 +198,8 @@ static void add_unended(cJSON *object, const char *key, const struct profile *pr
 void ending_add_status_json(cJSON *object, const struct process *process, const char *exception)
 {
     static const char *const endings[] = {"unknown", "exited", "cut_off", "running", "stopped"};
-    cJSON_AddStringToObject(
-        object, "ending",
-        endings[(uint64_t)process->ending < COUNT_OF(endings) ? process->ending : 0]);
+    size_t ending = (uint64_t)process->ending < COUNT_OF(endings) ? process->ending : 0;
+    cJSON_AddStringToObject(object, "ending", endings[ending]);
     json_add_if_known(object, "exit_status", process->exit_status);
     json_add_if_known(object, "signal", process->signal ? process->signal : NONE);
     json_add_text(object, "exception", exception);

@@ -7,11 +7,9 @@
 #include "cli/format/text.h"
 #include "profile/model/profile.h"
 
-#include <stdio.h>
-
-/* The ending is one line. It is empty for an import, or for a process that exited with 0. */
+/* Returns one sentence on how the process ended. It is empty for an import, or for a process that
+ * exited with 0. */
 struct label ending_text(const struct process *process, const char *exception);
-void ending_print(FILE *out, const struct profile *profile);
 
 /* Prints the open ops and the unfinished launches, if there are any. */
 void ending_print_unended(FILE *out, const struct profile *profile);

@@ -1,11 +1,19 @@
-/* This module lays out a job's finished findings as the text, CSV and JSON of `steptape advise`.
- * Their words come from findings_describe(), so it knows no kind of finding. */
+/* Shows a job's finished findings as the text, CSV and JSON of `steptape advise`, and the verdict
+ * on them wherever that appears. The words come from profile/analysis/findings/, so this module
+ * knows no kind of finding. */
 #ifndef CLI_VIEWS_FINDINGS_H
 #define CLI_VIEWS_FINDINGS_H
 
 #include "cli/format/json.h"
-#include "cli/format/text.h"
 #include "profile/analysis/findings/findings.h"
+
+/* The first prints the verdict as one line, and then its notes. The second prints only those notes:
+ * late ranks, time between steps, and idle GPUs. */
+void verdict_print(FILE *out, const struct findings *findings);
+void verdict_print_notes(FILE *out, const struct findings *findings);
+
+/* Adds "verdict" and "bound". */
+void verdict_add_json(cJSON *object, const struct findings *findings);
 
 /* Prints the verdict, the findings and the notes. */
 void findings_print(FILE *out, const struct findings *findings);

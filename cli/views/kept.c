@@ -1,6 +1,6 @@
 #include "cli/views/kept.h"
 
-#include "cli/format/text.h"
+#include "profile/base/labels.h"
 #include "profile/inputs/tape/tape_files.h"
 #include "profile/model/row_files.h"
 #include "profile/model/step_rows.h"

@@ -1,12 +1,12 @@
-/* Says which steps can still be shown in full. A digest keeps the detail of a few steps, each for
- * some reasons, and the tape has the rest for as long as it lasts. */
+/* Says which steps can still be shown in full. The digest keeps the detail of a few, such as the
+ * slowest, and the tape has every step that has not yet been dropped to save space. */
 #ifndef CLI_VIEWS_KEPT_H
 #define CLI_VIEWS_KEPT_H
 
 #include "cli/format/json.h"
 #include "profile/model/profile.h"
 
-/* Lists the steps of both kinds, as in "0-99, 512, 9000-9999". The caller frees the text. */
+/* Lists the steps that either has, as in "0-99, 512, 9000-9999". The caller frees the text. */
 char *kept_steps_text(const struct profile *profile);
 
 /* Returns an array of the reasons for which the step was kept. */

@@ -19,15 +19,15 @@ static double megabytes(int64_t bytes)
 
 struct label memory_moment(const struct profile *profile, int64_t time)
 {
-    const struct step *step = profile_step_at(profile, time);
-    const char *relation = step ? "in" : "after";
-    step = step ? step : profile_step_before(profile, time);
-    struct label place = step ? text_label("%s step %" PRId64, relation, step->number)
-                              : text_label("outside any step");
-    if (profile->recording.lacks_times)
-        return place;
-    return text_label("%s into the run%s%s", text_time(time - profile->process.first_time).text,
-                      step ? ", " : "", step ? place.text : "");
+    const struct step *within = profile_step_at(profile, time);
+    const struct step *step = within ? within : profile_step_before(profile, time);
+    struct short_text since = text_time(time - profile->process.first_time);
+    bool has_times = !profile->recording.lacks_times;
+    if (!step)
+        return has_times ? text_label("%s into the run", since.text)
+                         : text_label("outside any step");
+    struct label place = text_label("%s step %" PRId64, within ? "in" : "after", step->number);
+    return has_times ? text_label("%s into the run, %s", since.text, place.text) : place;
 }
 
 static void print_peak(FILE *out, const struct profile *profile, const struct memory *memory)
@@ -120,8 +120,8 @@ void memory_print_growth(FILE *out, const struct profile *profile, const struct 
 
 void memory_print_cause(FILE *out, const struct profile *profile, const struct snapshot *failure)
 {
-    struct short_text live = text_bytes(failure->allocated),
-                      capacity = text_bytes(memory_capacity(profile, failure->device));
+    struct short_text live = text_bytes(failure->allocated);
+    struct short_text capacity = text_bytes(memory_capacity(profile, failure->device));
     struct short_text cached = text_bytes(MAX(memory_cached(failure), 0));
     /* Neither the size of the host's memory nor its other users are known. */
     if (failure->device == HOST_DEVICE) {
@@ -291,8 +291,8 @@ void memory_add_summary_json(cJSON *process, const struct profile *profile)
     cJSON *driver = cJSON_AddObjectToObject(process, "driver_memory");
     array_for_each (memory, profile->memory) {
         if (memory->device != HOST_DEVICE && memory->events && memory->level != LEVEL_POOL)
-            cJSON_AddItemToObject(memory->level == LEVEL_DRIVER ? driver : tensors,
-                                  text_count(memory->device).text, peak_json(profile, memory));
+            json_add(memory->level == LEVEL_DRIVER ? driver : tensors,
+                     text_count(memory->device).text, peak_json(profile, memory));
     }
     const struct memory *host = profile_find_memory(profile, HOST_DEVICE, LEVEL_TENSORS);
     json_add(process, "host_memory", host ? peak_json(profile, host) : NULL);

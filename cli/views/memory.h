@@ -21,7 +21,8 @@ struct label memory_moment(const struct profile *profile, int64_t time);
 void memory_print_cause(FILE *out, const struct profile *profile, const struct snapshot *failure);
 void memory_print_fatal_failures(FILE *out, const struct profile *profile);
 
-/* Returns one entry of "devices", with the holders at `snapshot`, which may be NULL. */
+/* Returns one entry of "devices". It has the holders and the `block_limit` largest blocks at
+ * `snapshot`, which may be NULL, and each node's bytes in `step`, or with NULL their means. */
 cJSON *memory_device_json(const struct profile *profile, const struct memory *memory,
                           const struct snapshot *snapshot, const struct detail *step,
                           int64_t block_limit);

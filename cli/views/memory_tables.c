@@ -30,6 +30,7 @@ static struct label lifetime_text(const void *row)
 
 #define HOLDER(name) MEMBER(holder, name)
 #define BLOCK(name) MEMBER(block_figures, name)
+#define NODE(name) MEMBER(node_bytes, name)
 
 /* The unattributed bytes are negative if an input's blocks exceed its totals. */
 const struct column holder_columns[] = {
@@ -64,15 +65,17 @@ const struct column block_columns[] = {
     {0},
 };
 
+/* The output is negative if an op frees a parameter or a buffer that it has itself allocated. */
 const struct column node_bytes_columns[] = {
     {"node", NULL, NAME(node_bytes, node), .data = ONLY_IN_JSON},
-    {"requested_bytes", "requested", UNIT_BYTES, MEMBER(node_bytes, requested)},
-    {"peak_bytes", "peak", UNIT_BYTES, MEMBER(node_bytes, peak)},
-    {"residual_bytes", "residual", UNIT_BYTES, MEMBER(node_bytes, residual)},
-    {"output_bytes", NULL, UNIT_BYTES, MEMBER(node_bytes, output), .data = ONLY_IN_JSON},
-    {"temporary_bytes", "temporary", UNIT_BYTES, MEMBER(node_bytes, temporary)},
-    {"output_bytes", "output", UNIT_BYTES, MEMBER(node_bytes, output), .data = ONLY_IN_CSV},
-    {"persistent_bytes", "persistent", UNIT_BYTES, MEMBER(node_bytes, persistent)},
+    {"requested_bytes", "requested", UNIT_BYTES, NODE(requested)},
+    {"peak_bytes", "peak", UNIT_BYTES, NODE(peak)},
+    {"residual_bytes", "residual", UNIT_BYTES, NODE(residual)},
+    {"output_bytes", NULL, UNIT_BYTES, NODE(output), .data = ONLY_IN_JSON, .is_always_known = true},
+    {"temporary_bytes", "temporary", UNIT_BYTES, NODE(temporary)},
+    {NULL, "output", UNIT_BYTES, NODE(output), .is_always_known = true},
+    {"output_bytes", NULL, UNIT_BYTES, NODE(output), .data = ONLY_IN_CSV},
+    {"persistent_bytes", "persistent", UNIT_BYTES, NODE(persistent)},
     {"node", "node", NAME(node_bytes, node), .data = ONLY_IN_CSV},
     {0},
 };
@@ -90,11 +93,9 @@ static void add_holder(struct table *table, struct holder holder, const char *if
 {
     if (!holder.bytes)
         return;
-    table_start_row(table);
-    columns_add_cells(table, holder_columns, &holder);
-    table_add(
-        table,
-        label_of(*holder.name ? holder.name : if_unnamed, holder.source, holder.is_compiled).text);
+    columns_add_row(table, holder_columns, &holder);
+    const char *name = *holder.name ? holder.name : if_unnamed;
+    table_add(table, label_of(name, holder.source, holder.is_compiled).text);
 }
 
 void memory_print_holder_table(FILE *out, const struct profile *profile,
@@ -102,7 +103,6 @@ void memory_print_holder_table(FILE *out, const struct profile *profile,
                                int64_t limit)
 {
     struct table table = {.ends_with_name = true};
-    table_start_row(&table);
     columns_add_headings(&table, holder_columns);
     table_add(&table, groupings[grouping].heading);
     struct holder *holders = memory_holders(profile, snapshot, grouping);

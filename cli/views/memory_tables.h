@@ -32,7 +32,7 @@ void memory_add_holders_json(cJSON *object, const struct profile *profile,
 /* These describe struct block_figures and struct node_bytes, for every output that has them. */
 extern const struct column block_columns[], node_bytes_columns[];
 
-/* `steps` is the profile in which to look up the block's steps. */
+/* The block's times are placed among the steps of `steps`, since `profile` may be unfinished. */
 cJSON *memory_block_json(const struct profile *profile, const struct profile *steps,
                          const struct held_block *block);
 

@@ -1,6 +1,6 @@
 #include "cli/views/process.h"
 
-#include "cli/views/time_split.h"
+#include "profile/analysis/time_words.h"
 
 #include <inttypes.h>
 
@@ -52,14 +52,12 @@ static const struct {
     [RULE_GRAPH_CALLS] = {"graph_calls", "calls of a TensorFlow graph"},
 };
 
+/* A later version may have rules that this one lacks. */
+#define RULE(rule) rules[(uint64_t)(rule) < COUNT_OF(rules) ? (rule) : 0]
+
 const char *step_rule_key(int64_t rule)
 {
-    return rules[(uint64_t)rule < COUNT_OF(rules) ? rule : 0].key;
-}
-
-static const char *step_rule_phrase(int64_t rule)
-{
-    return rules[(uint64_t)rule < COUNT_OF(rules) ? rule : 0].phrase;
+    return RULE(rule).key;
 }
 
 static const char *plural(int64_t count)
@@ -71,12 +69,12 @@ static void print_rule(FILE *out, const struct profile *profile, bool is_inferre
 {
     const struct step *first = profile->steps, *last = &arrlast(profile->steps);
     bool is_mixed = first->rule != last->rule;
-    /* The reducer is told of TensorFlow's own steps as of such ranges. */
+    /* The steps of TensorFlow's sessions reach the reducer as ProfilerStep ranges. */
     bool is_given = profile_input(profile)->has_session_steps && last->rule == RULE_PROFILER_STEP;
     int64_t steps = profile_step_count(profile);
     text_line(out, "%" PRId64 " step%s, from %s%s%s%s%s", steps, plural(steps),
-              is_mixed ? step_rule_phrase(first->rule) : "", is_mixed ? ", then " : "",
-              is_given ? "TensorFlow's own records" : step_rule_phrase(last->rule),
+              is_mixed ? RULE(first->rule).phrase : "", is_mixed ? ", then " : "",
+              is_given ? "TensorFlow's own records" : RULE(last->rule).phrase,
               profile_text(profile, profile->process.step_marker),
               is_inferred ? ", since the trace has no ProfilerStep ranges" : "");
 }
@@ -138,10 +136,9 @@ static void print_pauses(FILE *out, const struct profile *profile, const struct 
         if (!pause->is_pause || count++ >= SHOWN_PAUSES)
             continue;
         struct label place = place_of(profile, pause);
-        text_line(out, "pause: %s%s%s%s%s", text_time(pause->ns).text,
-                  pause->step == NONE ? "" : " in step ",
-                  pause->step == NONE ? "" : text_count(pause->step).text, *place.text ? ", " : "",
-                  place.text);
+        struct label step = text_label(" in step %" PRId64, pause->step);
+        text_line(out, "pause: %s%s%s%s", text_time(pause->ns).text,
+                  pause->step == NONE ? "" : step.text, *place.text ? ", " : "", place.text);
     }
     if (run->phases[PHASE_PAUSES].count > SHOWN_PAUSES)
         text_line(out, "(%" PRId64 " more pauses; --json lists them)", count - SHOWN_PAUSES);

@@ -1,12 +1,22 @@
 #include "cli/views/ranks.h"
 
+#include "cli/views/caveats.h"
 #include "cli/views/ending.h"
+#include "cli/views/time_split.h"
+#include "profile/analysis/findings/phrases.h"
+
+#include <inttypes.h>
+
+enum {
+    SHOWN_RANKS = 16,
+    SHOWN_NOTES = 5,
+};
 
 struct rank_row {
     struct rank rank;
     struct rank_means means;
     const int64_t *parts; /* It is NULL without a time split. */
-    const char *host, *input, *where;
+    const char *host, *input;
 };
 
 #define RANK(name) MEMBER(rank_row, rank.name)
@@ -41,22 +51,19 @@ static const struct column columns[] = {
 
 static struct rank_row row_of(const struct ranks *ranks, const struct rank *rank)
 {
-    const char *host = ranks_text(ranks, rank->process.host),
-               *input = ranks_text(ranks, rank->origin);
-    return (struct rank_row){
-        *rank, rank_means_of(rank),           rank->has_split ? rank->mean.parts : NULL, host,
-        input, *host ? host : basename(input)};
+    return (struct rank_row){*rank, rank_means_of(rank), rank->has_split ? rank->mean.parts : NULL,
+                             ranks_text(ranks, rank->process.host),
+                             ranks_text(ranks, rank->origin)};
 }
 
 static int most_waited_for_first(const void *a, const void *b)
 {
     const struct rank *x = *(const struct rank *const *)a, *y = *(const struct rank *const *)b;
-    return x->caused_ns != y->caused_ns ? ORDER(y->caused_ns, x->caused_ns) : ORDER(x, y);
+    return ORDER(y->caused_ns, x->caused_ns) ?: ORDER(x, y);
 }
 
 void ranks_print_table(FILE *out, const struct ranks *ranks, int64_t most)
 {
-    static const struct column pid_column[] = {{NULL, "pid", UNIT_COUNT, RANK(process.pid)}, {0}};
     const struct rank **order = NULL;
     bool needs_pids = false;
     array_for_each (rank, ranks->all) {
@@ -67,22 +74,124 @@ void ranks_print_table(FILE *out, const struct ranks *ranks, int64_t most)
     if (shown < arrlen(order))
         array_sort(order, most_waited_for_first);
     struct table table = {.ends_with_name = true, .key_columns = 1};
-    table_start_row(&table);
-    columns_add_headings(&table, needs_pids ? pid_column : NULL);
-    columns_add_headings(&table, columns);
+    const struct column with_pid[] = {
+        {NULL, "pid", UNIT_COUNT, RANK(process.pid)}, {INCLUDE(columns)}, {0}};
+    columns_add_headings(&table, needs_pids ? with_pid : columns);
     table_add(&table, !process_input(&ranks->all->process)->follows_process ? "file" : "host");
     for (int64_t i = 0; i < shown; i++) {
         struct rank_row row = row_of(ranks, order[i]);
-        table_start_row(&table);
-        columns_add_cells(&table, needs_pids ? pid_column : NULL, &row);
-        columns_add_cells(&table, columns, &row);
-        table_add(&table, row.where);
+        columns_add_row(&table, needs_pids ? with_pid : columns, &row);
+        table_add(&table, *row.host ? row.host : basename(row.input));
     }
     table_print(&table, out);
     if (shown < arrlen(order))
         text_line(out, "  (%td more that are waited for less; `steptape ranks --all` lists them)",
                   arrlen(order) - shown);
     arrfree(order);
+}
+
+static void print_hang(FILE *out, const struct ranks *ranks, const struct hang *hang)
+{
+    const struct pending_collective *collective = &hang->collective;
+    text_styled_line(out, STYLE_BAD, "%s", ranks_hang_sentence(ranks, hang).text);
+    text_line(out, "  Waiting there for %s: %s.", text_time(collective->age_ns).text,
+              ranks_list_text(ranks, hang->waiting).text);
+    for (int64_t i = 0; i < MIN(arrlen(hang->absent), SHOWN_NOTES); i++) {
+        const struct rank *rank = &ranks->all[hang->absent[i]];
+        struct label place = activity_place(ranks, &rank->open);
+        if (rank->process.ending == ENDING_EXITED)
+            text_line(out, "  %s has exited.", rank_name(ranks, rank).text);
+        else if (*place.text)
+            text_line(out, "  %s was last seen %s, for %s.", rank_name(ranks, rank).text,
+                      place.text, text_time(rank->open.ns).text);
+        else
+            text_line(out, "  %s was last seen outside ops, for %s.", rank_name(ranks, rank).text,
+                      text_time(rank->quiet_ns).text);
+    }
+}
+
+static void print_lateness(FILE *out, const struct ranks *ranks)
+{
+    const struct rank *late = ranks->late;
+    if (!late) {
+        text_line(out, "%s",
+                  ranks->is_pipeline ? "No stage of the pipeline is slower than the others."
+                  : ranks->matched   ? "No rank is late more than the others."
+                  : arrlen(ranks->all) > 1
+                      ? "No collectives could be matched, so no rank can be called late."
+                      : "There is only one process.");
+        return;
+    }
+    text_styled_line(out, STYLE_BAD, "%s", ranks_late_sentence(ranks).text);
+    if (ranks->late_count > 1)
+        text_line(out, "  About as late: %s.", ranks_also_late(ranks).text);
+    array_for_each (excess, ranks->late_excess)
+        text_line(out, "  %s %s.", excess->part < PART_COUNT ? "Its GPU" : "It",
+                  activity_excess(ranks, excess).text);
+    if (!ranks->late_excess && late->has_split)
+        text_line(out, "  Nothing in its steps takes much longer than in the others'.");
+}
+
+void ranks_print_caveats(FILE *out, const struct ranks *ranks)
+{
+    int64_t notes = 0, running = 0;
+    bool is_simulated = false;
+    array_for_each (rank, ranks->all) {
+        is_simulated |= rank->is_simulated;
+        running +=
+            process_input(&rank->process)->follows_process &&
+            (rank->process.ending == ENDING_RUNNING || rank->process.ending == ENDING_UNKNOWN);
+        if (process_has_failed(&rank->process) && notes++ < SHOWN_NOTES)
+            text_line(out, "%s, after %" PRId64 " steps: %s", rank_name(ranks, rank).text,
+                      rank->last_step + 1,
+                      ending_text(&rank->process, ranks_text(ranks, rank->process.exception)).text);
+        if (rank->losses && notes++ < SHOWN_NOTES)
+            text_line(out, "%s lost records: %" PRId64 " %s%s.", rank_name(ranks, rank).text,
+                      rank->losses->count, ranks_text(ranks, rank->losses->cause),
+                      arrlen(rank->losses) > 1 ? ", and more" : "");
+    }
+    if (notes > SHOWN_NOTES)
+        text_line(out, "(%" PRId64 " more such notes; `steptape ranks --json` has them)",
+                  notes - SHOWN_NOTES);
+    if (running)
+        text_line(out, "Processes that have not been seen to end: %" PRId64 ".", running);
+    if (ranks->missing)
+        text_line(out, "Missing: nothing was recorded of %s.",
+                  rank_numbers_text(ranks->missing).text);
+    if (is_simulated)
+        text_styled_line(out, STYLE_WARNING, SIMULATED_NOTE);
+}
+
+void ranks_print_verdict(FILE *out, const struct ranks *ranks)
+{
+    for (int64_t i = 0; i < MIN(arrlen(ranks->hangs), SHOWN_NOTES); i++)
+        print_hang(out, ranks, &ranks->hangs[i]);
+    if (arrlen(ranks->hangs) > SHOWN_NOTES)
+        text_line(out, "(%td more hangs; `steptape ranks --json` has them)",
+                  arrlen(ranks->hangs) - SHOWN_NOTES);
+    if (!ranks->hangs || ranks->late)
+        print_lateness(out, ranks);
+    if (ranks->late_start.rank)
+        text_line(out, "%s", ranks_late_start_sentence(ranks).text);
+}
+
+void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all)
+{
+    ranks_print_verdict(out, ranks);
+    fputc('\n', out);
+    ranks_print_table(out, ranks, shows_all ? INT64_MAX : SHOWN_RANKS);
+    fputs(ranks->matched ? "\n" : "", out);
+    if (ranks->matched)
+        text_line(out,
+                  "Over %" PRId64
+                  " collectives%s. In a mean step, a rank is \"waiting\" for the last "
+                  "one to arrive, and is \"waited for\" where the others arrive before it.",
+                  ranks->matched, ranks->matched_by_order ? ", matched by their order" : "");
+    if (ranks->unmatched && arrlen(ranks->all) > 1)
+        text_line(out,
+                  "Left out, because some rank has no record of them: %" PRId64 " collectives.",
+                  ranks->unmatched);
+    ranks_print_caveats(out, ranks);
 }
 
 void ranks_print_csv(FILE *out, const struct ranks *ranks)
@@ -189,15 +298,6 @@ static void add_hang(cJSON *list, const struct ranks *ranks, const struct hang *
     }
 }
 
-static const struct column job_columns[] = {
-    {"missing_ranks", NULL, UNIT_COUNT, MEMBER(ranks, missing), .is_always_known = true,
-     .separator = ","},
-    {"matched_collectives", NULL, UNIT_COUNT, MEMBER(ranks, matched)},
-    {"matched_by_order", NULL, UNIT_COUNT, MEMBER(ranks, matched_by_order)},
-    {"unmatched_collectives", NULL, UNIT_COUNT, MEMBER(ranks, unmatched)},
-    {0},
-};
-
 cJSON *ranks_json(const struct ranks *ranks)
 {
     cJSON *document = cJSON_CreateObject();
@@ -212,7 +312,12 @@ cJSON *ranks_json(const struct ranks *ranks)
     cJSON *list = cJSON_AddArrayToObject(document, "hangs");
     array_for_each (hang, ranks->hangs)
         add_hang(list, ranks, hang);
-    columns_json(document, job_columns, ranks);
+    list = cJSON_AddArrayToObject(document, "missing_ranks");
+    array_for_each (number, ranks->missing)
+        cJSON_AddItemToArray(list, json_integer(*number));
+    json_add_integer(document, "matched_collectives", ranks->matched);
+    json_add_integer(document, "matched_by_order", ranks->matched_by_order);
+    json_add_integer(document, "unmatched_collectives", ranks->unmatched);
     list = cJSON_AddArrayToObject(document, "ranks");
     array_for_each (rank, ranks->all)
         add_rank(list, ranks, rank);

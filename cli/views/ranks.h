@@ -1,10 +1,10 @@
-/* Shows the comparison of a job's ranks, which must have been finished. ranks.c writes a row for
- * each rank as a table, CSV or JSON, and ranks_text.c writes the sentences around that table. */
+/* Shows the comparison of a job's ranks, which ranks_finish() must have completed: a row for each
+ * rank as a table, CSV or JSON, and the sentences on hangs, lateness and losses around them. */
 #ifndef CLI_VIEWS_RANKS_H
 #define CLI_VIEWS_RANKS_H
 
-#include "cli/views/time_split.h"
-#include "profile/analysis/findings/phrases.h"
+#include "cli/format/json.h"
+#include "cli/format/text.h"
 #include "profile/analysis/ranks/ranks.h"
 
 void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all);

@@ -12,7 +12,7 @@
 
 #include <inttypes.h>
 
-/* A row of the run, and for the columns that need it one device in that row. */
+/* This holds one row of the run, and the one of its devices that choose_device() last chose. */
 struct step_row {
     struct step_figures step;
     int64_t rank, pid;
@@ -147,13 +147,11 @@ static const struct step *next_row(struct row_walk *walk)
 }
 
 static void add_table_row(struct table *table, const struct profile *profile,
-                          const struct step *step, bool has_work)
+                          const struct step *step, const struct column *columns)
 {
     struct step_row row;
     fill_table_row(&row, profile, step);
-    table_start_row(table);
-    columns_add_cells(table, time_columns, &row);
-    columns_add_cells(table, has_work ? work_columns : NULL, &row);
+    columns_add_row(table, columns, &row);
     array_for_each (device, profile->devices) {
         choose_device(&row, profile, step, device->device);
         row.device.busy_ns /= row.step.count;
@@ -175,9 +173,9 @@ static void add_table_rows(struct table *table, const void *subject)
     bool has_work = false;
     array_for_each (device, profile->devices)
         has_work |= device->events > 0;
-    table_start_row(table);
-    columns_add_headings(table, time_columns);
-    columns_add_headings(table, has_work ? work_columns : NULL);
+    const struct column columns[] = {
+        {INCLUDE(time_columns)}, {INCLUDE(has_work ? work_columns : NULL)}, {0}};
+    columns_add_headings(table, columns);
     array_for_each (device, profile->devices) {
         if (device->events)
             table_add(table, text_label("%s busy", text_device(device->device).text).text);
@@ -188,7 +186,7 @@ static void add_table_rows(struct table *table, const void *subject)
     }
     struct row_walk walk = row_walk_begin(profile, INT64_MIN);
     for (const struct step *step; (step = next_row(&walk));)
-        add_table_row(table, profile, step, has_work);
+        add_table_row(table, profile, step, columns);
 }
 
 static void add_split_rows(struct table *table, const void *subject)
@@ -204,7 +202,6 @@ static void add_split_rows(struct table *table, const void *subject)
                                         SHARE(step_row, device.categories[0], split_ns)};
         columns[next++].member += category * sizeof(int64_t);
     }
-    table_start_row(table);
     columns_add_headings(table, columns);
     struct step_row row;
     struct row_walk walk = row_walk_begin(profile, INT64_MIN);
@@ -214,8 +211,7 @@ static void add_split_rows(struct table *table, const void *subject)
             if (!device->events || step->non_step)
                 continue;
             choose_device(&row, profile, step, device->device);
-            table_start_row(table);
-            columns_add_cells(table, columns, &row);
+            columns_add_row(table, columns, &row);
         }
     }
 }
@@ -308,7 +304,7 @@ void steps_print_csv(const struct input *input)
     }
 }
 
-/* Figures of devices are keyed by device. */
+/* The figures of devices go in objects that have a key for each device. */
 static cJSON *row_json(const struct profile *profile, const struct step *step, bool has_details)
 {
     struct step_row row;
@@ -324,8 +320,8 @@ static cJSON *row_json(const struct profile *profile, const struct step *step, b
         json_add_text(object, "name", text_label("ProfilerStep#%" PRId64, step->number).text);
     columns_json(object, work_columns, &row);
     cJSON *busy = cJSON_AddObjectToObject(object, "device_busy_ns");
-    bool has_peaks = has_details || step->non_step;
-    if (has_details && !step->merged_count)
+    bool has_peaks = has_details || step->non_step, is_single = has_details && !step->merged_count;
+    if (is_single)
         json_add_if_known(object, "step", step->number);
     if (has_details)
         columns_json(object, detail_columns, &row);
@@ -333,9 +329,7 @@ static cJSON *row_json(const struct profile *profile, const struct step *step, b
         columns_json(object, timing_columns, &row);
         columns_json(object, step_amount_columns, &row.step.amounts);
     }
-    cJSON *spans = has_details && !step->merged_count
-                       ? cJSON_AddObjectToObject(object, "device_span_ns")
-                       : NULL;
+    cJSON *spans = is_single ? cJSON_AddObjectToObject(object, "device_span_ns") : NULL;
     cJSON *splits = has_details ? cJSON_AddObjectToObject(object, "time_split") : NULL;
     cJSON *memory = has_peaks ? cJSON_AddObjectToObject(object, "memory") : NULL;
     step_for_each_device (device, profile, step) {
@@ -346,7 +340,7 @@ static cJSON *row_json(const struct profile *profile, const struct step *step, b
         if (spans && row.device.events)
             json_add_integer(spans, key.text, row.device.span_ns);
         if (splits && row.parts)
-            cJSON_AddItemToObject(splits, key.text, time_parts_json(row.parts, row.categories));
+            json_add(splits, key.text, time_parts_json(row.parts, row.categories));
         if (memory)
             columns_json(cJSON_AddObjectToObject(memory, text_device(row.device.device).text),
                          peak_columns, &row);
@@ -375,7 +369,7 @@ static void put_rows(struct json_list *list, const void *subject, int which)
             json_list_put(list,
                           row_json(profile, step, which != LIST_BRIEF_STEPS && !step->non_step));
     }
-    /* That is the last of a process's lists. */
+    /* The merged rows are the last of a process's lists, so its files can now be closed. */
     if (which == LIST_MERGED)
         row_files_release(profile);
 }

@@ -12,11 +12,13 @@
  * at the end of each CSV row, and as a series in the report's data. */
 extern const struct column step_amount_columns[];
 
+/* With `is_split`, the table has each category's share of each step in place of the figures. */
 void steps_print_text(const struct input *input, bool is_split);
 void steps_print_json(const struct input *input);
 void steps_print_csv(const struct input *input);
 
-/* Adds "steps", "set_apart" and "merged". The profile must live until the document is printed. */
+/* Adds "steps", "set_apart" (evaluations and saves) and "merged" (old rows that stand for several).
+ * The details are each step's split and peaks. The profile must live until the JSON is printed. */
 void steps_add_json(cJSON *process, const struct profile *profile, bool with_details);
 
 #endif

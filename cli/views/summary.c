@@ -2,13 +2,13 @@
 
 #include "cli/views/caveats.h"
 #include "cli/views/ending.h"
+#include "cli/views/findings.h"
 #include "cli/views/kept.h"
 #include "cli/views/memory.h"
 #include "cli/views/rankings.h"
 #include "cli/views/ranks.h"
 #include "cli/views/steps.h"
 #include "cli/views/time_split.h"
-#include "cli/views/verdict.h"
 #include "profile/analysis/rankings.h"
 
 #include <inttypes.h>
@@ -162,16 +162,13 @@ static void add_devices(cJSON *process, const struct profile *profile)
     }
 }
 
-static void add_cost(cJSON *object, const struct profile *profile, const struct run_times *run)
+static cJSON *cost_json(const struct profile *profile, const struct run_times *run)
 {
-    if (!profile_input(profile)->has_own_cost) {
-        cJSON_AddNullToObject(object, "own_cost");
-        return;
-    }
-    cJSON *figures = cJSON_AddObjectToObject(object, "own_cost");
-    json_add_integer(figures, "estimated_ns", run->recording_cost_ns);
-    json_add_integer(figures, "of_wall_ns", run->timed_ns);
-    json_add_integer(figures, "extra_buffer_bytes", profile->recording.extra_buffer_bytes);
+    cJSON *cost = cJSON_CreateObject();
+    json_add_integer(cost, "estimated_ns", run->recording_cost_ns);
+    json_add_integer(cost, "of_wall_ns", run->timed_ns);
+    json_add_integer(cost, "extra_buffer_bytes", profile->recording.extra_buffer_bytes);
+    return cost;
 }
 
 static void add_recording(cJSON *object, const struct profile *profile, const struct run_times *run)
@@ -182,7 +179,8 @@ static void add_recording(cJSON *object, const struct profile *profile, const st
     json_add_text(object, "program", profile_text(profile, process->program));
     ending_add_json(object, profile);
     kept_steps_add_json(object, profile);
-    add_cost(object, profile, run);
+    bool has_cost = profile_input(profile)->has_own_cost;
+    json_add(object, "own_cost", has_cost ? cost_json(profile, run) : NULL);
     json_add_text(object, "step_rule",
                   arrlen(profile->steps) ? step_rule_key(arrlast(profile->steps).rule) : "");
     json_add_text(object, "step_marker", profile_text(profile, process->step_marker));
@@ -261,10 +259,9 @@ static void add_csv_rows(struct csv *csv, const struct column *columns,
     array_for_each (device, devices) {
         row.device = *device;
         row.memory = memory_of_device(profile, *device);
-        row.mean = NULL;
-        array_for_each (split, splits)
-            row.mean = split->device == *device ? &split->mean : row.mean;
-        row.categories = row.mean ? row.mean->categories : NULL;
+        const struct time_split *split = array_find(each, splits, each->device == *device);
+        row.mean = split ? &split->mean : NULL;
+        row.categories = split ? split->mean.categories : NULL;
         columns_csv(csv, columns, &row);
         csv_end_row(csv);
     }

@@ -22,22 +22,27 @@ static const struct column category_columns[] = {
     {0},
 };
 
-/* Returns false if the category has no time. Compute has no places, since kernels overlap. */
-static bool fill_row(struct category_row *row, const struct time_split *split, int category)
+/* Returns a row for each category that has any time. The caller frees the array. */
+static struct category_row *category_rows(const struct time_split *split)
 {
     const struct profile *profile = split->profile;
-    const struct time_total *largest = time_split_place(split, category);
-    if (!largest)
-        return false;
-    *row = (struct category_row){category_words[category].key, category_words[category].label,
-                                 split->mean.categories[category], split->categories[category],
-                                 .wall_ns = split->wall_ns};
-    struct label place =
-        part_place(largest->part, place_node(profile, largest->node),
-                   profile_text(profile, largest->source), profile_text(profile, largest->call));
-    if (*place.text)
-        row->place = text_label("%s %s", text_percent(largest->ns, row->ns).text, place.text);
-    return true;
+    struct category_row *rows = NULL;
+    for (int i = 0; i < CATEGORY_COUNT; i++) {
+        const struct time_total *largest = time_split_place(split, i);
+        if (!largest)
+            continue;
+        struct category_row row = {category_words[i].key, category_words[i].label,
+                                   split->mean.categories[i], split->categories[i],
+                                   .wall_ns = split->wall_ns};
+        /* The place is empty for compute, since kernels overlap. */
+        struct label place = part_place(largest->part, place_node(profile, largest->node),
+                                        profile_text(profile, largest->source),
+                                        profile_text(profile, largest->call));
+        if (*place.text)
+            row.place = text_label("%s %s", text_percent(largest->ns, row.ns).text, place.text);
+        arrput(rows, row);
+    }
+    return rows;
 }
 
 void time_split_print(FILE *out, const struct time_split *splits)
@@ -50,15 +55,11 @@ void time_split_print(FILE *out, const struct time_split *splits)
         else
             text_title(out, "Where the recording went on %s", text_device(split->device).text);
         struct table table = {.ends_with_name = true, .name_is_remark = true};
-        table_start_row(&table);
         columns_add_headings(&table, category_columns);
-        struct category_row row;
-        for (int category = 0; category < CATEGORY_COUNT; category++) {
-            if (!fill_row(&row, split, category))
-                continue;
-            table_start_row(&table);
-            columns_add_cells(&table, category_columns, &row);
-        }
+        struct category_row *rows = category_rows(split);
+        array_for_each (row, rows)
+            columns_add_row(&table, category_columns, row);
+        arrfree(rows);
         table_print(&table, out);
     }
 }
@@ -144,18 +145,15 @@ void time_split_add_json(cJSON *process, const struct time_split *splits)
     cJSON *devices = cJSON_AddObjectToObject(process, "time_split");
     array_for_each (split, splits) {
         cJSON *object = time_parts_json(split->parts, split->categories);
-        cJSON_AddItemToObject(devices, text_count(split->device).text, object);
+        json_add(devices, text_count(split->device).text, object);
         columns_json(object, split_columns, split);
         json_add_integer(object, "steps", split->profile->steps ? split->steps : 0);
         cJSON_AddBoolToObject(object, "busiest", split == splits);
         cJSON_AddBoolToObject(object, "by_host_windows",
                               split->profile->recording.splits_host_windows != 0);
-        cJSON *rows = cJSON_AddArrayToObject(object, "table");
-        struct category_row row;
-        for (int category = 0; category < CATEGORY_COUNT; category++) {
-            if (fill_row(&row, split, category))
-                columns_json(json_append_object(rows), category_columns, &row);
-        }
+        struct category_row *rows = category_rows(split);
+        columns_json_list(object, "table", category_columns, ALL_ROWS(rows));
+        arrfree(rows);
         add_places(cJSON_AddArrayToObject(object, "places"), split);
     }
 }

@@ -35,14 +35,11 @@ void top_print_text(const struct input *input)
     const struct profile *first = input->processes[0];
     caveats_print_heading(stdout, "", first);
     struct table table = {.key_columns = 2};
-    table_start_row(&table);
     columns_add_headings(&table, columns);
     array_for_each (profile, input->processes) {
         struct recent_figures *rows = recent_figures_of(*profile);
-        array_for_each (row, rows) {
-            table_start_row(&table);
-            columns_add_cells(&table, columns, row);
-        }
+        array_for_each (row, rows)
+            columns_add_row(&table, columns, row);
         arrfree(rows);
     }
     putchar('\n');
@@ -52,7 +49,7 @@ void top_print_text(const struct input *input)
     if (step)
         rankings_print_nodes(stdout, first, step);
     caveats_print_losses(stdout, first);
-    /* A busy job always has something open, so that is news only once it has stalled. */
+    /* A busy job always has something open, so that is shown only once it has stalled. */
     array_for_each (profile, input->processes) {
         if (!recent_is_stalled(*profile) ||
             (!(*profile)->open_spans && !(*profile)->unfinished_launches))
