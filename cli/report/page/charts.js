@@ -1,4 +1,4 @@
-// What the charts share, on top of Chart.js: the theme, marks, and zooming by dragging.
+// Adds to Chart.js what all the charts share: the theme, marks, and zooming by dragging.
 
 const LEAST_DRAG_PIXELS = 6;
 
@@ -12,8 +12,7 @@ function prepareCharts() {
     Chart.defaults.plugins.legend.display = false;
 }
 
-// Draws chart.marks: upright lines, each with an `x`, a `colour` and maybe a `label` and a dot at
-// `y`.
+// Draws chart.marks as upright lines at `x`, in `colour`. One with a `label` has a dot at `y`.
 const marksPlugin = {
     id: 'marks',
     afterDatasetsDraw({ctx, chartArea, scales, marks = []}) {
@@ -47,7 +46,7 @@ const marksPlugin = {
     },
 };
 
-// A place for a chart. `onClick` gets an x value, and `onZoom` two; or none, to show all again.
+// Makes a box for a chart. `onClick` gets an x value. `onZoom` gets two, or none to show it all.
 function chartBox(kind, label, {onClick, onZoom}) {
     const canvas = Object.assign(element('canvas'), {role: 'img', ariaLabel: label});
     const selection = Object.assign(element('div.selection'), {hidden: true});
@@ -99,7 +98,7 @@ function chartBox(kind, label, {onClick, onZoom}) {
     return box;
 }
 
-// Whole steps only, on an axis whose bars stand at their numbers.
+// This axis has ticks only at whole steps, and each bar stands at its step's number.
 const stepAxis = (first, last) => ({
     type: 'linear',
     min: first - 0.5,

@@ -27,7 +27,7 @@ const heading = (title, ...controls) => element('div.bar', element('h3', title),
 const paragraphs = (text, kind = 'p') => linesOf(text).map(line => element(kind, line));
 const button = (label, onclick) => Object.assign(element('button', label), {onclick});
 
-// Nothing, if there is nothing to choose.
+// Returns a drop-down list, or null if there is nothing to choose.
 function choice(label, names, onChoose, chosen = 0) {
     if (names.length < 2)
         return null;
@@ -42,7 +42,7 @@ function nameOf(name, most = 140) {
     return Object.assign(made, {title: name, onclick: () => made.textContent = name});
 }
 
-// A colour's name in style.css.
+// Returns the value of a colour that style.css names.
 const colour = name =>
     getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
@@ -88,5 +88,5 @@ const categoryItems = values => values.map((value, index) => {
     return {value, label, colour: CATEGORY_COLOURS[category]};
 });
 
-// A command about this process, to paste into a shell.
+// Returns a command about this process, to paste into a shell.
 const command = (words, process) => element('code', `steptape ${words} ${process.input}`);

@@ -1,4 +1,4 @@
-// The tables of nodes, modules and kernels.
+// Shows the tables of nodes, modules and kernels.
 
 const FIGURE_TABLES = [
     {key: 'nodes', label: 'Nodes', title: 'Node', view: 'scope'},

@@ -1,4 +1,4 @@
-// The steps that were kept in full, each as strips of host and device activity.
+// Shows the steps that were kept in full, each as strips of host and device activity.
 
 const FIRST_KEPT_STEPS = 5;
 const LANE_COLOURS = {

@@ -1,8 +1,8 @@
-// Memory over the run and through a step, and who held it at a chosen moment.
+// Shows memory over the run and through a step, and who held it at a chosen moment.
 
 const MOST_PEAK_POINTS = 500;
 
-// The peak and the failure, as they are marked.
+// Returns the failure and the peak, as marks for a chart.
 function landmarks(memory) {
     return [
         memory.failure && {
@@ -73,45 +73,29 @@ function peaksChart({steps}, memory, onStep) {
 
 // `colourOf` gives a holder's colour in the chart.
 function holderList(title, allocated, rows, colourOf, ...notes) {
-    const hasSources = rows.some(row => row.source);
-    const list = table(
-        [
-            {title: 'Bytes', value: row => row.bytes, format: bytesText},
-            {
-                title: 'Share',
-                value: row => row.bytes,
-                format: bytes => percentText(bytes, allocated)
-            },
-            {
-                title: 'Holder',
-                wide: true,
-                value: row => row.name,
-                show: row => [colourOf && swatch(colourOf(row.name)), nameOf(row.name)]
-            },
-            hasSources && {
-                title: 'Source',
-                value: row => row.source,
-                show: row =>
-                    Object.assign(element('span.name', fileName(row.source)), {title: row.source})
-            },
-        ].filter(Boolean),
-        rows.filter(row => row.bytes), {sortBy: 0, page: 10});
+    const named = row => [colourOf && swatch(colourOf(row.name)), nameOf(row.name)];
+    const file = ({source}) =>
+        Object.assign(element('span.name', fileName(source)), {title: source});
+    const columns = [
+        {title: 'Bytes', value: row => row.bytes, format: bytesText},
+        {title: 'Share', value: row => row.bytes, format: bytes => percentText(bytes, allocated)},
+        {title: 'Holder', wide: true, value: row => row.name, show: named},
+        rows.some(row => row.source) && {title: 'Source', value: row => row.source, show: file},
+    ].filter(Boolean);
+    const list = table(columns, rows.filter(row => row.bytes), {sortBy: 0, page: 10});
     return [heading(`${title}: ${bytesText(allocated)}`, searchBox(list.search)), notes, list];
 }
 
-// These name the module that owns a block, so their names may differ from the chart's.
+// A snapshot names the module that owns a block, so its names may differ from the chart's.
 function snapshotHolders(snapshot) {
     const rows = [
         ...snapshot.holders,
         {name: '(smaller holders)', source: '', bytes: snapshot.unlisted},
         {name: '(allocation not recorded)', source: '', bytes: snapshot.unattributed},
     ];
-    const kinds =
-        snapshot.kinds.some(kind => kind.name !== 'unknown') &&
-        element(
-            'p.dim',
-            `By kind: ${
-                snapshot.kinds.map(kind => `${kind.name} ${bytesText(kind.bytes)}`).join(', ')}.`);
+    const sums = snapshot.kinds.map(kind => `${kind.name} ${bytesText(kind.bytes)}`).join(', ');
+    const kinds = snapshot.kinds.some(kind => kind.name !== 'unknown') &&
+                  element('p.dim', `By kind: ${sums}.`);
     const request = 'requested' in snapshot &&
                     element('p', `${bytesText(snapshot.requested)} was requested by `,
                             nameOf(snapshot.by), '. ', linesOf(snapshot.cause).join(' '));

@@ -1,40 +1,38 @@
-// One device's memory through one step, stacked by holder.
+// Charts a "course": one device's memory through one step, stacked by holder. A "moment" is the
+// index of one of its points.
 
 const HOLDER_COLOURS = ['blue', 'amber', 'green', 'purple', 'teal', 'pink', 'olive', 'brown'];
 
-// From fine to coarse. A large model has hundreds of holders, and only eight get a colour.
+// These go from fine to coarse. A large model has hundreds of holders, and only eight get a colour.
 const GROUPINGS = [
     {label: 'holder', of: name => name},
     {label: 'holder, layers together', of: name => name.replace(/(?<=^|[/_])\d+(?=\/|$)/g, '*')},
     {label: 'op', of: fileName},
 ];
 
-// Bytes by the holder's index in process.names.
-function heldAt(course, moment, held = new Map(), from = 0) {
-    for (const pairs of course.changes.slice(from, moment + 1)) {
+// Returns a map from each holder's index in process.names to its bytes.
+function heldAt(course, moment) {
+    const held = new Map();
+    for (const pairs of course.changes.slice(0, moment + 1)) {
         for (let at = 0; at < pairs.length; at += 2)
             held.set(pairs[at], pairs[at + 1]);
     }
     return held;
 }
 
-function grouped(held, groups) {
-    const sums = new Map();
-    held.forEach((bytes, holder) =>
-                     sums.set(groups[holder], (sums.get(groups[holder]) ?? 0) + bytes));
-    return sums;
-}
-
 const highestMoment = course => course.allocated.indexOf(largest(course.allocated));
 
 function topGroups(course, groups) {
-    const sums = [...grouped(heldAt(course, highestMoment(course)), groups)];
-    return sums.filter(([, bytes]) => bytes > 0)
+    const sums = new Map();
+    for (const [holder, bytes] of heldAt(course, highestMoment(course)))
+        sums.set(groups[holder], (sums.get(groups[holder]) ?? 0) + bytes);
+    return Array.from(sums)
+        .filter(([, bytes]) => bytes > 0)
         .sort((a, b) => b[1] - a[1])
         .slice(0, HOLDER_COLOURS.length);
 }
 
-// The finest whose colours cover most of what the coarsest's do.
+// Returns the finest grouping whose colours cover most of the bytes that the coarsest's do.
 function bestGrouping(course, names) {
     const covered =
         GROUPINGS.map(({of}) => sum(topGroups(course, names.map(of)).map(([, bytes]) => bytes)));
@@ -122,7 +120,7 @@ function courseConfig(course, series, [low, high]) {
     };
 }
 
-// The moment whose memory was held at that time.
+// Returns the last moment up to that time.
 function momentAt(course, time) {
     const next = course.times.findIndex(each => each > time);
     return Math.max((next < 0 ? course.times.length : next) - 1, 0);

@@ -1,4 +1,4 @@
-// What was lost or simulated, and how the job ended.
+// Shows what was lost or simulated, and how the job ended.
 
 function notesSection(process) {
     const ofRun = data.ranks.rows.length > 1 ? linesOf(data.ranks.caveats)

@@ -1,13 +1,9 @@
-// The verdict, what must be known before trusting it, and the advice.
+// Shows the verdict, what must be known before trusting it, and the advice.
 
 const notice = (kind, ...children) => element(`div.notice.${kind}`, children);
 const link = (href, label) => Object.assign(element('a', label), {href});
 const tile = (label, figure, note) => element('div.tile', element('span.dim', label),
                                               element('b', figure), element('span.dim', note));
-
-function fatalFailure(process) {
-    return process.memory.find(memory => memory.failure?.isFatal);
-}
 
 function notices(process) {
     const losses = Object.keys(data.lost).length + data.leftOut.length;
@@ -28,10 +24,10 @@ function notices(process) {
     ];
 }
 
-// The job's verdict, and beside it that of the process in view if the two differ.
+// Shows the job's verdict, and that of the process in view if the two differ.
 function headline(process) {
-    const memory = fatalFailure(process), {verdict, verdictNotes} = data.advice;
-    const failure = memory?.failure;
+    const {verdict, verdictNotes} = data.advice;
+    const failure = process.memory.find(memory => memory.failure?.isFatal)?.failure;
     return [
         element('h1', verdict),
         paragraphs(verdictNotes),
@@ -73,10 +69,7 @@ function findingCard({headline, evidence, place, remedy}) {
 function advice(process) {
     if (data.isOfTfprof)
         return element('p', 'For tfprof\'s checks, run ', command('advise', process));
-    return [
-        data.advice.findings.map(findingCard),
-        paragraphs(data.advice.notes, 'p.dim'),
-    ];
+    return [data.advice.findings.map(findingCard), paragraphs(data.advice.notes, 'p.dim')];
 }
 
 function overviewSection(process) {

@@ -1,6 +1,6 @@
-// The ranks side by side.
+// Shows the ranks side by side.
 
-// Each has the keys of a rank in `steptape ranks --json`.
+// Each row has the keys of a rank in `steptape ranks --json`.
 function rankRows() {
     return data.ranks.rows.map(
         ([name, state, values, parts], index) => ({
@@ -46,9 +46,7 @@ function ranksSection(onChoose) {
     const page = 16, isMatched = columns.at(-1).title === 'Waited for';
     const list = table(columns, rows,
                        {page, sortBy: rows.length > page && isMatched ? columns.length - 1 : null});
-    const used = categoryItems(data.categories.map(
-                                   (_, part) => largest(rows.map(row => row.parts[part] ?? 0))))
-                     .filter(item => item.value);
+    const used = categoryItems(data.categories).filter((_, at) => rows.some(row => row.parts[at]));
     return section(
         'ranks', 'Ranks', searchBox(list.search), paragraphs(data.ranks.verdict), list,
         legend(used),

@@ -1,4 +1,4 @@
-// Step time over the run, split by cause.
+// Charts step time over the run, split by cause.
 
 const MOST_BARS = 160;
 // One slow step, or set-up, would otherwise flatten all the others.
@@ -20,20 +20,19 @@ function stepBuckets(steps, low, high, most) {
             x: (first + last) / 2,
             title: first === last ? `Step ${first}` : `Steps ${first} to ${last}`,
             of: column => members.map(group => column[group]),
+            total: column => sum(members.map(group => column[group])),
         };
     });
 }
 
 function stepBars(steps, parts, buckets) {
-    const mean = (bucket, column) => sum(bucket.of(column)) / sum(bucket.of(steps.count));
-    const known = bucket => sum(parts.map(column => sum(bucket.of(column))));
+    const means = timeOf => buckets.map(bucket => timeOf(bucket) / bucket.total(steps.count));
     const series = categoryItems(parts).map(
-        part => ({...part, values: buckets.map(bucket => mean(bucket, part.value))}));
+        part => ({...part, values: means(bucket => bucket.total(part.value))}));
     series.push({
         label: parts.length ? 'not split: no device records' : 'step time',
         colour: parts.length ? 'pale' : 'blue',
-        values: buckets.map(bucket => Math.max(sum(bucket.of(steps.wall)) - known(bucket), 0) /
-                                      sum(bucket.of(steps.count))),
+        values: means(({total}) => Math.max(total(steps.wall) - sum(parts.map(total)), 0)),
     });
     return series.filter(each => each.values.some(Boolean));
 }
@@ -46,6 +45,7 @@ function slowestOf(steps, bucket) {
 function stepChartConfig(steps, buckets, series, top) {
     const slowest = buckets.map(bucket => slowestOf(steps, bucket));
     const isGrouped = buckets.some(bucket => bucket.first !== bucket.last);
+    const heights = buckets.map((_, index) => sum(series.map(each => each.values[index])));
     const width = largest(buckets.map(bucket => bucket.last - bucket.first + 1));
     const bars = series.map(
         ({label, colour: name, values}) => ({
@@ -58,11 +58,8 @@ function stepChartConfig(steps, buckets, series, top) {
             data: buckets.map((bucket, index) =>
                                   ({x: bucket.first + (width - 1) / 2, y: values[index]})),
         }));
-    const radii =
-        slowest.map(({time}, index) => sum(series.map(each => each.values[index])) > top ? 6
-                                       : !isGrouped                                      ? 0
-                                       : time > top                                      ? 2
-                                                                                         : 1.5);
+    const radius = time => !isGrouped ? 0 : time > top ? 2 : 1.5;
+    const radii = slowest.map(({time}, index) => heights[index] > top ? 6 : radius(time));
     const dots = {
         type: 'scatter',
         stack: 'slowest',
@@ -75,7 +72,7 @@ function stepChartConfig(steps, buckets, series, top) {
     };
     const callbacks = {
         title: ([{dataIndex: index}]) =>
-            `${buckets[index].title}: ${timeText(sum(series.map(each => each.values[index])))}` +
+            `${buckets[index].title}: ${timeText(heights[index])}` +
             (buckets[index].first === buckets[index].last ? '' : ' on average'),
         label: ({dataset, raw}) => ` ${timeText(raw.y)}  ${dataset.label}`,
         footer: ([{dataIndex: index}]) =>
@@ -126,8 +123,7 @@ function stepChart({steps, median_step_ns: median}, device) {
         if (!series.length)
             return;
         const slowest = buckets.map(bucket => slowestOf(steps, bucket));
-        const means =
-            buckets.map(bucket => sum(bucket.of(steps.wall)) / sum(bucket.of(steps.count)));
+        const means = buckets.map(({total}) => total(steps.wall) / total(steps.count));
         const limit = MEDIANS_IN_SCALE *
                       Math.max(median, means.sort((a, b) => a - b)[(means.length - 1) >> 1]);
         const beyond = slowest.filter(({time}) => time > limit).sort((a, b) => b.time - a.time);
@@ -137,17 +133,14 @@ function stepChart({steps, median_step_ns: median}, device) {
         box.draw(stepChartConfig(steps, buckets, series, top));
         scale.hidden = !beyond.length;
         fill(key, legend(series));
+        const most = countText(largest(buckets.map(({total}) => total(steps.count))));
+        const listed = beyond.slice(0, 4).map(({step, time}) => `step ${step}, ${timeText(time)}`);
         fill(caption,
-             isGrouped && `Each bar is the mean of ${
-                              countText(largest(buckets.map(
-                                  bucket => sum(bucket.of(
-                                      steps.count)))))} steps, and its dot the slowest of them. `,
+             isGrouped &&
+                 `Each bar is the mean of ${most} steps, and its dot the slowest of them. `,
              skipsSetUp && `Step ${steps.first[0]}, with set-up, took ${timeText(steps.wall[0])}. `,
              !isFullScale && beyond.length > 0 &&
-                 `▲ Off the scale: ${
-                     beyond.slice(0, 4)
-                         .map(({step, time}) => `step ${step}, ${timeText(time)}`)
-                         .join('; ')}${beyond.length > 4 ? '; and more' : ''}. `,
+                 `▲ Off the scale: ${listed.join('; ')}${beyond.length > 4 ? '; and more' : ''}. `,
              buckets.length > 10 && 'Drag to zoom.');
     }
 
@@ -163,23 +156,15 @@ function splitTable({device, steps, table: figures}) {
     const rows =
         figures.map(row => ({...row, value: row.share, colour: CATEGORY_COLOURS[row.category]}));
     const shareText = share => percentText(share, 1);
-    return [
-        heading(steps ? `Where a step went on ${device} (mean of ${plural(steps, 'step')})`
-                      : `Where the recording went on ${device}`),
-        stack(rows, 1, shareText),
-        table(
-            [
-                {
-                    title: 'Part',
-                    value: row => row.label,
-                    show: row => [swatch(row.colour), row.label]
-                },
-                {title: 'Time', value: row => row.ns_per_step, format: timeText},
-                {title: 'Share', value: row => row.share, format: shareText},
-                {title: 'Largest place', wide: true, show: row => nameOf(row.largest_place ?? '')},
-            ],
-            rows),
+    const columns = [
+        {title: 'Part', value: row => row.label, show: row => [swatch(row.colour), row.label]},
+        {title: 'Time', value: row => row.ns_per_step, format: timeText},
+        {title: 'Share', value: row => row.share, format: shareText},
+        {title: 'Largest place', wide: true, show: row => nameOf(row.largest_place ?? '')},
     ];
+    const title = steps ? `Where a step went on ${device} (mean of ${plural(steps, 'step')})`
+                        : `Where the recording went on ${device}`;
+    return [heading(title), stack(rows, 1, shareText), table(columns, rows)];
 }
 
 // Sections with charts have a `draw` to call once they are on the page.

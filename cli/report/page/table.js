@@ -1,7 +1,7 @@
-// A table that sorts by any column with a `value`, and shows its rows a page at a time.
+// Makes a table that sorts by any column with a `value`, and shows its rows a page at a time.
 //
-// A column has a `title`, and `value(row)` or `show(row)` or both; `format` makes a value a number
-// column's text. `search(words)` keeps the rows whose text values hold every word.
+// A column has a `title`, and `value(row)` or `show(row)` or both. One with a `format` is a column
+// of numbers. The table's `search(text)` keeps the rows whose texts have every word.
 function table(columns, rows, {sortBy = null, page = 15} = {}) {
     let isDescending = true, words = [], limit = page;
     const body = element('tbody'), more = element('div.more');
@@ -42,23 +42,16 @@ function table(columns, rows, {sortBy = null, page = 15} = {}) {
         return element(kindOf('td', column), content);
     }
 
-    function draw() {
+    function draw(most = limit) {
+        limit = most;
         const found = inOrder(words.length ? rows.filter(matches) : rows);
         heads.forEach((head, index) => {
             head.ariaSort = index !== sortBy ? null : isDescending ? 'descending' : 'ascending';
         });
         fill(body,
              found.slice(0, limit).map(row => element('tr', columns.map(each => cell(each, row)))));
-        const showMore = () => {
-            limit *= 4;
-            draw();
-        };
-        fill(more,
-             found.length > limit &&
-                 [
-                     button('Show more', showMore),
-                     element('span.dim', ` ${countText(limit)} of ${countText(found.length)}`),
-                 ],
+        const count = element('span.dim', ` ${countText(limit)} of ${countText(found.length)}`);
+        fill(more, found.length > limit && [button('Show more', () => draw(limit * 4)), count],
              !found.length && element('span.dim', words.length ? 'Nothing matches.' : 'None.'));
     }
 
@@ -69,8 +62,7 @@ function table(columns, rows, {sortBy = null, page = 15} = {}) {
         more);
     made.search = text => {
         words = text.toLowerCase().split(/\s+/).filter(Boolean);
-        limit = page;
-        draw();
+        draw(page);
     };
     return made;
 }

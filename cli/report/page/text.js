@@ -1,5 +1,6 @@
-// Figures as text, in the same decimal units as the terminal's. -1 in the data means unknown.
+// Formats figures as text, in the same decimal units as the terminal's.
 
+// The data's arrays of numbers have this where a figure is unknown.
 const UNKNOWN = -1;
 
 function scaled(amount, units, digits = 2) {
