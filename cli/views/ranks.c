@@ -267,10 +267,7 @@ static cJSON *late_json(const struct ranks *ranks)
     cJSON *doing = cJSON_AddArrayToObject(object, "doing");
     array_for_each (excess, ranks->late_excess) {
         cJSON *row = json_append_object(doing);
-        cJSON_AddStringToObject(row, "part",
-                                excess->part == ACTIVITY_EVALUATIONS ? "evaluations"
-                                : excess->part == ACTIVITY_SAVES     ? "saves"
-                                                                     : part_key(excess->part));
+        cJSON_AddStringToObject(row, "part", part_key(excess->part));
         json_add_integer(row, "excess_ns_per_step", excess->ns);
         activity_add_json(row, ranks, excess);
     }
