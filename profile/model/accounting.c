@@ -167,17 +167,22 @@ void figure_table_free(struct figure_table *table)
     map_free(&table->index);
 }
 
+/* Adds to the sum, and returns by how many microseconds that raises it once rounded. */
+static int64_t add_and_round(int64_t *sum_ns, int64_t ns)
+{
+    *sum_ns += ns;
+    return rounded_micros(*sum_ns) - rounded_micros(*sum_ns - ns);
+}
+
 void figure_table_round(struct figure_table *table)
 {
     struct map first_rows = {0};
-    struct node_figures *sums = must_calloc(arrlen(table->rows) + 1, sizeof(*sums));
+    int64_t(*sums)[2] = must_calloc(arrlen(table->rows) + 1, sizeof(*sums));
     array_for_each (row, table->rows) {
-        int64_t key = pair_key(row->node, row->device);
-        struct node_figures *sum = &sums[map_get_or_put(&first_rows, key, row - table->rows)];
-        row->host_micros = rounded_micros(sum->host_ns + row->host_ns) - sum->host_micros;
-        row->accelerator_micros =
-            rounded_micros(sum->accelerator_ns + row->accelerator_ns) - sum->accelerator_micros;
-        node_figures_add(sum, row);
+        int64_t first =
+            map_get_or_put(&first_rows, pair_key(row->node, row->device), row - table->rows);
+        row->host_micros = add_and_round(&sums[first][0], row->host_ns);
+        row->accelerator_micros = add_and_round(&sums[first][1], row->accelerator_ns);
     }
     free(sums);
     map_free(&first_rows);

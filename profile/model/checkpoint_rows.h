@@ -55,8 +55,7 @@ struct state_row {
     int64_t field[TAPE_MAX_FIELDS]; /* the struct as it lies in memory */
 };
 
-/* Returns how `field` is stored for a kind. The caller lends `columns` for as long as it is used.
- */
+/* Returns how `field` is stored for a kind. It fills `columns`, which must outlive the result. */
 struct row_schema state_row_schema(uint8_t kind, int64_t columns[TAPE_MAX_FIELDS]);
 
 /* These say whether the indexes of a restored row can be followed. */

@@ -121,7 +121,9 @@ int64_t pauses_in(const struct profile *profile, int64_t start, int64_t end)
 
 int64_t step_pauses(const struct profile *profile, const struct step *step)
 {
-    return step->merged_count ? 0 : pauses_in(profile, step->starts_at, step->ends_at);
+    return profile->stalls && !step->merged_count
+               ? pauses_in(profile, step->starts_at, step->ends_at)
+               : 0;
 }
 
 int64_t step_time(const struct profile *profile, const struct step *step)

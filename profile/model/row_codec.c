@@ -22,8 +22,7 @@ uint8_t *row_encode(struct row_encoder *encoder, struct codec *codec, uint8_t *o
 {
     const int64_t *members = row, *columns = encoder->schema.columns;
     int64_t *places = encoder->places;
-#pragma GCC unroll 8
-    for (size_t i = 0, count = encoder->schema.member_count; i < count; i++)
+    for (size_t i = encoder->schema.member_count; i--;)
         places[place_of(columns[i])] = members[i];
     out = codec_put_record(codec, out, encoder->schema.kind, 0, &places[1],
                            MIN(encoder->width, TAPE_MAX_FIELDS));

@@ -2,8 +2,7 @@
  *
  * An importer fills the arrays of a zeroed `struct import_events`, in any order and all in memory.
  * import_events_reduce() sorts them, joins device work to its launches, and plays them to the
- * reducer as the records of a tape. Names are ids in the strings of the profile that they are
- * reduced into. */
+ * reducer as the records of a tape. Names are ids in the profile's strings. */
 #ifndef PROFILE_INPUTS_IMPORT_IMPORT_EVENTS_H
 #define PROFILE_INPUTS_IMPORT_IMPORT_EVENTS_H
 
@@ -20,8 +19,7 @@ struct import_moment {
 /* These kinds of op give the context of the ops inside them, and are no spans. */
 enum {
     IMPORT_MODULE_CALL = UINT8_MAX,
-    IMPORT_FRAME =
-        UINT8_MAX - 1, /* a Python frame, with the file in `name` and line in `sequence` */
+    IMPORT_FRAME = UINT8_MAX - 1, /* a Python frame: `name` is its file and `sequence` its line */
 };
 
 struct import_op {

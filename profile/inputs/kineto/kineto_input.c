@@ -1,9 +1,9 @@
 #include "profile/inputs/kineto/kineto_input.h"
 
 #include "profile/base/decimal.h"
+#include "profile/base/overflow.h"
 #include "profile/frameworks/names.h"
 #include "profile/inputs/io/foreign_files.h"
-#include "profile/inputs/io/input_limits.h"
 #include "profile/inputs/kineto/profiler_overhead.h"
 #include "profile/inputs/kineto/trace_figures.h"
 #include "profile/inputs/kineto/trace_kinds.h"

@@ -1,7 +1,6 @@
 /* Reads a trace of PyTorch's profiler (Kineto), of any schema since 2020, from CUDA or ROCm.
  *
- * It gives a profile with only the header's facts, and the events that are to be reduced into it.
- */
+ * It gives a profile with only the header's facts, and the events to reduce into it. */
 #ifndef PROFILE_INPUTS_KINETO_KINETO_INPUT_H
 #define PROFILE_INPUTS_KINETO_KINETO_INPUT_H
 

@@ -1,8 +1,7 @@
 /* Checks that the times and sizes in a trace are in range.
  *
- * Pass it each event and the header, then ask whether the file stands. A profiler gets an event
- * wrong now and then, so a bad event is only skipped. A bad header or an impossible sum refuses the
- * file. */
+ * Check each event and the header, and then the file. A profiler gets an event wrong now and then,
+ * so a bad event is only skipped. A bad header or an impossible sum refuses the file. */
 #ifndef PROFILE_INPUTS_KINETO_TRACE_FIGURES_H
 #define PROFILE_INPUTS_KINETO_TRACE_FIGURES_H
 

@@ -1,6 +1,5 @@
 /* Tells what an event of a Chrome trace is, from its category, and from the first such events which
- * profiler wrote the file. The order of the categories matters, since callers test ranges of them.
- */
+ * profiler wrote the file. Callers test ranges of categories, so their order matters. */
 #ifndef PROFILE_INPUTS_KINETO_TRACE_KINDS_H
 #define PROFILE_INPUTS_KINETO_TRACE_KINDS_H
 
