@@ -9,32 +9,32 @@ static void count_step(void *context, int64_t time)
 void iterations_restart(struct iterations *iterations, int64_t step)
 {
     iterations->first_step = step;
-    iterations->closer.count = iterations->run_count = 0;
+    iterations->closer.count = iterations->turn_count = 0;
     cycle_clear(&iterations->cycle);
 }
 
-static const struct optimizer_run *add_to_run(struct iterations *iterations, int64_t key)
+static const struct optimizer_turn *add_to_run(struct iterations *iterations, int64_t key)
 {
     int index = 0;
-    while (index < iterations->run_count && iterations->runs[index].key != key)
+    while (index < iterations->turn_count && iterations->turns[index].key != key)
         index++;
     if (index == ITERATIONS_MAX_OPTIMIZERS)
-        index = --iterations->run_count;
-    if (index == iterations->run_count)
-        iterations->runs[iterations->run_count++] = (struct optimizer_run){key, 0};
-    iterations->runs[index].count++;
-    return &iterations->runs[index];
+        index = --iterations->turn_count;
+    if (index == iterations->turn_count)
+        iterations->turns[iterations->turn_count++] = (struct optimizer_turn){key, 0};
+    iterations->turns[index].count++;
+    return &iterations->turns[index];
 }
 
 static int64_t take_turn(struct iterations *iterations, int64_t key)
 {
-    const struct optimizer_run *run = add_to_run(iterations, key);
+    const struct optimizer_turn *turn = add_to_run(iterations, key);
     /* The closer has stopped, or steps only now and then. */
-    if (run->count > CYCLE_MAX_RUN)
-        iterations->closer = (struct optimizer_run){key, 1};
-    if (key == iterations->closer.key && run->count >= iterations->closer.count) {
+    if (turn->count > CYCLE_MAX_RUN)
+        iterations->closer = (struct optimizer_turn){key, 1};
+    if (key == iterations->closer.key && turn->count >= iterations->closer.count) {
         iterations->first_step++;
-        iterations->run_count = 0;
+        iterations->turn_count = 0;
     }
     return iterations->first_step;
 }
@@ -46,7 +46,7 @@ int64_t iterations_add(struct iterations *iterations, int64_t key)
         return take_turn(iterations, key);
     if (cycle_comes_back(cycle, key))
         iterations->closer =
-            (struct optimizer_run){cycle->keys[cycle->count - 1], cycle_last_run(cycle)};
+            (struct optimizer_turn){cycle->keys[cycle->count - 1], cycle_last_run(cycle)};
     cycle->on_end = count_step;
     cycle->context = iterations;
     cycle_add(cycle, key, 0);

@@ -2,7 +2,7 @@
  *
  * The reducer's cycle detector does the counting, and the events that it has yet to decide on are
  * guessed. That lasts until an optimizer comes back after others, which shows a whole iteration.
- * From then on this count leads the reducer's: a step ends when the optimizer that closed that
+ * From then on the reducer follows this count: a step ends when the optimizer that closed that
  * iteration has stepped as often again. */
 #ifndef HOST_TIMERS_ITERATIONS_H
 #define HOST_TIMERS_ITERATIONS_H
@@ -15,12 +15,12 @@ enum {
 };
 
 struct iterations {
-    int64_t first_step; /* of the iteration in hand */
-    /* While this count leads: how often each optimizer has stepped in the iteration in hand. */
-    struct optimizer_run {
+    int64_t first_step; /* of the current iteration */
+    /* Once optimizers take turns: how often each has stepped in the current iteration. */
+    struct optimizer_turn {
         int64_t key, count;
-    } runs[ITERATIONS_MAX_OPTIMIZERS], closer;
-    int run_count;
+    } turns[ITERATIONS_MAX_OPTIMIZERS], closer;
+    int turn_count;
     struct cycle cycle;
 };
 

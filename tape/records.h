@@ -394,7 +394,7 @@ enum tape_optimizer_turn {
 };
 
 /* By the agent's own count, this many steps have ended once the next record has ended one. Readers
- * go by it after a gap, and follow its lead in a job that selects steps. */
+ * go by it after a gap, and follow its `turn` in a job that selects steps. */
 struct tape_step_count {
     int64_t steps;
     int64_t turn;

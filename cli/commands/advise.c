@@ -74,7 +74,7 @@ static void print_text(const struct advice *advice, const struct checks *checks,
 static int advise(struct options *options, struct input *input)
 {
     struct advice advice = {0};
-    options->wants_only_model = true;
+    options->wants_only_tfprof_model = true;
     bool is_loaded = command_load_each(options, take, &advice, input);
     if (is_loaded) {
         findings_finish(&advice.findings);

@@ -87,7 +87,7 @@ bool command_load_each(const struct options *options,
                                    .context = &loading,
                                    .wants_shapes =
                                        view_request_has(&options->request, SELECT_INPUT_SHAPES),
-                                   .wants_only_model = options->wants_only_model};
+                                   .wants_only_tfprof_model = options->wants_only_tfprof_model};
     if (!read_paths(options, options->operands, options->operand_count, asked, input))
         return false;
     int64_t step;

@@ -98,10 +98,10 @@ static struct label judge(const struct diff *diff, bool lacks_processes)
 static struct label verdict_of(const struct pair *pairs, const struct pair *worst)
 {
     struct label verdict = comparison_verdict(&worst->comparison, worst->before, worst->after);
-    if (*comparison_non_step_news(&worst->comparison).text)
+    if (*comparison_non_step_sentences(&worst->comparison).text)
         return verdict;
     array_for_each (pair, pairs) {
-        struct label news = comparison_non_step_news(&pair->comparison);
+        struct label news = comparison_non_step_sentences(&pair->comparison);
         if (*news.text && pair->after->process.rank != NONE)
             return text_label("%s On rank %" PRId64 ":%s", verdict.text, pair->after->process.rank,
                               news.text);
@@ -150,7 +150,7 @@ static void print_text(const struct diff *diff, bool shows_all)
 {
     const struct pair *worst = diff->worst;
     const struct comparison *comparison = &worst->comparison;
-    const struct change *time = comparison_telling_time(comparison);
+    const struct change *time = comparison_reported_time(comparison);
     text_styled_line(stdout,
                      has_fatal_end(worst) || (time->is_beyond_noise && time->by > 0) ? STYLE_BAD
                      : comparison->fate == FIXED || time->is_beyond_noise            ? STYLE_GOOD

@@ -172,7 +172,7 @@ static int export(struct options *options, struct input *input)
     if ((format->of_model != NONE || is_kineto) &&
         (options->view || options->request.has_filter || options->request.selected))
         return command_fail("the options of views go only with --format pprof");
-    options->wants_only_model =
+    options->wants_only_tfprof_model =
         !is_kineto && (!options->view || view_kind_named(options->view) != VIEW_KERNEL);
     if (!command_load(options, input) ||
         (format->needs_times && !command_has_times(input->processes[0], "this format")))

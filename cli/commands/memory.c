@@ -69,9 +69,8 @@ static void print_block(void *steps, const struct profile *profile, const struct
     json_add_if_known(row, "rank", profile->process.rank);
     json_add_integer(row, "device", memory->device);
     cJSON_AddStringToObject(row, "level", memory_level_key(memory->level));
-    char *line = json_to_line(row);
-    puts(line);
-    free(line);
+    json_write(stdout, row);
+    putchar('\n');
 }
 
 static int print_histories(const struct options *options, const struct input *input)

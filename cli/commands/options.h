@@ -21,8 +21,8 @@ struct options {
     const char *step_marker, *graph, *op_log;
     const char *view;
     struct view_request request;
-    bool wants_only_model; /* a command sets this if it needs no profile of tfprof's files */
-    void *own;             /* the command's own struct, if it has one */
+    bool wants_only_tfprof_model; /* a command sets this if it needs no profile of tfprof's files */
+    void *own;                    /* the command's own struct, if it has one */
     char **operands;
     int operand_count;
 };

@@ -72,7 +72,7 @@ static int show(struct options *options, struct input *input)
                             view_kind_suggestion(name).text);
     options->operands++;
     options->operand_count--;
-    options->wants_only_model = kind != VIEW_KERNEL;
+    options->wants_only_tfprof_model = kind != VIEW_KERNEL;
     /* JSON has the rows that tfprof gives for the exported profile. */
     options->request.splits_at_every_slash = options->json;
     if (!command_load(options, input))

@@ -202,7 +202,7 @@ static int timeline(struct options *options, struct input *input)
     options->view = kind == VIEW_GRAPH ? NULL : options->view;
     if (!options->view && options->request.has_filter)
         return command_fail("filters go only with a flame chart, such as --view scope");
-    options->wants_only_model = kind != VIEW_KERNEL;
+    options->wants_only_tfprof_model = kind != VIEW_KERNEL;
     if (!command_load(options, input))
         return EXIT_BAD_USAGE;
     if (!options->view && command_has_ranks(input))

@@ -3,13 +3,6 @@
 #include "cli/format/text.h"
 #include "profile/base/containers.h"
 
-static void write_json(struct chrome_trace *trace, cJSON *item)
-{
-    char *text = json_to_line(item);
-    fputs(text, trace->output.stream);
-    free(text);
-}
-
 int chrome_trace_open(struct chrome_trace *trace, const char *path, int64_t origin, cJSON *metadata,
                       struct error *error)
 {
@@ -20,7 +13,7 @@ int chrome_trace_open(struct chrome_trace *trace, const char *path, int64_t orig
         return status;
     }
     fputs("{\"displayTimeUnit\":\"ns\",\"steptape\":", trace->output.stream);
-    write_json(trace, metadata);
+    json_write(trace->output.stream, metadata);
     fputs(",\"traceEvents\":[\n", trace->output.stream);
     return 0;
 }
@@ -53,7 +46,7 @@ static void write_event(struct chrome_trace *trace, cJSON *event)
     if (trace->has_events)
         fputs(",\n", trace->output.stream);
     trace->has_events = true;
-    write_json(trace, event);
+    json_write(trace->output.stream, event);
 }
 
 static void write_name(struct chrome_trace *trace, const char *kind, struct lane lane,

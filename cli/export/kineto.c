@@ -25,14 +25,6 @@ struct writer {
     char **kernel_names; /* demangled, by string id */
 };
 
-/* This frees the item. */
-static void print_json(FILE *out, cJSON *item)
-{
-    char *text = json_to_line(item);
-    fputs(text, out);
-    free(text);
-}
-
 static void begin_event(struct writer *writer, char phase, const char *category, const char *name,
                         int64_t pid, int64_t tid, int64_t time)
 {
@@ -40,7 +32,7 @@ static void begin_event(struct writer *writer, char phase, const char *category,
             "%s{\"ph\": \"%c\", \"cat\": \"%s\", \"name\": ", writer->has_events ? ",\n" : "",
             phase, category);
     writer->has_events = true;
-    print_json(writer->out, cJSON_CreateStringReference(name));
+    json_write(writer->out, cJSON_CreateStringReference(name));
     fprintf(writer->out, ", \"pid\": %" PRId64 ", \"tid\": %" PRId64 ", \"ts\": %s", pid, tid,
             text_micros(time + writer->shift).text);
 }
@@ -48,7 +40,7 @@ static void begin_event(struct writer *writer, char phase, const char *category,
 static void end_slice(struct writer *writer, int64_t duration, cJSON *args)
 {
     fprintf(writer->out, ", \"dur\": %s, \"args\": ", text_micros(duration).text);
-    print_json(writer->out, args);
+    json_write(writer->out, args);
     fputc('}', writer->out);
 }
 
@@ -189,10 +181,10 @@ static void write_header(FILE *out, const struct profile *profile, int64_t base_
         json_add_integer(properties, "totalGlobalMem", device->memory_bytes);
     }
     fputs("\"deviceProperties\": ", out);
-    print_json(out, devices);
+    json_write(out, devices);
     caveats_add_json(caveats, profile);
     fputs(OWN_KEY, out);
-    print_json(out, caveats);
+    json_write(out, caveats);
     fputs(",\n\"traceEvents\": [\n", out);
 }
 

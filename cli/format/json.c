@@ -121,6 +121,13 @@ char *json_to_line(cJSON *item)
     return text;
 }
 
+void json_write(FILE *out, cJSON *item)
+{
+    char *text = json_to_line(item);
+    fputs(text, out);
+    free(text);
+}
+
 static void start_line(const struct json_list *list, int depth)
 {
     fputc('\n', list->out);
@@ -133,9 +140,7 @@ void json_list_put(struct json_list *list, cJSON *item)
     if (list->count++)
         fputc(',', list->out);
     start_line(list, list->depth + 1);
-    char *text = json_to_line(item);
-    fputs(text, list->out);
-    free(text);
+    json_write(list->out, item);
 }
 
 /* Prints the text up to the end of the item's last streamed list, and returns the rest. */

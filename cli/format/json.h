@@ -49,6 +49,9 @@ void json_list_put(struct json_list *list, cJSON *item);
 /* Returns the item as one line, which the caller frees. It frees the item. */
 char *json_to_line(cJSON *item);
 
+/* Writes that line without a newline, and frees the item. */
+void json_write(FILE *out, cJSON *item);
+
 /* These print the document on several lines, the first on stdout, and free it. */
 void json_print(cJSON *document);
 void json_print_to(FILE *out, cJSON *document);

@@ -34,7 +34,7 @@ static void add_earlier(struct report *report, char **tapes, const struct profil
     options.on_process = take;
     options.context = report;
     for (int64_t i = arrlen(tapes) - 1; i >= 0; i--) {
-        if (arrlen(report->at_hand) == MOST_PROCESSES - 1) {
+        if (arrlen(report->profiles) == MOST_PROCESSES - 1) {
             report->is_partial = true;
             break;
         }
@@ -55,7 +55,7 @@ bool run_report_is_coming(const struct run_report *report)
 /* A page replaces only one whose processes it has too. Otherwise it goes beside the last tape. */
 static bool write_page(struct report *page, const char *run_folder, const struct profile *last)
 {
-    bool has_earlier = page->at_hand != NULL;
+    bool has_earlier = page->profiles != NULL;
     if (!process_is_auxiliary(last) || !has_earlier)
         report_add(page, last, true);
     char *source = has_earlier ? manifest_find(run_folder, RESULT_REPORT_FILE) : NULL;

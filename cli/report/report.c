@@ -28,7 +28,7 @@ struct shown {
 void report_add(struct report *report, const struct profile *profile, bool stays)
 {
     findings_add(&report->findings, profile);
-    arrput(report->at_hand, stays ? profile : NULL);
+    arrput(report->profiles, stays ? profile : NULL);
     char **files = NULL;
     array_for_each (file, profile->files)
         arrput(files, must_format("%s", *file));
@@ -65,7 +65,7 @@ static struct shown *choose_processes(const struct findings *findings)
 
 static int fetch(const struct report *report, struct shown *shown, struct error *error)
 {
-    if ((shown->profile = report->at_hand[shown->rank->serial]))
+    if ((shown->profile = report->profiles[shown->rank->serial]))
         return 0;
     char *origin = must_format("%s", ranks_text(&report->findings.ranks, shown->rank->origin));
     struct reduce_options options = reduce_defaults;
@@ -221,7 +221,7 @@ int report_write(struct report *report, const char *path, struct error *error)
 void report_free(struct report *report)
 {
     findings_free(&report->findings);
-    arrfree(report->at_hand);
+    arrfree(report->profiles);
     array_for_each (files, report->files)
         input_free_paths(*files);
     arrfree(report->files);

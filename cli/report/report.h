@@ -29,8 +29,9 @@ struct report {
     char *const *left_out; /* These say why some files could not be read. */
 
     struct findings findings;
-    const struct profile **at_hand; /* It has each added profile, or NULL if that must be reread. */
-    char ***files;                  /* It has a copy of each added profile's `files`. */
+    const struct profile *
+        *profiles; /* It has each added profile, or NULL if that must be reread. */
+    char ***files; /* It has a copy of each added profile's `files`. */
 };
 
 /* `stays` promises that the profile has its kept steps and will outlive the report. */

@@ -59,7 +59,7 @@ static void add_section(struct table *table, const struct comparison *comparison
 
 static struct label step_sentence(const struct comparison *comparison)
 {
-    const struct change *step = comparison_telling_time(comparison);
+    const struct change *step = comparison_reported_time(comparison);
     const char *what = !comparison->steps_before        ? "the recording"
                        : step == &comparison->step_time ? "a step"
                                                         : "the mean step";
@@ -75,7 +75,7 @@ static struct label step_sentence(const struct comparison *comparison)
 static struct label non_step_sentence(const struct comparison *comparison,
                                       const struct non_step_change *change, const char *name)
 {
-    if (!comparison_is_news(comparison, change))
+    if (!comparison_is_notable(comparison, change))
         return (struct label){""};
     if (!change->per_step_after)
         return text_label(" %s between steps are gone; they added %s to each step.", name,
@@ -98,7 +98,7 @@ static struct label pause_sentence(const struct comparison *comparison)
                       text_time(before + after).text, after ? "second" : "first");
 }
 
-struct label comparison_non_step_news(const struct comparison *comparison)
+struct label comparison_non_step_sentences(const struct comparison *comparison)
 {
     return text_label("%s%s",
                       non_step_sentence(comparison, &comparison->evaluations, "Evaluations").text,
@@ -108,7 +108,7 @@ struct label comparison_non_step_news(const struct comparison *comparison)
 static struct label time_sentence(const struct comparison *comparison)
 {
     return text_label("%s%s%s", step_sentence(comparison).text, pause_sentence(comparison).text,
-                      comparison_non_step_news(comparison).text);
+                      comparison_non_step_sentences(comparison).text);
 }
 
 /* Says how the process died. Its death is its first finding. */

@@ -11,7 +11,7 @@ struct label comparison_verdict(const struct comparison *comparison, const struc
                                 const struct profile *after);
 
 /* Returns the verdict's sentences on evaluations and saves, each after a space, or "". */
-struct label comparison_non_step_news(const struct comparison *comparison);
+struct label comparison_non_step_sentences(const struct comparison *comparison);
 
 void comparison_print(FILE *out, const struct comparison *comparison, bool shows_all);
 void comparison_add_json(cJSON *object, const struct comparison *comparison);

@@ -104,7 +104,7 @@ void findings_print_notes(FILE *out, const struct findings *findings)
                   "does not grow.",
                   findings->between_steps ? " on the steps themselves" : "", LEAST_SAVING_PERCENT);
     const struct usual_step *usual = &timing->usual;
-    struct label place = activity_place(&findings->ranks, &timing->stall_place);
+    struct label place = timed_place_text(&findings->ranks, &timing->stall_place);
     if (usual->warm_up_ns)
         text_line(out, "Warming up after step 0 lost about %s; that is no finding.",
                   text_time(usual->warm_up_ns).text);

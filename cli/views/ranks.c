@@ -98,7 +98,7 @@ static void print_hang(FILE *out, const struct ranks *ranks, const struct hang *
               ranks_list_text(ranks, hang->waiting).text);
     for (int64_t i = 0; i < MIN(arrlen(hang->absent), SHOWN_NOTES); i++) {
         const struct rank *rank = &ranks->all[hang->absent[i]];
-        struct label place = activity_place(ranks, &rank->open);
+        struct label place = timed_place_text(ranks, &rank->open);
         if (rank->process.ending == ENDING_EXITED)
             text_line(out, "  %s has exited.", rank_name(ranks, rank).text);
         else if (*place.text)
@@ -127,7 +127,7 @@ static void print_lateness(FILE *out, const struct ranks *ranks)
         text_line(out, "  About as late: %s.", ranks_also_late(ranks).text);
     array_for_each (excess, ranks->late_excess)
         text_line(out, "  %s %s.", excess->part < PART_COUNT ? "Its GPU" : "It",
-                  activity_excess(ranks, excess).text);
+                  timed_place_excess(ranks, excess).text);
     if (!ranks->late_excess && late->has_split)
         text_line(out, "  Nothing in its steps takes much longer than in the others'.");
 }
@@ -213,8 +213,8 @@ cJSON *rank_figures_json(const struct ranks *ranks, const struct rank *rank)
     return columns_json(cJSON_CreateObject(), columns, &row);
 }
 
-static void activity_add_json(cJSON *object, const struct ranks *ranks,
-                              const struct activity *activity)
+static void timed_place_add_json(cJSON *object, const struct ranks *ranks,
+                                 const struct timed_place *activity)
 {
     json_add_text(object, "node", ranks_text(ranks, activity->node));
     json_add_text(object, "source", ranks_text(ranks, activity->source));
@@ -269,7 +269,7 @@ static cJSON *late_json(const struct ranks *ranks)
         cJSON *row = json_append_object(doing);
         cJSON_AddStringToObject(row, "part", part_key(excess->part));
         json_add_integer(row, "excess_ns_per_step", excess->ns);
-        activity_add_json(row, ranks, excess);
+        timed_place_add_json(row, ranks, excess);
     }
     return object;
 }
@@ -291,7 +291,7 @@ static void add_hang(cJSON *list, const struct ranks *ranks, const struct hang *
     array_for_each (index, hang->absent) {
         cJSON *item = json_append_object(absent);
         json_add_if_known(item, "rank", ranks->all[*index].process.rank);
-        activity_add_json(item, ranks, &ranks->all[*index].open);
+        timed_place_add_json(item, ranks, &ranks->all[*index].open);
     }
 }
 

@@ -300,14 +300,15 @@ static double rise_of(const struct change *change)
 }
 
 /* The mean shows what the median hides: a stall in every tenth step. */
-const struct change *comparison_telling_time(const struct comparison *comparison)
+const struct change *comparison_reported_time(const struct comparison *comparison)
 {
     double median = rise_of(&comparison->step_time), mean = rise_of(&comparison->mean_step_time);
     return (mean > 0 && median <= 0) || fabs(mean) > 2 * fabs(median) ? &comparison->mean_step_time
                                                                       : &comparison->step_time;
 }
 
-bool comparison_is_news(const struct comparison *comparison, const struct non_step_change *change)
+bool comparison_is_notable(const struct comparison *comparison,
+                           const struct non_step_change *change)
 {
     int64_t by = llabs(change->per_step_after - change->per_step_before);
     return by > comparison->step_time.before / 100 * NOTABLE_PERCENT &&

@@ -55,11 +55,12 @@ struct comparison comparison_of(const struct profile *before, const struct profi
 void comparison_free(struct comparison *comparison);
 
 /* Returns the change to report: the median step time, unless the mean has changed much more. */
-const struct change *comparison_telling_time(const struct comparison *comparison);
+const struct change *comparison_reported_time(const struct comparison *comparison);
 
 /* Whether the time that evaluations or saves add to each step has changed by half, and by a tenth
  * of a step. */
-bool comparison_is_news(const struct comparison *comparison, const struct non_step_change *change);
+bool comparison_is_notable(const struct comparison *comparison,
+                           const struct non_step_change *change);
 
 /* These are shares of the first run's figure, and 0 within the noise. A run that died has no true
  * peak, so memory cannot rise from it unless the second died too. */

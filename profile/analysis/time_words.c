@@ -13,8 +13,8 @@ const struct part_words part_words[COMPARED_PART_COUNT] = {
     [PART_OTHER_STREAM] = {"other_stream", "at", "waiting on a stream or device"},
     [PART_LAUNCH_GAP] = {"launch_gaps", "before", "in launch gaps"},
     [PART_UNKNOWN] = {"unknown", "before", "idle for an unknown cause"},
-    [ACTIVITY_EVALUATIONS] = {"evaluations", "in", "on evaluations"},
-    [ACTIVITY_SAVES] = {"saves", "in", "on checkpoint saves"},
+    [COMPARED_EVALUATIONS] = {"evaluations", "in", "on evaluations"},
+    [COMPARED_SAVES] = {"saves", "in", "on checkpoint saves"},
 };
 
 const struct category_words category_words[CATEGORY_COUNT] = {

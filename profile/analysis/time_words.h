@@ -8,8 +8,8 @@
 
 /* When ranks are compared, these count as two more parts of a step. */
 enum {
-    ACTIVITY_EVALUATIONS = PART_COUNT,
-    ACTIVITY_SAVES,
+    COMPARED_EVALUATIONS = PART_COUNT,
+    COMPARED_SAVES,
     COMPARED_PART_COUNT
 };
 

@@ -1,8 +1,8 @@
 #include "profile/frameworks/framework.h"
 
-/* Each word NAME stands for NAME_framework in NAME.c. */
-#define EACH_FRAMEWORK(X) X(cuda) X(nccl) X(pytorch) X(tensorflow)
+#include "each_framework.h"
 
+/* The build defines EACH_FRAMEWORK(X) as X(cuda) X(nccl) and so on, from this folder's files. */
 #define DECLARE(name) extern const struct framework name##_framework;
 #define ADDRESS(name) &name##_framework,
 EACH_FRAMEWORK(DECLARE)

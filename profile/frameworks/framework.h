@@ -1,8 +1,8 @@
 /* A framework or library, as far as its names and its advice differ from those of others.
  *
- * Each is one file in this folder that defines a `struct framework`, and one word in the list in
- * framework.c. The names of all of them apply to every profile, since one job may use several. The
- * rest applies only to the framework that the process reported, which framework_of() finds. */
+ * Each is one file in this folder that defines `const struct framework NAME_framework`, where the
+ * build finds it. The names of all of them apply to every profile, since one job may use several.
+ * The rest applies only to the framework that the process reported, which framework_of() finds. */
 #ifndef PROFILE_FRAMEWORKS_FRAMEWORK_H
 #define PROFILE_FRAMEWORKS_FRAMEWORK_H
 

@@ -22,11 +22,11 @@ struct reduce_options {
     bool needs_no_old_rows; /* so a long run's rows are only merged, and take no room on disk */
     bool infers_steps;      /* of an imported trace, by the rules for tapes */
     bool wants_shapes;      /* of an imported trace's ops, which cost time and memory */
-    bool wants_only_model;  /* of tfprof's files, whose profile is then left empty */
+    bool wants_only_tfprof_model; /* of tfprof's files, whose profile is then left empty */
     /* The paths of a GraphDef and an OpLogProto that go with tfprof's files, or NULL. */
     const char *graph, *op_log;
     /* If set, the start of the tape is gone, and this profile of the whole run gives the steps. */
-    const struct profile *guide;
+    const struct profile *known_steps;
     struct progress progress; /* for the readers of inputs */
 };
 

@@ -38,7 +38,7 @@ struct reducer *reducer_create(struct profile *profile, const struct reduce_opti
         .finder = {.names = &nodes->names,
                    .input = input,
                    .takes_given_steps = input->gives_steps && !options->infers_steps,
-                   .guide = options->guide,
+                   .known_steps = options->known_steps,
                    .trusts_step_counts = !options->step_marker},
         .host = {.nodes = nodes, .slices = &reducer->slices},
         .launches = {&reducer->host, .missing.slices = &reducer->slices},

@@ -177,7 +177,7 @@ int tfprof_load(struct tfprof_file **files, const struct reduce_options *options
     *model = model_create();
     if ((status = read_files(*model, *files, &options->progress, warnings, error)))
         return status;
-    if (!options->wants_only_model && !(*model)->steps)
+    if (!options->wants_only_tfprof_model && !(*model)->steps)
         return error_set(
             error, -ENODATA,
             "%s has no steps; add RunMetadata, or see its parameters with `steptape show scope`",
@@ -189,7 +189,7 @@ int tfprof_load(struct tfprof_file **files, const struct reduce_options *options
     profile_add_loss(profile, IMPORT_LOST_NAME_ENDS, (*model)->node_names.cut_count);
     array_for_each (loss, (*model)->losses)
         profile_add_loss(profile, loss->cause, loss->count);
-    if (!options->wants_only_model)
+    if (!options->wants_only_tfprof_model)
         model_input_reduce(*model, profile, options);
     return 0;
 }

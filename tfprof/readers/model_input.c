@@ -206,7 +206,7 @@ static void note_missing_kernels(const struct model *model, struct profile *prof
                        (strstr(lane->name, "device:") || lane->device != HOST_DEVICE);
         }
     }
-    profile_add_loss(profile, IMPORT_LOST_UNKNOWN, unknown);
+    profile_add_loss(profile, UNKNOWN_DEVICE_EVENTS, unknown);
     if (!has_gpu_ops || unknown)
         return;
     profile->process.kernels_off_since = start;

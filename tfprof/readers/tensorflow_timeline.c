@@ -144,7 +144,7 @@ int tensorflow_timeline_read(struct model *model, int64_t step, const char *path
         add_loss(model, IMPORT_LOST_END, damage.cut_at > 0);
         add_loss(model, "damaged_events", damage.skipped.count);
         add_loss(model, "malformed_records", damage.malformed_events + reader.figures.skipped);
-        add_loss(model, IMPORT_LOST_UNKNOWN, reader.unknown);
+        add_loss(model, UNKNOWN_DEVICE_EVENTS, reader.unknown);
     }
     strings_free(&reader.pids);
     arrfree(reader.devices);

@@ -30,7 +30,7 @@ struct finding {
     int64_t rank, device;    /* NONE if it is about none */
     int64_t saving, whole;   /* of a usual step's nanoseconds or of the peak's bytes; or NONE */
     int64_t steps, of_steps; /* in how many it comes up; 0 if that is not counted */
-    struct activity place;
+    struct timed_place place;
     void *details; /* whatever else its kind keeps, from malloc(); freed with the finding */
 };
 

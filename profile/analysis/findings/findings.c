@@ -199,7 +199,7 @@ struct description findings_describe(const struct findings *findings, const stru
                                &findings->timings[finding->process],
                                .device = device_name(ranks, finding->rank, finding->device),
                                .headline = text_label("%s", kind->title),
-                               .place = activity_place(ranks, &finding->place),
+                               .place = timed_place_text(ranks, &finding->place),
                                .remedy = text_label("%s", kind->remedy)};
     if (finding->saving != NONE)
         text.headline =

@@ -7,8 +7,8 @@
 #include <inttypes.h>
 
 /* The place's `ns` is the amount, which here is in bytes. */
-static struct activity place_of_site(const struct detection *detection, int64_t index,
-                                     int64_t amount)
+static struct timed_place place_of_site(const struct detection *detection, int64_t index,
+                                        int64_t amount)
 {
     const struct site *site = &detection->profile->sites[index];
     struct time_total place = {.node = site->node, .source = site->source, .ns = amount};

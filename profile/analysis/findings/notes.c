@@ -22,7 +22,7 @@ void notes_add(struct findings *findings, const struct timing *timing,
         struct note note = {timing->rank, split->device, .key = category_words[category].key,
                             .ns = split->mean.categories[category],
                             .whole_ns = split->mean.wall_ns};
-        struct activity place =
+        struct timed_place place =
             ranks_place(ranks, split->profile, usual_place(split, category, 0), split->steps);
         note.sentence = text_label("%s for %s of %s%s", category_words[category].loss,
                                    text_percent(note.ns, note.whole_ns).text, timing_whole(timing),

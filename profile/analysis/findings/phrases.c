@@ -33,23 +33,23 @@ struct label device_name(const struct ranks *ranks, int64_t rank, int64_t device
     return text_label("%s of rank %" PRId64, text_device(device).text, rank);
 }
 
-struct label activity_place(const struct ranks *ranks, const struct activity *place)
+struct label timed_place_text(const struct ranks *ranks, const struct timed_place *place)
 {
     return part_place(place->part, ranks_text(ranks, place->node), ranks_text(ranks, place->source),
                       ranks_text(ranks, place->call));
 }
 
-struct label place_if_most(const struct ranks *ranks, const struct activity *place,
+struct label place_if_most(const struct ranks *ranks, const struct timed_place *place,
                            int64_t whole_ns)
 {
-    struct label where = activity_place(ranks, place);
+    struct label where = timed_place_text(ranks, place);
     return *where.text && place->ns > whole_ns / 2 ? text_label(", mostly %s", where.text)
                                                    : (struct label){""};
 }
 
-struct label activity_excess(const struct ranks *ranks, const struct activity *place)
+struct label timed_place_excess(const struct ranks *ranks, const struct timed_place *place)
 {
-    struct label where = activity_place(ranks, place);
+    struct label where = timed_place_text(ranks, place);
     if (place->part >= PART_COUNT)
         return text_label("spends %s a step longer %s", text_time(place->ns).text,
                           part_words[place->part].doing);

@@ -21,14 +21,14 @@ struct label ranks_list_text(const struct ranks *ranks, const int64_t *indexes);
 struct label ranks_also_late(const struct ranks *ranks);
 
 /* Such as "in the DataLoader"; empty if the place is unknown. */
-struct label activity_place(const struct ranks *ranks, const struct activity *place);
+struct label timed_place_text(const struct ranks *ranks, const struct timed_place *place);
 
 /* Such as ", mostly in the DataLoader"; empty unless the place has most of `whole_ns`. */
-struct label place_if_most(const struct ranks *ranks, const struct activity *place,
+struct label place_if_most(const struct ranks *ranks, const struct timed_place *place,
                            int64_t whole_ns);
 
 /* Such as "spends 20 ms longer waiting for input data, mostly in the DataLoader". */
-struct label activity_excess(const struct ranks *ranks, const struct activity *place);
+struct label timed_place_excess(const struct ranks *ranks, const struct timed_place *place);
 
 /* Each gives one sentence. The second needs `ranks->late`, and the third `ranks->late_start`. */
 struct label ranks_hang_sentence(const struct ranks *ranks, const struct hang *hang);

@@ -78,17 +78,17 @@ static void describe_straggler(struct description *text)
                          ranks->late->judged.arrived_last, ranks->late->matched);
     if (ranks->late_excess)
         why = text_label(", and %s%s", text->finding->place.part < PART_COUNT ? "its GPU " : "",
-                         activity_excess(ranks, &text->finding->place).text);
+                         timed_place_excess(ranks, &text->finding->place).text);
     if (ranks->late_count > 1)
         also = text_label("; about as late: %s", ranks_also_late(ranks).text);
     text->evidence =
         text_label("%s %s%s%s.", rank_name(ranks, ranks->late).text, how.text, why.text, also.text);
     text->place = (struct label){""}; /* The evidence has it. */
     text->verdict = ranks_late_sentence(ranks);
-    if (text->finding->place.part == ACTIVITY_EVALUATIONS)
+    if (text->finding->place.part == COMPARED_EVALUATIONS)
         text->remedy = text_label("The others wait while it evaluates. Give each rank a share of "
                                   "the evaluation (DistributedSampler), or evaluate less often.");
-    if (text->finding->place.part == ACTIVITY_SAVES)
+    if (text->finding->place.part == COMPARED_SAVES)
         text->remedy = text_label("The others wait while it saves. Save in the background "
                                   "(torch.distributed.checkpoint.async_save), or less often.");
 }

@@ -17,8 +17,8 @@ struct loss_details {
     int64_t places;
     int64_t kernels, kernel_ns; /* copies count as kernels; the time is the mean of one */
     int64_t host_input_ns;
-    bool is_queued;         /* Nearly all short gaps come before work that has been launched. */
-    struct activity behind; /* This is long host work that a synchronisation left uncovered. */
+    bool is_queued;            /* Nearly all short gaps come before work that has been launched. */
+    struct timed_place behind; /* This is long host work that a synchronisation left uncovered. */
 };
 
 static int64_t count_kernels(const struct time_split *split)
@@ -166,7 +166,7 @@ static void describe_synchronisation(struct description *text)
     text->evidence =
         text_label("%s %s%s, mostly during slow host code %s; speeding that up would save as much.",
                    text->device.text, text->finding->kind->symptom, frequency_of(text).text,
-                   activity_place(text->ranks, &details->behind).text);
+                   timed_place_text(text->ranks, &details->behind).text);
     text->remedy = text_label("Make that host code faster. Or keep values on the GPU and read them "
                               "every few steps, so that it runs while the GPU computes.");
 }

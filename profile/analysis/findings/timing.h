@@ -29,8 +29,8 @@ struct timing {
     int64_t steps; /* that the process has */
     struct mean_step mean;
     struct usual_step usual;
-    struct activity stall_place; /* of the stall that `usual` leaves out, if that is known */
-    bool gpus_take_turns;        /* as when a model's layers are spread over the process's GPUs */
+    struct timed_place stall_place; /* of the stall that `usual` leaves out, if that is known */
+    bool gpus_take_turns; /* as when a model's layers are spread over the process's GPUs */
 };
 
 /* `splits` are the profile's time_splits(). The texts of the stall's place go into `ranks`. */

@@ -4,7 +4,7 @@
 #ifndef PROFILE_ANALYSIS_RANKS_CLOCKS_H
 #define PROFILE_ANALYSIS_RANKS_CLOCKS_H
 
-#include "profile/reduce/device/collective_matching.h"
+#include "profile/reduce/device/collectives.h"
 
 enum alignment {
     ALIGNED_AS_REFERENCE,

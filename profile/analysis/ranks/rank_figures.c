@@ -234,12 +234,12 @@ static string_id copy_name(struct ranks *ranks, const struct profile *profile, i
     return node == ROOT_NODE ? 0 : copy_text(ranks, profile, profile->nodes[node].name);
 }
 
-struct activity ranks_place(struct ranks *ranks, const struct profile *profile,
-                            const struct time_total *total, int64_t steps)
+struct timed_place ranks_place(struct ranks *ranks, const struct profile *profile,
+                               const struct time_total *total, int64_t steps)
 {
-    return (struct activity){total->part, copy_name(ranks, profile, total->node),
-                             copy_text(ranks, profile, total->source),
-                             copy_text(ranks, profile, total->call), total->ns / steps};
+    return (struct timed_place){total->part, copy_name(ranks, profile, total->node),
+                                copy_text(ranks, profile, total->source),
+                                copy_text(ranks, profile, total->call), total->ns / steps};
 }
 
 static void add_split(struct ranks *ranks, struct rank *rank, const struct time_split *split)
@@ -256,8 +256,8 @@ static void add_split(struct ranks *ranks, struct rank *rank, const struct time_
         const struct node_figures *figures = &nodes[i].figures;
         if (!profile->nodes[figures->node].is_collective)
             arrput(rank->places,
-                   ((struct activity){PART_COMPUTE, copy_name(ranks, profile, figures->node),
-                                      .ns = figures->accelerator_ns}));
+                   ((struct timed_place){PART_COMPUTE, copy_name(ranks, profile, figures->node),
+                                         .ns = figures->accelerator_ns}));
     }
     arrfree(nodes);
 }
@@ -278,10 +278,10 @@ static void note_open(struct ranks *ranks, struct rank *rank, const struct profi
         newest = !newest || open->start >= newest->start ? open : newest;
     if (newest)
         rank->open =
-            (struct activity){PART_IN_NODE, copy_name(ranks, profile, newest->node),
-                              copy_text(ranks, profile, newest->source),
-                              newest->is_call ? copy_text(ranks, profile, newest->name) : 0,
-                              rank->seen_until - profile->process.base_time - newest->start};
+            (struct timed_place){PART_IN_NODE, copy_name(ranks, profile, newest->node),
+                                 copy_text(ranks, profile, newest->source),
+                                 newest->is_call ? copy_text(ranks, profile, newest->name) : 0,
+                                 rank->seen_until - profile->process.base_time - newest->start};
 }
 
 struct rank_means rank_means_of(const struct rank *rank)

@@ -167,7 +167,7 @@ static void find_late(struct ranks *ranks)
                                             : median_wait(ranks, false) - median_wait(ranks, true);
 }
 
-static int64_t time_in(const struct rank *rank, const struct activity *like)
+static int64_t time_in(const struct rank *rank, const struct timed_place *like)
 {
     int64_t ns = 0;
     array_for_each (place, rank->places) {
@@ -179,7 +179,7 @@ static int64_t time_in(const struct rank *rank, const struct activity *like)
 
 static int longest_first(const void *a, const void *b)
 {
-    return ORDER(((const struct activity *)b)->ns, ((const struct activity *)a)->ns);
+    return ORDER(((const struct timed_place *)b)->ns, ((const struct timed_place *)a)->ns);
 }
 
 static int64_t time_in_all(const struct rank *rank, int64_t part)
@@ -187,11 +187,11 @@ static int64_t time_in_all(const struct rank *rank, int64_t part)
     if (part < PART_COUNT)
         return rank->mean.parts[part];
     return loop_time_per_step(&rank->loop,
-                              part == ACTIVITY_SAVES ? PHASE_SAVES : PHASE_EVALUATIONS);
+                              part == COMPARED_SAVES ? PHASE_SAVES : PHASE_EVALUATIONS);
 }
 
 /* Returns the time beyond the other ranks' median: at the place, or in all of its part. */
-static int64_t excess_of(const struct ranks *ranks, const struct activity *place, bool is_part)
+static int64_t excess_of(const struct ranks *ranks, const struct timed_place *place, bool is_part)
 {
     int64_t *others = NULL;
     array_for_each (rank, ranks->all) {
@@ -207,7 +207,7 @@ static int64_t excess_of(const struct ranks *ranks, const struct activity *place
 static void explain_late(struct ranks *ranks)
 {
     for (int part = 0; part < COMPARED_PART_COUNT; part++) {
-        struct activity whole = {part, .ns = time_in_all(ranks->late, part)}, worst = {0};
+        struct timed_place whole = {part, .ns = time_in_all(ranks->late, part)}, worst = {0};
         whole.ns = part == PART_COMMUNICATION ? 0 : excess_of(ranks, &whole, true);
         if (whole.ns <= ranks->late_ns / 10)
             continue;
@@ -219,7 +219,7 @@ static void explain_late(struct ranks *ranks)
             }
         }
         if (worst.ns >= whole.ns / 2)
-            whole = (struct activity){part, worst.node, worst.source, worst.call, whole.ns};
+            whole = (struct timed_place){part, worst.node, worst.source, worst.call, whole.ns};
         arrput(ranks->late_excess, whole);
     }
     array_sort(ranks->late_excess, longest_first);

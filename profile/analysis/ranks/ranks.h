@@ -11,14 +11,14 @@
 #include "profile/analysis/time_words.h"
 #include "profile/base/map.h"
 #include "profile/model/step_times.h"
-#include "profile/reduce/device/collective_matching.h"
+#include "profile/reduce/device/collectives.h"
 
 enum {
     LATE_PERCENT = 3 /* of a step, which a rank must cost the others to be called late */
 };
 
 /* This is the time that a mean step spends in one part at one place in the code. */
-struct activity {
+struct timed_place {
     int64_t part; /* PART_COMPUTE stands for the kernels of `node`. */
     string_id node, source, call;
     int64_t ns;
@@ -74,9 +74,9 @@ struct rank {
     bool has_split;
     struct mean_step mean;
     struct loop_times loop;
-    struct activity *places;   /* These are the longest few, of compute and of the other parts. */
-    struct activity open;      /* It was here at the end. `node` is 0 if that is in no op. */
-    struct map last_sequences; /* It maps a group to the last collective issued there. */
+    struct timed_place *places; /* These are the longest few, of compute and of the other parts. */
+    struct timed_place open;    /* It was here at the end. `node` is 0 if that is in no op. */
+    struct map last_sequences;  /* It maps a group to the last collective issued there. */
     struct pending_collective *pending;
     int64_t progress;                /* It grows with each step and each of NCCL's collectives. */
     int64_t last_finished_issued_at; /* since 1970 */
@@ -138,8 +138,9 @@ struct ranks {
     bool is_pipeline;        /* Most steps have sends and receives, so `late` is a slow stage. */
     const struct rank *late; /* This is the latest rank, or NULL if none stands out. */
     int64_t late_count;
-    int64_t late_ns;              /* The late ranks cost the others this much in a step. */
-    struct activity *late_excess; /* These take `late` longer than the others, each by its `ns`. */
+    int64_t late_ns; /* The late ranks cost the others this much in a step. */
+    struct timed_place
+        *late_excess; /* These take `late` longer than the others, each by its `ns`. */
     struct late_start {
         const struct rank *rank; /* It began last. It is NULL if that cost little. */
         int64_t ns;              /* after the first rank to begin it */
@@ -164,8 +165,8 @@ static inline const char *ranks_text(const struct ranks *ranks, string_id id)
 }
 
 /* Returns the mean of a profile's total over `steps`, with its texts copied. */
-struct activity ranks_place(struct ranks *ranks, const struct profile *profile,
-                            const struct time_total *total, int64_t steps);
+struct timed_place ranks_place(struct ranks *ranks, const struct profile *profile,
+                               const struct time_total *total, int64_t steps);
 
 /* The rest is for the files of this folder. */
 

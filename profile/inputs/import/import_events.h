@@ -58,7 +58,6 @@ struct import_block {
 /* These are causes of loss: a file is cut short, a name is too long, or an event is not read. */
 #define IMPORT_LOST_END "ends_of_files"
 #define IMPORT_LOST_NAME_ENDS "ends_of_long_names"
-#define IMPORT_LOST_UNKNOWN UNKNOWN_DEVICE_EVENTS
 
 /* Parsing takes this share of an import's progress, and reducing the rest. */
 #define IMPORT_PARSING_SHARE 0.7

@@ -438,7 +438,7 @@ int tape_input_load(const char *folder, const struct reduce_options *options,
 
     enum tape_extent extent = tape_extent(folder);
     struct reduce_options again = *options;
-    again.guide = extent == TAPE_ROLLED && !has_other_marker ? run : NULL;
+    again.known_steps = extent == TAPE_ROLLED && !has_other_marker ? run : NULL;
     if (extent == TAPE_ABSENT)
         status =
             error_set(error, -ENODATA, "%s: that option needs the tape, which is gone", folder);
@@ -448,7 +448,7 @@ int tape_input_load(const char *folder, const struct reduce_options *options,
         status = reduce(folder, &again, TAPE_REDO, profile, error);
     if (!status)
         (*profile)->process.first_time = run->process.first_time;
-    if (!status && again.guide)
+    if (!status && again.known_steps)
         rolled_tape_reconcile(*profile, run);
     profile_free(run);
     return status;

@@ -53,7 +53,7 @@ struct step_finder {
     bool takes_given_steps;  /* only a marker or ProfilerStep#N, with its N, makes steps */
     bool trusts_step_counts; /* not under another marker than the one that the agent counted by */
     /* If set, this profile's steps are copied and no rule runs: the start of the tape is gone. */
-    const struct profile *guide;
+    const struct profile *known_steps;
 
     struct row_walk known_rows; /* through that profile */
     struct step next_known;     /* its next step to be cut, if `has_next_known` */

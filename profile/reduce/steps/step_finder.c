@@ -226,8 +226,8 @@ static void begin(struct step_finder *finder, const struct rule *rule)
     finder->repeats.is_strict = true;
     span_classifier_init(&finder->classifier, finder->names);
     use(finder, finder->names->profile->process.step_marker ? &marker_rule : rule);
-    if (finder->guide) {
-        finder->known_rows = row_walk_begin(finder->guide, finder->now);
+    if (finder->known_steps) {
+        finder->known_rows = row_walk_begin(finder->known_steps, finder->now);
         read_known_step(finder);
     }
 }
@@ -239,7 +239,7 @@ void step_finder_watch(struct step_finder *finder, const struct tape_record *rec
         finder->now = record->time;
     if (!finder->has_begun)
         begin(finder, NULL);
-    if (finder->guide) {
+    if (finder->known_steps) {
         cut_known_steps(finder, finder->now);
         finder->decided_until = finder->now;
         return;
@@ -280,7 +280,7 @@ void step_finder_force(struct step_finder *finder, bool is_final)
 {
     if (is_final)
         cut_known_steps(finder, INT64_MAX);
-    if (finder->guide || !finder->has_begun)
+    if (finder->known_steps || !finder->has_begun)
         return;
     if (is_final && died_before_training(finder)) {
         use(finder, NULL);

@@ -1,1 +1,0 @@
-#include "profile/reduce/device/collectives.h"
