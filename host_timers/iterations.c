@@ -13,7 +13,7 @@ void iterations_restart(struct iterations *iterations, int64_t step)
     cycle_clear(&iterations->cycle);
 }
 
-static const struct optimizer_turn *add_to_run(struct iterations *iterations, int64_t key)
+static const struct optimizer_turn *add_to_turn(struct iterations *iterations, int64_t key)
 {
     int index = 0;
     while (index < iterations->turn_count && iterations->turns[index].key != key)
@@ -28,7 +28,7 @@ static const struct optimizer_turn *add_to_run(struct iterations *iterations, in
 
 static int64_t take_turn(struct iterations *iterations, int64_t key)
 {
-    const struct optimizer_turn *turn = add_to_run(iterations, key);
+    const struct optimizer_turn *turn = add_to_turn(iterations, key);
     /* The closer has stopped, or steps only now and then. */
     if (turn->count > CYCLE_MAX_RUN)
         iterations->closer = (struct optimizer_turn){key, 1};
