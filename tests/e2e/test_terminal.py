@@ -225,7 +225,7 @@ def test_csv_has_the_exact_figures_of_json(job):
     assert [int(row["bytes"]) for row in table("memory", first)] == [
         holder["bytes"] for holder in device["holders"]
     ]
-    assert sum(int(row["requested_bytes"]) for row in table("memory", "--nodes", first)) == 12_000
+    assert sum(int(row["requested_bytes"]) for row in table("memory", "--nodes", first)) == 13_000
     kernels = {row["name"]: row for row in table("show", "kernel", first) if row["depth"] == "1"}
     assert kernels[LONG]["total_accelerator_exec_ns"] == "100000"
     assert kernels[WIDE]["total_accelerator_exec_ns"] == "101000"

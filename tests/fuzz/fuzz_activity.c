@@ -30,12 +30,9 @@ static struct {
 static const char *struct_of(uint32_t kind)
 {
     static const char *const names[] = {
-        [CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL] = "Kernel",
-        [CUPTI_ACTIVITY_KIND_MEMCPY] = "Memcpy",
-        [CUPTI_ACTIVITY_KIND_MEMCPY2] = "MemcpyPtoP",
-        [CUPTI_ACTIVITY_KIND_MEMSET] = "Memset",
-        [CUPTI_ACTIVITY_KIND_MEMORY2] = "Memory",
-        [CUPTI_ACTIVITY_KIND_DEVICE] = "Device",
+        [CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL] = "Kernel", [CUPTI_ACTIVITY_KIND_MEMCPY] = "Memcpy",
+        [CUPTI_ACTIVITY_KIND_MEMCPY2] = "MemcpyPtoP",       [CUPTI_ACTIVITY_KIND_MEMSET] = "Memset",
+        [CUPTI_ACTIVITY_KIND_MEMORY2] = "Memory",           [CUPTI_ACTIVITY_KIND_DEVICE] = "Device",
     };
     return kind < COUNT_OF(names) ? names[kind] : NULL;
 }
