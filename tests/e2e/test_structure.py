@@ -18,8 +18,8 @@ MAY_USE = {
     "cli": {"tfprof", "profile", "proto", "tape"},
     "tests/simgpu": set(),
 }
-# The subfolders and modules of a folder, from the bottom up. Each may use those before it, but those
-# that share an entry may not use each other. "." is the rest of the folder's own files.
+# The subfolders and modules of a folder, from the bottom up. Each may use those before it, but
+# those that share an entry may not use each other. "." is the rest of the folder's own files.
 LAYERS = {
     "profile": ["base", "model", "frameworks", "reduce", "inputs analysis"],
     "profile/inputs": ["io", "import", "tape kineto"],
