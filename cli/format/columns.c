@@ -120,7 +120,7 @@ static char *table_text(struct cell cell)
         return must_format("%s", column->text(cell.row).text);
     const char *unknown = column->unit == UNIT_TEXT ? "" : "-";
     if (!cell.is_known)
-        return must_format("%s", column->unknown ? column->unknown : unknown);
+        return must_format("%s", column->unknown ?: unknown);
     if (column->separator)
         return joined_text(cell);
     return must_format("%s%s%s", column->prefix ? column->prefix(cell.row) : "",
@@ -196,7 +196,7 @@ static void add_field(void *csv, struct cell cell)
     if (!cell.is_known)
         csv_field(csv, "");
     else if (joined || unit == UNIT_TEXT)
-        csv_text(csv, joined ? joined : cell.pointer);
+        csv_text(csv, joined ?: cell.pointer);
     else if (unit == UNIT_GPU || unit == UNIT_DEVICE)
         csv_field(csv, text_device(cell.number).text);
     else if (unit == UNIT_FLAG)

@@ -25,7 +25,7 @@ void json_add_text(cJSON *object, const char *key, const char *text);
 void json_append_text(cJSON *array, const char *text);
 cJSON *json_append_object(cJSON *array);
 
-/* An array of numbers that is kept as one text, since a cJSON item for each takes 100 bytes. */
+/* This builds an array of numbers as one text, since a cJSON item for each takes 100 bytes. */
 struct numbers {
     char *text;
 };
@@ -35,9 +35,9 @@ void numbers_add(struct numbers *numbers, int64_t value);
 /* Returns the array as JSON, and leaves `numbers` empty. */
 cJSON *numbers_take(struct numbers *numbers);
 
-/* Adds a list that is too long to hold. When json_print() comes to it, it calls `put_items` with
- * `subject`, which must still exist, and `variant`. That function calls json_list_put() for each.
- */
+/* Adds a list that is too long to hold. When json_print() comes to it, it calls `put_items`, which
+ * calls json_list_put() for each item. The last two arguments are passed on and must still be
+ * valid. */
 struct json_list;
 typedef void json_list_function(struct json_list *list, const void *subject, int variant);
 void json_add_streamed(cJSON *object, const char *key, json_list_function *put_items,

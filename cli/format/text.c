@@ -2,9 +2,9 @@
 
 #include "cli/format/characters.h"
 #include "cli/format/fitting.h"
-#include "profile/base/containers.h"
 
 #include <stdarg.h>
+#include <string.h>
 
 enum {
     LONGEST_LINE = 8192,
@@ -35,14 +35,6 @@ print_line(FILE *out, enum style style, int column, const char *format, va_list 
                 terminal_width(out));
     terminal_end_style(out, style);
     fputc('\n', out);
-}
-
-void text_line(FILE *out, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_line(out, STYLE_PLAIN, 0, format, arguments);
-    va_end(arguments);
 }
 
 void text_styled_line(FILE *out, enum style style, const char *format, ...)

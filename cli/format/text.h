@@ -5,15 +5,13 @@
 #include "cli/format/terminal.h"
 #include "profile/base/labels.h"
 
-#include <stdint.h>
 #include <stdio.h>
 
 /* Replaces what character_is_safe() refuses with "?". */
 void text_make_safe(char *text);
 
 /* Prints one line, made safe. On a terminal it is wrapped to the window. */
-void text_line(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
+#define text_line(out, ...) text_styled_line(out, STYLE_PLAIN, __VA_ARGS__)
 void text_styled_line(FILE *out, enum style style, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

@@ -12,17 +12,17 @@
 
 static bool has_rank(const char *folder, int64_t rank)
 {
-    bool is_found = false;
+    struct tape_process process;
     char **tapes = input_list_tapes(folder);
-    array_for_each (tape, tapes) {
-        struct tape_process process;
-        is_found |= !tape_identify(*tape, &process) || process.rank == NONE || process.rank == rank;
-    }
+    bool is_found =
+        array_find(tape, tapes,
+                   !tape_identify(*tape, &process) || process.rank == NONE || process.rank == rank);
     input_free_paths(tapes);
     return is_found;
 }
 
-/* A subfolder that another host has only just made is still empty. */
+/* Whether an existing subfolder can take this rank too. One that another host has only just made is
+ * still empty. */
 static bool may_join(const char *folder, int64_t rank)
 {
     if (rank == NONE || !input_is_plain_folder(folder))
@@ -38,7 +38,7 @@ static bool may_join(const char *folder, int64_t rank)
     return is_ours && has_room && !has_rank(folder, rank);
 }
 
-/* Each host moves its own ranks, and they should meet again in one folder. */
+/* Each host moves its own ranks, so this reuses a subfolder that has the same run's other ranks. */
 static char *choose_subfolder(const char *run_folder, int64_t rank)
 {
     for (int number = 1;; number++) {
@@ -62,20 +62,21 @@ struct ended_tape {
     struct tape_process process;
 };
 
-static struct ended_tape *list_ended(char **folders, const struct tape_process *newcomer)
+static struct ended_tape *list_ended(char **folders, const struct tape_process *successor)
 {
     struct ended_tape *tapes = NULL;
     array_for_each (folder, folders) {
         struct ended_tape tape = {.folder = *folder};
         if (tape_identify_own(*folder, &tape.process) &&
-            (newcomer ? results_are_written(*folder) && !have_one_runner(&tape.process, newcomer)
-                      : results_are_written(*folder) || tape_liveness(&tape.process) == TAPE_GONE))
+            (successor ? results_are_written(*folder) && !have_one_runner(&tape.process, successor)
+                       : results_are_written(*folder) || tape_liveness(&tape.process) == TAPE_GONE))
             arrput(tapes, tape);
     }
     return tapes;
 }
 
-/* Ranks that one `run` started leave together. */
+/* Whether a new process of that rank replaces this one. Ranks that one `steptape run` started are
+ * moved together. */
 static bool is_replaced(const struct ended_tape *tapes, const struct tape_process *process,
                         int64_t rank)
 {
@@ -86,34 +87,29 @@ static bool is_replaced(const struct ended_tape *tapes, const struct tape_proces
                       tape->process.rank == rank && have_one_runner(&tape->process, process));
 }
 
-struct moving {
-    const char *run_folder;
-    int64_t rank;
-    char *subfolder; /* made when there is something to move */
-};
-
-static bool move(struct moving *moving, const char *name)
+/* `*subfolder` is made only once there is something to move. */
+static bool move(const char *run_folder, const char *name, int64_t rank, char **subfolder)
 {
-    if (!moving->subfolder)
-        moving->subfolder = choose_subfolder(moving->run_folder, moving->rank);
-    return moving->subfolder && result_move(moving->run_folder, name, moving->subfolder);
+    if (!*subfolder)
+        *subfolder = choose_subfolder(run_folder, rank);
+    return *subfolder && result_move(run_folder, name, *subfolder);
 }
 
-char *earlier_run_set_aside(const char *run_folder, const struct tape_process *newcomer)
+char *earlier_run_set_aside(const char *run_folder, const struct tape_process *successor)
 {
-    struct moving moving = {run_folder,
-                            newcomer ? newcomer->rank : tape_rank_in_environment().number, NULL};
+    int64_t rank = successor ? successor->rank : tape_rank_in_environment().number;
+    char *subfolder = NULL;
     char **folders = input_list_tapes(run_folder), *result_tapes[RESULT_FILE_COUNT] = {0};
-    struct ended_tape *tapes = list_ended(folders, newcomer);
-    bool moves_top = moving.rank <= 0, has_moved_main = false;
+    struct ended_tape *tapes = list_ended(folders, successor);
+    bool moves_top = rank <= 0, has_moved_main = false;
     array_for_each (tape, tapes)
-        moves_top |= tape->process.rank <= 0 && is_replaced(tapes, &tape->process, moving.rank);
+        moves_top |= tape->process.rank <= 0 && is_replaced(tapes, &tape->process, rank);
     /* Look the results up while their tapes are still beside them. */
     for (int i = 0; moves_top && i < RESULT_FILE_COUNT; i++)
         result_tapes[i] = manifest_find(run_folder, result_file(i));
     array_for_each (tape, tapes) {
-        if (is_replaced(tapes, &tape->process, moving.rank) &&
-            move(&moving, basename(tape->folder)))
+        if (is_replaced(tapes, &tape->process, rank) &&
+            move(run_folder, basename(tape->folder), rank, &subfolder))
             has_moved_main |= tape->process.rank <= 0;
     }
     /* A result goes with its tape, also if the user has deleted that. The report has all tapes. */
@@ -121,11 +117,11 @@ char *earlier_run_set_aside(const char *run_folder, const struct tape_process *n
         bool is_report = i == RESULT_PROCESS_FILE_COUNT;
         if (result_tapes[i] &&
             (!result_exists(run_folder, result_tapes[i]) || (is_report && has_moved_main)) &&
-            move(&moving, result_file(i)))
-            manifest_add(moving.subfolder, result_file(i), result_tapes[i]);
+            move(run_folder, result_file(i), rank, &subfolder))
+            manifest_add(subfolder, result_file(i), result_tapes[i]);
         free(result_tapes[i]);
     }
     arrfree(tapes);
     input_free_paths(folders);
-    return moving.subfolder;
+    return subfolder;
 }

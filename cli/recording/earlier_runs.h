@@ -6,9 +6,9 @@
 
 #define EARLIER_RUN_PREFIX "earlier-"
 
-/* Moves the tapes and results of ended processes that had the newcomer's rank or, if it has none,
- * ran in this container or host. A NULL newcomer is the job that this process is about to start.
- * Returns the subfolder, for the caller to free, or NULL if there was nothing to move. */
-char *earlier_run_set_aside(const char *run_folder, const struct tape_process *newcomer);
+/* Moves the tapes and results of ended processes that had the rank of `successor`, the new process,
+ * or, if it has none, ran in this container or host. NULL stands for the job that this process is
+ * about to start. Returns the subfolder, for the caller to free, or NULL if nothing was moved. */
+char *earlier_run_set_aside(const char *run_folder, const struct tape_process *successor);
 
 #endif

@@ -1,6 +1,7 @@
 #include "cli/recording/environment.h"
 
 #include "profile/base/containers.h"
+#include "profile/base/labels.h"
 #include "tape/folder.h"
 #include "tape/options.h"
 
@@ -11,7 +12,7 @@
 
 int environment_find_agent(char *path, struct error *error)
 {
-    /* As installed, as built, and as copied. */
+    /* The agent may be installed, in a build tree, or copied beside this program. */
     static const char *const places[] = {PROGRAM_TO_AGENT "/", "../lib/", "../lib64/", ""};
     char folder[PATH_MAX], candidate[PATH_MAX];
     if (!realpath("/proc/self/exe", folder))
@@ -56,11 +57,9 @@ int environment_set_for_recording(const char *run_folder, int64_t runner, struct
         set_if_empty("CUDA_INJECTION64_PATH", agent);
     if (!(options.without & TAPE_WITHOUT_NVTX))
         set_if_empty("NVTX_INJECTION64_PATH", agent);
-    char *number = must_format("%lld", (long long)runner);
-    setenv("STEPTAPE_RUNNER", number, true);
-    free(number);
+    setenv("STEPTAPE_RUNNER", text_count(runner).text, true);
     tape_export_run_folder(run_folder, setenv);
-    /* First, so that it sees other profilers' CUPTI calls. LD_PRELOAD cannot hold a space. */
+    /* The agent goes first, to see other profilers' CUPTI calls. LD_PRELOAD cannot hold a space. */
     if (strchr(agent, ' ')) {
         *strrchr(agent, '/') = '\0';
         prepend("LD_LIBRARY_PATH", agent);

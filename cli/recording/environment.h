@@ -10,7 +10,7 @@
  * PATH_MAX bytes. */
 int environment_find_agent(char *path, struct error *error);
 
-/* `runner` is the pid of the process that will print the summaries; -1 asks for no follower. */
+/* `runner` is the pid of `steptape run`, which prints the summaries. -1 asks for no follower. */
 int environment_set_for_recording(const char *run_folder, int64_t runner, struct error *error);
 
 #endif

@@ -43,7 +43,7 @@ static bool descends_from(const struct tape_process *child, const struct tape_pr
            child->start_ticks >= parent->start_ticks;
 }
 
-/* A launcher and a DataLoader's worker see variables meant for their children or parent. */
+/* A launcher and a DataLoader's worker see rank variables meant for their children or parent. */
 static void mark_if_outranked(struct member *member, const struct member *other)
 {
     const struct tape_process *own = &member->process, *relative = &other->process;
@@ -66,7 +66,9 @@ static void open_tape(struct follower *follower, const char *tape,
                       const struct tape_process *process)
 {
     bool has_rank_or_is_first = process->rank != NONE || (!follower->members && !process->runner);
-    set_earlier_run_aside(follower, process, has_rank_or_is_first && !results_are_begun(tape));
+    /* If the tape has a digest, an earlier follower has done this already. */
+    set_earlier_run_aside(follower, process,
+                          has_rank_or_is_first && !result_exists(tape, TAPE_DIGEST_FILE));
     arrput(follower->open, ((struct open_tape){tape_input_open(tape, &reduce_defaults, TAPE_FOLLOW),
                                                arrlen(follower->members)}));
     arrput(follower->members, ((struct member){must_format("%s", tape), .process = *process}));
@@ -75,20 +77,18 @@ static void open_tape(struct follower *follower, const char *tape,
         space_add_tape(&follower->space, tape);
 }
 
-static void read_late_rank(struct follower *follower, struct member *member)
-{
-    struct tape_process before = member->process;
-    tape_read_late_rank(member->folder, &member->process);
-    if (member->process.rank == before.rank && member->process.rank_source == before.rank_source)
-        return;
-    set_earlier_run_aside(follower, &member->process, true);
-    compare_with_relatives(follower, member);
-}
-
+/* A process may learn its rank only when it joins a process group. */
 static void read_late_ranks(struct follower *follower)
 {
-    array_for_each (open, follower->open)
-        read_late_rank(follower, &follower->members[open->member]);
+    array_for_each (open, follower->open) {
+        struct member *member = &follower->members[open->member];
+        struct tape_process before = member->process, *now = &member->process;
+        tape_read_late_rank(member->folder, now);
+        if (now->rank == before.rank && now->rank_source == before.rank_source)
+            continue;
+        set_earlier_run_aside(follower, now, true);
+        compare_with_relatives(follower, member);
+    }
 }
 
 /* Opens the tapes of this host that nobody has finished. */
@@ -134,7 +134,8 @@ static int64_t rank_of(const struct member *member)
     return is_in_doubt ? NONE : member->process.rank;
 }
 
-/* Launchers and the rank's own data loaders are not waited for, unless they have ended too. */
+/* Whether the report need wait for no other process. Launchers and the rank's own data loaders are
+ * not waited for, unless they have ended too. */
 static bool is_last(const struct follower *follower, int64_t rank)
 {
     array_for_each (open, follower->open) {
@@ -169,7 +170,7 @@ static void write_due_report(struct follower *follower)
     for (int64_t i = arrlen(follower->finished) - 1; follower->report.is_due && i >= 0; i--) {
         struct profile *last;
         struct error error;
-        const char *tape = follower->finished[i].tape;
+        const char *tape = follower->finished[i];
         if (!results_are_written(tape) || tape_input_load(tape, &reduce_defaults, &last, &error))
             continue;
         run_report_write(&follower->report, follower->run_folder, last);
@@ -183,7 +184,7 @@ static int64_t allowance_of(const struct follower *follower, const struct member
                                                            : INT64_MAX;
 }
 
-/* The agent keeps its tape within the allowance, and we the steps' rows and the kept steps. */
+/* The agent keeps the tape within the allowance. This does so for step rows and kept steps. */
 static void limit_size(const struct follower *follower, struct open_tape open)
 {
     const struct member *member = &follower->members[open.member];
@@ -200,24 +201,23 @@ static void finish(struct follower *follower, struct open_tape open, const struc
     space_remove_tape(&follower->space, member->folder);
     struct profile *profile = tape_input_finish(open.input);
     bool is_helper = member->is_outranked = tape_is_helper(profile);
-    struct finished finished = {must_format("%s", profile->origin), NULL};
     if (failure) {
-        finished.summary = must_format("steptape: warning: %s\n", failure->text);
+        member->summary = must_format("steptape: warning: %s\n", failure->text);
     } else if (profile->process.stop_reason == TAPE_END_NOT_CHOSEN) {
         member->process.rank = NONE;
         tape_remove(member->folder);
         /* A chosen rank that ended first has left the report to the last one. */
         if (is_last(follower, NONE))
             write_due_report(follower);
-        finished.summary = must_format("%s", "");
+        member->summary = must_format("%s", "");
     } else {
-        finished.summary = results_write(follower->run_folder, profile,
-                                         ranks_beside(follower, profile->process.rank, is_helper),
-                                         allowance_of(follower, member), &follower->report);
+        member->summary = results_write(follower->run_folder, profile,
+                                        ranks_beside(follower, profile->process.rank, is_helper),
+                                        allowance_of(follower, member), &follower->report);
         space_update_now(&follower->space, member->folder);
-        results_store_summary(member->folder, finished.summary);
+        results_store_summary(member->folder, member->summary);
     }
-    arrput(follower->finished, finished);
+    arrput(follower->finished, member->folder);
     profile_free(profile);
 }
 
@@ -255,14 +255,12 @@ void follower_finish(struct follower *follower)
         close(follower->lock);
         follower->lock = -1;
     }
-    array_for_each (finished, follower->finished) {
-        free(finished->tape);
-        free(finished->summary);
+    array_for_each (member, follower->members) {
+        free(member->folder);
+        free(member->summary);
     }
     arrfree(follower->finished);
     arrfree(follower->open);
-    array_for_each (member, follower->members)
-        free(member->folder);
     arrfree(follower->members);
     arrfree(follower->set_aside);
     strings_free(&follower->seen);

@@ -17,27 +17,26 @@ enum {
 
 struct follower {
     const char *run_folder;
-    int lock; /* a descriptor, or -1 */
-    struct strings seen;
+    int lock;            /* a descriptor, or -1 */
+    struct strings seen; /* the tapes that need no second look */
     int64_t next_search; /* when to look for new tapes */
     struct member {
         char *folder;
         struct tape_process process; /* with the rank as last seen */
-        bool is_outranked;
-    } * members;        /* all tapes that it has opened */
-    int64_t *set_aside; /* the ranks whose earlier runs have been moved away */
+        bool is_outranked;           /* see tape_mark_outranked() */
+        char *summary;               /* NULL until the tape is finished */
+    } * members;                     /* all tapes that it has opened */
     struct open_tape {
         struct tape_input *input;
         int64_t member;
-    } * open;
+    } * open;              /* the members that it still reads */
+    const char **finished; /* the other members' folders, in order of finishing */
+    int64_t *set_aside;    /* the ranks whose earlier runs have been moved away */
     struct run_report report;
     struct space space;
-    struct finished {
-        char *tape, *summary;
-    } * finished;
 };
 
-/* Also lowers this process's priority. */
+/* This also lowers this process's priority. */
 void follower_init(struct follower *follower, const char *run_folder);
 
 /* Takes the lock if it is free, reads what is new, and writes the results of processes that have

@@ -25,9 +25,8 @@ struct own_tape {
 static int by_rank(const void *a, const void *b)
 {
     const struct own_tape *x = a, *y = b;
-    return x->process.rank != y->process.rank
-               ? ORDER((uint64_t)x->process.rank, (uint64_t)y->process.rank)
-               : ORDER(x->process.pid, y->process.pid);
+    return ORDER((uint64_t)x->process.rank, (uint64_t)y->process.rank)
+               ?: ORDER(x->process.pid, y->process.pid);
 }
 
 static struct own_tape *choose_own(char **folders, pid_t runner)
@@ -47,21 +46,19 @@ static struct own_tape *choose_own(char **folders, pid_t runner)
 /* Our own follower has the summary even if its file could not be written. */
 static char *find_summary(const struct follower *follower, const char *folder)
 {
-    array_for_each (finished, follower->finished) {
-        if (strcmp(finished->tape, folder) == 0)
-            return must_format("%s", finished->summary);
-    }
-    char *path = must_format("%s/" TAPE_SUMMARY_FILE, folder), *text = NULL;
+    const struct member *member =
+        array_find(each, follower->members, each->summary && strcmp(each->folder, folder) == 0);
+    if (member)
+        return must_format("%s", member->summary);
+    char *path = must_format("%s/" TAPE_SUMMARY_FILE, folder);
     FILE *file = fopen(path, "re");
     free(path);
-    /* A rank that turned out not to be in --ranks has been deleted. */
-    if (!file && access(folder, F_OK) != 0)
-        return must_format("%s", "");
-    if (file) {
-        text = must_malloc(TAPE_SUMMARY_LONGEST + 1);
-        text[fread(text, 1, TAPE_SUMMARY_LONGEST, file)] = '\0';
-        fclose(file);
-    }
+    /* A rank that turned out not to be in --ranks has been deleted, and has an empty summary. */
+    if (!file)
+        return access(folder, F_OK) != 0 ? must_format("%s", "") : NULL;
+    char *text = must_malloc(TAPE_SUMMARY_LONGEST + 1);
+    text[fread(text, 1, TAPE_SUMMARY_LONGEST, file)] = '\0';
+    fclose(file);
     return text;
 }
 

@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 struct ended_job {
-    pid_t runner, pid;
+    pid_t runner, pid; /* of `steptape run`, and of the command that it started */
     int wait_status;
     bool is_quiet;
 };

@@ -9,24 +9,25 @@
 
 /* Gives the name of the tape whose results are at the top, or NULL if there are none. Returns false
  * if a name is taken by any other file. */
-static bool find_holder(const char *run_folder, char **holder)
+static bool find_owner(const char *run_folder, char **owner)
 {
     bool is_ours = true;
-    *holder = NULL;
+    *owner = NULL;
     for (int i = 0; is_ours && i < RESULT_PROCESS_FILE_COUNT; i++) {
         if (!result_exists(run_folder, result_file(i)))
             continue;
         char *tape = manifest_find(run_folder, result_file(i));
-        is_ours = tape && (!*holder || strcmp(tape, *holder) == 0);
-        free(*holder);
-        *holder = tape;
+        is_ours = tape && (!*owner || strcmp(tape, *owner) == 0);
+        free(*owner);
+        *owner = tape;
     }
     return is_ours;
 }
 
-static bool displace(const char *run_folder, const char *holder, const struct profile *profile)
+/* Moves the owner's results back into its tape folder, if `profile` matters more. */
+static bool displace(const char *run_folder, const char *owner, const struct profile *profile)
 {
-    char *tape = must_format("%s/%s", run_folder, holder);
+    char *tape = must_format("%s/%s", run_folder, owner);
     struct profile *other = NULL;
     struct error error;
     bool is_done = !result_has_any(tape) && !digest_read_figures(tape, &other, &error) &&
@@ -34,18 +35,17 @@ static bool displace(const char *run_folder, const char *holder, const struct pr
     for (int i = 0; is_done && i < RESULT_PROCESS_FILE_COUNT; i++)
         is_done = !result_exists(run_folder, result_file(i)) ||
                   result_move(run_folder, result_file(i), tape);
-    if (other)
-        profile_free(other);
+    profile_free(other);
     free(tape);
     return is_done;
 }
 
 bool main_results_promote(const char *run_folder, const struct profile *profile)
 {
-    char *holder;
+    char *owner;
     bool is_free =
-        find_holder(run_folder, &holder) && (!holder || displace(run_folder, holder, profile));
-    free(holder);
+        find_owner(run_folder, &owner) && (!owner || displace(run_folder, owner, profile));
+    free(owner);
     /* Another host may be doing the same. Whoever moves the first file has won. */
     int moved = 0;
     for (int i = 0; is_free && i < RESULT_PROCESS_FILE_COUNT && (moved || !i); i++) {

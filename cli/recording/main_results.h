@@ -1,6 +1,6 @@
 /* Keeps the main process's profile and timelines at the top of the run folder. Each process writes
  * its results into its own tape folder. From there they move up, and they move back if a process
- * that matters more ends later. */
+ * that profile_matters_more() prefers ends later. */
 #ifndef CLI_RECORDING_MAIN_RESULTS_H
 #define CLI_RECORDING_MAIN_RESULTS_H
 
@@ -10,7 +10,7 @@
  * a file of such a name. Returns whether it did. */
 bool main_results_promote(const char *run_folder, const struct profile *profile);
 
-/* Returns the path from the run folder to a timeline of that step, for the caller to free, or NULL.
+/* Returns the path of the step's timeline within the run folder, for the caller to free, or NULL.
  */
 char *main_results_find_timeline(const struct profile *profile, const struct detail *step);
 

@@ -5,13 +5,9 @@
 #include "cli/report/html.h"
 #include "profile/inputs/io/paths.h"
 #include "profile/model/digest.h"
-#include "tape/folder.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* Each line is: NAME SIZE CRC32 TAPE */
 #define MANIFEST_FILE ".steptape-results"
@@ -20,6 +16,7 @@
 enum {
     /* A digest that is this much younger than its job has been copied. */
     COPIED_AFTER_SECONDS = 600,
+    /* Copying a run folder leaves the times of its files this close together. */
     COPYING_SECONDS = 2,
 };
 
@@ -104,13 +101,11 @@ static bool is_unlisted_result(const char *tape, const char *name, int64_t time)
 static char *find_unlisted(const char *run_folder, const char *name)
 {
     int64_t time = time_written(run_folder, name);
-    char *path = must_format("%s/%s", run_folder, name), *found = NULL;
+    char *path = must_format("%s/%s", run_folder, name);
     bool may_be = time != NONE && (strcmp(name, RESULT_REPORT_FILE) != 0 || html_is_report(path));
     char **tapes = may_be ? input_list_named_tapes(run_folder) : NULL;
-    array_for_each (tape, tapes) {
-        if (!found && is_unlisted_result(*tape, name, time))
-            found = must_format("%s", basename(*tape));
-    }
+    char **tape = array_find(each, tapes, is_unlisted_result(*each, name, time));
+    char *found = tape ? must_format("%s", basename(*tape)) : NULL;
     input_free_paths(tapes);
     free(path);
     return found;

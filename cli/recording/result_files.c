@@ -49,11 +49,6 @@ bool result_has_any(const char *folder)
     return has_any;
 }
 
-bool results_are_begun(const char *tape_folder)
-{
-    return result_exists(tape_folder, TAPE_DIGEST_FILE);
-}
-
 bool results_are_written(const char *tape_folder)
 {
     return result_exists(tape_folder, TAPE_SUMMARY_FILE);

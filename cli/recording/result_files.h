@@ -35,8 +35,7 @@ bool result_move(const char *from_folder, const char *name, const char *to_folde
 /* Whether the folder has a profile or a timeline, or other files of those names. */
 bool result_has_any(const char *folder);
 
-/* Whether a follower has started on the tape, or is done with it. */
-bool results_are_begun(const char *tape_folder);
+/* Whether a follower is done with the tape. */
 bool results_are_written(const char *tape_folder);
 
 #endif

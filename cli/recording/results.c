@@ -4,12 +4,13 @@
 #include "cli/export/timeline.h"
 #include "cli/format/text.h"
 #include "cli/input/input.h"
-#include "cli/recording/job_findings.h"
 #include "cli/recording/main_results.h"
 #include "cli/recording/result_files.h"
 #include "cli/views/memory.h"
 #include "cli/views/summary.h"
+#include "profile/analysis/findings/findings.h"
 #include "profile/frameworks/framework.h"
+#include "profile/inputs/tape/tape_files.h"
 #include "tape/folder.h"
 #include "tape/options.h"
 #include "tape/storage.h"
@@ -18,8 +19,10 @@
 #include <errno.h>
 #include <inttypes.h>
 
-/* These are upper estimates of the bytes that one item of a kept step takes in each file. */
 enum {
+    /* The job's exit waits while this many ranks are read for the verdict. */
+    MOST_RANKS = 64,
+    /* These are upper estimates of the bytes that one item of a kept step takes in each file. */
     DIGEST_ITEM_BYTES = 16,
     PROFILE_ITEM_BYTES = 64,
     TIMELINE_ITEM_BYTES = 320,
@@ -93,6 +96,44 @@ static bool is_alone(const char *run_folder)
     return count <= 1;
 }
 
+static void take(void *findings, struct profile *profile)
+{
+    findings_add(findings, profile);
+    profile_free(profile);
+}
+
+/* The verdict is on the whole job, so this reads the other ranks' tapes as far as they have come.
+ * Of a large job it reads those on this host. */
+static void print_brief(FILE *out, const char *run_folder, const struct profile *ended)
+{
+    struct findings findings = {0};
+    struct reduce_options options = reduce_defaults;
+    options.on_process = take;
+    options.context = &findings;
+    findings_add(&findings, ended);
+    char **tapes = ended->process.rank == NONE ? NULL : input_list_named_tapes(run_folder);
+    if (arrlen(tapes) > MOST_RANKS) {
+        input_free_paths(tapes);
+        tapes = input_list_local_tapes(run_folder);
+    }
+    array_for_each (tape, tapes) {
+        struct tape_process process;
+        struct input input;
+        struct error error;
+        if (arrlen(findings.ranks.all) < MOST_RANKS && tape_identify(*tape, &process) &&
+            process.rank != NONE && process.rank != ended->process.rank &&
+            !input_load(&input, tape, 1, &options, &error))
+            input_free(&input);
+    }
+    input_free_paths(tapes);
+    findings_finish(&findings);
+    summary_print_brief(out, ended, &findings);
+    if (arrlen(findings.ranks.all) < ended->process.world_size)
+        text_line(out, "This goes by %td of the job's %" PRId64 " ranks.",
+                  arrlen(findings.ranks.all), ended->process.world_size);
+    findings_free(&findings);
+}
+
 static void write_and_describe(FILE *out, const char *run_folder, const struct profile *profile,
                                struct host_ranks ranks, int64_t allowance,
                                struct run_report *report)
@@ -105,13 +146,7 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
     bool has_report = ranks.is_last ? run_report_write(report, run_folder, profile)
                                     : run_report_is_coming(report);
     if (ranks.is_lowest) {
-        bool is_partial;
-        struct findings job = job_findings(run_folder, profile, &is_partial);
-        summary_print_brief(out, profile, &job);
-        if (is_partial)
-            text_line(out, "This goes by %td of the job's %" PRId64 " ranks.",
-                      arrlen(job.ranks.all), profile->process.world_size);
-        findings_free(&job);
+        print_brief(out, run_folder, profile);
         if (ranks.others)
             text_line(out, "other ranks on this host: %" PRId64, ranks.others);
         if (result_exists(profile->origin, RESULT_REPORT_FILE))

@@ -1,4 +1,4 @@
-/* These write the files that a finished process leaves for its user. The follower writes the
+/* Writes the files that a finished process leaves for its user. The follower writes the
  * results first and stores the summary last, so a tape with a summary is done. */
 #ifndef CLI_RECORDING_RESULTS_H
 #define CLI_RECORDING_RESULTS_H
@@ -9,13 +9,13 @@
 struct host_ranks {
     bool is_lowest;
     bool is_last;   /* no other rank of the host is running, and no ended process is queued */
-    bool is_helper; /* it is such as a launcher, so its results never go to the run folder's top */
+    bool is_helper; /* see tape_is_helper(); its results stay in its tape folder */
     int64_t others; /* how many other ranks the host has */
 };
 
 /* Writes profile.pb, the timelines, and the report if this is the last rank. They must fit in
  * --max-size and in `allowance`, the process's share of free space in bytes. Returns the short
- * summary, for the caller to free. It may be empty, and names folders by tape/summary.h's marks. */
+ * summary, for the caller to free. It may be empty, and has tape/summary.h's placeholders. */
 char *results_write(const char *run_folder, const struct profile *profile, struct host_ranks ranks,
                     int64_t allowance, struct run_report *report);
 

@@ -7,7 +7,6 @@
 #include "cli/report/report.h"
 #include "profile/frameworks/framework.h"
 #include "profile/inputs/io/paths.h"
-#include "tape/folder.h"
 
 enum {
     /* The chart library alone takes half of this. */
@@ -41,7 +40,7 @@ static void add_earlier(struct report *report, char **tapes, const struct profil
         char **tape = &tapes[i];
         struct input input;
         struct error error;
-        if (strcmp(*tape, last->origin) != 0 && result_exists(*tape, TAPE_SUMMARY_FILE) &&
+        if (strcmp(*tape, last->origin) != 0 && results_are_written(*tape) &&
             !input_load(&input, tape, 1, &options, &error))
             input_free(&input);
     }

@@ -17,8 +17,8 @@ void run_report_note(struct run_report *report, const struct profile *ended, int
 /* Whether the host's last rank can be expected to write it. */
 bool run_report_is_coming(const struct run_report *report);
 
-/* Returns whether it was due, this host's to write, and written into the run folder.
- * `last` has just ended. */
+/* Writes the report if it is due, and this host has rank 0 or all the tapes. `last` has just ended.
+ * Returns whether the report went into the run folder itself. */
 bool run_report_write(struct run_report *report, const char *run_folder,
                       const struct profile *last);
 

@@ -30,6 +30,7 @@ struct watch {
     bool has_job_stopped, has_sent_stop; /* since the runner was last continued */
 };
 
+/* Keeps the job stopped exactly while the runner is. */
 static void look(struct watch *watch)
 {
     if (!tape_is_stopped(watch->runner))
@@ -46,6 +47,7 @@ static void look(struct watch *watch)
         watch->has_sent_stop |= kill(watch->job, SIGSTOP) == 0;
 }
 
+/* Returns whether the monitor has had the signal too. */
 static bool answer(struct watch *watch, int number)
 {
     sigset_t only;

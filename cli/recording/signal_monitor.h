@@ -22,7 +22,7 @@ struct signal_monitor {
  * signals that it will be asked about must be blocked. */
 void signal_monitor_serve(int link, pid_t runner);
 
-/* The rest is for `run`. */
+/* `run` calls the rest. This tells the monitor which process the job is. */
 void signal_monitor_watch(const struct signal_monitor *monitor, pid_t job);
 
 /* Whether the job has had the signal that this process has just taken. Ask about every SIGCONT. */

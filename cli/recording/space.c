@@ -47,17 +47,13 @@ static int64_t add_volume(struct space *space, const char *place)
     struct stat folder;
     if (stat(place, &folder) != 0)
         return NONE;
-    int64_t i = 0;
-    while (i < arrlen(space->volumes) && space->volumes[i].device != folder.st_dev)
-        i++;
-    if (i == arrlen(space->volumes))
-        arrput(space->volumes,
-               ((struct volume){folder.st_dev, must_format("%s", place), tape_is_on_network(place),
-                                volume_index_open(place, space->run_folder),
-                                .allowance.bytes = INT64_MAX}));
-    if (space->volumes[i].survey_ns < QUICK_SURVEY_MS * MILLISECOND)
-        space->volumes[i].next_survey = 0;
-    return i;
+    struct volume *volume = array_find_or_add(
+        each, space->volumes, each->device == folder.st_dev,
+        (struct volume){folder.st_dev, must_format("%s", place), tape_is_on_network(place),
+                        volume_index_open(place, space->run_folder), .allowance.bytes = INT64_MAX});
+    if (volume->survey_ns < QUICK_SURVEY_MS * MILLISECOND)
+        volume->next_survey = 0;
+    return volume - space->volumes;
 }
 
 void space_add_tape(struct space *space, const char *tape)
@@ -87,7 +83,7 @@ void space_remove_tape(struct space *space, const char *tape)
     }
 }
 
-/* Reading a digest is slow, so the answer is remembered for as long as that stays the same. */
+/* Returns the first segment that must stay. That takes reading the digest, so it is cached. */
 static int64_t first_needed(struct space *space, const char *tape)
 {
     char *key = must_format("%s/" TAPE_DIGEST_FILE, tape);
@@ -117,8 +113,8 @@ static int64_t allowance_for_each(const struct survey *survey, int64_t budget)
     return room_beside_results(survey, budget) / MAX(arrlen(survey->growing), 1);
 }
 
-/* A process sets aside more than it holds, so that it can grow between two surveys. By the time its
- * tape has its half of the allowance and must roll, it has set aside all: older tape goes first. */
+/* A running process reserves more than it holds, so that it can grow between two surveys. It has
+ * reserved its whole allowance by the time that its tape must roll, so ended tapes go first. */
 static int64_t room_for_old_tape(const struct survey *survey, int64_t budget)
 {
     int64_t room = room_beside_results(survey, budget);
@@ -129,7 +125,7 @@ static int64_t room_for_old_tape(const struct survey *survey, int64_t budget)
 }
 
 /* A segment that no digest or checkpoint covers is the only copy, and so lasts like a result. */
-static void give_back_old_tape(struct space *space, struct survey *survey, int64_t budget)
+static void delete_old_segments(struct space *space, struct survey *survey, int64_t budget)
 {
     int64_t old_bytes = 0;
     array_for_each (segment, survey->segments)
@@ -140,7 +136,7 @@ static void give_back_old_tape(struct space *space, struct survey *survey, int64
         old_bytes -= segment->bytes;
         const char *tape = survey->ended[segment->tape];
         survey->lasting_bytes += segment->number < first_needed(space, tape)
-                                     ? tape_give_back_through(tape, segment->number)
+                                     ? tape_delete_through(tape, segment->number)
                                      : segment->bytes;
     }
 }
@@ -178,7 +174,7 @@ static void update_volume(struct space *space, struct volume *volume, const char
                          volume->survey_ns * TIME_PER_SURVEY_TIME);
     if (free_bytes >= 0) {
         int64_t budget = tape_volume_budget(free_bytes, survey.all_bytes);
-        give_back_old_tape(space, &survey, budget);
+        delete_old_segments(space, &survey, budget);
         volume->allowance =
             (struct tape_allowance){allowance_for_each(&survey, budget), free_bytes};
     }

@@ -1,20 +1,18 @@
 /* Keeps all of the user's recordings on a volume within a tenth of its free space.
  *
  * Digests and results of processes that have ended are the user's, and are never deleted. What they
- * leave of the tenth is divided equally among the running processes. Tapes that have ended may use
- * whatever those do not need yet, and are deleted oldest first. Every follower on a volume does the
- * same sums, so they need no lock. */
+ * leave of the tenth is divided equally among the running processes, as their allowances. Tapes
+ * that have ended may use whatever those do not need yet, and are deleted oldest first. Every
+ * follower on a volume does the same sums, so they need no lock. */
 #ifndef CLI_RECORDING_SPACE_H
 #define CLI_RECORDING_SPACE_H
 
 #include "profile/base/map.h"
 #include "profile/base/strings.h"
 
-#include <stdbool.h>
-
 struct space {
     const char *run_folder;
-    struct volume *volumes; /* the run folder's first, then those of spools */
+    struct volume *volumes; /* the run folder's, then those of spools (see tape/storage.h) */
     struct running_tape *running;
     /* These cache the first segment that each tape still needs. The key is the id of its digest's
      * path, size and time. */

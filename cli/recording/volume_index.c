@@ -40,8 +40,7 @@ struct volume_index volume_index_open(const char *place, const char *run_folder)
     struct stat volume;
     if (!realpath(place, path) || !realpath(run_folder, run) || stat(path, &volume) != 0)
         return index;
-    index.folder = try_in("/var/tmp", volume.st_dev);
-    index.folder = index.folder ? index.folder : try_in("/tmp", volume.st_dev);
+    index.folder = try_in("/var/tmp", volume.st_dev) ?: try_in("/tmp", volume.st_dev);
     size_t above = 0; /* the length of the index's parent, if the run folder is in that */
     for (size_t length = 1; !index.folder && length <= strlen(path); length++) {
         if (path[length] && path[length] != '/')
@@ -52,7 +51,7 @@ struct volume_index volume_index_open(const char *place, const char *run_folder)
             above = length;
         free(parent);
     }
-    /* Relative where it can be, since others may mount the volume elsewhere. */
+    /* The link is relative if it can be, since others may mount the volume elsewhere. */
     const char *target = index.own_target = must_format("%s%s", above ? ".." : "", run + above);
     index.own_hash = (uint64_t)chunk_checksum(target, strlen(target)) << 32 |
                      crc32_z(0, (const unsigned char *)target, strlen(target));
@@ -77,7 +76,7 @@ static int path_of(char *path, const struct volume_index *index, struct indexed_
 static int by_hash(const void *a, const void *b)
 {
     const struct indexed_run *x = a, *y = b;
-    return x->hash != y->hash ? ORDER(x->hash, y->hash) : ORDER(x->bytes, y->bytes);
+    return ORDER(x->hash, y->hash) ?: ORDER(x->bytes, y->bytes);
 }
 
 static void drop(const struct volume_index *index, struct indexed_run run)
@@ -121,7 +120,7 @@ char *volume_index_follow(const struct volume_index *index, struct indexed_run r
     if (path_of(path, index, run))
         return NULL;
     char *folder = realpath(path, NULL);
-    /* The link itself may only have been renamed just now, which this leaves alone. */
+    /* If another follower has just renamed the link, this unlinks nothing. */
     if (!folder && (errno == ENOENT || errno == ENOTDIR))
         unlink(path);
     return folder;

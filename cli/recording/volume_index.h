@@ -7,7 +7,6 @@
 #ifndef CLI_RECORDING_VOLUME_INDEX_H
 #define CLI_RECORDING_VOLUME_INDEX_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct volume_index {
@@ -32,7 +31,8 @@ struct indexed_run *volume_index_list(const struct volume_index *index);
  * NULL. */
 char *volume_index_follow(const struct volume_index *index, struct indexed_run run);
 
-/* A run with no bytes on the volume, such as one whose spool has been removed, has no link. */
+/* These create our link and rename a listed one, for `bytes` or NONE. A run with no bytes on the
+ * volume, such as one whose spool has been removed, has no link. */
 void volume_index_add_own(const struct volume_index *index, int64_t bytes);
 void volume_index_update(const struct volume_index *index, struct indexed_run run, int64_t bytes);
 

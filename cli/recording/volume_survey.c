@@ -10,16 +10,13 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
-#include <sys/stat.h>
 
 enum {
     /* A tape with no results that has not changed for this long has been abandoned. */
     SILENCE_IF_GONE_SECONDS = 5,
     SILENCE_IF_ELSEWHERE_SECONDS = 900,
-    /* A few of the small runs are looked into anyway, so that links to deleted ones do not pile
-     * up. */
+    /* This many small runs are looked into anyway, so that links to deleted ones are dropped. */
     SPOT_CHECKS = 2,
 };
 
@@ -124,25 +121,19 @@ static int64_t add_run_folder(struct survey *survey, const char *run_folder)
 {
     int64_t bytes_before = survey->all_bytes, growing_before = arrlen(survey->growing);
     add_run(survey, run_folder);
-    DIR *entries = opendir(run_folder);
-    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
-        char path[PATH_MAX];
-        if (fnmatch(EARLIER_RUN_PREFIX "+([0-9])", entry->d_name, FNM_EXTMATCH) == 0 &&
-            !tape_path(path, "%s/%s", run_folder, entry->d_name) && input_is_plain_folder(path))
-            add_run(survey, path);
-    }
-    if (entries)
-        closedir(entries);
+    char **earlier = input_list(run_folder, EARLIER_RUN_PREFIX "+([0-9])", input_is_plain_folder);
+    array_for_each (folder, earlier)
+        add_run(survey, *folder);
+    input_free_paths(earlier);
     return arrlen(survey->growing) > growing_before ? NONE : survey->all_bytes - bytes_before;
 }
 
 static int by_age(const void *a, const void *b)
 {
     const struct old_segment *x = a, *y = b;
-    if (x->written.tv_sec != y->written.tv_sec)
-        return ORDER(x->written.tv_sec, y->written.tv_sec);
-    return x->written.tv_nsec != y->written.tv_nsec ? ORDER(x->written.tv_nsec, y->written.tv_nsec)
-                                                    : ORDER(x->number, y->number);
+    int order = ORDER(x->written.tv_sec, y->written.tv_sec)
+                    ?: ORDER(x->written.tv_nsec, y->written.tv_nsec);
+    return order ?: ORDER(x->number, y->number);
 }
 
 void survey_take(struct survey *survey, const struct volume_index *index, const char *run_folder,

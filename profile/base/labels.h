@@ -16,6 +16,7 @@ struct short_text text_time(int64_t nanoseconds);
 struct short_text text_micros(int64_t nanoseconds);
 struct short_text text_bytes(int64_t bytes);
 struct short_text text_count(int64_t count);
+/* Gives such as "1.50 M", where text_count() gives all digits. */
 struct short_text text_large_count(int64_t count);
 struct short_text text_percent(int64_t part, int64_t whole);
 struct short_text text_device(int64_t device);
@@ -27,7 +28,7 @@ struct label {
 /* Formats like printf. A text that is too long is cut between two characters. */
 struct label text_label(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Gives "node (file:line)". The file's name is enough to find a line; JSON has the whole path. */
+/* Gives "node (file:line)", without the file's folder, and with `note` after the line. */
 struct label text_place(const char *node, const char *source, const char *note);
 
 /* Formats a sorted array as "0-3, 7", and ends with "..." once it is past `longest` bytes. The

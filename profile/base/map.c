@@ -109,7 +109,7 @@ struct map_entry *map_entries(const struct map *map)
 static int by_value(const void *a, const void *b)
 {
     const struct map_entry *x = a, *y = b;
-    return x->value != y->value ? ORDER(y->value, x->value) : ORDER(x->key, y->key);
+    return ORDER(y->value, x->value) ?: ORDER(x->key, y->key);
 }
 
 struct map_entry *map_entries_by_value(const struct map *map)

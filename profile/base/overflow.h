@@ -1,8 +1,8 @@
 /* Keeps sums of a file's figures from wrapping unnoticed.
  *
- * Readers refuse the figures that no run can have, and can say where those are. Behind them, the
- * compiler checks each signed addition, subtraction and multiplication of the analysis. That also
- * covers digests, and figures of several files that are too large only together. */
+ * Readers refuse the figures that no run can have, and can say where those are. As a second check,
+ * the analysis is compiled with -fsanitize=signed-integer-overflow, whose handlers are here. That
+ * also covers digests, and figures of several files that are too large only together. */
 #ifndef PROFILE_BASE_OVERFLOW_H
 #define PROFILE_BASE_OVERFLOW_H
 

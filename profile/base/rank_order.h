@@ -8,8 +8,7 @@
 static inline int rank_order(int64_t rank, const char *origin, int64_t other_rank,
                              const char *other_origin)
 {
-    return rank != other_rank ? ORDER((uint64_t)rank, (uint64_t)other_rank)
-                              : strverscmp(origin, other_origin);
+    return ORDER((uint64_t)rank, (uint64_t)other_rank) ?: strverscmp(origin, other_origin);
 }
 
 #endif

@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 #define STANDARD_ERRORS 3.0
-/* For a normal distribution. */
+/* This holds for a normal distribution. */
 #define DEVIATION_PER_MEDIAN_DEVIATION 1.4826
 
 enum {

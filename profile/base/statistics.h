@@ -20,7 +20,7 @@ int64_t samples_count(const struct sample *samples);
 int64_t samples_value_at(struct sample *samples, int64_t place);
 int64_t samples_median(struct sample *samples);
 
-/* With this many steps, the slowest is put down to chance. */
+/* From this many steps on, the slowest is left out as an outlier. */
 enum {
     STEPS_TO_SPARE_ONE = 5
 };
@@ -28,12 +28,12 @@ enum {
 struct estimate {
     int64_t value;
     int64_t noise;       /* three standard errors; negative if there are too few values to tell */
-    int64_t spike_noise; /* besides that, from how many recurring spikes there happened to be */
+    int64_t spike_noise; /* the further noise from the number of recurring spikes */
 };
 
 /* Each series below must be in time order, because drift counts as noise. */
 
-/* Gives the mean without the one highest value, if there are enough values to spare it. */
+/* Gives the mean without the one highest value, if there are STEPS_TO_SPARE_ONE or more. */
 struct estimate estimate_typical(const int64_t *series);
 
 struct estimate estimate_mean(const int64_t *series);

@@ -69,7 +69,7 @@ static const struct {
     {XPROF_TRACE, STARTS("{"), {"\"highres-ticks\"", "\"/host:CPU\"", "\"/device:GPU:0\""}},
 };
 
-/* The columns of rocprof's tables, in the first line. */
+/* The first line of a table of rocprof's matches one of these. */
 static const char *const rocprof_columns[] = {
     "*Correlation_Id*Start_Timestamp*",
     "*KernelName*@(BeginNs|gpu-id)*",

@@ -2,13 +2,18 @@
 
 #include "profile/base/containers.h"
 #include "profile/inputs/io/input_limits.h"
-#include "profile/inputs/io/raw_file.h"
+#include "profile/inputs/io/paths.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <iconv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <zlib.h>
 
+#define MAX_COPY_SIZE (1024 * MEBIBYTE)
 #define GZIP_MARK "\x1f\x8b"
 #define CUT_SHORT "%s: unexpected end of file, after %lld bytes"
 
@@ -28,8 +33,23 @@ static const struct {
     {"\xff\xfe", 2, "UTF-16LE"}, {"\xfe\xff", 2, "UTF-16BE"},
 };
 
+/* Readers take turns to recognise an input, and some commands read it twice. So what comes from a
+ * pipe is copied to a nameless temporary file, which lasts as long as the process. */
+struct pipe {
+    struct pipe *next;
+    char *path;
+    int fd, copy;
+    int64_t taken, copied, max_copied;
+    bool has_ended;
+};
+
+static struct pipe *pipes;
+
 struct input_stream {
-    struct raw_file file;
+    const char *path;
+    int fd;                   /* of a regular file, or -1 */
+    int64_t size;             /* 0 for a pipe */
+    struct pipe *pipe;        /* or NULL */
     int64_t offset, unpacked; /* bytes taken from the file, and what they gave */
     int status;
     struct error error;
@@ -52,17 +72,90 @@ struct input_stream {
 #define FAIL(stream, code, format, ...)                                                            \
     ((stream)->status = (stream)->status ? (stream)->status                                        \
                                          : error_set(&(stream)->error, code, format,               \
-                                                     (stream)->file.path, __VA_ARGS__))
+                                                     (stream)->path, __VA_ARGS__))
+
+static int create_copy(void)
+{
+    const char *folder = getenv("TMPDIR");
+    int fd = open(folder ? folder : "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    return fd >= 0 ? fd : memfd_create("steptape", MFD_CLOEXEC);
+}
+
+static struct pipe *add_pipe(const char *path, int fd)
+{
+    /* A write past this limit would end the process. */
+    struct rlimit file_size = {0};
+    getrlimit(RLIMIT_FSIZE, &file_size);
+    struct pipe *pipe = must_malloc(sizeof(*pipe));
+    *pipe = (struct pipe){pipes, must_format("%s", path), fd, create_copy(),
+                          .max_copied = (int64_t)MIN(file_size.rlim_cur, (rlim_t)MAX_COPY_SIZE)};
+    return pipes = pipe;
+}
+
+static void open_file(struct input_stream *stream, const char *path)
+{
+    stream->path = path;
+    stream->fd = -1;
+    for (stream->pipe = pipes; stream->pipe; stream->pipe = stream->pipe->next) {
+        if (strcmp(stream->pipe->path, path) == 0)
+            return;
+    }
+    /* A socket, or another user's pipe, cannot be opened by its path. */
+    int fd = strcmp(path, STANDARD_INPUT_PATH) == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                                    : open(path, O_RDONLY | O_CLOEXEC);
+    struct stat file;
+    if (fd < 0) {
+        FAIL(stream, -errno, "%s: %s", strerror(errno));
+    } else if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && lseek(fd, 0, SEEK_CUR) == 0) {
+        stream->fd = fd;
+        stream->size = file.st_size;
+    } else {
+        stream->pipe = add_pipe(path, fd);
+    }
+}
+
+/* Reads new bytes from the pipe. If they cannot be copied, only a second reading fails. */
+static ssize_t take(struct pipe *pipe, void *bytes, size_t size)
+{
+    ssize_t got = pipe->has_ended ? 0 : TEMP_FAILURE_RETRY(read(pipe->fd, bytes, size));
+    pipe->has_ended = got == 0;
+    if (got <= 0)
+        return got;
+    if (pipe->copied == pipe->taken && pipe->copied + got <= pipe->max_copied &&
+        write(pipe->copy, bytes, got) == got)
+        pipe->copied += got;
+    pipe->taken += got;
+    return got;
+}
+
+/* Returns how many bytes it read, which is 0 at the end or on a failure. */
+static size_t read_once(struct input_stream *stream, void *bytes, size_t size)
+{
+    struct pipe *pipe = stream->pipe;
+    int64_t offset = stream->offset;
+    ssize_t got = 0;
+    if (!pipe)
+        got = pread(stream->fd, bytes, size, offset);
+    else if (offset < pipe->copied)
+        got = pread(pipe->copy, bytes, MIN(size, (size_t)(pipe->copied - offset)), offset);
+    else if (offset == pipe->taken)
+        got = take(pipe, bytes, size);
+    else
+        FAIL(stream, -ESPIPE,
+             "%s must be read twice for this, and only %lld bytes of the pipe could be "
+             "kept; save it to a file",
+             (long long)pipe->copied);
+    if (got < 0)
+        FAIL(stream, -errno, "%s: %s", strerror(errno));
+    return MAX(got, 0);
+}
 
 static size_t read_raw(struct input_stream *stream, void *bytes, size_t size)
 {
     size_t done = 0;
-    for (ssize_t got = 1; got > 0 && done < size && !stream->status;) {
-        got = raw_file_read(&stream->file, stream->offset, (char *)bytes + done, size - done,
-                            &stream->error);
-        stream->status = (int)MIN(got, 0);
-        stream->offset += MAX(got, 0);
-        done += MAX(got, 0);
+    for (size_t got = 1; got && done < size && !stream->status; done += got) {
+        got = read_once(stream, (char *)bytes + done, size - done);
+        stream->offset += (int64_t)got;
     }
     return done;
 }
@@ -175,7 +268,7 @@ static void take_mark(struct input_stream *stream)
 struct input_stream *input_stream_open(const char *path)
 {
     struct input_stream *stream = must_calloc(1, sizeof(*stream));
-    stream->status = raw_file_open(&stream->file, path, &stream->error);
+    open_file(stream, path);
     start_gzip(stream);
     take_mark(stream);
     return stream;
@@ -207,19 +300,19 @@ int input_stream_check(const struct input_stream *stream, struct error *error)
 
 int64_t input_stream_plain_size(const struct input_stream *stream)
 {
-    return stream->is_gzip || stream->has_mark ? 0 : stream->file.size;
+    return stream->is_gzip || stream->has_mark ? 0 : stream->size;
 }
 
 char *input_stream_map(const struct input_stream *stream)
 {
     char *bytes = mmap(NULL, input_stream_plain_size(stream), PROT_READ, MAP_PRIVATE | MAP_POPULATE,
-                       stream->file.fd, 0);
+                       stream->fd, 0);
     return bytes == MAP_FAILED ? NULL : bytes;
 }
 
 void input_stream_tell_progress(const struct input_stream *stream, const struct progress *progress)
 {
-    progress_tell(progress, stream->file.path, stream->offset, stream->file.size);
+    progress_tell(progress, stream->path, stream->offset, stream->size);
 }
 
 void input_stream_close(struct input_stream *stream)
@@ -228,6 +321,7 @@ void input_stream_close(struct input_stream *stream)
         inflateEnd(&stream->inflater);
     if (stream->encoding)
         iconv_close(stream->converter);
-    raw_file_close(&stream->file);
+    if (stream->fd >= 0)
+        close(stream->fd);
     free(stream);
 }

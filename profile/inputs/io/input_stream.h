@@ -7,7 +7,6 @@
 #include "profile/base/error.h"
 #include "profile/base/progress.h"
 
-#include <stdbool.h>
 #include <stddef.h>
 
 struct input_stream;

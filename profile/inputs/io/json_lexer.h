@@ -9,6 +9,7 @@
 
 #include "profile/inputs/io/input_stream.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* This format takes a path, a position that counts from 1, and a cause. */

@@ -1,7 +1,7 @@
 #include "profile/inputs/io/paths.h"
 
 #include "profile/base/containers.h"
-#include "profile/inputs/io/raw_file.h"
+#include "profile/base/labels.h"
 #include "tape/folder.h"
 #include "tape/process.h"
 #include "tape/reader.h"
@@ -9,7 +9,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 const char *input_path_of(const char *operand)
@@ -17,20 +16,16 @@ const char *input_path_of(const char *operand)
     return operand && strcmp(operand, "-") == 0 ? STANDARD_INPUT_PATH : operand;
 }
 
-static bool has_type(const char *path, mode_t type)
-{
-    struct stat file;
-    return stat(path, &file) == 0 && (file.st_mode & S_IFMT) == type;
-}
-
 bool input_is_file(const char *path)
 {
-    return has_type(path, S_IFREG);
+    struct stat file;
+    return stat(path, &file) == 0 && S_ISREG(file.st_mode);
 }
 
 bool input_is_folder(const char *path)
 {
-    return has_type(path, S_IFDIR);
+    struct stat file;
+    return stat(path, &file) == 0 && S_ISDIR(file.st_mode);
 }
 
 bool input_is_plain_folder(const char *path)
@@ -53,7 +48,7 @@ bool input_is_tape(const char *path)
     return found;
 }
 
-static char **list(const char *folder, bool (*is_wanted)(const char *path))
+char **input_list(const char *folder, const char *pattern, bool (*is_wanted)(const char *path))
 {
     char **paths = NULL;
     struct dirent **entries = NULL;
@@ -62,7 +57,8 @@ static char **list(const char *folder, bool (*is_wanted)(const char *path))
     for (int i = 0; i < count; i++) {
         char *path = must_format("%s%s%s", folder, length && folder[length - 1] == '/' ? "" : "/",
                                  entries[i]->d_name);
-        if (entries[i]->d_name[0] != '.' && is_wanted(path))
+        if (fnmatch(pattern, entries[i]->d_name, FNM_EXTMATCH | FNM_PERIOD) == 0 &&
+            (!is_wanted || is_wanted(path)))
             arrput(paths, path);
         else
             free(path);
@@ -74,40 +70,29 @@ static char **list(const char *folder, bool (*is_wanted)(const char *path))
 
 char **input_list_files(const char *folder)
 {
-    return list(folder, input_is_file);
+    return input_list(folder, "*", input_is_file);
 }
 
 char **input_list_folders(const char *folder)
 {
-    return list(folder, input_is_folder);
+    return input_list(folder, "*", input_is_folder);
 }
 
 char **input_list_tapes(const char *run_folder)
 {
-    return list(run_folder, input_is_tape);
-}
-
-static bool is_named_for_this_host(const char *path)
-{
-    char host[TAPE_HOST_NAME_SIZE], pattern[sizeof(host) + sizeof(TAPE_FOLDER_PREFIX) + 8];
-    tape_host_name(host);
-    snprintf(pattern, sizeof(pattern), TAPE_FOLDER_PREFIX "%s-*", host);
-    return fnmatch(pattern, basename(path), 0) == 0;
-}
-
-char **input_list_local_tapes(const char *run_folder)
-{
-    return list(run_folder, is_named_for_this_host);
-}
-
-static bool is_named_as_a_tape(const char *path)
-{
-    return fnmatch(TAPE_FOLDER_PREFIX "*", basename(path), 0) == 0;
+    return input_list(run_folder, "*", input_is_tape);
 }
 
 char **input_list_named_tapes(const char *run_folder)
 {
-    return list(run_folder, is_named_as_a_tape);
+    return input_list(run_folder, TAPE_FOLDER_PREFIX "*", NULL);
+}
+
+char **input_list_local_tapes(const char *run_folder)
+{
+    char host[TAPE_HOST_NAME_SIZE];
+    tape_host_name(host);
+    return input_list(run_folder, text_label(TAPE_FOLDER_PREFIX "%s-*", host).text, NULL);
 }
 
 void input_free_paths(char **paths)
@@ -128,7 +113,7 @@ static bool is_run(const char *path)
 char *input_latest_run(struct error *error)
 {
     /* Default folders are named by date and time. */
-    char **runs = list(TAPE_DEFAULT_PARENT, is_run);
+    char **runs = input_list(TAPE_DEFAULT_PARENT, "*", is_run);
     char *latest = runs ? arrpop(runs) : NULL;
     if (!latest)
         error_set(error, -ENOENT, "no run in ./" TAPE_DEFAULT_PARENT "; name a run folder");

@@ -8,6 +8,8 @@
 
 #include <stdbool.h>
 
+#define STANDARD_INPUT_PATH "/dev/stdin"
+
 /* Turns "-" into the path of standard input, and returns any other operand, or NULL, as it is. */
 const char *input_path_of(const char *operand);
 
@@ -17,6 +19,8 @@ bool input_is_plain_folder(const char *path); /* and not a link to one */
 bool input_is_empty_file(const char *path);
 bool input_is_tape(const char *path);
 
+/* `pattern` is an extended fnmatch() pattern for the names. `is_wanted` may be NULL. */
+char **input_list(const char *folder, const char *pattern, bool (*is_wanted)(const char *path));
 char **input_list_files(const char *folder);
 char **input_list_folders(const char *folder);
 char **input_list_tapes(const char *run_folder);

@@ -1,7 +1,6 @@
 #include "profile/inputs/tape/held_records.h"
 
 #include "profile/base/containers.h"
-#include "profile/base/map.h"
 
 /* Some kernels run for the whole job. NCCL, too, gives up on a collective after ten minutes. */
 #define PATIENCE_NS (600 * INT64_C(1000000000))
@@ -23,7 +22,7 @@ struct held_records {
     struct tape_position ahead_from, ahead_until;
     int64_t ahead_time;
     bool has_seen_end;
-    struct tape_record *found; /* and not yet passed on */
+    struct tape_record *found; /* by the second reader, and not yet passed on */
 };
 
 static int64_t held_at_of(const struct tape_record *record)
@@ -36,16 +35,14 @@ static int64_t held_at_of(const struct tape_record *record)
 
 static void count_buffers(struct held_records *held, const struct tape_held_buffers *change)
 {
-    int64_t index = 0;
-    while (index < arrlen(held->buffers) && held->buffers[index].held_at != change->held_at)
-        index++;
-    if (index == arrlen(held->buffers))
-        arrput(held->buffers, (struct held_buffers){.held_at = change->held_at});
-    held->buffers[index].count += MAX(MIN(change->count, INT32_MAX), -1);
-    if (!held->buffers[index].count)
-        arrdel(held->buffers, index);
+    struct held_buffers *buffers =
+        array_find_or_add(each, held->buffers, each->held_at == change->held_at,
+                          (struct held_buffers){.held_at = change->held_at});
+    buffers->count += MAX(MIN(change->count, INT32_MAX), -1);
+    array_keep_if(each, held->buffers, each->count);
 }
 
+/* A notice says that buffers are being held. A negative count says that one has come back. */
 static bool is_notice(const struct tape_record *record)
 {
     return record->kind == TAPE_HELD_BUFFERS && record->held_buffers.count > 0;
@@ -99,18 +96,14 @@ bool held_records_take(struct held_records *held, const struct tape_reader *read
 /* A record's launch precedes the notice of its buffer, so from then on the reducer can join it. */
 static void pass_on_found(struct held_records *held)
 {
-    int64_t kept = 0;
     array_for_each (record, held->found) {
-        if (held_at_of(record) > held->now) {
-            held->found[kept++] = *record;
+        if (held_at_of(record) > held->now)
             continue;
-        }
         record->time = held->now;
         record->thread = 0;
         held->visitor.record(held->visitor.context, record);
     }
-    if (held->found)
-        arrsetlen(held->found, kept);
+    array_keep_if(record, held->found, held_at_of(record) > held->now);
 }
 
 static bool awaits_buffers(struct held_records *held)
@@ -141,7 +134,7 @@ static void move_ahead_to(struct held_records *held, struct tape_position positi
     held->ahead_from = held->ahead_until = position;
 }
 
-/* The agent deletes the oldest segments, and losing whole steps would be worse. */
+/* Waiting must end before the agent deletes the main reader's segment, which would lose steps. */
 static bool is_about_to_roll(const struct held_records *held, struct tape_position position)
 {
     int64_t first = tape_first_segment(held->segments);

@@ -11,13 +11,13 @@
 
 struct held_records;
 
-/* `visitor` gets the names and the fetched records. What was held before `resumed_at` is taken to
- * be in the checkpoint that the reading goes on from. */
+/* `visitor` gets the names and the fetched records. `resumed_at` is the time of the checkpoint that
+ * the reading starts from, or 0. Records that were held before it are in that checkpoint. */
 struct held_records *held_records_create(const char *segments, const struct tape_visitor *visitor,
                                          int64_t resumed_at);
 
-/* Call this for each record of the main reader. It returns true for one that must not be passed
- * on. */
+/* Call this for each record of the main reader. It returns true if the caller must drop the record,
+ * because it was fetched earlier or is only about held buffers. */
 bool held_records_take(struct held_records *held, const struct tape_reader *reader,
                        const struct tape_record *record);
 

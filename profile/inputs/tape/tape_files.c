@@ -146,13 +146,6 @@ void tape_mark_outranked(const char *folder)
         close(fd);
 }
 
-/* Every process has steps by one of these two rules, which need no training loop. */
-static bool has_own_steps(const struct profile *profile)
-{
-    return array_find(step, profile->steps,
-                      step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS);
-}
-
 bool tape_is_helper(const struct profile *profile)
 {
     int fd = tape_open_in(profile->origin, OUTRANKED_FILE, O_RDONLY);
@@ -161,7 +154,10 @@ bool tape_is_helper(const struct profile *profile)
     close(fd);
     struct tape_process late = {0};
     tape_read_late_rank(profile->origin, &late);
-    return late.rank_source != TAPE_RANK_FROM_GROUP && !has_own_steps(profile);
+    /* Every process has steps by one of these two rules, which need no training loop. */
+    return late.rank_source != TAPE_RANK_FROM_GROUP &&
+           !array_find(step, profile->steps,
+                       step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS);
 }
 
 void tape_settle_rank(struct profile *profile)
@@ -174,7 +170,7 @@ void tape_settle_rank(struct profile *profile)
     process->world_size = is_helper ? 0 : late.world_size;
 }
 
-/* Returns the bytes that are left. */
+/* Cuts the segment after its first records, which identify the tape. Returns the bytes left. */
 static int64_t cut_to_stub(const char *segments, const char *path)
 {
     char stub[PATH_MAX];
@@ -194,7 +190,7 @@ static int64_t cut_to_stub(const char *segments, const char *path)
     return left;
 }
 
-int64_t tape_give_back_through(const char *folder, int64_t last)
+int64_t tape_delete_through(const char *folder, int64_t last)
 {
     char segments[PATH_MAX], path[PATH_MAX];
     tape_find_segments(segments, folder);

@@ -5,7 +5,7 @@
 
 #include "profile/model/profile.h"
 
-/* Reads only the record that opens a tape. Returns false if there is none yet. Its names are 0. */
+/* Reads only the record that opens a tape, without its strings. Returns false if there is none. */
 bool tape_identify(const char *folder, struct tape_process *process);
 
 /* Does the same, but returns false for a link to a tape, or one that was copied or renamed. */
@@ -29,8 +29,8 @@ int64_t tape_bytes_between(const char *segments, int64_t first, int64_t end);
 void tape_write_wait_status(const char *folder, int wait_status);
 bool tape_read_wait_status(const char *folder, struct process *process);
 
-/* Marks the process as outranked: its parent or child has a surer source for the rank, so its own
- * rank may only be inherited. */
+/* Marks the process as outranked: its parent or child got its rank from a more reliable source (see
+ * enum tape_rank_source), so this one's rank may only be inherited. */
 void tape_mark_outranked(const char *folder);
 
 /* A helper is outranked and has no steps of its own, like a launcher or a DataLoader's worker. */
@@ -41,10 +41,9 @@ void tape_settle_rank(struct profile *profile);
 
 /* Deletes the segments up to and with `last`, of a tape that has ended. The newest becomes a stub,
  * by which the tape can still be identified. Returns the bytes that it could not free. */
-int64_t tape_give_back_through(const char *folder, int64_t last);
+int64_t tape_delete_through(const char *folder, int64_t last);
 
-/* Deletes a tape that has no results, with its spool. Any file of the user's stays, in its folder.
- */
+/* Deletes a tape that has no results, with its spool. A file of the user's keeps the folder. */
 void tape_remove(const char *folder);
 
 #endif

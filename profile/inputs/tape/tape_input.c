@@ -21,7 +21,7 @@
 
 enum {
     CHUNKS_PER_ADVANCE = 64,
-    /* Checkpoints write 250 KB a second, or 16 past a spool, unless the tape would roll first. */
+    /* Checkpoints write 250 KB a second, or 16 with a spool, unless the tape would roll first. */
     CHECKPOINT_NS_PER_BYTE = 4000,
     SPOOLED_CHECKPOINT_NS_PER_BYTE = 64000,
     SEGMENTS_PER_CHECKPOINT = 3,
@@ -30,7 +30,7 @@ enum {
 /* This is saved in a checkpoint as STATE_INPUT. */
 struct saved_input {
     int64_t first_segment;              /* with records from after the checkpoint's step */
-    struct tape_position counted_until; /* what has no time is in the checkpoint up to here */
+    struct tape_position counted_until; /* the checkpoint has accumulating records up to here */
 };
 
 struct tape_input {
@@ -68,7 +68,7 @@ static bool was_counted(const struct tape_input *input, const struct tape_record
 {
     if (tape_position_is_after(tape_reader_position(input->reader), input->resumed.counted_until))
         return false;
-    /* These may have been deleted since. */
+    /* Segments may have been deleted since the checkpoint, so that loss is counted anew. */
     return record->kind != TAPE_LOSS ||
            strcmp(profile_text(input->profile, record->loss.cause), TAPE_MISSING_SEGMENTS) != 0;
 }
@@ -252,7 +252,7 @@ int tape_input_advance(struct tape_input *input, struct error *error)
         input->is_identified ? tape_liveness(&input->process) : TAPE_ELSEWHERE;
     int status = input->reader ? 1 : -ENOMEM;
     for (int i = 0; status > 0 && i < CHUNKS_PER_ADVANCE; i++) {
-        /* Other readers want to know how things stand now. */
+        /* Only the follower waits for held records. Other readers want the present state. */
         if (!held_records_fetch(input->held, input->reader) && input->digest &&
             liveness == TAPE_RUNNING)
             return 0;

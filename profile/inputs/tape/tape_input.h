@@ -1,8 +1,8 @@
 /* Reduces one tape to a profile, and keeps its digest up to date.
  *
- * tape_input_load() does all of that in one call. To follow a tape that is still growing, open it,
- * advance until it is over, and finish. Only the process that holds the digest's lock writes to
- * it. */
+ * tape_input_load() does all of that in one call. To follow a growing tape, open it, advance until
+ * it is over, which is once its process has stopped recording and all is read, and finish. Only the
+ * process that holds the digest's lock writes to it. */
 #ifndef PROFILE_INPUTS_TAPE_TAPE_INPUT_H
 #define PROFILE_INPUTS_TAPE_TAPE_INPUT_H
 
@@ -14,7 +14,7 @@
 /* All but the last go on from the digest or its checkpoint, if there is one. */
 enum tape_use {
     TAPE_FOLLOW, /* writes checkpoints as it goes, and the digest */
-    TAPE_MEND,   /* writes the digest if the tape turns out to be over */
+    TAPE_MEND,   /* writes the digest that no follower finished, if the tape is over */
     TAPE_WATCH,  /* writes nothing */
     TAPE_REDO,   /* writes nothing, and starts from the oldest segment */
 };
