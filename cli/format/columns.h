@@ -33,20 +33,20 @@ struct column {
     const char *key;     /* JSON and CSV leave out a column that has none. */
     const char *heading; /* Tables leave out a column that has none. */
     enum unit unit;
-    size_t member, size, whole; /* The macros below fill these in. */
     enum {
         IN_JSON_AND_CSV,
         ONLY_IN_JSON,
         ONLY_IN_CSV,
-    } data;               /* This says where the key is used. It does not affect tables. */
-    bool is_always_known; /* A negative number or an empty text is a value too. */
-    bool is_change;       /* Only INT64_MIN is unknown, and a table gives the sign. */
+    } data;                     /* This says where the key is used. It does not affect tables. */
+    size_t member, size, whole; /* The macros below fill these in. */
+    bool is_always_known;       /* A negative number or an empty text is a value too. */
+    bool is_change;             /* Only INT64_MIN is unknown, and a table gives the sign. */
+    bool is_pointer;            /* A group's member points at its struct, and may be NULL. */
     /* If this is set, the member is an array of the unit, which tables and CSV join with it. */
     const char *separator;
 
     /* A group with a key is an object in JSON, and in CSV its key goes before its members' keys. */
     const struct column *group; /* NULL is an empty list. */
-    bool is_pointer;            /* The member points at the struct, and may be NULL. */
 
     /* These change only what a table shows. */
     const char *unknown;                    /* It stands in place of "-". */
