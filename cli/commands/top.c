@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #define CLEAR_SCREEN "\033[H\033[2J"
-#define SECOND_NS INT64_C(1000000000)
 
 struct top_options {
     bool once;

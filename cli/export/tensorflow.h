@@ -1,5 +1,5 @@
-/* These write a model to a file: in a format of TensorFlow's tools, or as a timeline. The step is
- * as tfprof.h describes it for model_export() and model_draw(). */
+/* These write a model to a file: in a format of TensorFlow's tools, or as a timeline. The step must
+ * be one that the model has. An export also takes NONE, for all steps. */
 #ifndef CLI_EXPORT_TENSORFLOW_H
 #define CLI_EXPORT_TENSORFLOW_H
 

@@ -2,6 +2,7 @@
 
 #include "profile/base/containers.h"
 #include "tape/folder.h"
+#include "tape/options.h"
 #include "tape/reader.h"
 
 #include <errno.h>
@@ -42,9 +43,10 @@ static bool is_of_a_tape(const char *path)
     const char *name = basename(path);
     char *folder = must_format("%.*s.", (int)(name - path), path);
     char *summary = must_format("%s/" TAPE_SUMMARY_FILE, folder);
-    bool is_so = (strcmp(name, TAPE_DIGEST_FILE) == 0 || strcmp(name, TAPE_CHECKPOINT_FILE) == 0 ||
-                  fnmatch("*" TAPE_SEGMENT_SUFFIX, name, 0) == 0) &&
-                 (tape_first_segment(folder) >= 0 || access(summary, F_OK) == 0);
+    bool is_so =
+        (strcmp(name, TAPE_DIGEST_FILE) == 0 || strcmp(name, TAPE_CHECKPOINT_FILE) == 0 ||
+         fnmatch("*@(" TAPE_SEGMENT_SUFFIX "|" TAPE_ROWS_SUFFIX ")", name, FNM_EXTMATCH) == 0) &&
+        (tape_first_segment(folder) >= 0 || access(summary, F_OK) == 0);
     free(summary);
     free(folder);
     return is_so;

@@ -19,7 +19,8 @@ struct output {
     int error;
 };
 
-/* From now on, no output replaces that file. The files of tapes are never replaced. */
+/* From now on, no output replaces that file. Nor does one ever replace a tape's segments, row
+ * files, digest or checkpoint. */
 void output_protect(const char *input);
 
 /* `output` must not move until it is closed. A failure to write shows at output_close(). */

@@ -8,7 +8,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#define SECOND_NS INT64_C(1000000000)
 #define DELAY_NS (SECOND_NS / 2)
 #define PERIOD_NS (SECOND_NS / 10)
 #define FULL "##############################"

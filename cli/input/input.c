@@ -2,7 +2,6 @@
 
 #include "profile/analysis/main_process.h"
 #include "profile/base/decimal.h"
-#include "profile/base/rank_order.h"
 #include "profile/frameworks/framework.h"
 #include "profile/inputs/io/foreign_files.h"
 #include "profile/inputs/io/input_stream.h"

@@ -10,7 +10,7 @@
  * once it has ended. One that cannot be started ends with 126 or 127, as in a shell. */
 int job_run(char *const *command, pid_t *pid);
 
-/* Ends this process in the same way, or returns the exit status to end with. */
+/* If a signal killed the job, raises it here. Otherwise returns the job's exit status. */
 int job_pass_on_status(int wait_status);
 
 /* Returns whether a signal has asked this process to end, during job_run() or since. */

@@ -11,7 +11,6 @@
 
 /* Each line is: NAME SIZE CRC32 TAPE */
 #define MANIFEST_FILE ".steptape-results"
-#define NS_PER_SECOND INT64_C(1000000000)
 
 enum {
     /* A digest that is this much younger than its job has been copied. */
@@ -66,9 +65,9 @@ static int64_t time_written(const char *folder, const char *name)
 {
     struct stat file;
     if (!result_stat(folder, name, &file) || !S_ISREG(file.st_mode) || file.st_mtime < 0 ||
-        file.st_mtime >= INT64_MAX / NS_PER_SECOND)
+        file.st_mtime >= INT64_MAX / SECOND_NS)
         return NONE;
-    return file.st_mtime * NS_PER_SECOND + file.st_mtim.tv_nsec;
+    return file.st_mtime * SECOND_NS + file.st_mtim.tv_nsec;
 }
 
 static bool is_copied_main_process(const char *tape, int64_t digest_time)
@@ -78,9 +77,9 @@ static bool is_copied_main_process(const char *tape, int64_t digest_time)
     if (digest_read_figures(tape, &profile, &error))
         return false;
     const struct process *process = &profile->process;
-    bool is_so = process->rank <= 0 &&
-                 digest_time / NS_PER_SECOND - COPIED_AFTER_SECONDS >
-                     process->base_time / NS_PER_SECOND + process->last_time / NS_PER_SECOND;
+    bool is_so =
+        process->rank <= 0 && digest_time / SECOND_NS - COPIED_AFTER_SECONDS >
+                                  process->base_time / SECOND_NS + process->last_time / SECOND_NS;
     profile_free(profile);
     return is_so;
 }
@@ -93,9 +92,8 @@ static bool is_unlisted_result(const char *tape, const char *name, int64_t time)
     int64_t until = time_written(tape, TAPE_SUMMARY_FILE);
     if (from == NONE || until == NONE || result_exists(tape, name))
         return false;
-    return (from <= time && time <= until) ||
-           (llabs(time - until) < COPYING_SECONDS * NS_PER_SECOND &&
-            is_copied_main_process(tape, from));
+    return (from <= time && time <= until) || (llabs(time - until) < COPYING_SECONDS * SECOND_NS &&
+                                               is_copied_main_process(tape, from));
 }
 
 static char *find_unlisted(const char *run_folder, const char *name)

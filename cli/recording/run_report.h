@@ -1,6 +1,6 @@
 /* Writes a run's report.html. Note each process as it ends, and write the report after the host's
- * last one. It covers one host's processes, because waiting for the other hosts, or reading a
- * thousand digests, would hold up the job's exit. */
+ * last one. It covers at most 64 of one host's processes, because waiting for the other hosts, or
+ * reading a thousand digests, would hold up the job's exit. */
 #ifndef CLI_RECORDING_RUN_REPORT_H
 #define CLI_RECORDING_RUN_REPORT_H
 
@@ -18,7 +18,8 @@ void run_report_note(struct run_report *report, const struct profile *ended, int
 bool run_report_is_coming(const struct run_report *report);
 
 /* Writes the report if it is due, and this host has rank 0 or all the tapes. `last` has just ended.
- * Returns whether the report went into the run folder itself. */
+ * Returns false if it wrote none, or wrote it into the last tape's folder because the name is
+ * taken. */
 bool run_report_write(struct run_report *report, const char *run_folder,
                       const struct profile *last);
 

@@ -1,5 +1,5 @@
 /* Puts the page's files, the chart library and the data into one HTML file that needs nothing else.
- * The file ends with a checksum, so that a page which someone has edited is never replaced. */
+ * The file ends with a checksum, by which html_is_report() tells whether it has been edited. */
 #ifndef CLI_REPORT_HTML_H
 #define CLI_REPORT_HTML_H
 

@@ -27,7 +27,8 @@ cJSON *memory_device_json(const struct profile *profile, const struct memory *me
                           const struct snapshot *snapshot, const struct detail *step,
                           int64_t block_limit);
 
-/* Adds "memory", "driver_memory" and "host_memory" to a process of the summary. */
+/* Adds "memory", "driver_memory" and "host_memory" to a process of the summary. A program's own
+ * pool is in none of them. */
 void memory_add_summary_json(cJSON *process, const struct profile *profile);
 
 /* Returns the name of an enum memory_level in JSON. */

@@ -1,5 +1,5 @@
-/* Shows the nodes, ops and collectives that take the most time, as tables and as JSON. A table has
- * its own title, and is left out if it would be empty. */
+/* Shows the few nodes, ops and collectives that take the most time, as tables and as JSON. A table
+ * has its own title, and is left out if it would be empty. */
 #ifndef CLI_VIEWS_RANKINGS_H
 #define CLI_VIEWS_RANKINGS_H
 

@@ -20,6 +20,7 @@ void must_append(char **text, const char *format, ...) __attribute__((format(pri
 #define STBDS_FREE(context, memory) free(memory)
 #include <stb/stb_ds.h>
 
+#define SECOND_NS INT64_C(1000000000)
 #define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof(*(fixed_array)))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))

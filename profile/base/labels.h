@@ -18,7 +18,7 @@ struct short_text text_bytes(int64_t bytes);
 struct short_text text_count(int64_t count);
 /* Gives such as "1.50 M", where text_count() gives all digits. */
 struct short_text text_large_count(int64_t count);
-struct short_text text_percent(int64_t part, int64_t whole);
+struct short_text text_percent(int64_t part, int64_t whole); /* "-" unless `whole` is positive */
 struct short_text text_device(int64_t device);
 
 struct label {

@@ -35,7 +35,7 @@ struct framework {
      * that slash, or else 0. May be NULL. */
     int (*label_head)(const char *path);
 
-    /* A library has none of the rest. */
+    /* A library has none of the rest, and a framework needs all three texts. */
     const char *name;                 /* as its adapter or importer reports it */
     const char *fragmentation_remedy; /* the setting that makes its allocator fragment less */
     const char *why_no_memory;        /* said of a file from its profiler that has no allocations */

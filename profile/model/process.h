@@ -91,4 +91,11 @@ struct warning {
     string_id text;
 };
 
+/* The order in which processes are listed: by rank, with those that have none last, then path. */
+static inline int rank_order(int64_t rank, const char *origin, int64_t other_rank,
+                             const char *other_origin)
+{
+    return ORDER((uint64_t)rank, (uint64_t)other_rank) ?: strverscmp(origin, other_origin);
+}
+
 #endif

@@ -9,7 +9,7 @@
 #include "profile/base/map.h"
 #include "profile/model/steps.h"
 
-/* The number of the file that has the blocks which are in no tape's folder. */
+/* The temporary file's number. That file holds new blocks until row_files_adopt(). */
 enum {
     TEMPORARY_ROW_FILE = NONE
 };

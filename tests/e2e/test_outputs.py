@@ -1,6 +1,7 @@
 """Files appear whole or not at all, and never in the place of something precious."""
 
 import shlex
+import shutil
 
 import pytest
 from support import READER, RESULTS, TRAINER, record, run, steptape, summary_of
@@ -57,9 +58,11 @@ def test_a_write_that_fails_leaves_the_earlier_file_and_nothing_else(out, tmp_pa
 @every_writer
 def test_no_output_replaces_its_input_or_a_tape(out, tmp_path, writer):
     trace = save_trace(tmp_path / "traces/trace.json")
-    before = contents(tmp_path) | contents(out)
     (digest,), (segment,) = out.glob("*/digest"), out.glob("*/*.segment")
-    for target, input in [(trace, trace), (trace, trace.parent), (digest, trace), (segment, out)]:
+    (rows := shutil.copytree(digest.parent, tmp_path / "long") / "000000.rows").write_text("rows")
+    before = contents(tmp_path) | contents(out)
+    targets = [(trace, trace), (trace, trace.parent), (digest, trace), (segment, out), (rows, out)]
+    for target, input in targets:
         assert "holds a recording" in steptape(*writer, "-o", target, input, status=2).stderr
     assert contents(tmp_path) | contents(out) == before
 

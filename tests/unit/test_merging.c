@@ -71,15 +71,15 @@ static struct profile *reduce(const struct script *s, int64_t max_size, bool has
 static struct {
     int64_t *marks;
     struct profile *whole, *stored, *merged; /* the last has no row files */
-} execs;
+} runs;
 
 static int set_up(void **state)
 {
     (void)state;
-    struct script s = long_job(1, &execs.marks);
-    execs.whole = reduce(&s, 0, true);
-    execs.stored = reduce(&s, SMALL_MAX_SIZE, true);
-    execs.merged = reduce(&s, SMALL_MAX_SIZE, false);
+    struct script s = long_job(1, &runs.marks);
+    runs.whole = reduce(&s, 0, true);
+    runs.stored = reduce(&s, SMALL_MAX_SIZE, true);
+    runs.merged = reduce(&s, SMALL_MAX_SIZE, false);
     script_discard(&s);
     return 0;
 }
@@ -87,10 +87,10 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     (void)state;
-    arrfree(execs.marks);
-    profile_free(execs.whole);
-    profile_free(execs.stored);
-    profile_free(execs.merged);
+    arrfree(runs.marks);
+    profile_free(runs.whole);
+    profile_free(runs.stored);
+    profile_free(runs.merged);
     return 0;
 }
 
@@ -101,18 +101,18 @@ static void assert_near(int64_t actual, int64_t expected, int64_t fraction)
 
 TEST(the_tables_stay_small)
 {
-    assert_int_equal(arrlen(execs.whole->steps), STEPS);
-    assert_true(arrlen(execs.whole->non_steps) > 200);
-    assert_true(arrlen(execs.merged->steps) + arrlen(execs.merged->non_steps) < STEPS / 6);
-    assert_int_equal(profile_step_count(execs.merged), STEPS);
-    assert_int_equal(profile_averaged_count(execs.merged), profile_averaged_count(execs.whole));
-    assert_int_equal(profile_loss(execs.merged, "steps_missing_kernels"), (STEPS + 46) / 97);
+    assert_int_equal(arrlen(runs.whole->steps), STEPS);
+    assert_true(arrlen(runs.whole->non_steps) > 200);
+    assert_true(arrlen(runs.merged->steps) + arrlen(runs.merged->non_steps) < STEPS / 6);
+    assert_int_equal(profile_step_count(runs.merged), STEPS);
+    assert_int_equal(profile_averaged_count(runs.merged), profile_averaged_count(runs.whole));
+    assert_int_equal(profile_loss(runs.merged, "steps_missing_kernels"), (STEPS + 46) / 97);
 }
 
 TEST(the_run_has_the_same_times_and_its_median_is_exact_while_the_rows_are_stored)
 {
-    struct run_times whole = run_times_of(execs.whole), stored = run_times_of(execs.stored);
-    struct run_times merged = run_times_of(execs.merged);
+    struct run_times whole = run_times_of(runs.whole), stored = run_times_of(runs.stored);
+    struct run_times merged = run_times_of(runs.merged);
     assert_int_equal(whole.phases[PHASE_PAUSES].count, 1);
     assert_int_equal(whole.slowest_step, STALLED_STEP);
     assert_memory_equal(&stored.phases, &whole.phases, sizeof(whole.phases));
@@ -129,9 +129,9 @@ TEST(the_run_has_the_same_times_and_its_median_is_exact_while_the_rows_are_store
 
 TEST(the_findings_are_the_same)
 {
-    struct findings whole = findings_of(execs.whole), merged = findings_of(execs.merged);
-    assert_string_equal(whole.all->kind->key, "input_bound");
-    assert_in_range(whole.all->steps, STEPS / 10 - 20, STEPS / 10 + 1);
+    struct findings whole = findings_of(runs.whole), merged = findings_of(runs.merged);
+    assert_string_equal(whole.loss->kind->key, "input_bound");
+    assert_in_range(whole.loss->steps, STEPS / 10 - 20, STEPS / 10 + 1);
     assert_int_equal(arrlen(merged.all), arrlen(whole.all));
     array_for_each (finding, merged.all) {
         const struct finding *wanted = &whole.all[finding - merged.all];
@@ -152,14 +152,14 @@ TEST(the_findings_are_the_same)
 TEST(the_highest_step_after_the_set_up_keeps_its_row)
 {
     int64_t peak;
-    const struct step *step = memory_steady_step(execs.merged, execs.merged->memory, &peak);
+    const struct step *step = memory_steady_step(runs.merged, runs.merged->memory, &peak);
     assert_int_equal(step->number, FULLEST_STEP);
     assert_int_equal(peak, 1 << 18);
 }
 
 TEST(merging_is_no_change_to_diff)
 {
-    struct comparison found = comparison_of(execs.whole, execs.merged);
+    struct comparison found = comparison_of(runs.whole, runs.merged);
     assert_int_equal(found.steps_after, found.steps_before);
     assert_false(found.step_time.is_beyond_noise);
     assert_in_range(found.step_time.noise, 1, found.step_time.before / 20);
@@ -172,16 +172,15 @@ TEST(merging_is_no_change_to_diff)
 
 TEST(the_row_files_give_every_row_as_it_was)
 {
-    struct row_walk stored = row_walk_begin(execs.stored, INT64_MIN);
-    struct table_walk whole = {.profile = execs.whole};
+    struct row_walk stored = row_walk_begin(runs.stored, INT64_MIN);
+    struct table_walk whole = {.profile = runs.whole};
     for (const struct step *wanted; (wanted = table_walk_next(&whole));) {
         const struct step *row = row_walk_next(&stored);
         assert_non_null(row);
         struct step copy = *row;
         copy.first_device = wanted->first_device;
         assert_memory_equal(&copy, wanted, sizeof(copy));
-        assert_memory_equal(step_devices_of(execs.stored, row),
-                            step_devices_of(execs.whole, wanted),
+        assert_memory_equal(step_devices_of(runs.stored, row), step_devices_of(runs.whole, wanted),
                             row->device_count * sizeof(struct step_device));
     }
     assert_null(row_walk_next(&stored));
@@ -190,14 +189,14 @@ TEST(the_row_files_give_every_row_as_it_was)
 TEST(without_them_merged_rows_have_each_step_once)
 {
     int64_t steps = 0, ns = 0, merged_rows = 0;
-    struct row_walk walk = row_walk_begin(execs.merged, INT64_MIN);
+    struct row_walk walk = row_walk_begin(runs.merged, INT64_MIN);
     for (const struct step *row; (row = row_walk_next(&walk));) {
         steps += row->non_step ? 0 : step_weight(row);
-        ns += step_time(execs.merged, row) + step_pauses(execs.merged, row);
+        ns += step_time(runs.merged, row) + step_pauses(runs.merged, row);
         merged_rows += row->merged_count > 0;
     }
     assert_int_equal(steps, STEPS);
-    assert_int_equal(ns, arrlast(execs.whole->non_steps).ends_at - execs.whole->steps->starts_at);
+    assert_int_equal(ns, arrlast(runs.whole->non_steps).ends_at - runs.whole->steps->starts_at);
     assert_true(merged_rows > 10);
 }
 
@@ -209,17 +208,17 @@ static int64_t number_of(const struct step *step)
 TEST(a_step_is_found_by_number_or_time_and_a_merged_row_never_passes_for_it)
 {
     for (int64_t number = 1; number < STEPS; number += 7) {
-        int64_t mark = execs.marks[number], in_save = mark + KERNEL_NS / 2;
-        assert_int_equal(profile_find_step(execs.stored, number)->end, mark);
-        assert_int_equal(number_of(profile_step_at(execs.stored, mark - 1)), number);
-        assert_int_equal(number_of(profile_step_before(execs.stored, mark - 1)), number - 1);
-        assert_int_equal(number_of(profile_step_before(execs.stored, in_save)), number);
-        assert_true(number % 25 != 24 || !profile_step_at(execs.stored, in_save));
+        int64_t mark = runs.marks[number], in_save = mark + KERNEL_NS / 2;
+        assert_int_equal(profile_find_step(runs.stored, number)->end, mark);
+        assert_int_equal(number_of(profile_step_at(runs.stored, mark - 1)), number);
+        assert_int_equal(number_of(profile_step_before(runs.stored, mark - 1)), number - 1);
+        assert_int_equal(number_of(profile_step_before(runs.stored, in_save)), number);
+        assert_true(number % 25 != 24 || !profile_step_at(runs.stored, in_save));
 
-        const struct step *own = profile_find_step(execs.merged, number);
-        assert_true(own ? own->end == mark : profile_has_merged_step(execs.merged, number));
-        assert_ptr_equal(profile_step_at(execs.merged, mark - 1), own);
-        const struct step *before = profile_step_before(execs.merged, in_save);
+        const struct step *own = profile_find_step(runs.merged, number);
+        assert_true(own ? own->end == mark : profile_has_merged_step(runs.merged, number));
+        assert_ptr_equal(profile_step_at(runs.merged, mark - 1), own);
+        const struct step *before = profile_step_before(runs.merged, in_save);
         assert_true(!before || before == own);
     }
 }

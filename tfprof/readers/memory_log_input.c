@@ -12,7 +12,6 @@
 #include <time.h>
 
 #define DIGITS "0123456789"
-#define SECOND_NS INT64_C(1000000000)
 
 enum {
     THREAD = 1,

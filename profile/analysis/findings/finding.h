@@ -44,7 +44,8 @@ struct description {
     struct label device;         /* the finding's, such as "gpu:1 of rank 3" */
 
     struct label headline, evidence, place, remedy;
-    /* The job's verdict if this finding leads; empty if it is too small for that. */
+    /* The job's verdict if this finding leads; empty if it is too small for that. A loss of time
+     * that leaves this or its clause empty speaks by its evidence. */
     struct label verdict;
     /* Whether the verdict goes on with the next finding, or with where the time goes. */
     bool verdict_goes_on;
@@ -58,7 +59,8 @@ struct description {
     } figures[8];
 };
 
-/* A kind's detection is given this. The last three members are NULL in `detect_in_job`. */
+/* A kind's detection is given this. `profile`, `splits` and `timing` are NULL in `detect_in_job`.
+ */
 struct detection {
     struct findings *findings;
     const struct finding_kind *kind;
@@ -80,8 +82,8 @@ struct finding_kind {
     enum finding_priority priority;
     bool saves_memory;           /* and not time */
     enum time_category category; /* of the time that it explains, or 0 */
-    const char *bound;           /* the verdict's `bound` in JSON, if not the category's key */
-    const char *symptom;         /* words of the evidence, for kinds that share a `describe` */
+    const char *bound;   /* the verdict's `bound` in JSON, if not the category's key or `key` */
+    const char *symptom; /* words of the evidence, for kinds that share a `describe` */
     const char *remedy;
     const char *next_command; /* the name of the command that says more */
 };

@@ -35,8 +35,13 @@ static bool is_bound_by_loss(const struct findings *findings)
 static struct label time_sentence(const struct findings *findings)
 {
     const struct timing *timing = findings->representative;
+    struct description loss = {0};
+    if (findings->loss)
+        loss = findings_describe(findings, findings->loss);
     if (is_bound_by_loss(findings))
-        return findings_describe(findings, findings->loss).verdict;
+        return *loss.verdict.text
+                   ? loss.verdict
+                   : text_label("%s: %s", findings->loss->kind->title, loss.evidence.text);
     if (timing->lack)
         return text_label("No verdict: %s.", timing_lack(timing));
     struct label computing =
@@ -47,8 +52,8 @@ static struct label time_sentence(const struct findings *findings)
                                 : unclear_sentence(findings, computing.text);
     if (!findings->loss)
         return sentence;
-    return text_label("%s It %s.", sentence.text,
-                      findings_describe(findings, findings->loss).clause.text);
+    return *loss.clause.text ? text_label("%s It %s.", sentence.text, loss.clause.text)
+                             : text_label("%s %s", sentence.text, loss.evidence.text);
 }
 
 /* The verdict is built from its end: the time, then each finding that outranks the loss. */
@@ -78,5 +83,5 @@ const char *verdict_bound(const struct findings *findings)
     if (!is_bound_by_loss(findings))
         return findings->verdict == VERDICT_GPU_BOUND ? "gpu" : "";
     const struct finding_kind *kind = findings->loss->kind;
-    return kind->bound ? kind->bound : category_words[kind->category].key;
+    return kind->bound ?: kind->category ? category_words[kind->category].key : kind->key;
 }

@@ -1,6 +1,5 @@
 #include "profile/analysis/ranks/ranks.h"
 
-#include "profile/base/rank_order.h"
 #include "profile/base/statistics.h"
 
 #include <math.h>

@@ -15,7 +15,7 @@ struct trace_groups {
     struct strings paths;        /* a path's id is one more than its index in `files` */
 };
 
-/* Frees the array of paths, which may be of any kind of file. */
+/* Groups the paths that are PyTorch's traces, and ignores the others. Frees `paths`. */
 struct trace_groups trace_groups_find(char **paths);
 
 /* Loads a file with the rest of its group, and adds their processes to the array. If it was loaded

@@ -32,7 +32,7 @@ void driver_memory_add_role(struct driver_memory *memory, const struct tape_reco
 
 void driver_memory_close_slice(struct driver_memory *memory, struct slice *slice);
 
-/* Saves virtual memory, which is followed as it happens, or if `late` the sizes of pools. */
+/* Adds a checkpoint's rows: the pools' sizes if `late`, and otherwise virtual memory. */
 void driver_memory_save(const struct driver_memory *memory, bool late, struct state_row **rows);
 void driver_memory_restore(struct driver_memory *memory, const struct state_row *row);
 

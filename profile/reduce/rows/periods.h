@@ -1,5 +1,6 @@
 /* Makes the row of each step, evaluation and save from its closed slices, and hands every period to
- * the time sweep. Slices must come in order. A cut that retracts steps drops the rows so far. */
+ * the time sweep. Slices must come in order. When a stronger rule takes over, the rows so far are
+ * folded into the current period. */
 #ifndef PROFILE_REDUCE_ROWS_PERIODS_H
 #define PROFILE_REDUCE_ROWS_PERIODS_H
 
@@ -24,8 +25,9 @@ struct periods {
     bool is_in_window;             /* the last period had a row, so the profiler has stayed on */
 };
 
-/* Adds the oldest slice, whose work has been resolved. If it ends a period whose nodes took
- * `host_ns`, returns that period's class, and a step's detail gets the index of its new row. */
+/* Adds the oldest slice, whose work has been resolved. `host_ns` is the period's time in nodes. If
+ * the slice ends the period, returns that period's class, and a step's detail gets the index of its
+ * new row. */
 enum step_class periods_add_oldest(struct periods *periods, struct time_sweep *sweep,
                                    const struct slices *slices, int64_t host_ns);
 
