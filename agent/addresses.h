@@ -1,6 +1,5 @@
 /* For objects that we know only by their addresses. */
-#ifndef AGENT_ADDRESSES_H
-#define AGENT_ADDRESSES_H
+#pragma once
 
 #include <stdint.h>
 #include <string.h>
@@ -34,5 +33,3 @@ static inline int64_t int64_at(const void *base, size_t offset)
     memcpy(&value, (const char *)base + offset, sizeof(value));
     return value;
 }
-
-#endif

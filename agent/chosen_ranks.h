@@ -1,6 +1,5 @@
 /* Applies --ranks. A PyTorch process that does not know its rank yet is recorded until it does. */
-#ifndef AGENT_CHOSEN_RANKS_H
-#define AGENT_CHOSEN_RANKS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -11,5 +10,3 @@ bool chosen_ranks_leave_us_out(void);
 void chosen_ranks_stop_waiting(void);
 
 void chosen_ranks_after_fork(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* Under a bare LD_PRELOAD, the agent starts the follower itself and relays what it finds. It also
  * replaces one that has died, since the tape is not kept for ever. */
-#ifndef AGENT_FOLLOWER_H
-#define AGENT_FOLLOWER_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -17,5 +16,3 @@ void follower_hand_over(const char *tape_folder, bool is_exiting);
 void follower_await_hand_over(void);
 
 void follower_after_fork(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* What the agent itself counts of each framework's blocks on each GPU: their order, and the peaks
  * that the writer restates in case records were lost. */
-#ifndef AGENT_GPU_LEDGERS_H
-#define AGENT_GPU_LEDGERS_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -29,5 +28,3 @@ static inline bool gpu_belongs_to_pytorch(int64_t device)
 bool gpu_read_peak(int64_t device, struct tape_peak *peak);
 
 void gpu_ledgers_after_fork(void);
-
-#endif

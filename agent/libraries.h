@@ -1,6 +1,5 @@
 /* The process's loaded libraries, and how the loader would bind their symbols without us. */
-#ifndef AGENT_LIBRARIES_H
-#define AGENT_LIBRARIES_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -24,5 +23,3 @@ void *libraries_bind(const char *symbol, const void *address);
 /* For when it is not known who asks: a global definition, or that of the library named `likely`, or
  * else that of any library. */
 void *libraries_find_anywhere(const char *symbol, const char *likely);
-
-#endif

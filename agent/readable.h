@@ -1,7 +1,6 @@
 /* Reads that cannot fault: for checking a layout, while any pointer may still be wild, and for
  * memory that another thread may free. The kernel does the reading, so all make system calls. */
-#ifndef AGENT_READABLE_H
-#define AGENT_READABLE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -20,5 +19,3 @@ bool is_readable(const void *address, size_t size);
 
 /* How many words may be searched from the start of an object whose size is not known. */
 size_t readable_words(const void *object);
-
-#endif

@@ -1,6 +1,5 @@
 /* The agent's environment variables. They are read once, at load, before the job has threads. */
-#ifndef AGENT_SETTINGS_H
-#define AGENT_SETTINGS_H
+#pragma once
 
 #include "tape/writer.h"
 
@@ -26,5 +25,3 @@ static inline bool settings_leave_out(enum tape_switch source)
 
 /* Also sets the variables that make CUDA and NVTX load us, and child processes share our folder. */
 void settings_load(void);
-
-#endif

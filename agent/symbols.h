@@ -3,8 +3,7 @@
  * Several libraries in one process may define the same symbol, and all their calls come to our one
  * hook. So the original is looked up for each calling library, on its first call. That takes the
  * loader's lock; later calls take none. All functions here keep errno. */
-#ifndef AGENT_SYMBOLS_H
-#define AGENT_SYMBOLS_H
+#pragma once
 
 #include <stdatomic.h>
 #include <stddef.h>
@@ -53,5 +52,3 @@ static inline const void *virtual_table_of(const void *object)
 #define FIND_ORIGINAL_METHOD(type, symbol, library, object)                                        \
     static struct originals originals;                                                             \
     FIND_ORIGINAL_IN(&originals, type, symbol, library, virtual_table_of(object))
-
-#endif

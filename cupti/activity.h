@@ -1,6 +1,5 @@
 /* Turns CUPTI's activity records into tape records. */
-#ifndef CUPTI_ACTIVITY_H
-#define CUPTI_ACTIVITY_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -12,5 +11,3 @@ void activity_record_buffer(uint8_t *buffer, size_t valid_size, int64_t held_at,
 
 /* How many kernels, copies and memsets have come since the last one with usable times. */
 int64_t activity_untimed_in_a_row(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* Records what the arguments of a CUDA call say. Only after it has succeeded are its pointers and
  * handles sound. */
-#ifndef CUPTI_ARGUMENTS_H
-#define CUPTI_ARGUMENTS_H
+#pragma once
 
 #include "cupti/call_rules.h"
 #include "cupti/library.h"
@@ -14,5 +13,3 @@ void arguments_put_order(const CUpti_CallbackData *data, enum call_effect effect
 
 /* At the end of any outermost call that allocates or frees, whether it has failed or not. */
 void arguments_put_failed_request(const char *name, const CUpti_CallbackData *data);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * CUPTI keeps a buffer until all of its kernels have ended, and a busy GPU always has an unfinished
  * kernel in the newest one. So a buffer holds only the launches of about 2 ms, and at least 16. */
-#ifndef CUPTI_BUFFERS_H
-#define CUPTI_BUFFERS_H
+#pragma once
 
 #include "cupti/library.h"
 
@@ -29,5 +28,3 @@ void buffers_note_held(void);
 
 /* Puts CUPTI's count of dropped records on the tape, which resets that count. */
 void buffers_count_dropped(void);
-
-#endif

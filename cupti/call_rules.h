@@ -1,6 +1,5 @@
 /* Which CUDA calls are recorded, and what each one means. */
-#ifndef CUPTI_CALL_RULES_H
-#define CUPTI_CALL_RULES_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -24,5 +23,3 @@ struct call_rule {
 
 /* `name` has no version or other suffix. Returns NULL for a call that is not recorded. */
 const struct call_rule *call_rule_for(const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* For other parts of the agent that need to know of some CUDA calls. */
-#ifndef CUPTI_CALL_WATCHERS_H
-#define CUPTI_CALL_WATCHERS_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -20,5 +19,3 @@ void callbacks_watch(const struct call_watchers *given);
 
 /* The bytes that this thread's last allocation asked for, if it failed; else 0. Gives each once. */
 int64_t cupti_take_failed_request(void);
-
-#endif

@@ -3,8 +3,7 @@
  * Calls come from callbacks, not from activity records. So they are on the same clock as the ops
  * around them, they are on the tape before their kernels, and a job that dies inside one shows it.
  */
-#ifndef CUPTI_CALLBACKS_H
-#define CUPTI_CALLBACKS_H
+#pragma once
 
 #include "cupti/library.h"
 
@@ -30,5 +29,3 @@ void callbacks_forget_open_calls(void);
 
 /* Ends this thread's open call, if any, whose exit CUPTI will no longer report. */
 void callbacks_end_own_call(void);
-
-#endif

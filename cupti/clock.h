@@ -2,8 +2,7 @@
  *
  * CUPTI's clock is the wall clock, which can be stepped. Giving CUPTI our own clock corrupts times
  * in several releases, so we sample both clocks instead. An era is a stretch with one offset. */
-#ifndef CUPTI_CLOCK_H
-#define CUPTI_CLOCK_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -33,5 +32,3 @@ void clock_history_add(struct clock_history *history, int64_t our_time, int64_t 
 /* Returns false if the interval is missing, reversed, or at no time that has passed. */
 bool clock_convert(const struct clock_history *history, uint64_t cupti_start, uint64_t cupti_end,
                    int64_t *start, int64_t *duration);
-
-#endif

@@ -1,6 +1,5 @@
 /* CUPTI's kinds of activity: which ones we record, and which can be traced beside them. */
-#ifndef CUPTI_KINDS_H
-#define CUPTI_KINDS_H
+#pragma once
 
 #include "cupti/library.h"
 
@@ -35,5 +34,3 @@ CUptiResult kinds_enable(void);
 
 /* Leaves those in `kept` enabled, for the job's profiler. */
 void kinds_disable(kind_set kept);
-
-#endif

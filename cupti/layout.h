@@ -3,8 +3,7 @@
  * NVIDIA renames and extends these structs in most releases, but no field here has moved since
  * CUPTI 12.1, so one binary serves them all. A test checks this table against each release's
  * headers. Rows are: our name, NVIDIA's struct without its version, member, offset, type. */
-#ifndef CUPTI_LAYOUT_H
-#define CUPTI_LAYOUT_H
+#pragma once
 
 #include <stdint.h>
 #include <string.h>
@@ -100,5 +99,3 @@ struct activity_uuid {
     }
 ACTIVITY_FIELDS(ACTIVITY_READER)
 #undef ACTIVITY_READER
-
-#endif

@@ -1,6 +1,5 @@
 /* The job's own CUPTI, loaded at run time. It is never linked and never unloaded. */
-#ifndef CUPTI_LIBRARY_H
-#define CUPTI_LIBRARY_H
+#pragma once
 
 #include <cupti.h>
 #include <stdbool.h>
@@ -51,5 +50,3 @@ bool cupti_load(void);
 bool cupti_defines(const void *function);
 
 const char *cupti_error_name(CUptiResult result);
-
-#endif

@@ -1,7 +1,6 @@
 /* The memory behind the buffers that we lend to CUPTI. Every function is thread-safe, and takes no
  * lock. The pool has 12 MiB of its own, and maps more only while all of that is lent. */
-#ifndef CUPTI_POOL_H
-#define CUPTI_POOL_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -37,5 +36,3 @@ int64_t pool_oldest_serial(void);
 
 /* Marks our unmarked buffers that were lent before `lent_before`, and returns their number. */
 int pool_mark_held(int64_t lent_before, int64_t now);
-
-#endif

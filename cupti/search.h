@@ -1,11 +1,8 @@
 /* Finds the copy of CUPTI that suits the job. Both return a handle from dlopen, or NULL. */
-#ifndef CUPTI_SEARCH_H
-#define CUPTI_SEARCH_H
+#pragma once
 
 /* The one that the process has already mapped. */
 void *cupti_find_mapped(void);
 
 /* Loads one if need be. Warns if there is none, unless the user wants none. */
 void *cupti_search(void);
-
-#endif

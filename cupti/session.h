@@ -2,8 +2,7 @@
  *
  * A session records until it is paused for a profiler that cannot work beside us, and can then be
  * resumed. Most profilers need no pause: see sharing/client.c. */
-#ifndef CUPTI_SESSION_H
-#define CUPTI_SESSION_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -54,5 +53,3 @@ void cupti_session_resume_if_free(void);
 
 /* Makes a change that CUPTI allows only while no kind is enabled, and returns its result. */
 int cupti_session_change(int (*change)(void *context), void *context);
-
-#endif

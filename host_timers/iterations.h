@@ -4,8 +4,7 @@
  * guessed. That lasts until an optimizer comes back after others, which shows a whole iteration.
  * From then on the reducer follows this count: a step ends when the optimizer that closed that
  * iteration has stepped as often again. */
-#ifndef HOST_TIMERS_ITERATIONS_H
-#define HOST_TIMERS_ITERATIONS_H
+#pragma once
 
 #include "tape/cycle.h"
 
@@ -34,5 +33,3 @@ static inline bool iterations_take_turns(const struct iterations *iterations)
 {
     return iterations->closer.count > 0;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* NVTX's payload extension, as far as NCCL uses it to describe collectives. The types are declared
  * here because NVTX headers before CUDA 12.6 lack them. */
-#ifndef HOST_TIMERS_NVTX_PAYLOAD_H
-#define HOST_TIMERS_NVTX_PAYLOAD_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -45,5 +44,3 @@ uint64_t nvtx_register_schema(const struct nvtx_schema *schema, bool is_nccl);
 /* Returns whether NCCL's payloads describe a transfer, and if so fills in `collective`. */
 bool nvtx_read_collective(const struct nvtx_payload *payloads, size_t count,
                           struct tape_collective *collective);
-
-#endif

@@ -1,6 +1,5 @@
 /* Which steps have their ops recorded. Everything here is safe on any thread. */
-#ifndef HOST_TIMERS_SELECTION_H
-#define HOST_TIMERS_SELECTION_H
+#pragma once
 
 #include "tape/options.h"
 
@@ -38,5 +37,3 @@ void selection_choose(bool on);
 
 /* Has the last `steps` steps kept in full, and as many more recorded and kept. */
 void selection_keep(int64_t steps);
-
-#endif

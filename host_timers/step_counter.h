@@ -3,8 +3,7 @@
  * The reducer has the last word on steps, because it can look ahead. This follows its rules for
  * marks, ranges and one optimizer; for several, see iterations.h. Each function puts the record
  * that it is named for. */
-#ifndef HOST_TIMERS_STEP_COUNTER_H
-#define HOST_TIMERS_STEP_COUNTER_H
+#pragma once
 
 #include "tape/rings.h"
 
@@ -28,5 +27,3 @@ void step_counter_put_graph_end(const struct tape_call_end *end, int64_t graph);
 
 /* In the child of a fork, whose steps start at 0. */
 void step_counter_after_fork(void);
-
-#endif

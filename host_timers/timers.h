@@ -1,6 +1,5 @@
 /* Op timers and ranges on the host. All of these are safe on any thread and in any hook. */
-#ifndef HOST_TIMERS_TIMERS_H
-#define HOST_TIMERS_TIMERS_H
+#pragma once
 
 #include "tape/label_names.h"
 
@@ -28,5 +27,3 @@ int64_t timer_new_id(void);
 int64_t timer_push(int stack);
 int64_t timer_pop(int stack);
 int timer_depth(int stack);
-
-#endif

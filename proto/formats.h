@@ -3,8 +3,7 @@
  * protobuf-c's own reader cannot say where a file is broken, refuses a field that has had two wire
  * types, and has no text format. These know only the field types that our schemas use. None of
  * those nests in itself, which bounds their recursion. */
-#ifndef PROTO_FORMATS_H
-#define PROTO_FORMATS_H
+#pragma once
 
 #include "proto/messages.h"
 
@@ -42,5 +41,3 @@ size_t proto_first_word(const char *text, const char **word);
 
 /* Writes the message on one line, in braces. Its repeated fields must all be messages. */
 void proto_write_text(FILE *out, const ProtobufCMessage *message);
-
-#endif

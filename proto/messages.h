@@ -1,8 +1,7 @@
 /* This builds protobuf-c's messages in an arena, which owns them and all that they point to. Open
  * an arena, make a message, and add to its fields. Nothing is freed until the arena is closed, and
  * running out of memory ends the program. */
-#ifndef PROTO_MESSAGES_H
-#define PROTO_MESSAGES_H
+#pragma once
 
 #include <obstack.h>
 #include <protobuf-c/protobuf-c.h>
@@ -68,5 +67,3 @@ void message_put_bytes(struct obstack *arena, ProtobufCMessage *message,
  * value at once, since a writer may leave out an empty one. */
 ProtobufCMessage *message_put_child(struct obstack *arena, ProtobufCMessage *message,
                                     const ProtobufCFieldDescriptor *field);
-
-#endif

@@ -1,8 +1,7 @@
 /* By default all recordings on a volume keep to a tenth of its free space. The follower divides
  * that among the processes, and leaves each one's allowance in a file beside its segments. An
  * allowance lowers --max-size, and is shared out in the same way. */
-#ifndef TAPE_ALLOWANCE_H
-#define TAPE_ALLOWANCE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -32,5 +31,3 @@ void tape_allowance_remove(const char *segments);
 
 /* For the agent, which needs no follower to see the free space shrink, or to make a start. */
 int64_t tape_allowance_now(const char *segments);
-
-#endif

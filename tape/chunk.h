@@ -1,6 +1,5 @@
 /* The framing of tape segments and digests: a file header, then compressed, checksummed chunks. */
-#ifndef TAPE_CHUNK_H
-#define TAPE_CHUNK_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -49,5 +48,3 @@ size_t chunk_pack(ZSTD_CCtx *context, enum chunk_type type, const void *raw, siz
 
 /* Writes all of `data`, or returns a negative errno. */
 int chunk_write(int fd, const void *data, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads the chunks of a file that may be damaged, torn or still growing. */
-#ifndef TAPE_CHUNK_READER_H
-#define TAPE_CHUNK_READER_H
+#pragma once
 
 #include "tape/chunk.h"
 #include "tape/codec.h"
@@ -30,5 +29,3 @@ int chunk_reader_open(struct chunk_reader *reader, const char *path, const char 
 int chunk_reader_next(struct chunk_reader *reader, struct codec_input *contents);
 
 void chunk_reader_close(struct chunk_reader *reader);
-
-#endif

@@ -1,7 +1,6 @@
 /* Records and names as bytes. A record is coded as its difference from the last one of its kind,
  * and says which fields it has, so a reader can skip kinds and fields that it does not know. */
-#ifndef TAPE_CODEC_H
-#define TAPE_CODEC_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -33,5 +32,3 @@ uint8_t *codec_put_name(uint8_t *out, uint64_t id, const char *text, size_t leng
  * are zero. `record->thread` is not touched. `text` points into the input and has no terminator. */
 bool codec_get_record(struct codec *codec, struct codec_input *in, struct tape_record *record);
 bool codec_get_name(struct codec_input *in, uint64_t *id, const char **text, size_t *length);
-
-#endif

@@ -3,8 +3,7 @@
  * Most of it is the framework's and CUPTI's dispatch, which no hook can time from within. So it
  * goes by the event. docs/benchmarks.md has the measurements that these come from.
  * Work whose length depends on the job, such as reading its modules, is timed instead. */
-#ifndef TAPE_COST_H
-#define TAPE_COST_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -27,5 +26,3 @@ static inline int64_t tape_cost_ns(const struct tape_record *record)
         return 0;
     }
 }
-
-#endif

@@ -5,8 +5,7 @@
  * each. Where one key only repeats, each of its events is an iteration. An end is therefore known
  * only some events later. Nothing here allocates, and an event costs one pass over its iteration.
  */
-#ifndef TAPE_CYCLE_H
-#define TAPE_CYCLE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -62,5 +61,3 @@ int64_t cycle_last_start(const struct cycle *cycle);
 
 /* The earliest time that may still become an end, or INT64_MAX. */
 int64_t cycle_undecided_from(const struct cycle *cycle);
-
-#endif

@@ -1,7 +1,6 @@
 /* Where things are in a run folder. Every path buffer has PATH_MAX bytes, and every function
  * returns 0 or a negative errno. */
-#ifndef TAPE_FOLDER_H
-#define TAPE_FOLDER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -62,5 +61,3 @@ int tape_lock_follower(const char *run_folder);
 
 /* Only looks: had the job taken the lock, a fork at that moment would keep it for ever. */
 bool tape_has_follower(const char *run_folder);
-
-#endif

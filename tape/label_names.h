@@ -4,8 +4,7 @@
  *     step_5000/layer_3  ->  step_N/layer_3  ->  step_N/layer_N  ->  step*  ->  (other labels)
  *
  * Safe on any thread, with no lock and no allocation. */
-#ifndef TAPE_LABEL_NAMES_H
-#define TAPE_LABEL_NAMES_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -19,5 +18,3 @@ struct label_name tape_intern_label(const char *text, size_t length);
 
 /* Whether it has a counter or an id, for names that are seldom the job's own. */
 bool tape_is_counted_label(const char *text, size_t length);
-
-#endif

@@ -1,7 +1,6 @@
 /* The parts of a label that change from one use to the next. The agent and the reducer both replace
  * them with N, so that "request 7" and "request 8" can share one name. */
-#ifndef TAPE_LABEL_PATTERNS_H
-#define TAPE_LABEL_PATTERNS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -30,5 +29,3 @@ struct label_number {
 
 /* The last decimal number that is no part of an id. */
 struct label_number label_last_number(const char *text, size_t length);
-
-#endif

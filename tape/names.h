@@ -1,6 +1,5 @@
 /* The agent's string table. Any thread may intern, with no lock and no allocation. */
-#ifndef TAPE_NAMES_H
-#define TAPE_NAMES_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -40,5 +39,3 @@ static inline char *tape_put_utf8(char *out, uint32_t point)
         *out++ = (char)(0x80 | (point >> 6 * following & 0x3f));
     return out;
 }
-
-#endif

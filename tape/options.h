@@ -1,6 +1,5 @@
 /* The values of recording options, which `run` checks and the agent reads. */
-#ifndef TAPE_OPTIONS_H
-#define TAPE_OPTIONS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -66,5 +65,3 @@ static inline int64_t tape_share_for_kept_steps(int64_t max_size)
 {
     return max_size / 4;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* The rank of the recorded process, which may be learnt at any time: a job can make its process
  * group, or set RANK, long after its first op. A surer source replaces a less sure one. */
-#ifndef TAPE_OWN_RANK_H
-#define TAPE_OWN_RANK_H
+#pragma once
 
 #include "tape/rank.h"
 
@@ -15,5 +14,3 @@ void tape_own_rank_set_group(int64_t number, int64_t world_size);
 
 /* For any thread. */
 struct tape_rank tape_own_rank(void);
-
-#endif

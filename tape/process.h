@@ -1,6 +1,5 @@
 /* Who made a tape, and whether that process still runs. */
-#ifndef TAPE_PROCESS_H
-#define TAPE_PROCESS_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -42,5 +41,3 @@ bool tape_is_stopped(int64_t pid);
 bool tape_has_only_threads(int own);
 
 enum tape_liveness tape_liveness(const struct tape_process *process);
-
-#endif

@@ -1,6 +1,5 @@
 /* Which rank a process is, and how sure that is. docs/ranks.md has the rules. */
-#ifndef TAPE_RANK_H
-#define TAPE_RANK_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -22,5 +21,3 @@ struct tape_rank tape_rank_in_environment(void);
  * leaves `process` as it is if there is no such file. */
 int tape_write_late_rank(const char *tape_folder, struct tape_rank rank);
 void tape_read_late_rank(const char *tape_folder, struct tape_process *process);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads a tape folder, also while it is being written. */
-#ifndef TAPE_READER_H
-#define TAPE_READER_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -53,5 +52,3 @@ int tape_reader_next(struct tape_reader *reader);
 uint32_t tape_reader_version(const struct tape_reader *reader);
 
 void tape_reader_close(struct tape_reader *reader);
-
-#endif

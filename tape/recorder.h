@@ -2,8 +2,7 @@
  *
  * Records wait in the rings until some source calls tape_recorder_start(), so a process that has
  * nothing worth recording starts no thread and leaves no file. */
-#ifndef TAPE_RECORDER_H
-#define TAPE_RECORDER_H
+#pragma once
 
 #include "tape/writer.h"
 
@@ -38,5 +37,3 @@ bool tape_recorder_finish(enum tape_end_reason reason);
 
 /* In the child of a fork: drops the parent's state. Nothing is recorded until the next start. */
 void tape_recorder_after_fork(void);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * A record is a kind, a time and some 64-bit fields. Released kinds and fields keep their numbers
  * and places; new ones go at the end. docs/formats.md describes each. */
-#ifndef TAPE_RECORDS_H
-#define TAPE_RECORDS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -494,5 +493,3 @@ static inline size_t tape_record_words(uint32_t kind)
 {
     return offsetof(struct tape_record, field) / sizeof(int64_t) + tape_layouts[kind].field_count;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The event path: each thread appends to its own ring, and the writer thread drains them all. */
-#ifndef TAPE_RINGS_H
-#define TAPE_RINGS_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -46,5 +45,3 @@ int64_t tape_rings_take_dropped(void);
 
 /* Forgets all threads and records. Only for the child of a fork. */
 void tape_rings_reset(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes records into the numbered segment files of one tape folder. Not thread-safe. */
-#ifndef TAPE_SEGMENTS_H
-#define TAPE_SEGMENTS_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -32,5 +31,3 @@ void tape_segments_add(struct tape_segments *segments, const struct tape_record 
 int tape_segments_flush(struct tape_segments *segments);
 
 void tape_segments_destroy(struct tape_segments *segments);
-
-#endif

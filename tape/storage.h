@@ -1,7 +1,6 @@
 /* The file systems under a tape: whether they have room, and the node-local spool. Path buffers
  * have PATH_MAX bytes. */
-#ifndef TAPE_STORAGE_H
-#define TAPE_STORAGE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -32,5 +31,3 @@ bool tape_find_segments(char *path, const char *tape_folder);
 
 /* Does nothing for a tape that has none. */
 void tape_remove_spool(const char *tape_folder);
-
-#endif

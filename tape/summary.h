@@ -1,8 +1,7 @@
 /* The short summary in a tape folder names no folder, since %q{} may have put any variable into its
  * path, and since results may move. It has these marks instead, which whoever prints it fills in.
  */
-#ifndef TAPE_SUMMARY_H
-#define TAPE_SUMMARY_H
+#pragma once
 
 #include <stddef.h>
 
@@ -28,5 +27,3 @@ enum tape_summary_part {
 /* Hands `put` the summary piece by piece. Only paths end with a terminator. */
 void tape_summary_print(const char *text, const char *run_folder, const char *tape_folder,
                         void (*put)(const char *piece, size_t length, enum tape_summary_part part));
-
-#endif

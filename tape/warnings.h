@@ -1,6 +1,5 @@
 /* How the agent says that something went wrong. */
-#ifndef TAPE_WARNINGS_H
-#define TAPE_WARNINGS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -19,5 +18,3 @@ void tape_remember_stderr(void);
 
 /* Writes to the stderr that was remembered, without the risk of a SIGPIPE. */
 void tape_write_stderr(const char *text, int64_t size);
-
-#endif

@@ -1,7 +1,6 @@
 /* Moves records from the rings into a tape folder, and keeps that within its size. One thread only.
  */
-#ifndef TAPE_WRITER_H
-#define TAPE_WRITER_H
+#pragma once
 
 #include "tape/options.h"
 #include "tape/segments.h"
@@ -47,5 +46,3 @@ void tape_writer_close(struct tape_writer *writer);
 /* For any thread: the estimated cost of all that has been drained, and the segments begun. */
 int64_t tape_writer_cost_ns(void);
 uint32_t tape_writer_segment(void);
-
-#endif

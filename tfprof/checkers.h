@@ -1,8 +1,7 @@
 /* These are three checkers of tfprof's advisor: how much each GPU is used, which ops have a faster
  * form, and what is most expensive. checks_run() does all three, on the model if there is one and
  * else on the profile. The results own their texts. */
-#ifndef TFPROF_CHECKERS_H
-#define TFPROF_CHECKERS_H
+#pragma once
 
 #include "tfprof/views/view.h"
 
@@ -33,5 +32,3 @@ struct checks {
 
 struct checks checks_run(const struct profile *profile, struct model *model);
 void checks_free(struct checks *checks);
-
-#endif

@@ -8,8 +8,7 @@
  *
  * The only other public headers are views/view.h and checkers.h. Their operations take a profile
  * and a model that may be NULL, and choose between the two themselves. */
-#ifndef TFPROF_TFPROF_H
-#define TFPROF_TFPROF_H
+#pragma once
 
 #include "profile/base/error.h"
 #include "profile/reduce/options.h"
@@ -120,5 +119,3 @@ enum model_format {
 /* Writes a step that the model has, or with NONE all of them. An export of one step may take the
  * others out of the model. */
 void model_export(FILE *out, struct model *model, enum model_format format, int64_t number);
-
-#endif

@@ -1,6 +1,5 @@
 /* The part of CPython's C API that the agent uses, found in the job at run time. */
-#ifndef AGENT_PYTHON_API_H
-#define AGENT_PYTHON_API_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -113,5 +112,3 @@ bool python_is_running(void *library);
 
 /* Fills in `py`. Needs the GIL. Returns why this Python cannot be used, or NULL. */
 const char *python_load_api(void *library);
-
-#endif

@@ -1,7 +1,6 @@
 /* Reads an entry of a dict without the GIL. Another thread may change, resize or free the dict
  * meanwhile, so every read is one that cannot fault, and none follows the pointer that it finds. */
-#ifndef AGENT_PYTHON_DICTS_H
-#define AGENT_PYTHON_DICTS_H
+#pragma once
 
 #include "agent/python/api.h"
 
@@ -15,5 +14,3 @@ struct dict_hint {
  * dict is being changed. The result may only be compared. */
 const py_object *python_peek_at_entry(const py_object *dict, const py_object *key,
                                       struct dict_hint *hint);
-
-#endif

@@ -1,6 +1,5 @@
 /* Notices the exception that ends the job. */
-#ifndef AGENT_PYTHON_ERRORS_H
-#define AGENT_PYTHON_ERRORS_H
+#pragma once
 
 #include "agent/python/frames.h"
 
@@ -20,5 +19,3 @@ py_object *python_handled_error(void);
 /* The frames that an exception has come through, outermost first. Returns how many were stored.
  * They do not lead to their callers. */
 size_t python_error_frames(py_object *error, const py_frame **frames, size_t room);
-
-#endif

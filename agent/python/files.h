@@ -1,6 +1,5 @@
 /* Tells the user's own source files from those of libraries and code generators. */
-#ifndef AGENT_PYTHON_FILES_H
-#define AGENT_PYTHON_FILES_H
+#pragma once
 
 #include "agent/python/api.h"
 
@@ -14,5 +13,3 @@ bool python_is_users_file(const char *path);
 
 /* The part of `path` below the framework's folder, or NULL if it lies elsewhere. */
 const char *python_path_in_framework(const char *path);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * A thread's frames keep still while it is in a C call, or while another thread holds the GIL. So
  * a thread may read its own without the GIL, and with it those of any thread. */
-#ifndef AGENT_PYTHON_FRAMES_H
-#define AGENT_PYTHON_FRAMES_H
+#pragma once
 
 #include "agent/addresses.h"
 #include "agent/python/api.h"
@@ -123,5 +122,3 @@ int python_frame_line(const py_frame *frame);
 
 /* For a function of only `*args`, the first of those. NULL if there is none. */
 py_object *python_frame_first_argument(const py_frame *frame);
-
-#endif

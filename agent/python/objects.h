@@ -2,8 +2,7 @@
  *
  * These need the GIL and a quiet interpreter. Results are borrowed, which is safe because nothing
  * else runs meanwhile. Each takes NULL for an object, and none leaves an exception set. */
-#ifndef AGENT_PYTHON_OBJECTS_H
-#define AGENT_PYTHON_OBJECTS_H
+#pragma once
 
 #include "agent/python/api.h"
 
@@ -43,5 +42,3 @@ bool python_next_entry(py_object *dict, ssize_t *position, py_object **key, py_o
 py_object *python_item(py_object *sequence, ssize_t index);
 
 const char *python_type_name(py_object *object);
-
-#endif

@@ -1,6 +1,5 @@
 /* Runs the agent's C code between two of the job's bytecodes, where objects may be read. */
-#ifndef AGENT_PYTHON_SAFE_POINT_H
-#define AGENT_PYTHON_SAFE_POINT_H
+#pragma once
 
 #include "agent/python/api.h"
 
@@ -18,5 +17,3 @@ void python_leave_thread(py_thread *thread);
 
 /* In the child of a fork. */
 void python_safe_point_after_fork(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* PyTorch, hooked from C through its exported C++ symbols. No bytecode is ever run. */
-#ifndef AGENT_PYTORCH_ADAPTER_H
-#define AGENT_PYTORCH_ADAPTER_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -24,5 +23,3 @@ bool pytorch_is_loaded(void);
 
 /* Whether this process is the child of a fork, such as a DataLoader worker. */
 bool pytorch_is_forked(void);
-
-#endif

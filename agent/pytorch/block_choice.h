@@ -1,6 +1,5 @@
 /* While ops are off, only some blocks are worth reading Python's stack for. */
-#ifndef AGENT_PYTORCH_BLOCK_CHOICE_H
-#define AGENT_PYTORCH_BLOCK_CHOICE_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -9,5 +8,3 @@
 /* Is told of each allocation and free of the calling thread. True for a large block, unless it is a
  * library's workspace: one that was given straight back the last time, and sets no new peak. */
 bool block_is_worth_a_stack(const struct tape_block *block, bool raises_peak);
-
-#endif

@@ -1,6 +1,5 @@
 /* Tells the tape where each thread's Python is. All but the start is safe in any hook. */
-#ifndef AGENT_PYTORCH_CONTEXT_H
-#define AGENT_PYTORCH_CONTEXT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -29,5 +28,3 @@ void context_forget(void);
 
 /* In the child of a fork. */
 void context_after_fork(void);
-
-#endif

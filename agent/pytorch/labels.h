@@ -1,6 +1,5 @@
 /* Puts the roles of blocks on the tape, once for each block's lifetime. Takes no lock. */
-#ifndef AGENT_PYTORCH_LABELS_H
-#define AGENT_PYTORCH_LABELS_H
+#pragma once
 
 #include "agent/pytorch/tensors.h"
 #include "tape/records.h"
@@ -16,5 +15,3 @@ void labels_forget(struct tensor_storage block);
 
 /* For a new tape. */
 void labels_forget_all(void);
-
-#endif

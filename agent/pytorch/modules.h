@@ -3,8 +3,7 @@
  * An op's thread, which has no GIL, can only note an unknown module and give it an id. The next
  * survey either starts to watch it, through a weak reference, or drops the note. So an entry never
  * outlives its module by more than the wait for a survey, and has no name until then. */
-#ifndef AGENT_PYTORCH_MODULES_H
-#define AGENT_PYTORCH_MODULES_H
+#pragma once
 
 #include "agent/python/dicts.h"
 #include "tape/records.h"
@@ -59,5 +58,3 @@ void modules_take_moved(void (*visit)(const struct module *module));
 
 /* Drops the notes of modules that are not watched. */
 void modules_drop_notes(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Gives modules their paths, and puts those on the tape. Needs the GIL and a quiet interpreter. */
-#ifndef AGENT_PYTORCH_PATHS_H
-#define AGENT_PYTORCH_PATHS_H
+#pragma once
 
 #include "agent/pytorch/stack.h"
 
@@ -12,5 +11,3 @@ void paths_name_called(const py_frame *top, const struct stack *stack,
 
 /* Puts every live module's path again, for a new tape. */
 void paths_put_all(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* at::RecordFunction, which PyTorch makes for each op and range and shows to global callbacks. */
-#ifndef AGENT_PYTORCH_RECORD_FUNCTION_H
-#define AGENT_PYTORCH_RECORD_FUNCTION_H
+#pragma once
 
 #include "agent/pytorch/shapes.h"
 
@@ -42,5 +41,3 @@ extern struct record_function_layout {
 const char *record_function_load(void *library);
 
 struct inputs record_function_inputs(const void *op);
-
-#endif

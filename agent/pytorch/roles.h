@@ -1,7 +1,6 @@
 /* Finds the blocks behind parameters, buffers, gradients and optimizer state.
  * Needs the GIL and a quiet interpreter. */
-#ifndef AGENT_PYTORCH_ROLES_H
-#define AGENT_PYTORCH_ROLES_H
+#pragma once
 
 #include "agent/pytorch/modules.h"
 
@@ -13,5 +12,3 @@ void roles_label_all(void);
 
 /* The functions above queue their tensors. Call this before any Python code runs again. */
 void roles_finish(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* The first parts of module paths. Each is taken for as long as a live module's path has it.
  * These need the GIL. */
-#ifndef AGENT_PYTORCH_ROOTS_H
-#define AGENT_PYTORCH_ROOTS_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -17,5 +16,3 @@ void roots_retain(struct root *root);
 
 /* Takes NULL. */
 void roots_release(struct root *root);
-
-#endif

@@ -1,6 +1,5 @@
 /* Describes the inputs of ops. Needs calibrated tensors. */
-#ifndef AGENT_PYTORCH_SHAPES_H
-#define AGENT_PYTORCH_SHAPES_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -17,5 +16,3 @@ void shapes_put(struct inputs inputs);
 /* Calls an op on known tensors, so that its callback can check how we read inputs. */
 void shapes_run_probe(void *library);
 bool shapes_are_of_probe(struct inputs inputs);
-
-#endif

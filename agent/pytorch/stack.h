@@ -1,6 +1,5 @@
 /* What a thread's Python frames say about where it is in a PyTorch program. */
-#ifndef AGENT_PYTORCH_STACK_H
-#define AGENT_PYTORCH_STACK_H
+#pragma once
 
 #include "agent/python/frames.h"
 #include "tape/records.h"
@@ -32,5 +31,3 @@ void stack_read(struct stack *stack, const py_frame *top);
 
 /* The same for where an exception was raised. Needs the GIL, and takes NULL. */
 void stack_read_traceback(struct stack *stack, py_object *error);
-
-#endif

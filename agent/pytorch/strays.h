@@ -1,7 +1,6 @@
 /* Modules that their caller makes for one call and does not keep, as in `nn.ReLU()(x)`. Once a line
  * has made a few, the next ones share an id with their path, and most of them need no survey. */
-#ifndef AGENT_PYTORCH_STRAYS_H
-#define AGENT_PYTORCH_STRAYS_H
+#pragma once
 
 #include "agent/pytorch/modules.h"
 
@@ -16,5 +15,3 @@ void strays_learn(const struct module *caller, const struct module *module);
 
 /* For when paths have changed, or must be put on the tape again. */
 void strays_forget_all(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* Hooks cannot read Python's objects, so they ask for a survey, which runs at the next safe point.
  */
-#ifndef AGENT_PYTORCH_SURVEY_H
-#define AGENT_PYTORCH_SURVEY_H
+#pragma once
 
 enum survey_task {
     SURVEY_CALLED_MODULES = 1,
@@ -26,5 +25,3 @@ void survey_note_large_block(void);
 
 /* Asks Python for a safe point if a survey is wanted. Never call it under an allocator's lock. */
 void survey_schedule(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads tensors from PyTorch's memory. Its own accessors are inline, and can throw or print. */
-#ifndef AGENT_PYTORCH_TENSORS_H
-#define AGENT_PYTORCH_TENSORS_H
+#pragma once
 
 #include "agent/python/api.h"
 
@@ -60,5 +59,3 @@ enum {
 /* Uses only reads that cannot fault, and a few system calls for all the queries together. A storage
  * that is replaced meanwhile counts as none. */
 void tensors_find_storages(struct tensor_query *queries, size_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* TensorFlow, hooked by defining symbols that its libraries export and call. */
-#ifndef AGENT_TENSORFLOW_ADAPTER_H
-#define AGENT_TENSORFLOW_ADAPTER_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -19,5 +18,3 @@ bool tensorflow_note_training(void);
 bool tensorflow_has_run_out_of_memory(void);
 
 void tensorflow_after_fork(void);
-
-#endif

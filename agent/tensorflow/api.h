@@ -1,6 +1,5 @@
 /* The part of TensorFlow's public C API that we call. */
-#ifndef AGENT_TENSORFLOW_API_H
-#define AGENT_TENSORFLOW_API_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -45,5 +44,3 @@ struct tensorflow_api {
 /* The API of the copy of TensorFlow that has `function`, or NULL if it lacks a part. The first call
  * for each function takes the loader's lock. */
 const struct tensorflow_api *tensorflow_api_beside(const void *function);
-
-#endif

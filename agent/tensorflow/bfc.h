@@ -1,6 +1,5 @@
 /* TensorFlow's best-fit allocators, on GPUs and on the host. */
-#ifndef AGENT_TENSORFLOW_BFC_H
-#define AGENT_TENSORFLOW_BFC_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -9,5 +8,3 @@ bool bfc_is_at_work(void);
 
 /* An op is about to run on a GPU. Gives up the GPUs' memory unless it is from a known allocator. */
 void bfc_check_gpu_allocator(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Sees an asynchronous op complete, by wrapping the callback that it is given. */
-#ifndef AGENT_TENSORFLOW_COMPLETION_H
-#define AGENT_TENSORFLOW_COMPLETION_H
+#pragma once
 
 #include "agent/tensorflow/cxx.h"
 
@@ -9,5 +8,3 @@
 /* Makes `done` end the span before it does its own work. Returns false, and changes nothing, if
  * too many ops are waiting already. */
 bool completion_watch(struct cxx_function *done, int64_t span);
-
-#endif

@@ -1,6 +1,5 @@
 /* Notes which of TensorFlow's allocators we cannot see whole, so that no peak is given for them. */
-#ifndef AGENT_TENSORFLOW_COVERAGE_H
-#define AGENT_TENSORFLOW_COVERAGE_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -12,5 +11,3 @@ bool coverage_lacks(unsigned unseen);
 
 /* Puts the bits on the tape again, in case their record was dropped or had to wait. */
 void coverage_restate(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The few libstdc++ types that cross TensorFlow's hooks. Their mangled names rule out libc++. */
-#ifndef AGENT_TENSORFLOW_CXX_H
-#define AGENT_TENSORFLOW_CXX_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -42,5 +41,3 @@ static inline bool view_is(struct string_view view, const char *text)
 {
     return view.length == strlen(text) && view_starts_with(view, text);
 }
-
-#endif

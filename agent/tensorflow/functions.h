@@ -1,6 +1,5 @@
 /* What a tf.function is called and what it is for. */
-#ifndef AGENT_TENSORFLOW_FUNCTIONS_H
-#define AGENT_TENSORFLOW_FUNCTIONS_H
+#pragma once
 
 #include "agent/tensorflow/api.h"
 #include "tape/records.h"
@@ -14,5 +13,3 @@ bool functions_is_one(const char *full_name);
  * TFE_Context, and allocates. */
 struct tape_span_begin functions_describe(const struct tensorflow_api *tf, void *context,
                                           const char *full_name);
-
-#endif

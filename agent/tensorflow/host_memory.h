@@ -1,6 +1,5 @@
 /* Tensors in the host's memory, from TensorFlow's plain allocator and from its BFC allocators. */
-#ifndef AGENT_TENSORFLOW_HOST_MEMORY_H
-#define AGENT_TENSORFLOW_HOST_MEMORY_H
+#pragma once
 
 #include "agent/tensorflow/api.h"
 #include "tape/records.h"
@@ -22,5 +21,3 @@ void host_memory_check_tensors(const struct tensorflow_api *tf, const void *op);
 void host_memory_warn_if_missed(void);
 
 void host_memory_after_fork(void);
-
-#endif

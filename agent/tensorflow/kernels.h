@@ -1,6 +1,5 @@
 /* Reads a tensorflow::OpKernel. Nothing is remembered by its address, which is soon reused. */
-#ifndef AGENT_TENSORFLOW_KERNELS_H
-#define AGENT_TENSORFLOW_KERNELS_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -10,5 +9,3 @@
  * Returns false, having warned once, if kernels have an unknown layout. */
 bool kernels_describe(const void *compute, const void *kernel, const void *context,
                       struct tape_span_begin *span);
-
-#endif

@@ -1,6 +1,5 @@
 /* Where TensorFlow's symbols usually are. A process may hold several copies of them. */
-#ifndef AGENT_TENSORFLOW_LIBRARIES_H
-#define AGENT_TENSORFLOW_LIBRARIES_H
+#pragma once
 
 #include <stdatomic.h>
 #include <stddef.h>
@@ -26,5 +25,3 @@ static inline int slot_of_function(const void *_Atomic *functions, const void *f
     }
     return -1;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Tells what a graph is for from its nodes. That needs no op to be recorded, and sees into graphs
  * that XLA compiles. */
-#ifndef AGENT_TENSORFLOW_PURPOSE_H
-#define AGENT_TENSORFLOW_PURPOSE_H
+#pragma once
 
 #include "agent/tensorflow/cxx.h"
 #include "tape/records.h"
@@ -11,5 +10,3 @@ unsigned purpose_clues(struct string_view name, struct string_view type);
 
 /* The kind of span for a call of a graph with these clues. */
 enum tape_span_kind purpose_of(unsigned clues, bool has_results);
-
-#endif

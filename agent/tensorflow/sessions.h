@@ -1,6 +1,5 @@
 /* What a Session.run is for. */
-#ifndef AGENT_TENSORFLOW_SESSIONS_H
-#define AGENT_TENSORFLOW_SESSIONS_H
+#pragma once
 
 #include "agent/tensorflow/api.h"
 #include "tape/records.h"
@@ -15,5 +14,3 @@ struct session_run {
 /* Gives a span's name, kind and object. The first call for each set of feeds, fetches and
  * targets walks the graph, and allocates. */
 struct tape_span_begin sessions_describe(const struct session_run *run);
-
-#endif

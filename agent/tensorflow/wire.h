@@ -1,6 +1,5 @@
 /* Picks strings and messages out of a protocol buffer. The agent cannot link a protobuf library. */
-#ifndef AGENT_TENSORFLOW_WIRE_H
-#define AGENT_TENSORFLOW_WIRE_H
+#pragma once
 
 #include "agent/tensorflow/cxx.h"
 
@@ -9,5 +8,3 @@ bool wire_next(struct string_view *message, int field, struct string_view *value
 
 /* Empty if there is none. */
 struct string_view wire_first(struct string_view message, int field);
-
-#endif

@@ -1,7 +1,6 @@
 /* This lists the commands. Each is a `struct command` in a file of this folder with its name. That
  * file checks the options, loads the input, calls an analysis and hands the result to a view. */
-#ifndef CLI_COMMANDS_COMMAND_H
-#define CLI_COMMANDS_COMMAND_H
+#pragma once
 
 #include "cli/commands/options.h"
 #include "cli/format/failure.h"
@@ -19,5 +18,3 @@ const struct command *command_named(const char *name);
 
 /* Parses the arguments after the command's name, runs it, and returns its exit status. */
 int command_main(const struct command *command, int argc, char **argv);
-
-#endif

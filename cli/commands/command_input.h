@@ -3,8 +3,7 @@
  *
  * They print their own messages. One that returns false, NULL or NONE has already said why, and the
  * command then ends with EXIT_BAD_USAGE. An input must be freed even if loading it has failed. */
-#ifndef CLI_COMMANDS_COMMAND_INPUT_H
-#define CLI_COMMANDS_COMMAND_INPUT_H
+#pragma once
 
 #include "cli/commands/options.h"
 
@@ -68,5 +67,3 @@ int command_view_kind(const char *name);
 /* Makes a view of the first process, for --step or the mean, with tfprof's options. */
 bool command_make_view(const struct options *options, const struct input *input,
                        enum view_kind kind, struct view *view);
-
-#endif

@@ -1,7 +1,6 @@
 /* This prints help, wrapped to the terminal's width. A help text has paragraphs, indented items of
  * the form "  term  description", and last the examples, which start with "  steptape ". */
-#ifndef CLI_COMMANDS_HELP_H
-#define CLI_COMMANDS_HELP_H
+#pragma once
 
 #include "cli/commands/options.h"
 
@@ -11,5 +10,3 @@
 void help_print_command(FILE *out, const struct command *command);
 
 void help_print_overview(FILE *out, const struct command *const *commands);
-
-#endif

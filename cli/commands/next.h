@@ -1,7 +1,6 @@
 /* This prints the "Next:" line that ends a command's text: the command to try next, on the same
  * input, quoted so that it can be pasted as it is. */
-#ifndef CLI_COMMANDS_NEXT_H
-#define CLI_COMMANDS_NEXT_H
+#pragma once
 
 #include "cli/commands/command.h"
 #include "cli/commands/command_input.h"
@@ -19,5 +18,3 @@ void next_print_step(struct options options, const struct command *command,
 
 /* Returns the input and the options that say how to read it, quoted, for the caller to free. */
 char *next_input_words(const struct options *options);
-
-#endif

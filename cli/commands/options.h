@@ -4,8 +4,7 @@
  * that it wants with the macros below. An option that is only one command's is a member of a struct
  * in that command's file, and is listed with OWN_OPTION(). The member's type says how it is parsed:
  * a bool is a flag, a string takes any text, and an int64_t takes a whole number. */
-#ifndef CLI_COMMANDS_OPTIONS_H
-#define CLI_COMMANDS_OPTIONS_H
+#pragma once
 
 #include "cli/input/input.h"
 #include "profile/reduce/steps/step_marker.h"
@@ -101,5 +100,3 @@ bool command_takes(const struct command *command, const char *option);
 int options_parse(struct options *options, const struct command *command,
                   const struct command *const *others, int argc, char **argv);
 void options_free(struct options *options);
-
-#endif

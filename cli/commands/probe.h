@@ -1,7 +1,6 @@
 /* `steptape probe` is the small CUDA job that `doctor` records. Its exit status says how far it
  * got. */
-#ifndef CLI_COMMANDS_PROBE_H
-#define CLI_COMMANDS_PROBE_H
+#pragma once
 
 enum probe_status {
     PROBE_DONE = 0,
@@ -28,5 +27,3 @@ enum {
     PROBE_BUSY_FINISHED = 400,
     PROBE_BUSY_QUEUED = 500
 };
-
-#endif

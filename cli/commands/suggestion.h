@@ -1,8 +1,7 @@
 /* This finds what the user may have meant by a mistyped word. Start a suggestion with only `typed`,
  * offer it each word that would have been right, and take its text. Of equally close words, the
  * first wins. */
-#ifndef CLI_COMMANDS_SUGGESTION_H
-#define CLI_COMMANDS_SUGGESTION_H
+#pragma once
 
 #include "cli/format/text.h"
 
@@ -20,5 +19,3 @@ struct label suggestion_text(const struct suggestion *suggestion, const char *pr
 
 /* Offers each of the words, and returns the text, or "" if none is close. */
 struct label suggestion_among(const char *typed, const char *const *words, size_t count);
-
-#endif

@@ -1,7 +1,6 @@
 /* These are tfprof's options for its views. A command that lists VIEW_OPTIONS in its table gets
  * them all, and they fill in the view_request of its options. */
-#ifndef CLI_COMMANDS_VIEW_OPTIONS_H
-#define CLI_COMMANDS_VIEW_OPTIONS_H
+#pragma once
 
 #include "cli/commands/options.h"
 #include "cli/format/text.h"
@@ -41,5 +40,3 @@ int view_kind_named(const char *name);
 
 /* Returns the end of a message about such a name, which may be empty. */
 struct label view_kind_suggestion(const char *name);
-
-#endif

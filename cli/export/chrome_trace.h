@@ -1,8 +1,7 @@
 /* This writes Chrome trace JSON that Perfetto reads without complaint. A trace is opened, given
  * processes, and closed. A process has tracks of slices, and counters, and flows join slices.
  * Events are written as they come, so a trace may be of any size. Times are nanoseconds. */
-#ifndef CLI_EXPORT_CHROME_TRACE_H
-#define CLI_EXPORT_CHROME_TRACE_H
+#pragma once
 
 #include "cli/format/json.h"
 #include "cli/format/output.h"
@@ -66,5 +65,3 @@ void chrome_trace_counter(struct chrome_trace *trace, int pid, const char *name,
                           int64_t time, int64_t value);
 
 void track_free(struct track *track);
-
-#endif

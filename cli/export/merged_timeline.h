@@ -1,7 +1,6 @@
 /* This writes one step of several ranks as one timeline. The steps have been aligned to one clock,
  * and a flow joins the last rank to reach each collective with those that waited for it. */
-#ifndef CLI_EXPORT_MERGED_TIMELINE_H
-#define CLI_EXPORT_MERGED_TIMELINE_H
+#pragma once
 
 #include "cli/export/chrome_trace.h"
 #include "cli/format/text.h"
@@ -15,5 +14,3 @@ void merged_timeline_add_json(cJSON *object, const struct aligned_step *steps);
 
 /* Returns a sentence on how the clocks were aligned, and how well. */
 struct label merged_timeline_clocks(const struct aligned_step *steps);
-
-#endif

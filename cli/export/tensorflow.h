@@ -1,7 +1,6 @@
 /* These write a model to a file: in a format of TensorFlow's tools, or as a timeline. The step must
  * be one that the model has. An export also takes NONE, for all steps. */
-#ifndef CLI_EXPORT_TENSORFLOW_H
-#define CLI_EXPORT_TENSORFLOW_H
+#pragma once
 
 #include "cli/export/chrome_trace.h"
 #include "tfprof/tfprof.h"
@@ -13,5 +12,3 @@ int tensorflow_write(const char *path, struct model *model, enum model_format fo
 int tensorflow_write_timeline(const char *path, const struct model *model, int64_t step,
                               const struct profile *profile, struct timeline_counts *counts,
                               struct error *error);
-
-#endif

@@ -1,8 +1,7 @@
 /* This writes one step of a profile as a timeline: the critical path, host threads, each GPU's
  * streams, the flows between slices, and memory. timeline_write() does it all, and the other
  * functions are for timelines that have other contents. */
-#ifndef CLI_EXPORT_TIMELINE_H
-#define CLI_EXPORT_TIMELINE_H
+#pragma once
 
 #include "cli/export/chrome_trace.h"
 #include "profile/model/profile.h"
@@ -21,5 +20,3 @@ struct lane *timeline_draw(struct chrome_trace *trace, const char *prefix,
 
 /* Returns the start of the step, or that of its work or blocks if they come earlier. */
 int64_t timeline_earliest_time(const struct detail *step);
-
-#endif

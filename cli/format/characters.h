@@ -1,7 +1,6 @@
 /* Decodes UTF-8 a character at a time, and tells whether each is safe to print and how wide it is.
  * Names come from jobs and files, so they may be invalid or written to mislead. */
-#ifndef CLI_FORMAT_CHARACTERS_H
-#define CLI_FORMAT_CHARACTERS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -23,5 +22,3 @@ int character_width(struct character character);
 
 /* Returns the columns of the text up to `end`, or of all of it if `end` is NULL. */
 int characters_width(const char *text, const char *end);
-
-#endif

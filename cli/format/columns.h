@@ -4,8 +4,7 @@
  *
  * A row may always be NULL, and all its figures are then unknown. An unknown figure is "-" in a
  * table, an empty field in CSV and null in JSON. */
-#ifndef CLI_FORMAT_COLUMNS_H
-#define CLI_FORMAT_COLUMNS_H
+#pragma once
 
 #include "cli/format/csv.h"
 #include "cli/format/json.h"
@@ -97,5 +96,3 @@ void columns_json_list(cJSON *object, const char *key, const struct column *colu
 /* For a chart, this adds an array of all rows' values under each key. It takes only the columns
  * that are IN_JSON_AND_CSV, which must be numbers and not lie behind a pointer. */
 void columns_json_series(cJSON *object, const struct column *columns, struct rows rows);
-
-#endif

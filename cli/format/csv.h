@@ -2,8 +2,7 @@
  *
  * Zero a `struct csv` but for `out`, add a row's fields in order, and call csv_end_row(). The
  * heading is a row like any other. Figures usually come here through columns.h. */
-#ifndef CLI_FORMAT_CSV_H
-#define CLI_FORMAT_CSV_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -34,5 +33,3 @@ void csv_if_known(struct csv *csv, int64_t value);
 void csv_each_if_known(struct csv *csv, const int64_t *values, size_t count);
 
 void csv_end_row(struct csv *csv);
-
-#endif

@@ -1,6 +1,5 @@
 /* How a command ends: its exit status, and the message that says why it could not do its work. */
-#ifndef CLI_FORMAT_FAILURE_H
-#define CLI_FORMAT_FAILURE_H
+#pragma once
 
 enum {
     EXIT_DONE = 0,
@@ -10,5 +9,3 @@ enum {
 
 /* Prints the message on stderr and returns EXIT_BAD_USAGE. */
 int command_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-#endif

@@ -1,7 +1,6 @@
 /* Prints text within a number of columns, by shortening or wrapping it. The text must already have
  * been through text_make_safe(). */
-#ifndef CLI_FORMAT_FITTING_H
-#define CLI_FORMAT_FITTING_H
+#pragma once
 
 #include <stdio.h>
 
@@ -11,5 +10,3 @@ int fit_shortened(FILE *out, const char *text, int room);
 /* Goes on from `column`, breaks lines at spaces, and starts the later ones at `indent`. A word or
  * a `command` is never broken, so that it can be copied. With a width of 0 it breaks nothing. */
 void fit_wrapped(FILE *out, const char *text, int column, int indent, int width);
-
-#endif

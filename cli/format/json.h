@@ -3,8 +3,7 @@
  * Call json_init() once, build a document, and give it to json_print(), which frees it. Integers go
  * through json_integer(), because cJSON's numbers are doubles and would lose nanoseconds. What is
  * printed is valid UTF-8 and safe on a terminal, with everything else as \u escapes. */
-#ifndef CLI_FORMAT_JSON_H
-#define CLI_FORMAT_JSON_H
+#pragma once
 
 #include <cjson/cJSON.h>
 #include <stdbool.h>
@@ -55,5 +54,3 @@ void json_write(FILE *out, cJSON *item);
 /* These print the document on several lines, the first on stdout, and free it. */
 void json_print(cJSON *document);
 void json_print_to(FILE *out, cJSON *document);
-
-#endif

@@ -1,8 +1,7 @@
 /* Writes a file that appears whole or not at all: open it, write, and close it, which renames a
  * temporary file into place. It is gzipped if its name ends in .gz. A pipe or device is written to
  * directly. */
-#ifndef CLI_FORMAT_OUTPUT_H
-#define CLI_FORMAT_OUTPUT_H
+#pragma once
 
 #include "profile/base/error.h"
 
@@ -30,5 +29,3 @@ int output_close(struct output *output, struct error *error);
 /* These two write a whole file. */
 int output_bytes(const char *path, const void *data, size_t size, struct error *error);
 int output_message(const char *path, const ProtobufCMessage *message, struct error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Draws a progress bar on stderr, if that is a terminal and a read has taken over half a second. */
-#ifndef CLI_FORMAT_PROGRESS_BAR_H
-#define CLI_FORMAT_PROGRESS_BAR_H
+#pragma once
 
 #include "profile/base/progress.h"
 
@@ -16,5 +15,3 @@ struct progress progress_bar_start(struct progress_bar *bar);
 
 /* Call this before anything else is printed. */
 void progress_bar_erase(struct progress_bar *bar);
-
-#endif

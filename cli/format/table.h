@@ -4,8 +4,7 @@
  * The first row is a heading, as is any after an empty row. Every cell is made safe for a terminal.
  * A table that is too wide even with its names shortened is printed in parts, each with the key
  * columns and some of the others. Figures usually come here through columns.h. */
-#ifndef CLI_FORMAT_TABLE_H
-#define CLI_FORMAT_TABLE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -39,5 +38,3 @@ void table_add_row(struct table *table, const char *const *texts);
 
 /* Prints the table and empties it. */
 void table_print(struct table *table, FILE *out);
-
-#endif

@@ -1,7 +1,6 @@
 /* Gives the width of a terminal, and prints in colour on it. Files, pipes and memory streams get
  * neither colour nor a width. */
-#ifndef CLI_FORMAT_TERMINAL_H
-#define CLI_FORMAT_TERMINAL_H
+#pragma once
 
 #include <stdio.h>
 
@@ -22,5 +21,3 @@ void terminal_begin_style(FILE *out, enum style style);
 void terminal_end_style(FILE *out, enum style style);
 
 void terminal_print(FILE *out, enum style style, const char *text);
-
-#endif

@@ -1,6 +1,5 @@
 /* Prints lines of text for people. Each is made safe for a terminal, and wrapped to its width. */
-#ifndef CLI_FORMAT_TEXT_H
-#define CLI_FORMAT_TEXT_H
+#pragma once
 
 #include "cli/format/terminal.h"
 #include "profile/base/labels.h"
@@ -21,5 +20,3 @@ void text_title(FILE *out, const char *format, ...) __attribute__((format(printf
 /* Prints `prefix` in the style, and then a line that wraps to the right of it. */
 void text_item(FILE *out, enum style style, const char *prefix, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
-
-#endif

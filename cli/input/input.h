@@ -3,8 +3,7 @@
  * file is tried as a PyTorch trace, then as a file of TensorFlow's profiler, then as a memory log.
  *
  * An input is loaded, used and freed. It owns its processes, and is left empty if loading fails. */
-#ifndef CLI_INPUT_INPUT_H
-#define CLI_INPUT_INPUT_H
+#pragma once
 
 #include "profile/base/error.h"
 #include "profile/inputs/io/paths.h"
@@ -30,5 +29,3 @@ int input_load(struct input *input, char *const *paths, int path_count,
 void input_put_in_order(struct input *input);
 
 void input_free(struct input *input);
-
-#endif

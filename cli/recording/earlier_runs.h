@@ -1,6 +1,5 @@
 /* Makes way in a run folder for a new run, by moving the last one into a subfolder. */
-#ifndef CLI_RECORDING_EARLIER_RUNS_H
-#define CLI_RECORDING_EARLIER_RUNS_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -10,5 +9,3 @@
  * or, if it has none, ran in this container or host. NULL stands for the job that this process is
  * about to start. Returns the subfolder, for the caller to free, or NULL if nothing was moved. */
 char *earlier_run_set_aside(const char *run_folder, const struct tape_process *successor);
-
-#endif

@@ -1,6 +1,5 @@
 /* Sets this process's environment so that the programs it starts are recorded. */
-#ifndef CLI_RECORDING_ENVIRONMENT_H
-#define CLI_RECORDING_ENVIRONMENT_H
+#pragma once
 
 #include "profile/base/error.h"
 
@@ -12,5 +11,3 @@ int environment_find_agent(char *path, struct error *error);
 
 /* `runner` is the pid of `steptape run`, which prints the summaries. -1 asks for no follower. */
 int environment_set_for_recording(const char *run_folder, int64_t runner, struct error *error);
-
-#endif

@@ -4,8 +4,7 @@
  *
  * Initialise it, poll it while tapes may still appear, and finish it. A lock picks one follower for
  * each host and folder; the others do nothing until they get it. */
-#ifndef CLI_RECORDING_FOLLOWER_H
-#define CLI_RECORDING_FOLLOWER_H
+#pragma once
 
 #include "cli/recording/run_report.h"
 #include "cli/recording/space.h"
@@ -45,5 +44,3 @@ bool follower_poll(struct follower *follower);
 
 /* Polls until no tape is left to follow, and frees the follower. */
 void follower_finish(struct follower *follower);
-
-#endif

@@ -1,7 +1,6 @@
 /* Runs the user's command as if steptape were not in between: signals, stops and the exit status
  * all pass through. Call job_run(), print the results, and end with job_pass_on_status(). */
-#ifndef CLI_RECORDING_JOB_H
-#define CLI_RECORDING_JOB_H
+#pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -22,5 +21,3 @@ int job_fork_helper(pid_t *helper);
 
 /* A helper process calls this, since it shares the job's terminal and process group. */
 void job_ignore_signals(void);
-
-#endif

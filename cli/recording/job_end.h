@@ -1,7 +1,6 @@
 /* Does what is left for `steptape run` once its job has ended: it waits for the follower's results
  * and prints their summaries. */
-#ifndef CLI_RECORDING_JOB_END_H
-#define CLI_RECORDING_JOB_END_H
+#pragma once
 
 #include "cli/recording/follower.h"
 
@@ -19,5 +18,3 @@ void job_end_report(struct follower *follower, const struct ended_job *job);
 
 /* Prints the command that gives the results, for when they are not ready. */
 void job_end_print_hint(const char *run_folder);
-
-#endif

@@ -1,8 +1,7 @@
 /* Keeps the main process's profile and timelines at the top of the run folder. Each process writes
  * its results into its own tape folder. From there they move up, and they move back if a process
  * that profile_matters_more() prefers ends later. */
-#ifndef CLI_RECORDING_MAIN_RESULTS_H
-#define CLI_RECORDING_MAIN_RESULTS_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -13,5 +12,3 @@ bool main_results_promote(const char *run_folder, const struct profile *profile)
 /* Returns the path of the step's timeline within the run folder, for the caller to free, or NULL.
  */
 char *main_results_find_timeline(const struct profile *profile, const struct detail *step);
-
-#endif

@@ -1,7 +1,6 @@
 /* Names the results that a run leaves beside its tapes, and finds and moves them. The job's main
  * process has its results in the run folder, and each other process in its own tape folder. */
-#ifndef CLI_RECORDING_RESULT_FILES_H
-#define CLI_RECORDING_RESULT_FILES_H
+#pragma once
 
 #include "profile/model/profile.h"
 #include "tape/folder.h"
@@ -37,5 +36,3 @@ bool result_has_any(const char *folder);
 
 /* Whether a follower is done with the tape. */
 bool results_are_written(const char *tape_folder);
-
-#endif

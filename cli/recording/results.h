@@ -1,7 +1,6 @@
 /* Writes the files that a finished process leaves for its user. The follower writes the
  * results first and stores the summary last, so a tape with a summary is done. */
-#ifndef CLI_RECORDING_RESULTS_H
-#define CLI_RECORDING_RESULTS_H
+#pragma once
 
 #include "cli/recording/run_report.h"
 
@@ -21,5 +20,3 @@ char *results_write(const char *run_folder, const struct profile *profile, struc
 
 /* This comes last, since it marks the tape as done. */
 void results_store_summary(const char *tape_folder, const char *summary);
-
-#endif

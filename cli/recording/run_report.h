@@ -1,8 +1,7 @@
 /* Writes a run's report.html. Note each process as it ends, and write the report after the host's
  * last one. It covers at most 64 of one host's processes, because waiting for the other hosts, or
  * reading a thousand digests, would hold up the job's exit. */
-#ifndef CLI_RECORDING_RUN_REPORT_H
-#define CLI_RECORDING_RUN_REPORT_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -22,5 +21,3 @@ bool run_report_is_coming(const struct run_report *report);
  * taken. */
 bool run_report_write(struct run_report *report, const char *run_folder,
                       const struct profile *last);
-
-#endif

@@ -7,8 +7,7 @@
  *
  * A stopped `run` can do nothing, and cannot catch SIGSTOP. So the monitor stops the job when it
  * finds `run` stopped, and wakes `run` when the job alone has been continued or killed. */
-#ifndef CLI_RECORDING_SIGNAL_MONITOR_H
-#define CLI_RECORDING_SIGNAL_MONITOR_H
+#pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -30,5 +29,3 @@ bool signal_monitor_has_seen(const struct signal_monitor *monitor, int number);
 
 /* Says that this process is about to stop because its job has. */
 void signal_monitor_expect_stop(const struct signal_monitor *monitor);
-
-#endif

@@ -4,8 +4,7 @@
  * leave of the tenth is divided equally among the running processes, as their allowances. Tapes
  * that have ended may use whatever those do not need yet, and are deleted oldest first. Every
  * follower on a volume does the same sums, so they need no lock. */
-#ifndef CLI_RECORDING_SPACE_H
-#define CLI_RECORDING_SPACE_H
+#pragma once
 
 #include "profile/base/map.h"
 #include "profile/base/strings.h"
@@ -37,5 +36,3 @@ void space_update_now(struct space *space, const char *ended_tape);
 int64_t space_allowance(const struct space *space);
 
 void space_free(struct space *space);
-
-#endif

@@ -4,8 +4,7 @@
  * It lies in /var/tmp or /tmp if the volume has them, and otherwise as near the volume's top as the
  * user may write, where other hosts and containers find it too. A link is named by a hash of its
  * target. Once nothing records into the run folder, the name also has the bytes that it holds. */
-#ifndef CLI_RECORDING_VOLUME_INDEX_H
-#define CLI_RECORDING_VOLUME_INDEX_H
+#pragma once
 
 #include <stdint.h>
 
@@ -35,5 +34,3 @@ char *volume_index_follow(const struct volume_index *index, struct indexed_run r
  * volume, such as one whose spool has been removed, has no link. */
 void volume_index_add_own(const struct volume_index *index, int64_t bytes);
 void volume_index_update(const struct volume_index *index, struct indexed_run run, int64_t bytes);
-
-#endif

@@ -1,7 +1,6 @@
 /* Measures what the recordings on one volume hold, and lists the segments that could be deleted.
  * The caller fills in the first three members of a survey, takes it, and frees it. */
-#ifndef CLI_RECORDING_VOLUME_SURVEY_H
-#define CLI_RECORDING_VOLUME_SURVEY_H
+#pragma once
 
 #include "cli/recording/volume_index.h"
 
@@ -31,5 +30,3 @@ void survey_take(struct survey *survey, const struct volume_index *index, const 
                  int64_t negligible_bytes);
 
 void survey_free(struct survey *survey);
-
-#endif

@@ -1,7 +1,6 @@
 /* Puts the page's files, the chart library and the data into one HTML file that needs nothing else.
  * The file ends with a checksum, by which html_is_report() tells whether it has been edited. */
-#ifndef CLI_REPORT_HTML_H
-#define CLI_REPORT_HTML_H
+#pragma once
 
 #include "cli/format/json.h"
 #include "profile/base/error.h"
@@ -19,5 +18,3 @@ bool html_is_report(const char *path);
 
 /* The build makes this of the chart library's licence. */
 extern const char report_chart_licence[];
-
-#endif

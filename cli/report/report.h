@@ -3,8 +3,7 @@
  * Fill in the first members of a zeroed `struct report`, call report_add() for each process, then
  * report_write() once, and report_free(). Only a few figures are kept of each process, so that
  * a thousand fit in memory. The few that the page shows in full are read again if need be. */
-#ifndef CLI_REPORT_REPORT_H
-#define CLI_REPORT_REPORT_H
+#pragma once
 
 #include "profile/analysis/findings/findings.h"
 #include "profile/base/error.h"
@@ -41,5 +40,3 @@ void report_add(struct report *report, const struct profile *profile, bool stays
 int report_write(struct report *report, const char *path, struct error *error);
 
 void report_free(struct report *report);
-
-#endif

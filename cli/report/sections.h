@@ -3,8 +3,7 @@
  * report.c fills in a sheet for a process and asks each section for its JSON. If the result is too
  * large it asks again with more `halvings`, so each section bounds its lists with sheet_limit().
  * Times are nanoseconds from the start of their step. The scripts in page/ read this data. */
-#ifndef CLI_REPORT_SECTIONS_H
-#define CLI_REPORT_SECTIONS_H
+#pragma once
 
 #include "cli/format/json.h"
 #include "profile/analysis/ranks/ranks.h"
@@ -50,5 +49,3 @@ cJSON *section_kept_steps(struct sheet *sheet);
 
 /* This section is about the whole run, and not one process. */
 cJSON *section_ranks(const struct ranks *ranks);
-
-#endif

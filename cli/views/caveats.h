@@ -1,8 +1,7 @@
 /* Says what a reader must know before trusting any figures: whose they are, whether they were
  * simulated, and what is missing. Every view prints the heading first and the losses later, or
  * adds both to its JSON, or puts them on stderr if its output has no place for them. */
-#ifndef CLI_VIEWS_CAVEATS_H
-#define CLI_VIEWS_CAVEATS_H
+#pragma once
 
 #include "cli/format/json.h"
 #include "profile/model/profile.h"
@@ -24,5 +23,3 @@ void caveats_add_json(cJSON *object, const struct profile *profile);
 
 /* Prints the heading and the losses on stderr, but only if there is something to say. */
 void caveats_print_aside(const struct profile *profile);
-
-#endif

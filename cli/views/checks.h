@@ -1,7 +1,6 @@
 /* These print the results of tfprof's three checkers on stdout, or add them to JSON. The CSV has
  * only the most expensive scopes, ops and code. */
-#ifndef CLI_VIEWS_CHECKS_H
-#define CLI_VIEWS_CHECKS_H
+#pragma once
 
 #include "cli/format/json.h"
 #include "tfprof/checkers.h"
@@ -9,5 +8,3 @@
 void checks_print(const struct checks *checks);
 void checks_print_csv(const struct checks *checks);
 void checks_add_json(cJSON *document, const struct checks *checks);
-
-#endif

@@ -1,7 +1,6 @@
 /* This module shows what changed between one process in two runs, for `steptape diff`. It takes a
  * finished comparison, and gives a verdict, a table, JSON and CSV. */
-#ifndef CLI_VIEWS_COMPARISON_H
-#define CLI_VIEWS_COMPARISON_H
+#pragma once
 
 #include "cli/format/columns.h"
 #include "profile/analysis/comparison.h"
@@ -20,5 +19,3 @@ void comparison_add_json(cJSON *object, const struct comparison *comparison);
 void comparison_csv_heading(struct csv *csv);
 void comparison_csv(struct csv *csv, const struct process *after,
                     const struct comparison *comparison);
-
-#endif

@@ -1,7 +1,6 @@
 /* This module tells how a process ended, and what it was in the middle of: the ops that were open
  * on each thread, and the launches whose kernels left no record. It gives both as text and JSON. */
-#ifndef CLI_VIEWS_ENDING_H
-#define CLI_VIEWS_ENDING_H
+#pragma once
 
 #include "cli/format/json.h"
 #include "cli/format/text.h"
@@ -17,5 +16,3 @@ void ending_print_unended(FILE *out, const struct profile *profile);
 /* Both add how the process ended. The second also adds the open ops and unfinished launches. */
 void ending_add_status_json(cJSON *object, const struct process *process, const char *exception);
 void ending_add_json(cJSON *object, const struct profile *profile);
-
-#endif

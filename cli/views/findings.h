@@ -1,8 +1,7 @@
 /* Shows a job's finished findings as the text, CSV and JSON of `steptape advise`, and the verdict
  * on them wherever that appears. The words come from profile/analysis/findings/, so this module
  * knows no kind of finding. */
-#ifndef CLI_VIEWS_FINDINGS_H
-#define CLI_VIEWS_FINDINGS_H
+#pragma once
 
 #include "cli/format/json.h"
 #include "profile/analysis/findings/findings.h"
@@ -25,5 +24,3 @@ void findings_print_csv(FILE *out, const struct findings *findings);
 void findings_print_notes(FILE *out, const struct findings *findings);
 
 void findings_add_json(cJSON *document, const struct findings *findings);
-
-#endif

@@ -1,7 +1,6 @@
 /* Says which steps can still be shown in full. The digest keeps the detail of a few, such as the
  * slowest, and the tape has every step that has not yet been dropped to save space. */
-#ifndef CLI_VIEWS_KEPT_H
-#define CLI_VIEWS_KEPT_H
+#pragma once
 
 #include "cli/format/json.h"
 #include "profile/model/profile.h"
@@ -14,5 +13,3 @@ cJSON *kept_reasons_json(const struct detail *detail);
 
 /* Adds "kept_steps", which has the steps in the digest with their reasons. */
 void kept_steps_add_json(cJSON *object, const struct profile *profile);
-
-#endif

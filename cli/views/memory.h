@@ -1,8 +1,7 @@
 /* Shows one device's memory as text and JSON: its peak, its levels, its growth, and a request that
  * failed. The lists of holders, blocks and nodes come from memory_tables.h. `memory`, the summary
  * and the report all use these, and docs/memory.md defines the figures. */
-#ifndef CLI_VIEWS_MEMORY_H
-#define CLI_VIEWS_MEMORY_H
+#pragma once
 
 #include "cli/views/memory_tables.h"
 
@@ -33,5 +32,3 @@ void memory_add_summary_json(cJSON *process, const struct profile *profile);
 
 /* Returns the name of an enum memory_level in JSON. */
 const char *memory_level_key(int64_t level);
-
-#endif

@@ -1,7 +1,6 @@
 /* Shows lists of memory holders, blocks and nodes as tables, CSV and JSON, each from one list of
  * columns. A table has at most `limit` rows. docs/memory.md defines the figures. */
-#ifndef CLI_VIEWS_MEMORY_TABLES_H
-#define CLI_VIEWS_MEMORY_TABLES_H
+#pragma once
 
 #include "cli/format/columns.h"
 #include "profile/analysis/memory.h"
@@ -43,5 +42,3 @@ void memory_csv_holders(struct csv *csv, const struct profile *profile,
 void memory_csv_nodes_heading(struct csv *csv);
 void memory_csv_nodes(struct csv *csv, const struct profile *profile, const struct detail *step,
                       int64_t device);
-
-#endif

@@ -1,7 +1,6 @@
 /* Prints the critical path of one step on stdout, as a table, JSON or CSV. Each has a row for each
  * node on the path, and JSON also has the path's links in order. */
-#ifndef CLI_VIEWS_PATH_H
-#define CLI_VIEWS_PATH_H
+#pragma once
 
 #include "profile/analysis/critical_path.h"
 
@@ -15,5 +14,3 @@ struct path_report {
 void path_print_text(const struct path_report *report, bool shows_all);
 void path_print_json(const struct path_report *report);
 void path_print_csv(const struct path_report *report);
-
-#endif

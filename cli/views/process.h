@@ -1,7 +1,6 @@
 /* Shows the figures of a whole process: its step time, and how its run divides into set-up, steps,
  * evaluations, saves and pauses. The summary, `steps` and the report all take them from here. */
-#ifndef CLI_VIEWS_PROCESS_H
-#define CLI_VIEWS_PROCESS_H
+#pragma once
 
 #include "cli/format/columns.h"
 #include "profile/analysis/process_figures.h"
@@ -19,5 +18,3 @@ void process_add_json(cJSON *process, const struct process_figures *figures);
 
 /* Returns the name of an enum step_rule in JSON. */
 const char *step_rule_key(int64_t rule);
-
-#endif

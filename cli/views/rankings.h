@@ -1,7 +1,6 @@
 /* Shows the few nodes, ops and collectives that take the most time, as tables and as JSON. A table
  * has its own title, and is left out if it would be empty. */
-#ifndef CLI_VIEWS_RANKINGS_H
-#define CLI_VIEWS_RANKINGS_H
+#pragma once
 
 #include "cli/format/columns.h"
 #include "profile/model/profile.h"
@@ -17,5 +16,3 @@ void rankings_add_ops_json(cJSON *process, const struct profile *profile);
 /* The table has the first few, and "collectives" in JSON has all. */
 void rankings_print_collectives(FILE *out, const struct profile *profile);
 void rankings_add_collectives_json(cJSON *process, const struct profile *profile);
-
-#endif

@@ -1,7 +1,6 @@
 /* Shows the comparison of a job's ranks, which ranks_finish() must have completed: a row for each
  * rank as a table, CSV or JSON, and the sentences on hangs, lateness and losses around them. */
-#ifndef CLI_VIEWS_RANKS_H
-#define CLI_VIEWS_RANKS_H
+#pragma once
 
 #include "cli/format/json.h"
 #include "cli/format/text.h"
@@ -25,5 +24,3 @@ void ranks_print_caveats(FILE *out, const struct ranks *ranks);
 
 /* Adds "simulated" and "lost" for all ranks together. */
 void ranks_add_caveats_json(cJSON *object, const struct ranks *ranks);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * A long run's rows are read from its row files and printed one at a time, so no list is ever held
  * whole. If those files change meanwhile, the program ends with a message. */
-#ifndef CLI_VIEWS_STEPS_H
-#define CLI_VIEWS_STEPS_H
+#pragma once
 
 #include "cli/format/columns.h"
 #include "cli/input/input.h"
@@ -20,5 +19,3 @@ void steps_print_csv(const struct input *input);
 /* Adds "steps", "set_apart" (evaluations and saves) and "merged" (old rows that stand for several).
  * The details are each step's split and peaks. The profile must live until the JSON is printed. */
 void steps_add_json(cJSON *process, const struct profile *profile, bool with_details);
-
-#endif

@@ -1,7 +1,6 @@
 /* Puts together the summary of a process or of a whole job from the other views, as text, JSON or
  * CSV. docs/figures.md defines what it shows. A `job` holds the finished findings of all ranks. */
-#ifndef CLI_VIEWS_SUMMARY_H
-#define CLI_VIEWS_SUMMARY_H
+#pragma once
 
 #include "cli/input/input.h"
 #include "cli/views/process.h"
@@ -24,5 +23,3 @@ void summary_add_figures_json(cJSON *process, const struct process_figures *figu
 
 /* Prints a row for each process and device on stdout. */
 void summary_print_csv(const struct input *input);
-
-#endif

@@ -1,7 +1,6 @@
 /* Shows where a step's time went on each GPU: its parts, their categories, and the places in the
  * job that they belong to. docs/time.md defines them. */
-#ifndef CLI_VIEWS_TIME_SPLIT_H
-#define CLI_VIEWS_TIME_SPLIT_H
+#pragma once
 
 #include "cli/format/columns.h"
 #include "profile/analysis/time_split.h"
@@ -19,5 +18,3 @@ cJSON *time_parts_json(const int64_t times[PART_COUNT], const int64_t categories
 /* These describe such arrays of times for CSV, with a column for each part or each category. */
 extern const struct column time_part_columns[];
 const struct column *time_category_columns(void);
-
-#endif

@@ -1,8 +1,7 @@
 /* These print a view as a table, as CSV or as JSON. The JSON has tfprof's keys and figures, with
  * the exact ones apart under "corrected". The table has only as many of the most expensive rows as
  * fit on a screen, unless all are asked for or a filter has chosen them. */
-#ifndef CLI_VIEWS_VIEW_H
-#define CLI_VIEWS_VIEW_H
+#pragma once
 
 #include "cli/format/json.h"
 #include "tfprof/views/view.h"
@@ -16,5 +15,3 @@ const char **view_row_texts(const struct row *row, int selection);
 
 /* Joins those into one text, with "..." for any after the first `most`. The caller frees it. */
 char *view_row_list(const struct row *row, int selection, const char *separator, int64_t most);
-
-#endif

@@ -1,7 +1,6 @@
 /* What other profilers are doing that cannot go on beside our recording. The session is paused
  * while there is any such claim. All functions need the session's lock. */
-#ifndef CUPTI_SHARING_CLAIMS_H
-#define CUPTI_SHARING_CLAIMS_H
+#pragma once
 
 #include "cupti/kinds.h"
 
@@ -22,5 +21,3 @@ bool claims_are_recent(void);
 bool claims_are_quiet(void);
 
 bool claims_exist(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Serves the calls that the job's own profiler makes to CUPTI. */
-#ifndef CUPTI_SHARING_CLIENT_H
-#define CUPTI_SHARING_CLIENT_H
+#pragma once
 
 #include <stdint.h>
 
@@ -36,5 +35,3 @@ struct client_call {
 
 /* Returns a CUptiResult, and keeps errno. */
 int client_serve(const struct client_call *call);
-
-#endif

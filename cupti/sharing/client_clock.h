@@ -3,8 +3,7 @@
  * Before 13.3, CUPTI ties the GPU's times to the clock that it had at the first subscription, and
  * a later change spoils the times of kernels. So CUPTI keeps its own, and we convert the times in
  * the client's copies of the records. Every function is thread-safe. */
-#ifndef CUPTI_SHARING_CLIENT_CLOCK_H
-#define CUPTI_SHARING_CLIENT_CLOCK_H
+#pragma once
 
 #include "cupti/clock.h"
 #include "cupti/library.h"
@@ -24,5 +23,3 @@ struct client_scale {
 struct client_scale client_clock_sample(void);
 
 void client_clock_convert(const struct client_scale *scale, uint8_t *record, size_t size);
-
-#endif

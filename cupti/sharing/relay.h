@@ -4,8 +4,7 @@
  * copy of each record that it would have had without us: all of the kinds that only it asked for,
  * and those of our kinds whose call was made while it had the kind enabled. They come in CUPTI's
  * order, in the client's own buffers, and on its own clock. Every function is thread-safe. */
-#ifndef CUPTI_SHARING_RELAY_H
-#define CUPTI_SHARING_RELAY_H
+#pragma once
 
 #include "cupti/kinds.h"
 #include "cupti/pool.h"
@@ -42,5 +41,3 @@ void relay_count_dropped(size_t count);
 
 /* The records dropped while the client was tracing, since the last call. */
 size_t relay_take_dropped(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* The client's subscription. CUPTI takes one subscriber, and PyTorch never gives its place up, so
  * we stay that subscriber and forward the callbacks that the client has enabled. */
-#ifndef CUPTI_SHARING_SUBSCRIPTION_H
-#define CUPTI_SHARING_SUBSCRIPTION_H
+#pragma once
 
 #include "cupti/library.h"
 
@@ -22,5 +21,3 @@ CUptiResult subscription_enable_all(CUpti_SubscriberHandle ours, bool is_on);
 
 /* For every callback. The others need the session's lock. */
 void subscription_forward(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
-
-#endif

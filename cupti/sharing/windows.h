@@ -2,8 +2,7 @@
  *
  * CUPTI decides at a launch whether to make its record, however late the kernel runs. So a window
  * is a range of correlation ids, and not of time. Every function is thread-safe. */
-#ifndef CUPTI_SHARING_WINDOWS_H
-#define CUPTI_SHARING_WINDOWS_H
+#pragma once
 
 #include "cupti/library.h"
 
@@ -18,5 +17,3 @@ bool windows_contain(const CUpti_Activity *record);
 
 /* For a new subscription, with which the ids start again. */
 void windows_forget(void);
-
-#endif

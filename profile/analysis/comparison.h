@@ -2,8 +2,7 @@
  *
  * comparison_of() measures each change beside the noise from step to step, the other functions
  * judge the result, and comparison_free() frees it. A change within the noise counts as none. */
-#ifndef PROFILE_ANALYSIS_COMPARISON_H
-#define PROFILE_ANALYSIS_COMPARISON_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -66,5 +65,3 @@ bool comparison_is_notable(const struct comparison *comparison,
  * peak, so memory cannot rise from it unless the second died too. */
 double comparison_time_rise(const struct comparison *comparison);
 double comparison_memory_rise(const struct comparison *comparison);
-
-#endif

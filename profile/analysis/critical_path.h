@@ -2,8 +2,7 @@
  *
  * critical_path_of() walks back from the step's end, each time to the prerequisite that finished
  * last. critical_path_by_node() then sums the links. The caller frees `links` and the rows. */
-#ifndef PROFILE_ANALYSIS_CRITICAL_PATH_H
-#define PROFILE_ANALYSIS_CRITICAL_PATH_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -37,5 +36,3 @@ struct path_row {
 
 /* Returns a row for each node and source line, the longest first. */
 struct path_row *critical_path_by_node(const struct critical_path *path, const struct detail *step);
-
-#endif

@@ -1,8 +1,7 @@
 /* Works out what each kernel, copy and blocking CUDA call of a kept step had to wait for: the work
  * before it on its stream, and the work behind CUDA events. dependencies_of() does so by replaying
  * the step's calls. Values are indexes into the step's detail. Those of work may be NONE. */
-#ifndef PROFILE_ANALYSIS_DEPENDENCIES_H
-#define PROFILE_ANALYSIS_DEPENDENCIES_H
+#pragma once
 
 #include "profile/base/map.h"
 #include "profile/model/profile.h"
@@ -22,5 +21,3 @@ struct dependencies {
 
 struct dependencies dependencies_of(const struct detail *detail);
 void dependencies_free(struct dependencies *dependencies);
-
-#endif

@@ -1,7 +1,6 @@
 /* Decides which of a job's processes its user most likely means, since a job also has launchers,
  * data loaders and other helpers. */
-#ifndef PROFILE_ANALYSIS_MAIN_PROCESS_H
-#define PROFILE_ANALYSIS_MAIN_PROCESS_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -10,5 +9,3 @@ bool profile_uses_gpu(const struct profile *profile);
 /* A process matters more if it uses a GPU. Ties go to one with a rank, then to more GPU time, and
  * then to more steps. */
 bool profile_matters_more(const struct profile *profile, const struct profile *other);
-
-#endif

@@ -4,8 +4,7 @@
  * a memory at one moment. Its live blocks are grouped into holders, which together with the
  * unattributed rest add up to its total. The caller frees each array, and names belong to the
  * profile. cli/views/memory_tables.c lists the figures of holders, blocks and nodes. */
-#ifndef PROFILE_ANALYSIS_MEMORY_H
-#define PROFILE_ANALYSIS_MEMORY_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -114,5 +113,3 @@ struct node_bytes {
  * any step left persistent. The node with the most bytes comes first. */
 struct node_bytes *memory_node_bytes(const struct profile *profile, const struct detail *step,
                                      int64_t device);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * process_figures_of() computes the former, and process_columns in cli/views/process.c lists them
  * for every output. A figure that is unknown is NONE. */
-#ifndef PROFILE_ANALYSIS_PROCESS_FIGURES_H
-#define PROFILE_ANALYSIS_PROCESS_FIGURES_H
+#pragma once
 
 #include "profile/model/step_times.h"
 
@@ -21,5 +20,3 @@ struct device_figures {
 };
 
 struct device_figures device_figures_of(const struct profile *profile, const struct device *device);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Each function returns an array that the caller frees. The largest comes first and ties go by
  * name, so the order does not depend on that of the records. Names belong to the profile. */
-#ifndef PROFILE_ANALYSIS_RANKINGS_H
-#define PROFILE_ANALYSIS_RANKINGS_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -34,5 +33,3 @@ struct ranked_collective *ranked_collectives(const struct profile *profile);
 
 /* Returns the GPUs that worked and then those that only hold memory, or else the host. */
 int64_t *ranked_devices(const struct profile *profile);
-
-#endif

@@ -1,6 +1,5 @@
 /* Measures what a running process has done lately, for `top`. A figure that is unknown is NONE. */
-#ifndef PROFILE_ANALYSIS_RECENT_H
-#define PROFILE_ANALYSIS_RECENT_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -20,5 +19,3 @@ const struct detail *recent_kept_step(const struct profile *profile);
 
 /* Whether the process has ended, or has finished no step for two seconds. */
 bool recent_is_stalled(const struct profile *profile);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * step_figures_of() computes them all, and cli/views/steps.c lists them for every output. A figure
  * that is unknown is NONE. */
-#ifndef PROFILE_ANALYSIS_STEP_FIGURES_H
-#define PROFILE_ANALYSIS_STEP_FIGURES_H
+#pragma once
 
 #include "profile/model/step_times.h"
 
@@ -32,5 +31,3 @@ int64_t step_split_time(const struct step *step, const struct step_device *devic
 /* An amount that is unknown for any step is unknown in the sum and the mean. */
 void step_amounts_add(struct step_amounts *sum, const struct step_amounts *more);
 struct step_amounts step_amounts_mean(struct step_amounts sum, int64_t count);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Every step is in exactly one group, and evaluations and saves are in none. A long run's rows are
  * read from its row files one at a time, and only the groups are held. */
-#ifndef PROFILE_ANALYSIS_STEP_GROUPS_H
-#define PROFILE_ANALYSIS_STEP_GROUPS_H
+#pragma once
 
 #include "profile/analysis/step_figures.h"
 
@@ -30,5 +29,3 @@ struct step_groups {
 /* It makes about `most` groups, or one for each step if that is fewer. */
 struct step_groups step_groups_of(const struct profile *profile, int64_t most);
 void step_groups_free(struct step_groups *all);
-
-#endif

@@ -3,8 +3,7 @@
  * time_splits() adds up the reducer's time totals for the most fully recorded class of steps. A
  * split divides its wall time in three ways, which each add up: by part, by category (time_parts.h
  * has both), and by place, which is a part at one node and line. Its profile must outlive it. */
-#ifndef PROFILE_ANALYSIS_TIME_SPLIT_H
-#define PROFILE_ANALYSIS_TIME_SPLIT_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -43,5 +42,3 @@ bool time_split_covers(const struct time_split *split, const struct step *step,
 /* Returns the longest place of a category, or NULL. */
 const struct time_total *time_split_place(const struct time_split *split,
                                           enum time_category category);
-
-#endif

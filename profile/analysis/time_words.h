@@ -1,7 +1,6 @@
 /* The words for the parts and categories of a step's time, and for the places where it went.
  * Tables, JSON and findings all take them from here, so that they agree. */
-#ifndef PROFILE_ANALYSIS_TIME_WORDS_H
-#define PROFILE_ANALYSIS_TIME_WORDS_H
+#pragma once
 
 #include "profile/base/labels.h"
 #include "profile/model/profile.h"
@@ -37,5 +36,3 @@ struct label part_place(int64_t part, const char *node, const char *source, cons
 
 /* Returns the node's name, or "" for what lies outside every op. */
 const char *place_node(const struct profile *profile, int64_t node);
-
-#endif

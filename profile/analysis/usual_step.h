@@ -2,8 +2,7 @@
  * or a single stall. Findings go by it, since only a loss that recurs is worth a remedy.
  * usual_step_of() computes it from one GPU's time split, and the other functions need the same
  * split. */
-#ifndef PROFILE_ANALYSIS_USUAL_STEP_H
-#define PROFILE_ANALYSIS_USUAL_STEP_H
+#pragma once
 
 #include "profile/analysis/time_split.h"
 
@@ -30,5 +29,3 @@ const struct time_total *usual_place(const struct time_split *split, enum time_c
 
 /* Returns the category with the most time, other than compute. */
 enum time_category largest_loss(const int64_t categories[CATEGORY_COUNT]);
-
-#endif

@@ -1,7 +1,6 @@
 /* Allocation, growable arrays (from stb_ds) and the macros that go with them. A null pointer is an
  * empty array. Running out of memory ends the program with a message, so nothing here can fail. */
-#ifndef PROFILE_BASE_CONTAINERS_H
-#define PROFILE_BASE_CONTAINERS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -91,5 +90,3 @@ static inline int compare_int64(const void *a, const void *b)
 void *array_reach(void *array, size_t item_size, int64_t index);
 
 #define IS_INDEX(index, array) ((index) >= 0 && (index) < arrlen(array))
-
-#endif

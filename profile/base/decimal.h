@@ -1,7 +1,6 @@
 /* Parses decimal numbers, such as 1.5e3, into integers exactly. strtod() will not do, because a
  * double cannot hold a 19-digit time. The text needs no terminator. */
-#ifndef PROFILE_BASE_DECIMAL_H
-#define PROFILE_BASE_DECIMAL_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -13,5 +12,3 @@ bool decimal_parse(const char *text, size_t length, int shift, int64_t *value);
 
 /* Checks only the syntax, so the number may be of any size. */
 bool decimal_is_number(const char *text, size_t length);
-
-#endif

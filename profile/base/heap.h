@@ -1,7 +1,6 @@
 /* A binary min-heap, kept in a growable array that starts as NULL and is freed with arrfree(). Its
  * first item has the lowest key, and among equal keys the lowest value. */
-#ifndef PROFILE_BASE_HEAP_H
-#define PROFILE_BASE_HEAP_H
+#pragma once
 
 #include "profile/base/containers.h"
 
@@ -16,5 +15,3 @@ struct heap_item heap_pop(struct heap_item *heap);
 
 /* Gives the first item a new key. */
 void heap_change_first(struct heap_item *heap, int64_t key);
-
-#endif

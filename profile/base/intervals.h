@@ -1,7 +1,6 @@
 /* Measures the union of time intervals, in bounded memory. Start with a zeroed struct, add
  * intervals in any order, settle it as time moves on, and ask for the length at any point. */
-#ifndef PROFILE_BASE_INTERVALS_H
-#define PROFILE_BASE_INTERVALS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -22,5 +21,3 @@ void intervals_settle(struct intervals *intervals, int64_t time);
 
 int64_t intervals_length(struct intervals *intervals);
 void intervals_free(struct intervals *intervals);
-
-#endif

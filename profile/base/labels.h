@@ -1,7 +1,6 @@
 /* Formats figures and names as short texts for people, such as "1.50 ms". Nothing here prints.
  * Units are decimal, as in tfprof. */
-#ifndef PROFILE_BASE_LABELS_H
-#define PROFILE_BASE_LABELS_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -34,5 +33,3 @@ struct label text_place(const char *node, const char *source, const char *note);
 /* Formats a sorted array as "0-3, 7", and ends with "..." once it is past `longest` bytes. The
  * caller frees the text. */
 char *text_ranges(const int64_t *numbers, size_t longest);
-
-#endif

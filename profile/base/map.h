@@ -1,7 +1,6 @@
 /* A hash map from integers to integers. A zeroed one is empty. The reducer uses several for each
  * record, and stb_ds's maps took a third of its time. */
-#ifndef PROFILE_BASE_MAP_H
-#define PROFILE_BASE_MAP_H
+#pragma once
 
 #include "profile/base/containers.h"
 
@@ -49,5 +48,3 @@ static inline int64_t pair_key(int64_t high, int64_t low)
             arrput((array), (__VA_ARGS__));                                                        \
         &(array)[index_];                                                                          \
     })
-
-#endif

@@ -3,8 +3,7 @@
  * Readers refuse the figures that no run can have, and can say where those are. As a second check,
  * the analysis is compiled with -fsanitize=signed-integer-overflow, whose handlers are here. That
  * also covers digests, and figures of several files that are too large only together. */
-#ifndef PROFILE_BASE_OVERFLOW_H
-#define PROFILE_BASE_OVERFLOW_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -34,5 +33,3 @@ void overflow_set_handler(void (*handler)(void));
 
 /* Whether any checked operation has overflowed since this process started. */
 bool overflow_has_happened(void);
-
-#endif

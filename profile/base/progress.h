@@ -1,7 +1,6 @@
 /* Reports how far a read has come, through a callback. A caller divides its range among the readers
  * that it calls, so each reader knows only its own part of the whole. */
-#ifndef PROFILE_BASE_PROGRESS_H
-#define PROFILE_BASE_PROGRESS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -23,5 +22,3 @@ struct progress progress_part(const struct progress *progress, int64_t index, in
 
 /* `total` is 0 if it is unknown. */
 void progress_tell(const struct progress *progress, const char *path, int64_t done, int64_t total);
-
-#endif

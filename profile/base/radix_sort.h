@@ -1,7 +1,6 @@
 /* Sorts long arrays by an integer key, in linear time and with a spare copy of the array. With
  * qsort(), sorting would take a quarter of a large profile's time. */
-#ifndef PROFILE_BASE_RADIX_SORT_H
-#define PROFILE_BASE_RADIX_SORT_H
+#pragma once
 
 #include "profile/base/containers.h"
 
@@ -46,5 +45,3 @@ static inline __attribute__((always_inline)) void radix_sort(void *items, size_t
         memcpy(items, spare, count * size);
     free(spare);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Estimates the mean or median of a series of step times, with its noise: how far chance alone
  * could move the estimate. `diff` uses that to tell a real change. All arrays are growable ones. */
-#ifndef PROFILE_BASE_STATISTICS_H
-#define PROFILE_BASE_STATISTICS_H
+#pragma once
 
 #include "profile/base/containers.h"
 
@@ -44,5 +43,3 @@ struct estimate estimate_median(struct sample *samples, const int64_t *series);
 
 /* Returns the noise of the difference between two estimates, or -1 if either has none. */
 int64_t noise_of_change(struct estimate before, struct estimate after);
-
-#endif

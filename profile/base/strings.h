@@ -1,7 +1,6 @@
 /* A table of interned strings: equal texts get the same id. A zeroed table is empty. Each string in
  * it is valid UTF-8, whatever bytes the job gave. */
-#ifndef PROFILE_BASE_STRINGS_H
-#define PROFILE_BASE_STRINGS_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -35,5 +34,3 @@ const char *strings_get(const struct strings *strings, string_id id);
 int64_t strings_count(const struct strings *strings);
 
 void strings_free(struct strings *strings);
-
-#endif

@@ -3,8 +3,7 @@
  * Each is one file in this folder that defines `const struct framework NAME_framework`, where the
  * build finds it. The names of all of them apply to every profile, since one job may use several.
  * The rest applies only to the framework that the process reported, which framework_of() finds. */
-#ifndef PROFILE_FRAMEWORKS_FRAMEWORK_H
-#define PROFILE_FRAMEWORKS_FRAMEWORK_H
+#pragma once
 
 #include "profile/frameworks/name_traits.h"
 #include "profile/model/profile.h"
@@ -51,5 +50,3 @@ const struct framework *framework_of(const struct profile *profile);
 /* Whether the process, like a launcher, is not part of the job's work: it used no GPU and marked
  * no steps. */
 bool process_is_auxiliary(const struct profile *profile);
-
-#endif

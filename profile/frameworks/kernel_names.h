@@ -1,7 +1,6 @@
 /* Turns a kernel's symbol into a name that people can read, at one of three lengths. The caller
  * frees each text, except those that a cache keeps. */
-#ifndef PROFILE_FRAMEWORKS_KERNEL_NAMES_H
-#define PROFILE_FRAMEWORKS_KERNEL_NAMES_H
+#pragma once
 
 #include "profile/base/strings.h"
 
@@ -17,5 +16,3 @@ char *kernel_short_name(const char *name);
 /* Keeps each result in `cache`, an array by string id, until kernel_names_free(). */
 const char *kernel_demangled_once(char ***cache, const struct strings *strings, string_id name);
 void kernel_names_free(char **cache);
-
-#endif

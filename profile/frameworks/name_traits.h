@@ -3,8 +3,7 @@
  * Each framework's file gives these traits to patterns, and names.h looks them up. A name has the
  * traits of every pattern that it matches, except that of each set marked "at most one" it keeps
  * only the first. So the order of patterns and of frameworks never matters. */
-#ifndef PROFILE_FRAMEWORKS_NAME_TRAITS_H
-#define PROFILE_FRAMEWORKS_NAME_TRAITS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -96,5 +95,3 @@ enum {
 
 /* With a number, this is the range that torch.profiler opens around each step. */
 #define PROFILER_STEP_PREFIX "ProfilerStep#"
-
-#endif

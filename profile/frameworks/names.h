@@ -4,8 +4,7 @@
  * patterns that bear on the question are tried, because kernel names are long and patterns slow.
  * `struct names` remembers the answers for one profile's strings, so asking again is one array
  * index. It starts as `{profile}`, and ends with names_free(). */
-#ifndef PROFILE_FRAMEWORKS_NAMES_H
-#define PROFILE_FRAMEWORKS_NAMES_H
+#pragma once
 
 #include "profile/frameworks/name_traits.h"
 #include "profile/model/profile.h"
@@ -38,5 +37,3 @@ const char *name_of_place(const char *path, bool is_input);
 
 /* The end of the first scope in a path. Some labels have a slash that does not end a scope. */
 const char *name_scope_end(const char *path);
-
-#endif

@@ -1,7 +1,6 @@
 /* NCCL, and the other libraries that communicate between GPUs. Beside their names, this tells the
  * point-to-point messages among their calls from the collectives. */
-#ifndef PROFILE_FRAMEWORKS_NCCL_H
-#define PROFILE_FRAMEWORKS_NCCL_H
+#pragma once
 
 #include "profile/base/map.h"
 #include "profile/model/profile.h"
@@ -20,5 +19,3 @@ static inline int64_t channel_key(string_id group, int64_t peer, enum direction 
 {
     return pair_key(2 * peer + direction, group);
 }
-
-#endif

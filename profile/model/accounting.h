@@ -3,8 +3,7 @@
  * shares_compute() divides a detail into shares, one for each exec and device. A figure table then
  * sums shares into rows of node figures, for one step or many. Each exec's host time is in exactly
  * one share, and no share mixes the bytes of the host with those of a GPU. */
-#ifndef PROFILE_MODEL_ACCOUNTING_H
-#define PROFILE_MODEL_ACCOUNTING_H
+#pragma once
 
 #include "profile/base/map.h"
 #include "profile/model/profile.h"
@@ -56,5 +55,3 @@ static inline int64_t rounded_micros(int64_t nanoseconds)
 }
 
 void node_figures_add(struct node_figures *sum, const struct node_figures *more);
-
-#endif

@@ -5,8 +5,7 @@
  * restores them with state_get(). They hold only 64-bit integers and are stored in the order of
  * their members, so they gain members only at the end. A struct of the model within one is stored
  * by its schema instead, and for that its kind must be listed in checkpoint_rows.c. */
-#ifndef PROFILE_MODEL_CHECKPOINT_ROWS_H
-#define PROFILE_MODEL_CHECKPOINT_ROWS_H
+#pragma once
 
 #include "profile/base/map.h"
 #include "profile/model/profile.h"
@@ -104,5 +103,3 @@ static inline void state_get_map(const struct state_row *row, enum state_kind ki
     if (row->kind == kind)
         map_put(map, row->field[0], row->field[1]);
 }
-
-#endif

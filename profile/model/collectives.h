@@ -1,6 +1,5 @@
 /* The rows of collectives, such as an all-reduce or a send, by which ranks are matched. */
-#ifndef PROFILE_MODEL_COLLECTIVES_H
-#define PROFILE_MODEL_COLLECTIVES_H
+#pragma once
 
 #include "profile/model/values.h"
 
@@ -37,5 +36,3 @@ struct collective_total {
     int64_t count, device_sum_ns;
     int64_t bytes, first_sequence, last_sequence; /* NONE unless known for all */
 };
-
-#endif

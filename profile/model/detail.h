@@ -2,8 +2,7 @@
  *
  * The reducer builds a detail for each step, adds it to the totals, and keeps a few in the profile.
  * A member called `exec` or `call` is an index into the same detail, or NONE. */
-#ifndef PROFILE_MODEL_DETAIL_H
-#define PROFILE_MODEL_DETAIL_H
+#pragma once
 
 #include "profile/model/memory.h"
 #include "profile/model/nodes.h"
@@ -157,5 +156,3 @@ static inline const struct exec *detail_exec(const struct detail *detail, int64_
     static const struct exec outside = {.node = ROOT_NODE, .is_scope = true};
     return index == NONE ? &outside : &detail->execs[index];
 }
-
-#endif

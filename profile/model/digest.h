@@ -5,8 +5,7 @@
  * job runs the digest holds only names and nodes, which never change. The checkpoint beside it has
  * the rest as of some step, so that reducing can go on from there once the start of the tape is
  * gone. A reader returns only a profile that is sound. */
-#ifndef PROFILE_MODEL_DIGEST_H
-#define PROFILE_MODEL_DIGEST_H
+#pragma once
 
 #include "profile/base/error.h"
 #include "profile/model/checkpoint_rows.h"
@@ -56,5 +55,3 @@ void digest_begin_replacement(struct digest_writer *writer);
 /* Completes the digest from a finished profile, or with NULL leaves it unfinished. Frees the
  * writer. Returns 0 or the negative errno of the first failure. */
 int digest_end(struct digest_writer *writer, const struct profile *profile);
-
-#endif

@@ -3,8 +3,7 @@
  * Every input becomes the same records and the same profile, but a tape and another profiler's file
  * promise different things. Code that depends on such a promise asks for it by name, as in
  * `profile_input(profile)->has_boot_clock`, and never asks which kind of input it has. */
-#ifndef PROFILE_MODEL_INPUT_TRAITS_H
-#define PROFILE_MODEL_INPUT_TRAITS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -50,5 +49,3 @@ struct input_traits {
 };
 
 extern const struct input_traits input_traits[INPUT_KIND_COUNT];
-
-#endif

@@ -1,7 +1,6 @@
 /* The rows about memory over the whole run: totals, who held what at a few moments, and what kept
  * growing. Sizes are bytes. */
-#ifndef PROFILE_MODEL_MEMORY_H
-#define PROFILE_MODEL_MEMORY_H
+#pragma once
 
 #include "profile/model/values.h"
 
@@ -83,5 +82,3 @@ struct growth {
     int64_t first_step, last_step;
     int64_t bytes_per_step, live_bytes;
 };
-
-#endif

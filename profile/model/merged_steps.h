@@ -1,8 +1,7 @@
 /* The rows that a long run keeps about the steps that it has merged: how far merging has come,
  * where the original rows are, and histograms of their figures. profile/reduce/rows/merging.h does
  * the merging. */
-#ifndef PROFILE_MODEL_MERGED_STEPS_H
-#define PROFILE_MODEL_MERGED_STEPS_H
+#pragma once
 
 #include "profile/model/values.h"
 
@@ -39,5 +38,3 @@ struct step_bin {
     } series;
     int64_t ns, count;
 };
-
-#endif

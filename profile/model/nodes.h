@@ -1,6 +1,5 @@
 /* The rows that say what ran and where: nodes, devices, and the totals of their work. */
-#ifndef PROFILE_MODEL_NODES_H
-#define PROFILE_MODEL_NODES_H
+#pragma once
 
 #include "profile/model/values.h"
 
@@ -59,5 +58,3 @@ struct work_totals {
     int64_t unfinished_launches;     /* of kernels, with no record of the kernel */
     int64_t unmapped_graph_work;     /* replayed, from a capture that was not seen */
 };
-
-#endif

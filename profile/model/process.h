@@ -1,6 +1,5 @@
 /* The rows about the process as a whole: who it was, how it ended, and how well it was recorded. */
-#ifndef PROFILE_MODEL_PROCESS_H
-#define PROFILE_MODEL_PROCESS_H
+#pragma once
 
 #include "profile/model/input_traits.h"
 #include "profile/model/values.h"
@@ -97,5 +96,3 @@ static inline int rank_order(int64_t rank, const char *origin, int64_t other_ran
 {
     return ORDER((uint64_t)rank, (uint64_t)other_rank) ?: strverscmp(origin, other_origin);
 }
-
-#endif

@@ -7,8 +7,7 @@
  *
  * An input creates a profile, the reducer or the digest fills it, and it is then only read. Rows
  * from a file have been checked against schema.c, so their indexes can be followed unchecked. */
-#ifndef PROFILE_MODEL_PROFILE_H
-#define PROFILE_MODEL_PROFILE_H
+#pragma once
 
 #include "profile/model/tables.h"
 
@@ -135,5 +134,3 @@ enum memory_level detail_memory_level(const struct detail *detail, int64_t devic
 
 /* Frees the arrays, and leaves them empty. */
 void detail_free(struct detail *detail);
-
-#endif

@@ -3,8 +3,7 @@
  * Each profile owns one cache. Only row_files.c fills it, and it changes even under a const
  * profile. A step in the cache has the complement of an index into `devices` as its `first_device`,
  * which tells it from a step in the profile's tables. */
-#ifndef PROFILE_MODEL_ROW_CACHE_H
-#define PROFILE_MODEL_ROW_CACHE_H
+#pragma once
 
 #include "profile/base/map.h"
 #include "profile/model/steps.h"
@@ -28,5 +27,3 @@ struct row_cache {
 
 /* Frees the block and closes the files. Closing the temporary one loses the blocks in it. */
 void row_cache_clear(struct row_cache *cache, bool closes_temporary);
-
-#endif

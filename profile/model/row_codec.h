@@ -7,8 +7,7 @@
  *
  * A record has TAPE_MAX_FIELDS fields. A wider row goes on in records of kind ROW_CONTINUATION,
  * which follow it directly and in the same chunk. */
-#ifndef PROFILE_MODEL_ROW_CODEC_H
-#define PROFILE_MODEL_ROW_CODEC_H
+#pragma once
 
 #include "tape/codec.h"
 
@@ -95,5 +94,3 @@ bool row_read(struct codec *codec, struct codec_input *in, struct stored_row *st
 
 /* Sets every member of `row`. */
 void row_decode(const struct row_schema *schema, const struct stored_row *stored, void *row);
-
-#endif

@@ -3,8 +3,7 @@
  * Rows are written in blocks of about a thousand, which profile.row_blocks lists, and are read one
  * block at a time. The oldest file is deleted when they outgrow their share of --max-size. A block
  * that is gone or damaged is no error, since the merged rows still have its totals. */
-#ifndef PROFILE_MODEL_ROW_FILES_H
-#define PROFILE_MODEL_ROW_FILES_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -36,5 +35,3 @@ const struct step *row_files_read(const struct profile *profile, const struct ro
 /* Keeps the files open, so that what can be read now stays readable while a follower deletes. */
 void row_files_hold(const struct profile *profile);
 void row_files_release(const struct profile *profile);
-
-#endif

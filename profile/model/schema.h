@@ -3,8 +3,7 @@
  * schema.c declares each table once. Writing, reading, checking and freeing all walk those
  * declarations, for the digest, its checkpoint and the row files alike. A record kind or a position
  * that has been released never changes, and is never used again for something else. */
-#ifndef PROFILE_MODEL_SCHEMA_H
-#define PROFILE_MODEL_SCHEMA_H
+#pragma once
 
 #include "profile/model/row_codec.h"
 #include "profile/model/tables.h"
@@ -69,5 +68,3 @@ bool schema_profile_is_sound(const struct profile *profile);
 
 /* Frees the owner's arrays, and leaves them empty. */
 void schema_free_rows(const struct table_schema *tables, void *owner);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * The reducer adds each step as it merges it. An analysis takes a histogram and adds the rows that
  * are not merged, which gives medians and counts for the whole run. */
-#ifndef PROFILE_MODEL_STEP_BINS_H
-#define PROFILE_MODEL_STEP_BINS_H
+#pragma once
 
 #include "profile/base/map.h"
 #include "profile/base/statistics.h"
@@ -19,5 +18,3 @@ void step_bins_add(struct profile *profile, struct map *indexes, const struct st
 
 /* Returns one histogram, of the merged steps only. The caller frees the array. */
 struct sample *step_bins_of(const struct profile *profile, struct bin_series series);
-
-#endif

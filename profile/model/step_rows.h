@@ -3,8 +3,7 @@
  * In a long run the profile's tables have merged rows in place of most old ones, and figures of the
  * whole run come from those. What needs an old step's own row gets it here, from the row files.
  * Such a row is valid until the next call for that profile. */
-#ifndef PROFILE_MODEL_STEP_ROWS_H
-#define PROFILE_MODEL_STEP_ROWS_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -38,5 +37,3 @@ struct row_walk {
 /* It may leave out rows that end before `since`. */
 struct row_walk row_walk_begin(const struct profile *profile, int64_t since);
 const struct step *row_walk_next(struct row_walk *walk);
-
-#endif

@@ -3,8 +3,7 @@
  *
  * Every command takes these figures from run_times_of(), so no two can disagree. docs/time.md
  * defines them. */
-#ifndef PROFILE_MODEL_STEP_TIMES_H
-#define PROFILE_MODEL_STEP_TIMES_H
+#pragma once
 
 #include "profile/base/statistics.h"
 #include "profile/model/profile.h"
@@ -73,5 +72,3 @@ struct run_times {
 };
 
 struct run_times run_times_of(const struct profile *profile);
-
-#endif

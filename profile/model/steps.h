@@ -3,8 +3,7 @@
  * A period is a step or a non-step. Each has a `struct step`, and a `struct step_device` for each
  * of its devices. In a long run, old rows that are alike become one merged row, so code that counts
  * steps uses step_weight(). */
-#ifndef PROFILE_MODEL_STEPS_H
-#define PROFILE_MODEL_STEPS_H
+#pragma once
 
 #include "profile/model/time_parts.h"
 
@@ -107,5 +106,3 @@ int64_t step_device_loss(const struct step_device *row);
 /* These add the members that are sums, and raise peaks. */
 void step_add_amounts(struct step *sum, const struct step *more);
 void step_device_add(struct step_device *sum, const struct step_device *more);
-
-#endif

@@ -1,7 +1,6 @@
 /* The struct that holds all of a profile's rows. Each pointer to rows is an stb_ds array that the
  * profile owns. schema.c declares how each is stored, and profile.h has the operations. */
-#ifndef PROFILE_MODEL_TABLES_H
-#define PROFILE_MODEL_TABLES_H
+#pragma once
 
 #include "profile/model/collectives.h"
 #include "profile/model/detail.h"
@@ -49,5 +48,3 @@ struct profile {
     /* A trace without ProfilerStep ranges, reduced again with the steps that other rules find. */
     struct profile *loop;
 };
-
-#endif

@@ -3,8 +3,7 @@
  * Each moment on a device belongs to one part, and may have a reason. The part and the reason give
  * its category, which is what users see. Files hold the numbers of all three, so those never
  * change: a new one takes the next number. */
-#ifndef PROFILE_MODEL_TIME_PARTS_H
-#define PROFILE_MODEL_TIME_PARTS_H
+#pragma once
 
 #include "profile/model/values.h"
 
@@ -96,5 +95,3 @@ struct stall {
     int64_t part, node; /* these four are its largest place */
     string_id source, call;
 };
-
-#endif

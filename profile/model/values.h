@@ -2,8 +2,7 @@
  *
  * A row is a struct of 64-bit integers. Times and durations are nanoseconds, a string_id is a name
  * in the profile's strings, and a member called `node` is an index into the profile's nodes. */
-#ifndef PROFILE_MODEL_VALUES_H
-#define PROFILE_MODEL_VALUES_H
+#pragma once
 
 #include "profile/base/containers.h"
 #include "profile/base/strings.h"
@@ -13,5 +12,3 @@ enum {
     NONE = -1,                      /* an unknown figure, or an index that points at nothing */
     HOST_DEVICE = TAPE_HOST_DEVICE, /* in a member called `device`, which is otherwise a GPU */
 };
-
-#endif

@@ -1,7 +1,6 @@
 /* What a command may ask of the reducer and of the readers that feed it. Start from
  * reduce_defaults, since a zeroed struct asks for step 0. */
-#ifndef PROFILE_REDUCE_OPTIONS_H
-#define PROFILE_REDUCE_OPTIONS_H
+#pragma once
 
 #include "profile/base/progress.h"
 #include "profile/model/checkpoint_rows.h"
@@ -35,5 +34,3 @@ static const struct reduce_options reduce_defaults = {.asked_step = NONE};
 
 /* Gets the reducer's state as of `time`, the end of the profile's last step. It may add rows. */
 typedef void checkpoint_function(void *context, int64_t time, struct state_row **state);
-
-#endif

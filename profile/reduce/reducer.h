@@ -11,8 +11,7 @@
  *     memory/   follows the live blocks
  *     time/     divides each step's time, once its slice has closed
  *     rows/     adds closed slices to the profile's rows and totals */
-#ifndef PROFILE_REDUCE_REDUCER_H
-#define PROFILE_REDUCE_REDUCER_H
+#pragma once
 
 #include "profile/reduce/options.h"
 
@@ -40,5 +39,3 @@ bool reducer_resume(struct reducer *reducer, const struct state_row *state);
 /* Completes the profile and frees the reducer. */
 void reducer_finish(struct reducer *reducer);
 void reducer_free(struct reducer *reducer);
-
-#endif

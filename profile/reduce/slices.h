@@ -3,8 +3,7 @@
  *
  * Host records go to the current slice until it ends. It then stays open, because its device
  * records may still come, and closes when they have. Slices close in order. */
-#ifndef PROFILE_REDUCE_SLICES_H
-#define PROFILE_REDUCE_SLICES_H
+#pragma once
 
 #include "profile/model/checkpoint_rows.h"
 #include "profile/reduce/steps/cuts.h"
@@ -119,5 +118,3 @@ struct slice *slices_numbered(const struct slices *slices, int64_t number);
 struct slice *slices_near(const struct slices *slices, int64_t time);
 
 void slices_drop_oldest(struct slices *slices);
-
-#endif

@@ -1,7 +1,6 @@
 /* The reducer's state, which only its own two files see. reducer.c decides when a record is applied
  * and when a slice ends or closes, and apply.c hands each record to the stages. */
-#ifndef PROFILE_REDUCE_STAGES_H
-#define PROFILE_REDUCE_STAGES_H
+#pragma once
 
 #include "profile/reduce/memory/driver_memory.h"
 #include "profile/reduce/order/sorter.h"
@@ -36,5 +35,3 @@ struct reducer {
 
 /* Hands a record to the stages that it concerns. Records come in time order. */
 void reducer_apply(struct reducer *reducer, const struct tape_record *record);
-
-#endif

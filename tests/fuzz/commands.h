@@ -1,6 +1,5 @@
 /* Runs reading commands in this process, and checks what holds for any input. */
-#ifndef TESTS_FUZZ_COMMANDS_H
-#define TESTS_FUZZ_COMMANDS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,5 +14,3 @@ void run_some_commands(const char *input, const uint8_t *data, size_t size);
 
 /* Runs all, or those that between them look at most of a profile. */
 void run_many_commands(const char *input, bool all);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the fuzzers share. One program holds them all, and --target=NAME picks one. */
-#ifndef TESTS_FUZZ_FUZZ_H
-#define TESTS_FUZZ_FUZZ_H
+#pragma once
 
 #include "profile/base/containers.h"
 
@@ -35,5 +34,3 @@ void *read_file(const char *path, size_t *size);
 void write_file(const char *path, const void *data, size_t size);
 
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-#endif

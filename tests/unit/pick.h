@@ -1,6 +1,5 @@
 /* Seeded choices. */
-#ifndef TESTS_UNIT_PICK_H
-#define TESTS_UNIT_PICK_H
+#pragma once
 
 #include <stdint.h>
 
@@ -10,5 +9,3 @@ static inline int64_t pick(uint64_t *seed, int64_t limit)
     *seed = *seed * UINT64_C(6364136223846793005) + 1;
     return (int64_t)((*seed >> 33) % (uint64_t)limit);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Training jobs that a seed makes up, for tests of what must hold for any. */
-#ifndef TESTS_UNIT_RANDOM_JOB_H
-#define TESTS_UNIT_RANDOM_JOB_H
+#pragma once
 
 #include "tests/unit/script.h"
 
@@ -12,5 +11,3 @@ enum {
 
 /* It lasts longer than the horizon, and its last record comes a horizon after all others. */
 struct script random_job(uint64_t seed);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes records by hand, for the reducer's tests. Each call moves the clock on by one tick. */
-#ifndef TESTS_UNIT_SCRIPT_H
-#define TESTS_UNIT_SCRIPT_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -48,5 +47,3 @@ struct profile *script_reduce_these(const struct script *script, struct tape_rec
 struct profile *script_reduce(struct script *script);
 
 void script_discard(struct script *script);
-
-#endif

@@ -1,6 +1,5 @@
 /* What every unit test includes. */
-#ifndef TESTS_UNIT_UNIT_H
-#define TESTS_UNIT_UNIT_H
+#pragma once
 
 #include "tests/unit/pick.h"
 
@@ -12,5 +11,3 @@
 #include <cmocka.h>
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
-
-#endif

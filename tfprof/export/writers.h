@@ -1,7 +1,6 @@
 /* These turn a model into the formats of TensorFlow's tools, once model_export() has unpacked it.
  * Each takes the step `only`, or with NULL all steps. The messages are in the model's arena. */
-#ifndef TFPROF_EXPORT_WRITERS_H
-#define TFPROF_EXPORT_WRITERS_H
+#pragma once
 
 #include "tfprof/model/model.h"
 
@@ -17,5 +16,3 @@ Tfprof__NodeOutput **exec_outputs(struct model *model, const struct model_exec *
 /* These make the name of a device's allocator, and a tensor of which only the block is known. */
 char *allocator_name(struct model *model, int64_t device);
 Tfprof__TensorDescription *tensor_of(struct model *model, char *allocator, int64_t bytes);
-
-#endif

@@ -1,8 +1,7 @@
 /* A history is a device's allocated bytes over one step of a model, in order of time. It is made
  * from allocation records, which have no addresses, and from the totals that the allocator gave.
  * Every free follows the allocation of its block. */
-#ifndef TFPROF_MODEL_HISTORY_H
-#define TFPROF_MODEL_HISTORY_H
+#pragma once
 
 #include "tfprof/model/model.h"
 
@@ -25,5 +24,3 @@ struct history {
 /* Returns an array with one for each device that has records or totals, by device. */
 struct history *histories_of(const struct model *model, const struct model_step *step);
 void histories_free(struct history *histories);
-
-#endif

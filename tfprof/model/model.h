@@ -5,8 +5,7 @@
  *
  * A model is created, given nodes, lanes, steps and execs, and finished. Only then are its steps in
  * order and its sums there. Times are microseconds, and its arena owns every message and text. */
-#ifndef TFPROF_MODEL_MODEL_H
-#define TFPROF_MODEL_MODEL_H
+#pragma once
 
 #include "profile/base/map.h"
 #include "proto/formats.h"
@@ -178,5 +177,3 @@ int64_t model_allocator_device(const char *allocator);
 
 int64_t model_sum_of_times(size_t count, Tfprof__ExecProfile__TimesEntry *const *entries);
 int64_t model_output_bytes(const Tfprof__NodeOutput *output);
-
-#endif

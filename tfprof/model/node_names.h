@@ -1,7 +1,6 @@
 /* These give a profile's nodes and devices the names that they have in tfprof's views and files.
  * The caller frees each text. */
-#ifndef TFPROF_MODEL_NODE_NAMES_H
-#define TFPROF_MODEL_NODE_NAMES_H
+#pragma once
 
 #include "profile/base/map.h"
 #include "profile/model/profile.h"
@@ -19,5 +18,3 @@ char *node_name_on_device(const struct profile *profile, const struct map *devic
 
 /* Returns NAME for gradients/NAME_grad/..., and NULL for a node that is no backward work. */
 char *node_forward_name(const char *name);
-
-#endif

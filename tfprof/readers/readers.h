@@ -3,8 +3,7 @@
  *
  * A reader checks each message before it uses any figure of it, and load.c checks the finished
  * model, so that no later arithmetic on a model overflows. */
-#ifndef TFPROF_READERS_READERS_H
-#define TFPROF_READERS_READERS_H
+#pragma once
 
 #include "tfprof/model/model.h"
 
@@ -47,5 +46,3 @@ int model_check_counts(const struct model *model, const char *graph_path, const 
 
 /* Refuses steps that last impossibly long, as when a file's devices have different clocks. */
 int model_check_span(const struct model *model, const char *path, struct error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* This tells which of TensorFlow's profiler protos a file holds, and then parses it. The kind goes
  * by the start of the content, never by the name, so a file that is broken later still has one. */
-#ifndef TFPROF_READERS_TFPROF_FILES_H
-#define TFPROF_READERS_TFPROF_FILES_H
+#pragma once
 
 #include "tfprof/model/model.h"
 
@@ -38,5 +37,3 @@ struct tfprof_form tfprof_form_of(const char *path);
 /* The message is in the model's arena. The file must not be a timeline. */
 int tfprof_file_parse(const struct tfprof_file *file, struct model *model, void **message,
                       char ***warnings, struct error *error);
-
-#endif

@@ -4,8 +4,7 @@
  *
  * Each figure is there twice, because tfprof's accounting has faults: it truncates means, averages
  * in the set-up step, and counts some temporaries twice. */
-#ifndef TFPROF_VIEWS_GRAPH_H
-#define TFPROF_VIEWS_GRAPH_H
+#pragma once
 
 #include "proto/messages.h"
 #include "tfprof/tfprof.h"
@@ -84,5 +83,3 @@ struct graph *graph_create(void);
 void graph_sort(struct graph *graph);
 
 void graph_free(struct graph *graph);
-
-#endif

@@ -1,7 +1,6 @@
 /* Patterns are a list of regular expressions, each of which must match a whole name. tfprof's are
  * RE2's, which PCRE2 reads and POSIX does not. */
-#ifndef TFPROF_VIEWS_PATTERNS_H
-#define TFPROF_VIEWS_PATTERNS_H
+#pragma once
 
 #include "profile/base/error.h"
 
@@ -25,5 +24,3 @@ static inline bool patterns_match(const struct patterns *patterns, const char *t
 }
 
 void patterns_free(struct patterns *patterns);
-
-#endif

@@ -4,8 +4,7 @@
  * A view is of the input's model if there is one, and then keeps tfprof's figures beside the true
  * ones. Otherwise it is of the profile, as the kernel view always is. Nothing here recurses, so
  * depth is no limit. */
-#ifndef TFPROF_VIEWS_VIEW_H
-#define TFPROF_VIEWS_VIEW_H
+#pragma once
 
 #include "tfprof/views/graph.h"
 #include "tfprof/views/patterns.h"
@@ -96,5 +95,3 @@ extern const char *const view_names[VIEW_KERNEL + 1];
 
 /* view_create() starts from this: all rows with their own amounts, each after its parent. */
 struct row *view_grow_tree(const struct view *view);
-
-#endif

@@ -7,8 +7,7 @@
  * A kind's functions are called in this order: `detect` for each process, `detect_in_job` once,
  * and `describe` whenever one of its findings is shown. A profile may be freed after `detect`, so
  * a finding must hold all that `describe` needs. */
-#ifndef PROFILE_ANALYSIS_FINDINGS_FINDING_H
-#define PROFILE_ANALYSIS_FINDINGS_FINDING_H
+#pragma once
 
 #include "profile/analysis/findings/timing.h"
 
@@ -97,5 +96,3 @@ static inline bool finding_stops_job(const struct finding *finding)
 {
     return finding->kind->priority >= PRIORITY_HANG;
 }
-
-#endif

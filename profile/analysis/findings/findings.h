@@ -6,8 +6,7 @@
  * Start with a zeroed `struct findings`, call findings_add() for each process, and then
  * findings_finish() once. After that the list has at most one finding of each kind, and nothing
  * here points into a profile. This module names no kind: finding.h says how to add one. */
-#ifndef PROFILE_ANALYSIS_FINDINGS_FINDINGS_H
-#define PROFILE_ANALYSIS_FINDINGS_FINDINGS_H
+#pragma once
 
 #include "profile/analysis/findings/finding.h"
 
@@ -91,5 +90,3 @@ static inline const char *findings_next_command(const struct findings *findings)
 {
     return arrlen(findings->all) ? findings->all->kind->next_command : NULL;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* These are the words for ranks, places, hangs and signals that findings share with the `ranks`
  * command and the summary, so that all of them say the same. The comments give examples. */
-#ifndef PROFILE_ANALYSIS_FINDINGS_PHRASES_H
-#define PROFILE_ANALYSIS_FINDINGS_PHRASES_H
+#pragma once
 
 #include "profile/analysis/ranks/ranks.h"
 
@@ -34,5 +33,3 @@ struct label timed_place_excess(const struct ranks *ranks, const struct timed_pl
 struct label ranks_hang_sentence(const struct ranks *ranks, const struct hang *hang);
 struct label ranks_late_sentence(const struct ranks *ranks);
 struct label ranks_late_start_sentence(const struct ranks *ranks);
-
-#endif

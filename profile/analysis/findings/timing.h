@@ -1,8 +1,7 @@
 /* A timing says where the time of one process goes on its busiest GPU, or why that cannot be
  * judged. It holds figures and no pointers, so it outlives its profile. timing_of() makes one, and
  * the other functions put it into words. */
-#ifndef PROFILE_ANALYSIS_FINDINGS_TIMING_H
-#define PROFILE_ANALYSIS_FINDINGS_TIMING_H
+#pragma once
 
 #include "profile/analysis/ranks/ranks.h"
 #include "profile/analysis/usual_step.h"
@@ -57,5 +56,3 @@ static inline bool is_worth_saving(int64_t saving, int64_t whole)
 {
     return saving > 0 && saving >= whole / 100 * LEAST_SAVING_PERCENT;
 }
-
-#endif

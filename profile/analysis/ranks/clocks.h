@@ -1,8 +1,7 @@
 /* Puts one step of several ranks on a common clock, for the merged timeline. The first rank's clock
  * is the reference. clocks_align() gives each other rank an offset, by the first way in
  * `enum alignment` that applies, and aligned_steps_free() frees the array with what it holds. */
-#ifndef PROFILE_ANALYSIS_RANKS_CLOCKS_H
-#define PROFILE_ANALYSIS_RANKS_CLOCKS_H
+#pragma once
 
 #include "profile/reduce/device/collectives.h"
 
@@ -27,5 +26,3 @@ struct aligned_step {
 void clocks_align(struct aligned_step *steps);
 
 void aligned_steps_free(struct aligned_step *steps);
-
-#endif

@@ -4,8 +4,7 @@
  * and then read the members. ranks_add() copies the few figures that it needs, with their texts in
  * `ranks.strings`, so a profile can be freed at once and a thousand ranks fit in memory. A
  * collective is matched if every rank of its group has it. docs/ranks.md has the rules. */
-#ifndef PROFILE_ANALYSIS_RANKS_RANKS_H
-#define PROFILE_ANALYSIS_RANKS_RANKS_H
+#pragma once
 
 #include "profile/analysis/time_split.h"
 #include "profile/analysis/time_words.h"
@@ -209,5 +208,3 @@ void ranks_remove_start_skew(struct ranks *ranks);
 
 /* Fills in `hangs`. */
 void ranks_find_hangs(struct ranks *ranks);
-
-#endif

@@ -3,8 +3,7 @@
  * An importer fills the arrays of a zeroed `struct import_events`, in any order and all in memory.
  * import_events_reduce() sorts them, joins device work to its launches, and plays them to the
  * reducer as the records of a tape. Names are ids in the profile's strings. */
-#ifndef PROFILE_INPUTS_IMPORT_IMPORT_EVENTS_H
-#define PROFILE_INPUTS_IMPORT_IMPORT_EVENTS_H
+#pragma once
 
 #include "profile/base/map.h"
 #include "profile/reduce/options.h"
@@ -81,5 +80,3 @@ void import_events_reduce(struct import_events *events, struct profile *profile,
                           const struct reduce_options *options);
 
 void import_events_free(struct import_events *events);
-
-#endif

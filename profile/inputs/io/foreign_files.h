@@ -1,6 +1,5 @@
 /* Recognises the files of profilers that steptape does not read, to say what to do instead. */
-#ifndef PROFILE_INPUTS_IO_FOREIGN_FILES_H
-#define PROFILE_INPUTS_IO_FOREIGN_FILES_H
+#pragma once
 
 #include "profile/base/error.h"
 
@@ -9,5 +8,3 @@ int foreign_file_refuse(const char *path, struct error *error);
 
 /* Does the same for the first such file in a folder, or in TensorBoard's subfolders of it. */
 int foreign_folder_refuse(const char *folder, struct error *error);
-
-#endif

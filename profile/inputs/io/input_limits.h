@@ -1,6 +1,5 @@
 /* These are the limits past which a reader refuses a file. docs/inputs.md gives them to users. */
-#ifndef PROFILE_INPUTS_IO_INPUT_LIMITS_H
-#define PROFILE_INPUTS_IO_INPUT_LIMITS_H
+#pragma once
 
 #include "profile/base/overflow.h"
 
@@ -32,5 +31,3 @@
 /* These messages say what MAX_SUM_OF_FIGURES comes to. */
 #define INPUT_TOO_MUCH_TIME "the durations add up to over 36 years"
 #define INPUT_TOO_MANY_BYTES "the sizes add up to over an exabyte"
-
-#endif

@@ -1,8 +1,7 @@
 /* Reads the content of a file or a pipe as a stream of bytes. It undoes gzip, and turns text that
  * has a byte-order mark into UTF-8 without one. Every reader of another tool's files gets its bytes
  * here: it opens a stream, reads, checks for a failure, and closes it. */
-#ifndef PROFILE_INPUTS_IO_INPUT_STREAM_H
-#define PROFILE_INPUTS_IO_INPUT_STREAM_H
+#pragma once
 
 #include "profile/base/error.h"
 #include "profile/base/progress.h"
@@ -30,5 +29,3 @@ char *input_stream_map(const struct input_stream *stream);
 void input_stream_tell_progress(const struct input_stream *stream, const struct progress *progress);
 
 void input_stream_close(struct input_stream *stream);
-
-#endif

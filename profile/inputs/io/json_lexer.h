@@ -4,8 +4,7 @@
  *
  * It is written here because yajl's lexer took half of an import's time, and cJSON needs the whole
  * file. */
-#ifndef PROFILE_INPUTS_IO_JSON_LEXER_H
-#define PROFILE_INPUTS_IO_JSON_LEXER_H
+#pragma once
 
 #include "profile/inputs/io/input_stream.h"
 
@@ -69,5 +68,3 @@ bool json_lexer_read_more(struct json_lexer *lexer);
 void json_lexer_resume(struct json_lexer *lexer, const char *place, int64_t depth);
 
 void json_lexer_close(struct json_lexer *lexer);
-
-#endif

@@ -1,8 +1,7 @@
 /* Tells what is at a path, and lists the files, folders and tapes in a folder. A list is a growable
  * array of paths in natural name order, without hidden entries. Free it with input_free_paths(). A
  * folder that cannot be read gives an empty list. */
-#ifndef PROFILE_INPUTS_IO_PATHS_H
-#define PROFILE_INPUTS_IO_PATHS_H
+#pragma once
 
 #include "profile/base/error.h"
 
@@ -34,5 +33,3 @@ void input_free_paths(char **paths);
 
 /* Returns the newest run in the default folder, for the caller to free, or NULL with a message. */
 char *input_latest_run(struct error *error);
-
-#endif

@@ -1,8 +1,7 @@
 /* Reads a trace of PyTorch's profiler (Kineto), of any schema since 2020, from CUDA or ROCm.
  *
  * It gives a profile with only the header's facts, and the events to reduce into it. */
-#ifndef PROFILE_INPUTS_KINETO_KINETO_INPUT_H
-#define PROFILE_INPUTS_KINETO_KINETO_INPUT_H
+#pragma once
 
 #include "profile/base/error.h"
 #include "profile/inputs/import/import_events.h"
@@ -17,5 +16,3 @@ struct kineto_trace {
 /* Returns 0 or a negative errno, which is -ENOMSG for no Chrome trace or for TensorFlow's. */
 int kineto_input_read(const char *path, const struct reduce_options *options,
                       struct kineto_trace *trace, char ***warnings, struct error *error);
-
-#endif

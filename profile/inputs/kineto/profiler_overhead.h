@@ -1,7 +1,6 @@
 /* Turns the time that PyTorch's profiler took for itself into calls on the thread that it held up.
  * Their names start with PROFILER_CALL_PREFIX, by which the reducer sets their time apart. */
-#ifndef PROFILE_INPUTS_KINETO_PROFILER_OVERHEAD_H
-#define PROFILE_INPUTS_KINETO_PROFILER_OVERHEAD_H
+#pragma once
 
 #include "profile/inputs/import/import_events.h"
 
@@ -12,5 +11,3 @@ struct import_call profiler_overhead_call(struct profile *profile, const char *n
 /* Adds the overheads to the events' calls. One without a thread gets that of the nearest call, or
  * is dropped if it held no thread up. */
 void profiler_overhead_place(struct import_events *events, const struct import_call *overheads);
-
-#endif

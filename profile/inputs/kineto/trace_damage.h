@@ -2,8 +2,7 @@
  *
  * The parser calls one of the two `pass` functions at each fault. They move the lexer to the next
  * place where parsing can go on. At the end trace_damage_warn() words the counts for the user. */
-#ifndef PROFILE_INPUTS_KINETO_TRACE_DAMAGE_H
-#define PROFILE_INPUTS_KINETO_TRACE_DAMAGE_H
+#pragma once
 
 #include "profile/inputs/io/json_lexer.h"
 
@@ -39,5 +38,3 @@ enum trace_recovery trace_damage_pass_header(struct trace_damage *damage, struct
 const struct trace_faults *trace_damage_first(const struct trace_damage *damage);
 
 void trace_damage_warn(const struct trace_damage *damage, const char *path, char ***warnings);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Check each event and the header, and then the file. A profiler gets an event wrong now and then,
  * so a bad event is only skipped. A bad header or an impossible sum refuses the file. */
-#ifndef PROFILE_INPUTS_KINETO_TRACE_FIGURES_H
-#define PROFILE_INPUTS_KINETO_TRACE_FIGURES_H
+#pragma once
 
 #include "profile/inputs/kineto/trace_json.h"
 
@@ -32,5 +31,3 @@ int trace_figures_check_file(const struct trace_figures *figures, const char *pa
                              struct error *error);
 
 void trace_figures_warn(const struct trace_figures *figures, const char *path, char ***warnings);
-
-#endif

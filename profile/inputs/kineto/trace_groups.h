@@ -4,8 +4,7 @@
  * says that they belong together. trace_groups_find() groups files by pid and rank, from their
  * first bytes. trace_groups_load() reads one group at a time, and joins the files whose times and
  * steps follow on. */
-#ifndef PROFILE_INPUTS_KINETO_TRACE_GROUPS_H
-#define PROFILE_INPUTS_KINETO_TRACE_GROUPS_H
+#pragma once
 
 #include "profile/base/error.h"
 #include "profile/reduce/options.h"
@@ -25,5 +24,3 @@ int trace_groups_load(struct trace_groups *groups, const char *path,
                       char ***warnings, struct error *error);
 
 void trace_groups_free(struct trace_groups *groups);
-
-#endif

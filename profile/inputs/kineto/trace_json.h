@@ -1,7 +1,6 @@
 /* Streams a Chrome trace file, picking out the keys that PyTorch's and TensorFlow's profilers
  * write. No other key is kept, because headers can hold the job's environment. */
-#ifndef PROFILE_INPUTS_KINETO_TRACE_JSON_H
-#define PROFILE_INPUTS_KINETO_TRACE_JSON_H
+#pragma once
 
 #include "profile/base/error.h"
 #include "profile/base/progress.h"
@@ -100,5 +99,3 @@ struct trace_visitor {
  * Damage is an error only if it leaves no event, or leaves doubt about what is an event. */
 int trace_json_read(const char *path, const struct trace_visitor *visitor,
                     struct trace_damage *damage, struct error *error);
-
-#endif

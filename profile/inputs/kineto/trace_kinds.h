@@ -1,7 +1,6 @@
 /* Tells what an event of a Chrome trace is, from its category, and from the first such events which
  * profiler wrote the file. Callers test ranges of categories, so their order matters. */
-#ifndef PROFILE_INPUTS_KINETO_TRACE_KINDS_H
-#define PROFILE_INPUTS_KINETO_TRACE_KINDS_H
+#pragma once
 
 #include "profile/inputs/kineto/trace_json.h"
 
@@ -40,5 +39,3 @@ struct trace_peek {
 
 /* Reads no further than the first event that shows the writer. */
 struct trace_peek trace_peek(const char *path);
-
-#endif

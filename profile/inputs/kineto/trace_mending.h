@@ -2,8 +2,7 @@
  *
  * Kineto has written names without escaping them, and numbers such as `inf`. These functions may
  * read past `end`, so a zero byte must follow somewhere after it. */
-#ifndef PROFILE_INPUTS_KINETO_TRACE_MENDING_H
-#define PROFILE_INPUTS_KINETO_TRACE_MENDING_H
+#pragma once
 
 /* These return the first brace in [from, end) that opens an event, or the first bracket that closes
  * the array of events; or NULL. They look back no further than `text`. */
@@ -16,5 +15,3 @@ const char *mending_find_key(const char *from, const char *end, const char *keys
 /* Returns the event with its strings escaped and its bare words quoted, which the caller frees; or
  * NULL if the end of a string is in doubt. The result may be broken in other ways. */
 char *mending_rewrite_event(const char *text, const char *end);
-
-#endif

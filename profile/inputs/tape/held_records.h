@@ -4,8 +4,7 @@
  * its buffer, then lie far behind their launches, and the reducer cannot keep all steps between
  * open. The agent says when a buffer has been held for five seconds. At that place a second reader
  * goes ahead, and the records that it finds are passed on as if they had come there. */
-#ifndef PROFILE_INPUTS_TAPE_HELD_RECORDS_H
-#define PROFILE_INPUTS_TAPE_HELD_RECORDS_H
+#pragma once
 
 #include "tape/reader.h"
 
@@ -27,5 +26,3 @@ bool held_records_take(struct held_records *held, const struct tape_reader *read
 bool held_records_fetch(struct held_records *held, const struct tape_reader *reader);
 
 void held_records_free(struct held_records *held);
-
-#endif

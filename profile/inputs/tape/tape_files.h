@@ -1,7 +1,6 @@
 /* Works on a tape folder without reducing it: identifies its process, tells how much of the tape is
  * left, reads and writes the small files beside the segments, and deletes segments. */
-#ifndef PROFILE_INPUTS_TAPE_TAPE_FILES_H
-#define PROFILE_INPUTS_TAPE_TAPE_FILES_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -45,5 +44,3 @@ int64_t tape_delete_through(const char *folder, int64_t last);
 
 /* Deletes a tape that has no results, with its spool. A file of the user's keeps the folder. */
 void tape_remove(const char *folder);
-
-#endif

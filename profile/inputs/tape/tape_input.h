@@ -3,8 +3,7 @@
  * tape_input_load() does all of that in one call. To follow a growing tape, open it, advance until
  * it is over, which is once its process has stopped recording and all is read, and finish. Only the
  * process that holds the digest's lock writes to it. */
-#ifndef PROFILE_INPUTS_TAPE_TAPE_INPUT_H
-#define PROFILE_INPUTS_TAPE_TAPE_INPUT_H
+#pragma once
 
 #include "profile/base/error.h"
 #include "profile/inputs/tape/tape_files.h"
@@ -45,5 +44,3 @@ struct profile *tape_input_finish(struct tape_input *input);
 /* Loads the digest if that holds what is asked for, and otherwise reduces the tape. */
 int tape_input_load(const char *folder, const struct reduce_options *options,
                     struct profile **profile, struct error *error);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * The reducer adds each closed slice's to the profile, which has a row for each recent one and
  * totals for the whole run. Analyses then match those rows across ranks by their keys. */
-#ifndef PROFILE_REDUCE_DEVICE_COLLECTIVES_H
-#define PROFILE_REDUCE_DEVICE_COLLECTIVES_H
+#pragma once
 
 #include "profile/base/map.h"
 #include "profile/frameworks/names.h"
@@ -45,5 +44,3 @@ static inline int64_t collective_end(const struct collective *row)
 {
     return (row->device_events ? row->device_start : row->host_start) + collective_duration(row);
 }
-
-#endif

@@ -3,8 +3,7 @@
  * A call is known by a 64-bit serial. CUPTI's 32-bit correlation id leads to it only while its
  * slice is open, so ids that wrap or restart do no harm. A call is answered once a record of it
  * has come, or none will. Work waits in its call's slice until launches_close_slice(). */
-#ifndef PROFILE_REDUCE_DEVICE_LAUNCHES_H
-#define PROFILE_REDUCE_DEVICE_LAUNCHES_H
+#pragma once
 
 #include "profile/reduce/device/missing_work.h"
 #include "profile/reduce/host/host.h"
@@ -61,5 +60,3 @@ bool launches_restore(struct launches *launches, const struct state_row *row);
 void launches_close_slice(struct launches *launches, struct slice *slice);
 
 void launches_free(struct launches *launches);
-
-#endif

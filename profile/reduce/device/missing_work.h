@@ -4,8 +4,7 @@
  * many as it has nodes, which only its other launches show, and an empty graph or copy has none.
  * But CUPTI holds back whole buffers, which it fills in the order of the calls. So a call without
  * records is judged with its silence: the calls around it that have none either. */
-#ifndef PROFILE_REDUCE_DEVICE_MISSING_WORK_H
-#define PROFILE_REDUCE_DEVICE_MISSING_WORK_H
+#pragma once
 
 #include "profile/base/map.h"
 #include "profile/reduce/slices.h"
@@ -24,5 +23,3 @@ struct missing_work {
 void missing_work_find(struct missing_work *missing, struct slice *slice);
 
 void missing_work_free(struct missing_work *missing);
-
-#endif

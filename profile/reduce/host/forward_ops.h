@@ -1,7 +1,6 @@
 /* Links a backward function to the forward op that made it, by thread and sequence number. Add each
  * forward op as it begins. Each thread has a ring of slots, so the oldest ops are forgotten. */
-#ifndef PROFILE_REDUCE_HOST_FORWARD_OPS_H
-#define PROFILE_REDUCE_HOST_FORWARD_OPS_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -29,5 +28,3 @@ const struct forward_op *forward_ops_find(struct forward_ops *ops,
                                           const struct tape_span_begin *backward, uint32_t *id);
 
 void forward_ops_free(struct forward_ops *ops);
-
-#endif

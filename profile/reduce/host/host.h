@@ -2,8 +2,7 @@
  *
  * Give it each thread's records in time order, and call host_next_slice() at each cut. A span that
  * crosses a cut is in both slices. A thread's time goes to the exec of its innermost span. */
-#ifndef PROFILE_REDUCE_HOST_HOST_H
-#define PROFILE_REDUCE_HOST_HOST_H
+#pragma once
 
 #include "profile/reduce/host/span_nodes.h"
 
@@ -36,5 +35,3 @@ void host_save(const struct host *host, struct state_row **rows);
 void host_restore(struct host *host, const struct state_row *row, int64_t time);
 
 void host_free(struct host *host);
-
-#endif

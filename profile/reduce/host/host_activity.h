@@ -2,8 +2,7 @@
  *
  * host_activity_of() reads the spans and calls of one step, and gives each moment to the innermost
  * of them that matters. The time sweep and the critical path explain a device's idle time by it. */
-#ifndef PROFILE_REDUCE_HOST_HOST_ACTIVITY_H
-#define PROFILE_REDUCE_HOST_HOST_ACTIVITY_H
+#pragma once
 
 #include "profile/base/map.h"
 #include "profile/frameworks/names.h"
@@ -40,5 +39,3 @@ struct host_activity {
 
 struct host_activity host_activity_of(struct names *names, const struct detail *detail);
 void host_activity_free(struct host_activity *activity);
-
-#endif

@@ -1,7 +1,6 @@
 /* The host's threads and their open spans. host.h follows when spans begin and end, and
  * span_nodes.h gives each its node; this is the state that the two share. */
-#ifndef PROFILE_REDUCE_HOST_HOST_STATE_H
-#define PROFILE_REDUCE_HOST_HOST_STATE_H
+#pragma once
 
 #include "profile/reduce/host/forward_ops.h"
 #include "profile/reduce/host/nodes.h"
@@ -105,5 +104,3 @@ static inline int64_t add_exec(struct host *host, const struct open_span *span, 
     arrput(current_detail(host)->execs, exec);
     return arrlen(current_detail(host)->execs) - 1;
 }
-
-#endif

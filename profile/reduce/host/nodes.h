@@ -3,8 +3,7 @@
  * Each function here finds a node, and adds it if it is new, so no two nodes have one name. Their
  * number is limited: labels with counters are folded together, and past the limit a new node loses
  * its scope. */
-#ifndef PROFILE_REDUCE_HOST_NODES_H
-#define PROFILE_REDUCE_HOST_NODES_H
+#pragma once
 
 #include "profile/base/map.h"
 #include "profile/frameworks/names.h"
@@ -48,5 +47,3 @@ int64_t nodes_of_work(struct nodes *nodes, int64_t scope, const struct work *wor
 /* These two make names, not nodes. The separator is a colon or a slash; a source is file:line. */
 string_id nodes_joined_name(struct nodes *nodes, string_id first, char separator, string_id second);
 string_id nodes_source_name(struct nodes *nodes, string_id file, int64_t line);
-
-#endif

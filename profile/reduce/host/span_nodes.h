@@ -1,7 +1,6 @@
 /* Gives each span its place in the model: a node, a scope, or part of the op around it.
  * It also says where a CUDA call or an allocation belongs, by what its thread is in. */
-#ifndef PROFILE_REDUCE_HOST_SPAN_NODES_H
-#define PROFILE_REDUCE_HOST_SPAN_NODES_H
+#pragma once
 
 #include "profile/reduce/host/host_state.h"
 
@@ -18,5 +17,3 @@ struct place {
 };
 
 struct place span_nodes_place(struct host *host, struct host_thread *thread, bool allocates);
-
-#endif

@@ -1,7 +1,6 @@
 /* Feeds the driver's allocations to the memory tracker. CUPTI delivers them late and in any order,
  * so each waits in the slice of its call, and they are sorted and applied when that closes. */
-#ifndef PROFILE_REDUCE_MEMORY_DRIVER_MEMORY_H
-#define PROFILE_REDUCE_MEMORY_DRIVER_MEMORY_H
+#pragma once
 
 #include "profile/reduce/device/launches.h"
 #include "profile/reduce/memory/memory_tracker.h"
@@ -37,5 +36,3 @@ void driver_memory_save(const struct driver_memory *memory, bool late, struct st
 void driver_memory_restore(struct driver_memory *memory, const struct state_row *row);
 
 void driver_memory_free(struct driver_memory *memory);
-
-#endif

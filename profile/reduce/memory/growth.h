@@ -1,7 +1,6 @@
 /* Finds the sites whose live bytes rise step after step. Add to a site's trend at the end of each
  * step, and judge it at the end of the run. docs/memory.md gives the rule. */
-#ifndef PROFILE_REDUCE_MEMORY_GROWTH_H
-#define PROFILE_REDUCE_MEMORY_GROWTH_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -23,5 +22,3 @@ void trend_add(struct trend *trend, struct live_total now, int64_t sample, int64
 
 /* `is_concatenation` is whether the site's op builds one block out of earlier ones. */
 bool trend_is_growth(const struct trend *trend, int64_t last_sample, bool is_concatenation);
-
-#endif

@@ -4,8 +4,7 @@
  * Each device and level has one table. An immediate table gets its changes as the host makes them.
  * A late table gets them from CUPTI when their slice closes, and so runs behind. A function with
  * `late` acts on one of those two kinds. Apply the changes, end each step, and finish once. */
-#ifndef PROFILE_REDUCE_MEMORY_MEMORY_TRACKER_H
-#define PROFILE_REDUCE_MEMORY_MEMORY_TRACKER_H
+#pragma once
 
 #include "profile/reduce/host/nodes.h"
 #include "profile/reduce/options.h"
@@ -78,5 +77,3 @@ bool memory_tracker_restore(struct memory_tracker *tracker, const struct state_r
 void memory_tracker_finish(struct memory_tracker *tracker);
 
 void memory_tracker_free(struct memory_tracker *tracker);
-
-#endif

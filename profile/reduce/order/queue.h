@@ -1,6 +1,5 @@
 /* A first-in, first-out queue of tape records, each stored at its own size. */
-#ifndef PROFILE_REDUCE_ORDER_QUEUE_H
-#define PROFILE_REDUCE_ORDER_QUEUE_H
+#pragma once
 
 #include "tape/records.h"
 
@@ -25,5 +24,3 @@ static inline void queue_pop(struct queue *queue)
 }
 
 void queue_free(struct queue *queue);
-
-#endif

@@ -1,7 +1,6 @@
 /* Keeps two sorts of record from the rest of the reducer. Those with no place in time, such as
  * warnings and names, go straight into the profile. Malformed ones count as losses. */
-#ifndef PROFILE_REDUCE_ORDER_RECORD_FILTER_H
-#define PROFILE_REDUCE_ORDER_RECORD_FILTER_H
+#pragma once
 
 #include "profile/model/profile.h"
 
@@ -14,5 +13,3 @@ static inline bool record_filter_accumulates(const struct tape_record *record)
     return record->kind == TAPE_LOSS || record->kind == TAPE_WARNING ||
            record->kind == TAPE_THREAD_NAME || record->kind == TAPE_EXTRA_BUFFER;
 }
-
-#endif

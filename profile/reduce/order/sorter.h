@@ -1,6 +1,5 @@
 /* Merges the threads of a tape, each in its own order, into one stream in time order. */
-#ifndef PROFILE_REDUCE_ORDER_SORTER_H
-#define PROFILE_REDUCE_ORDER_SORTER_H
+#pragma once
 
 #include "profile/base/heap.h"
 #include "profile/base/map.h"
@@ -25,5 +24,3 @@ void sorter_release(struct sorter *sorter, int64_t until,
                     void (*receive)(void *context, struct tape_record *record), void *context);
 
 void sorter_free(struct sorter *sorter);
-
-#endif

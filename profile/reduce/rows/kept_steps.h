@@ -2,8 +2,7 @@
  *
  * Each period is offered once, in order. A step is dropped when later ones have taken all of its
  * reasons, or when the kept details are over a budget of items: spans, calls, kernels and so on. */
-#ifndef PROFILE_REDUCE_ROWS_KEPT_STEPS_H
-#define PROFILE_REDUCE_ROWS_KEPT_STEPS_H
+#pragma once
 
 #include "profile/reduce/slices.h"
 
@@ -32,5 +31,3 @@ void kept_steps_restore(struct kept_steps *kept_steps, const struct state_row *r
 
 void kept_steps_finish(struct kept_steps *kept_steps);
 void kept_steps_free(struct kept_steps *kept_steps);
-
-#endif

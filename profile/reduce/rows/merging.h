@@ -3,8 +3,7 @@
  * Old rows go to the row files, and those of one group that are alike become one merged row. A
  * group is a range of serials, whose length doubles whenever there are too many merged rows. Rows
  * that some figure names, such as a kept step or the highest peak, are never merged. */
-#ifndef PROFILE_REDUCE_ROWS_MERGING_H
-#define PROFILE_REDUCE_ROWS_MERGING_H
+#pragma once
 
 #include "profile/reduce/time/time_sweep.h"
 
@@ -27,5 +26,3 @@ static inline void step_device_cover(struct step_device *row, int64_t start, int
     row->last_end = MAX(row->last_end, end);
     row->span_ns = row->last_end - start;
 }
-
-#endif

@@ -1,8 +1,7 @@
 /* Makes the row of each step, evaluation and save from its closed slices, and hands every period to
  * the time sweep. Slices must come in order. When a stronger rule takes over, the rows so far are
  * folded into the current period. */
-#ifndef PROFILE_REDUCE_ROWS_PERIODS_H
-#define PROFILE_REDUCE_ROWS_PERIODS_H
+#pragma once
 
 #include "profile/reduce/time/step_ends.h"
 #include "profile/reduce/time/time_sweep.h"
@@ -34,5 +33,3 @@ enum step_class periods_add_oldest(struct periods *periods, struct time_sweep *s
 void periods_restore(struct periods *periods, struct time_sweep *sweep,
                      const struct state_row *rows);
 void periods_free(struct periods *periods);
-
-#endif

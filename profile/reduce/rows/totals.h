@@ -1,7 +1,6 @@
 /* Adds closed slices to the totals of the whole run: by node, kernel, op and device. It also passes
  * each slice to periods.h for its row. The profile has the totals after totals_finish(). */
-#ifndef PROFILE_REDUCE_ROWS_TOTALS_H
-#define PROFILE_REDUCE_ROWS_TOTALS_H
+#pragma once
 
 #include "profile/model/accounting.h"
 #include "profile/reduce/host/nodes.h"
@@ -43,5 +42,3 @@ bool totals_restore(struct totals *totals, const struct state_row *rows);
 
 void totals_finish(struct totals *totals);
 void totals_free(struct totals *totals);
-
-#endif

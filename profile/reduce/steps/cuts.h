@@ -4,8 +4,7 @@
  * Once a rule has chosen where a step ends, these functions number the step, set occasional
  * non-steps apart from it, and queue the cuts. The reducer takes them in time order. A cut that has
  * been taken is final, and no later one lies before `forced_at`. */
-#ifndef PROFILE_REDUCE_STEPS_CUTS_H
-#define PROFILE_REDUCE_STEPS_CUTS_H
+#pragma once
 
 #include "profile/reduce/steps/non_steps.h"
 #include "profile/reduce/steps/updates.h"
@@ -98,5 +97,3 @@ const struct cut *cuts_next(const struct cuts *cuts);
 void cuts_take(struct cuts *cuts);
 
 void cuts_free(struct cuts *cuts);
-
-#endif

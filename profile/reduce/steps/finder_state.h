@@ -1,6 +1,5 @@
 /* The state that the step finder shares with its rules. step_finder.h has its operations. */
-#ifndef PROFILE_REDUCE_STEPS_FINDER_STATE_H
-#define PROFILE_REDUCE_STEPS_FINDER_STATE_H
+#pragma once
 
 #include "profile/model/step_rows.h"
 #include "profile/reduce/steps/cuts.h"
@@ -95,5 +94,3 @@ static inline bool step_ranges_are_open(const struct step_ranges *ranges)
     return arrlen(ranges->held) && arrlast(ranges->held).end == INT64_MAX &&
            !arrlast(ranges->held).is_lost;
 }
-
-#endif

@@ -4,8 +4,7 @@
  * what the iteration before also did. When a step ends, the caller counts its candidates, has them
  * judged, and drops them. If most iterations have a candidate from the same call site, such as a
  * rollout or a teacher, it is part of the step. */
-#ifndef PROFILE_REDUCE_STEPS_NON_STEPS_H
-#define PROFILE_REDUCE_STEPS_NON_STEPS_H
+#pragma once
 
 #include "profile/reduce/steps/recurrence.h"
 #include "profile/reduce/steps/span_classifier.h"
@@ -83,5 +82,3 @@ void non_steps_drop(struct non_steps *non_steps, int64_t count);
 void non_steps_drop_from(struct non_steps *non_steps, int64_t count);
 
 void non_steps_free(struct non_steps *non_steps);
-
-#endif

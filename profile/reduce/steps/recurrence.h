@@ -2,8 +2,7 @@
  *
  * The caller counts `iterations` up from 0, and notes what each does under keys of its own.
  * A verdict on an iteration goes by its neighbours, so it may have to wait for later ones. */
-#ifndef PROFILE_REDUCE_STEPS_RECURRENCE_H
-#define PROFILE_REDUCE_STEPS_RECURRENCE_H
+#pragma once
 
 #include "profile/model/checkpoint_rows.h"
 
@@ -42,5 +41,3 @@ void recurrence_save(const struct recurrence *recurrence, struct state_row **row
 void recurrence_restore(struct recurrence *recurrence, const struct state_row *row);
 
 void recurrence_free(struct recurrence *recurrence);
-
-#endif

@@ -3,8 +3,7 @@
  *
  * It watches every record in time order. It reports each span's begin, but the end only of a span
  * that was the outermost of some role on its thread, or a compiled region. */
-#ifndef PROFILE_REDUCE_STEPS_SPAN_CLASSIFIER_H
-#define PROFILE_REDUCE_STEPS_SPAN_CLASSIFIER_H
+#pragma once
 
 #include "profile/base/map.h"
 #include "profile/frameworks/names.h"
@@ -80,5 +79,3 @@ static inline int64_t mixed_key(int64_t first, int64_t second)
     uint64_t mixed = (uint64_t)first * UINT64_C(0x9e3779b97f4a7c15);
     return (int64_t)(((mixed ^ mixed >> 29) + (uint64_t)second) & INT64_MAX);
 }
-
-#endif

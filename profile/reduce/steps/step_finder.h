@@ -5,8 +5,7 @@
  * is then used, and only those that it gives way to go on watching. cuts.h turns its ends into
  * cuts, which the reducer takes from `finder->cuts`. The reducer holds back the records from
  * `decided_until` on, the look-ahead, and forces a decision when they are too many. */
-#ifndef PROFILE_REDUCE_STEPS_STEP_FINDER_H
-#define PROFILE_REDUCE_STEPS_STEP_FINDER_H
+#pragma once
 
 #include "profile/reduce/steps/finder_state.h"
 
@@ -22,5 +21,3 @@ void step_finder_save(const struct step_finder *finder, const struct cut *cut,
 void step_finder_restore(struct step_finder *finder, const struct state_row *row);
 
 void step_finder_free(struct step_finder *finder);
-
-#endif

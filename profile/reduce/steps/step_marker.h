@@ -1,11 +1,8 @@
 /* Checks a step marker, the user's own rule for steps: a POSIX extended regular expression for the
  * names of spans. The span classifier does the matching. */
-#ifndef PROFILE_REDUCE_STEPS_STEP_MARKER_H
-#define PROFILE_REDUCE_STEPS_STEP_MARKER_H
+#pragma once
 
 #include "profile/base/error.h"
 
 /* Returns 0, or -EINVAL and what is wrong with the pattern. */
 int step_marker_check(const char *pattern, struct error *error);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * A rule watches the records and adds the ends that it finds to its own list in `finder->ends`.
  * The finder uses the first rule in step_rules[] that applies, and cuts at that rule's ends. */
-#ifndef PROFILE_REDUCE_STEPS_STEP_RULES_H
-#define PROFILE_REDUCE_STEPS_STEP_RULES_H
+#pragma once
 
 #include "profile/reduce/steps/finder_state.h"
 
@@ -52,5 +51,3 @@ static inline bool step_finder_uses(const struct step_finder *finder, enum step_
 {
     return finder->rule && finder->rule->id == rule;
 }
-
-#endif

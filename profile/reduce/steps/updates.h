@@ -1,7 +1,6 @@
 /* Recognises updates of a model's weights: optimizer steps, also skipped and compiled ones, and
  * TensorFlow's training calls. Given each span event in turn, it says whether that ends one. */
-#ifndef PROFILE_REDUCE_STEPS_UPDATES_H
-#define PROFILE_REDUCE_STEPS_UPDATES_H
+#pragma once
 
 #include "profile/reduce/steps/span_classifier.h"
 
@@ -39,5 +38,3 @@ struct updates {
 struct update updates_watch(struct updates *updates, const struct span_event *span);
 
 void updates_free(struct updates *updates);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Each device has one struct, zeroed at first. For each slice, begin it, ask about moments in
  * rising order, and end it. Only its `sync_waits` carry over to the next slice. */
-#ifndef PROFILE_REDUCE_TIME_IDLE_CAUSES_H
-#define PROFILE_REDUCE_TIME_IDLE_CAUSES_H
+#pragma once
 
 #include "profile/base/heap.h"
 #include "profile/reduce/host/host_activity.h"
@@ -54,5 +53,3 @@ struct time_place idle_causes_at(struct idle_causes *causes, const struct queued
                                  int64_t start, int64_t *end);
 
 void idle_causes_end(struct idle_causes *causes);
-
-#endif

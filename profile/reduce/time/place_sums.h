@@ -2,8 +2,7 @@
  *
  * A period's class is not known until it ends, so only place_sums_end_period() moves the sums into
  * the profile's time totals. An entry outlasts the period, and remembers its rows there. */
-#ifndef PROFILE_REDUCE_TIME_PLACE_SUMS_H
-#define PROFILE_REDUCE_TIME_PLACE_SUMS_H
+#pragma once
 
 #include "profile/model/checkpoint_rows.h"
 
@@ -45,5 +44,3 @@ bool place_sums_restore(struct place_sums *sums, const struct profile *profile,
 
 /* Leaves it empty and usable. */
 void place_sums_free(struct place_sums *sums);
-
-#endif

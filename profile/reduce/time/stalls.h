@@ -2,8 +2,7 @@
  *
  * A stall counts like any other time while the job runs, and the longest few are noted with their
  * places. Only the end of the run shows which were pauses; those are then taken back out. */
-#ifndef PROFILE_REDUCE_TIME_STALLS_H
-#define PROFILE_REDUCE_TIME_STALLS_H
+#pragma once
 
 #include "profile/base/intervals.h"
 #include "profile/reduce/slices.h"
@@ -50,5 +49,3 @@ bool stalls_restore(struct stalls *stalls, const struct profile *profile,
                     const struct state_row *rows);
 
 void stalls_free(struct stalls *stalls);
-
-#endif

@@ -3,8 +3,7 @@
  * A period ends at the latest of its mark on the host, the end of the period before, and the end of
  * the work that it launched on each GPU's main stream. So a host that runs ahead changes nothing,
  * and a prefetch or a posted receive on a side stream holds no step open. */
-#ifndef PROFILE_REDUCE_TIME_STEP_ENDS_H
-#define PROFILE_REDUCE_TIME_STEP_ENDS_H
+#pragma once
 
 #include "profile/reduce/host/host_activity.h"
 #include "profile/reduce/slices.h"
@@ -39,5 +38,3 @@ int64_t step_ends_backlog(const struct step_ends *ends, const struct detail *det
 void step_ends_save(const struct step_ends *ends, struct state_row **rows);
 void step_ends_restore(struct step_ends *ends, const struct state_row *row);
 void step_ends_free(struct step_ends *ends);
-
-#endif

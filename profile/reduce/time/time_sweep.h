@@ -3,8 +3,7 @@
  * It sweeps through time as far as the host's side of the closed slices reaches, since idle time is
  * explained by what the host was doing. A host that runs ahead is then already in a later step, so
  * work stays queued here, and a period stays open, until the sweep has come to its end. */
-#ifndef PROFILE_REDUCE_TIME_TIME_SWEEP_H
-#define PROFILE_REDUCE_TIME_TIME_SWEEP_H
+#pragma once
 
 #include "profile/reduce/time/idle_causes.h"
 #include "profile/reduce/time/stalls.h"
@@ -67,5 +66,3 @@ void time_sweep_save(const struct time_sweep *sweep, struct state_row **rows);
 bool time_sweep_restore(struct time_sweep *sweep, const struct state_row *rows);
 
 void time_sweep_free(struct time_sweep *sweep);
-
-#endif

@@ -1,7 +1,6 @@
 /* What CUPTI's callbacks have told the client. The probes make their CUDA calls on one thread at a
  * time. */
-#ifndef PROBES_CALLS_H
-#define PROBES_CALLS_H
+#pragma once
 
 #include "tests/hardware/probes/client.h"
 
@@ -25,5 +24,3 @@ struct call_end calls_take_end(void);
 /* Follows a graph node through its clones to the call that it was captured from, and returns that
  * call's correlation id, or 0. */
 uint32_t calls_captured_by(uint64_t graph_node);
-
-#endif

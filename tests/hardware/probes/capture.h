@@ -1,6 +1,5 @@
 /* A CUDA graph that is captured from a stream, and remembers the call of each node. */
-#ifndef PROBES_CAPTURE_H
-#define PROBES_CAPTURE_H
+#pragma once
 
 #include "tests/hardware/probes/records.h"
 
@@ -28,5 +27,3 @@ CUgraphExec capture_end(CUstream stream);
 /* The record that one launch gave for one captured call, or NULL. It is looked for from the record
  * at index `first` on. */
 const struct record *capture_find_replayed(int64_t first, uint32_t launch, uint32_t captured_call);
-
-#endif

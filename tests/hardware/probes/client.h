@@ -1,7 +1,6 @@
 /* A CUPTI client that the driver injects. It shares no code with the agent, and reads records
  * through NVIDIA's own structs, so that the two cannot share a mistake. */
-#ifndef PROBES_CLIENT_H
-#define PROBES_CLIENT_H
+#pragma once
 
 #include "tests/hardware/probes/gpu.h"
 #include "tests/hardware/probes/loans.h"
@@ -49,5 +48,3 @@ void client_flush_often(void);
 void client_flush(void);
 /* Flushes, then counts the kernel records so far. Python jobs call this too. */
 int64_t client_flushed_kernels(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a probe saw, as lines of `fact NAME JSON`. Each is written at once, to survive a crash. */
-#ifndef PROBES_FACTS_H
-#define PROBES_FACTS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -14,5 +13,3 @@ _Noreturn void give_up(const char *action, const char *cause);
 
 /* For CUDA's and CUPTI's results, where 0 is success. */
 void require_success(int result, const char *function);
-
-#endif

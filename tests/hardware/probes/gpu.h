@@ -1,6 +1,5 @@
 /* The CUDA driver, loaded at run time, and two kernels for the probes to launch. */
-#ifndef PROBES_GPU_H
-#define PROBES_GPU_H
+#pragma once
 
 #include "tests/hardware/probes/facts.h"
 
@@ -28,5 +27,3 @@ void gpu_launch_empty(CUstream stream);
 void gpu_poll(CUstream stream);
 /* Runs the function on a new thread that has the context, and waits for it. */
 void gpu_run_on_thread(void (*function)(void *argument), void *argument);
-
-#endif

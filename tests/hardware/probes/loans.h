@@ -1,6 +1,5 @@
 /* The buffers that the client lends to CUPTI. Every function is thread-safe. */
-#ifndef PROBES_LOANS_H
-#define PROBES_LOANS_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -18,5 +17,3 @@ int64_t loans_number(const uint8_t *buffer);
 
 void loans_take_back(uint8_t *buffer);
 int64_t loans_outstanding(void);
-
-#endif

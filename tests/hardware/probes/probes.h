@@ -1,6 +1,5 @@
 /* Each probe does one experiment and states facts. The kit's Python draws the conclusions. */
-#ifndef PROBES_PROBES_H
-#define PROBES_PROBES_H
+#pragma once
 
 /* attaching.c */
 void probe_setenv_before_load(void);
@@ -50,5 +49,3 @@ void probe_other_kinds(void);
 /* streams.c */
 void probe_event_dependencies(void);
 void probe_call_cost(void);
-
-#endif

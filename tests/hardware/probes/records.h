@@ -1,6 +1,5 @@
 /* The activity records that have reached the client. */
-#ifndef PROBES_RECORDS_H
-#define PROBES_RECORDS_H
+#pragma once
 
 #include "tests/hardware/probes/client.h"
 
@@ -35,5 +34,3 @@ const struct record *records_find(CUpti_ActivityKind kind, uint32_t correlation)
 
 /* Whether the record is there, and lasts as long as a gpu_spin() of `ns` can. */
 bool record_lasts(const struct record *record, int64_t ns);
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef PROBES_TIMING_H
-#define PROBES_TIMING_H
+#pragma once
 
 #include <stdint.h>
 #include <time.h>
@@ -17,5 +16,3 @@ static inline void sleep_ms(int64_t ms)
 {
     nanosleep(&(struct timespec){ms / 1000, ms % 1000 * NS_PER_MS}, NULL);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Small helpers for every part of simgpu. A test tool may stop when memory runs out. */
-#ifndef SIMGPU_BASE_H
-#define SIMGPU_BASE_H
+#pragma once
 
 #include <pthread.h>
 #include <stdint.h>
@@ -68,5 +67,3 @@ static inline uint64_t hash_text(const char *text)
         hash = (hash ^ (uint8_t)*text) * 0x100000001b3;
     return hash;
 }
-
-#endif

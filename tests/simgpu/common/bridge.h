@@ -2,8 +2,7 @@
  * What the stand-in driver offers the other stand-ins beside the public driver API. The driver
  * library holds all of a process's state, CUPTI's included.
  */
-#ifndef SIMGPU_BRIDGE_H
-#define SIMGPU_BRIDGE_H
+#pragma once
 
 #include <cupti.h>
 #include <stdbool.h>
@@ -74,5 +73,3 @@ int simgpu_not_modelled(const char *function, int result);
 
 /* How far CLOCK_REALTIME has been stepped by now. */
 int64_t simgpu_clock_step_ns(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The quirks, misuses and CUPTI releases that the launcher and the libraries both know by name. */
-#ifndef SIMGPU_CATALOG_H
-#define SIMGPU_CATALOG_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -103,5 +102,3 @@ const struct release *release_find(const char *name);
 
 /* The CUPTI that goes with a runtime's major version, unless another is asked for. */
 const struct release *release_for_major(int major);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the client has asked CUPTI's activity API to record, and how. */
-#ifndef SIMGPU_ACTIVITY_H
-#define SIMGPU_ACTIVITY_H
+#pragma once
 
 #include <cupti.h>
 #include <stdbool.h>
@@ -17,5 +16,3 @@ uint32_t activity_thread_id(void);
 
 /* Disables every kind. */
 void activity_stop(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* One of the client's buffers, from the first record to the moment that it is handed back. */
-#ifndef SIMGPU_BUFFER_H
-#define SIMGPU_BUFFER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -42,5 +41,3 @@ bool buffer_cut_off(struct buffer *buffer, int64_t now_ns);
 
 /* Puts device times on the client's clock, and shuffles the records. One thread only. */
 void buffer_finish(struct buffer *buffer);
-
-#endif

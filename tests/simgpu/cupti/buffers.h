@@ -1,6 +1,5 @@
 /* The traffic in activity buffers: asked for on the program's threads, returned on a worker. */
-#ifndef SIMGPU_BUFFERS_H
-#define SIMGPU_BUFFERS_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -22,5 +21,3 @@ size_t buffers_delivered_size(const uint8_t *base);
 
 /* A forced flush is no misuse if the client then stops tracing, or hands over to another. */
 void buffers_forgive_cut(void);
-
-#endif

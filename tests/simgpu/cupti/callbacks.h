@@ -1,6 +1,5 @@
 /* CUPTI's callback API: the one subscriber, and the events that it has asked for. */
-#ifndef SIMGPU_CALLBACKS_H
-#define SIMGPU_CALLBACKS_H
+#pragma once
 
 #include "tests/simgpu/common/bridge.h"
 
@@ -20,5 +19,3 @@ void announce_synchronized(CUcontext context, CUstream stream); /* No stream: th
 void announce_fatal_error(CUptiResult result, const char *message);
 
 void callbacks_reset(void);
-
-#endif

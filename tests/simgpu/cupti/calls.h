@@ -1,6 +1,5 @@
 /* The API call that each thread is in, and its correlation id. */
-#ifndef SIMGPU_CALLS_H
-#define SIMGPU_CALLS_H
+#pragma once
 
 #include "tests/simgpu/driver/work.h"
 
@@ -17,5 +16,3 @@ void call_attach_work(struct work *work);
 bool call_ends_context(void);
 
 void calls_reset_ids(void);
-
-#endif

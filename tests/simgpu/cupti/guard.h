@@ -2,8 +2,7 @@
  * The guard-pages quirk. The client is shown a copy of each record that ends where an unreadable
  * page begins, and a kernel name that begins where one ends, which is where free() looks.
  */
-#ifndef SIMGPU_GUARD_H
-#define SIMGPU_GUARD_H
+#pragma once
 
 #include <cupti.h>
 
@@ -12,5 +11,3 @@ CUpti_Activity *guard_record(CUpti_Activity *record, size_t bytes);
 
 /* The record in the buffer that `shown` stands for. */
 const uint8_t *guard_original(const CUpti_Activity *shown);
-
-#endif

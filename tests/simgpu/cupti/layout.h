@@ -1,6 +1,5 @@
 /* The size of each kind of record in the chosen release. */
-#ifndef SIMGPU_LAYOUT_H
-#define SIMGPU_LAYOUT_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -19,5 +18,3 @@ const char *layout_name(uint32_t kind);
 
 /* What stands for "no context" and "no stream". */
 uint32_t layout_invalid_id(void);
-
-#endif

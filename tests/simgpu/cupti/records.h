@@ -1,6 +1,5 @@
 /* Turns what happens in the model into activity records, for the kinds that are enabled. */
-#ifndef SIMGPU_RECORDS_H
-#define SIMGPU_RECORDS_H
+#pragma once
 
 #include "tests/simgpu/common/bridge.h"
 #include "tests/simgpu/driver/work.h"
@@ -28,5 +27,3 @@ void record_devices(void); /* Nothing until the driver has started. */
 
 /* external.c */
 void record_external_ids(uint32_t correlation);
-
-#endif

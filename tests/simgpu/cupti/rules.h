@@ -1,6 +1,5 @@
 /* Where CUPTI and CUDA may be called from, and what happens when a rule is broken. */
-#ifndef SIMGPU_RULES_H
-#define SIMGPU_RULES_H
+#pragma once
 
 #include "tests/simgpu/common/catalog.h"
 
@@ -57,5 +56,3 @@ CUptiResult rules_check_control(const char *function);
         if (refusal_ != CUPTI_SUCCESS)                                                             \
             return refusal_;                                                                       \
     } while (0)
-
-#endif

@@ -1,6 +1,5 @@
 /* The clock of CUPTI's records: CLOCK_REALTIME, unless the client has registered its own. */
-#ifndef SIMGPU_TIMESTAMPS_H
-#define SIMGPU_TIMESTAMPS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -17,5 +16,3 @@ struct time_scale time_scale_now(void);
 
 /* 0, which stands for an unknown time, stays 0. */
 uint64_t time_scale_apply(const struct time_scale *scale, int64_t model_ns);
-
-#endif

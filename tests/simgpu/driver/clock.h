@@ -1,6 +1,5 @@
 /* The model keeps time on CLOCK_MONOTONIC. Only what it reports is on CLOCK_REALTIME. */
-#ifndef SIMGPU_CLOCK_H
-#define SIMGPU_CLOCK_H
+#pragma once
 
 #include <stdint.h>
 
@@ -12,5 +11,3 @@ int64_t clock_to_realtime(int64_t model_ns);
 
 /* Steps CLOCK_REALTIME at a moment that is later than every time converted so far. */
 void clock_step_at(int64_t model_ns, int64_t step_ns);
-
-#endif

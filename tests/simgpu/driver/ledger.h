@@ -1,6 +1,5 @@
 /* simgpu's own account of a run. Lines are not buffered, so a killed process loses none. */
-#ifndef SIMGPU_LEDGER_H
-#define SIMGPU_LEDGER_H
+#pragma once
 
 #include "tests/simgpu/common/catalog.h"
 #include "tests/simgpu/driver/work.h"
@@ -11,5 +10,3 @@ void ledger_misuse(enum misuse misuse, const char *function);
 
 /* `cause` lost or spoiled a record of that kind, or acted on no record if `record` is "". */
 void ledger_quirk(const char *cause, const char *record, uint32_t correlation);
-
-#endif

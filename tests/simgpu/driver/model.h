@@ -1,6 +1,5 @@
 /* The simulated machine: devices, contexts, streams, memory and graphs. */
-#ifndef SIMGPU_MODEL_H
-#define SIMGPU_MODEL_H
+#pragma once
 
 #include "tests/simgpu/common/base.h"
 #include "tests/simgpu/common/bridge.h"
@@ -161,5 +160,3 @@ static inline char *host_pointer(CUdeviceptr address)
         if (failure_ != CUDA_SUCCESS)                                                              \
             return failure_;                                                                       \
     } while (0)
-
-#endif

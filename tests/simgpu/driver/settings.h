@@ -1,6 +1,5 @@
 /* The launcher's options, as this process sees them, and the seeded chance behind the quirks. */
-#ifndef SIMGPU_SETTINGS_H
-#define SIMGPU_SETTINGS_H
+#pragma once
 
 #include "tests/simgpu/common/catalog.h"
 
@@ -30,5 +29,3 @@ bool quirk_strikes(enum quirk quirk);
 
 /* Advances `state` and returns a well-mixed number. */
 uint64_t random_next(uint64_t *state);
-
-#endif

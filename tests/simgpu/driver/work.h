@@ -1,6 +1,5 @@
 /* The things that happen on a device, as the ledger and CUPTI are told of them. */
-#ifndef SIMGPU_WORK_H
-#define SIMGPU_WORK_H
+#pragma once
 
 #include <cupti.h>
 #include <stdbool.h>
@@ -67,5 +66,3 @@ CUpti_ActivityMemcpyKind work_copy_kind(const struct work *work);
 /* Tell the ledger and CUPTI. No lock of the model may be held: CUPTI calls its client. */
 void work_report(const struct work *work);
 void memory_change_report(const struct memory_change *change);
-
-#endif

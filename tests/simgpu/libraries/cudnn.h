@@ -1,6 +1,5 @@
 /* Shared by the parts of the cuDNN stand-in. */
-#ifndef SIMGPU_CUDNN_H
-#define SIMGPU_CUDNN_H
+#pragma once
 
 #include "tests/simgpu/libraries/library.h"
 
@@ -12,5 +11,3 @@ struct descriptor {
 };
 
 int cudnn_launch(const struct handle *handle, const char *name, double operations);
-
-#endif

@@ -1,6 +1,5 @@
 /* How the ranks of a communicator, each in a process of its own, swap bytes on one machine. */
-#ifndef SIMGPU_EXCHANGE_H
-#define SIMGPU_EXCHANGE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -44,5 +43,3 @@ bool exchange_has_ended(const struct exchange *exchange, int rank);
 
 /* Ends the process, which would otherwise wait for ever for a rank that has ended. */
 __attribute__((noreturn)) void exchange_give_up(const struct exchange *exchange, int rank);
-
-#endif

@@ -3,8 +3,7 @@
  * own, so the real libraries still supply the functions that are not defined here. Their headers
  * are not needed: every enumeration is an int, and 0 is success.
  */
-#ifndef SIMGPU_LIBRARY_H
-#define SIMGPU_LIBRARY_H
+#pragma once
 
 #include "tests/simgpu/common/base.h"
 #include "tests/simgpu/common/bridge.h"
@@ -22,5 +21,3 @@ CUresult library_bind(void);
 
 /* Launches a kernel through the driver API. Its time grows with `operations`. */
 CUresult library_launch(const char *name, double operations, bool on_tensor_cores, CUstream stream);
-
-#endif

@@ -1,6 +1,5 @@
 /* The NCCL stand-in: all the ranks are on one machine. */
-#ifndef SIMGPU_NCCL_H
-#define SIMGPU_NCCL_H
+#pragma once
 
 #include "tests/simgpu/libraries/exchange.h"
 #include "tests/simgpu/libraries/library.h"
@@ -60,5 +59,3 @@ struct collective_payload {
 void range_open(enum nccl_range range, const struct collective_payload *payload);
 void range_close(void);
 void range_close_with_communicator(enum nccl_range range, const struct communicator *communicator);
-
-#endif

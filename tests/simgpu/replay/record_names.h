@@ -1,6 +1,5 @@
 /* Where activity records point at text. These members keep their places in every release. */
-#ifndef SIMGPU_RECORD_NAMES_H
-#define SIMGPU_RECORD_NAMES_H
+#pragma once
 
 #include <cupti.h>
 
@@ -19,5 +18,3 @@ static inline const char **name_in(CUpti_Activity *record)
         return NULL;
     }
 }
-
-#endif

@@ -2,8 +2,7 @@
  * A file of raw activity buffers: a header, then chunks. Each chunk is padded to 8 bytes. Numbers
  * are in the byte order of the machine that saved them.
  */
-#ifndef SIMGPU_SAVED_FORMAT_H
-#define SIMGPU_SAVED_FORMAT_H
+#pragma once
 
 #include <stdint.h>
 
@@ -34,5 +33,3 @@ struct saved_totals {
     uint64_t dropped_records; /* By CUPTI. */
     uint64_t omitted_buffers; /* For the limit on the file's size. */
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* A recording to replay, as lines in time order. docs/simgpu.md gives the format. */
-#ifndef SIMGPU_SCRIPT_H
-#define SIMGPU_SCRIPT_H
+#pragma once
 
 #include "tests/simgpu/common/bridge.h"
 #include "tests/simgpu/driver/work.h"
@@ -31,5 +30,3 @@ struct script {
 
 /* Ends the process, with the line's number, if the script is not valid. Nothing is ever freed. */
 struct script script_read(const char *path);
-
-#endif

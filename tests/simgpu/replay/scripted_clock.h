@@ -2,8 +2,7 @@
  * Replaces clock_gettime for the whole process. The monotonic and real-time clocks stand still
  * from their first reading, move only when they are set, and stay a constant apart.
  */
-#ifndef SIMGPU_SCRIPTED_CLOCK_H
-#define SIMGPU_SCRIPTED_CLOCK_H
+#pragma once
 
 #include <stdint.h>
 
@@ -15,5 +14,3 @@ void scripted_clock_release(void);
 
 /* The machine's own CLOCK_MONOTONIC. */
 int64_t true_now_ns(void);
-
-#endif

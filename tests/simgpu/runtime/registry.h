@@ -1,6 +1,5 @@
 /* The kernels and variables that nvcc's start-up code registers, by their host addresses. */
-#ifndef SIMGPU_REGISTRY_H
-#define SIMGPU_REGISTRY_H
+#pragma once
 
 #include <cuda.h>
 
@@ -12,5 +11,3 @@ void registry_add_handle(CUfunction function);
 
 /* Gives a variable device memory when it is first used. Returns a runtime error. */
 int registry_variable(const void *shadow, void **address);
-
-#endif

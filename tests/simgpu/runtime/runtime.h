@@ -2,8 +2,7 @@
  * The stand-in runtime, built once for each major version. As in CUDA, it is a layer over the
  * driver API, whose error numbers it shares.
  */
-#ifndef SIMGPU_RUNTIME_H
-#define SIMGPU_RUNTIME_H
+#pragma once
 
 #include "tests/simgpu/common/base.h"
 #include "tests/simgpu/common/bridge.h"
@@ -57,5 +56,3 @@ static inline CUdeviceptr device_pointer(const void *address)
 {
     return (uintptr_t)address;
 }
-
-#endif
