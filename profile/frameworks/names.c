@@ -10,11 +10,13 @@
 static const name_traits exclusive[] = {NAME_NODE_KINDS, NAME_LAUNCH_KINDS, NAME_KERNELS,
                                         NAME_COMMUNICATION_KERNEL | NAME_ACTIVITIES};
 
-/* Adds the traits that could take the place of one that is asked for. */
+/* Adds the traits that could take the place of one that is asked for: the lower ones of its set. */
 static name_traits with_rivals(name_traits asked)
 {
-    for (size_t i = COUNT_OF(exclusive); i-- > 0;)
-        asked |= asked & exclusive[i] ? exclusive[i] : 0;
+    for (size_t i = COUNT_OF(exclusive); i-- > 0;) {
+        if (asked & exclusive[i])
+            asked |= exclusive[i] & UINT64_MAX >> __builtin_clzll(asked & exclusive[i]);
+    }
     return asked;
 }
 
@@ -28,10 +30,10 @@ static char *demangled_in_lower_case(const char *name)
 
 static bool has_any_word(const char *text, const char *words)
 {
-    for (size_t length; *words; words += length + (words[length] == '|')) {
-        length = strcspn(words, "|");
-        for (const char *at = text; (at = strchr(at, *words)); at++) {
-            if ((at == text || !isalpha((unsigned char)at[-1])) && strncmp(at, words, length) == 0)
+    char *rest = strdupa(words);
+    for (const char *word; (word = strsep(&rest, "|"));) {
+        for (const char *at = text; (at = strstr(at, word)); at++) {
+            if (at == text || !isalpha((unsigned char)at[-1]))
                 return true;
         }
     }

@@ -17,13 +17,15 @@ enum time_part part_of_work(struct names *names, const struct detail *detail,
     if (work->kind != TAPE_KERNEL)
         return PART_COPIES;
     name_traits kind = name_has(names, work->name, NAME_KERNELS);
-    if (kind && !activity_of(names, work->name))
-        return kind == NAME_COMMUNICATION_KERNEL ? PART_COMMUNICATION : PART_COMPUTE;
+    if (kind == NAME_COMMUNICATION_KERNEL)
+        return PART_COMMUNICATION;
     /* Work gets its exec only when its slice closes. */
     int64_t exec =
         work->exec == NONE && work->call != NONE ? detail->calls[work->call].exec : work->exec;
-    return names->profile->nodes[detail_exec(detail, exec)->node].is_collective ? PART_COMMUNICATION
-                                                                                : PART_COMPUTE;
+    if (!names->profile->nodes[detail_exec(detail, exec)->node].is_collective)
+        return PART_COMPUTE;
+    /* The activity is asked for last, because its patterns are slow on a kernel's long name. */
+    return kind && !activity_of(names, work->name) ? PART_COMPUTE : PART_COMMUNICATION;
 }
 
 static bool is_pageable(name_traits activity)
