@@ -23,6 +23,5 @@ bool process_is_auxiliary(const struct profile *profile)
     return profile_input(profile)->follows_process && !framework_of(profile)->is_never_auxiliary &&
            !array_find(device, profile->devices, device->events) &&
            !array_find(memory, profile->memory, memory->device != HOST_DEVICE) &&
-           !array_find(step, profile->steps,
-                       step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS);
+           !array_find(step, profile->steps, step_is_of_a_loop(step));
 }

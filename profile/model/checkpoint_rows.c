@@ -55,13 +55,3 @@ struct row_schema state_row_schema(uint8_t kind, int64_t columns[TAPE_MAX_FIELDS
     }
     return (struct row_schema){kind, TAPE_MAX_FIELDS, columns};
 }
-
-bool time_total_is_sound(const struct profile *profile, const struct time_total *total)
-{
-    return schema_rows_are_sound(schema_of(DIGEST_TIME_TOTALS), total, 1, profile, NULL);
-}
-
-bool stall_is_sound(const struct profile *profile, const struct stall *stall)
-{
-    return schema_rows_are_sound(schema_of(DIGEST_STALLS), stall, 1, profile, NULL);
-}

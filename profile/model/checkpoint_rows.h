@@ -57,10 +57,6 @@ struct state_row {
 /* Returns how `field` is stored for a kind. It fills `columns`, which must outlive the result. */
 struct row_schema state_row_schema(uint8_t kind, int64_t columns[TAPE_MAX_FIELDS]);
 
-/* These say whether the indexes of a restored row can be followed. */
-bool time_total_is_sound(const struct profile *profile, const struct time_total *total);
-bool stall_is_sound(const struct profile *profile, const struct stall *stall);
-
 /* A row of STATE_OPEN_SPAN, which more than one part reads. */
 struct saved_span {
     int64_t thread, id;
@@ -78,11 +74,18 @@ static inline struct tape_record saved_span_record(const struct saved_span *span
         .span_begin = {span->id, span->name, span->kind, NONE, .domain = span->domain}};
 }
 
+/* Adds a row with the first `size` bytes of `members`, which must fit in its fields. */
+static inline void state_put_bytes(struct state_row **rows, enum state_kind kind,
+                                   const void *members, size_t size)
+{
+    arrput(*rows, (struct state_row){.kind = kind});
+    memcpy(arrlast(*rows).field, members, size);
+}
+
 #define state_put(rows, row_kind, row)                                                             \
     do {                                                                                           \
         _Static_assert(sizeof(row) <= TAPE_MAX_FIELDS * sizeof(int64_t), "too many members");      \
-        arrput(*(rows), (struct state_row){.kind = (row_kind)});                                   \
-        memcpy(arrlast(*(rows)).field, &(row), sizeof(row));                                       \
+        state_put_bytes(rows, row_kind, &(row), sizeof(row));                                      \
     } while (0)
 
 /* Copies the row into `*result` if it is of that kind. */

@@ -63,6 +63,13 @@ void schema_add_row(const struct table_schema *table, void *owner, const struct 
 bool schema_rows_are_sound(const struct row_schema *schema, const void *rows, int64_t count,
                            const struct profile *profile, const struct detail *detail);
 
+/* The same for one row of a profile's table, such as a checkpoint holds. */
+static inline bool schema_row_is_sound(enum digest_kind kind, const void *row,
+                                       const struct profile *profile)
+{
+    return schema_rows_are_sound(schema_of(kind), row, 1, profile, NULL);
+}
+
 /* Whether all of a profile is sound: every column, and the rules that relate several members. */
 bool schema_profile_is_sound(const struct profile *profile);
 

@@ -106,3 +106,9 @@ int64_t step_device_loss(const struct step_device *row);
 /* These add the members that are sums, and raise peaks. */
 void step_add_amounts(struct step *sum, const struct step *more);
 void step_device_add(struct step_device *sum, const struct step_device *more);
+
+/* Any process gets steps from repeats or windows of time. The other rules need a real loop. */
+static inline bool step_is_of_a_loop(const struct step *step)
+{
+    return step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS;
+}

@@ -52,7 +52,7 @@ static void advance_progress(struct reading *reading, const struct collective *r
     const struct step *step = profile_step_before(reading->profile, row->host_start);
     if (step && step->end > reading->last_end) {
         reading->last_end = step->end;
-        if (step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS)
+        if (step_is_of_a_loop(step))
             reading->rank->progress = (int64_t)((uint64_t)(step->number + 1) << STEP_SHIFT);
     }
     reading->rank->progress++;

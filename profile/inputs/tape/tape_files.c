@@ -154,10 +154,8 @@ bool tape_is_helper(const struct profile *profile)
     close(fd);
     struct tape_process late = {0};
     tape_read_late_rank(profile->origin, &late);
-    /* Every process has steps by one of these two rules, which need no training loop. */
     return late.rank_source != TAPE_RANK_FROM_GROUP &&
-           !array_find(step, profile->steps,
-                       step->rule != RULE_REPEATS && step->rule != RULE_WINDOWS);
+           !array_find(step, profile->steps, step_is_of_a_loop(step));
 }
 
 void tape_settle_rank(struct profile *profile)

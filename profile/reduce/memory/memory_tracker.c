@@ -1,26 +1,10 @@
 #include "profile/reduce/memory/memory_tracker.h"
 
+#include "profile/model/schema.h"
 #include "profile/reduce/memory/growth.h"
+#include "profile/reduce/memory/live_block.h"
 
-/* In each of these three, a checkpoint stores the first members in their order. */
-
-struct live_block {
-    int64_t key; /* its address */
-    int64_t bytes, time;
-    int64_t ordinal; /* among the table's events */
-    int64_t steps_before, site;
-    string_id owner;            /* the module that it is a parameter or state of, or 0 */
-    int64_t role;               /* enum tape_role, or 0 */
-    int64_t exec_traits;        /* of the exec that allocated it */
-    int64_t is_from_blas;       /* a matrix product on a GPU allocated it */
-    int64_t follows_allocation; /* in the same op */
-    /* The rest is not stored. */
-    int64_t exec, slice;  /* a serial and a number, or NONE */
-    int32_t event;        /* in that slice */
-    bool saw_optimizer;   /* no roles are known, and it was live when an optimizer step began */
-    bool serves_one_step; /* as a batch does */
-    bool is_freed, is_freed_in_exec;
-};
+/* In each of these two, a checkpoint stores the first members in their order. */
 
 /* A moment whose blocks are wanted. They are those allocated by then and freed later or never, so
  * moving the moment costs nothing, and each block is described with its whole life known. */
@@ -109,48 +93,6 @@ static int64_t site_of(struct memory_tracker *tracker, const struct slice *slice
     return site - tracker->profile->sites;
 }
 
-/* A matrix product allocates its result first, unless compiled code has done that for it. */
-static bool is_workspace(const struct live_block *block)
-{
-    bool is_no_result =
-        block->exec_traits & EXEC_COMPILED && (block->is_freed_in_exec || !block->is_freed);
-    return block->is_from_blas && (block->follows_allocation || is_no_result);
-}
-
-/* What a block is for, judged from its role, where it was allocated and when it was freed. */
-static enum block_kind kind_of(const struct live_block *block)
-{
-    switch (block->role) {
-    case TAPE_ROLE_PARAMETER:
-    case TAPE_ROLE_BUFFER:
-        return KIND_PARAMETERS;
-    case TAPE_ROLE_UNSHARDED_PARAMETER:
-        return KIND_UNSHARDED_PARAMETERS;
-    case TAPE_ROLE_GRADIENT:
-        return KIND_GRADIENTS;
-    case TAPE_ROLE_OPTIMIZER_STATE:
-        return KIND_OPTIMIZER_STATE;
-    default:
-        break;
-    }
-    if (block->exec_traits & EXEC_UNSEEN)
-        return KIND_UNKNOWN;
-    if (is_workspace(block))
-        return KIND_WORKSPACE;
-    if (block->is_freed_in_exec)
-        return KIND_TEMPORARIES;
-    if (block->exec_traits & EXEC_UNSHARDING)
-        return KIND_UNSHARDED_PARAMETERS;
-    if (block->exec_traits & EXEC_RECOMPUTED)
-        return KIND_ACTIVATIONS;
-    if (block->exec_traits & EXEC_BACKWARD && block->saw_optimizer)
-        return KIND_GRADIENTS;
-    if (block->exec_traits & (EXEC_BACKWARD | EXEC_OPTIMIZER))
-        return block->is_freed ? KIND_TEMPORARIES : KIND_UNKNOWN;
-    return block->exec_traits & EXEC_FORWARD || block->serves_one_step ? KIND_ACTIVATIONS
-                                                                       : KIND_UNKNOWN;
-}
-
 /* A parameter or its optimizer state goes by its module, whichever op allocated it. */
 static string_id holder_name(struct memory_tracker *tracker, const struct live_block *block)
 {
@@ -170,7 +112,7 @@ static struct held_block describe(struct memory_tracker *tracker, const struct l
         .site = block->site,
         .holder = holder_name(tracker, block),
         .module = block->owner ?: tracker->profile->sites[block->site].module,
-        .kind = kind_of(block),
+        .kind = live_block_kind(block),
         .address = block->key,
         .bytes = block->bytes,
         .allocated_at = block->time,
@@ -573,25 +515,18 @@ void memory_tracker_finish(struct memory_tracker *tracker)
 #define STORED_TABLE offsetof(struct block_table, live)
 _Static_assert(STORED_TABLE <= sizeof(int64_t[TAPE_MAX_FIELDS]), "too many members");
 
-static void put_first_members(struct state_row **rows, enum state_kind kind, const void *item,
-                              size_t size)
-{
-    arrput(*rows, (struct state_row){.kind = kind});
-    memcpy(arrlast(*rows).field, item, size);
-}
-
 static void save_table(const struct block_table *table, struct state_row **rows)
 {
-    put_first_members(rows, STATE_BLOCK_TABLE, table, STORED_TABLE);
+    state_put_bytes(rows, STATE_BLOCK_TABLE, table, STORED_TABLE);
     for (int64_t i = 0; i < hmlen(table->live); i++)
-        put_first_members(rows, STATE_LIVE_BLOCK, &table->live[i], STORED_BLOCK);
+        state_put_bytes(rows, STATE_LIVE_BLOCK, &table->live[i], STORED_BLOCK);
     array_for_each (trend, table->trends)
         state_put(rows, STATE_TREND, *trend);
     for (int purpose = 0; purpose < SNAPSHOT_PURPOSE_COUNT; purpose++) {
         const struct watch *watch = &table->watches[purpose];
         if (!watch->is_set)
             continue;
-        put_first_members(rows, STATE_WATCH, watch, STORED_WATCH);
+        state_put_bytes(rows, STATE_WATCH, watch, STORED_WATCH);
         array_for_each (block, watch->freed)
             state_put(rows, STATE_WATCHED_BLOCK, *block);
     }
@@ -657,8 +592,7 @@ static bool restore_part(const struct profile *profile, struct block_table *tabl
         (*watch)->is_set = true;
         memcpy(*watch, &moment, STORED_WATCH);
     } else if (state_get(row, STATE_WATCHED_BLOCK, &held)) {
-        if (!*watch || !IS_INDEX(held.site, profile->sites) || held.kind < 0 ||
-            held.kind >= KIND_COUNT)
+        if (!*watch || !schema_row_is_sound(DIGEST_HELD_BLOCKS, &held, profile))
             return false;
         arrput((*watch)->freed, held);
     }

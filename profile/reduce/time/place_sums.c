@@ -1,5 +1,7 @@
 #include "profile/reduce/time/place_sums.h"
 
+#include "profile/model/schema.h"
+
 /* Outside every op, only the CUDA call tells places apart. */
 static bool is_entry_of(const struct time_total *total, int64_t device,
                         const struct time_place *place)
@@ -118,7 +120,7 @@ bool place_sums_restore(struct place_sums *sums, const struct profile *profile,
 {
     struct saved_entry saved;
     memcpy(&saved, row->field, sizeof(saved));
-    if (!time_total_is_sound(profile, &saved.period) || saved.period.ns <= 0)
+    if (!schema_row_is_sound(DIGEST_TIME_TOTALS, &saved.period, profile) || saved.period.ns <= 0)
         return false;
     struct place_sum *entry = entry_like(sums, &saved.period);
     if (!entry->period.ns)

@@ -1,5 +1,6 @@
 #include "profile/reduce/time/stalls.h"
 
+#include "profile/model/schema.h"
 #include "profile/model/step_times.h"
 
 /* A shell runs the statements of one cell far closer together than this. */
@@ -252,7 +253,7 @@ bool stalls_restore(struct stalls *stalls, const struct profile *profile,
     struct stall stall;
     array_for_each (row, rows) {
         if (state_get(row, STATE_STALL, &stall)) {
-            if (!stall_is_sound(profile, &stall))
+            if (!schema_row_is_sound(DIGEST_STALLS, &stall, profile))
                 return false;
             open = &stalls->by_kind[stall.waits_for_user != 0];
             open->row = stall;
