@@ -1,5 +1,4 @@
-/* The program starts here. It handles --help and --version, and otherwise runs the named command.
- */
+/* This handles --help and --version, and otherwise runs the named command. */
 #include "cli/commands/command.h"
 #include "cli/commands/help.h"
 #include "cli/commands/suggestion.h"

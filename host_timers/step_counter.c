@@ -131,11 +131,11 @@ static void put_boundary(enum tape_kind kind, const void *fields, int64_t (*next
         tape_put(kind, fields);
         return;
     }
-    bool was_leading = iterations_take_turns(&iterations);
+    bool took_turns = iterations_take_turns(&iterations);
     int64_t step = next_step(argument);
     bool is_new = step != count.step;
     enum tape_optimizer_turn turn = !iterations_take_turns(&iterations) ? TAPE_NO_TURNS
-                                    : is_new && was_leading             ? TAPE_STEP_ENDS
+                                    : is_new && took_turns              ? TAPE_STEP_ENDS
                                                                         : TAPE_STEP_GOES_ON;
     count.step = step;
     if (is_new)

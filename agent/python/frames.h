@@ -26,8 +26,8 @@ struct python_layout {
     size_t instructions; /* 0 on 3.10 */
     /* In a string. */
     size_t ascii_characters, other_characters;
-    /* In a code object of 3.10; otherwise 0. After the cells' names is which arguments they hold.
-     */
+    /* In a code object of 3.10; otherwise 0. The member after `cells`, which has their names, says
+     * which argument each cell holds. */
     size_t cells, local_count;
 };
 

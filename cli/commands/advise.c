@@ -1,5 +1,5 @@
-/* `advise` prints the job's findings and tfprof's checks. It keeps only the lowest rank's profile.
- */
+/* `advise` prints the job's findings and tfprof's checks. It holds only the lowest rank's profile
+ * in memory. */
 #include "cli/commands/command.h"
 #include "cli/commands/next.h"
 #include "cli/views/caveats.h"

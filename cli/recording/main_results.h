@@ -9,6 +9,5 @@
  * a file of such a name. Returns whether it did. */
 bool main_results_promote(const char *run_folder, const struct profile *profile);
 
-/* Returns the path of the step's timeline within the run folder, for the caller to free, or NULL.
- */
+/* Returns the path from the run folder to the step's timeline, or NULL. The caller frees it. */
 char *main_results_find_timeline(const struct profile *profile, const struct detail *step);

@@ -28,8 +28,8 @@ struct report {
     char *const *left_out; /* These say why some files could not be read. */
 
     struct findings findings;
-    const struct profile *
-        *profiles; /* It has each added profile, or NULL if that must be reread. */
+    /* For each added process: its profile, or NULL if that must be read again. */
+    const struct profile **profiles;
     char ***files; /* It has a copy of each added profile's `files`. */
 };
 

@@ -58,8 +58,7 @@ struct description {
     } figures[8];
 };
 
-/* A kind's detection is given this. `profile`, `splits` and `timing` are NULL in `detect_in_job`.
- */
+/* A kind's detection gets this. `profile`, `splits` and `timing` are NULL in `detect_in_job`. */
 struct detection {
     struct findings *findings;
     const struct finding_kind *kind;

@@ -26,8 +26,12 @@ static void detect_all_kinds(struct detection detection)
 
 struct finding *findings_put(const struct detection *detection, const struct rank *rank)
 {
-    struct finding finding = {detection->kind,    detection->kind_index, rank->serial,
-                              rank->process.rank, .device = NONE,        .saving = NONE,
+    struct finding finding = {.kind = detection->kind,
+                              .kind_index = detection->kind_index,
+                              .process = rank->serial,
+                              .rank = rank->process.rank,
+                              .device = NONE,
+                              .saving = NONE,
                               .whole = NONE};
     arrput(detection->findings->all, finding);
     return &arrlast(detection->findings->all);

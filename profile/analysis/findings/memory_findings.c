@@ -6,14 +6,16 @@
 
 #include <inttypes.h>
 
-/* The place's `ns` is the amount, which here is in bytes. */
-static struct timed_place place_of_site(const struct detection *detection, int64_t index,
-                                        int64_t amount)
+static struct timed_place place_of_site(const struct detection *detection, int64_t index)
 {
     const struct site *site = &detection->profile->sites[index];
-    struct time_total place = {.node = site->node, .source = site->source, .ns = amount};
+    struct time_total place = {.node = site->node, .source = site->source};
     return ranks_place(&detection->findings->ranks, detection->profile, &place, 1);
 }
+
+struct growth_details {
+    int64_t bytes_per_step; /* of the site that grows fastest */
+};
 
 static void detect_growth(const struct detection *detection)
 {
@@ -24,12 +26,14 @@ static void detect_growth(const struct detection *detection)
         if (!rows)
             continue;
         struct finding *finding = findings_put(detection, detection->rank);
+        struct growth_details *details = finding->details = must_malloc(sizeof(*details));
+        details->bytes_per_step = rows->bytes_per_step;
         finding->device = memory->device;
         finding->saving = 0;
         array_for_each (row, rows)
             finding->saving += row->live_bytes;
         finding->whole = memory->peak_allocated;
-        finding->place = place_of_site(detection, rows->site, rows->bytes_per_step);
+        finding->place = place_of_site(detection, rows->site);
         finding->steps = rows->last_step - rows->first_step + 1;
         finding->of_steps = profile_step_count(profile);
         arrfree(rows);
@@ -38,8 +42,9 @@ static void detect_growth(const struct detection *detection)
 
 static void describe_growth(struct description *text)
 {
+    const struct growth_details *details = text->finding->details;
     struct label growth = text_label("%s holds %s more with each step", text->device.text,
-                                     text_bytes(text->finding->place.ns).text);
+                                     text_bytes(details->bytes_per_step).text);
     text->evidence = text_label("%s, over %" PRId64 " steps.", growth.text, text->finding->steps);
     if (is_worth_saving(text->finding->saving, text->finding->whole))
         text->verdict = text_label("Memory growth: %s.", growth.text);
@@ -103,7 +108,7 @@ static void detect_out_of_memory(const struct detection *detection)
     *details = (struct failure_details){failure->requested, failure->allocated,
                                         moment_of(profile, failure), remedy_of(profile, failure)};
     finding->device = failure->device;
-    finding->place = place_of_site(detection, failure->site, 0);
+    finding->place = place_of_site(detection, failure->site);
 }
 
 static void describe_out_of_memory(struct description *text)

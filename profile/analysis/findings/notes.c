@@ -41,7 +41,11 @@ static void add_between_steps(struct findings *findings, enum run_phase phase, c
         const struct phase_time *time = &rank->loop.phases[phase];
         if (time->count > 1 && time->ns > most.ns &&
             time->ns >= rank->loop.ns / 100 * BETWEEN_STEPS_PERCENT)
-            most = (struct note){rank->process.rank,       NONE, time->count, key, time->ns,
+            most = (struct note){.rank = rank->process.rank,
+                                 .device = NONE,
+                                 .count = time->count,
+                                 .key = key,
+                                 .ns = time->ns,
                                  .whole_ns = rank->loop.ns};
     }
     if (!most.count)

@@ -138,8 +138,8 @@ struct ranks {
     const struct rank *late; /* This is the latest rank, or NULL if none stands out. */
     int64_t late_count;
     int64_t late_ns; /* The late ranks cost the others this much in a step. */
-    struct timed_place
-        *late_excess; /* These take `late` longer than the others, each by its `ns`. */
+    /* The late rank spends longer than the others at these places, at each by its `ns`. */
+    struct timed_place *late_excess;
     struct late_start {
         const struct rank *rank; /* It began last. It is NULL if that cost little. */
         int64_t ns;              /* after the first rank to begin it */

@@ -333,8 +333,13 @@ void host_save(const struct host *host, struct state_row **rows)
     state_put_map(rows, STATE_GROUP_SEQUENCE, &host->sequences_by_group);
     array_for_each (thread, host->busy) {
         array_for_each (span, (*thread)->open) {
-            struct saved_span saved = {(*thread)->id, span->id,      span->name,      span->kind,
-                                       span->began,   span->op_type, span->is_waiting};
+            struct saved_span saved = {.thread = (*thread)->id,
+                                       .id = span->id,
+                                       .name = span->name,
+                                       .kind = span->kind,
+                                       .began = span->began,
+                                       .domain = span->op_type,
+                                       .is_waiting = span->is_waiting};
             state_put(rows, STATE_OPEN_SPAN, saved);
         }
     }

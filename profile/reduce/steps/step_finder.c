@@ -329,20 +329,22 @@ struct saved_finder {
 void step_finder_save(const struct step_finder *finder, const struct cut *cut,
                       struct state_row **rows)
 {
-    struct saved_finder saved = {cut->time,
-                                 cut->rule,
-                                 cut->number + 1,
-                                 finder->has_ops,
-                                 finder->optimizer_is_in_graph,
-                                 finder->updates.is_selecting,
-                                 finder->updates.ops_were_off,
-                                 finder->non_steps.trainer,
-                                 finder->non_steps.autograd_thread,
-                                 finder->graph_calls.chosen,
-                                 finder->updates.is_training,
-                                 finder->updates.has_updated,
-                                 finder->has_optimizer,
-                                 finder->batches.has_modules};
+    struct saved_finder saved = {
+        .time = cut->time,
+        .rule = cut->rule,
+        .next_number = cut->number + 1,
+        .has_ops = finder->has_ops,
+        .optimizer_is_in_graph = finder->optimizer_is_in_graph,
+        .is_selecting = finder->updates.is_selecting,
+        .ops_were_off = finder->updates.ops_were_off,
+        .trainer = finder->non_steps.trainer,
+        .autograd_thread = finder->non_steps.autograd_thread,
+        .chosen_call = finder->graph_calls.chosen,
+        .is_training = finder->updates.is_training,
+        .has_updated = finder->updates.has_updated,
+        .has_optimizer = finder->has_optimizer,
+        .has_modules = finder->batches.has_modules,
+    };
     state_put(rows, STATE_FINDER, saved);
     state_put_map(rows, STATE_OPTIMIZER_GROUP, &finder->updates.group_keys);
     recurrence_save(&finder->non_steps.recurrence, rows);

@@ -84,7 +84,7 @@ def train(name: str, trial: Trial) -> str:
     trial.verify(all(per_step), f"some steps have no device event: {per_step}")
     unmapped = summary["graph_events_without_op"]
     trial.verify(not unmapped, f"{unmapped} replayed events were not traced to their capture")
-    set_apart = [interlude["kind"] for interlude in summary["set_apart"]]
+    set_apart = [non_step["kind"] for non_step in summary["set_apart"]]
     trial.verify(
         set_apart == facts.get("set_apart", []),
         f"steptape set apart {set_apart}, but the job had {facts.get('set_apart', [])}",
