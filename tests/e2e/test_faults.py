@@ -99,8 +99,10 @@ def test_one_slow_rank_of_two_is_named_with_what_it_was_doing(tmp_path):
     steptape("timeline", "-o", tmp_path / "t", out)
     flows = {e["name"] for e in events(json.loads((tmp_path / "t").read_text()), "s")}
     assert flows == {"launch", "backward", "event", "stream wait", "collective"}
-    path = ask("path", "--rank", 0, out)
-    assert "allreduce" in path["nodes"][0]["node"] and path["inferred_waits"] == 0
+    # Any step may have the median time, and in step 1 rank 0 already waits in DDP's broadcast.
+    for step, collective in ((1, "c10d::broadcast_"), (7, "c10d::allreduce_")):
+        path = ask("path", "--rank", 0, "--step", step, out)
+        assert path["nodes"][0]["node"].endswith(collective) and path["inferred_waits"] == 0
 
 
 def test_two_healthy_ranks_have_no_finding_until_one_hangs(tmp_path):

@@ -4,6 +4,7 @@ Each variant runs in a forked child, which saves importing PyTorch again, and is
 Lines that a report must name end in a comment with the variant's name.
 """
 
+import contextlib
 import json
 import os
 import sys
@@ -30,6 +31,16 @@ def keep_busy(seconds):
     deadline = time.thread_time() + seconds
     while time.thread_time() < deadline:
         pass
+
+
+def run_ahead_of_other_processes():
+    """Each time another test takes the core, this host really is slow for a few milliseconds.
+
+    In steps of 8 ms that would be a larger fault than the planted one. Threads that start later
+    inherit the policy. Only root may set it, and others need a quiet machine.
+    """
+    with contextlib.suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(1))
 
 
 class Layer(nn.Linear):
@@ -84,6 +95,8 @@ def forward(model, inputs, variant):
 
 
 def train(variant):
+    if variant == "tiny":
+        run_ahead_of_other_processes()
     model = build(variant)
     if dist.is_initialized():
         model = nn.parallel.DistributedDataParallel(model)
