@@ -60,7 +60,7 @@ UNCHECKED __attribute__((used)) dlsym_function *dlsym_choose(void *library, cons
 {
     bool is_ours = caller >= (uintptr_t)__ehdr_start && caller < (uintptr_t)end_of_agent;
     bool is_hooked = library != RTLD_NEXT && library != RTLD_DEFAULT && !is_ours && symbol &&
-                     starts_like_cupti(symbol) && !settings.is_passive && hooks_have(symbol);
+                     starts_like_cupti(symbol) && !settings.is_passive;
     return is_hooked ? find_in_cupti : next_dlsym();
 }
 

@@ -8,7 +8,8 @@
 
 static TAPE_THREAD_LOCAL int64_t failed_bytes;
 
-/* NVIDIA does not say whether these reach the activity records, so we read the calls. */
+/* CUPTI's records tell of mappings, at cuMemSetAccess and cuMemUnmap. Memory may be mapped twice,
+ * not at all, or for another process, so we read the calls. */
 void arguments_put_virtual_memory(CUpti_CallbackId id, const void *parameters)
 {
     struct tape_virtual_memory memory = {0};

@@ -1,8 +1,10 @@
 #include "cupti/buffers.h"
 
 #include "cupti/activity.h"
+#include "cupti/backlog.h"
 #include "cupti/pool.h"
 #include "cupti/sharing/relay.h"
+#include "tape/recorder.h"
 #include "tape/rings.h"
 #include "tape/threads.h"
 #include "tape/warnings.h"
@@ -19,6 +21,7 @@ enum {
     LONGEST_BUSY_GAP_NS = 10000000,
     /* A million records can be waiting for the GPU before we decline a buffer. */
     MOST_MIB = 256,
+    WAIT_FOR_WRITER_MS = 500,
 };
 
 static _Atomic bool is_recording = true;
@@ -71,6 +74,16 @@ static void on_request(uint8_t **buffer, size_t *size, size_t *max_records)
     *max_records = 0;
 }
 
+/* The records behind a long kernel all come at once, and would overflow the rings. This is CUPTI's
+ * own thread, which launches do not wait for. A stalled disk holds it up only once. */
+static void await_room(void)
+{
+    static _Atomic bool is_writer_stalled;
+    if (tape_rings_are_half_full() && !is_writer_stalled)
+        tape_recorder_catch_up(WAIT_FOR_WRITER_MS);
+    is_writer_stalled = tape_rings_are_half_full();
+}
+
 static void on_complete(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
                         size_t valid_size)
 {
@@ -80,8 +93,10 @@ static void on_complete(CUcontext context, uint32_t stream, uint8_t *buffer, siz
     if (!pool_receive(buffer, &loan))
         return;
     int saved_errno = errno;
-    if (loan.is_for_us)
+    if (loan.is_for_us) {
+        await_room();
         activity_record_buffer(buffer, valid_size, loan.held_at, relay_has_client());
+    }
     if (loan.held_at)
         tape_put(TAPE_HELD_BUFFERS, &(struct tape_held_buffers){loan.held_at, -1});
     relay_take(buffer, valid_size, &loan);
@@ -142,6 +157,16 @@ void buffers_note_held(void)
     int count = pool_mark_held(now - TAPE_HELD_AFTER_NS, now);
     if (count)
         tape_put(TAPE_HELD_BUFFERS, &(struct tape_held_buffers){now, count});
+}
+
+void buffers_clear_backlog(void)
+{
+    static struct backlog_watch watch;
+    struct backlog now = {tape_now(), pool_oldest_serial(), pool_newest_serial(),
+                          pool_lent_bytes()};
+    /* The job's own profiler must not lose a kernel to us. */
+    if (!relay_is_tracing() && backlog_needs_forced_flush(&watch, now))
+        cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
 void buffers_count_dropped(void)

@@ -1,7 +1,8 @@
 /* The buffers that we lend to CUPTI: their size, and what happens when they come back.
  *
- * CUPTI keeps a buffer until all of its kernels have ended, and a busy GPU always has an unfinished
- * kernel in the newest one. So a buffer holds only the launches of about 2 ms, and at least 16. */
+ * CUPTI keeps a buffer until all kernels in it and before it have ended, and a busy GPU always has
+ * an unfinished kernel in the newest one. So a buffer holds only the launches of about 2 ms, and at
+ * least 16. */
 #pragma once
 
 #include "cupti/library.h"
@@ -25,6 +26,9 @@ bool buffers_await(int64_t serial, int limit_ms);
 
 /* Tells the tape's readers of buffers that long work is holding back. */
 void buffers_note_held(void);
+
+/* Forces a flush if backlog.h asks for one. One caller only. */
+void buffers_clear_backlog(void);
 
 /* Puts CUPTI's count of dropped records on the tape, which resets that count. */
 void buffers_count_dropped(void);

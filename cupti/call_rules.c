@@ -27,7 +27,6 @@ static const struct call_rule rules[] = {
     {"cu*Mem*Prefetch*Async", TAPE_CALL_SYNC, NO_EFFECT},
     /* These can take the host milliseconds. */
     {"cu*Host@(R|Unr)egister", TAPE_CALL_OTHER, NO_EFFECT},
-    {"cuMemSetAccess", TAPE_CALL_OTHER, NO_EFFECT},
     {"cu*Graph@(Instantiate*|ExecUpdate|Upload)", TAPE_CALL_OTHER, COPIES_GRAPH},
     {"cudaMalloc*", TAPE_CALL_MEMORY, NO_EFFECT},
     {"cudaFree*", TAPE_CALL_MEMORY, NO_EFFECT},
@@ -38,6 +37,7 @@ static const struct call_rule rules[] = {
     {"cuMemRetainAllocationHandle", TAPE_CALL_VIRTUAL_MEMORY, NO_EFFECT},
     {"cuMemRelease", TAPE_CALL_VIRTUAL_MEMORY, NO_EFFECT},
     {"cuMemMap", TAPE_CALL_VIRTUAL_MEMORY, NO_EFFECT},
+    {"cuMemSetAccess", TAPE_CALL_VIRTUAL_MEMORY, NO_EFFECT},
     {"cuMemUnmap", TAPE_CALL_VIRTUAL_MEMORY, NO_EFFECT},
     {"cu*StreamBegin@(C|Rec)apture*", TAPE_CALL_OTHER, BEGINS_CAPTURE},
     {"cu*StreamEndCapture*", TAPE_CALL_OTHER, ENDS_CAPTURE},

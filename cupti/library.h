@@ -38,6 +38,7 @@ struct cupti_library {
     uintptr_t start, end; /* of its code */
     const char *path;
     uint32_t version;
+    _Atomic bool holds_driver; /* it has subscribed at some time, so no other copy can */
 };
 
 extern struct cupti_library cupti;

@@ -147,6 +147,15 @@ int64_t pool_oldest_serial(void)
     return oldest;
 }
 
+int64_t pool_lent_bytes(void)
+{
+    int64_t pages = 0;
+    struct block *block;
+    for (int index = 0; (block = block_at(index)); index++)
+        pages += __builtin_popcountll(block->taken);
+    return pages * POOL_PAGE_BYTES;
+}
+
 int pool_mark_held(int64_t lent_before, int64_t now)
 {
     int count = 0;

@@ -28,11 +28,14 @@ void pool_release(const uint8_t *buffer);
 
 int64_t pool_newest_serial(void);
 
-/* The buffers that are lent now may never come back. The next two functions pass over them. */
+/* The buffers that are lent now may never come back. pool_oldest_serial() and pool_mark_held()
+ * pass over them. */
 void pool_write_off(void);
 
 /* INT64_MAX if nothing is lent. */
 int64_t pool_oldest_serial(void);
+
+int64_t pool_lent_bytes(void);
 
 /* Marks our unmarked buffers that were lent before `lent_before`, and returns their number. */
 int pool_mark_held(int64_t lent_before, int64_t now);

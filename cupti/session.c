@@ -141,6 +141,8 @@ static CUptiResult subscribe(void)
     CUptiResult result = cupti.Subscribe(&subscriber, on_event, NULL);
     if (result != CUPTI_SUCCESS)
         subscriber = NULL;
+    else
+        cupti.holds_driver = true;
     windows_forget();
     return result;
 }
@@ -155,13 +157,22 @@ static CUptiResult enable_everything(void)
     return result == CUPTI_SUCCESS ? callbacks_enable(subscriber) : result;
 }
 
+/* Work that is unfinished now never gets its times. */
+static void flush_by_force(void)
+{
+    cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    buffers_await(pool_newest_serial(), EXIT_WAIT_FOR_KERNELS_MS);
+}
+
 /* Disabling a kind under running kernels has given them late ends, so we first let them finish. */
 static void disable_everything(void)
 {
     buffers_drain(PAUSE_WAIT_FOR_KERNELS_MS);
     callbacks_mute();
     kinds_disable(relay_kinds());
-    buffers_drain(PAUSE_WAIT_FOR_KERNELS_MS);
+    /* Behind a long kernel, the next client's first records would join ours in one buffer. */
+    if (!buffers_drain(PAUSE_WAIT_FOR_KERNELS_MS) && !relay_is_tracing())
+        flush_by_force();
     buffers_count_dropped();
     buffers_set_recording(false);
 }
@@ -255,6 +266,8 @@ static void flush_completed(void)
     if (state != BROKEN)
         buffers_count_dropped();
     buffers_note_held();
+    if (state == RECORDING)
+        buffers_clear_backlog();
     if (times_stay_invalid() && change_state(RECORDING, LEAVING)) {
         put_source(false, INVALID_TIMES);
         warn_stopped(INVALID_TIMES);
@@ -265,8 +278,7 @@ static void flush_completed(void)
 static void collect_last_records(void)
 {
     buffers_drain(EXIT_WAIT_FOR_KERNELS_MS);
-    cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    buffers_await(pool_newest_serial(), EXIT_WAIT_FOR_KERNELS_MS);
+    flush_by_force();
     buffers_count_dropped();
 }
 

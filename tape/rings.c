@@ -53,6 +53,8 @@ struct ring {
 static struct block blocks[BLOCK_COUNT];
 static struct ring rings[TAPE_RING_COUNT];
 static _Atomic uint32_t blocks_touched, rings_touched;
+/* Beyond the one that each ring always has. */
+static _Atomic int32_t filled_blocks;
 /* The top of the free list, below a change count that defeats ABA. */
 static _Atomic uint64_t free_list;
 static _Atomic int64_t dropped;
@@ -172,6 +174,7 @@ static inline bool append(struct ring *ring, enum tape_kind kind, int64_t time, 
         struct block *fresh = take_block();
         if (!fresh)
             return false;
+        filled_blocks++;
         atomic_store_explicit(&block->next, number_of(fresh), memory_order_release);
         atomic_store_explicit(&ring->tail, fresh, memory_order_relaxed);
         block = fresh;
@@ -251,6 +254,11 @@ bool tape_rings_are_open(void)
     return !atomic_load_explicit(&closed, memory_order_relaxed);
 }
 
+bool tape_rings_are_half_full(void)
+{
+    return filled_blocks > BLOCK_COUNT / 2;
+}
+
 /* Hands over the start of a run of one thread's records, of which `first` is the first. */
 static void announce(struct ring *ring, const struct tape_drain *drain,
                      const struct tape_record *first)
@@ -287,6 +295,7 @@ static bool drain_ring(struct ring *ring, const struct tape_drain *drain, int64_
         ring->head = &blocks[next - 1];
         ring->words_read = 0;
         give_back(block);
+        filled_blocks--;
         if (ring->complete_until > until)
             return found;
     }
@@ -328,6 +337,7 @@ void tape_rings_reset(void)
 {
     memset(rings, 0, rings_touched * sizeof(*rings));
     rings_touched = blocks_touched = 0;
+    filled_blocks = 0;
     free_list = 0;
     dropped = 0;
     own_ring = NULL;

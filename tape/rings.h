@@ -29,6 +29,9 @@ void tape_put(enum tape_kind kind, const void *fields);
 void tape_rings_set_open(bool open);
 bool tape_rings_are_open(void);
 
+/* Whether half of the room is taken by records that the writer has yet to drain. */
+bool tape_rings_are_half_full(void);
+
 /* When a thread last put some kinds of record; 0 if it never has. */
 struct tape_progress {
     int64_t thread; /* 0 if the ring has none */

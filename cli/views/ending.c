@@ -138,7 +138,7 @@ static void print_overtaken(FILE *out, const struct profile *profile, const stru
 {
     int64_t places = 0;
     text_line(out, "Some were overtaken by later launches. A kernel that has not ended holds back "
-                   "its neighbours, so it may be any of these:");
+                   "the records of others, so it may be any of these:");
     for (const struct unended *launch = first; launch < end; launch++) {
         if (is_first_of_its_place(first, launch) && places++ < SHOWN_PLACES)
             print_launch(out, profile, launch);
@@ -158,16 +158,34 @@ static void print_newest(FILE *out, const struct profile *profile, const struct 
     print_launch(out, profile, last);
 }
 
+/* Returns the first launch that is not stuck. */
+static const struct unended *print_stuck(FILE *out, const struct profile *profile)
+{
+    const struct unended *first = profile->unfinished_launches, *launch = first;
+    for (; launch < first + arrlen(first) && launch->is_stuck; launch++) {
+        if (launch == first)
+            text_line(out, "Kernels that had not ended when steptape stopped waiting for them, the "
+                           "first on each stream:");
+        if (launch - first < SHOWN_PLACES)
+            print_launch(out, profile, launch);
+    }
+    if (launch - first > SHOWN_PLACES)
+        text_line(out, "  (%td more; --json lists them)", launch - first - SHOWN_PLACES);
+    return launch;
+}
+
 void ending_print_unended(FILE *out, const struct profile *profile)
 {
     print_open_spans(out, profile);
     python_print_threads(out, profile);
     device_fault_print(out, profile);
     /* After a fault, kernels lack records because the GPU has stopped, and none is stuck. */
-    if (!profile->unfinished_launches || profile_has_device_error(profile))
+    if (!arrlen(profile->unfinished_launches) || profile_has_device_error(profile))
         return;
-    const struct unended *first = profile->unfinished_launches, *newest = first;
+    const struct unended *first = print_stuck(out, profile), *newest = first;
     const struct unended *last = &arrlast(profile->unfinished_launches);
+    if (first > last)
+        return;
     while (newest <= last && newest->is_overtaken)
         newest++;
     const struct unended *shown = newest;
@@ -199,6 +217,7 @@ static void add_unended(cJSON *object, const char *key, const struct profile *pr
             continue;
         cJSON_AddBoolToObject(item, "precedes_sync", row->precedes_sync != 0);
         cJSON_AddBoolToObject(item, "overtaken", row->is_overtaken != 0);
+        cJSON_AddBoolToObject(item, "stuck", row->is_stuck != 0);
     }
 }
 

@@ -54,7 +54,7 @@ void top_print_text(const struct input *input)
     /* A busy job always has something open, so that is shown only once it has stalled. */
     array_for_each (profile, input->processes) {
         if (!recent_is_stalled(*profile) ||
-            (!(*profile)->open_spans && !(*profile)->unfinished_launches))
+            (!(*profile)->open_spans && !arrlen((*profile)->unfinished_launches)))
             continue;
         if (arrlen(input->processes) > 1)
             caveats_print_heading(stdout, "", *profile);

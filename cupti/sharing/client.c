@@ -1,9 +1,8 @@
 /* CUPTI serves one client, and the job's own profiler must get all that it would without us.
  *
- * One that traces through our copy of CUPTI shares it: it has our subscription (subscription.h) and
- * copies of our records (relay.h), and we go on recording. For anything else we pause, and its
- * calls go to CUPTI: hardware counters, kinds that displace ours, the version 2 functions, and
- * another copy of the library. */
+ * One that traces shares it with us: it has our subscription (subscription.h) and copies of our
+ * records (relay.h), and we go on recording. For anything else we pause, and its calls go to CUPTI:
+ * hardware counters, kinds that displace ours, and the version 2 functions. */
 #include "cupti/sharing/client.h"
 
 #include "cupti/buffers.h"
@@ -296,41 +295,9 @@ static int finalize(const struct client_call *call)
     return CUPTI_SUCCESS;
 }
 
-/* Two copies of CUPTI collide in the driver, so ours is idle while the other one is in use. */
-static int serve_other_copy(const struct client_call *call)
-{
-    enum hooked_function function = call->function;
-    if (function == HOOK_Subscribe || function == HOOK_Subscribe_v2)
-        return subscribe_for_real(call);
-    cupti_session_pause(function == HOOK_ActivityRegisterTimestampCallback ? PAUSE_FOR_GOOD
-                                                                           : PAUSE_SUBSCRIPTION);
-    int result = pass(call);
-    struct claims *claims = claims_update();
-    if (result != CUPTI_SUCCESS)
-        return result;
-    if (function == HOOK_ActivityEnable || function == HOOK_ActivityEnableAndDump ||
-        function == HOOK_ActivityEnableContext)
-        claims->kinds |= kind_bit(kind_of(call));
-    else if (function == HOOK_ActivityDisable || function == HOOK_ActivityDisableContext)
-        claims->kinds &= ~kind_bit(kind_of(call));
-    else if (function == HOOK_ProfilerInitialize || function == HOOK_PCSamplingEnable)
-        claims->counter_users++;
-    else if (function == HOOK_ProfilerDeInitialize || function == HOOK_PCSamplingDisable)
-        claims->counter_users -= claims->counter_users > 0;
-    else if (function == HOOK_Unsubscribe)
-        *claims = (struct claims){.kinds = claims->kinds, .counter_users = claims->counter_users};
-    /* Short of this, the other copy may be about to go on, so we wait until it has been quiet. */
-    if (function == HOOK_Finalize) {
-        *claims = (struct claims){0};
-        cupti_session_resume_if_free();
-    }
-    return result;
-}
-
 enum trait {
-    BEGINS = 1,   /* a client may make this call first */
-    NO_LOCK = 2,  /* it may be called from a buffer callback, or take long */
-    IS_QUERY = 4, /* it changes nothing */
+    BEGINS = 1,  /* a client may make this call first */
+    NO_LOCK = 2, /* it may be called from a buffer callback, or take long */
 };
 
 static const struct {
@@ -346,7 +313,7 @@ static const struct {
     [HOOK_EnableAllDomains] = {enable_callbacks, 0},
     [HOOK_ActivityRegisterCallbacks] = {register_callbacks, BEGINS},
     [HOOK_ActivityRegisterTimestampCallback] = {register_clock, BEGINS},
-    [HOOK_GetTimestamp] = {get_timestamp, NO_LOCK | IS_QUERY},
+    [HOOK_GetTimestamp] = {get_timestamp, NO_LOCK},
     [HOOK_ActivitySetAttribute] = {set_attribute, BEGINS | NO_LOCK},
     [HOOK_SetThreadIdType] = {set_thread_id_type, BEGINS},
     [HOOK_ActivityEnable] = {enable_kind, BEGINS},
@@ -355,7 +322,7 @@ static const struct {
     [HOOK_ActivityEnableContext] = {enable_kind, BEGINS},
     [HOOK_ActivityDisableContext] = {disable_kind, 0},
     [HOOK_ActivityFlushAll] = {flush, NO_LOCK},
-    [HOOK_ActivityGetNumDroppedRecords] = {count_dropped, NO_LOCK | IS_QUERY},
+    [HOOK_ActivityGetNumDroppedRecords] = {count_dropped, NO_LOCK},
     [HOOK_ActivityRegisterCallbacks_v2] = {use_version_2, BEGINS},
     [HOOK_ActivitySetAttribute_v2] = {use_version_2, BEGINS},
     [HOOK_ActivityEnable_v2] = {use_version_2, BEGINS},
@@ -367,27 +334,28 @@ static const struct {
 
 static int serve_shared(const struct client_call *call)
 {
-    int traits = handlers[call->function].traits;
-    bool is_our_copy = cupti_defines(call->original);
-    if (!is_our_copy && traits & IS_QUERY)
-        return pass(call);
-    if (is_our_copy && traits & NO_LOCK)
+    if (handlers[call->function].traits & NO_LOCK)
         return handlers[call->function].serve(call);
     cupti_session_lock();
     /* While we waited for the lock, the recording may have ended and left CUPTI to the client. */
-    int result = !cupti_session_is_shared() ? pass(call)
-                 : is_our_copy              ? handlers[call->function].serve(call)
-                                            : serve_other_copy(call);
+    int result = cupti_session_is_shared() ? handlers[call->function].serve(call) : pass(call);
     cupti_session_unlock();
     return result;
+}
+
+void client_meet(enum hooked_function function)
+{
+    int saved_errno = errno;
+    if (handlers[function].traits & BEGINS)
+        cupti_session_meet_client();
+    errno = saved_errno;
 }
 
 int client_serve(const struct client_call *call)
 {
     int saved_errno = errno;
-    if (handlers[call->function].traits & BEGINS)
-        cupti_session_meet_client();
-    int result = cupti_session_is_shared() ? serve_shared(call) : pass(call);
+    bool is_handled = handlers[call->function].serve && cupti_session_is_shared();
+    int result = is_handled ? serve_shared(call) : pass(call);
     errno = saved_errno;
     return result;
 }

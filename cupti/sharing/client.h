@@ -3,7 +3,8 @@
 
 #include <stdint.h>
 
-/* Every function that changes what we rely on, or whose answer we change. */
+/* Every function that changes what we rely on, or whose answer we change. Those from
+ * ActivityGetNextRecord on need only reach the copy of CUPTI that is tracing. */
 /* clang-format off */
 #define HOOKED_FUNCTIONS(X)                                                                     \
     X(Subscribe) X(Subscribe_v2) X(Unsubscribe) X(Finalize)                                     \
@@ -14,7 +15,11 @@
     X(ActivityEnableContext) X(ActivityDisableContext)                                          \
     X(ActivityFlushAll) X(ActivityGetNumDroppedRecords)                                         \
     X(ActivityRegisterCallbacks_v2) X(ActivitySetAttribute_v2) X(ActivityEnable_v2)             \
-    X(ProfilerInitialize) X(ProfilerDeInitialize) X(PCSamplingEnable) X(PCSamplingDisable)
+    X(ProfilerInitialize) X(ProfilerDeInitialize) X(PCSamplingEnable) X(PCSamplingDisable)    \
+    X(ActivityGetNextRecord) X(ActivityEnableCudaEventDeviceTimestamps)                         \
+    X(ActivityPushExternalCorrelationId) X(ActivityPopExternalCorrelationId)                    \
+    X(ActivityEnableRuntimeApi) X(ActivityEnableDriverApi)                                      \
+    X(GetContextId) X(GetDeviceId) X(GetStreamIdEx) X(GetGraphId) X(GetGraphNodeId)
 /* clang-format on */
 
 enum hooked_function {
@@ -32,6 +37,9 @@ struct client_call {
     cupti_function *original;
     void *arguments[4];
 };
+
+/* Comes before each call. If that may be a profiler's first, we attach now. Keeps errno. */
+void client_meet(enum hooked_function function);
 
 /* Returns a CUptiResult, and keeps errno. */
 int client_serve(const struct client_call *call);

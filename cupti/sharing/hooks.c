@@ -21,11 +21,35 @@ static const char *const names[HOOK_COUNT] = {
 #undef NAME
 };
 
+static bool is_of_another_copy(const void *function)
+{
+    return cupti.holds_driver && !cupti_defines(function);
+}
+
+/* NULL if our copy lacks it. */
+static void *find_in_our_copy(const char *name)
+{
+    int saved_errno = errno;
+    void *found = dlsym(cupti.handle, name);
+    dlerror();
+    errno = saved_errno;
+    return found;
+}
+
 static int serve(enum hooked_function function, cupti_function *original, void *a, void *b, void *c,
                  void *d)
 {
+    static void *_Atomic ours[HOOK_COUNT];
+    if (!original)
+        return CUPTI_ERROR_NOT_INITIALIZED;
+    client_meet(function);
+    if (is_of_another_copy(original)) {
+        if (!ours[function])
+            ours[function] = find_in_our_copy(names[function]);
+        original = ours[function];
+    }
     return original ? client_serve(&(struct client_call){function, original, {a, b, c, d}})
-                    : CUPTI_ERROR_NOT_INITIALIZED;
+                    : CUPTI_ERROR_NOT_SUPPORTED;
 }
 
 static bool is_an_agent(void *library)
@@ -81,7 +105,8 @@ static cupti_function *original_for(enum hooked_function function, const void *c
     }
 HOOKED_FUNCTIONS(EXPORT)
 
-/* A pointer that dlsym gave must lead to the copy that was asked, so each has its own wrappers. */
+/* Unless we attach, a pointer that dlsym gave must lead to the copy that was asked. So each copy
+ * has its own wrappers. */
 static void *_Atomic wrapped[HOOK_COUNT][MOST_COPIES];
 
 #define WRAPPER(name, copy)                                                                        \
@@ -109,14 +134,13 @@ static int number_of(const char *symbol)
     return function;
 }
 
-bool hooks_have(const char *symbol)
-{
-    return number_of(symbol) < HOOK_COUNT;
-}
-
 void *hooks_wrap(const char *symbol, void *original)
 {
     int function = number_of(symbol);
+    if (function == HOOK_COUNT) {
+        void *ours = is_of_another_copy(original) ? find_in_our_copy(symbol) : NULL;
+        return ours ? ours : original;
+    }
     for (int copy = 0; copy < MOST_COPIES && original != wrappers[function].exported; copy++) {
         void *known = NULL;
         if (atomic_compare_exchange_strong(&wrapped[function][copy], &known, original) ||

@@ -71,7 +71,9 @@ struct unended {
     int64_t node;
     string_id source;
     int64_t precedes_sync; /* for a launch: some later synchronisation has returned */
-    int64_t is_overtaken;  /* for a launch: some later one has its record */
+    int64_t is_overtaken;  /* for a launch: later work is known to have ended */
+    /* A forced flush found its kernel unfinished, as the first one on this device and stream. */
+    int64_t is_stuck, device, stream;
 };
 
 /* Where a thread's Python was, once the job had run no op or kernel for seconds. */

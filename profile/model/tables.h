@@ -33,7 +33,7 @@ struct profile {
     struct collective *collectives;     /* the most recent ones */
     struct collective_total *collective_totals;
     struct unended *open_spans;          /* by thread, outermost first */
-    struct unended *unfinished_launches; /* the newest ones, oldest first */
+    struct unended *unfinished_launches; /* the stuck ones, and then the newest, oldest first */
     struct thread_stack *thread_stacks;  /* of a job that stood still at its end */
     struct suspect *suspects;            /* of the device error, the likeliest first */
     struct device *devices;              /* by number */

@@ -243,7 +243,6 @@ def ledger_peaks(ledger):
         ("pool", [], "large"),
         ("reset", [], "(no op)"),
         ("virtual", [], "grow"),
-        ("virtual", ["--quirk=virtual-records"], "grow"),
     ],
 )
 def test_driver_memory_peaks_are_the_ledgers(tmp_path, scenario, quirks, holder):

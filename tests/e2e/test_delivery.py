@@ -15,6 +15,7 @@ from support import (
     children_of,
     record,
     steps_of,
+    steptape,
     summary_of,
     wait_for,
 )
@@ -53,11 +54,31 @@ def test_replays_that_a_kill_cut_off_are_marked(tmp_path):
 
 
 def test_a_hung_kernel_beside_a_stream_that_goes_on_is_named(tmp_path):
-    said = kill_after_steps(tmp_path, 300, "hung").stderr
+    said = kill_after_steps(tmp_path, 1200, "hung").stderr
     assert "in stuck" in said.partition("overtaken by later launches")[2]
     summary = summary_of(tmp_path)
     (stuck,) = [row for row in summary["unfinished_launches"] if row["node"] == "stuck"]
     assert stuck["overtaken"] and summary["simulated"]
+
+
+@pytest.mark.full
+def test_an_endless_kernel_does_not_hold_back_the_others_for_ever(tmp_path):
+    """It takes a forced flush, which may also cut off the kernels of the step that is under way."""
+    command = [STEPTAPE, "run", "-o", tmp_path, "--", WORKLOAD, "hung", 20]
+    with Job(SIMGPU, "--allow=forced-flush", "--", *command) as job:
+        time.sleep(20)
+        wait_for(lambda: summary_of(tmp_path)["untimed_device_events"])
+        time.sleep(3)
+        assert "in stuck" in steptape("summary", tmp_path).stdout.partition("had not ended")[2]
+        os.kill(children_of(job.process.pid)["simgpu-workload"], signal.SIGKILL)
+        job.finish(status=-signal.SIGKILL)
+    summary = summary_of(tmp_path)
+    (stuck,) = [row for row in summary["unfinished_launches"] if row["stuck"]]
+    assert (stuck["node"], stuck["overtaken"]) == ("stuck", True)
+    assert 1 <= summary["untimed_device_events"] <= 21
+    steps = steps_of(tmp_path)[:-500]
+    assert len(steps) > 5000 and steps[1]["missing_kernels"]
+    assert sum(row["device_events"] != 20 or row["missing_kernels"] for row in steps) <= 2
 
 
 def test_no_step_passes_for_empty_when_the_recording_is_stopped(tmp_path):

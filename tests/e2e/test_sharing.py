@@ -83,18 +83,20 @@ def test_we_pause_for_a_profiler_that_needs_cupti_to_itself(tmp_path, words):
     assert "needed CUPTI to itself" in " ".join(recording.result.stderr.split())
 
 
-def test_we_pause_for_another_copy_of_cupti(tmp_path):
+@pytest.mark.parametrize("words", ["", "clock", "finalize", "first keep"])
+def test_a_profiler_with_another_copy_of_cupti_shares_ours(tmp_path, words):
+    """The driver would refuse that copy, since ours came first."""
     copy = shutil.copy(BUILD / "lib/simgpu/13.2" / SONAME, tmp_path / "libcupti.so")
-    recording = beside(tmp_path, "rest", library=copy)
-    assert missing(recording) == PROFILED_STEPS
-    assert recording.summary["kernels"]["count"] == (STEPS - len(PROFILED_STEPS)) * KERNELS_A_STEP
+    recording = beside(tmp_path, words, library=copy)
+    recording.assert_equals_ledger()
+    assert (recording.summary["lost"], warnings(recording.result)) == ({}, [])
 
 
-def test_we_stay_away_once_cupti_may_have_another_clock(tmp_path):
+def test_another_copy_of_cupti_works_after_the_recording_has_ended(tmp_path):
     copy = shutil.copy(BUILD / "lib/simgpu/13.2" / SONAME, tmp_path / "libcupti.so")
-    recording = beside(tmp_path, "clock", library=copy)
-    assert missing(recording) == set(range(min(PROFILED_STEPS), STEPS))
-    assert len(warnings(recording.result)) == 1
+    job = [STEPTAPE, "run", "-o", tmp_path / "out", "--", PROFILED, copy, "stop"]
+    result = run(SIMGPU, "--allow=forced-flush", "--cupti-version=13.2", "--", *job)
+    assert json.loads(result.stdout) == alone(copy, "stop", "13.2")
 
 
 def test_a_profile_outlives_the_recording(tmp_path):

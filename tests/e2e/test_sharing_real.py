@@ -36,9 +36,16 @@ def test_proton_with_a_cupti_of_its_own(tmp_path):
     kernels, recording = both_ways(
         tmp_path, "torch-cu13", "proton", env={"TRITON_CUPTI_LIB_PATH": own}
     )
-    steps = recording.steps
-    assert [step["missing_kernels"] for step in steps] == [False] * 5 + [True] * 6 + [False] * 4
-    assert kernels >= 5 * 4 and steps[-1]["device_events"] == steps[3]["device_events"] > 0
+    recording.assert_equals_ledger()
+    assert kernels >= 5 * 4
+    assert (len(recording.steps), recording.summary["lost"]) == (15, {})
+
+
+def test_pytorchs_profiler_when_we_have_another_copy_of_cupti(tmp_path):
+    copy = shutil.copy(BUILD / "lib/simgpu/13.2/libcupti.so.13", tmp_path)
+    traces, recording = both_ways(tmp_path, "torch-cu13", "pytorch", env={"STEPTAPE_CUPTI": copy})
+    assert any(key.startswith("kernel ") for key in traces[1])
+    recording.assert_equals_ledger()
 
 
 @pytest.mark.parametrize(("version", "ours"), [("13.2", 50), ("13.5", 30)])

@@ -247,6 +247,15 @@ def test_running_kernel_holds_its_buffer_until_forced(tmp_path: Path) -> None:
     assert run.spoiled("forced-flush") == set(unfinished)
 
 
+def test_running_kernel_holds_back_the_buffers_of_other_streams(tmp_path: Path) -> None:
+    run = trace(tmp_path, "stuck 500", client="small-buffers")
+    longest = max(run.ran("kernel"), key=lambda line: line["duration_ns"])
+    order = [line["correlation"] for line in run.saw("kernel")]
+    assert len(order) == 10_001
+    # Only the 100 kernels before it, and those in its own buffer, may arrive first.
+    assert order.index(longest["correlation"]) < 100 + 19
+
+
 def test_periodic_flush_delivers_only_full_buffers(tmp_path: Path) -> None:
     run = trace(tmp_path, "launches", client="period small-buffers")
     assert len(run.saw("complete")) > 20

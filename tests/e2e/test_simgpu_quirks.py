@@ -242,8 +242,7 @@ def test_unmatched_frees(tmp_path: Path) -> None:
     assert len(run.saw("free")) == 30 == len(run.saw("alloc")) + len(run.spoiled("unmatched-frees"))
 
 
-@pytest.mark.parametrize(("options", "records"), [("", 0), ("--quirk virtual-records", 10)])
-def test_virtual_allocations(tmp_path: Path, options: str, records: int) -> None:
-    run = trace(tmp_path, "virtual", options)
+def test_virtual_allocations(tmp_path: Path) -> None:
+    run = trace(tmp_path, "virtual")
     assert [line["kind"] for line in run.ran("alloc", "free")] == ["alloc"] * 5 + ["free"] * 5
-    assert len(run.saw("alloc", "free")) == records
+    assert (len(run.saw("alloc")), len(run.saw("free"))) == (5, 5)

@@ -13,7 +13,6 @@
  *   long         A kernel of 3 s runs on another stream from step 5.
  *   stop         Just before the first profile, end the recording during a kernel of 1.5 s.
  *   finalize     End each profile with cuptiFinalize, and use system thread ids, as XLA does.
- *   rest         Sleep for a second after each profile.
  *   version-2    Subscribe with cuptiSubscribe_v2.
  *   worker       Another thread launches all the while. */
 #include <cupti.h>
@@ -181,8 +180,6 @@ static void stop_profile(void)
     }
     if (has("finalize"))
         check(FUNCTION(cupti, cuptiFinalize)(), "cuptiFinalize");
-    if (has("rest"))
-        sleep(1);
 }
 
 static void launch(CUstream stream, uint64_t ns)

@@ -12,6 +12,8 @@ function(unit_test name)
 endfunction()
 
 unit_test(arrival script)
+unit_test(backlog)
+target_sources(test_backlog PRIVATE ${PROJECT_SOURCE_DIR}/cupti/backlog.c)
 unit_test(base profile)
 unit_test(clock cupti_source tape_writer library::zstd ${CMAKE_DL_LIBS})
 unit_test(columns commands)

@@ -6,7 +6,12 @@ enum {
     MAX_GRAPH_NODES = 1 << 22,
     LISTED_NEWEST = 2000, /* twice what a GPU's queue holds */
     LISTED_OLDEST = 100,  /* of those that later launches have overtaken */
+    /* While CUPTI delivers, fewer kernels than this are launched in a second between two buffers.
+     */
+    MOST_LAUNCHES_BETWEEN_DELIVERIES = 100,
 };
+
+#define LONGEST_DELIVERY_GAP_NS INT64_C(1000000000)
 
 static struct profile *profile_of(const struct launches *launches)
 {
@@ -182,6 +187,29 @@ static struct capture capture_of_work(const struct launches *launches, const str
     return index == NONE ? (struct capture){.node = NONE} : launches->captures[index];
 }
 
+/* The agent gives up on a kernel that holds back later records for long. Its record then has no
+ * times, like those of the work that is queued behind it. */
+static void follow_stuck(struct profile *profile, const struct tape_work *work,
+                         struct call_ref call, bool is_timed)
+{
+    struct unended launch =
+        describe_call(&call.slice->detail, &call.slice->detail.calls[call.index]);
+    launch.is_stuck = true;
+    launch.device = work->device;
+    launch.stream = work->stream;
+    struct unended *same = NULL;
+    array_for_each (row, profile->unfinished_launches) {
+        row->is_overtaken |= is_timed && row->start < launch.start;
+        same = row->device == launch.device && row->stream == launch.stream ? row : same;
+    }
+    if (is_timed && same && same->start < launch.start)
+        arrdel(profile->unfinished_launches, same - profile->unfinished_launches);
+    else if (!is_timed && same && launch.start < same->start)
+        *same = launch;
+    else if (!is_timed && !same && arrlen(profile->unfinished_launches) < LISTED_OLDEST)
+        arrput(profile->unfinished_launches, launch);
+}
+
 void launches_add_work(struct launches *launches, const struct tape_record *delivery)
 {
     const struct tape_work *record = &delivery->work;
@@ -196,6 +224,9 @@ void launches_add_work(struct launches *launches, const struct tape_record *deli
         *records += *records < INT32_MAX;
         launches->answered_calls =
             MAX(launches->answered_calls, call.slice->first_call + call.index + 1);
+        launches->delivered_at = MAX(launches->delivered_at, delivery->time);
+        if (is_timed ? profile_of(launches)->unfinished_launches != NULL : record->held_at != 0)
+            follow_stuck(profile_of(launches), record, call, is_timed);
     } else if (launches_was_counted(launches, delivery->time, record->correlation, record->start)) {
         return;
     }
@@ -262,6 +293,22 @@ static bool is_returned_sync(struct launches *launches, const struct slice *slic
            host_thread(launches->host, call->thread)->open_call != slice->first_call + index;
 }
 
+/* CUPTI delivers in order. So if nothing comes while the job goes on launching and synchronising,
+ * one of the oldest launches is stuck. `rows` are the launches without a record, newest first. */
+static void mark_held_back(const struct launches *launches, struct unended *rows)
+{
+    int64_t since_delivery = 0, newest = 0;
+    array_for_each (row, rows) {
+        since_delivery += row->precedes_sync && row->start > launches->delivered_at;
+        newest = MAX(newest, row->precedes_sync ? row->start : 0);
+    }
+    if (since_delivery <= MOST_LAUNCHES_BETWEEN_DELIVERIES ||
+        newest - MAX(launches->delivered_at, arrlast(rows).start) <= LONGEST_DELIVERY_GAP_NS)
+        return;
+    for (int64_t i = arrlen(rows) - LISTED_OLDEST; i < arrlen(rows); i++)
+        rows[i].is_overtaken = true;
+}
+
 /* The newest are listed, since a stuck kernel holds back the finished ones in its buffer too. */
 void launches_list_unfinished(struct launches *launches)
 {
@@ -279,13 +326,15 @@ void launches_list_unfinished(struct launches *launches)
             precedes_sync = precedes_sync || is_returned_sync(launches, slice, index);
             row.precedes_sync = precedes_sync;
             row.is_overtaken = slice->first_call + index + 1 < launches->answered_calls;
-            if (slice->call_states[index].is_awaited &&
-                (row.is_overtaken || arrlen(rows) < LISTED_NEWEST))
+            if (slice->call_states[index].is_awaited)
                 arrput(rows, row);
         }
     }
+    /* While CUPTI is off, no launch has a record. */
+    if (!profile_kernels_off_from(profile))
+        mark_held_back(launches, rows);
     for (int64_t i = arrlen(rows) - 1; i >= 0; i--) {
-        if (i < LISTED_NEWEST || i >= arrlen(rows) - LISTED_OLDEST)
+        if (i < LISTED_NEWEST || (i >= arrlen(rows) - LISTED_OLDEST && rows[i].is_overtaken))
             arrput(profile->unfinished_launches, rows[i]);
     }
     arrfree(rows);

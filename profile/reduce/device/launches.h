@@ -17,6 +17,7 @@ struct launches {
     struct missing_work missing;
     struct device_errors errors;
     int64_t answered_calls; /* one more than the serial of the newest call that has had work */
+    int64_t delivered_at;   /* when work last came */
     bool has_closed_calls;
     int64_t last_closed_correlation;
     /* After a checkpoint, records that were delivered by `repeats_until` are read again. */

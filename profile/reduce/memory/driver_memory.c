@@ -20,7 +20,7 @@ void driver_memory_add(struct driver_memory *memory, const struct tape_record *d
     else if (launches_was_counted(memory->launches, delivery->time, record->correlation,
                                   record->when))
         return;
-    /* If CUPTI reports virtual memory too, we have already counted it from the call. */
+    /* CUPTI reports mappings too, whose memory we have already counted from the calls. */
     if (call.slice && call.slice->detail.calls[call.index].kind == TAPE_CALL_VIRTUAL_MEMORY)
         return;
     add_event(memory, call,

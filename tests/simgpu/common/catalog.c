@@ -36,8 +36,6 @@ const struct catalog_entry quirk_catalog[QUIRK_COUNT] = {
     [QUIRK_NULL_NAMES] = {"null-names", "1 in N kernel records has a null name", 10},
     [QUIRK_REUSED_NAMES] = {"reused-names", "each buffer reuses the name pointers of the last", 0},
     [QUIRK_UNMATCHED_FREES] = {"unmatched-frees", "1 in N allocations has no record", 3},
-    [QUIRK_VIRTUAL_RECORDS] = {"virtual-records", "cuMemCreate and its release give memory records",
-                               0},
     [QUIRK_GUARD_PAGES] = {"guard-pages", "records and names lie next to unreadable pages", 0},
 };
 
@@ -83,9 +81,9 @@ const struct catalog_entry fault_error_catalog[FAULT_ERROR_COUNT] = {
 };
 
 const struct catalog_entry fault_records_catalog[FAULT_RECORDS_COUNT] = {
-    [FAULT_RECORDS_STARTED] = {"started", "the faulting kernel's record has a start and no end", 0},
+    [FAULT_RECORDS_UNTIMED] = {"untimed", "the faulting kernel's record has no times", 0},
+    [FAULT_RECORDS_STARTED] = {"started", "it has a start and no end", 0},
     [FAULT_RECORDS_TIMED] = {"timed", "it has both times, as if the kernel had finished", 0},
-    [FAULT_RECORDS_UNTIMED] = {"untimed", "it has neither, as if the kernel had never run", 0},
     [FAULT_RECORDS_NONE] = {"none", "no buffer comes back after the fault", 0},
 };
 

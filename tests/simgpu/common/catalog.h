@@ -33,7 +33,6 @@ enum quirk {
     QUIRK_NULL_NAMES,
     QUIRK_REUSED_NAMES,
     QUIRK_UNMATCHED_FREES,
-    QUIRK_VIRTUAL_RECORDS,
     QUIRK_GUARD_PAGES,
     QUIRK_COUNT
 };
@@ -67,9 +66,9 @@ enum misuse {
 
 /* What CUPTI delivers after a kernel has faulted. NVIDIA does not say. */
 enum fault_records {
+    FAULT_RECORDS_UNTIMED,
     FAULT_RECORDS_STARTED,
     FAULT_RECORDS_TIMED,
-    FAULT_RECORDS_UNTIMED,
     FAULT_RECORDS_NONE,
     FAULT_RECORDS_COUNT
 };

@@ -44,7 +44,6 @@ void buffer_add(struct buffer *buffer, const void *record, size_t bytes, int64_t
         (struct buffer_entry){buffer->used, complete_ns, correlation};
     buffer->used += stride;
     buffer->device_records += complete_ns != 0;
-    buffer->complete_ns = MAX(buffer->complete_ns, complete_ns);
 }
 
 bool buffer_cut_off(struct buffer *buffer, int64_t now_ns)
@@ -56,7 +55,7 @@ bool buffer_cut_off(struct buffer *buffer, int64_t now_ns)
         if (buffer->entries[i].complete_ns <= now_ns || (int64_t)times[1] <= now_ns)
             continue;
         times[1] = CUPTI_TIMESTAMP_UNKNOWN;
-        if ((int64_t)times[0] > now_ns)
+        if ((int64_t)times[0] > now_ns || settings()->fault.records != FAULT_RECORDS_STARTED)
             times[0] = CUPTI_TIMESTAMP_UNKNOWN;
         ledger_quirk("forced-flush", layout_name(kind_at(record)), buffer->entries[i].correlation);
         cut = true;

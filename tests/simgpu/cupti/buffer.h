@@ -17,9 +17,9 @@ struct buffer {
     size_t most_records; /* 0: no limit. */
     struct buffer_entry *entries;
     size_t count, device_records;
-    int64_t complete_ns; /* When its last record is. */
 
     /* These belong to buffers.c. */
+    int64_t complete_ns; /* When its records are, and all earlier ones of its queue. */
     struct buffer *next_held;
     enum {
         BUFFER_FILLING,

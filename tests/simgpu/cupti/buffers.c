@@ -23,6 +23,7 @@ struct queue {
     /* Held while the client is asked for a buffer, as CUPTI does. Taken before `held_lock`. */
     pthread_mutex_t lock;
     struct buffer *filling;
+    int64_t complete_ns; /* When all that it has been given so far is. */
     struct queue *next;
 };
 
@@ -139,6 +140,8 @@ void buffers_append(const void *record, size_t bytes, int64_t complete_ns, uint3
         return;
     }
     buffer_add(queue->filling, record, bytes, complete_ns, correlation);
+    /* A queue's buffers come back in order, so each waits for the work in those before it. */
+    queue->complete_ns = queue->filling->complete_ns = MAX(queue->complete_ns, complete_ns);
     undelivered_device_records += complete_ns != 0;
 }
 
@@ -319,6 +322,8 @@ static void flush_queue(struct queue *queue, bool forced)
     if (queue->filling && flush_buffer(queue->filling, forced, now_ns))
         queue->filling = NULL;
     pthread_mutex_unlock(&held_lock);
+    if (forced && !fault_keeps_buffers())
+        queue->complete_ns = 0;
 }
 
 CUptiResult simgpu_cuptiActivityFlushAll(uint32_t flags)

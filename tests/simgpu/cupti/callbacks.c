@@ -110,6 +110,17 @@ void callbacks_reset(void)
     calls_reset_ids();
 }
 
+bool simgpu_serves_copy(const void *copy, const char *function)
+{
+    static const void *_Atomic first;
+    const void *served = first;
+    if (!served && strstr(function, "Subscribe"))
+        atomic_compare_exchange_strong(&first, &served, copy);
+    /* These three answer even without a driver. */
+    return !served || served == copy ||
+           strstr("cuptiGetVersion cuptiGetResultString cuptiGetCallbackName", function);
+}
+
 CUptiResult simgpu_cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback,
                                   void *data)
 {

@@ -52,8 +52,7 @@ void record_call(const struct api_call *call, uint64_t end, int result)
 
 void record_memory(const struct memory_change *change)
 {
-    if (!activity_wants(CUPTI_ACTIVITY_KIND_MEMORY2) ||
-        (change->is_virtual && !quirk_value(QUIRK_VIRTUAL_RECORDS)))
+    if (!activity_wants(CUPTI_ACTIVITY_KIND_MEMORY2))
         return;
     if (!change->is_release && quirk_strikes(QUIRK_UNMATCHED_FREES)) {
         ledger_quirk(quirk_catalog[QUIRK_UNMATCHED_FREES].name, "memory", call_correlation());

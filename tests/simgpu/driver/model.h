@@ -107,7 +107,8 @@ struct region {
     } origin;
     int device;
     CUcontext context;
-    void *backing; /* The pool, or the physical allocation that is mapped. */
+    bool is_accessible; /* For a mapping: cuMemSetAccess has been called. */
+    void *backing;      /* The pool, or the physical allocation that is mapped. */
 };
 char *memory_map(size_t bytes, int protection); /* Aligned to 2 MiB. NULL on failure. */
 void region_add(const struct region *region);   /* These three need model_lock. */

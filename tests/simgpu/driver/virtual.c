@@ -1,4 +1,7 @@
-/* Virtual memory management. Contents belong to the mapping, and do not outlive it. */
+/* Virtual memory management. Contents belong to the mapping, and do not outlive it. The ledger has
+ * the physical memory, while CUPTI's records tell of mappings that the device may access. */
+#include "tests/simgpu/cupti/records.h"
+#include "tests/simgpu/driver/ledger.h"
 #include "tests/simgpu/driver/model.h"
 
 #include <sys/mman.h>
@@ -21,12 +24,21 @@ static struct physical *physical_of(CUmemGenericAllocationHandle handle)
 
 static void report(const struct physical *physical, bool is_release)
 {
-    memory_change_report(&(struct memory_change){.is_release = is_release,
-                                                 .is_virtual = true,
-                                                 .kind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
-                                                 .device = physical->device->ordinal,
-                                                 .address = (uintptr_t)physical,
-                                                 .bytes = physical->bytes});
+    ledger_memory(&(struct memory_change){.is_release = is_release,
+                                          .is_virtual = true,
+                                          .kind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
+                                          .device = physical->device->ordinal,
+                                          .address = (uintptr_t)physical,
+                                          .bytes = physical->bytes});
+}
+
+static void record_mapping(const struct region *mapping, bool is_release)
+{
+    record_memory(&(struct memory_change){.is_release = is_release,
+                                          .kind = mapping->kind,
+                                          .device = mapping->device,
+                                          .address = (uintptr_t)mapping->base,
+                                          .bytes = mapping->bytes});
 }
 
 static CUresult check_size(size_t bytes)
@@ -94,6 +106,30 @@ static CUresult map(char *base, size_t bytes, struct physical *physical)
     return CUDA_SUCCESS;
 }
 
+/* `before` is the mapping as it was. */
+static CUresult open_mapping(const char *base, struct region *before)
+{
+    HOLD(&model_lock);
+    struct region *region = region_find(base);
+    if (!region || region->origin != REGION_MAPPED)
+        return CUDA_ERROR_INVALID_VALUE;
+    *before = *region;
+    region->is_accessible = true;
+    return CUDA_SUCCESS;
+}
+
+static CUresult set_access(const char *base, size_t bytes)
+{
+    TRY(check_size(bytes));
+    struct region mapping;
+    for (size_t done = 0; done < bytes; done += mapping.bytes) {
+        TRY(open_mapping(base + done, &mapping));
+        if (!mapping.is_accessible)
+            record_mapping(&mapping, false);
+    }
+    return CUDA_SUCCESS;
+}
+
 static CUresult take_mapping(const char *base, size_t most_bytes, struct region *mapping)
 {
     HOLD(&model_lock);
@@ -115,6 +151,8 @@ static CUresult unmap(char *base, size_t bytes)
         TRY(take_mapping(base + done, bytes - done, &mapping));
         madvise(mapping.base, mapping.bytes, MADV_DONTNEED);
         mprotect(mapping.base, mapping.bytes, PROT_NONE);
+        if (mapping.is_accessible)
+            record_mapping(&mapping, true);
         TRY(release(mapping.backing));
     }
     return CUDA_SUCCESS;
@@ -160,7 +198,8 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t bytes)
 CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *access,
                         size_t count)
 {
-    return TRACED(cuMemSetAccess, check_size(bytes), address, bytes, access, count);
+    return TRACED(cuMemSetAccess, set_access(host_pointer(address), bytes), address, bytes, access,
+                  count);
 }
 
 CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *properties,
