@@ -41,10 +41,9 @@ static void print_busy(FILE *out, const struct time_split *split)
 static void print_cost(FILE *out, const struct profile *profile, const struct run_times *run)
 {
     if (profile_input(profile)->has_own_cost && run->timed_ns > 0)
-        text_line(out, "steptape's own cost: about %s of %s, estimated from its events%s",
+        text_line(out, "steptape's own cost: about %s of %s, estimated from its events",
                   text_percent(MIN(run->recording_cost_ns, run->timed_ns), run->timed_ns).text,
-                  run->steps ? "step time" : "the run",
-                  profile->process.cupti_path ? "; CUPTI's may add to it" : "");
+                  run->steps ? "step time" : "the run");
 }
 
 static void print_headlines(FILE *out, const char *prefix, const struct profile *profile,

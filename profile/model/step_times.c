@@ -2,6 +2,7 @@
 
 #include "profile/model/row_files.h"
 #include "profile/model/step_bins.h"
+#include "tape/cost.h"
 
 enum {
     COUNTERS = 1 << 16 /* in each pass of the search for a median */
@@ -129,6 +130,19 @@ bool died_in_set_up(const struct profile *profile)
            (!profile->steps || arrlast(profile->steps).rule == RULE_WINDOWS);
 }
 
+/* The host's share slows a step only while its busiest GPU waits for the host. */
+static int64_t recording_cost_of(const struct profile *profile, const struct step *step)
+{
+    const struct step_device *busiest = NULL;
+    step_for_each_device (device, profile, step)
+        busiest = device->busy_ns > (busiest ? busiest->busy_ns : 0) ? device : busiest;
+    if (!busiest || !profile_input(profile)->has_own_cost)
+        return step->cost_ns;
+    int64_t waiting_ns = time_idle(busiest->parts) - busiest->parts[PART_LAUNCH_GAP] -
+                         busiest->parts[PART_OTHER_STREAM];
+    return MIN(step->cost_ns, waiting_ns) + busiest->events * TAPE_DEVICE_COST_NS;
+}
+
 static void add_averages(struct run_times *run, const struct profile *profile)
 {
     const struct step *steps = died_in_set_up(profile) ? NULL : profile->steps;
@@ -142,7 +156,7 @@ static void add_averages(struct run_times *run, const struct profile *profile)
         }
         run->timed_steps += is_timed ? step_weight(step) : 0;
         run->timed_ns += is_timed ? step_time(profile, step) : 0;
-        run->recording_cost_ns += is_timed ? step->cost_ns : 0;
+        run->recording_cost_ns += is_timed ? recording_cost_of(profile, step) : 0;
     }
     if (!run->timed_steps) {
         run->timed_ns = run->length_ns;
