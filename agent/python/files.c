@@ -73,17 +73,29 @@ static const char *after(const char *part, const char *path)
     return found ? found + strlen(part) : NULL;
 }
 
+/* torch.compile writes its code to a folder that the user may choose, as in ab/cab2f....py. */
+static bool is_from_inductor(const char *path)
+{
+    enum {
+        HASH_LENGTH = 51
+    };
+    const char *name = strrchr(path, '/');
+    return name && name - path >= 3 && name[-3] == '/' && name[1] == 'c' &&
+           strspn(name + 2, "abcdefghijklmnopqrstuvwxyz234567") == HASH_LENGTH &&
+           strcmp(name + 2 + HASH_LENGTH, ".py") == 0 && strncmp(name - 2, name + 2, 2) == 0;
+}
+
 enum python_origin python_origin_of(char *path)
 {
     if (python_name_cell(path))
         return PYTHON_USERS;
     const char *installed = after("/site-packages/", path) ?: after("/dist-packages/", path);
     /* Code that came from no file has a name such as <string>, or a bare word. */
-    bool has_no_file = *path == '<' || !strpbrk(path, "/.");
-    enum python_origin origin = below(framework_folder, path)                  ? PYTHON_FRAMEWORK
-                                : installed || below(installed_scripts, path)  ? PYTHON_PACKAGE
-                                : has_no_file || below(standard_library, path) ? PYTHON_STANDARD
-                                                                               : PYTHON_USERS;
+    bool is_generated = *path == '<' || !strpbrk(path, "/.") || is_from_inductor(path);
+    enum python_origin origin = below(framework_folder, path)                   ? PYTHON_FRAMEWORK
+                                : installed || below(installed_scripts, path)   ? PYTHON_PACKAGE
+                                : is_generated || below(standard_library, path) ? PYTHON_STANDARD
+                                                                                : PYTHON_USERS;
     const char *shown = installed ?: below(standard_library, path);
     if (shown)
         memmove(path, shown, strlen(shown) + 1);

@@ -92,3 +92,19 @@ def test_a_job_that_is_all_library_has_stacks_but_no_line_of_the_users(tmp_path)
     holders = ask("memory", recording.folder)["devices"][0]["holders"]
     holder = next(row for row in holders if row["function"] == "keep_logits")
     assert (holder["source"], holder["stack"]) == (None, stacks["keep_logits"][-3:])
+
+
+GENERATED = """
+import torch
+from torch._inductor.codecache import PyCodeCache
+generated = PyCodeCache.load("def call(x):\\n    return x.repeat(1 << 18)\\n")
+kept = generated.call(torch.ones(8, device="cuda"))
+"""
+
+
+def test_code_that_inductor_wrote_is_not_the_users(tmp_path):
+    (script := tmp_path / "job.py").write_text(GENERATED)
+    env = {"TORCHINDUCTOR_CACHE_DIR": tmp_path / "elsewhere"}
+    recording = record(tmp_path, python("torch-cu13"), script, simgpu=[], env=env)
+    holder = ask("memory", recording.folder)["devices"][0]["holders"][0]
+    assert [(frame["file"], frame["line"]) for frame in holder["stack"]] == [(str(script), 5)]

@@ -65,9 +65,13 @@ void samples_add_thread_stack(struct samples *samples, const struct tape_record 
         arrfree(profile->thread_stacks);
     const struct sampled_stretch *stretch = samples_at(
         slices_current(samples->host->slices), stack->thread, record->time, &(int64_t){INT64_MAX});
+    /* CUDA spins while it waits for the GPU, which looks like computing. */
+    int64_t thread = map_get(&samples->host->thread_indexes, stack->thread, NONE);
+    bool is_in_cuda = thread != NONE && samples->host->threads[thread]->open_call != NONE;
+    int64_t activity = is_in_cuda ? TAPE_WAITS_OTHERWISE : stack->activity;
     if (arrlen(profile->thread_stacks) < MAX_THREAD_STACKS)
         arrput(profile->thread_stacks,
-               ((struct thread_stack){stack->thread, stack->stack, stack->activity,
+               ((struct thread_stack){stack->thread, stack->stack, activity,
                                       stretch ? stretch->source : 0, stack->since}));
 }
 
