@@ -232,7 +232,7 @@ def test_checks_fail_on_a_faulty_cupti(kit: Path, tmp_path: Path, quirk: str, ch
         ("orphans", "cupti-return", "2. of 30 launches"),
         ("zero-times", "cupti-return-thread-ids", "2. of 30 launches|untimed"),
         ("lost-kernels=3", "cupti-return-version-2", "[12]. of 30 launches"),
-        ("lost-kernels=3", "cupti-return-second-copy", "[12]. of 30 launches"),
+        ("lost-kernels=3", "second-copy", "[12]. of 30 launches"),
         ("late-records=1000", "doctor", "delivery: a job killed on a busy GPU kept"),
     ],
 )
@@ -306,8 +306,7 @@ def test_comparison_sees_a_kernel_that_only_steptape_has(kit: Path, tmp_path: Pa
 @pytest.mark.parametrize(
     ("check", "simgpu", "answer"),
     [
-        ("virtual-memory", "", "no:"),
-        ("virtual-memory", "--quirk virtual-records", "yes:"),
+        ("second-copy", "", "no: it got error 39"),
         ("late-setenv", "--quirk no-injection", "set before the driver is loaded: no"),
         ("device-ids", "--devices 2", "yes:"),
         ("long-run", "--quirk zero-times", "no:"),

@@ -1,4 +1,4 @@
-"""Usage: spinning.py busy|hang|no-sync|long-kernel. Marked steps of kernels that only wait, so that
+"""Usage: spinning.py CASE, one of CASES. Marked steps of kernels that only wait, so that
 the job knows how many it has launched, and how many have ended."""
 
 import os
@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 from collections import deque
+from itertools import pairwise
 
 import steptape
 import torch
@@ -104,7 +105,32 @@ def long_kernel(spinner: Spinner) -> None:
     spinner.state()
 
 
-CASES = {"busy": busy, "hang": hang, "no-sync": no_sync, "long-kernel": long_kernel}
+def endless_kernel(spinner: Spinner) -> None:
+    """Steps go on at full speed beside a kernel that does not end, until the job is killed."""
+    slow, fast = torch.cuda.Stream(), torch.cuda.Stream()
+    with torch.cuda.stream(fast):
+        spinner.step(100, 0.02)
+        with torch.cuda.stream(slow):
+            spinner.spin(120_000)
+        times = [time.monotonic()]
+        while times[-1] < times[0] + 24:
+            spinner.step(100, 0.02)
+            fast.synchronize()
+            times.append(time.monotonic())
+    time.sleep(1)
+    spinner.state()
+    fact("kernels_a_step", 100)
+    fact("slowest_step_ms", 1e3 * max(after - before for before, after in pairwise(times)))
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+CASES = {
+    "busy": busy,
+    "hang": hang,
+    "no-sync": no_sync,
+    "long-kernel": long_kernel,
+    "endless-kernel": endless_kernel,
+}
 
 if __name__ == "__main__":
     CASES[sys.argv[1]](Spinner())

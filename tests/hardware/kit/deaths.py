@@ -29,6 +29,8 @@ SIMULATED_ASSERT: Variables = {
     "SIMGPU_FAULT_LAUNCH": 9,
     "SIMGPU_FAULT_DELAY": 100,
 }
+# A job that had to wait for the held records to be written would stall for seconds.
+MOST_STALL_MS = 250
 RECORD_TIMES = {
     "running": "a start and no end",
     "ended": "both times",
@@ -210,3 +212,22 @@ def long_kernel(trial: Trial) -> str:
     trial.verify(kept == launched, f"kept {kept} of {launched} kernels")
     times = verify_step_time(trial, summary, facts["clock"])
     return f"all {kept} kernels of {facts['steps']} steps beside a long one are kept; {times}"
+
+
+def endless_kernel(trial: Trial) -> str:
+    """The agent must force a flush, which simgpu takes for a mistake unless it is told."""
+    variables: Variables = {"SIMGPU_ALLOW": "forced-flush"}
+    _, facts, summary = record_death(trial, "spinning.py", "endless-kernel", variables)
+    per_step = trial.figures.pop("events_per_step")
+    verify_step_count(trial, summary, facts["steps"])
+    kept, untimed = summary["kernels"]["count"], summary["untimed_device_events"]
+    short = sum(count < facts["kernels_a_step"] for count in per_step)
+    stuck = [row for row in summary["unfinished_launches"] if row["stuck"]]
+    text = (
+        f"of {facts['kernels']} kernels, {kept} are kept and {untimed} untimed; {short} of "
+        f"{facts['steps']} steps lack some; {len(stuck)} is named as stuck; "
+        f"the slowest step took {facts['slowest_step_ms']:.0f} ms"
+    )
+    trial.verify(kept + untimed == facts["kernels"] and short <= 1 == len(stuck), text)
+    trial.verify(facts["slowest_step_ms"] < MOST_STALL_MS, text)
+    return text

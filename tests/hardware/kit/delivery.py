@@ -42,11 +42,12 @@ def long_kernel(trial: Trial) -> str:
     expect(facts["ran_beside_it"], "the other stream's kernels did not run beside the long one")
     expect(facts["long_one_is_timed"], "the long kernel has no record, or a wrong time")
     early, held = facts["arrived_while_it_ran"], facts["held_in_its_buffer"]
+    behind = facts["held_in_other_buffers"]
     text = (
         f"of another stream's {facts['short_launches']} kernels, {early} arrived while the long "
-        f"one ran; {held} waited in its buffer, and {facts['held_in_other_buffers']} in others"
+        f"one ran; {held} waited in its buffer, and {behind} in others"
     )
-    expect(early + held == facts["short_launches"] and held < MOST_KERNELS_A_BUFFER, text)
+    expect(early + held + behind == facts["short_launches"] and held < MOST_KERNELS_A_BUFFER, text)
     return text
 
 

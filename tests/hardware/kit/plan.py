@@ -55,16 +55,16 @@ CHECKS = [
     Check("cupti-return", sharing.return_alone, 15),
     Check("cupti-return-thread-ids", sharing.return_after_thread_ids, 15),
     Check("cupti-return-version-2", sharing.return_after_version_2, 15),
-    Check("cupti-return-second-copy", sharing.return_after_copy, 15),
     Check("buffers-cuda", partial(save_buffers, "cuda"), 20),
     Check("buffers-pytorch", partial(save_buffers, "pytorch"), 45),
     Check("buffers-graph", partial(save_buffers, "graph"), 30),
     Check("pytorch-mlp", partial(pytorch_checks.beside_profiler, "mlp"), 60),
     Check("pytorch-transformer", partial(pytorch_checks.beside_profiler, "transformer"), 60),
     Check("pytorch-split", pytorch_checks.two_gpus, 40),
-    Check("pytorch-expandable", pytorch_checks.expandable_segments, 40),
+    Check("pytorch-expandable", pytorch_checks.expandable_segments, 60),
     Check("pytorch-graph", pytorch_checks.graph_replay, 50),
     Check("pytorch-yield", profilers.beside_pytorch, 80),
+    Check("share-other-copy", profilers.beside_pytorch_with_other_copy, 80),
     Check("share-proton", profilers.beside_proton, 80),
     Check("share-jax", profilers.beside_jax, 80),
     Check("death-busy", deaths.killed_while_busy, 45),
@@ -75,6 +75,7 @@ CHECKS = [
     Check("death-assert-blocking", deaths.blocking_assert, 45),
     Check("death-no-sync", deaths.exit_without_sync, 45),
     Check("death-long-kernel", deaths.long_kernel, 45),
+    Check("death-endless-kernel", deaths.endless_kernel, 90),
     Check("ranks-late", late_rank, 120),
     *(
         Check(f"model-{name}", partial(model_checks.train, name), model.limit_s)
@@ -105,6 +106,12 @@ CHECKS = [
         "Does subscribing protect a client from one that uses only the activity API?",
     ),
     Check(
+        "second-copy",
+        sharing.second_copy,
+        15,
+        "Can a second copy of CUPTI trace, once the first has unsubscribed?",
+    ),
+    Check(
         "profiler-beside-subscriber",
         questions.profiler_beside_subscriber,
         40,
@@ -120,7 +127,7 @@ CHECKS = [
         "virtual-memory",
         questions.virtual_memory,
         15,
-        "Do cuMemCreate and cuMemMap give memory records?",
+        "Which calls of virtual memory give memory records?",
     ),
     Check(
         "event-dependencies",

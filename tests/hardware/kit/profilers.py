@@ -1,8 +1,10 @@
 """Checks that the job's own profiler gets the same trace under steptape as without it."""
 
+import shutil
 from pathlib import Path
 
 from .assumptions import MOST_NS_OUTSIDE
+from .probing import probe
 from .pytorch_checks import MOST_TIME_RATIO
 from .recording import (
     ask,
@@ -49,10 +51,11 @@ def compare_traces(trial: Trial, name: str, alone: Path, shared: Path) -> int:
     return count_profiler_trace(alone).total()
 
 
-def beside_pytorch(trial: Trial) -> str:
+def beside_pytorch(trial: Trial, variables: Variables | None = None) -> str:
     alone, shared = trial.folder / "alone", trial.folder / "shared"
     trial.run(*job("profile_midway.py", alone, STEPS_PER_PHASE))
-    ended, summary = record(trial, "run", *job("profile_midway.py", shared, STEPS_PER_PHASE))
+    command = job("profile_midway.py", shared, STEPS_PER_PHASE)
+    ended, summary = record(trial, "run", *command, variables=variables)
     facts = dict(ended.facts())
     events = {
         name: compare_traces(trial, name, alone / name, shared / name) for name in facts["traces"]
@@ -74,6 +77,12 @@ def beside_pytorch(trial: Trial) -> str:
         f"each trace is as without steptape, with these device events: {events}; steptape has all "
         f"those of its {len(per_step)} steps, and both peaks"
     )
+
+
+def beside_pytorch_with_other_copy(trial: Trial) -> str:
+    """The agent is given a CUPTI other than the one that PyTorch links to."""
+    original = probe(trial, "device-records", "agent")["cupti_file"]
+    return beside_pytorch(trial, {"STEPTAPE_CUPTI": shutil.copy(original, trial.folder)})
 
 
 def beside_other(trial: Trial, script: str, variables: Variables) -> str:

@@ -36,9 +36,11 @@ def sample_arguments(model: str) -> list[Word]:
     return ["--model", model, "--steps", STEPS]
 
 
-def record_sample(trial: Trial, model: str, variables: Variables | None = None) -> Json:
+def record_sample(
+    trial: Trial, model: str, variables: Variables | None = None, name: str = "run"
+) -> Json:
     command = job("train_pytorch.py", *sample_arguments(model))
-    ended, summary = record(trial, "run", *command, variables=variables)
+    ended, summary = record(trial, name, *command, variables=variables)
     printed = json.loads(ended.stdout.splitlines()[-1])
     trial.figures["losses"] = list(map(str, printed["losses"]))  # JSON has no NaN
     verify_complete(trial, summary)
@@ -109,14 +111,19 @@ def two_gpus(trial: Trial) -> str:
     return "both GPUs have device events, each with its launch"
 
 
+def outside_bytes(summary: Json) -> int:
+    """What libraries such as cuBLAS take from the driver for themselves."""
+    driver = summary["driver_memory"].get("0", {}).get("peak_allocated_bytes", 0)
+    return int(driver - summary["memory"]["0"]["peak_reserved_bytes"])
+
+
 def expandable_segments(trial: Trial) -> str:
     """This allocator uses cuMemCreate, whose memory must be counted once and not twice."""
     summary = record_sample(trial, "mlp", {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"})
-    driver = summary["driver_memory"].get("0", {}).get("peak_allocated_bytes", 0)
-    reserved = summary["memory"]["0"]["peak_reserved_bytes"]
-    trial.figures["driver_peak_bytes"] = driver
-    text = f"the driver's peak is {driver} bytes, and PyTorch reserved {reserved}"
-    trial.verify(reserved <= driver < 2 * reserved, text)
+    found = outside_bytes(summary)
+    expected = outside_bytes(record_sample(trial, "mlp", name="plain"))
+    text = f"{found} bytes are outside PyTorch, and {expected} with its usual segments"
+    trial.verify(found == expected, text)
     return f"both peaks are equal; {text}"
 
 

@@ -92,12 +92,12 @@ def context_memory(trial: Trial) -> str:
 def virtual_memory(trial: Trial) -> str:
     facts = probe(trial, "virtual-memory", "agent")
     expect(facts["plain_block_recorded_bytes"] >= facts["block_bytes"], "cuMemAlloc has no record")
-    calls = ("cuMemCreate", "cuMemMap", "cuMemUnmap", "cuMemRelease")
+    calls = ("cuMemCreate", "cuMemMap", "cuMemSetAccess", "cuMemUnmap", "cuMemRelease")
     recorded = {call: facts[f"{call}_recorded_bytes"] for call in calls}
     callbacks = sum(facts[f"{call}_has_callback"] for call in calls)
     return (
-        f"{yes_or_no(any(recorded.values()))}: for {facts['block_bytes']} bytes the records have "
-        f"{recorded}; {callbacks} of the {len(calls)} calls have callbacks"
+        f"for {facts['block_bytes']} bytes the records have {recorded}; "
+        f"{callbacks} of the {len(calls)} calls have callbacks"
     )
 
 

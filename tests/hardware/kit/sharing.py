@@ -51,13 +51,6 @@ def judge_returns(facts: Json) -> str:
     return text
 
 
-def judge_visit(facts: Json, visitor: str) -> str:
-    text = judge_returns(facts)
-    if not facts["visitor_bytes"]:
-        raise NotApplicable(f"{visitor} got no record (error {facts['visitor_error']}); {text}")
-    return text
-
-
 def return_alone(trial: Trial) -> str:
     return judge_returns(probe(trial, "return-alone", "agent"))
 
@@ -69,11 +62,17 @@ def return_after_thread_ids(trial: Trial) -> str:
 def return_after_version_2(trial: Trial) -> str:
     if probe(trial, "device-records", "agent")["cupti_version"] < FIRST_WITH_VERSION_2:
         raise NotApplicable("the version 2 functions came with CUPTI 13.2")
-    return judge_visit(probe(trial, "return-after-version-2", "agent"), "the version 2 client")
+    facts = probe(trial, "return-after-version-2", "agent")
+    text = judge_returns(facts)
+    if not facts["visitor_bytes"]:
+        raise NotApplicable(f"that client got no record (error {facts['visitor_error']}); {text}")
+    return text
 
 
-def return_after_copy(trial: Trial) -> str:
+def second_copy(trial: Trial) -> str:
     """The loader maps another file a second time, whatever its name."""
     original = Path(probe(trial, "device-records", "agent")["cupti_file"])
     copy = shutil.copy(original, trial.folder)
-    return judge_visit(probe(trial, "return-after-copy", "agent", copy), "the second copy")
+    facts = probe(trial, "return-after-copy", "agent", copy)
+    answer = "yes" if facts["visitor_bytes"] else f"no: it got error {facts['visitor_error']}"
+    return f"{answer}; {judge_returns(facts)}"

@@ -20,6 +20,7 @@ static const CUpti_CallbackId driver_calls[] = {
     CALL(cuMemFree_v2),
     CALL(cuMemCreate),
     CALL(cuMemMap),
+    CALL(cuMemSetAccess),
     CALL(cuMemUnmap),
     CALL(cuMemRelease),
     CALL(cuStreamWaitValue32_v2),

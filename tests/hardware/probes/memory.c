@@ -66,8 +66,9 @@ void probe_virtual_memory(void)
     CUDA(cuMemCreate, &handle, BLOCK_BYTES, &properties, 0);
     report_call("cuMemCreate", &bytes);
     CUDA(cuMemMap, address, BLOCK_BYTES, 0, handle, 0);
-    CUDA(cuMemSetAccess, address, BLOCK_BYTES, &access, 1);
     report_call("cuMemMap", &bytes);
+    CUDA(cuMemSetAccess, address, BLOCK_BYTES, &access, 1);
+    report_call("cuMemSetAccess", &bytes);
     CUDA(cuMemUnmap, address, BLOCK_BYTES);
     report_call("cuMemUnmap", &bytes);
     CUDA(cuMemRelease, handle);
