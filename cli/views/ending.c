@@ -4,6 +4,7 @@
 #include "cli/views/python.h"
 #include "profile/analysis/device_fault.h"
 #include "profile/analysis/findings/phrases.h"
+#include "profile/frameworks/kernel_names.h"
 
 #include <inttypes.h>
 
@@ -118,10 +119,12 @@ static void print_open_spans(FILE *out, const struct profile *profile)
 
 static void print_launch(FILE *out, const struct profile *profile, const struct unended *launch)
 {
-    text_line(out, "  %s, %s %s", profile_text(profile, launch->name),
-              age_text(profile, launch).text,
+    char *kernel = kernel_short_name(profile_text(profile, launch->kernel));
+    text_line(out, "  %s%s%s, %s %s", profile_text(profile, launch->name), *kernel ? " of " : "",
+              kernel, age_text(profile, launch).text,
               profile->process.ending == ENDING_RUNNING ? "ago" : "before the end");
     print_place(out, profile, launch);
+    free(kernel);
 }
 
 static bool is_first_of_its_place(const struct unended *first, const struct unended *launch)
@@ -215,6 +218,9 @@ static void add_unended(cJSON *object, const char *key, const struct profile *pr
         json_add_integer(item, "age_ns", age_of(profile, row));
         if (rows != profile->unfinished_launches)
             continue;
+        char *kernel = kernel_demangled(profile_text(profile, row->kernel));
+        json_add_text(item, "kernel", kernel);
+        free(kernel);
         cJSON_AddBoolToObject(item, "precedes_sync", row->precedes_sync != 0);
         cJSON_AddBoolToObject(item, "overtaken", row->is_overtaken != 0);
         cJSON_AddBoolToObject(item, "stuck", row->is_stuck != 0);

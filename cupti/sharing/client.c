@@ -105,7 +105,8 @@ static int enable_callbacks(const struct client_call *call)
     if (call->function == HOOK_EnableAllDomains)
         return subscription_enable_all(handle, is_on);
     CUpti_CallbackDomain domain = (CUpti_CallbackDomain)number(call, 2);
-    return call->function == HOOK_EnableDomain
+    /* CUPTI takes the id 0 for the whole domain, and Proton passes it. */
+    return call->function == HOOK_EnableDomain || !number(call, 3)
                ? subscription_enable_domain(handle, is_on, domain)
                : subscription_enable(handle, is_on, domain, number(call, 3));
 }

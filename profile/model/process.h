@@ -70,6 +70,7 @@ struct unended {
     int64_t start;
     int64_t node;
     string_id source;
+    string_id kernel;      /* for a launch: mangled, or 0 if unknown */
     int64_t precedes_sync; /* for a launch: some later synchronisation has returned */
     int64_t is_overtaken;  /* for a launch: later work is known to have ended */
     /* A forced flush found its kernel unfinished, as the first one on this device and stream. */

@@ -32,7 +32,7 @@ static const struct recording recording_columns = {
 static const struct unended unended_columns = {
     .thread = NUMBER(0), .name = STRING(1), .is_call = NUMBER(2), .start = NUMBER(3),
     .node = NODE(4), .source = STRING(5), .precedes_sync = NUMBER(6), .is_overtaken = NUMBER(7),
-    .is_stuck = NUMBER(8), .device = NUMBER(9), .stream = NUMBER(10)};
+    .is_stuck = NUMBER(8), .device = NUMBER(9), .stream = NUMBER(10), .kernel = STRING(11)};
 
 static const struct thread_stack thread_stack_columns = {
     .thread = NUMBER(0), .source = STRING(1), .activity = BELOW(2, TAPE_ACTIVITY_COUNT),

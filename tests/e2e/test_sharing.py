@@ -37,7 +37,15 @@ def missing(recording):
 
 @pytest.mark.parametrize(
     "words",
-    ["", "keep clock", "calls keep clock", "finalize", "first keep", "first calls clock"],
+    [
+        "",
+        "keep clock",
+        "calls keep clock",
+        "finalize",
+        "first keep",
+        "first calls clock",
+        "id-zero",
+    ],
 )
 @pytest.mark.parametrize(("library", "version"), [(SONAME, "13.2"), ("libcupti.so.12", "12.8")])
 def test_both_get_every_record(tmp_path, words, library, version):

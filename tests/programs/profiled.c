@@ -9,6 +9,7 @@
  *   clock        Give CUPTI a clock of our own.
  *   first        Start the first profile before CUDA, and so from step 0.
  *   graphs       Also enable GRAPH_TRACE, which displaces the records of a graph's kernels.
+ *   id-zero      Switch all of the driver's callbacks by the id 0, as Proton does.
  *   keep         Never unsubscribe, as PyTorch does not.
  *   long         A kernel of 3 s runs on another stream from step 5.
  *   stop         Just before the first profile, end the recording during a kernel of 1.5 s.
@@ -146,6 +147,14 @@ static void switch_kinds(bool is_on)
     }
 }
 
+static void switch_callbacks(bool is_on)
+{
+    if (has("id-zero"))
+        CUPTI(cuptiEnableCallback, is_on, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, 0);
+    else
+        CUPTI(cuptiEnableDomain, is_on, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+}
+
 static void start_profile(void)
 {
     int (*subscribe)(CUpti_SubscriberHandle *, CUpti_CallbackFunc, void *, void *) =
@@ -154,7 +163,7 @@ static void start_profile(void)
         CUPTI(cuptiActivityRegisterCallbacks, on_request, on_complete);
     if (!subscriber)
         check(subscribe(&subscriber, on_call, &got.callbacks, NULL), "cuptiSubscribe");
-    CUPTI(cuptiEnableDomain, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+    switch_callbacks(true);
     if (has("finalize"))
         CUPTI(cuptiSetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
     if (has("clock"))
@@ -169,7 +178,7 @@ static void stop_profile(void)
 {
     if (!has("calls"))
         CUDA(cuStreamSynchronize, NULL);
-    CUPTI(cuptiEnableDomain, 0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+    switch_callbacks(false);
     switch_kinds(false);
     /* PyTorch, too, flushes only if CUPTI has one of its buffers. */
     if (got.buffers_lent)

@@ -194,6 +194,7 @@ static void follow_stuck(struct profile *profile, const struct tape_work *work,
 {
     struct unended launch =
         describe_call(&call.slice->detail, &call.slice->detail.calls[call.index]);
+    launch.kernel = work->name;
     launch.is_stuck = true;
     launch.device = work->device;
     launch.stream = work->stream;
@@ -324,6 +325,7 @@ void launches_list_unfinished(struct launches *launches)
         for (int64_t index = arrlen(slice->detail.calls) - 1; index >= 0; index--) {
             struct unended row = describe_call(&slice->detail, &slice->detail.calls[index]);
             precedes_sync = precedes_sync || is_returned_sync(launches, slice, index);
+            row.kernel = slice->call_states[index].kernel;
             row.precedes_sync = precedes_sync;
             row.is_overtaken = slice->first_call + index + 1 < launches->answered_calls;
             if (slice->call_states[index].is_awaited)

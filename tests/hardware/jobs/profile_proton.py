@@ -27,6 +27,8 @@ def main() -> None:
 
     def launch() -> None:
         values.sigmoid_().neg_()
+        # This goes through the driver's API, as Triton's kernels do.
+        torch.special.i0e(values)
         torch.cuda.synchronize()
 
     run_phases(launch, lambda folder: proton.start(str(folder / "profile"), backend="cupti"), stop)

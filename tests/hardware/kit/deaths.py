@@ -221,13 +221,15 @@ def endless_kernel(trial: Trial) -> str:
     per_step = trial.figures.pop("events_per_step")
     verify_step_count(trial, summary, facts["steps"])
     kept, untimed = summary["kernels"]["count"], summary["untimed_device_events"]
-    short = sum(count < facts["kernels_a_step"] for count in per_step)
+    short = [count for count in per_step if count < facts["kernels_a_step"]]
+    lost_ms = len(short) * summary["median_step_ns"] / 1e6
     stuck = [row for row in summary["unfinished_launches"] if row["stuck"]]
     text = (
-        f"of {facts['kernels']} kernels, {kept} are kept and {untimed} untimed; {short} of "
-        f"{facts['steps']} steps lack some; {len(stuck)} is named as stuck; "
+        f"of {facts['kernels']} kernels, {kept} are kept and {untimed} untimed; {lost_ms:.0f} ms "
+        f"of steps lack some; {len(stuck)} is named as stuck; "
         f"the slowest step took {facts['slowest_step_ms']:.0f} ms"
     )
-    trial.verify(kept + untimed == facts["kernels"] and short <= 1 == len(stuck), text)
+    trial.verify(kept + untimed == facts["kernels"] and lost_ms <= MOST_DELAY_MS, text)
+    trial.verify(len(stuck) == 1 and "spin_kernel" in stuck[0]["kernel"], f"{stuck} are stuck")
     trial.verify(facts["slowest_step_ms"] < MOST_STALL_MS, text)
     return text

@@ -105,6 +105,8 @@ def beside_other(trial: Trial, script: str, variables: Variables) -> str:
     short = [step for step, count in enumerate(per_step) if step and count != whole]
     lost = [step for step in {*short, *marked} if step not in shared["profiled_steps"]]
     trial.verify(not lost, f"outside the profiles, steps {lost} lack their {whole} kernels")
+    orphans = summary["device_events_without_launch"]
+    trial.verify(not orphans, f"{orphans} device events lack their launch")
     trial.verify(set(short) <= set(marked), f"steps {short} lack kernels, but {marked} say so")
     return (
         f"both traces are as without steptape; it has the kernels of {len(per_step) - len(short)} "

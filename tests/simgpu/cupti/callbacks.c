@@ -171,6 +171,8 @@ CUptiResult simgpu_cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle h
                                        CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
     BEGIN_CONTROL(cuptiEnableCallback);
+    if (!id)
+        return enable_range(enable, handle, domain, 1, callback_count(domain));
     return enable_range(enable, handle, domain, id, id + 1);
 }
 
