@@ -93,6 +93,8 @@ enum {
     NAME_WORKER_FETCH = 1ULL << 57,     /* a fetch from other processes */
     NAME_LOG_SOFTMAX = 1ULL << 58, /* cross entropy's ops, whose results are as large as logits */
     NAME_EVENT_WAIT = 1ULL << 59,  /* a call in which the host waits for an event */
+
+    NAME_FACTORY = 1ULL << 62, /* an op that makes a tensor from no other */
 };
 
 /* The importer turns each NAME_PROFILER_OVERHEAD into a call whose name starts with this. */

@@ -20,6 +20,8 @@ enum sign {
     SIGN_COMPILED_GRAPH = 1 << 12,    /* within a graph that a backend has compiled */
     SIGN_LAYOUT_CONVERSION = 1 << 13,
     SIGN_DDP_REDUCER = 1 << 14,
+    SIGN_FUSED_OPTIMIZER = 1 << 15,
+    SIGN_FUSABLE_OPTIMIZER = 1 << 16, /* It takes fused=True. */
 };
 
 struct sign_rule {

@@ -10,6 +10,7 @@ static const struct name_rule rules[] = {
      NAME_BLAS},
     {WHOLE, "aten::@(cat|stack)", NAME_CONCATENATION},
     {WHOLE, "aten::@(?(new_)empty?(_like|_strided)|resize_)", NAME_BARE_ALLOCATION},
+    {WHOLE, "aten::@(zeros|ones|full|arange|eye|scalar_tensor|_efficientzerotensor)", NAME_FACTORY},
     {WHOLE, "aten::@(_log_softmax?(_backward_data)|nll_loss_backward)", NAME_LOG_SOFTMAX},
     {WHOLE, "aten::@(to|pin_memory)", NAME_TRANSFER},
     {WHOLE, "aten::@(detach|clone|contiguous)", NAME_ALIAS},
@@ -81,6 +82,12 @@ static const struct place_name place_names[] = {
 static const struct sign_rule signs[] = {
     {STARTS_NAME, "gradients/", SIGN_BACKWARD},
     {IN_NAME, "Optimizer.", SIGN_OPTIMIZER},
+    {IN_NAME, "aten::_fused_ada", SIGN_FUSED_OPTIMIZER},
+    {IN_NAME, "aten::_fused_sgd", SIGN_FUSED_OPTIMIZER},
+    {IN_NAME, "#Adam.step", SIGN_FUSABLE_OPTIMIZER},
+    {IN_NAME, "#AdamW.step", SIGN_FUSABLE_OPTIMIZER},
+    {IN_NAME, "#Adagrad.step", SIGN_FUSABLE_OPTIMIZER},
+    {IN_NAME, "#SGD.step", SIGN_FUSABLE_OPTIMIZER},
     {IS_OP, "aten::isnan", SIGN_NAN_TEST},
     {IS_OP, "aten::_is_any_true", SIGN_NAN_TEST | SIGN_ANOMALY_MODE},
 

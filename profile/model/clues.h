@@ -10,6 +10,11 @@ enum clue_kind {
     CLUE_ANOMALY_MODE = 32, /* It was on in `count` periods, last at the time `ns`. */
     CLUE_SLOW_OPS = 33, /* A trace has `count` ops. The op `text` does no work, and takes `ns`. */
     CLUE_TRACED_PYTHON = 34, /* The profiler recorded every call of a Python function. */
+    /* `count` steps launch CUDA graphs. The next three are sums over those steps. */
+    CLUE_GRAPH_STEPS = 35,
+    CLUE_GRAPH_LAUNCHES = 36,
+    CLUE_WORK_IN_GRAPHS = 37,
+    CLUE_WORK_BESIDE_GRAPHS = 38,
 };
 
 /* There is one row for each kind, source and text. */

@@ -27,6 +27,7 @@ struct collective {
     int64_t host_start;
     int64_t host_ns; /* of one that runs on the host, as gloo's do; else 0 */
     int64_t device_events, device_start, device_sum_ns;
+    string_id source; /* 0 if unknown */
 };
 
 /* The calls of one node and group, over the whole run. */

@@ -129,7 +129,7 @@ static const struct time_total time_total_columns = {
     .behind = {.part = BELOW(10, PART_COUNT), .node = NODE(11), .source = STRING(12)},
     .behind_ns = NUMBER(13), .stall = NUMBER(14),
     .sampled_ns = {NUMBER(15), NUMBER(16), NUMBER(17), NUMBER(18), NUMBER(19), NUMBER(20)},
-    .non_step = NUMBER(21)};
+    .non_step = NUMBER(21), .worst_ns = NUMBER(22), .worst_step = NUMBER(23)};
 
 static const struct stall stall_columns = {
     .start = NUMBER(0), .ns = NUMBER(1), .step = NUMBER(2), .waits_for_user = NUMBER(3),
@@ -191,7 +191,7 @@ static const struct collective collective_columns = {
     .step = NUMBER(0), .node = NODE(1), .group = STRING(2), .sequence = NUMBER(3),
     .bytes = NUMBER(4), .host_start = NUMBER(5), .device_events = NUMBER(6),
     .device_start = NUMBER(7), .device_sum_ns = NUMBER(8), .host_ns = NUMBER(9), .peer = NUMBER(10),
-    .batch = NUMBER(11)};
+    .batch = NUMBER(11), .source = STRING(12)};
 
 static const struct collective_total collective_total_columns = {
     .node = NODE(0), .group = STRING(1), .count = NUMBER(2), .device_sum_ns = NUMBER(3),

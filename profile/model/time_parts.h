@@ -91,6 +91,7 @@ struct time_total {
     /* How much of `ns` was sampled, by enum tape_activity. The stack is then `source`, or after a
      * synchronisation that of `behind`. */
     int64_t sampled_ns[TAPE_ACTIVITY_COUNT];
+    int64_t worst_ns, worst_step; /* the most in one step, or 0 if unknown; and its number */
 };
 
 int64_t time_total_sampled(const struct time_total *total);

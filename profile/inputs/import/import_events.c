@@ -31,7 +31,7 @@ int import_moment_order(const void *a, const void *b)
 }
 
 /* Of ops that start together, steps come first and then the longest, which is the outermost. */
-static int by_nesting(const void *a, const void *b)
+int import_op_order(const void *a, const void *b)
 {
     const struct import_op *x = a, *y = b;
     bool x_is_step = x->kind == TAPE_SPAN_STEP, y_is_step = y->kind == TAPE_SPAN_STEP;
@@ -108,7 +108,7 @@ static void unmark_nested(struct import_call *calls, struct names *names)
 
 static void sort_and_link(struct import_events *events, const struct profile *profile)
 {
-    array_sort(events->ops, by_nesting);
+    array_sort(events->ops, import_op_order);
     array_sort(events->calls, import_moment_order);
     array_sort(events->work, import_moment_order);
     array_sort(events->blocks, import_moment_order);
@@ -130,15 +130,15 @@ static void emit(struct player *player, enum tape_kind kind, uint32_t thread, in
     reducer_add_in_order(player->reducer, &player->record);
 }
 
-/* A module's path serves as its id too. */
-static void play_context(struct player *player, uint32_t thread, int64_t time)
+/* A module's path serves as its id too. The reducer knows a recomputation by a new site. */
+static void play_context(struct player *player, uint32_t thread, int64_t time, bool recomputes)
 {
     string_id path = map_get(&player->module_paths, thread, 0);
     int64_t frame = map_get(&player->frames, thread, 0);
     player->record.module = (struct tape_module){.id = path, .path = path};
     emit(player, TAPE_MODULE, thread, time);
     player->record.context =
-        (struct tape_context){path, frame >> 32, (uint32_t)frame, .site = path};
+        (struct tape_context){path, frame >> 32, (uint32_t)frame, .site = recomputes ? NONE : path};
     emit(player, TAPE_CONTEXT, thread, time);
 }
 
@@ -169,7 +169,7 @@ static void play_entry(struct player *player, const struct import_op *op)
     map_put(contexts_for(player, op), op->at.thread,
             op->kind == IMPORT_FRAME ? pair_key(op->name, op->sequence)
                                      : path_within(player, outer, op->name));
-    play_context(player, op->at.thread, op->at.start);
+    play_context(player, op->at.thread, op->at.start, false);
 }
 
 static void play_end(struct player *player, const struct import_op *op)
@@ -178,11 +178,13 @@ static void play_end(struct player *player, const struct import_op *op)
     if (is_context(op)) {
         map_put(contexts_for(player, op), op->at.thread, map_get(&player->outer, index, 0));
         map_remove(&player->outer, index);
-        play_context(player, op->at.thread, op->end);
+        play_context(player, op->at.thread, op->end, false);
         return;
     }
     player->record.span_end.id = index;
     emit(player, TAPE_SPAN_END, op->at.thread, op->end);
+    if (op->is_recomputed)
+        play_context(player, op->at.thread, op->end, false);
 }
 
 static void play_span(struct player *player, const struct import_op *op)
@@ -207,6 +209,8 @@ static void play_span(struct player *player, const struct import_op *op)
 
 static void play_op(struct player *player, const struct import_op *op)
 {
+    if (op->is_recomputed)
+        play_context(player, op->at.thread, op->at.start, true);
     (is_context(op) ? play_entry : play_span)(player, op);
     heap_push(&player->open, op->end, player->events->ops - op);
 }

@@ -29,6 +29,7 @@ struct import_op {
     int32_t collective; /* an index into `collectives`, or NONE */
     int32_t note;       /* a graph node's op type, or another op's shapes */
     uint8_t kind;       /* enum tape_span_kind, or one of those above */
+    bool is_recomputed; /* a checkpointed forward op, directly inside a backward function */
 };
 
 struct import_call {
@@ -74,6 +75,9 @@ struct import_events {
 
 /* Compares two events of any one kind, for array_sort(). */
 int import_moment_order(const void *a, const void *b);
+
+/* The same for ops, which puts each before those that it contains. */
+int import_op_order(const void *a, const void *b);
 
 /* Completes the profile, and frees the events. */
 void import_events_reduce(struct import_events *events, struct profile *profile,

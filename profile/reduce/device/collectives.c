@@ -122,7 +122,8 @@ struct collective *collectives_in(struct names *names, const struct detail *deta
             .bytes = exec->has_transfer ? exec->bytes : NONE,
             .host_start = exec->start,
             .host_ns = is_timed_on_host(names, detail, exec) ? exec->end - exec->start : 0,
-            .peer = exec->peer};
+            .peer = exec->peer,
+            .source = exec->source};
         arrput(rows, row);
     }
     if (!rows)
