@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from support import ask, steptape, summary_of
+from support import SCRIPTS, ask, on, python, run, steptape, summary_of
 from traces import ALL_REDUCE, Trace
 
 pytestmark = pytest.mark.sanitized
@@ -167,3 +167,37 @@ def test_device_events_of_an_unknown_kind_are_counted(tmp_path, category, pid, a
     assert summary_of(path)["lost"].get("unknown_device_events", 0) == count
     text = steptape("summary", path).stdout
     assert bool(re.search("(?i)device events of an unknown kind were passed over", text)) == count
+
+
+@pytest.mark.parametrize(
+    ("own", "recomputed"),
+    [
+        ({"aten::mm": None}, True),
+        ({"aten::mm": 12}, False),
+        ({"aten::mm": 12, "aten::zeros": None}, False),
+    ],
+    ids=["checkpoint", "create_graph", "create_graph and a new tensor"],
+)
+def test_a_recomputed_forward_is_not_charged_to_its_backward_function(tmp_path, own, recomputed):
+    """`own` has the function's own ops with their sequence numbers."""
+    trace = Trace()
+    trace.op("MmBackward0", 0, 100, **{"Sequence number": 3, "Fwd thread id": 1})
+    for index, (op, sequence) in enumerate({"aten::linear": 10, "aten::silu": 11, **own}.items()):
+        at, args = 10 + 20 * index, {"Sequence number": sequence} if sequence else {}
+        trace.launch(op, at, at + 10, at + 20, **args)
+    nodes = ask("show", "op", trace.save(tmp_path / "t.json"))["nodes"]
+    assert {op: node["accelerator_exec_micros"] for op, node in nodes.items()} == (
+        {"MmBackward0": 10, "aten::linear": 10, "aten::silu": 10}
+        if recomputed
+        else {"MmBackward0": 20 + 10 * len(own)}
+    )
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("build", [on("torch-cu13"), on("torch-oldest")])
+def test_pytorchs_own_traces_show_what_checkpointing_runs_again(tmp_path, build):
+    run(python(build), SCRIPTS / "recomputing.py", tmp_path)
+    for way, runs in {"plain": 1, "penalty": 1, "checkpoint": 2, "reentrant": 2}.items():
+        path = tmp_path / f"{way}.json"
+        assert ask("show", "op", path)["nodes"]["aten::tanh"]["run_count"] == runs
+        assert ("recomputed/" in steptape("summary", "--json", path).stdout) == (runs == 2)

@@ -5,6 +5,7 @@
 #include "profile/inputs/io/paths.h"
 #include "profile/inputs/kineto/kineto_input.h"
 #include "profile/inputs/kineto/profiler_overhead.h"
+#include "profile/inputs/kineto/recomputation.h"
 #include "profile/inputs/kineto/trace_kinds.h"
 
 /* Between two windows a job writes a trace, and may evaluate or save. Steps may also slow down. */
@@ -316,6 +317,7 @@ int trace_groups_load(struct trace_groups *groups, const char *path,
     join_windows(windows);
     array_for_each (window, windows) {
         profiler_overhead_measure_ops(window->trace.profile, &window->trace.events);
+        recomputation_mark(&window->trace.events, window->trace.profile);
         import_events_reduce(&window->trace.events, window->trace.profile, options);
         arrput(*profiles, window->trace.profile);
     }
