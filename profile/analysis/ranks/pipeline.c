@@ -7,6 +7,7 @@
 
 enum {
     UNEVEN_PERCENT = 15, /* Layers seldom divide more evenly than this. */
+    BUBBLE_PERCENT = 3,  /* of a step, which some stage spends in messages */
     SLACK_PERCENT = 2,   /* A stage has slack if its first receive waits this much of a step. */
 };
 
@@ -17,7 +18,7 @@ struct exchanges {
 };
 
 struct stage_series {
-    int64_t *work, *tail, *first_wait;
+    int64_t *work, *tail, *first_wait, *messages, *collectives;
 };
 
 /* Returns the length of the union of their times on the host. */
@@ -36,13 +37,16 @@ static void add_step(struct stage_series *series, const struct profile *profile,
                      const struct step *step, struct exchanges exchanges)
 {
     const struct collective *first_message = NULL;
-    int64_t last_end = step->start;
+    int64_t last_end = step->start, messages_ns = 0, collectives_ns = 0;
     for (const struct collective *row = exchanges.first; row < exchanges.end; row++) {
         if (collective_duration(row) == NONE)
             continue;
         last_end = MAX(last_end, collective_end(row));
-        if (!first_message && exchanges.matches[row - exchanges.first].direction)
+        bool is_message = exchanges.matches[row - exchanges.first].direction;
+        if (!first_message && is_message)
             first_message = row;
+        if (row->batch != BATCH_LATER && row->batch != BATCH_LAUNCH)
+            *(is_message ? &messages_ns : &collectives_ns) += collective_duration(row);
     }
     if (!first_message || (step->lacks_kernels && first_message->device_events))
         return;
@@ -55,6 +59,8 @@ static void add_step(struct stage_series *series, const struct profile *profile,
     bool receives =
         exchanges.matches[first_message - exchanges.first].direction == DIRECTION_RECEIVE;
     arrput(series->work, work);
+    arrput(series->messages, messages_ns);
+    arrput(series->collectives, collectives_ns);
     arrput(series->tail, MAX(MIN(step->ends_at - last_end, idle), 0));
     arrput(series->first_wait, receives ? collective_duration(first_message) : 0);
 }
@@ -72,8 +78,11 @@ struct stage ranks_measure_stage(const struct profile *profile, const struct mat
             add_step(&series, profile, device, step,
                      (struct exchanges){rows + first, rows + end, matches + first});
     }
-    struct stage stage = {arrlen(series.work), median_of(series.work), median_of(series.tail),
-                          median_of(series.first_wait)};
+    struct stage stage = {arrlen(series.work),        median_of(series.work),
+                          median_of(series.tail),     median_of(series.first_wait),
+                          median_of(series.messages), median_of(series.collectives)};
+    arrfree(series.messages);
+    arrfree(series.collectives);
     arrfree(series.work);
     arrfree(series.tail);
     arrfree(series.first_wait);
@@ -83,6 +92,45 @@ struct stage ranks_measure_stage(const struct profile *profile, const struct mat
 static bool is_stage(const struct rank *rank)
 {
     return rank->stage.steps && 2 * rank->stage.steps >= rank->covered_steps;
+}
+
+/* Some stage of a pipeline waits in messages while it fills and drains. Where that time is both
+ * short and less than the collectives take, it is those that keep the ranks in step. */
+static bool waits_in_messages(const struct ranks *ranks)
+{
+    int64_t messages_ns = 0, collectives_ns = 0;
+    array_for_each (rank, ranks->all) {
+        if (!is_stage(rank))
+            continue;
+        if (rank->stage.messages_ns >= rank->median_step_ns / 100 * BUBBLE_PERCENT)
+            return true;
+        messages_ns += rank->stage.messages_ns;
+        collectives_ns += rank->stage.collectives_ns;
+    }
+    return messages_ns >= collectives_ns;
+}
+
+static bool sends_and_receives(const struct rank *rank)
+{
+    return array_find(channel, rank->channels, channel->direction != rank->channels->direction);
+}
+
+/* Whether all ranks meet in a collective that makes each wait for every other, in most steps. */
+static bool all_ranks_meet(const struct ranks *ranks)
+{
+    int64_t meetings = 0;
+    array_for_each (shared, ranks->collectives)
+        meetings += ranks_is_matched(ranks, shared) && !shared->is_message &&
+                    !shared->is_one_sided && shared->ranks == arrlen(ranks->all);
+    return meetings > ranks->all->covered_steps / 2;
+}
+
+/* In training, gradients come back the way that activations went. If messages go only one way, as
+ * results do to rank 0, and all ranks meet anyway, then the ranks work side by side. */
+static bool has_stages(const struct ranks *ranks)
+{
+    return waits_in_messages(ranks) &&
+           (array_find(rank, ranks->all, sends_and_receives(rank)) || !all_ranks_meet(ranks));
 }
 
 /* A stage that has to wait for its first input delays nobody by idling before that. */
@@ -95,6 +143,8 @@ static int64_t work_of(const struct rank *rank, int64_t shortest_tail)
 
 void ranks_find_slow_stage(struct ranks *ranks)
 {
+    if (!has_stages(ranks))
+        return;
     int64_t shortest_tail = INT64_MAX, *others = NULL;
     array_for_each (rank, ranks->all)
         shortest_tail = is_stage(rank) ? MIN(shortest_tail, rank->stage.tail_ns) : shortest_tail;

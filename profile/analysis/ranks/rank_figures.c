@@ -11,6 +11,7 @@ enum {
     MAX_PENDING = 4096,
     MAX_MARGINS = 1024,
     KEPT_PLACES = 24,
+    LAST_SITE = (1 << SITE_BITS) - 1,
     STEP_SHIFT = 24, /* In rank.progress, the step lies above a count of this many bits. */
 };
 
@@ -23,7 +24,8 @@ struct reading {
     struct ranks *ranks;
     struct rank *rank;
     const struct profile *profile;
-    struct map groups, compared_groups, channels;
+    struct map groups, compared_groups, channels, sites;
+    const struct collective *end_of_rows;
     int64_t last_end; /* This is the end of the last step before the current row. */
 };
 
@@ -127,11 +129,33 @@ static struct margins margins_of(const struct profile *profile, const struct col
                             (step ? step->end : profile->process.last_time) - end};
 }
 
+/* A batch's time is at the op that ends it and launches its kernel. */
+static uint32_t site_of(struct reading *reading, const struct collective *row)
+{
+    while (row->batch && row->batch != BATCH_LAUNCH && row + 1 < reading->end_of_rows)
+        row++;
+    struct rank *rank = reading->rank;
+    int64_t count = arrlen(rank->sites);
+    int64_t index =
+        map_get_or_put(&reading->sites, pair_key(row->node, row->source), MIN(count, LAST_SITE));
+    if (index < count)
+        return (uint32_t)index;
+    struct collective_site site = {0};
+    if (index < LAST_SITE) {
+        site.node =
+            copy_text(reading->ranks, reading->profile, reading->profile->nodes[row->node].name);
+        site.source = copy_text(reading->ranks, reading->profile, row->source);
+    }
+    arrput(rank->sites, site);
+    return (uint32_t)index;
+}
+
 static void add_duration(struct reading *reading, const struct collective *row,
                          const struct match *match, bool is_non_step)
 {
     struct rank *rank = reading->rank;
     struct rank_collective own = {.step = (int32_t)row->step,
+                                  .site = row->batch == BATCH_LATER ? 0 : site_of(reading, row),
                                   .is_non_step = is_non_step,
                                   .ns = collective_duration(row),
                                   .shares_kernel = row->batch == BATCH_LATER};
@@ -206,6 +230,7 @@ static void add_collectives(struct ranks *ranks, struct rank *rank, const struct
     struct reading reading = {.ranks = ranks, .rank = rank, .profile = profile};
     struct collective *rows = rows_by_iteration(profile);
     struct match *matches = collectives_match(profile, rows);
+    reading.end_of_rows = rows ? rows + arrlen(rows) : NULL;
     arrsetcap(rank->collectives, arrlenu(profile->collectives));
     array_for_each (row, rows) {
         const struct match *match = &matches[row - rows];
@@ -226,6 +251,7 @@ static void add_collectives(struct ranks *ranks, struct rank *rank, const struct
     map_free(&reading.groups);
     map_free(&reading.compared_groups);
     map_free(&reading.channels);
+    map_free(&reading.sites);
     arrfree(matches);
     arrfree(rows);
 }

@@ -260,8 +260,10 @@ void ranks_finish(struct ranks *ranks)
         ranks->matched_by_order += ranks_is_matched(ranks, shared) && shared->is_by_order;
     }
     double share = share_with_collectives(ranks);
-    array_for_each (rank, ranks->all)
+    array_for_each (rank, ranks->all) {
         add_up(ranks, rank, share);
+        ranks_add_up_sites(ranks, rank);
+    }
     ranks_find_slow_stage(ranks);
     if (!ranks->is_pipeline) {
         judge_waits(ranks);
@@ -283,6 +285,7 @@ void ranks_free(struct ranks *ranks)
     array_for_each (rank, ranks->all) {
         arrfree(rank->losses);
         arrfree(rank->places);
+        arrfree(rank->sites);
         arrfree(rank->pending);
         arrfree(rank->collectives);
         arrfree(rank->margins);

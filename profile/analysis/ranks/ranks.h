@@ -13,7 +13,8 @@
 #include "profile/reduce/device/collectives.h"
 
 enum {
-    LATE_PERCENT = 3 /* of a step, which a rank must cost the others to be called late */
+    LATE_PERCENT = 3, /* of a step, which a rank must cost the others to be called late */
+    SITE_BITS = 10,
 };
 
 /* This is the time that a mean step spends in one part at one place in the code. */
@@ -52,6 +53,7 @@ struct stage {
     int64_t work_ns;       /* This is the step, less the time that communication holds it up. */
     int64_t tail_ns;       /* In this part of the work it idles after its last exchange. */
     int64_t first_wait_ns; /* This is the time in its first message, if that is a receive. */
+    int64_t messages_ns, collectives_ns; /* It is in all of each sort for so long. */
 };
 
 /* These are a rank's sums over its matched collectives, and the largest term of each. */
@@ -92,11 +94,17 @@ struct rank {
     } * messages;
     struct stage stage;
     int64_t covered_steps; /* The collectives of so many timed steps are kept. */
+    /* Where its collectives are called. If there are too many, the last has all the rest. */
+    struct collective_site {
+        string_id node, source; /* of the op that owns the kernel */
+        int64_t waiting_ns;     /* ranks_finish() sums this over the matched collectives. */
+    } * sites;
     struct rank_collective {
-        int32_t shared;         /* an index into ranks.collectives */
-        int32_t step : 30;      /* the low bits of its number */
-        bool is_non_step : 1;   /* It is in an evaluation or a save before that step. */
-        bool shares_kernel : 1; /* An earlier one has counted the time of that kernel. */
+        int32_t shared;            /* an index into ranks.collectives */
+        int32_t step : 20;         /* the low bits of its number */
+        uint32_t site : SITE_BITS; /* an index into `sites` */
+        bool is_non_step : 1;      /* It is in an evaluation or a save before that step. */
+        bool shares_kernel : 1;    /* An earlier one has counted the time of that kernel. */
         int64_t ns;
     } * collectives;
     /* The first collectives have these: from the step's start to their end, and on to its end. */
@@ -144,7 +152,7 @@ struct ranks {
     int64_t matched, unmatched, matched_by_order;
     int64_t *missing;        /* the numbers of ranks that left nothing */
     struct hang *hangs;      /* causes first */
-    bool is_pipeline;        /* Most steps have sends and receives, so `late` is a slow stage. */
+    bool is_pipeline;        /* Ranks pass work on in messages, so `late` is a slow stage. */
     const struct rank *late; /* This is the latest rank, or NULL if none stands out. */
     int64_t late_count;
     int64_t late_ns; /* The late ranks cost the others this much in a step. */
@@ -180,6 +188,10 @@ static inline const char *ranks_text(const struct ranks *ranks, string_id id)
 struct timed_place ranks_place(struct ranks *ranks, const struct profile *profile,
                                const struct time_total *total, int64_t steps);
 
+/* Takes a finished rank's waiting for the others out of its places of communication. */
+void ranks_discount_waiting(const struct ranks *ranks, const struct rank *rank,
+                            struct timed_place *places, int64_t count);
+
 /* The rest is for the files of this folder. */
 
 /* Whether the collective takes any of some rank's step time. A barrier after a save by rank 0 does,
@@ -212,6 +224,9 @@ struct stage ranks_measure_stage(const struct profile *profile, const struct mat
 
 /* Sets `is_pipeline`, and for a pipeline fills in `late` and what goes with it. */
 void ranks_find_slow_stage(struct ranks *ranks);
+
+/* Fills in the `waiting_ns` of the rank's sites. */
+void ranks_add_up_sites(const struct ranks *ranks, struct rank *rank);
 
 /* Counts one rank's time in a collective. */
 void ranks_add_duration(struct shared_collective *shared, int64_t ns);
