@@ -36,6 +36,21 @@ static struct time_place place_of(const struct detail *detail, const struct stre
                                    stretch->call == NONE ? 0 : detail->calls[stretch->call].name};
 }
 
+/* The oldest wait makes room. If it is of the same slice, its time is kept: in a loop of
+ * synchronisations the first is the one that cost the host its lead. */
+static void add_sync_wait(struct idle_causes *causes, struct sync_wait wait)
+{
+    if (arrlen(causes->sync_waits) >= MAX_SYNC_WAITS) {
+        if (causes->own_sync_waits >= MAX_SYNC_WAITS) {
+            causes->sync_waits[0].ns += causes->sync_waits[1].ns;
+            causes->sync_waits[1] = causes->sync_waits[0];
+        }
+        arrdel(causes->sync_waits, 0);
+    }
+    arrput(causes->sync_waits, wait);
+    causes->own_sync_waits = MIN(causes->own_sync_waits + 1, arrlen(causes->sync_waits));
+}
+
 static void note_waits_until(struct idle_causes *causes, int64_t time)
 {
     const struct host_activity *activity = causes->activity;
@@ -47,10 +62,8 @@ static void note_waits_until(struct idle_causes *causes, int64_t time)
         if (!causes->cursors[map_get(&activity->thread_indexes, thread, 0)].feeds_device ||
             wait->end <= wait->start)
             continue;
-        if (arrlen(causes->sync_waits) >= MAX_SYNC_WAITS)
-            arrdel(causes->sync_waits, 0);
-        arrput(causes->sync_waits, ((struct sync_wait){causes->device, wait->end - wait->start,
-                                                       place_of(causes->detail, wait)}));
+        add_sync_wait(causes, (struct sync_wait){causes->device, wait->end - wait->start,
+                                                 place_of(causes->detail, wait)});
     }
 }
 
@@ -222,8 +235,10 @@ static struct time_place place_after_sync(struct idle_causes *causes, struct tim
         if (is_slow || *end - start > LONGEST_LAUNCH_STRETCH_NS)
             place.behind = behind;
     }
-    if (!sync_wait->ns)
+    if (!sync_wait->ns) {
         (void)arrpop(causes->sync_waits);
+        causes->own_sync_waits -= causes->own_sync_waits > 0;
+    }
     return place;
 }
 

@@ -36,6 +36,7 @@ struct idle_causes {
     const struct host_activity *activity;
     int64_t device;
     struct sync_wait *sync_waits; /* the newest last */
+    int64_t own_sync_waits;       /* So many of those began in this slice. */
     struct thread_cursor {
         bool feeds_device;
         int64_t next; /* the first stretch that has not ended */

@@ -66,8 +66,9 @@ void place_sums_add_sampled(struct place_sums *sums, int64_t device, const struc
 }
 
 void place_sums_end_period(struct place_sums *sums, struct profile *profile,
-                           enum step_class step_class)
+                           const struct step *step)
 {
+    enum step_class step_class = step ? step_split_class(step) : CLASS_OUTSIDE;
     array_for_each (index, sums->touched) {
         struct place_sum *entry = &sums->entries[*index];
         struct time_total period = entry->period;
@@ -82,6 +83,10 @@ void place_sums_end_period(struct place_sums *sums, struct profile *profile,
         struct time_total *total = &profile->time_totals[entry->rows[step_class]];
         time_total_add(total, &period, 1);
         total->steps++;
+        if (step && period.ns > total->worst_ns) {
+            total->worst_ns = period.ns;
+            total->worst_step = step->number;
+        }
         total->behind = period.behind_ns ? period.behind : total->behind;
     }
     arrfree(sums->touched);
@@ -120,8 +125,11 @@ void place_sums_take_back(struct place_sums *sums, struct profile *profile,
                           const struct time_total *sum)
 {
     int64_t row = entry_like(sums, sum)->rows[sum->step_class];
-    if (row != NONE)
-        time_total_add(&profile->time_totals[row], sum, -1);
+    if (row == NONE)
+        return;
+    struct time_total *total = &profile->time_totals[row];
+    time_total_add(total, sum, -1);
+    total->worst_ns = MAX(total->worst_ns - sum->ns, 0);
 }
 
 void place_sums_adopt_totals(struct place_sums *sums, const struct profile *profile)

@@ -30,9 +30,10 @@ void place_sums_add(struct place_sums *sums, int64_t device, const struct time_p
 void place_sums_add_sampled(struct place_sums *sums, int64_t device, const struct time_place *place,
                             int64_t start, int64_t end, int64_t activity);
 
-/* Time of CLASS_OUTSIDE is dropped once the profile has steps. */
+/* `step` is the period's row, or NULL. Time of CLASS_OUTSIDE is dropped once the profile has steps.
+ */
 void place_sums_end_period(struct place_sums *sums, struct profile *profile,
-                           enum step_class step_class);
+                           const struct step *step);
 
 /* Adds the sampled time of a period that is an evaluation or a save to the profile's totals of
  * those. Call it before the period is ended. */

@@ -1,6 +1,7 @@
 #include "profile/reduce/time/time_sweep.h"
 
 #include "profile/reduce/host/samples.h"
+#include "profile/reduce/time/graph_steps.h"
 #include "profile/reduce/time/sampled_place.h"
 
 static struct sweep_device *device_of(struct time_sweep *sweep, int64_t number)
@@ -274,7 +275,7 @@ static void close_first_period(struct time_sweep *sweep)
     if (row && period.is_non_step)
         place_sums_keep_non_step(&sweep->sums, profile, row->non_step);
     stalls_end_period(&sweep->stalls, profile, period.is_non_step ? NULL : row);
-    place_sums_end_period(&sweep->sums, profile, row ? step_split_class(row) : CLASS_OUTSIDE);
+    place_sums_end_period(&sweep->sums, profile, row);
     if (++sweep->first_period * 2 >= arrlen(sweep->periods)) {
         arrdeln(sweep->periods, 0, sweep->first_period);
         sweep->first_period = 0;
@@ -330,6 +331,7 @@ int64_t time_sweep_add_oldest(struct time_sweep *sweep, const struct slices *sli
     const struct slice *slice = slices_at(slices, 0);
     const struct detail *detail = &slice->detail;
     bool is_streamed = profile_input(sweep->profile)->is_streamed;
+    graph_steps_add(sweep->profile, slice);
     struct host_activity activity = {0};
     if (sweep->devices)
         activity = host_activity_of(sweep->names, detail);
