@@ -40,8 +40,8 @@ static int largest_first(const void *a, const void *b)
     return order ?: ORDER(x->order, y->order);
 }
 
-struct folded_place largest_folded_place(const struct time_split *split,
-                                         enum time_category category, int64_t left_out)
+struct folded_place *folded_places(const struct time_split *split, enum time_category category,
+                                   int64_t left_out, int64_t most)
 {
     static const struct row_kind kind = {ROW_KIND(place_row, name),
                                          ROW_SOURCE(place_row, stack),
@@ -59,10 +59,21 @@ struct folded_place largest_folded_place(const struct time_split *split,
     }
     struct strings names = {0};
     fold_rows(rows, &kind, (struct folding){.is_unfolded = chosen_folding.is_unfolded}, &names);
-    struct folded_place largest = {0};
-    if (rows)
-        largest = (struct folded_place){rows->total, text_label("%s", rows->name), arrlen(rows)};
+    struct folded_place *places = NULL;
+    for (int64_t i = 0; i < MIN(arrlen(rows), most); i++)
+        arrput(places, ((struct folded_place){rows[i].total, text_label("%s", rows[i].name),
+                                              arrlen(rows)}));
     arrfree(rows);
     strings_free(&names);
+    return places;
+}
+
+struct folded_place largest_folded_place(const struct time_split *split,
+                                         enum time_category category, int64_t left_out)
+{
+    struct folded_place *places = folded_places(split, category, left_out, 1), largest = {0};
+    if (places)
+        largest = *places;
+    arrfree(places);
     return largest;
 }

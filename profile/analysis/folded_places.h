@@ -1,4 +1,4 @@
-/* Finds the largest place of a category of time, with the same place in repeated layers as one. */
+/* Finds the largest places of a category of time, with the same place in repeated layers as one. */
 #pragma once
 
 #include "profile/analysis/time_split.h"
@@ -10,6 +10,11 @@ struct folded_place {
     int64_t of_places;       /* The category has so many, or none if this is 0. */
 };
 
-/* A place that comes up in at most `left_out` steps is chosen only if there is no other. */
+/* Returns up to `most`, the largest first; the caller frees the array. A place that comes up in at
+ * most `left_out` steps follows all others. */
+struct folded_place *folded_places(const struct time_split *split, enum time_category category,
+                                   int64_t left_out, int64_t most);
+
+/* Returns the first of those. */
 struct folded_place largest_folded_place(const struct time_split *split,
                                          enum time_category category, int64_t left_out);

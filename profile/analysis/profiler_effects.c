@@ -1,6 +1,7 @@
 #include "profile/analysis/profiler_effects.h"
 
-#include "profile/frameworks/name_traits.h"
+#include "profile/frameworks/framework.h"
+#include "profile/frameworks/names.h"
 #include "profile/model/clue_table.h"
 #include "profile/model/stacks.h"
 
@@ -22,6 +23,13 @@ int64_t profiler_inflation_ns(const struct profile *profile)
     int64_t ns = MIN(clue->count, INT32_MAX) * (clue->ns - TRIVIAL_OP_NS);
     int64_t recorded_ns = profile_length(profile) - profile->recording.unrecorded_ns;
     return ns >= recorded_ns / 100 * LEAST_INFLATION_PERCENT ? ns : NONE;
+}
+
+bool profiler_recorded_ops(const struct profile *profile)
+{
+    return !profile_input(profile)->has_own_cost && framework_of(profile)->trivial_op &&
+           array_find(node, profile->nodes,
+                      name_text_has(profile_text(profile, node->op), NAME_OP));
 }
 
 struct label profiler_inflation_text(const struct profile *profile)

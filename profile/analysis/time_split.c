@@ -93,6 +93,12 @@ static void join_places(struct time_split *split)
         }
         struct time_total *sum = &joined[index];
         sum->behind = place->behind_ns > sum->behind_ns ? place->behind : sum->behind;
+        if (place->worst_step == sum->worst_step) {
+            sum->worst_ns += place->worst_ns;
+        } else if (place->worst_ns > sum->worst_ns) {
+            sum->worst_ns = place->worst_ns;
+            sum->worst_step = place->worst_step;
+        }
         sum->steps = MAX(sum->steps, place->steps);
         time_total_add(sum, place, 1);
     }

@@ -1,5 +1,6 @@
 #include "profile/analysis/usual_step.h"
 
+#include "profile/base/map.h"
 #include "profile/model/step_bins.h"
 
 #define SHORTEST_ONE_OFF_NS 10000000
@@ -12,6 +13,8 @@ enum {
     /* and this share of all steps' time. */
     LEAST_PERCENT = 5,
     MOST_ONE_OFF_STRETCHES = 2,
+    LEAST_FIRST_USES_PERCENT = 1,
+    COMPUTE_BOUND_PERCENT = 85,
 };
 
 struct loss_of_step {
@@ -88,6 +91,12 @@ bool usual_step_covers(const struct usual_step *usual, const struct time_split *
            time_split_covers(split, step, row);
 }
 
+bool usual_step_is_gpu_bound(const struct usual_step *usual)
+{
+    return usual->categories[CATEGORY_COMPUTE] >=
+           (usual->wall_ns - usual->categories[CATEGORY_PROFILER]) / 100 * COMPUTE_BOUND_PERCENT;
+}
+
 enum time_category largest_loss(const int64_t categories[CATEGORY_COUNT])
 {
     int largest = CATEGORY_COMMUNICATION;
@@ -135,6 +144,76 @@ static void leave_out_start_up(struct usual_step *usual, const struct time_split
     usual->stall_category = largest_loss(lost);
 }
 
+/* Returns how much longer the place took in its worst step than in a mean one of the others, or 0
+ * if that step does not stand out. */
+static int64_t excess_of_worst(const struct time_split *split, const struct time_total *place)
+{
+    int64_t worst_ns = MIN(place->worst_ns, place->ns);
+    int64_t rest_ns = place->ns - worst_ns;
+    if (split->steps < 2 || worst_ns / STANDS_OUT_FACTOR <= rest_ns / MAX(place->steps - 1, 1))
+        return 0;
+    return worst_ns - rest_ns / (split->steps - 1);
+}
+
+static bool is_worst_left_out(const struct usual_step *usual, const struct time_total *place)
+{
+    return place->worst_step <= usual->last_warm_up_step ||
+           place->worst_step == usual->stalled_step;
+}
+
+/* Returns the nodes that ran in step 0, as keys. */
+static struct map nodes_of_set_up(const struct profile *profile)
+{
+    struct map nodes = {0};
+    array_for_each (row, profile->node_totals) {
+        if (row->step_class == CLASS_WARM_UP)
+            map_put(&nodes, row->node, true);
+    }
+    return nodes;
+}
+
+/* A kernel's first launch loads its module, which takes milliseconds. Most ops have that behind
+ * them after step 0, but not an update that GradScaler has skipped there, for example. */
+static bool is_first_use(const struct map *set_up, const struct time_total *place)
+{
+    return place->part == PART_IN_NODE && place->reason == REASON_SLOW_HOST &&
+           place->worst_step <= LAST_WARM_UP_STEP && map_size(set_up) &&
+           !map_get(set_up, place->node, false);
+}
+
+static void leave_out_first_uses(struct usual_step *usual, const struct time_split *split)
+{
+    struct map set_up = nodes_of_set_up(split->profile);
+    int64_t ns = 0;
+    array_for_each (place, split->places) {
+        if (!is_worst_left_out(usual, place) && is_first_use(&set_up, place))
+            ns += excess_of_worst(split, place);
+    }
+    map_free(&set_up);
+    /* They matter only where slow host code would be a finding with them. */
+    if (ns <= split->wall_ns / 100 * LEAST_FIRST_USES_PERCENT ||
+        usual->categories[CATEGORY_HOST] < usual->wall_ns / 100 * LEAST_PERCENT)
+        return;
+    int64_t each_ns = MIN(ns / usual->steps, usual->categories[CATEGORY_HOST]);
+    usual->categories[CATEGORY_HOST] -= each_ns;
+    usual->wall_ns -= each_ns;
+    usual->first_uses_ns = ns;
+    usual->warm_up_ns += ns;
+}
+
+struct time_total *usual_places(const struct usual_step *usual, const struct time_split *split)
+{
+    struct map set_up = usual->first_uses_ns ? nodes_of_set_up(split->profile) : (struct map){0};
+    struct time_total *places = NULL;
+    array_for_each (place, split->places) {
+        arrput(places, *place);
+        if (is_worst_left_out(usual, place) || is_first_use(&set_up, place))
+            arrlast(places).ns -= excess_of_worst(split, place);
+    }
+    map_free(&set_up);
+    return places;
+}
+
 struct usual_step usual_step_of(const struct time_split *split)
 {
     struct usual_step usual = {split->steps, split->mean.wall_ns, .last_warm_up_step = NONE,
@@ -146,6 +225,7 @@ struct usual_step usual_step_of(const struct time_split *split)
         leave_out_one_offs(&usual, split);
     if (usual.last_warm_up_step != NONE || usual.stalled_step != NONE)
         average_usual_steps(&usual, split);
+    leave_out_first_uses(&usual, split);
     return usual;
 }
 

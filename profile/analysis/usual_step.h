@@ -1,7 +1,7 @@
 /* The usual step is the mean step without what happens only once: a warm-up that outlasts step 0,
- * or a single stall. Findings go by it, since only a loss that recurs is worth a remedy.
- * usual_step_of() computes it from one GPU's time split, and the other functions need the same
- * split. */
+ * the first use of an op, or a single stall. Findings go by it, since only a loss that recurs is
+ * worth a remedy. usual_step_of() computes it from one GPU's time split, and the other functions
+ * need the same split. */
 #pragma once
 
 #include "profile/analysis/time_split.h"
@@ -12,6 +12,7 @@ struct usual_step {
     /* These are the numbers of the steps that it leaves out, or NONE. */
     int64_t last_warm_up_step, stalled_step;
     int64_t warm_up_ns, stall_ns; /* Those were longer than usual steps by this much. */
+    int64_t first_uses_ns; /* This much of the warm-up is the first use of ops in usual steps. */
     enum time_category stall_category;
     int64_t claimed[CATEGORY_COUNT]; /* Known patterns have taken this out of `categories`. */
 };
@@ -27,6 +28,13 @@ bool usual_step_covers(const struct usual_step *usual, const struct time_split *
  * in those that are left out. If there is none, it returns the largest of all. */
 const struct time_total *usual_place(const struct time_split *split, enum time_category category,
                                      int64_t left_out);
+
+/* Returns a copy of the split's places, each without the excess of its worst step if the usual step
+ * leaves that out. The caller frees it. */
+struct time_total *usual_places(const struct usual_step *usual, const struct time_split *split);
+
+/* Another profiler's overhead does not count against that. */
+bool usual_step_is_gpu_bound(const struct usual_step *usual);
 
 /* Returns the category with the most time, other than compute. */
 enum time_category largest_loss(const int64_t categories[CATEGORY_COUNT]);

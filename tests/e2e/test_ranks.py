@@ -340,3 +340,56 @@ def test_hta_loads_exports_with_their_ranks_and_figures(dlrm, tmp_path):
     assert of_tapes["3"]["compute_time(us)"] == pytest.approx(
         step["device_sum_ns"] / 1000, abs=2 * step["device_events"]
     )
+
+
+def write_exchanges(folder, exchanges):
+    """Rank 1 begins each step 50 ms late. `exchanges` has each one's ops, line and transfer."""
+    for rank in range(2):
+        trace = Trace(distributedInfo={"rank": rank, "world_size": 2})
+        now = 0
+        for step in range(1, 9):
+            start, end = now, now + 50000
+            now += 50000 * rank
+            for ops, line, transfer in exchanges:
+                end += transfer + 10
+                kernel = ALL_REDUCE if ops[rank] == REDUCE else "ncclDevKernel_SendRecv"
+                trace.add("python_function", f"train.py({line}): main", now, now + 10)
+                trace.launch(ops[rank], now, now + 10, end, kernel)
+                now = end
+            trace.step(step, start, now)
+        trace.save(folder / f"rank{rank}.json")
+    return folder
+
+
+REDUCE = "c10d::allreduce_"
+REDUCTION, THERE, BACK = (
+    (REDUCE, REDUCE),
+    ("c10d::send", "c10d::recv_"),
+    ("c10d::recv_", "c10d::send"),
+)
+
+
+@pytest.mark.parametrize(
+    ("exchanges", "is_pipeline"),
+    [
+        ([REDUCTION, THERE], False),
+        ([REDUCTION, THERE, BACK], False),
+        ([BACK, REDUCTION], False),
+        ([THERE, BACK, REDUCTION], True),
+        ([THERE], True),
+    ],
+    ids=["one send", "brief exchange", "waits in the receive", "training", "inference"],
+)
+def test_a_message_in_each_step_makes_no_pipeline(tmp_path, exchanges, is_pipeline):
+    folder = write_exchanges(tmp_path / "r", [(ops, 7, 60) for ops in exchanges])
+    report = ask("ranks", folder)
+    assert (report["pipeline"], report["late"]["rank"]) == (is_pipeline, 1)
+    assert ("pipeline" in ask("advise", folder)["verdict"]) == is_pipeline
+
+
+def test_exposed_communication_is_placed_by_transfer_and_not_by_waiting(tmp_path):
+    folder = write_exchanges(tmp_path / "r", [(REDUCTION, 75, 4000), (REDUCTION, 76, 9000)])
+    straggler, transfer = ask("advise", folder)["findings"]
+    assert (straggler["kind"], transfer["kind"]) == ("straggler", "exposed_communication")
+    assert (transfer["saving_ns"], transfer["source"]) == (13_000_000, "train.py:76")
+    assert transfer["place"].startswith("9.00 ms in ")

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from made_up_jobs import MS, SECOND, Plan, make_job
+from made_up_jobs import MS, SECOND, Plan, Rank, make_job
 from support import TRAINER, ask, record, steptape, summary_of
 from traces import ALL_REDUCE, Trace
 
@@ -272,3 +272,62 @@ def test_calls_outside_every_op_are_places_of_their_own(tmp_path):
     (finding,) = ask("advise", trace.save(tmp_path / "t.json"))["findings"]
     assert finding["cuda_call"] == "cudaStreamSynchronize"
     assert "the largest of 2 places" in finding["place"]
+
+
+@pytest.mark.parametrize(("evaluations", "count"), [((30, 5, 5), 3), ((30, 1, 1), 0)])
+def test_the_first_evaluations_warm_up_is_left_out(tmp_path, monkeypatch, evaluations, count):
+    """They take so many times 10 ms, among twenty steps of 20 ms."""
+    lengths, infer = iter(evaluations), Rank.infer
+    monkeypatch.setattr(
+        Rank, "infer", lambda rank, _, line: infer(rank, next(lengths) * 10 * MS, line)
+    )
+    make_job(Plan(steps=21, evaluate_every=6), tmp_path)
+    notes = ask("advise", tmp_path)["between_steps"]
+    assert sum(note["count"] for note in notes) == count
+    for note in notes:
+        assert note["mean_ns"] == pytest.approx(50 * MS, rel=0.01)
+        assert note["share"] == pytest.approx(150 / 550, abs=0.005)
+        assert "leaves out 250.00 ms of warm-up in the first" in note["note"]
+
+
+def first_update(path, stall, in_step_0=False):
+    """Step 1 has the first update, whose op takes 40 ms then. Steps 6 and 9 have another stall."""
+    trace, at = Trace(), 0
+    for number in range(13):
+        start = at
+        at += stall * (number in (6, 9))
+        trace.launch("aten::mm", at, at + 10, at + 50010)
+        at += 50010
+        if number or in_step_0:
+            length = 40000 if number == 1 else 600
+            trace.op("aten::_foreach_sqrt", at, at + length)
+            trace.call("cudaLaunchKernel", at + length - 3, at + length - 1)
+            trace.work("kernel", at + length, at + length + 10)
+            at += length + 10
+        trace.step(number, start, at)
+    return ask("advise", trace.save(path))
+
+
+def test_an_ops_first_use_is_neither_the_place_nor_the_saving_of_slow_host_code(tmp_path):
+    advice = first_update(tmp_path / "t.json", 20000)
+    (finding,) = advice["findings"]
+    assert finding["node"] == "aten::mm"
+    assert finding["saving_ns"] == pytest.approx(40 * MS / 12 + 0.6 * MS, rel=0.01)
+    assert advice["warm_up_ns"] == pytest.approx(39.4 * MS, rel=0.01)
+    assert first_update(tmp_path / "small.json", 11000)["findings"] == []
+    (finding,) = first_update(tmp_path / "used.json", 20000, in_step_0=True)["findings"]
+    assert finding["node"] == "aten::_foreach_sqrt"
+
+
+def test_a_stall_that_is_left_out_does_not_make_its_op_the_place(tmp_path):
+    trace, at = Trace(), 0
+    for number in range(1, 13):
+        start = at
+        for op, length in (("aten::sort", 300000 if number == 8 else 1000), ("aten::mm", 3000)):
+            trace.op(op, at, at + length)
+            trace.call("cudaLaunchKernel", at + length - 3, at + length - 1)
+            trace.work("kernel", at + length, at + length + 100)
+            at += length + 100
+        trace.step(number, start, at)
+    (finding,) = ask("advise", trace.save(tmp_path / "t.json"))["findings"]
+    assert finding["node"] == "aten::mm"

@@ -4,10 +4,6 @@
 
 #include <inttypes.h>
 
-enum {
-    COMPUTE_BOUND_PERCENT = 85
-};
-
 /* Findings that could save the same share are ranked in the order of these tables. Patterns claim
  * their time, so they come before the general losses. */
 static const struct finding_kind *const subjects[] = {
@@ -177,8 +173,7 @@ static const struct timing *choose_representative(const struct findings *finding
     return chosen;
 }
 
-/* Waiting on another stream is unexplained unless a finding says why. Another profiler's overhead
- * does not count against being GPU-bound. */
+/* Waiting on another stream is unexplained unless a finding says why. */
 static enum time_verdict judge_time(struct findings *findings)
 {
     const struct usual_step *usual = &findings->representative->usual;
@@ -188,8 +183,7 @@ static enum time_verdict judge_time(struct findings *findings)
         unexplained += times[CATEGORY_OTHER_STREAM];
     if (is_worth_saving(unexplained, usual->wall_ns))
         findings->unexplained_ns = unexplained;
-    if (times[CATEGORY_COMPUTE] >=
-        (usual->wall_ns - times[CATEGORY_PROFILER]) / 100 * COMPUTE_BOUND_PERCENT)
+    if (usual_step_is_gpu_bound(usual))
         return VERDICT_GPU_BOUND;
     const struct finding *loss = findings->loss;
     if (!loss || loss->kind->saves_compute)

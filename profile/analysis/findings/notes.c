@@ -36,33 +36,38 @@ static void add_between_steps(struct findings *findings, enum run_phase phase, c
                               const char *name, const char *remedy)
 {
     const struct ranks *ranks = &findings->ranks;
+    int kind = phase == PHASE_SAVES ? NON_STEP_SAVE : NON_STEP_EVALUATION;
     struct note most = {0};
-    string_id python = 0;
+    const struct timing *timing = NULL;
     array_for_each (rank, ranks->all) {
-        const struct phase_time *time = &rank->loop.phases[phase];
-        if (time->count > 1 && time->ns > most.ns &&
-            time->ns >= rank->loop.ns / 100 * BETWEEN_STEPS_PERCENT) {
-            python =
-                findings->timings[rank->serial]
-                    .non_step_python[phase == PHASE_SAVES ? NON_STEP_SAVE : NON_STEP_EVALUATION];
-            most = (struct note){.rank = rank->process.rank,
-                                 .device = NONE,
-                                 .count = time->count,
-                                 .key = key,
-                                 .ns = time->ns,
-                                 .whole_ns = rank->loop.ns};
+        const struct timing *own = &findings->timings[rank->serial];
+        struct note note = {.rank = rank->process.rank,
+                            .device = NONE,
+                            .count = rank->loop.phases[phase].count,
+                            .key = key,
+                            .ns = rank->loop.phases[phase].ns - own->non_step_warm_up_ns[kind],
+                            .whole_ns = rank->loop.ns - own->non_step_warm_up_ns[kind]};
+        if (note.count > 1 && note.ns > most.ns &&
+            note.ns >= note.whole_ns / 100 * BETWEEN_STEPS_PERCENT) {
+            most = note;
+            timing = own;
         }
     }
-    if (!most.count)
+    if (!timing)
         return;
+    /* The sampled Python is that of all of them, and so may be mostly the warm-up's. */
+    int64_t warm_up_ns = timing->non_step_warm_up_ns[kind];
+    struct label more =
+        warm_up_ns
+            ? text_label(" That leaves out %s of warm-up in the first.", text_time(warm_up_ns).text)
+            : text_label("%s", ranks_text(ranks, timing->non_step_python[kind]));
     most.mean_ns = most.ns / most.count;
     bool names_rank = most.rank != NONE && arrlen(ranks->all) > 1;
-    most.sentence = text_label("Between the first step and the last, %" PRId64
-                               " %s of %s each take %s of the training loop%s.%s %s",
-                               most.count, name, text_time(most.mean_ns).text,
-                               text_percent(most.ns, most.whole_ns).text,
-                               names_rank ? text_label(" on rank %" PRId64, most.rank).text : "",
-                               ranks_text(ranks, python), remedy);
+    most.sentence = text_label(
+        "Between the first step and the last, %" PRId64
+        " %s of %s each take %s of the training loop%s.%s %s",
+        most.count, name, text_time(most.mean_ns).text, text_percent(most.ns, most.whole_ns).text,
+        names_rank ? text_label(" on rank %" PRId64, most.rank).text : "", more.text, remedy);
     arrput(findings->between_steps, most);
 }
 

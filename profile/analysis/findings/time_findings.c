@@ -2,10 +2,12 @@
  * category of time that has a remedy, and its saving is that category's time in the usual step. */
 #include "profile/analysis/findings/compiler_findings.h"
 #include "profile/analysis/findings/findings.h"
+#include "profile/analysis/findings/launch_gaps.h"
 #include "profile/analysis/findings/library_checks.h"
 #include "profile/analysis/findings/phrases.h"
 #include "profile/analysis/findings/python_causes.h"
 #include "profile/analysis/folded_places.h"
+#include "profile/frameworks/signs.h"
 #include "profile/model/step_bins.h"
 
 #include <inttypes.h>
@@ -13,33 +15,20 @@
 enum {
     /* A loss comes up in a step that has at least this fraction of its mean. */
     OCCURRENCE_FRACTION = 4,
-    QUEUED_PERCENT = 80,
+    MOST_PLACES = 16,
 };
 
 /* The details of a finding here. Amounts are of a mean step. */
 struct loss_details {
     int64_t places;
-    int64_t kernels, kernel_ns; /* copies count as kernels; the time is the mean of one */
+    /* Only a kind that is corrected once the ranks have been compared has more than the first. */
+    struct timed_place largest[MOST_PLACES];
+    bool is_in_compiled_code;
+    struct launch_gaps gaps;
     int64_t host_input_ns;
-    bool is_queued;            /* Nearly all short gaps come before work that has been launched. */
     struct timed_place behind; /* This is long host work that a synchronisation left uncovered. */
     struct python_causes python;
 };
-
-static int64_t count_kernels(const struct time_split *split)
-{
-    int64_t kernels = 0;
-    struct step_device row;
-    array_for_each (step, split->profile->steps) {
-        if (time_split_covers(split, step, &row))
-            kernels += row.events;
-    }
-    array_for_each (device, split->profile->devices) {
-        if (!split->profile->steps && device->device == split->device)
-            kernels = device->events;
-    }
-    return kernels;
-}
 
 static int64_t merged_steps_over(const struct time_split *split, enum time_category category,
                                  int64_t ns)
@@ -59,24 +48,40 @@ static void measure_steps(struct finding *finding, const struct time_split *spli
 {
     enum time_category category = finding->kind->category;
     int64_t least_ns = finding->saving / OCCURRENCE_FRACTION;
-    int64_t latency_ns = split->profile->steps ? 0 : split->parts[PART_LAUNCH_GAP];
     finding->steps = merged_steps_over(split, category, least_ns);
     finding->of_steps = usual->steps;
     struct step_device row;
     array_for_each (step, split->profile->steps) {
-        if (!usual_step_covers(usual, split, step, &row))
-            continue;
-        finding->steps += !step->merged_count && row.categories[category] > least_ns;
-        latency_ns += row.parts[PART_LAUNCH_GAP];
+        if (usual_step_covers(usual, split, step, &row))
+            finding->steps += !step->merged_count && row.categories[category] > least_ns;
     }
+}
+
+static void find_place(struct finding *finding, const struct detection *detection)
+{
+    const struct usual_step *usual = &detection->timing->usual;
     struct loss_details *details = finding->details;
-    int64_t kernels = count_kernels(split);
-    details->kernels = kernels / split->steps;
-    details->kernel_ns = split->busy_ns / MAX(kernels, 1);
-    details->host_input_ns = MAX(split->host_input_ns, 0) / split->steps;
-    /* The latency is that of all short gaps, also of those that a pattern has claimed. */
-    int64_t gaps_ns = finding->saving + usual->claimed[category];
-    details->is_queued = latency_ns / usual->steps > gaps_ns / 100 * QUEUED_PERCENT;
+    struct ranks *ranks = &detection->findings->ranks;
+    struct time_split split = *detection->splits;
+    split.places = usual_places(usual, &split);
+    struct folded_place *places =
+        folded_places(&split, finding->kind->category, split.steps - usual->steps, MOST_PLACES);
+    for (int64_t i = 0; i < arrlen(places) && (!i || finding->kind->detect_in_job); i++) {
+        details->largest[i] = ranks_place(ranks, split.profile, &places[i].total, split.steps);
+        details->largest[i].layers = strings_add_text(&ranks->strings, places[i].name.text);
+    }
+    const struct time_total *largest = &places->total;
+    finding->place = *details->largest;
+    details->places = places->of_places;
+    details->is_in_compiled_code = signs_of_node(split.profile, largest->node) &
+                                   (SIGN_COMPILED_FUNCTION | SIGN_COMPILED_GRAPH);
+    struct time_total behind = {.part = largest->behind.part,
+                                .node = largest->behind.node,
+                                .source = largest->behind.source};
+    if (largest->behind_ns > largest->ns / 2)
+        details->behind = ranks_place(ranks, split.profile, &behind, 1);
+    arrfree(places);
+    arrfree(split.places);
 }
 
 static void detect_loss(const struct detection *detection)
@@ -87,25 +92,21 @@ static void detect_loss(const struct detection *detection)
     if (detection->timing->lack || !is_worth_saving(usual->categories[category], usual->wall_ns) ||
         !time_split_place(split, category))
         return;
+    struct launch_gaps gaps = {0};
+    if (category == CATEGORY_LAUNCHES || category == CATEGORY_HOST)
+        gaps = launch_gaps_of(split, usual);
+    if (category == CATEGORY_LAUNCHES && !launch_gaps_are_a_finding(&gaps, usual))
+        return;
     struct finding *finding = findings_put(detection, detection->rank);
     struct loss_details *details = finding->details = must_calloc(1, sizeof(*details));
     finding->device = split->device;
     finding->saving = usual->categories[category];
     finding->whole = usual->wall_ns;
     measure_steps(finding, split, usual);
+    details->gaps = gaps;
+    details->host_input_ns = MAX(split->host_input_ns, 0) / split->steps;
     details->python = python_causes_of(detection, finding);
-
-    struct ranks *ranks = &detection->findings->ranks;
-    struct folded_place folded = largest_folded_place(split, category, split->steps - usual->steps);
-    const struct time_total *largest = &folded.total;
-    finding->place = ranks_place(ranks, split->profile, largest, split->steps);
-    finding->place.layers = strings_add_text(&ranks->strings, folded.name.text);
-    details->places = folded.of_places;
-    struct time_total behind = {.part = largest->behind.part,
-                                .node = largest->behind.node,
-                                .source = largest->behind.source};
-    if (largest->behind_ns > largest->ns / 2)
-        details->behind = ranks_place(ranks, split->profile, &behind, 1);
+    find_place(finding, detection);
 }
 
 static void detect_turns(const struct detection *detection)
@@ -119,8 +120,14 @@ static void discount_waiting(const struct detection *detection)
 {
     array_for_each (finding, detection->findings->all) {
         const struct rank *rank = findings_rank(detection->findings, finding->process);
-        if (finding->kind == detection->kind && rank->matched)
-            finding->saving -= rank_means_of(rank).waiting_ns;
+        if (finding->kind != detection->kind || !rank->matched)
+            continue;
+        finding->saving -= rank_means_of(rank).waiting_ns;
+        struct timed_place *places = ((struct loss_details *)finding->details)->largest;
+        ranks_discount_waiting(&detection->findings->ranks, rank, places, MOST_PLACES);
+        finding->place = *places;
+        for (int i = 1; i < MOST_PLACES; i++)
+            finding->place = places[i].ns > finding->place.ns ? places[i] : finding->place;
     }
 }
 
@@ -158,8 +165,12 @@ static void describe_input(struct description *text)
 
 static void describe_host(struct description *text)
 {
+    const struct loss_details *details = text->finding->details;
     describe_loss(text);
-    python_causes_describe(&((const struct loss_details *)text->finding->details)->python, text);
+    /* That code prepares the replays, and is not the user's to change. */
+    if (details->gaps.is_mostly_graphs && details->is_in_compiled_code)
+        text->remedy = launch_gaps_around_graphs_remedy(&details->gaps);
+    python_causes_describe(&details->python, text);
 }
 
 static void describe_synchronisation(struct description *text)
@@ -179,16 +190,15 @@ static void describe_synchronisation(struct description *text)
 
 static void describe_launches(struct description *text)
 {
-    const struct loss_details *details = text->finding->details;
+    const struct launch_gaps *gaps = &((const struct loss_details *)text->finding->details)->gaps;
     describe_loss(text);
     text->evidence = text_label(
-        "%s %s between %" PRId64 " kernels and copies, which last %s on average%s.",
-        text->device.text, text->finding->kind->symptom, details->kernels,
-        text_time(details->kernel_ns).text,
-        text->finding->steps == text->finding->of_steps ? "" : finding_frequency(text).text);
-    if (details->is_queued)
-        text->remedy = text_label("The host keeps up, but the kernels are tiny. Use larger "
-                                  "batches, or fuse them (torch.compile, fused optimizers).");
+        "%s %s between %" PRId64 " kernels and copies, which last %s on average%s.%s",
+        text->device.text, text->finding->kind->symptom, gaps->kernels,
+        text_time(gaps->kernel_ns).text,
+        text->finding->steps == text->finding->of_steps ? "" : finding_frequency(text).text,
+        launch_gaps_graphs_text(gaps).text);
+    text->remedy = launch_gaps_remedy(gaps);
 }
 
 const struct finding_kind time_findings[] = {
@@ -217,10 +227,9 @@ const struct finding_kind time_findings[] = {
      .symptom = "has no work queued after the host has waited for it",
      .remedy = "Keep values on the GPU and read them every few steps, so that the host can run "
                "ahead."},
-    {"launch_bound", "Launch-bound tiny kernels", detect_loss, .describe = describe_launches,
+    {"launch_bound", "Launch-bound", detect_loss, .describe = describe_launches,
      .category = CATEGORY_LAUNCHES, .next_command = "path", .symptom = "is idle in short gaps",
-     .remedy = "Use larger batches, fewer launches (torch.compile, fused optimizers) or CUDA "
-               "graphs."},
+     .remedy = ""},
     {"host_bound", "Slow host code", detect_loss, .describe = describe_host,
      .category = CATEGORY_HOST, .next_command = "path",
      .symptom = "is idle during long stretches of host work",

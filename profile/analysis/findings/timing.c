@@ -10,6 +10,7 @@ enum {
     /* The second step often still warms up, so a recording needs a third. */
     FEWEST_STEPS = 3,
     TURNS_PERCENT = 75,
+    WARM_UP_FACTOR = 2,
 };
 
 /* When GPUs take turns, the busiest waits on other streams for about as long as the others compute.
@@ -87,6 +88,26 @@ static void note_time_outside_steps(struct timing *timing, struct ranks *ranks,
     }
 }
 
+/* The first evaluation loads kernels, picks algorithms and starts workers, and the first save makes
+ * its folders. Returns how much longer it took than the others' mean, if it stands out from all of
+ * them and lies in the training loop; or else 0. */
+static int64_t non_step_warm_up(const struct profile *profile, int64_t kind)
+{
+    const struct step *first = array_find(row, profile->non_steps, row->non_step == kind);
+    if (!first || first->merged_count || !profile->steps ||
+        first->starts_at <= profile->steps->starts_at)
+        return 0;
+    int64_t count = 0, sum_ns = 0, longest_ns = 0, first_ns = step_time(profile, first);
+    array_for_each (row, profile->non_steps) {
+        if (row->non_step != kind || row == first)
+            continue;
+        count += step_weight(row);
+        sum_ns += step_time(profile, row);
+        longest_ns = MAX(longest_ns, slowest_in_row(profile, row).ns);
+    }
+    return count && first_ns / WARM_UP_FACTOR > longest_ns ? first_ns - sum_ns / count : 0;
+}
+
 struct timing timing_of(struct ranks *ranks, const struct profile *profile,
                         const struct time_split *splits)
 {
@@ -97,6 +118,9 @@ struct timing timing_of(struct ranks *ranks, const struct profile *profile,
         strings_add_text(&ranks->strings, profiler_inflation_text(profile).text);
     timing.profiler_stall_text =
         strings_add_text(&ranks->strings, profiler_stall_text(profile).text);
+    timing.may_be_slowed_by_profiler = profiler_recorded_ops(profile);
+    for (int kind = NON_STEP_EVALUATION; kind <= NON_STEP_SAVE; kind++)
+        timing.non_step_warm_up_ns[kind] = non_step_warm_up(profile_with_steps(profile), kind);
     if (!splits)
         return timing;
     const struct usual_step *usual = &timing.usual;
@@ -148,6 +172,11 @@ struct label timing_one_offs(const struct timing *timing)
         warm_up =
             text_label("the warm-up %s step %" PRId64,
                        usual->last_warm_up_step > 1 ? "until" : "in", usual->last_warm_up_step);
+    if (usual->first_uses_ns)
+        warm_up = text_label("%s%sthe first use of some ops", warm_up.text,
+                             !*warm_up.text                ? ""
+                             : usual->stalled_step != NONE ? ", "
+                                                           : " and ");
     if (usual->stalled_step != NONE)
         stall = text_label("the stall in step %" PRId64, usual->stalled_step);
     return text_label("%s%s%s", warm_up.text, *warm_up.text && *stall.text ? " and " : "",

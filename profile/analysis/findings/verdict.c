@@ -32,6 +32,19 @@ static bool is_bound_by_loss(const struct findings *findings)
            (findings->verdict == VERDICT_LOSS || findings->verdict == VERDICT_NONE);
 }
 
+/* On an H100, torch.profiler made steps 1.2 to 2.1 times as long, and a GPU-bound job launch-bound.
+ * It did so even where ops that do no work were as fast as ever. */
+static const char *profiler_doubt(const struct findings *findings)
+{
+    const struct finding *loss = findings->loss;
+    enum time_category category = loss->category ?: loss->kind->category;
+    bool is_of_host = category == CATEGORY_LAUNCHES || category == CATEGORY_HOST;
+    return is_of_host && findings->timings[loss->process].may_be_slowed_by_profiler
+               ? " torch.profiler slows the host, so its own cost may be the cause; compare with "
+                 "the step time without it."
+               : "";
+}
+
 static struct label time_sentence(const struct findings *findings)
 {
     const struct timing *timing = findings->representative;
@@ -40,7 +53,7 @@ static struct label time_sentence(const struct findings *findings)
         loss = findings_describe(findings, findings->loss);
     if (is_bound_by_loss(findings))
         return *loss.verdict.text
-                   ? loss.verdict
+                   ? text_label("%s%s", loss.verdict.text, profiler_doubt(findings))
                    : text_label("%s: %s", findings->loss->kind->title, loss.evidence.text);
     if (timing->lack)
         return text_label("No verdict: %s.", timing_lack(timing));
