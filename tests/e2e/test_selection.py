@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from made_up_jobs import MS, Plan, make_job
 from support import (
     MARKS,
     SAMPLE,
@@ -186,3 +187,13 @@ def test_a_large_block_has_its_line_with_ops_off_where_another_has_just_been(tmp
     recording = record(tmp_path, *job, simgpu=[], flags=["--steps", 1])
     (device,) = ask("memory", recording.folder)["devices"]
     assert device["holders"][0]["source"] == recording.result.stdout.strip()
+
+
+def test_the_own_cost_is_only_what_the_gpu_cannot_hide(tmp_path):
+    """Both jobs have the same ops. Only the second waits for its host."""
+    make_job(Plan(synchronises=False), tmp_path / "busy")
+    make_job(Plan(python=30 * MS), tmp_path / "waiting")
+    busy, waiting = (summary_of(tmp_path / name) for name in ("busy", "waiting"))
+    kernels = sum(step["device_events"] for step in busy["steps"][1:])
+    assert busy["own_cost"]["estimated_ns"] == 300 * kernels
+    assert waiting["own_cost"]["estimated_ns"] > (4000 + 300) * kernels

@@ -19,7 +19,8 @@ from .recording import (
 )
 from .trial import Ended, Failure, Json, Trial, Variables, expect, job
 
-HANG_S = 2
+# Python's stacks are noted after two seconds.
+HANG_S = 3
 # PyTorch's own allocator asks CUDA for a multiple of this.
 SEGMENT_BYTES = 2 << 20
 ASSERT = 710
@@ -75,6 +76,8 @@ def verify_hang(trial: Trial, summary: Json, facts: Json, when: str) -> None:
         any((wait["source"] or "").endswith(facts["waits_at"]) for wait in waits),
         f"{when}, the job waits at {facts['waits_at']}, but the open calls are {waits}",
     )
+    doing = [thread["activity"] for thread in summary["python_threads"]]
+    trial.verify(doing == ["waiting"], f"{when}, Python's threads are {doing}")
     trial.verify(summary["unfinished_launches"], f"{when}, no launch is listed as unfinished")
     verify_step_count(trial, summary, facts["steps"])
     kept, ended = summary["kernels"]["count"], facts["finished_kernels"]
