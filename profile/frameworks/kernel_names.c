@@ -92,11 +92,50 @@ char *kernel_brief_name(const char *name)
     return text;
 }
 
+/* CUTLASS launches all its kernels through a few templates, whose argument names the kernel.
+ * Libraries give their copies of it namespaces such as cutlass__5x_cudnn. */
+static bool is_launcher(const char *name)
+{
+    static const char *const launchers[] = {"::Kernel", "::Kernel2", "::device_kernel"};
+    const char *last = strstr(name, "::");
+    for (size_t i = 0; last && starts_with(name, "cutlass") && i < COUNT_OF(launchers); i++) {
+        if (strcmp(last, launchers[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Copies the name of the first template argument, without its own arguments. Wrappers that only
+ * compile a kernel for some GPUs, such as enable_sm90_or_later, are left out. */
+static char *copy_launched_name(char *out, const char *open)
+{
+    const char *name = open, *end = open;
+    do {
+        name = end + 1;
+        end = name + strcspn(name, "<>,");
+    } while (*end == '<' && memmem(name, end - name, "enable_", strlen("enable_")));
+    if (!*end)
+        return out;
+    *out++ = '<';
+    while (name < end) {
+        if (starts_with(name, ANONYMOUS))
+            name += strlen(ANONYMOUS);
+        else
+            *out++ = *name++;
+    }
+    *out++ = '>';
+    return out;
+}
+
 char *kernel_short_name(const char *name)
 {
     char *text = kernel_demangled(name), *brief = must_calloc(strlen(text) + 1, 1), *out = brief;
     struct function_name function = function_name_in(text);
     for (const char *in = function.start; in < function.end;) {
+        if (*in == '<' && is_launcher(brief)) {
+            out = copy_launched_name(out, in);
+            break;
+        }
         if (starts_with(in, ANONYMOUS))
             in += strlen(ANONYMOUS);
         else if (*in == '(' && out > brief)

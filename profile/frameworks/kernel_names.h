@@ -4,13 +4,15 @@
 
 #include "profile/base/strings.h"
 
-/* A name that is not mangled comes back as it is. */
+/* A name that is not mangled comes back as it is. So does one of over 1,024 characters, which the
+ * C++ runtime refuses. */
 char *kernel_demangled(const char *name);
 
 /* Demangled, without return type, parameters or common namespaces. */
 char *kernel_brief_name(const char *name);
 
-/* Demangled, without return type, template arguments or parameters. */
+/* Demangled, without return type, template arguments or parameters. A template that only launches
+ * another kernel keeps that one's name, as in cutlass::Kernel2<cutlass_80_simt_sgemm_128x32>. */
 char *kernel_short_name(const char *name);
 
 /* Keeps each result in `cache`, an array by string id, until kernel_names_free(). */

@@ -1,4 +1,5 @@
 #include "profile/frameworks/framework.h"
+#include "profile/frameworks/kernel_names.h"
 #include "profile/frameworks/names.h"
 #include "tests/unit/unit.h"
 
@@ -101,9 +102,33 @@ TEST(an_unknown_framework_is_taken_for_pytorch)
     profile_free(profile);
 }
 
+static void assert_text(char *actual, const char *expected)
+{
+    assert_non_null(actual);
+    assert_string_equal(actual, expected);
+    free(actual);
+}
+
+TEST(a_launcher_of_cutlass_keeps_the_name_of_its_kernel)
+{
+    static const char *const names[][2] = {
+        {"void cutlass::Kernel2<cutlass_80_simt_sgemm>(cutlass_80_simt_sgemm::Params)",
+         "cutlass::Kernel2<cutlass_80_simt_sgemm>"},
+        {"void cutlass__5x_cudnn::Kernel<conv::ImplicitGemm<Shape<4, 8>, float> >(int)",
+         "cutlass__5x_cudnn::Kernel<conv::ImplicitGemm>"},
+        {"void cutlass::device_kernel<flash::enable_sm90_or_later<flash::Forward<int> > >(int)",
+         "cutlass::device_kernel<flash::Forward>"},
+        {"void mine::Kernel<float>(int)", "mine::Kernel"},
+        {"void cutlass::Kernel<cut_off", "cutlass::Kernel"},
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        assert_text(kernel_short_name(names[i][0]), names[i][1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_launcher_of_cutlass_keeps_the_name_of_its_kernel),
         cmocka_unit_test(a_name_has_the_traits_of_all_its_patterns_but_one_of_each_set_of_rivals),
         cmocka_unit_test(an_answer_does_not_depend_on_what_was_asked_before),
         cmocka_unit_test(an_id_has_no_traits_until_it_has_a_text),
