@@ -48,12 +48,13 @@ static struct label need_text(const struct remedies *remedies)
     if (remedies->need.bytes == NONE)
         return (struct label){""};
     struct label need = prediction_text(remedies->need);
-    struct short_text room = text_bytes(remedies->room);
+    struct label room =
+        prediction_text((struct prediction){remedies->room, remedies->is_room_lower_bound, NONE});
     if (remedies->need.bytes > remedies->room)
-        return text_label("The job needs %s, and has room for about %s.", need.text, room.text);
+        return text_label("The job needs %s, and has room for %s.", need.text, room.text);
     /* Side by side, the two figures would say that it fits. */
     return text_label(
-        "The job needs more than its room of about %s: %s for tensors, and the rest "
+        "The job needs more than its room of %s: %s for tensors, and the rest "
         "for the allocator's cache%s.",
         room.text, need.text,
         remedies->ends_growth || remedies->died_before_peak ? " and what was still to come" : "");
@@ -98,6 +99,7 @@ void remedies_add_json(cJSON *object, const struct remedies *remedies)
     json_add_if_known(object, "needed_bytes", remedies->need.bytes);
     cJSON_AddBoolToObject(object, "needed_is_lower_bound", remedies->need.is_lower_bound);
     json_add_if_known(object, "room_bytes", remedies->room);
+    cJSON_AddBoolToObject(object, "room_is_lower_bound", remedies->is_room_lower_bound);
     json_add_text(object, "need", need_text(remedies).text);
     json_add_text(object, "caveat", caveat_text(remedies).text);
     cJSON *list = cJSON_AddArrayToObject(object, "remedies");

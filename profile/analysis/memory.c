@@ -10,9 +10,10 @@ enum {
 };
 
 static const char *const kind_names[KIND_COUNT] = {
-    "unknown",     "parameters",      "unsharded parameters",
-    "gradients",   "optimizer state", "activations",
-    "temporaries", "workspace",       "evaluation outputs",
+    "unknown",          "parameters",      "unsharded parameters",
+    "gradients",        "optimizer state", "activations",
+    "temporaries",      "workspace",       "evaluation outputs",
+    "gradient buckets", "persistent",
 };
 
 static int largest_holder_first(const void *a, const void *b)
@@ -259,24 +260,6 @@ int64_t memory_capacity(const struct profile *profile, int64_t device)
 {
     const struct device *gpu = array_find(known, profile->devices, known->device == device);
     return gpu ? gpu->memory_bytes : 0;
-}
-
-enum failure_cause memory_failure_cause(const struct profile *profile,
-                                        const struct snapshot *failure)
-{
-    int64_t capacity = memory_capacity(profile, failure->device);
-    int64_t cached = failure->reserved == NONE ? 0 : failure->reserved - failure->allocated;
-    if (capacity && failure->requested > capacity)
-        return CAUSE_REQUEST_TOO_LARGE;
-    if (cached >= failure->requested)
-        return CAUSE_FRAGMENTATION;
-    /* The CUDA context takes a share that no record shows, so a tenth is left for it. */
-    int64_t usable = capacity - capacity / 10;
-    if (failure->allocated + cached + failure->requested <= usable)
-        return CAUSE_OUTSIDE;
-    return failure->allocated + failure->requested <= usable && 2 * cached >= failure->requested
-               ? CAUSE_FRAGMENTATION
-               : CAUSE_LIVE_TENSORS;
 }
 
 static int most_bytes_first(const void *a, const void *b)

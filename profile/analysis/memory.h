@@ -102,10 +102,6 @@ enum failure_cause {
     CAUSE_OUTSIDE,           /* The framework could use only part of the device. */
 };
 
-/* This goes by the moment's totals alone. The cause to show is that of remedies_of(). */
-enum failure_cause memory_failure_cause(const struct profile *profile,
-                                        const struct snapshot *failure);
-
 /* Returns the size of a GPU, or 0 if unknown. */
 int64_t memory_capacity(const struct profile *profile, int64_t device);
 

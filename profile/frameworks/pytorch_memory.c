@@ -49,6 +49,12 @@ bool op_may_downsample(const char *op)
     return strstr(op, "conv") || strstr(op, "pool");
 }
 
+bool modules_share_root(const char *a, const char *b)
+{
+    size_t length = strcspn(a, "/");
+    return length == strcspn(b, "/") && strncmp(a, b, length) == 0;
+}
+
 /* These are the names of Hugging Face's heads. */
 bool module_is_of_classifier(const char *path)
 {

@@ -26,3 +26,6 @@ bool op_may_downsample(const char *op);
 
 /* Whether the module lies in a model that has a vocabulary but makes no logits over it. */
 bool module_is_of_classifier(const char *path);
+
+/* Whether the modules at both paths are of one model. */
+bool modules_share_root(const char *a, const char *b);

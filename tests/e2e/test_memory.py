@@ -299,3 +299,28 @@ def test_fsdp_shards_and_gathered_parameters_are_told_apart(tmp_path, version):
             by("kind", device(recording, "--rank", rank, "--at", 4))["gradients"]
             <= own["gradients"]
         )
+
+
+@pytest.mark.parametrize("frozen_blocks", ["0", "1"])
+def test_what_a_forward_pass_makes_for_all_steps_is_no_activation(tmp_path, frozen_blocks):
+    recording = record(
+        tmp_path,
+        python("torch-cu13"),
+        *TORCHRUN,
+        JOBS,
+        "replicated",
+        frozen_blocks,
+        simgpu=["--devices", 2],
+    )
+    own = json.loads(recording.result.stdout.splitlines()[0])
+    history = steptape("memory", "--history", "--rank", 0, recording.folder).stdout
+    rows = map(json.loads, history.splitlines())
+    blocks = [row for row in rows if (row["device"], row["level"]) == (0, "tensors")]
+    assert [row["source"] for row in blocks if row["kind"] == "persistent"] == [line("table")]
+    assert [row["kind"] for row in blocks if row["source"] == line("flat")] == ["unknown"]
+    # DDP begins with one bucket, and divides it after the first step.
+    first, *rebuilt = [row["bytes"] for row in blocks if row["kind"] == "gradient buckets"]
+    assert len(rebuilt) > 1
+    assert [first, sum(rebuilt)] == pytest.approx([own["trainable"]] * 2, rel=0.01)
+    kinds = by("kind", device(recording, "--rank", 0, "--at", 4))
+    assert (kinds["gradient buckets"], kinds["persistent"]) == (sum(rebuilt), 4 * 1000 * 1024)

@@ -23,6 +23,16 @@ CASES = {
     "wide_vocabulary": ("backward", ["chunked_loss", "micro_batch"]),
     "large_batch_later": ("forward", ["micro_batch", "checkpointing", "chunked_loss"]),
     "longer_batch_later": ("forward", ["micro_batch"]),
+    "leaving_autocast": ("forward", ["autocast", "combination", "micro_batch"]),
+    "leaving_autocast rows=24 words=64": ("forward", ["autocast", "micro_batch"]),
+    "entering_autocast": ("forward", ["micro_batch"]),
+    "evaluating_without_autocast": ("evaluation", ["autocast", "micro_batch"]),
+    "unfreezing": ("forward", ["checkpointing", "micro_batch"]),
+    "switching_checkpoints": ("forward", ["micro_batch", "checkpointing"]),
+    "switching_checkpoints in_last": ("forward", ["micro_batch"]),
+    "caching": ("forward", ["micro_batch", "checkpointing"]),
+    "with_buckets": ("forward", ["micro_batch"]),
+    "with_buckets step=1": ("forward", ["micro_batch"]),
     "as_long_as_wide": ("forward", ["micro_batch"]),
     "widening_images": ("forward", ["micro_batch"]),
     "large_model": ("forward", ["combination", "half_weights", "smaller_optimizer"]),
@@ -69,6 +79,7 @@ def changed(job, remedy):
     if remedy["kind"] != "combination":
         return f"{job} {remedy['kind']}={remedy['factor'] or 1}"
     words = {
+        "torch.autocast": "autocast",
         "Checkpoint each": "checkpointing",
         "weights in 16 bits": "half_weights",
         "state in 8 bits": "smaller_optimizer",
@@ -156,7 +167,9 @@ def test_each_remedy_gives_the_peak_that_was_predicted(jobs, real_peaks, job):
             assert remedy["saving_bytes"] is None or remedy["kind"] == "stop_growth"
         if remedy["fits"] != "maybe":
             assert (real < 0.9 * GPU_BYTES) == (remedy["fits"] != "no")
-    best = jobs.remedies(job)[0]
+    # Autocast leads even where it is not enough.
+    best, *others = jobs.remedies(job)
+    best = others[0] if best["kind"] == "autocast" and others[0]["kind"] == "combination" else best
     assert best["fits"] in (["maybe"] if job in GENERATING else ["yes", "probably"])
     assert real_peaks[changed(job, best)] < 0.9 * GPU_BYTES
 
@@ -222,6 +235,47 @@ def test_a_longer_batch_is_named(jobs):
 
 
 @in_one_worker
+def test_a_pass_in_another_dtype_is_named_and_autocast_is_offered_only_then(jobs):
+    def evidence(job):
+        return ask("advise", *jobs.arguments(job))["findings"][0]["evidence"]
+
+    for job in ["leaving_autocast", "evaluating_without_autocast"]:
+        assert "ran in float32, and earlier ones in bfloat16 under autocast" in evidence(job)
+    assert "24 times as large as an earlier one" in evidence("leaving_autocast")
+    assert "ran in bfloat16, and earlier ones in float32." in evidence("entering_autocast")
+    assert "ran in" not in evidence("large_batch_later")
+    offered = {job for job in CASES if "autocast" in [row["kind"] for row in jobs.remedies(job)]}
+    assert offered == {job for job, (_, kinds) in CASES.items() if "autocast" in kinds}
+
+
+@in_one_worker
+@pytest.mark.parametrize(
+    "job",
+    [
+        "leaving_autocast",
+        "entering_autocast",
+        "unfreezing",
+        "switching_checkpoints",
+        "switching_checkpoints in_last",
+    ],
+)
+def test_a_pass_that_is_unlike_the_earlier_ones_gets_only_bounds(jobs, job):
+    failure = jobs.failures[job]
+    assert failure["needed_is_lower_bound"]
+    for remedy in failure["remedies"]:
+        if "torch.autocast" not in remedy["action"]:
+            assert remedy["peak_is_lower_bound"] and remedy["fits"] != "yes"
+
+
+@in_one_worker
+@pytest.mark.parametrize("job", ["with_buckets", "with_buckets step=1"])
+def test_ddps_buckets_are_known_at_a_failure(jobs, job):
+    kinds = {row["kind"]: row["bytes"] for row in jobs.failures[job]["by_kind"]}
+    weights = 4 * (4 * (8 * 512 + 7) * 512 + 2 * 64 * 512 + 64)
+    assert kinds["gradient buckets"] == pytest.approx(weights, rel=0.05)
+
+
+@in_one_worker
 def test_a_cache_has_its_growth_per_token_and_inference_has_no_optimizer(jobs):
     rows = jobs.failures["generating"]["growth_within"]
     assert [row["bytes_per_round"] for row in rows] == [1024 * 256 * 4] * 4
@@ -246,6 +300,7 @@ def test_a_job_that_has_shown_whole_steps_gets_estimates_and_no_other_does(jobs)
         return not all(remedy["peak_is_lower_bound"] for remedy in jobs.remedies(job))
 
     assert all(map(has_estimate, ["balanced", "large_batch_later", "heavy_weights", "gathering"]))
+    assert all(map(has_estimate, ["caching", "with_buckets"]))
     assert not any(map(has_estimate, ["deep", "wide_vocabulary", "only_evaluation joined"]))
 
 
@@ -317,6 +372,23 @@ def test_the_allocators_setting_ends_fragmentation(tmp_path, build):
     name, value = remedy["action"].split()[1].strip(",").split("=")
     result = run(SIMGPU, *SMALL_GPU, "--", python(build), JOBS, "fragmenting", env={name: value})
     check_remedy(remedy, printed(result)[0]["peak"])
+
+
+@pytest.mark.parametrize("build", [on("torch-cu13")])
+def test_the_room_is_the_gpu_less_a_context_unless_the_failure_shows_less(tmp_path, build):
+    # A memory fraction stands for another process, which no record shows either.
+    names = ["hoarding held=72", "hoarding held=63 percent=85", "hoarding held=30 percent=50"]
+    recording = record(tmp_path, python(build), JOBS, *names, simgpu=["--memory", "80G"])
+    failures = {row["pid"]: row["oom"] for row in ask("memory", recording.folder)["devices"]}
+    alone, *sharing = (failures[row["pid"]] for row in printed(recording.result))
+    # On an H100, what no record shows took 0.6 to 0.8 GB.
+    assert 0.6e9 <= (80 << 30) - alone["room_bytes"] <= 0.8e9
+    assert (alone["cause"], alone["room_is_lower_bound"]) == ("live_tensors", False)
+    assert all("room for at least" in row["need"] for row in sharing)
+    assert [(row["room_bytes"], row["cause"]) for row in sharing] == [
+        (63 << 30, "live_tensors_under_limit"),
+        (30 << 30, "live_tensors_under_limit"),
+    ]
 
 
 @pytest.mark.parametrize("build", [on("torch-cu13")])

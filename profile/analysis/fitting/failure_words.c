@@ -74,14 +74,31 @@ static struct label batch_change_text(const struct batch_change *change)
     return text_label(
         "The failing batch was %.3g times as %s as an earlier one: a tensor of %s had "
         "become %s.",
-        (double)shape_bytes(now) / (double)shape_bytes(before), is_longer ? "long" : "large",
-        shape_text(before).text, shape_text(now).text);
+        batch_change_ratio(change), is_longer ? "long" : "large", shape_text(before).text,
+        shape_text(now).text);
+}
+
+static struct label pass_change_text(const struct remedies *remedies)
+{
+    const struct dtype_change *dtypes = &remedies->dtype_change;
+    struct label batch = batch_change_text(&remedies->batch_change);
+    const char *space = *batch.text ? " " : "";
+    if (dtypes->is_known)
+        return text_label("%s%s%s ran in %s, and earlier ones in %s%s.", batch.text, space,
+                          dtypes->is_throughout ? "The failing pass" : "Part of the failing pass",
+                          tape_dtype(dtypes->now).name, tape_dtype(dtypes->before).name,
+                          dtypes->has_left_autocast ? " under autocast" : "");
+    if (remedies->is_unlike_earlier)
+        return text_label("%s%sThe failing pass kept other tensors than earlier ones, as after a "
+                          "change of checkpointing, of frozen layers or of the code that runs.",
+                          batch.text, space);
+    return batch;
 }
 
 struct label failure_growth_text(const struct profile *profile, const struct remedies *remedies)
 {
     if (!remedies->gathering_count)
-        return batch_change_text(&remedies->batch_change);
+        return pass_change_text(remedies);
     const struct gathering *top = remedies->gatherings;
     const struct site *site = &profile->sites[top->site];
     const char *node = profile_node_name(profile, site->node);

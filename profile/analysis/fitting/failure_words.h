@@ -9,8 +9,8 @@ const char *memory_phase_key(enum memory_phase phase);
 /* Gives such as "in the backward pass after step 7". */
 struct label failure_moment_text(const struct profile *profile, const struct snapshot *failure);
 
-/* Says what had piled up within the step or evaluation, or how the batch had grown. It may be
- * empty. */
+/* Says what had piled up within the step or evaluation, or how the failing pass differed
+ * from earlier ones. It may be empty. */
 struct label failure_growth_text(const struct profile *profile, const struct remedies *remedies);
 
 /* Gives the advice for a GPU that the ranked remedies lack, or an empty text. */

@@ -14,8 +14,9 @@ struct sorting {
     struct need *need;
     struct names names;
     struct map layer_of_module;
-    struct map parameter_sizes; /* has each count of elements, alone and with its module */
+    struct map parameter_sizes; /* first sizes, by count of elements, alone and with the module */
     struct map leading_sizes;   /* bytes of the forward pass's tensors, by their first size */
+    struct map failing_sites;   /* has those with a block from the period of the failure */
 };
 
 enum memory_phase failure_phase(const struct profile *profile, const struct snapshot *failure)
@@ -140,8 +141,8 @@ static void note_parameter(struct sorting *sorting, const struct need_block *blo
         need->layers[layer].parameter_bytes += block->bytes;
     if (!shape_elements(shape))
         return;
-    map_put(&sorting->parameter_sizes, size_key(0, shape), true);
-    map_put(&sorting->parameter_sizes, size_key(block->held.module, shape), true);
+    map_put(&sorting->parameter_sizes, size_key(0, shape), shape->sizes[0]);
+    map_put(&sorting->parameter_sizes, size_key(block->held.module, shape), shape->sizes[0]);
     if (module_is_of_classifier(profile_text(need->profile, block->held.module)))
         return;
     if (layer == NONE && shape->rank == 2 && shape->sizes[0] >= LEAST_VOCABULARY &&
@@ -161,9 +162,20 @@ static bool is_in_failing_pass(const struct need *need, const struct need_block 
 static bool is_parameter_cast(const struct sorting *sorting, const struct need_block *block)
 {
     const struct need *need = sorting->need;
-    return map_get(&sorting->parameter_sizes,
-                   size_key(block->held.module, &block->held.request.shape), false) &&
+    const struct shape *shape = &block->held.request.shape;
+    /* A batch of 4096 tokens has as many elements as a weight of 4096 rows, but not its shape. */
+    return map_get(&sorting->parameter_sizes, size_key(block->held.module, shape), NONE) ==
+               shape->sizes[0] &&
            op_is_cast(profile_text(need->profile, site_of(need, block)->op));
+}
+
+/* Whether it is from an earlier period than the failure's, and not for that period alone. */
+static bool is_lasting(const struct need *need, const struct need_block *block)
+{
+    const struct held_block *held = &block->held;
+    return held->allocated_at < need->failure->period_start &&
+           (held->kind == KIND_PERSISTENT || held->freed_at == NONE ||
+            held->freed_at > need->failure->time);
 }
 
 /* Ops flatten the batch with other sizes, so the smallest first size that matters is taken. */
@@ -178,7 +190,8 @@ static void find_batch_rows(struct sorting *sorting)
             /* Outputs are joined along the batch, but a model's cache is not. */
             if (shape->rank < 2 || (block->held.request.extensions && !block->held.module) ||
                 !is_in_failing_pass(need, block) || is_parameter_cast(sorting, block) ||
-                (kind != KIND_ACTIVATIONS && kind != KIND_UNKNOWN))
+                is_lasting(need, block) ||
+                (kind != KIND_ACTIVATIONS && kind != KIND_PERSISTENT && kind != KIND_UNKNOWN))
                 continue;
             bool counts = !moment->is_earlier && is_of_period(moment, block);
             map_add(&sorting->leading_sizes, shape->sizes[0], counts ? block->held.bytes : 0);
@@ -199,6 +212,7 @@ static enum block_use use_of_kind(enum block_kind kind)
     switch (kind) {
     case KIND_PARAMETERS:
     case KIND_UNSHARDED_PARAMETERS:
+    case KIND_GRADIENT_BUCKETS:
         return USE_FIXED;
     case KIND_GRADIENTS:
         return USE_GRADIENT;
@@ -209,6 +223,24 @@ static enum block_use use_of_kind(enum block_kind kind)
     default:
         return USE_BATCH;
     }
+}
+
+static bool may_have_batch_size(const struct sorting *sorting, const struct shape *shape)
+{
+    /* The last of several sizes is that of the features. */
+    for (int64_t i = 0; i < shape->rank - (shape->rank > 1); i++) {
+        if (map_get(&sorting->leading_sizes, shape->sizes[i], NONE) != NONE)
+            return true;
+    }
+    return !shape->rank || !map_size(&sorting->leading_sizes);
+}
+
+/* Whether the failing pass got past the block's site, and made no other block there. Sites are
+ * numbered as they come. */
+static bool is_made_once(const struct sorting *sorting, const struct need_block *block)
+{
+    return block->held.site < sorting->need->failure->site &&
+           !map_get(&sorting->failing_sites, block->held.site, false);
 }
 
 static enum block_use use_of(struct sorting *sorting, const struct moment *moment,
@@ -237,7 +269,14 @@ static enum block_use use_of(struct sorting *sorting, const struct moment *momen
     /* A model's mode is known only after its first op, which so passes for training. */
     if (need->phase == DURING_EVALUATION && phase != DURING_EVALUATION)
         return need->has_trained ? USE_FIXED : USE_BATCH;
-    bool outlives_steps = !is_of_period(moment, block) && block->held.freed_at == NONE;
+    /* A model may make a table or a mask in one call, and keep it for all others. */
+    if (is_lasting(need, block) && phase == DURING_FORWARD && !may_have_batch_size(sorting, shape))
+        return USE_FIXED;
+    if (is_lasting(need, block) && phase == DURING_FORWARD && is_made_once(sorting, block))
+        return USE_MAYBE_BATCH;
+    bool outlives_steps = block->held.kind == KIND_PERSISTENT
+                              ? is_lasting(need, block)
+                              : !is_of_period(moment, block) && block->held.freed_at == NONE;
     if (outlives_steps || (need->phase != DURING_EVALUATION && phase == DURING_EVALUATION))
         return USE_MAYBE_BATCH;
     /* A gradient is a temporary until autograd hands it to its parameter. */
@@ -293,6 +332,9 @@ static void sort_blocks(struct sorting *sorting)
         array_for_each (block, moment->blocks) {
             block->is_cast =
                 block->held.kind != KIND_PARAMETERS && is_parameter_cast(sorting, block);
+            block->is_converted = block->held.request.phase != DURING_SET_UP &&
+                                  block->held.kind != KIND_PARAMETERS &&
+                                  op_is_cast(profile_text(need->profile, site_of(need, block)->op));
             if (block->use != USE_BATCH)
                 continue;
             block->is_in_failing_pass = !moment->is_earlier && is_of_period(moment, block) &&
@@ -322,11 +364,14 @@ struct need need_of(const struct profile *profile, const struct snapshot *failur
     array_for_each (block, need.moments->blocks) {
         if (block->held.kind == KIND_PARAMETERS)
             note_parameter(&sorting, block);
+        if (is_of_period(need.moments, block))
+            map_put(&sorting.failing_sites, block->held.site, true);
     }
     find_batch_rows(&sorting);
     sort_blocks(&sorting);
     find_downsampling(&sorting);
     need_find_growth(&need);
+    need_compare_dtypes(&need);
     need_compare_batches(&need);
     need_find_training(&need);
     need_find_prefill(&need);
@@ -334,6 +379,7 @@ struct need need_of(const struct profile *profile, const struct snapshot *failur
     map_free(&sorting.layer_of_module);
     map_free(&sorting.parameter_sizes);
     map_free(&sorting.leading_sizes);
+    map_free(&sorting.failing_sites);
     return need;
 }
 

@@ -39,9 +39,12 @@ struct need_block {
     bool is_garbage;           /* its site had blocks at the failure that only a collection frees */
     bool is_gathered;          /* its site grows within the period of the failure */
     bool is_cast;              /* it is autocast's copy of a parameter */
-    bool is_in_failing_pass;   /* it goes with the batch, and is from the period of the failure */
-    double
-        batch_ratio[GUESS_COUNT]; /* how many times as large the failing batch would have made it */
+    bool is_converted;         /* it is a copy of any tensor in another dtype */
+    bool is_retyped;         /* its op's dtype differs between the failing pass and earlier ones */
+    bool is_in_failing_pass; /* it goes with the batch, and is from the period of the failure */
+    /* How many times as large the failing pass would have made it: as that was, and under autocast.
+     * They are 0 for a block that it would not have made. */
+    double batch_ratio[GUESS_COUNT], autocast_ratio[GUESS_COUNT];
 };
 
 struct moment {
@@ -79,6 +82,25 @@ struct batch_change {
     struct shape now, before;
 };
 
+static inline double batch_change_ratio(const struct batch_change *change)
+{
+    return (double)shape_elements(&change->now) / (double)shape_elements(&change->before);
+}
+
+/* The dtype of the same ops in the failing pass and in earlier ones, if its size differs. */
+struct dtype_change {
+    bool is_known;
+    int64_t now, before;
+    bool is_throughout; /* no op has kept the earlier dtype */
+    bool has_left_autocast;
+    bool is_only_change; /* under autocast, the pass would differ from those only in its sizes */
+};
+
+static inline double dtype_change_factor(const struct dtype_change *change)
+{
+    return (double)tape_dtype(change->now).bytes / (double)tape_dtype(change->before).bytes;
+}
+
 /* Whether autograd records a graph that no backward pass will use. */
 enum idle_graph {
     IDLE_GRAPH_NONE,
@@ -111,6 +133,9 @@ struct need {
     double gradients[GUESS_COUNT], state[GUESS_COUNT];
     bool is_state_known;
     struct batch_change batch_change;
+    struct dtype_change dtype_change;
+    bool keeps_less;        /* than earlier passes had by the same point */
+    bool is_unlike_earlier; /* the failing pass differs from earlier ones in more than its sizes */
 };
 
 /* `failure` must be one of the profile's snapshots. */
@@ -122,9 +147,15 @@ enum memory_phase failure_phase(const struct profile *profile, const struct snap
 
 /* need_of() calls these in this order, once the blocks have their uses. */
 void need_find_growth(struct need *need);
+void need_compare_dtypes(struct need *need);
 void need_compare_batches(struct need *need);
 void need_find_training(struct need *need);
 void need_find_prefill(struct need *need);
+
+static inline bool need_is_in_pass(const struct need *need)
+{
+    return need->phase == DURING_FORWARD || need->phase == DURING_BACKWARD;
+}
 
 static inline const struct site *site_of(const struct need *need, const struct need_block *block)
 {

@@ -91,7 +91,9 @@ static double retyped_bytes(const struct projection *p, const struct need_block 
 static double changed_bytes(const struct projection *p, const struct need_block *block)
 {
     double bytes = retyped_bytes(p, block);
-    if (p->changes->frees && p->changes->frees(block))
+    double ratio =
+        (p->changes->uses_autocast ? block->autocast_ratio : block->batch_ratio)[p->guess];
+    if (!ratio || (p->changes->frees && p->changes->frees(block)))
         return 0;
     if (block->is_scratch && p->guess == GUESS_LOW)
         return p->changes->loss_chunks > 1 || p->changes->batch_divisor > 1 ? 0 : bytes;
@@ -100,7 +102,7 @@ static double changed_bytes(const struct projection *p, const struct need_block 
     /* Ops take scratch for the largest tensors, which chunks make smaller. */
     if (block->is_scratch)
         bytes = divided(bytes, p->changes->loss_chunks);
-    return divided(bytes * block->batch_ratio[p->guess], p->changes->batch_divisor);
+    return divided(bytes * ratio, p->changes->batch_divisor);
 }
 
 /* A layer's output is its last block. That may have been freed, so the low guess is its smallest.
@@ -409,9 +411,13 @@ static double total_with_all_gradients(const struct projection *p, const struct 
     return MAX(total_of_update(p, &sums), lasting(p, &sums) + sums.of_use[USE_GRADIENT] + added);
 }
 
-static bool is_in_pass(const struct need *need)
+/* Autocast keeps a 16-bit copy of each weight until it is left. */
+static double likely_casts(const struct projection *p)
 {
-    return need->phase == DURING_FORWARD || need->phase == DURING_BACKWARD;
+    double bytes = 0;
+    array_for_each (block, p->need->moments->blocks)
+        bytes += block->held.kind == KIND_PARAMETERS ? block->bytes / 2 : 0;
+    return p->changes->uses_autocast ? if_high(p, bytes) : 0;
 }
 
 static double total_of_unseen(const struct projection *p, bool is_whole)
@@ -420,7 +426,8 @@ static double total_of_unseen(const struct projection *p, bool is_whole)
     struct sums sums = sums_of(p, need->moments);
     double most =
         trains(p) && need->phase != DURING_EVALUATION ? total_with_all_gradients(p, &sums) : 0;
-    if (!is_whole && is_in_pass(need) && trains(p)) {
+    sums.of_use[USE_FIXED] += likely_casts(p);
+    if (!is_whole && need_is_in_pass(need) && trains(p)) {
         finish_pass(p, &sums);
         most = MAX(most, total_of_moment(p, need->phase, &sums));
     } else if (!is_whole && need->phase != DURING_OPTIMIZER) {
@@ -438,6 +445,10 @@ static double total_of(const struct projection *p, const struct moment *moment)
     double total = total_of_moment(p, moment->phase, &sums);
     /* With another batch, the peak of backward may move there. */
     if (moment->phase == DURING_FORWARD) {
+        /* A small batch has the peak of backward at its end, where the gradients are whole. A
+         * larger one has it at the start, with the gradient of an activation. */
+        if (moment->is_earlier && p->need->batch_change.now.rank && !p->changes->checkpoints_layers)
+            total += if_high(p, sums.largest_other);
         differentiate_loss(p, moment, &sums);
         total = MAX(total, total_of_moment(p, moment->phase, &sums));
     }
@@ -450,13 +461,15 @@ static bool is_leaked(const struct need_block *block)
     return block->is_leaked;
 }
 
-bool need_is_whole(const struct need *need)
+bool need_is_whole(const struct need *need, const struct changes *changes)
 {
+    if (need->is_unlike_earlier)
+        return changes->uses_autocast && need->dtype_change.is_only_change && !need->gatherings;
     if (!need->has_updated)
         return need->phase == DURING_OPTIMIZER;
     if (need->phase == DURING_EVALUATION)
         return need->gatherings != NULL;
-    if (!is_in_pass(need))
+    if (!need_is_in_pass(need))
         return need->phase == DURING_OPTIMIZER;
     /* An earlier step must account for all that this one held when it died. */
     struct projection p = {need, &(struct changes){.frees = is_leaked}, GUESS_LOW};
@@ -471,7 +484,7 @@ bool need_is_whole(const struct need *need)
 double projected_peak(const struct need *need, const struct changes *changes, enum guess guess)
 {
     struct projection p = {need, changes, guess};
-    double most = total_of_unseen(&p, need_is_whole(need));
+    double most = total_of_unseen(&p, need_is_whole(need, changes));
     array_for_each (moment, need->moments) {
         /* What looks like an evaluation in a first step may be a teacher, which the change is for.
          */

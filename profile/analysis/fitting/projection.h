@@ -14,6 +14,7 @@ struct changes {
     bool checkpoints_layers;
     bool fuses_optimizer; /* it then needs no scratch tensors */
     bool halves_weights;  /* and with them the gradients and the state */
+    bool uses_autocast;   /* in the failing pass */
     bool skips_autograd;  /* in the failing pass */
     /* Says which blocks would have been freed. They leave `bytes_kept` in their place. */
     bool (*frees)(const struct need_block *block);
@@ -24,7 +25,7 @@ double projected_peak(const struct need *need, const struct changes *changes, en
 
 /* Whether the job had been through all that the failing step or evaluation would have done. If not,
  * even the high guess may be too low. */
-bool need_is_whole(const struct need *need);
+bool need_is_whole(const struct need *need, const struct changes *changes);
 
 /* The bytes of parameters, gradients and optimizer state, which no smaller batch changes. */
 double need_model_bytes(const struct need *need, enum guess guess);

@@ -11,6 +11,8 @@
 /* A bound is lowered by this factor, for small tensors that a change frees unforeseen. */
 #define BOUND_FACTOR 0.98
 
+#define TOGETHER "Do these together."
+
 enum remedy_group {
     /* If such a kind applies, the others are left out: how far memory would grow is unknown. */
     ENDS_GROWTH,
@@ -37,7 +39,8 @@ static const struct remedy_kind {
     /* This comes last, so that in a combination the batch is cut no more than it has to be. */
     {"micro_batch", plan_smaller_batch, SHRINKS_BATCH, true},
 };
-_Static_assert(COUNT_OF(kinds) + 3 <= MOST_REMEDIES, "with no_grad, allocator and combination");
+_Static_assert(COUNT_OF(kinds) + 4 <= MOST_REMEDIES,
+               "with no_grad, autocast, allocator and combination");
 
 static int64_t whole_bytes(double bytes)
 {
@@ -53,8 +56,8 @@ static struct prediction predict(const struct trial *trial)
 {
     double low = peak_of(trial, GUESS_LOW), high = MAX(peak_of(trial, GUESS_HIGH), low);
     int64_t middle = whole_bytes((low + high) / 2);
-    if (need_is_whole(trial->need) && !trial->changes.skips_autograd && !trial->need->cache.bytes &&
-        high <= WIDEST_ESTIMATE * low)
+    if (need_is_whole(trial->need, &trial->changes) && !trial->changes.skips_autograd &&
+        !trial->need->cache.bytes && high <= WIDEST_ESTIMATE * low)
         return (struct prediction){middle, false, middle};
     return (struct prediction){whole_bytes(BOUND_FACTOR * low), true, whole_bytes(high)};
 }
@@ -72,14 +75,15 @@ static int64_t least_saving(const struct trial *trial)
 static enum fit fit_of(const struct trial *trial)
 {
     struct prediction peak = trial->remedy.peak;
-    if ((double)peak.bytes > trial->limit)
+    if ((double)peak.bytes > trial->room.limit)
         return FIT_NO;
-    if ((double)peak.guess > trial->limit)
+    if ((double)peak.guess > trial->room.limit)
         return FIT_DOUBTFUL;
     /* Nothing says how many tokens were still to come. */
     if (!is_roomy(trial) || trial->need->cache.bytes || trial->need->has_begun_cache)
         return FIT_UNKNOWN;
-    return peak.is_lower_bound ? FIT_LIKELY : FIT_YES;
+    bool is_safe = peak_of(trial, GUESS_HIGH) <= USABLE_SHARE * trial->room.safe;
+    return is_safe && !peak.is_lower_bound ? FIT_YES : FIT_LIKELY;
 }
 
 /* Fills in the remedy's figures, and lists it if it is likely to save enough. */
@@ -89,6 +93,9 @@ static bool add_if_worthwhile(struct remedies *remedies, struct trial *trial)
     remedy->peak = predict(trial);
     remedy->saving = remedy->saving > 0 ? remedy->saving : least_saving(trial);
     remedy->fit = fit_of(trial);
+    /* A bound above the job's own would read as if the change cost memory. */
+    if (remedy->peak.is_lower_bound)
+        remedy->peak.bytes = MIN(remedy->peak.bytes, remedies->need.bytes);
     remedy->rank = remedies->need.guess - remedy->peak.guess;
     /* What a growing cache would have come to is unknown, so any saving on it counts. */
     if (!trial->need->cache.bytes && !is_lower(&(struct trial){.need = trial->need}, trial))
@@ -126,8 +133,7 @@ static bool has_enough(const struct remedies *remedies)
 static void add_combination(struct remedies *remedies, struct trial all)
 {
     int64_t count = *all.remedy.action.text != 0;
-    struct label action =
-        text_label("Do these together.%s%s", count ? " " : "", all.remedy.action.text);
+    struct label action = text_label(TOGETHER "%s%s", count ? " " : "", all.remedy.action.text);
     bool is_in[COUNT_OF(kinds)] = {0};
     for (size_t turn = 0; turn < 2 * COUNT_OF(kinds) && !is_roomy(&all); turn++) {
         size_t i = turn % COUNT_OF(kinds);
@@ -169,12 +175,40 @@ static bool can_project(const struct need *need)
     return need->has_parameters && need->phase != DURING_SAVE && need->phase != DURING_SET_UP;
 }
 
+/* Lists the trial's change together with a smaller batch, if that is enough. */
+static bool add_with_smaller_batch(struct remedies *remedies, struct trial trial)
+{
+    struct label first = trial.remedy.action;
+    if (!plan_smaller_batch(&trial) || !is_roomy(&trial))
+        return false;
+    struct label action = text_label(TOGETHER " %s %s", first.text, trial.remedy.action.text);
+    trial.remedy = (struct remedy){"combination", action, .factor = NONE};
+    return add_if_worthwhile(remedies, &trial);
+}
+
+/* A call outside autocast is most likely an oversight, so mending that leads the list. Where it is
+ * not enough, what has to be added comes next. Returns whether there is such a combination. */
+static bool add_autocast(struct remedies *remedies, const struct trial *start)
+{
+    struct trial with_autocast = *start;
+    int64_t first = remedies->count;
+    if (start->is_model_too_large || !add_kind(remedies, *start, "autocast", plan_autocast))
+        return false;
+    if (!has_enough(remedies) && plan_autocast(&with_autocast) &&
+        !add_with_smaller_batch(remedies, with_autocast))
+        add_combination(remedies, with_autocast);
+    for (int64_t i = first; i < remedies->count; i++)
+        remedies->all[i].rank = INT64_MAX - 2 - (i - first);
+    return remedies->count > first + 1;
+}
+
 static void add_reductions(struct remedies *remedies, const struct trial *start)
 {
+    bool has_combination = add_autocast(remedies, start);
     if (!start->is_model_too_large)
         add_group(remedies, start, SHRINKS_BATCH);
     add_group(remedies, start, SHRINKS_MODEL);
-    if (!has_enough(remedies))
+    if (!has_enough(remedies) && !has_combination)
         add_combination(remedies, *start);
     if (start->need->idle_graph != IDLE_GRAPH_POSSIBLE)
         return;
@@ -194,7 +228,7 @@ static void add_allocator_setting(struct remedies *remedies, const struct trial 
     const struct need *need = start->need;
     int64_t cached = memory_cached(need->failure);
     bool is_cause = remedies->cause == CAUSE_FRAGMENTATION;
-    bool could_do = (double)remedies->need.guess <= start->limit;
+    bool could_do = (double)remedies->need.guess <= start->room.limit;
     if (can_project(need) ? !could_do || (!is_cause && cached < need->failure->reserved / 10)
                           : !is_cause || cached < need->failure->reserved / 5) {
         remedies->cause = is_cause ? CAUSE_LIVE_TENSORS : remedies->cause;
@@ -220,26 +254,10 @@ static int best_first(const void *a, const void *b)
     return ORDER(y->rank, x->rank) ?: strcmp(x->kind, y->kind);
 }
 
-/* The allocator was refused more than it had and asked for. The CUDA context takes a share of the
- * GPU that no record shows, so a tenth is left for it. */
-static void find_room(struct trial *trial)
-{
-    const struct profile *profile = trial->need->profile;
-    const struct snapshot *failure = trial->need->failure;
-    double taken = (double)MAX(failure->reserved, failure->allocated);
-    double refused = taken + (double)failure->requested;
-    double capacity = (double)memory_capacity(profile, failure->device);
-    double outside = (double)MAX(memory_outside(profile, failure), 0);
-    trial->limit = capacity ? MIN(refused, capacity - outside) : refused;
-    trial->room = capacity && memory_failure_cause(profile, failure) != CAUSE_OUTSIDE
-                      ? MAX(taken, MIN(refused, 0.9 * capacity - outside))
-                      : taken;
-}
-
 static void describe_model(struct remedies *remedies, const struct trial *start)
 {
     const struct need *need = start->need;
-    bool is_sure = need_model_bytes(need, GUESS_LOW) > start->limit;
+    bool is_sure = need_model_bytes(need, GUESS_LOW) > start->room.limit;
     /* An optimizer that is known to keep less than Adam has no one figure. */
     if (!is_sure && need->is_state_known)
         return;
@@ -247,11 +265,11 @@ static void describe_model(struct remedies *remedies, const struct trial *start)
     remedies->assumes_adam = !is_sure;
 }
 
-static void add_remedies(struct remedies *remedies, const struct need *need)
+static void add_remedies(struct remedies *remedies, const struct need *need, struct room room)
 {
-    struct trial start = {need, .remedy.factor = NONE};
-    find_room(&start);
-    remedies->room = whole_bytes(start.room);
+    struct trial start = {need, room, .remedy.factor = NONE};
+    remedies->room = whole_bytes(room.likely);
+    remedies->is_room_lower_bound = room.is_lower_bound;
     /* Nothing says how far memory would have grown. */
     int64_t asked = asked_bytes(need);
     remedies->need = (struct prediction){asked, true, asked};
@@ -267,11 +285,12 @@ static void add_remedies(struct remedies *remedies, const struct need *need)
         MAX(whole.bytes, asked), whole.is_lower_bound || need->gatherings, MAX(whole.guess, asked)};
     if (can_project(need)) {
         if (need->is_training && !need->idle_graph &&
-            need_model_bytes(need, GUESS_HIGH) > start.limit)
+            need_model_bytes(need, GUESS_HIGH) > start.room.limit)
             describe_model(remedies, &start);
         start.is_model_too_large = remedies->model_bytes > 0;
         add_reductions(remedies, &start);
-        remedies->died_before_peak = remedies->need.is_lower_bound && !need_is_whole(need);
+        remedies->died_before_peak =
+            remedies->need.is_lower_bound && !need_is_whole(need, &start.changes);
         if (!need->is_state_known)
             remedies->adam_bytes = whole_bytes(need->state[GUESS_HIGH] - need->state[GUESS_LOW]);
     }
@@ -280,9 +299,9 @@ static void add_remedies(struct remedies *remedies, const struct need *need)
 
 struct remedies remedies_of(const struct profile *profile, const struct snapshot *failure)
 {
-    struct remedies remedies = {failure_phase(profile, failure),
-                                memory_failure_cause(profile, failure), .need = {NONE, true, NONE},
-                                .room = NONE};
+    struct room room = room_at(profile, failure);
+    struct remedies remedies = {failure_phase(profile, failure), room.cause,
+                                .need = {NONE, true, NONE}, .room = NONE};
     if (failure->device == HOST_DEVICE || !failure->request.phase)
         return remedies;
     struct need need = need_of(profile, failure);
@@ -294,7 +313,9 @@ struct remedies remedies_of(const struct profile *profile, const struct snapshot
     remedies.cache = need.cache;
     remedies.has_begun_cache = need.has_begun_cache;
     remedies.batch_change = need.batch_change;
-    add_remedies(&remedies, &need);
+    remedies.dtype_change = need.dtype_change;
+    remedies.is_unlike_earlier = need.is_unlike_earlier;
+    add_remedies(&remedies, &need, room);
     qsort(remedies.all, remedies.count, sizeof(*remedies.all), best_first);
     need_free(&need);
     return remedies;

@@ -7,7 +7,7 @@
 #include "profile/analysis/fitting/remedy.h"
 
 enum {
-    MOST_REMEDIES = 14,
+    MOST_REMEDIES = 16,
     MOST_GATHERINGS = 5
 };
 
@@ -17,13 +17,16 @@ struct remedies {
     enum failure_cause cause; /* which agrees with the list */
     struct prediction need;   /* of the job as it is; its bytes are NONE if unknown */
     int64_t room;             /* what the allocator can take on this GPU, about; or NONE */
+    bool is_room_lower_bound;
     bool died_before_peak;
     int64_t adam_bytes; /* that the bounds leave out, as the optimizer had not shown itself; or 0 */
     int64_t model_bytes; /* of parameters, gradients and state, if those alone are too much; or 0 */
     bool assumes_adam;   /* for those */
     struct token_cache cache;
     bool has_begun_cache;
+    bool is_unlike_earlier;
     struct batch_change batch_change;
+    struct dtype_change dtype_change;
     struct gathering gatherings[MOST_GATHERINGS];
     int64_t gathering_count;
     struct remedy all[MOST_REMEDIES]; /* the best first */

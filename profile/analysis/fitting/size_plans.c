@@ -51,6 +51,18 @@ bool plan_smaller_batch(struct trial *trial)
     return *divisor > 1;
 }
 
+bool plan_autocast(struct trial *trial)
+{
+    const struct dtype_change *change = &trial->need->dtype_change;
+    if (!change->has_left_autocast)
+        return false;
+    trial->changes.uses_autocast = true;
+    trial->remedy.action = text_label(
+        "Run this call under torch.autocast(\"cuda\", dtype=torch.%s), as earlier steps were.",
+        tape_dtype(change->before).name);
+    return true;
+}
+
 static bool is_of_family(const struct layer *layer, const struct layer *other)
 {
     return layer->family_length == other->family_length &&
@@ -78,7 +90,8 @@ static char *families_text(const struct need *need)
 
 bool plan_checkpointing(struct trial *trial)
 {
-    if (!is_in_step(trial->need) || arrlen(trial->need->layers) < 2)
+    /* A pass that keeps less than earlier ones may be checkpointed already. */
+    if (!is_in_step(trial->need) || arrlen(trial->need->layers) < 2 || trial->need->keeps_less)
         return false;
     char *families = families_text(trial->need);
     trial->changes.checkpoints_layers = true;

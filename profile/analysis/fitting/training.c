@@ -5,12 +5,6 @@
 #include "profile/frameworks/pytorch_memory.h"
 #include "profile/model/step_rows.h"
 
-static bool has_same_root(const char *a, const char *b)
-{
-    size_t length = strcspn(a, "/");
-    return length == strcspn(b, "/") && strncmp(a, b, length) == 0;
-}
-
 /* A teacher's parameters may require gradients and never get any. So its model must have run under
  * autograd, and its own module too unless the job died before that. */
 static double sure_gradients(const struct need *need)
@@ -24,13 +18,13 @@ static double sure_gradients(const struct need *need)
         const char *path = profile_text(profile, site->module);
         map_add(&with_grad, site->module, site->traits & EXEC_WITH_GRAD);
         if (site->traits & EXEC_WITH_GRAD)
-            (void)array_find_or_add(root, roots, has_same_root(*root, path), path);
+            (void)array_find_or_add(root, roots, modules_share_root(*root, path), path);
     }
     double bytes = 0;
     array_for_each (block, need->moments->blocks) {
         const char *path = profile_text(profile, block->held.module);
         if (block->held.is_trainable && map_get(&with_grad, block->held.module, true) &&
-            array_find(root, roots, has_same_root(*root, path)))
+            array_find(root, roots, modules_share_root(*root, path)))
             bytes += block->bytes;
     }
     arrfree(roots);
@@ -60,7 +54,8 @@ static void find_gradients(struct need *need)
     }
     bool is_whole = (need->has_all_grads && seen) || !need->is_training;
     need->gradients[GUESS_LOW] = is_whole ? seen : MAX(seen, sure_gradients(need));
-    need->gradients[GUESS_HIGH] = is_whole ? seen : MAX(seen, trainable);
+    need->gradients[GUESS_HIGH] =
+        is_whole && !need->is_unlike_earlier ? seen : MAX(seen, trainable);
 }
 
 /* An optimizer that has not shown itself is likely to be Adam. */
@@ -84,6 +79,9 @@ static void find_state(struct need *need)
         is_whole ? seen : MAX(seen, (double)copies.least * need->gradients[GUESS_LOW]);
     need->state[GUESS_HIGH] =
         is_whole ? seen : MAX(seen, (double)(copies.most ?: 2) * need->gradients[GUESS_HIGH]);
+    /* Layers that are no longer frozen get state in proportion. */
+    if (is_whole && need->gradients[GUESS_LOW])
+        need->state[GUESS_HIGH] *= need->gradients[GUESS_HIGH] / need->gradients[GUESS_LOW];
 }
 
 static bool is_recorded(const struct need_block *block)
@@ -129,8 +127,8 @@ static bool records_in_eval_mode(const struct need *need)
     }
     return first && array_find(block, need->moments->blocks,
                                block->held.is_trainable &&
-                                   has_same_root(profile_text(profile, block->held.module),
-                                                 profile_text(profile, first->held.module)));
+                                   modules_share_root(profile_text(profile, block->held.module),
+                                                      profile_text(profile, first->held.module)));
 }
 
 static enum idle_graph idle_graph_of(const struct need *need)

@@ -5,6 +5,7 @@
 
 #include "profile/analysis/fitting/projection.h"
 #include "profile/analysis/fitting/remedy.h"
+#include "profile/analysis/fitting/room.h"
 
 enum {
     LEAST_SAVING_PERCENT = 5
@@ -15,7 +16,7 @@ enum {
 
 struct trial {
     const struct need *need;
-    double room, limit; /* what the allocator can probably take, and what it surely cannot exceed */
+    struct room room;
     bool is_model_too_large; /* even with no batch at all */
     struct changes changes;
     struct remedy remedy;
@@ -28,7 +29,7 @@ static inline double peak_of(const struct trial *trial, enum guess guess)
 
 static inline bool is_roomy(const struct trial *trial)
 {
-    return peak_of(trial, GUESS_HIGH) <= USABLE_SHARE * trial->room;
+    return peak_of(trial, GUESS_HIGH) <= USABLE_SHARE * trial->room.likely;
 }
 
 /* Whether the second trial's peak is likely to be worth its change. */
@@ -47,6 +48,7 @@ bool plan_releasing_rounds(struct trial *trial);
 bool plan_shorter_sequences(struct trial *trial);
 
 /* These are in size_plans.c. */
+bool plan_autocast(struct trial *trial);
 bool plan_checkpointing(struct trial *trial);
 bool plan_chunked_loss(struct trial *trial);
 bool plan_sharded_state(struct trial *trial);

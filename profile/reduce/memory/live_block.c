@@ -23,6 +23,8 @@ enum block_kind live_block_kind(const struct live_block *block)
     default:
         break;
     }
+    if (block->is_bucket)
+        return KIND_GRADIENT_BUCKETS;
     if (block->exec_traits & EXEC_UNSEEN)
         return KIND_UNKNOWN;
     if (block->request.extensions && block->request.phase == DURING_EVALUATION &&
@@ -40,6 +42,8 @@ enum block_kind live_block_kind(const struct live_block *block)
         return KIND_GRADIENTS;
     if (block->exec_traits & (EXEC_BACKWARD | EXEC_OPTIMIZER))
         return block->is_freed ? KIND_TEMPORARIES : KIND_UNKNOWN;
+    if (block->exec_traits & EXEC_FORWARD && block->outlives_steps)
+        return KIND_PERSISTENT;
     return block->exec_traits & EXEC_FORWARD || block->serves_one_step ? KIND_ACTIVATIONS
                                                                        : KIND_UNKNOWN;
 }

@@ -17,11 +17,13 @@ struct live_block {
     struct request_facts request;
     int64_t is_trainable;
     int64_t first_bytes; /* as in struct held_block */
+    int64_t is_bucket;   /* of DDP's gradients */
     /* The rest is not stored. */
     int64_t exec, slice;  /* a serial and a number, or NONE */
     int32_t event;        /* in that slice */
     bool saw_optimizer;   /* no roles are known, and it was live when an optimizer step began */
     bool serves_one_step; /* as a batch does */
+    bool outlives_steps;  /* it has been live through two whole ones */
     bool is_collected;    /* as in struct held_block */
     bool is_freed, is_freed_in_exec;
 };

@@ -2,6 +2,7 @@
 
 #include "profile/frameworks/pytorch_memory.h"
 #include "profile/model/schema.h"
+#include "profile/reduce/memory/buckets.h"
 #include "profile/reduce/memory/growth.h"
 #include "profile/reduce/memory/live_block.h"
 #include "profile/reduce/memory/phases.h"
@@ -29,6 +30,7 @@ struct block_table {
     struct phases phases;
     struct live_block *live;
     int64_t live_bytes;
+    bool has_new_gradients;  /* which got their role since the last allocation or free */
     struct live_total *held; /* by site */
     struct trend *trends;    /* by site */
     struct watch watches[SNAPSHOT_PURPOSE_COUNT];
@@ -134,6 +136,7 @@ static void retire_block(struct memory_tracker *tracker, struct block_table *tab
 {
     block->saw_optimizer =
         !table->is_late && !table->has_roles && tracker->optimizer_began > block->time;
+    block->outlives_steps = phases_outlived_by(&table->phases, block);
     for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT; i++) {
         struct watch *watch = &table->watches[i];
         if (watch->is_set && block->ordinal <= watch->ordinal)
@@ -359,11 +362,28 @@ static void update_figures(const struct memory_tracker *tracker, struct block_ta
         share_driver_total(tracker, table, change->time);
 }
 
+static void find_buckets(const struct memory_tracker *tracker, struct block_table *table)
+{
+    if (table->has_roles)
+        buckets_find(&tracker->nodes->names, table->live, hmlen(table->live));
+}
+
+/* DDP makes its buckets in its first steps, so the search gets ever rarer. */
+static void find_buckets_at_times(const struct memory_tracker *tracker, struct block_table *table)
+{
+    table->has_new_gradients = false;
+    if (__builtin_popcountll(table->phases.state.steps) <= 2)
+        find_buckets(tracker, table);
+}
+
 void memory_tracker_apply(struct memory_tracker *tracker, struct slice *slice,
                           const struct block_change *change)
 {
     struct block_table *table =
         find_or_add_table(tracker, change->device, change->level, change->is_late);
+    /* Gradients get their role after their step has ended, and may be freed at once. */
+    if (table->has_new_gradients)
+        find_buckets_at_times(tracker, table);
     const struct live_block *found = hmgetp_null(table->live, change->address);
     struct live_block block = found ? *found : (struct live_block){.site = NONE, .exec = NONE};
     table->figures.events++;
@@ -405,6 +425,7 @@ void memory_tracker_fail(struct memory_tracker *tracker, struct slice *slice,
 {
     struct block_table *table =
         find_or_add_table(tracker, change->device, change->level, change->is_late);
+    find_buckets(tracker, table);
     table->figures.failed_requests++;
     table->has_recovered = false;
     slice->has_failed_request = true;
@@ -456,6 +477,7 @@ void memory_tracker_give_role(struct memory_tracker *tracker, int64_t device, in
     if (!block)
         return;
     table->has_roles = true;
+    table->has_new_gradients |= role == TAPE_ROLE_GRADIENT;
     block->role = role;
     block->owner = owner ?: block->owner;
     if (is_lasting_role(role))
@@ -496,7 +518,10 @@ void memory_tracker_end_step(struct memory_tracker *tracker, bool late, const st
         array_for_each (held, table->held)
             trend_add(array_at(table->trends, held - table->held), *held, table->steps,
                       cut->number);
-        phases_end_step(&table->phases, cut->rule);
+        int64_t trained = table->phases.state.steps;
+        phases_end_step(&table->phases, cut->rule, table->figures.events);
+        if (table->phases.state.steps != trained)
+            find_buckets_at_times(tracker, table);
         table->steps++;
         table->last_step = cut->number;
         /* A window of time ends whether or not the job got any further. */
@@ -577,6 +602,7 @@ void memory_tracker_finish(struct memory_tracker *tracker)
         if (is_partial(tracker, table->figures.device) ||
             (table->is_late && profile->process.kernels_off_since))
             continue;
+        find_buckets(tracker, table);
         for (int64_t i = 0; i < hmlen(table->live); i++)
             retire_block(tracker, table, &table->live[i], NONE);
         table->figures.live_blocks = arrlen(table->watches[SNAPSHOT_PEAK].freed);

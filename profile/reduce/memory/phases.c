@@ -101,10 +101,18 @@ struct request_facts phases_follow(struct phases *phases, const struct phase_req
     return facts;
 }
 
-void phases_end_step(struct phases *phases, enum step_rule rule)
+void phases_end_step(struct phases *phases, enum step_rule rule, int64_t events)
 {
     struct phase_state *state = &phases->state;
-    state->has_looped |= step_is_of_a_loop(&(struct step){.rule = rule});
+    bool is_of_loop = step_is_of_a_loop(&(struct step){.rule = rule});
+    state->has_looped |= is_of_loop;
+    /* Activations that await their backward pass are still activations. */
+    if (is_of_loop &&
+        (rule == RULE_OPTIMIZER || state->step.has_trained || !state->step.has_grad)) {
+        for (int i = 0; i < ENDS_OF_PERSISTENCE; i++)
+            state->events_at_ends[i] =
+                i + 1 < ENDS_OF_PERSISTENCE ? state->events_at_ends[i + 1] : events;
+    }
     /* These rules may take a micro-batch for a step. */
     bool is_guess = rule == RULE_REPEATS || rule == RULE_WINDOWS || rule == RULE_LOADER ||
                     rule == RULE_MODEL_CALLS;

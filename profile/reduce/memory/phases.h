@@ -9,6 +9,11 @@
 #include "profile/reduce/memory/live_block.h"
 #include "profile/reduce/slices.h"
 
+enum {
+    /* A step's output may be held until the next step has made its own, and so outlive two ends. */
+    ENDS_OF_PERSISTENCE = 3
+};
+
 /* A zeroed one is at the start of a run. */
 struct phases {
     /* A checkpoint stores this member by member. */
@@ -24,6 +29,7 @@ struct phases {
             int64_t has_eval_mode, has_training_mode, has_grad, has_trained;
         } step;
         int64_t has_looped; /* a step has ended that is no mere window of time or repeat */
+        int64_t events_at_ends[ENDS_OF_PERSISTENCE]; /* of the last steps, the oldest first */
     } state;
     struct map first, largest, extensions; /* of each site that concatenates, in this period */
 };
@@ -40,8 +46,15 @@ struct phase_request {
 /* Call this for each request in turn. */
 struct request_facts phases_follow(struct phases *phases, const struct phase_request *request);
 
-/* A step that did not train, such as one batch of an evaluation, ends no period. */
-void phases_end_step(struct phases *phases, enum step_rule rule);
+/* A step that did not train, such as one batch of an evaluation, ends no period. `events` counts
+ * the allocations and frees so far. */
+void phases_end_step(struct phases *phases, enum step_rule rule, int64_t events);
+
+/* Whether a block that is live now has been so through two whole steps. */
+static inline bool phases_outlived_by(const struct phases *phases, const struct live_block *block)
+{
+    return block->ordinal <= phases->state.events_at_ends[0];
+}
 
 /* Call this for each live block of a checkpoint, after `state` has been restored. */
 void phases_restore_block(struct phases *phases, const struct live_block *block);

@@ -199,6 +199,33 @@ def sharded(version):
     torch.distributed.destroy_process_group()
 
 
+class NetWithTable(Net):
+    table = None
+
+    def forward(self, inputs):
+        if self.table is None:
+            self.table = torch.ones(1000, 1024, device="cuda")  # at: table
+        self.last_output = super().forward(inputs)
+        return self.last_output
+
+
+def replicated(frozen_blocks):
+    torch.distributed.init_process_group("nccl")
+    torch.cuda.set_device(torch.distributed.get_rank())
+    net = NetWithTable().cuda()
+    net.blocks[: int(frozen_blocks)].requires_grad_(False)
+    model = nn.parallel.DistributedDataParallel(net, bucket_cap_mb=0.5)
+    flat = torch.empty(1 << 20, device="cuda")  # at: flat
+    optimizer = torch.optim.Adam(model.parameters())
+    for _ in range(6):
+        model(torch.ones(64, WIDTH, device="cuda")).sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    del flat
+    report(trainable=size(p for p in model.parameters() if p.requires_grad))
+    torch.distributed.destroy_process_group()
+
+
 def healthy_loops():
     """Each loop holds more at some time, for a reason that is no leak."""
     rng, recent, epoch, cache, late = random.Random(1), collections.deque(maxlen=8), [], {}, []

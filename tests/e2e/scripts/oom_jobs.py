@@ -148,6 +148,89 @@ def large_batch_later(changes):
     train(model, changes, lambda step: 8 if step < 3 else 32, steps=5)
 
 
+def train_with_other_last_step(model, changes, rows, set_up, early_rows=4):
+    """`set_up` is told whether the step is the last, and returns whether it has autocast."""
+    optimizer = optimizer_for(model, changes)
+    for step in range(5):
+        is_last = step == 4
+        parts = changes.get("micro_batch", 1) if is_last else 1
+        has_autocast = bool(set_up(is_last))
+        optimizer.zero_grad()
+        for _ in range(parts):
+            with torch.autocast("cuda", torch.bfloat16, enabled=has_autocast):
+                loss = model(tokens(rows // parts if is_last else early_rows))
+            loss.backward()
+        optimizer.step()
+
+
+def leaving_autocast(changes):
+    model = Model(changes, depth=8, vocabulary=changes.get("words", 4096)).cuda()
+    rows = changes.get("rows", 96)
+    train_with_other_last_step(model, changes, rows, lambda last: not last or "autocast" in changes)
+
+
+def entering_autocast(changes):
+    train_with_other_last_step(Model(changes, depth=8).cuda(), changes, 160, lambda last: last)
+
+
+def unfreezing(changes):
+    """Only its last step keeps activations in all layers."""
+    model = Model(changes, depth=12).cuda()
+
+    def set_up(is_last):
+        for frozen in (model.embedding, *model.layers[:4]):
+            frozen.requires_grad_(is_last)
+
+    train_with_other_last_step(model, changes, 32, set_up)
+
+
+def switching_checkpoints(changes):
+    """It checkpoints either its last step or all the others."""
+    model = Model({}, depth=16).cuda()
+
+    def set_up(is_last):
+        is_on = is_last == ("in_last" in changes) or "checkpointing" in changes
+        model.changes = {"checkpointing": 1} if is_on else {}
+
+    train_with_other_last_step(model, changes, 128 if "in_last" in changes else 32, set_up)
+
+
+def evaluating_without_autocast(changes):
+    model = Model(changes, depth=2, vocabulary=4096).cuda()
+
+    def after_step(step):
+        with torch.autocast("cuda", torch.bfloat16, enabled="autocast" in changes):
+            return step == 2 and evaluate(model, changes, 1, rows=128)
+
+    train(model, {"autocast": 1}, 4, 4, after_step)
+
+
+class ModelWithTable(Model):
+    """Its first call makes a table that all later ones use, as rotary embeddings do."""
+
+    table = None
+
+    def forward(self, tokens):
+        if self.table is None:
+            self.table = torch.ones(3 << 13, 1 << 10, device="cuda")
+        return super().forward(tokens)
+
+
+def caching(changes):
+    """Its peak so far is in the step that made the table."""
+    model = ModelWithTable(changes, depth=8).cuda()
+    train(model, changes, lambda step: 4 if step == 0 else 32, steps=2)
+
+
+def with_buckets(changes):
+    """DDP makes its buckets anew in the forward pass of step 1."""
+    store = torch.distributed.HashStore()
+    torch.distributed.init_process_group("nccl", store=store, rank=0, world_size=1)
+    model = nn.parallel.DistributedDataParallel(Model(changes, width=512, depth=4).cuda())
+    large_from = changes.get("step", 4)
+    train(model, changes, lambda step: 2 if step < large_from else 32, steps=large_from + 2)
+
+
 def attending_model(changes):
     model = Model(changes, depth=0, vocabulary=4096)
     model.layers.extend(Attention(256) for _ in range(8))
@@ -397,6 +480,13 @@ def fragmenting(changes):
     pieces = [torch.ones(80 << 20, dtype=torch.uint8, device="cuda") for _ in range(5)]
     del pieces[::2]
     torch.ones(260 << 20, dtype=torch.uint8, device="cuda")
+
+
+def hoarding(changes):
+    """For a GPU of 80 GiB. It fills that until a request of 12 GiB fails."""
+    torch.cuda.set_per_process_memory_fraction(changes.get("percent", 100) / 100)
+    sizes = [changes["held"], 12]
+    return [torch.empty(size << 30, dtype=torch.uint8, device="cuda") for size in sizes]
 
 
 def shapes(changes):
