@@ -36,8 +36,14 @@ static tape_name copy_name(unsigned direction, unsigned from, unsigned to)
 
 struct delivery {
     struct clock_history clock;
-    int64_t held_at;
+    struct hold hold;
 };
+
+/* Readers move held records up to their notice, which must not put one before its call. */
+static int64_t held_at(const struct delivery *delivery, int64_t correlation)
+{
+    return (int32_t)(delivery->hold.last_id - (uint32_t)correlation) >= 0 ? delivery->hold.at : 0;
+}
 
 static _Atomic int64_t untimed_in_a_row;
 
@@ -58,7 +64,7 @@ static void put_work(struct tape_work *work, const struct delivery *delivery, ui
     } else {
         atomic_store_explicit(&untimed_in_a_row, 0, memory_order_relaxed);
     }
-    work->held_at = delivery->held_at;
+    work->held_at = held_at(delivery, work->correlation);
     tape_put(TAPE_WORK, work);
 }
 
@@ -148,7 +154,7 @@ static void put_memory(const void *record, const struct delivery *delivery)
         .bytes = operation == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION ? bytes : -bytes,
         .when = instant(delivery, activity_memory_time(record)),
         .from_pool = activity_memory_is_async(record) != 0,
-        .held_at = delivery->held_at,
+        .held_at = held_at(delivery, activity_memory_correlation(record)),
     };
     /* An imported pool has its owner's process id in that place. */
     if (memory.from_pool &&
@@ -207,9 +213,9 @@ static bool put_record(const CUpti_Activity *record, const struct delivery *deli
     }
 }
 
-void activity_record_buffer(uint8_t *buffer, size_t valid_size, int64_t held_at, bool is_shared)
+void activity_record_buffer(uint8_t *buffer, size_t valid_size, struct hold hold, bool is_shared)
 {
-    struct delivery delivery = {clock_sample(), held_at};
+    struct delivery delivery = {clock_sample(), hold};
     CUpti_Activity *record = NULL;
     CUptiResult result;
     int64_t unknown = 0;

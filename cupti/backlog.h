@@ -17,8 +17,8 @@ struct backlog {
 /* Starts as zeros. */
 struct backlog_watch {
     struct backlog last;
-    int64_t stuck_since; /* the oldest buffer has been the same */
-    int64_t grew_at;
+    int64_t stuck_since;           /* the oldest buffer has been the same */
+    int64_t grew_at, launching_ns; /* since then */
 };
 
 /* Call this after each unforced flush. */

@@ -4,6 +4,7 @@
 #include "cupti/backlog.h"
 #include "cupti/pool.h"
 #include "cupti/sharing/relay.h"
+#include "cupti/sharing/windows.h"
 #include "tape/recorder.h"
 #include "tape/rings.h"
 #include "tape/threads.h"
@@ -95,10 +96,10 @@ static void on_complete(CUcontext context, uint32_t stream, uint8_t *buffer, siz
     int saved_errno = errno;
     if (loan.is_for_us) {
         await_room();
-        activity_record_buffer(buffer, valid_size, loan.held_at, relay_has_client());
+        activity_record_buffer(buffer, valid_size, loan.hold, relay_has_client());
     }
-    if (loan.held_at)
-        tape_put(TAPE_HELD_BUFFERS, &(struct tape_held_buffers){loan.held_at, -1});
+    if (loan.hold.at)
+        tape_put(TAPE_HELD_BUFFERS, &(struct tape_held_buffers){loan.hold.at, -1});
     relay_take(buffer, valid_size, &loan);
     pool_release(buffer);
     relay_pass_on();
@@ -153,8 +154,9 @@ bool buffers_await(int64_t serial, int limit_ms)
 
 void buffers_note_held(void)
 {
+    uint32_t last_id = windows_latest_id();
     int64_t now = tape_now();
-    int count = pool_mark_held(now - TAPE_HELD_AFTER_NS, now);
+    int count = pool_mark_held(now - TAPE_HELD_AFTER_NS, (struct hold){now, last_id});
     if (count)
         tape_put(TAPE_HELD_BUFFERS, &(struct tape_held_buffers){now, count});
 }

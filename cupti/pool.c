@@ -17,6 +17,7 @@ struct slot {
     _Atomic int64_t serial; /* 0 if none does */
     /* When it was lent; once it is marked as held, minus the time of that; 0 on its way back. */
     _Atomic int64_t since;
+    _Atomic uint32_t last_id; /* of its hold */
     int pages;
     bool is_for_us;
 };
@@ -112,7 +113,7 @@ bool pool_receive(const uint8_t *buffer, struct loan *loan)
         return false;
     struct slot *slot = &block->slots[page];
     int64_t serial = slot->serial, since = atomic_exchange(&slot->since, 0);
-    *loan = (struct loan){serial, since < 0 ? -since : 0, slot->is_for_us};
+    *loan = (struct loan){serial, {since < 0 ? -since : 0, slot->last_id}, slot->is_for_us};
     return serial != 0;
 }
 
@@ -156,7 +157,7 @@ int64_t pool_lent_bytes(void)
     return pages * POOL_PAGE_BYTES;
 }
 
-int pool_mark_held(int64_t lent_before, int64_t now)
+int pool_mark_held(int64_t lent_before, struct hold hold)
 {
     int count = 0;
     struct block *block;
@@ -164,8 +165,10 @@ int pool_mark_held(int64_t lent_before, int64_t now)
         for (uint64_t rest = block->taken; rest; rest &= rest - 1) {
             struct slot *slot = &block->slots[__builtin_ctzll(rest)];
             int64_t since = slot->since;
-            count += slot->serial > written_off && since > 0 && since < lent_before &&
-                     atomic_compare_exchange_strong(&slot->since, &since, -now);
+            if (slot->serial <= written_off || since <= 0 || since >= lent_before)
+                continue;
+            slot->last_id = hold.last_id;
+            count += atomic_compare_exchange_strong(&slot->since, &since, -hold.at);
         }
     }
     return count;

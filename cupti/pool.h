@@ -11,10 +11,16 @@ enum {
     POOL_MOST_MIB = 1024,
 };
 
+/* A held buffer may go on filling. Only records up to the call `last_id` were in it at `at`. */
+struct hold {
+    int64_t at; /* 0 if it was never marked */
+    uint32_t last_id;
+};
+
 struct loan {
-    int64_t serial;  /* counts from 1, in the order of lending */
-    int64_t held_at; /* the `now` with which pool_mark_held() marked it, or 0 */
-    bool is_for_us;  /* false if it was lent while only the job's profiler was tracing */
+    int64_t serial; /* counts from 1, in the order of lending */
+    struct hold hold;
+    bool is_for_us; /* false if it was lent while only the job's profiler was tracing */
 };
 
 /* `pages` is a power of two. Returns NULL if the pool would pass `most_mib`, or cannot grow. */
@@ -38,4 +44,4 @@ int64_t pool_oldest_serial(void);
 int64_t pool_lent_bytes(void);
 
 /* Marks our unmarked buffers that were lent before `lent_before`, and returns their number. */
-int pool_mark_held(int64_t lent_before, int64_t now);
+int pool_mark_held(int64_t lent_before, struct hold hold);

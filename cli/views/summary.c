@@ -40,8 +40,12 @@ static void print_busy(FILE *out, const struct time_split *split)
 
 static void print_cost(FILE *out, const struct profile *profile, const struct run_times *run)
 {
+    /* Without its kernels, we cannot tell how much a GPU hides. */
+    bool may_be_hidden =
+        !profile->devices && array_find(memory, profile->memory, memory->device != HOST_DEVICE);
     if (profile_input(profile)->has_own_cost && run->timed_ns > 0)
-        text_line(out, "steptape's own cost: about %s of %s, estimated from its events",
+        text_line(out, "steptape's own cost: %s %s of %s, estimated from its events",
+                  may_be_hidden ? "up to" : "about",
                   text_percent(MIN(run->recording_cost_ns, run->timed_ns), run->timed_ns).text,
                   run->steps ? "step time" : "the run");
 }

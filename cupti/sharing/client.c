@@ -12,6 +12,7 @@
 #include "cupti/sharing/relay.h"
 #include "cupti/sharing/subscription.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 
 enum {
@@ -297,8 +298,9 @@ static int finalize(const struct client_call *call)
 }
 
 enum trait {
-    BEGINS = 1,  /* a client may make this call first */
-    NO_LOCK = 2, /* it may be called from a buffer callback, or take long */
+    BEGINS = 1,   /* a client may make this call first */
+    NO_LOCK = 2,  /* it may be called from a buffer callback, or take long */
+    IS_QUERY = 4, /* it changes nothing */
 };
 
 static const struct {
@@ -314,7 +316,7 @@ static const struct {
     [HOOK_EnableAllDomains] = {enable_callbacks, 0},
     [HOOK_ActivityRegisterCallbacks] = {register_callbacks, BEGINS},
     [HOOK_ActivityRegisterTimestampCallback] = {register_clock, BEGINS},
-    [HOOK_GetTimestamp] = {get_timestamp, NO_LOCK},
+    [HOOK_GetTimestamp] = {get_timestamp, NO_LOCK | IS_QUERY},
     [HOOK_ActivitySetAttribute] = {set_attribute, BEGINS | NO_LOCK},
     [HOOK_SetThreadIdType] = {set_thread_id_type, BEGINS},
     [HOOK_ActivityEnable] = {enable_kind, BEGINS},
@@ -323,7 +325,7 @@ static const struct {
     [HOOK_ActivityEnableContext] = {enable_kind, BEGINS},
     [HOOK_ActivityDisableContext] = {disable_kind, 0},
     [HOOK_ActivityFlushAll] = {flush, NO_LOCK},
-    [HOOK_ActivityGetNumDroppedRecords] = {count_dropped, NO_LOCK},
+    [HOOK_ActivityGetNumDroppedRecords] = {count_dropped, NO_LOCK | IS_QUERY},
     [HOOK_ActivityRegisterCallbacks_v2] = {use_version_2, BEGINS},
     [HOOK_ActivitySetAttribute_v2] = {use_version_2, BEGINS},
     [HOOK_ActivityEnable_v2] = {use_version_2, BEGINS},
@@ -333,8 +335,23 @@ static const struct {
     [HOOK_PCSamplingDisable] = {end_counters, 0},
 };
 
+/* While a profiler is at work, the driver would refuse one that has another copy of CUPTI. Serving
+ * it would take the first one's records away. */
+static bool is_intruding(const struct client_call *call)
+{
+    static const void *_Atomic copy_in_use;
+    Dl_info copy;
+    if (!dladdr(call->called, &copy))
+        return false;
+    if (!subscription_exists() && !relay_is_tracing())
+        copy_in_use = copy.dli_fbase;
+    return copy.dli_fbase != copy_in_use;
+}
+
 static int serve_shared(const struct client_call *call)
 {
+    if (!(handlers[call->function].traits & IS_QUERY) && is_intruding(call))
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     if (handlers[call->function].traits & NO_LOCK)
         return handlers[call->function].serve(call);
     cupti_session_lock();

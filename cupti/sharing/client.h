@@ -35,6 +35,7 @@ typedef int cupti_function(void *, void *, void *, void *);
 struct client_call {
     enum hooked_function function;
     cupti_function *original;
+    const void *called; /* which may be in another copy of CUPTI than `original` */
     void *arguments[4];
 };
 

@@ -43,12 +43,13 @@ static int serve(enum hooked_function function, cupti_function *original, void *
     if (!original)
         return CUPTI_ERROR_NOT_INITIALIZED;
     client_meet(function);
+    const void *called = original;
     if (is_of_another_copy(original)) {
         if (!ours[function])
             ours[function] = find_in_our_copy(names[function]);
         original = ours[function];
     }
-    return original ? client_serve(&(struct client_call){function, original, {a, b, c, d}})
+    return original ? client_serve(&(struct client_call){function, original, called, {a, b, c, d}})
                     : CUPTI_ERROR_NOT_SUPPORTED;
 }
 

@@ -52,6 +52,11 @@ void windows_note_call(uint32_t correlation)
     atomic_store_explicit(&latest_id, id, memory_order_relaxed);
 }
 
+uint32_t windows_latest_id(void)
+{
+    return (uint32_t)latest_id;
+}
+
 /* Needs the lock. Once all places are used, the window that closed first gives way. */
 static struct window *new_window(void)
 {

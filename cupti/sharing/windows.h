@@ -9,6 +9,8 @@
 /* At the entry of each CUDA call that we follow. */
 void windows_note_call(uint32_t correlation);
 
+uint32_t windows_latest_id(void);
+
 /* Opens or closes a window. Kinds that we do not record have none. */
 void windows_switch(uint32_t kind, bool is_on);
 

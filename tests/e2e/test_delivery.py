@@ -81,6 +81,20 @@ def test_an_endless_kernel_does_not_hold_back_the_others_for_ever(tmp_path):
     assert sum(row["device_events"] != 20 or row["missing_kernels"] for row in steps) <= 2
 
 
+def test_a_wait_for_an_event_clears_only_the_launches_before_that(tmp_path):
+    said = kill_after_steps(tmp_path, 12, "lagging", 10).stderr
+    assert (
+        said.partition("since the last synchronisation:")[2].splitlines()[2].strip() == "in stuck"
+    )
+
+
+@pytest.mark.full
+def test_kernels_that_join_a_held_buffer_keep_their_steps(tmp_path):
+    recording = record(tmp_path, WORKLOAD, "slow", 9, simgpu=[])
+    assert recording.summary["lost"] == {}
+    assert [step["device_events"] for step in recording.steps] == [1] * 9
+
+
 def test_no_step_passes_for_empty_when_the_recording_is_stopped(tmp_path):
     with Job(SIMGPU, "--", STEPTAPE, "run", "-o", tmp_path, "--", WORKLOAD, "busy") as job:
         job.wait_until_it_says("busy")

@@ -30,12 +30,11 @@ def test_pytorchs_profiles_cost_us_nothing(tmp_path, build):
     assert (len(recording.steps), recording.summary["lost"]) == (26, {})
 
 
-def test_proton_with_a_cupti_of_its_own(tmp_path):
+@pytest.mark.parametrize("job", ["proton", "nested"])
+def test_proton_with_a_cupti_of_its_own(tmp_path, job):
     (own := tmp_path / "triton").mkdir()
     shutil.copy(BUILD / "lib/simgpu/13.2/libcupti.so.13", own / "libcupti.so")
-    kernels, recording = both_ways(
-        tmp_path, "torch-cu13", "proton", env={"TRITON_CUPTI_LIB_PATH": own}
-    )
+    kernels, recording = both_ways(tmp_path, "torch-cu13", job, env={"TRITON_CUPTI_LIB_PATH": own})
     recording.assert_equals_ledger()
     assert kernels >= 5 * 4
     assert (len(recording.steps), recording.summary["lost"]) == (15, {})

@@ -149,7 +149,7 @@ void fuzz_activity(const uint8_t *data, size_t size)
     struct sink sink = {.profile = profile_create("activity")};
     sink.reducer = reducer_create(sink.profile, &reduce_defaults);
     add_calls(&sink, buffer.now - RECENT_NS);
-    activity_record_buffer((uint8_t *)data, size, 0, false);
+    activity_record_buffer((uint8_t *)data, size, (struct hold){0}, false);
     tape_rings_drain(&(struct tape_drain){on_thread, on_record, &sink});
     reducer_finish(sink.reducer);
     profile_free(sink.profile);

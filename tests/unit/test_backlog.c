@@ -50,6 +50,23 @@ static void a_deep_queue_that_moves_is_left_alone(void **state)
     assert_int_equal(seconds_until_forced((struct job){2, 1, 256 << 10, INT32_MAX}), -1);
 }
 
+static void launches_right_after_a_long_wait_force_nothing(void **state)
+{
+    (void)state;
+    struct backlog_watch watch = {0};
+    for (int64_t tenth = 0; tenth < 310; tenth++) {
+        int64_t newest = tenth < 300 ? 1 : 100 * (tenth - 299);
+        struct backlog now = {tenth * TENTH_NS, 1, newest, newest * 4096};
+        assert_false(backlog_needs_forced_flush(&watch, now));
+    }
+}
+
+static void a_host_that_only_runs_ahead_is_left_alone(void **state)
+{
+    (void)state;
+    assert_int_equal(seconds_until_forced((struct job){1, 0, 1024, 300}), 540);
+}
+
 static void an_idle_job_is_left_alone(void **state)
 {
     (void)state;
@@ -65,6 +82,8 @@ int main(void)
         cmocka_unit_test(a_job_that_waits_keeps_the_kernels_time_for_minutes),
         cmocka_unit_test(a_flood_is_cleared_before_records_are_dropped),
         cmocka_unit_test(a_deep_queue_that_moves_is_left_alone),
+        cmocka_unit_test(launches_right_after_a_long_wait_force_nothing),
+        cmocka_unit_test(a_host_that_only_runs_ahead_is_left_alone),
         cmocka_unit_test(an_idle_job_is_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -43,10 +43,12 @@ static void a_held_buffer_is_marked_once(void **state)
     while (tape_now() <= between)
         continue;
     uint8_t *young = pool_lend(1, FIXED_MIB, true);
-    assert_int_equal(pool_mark_held(between, 77), 1);
-    assert_int_equal(pool_mark_held(between, 78), 0);
-    assert_int_equal(give_back(old).held_at, 77);
-    assert_int_equal(give_back(young).held_at, 0);
+    assert_int_equal(pool_mark_held(between, (struct hold){77, 5}), 1);
+    assert_int_equal(pool_mark_held(between, (struct hold){78, 6}), 0);
+    struct hold hold = give_back(old).hold;
+    assert_int_equal(hold.at, 77);
+    assert_int_equal(hold.last_id, 5);
+    assert_int_equal(give_back(young).hold.at, 0);
 }
 
 static void a_failure_to_grow_takes_no_room(void **state)

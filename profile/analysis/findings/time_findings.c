@@ -9,6 +9,7 @@
 #include "profile/analysis/folded_places.h"
 #include "profile/frameworks/signs.h"
 #include "profile/model/step_bins.h"
+#include "profile/model/step_times.h"
 
 #include <inttypes.h>
 
@@ -26,6 +27,7 @@ struct loss_details {
     bool is_in_compiled_code;
     struct launch_gaps gaps;
     int64_t host_input_ns;
+    int64_t own_cost_ns, timed_ns; /* These are of all timed steps. */
     struct timed_place behind; /* This is long host work that a synchronisation left uncovered. */
     struct python_causes python;
 };
@@ -103,6 +105,9 @@ static void detect_loss(const struct detection *detection)
     finding->saving = usual->categories[category];
     finding->whole = usual->wall_ns;
     measure_steps(finding, split, usual);
+    struct run_times run = run_times_of(split->profile);
+    details->own_cost_ns = MIN(run.recording_cost_ns, run.timed_ns);
+    details->timed_ns = run.timed_ns;
     details->gaps = gaps;
     details->host_input_ns = MAX(split->host_input_ns, 0) / split->steps;
     details->python = python_causes_of(detection, finding);
@@ -190,7 +195,8 @@ static void describe_synchronisation(struct description *text)
 
 static void describe_launches(struct description *text)
 {
-    const struct launch_gaps *gaps = &((const struct loss_details *)text->finding->details)->gaps;
+    const struct loss_details *details = text->finding->details;
+    const struct launch_gaps *gaps = &details->gaps;
     describe_loss(text);
     text->evidence = text_label(
         "%s %s between %" PRId64 " kernels and copies, which last %s on average%s.%s",
@@ -198,6 +204,10 @@ static void describe_launches(struct description *text)
         text_time(gaps->kernel_ns).text,
         text->finding->steps == text->finding->of_steps ? "" : finding_frequency(text).text,
         launch_gaps_graphs_text(gaps).text);
+    if (is_worth_saving(details->own_cost_ns, details->timed_ns))
+        text->evidence = text_label(
+            "%s Recording takes about %s of a step, so the gaps are shorter without steptape.",
+            text->evidence.text, text_percent(details->own_cost_ns, details->timed_ns).text);
     text->remedy = launch_gaps_remedy(gaps);
 }
 

@@ -286,9 +286,18 @@ void launches_close_slice(struct launches *launches, struct slice *slice)
         forget(launches, slice, *alias);
 }
 
-static bool is_returned_sync(struct launches *launches, const struct slice *slice, int64_t index)
+/* Calls are taken newest first. A wait for an event covers only what precedes that event, so
+ * `events` gathers those that were waited for. */
+static bool is_waited_for(struct launches *launches, const struct slice *slice, int64_t index,
+                          const struct order *order, struct map *events)
 {
     const struct call *call = &slice->detail.calls[index];
+    if (order && order->role == TAPE_RECORDS_EVENT)
+        return map_get(events, order->event, false);
+    if (order && order->role == TAPE_HOST_WAITS && order->event) {
+        map_put(events, order->event, true);
+        return false;
+    }
     return call->kind == TAPE_CALL_SYNC &&
            name_has(&launches->host->nodes->names, call->name, NAME_SYNCHRONIZE) &&
            host_thread(launches->host, call->thread)->open_call != slice->first_call + index;
@@ -319,19 +328,29 @@ void launches_list_unfinished(struct launches *launches)
     for (int64_t i = 0; i < slices_count(slices); i++)
         missing_work_find(&launches->missing, slices_at(slices, i));
     struct unended *rows = NULL;
+    struct map events = {0};
     bool precedes_sync = false;
     for (int64_t i = slices_count(slices) - 1; i >= 0; i--) {
         const struct slice *slice = slices_at(slices, i);
+        struct map orders = {0};
+        array_for_each (order, slice->detail.orders)
+            map_put(&orders, order->call, order - slice->detail.orders);
         for (int64_t index = arrlen(slice->detail.calls) - 1; index >= 0; index--) {
+            int64_t order = map_get(&orders, index, NONE);
             struct unended row = describe_call(&slice->detail, &slice->detail.calls[index]);
-            precedes_sync = precedes_sync || is_returned_sync(launches, slice, index);
+            precedes_sync =
+                precedes_sync ||
+                is_waited_for(launches, slice, index,
+                              order == NONE ? NULL : &slice->detail.orders[order], &events);
             row.kernel = slice->call_states[index].kernel;
             row.precedes_sync = precedes_sync;
             row.is_overtaken = slice->first_call + index + 1 < launches->answered_calls;
             if (slice->call_states[index].is_awaited)
                 arrput(rows, row);
         }
+        map_free(&orders);
     }
+    map_free(&events);
     /* While CUPTI is off, no launch has a record. */
     if (!profile_kernels_off_from(profile))
         mark_held_back(launches, rows);

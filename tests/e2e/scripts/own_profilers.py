@@ -1,6 +1,7 @@
 """Jobs with a profiler of their own. Usage: own_profilers.py JOB FOLDER. Prints what that got."""
 
 import collections
+import contextlib
 import gzip
 import json
 import sys
@@ -57,7 +58,7 @@ def pytorch(folder):
     return traces
 
 
-def proton(folder):
+def proton(folder, inner=contextlib.nullcontext):
     import torch
     import triton.profiler
 
@@ -65,7 +66,7 @@ def proton(folder):
     for number in range(15):
         if number == 5:
             triton.profiler.start(str(folder / "proton"))
-        with triton.profiler.scope("step"):
+        with triton.profiler.scope("step"), (inner if number == 7 else contextlib.nullcontext)():
             step(), torch.cuda.synchronize()
         if number == 9:
             triton.profiler.finalize()
@@ -74,6 +75,13 @@ def proton(folder):
         return node["metrics"].get("count", 0) + sum(map(count, node["children"]))
 
     return count(json.loads((folder / "proton.hatchet").read_text())[0])
+
+
+def nested(folder):
+    """PyTorch's profiler is refused inside Proton's profile, which goes on."""
+    import torch
+
+    return proton(folder, torch.profiler.profile)
 
 
 def jax(folder):

@@ -352,6 +352,33 @@ static void run_stuck(long count)
     CHECK(cudaDeviceSynchronize());
 }
 
+/* The newest buffer always has an unfinished kernel, and takes seconds to fill. */
+static void run_slow(long count)
+{
+    for (long i = 0; i < count; i++) {
+        begin_step(i);
+        IN_RANGE("forward", launch_spin(1000 * NS_PER_MS, NULL));
+        nvtxRangePop();
+        sleep_ns((i ? 1000 : 500) * NS_PER_MS);
+    }
+    CHECK(cudaDeviceSynchronize());
+}
+
+static void run_lagging(long count)
+{
+    cudaEvent_t ends[3];
+    for (long i = 0;; i++) {
+        begin_step(i);
+        IN_RANGE(i == count ? "stuck" : "forward",
+                 launch_spin(i == count ? 3600 * (1000 * NS_PER_MS) : NS_PER_MS, NULL));
+        CHECK(cudaEventCreateWithFlags(&ends[i % 3], cudaEventDisableTiming));
+        CHECK(cudaEventRecord(ends[i % 3], NULL));
+        nvtxRangePop();
+        if (i >= 2)
+            CHECK(cudaEventSynchronize(ends[(i - 2) % 3]));
+    }
+}
+
 static void run_replays(long count)
 {
     cudaStream_t stream = new_stream();
@@ -409,6 +436,8 @@ static const struct {
     {"linger", run_linger, 5000, "10 kernels, then exit during one of COUNT ms"},
     {"busy", run_busy, 1, "COUNT short kernels, then for ever a queue of 20 ms ones"},
     {"stuck", run_stuck, 1000, "a kernel of COUNT ms, beside steps of 5 ms and 100 kernels"},
+    {"slow", run_slow, 8, "steps of one kernel of 1 s, with no moment between them"},
+    {"lagging", run_lagging, 10, "steps that wait for the last but one; step COUNT never ends"},
     {"replays", run_replays, 7, "for ever a queue of graphs, each with COUNT kernels of 1 ms"},
     {"hung", run_hung, 3, "a kernel of an hour, beside steps of COUNT kernels and a wait"},
 };
