@@ -2,8 +2,11 @@
 
 import json
 import shutil
+from functools import partial
 
 import pytest
+import tapes
+from made_up_jobs import COLLECTIVE, MS, US, Plan, Rank
 from support import (
     SCRIPTS,
     TRAINER,
@@ -375,16 +378,100 @@ REDUCTION, THERE, BACK = (
         ([REDUCTION, THERE], False),
         ([REDUCTION, THERE, BACK], False),
         ([BACK, REDUCTION], False),
-        ([THERE, BACK, REDUCTION], True),
+        ([THERE, BACK, REDUCTION], False),
         ([THERE], True),
     ],
-    ids=["one send", "brief exchange", "waits in the receive", "training", "inference"],
+    ids=[
+        "one send",
+        "brief exchange",
+        "waits in the receive",
+        "waits in the exchange",
+        "inference",
+    ],
 )
 def test_a_message_in_each_step_makes_no_pipeline(tmp_path, exchanges, is_pipeline):
     folder = write_exchanges(tmp_path / "r", [(ops, 7, 60) for ops in exchanges])
     report = ask("ranks", folder)
     assert (report["pipeline"], report["late"]["rank"]) == (is_pipeline, 1)
     assert ("pipeline" in ask("advise", folder)["verdict"]) == is_pipeline
+
+
+SEND, RECEIVE, BOTH, SUM = ("Send",), ("Recv",), ("Send", "Recv"), ("AllReduce",)
+
+
+def call_nccl(rank, calls, end):
+    """Makes one group of calls, whose kernel runs until `end`."""
+    for call in calls:
+        peer = 0 if calls == SUM else 2 - rank.number
+        note = partial(rank.add, tapes.COLLECTIVE, "0x1", -1, 1 << 20, peer)
+        rank.span(f"NCCL:nccl{call}", 19, note, COLLECTIVE)
+    kernel = ALL_REDUCE if calls == SUM else "ncclDevKernel_SendRecv"
+    launch = lambda: rank.launch(end - rank.next_start(), kernel)  # noqa: E731
+    rank.span("NCCL:ncclGroupEnd", 19, launch, COLLECTIVE)
+
+
+def write_schedule(folder, rounds):
+    """`rounds(step)` has, for each of two ranks, the ms that it computes and its next calls."""
+    ranks = [Rank(Plan(ranks=2), number) for number in range(2)]
+    for step in range(12):
+        for both in rounds(step):
+            for rank, (ms, _) in zip(ranks, both, strict=True):
+                rank.span("aten::mm", 16, partial(rank.launch, ms * MS + US))
+            end = max(rank.next_start() for rank in ranks) + 100 * US
+            for rank, (_, calls) in zip(ranks, both, strict=True):
+                if calls:
+                    call_nccl(rank, calls, end)
+        for rank in ranks:
+            rank.after_gradients(step)
+    for rank in ranks:
+        rank.finish(folder)
+    return folder
+
+
+def swap(first_ms, second_ms):
+    return [((first_ms, SEND), (second_ms, RECEIVE)), ((0, RECEIVE), (0, SEND))]
+
+
+def one_forward_one_backward(second_ms):
+    """The first stage takes 15 ms for each of four microbatches."""
+    steady = [((ms, BOTH), (second_ms, BOTH)) for ms in (5, 15, 15)]
+    drain = [((10, RECEIVE), (second_ms, SEND)), ((10, ()), (0, ()))]
+    return [((5, SEND), (0, RECEIVE)), *steady, *drain]
+
+
+GRADIENTS = [((0, SUM), (0, SUM))]
+
+
+@pytest.mark.parametrize("last", [GRADIENTS, []], ids=["all-reduce", "no all-reduce"])
+@pytest.mark.parametrize(
+    "exchange",
+    [swap(40, 45), swap(10, 11) * 5, [((40, BOTH), (45, BOTH))]],
+    ids=["once", "in each layer", "batched"],
+)
+def test_ranks_that_swap_tensors_have_a_late_rank_and_no_stages(tmp_path, exchange, last):
+    report = ask("ranks", write_schedule(tmp_path, lambda step: exchange + last))
+    assert (report["pipeline"], report["late"]["rank"]) == (False, 1)
+    assert report["late"]["waited_for_ns_per_step"] == pytest.approx(5 * MS, rel=0.02)
+
+
+def test_ranks_that_swap_tensors_and_are_late_by_turns_have_uneven_work(tmp_path):
+    write_schedule(tmp_path, lambda step: (swap(60, 30) if step % 2 else swap(30, 60)) + GRADIENTS)
+    assert [finding["kind"] for finding in ask("advise", tmp_path)["findings"]] == ["imbalance"]
+
+
+def test_one_microbatch_makes_a_pipeline(tmp_path):
+    rounds = [((5, SEND), (0, RECEIVE)), ((0, RECEIVE), (15, SEND)), ((10, SUM), (0, SUM))]
+    report = ask("ranks", write_schedule(tmp_path, lambda step: rounds))
+    assert (report["pipeline"], report["late"]) == (True, None)
+
+
+@pytest.mark.parametrize("last", [GRADIENTS, []], ids=["all-reduce", "no all-reduce"])
+@pytest.mark.parametrize(("second_ms", "kinds"), [(15, []), (25, ["straggler"])])
+def test_batched_messages_make_a_pipeline(tmp_path, last, second_ms, kinds):
+    write_schedule(tmp_path, lambda step: one_forward_one_backward(second_ms) + last)
+    report = ask("ranks", tmp_path)
+    assert report["pipeline"] and [row["late"] for row in report["ranks"]] == [False, bool(kinds)]
+    assert [finding["kind"] for finding in ask("advise", tmp_path)["findings"]] == kinds
 
 
 def test_exposed_communication_is_placed_by_transfer_and_not_by_waiting(tmp_path):

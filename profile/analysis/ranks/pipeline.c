@@ -6,9 +6,11 @@
 #include "profile/model/step_rows.h"
 
 enum {
-    UNEVEN_PERCENT = 15, /* Layers seldom divide more evenly than this. */
-    BUBBLE_PERCENT = 3,  /* of a step, which some stage spends in messages */
-    SLACK_PERCENT = 2,   /* A stage has slack if its first receive waits this much of a step. */
+    UNEVEN_PERCENT = 15,    /* Layers seldom divide more evenly than this. */
+    BUBBLE_PERCENT = 3,     /* of a step, which some stage spends in messages */
+    SLACK_PERCENT = 2,      /* A stage has slack if its first receive waits this much of a step. */
+    WORK_GAP_DIVISOR = 4,   /* A gap is work if it is a quarter of the mean work for a message. */
+    LEAST_WORK_PERCENT = 4, /* of a step. On an idle rank, mere launches would pass for work. */
 };
 
 /* These are the collectives and messages of one step, in the order of their starts. */
@@ -19,6 +21,7 @@ struct exchanges {
 
 struct stage_series {
     int64_t *work, *tail, *first_wait, *messages, *collectives;
+    int64_t one_way_steps;
 };
 
 /* Returns the length of the union of their times on the host. */
@@ -31,6 +34,30 @@ static int64_t blocked_on_host(struct exchanges step)
         until = row->host_ns ? MAX(until, end) : until;
     }
     return blocked;
+}
+
+/* A round is a run of messages with no work between them. Ranks that swap tensors both send and
+ * receive in every round. A stage has rounds that go one way, as the pipeline fills and drains. */
+static bool has_one_way_round(struct exchanges step, int64_t work)
+{
+    int64_t messages = 0, until = 0;
+    for (const struct collective *row = step.first; row < step.end; row++)
+        messages += step.matches[row - step.first].direction != DIRECTION_NONE;
+    bool sends = false, receives = false;
+    for (const struct collective *row = step.first; row < step.end; row++) {
+        enum direction direction = step.matches[row - step.first].direction;
+        if (!direction || collective_duration(row) == NONE)
+            continue;
+        int64_t gap = collective_end(row) - collective_duration(row) - until;
+        if (gap > work / MAX(messages, 1) / WORK_GAP_DIVISOR) {
+            if (sends != receives)
+                return true;
+            sends = receives = false;
+        }
+        *(direction == DIRECTION_SEND ? &sends : &receives) = true;
+        until = MAX(until, collective_end(row));
+    }
+    return sends != receives;
 }
 
 static void add_step(struct stage_series *series, const struct profile *profile, int64_t device,
@@ -58,6 +85,8 @@ static void add_step(struct stage_series *series, const struct profile *profile,
     }
     bool receives =
         exchanges.matches[first_message - exchanges.first].direction == DIRECTION_RECEIVE;
+    int64_t least_work = (step->end - step->start) / 100 * LEAST_WORK_PERCENT;
+    series->one_way_steps += has_one_way_round(exchanges, MAX(work, least_work));
     arrput(series->work, work);
     arrput(series->messages, messages_ns);
     arrput(series->collectives, collectives_ns);
@@ -80,7 +109,8 @@ struct stage ranks_measure_stage(const struct profile *profile, const struct mat
     }
     struct stage stage = {arrlen(series.work),        median_of(series.work),
                           median_of(series.tail),     median_of(series.first_wait),
-                          median_of(series.messages), median_of(series.collectives)};
+                          median_of(series.messages), median_of(series.collectives),
+                          series.one_way_steps};
     arrfree(series.messages);
     arrfree(series.collectives);
     arrfree(series.work);
@@ -126,11 +156,15 @@ static bool all_ranks_meet(const struct ranks *ranks)
 }
 
 /* In training, gradients come back the way that activations went. If messages go only one way, as
- * results do to rank 0, and all ranks meet anyway, then the ranks work side by side. */
+ * results do to rank 0, and all ranks meet anyway, then the ranks work side by side. So do ranks
+ * that only swap tensors. */
 static bool has_stages(const struct ranks *ranks)
 {
+    bool meet = all_ranks_meet(ranks);
     return waits_in_messages(ranks) &&
-           (array_find(rank, ranks->all, sends_and_receives(rank)) || !all_ranks_meet(ranks));
+           array_find(rank, ranks->all,
+                      2 * rank->stage.one_way_steps > rank->stage.steps &&
+                          (sends_and_receives(rank) || !meet));
 }
 
 /* A stage that has to wait for its first input delays nobody by idling before that. */

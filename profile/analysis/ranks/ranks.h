@@ -54,6 +54,7 @@ struct stage {
     int64_t tail_ns;       /* In this part of the work it idles after its last exchange. */
     int64_t first_wait_ns; /* This is the time in its first message, if that is a receive. */
     int64_t messages_ns, collectives_ns; /* It is in all of each sort for so long. */
+    int64_t one_way_steps; /* In so many it only sends, or only receives, before it works on. */
 };
 
 /* These are a rank's sums over its matched collectives, and the largest term of each. */
