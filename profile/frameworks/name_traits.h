@@ -95,6 +95,8 @@ enum {
     NAME_EVENT_WAIT = 1ULL << 59,  /* a call in which the host waits for an event */
 
     NAME_FACTORY = 1ULL << 62, /* an op that makes a tensor from no other */
+
+    NAME_MESSAGE_BATCH = 1ULL << 63, /* a range around the NCCL calls of batch_isend_irecv */
 };
 
 /* The importer turns each NAME_PROFILER_OVERHEAD into a call whose name starts with this. */

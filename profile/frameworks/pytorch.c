@@ -58,6 +58,7 @@ static const struct name_rule rules[] = {
     {WHOLE, "record_param_comms", NAME_COLLECTIVE | NAME_COLLECTIVE_NOTE},
     {ANY_CASE, "record_param_comms", NAME_BATCH_END},
     {ANY_CASE, "*:coalesced", NAME_BATCH_END},
+    {WHOLE, "nccl:batch_op_issue", NAME_MESSAGE_BATCH},
     {WHOLE, "@(c10d:|nccl):*", NAME_COLLECTIVE},
     {WHOLE, "*c10d_functional::*", NAME_COLLECTIVE},
     {WHOLE, "gloo:*", NAME_COLLECTIVE | NAME_TIMED_ON_HOST},

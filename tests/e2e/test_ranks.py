@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 import tapes
-from made_up_jobs import COLLECTIVE, MS, US, Plan, Rank
+from made_up_jobs import COLLECTIVE, LABEL, MS, US, Plan, Rank
 from support import (
     SCRIPTS,
     TRAINER,
@@ -410,7 +410,7 @@ def call_nccl(rank, calls, end):
     rank.span("NCCL:ncclGroupEnd", 19, launch, COLLECTIVE)
 
 
-def write_schedule(folder, rounds):
+def write_schedule(folder, rounds, call=call_nccl):
     """`rounds(step)` has, for each of two ranks, the ms that it computes and its next calls."""
     ranks = [Rank(Plan(ranks=2), number) for number in range(2)]
     for step in range(12):
@@ -420,7 +420,7 @@ def write_schedule(folder, rounds):
             end = max(rank.next_start() for rank in ranks) + 100 * US
             for rank, (_, calls) in zip(ranks, both, strict=True):
                 if calls:
-                    call_nccl(rank, calls, end)
+                    call(rank, calls, end)
         for rank in ranks:
             rank.after_gradients(step)
     for rank in ranks:
@@ -465,10 +465,19 @@ def test_one_microbatch_makes_a_pipeline(tmp_path):
     assert (report["pipeline"], report["late"]) == (True, None)
 
 
+def batch_isend_irecv(rank, calls, end):
+    """PyTorch 2.16 makes all NCCL calls of a batch inside one op."""
+    issue = partial(call_nccl, rank, calls, end)
+    if calls != SUM:
+        issue = partial(rank.span, "nccl:batch_op_issue", 19, issue, LABEL)
+    rank.span("record_param_comms", 19, issue)
+
+
+@pytest.mark.parametrize("call", [call_nccl, batch_isend_irecv])
 @pytest.mark.parametrize("last", [GRADIENTS, []], ids=["all-reduce", "no all-reduce"])
 @pytest.mark.parametrize(("second_ms", "kinds"), [(15, []), (25, ["straggler"])])
-def test_batched_messages_make_a_pipeline(tmp_path, last, second_ms, kinds):
-    write_schedule(tmp_path, lambda step: one_forward_one_backward(second_ms) + last)
+def test_batched_messages_make_a_pipeline(tmp_path, call, last, second_ms, kinds):
+    write_schedule(tmp_path, lambda step: one_forward_one_backward(second_ms) + last, call)
     report = ask("ranks", tmp_path)
     assert report["pipeline"] and [row["late"] for row in report["ranks"]] == [False, bool(kinds)]
     assert [finding["kind"] for finding in ask("advise", tmp_path)["findings"]] == kinds

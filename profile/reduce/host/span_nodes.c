@@ -143,6 +143,9 @@ static void open_collective(struct host *host, const struct host_thread *thread,
     if (name_has(&host->nodes->names, (*nodes)[exec->node].op, NAME_COLLECTIVE_NOTE))
         exec->node = nodes_child(host->nodes, span->scope, span->name);
     (*nodes)[exec->node].is_collective = true;
+    /* Each send and receive of a batch has its own peer, so they must not fold into one. */
+    if (name_has(&host->nodes->names, span->name, NAME_MESSAGE_BATCH))
+        span->is_in_collective = false;
 }
 
 /* Eager ops have no scope in their names, so they go by the call around them. */
