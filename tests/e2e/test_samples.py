@@ -6,7 +6,7 @@ import signal
 
 import pytest
 import tapes
-from made_up_jobs import MS, SECOND, Plan, Rank
+from made_up_jobs import MS, SECOND, SYNC, Plan, Rank
 from support import (
     ROOT,
     SCRIPTS,
@@ -140,6 +140,19 @@ def test_samples_change_no_step_and_no_total(tmp_path):
     for key in ("wall_ns", "idle_ns", "compute_ns"):
         assert sampled["time_split"]["0"][key] == plain["time_split"]["0"][key]
     assert plain["time_split"]["0"]["python"] == []
+
+
+@pytest.mark.parametrize(("is_in_cuda", "activity"), [(True, "waiting"), (False, "computing")])
+def test_a_hung_thread_that_spins_in_cuda_is_waiting(tmp_path, is_in_cuda, activity):
+    rank = Rank(Plan(), 0)
+    since = rank.now
+    if is_in_cuda:
+        rank.add(tapes.CALL_BEGIN, 99, "cudaStreamSynchronize", SYNC, 0)
+    rank.wait(3 * SECOND)
+    rank.add(tapes.THREAD_STACK, 1, stack(f" > {LOOP}"), COMPUTING, 0, since)
+    rank.add(tapes.WATERMARK)
+    rank.tape.save(tmp_path / "tape-host-100")
+    assert [row["activity"] for row in summary_of(tmp_path)["python_threads"]] == [activity]
 
 
 def test_a_sample_that_a_launch_has_overtaken_is_dropped(tmp_path):
