@@ -62,16 +62,24 @@ static struct label need_text(const struct remedies *remedies)
 
 static struct label caveat_text(const struct remedies *remedies)
 {
-    const char *bounds = "The job died before its peak, so only lower bounds are known.";
     if (!remedies->died_before_peak)
         return (struct label){""};
+    bool has_estimate = false;
+    for (int64_t i = 0; i < remedies->count; i++)
+        has_estimate |= !remedies->all[i].peak.is_lower_bound;
+    struct label bounds =
+        text_label("The job died before its peak, so its need and each peak with \"at least\" are "
+                   "lower bounds.%s",
+                   has_estimate ? " A peak with \"about\" is estimated from earlier steps, which "
+                                  "that change makes this one resemble."
+                                : "");
     if (remedies->has_begun_cache)
         return text_label("%s The model's cache would also have grown with each new token.",
-                          bounds);
+                          bounds.text);
     if (remedies->adam_bytes > remedies->need.bytes / 20)
-        return text_label("%s They leave out the optimizer's state, which for Adam is %s.", bounds,
-                          text_bytes(remedies->adam_bytes).text);
-    return text_label("%s", bounds);
+        return text_label("%s The bounds leave out the optimizer's state, which for Adam is %s.",
+                          bounds.text, text_bytes(remedies->adam_bytes).text);
+    return bounds;
 }
 
 void remedies_print(FILE *out, const char *label, const struct remedies *remedies)

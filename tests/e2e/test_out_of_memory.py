@@ -15,6 +15,8 @@ MEBIBYTE = 1 << 20
 GPU_BYTES = 512 * MEBIBYTE
 SMALL_GPU = ["--memory", "512M"]
 
+MASKING = [f"masking {way}" for way in ["wide", "step=0", "step=1", "broadcast", "fresh"]]
+MASKING_HEADS = "masking heads wide"
 # A job, its phase, and the remedies that it must be given. The first of those must lead.
 CASES = {
     "deep": ("forward", ["checkpointing", "micro_batch"]),
@@ -31,6 +33,7 @@ CASES = {
     "switching_checkpoints": ("forward", ["micro_batch", "checkpointing"]),
     "switching_checkpoints in_last": ("forward", ["micro_batch"]),
     "caching": ("forward", ["micro_batch", "checkpointing"]),
+    **{job: ("forward", ["micro_batch"]) for job in MASKING},
     "with_buckets": ("forward", ["micro_batch"]),
     "with_buckets step=1": ("forward", ["micro_batch"]),
     "as_long_as_wide": ("forward", ["micro_batch"]),
@@ -107,7 +110,7 @@ class Jobs:
 
     def __init__(self, folder):
         self.recording = record(
-            folder, python("torch-cu13"), JOBS, *CASES, *HEALTHY, simgpu=SMALL_GPU
+            folder, python("torch-cu13"), JOBS, *CASES, *HEALTHY, MASKING_HEADS, simgpu=SMALL_GPU
         )
         self.pids = {row["job"]: str(row["pid"]) for row in printed(self.recording.result)}
         found = ask("memory", self.recording.folder)["devices"]
@@ -129,6 +132,7 @@ def jobs(tmp_path_factory):
 @pytest.fixture(scope="module")
 def real_peaks(jobs):
     wanted = [*CASES, *(changed(job, remedy) for job in CASES for remedy in jobs.remedies(job))]
+    wanted.append(changed(MASKING_HEADS, jobs.remedies(MASKING_HEADS)[0]))
     result = run(SIMGPU, "--", python("torch-cu13"), JOBS, *wanted)
     assert "Traceback" not in result.stderr
     return {row["job"]: row["peak"] for row in printed(result)}
@@ -226,6 +230,30 @@ def test_a_model_that_is_too_large_is_not_told_to_cut_its_batch(jobs):
     weights = 4 * (5 * (8 * 1024 + 7) * 1024 + 2 * 64 * 1024 + 64)
     (shown,) = re.findall(r"The batch is not the problem: .* alone take ([0-9.]+) MB", text)
     assert float(shown) * 1e6 == pytest.approx(4 * weights, rel=0.01)
+
+
+@in_one_worker
+@pytest.mark.parametrize("job", MASKING)
+def test_a_mask_does_not_shrink_with_the_batch(jobs, job):
+    assert jobs.remedies(job)[0]["predicted_peak_bytes"] > 7168 * 7168 * 4
+
+
+@in_one_worker
+def test_a_mask_for_each_head_that_outlives_steps_is_allowed_for(jobs, real_peaks):
+    remedy = jobs.remedies(MASKING_HEADS)[0]
+    assert remedy["peak_is_lower_bound"] and remedy["fits"] == "probably"
+    assert (
+        remedy["predicted_peak_bytes"]
+        <= real_peaks[changed(MASKING_HEADS, remedy)]
+        < 0.9 * GPU_BYTES
+    )
+
+
+@in_one_worker
+def test_the_caveat_says_which_figures_are_bounds(jobs):
+    mixed, bounds = (jobs.failures[job]["caveat"] for job in ["leaving_autocast", "deep"])
+    assert all('each peak with "at least" are lower bounds' in text for text in [mixed, bounds])
+    assert 'A peak with "about" is estimated' in mixed and "about" not in bounds
 
 
 @in_one_worker

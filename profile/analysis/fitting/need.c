@@ -193,7 +193,8 @@ static void find_batch_rows(struct sorting *sorting)
                 is_lasting(need, block) ||
                 (kind != KIND_ACTIVATIONS && kind != KIND_PERSISTENT && kind != KIND_UNKNOWN))
                 continue;
-            bool counts = !moment->is_earlier && is_of_period(moment, block);
+            bool counts = !moment->is_earlier && is_of_period(moment, block) &&
+                          block->batch_dimension < BATCH_UNLIKELY;
             map_add(&sorting->leading_sizes, shape->sizes[0], counts ? block->held.bytes : 0);
             total += counts ? block->held.bytes : 0;
         }
@@ -367,6 +368,7 @@ struct need need_of(const struct profile *profile, const struct snapshot *failur
         if (is_of_period(need.moments, block))
             map_put(&sorting.failing_sites, block->held.site, true);
     }
+    need_find_batch_dimensions(&need);
     find_batch_rows(&sorting);
     sort_blocks(&sorting);
     find_downsampling(&sorting);
@@ -375,6 +377,7 @@ struct need need_of(const struct profile *profile, const struct snapshot *failur
     need_compare_batches(&need);
     need_find_training(&need);
     need_find_prefill(&need);
+    need_carry_unbatched(&need);
     names_free(&sorting.names);
     map_free(&sorting.layer_of_module);
     map_free(&sorting.parameter_sizes);

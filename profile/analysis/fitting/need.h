@@ -22,15 +22,24 @@ enum block_use {
     USE_GRADIENT,
     USE_STATE,
     USE_OPTIMIZER_SCRATCH,
-    USE_BATCH,       /* its size goes with the batch's */
+    USE_BATCH,       /* its size goes with the batch's size or length */
     USE_MAYBE_BATCH, /* it does in the low guess, and is fixed in the high one */
     USE_COUNT
+};
+
+/* Whether a tensor of a pass has the batch among its sizes. The most certain to shrink is first. */
+enum batch_dimension {
+    BATCH_PRESENT,
+    BATCH_ASSUMED,  /* it shrinks in both guesses, but no job is sure to fit for that reason */
+    BATCH_UNLIKELY, /* it shrinks only in the low guess */
+    BATCH_ABSENT,
 };
 
 struct need_block {
     struct held_block held; /* the failed request is a block too */
     double bytes;           /* without what the allocator added, if that is known */
     enum block_use use;
+    enum batch_dimension batch_dimension;
     int64_t layer;             /* of a block that a layer's forward pass made, or NONE */
     bool is_logits;            /* or has their shape */
     bool is_log_probabilities; /* of a loss that will be differentiated */
@@ -145,12 +154,16 @@ void need_free(struct need *need);
 /* Recordings from before phases were followed have only the traits of the failed request. */
 enum memory_phase failure_phase(const struct profile *profile, const struct snapshot *failure);
 
+/* need_of() calls this before the blocks have their uses. */
+void need_find_batch_dimensions(struct need *need);
+
 /* need_of() calls these in this order, once the blocks have their uses. */
 void need_find_growth(struct need *need);
 void need_compare_dtypes(struct need *need);
 void need_compare_batches(struct need *need);
 void need_find_training(struct need *need);
 void need_find_prefill(struct need *need);
+void need_carry_unbatched(struct need *need); /* from the failure to the earlier moments */
 
 static inline bool need_is_in_pass(const struct need *need)
 {

@@ -28,6 +28,7 @@ struct sums {
     double before_layers, in_layers, logits;
     /* The rest are parts of those. */
     double held_logits; /* from the forward pass */
+    double unbatched;   /* outside the layers; the model may keep those for its next call */
     double largest_logits, largest_other;
     struct layer_bytes *layers;
     int64_t last_layer; /* to have begun, or NONE */
@@ -88,6 +89,13 @@ static double retyped_bytes(const struct projection *p, const struct need_block 
     return is_of_weights || p->guess == GUESS_LOW ? as_weights(p, block->bytes) : block->bytes;
 }
 
+static bool shrinks_with_batch(const struct projection *p, const struct need_block *block)
+{
+    if (p->guess == GUESS_LOW || block->is_scratch)
+        return block->batch_dimension != BATCH_ABSENT;
+    return block->batch_dimension <= (p->changes->doubts_batch ? BATCH_PRESENT : BATCH_ASSUMED);
+}
+
 static double changed_bytes(const struct projection *p, const struct need_block *block)
 {
     double bytes = retyped_bytes(p, block);
@@ -102,7 +110,7 @@ static double changed_bytes(const struct projection *p, const struct need_block 
     /* Ops take scratch for the largest tensors, which chunks make smaller. */
     if (block->is_scratch)
         bytes = divided(bytes, p->changes->loss_chunks);
-    return divided(bytes * ratio, p->changes->batch_divisor);
+    return divided(bytes * ratio, shrinks_with_batch(p, block) ? p->changes->batch_divisor : 1);
 }
 
 /* A layer's output is its last block. That may have been freed, so the low guess is its smallest.
@@ -135,7 +143,9 @@ static struct sums sums_of(const struct projection *p, const struct moment *mome
             sums.largest_logits = MAX(sums.largest_logits, bytes);
             continue;
         }
-        if (block->use == USE_BATCH)
+        if (block->use == USE_BATCH && block->batch_dimension == BATCH_ABSENT)
+            sums.unbatched += block->layer == NONE ? bytes : 0;
+        else if (block->use == USE_BATCH)
             sums.largest_other = MAX(sums.largest_other, bytes);
         if (block->layer != NONE) {
             struct layer_bytes *layer = &sums.layers[block->layer];
@@ -404,7 +414,8 @@ static double total_with_all_gradients(const struct projection *p, const struct 
     struct sums sums = {0};
     sums.of_use[USE_FIXED] = failure->of_use[USE_FIXED];
     sums.of_use[USE_WORKSPACE] = failure->of_use[USE_WORKSPACE];
-    sums.of_use[USE_MAYBE_BATCH] = if_high(p, failure->of_use[USE_MAYBE_BATCH]);
+    sums.of_use[USE_MAYBE_BATCH] =
+        if_high(p, failure->of_use[USE_MAYBE_BATCH] + failure->unbatched);
     sums.of_use[USE_GRADIENT] = all_gradients(p);
     /* A new gradient is made before it is added to the old one. */
     double added = accumulates(p) ? if_high(p, need->largest_trainable) : 0;

@@ -16,6 +16,7 @@ struct changes {
     bool halves_weights;  /* and with them the gradients and the state */
     bool uses_autocast;   /* in the failing pass */
     bool skips_autograd;  /* in the failing pass */
+    bool doubts_batch; /* tensors that are only assumed to have a batch dimension keep their size */
     /* Says which blocks would have been freed. They leave `bytes_kept` in their place. */
     bool (*frees)(const struct need_block *block);
     double bytes_kept[GUESS_COUNT];

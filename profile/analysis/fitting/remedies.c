@@ -82,7 +82,9 @@ static enum fit fit_of(const struct trial *trial)
     /* Nothing says how many tokens were still to come. */
     if (!is_roomy(trial) || trial->need->cache.bytes || trial->need->has_begun_cache)
         return FIT_UNKNOWN;
-    bool is_safe = peak_of(trial, GUESS_HIGH) <= USABLE_SHARE * trial->room.safe;
+    struct trial doubting = *trial;
+    doubting.changes.doubts_batch = true;
+    bool is_safe = peak_of(&doubting, GUESS_HIGH) <= USABLE_SHARE * trial->room.safe;
     return is_safe && !peak.is_lower_bound ? FIT_YES : FIT_LIKELY;
 }
 

@@ -222,6 +222,34 @@ def caching(changes):
     train(model, changes, lambda step: 4 if step == 0 else 32, steps=2)
 
 
+class MaskedStack(Stack):
+    """Its mask has no batch dimension. Unless `fresh`, it is kept until a longer batch comes."""
+
+    mask = None
+
+    def forward(self, hidden):
+        length = hidden.shape[1]
+        if self.mask is None or self.mask.shape[-1] < length or "fresh" in self.changes:
+            self.mask = None
+            sizes = [8] if "heads" in self.changes else [1, 1] * self.changes.get("broadcast", 0)
+            dtype = torch.uint8 if "heads" in self.changes else torch.float32
+            self.mask = torch.ones(*sizes, length, length, dtype=dtype, device="cuda")
+        return super().forward(hidden * 2).sum()
+
+
+def masking(changes):
+    """The mask of its last batch takes about half of the GPU."""
+    width, depth = (512, 3) if "wide" in changes else (256, 4)
+    layers = [nn.Sequential(nn.Linear(width, width), nn.GELU()) for _ in range(depth)]
+    model = MaskedStack(changes, layers).cuda()
+    optimizer, parts = optimizer_for(model, changes), changes.get("micro_batch", 1)
+    for length in [512] * changes.get("step", 5) + [6144 if "heads" in changes else 7168]:
+        optimizer.zero_grad()
+        for _ in range(parts):
+            model(torch.ones(8 // parts, length, width, device="cuda")).backward()
+        optimizer.step()
+
+
 def with_buckets(changes):
     """DDP makes its buckets anew in the forward pass of step 1."""
     store = torch.distributed.HashStore()
