@@ -105,9 +105,11 @@ static void detect_loss(const struct detection *detection)
     finding->saving = usual->categories[category];
     finding->whole = usual->wall_ns;
     measure_steps(finding, split, usual);
-    struct run_times run = run_times_of(split->profile);
-    details->own_cost_ns = MIN(run.recording_cost_ns, run.timed_ns);
-    details->timed_ns = run.timed_ns;
+    if (category == CATEGORY_LAUNCHES) {
+        struct run_times run = run_times_of(split->profile);
+        details->own_cost_ns = MIN(run.recording_cost_ns, run.timed_ns);
+        details->timed_ns = run.timed_ns;
+    }
     details->gaps = gaps;
     details->host_input_ns = MAX(split->host_input_ns, 0) / split->steps;
     details->python = python_causes_of(detection, finding);
