@@ -1,5 +1,5 @@
-add_library(agent SHARED api.c chosen_ranks.c dlsym.c exits.c follower.c gpu_ledgers.c libraries.c
-            lifecycle.c readable.c settings.c symbols.c warden.c
+add_library(agent SHARED api.c chosen_ranks.c dlsym.c exits.c follower.c glances.c gpu_ledgers.c
+            growing_sizes.c libraries.c lifecycle.c readable.c settings.c symbols.c warden.c
             nvml/api.c nvml/gate.c nvml/kinship.c nvml/poller.c nvml/processes.c nvml/readings.c
             python/api.c python/dicts.c python/errors.c python/files.c python/frames.c
             python/layout.c python/objects.c python/safe_point.c python/collector.c
@@ -8,6 +8,7 @@ add_library(agent SHARED api.c chosen_ranks.c dlsym.c exits.c follower.c gpu_led
             pytorch/adapter.c pytorch/allocator.c pytorch/context.c pytorch/labels.c
             pytorch/modules.c pytorch/ops.c pytorch/paths.c pytorch/block_choice.c
             pytorch/clues.c pytorch/dynamo.c pytorch/dynamo_reasons.c pytorch/inductor.c
+            pytorch/compiled_steps.c pytorch/landmarks.c pytorch/model_calls.c
             pytorch/new_tensors.c pytorch/operands.c pytorch/pool_errors.c pytorch/process_group.c
             pytorch/record_function.c pytorch/roles.c pytorch/roots.c pytorch/shapes.c
             pytorch/stack.c pytorch/strays.c pytorch/survey.c pytorch/tensors.c

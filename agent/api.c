@@ -1,10 +1,12 @@
 /* The agent's side of steptape.h. */
+#include "agent/glances.h"
 #include "agent/include/steptape.h"
 #include "agent/settings.h"
 #include "agent/symbols.h"
 #include "host_timers/selection.h"
 #include "host_timers/step_counter.h"
 #include "host_timers/timers.h"
+#include "tape/names.h"
 #include "tape/recorder.h"
 #include "tape/rings.h"
 
@@ -29,11 +31,26 @@ static void range_pop(void)
         timer_end(id);
 }
 
+static TAPE_THREAD_LOCAL tape_name unrecorded_name;
+
+static bool describe_unrecorded(const struct unrecorded_op *op, struct tape_span_begin *span)
+{
+    (void)op;
+    span->name = unrecorded_name;
+    span->kind = TAPE_SPAN_API_OP;
+    return span->name;
+}
+
+static const struct unrecorded_op unrecorded = {describe_unrecorded};
+
 static steptape_op op_start(const char *name, int64_t scheduled)
 {
     tape_recorder_start();
-    if (!selection_wants_ops())
+    if (!selection_wants_ops()) {
+        unrecorded_name = name ? tape_find_name_again(name) : 0;
+        glances_op = &unrecorded;
         return 0;
+    }
     int64_t now = scheduled > 0 ? tape_now() : 0;
     struct tape_span_begin span = {
         .id = timer_new_id(),
@@ -61,6 +78,8 @@ static void op_end(steptape_op op)
 {
     if (op)
         timer_end(op);
+    else
+        unrecorded_name = 0;
 }
 
 static void select_ops(int on)
@@ -79,8 +98,9 @@ static void pool_block(int device, const void *address, int64_t bytes)
 {
     tape_recorder_start();
     if (!settings_leave_out(TAPE_WITHOUT_MEMORY))
-        tape_put(TAPE_POOL_BLOCK,
-                 &(struct tape_block){device, (int64_t)(uintptr_t)address, bytes, -1, -1, 0});
+        glances_put_plain_block(
+            TAPE_POOL_BLOCK,
+            &(struct tape_block){device, (int64_t)(uintptr_t)address, bytes, -1, -1, 0});
 }
 
 EXPORTED const struct steptape_api steptape_api_table = {

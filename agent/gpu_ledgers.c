@@ -7,11 +7,15 @@
 
 struct gpu_ledger pytorch_gpus[MAX_GPUS], tensorflow_gpus[MAX_GPUS];
 
-static void raise_to(_Atomic int64_t *peak, int64_t value)
+static _Atomic int64_t sum_of_peaks;
+
+/* Returns by how much. */
+static int64_t raise_to(_Atomic int64_t *peak, int64_t value)
 {
     int64_t old = *peak;
     while (value > old && !atomic_compare_exchange_weak(peak, &old, value))
         continue;
+    return value > old ? value - old : 0;
 }
 
 void gpu_raise_peaks(struct gpu_ledger *gpu, int64_t allocated, int64_t reserved)
@@ -19,8 +23,13 @@ void gpu_raise_peaks(struct gpu_ledger *gpu, int64_t allocated, int64_t reserved
     raise_to(&gpu->peak_reserved, reserved);
     if (allocated > gpu->peak_allocated) {
         gpu->peak_time = tape_now();
-        raise_to(&gpu->peak_allocated, allocated);
+        sum_of_peaks += raise_to(&gpu->peak_allocated, allocated);
     }
+}
+
+int64_t gpu_sum_of_peaks(void)
+{
+    return sum_of_peaks;
 }
 
 bool gpu_read_peak(int64_t device, struct tape_peak *peak)

@@ -3,16 +3,16 @@
 
 #include "agent/chosen_ranks.h"
 #include "agent/follower.h"
+#include "agent/glances.h"
 #include "agent/gpu_ledgers.h"
 #include "agent/nvml/poller.h"
 #include "agent/pytorch/adapter.h"
-#include "agent/pytorch/context.h"
-#include "agent/pytorch/inductor.h"
 #include "agent/settings.h"
 #include "agent/tensorflow/adapter.h"
 #include "agent/tensorflow/host_memory.h"
 #include "agent/warden.h"
 #include "cupti/call_watchers.h"
+#include "cupti/gpu_idleness.h"
 #include "cupti/session.h"
 #include "host_timers/selection.h"
 #include "host_timers/step_counter.h"
@@ -83,6 +83,14 @@ static void on_ended(enum tape_end_reason reason)
         follower_hand_over(tape_recorder_folder(), reason == TAPE_END_EXIT);
 }
 
+static void read_gpu_signs(struct budget_signs *signs)
+{
+    struct gpu_idleness idleness = gpu_idleness_read();
+    signs->gpu_covered_ns = idleness.covered_ns;
+    signs->gpu_idle_ns = idleness.idle_ns;
+    signs->peak_bytes = gpu_sum_of_peaks();
+}
+
 static void in_fork_child(void)
 {
     tape_recorder_after_fork();
@@ -106,11 +114,10 @@ __attribute__((constructor)) static void on_load(void)
         tape_rings_set_open(false);
     } else {
         tape_remember_stderr();
-        selection_prepare(&settings.tape.options);
+        selection_prepare(&settings.tape.options, read_gpu_signs);
         step_counter_prepare(settings.tape.step_marker);
         callbacks_watch(&(struct call_watchers){step_counter_note_capture,
-                                                step_counter_put_graph_end, context_refresh,
-                                                inductor_put_operands});
+                                                step_counter_put_graph_end, glances_put_call});
         if (!settings.cuda_is_taken && !settings_leave_out(TAPE_WITHOUT_CUPTI))
             cupti_session_expect_injection();
         settings.tape.read_peak = gpu_read_peak;

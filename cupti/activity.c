@@ -1,6 +1,7 @@
 #include "cupti/activity.h"
 
 #include "cupti/clock.h"
+#include "cupti/gpu_idleness.h"
 #include "cupti/gpu_watcher.h"
 #include "cupti/layout.h"
 #include "cupti/library.h"
@@ -64,6 +65,7 @@ static void put_work(struct tape_work *work, const struct delivery *delivery, ui
         untimed_in_a_row++;
     } else {
         atomic_store_explicit(&untimed_in_a_row, 0, memory_order_relaxed);
+        gpu_idleness_add_work(work->start, work->start + work->duration);
     }
     work->held_at = held_at(delivery, work->correlation);
     tape_put(TAPE_WORK, work);

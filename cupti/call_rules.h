@@ -30,5 +30,13 @@ static inline bool call_rule_is_silent(const struct call_rule *rule)
     return rule->effect == POLLS || rule->effect == DESCRIBES_ERROR;
 }
 
+/* Whether the call only puts something into a stream's queue. */
+static inline bool call_rule_is_brief(const struct call_rule *rule)
+{
+    return rule->kind == TAPE_CALL_LAUNCH || rule->kind == TAPE_CALL_GRAPH ||
+           rule->kind == TAPE_CALL_MEMSET || rule->effect == RECORDS_EVENT ||
+           rule->effect == STALLS_STREAM;
+}
+
 /* `name` has no version or other suffix. Returns NULL for a call that is not followed. */
 const struct call_rule *call_rule_for(const char *name);

@@ -10,10 +10,9 @@ struct call_watchers {
     void (*note_capture)(bool begins);
     /* Puts the record that ends a launch of `graph`. */
     void (*put_launch_end)(const struct tape_call_end *end, int64_t graph);
-    /* Before the record of an outermost call, which may lie outside any op. */
-    void (*before_call)(void);
-    /* After the record that begins a launch of a kernel whose name is known. */
-    void (*after_launch_begin)(tape_name kernel);
+    /* Puts the record that begins an outermost call, which may lie outside any op. `is_brief` is
+     * false for a call that may wait for the GPU, copy or allocate. */
+    void (*put_begin)(const struct tape_call *call, bool is_brief);
 };
 
 /* At load. */

@@ -163,7 +163,6 @@ static void on_call_entry(const struct known_call *known, const CUpti_CallbackDa
     /* Records that CUPTI still holds would go with the context. */
     if (known->rule->effect == ENDS_CONTEXT)
         cupti.ActivityFlushAll(0);
-    watchers.before_call();
     if (call.kind != TAPE_CALL_LAUNCH)
         slow_calls_open++;
     open_call.correlation = data->correlationId;
@@ -175,9 +174,7 @@ static void on_call_entry(const struct known_call *known, const CUpti_CallbackDa
         call.kernel = tape_intern_again(data->symbolName);
     call.queue = arguments_queue(data, known->stream_place, known->has_per_thread_stream);
     call.context = (intptr_t)data->context;
-    tape_put(TAPE_CALL_BEGIN, &call);
-    if (call.kernel)
-        watchers.after_launch_begin(call.kernel);
+    watchers.put_begin(&call, call_rule_is_brief(known->rule));
 }
 
 static int result_of(const CUpti_CallbackData *data)

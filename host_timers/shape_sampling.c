@@ -19,7 +19,7 @@ enum {
 struct shape_sampling_counts shape_sampling_counts = {.ops_left = FIRST_WINDOW_OPS};
 
 static void (*_Atomic set_framework)(bool on);
-static _Atomic bool is_on = true, is_wanted = true, is_in_capture, has_steps;
+static _Atomic bool is_on = true, is_wanted = true, is_in_capture, has_steps, must_restart;
 static _Atomic int64_t window_ops = FIRST_WINDOW_OPS;
 
 struct sums {
@@ -42,7 +42,7 @@ static void switch_operands(bool on)
         return;
     if (on)
         set(true);
-    tape_put(TAPE_OPERANDS, &(struct tape_ops){on});
+    tape_put(TAPE_OPERANDS, &(struct tape_ops){.on = on});
     if (!on)
         set(false);
 }
@@ -62,7 +62,7 @@ bool shape_sampling_is_on(void)
 void shape_sampling_start(void)
 {
     if (shape_sampling_is_on())
-        tape_put(TAPE_OPERANDS, &(struct tape_ops){true});
+        tape_put(TAPE_OPERANDS, &(struct tape_ops){.on = true});
 }
 
 /* Gaps are random, so that samples do not keep in step with something periodic. */
@@ -113,6 +113,10 @@ static void note_sample(void)
 void shape_sampling_before_step(bool has_ops)
 {
     has_steps = true;
+    if (atomic_exchange(&must_restart, false)) {
+        plan.samples = plan.steps_to_skip = 0;
+        plan.gap = SHORTEST_GAP;
+    }
     shape_sampling_counts.ops_left = 0;
     struct sums sums = take_sums();
     if (is_wanted)
@@ -125,6 +129,11 @@ void shape_sampling_before_step(bool has_ops)
         return;
     note_sample();
     switch_operands(true);
+}
+
+void shape_sampling_restart(void)
+{
+    must_restart = true;
 }
 
 /* The operands of a captured op give its FLOPs in every replay. */

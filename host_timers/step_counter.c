@@ -1,6 +1,7 @@
 #include "host_timers/step_counter.h"
 
 #include "host_timers/iterations.h"
+#include "host_timers/loops.h"
 #include "host_timers/selection.h"
 #include "tape/marker.h"
 #include "tape/names.h"
@@ -12,11 +13,13 @@
 
 enum span_role {
     ROLE_OPTIMIZER,
+    ROLE_COMPILED,
     ROLE_NUMBERED,
     ROLE_MARKER
 };
 
 TAPE_THREAD_LOCAL int64_t step_counter_awaited_span;
+TAPE_THREAD_LOCAL bool step_counter_is_in_update;
 static TAPE_THREAD_LOCAL enum span_role awaited_role;
 static TAPE_THREAD_LOCAL int64_t awaited_key;
 
@@ -34,7 +37,7 @@ static struct {
     bool is_numbered_in_doubt; /* the last had no update, so it is a step only if another follows */
     int64_t after_numbered;    /* the step that followed the last of them, or 0 */
     _Atomic int captures;
-    _Atomic bool is_optimizer_in_graph;
+    _Atomic bool is_optimizer_in_graph, is_optimizer_compiled;
 } count;
 static struct iterations iterations;
 
@@ -44,6 +47,8 @@ void step_counter_prepare(const char *expression)
     /* Matching allocates, once for each label. Only selection is worth that. */
     is_marker_usable =
         has_marker && selection_is_configured() && tape_compile_marker(&marker, expression) == 0;
+    if (has_marker)
+        loops_note_step();
 }
 
 static bool matches(const char *text)
@@ -124,6 +129,22 @@ static void note_numbered_update(void)
         count.has_numbered_update = true;
 }
 
+static int64_t after_compiled_optimizer(int64_t key)
+{
+    count.is_optimizer_compiled = true;
+    return after_optimizer(key);
+}
+
+static void announce_step(int64_t step, bool is_renumbered)
+{
+    if (!is_renumbered)
+        loops_note_step();
+    /* The reducer follows our turns only in a job that lists its steps. */
+    selection_before_step(step, is_renumbered                        ? STEP_RENUMBERED
+                                : iterations_take_turns(&iterations) ? STEP_APPROXIMATE
+                                                                     : STEP_EXACT);
+}
+
 static void put_boundary(enum tape_kind kind, const void *fields, int64_t (*next_step)(int64_t),
                          int64_t argument)
 {
@@ -139,11 +160,13 @@ static void put_boundary(enum tape_kind kind, const void *fields, int64_t (*next
                                                                         : TAPE_STEP_GOES_ON;
     count.step = step;
     if (is_new)
-        selection_before_step(step);
+        announce_step(step, next_step == at_numbered_begin);
     if (is_new || turn)
         tape_put(TAPE_STEP_COUNT, &(struct tape_step_count){step, turn});
     tape_put(kind, fields);
-    if (is_new)
+    if (is_new && next_step == after_compiled_optimizer)
+        step_counter_is_in_update = true;
+    else if (is_new)
         selection_in_step();
     atomic_flag_clear(&is_counting);
 }
@@ -191,7 +214,32 @@ void step_counter_put_labelled_begin(const struct tape_span_begin *span, const c
         else if (!has_marker && is_update(span))
             await(span, ROLE_OPTIMIZER);
     }
+    if (span->kind != TAPE_SPAN_STEP)
+        loops_begin_span(span, text != NULL);
     tape_put(TAPE_SPAN_BEGIN, span);
+}
+
+void step_counter_await_compiled(int64_t span, int64_t key)
+{
+    if (!has_marker && !step_counter_awaited_span)
+        await(&(struct tape_span_begin){.id = span, .object = key}, ROLE_COMPILED);
+}
+
+void step_counter_forget_compiled(void)
+{
+    if (awaited_role == ROLE_COMPILED)
+        step_counter_awaited_span = 0;
+}
+
+void step_counter_leave_update(void)
+{
+    step_counter_is_in_update = false;
+    selection_in_step();
+}
+
+bool step_counter_may_miss_steps(void)
+{
+    return !loops_have_steps() || (count.is_optimizer_compiled && !count.has_marks);
 }
 
 void step_counter_put_failure(int64_t call)
@@ -211,9 +259,10 @@ void step_counter_put_awaited_end(void)
         tape_put(TAPE_SPAN_END, &end);
     else
         put_boundary(TAPE_SPAN_END, &end,
-                     awaited_role == ROLE_NUMBERED ? after_numbered_end
-                     : count.captures              ? after_captured_optimizer
-                                                   : after_optimizer,
+                     awaited_role == ROLE_NUMBERED   ? after_numbered_end
+                     : count.captures                ? after_captured_optimizer
+                     : awaited_role == ROLE_COMPILED ? after_compiled_optimizer
+                                                     : after_optimizer,
                      awaited_key);
 }
 
@@ -233,6 +282,7 @@ void step_counter_put_graph_end(const struct tape_call_end *end, int64_t graph)
         put_boundary(TAPE_CALL_END, end, after_optimizer, graph);
     else
         tape_put(TAPE_CALL_END, end);
+    loops_note_graph_launch(graph);
 }
 
 void step_counter_after_fork(void)
@@ -241,4 +291,7 @@ void step_counter_after_fork(void)
     iterations_restart(&iterations, 0);
     atomic_flag_clear(&is_counting);
     step_counter_awaited_span = 0;
+    if (!has_marker)
+        loops_after_fork();
+    selection_after_fork();
 }

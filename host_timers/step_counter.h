@@ -22,6 +22,18 @@ void step_counter_put_labelled_begin(const struct tape_span_begin *span, const c
 void step_counter_put_failure(int64_t call);
 void step_counter_put_awaited_end(void);
 
+/* The end of this compiled region will be an optimizer's step, unless it is forgotten first. A
+ * region inside another optimizer's step or a ProfilerStep#N range does not count. */
+void step_counter_await_compiled(int64_t span, int64_t key);
+void step_counter_forget_compiled(void);
+
+/* More regions of the same update may follow, so ops go off only once this thread has left it. */
+extern TAPE_THREAD_LOCAL bool step_counter_is_in_update;
+void step_counter_leave_update(void);
+
+/* Whether steps are known by signs that the agent has learnt, which may stop coming. */
+bool step_counter_may_miss_steps(void);
+
 void step_counter_note_capture(bool begins);
 void step_counter_put_graph_end(const struct tape_call_end *end, int64_t graph);
 

@@ -1,5 +1,6 @@
 #include "host_timers/timers.h"
 
+#include "host_timers/loops.h"
 #include "host_timers/step_counter.h"
 #include "tape/names.h"
 #include "tape/rings.h"
@@ -51,16 +52,24 @@ static void put_text(const char *text, size_t length)
     tape_put(TAPE_LABEL_TEXT, &record);
 }
 
+static void put_op(const struct tape_span_begin *span)
+{
+    loops_begin_span(span, false);
+    tape_put(TAPE_SPAN_BEGIN, span);
+}
+
 static void put_begin(struct tape_span_begin *span, struct label_name label, const char *text,
                       size_t length)
 {
     span->name = label.name;
+    if (is_range(span))
+        loops_check_for_fetch(label.name);
     if (label.is_folded)
         put_text(text, length);
     if (is_range(span))
         step_counter_put_labelled_begin(span, label.is_folded ? text : NULL);
     else
-        tape_put(TAPE_SPAN_BEGIN, span);
+        put_op(span);
 }
 
 /* Returns false for any range but a ProfilerStep#N. */
@@ -97,7 +106,7 @@ void timer_begin(struct tape_span_begin *span, const char *name)
     if (!is_range(span)) {
         span->name = tape_find_name_again(name);
         if (span->name)
-            tape_put(TAPE_SPAN_BEGIN, span);
+            put_op(span);
         else
             begin_new_op(span, name);
     } else if (!put_if_step(span, name)) {
@@ -117,6 +126,8 @@ void timer_end(int64_t id)
         step_counter_put_awaited_end();
     else
         tape_put(TAPE_SPAN_END, &(struct tape_span_end){id});
+    if (id == loops_outer_span)
+        loops_end_outer_span();
 }
 
 /* Span ids never collide: frameworks use addresses, these are negative, and those of stacks are

@@ -33,8 +33,6 @@ static inline int64_t tape_cost_ns(const struct tape_record *record)
     case TAPE_POOL_BLOCK:
     case TAPE_NEW_TENSOR:
         return 50;
-    case TAPE_OWN_TIME:
-        return record->own_time.ns;
     default:
         return 0;
     }

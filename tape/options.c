@@ -73,6 +73,10 @@ static bool parse_count(const char *text, void *result)
 static bool parse_percent(const char *text, void *result)
 {
     double percent;
+    if (strcmp(text, "off") == 0) {
+        *(int64_t *)result = TAPE_NO_BUDGET;
+        return true;
+    }
     if (!read_decimal(&text, &percent) || text[*text == '%'] || percent < 0.001 || percent > 100)
         return false;
     *(int64_t *)result = (int64_t)(percent * MILLION / 100);
@@ -164,7 +168,7 @@ static const struct {
      parse_ranges,
      AT(ranks)},
     {{"STEPTAPE_EVERY", "every", "a whole number from 1 up"}, parse_count, AT(every)},
-    {{"STEPTAPE_MAX_OVERHEAD", "max-overhead", "a percentage from 0.001% to 100%"},
+    {{"STEPTAPE_MAX_OVERHEAD", "max-overhead", "a percentage from 0.001% to 100%, or off"},
      parse_percent,
      AT(max_overhead)},
     {{"STEPTAPE_MAX_SIZE", "max-size", "a size of at least 1M, such as 500M or 2G"},

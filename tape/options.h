@@ -5,7 +5,8 @@
 #include <stdint.h>
 
 enum {
-    TAPE_MAX_RANGES = 64
+    TAPE_MAX_RANGES = 64,
+    TAPE_NO_BUDGET = -1, /* --max-overhead off */
 };
 
 /* Of whole numbers, as in 10-20,100,500- */

@@ -49,7 +49,6 @@ const struct tape_layout tape_layouts[TAPE_KIND_COUNT] = {
     [TAPE_CLUE] = {FIELDS(tape_clue), NAME(tape_clue, stack) | NAME(tape_clue, text)},
     [TAPE_ORDER] = {FIELDS(tape_order), 0},
     [TAPE_FAILED_REQUEST] = {FIELDS(tape_failed_request), 0},
-    [TAPE_OWN_TIME] = {FIELDS(tape_own_time), 0},
     [TAPE_SAMPLE] = {FIELDS(tape_sample), NAME(tape_sample, stack)},
     [TAPE_THREAD_STACK] = {FIELDS(tape_thread_stack), NAME(tape_thread_stack, stack)},
     [TAPE_COLLECTOR] = {FIELDS(tape_collector), 0},

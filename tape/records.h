@@ -56,7 +56,7 @@ enum tape_kind {
     TAPE_EXTRA_BUFFER = 36,
     TAPE_ORDER = 37,
     TAPE_FAILED_REQUEST = 38,
-    TAPE_OWN_TIME = 39,
+    /* 39 is reserved in the same way. */
     TAPE_LABEL_TEXT = 40,
     TAPE_THREAD_END = 41, /* comes some time after it, and not for every thread */
     TAPE_HELD_BUFFERS = 42,
@@ -373,6 +373,9 @@ enum tape_context_flag {
     TAPE_IN_STATE_DICT = 16,   /* collecting a module's weights, as for a checkpoint */
     TAPE_STARTS_LOADER = 32,   /* making a DataLoader's iterator, or starting its first fetch */
     TAPE_IN_ANOMALY_MODE = 64, /* autograd's anomaly detection is on */
+    /* These two are set only while ops are off, since ops tell the same. */
+    TAPE_WITHOUT_GRADIENTS = 128, /* autograd records nothing, as under torch.no_grad() */
+    TAPE_STARTS_MODEL_CALL = 256, /* in a job whose steps are the calls of its model */
 };
 
 /* The text of a stack has its frames, outermost first, with TAPE_NEXT_FRAME between them. A frame
@@ -387,8 +390,9 @@ struct tape_context {
     tape_name file; /* of the innermost frame in the user's own code; 0 if none */
     int64_t line;
     int64_t flags;
-    int64_t site;    /* a hash of the frames and their positions; 0 if there are none */
-    tape_name stack; /* from `file` and `line` down to the innermost library's frame, or 0 */
+    int64_t site;      /* a hash of the frames and their positions; 0 if there are none */
+    tape_name stack;   /* from `file` and `line` down to the innermost library's frame, or 0 */
+    int64_t call_site; /* as `site`, for the frames that called the outermost module */
 };
 
 /* Names a module. It may follow the first use of its id, and come again with a better path. An
@@ -478,9 +482,17 @@ struct tape_step_count {
     int64_t turn;
 };
 
+enum tape_ops_reason {
+    TAPE_OPS_UNEXPLAINED = 0, /* by an agent that did not read Python's place while ops were off */
+    TAPE_OPS_AS_ASKED = 1,    /* by --steps, --every, --without or the job itself */
+    TAPE_OPS_BY_BUDGET = 2,   /* the first steps, those that the GPU hides, and after a surprise */
+    TAPE_OPS_AT_RANDOM = 3,   /* so these steps can be compared, which gives the cost of ops */
+};
+
 /* Ops are, or are not, recorded from here on. Ranges, memory and device work go on. */
 struct tape_ops {
     int64_t on;
+    int64_t reason; /* 0 in a TAPE_OPERANDS */
 };
 
 /* The user wants steps kept in full. The present one counts among those before. */
@@ -498,11 +510,6 @@ struct tape_peak {
 /* A buffer was lent to CUPTI beyond the agent's fixed memory. */
 struct tape_extra_buffer {
     int64_t bytes;
-};
-
-/* The agent has timed work of its own on this thread, beyond what tape/cost.h estimates. */
-struct tape_own_time {
-    int64_t ns;
 };
 
 /* CUPTI has kept `count` more buffers for over TAPE_HELD_AFTER_NS, as of `held_at`. With a count of
@@ -662,7 +669,6 @@ struct tape_record {
         struct tape_held_buffers held_buffers;
         struct tape_cupti_resumed cupti_resumed;
         struct tape_failed_request failed_request;
-        struct tape_own_time own_time;
         struct tape_label_text label_text;
         struct tape_sample sample;
         struct tape_thread_stack thread_stack;

@@ -40,6 +40,7 @@ struct ring {
     /* The owning thread's. */
     _Atomic bool writing; /* set from before the clock is read until the record is published */
     bool has_gap;
+    int64_t last_time;
     struct block *_Atomic tail;
     _Atomic int64_t last_span, last_launch, last_call; /* as in struct tape_progress */
     /* The writer's, once the ring is live. */
@@ -220,28 +221,38 @@ bool tape_rings_progress(uint32_t index, struct tape_progress *progress)
     return true;
 }
 
-void tape_put(enum tape_kind kind, const void *fields)
+bool tape_put_unless_after(int64_t silence_ns, enum tape_kind kind, const void *fields)
 {
     if (atomic_load_explicit(&closed, memory_order_relaxed))
-        return;
+        return true;
     struct ring *ring = own_ring ? own_ring : claim_ring();
     /* `writing` is already set only if a signal handler interrupted this function. */
     if (!ring || atomic_load_explicit(&ring->writing, memory_order_relaxed)) {
         dropped++;
-        return;
+        return true;
     }
     atomic_store_explicit(&ring->writing, true, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
 
     int64_t time = tape_now();
-    note_progress(ring, kind, time, fields);
-    if (ring->has_gap)
-        ring->has_gap = !append(ring, TAPE_GAP, time, NULL);
-    if (ring->has_gap || !append(ring, kind, time, fields)) {
-        ring->has_gap = true;
-        dropped++;
+    bool is_soon = time - ring->last_time <= silence_ns;
+    ring->last_time = time;
+    if (is_soon) {
+        note_progress(ring, kind, time, fields);
+        if (ring->has_gap)
+            ring->has_gap = !append(ring, TAPE_GAP, time, NULL);
+        if (ring->has_gap || !append(ring, kind, time, fields)) {
+            ring->has_gap = true;
+            dropped++;
+        }
     }
     atomic_store_explicit(&ring->writing, false, memory_order_release);
+    return is_soon;
+}
+
+void tape_put(enum tape_kind kind, const void *fields)
+{
+    tape_put_unless_after(INT64_MAX, kind, fields);
 }
 
 void tape_rings_set_open(bool open)

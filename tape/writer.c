@@ -1,7 +1,6 @@
 #include "tape/writer.h"
 
 #include "tape/allowance.h"
-#include "tape/cost.h"
 #include "tape/folder.h"
 #include "tape/names.h"
 #include "tape/process.h"
@@ -24,13 +23,7 @@ enum {
     LARGEST_SEGMENT = 8 << 20,
 };
 
-static _Atomic int64_t total_cost_ns;
 static _Atomic uint32_t current_segment;
-
-struct pass {
-    struct tape_writer *writer;
-    int64_t cost_ns;
-};
 
 static int64_t size_beside(const struct tape_writer *writer, const char *name)
 {
@@ -130,7 +123,7 @@ int tape_writer_open(struct tape_writer *writer, const struct tape_writer_settin
 
 static void on_thread(void *context, uint32_t thread, bool first_time)
 {
-    struct tape_writer *writer = ((struct pass *)context)->writer;
+    struct tape_writer *writer = context;
     writer->found_records = true;
     if (!first_time)
         return;
@@ -156,11 +149,10 @@ static void remember(struct tape_writer *writer, const struct tape_record *recor
 
 static void on_record(void *context, const struct tape_record *record)
 {
-    struct pass *pass = context;
-    pass->cost_ns += tape_cost_ns(record);
+    struct tape_writer *writer = context;
     if (record->kind == TAPE_SOURCE || record->kind == TAPE_DEVICE || record->kind == TAPE_OPS)
-        remember(pass->writer, record);
-    tape_segments_add(pass->writer->segments, record);
+        remember(writer, record);
+    tape_segments_add(writer->segments, record);
 }
 
 /* As of the watermark, so that whatever has changed since comes later in time. */
@@ -198,11 +190,9 @@ static void add_loss(struct tape_writer *writer, const char *cause, int64_t coun
 /* Returns the watermark. */
 static int64_t add_what_waits(struct tape_writer *writer)
 {
-    struct pass pass = {writer, 0};
     writer->found_records = false;
-    int64_t watermark = tape_rings_drain(&(struct tape_drain){on_thread, on_record, &pass});
+    int64_t watermark = tape_rings_drain(&(struct tape_drain){on_thread, on_record, writer});
     int64_t dropped = tape_rings_take_dropped();
-    total_cost_ns += pass.cost_ns;
     add_loss(writer, "host_records_dropped", dropped);
     add_loss(writer, "names_over_limit", tape_names_take_overflows());
 
@@ -242,11 +232,6 @@ void tape_writer_close(struct tape_writer *writer)
 {
     tape_segments_destroy(writer->segments);
     writer->segments = NULL;
-}
-
-int64_t tape_writer_cost_ns(void)
-{
-    return atomic_load_explicit(&total_cost_ns, memory_order_relaxed);
 }
 
 uint32_t tape_writer_segment(void)

@@ -43,6 +43,5 @@ int tape_writer_end(struct tape_writer *writer, enum tape_end_reason reason);
 
 void tape_writer_close(struct tape_writer *writer);
 
-/* For any thread: the estimated cost of all that has been drained, and the segments begun. */
-int64_t tape_writer_cost_ns(void);
+/* For any thread: how many segments have been begun. */
 uint32_t tape_writer_segment(void);

@@ -2,6 +2,7 @@
 
 #include "agent/pytorch/clues.h"
 #include "agent/pytorch/context.h"
+#include "agent/pytorch/model_calls.h"
 #include "agent/pytorch/survey.h"
 #include "agent/pytorch/tensors.h"
 #include "agent/settings.h"
@@ -28,6 +29,7 @@ void pytorch_after_fork(void)
 {
     is_forked = true;
     context_after_fork();
+    model_calls_after_fork();
 }
 
 void pytorch_restate_modules(void)

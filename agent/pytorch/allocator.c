@@ -1,6 +1,8 @@
 /* The reports that PyTorch's allocators make to its profiler. Each is recorded, then passed on.
  * The CUDA allocator reports under its per-device lock, so these hooks take no lock themselves. */
+#include "agent/glances.h"
 #include "agent/gpu_ledgers.h"
+#include "agent/growing_sizes.h"
 #include "agent/libraries.h"
 #include "agent/nvml/poller.h"
 #include "agent/pytorch/adapter.h"
@@ -49,7 +51,8 @@ static bool records_host_memory(void)
     return !pytorch_is_forked() && !hides_host_blocks && !settings_leave_out(TAPE_WITHOUT_MEMORY);
 }
 
-static void put_block(enum tape_kind kind, struct tape_block block, struct device device)
+static void put_block(enum tape_kind kind, struct tape_block block, struct device device,
+                      bool is_notable)
 {
     if (device.type == CUDA_DEVICE && device.index >= 0) {
         struct gpu_ledger *gpu = &pytorch_gpus[device.index];
@@ -57,7 +60,7 @@ static void put_block(enum tape_kind kind, struct tape_block block, struct devic
         /* The allocator's lock spares us an atomic addition. */
         block.sequence = atomic_load_explicit(&gpu->sequence, memory_order_relaxed);
         atomic_store_explicit(&gpu->sequence, block.sequence + 1, memory_order_relaxed);
-        tape_put(kind, &block);
+        glances_put_block(kind, &block, is_notable);
         if (kind == TAPE_BLOCK)
             gpu_raise_peaks(gpu, block.allocated, block.reserved);
     } else if (device.type == CPU_DEVICE && records_host_memory()) {
@@ -65,7 +68,7 @@ static void put_block(enum tape_kind kind, struct tape_block block, struct devic
         block.device = TAPE_HOST_DEVICE;
         block.allocated = block.reserved = -1;
         block.sequence = atomic_fetch_add_explicit(&host_sequence, 1, memory_order_relaxed);
-        tape_put(kind, &block);
+        glances_put_block(kind, &block, is_notable);
     }
 }
 
@@ -84,19 +87,14 @@ static void record_block(struct tape_block block, struct tensor_storage storage)
 {
     bool has_ops = selection_wants_ops(),
          is_large = !has_ops && block_is_worth_a_stack(&block, raises_peak(&block, storage.device));
-    struct context context = {0};
-    if (has_ops ? block.bytes > 0 : is_large)
-        context = context_update(NULL);
-    else if (!has_ops)
-        context_forget();
-    put_block(TAPE_BLOCK, block, storage.device);
+    if (has_ops && block.bytes > 0)
+        context_update(NULL);
+    put_block(TAPE_BLOCK, block, storage.device, growing_sizes_note(block.bytes) || is_large);
     labels_forget(storage);
-    if (context.is_unsharding)
+    if ((is_large || (has_ops && block.bytes > 0)) && context_was_unsharding())
         labels_put(storage, TAPE_ROLE_UNSHARDED_PARAMETER, 0);
-    if (is_large) {
-        context_forget();
+    if (is_large)
         survey_note_large_block();
-    }
 }
 
 report_usage_function pytorch_report_usage EXPORTED_AS(REPORT_USAGE);
@@ -122,7 +120,7 @@ void pytorch_report_out_of_memory(int64_t bytes, size_t allocated, size_t reserv
         .bytes = bytes, .allocated = (int64_t)allocated, .reserved = (int64_t)reserved};
     if (is_recording()) {
         context_update(NULL);
-        put_block(TAPE_OUT_OF_MEMORY, block, device);
+        put_block(TAPE_OUT_OF_MEMORY, block, device, true);
         poller_note_failed_request();
         survey_want(SURVEY_ALL_TENSORS);
     }

@@ -1,12 +1,10 @@
 #include "agent/pytorch/block_choice.h"
 
-#include "tape/rings.h"
+#include "agent/glances.h"
 
 #include <stdlib.h>
 
 enum {
-    /* The first size past PyTorch's pool of small blocks. */
-    SMALLEST_PLACED_BLOCK = (1 << 20) + 1,
     LARGEST_WORKSPACE = 32 << 20, /* cuBLAS's, from Hopper on */
 };
 
@@ -25,7 +23,7 @@ bool block_is_worth_a_stack(const struct tape_block *block, bool raises_peak)
         } large[REMEMBERED];
     } own;
     own.events++;
-    if (llabs(block->bytes) < SMALLEST_PLACED_BLOCK)
+    if (llabs(block->bytes) < SMALLEST_NOTABLE_BLOCK)
         return false;
     int i = 0;
     while (i < REMEMBERED && own.large[i].address != block->address)

@@ -16,16 +16,18 @@
 #include "tape/rings.h"
 #include "tape/warnings.h"
 
+#include <dlfcn.h>
 #include <stdatomic.h>
+
+#define RECORDS_GRADIENTS "_ZN3c108GradMode10is_enabledEv"
 
 enum {
     MAX_READS_PER_MODE = 32,
-    LONGEST_MODE_READ_NS = 10000, /* any more was spent waiting for a core */
-    OWN_NS_PER_RECORD = 20000,
 };
 
 static _Atomic bool is_started;
 static _Atomic bool has_module_moved;
+static bool (*records_gradients)(void);
 
 static TAPE_THREAD_LOCAL struct {
     /* While this op is open, its frame cannot end; so the same frame means the same stack. */
@@ -33,7 +35,7 @@ static TAPE_THREAD_LOCAL struct {
     const py_frame *frame;
     int32_t offset;
     uint32_t changes;
-    bool is_unsharding;
+    bool is_unsharding, starts_model_call;
     int64_t optimizer;
     const py_object *statement; /* the last that this thread was in; only compared */
     struct tape_context last_put;
@@ -44,7 +46,6 @@ static TAPE_THREAD_LOCAL struct {
         enum module_mode mode;
         unsigned reads; /* of the stack, since */
     } call;
-    int64_t unreported_ns; /* spent reading modes */
 } own;
 
 static void note_collection_place(void)
@@ -56,6 +57,7 @@ bool context_start(void *library)
 {
     if (!python_is_running(library))
         return false;
+    records_gradients = dlsym(library, RECORDS_GRADIENTS);
     const char *problem = python_load_api(library);
     if (!problem) {
         struct python_quiet quiet = python_begin_quiet();
@@ -83,7 +85,6 @@ bool context_is_started(void)
 /* A wrapper's mode is not kept in step with its model's, so it counts only if that is not seen. */
 static enum module_mode read_mode(const struct stack *stack)
 {
-    int64_t start = tape_now();
     enum module_mode mode = MODE_UNKNOWN;
     for (int i = stack->module_count - 1; i >= 0; i--) {
         const struct module *module = modules_find_watched(stack->modules[i]);
@@ -93,12 +94,6 @@ static enum module_mode read_mode(const struct stack *stack)
         mode = own_mode == MODE_UNKNOWN ? mode : own_mode;
         if (!module->is_wrapper)
             break;
-    }
-    int64_t elapsed = tape_now() - start;
-    own.unreported_ns += elapsed < LONGEST_MODE_READ_NS ? elapsed : LONGEST_MODE_READ_NS;
-    if (own.unreported_ns >= OWN_NS_PER_RECORD) {
-        tape_put(TAPE_OWN_TIME, &(struct tape_own_time){own.unreported_ns});
-        own.unreported_ns = 0;
     }
     return mode;
 }
@@ -164,6 +159,14 @@ static void put_if_changed(const struct tape_context *context)
     tape_put(TAPE_CONTEXT, context);
 }
 
+static int64_t flags_without_ops(const struct stack *stack)
+{
+    if (selection_wants_ops() || !stack->site)
+        return 0;
+    return (records_gradients && !records_gradients() ? TAPE_WITHOUT_GRADIENTS : 0) |
+           (own.starts_model_call ? TAPE_STARTS_MODEL_CALL : 0);
+}
+
 static void read_stack(const py_frame *top)
 {
     struct stack stack;
@@ -182,9 +185,11 @@ static void read_stack(const py_frame *top)
         .flags = (stack.is_compiled ? TAPE_IN_COMPILED_CODE : 0) |
                  (stack.is_saving ? TAPE_IN_SAVE : 0) | (is_after_prompt ? TAPE_AFTER_PROMPT : 0) |
                  (stack.is_in_state_dict ? TAPE_IN_STATE_DICT : 0) |
-                 (is_evaluating(&stack) ? TAPE_IN_EVALUATION : 0) | clues_in_stack(&stack),
+                 (is_evaluating(&stack) ? TAPE_IN_EVALUATION : 0) | clues_in_stack(&stack) |
+                 flags_without_ops(&stack),
         .site = (int64_t)stack.site,
         .stack = stack_name(&stack, line),
+        .call_site = stack.module_count ? (int64_t)stack.call_site : 0,
     });
     own.is_unsharding = stack.is_unsharding;
     own.optimizer = (int64_t)(uintptr_t)stack.optimizer;
@@ -206,7 +211,21 @@ struct context context_update(const void *op)
     }
     if (thread)
         python_leave_thread(thread);
-    return (struct context){own.changes, own.is_unsharding, own.optimizer};
+    return (struct context){own.changes, own.optimizer, own.last_put.module, own.last_put.site,
+                            own.last_put.flags};
+}
+
+bool context_was_unsharding(void)
+{
+    return own.is_unsharding;
+}
+
+void context_put_model_call(void)
+{
+    own.op = NULL;
+    own.starts_model_call = true;
+    context_update(NULL);
+    own.starts_model_call = false;
 }
 
 void context_end_op(const void *op)

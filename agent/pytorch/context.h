@@ -5,9 +5,9 @@
 #include <stdint.h>
 
 struct context {
-    uint32_t changes;   /* counts this thread's TAPE_CONTEXT records */
-    bool is_unsharding; /* FSDP is making room for whole parameters */
-    int64_t optimizer;  /* tells apart those whose step() or zero_grad() is running; 0 if none */
+    uint32_t changes;  /* counts this thread's TAPE_CONTEXT records */
+    int64_t optimizer; /* tells apart those whose step() or zero_grad() is running; 0 if none */
+    int64_t module, site, flags; /* as in struct tape_context */
 };
 
 /* For the thread that is importing torch. Warns if this Python cannot be read, and returns whether
@@ -18,6 +18,12 @@ bool context_is_started(void);
 /* Puts a TAPE_CONTEXT if the calling thread has moved. `op` is an op that is starting, or NULL.
  * Until it ends, calls from the same frame are answered without reading the stack. */
 struct context context_update(const void *op);
+
+/* Whether FSDP was making room for whole parameters, as of this thread's last update. */
+bool context_was_unsharding(void);
+
+/* Puts the thread's context with TAPE_STARTS_MODEL_CALL. */
+void context_put_model_call(void);
 
 void context_end_op(const void *op);
 

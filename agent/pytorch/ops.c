@@ -1,9 +1,12 @@
 /* Two global at::RecordFunction callbacks: one for user ranges, which find steps and so stay on,
- * and one for ops and backward functions. */
+ * and one for ops and backward functions. While that is off, landmarks.h still passes on a few. */
 #include "agent/addresses.h"
 #include "agent/chosen_ranks.h"
 #include "agent/pytorch/adapter.h"
+#include "agent/pytorch/compiled_steps.h"
 #include "agent/pytorch/context.h"
+#include "agent/pytorch/landmarks.h"
+#include "agent/pytorch/model_calls.h"
 #include "agent/pytorch/operands.h"
 #include "agent/pytorch/record_function.h"
 #include "agent/pytorch/shapes.h"
@@ -11,6 +14,7 @@
 #include "agent/settings.h"
 #include "host_timers/selection.h"
 #include "host_timers/shape_sampling.h"
+#include "host_timers/step_counter.h"
 #include "host_timers/timers.h"
 #include "tape/names.h"
 #include "tape/recorder.h"
@@ -28,8 +32,9 @@ static bool records_shapes;
 static uint64_t ops_handle, ranges_handle;
 static const char *ops_problem;
 
-/* The op whose nested ops need no shapes, unless it calls Python, which changes the context. */
+/* The ops inside `outer_op` need no shapes, unless it calls Python, which changes the context. */
 static TAPE_THREAD_LOCAL struct {
+    const void *top_op; /* the outermost op of any kind */
     const void *outer_op;
     uint32_t outer_context;
 } own;
@@ -46,6 +51,7 @@ static void begin_optimizer_range(const char *name, int64_t optimizer)
     static _Atomic int64_t last_stepped;
     if (starts_with(name, STEP_PREFIX)) {
         last_stepped = optimizer;
+        compiled_steps_note_update();
         chosen_ranks_stop_waiting();
     } else if (atomic_exchange(&last_stepped, 0) != optimizer) {
         survey_want_optimizers();
@@ -70,6 +76,8 @@ static void put_shapes(const void *op, uint8_t scope, const char *name, struct c
 static void switch_ops(bool on)
 {
     (on ? torch.enable_callback : torch.disable_callback)(ops_handle);
+    if (!on)
+        landmarks_expect_backward();
 }
 
 /* A forked child is usually a data loader, and is recorded only once it turns out to train. Any
@@ -98,6 +106,18 @@ static struct tape_span_begin span_of(const void *op, enum tape_span_kind kind)
     };
 }
 
+/* Follows what the op means to the job's loop. Returns the `object` of its span. */
+static int64_t watch_loop(const void *op, const char *name, struct context where)
+{
+    enum landmark landmark = landmarks_identify(op, name);
+    if (!own.top_op) {
+        own.top_op = op;
+        if (landmark != LANDMARK_CACHE_LOOKUP && landmark != LANDMARK_BACKWARD)
+            model_calls_note_op(name, where, landmark == LANDMARK_REGION);
+    }
+    return compiled_steps_begin_op(op, landmark, where) ? where.site : 0;
+}
+
 /* Both return a null std::unique_ptr, through the x86-64 ABI's hidden first argument. */
 static void *on_op_start(void **context, const void *op)
 {
@@ -107,9 +127,12 @@ static void *on_op_start(void **context, const void *op)
         struct context where = context_update(op);
         struct tape_span_begin span =
             span_of(op, scope == SCOPE_BACKWARD ? TAPE_SPAN_BACKWARD : TAPE_SPAN_OP);
+        span.object = watch_loop(op, name, where);
         shape_sampling_note_op();
         timer_begin(&span, name);
-        if (records_shapes)
+        if (!selection_wants_ops())
+            context_forget();
+        else if (records_shapes)
             put_shapes(op, scope, name, where);
         survey_schedule();
     }
@@ -125,6 +148,8 @@ static void *on_range_start(void **context, const void *op)
         /* Python goes on while a user range is open. */
         struct context where = context_update(NULL);
         struct tape_span_begin span = span_of(op, TAPE_SPAN_LABEL);
+        if (step_counter_is_in_update && !own.top_op)
+            step_counter_leave_update();
         if (is_optimizer) {
             span.object = where.optimizer;
             begin_optimizer_range(name, where.optimizer);
@@ -143,6 +168,10 @@ static void on_op_end(const void *op, void *context)
     (void)context;
     timer_end((int64_t)(uintptr_t)op);
     context_end_op(op);
+    landmarks_end_op(op);
+    compiled_steps_end_op(op);
+    if (own.top_op == op)
+        own.top_op = NULL;
     if (own.outer_op == op)
         own.outer_op = NULL;
     survey_schedule();
@@ -155,8 +184,10 @@ static void on_range_end(const void *op, void *context)
     if (starts_with(torch.name(op), STEP_PREFIX))
         survey_want_optimizers();
     timer_end((int64_t)(uintptr_t)op);
-    if (!selection_wants_ops())
+    if (!selection_wants_ops()) {
         context_forget();
+        landmarks_expect_backward();
+    }
     survey_schedule();
 }
 
@@ -186,6 +217,8 @@ static void add_callbacks(void *library, bool reads_tensors)
         .scopes = {[SCOPE_OP] = true, [SCOPE_BACKWARD] = true},
         .needs_inputs = records_shapes,
     });
+    if (!settings_leave_out(TAPE_WITHOUT_OPS))
+        landmarks_add_callbacks((struct callback){.start = on_op_start, .end = on_op_end});
     selection_set_switch(switch_ops);
     if (has_inputs && wants_operands)
         operands_add_callback();

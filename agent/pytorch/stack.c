@@ -178,6 +178,7 @@ static void add_module(struct stack *stack, py_object *module)
         stack->module_count++;
     stack->modules[stack->module_count - 1] = module;
     stack->call_site = 0;
+    stack->model_site = stack->site;
 }
 
 static void leave_compiled_code(struct stack *stack)

@@ -19,6 +19,7 @@ struct stack {
     uint64_t short_site; /* a hash of those frames and `user_frame` */
     uint64_t site;
     uint64_t call_site;   /* the same for the frames that called the outermost module */
+    uint64_t model_site;  /* and for the others */
     py_object *statement; /* the code that a notebook or a shell is running, or NULL */
     py_object *optimizer; /* the innermost whose step() or zero_grad() is running, or NULL */
     py_object *replicas;  /* the list of modules that DataParallel is running, or NULL */

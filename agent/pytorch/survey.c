@@ -47,12 +47,6 @@ static void survey_threads(unsigned tasks, bool only_with_replicas)
     }
 }
 
-/* Time in which the thread was kept off its core is no cost of ours. */
-static int64_t thread_time_ns(void)
-{
-    return tape_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-}
-
 /* A module whose first op fails has left the stack by the next safe point. */
 static void name_failed_modules(py_object *error)
 {
@@ -69,7 +63,6 @@ static void survey_after(py_object *error)
     unsigned tasks = atomic_exchange(&wanted, 0);
     if (!tasks)
         return;
-    int64_t start = thread_time_ns();
     if (tasks & (SURVEY_NEW_TAPE | SURVEY_ALL_PATHS))
         paths_put_all();
     if (tasks & SURVEY_NEW_TAPE)
@@ -92,7 +85,6 @@ static void survey_after(py_object *error)
         modules_take_moved(roles_label_module);
     roles_finish();
     dynamo_survey(tasks & (SURVEY_NEW_TAPE | SURVEY_ALL_PATHS));
-    tape_put(TAPE_OWN_TIME, &(struct tape_own_time){thread_time_ns() - start});
 }
 
 static void survey(void)

@@ -1,5 +1,6 @@
 #include "agent/tensorflow/gpu_memory.h"
 
+#include "agent/glances.h"
 #include "agent/gpu_ledgers.h"
 #include "agent/nvml/poller.h"
 #include "agent/tensorflow/adapter.h"
@@ -19,9 +20,9 @@ void gpu_memory_put_block(int device, const void *address, int64_t bytes)
     int64_t allocated = atomic_fetch_add(&totals[device].allocated, change) + change;
     int64_t reserved = totals[device].reserved;
     if (tensorflow_records_memory() && !gpu_belongs_to_pytorch(device))
-        tape_put(address ? TAPE_BLOCK : TAPE_OUT_OF_MEMORY,
-                 &(struct tape_block){device, (int64_t)(uintptr_t)address, bytes, allocated,
-                                      reserved, gpu->sequence++});
+        glances_put_plain_block(address ? TAPE_BLOCK : TAPE_OUT_OF_MEMORY,
+                                &(struct tape_block){device, (int64_t)(uintptr_t)address, bytes,
+                                                     allocated, reserved, gpu->sequence++});
     gpu_raise_peaks(gpu, allocated, reserved);
     if (!address)
         poller_note_failed_request();

@@ -1,5 +1,6 @@
 #include "agent/tensorflow/host_memory.h"
 
+#include "agent/glances.h"
 #include "agent/symbols.h"
 #include "agent/tensorflow/adapter.h"
 #include "agent/tensorflow/coverage.h"
@@ -24,9 +25,14 @@ static TAPE_THREAD_LOCAL struct trial {
 
 static void put(enum tape_kind kind, const void *address, int64_t bytes)
 {
-    tape_put(kind,
-             &(struct tape_block){TAPE_HOST_DEVICE, (int64_t)(uintptr_t)address, bytes, -1, -1,
-                                  atomic_fetch_add_explicit(&sequence, 1, memory_order_relaxed)});
+    struct tape_block block = {TAPE_HOST_DEVICE,
+                               (int64_t)(uintptr_t)address,
+                               bytes,
+                               -1,
+                               -1,
+                               atomic_fetch_add_explicit(&sequence, 1, memory_order_relaxed)};
+    /* A free does not say its size, so nothing shows which sizes grow. */
+    glances_put_block(kind, &block, kind == TAPE_OUT_OF_MEMORY || bytes >= SMALLEST_NOTABLE_BLOCK);
 }
 
 void host_memory_put_block(const void *address, int64_t bytes)

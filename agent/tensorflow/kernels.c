@@ -74,35 +74,47 @@ static ptrdiff_t calibrate(const void *compute, const void *kernel, const void *
     return offset;
 }
 
+enum kernel_role {
+    ORDINARY,
+    CALLS_FUNCTION,
+    WAITS_FOR_INPUT,
+    ROLE_MASK = 3,
+};
+
 /* By class, because XLA runs a compiled function under the same op types, with no nodes inside. */
-static bool is_calling_class(const char *const *type_info)
+static enum kernel_role role_of_class(const char *const *type_info)
 {
-    static const char *const classes[] = {
+    static const char *const calling[] = {
         "6CallOpE",        "17PartitionedCallOpE",
         "12RemoteCallOpE", "18SymbolicGradientOpE",
         "4IfOpE",          "6CaseOpE",
         "7WhileOpE",       "5ForOpE",
     };
     const char *name = type_info ? type_info[1] : "";
-    for (size_t i = 0; i < sizeof(classes) / sizeof(*classes); i++) {
-        if (strstr(name, "N10tensorflow") && strstr(name, classes[i]))
-            return true;
+    for (size_t i = 0; i < sizeof(calling) / sizeof(*calling); i++) {
+        if (strstr(name, "N10tensorflow") && strstr(name, calling[i]))
+            return CALLS_FUNCTION;
     }
-    return false;
+    return strstr(name, "IteratorGetNext") || strstr(name, "Dequeue") ? WAITS_FOR_INPUT : ORDINARY;
 }
 
-static bool calls_function(const void *kernel)
+static enum kernel_role role_of(const void *kernel)
 {
-    /* Addresses of virtual tables, with the answer in the lowest bit. */
+    /* Addresses of virtual tables, with the answer in the lowest bits. */
     static _Atomic uintptr_t known[1 << CLASS_CACHE_BITS];
     const void *const *table = *(const void *const *const *)kernel;
     _Atomic uintptr_t *slot = &known[hash_address((uintptr_t)table, CLASS_CACHE_BITS)];
     uintptr_t entry = atomic_load_explicit(slot, memory_order_relaxed);
-    if ((entry & ~(uintptr_t)1) != (uintptr_t)table) {
-        entry = (uintptr_t)table | is_calling_class(table[-1]);
+    if ((entry & ~(uintptr_t)ROLE_MASK) != (uintptr_t)table) {
+        entry = (uintptr_t)table | role_of_class(table[-1]);
         atomic_store_explicit(slot, entry, memory_order_relaxed);
     }
-    return entry & 1;
+    return entry & ROLE_MASK;
+}
+
+bool kernels_wait_for_input(const void *kernel)
+{
+    return role_of(kernel) == WAITS_FOR_INPUT;
 }
 
 bool kernels_describe(const void *compute, const void *kernel, const void *context,
@@ -118,6 +130,6 @@ bool kernels_describe(const void *compute, const void *kernel, const void *conte
     memcpy(&names, (const char *)kernel + offset, sizeof(names));
     span->name = tape_intern(names.name.text, names.name.length);
     span->domain = tape_intern(names.type.text, names.type.length);
-    span->kind = calls_function(kernel) ? TAPE_SPAN_CALLING_NODE : TAPE_SPAN_GRAPH_NODE;
+    span->kind = role_of(kernel) == CALLS_FUNCTION ? TAPE_SPAN_CALLING_NODE : TAPE_SPAN_GRAPH_NODE;
     return true;
 }

@@ -9,3 +9,6 @@
  * Returns false, having warned once, if kernels have an unknown layout. */
 bool kernels_describe(const void *compute, const void *kernel, const void *context,
                       struct tape_span_begin *span);
+
+/* Whether it takes the next element of a dataset or a queue. */
+bool kernels_wait_for_input(const void *kernel);

@@ -1,4 +1,5 @@
 /* Every kernel, eager or in a graph, runs through its device's Compute or ComputeAsync. */
+#include "agent/glances.h"
 #include "agent/symbols.h"
 #include "agent/tensorflow/adapter.h"
 #include "agent/tensorflow/bfc.h"
@@ -20,9 +21,24 @@ typedef void compute_function(void *device, void *kernel, void *context);
 typedef void compute_async_function(void *device, void *kernel, void *context,
                                     struct cxx_function *done);
 
-static bool wants_op(void)
+/* The GPU's idle time needs its cause in every step, so the waits for input are always recorded. */
+static bool wants_op(const void *kernel)
 {
-    return tensorflow_is_recording() && selection_wants_ops();
+    return tensorflow_is_recording() &&
+           (selection_wants_ops() || (kernels_wait_for_input(kernel) && selection_is_by_budget()));
+}
+
+struct unrecorded_kernel {
+    struct unrecorded_op op;
+    const void *original, *kernel, *context;
+};
+
+static bool describe_unrecorded(const struct unrecorded_op *op, struct tape_span_begin *span)
+{
+    const struct unrecorded_kernel *own = (const struct unrecorded_kernel *)op;
+    bool is_known = kernels_describe(own->original, own->kernel, own->context, span);
+    span->kind = TAPE_SPAN_GRAPH_HOLDER;
+    return is_known;
 }
 
 static bool begin(int64_t id, const void *original, const void *kernel, const void *context)
@@ -37,8 +53,12 @@ static bool begin(int64_t id, const void *original, const void *kernel, const vo
 static void compute(compute_function *original, void *device, void *kernel, void *context)
 {
     int64_t id = (int64_t)(uintptr_t)context;
-    bool is_timed = wants_op() && begin(id, original, kernel, context);
+    bool is_timed = wants_op(kernel) && begin(id, original, kernel, context);
+    const struct unrecorded_op *outer = glances_op;
+    struct unrecorded_kernel own = {{describe_unrecorded}, original, kernel, context};
+    glances_op = is_timed ? NULL : &own.op;
     original(device, kernel, context);
+    glances_op = outer;
     if (is_timed)
         timer_end(id);
 }
@@ -47,7 +67,7 @@ static void compute_async(compute_async_function *original, void *device, void *
                           void *context, struct cxx_function *done)
 {
     /* Not the context's address: by the time that the call returns, another op may have it. */
-    int64_t id = wants_op() ? timer_new_id() : 0;
+    int64_t id = wants_op(kernel) ? timer_new_id() : 0;
     bool is_timed = id && begin(id, original, kernel, context);
     bool is_watched = is_timed && completion_watch(done, id);
     original(device, kernel, context, done);

@@ -2,7 +2,6 @@
 #include "profile/model/clue_table.h"
 #include "profile/reduce/memory/health.h"
 #include "profile/reduce/stages.h"
-#include "tape/cost.h"
 
 static void apply_block(struct reducer *reducer, const struct tape_record *record)
 {
@@ -122,7 +121,6 @@ static void apply_job_error(struct reducer *reducer, const struct tape_job_error
 void reducer_apply(struct reducer *reducer, const struct tape_record *record)
 {
     struct slice *slice = slices_current(&reducer->slices);
-    slice->cost_ns += reducer->input->has_own_cost ? tape_cost_ns(record) : 0;
     switch (record->kind) {
     case TAPE_SPAN_BEGIN:
         host_begin(&reducer->host, record);

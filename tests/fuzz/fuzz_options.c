@@ -71,9 +71,9 @@ static void check_variables(void)
     struct tape_rank rank = tape_rank_in_environment();
     check_ranges(&options.steps);
     check_ranges(&options.ranks);
-    if (options.every < 0 || options.max_overhead < 0 || options.max_overhead > 1000000 ||
-        options.max_size < 1 << 20 || options.min_free < -1 || rank.number < -1 ||
-        rank.world_size < 0)
+    if (options.every < 0 || options.max_overhead < TAPE_NO_BUDGET ||
+        options.max_overhead > 1000000 || options.max_size < 1 << 20 || options.min_free < -1 ||
+        rank.number < -1 || rank.world_size < 0)
         fail("a variable gave a value beyond its range");
     check_run_folder();
 }

@@ -211,16 +211,6 @@ TEST(ids_and_inner_counters_make_no_new_nodes_either)
     profile_free(profile);
 }
 
-TEST(the_agents_measured_time_counts_as_its_cost)
-{
-    struct script s = script_new();
-    script_add(&s, TAPE_OWN_TIME)->own_time.ns = 123456;
-    script_add(&s, TAPE_STEP_MARK);
-    struct profile *profile = script_reduce(&s);
-    assert_int_equal(profile->recording.cost_ns, 123456);
-    profile_free(profile);
-}
-
 TEST(a_step_without_its_kernels_can_still_be_the_slowest)
 {
     struct script s = script_new();
@@ -247,7 +237,6 @@ int main(void)
         cmocka_unit_test(an_op_across_a_mark_splits_its_time_and_runs_once),
         cmocka_unit_test(counters_and_repeats_in_labels_make_no_new_nodes),
         cmocka_unit_test(ids_and_inner_counters_make_no_new_nodes_either),
-        cmocka_unit_test(the_agents_measured_time_counts_as_its_cost),
         cmocka_unit_test(a_step_without_its_kernels_can_still_be_the_slowest),
         cmocka_unit_test(after_a_gap_no_op_stays_open),
         cmocka_unit_test(a_rare_node_weighs_little_and_step_0_nothing),
