@@ -21,6 +21,7 @@ enum {
     SHORTEST_WAIT_NS = 40000,
     LONGEST_WAIT_NS = 4000000,
     SEARCH_PER_WAIT = 8,
+    MOST_CHANGES_OF_MODE = 4, /* Each custom autograd function makes two. */
 };
 
 TAPE_THREAD_LOCAL const struct unrecorded_op *glances_op;
@@ -29,7 +30,8 @@ static TAPE_THREAD_LOCAL struct {
     uint32_t turn; /* as loops_turn() gave it when the search began */
     bool is_searching;
     bool owes_glance; /* a free has ended a silence */
-    int glances;
+    bool records_gradients;
+    int glances, changes_of_mode;
     int64_t began, next;
 } own;
 
@@ -39,10 +41,15 @@ static bool search_wants_glance(void)
     if (own.turn != turn) {
         own.turn = turn;
         own.is_searching = context_is_started();
-        own.glances = 0;
+        own.glances = own.changes_of_mode = 0;
     }
     if (!own.is_searching)
         return false;
+    /* Most evaluations begin and end with torch.no_grad(). */
+    if (own.records_gradients != context_records_gradients()) {
+        own.records_gradients = !own.records_gradients;
+        own.glances = own.changes_of_mode++ < MOST_CHANGES_OF_MODE ? 0 : own.glances;
+    }
     if (own.glances++ < FIRST_GLANCES)
         return true;
     int64_t now = tape_now();

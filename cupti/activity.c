@@ -65,7 +65,8 @@ static void put_work(struct tape_work *work, const struct delivery *delivery, ui
         untimed_in_a_row++;
     } else {
         atomic_store_explicit(&untimed_in_a_row, 0, memory_order_relaxed);
-        gpu_idleness_add_work(work->start, work->start + work->duration);
+        gpu_idleness_add_work(work->device, work->stream, work->start,
+                              work->start + work->duration);
     }
     work->held_at = held_at(delivery, work->correlation);
     tape_put(TAPE_WORK, work);

@@ -6,8 +6,6 @@
 
 #include <string.h>
 
-#define FETCH_PREFIX "enumerate(DataLoader)#"
-
 enum range_role {
     ROLE_NOT_KNOWN,
     ROLE_FETCH,
@@ -66,9 +64,10 @@ static enum range_role role_of(tape_name name)
 {
     if (roles[name] == ROLE_NOT_KNOWN) {
         const char *text = tape_name_text(name);
-        roles[name] = strncmp(text, FETCH_PREFIX, strlen(FETCH_PREFIX)) == 0 ? ROLE_FETCH
-                      : strstr(text, "(dynamo_timed)")                       ? ROLE_NONE
-                                                                             : ROLE_NESTED;
+        roles[name] = strncmp(text, LOOPS_FETCH_PREFIX, strlen(LOOPS_FETCH_PREFIX)) == 0
+                          ? ROLE_FETCH
+                      : strstr(text, "(dynamo_timed)") ? ROLE_NONE
+                                                       : ROLE_NESTED;
     }
     return roles[name];
 }
@@ -101,10 +100,13 @@ void loops_end_outer_span(void)
 
 void loops_check_for_fetch(tape_name name)
 {
-    if (role_of(name) != ROLE_FETCH)
-        return;
+    if (role_of(name) == ROLE_FETCH)
+        note(LOOP_FETCH, 1, true);
+}
+
+void loops_next_turn(void)
+{
     turn++;
-    note(LOOP_FETCH, 1, true);
 }
 
 void loops_note_graph_launch(int64_t graph)

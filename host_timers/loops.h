@@ -6,6 +6,8 @@
 
 #include "tape/rings.h"
 
+#define LOOPS_FETCH_PREFIX "enumerate(DataLoader)#"
+
 /* From the weakest to the strongest. A stronger one takes over for good. */
 enum loop_sign {
     LOOP_MODEL_CALL,
@@ -45,7 +47,9 @@ void loops_note_step(void);
 
 bool loops_have_steps(void);
 
-/* Goes up with each step, iteration and fetch. A model may be called in a new way after those. */
+/* A model may be called in a new way in each turn. One begins with each step or iteration, and
+ * where a framework says so: after a fetch, and after an optimizer's step. */
 uint32_t loops_turn(void);
+void loops_next_turn(void);
 
 void loops_after_fork(void);

@@ -159,11 +159,16 @@ static void put_if_changed(const struct tape_context *context)
     tape_put(TAPE_CONTEXT, context);
 }
 
+bool context_records_gradients(void)
+{
+    return !records_gradients || records_gradients();
+}
+
 static int64_t flags_without_ops(const struct stack *stack)
 {
     if (selection_wants_ops() || !stack->site)
         return 0;
-    return (records_gradients && !records_gradients() ? TAPE_WITHOUT_GRADIENTS : 0) |
+    return (context_records_gradients() ? 0 : TAPE_WITHOUT_GRADIENTS) |
            (own.starts_model_call ? TAPE_STARTS_MODEL_CALL : 0);
 }
 

@@ -19,6 +19,9 @@ bool context_is_started(void);
  * Until it ends, calls from the same frame are answered without reading the stack. */
 struct context context_update(const void *op);
 
+/* False under torch.no_grad(), on this thread. It reads no stack. */
+bool context_records_gradients(void);
+
 /* Whether FSDP was making room for whole parameters, as of this thread's last update. */
 bool context_was_unsharding(void);
 

@@ -56,13 +56,15 @@ static bool begins_call(const char *name, struct context where)
 
 void model_calls_note_op(const char *name, struct context where, bool is_compiled_region)
 {
-    if (!is_watching() || !name)
+    /* The compiler runs ops of its own on the model, which are no call of it. */
+    if (!is_watching() || !name || where.flags & TAPE_IN_COMPILED_CODE)
         return;
     if (where.module && !is_caller && !has_caller)
         is_caller = !atomic_exchange(&has_caller, true);
     if (!is_caller)
         return;
-    bool begins = where.module && begins_call(name, where);
+    /* A region's name changes with each compilation. */
+    bool begins = where.module && begins_call(is_compiled_region ? "" : name, where);
     first_op.has_left_model = !where.module;
     if (begins && is_compiled_region) {
         loops_note_model_call(true);

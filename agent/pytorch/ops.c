@@ -12,6 +12,7 @@
 #include "agent/pytorch/shapes.h"
 #include "agent/pytorch/survey.h"
 #include "agent/settings.h"
+#include "host_timers/loops.h"
 #include "host_timers/selection.h"
 #include "host_timers/shape_sampling.h"
 #include "host_timers/step_counter.h"
@@ -181,8 +182,12 @@ static void on_range_end(const void *op, void *context)
 {
     (void)context;
     /* First, because the end of a step may switch ops off. */
-    if (starts_with(torch.name(op), STEP_PREFIX))
+    const char *name = torch.name(op);
+    bool is_update = starts_with(name, STEP_PREFIX);
+    if (is_update)
         survey_want_optimizers();
+    if (is_update || starts_with(name, LOOPS_FETCH_PREFIX))
+        loops_next_turn();
     timer_end((int64_t)(uintptr_t)op);
     if (!selection_wants_ops()) {
         context_forget();

@@ -96,14 +96,17 @@ void process_print_steps(FILE *out, const struct process_figures *figures)
         return;
     const struct step *first = profile->steps;
     bool has_set_up = first->step_class == CLASS_WARM_UP;
-    if (run->quality == TIME_WITH_SET_UP) {
+    if (run->set.quality == TIME_WITH_SET_UP) {
         text_line(out, "step time: %s, with set-up", text_time(run->median_ns).text);
         return;
     }
     bool is_after_set_up = first->starts_at > profile->process.first_time;
     struct label sample = {""};
-    if (run->quality == TIME_GUESSED)
+    if (run->set.quality == TIME_GUESSED)
         sample = text_label(", only estimated since kernels are missing");
+    else if (run->set.is_without_ops)
+        sample =
+            text_label("; the median is of the %" PRId64 " steps without ops", run->timed_steps);
     else if (run->timed_steps < run->steps - has_set_up)
         sample = text_label(", of the %" PRId64 " step%s whose time is known", run->timed_steps,
                             plural(run->timed_steps));

@@ -8,6 +8,7 @@
 #include "cli/views/health.h"
 #include "cli/views/kept.h"
 #include "cli/views/memory.h"
+#include "cli/views/own_cost.h"
 #include "cli/views/rankings.h"
 #include "cli/views/ranks.h"
 #include "cli/views/step_kinds.h"
@@ -40,18 +41,6 @@ static void print_busy(FILE *out, const struct time_split *split)
               text_time(split->mean.busy_ns).text, share.text, sample.text);
 }
 
-static void print_cost(FILE *out, const struct profile *profile, const struct run_times *run)
-{
-    /* Without its kernels, we cannot tell how much a GPU hides. */
-    bool may_be_hidden =
-        !profile->devices && array_find(memory, profile->memory, memory->device != HOST_DEVICE);
-    if (profile_input(profile)->has_own_cost && run->timed_ns > 0)
-        text_line(out, "steptape's own cost: %s %s of %s, estimated from its events",
-                  may_be_hidden ? "up to" : "about",
-                  text_percent(MIN(run->recording_cost_ns, run->timed_ns), run->timed_ns).text,
-                  run->steps ? "step time" : "the run");
-}
-
 static void print_headlines(FILE *out, const char *prefix, const struct profile *profile,
                             const struct time_split *splits)
 {
@@ -69,7 +58,7 @@ static void print_headlines(FILE *out, const char *prefix, const struct profile 
     }
     health_print(out, profile);
     columns_print_lines(out, process_columns, &figures);
-    print_cost(out, profile, &figures.run);
+    own_cost_print(out, profile);
 }
 
 bool summary_points_to_efficiency(const struct findings *job)
@@ -187,16 +176,7 @@ static void add_devices(cJSON *process, const struct profile *profile)
     }
 }
 
-static cJSON *cost_json(const struct profile *profile, const struct run_times *run)
-{
-    cJSON *cost = cJSON_CreateObject();
-    json_add_integer(cost, "estimated_ns", run->recording_cost_ns);
-    json_add_integer(cost, "of_wall_ns", run->timed_ns);
-    json_add_integer(cost, "extra_buffer_bytes", profile->recording.extra_buffer_bytes);
-    return cost;
-}
-
-static void add_recording(cJSON *object, const struct profile *profile, const struct run_times *run)
+static void add_recording(cJSON *object, const struct profile *profile)
 {
     const struct process *process = &profile->process;
     json_add_if_known(object, "pid", process->pid);
@@ -204,8 +184,7 @@ static void add_recording(cJSON *object, const struct profile *profile, const st
     json_add_text(object, "program", profile_text(profile, process->program));
     ending_add_json(object, profile);
     kept_steps_add_json(object, profile);
-    bool has_cost = profile_input(profile)->has_own_cost;
-    json_add(object, "own_cost", has_cost ? cost_json(profile, run) : NULL);
+    own_cost_add_json(object, profile);
     json_add_text(object, "step_rule",
                   arrlen(profile->steps) ? step_rule_key(arrlast(profile->steps).rule) : "");
     json_add_text(object, "step_marker", profile_text(profile, process->step_marker));
@@ -257,7 +236,7 @@ cJSON *summary_json(const struct profile *profile)
     memory_add_summary_json(process, profile);
     rankings_add_nodes_json(process, profile, NULL);
     rankings_add_collectives_json(process, profile);
-    add_recording(process, profile, &figures.run);
+    add_recording(process, profile);
     return process;
 }
 

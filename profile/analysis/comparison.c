@@ -62,7 +62,7 @@ static struct step_time_estimates step_times_of(const struct profile *profile, s
     struct series series = {0};
     int64_t slowest = 0;
     array_for_each (step, profile->steps) {
-        if (step_time_quality(step) != run.quality)
+        if (!timed_set_has(run.set, step))
             continue;
         series_add(&series, profile, step, step_time(profile, step));
         slowest = MAX(slowest, slowest_in_row(profile, step).ns);
@@ -87,11 +87,11 @@ static struct step_time_estimates step_times_of(const struct profile *profile, s
 static struct estimate kind_time(const struct profile *profile, const struct step_kind *kinds,
                                  const struct step_kind *kind)
 {
-    enum time_quality quality = best_time_quality(profile);
+    struct timed_set timed = timed_set_of(profile);
     struct series series = {0};
     struct sample *samples = NULL;
     array_for_each (step, profile->steps) {
-        if (step_time_quality(step) != quality || step_kind_of(kinds, step) != kind)
+        if (!timed_set_has(timed, step) || step_kind_of(kinds, step) != kind)
             continue;
         int64_t ns = step_time(profile, step);
         series_add(&series, profile, step, ns);

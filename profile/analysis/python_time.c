@@ -20,7 +20,9 @@ static void add_total(struct python_function *function, const struct time_total 
         function->activity_ns[activity] += total->sampled_ns[activity];
         function->ns += total->sampled_ns[activity];
     }
-    function->steps = MAX(function->steps, total->steps);
+    int64_t *steps = &function->steps_by_ops[total->step_class != CLASS_NO_OPS];
+    *steps = MAX(*steps, total->steps);
+    function->steps = function->steps_by_ops[false] + function->steps_by_ops[true];
 }
 
 /* Takes ownership of `totals`, an array of pointers. */
@@ -52,7 +54,7 @@ struct python_function *python_functions(const struct time_split *split, int64_t
 {
     const struct time_total **totals = NULL;
     array_for_each (total, split->profile->time_totals) {
-        if (total->step_class == split->step_class &&
+        if (time_split_has_class(split, total->step_class) &&
             (category == NONE || time_category_of(total->part, total->reason) == category))
             arrput(totals, total);
     }

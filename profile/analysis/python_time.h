@@ -5,10 +5,11 @@
 
 struct python_function {
     string_id source;
-    int64_t ns, mean_ns; /* in all of the split's steps, and in one */
-    int64_t wall_ns;     /* of all those steps */
-    int64_t steps;       /* at least this many had some of it */
-    int64_t activity;    /* the enum tape_activity that took longest */
+    int64_t ns, mean_ns;     /* in all of the split's steps, and in one */
+    int64_t wall_ns;         /* of all those steps */
+    int64_t steps;           /* at least this many had some of it */
+    int64_t steps_by_ops[2]; /* those without ops, and with */
+    int64_t activity;        /* the enum tape_activity that took longest */
     int64_t activity_ns[TAPE_ACTIVITY_COUNT];
 };
 

@@ -22,7 +22,7 @@ static struct recent_figures figures_on(const struct profile *profile, int64_t d
                                     .reserved = memory.last_reserved,
                                     .peak_allocated = memory.peak_allocated};
     profile = profile_with_steps(profile);
-    enum time_quality quality = best_time_quality(profile);
+    enum time_quality quality = timed_set_of(profile).quality;
     int64_t steps = 0, ns = 0;
     for (int64_t i = arrlen(profile->steps) - 1;
          i >= 0 && (steps < FEWEST_RECENT_STEPS || ns < RECENT_NS); i--) {

@@ -129,11 +129,11 @@ static void add_by_size(struct step_kind **kinds, const struct profile *profile,
 
 static void add_times(struct step_kind *kind, const struct profile *profile)
 {
-    enum time_quality quality = best_time_quality(profile);
+    struct timed_set timed = timed_set_of(profile);
     struct sample *times = NULL;
     kind->has_exact_median = true;
     array_for_each (step, profile->steps) {
-        if (step_time_quality(step) != quality)
+        if (!timed_set_has(timed, step))
             continue;
         int64_t ns = step_time(profile, step);
         kind->all_ns += ns;

@@ -1,11 +1,28 @@
 #include "profile/analysis/time_split.h"
 
+#include "profile/analysis/unrecorded_places.h"
 #include "profile/base/map.h"
+#include "profile/model/own_cost.h"
+#include "profile/model/step_bins.h"
+#include "profile/model/step_times.h"
+
+#include <math.h>
+
+struct sample *time_split_bins(const struct time_split *split, int64_t figure)
+{
+    struct sample *samples = NULL;
+    for (int step_class = 0; step_class <= CLASS_OUTSIDE; step_class++) {
+        if (time_split_has_class(split, step_class))
+            step_bins_append(&samples, split->profile,
+                             (struct bin_series){figure, step_class, split->device});
+    }
+    return samples;
+}
 
 bool time_split_covers(const struct time_split *split, const struct step *step,
                        struct step_device *row)
 {
-    if (step_split_class(step) != split->step_class)
+    if (!time_split_has_class(split, step_split_class(step)))
         return false;
     *row = profile_step_device(split->profile, step, split->device);
     return time_step_has_split(step, row);
@@ -41,6 +58,50 @@ static enum step_class class_to_split(const struct profile *profile)
     return best;
 }
 
+/* Whether the steps with ops are only the others plus their cost. If they have a stall, or are of a
+ * slower phase of the job, then leaving them out would hide more than their cost would add. */
+static bool ops_add_only_their_cost(const struct profile *profile)
+{
+    enum {
+        LAST_WARM_UP_STEP = 5,
+        USUAL_COST_FRACTION = 4, /* of a step */
+    };
+    double ns[2] = {0}, steps[2] = {0};
+    array_for_each (step, profile->steps) {
+        if (step_time_quality(step) != TIME_EXACT ||
+            MAX(step->number, step->last_number) <= LAST_WARM_UP_STEP)
+            continue;
+        ns[!step->lacks_ops] += (double)step_time(profile, step);
+        steps[!step->lacks_ops] += (double)step_weight(step);
+    }
+    struct own_cost cost = own_cost_of(profile);
+    double without = ns[false] / MAX(steps[false], 1), usual = without / USUAL_COST_FRACTION;
+    double expected = cost.per_step_ns == NONE ? usual : (double)cost.per_step_ns;
+    /* A difference of under a hundredth of the run changes no finding. */
+    double allowed = MAX(expected + (double)MAX(cost.noise_ns, 0), usual) * steps[true];
+    return fabs(ns[true] - (without + expected) * steps[true]) <=
+           MAX(allowed, (ns[false] + ns[true]) / 100);
+}
+
+static unsigned classes_to_split(const struct profile *profile, enum step_class best)
+{
+    if (best != CLASS_STEADY || !profile->recording.has_glances)
+        return 1U << best;
+    bool takes_cheaper = timed_set_of(profile).is_without_ops && ops_add_only_their_cost(profile);
+    return 1U << CLASS_NO_OPS | (takes_cheaper ? 0 : 1U << CLASS_STEADY);
+}
+
+/* Returns how many steps of the class have a split on the device. */
+static int64_t count_steps(const struct time_split *split, enum step_class step_class)
+{
+    struct time_split of_class = {split->profile, 1U << step_class, .device = split->device};
+    struct step_device row;
+    int64_t steps = 0;
+    array_for_each (step, split->profile->steps)
+        steps += time_split_covers(&of_class, step, &row) ? step_weight(step) : 0;
+    return steps;
+}
+
 static void add_steps(struct time_split *split)
 {
     struct step_device row;
@@ -52,6 +113,7 @@ static void add_steps(struct time_split *split)
     }
     split->host_input_ns = split->steps ? split->host_input_ns : NONE;
     split->steps = MAX(split->steps, 1);
+    split->node_steps = MAX(count_steps(split, split->node_class), 1);
 }
 
 /* Ties go by name, which does not depend on the order in which places came up. */
@@ -73,8 +135,9 @@ static void sort_places(struct time_split *split)
 }
 
 /* Places that would be shown alike become one, with the stack of the longest. They differ in the
- * middle of their stacks, or in the host code behind a synchronisation. */
-static void join_places(struct time_split *split)
+ * middle of their stacks, or in the host code behind a synchronisation. Places of different classes
+ * lie in different steps, and are joined only once those of each class have been. */
+static void join_places(struct time_split *split, bool joins_classes)
 {
     struct time_total *joined = NULL;
     struct strings ends = {0};
@@ -86,6 +149,7 @@ static void join_places(struct time_split *split)
                     code = stack_ends_id(&ends, profile_text(split->profile, place->source)));
         int64_t key = mixed_key(pair_key(place->node, code), pair_key(place->part, place->reason));
         key = mixed_key(key, place->node == ROOT_NODE ? place->call : 0);
+        key = mixed_key(key, joins_classes ? 0 : place->step_class);
         int64_t index = map_get_or_put(&indexes, key, arrlen(joined));
         if (index == arrlen(joined)) {
             arrput(joined, *place);
@@ -99,7 +163,7 @@ static void join_places(struct time_split *split)
             sum->worst_ns = place->worst_ns;
             sum->worst_step = place->worst_step;
         }
-        sum->steps = MAX(sum->steps, place->steps);
+        sum->steps = joins_classes ? sum->steps + place->steps : MAX(sum->steps, place->steps);
         time_total_add(sum, place, 1);
     }
     map_free(&indexes);
@@ -107,6 +171,7 @@ static void join_places(struct time_split *split)
     strings_free(&ends);
     arrfree(split->places);
     split->places = joined;
+    sort_places(split);
 }
 
 static int busiest_first(const void *a, const void *b)
@@ -125,15 +190,15 @@ static void add_mean(struct time_split *split)
         split->mean.categories[category] = split->categories[category] / split->steps;
 }
 
-static struct time_split split_of(const struct profile *profile, enum step_class step_class,
-                                  int64_t device)
+static struct time_split split_of(const struct profile *profile, enum step_class best,
+                                  unsigned classes, int64_t device)
 {
-    struct time_split split = {profile, step_class, .device = device};
+    struct time_split split = {profile, classes, best, .device = device};
     add_steps(&split);
     /* Without steps, the time between a trace's windows was charged to the profiler. */
     int64_t unrecorded_ns = profile->steps ? 0 : profile->recording.unrecorded_ns;
     array_for_each (total, profile->time_totals) {
-        if (total->step_class != step_class || total->device != device)
+        if (!time_split_has_class(&split, total->step_class) || total->device != device)
             continue;
         struct time_total place = *total;
         int64_t gap_ns = place.reason == REASON_PROFILER ? MIN(place.ns, unrecorded_ns) : 0;
@@ -148,9 +213,13 @@ static struct time_split split_of(const struct profile *profile, enum step_class
     split.busy_ns = time_busy(split.parts);
     split.idle_ns = split.wall_ns - split.busy_ns;
     add_mean(&split);
+    bool has_both = best == CLASS_STEADY && time_split_has_class(&split, CLASS_NO_OPS);
+    if (has_both)
+        unrecorded_places_share_out(&split, count_steps(&split, CLASS_NO_OPS));
     sort_places(&split);
-    join_places(&split);
-    sort_places(&split);
+    join_places(&split, false);
+    if (has_both)
+        join_places(&split, true);
     return split;
 }
 
@@ -160,11 +229,12 @@ struct time_split *time_splits(const struct profile *profile)
     enum step_class step_class = class_to_split(profile);
     if (step_class == CLASS_NO_KERNELS || profile_loss(profile, UNKNOWN_DEVICE_EVENTS))
         return NULL;
+    unsigned classes = classes_to_split(profile, step_class);
     struct time_split *splits = NULL;
     array_for_each (device, profile->devices) {
         if (!device->events)
             continue;
-        struct time_split split = split_of(profile, step_class, device->device);
+        struct time_split split = split_of(profile, step_class, classes, device->device);
         if (split.busy_ns > 0)
             arrput(splits, split);
         else

@@ -1,7 +1,6 @@
 #include "profile/analysis/usual_step.h"
 
 #include "profile/base/map.h"
-#include "profile/model/step_bins.h"
 
 #define SHORTEST_ONE_OFF_NS 10000000
 
@@ -25,10 +24,7 @@ struct loss_of_step {
 static struct loss_of_step *losses_of(const struct time_split *split)
 {
     struct loss_of_step *losses = NULL;
-    struct sample *times =
-        step_bins_of(split->profile, (struct bin_series){.figure = BIN_LOSS,
-                                                         .sort = split->step_class,
-                                                         .device = split->device});
+    struct sample *times = time_split_bins(split, BIN_LOSS);
     struct step_device row;
     array_for_each (step, split->profile->steps) {
         if (step->merged_count || !time_split_covers(split, step, &row))

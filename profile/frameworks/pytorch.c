@@ -30,6 +30,7 @@ static const struct name_rule rules[] = {
     {WHOLE, "Optimizer.step#*", NAME_OPTIMIZER_STEP},
     {WHOLE, "Optimizer.zero_grad#*", NAME_ZERO_GRAD},
     {WHOLE, "aten::_amp_update_scale_", NAME_SCALER_UPDATE},
+    {WHOLE, "_Z*amp_update_scale_cuda_kernel*", NAME_SCALER_UPDATE},
     {WHOLE, "aten::@(add*|sub|_foreach_*)_", NAME_CHANGE_IN_PLACE},
 
     /* Input: the DataLoader's own range, one that the user has named so, and Lightning's. */

@@ -54,6 +54,10 @@ enum state_kind {
     STATE_OP_SETS = 124,
     STATE_PHASES = 125, /* of the last block table */
     STATE_CAPTURED_OP = 126,
+    STATE_OPS_REASON = 127,
+    STATE_OP_AT_SITE = 128,
+    STATE_OP_SET_OF_WORK = 129,
+    STATE_TENSOR_MAGNITUDE = 130,
 };
 
 struct state_row {

@@ -26,7 +26,7 @@ struct row_block {
 };
 
 enum bin_figure {
-    BIN_STEP_TIME = 0,  /* sorted by enum time_quality */
+    BIN_STEP_TIME = 0,  /* sorted by enum time_quality; `device` is 1 for steps without ops */
     BIN_LOSS = 1,       /* this and the next are by device, and sorted by step_split_class() */
     BIN_CATEGORIES = 2, /* plus a category. Steps without that category are not counted. */
 };

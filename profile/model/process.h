@@ -52,7 +52,7 @@ struct recording {
     int64_t max_size, min_free, runner; /* as in struct tape_process */
     int64_t peak_flops, peak_bytes;     /* likewise */
     int64_t selects_steps;              /* ops were recorded in some steps only */
-    int64_t cost_ns;                    /* of recording, estimated, on the job's threads */
+    int64_t has_glances;                /* and the others have the places that idle time needs */
     int64_t extra_buffer_bytes;         /* lent to CUPTI beyond the agent's fixed memory */
     int64_t seen_until;                 /* the last watermark */
     /* The input has no clock. Its times only put events in order, and must never be shown. */

@@ -22,13 +22,13 @@ static const struct process process_columns = {
     .signal = NUMBER(18), .exception = STRING(19), .world_size = NUMBER(20),
     .input_kind = UNSTORED};
 
-/* Position 9 is retired. */
+/* Positions 4 and 9 are retired. */
 static const struct recording recording_columns = {
     .max_size = NUMBER(0), .min_free = NUMBER(1), .runner = NUMBER(2), .selects_steps = NUMBER(3),
-    .cost_ns = NUMBER(4), .extra_buffer_bytes = NUMBER(5), .seen_until = NUMBER(6),
+    .extra_buffer_bytes = NUMBER(5), .seen_until = NUMBER(6),
     .lacks_times = NUMBER(7), .unrecorded_ns = NUMBER(8), .splits_host_windows = NUMBER(10),
     .kernels_paused_ns = NUMBER(11), .kernels_off_again = NUMBER(12), .peak_flops = NUMBER(13),
-    .peak_bytes = NUMBER(14)};
+    .peak_bytes = NUMBER(14), .has_glances = NUMBER(15)};
 
 static const struct unended unended_columns = {
     .thread = NUMBER(0), .name = STRING(1), .is_call = NUMBER(2), .start = NUMBER(3),
@@ -95,18 +95,19 @@ static const struct work_totals work_totals_columns = {
     .without_launch = NUMBER(9), .unfinished_launches = NUMBER(10),
     .unmapped_graph_work = NUMBER(11)};
 
+/* Position 13 is retired. */
 static const struct step step_columns = {
     .number = NUMBER(0), .start = NUMBER(1), .end = NUMBER(2), .rule = NUMBER(3),
     .step_class = BELOW(4, CLASS_OUTSIDE + 1), .host_ns = NUMBER(5), .device_events = NUMBER(6),
     .device_sum_ns = NUMBER(7), .first_device = NUMBER(8), .device_count = SERIAL(9),
     .lacks_kernels = NUMBER(10), .non_step = NUMBER(11), .lacks_ops = NUMBER(12),
-    .cost_ns = NUMBER(13), .input_ns = NUMBER(14), .starts_at = NUMBER(15), .ends_at = NUMBER(16),
+    .input_ns = NUMBER(14), .starts_at = NUMBER(15), .ends_at = NUMBER(16),
     .has_unknown_time = NUMBER(17), .serial = SERIAL(18), .follows_missing_kernels = NUMBER(19),
     .merged_count = SERIAL(20), .last_number = NUMBER(21), .sum_ns = NUMBER(22),
     .window_sum_ns = NUMBER(23), .slowest_ns = NUMBER(24), .slowest_number = NUMBER(25),
     .collections = {.count = NUMBER(26), .ns = NUMBER(27), .full_count = NUMBER(28),
                     .full_ns = NUMBER(29)},
-    .signature = NUMBER(30)};
+    .signature = NUMBER(30), .trial = NUMBER(31)};
 
 static const struct step_device step_device_columns = {
     .device = NUMBER(0), .events = NUMBER(1), .busy_ns = NUMBER(2), .peak_allocated = NUMBER(3),

@@ -35,7 +35,7 @@ void step_bins_add(struct profile *profile, struct map *indexes, const struct st
     for (int64_t i = map_size(indexes) ? INT64_MAX : 0; i < arrlen(profile->step_bins); i++)
         map_put(indexes, key_of(profile->step_bins[i]), i);
     count(profile, indexes,
-          (struct bin_series){.figure = BIN_STEP_TIME, .sort = step_time_quality(step)},
+          (struct bin_series){BIN_STEP_TIME, step_time_quality(step), step->lacks_ops != 0},
           step_time(profile, step));
     step_for_each_device (row, profile, step) {
         if (!time_step_has_split(step, row))
@@ -51,12 +51,11 @@ void step_bins_add(struct profile *profile, struct map *indexes, const struct st
     }
 }
 
-struct sample *step_bins_of(const struct profile *profile, struct bin_series series)
+void step_bins_append(struct sample **samples, const struct profile *profile,
+                      struct bin_series series)
 {
-    struct sample *samples = NULL;
     array_for_each (bin, profile->step_bins) {
         if (memcmp(&bin->series, &series, sizeof(series)) == 0)
-            arrput(samples, ((struct sample){bin->ns, bin->count}));
+            arrput(*samples, ((struct sample){bin->ns, bin->count}));
     }
-    return samples;
 }

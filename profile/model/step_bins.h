@@ -16,5 +16,6 @@ enum {
 /* Counts a step that is being merged. `indexes` starts empty, and the caller frees it. */
 void step_bins_add(struct profile *profile, struct map *indexes, const struct step *step);
 
-/* Returns one histogram, of the merged steps only. The caller frees the array. */
-struct sample *step_bins_of(const struct profile *profile, struct bin_series series);
+/* Adds one histogram, of the merged steps only, to a growable array. */
+void step_bins_append(struct sample **samples, const struct profile *profile,
+                      struct bin_series series);

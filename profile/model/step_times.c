@@ -2,10 +2,12 @@
 
 #include "profile/model/row_files.h"
 #include "profile/model/step_bins.h"
-#include "tape/cost.h"
 
 enum {
-    COUNTERS = 1 << 16 /* in each pass of the search for a median */
+    COUNTERS = 1 << 16, /* in each pass of the search for a median */
+    /* Steps without ops speak for the run if there are so many, and few among them have ops. */
+    FEWEST_STEPS_WITHOUT_OPS = 20,
+    LEAST_PERCENT_WITHOUT_OPS = 60,
 };
 
 struct slowest_step slowest_in_row(const struct profile *profile, const struct step *step)
@@ -14,12 +16,31 @@ struct slowest_step slowest_in_row(const struct profile *profile, const struct s
                               : (struct slowest_step){step->number, step_time(profile, step)};
 }
 
-enum time_quality best_time_quality(const struct profile *profile)
+static enum time_quality best_time_quality(const struct profile *profile)
 {
     enum time_quality best = TIME_NONE;
     for (int64_t i = 0; i < arrlen(profile->steps) && best != TIME_EXACT; i++)
         best = MIN(best, step_time_quality(&profile->steps[i]));
     return profile->recording.lacks_times ? TIME_NONE : best;
+}
+
+/* Ops are recorded in more steps where they cost little, as where steps are slow. The others would
+ * then be no fair sample of the run. */
+static bool has_cheaper_steps(const struct profile *profile, enum time_quality quality)
+{
+    int64_t without = 0, with = 0;
+    array_for_each (step, profile->steps) {
+        if (step_time_quality(step) == quality && (without || step->lacks_ops))
+            *(step->lacks_ops ? &without : &with) += step_weight(step);
+    }
+    return profile->recording.has_glances && without >= FEWEST_STEPS_WITHOUT_OPS &&
+           (double)without * 100 >= (double)(without + with) * LEAST_PERCENT_WITHOUT_OPS;
+}
+
+struct timed_set timed_set_of(const struct profile *profile)
+{
+    enum time_quality quality = best_time_quality(profile);
+    return (struct timed_set){quality, has_cheaper_steps(profile, quality)};
 }
 
 bool step_may_be_slowest(const struct step *step)
@@ -30,11 +51,13 @@ bool step_may_be_slowest(const struct step *step)
 
 struct sample *timed_steps(const struct profile *profile)
 {
-    enum time_quality best = best_time_quality(profile);
-    struct sample *times =
-        step_bins_of(profile, (struct bin_series){.figure = BIN_STEP_TIME, .sort = best});
+    struct timed_set set = timed_set_of(profile);
+    struct sample *times = NULL;
+    for (int lacks_ops = set.is_without_ops; lacks_ops <= 1; lacks_ops++)
+        step_bins_append(&times, profile,
+                         (struct bin_series){BIN_STEP_TIME, set.quality, lacks_ops});
     array_for_each (step, profile->steps) {
-        if (step_time_quality(step) == best && !step->merged_count)
+        if (timed_set_has(set, step) && !step->merged_count)
             arrput(times, ((struct sample){step_time(profile, step), 1}));
     }
     return times;
@@ -56,10 +79,10 @@ static void count_time(struct search *search, int64_t ns)
 }
 
 static void count_times(const struct profile *profile, const struct step *rows, int64_t from_serial,
-                        enum time_quality quality, struct search searches[2])
+                        struct timed_set set, struct search searches[2])
 {
     array_for_each (row, rows) {
-        if (row->non_step || row->serial < from_serial || step_time_quality(row) != quality)
+        if (row->non_step || row->serial < from_serial || !timed_set_has(set, row))
             continue;
         int64_t ns = step_time(profile, row);
         count_time(&searches[0], ns);
@@ -70,17 +93,17 @@ static void count_times(const struct profile *profile, const struct step *rows, 
 /* Returns false if some rows are gone. */
 static bool count_all_times(const struct profile *profile, struct search searches[2])
 {
-    enum time_quality quality = best_time_quality(profile);
+    struct timed_set set = timed_set_of(profile);
     int64_t serial = 0;
     array_for_each (block, profile->row_blocks) {
         const struct step *rows =
             block->first_serial == serial ? row_files_read(profile, block, ROWS_ALONE) : NULL;
         if (!rows)
             return false;
-        count_times(profile, rows, 0, quality, searches);
+        count_times(profile, rows, 0, set, searches);
         serial += block->count;
     }
-    count_times(profile, profile->steps, serial, quality, searches);
+    count_times(profile, profile->steps, serial, set, searches);
     return serial == profile->merging.until;
 }
 
@@ -130,37 +153,22 @@ bool died_in_set_up(const struct profile *profile)
            (!profile->steps || arrlast(profile->steps).rule == RULE_WINDOWS);
 }
 
-/* The host's share slows a step only while its busiest GPU waits for the host. */
-static int64_t recording_cost_of(const struct profile *profile, const struct step *step)
-{
-    const struct step_device *busiest = NULL;
-    step_for_each_device (device, profile, step)
-        busiest = device->busy_ns > (busiest ? busiest->busy_ns : 0) ? device : busiest;
-    if (!busiest || !profile_input(profile)->has_own_cost)
-        return step->cost_ns;
-    int64_t waiting_ns = time_idle(busiest->parts) - busiest->parts[PART_LAUNCH_GAP] -
-                         busiest->parts[PART_OTHER_STREAM];
-    return MIN(step->cost_ns, waiting_ns) + busiest->events * TAPE_DEVICE_COST_NS;
-}
-
 static void add_averages(struct run_times *run, const struct profile *profile)
 {
     const struct step *steps = died_in_set_up(profile) ? NULL : profile->steps;
     array_for_each (step, steps) {
-        bool is_timed = step_time_quality(step) == run->quality;
+        bool is_timed = timed_set_has(run->set, step);
         struct slowest_step slowest = slowest_in_row(profile, step);
-        if (slowest.ns > run->slowest_ns && run->quality != TIME_NONE &&
-            (is_timed || step_may_be_slowest(step))) {
+        if (slowest.ns > run->slowest_ns && run->set.quality != TIME_NONE &&
+            (step_time_quality(step) == run->set.quality || step_may_be_slowest(step))) {
             run->slowest_ns = slowest.ns;
             run->slowest_step = slowest.number;
         }
         run->timed_steps += is_timed ? step_weight(step) : 0;
         run->timed_ns += is_timed ? step_time(profile, step) : 0;
-        run->recording_cost_ns += is_timed ? recording_cost_of(profile, step) : 0;
     }
     if (!run->timed_steps) {
         run->timed_ns = run->length_ns;
-        run->recording_cost_ns = profile->recording.cost_ns;
         return;
     }
     struct sample *times = timed_steps(profile);
@@ -219,7 +227,7 @@ static void add_phases(struct run_times *run, const struct profile *profile)
 struct run_times run_times_of(const struct profile *profile)
 {
     struct run_times run = {.steps = profile_step_count(profile),
-                            .quality = best_time_quality(profile),
+                            .set = timed_set_of(profile),
                             .median_ns = NONE,
                             .has_exact_median = NONE,
                             .mean_ns = NONE,

@@ -15,12 +15,24 @@ struct slowest_step {
 /* Gives the slowest step of a merged row, or else the step itself. */
 struct slowest_step slowest_in_row(const struct profile *profile, const struct step *step);
 
-enum time_quality best_time_quality(const struct profile *profile);
+/* The steps that give the step time: those of the best quality that the run has. Recording ops
+ * slows a step, so if ops are only a sample, the steps that have them are left out. */
+struct timed_set {
+    enum time_quality quality;
+    bool is_without_ops;
+};
+
+struct timed_set timed_set_of(const struct profile *profile);
+
+static inline bool timed_set_has(struct timed_set set, const struct step *step)
+{
+    return step_time_quality(step) == set.quality && (step->lacks_ops || !set.is_without_ops);
+}
 
 /* A step that lacks kernels took at least its time, unless the one before lacks them too. */
 bool step_may_be_slowest(const struct step *step);
 
-/* Returns the times of the steps of the best quality, with those of merged steps rounded to their
+/* Returns the times of the timed steps, with those of merged steps rounded to their
  * bins. The caller frees the array. */
 struct sample *timed_steps(const struct profile *profile);
 
@@ -60,12 +72,12 @@ static inline int64_t loop_time_per_step(const struct loop_times *loop, enum run
 
 struct run_times {
     int64_t steps;
-    enum time_quality quality;
+    struct timed_set set;
     int64_t timed_steps;
     int64_t median_ns, mean_ns; /* of those; NONE if there are none */
     int64_t has_exact_median;   /* or else it is within 1 / BIN_ERROR_FRACTION */
     int64_t slowest_ns, slowest_step;
-    int64_t recording_cost_ns, timed_ns;   /* of the timed steps, or else of the whole run */
+    int64_t timed_ns;                      /* of the timed steps, or else of the whole run */
     int64_t length_ns;                     /* NONE for an input without times */
     struct phase_time phases[PHASE_COUNT]; /* these add up to the length */
     struct loop_times loop;

@@ -37,7 +37,6 @@ void step_add_amounts(struct step *sum, const struct step *more)
     sum->host_ns += more->host_ns;
     sum->device_events += more->device_events;
     sum->device_sum_ns += more->device_sum_ns;
-    sum->cost_ns += more->cost_ns;
     sum->input_ns += more->input_ns;
     collection_sums_add(&sum->collections, &more->collections);
 }

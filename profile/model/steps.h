@@ -32,9 +32,16 @@ enum non_step_kind {
 enum step_class {
     CLASS_STEADY = 0,
     CLASS_NO_KERNELS = 1, /* device records are missing in it, or its time is unknown */
-    CLASS_NO_OPS = 2,     /* it was not selected */
+    CLASS_NO_OPS = 2,     /* its ops were not recorded, or only some of them */
     CLASS_WARM_UP = 3,
     CLASS_OUTSIDE = 4, /* no step at all */
+};
+
+/* The part that a step plays in measuring the cost of ops. Only steps chosen at random play one. */
+enum step_trial {
+    TRIAL_NONE = 0,
+    TRIAL_WITH_OPS = 1,
+    TRIAL_WITHOUT_OPS = 2,
 };
 
 /* Step times are averaged over the steps of the best quality that a run has. */
@@ -77,7 +84,7 @@ struct step {
     int64_t follows_missing_kernels; /* the step before lacks some */
     int64_t host_ns;                 /* in nodes, summed over threads */
     int64_t input_ns; /* that the host took to fetch data; 0 before any device work */
-    int64_t cost_ns;  /* of recording it, estimated */
+    int64_t trial;    /* enum step_trial */
     int64_t device_events, device_sum_ns;
     struct collection_sums collections; /* in its window on the host */
     int64_t signature;                  /* a struct step_signature, with a byte for each member */

@@ -195,6 +195,8 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
         host_note_call(&reducer->host, record);
         samples_note_call(&reducer->samples, record);
         launches_begin_call(&reducer->launches, record);
+        if (record->call.kernel && !slice->lacks_ops)
+            routine_note_launch(&reducer->host.routine, slice, record->call.kernel);
         break;
     case TAPE_CALL_ALIAS:
         launches_add_alias(&reducer->launches, record);
@@ -238,9 +240,7 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
         memory_tracker_restate_peak(&reducer->memory, &record->peak);
         break;
     case TAPE_OPS:
-        reducer->profile->recording.selects_steps = true;
-        reducer->host.has_ops_off = !record->ops.on;
-        slice->lacks_ops |= !record->ops.on;
+        host_switch_ops(&reducer->host, record);
         break;
     case TAPE_KEEP:
         slice->keep.before = MAX(slice->keep.before, record->keep.before);

@@ -104,7 +104,7 @@ struct slice {
     bool was_open_at_gap;            /* so its device records may have been lost */
     bool lacks_ops, has_failed_request;
     struct tape_keep keep;
-    int64_t cost_ns;
+    int64_t with_ops_ns, at_random_ns; /* of its window on the host; the second is by any draw */
     bool has_ended, ends_period;
     struct cut cut;
     int64_t records_at_end;

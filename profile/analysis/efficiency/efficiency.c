@@ -1,6 +1,7 @@
 #include "profile/analysis/efficiency/efficiency.h"
 
 #include "profile/analysis/efficiency/step_samples.h"
+#include "profile/model/own_cost.h"
 #include "profile/model/step_times.h"
 
 #include <math.h>
@@ -79,9 +80,8 @@ static int64_t add_devices(struct efficiency *efficiency, const struct costs *co
 
 /* The median would hide stalls that recur, or a GPU that was slow for part of the run. As in diff,
  * the mean is without the slowest step. */
-static void choose_step_time(struct efficiency *efficiency, const struct profile *profile)
+static void choose_step_time(struct efficiency *efficiency, struct run_times run)
 {
-    struct run_times run = run_times_of(profile);
     double steps = (double)run.timed_steps;
     double mean_ns = ((double)run.mean_ns * steps - (double)run.slowest_ns) / MAX(steps - 1, 1);
     efficiency->is_of_mean_step = run.timed_steps >= LEAST_STEPS_FOR_A_MEAN &&
@@ -104,11 +104,18 @@ static void add_rates(struct efficiency *efficiency, const struct profile *profi
     efficiency->shapes_vary =
         samples.unlike_steps || (double)sums.most_flops - (double)sums.least_flops >
                                     (double)sums.most_flops * MOST_SPREAD_OF_EQUAL_STEPS;
-    /* One step cannot show that the others are like it. */
+    /* One step cannot show that the others are like it. The steps with shapes have ops, which slow
+     * them. If they stand for all steps, their weighted FLOPs go with the mean of the cheaper ones.
+     */
+    struct run_times run = run_times_of(profile);
+    int64_t cost_ns = MAX(own_cost_of(profile).per_step_ns, 0),
+            ns_with_ops = mean_of(sums.ns, sums.count);
     if (!efficiency->shapes_vary && steps > 1)
-        choose_step_time(efficiency, profile);
+        choose_step_time(efficiency, run);
+    else if (run.set.is_without_ops && !samples.unlike_steps && efficiency->gpus)
+        efficiency->step_ns = run.mean_ns;
     else
-        efficiency->step_ns = mean_of(sums.ns, sums.count);
+        efficiency->step_ns = ns_with_ops - MIN(cost_ns, ns_with_ops / 2);
     double ns = (double)efficiency->step_ns * sums.count;
     double model_flops = sums.flops - sums.recomputed_flops - sums.optimizer_flops;
     *(efficiency->is_lower_bound ? &efficiency->at_least : &efficiency->exact) =

@@ -30,8 +30,8 @@ static int64_t activation_bytes(const struct detection *detection)
     const struct time_split *split = detection->splits;
     double bytes = 0, flops = 0, most_flops = 0;
     array_for_each (row, split->profile->node_totals) {
-        if (row->step_class == split->step_class && is_recomputed_on(split, row))
-            bytes += (double)row->requested_bytes / (double)split->steps;
+        if (row->step_class == split->node_class && is_recomputed_on(split, row))
+            bytes += (double)row->requested_bytes / (double)split->node_steps;
     }
     array_for_each (step, split->profile->shaped_steps) {
         flops += (double)step->flops / (double)arrlen(split->profile->shaped_steps);
@@ -76,8 +76,8 @@ static void detect_checkpointing(const struct detection *detection)
         return;
     struct waste waste = {0};
     array_for_each (row, split->profile->node_totals) {
-        double ns = (double)row->accelerator_ns / (double)split->steps;
-        if (row->step_class == split->step_class && ns > 0 && is_recomputed_on(split, row) &&
+        double ns = (double)row->accelerator_ns / (double)split->node_steps;
+        if (row->step_class == split->node_class && ns > 0 && is_recomputed_on(split, row) &&
             !split->profile->nodes[row->node].is_collective)
             waste_add(&waste, detection->survey, row->node, row->source, ns, ns);
     }

@@ -73,7 +73,7 @@ const struct node_figures *recurring_op(const struct detection *detection, unsig
     if (detection->timing->lack)
         return NULL;
     return array_find(row, split->profile->node_totals,
-                      row->step_class == split->step_class && row->execs > split->steps / 2 &&
+                      row->step_class == split->node_class && row->execs > split->node_steps / 2 &&
                           (signs_of_node(split->profile, row->node) & signs) == signs);
 }
 

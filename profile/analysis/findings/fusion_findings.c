@@ -52,14 +52,14 @@ static struct backward backward_of(const struct time_split *split)
 {
     struct backward backward = {0};
     array_for_each (row, split->profile->node_totals) {
-        if (row->step_class != split->step_class)
+        if (row->step_class != split->node_class)
             continue;
         if (op_accumulates_gradient(op_name(split->profile, row->node)))
             backward.gradients += row->device == HOST_DEVICE ? row->execs : 0;
         else if (row->source && signs_of_node(split->profile, row->node) & SIGN_BACKWARD)
             map_put(&backward.lines, row->source, true);
     }
-    backward.gradients /= split->steps;
+    backward.gradients /= split->node_steps;
     return backward;
 }
 
@@ -82,9 +82,10 @@ static struct looped_op *looped_ops(const struct time_split *split)
     bool updates[2] = {false}; /* by `is_in_optimizer` */
     array_for_each (row, profile->node_totals) {
         const char *name = op_name(profile, row->node);
-        struct looped_op op = {row->node, row->source, .kernels = row->device_events / split->steps,
-                               row->accelerator_ns / split->steps};
-        if (row->step_class != split->step_class || row->device != split->device ||
+        struct looped_op op = {row->node, row->source,
+                               .kernels = row->device_events / split->node_steps,
+                               row->accelerator_ns / split->node_steps};
+        if (row->step_class != split->node_class || row->device != split->device ||
             op.kernels < FEWEST_TENSORS || !op_passes_over_one_tensor(name))
             continue;
         unsigned signs = signs_of_node(profile, row->node);

@@ -55,12 +55,12 @@ static int64_t host_time_in_pageable_copies(const struct time_split *split)
     }
     int64_t ns = 0;
     array_for_each (row, split->profile->node_totals) {
-        if (row->step_class == split->step_class &&
+        if (row->step_class == split->node_class &&
             map_get(&copiers, pair_key(row->node, row->source), false))
             ns += row->host_ns;
     }
     map_free(&copiers);
-    return ns / split->steps;
+    return ns / split->node_steps;
 }
 
 /* While the host is held up and the GPU still works, the host loses its lead. Without that it would
@@ -119,7 +119,7 @@ static void find_graphs(struct launch_gaps *gaps, const struct time_split *split
 static void find_fusion(struct launch_gaps *gaps, const struct time_split *split)
 {
     const struct profile *profile = split->profile;
-    int64_t with_ops = split->step_class == CLASS_NO_OPS ? CLASS_WARM_UP : split->step_class;
+    int64_t with_ops = split->node_class == CLASS_NO_OPS ? CLASS_WARM_UP : split->node_class;
     int64_t compiled = 0, eager = 0;
     unsigned all_signs = 0;
     array_for_each (row, profile->node_totals) {

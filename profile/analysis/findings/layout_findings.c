@@ -27,7 +27,7 @@ static bool detect_kernels(const struct detection *detection)
     const struct node_figures *largest = NULL;
     int64_t ns = 0, kernels = 0;
     array_for_each (row, split->profile->kernel_totals) {
-        if (row->step_class != split->step_class || row->device != split->device ||
+        if (row->step_class != split->node_class || row->device != split->device ||
             !(signs_of_kernel(profile_text(split->profile, row->source)) & SIGN_LAYOUT_CONVERSION))
             continue;
         ns += row->accelerator_ns;
@@ -35,24 +35,25 @@ static bool detect_kernels(const struct detection *detection)
         largest = largest && largest->accelerator_ns >= row->accelerator_ns ? largest : row;
     }
     const struct usual_step *usual = &detection->timing->usual;
-    int64_t saving = MIN(ns / split->steps, usual->categories[CATEGORY_COMPUTE]);
+    int64_t saving = MIN(ns / split->node_steps, usual->categories[CATEGORY_COMPUTE]);
     if (!largest || !is_worth_saving(saving, split->mean.categories[CATEGORY_COMPUTE]))
         return largest;
     struct finding *finding = findings_put(detection, detection->rank);
     struct layout_details *details = finding->details = must_malloc(sizeof(*details));
     double shared_ns = (double)saving * waste_claimed_share(detection->survey, is_convolution);
     *details = (struct layout_details){{saving, saving, .shared_ns = (int64_t)shared_ns},
-                                       kernels / split->steps};
+                                       kernels / split->node_steps};
     finding->device = split->device;
     finding->follows_losses = !usual_step_is_gpu_bound(usual);
     finding->saving = saving;
     finding->whole = usual->wall_ns;
     const struct node_figures *line =
         array_find(row, split->profile->node_totals,
-                   row->node == largest->node && row->step_class == split->step_class);
+                   row->node == largest->node && row->step_class == split->node_class);
     struct time_total place = {
         .node = largest->node, .source = line ? line->source : 0, .ns = largest->accelerator_ns};
-    finding->place = ranks_place(&detection->findings->ranks, split->profile, &place, split->steps);
+    finding->place =
+        ranks_place(&detection->findings->ranks, split->profile, &place, split->node_steps);
     return true;
 }
 

@@ -54,11 +54,11 @@ static int64_t nan_test_time(const struct time_split *split)
     const unsigned wanted = SIGN_BACKWARD | SIGN_NAN_TEST;
     int64_t ns = 0;
     array_for_each (row, split->profile->node_totals) {
-        if (row->step_class == split->step_class && row->device == split->device &&
+        if (row->step_class == split->node_class && row->device == split->device &&
             (signs_of_node(split->profile, row->node) & wanted) == wanted)
             ns += row->accelerator_ns;
     }
-    return ns / split->steps;
+    return ns / split->node_steps;
 }
 
 /* A trace shows only the tests, and with check_nan=False only the agent can tell. */
@@ -105,7 +105,7 @@ static void detect_buffer_broadcast(const struct detection *detection)
         return;
     const struct profile *profile = split->profile;
     array_for_each (op, profile->node_totals) {
-        if (op->step_class != split->step_class || op->execs <= split->steps / 2 ||
+        if (op->step_class != split->node_class || op->execs <= split->node_steps / 2 ||
             !(signs_of_node(profile, op->node) & SIGN_UNPACKING))
             continue;
         bool is_broadcast =

@@ -8,8 +8,7 @@
 #include "profile/analysis/findings/python_causes.h"
 #include "profile/analysis/folded_places.h"
 #include "profile/frameworks/signs.h"
-#include "profile/model/step_bins.h"
-#include "profile/model/step_times.h"
+#include "profile/model/own_cost.h"
 
 #include <inttypes.h>
 
@@ -27,7 +26,9 @@ struct loss_details {
     bool is_in_compiled_code;
     struct launch_gaps gaps;
     int64_t host_input_ns;
-    int64_t own_cost_ns, timed_ns; /* These are of all timed steps. */
+    /* What recording ops has added to the steps of the split, and their time. It is NONE if it was
+     * not measured and most of them have ops. */
+    int64_t own_cost_ns, split_ns;
     struct timed_place behind; /* This is long host work that a synchronisation left uncovered. */
     struct python_causes python;
 };
@@ -35,9 +36,7 @@ struct loss_details {
 static int64_t merged_steps_over(const struct time_split *split, enum time_category category,
                                  int64_t ns)
 {
-    struct bin_series series = {
-        .figure = BIN_CATEGORIES + category, .sort = split->step_class, .device = split->device};
-    struct sample *samples = step_bins_of(split->profile, series);
+    struct sample *samples = time_split_bins(split, BIN_CATEGORIES + category);
     int64_t count = 0;
     array_for_each (sample, samples)
         count += sample->value > ns ? sample->count : 0;
@@ -86,6 +85,16 @@ static void find_place(struct finding *finding, const struct detection *detectio
     arrfree(split.places);
 }
 
+static int64_t own_cost_in(const struct time_split *split)
+{
+    if (!profile_input(split->profile)->has_own_cost || !time_split_has_class(split, CLASS_STEADY))
+        return 0;
+    int64_t each_ns = own_cost_of(split->profile).per_step_ns;
+    if (each_ns == NONE)
+        return split->node_steps > split->steps / 2 && split->profile->process.framework ? NONE : 0;
+    return (int64_t)MIN((__int128)each_ns * split->node_steps, split->wall_ns);
+}
+
 static void detect_loss(const struct detection *detection)
 {
     enum time_category category = detection->kind->category;
@@ -106,11 +115,8 @@ static void detect_loss(const struct detection *detection)
     finding->saving = usual->categories[category];
     finding->whole = usual->wall_ns;
     measure_steps(finding, split, usual);
-    if (category == CATEGORY_LAUNCHES) {
-        struct run_times run = run_times_of(split->profile);
-        details->own_cost_ns = MIN(run.recording_cost_ns, run.timed_ns);
-        details->timed_ns = run.timed_ns;
-    }
+    details->own_cost_ns = category == CATEGORY_LAUNCHES ? own_cost_in(split) : 0;
+    details->split_ns = split->wall_ns;
     details->gaps = gaps;
     details->host_input_ns = MAX(split->host_input_ns, 0) / split->steps;
     details->python = python_causes_of(detection, finding);
@@ -217,10 +223,14 @@ static void describe_launches(struct description *text)
         text_time(gaps->kernel_ns).text,
         text->finding->steps == text->finding->of_steps ? "" : finding_frequency(text).text,
         launch_gaps_graphs_text(gaps).text);
-    if (is_worth_saving(details->own_cost_ns, details->timed_ns))
+    if (details->own_cost_ns == NONE)
+        text->evidence =
+            text_label("%s Recording ops slows the host, so the gaps are shorter without steptape.",
+                       text->evidence.text);
+    else if (is_worth_saving(details->own_cost_ns, details->split_ns))
         text->evidence = text_label(
             "%s Recording takes about %s of a step, so the gaps are shorter without steptape.",
-            text->evidence.text, text_percent(details->own_cost_ns, details->timed_ns).text);
+            text->evidence.text, text_percent(details->own_cost_ns, details->split_ns).text);
     text->remedy = launch_gaps_remedy(gaps);
 }
 

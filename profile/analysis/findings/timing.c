@@ -44,7 +44,7 @@ static enum timing_lack lack_of_split(const struct time_split *split,
     if (!profile->steps && usual->stall_ns > split->wall_ns / 2)
         return LACK_LOOP;
     bool has_enough = !profile_input(profile)->starts_with_job
-                          ? split->step_class != CLASS_WARM_UP
+                          ? split->node_class != CLASS_WARM_UP
                           : arrlen(profile->steps) >= FEWEST_STEPS;
     return has_enough && !died_in_set_up(profile) ? LACK_NOTHING : LACK_STEPS;
 }

@@ -75,11 +75,28 @@ static struct earlier_call copy_call(struct host *host, const struct slice *slic
     };
 }
 
+static void place_unrecorded_launches(struct earlier_call *calls, const struct host *host,
+                                      const struct slice *slice)
+{
+    const struct routine_launch **matches = routine_match_launches(&host->routine, slice);
+    for (int64_t i = 0; i < arrlen(matches); i++) {
+        const struct exec *exec = detail_exec(&slice->detail, slice->detail.calls[i].exec);
+        if (!matches[i] || !(exec->traits & EXEC_UNSEEN) || exec->source)
+            continue;
+        calls[i].place.node = matches[i]->node;
+        calls[i].place.module = matches[i]->module;
+        calls[i].place.source = matches[i]->source;
+    }
+    arrfree(matches);
+}
+
 static void copy_slice(struct device_errors *errors, struct host *host, const struct slice *slice)
 {
     int64_t first = arrlen(errors->evidence.calls);
     for (int64_t i = 0; i < arrlen(slice->detail.calls); i++)
         arrput(errors->evidence.calls, copy_call(host, slice, i));
+    if (slice->lacks_ops && slice->detail.calls)
+        place_unrecorded_launches(&errors->evidence.calls[first], host, slice);
     array_for_each (order, slice->detail.orders) {
         errors->evidence.calls[first + order->call].role = order->role;
         errors->evidence.calls[first + order->call].event = order->event;

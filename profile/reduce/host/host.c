@@ -56,6 +56,7 @@ void host_context(struct host *host, const struct tape_record *record)
                                        .site = context->site,
                                        .is_compiled = context->flags & TAPE_IN_COMPILED_CODE};
     thread->context.starts_loader = context->flags & TAPE_STARTS_LOADER;
+    thread->context.lacks_gradients = context->flags & TAPE_WITHOUT_GRADIENTS;
     thread->context.mode = context->flags & (TAPE_IN_SAVE | TAPE_IN_STATE_DICT) ? EXEC_SAVING
                            : context->flags & TAPE_IN_EVALUATION                ? EXEC_EVALUATING
                                                                                 : 0;
@@ -63,6 +64,26 @@ void host_context(struct host *host, const struct tape_record *record)
         thread->context.source = context->stack;
     else if (context->file && context->line > 0)
         thread->context.source = nodes_source_name(host->nodes, context->file, context->line);
+}
+
+static void count_time_with_ops(struct host *host, int64_t time)
+{
+    struct slice *slice = slices_current(host->slices);
+    int64_t ns = time - MAX(host->ops_counted_until, slice->detail.header.start);
+    slice->with_ops_ns += host->has_ops_off ? 0 : ns;
+    slice->at_random_ns += host->ops_reason == TAPE_OPS_AT_RANDOM ? ns : 0;
+    host->ops_counted_until = time;
+}
+
+void host_switch_ops(struct host *host, const struct tape_record *record)
+{
+    struct recording *recording = &host->nodes->profile->recording;
+    count_time_with_ops(host, record->time);
+    recording->selects_steps = true;
+    recording->has_glances = record->ops.reason != TAPE_OPS_UNEXPLAINED;
+    host->has_ops_off = !record->ops.on;
+    host->ops_reason = record->ops.reason;
+    slices_current(host->slices)->lacks_ops |= host->has_ops_off;
 }
 
 void host_shapes(struct host *host, const struct tape_record *record)
@@ -99,6 +120,12 @@ void host_begin(struct host *host, const struct tape_record *record)
     }
     charge(host, thread, record->time);
     host->has_framework |= begin->kind == TAPE_SPAN_OP;
+    if (thread->purpose == THREAD_IS_NEW)
+        thread->purpose = !thread->context.site &&
+                                  (begin->kind == TAPE_SPAN_BACKWARD ||
+                                   name_has(&host->nodes->names, begin->name, NAME_BACKWARD_FRAME))
+                              ? THREAD_IS_AUTOGRADS
+                              : THREAD_IS_OTHER;
 
     struct open_span span = span_nodes_open(host, thread, record);
     span.span = arrlen(current_detail(host)->spans);
@@ -305,6 +332,8 @@ void host_next_slice(struct host *host, int64_t time)
         charge(host, *thread, time);
     drop_idle_threads(host);
     struct slice *ended = slices_current(host->slices);
+    count_time_with_ops(host, time);
+    routine_end_slice(&host->routine, ended);
     slices_open(host->slices, time);
     slices_current(host->slices)->first_node = arrlen(host->nodes->profile->nodes);
     array_for_each (thread, host->busy)
@@ -322,6 +351,7 @@ void host_free(struct host *host)
     arrfree(host->busy);
     map_free(&host->module_paths);
     forward_ops_free(&host->forward_ops);
+    routine_free(&host->routine);
     map_free(&host->closures.optimizers);
     map_free(&host->thread_indexes);
     map_free(&host->sequences_by_group);
@@ -348,6 +378,8 @@ void host_list_open(struct host *host)
 
 void host_save(const struct host *host, struct state_row **rows)
 {
+    state_put(rows, STATE_OPS_REASON, host->ops_reason);
+    routine_save(&host->routine, rows);
     state_put_map(rows, STATE_CLOSURE, &host->closures.optimizers);
     state_put_map(rows, STATE_MODULE, &host->module_paths);
     state_put_map(rows, STATE_GROUP_SEQUENCE, &host->sequences_by_group);
@@ -367,6 +399,9 @@ void host_save(const struct host *host, struct state_row **rows)
 
 void host_restore(struct host *host, const struct state_row *row, int64_t time)
 {
+    if (row->kind == STATE_OPS_REASON)
+        host->ops_reason = row->field[0];
+    routine_restore(&host->routine, host->nodes->profile, row);
     state_get_map(row, STATE_CLOSURE, &host->closures.optimizers);
     state_get_map(row, STATE_MODULE, &host->module_paths);
     state_get_map(row, STATE_GROUP_SEQUENCE, &host->sequences_by_group);

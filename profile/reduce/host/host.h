@@ -10,6 +10,7 @@
 struct host_thread *host_thread(struct host *host, uint32_t id);
 
 void host_context(struct host *host, const struct tape_record *record);
+void host_switch_ops(struct host *host, const struct tape_record *record);
 void host_shapes(struct host *host, const struct tape_record *record);
 void host_begin(struct host *host, const struct tape_record *record);
 void host_end(struct host *host, const struct tape_record *record);

@@ -138,8 +138,12 @@ static void add_span(struct builder *builder, const struct span *span)
                                          ? worker_start_fetch(builder->names, builder->detail, span)
                                          : NULL;
     if (first_fetch) {
-        stretch = (struct stretch){span->start,         first_fetch->end,  PART_INPUT,
-                                   REASON_WORKER_START, first_fetch->exec, NONE};
+        stretch = (struct stretch){worker_start_time(builder->detail, span),
+                                   first_fetch->end,
+                                   PART_INPUT,
+                                   REASON_WORKER_START,
+                                   first_fetch->exec,
+                                   NONE};
     } else if (activity == NAME_INPUT) {
         stretch.part = PART_INPUT;
     } else if (activity == NAME_SCALAR_READ &&

@@ -5,6 +5,7 @@
 #include "profile/reduce/host/closures.h"
 #include "profile/reduce/host/forward_ops.h"
 #include "profile/reduce/host/nodes.h"
+#include "profile/reduce/host/routine.h"
 #include "profile/reduce/slices.h"
 
 enum node_role {
@@ -50,13 +51,18 @@ struct host_thread {
     struct context {
         string_id module, source; /* the module's path, and a stack; 0 if unknown */
         int64_t site;             /* as in struct tape_context */
-        bool is_compiled, starts_loader;
+        bool is_compiled, starts_loader, lacks_gradients;
         int64_t mode; /* EXEC_EVALUATING, EXEC_SAVING or 0 */
     } context;
-    int64_t context_slice;     /* the number of the slice that has `context_exec` */
-    int64_t context_exec;      /* the scope for what it does outside ops in this context, or NONE */
-    struct open_span *open;    /* in order of beginning */
-    int64_t waiting;           /* how many of those are waiting */
+    int64_t context_slice;  /* the number of the slice that has `context_exec` */
+    int64_t context_exec;   /* the scope for what it does outside ops in this context, or NONE */
+    struct open_span *open; /* in order of beginning */
+    int64_t waiting;        /* how many of those are waiting */
+    enum {
+        THREAD_IS_NEW,
+        THREAD_IS_AUTOGRADS, /* its first span was of a backward pass */
+        THREAD_IS_OTHER,
+    } purpose;
     bool is_busy;              /* it is in host.busy */
     int64_t charged_until;     /* its time up to here has been added to execs */
     int64_t open_call;         /* the serial of the CUDA call that it is in, or NONE */
@@ -77,6 +83,8 @@ struct host {
     struct map thread_indexes, sequences_by_group;
     struct host_thread *recent;
     struct nccl_call unlaunched; /* the newest, until its kernel is launched */
+    struct routine routine;
+    int64_t ops_reason, ops_counted_until; /* enum tape_ops_reason; and as in struct slice */
     bool has_framework, has_ops_off, has_shapes;
     bool has_gaps; /* calls may have been missed, so counting them gives no sequence number */
 };

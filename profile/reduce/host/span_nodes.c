@@ -65,6 +65,28 @@ static void leave_optimizer(struct host *host, const struct host_thread *thread,
     }
 }
 
+/* A user who has listed steps sees plainly which have no ops. */
+static struct routine_op unrecorded_op(const struct host *host, const struct host_thread *thread)
+{
+    bool is_by_budget = host->has_ops_off && host->ops_reason > TAPE_OPS_AS_ASKED;
+    return routine_op_at(&host->routine, is_by_budget ? thread->context.site : 0);
+}
+
+/* Returns the node that stands for the op which the thread is in while ops are off. */
+static int64_t enter_unrecorded_op(struct host *host, const struct host_thread *thread,
+                                   struct open_span *span)
+{
+    struct routine_op op = unrecorded_op(host, thread);
+    if (op.name && op.has_gradient && !thread->context.lacks_gradients)
+        span->traits |= EXEC_FORWARD | EXEC_WITH_GRAD;
+    if (op.name && thread->purpose != THREAD_IS_AUTOGRADS)
+        return nodes_child(host->nodes, span->scope, op.name);
+    span->traits |= EXEC_UNSEEN;
+    if (thread->purpose == THREAD_IS_AUTOGRADS && span->scope == ROOT_NODE)
+        span->scope = nodes_gradient_scope(host->nodes, NONE);
+    return nodes_child_named(host->nodes, span->scope, OPS_OFF_NAME);
+}
+
 /* What happens outside any op still has a module and a line. */
 static int64_t exec_in_context(struct host *host, struct host_thread *thread)
 {
@@ -77,10 +99,8 @@ static int64_t exec_in_context(struct host *host, struct host_thread *thread)
         thread->context_slice = slice->number;
         leave_optimizer(host, thread, &span, (struct closure_clue){.sequence = NONE});
         enter_module(host, thread, &span);
-        span.traits |= host->has_ops_off ? EXEC_UNSEEN : 0;
-        struct exec exec = {.node = host->has_ops_off
-                                        ? nodes_child_named(host->nodes, span.scope, OPS_OFF_NAME)
-                                        : span.scope,
+        struct exec exec = {.node = host->has_ops_off ? enter_unrecorded_op(host, thread, &span)
+                                                      : span.scope,
                             .start = MAX(thread->charged_until, slice->detail.header.start),
                             .is_scope = true,
                             .source = source_for(host, thread, &span)};
@@ -110,6 +130,9 @@ struct place span_nodes_place(struct host *host, struct host_thread *thread, boo
             break;
         }
     }
+    const struct open_span *span = innermost_span(thread);
+    if (host->has_ops_off && !(span && span->is_in_node))
+        place.working_op = unrecorded_op(host, thread).name ?: place.working_op;
     return place;
 }
 
@@ -232,6 +255,11 @@ static void open_outermost(struct host *host, const struct host_thread *thread,
     exec.is_scope = span->role == ROLE_SCOPE || span->role == ROLE_EVALUATE;
     span->exec = add_exec(host, span, exec);
     span->is_in_node = span->role == ROLE_NODE;
+    /* In a step that has only some of its ops, an inner one can pass for the outermost. */
+    if (span->is_in_node && thread->context.site && !(span->traits & EXEC_BACKWARD) &&
+        !slices_current(host->slices)->lacks_ops)
+        routine_note_op(&host->routine, thread->context.site,
+                        (struct routine_op){span->name, begin->sequence >= 0});
     if (!span->is_in_node)
         span->scope = exec.node;
 }

@@ -21,3 +21,16 @@ const struct span *worker_start_fetch(struct names *names, const struct detail *
     }
     return NULL;
 }
+
+int64_t worker_start_time(const struct detail *detail, const struct span *span)
+{
+    int64_t start = span->start;
+    for (int64_t i = span->exec - 1; i >= MAX(span->exec - MOST_SPANS_AHEAD, 0); i--) {
+        const struct exec *exec = &detail->execs[i];
+        if (exec->traits & EXEC_STARTS_LOADER && exec->is_scope)
+            start = exec->start;
+        else if (exec->source)
+            break;
+    }
+    return start;
+}

@@ -8,3 +8,6 @@
  */
 const struct span *worker_start_fetch(struct names *names, const struct detail *detail,
                                       const struct span *span);
+
+/* When the iterator was begun. That is the span's start, unless a glance has seen it earlier. */
+int64_t worker_start_time(const struct detail *detail, const struct span *span);

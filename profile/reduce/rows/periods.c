@@ -54,7 +54,8 @@ static void add_slice(struct periods *periods, struct time_sweep *sweep, const s
         periods->ends.last.time = detail->header.start;
     period->row.lacks_kernels |= slice_lacks_kernels(slice, sweep->profile);
     period->row.lacks_ops |= slice->lacks_ops;
-    period->row.cost_ns += slice->cost_ns;
+    period->with_ops_ns += slice->with_ops_ns;
+    period->at_random_ns += slice->at_random_ns;
     array_for_each (collection, detail->collections)
         collection_sums_count(&period->row.collections, collection);
     period->spans += arrlen(detail->spans);
@@ -182,6 +183,21 @@ static enum step_class class_of(const struct step *row)
                                                          : CLASS_STEADY;
 }
 
+/* Ops are switched just before or after a cut, so a step may have a moment of its neighbour's. */
+static enum step_trial trial_of(const struct period *period)
+{
+    enum {
+        MOMENTS_PER_STEP = 10
+    };
+    const struct step *row = &period->row;
+    int64_t moment = (row->end - row->start) / MOMENTS_PER_STEP;
+    if (row->non_step || period->at_random_ns <= row->end - row->start - moment)
+        return TRIAL_NONE;
+    return !row->lacks_ops                 ? TRIAL_WITH_OPS
+           : period->with_ops_ns <= moment ? TRIAL_WITHOUT_OPS
+                                           : TRIAL_NONE;
+}
+
 static void add_device_rows(struct period *period, struct time_sweep *sweep)
 {
     struct profile *profile = sweep->profile;
@@ -217,6 +233,7 @@ static struct step *add_row(struct periods *periods, struct time_sweep *sweep,
     if (last->cut.retracts_steps)
         retract_rows(period, sweep, last->cut.is_step);
     row->step_class = class_of(row);
+    row->trial = trial_of(period);
     row->serial = merging_next_serial(profile);
     row->follows_missing_kernels = profile->steps && arrlast(profile->steps).lacks_kernels;
     add_device_rows(period, sweep);

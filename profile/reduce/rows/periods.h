@@ -14,6 +14,7 @@ struct periods {
     /* The period in hand, which a huge step spreads over several slices. */
     struct period {
         int64_t slices, spans;
+        int64_t with_ops_ns, at_random_ns; /* as in struct slice */
         struct step row;
         struct period_device {
             struct step_device row;

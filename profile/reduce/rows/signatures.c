@@ -1,5 +1,10 @@
 #include "profile/reduce/rows/signatures.h"
 
+enum {
+    MOST_WORK_KEYS = 4096,
+    MEAN_MAGNITUDE_PARTS = 4, /* A mean magnitude is counted in quarters. */
+};
+
 static int magnitude_of(int64_t amount)
 {
     return amount > 0 ? MAGNITUDE_COUNT - __builtin_clzll(amount) : 0;
@@ -13,9 +18,16 @@ static void add_detail(struct signature_period *period, const struct profile *pr
         if (!exec->is_scope)
             map_put(&period->ops, pair_key(exec->module, profile->nodes[exec->node].op), true);
     }
+    array_for_each (work, detail->work)
+        period->work_key += (uint64_t)mixed_key(work->name, 0);
+    period->work_key += detail->work ? 0 : arrlen(detail->blocks);
     if (period->trains)
         return;
     array_for_each (block, detail->blocks) {
+        if (block->level != LEVEL_DRIVER && block->bytes > 0) {
+            period->allocations++;
+            period->magnitudes += magnitude_of(block->bytes);
+        }
         /* What an op frees again does not count, since a workspace has one size for any input. */
         const struct exec *exec = detail_exec(detail, block->exec);
         bool is_temporary = block->bytes < 0 && !exec->is_scope && block->time <= exec->end;
@@ -83,14 +95,48 @@ static int tensor_magnitude(const struct signature_period *period)
     return magnitude;
 }
 
+static int op_set_of_any(struct signatures *signatures)
+{
+    struct map *sets = &signatures->sets_by_work;
+    int64_t key = (int64_t)signatures->period.work_key;
+    if (signatures->period.lacks_ops)
+        return (int)(uint8_t)map_get(sets, key, 0);
+    if (map_size(sets) >= MOST_WORK_KEYS)
+        map_free(sets);
+    int set = op_set_of(signatures);
+    map_put(sets, key, set);
+    return set;
+}
+
+/* Without ops, nothing tells a tensor from a workspace. */
+static int tensor_magnitude_of_any(struct signatures *signatures)
+{
+    const struct signature_period *period = &signatures->period;
+    int64_t mean = period->magnitudes * MEAN_MAGNITUDE_PARTS / MAX(period->allocations, 1);
+    if (!period->lacks_ops) {
+        int magnitude = tensor_magnitude(period);
+        map_put(&signatures->tensors_by_blocks, mean, magnitude);
+        return magnitude;
+    }
+    for (int64_t i = 0; mean && i < (int64_t)2 * MAGNITUDE_COUNT * MEAN_MAGNITUDE_PARTS; i++) {
+        int64_t offset = i % 2 ? -(i + 1) / 2 : i / 2;
+        int64_t known = map_get(&signatures->tensors_by_blocks, mean + offset, NONE);
+        if (known != NONE)
+            return (uint8_t)known ? (int)MIN(MAX((uint8_t)known - offset / MEAN_MAGNITUDE_PARTS, 1),
+                                             MAGNITUDE_COUNT - 1)
+                                  : 0;
+    }
+    return 0;
+}
+
 static int64_t signature_of(struct signatures *signatures, const struct profile *profile,
                             const struct slice *last)
 {
     const struct signature_period *period = &signatures->period;
-    struct step_signature signature = {.op_set = period->lacks_ops ? 0 : op_set_of(signatures)};
+    struct step_signature signature = {.op_set = op_set_of_any(signatures)};
     if (!period->trains && last->cut.rule != RULE_OPTIMIZER &&
         last->cut.rule != RULE_TRAINING_CALLS) {
-        signature.magnitudes[OF_TENSORS] = tensor_magnitude(period);
+        signature.magnitudes[OF_TENSORS] = tensor_magnitude_of_any(signatures);
         signature.magnitudes[OF_WORK] =
             slice_lacks_kernels(last, profile) ? 0 : magnitude_of(period->work_ns);
     }
@@ -102,6 +148,7 @@ int64_t signatures_add(struct signatures *signatures, const struct profile *prof
 {
     if (slice->cut.retracts_steps) {
         map_free(&signatures->sets_of_ops);
+        map_free(&signatures->sets_by_work);
         memset(signatures->set_sizes, 0, sizeof(signatures->set_sizes));
     }
     add_detail(&signatures->period, profile, &slice->detail);
@@ -120,6 +167,8 @@ int64_t signatures_add(struct signatures *signatures, const struct profile *prof
 void signatures_save(const struct signatures *signatures, struct state_row **rows)
 {
     state_put_map(rows, STATE_OP_SETS, &signatures->sets_of_ops);
+    state_put_map(rows, STATE_OP_SET_OF_WORK, &signatures->sets_by_work);
+    state_put_map(rows, STATE_TENSOR_MAGNITUDE, &signatures->tensors_by_blocks);
 }
 
 void signatures_restore(struct signatures *signatures, const struct state_row *row)
@@ -127,10 +176,14 @@ void signatures_restore(struct signatures *signatures, const struct state_row *r
     struct map_entry op;
     if (state_get(row, STATE_OP_SETS, &op))
         join_sets(signatures, op.key, op.value);
+    state_get_map(row, STATE_OP_SET_OF_WORK, &signatures->sets_by_work);
+    state_get_map(row, STATE_TENSOR_MAGNITUDE, &signatures->tensors_by_blocks);
 }
 
 void signatures_free(struct signatures *signatures)
 {
     map_free(&signatures->sets_of_ops);
+    map_free(&signatures->sets_by_work);
+    map_free(&signatures->tensors_by_blocks);
     map_free(&signatures->period.ops);
 }

@@ -3,7 +3,10 @@
  *
  * The first step with a new set of ops becomes the model for that set. A later step has the same
  * set if the two share at least half of all their ops. An op is known by its module and name, so
- * neither labels nor the number of its runs matter. */
+ * neither labels nor the number of its runs matter.
+ *
+ * A step without ops has the set of one with ops that launched the same kernels. The size of its
+ * tensors is that of the one whose blocks were most like its own. */
 #pragma once
 
 #include "profile/model/checkpoint_rows.h"
@@ -22,7 +25,11 @@ enum block_source {
 struct signatures {
     struct map sets_of_ops;          /* for each op, a bit for each set that has it */
     int64_t set_sizes[MOST_OP_SETS]; /* 0 for a set that is not yet in use */
+    struct map sets_by_work;         /* by the `work_key` of a step with ops */
+    struct map tensors_by_blocks;    /* by the mean magnitude of such a step's blocks */
     struct signature_period {
+        uint64_t work_key;               /* a sum over its kernels' names; or its blocks */
+        int64_t allocations, magnitudes; /* the second is a sum over the first */
         struct map ops;
         int64_t blocks[BLOCK_SOURCE_COUNT][MAGNITUDE_COUNT]; /* counts of allocations */
         int64_t work_ns;

@@ -121,7 +121,6 @@ void totals_add_oldest(struct totals *totals, const struct slices *slices)
 {
     struct profile *profile = totals->nodes->profile;
     struct slice *slice = slices_at(slices, 0);
-    profile->recording.cost_ns += slice->cost_ns;
     add_to_run(totals, &slice->detail);
     collectives_add(profile, &totals->nodes->names, &totals->collective_rows, &slice->detail);
     figure_table_add_detail(&totals->figures, &slice->detail);

@@ -167,11 +167,11 @@ static void pass_switches(struct cuts *cuts, int64_t time)
 }
 
 /* Whether an evaluation would have been seen in the iteration that ends at this time. Ops are
- * switched between iterations, and TensorFlow's calls are seen while they are off. */
+ * switched between iterations. Glances and TensorFlow's calls are seen while they are off. */
 static bool was_watched(struct cuts *cuts, int64_t end)
 {
     pass_switches(cuts, cuts->last_end + (end - cuts->last_end) / 2);
-    return !cuts->starts_with_ops_off || cuts->updates->is_by_calls ||
+    return !cuts->starts_with_ops_off || cuts->updates->is_by_calls || cuts->updates->has_glances ||
            non_steps_before(cuts->non_steps, end) >
                non_steps_before(cuts->non_steps, cuts->last_end);
 }

@@ -18,12 +18,13 @@ struct step_ranges {
 };
 
 struct batches {
-    uint32_t fetcher;  /* the thread that fetched first, or 0 */
-    bool has_modules;  /* some op has run in a module */
-    bool is_used;      /* the batch that was fetched last */
-    bool has_computed; /* since the first fetch, besides moving data */
-    bool has_finished; /* the job has computed, and then fetched again */
-    bool was_dropped;  /* the finder has had to pass the end of one */
+    uint32_t fetcher;              /* the thread that fetched first, or 0 */
+    bool has_modules;              /* some op has run in a module */
+    bool is_used;                  /* the batch that was fetched last */
+    bool has_computed;             /* since the first fetch, besides moving data */
+    bool has_finished;             /* the job has computed, and then fetched again */
+    int64_t blocks, blocks_before; /* allocated since the last fetch, and for the batch before */
+    bool was_dropped;              /* the finder has had to pass the end of one */
 };
 
 struct graph_calls {
@@ -68,6 +69,7 @@ struct step_finder {
 
     /* What the records have shown so far. */
     bool has_begun, has_ops, has_ops_off, has_optimizer, has_failed;
+    bool has_contexts;
     struct span_classifier classifier;
     struct updates updates;
     struct non_steps non_steps;
@@ -79,14 +81,23 @@ struct step_finder {
     const struct tape_record *mark; /* the record in hand, if it is a mark that is not yet cut */
     struct step_ranges ranges;
     struct cycle optimizer, repeats;
-    int64_t turn;       /* enum tape_optimizer_turn, for the next optimizer step */
-    bool follows_agent; /* the agent switches ops by the optimizer's steps */
+    struct map top_level_ranges; /* by name, as seen while ops were on */
+    int64_t turn;                /* enum tape_optimizer_turn, for the next optimizer step */
+    bool follows_agent;          /* the agent switches ops by the optimizer's steps */
     struct batches batches;
     struct graph_calls graph_calls;
     struct model_calls model_calls;
 
     struct cuts cuts; /* the output */
 };
+
+/* Whether the record says where a thread is while ops are off. */
+static inline bool step_finder_is_glance(const struct step_finder *finder,
+                                         const struct tape_record *record)
+{
+    return record->kind == TAPE_CONTEXT && record->context.site && finder->has_ops_off &&
+           finder->updates.has_glances;
+}
 
 /* Whether the job is in a ProfilerStep#N range. */
 static inline bool step_ranges_are_open(const struct step_ranges *ranges)

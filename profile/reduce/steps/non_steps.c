@@ -302,12 +302,21 @@ void non_steps_watch(struct non_steps *non_steps, const struct span_event *span)
         arrlast(non_steps->found).last_op = span->time;
 }
 
+/* Glances fall on any op of a model, so a call is known by the code that makes it. */
+static int64_t context_key(const struct tape_context *context)
+{
+    return mixed_key(context->call_site ?: context->site, context->flags & TAPE_IN_EVALUATION);
+}
+
 void non_steps_note_context(struct non_steps *non_steps, const struct tape_record *record)
 {
     const struct tape_context *context = &record->context;
     struct module_op *op = &non_steps->last_module_op;
     if (!is_trainer(non_steps, record->thread))
         return;
+    /* The next iteration may have only glances. */
+    if (!context->module || context->flags & TAPE_IN_EVALUATION)
+        note_routine(non_steps, context_key(context), record->time, false);
     if (context->flags & TAPE_IN_SAVE) {
         begin_save(non_steps, context, record->time);
     } else if (context->flags & TAPE_IN_EVALUATION && op->module && op->module == context->module &&
@@ -315,6 +324,41 @@ void non_steps_note_context(struct non_steps *non_steps, const struct tape_recor
         /* The agent learns a module's mode only after the first op that it sees there. */
         op->module = 0;
         evaluate(non_steps, op->key, record->time);
+    }
+}
+
+/* Without ops there are no sequence numbers. The candidates so far precede the next backward pass's
+ * graph, so that it must not take them for training. */
+static void keep_from_backward(struct non_steps *non_steps)
+{
+    note_sequence(non_steps,
+                  &(struct tape_span_begin){.framework_thread = non_steps->autograd_thread});
+}
+
+void non_steps_note_glance(struct non_steps *non_steps, const struct tape_record *record)
+{
+    const struct tape_context *context = &record->context;
+    bool has_gradients = !(context->flags & TAPE_WITHOUT_GRADIENTS);
+    /* The regions of compiled code are recorded, and say more. */
+    if (!is_trainer(non_steps, record->thread) || context->flags & TAPE_IN_COMPILED_CODE)
+        return;
+    non_steps->has_run_without_gradients |= context->module && !has_gradients;
+    if (context->flags & TAPE_IN_SAVE) {
+        begin_save(non_steps, context, record->time);
+        keep_from_backward(non_steps);
+    } else if (context->module && context->flags & TAPE_IN_EVALUATION) {
+        evaluate(non_steps, context_key(context), record->time);
+        if (!has_gradients)
+            keep_from_backward(non_steps);
+    } else if (context->module && has_gradients) {
+        non_steps_end(non_steps, record->time);
+        keep_from_backward(non_steps);
+        non_steps_note_training(non_steps, record->time);
+    } else if (!context->module &&
+               note_routine(non_steps, context_key(context), record->time, false)) {
+        non_steps_end(non_steps, record->time);
+    } else if (non_steps->is_open) {
+        arrlast(non_steps->found).end = record->time;
     }
 }
 

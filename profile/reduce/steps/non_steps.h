@@ -50,6 +50,9 @@ struct non_steps {
 void non_steps_watch(struct non_steps *non_steps, const struct span_event *span);
 void non_steps_note_context(struct non_steps *non_steps, const struct tape_record *record);
 
+/* For a context while ops are off, outside any op, fetch or optimizer's step. */
+void non_steps_note_glance(struct non_steps *non_steps, const struct tape_record *record);
+
 /* Ends the open candidate, if there is one. */
 void non_steps_end(struct non_steps *non_steps, int64_t time);
 

@@ -52,7 +52,8 @@ static void watch_ranges(struct step_finder *finder, const struct loop_event *ev
         return;
     bool was_open = step_ranges_are_open(ranges);
     track_ranges(ranges, event->record);
-    enum range_content content = content_of(event, finder->updates.is_selecting);
+    enum range_content content =
+        content_of(event, finder->updates.is_selecting || finder->updates.ops_were_off);
     if (step_ranges_are_open(ranges))
         ranges->last_content = MAX(ranges->last_content, content);
     if (event->update.kind != NO_UPDATE && !was_open) {

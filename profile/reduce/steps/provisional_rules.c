@@ -23,17 +23,40 @@ static bool is_past_set_up(const struct step_finder *finder)
     return finder->is_final || !finder->has_ops || finder->times_forced >= MAX_SLOW_STARTS;
 }
 
+/* The glances may miss a short call of the model. A batch for which as many blocks are allocated as
+ * for the one before has been used too. */
+static void watch_batch_without_ops(struct step_finder *finder, const struct tape_record *record)
+{
+    struct batches *batches = &finder->batches;
+    const struct tape_context *context = &record->context;
+    bool is_glance = step_finder_is_glance(finder, record);
+    if ((!is_glance && (record->kind != TAPE_BLOCK || record->block.bytes <= 0)) ||
+        span_classifier_inside(&finder->classifier, record->thread) & NAME_FETCH)
+        return;
+    if (!is_glance)
+        batches->is_used |= ++batches->blocks == batches->blocks_before && finder->has_ops_off;
+    else if (batches->has_modules)
+        batches->is_used |= context->module != 0;
+    else
+        batches->is_used |=
+            record->thread == batches->fetcher && !(context->flags & TAPE_STARTS_LOADER);
+}
+
 /* A batch ends when the next is asked for, if it was used. An epoch's last fetch gives none. */
 static void watch_batches(struct step_finder *finder, const struct loop_event *event)
 {
     const struct span_event *span = event->span;
     struct batches *batches = &finder->batches;
+    if (!span && batches->fetcher)
+        watch_batch_without_ops(finder, event->record);
     if (!span || !span->is_begin || span->inside & (NAME_FETCH | NAME_COMPILER))
         return;
     if (span->roles & NAME_FETCH && (!batches->fetcher || batches->fetcher == span->thread)) {
         if (batches->fetcher && batches->is_used)
             arrput(finder->ends[RULE_LOADER], span->time);
         batches->has_finished = batches->has_computed;
+        batches->blocks_before = batches->is_used ? batches->blocks : batches->blocks_before;
+        batches->blocks = 0;
         batches->fetcher = span->thread;
         batches->is_used = false;
     } else if (is_outermost(span, SPAN_OP)) {
@@ -136,12 +159,27 @@ const struct rule graph_calls_rule = {
     .forget = forget_graph_calls,
 };
 
+/* While ops are off, a range inside one would pass for a top-level range. A checkpoint does not
+ * have the names, which matter little once the rule is in use. */
+static bool is_top_level(struct step_finder *finder, const struct span_event *span)
+{
+    enum {
+        MOST_NAMES = 1 << 16
+    };
+    struct map *names = &finder->top_level_ranges;
+    if (!finder->has_ops_off && map_size(names) < MOST_NAMES)
+        map_put(names, span->begin.name, true);
+    return !finder->has_ops_off || !finder->has_ops || finder->rule == &repeats_rule ||
+           map_get(names, span->begin.name, false);
+}
+
 /* Top-level ranges and graph launches go into a cycle, which finds the series that repeats. */
 static void watch_repeats(struct step_finder *finder, const struct loop_event *event)
 {
     const struct span_event *span = event->span;
     /* Labels that share a name only because there are too many of them do not repeat. */
-    if (span && !span->is_begin && span->roles & SPAN_RANGE && !span->inside)
+    if (span && !span->is_begin && span->roles & SPAN_RANGE && !span->inside &&
+        is_top_level(finder, span))
         cycle_add(&finder->repeats,
                   span->is_folded ? mixed_key(span->thread, event->time)
                                   : pair_key(span->thread, span->begin.name),
@@ -194,7 +232,9 @@ static void end_model_call(struct step_finder *finder)
 static void begin_module_op(struct step_finder *finder, const struct span_event *span)
 {
     struct model_calls *calls = &finder->model_calls;
-    int64_t key = mixed_key(span->context.module, span->begin.name), site = span->context.site;
+    /* A compiled region's name changes with each compilation. */
+    string_id name = span->roles & NAME_COMPILED_REGION ? 0 : span->begin.name;
+    int64_t key = mixed_key(span->context.module, name), site = span->context.site;
     if (!calls->thread) {
         calls->thread = span->thread;
         calls->key = key;
@@ -209,12 +249,32 @@ static void begin_module_op(struct step_finder *finder, const struct span_event 
     calls->last_site = site;
 }
 
+/* The agent says where a call begins. It ends with the last allocation or CUDA call before a glance
+ * finds the thread outside the model, as it does at a copy, a wait or a pause. */
+static void watch_model_without_ops(struct step_finder *finder, const struct tape_record *record)
+{
+    struct model_calls *calls = &finder->model_calls;
+    if (step_finder_is_glance(finder, record)) {
+        if (record->context.flags & TAPE_STARTS_MODEL_CALL)
+            end_model_call(finder);
+        calls->has_left_model = !record->context.module;
+    } else if (!calls->has_left_model &&
+               (record->kind == TAPE_CALL_END ||
+                (record->kind == TAPE_BLOCK && record->block.bytes > 0))) {
+        calls->last_op_end = record->time;
+    }
+}
+
 static void watch_model_calls(struct step_finder *finder, const struct loop_event *event)
 {
     const struct span_event *span = event->span;
     struct model_calls *calls = &finder->model_calls;
+    if (finder->has_ops_off && finder->updates.has_glances &&
+        event->record->thread == calls->thread)
+        watch_model_without_ops(finder, event->record);
     if (!span || !is_outermost(span, SPAN_OP) || span->roles & NAME_COMPILER ||
         span->inside & (NAME_FETCH | NAME_COMPILER) ||
+        span->context.flags & TAPE_IN_COMPILED_CODE ||
         (calls->thread && calls->thread != span->thread))
         return;
     if (span->context.module && span->is_begin)

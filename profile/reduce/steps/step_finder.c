@@ -79,7 +79,8 @@ static bool looks_for_non_steps(const struct step_finder *finder)
            !(step_finder_uses(finder, RULE_PROFILER_STEP) && step_ranges_are_open(&finder->ranges));
 }
 
-/* A graph launch, or a span while ops are off, may compute without any op being recorded. */
+/* A graph launch, or a span while nothing shows where Python is, may compute without any op being
+ * recorded. */
 static void note_unrecorded_work(struct batches *batches)
 {
     batches->has_computed |= batches->fetcher != 0;
@@ -90,9 +91,10 @@ static void read_span(struct step_finder *finder, struct loop_event *event)
 {
     const struct span_event *span = event->span;
     finder->has_ops |= (span->roles & (SPAN_OP | SPAN_GRAPH_NODE)) != 0;
-    if (finder->has_ops_off)
+    bool is_blind = finder->has_ops_off && !finder->updates.has_glances;
+    if (is_blind || (finder->has_ops_off && !finder->has_contexts))
         note_unrecorded_work(&finder->batches);
-    if ((!finder->has_ops_off || span->roles & SPAN_CALL) && looks_for_non_steps(finder))
+    if ((!is_blind || span->roles & SPAN_CALL) && looks_for_non_steps(finder))
         non_steps_watch(&finder->non_steps, span);
     event->update = updates_watch(&finder->updates, span);
     /* An optimizer that steps in the backward pass does so on autograd's thread. */
@@ -126,6 +128,29 @@ static void read_graphs(struct step_finder *finder, struct loop_event *event)
     }
 }
 
+static void read_launch_without_ops(struct step_finder *finder, struct loop_event *event)
+{
+    const struct tape_record *record = event->record;
+    if (!name_has(finder->names, record->call.kernel, NAME_SCALER_UPDATE) ||
+        span_classifier_inside(&finder->classifier, record->thread) & NAME_OPTIMIZER_STEP)
+        return;
+    event->update = updates_watch_scaler(&finder->updates);
+    event->update.thread = record->thread;
+}
+
+static void read_context(struct step_finder *finder, const struct tape_record *record)
+{
+    finder->has_contexts = true;
+    if (!looks_for_non_steps(finder))
+        return;
+    if (!finder->has_ops_off)
+        non_steps_note_context(&finder->non_steps, record);
+    else if (step_finder_is_glance(finder, record) &&
+             !(span_classifier_inside(&finder->classifier, record->thread) &
+               (SPAN_OP | SPAN_BACKWARD | NAME_FETCH | NAME_OPTIMIZER_STEP | NAME_COMPILER)))
+        non_steps_note_glance(&finder->non_steps, record);
+}
+
 /* Reads what the tape says of the recording itself, and not of the job's loop. */
 static void read_recording(struct step_finder *finder, const struct tape_record *record)
 {
@@ -136,7 +161,8 @@ static void read_recording(struct step_finder *finder, const struct tape_record 
     } else if (record->kind == TAPE_OPS) {
         if (record->ops.on && finder->has_ops_off)
             finder->non_steps.forgotten_at = finder->now;
-        finder->has_ops_off = !record->ops.on;
+        finder->has_ops_off = finder->updates.has_ops_off = !record->ops.on;
+        finder->updates.has_glances = record->ops.reason != TAPE_OPS_UNEXPLAINED;
         arrput(finder->cuts.ops_switches, ((struct ops_switch){finder->now, record->ops.on}));
         finder->updates.ops_were_off |= !record->ops.on;
     } else if (record->kind == TAPE_STEP_COUNT && finder->trusts_step_counts) {
@@ -161,10 +187,13 @@ static void read_loop(struct step_finder *finder, struct loop_event *event, stru
     if (span_classifier_watch(&finder->classifier, event->record, span)) {
         event->span = span;
         read_span(finder, event);
-    } else if (event->record->kind != TAPE_CONTEXT) {
+    } else if (event->record->kind == TAPE_CONTEXT) {
+        read_context(finder, event->record);
+    } else if (event->record->kind == TAPE_CALL_BEGIN && event->record->call.kernel) {
+        if (finder->has_ops_off)
+            read_launch_without_ops(finder, event);
+    } else {
         read_graphs(finder, event);
-    } else if (!finder->has_ops_off && looks_for_non_steps(finder)) {
-        non_steps_note_context(&finder->non_steps, event->record);
     }
     if (event->update.kind != NO_UPDATE && event->update.kind != UPDATE_CAPTURED)
         note_update(finder, event);
@@ -255,7 +284,7 @@ void step_finder_watch(struct step_finder *finder, const struct tape_record *rec
 
     for (const struct rule **rule = finder->watching; *rule; rule++)
         (*rule)->watch(finder, &event);
-    finder->updates.is_selecting |= record->kind == TAPE_OPS;
+    finder->updates.is_selecting |= switches_as_asked(record);
     if (may_change_rule(&event))
         choose(finder);
     cut(finder);
@@ -312,6 +341,7 @@ void step_finder_free(struct step_finder *finder)
     for (const struct rule *const *rule = step_rules; *rule; rule++)
         step_rule_forget(finder, *rule);
     cuts_free(&finder->cuts);
+    map_free(&finder->top_level_ranges);
     span_classifier_free(&finder->classifier);
     updates_free(&finder->updates);
     non_steps_free(&finder->non_steps);
@@ -324,6 +354,7 @@ struct saved_finder {
     int64_t trainer, autograd_thread;
     int64_t chosen_call;
     int64_t is_training, has_updated, has_optimizer, has_modules;
+    int64_t has_glances, model_thread, model_key, model_site;
 };
 
 void step_finder_save(const struct step_finder *finder, const struct cut *cut,
@@ -344,6 +375,10 @@ void step_finder_save(const struct step_finder *finder, const struct cut *cut,
         .has_updated = finder->updates.has_updated,
         .has_optimizer = finder->has_optimizer,
         .has_modules = finder->batches.has_modules,
+        .has_glances = finder->updates.has_glances,
+        .model_thread = finder->model_calls.thread,
+        .model_key = finder->model_calls.key,
+        .model_site = finder->model_calls.site,
     };
     state_put(rows, STATE_FINDER, saved);
     state_put_map(rows, STATE_OPTIMIZER_GROUP, &finder->updates.group_keys);
@@ -367,7 +402,10 @@ static void restore(struct step_finder *finder, const struct saved_finder *saved
     finder->optimizer_is_in_graph = saved->optimizer_is_in_graph;
     finder->graph_calls.chosen = saved->chosen_call;
     finder->batches.has_modules = saved->has_modules;
-    finder->model_calls.last_call_end = saved->time;
+    finder->model_calls = (struct model_calls){(uint32_t)saved->model_thread, saved->model_key,
+                                               saved->model_site, .last_call_end = saved->time};
+    finder->updates.has_ops_off = finder->has_ops_off;
+    finder->updates.has_glances = saved->has_glances;
     finder->ranges.last_content = finder->has_optimizer ? HOLDS_UPDATE : HOLDS_NOTHING;
     finder->updates.is_by_calls = saved->rule == RULE_TRAINING_CALLS;
     finder->updates.is_selecting = saved->is_selecting;

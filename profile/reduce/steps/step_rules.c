@@ -52,9 +52,9 @@ static void watch_optimizer(struct step_finder *finder, const struct loop_event 
 {
     struct cycle *cycle = &finder->optimizer;
     struct update update = event->update;
-    /* Keys are made differently once ops are switched, and once graphs stand for the optimizer. */
+    /* Keys are made differently once steps are listed, and once graphs stand for the optimizer. */
     if (update.kind == UPDATE_CAPTURED ||
-        (event->record->kind == TAPE_OPS && !finder->updates.is_selecting)) {
+        (switches_as_asked(event->record) && !finder->updates.is_selecting)) {
         finder->follows_agent |= event->record->kind == TAPE_OPS && cycle->count;
         cycle_close(cycle);
         return;

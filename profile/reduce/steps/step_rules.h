@@ -44,6 +44,12 @@ extern const struct rule marker_rule, profiler_step_rule, loader_rule, graph_cal
 /* The list is in order of priority, and ends with a NULL. */
 extern const struct rule *const step_rules[];
 
+/* Whether the record switches ops as the options or the job have asked, and not by the budget. */
+static inline bool switches_as_asked(const struct tape_record *record)
+{
+    return record->kind == TAPE_OPS && record->ops.reason <= TAPE_OPS_AS_ASKED;
+}
+
 /* Drops a rule's ends, and what could still become one. */
 void step_rule_forget(struct step_finder *finder, const struct rule *rule);
 

@@ -49,8 +49,11 @@ static void watch_begin(struct updates *updates, const struct span_event *span)
         return;
     } else if (span->roles & NAME_COMPILED_REGION && !span->context.module &&
                !(span->inside & (NAME_OPTIMIZER_STEP | SPAN_BACKWARD))) {
+        /* It may lie in a backward function that was not recorded, unless the agent knows it. */
+        bool is_outside = !updates->has_ops_off || span->begin.object;
         updates->has_candidate =
-            !updates->ops_were_off && (updates->has_gradients || updates->is_right_after_compiled);
+            (updates->has_glances || !updates->ops_were_off) &&
+            ((updates->has_gradients && is_outside) || updates->is_right_after_compiled);
         updates->candidate = span->begin.id;
     } else {
         updates->is_right_after_compiled = false;
@@ -90,13 +93,19 @@ struct update updates_watch(struct updates *updates, const struct span_event *sp
         updates->is_right_after_compiled = true;
         /* The key is the call site, since the region's name changes with each recompilation. */
         return step(updates, mixed_key(span->context.site, 0), span->context.site != 0);
-    } else if (span->roles & NAME_SCALER_UPDATE && updates->has_gradients &&
-               !updates->is_selecting && !(span->inside & NAME_OPTIMIZER_STEP)) {
-        updates->has_gradients = false;
-        arrfree(updates->group);
-        return (struct update){.kind = UPDATE_SKIPPED};
+    } else if (span->roles & NAME_SCALER_UPDATE && !(span->inside & NAME_OPTIMIZER_STEP)) {
+        return updates_watch_scaler(updates);
     }
     return (struct update){.kind = NO_UPDATE};
+}
+
+struct update updates_watch_scaler(struct updates *updates)
+{
+    if (!updates->has_gradients || updates->is_selecting)
+        return (struct update){.kind = NO_UPDATE};
+    updates->has_gradients = false;
+    arrfree(updates->group);
+    return (struct update){.kind = UPDATE_SKIPPED};
 }
 
 void updates_free(struct updates *updates)

@@ -17,9 +17,12 @@ struct update {
 };
 
 struct updates {
-    /* The job selects steps, so ops may be off at times. Only optimizers' ranges then count, each
-     * for itself, as the agent counts them. Compiled steps count until ops are first off. */
-    bool is_selecting, ops_were_off;
+    /* The job lists its steps, so they must be those that the agent counts. Only optimizers' ranges
+     * then count, each for itself, and compiled steps. */
+    bool is_selecting;
+    bool has_ops_off, ops_were_off;
+    /* While ops are off, the tape has glances, and the ops that steps are found from. */
+    bool has_glances;
     bool is_by_calls;   /* the last update was one of TensorFlow's training calls */
     bool has_gradients; /* that no update has used */
     /* The optimizers that have stepped since the last backward pass. */
@@ -36,5 +39,8 @@ struct updates {
 };
 
 struct update updates_watch(struct updates *updates, const struct span_event *span);
+
+/* For the launch of GradScaler's update, whose op is not seen while ops are off. */
+struct update updates_watch_scaler(struct updates *updates);
 
 void updates_free(struct updates *updates);

@@ -150,7 +150,8 @@ static void charge_host(struct cursor *cursor, const struct queued_work *work, i
     while (cursor->knows_host && cursor->now < until) {
         int64_t end = until;
         struct time_place place = idle_causes_at(&cursor->device->causes, work, cursor->now, &end);
-        if (cursor->slice->lacks_ops && place.part == PART_BETWEEN_OPS)
+        if (cursor->slice->lacks_ops && place.part == PART_BETWEEN_OPS &&
+            !cursor->sweep->profile->recording.has_glances)
             place = (struct time_place){PART_UNKNOWN, .node = ROOT_NODE};
         if ((place.part == PART_IN_NODE || place.part == PART_BETWEEN_OPS) && !place.reason &&
             end - cursor->now > LONGEST_LAUNCH_STRETCH_NS)

@@ -1,0 +1,48 @@
+/* What the steps with ops show of a job's routine, for naming things in the steps without.
+ *
+ * A Python instruction that calls one op always calls that op, so the site of a glance names it.
+ * And a step that launches the same kernels as the last one with ops launches them from the same
+ * nodes.
+ */
+#pragma once
+
+#include "profile/base/map.h"
+#include "profile/reduce/slices.h"
+
+struct routine_launch {
+    string_id kernel;
+    int64_t node;
+    string_id module, source;
+};
+
+struct routine {
+    struct map
+        ops_by_site; /* twice the name, plus 1 if autograd recorded it; 0 if it has several */
+    struct routine_launch *launches, *new_launches; /* of the last whole step, and of this one */
+};
+
+struct routine_op {
+    string_id name; /* 0 if it is unknown */
+    bool has_gradient;
+};
+
+/* For an op that lies in no other. */
+void routine_note_op(struct routine *routine, int64_t site, struct routine_op op);
+struct routine_op routine_op_at(const struct routine *routine, int64_t site);
+
+/* For the call that has just been added to the slice. */
+void routine_note_launch(struct routine *routine, const struct slice *slice, string_id kernel);
+void routine_end_slice(struct routine *routine, const struct slice *slice);
+
+/* Returns, for each call of the slice, where the same launch came from in a step with ops, or NULL.
+ * Once the two steps have gone different ways, only a kernel with a single place is named. The
+ * caller frees the array. */
+const struct routine_launch **routine_match_launches(const struct routine *routine,
+                                                     const struct slice *slice);
+
+/* The launches are not saved, and come again with the next step that has ops. */
+void routine_save(const struct routine *routine, struct state_row **rows);
+void routine_restore(struct routine *routine, const struct profile *profile,
+                     const struct state_row *row);
+
+void routine_free(struct routine *routine);
