@@ -1,5 +1,6 @@
 /* The agent's side of steptape.h. */
 #include "agent/glances.h"
+#include "agent/gpu_ledgers.h"
 #include "agent/include/steptape.h"
 #include "agent/settings.h"
 #include "agent/symbols.h"
@@ -49,7 +50,10 @@ static steptape_op op_start(const char *name, int64_t scheduled)
     if (!selection_wants_ops()) {
         unrecorded_name = name ? tape_find_name_again(name) : 0;
         glances_op = &unrecorded;
-        return 0;
+        /* An op that the job has never run is a change of behaviour, and is recorded. */
+        if (unrecorded_name || !name || !*name || !selection_is_by_budget())
+            return 0;
+        selection_note_new_name();
     }
     int64_t now = scheduled > 0 ? tape_now() : 0;
     struct tape_span_begin span = {
@@ -97,10 +101,12 @@ static void keep(int64_t steps)
 static void pool_block(int device, const void *address, int64_t bytes)
 {
     tape_recorder_start();
-    if (!settings_leave_out(TAPE_WITHOUT_MEMORY))
-        glances_put_plain_block(
-            TAPE_POOL_BLOCK,
-            &(struct tape_block){device, (int64_t)(uintptr_t)address, bytes, -1, -1, 0});
+    if (settings_leave_out(TAPE_WITHOUT_MEMORY))
+        return;
+    gpu_note_pool_block(bytes);
+    glances_put_plain_block(
+        TAPE_POOL_BLOCK,
+        &(struct tape_block){device, (int64_t)(uintptr_t)address, bytes, -1, -1, 0});
 }
 
 EXPORTED const struct steptape_api steptape_api_table = {

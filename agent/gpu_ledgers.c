@@ -27,6 +27,14 @@ void gpu_raise_peaks(struct gpu_ledger *gpu, int64_t allocated, int64_t reserved
     }
 }
 
+void gpu_note_pool_block(int64_t bytes)
+{
+    static _Atomic int64_t allocated, peak;
+    int64_t now = allocated += bytes;
+    if (now > peak)
+        sum_of_peaks += raise_to(&peak, now);
+}
+
 int64_t gpu_sum_of_peaks(void)
 {
     return sum_of_peaks;

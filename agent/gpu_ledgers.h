@@ -27,7 +27,10 @@ static inline bool gpu_belongs_to_pytorch(int64_t device)
 /* Returns false past the last possible device. Safe on any thread. */
 bool gpu_read_peak(int64_t device, struct tape_peak *peak);
 
-/* Over all GPUs and frameworks, of the allocated bytes. */
+/* For the pools of steptape.h, which have one peak together. */
+void gpu_note_pool_block(int64_t bytes);
+
+/* Over all GPUs, frameworks and pools, of the allocated bytes. */
 int64_t gpu_sum_of_peaks(void);
 
 void gpu_ledgers_after_fork(void);

@@ -22,7 +22,9 @@ enum {
     FEWEST_TRIALS = 4,
 
     SURPRISE_STEPS = 3,
-    MOST_SURPRISE_DEBT = 2 * SURPRISE_STEPS,
+    /* A busy machine makes many slow steps, which must leave credit for the rarer surprises. */
+    MOST_DEBT_FOR_SLOWNESS = SURPRISE_STEPS,
+    MOST_DEBT_FOR_CHANGE = 4 * SURPRISE_STEPS,
     MOST_SAVED_STEPS = 4 * BURST_STEPS,
     STEPS_TO_ADAPT = 16,
     STEPS_TO_FORGET = 256,
@@ -115,20 +117,22 @@ static void watch_gpu(struct budget *budget, const struct budget_signs *signs)
     }
 }
 
-/* Whether the step that has just ended was slow, set a new peak, or launched other work. */
+/* Whether the step that has just ended was slow, set a new peak or launched other work, and there
+ * is credit for a look at the next ones. */
 static bool is_surprise(struct budget *budget, const struct budget_signs *signs, int64_t ns)
 {
     int64_t launches = signs->launches - budget->last.launches;
     bool is_slow = (double)ns > SLOW_FACTOR * (budget->usual_ns + budget->cost_ns) &&
                    (double)ns > RECORD_FACTOR * budget->longest_ns;
     bool has_new_peak = signs->peak_bytes > budget->noted_peak + budget->noted_peak / 100;
-    bool has_changed = signs->kernel_names > budget->last.kernel_names ||
+    bool has_changed = signs->names > budget->last.names ||
                        launches > budget->most_launches + budget->most_launches / 16 ||
                        launches < budget->fewest_launches - budget->fewest_launches / 16;
     budget->noted_peak = has_new_peak ? signs->peak_bytes : budget->noted_peak;
     budget->most_launches = MAX(budget->most_launches, launches);
     budget->fewest_launches = MIN(budget->fewest_launches, launches);
-    return is_slow || has_new_peak || has_changed;
+    return (is_slow && budget->surprise_debt <= MOST_DEBT_FOR_SLOWNESS) ||
+           ((has_new_peak || has_changed) && budget->surprise_debt <= MOST_DEBT_FOR_CHANGE);
 }
 
 /* The time of a step pays off what earlier ones have cost. */
@@ -151,13 +155,12 @@ static void note_step(struct budget *budget, const struct budget_signs *signs)
         budget->fewest_launches = budget->most_launches = signs->launches - budget->last.launches;
     }
     bool is_first = signs->step < BUDGET_FIRST_STEPS;
-    if (is_surprise(budget, signs, ns) && !is_first && !budget->surprise_left &&
-        budget->surprise_debt <= MOST_SURPRISE_DEBT)
+    if (!is_first)
+        earn(budget, ns);
+    if (is_surprise(budget, signs, ns) && !is_first && !budget->surprise_left)
         budget->surprise_left = SURPRISE_STEPS + signs->is_approximate;
     add_time(budget, ns);
     watch_gpu(budget, signs);
-    if (!is_first)
-        earn(budget, ns);
 }
 
 static uint64_t scrambled(uint64_t number)

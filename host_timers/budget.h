@@ -20,7 +20,7 @@ struct budget_signs {
     int64_t step, time;
     /* The step may begin a little before or after this moment, so its ops need a lead-in. */
     bool is_approximate;
-    int64_t launches, kernel_names;
+    int64_t launches, names; /* The second counts different kernels, and new ops of the C API. */
     int64_t gpu_covered_ns, gpu_idle_ns;
     int64_t peak_bytes;
 };

@@ -33,7 +33,7 @@ static _Atomic int reason = TAPE_OPS_BY_BUDGET, reason_on_tape = TAPE_OPS_BY_BUD
 static _Atomic int64_t overdue_at = INT64_MAX;
 
 /* Two threads may lose each other's updates of these, which only moves a surprise. */
-static _Atomic int64_t launches, kernel_names;
+static _Atomic int64_t launches, names;
 static _Atomic bool was_launched[TAPE_MAX_NAMES];
 
 /* A thread that finds this taken does not wait, and leaves the choice to the one that has it. */
@@ -109,7 +109,7 @@ static struct tape_ops ask_budget(int64_t step, enum step_certainty certainty)
                                  .time = tape_now(),
                                  .is_approximate = certainty != STEP_EXACT,
                                  .launches = launches,
-                                 .kernel_names = kernel_names};
+                                 .names = names};
     read_gpu_signs(&signs);
     struct tape_ops chosen = budget_choose(&budget, &signs);
     double wait_ns = MAX(OVERDUE_STEPS * budget.usual_ns, 2 * budget.longest_ns);
@@ -197,7 +197,12 @@ void selection_note_launch(tape_name kernel)
     if (atomic_load_explicit(&was_launched[kernel], memory_order_relaxed))
         return;
     was_launched[kernel] = true;
-    count_one(&kernel_names);
+    selection_note_new_name();
+}
+
+void selection_note_new_name(void)
+{
+    count_one(&names);
 }
 
 void selection_note_capture(bool is_under_way)

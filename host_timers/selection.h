@@ -51,6 +51,9 @@ void selection_check_progress(void);
 /* `kernel` is 0 for a graph, or if its name is unknown. */
 void selection_note_launch(tape_name kernel);
 
+/* The job runs something that it has never run before. */
+void selection_note_new_name(void);
+
 /* Ops are on while a graph is captured: they name its kernels in every replay. */
 void selection_note_capture(bool is_under_way);
 

@@ -53,8 +53,8 @@ static inline void steptape_step(void)
         steptape_agent()->step();
 }
 
-/* Switches the recording of ops on or off, at once and whatever --steps says. Steps, ranges, memory
- * and device work are recorded either way. */
+/* Switches the recording of ops on or off, at once and whatever the budget or --steps says. Steps,
+ * ranges, memory and device work are recorded either way. */
 static inline void steptape_select(int on)
 {
     if (steptape_agent())

@@ -12,14 +12,16 @@ bool block_is_worth_a_stack(const struct tape_block *block, bool raises_peak)
 {
     enum {
         REMEMBERED = 4,
-        MOST_EVENTS_WHILE_LIVE = 3
+        MOST_EVENTS_WHILE_LIVE = 3,
+        FEWEST_USES = 16,
     };
     static TAPE_THREAD_LOCAL struct {
         uint32_t events, next;
         struct {
             int64_t address;
             uint32_t given_at;
-            bool is_workspace;
+            uint32_t uses; /* in a row, after each of which it was given straight back */
+            int64_t bytes;
         } large[REMEMBERED];
     } own;
     own.events++;
@@ -30,14 +32,16 @@ bool block_is_worth_a_stack(const struct tape_block *block, bool raises_peak)
         i++;
     if (block->bytes < 0) {
         if (i < REMEMBERED)
-            own.large[i].is_workspace =
-                own.events - own.large[i].given_at <= MOST_EVENTS_WHILE_LIVE;
+            own.large[i].uses = own.events - own.large[i].given_at <= MOST_EVENTS_WHILE_LIVE
+                                    ? own.large[i].uses + 1
+                                    : 0;
         return false;
     }
-    bool was_workspace = i < REMEMBERED && own.large[i].is_workspace;
+    uint32_t uses = i < REMEMBERED && own.large[i].bytes == block->bytes ? own.large[i].uses : 0;
     i = i < REMEMBERED ? i : (int)(own.next++ % REMEMBERED);
     own.large[i].address = block->address;
     own.large[i].given_at = own.events;
-    own.large[i].is_workspace = false;
-    return !was_workspace || raises_peak || block->bytes > LARGEST_WORKSPACE;
+    own.large[i].bytes = block->bytes;
+    own.large[i].uses = uses;
+    return uses < FEWEST_USES || raises_peak || block->bytes > LARGEST_WORKSPACE;
 }

@@ -25,6 +25,7 @@ static const void *_Atomic region_makers[MOST_MAKERS], *_Atomic forward_makers[M
 static TAPE_THREAD_LOCAL struct {
     const void *made, *maker; /* of the last call of the constructor */
     const void *region;       /* the outermost that is open */
+    uint64_t passed_on; /* a bit for each open op that our callbacks have seen, innermost lowest */
 } own;
 
 static bool is_among(const void *_Atomic const *makers, const void *maker)
@@ -83,33 +84,31 @@ void landmarks_expect_backward(void)
         torch.enable_callback(backward_handle);
 }
 
-/* The open ops whose starts were passed on, so that their ends are too. */
-static TAPE_THREAD_LOCAL struct {
-    const void *ops[MOST_MAKERS];
-    int count;
-} passed_on;
-
-static void *on_start(void **context, const void *op)
+static bool is_wanted(const void *op)
 {
-    *context = NULL;
     if (is_backward(op)) {
         torch.disable_callback(backward_handle);
         expects_backward = false;
     } else if (op != own.made || !landmark_named(torch.name(op))) {
-        return context;
+        return false;
     }
-    if (selection_wants_ops() || passed_on.count == MOST_MAKERS)
-        return context;
-    passed_on.ops[passed_on.count++] = op;
-    return given.start(context, op);
+    return !selection_wants_ops();
+}
+
+static void *on_start(void **context, const void *op)
+{
+    bool passes_on = is_wanted(op);
+    own.passed_on = own.passed_on << 1 | passes_on;
+    *context = NULL;
+    return passes_on ? given.start(context, op) : context;
 }
 
 static void on_end(const void *op, void *context)
 {
-    if (!passed_on.count || passed_on.ops[passed_on.count - 1] != op)
-        return;
-    passed_on.count--;
-    given.end(op, context);
+    bool was_passed_on = own.passed_on & 1;
+    own.passed_on >>= 1;
+    if (was_passed_on)
+        given.end(op, context);
 }
 
 static uint64_t add_disabled(int scope)
@@ -135,12 +134,12 @@ void pytorch_make_record_function(void *op, uint8_t scope)
     FIND_ORIGINAL(pytorch_make_record_function, CONSTRUCT, TENSOR_LIBRARY);
     own.made = op;
     own.maker = __builtin_return_address(0);
-    bool is_wanted =
+    bool is_landmark =
         scope == SCOPE_OP && regions_handle && !selection_wants_ops() &&
         (is_among(region_makers, own.maker) || (own.region && is_among(forward_makers, own.maker)));
-    if (is_wanted)
+    if (is_landmark)
         torch.enable_callback(regions_handle);
     original(op, scope);
-    if (is_wanted)
+    if (is_landmark)
         torch.disable_callback(regions_handle);
 }

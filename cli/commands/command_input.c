@@ -182,7 +182,11 @@ const struct detail *command_find_step(const struct profile *profile, int64_t nu
     if (detail && detail->header.reasons & KEEP_UNFINISHED)
         text_line(stderr, "steptape: step %" PRId64 " is unfinished", number);
     if (detail && step && step->lacks_ops)
-        text_line(stderr, "steptape: step %" PRId64 " was not selected, so it lacks ops", number);
+        text_line(
+            stderr,
+            "steptape: step %" PRId64
+            " was not selected, so it lacks ops; --max-overhead off records them in every step",
+            number);
     if (detail && detail->header.lacks_ranges)
         text_line(stderr,
                   "steptape: step %" PRId64 " lacks the names and host time of ranges that began "

@@ -214,8 +214,12 @@ static struct time_split split_of(const struct profile *profile, enum step_class
     split.idle_ns = split.wall_ns - split.busy_ns;
     add_mean(&split);
     bool has_both = best == CLASS_STEADY && time_split_has_class(&split, CLASS_NO_OPS);
-    if (has_both)
-        unrecorded_places_share_out(&split, count_steps(&split, CLASS_NO_OPS));
+    if (has_both) {
+        struct place_sharing sharing = {profile, device, split.node_steps,
+                                        count_steps(&split, CLASS_NO_OPS), split.places};
+        unrecorded_places_share_out(&sharing);
+        split.places = sharing.places;
+    }
     sort_places(&split);
     join_places(&split, false);
     if (has_both)

@@ -23,20 +23,20 @@ static int64_t place_key(const struct time_total *place)
 
 /* Returns the places of the steps with ops that the others could not have named. What came up in
  * only a few of those steps, such as a warm-up, says nothing of the rest. */
-static struct time_total *find_models(const struct time_split *split)
+static struct time_total *find_models(const struct place_sharing *sharing)
 {
     enum {
         RECURRING_FRACTION = 8
     };
     struct map named = {0};
-    array_for_each (place, split->places) {
-        if (place->step_class == CLASS_NO_OPS && !lacks_place(split->profile, place))
+    array_for_each (place, sharing->places) {
+        if (place->step_class == CLASS_NO_OPS && !lacks_place(sharing->profile, place))
             map_put(&named, place_key(place), true);
     }
     struct time_total *models = NULL;
-    array_for_each (total, split->profile->time_totals) {
-        if (total->step_class == CLASS_STEADY && total->device == split->device && total->ns > 0 &&
-            total->steps > split->node_steps / RECURRING_FRACTION &&
+    array_for_each (total, sharing->profile->time_totals) {
+        if (total->step_class == CLASS_STEADY && total->device == sharing->device &&
+            total->ns > 0 && total->steps > sharing->steps_with_ops / RECURRING_FRACTION &&
             !map_get(&named, place_key(total), false))
             arrput(models, *total);
     }
@@ -49,12 +49,13 @@ static int64_t scaled(int64_t amount, int64_t by, int64_t over)
     return (int64_t)MIN((__int128)amount * by / MAX(over, 1), INT64_MAX / 2);
 }
 
-void unrecorded_places_share_out(struct time_split *split, int64_t steps)
+void unrecorded_places_share_out(struct place_sharing *sharing)
 {
-    struct time_total *models = find_models(split);
+    int64_t steps = sharing->steps_without;
+    struct time_total *models = find_models(sharing);
     int64_t lacking[CATEGORY_COUNT] = {0}, modelled[CATEGORY_COUNT] = {0};
-    array_for_each (place, split->places)
-        lacking[category_of(place)] += lacks_place(split->profile, place) ? place->ns : 0;
+    array_for_each (place, sharing->places)
+        lacking[category_of(place)] += lacks_place(sharing->profile, place) ? place->ns : 0;
     array_for_each (model, models)
         modelled[category_of(model)] += model->ns;
     /* If the steps with ops have far less of a category, its cause is not in them. */
@@ -62,28 +63,28 @@ void unrecorded_places_share_out(struct time_split *split, int64_t steps)
     for (int category = 0; category < CATEGORY_COUNT; category++)
         is_shared[category] =
             lacking[category] > 0 && modelled[category] > 0 &&
-            scaled(modelled[category], steps, split->node_steps) >= lacking[category] / 2;
-    array_keep_if(place, split->places,
-                  !is_shared[category_of(place)] || !lacks_place(split->profile, place));
+            scaled(modelled[category], steps, sharing->steps_with_ops) >= lacking[category] / 2;
+    array_keep_if(place, sharing->places,
+                  !is_shared[category_of(place)] || !lacks_place(sharing->profile, place));
     array_for_each (model, models) {
         enum time_category category = category_of(model);
         if (!is_shared[category])
             continue;
-        struct time_total share = {CLASS_NO_OPS,
-                                   model->device,
-                                   model->part,
-                                   model->reason,
-                                   model->node,
-                                   model->source,
-                                   model->call,
-                                   .ns = scaled(model->ns, lacking[category], modelled[category]),
-                                   .stretches = scaled(model->stretches, steps, split->node_steps),
-                                   .steps =
-                                       MIN(scaled(model->steps, steps, split->node_steps), steps)};
+        struct time_total share = {
+            CLASS_NO_OPS,
+            model->device,
+            model->part,
+            model->reason,
+            model->node,
+            model->source,
+            model->call,
+            .ns = scaled(model->ns, lacking[category], modelled[category]),
+            .stretches = scaled(model->stretches, steps, sharing->steps_with_ops),
+            .steps = MIN(scaled(model->steps, steps, sharing->steps_with_ops), steps)};
         lacking[category] -= share.ns;
         modelled[category] -= model->ns;
         if (share.ns > 0)
-            arrput(split->places, share);
+            arrput(sharing->places, share);
     }
     arrfree(models);
 }

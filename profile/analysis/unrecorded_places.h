@@ -5,7 +5,13 @@
  * that time is shared out as it lies in the steps with ops. No sum changes. */
 #pragma once
 
-#include "profile/analysis/time_split.h"
+#include "profile/model/profile.h"
 
-/* `steps` is the number of the split's steps that lack ops. Its places need not be in order. */
-void unrecorded_places_share_out(struct time_split *split, int64_t steps);
+struct place_sharing {
+    const struct profile *profile;
+    int64_t device;
+    int64_t steps_with_ops, steps_without;
+    struct time_total *places; /* of that device, in any order */
+};
+
+void unrecorded_places_share_out(struct place_sharing *sharing);

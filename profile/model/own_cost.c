@@ -71,7 +71,8 @@ static int64_t noise_of(int64_t *differences, int64_t median)
 struct own_cost own_cost_of(const struct profile *profile)
 {
     int64_t *differences = differences_of(profile), steps_with_ops = 0;
-    struct own_cost cost = {arrlen(differences), NONE, NONE, NONE, 0};
+    struct own_cost cost = {arrlen(differences), NONE, NONE, NONE,
+                            profile->steps ? 0 : profile_length(profile)};
     array_for_each (step, profile->steps) {
         if (!profile_is_timed(profile, step))
             continue;

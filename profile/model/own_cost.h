@@ -13,7 +13,7 @@ struct own_cost {
     int64_t per_step_ns; /* in a step with ops: the median difference, or 0 if that is negative */
     int64_t noise_ns;    /* chance alone moves that by more in about one run of twenty */
     int64_t ns;          /* in all steps after the set-up */
-    int64_t of_ns;       /* the time of those steps */
+    int64_t of_ns;       /* the time of those steps, or of a run without any */
 };
 
 struct own_cost own_cost_of(const struct profile *profile);

@@ -22,7 +22,8 @@ static void apply_block(struct reducer *reducer, const struct tape_record *recor
             return;
     }
     struct place place =
-        span_nodes_place(&reducer->host, host_thread(&reducer->host, record->thread), bytes > 0);
+        span_nodes_place_block(&reducer->host, host_thread(&reducer->host, record->thread), bytes,
+                               record->kind == TAPE_OUT_OF_MEMORY);
     struct block_change change = {
         .level = is_pool ? LEVEL_POOL : LEVEL_TENSORS,
         .time = record->time,
@@ -195,7 +196,7 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
         host_note_call(&reducer->host, record);
         samples_note_call(&reducer->samples, record);
         launches_begin_call(&reducer->launches, record);
-        if (record->call.kernel && !slice->lacks_ops)
+        if (record->call.kernel)
             routine_note_launch(&reducer->host.routine, slice, record->call.kernel);
         break;
     case TAPE_CALL_ALIAS:

@@ -11,6 +11,7 @@ LAUNCH, COPY, SYNC = 1, 3, 5
 SAVING, EVALUATING, AFTER_PROMPT = 2, 4, 8
 MAIN_STREAM, SIDE_STREAM = 7, 9
 LATENCY = 5 * US
+AT_RANDOM = 3
 
 
 @dataclass
@@ -31,6 +32,8 @@ class Plan:
     in_notebook: bool = False  # the stalls lie between cells
     lost_kernels: tuple = ()  # steps
     without_ops: range = range(0)
+    sampled: range | tuple = ()  # If given, no other step after the first 100 has ops.
+    op_cost: int = 0  # of recording each
     prefetch: int = 0  # a copy on a side stream
     second_gpu: int = 0
     ranks: int = 1
@@ -77,6 +80,7 @@ class Rank:
         if is_recorded:
             self.add(tapes.CONTEXT, module, "/job/train.py", line, flags, line)
             self.add(tapes.SPAN_BEGIN, span, name, kind, sequence, 1, 0, "", kind == LABEL)
+            self.now += self.plan.op_cost if kind != LABEL else 0
         self.now += 2 * US
         result = body() if body else None
         self.now += 2 * US
@@ -119,11 +123,22 @@ class Rank:
         self.span("aten::linear", line, lambda: self.launch(ns), module=1, flags=EVALUATING)
         self.span("aten::item", line + 1, self.synchronise)
 
+    def switch_at_random(self):
+        self.has_ops = not self.has_ops
+        self.add(tapes.OPS, int(self.has_ops), AT_RANDOM)
+
+    def update(self, step):
+        self.span("aten::add_", 21, lambda: self.launch(20 * US))
+        if not self.has_ops and step + 1 in self.plan.sampled:
+            self.switch_at_random()
+
     def until_gradients(self, step):
         plan = self.plan
         if plan.without_ops and self.has_ops == (step in plan.without_ops):
             self.has_ops = not self.has_ops
             self.add(tapes.OPS, int(self.has_ops))
+        if plan.sampled and step >= 100 and self.has_ops and step not in plan.sampled:
+            self.switch_at_random()
         self.span("Optimizer.zero_grad#SGD.zero_grad", 10, kind=LABEL)
         self.wait(plan.stalls.get(step, 0))
         fetch = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
@@ -159,8 +174,7 @@ class Rank:
         plan = self.plan
         if plan.synchronises:
             self.span("aten::item", 20, self.synchronise)
-        update = lambda: self.span("aten::add_", 21, lambda: self.launch(20 * US))  # noqa: E731
-        self.span("Optimizer.step#SGD.step", 21, update, LABEL)
+        self.span("Optimizer.step#SGD.step", 21, partial(self.update, step), LABEL)
         self.end_period("step")
         if step == plan.steps - 1 or (plan.only_first_rank and self.number):
             return

@@ -138,6 +138,10 @@ def steps_of(folder):
     return ask("steps", folder)["processes"][0]["steps"]
 
 
+def with_ops(folder):
+    return [row["step"] for row in steps_of(folder) if not row["missing_ops"]]
+
+
 def data_in(path):
     return json.loads(re.search('application/json">(.*?)</script>', path.read_text())[1])
 

@@ -57,7 +57,8 @@ def rolled(tmp_path_factory):
     def watch_until(condition):
         wait_for(lambda: sizes.append(size_of(out)) or condition())
 
-    with Job(STEPTAPE, "run", "-o", out, "--max-size", "2M", "--", *loop) as job:
+    flags = ["--max-size", "2M", "--max-overhead", "off"]
+    with Job(STEPTAPE, "run", "-o", out, *flags, "--", *loop) as job:
         for steps in range(STEPS_PER_ROUND, STEPS, STEPS_PER_ROUND):
             watch_until(lambda: select.select([job.process.stdout], [], [], 0)[0])
             job.wait_until_it_says("paused")

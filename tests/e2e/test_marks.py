@@ -77,7 +77,7 @@ def test_names_stay_text(tmp_path):
 
 
 def test_every_step_of_a_long_run_has_a_row_and_any_can_be_drawn(tmp_path):
-    recording = record(tmp_path, GUEST, "steps", 20000)
+    recording = record(tmp_path, GUEST, "steps", 20000, flags=["--max-overhead", "off"])
     assert [row["step"] for row in recording.steps] == list(range(20000))
     kept = ask("export", "--format", "tfprof", "-o", tmp_path / "p.pb", recording.folder)["steps"]
     slowest = max(recording.steps[1:], key=lambda row: row["wall_ns"])["step"]

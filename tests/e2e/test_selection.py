@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from made_up_jobs import MS, Plan, make_job
 from support import (
     MARKS,
     SAMPLE,
@@ -22,11 +21,8 @@ from support import (
     summary_of,
     wait_for,
     warnings,
+    with_ops,
 )
-
-
-def with_ops(folder):
-    return [row["step"] for row in steps_of(folder) if not row["missing_ops"]]
 
 
 @pytest.mark.parametrize(
@@ -86,17 +82,6 @@ def test_keep_reaches_a_running_job_through_its_folder(tmp_path):
     assert with_ops(tmp_path) == [0, 1, 301, 302, 303]
     assert kept_for(summary_of(tmp_path), "wanted") == [1, *range(297, 304)]
     assert "nothing is being recorded" in steptape("keep", tmp_path, status=2).stderr
-
-
-def test_past_the_overhead_limit_ops_are_sampled(tmp_path):
-    plan = ["steps=1500", "ops=200", "step_us=1000"]
-    full = record(tmp_path / "full", TRAINER, *plan).summary["own_cost"]
-    limit = 0.8 * full["estimated_ns"] / full["of_wall_ns"]
-    recording = record(tmp_path, TRAINER, *plan, flags=["--max-overhead", f"{100 * limit:.4f}%"])
-    cost, sampled = recording.summary["own_cost"], with_ops(recording.folder)
-    assert 0.7 * limit < cost["estimated_ns"] / cost["of_wall_ns"] < 1.1 * limit
-    assert len(sampled) < 1400 and sampled[-1] > 1000
-    assert len(recording.steps) == 1500
 
 
 @pytest.mark.parametrize(
@@ -187,13 +172,3 @@ def test_a_large_block_has_its_line_with_ops_off_where_another_has_just_been(tmp
     recording = record(tmp_path, *job, simgpu=[], flags=["--steps", 1])
     (device,) = ask("memory", recording.folder)["devices"]
     assert device["holders"][0]["source"] == recording.result.stdout.strip()
-
-
-def test_the_own_cost_is_only_what_the_gpu_cannot_hide(tmp_path):
-    """Both jobs have the same ops. Only the second waits for its host."""
-    make_job(Plan(synchronises=False), tmp_path / "busy")
-    make_job(Plan(python=30 * MS), tmp_path / "waiting")
-    busy, waiting = (summary_of(tmp_path / name) for name in ("busy", "waiting"))
-    kernels = sum(step["device_events"] for step in busy["steps"][1:])
-    assert busy["own_cost"]["estimated_ns"] == 300 * kernels
-    assert waiting["own_cost"]["estimated_ns"] > (4000 + 300) * kernels

@@ -242,6 +242,19 @@ def test_a_request_that_bfc_retries_fails_once(tmp_path):
 
 
 @full
+@matrix
+def test_steps_without_ops_keep_their_input_and_the_node_that_ran_out(tmp_path):
+    flags = ["--max-overhead", "0.01%"]
+    recording = record_on_gpu(tmp_path, "long_training", simgpu=[], status=1, flags=flags)
+    late = recording.steps[5001:]
+    assert len(late) == 49 and sum(row["missing_ops"] for row in late) > 25
+    for row in late:
+        (split,) = row["time_split"].values()
+        assert split["idle_causes"]["input_ns"] > 15e6
+    assert memory_of(recording)["oom"]["node"] == "huge"
+
+
+@full
 @pytest.mark.parametrize("wheel", [on("tfprof"), on("tensorflow-newest")])
 @pytest.mark.parametrize("env", [{}, ONEDNN], ids=["plain", "onednn"])
 def test_a_request_that_the_host_refuses(tmp_path, wheel, env):

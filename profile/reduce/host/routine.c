@@ -23,15 +23,23 @@ struct routine_op routine_op_at(const struct routine *routine, int64_t site)
 
 void routine_note_launch(struct routine *routine, const struct slice *slice, string_id kernel)
 {
-    if (!arrlen(slice->detail.calls))
+    const struct routine_launch *due = routine_next_launch(routine);
+    routine->next = due && due->kernel == kernel ? routine->next + 1 : INT64_MAX;
+    if (slice->lacks_ops || !arrlen(slice->detail.calls))
         return;
     const struct exec *exec = detail_exec(&slice->detail, arrlast(slice->detail.calls).exec);
     arrput(routine->new_launches,
-           ((struct routine_launch){kernel, exec->node, exec->module, exec->source}));
+           ((struct routine_launch){kernel, exec->node, exec->module, exec->source, exec->traits}));
+}
+
+const struct routine_launch *routine_next_launch(const struct routine *routine)
+{
+    return routine->next < arrlen(routine->launches) ? &routine->launches[routine->next] : NULL;
 }
 
 void routine_end_slice(struct routine *routine, const struct slice *slice)
 {
+    routine->next = slice->ends_period ? 0 : INT64_MAX;
     if (slice->cut.is_step && !slice->lacks_ops && !slice->has_gap) {
         struct routine_launch *old = routine->launches;
         routine->launches = routine->new_launches;

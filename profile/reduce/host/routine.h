@@ -13,12 +13,14 @@ struct routine_launch {
     string_id kernel;
     int64_t node;
     string_id module, source;
+    int64_t traits; /* enum exec_trait */
 };
 
 struct routine {
     struct map
         ops_by_site; /* twice the name, plus 1 if autograd recorded it; 0 if it has several */
     struct routine_launch *launches, *new_launches; /* of the last whole step, and of this one */
+    int64_t next; /* in `launches`, while this step keeps to them; or else INT64_MAX */
 };
 
 struct routine_op {
@@ -32,6 +34,10 @@ struct routine_op routine_op_at(const struct routine *routine, int64_t site);
 
 /* For the call that has just been added to the slice. */
 void routine_note_launch(struct routine *routine, const struct slice *slice, string_id kernel);
+
+/* The launch that comes next if this step goes on as it has so far, or NULL. */
+const struct routine_launch *routine_next_launch(const struct routine *routine);
+
 void routine_end_slice(struct routine *routine, const struct slice *slice);
 
 /* Returns, for each call of the slice, where the same launch came from in a step with ops, or NULL.

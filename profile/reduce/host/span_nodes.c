@@ -136,6 +136,23 @@ struct place span_nodes_place(struct host *host, struct host_thread *thread, boo
     return place;
 }
 
+struct place span_nodes_place_block(struct host *host, struct host_thread *thread, int64_t bytes,
+                                    bool has_failed)
+{
+    enum {
+        SMALLEST_BYTES = 1 << 20 /* An exec for each smaller block would slow the reducer. */
+    };
+    const struct routine_launch *next = routine_next_launch(&host->routine);
+    if (!host->has_ops_off || host->ops_reason <= TAPE_OPS_AS_ASKED || !next ||
+        thread->purpose != THREAD_IS_AUTOGRADS || arrlen(thread->open) || thread->context.site ||
+        (bytes < SMALLEST_BYTES && !has_failed) || !(next->traits & EXEC_BACKWARD))
+        return span_nodes_place(host, thread, bytes > 0);
+    struct open_span span = {.module = next->module, .traits = EXEC_BACKWARD};
+    struct exec exec = {next->node, MAX(thread->charged_until, current_detail(host)->header.start),
+                        .is_scope = true, .source = next->source};
+    return (struct place){.exec = add_exec(host, &span, exec)};
+}
+
 static enum node_role role_of(const struct host *host, int64_t kind, name_traits traits)
 {
     if (kind == TAPE_SPAN_RANGE && !host->has_framework)

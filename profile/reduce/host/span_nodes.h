@@ -17,3 +17,8 @@ struct place {
 };
 
 struct place span_nodes_place(struct host *host, struct host_thread *thread, bool allocates);
+
+/* The same for a block. Autograd's thread has no Python to glance at, so while ops are off, its
+ * large or failed request goes to the node whose kernel is due next. */
+struct place span_nodes_place_block(struct host *host, struct host_thread *thread, int64_t bytes,
+                                    bool has_failed);

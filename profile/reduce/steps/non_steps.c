@@ -56,8 +56,8 @@ static bool goes_on(const struct non_steps *non_steps, const struct non_step *la
 {
     if (next->is_routine != last->is_routine)
         return last->is_routine && !is_call && non_steps->last_fetch <= last->last_op;
-    return !recurrence_is_usual(&non_steps->recurrence, next->key) ||
-           recurrence_is_usual(&non_steps->recurrence, last->key);
+    return !recurrence_is_usual(&non_steps->recurrence, next->caller) ||
+           recurrence_is_usual(&non_steps->recurrence, last->caller);
 }
 
 static void prolong(struct non_steps *non_steps, int64_t now)
@@ -70,9 +70,9 @@ static void prolong(struct non_steps *non_steps, int64_t now)
 
 /* Nothing is routine in the first iteration, so a baseline evaluation takes in the first rollout.
  * The second rollout shows where that began. */
-static void split_baseline(struct non_steps *non_steps, int64_t key)
+static void split_baseline(struct non_steps *non_steps, const struct non_step *second)
 {
-    int64_t time = map_get(&non_steps->first_seen, key, 0);
+    int64_t time = map_get(&non_steps->first_seen, second->key, 0);
     int64_t index = non_steps_before(non_steps, time) - 1;
     if (index < 0)
         return;
@@ -82,17 +82,18 @@ static void split_baseline(struct non_steps *non_steps, int64_t key)
         time > baseline->last_op)
         return;
     baseline->end = baseline->last_op = rollout.start = rollout.first_op = time;
-    rollout.key = key;
+    rollout.key = second->key;
+    rollout.caller = second->caller;
     rollout.is_routine = true;
     arrins(non_steps->found, index + 1, rollout);
 }
 
 /* The job does something that prolongs the last candidate, or else begins a new one at `start`. A
  * call is a save or one of TensorFlow's, and not one op among the many of a model. */
-static void enter(struct non_steps *non_steps, enum non_step_kind kind, int64_t key, int64_t start,
-                  int64_t now, bool is_call)
+static void enter_from(struct non_steps *non_steps, enum non_step_kind kind, int64_t key,
+                       int64_t caller, int64_t start, int64_t now, bool is_call)
 {
-    struct non_step next = {kind, .first_op = now, .key = key, .iteration = NONE};
+    struct non_step next = {kind, .first_op = now, .key = key, .caller = caller, .iteration = NONE};
     next.last_training = non_steps->last_training;
     next.is_routine = note_routine(non_steps, key, now, is_call);
     struct non_step *last = ongoing(non_steps, kind);
@@ -100,12 +101,18 @@ static void enter(struct non_steps *non_steps, enum non_step_kind kind, int64_t 
         last->repeats += key == last->key;
     } else {
         if (next.is_routine)
-            split_baseline(non_steps, key);
+            split_baseline(non_steps, &next);
         next.start = arrlen(non_steps->found) ? MAX(start, arrlast(non_steps->found).end) : start;
         non_steps_end(non_steps, next.start);
         arrput(non_steps->found, next);
     }
     prolong(non_steps, now);
+}
+
+static void enter(struct non_steps *non_steps, enum non_step_kind kind, int64_t key, int64_t now,
+                  bool is_call)
+{
+    enter_from(non_steps, kind, key, key, now, now, is_call);
 }
 
 void non_steps_note_training(struct non_steps *non_steps, int64_t time)
@@ -157,18 +164,26 @@ static int64_t call_site(const struct span_event *span)
     return mixed_key(span->context.site, span->context.module);
 }
 
+/* Glances fall on any op of a model, so a call is known by the code that makes it. */
+static int64_t context_key(const struct tape_context *context)
+{
+    return mixed_key(context->call_site ?: context->site, context->flags & TAPE_IN_EVALUATION);
+}
+
 /* An evaluation begins with the fetch of its batch, if there was one. */
-static void evaluate(struct non_steps *non_steps, int64_t key, int64_t now)
+static void evaluate(struct non_steps *non_steps, int64_t key, const struct tape_context *context,
+                     int64_t now)
 {
     int64_t start = non_steps->last_fetch ? non_steps->last_fetch : now;
-    enter(non_steps, NON_STEP_EVALUATION, key, start, now, false);
+    int64_t caller = context->call_site ? context_key(context) : key;
+    enter_from(non_steps, NON_STEP_EVALUATION, key, caller, start, now, false);
 }
 
 static void begin_save(struct non_steps *non_steps, const struct tape_context *context, int64_t now)
 {
     int64_t key = mixed_key(mixed_key(context->file, context->line), NON_STEP_SAVE);
     non_steps_end(non_steps, now);
-    enter(non_steps, NON_STEP_SAVE, key, now, now, true);
+    enter(non_steps, NON_STEP_SAVE, key, now, true);
     non_steps->last_fetch = 0;
     non_steps->has_state_dict = false;
 }
@@ -188,7 +203,7 @@ static bool watch_op(struct non_steps *non_steps, const struct span_event *span)
         map_get_or_put(&non_steps->first_seen, key, span->time);
     bool evaluates = context->module && context->flags & TAPE_IN_EVALUATION;
     if (evaluates)
-        evaluate(non_steps, key, span->time);
+        evaluate(non_steps, key, context, span->time);
     else
         non_steps->last_module_op = (struct module_op){context->module, context->line, key};
     return evaluates;
@@ -203,7 +218,7 @@ static void watch_fetch(struct non_steps *non_steps, const struct span_event *sp
         if (ongoing(non_steps, NON_STEP_EVALUATION))
             prolong(non_steps, span->time);
         else
-            evaluate(non_steps, span_key(span, call_site(span)), span->time);
+            evaluate(non_steps, span_key(span, call_site(span)), &span->context, span->time);
     }
     non_steps->last_fetch = span->time;
     non_steps->has_run_without_gradients = false;
@@ -250,7 +265,7 @@ static void watch_compiled(struct non_steps *non_steps, const struct span_event 
     } else if (!span->is_begin && is_outermost(span, SPAN_OP) &&
                non_steps->is_in_forward_only_region &&
                map_get(&non_steps->compiled_modules, module, false)) {
-        enter(non_steps, NON_STEP_EVALUATION, call_site(span), span->time, span->time, false);
+        enter(non_steps, NON_STEP_EVALUATION, call_site(span), span->time, false);
     }
 }
 
@@ -264,9 +279,9 @@ static void watch_tensorflow(struct non_steps *non_steps, const struct span_even
         if (non_steps->is_open && kind == TAPE_SPAN_GRAPH_CALL)
             arrlast(non_steps->found).last_op = span->time;
     } else if (kind == TAPE_SPAN_SAVING_CALL || span->roles & NAME_SAVING_OP) {
-        enter(non_steps, NON_STEP_SAVE, mixed_key(0, NON_STEP_SAVE), span->time, span->time, true);
+        enter(non_steps, NON_STEP_SAVE, mixed_key(0, NON_STEP_SAVE), span->time, true);
     } else if (kind == TAPE_SPAN_GRAPH_CALL) {
-        enter(non_steps, NON_STEP_EVALUATION, key, span->time, span->time, true);
+        enter(non_steps, NON_STEP_EVALUATION, key, span->time, true);
         arrlast(non_steps->found).is_graph_call = true;
     } else if (kind == TAPE_SPAN_TRAINING_CALL ||
                note_routine(non_steps,
@@ -302,12 +317,6 @@ void non_steps_watch(struct non_steps *non_steps, const struct span_event *span)
         arrlast(non_steps->found).last_op = span->time;
 }
 
-/* Glances fall on any op of a model, so a call is known by the code that makes it. */
-static int64_t context_key(const struct tape_context *context)
-{
-    return mixed_key(context->call_site ?: context->site, context->flags & TAPE_IN_EVALUATION);
-}
-
 void non_steps_note_context(struct non_steps *non_steps, const struct tape_record *record)
 {
     const struct tape_context *context = &record->context;
@@ -323,7 +332,7 @@ void non_steps_note_context(struct non_steps *non_steps, const struct tape_recor
                op->line == context->line) {
         /* The agent learns a module's mode only after the first op that it sees there. */
         op->module = 0;
-        evaluate(non_steps, op->key, record->time);
+        evaluate(non_steps, op->key, context, record->time);
     }
 }
 
@@ -347,7 +356,7 @@ void non_steps_note_glance(struct non_steps *non_steps, const struct tape_record
         begin_save(non_steps, context, record->time);
         keep_from_backward(non_steps);
     } else if (context->module && context->flags & TAPE_IN_EVALUATION) {
-        evaluate(non_steps, context_key(context), record->time);
+        evaluate(non_steps, context_key(context), context, record->time);
         if (!has_gradients)
             keep_from_backward(non_steps);
     } else if (context->module && has_gradients) {
@@ -381,7 +390,7 @@ void non_steps_count(struct non_steps *non_steps, int64_t time, bool is_whole)
         if (found->iteration != NONE && found->iteration < recurrence->iterations)
             break;
         found->iteration = recurrence->iterations;
-        recurrence_note(recurrence, found->key);
+        recurrence_note(recurrence, found->caller);
         recurrence_note(recurrence, found->kind);
     }
     recurrence->iterations += is_whole;
@@ -397,10 +406,10 @@ static bool judge_kind(struct non_steps *non_steps, int64_t count, enum non_step
     for (int64_t i = 0; i < count; i++) {
         if (found[i].kind != kind)
             continue;
-        enum frequency frequency =
-            found[i].is_routine && (has_usual || !found[i].last_training)
-                ? USUAL
-                : recurrence_judge(recurrence, found[i].key, found[i].iteration, how != MAY_WAIT);
+        enum frequency frequency = found[i].is_routine && (has_usual || !found[i].last_training)
+                                       ? USUAL
+                                       : recurrence_judge(recurrence, found[i].caller,
+                                                          found[i].iteration, how != MAY_WAIT);
         found[i].is_occasional = frequency == OCCASIONAL;
         is_decided &= frequency != NOT_KNOWN_YET;
         has_usual |= frequency == USUAL;

@@ -16,6 +16,7 @@ struct non_step {
     int64_t last_training;     /* before it */
     int64_t sequence;          /* autograd's next sequence number, or INT64_MAX until one comes */
     int64_t key;               /* of the call site where it began */
+    int64_t caller;            /* the same with and without ops, so the recurrence goes by this */
     int64_t repeats;           /* how often that key came again */
     int64_t iteration;         /* as the recurrence numbers them; NONE until it is counted */
     bool is_routine, is_graph_call;

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 FAULT, FIRST = sys.argv[1], 5000
-MORE_STEPS = {"stall": 20, "leak": 3000, "small_leak": 3000, "out_of_memory": 3000}.get(FAULT, 100)
+MORE_STEPS = 1000 if FAULT.endswith("leak") else 60
 LINES = {
     line.split("# ")[-1].strip(): f"{__file__}:{number}"
     for number, line in enumerate(Path(__file__).read_text().splitlines(), 1)
@@ -60,11 +60,12 @@ def main():
     optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
     heap = [[i] for i in range(500_000)] if FAULT == "collector" else None
     gc.disable()
-    for step, tokens in enumerate(torch.utils.data.DataLoader(Samples(), batch_size=None)):
+    loader = torch.utils.data.DataLoader(Samples(), batch_size=None)
+    for step, tokens in enumerate(loader):  # loader
         fault = FAULT if step >= FIRST else None
-        if fault == "python" or (fault == "stall" and step == FIRST):
+        if fault == "python":
             tokenize()  # tokenize
-        if fault == "stall" and step == FIRST:
+        if fault == "python" and step == FIRST:
             time.sleep(3)  # sleep
         tokens = tokens.cuda()
         if fault == "large_batch":
@@ -78,15 +79,13 @@ def main():
                 loss.neg()
         elif fault == "collector":
             gc.collect()  # collect
-        elif fault == "allocator":
-            torch.cuda.empty_cache()
-        elif fault in ("leak", "out_of_memory"):
+        elif fault == "leak":
             kept.append(torch.ones(1 << 19, device="cuda"))  # leak
         elif fault == "small_leak":
             kept.append(torch.ones(1 << 14, device="cuda"))  # small_leak
         elif fault == "cycle":
             Cycle(torch.ones(1 << 22, device="cuda"))  # cycle
-        elif fault == "peak" and step == FIRST + 7:
+        elif fault == "python" and step == FIRST + 7:
             torch.ones(1 << 24, device="cuda")  # peak
         optimizer.step()
         optimizer.zero_grad()

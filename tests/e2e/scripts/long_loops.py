@@ -32,12 +32,6 @@ def plain():
         train()
 
 
-def gpu_bound():
-    for _ in range(STEPS // 4):
-        torch.cuda._sleep(8_000_000)
-        train()
-
-
 def evaluations(forward=model, rollouts=0):
     for step in range(STEPS):
         infer(rollouts)

@@ -3,9 +3,11 @@
 import collections
 import contextlib
 import ctypes
+import functools
 import json
 import sys
 import threading
+import time
 
 import tensorflow as tf
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
@@ -229,6 +231,36 @@ def out_of_memory(side):
     with contextlib.suppress(ValueError):  # the plain allocator keeps no statistics
         print(json.dumps(tf.config.experimental.get_memory_info("CPU:0")))
     tf.function(lambda n: tf.fill((n, n), held[0, 0], name="huge"))(tf.constant(int(side)))
+
+
+def long_training():
+    """The input is slow from step 5,000, and after 50 such steps a node asks for too much."""
+    _, train = small_model()
+
+    def load(step):
+        if step >= 5000:
+            time.sleep(0.02)
+        return step
+
+    @tf.function
+    def take_step(batches):
+        step = next(batches)
+        side = tf.where(step == 5050, 10**5, 1)
+        return train(tf.ones((2, SIDE)) + tf.fill((side, side), 0.0, name="huge")[0, 0])
+
+    data = tf.data.Dataset.range(5000).concatenate(
+        tf.data.Dataset.range(5000, 6000).map(lambda i: tf.numpy_function(load, [i], tf.int64))
+    )
+    batches = iter(data)
+    while True:
+        take_step(batches)
+
+
+def long_serving():
+    weights, _ = small_model()
+    predict = tf.function(lambda x: functools.reduce(tf.matmul, [weights] * 20, x))
+    for _ in range(1000):
+        predict(tf.ones((2, SIDE)))
 
 
 if __name__ == "__main__":

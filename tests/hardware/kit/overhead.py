@@ -4,7 +4,7 @@ import os
 import shutil
 import statistics
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,8 @@ QUICK_WORKLOADS = [Workload("mlp", 64, 20)]
 QUICK_ROUNDS = 2
 STEPS_A_ROUND = {"launches": 30, "graphed": 60, "bert": 10, "gpt2": 6, "resnet50": 5, "llama": 4}
 QUICK_STEPS_A_ROUND = 2
+# Before this many steps, ops are outside the budget or on credit.
+EARLY_STEPS = 180
 # Every recorder's process holds the model at once.
 LEAST_DEVICE_BYTES = 45 * 10**9
 BARE_CLIENTS = {"CUPTI, kernels only": "kernels", "CUPTI, as the agent": "agent"}
@@ -125,6 +127,8 @@ class Comparison:
         rounds = QUICK_ROUNDS if self.trial.setting.is_quick else ROUNDS
         for worker in self.workers.values():
             ask(worker, "ready")
+        if not self.trial.setting.is_quick:
+            time_round(self.workers["steptape"], replace(workloads[0], steps=EARLY_STEPS))
         for workload in workloads:
             self.trial.figures[str(workload)] = times = take_turns(self.workers, workload, rounds)
             self.lines.append(describe(workload, times))
@@ -158,7 +162,7 @@ def of_model(name: str, trial: Trial) -> str:
     if not is_quick and trial.setting.machine.get("device_bytes", 0) < LEAST_DEVICE_BYTES:
         raise NotApplicable("eight copies of the model need a GPU of 48 GB; --quick has small ones")
     comparison = Comparison(trial)
-    comparison.add_steptape("steptape --every 1000", STEPTAPE_EVERY=1000)
+    comparison.add_steptape("steptape, all ops", STEPTAPE_MAX_OVERHEAD="off")
     comparison.add_bare_clients()
     comparison.add_nsys()
     steps = QUICK_STEPS_A_ROUND if is_quick else STEPS_A_ROUND[name]
