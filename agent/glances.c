@@ -19,8 +19,8 @@ enum {
     /* The search for the model takes its first glances at once, and later ones ever more rarely. */
     FIRST_GLANCES = 3,
     SHORTEST_WAIT_NS = 40000,
-    LONGEST_WAIT_NS = 4000000,
     SEARCH_PER_WAIT = 8,
+    STEP_PER_WAIT = 16,
     MOST_CHANGES_OF_MODE = 4, /* Each custom autograd function makes two. */
 };
 
@@ -30,7 +30,7 @@ static TAPE_THREAD_LOCAL struct {
     uint32_t turn; /* as loops_turn() gave it when the search began */
     bool is_searching;
     bool owes_glance; /* a free has ended a silence */
-    bool records_gradients;
+    bool records_gradients, was_in_model;
     int glances, changes_of_mode;
     int64_t began, next;
 } own;
@@ -42,6 +42,7 @@ static bool search_wants_glance(void)
         own.turn = turn;
         own.is_searching = context_is_started();
         own.glances = own.changes_of_mode = 0;
+        own.began = own.next = 0;
     }
     if (!own.is_searching)
         return false;
@@ -50,16 +51,17 @@ static bool search_wants_glance(void)
         own.records_gradients = !own.records_gradients;
         own.glances = own.changes_of_mode++ < MOST_CHANGES_OF_MODE ? 0 : own.glances;
     }
-    if (own.glances++ < FIRST_GLANCES)
+    if (own.glances < FIRST_GLANCES) {
+        own.glances++;
         return true;
+    }
     int64_t now = tape_now();
-    if (own.glances == FIRST_GLANCES + 1)
-        own.began = now;
-    else if (now < own.next)
+    own.began = own.began ? own.began : now;
+    if (now < own.next)
         return false;
-    own.glances = FIRST_GLANCES + 1;
-    own.next =
-        now + MIN(MAX((now - own.began) / SEARCH_PER_WAIT, SHORTEST_WAIT_NS), LONGEST_WAIT_NS);
+    /* The next step's own first call of a model must not be missed after a long evaluation. */
+    int64_t wait_ns = MIN((now - own.began) / SEARCH_PER_WAIT, selection_step_ns() / STEP_PER_WAIT);
+    own.next = now + MAX(wait_ns, SHORTEST_WAIT_NS);
     return true;
 }
 
@@ -71,6 +73,10 @@ static void glance_at_python(void)
     if (!where.site || trains || where.flags & TAPE_IN_COMPILED_CODE ||
         (where.module && !loops_have_steps()))
         own.is_searching = false;
+    /* Once a model has returned, the next call may be another's. */
+    if (own.was_in_model && !where.module)
+        own.glances = FIRST_GLANCES - 1;
+    own.was_in_model = where.module;
     if (where.site)
         landmarks_expect_backward();
     survey_schedule();

@@ -30,7 +30,7 @@ static _Atomic int choice;
 static _Atomic int64_t steps_to_keep;
 static _Atomic bool is_step_selected = true, is_capturing, must_restart;
 static _Atomic int reason = TAPE_OPS_BY_BUDGET, reason_on_tape = TAPE_OPS_BY_BUDGET;
-static _Atomic int64_t overdue_at = INT64_MAX;
+static _Atomic int64_t overdue_at = INT64_MAX, usual_step_ns = INT64_MAX;
 
 /* Two threads may lose each other's updates of these, which only moves a surprise. */
 static _Atomic int64_t launches, names;
@@ -112,6 +112,7 @@ static struct tape_ops ask_budget(int64_t step, enum step_certainty certainty)
                                  .names = names};
     read_gpu_signs(&signs);
     struct tape_ops chosen = budget_choose(&budget, &signs);
+    usual_step_ns = (int64_t)budget.usual_ns;
     double wait_ns = MAX(OVERDUE_STEPS * budget.usual_ns, 2 * budget.longest_ns);
     overdue_at = signs.time + MAX((int64_t)wait_ns, SHORTEST_OVERDUE_NS);
     return chosen;
@@ -177,6 +178,11 @@ void selection_restart(void)
     must_restart = true;
     shape_sampling_restart();
     switch_on_by_budget();
+}
+
+int64_t selection_step_ns(void)
+{
+    return atomic_load_explicit(&usual_step_ns, memory_order_relaxed);
 }
 
 void selection_check_progress(void)

@@ -44,6 +44,9 @@ void selection_in_step(void);
 /* The steps so far were not the job's loop, so the next are its first. Ops go on at once. */
 void selection_restart(void);
 
+/* How long a step usually takes on the host. It is INT64_MAX without a budget. */
+int64_t selection_step_ns(void);
+
 /* For a job whose steps may pass unseen while ops are off. Switches ops on if the present step is
  * far longer than any lately, since the job may have gone on to another loop. */
 void selection_check_progress(void);

@@ -1,4 +1,4 @@
-"""By default ops are recorded within a budget, for every kind of step, and their cost is measured."""
+"""By default ops are recorded within a budget, for every kind of step, at a measured cost."""
 
 import collections
 
@@ -115,7 +115,7 @@ def test_a_slow_step_and_a_new_op_are_followed_up(tmp_path):
     assert {5001, 5002, 5003, 5101, 5102, 5103} <= set(with_ops(recording.folder))
     (device,) = ask("memory", recording.folder)["devices"]
     assert device["peak_allocated_bytes"] == int(recording.result.stdout.split()[-1])
-    assert (device["step"], device["holders"][0]["node"]) == (5100, "hog")
+    assert (device["step"], device["holders"][0]["node"]) == (5100, "epoch/hog")
 
 
 def record_loop(folder, kind):

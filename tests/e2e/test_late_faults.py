@@ -1,4 +1,4 @@
-"""Faults that begin at step 5,000, where hardly a step has ops, get the same answers as early ones."""
+"""Faults that begin at step 5,000, where few steps have ops, get the answers of early ones."""
 
 import json
 
@@ -29,8 +29,10 @@ def memory_of(recording):
 
 def test_slow_python_a_pause_and_a_peak(tmp_path):
     recording, lines = record_fault(tmp_path, "python")
-    finding = finding_of(recording, "host_bound")
-    assert (finding["function"], finding["source"]) == ("tokenize", lines["tokenize"])
+    (split,) = recording.summary["time_split"].values()
+    slowest = split["python"][0]
+    assert (slowest["function"], slowest["source"]) == ("tokenize", lines["tokenize"])
+    assert slowest["ns"] > 0.8 * 100 * 30e6
     (pause,) = recording.summary["pauses"]
     assert (pause["step"], pause["source"]) == (FIRST, lines["sleep"])
     memory = memory_of(recording)
@@ -91,10 +93,11 @@ def test_a_device_error_has_its_kernels_line(tmp_path):
     ("kind", "finding", "pattern"),
     [
         ("epochs", "input_bound", "worker_restarts"),
-        pytest.param("recompilation", "recompilation", None, marks=matrix),
+        pytest.param("recompilation", "recompilation", "guard_failure", marks=matrix),
     ],
 )
 def test_known_patterns_are_found_in_steps_without_ops(tmp_path, kind, finding, pattern):
     recording = record(tmp_path, python("torch-cu13"), SCRIPTS / "long_loops.py", kind, simgpu=[])
     assert len(with_ops(recording.folder)) < 700
-    assert pattern in (None, finding_of(recording, finding)["pattern"])
+    findings = ask("advise", recording.folder)["findings"]
+    assert (finding, pattern) in [(row["kind"], row["pattern"]) for row in findings]

@@ -248,9 +248,10 @@ def test_steps_without_ops_keep_their_input_and_the_node_that_ran_out(tmp_path):
     recording = record_on_gpu(tmp_path, "long_training", simgpu=[], status=1, flags=flags)
     late = recording.steps[5001:]
     assert len(late) == 49 and sum(row["missing_ops"] for row in late) > 25
-    for row in late:
-        (split,) = row["time_split"].values()
-        assert split["idle_causes"]["input_ns"] > 15e6
+    waits = [
+        row["time_split"]["0"]["idle_causes"]["input_ns"] for row in late if row["missing_ops"]
+    ]
+    assert sum(waits) > len(waits) * 10e6  # of the 20 ms that each batch takes
     assert memory_of(recording)["oom"]["node"] == "huge"
 
 

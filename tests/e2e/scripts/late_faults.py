@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 FAULT, FIRST = sys.argv[1], 5000
-MORE_STEPS = 1000 if FAULT.endswith("leak") else 60
+MORE_STEPS = 1000 if FAULT.endswith("leak") else 100
 LINES = {
     line.split("# ")[-1].strip(): f"{__file__}:{number}"
     for number, line in enumerate(Path(__file__).read_text().splitlines(), 1)

@@ -243,17 +243,17 @@ def long_training():
         return step
 
     @tf.function
-    def take_step(batches):
-        step = next(batches)
-        side = tf.where(step == 5050, 10**5, 1)
-        return train(tf.ones((2, SIDE)) + tf.fill((side, side), 0.0, name="huge")[0, 0])
+    def take_step(batches, side):
+        with tf.control_dependencies([next(batches)]):
+            side = tf.identity(side)
+        return train(tf.ones((2, SIDE)) + tf.reduce_max(tf.fill((side, side), 0.0, name="huge")))
 
     data = tf.data.Dataset.range(5000).concatenate(
         tf.data.Dataset.range(5000, 6000).map(lambda i: tf.numpy_function(load, [i], tf.int64))
     )
     batches = iter(data)
-    while True:
-        take_step(batches)
+    for step in range(5051):
+        take_step(batches, tf.constant(10**5 if step == 5050 else 1)).numpy()
 
 
 def long_serving():
