@@ -113,6 +113,8 @@ void glances_put_call(const struct tape_call *call, bool is_brief)
 {
     if (tape_call_launches(call))
         selection_note_launch(call->kernel);
+    if (selection_wants_ops() && selection_step_is_long() && !step_counter_may_miss_steps())
+        selection_judge_long_step();
     bool starts_model_call = model_calls_note_work();
     if (selection_wants_ops()) {
         context_refresh();

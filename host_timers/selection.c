@@ -13,6 +13,8 @@ enum {
     /* A step is overdue after this many usual ones, and this time. */
     OVERDUE_STEPS = 8,
     SHORTEST_OVERDUE_NS = 10000000,
+    LONG_STEP_FACTOR = 4,
+    LAUNCHES_JUDGED = 1024,
 };
 
 enum choice {
@@ -36,9 +38,14 @@ static _Atomic int64_t overdue_at = INT64_MAX, usual_step_ns = INT64_MAX;
 static _Atomic int64_t launches, names;
 static _Atomic bool was_launched[TAPE_MAX_NAMES];
 
+/* The count of launches at which the present step is far longer than usual, and the GPU's sums as
+ * of the last look at it. */
+static _Atomic int64_t long_step_at = INT64_MAX, judged_covered_ns, judged_idle_ns;
+
 /* A thread that finds this taken does not wait, and leaves the choice to the one that has it. */
 static atomic_flag is_choosing = ATOMIC_FLAG_INIT;
-static struct budget budget; /* Its share is 0 if there is none. */
+static struct budget budget;  /* Its share is 0 if there is none. */
+static int64_t last_launches; /* in the step before */
 
 static bool has_listed_steps(void)
 {
@@ -95,6 +102,13 @@ static void switch_ops(bool on)
     tape_put(TAPE_OPS, &(struct tape_ops){on, why});
     if (set && !on)
         set(false);
+    /* Another thread has switched meanwhile, and our calls may have come after its own. */
+    bool is_on_now = selection_wants_ops();
+    if (is_on_now == on)
+        return;
+    if (set)
+        set(is_on_now);
+    tape_put(TAPE_OPS, &(struct tape_ops){is_on_now, reason});
 }
 
 static struct tape_ops ask_budget(int64_t step, enum step_certainty certainty)
@@ -111,6 +125,13 @@ static struct tape_ops ask_budget(int64_t step, enum step_certainty certainty)
                                  .launches = launches,
                                  .names = names};
     read_gpu_signs(&signs);
+    /* The last step may have had an evaluation before it. */
+    int64_t in_step = signs.launches - budget.last.launches;
+    long_step_at =
+        signs.launches + LONG_STEP_FACTOR * MIN(in_step, last_launches) + LAUNCHES_JUDGED;
+    last_launches = in_step;
+    judged_covered_ns = signs.gpu_covered_ns;
+    judged_idle_ns = signs.gpu_idle_ns;
     struct tape_ops chosen = budget_choose(&budget, &signs);
     usual_step_ns = (int64_t)budget.usual_ns;
     double wait_ns = MAX(OVERDUE_STEPS * budget.usual_ns, 2 * budget.longest_ns);
@@ -127,14 +148,17 @@ static bool is_listed(int64_t step)
 static struct tape_ops choice_for(int64_t step, enum step_certainty certainty)
 {
     struct tape_ops chosen = ask_budget(step, certainty);
-    if (has_listed_steps() || choice != NOT_CHOSEN)
-        chosen.reason = TAPE_OPS_AS_ASKED;
     if (options->without & TAPE_WITHOUT_OPS)
         return (struct tape_ops){false, TAPE_OPS_AS_ASKED};
-    if (steps_to_keep > 0) {
+    bool is_kept = steps_to_keep > 0;
+    long_step_at = is_kept || step < BUDGET_FIRST_STEPS ? INT64_MAX : long_step_at;
+    if (reason == TAPE_OPS_AS_ASKED)
+        chosen.reason = TAPE_OPS_AS_ASKED;
+    else if (is_kept || choice != NOT_CHOSEN)
+        chosen.reason = TAPE_OPS_BY_BUDGET;
+    if (is_kept) {
         steps_to_keep--;
-        bool is_asked = chosen.reason == TAPE_OPS_AS_ASKED;
-        return (struct tape_ops){true, is_asked ? TAPE_OPS_AS_ASKED : TAPE_OPS_BY_BUDGET};
+        return (struct tape_ops){true, chosen.reason};
     }
     chosen.on = choice != NOT_CHOSEN ? choice == CHOSEN_ON : chosen.on && is_listed(step);
     return chosen;
@@ -161,7 +185,7 @@ void selection_before_step(int64_t step, enum step_certainty certainty)
 void selection_in_step(void)
 {
     switch_ops(is_step_selected || (is_capturing && !(options->without & TAPE_WITHOUT_OPS)));
-    shape_sampling_in_step(is_capturing);
+    shape_sampling_in_step(is_step_selected, is_capturing);
 }
 
 static void switch_on_by_budget(void)
@@ -189,6 +213,28 @@ void selection_check_progress(void)
 {
     if (tape_now() > overdue_at)
         switch_on_by_budget();
+}
+
+bool selection_step_is_long(void)
+{
+    return atomic_load_explicit(&launches, memory_order_relaxed) >
+           atomic_load_explicit(&long_step_at, memory_order_relaxed);
+}
+
+void selection_judge_long_step(void)
+{
+    struct budget_signs signs = {0};
+    read_gpu_signs(&signs);
+    long_step_at = launches + LAUNCHES_JUDGED;
+    int64_t covered_ns =
+        signs.gpu_covered_ns - atomic_exchange(&judged_covered_ns, signs.gpu_covered_ns);
+    int64_t idle_ns = signs.gpu_idle_ns - atomic_exchange(&judged_idle_ns, signs.gpu_idle_ns);
+    /* The step may well be worth its ops, so only a GPU that clearly waits counts. */
+    if (!selection_is_by_budget() || idle_ns <= covered_ns / LONG_STEP_FACTOR)
+        return;
+    is_step_selected = false;
+    reason = TAPE_OPS_BY_BUDGET;
+    selection_in_step();
 }
 
 static void count_one(_Atomic int64_t *count)

@@ -51,6 +51,11 @@ int64_t selection_step_ns(void);
  * far longer than any lately, since the job may have gone on to another loop. */
 void selection_check_progress(void);
 
+/* Whether the step has launched far more than usual, as when an evaluation precedes it. If so, the
+ * second call switches ops off for the rest of it, unless the GPU hides their cost. */
+bool selection_step_is_long(void);
+void selection_judge_long_step(void);
+
 /* `kernel` is 0 for a graph, or if its name is unknown. */
 void selection_note_launch(tape_name kernel);
 

@@ -137,10 +137,10 @@ void shape_sampling_restart(void)
 }
 
 /* The operands of a captured op give its FLOPs in every replay. */
-void shape_sampling_in_step(bool is_capturing)
+void shape_sampling_in_step(bool has_ops, bool is_capturing)
 {
     is_in_capture = is_capturing;
-    switch_operands(is_wanted || is_capturing);
+    switch_operands((is_wanted && has_ops) || is_capturing);
 }
 
 void shape_sampling_end_window(void)

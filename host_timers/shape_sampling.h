@@ -20,7 +20,7 @@ void shape_sampling_start(void);
 
 /* These follow selection.h. `has_ops` says whether the step that is about to begin is selected. */
 void shape_sampling_before_step(bool has_ops);
-void shape_sampling_in_step(bool is_capturing);
+void shape_sampling_in_step(bool has_ops, bool is_capturing);
 void shape_sampling_restart(void);
 
 /* Two threads may lose each other's updates of these, which only moves a sample. */

@@ -173,6 +173,9 @@ enum tape_span_kind {
     TAPE_SPAN_SET_UP_CALL = 13,
 };
 
+/* The name of what stands for ops while they are off. */
+#define TAPE_UNRECORDED_OP "(op not recorded)"
+
 /* The name of the training call that is an eager backward pass. */
 #define TAPE_EAGER_BACKWARD "GradientTape.gradient"
 
@@ -194,7 +197,10 @@ struct tape_span_begin {
     int64_t framework_thread; /* the forward op's thread as the framework numbers it; 0: unknown */
     int64_t waited;           /* nanoseconds from being scheduled to starting */
     tape_name domain;         /* NVTX's, or a graph node's op type */
-    int64_t object;           /* tells optimizers, or a session's runs, apart; 0 if unknown */
+    /* It tells optimizers, or a session's runs, apart; 0 if unknown. Other than 0, it marks a
+     * compiled region that may be an optimizer's step, and a span that stands for a whole backward
+     * pass. */
+    int64_t object;
 };
 
 /* The span that begins next on this thread has a name that stands for many labels. This is the

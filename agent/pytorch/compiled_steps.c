@@ -33,6 +33,13 @@ static void drop_candidate(void)
     own.candidate = NULL;
 }
 
+void compiled_steps_note_backward(void)
+{
+    drop_candidate();
+    atomic_store_explicit(&has_gradients, true, memory_order_relaxed);
+    loops_note_backward();
+}
+
 bool compiled_steps_begin_op(const void *op, enum landmark landmark, struct context where)
 {
     bool trains = landmark == LANDMARK_BACKWARD || landmark == LANDMARK_COMPILED_FORWARD;
@@ -42,8 +49,7 @@ bool compiled_steps_begin_op(const void *op, enum landmark landmark, struct cont
         drop_candidate();
     if (landmark == LANDMARK_BACKWARD && !own.backward) {
         own.backward = op;
-        atomic_store_explicit(&has_gradients, true, memory_order_relaxed);
-        loops_note_backward();
+        compiled_steps_note_backward();
     }
     if (landmark != LANDMARK_REGION || own.candidate || own.backward || where.module ||
         !has_gradients || !where.site || (!selection_wants_ops() && !is_known(where.site)))

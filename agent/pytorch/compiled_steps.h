@@ -12,5 +12,8 @@
 bool compiled_steps_begin_op(const void *op, enum landmark landmark, struct context where);
 void compiled_steps_end_op(const void *op);
 
+/* For a backward pass whose functions are not recorded. */
+void compiled_steps_note_backward(void);
+
 /* An optimizer that is not compiled has used the gradients. */
 void compiled_steps_note_update(void);

@@ -1,5 +1,6 @@
 #include "agent/pytorch/landmarks.h"
 
+#include "agent/addresses.h"
 #include "agent/symbols.h"
 #include "host_timers/selection.h"
 #include "tape/rings.h"
@@ -9,18 +10,25 @@
 #define TENSOR_LIBRARY "libtorch_cpu.so"
 #define CONSTRUCT "_ZN2at14RecordFunctionC1ENS_11RecordScopeE"
 #define REGION_PREFIX "Torch-Compiled Region"
+#define BACKWARD_PREFIX "autograd::engine::evaluate_function"
 
 enum {
-    MOST_MAKERS = 8
+    MOST_MAKERS = 8,
+    SCOPE_UNUSED = 5, /* at::RecordScope::BUILD_FEATURE, which only mobile builds report */
+    /* In an at::RecordFunction, after its virtual table and the address of its callbacks. */
+    CALLBACK_COUNT_OFFSET = 2 * sizeof(void *),
 };
 
 static struct callback given;
-static uint64_t regions_handle, backward_handle;
+static void (*note_backward)(void);
+static uint64_t shared_handle;
+static bool counts_callbacks;
 static _Atomic bool expects_backward;
 
 /* The return addresses of the calls that make landmarks. The one for compiled forwards also makes
  * the op of every custom autograd function, and so counts only inside a region. */
 static const void *_Atomic region_makers[MOST_MAKERS], *_Atomic forward_makers[MOST_MAKERS];
+static const void *_Atomic backward_makers[MOST_MAKERS];
 
 static TAPE_THREAD_LOCAL struct {
     const void *made, *maker; /* of the last call of the constructor */
@@ -38,36 +46,34 @@ static bool is_among(const void *_Atomic const *makers, const void *maker)
     return false;
 }
 
-static void learn_maker(const void *_Atomic *makers, const void *op)
+static void learn_maker(const void *_Atomic *makers)
 {
-    for (int i = 0; op == own.made && i < MOST_MAKERS && !is_among(makers, own.maker); i++)
+    for (int i = 0; i < MOST_MAKERS && !is_among(makers, own.maker); i++)
         atomic_compare_exchange_strong(&makers[i], &(const void *){NULL}, own.maker);
 }
 
 static enum landmark landmark_named(const char *name)
 {
-    if (!name || (name[0] != 'T' && name[0] != 'C'))
-        return NO_LANDMARK;
     return strncmp(name, REGION_PREFIX, strlen(REGION_PREFIX)) == 0 ? LANDMARK_REGION
            : strcmp(name, "TorchDynamo Cache Lookup") == 0          ? LANDMARK_CACHE_LOOKUP
            : strcmp(name, "CompiledFunction") == 0                  ? LANDMARK_COMPILED_FORWARD
                                                                     : NO_LANDMARK;
 }
 
-static bool is_backward(const void *op)
-{
-    return ((const uint8_t *)op)[record_function.scope] == SCOPE_BACKWARD;
-}
-
 enum landmark landmarks_identify(const void *op, const char *name)
 {
-    if (is_backward(op))
+    if (((const uint8_t *)op)[record_function.scope] == SCOPE_BACKWARD)
         return LANDMARK_BACKWARD;
+    if (op != own.made || !name)
+        return NO_LANDMARK;
     enum landmark landmark = landmark_named(name);
     if (landmark)
-        learn_maker(landmark == LANDMARK_COMPILED_FORWARD ? forward_makers : region_makers, op);
+        learn_maker(landmark == LANDMARK_COMPILED_FORWARD ? forward_makers : region_makers);
+    else if (strncmp(name, BACKWARD_PREFIX, strlen(BACKWARD_PREFIX)) == 0)
+        learn_maker(backward_makers);
     if (landmark == LANDMARK_REGION && !own.region)
         own.region = op;
+    own.made = NULL;
     return landmark;
 }
 
@@ -79,25 +85,13 @@ void landmarks_end_op(const void *op)
 
 void landmarks_expect_backward(void)
 {
-    if (backward_handle && !atomic_load_explicit(&expects_backward, memory_order_relaxed) &&
-        !selection_wants_ops() && !atomic_exchange(&expects_backward, true))
-        torch.enable_callback(backward_handle);
-}
-
-static bool is_wanted(const void *op)
-{
-    if (is_backward(op)) {
-        torch.disable_callback(backward_handle);
-        expects_backward = false;
-    } else if (op != own.made || !landmark_named(torch.name(op))) {
-        return false;
-    }
-    return !selection_wants_ops();
+    atomic_store_explicit(&expects_backward, true, memory_order_relaxed);
 }
 
 static void *on_start(void **context, const void *op)
 {
-    bool passes_on = is_wanted(op);
+    const char *name = op == own.made ? torch.name(op) : NULL;
+    bool passes_on = name && landmark_named(name);
     own.passed_on = own.passed_on << 1 | passes_on;
     *context = NULL;
     return passes_on ? given.start(context, op) : context;
@@ -111,35 +105,64 @@ static void on_end(const void *op, void *context)
         given.end(op, context);
 }
 
-static uint64_t add_disabled(int scope)
+static uint64_t add_callback(int scope)
 {
     struct callback callback = {on_start, on_end, .sampling_probability = 1};
     callback.scopes[scope] = true;
-    uint64_t handle = torch.add_callback(callback);
-    torch.disable_callback(handle);
-    return handle;
+    return torch.add_callback(callback);
 }
 
-void landmarks_add_callbacks(struct callback callback)
+static int32_t count_unused_callbacks(void)
+{
+    _Alignas(16) int64_t op[RECORD_FUNCTION_WORDS] = {0};
+    torch.construct(op, SCOPE_UNUSED);
+    int32_t count = int32_at(op, CALLBACK_COUNT_OFFSET);
+    torch.destroy(op);
+    return count;
+}
+
+void landmarks_start(struct callback callback, void (*on_backward)(void))
 {
     given = callback;
-    regions_handle = add_disabled(SCOPE_OP);
-    backward_handle = add_disabled(SCOPE_BACKWARD);
+    bool had_none = count_unused_callbacks() == 0;
+    add_callback(SCOPE_UNUSED);
+    counts_callbacks = had_none && count_unused_callbacks() == 1;
+    shared_handle = add_callback(SCOPE_OP);
+    torch.disable_callback(shared_handle);
+    note_backward = on_backward;
 }
 
-/* An object takes its callbacks as it is made. Regions are made with the GIL, so one at a time. */
-void pytorch_make_record_function(void *op, uint8_t scope) EXPORTED_AS(CONSTRUCT);
+typedef void construct_function(void *op, uint8_t scope);
+
+/* An object takes its callbacks as it is made. If it has none, nobody else sees it, and it can have
+ * a scope that only we listen to. Beside the job's own profiler it must keep its scope. Regions are
+ * made with the GIL, so one at a time. */
+static void make_again_for_us(construct_function *construct, void *op)
+{
+    bool is_shared = !counts_callbacks || int32_at(op, CALLBACK_COUNT_OFFSET);
+    torch.destroy(op);
+    if (is_shared)
+        torch.enable_callback(shared_handle);
+    construct(op, is_shared ? SCOPE_OP : SCOPE_UNUSED);
+    if (is_shared)
+        torch.disable_callback(shared_handle);
+}
+
+construct_function pytorch_make_record_function EXPORTED_AS(CONSTRUCT);
 void pytorch_make_record_function(void *op, uint8_t scope)
 {
-    FIND_ORIGINAL(pytorch_make_record_function, CONSTRUCT, TENSOR_LIBRARY);
-    own.made = op;
-    own.maker = __builtin_return_address(0);
-    bool is_landmark =
-        scope == SCOPE_OP && regions_handle && !selection_wants_ops() &&
-        (is_among(region_makers, own.maker) || (own.region && is_among(forward_makers, own.maker)));
-    if (is_landmark)
-        torch.enable_callback(regions_handle);
+    FIND_ORIGINAL(construct_function, CONSTRUCT, TENSOR_LIBRARY);
     original(op, scope);
-    if (is_landmark)
-        torch.disable_callback(regions_handle);
+    const void *maker = __builtin_return_address(0);
+    own.made = op;
+    own.maker = maker;
+    if (scope != SCOPE_OP || !note_backward || selection_wants_ops())
+        return;
+    if (!is_among(backward_makers, maker)) {
+        if (is_among(region_makers, maker) || (own.region && is_among(forward_makers, maker)))
+            make_again_for_us(original, op);
+    } else if (atomic_load_explicit(&expects_backward, memory_order_relaxed)) {
+        atomic_store_explicit(&expects_backward, false, memory_order_relaxed);
+        note_backward();
+    }
 }

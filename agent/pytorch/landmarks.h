@@ -1,9 +1,11 @@
 /* The few ops that are recorded even while ops are off, because steps are found from them: the
- * first function of a backward pass, and the regions of torch.compile.
+ * start of a backward pass, and the regions of torch.compile.
  *
- * PyTorch gives those regions the scope of ordinary ops, so no callback can ask for them alone. But
- * their at::RecordFunction is made by a constructor that the dispatcher does not use. We learn the
- * calls of it that make regions, and switch a callback on for just those. */
+ * They have the scope of ordinary ops, so no callback can ask for them alone. But their
+ * at::RecordFunction is made by a constructor that the dispatcher does not use. We hook that, and
+ * learn which of its callers make landmarks. No callback is switched for them as a rule: each
+ * switch has every thread take a lock of PyTorch's, which a fork could leave locked in its child.
+ */
 #pragma once
 
 #include "agent/pytorch/record_function.h"
@@ -16,8 +18,9 @@ enum landmark {
     LANDMARK_BACKWARD,
 };
 
-/* The functions of `callback` are given each landmark that begins while ops are off. */
-void landmarks_add_callbacks(struct callback callback);
+/* While ops are off, the functions of `callback` are given the ops of compiled code, and
+ * `on_backward` is called as a backward pass begins. */
+void landmarks_start(struct callback callback, void (*on_backward)(void));
 
 /* For an op that has begun, with ops on or off. */
 enum landmark landmarks_identify(const void *op, const char *name);

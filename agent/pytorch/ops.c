@@ -196,6 +196,16 @@ static void on_range_end(const void *op, void *context)
     survey_schedule();
 }
 
+/* A span of no length stands for the pass. */
+static void on_unrecorded_backward(void)
+{
+    struct tape_span_begin span = {
+        .id = timer_new_id(), .kind = TAPE_SPAN_BACKWARD, .sequence = -1, .object = true};
+    compiled_steps_note_backward();
+    timer_begin(&span, TAPE_UNRECORDED_OP);
+    timer_end(span.id);
+}
+
 static bool reads_inputs(void *library)
 {
     bool fits = operands_calibrate(library);
@@ -223,7 +233,8 @@ static void add_callbacks(void *library, bool reads_tensors)
         .needs_inputs = records_shapes,
     });
     if (!settings_leave_out(TAPE_WITHOUT_OPS))
-        landmarks_add_callbacks((struct callback){.start = on_op_start, .end = on_op_end});
+        landmarks_start((struct callback){.start = on_op_start, .end = on_op_end},
+                        on_unrecorded_backward);
     selection_set_switch(switch_ops);
     if (has_inputs && wants_operands)
         operands_add_callback();

@@ -3,11 +3,6 @@
 #include <dlfcn.h>
 #include <string.h>
 
-/* Several times the size of an at::RecordFunction in any release. */
-enum {
-    PROBE_WORDS = 256
-};
-
 struct torch_api torch;
 struct record_function_layout record_function;
 
@@ -21,7 +16,7 @@ struct inputs record_function_inputs(const void *op)
 
 static size_t find_minus_one(const int64_t *words, size_t from)
 {
-    while (from < PROBE_WORDS && words[from] != -1)
+    while (from < RECORD_FUNCTION_WORDS && words[from] != -1)
         from++;
     return from;
 }
@@ -32,13 +27,14 @@ static size_t find_minus_one(const int64_t *words, size_t from)
 static bool find_offsets(const int64_t *backward, const int64_t *user)
 {
     size_t scope = 1;
-    while (scope < PROBE_WORDS &&
+    while (scope < RECORD_FUNCTION_WORDS &&
            ((uint8_t)backward[scope] != SCOPE_BACKWARD || (uint8_t)user[scope] != SCOPE_USER))
         scope++;
     size_t sequence = find_minus_one(user, scope);
     size_t debug_handle = find_minus_one(user, sequence + 1);
-    if (debug_handle >= PROBE_WORDS || debug_handle < sequence + 4 || user[scope - 1] <= 0 ||
-        user[scope - 1] != backward[scope - 1] || user[debug_handle - 3] != 0)
+    if (debug_handle >= RECORD_FUNCTION_WORDS || debug_handle < sequence + 4 ||
+        user[scope - 1] <= 0 || user[scope - 1] != backward[scope - 1] ||
+        user[debug_handle - 3] != 0)
         return false;
     record_function.thread = (scope - 1) * sizeof(int64_t);
     record_function.scope = scope * sizeof(int64_t);
@@ -53,7 +49,7 @@ static bool calibrate(void)
     struct callback idle = {.sampling_probability = 1,
                             .scopes = {[SCOPE_BACKWARD] = true, [SCOPE_USER] = true}};
     uint64_t handle = torch.add_callback(idle);
-    _Alignas(16) int64_t backward[PROBE_WORDS] = {0}, user[PROBE_WORDS] = {0};
+    _Alignas(16) int64_t backward[RECORD_FUNCTION_WORDS] = {0}, user[RECORD_FUNCTION_WORDS] = {0};
     torch.construct(backward, SCOPE_BACKWARD);
     torch.construct(user, SCOPE_USER);
     bool found = find_offsets(backward, user);

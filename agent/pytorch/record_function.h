@@ -13,6 +13,11 @@ enum {
     SCOPE_COUNT = 10
 };
 
+/* Several times the size of an at::RecordFunction in any release. */
+enum {
+    RECORD_FUNCTION_WORDS = 256
+};
+
 /* at::RecordFunctionCallback */
 struct callback {
     void *(*start)(void **context, const void *op);

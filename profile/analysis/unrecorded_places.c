@@ -13,7 +13,8 @@ static bool lacks_place(const struct profile *profile, const struct time_total *
     return place->step_class == CLASS_NO_OPS &&
            (category_of(place) == CATEGORY_LAUNCHES ||
             (!place->source && !time_total_sampled(place) &&
-             strcmp(profile_text(profile, profile->nodes[place->node].op), OPS_OFF_NAME) == 0));
+             strcmp(profile_text(profile, profile->nodes[place->node].op), TAPE_UNRECORDED_OP) ==
+                 0));
 }
 
 static int64_t place_key(const struct time_total *place)

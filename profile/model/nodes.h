@@ -5,7 +5,6 @@
 
 /* These names stand in where an op or a launch is missing. */
 #define NO_OP_NAME "(no op)"
-#define OPS_OFF_NAME "(op not recorded)"
 #define NO_LAUNCH_NAME "(no launch)"
 #define PYTHON_NAME "(Python)" /* of time that is known from samples */
 

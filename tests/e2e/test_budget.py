@@ -192,6 +192,14 @@ def test_training_has_its_first_steps_after_a_long_evaluation(tmp_path):
 
 
 @pytest.mark.full
+def test_a_launch_bound_evaluation_loses_the_ops_of_a_gpu_bound_loop(tmp_path):
+    recording = record_loop(tmp_path, "generating")
+    assert with_ops(recording.folder) == [step for step in range(200) if step != 151]
+    (evaluation,) = recording.summary["set_apart"]
+    assert (evaluation["after_step"], evaluation["device_events"]) == (150, 2000 * 5)
+
+
+@pytest.mark.full
 def test_prefill_and_decode_are_told_apart_without_ops(tmp_path):
     recording = record_loop(tmp_path, "decoding")
     assert_is_sampled(recording, "model_calls")

@@ -84,7 +84,7 @@ static int64_t enter_unrecorded_op(struct host *host, const struct host_thread *
     span->traits |= EXEC_UNSEEN;
     if (thread->purpose == THREAD_IS_AUTOGRADS && span->scope == ROOT_NODE)
         span->scope = nodes_gradient_scope(host->nodes, NONE);
-    return nodes_child_named(host->nodes, span->scope, OPS_OFF_NAME);
+    return nodes_child_named(host->nodes, span->scope, TAPE_UNRECORDED_OP);
 }
 
 /* What happens outside any op still has a module and a line. */

@@ -135,13 +135,16 @@ void non_steps_note_iteration(struct non_steps *non_steps, uint32_t thread, int6
 static void watch_backward(struct non_steps *non_steps, const struct span_event *span)
 {
     non_steps_note_training(non_steps, span->time);
+    /* A span that stands for a whole pass takes all that is not known to precede its graph. */
+    bool is_whole_pass = span->begin.object;
+    int64_t sequence = is_whole_pass ? INT64_MAX - 1 : span->begin.sequence;
     /* A trace does not number the thread of a forward op. */
-    if (span->begin.sequence < 0 ||
-        (non_steps->autograd_thread && span->begin.framework_thread != non_steps->autograd_thread))
+    if (sequence < 0 || (!is_whole_pass && non_steps->autograd_thread &&
+                         span->begin.framework_thread != non_steps->autograd_thread))
         return;
     while (arrlen(non_steps->found) &&
            arrlast(non_steps->found).start >= non_steps->iteration_end &&
-           arrlast(non_steps->found).sequence > span->begin.sequence)
+           arrlast(non_steps->found).sequence > sequence)
         (void)arrpop(non_steps->found);
 }
 

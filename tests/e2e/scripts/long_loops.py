@@ -50,6 +50,15 @@ def compiled_evaluations():
     evaluations(torch.compile(model, backend="aot_eager"))
 
 
+def generating():
+    """The steps keep the GPU busy, and the evaluation does not."""
+    for step in range(STEPS // 5):
+        torch.cuda._sleep(20_000_000)
+        train()
+        if step == 150:
+            infer(2000)
+
+
 def in_eval_mode():
     model.eval()
     plain()
