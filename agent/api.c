@@ -32,7 +32,7 @@ static void range_pop(void)
         timer_end(id);
 }
 
-static TAPE_THREAD_LOCAL tape_name unrecorded_name;
+static TAPE_THREAD_LOCAL uint32_t unrecorded_name;
 
 static bool describe_unrecorded(const struct unrecorded_op *op, struct tape_span_begin *span)
 {

@@ -27,17 +27,17 @@ enum {
 TAPE_THREAD_LOCAL const struct unrecorded_op *glances_op;
 
 static TAPE_THREAD_LOCAL struct {
-    uint32_t turn; /* as loops_turn() gave it when the search began */
+    uint16_t turn; /* as loops_turn() gave it when the search began */
     bool is_searching;
     bool owes_glance; /* a free has ended a silence */
     bool records_gradients, was_in_model;
-    int glances, changes_of_mode;
+    uint8_t glances, changes_of_mode;
     int64_t began, next;
 } own;
 
 static bool search_wants_glance(void)
 {
-    uint32_t turn = loops_turn();
+    uint16_t turn = loops_turn();
     if (own.turn != turn) {
         own.turn = turn;
         own.is_searching = context_is_started();
@@ -49,7 +49,10 @@ static bool search_wants_glance(void)
     /* Most evaluations begin and end with torch.no_grad(). */
     if (own.records_gradients != context_records_gradients()) {
         own.records_gradients = !own.records_gradients;
-        own.glances = own.changes_of_mode++ < MOST_CHANGES_OF_MODE ? 0 : own.glances;
+        if (own.changes_of_mode < MOST_CHANGES_OF_MODE) {
+            own.changes_of_mode++;
+            own.glances = 0;
+        }
     }
     if (own.glances < FIRST_GLANCES) {
         own.glances++;

@@ -18,7 +18,7 @@ TAPE_THREAD_LOCAL int64_t loops_outer_span;
 /* What the end of that span is a sign of, if it has a key. */
 static TAPE_THREAD_LOCAL struct {
     enum loop_sign sign;
-    int64_t key;
+    uint32_t key; /* its name */
 } outer;
 
 static _Atomic uint8_t roles[TAPE_MAX_NAMES];
@@ -88,7 +88,7 @@ void loops_begin_outer_span(const struct tape_span_begin *span, bool is_folded)
     /* An op of the C API may end on another thread, and hides no range from the reducer. */
     loops_outer_span = span->kind == TAPE_SPAN_API_OP ? 0 : span->id;
     outer.sign = is_range ? LOOP_REPEAT : LOOP_GRAPH_CALL;
-    outer.key = is_sign ? span->name : 0;
+    outer.key = is_sign ? (uint32_t)span->name : 0;
 }
 
 void loops_end_outer_span(void)

@@ -77,16 +77,15 @@ static bool is_recording(void)
     return tape_rings_are_open() && !settings_leave_out(TAPE_WITHOUT_MEMORY);
 }
 
-static bool raises_peak(const struct tape_block *block, struct device device)
+static int index_of(struct device device)
 {
-    return device.type == CUDA_DEVICE && device.index >= 0 &&
-           block->allocated > pytorch_gpus[device.index].peak_allocated;
+    return device.type == CUDA_DEVICE && device.index >= 0 ? device.index : TAPE_HOST_DEVICE;
 }
 
 static void record_block(struct tape_block block, struct tensor_storage storage)
 {
     bool has_ops = selection_wants_ops(),
-         is_large = !has_ops && block_is_worth_a_stack(&block, raises_peak(&block, storage.device));
+         is_large = !has_ops && block_is_worth_a_stack(index_of(storage.device), &block);
     if (has_ops && block.bytes > 0)
         context_update(NULL);
     put_block(TAPE_BLOCK, block, storage.device, growing_sizes_note(block.bytes) || is_large);

@@ -1,47 +1,49 @@
 #include "agent/pytorch/block_choice.h"
 
 #include "agent/glances.h"
+#include "agent/gpu_ledgers.h"
 
 #include <stdlib.h>
 
 enum {
     LARGEST_WORKSPACE = 32 << 20, /* cuBLAS's, from Hopper on */
+    MOST_EVENTS_WHILE_LIVE = 3,
+    FEWEST_USES = 16,
+    REMEMBERED = 4,
 };
 
-bool block_is_worth_a_stack(const struct tape_block *block, bool raises_peak)
+/* The latest large blocks of each GPU. */
+static struct large_blocks {
+    struct large_block {
+        int64_t address, bytes;
+        int64_t given_at; /* by the GPU's sequence of records */
+        int64_t uses;     /* in a row, after each of which it was given straight back */
+    } all[REMEMBERED];
+    unsigned next;
+} gpus[MAX_GPUS];
+
+static bool is_workspace(struct large_blocks *large, const struct tape_block *block, int64_t now)
 {
-    enum {
-        REMEMBERED = 4,
-        MOST_EVENTS_WHILE_LIVE = 3,
-        FEWEST_USES = 16,
-    };
-    static TAPE_THREAD_LOCAL struct {
-        uint32_t events, next;
-        struct {
-            int64_t address;
-            uint32_t given_at;
-            uint32_t uses; /* in a row, after each of which it was given straight back */
-            int64_t bytes;
-        } large[REMEMBERED];
-    } own;
-    own.events++;
-    if (llabs(block->bytes) < SMALLEST_NOTABLE_BLOCK)
-        return false;
-    int i = 0;
-    while (i < REMEMBERED && own.large[i].address != block->address)
-        i++;
+    struct large_block *same = large->all, *end = same + REMEMBERED;
+    while (same < end && same->address != block->address)
+        same++;
     if (block->bytes < 0) {
-        if (i < REMEMBERED)
-            own.large[i].uses = own.events - own.large[i].given_at <= MOST_EVENTS_WHILE_LIVE
-                                    ? own.large[i].uses + 1
-                                    : 0;
+        if (same < end)
+            same->uses = now - same->given_at <= MOST_EVENTS_WHILE_LIVE ? same->uses + 1 : 0;
         return false;
     }
-    uint32_t uses = i < REMEMBERED && own.large[i].bytes == block->bytes ? own.large[i].uses : 0;
-    i = i < REMEMBERED ? i : (int)(own.next++ % REMEMBERED);
-    own.large[i].address = block->address;
-    own.large[i].given_at = own.events;
-    own.large[i].bytes = block->bytes;
-    own.large[i].uses = uses;
-    return uses < FEWEST_USES || raises_peak || block->bytes > LARGEST_WORKSPACE;
+    int64_t uses = same < end && same->bytes == block->bytes ? same->uses : 0;
+    same = same < end ? same : &large->all[large->next++ % REMEMBERED];
+    *same = (struct large_block){block->address, block->bytes, now, uses};
+    return uses >= FEWEST_USES && block->bytes <= LARGEST_WORKSPACE;
+}
+
+bool block_is_worth_a_stack(int device, const struct tape_block *block)
+{
+    if (llabs(block->bytes) < SMALLEST_NOTABLE_BLOCK || device == TAPE_HOST_DEVICE)
+        return block->bytes >= SMALLEST_NOTABLE_BLOCK;
+    const struct gpu_ledger *gpu = &pytorch_gpus[device];
+    return (!is_workspace(&gpus[device], block, gpu->sequence) ||
+            block->allocated > gpu->peak_allocated) &&
+           block->bytes > 0;
 }

@@ -14,10 +14,10 @@ enum {
 
 static const bool *detects_anomalies;
 
-static TAPE_THREAD_LOCAL struct {
-    bool has_new_loader; /* It has made a DataLoader's iterator, and has fetched nothing since. */
-    int64_t next_compiler_survey;
-} own;
+static _Atomic int64_t next_compiler_survey;
+
+/* The thread has made a DataLoader's iterator, and has fetched nothing since. */
+static TAPE_THREAD_LOCAL bool has_new_loader;
 
 void clues_start(void *library)
 {
@@ -27,9 +27,9 @@ void clues_start(void *library)
 static void note_compiled_code(void)
 {
     int64_t now = tape_now();
-    if (now < own.next_compiler_survey)
+    if (now < next_compiler_survey)
         return;
-    own.next_compiler_survey = now + COMPILER_SURVEY_PERIOD_NS;
+    next_compiler_survey = now + COMPILER_SURVEY_PERIOD_NS;
     survey_want(SURVEY_COMPILER);
 }
 
@@ -37,10 +37,10 @@ static void note_compiled_code(void)
 static bool starts_loader(const struct stack *stack)
 {
     if (stack->is_making_loader)
-        return own.has_new_loader = true;
-    if (!stack->is_fetching || !own.has_new_loader)
+        return has_new_loader = true;
+    if (!stack->is_fetching || !has_new_loader)
         return false;
-    own.has_new_loader = false;
+    has_new_loader = false;
     return true;
 }
 

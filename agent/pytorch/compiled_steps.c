@@ -9,12 +9,11 @@ enum {
 };
 
 static _Atomic bool has_gradients;
-static _Atomic int64_t sites[SITE_SLOTS];
+static _Atomic int64_t sites[SITE_SLOTS], candidate_site;
 static _Atomic unsigned sites_learnt;
 
 static TAPE_THREAD_LOCAL struct {
     const void *backward, *candidate; /* each is the outermost that is open */
-    int64_t site;                     /* of the candidate */
 } own;
 
 static bool is_known(int64_t site)
@@ -55,7 +54,7 @@ bool compiled_steps_begin_op(const void *op, enum landmark landmark, struct cont
         !has_gradients || !where.site || (!selection_wants_ops() && !is_known(where.site)))
         return false;
     own.candidate = op;
-    own.site = where.site;
+    candidate_site = where.site;
     step_counter_await_compiled((int64_t)(uintptr_t)op, where.site);
     return true;
 }
@@ -68,8 +67,8 @@ void compiled_steps_end_op(const void *op)
         return;
     own.candidate = NULL;
     has_gradients = false;
-    if (!is_known(own.site))
-        sites[sites_learnt++ % SITE_SLOTS] = own.site;
+    if (!is_known(candidate_site))
+        sites[sites_learnt++ % SITE_SLOTS] = candidate_site;
 }
 
 void compiled_steps_note_update(void)

@@ -34,15 +34,14 @@ static TAPE_THREAD_LOCAL struct {
     const void *op;
     const py_frame *frame;
     int32_t offset;
-    uint32_t changes;
+    uint16_t changes;
     bool is_unsharding, starts_model_call;
     int64_t optimizer;
     const py_object *statement; /* the last that this thread was in; only compared */
     struct tape_context last_put;
-    /* The call of an outermost module, as of its first op. The pointers are only compared. */
+    /* The call of an outermost module, as of its first op. */
     struct model_call {
-        const py_object *outermost, *innermost;
-        uint64_t call_site, site;
+        uint32_t caller, first_op; /* Each is a hash of a module and a site, and is never 0. */
         enum module_mode mode;
         unsigned reads; /* of the stack, since */
     } call;
@@ -98,6 +97,11 @@ static enum module_mode read_mode(const struct stack *stack)
     return mode;
 }
 
+static uint32_t place_hash(const py_object *module, uint64_t site)
+{
+    return hash_address((uintptr_t)module ^ site, 32) | 1;
+}
+
 /* Reading the mode takes a system call, so it is done when a call of the model may have begun:
  * from a new place, or with the same first op as the last. Any other change shows a little later.
  */
@@ -105,14 +109,13 @@ static bool is_evaluating(const struct stack *stack)
 {
     struct model_call *call = &own.call;
     if (!stack->module_count) {
-        call->outermost = NULL;
+        call->caller = 0;
         return false;
     }
-    const py_object *outermost = stack->modules[stack->module_count - 1];
-    if (outermost != call->outermost || stack->call_site != call->call_site ||
-        (stack->site == call->site && stack->modules[0] == call->innermost)) {
-        *call = (struct model_call){outermost,   stack->modules[0], stack->call_site,
-                                    stack->site, read_mode(stack),  0};
+    uint32_t caller = place_hash(stack->modules[stack->module_count - 1], stack->call_site);
+    uint32_t op = place_hash(stack->modules[0], stack->site);
+    if (caller != call->caller || op == call->first_op) {
+        *call = (struct model_call){caller, op, read_mode(stack), 0};
     } else if (++call->reads % MAX_READS_PER_MODE == 0 || call->mode == MODE_UNKNOWN ||
                !selection_wants_ops()) {
         call->mode = read_mode(stack);
