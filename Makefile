@@ -74,7 +74,7 @@ bench: all
 	    bench-samples
 
 bench-overhead: all
-	"$$(tools/env torch-cu13)/bin/python" tests/bench/overhead.py --build $(BUILD)
+	"$$(tools/env transformers)/bin/python" tests/bench/overhead.py --build $(BUILD)
 
 bench-modules: all
 	"$$(tools/env torch-cpu)/bin/python" tests/bench/modules.py --build $(BUILD)

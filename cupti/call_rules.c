@@ -1,6 +1,7 @@
 #include "cupti/call_rules.h"
 
 #include <fnmatch.h>
+#include <string.h>
 
 /* The calls worth their cost. Polls such as cudaEventQuery can outnumber launches five to one.
  * They get no record, but NCCL's watchdog often meets a device error in one before any other call.
@@ -47,6 +48,13 @@ static const struct call_rule rules[] = {
     {"cu?(da)@(Event|Stream)Query", TAPE_CALL_OTHER, POLLS},
     {"cu?(da)GetErrorString", TAPE_CALL_OTHER, DESCRIBES_ERROR},
 };
+
+void call_plain_name(char name[static CALL_NAME_SIZE], const char *versioned)
+{
+    versioned += strspn(versioned, "_");
+    size_t length = strcspn(versioned, "_");
+    *(char *)mempcpy(name, versioned, length < CALL_NAME_SIZE ? length : CALL_NAME_SIZE - 1) = '\0';
+}
 
 const struct call_rule *call_rule_for(const char *name)
 {

@@ -38,5 +38,12 @@ static inline bool call_rule_is_brief(const struct call_rule *rule)
            rule->effect == STALLS_STREAM;
 }
 
+enum {
+    CALL_NAME_SIZE = 128
+};
+
+/* cudaLaunchKernel_ptsz_v7000 is cudaLaunchKernel to its users. */
+void call_plain_name(char name[static CALL_NAME_SIZE], const char *versioned);
+
 /* `name` has no version or other suffix. Returns NULL for a call that is not followed. */
 const struct call_rule *call_rule_for(const char *name);

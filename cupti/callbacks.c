@@ -36,14 +36,6 @@ static TAPE_THREAD_LOCAL struct {
     int64_t graph;
 } open_call;
 
-/* cudaLaunchKernel_ptsz_v7000 is cudaLaunchKernel to its users. */
-static void plain_name(char *out, size_t size, const char *name)
-{
-    name += strspn(name, "_");
-    size_t length = strcspn(name, "_");
-    *(char *)mempcpy(out, name, length < size ? length : size - 1) = '\0';
-}
-
 static CUptiResult enable_calls(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain)
 {
     CUptiResult result = CUPTI_ERROR_NOT_SUPPORTED;
@@ -51,8 +43,8 @@ static CUptiResult enable_calls(CUpti_SubscriberHandle subscriber, CUpti_Callbac
         const char *versioned = NULL;
         if (cupti.GetCallbackName(domain, id, &versioned) != CUPTI_SUCCESS || !versioned)
             continue;
-        char name[128];
-        plain_name(name, sizeof(name), versioned);
+        char name[CALL_NAME_SIZE];
+        call_plain_name(name, versioned);
         const struct call_rule *rule = call_rule_for(name);
         if (!rule)
             continue;

@@ -6,9 +6,10 @@
 #define SURPRISE_SHARE 0.25 /* of the budget; the sample has the rest */
 /* Ops add up to a half to the host's time, so a third of the GPU's idle time can be theirs. */
 #define SHARE_OF_HOST_TIME (1 / 3.0)
-#define SLOW_FACTOR 1.5    /* over the usual step */
-#define RECORD_FACTOR 1.25 /* over the longest recent one, so that a routine stall is no surprise  \
-                            */
+#define SLOW_FACTOR 1.5 /* over the usual step */
+#define RECORD_FACTOR                                                                              \
+    1.25 /* over the longest recent one, so that a routine stall is no surprise                    \
+          */
 
 enum {
     BURST_STEPS = 2,

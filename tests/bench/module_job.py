@@ -7,7 +7,7 @@ import time
 import torch
 from torch import nn
 
-STEPS = 60
+STEPS = 1000
 CALLS_PER_STEP = 200
 
 

@@ -1,6 +1,7 @@
 """Shows that naming modules takes linear time, and that the summary's own cost is about right."""
 
 import argparse
+import math
 import statistics
 import sys
 import tempfile
@@ -11,16 +12,16 @@ from processes import judge, measure, summary_of
 JOB = Path(__file__).with_name("module_job.py")
 SMALL, LARGE = 100, 10_000
 ROUNDS = 3
+ALL_STEPS = ("--max-overhead", "off")
 
 
-def recorded(build: Path, size: int) -> tuple[float, float]:
-    """A step's CPU time, and what the summary says that recording it cost."""
+def recorded(build: Path, size: int, *options: str) -> tuple[float, float]:
+    """A step's median CPU time, and what the summary says that ops add to one, or NaN."""
     with tempfile.TemporaryDirectory(prefix="steptape-modules-") as out:
-        recorder = [f"{build}/bin/steptape", "run", "--quiet", "-o", out, "--"]
+        recorder = [f"{build}/bin/steptape", "run", "--quiet", "-o", out, *options, "--"]
         _, step_ns = measure(*recorder, sys.executable, JOB, str(size))
-        summary = summary_of(build, Path(out))
-    timed_steps = len(summary["steps"]) - 1
-    return float(step_ns), summary["own_cost"]["estimated_ns"] / timed_steps
+        own_cost = summary_of(build, Path(out))["own_cost"]
+    return float(step_ns), own_cost.get("per_step_with_ops_ns") or math.nan
 
 
 def main() -> None:
@@ -29,14 +30,17 @@ def main() -> None:
     build = parser.parse_args().build
     rounds = []
     for _ in range(ROUNDS):
-        plain = float(measure(sys.executable, JOB, str(LARGE))[1])
-        (small, _), (large, claimed) = recorded(build, SMALL), recorded(build, LARGE)
-        rounds.append((large / small, 1 - plain / large, claimed / large))
-    growth, share, claimed = map(statistics.median, zip(*rounds, strict=True))
+        small, large = (recorded(build, size, *ALL_STEPS)[0] for size in (SMALL, LARGE))
+        # By default few steps have ops, so the median one has none.
+        without_ops, claimed = recorded(build, LARGE)
+        rounds.append((large / small, claimed / (large - without_ops)))
+    growths, claims = zip(*rounds, strict=True)
+    growth = statistics.median(growths)
+    claim = math.nan if any(map(math.isnan, claims)) else statistics.median(claims)
     targets = {
-        f"{LARGE} modules take {growth:.2f} times as long as {SMALL}; under 1.3": (growth < 1.3),
-        f"recording is {share:.0%} of a step, and the summary says {claimed:.0%}; within half": (
-            abs(claimed - share) < share / 2
+        f"{LARGE} modules take {growth:.2f} times as long as {SMALL}; under 1.3": growth < 1.3,
+        f"the summary's cost of ops is {claim:.2f} of the true one; 0.8 to 1.25": (
+            0.8 <= claim <= 1.25
         ),
     }
     sys.exit(0 if judge(targets) else 1)
