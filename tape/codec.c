@@ -12,6 +12,10 @@ static inline uint8_t *put_varint(uint8_t *out, uint64_t value)
 
 static inline bool get_varint(struct codec_input *in, uint64_t *value)
 {
+    if (in->next < in->end && *in->next < 0x80) {
+        *value = *in->next++;
+        return true;
+    }
     *value = 0;
     for (unsigned shift = 0; shift < 64 && in->next < in->end; shift += 7) {
         uint8_t byte = *in->next++;
@@ -57,7 +61,7 @@ uint8_t *codec_put_record(struct codec *codec, uint8_t *out, uint8_t kind, int64
     return out;
 }
 
-bool codec_get_record(struct codec *codec, struct codec_input *in, struct tape_record *record)
+static inline bool get_record(struct codec *codec, struct codec_input *in, struct tape_record *record)
 {
     if (in->next == in->end)
         return false;
@@ -75,6 +79,15 @@ bool codec_get_record(struct codec *codec, struct codec_input *in, struct tape_r
     record->time = codec->time;
     memcpy(record->field, last, sizeof(record->field));
     return true;
+}
+
+bool codec_get_record(struct codec *codec, struct codec_input *in, struct tape_record *record)
+{
+    /* A copy stays in registers, since no store through a pointer can change it. */
+    struct codec_input rest = *in;
+    bool is_whole = get_record(codec, &rest, record);
+    in->next = rest.next;
+    return is_whole;
 }
 
 uint8_t *codec_put_name(uint8_t *out, uint64_t id, const char *text, size_t length)

@@ -4,6 +4,8 @@
  * ended, so threads may come and go faster than the writer looks at them. */
 #include "tape/rings.h"
 
+#include "tape/words.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -186,7 +188,7 @@ static inline bool append(struct ring *ring, enum tape_kind kind, int64_t time, 
     record->thread = (uint32_t)atomic_load_explicit(&ring->owner, memory_order_relaxed);
     record->time = time;
     if (fields)
-        memcpy(record->field, fields, tape_layouts[kind].field_count * sizeof(int64_t));
+        tape_copy_words(record->field, fields, tape_layouts[kind].field_count);
     atomic_store_explicit(&block->used, used + words, memory_order_release);
     /* The writer's core had these lines last. */
     __builtin_prefetch((char *)record + PREFETCH_BYTES, 1, 0);

@@ -14,14 +14,22 @@ void intervals_add(struct intervals *intervals, int64_t start, int64_t end)
         arrput(intervals->pending, ((struct interval){start, end}));
 }
 
+/* The work of one stream is in order already. */
+static void sort_by_start(struct interval *all)
+{
+    if (!array_find(one, all, one > all && one->start < one[-1].start))
+        return;
+    if (arrlen(all) >= SMALLEST_MERGE)
+        array_sort_by_key(all);
+    else
+        array_sort(all, compare_int64);
+}
+
 /* Leaves disjoint intervals in order, less those that end by `fold_until`. */
 static void merge(struct intervals *intervals, int64_t fold_until)
 {
     struct interval *pending = intervals->pending;
-    if (arrlen(pending) >= SMALLEST_MERGE)
-        array_sort_by_key(pending);
-    else
-        array_sort(pending, compare_int64);
+    sort_by_start(pending);
     int64_t kept = 0;
     for (int64_t i = 0; i < arrlen(pending);) {
         struct interval joined = pending[i++];

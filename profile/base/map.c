@@ -71,12 +71,14 @@ int64_t map_get_or_put(struct map *map, int64_t key, int64_t value)
     return value;
 }
 
-void map_remove(struct map *map, int64_t key)
+int64_t map_take(struct map *map, int64_t key, int64_t absent)
 {
+    int64_t value = !key && map->has_zero ? map->zero_value : absent;
     map->has_zero &= key != 0;
     struct map_entry *slot = key && map->slots ? find(map, key) : NULL;
     if (!slot || !slot->key)
-        return;
+        return value;
+    value = slot->value;
     /* Each later entry of the cluster moves into the hole, unless that is before its home. */
     uint64_t hole = slot - map->slots;
     for (uint64_t i = (hole + 1) & map->mask; map->slots[i].key; i = (i + 1) & map->mask) {
@@ -87,6 +89,12 @@ void map_remove(struct map *map, int64_t key)
     }
     map->slots[hole].key = 0;
     map->used--;
+    return value;
+}
+
+void map_remove(struct map *map, int64_t key)
+{
+    map_take(map, key, 0);
 }
 
 int64_t map_size(const struct map *map)
@@ -117,6 +125,16 @@ struct map_entry *map_entries_by_value(const struct map *map)
     struct map_entry *entries = map_entries(map);
     array_sort(entries, by_value);
     return entries;
+}
+
+void map_clear(struct map *map)
+{
+    if (map->mask >= FEWEST_SLOTS)
+        map_free(map);
+    for (uint64_t i = 0; map->used && i < FEWEST_SLOTS; i++)
+        map->slots[i].key = 0;
+    map->used = 0;
+    map->has_zero = false;
 }
 
 void map_free(struct map *map)

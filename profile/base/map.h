@@ -24,11 +24,16 @@ int64_t map_add(struct map *map, int64_t key, int64_t amount);
 /* Returns the key's value, which becomes `value` if it has none. No value may be negative. */
 int64_t map_get_or_put(struct map *map, int64_t key, int64_t value);
 void map_remove(struct map *map, int64_t key);
+/* Removes the key, and returns the value that it had. */
+int64_t map_take(struct map *map, int64_t key, int64_t absent);
 int64_t map_size(const struct map *map);
 
 /* These two return an array that the caller frees: in no order, or with the largest value first. */
 struct map_entry *map_entries(const struct map *map);
 struct map_entry *map_entries_by_value(const struct map *map);
+
+/* Empties the map, and keeps its memory if that is small. */
+void map_clear(struct map *map);
 
 /* Leaves the map empty and usable. */
 void map_free(struct map *map);

@@ -18,9 +18,23 @@ static struct profile *profile_of(const struct launches *launches)
     return launches->host->nodes->profile;
 }
 
-static struct call_ref by_serial(const struct launches *launches, int64_t serial)
+/* Calls end in the current slice, and work comes for one slice after another. */
+static struct slice *slice_with_call(struct launches *launches, int64_t serial)
 {
-    struct slice *slice = serial == NONE ? NULL : slices_with_call(launches->host->slices, serial);
+    const struct slices *slices = launches->host->slices;
+    if (serial >= slices_current(slices)->first_call)
+        return slices_current(slices);
+    struct slice *slice = slices_numbered(slices, launches->recent_slice);
+    if (slice && IS_INDEX(serial - slice->first_call, slice->detail.calls))
+        return slice;
+    slice = slices_with_call(slices, serial);
+    launches->recent_slice = slice ? slice->number : launches->recent_slice;
+    return slice;
+}
+
+static struct call_ref by_serial(struct launches *launches, int64_t serial)
+{
+    struct slice *slice = serial == NONE ? NULL : slice_with_call(launches, serial);
     return (struct call_ref){slice, slice ? serial - slice->first_call : NONE};
 }
 
@@ -31,7 +45,7 @@ struct call_ref launches_open_call(struct launches *launches, uint32_t thread)
 
 struct call_ref launches_find(struct launches *launches, int64_t correlation, int64_t time)
 {
-    struct call_ref call = by_serial(launches, map_get(&launches->serials, correlation, NONE));
+    struct call_ref call = by_serial(launches, call_ids_get(&launches->ids, correlation));
     /* After a restart of the ids, work of the earlier call can arrive behind the later call. */
     while (call.slice && time &&
            (call.slice->detail.calls[call.index].start > time ||
@@ -104,12 +118,12 @@ void launches_begin_call(struct launches *launches, const struct tape_record *re
                                                .op = place.op}));
     thread->call = describe_call(&slice->detail, &arrlast(slice->detail.calls));
     arrput(slice->call_states,
-           ((struct call_state){correlation, map_get(&launches->serials, correlation, NONE),
+           ((struct call_state){correlation, call_ids_get(&launches->ids, correlation),
                                 kind == TAPE_CALL_LAUNCH, is_unanswered, 0, record->call.graph,
                                 record->call.kernel, record->call.queue, record->call.context,
                                 .has_drained_context = false}));
     priced_ops_begin_call(launches->priced_ops, thread, &arrlast(slice->call_states));
-    map_put(&launches->serials, correlation, thread->open_call);
+    call_ids_put(&launches->ids, correlation, thread->open_call);
     slice->open_calls++;
     slice->awaited += kind == TAPE_CALL_LAUNCH;
     slice->unanswered += is_unanswered;
@@ -122,7 +136,7 @@ void launches_add_alias(struct launches *launches, const struct tape_record *rec
     struct call_ref call = launches_open_call(launches, record->thread);
     if (!call.slice)
         return;
-    map_put(&launches->serials, record->call.correlation, call.slice->first_call + call.index);
+    call_ids_put(&launches->ids, record->call.correlation, call.slice->first_call + call.index);
     arrput(call.slice->aliases, record->call.correlation);
 }
 
@@ -166,7 +180,10 @@ void launches_add_graph_node(struct launches *launches, const struct tape_record
 
 void launches_add_device_error(struct launches *launches, const struct tape_record *record)
 {
-    device_errors_add(&launches->errors, launches->host, &launches->serials, record);
+    struct map serials =
+        call_ids_from(&launches->ids, slices_at(launches->host->slices, 0)->first_call);
+    device_errors_add(&launches->errors, launches->host, &serials, record);
+    map_free(&serials);
 }
 
 /* Whether the call with this id was in a slice that has closed. */
@@ -266,15 +283,13 @@ void launches_add_work(struct launches *launches, const struct tape_record *deli
     memcpy(work.grid, record->grid, sizeof(work.grid));
     memcpy(work.block, record->block, sizeof(work.block));
     struct slice *slice = call.slice ? call.slice : slices_near(launches->host->slices, work.start);
+    /* Most calls have one record, and growing from nothing would copy them several times over. */
+    if (!slice->detail.work) {
+        arrsetcap(slice->detail.work, arrlenu(slice->detail.calls));
+        arrsetcap(slice->captures, arrlenu(slice->detail.calls));
+    }
     arrput(slice->detail.work, work);
     arrput(slice->captures, capture);
-}
-
-static void forget(struct launches *launches, const struct slice *slice, int64_t correlation)
-{
-    if (map_get(&launches->serials, correlation, NONE) <
-        slice->first_call + arrlen(slice->detail.calls))
-        map_remove(&launches->serials, correlation);
 }
 
 void launches_close_slice(struct launches *launches, struct slice *slice)
@@ -283,13 +298,14 @@ void launches_close_slice(struct launches *launches, struct slice *slice)
         missing_work_find(&launches->missing, slice);
     work_execs_assign(launches->host->nodes, slice);
     profile_of(launches)->totals.unfinished_launches += slice->awaited;
+    int64_t first_open = slice->first_call + arrlen(slice->detail.calls);
     array_for_each (state, slice->call_states) {
-        forget(launches, slice, state->correlation);
+        call_ids_forget(&launches->ids, state->correlation, first_open);
         launches->last_closed_correlation = state->correlation;
         launches->has_closed_calls = true;
     }
     array_for_each (alias, slice->aliases)
-        forget(launches, slice, *alias);
+        call_ids_forget(&launches->ids, *alias, first_open);
 }
 
 /* Calls are taken newest first. A wait for an event covers only what precedes that event, so
@@ -398,7 +414,7 @@ void launches_free(struct launches *launches)
 {
     missing_work_free(&launches->missing);
     device_errors_free(&launches->errors);
-    map_free(&launches->serials);
+    call_ids_free(&launches->ids);
     map_free(&launches->graph_nodes);
     arrfree(launches->captures);
 }

@@ -5,6 +5,7 @@
  * has come, or none will. Work waits in its call's slice until launches_close_slice(). */
 #pragma once
 
+#include "profile/reduce/device/call_ids.h"
 #include "profile/reduce/device/device_errors.h"
 #include "profile/reduce/device/missing_work.h"
 #include "profile/reduce/host/priced_ops.h"
@@ -12,7 +13,8 @@
 struct launches {
     struct host *host;
     struct priced_ops *priced_ops;
-    struct map serials;     /* by correlation id */
+    struct call_ids ids;
+    int64_t recent_slice; /* the number of the one in which a call was last found */
     struct map graph_nodes; /* to indexes of `captures` */
     struct capture *captures;
     struct missing_work missing;

@@ -119,14 +119,32 @@ static int by_launch(const void *a, const void *b, void *all_work)
     return order ?: ORDER(x->stream, y->stream) ?: ORDER(x->end, y->end);
 }
 
+/* The indexes of the work, in the order of by_launch(). Most calls have one piece, so counting
+ * them by call leaves little to compare. */
+static int64_t *order_of_work(const struct detail *detail)
+{
+    int64_t calls = arrlen(detail->calls);
+    /* Work with no call comes first, so a call has the place after its index. */
+    int64_t *ends = must_calloc(calls + 2, sizeof(*ends));
+    int64_t *order = must_calloc(arrlen(detail->work), sizeof(*order));
+    array_for_each (work, detail->work)
+        ends[work->call + 2]++;
+    for (int64_t place = 1; place <= calls; place++)
+        ends[place] += ends[place - 1];
+    array_for_each (work, detail->work)
+        order[ends[work->call + 1]++] = work - detail->work;
+    for (int64_t place = 0, start = 0; place <= calls; start = ends[place++]) {
+        if (ends[place] - start > 1)
+            qsort_r(order + start, ends[place] - start, sizeof(*order), by_launch, detail->work);
+    }
+    free(ends);
+    return order;
+}
+
 void work_execs_assign(struct nodes *nodes, struct slice *slice)
 {
     struct detail *detail = &slice->detail;
-    int64_t count = arrlen(detail->work), *order = must_calloc(count, sizeof(*order));
-    for (int64_t i = 0; i < count; i++)
-        order[i] = i;
-    qsort_r(order, count, sizeof(*order), by_launch, detail->work);
-
+    int64_t count = arrlen(detail->work), *order = order_of_work(detail);
     struct resolver resolver = {.nodes = nodes, .slice = slice, .call = NONE};
     struct work *sorted = NULL;
     arrsetcap(sorted, (size_t)count);
@@ -136,7 +154,7 @@ void work_execs_assign(struct nodes *nodes, struct slice *slice)
             resolver.call = work.call;
             resolver.is_call_charged =
                 !detail_exec(detail, detail->calls[work.call].exec)->is_scope;
-            map_free(&resolver.execs);
+            map_clear(&resolver.execs);
         }
         if (work.call != NONE)
             work.exec = resolve(&resolver, &detail->work[order[i]], slice->captures[order[i]]);

@@ -29,6 +29,7 @@ struct block_table {
     /* The rest is not stored, or has rows of its own. */
     struct phases phases;
     struct live_block *live;
+    struct map live_indexes; /* by address */
     int64_t live_bytes;
     bool has_new_gradients;  /* which got their role since the last allocation or free */
     struct live_total *held; /* by site */
@@ -65,6 +66,12 @@ static struct block_table *find_or_add_table(struct memory_tracker *tracker, int
     return &arrlast(tracker->tables);
 }
 
+static struct live_block *find_block(const struct block_table *table, int64_t address)
+{
+    int64_t index = table ? map_get(&table->live_indexes, address, NONE) : NONE;
+    return index == NONE ? NULL : &table->live[index];
+}
+
 bool memory_tracker_has_allocator(const struct memory_tracker *tracker, int64_t device)
 {
     const struct block_table *table = find_table(tracker, device, LEVEL_TENSORS);
@@ -75,7 +82,7 @@ int64_t memory_tracker_size_at(const struct memory_tracker *tracker, int64_t dev
                                int64_t address)
 {
     struct block_table *table = find_table(tracker, device, LEVEL_TENSORS);
-    const struct live_block *block = table ? hmgetp_null(table->live, address) : NULL;
+    const struct live_block *block = find_block(table, address);
     return block ? block->bytes : 0;
 }
 
@@ -173,7 +180,11 @@ static void hold(struct block_table *table, const struct live_block *block, int 
 
 static void add_block(struct block_table *table, struct live_block *block)
 {
-    hmputs(table->live, *block);
+    int64_t index = map_get_or_put(&table->live_indexes, block->key, arrlen(table->live));
+    if (index == arrlen(table->live))
+        arrput(table->live, *block);
+    else
+        table->live[index] = *block;
     hold(table, block, 1);
 }
 
@@ -183,7 +194,10 @@ static void remove_block(struct memory_tracker *tracker, struct block_table *tab
 {
     retire_block(tracker, table, block, time);
     hold(table, block, -1);
-    (void)hmdel(table->live, block->key);
+    int64_t index = map_take(&table->live_indexes, block->key, NONE);
+    arrdelswap(table->live, index);
+    if (index < arrlen(table->live))
+        map_put(&table->live_indexes, table->live[index].key, index);
 }
 
 /* Removes the blocks that were allocated once `steps_before` steps had ended. Unless that is 0,
@@ -191,7 +205,7 @@ static void remove_block(struct memory_tracker *tracker, struct block_table *tab
 static void forget_blocks(struct memory_tracker *tracker, struct block_table *table,
                           int64_t steps_before, int64_t time)
 {
-    for (int64_t i = hmlen(table->live) - 1; i >= 0; i--) {
+    for (int64_t i = arrlen(table->live) - 1; i >= 0; i--) {
         struct live_block block = table->live[i];
         if (block.steps_before >= steps_before && !(steps_before && is_lasting_role(block.role)))
             remove_block(tracker, table, &block, time);
@@ -365,7 +379,7 @@ static void update_figures(const struct memory_tracker *tracker, struct block_ta
 static void find_buckets(const struct memory_tracker *tracker, struct block_table *table)
 {
     if (table->has_roles)
-        buckets_find(&tracker->nodes->names, table->live, hmlen(table->live));
+        buckets_find(&tracker->nodes->names, table->live, arrlen(table->live));
 }
 
 /* DDP makes its buckets in its first steps, so the search gets ever rarer. */
@@ -384,7 +398,7 @@ void memory_tracker_apply(struct memory_tracker *tracker, struct slice *slice,
     /* Gradients get their role after their step has ended, and may be freed at once. */
     if (table->has_new_gradients)
         find_buckets_at_times(tracker, table);
-    const struct live_block *found = hmgetp_null(table->live, change->address);
+    const struct live_block *found = find_block(table, change->address);
     struct live_block block = found ? *found : (struct live_block){.site = NONE, .exec = NONE};
     table->figures.events++;
     if (found)
@@ -473,7 +487,7 @@ void memory_tracker_give_role(struct memory_tracker *tracker, int64_t device, in
                               int64_t role, string_id owner)
 {
     struct block_table *table = find_table(tracker, device, LEVEL_TENSORS);
-    struct live_block *block = table ? hmgetp_null(table->live, address) : NULL;
+    struct live_block *block = find_block(table, address);
     if (!block)
         return;
     table->has_roles = true;
@@ -487,7 +501,7 @@ void memory_tracker_give_role(struct memory_tracker *tracker, int64_t device, in
 void memory_tracker_note_trainable(struct memory_tracker *tracker, int64_t device, int64_t address)
 {
     struct block_table *table = find_table(tracker, device, LEVEL_TENSORS);
-    struct live_block *block = table ? hmgetp_null(table->live, address) : NULL;
+    struct live_block *block = find_block(table, address);
     if (block)
         block->is_trainable = true;
 }
@@ -603,7 +617,7 @@ void memory_tracker_finish(struct memory_tracker *tracker)
             (table->is_late && profile->process.kernels_off_since))
             continue;
         find_buckets(tracker, table);
-        for (int64_t i = 0; i < hmlen(table->live); i++)
+        for (int64_t i = 0; i < arrlen(table->live); i++)
             retire_block(tracker, table, &table->live[i], NONE);
         table->figures.live_blocks = arrlen(table->watches[SNAPSHOT_PEAK].freed);
         table->figures.last_allocated = table->allocated;
@@ -645,7 +659,7 @@ static void save_table(const struct block_table *table, struct state_row **rows)
 {
     state_put_bytes(rows, STATE_BLOCK_TABLE, table, STORED_TABLE);
     state_put(rows, STATE_PHASES, table->phases.state);
-    for (int64_t i = 0; i < hmlen(table->live); i++)
+    for (int64_t i = 0; i < arrlen(table->live); i++)
         state_put_bytes(rows, STATE_LIVE_BLOCK, &table->live[i], STORED_BLOCK);
     array_for_each (trend, table->trends)
         state_put(rows, STATE_TREND, *trend);
@@ -763,7 +777,8 @@ bool memory_tracker_restore(struct memory_tracker *tracker, const struct state_r
 void memory_tracker_free(struct memory_tracker *tracker)
 {
     array_for_each (table, tracker->tables) {
-        hmfree(table->live);
+        arrfree(table->live);
+        map_free(&table->live_indexes);
         arrfree(table->held);
         arrfree(table->trends);
         phases_free(&table->phases);

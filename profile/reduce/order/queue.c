@@ -1,36 +1,54 @@
 #include "profile/reduce/order/queue.h"
 
 #include "profile/base/containers.h"
+#include "tape/words.h"
 
 enum {
-    LARGEST_RECORD = sizeof(struct tape_record) / sizeof(int64_t)
+    LARGEST_RECORD = sizeof(struct tape_record) / sizeof(int64_t),
+    /* Blocks start small, since a job may have thousands of threads with a few records each. */
+    SMALLEST_BLOCK = 4 * LARGEST_RECORD,
+    LARGEST_BLOCK = 8192,
 };
 
-static void make_room(struct queue *queue)
+static __attribute__((noinline)) void add_block(struct queue *queue)
 {
-    size_t used = queue->tail - queue->head;
-    if (used)
-        memmove(queue->words, queue->words + queue->head, used * sizeof(int64_t));
-    queue->head = 0;
-    queue->tail = used;
-    if (2 * (used + LARGEST_RECORD) > queue->capacity) {
-        queue->capacity = 2 * (used + 2 * LARGEST_RECORD);
-        queue->words = must_realloc(queue->words, queue->capacity * sizeof(int64_t));
-    }
+    size_t capacity = queue->last ? MIN(2 * queue->last->capacity, LARGEST_BLOCK) : SMALLEST_BLOCK;
+    struct queue_block *block = must_malloc(sizeof(*block) + capacity * sizeof(int64_t));
+    *block = (struct queue_block){.capacity = capacity};
+    *(queue->last ? &queue->last->next : &queue->first) = block;
+    queue->last = block;
 }
 
 void queue_push(struct queue *queue, const struct tape_record *record)
 {
-    if (queue->tail + LARGEST_RECORD > queue->capacity)
-        make_room(queue);
+    if (!queue->last || queue->last->used + LARGEST_RECORD > queue->last->capacity)
+        add_block(queue);
+    struct queue_block *block = queue->last;
     size_t words = tape_record_words(record->kind);
-    memcpy(queue->words + queue->tail, record, words * sizeof(int64_t));
-    queue->tail += words;
+    tape_copy_words(&block->words[block->used], record, words);
+    block->used += words;
     queue->count++;
+}
+
+void queue_pop(struct queue *queue)
+{
+    struct queue_block *block = queue->first;
+    queue->head += tape_record_words(queue_front(queue)->kind);
+    queue->count--;
+    if (queue->head < block->used)
+        return;
+    queue->head = block->used = 0;
+    if (block->next) {
+        queue->first = block->next;
+        free(block);
+    }
 }
 
 void queue_free(struct queue *queue)
 {
-    free(queue->words);
+    for (struct queue_block *block = queue->first, *next; block; block = next) {
+        next = block->next;
+        free(block);
+    }
     *queue = (struct queue){0};
 }
