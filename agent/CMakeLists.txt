@@ -28,6 +28,9 @@ target_compile_options(agent PRIVATE -fno-plt)
 # Bound at load, so that no hook enters the loader; never unloaded, because CUDA keeps our pointers.
 target_link_options(agent PRIVATE LINKER:-z,now,-z,nodelete,-Bsymbolic
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+# The framework evicts our variables from the cache between two events. Sorted by alignment, the
+# small ones share a few lines and pages, and are not strewn among tables of many megabytes.
+target_link_options(agent PRIVATE -fdata-sections LINKER:--sort-section=alignment)
 if(NOT STEPTAPE_SANITIZE)
     # A call that an old glibc lacks must fail the build, and not every job that preloads us.
     target_link_options(agent PRIVATE LINKER:--no-undefined)

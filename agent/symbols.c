@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdbool.h>
 
 enum {
     NO_LIBRARY = -1,
@@ -39,10 +40,15 @@ static int add_caller(const void *address)
     return index;
 }
 
+static bool is_in_caller(int index, const void *address)
+{
+    return (uintptr_t)address < callers[index].end && (uintptr_t)address >= callers[index].start;
+}
+
 static int index_of_caller(const void *address)
 {
     for (int i = 0, count = caller_count; i < count; i++) {
-        if ((uintptr_t)address < callers[i].end && (uintptr_t)address >= callers[i].start)
+        if (is_in_caller(i, address))
             return i;
     }
     return add_caller(address);
@@ -63,8 +69,12 @@ static void *original_for(struct originals *originals, const char *symbol, const
     if (index == NO_LIBRARY)
         return NULL;
     void *original = index == NO_ROOM ? NULL : originals->by_caller[index];
-    if (original)
-        return original == &not_visible ? NULL : original;
+    if (original == &not_visible)
+        return NULL;
+    if (original) {
+        atomic_store_explicit(&originals->recent_caller, index, memory_order_relaxed);
+        return original;
+    }
     original = symbols_find(symbol, address);
     if (index != NO_ROOM)
         originals->by_caller[index] = original ? original : &not_visible;
@@ -88,8 +98,9 @@ static void *original_for_unknown_caller(struct originals *originals, const char
     return originals->for_unknown_caller;
 }
 
-void *symbols_original(struct originals *originals, const char *symbol, const char *library,
-                       const void *table, const void *caller)
+static __attribute__((noinline)) void *search(struct originals *originals, const char *symbol,
+                                              const char *library, const void *table,
+                                              const void *caller)
 {
     void *original = original_for(originals, symbol, table);
     if (!original)
@@ -100,6 +111,16 @@ void *symbols_original(struct originals *originals, const char *symbol, const ch
         original = original_for(originals, symbol, last_original);
     if (!original)
         original = original_for_unknown_caller(originals, symbol, library);
+    return original;
+}
+
+void *symbols_original(struct originals *originals, const char *symbol, const char *library,
+                       const void *table, const void *caller)
+{
+    int recent = atomic_load_explicit(&originals->recent_caller, memory_order_relaxed);
+    void *original = is_in_caller(recent, table ? table : caller) ? originals->by_caller[recent] : NULL;
+    if (!original || original == &not_visible)
+        original = search(originals, symbol, library, table, caller);
     last_original = original;
     return original;
 }

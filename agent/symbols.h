@@ -18,6 +18,8 @@ enum {
 
 /* What has been found for one hooked symbol. It starts as zeros. */
 struct originals {
+    /* The library that called last, which is tried first. */
+    _Atomic int recent_caller;
     void *_Atomic by_caller[MAX_CALLING_LIBRARIES];
     void *_Atomic for_unknown_caller;
 };

@@ -64,7 +64,9 @@ static void put_work(struct tape_work *work, const struct delivery *delivery, ui
         work->duration = -1;
         untimed_in_a_row++;
     } else {
-        atomic_store_explicit(&untimed_in_a_row, 0, memory_order_relaxed);
+        /* A store would take the cache line from the job's threads. */
+        if (untimed_in_a_row)
+            untimed_in_a_row = 0;
         gpu_idleness_add_work(work->start, work->start + work->duration);
     }
     work->held_at = held_at(delivery, work->correlation);
@@ -78,7 +80,7 @@ static void put_kernel(const void *record, const struct delivery *delivery)
     struct tape_work work = {
         .kind = TAPE_KERNEL,
         .correlation = activity_kernel_correlation(record),
-        .name = tape_intern_string(name && *name ? name : "(unnamed kernel)"),
+        .name = tape_intern_again(name && *name ? name : "(unnamed kernel)"),
         .device = activity_kernel_device(record),
         .stream = activity_kernel_stream(record),
         .graph_node = (int64_t)activity_kernel_graph_node(record),
@@ -127,7 +129,7 @@ static void put_memset(const void *record, const struct delivery *delivery)
     struct tape_work work = {
         .kind = TAPE_MEMSET,
         .correlation = activity_memset_correlation(record),
-        .name = tape_intern_string("Memset (Device)"),
+        .name = tape_intern_again("Memset (Device)"),
         .device = activity_memset_device(record),
         .stream = activity_memset_stream(record),
         .bytes = (int64_t)activity_memset_bytes(record),

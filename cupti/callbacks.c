@@ -14,7 +14,7 @@
 /* By API layer and callback id. An entry is filled before its callback is enabled. */
 static struct known_call {
     tape_name name;
-    const struct call_rule *rule;
+    struct call_rule rule; /* a copy, to spare each callback a cache miss */
     bool has_per_thread_stream;
     bool names_its_context; /* which need not be the current one */
     struct stream_place stream_place;
@@ -49,8 +49,8 @@ static CUptiResult enable_calls(CUpti_SubscriberHandle subscriber, CUpti_Callbac
         if (!rule)
             continue;
         struct known_call *known = &known_calls[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id];
-        if (!known->rule)
-            *known = (struct known_call){tape_intern_string(name), rule,
+        if (!known->rule.pattern)
+            *known = (struct known_call){tape_intern_string(name), *rule,
                                          strstr(versioned, "_ptsz") != NULL,
                                          strcmp(versioned, "cuCtxSynchronize_v2") == 0,
                                          arguments_find_stream(name, rule->effect)};
@@ -81,7 +81,7 @@ static const struct known_call *known_call_of(CUpti_CallbackDomain domain, CUpti
         return NULL;
     const struct known_call *known =
         &known_calls[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id < CALLBACK_ID_COUNT ? id : 0];
-    return known->rule ? known : NULL;
+    return known->rule.pattern ? known : NULL;
 }
 
 static bool is_graph_node(CUpti_CallbackDomain domain, CUpti_CallbackId id)
@@ -137,12 +137,12 @@ static void note_first_use(CUcontext context)
 
 static bool is_about_memory(const struct known_call *known)
 {
-    return known->rule->kind == TAPE_CALL_MEMORY || known->rule->kind == TAPE_CALL_VIRTUAL_MEMORY;
+    return known->rule.kind == TAPE_CALL_MEMORY || known->rule.kind == TAPE_CALL_VIRTUAL_MEMORY;
 }
 
 static void on_call_entry(const struct known_call *known, const CUpti_CallbackData *data)
 {
-    struct tape_call call = {data->correlationId, known->name, .kind = known->rule->kind};
+    struct tape_call call = {data->correlationId, known->name, .kind = known->rule.kind};
     /* In both layers the executable graph is the first argument. */
     if (call.kind == TAPE_CALL_GRAPH && data->functionParams)
         call.graph = (int64_t)(uintptr_t) * (void *const *)data->functionParams;
@@ -153,20 +153,20 @@ static void on_call_entry(const struct known_call *known, const CUpti_CallbackDa
         return;
     }
     /* Records that CUPTI still holds would go with the context. */
-    if (known->rule->effect == ENDS_CONTEXT)
+    if (known->rule.effect == ENDS_CONTEXT)
         cupti.ActivityFlushAll(0);
     if (call.kind != TAPE_CALL_LAUNCH)
         slow_calls_open++;
     open_call.correlation = data->correlationId;
     open_call.graph = call.graph;
-    open_call.copies_graph = known->rule->effect == COPIES_GRAPH;
+    open_call.copies_graph = known->rule.effect == COPIES_GRAPH;
     /* A kernel that faults may never get a record, so its name and stream are taken here. In calls
      * other than launches, `symbolName` has been known to hold garbage. */
     if (call.kind == TAPE_CALL_LAUNCH && known->stream_place.offset && data->symbolName)
         call.kernel = tape_intern_again(data->symbolName);
     call.queue = arguments_queue(data, known->stream_place, known->has_per_thread_stream);
     call.context = (intptr_t)data->context;
-    watchers.put_begin(&call, call_rule_is_brief(known->rule));
+    watchers.put_begin(&call, call_rule_is_brief(&known->rule));
 }
 
 static int result_of(const CUpti_CallbackData *data)
@@ -184,9 +184,9 @@ static void on_silent_call(const struct known_call *known, CUpti_CallbackDomain 
     if (!open_call.silent_depth || --open_call.silent_depth || open_call.depth || muted)
         return;
     /* In both layers the code to describe is the first argument. */
-    if (known->rule->effect == DESCRIBES_ERROR && data->functionParams)
+    if (known->rule.effect == DESCRIBES_ERROR && data->functionParams)
         device_errors_check_lookup(*(const int *)data->functionParams, domain);
-    else if (known->rule->effect == POLLS && result_of(data))
+    else if (known->rule.effect == POLLS && result_of(data))
         device_errors_check_result(result_of(data), known->name, domain, data->context);
 }
 
@@ -196,32 +196,32 @@ static void on_call_exit(const struct known_call *known, CUpti_CallbackDomain do
     if (!open_call.depth)
         return;
     bool failed = result_of(data) != 0;
-    if (known->rule->kind == TAPE_CALL_VIRTUAL_MEMORY && !failed && data->functionParams)
+    if (known->rule.kind == TAPE_CALL_VIRTUAL_MEMORY && !failed && data->functionParams)
         arguments_put_virtual_memory(id, data->functionParams);
     if (--open_call.depth)
         return;
-    if (known->rule->kind == TAPE_CALL_SYNC && !failed && data->functionParams && !muted)
-        arguments_put_order(data, known->rule->effect, known->has_per_thread_stream);
-    if (known->rule->effect == AWAITS_CONTEXT && !failed && !known->names_its_context && !muted)
+    if (known->rule.kind == TAPE_CALL_SYNC && !failed && data->functionParams && !muted)
+        arguments_put_order(data, known->rule.effect, known->has_per_thread_stream);
+    if (known->rule.effect == AWAITS_CONTEXT && !failed && !known->names_its_context && !muted)
         tape_put(TAPE_ORDER, &(struct tape_order){TAPE_HOST_WAITS_FOR_CONTEXT, -1, 0});
     if (failed && !muted)
         device_errors_check_result(result_of(data), known->name, domain, data->context);
-    if (known->rule->kind == TAPE_CALL_MEMORY && !muted)
+    if (known->rule.kind == TAPE_CALL_MEMORY && !muted)
         arguments_put_failed_request(tape_name_text(known->name), data);
-    if (!muted && (known->rule->kind == TAPE_CALL_LAUNCH || is_about_memory(known)))
+    if (!muted && (known->rule.kind == TAPE_CALL_LAUNCH || is_about_memory(known)))
         note_first_use(data->context);
     if (is_about_memory(known) && result_of(data) == CUDA_ERROR_OUT_OF_MEMORY)
         gpu_watcher->ran_out();
     struct tape_call_end end = {failed};
-    if (known->rule->kind == TAPE_CALL_GRAPH)
+    if (known->rule.kind == TAPE_CALL_GRAPH)
         watchers.put_launch_end(&end, open_call.graph);
     else
         tape_put(TAPE_CALL_END, &end);
-    if (known->rule->kind != TAPE_CALL_LAUNCH)
+    if (known->rule.kind != TAPE_CALL_LAUNCH)
         slow_calls_open--;
     /* A capture that has gone wrong is ended with an error. */
-    if (known->rule->effect == ENDS_CAPTURE || (known->rule->effect == BEGINS_CAPTURE && !failed))
-        watchers.note_capture(known->rule->effect == BEGINS_CAPTURE);
+    if (known->rule.effect == ENDS_CAPTURE || (known->rule.effect == BEGINS_CAPTURE && !failed))
+        watchers.note_capture(known->rule.effect == BEGINS_CAPTURE);
 }
 
 static void on_graph_node(CUpti_CallbackId id, const CUpti_ResourceData *resource)
@@ -245,7 +245,7 @@ void callbacks_on_event(CUpti_CallbackDomain domain, CUpti_CallbackId id, const 
         open_call.depth = open_call.silent_depth = 0;
     }
     const struct known_call *known = known_call_of(domain, id);
-    if (known && call_rule_is_silent(known->rule)) {
+    if (known && call_rule_is_silent(&known->rule)) {
         on_silent_call(known, domain, data);
         return;
     }

@@ -303,6 +303,9 @@ static void read_frame(struct reading *reading, const py_frame *frame)
 void stack_read(struct stack *stack, const py_frame *top)
 {
     memset(stack, 0, offsetof(struct stack, modules));
+    /* Autograd's threads run most ops, and have no frames. */
+    if (!top)
+        return;
     struct reading reading = {.stack = stack};
     int count = 0;
     for (const py_frame *frame = top; frame && count < MAX_FRAMES; count++) {
