@@ -118,7 +118,8 @@ void *symbols_original(struct originals *originals, const char *symbol, const ch
                        const void *table, const void *caller)
 {
     int recent = atomic_load_explicit(&originals->recent_caller, memory_order_relaxed);
-    void *original = is_in_caller(recent, table ? table : caller) ? originals->by_caller[recent] : NULL;
+    void *original =
+        is_in_caller(recent, table ? table : caller) ? originals->by_caller[recent] : NULL;
     if (!original || original == &not_visible)
         original = search(originals, symbol, library, table, caller);
     last_original = original;

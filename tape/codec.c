@@ -61,7 +61,8 @@ uint8_t *codec_put_record(struct codec *codec, uint8_t *out, uint8_t kind, int64
     return out;
 }
 
-static inline bool get_record(struct codec *codec, struct codec_input *in, struct tape_record *record)
+static inline bool get_record(struct codec *codec, struct codec_input *in,
+                              struct tape_record *record)
 {
     if (in->next == in->end)
         return false;

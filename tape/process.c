@@ -117,9 +117,14 @@ bool tape_has_only_threads(int own)
     return state.has_lost_first_thread && state.threads == 1 + own;
 }
 
+bool tape_is_running(const struct tape_process *process)
+{
+    return tape_start_ticks(process->pid) == process->start_ticks;
+}
+
 enum tape_liveness tape_liveness(const struct tape_process *process)
 {
     if (process->pid_space != tape_pid_space() || process->start_ticks < 0)
         return TAPE_ELSEWHERE;
-    return tape_start_ticks(process->pid) == process->start_ticks ? TAPE_RUNNING : TAPE_GONE;
+    return tape_is_running(process) ? TAPE_RUNNING : TAPE_GONE;
 }

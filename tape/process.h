@@ -41,3 +41,6 @@ bool tape_is_stopped(int64_t pid);
 bool tape_has_only_threads(int own);
 
 enum tape_liveness tape_liveness(const struct tape_process *process);
+
+/* Only for a process that is known not to be elsewhere. */
+bool tape_is_running(const struct tape_process *process);

@@ -17,6 +17,9 @@ enum {
     /* A thousand ranks may be asking one file server. */
     NETWORK_PERIOD_MS = 5000,
     TIME_PER_SURVEY_TIME = 100,
+    /* While most of the budget is unused, a slow survey gets less of our time, within a limit. */
+    TIME_PER_ROOMY_SURVEY_TIME = 500,
+    LONGEST_ROOMY_PERIOD_MS = 1000,
     QUICK_SURVEY_MS = 50,
     /* However many results are kept, a new job has this fraction of the budget. */
     LEAST_FRACTION = 32,
@@ -177,6 +180,10 @@ static void update_volume(struct space *space, struct volume *volume, const char
         delete_old_segments(space, &survey, budget);
         volume->allowance =
             (struct tape_allowance){allowance_for_each(&survey, budget), free_bytes};
+        int64_t roomy_ns = MIN(volume->survey_ns * TIME_PER_ROOMY_SURVEY_TIME,
+                               LONGEST_ROOMY_PERIOD_MS * MILLISECOND);
+        if (survey.all_bytes < budget / 2)
+            volume->next_survey = MAX(volume->next_survey, tape_now() + roomy_ns);
     }
     arrfree(survey.open_tapes);
     survey_free(&survey);

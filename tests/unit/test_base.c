@@ -118,10 +118,27 @@ TEST(a_map_agrees_with_a_plain_array)
     map_free(&map);
 }
 
+TEST(a_map_gives_up_a_key_or_all_of_them)
+{
+    for (int64_t count = 1; count < 100; count *= 3) {
+        struct map map = {0};
+        for (int64_t key = 0; key < count; key++)
+            map_put(&map, key, key + 7);
+        assert_int_equal(map_take(&map, count - 1, -1), count + 6);
+        assert_int_equal(map_take(&map, count - 1, -1), -1);
+        map_clear(&map);
+        assert_int_equal(map_size(&map), 0);
+        for (int64_t key = 0; key < count; key++)
+            assert_int_equal(map_get_or_put(&map, key, 1), 1);
+        map_free(&map);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_map_agrees_with_a_plain_array),
+        cmocka_unit_test(a_map_gives_up_a_key_or_all_of_them),
         cmocka_unit_test(decimals_are_exact_and_round_half_to_even),
         cmocka_unit_test(bad_and_huge_decimals_are_refused),
         cmocka_unit_test(a_union_equals_painting_each_instant),

@@ -242,14 +242,21 @@ static void tell_progress(struct tape_input *input)
                   input->bytes.total);
 }
 
+/* A process that we have seen running is in our pid space, which takes most of the time to tell. */
+static enum tape_liveness liveness_now(const struct tape_input *input)
+{
+    if (input->liveness == TAPE_RUNNING)
+        return tape_is_running(&input->process) ? TAPE_RUNNING : TAPE_GONE;
+    return input->is_identified ? tape_liveness(&input->process) : TAPE_ELSEWHERE;
+}
+
 int tape_input_advance(struct tape_input *input, struct error *error)
 {
     if (!input->reducer)
         return 0;
     const char *folder = input->profile->origin;
     /* This comes first: a process found dead now wrote nothing after what is read below. */
-    enum tape_liveness liveness =
-        input->is_identified ? tape_liveness(&input->process) : TAPE_ELSEWHERE;
+    enum tape_liveness liveness = liveness_now(input);
     int status = input->reader ? 1 : -ENOMEM;
     for (int i = 0; status > 0 && i < CHUNKS_PER_ADVANCE; i++) {
         /* Only the follower waits for held records. Other readers want the present state. */

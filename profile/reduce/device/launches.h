@@ -14,7 +14,7 @@ struct launches {
     struct host *host;
     struct priced_ops *priced_ops;
     struct call_ids ids;
-    int64_t recent_slice; /* the number of the one in which a call was last found */
+    int64_t recent_slice;   /* the number of the one in which a call was last found */
     struct map graph_nodes; /* to indexes of `captures` */
     struct capture *captures;
     struct missing_work missing;
