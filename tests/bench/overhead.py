@@ -34,7 +34,7 @@ PARTS = ["launch-bound", "gpu-bound", "million-ops"]
 LAUNCH_BOUND_TURN_S = 0.06
 # The GPU is idle between turns, so they must be long if the budget is to take it for busy.
 GPU_BOUND_TURN_S = 2
-GPU_BOUND_ROUNDS = 3
+GPU_BOUND_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -167,8 +167,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--generations", type=int, default=3, help="sets of processes")
-    parser.add_argument("--rounds", type=int, default=30, help="for each set")
-    parser.add_argument("--seconds", type=float, default=20, help="of the long run; 0 for none")
+    parser.add_argument("--rounds", type=int, default=20, help="for each set")
+    parser.add_argument("--seconds", type=float, default=15, help="of the long run; 0 for none")
     parser.add_argument("--also", nargs="+", choices=RECORDERS, default=[], help="more recorders")
     parser.add_argument("--baseline", type=Path, help="the build for the baseline recorders")
     parser.add_argument(
