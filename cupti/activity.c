@@ -67,7 +67,8 @@ static void put_work(struct tape_work *work, const struct delivery *delivery, ui
         /* A store would take the cache line from the job's threads. */
         if (untimed_in_a_row)
             untimed_in_a_row = 0;
-        gpu_idleness_add_work(work->start, work->start + work->duration);
+        gpu_idleness_add_work(work->device, work->stream, work->start,
+                              work->start + work->duration);
     }
     work->held_at = held_at(delivery, work->correlation);
     tape_put(TAPE_WORK, work);

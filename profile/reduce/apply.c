@@ -22,7 +22,8 @@ static void apply_block(struct reducer *reducer, const struct tape_record *recor
             return;
     }
     struct place place =
-        span_nodes_place(&reducer->host, host_thread(&reducer->host, record->thread), bytes > 0);
+        span_nodes_place_block(&reducer->host, host_thread(&reducer->host, record->thread), bytes,
+                               record->kind == TAPE_OUT_OF_MEMORY);
     struct block_change change = {
         .level = is_pool ? LEVEL_POOL : LEVEL_TENSORS,
         .time = record->time,
@@ -195,6 +196,8 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
         host_note_call(&reducer->host, record);
         samples_note_call(&reducer->samples, record);
         launches_begin_call(&reducer->launches, record);
+        if (record->call.kernel)
+            routine_note_launch(&reducer->host.routine, slice, record->call.kernel);
         break;
     case TAPE_CALL_ALIAS:
         launches_add_alias(&reducer->launches, record);
@@ -238,9 +241,7 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
         memory_tracker_restate_peak(&reducer->memory, &record->peak);
         break;
     case TAPE_OPS:
-        reducer->profile->recording.selects_steps = true;
-        reducer->host.has_ops_off = !record->ops.on;
-        slice->lacks_ops |= !record->ops.on;
+        host_switch_ops(&reducer->host, record);
         break;
     case TAPE_KEEP:
         slice->keep.before = MAX(slice->keep.before, record->keep.before);

@@ -16,6 +16,7 @@ struct non_step {
     int64_t last_training;     /* before it */
     int64_t sequence;          /* autograd's next sequence number, or INT64_MAX until one comes */
     int64_t key;               /* of the call site where it began */
+    int64_t caller;            /* the same with and without ops, so the recurrence goes by this */
     int64_t repeats;           /* how often that key came again */
     int64_t iteration;         /* as the recurrence numbers them; NONE until it is counted */
     bool is_routine, is_graph_call;
@@ -49,6 +50,9 @@ struct non_steps {
 
 void non_steps_watch(struct non_steps *non_steps, const struct span_event *span);
 void non_steps_note_context(struct non_steps *non_steps, const struct tape_record *record);
+
+/* For a context while ops are off, outside any op, fetch or optimizer's step. */
+void non_steps_note_glance(struct non_steps *non_steps, const struct tape_record *record);
 
 /* Ends the open candidate, if there is one. */
 void non_steps_end(struct non_steps *non_steps, int64_t time);
