@@ -24,10 +24,12 @@ class Net(nn.Module):
 
 def main() -> None:
     model, batch, times = Net(int(sys.argv[1])), torch.ones(2, 8), []
-    for step in range(STEPS):
+    # The budget goes by an optimizer's steps.
+    optimizer = torch.optim.SGD([nn.Parameter(torch.ones(1))])
+    for _ in range(STEPS):
         start = time.thread_time_ns()
-        with torch.profiler.record_function(f"ProfilerStep#{step}"):
-            model(batch)
+        model(batch)
+        optimizer.step()
         times.append(time.thread_time_ns() - start)
     print(statistics.median(times))
 
