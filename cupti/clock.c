@@ -64,6 +64,8 @@ static int64_t read_both(int64_t *our_time, int64_t *cupti_time)
 
 static void add_sample(void)
 {
+    /* This comes first, so that a step during the tries leaves the sample stale. */
+    int64_t offset_before = wall_now() - tape_now();
     int64_t narrowest = INT64_MAX, our_time = 0, cupti_time = 0;
     for (int i = 0; i < SAMPLE_TRIES; i++) {
         int64_t ours = 0, theirs = 0, width = read_both(&ours, &theirs);
@@ -76,7 +78,7 @@ static void add_sample(void)
     pthread_mutex_lock(&history_lock);
     if (narrowest <= MAX_SAMPLE_WIDTH_NS || (!shared_history.count && cupti_time)) {
         clock_history_add(&shared_history, our_time, cupti_time);
-        wall_offset = wall_now() - tape_now();
+        wall_offset = offset_before;
     }
     pthread_mutex_unlock(&history_lock);
 }
