@@ -25,6 +25,8 @@ static _Atomic uint8_t roles[TAPE_MAX_NAMES];
 static _Atomic int strongest;
 static _Atomic bool has_backward, must_restart;
 static _Atomic uint32_t turn;
+static _Atomic bool is_in_numbered;
+static _Atomic int signs_since_numbered;
 
 /* A thread that finds this taken does not wait, and its sign is not counted. */
 static atomic_flag is_counting = ATOMIC_FLAG_INIT;
@@ -51,8 +53,18 @@ static void count(enum loop_sign sign, int64_t key, bool is_sure)
     selection_in_step();
 }
 
+static void check_if_numbered_stopped(void)
+{
+    int numbered = LOOP_NUMBERED;
+    if (!is_in_numbered && ++signs_since_numbered > ITERATIONS_BEFORE_TRUST &&
+        atomic_compare_exchange_strong(&strongest, &numbered, LOOP_MODEL_CALL))
+        must_restart = true;
+}
+
 static void note(enum loop_sign sign, int64_t key, bool is_sure)
 {
+    if (strongest == LOOP_NUMBERED)
+        check_if_numbered_stopped();
     if ((int)sign < strongest || !selection_is_by_budget() ||
         atomic_flag_test_and_set(&is_counting))
         return;
@@ -107,6 +119,14 @@ void loops_check_for_fetch(tape_name name)
 void loops_next_turn(void)
 {
     turn++;
+}
+
+void loops_note_numbered(bool begins)
+{
+    is_in_numbered = begins;
+    signs_since_numbered = 0;
+    if (begins)
+        note(LOOP_NUMBERED, 1, true);
 }
 
 void loops_note_graph_launch(int64_t graph)

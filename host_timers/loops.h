@@ -14,6 +14,7 @@ enum loop_sign {
     LOOP_REPEAT, /* a top-level range or graph launch has ended */
     LOOP_GRAPH_CALL,
     LOOP_FETCH,
+    LOOP_NUMBERED, /* a ProfilerStep#N range; it gives way once those stop */
     LOOP_STEP, /* by step_counter.h */
 };
 
@@ -33,6 +34,9 @@ static inline void loops_begin_span(const struct tape_span_begin *span, bool is_
 
 /* For any range, before its record. */
 void loops_check_for_fetch(tape_name name);
+
+/* Before the record that begins or ends a ProfilerStep#N range. */
+void loops_note_numbered(bool begins);
 
 void loops_note_graph_launch(int64_t graph);
 

@@ -117,6 +117,7 @@ static int64_t after_numbered_end(int64_t unused)
 {
     (void)unused;
     count.is_in_numbered = false;
+    loops_note_numbered(false);
     count.is_numbered_in_doubt = !count.has_numbered_update;
     return count.after_numbered = forget_optimizers(count.step + count.has_numbered_update);
 }
@@ -139,6 +140,8 @@ static void announce_step(int64_t step, bool is_renumbered)
 {
     if (!is_renumbered)
         loops_note_step();
+    else if (selection_is_by_budget())
+        return;
     /* The reducer follows our turns only in a job that lists its steps. */
     selection_before_step(step, is_renumbered                        ? STEP_RENUMBERED
                                 : iterations_take_turns(&iterations) ? STEP_APPROXIMATE
@@ -202,6 +205,7 @@ void step_counter_put_labelled_begin(const struct tape_span_begin *span, const c
     if (span->kind == TAPE_SPAN_STEP && !has_marker) {
         if (!count.has_marks && !count.has_update_outside) {
             await(span, ROLE_NUMBERED);
+            loops_note_numbered(true);
             put_boundary(TAPE_SPAN_BEGIN, span, at_numbered_begin, span->sequence);
             return;
         }

@@ -142,6 +142,7 @@ def assert_is_sampled(recording, rule, steps=1000):
         ("batches", "loader", 2),
         pytest.param("two_optimizers", "optimizer", 1, marks=pytest.mark.matrix),
         pytest.param("compiled_serving", "model_calls", 3, marks=pytest.mark.matrix),
+        pytest.param("numbered", "profiler_step", 1, marks=pytest.mark.matrix),
         pytest.param("requests", "repeats", 1, marks=pytest.mark.matrix),
     ],
 )

@@ -160,6 +160,13 @@ def requests():
             model(model(inputs))
 
 
+@torch.inference_mode()
+def numbered():
+    for step in range(STEPS):
+        with torch.profiler.record_function(f"ProfilerStep#{step}"):
+            inputs.relu().mul(2).add(1).neg().sum()
+
+
 def batches():
     loader = torch.utils.data.DataLoader(torch.ones(STEPS // 4 * 2, 16), batch_size=2)
     model.eval()
