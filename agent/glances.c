@@ -3,6 +3,7 @@
 #include "agent/growing_sizes.h"
 #include "agent/pytorch/context.h"
 #include "agent/pytorch/inductor.h"
+#include "agent/pytorch/labels.h"
 #include "agent/pytorch/landmarks.h"
 #include "agent/pytorch/model_calls.h"
 #include "agent/pytorch/survey.h"
@@ -112,18 +113,21 @@ static void put_without_ops(enum tape_kind kind, const void *fields, bool is_not
     put_with_glance(kind, fields);
 }
 
-void glances_put_call(const struct tape_call *call, bool is_brief)
+void glances_put_call(const struct tape_call *call, bool is_brief, const void *downloaded)
 {
     if (tape_call_launches(call))
         selection_note_launch(call->kernel);
     if (selection_wants_ops() && selection_step_is_long() && !step_counter_may_miss_steps())
         selection_judge_long_step();
-    bool starts_model_call = model_calls_note_work();
+    bool is_at_models_edge = model_calls_note_work();
     if (selection_wants_ops()) {
         context_refresh();
         tape_put(TAPE_CALL_BEGIN, call);
     } else {
-        put_without_ops(TAPE_CALL_BEGIN, call, !is_brief || starts_model_call);
+        /* Nothing shows a call of state_dict(), but a checkpoint goes on to copy the weights. */
+        if (downloaded && labels_role_at(downloaded) == TAPE_ROLE_PARAMETER)
+            context_put_with(TAPE_IN_SAVE);
+        put_without_ops(TAPE_CALL_BEGIN, call, !is_brief || is_at_models_edge);
     }
     if (call->kernel)
         inductor_put_operands(call->kernel);

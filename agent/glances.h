@@ -21,7 +21,7 @@ enum {
     SMALLEST_NOTABLE_BLOCK = (1 << 20) + 1
 };
 
-void glances_put_call(const struct tape_call *call, bool is_brief);
+void glances_put_call(const struct tape_call *call, bool is_brief, const void *downloaded);
 
 /* For an allocation, a free or a failed request. */
 void glances_put_block(enum tape_kind kind, const struct tape_block *block, bool is_notable);

@@ -1,5 +1,6 @@
 #include "agent/gpu_ledgers.h"
 
+#include "host_timers/selection.h"
 #include "tape/rings.h"
 
 #include <stdatomic.h>
@@ -23,7 +24,7 @@ void gpu_raise_peaks(struct gpu_ledger *gpu, int64_t allocated, int64_t reserved
     raise_to(&gpu->peak_reserved, reserved);
     if (allocated > gpu->peak_allocated) {
         gpu->peak_time = tape_now();
-        sum_of_peaks += raise_to(&gpu->peak_allocated, allocated);
+        selection_note_peak(sum_of_peaks += raise_to(&gpu->peak_allocated, allocated));
     }
 }
 

@@ -77,6 +77,12 @@ void arguments_put_order(const CUpti_CallbackData *data, enum call_effect effect
         tape_put(TAPE_ORDER, &order);
 }
 
+const void *arguments_downloaded(const CUpti_CallbackData *data)
+{
+    const cudaMemcpy_v3020_params *copy = data->functionParams;
+    return copy && copy->kind == cudaMemcpyDeviceToHost ? copy->src : NULL;
+}
+
 /* An offset is stored plus one, so that 0 is none. */
 #define AT(type, member) (offsetof(type, member) + 1)
 

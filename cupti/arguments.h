@@ -14,6 +14,9 @@ void arguments_put_order(const CUpti_CallbackData *data, enum call_effect effect
 /* At the end of any outermost call that allocates or frees, whether it has failed or not. */
 void arguments_put_failed_request(const char *name, const CUpti_CallbackData *data);
 
+/* For cudaMemcpy and cudaMemcpyAsync: the source if that is copied to the host, or else NULL. */
+const void *arguments_downloaded(const CUpti_CallbackData *data);
+
 /* Where a call's parameters have its stream. */
 struct stream_place {
     size_t offset;            /* plus one; 0 if it has none that we know of */

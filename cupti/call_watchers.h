@@ -11,8 +11,9 @@ struct call_watchers {
     /* Puts the record that ends a launch of `graph`. */
     void (*put_launch_end)(const struct tape_call_end *end, int64_t graph);
     /* Puts the record that begins an outermost call, which may lie outside any op. `is_brief` is
-     * false for a call that may wait for the GPU, copy or allocate. */
-    void (*put_begin)(const struct tape_call *call, bool is_brief);
+     * false for a call that may wait for the GPU, copy or allocate. `downloaded` is the GPU's
+     * address that it copies to the host, or NULL. */
+    void (*put_begin)(const struct tape_call *call, bool is_brief, const void *downloaded);
 };
 
 /* At load. */

@@ -17,6 +17,7 @@ static struct known_call {
     struct call_rule rule; /* a copy, to spare each callback a cache miss */
     bool has_per_thread_stream;
     bool names_its_context; /* which need not be the current one */
+    bool is_plain_copy;     /* cudaMemcpy or cudaMemcpyAsync */
     struct stream_place stream_place;
 } known_calls[2][CALLBACK_ID_COUNT];
 
@@ -50,9 +51,12 @@ static CUptiResult enable_calls(CUpti_SubscriberHandle subscriber, CUpti_Callbac
             continue;
         struct known_call *known = &known_calls[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id];
         if (!known->rule.pattern)
-            *known = (struct known_call){tape_intern_string(name), *rule,
+            *known = (struct known_call){tape_intern_string(name),
+                                         *rule,
                                          strstr(versioned, "_ptsz") != NULL,
                                          strcmp(versioned, "cuCtxSynchronize_v2") == 0,
+                                         strcmp(name, "cudaMemcpy") == 0 ||
+                                             strcmp(name, "cudaMemcpyAsync") == 0,
                                          arguments_find_stream(name, rule->effect)};
         /* A retired id may be refused, which is no reason to give up the others. */
         CUptiResult enabled = cupti.EnableCallback(1, subscriber, domain, id);
@@ -166,7 +170,8 @@ static void on_call_entry(const struct known_call *known, const CUpti_CallbackDa
         call.kernel = tape_intern_again(data->symbolName);
     call.queue = arguments_queue(data, known->stream_place, known->has_per_thread_stream);
     call.context = (intptr_t)data->context;
-    watchers.put_begin(&call, call_rule_is_brief(&known->rule));
+    watchers.put_begin(&call, call_rule_is_brief(&known->rule),
+                       known->is_plain_copy ? arguments_downloaded(data) : NULL);
 }
 
 static int result_of(const CUpti_CallbackData *data)

@@ -15,7 +15,7 @@ enum loop_sign {
     LOOP_GRAPH_CALL,
     LOOP_FETCH,
     LOOP_NUMBERED, /* a ProfilerStep#N range; it gives way once those stop */
-    LOOP_STEP, /* by step_counter.h */
+    LOOP_STEP,     /* by step_counter.h */
 };
 
 /* The outermost span that is open on this thread, or 0. */

@@ -14,6 +14,7 @@ enum {
     OVERDUE_STEPS = 8,
     SHORTEST_OVERDUE_NS = 10000000,
     LONG_STEP_FACTOR = 4,
+    PEAK_FRACTION = 16,
     LAUNCHES_JUDGED = 1024,
 };
 
@@ -173,7 +174,8 @@ void selection_before_step(int64_t step, enum step_certainty certainty)
     reason = (int)chosen.reason;
     /* Before that, the shapes of such a job are sampled in windows of ops. */
     if (certainty != STEP_PROVISIONAL || step >= BUDGET_FIRST_STEPS)
-        shape_sampling_before_step(is_step_selected);
+        shape_sampling_before_step(is_step_selected,
+                                   step >= BUDGET_FIRST_STEPS && certainty != STEP_EXACT);
     atomic_flag_clear(&is_choosing);
     if (!chosen.on)
         return;
@@ -202,6 +204,17 @@ void selection_restart(void)
     must_restart = true;
     shape_sampling_restart();
     switch_on_by_budget();
+}
+
+void selection_note_peak(int64_t bytes)
+{
+    static _Atomic int64_t noted;
+    if (bytes <= noted + noted / PEAK_FRACTION)
+        return;
+    noted = bytes;
+    long_step_at = INT64_MAX;
+    if (!selection_wants_ops())
+        switch_on_by_budget();
 }
 
 int64_t selection_step_ns(void)

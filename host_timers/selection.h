@@ -44,6 +44,10 @@ void selection_in_step(void);
 /* The steps so far were not the job's loop, so the next are its first. Ops go on at once. */
 void selection_restart(void);
 
+/* The sum of the peaks has risen. If it is far above the last such, the job may be about to run out
+ * of memory, so ops go on for the rest of the step. That can happen only a few hundred times. */
+void selection_note_peak(int64_t bytes);
+
 /* How long a step usually takes on the host. It is INT64_MAX without a budget. */
 int64_t selection_step_ns(void);
 

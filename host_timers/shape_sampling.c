@@ -29,6 +29,7 @@ struct sums {
 /* Only the thread that ends a step uses these, and the step counter lets in one at a time. */
 static struct {
     int64_t samples, gap, steps_to_skip;
+    int64_t steps_left; /* of the sample, after this one */
     struct sums sampled;
     uint64_t random;
     bool has_seen_change; /* since the last sample */
@@ -110,7 +111,7 @@ static void note_sample(void)
     plan.gap = plan.gap < LONGEST_GAP ? 2 * plan.gap : LONGEST_GAP;
 }
 
-void shape_sampling_before_step(bool has_ops)
+void shape_sampling_before_step(bool has_ops, bool is_approximate)
 {
     has_steps = true;
     if (atomic_exchange(&must_restart, false)) {
@@ -123,7 +124,10 @@ void shape_sampling_before_step(bool has_ops)
         plan.sampled = sums;
     else if (!plan.has_seen_change && differ(plan.sampled, sums))
         note_change();
+    if (has_ops && plan.steps_left-- > 0)
+        return;
     is_wanted = has_ops && !plan.steps_to_skip;
+    plan.steps_left = is_wanted && is_approximate ? 2 : 0;
     plan.steps_to_skip -= plan.steps_to_skip > 0;
     if (!is_wanted)
         return;

@@ -18,8 +18,9 @@ bool shape_sampling_is_on(void);
 /* Tells a new tape how things stand. */
 void shape_sampling_start(void);
 
-/* These follow selection.h. `has_ops` says whether the step that is about to begin is selected. */
-void shape_sampling_before_step(bool has_ops);
+/* These follow selection.h. `has_ops` says whether the step that is about to begin is selected.
+ * Where steps are only approximate, a sample takes three, so that one is whole. */
+void shape_sampling_before_step(bool has_ops, bool is_approximate);
 void shape_sampling_in_step(bool has_ops, bool is_capturing);
 void shape_sampling_restart(void);
 

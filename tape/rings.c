@@ -237,7 +237,8 @@ bool tape_put_unless_after(int64_t silence_ns, enum tape_kind kind, const void *
     atomic_signal_fence(memory_order_seq_cst);
 
     int64_t time = tape_now();
-    bool is_soon = time - ring->last_time <= silence_ns;
+    int64_t last_call = atomic_load_explicit(&ring->last_call, memory_order_relaxed);
+    bool is_soon = time - (kind == TAPE_CALL_BEGIN ? last_call : ring->last_time) <= silence_ns;
     ring->last_time = time;
     if (is_soon) {
         note_progress(ring, kind, time, fields);

@@ -25,8 +25,9 @@ static inline int64_t tape_now(void)
  * Never blocks, allocates or changes errno. If there is no room, the record is counted as lost. */
 void tape_put(enum tape_kind kind, const void *fields);
 
-/* The same, unless this thread has put nothing for longer than `silence_ns`. Then it returns false,
- * so that the caller can first say where the thread has got to. The clock is read only once. */
+/* The same, unless this thread has put nothing for longer than `silence_ns`; before a CUDA call,
+ * only other calls count. Then it returns false, so that the caller can first say where the thread
+ * has got to. The clock is read only once. */
 bool tape_put_unless_after(int64_t silence_ns, enum tape_kind kind, const void *fields);
 
 /* While closed, tape_put() does nothing. The rings start open. */

@@ -40,10 +40,10 @@ static bool is_workspace(struct large_blocks *large, const struct tape_block *bl
 
 bool block_is_worth_a_stack(int device, const struct tape_block *block)
 {
-    if (llabs(block->bytes) < SMALLEST_NOTABLE_BLOCK || device == TAPE_HOST_DEVICE)
+    if (device == TAPE_HOST_DEVICE)
         return block->bytes >= SMALLEST_NOTABLE_BLOCK;
     const struct gpu_ledger *gpu = &pytorch_gpus[device];
-    return (!is_workspace(&gpus[device], block, gpu->sequence) ||
-            block->allocated > gpu->peak_allocated) &&
-           block->bytes > 0;
+    bool is_large = llabs(block->bytes) >= SMALLEST_NOTABLE_BLOCK &&
+                    !is_workspace(&gpus[device], block, gpu->sequence);
+    return block->bytes > 0 && (is_large || block->allocated > gpu->peak_allocated);
 }

@@ -35,7 +35,7 @@ static TAPE_THREAD_LOCAL struct {
     const py_frame *frame;
     int32_t offset;
     uint16_t changes;
-    bool is_unsharding, starts_model_call;
+    bool is_unsharding;
     int64_t optimizer;
     const py_object *statement; /* the last that this thread was in; only compared */
     struct tape_context last_put;
@@ -169,13 +169,12 @@ bool context_records_gradients(void)
 
 static int64_t flags_without_ops(const struct stack *stack)
 {
-    if (selection_wants_ops() || !stack->site)
-        return 0;
-    return (context_records_gradients() ? 0 : TAPE_WITHOUT_GRADIENTS) |
-           (own.starts_model_call ? TAPE_STARTS_MODEL_CALL : 0);
+    return !selection_wants_ops() && stack->site && !context_records_gradients()
+               ? TAPE_WITHOUT_GRADIENTS
+               : 0;
 }
 
-static void read_stack(const py_frame *top)
+static void read_stack(const py_frame *top, int64_t flags)
 {
     struct stack stack;
     stack_read(&stack, top);
@@ -194,7 +193,7 @@ static void read_stack(const py_frame *top)
                  (stack.is_saving ? TAPE_IN_SAVE : 0) | (is_after_prompt ? TAPE_AFTER_PROMPT : 0) |
                  (stack.is_in_state_dict ? TAPE_IN_STATE_DICT : 0) |
                  (is_evaluating(&stack) ? TAPE_IN_EVALUATION : 0) | clues_in_stack(&stack) |
-                 flags_without_ops(&stack),
+                 flags_without_ops(&stack) | flags,
         .site = (int64_t)stack.site,
         .stack = stack_name(&stack, line),
         .call_site = stack.module_count ? (int64_t)stack.call_site : 0,
@@ -203,7 +202,7 @@ static void read_stack(const py_frame *top)
     own.optimizer = (int64_t)(uintptr_t)stack.optimizer;
 }
 
-struct context context_update(const void *op)
+static struct context update(const void *op, int64_t flags)
 {
     if (!context_is_started())
         return (struct context){0};
@@ -212,7 +211,7 @@ struct context context_update(const void *op)
     /* Compiled code opens ops from Python, and then moves on in the same frame. */
     int32_t offset = top ? (int32_t)python_frame_offset(top) : 0;
     if (!own.op || own.frame != top || own.offset != offset) {
-        read_stack(top);
+        read_stack(top, flags);
         own.op = op;
         own.frame = top;
         own.offset = offset;
@@ -223,17 +222,20 @@ struct context context_update(const void *op)
                             own.last_put.flags};
 }
 
+struct context context_update(const void *op)
+{
+    return update(op, 0);
+}
+
 bool context_was_unsharding(void)
 {
     return own.is_unsharding;
 }
 
-void context_put_model_call(void)
+void context_put_with(enum tape_context_flag flag)
 {
     own.op = NULL;
-    own.starts_model_call = true;
-    context_update(NULL);
-    own.starts_model_call = false;
+    update(NULL, flag);
 }
 
 void context_end_op(const void *op)

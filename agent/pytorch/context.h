@@ -1,6 +1,8 @@
 /* Tells the tape where each thread's Python is. All but the start is safe in any hook. */
 #pragma once
 
+#include "tape/records.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -25,8 +27,8 @@ bool context_records_gradients(void);
 /* Whether FSDP was making room for whole parameters, as of this thread's last update. */
 bool context_was_unsharding(void);
 
-/* Puts the thread's context with TAPE_STARTS_MODEL_CALL. */
-void context_put_model_call(void);
+/* While ops are off: puts the thread's context with a flag that its stack does not show. */
+void context_put_with(enum tape_context_flag flag);
 
 void context_end_op(const void *op);
 

@@ -76,6 +76,12 @@ bool labels_has(struct tensor_storage block)
     return !is_recorded(block) || find(block.data);
 }
 
+enum tape_role labels_role_at(const void *address)
+{
+    _Atomic uint64_t *known = find(address);
+    return known ? *known % HAS_MODULE : 0;
+}
+
 void labels_forget(struct tensor_storage block)
 {
     if (!is_recorded(block))

@@ -15,3 +15,6 @@ void labels_forget(struct tensor_storage block);
 
 /* For a new tape. */
 void labels_forget_all(void);
+
+/* Of the block that starts there, or 0. */
+enum tape_role labels_role_at(const void *address);

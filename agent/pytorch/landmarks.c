@@ -21,7 +21,6 @@ enum {
 
 static struct callback given;
 static void (*note_backward)(void);
-static uint64_t shared_handle;
 static bool counts_callbacks;
 static _Atomic bool expects_backward;
 
@@ -127,8 +126,6 @@ void landmarks_start(struct callback callback, void (*on_backward)(void))
     bool had_none = count_unused_callbacks() == 0;
     add_callback(SCOPE_UNUSED);
     counts_callbacks = had_none && count_unused_callbacks() == 1;
-    shared_handle = add_callback(SCOPE_OP);
-    torch.disable_callback(shared_handle);
     note_backward = on_backward;
 }
 
@@ -141,11 +138,11 @@ static void make_again_for_us(construct_function *construct, void *op)
 {
     bool is_shared = !counts_callbacks || int32_at(op, CALLBACK_COUNT_OFFSET);
     torch.destroy(op);
-    if (is_shared)
-        torch.enable_callback(shared_handle);
+    /* Even a disabled callback would cost each backward function some time. */
+    uint64_t handle = is_shared ? add_callback(SCOPE_OP) : 0;
     construct(op, is_shared ? SCOPE_OP : SCOPE_UNUSED);
     if (is_shared)
-        torch.disable_callback(shared_handle);
+        torch.remove_callback(handle);
 }
 
 construct_function pytorch_make_record_function EXPORTED_AS(CONSTRUCT);

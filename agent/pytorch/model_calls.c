@@ -30,7 +30,8 @@ static struct work_place {
     uint64_t site; /* of the frames inside the model */
 } first_work;
 
-static bool was_at_first_work;
+static const py_object *module_call_code; /* of the function through which modules are called */
+static bool was_at_first_work, was_in_module;
 static int64_t calls_marked; /* in a row */
 
 static bool is_watching(void)
@@ -74,8 +75,15 @@ void model_calls_note_op(const char *name, struct context where, bool is_compile
     }
 }
 
+static bool is_in_module(const py_frame *frame)
+{
+    while (frame && python_frame_code(frame) != module_call_code)
+        frame = python_frame_caller(frame);
+    return frame;
+}
+
 /* Most places differ in their top frame already, and need no more reading. */
-static struct work_place read_place(bool reads_all)
+static struct work_place read_place(bool reads_all, bool *is_inside)
 {
     py_thread *thread = python_enter_thread();
     const py_frame *top = python_top_frame(thread);
@@ -88,7 +96,9 @@ static struct work_place read_place(bool reads_all)
         stack_read(&stack, top);
         place.module = stack.module_count ? stack.modules[0] : NULL;
         place.site = stack.model_site;
+        module_call_code = place.module ? stack.module_call_code : module_call_code;
     }
+    *is_inside = is_in_module(top);
     if (thread)
         python_leave_thread(thread);
     return place;
@@ -96,7 +106,8 @@ static struct work_place read_place(bool reads_all)
 
 static __attribute__((noinline)) bool note_work(void)
 {
-    struct work_place place = read_place(first_op.awaits_work);
+    bool was_inside = was_in_module;
+    struct work_place place = read_place(first_op.awaits_work, &was_in_module);
     bool is_there = place.module && memcmp(&place, &first_work, sizeof(place)) == 0;
     bool has_arrived = is_there && !was_at_first_work, has_ops = selection_wants_ops();
     was_at_first_work = is_there;
@@ -110,12 +121,12 @@ static __attribute__((noinline)) bool note_work(void)
         calls_marked = 0;
     } else if (has_arrived && calls_marked >= CALLS_BEFORE_TRUST) {
         /* First, because the reducer heeds it only while ops are off. */
-        context_put_model_call();
+        context_put_with(TAPE_STARTS_MODEL_CALL);
         first_op.has_left_model = false;
         loops_note_model_call(true);
         return true;
     }
-    return false;
+    return was_in_module != was_inside;
 }
 
 bool model_calls_note_work(void)

@@ -10,8 +10,8 @@
 /* For an op that lies in no other. A compiled region is seen also while ops are off. */
 void model_calls_note_op(const char *name, struct context where, bool is_compiled_region);
 
-/* Before the record of an allocation or a CUDA call. Returns whether that begins a call while ops
- * are off, which the tape has then been told. */
+/* Before the record of an allocation or a CUDA call. Returns whether that is worth a glance while
+ * ops are off, because the thread has entered or left a model. */
 bool model_calls_note_work(void);
 
 void model_calls_after_fork(void);

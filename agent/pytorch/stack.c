@@ -170,14 +170,16 @@ static struct file file_of(struct reading *reading, const py_frame *frame)
     return reading->recent_files[slot];
 }
 
-static void add_module(struct stack *stack, py_object *module)
+static void add_module(struct stack *stack, const py_frame *frame)
 {
+    py_object *module = python_frame_first_argument(frame);
     if (!module)
         return;
     if (stack->module_count < STACK_MAX_MODULES)
         stack->module_count++;
     stack->modules[stack->module_count - 1] = module;
     stack->call_site = 0;
+    stack->module_call_code = python_frame_code(frame);
     stack->model_site = stack->site;
 }
 
@@ -241,7 +243,7 @@ static void read_frame(struct reading *reading, const py_frame *frame)
         break;
     case MODULE:
         if (python_frame_is_named(frame, "_wrapped_call_impl"))
-            add_module(stack, python_frame_first_argument(frame));
+            add_module(stack, frame);
         else if (!stack->moving && python_frame_is_named(frame, "_apply"))
             stack->moving = python_frame_first_argument(frame);
         else if (python_frame_is_named(frame, "_save_to_state_dict"))

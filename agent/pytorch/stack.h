@@ -18,12 +18,13 @@ struct stack {
     const py_frame *package_frames[STACK_MAX_PACKAGE_FRAMES];
     uint64_t short_site; /* a hash of those frames and `user_frame` */
     uint64_t site;
-    uint64_t call_site;   /* the same for the frames that called the outermost module */
-    uint64_t model_site;  /* and for the others */
-    py_object *statement; /* the code that a notebook or a shell is running, or NULL */
-    py_object *optimizer; /* the innermost whose step() or zero_grad() is running, or NULL */
-    py_object *replicas;  /* the list of modules that DataParallel is running, or NULL */
-    py_object *moving;    /* the module whose own tensors Module.to() is moving, or NULL */
+    uint64_t call_site;          /* the same for the frames that called the outermost module */
+    uint64_t model_site;         /* and for the others */
+    py_object *module_call_code; /* of the frames that call modules */
+    py_object *statement;        /* the code that a notebook or a shell is running, or NULL */
+    py_object *optimizer;        /* the innermost whose step() or zero_grad() is running, or NULL */
+    py_object *replicas;         /* the list of modules that DataParallel is running, or NULL */
+    py_object *moving;           /* the module whose own tensors Module.to() is moving, or NULL */
     bool is_compiled, is_saving, is_in_state_dict;
     bool is_making_loader, is_fetching; /* a DataLoader's iterator, or a batch from one */
     bool is_unsharding;                 /* FSDP is making room for whole parameters */

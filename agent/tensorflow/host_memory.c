@@ -1,6 +1,7 @@
 #include "agent/tensorflow/host_memory.h"
 
 #include "agent/glances.h"
+#include "agent/growing_sizes.h"
 #include "agent/symbols.h"
 #include "agent/tensorflow/adapter.h"
 #include "agent/tensorflow/coverage.h"
@@ -31,8 +32,10 @@ static void put(enum tape_kind kind, const void *address, int64_t bytes)
                                -1,
                                -1,
                                atomic_fetch_add_explicit(&sequence, 1, memory_order_relaxed)};
-    /* A free does not say its size, so nothing shows which sizes grow. */
-    glances_put_block(kind, &block, kind == TAPE_OUT_OF_MEMORY || bytes >= SMALLEST_NOTABLE_BLOCK);
+    /* A free does not say its size, so all blocks count as of one. */
+    bool is_growing = kind == TAPE_BLOCK && growing_sizes_note(bytes ? 1 : -1);
+    glances_put_block(kind, &block,
+                      kind != TAPE_BLOCK || is_growing || bytes >= SMALLEST_NOTABLE_BLOCK);
 }
 
 void host_memory_put_block(const void *address, int64_t bytes)

@@ -183,10 +183,10 @@ const struct detail *command_find_step(const struct profile *profile, int64_t nu
         text_line(stderr, "steptape: step %" PRId64 " is unfinished", number);
     if (detail && step && step->lacks_ops)
         text_line(
-            stderr,
-            "steptape: step %" PRId64
-            " was not selected, so it lacks ops; --max-overhead off records them in every step",
-            number);
+            stderr, "steptape: step %" PRId64 " %s", number,
+            array_find(row, profile->steps, row->trial)
+                ? "lacks ops, to keep to the budget; --max-overhead off records them in every step"
+                : "was not selected, so it lacks ops");
     if (detail && detail->header.lacks_ranges)
         text_line(stderr,
                   "steptape: step %" PRId64 " lacks the names and host time of ranges that began "

@@ -43,8 +43,11 @@ static void print_selection(FILE *out, const struct profile *profile)
         with_ops += step->lacks_ops ? 0 : step_weight(step);
     int64_t rule = arrlen(profile->steps) ? arrlast(profile->steps).rule : 0;
     if (with_ops < steps)
-        text_line(out, "Ops were recorded in %" PRId64 " of the %" PRId64 " steps.", with_ops,
-                  steps);
+        text_line(out, "Ops were recorded in %" PRId64 " of the %" PRId64 " steps.%s", with_ops,
+                  steps,
+                  array_find(step, profile->steps, step->trial)
+                      ? " That keeps to the budget, which --max-overhead sets."
+                      : "");
     else if (profile->recording.selects_steps && (rule == RULE_REPEATS || rule == RULE_WINDOWS ||
                                                   rule == RULE_LOADER || rule == RULE_MODEL_CALLS))
         text_line(out,

@@ -14,10 +14,14 @@ static const struct column columns[] = {
 
 static const char *why_unmeasured(const struct profile *profile)
 {
-    if (!array_find(step, profile->steps, step->lacks_ops))
+    int64_t without_ops = 0;
+    array_for_each (step, profile->steps)
+        without_ops += step->lacks_ops ? step_weight(step) : 0;
+    if (!without_ops)
         return "every step has its ops";
-    return array_find(step, profile->steps, step->trial) ? "too few steps were sampled"
-                                                         : "steps were not chosen at random";
+    return array_find(step, profile->steps, step->trial)
+               ? "too few steps with and without ops lie side by side"
+               : "no steps were chosen at random";
 }
 
 void own_cost_print(FILE *out, const struct profile *profile)
@@ -29,10 +33,17 @@ void own_cost_print(FILE *out, const struct profile *profile)
         text_line(out, "steptape's own cost: not measured, since %s", why_unmeasured(profile));
         return;
     }
-    text_line(out,
-              "steptape's own cost: ops took %s of step time, at %s +/- %s in a step that has them",
-              text_percent(cost.ns, cost.of_ns).text, text_time(cost.per_step_ns).text,
-              text_time(cost.noise_ns).text);
+    if (own_cost_stands_out(&cost))
+        text_line(out,
+                  "steptape's own cost: ops add %s +/- %s to a step that has them; %s of all step "
+                  "time, with the first 100 steps",
+                  text_time(cost.per_step_ns).text, text_time(cost.noise_ns).text,
+                  text_percent(cost.ns, cost.of_ns).text);
+    else
+        text_line(out,
+                  "steptape's own cost: too small to tell from noise; ops add at most %s to a step "
+                  "that has them",
+                  text_time(cost.per_step_ns + cost.noise_ns).text);
     text_line(out,
               "  What is on in every step is not measured: %smemory records and stack samples.",
               profile->process.cupti_path ? "CUPTI's own cost, " : "");

@@ -10,7 +10,7 @@
 
 struct walk {
     const struct detail *step;
-    bool has_earlier_steps;
+    bool has_earlier_steps, lacks_ops;
     struct host_activity activity;
     struct dependencies dependencies;
     bool *launches; /* It says for each thread whether the walk may cross to it. */
@@ -110,6 +110,18 @@ static const struct stretch *stretch_before(const struct walk *walk, int64_t thr
     return started ? &stretches[started - 1] : NULL;
 }
 
+/* A gap in a step without ops holds many of them, and only its end leads up to the next node. */
+static void pass_unrecorded_ops(struct walk *walk, int64_t gap_start)
+{
+    const struct call *calls = walk->step->calls;
+    for (int64_t at = bisect(i, arrlen(calls), calls[i].start < walk->now) - 1;
+         at >= 0 && calls[at].start >= gap_start; at--) {
+        step_back(walk, LINK_BETWEEN_OPS, calls[at].end, walk->next_exec, NONE);
+        step_back(walk, LINK_HOST, calls[at].start, calls[at].exec, NONE);
+        walk->next_exec = calls[at].exec;
+    }
+}
+
 /* A thread outside ops was waiting for another if that ran a whole op meanwhile. The main thread
  * and autograd's wait for each other in this way. */
 static void cross_gap(struct walk *walk, int64_t gap_start)
@@ -125,6 +137,8 @@ static void cross_gap(struct walk *walk, int64_t gap_start)
             latest = other->end;
         }
     }
+    if (walk->lacks_ops)
+        pass_unrecorded_ops(walk, latest);
     step_back(walk, LINK_BETWEEN_OPS, latest, walk->next_exec, NONE);
 }
 
@@ -204,8 +218,10 @@ static void list_ended(struct walk *walk)
 struct critical_path critical_path_of(const struct profile *profile, const struct detail *step)
 {
     struct names names = {profile, NULL};
+    const struct step *row = profile_step_of(profile, step);
     struct walk walk = {
         .step = step,
+        .lacks_ops = row && row->lacks_ops,
         .has_earlier_steps = profile->steps && profile_detail_number(profile, step) > 0,
         .activity = host_activity_of(&names, step),
         .dependencies = dependencies_of(step),

@@ -7,6 +7,7 @@ enum {
     /* A set of ops is a kind if it has so many steps, and does not end with the warm-up. */
     LEAST_STEPS = 3,
     LAST_WARM_UP_STEP = 5,
+    UNSORTED_FRACTION = 20,
     /* Magnitudes this far apart differ by a factor of over 4, and any factor of 8 gives that. */
     LEAST_GAP = 3,
     /* Very short prompts lie within the gap. For each there must be so many steps beyond it: the
@@ -44,14 +45,17 @@ static struct step_kind kind_with_ops(int op_sets)
 /* Returns a kind for each set of ops that recurs, or else one for all steps. */
 static struct step_kind *kinds_by_ops(const struct profile *profile)
 {
-    int64_t steps[MOST_OP_SETS + 1] = {0}, last[MOST_OP_SETS + 1] = {0};
+    int64_t steps[MOST_OP_SETS + 1] = {0}, last[MOST_OP_SETS + 1] = {0}, unsorted = 0;
     array_for_each (step, profile->steps) {
         int set = step_signature_of(step).op_set;
         steps[set] += step_weight(step);
+        unsorted += !set && step->lacks_ops ? step_weight(step) : 0;
         last[set] = MAX(last[set], MAX(step->number, step->last_number));
     }
+    /* Counts would be wrong if many steps without ops fit no set. */
+    bool are_sets_known = unsorted <= profile_step_count(profile) / UNSORTED_FRACTION;
     struct step_kind *kinds = NULL;
-    for (int set = 1; set <= MOST_OP_SETS; set++) {
+    for (int set = 1; set <= MOST_OP_SETS && are_sets_known; set++) {
         if (steps[set] < LEAST_STEPS || last[set] <= LAST_WARM_UP_STEP)
             continue;
         struct step_kind kind = kind_with_ops(1 << set);
@@ -127,26 +131,35 @@ static void add_by_size(struct step_kind **kinds, const struct profile *profile,
     }
 }
 
+/* All steps are counted, but those with ops give the step time only if the run's does too, or if
+ * the kind has no others. */
 static void add_times(struct step_kind *kind, const struct profile *profile)
 {
     struct timed_set timed = timed_set_of(profile);
+    timed.is_without_ops &=
+        array_find(step, profile->steps, is_of_kind(kind, step) && timed_set_has(timed, step)) !=
+        NULL;
     struct sample *times = NULL;
+    int64_t timed_ns = 0;
     kind->has_exact_median = true;
     array_for_each (step, profile->steps) {
-        if (!timed_set_has(timed, step))
+        if (step_time_quality(step) != timed.quality)
             continue;
         int64_t ns = step_time(profile, step);
         kind->all_ns += ns;
         if (!is_of_kind(kind, step))
             continue;
-        kind->first_step = times ? kind->first_step : step->number;
+        kind->first_step = kind->steps ? kind->first_step : step->number;
         kind->steps += step_weight(step);
         kind->sum_ns += ns;
+        if (!timed_set_has(timed, step))
+            continue;
+        timed_ns += ns;
         kind->has_exact_median &= step_weight(step) == 1;
         arrput(times, ((struct sample){ns / step_weight(step), step_weight(step)}));
     }
     kind->median_ns = samples_median(times);
-    kind->mean_ns = kind->sum_ns / MAX(kind->steps, 1);
+    kind->mean_ns = timed_ns / MAX(samples_count(times), 1);
     arrfree(times);
 }
 

@@ -2,11 +2,8 @@
 
 #include "profile/analysis/unrecorded_places.h"
 #include "profile/base/map.h"
-#include "profile/model/own_cost.h"
 #include "profile/model/step_bins.h"
 #include "profile/model/step_times.h"
-
-#include <math.h>
 
 struct sample *time_split_bins(const struct time_split *split, int64_t figure)
 {
@@ -58,36 +55,11 @@ static enum step_class class_to_split(const struct profile *profile)
     return best;
 }
 
-/* Whether the steps with ops are only the others plus their cost. If they have a stall, or are of a
- * slower phase of the job, then leaving them out would hide more than their cost would add. */
-static bool ops_add_only_their_cost(const struct profile *profile)
-{
-    enum {
-        LAST_WARM_UP_STEP = 5,
-        USUAL_COST_FRACTION = 4, /* of a step */
-    };
-    double ns[2] = {0}, steps[2] = {0};
-    array_for_each (step, profile->steps) {
-        if (step_time_quality(step) != TIME_EXACT ||
-            MAX(step->number, step->last_number) <= LAST_WARM_UP_STEP)
-            continue;
-        ns[!step->lacks_ops] += (double)step_time(profile, step);
-        steps[!step->lacks_ops] += (double)step_weight(step);
-    }
-    struct own_cost cost = own_cost_of(profile);
-    double without = ns[false] / MAX(steps[false], 1), usual = without / USUAL_COST_FRACTION;
-    double expected = cost.per_step_ns == NONE ? usual : (double)cost.per_step_ns;
-    /* A difference of under a hundredth of the run changes no finding. */
-    double allowed = MAX(expected + (double)MAX(cost.noise_ns, 0), usual) * steps[true];
-    return fabs(ns[true] - (without + expected) * steps[true]) <=
-           MAX(allowed, (ns[false] + ns[true]) / 100);
-}
-
 static unsigned classes_to_split(const struct profile *profile, enum step_class best)
 {
     if (best != CLASS_STEADY || !profile->recording.has_glances)
         return 1U << best;
-    bool takes_cheaper = timed_set_of(profile).is_without_ops && ops_add_only_their_cost(profile);
+    bool takes_cheaper = timed_set_of(profile).is_without_ops;
     return 1U << CLASS_NO_OPS | (takes_cheaper ? 0 : 1U << CLASS_STEADY);
 }
 

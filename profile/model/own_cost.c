@@ -68,22 +68,32 @@ static int64_t noise_of(int64_t *differences, int64_t median)
     return llround(MIN(error * 2 * (1 + 4 / count), 0x1p60));
 }
 
+/* The host's cost slows a step only while its GPUs wait. */
+static int64_t cost_in(const struct profile *profile, const struct step *step, int64_t each_ns)
+{
+    int64_t idle_ns = step_time(profile, step);
+    step_for_each_device (device, profile, step)
+        idle_ns =
+            time_step_has_split(step, device) ? MIN(idle_ns, time_idle(device->parts)) : idle_ns;
+    return step->lacks_ops ? 0 : (int64_t)MIN((__int128)each_ns * step_weight(step), idle_ns);
+}
+
 struct own_cost own_cost_of(const struct profile *profile)
 {
-    int64_t *differences = differences_of(profile), steps_with_ops = 0;
+    int64_t *differences = differences_of(profile);
     struct own_cost cost = {arrlen(differences), NONE, NONE, NONE,
                             profile->steps ? 0 : profile_length(profile)};
-    array_for_each (step, profile->steps) {
-        if (!profile_is_timed(profile, step))
-            continue;
-        cost.of_ns += step_time(profile, step);
-        steps_with_ops += step->lacks_ops ? 0 : step_weight(step);
-    }
     if (cost.comparisons >= FEWEST_COMPARISONS) {
         int64_t median = median_of(differences);
         cost.per_step_ns = MAX(median, 0);
         cost.noise_ns = noise_of(differences, median);
-        cost.ns = (int64_t)MIN((__int128)cost.per_step_ns * steps_with_ops, cost.of_ns);
+        cost.ns = 0;
+    }
+    array_for_each (step, profile->steps) {
+        if (!profile_is_timed(profile, step))
+            continue;
+        cost.of_ns += step_time(profile, step);
+        cost.ns += cost.per_step_ns == NONE ? 0 : cost_in(profile, step, cost.per_step_ns);
     }
     arrfree(differences);
     return cost;

@@ -12,8 +12,14 @@ struct own_cost {
     /* The next three are NONE if there were too few of those. */
     int64_t per_step_ns; /* in a step with ops: the median difference, or 0 if that is negative */
     int64_t noise_ns;    /* chance alone moves that by more in about one run of twenty */
-    int64_t ns;          /* in all steps after the set-up */
+    int64_t ns;          /* in all steps after the set-up, as far as their GPUs were idle */
     int64_t of_ns;       /* the time of those steps, or of a run without any */
 };
 
 struct own_cost own_cost_of(const struct profile *profile);
+
+/* Whether it was measured, and is more than its noise. */
+static inline bool own_cost_stands_out(const struct own_cost *cost)
+{
+    return cost->per_step_ns > cost->noise_ns;
+}

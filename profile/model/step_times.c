@@ -1,13 +1,18 @@
 #include "profile/model/step_times.h"
 
+#include "profile/model/own_cost.h"
 #include "profile/model/row_files.h"
 #include "profile/model/step_bins.h"
+
+#include <math.h>
 
 enum {
     COUNTERS = 1 << 16, /* in each pass of the search for a median */
     /* Steps without ops speak for the run if there are so many, and few among them have ops. */
     FEWEST_STEPS_WITHOUT_OPS = 20,
     LEAST_PERCENT_WITHOUT_OPS = 60,
+    LAST_WARM_UP_STEP = 5,
+    USUAL_COST_FRACTION = 4, /* of a step */
 };
 
 struct slowest_step slowest_in_row(const struct profile *profile, const struct step *step)
@@ -24,8 +29,27 @@ static enum time_quality best_time_quality(const struct profile *profile)
     return profile->recording.lacks_times ? TIME_NONE : best;
 }
 
-/* Ops are recorded in more steps where they cost little, as where steps are slow. The others would
- * then be no fair sample of the run. */
+/* Ops are recorded in more steps where they cost little, as where the GPU is busy or steps are
+ * slow. If the steps with ops are more than the others plus their cost, they have a stall or are of
+ * another phase of the job. Leaving them out would then hide more than their cost would add. */
+static bool ops_add_only_their_cost(const struct profile *profile, enum time_quality quality)
+{
+    double ns[2] = {0}, steps[2] = {0};
+    array_for_each (step, profile->steps) {
+        if (step_time_quality(step) != quality ||
+            MAX(step->number, step->last_number) <= LAST_WARM_UP_STEP)
+            continue;
+        ns[!step->lacks_ops] += (double)step_time(profile, step);
+        steps[!step->lacks_ops] += (double)step_weight(step);
+    }
+    struct own_cost cost = own_cost_of(profile);
+    double without = ns[false] / MAX(steps[false], 1), usual = without / USUAL_COST_FRACTION;
+    double expected = own_cost_stands_out(&cost) ? (double)cost.per_step_ns : usual;
+    double excess = fabs(ns[true] - (without + expected) * steps[true]);
+    /* A hundredth of the run changes no finding. */
+    return excess <= MAX((expected + usual / 2) * steps[true], (ns[false] + ns[true]) / 100);
+}
+
 static bool has_cheaper_steps(const struct profile *profile, enum time_quality quality)
 {
     int64_t without = 0, with = 0;
@@ -34,7 +58,8 @@ static bool has_cheaper_steps(const struct profile *profile, enum time_quality q
             *(step->lacks_ops ? &without : &with) += step_weight(step);
     }
     return profile->recording.has_glances && without >= FEWEST_STEPS_WITHOUT_OPS &&
-           (double)without * 100 >= (double)(without + with) * LEAST_PERCENT_WITHOUT_OPS;
+           (double)without * 100 >= (double)(without + with) * LEAST_PERCENT_WITHOUT_OPS &&
+           ops_add_only_their_cost(profile, quality);
 }
 
 struct timed_set timed_set_of(const struct profile *profile)

@@ -57,7 +57,9 @@ def test_a_short_job_is_timed_by_its_cheaper_steps_too(tmp_path):
     summary = summary_of(tmp_path)
     assert summary["median_step_ns"] == job.periods[-1].ns < job.periods[50].ns
     assert summary["own_cost"]["estimated_ns"] is None
-    assert "not measured, since too few steps were sampled" in steptape("summary", tmp_path).stdout
+    assert (
+        "not measured, since too few steps with and without" in steptape("summary", tmp_path).stdout
+    )
 
 
 def test_a_cost_that_the_gpu_hides_is_none(tmp_path):
@@ -88,6 +90,20 @@ def test_a_slow_phase_in_which_ops_are_affordable_is_not_left_out(tmp_path):
     )
     assert summary_of(tmp_path)["median_step_ns"] == job.periods[-1].ns
     assert ask("advise", tmp_path)["bound"] == "host"
+
+
+def test_a_late_host_bound_phase_does_not_speak_for_a_gpu_bound_run(tmp_path):
+    """Only that phase has steps without ops."""
+    stalls = dict.fromkeys(range(360, 400), 30 * MS)
+    (job,) = make_job(Plan(steps=400, kernel=MS, sampled=range(360), stalls=stalls), tmp_path)
+    summary = summary_of(tmp_path)
+    assert (summary["timed_steps"], summary["median_step_ns"]) == (399, job.periods[50].ns)
+
+
+def test_the_path_of_a_step_without_ops_blames_no_node_for_them(tmp_path):
+    make_job(waiting_job(), tmp_path)
+    text = steptape("path", "--step", 399, tmp_path).stdout
+    assert "(op not recorded)" in text.splitlines()[4]
 
 
 def test_the_budget_is_on_by_default_and_can_be_set(tmp_path):
@@ -138,10 +154,10 @@ def assert_is_sampled(recording, rule, steps=1000):
         ("compiled_optimizer", "optimizer", 1),
         ("skipped_updates", "optimizer", 2),
         ("in_eval_mode", "optimizer", 1),
-        ("serving", "model_calls", 3),
+        ("serving", "model_calls", 1),
         ("batches", "loader", 2),
         pytest.param("two_optimizers", "optimizer", 1, marks=pytest.mark.matrix),
-        pytest.param("compiled_serving", "model_calls", 3, marks=pytest.mark.matrix),
+        pytest.param("compiled_serving", "model_calls", 1, marks=pytest.mark.matrix),
         pytest.param("numbered", "profiler_step", 1, marks=pytest.mark.matrix),
         pytest.param("requests", "repeats", 1, marks=pytest.mark.matrix),
     ],
@@ -206,6 +222,8 @@ def test_prefill_and_decode_are_told_apart_without_ops(tmp_path):
     assert_is_sampled(recording, "model_calls")
     large = [row["step"] for row in recording.steps if row["step_kind"] == "large"]
     assert large == [*range(25, 1000, 25)]
+    assert {kind["name"]: kind["steps"] for kind in recording.summary["step_kinds"]}["large"] == 39
+    assert recording.summary["efficiency"]["steps_with_shapes"] > 100
 
 
 @pytest.mark.full

@@ -74,6 +74,14 @@ def test_running_out_of_memory_has_its_holders(tmp_path, fault):
     assert holder["bytes"] > 0.9 * oom["allocated_bytes"]
 
 
+def test_small_blocks_that_pile_up_within_a_step_have_their_line(tmp_path):
+    recording, lines = record_fault(tmp_path, "unrolled", ["--memory", "512M"], status=1)
+    oom = memory_of(recording)["oom"]
+    holder = oom["holders"][0]
+    assert (holder["node"], holder["source"]) == ("aten::ones", lines["unrolled"])
+    assert holder["bytes"] > 0.9 * oom["allocated_bytes"]
+
+
 def test_a_batch_that_is_too_large_has_its_modules(tmp_path):
     recording, lines = record_fault(tmp_path, "large_batch", ["--memory", "512M"], status=1)
     oom = memory_of(recording)["oom"]

@@ -249,8 +249,8 @@ static void begin_module_op(struct step_finder *finder, const struct span_event 
     calls->last_site = site;
 }
 
-/* The agent says where a call begins. It ends with the last allocation or CUDA call before a glance
- * finds the thread outside the model, as it does at a copy, a wait or a pause. */
+/* The agent says where a call begins, and takes a glance once the thread has left the model. The
+ * call ends with the last allocation or CUDA call before that. */
 static void watch_model_without_ops(struct step_finder *finder, const struct tape_record *record)
 {
     struct model_calls *calls = &finder->model_calls;

@@ -83,6 +83,8 @@ def main():
             kept.append(torch.ones(1 << 19, device="cuda"))  # leak
         elif fault == "small_leak":
             kept.append(torch.ones(1 << 14, device="cuda"))  # small_leak
+        elif fault == "unrolled":
+            kept = [torch.ones(1 << 17, device="cuda") for _ in range(2000)]  # unrolled
         elif fault == "cycle":
             Cycle(torch.ones(1 << 22, device="cuda"))  # cycle
         elif fault == "python" and step == FIRST + 7:

@@ -39,7 +39,10 @@ def evaluations(forward=model, rollouts=0):
         if step % 50 == 49:
             infer(20, forward)
         if step % 250 == 249:
-            torch.save(model.state_dict(), io.BytesIO())
+            weights = model.state_dict()
+            if step % 500 == 249:
+                weights = {name: tensor.cpu() for name, tensor in weights.items()}
+            torch.save(weights, io.BytesIO())
 
 
 def rollouts():
