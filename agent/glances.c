@@ -115,8 +115,6 @@ static void put_without_ops(enum tape_kind kind, const void *fields, bool is_not
 
 void glances_put_call(const struct tape_call *call, bool is_brief, const void *downloaded)
 {
-    if (tape_call_launches(call))
-        selection_note_launch(call->kernel);
     if (selection_wants_ops() && selection_step_is_long() && !step_counter_may_miss_steps())
         selection_judge_long_step();
     bool is_at_models_edge = model_calls_note_work();
@@ -131,6 +129,8 @@ void glances_put_call(const struct tape_call *call, bool is_brief, const void *d
     }
     if (call->kernel)
         inductor_put_operands(call->kernel);
+    if (tape_call_launches(call))
+        selection_note_launch(call->kernel);
 }
 
 static void put_free_without_ops(enum tape_kind kind, const struct tape_block *block)

@@ -160,6 +160,20 @@ void *libraries_bind(const char *symbol, const void *address)
     return own ? own : global;
 }
 
+bool libraries_wraps_our_hook(const char *symbol, const void *definition)
+{
+    const struct link_map *definer = library_at(definition);
+    /* RTLD_DEFAULT would search us first, because we are linked with -Bsymbolic. */
+    void *global_scope = definer ? dlopen(NULL, RTLD_LAZY) : NULL;
+    if (!global_scope || is_ours(library_at(dlsym(global_scope, symbol))))
+        return false;
+    /* Whatever was loaded before a preloaded library stays, so this part of the list is still. */
+    const struct link_map *earlier = library_at((void *)library_at)->l_prev;
+    while (earlier && earlier != definer)
+        earlier = earlier->l_prev;
+    return earlier != NULL;
+}
+
 struct name_search {
     int libraries_to_skip;
     char name[PATH_MAX];
@@ -186,6 +200,7 @@ void *libraries_find_anywhere(const char *symbol, const char *likely)
         if (!dl_iterate_phdr(copy_name, &search))
             break;
         found = find_from(search.name, symbol);
+        found = libraries_wraps_our_hook(symbol, found) ? NULL : found;
     }
     return found;
 }

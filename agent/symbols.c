@@ -63,6 +63,16 @@ void *symbols_find(const char *symbol, const void *address)
     return found;
 }
 
+static void *find_original(const char *symbol, const void *address)
+{
+    int saved_errno = errno;
+    void *found = symbols_find(symbol, address);
+    found = libraries_wraps_our_hook(symbol, found) ? NULL : found;
+    dlerror();
+    errno = saved_errno;
+    return found;
+}
+
 static void *original_for(struct originals *originals, const char *symbol, const void *address)
 {
     int index = address ? index_of_caller(address) : NO_LIBRARY;
@@ -75,7 +85,7 @@ static void *original_for(struct originals *originals, const char *symbol, const
         atomic_store_explicit(&originals->recent_caller, index, memory_order_relaxed);
         return original;
     }
-    original = symbols_find(symbol, address);
+    original = find_original(symbol, address);
     if (index != NO_ROOM)
         originals->by_caller[index] = original ? original : &not_visible;
     return original;

@@ -169,11 +169,14 @@ void selection_before_step(int64_t step, enum step_certainty certainty)
 {
     if (atomic_flag_test_and_set(&is_choosing))
         return;
+    /* Until its first steps are over, the shapes of such a job are sampled in windows of ops. */
+    bool samples_shapes = certainty != STEP_PROVISIONAL || step >= BUDGET_FIRST_STEPS;
+    if (samples_shapes && shape_sampling_end_step())
+        selection_note_new_name();
     struct tape_ops chosen = choice_for(step, certainty);
     is_step_selected = chosen.on;
     reason = (int)chosen.reason;
-    /* Before that, the shapes of such a job are sampled in windows of ops. */
-    if (certainty != STEP_PROVISIONAL || step >= BUDGET_FIRST_STEPS)
+    if (samples_shapes)
         shape_sampling_before_step(is_step_selected,
                                    step >= BUDGET_FIRST_STEPS && certainty != STEP_EXACT);
     atomic_flag_clear(&is_choosing);
@@ -263,6 +266,8 @@ void selection_note_launch(tape_name kernel)
         return;
     was_launched[kernel] = true;
     selection_note_new_name();
+    if (!selection_wants_ops())
+        switch_on_by_budget();
 }
 
 void selection_note_new_name(void)

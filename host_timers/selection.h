@@ -60,7 +60,8 @@ void selection_check_progress(void);
 bool selection_step_is_long(void);
 void selection_judge_long_step(void);
 
-/* `kernel` is 0 for a graph, or if its name is unknown. */
+/* After the launch's record. `kernel` is 0 for a graph, or if its name is unknown. A new kernel
+ * switches ops on at once, since code that runs for the first time is the likeliest to hang. */
 void selection_note_launch(tape_name kernel);
 
 /* The job runs something that it has never run before. */

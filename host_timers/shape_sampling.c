@@ -11,6 +11,7 @@ enum {
     LONGEST_GAP_AFTER_CHANGE = 50,
     /* Sums vary a little in any job that selects by a mask. */
     CHANGE_PERCENT = 2,
+    STEPS_TO_SETTLE = 4, /* with the same new shapes */
     FIRST_WINDOW_OPS = 1 << 17,
     LONGEST_WINDOW_OPS = 1 << 21,
     WINDOWS_BETWEEN_SAMPLES = 30,
@@ -30,7 +31,8 @@ struct sums {
 static struct {
     int64_t samples, gap, steps_to_skip;
     int64_t steps_left; /* of the sample, after this one */
-    struct sums sampled;
+    struct sums sampled, last;
+    int64_t steps_like_last;
     uint64_t random;
     bool has_seen_change; /* since the last sample */
 } plan = {.gap = SHORTEST_GAP};
@@ -111,7 +113,7 @@ static void note_sample(void)
     plan.gap = plan.gap < LONGEST_GAP ? 2 * plan.gap : LONGEST_GAP;
 }
 
-void shape_sampling_before_step(bool has_ops, bool is_approximate)
+bool shape_sampling_end_step(void)
 {
     has_steps = true;
     if (atomic_exchange(&must_restart, false)) {
@@ -124,6 +126,16 @@ void shape_sampling_before_step(bool has_ops, bool is_approximate)
         plan.sampled = sums;
     else if (!plan.has_seen_change && differ(plan.sampled, sums))
         note_change();
+    plan.steps_like_last = differ(plan.last, sums) ? 1 : plan.steps_like_last + 1;
+    plan.last = sums;
+    if (plan.steps_like_last != STEPS_TO_SETTLE || !differ(plan.sampled, sums))
+        return false;
+    plan.steps_to_skip = 0;
+    return true;
+}
+
+void shape_sampling_before_step(bool has_ops, bool is_approximate)
+{
     if (has_ops && plan.steps_left-- > 0)
         return;
     is_wanted = has_ops && !plan.steps_to_skip;

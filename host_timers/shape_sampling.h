@@ -18,6 +18,10 @@ bool shape_sampling_is_on(void);
 /* Tells a new tape how things stand. */
 void shape_sampling_start(void);
 
+/* Returns whether the job has settled on shapes that no sample has, so that the next step needs
+ * ops. */
+bool shape_sampling_end_step(void);
+
 /* These follow selection.h. `has_ops` says whether the step that is about to begin is selected.
  * Where steps are only approximate, a sample takes three, so that one is whole. */
 void shape_sampling_before_step(bool has_ops, bool is_approximate);

@@ -141,11 +141,11 @@ def test_an_optimizers_own_products_are_not_the_models(tmp_path):
     assert efficiency["mfu"] / efficiency["hfu"] == pytest.approx(plain / flops)
 
 
-def test_inference_has_shapes_only_in_a_window(tmp_path):
+def test_inference_has_shapes_in_few_steps(tmp_path):
     recording, (flops,) = train(tmp_path, "infer", 30000, env=ON_HOST)
     process = summary_of(recording.folder)
     assert process["efficiency"]["flops_per_step"] == flops
-    assert 0 < max(weights_of(recording.folder)) < process["step_count"] / 2
+    assert 0 < len(weights_of(recording.folder)) < process["step_count"] / 100
 
 
 @pytest.mark.parametrize("flags", [["--without", "flops"], ["--without", "cupti"]])

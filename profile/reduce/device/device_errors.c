@@ -47,16 +47,16 @@ static void add_record(struct device_errors *errors, struct earlier_call *call,
         add_graph_kernel(errors, call, work->name, capture, is_running);
 }
 
-static struct earlier_call copy_call(struct host *host, const struct slice *slice, int64_t index)
+static struct earlier_call copy_call(struct host *host, const struct slice *slice, int64_t index,
+                                     const struct routine_launch *place)
 {
     const struct call *call = &slice->detail.calls[index];
     const struct call_state *state = &slice->call_states[index];
-    const struct exec *exec = detail_exec(&slice->detail, call->exec);
     bool is_open = host_thread(host, call->thread)->open_call == slice->first_call + index;
     /* A launch that failed or was captured has been answered without a record. */
     bool has_queued = state->is_awaited || state->is_unanswered || state->records;
     return (struct earlier_call){
-        {state->kernel, call->name, exec->node, exec->module, exec->source, .launches = 0},
+        {state->kernel, call->name, place->node, place->module, place->source, .launches = 0},
         .kind = call->kind,
         .start = call->start,
         .end = is_open ? INT64_MAX : call->end,
@@ -75,28 +75,13 @@ static struct earlier_call copy_call(struct host *host, const struct slice *slic
     };
 }
 
-static void place_unrecorded_launches(struct earlier_call *calls, const struct host *host,
-                                      const struct slice *slice)
-{
-    const struct routine_launch **matches = routine_match_launches(&host->routine, slice);
-    for (int64_t i = 0; i < arrlen(matches); i++) {
-        const struct exec *exec = detail_exec(&slice->detail, slice->detail.calls[i].exec);
-        if (!matches[i] || !(exec->traits & EXEC_UNSEEN) || exec->source)
-            continue;
-        calls[i].place.node = matches[i]->node;
-        calls[i].place.module = matches[i]->module;
-        calls[i].place.source = matches[i]->source;
-    }
-    arrfree(matches);
-}
-
 static void copy_slice(struct device_errors *errors, struct host *host, const struct slice *slice)
 {
     int64_t first = arrlen(errors->evidence.calls);
-    for (int64_t i = 0; i < arrlen(slice->detail.calls); i++)
-        arrput(errors->evidence.calls, copy_call(host, slice, i));
-    if (slice->lacks_ops && slice->detail.calls)
-        place_unrecorded_launches(&errors->evidence.calls[first], host, slice);
+    struct routine_launch *places = routine_place_calls(&host->routine, slice);
+    for (int64_t i = 0; i < arrlen(places); i++)
+        arrput(errors->evidence.calls, copy_call(host, slice, i, &places[i]));
+    arrfree(places);
     array_for_each (order, slice->detail.orders) {
         errors->evidence.calls[first + order->call].role = order->role;
         errors->evidence.calls[first + order->call].event = order->event;

@@ -354,6 +354,8 @@ void launches_list_unfinished(struct launches *launches)
     bool precedes_sync = false;
     for (int64_t i = slices_count(slices) - 1; i >= 0; i--) {
         const struct slice *slice = slices_at(slices, i);
+        struct routine_launch *places =
+            slice->awaited ? routine_place_calls(&launches->host->routine, slice) : NULL;
         struct map orders = {0};
         array_for_each (order, slice->detail.orders)
             map_put(&orders, order->call, order - slice->detail.orders);
@@ -365,12 +367,15 @@ void launches_list_unfinished(struct launches *launches)
                 is_waited_for(launches, slice, index,
                               order == NONE ? NULL : &slice->detail.orders[order], &events);
             row.kernel = slice->call_states[index].kernel;
+            row.node = places ? places[index].node : row.node;
+            row.source = places ? places[index].source : row.source;
             row.precedes_sync = precedes_sync;
             row.is_overtaken = slice->first_call + index + 1 < launches->answered_calls;
             if (slice->call_states[index].is_awaited)
                 arrput(rows, row);
         }
         map_free(&orders);
+        arrfree(places);
     }
     map_free(&events);
     /* While CUPTI is off, no launch has a record. */

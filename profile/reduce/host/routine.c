@@ -21,6 +21,11 @@ struct routine_op routine_op_at(const struct routine *routine, int64_t site)
     return (struct routine_op){value / 2, value % 2};
 }
 
+static struct routine_launch launch_from(const struct exec *exec, string_id kernel)
+{
+    return (struct routine_launch){kernel, exec->node, exec->module, exec->source, exec->traits};
+}
+
 void routine_note_launch(struct routine *routine, const struct slice *slice, string_id kernel)
 {
     const struct routine_launch *due = routine_next_launch(routine);
@@ -28,8 +33,7 @@ void routine_note_launch(struct routine *routine, const struct slice *slice, str
     if (slice->lacks_ops || !arrlen(slice->detail.calls))
         return;
     const struct exec *exec = detail_exec(&slice->detail, arrlast(slice->detail.calls).exec);
-    arrput(routine->new_launches,
-           ((struct routine_launch){kernel, exec->node, exec->module, exec->source, exec->traits}));
+    arrput(routine->new_launches, launch_from(exec, kernel));
 }
 
 const struct routine_launch *routine_next_launch(const struct routine *routine)
@@ -61,24 +65,27 @@ static struct map single_places(const struct routine_launch *launches)
     return places;
 }
 
-const struct routine_launch **routine_match_launches(const struct routine *routine,
-                                                     const struct slice *slice)
+struct routine_launch *routine_place_calls(const struct routine *routine, const struct slice *slice)
 {
-    const struct routine_launch *launches = routine->launches, **matches = NULL;
-    struct map places = single_places(launches);
+    const struct routine_launch *launches = routine->launches;
+    struct routine_launch *places = NULL;
+    struct map single = slice->lacks_ops ? single_places(launches) : (struct map){0};
     int64_t next = 0;
-    array_for_each (call, slice->call_states) {
+    array_for_each (call, slice->detail.calls) {
+        string_id kernel = slice->call_states[call - slice->detail.calls].kernel;
+        const struct exec *exec = detail_exec(&slice->detail, call->exec);
         int64_t index = NONE;
-        if (call->kernel && next < arrlen(launches) && launches[next].kernel == call->kernel) {
+        if (kernel && next < arrlen(launches) && launches[next].kernel == kernel) {
             index = next++;
-        } else if (call->kernel) {
+        } else if (kernel) {
             next = INT64_MAX;
-            index = map_get(&places, call->kernel, 0) - 1;
+            index = map_get(&single, kernel, 0) - 1;
         }
-        arrput(matches, index == NONE ? NULL : &launches[index]);
+        bool is_unplaced = exec->traits & EXEC_UNSEEN && !exec->source;
+        arrput(places, is_unplaced && index != NONE ? launches[index] : launch_from(exec, kernel));
     }
-    map_free(&places);
-    return matches;
+    map_free(&single);
+    return places;
 }
 
 void routine_save(const struct routine *routine, struct state_row **rows)

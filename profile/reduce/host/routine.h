@@ -40,11 +40,11 @@ const struct routine_launch *routine_next_launch(const struct routine *routine);
 
 void routine_end_slice(struct routine *routine, const struct slice *slice);
 
-/* Returns, for each call of the slice, where the same launch came from in a step with ops, or NULL.
- * Once the two steps have gone different ways, only a kernel with a single place is named. The
- * caller frees the array. */
-const struct routine_launch **routine_match_launches(const struct routine *routine,
-                                                     const struct slice *slice);
+/* Returns the place of each call of the slice. A launch whose op was not recorded gets that of the
+ * same launch in a step with ops. Once the two steps have gone different ways, only a kernel with a
+ * single place gets it. The caller frees the array. */
+struct routine_launch *routine_place_calls(const struct routine *routine,
+                                           const struct slice *slice);
 
 /* The launches are not saved, and come again with the next step that has ops. */
 void routine_save(const struct routine *routine, struct state_row **rows);

@@ -231,6 +231,15 @@ static string_id enter_backward(struct host *host, const struct host_thread *thr
 }
 
 /* Opens a span that lies in no node, and so becomes a node or a scope. */
+/* Ops may have gone on in the middle of one, so that an inner op passes for the outermost. */
+static string_id outermost_name(const struct host *host, const struct host_thread *thread,
+                                const struct open_span *span)
+{
+    bool may_be_inner = slices_current(host->slices)->lacks_ops && !(span->traits & EXEC_BACKWARD);
+    string_id known = may_be_inner ? routine_op_at(&host->routine, thread->context.site).name : 0;
+    return known ? known : span->name;
+}
+
 static void open_outermost(struct host *host, const struct host_thread *thread,
                            struct open_span *span, const struct tape_record *record)
 {
@@ -268,11 +277,10 @@ static void open_outermost(struct host *host, const struct host_thread *thread,
     else if (begin->kind == TAPE_SPAN_API_OP)
         exec.node = nodes_child(host->nodes, span->scope, nodes_label_op(host->nodes, span->name));
     else
-        exec.node = nodes_child(host->nodes, span->scope, span->name);
+        exec.node = nodes_child(host->nodes, span->scope, outermost_name(host, thread, span));
     exec.is_scope = span->role == ROLE_SCOPE || span->role == ROLE_EVALUATE;
     span->exec = add_exec(host, span, exec);
     span->is_in_node = span->role == ROLE_NODE;
-    /* In a step that has only some of its ops, an inner one can pass for the outermost. */
     if (span->is_in_node && thread->context.site && !(span->traits & EXEC_BACKWARD) &&
         !slices_current(host->slices)->lacks_ops)
         routine_note_op(&host->routine, thread->context.site,
