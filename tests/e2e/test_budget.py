@@ -107,15 +107,17 @@ def test_the_path_of_a_step_without_ops_blames_no_node_for_them(tmp_path):
 
 
 def test_the_budget_is_on_by_default_and_can_be_set(tmp_path):
+    """The loop outruns the tape's writer, so all its records must fit in the agent's buffers."""
+
     def later_steps_with_ops(name, *flags):
-        recording = record(tmp_path / name, TRAINER, "steps=6000", "ops=50", flags=flags)
+        recording = record(tmp_path / name, TRAINER, "steps=2000", "ops=25", flags=flags)
         steps = with_ops(recording.folder)
-        assert steps[:100] == list(range(100)) and len(recording.steps) == 6000
+        assert steps[:100] == list(range(100)) and len(recording.steps) == 2000
         return len(steps) - 100
 
-    assert later_steps_with_ops("off", "--max-overhead", "off") == 5900
-    assert later_steps_with_ops("all", "--max-overhead", "100%") > 2500
-    assert 8 <= later_steps_with_ops("default") < 1500
+    assert later_steps_with_ops("off", "--max-overhead", "off") == 1900
+    assert later_steps_with_ops("all", "--max-overhead", "100%") > 800
+    assert 8 <= later_steps_with_ops("default") < 480
 
 
 def test_a_busy_gpu_gets_ops_in_every_step(tmp_path):
