@@ -24,14 +24,15 @@ void gpu_raise_peaks(struct gpu_ledger *gpu, int64_t allocated, int64_t reserved
     raise_to(&gpu->peak_reserved, reserved);
     if (allocated > gpu->peak_allocated) {
         gpu->peak_time = tape_now();
-        selection_note_peak(sum_of_peaks += raise_to(&gpu->peak_allocated, allocated));
+        int64_t rise = raise_to(&gpu->peak_allocated, allocated);
+        selection_note_peak(atomic_fetch_add(&sum_of_peaks, rise) + rise);
     }
 }
 
 void gpu_note_pool_block(int64_t bytes)
 {
     static _Atomic int64_t allocated, peak;
-    int64_t now = allocated += bytes;
+    int64_t now = atomic_fetch_add(&allocated, bytes) + bytes;
     if (now > peak)
         sum_of_peaks += raise_to(&peak, now);
 }
