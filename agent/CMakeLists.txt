@@ -1,5 +1,10 @@
 add_library(agent SHARED api.c chosen_ranks.c dlsym.c exits.c follower.c glances.c gpu_ledgers.c
             growing_sizes.c libraries.c lifecycle.c readable.c settings.c symbols.c warden.c
+            wire.c
+            jax/adapter.c jax/array_types.c jax/arrays.c jax/call_memory.c jax/compilations.c
+            jax/executables.c jax/executions.c jax/handles.c jax/hlo.c jax/hlo_costs.c
+            jax/op_paths.c jax/pjrt.c jax/pools.c jax/profiler.c jax/programs.c jax/ranges.c
+            jax/sources.c jax/spans.c jax/waits.c
             nvml/api.c nvml/gate.c nvml/kinship.c nvml/poller.c nvml/processes.c nvml/readings.c
             python/api.c python/dicts.c python/errors.c python/files.c python/frames.c
             python/layout.c python/objects.c python/safe_point.c python/collector.c
@@ -16,7 +21,7 @@ add_library(agent SHARED api.c chosen_ranks.c dlsym.c exits.c follower.c glances
             tensorflow/completion.c tensorflow/coverage.c tensorflow/functions.c
             tensorflow/gpu_memory.c tensorflow/host_memory.c tensorflow/kernels.c
             tensorflow/ops.c tensorflow/plain_allocator.c tensorflow/purpose.c
-            tensorflow/sessions.c tensorflow/wire.c)
+            tensorflow/sessions.c)
 set_target_properties(agent PROPERTIES OUTPUT_NAME steptape
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # zstd is linked in and hidden, so that the agent needs only glibc and cannot clash with the job's.

@@ -1,12 +1,15 @@
 /* Wraps dlsym, for the profilers that find CUPTI with it: XLA's, Triton's and PyTorch's Cuspy.
+ * JAX finds the entry of its CUDA plugin with it too.
  *
  * dlsym looks at its return address to know who asks, for RTLD_NEXT and RTLD_DEFAULT. So every
  * other request goes on by a jump, which leaves that address as it is. */
+#include "agent/jax/adapter.h"
 #include "agent/settings.h"
 #include "cupti/sharing/hooks.h"
 
 #include <dlfcn.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Sanitizers call dlsym while they start, before they can check anything. */
 #define UNCHECKED __attribute__((no_sanitize("address", "thread", "undefined")))
@@ -45,9 +48,14 @@ static void *find_in_cupti(void *library, const char *symbol)
     return found ? hooks_wrap(symbol, found) : NULL;
 }
 
-UNCHECKED static bool starts_like_cupti(const char *symbol)
+static void *find_in_plugin(void *library, const char *symbol)
 {
-    const char *prefix = "cupti";
+    void *found = next_dlsym()(library, symbol);
+    return found && strcmp(symbol, JAX_PLUGIN_ENTRY) == 0 ? jax_wrap_entry(found) : found;
+}
+
+UNCHECKED static bool starts_with(const char *symbol, const char *prefix)
+{
     while (*prefix && *prefix == *symbol)
         prefix++, symbol++;
     return !*prefix;
@@ -59,9 +67,12 @@ UNCHECKED __attribute__((used)) dlsym_function *dlsym_choose(void *library, cons
                                                              uintptr_t caller)
 {
     bool is_ours = caller >= (uintptr_t)__ehdr_start && caller < (uintptr_t)end_of_agent;
-    bool is_hooked = library != RTLD_NEXT && library != RTLD_DEFAULT && !is_ours && symbol &&
-                     starts_like_cupti(symbol) && !settings.is_passive;
-    return is_hooked ? find_in_cupti : next_dlsym();
+    if (library == RTLD_NEXT || library == RTLD_DEFAULT || is_ours || !symbol ||
+        settings.is_passive)
+        return next_dlsym();
+    return starts_with(symbol, "cupti")            ? find_in_cupti
+           : starts_with(symbol, JAX_PLUGIN_ENTRY) ? find_in_plugin
+                                                   : next_dlsym();
 }
 
 /* clang-format off */

@@ -1,6 +1,7 @@
 #include "agent/glances.h"
 
 #include "agent/growing_sizes.h"
+#include "agent/jax/ranges.h"
 #include "agent/pytorch/context.h"
 #include "agent/pytorch/inductor.h"
 #include "agent/pytorch/labels.h"
@@ -117,6 +118,7 @@ void glances_put_call(const struct tape_call *call, bool is_brief, const void *d
 {
     if (selection_wants_ops() && selection_step_is_long() && !step_counter_may_miss_steps())
         selection_judge_long_step();
+    ranges_note_call(call);
     bool is_at_models_edge = model_calls_note_work();
     if (selection_wants_ops()) {
         context_refresh();

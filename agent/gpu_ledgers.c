@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-struct gpu_ledger pytorch_gpus[MAX_GPUS], tensorflow_gpus[MAX_GPUS];
+struct gpu_ledger pytorch_gpus[MAX_GPUS], tensorflow_gpus[MAX_GPUS], jax_gpus[MAX_GPUS];
 
 static _Atomic int64_t sum_of_peaks;
 
@@ -46,10 +46,10 @@ bool gpu_read_peak(int64_t device, struct tape_peak *peak)
 {
     if (device >= MAX_GPUS)
         return false;
-    /* TensorFlow counts its blocks also while it is not recorded. */
-    bool is_tensorflows = !gpu_belongs_to_pytorch(device) && tensorflow_gpus[device].sequence;
-    const struct gpu_ledger *gpu =
-        is_tensorflows ? &tensorflow_gpus[device] : &pytorch_gpus[device];
+    /* TensorFlow counts its blocks also while it is not recorded, and so comes last. */
+    const struct gpu_ledger *gpu = gpu_belongs_to_pytorch(device) ? &pytorch_gpus[device]
+                                   : jax_gpus[device].sequence    ? &jax_gpus[device]
+                                                                  : &tensorflow_gpus[device];
     *peak = (struct tape_peak){device, gpu->peak_allocated, gpu->peak_reserved, gpu->peak_time};
     return true;
 }
@@ -58,4 +58,5 @@ void gpu_ledgers_after_fork(void)
 {
     memset(pytorch_gpus, 0, sizeof(pytorch_gpus));
     memset(tensorflow_gpus, 0, sizeof(tensorflow_gpus));
+    memset(jax_gpus, 0, sizeof(jax_gpus));
 }

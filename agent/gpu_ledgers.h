@@ -13,7 +13,7 @@ struct gpu_ledger {
     _Atomic int64_t peak_allocated, peak_reserved, peak_time;
 };
 
-extern struct gpu_ledger pytorch_gpus[MAX_GPUS], tensorflow_gpus[MAX_GPUS];
+extern struct gpu_ledger pytorch_gpus[MAX_GPUS], tensorflow_gpus[MAX_GPUS], jax_gpus[MAX_GPUS];
 
 /* After the block's record, so that a restated peak never comes ahead of it. */
 void gpu_raise_peaks(struct gpu_ledger *gpu, int64_t allocated, int64_t reserved);

@@ -5,6 +5,8 @@
 #include "agent/follower.h"
 #include "agent/glances.h"
 #include "agent/gpu_ledgers.h"
+#include "agent/jax/adapter.h"
+#include "agent/jax/ranges.h"
 #include "agent/nvml/poller.h"
 #include "agent/pytorch/adapter.h"
 #include "agent/settings.h"
@@ -103,6 +105,7 @@ static void in_fork_child(void)
     pytorch_after_fork();
     tensorflow_after_fork();
     host_memory_after_fork();
+    jax_after_fork();
 }
 
 __attribute__((constructor)) static void on_load(void)
@@ -118,6 +121,7 @@ __attribute__((constructor)) static void on_load(void)
         step_counter_prepare(settings.tape.step_marker);
         callbacks_watch(&(struct call_watchers){step_counter_note_capture,
                                                 step_counter_put_graph_end, glances_put_call});
+        nvtx_set_guest(&ranges_guest);
         if (!settings.cuda_is_taken && !settings_leave_out(TAPE_WITHOUT_CUPTI))
             cupti_session_expect_injection();
         settings.tape.read_peak = gpu_read_peak;

@@ -29,6 +29,8 @@ static const struct call_rule rules[] = {
     /* These can take the host milliseconds. */
     {"cu*Host@(R|Unr)egister", TAPE_CALL_OTHER, NO_EFFECT},
     {"cu*Graph@(Instantiate*|ExecUpdate|Upload)", TAPE_CALL_OTHER, COPIES_GRAPH},
+    /* A node that is added by hand belongs to the op that adds it. */
+    {"cu*GraphAdd*Node*", TAPE_CALL_OTHER, NO_EFFECT},
     {"cudaMalloc*", TAPE_CALL_MEMORY, NO_EFFECT},
     {"cudaFree*", TAPE_CALL_MEMORY, NO_EFFECT},
     {"cu*HostAlloc", TAPE_CALL_MEMORY, NO_EFFECT},

@@ -233,7 +233,7 @@ static void on_graph_node(CUpti_CallbackId id, const CUpti_ResourceData *resourc
 {
     const CUpti_GraphData *graph = resource->resourceDescriptor;
     bool is_clone = id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED;
-    /* A node made outside a launch or copy is a clone to be, or was added by hand. */
+    /* A node made outside a call that captures or adds it is a clone to be. */
     if (!graph || (!is_clone && (!open_call.depth || open_call.copies_graph)))
         return;
     uint64_t node = 0, original = 0;

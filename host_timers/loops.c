@@ -95,11 +95,12 @@ static bool is_top_level(tape_name name)
 void loops_begin_outer_span(const struct tape_span_begin *span, bool is_folded)
 {
     bool is_range = span->kind == TAPE_SPAN_LABEL || span->kind == TAPE_SPAN_RANGE;
-    bool is_sign =
-        is_range ? !is_folded && is_top_level(span->name) : span->kind == TAPE_SPAN_GRAPH_CALL;
+    bool is_helper = span->kind == TAPE_SPAN_HELPER_CALL;
+    bool is_sign = is_range ? !is_folded && is_top_level(span->name)
+                            : is_helper || span->kind == TAPE_SPAN_GRAPH_CALL;
     /* An op of the C API may end on another thread, and hides no range from the reducer. */
     loops_outer_span = span->kind == TAPE_SPAN_API_OP ? 0 : span->id;
-    outer.sign = is_range ? LOOP_REPEAT : LOOP_GRAPH_CALL;
+    outer.sign = is_range || is_helper ? LOOP_REPEAT : LOOP_GRAPH_CALL;
     outer.key = is_sign ? (uint32_t)span->name : 0;
 }
 

@@ -11,7 +11,7 @@
 /* From the weakest to the strongest. A stronger one takes over for good. */
 enum loop_sign {
     LOOP_MODEL_CALL,
-    LOOP_REPEAT, /* a top-level range or graph launch has ended */
+    LOOP_REPEAT, /* a top-level range, a graph launch or a helper call has ended */
     LOOP_GRAPH_CALL,
     LOOP_FETCH,
     LOOP_NUMBERED, /* a ProfilerStep#N range; it gives way once those stop */

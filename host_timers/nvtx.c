@@ -1,5 +1,6 @@
 /* NVTX injection. Each library that uses NVTX loads NVTX_INJECTION64_PATH and hands us its own
  * function table to fill in. */
+#include "host_timers/nvtx_guest.h"
 #include "host_timers/nvtx_payload.h"
 #include "host_timers/nvtx_strings.h"
 #include "host_timers/timers.h"
@@ -27,6 +28,18 @@ enum {
 static _Atomic tape_name domain_names[TIMER_STACK_COUNT];
 static _Atomic int nccl_stack = -1;
 
+static const struct nvtx_guest *guest;
+
+void nvtx_set_guest(const struct nvtx_guest *given)
+{
+    guest = given;
+}
+
+static bool is_guests(nvtxDomainHandle_t domain)
+{
+    return domain && (const void *)domain == guest;
+}
+
 static int stack_of(nvtxDomainHandle_t domain)
 {
     uintptr_t index = (uintptr_t)domain;
@@ -44,7 +57,9 @@ static const char *to_utf8(const wchar_t *wide, char out[MAX_WIDE_BYTES])
 
 static nvtxDomainHandle_t create_domain(const char *text)
 {
-    /* Given a domain, XLA sends its annotations to NVTX instead of to its own profiler. */
+    if (text && guest && guest->accepts(text, __builtin_return_address(0)))
+        return (nvtxDomainHandle_t)guest;
+    /* Given a domain, any other copy of XLA would keep its annotations from its own profiler. */
     if (!text || !*text || strcmp(text, "TSL") == 0)
         return NULL;
     tape_name name = tape_intern_label(text, strlen(text)).name;
@@ -67,8 +82,8 @@ static nvtxDomainHandle_t create_domain_wide(const wchar_t *text)
 
 static nvtxStringHandle_t register_string(nvtxDomainHandle_t domain, const char *text)
 {
-    (void)domain;
-    return (nvtxStringHandle_t)(uintptr_t)nvtx_register_string(text);
+    return (nvtxStringHandle_t)(uintptr_t)(is_guests(domain) ? guest->register_string(text)
+                                                             : nvtx_register_string(text));
 }
 
 static nvtxStringHandle_t register_string_wide(nvtxDomainHandle_t domain, const wchar_t *text)
@@ -106,6 +121,8 @@ static void begin_range(int64_t id, int stack, const nvtxEventAttributes_t *even
     bool is_collective = has_transfer || (is_nccl && strcmp(name, "ncclGroupEnd") == 0);
 
     tape_recorder_start();
+    if (guest)
+        guest->note_other_range();
     struct tape_span_begin span = {
         .id = id,
         .kind = is_collective ? TAPE_SPAN_COLLECTIVE : TAPE_SPAN_RANGE,
@@ -122,6 +139,11 @@ static void begin_range(int64_t id, int stack, const nvtxEventAttributes_t *even
 
 static int domain_push(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event)
 {
+    if (is_guests(domain)) {
+        bool is_registered = event && event->messageType == NVTX_MESSAGE_TYPE_REGISTERED;
+        guest->push(is_registered ? (uintptr_t)event->message.registered : 0);
+        return 0;
+    }
     int stack = stack_of(domain);
     begin_range(timer_push(stack), stack, event);
     return timer_depth(stack) - 1;
@@ -129,6 +151,10 @@ static int domain_push(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *e
 
 static int domain_pop(nvtxDomainHandle_t domain)
 {
+    if (is_guests(domain)) {
+        guest->pop();
+        return 0;
+    }
     int64_t id = timer_pop(stack_of(domain));
     if (!id)
         return -1;
@@ -138,6 +164,8 @@ static int domain_pop(nvtxDomainHandle_t domain)
 
 static nvtxRangeId_t domain_start(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event)
 {
+    if (is_guests(domain))
+        return 0;
     int64_t id = timer_new_id();
     begin_range(id, stack_of(domain), event);
     return (nvtxRangeId_t)-id;

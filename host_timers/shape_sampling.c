@@ -57,6 +57,17 @@ void shape_sampling_set_switch(void (*set)(bool on))
     shape_sampling_start();
 }
 
+static void switch_nothing(bool on)
+{
+    (void)on;
+}
+
+void shape_sampling_use(void)
+{
+    if (!set_framework)
+        shape_sampling_set_switch(switch_nothing);
+}
+
 bool shape_sampling_is_on(void)
 {
     return is_on && set_framework;

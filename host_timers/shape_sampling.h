@@ -13,6 +13,9 @@
 /* For a framework that can record operands: `set` switches that on and off. */
 void shape_sampling_set_switch(void (*set)(bool on));
 
+/* For one whose ops always have their FLOPs, so that it has nothing to switch. */
+void shape_sampling_use(void);
+
 bool shape_sampling_is_on(void);
 
 /* Tells a new tape how things stand. */

@@ -54,5 +54,10 @@ const struct tape_layout tape_layouts[TAPE_KIND_COUNT] = {
     [TAPE_COLLECTOR] = {FIELDS(tape_collector), 0},
     [TAPE_GPU_READING] = {FIELDS(tape_gpu_reading), 0},
     [TAPE_XID] = {FIELDS(tape_xid), 0},
+    [TAPE_COMPILED_OP] = {FIELDS(tape_compiled_op),
+                          NAME(tape_compiled_op, stack) | NAME(tape_compiled_op, shapes)},
+    [TAPE_ARGUMENT] = {FIELDS(tape_argument), NAME(tape_argument, holder)},
+    [TAPE_DONATION] = {FIELDS(tape_donation), 0},
+    [TAPE_WAIT] = {FIELDS(tape_wait), NAME(tape_wait, name)},
     [TAPE_LABEL_TEXT] = {FIELDS(tape_label_text), 0},
 };

@@ -72,6 +72,10 @@ enum tape_kind {
     TAPE_OPERANDS = 52, /* a tape_ops: operands are, or are not, recorded from here on */
     TAPE_GPU_READING = 53,
     TAPE_XID = 54,
+    TAPE_COMPILED_OP = 55,
+    TAPE_ARGUMENT = 56,
+    TAPE_DONATION = 57,
+    TAPE_WAIT = 58,
     TAPE_KIND_COUNT
 };
 
@@ -144,8 +148,9 @@ enum tape_unseen_memory {
     TAPE_UNSEEN_WITHOUT_CUPTI = 4, /* on GPUs, unless CUPTI records the whole run */
 };
 
-/* The `detail` of that framework. */
+/* The `detail` of those frameworks. */
 #define TAPE_TENSORFLOW "TensorFlow"
+#define TAPE_JAX "JAX"
 
 /* A source of records was switched on or off. */
 struct tape_source {
@@ -163,14 +168,16 @@ enum tape_span_kind {
     TAPE_SPAN_STEP = 4,     /* ProfilerStep#N, with N in `sequence` */
     TAPE_SPAN_API_OP = 5,   /* an op of the C API */
     TAPE_SPAN_COLLECTIVE = 6,
-    TAPE_SPAN_GRAPH_NODE = 7,   /* TensorFlow's: `name` is its whole path, `domain` its op type */
+    TAPE_SPAN_GRAPH_NODE = 7,   /* TensorFlow's or XLA's: `name` is its path, `domain` its type */
     TAPE_SPAN_GRAPH_HOLDER = 8, /* the same, of which only allocations are known */
     TAPE_SPAN_CALLING_NODE = 9, /* a graph node whose work is done by a function's nodes */
-    /* A Session.run, a call of a tf.function or an eager backward pass, by what it is for. */
-    TAPE_SPAN_GRAPH_CALL = 10, /* none of the next three */
+    /* A Session.run, a call of a tf.function or of a jitted function, or an eager backward pass,
+     * by what it is for. */
+    TAPE_SPAN_GRAPH_CALL = 10, /* none of the next four */
     TAPE_SPAN_TRAINING_CALL = 11,
     TAPE_SPAN_SAVING_CALL = 12,
     TAPE_SPAN_SET_UP_CALL = 13,
+    TAPE_SPAN_HELPER_CALL = 14, /* it has no product or convolution, and so runs no model */
 };
 
 /* The name of what stands for ops while they are off. */
@@ -179,6 +186,10 @@ enum tape_span_kind {
 /* The name of the training call that is an eager backward pass. */
 #define TAPE_EAGER_BACKWARD "GradientTape.gradient"
 
+/* The op types of JAX's graph nodes that stand for no op of a program. */
+#define TAPE_XLA_COMPILATION "(XLA compilation)"
+#define TAPE_XLA_TEMPORARIES "temporaries"
+
 static inline bool tape_is_graph_node(int64_t span_kind)
 {
     return span_kind >= TAPE_SPAN_GRAPH_NODE && span_kind <= TAPE_SPAN_CALLING_NODE;
@@ -186,7 +197,7 @@ static inline bool tape_is_graph_node(int64_t span_kind)
 
 static inline bool tape_is_graph_call(int64_t span_kind)
 {
-    return span_kind >= TAPE_SPAN_GRAPH_CALL && span_kind <= TAPE_SPAN_SET_UP_CALL;
+    return span_kind >= TAPE_SPAN_GRAPH_CALL && span_kind <= TAPE_SPAN_HELPER_CALL;
 }
 
 struct tape_span_begin {
@@ -234,6 +245,24 @@ struct tape_collective {
     int64_t group_size; /* 0 if unknown */
 };
 
+enum tape_pass {
+    TAPE_FORWARD_PASS = 0, /* or any other work */
+    TAPE_BACKWARD_PASS = 1,
+    TAPE_RECOMPUTATION = 2,
+    TAPE_UPDATE = 3,
+};
+
+/* What a compiler knows of the graph node that has just begun on this thread. After the begin of a
+ * graph call it has only `flops`: those that are in none of the call's nodes. */
+struct tape_compiled_op {
+    tape_name stack; /* of the code that it was traced from, as in struct tape_context; or 0 */
+    int64_t pass;
+    int64_t flops, bytes; /* Each is 0 if unknown. Only products and convolutions have FLOPs. */
+    int64_t dtype;        /* of their factors, as in tape/dtypes.h */
+    int64_t allows_tf32, is_convolution;
+    tape_name shapes; /* of the factors, as text */
+};
+
 /* A framework's allocator gave out (bytes > 0) or took back a block, or failed to find `bytes`.
  * On the host, 0 bytes frees whatever block is at the address, if any. */
 struct tape_block {
@@ -243,6 +272,19 @@ struct tape_block {
     int64_t allocated; /* the allocator's totals afterwards; -1 if unknown */
     int64_t reserved;
     int64_t sequence; /* per device */
+};
+
+/* The live block at `address` is an argument of the call that is open on this thread. */
+struct tape_argument {
+    int64_t device, address;
+    tape_name holder; /* such as "train_step/arguments/params" */
+    int64_t trains;   /* The call is a TAPE_SPAN_TRAINING_CALL. */
+};
+
+/* The live block at `address` has become an output of a call, and is at `new_address` from now on.
+ */
+struct tape_donation {
+    int64_t device, address, new_address;
 };
 
 enum tape_call_kind {
@@ -282,6 +324,17 @@ struct tape_device_error {
 struct tape_call_end {
     int64_t failed;
 };
+
+/* A thread begins to wait for a GPU without making a CUDA call, or with a `name` of 0 one such wait
+ * is over. That is seen on another thread. A thread may wait for several things at once. */
+struct tape_wait {
+    int64_t thread;
+    tape_name name;
+};
+
+/* The names of JAX's waits. */
+#define TAPE_JAX_BLOCKS "jax.block_until_ready"
+#define TAPE_JAX_READS "jax.device_get"
 
 enum tape_order_role {
     TAPE_RECORDS_EVENT = 1,
@@ -358,7 +411,7 @@ struct tape_virtual_memory {
     int64_t device;
 };
 
-/* A graph node was captured from the open call, or else cloned from `original`. */
+/* A graph node was captured from the open call or added by it, or else cloned from `original`. */
 struct tape_graph_node {
     int64_t id;
     int64_t original;
@@ -626,14 +679,16 @@ struct tape_collector {
 enum tape_clue_kind {
     TAPE_GUARD_FAILURE = 1,
     TAPE_GRAPH_BREAK = 2,
+    TAPE_RECOMPILATION = 3, /* by JAX; `stack` is the call, and `text` names the function */
 };
 
-/* Why torch.compile compiled a function again, or broke a graph. It may come again. */
+/* Why a function was compiled again, or torch.compile broke a graph. It may come again. */
 struct tape_clue {
     int64_t kind;
     tape_name stack; /* of that function's first line, or of the break */
     tape_name text;  /* Dynamo's reason, without the job's values */
     int64_t count;   /* so far */
+    int64_t ns;      /* that those compilations took; 0 if unknown */
 };
 
 struct tape_record {
@@ -682,6 +737,10 @@ struct tape_record {
         struct tape_clue clue;
         struct tape_gpu_reading gpu_reading;
         struct tape_xid xid;
+        struct tape_compiled_op compiled_op;
+        struct tape_argument argument;
+        struct tape_donation donation;
+        struct tape_wait wait;
     };
 };
 

@@ -208,6 +208,9 @@ static inline void note_progress(struct ring *ring, enum tape_kind kind, int64_t
         atomic_store_explicit(&ring->last_call, INT64_MAX, memory_order_relaxed);
         if (tape_call_launches(fields))
             atomic_store_explicit(&ring->last_launch, time, memory_order_relaxed);
+    } else if (kind == TAPE_COMPILED_OP) {
+        /* For several GPUs, XLA launches on threads of its own while the job's thread waits. */
+        atomic_store_explicit(&ring->last_launch, time, memory_order_relaxed);
     }
 }
 

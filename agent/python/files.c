@@ -8,7 +8,8 @@
 #include <stdio.h>
 
 /* Each ends in a slash, or is empty if unknown. */
-static char standard_library[PATH_MAX], framework_folder[PATH_MAX], installed_scripts[PATH_MAX];
+static char standard_library[PATH_MAX], installed_scripts[PATH_MAX];
+static char torch_folder[PATH_MAX], jax_folder[PATH_MAX];
 
 static void find_folder(char *folder, const char *module)
 {
@@ -20,8 +21,10 @@ static void find_folder(char *folder, const char *module)
 
 void python_find_libraries(const char *framework)
 {
+    find_folder(strcmp(framework, "jax") == 0 ? jax_folder : torch_folder, framework);
+    if (*standard_library)
+        return;
     find_folder(standard_library, "os");
-    find_folder(framework_folder, framework);
     const char *prefix = python_text(py.PySys_GetObject("prefix"));
     if (prefix)
         snprintf(installed_scripts, PATH_MAX, "%s/bin/", prefix);
@@ -62,9 +65,9 @@ static const char *below(const char *folder, const char *path)
     return length && strncmp(path, folder, length) == 0 ? path + length : NULL;
 }
 
-const char *python_path_in_framework(const char *path)
+const char *python_path_in_torch(const char *path)
 {
-    return below(framework_folder, path);
+    return below(torch_folder, path);
 }
 
 static const char *after(const char *part, const char *path)
@@ -92,7 +95,8 @@ enum python_origin python_origin_of(char *path)
     const char *installed = after("/site-packages/", path) ?: after("/dist-packages/", path);
     /* Code that came from no file has a name such as <string>, or a bare word. */
     bool is_generated = *path == '<' || !strpbrk(path, "/.") || is_from_inductor(path);
-    enum python_origin origin = below(framework_folder, path)                   ? PYTHON_FRAMEWORK
+    bool is_frameworks = below(torch_folder, path) || below(jax_folder, path);
+    enum python_origin origin = is_frameworks                                   ? PYTHON_FRAMEWORK
                                 : installed || below(installed_scripts, path)   ? PYTHON_PACKAGE
                                 : is_generated || below(standard_library, path) ? PYTHON_STANDARD
                                                                                 : PYTHON_USERS;

@@ -3,7 +3,8 @@
 
 #include "agent/python/frames.h"
 
-/* Notes where Python and `framework` are installed. Needs the GIL, and comes before the rest. */
+/* Notes where Python and `framework`, which is "torch" or "jax", are installed. Needs the GIL, and
+ * comes before the rest. */
 void python_find_libraries(const char *framework);
 
 /* Writes a name as UTF-8, cut to fit `size` bytes. Needs no GIL. */
@@ -23,5 +24,5 @@ enum python_origin {
  * and an installed file loses the folder of packages, as in "transformers/trainer.py". */
 enum python_origin python_origin_of(char *path);
 
-/* The part of `path` below the framework's folder, or NULL if it lies elsewhere. */
-const char *python_path_in_framework(const char *path);
+/* The part of `path` below PyTorch's folder, or NULL if it lies elsewhere. */
+const char *python_path_in_torch(const char *path);

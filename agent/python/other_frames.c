@@ -274,7 +274,7 @@ static struct other_stack learn_stack(size_t count, enum stack_extent extent)
     for (size_t i = 0; i < count && origin == PYTHON_STANDARD; i++) {
         if (!copy_string(path, sizeof(path), frames[i].file))
             continue;
-        const char *within = python_path_in_framework(path);
+        const char *within = python_path_in_torch(path);
         stack.is_in_autograd = within && strncmp(within, "autograd/", strlen("autograd/")) == 0;
         origin = python_origin_of(path);
     }

@@ -52,24 +52,31 @@ static void note_collection_place(void)
     context_update(NULL);
 }
 
-bool context_start(void *library)
+static const char *start_python(void *library, const char *framework)
+{
+    const char *problem = context_is_started() ? NULL : python_load_api(library);
+    if (problem)
+        return problem;
+    struct python_quiet quiet = python_begin_quiet();
+    problem = context_is_started() ? NULL : python_choose_layout();
+    if (!problem)
+        python_find_libraries(framework);
+    if (!problem && !context_is_started()) {
+        python_watch_cells();
+        sampler_prepare(library);
+        survey_start(context_refresh);
+        python_watch_collector(note_collection_place);
+    }
+    python_end_quiet(quiet);
+    return problem;
+}
+
+bool context_start(void *library, const char *framework)
 {
     if (!python_is_running(library))
         return false;
-    records_gradients = dlsym(library, RECORDS_GRADIENTS);
-    const char *problem = python_load_api(library);
-    if (!problem) {
-        struct python_quiet quiet = python_begin_quiet();
-        problem = python_choose_layout();
-        if (!problem) {
-            python_find_libraries("torch");
-            python_watch_cells();
-            sampler_prepare(library);
-            survey_start(context_refresh);
-            python_watch_collector(note_collection_place);
-        }
-        python_end_quiet(quiet);
-    }
+    records_gradients = records_gradients ?: dlsym(library, RECORDS_GRADIENTS);
+    const char *problem = start_python(library, framework);
     if (problem)
         tape_warn("modules and source lines are not recorded: %s", problem);
     is_started = !problem;
@@ -225,6 +232,11 @@ static struct context update(const void *op, int64_t flags)
 struct context context_update(const void *op)
 {
     return update(op, 0);
+}
+
+tape_name context_stack(void)
+{
+    return own.last_put.stack;
 }
 
 bool context_was_unsharding(void)

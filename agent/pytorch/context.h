@@ -12,14 +12,17 @@ struct context {
     int64_t module, site, flags; /* as in struct tape_context */
 };
 
-/* For the thread that is importing torch. Warns if this Python cannot be read, and returns whether
- * it can. */
-bool context_start(void *library);
+/* For the thread that is starting a framework, whose package is "torch" or "jax". A job may start
+ * both. Warns if this Python cannot be read, and returns whether it can. */
+bool context_start(void *library, const char *framework);
 bool context_is_started(void);
 
 /* Puts a TAPE_CONTEXT if the calling thread has moved. `op` is an op that is starting, or NULL.
  * Until it ends, calls from the same frame are answered without reading the stack. */
 struct context context_update(const void *op);
+
+/* As in struct tape_context, as of this thread's last update. */
+tape_name context_stack(void);
 
 /* False under torch.no_grad(), on this thread. It reads no stack. */
 bool context_records_gradients(void);

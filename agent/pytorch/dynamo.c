@@ -117,7 +117,7 @@ static void put_graph_break(py_object *entry)
         innermost = python_item(frames, i);
     if (message)
         tape_put(TAPE_CLUE, &(struct tape_clue){TAPE_GRAPH_BREAK, place_of_summary(innermost),
-                                                reason_name(message), 1});
+                                                reason_name(message), .count = 1});
 }
 
 static ssize_t length_of(py_object *list)
@@ -172,7 +172,8 @@ static void put_skipped_function(py_object *metrics)
     snprintf(text, sizeof(text), "%s, so that the whole function runs uncompiled", cause);
     tape_name place =
         place_of(python_attribute(metrics, &file), line, python_attribute(metrics, &name));
-    tape_put(TAPE_CLUE, &(struct tape_clue){TAPE_GRAPH_BREAK, place, tape_intern_string(text), 1});
+    tape_put(TAPE_CLUE,
+             &(struct tape_clue){TAPE_GRAPH_BREAK, place, tape_intern_string(text), .count = 1});
 }
 
 /* After a break that it cannot resume from, as in a loop, Dynamo gives the function up. It then

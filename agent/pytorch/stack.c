@@ -105,7 +105,7 @@ static bool is_in_inductor_cache(const char *path)
 
 static enum file_kind classify(const char *path, bool is_users)
 {
-    const char *in_torch = python_path_in_framework(path);
+    const char *in_torch = python_path_in_torch(path);
     for (size_t i = 0; in_torch && i < sizeof(torch_files) / sizeof(*torch_files); i++) {
         if (strncmp(in_torch, torch_files[i].start, strlen(torch_files[i].start)) == 0)
             return torch_files[i].kind;

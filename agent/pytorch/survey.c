@@ -92,11 +92,12 @@ static void survey(void)
     survey_after(python_handled_error());
 }
 
-/* cuBLAS, cuDNN and the host allocator raise a plain RuntimeError. */
+/* cuBLAS, cuDNN and the host allocator raise a plain RuntimeError. The last is JAX's. */
 static bool is_out_of_memory(py_object *error)
 {
     static const char *const messages[] = {"CUDA out of memory", "CUDA error: out of memory",
-                                           "_STATUS_ALLOC_FAILED", "can't allocate memory"};
+                                           "_STATUS_ALLOC_FAILED", "can't allocate memory",
+                                           "RESOURCE_EXHAUSTED"};
     for (size_t i = 0; i < sizeof(messages) / sizeof(*messages); i++) {
         if (strstr(python_error_message(error), messages[i]))
             return true;

@@ -1,5 +1,6 @@
 #include "agent/tensorflow/adapter.h"
 
+#include "agent/jax/adapter.h"
 #include "agent/pytorch/adapter.h"
 #include "agent/settings.h"
 #include "tape/names.h"
@@ -11,13 +12,15 @@
 static _Atomic bool has_trained, has_started;
 static bool is_forked;
 
-/* A PyTorch job may use TensorFlow for its logs or its data, which must not change its figures. */
+/* A PyTorch or JAX job may use TensorFlow for its logs or its data, which must not change its
+ * figures. */
 static bool stands_back(void)
 {
 #ifndef __x86_64__ /* the layouts and calling conventions are those of this processor */
     return true;
 #endif
-    return settings.is_passive || (!has_trained && (is_forked || pytorch_is_loaded()));
+    return settings.is_passive ||
+           (!has_trained && (is_forked || pytorch_is_loaded() || jax_is_recording()));
 }
 
 bool tensorflow_is_recording(void)

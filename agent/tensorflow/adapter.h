@@ -10,8 +10,8 @@ bool tensorflow_is_recording(void);
 /* The same for blocks, and safe anywhere. */
 bool tensorflow_records_memory(void);
 
-/* Beside PyTorch, or in the child of a fork, nothing is recorded until TensorFlow trains. Returns
- * true for the first call, if TensorFlow is recorded from then on. */
+/* Beside PyTorch or JAX, or in the child of a fork, nothing is recorded until TensorFlow trains.
+ * Returns true for the first call, if TensorFlow is recorded from then on. */
 bool tensorflow_note_training(void);
 
 /* Whether a call has failed for lack of memory, and none has succeeded since. */

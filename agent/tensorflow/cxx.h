@@ -1,14 +1,7 @@
 /* The few libstdc++ types that cross TensorFlow's hooks. Their mangled names rule out libc++. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <string.h>
-
-struct string_view {
-    size_t length;
-    const char *text;
-};
+#include "agent/string_view.h"
 
 struct cxx_string {
     char *text;
@@ -31,13 +24,3 @@ struct cxx_function {
     bool (*manage)(struct cxx_functor *to, const struct cxx_functor *from, enum cxx_operation);
     void (*invoke)(const struct cxx_functor *functor);
 };
-
-static inline bool view_starts_with(struct string_view view, const char *start)
-{
-    return view.length >= strlen(start) && memcmp(view.text, start, strlen(start)) == 0;
-}
-
-static inline bool view_is(struct string_view view, const char *text)
-{
-    return view.length == strlen(text) && view_starts_with(view, text);
-}

@@ -1,7 +1,7 @@
 #include "agent/tensorflow/functions.h"
 
 #include "agent/tensorflow/purpose.h"
-#include "agent/tensorflow/wire.h"
+#include "agent/wire.h"
 #include "tape/names.h"
 
 #include <errno.h>

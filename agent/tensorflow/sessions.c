@@ -70,11 +70,6 @@ static void reach_inputs(struct walk *walk, void *operation)
     free(controls);
 }
 
-static struct string_view view_of(const char *text)
-{
-    return (struct string_view){strlen(text), text};
-}
-
 static enum tape_span_kind find_purpose(const struct session_run *run)
 {
     int saved_errno = errno;

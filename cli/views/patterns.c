@@ -28,6 +28,7 @@ void patterns_print_notes(FILE *out, const struct findings *findings)
     print_if_any(out, library_check_note(findings).text);
     print_if_any(out, compiler_reasons_note(findings, CLUE_GUARD_FAILURE).text);
     print_if_any(out, compiler_reasons_note(findings, CLUE_GRAPH_BREAK).text);
+    print_if_any(out, compiler_reasons_note(findings, CLUE_RECOMPILATION).text);
     /* A process that is shown alone has this among its caveats. */
     if (arrlen(findings->ranks.all) > 1)
         print_if_any(out, ranks_text(&findings->ranks, findings->representative->inflation_text));
@@ -40,7 +41,9 @@ void patterns_add_json(cJSON *document, const struct findings *findings)
     cJSON *list = cJSON_AddArrayToObject(document, "compiler_reasons");
     array_for_each (reason, findings->compiler_reasons) {
         bool is_break = reason->kind == CLUE_GRAPH_BREAK;
-        struct reason_row row = {is_break ? "graph_break" : "guard_failure",
+        struct reason_row row = {is_break                             ? "graph_break"
+                                 : reason->kind == CLUE_RECOMPILATION ? "recompilation"
+                                                                      : "guard_failure",
                                  ranks_text(ranks, reason->text), ranks_text(ranks, reason->source),
                                  is_break ? NONE : reason->count};
         if (reason->process == process)

@@ -50,8 +50,8 @@ static const struct {
     [RULE_MARKER] = {"marker", "the step marker "}, /* The marker follows. */
     [RULE_LOADER] = {"loader", "a DataLoader's batches"},
     [RULE_MODEL_CALLS] = {"model_calls", "calls of the model"},
-    [RULE_TRAINING_CALLS] = {"training_calls", "TensorFlow's training calls"},
-    [RULE_GRAPH_CALLS] = {"graph_calls", "calls of a TensorFlow graph"},
+    [RULE_TRAINING_CALLS] = {"training_calls", "calls of a function that trains"},
+    [RULE_GRAPH_CALLS] = {"graph_calls", "calls of a compiled function"},
 };
 
 /* A later version may have rules that this one lacks. */

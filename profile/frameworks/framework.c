@@ -18,6 +18,15 @@ const struct framework *framework_of(const struct profile *profile)
     return &pytorch_framework;
 }
 
+const char *framework_remedy(const struct framework *framework, const char *key)
+{
+    for (const struct own_remedy *own = framework->remedies; own && own->key; own++) {
+        if (strcmp(own->key, key) == 0)
+            return own->text;
+    }
+    return NULL;
+}
+
 bool process_is_auxiliary(const struct profile *profile)
 {
     return profile_input(profile)->follows_process && !framework_of(profile)->is_never_auxiliary &&

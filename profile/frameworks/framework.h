@@ -28,6 +28,12 @@ struct place_name {
     bool is_only_for_input;
 };
 
+/* What to do about a kind of finding, where the usual advice is for another framework. */
+struct own_remedy {
+    const char *key; /* of the kind */
+    const char *text;
+};
+
 struct framework {
     const struct name_rule *rules;        /* ends with {0} */
     const struct place_name *place_names; /* ends with {0}, or is NULL; the first match wins */
@@ -44,8 +50,12 @@ struct framework {
     const char *fragmentation_remedy; /* the setting that makes its allocator fragment less */
     const char *why_no_memory;        /* said of a file from its profiler that has no allocations */
     const char *why_no_flops;         /* NULL if its ops have formulas */
-    const char *trivial_op;           /* a frequent op that does next to no work, or NULL */
-    bool is_never_auxiliary;          /* a process that reports it is a real job, and no launcher */
+    const struct own_remedy *remedies; /* ends with {0}, or is NULL */
+    /* These two are for a framework that plans each call's memory as it compiles, in one pool of a
+     * fixed size. Its need cannot be predicted from what was live. Both are NULL for any other. */
+    const char *small_pool_remedy, *full_gpu_remedy;
+    const char *trivial_op;  /* a frequent op that does next to no work, or NULL */
+    bool is_never_auxiliary; /* a process that reports it is a real job, and no launcher */
 };
 
 /* The list ends with a NULL. */
@@ -53,6 +63,9 @@ extern const struct framework *const frameworks[];
 
 /* A process that reported none of them is taken for PyTorch. */
 const struct framework *framework_of(const struct profile *profile);
+
+/* NULL if the usual advice holds. */
+const char *framework_remedy(const struct framework *framework, const char *key);
 
 /* Whether the process, like a launcher, is not part of the job's work: it used no GPU and marked
  * no steps. */

@@ -94,6 +94,11 @@ enum {
     NAME_LOG_SOFTMAX = 1ULL << 58, /* cross entropy's ops, whose results are as large as logits */
     NAME_EVENT_WAIT = 1ULL << 59,  /* a call in which the host waits for an event */
 
+    /* These are for the holders of a JAX function's arguments. */
+    NAME_PARAMETER_ARGUMENT = 1ULL << 60,
+    NAME_OPTIMIZER_ARGUMENT = 1ULL << 61,
+    NAME_STATE_ARGUMENTS = NAME_PARAMETER_ARGUMENT | NAME_OPTIMIZER_ARGUMENT,
+
     NAME_FACTORY = 1ULL << 62, /* an op that makes a tensor from no other */
 
     NAME_MESSAGE_BATCH = 1ULL << 63, /* a range around the NCCL calls of batch_isend_irecv */

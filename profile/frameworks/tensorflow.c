@@ -16,7 +16,6 @@ static const struct name_rule rules[] = {
     {WHOLE, "Collective@(Reduce|ReduceScatter|Gather|BcastSend|BcastRecv|AllToAll)?(V[0-9])",
      NAME_COLLECTIVE},
     {ANY_WORD, "eigen::", NAME_COMPUTE_KERNEL},
-    {ANY_WORD, "allreducekernelimpl|raggedalltoallkernelimpl", NAME_COMMUNICATION_KERNEL}, /* XLA */
     {0},
 };
 

@@ -1,5 +1,7 @@
 #include "profile/model/clue_table.h"
 
+#include "profile/base/overflow.h"
+
 enum {
     MAX_CLUES = 1024
 };
@@ -21,11 +23,13 @@ const struct clue *clues_find(const struct profile *profile, enum clue_kind kind
 
 void clues_add_record(struct profile *profile, const struct tape_clue *record)
 {
-    if (record->kind != TAPE_GUARD_FAILURE && record->kind != TAPE_GRAPH_BREAK)
+    if (record->kind < TAPE_GUARD_FAILURE || record->kind > TAPE_RECOMPILATION)
         return;
     struct clue *clue = clues_row(profile, record->kind, record->stack, record->text);
-    if (clue)
-        clue->count = MAX(clue->count, MIN(record->count, INT32_MAX));
+    if (!clue)
+        return;
+    clue->count = MAX(clue->count, MIN(record->count, INT32_MAX));
+    clue->ns = MAX(clue->ns, MIN(record->ns, MAX_AMOUNT));
 }
 
 void clues_add_anomaly_mode(struct profile *profile, int64_t time, int64_t slice_start)

@@ -6,6 +6,7 @@
 enum clue_kind {
     CLUE_GUARD_FAILURE = TAPE_GUARD_FAILURE,
     CLUE_GRAPH_BREAK = TAPE_GRAPH_BREAK,
+    CLUE_RECOMPILATION = TAPE_RECOMPILATION, /* `count` of them took `ns` in all. */
     /* The tape has no records of the rest. Numbers up to theirs are left for it. */
     CLUE_ANOMALY_MODE = 32, /* It was on in `count` periods, last at the time `ns`. */
     CLUE_SLOW_OPS = 33, /* A trace has `count` ops. The op `text` does no work, and takes `ns`. */

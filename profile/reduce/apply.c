@@ -172,6 +172,20 @@ void reducer_apply(struct reducer *reducer, const struct tape_record *record)
     case TAPE_OPERAND:
         priced_ops_add_operand(&reducer->priced_ops, record);
         break;
+    case TAPE_COMPILED_OP:
+        span_nodes_describe(&reducer->host, host_thread(&reducer->host, record->thread),
+                            &record->compiled_op);
+        priced_ops_add_compiled(&reducer->priced_ops, record);
+        break;
+    case TAPE_ARGUMENT:
+        memory_tracker_note_argument(&reducer->memory, &record->argument);
+        break;
+    case TAPE_DONATION:
+        memory_tracker_donate(&reducer->memory, &record->donation);
+        break;
+    case TAPE_WAIT:
+        launches_follow_wait(&reducer->launches, record);
+        break;
     case TAPE_OPERANDS:
         reducer->host.has_shapes = record->ops.on;
         break;

@@ -84,7 +84,8 @@ struct slice {
     struct capture *captures; /* for detail.work, index for index */
     int64_t *aliases;         /* further correlation ids of its calls */
     struct priced_op *priced_ops;
-    struct map copied_ops;         /* of graphs; priced_ops.c has the keys */
+    struct map copied_ops; /* of graphs; priced_ops.c has the keys */
+    int64_t other_flops; /* that a compiler has counted for its calls, beside those of their ops */
     bool has_shapes, lacks_shapes; /* some op or call in it does */
     struct driver_event *driver_events;
     struct tape_record *health; /* NVML's readings and Xid errors */

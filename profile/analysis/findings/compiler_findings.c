@@ -16,7 +16,7 @@ enum {
 static bool is_reason(const struct profile *profile, const struct clue *clue)
 {
     if (clue->kind != CLUE_GRAPH_BREAK)
-        return clue->kind == CLUE_GUARD_FAILURE;
+        return clue->kind == CLUE_GUARD_FAILURE || clue->kind == CLUE_RECOMPILATION;
     size_t length = strlen(profile_text(profile, clue->text));
     return !array_find(other, profile->clues,
                        other->kind == clue->kind && other->source == clue->source &&
@@ -68,6 +68,9 @@ static struct label reason_text(const struct ranks *ranks, const struct compiler
         stack.count ? stack_frame_text(stack.frames) : text_label("an unknown place");
     if (reason->kind == CLUE_GRAPH_BREAK)
         return text_label("%s (%s)", place.text, ranks_text(ranks, reason->text));
+    if (reason->kind == CLUE_RECOMPILATION)
+        return text_label("%s, %" PRId64 " time%s at %s", ranks_text(ranks, reason->text),
+                          reason->count, reason->count == 1 ? "" : "s", place.text);
     return text_label("\"%s\" for %s, %" PRId64 " time%s", ranks_text(ranks, reason->text),
                       place.text, reason->count, reason->count == 1 ? "" : "s");
 }
@@ -88,8 +91,9 @@ static struct label compiler_reasons_text(const struct findings *findings, int64
     if (count > SHOWN_REASONS)
         list = text_label("%s; and %" PRId64 " more, which `steptape advise --json` lists",
                           list.text, count - SHOWN_REASONS);
-    return text_label(kind == CLUE_GRAPH_BREAK
-                          ? "torch.compile has graph breaks at %s."
+    return text_label(kind == CLUE_GRAPH_BREAK ? "torch.compile has graph breaks at %s."
+                      : kind == CLUE_RECOMPILATION
+                          ? "JAX recompiled %s."
                           : "torch.compile recompiled because these guards failed: %s.",
                       list.text);
 }
@@ -101,7 +105,7 @@ struct label compiler_reasons_note(const struct findings *findings, enum clue_ki
     bool is_told =
         array_find(finding, findings->all,
                    kind == CLUE_GRAPH_BREAK ? finding->kind == compiler_findings
-                                            : finding->kind->category == CATEGORY_COMPILATION);
+                                            : strcmp(finding->kind->key, "recompilation") == 0);
     if (!first || is_told ||
         (kind == CLUE_GUARD_FAILURE && first->count < FEWEST_FAILURES_FOR_A_NOTE))
         return (struct label){""};
@@ -112,14 +116,53 @@ struct label compiler_reasons_note(const struct findings *findings, enum clue_ki
 void refine_recompilation(struct description *text)
 {
     int64_t process = text->finding->process;
-    const struct compiler_reason *first = first_reason(text->findings, process, CLUE_GUARD_FAILURE);
+    const struct compiler_reason *first =
+        first_reason(text->findings, process, CLUE_GUARD_FAILURE)
+            ?: first_reason(text->findings, process, CLUE_RECOMPILATION);
     if (!first)
         return;
-    text->pattern = "guard_failure";
-    text->evidence =
-        text_label("%s %s", text->evidence.text,
-                   compiler_reasons_text(text->findings, process, CLUE_GUARD_FAILURE).text);
+    text->pattern = first->kind == CLUE_GUARD_FAILURE ? "guard_failure" : NULL;
+    text->evidence = text_label("%s %s", text->evidence.text,
+                                compiler_reasons_text(text->findings, process, first->kind).text);
     text->remedy = text_label("%s", remedy_of(text->findings, first));
+}
+
+/* One compilation is left out of the usual step, but can take longer than many steps together. */
+static void detect_rare_recompilation(const struct detection *detection)
+{
+    const struct usual_step *usual = &detection->timing->usual;
+    const struct clue *costliest = NULL;
+    int64_t ns = 0;
+    array_for_each (clue, detection->profile->clues) {
+        if (clue->kind != CLUE_RECOMPILATION)
+            continue;
+        ns += clue->ns;
+        costliest = costliest && costliest->ns >= clue->ns ? costliest : clue;
+    }
+    if (!costliest || detection->timing->lack || !detection->timing->steps ||
+        is_worth_saving(usual->categories[CATEGORY_COMPILATION], usual->wall_ns))
+        return;
+    struct finding *finding = findings_put(detection, detection->rank);
+    int64_t *all_ns = finding->details = must_malloc(sizeof(*all_ns));
+    *all_ns = ns;
+    finding->device = detection->timing->device;
+    finding->saving = ns / detection->timing->steps;
+    finding->whole = usual->wall_ns + finding->saving;
+    finding->follows_losses = true;
+    finding->place = ranks_place(&detection->findings->ranks, detection->profile,
+                                 &(struct time_total){.source = costliest->source}, 1);
+}
+
+static void describe_rare_recompilation(struct description *text)
+{
+    const struct finding *finding = text->finding;
+    int64_t ns = *(const int64_t *)finding->details;
+    text->headline =
+        text_label("%s: could save up to %s in all, %s of the steps' time", finding->kind->title,
+                   text_time(ns).text, text_percent(finding->saving, finding->whole).text);
+    text->evidence =
+        text_label("XLA compiled for %s after the job had begun to run.", text_time(ns).text);
+    text->clause = text_label("waited %s for a recompilation", text_time(ns).text);
 }
 
 /* A break costs the checks on entering the next graph, eager ops, and often a wait for a value.
@@ -155,5 +198,8 @@ const struct finding_kind compiler_findings[] = {
      .describe = describe_graph_breaks, .pattern = "graph_breaks", .category = CATEGORY_LAUNCHES,
      .next_command = "path", .symptom = "is idle in compiled code that has graph breaks",
      .remedy = "With fullgraph=True, torch.compile stops at each break that is left."},
+    {"recompilation", "Recompilation", detect_rare_recompilation,
+     .describe = describe_rare_recompilation, .refine = refine_recompilation,
+     .bound = "compilation", .next_command = "steps", .remedy = ""},
     {0},
 };

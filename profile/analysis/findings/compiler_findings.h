@@ -1,4 +1,5 @@
-/* Why torch.compile compiled again or broke its graphs, and the findings that come of that. */
+/* Why torch.compile or JAX compiled again, why the former broke its graphs, and the findings that
+ * come of that. */
 #pragma once
 
 #include "profile/analysis/findings/findings.h"

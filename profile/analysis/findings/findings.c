@@ -284,6 +284,9 @@ struct description findings_describe(const struct findings *findings, const stru
                        text_percent(finding->saving, finding->whole).text,
                        kind->saves_memory ? "the peak" : timing_whole(text.timing));
     kind->describe(&text);
+    const char *own_remedy = framework_remedy(text.timing->framework, kind->key);
+    if (own_remedy && !kind->pattern)
+        text.remedy = text_label("%s", own_remedy);
     if (kind->refine)
         kind->refine(&text);
     if (text.timing->inflation_ns > 0 && is_of_host_time(kind))

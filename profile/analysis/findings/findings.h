@@ -29,7 +29,8 @@ struct note {
     struct label sentence;
 };
 
-/* A failed guard or a graph break of torch.compile. Its texts are in the strings of the ranks. */
+/* A failed guard or a graph break of torch.compile, or a recompilation by JAX. Its texts are in the
+ * strings of the ranks. */
 struct compiler_reason {
     int64_t process;
     enum clue_kind kind;

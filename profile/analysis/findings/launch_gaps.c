@@ -132,7 +132,7 @@ static void find_fusion(struct launch_gaps *gaps, const struct time_split *split
         else if (!(signs & SIGN_OPTIMIZER))
             eager += row->device_events;
     }
-    gaps->is_pytorch = profile->process.framework && framework_of(profile)->compiler_remedies;
+    gaps->is_pytorch = profile->process.framework && framework_of(profile)->signs;
     gaps->is_compiled = compiled > eager;
     gaps->has_unfused_optimizer =
         (all_signs & (SIGN_FUSABLE_OPTIMIZER | SIGN_FUSED_OPTIMIZER)) == SIGN_FUSABLE_OPTIMIZER;

@@ -77,7 +77,7 @@ static struct label remedy_of(const struct profile *profile, const struct snapsh
     if (remedies->cause == CAUSE_FRAGMENTATION && !remedies->count)
         return text_label("Free memory is in small pieces. Set %s.",
                           framework_of(profile)->fragmentation_remedy);
-    return failure_advice_text(remedies);
+    return failure_advice_text(profile, remedies);
 }
 
 static void detect_out_of_memory(const struct detection *detection)

@@ -274,7 +274,7 @@ const struct finding_kind time_findings[] = {
                "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."},
     {"recompilation", "Recompilation", detect_loss, .describe = describe_loss,
      .refine = refine_recompilation, .category = CATEGORY_COMPILATION, .next_command = "path",
-     .symptom = "is idle while torch.compile works",
+     .symptom = "is idle while the compiler works",
      .remedy = "TORCH_LOGS=recompiles says why. Pad to fixed shapes or mark them dynamic, and pass "
                "changing numbers as tensors."},
     {"gpus_take_turns", "GPUs take turns", detect_turns, .describe = describe_loss,

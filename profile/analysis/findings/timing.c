@@ -112,6 +112,7 @@ struct timing timing_of(struct ranks *ranks, const struct profile *profile,
                         const struct time_split *splits)
 {
     struct timing timing = {lack_without_split(profile), profile->process.rank, NONE,
+                            .framework = framework_of(profile),
                             .steps = profile_step_count(profile_with_steps(profile))};
     timing.inflation_ns = profiler_inflation_ns(profile);
     timing.inflation_text =

@@ -1,10 +1,11 @@
 /* A timing says where the time of one process goes on its busiest GPU, or why that cannot be
- * judged. It holds figures and no pointers, so it outlives its profile. timing_of() makes one, and
+ * judged. It does not point into its profile, so it outlives that. timing_of() makes one, and
  * the other functions put it into words. */
 #pragma once
 
 #include "profile/analysis/ranks/ranks.h"
 #include "profile/analysis/usual_step.h"
+#include "profile/frameworks/framework.h"
 
 enum {
     LEAST_SAVING_PERCENT = 5
@@ -40,6 +41,7 @@ struct timing {
     bool may_be_slowed_by_profiler;
     int64_t inflation_ns;
     string_id inflation_text, profiler_stall_text;
+    const struct framework *framework;
 };
 
 /* `splits` are the profile's time_splits(). The texts of the stall's place go into `ranks`. */

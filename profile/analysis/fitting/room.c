@@ -1,6 +1,7 @@
 #include "profile/analysis/fitting/room.h"
 
 #include "profile/analysis/health/reconciliation.h"
+#include "profile/frameworks/framework.h"
 
 /* No record shows the CUDA context and the code that it loads. On an H100 those take 0.6 to 0.8 GB,
  * and older versions of CUDA load far more. Neither figure is taken for over a tenth of a GPU. */
@@ -8,7 +9,8 @@
 #define LARGEST_CONTEXT_BYTES 2e9
 #define UNSEEN_SHARE 0.1
 
-static enum failure_cause cause_of(const struct snapshot *failure, double capacity)
+static enum failure_cause cause_of(const struct profile *profile, const struct snapshot *failure,
+                                   double capacity)
 {
     double allocated = (double)failure->allocated, requested = (double)failure->requested;
     double cached = failure->reserved == NONE ? 0 : (double)failure->reserved - allocated;
@@ -17,6 +19,9 @@ static enum failure_cause cause_of(const struct snapshot *failure, double capaci
         return CAUSE_REQUEST_TOO_LARGE;
     if (cached >= requested)
         return CAUSE_FRAGMENTATION;
+    /* A larger pool would have had room for what this one has to spare too. */
+    if (framework_of(profile)->small_pool_remedy)
+        cached = 0;
     if (allocated + cached + requested <= usable)
         return CAUSE_OUTSIDE;
     return allocated + requested <= usable && 2 * cached >= requested ? CAUSE_FRAGMENTATION
@@ -33,7 +38,7 @@ struct room room_at(const struct profile *profile, const struct snapshot *failur
                   (double)others_bytes_at_failure(profile, failure);
     double alone = left - MIN(USUAL_CONTEXT_BYTES, UNSEEN_SHARE * capacity);
     struct room room = {taken, taken, capacity ? MIN(refused, left) : refused,
-                        .cause = cause_of(failure, capacity)};
+                        .cause = cause_of(profile, failure, capacity)};
     /* A request that should have fitted shows that something else holds part of the GPU, but not
      * how much. */
     if (!capacity || refused <= alone) {

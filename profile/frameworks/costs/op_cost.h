@@ -24,5 +24,8 @@ void op_formulas_free(struct op_formulas *formulas);
 bool op_cost_of(const struct op_formula *formula, const struct operands *operands,
                 struct op_cost *cost);
 
+/* For an op whose compiler has given its figures. */
+struct op_cost op_cost_of_compiled(const struct tape_compiled_op *op);
+
 /* The first few tensors, such as "bfloat16[4096, 768], bfloat16[768, 50257]". */
 struct label operands_text(const struct operands *operands);

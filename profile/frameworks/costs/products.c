@@ -1,6 +1,7 @@
 /* The formulas of PyTorch's matrix products, convolutions and attention. A multiplication and its
  * addition are two FLOPs, and a bias or a softmax is none, as in torch.utils.flop_counter. */
 #include "profile/frameworks/costs/formula.h"
+#include "profile/frameworks/costs/op_cost.h"
 
 #include <fnmatch.h>
 
@@ -271,3 +272,17 @@ const struct op_formula product_formulas[] = {
      .causal = 11},
     {0},
 };
+
+struct op_cost op_cost_of_compiled(const struct tape_compiled_op *op)
+{
+    struct op_cost cost = {
+        .work_class = WORK_ELEMENTWISE, .bytes = op->bytes, .traits = COST_KNOWN};
+    if (!op->flops)
+        return cost;
+    cost.work_class = op->is_convolution ? WORK_CONVOLUTION : WORK_MATMUL;
+    cost.flops = cost.least_flops = op->flops;
+    cost.precision = precision_of(&(struct tape_operand){.dtype = op->dtype});
+    if (cost.precision == PRECISION_FLOAT32 && op->allows_tf32)
+        cost.precision = PRECISION_TF32;
+    return cost;
+}

@@ -123,12 +123,29 @@ void launches_begin_call(struct launches *launches, const struct tape_record *re
                                 record->call.kernel, record->call.queue, record->call.context,
                                 .has_drained_context = false}));
     priced_ops_begin_call(launches->priced_ops, thread, &arrlast(slice->call_states));
-    call_ids_put(&launches->ids, correlation, thread->open_call);
+    if (correlation != NONE)
+        call_ids_put(&launches->ids, correlation, thread->open_call);
+    thread->waits = 0;
     slice->open_calls++;
     slice->awaited += kind == TAPE_CALL_LAUNCH;
     slice->unanswered += is_unanswered;
     slice->has_graph_launches |= kind == TAPE_CALL_GRAPH;
     slice->has_open_ended_calls |= kind != TAPE_CALL_LAUNCH && kind != TAPE_CALL_SYNC;
+}
+
+void launches_follow_wait(struct launches *launches, const struct tape_record *record)
+{
+    const struct tape_wait *wait = &record->wait;
+    struct host_thread *thread = host_thread(launches->host, (uint32_t)wait->thread);
+    if (wait->name && !thread->waits) {
+        struct tape_record call = {TAPE_CALL_BEGIN, thread->id, record->time,
+                                   .call = {NONE, wait->name, .kind = TAPE_CALL_SYNC}};
+        launches_begin_call(launches, &call);
+    }
+    if (wait->name)
+        thread->waits++;
+    else if (thread->waits && !--thread->waits)
+        launches_end_call(launches, thread, record->time, false);
 }
 
 void launches_add_alias(struct launches *launches, const struct tape_record *record)
@@ -162,8 +179,11 @@ void launches_add_graph_node(struct launches *launches, const struct tape_record
         arrfree(launches->priced_ops->captured);
     }
     if (node->original) {
+        /* A child graph's nodes are cloned into the call that adds it, which else stands for them.
+         */
+        int64_t own = map_get(&launches->graph_nodes, node->id, NONE);
         map_put(&launches->graph_nodes, node->id,
-                map_get(&launches->graph_nodes, node->original, NONE));
+                map_get(&launches->graph_nodes, node->original, own));
         return;
     }
     struct call_ref call = launches_open_call(launches, record->thread);
@@ -300,6 +320,8 @@ void launches_close_slice(struct launches *launches, struct slice *slice)
     profile_of(launches)->totals.unfinished_launches += slice->awaited;
     int64_t first_open = slice->first_call + arrlen(slice->detail.calls);
     array_for_each (state, slice->call_states) {
+        if (state->correlation == NONE)
+            continue;
         call_ids_forget(&launches->ids, state->correlation, first_open);
         launches->last_closed_correlation = state->correlation;
         launches->has_closed_calls = true;

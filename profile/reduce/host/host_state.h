@@ -66,6 +66,7 @@ struct host_thread {
     bool is_busy;              /* it is in host.busy */
     int64_t charged_until;     /* its time up to here has been added to execs */
     int64_t open_call;         /* the serial of the CUDA call that it is in, or NONE */
+    int64_t waits;             /* how many things that call waits for, if it is a TAPE_WAIT */
     struct unended call;       /* a copy of its last call, since that slice may close */
     struct nccl_call adopted;  /* the call that NCCL started this thread for */
     struct operands *operands; /* of its newest op or launch so far; NULL at first */

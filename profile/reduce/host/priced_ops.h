@@ -20,6 +20,9 @@ struct priced_ops {
 void priced_ops_begin_span(struct priced_ops *ops, const struct tape_record *record);
 void priced_ops_add_operand(struct priced_ops *ops, const struct tape_record *record);
 
+/* For an op or a call whose compiler has said what it costs. */
+void priced_ops_add_compiled(struct priced_ops *ops, const struct tape_record *record);
+
 /* Fills in the state of a call that the thread begins. */
 void priced_ops_begin_call(struct priced_ops *ops, struct host_thread *thread,
                            struct call_state *state);

@@ -199,18 +199,35 @@ static int64_t traits_of_graph_node(const struct host *host, const struct open_s
 }
 
 /* A function's nodes may run inside the op that calls it, and are nodes all the same. */
-static void open_graph_node(struct host *host, struct open_span *span,
-                            const struct tape_record *record)
+static void open_graph_node(struct host *host, const struct host_thread *thread,
+                            struct open_span *span, const struct tape_record *record)
 {
     const struct tape_span_begin *begin = &record->span_begin;
     struct exec exec = {.node = nodes_of_graph(host->nodes, begin->name, begin->domain),
                         .start = record->time,
-                        .is_scope = begin->kind == TAPE_SPAN_GRAPH_HOLDER};
+                        .is_scope = begin->kind == TAPE_SPAN_GRAPH_HOLDER,
+                        .source = thread->context.source};
     span->op_type = begin->domain;
     span->traits = traits_of_graph_node(host, span, begin);
     span->role = ROLE_NODE;
     span->exec = add_exec(host, span, exec);
     span->is_in_node = true;
+}
+
+void span_nodes_describe(struct host *host, struct host_thread *thread,
+                         const struct tape_compiled_op *op)
+{
+    struct open_span *span = innermost_span(thread);
+    if (!span || span->kind != TAPE_SPAN_GRAPH_NODE)
+        return;
+    struct exec *exec = &current_detail(host)->execs[span->exec];
+    exec->source = op->stack ?: exec->source;
+    exec->traits = span->traits =
+        EXEC_COMPILED | (op->pass == TAPE_BACKWARD_PASS   ? EXEC_BACKWARD
+                         : op->pass == TAPE_RECOMPUTATION ? EXEC_BACKWARD | EXEC_RECOMPUTED
+                         : op->pass == TAPE_UPDATE        ? EXEC_OPTIMIZER
+                                                          : 0);
+    span->is_in_collective = host->nodes->profile->nodes[exec->node].is_collective;
 }
 
 /* Puts a span under the gradients of its forward op, if it has one. Returns that op's source. */
@@ -359,7 +376,7 @@ struct open_span span_nodes_open(struct host *host, const struct host_thread *th
                 .clears_gradients = name_has(&host->nodes->names, span.name, NAME_ZERO_GRAD),
                 .sequence = begin->kind == TAPE_SPAN_OP ? begin->sequence : NONE});
     if (tape_is_graph_node(begin->kind))
-        open_graph_node(host, &span, record);
+        open_graph_node(host, thread, &span, record);
     else if (begin->kind == TAPE_SPAN_COLLECTIVE ||
              name_has(&host->nodes->names, span.name, NAME_COLLECTIVE))
         open_collective(host, thread, &span, record->time);

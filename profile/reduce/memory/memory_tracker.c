@@ -108,6 +108,8 @@ static int64_t site_of(struct memory_tracker *tracker, const struct slice *slice
 /* A parameter or its optimizer state goes by its module, whichever op allocated it. */
 static string_id holder_name(struct memory_tracker *tracker, const struct live_block *block)
 {
+    if (block->argument)
+        return block->argument;
     const struct site *site = &tracker->profile->sites[block->site];
     string_id name = tracker->profile->nodes[site->node].name;
     if (!block->owner || block->owner == site->module || block->role == TAPE_ROLE_GRADIENT)
@@ -146,8 +148,13 @@ static void retire_block(struct memory_tracker *tracker, struct block_table *tab
     block->outlives_steps = phases_outlived_by(&table->phases, block);
     for (int i = 0; i < SNAPSHOT_PURPOSE_COUNT; i++) {
         struct watch *watch = &table->watches[i];
-        if (watch->is_set && block->ordinal <= watch->ordinal)
-            arrput(watch->freed, describe(tracker, block, freed_at));
+        if (!watch->is_set || block->ordinal > watch->ordinal)
+            continue;
+        /* One call's outputs are the next one's arguments, and both may be live at the peak. */
+        struct live_block then = *block;
+        if (block->argument && block->argument_since >= watch->ordinal + (i == SNAPSHOT_FAILURE))
+            then.argument = then.role = 0;
+        arrput(watch->freed, describe(tracker, &then, freed_at));
     }
     if (tracker->options->on_block && !is_partial(tracker, table->figures.device)) {
         struct held_block held = describe(tracker, block, freed_at);
@@ -498,6 +505,32 @@ void memory_tracker_give_role(struct memory_tracker *tracker, int64_t device, in
         mark_persistent(tracker, block, true);
 }
 
+void memory_tracker_note_argument(struct memory_tracker *tracker,
+                                  const struct tape_argument *argument)
+{
+    struct block_table *table = find_table(tracker, argument->device, LEVEL_TENSORS);
+    struct live_block *block = find_block(table, argument->address);
+    if (!block || (block->argument && !argument->trains))
+        return;
+    name_traits traits = name_has(&tracker->nodes->names, argument->holder, NAME_STATE_ARGUMENTS);
+    block->argument_since = block->argument ? block->argument_since : table->figures.events;
+    block->argument = argument->holder;
+    block->role = traits & NAME_OPTIMIZER_ARGUMENT ? TAPE_ROLE_OPTIMIZER_STATE
+                  : traits                         ? TAPE_ROLE_PARAMETER
+                                                   : 0;
+}
+
+void memory_tracker_donate(struct memory_tracker *tracker, const struct tape_donation *donation)
+{
+    struct block_table *table = find_table(tracker, donation->device, LEVEL_TENSORS);
+    struct live_block *block = find_block(table, donation->address);
+    if (!block || find_block(table, donation->new_address))
+        return;
+    block->key = donation->new_address;
+    map_put(&table->live_indexes, block->key,
+            map_take(&table->live_indexes, donation->address, NONE));
+}
+
 void memory_tracker_note_trainable(struct memory_tracker *tracker, int64_t device, int64_t address)
 {
     struct block_table *table = find_table(tracker, device, LEVEL_TENSORS);
@@ -730,6 +763,7 @@ static bool restore_part(const struct profile *profile, struct block_table *tabl
         if (!IS_INDEX(block.site, profile->sites) || !request_facts_are_sound(&block.request))
             return false;
         block.owner = (int32_t)block.owner; /* it goes into a pair_key() */
+        block.argument = (int32_t)block.argument;
         add_block(table, &block);
         phases_restore_block(&table->phases, &block);
     } else if (state_get(row, STATE_PHASES, &table->phases.state)) {

@@ -56,6 +56,11 @@ void memory_tracker_restate_peak(struct memory_tracker *tracker, const struct ta
 void memory_tracker_give_role(struct memory_tracker *tracker, int64_t device, int64_t address,
                               int64_t role, string_id owner);
 
+/* A block goes by the first function that takes it, unless one that trains takes it too. */
+void memory_tracker_note_argument(struct memory_tracker *tracker,
+                                  const struct tape_argument *argument);
+void memory_tracker_donate(struct memory_tracker *tracker, const struct tape_donation *donation);
+
 void memory_tracker_note_trainable(struct memory_tracker *tracker, int64_t device, int64_t address);
 
 /* The size of the tensor block that is live at the address, or 0. */

@@ -59,6 +59,9 @@ static bool is_valid(const struct tape_record *record)
     case TAPE_OPERAND:
         return (uint64_t)record->operand.position < TAPE_MAX_OPERANDS &&
                (uint64_t)record->operand.rank <= TAPE_MAX_RANK;
+    case TAPE_COMPILED_OP:
+        return (uint64_t)(record->compiled_op.flops | record->compiled_op.bytes) <
+               MAX_SUM_OF_FIGURES;
     case TAPE_VIRTUAL_MEMORY:
         return is_device(record->virtual_memory.device) && record->virtual_memory.bytes >= 0 &&
                is_amount(record->virtual_memory.bytes);

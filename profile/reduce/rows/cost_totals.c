@@ -1,5 +1,6 @@
 #include "profile/reduce/rows/cost_totals.h"
 
+#include "profile/base/overflow.h"
 #include "profile/reduce/host/host_activity.h"
 
 /* No further period is added once the sum is past this, which is hours of steps with shapes. */
@@ -55,6 +56,7 @@ void cost_totals_add_slice(struct cost_totals *totals, struct slice *slice)
         return;
     totals->has_shapes = true;
     totals->is_incomplete |= compiles(totals, slice);
+    totals->other_flops = MIN(totals->other_flops + slice->other_flops, MAX_SUM_OF_FIGURES);
     struct cost_total *calls = cost_calls_of(&totals->classifier, slice);
     array_for_each (call, calls) {
         if (totals->sum > 2 * FULL_SUM) {
@@ -105,8 +107,11 @@ void cost_totals_end_period(struct cost_totals *totals, const struct step *step)
     struct cost_table *period = &totals->period;
     bool is_in_step = totals->has_shapes && !totals->is_incomplete && step &&
                       step->step_class == CLASS_STEADY && period->rows;
-    if (is_in_step)
-        add_shaped_step(totals->profile, shaped_step_of(period->rows, step));
+    if (is_in_step) {
+        struct shaped_step shaped = shaped_step_of(period->rows, step);
+        shaped.flops += totals->other_flops;
+        add_shaped_step(totals->profile, shaped);
+    }
     array_for_each (row, period->rows) {
         row->is_in_step = is_in_step;
         add_row(&totals->profile->cost_totals, &totals->index, row);
@@ -114,6 +119,7 @@ void cost_totals_end_period(struct cost_totals *totals, const struct step *step)
     arrfree(period->rows);
     map_free(&period->index);
     totals->has_shapes = totals->is_incomplete = false;
+    totals->other_flops = 0;
 }
 
 static void index_again(struct cost_totals *totals)

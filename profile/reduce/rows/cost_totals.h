@@ -16,6 +16,7 @@ struct cost_totals {
     int64_t sum;      /* of all FLOPs and bytes so far, which must not overflow */
     /* These are of the period in hand. */
     struct cost_table period;
+    int64_t other_flops; /* as in struct slice */
     bool has_shapes, is_incomplete;
 };
 

@@ -33,6 +33,7 @@ struct graph_calls {
     struct graph_call {
         string_id name;
         int64_t end;
+        bool runs_model;
     } * pending; /* all calls, until a function is chosen */
 };
 

@@ -272,8 +272,8 @@ static void watch_compiled(struct non_steps *non_steps, const struct span_event 
     }
 }
 
-/* In TensorFlow, any call may evaluate, unless its graph trains or saves. */
-static void watch_tensorflow(struct non_steps *non_steps, const struct span_event *span)
+/* In TensorFlow and JAX, a call may evaluate, unless its graph trains, saves or has no model. */
+static void watch_graphs(struct non_steps *non_steps, const struct span_event *span)
 {
     int64_t kind = span->begin.kind, key = span_key(span, span->begin.object);
     if (!span->is_begin) {
@@ -303,7 +303,7 @@ void non_steps_watch(struct non_steps *non_steps, const struct span_event *span)
     if (!is_trainer(non_steps, span->thread) || span->inside & (SPAN_BACKWARD | SPAN_CALL))
         return;
     if (span->roles & (SPAN_CALL | SPAN_GRAPH_NODE)) {
-        watch_tensorflow(non_steps, span);
+        watch_graphs(non_steps, span);
         return;
     }
     if (span->is_begin && span->roles & SPAN_OP && span->begin.sequence >= 0)

@@ -93,18 +93,22 @@ const struct rule loader_rule = {
     .forget = forget_batches,
 };
 
-/* The steps of a TensorFlow job that does not train are the calls of its busiest function. */
+/* The steps of a TensorFlow or JAX job that does not train are the calls of its busiest function.
+ */
 static void watch_graph_calls(struct step_finder *finder, const struct loop_event *event)
 {
     const struct span_event *span = event->span;
     struct graph_calls *calls = &finder->graph_calls;
-    if (!span || span->is_begin || span->has_failed || span->begin.kind != TAPE_SPAN_GRAPH_CALL ||
-        !is_outermost(span, SPAN_CALL))
+    if (!span || span->is_begin || span->has_failed || !is_outermost(span, SPAN_CALL))
+        return;
+    bool runs_model = span->begin.kind == TAPE_SPAN_GRAPH_CALL;
+    if (!runs_model && span->begin.kind != TAPE_SPAN_HELPER_CALL)
         return;
     string_id name = span->begin.name;
     if (!calls->chosen) {
-        arrput(calls->pending, ((struct graph_call){name, span->time}));
-    } else if (name == calls->chosen || ++calls->others_in_a_row > MAX_OTHERS_IN_A_ROW) {
+        arrput(calls->pending, ((struct graph_call){name, span->time, runs_model}));
+    } else if (name == calls->chosen ||
+               (runs_model && ++calls->others_in_a_row > MAX_OTHERS_IN_A_ROW)) {
         calls->chosen = name;
         calls->others_in_a_row = 0;
         arrput(finder->ends[RULE_GRAPH_CALLS], span->time);
@@ -118,7 +122,8 @@ static bool has_graph_calls(const struct step_finder *finder)
     return is_sure && has_loop(finder, RULE_GRAPH_CALLS);
 }
 
-/* Of functions that take turns, the last ends the round. */
+/* Of functions that take turns, the last ends the round. One that runs no model counts only if no
+ * other repeats. */
 static void choose_function(struct step_finder *finder)
 {
     struct graph_calls *calls = &finder->graph_calls;
@@ -126,6 +131,7 @@ static void choose_function(struct step_finder *finder)
     struct map counts = {0};
     array_for_each (call, calls->pending) {
         int64_t count = map_add(&counts, call->name, 1);
+        count += call->runs_model && count > 1 ? arrlen(calls->pending) : 0;
         calls->chosen = count >= most ? call->name : calls->chosen;
         most = MAX(most, count);
     }

@@ -18,7 +18,7 @@ enum {
     SPAN_BACKWARD = 1 << 25,
     SPAN_MARKER = 1 << 26, /* its name matches the step marker */
     SPAN_GRAPH_NODE = 1 << 27,
-    SPAN_CALL = 1 << 28, /* any Session.run or call of a tf.function */
+    SPAN_CALL = 1 << 28, /* any Session.run, or call of a tf.function or a jitted function */
     SPAN_TRAINING_CALL = 1 << 29,
 };
 _Static_assert((unsigned)NAME_LOOP_PARTS < SPAN_ANY, "the two sets of roles overlap");

@@ -30,7 +30,7 @@ static void cut_at_mark(struct step_finder *finder)
 static const struct rule marks_rule = {
     .id = RULE_MARKS, .watch = watch_marks, .applies = has_mark, .cut = cut_at_mark};
 
-/* Optimizer steps, and TensorFlow's training calls. */
+/* Optimizer steps, and the training calls of TensorFlow and JAX. */
 
 /* The agent switches ops by its own count, so with other ends the wrong steps would have them. */
 static void follow_agent(struct step_finder *finder, const struct loop_event *event)
@@ -103,7 +103,7 @@ static void forget_optimizer(struct step_finder *finder)
 }
 
 static const struct rule optimizer_rule = {
-    .id = RULE_OPTIMIZER, /* its cuts say RULE_TRAINING_CALLS in TensorFlow */
+    .id = RULE_OPTIMIZER, /* its cuts say RULE_TRAINING_CALLS for those */
     .gives_way_to = RULE_BIT(RULE_MARKS),
     .watch = watch_optimizer,
     .applies = has_updates,

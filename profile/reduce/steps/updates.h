@@ -1,5 +1,6 @@
 /* Recognises updates of a model's weights: optimizer steps, also skipped and compiled ones, and
- * TensorFlow's training calls. Given each span event in turn, it says whether that ends one. */
+ * the training calls of TensorFlow and JAX. Given each span event in turn, it says whether that
+ * ends one. */
 #pragma once
 
 #include "profile/reduce/steps/span_classifier.h"
@@ -23,7 +24,7 @@ struct updates {
     bool has_ops_off, ops_were_off;
     /* While ops are off, the tape has glances, and the ops that steps are found from. */
     bool has_glances;
-    bool is_by_calls;   /* the last update was one of TensorFlow's training calls */
+    bool is_by_calls;   /* the last update was a training call of TensorFlow or JAX */
     bool has_gradients; /* that no update has used */
     /* The optimizers that have stepped since the last backward pass. */
     int64_t *group;

@@ -1,0 +1,145 @@
+#include "agent/jax/op_paths.h"
+
+enum {
+    ARGUMENT_PARTS = 2,
+    DEEPEST_BRACKETS = 64,
+};
+
+/* JAX wraps a scope in the transformations that it went through, as in "vmap(jvp(block0))". */
+static const char *const wrappers[] = {"jit(",  "pjit(", "jvp(",   "transpose(",
+                                       "vmap(", "pmap(", "shmap(", "remat("};
+
+/* These scopes say how JAX has called a function, and nothing of the model. */
+static const char *const plumbing[] = {
+    "main",      "jit",       "pjit", "closed_call", "checkpoint", "remat2", "rematted_computation",
+    "shard_map", "shmap_body"};
+
+static const char *const pass_scopes[] = {
+    [TAPE_FORWARD_PASS] = "",
+    [TAPE_BACKWARD_PASS] = "gradients",
+    [TAPE_RECOMPUTATION] = "recomputed",
+    [TAPE_UPDATE] = "optimizer",
+};
+
+static struct string_view without_start(struct string_view view, size_t length)
+{
+    return (struct string_view){view.length - length, view.text + length};
+}
+
+void op_path_add(struct op_path *path, struct string_view part)
+{
+    if (!part.length || path->length + part.length + 2 > sizeof(path->text))
+        return;
+    if (path->length)
+        path->text[path->length++] = '/';
+    *(char *)mempcpy(path->text + path->length, part.text, part.length) = '\0';
+    path->length += part.length;
+}
+
+struct string_view op_path_function(struct string_view module)
+{
+    bool has_prefix = view_starts_with(module, "jit_") || view_starts_with(module, "pmap_");
+    struct string_view function = has_prefix ? view_after(module, "_") : module;
+    if (view_starts_with(function, "_lambda"))
+        return view_of("<lambda>");
+    return function.length ? function : view_of("(unnamed)");
+}
+
+enum tape_pass op_path_pass(struct string_view op_name)
+{
+    if (view_has(op_name, "rematted_computation"))
+        return TAPE_RECOMPUTATION;
+    return view_has(op_name, "transpose(") ? TAPE_BACKWARD_PASS : TAPE_FORWARD_PASS;
+}
+
+static size_t wrapper_length(struct string_view rest)
+{
+    for (size_t i = 0; i < sizeof(wrappers) / sizeof(*wrappers); i++) {
+        if (view_starts_with(rest, wrappers[i]))
+            return strlen(wrappers[i]);
+    }
+    return 0;
+}
+
+/* A wrapper may hold several scopes, and a scope's own name may have brackets. */
+static struct op_path unwrap(struct string_view name)
+{
+    struct op_path plain = {.length = 0};
+    uint64_t is_wrapper = 0; /* a bit for each open bracket */
+    int depth = 0;
+    bool starts_scope = true;
+    while (name.length && plain.length + 1 < sizeof(plain.text) && depth < DEEPEST_BRACKETS) {
+        size_t skipped = starts_scope ? wrapper_length(name) : 0;
+        char next = *name.text;
+        if (skipped || next == '(') {
+            is_wrapper = is_wrapper << 1 | (skipped != 0);
+            depth++;
+        } else if (next == ')' && depth) {
+            skipped = is_wrapper & 1;
+            is_wrapper >>= 1;
+            depth--;
+        }
+        if (!skipped) {
+            plain.text[plain.length++] = next;
+            starts_scope = next == '/';
+        }
+        name = without_start(name, skipped ?: 1);
+    }
+    return plain;
+}
+
+static bool is_plumbing(struct string_view scope)
+{
+    for (size_t i = 0; i < sizeof(plumbing) / sizeof(*plumbing); i++) {
+        if (view_is(scope, plumbing[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool views_are_equal(struct string_view a, struct string_view b)
+{
+    return a.length == b.length && memcmp(a.text, b.text, a.length) == 0;
+}
+
+struct op_path op_path_of(struct string_view function, enum tape_pass pass,
+                          struct string_view op_name)
+{
+    struct op_path path = {.length = 0};
+    op_path_add(&path, function);
+    op_path_add(&path, view_of(pass_scopes[pass]));
+    /* XLA joins the names of ops that it has merged with semicolons. */
+    struct op_path plain = unwrap(view_until(op_name, ";"));
+    struct string_view rest = {plain.length, plain.text}, last = function;
+    bool starts_with_function = wrapper_length(op_name) && view_has(op_name, "/");
+    for (; rest.text; rest = view_after(rest, "/"), starts_with_function = false) {
+        struct string_view scope = view_until(rest, "/");
+        bool is_op = scope.length == rest.length;
+        /* A checkpointed function's scope comes twice in the backward pass. */
+        if (!is_op && (starts_with_function || is_plumbing(scope) || views_are_equal(scope, last)))
+            continue;
+        op_path_add(&path, is_op ? view_until(scope, "[") : scope);
+        last = scope.length ? scope : last;
+    }
+    return path;
+}
+
+struct string_view op_path_type(const struct op_path *path)
+{
+    const char *slash = strrchr(path->text, '/');
+    return view_of(slash ? slash + 1 : path->text);
+}
+
+struct op_path op_path_of_argument(struct string_view function, struct string_view argument)
+{
+    struct op_path path = {.length = 0};
+    op_path_add(&path, function);
+    op_path_add(&path, view_of("arguments"));
+    for (int parts = 0; argument.length && parts < ARGUMENT_PARTS;) {
+        struct string_view part = view_until(argument, ".[]'\"\\/");
+        op_path_add(&path, part);
+        parts += part.length > 0;
+        argument = without_start(argument, part.length ?: 1);
+    }
+    return path;
+}
