@@ -27,9 +27,11 @@ endfunction()
 
 add_library(simgpu_driver SHARED
     driver/clock.c driver/context.c driver/copy.c driver/device.c driver/errors.c driver/event.c
-    driver/fault.c driver/graph.c driver/health.c driver/kernel.c driver/ledger.c driver/lookup.c
+    driver/fault.c driver/graph.c driver/graph_capture.c driver/graph_edges.c
+    driver/graph_generic.c driver/graph_launch.c driver/graph_nodes.c driver/graph_update.c
+    driver/health.c driver/kernel.c driver/ledger.c driver/lookup.c
     driver/memory.c driver/module.c driver/pool.c driver/settings.c driver/startup.c
-    driver/stream.c driver/virtual.c driver/work.c
+    driver/stream.c driver/variables.c driver/virtual.c driver/work.c
     cupti/activity.c cupti/buffer.c cupti/buffers.c cupti/callbacks.c cupti/calls.c
     cupti/device_records.c cupti/external.c cupti/guard.c cupti/host_records.c cupti/incidents.c
     cupti/layout.c cupti/queries.c cupti/rules.c cupti/saved.c cupti/timestamps.c
@@ -53,12 +55,29 @@ target_link_libraries(simgpu_libraries PRIVATE cuda_headers simgpu_driver Thread
                                                ${CMAKE_DL_LIBS})
 export_only(simgpu_libraries "" "cublas*;cudnn[A-Z]*;nccl*")
 
+# An empty library for each that XLA opens by name. A handle to it searches the stand-ins, and then
+# NVIDIA's library. Naming them as filters, unlike linking them, needs no copy of NVIDIA's here.
+foreach(name cublas.so.12 cublas.so.13 cublasLt.so.12 cublasLt.so.13 cudnn.so.9 nccl.so.2)
+    add_library(simgpu_front_${name} MODULE libraries/front.c)
+    set_target_properties(simgpu_front_${name} PROPERTIES
+                          PREFIX "" OUTPUT_NAME front-lib${name} SUFFIX "")
+    target_link_options(simgpu_front_${name} PRIVATE LINKER:--auxiliary=libsimgpu-libraries.so
+                                                     LINKER:--auxiliary=lib${name})
+    add_dependencies(simgpu simgpu_front_${name})
+endforeach()
+
+add_library(simgpu_discovery SHARED libraries/discovery.c)
+set_target_properties(simgpu_discovery PROPERTIES OUTPUT_NAME simgpu-discovery)
+target_link_libraries(simgpu_discovery PRIVATE ${CMAKE_DL_LIBS})
+# Its dlopen must end in a jump, whatever the type of the build.
+target_compile_options(simgpu_discovery PRIVATE -O2 -foptimize-sibling-calls)
+
 add_library(simgpu_nvml SHARED libraries/nvml.c libraries/nvml_health.c)
 set_target_properties(simgpu_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)
 target_link_libraries(simgpu_nvml PRIVATE cuda_headers simgpu_driver Threads::Threads)
 export_only(simgpu_nvml "" "nvml[A-Z]*")
 
-add_dependencies(simgpu simgpu_driver simgpu_clock simgpu_libraries simgpu_nvml)
+add_dependencies(simgpu simgpu_driver simgpu_clock simgpu_discovery simgpu_libraries simgpu_nvml)
 
 # Gives `target` NVIDIA's file name and symbol version, in a folder of its own.
 function(pose_as target name major folder)

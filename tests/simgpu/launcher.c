@@ -307,6 +307,7 @@ static void preload_stand_ins(const char *folder, const struct choice *choice)
         preload(formatted("%s/libsimgpu-clock.so", folder), true);
     preload(formatted("%s/libcuda.so.1", folder), true);
     preload(formatted("%s/libsimgpu-libraries.so", folder), true);
+    preload(formatted("%s/libsimgpu-discovery.so", folder), true);
     preload(formatted("%s/libnvidia-ml.so.1", folder), true);
 
     /* The newest goes first, and so gets the calls that name no symbol version. */
@@ -331,6 +332,8 @@ int main(int argc, char **argv)
     preload_stand_ins(folder, &choice);
     /* Triton links its launchers against the driver, which it looks for on disk. */
     setenv("TRITON_LIBCUDA_PATH", folder, 1);
+    /* Left to choose, JAX looks for a TPU, and falls back on the CPU if CUDA fails to start. */
+    setenv("JAX_PLATFORMS", "cuda,cpu", 0);
 
     execvp(argv[optind], argv + optind);
     int cause = errno;

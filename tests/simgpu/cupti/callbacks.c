@@ -37,7 +37,8 @@ static uint32_t callback_count(CUpti_CallbackDomain domain)
     case CUPTI_CB_DOMAIN_RUNTIME_API:
         return cupti_release()->runtime_callbacks;
     case CUPTI_CB_DOMAIN_RESOURCE:
-        return CUPTI_CBID_RESOURCE_SIZE;
+        return cupti_release()->number >= 1300 ? RESOURCE_NODE_SET_PARAMS + 1
+                                               : RESOURCE_NODE_UPDATED;
     case CUPTI_CB_DOMAIN_SYNCHRONIZE:
         return CUPTI_CBID_SYNCHRONIZE_SIZE;
     case CUPTI_CB_DOMAIN_NVTX:

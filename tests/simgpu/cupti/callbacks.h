@@ -8,6 +8,10 @@ enum {
 };
 
 /* Whether the chosen release knows this callback. */
+/* CUPTI has these from 13.0. */
+#define RESOURCE_NODE_UPDATED ((CUpti_CallbackIdResource)22)
+#define RESOURCE_NODE_SET_PARAMS ((CUpti_CallbackIdResource)23)
+
 bool callback_exists(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 bool callback_enabled(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 

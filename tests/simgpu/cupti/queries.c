@@ -2,7 +2,7 @@
 #include "tests/simgpu/cupti/callbacks.h"
 #include "tests/simgpu/cupti/functions.h"
 #include "tests/simgpu/cupti/rules.h"
-#include "tests/simgpu/driver/model.h"
+#include "tests/simgpu/driver/graph.h"
 #include "tests/simgpu/driver/settings.h"
 
 #define ANSWER(known, pointer, value)                                                              \
@@ -99,5 +99,5 @@ CUptiResult simgpu_cuptiGetGraphExecId(CUgraphExec executable, uint32_t *id)
 CUptiResult simgpu_cuptiGetGraphNodeId(CUgraphNode node, uint64_t *id)
 {
     rules_check_frequent_call("cuptiGetGraphNodeId");
-    return ANSWER(node, id, node->work.node_id);
+    return ANSWER(node, id, node->id);
 }

@@ -59,14 +59,20 @@ static bool blocks_host(const struct work *copy)
            touches(copy, CUPTI_ACTIVITY_MEMORY_KIND_PINNED);
 }
 
-static CUresult submit_copy(struct work *copy, CUstream stream)
+static CUresult time_copy(struct work *copy)
 {
-    if (!copy->bytes)
-        return CUDA_SUCCESS;
     if (!copy->source.address || !copy->target.address)
         return CUDA_ERROR_INVALID_VALUE;
     copy->kind = WORK_MEMCPY;
     copy->duration_ns = TRANSFER_SETUP_NS + (int64_t)(copy->bytes / bytes_per_ns(copy));
+    return CUDA_SUCCESS;
+}
+
+static CUresult submit_copy(struct work *copy, CUstream stream)
+{
+    if (!copy->bytes)
+        return CUDA_SUCCESS;
+    TRY(time_copy(copy));
     TRY(stream_submit(stream, copy));
     return blocks_host(copy) ? fault_wait_until(copy->end_ns) : CUDA_SUCCESS;
 }
@@ -91,36 +97,63 @@ static struct place locate_corner(CUmemorytype type, const void *host, CUdevicep
     return place;
 }
 
+/* CUDA's shapes of two and of three dimensions have these members in common. */
+#define ROWS_OF(shape)                                                                             \
+    (struct work)                                                                                  \
+    {                                                                                              \
+        .source = locate_corner((shape)->srcMemoryType, (shape)->srcHost, (shape)->srcDevice,      \
+                                (shape)->srcXInBytes, (shape)->srcY, (shape)->srcPitch),           \
+        .target = locate_corner((shape)->dstMemoryType, (shape)->dstHost, (shape)->dstDevice,      \
+                                (shape)->dstXInBytes, (shape)->dstY, (shape)->dstPitch),           \
+        .bytes = (shape)->WidthInBytes * (shape)->Height, .rows = (shape)->Height                  \
+    }
+#define HAS_ARRAY(shape)                                                                           \
+    ((shape)->srcMemoryType == CU_MEMORYTYPE_ARRAY || (shape)->dstMemoryType == CU_MEMORYTYPE_ARRAY)
+
 static CUresult copy_rows(const CUDA_MEMCPY2D *shape, CUstream stream, bool async)
 {
-    if (shape->srcMemoryType == CU_MEMORYTYPE_ARRAY || shape->dstMemoryType == CU_MEMORYTYPE_ARRAY)
+    if (HAS_ARRAY(shape))
         return CUDA_ERROR_NOT_SUPPORTED;
-    struct work copy = {
-        .source = locate_corner(shape->srcMemoryType, shape->srcHost, shape->srcDevice,
-                                shape->srcXInBytes, shape->srcY, shape->srcPitch),
-        .target = locate_corner(shape->dstMemoryType, shape->dstHost, shape->dstDevice,
-                                shape->dstXInBytes, shape->dstY, shape->dstPitch),
-        .bytes = shape->WidthInBytes * shape->Height,
-        .rows = shape->Height,
-        .async = async};
+    struct work copy = ROWS_OF(shape);
+    copy.async = async;
     return submit_copy(&copy, stream);
+}
+
+CUresult copy_describe(struct work *work, const CUDA_MEMCPY3D *shape)
+{
+    if (HAS_ARRAY(shape) || shape->Depth > 1 || shape->srcZ || shape->dstZ)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    *work = ROWS_OF(shape);
+    work->async = true;
+    return work->bytes && shape->Depth ? time_copy(work) : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult memset_describe(struct work *work, const CUDA_MEMSET_NODE_PARAMS *shape)
+{
+    unsigned size = shape->elementSize;
+    *work = (struct work){.kind = WORK_MEMSET,
+                          .target = memory_locate(host_pointer(shape->dst)),
+                          .bytes = shape->width * shape->height * size,
+                          .rows = shape->height,
+                          .async = true,
+                          .value = shape->value,
+                          .value_bytes = size};
+    work->target.pitch = shape->pitch;
+    work->duration_ns = TRANSFER_SETUP_NS + (int64_t)(work->bytes / DEVICE_BYTES_PER_NS / 2);
+    bool is_valid = work->bytes && (size == 1 || size == 2 || size == 4) &&
+                    work->target.kind != CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+    return is_valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 static CUresult fill(CUdeviceptr target, uint32_t value, uint32_t value_bytes, size_t count,
                      CUstream stream, bool async)
 {
-    struct work work = {.kind = WORK_MEMSET,
-                        .target = memory_locate(host_pointer(target)),
-                        .bytes = count * value_bytes,
-                        .rows = 1,
-                        .async = async,
-                        .value = value,
-                        .value_bytes = value_bytes};
+    struct work work;
     if (!count)
         return CUDA_SUCCESS;
-    if (work.target.kind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE)
-        return CUDA_ERROR_INVALID_VALUE;
-    work.duration_ns = TRANSFER_SETUP_NS + (int64_t)(work.bytes / DEVICE_BYTES_PER_NS / 2);
+    TRY(memset_describe(&work,
+                        &(CUDA_MEMSET_NODE_PARAMS){target, 0, value, value_bytes, count, 1}));
+    work.async = async;
     return stream_submit(stream, &work);
 }
 

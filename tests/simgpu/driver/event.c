@@ -48,7 +48,7 @@ static CUresult destroy(CUevent event)
     return CUDA_SUCCESS;
 }
 
-static CUresult record(CUevent event, CUstream stream)
+CUresult event_record(CUevent event, CUstream stream)
 {
     static uint64_t last_sync_id;
     TRY(check(event));
@@ -66,7 +66,7 @@ static CUresult record(CUevent event, CUstream stream)
     return CUDA_SUCCESS;
 }
 
-static CUresult make_stream_wait(CUstream stream, CUevent event)
+CUresult event_hold_stream(CUevent event, CUstream stream)
 {
     int64_t start_ns = clock_now_ns();
     TRY(check(event));
@@ -122,17 +122,17 @@ CUresult cuEventDestroy_v2(CUevent event)
 
 CUresult cuEventRecord(CUevent event, CUstream stream)
 {
-    return TRACED(cuEventRecord, record(event, stream), event, stream);
+    return TRACED(cuEventRecord, event_record(event, stream), event, stream);
 }
 
 CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags)
 {
-    return TRACED(cuEventRecordWithFlags, record(event, stream), event, stream, flags);
+    return TRACED(cuEventRecordWithFlags, event_record(event, stream), event, stream, flags);
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
 {
-    return TRACED(cuStreamWaitEvent, make_stream_wait(stream, event), stream, event, flags);
+    return TRACED(cuStreamWaitEvent, event_hold_stream(event, stream), stream, event, flags);
 }
 
 CUresult cuEventQuery(CUevent event)

@@ -1,286 +1,224 @@
-/*
- * Graphs, made by stream capture. A launch runs the nodes in the order of their capture, on the
- * launching stream. A node's id has its graph's id in the upper half, as in CUDA.
- */
+/* Making, copying and destroying graphs and their nodes, and what CUPTI announces of it. */
+#include "tests/simgpu/driver/graph.h"
 #include "tests/simgpu/cupti/callbacks.h"
-#include "tests/simgpu/cupti/records.h"
-#include "tests/simgpu/driver/model.h"
 
-static CUgraphNodeType type_of(CUgraphNode node)
+void graph_announce(CUpti_CallbackIdResource what, CUpti_GraphData data)
 {
-    static const CUgraphNodeType types[] = {[WORK_KERNEL] = CU_GRAPH_NODE_TYPE_KERNEL,
-                                            [WORK_MEMCPY] = CU_GRAPH_NODE_TYPE_MEMCPY,
-                                            [WORK_MEMSET] = CU_GRAPH_NODE_TYPE_MEMSET};
-    return types[node->work.kind];
-}
-
-static void announce(CUpti_CallbackIdResource what, CUpti_GraphData data)
-{
-    if (data.node)
-        data.nodeType = type_of(data.node);
+    if (data.node) {
+        data.graph = data.node->graph;
+        data.nodeType = data.node->content.type;
+    }
+    if (data.originalNode)
+        data.originalGraph = data.originalNode->graph;
     announce_resource(what, data.graph->context, NULL, &data);
 }
 
-static CUgraph graph_new(CUcontext context)
+CUgraph graph_new(CUcontext context)
 {
     static _Atomic uint32_t last_id;
     CUgraph graph = NEW(struct CUgraph_st);
     graph->id = ++last_id;
     graph->context = context;
-    announce(CUPTI_CBID_RESOURCE_GRAPH_CREATED, (CUpti_GraphData){.graph = graph});
+    graph_announce(CUPTI_CBID_RESOURCE_GRAPH_CREATED, (CUpti_GraphData){.graph = graph});
     return graph;
 }
 
-static CUgraphNode add_node(CUgraph graph, const struct work *work)
+static CUgraphNode node_new(CUgraph graph, const struct node_content *content)
 {
-    announce(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATE_STARTING, (CUpti_GraphData){.graph = graph});
+    graph_announce(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATE_STARTING,
+                   (CUpti_GraphData){.graph = graph});
     CUgraphNode node = NEW(struct CUgraphNode_st);
-    node->work = *work;
-    node->work.meeting = NULL;
+    node->graph = graph;
+    node->content = *content;
     {
         HOLD(&model_lock);
-        node->work.graph_id = graph->id;
-        node->work.node_id = (uint64_t)graph->id << 32 | graph->node_count;
-        GROW(graph->nodes, graph->node_count);
-        graph->nodes[graph->node_count++] = node;
+        CUgraph numbering = graph->executable ? graph->executable : graph;
+        node->id = (uint64_t)graph->id << 32 | numbering->ids_used++;
+        node->position = graph->nodes.count;
+        node_list_add(&graph->nodes, node);
     }
-    announce(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
-             (CUpti_GraphData){.graph = graph, .node = node});
+    graph_announce(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, (CUpti_GraphData){.node = node});
     return node;
 }
 
-CUresult graph_capture(CUgraph graph, const struct work *work)
+static void add_body(CUgraphNode node, CUgraph body)
 {
-    if (graph->invalidated)
-        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-    add_node(graph, work);
+    body->is_body = true;
+    GROW(node->bodies, node->body_count);
+    node->bodies[node->body_count++] = body;
+}
+
+/* NOLINTBEGIN(misc-no-recursion): graphs nest. */
+
+static void copy_nodes(CUgraph copy, CUgraph original);
+
+/* In an executable graph a body is no graph of its own, so only its nodes are announced. */
+static CUgraph copy_body(CUgraph parent, CUgraph original)
+{
+    if (!parent->executable)
+        return graph_copy(original, false);
+    CUgraph body = NEW(struct CUgraph_st);
+    *body = (struct CUgraph_st){
+        .id = parent->id, .context = parent->context, .executable = parent->executable};
+    copy_nodes(body, original);
+    return body;
+}
+
+static void copy_nodes(CUgraph copy, CUgraph original)
+{
+    for (size_t i = 0; i < original->nodes.count; i++) {
+        CUgraphNode source = original->nodes.items[i], node = node_new(copy, &source->content);
+        node->original_id = source->id;
+        graph_announce(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
+                       (CUpti_GraphData){.node = node, .originalNode = source});
+    }
+    for (size_t i = 0; i < original->nodes.count; i++) {
+        CUgraphNode source = original->nodes.items[i], node = copy->nodes.items[i];
+        for (size_t j = 0; j < source->dependencies.count; j++)
+            edge_add(copy->nodes.items[source->dependencies.items[j]->position], node);
+        for (size_t j = 0; j < source->body_count; j++)
+            add_body(node, copy_body(copy, source->bodies[j]));
+    }
+}
+
+CUgraph graph_copy(CUgraph original, bool is_executable)
+{
+    CUgraph copy = graph_new(original->context);
+    copy->executable = is_executable ? copy : NULL;
+    copy_nodes(copy, original);
+    graph_announce(CUPTI_CBID_RESOURCE_GRAPH_CLONED,
+                   (CUpti_GraphData){.graph = copy, .originalGraph = original});
+    return copy;
+}
+
+static void node_free(CUgraphNode node)
+{
+    graph_announce(CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING, (CUpti_GraphData){.node = node});
+    for (size_t i = 0; i < node->body_count; i++)
+        graph_destroy(node->bodies[i]);
+    free(node->bodies);
+    free(node->dependencies.items);
+    free(node);
+}
+
+void graph_destroy(CUgraph graph)
+{
+    if (!graph->is_body || !graph->executable)
+        graph_announce(CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING,
+                       (CUpti_GraphData){.graph = graph});
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        node_free(graph->nodes.items[i]);
+    free(graph->nodes.items);
+    free(graph->order.items);
+    free(graph);
+}
+
+CUgraphNode graph_find_copy(CUgraph graph, CUgraphNode original)
+{
+    /* A copy has its original's position, unless nodes have been destroyed since. */
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        CUgraphNode node = graph->nodes.items[(original->position + i) % graph->nodes.count];
+        if (node->original_id == original->id)
+            return node;
+        for (size_t j = 0; j < node->body_count; j++) {
+            CUgraphNode inner = graph_find_copy(node->bodies[j], original);
+            if (inner)
+                return inner;
+        }
+    }
+    return NULL;
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+CUresult graph_check_nodes(CUgraph graph, const CUgraphNode *nodes, size_t count)
+{
+    if (!graph || (count && !nodes))
+        return CUDA_ERROR_INVALID_VALUE;
+    for (size_t i = 0; i < count; i++)
+        if (!nodes[i] || nodes[i]->graph != graph)
+            return CUDA_ERROR_INVALID_VALUE;
     return CUDA_SUCCESS;
 }
 
-void graph_join(CUgraph graph, CUstream stream)
+CUresult graph_add_node(CUgraphNode *result, CUgraph graph, const CUgraphNode *after, size_t count,
+                        const struct node_content *content)
 {
-    if (stream->capture)
-        return;
-    stream->capture = graph;
-    GROW(graph->streams, graph->stream_count);
-    graph->streams[graph->stream_count++] = stream;
+    TRY(graph_check_nodes(graph, after, count));
+    bool is_child = content->type == CU_GRAPH_NODE_TYPE_GRAPH;
+    if (!result || (is_child &&
+                    (content->child == graph || (content->moves_child && content->child->is_body))))
+        return CUDA_ERROR_INVALID_VALUE;
+    CUgraph child = is_child ? content->child : NULL;
+    if (child && !content->moves_child)
+        child = graph_copy(child, false);
+    CUgraphNode node = node_new(graph, content);
+    if (child)
+        add_body(node, child);
+    while (content->type == NODE_TYPE_CONDITIONAL &&
+           node->body_count < content->condition.body_count)
+        add_body(node, graph_new(graph->context));
+    for (size_t i = 0; i < count; i++)
+        edge_add(after[i], node);
+    *result = node;
+    return CUDA_SUCCESS;
 }
 
-CUresult graph_refuse(CUstream stream)
+static CUresult create(CUgraph *graph, unsigned flags)
 {
-    HOLD(&model_lock);
-    if (!stream->capture)
-        return CUDA_SUCCESS;
-    stream->capture->invalidated = true;
-    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    if (!graph || flags)
+        return CUDA_ERROR_INVALID_VALUE;
+    *graph = graph_new(context_current());
+    return CUDA_SUCCESS;
 }
 
 static CUresult destroy(CUgraph graph)
 {
-    if (!graph)
+    if (!graph || graph->is_body)
         return CUDA_ERROR_INVALID_VALUE;
-    announce(CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING, (CUpti_GraphData){.graph = graph});
-    for (size_t i = 0; i < graph->node_count; i++) {
-        announce(CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING,
-                 (CUpti_GraphData){.graph = graph, .node = graph->nodes[i]});
-        free(graph->nodes[i]);
-    }
-    free(graph->nodes);
-    free(graph->streams);
-    free(graph);
-    return CUDA_SUCCESS;
-}
-
-static CUresult begin_capture(CUstream stream)
-{
-    TRY(stream_resolve(&stream));
-    if (stream == stream->context->null_stream)
-        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-    if (stream->capture)
+    if (graph->capture.stream_count)
         return CUDA_ERROR_ILLEGAL_STATE;
-    CUgraph graph = graph_new(stream->context);
-    HOLD(&model_lock);
-    graph_join(graph, stream);
+    graph_destroy(graph);
     return CUDA_SUCCESS;
 }
 
-static CUresult end_capture(CUstream stream, CUgraph *result)
+static CUresult destroy_node(CUgraphNode node)
 {
-    TRY(stream_resolve(&stream));
-    TRY(GIVE(result, NULL));
-    CUgraph graph = stream->capture;
-    if (!graph)
-        return CUDA_ERROR_ILLEGAL_STATE;
-    if (graph->streams[0] != stream)
-        return CUDA_ERROR_STREAM_CAPTURE_UNMATCHED;
-    {
-        HOLD(&model_lock);
-        for (size_t i = 0; i < graph->stream_count; i++)
-            graph->streams[i]->capture = NULL;
-    }
-    if (graph->invalidated) {
-        destroy(graph);
-        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-    }
-    *result = graph;
-    return CUDA_SUCCESS;
-}
-
-static CUresult describe_capture(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
-                                 CUgraph *result, const CUgraphNode **frontier, size_t *count)
-{
-    TRY(stream_resolve(&stream));
-    HOLD(&model_lock);
-    CUgraph graph = stream->capture;
-    if (!graph)
-        return GIVE(status, CU_STREAM_CAPTURE_STATUS_NONE);
-    if (id)
-        *id = graph->id;
-    if (result)
-        *result = graph;
-    if (frontier)
-        *frontier = graph->node_count ? &graph->nodes[graph->node_count - 1] : NULL;
-    if (count)
-        *count = graph->node_count > 0;
-    return GIVE(status, graph->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
-                                           : CU_STREAM_CAPTURE_STATUS_ACTIVE);
-}
-
-/* An executable graph is a clone. Each of its nodes is announced as created, then as cloned. */
-static CUresult instantiate(CUgraphExec *executable, CUgraph original)
-{
-    if (!executable || !original)
+    if (!node)
         return CUDA_ERROR_INVALID_VALUE;
-    announce(CUPTI_CBID_RESOURCE_GRAPHEXEC_CREATE_STARTING, (CUpti_GraphData){.graph = original});
-    CUgraph clone = graph_new(original->context);
-    for (size_t i = 0; i < original->node_count; i++) {
-        CUgraphNode node = add_node(clone, &original->nodes[i]->work);
-        announce(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
-                 (CUpti_GraphData){.graph = clone,
-                                   .originalGraph = original,
-                                   .node = node,
-                                   .originalNode = original->nodes[i]});
+    edges_remove_all(node);
+    struct node_list *nodes = &node->graph->nodes;
+    nodes->count--;
+    for (size_t i = node->position; i < nodes->count; i++) {
+        nodes->items[i] = nodes->items[i + 1];
+        nodes->items[i]->position = i;
     }
-    announce(CUPTI_CBID_RESOURCE_GRAPH_CLONED,
-             (CUpti_GraphData){.graph = clone, .originalGraph = original});
-    *executable = (CUgraphExec)clone;
-    announce(CUPTI_CBID_RESOURCE_GRAPHEXEC_CREATED,
-             (CUpti_GraphData){.graph = original, .graphExec = *executable});
+    node_free(node);
     return CUDA_SUCCESS;
 }
 
-static CUresult destroy_executable(CUgraphExec executable)
+static CUresult find_in_clone(CUgraphNode *node, CUgraphNode original, CUgraph clone)
 {
-    if (executable)
-        announce(CUPTI_CBID_RESOURCE_GRAPHEXEC_DESTROY_STARTING,
-                 (CUpti_GraphData){.graph = (CUgraph)executable, .graphExec = executable});
-    return destroy((CUgraph)executable);
+    CUgraphNode found = original && clone ? graph_find_copy(clone, original) : NULL;
+    return found ? GIVE(node, found) : CUDA_ERROR_INVALID_VALUE;
 }
 
-static CUresult launch(CUgraph graph, CUstream stream)
+CUresult cuGraphCreate(CUgraph *graph, unsigned flags)
 {
-    if (!graph)
-        return CUDA_ERROR_INVALID_VALUE;
-    TRY(stream_resolve(&stream));
-    TRY(graph_refuse(stream));
-    struct work whole = {0};
-    for (size_t i = 0; i < graph->node_count; i++) {
-        struct work work = graph->nodes[i]->work;
-        copy_perform(&work);
-        stream_schedule(stream, &work);
-        work_report(&work);
-        if (i == 0)
-            whole = work;
-        whole.end_ns = work.end_ns;
-    }
-    if (!graph->node_count)
-        return CUDA_SUCCESS;
-    record_graph_launch(&whole);
-    return stream_throttle(stream, &whole);
+    return TRACED(cuGraphCreate, create(graph, flags), graph, flags);
 }
 
-static CUresult list_nodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
+CUresult cuGraphClone(CUgraph *clone, CUgraph original)
 {
-    if (!graph || !count)
-        return CUDA_ERROR_INVALID_VALUE;
-    for (size_t i = 0; nodes && i < *count; i++)
-        nodes[i] = i < graph->node_count ? graph->nodes[i] : NULL;
-    *count = nodes ? MIN(*count, graph->node_count) : graph->node_count;
-    return CUDA_SUCCESS;
+    return TRACED(cuGraphClone,
+                  original ? GIVE(clone, graph_copy(original, false)) : CUDA_ERROR_INVALID_VALUE,
+                  clone, original);
 }
 
-static CUresult exchange_mode(CUstreamCaptureMode *mode)
+CUresult cuGraphNodeFindInClone(CUgraphNode *node, CUgraphNode original, CUgraph clone)
 {
-    static _Thread_local CUstreamCaptureMode current;
-    CUstreamCaptureMode old = current;
-    current = *mode;
-    *mode = old;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
-{
-    return TRACED(cuStreamBeginCapture_v2, begin_capture(stream), stream, mode);
-}
-
-CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
-{
-    return TRACED(cuStreamEndCapture, end_capture(stream, graph), stream, graph);
-}
-
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
-{
-    return TRACED(cuStreamIsCapturing, describe_capture(stream, status, NULL, NULL, NULL, NULL),
-                  stream, status);
-}
-
-CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
-                                   CUgraph *graph, const CUgraphNode **frontier, size_t *count)
-{
-    return TRACED(cuStreamGetCaptureInfo_v2,
-                  describe_capture(stream, status, id, graph, frontier, count), stream, status, id,
-                  graph, frontier, count);
-}
-
-#if CUDA_VERSION >= 12030
-CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
-                                   CUgraph *graph, const CUgraphNode **frontier,
-                                   const CUgraphEdgeData **edges, size_t *count)
-{
-    static const CUgraphEdgeData plain_edge;
-    if (edges)
-        *edges = &plain_edge;
-    return TRACED(cuStreamGetCaptureInfo_v3,
-                  describe_capture(stream, status, id, graph, frontier, count), stream, status, id,
-                  graph, frontier, edges, count);
-}
-#endif
-
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
-{
-    return TRACED(cuThreadExchangeStreamCaptureMode, exchange_mode(mode), mode);
-}
-
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
-                                     unsigned long long flags)
-{
-    return TRACED(cuGraphInstantiateWithFlags, instantiate(executable, graph), executable, graph,
-                  flags);
-}
-
-CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
-{
-    return TRACED(cuGraphLaunch, launch((CUgraph)executable, stream), executable, stream);
-}
-
-CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
-{
-    return TRACED(cuGraphGetNodes, list_nodes(graph, nodes, count), graph, nodes, count);
-}
-
-CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type)
-{
-    return TRACED(cuGraphNodeGetType, GIVE(type, type_of(node)), node, type);
+    return TRACED(cuGraphNodeFindInClone, find_in_clone(node, original, clone), node, original,
+                  clone);
 }
 
 CUresult cuGraphDestroy(CUgraph graph)
@@ -288,7 +226,20 @@ CUresult cuGraphDestroy(CUgraph graph)
     return TRACED(cuGraphDestroy, destroy(graph), graph);
 }
 
-CUresult cuGraphExecDestroy(CUgraphExec executable)
+CUresult cuGraphDestroyNode(CUgraphNode node)
 {
-    return TRACED(cuGraphExecDestroy, destroy_executable(executable), executable);
+    return TRACED(cuGraphDestroyNode, destroy_node(node), node);
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
+{
+    return TRACED(cuGraphGetNodes,
+                  graph ? node_list_give(&graph->nodes, nodes, count) : CUDA_ERROR_INVALID_VALUE,
+                  graph, nodes, count);
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type)
+{
+    return TRACED(cuGraphNodeGetType,
+                  node ? GIVE(type, node->content.type) : CUDA_ERROR_INVALID_VALUE, node, type);
 }

@@ -49,11 +49,13 @@ const char *simgpu_function_name(CUfunction function)
     return function ? function->name : NULL;
 }
 
-static CUresult launch(CUfunction function, const CUlaunchConfig *config, void **arguments)
+CUresult kernel_describe(struct work *result, CUfunction function, const CUlaunchConfig *config,
+                         void **arguments)
 {
     if (!function)
         return CUDA_ERROR_INVALID_HANDLE;
     struct work work = {.kind = WORK_KERNEL,
+                        .function = function,
                         .name = function->name,
                         .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
                         .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
@@ -73,6 +75,13 @@ static CUresult launch(CUfunction function, const CUlaunchConfig *config, void *
         work.duration_ns =
             (int64_t)(KERNEL_SETUP_NS + function->hash % 1024 + blocks * threads / THREADS_PER_NS);
     }
+    return GIVE(result, work);
+}
+
+static CUresult launch(CUfunction function, const CUlaunchConfig *config, void **arguments)
+{
+    struct work work;
+    TRY(kernel_describe(&work, function, config, arguments));
     return stream_submit(config->hStream, &work);
 }
 

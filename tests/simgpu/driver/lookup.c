@@ -10,11 +10,21 @@ static const struct {
     const char *name;
     int since;
 } recent_revisions[] = {
-    {"cuGetProcAddress_v2", 12000}, {"cuStreamGetCaptureInfo_v3", 12030},
-    {"cuCtxCreate_v3", 11040},      {"cuCtxCreate_v4", 12050},
-    {"cuStreamGetCtx_v2", 12050},   {"cuEventElapsedTime_v2", 12080},
-    {"cuCtxGetDevice_v2", 13000},   {"cuCtxSynchronize_v2", 13000},
+    {"cuGetProcAddress_v2", 12000},
+    {"cuStreamGetCaptureInfo_v3", 12030},
+    {"cuCtxCreate_v3", 11040},
+    {"cuCtxCreate_v4", 12050},
+    {"cuStreamGetCtx_v2", 12050},
+    {"cuEventElapsedTime_v2", 12080},
+    {"cuCtxGetDevice_v2", 13000},
+    {"cuCtxSynchronize_v2", 13000},
     {"cuLaunchHostFunc_v2", 13020},
+    {"cuGraphAddNode_v2", 12030},
+    {"cuGraphGetEdges_v2", 12030},
+    {"cuGraphAddDependencies_v2", 12030},
+    {"cuGraphRemoveDependencies_v2", 12030},
+    {"cuGraphNodeGetDependencies_v2", 12030},
+    {"cuGraphNodeGetDependentNodes_v2", 12030},
 };
 
 static bool is_known_to(const char *name, int cuda_version)

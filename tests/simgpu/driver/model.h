@@ -48,20 +48,6 @@ struct CUstream_st {
     int64_t *recent_ends_ns; /* A ring of STREAM_DEPTH, made at the first launch. */
 };
 
-struct CUgraphNode_st {
-    struct work work;
-};
-
-struct CUgraph_st {
-    uint32_t id;
-    CUcontext context;
-    CUgraphNode *nodes;
-    size_t node_count;
-    CUstream *streams; /* Those being captured, the origin first. */
-    size_t stream_count;
-    bool invalidated;
-};
-
 /* startup.c */
 CUresult driver_ready(void);
 bool driver_blocks_launches(void); /* CUDA_LAUNCH_BLOCKING was 1 when the driver started. */
@@ -91,9 +77,20 @@ CUresult stream_submit(CUstream stream, struct work *work);
 void stream_schedule(CUstream stream, struct work *work); /* Only gives it its times. */
 /* Blocks while the queue is full, and with CUDA_LAUNCH_BLOCKING until a launch has ended. */
 CUresult stream_throttle(CUstream stream, const struct work *work);
+CUresult stream_run_on_host(CUstream stream, CUhostFn function, void *data);
 
 /* copy.c */
 void copy_perform(const struct work *work);
+CUresult copy_describe(struct work *work, const CUDA_MEMCPY3D *shape);
+CUresult memset_describe(struct work *work, const CUDA_MEMSET_NODE_PARAMS *shape);
+
+/* kernel.c */
+CUresult kernel_describe(struct work *result, CUfunction function, const CUlaunchConfig *config,
+                         void **arguments);
+
+/* event.c */
+CUresult event_record(CUevent event, CUstream stream);
+CUresult event_hold_stream(CUevent event, CUstream stream);
 
 /* memory.c */
 struct region {
@@ -104,6 +101,7 @@ struct region {
         REGION_OWNED,
         REGION_POOLED,
         REGION_REGISTERED,
+        REGION_VARIABLE,
         REGION_MAPPED
     } origin;
     int device;
@@ -123,7 +121,7 @@ CUresult memory_free(void *address, CUstream stream);
 void pool_give_back(const struct region *region, struct pool_state *after); /* Needs model_lock. */
 void pools_trim_after_sync(const struct device *device);
 
-/* graph.c */
+/* graph_capture.c */
 CUresult graph_capture(CUgraph graph, const struct work *work);
 void graph_join(CUgraph graph, CUstream stream); /* Needs model_lock. */
 CUresult graph_refuse(CUstream stream);          /* An error if `stream` is being captured. */

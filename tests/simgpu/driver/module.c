@@ -2,7 +2,7 @@
 #include "tests/simgpu/cupti/callbacks.h"
 #include "tests/simgpu/cupti/records.h"
 #include "tests/simgpu/driver/clock.h"
-#include "tests/simgpu/driver/model.h"
+#include "tests/simgpu/driver/variables.h"
 
 #include <ctype.h>
 #include <elf.h>
@@ -16,6 +16,7 @@ enum {
 struct CUmod_st {
     uint32_t id;
     char *ptx; /* NULL for a binary. */
+    struct variables variables;
 };
 
 static void announce(CUpti_CallbackIdResource what, CUmodule module)
@@ -38,6 +39,7 @@ static CUresult load(CUmodule *module, const void *image)
         return CUDA_ERROR_INVALID_VALUE;
     TRY(GIVE(module, NEW(struct CUmod_st)));
     (*module)->id = ++last_id;
+    (*module)->variables = variables_load(image, context_current());
     if (!is_binary(image)) {
         (*module)->ptx = checked(strdup(image));
         record_overhead(CUPTI_ACTIVITY_OVERHEAD_DRIVER_COMPILER, start_ns);
@@ -58,6 +60,7 @@ static CUresult unload(CUmodule module)
     if (!module)
         return CUDA_ERROR_INVALID_HANDLE;
     announce(CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, module);
+    variables_unload(&module->variables);
     free(module->ptx);
     free(module);
     return CUDA_SUCCESS;
@@ -102,6 +105,20 @@ CUresult cuModuleLoad(CUmodule *module, const char *path)
     return TRACED(cuModuleLoad,
                   access(path, R_OK) ? CUDA_ERROR_FILE_NOT_FOUND : load_in_context(module, ELFMAG),
                   module, path);
+}
+
+CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image)
+{
+    return TRACED(cuModuleLoadFatBinary, load_in_context(module, image), module, image);
+}
+
+CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *bytes, CUmodule module,
+                              const char *name)
+{
+    return TRACED(cuModuleGetGlobal_v2,
+                  module && name ? variables_find(&module->variables, name, address, bytes)
+                                 : CUDA_ERROR_INVALID_VALUE,
+                  address, bytes, module, name);
 }
 
 CUresult cuModuleUnload(CUmodule module)

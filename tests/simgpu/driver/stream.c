@@ -205,7 +205,7 @@ CUresult cuStreamQuery(CUstream stream)
 }
 
 /* The function runs on the calling thread, once the stream has drained. */
-static CUresult run_on_host(CUstream stream, CUhostFn function, void *data)
+CUresult stream_run_on_host(CUstream stream, CUhostFn function, void *data)
 {
     int64_t idle_ns;
     TRY(find_idle_time(&stream, &idle_ns));
@@ -216,7 +216,8 @@ static CUresult run_on_host(CUstream stream, CUhostFn function, void *data)
 
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data)
 {
-    return TRACED(cuLaunchHostFunc, run_on_host(stream, function, data), stream, function, data);
+    return TRACED(cuLaunchHostFunc, stream_run_on_host(stream, function, data), stream, function,
+                  data);
 }
 
 /* Gives a member of the stream that `handle` stands for. */

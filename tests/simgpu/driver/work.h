@@ -28,7 +28,8 @@ struct work {
     int64_t duration_ns;
     const struct meeting *meeting; /* Only while its launch is under way. */
 
-    const char *name; /* Kernels only. It is never freed. */
+    CUfunction function; /* Kernels only. */
+    const char *name;    /* The function's. It is never freed. */
     unsigned grid[3], block[3], shared_bytes;
 
     struct place source, target;

@@ -81,6 +81,13 @@ int nvmlSystemGetCudaDriverVersion_v2(int *version)
     return cuDriverGetVersion(version);
 }
 
+/* XLA logs an error if it cannot read a version of three numbers here. */
+int nvmlSystemGetDriverVersion(char *version, unsigned size)
+{
+    snprintf(version, size, "595.45.04");
+    return 0;
+}
+
 int nvmlDeviceGetCount_v2(unsigned *count)
 {
     *count = (unsigned)simgpu_machine_devices();

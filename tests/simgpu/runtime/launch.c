@@ -112,6 +112,17 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *result, const void 
                   stub);
 }
 
+static int give_function(cudaFunction_t *function, const void *stub)
+{
+    *function = registry_function(stub);
+    return *function ? cudaSuccess : cudaErrorInvalidDeviceFunction;
+}
+
+cudaError_t cudaGetFuncBySymbol(cudaFunction_t *function, const void *stub)
+{
+    return TRACED(cudaGetFuncBySymbol, v11000, give_function(function, stub), function, stub);
+}
+
 cudaError_t cudaFuncSetAttribute(const void *stub, enum cudaFuncAttribute attribute, int value)
 {
     return TRACED(
