@@ -249,7 +249,6 @@ enum tape_pass {
     TAPE_FORWARD_PASS = 0, /* or any other work */
     TAPE_BACKWARD_PASS = 1,
     TAPE_RECOMPUTATION = 2,
-    TAPE_UPDATE = 3,
 };
 
 /* What a compiler knows of the graph node that has just begun on this thread. After the begin of a
@@ -273,6 +272,10 @@ struct tape_block {
     int64_t reserved;
     int64_t sequence; /* per device */
 };
+
+/* The address of a block that has come and gone within its thread's outermost span. Both of its
+ * records come at the end of that. */
+#define TAPE_TRANSIENT_ADDRESS INT64_C(-0x7472616e73)
 
 /* The live block at `address` is an argument of the call that is open on this thread. */
 struct tape_argument {

@@ -18,7 +18,6 @@ static const char *const pass_scopes[] = {
     [TAPE_FORWARD_PASS] = "",
     [TAPE_BACKWARD_PASS] = "gradients",
     [TAPE_RECOMPUTATION] = "recomputed",
-    [TAPE_UPDATE] = "optimizer",
 };
 
 static struct string_view without_start(struct string_view view, size_t length)

@@ -15,7 +15,6 @@ void op_path_add(struct op_path *path, struct string_view part);
 /* The function of a module: "jit_train_step" gives "train_step". */
 struct string_view op_path_function(struct string_view module);
 
-/* TAPE_FORWARD_PASS, TAPE_BACKWARD_PASS or TAPE_RECOMPUTATION. */
 enum tape_pass op_path_pass(struct string_view op_name);
 
 /* "jit(train_step)/transpose(jvp(block0))/mlp/dot_general" gives

@@ -4,7 +4,6 @@
 #include "agent/jax/adapter.h"
 #include "agent/nvml/poller.h"
 #include "agent/settings.h"
-#include "host_timers/timers.h"
 #include "tape/rings.h"
 
 #include <stdatomic.h>
@@ -92,10 +91,8 @@ void pools_put_transient(struct pool *pool, int64_t bytes)
         return;
     struct pool highest = *pool;
     highest.allocated = pool->has_new_peak ? pool->peak : pool->allocated + bytes;
-    /* A handle of PJRT's is an address, and this is negative. */
-    int64_t key = timer_new_id();
-    put(TAPE_BLOCK, &highest, key, bytes);
-    put(TAPE_BLOCK, pool, key, -bytes);
+    put(TAPE_BLOCK, &highest, TAPE_TRANSIENT_ADDRESS, bytes);
+    put(TAPE_BLOCK, pool, TAPE_TRANSIENT_ADDRESS, -bytes);
     pool->has_new_peak = false;
 }
 

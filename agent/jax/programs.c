@@ -62,20 +62,34 @@ static bool has_op_name(const struct hlo_instruction *instruction)
     return !view_is(instruction->opcode, "parameter") && view_has(hlo_op_name(instruction), "/");
 }
 
-/* A fusion goes by the op that XLA has named it after, or else by the last named op in it. */
-static const struct hlo_instruction *namesake(const struct hlo_module *module,
-                                              const struct hlo_instruction *instruction, int depth)
+static bool is_product(const struct hlo_instruction *instruction)
 {
-    if (has_op_name(instruction))
-        return instruction;
-    const struct hlo_computation *body = hlo_body(module, instruction);
+    return view_is(instruction->opcode, "dot") || view_is(instruction->opcode, "convolution");
+}
+
+/* The last instruction with a name, inside a fusion, that is a product if `wants_product`. */
+static const struct hlo_instruction *named_inside(const struct hlo_module *module,
+                                                  const struct hlo_instruction *fusion,
+                                                  bool wants_product, int depth)
+{
+    const struct hlo_computation *body = hlo_body(module, fusion);
     for (size_t i = body && depth < DEEPEST_NESTING ? body->count : 0; i > 0; i--) {
-        const struct hlo_instruction *named =
-            namesake(module, &body->instructions[i - 1], depth + 1);
-        if (named)
-            return named;
+        const struct hlo_instruction *inner = &body->instructions[i - 1];
+        if (!has_op_name(inner) || (wants_product && !is_product(inner)))
+            inner = named_inside(module, inner, wants_product, depth + 1);
+        if (inner)
+            return inner;
     }
     return NULL;
+}
+
+/* A fusion goes by its product, or else by the op that XLA has named it after. */
+static const struct hlo_instruction *namesake(const struct hlo_module *module,
+                                              const struct hlo_instruction *instruction)
+{
+    return named_inside(module, instruction, true, 0)
+               ?: has_op_name(instruction) ? instruction
+                                           : named_inside(module, instruction, false, 0);
 }
 
 /* Such as "all-reduce"; empty for any other instruction. */
@@ -112,14 +126,11 @@ static struct tape_compiled_op facts_of(const struct hlo_cost *cost)
 static struct program_op describe_op(const struct hlo_module *module,
                                      const struct hlo_instruction *instruction)
 {
-    const struct hlo_instruction *named = namesake(module, instruction, 0);
+    const struct hlo_instruction *named = namesake(module, instruction);
     struct string_view op_name = named ? hlo_op_name(named) : instruction->opcode;
     struct string_view function = op_path_function(module->name);
     struct string_view collective = collective_of(module, instruction);
-    struct op_source source = sources_describe(module, hlo_source(module, named ?: instruction));
     enum tape_pass pass = op_path_pass(op_name);
-    if (source.is_in_optimizer && !view_has(op_name, "jvp(") && !pass)
-        pass = TAPE_UPDATE;
     struct op_path path = op_path_of(function, pass, op_name);
     /* Where the compiler has added a collective, its name is that of the op that needed it. */
     op_path_add(&path, collective);
@@ -127,7 +138,7 @@ static struct program_op describe_op(const struct hlo_module *module,
     struct hlo_cost cost = hlo_cost_of(module, instruction);
     struct program_op op = {programs_key(instruction->name, 0), name_within_share(path.text),
                             tape_intern(type.text, type.length), facts_of(&cost)};
-    op.facts.stack = source.stack;
+    op.facts.stack = sources_name(module, hlo_source(module, named ?: instruction));
     op.facts.pass = pass;
     if (!op.path) {
         tape_count_loss("scopes_over_limit", 1);

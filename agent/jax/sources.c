@@ -28,10 +28,9 @@ static void add_frame(struct stack_text *text, struct hlo_frame frame)
     stack_text_add(text, path, (int)frame.line, function);
 }
 
-struct op_source sources_describe(const struct hlo_module *module, struct hlo_frame innermost)
+tape_name sources_name(const struct hlo_module *module, struct hlo_frame innermost)
 {
     static struct stack_share share;
-    struct op_source source = {0};
     struct hlo_frame packages[MOST_PACKAGE_FRAMES], frame = innermost;
     int package_count = 0;
     bool has_users = false;
@@ -43,12 +42,10 @@ struct op_source sources_describe(const struct hlo_module *module, struct hlo_fr
             break;
         if (origin == PYTHON_PACKAGE && package_count < MOST_PACKAGE_FRAMES)
             packages[package_count++] = frame;
-        source.is_in_optimizer |=
-            view_has(frame.file, "/optax/") && !view_has(frame.file, "/optax/losses/");
         frame = hlo_frame(module, frame.caller);
     }
     if (!has_users && !package_count)
-        return source;
+        return 0;
     struct stack_text text;
     text.length = text.frames = 0;
     if (has_users)
@@ -57,6 +54,5 @@ struct op_source sources_describe(const struct hlo_module *module, struct hlo_fr
         stack_text_add(&text, NULL, 0, NULL);
     while (package_count)
         add_frame(&text, packages[--package_count]);
-    source.stack = stack_text_name(&text, &share, 100);
-    return source;
+    return stack_text_name(&text, &share, 100);
 }

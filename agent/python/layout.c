@@ -90,10 +90,12 @@ static bool line_fits(const py_frame *frame, py_object *shown)
            python_frame_line(frame) == py.PyFrame_GetLineNumber(shown);
 }
 
-/* The import system's first argument is the name of a module that is being imported. */
+/* The import system's first argument is the name of a module that is being imported. JAX starts
+ * outside any import, in a function whose first is the name of a plugin. */
 static bool shows_argument(const py_frame *frame)
 {
-    if (!python_frame_is_named(frame, "_find_and_load") ||
+    if (!(python_frame_is_named(frame, "_find_and_load") ||
+          python_frame_is_named(frame, "load_pjrt_plugin_dynamically")) ||
         !is_readable(python_reference_at(frame, python_layout.locals), sizeof(py_object)))
         return false;
     py_object *argument = python_frame_first_argument(frame);

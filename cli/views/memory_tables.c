@@ -24,7 +24,7 @@ struct label memory_growth_label(const struct profile *profile, const struct fol
 static struct label block_label(const void *row)
 {
     const struct block_figures *block = row;
-    if (strcmp(block->kind, "parameters") == 0)
+    if (strcmp(block->kind, "parameters") == 0 && !block->has_named_holder)
         return label_of(parameters_name(block->module).text, block->source, false);
     return label_of(block->holder, block->source, block->is_compiled);
 }

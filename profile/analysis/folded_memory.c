@@ -1,6 +1,7 @@
 #include "profile/analysis/folded_memory.h"
 
 #include "profile/base/map.h"
+#include "profile/frameworks/framework.h"
 #include "profile/model/stacks.h"
 
 struct label parameters_name(const char *module)
@@ -41,7 +42,8 @@ static void name_parameters(const struct profile *profile, const struct snapshot
     struct strings ids = {0};
     struct map bytes = {0}, modules = {0};
     array_for_each (block, profile->held_blocks) {
-        if (block->snapshot != snapshot - profile->snapshots || block->kind != KIND_PARAMETERS)
+        if (block->snapshot != snapshot - profile->snapshots || block->kind != KIND_PARAMETERS ||
+            framework_of(profile)->names_holders)
             continue;
         int64_t key = holder_key(&ids, profile_text(profile, block->holder),
                                  profile_text(profile, profile->sites[block->site].source));

@@ -1,6 +1,7 @@
 #include "profile/analysis/memory.h"
 
 #include "profile/base/map.h"
+#include "profile/frameworks/framework.h"
 #include "profile/model/step_rows.h"
 #include "profile/model/step_times.h"
 
@@ -166,6 +167,7 @@ struct block_figures memory_block(const struct profile *profile, const struct pr
         .shape = block->request.shape,
         .is_compiled = site->traits & EXEC_COMPILED,
         .is_freed = block->freed_at != NONE,
+        .has_named_holder = framework_of(profile)->names_holders,
         .allocated_ns = block->allocated_at,
         .freed_ns = block->freed_at,
         .lifetime_ns = block->freed_at == NONE ? NONE : block->freed_at - block->allocated_at,

@@ -45,6 +45,7 @@ struct block_figures {
     bool is_compiled, is_freed;
     int64_t step, freed_step;
     int64_t allocated_ns, freed_ns, lifetime_ns;
+    bool has_named_holder; /* as in struct framework */
 };
 
 /* The block's step numbers are looked up in `steps`, which may be another profile. */

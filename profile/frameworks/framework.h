@@ -55,6 +55,7 @@ struct framework {
      * fixed size. Its need cannot be predicted from what was live. Both are NULL for any other. */
     const char *small_pool_remedy, *full_gpu_remedy;
     const char *trivial_op;  /* a frequent op that does next to no work, or NULL */
+    bool names_holders;      /* by what they are for, and not by the op that happened to allocate */
     bool is_never_auxiliary; /* a process that reports it is a real job, and no launcher */
 };
 

@@ -2,7 +2,7 @@
 #include "profile/frameworks/framework.h"
 
 static const struct name_rule rules[] = {
-    {WHOLE, "[(]XLA compilation[)]", NAME_COMPILING},
+    {WHOLE, "[(]XLA compilation[)]", NAME_COMPILER | NAME_COMPILING},
     {WHOLE, "@(" TAPE_JAX_BLOCKS "|" TAPE_JAX_READS ")", NAME_HOST_WAIT},
     {WHOLE,
      "@(?(ragged-)all-@(reduce|gather|to-all)|reduce-scatter|collective-@(permute|broadcast))",
@@ -64,5 +64,6 @@ const struct framework jax_framework = {
         "If its temporaries are, use a smaller batch or jax.checkpoint(). If its arguments are, "
         "shard them over more GPUs. `steptape memory` shows which.",
     .why_no_memory = "This input has no allocations.",
+    .names_holders = true,
     .is_never_auxiliary = true,
 };

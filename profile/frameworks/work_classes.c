@@ -26,7 +26,7 @@ static const struct class_rule kernel_rules[] = {
      WORK_MATMUL},
     {"norm|reduce|softmax|bn_fw|bn_bw|GammaBeta|Moments|pool|nll_loss|cross_entropy|scan",
      WORK_REDUCTION},
-    {"EigenMetaKernel", WORK_ELEMENTWISE},
+    {"EigenMetaKernel|_fusion|wrapped_", WORK_ELEMENTWISE}, /* TensorFlow's and XLA's */
     {0},
 };
 

@@ -43,7 +43,7 @@ struct exec {
     int64_t start, end;
     int64_t host_ns;      /* less that of the nodes inside it */
     int64_t is_scope;     /* a wrapper: it owns no time, only memory allocated outside its ops */
-    int64_t is_continued; /* from an earlier step, where it was counted */
+    int64_t is_continued; /* It is no run of its own, as when an earlier step has counted it. */
     int64_t has_transfer; /* if so, the next three describe its collective; -1 if unknown */
     string_id group;
     int64_t sequence, bytes;

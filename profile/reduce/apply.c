@@ -21,9 +21,9 @@ static void apply_block(struct reducer *reducer, const struct tape_record *recor
         if (!bytes)
             return;
     }
+    struct host_thread *thread = host_thread(&reducer->host, record->thread);
     struct place place =
-        span_nodes_place_block(&reducer->host, host_thread(&reducer->host, record->thread), bytes,
-                               record->kind == TAPE_OUT_OF_MEMORY);
+        span_nodes_place_block(&reducer->host, thread, bytes, record->kind == TAPE_OUT_OF_MEMORY);
     struct block_change change = {
         .level = is_pool ? LEVEL_POOL : LEVEL_TENSORS,
         .time = record->time,
@@ -37,6 +37,9 @@ static void apply_block(struct reducer *reducer, const struct tape_record *recor
         .follows_allocation = place.follows_allocation,
         .is_in_collection = collections_run_on(&reducer->collections, record->thread),
         .thread = record->thread,
+        .live_since = record->block.address == TAPE_TRANSIENT_ADDRESS && arrlen(thread->open)
+                          ? thread->open->began
+                          : 0,
     };
     (record->kind == TAPE_OUT_OF_MEMORY ? memory_tracker_fail : memory_tracker_apply)(
         &reducer->memory, slices_current(&reducer->slices), &change);

@@ -149,8 +149,12 @@ static void detect_rare_recompilation(const struct detection *detection)
     finding->saving = ns / detection->timing->steps;
     finding->whole = usual->wall_ns + finding->saving;
     finding->follows_losses = true;
-    finding->place = ranks_place(&detection->findings->ranks, detection->profile,
-                                 &(struct time_total){.source = costliest->source}, 1);
+    struct ranks *ranks = &detection->findings->ranks;
+    struct time_total place = {.part = PART_IN_NODE, .source = costliest->source};
+    finding->place = ranks_place(ranks, detection->profile, &place, 1);
+    const char *reason = profile_text(detection->profile, costliest->text);
+    struct label function = text_label("%.*s", (int)strcspn(reason, ","), reason);
+    finding->place.node = strings_add_text(&ranks->strings, function.text);
 }
 
 static void describe_rare_recompilation(struct description *text)

@@ -191,6 +191,10 @@ void launches_add_graph_node(struct launches *launches, const struct tape_record
         return;
     launches_answer(call); /* a captured launch runs nothing */
     int64_t exec = call.slice->detail.calls[call.index].exec;
+    /* XLA builds an op into a graph, in several versions, without running it. */
+    const struct open_span *span = innermost_span(host_thread(launches->host, record->thread));
+    if (exec != NONE && span && span->kind == TAPE_SPAN_GRAPH_NODE && span->traits & EXEC_COMPILED)
+        call.slice->detail.execs[exec].is_continued = true;
     struct capture capture = capture_of(detail_exec(&call.slice->detail, exec),
                                         exec == NONE ? NONE : call.slice->first_exec + exec);
     capture.priced_op = priced_ops_capture(launches->priced_ops, call.slice, call.index);

@@ -126,11 +126,13 @@ static void add_span(struct builder *builder, const struct span *span)
                               ? compilation_after(builder->names, builder->detail, span)
                               : 0;
     activity = compiled_at ? NAME_COMPILING : activity;
-    bool is_node = exec && !exec->is_scope && span->kind != TAPE_SPAN_CALLING_NODE;
+    /* The call of a compiled function only launches. One of TensorFlow's waits for its nodes. */
+    bool launches = exec && tape_is_graph_call(span->kind) && exec->traits & EXEC_COMPILED;
+    bool is_node = launches || (exec && !exec->is_scope && span->kind != TAPE_SPAN_CALLING_NODE);
     if (!is_node && activity != NAME_INPUT && activity != NAME_COMPILING)
         return;
     struct thread_activity *thread = thread_of(&builder->activity, span->thread);
-    thread->runs_graph_nodes |= is_of_graph;
+    thread->runs_graph_nodes |= is_of_graph || launches;
     thread->communicates |= activity == NAME_HOST_COLLECTIVE;
     struct stretch stretch = {
         span->start, MAX(span->end, compiled_at), PART_IN_NODE, REASON_NONE, span->exec, NONE};

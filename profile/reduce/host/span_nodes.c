@@ -218,14 +218,13 @@ void span_nodes_describe(struct host *host, struct host_thread *thread,
                          const struct tape_compiled_op *op)
 {
     struct open_span *span = innermost_span(thread);
-    if (!span || span->kind != TAPE_SPAN_GRAPH_NODE)
+    if (!span || !(span->kind == TAPE_SPAN_GRAPH_NODE || tape_is_graph_call(span->kind)))
         return;
     struct exec *exec = &current_detail(host)->execs[span->exec];
     exec->source = op->stack ?: exec->source;
     exec->traits = span->traits =
         EXEC_COMPILED | (op->pass == TAPE_BACKWARD_PASS   ? EXEC_BACKWARD
                          : op->pass == TAPE_RECOMPUTATION ? EXEC_BACKWARD | EXEC_RECOMPUTED
-                         : op->pass == TAPE_UPDATE        ? EXEC_OPTIMIZER
                                                           : 0);
     span->is_in_collective = host->nodes->profile->nodes[exec->node].is_collective;
 }

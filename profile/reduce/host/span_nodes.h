@@ -8,8 +8,8 @@
 struct open_span span_nodes_open(struct host *host, const struct host_thread *thread,
                                  const struct tape_record *record);
 
-/* Gives the thread's newest span, if it is a graph node, the source and pass that it was compiled
- * from. */
+/* Gives the thread's newest span, if it is a graph node or call, the source and pass that it was
+ * compiled from. */
 void span_nodes_describe(struct host *host, struct host_thread *thread,
                          const struct tape_compiled_op *op);
 

@@ -32,7 +32,7 @@ enum block_kind live_block_kind(const struct live_block *block)
         return KIND_GATHERED_OUTPUTS;
     if (is_workspace(block))
         return KIND_WORKSPACE;
-    if (block->is_freed_in_exec)
+    if (block->is_freed_in_exec || block->key == TAPE_TRANSIENT_ADDRESS)
         return KIND_TEMPORARIES;
     if (block->exec_traits & EXEC_UNSHARDING)
         return KIND_UNSHARDED_PARAMETERS;

@@ -153,7 +153,7 @@ static void retire_block(struct memory_tracker *tracker, struct block_table *tab
         /* One call's outputs are the next one's arguments, and both may be live at the peak. */
         struct live_block then = *block;
         if (block->argument && block->argument_since >= watch->ordinal + (i == SNAPSHOT_FAILURE))
-            then.argument = then.role = 0;
+            then.argument = 0;
         arrput(watch->freed, describe(tracker, &then, freed_at));
     }
     if (tracker->options->on_block && !is_partial(tracker, table->figures.device)) {
@@ -243,7 +243,7 @@ static struct live_block new_block(struct memory_tracker *tracker, const struct 
     return (struct live_block){
         .key = change->address,
         .bytes = change->bytes,
-        .time = change->time,
+        .time = change->live_since ?: change->time,
         .ordinal = table->figures.events,
         .exec = change->exec == NONE ? NONE : slice->first_exec + change->exec,
         .slice = slice->number,

@@ -36,6 +36,7 @@ struct block_change {
     bool follows_allocation; /* that op has allocated before */
     bool is_in_collection;   /* its thread is running Python's garbage collector */
     uint32_t thread;         /* 0 if unknown */
+    int64_t live_since;      /* of a transient block; else 0 */
 };
 
 /* Changes to one device and level must come in their order. */

@@ -272,10 +272,32 @@ static void watch_compiled(struct non_steps *non_steps, const struct span_event 
     }
 }
 
+/* JAX compiles a function in the line that calls it, so that is no part of the evaluation before.
+ */
+static void follow_compilation(struct non_steps *non_steps, const struct span_event *span)
+{
+    struct compilation *last = &non_steps->compilation;
+    int64_t line = mixed_key(span->context.file, span->context.line);
+    if (line != last->line)
+        *last = (struct compilation){line};
+    if (span->roles & NAME_COMPILER && non_steps->is_open && !last->end_before)
+        last->end_before = arrlast(non_steps->found).end;
+    /* The copy of an argument, which is routine, may have ended the evaluation already. */
+    if (span->begin.kind == TAPE_SPAN_TRAINING_CALL && last->end_before &&
+        arrlen(non_steps->found) && arrlast(non_steps->found).start < last->end_before) {
+        arrlast(non_steps->found).end = last->end_before;
+        non_steps->is_open = false;
+    }
+    if (span->roles & SPAN_CALL)
+        last->end_before = 0;
+}
+
 /* In TensorFlow and JAX, a call may evaluate, unless its graph trains, saves or has no model. */
 static void watch_graphs(struct non_steps *non_steps, const struct span_event *span)
 {
     int64_t kind = span->begin.kind, key = span_key(span, span->begin.object);
+    if (span->is_begin)
+        follow_compilation(non_steps, span);
     if (!span->is_begin) {
         if (non_steps->is_open)
             arrlast(non_steps->found).end = span->time;

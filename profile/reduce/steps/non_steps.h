@@ -46,6 +46,10 @@ struct non_steps {
     struct module_op {
         int64_t module, line, key;
     } last_module_op;
+    /* The line of the last graph span; and if it has compiled, where the candidate ended before. */
+    struct compilation {
+        int64_t line, end_before;
+    } compilation;
 };
 
 void non_steps_watch(struct non_steps *non_steps, const struct span_event *span);

@@ -117,7 +117,8 @@ static void read_graphs(struct step_finder *finder, struct loop_event *event)
         finder->graph_key = record->call.graph | INT64_MIN; /* negative, unlike any other key */
         finder->graph_key += !record->call.graph;           /* INT64_MIN means no key to a cycle */
         note_unrecorded_work(&finder->batches);
-        if (!(span_classifier_inside(&finder->classifier, record->thread) & SPAN_OP))
+        if (!(span_classifier_inside(&finder->classifier, record->thread) &
+              (SPAN_OP | SPAN_CALL | SPAN_GRAPH_NODE)))
             non_steps_end(&finder->non_steps, finder->now);
     } else if (record->kind == TAPE_CALL_END && finder->graph_launcher == record->thread) {
         finder->graph_launcher = 0;
