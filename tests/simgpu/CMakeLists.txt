@@ -90,8 +90,8 @@ endfunction()
 
 foreach(major ${CUDA_MAJORS})
     set(runtime simgpu_runtime_${major})
-    add_library(${runtime} SHARED runtime/call.c runtime/device.c runtime/launch.c runtime/memory.c
-                                  runtime/registry.c runtime/stream.c)
+    add_library(${runtime} SHARED runtime/call.c runtime/device.c runtime/graph.c runtime/launch.c
+                                  runtime/memory.c runtime/registry.c runtime/stream.c)
     target_compile_definitions(${runtime} PRIVATE RUNTIME_ERROR_LIST="runtime_errors_${major}.def")
     target_link_libraries(${runtime} PRIVATE cuda_headers_${major} Threads::Threads)
     add_not_modelled(${runtime} runtime_functions_${major}.def 801)

@@ -6,10 +6,14 @@
 enum {
     STATUS_NOT_INITIALIZED = 1,
     STATUS_EXECUTION_FAILED = 13,
+    STATUS_NOT_SUPPORTED = 15,
     MATH_TF32 = 3,
     COMPUTE_32F_FAST_TF32 = 77,
+    MATMUL_COMPUTE_TYPE = 0,
+    MATMUL_SCALE_TYPE = 1,
     MATMUL_TRANSPOSE_A = 3,
     MATMUL_TRANSPOSE_B = 4,
+    LAYOUT_TYPE = 0,
     LAYOUT_BATCH_COUNT = 5,
 };
 
@@ -21,7 +25,7 @@ struct product {
 };
 
 struct matmul {
-    int compute_type, transpose_a, transpose_b;
+    int compute_type, scale_type, transpose_a, transpose_b;
 };
 
 struct layout {
@@ -117,6 +121,8 @@ DEFINE_SETTING(cublasSetPointerMode_v2, cublasGetPointerMode_v2, int, pointer_mo
 
 DEFINE_IGNORED(cublasSetWorkspace_v2)
 DEFINE_IGNORED(cublasSetSmCountTarget)
+DEFINE_IGNORED(cublasLtMatmulAlgoConfigSetAttribute)
+DEFINE_IGNORED(cublasLtMatmulAlgoInit)
 DEFINE_IGNORED(cublasLtMatmulPreferenceSetAttribute)
 
 /* The parameters that every GEMM begins with. Those that follow are declared only if needed. */
@@ -186,6 +192,7 @@ int cublasLtMatmulDescCreate(struct matmul **matmul, int compute_type, cudaDataT
 {
     *matmul = NEW(struct matmul);
     (*matmul)->compute_type = compute_type;
+    (*matmul)->scale_type = (int)scale_type;
     return 0;
 }
 
@@ -231,6 +238,58 @@ int cublasLtMatmulAlgoGetHeuristic(struct handle *handle, const struct matmul *m
     if (*count)
         results[0] = (struct heuristic_result){.waves = 1};
     return 0;
+}
+
+int cublasLtMatmulAlgoCheck(struct handle *handle, const struct matmul *matmul,
+                            const struct layout *a, const struct layout *b, const struct layout *c,
+                            const struct layout *d, const void *algorithm,
+                            struct heuristic_result *result)
+{
+    *result = (struct heuristic_result){.waves = 1};
+    return 0;
+}
+
+/* The one algorithm has no special capability, and all of its settings are 0. */
+int cublasLtMatmulAlgoCapGetAttribute(const void *algorithm, int attribute, void *value,
+                                      size_t size, size_t *written)
+{
+    if (size)
+        memset(value, 0, size);
+    if (written)
+        *written = size;
+    return 0;
+}
+
+int cublasLtMatmulAlgoConfigGetAttribute(const void *algorithm, int attribute, void *value,
+                                         size_t size, size_t *written)
+{
+    return cublasLtMatmulAlgoCapGetAttribute(algorithm, attribute, value, size, written);
+}
+
+static int give_int(int number, void *value, size_t size, size_t *written)
+{
+    if (size >= sizeof(number))
+        memcpy(value, &number, sizeof(number));
+    if (written)
+        *written = sizeof(number);
+    return 0;
+}
+
+int cublasLtMatmulDescGetAttribute(const struct matmul *matmul, int attribute, void *value,
+                                   size_t size, size_t *written)
+{
+    if (attribute != MATMUL_COMPUTE_TYPE && attribute != MATMUL_SCALE_TYPE)
+        return simgpu_not_modelled("this attribute of a cuBLASLt product", STATUS_NOT_SUPPORTED);
+    return give_int(attribute == MATMUL_SCALE_TYPE ? matmul->scale_type : matmul->compute_type,
+                    value, size, written);
+}
+
+int cublasLtMatrixLayoutGetAttribute(const struct layout *layout, int attribute, void *value,
+                                     size_t size, size_t *written)
+{
+    if (attribute != LAYOUT_TYPE)
+        return simgpu_not_modelled("this attribute of a cuBLASLt layout", STATUS_NOT_SUPPORTED);
+    return give_int((int)layout->type, value, size, written);
 }
 
 int cublasLtMatmul(struct handle *handle, const struct matmul *matmul, const void *alpha,

@@ -6,10 +6,12 @@
 
 enum {
     STATUS_NOT_INITIALIZED = 1001,
+    STATUS_BAD_PARAMETER = 2000,
     STATUS_EXECUTION_FAILED = 5000
 };
 enum {
-    TYPE_DESCRIPTOR = 15
+    TYPE_DESCRIPTOR = 15,
+    BEHAVIOUR_FILLS_CUDA_GRAPHS = 3
 };
 
 enum descriptor_type {
@@ -23,7 +25,10 @@ enum attribute {
     HEURISTICS_RESULTS = 202,
     CONFIG_ENGINE = 300,
     CONFIG_WORKSPACE_SIZE = 303,
+    CONFIG_SHARED_MEMORY = 304,
+    PLAN_CONFIG = 401,
     PLAN_WORKSPACE_SIZE = 402,
+    PLAN_JSON = 405,
     FORWARD_FILTER = 703,
     FORWARD_OUTPUT = 705,
     DATA_GRADIENT_FILTER = 709,
@@ -33,7 +38,11 @@ enum attribute {
     GRAPH_ENGINE_COUNT = 802,
     TENSOR_DIMENSIONS = 902,
     ENGINE_INDEX = 1301,
+    ENGINE_BEHAVIOUR = 1305,
 };
+
+static const char *const convolutions[] = {"simgpu_convolution_fprop", "simgpu_convolution_wgrad",
+                                           "simgpu_convolution_dgrad"};
 
 static void inherit(struct descriptor *heir, const struct descriptor *source)
 {
@@ -78,12 +87,8 @@ int cudnnGetStream(struct handle *handle, CUstream *stream)
 int cudnnBackendCreateDescriptor(enum descriptor_type type, struct descriptor **descriptor)
 {
     *descriptor = NEW(struct descriptor);
-    if (type == DESCRIPTOR_CONVOLUTION_FORWARD)
-        (*descriptor)->kernel = "simgpu_convolution_fprop";
-    if (type == DESCRIPTOR_CONVOLUTION_DATA_GRADIENT)
-        (*descriptor)->kernel = "simgpu_convolution_dgrad";
-    if (type == DESCRIPTOR_CONVOLUTION_FILTER_GRADIENT)
-        (*descriptor)->kernel = "simgpu_convolution_wgrad";
+    if (type >= DESCRIPTOR_CONVOLUTION_FORWARD && type <= DESCRIPTOR_CONVOLUTION_DATA_GRADIENT)
+        (*descriptor)->kernel = convolutions[type - DESCRIPTOR_CONVOLUTION_FORWARD];
     return 0;
 }
 
@@ -98,11 +103,46 @@ int cudnnBackendFinalize(struct descriptor *descriptor)
     return 0;
 }
 
+static const char *kernel_of(const struct descriptor *plan)
+{
+    return plan->kernel ? plan->kernel : "simgpu_cudnn_graph";
+}
+
+static double operations_of(const struct descriptor *plan)
+{
+    return 2 * plan->output_elements * plan->filter_per_channel;
+}
+
+/* XLA saves a plan when it compiles, and loads it when it runs. */
+static int save_plan(const struct descriptor *plan, int64_t room, int64_t *count, char *text)
+{
+    int length = snprintf(text, text ? (size_t)room : 0, "{\"kernel\":\"%s\",\"operations\":%.0f}",
+                          kernel_of(plan), operations_of(plan));
+    if (count)
+        *count = length + 1;
+    return 0;
+}
+
+static int load_plan(struct descriptor *plan, const char *text, size_t length)
+{
+    const char *last_colon = memrchr(text, ':', length);
+    if (!last_colon || !memchr(last_colon, '}', (size_t)(text + length - last_colon)))
+        return STATUS_BAD_PARAMETER;
+    for (size_t i = 0; i < COUNT_OF(convolutions); i++)
+        if (memmem(text, length, convolutions[i], strlen(convolutions[i])))
+            plan->kernel = convolutions[i];
+    plan->output_elements = strtod(last_colon + 1, NULL) / 2;
+    plan->filter_per_channel = 1;
+    return 0;
+}
+
 int cudnnBackendSetAttribute(struct descriptor *descriptor, enum attribute attribute, int type,
                              int64_t count, const void *values)
 {
     const int64_t *dimensions = values;
     const struct descriptor *const *parts = values;
+    if (attribute == PLAN_JSON)
+        return load_plan(descriptor, values, (size_t)count);
     if (attribute == TENSOR_DIMENSIONS) {
         descriptor->first = (double)dimensions[0];
         descriptor->elements = 1;
@@ -120,15 +160,23 @@ int cudnnBackendSetAttribute(struct descriptor *descriptor, enum attribute attri
     return 0;
 }
 
-/* Attributes that are not named here, such as knobs and notes, are empty lists. */
+/* Attributes that are not named here, such as knobs and numerical notes, are empty lists. */
 int cudnnBackendGetAttribute(struct descriptor *descriptor, enum attribute attribute, int type,
                              int64_t room, int64_t *count, void *values)
 {
-    bool is_descriptor = attribute == HEURISTICS_RESULTS || attribute == CONFIG_ENGINE;
+    if (attribute == PLAN_JSON)
+        return save_plan(descriptor, room, count, values);
+    bool is_descriptor =
+        attribute == HEURISTICS_RESULTS || attribute == CONFIG_ENGINE || attribute == PLAN_CONFIG;
     bool is_number = attribute == GRAPH_ENGINE_COUNT || attribute == ENGINE_INDEX ||
                      attribute == CONFIG_WORKSPACE_SIZE || attribute == PLAN_WORKSPACE_SIZE;
+    /* Convolutions get into a CUDA graph only by capture. */
+    bool fills_graphs = attribute == ENGINE_BEHAVIOUR && !descriptor->kernel;
+    bool is_int = fills_graphs || attribute == CONFIG_SHARED_MEMORY;
     if (count)
-        *count = is_descriptor || is_number;
+        *count = is_descriptor || is_number || is_int;
+    if (is_int && values && room > 0)
+        *(int *)values = fills_graphs ? BEHAVIOUR_FILLS_CUDA_GRAPHS : 0;
     if (is_descriptor && values && room > 0)
         inherit(*(struct descriptor **)values, descriptor);
     if (is_number && values && room > 0)
@@ -138,8 +186,21 @@ int cudnnBackendGetAttribute(struct descriptor *descriptor, enum attribute attri
 
 int cudnnBackendExecute(struct handle *handle, const struct descriptor *plan, const void *buffers)
 {
-    return cudnn_launch(handle, plan->kernel ? plan->kernel : "simgpu_cudnn_graph",
-                        2 * plan->output_elements * plan->filter_per_channel);
+    return cudnn_launch(handle, kernel_of(plan), operations_of(plan));
+}
+
+int cudnnBackendPopulateCudaGraph(struct handle *handle, const struct descriptor *plan,
+                                  const void *buffers, CUgraph graph)
+{
+    return library_put_in_graph(kernel_of(plan), operations_of(plan), true, graph)
+               ? STATUS_EXECUTION_FAILED
+               : 0;
+}
+
+int cudnnBackendUpdateCudaGraph(struct handle *handle, const struct descriptor *plan,
+                                const void *buffers, CUgraph graph)
+{
+    return cudnnBackendPopulateCudaGraph(handle, plan, buffers, graph);
 }
 
 int cudnnCreateTensorDescriptor(struct descriptor **tensor)

@@ -21,3 +21,7 @@ CUresult library_bind(void);
 
 /* Launches a kernel through the driver API. Its time grows with `operations`. */
 CUresult library_launch(const char *name, double operations, bool on_tensor_cores, CUstream stream);
+
+/* Makes such a kernel the only node of `graph`, which is empty or was filled in this way. */
+CUresult library_put_in_graph(const char *name, double operations, bool on_tensor_cores,
+                              CUgraph graph);

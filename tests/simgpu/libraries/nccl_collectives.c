@@ -256,6 +256,12 @@ static int end_group(void)
     return NCCL_IN_PROGRESS;
 }
 
+static void add_to_group(struct collective collective)
+{
+    GROW(grouped.calls, grouped.count);
+    grouped.calls[grouped.count++] = collective;
+}
+
 static int submit(struct collective collective)
 {
     const struct communicator *communicator = collective.communicator;
@@ -269,8 +275,7 @@ static int submit(struct collective collective)
                &(struct collective_payload){communicator->id, bytes_of(&collective),
                                             has_rank ? collective.root : (int)collective.operation,
                                             collective.operation});
-    GROW(grouped.calls, grouped.count);
-    grouped.calls[grouped.count++] = collective;
+    add_to_group(collective);
     int result = group_depth ? 0 : end_group();
     range_close();
     return result;
@@ -347,4 +352,25 @@ int ncclRecv(void *target, size_t count, enum type type, int peer,
 {
     const void *source = NULL;
     return SUBMIT(RANGE_RECEIVE, SUM, peer);
+}
+
+/* It is a send to every rank and a receive from each, in one kernel and with no NVTX range. */
+int ncclAlltoAll(const void *source, void *target, size_t count, enum type type,
+                 struct communicator *communicator, CUstream stream)
+{
+    if (!communicator || (unsigned)type >= TYPE_COUNT ||
+        communicator->async_error == NCCL_IN_PROGRESS)
+        return NCCL_INVALID_ARGUMENT;
+    struct collective call = {
+        .count = count, .type = type, .communicator = communicator, .stream = stream};
+    for (; call.root < communicator->exchange.ranks; call.root++) {
+        size_t offset = (size_t)call.root * bytes_of(&call);
+        call.kind = RANGE_SEND;
+        call.target = (char *)source + offset;
+        add_to_group(call);
+        call.kind = RANGE_RECEIVE;
+        call.target = (char *)target + offset;
+        add_to_group(call);
+    }
+    return group_depth ? 0 : end_group();
 }

@@ -143,6 +143,25 @@ int ncclCommUserRank(const struct communicator *communicator, int *rank)
     return 0;
 }
 
+/* The start of an ncclCommProperties_t. What follows are optional features, none of which is here.
+ */
+struct properties {
+    size_t size;
+    unsigned magic, version;
+    int rank, ranks, device, nvml_device;
+};
+
+int ncclCommQueryProperties(const struct communicator *communicator, struct properties *properties)
+{
+    if (!communicator || !properties || properties->size < sizeof(*properties))
+        return NCCL_INVALID_ARGUMENT;
+    memset(properties + 1, 0, properties->size - sizeof(*properties));
+    properties->rank = communicator->exchange.rank;
+    properties->ranks = communicator->exchange.ranks;
+    properties->device = properties->nvml_device = communicator->device;
+    return 0;
+}
+
 /* The real library must not be given one of these communicators. */
 #define NOT_MODELLED(name)                                                                         \
     int name(void)                                                                                 \
@@ -154,5 +173,4 @@ NOT_MODELLED(ncclCommShrink)
 NOT_MODELLED(ncclCommRegister)
 NOT_MODELLED(ncclCommWindowRegister)
 NOT_MODELLED(ncclRedOpCreatePreMulSum)
-NOT_MODELLED(ncclAlltoAll)
 NOT_MODELLED(ncclGather)

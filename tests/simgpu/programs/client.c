@@ -205,6 +205,23 @@ static void on_node(CUpti_CallbackId id, const CUpti_GraphData *graph)
           id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED ? "cloned" : "created", node, original);
 }
 
+static void on_graph(CUpti_CallbackId id, const CUpti_GraphData *data)
+{
+    uint32_t graph = 0;
+    uint64_t node = 0;
+    CALL(cuptiGetGraphId, data->graph, &graph);
+    CALL(cuptiGetGraphNodeId, data->node, &node);
+    PRINT("\"what\":\"graph-event\",\"id\":%u,\"graph\":%u,\"node\":%" PRIu64, id, graph, node);
+}
+
+static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
+{
+    if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED || id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED)
+        on_node(id, resource->resourceDescriptor);
+    if (id >= CUPTI_CBID_RESOURCE_GRAPH_CREATED && wants("print-graphs"))
+        on_graph(id, resource->resourceDescriptor);
+}
+
 static void on_event(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                      const void *details)
 {
@@ -212,9 +229,8 @@ static void on_event(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId i
         PRINT("\"what\":\"state\",\"id\":%u", id);
     else if (domain != CUPTI_CB_DOMAIN_RESOURCE)
         on_call(details);
-    else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED ||
-             id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED)
-        on_node(id, ((const CUpti_ResourceData *)details)->resourceDescriptor);
+    else
+        on_resource(id, details);
 }
 
 static void flush(const char *what, uint32_t flags)

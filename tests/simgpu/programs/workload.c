@@ -413,6 +413,114 @@ static void run_hung(long count)
     }
 }
 
+/* The nodes of a graph that is built by hand, as XLA builds its command buffers. */
+struct built_graph {
+    CUgraph graph;
+    CUgraphNode clear, forward, library, store;
+};
+
+static CUDA_KERNEL_NODE_PARAMS kernel_node(const char *stub, void **arguments)
+{
+    CUfunction function;
+    CHECK(cudaGetFuncBySymbol(&function, stub));
+    return (CUDA_KERNEL_NODE_PARAMS){function, 64, 1, 1, 128, 1, 1, .kernelParams = arguments};
+}
+
+static CUgraph build_child(int64_t spin_ns)
+{
+    CUgraph child;
+    CUgraphNode first, second;
+    CUDA_KERNEL_NODE_PARAMS shifting = kernel_node(shift, NULL);
+    CUDA_KERNEL_NODE_PARAMS spinning = kernel_node(spin, (void *[]){&spin_ns});
+    CHECK(cuGraphCreate(&child, 0));
+    IN_RANGE("shift", CHECK(cuGraphAddKernelNode(&first, child, NULL, 0, &shifting)));
+    IN_RANGE("spin", CHECK(cuGraphAddKernelNode(&second, child, &first, 1, &spinning)));
+    return child;
+}
+
+static CUDA_MEMCPY3D copy_node(CUdeviceptr memory, size_t bytes)
+{
+    return (CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                           .srcDevice = memory,
+                           .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                           .dstDevice = memory + bytes,
+                           .WidthInBytes = bytes,
+                           .Height = 1,
+                           .Depth = 1};
+}
+
+static CUDA_MEMSET_NODE_PARAMS memset_node(CUdeviceptr memory, size_t bytes)
+{
+    return (CUDA_MEMSET_NODE_PARAMS){.dst = memory, .elementSize = 1, .width = bytes, .height = 1};
+}
+
+static struct built_graph build_graph(CUdeviceptr memory, size_t bytes, int64_t spin_ns)
+{
+    struct built_graph built;
+    CUcontext context;
+    CUDA_MEMSET_NODE_PARAMS clearing = memset_node(memory, bytes);
+    CUDA_KERNEL_NODE_PARAMS scaling = kernel_node(scale, NULL);
+    CUDA_MEMCPY3D storing = copy_node(memory, bytes);
+    CHECK(cuCtxGetCurrent(&context));
+    CHECK(cuGraphCreate(&built.graph, 0));
+    IN_RANGE("clear",
+             CHECK(cuGraphAddMemsetNode(&built.clear, built.graph, NULL, 0, &clearing, context)));
+    IN_RANGE("forward",
+             CHECK(cuGraphAddKernelNode(&built.forward, built.graph, &built.clear, 1, &scaling)));
+    CUgraph child = build_child(spin_ns);
+    IN_RANGE("library", CHECK(cuGraphAddChildGraphNode(&built.library, built.graph, &built.forward,
+                                                       1, child)));
+    CHECK(cuGraphDestroy(child));
+    IN_RANGE("store", CHECK(cuGraphAddMemcpyNode(&built.store, built.graph, &built.library, 1,
+                                                 &storing, context)));
+    return built;
+}
+
+static void set_each_node(CUgraphExec executable, const struct built_graph *built,
+                          CUdeviceptr memory, size_t bytes, int64_t spin_ns)
+{
+    CUcontext context;
+    CUDA_MEMSET_NODE_PARAMS clearing = memset_node(memory, bytes);
+    CUDA_KERNEL_NODE_PARAMS scaling = kernel_node(scale, NULL);
+    CUDA_MEMCPY3D storing = copy_node(memory, bytes);
+    scaling.gridDimX *= 2;
+    CHECK(cuCtxGetCurrent(&context));
+    IN_RANGE("clear",
+             CHECK(cuGraphExecMemsetNodeSetParams(executable, built->clear, &clearing, context)));
+    IN_RANGE("forward",
+             CHECK(cuGraphExecKernelNodeSetParams(executable, built->forward, &scaling)));
+    CUgraph child = build_child(spin_ns);
+    IN_RANGE("library",
+             CHECK(cuGraphExecChildGraphNodeSetParams(executable, built->library, child)));
+    CHECK(cuGraphDestroy(child));
+    IN_RANGE("store",
+             CHECK(cuGraphExecMemcpyNodeSetParams(executable, built->store, &storing, context)));
+}
+
+/* In the Nth third of the steps, the graph clears and copies N KiB, and spins for N * 100 us. */
+static void run_built_graph(long count)
+{
+    CUdeviceptr memory = (uintptr_t)allocate(MEBIBYTE);
+    cudaStream_t stream = new_stream();
+    CUgraphExec executable;
+    struct built_graph built = build_graph(memory, 1024, 100000);
+    CHECK(cuGraphInstantiate(&executable, built.graph, 0));
+    for (long i = 0; i < 3 * count; i++) {
+        begin_step(i);
+        if (i == count)
+            set_each_node(executable, &built, memory, 2048, 200000);
+        if (i == 2 * count) {
+            CUgraph other = build_graph(memory, 3072, 300000).graph;
+            CHECK(cuGraphExecUpdate(executable, other, &(CUgraphExecUpdateResultInfo){0}));
+            CHECK(cuGraphDestroy(other));
+        }
+        IN_RANGE("replay", CHECK(cuGraphLaunch(executable, stream)));
+        end_step();
+    }
+    CHECK(cuGraphExecDestroy(executable));
+    CHECK(cuGraphDestroy(built.graph));
+}
+
 static const struct {
     const char *name;
     void (*run)(long count);
@@ -428,6 +536,8 @@ static const struct {
     {"streams", run_streams, 5, "steps in which one stream waits for another's 2 ms kernel"},
     {"peer", run_peer, 5, "steps of a kernel on each of two devices, and a copy between them"},
     {"graph", run_graph, 5, "steps that launch a captured graph of four nodes"},
+    {"built-graph", run_built_graph, 2,
+     "COUNT steps each of a nested graph as built, set and updated"},
     {"allocations", run_allocations, 10, "steps that allocate and free 4 MiB"},
     {"pool", run_pool, 5, "steps that take 40 MiB and 1000 bytes from the default pool"},
     {"virtual", run_virtual, 5, "steps that each map 2 MiB more"},

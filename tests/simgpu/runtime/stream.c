@@ -1,4 +1,4 @@
-/* The runtime's streams, events and graphs. Its handles are the driver's. */
+/* The runtime's streams, events and captures. Its handles are the driver's. */
 #include "tests/simgpu/runtime/runtime.h"
 
 cudaError_t cudaStreamCreate(cudaStream_t *stream)
@@ -162,39 +162,4 @@ cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode
     return TRACED_WITHOUT_CONTEXT(cudaThreadExchangeStreamCaptureMode, v10010,
                                   cuThreadExchangeStreamCaptureMode((CUstreamCaptureMode *)mode),
                                   mode);
-}
-
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t *executable, cudaGraph_t graph,
-                                 unsigned long long flags)
-{
-    return TRACED(cudaGraphInstantiate, v12000,
-                  cuGraphInstantiateWithFlags(executable, graph, flags), executable, graph, flags);
-}
-
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *executable, cudaGraph_t graph,
-                                          unsigned long long flags)
-{
-    return TRACED(cudaGraphInstantiateWithFlags, v11040,
-                  cuGraphInstantiateWithFlags(executable, graph, flags), executable, graph, flags);
-}
-
-cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream)
-{
-    return TRACED(cudaGraphLaunch, v10000, cuGraphLaunch(executable, stream), executable, stream);
-}
-
-cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *count)
-{
-    return TRACED(cudaGraphGetNodes, v10000, cuGraphGetNodes(graph, nodes, count), graph, nodes,
-                  count);
-}
-
-cudaError_t cudaGraphDestroy(cudaGraph_t graph)
-{
-    return TRACED(cudaGraphDestroy, v10000, cuGraphDestroy(graph), graph);
-}
-
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable)
-{
-    return TRACED(cudaGraphExecDestroy, v10000, cuGraphExecDestroy(executable), executable);
 }
