@@ -252,14 +252,15 @@ enum tape_pass {
 };
 
 /* What a compiler knows of the graph node that has just begun on this thread. After the begin of a
- * graph call it has only `flops`: those that are in none of the call's nodes. */
+ * graph call it has the last member, and `flops`: those that are in none of the call's nodes. */
 struct tape_compiled_op {
     tape_name stack; /* of the code that it was traced from, as in struct tape_context; or 0 */
     int64_t pass;
     int64_t flops, bytes; /* Each is 0 if unknown. Only products and convolutions have FLOPs. */
     int64_t dtype;        /* of their factors, as in tape/dtypes.h */
     int64_t allows_tf32, is_convolution;
-    tape_name shapes; /* of the factors, as text */
+    tape_name shapes;    /* of the factors, as text */
+    int64_t hides_nodes; /* of a call: some of its work may come without them */
 };
 
 /* A framework's allocator gave out (bytes > 0) or took back a block, or failed to find `bytes`.

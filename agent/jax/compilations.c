@@ -3,6 +3,7 @@
 #include "agent/jax/adapter.h"
 #include "agent/jax/handles.h"
 #include "agent/jax/pools.h"
+#include "agent/jax/profiler.h"
 #include "agent/jax/programs.h"
 #include "agent/jax/spans.h"
 #include "agent/pytorch/context.h"
@@ -56,8 +57,10 @@ static pjrt_error *compile(enum pjrt_slot slot, struct words *arguments, int wor
     int64_t ns = tape_now() - start;
     struct executable *executable =
         error || word == NO_WORD ? NULL : executables_find(arguments->words[word]);
-    if (executable)
+    if (executable) {
         executable->compile_ns = ns;
+        executable->names_its_ops &= !profiler_is_running();
+    }
     pools_settle();
     spans_end(span);
     spans_leave_hook(arguments);

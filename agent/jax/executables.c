@@ -137,6 +137,7 @@ static void read_module(struct executable *executable, const pjrt_executable *pl
 {
     struct program_traits traits = programs_add(module, !settings_leave_out(TAPE_WITHOUT_OPS));
     executable->is_eager = traits.is_eager;
+    executable->names_its_ops = traits.is_kept;
     executable->call_kind = traits.has_gradients ? TAPE_SPAN_TRAINING_CALL
                             : traits.multiplies  ? TAPE_SPAN_GRAPH_CALL
                                                  : TAPE_SPAN_HELPER_CALL;
@@ -159,9 +160,9 @@ static void name_nodes(struct executable *executable, struct string_view functio
         return;
     }
     executable->outputs_path =
-        tape_intern_string(op_path_of(function, TAPE_FORWARD_PASS, view_of("outputs")).text);
-    executable->temporaries_path = tape_intern_string(
-        op_path_of(function, TAPE_FORWARD_PASS, view_of(TAPE_XLA_TEMPORARIES)).text);
+        tape_intern_string(op_path_joining(function, view_of("outputs")).text);
+    executable->temporaries_path =
+        tape_intern_string(op_path_joining(function, view_of(TAPE_XLA_TEMPORARIES)).text);
 }
 
 static bool read_executable(struct executable *executable, const pjrt_loaded *loaded,

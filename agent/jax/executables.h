@@ -28,6 +28,8 @@ struct executable {
     struct executable_argument *arguments; /* none if its program could not be read */
     struct executable_output *outputs;
     int64_t compile_ns;
+    /* False if its program is not kept, or was compiled while jax.profiler had XLA's ranges. */
+    bool names_its_ops;
     _Atomic bool has_run;
 };
 

@@ -3,6 +3,7 @@
 #include "agent/jax/adapter.h"
 #include "agent/jax/call_memory.h"
 #include "agent/jax/compilations.h"
+#include "agent/jax/profiler.h"
 #include "agent/jax/ranges.h"
 #include "agent/jax/spans.h"
 #include "host_timers/shape_sampling.h"
@@ -42,7 +43,9 @@ static int64_t begin_call(const struct executable *executable, size_t devices)
     model_calls += executable->call_kind != TAPE_SPAN_HELPER_CALL;
     step_counter_put_begin(&span);
     tape_put(TAPE_COMPILED_OP,
-             &(struct tape_compiled_op){.flops = executable->other_flops * (int64_t)devices});
+             &(struct tape_compiled_op){.flops = executable->other_flops * (int64_t)devices,
+                                        .hides_nodes =
+                                            !executable->names_its_ops || profiler_is_running()});
     return span.id;
 }
 

@@ -35,6 +35,14 @@ void op_path_add(struct op_path *path, struct string_view part)
     path->length += part.length;
 }
 
+struct op_path op_path_joining(struct string_view first, struct string_view second)
+{
+    struct op_path path = {.length = 0};
+    op_path_add(&path, first);
+    op_path_add(&path, second);
+    return path;
+}
+
 struct string_view op_path_function(struct string_view module)
 {
     bool has_prefix = view_starts_with(module, "jit_") || view_starts_with(module, "pmap_");
@@ -101,39 +109,45 @@ static bool views_are_equal(struct string_view a, struct string_view b)
     return a.length == b.length && memcmp(a.text, b.text, a.length) == 0;
 }
 
+/* XLA gives merged ops a name such as "a/x;b/y", or "scope/(x:y)" for collectives. */
+static struct string_view first_name(struct string_view op_name)
+{
+    struct string_view name = view_until(op_name, ";"), merged = view_after(name, "/(");
+    bool is_merged = merged.text && name.text[name.length - 1] == ')' && view_has(merged, ":");
+    return is_merged ? (struct string_view){name.length - merged.length - 1, name.text} : name;
+}
+
 struct op_path op_path_of(struct string_view function, enum tape_pass pass,
                           struct string_view op_name)
 {
-    struct op_path path = {.length = 0};
-    op_path_add(&path, function);
-    op_path_add(&path, view_of(pass_scopes[pass]));
-    /* XLA joins the names of ops that it has merged with semicolons. */
-    struct op_path plain = unwrap(view_until(op_name, ";"));
+    struct op_path path = op_path_joining(function, view_of(pass_scopes[pass]));
+    struct op_path plain = unwrap(first_name(op_name));
     struct string_view rest = {plain.length, plain.text}, last = function;
-    bool starts_with_function = wrapper_length(op_name) && view_has(op_name, "/");
-    for (; rest.text; rest = view_after(rest, "/"), starts_with_function = false) {
+    /* The outermost wrapper has the function itself. */
+    rest = wrapper_length(op_name) ? view_after(rest, "/") : rest;
+    for (; view_has(rest, "/"); rest = view_after(rest, "/")) {
         struct string_view scope = view_until(rest, "/");
-        bool is_op = scope.length == rest.length;
         /* A checkpointed function's scope comes twice in the backward pass. */
-        if (!is_op && (starts_with_function || is_plumbing(scope) || views_are_equal(scope, last)))
+        if (!scope.length || is_plumbing(scope) || views_are_equal(scope, last))
             continue;
-        op_path_add(&path, is_op ? view_until(scope, "[") : scope);
-        last = scope.length ? scope : last;
+        op_path_add(&path, scope);
+        last = scope;
     }
     return path;
 }
 
-struct string_view op_path_type(const struct op_path *path)
+struct string_view op_path_type(struct string_view op_name)
 {
-    const char *slash = strrchr(path->text, '/');
-    return view_of(slash ? slash + 1 : path->text);
+    struct string_view type = first_name(op_name);
+    while (view_has(type, "/"))
+        type = view_after(type, "/");
+    /* It is a scope if XLA has kept only what some ops have in common. */
+    return view_has(type, ")") ? view_of("") : view_until(type, "[");
 }
 
 struct op_path op_path_of_argument(struct string_view function, struct string_view argument)
 {
-    struct op_path path = {.length = 0};
-    op_path_add(&path, function);
-    op_path_add(&path, view_of("arguments"));
+    struct op_path path = op_path_joining(function, view_of("arguments"));
     for (int parts = 0; argument.length && parts < ARGUMENT_PARTS;) {
         struct string_view part = view_until(argument, ".[]'\"\\/");
         op_path_add(&path, part);

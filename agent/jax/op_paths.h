@@ -17,13 +17,14 @@ struct string_view op_path_function(struct string_view module);
 
 enum tape_pass op_path_pass(struct string_view op_name);
 
-/* "jit(train_step)/transpose(jvp(block0))/mlp/dot_general" gives
- * "train_step/gradients/block0/mlp/dot_general". */
+/* The op "jit(train_step)/transpose(jvp(block0))/mlp/tanh" has the scope
+ * "train_step/gradients/block0/mlp", and the type "tanh". The type may be empty. */
 struct op_path op_path_of(struct string_view function, enum tape_pass pass,
                           struct string_view op_name);
+struct string_view op_path_type(struct string_view op_name);
 
-/* The last part of a path. */
-struct string_view op_path_type(const struct op_path *path);
+/* Such as "train_step/outputs". */
+struct op_path op_path_joining(struct string_view first, struct string_view second);
 
 /* "state.params['dense']['kernel']" gives "train_step/arguments/state/params". A holder for each
  * leaf would hide what the large ones are. */

@@ -45,11 +45,11 @@ uint64_t programs_key(struct string_view name, int64_t number)
     return XXH3_64bits_withSeed(name.text, name.length, number) | 3;
 }
 
-/* XLA puts no work on a GPU for these. */
+/* XLA puts no work on a GPU for these. A call, as of a command buffer, only holds others. */
 static bool is_bookkeeping(const struct hlo_instruction *instruction)
 {
-    static const char *const opcodes[] = {"parameter", "constant",          "tuple",
-                                          "bitcast",   "get-tuple-element", "after-all"};
+    static const char *const opcodes[] = {"parameter",         "constant",  "tuple", "bitcast",
+                                          "get-tuple-element", "after-all", "call"};
     for (size_t i = 0; i < sizeof(opcodes) / sizeof(*opcodes); i++) {
         if (view_is(instruction->opcode, opcodes[i]))
             return true;
@@ -129,20 +129,24 @@ static struct program_op describe_op(const struct hlo_module *module,
     const struct hlo_instruction *named = namesake(module, instruction);
     struct string_view op_name = named ? hlo_op_name(named) : instruction->opcode;
     struct string_view function = op_path_function(module->name);
-    struct string_view collective = collective_of(module, instruction);
-    enum tape_pass pass = op_path_pass(op_name);
-    struct op_path path = op_path_of(function, pass, op_name);
-    /* Where the compiler has added a collective, its name is that of the op that needed it. */
-    op_path_add(&path, collective);
-    struct string_view type = op_path_type(&path);
     struct hlo_cost cost = hlo_cost_of(module, instruction);
+    enum tape_pass pass = op_path_pass(op_name);
+    /* A product or a collective may have the name of an op that it has taken in, or that needs it.
+     */
+    struct string_view type = !cost.flops           ? collective_of(module, instruction)
+                              : cost.is_convolution ? view_of("conv_general_dilated")
+                                                    : view_of("dot_general");
+    type = type.length ? type : op_path_type(op_name);
+    type = type.length ? type : instruction->opcode;
+    struct op_path path = op_path_of(function, pass, op_name);
+    op_path_add(&path, type);
     struct program_op op = {programs_key(instruction->name, 0), name_within_share(path.text),
                             tape_intern(type.text, type.length), facts_of(&cost)};
     op.facts.stack = sources_name(module, hlo_source(module, named ?: instruction));
     op.facts.pass = pass;
     if (!op.path) {
         tape_count_loss("scopes_over_limit", 1);
-        op.path = tape_intern_string(op_path_of(function, pass, type).text);
+        op.path = tape_intern_string(op_path_joining(function, type).text);
     }
     return op;
 }
@@ -193,10 +197,7 @@ static struct program_traits traits_of(const struct hlo_module *module)
 
 tape_name programs_eager_path(struct string_view function)
 {
-    struct op_path path = {.length = 0};
-    op_path_add(&path, view_of("eager"));
-    op_path_add(&path, function);
-    return tape_intern_string(path.text);
+    return tape_intern_string(op_path_joining(view_of("eager"), function).text);
 }
 
 /* Its stack is that of the first call, so the thread's own is the better one. */
@@ -270,7 +271,8 @@ static bool keep_ops(const struct hlo_module *module, const struct program_trait
 struct program_traits programs_add(const struct hlo_module *module, bool keeps_ops)
 {
     struct program_traits traits = traits_of(module);
-    if (keeps_ops && !keep_ops(module, &traits))
+    traits.is_kept = keeps_ops && keep_ops(module, &traits);
+    if (keeps_ops && !traits.is_kept)
         tape_count_loss("programs_over_limit", 1);
     return traits;
 }

@@ -57,8 +57,9 @@ const struct framework jax_framework = {
     .remedies = remedies,
     .name = TAPE_JAX,
     .fragmentation_remedy = "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async",
-    .small_pool_remedy = "XLA's pool is smaller than the GPU, by default 75% of it. Set "
-                         "XLA_PYTHON_CLIENT_MEM_FRACTION=0.95, if no other process needs the GPU.",
+    .small_pool_remedy =
+        "XLA takes 75% of the GPU as its pool, and the job needs more in one piece. "
+        "If no other process needs the GPU, set XLA_PYTHON_CLIENT_MEM_FRACTION=0.95.",
     .full_gpu_remedy =
         "If the function's outputs are large, donate its state with jax.jit(donate_argnums=...). "
         "If its temporaries are, use a smaller batch or jax.checkpoint(). If its arguments are, "

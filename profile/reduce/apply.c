@@ -1,4 +1,5 @@
 /* Hands each record, in time order, to the stages that it concerns. */
+#include "profile/frameworks/framework.h"
 #include "profile/model/clue_table.h"
 #include "profile/reduce/memory/health.h"
 #include "profile/reduce/stages.h"
@@ -80,6 +81,7 @@ static void apply_source(struct reducer *reducer, const struct tape_record *reco
     if (source->source == TAPE_SOURCE_FRAMEWORK && source->on) {
         process->framework = source->detail;
         reducer->host.has_framework = true;
+        reducer->memory.lacks_phases = framework_of(reducer->profile)->full_gpu_remedy;
     } else if (source->source == TAPE_SOURCE_ALLOCATORS) {
         reducer->memory.unseen |= source->version;
     } else if (source->source == TAPE_SOURCE_CUPTI && source->on) {

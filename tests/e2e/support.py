@@ -27,8 +27,8 @@ SAMPLE = ROOT / "samples/train_pytorch.py"
 # `make sanitize` has a build with sanitizers do the reading.
 READER = os.environ.get("STEPTAPE_READER", STEPTAPE)
 
-# One PyTorch, one TensorFlow, and the oracles. Only tests marked `matrix` may use any other.
-CI_ENVIRONMENTS = {"torch-cu13", "tfprof", "hta", "perfetto"}
+# One of each framework, and the oracles. Only tests marked `matrix` may use any other.
+CI_ENVIRONMENTS = {"torch-cu13", "jax-cu13", "tfprof", "hta", "perfetto"}
 is_matrix_test = False  # conftest.py sets it for each test
 
 KINDS = {"kernel": "kernels", "memcpy": "memcpys", "memset": "memsets"}

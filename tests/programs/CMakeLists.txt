@@ -15,3 +15,6 @@ add_library(test-future-tensorflow MODULE future_tensorflow.c)
 target_include_directories(test-future-tensorflow PRIVATE ${PROJECT_SOURCE_DIR}/agent/include)
 target_link_libraries(test-future-tensorflow PRIVATE ${CMAKE_DL_LIBS})
 target_compile_options(test-future-tensorflow PRIVATE -O0)
+
+# steptape knows JAX's plugin by this part of its name.
+add_library(test-future-xla_cuda_plugin MODULE future_pjrt.c)

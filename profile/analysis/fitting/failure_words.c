@@ -125,12 +125,12 @@ struct label failure_advice_text(const struct profile *profile, const struct rem
     const struct framework *framework = framework_of(profile);
     if (remedies->ends_growth || remedies->cause == CAUSE_FRAGMENTATION)
         return (struct label){""};
-    if (remedies->cause == CAUSE_REQUEST_TOO_LARGE)
-        return text_label("That tensor alone is larger than the GPU. Check its shape, or compute "
-                          "it in chunks.");
     if (framework->full_gpu_remedy)
         return text_label("%s", remedies->cause == CAUSE_OUTSIDE ? framework->small_pool_remedy
                                                                  : framework->full_gpu_remedy);
+    if (remedies->cause == CAUSE_REQUEST_TOO_LARGE)
+        return text_label("That tensor alone is larger than the GPU. Check its shape, or compute "
+                          "it in chunks.");
     if (remedies->cause == CAUSE_OUTSIDE)
         return text_label("The job had less than the whole GPU. Look for other processes on it "
                           "with nvidia-smi, and for a memory fraction that the job sets.");

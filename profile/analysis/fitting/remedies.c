@@ -304,8 +304,7 @@ struct remedies remedies_of(const struct profile *profile, const struct snapshot
     struct room room = room_at(profile, failure);
     struct remedies remedies = {failure_phase(profile, failure), room.cause,
                                 .need = {NONE, true, NONE}, .room = NONE};
-    if (failure->device == HOST_DEVICE || !failure->request.phase ||
-        framework_of(profile)->full_gpu_remedy)
+    if (failure->device == HOST_DEVICE || !failure->request.phase)
         return remedies;
     struct need need = need_of(profile, failure);
     array_for_each (gathering, need.gatherings) {

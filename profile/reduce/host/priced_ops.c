@@ -104,8 +104,10 @@ void priced_ops_add_compiled(struct priced_ops *ops, const struct tape_record *r
     const struct tape_compiled_op *given = &record->compiled_op;
     struct slice *slice = slices_current(ops->host->slices);
     struct open_span *span = innermost_span(host_thread(ops->host, record->thread));
-    if (span && tape_is_graph_call(span->kind))
+    if (span && tape_is_graph_call(span->kind)) {
         slice->other_flops = MIN(slice->other_flops + given->flops, MAX_SUM_OF_FIGURES);
+        slice->lacks_shapes |= given->hides_nodes != 0;
+    }
     if (!span || span->kind != TAPE_SPAN_GRAPH_NODE || !(given->flops || given->bytes))
         return;
     arrput(slice->priced_ops, ((struct priced_op){span->op_type, given->shapes, .exec = span->exec,

@@ -1,5 +1,6 @@
 #include "profile/reduce/memory/memory_tracker.h"
 
+#include "profile/frameworks/framework.h"
 #include "profile/frameworks/pytorch_memory.h"
 #include "profile/model/schema.h"
 #include "profile/reduce/memory/buckets.h"
@@ -295,7 +296,8 @@ static struct request_facts facts_of(struct memory_tracker *tracker, struct bloc
         .shape =
             new_tensors_take(&tracker->new_tensors, change->thread, change->device, change->bytes),
     };
-    return phases_follow(&table->phases, &request);
+    return tracker->lacks_phases ? (struct request_facts){.shape = request.shape}
+                                 : phases_follow(&table->phases, &request);
 }
 
 /* Keeps the peak that `purpose` has so far as the `earlier` one. */
@@ -793,6 +795,7 @@ bool memory_tracker_restore(struct memory_tracker *tracker, const struct state_r
     struct block_table *table = NULL;
     struct watch *watch = NULL;
     struct block_table saved;
+    tracker->lacks_phases = framework_of(profile)->full_gpu_remedy;
     array_for_each (row, rows) {
         if (row->kind == STATE_UNSEEN_MEMORY) {
             tracker->unseen = row->field[0];

@@ -279,7 +279,7 @@ static void follow_compilation(struct non_steps *non_steps, const struct span_ev
     struct compilation *last = &non_steps->compilation;
     int64_t line = mixed_key(span->context.file, span->context.line);
     if (line != last->line)
-        *last = (struct compilation){line};
+        *last = (struct compilation){.line = line};
     if (span->roles & NAME_COMPILER && non_steps->is_open && !last->end_before)
         last->end_before = arrlast(non_steps->found).end;
     /* The copy of an argument, which is routine, may have ended the evaluation already. */
