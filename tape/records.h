@@ -260,6 +260,7 @@ struct tape_compiled_op {
     int64_t dtype;        /* of their factors, as in tape/dtypes.h */
     int64_t allows_tf32, is_convolution;
     tape_name shapes;    /* of the factors, as text */
+    int64_t id;          /* tells the op from all others in the process */
     int64_t hides_nodes; /* of a call: some of its work may come without them */
 };
 

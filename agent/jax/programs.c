@@ -264,6 +264,8 @@ static bool keep_ops(const struct hlo_module *module, const struct program_trait
         program->ops[0] = describe_eager(module);
     else
         qsort(program->ops, list_ops(module, program->ops), sizeof(*program->ops), by_key);
+    for (uint32_t i = 0; i < count; i++)
+        program->ops[i].facts.id = number << 32 | i;
     all[number] = program;
     return handles_put(&numbers, programs_key(module->name, module->id), number);
 }

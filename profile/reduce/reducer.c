@@ -95,7 +95,7 @@ static void save_host_side(struct reducer *reducer, struct slice *slice)
     collections_save(&reducer->collections, &slice->state);
     garbage_save(&reducer->memory.garbage, &slice->state);
     priced_ops_save(&reducer->priced_ops, &slice->state);
-    launches_save(&reducer->launches, &slice->state);
+    graph_nodes_save(&reducer->launches.graph_nodes, &slice->state);
     driver_memory_save(&reducer->driver_memory, false, &slice->state);
     memory_tracker_save(&reducer->memory, false, &slice->state);
 }
@@ -150,7 +150,8 @@ bool reducer_resume(struct reducer *reducer, const struct state_row *state)
     slice->steps_before = saved.steps_before;
     slice->lacks_ops = saved.has_ops_off;
     array_for_each (row, state) {
-        if (!has_sound_names(reducer->profile, row) || !launches_restore(&reducer->launches, row))
+        if (!has_sound_names(reducer->profile, row) ||
+            !graph_nodes_restore(&reducer->launches.graph_nodes, reducer->profile, row))
             return false;
         if (!garbage_restore(&reducer->memory.garbage, reducer->profile, row) ||
             !priced_ops_restore(&reducer->priced_ops, row))

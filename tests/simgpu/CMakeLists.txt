@@ -29,7 +29,7 @@ add_library(simgpu_driver SHARED
     driver/clock.c driver/context.c driver/copy.c driver/device.c driver/errors.c driver/event.c
     driver/fault.c driver/graph.c driver/graph_capture.c driver/graph_edges.c
     driver/graph_generic.c driver/graph_launch.c driver/graph_nodes.c driver/graph_update.c
-    driver/health.c driver/kernel.c driver/ledger.c driver/lookup.c
+    driver/health.c driver/host_functions.c driver/kernel.c driver/ledger.c driver/lookup.c
     driver/memory.c driver/module.c driver/pool.c driver/settings.c driver/startup.c
     driver/stream.c driver/variables.c driver/virtual.c driver/work.c
     cupti/activity.c cupti/buffer.c cupti/buffers.c cupti/callbacks.c cupti/calls.c

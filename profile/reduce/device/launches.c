@@ -3,7 +3,6 @@
 #include "profile/reduce/device/work_execs.h"
 
 enum {
-    MAX_GRAPH_NODES = 1 << 22,
     LISTED_NEWEST = 2000, /* twice what a GPU's queue holds */
     LISTED_OLDEST = 100,  /* of those that later launches have overtaken */
     /* While CUPTI delivers, fewer kernels than this are launched in a second between two buffers.
@@ -173,33 +172,21 @@ void launches_add_order(struct launches *launches, const struct tape_record *rec
 void launches_add_graph_node(struct launches *launches, const struct tape_record *record)
 {
     const struct tape_graph_node *node = &record->graph_node;
-    if (map_size(&launches->graph_nodes) >= MAX_GRAPH_NODES) {
-        map_free(&launches->graph_nodes);
-        arrfree(launches->captures);
-        arrfree(launches->priced_ops->captured);
-    }
     if (node->original) {
-        /* A child graph's nodes are cloned into the call that adds it, which else stands for them.
-         */
-        int64_t own = map_get(&launches->graph_nodes, node->id, NONE);
-        map_put(&launches->graph_nodes, node->id,
-                map_get(&launches->graph_nodes, node->original, own));
+        graph_nodes_add_clone(&launches->graph_nodes, node->id, node->original);
         return;
     }
     struct call_ref call = launches_open_call(launches, record->thread);
     if (!call.slice)
         return;
     launches_answer(call); /* a captured launch runs nothing */
-    int64_t exec = call.slice->detail.calls[call.index].exec;
-    /* XLA builds an op into a graph, in several versions, without running it. */
     const struct open_span *span = innermost_span(host_thread(launches->host, record->thread));
-    if (exec != NONE && span && span->kind == TAPE_SPAN_GRAPH_NODE && span->traits & EXEC_COMPILED)
-        call.slice->detail.execs[exec].is_continued = true;
-    struct capture capture = capture_of(detail_exec(&call.slice->detail, exec),
-                                        exec == NONE ? NONE : call.slice->first_exec + exec);
-    capture.priced_op = priced_ops_capture(launches->priced_ops, call.slice, call.index);
-    map_put(&launches->graph_nodes, node->id, arrlen(launches->captures));
-    arrput(launches->captures, capture);
+    int64_t compiled_op = span ? span->compiled_op : 0;
+    /* XLA builds an op into a graph, perhaps again and again, without running it. */
+    if (compiled_op)
+        current_detail(launches->host)->execs[span->exec].is_continued = true;
+    graph_nodes_add(&launches->graph_nodes, launches->priced_ops, node->id, call.slice, call.index,
+                    compiled_op);
 }
 
 void launches_add_device_error(struct launches *launches, const struct tape_record *record)
@@ -222,13 +209,6 @@ bool launches_was_counted(const struct launches *launches, int64_t delivered, in
 {
     return delivered <= launches->repeats_until &&
            (start < launches->resumed_at || is_late(launches, correlation));
-}
-
-static struct capture capture_of_work(const struct launches *launches, const struct tape_work *work)
-{
-    int64_t index =
-        work->graph_node ? map_get(&launches->graph_nodes, work->graph_node, NONE) : NONE;
-    return index == NONE ? (struct capture){.node = NONE} : launches->captures[index];
 }
 
 /* The agent gives up on a kernel that holds back later records for long. Its record then has no
@@ -258,7 +238,7 @@ static void follow_stuck(struct profile *profile, const struct tape_work *work,
 void launches_add_work(struct launches *launches, const struct tape_record *delivery)
 {
     const struct tape_work *record = &delivery->work;
-    struct capture capture = capture_of_work(launches, record);
+    struct capture capture = graph_nodes_find(&launches->graph_nodes, record->graph_node);
     device_errors_add_work(&launches->errors, record, &capture);
     bool is_timed = record->duration >= 0 && record->start > 0;
     struct call_ref call =
@@ -414,38 +394,10 @@ void launches_list_unfinished(struct launches *launches)
     arrfree(rows);
 }
 
-struct saved_capture {
-    int64_t graph_node;
-    struct capture capture;
-};
-
-void launches_save(const struct launches *launches, struct state_row **rows)
-{
-    struct map_entry *entries = map_entries(&launches->graph_nodes);
-    array_for_each (entry, entries) {
-        if (entry->value == NONE)
-            continue;
-        struct saved_capture saved = {entry->key, launches->captures[entry->value]};
-        state_put(rows, STATE_CAPTURE, saved);
-    }
-    arrfree(entries);
-}
-
-bool launches_restore(struct launches *launches, const struct state_row *row)
-{
-    struct saved_capture saved;
-    if (!state_get(row, STATE_CAPTURE, &saved))
-        return true;
-    map_put(&launches->graph_nodes, saved.graph_node, arrlen(launches->captures));
-    arrput(launches->captures, saved.capture);
-    return IS_INDEX(saved.capture.node, profile_of(launches)->nodes);
-}
-
 void launches_free(struct launches *launches)
 {
     missing_work_free(&launches->missing);
     device_errors_free(&launches->errors);
     call_ids_free(&launches->ids);
-    map_free(&launches->graph_nodes);
-    arrfree(launches->captures);
+    graph_nodes_free(&launches->graph_nodes);
 }

@@ -7,6 +7,7 @@
 
 #include "profile/reduce/device/call_ids.h"
 #include "profile/reduce/device/device_errors.h"
+#include "profile/reduce/device/graph_nodes.h"
 #include "profile/reduce/device/missing_work.h"
 #include "profile/reduce/host/priced_ops.h"
 
@@ -14,9 +15,8 @@ struct launches {
     struct host *host;
     struct priced_ops *priced_ops;
     struct call_ids ids;
-    int64_t recent_slice;   /* the number of the one in which a call was last found */
-    struct map graph_nodes; /* to indexes of `captures` */
-    struct capture *captures;
+    int64_t recent_slice; /* the number of the one in which a call was last found */
+    struct graph_nodes graph_nodes;
     struct missing_work missing;
     struct device_errors errors;
     int64_t answered_calls; /* one more than the serial of the newest call that has had work */
@@ -61,11 +61,6 @@ bool launches_was_counted(const struct launches *launches, int64_t delivered, in
 
 /* Fills in the profile's unfinished launches, from the slices that are still open. */
 void launches_list_unfinished(struct launches *launches);
-
-void launches_save(const struct launches *launches, struct state_row **rows);
-
-/* Returns false if the row is unsound. */
-bool launches_restore(struct launches *launches, const struct state_row *row);
 
 /* Gives each launched piece of work its exec, and forgets the slice's calls. */
 void launches_close_slice(struct launches *launches, struct slice *slice);

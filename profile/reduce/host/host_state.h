@@ -30,7 +30,8 @@ struct open_span {
     int64_t backward_site; /* the Python context in which the enclosing backward function began */
     int64_t span, exec;
     int64_t gradient_link;
-    int64_t priced_op; /* its own or the nearest around it, as in struct work */
+    int64_t priced_op;   /* its own or the nearest around it, as in struct work */
+    int64_t compiled_op; /* its `id` in a TAPE_COMPILED_OP, or 0 */
     bool has_allocated;
     bool is_in_node, is_in_collective;
     bool is_detached; /* it is waiting, or is a collective that has outlived its caller */

@@ -221,6 +221,7 @@ void span_nodes_describe(struct host *host, struct host_thread *thread,
     if (!span || !(span->kind == TAPE_SPAN_GRAPH_NODE || tape_is_graph_call(span->kind)))
         return;
     struct exec *exec = &current_detail(host)->execs[span->exec];
+    span->compiled_op = op->id;
     exec->source = op->stack ?: exec->source;
     exec->traits = span->traits =
         EXEC_COMPILED | (op->pass == TAPE_BACKWARD_PASS   ? EXEC_BACKWARD
@@ -357,7 +358,7 @@ struct open_span span_nodes_open(struct host *host, const struct host_thread *th
     span.id = begin->id;
     span.kind = begin->kind;
     span.began = record->time;
-    span.op_type = span.gradient_link = 0;
+    span.op_type = span.gradient_link = span.compiled_op = 0;
     span.name = begin->domain && !tape_is_graph_node(begin->kind)
                     ? nodes_joined_name(host->nodes, begin->domain, ':', begin->name)
                     : begin->name;

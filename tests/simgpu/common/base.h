@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,6 +58,22 @@ static inline void sleep_ns(int64_t ns)
 {
     struct timespec duration = timespec_from_ns(ns);
     nanosleep(&duration, NULL);
+}
+
+/* It takes none of the program's signals. Faults stay unblocked, so that the guard pages can report
+ * them. */
+static inline void start_driver_thread(void *(*run)(void *), const char *name)
+{
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run, NULL) != 0)
+        checked(NULL);
+    pthread_setname_np(thread, name);
+    pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 /* FNV-1a. */

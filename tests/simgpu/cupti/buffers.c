@@ -11,7 +11,6 @@
 #include "tests/simgpu/driver/ledger.h"
 #include "tests/simgpu/driver/settings.h"
 
-#include <signal.h>
 #include <stdatomic.h>
 
 enum {
@@ -257,19 +256,9 @@ static void *run_worker(void *unused)
     return NULL;
 }
 
-/* Faults stay unblocked, so that the guard pages can report them. */
 static void start_worker(void)
 {
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    pthread_t worker;
-    if (pthread_create(&worker, NULL, run_worker, NULL) != 0)
-        checked(NULL);
-    pthread_setname_np(worker, "simgpu-cupti");
-    pthread_detach(worker);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    start_driver_thread(run_worker, "simgpu-cupti");
 }
 
 CUptiResult simgpu_cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc on_request,

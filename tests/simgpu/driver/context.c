@@ -2,6 +2,7 @@
 #include "tests/simgpu/cupti/callbacks.h"
 #include "tests/simgpu/cupti/records.h"
 #include "tests/simgpu/driver/clock.h"
+#include "tests/simgpu/driver/host_functions.h"
 #include "tests/simgpu/driver/model.h"
 
 static _Thread_local CUcontext stack[32];
@@ -71,7 +72,9 @@ CUresult context_drain(CUcontext context)
     pthread_mutex_lock(&model_lock);
     int64_t until_ns = context->busy_until_ns;
     pthread_mutex_unlock(&model_lock);
-    return fault_wait_until(until_ns);
+    TRY(fault_wait_until(until_ns));
+    host_functions_await(until_ns);
+    return CUDA_SUCCESS;
 }
 
 static void context_end(CUcontext context)

@@ -4,6 +4,7 @@
 #include "tests/simgpu/cupti/records.h"
 #include "tests/simgpu/driver/clock.h"
 #include "tests/simgpu/driver/health.h"
+#include "tests/simgpu/driver/host_functions.h"
 #include "tests/simgpu/driver/model.h"
 
 enum {
@@ -180,6 +181,7 @@ static CUresult synchronize(CUstream stream)
     int64_t start_ns = clock_now_ns(), idle_ns;
     TRY(find_idle_time(&stream, &idle_ns));
     TRY(fault_wait_until(idle_ns));
+    host_functions_await(idle_ns);
     pools_trim_after_sync(stream->context->device);
     record_wait(CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE, stream->context, stream,
                 NULL, start_ns);
@@ -204,13 +206,11 @@ CUresult cuStreamQuery(CUstream stream)
     return TRACED(cuStreamQuery, query(stream), stream);
 }
 
-/* The function runs on the calling thread, once the stream has drained. */
 CUresult stream_run_on_host(CUstream stream, CUhostFn function, void *data)
 {
     int64_t idle_ns;
     TRY(find_idle_time(&stream, &idle_ns));
-    TRY(fault_wait_until(idle_ns));
-    function(data);
+    host_functions_add(idle_ns, function, data);
     return CUDA_SUCCESS;
 }
 
