@@ -133,6 +133,7 @@ def test_jaxs_profiler_lists_the_kernels_of_its_steps(tmp_path: Path, python: Pa
 
 def test_a_fault_in_a_command_buffer_ends_the_job(tmp_path: Path, python: Path) -> None:
     options = "--fault loop_tanh_fusion --fault-launch 6 --fault-error illegal-address"
-    run = simgpu(tmp_path, options, python, SCENARIOS, "scaling", status=1)
+    # The job raises or aborts, according to which of XLA's threads meets the error first.
+    run = simgpu(tmp_path, options, "sh", "-c", '! "$@"', "sh", python, SCENARIOS, "scaling")
     assert "CUDA_ERROR_ILLEGAL_ADDRESS" in run.stderr
     assert len(run.ran("fault")) == 1 and max(launches_by_graph(run).values()) <= 6

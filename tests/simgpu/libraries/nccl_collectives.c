@@ -154,20 +154,23 @@ static int64_t meet(const struct meeting *meeting, int64_t own_start_ns)
     return last_start_ns;
 }
 
+static bool is_transfer(const struct collective *call)
+{
+    return call->kind == RANGE_SEND || call->kind == RANGE_RECEIVE;
+}
+
 static CUfunction kernel_of(const struct collective *collective)
 {
-    static const char *const kinds[] = {[RANGE_ALL_GATHER] = "AllGather",
-                                        [RANGE_ALL_REDUCE] = "AllReduce_Sum_",
-                                        [RANGE_BROADCAST] = "Broadcast",
-                                        [RANGE_REDUCE_SCATTER] = "ReduceScatter_Sum_",
-                                        [RANGE_REDUCE] = "Reduce_Sum_"};
-    if (collective->transfers)
-        return simgpu_function("_Z22ncclDevKernel_SendRecv24ncclDevKernelArgsStorageILm4096EE",
-                               TIMED_BY_MEETING);
+    static const char *const kinds[] = {
+        [RANGE_ALL_GATHER] = "AllGather", [RANGE_ALL_REDUCE] = "AllReduce_Sum_",
+        [RANGE_BROADCAST] = "Broadcast",  [RANGE_REDUCE_SCATTER] = "ReduceScatter_Sum_",
+        [RANGE_REDUCE] = "Reduce_Sum_",   [RANGE_SEND] = "SendRecv",
+        [RANGE_RECEIVE] = "SendRecv"};
     const char *kind = kinds[collective->kind];
     char name[64], mangled[128];
-    int length = snprintf(name, sizeof(name), "ncclDevKernel_%s%s_RING_LL", kind,
-                          strchr(kind, '_') ? types[collective->type].kernel : "");
+    int length = snprintf(name, sizeof(name), "ncclDevKernel_%s%s%s", kind,
+                          strchr(kind, '_') ? types[collective->type].kernel : "",
+                          is_transfer(collective) ? "" : "_RING_LL");
     snprintf(mangled, sizeof(mangled), "_Z%d%s24ncclDevKernelArgsStorageILm4096EE", length, name);
     return simgpu_function(mangled, TIMED_BY_MEETING);
 }
@@ -187,11 +190,6 @@ static int launch(struct collective *collective)
         cuLaunchKernelEx(&config, kernel_of(collective), (void *[]){&collective->meeting}, NULL);
     cuCtxPopCurrent(NULL);
     return result == CUDA_SUCCESS ? 0 : NCCL_CUDA_ERROR;
-}
-
-static bool is_transfer(const struct collective *call)
-{
-    return call->kind == RANGE_SEND || call->kind == RANGE_RECEIVE;
 }
 
 static void gather_transfers(const struct group *group, struct collective *first)

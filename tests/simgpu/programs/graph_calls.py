@@ -18,7 +18,7 @@ def made(function: Any, *arguments: Any) -> c_void_p:
     return result
 
 
-def listed(function: Any, subject: c_void_p) -> list[int]:
+def listed(function: Any, subject: c_void_p) -> list[int | None]:
     nodes, count = (c_void_p * 8)(), c_size_t(8)
     assert function(subject, nodes, byref(count)) == 0
     return nodes[: count.value]

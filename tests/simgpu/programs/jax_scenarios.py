@@ -60,6 +60,8 @@ def mlp() -> None:
 
 @scenario
 def transformer() -> None:
+    """It is tiny because XLA compiles more candidates for each product the larger that is."""
+
     def layer(x: Any, weights: Any) -> Any:
         query, key, value = jnp.split(jax.nn.standardize(x) @ weights["attend"], 3, axis=-1)
         x += jax.nn.softmax(query @ key.swapaxes(1, 2)) @ value
@@ -70,9 +72,9 @@ def transformer() -> None:
         logits = x @ weights["embed"].T
         return optax.softmax_cross_entropy_with_integer_labels(logits, tokens).mean()
 
-    layers = {"attend": ones(3, 64, 192), "up": ones(3, 64, 256), "down": ones(3, 256, 64)}
-    weights = {"embed": ones(128, 64), "layers": layers}
-    trainer(loss_of, weights, np.zeros((4, 32), np.int32))(STEPS)
+    layers = {"attend": ones(3, 16, 48), "up": ones(3, 16, 16), "down": ones(3, 16, 16)}
+    weights = {"embed": ones(16, 16), "layers": layers}
+    trainer(loss_of, weights, np.zeros((1, 16), np.int32))(STEPS)
 
 
 @scenario
