@@ -144,9 +144,9 @@ static void read_module(struct executable *executable, const pjrt_executable *pl
     read_arguments(executable, module);
     read_donors(executable, module->aliases);
     executable->flops = traits.product_flops;
-    /* XLA takes the gradients of a convolution for forward passes of other sizes. */
-    if (traits.is_eager || traits.has_convolutions || settings_leave_out(TAPE_WITHOUT_FLOPS))
+    if (traits.is_eager || settings_leave_out(TAPE_WITHOUT_FLOPS))
         return;
+    /* Older releases count nothing for a library's calls, and may then give less than ours. */
     int64_t flops = analysed_flops(plain);
     executable->other_flops = flops > executable->flops ? flops - executable->flops : 0;
     executable->flops += executable->other_flops;

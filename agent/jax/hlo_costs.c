@@ -6,6 +6,7 @@
 
 /* The numbers of fields, from XLA's hlo.proto and xla_data.proto. */
 enum {
+    INSTRUCTION_WINDOW = 15,
     INSTRUCTION_CONVOLUTION_DIMENSION_NUMBERS = 16,
     INSTRUCTION_CUSTOM_CALL_TARGET = 28,
     INSTRUCTION_DOT_DIMENSION_NUMBERS = 30,
@@ -14,6 +15,14 @@ enum {
     SHAPE_TUPLE_SHAPES = 4,
     DOT_LHS_CONTRACTING_DIMENSIONS = 1,
     CONVOLUTION_KERNEL_OUTPUT_FEATURE_DIMENSION = 4,
+    CONVOLUTION_INPUT_SPATIAL_DIMENSIONS = 11,
+    CONVOLUTION_OUTPUT_SPATIAL_DIMENSIONS = 12,
+    WINDOW_DIMENSIONS = 1,
+    WINDOW_SIZE = 1,
+    WINDOW_STRIDE = 2,
+    WINDOW_PADDING_LOW = 3,
+    WINDOW_WINDOW_DILATION = 5,
+    WINDOW_BASE_DILATION = 6,
     PRECISION_OPERAND_PRECISION = 1,
     PRECISION_HIGHEST = 2,
 };
@@ -100,7 +109,46 @@ static struct hlo_cost cost_of_cublas(const struct hlo_instruction *call, struct
     return cost;
 }
 
-/* Both gradients cost as much as the forward pass, whose dimensions the instruction describes. */
+/* Along one dimension: the share of a window's taps that fall on the input, and not on padding or
+ * between the elements of a dilated input. */
+static double share_on_input(struct string_view window, double inputs, double outputs)
+{
+    enum {
+        MOST_TAPS = 1 << 24
+    };
+    int64_t size = (int32_t)wire_integer(window, WINDOW_SIZE);
+    int64_t stride = (int32_t)wire_integer(window, WINDOW_STRIDE);
+    int64_t padding = (int32_t)wire_integer(window, WINDOW_PADDING_LOW);
+    int64_t dilation = (int32_t)wire_integer(window, WINDOW_WINDOW_DILATION);
+    int64_t spacing = MAX((int32_t)wire_integer(window, WINDOW_BASE_DILATION), 1), taps = 0;
+    if (size <= 0 || outputs <= 0 || (double)size * outputs > MOST_TAPS)
+        return 1 / (double)spacing;
+    for (int64_t output = 0; output < (int64_t)outputs; output++) {
+        for (int64_t tap = 0; tap < size; tap++) {
+            int64_t place = output * stride + tap * dilation - padding, input = place / spacing;
+            taps += place >= 0 && place % spacing == 0 && (double)input < inputs;
+        }
+    }
+    return (double)taps / ((double)size * outputs);
+}
+
+/* XLA writes a strided convolution's gradient as a convolution of a dilated input, and counts only
+ * the taps that meet an element. */
+static double share_of_taps(const struct hlo_instruction *convolution, struct string_view numbers)
+{
+    struct string_view windows = wire_first(convolution->whole, INSTRUCTION_WINDOW), window;
+    struct string_view inputs = wire_first(numbers, CONVOLUTION_INPUT_SPATIAL_DIMENSIONS);
+    struct string_view outputs = wire_first(numbers, CONVOLUTION_OUTPUT_SPATIAL_DIMENSIONS);
+    double share = 1;
+    for (int64_t input, output; wire_next(&windows, WINDOW_DIMENSIONS, &window) &&
+                                wire_take_packed(&inputs, &input) &&
+                                wire_take_packed(&outputs, &output);)
+        share *= share_on_input(window, size_at(operand_shape(convolution, 0), input),
+                                size_at(result_shape(convolution), output));
+    return share;
+}
+
+/* In cuDNN's calls, both gradients cost as much as the forward pass, whose dimensions they have. */
 static struct hlo_cost cost_of_convolution(const struct hlo_instruction *instruction,
                                            struct string_view target)
 {
@@ -115,8 +163,10 @@ static struct hlo_cost cost_of_convolution(const struct hlo_instruction *instruc
         wire_first(instruction->whole, INSTRUCTION_CONVOLUTION_DIMENSION_NUMBERS);
     double features =
         size_at(filter, wire_integer(numbers, CONVOLUTION_KERNEL_OUTPUT_FEATURE_DIMENSION));
-    struct hlo_cost cost = product_of(
-        instruction, features > 0 ? elements_of(output) * (elements_of(filter) / features) : 0);
+    double multiplies = features > 0 ? elements_of(output) * (elements_of(filter) / features) : 0;
+    if (!view_has(target, "Backward"))
+        multiplies = multiplies * share_of_taps(instruction, numbers) + 0.5;
+    struct hlo_cost cost = product_of(instruction, multiplies);
     cost.is_convolution = true;
     cost.allows_tf32 = !wants_highest_precision(instruction);
     return cost;

@@ -142,7 +142,8 @@ struct string_view op_path_type(struct string_view op_name)
     while (view_has(type, "/"))
         type = view_after(type, "/");
     /* It is a scope if XLA has kept only what some ops have in common. */
-    return view_has(type, ")") ? view_of("") : view_until(type, "[");
+    type = view_until(type, "[");
+    return view_has(type, ")") ? view_of("") : type;
 }
 
 struct op_path op_path_of_argument(struct string_view function, struct string_view argument)

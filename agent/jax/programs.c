@@ -184,7 +184,6 @@ static struct program_traits traits_of(const struct hlo_module *module)
                 continue;
             struct hlo_cost cost = hlo_cost_of(module, instruction);
             traits.multiplies |= cost.multiplies;
-            traits.has_convolutions |= cost.is_convolution;
             traits.product_flops += traits.product_flops < INT64_MAX / 2 ? cost.flops : 0;
         }
     }

@@ -22,7 +22,7 @@ struct program {
 
 /* What reading a module has shown of it as a whole. */
 struct program_traits {
-    bool is_kept, is_eager, has_gradients, multiplies, has_convolutions;
+    bool is_kept, is_eager, has_gradients, multiplies;
     int64_t product_flops; /* with each instruction counted once */
 };
 

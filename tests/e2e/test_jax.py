@@ -146,10 +146,12 @@ def test_a_loop_counts_each_time_that_it_runs(tmp_path, release):
 @matrix
 @each_release
 def test_convolutions(tmp_path, release):
-    """The first layer needs no gradient of its input."""
+    """The first layer needs no gradient of its input. The older XLA counts no convolution."""
     recording = record_job(tmp_path, release, "convolution")
     first, second = 2 * 8 * 32 * 32 * 32 * 16 * 9, 2 * 8 * 64 * 16 * 16 * 32 * 9
-    assert recording.summary["efficiency"]["flops_per_step"] == 2 * first + 3 * second
+    flops = recording.summary["efficiency"]["flops_per_step"]
+    assert flops == pytest.approx(2 * first + 3 * second, rel=0.01)
+    assert flops == said(recording)["flops"] or release == "jax-cu12"
 
 
 @full
@@ -228,7 +230,7 @@ def test_running_out_of_memory(tmp_path, release, where, node, remedy):
     assert finding["node"] == node and remedy in finding["remedy"]
     assert "after step 4" in finding["evidence"] and recording.summary["step_count"] == 5
     (device,) = ask("memory", recording.folder)["devices"]
-    failure = device["out_of_memory"]
+    failure = device["oom"]
     assert failure["requested_bytes"] == (
         100 << 20 if where == "put" else said(recording)["temporaries"]
     )
@@ -261,7 +263,7 @@ def test_a_late_rank(tmp_path, release):
     recording = record(tmp_path, "sh", "-c", script, simgpu=["--devices", 2], env=QUICK)
     assert [(row["rank"], row["step_count"]) for row in recording.processes] == [(0, 20), (1, 20)]
     late = ask("advise", recording.folder)["findings"][0]
-    assert (late["kind"], late["rank"]) == ("late_rank", 1)
+    assert (late["kind"], late["rank"]) == ("straggler", 1)
     assert "prepare_batch" in json.dumps(late)
 
 
@@ -276,7 +278,7 @@ def test_jaxs_profiler_gets_the_same_trace(tmp_path, release, window):
     assert any("jit_train_step" in kernel for kernel in said(recording))
     if window:
         nodes = ask("show", "scope", "--all", "--step", 13, recording.folder)["nodes"]
-        assert nodes["train_step/gradients/second"]["total_accelerator_exec_micros"] > 0
+        assert nodes["train_step/second"]["total_accelerator_exec_micros"] > 0
 
 
 def test_an_unknown_version_is_left_alone(tmp_path):
