@@ -19,6 +19,13 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_definitions(_GNU_SOURCE STEPTAPE_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2)
+# A tape must give the same figures on every processor. Left to itself, aarch64 has unsigned
+# characters, and rounds a product and a sum once where x86-64 rounds twice.
+add_compile_options(-fsigned-char -ffp-contract=off)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    # NVIDIA's kernels for Grace have 64 KiB pages.
+    add_link_options(LINKER:-z,max-page-size=65536,-z,common-page-size=65536)
+endif()
 if(STEPTAPE_WERROR)
     add_compile_options(-Werror)
 endif()
@@ -60,7 +67,7 @@ if(BUILD_TESTING)
     find_package(PkgConfig REQUIRED)
     enable_testing()
     foreach(folder samples tests/simgpu tests/unit tests/fuzz tests/programs tests/hardware
-                   tests/bench)
+                   tests/bench tests/ordering)
         add_subdirectory(${folder})
     endforeach()
 endif()

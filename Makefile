@@ -14,7 +14,7 @@ CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 
 .PHONY: all demo test test-ci test-matrix test-all asan sanitize fuzz lint format wheel hardware-kit clean
 .PHONY: bench bench-overhead bench-soak bench-import bench-views bench-ranks bench-report bench-modules
-.PHONY: bench-samples
+.PHONY: bench-samples cross test-arm
 
 all:
 	@tools/build $(BUILD)
@@ -27,10 +27,10 @@ test: all
 	cd $(BUILD) && $(CTEST)
 	$(PYTEST) -m 'not full'
 
-test-ci: test sanitize
+test-ci: test sanitize cross
 	@tools/install-packages browser
 	@tools/install-packages pprof
-	$(PYTEST) -m 'full and not matrix'
+	$(PYTEST) -m 'full and not matrix and not arm'
 
 # With the quick tests that sanitize leaves out, but for those that hardly read or mostly wait.
 test-matrix: asan
@@ -39,7 +39,15 @@ test-matrix: asan
 	$(UNDER_ASAN) $(PYTEST) -m 'not full and not sanitized' --ignore-glob '*test_simgpu*' \
 	    $(addprefix --ignore tests/e2e/test_,cluster.py install.py manual.py structure.py)
 
-test-all: test-ci test-matrix
+# The program and the agent for aarch64, which this only compiles.
+cross:
+	STEPTAPE_CROSS=aarch64 tools/build $(BUILD)/arm -- steptape agent
+
+test-arm: all
+	STEPTAPE_CROSS=aarch64 tools/build $(BUILD)/arm
+	$(PYTEST) -m arm
+
+test-all: test-ci test-matrix test-arm
 
 asan: all
 	@tools/install-packages test
@@ -100,7 +108,8 @@ bench-report: all
 	"$$(tools/env perfetto)/bin/python" tests/bench/report_speed.py --build $(BUILD)
 
 wheel:
-	@tools/wheel $(BUILD)
+	@tools/wheel $(BUILD) x86_64
+	@tools/wheel $(BUILD) aarch64
 
 hardware-kit: all
 	@tests/hardware/build-kit $(BUILD)

@@ -1,5 +1,6 @@
 add_library(agent SHARED api.c chosen_ranks.c dlsym.c exits.c follower.c glances.c gpu_ledgers.c
             growing_sizes.c libraries.c lifecycle.c readable.c settings.c symbols.c warden.c
+            returned_objects.c
             nvml/api.c nvml/gate.c nvml/kinship.c nvml/poller.c nvml/processes.c nvml/readings.c
             python/api.c python/dicts.c python/errors.c python/files.c python/frames.c
             python/layout.c python/objects.c python/safe_point.c python/collector.c

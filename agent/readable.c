@@ -38,6 +38,15 @@ static bool copy(struct iovec out, const struct iovec *parts, size_t count)
     return copy_through_pipe(out, parts, count);
 }
 
+/* A system call does not keep a later load from overtaking its own. On x86-64 none ever does. */
+#ifdef __x86_64__
+#define LOADS_KEEP_ORDER true
+#define finish_loads()
+#else
+#define LOADS_KEEP_ORDER false
+#define finish_loads() __asm__ volatile("dmb ishld" ::: "memory")
+#endif
+
 bool read_safely(void *out, const struct iovec *parts, size_t count)
 {
     int saved_errno = errno;
@@ -50,8 +59,20 @@ bool read_safely(void *out, const struct iovec *parts, size_t count)
         if (!copy((struct iovec){next, parts[i].iov_len}, &parts[i], 1))
             memset(next, 0, parts[i].iov_len);
     }
+    finish_loads();
     errno = saved_errno;
     return is_whole;
+}
+
+bool read_safely_in_order(void *out, const struct iovec *parts, size_t count)
+{
+    if (LOADS_KEEP_ORDER)
+        return read_safely(out, parts, count);
+    char *last = out;
+    for (size_t i = 0; i + 1 < count; i++)
+        last += parts[i].iov_len;
+    bool has_others = read_safely(out, parts, count - 1);
+    return read_safely(last, &parts[count - 1], 1) && has_others;
 }
 
 /* The kernel reports a bad address without a signal. */

@@ -12,8 +12,12 @@ enum {
 
 /* Copies the parts to `out`, one after the other: at most 512, of MAX_READ_BYTES in all. A part
  * that cannot be read becomes zeros, and then the result is false. Keeps errno. Freed memory is
- * mostly still readable, so the caller must check what it got. */
+ * mostly still readable, so the caller must check what it got. Whatever the caller reads next is
+ * read later, so a second look can confirm the first. */
 bool read_safely(void *out, const struct iovec *parts, size_t count);
+
+/* The same for at least one part, of which the last is read after the others. */
+bool read_safely_in_order(void *out, const struct iovec *parts, size_t count);
 
 bool is_readable(const void *address, size_t size);
 

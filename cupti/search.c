@@ -17,7 +17,8 @@ static const char *const in_packages[] = {"nvidia/cu13/lib", "nvidia/cuda_cupti/
                                           "../.." /* conda's */, NULL};
 static const char *const beside_runtime[] = {".", "../../cuda_cupti/lib", "../extras/CUPTI/lib64",
                                              NULL};
-static const char *const in_toolkit[] = {"lib64", "extras/CUPTI/lib64", NULL};
+static const char *const in_toolkit[] = {"lib64", "extras/CUPTI/lib64",
+                                         "targets/sbsa-linux/lib" /* Arm servers' */, NULL};
 
 /* What the job's libraries say of its installation. Each is empty if unknown. */
 struct clues {

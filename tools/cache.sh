@@ -18,3 +18,9 @@ cached() {
     ) 9>"$dir.lock"
     echo "$dir"
 }
+
+# pip_options_for PROCESSOR: prints what makes pip take that processor's wheels, if it is not ours.
+pip_options_for() {
+    [[ $1 == "$(uname -m)" ]] ||
+        echo --only-binary=:all: --platform=manylinux{2014,_2_{17..36}}_"$1"
+}

@@ -98,7 +98,7 @@ static const py_object *read_as_hinted(const py_object *dict, const py_object *k
     const struct iovec parts[] = {part(hint->key_at, sizeof(void *)),
                                   part(hint->value_at, sizeof(void *)),
                                   part(after(dict, TABLES_IN_DICT), sizeof(seen.tables))};
-    bool is_current = read_safely(&seen, parts, sizeof(parts) / sizeof(*parts)) &&
+    bool is_current = read_safely_in_order(&seen, parts, sizeof(parts) / sizeof(*parts)) &&
                       seen.key == key && seen.tables.keys == hint->keys &&
                       seen.tables.values == hint->values;
     return is_current ? seen.value : NULL;

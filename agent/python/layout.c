@@ -13,7 +13,7 @@ enum {
     MAX_HIDDEN_FRAMES = 4 /* in a row: the interpreter's own, which the C API does not show */
 };
 
-/* From each version's headers, for x86-64, in the order of the struct's members. */
+/* From each version's headers, for 64-bit Linux, in the order of the struct's members. */
 static const struct python_layout layouts[] = {
     [10 - OLDEST_MINOR] = {24, -1, 24, 32, 352, 96, 0, 104, 112, 120, 40, 16, 36, 0, 48, 72, 88,
                            28},

@@ -59,13 +59,10 @@ static bool calibrate_tensors(void *library)
 
 static void hook(void *library)
 {
-    bool reads_tensors = false;
     clues_start(library);
-#ifdef __x86_64__ /* the layouts and calling conventions are those of this processor */
     bool reads_python = !settings_leave_out(TAPE_WITHOUT_PYTHON) && context_start(library);
     bool wants_inputs = settings.wants_shapes || !settings_leave_out(TAPE_WITHOUT_FLOPS);
-    reads_tensors = (reads_python || wants_inputs) && calibrate_tensors(library);
-#endif
+    bool reads_tensors = (reads_python || wants_inputs) && calibrate_tensors(library);
     pytorch_hook_ops(library, reads_tensors);
 }
 

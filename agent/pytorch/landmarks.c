@@ -19,7 +19,10 @@ enum {
     CALLBACK_COUNT_OFFSET = 2 * sizeof(void *),
 };
 
-static struct callback given;
+static struct {
+    start_function *start;
+    end_function *end;
+} given;
 static void (*note_backward)(void);
 static bool counts_callbacks;
 static _Atomic bool expects_backward;
@@ -87,7 +90,8 @@ void landmarks_expect_backward(void)
     atomic_store_explicit(&expects_backward, true, memory_order_relaxed);
 }
 
-static void *on_start(void **context, const void *op)
+CALLBACK_RETURNING_OBJECT(start_function, on_possible_landmark);
+void *on_possible_landmark(void **context, const void *op)
 {
     const char *name = op == own.made ? torch.name(op) : NULL;
     bool passes_on = name && landmark_named(name);
@@ -106,7 +110,7 @@ static void on_end(const void *op, void *context)
 
 static uint64_t add_callback(int scope)
 {
-    struct callback callback = {on_start, on_end, .sampling_probability = 1};
+    struct callback callback = {ENTRY_OF(on_possible_landmark), on_end, .sampling_probability = 1};
     callback.scopes[scope] = true;
     return torch.add_callback(callback);
 }
@@ -120,9 +124,10 @@ static int32_t count_unused_callbacks(void)
     return count;
 }
 
-void landmarks_start(struct callback callback, void (*on_backward)(void))
+void landmarks_start(start_function *start, end_function *end, void (*on_backward)(void))
 {
-    given = callback;
+    given.start = start;
+    given.end = end;
     bool had_none = count_unused_callbacks() == 0;
     add_callback(SCOPE_UNUSED);
     counts_callbacks = had_none && count_unused_callbacks() == 1;

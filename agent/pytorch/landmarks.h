@@ -20,7 +20,7 @@ enum landmark {
 
 /* While ops are off, the functions of `callback` are given the ops of compiled code, and
  * `on_backward` is called as a backward pass begins. */
-void landmarks_start(struct callback callback, void (*on_backward)(void));
+void landmarks_start(start_function *start, end_function *end, void (*on_backward)(void));
 
 /* For an op that has begun, with ops on or off. */
 enum landmark landmarks_identify(const void *op, const char *name);

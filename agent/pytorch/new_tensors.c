@@ -2,6 +2,7 @@
  * and each call is passed on. The shape precedes the request, so a failed one has it too.
  *
  * An op's outputs would give the same, but PyTorch would then box them for every op. */
+#include "agent/returned_objects.h"
 #include "agent/settings.h"
 #include "agent/symbols.h"
 #include "host_timers/shape_sampling.h"
@@ -9,8 +10,6 @@
 #include "tape/rings.h"
 
 #include <string.h>
-
-#ifdef __x86_64__ /* where a tensor is returned through a hidden first argument */
 
 #define TENSOR_LIBRARY "libtorch_cpu.so"
 #define EMPTY                                                                                      \
@@ -62,13 +61,13 @@ typedef void *empty_function(void *result, const int64_t *sizes, size_t rank, vo
                              uint64_t keys, int8_t type, uint16_t memory_format);
 
 #define DEFINE_EMPTY(name, symbol)                                                                 \
-    empty_function name EXPORTED_AS(symbol);                                                       \
+    EXPORT_RETURNING_OBJECT(empty_function, name, symbol);                                                       \
     void *name(void *result, const int64_t *sizes, size_t rank, void *allocator, uint64_t keys,    \
                int8_t type, uint16_t memory_format)                                                \
     {                                                                                              \
         FIND_ORIGINAL(empty_function, symbol, TENSOR_LIBRARY);                                     \
         note_tensor(sizes, rank, keys, type);                                                      \
-        return original(result, sizes, rank, allocator, keys, type, memory_format);                \
+        return CALL_RETURNING_OBJECT(original, result, sizes, rank, allocator, keys, type, memory_format);                \
     }
 
 DEFINE_EMPTY(pytorch_empty, EMPTY_WITH_STD_OPTIONAL)
@@ -78,13 +77,11 @@ typedef void *empty_strided_function(void *result, const int64_t *sizes, size_t 
                                      const int64_t *strides, size_t stride_count, void *allocator,
                                      uint64_t keys, int8_t type);
 
-empty_strided_function pytorch_empty_strided EXPORTED_AS(EMPTY_STRIDED);
+EXPORT_RETURNING_OBJECT(empty_strided_function, pytorch_empty_strided, EMPTY_STRIDED);
 void *pytorch_empty_strided(void *result, const int64_t *sizes, size_t rank, const int64_t *strides,
                             size_t stride_count, void *allocator, uint64_t keys, int8_t type)
 {
     FIND_ORIGINAL(empty_strided_function, EMPTY_STRIDED, TENSOR_LIBRARY);
     note_tensor(sizes, rank, keys, type);
-    return original(result, sizes, rank, strides, stride_count, allocator, keys, type);
+    return CALL_RETURNING_OBJECT(original, result, sizes, rank, strides, stride_count, allocator, keys, type);
 }
-
-#endif

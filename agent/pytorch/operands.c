@@ -115,8 +115,8 @@ static void put_operands(const char *name, struct inputs inputs)
         tape_put(TAPE_OPERAND, &held);
 }
 
-/* It returns a null std::unique_ptr, as the callbacks of ops.c do. */
-static void *on_op_start(void **context, const void *op)
+CALLBACK_RETURNING_OBJECT(start_function, on_operands);
+void *on_operands(void **context, const void *op)
 {
     const char *name = torch.name(op);
     if (name && selection_wants_ops() && tape_rings_are_open())
@@ -125,7 +125,7 @@ static void *on_op_start(void **context, const void *op)
     return context;
 }
 
-static struct callback callback_for(void *(*start)(void **, const void *))
+static struct callback callback_for(object_entry *start)
 {
     return (struct callback){.start = start,
                              .sampling_probability = 1,
@@ -140,7 +140,7 @@ static void switch_callback(bool on)
 
 void operands_add_callback(void)
 {
-    handle = torch.add_callback(callback_for(on_op_start));
+    handle = torch.add_callback(callback_for(ENTRY_OF(on_operands)));
     shape_sampling_set_switch(switch_callback);
 }
 
@@ -158,7 +158,8 @@ static void learn_list(const struct value *list)
     }
 }
 
-static void *on_probe_start(void **context, const void *op)
+CALLBACK_RETURNING_OBJECT(start_function, on_probe_start);
+void *on_probe_start(void **context, const void *op)
 {
     struct inputs inputs = record_function_inputs(op);
     const char *name = torch.name(op);
@@ -183,7 +184,7 @@ bool operands_calibrate(void *library)
     void *(*squeeze)(const tensor **, const int64_t *, size_t) = dlsym(library, SQUEEZE);
     void *(*require_gradient)(const tensor **, bool) = dlsym(library, REQUIRE_GRADIENT);
     const tensor *first = tensors_sample(0), *second = tensors_sample(1);
-    uint64_t probe = torch.add_callback(callback_for(on_probe_start));
+    uint64_t probe = torch.add_callback(callback_for(ENTRY_OF(on_probe_start)));
     if (is_same_size)
         is_same_size(&first, &second);
     if (reads_tensors && squeeze && require_gradient) {

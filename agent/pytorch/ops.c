@@ -119,8 +119,8 @@ static int64_t watch_loop(const void *op, const char *name, struct context where
     return compiled_steps_begin_op(op, landmark, where) ? where.site : 0;
 }
 
-/* Both return a null std::unique_ptr, through the x86-64 ABI's hidden first argument. */
-static void *on_op_start(void **context, const void *op)
+CALLBACK_RETURNING_OBJECT(start_function, on_op_start);
+void *on_op_start(void **context, const void *op)
 {
     const char *name = torch.name(op);
     if (is_recording(name, false)) {
@@ -141,7 +141,8 @@ static void *on_op_start(void **context, const void *op)
     return context;
 }
 
-static void *on_range_start(void **context, const void *op)
+CALLBACK_RETURNING_OBJECT(start_function, on_range_start);
+void *on_range_start(void **context, const void *op)
 {
     const char *name = torch.name(op);
     bool is_optimizer = starts_with(name, OPTIMIZER_PREFIX);
@@ -221,20 +222,19 @@ static void add_callbacks(void *library, bool reads_tensors)
     bool has_inputs =
         reads_tensors && (wants_operands || settings.wants_shapes) && reads_inputs(library);
     records_shapes = has_inputs && settings.wants_shapes;
-    ranges_handle = torch.add_callback((struct callback){.start = on_range_start,
+    ranges_handle = torch.add_callback((struct callback){.start = ENTRY_OF(on_range_start),
                                                          .end = on_range_end,
                                                          .sampling_probability = 1,
                                                          .scopes = {[SCOPE_USER] = true}});
     ops_handle = torch.add_callback((struct callback){
-        .start = on_op_start,
+        .start = ENTRY_OF(on_op_start),
         .end = on_op_end,
         .sampling_probability = 1,
         .scopes = {[SCOPE_OP] = true, [SCOPE_BACKWARD] = true},
         .needs_inputs = records_shapes,
     });
     if (!settings_leave_out(TAPE_WITHOUT_OPS))
-        landmarks_start((struct callback){.start = on_op_start, .end = on_op_end},
-                        on_unrecorded_backward);
+        landmarks_start(on_op_start, on_op_end, on_unrecorded_backward);
     selection_set_switch(switch_ops);
     if (has_inputs && wants_operands)
         operands_add_callback();

@@ -61,9 +61,6 @@ static bool calibrate(void)
 
 const char *record_function_load(void *library)
 {
-#ifndef __x86_64__
-    return "its callbacks are supported on x86-64 only";
-#endif
     torch.add_callback = dlsym(library, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE");
     torch.remove_callback = dlsym(library, "_ZN2at14removeCallbackEm");
     torch.name = dlsym(library, "_ZNK2at14RecordFunction4nameEv");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/pytorch/inputs.h"
+#include "agent/returned_objects.h"
 
 #include <stdint.h>
 
@@ -18,10 +19,14 @@ enum {
     RECORD_FUNCTION_WORDS = 256
 };
 
+/* It returns a std::unique_ptr in `context`. Ours are all null. */
+typedef void *start_function(void **context, const void *op);
+typedef void end_function(const void *op, void *context);
+
 /* at::RecordFunctionCallback */
 struct callback {
-    void *(*start)(void **context, const void *op);
-    void (*end)(const void *op, void *context);
+    object_entry *start; /* of a start_function */
+    end_function *end;
     double sampling_probability;
     bool scopes[SCOPE_COUNT];
     bool needs_inputs, needs_outputs, needs_ids;

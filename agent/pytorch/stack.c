@@ -138,15 +138,16 @@ static struct file look_up_file(py_object *name)
     uint64_t tag = hash >> 27;
     /* Two places, so that two files in one stack do not keep evicting each other. */
     _Atomic struct file *slot = &files[hash % FILE_SLOTS], *spare = &files[hash % FILE_SLOTS ^ 1];
-    struct file file = atomic_load_explicit(slot, memory_order_relaxed);
+    /* A name that another thread has put here must come with its text. */
+    struct file file = atomic_load_explicit(slot, memory_order_acquire);
     if (file.tag == tag)
         return file;
-    struct file other = atomic_load_explicit(spare, memory_order_relaxed);
+    struct file other = atomic_load_explicit(spare, memory_order_acquire);
     if (other.tag == tag)
         return other;
-    atomic_store_explicit(spare, file, memory_order_relaxed);
+    atomic_store_explicit(spare, file, memory_order_release);
     file = learn_file(name, tag);
-    atomic_store_explicit(slot, file, memory_order_relaxed);
+    atomic_store_explicit(slot, file, memory_order_release);
     return file;
 }
 

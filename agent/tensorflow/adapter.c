@@ -14,9 +14,6 @@ static bool is_forked;
 /* A PyTorch job may use TensorFlow for its logs or its data, which must not change its figures. */
 static bool stands_back(void)
 {
-#ifndef __x86_64__ /* the layouts and calling conventions are those of this processor */
-    return true;
-#endif
     return settings.is_passive || (!has_trained && (is_forked || pytorch_is_loaded()));
 }
 

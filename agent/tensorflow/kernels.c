@@ -2,6 +2,7 @@
 
 #include "agent/addresses.h"
 #include "agent/readable.h"
+#include "agent/returned_objects.h"
 #include "agent/symbols.h"
 #include "agent/tensorflow/cxx.h"
 #include "agent/tensorflow/libraries.h"
@@ -50,13 +51,13 @@ static ptrdiff_t search(const char *kernel, const struct cxx_string *both)
 /* TraceString gives "name:Type". */
 static ptrdiff_t find_names(const void *compute, const void *kernel, const void *context)
 {
-    void (*trace_string)(struct cxx_string *, const void *, const void *, bool) =
+    void (*trace_string)(void *result, const void *, const void *, bool) =
         symbols_find(TRACE_STRING, compute);
     void (*release)(void *) = symbols_find(OPERATOR_DELETE, compute);
     if (!trace_string || !release)
         return UNKNOWN_LAYOUT;
     struct cxx_string both;
-    trace_string(&both, kernel, context, false);
+    CALL_RETURNING_OBJECT(trace_string, &both, kernel, context, false);
     ptrdiff_t offset = search(kernel, &both);
     if (both.text != both.short_text)
         release(both.text);

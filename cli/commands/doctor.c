@@ -235,11 +235,7 @@ static void check_gpu(struct checkup *checkup, bool self_test)
 
 static void check_host_sources(struct checkup *checkup, const char *agent)
 {
-#ifdef __x86_64__
     report(checkup, "pytorch", OK, "ops and tensor memory are hooked when a job imports torch");
-#else
-    report(checkup, "pytorch", MISSING, "tensor memory is recorded, but ops only on x86-64");
-#endif
     const char *nvtx = getenv("NVTX_INJECTION64_PATH");
     if (nvtx && *nvtx && strcmp(basename(nvtx), basename(agent)) != 0)
         report(checkup, "nvtx", MISSING, "NVTX_INJECTION64_PATH names another tool");

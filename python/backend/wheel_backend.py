@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 import platform
 import subprocess
 import sys
@@ -30,15 +29,27 @@ __all__ = [
 ]
 
 OLDEST_TESTED_GLIBC = (2, 28)
+PROCESSORS = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
 
 
-def needed_versions(wheel: Path) -> Iterator[str]:
+def binaries(wheel: Path) -> Iterator[ELFFile]:
     with zipfile.ZipFile(wheel) as archive:
         for content in map(archive.read, archive.namelist()):
             if content.startswith(b"\x7fELF"):
-                for section in ELFFile(io.BytesIO(content)).iter_sections("SHT_GNU_verneed"):
-                    for _library, versions in section.iter_versions():
-                        yield from (version.name for version in versions)
+                yield ELFFile(io.BytesIO(content))
+
+
+def processor(wheel: Path) -> str:
+    """That of the files, which in a cross build is not this machine's."""
+    (machine,) = {binary["e_machine"] for binary in binaries(wheel)}
+    return PROCESSORS[machine]
+
+
+def needed_versions(wheel: Path) -> Iterator[str]:
+    for binary in binaries(wheel):
+        for section in binary.iter_sections("SHT_GNU_verneed"):
+            for _library, versions in section.iter_versions():
+                yield from (version.name for version in versions)
 
 
 def glibc_release(version: str) -> tuple[int, ...]:
@@ -62,6 +73,6 @@ def build_wheel(
     name = build.build_wheel(wheel_directory, config_settings, metadata_directory)
     wheel = Path(wheel_directory, name)
     major, minor = oldest_glibc(wheel)
-    tag = f"manylinux_{major}_{minor}_{os.uname().machine}"
+    tag = f"manylinux_{major}_{minor}_{processor(wheel)}"
     retag = [sys.executable, "-m", "wheel", "tags", "--remove", "--platform-tag", tag, str(wheel)]
     return subprocess.check_output(retag, text=True).strip()

@@ -23,14 +23,15 @@ CHECK = """
 """
 
 
-def compiler(release):
-    include = run(ROOT / "tools/cuda-headers", release).stdout.strip() + "/include"
-    return include, ["cc", "-fsyntax-only", "-D_GNU_SOURCE", f"-I{ROOT}", "-isystem", include]
+def compiler(release, processor=""):
+    include = run(ROOT / "tools/cuda-headers", release, processor).stdout.strip() + "/include"
+    cc = f"{processor}-linux-gnu-gcc" if processor else "cc"
+    return include, [cc, "-fsyntax-only", "-D_GNU_SOURCE", f"-I{ROOT}", "-isystem", include]
 
 
-def check_fields(release, fields, status):
+def check_fields(release, fields, status, processor=""):
     """A release writes the highest-numbered struct of each record."""
-    include, cc = compiler(release)
+    include, cc = compiler(release, processor)
     with open(f"{include}/cupti_activity.h") as file:
         header = file.read()
     source = CHECK
@@ -62,9 +63,9 @@ def test_a_wrong_offset_would_be_noticed():
 
 
 @functools.cache
-def assembly(release):
+def assembly(release, processor=""):
     """Of each file in cupti/, without the labels that count declarations."""
-    _, cc = compiler(release)
+    _, cc = compiler(release, processor)
     cc.remove("-fsyntax-only")
     return {
         source: re.sub(r"\.LF[BE]\d+", "", run(*cc, "-O1", "-S", "-o-", source).stdout)

@@ -49,7 +49,7 @@ FRAMEWORK_NAMES = (
     r'"(aten::|autograd::|c10d::|nccl|gloo|cuda[A-Z]|cu[A-Z]|hip[A-Z]|Optimizer\.|Memcpy )'
     r"|\bTAPE_(TENSORFLOW|PYTORCH)\b"
 )
-GLIBC = {"libc", "libdl", "libpthread", "ld-linux-x86-64"}
+GLIBC = {"libc", "libdl", "libpthread", "ld-linux-x86-64", "ld-linux-aarch64"}
 # Every export hides a symbol of that name from the job, so each must be of a kind that we mean to.
 EXPORTS = (
     r"steptape_api_table|dlsym|_exit|f?exec[lv](e|p|pe|eat)?|InitializeInjection\w*|cupti[A-Z]\w+"

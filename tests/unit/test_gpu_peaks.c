@@ -35,6 +35,8 @@ TEST(real_names_are_known)
         {"NVIDIA H20", "H20", 0},
         {"NVIDIA H200", "H200", 0},
         {"NVIDIA GH200 480GB", "GH200 96GB", 0},
+        {"NVIDIA GH200 96GB HBM3", "GH200 96GB", 0},
+        {"NVIDIA GB200", "GB200", 0},
         {"NVIDIA B200", "B200", 191503138816},
         {"NVIDIA GeForce RTX 4090 D", "RTX 4090 D", 0},
         {"NVIDIA GeForce RTX 3080", "RTX 3080 10GB", 97 * GIB / 10},

@@ -25,6 +25,11 @@ TEST(what_cannot_be_read_becomes_zeros)
     assert_int_equal(errno, EDOM);
     assert_true(read_safely(out, parts + 4, 1));
     assert_int_equal(out[0], 'x');
+    assert_false(read_safely_in_order(out, parts, 5));
+    assert_memory_equal(out, "ab\0\0\0\0x", sizeof(out));
+    assert_false(read_safely_in_order(out, (struct iovec[]){{"cd", 2}, {NULL, 1}}, 2));
+    assert_true(read_safely_in_order(out, (struct iovec[]){{"cd", 2}, {"e", 1}}, 2));
+    assert_memory_equal(out, "cde", 3);
     munmap(pages, 2 * page);
 }
 
