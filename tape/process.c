@@ -75,7 +75,9 @@ static struct process_state read_state(int64_t pid)
         START_TIME = 22
     }; /* field numbers in proc(5) */
     char path[64], line[1024];
-    snprintf(path, sizeof(path), "/proc/%lld/stat", (long long)pid);
+    /* The first thread's file has these fields too. The process's own adds up all its threads, and
+     * under qemu-user it shows the process another start time than others see. */
+    snprintf(path, sizeof(path), "/proc/%lld/task/%lld/stat", (long long)pid, (long long)pid);
     read_line(line, sizeof(line), path);
 
     struct process_state state = {.start_ticks = -1};

@@ -41,6 +41,9 @@ WORKLOAD = ARM / "bin/simgpu-workload"
 STORED = sorted([*ROOT.glob("tests/formats/v2/*/"), *ROOT.glob("tests/recordings/h100/*/")])
 # NVIDIA has Arm wheels of the very versions that tools/cuda-versions.txt pins for these.
 RELEASES = ["12.4", "12.5", "12.6", "12.8", "12.9", "13.0", "13.1", "13.2", "13.3", "13.4"]
+UNIT_TESTS = sorted(path.stem for path in ROOT.glob("tests/unit/test_*.c"))
+# qemu-user ignores a limit of the address space, and refuses a seccomp filter.
+NEED_A_KERNEL = {"test_pool", "test_readable"}
 STEPS = 5
 
 
@@ -75,15 +78,13 @@ def test_the_agent_is_the_same_guest():
     assert_suits_large_pages(AGENT)
 
 
-@each_machine
-@pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("tests/unit/test_*.c")))
+@pytest.mark.parametrize(
+    ("name", "machine"),
+    [(name, "system") for name in UNIT_TESTS]
+    + [(name, "user") for name in UNIT_TESTS if name not in NEED_A_KERNEL],
+)
 def test_a_unit_test_passes(tmp_path, machine, name):
-    result = on_arm(machine, tmp_path, ARM / "bin" / name, status=None)
-    if (machine, name) == ("user", "test_readable"):
-        # qemu-user refuses the seccomp filter of the second case. It always takes that case's way.
-        assert "[  PASSED  ] 1 test(s)." in result.stderr and "setup failed" in result.stderr
-    else:
-        assert result.returncode == 0 and "[  PASSED  ]" in result.stderr, result.stderr
+    assert "[  PASSED  ]" in on_arm(machine, tmp_path, ARM / "bin" / name).stderr
 
 
 @pytest.mark.parametrize("release", RELEASES)

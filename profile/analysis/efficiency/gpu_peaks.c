@@ -15,7 +15,7 @@ static const enum precision column_precisions[] = {
 /* docs/gpu-peaks.md has the same rows in the same order, which a unit test checks. */
 static const struct gpu_row {
     const char *model;
-    const char *names[2]; /* without "NVIDIA " and "Tesla ", which depend on the driver's age */
+    const char *names[3]; /* without "NVIDIA " and "Tesla ", which depend on the driver's age */
     double teraflops[COUNT_OF(column_precisions)];
     double gigabytes_per_second, cache_mebibytes;
     double memory_gibibytes; /* only where the name does not tell the model; else 0 */
