@@ -61,13 +61,14 @@ typedef void *empty_function(void *result, const int64_t *sizes, size_t rank, vo
                              uint64_t keys, int8_t type, uint16_t memory_format);
 
 #define DEFINE_EMPTY(name, symbol)                                                                 \
-    EXPORT_RETURNING_OBJECT(empty_function, name, symbol);                                                       \
+    EXPORT_RETURNING_OBJECT(empty_function, name, symbol);                                         \
     void *name(void *result, const int64_t *sizes, size_t rank, void *allocator, uint64_t keys,    \
                int8_t type, uint16_t memory_format)                                                \
     {                                                                                              \
         FIND_ORIGINAL(empty_function, symbol, TENSOR_LIBRARY);                                     \
         note_tensor(sizes, rank, keys, type);                                                      \
-        return CALL_RETURNING_OBJECT(original, result, sizes, rank, allocator, keys, type, memory_format);                \
+        return CALL_RETURNING_OBJECT(original, result, sizes, rank, allocator, keys, type,         \
+                                     memory_format);                                               \
     }
 
 DEFINE_EMPTY(pytorch_empty, EMPTY_WITH_STD_OPTIONAL)
@@ -83,5 +84,6 @@ void *pytorch_empty_strided(void *result, const int64_t *sizes, size_t rank, con
 {
     FIND_ORIGINAL(empty_strided_function, EMPTY_STRIDED, TENSOR_LIBRARY);
     note_tensor(sizes, rank, keys, type);
-    return CALL_RETURNING_OBJECT(original, result, sizes, rank, strides, stride_count, allocator, keys, type);
+    return CALL_RETURNING_OBJECT(original, result, sizes, rank, strides, stride_count, allocator,
+                                 keys, type);
 }

@@ -110,8 +110,8 @@ static bool find_offsets(void)
 const char *tensors_calibrate(void *library)
 {
     /* The last argument is an empty optional. */
-    void (*make)(void *result, const int64_t *sizes, size_t rank, int8_t type,
-                 bool is_pinned, uint16_t memory_format);
+    void (*make)(void *result, const int64_t *sizes, size_t rank, int8_t type, bool is_pinned,
+                 uint16_t memory_format);
     make = dlsym(library, EMPTY_CPU "St8optionalINS1_12MemoryFormatEE");
     if (!make)
         make = dlsym(library, EMPTY_CPU "NS1_8optionalINS1_12MemoryFormatEEE");
@@ -122,7 +122,8 @@ const char *tensors_calibrate(void *library)
     if (!make || !gradient_of || !undefined)
         return "this build of PyTorch does not export its tensors";
     for (int i = 0; i < SAMPLE_COUNT; i++)
-        CALL_RETURNING_OBJECT(make, (void *)&samples[i], recipes[i].sizes, SAMPLE_RANK, recipes[i].type, false, 0);
+        CALL_RETURNING_OBJECT(make, (void *)&samples[i], recipes[i].sizes, SAMPLE_RANK,
+                              recipes[i].type, false, 0);
     if (find_offsets())
         return NULL;
     offsets.sizes = 0;

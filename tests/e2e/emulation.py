@@ -66,9 +66,11 @@ def readings(source, folder, machine=None):
         shutil.copytree(source, folder / "run", ignore=made)
     else:
         shutil.copy(source, folder / "run")
-    program = shlex.quote(str(ARM_STEPTAPE if machine else STEPTAPE))
-    script = "".join(
-        f"{program} {line} >{i}.txt 2>&1; echo $? >>{i}.txt\n" for i, line in enumerate(READINGS)
+    # By the path, since reports name the program as it was called.
+    script = f"PATH={shlex.quote(str((ARM_STEPTAPE if machine else STEPTAPE).parent))}\n"
+    script += "".join(
+        f"steptape {line} >{i}.txt 2>{i}.err; echo $? >>{i}.txt\n"
+        for i, line in enumerate(READINGS)
     )
     if machine:
         on_arm(machine, folder, "busybox" if machine == "system" else "env", "sh", "-c", script)
@@ -81,6 +83,6 @@ def assert_reads_the_same(source, folder, machine="user"):
     """Both read in one folder, since some outputs name it."""
     ours, theirs = readings(source, folder), readings(source, folder, machine)
     assert ours.keys() == theirs.keys() >= {"report.html", "profile.pb"}
-    assert all(text.endswith((b"0\n", b"1\n")) for name, text in ours.items() if name == "0.txt")
+    assert ours["0.txt"].endswith(b"\n0\n")
     for name in ours:
         assert theirs[name] == ours[name], name

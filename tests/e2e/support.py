@@ -26,6 +26,8 @@ SCRIPTS = Path(__file__).parent / "scripts"
 SAMPLE = ROOT / "samples/train_pytorch.py"
 # `make sanitize` has a build with sanitizers do the reading.
 READER = os.environ.get("STEPTAPE_READER", STEPTAPE)
+# `make test-arm` has some tests compile their jobs for Arm.
+COMPILER = os.environ.get("STEPTAPE_COMPILER", "cc")
 
 # One PyTorch, one TensorFlow, and the oracles. Only tests marked `matrix` may use any other.
 CI_ENVIRONMENTS = {"torch-cu13", "tfprof", "hta", "perfetto"}

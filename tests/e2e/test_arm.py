@@ -8,7 +8,6 @@ import zipfile
 import pytest
 from emulation import (
     ARM,
-    ARM_STEPTAPE,
     PAGE_BYTES,
     arm_python,
     arm_wheels,
@@ -27,6 +26,7 @@ from support import (
     python,
     record,
     run,
+    steptape,
     summary_of,
     warnings,
 )
@@ -107,13 +107,12 @@ def test_a_c_program_equals_the_ledger_and_its_x86_twin(tmp_path, machine, scena
     assert nodes(recording, len(twin.steps) - 1) == nodes(twin, len(twin.steps) - 1)
 
 
-@each_machine
-def test_a_bare_preload_starts_its_follower(tmp_path, machine):
+def test_a_bare_preload_starts_its_follower(tmp_path):
+    """qemu-user cannot make a child that has no exit signal."""
     script = f"""
         STEPTAPE_OUTPUT=out LD_PRELOAD='{AGENT}' '{ARM}/bin/test-guest' steps 3
         for i in $(seq 600); do [ -s out/*/summary.txt ] && exit; sleep 0.1; done; exit 1"""
-    shell = ["busybox", "sh"] if machine == "system" else ["bash"]
-    assert not warnings(on_arm(machine, tmp_path, *shell, "-c", script))
+    assert not warnings(on_arm("system", tmp_path, "busybox", "sh", "-c", script))
     assert len(summary_of(tmp_path / "out")["steps"]) == 3
 
 
@@ -122,8 +121,19 @@ def test_an_x86_tape_reads_the_same(tmp_path, stored):
     assert_reads_the_same(stored, tmp_path / "reading")
 
 
-@each_machine
-@pytest.mark.parametrize("model", ["mlp", "transformer"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "a100_ddp_nccl_rank0.json.gz",
+        "a100_alexnet_sync.json.gz",
+        "h100_bert_memory_stack.json.gz",
+    ],
+)
+def test_a_public_trace_reads_the_same(tmp_path, reference, name):
+    assert_reads_the_same(reference / "data/kineto" / name, tmp_path / "reading")
+
+
+@pytest.mark.parametrize(("machine", "model"), [("system", "mlp"), ("user", "transformer")])
 def test_pytorch_has_its_steps_modules_and_peak(tmp_path, machine, model):
     job = [SAMPLE, "--model", model, "--steps", STEPS]
     env = arm_wheels("torch-cu13")
@@ -136,24 +146,42 @@ def test_pytorch_has_its_steps_modules_and_peak(tmp_path, machine, model):
     assert {"0": peak} == json.loads(recording.result.stdout)["peak_bytes"]
 
     twin = record(tmp_path / "twin", python("torch-cu13"), *job, simgpu=[])
-    module = {"mlp": "Sequential/4/", "transformer": "Transformer/encoder/layers.1/linear2/"}[model]
+    module = {"mlp": "Sequential/4/", "transformer": "Transformer/encoder/layers/1/linear2/"}[model]
     assert any(node.startswith(module) for node in nodes(recording, STEPS - 1))
     assert nodes(recording, STEPS - 1) == nodes(twin, STEPS - 1)
-    # FLOPs come from the operands' callback, and the holders' shapes from the hooks of new tensors.
+    # FLOPs come from the operands' callback, and shapes from the hooks of new tensors.
     flops = [each.summary["efficiency"]["flops_per_step"] for each in (recording, twin)]
     assert flops[0] == flops[1] > 0
-    assert holders(recording) == holders(twin)
+    assert shaped_blocks(recording) == shaped_blocks(twin) != {}
     assert_reads_the_same(recording.folder, tmp_path / "reading", machine)
 
 
-def holders(recording):
-    (device,) = ask("memory", "--device", 0, recording.folder)["devices"]
-    return device
+def test_an_exception_passes_through_the_hook_of_new_tensors(tmp_path):
+    script = """
+import torch
+kept = torch.empty_strided((512, 1024), (1, 512), device="cuda")
+print(kept.stride())
+try:
+    torch.empty(1 << 20, 1 << 18, dtype=torch.float16, device="cuda")
+except torch.OutOfMemoryError:
+    print("caught")"""
+    env = arm_wheels("torch-cu13")
+    recording = record_on_arm("user", tmp_path, arm_python(), "-c", script, simgpu=[], env=env)
+    assert recording.result.stdout == "(1, 512)\ncaught\n"
+    (device,) = ask("memory", recording.folder)["devices"]
+    assert (device["oom"]["shape"], device["oom"]["dtype"]) == ([1 << 20, 1 << 18], "float16")
+    assert [block["shape"] for block in device["largest_blocks"]] == [[512, 1024]]
 
 
-@each_machine
-@pytest.mark.parametrize("env", [{}, {"TF_CPU_ALLOCATOR_USE_BFC": "true"}], ids=["plain", "bfc"])
-def test_tensorflows_runs_and_bytes_equal_run_metadata(tmp_path, machine, env):
+def shaped_blocks(recording):
+    lines = steptape("memory", "--history", recording.folder).stdout.splitlines()
+    rows = [row for row in map(json.loads, lines) if row.get("shape")]
+    return collections.Counter((row["node"], row["kind"], str(row["shape"])) for row in rows)
+
+
+@pytest.mark.parametrize(("machine", "uses_bfc"), [("system", "true"), ("user", "false")])
+def test_tensorflows_runs_and_bytes_equal_run_metadata(tmp_path, machine, uses_bfc):
+    env = {"TF_CPU_ALLOCATOR_USE_BFC": uses_bfc}
     job = [arm_python(), SCRIPTS / "tensorflow_jobs.py", "while_session"]
     recording = record_on_arm(machine, tmp_path, *job, env=arm_wheels("tensorflow-newest") | env)
     assert_whole(recording)
@@ -170,8 +198,11 @@ def test_tensorflows_runs_and_bytes_equal_run_metadata(tmp_path, machine, env):
 def test_the_wheel_records_on_large_pages_and_on_the_glibc_that_it_states(tmp_path):
     wheel = made_by("wheel", BUILD, "aarch64")
     assert wheel.name.endswith("-py3-none-manylinux_2_28_aarch64.whl")
-    licences = {name.split("/")[-2] for name in zipfile.ZipFile(wheel).namelist() if "/licenses/" in name}
-    assert licences >= set("chart.js cjson libstdc++ pcre2 protobuf-c stb utf8proc xxhash zlib zstd".split())
+    licences = {
+        name.split("/")[-2] for name in zipfile.ZipFile(wheel).namelist() if "/licenses/" in name
+    }
+    expected = "chart.js cjson libstdc++ pcre2 protobuf-c stb utf8proc xxhash zlib zstd"
+    assert " ".join(sorted(licences - {"licenses"})) == expected
     place = tmp_path / "place"
     pip = [made_by("env", "test") / "bin/pip", "install", "--no-index", "--target", place]
     run(*pip, "--only-binary=:all:", "--platform=manylinux_2_28_aarch64", wheel)

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from support import BUILD, SIMGPU, STEPTAPE, record, run, steps_of, summary_of, warnings
+from support import BUILD, COMPILER, SIMGPU, STEPTAPE, record, run, steps_of, summary_of, warnings
 
 PROFILED = BUILD / "bin/test-profiled"
 SONAME = "libcupti.so.13"
@@ -140,6 +140,6 @@ int main(void) { return ((int (*)(void))dlsym(dlopen("./outer", RTLD_NOW), "ask"
     shared = ["-shared", "-fPIC"]
     flags = {"inner": shared, "outer": [*shared, "-Wl,--no-as-needed", "./inner"], "main": []}
     for name, source in sources.items():
-        compile_ = ["cc", "-D_GNU_SOURCE", "-o", name, *flags[name], "-xc", "-"]
+        compile_ = [COMPILER, "-D_GNU_SOURCE", "-o", name, *flags[name], "-xc", "-"]
         run(*compile_, input=source, cwd=tmp_path)
     record(tmp_path, "./main", status=171)

@@ -2,7 +2,11 @@
 #include "tests/ordering/weak_memory.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-#define ACCESS (struct weak_access){address, sizeof(*address), order, __builtin_return_address(0)}
+#define ACCESS                                                                                     \
+    (struct weak_access)                                                                           \
+    {                                                                                              \
+        address, sizeof(*address), order, __builtin_return_address(0)                              \
+    }
 
 #define DEFINE_COMPARISON(bits, strength)                                                          \
     bool __tsan_atomic##bits##_compare_exchange_##strength(                                        \

@@ -33,7 +33,7 @@ struct store {
 static struct location {
     const void *address;
     uint64_t run;
-    struct clock reads, writes;    /* the last plain ones */
+    struct clock reads, writes;   /* the last plain ones */
     struct store stores[HISTORY]; /* newest first */
     int store_count;
 } locations[1 << LOCATION_BITS];
