@@ -39,9 +39,10 @@ test-matrix: asan
 	$(UNDER_ASAN) $(PYTEST) -m 'not full and not sanitized' --ignore-glob '*test_simgpu*' \
 	    $(addprefix --ignore tests/e2e/test_,cluster.py install.py manual.py structure.py)
 
-# The program and the agent for aarch64, which this only compiles.
+# The product for aarch64. Nothing runs it, so it is not optimised.
 cross:
-	STEPTAPE_CROSS=aarch64 tools/build $(BUILD)/arm -- steptape agent
+	STEPTAPE_CROSS=aarch64 tools/build $(BUILD)/cross -DBUILD_TESTING=OFF -DSTEPTAPE_WERROR=ON \
+	    -DCMAKE_BUILD_TYPE=None -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF
 
 test-arm: all
 	STEPTAPE_CROSS=aarch64 tools/build $(BUILD)/arm

@@ -46,12 +46,12 @@ def on_arm(machine, folder, *command, **options):
     return run(ROOT / "tools/arm/emulate", machine, *command, cwd=folder, **options)
 
 
-def record_on_arm(machine, folder, *job, simgpu=None, flags=(), program=ARM_STEPTAPE, env=None):
+def record_on_arm(machine, folder, *job, simgpu=None, program=ARM_STEPTAPE, **options):
     """As support.record() does. The recording is then read on this machine."""
     out, ledger = folder / "out", folder / "ledger.jsonl"
     launcher = [] if simgpu is None else [ARM / "bin/simgpu", "--ledger", ledger, *simgpu, "--"]
-    command = [*launcher, program, "run", "-o", out, *flags, "--", *job]
-    result = on_arm(machine, folder, *command, env=env)
+    command = [*launcher, program, "run", "-o", out, "--", *job]
+    result = on_arm(machine, folder, *command, **options)
     rows = [json.loads(line) for line in ledger.read_text().splitlines()] if ledger.exists() else []
     assert not [row for row in rows if row["kind"] == "misuse"]
     return Recording(out, result, rows)

@@ -3,6 +3,7 @@
 import collections
 import json
 import re
+import shutil
 import zipfile
 
 import pytest
@@ -107,6 +108,15 @@ def test_a_c_program_equals_the_ledger_and_its_x86_twin(tmp_path, machine, scena
     assert nodes(recording, len(twin.steps) - 1) == nodes(twin, len(twin.steps) - 1)
 
 
+def test_cupti_is_found_in_an_arm_toolkit(tmp_path):
+    (place := tmp_path / "cuda/targets/sbsa-linux/lib").mkdir(parents=True)
+    shutil.copy(ARM / "lib/simgpu/13.2/libcupti.so.13", place)
+    options = {"simgpu": ["--no-cupti", "--cuda", 13], "env": {"CUDA_HOME": tmp_path / "cuda"}}
+    recording = record_on_arm("user", tmp_path, WORKLOAD, "launches", **options)
+    recording.assert_equals_ledger()
+    assert_whole(recording)
+
+
 def test_a_bare_preload_starts_its_follower(tmp_path):
     """qemu-user cannot make a child that has no exit signal."""
     script = f"""
@@ -161,13 +171,11 @@ def test_an_exception_passes_through_the_hook_of_new_tensors(tmp_path):
 import torch
 kept = torch.empty_strided((512, 1024), (1, 512), device="cuda")
 print(kept.stride())
-try:
-    torch.empty(1 << 20, 1 << 18, dtype=torch.float16, device="cuda")
-except torch.OutOfMemoryError:
-    print("caught")"""
-    env = arm_wheels("torch-cu13")
-    recording = record_on_arm("user", tmp_path, arm_python(), "-c", script, simgpu=[], env=env)
-    assert recording.result.stdout == "(1, 512)\ncaught\n"
+torch.empty(1 << 20, 1 << 18, dtype=torch.float16, device="cuda")"""
+    options = {"simgpu": [], "env": arm_wheels("torch-cu13"), "status": 1}
+    recording = record_on_arm("user", tmp_path, arm_python(), "-c", script, **options)
+    assert recording.result.stdout == "(1, 512)\n"
+    assert "torch.OutOfMemoryError" in recording.result.stderr
     (device,) = ask("memory", recording.folder)["devices"]
     assert (device["oom"]["shape"], device["oom"]["dtype"]) == ([1 << 20, 1 << 18], "float16")
     assert [block["shape"] for block in device["largest_blocks"]] == [[512, 1024]]

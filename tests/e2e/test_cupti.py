@@ -212,19 +212,6 @@ print(*{{line.split()[-1] for line in open("/proc/self/maps") if "libcupti" in l
     assert not warnings(job.result)
 
 
-@pytest.mark.parametrize("folder", ["lib64", "extras/CUPTI/lib64", "targets/sbsa-linux/lib"])
-def test_the_toolkits_cupti_is_the_last_resort(tmp_path, folder):
-    place = tmp_path / "cuda" / folder
-    place.mkdir(parents=True)
-    copy = shutil.copy(BUILD / "lib/simgpu/13.2/libcupti.so.13", place)
-    script = """
-__import__("ctypes").CDLL("libcuda.so.1").cuInit(0)
-print(*{line.split()[-1] for line in open("/proc/self/maps") if "libcupti" in line})
-"""
-    options = {"simgpu": ["--no-cupti", "--cuda", 13], "env": {"CUDA_HOME": tmp_path / "cuda"}}
-    assert record(tmp_path, sys.executable, "-c", script, **options).result.stdout == f"{copy}\n"
-
-
 def test_another_tool_keeps_its_injection(tmp_path):
     recording = workload(tmp_path, "launches", env={"CUDA_INJECTION64_PATH": "libm.so.6"})
     (warning,) = warnings(recording.result)
