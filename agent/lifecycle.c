@@ -5,7 +5,7 @@
 #include "agent/follower.h"
 #include "agent/glances.h"
 #include "agent/gpu_ledgers.h"
-#include "agent/jax/adapter.h"
+#include "agent/jax/plugin.h"
 #include "agent/jax/ranges.h"
 #include "agent/nvml/poller.h"
 #include "agent/pytorch/adapter.h"

@@ -3,20 +3,18 @@
 #include "agent/jax/arrays.h"
 #include "agent/jax/compilations.h"
 #include "agent/jax/executions.h"
+#include "agent/jax/plugin.h"
 #include "agent/jax/profiler.h"
 #include "agent/jax/waits.h"
 #include "agent/pytorch/context.h"
 #include "agent/settings.h"
 #include "host_timers/shape_sampling.h"
-#include "tape/names.h"
 #include "tape/own_rank.h"
 #include "tape/recorder.h"
-#include "tape/rings.h"
 #include "tape/warnings.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <stdatomic.h>
 
 #define CUDA_PLUGIN "xla_cuda_plugin"
@@ -30,14 +28,6 @@ struct create_arguments {
 };
 
 static entry_function *_Atomic plugins_entry;
-static struct address_range plugin_span, plugin_data;
-static _Atomic bool is_recording;
-
-void jax_put_source(void)
-{
-    tape_put(TAPE_SOURCE,
-             &(struct tape_source){TAPE_SOURCE_FRAMEWORK, true, tape_intern_string(TAPE_JAX), 0});
-}
 
 /* jax.distributed.initialize() gives these, whichever launcher it has learnt them from. */
 static void note_rank(const struct create_arguments *arguments)
@@ -58,35 +48,9 @@ static pjrt_error *create_client(void *arguments)
     tape_recorder_start();
     errno = saved_errno;
     pjrt_error *error = pjrt_call(PJRT_CLIENT_CREATE, arguments);
-    if (error || atomic_exchange(&is_recording, true))
-        return error;
-    jax_put_source();
-    if (!settings_leave_out(TAPE_WITHOUT_FLOPS))
+    if (!error && jax_start_recording() && !settings_leave_out(TAPE_WITHOUT_FLOPS))
         shape_sampling_use();
-    return NULL;
-}
-
-static int find_plugin(struct dl_phdr_info *library, size_t size, void *entry)
-{
-    (void)size;
-    struct address_range span = {UINTPTR_MAX, 0}, data = {0};
-    for (int i = 0; i < library->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
-        if (segment->p_type != PT_LOAD)
-            continue;
-        uintptr_t start = library->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
-        span.start = start < span.start ? start : span.start;
-        span.end = end > span.end ? end : span.end;
-        /* The part of a segment that its file does not hold has the zeros. */
-        uintptr_t zeros = start + segment->p_filesz;
-        if (segment->p_flags & PF_W && end - zeros > data.end - data.start)
-            data = (struct address_range){zeros, end};
-    }
-    if ((uintptr_t)entry < span.start || (uintptr_t)entry >= span.end)
-        return 0;
-    plugin_span = span;
-    plugin_data = data;
-    return 1;
+    return error;
 }
 
 static bool is_known(const struct pjrt_api *api)
@@ -108,7 +72,7 @@ static const struct pjrt_api *wrap(const struct pjrt_api *plugins)
         return plugins;
     }
     pjrt = plugins;
-    dl_iterate_phdr(find_plugin, plugins_entry);
+    jax_locate_plugin(plugins_entry);
     if (!settings_leave_out(TAPE_WITHOUT_PYTHON))
         context_start(RTLD_DEFAULT, "jax");
     /* A hook in a slot past the plugin's size is never seen. */
@@ -142,25 +106,4 @@ void *jax_wrap_entry(void *entry)
     return atomic_compare_exchange_strong(&plugins_entry, &first, entry) || first == entry
                ? (void *)get_api
                : entry;
-}
-
-bool jax_is_recording(void)
-{
-    return atomic_load_explicit(&is_recording, memory_order_relaxed) && tape_rings_are_open();
-}
-
-bool jax_is_in_plugin(const void *address)
-{
-    return (uintptr_t)address >= plugin_span.start && (uintptr_t)address < plugin_span.end;
-}
-
-struct address_range jax_plugin_data(void)
-{
-    return plugin_data;
-}
-
-/* CUDA does not work in the child, and XLA's locks may have been held at the fork. */
-void jax_after_fork(void)
-{
-    is_recording = false;
 }

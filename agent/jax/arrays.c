@@ -1,8 +1,8 @@
 #include "agent/jax/arrays.h"
 
 #include "agent/gpu_ledgers.h"
-#include "agent/jax/adapter.h"
 #include "agent/jax/handles.h"
+#include "agent/jax/plugin.h"
 #include "agent/jax/spans.h"
 #include "tape/names.h"
 #include "tape/rings.h"
@@ -20,7 +20,7 @@ enum {
 #define FAILED_ARRAY UINT64_MAX
 
 /* An array's value is its bytes times MAX_GPUS, plus its GPU. */
-DEFINE_HANDLES(live, 19);
+static struct handles live = {.bits = 19};
 
 struct buffer_arguments {
     struct pjrt_header header;

@@ -1,7 +1,7 @@
 #include "agent/jax/compilations.h"
 
-#include "agent/jax/adapter.h"
 #include "agent/jax/handles.h"
+#include "agent/jax/plugin.h"
 #include "agent/jax/pools.h"
 #include "agent/jax/profiler.h"
 #include "agent/jax/programs.h"
@@ -39,8 +39,8 @@ struct version {
 /* Both tables keep their values until the process ends, and belong to the thread that has the flag.
  * One that finds it taken does not wait. */
 static atomic_flag is_comparing = ATOMIC_FLAG_INIT;
-DEFINE_HANDLES(versions, 12);
-DEFINE_HANDLES(clues, 8);
+static struct handles versions = {.bits = 12};
+static struct handles clues = {.bits = 8};
 
 /* The compiler tries kernels out, with memory from the job's pool. */
 static pjrt_error *compile(enum pjrt_slot slot, struct words *arguments, int word)

@@ -25,7 +25,7 @@ enum {
     ALIAS_PARAMETER_NUMBER = 2,
 };
 
-DEFINE_HANDLES(known, 16);
+static struct handles known = {.bits = 16};
 
 /* PJRT_Program, with room for members that later versions add. */
 struct program_text {

@@ -1,8 +1,8 @@
 #include "agent/jax/executions.h"
 
-#include "agent/jax/adapter.h"
 #include "agent/jax/call_memory.h"
 #include "agent/jax/compilations.h"
+#include "agent/jax/plugin.h"
 #include "agent/jax/profiler.h"
 #include "agent/jax/ranges.h"
 #include "agent/jax/spans.h"

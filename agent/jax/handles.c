@@ -4,11 +4,30 @@
 
 #include "agent/addresses.h"
 
+#include <errno.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 
 enum {
     REACH = 24
 };
+
+struct handle_entry {
+    _Atomic uintptr_t key; /* 0 if the entry is free */
+    _Atomic uint64_t value;
+};
+
+static bool map_entries(struct handles *table)
+{
+    size_t size = sizeof(struct handle_entry) << table->bits;
+    int saved_errno = errno;
+    struct handle_entry *none = NULL;
+    void *entries = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (entries != MAP_FAILED && !atomic_compare_exchange_strong(&table->entries, &none, entries))
+        munmap(entries, size);
+    errno = saved_errno;
+    return table->entries;
+}
 
 static struct handle_entry *entry_at(const struct handles *table, uintptr_t key, size_t distance)
 {
@@ -18,6 +37,8 @@ static struct handle_entry *entry_at(const struct handles *table, uintptr_t key,
 
 static struct handle_entry *find(const struct handles *table, uintptr_t key)
 {
+    if (!table->entries)
+        return NULL;
     for (size_t i = 0; key && i < REACH; i++) {
         struct handle_entry *entry = entry_at(table, key, i);
         if (atomic_load_explicit(&entry->key, memory_order_relaxed) == key)
@@ -37,8 +58,10 @@ static struct handle_entry *claim(const struct handles *table, uintptr_t key)
     return NULL;
 }
 
-bool handles_put(const struct handles *table, uintptr_t key, uint64_t value)
+bool handles_put(struct handles *table, uintptr_t key, uint64_t value)
 {
+    if (!table->entries && !map_entries(table))
+        return false;
     struct handle_entry *entry = find(table, key) ?: claim(table, key);
     if (entry)
         atomic_store_explicit(&entry->value, value, memory_order_release);

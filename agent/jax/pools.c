@@ -1,7 +1,7 @@
 #include "agent/jax/pools.h"
 
 #include "agent/gpu_ledgers.h"
-#include "agent/jax/adapter.h"
+#include "agent/jax/plugin.h"
 #include "agent/nvml/poller.h"
 #include "agent/settings.h"
 #include "tape/rings.h"

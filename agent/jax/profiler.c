@@ -1,6 +1,6 @@
 #include "agent/jax/profiler.h"
 
-#include "agent/jax/adapter.h"
+#include "agent/jax/plugin.h"
 #include "agent/jax/ranges.h"
 
 #include <stdatomic.h>

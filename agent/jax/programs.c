@@ -23,9 +23,8 @@ enum {
     DEEPEST_NESTING = 4,
 };
 
-static const struct program *_Atomic all[MOST_PROGRAMS];
 static _Atomic int64_t last_number, bytes_in_programs;
-DEFINE_HANDLES(numbers, 16);
+static struct handles numbers = {.bits = 16}, by_number = {.bits = 16};
 
 /* Returns 0 for a new text once its share of names is used up. */
 static tape_name name_within_share(const char *text)
@@ -265,8 +264,10 @@ static bool keep_ops(const struct hlo_module *module, const struct program_trait
         qsort(program->ops, list_ops(module, program->ops), sizeof(*program->ops), by_key);
     for (uint32_t i = 0; i < count; i++)
         program->ops[i].facts.id = number << 32 | i;
-    all[number] = program;
-    return handles_put(&numbers, programs_key(module->name, module->id), number);
+    if (handles_put(&by_number, number, (uintptr_t)program))
+        return handles_put(&numbers, programs_key(module->name, module->id), number);
+    free(program);
+    return false;
 }
 
 struct program_traits programs_add(const struct hlo_module *module, bool keeps_ops)
@@ -285,7 +286,7 @@ uint16_t programs_find(uint64_t key)
 
 const struct program *programs_at(uint16_t number)
 {
-    return atomic_load_explicit(&all[number], memory_order_acquire);
+    return (const void *)(uintptr_t)handles_get(&by_number, number);
 }
 
 const struct program_op *programs_find_op(const struct program *program, uint64_t key)

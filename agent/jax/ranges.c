@@ -1,6 +1,6 @@
 #include "agent/jax/ranges.h"
 
-#include "agent/jax/adapter.h"
+#include "agent/jax/plugin.h"
 #include "agent/jax/programs.h"
 #include "agent/settings.h"
 #include "host_timers/selection.h"

@@ -1,8 +1,8 @@
 #include "agent/jax/waits.h"
 
 #include "agent/addresses.h"
-#include "agent/jax/adapter.h"
 #include "agent/jax/handles.h"
+#include "agent/jax/plugin.h"
 #include "agent/jax/spans.h"
 #include "agent/python/frames.h"
 #include "agent/python/safe_point.h"
@@ -11,6 +11,7 @@
 #include "tape/rings.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,14 +46,14 @@ struct to_host_arguments {
 };
 
 /* The events that Python is about to wait for, with the names of those waits. */
-DEFINE_HANDLES(expected, 13);
+static struct handles expected = {.bits = 13};
 
 static struct wait {
     _Atomic bool is_taken;
     int64_t thread;
     ready_function *on_ready;
     void *argument;
-} waits[1 << WAIT_BITS];
+} * waits; /* 2^WAIT_BITS of them */
 
 /* The job may start a copy now and read it much later, when it need not wait at all. */
 static bool only_starts_copy(void)
@@ -172,6 +173,9 @@ static pjrt_error *destroy_event(void *arguments)
 
 void waits_hook(struct pjrt_api *api)
 {
+    waits = calloc(1 << WAIT_BITS, sizeof(*waits));
+    if (!waits)
+        return;
     api->slots[PJRT_BUFFER_READY_EVENT] = get_ready_event;
     api->slots[PJRT_BUFFER_TO_HOST_BUFFER] = copy_to_host;
     api->slots[PJRT_EVENT_ON_READY] = call_when_ready;

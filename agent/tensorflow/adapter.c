@@ -1,6 +1,6 @@
 #include "agent/tensorflow/adapter.h"
 
-#include "agent/jax/adapter.h"
+#include "agent/jax/plugin.h"
 #include "agent/pytorch/adapter.h"
 #include "agent/settings.h"
 #include "tape/names.h"
@@ -16,9 +16,6 @@ static bool is_forked;
  * figures. */
 static bool stands_back(void)
 {
-#ifndef __x86_64__ /* the layouts and calling conventions are those of this processor */
-    return true;
-#endif
     return settings.is_passive ||
            (!has_trained && (is_forked || pytorch_is_loaded() || jax_is_recording()));
 }

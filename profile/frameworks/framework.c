@@ -20,7 +20,8 @@ const struct framework *framework_of(const struct profile *profile)
 
 const char *framework_remedy(const struct framework *framework, const char *key)
 {
-    for (const struct own_remedy *own = framework->remedies; own && own->key; own++) {
+    for (const struct own_remedy *own = framework ? framework->remedies : NULL; own && own->key;
+         own++) {
         if (strcmp(own->key, key) == 0)
             return own->text;
     }

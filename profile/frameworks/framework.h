@@ -65,7 +65,7 @@ extern const struct framework *const frameworks[];
 /* A process that reported none of them is taken for PyTorch. */
 const struct framework *framework_of(const struct profile *profile);
 
-/* NULL if the usual advice holds. */
+/* NULL if the usual advice holds, as it does if `framework` is NULL. */
 const char *framework_remedy(const struct framework *framework, const char *key);
 
 /* Whether the process, like a launcher, is not part of the job's work: it used no GPU and marked

@@ -46,7 +46,7 @@ TEST(handles_come_and_go_for_ever)
     enum {
         LIVE = 300
     };
-    DEFINE_HANDLES(table, 10);
+    static struct handles table = {.bits = 10};
     for (uintptr_t i = 1; i < 100000; i++) {
         assert_true(handles_put(&table, 48 * i, i));
         if (i > LIVE)

@@ -15,7 +15,7 @@ static const enum precision column_precisions[] = {
 /* docs/gpu-peaks.md has the same rows in the same order, which a unit test checks. */
 static const struct gpu_row {
     const char *model;
-    const char *names[2]; /* without "NVIDIA " and "Tesla ", which depend on the driver's age */
+    const char *names[3]; /* without "NVIDIA " and "Tesla ", which depend on the driver's age */
     double teraflops[COUNT_OF(column_precisions)];
     double gigabytes_per_second, cache_mebibytes;
     double memory_gibibytes; /* only where the name does not tell the model; else 0 */
@@ -50,7 +50,7 @@ static const struct gpu_row {
     {"H20 141GB", {"H20-3e"}, {0, 0, 74, 148, 148, 296, 296, 0}, 4800, 0, 0},
     {"H200", {"H200"}, {66.9, 66.9, 494.7, 989.4, 989.4, 1978.9, 1978.9, 0}, 4800, 50, 0},
     {"H200 NVL", {"H200 NVL"}, {60.3, 60.3, 417.5, 835, 835, 1670, 1670, 0}, 4800, 50, 0},
-    {"GH200 96GB", {"GH200 120GB", "GH200 480GB"}, {66.9, 66.9, 494.7, 989.4, 989.4, 1978.9, 1978.9, 0}, 4000, 60, 0},
+    {"GH200 96GB", {"GH200 120GB", "GH200 480GB", "GH200 96GB HBM3"}, {66.9, 66.9, 494.7, 989.4, 989.4, 1978.9, 1978.9, 0}, 4000, 60, 0},
     {"GH200 144GB", {"GH200 144G HBM3e"}, {66.9, 66.9, 494.7, 989.4, 989.4, 1978.9, 1978.9, 0}, 4900, 60, 0},
     {"B200", {"B200"}, {37, 75, 1125, 2250, 2250, 4500, 4500, 9000}, 7700, 126, 0},
     {"GB200", {"GB200"}, {0, 80, 1250, 2500, 2500, 5000, 5000, 10000}, 8000, 126, 0},

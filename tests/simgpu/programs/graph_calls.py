@@ -165,7 +165,7 @@ def check_host_and_event_nodes() -> None:
     made(cuda.cuGraphAddEventRecordNode, graph, None, c_size_t(0), event)
     executable, elapsed = instantiate(graph), byref(ctypes.c_float())
     assert not calls and cuda.cuEventElapsedTime(elapsed, event, event) != 0
-    assert last_written(executable) == "-"
+    assert last_written(executable) == "-" and cuda.cuCtxSynchronize() == 0
     assert calls == [42] and cuda.cuEventElapsedTime(elapsed, event, event) == 0
 
 
