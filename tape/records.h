@@ -189,6 +189,8 @@ enum tape_span_kind {
 /* The op types of JAX's graph nodes that stand for no op of a program. */
 #define TAPE_XLA_COMPILATION "(XLA compilation)"
 #define TAPE_XLA_TEMPORARIES "temporaries"
+#define TAPE_XLA_OUTPUTS "outputs"
+#define TAPE_JAX_PUTS "jax.device_put"
 
 static inline bool tape_is_graph_node(int64_t span_kind)
 {
@@ -265,7 +267,8 @@ struct tape_compiled_op {
 };
 
 /* A framework's allocator gave out (bytes > 0) or took back a block, or failed to find `bytes`.
- * On the host, 0 bytes frees whatever block is at the address, if any. */
+ * On the host, 0 bytes frees whatever block is at the address, if any. A failure of JAX's has, in
+ * place of an address, the bytes of outputs that the same call had yet to ask for. */
 struct tape_block {
     int64_t device;
     int64_t address;

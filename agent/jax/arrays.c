@@ -10,8 +10,6 @@
 
 #include <errno.h>
 
-#define DEVICE_PUT "jax.device_put"
-
 enum {
     /* Freeing a smaller array does not ask the allocator for its total. */
     SMALLEST_COUNTED_FREE = 1 << 20
@@ -151,7 +149,7 @@ static pjrt_error *make(enum pjrt_slot slot, void *arguments, const pjrt_device 
                         struct array_type type, pjrt_buffer *const *result)
 {
     spans_enter_hook(arguments);
-    tape_name name = tape_intern_again(DEVICE_PUT);
+    tape_name name = tape_intern_again(TAPE_JAX_PUTS);
     int64_t span = spans_begin_node(name, name);
     pjrt_error *error = pjrt_call(slot, arguments);
     int saved_errno = errno;
@@ -162,7 +160,7 @@ static pjrt_error *make(enum pjrt_slot slot, void *arguments, const pjrt_device 
         arrays_add(&pool, *result, &type);
         pools_put_transient(&pool, 0);
     } else if (pool.gpu >= 0 && pools_failed_bytes(error)) {
-        pools_put_failure(&pool, bytes, &type);
+        pools_put_failure(&pool, bytes, &type, 0);
     }
     spans_end(span);
     spans_leave_hook(arguments);

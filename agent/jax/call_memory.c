@@ -6,6 +6,7 @@
 #include "tape/names.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     SIZE_PRECISION = 100 /* An error's message has the size of a request to one part in this. */
@@ -64,7 +65,7 @@ void call_memory_put(const struct device_call *call)
         has_new_outputs = true;
     }
     if (has_new_outputs) {
-        int64_t span = begin_holder(executable, executable->outputs_path, "outputs");
+        int64_t span = begin_holder(executable, executable->outputs_path, TAPE_XLA_OUTPUTS);
         for (size_t i = 0; i < executable->output_count; i++) {
             if (executable->outputs[i].is_on_gpu && !arrays_has(call->outputs[i]))
                 arrays_add(&pool, call->outputs[i], &executable->outputs[i].type);
@@ -84,26 +85,44 @@ static int64_t new_bytes_of(const struct executable_output *output)
     return output->is_on_gpu && output->donor < 0 ? array_type_bytes(&output->type) : 0;
 }
 
-/* Puts, or with a `sign` of -1 takes back, what the call had been given before its request for
- * `failed`, which is NULL for the temporaries. XLA has freed that since. Only the peak tells of it,
- * so it is those of the call's other blocks that fit in `room`. */
-static void put_granted(const struct executable *executable, struct pool *pool,
-                        const struct executable_output *failed, int64_t room, int sign)
+/* What a call had been given before a request failed. XLA frees that at once, and only the peak
+ * tells of it. So it is taken to be those of the call's other blocks that fit below the peak. */
+struct grant {
+    int64_t temporary_bytes;
+    size_t output_count; /* from the first, apart from the one that failed */
+    int64_t bytes, still_needed;
+};
+
+/* `failed` is NULL for the temporaries. */
+static struct grant grant_within(const struct executable *executable,
+                                 const struct executable_output *failed, int64_t room)
+{
+    struct grant grant = {0};
+    if (failed && executable->temporary_bytes <= room)
+        grant.bytes = grant.temporary_bytes = executable->temporary_bytes;
+    for (size_t i = 0; i < executable->output_count; i++) {
+        int64_t bytes =
+            &executable->outputs[i] == failed ? 0 : new_bytes_of(&executable->outputs[i]);
+        bool fits = !grant.still_needed && grant.bytes + bytes <= room;
+        *(fits ? &grant.bytes : &grant.still_needed) += bytes;
+        grant.output_count += fits;
+    }
+    return grant;
+}
+
+/* With a `sign` of -1 it takes the blocks back. */
+static void put_grant(const struct executable *executable, struct pool *pool,
+                      const struct executable_output *failed, struct grant grant, int sign)
 {
     int64_t span = begin_holder(executable, executable->temporaries_path, TAPE_XLA_TEMPORARIES);
-    if (failed && executable->temporary_bytes && executable->temporary_bytes <= room) {
-        pools_put_block(pool, executable, sign * executable->temporary_bytes, NULL);
-        room -= executable->temporary_bytes;
-    }
+    if (grant.temporary_bytes)
+        pools_put_block(pool, executable, sign * grant.temporary_bytes, NULL);
     spans_end(span);
-    span = begin_holder(executable, executable->outputs_path, "outputs");
-    for (size_t i = 0; i < executable->output_count; i++) {
+    span = begin_holder(executable, executable->outputs_path, TAPE_XLA_OUTPUTS);
+    for (size_t i = 0; i < grant.output_count; i++) {
         const struct executable_output *output = &executable->outputs[i];
-        int64_t bytes = new_bytes_of(output);
-        if (output == failed || !bytes || bytes > room)
-            continue;
-        pools_put_block(pool, output, sign * bytes, &output->type);
-        room -= bytes;
+        if (output != failed && new_bytes_of(output))
+            pools_put_block(pool, output, sign * new_bytes_of(output), &output->type);
     }
     spans_end(span);
 }
@@ -122,24 +141,34 @@ void call_memory_put_failure(const struct device_call *call, const pjrt_error *e
     const struct executable *executable = call->executable;
     for (size_t i = 0; call->outputs && i < executable->output_count; i++)
         arrays_add_failed(call->outputs[i]);
-    int64_t bytes = has_failed_argument(call) ? 0 : pools_failed_bytes(error);
-    struct pool pool = pools_read(bytes ? call->device : NULL);
+    struct pool pool = pools_read(has_failed_argument(call) ? NULL : call->device);
     if (pool.gpu < 0)
         return;
+    put_arguments(call);
+    /* The allocator may still count what the call had been given. */
+    pool.allocated = MIN(pool.allocated, pools_recall(pool.gpu).allocated);
+    int64_t bytes = pools_failed_bytes(error);
+    if (!bytes) {
+        put_temporaries(executable, &pool, 0);
+        return;
+    }
     const struct executable_output *failed = NULL;
     if (is_about(executable->temporary_bytes, bytes))
         bytes = executable->temporary_bytes;
     for (size_t i = 0; i < executable->output_count && bytes != executable->temporary_bytes; i++)
         failed = is_about(new_bytes_of(&executable->outputs[i]), bytes) ? &executable->outputs[i]
                                                                         : failed;
-    put_arguments(call);
-    int64_t room = pool.peak - pool.allocated;
-    put_granted(executable, &pool, failed, room, 1);
+    struct grant grant = grant_within(executable, failed, pool.peak - pool.allocated);
+    /* A new peak is exactly what was in use at the failure, with the allocator's rounding. */
+    if (pool.has_new_peak && grant.bytes)
+        pool.allocated = pool.peak - grant.bytes;
+    put_grant(executable, &pool, failed, grant, 1);
     put_temporaries(executable, &pool, 0);
     int64_t span =
-        failed ? begin_holder(executable, executable->outputs_path, "outputs")
+        failed ? begin_holder(executable, executable->outputs_path, TAPE_XLA_OUTPUTS)
                : begin_holder(executable, executable->temporaries_path, TAPE_XLA_TEMPORARIES);
-    pools_put_failure(&pool, failed ? new_bytes_of(failed) : bytes, failed ? &failed->type : NULL);
+    pools_put_failure(&pool, failed ? new_bytes_of(failed) : bytes, failed ? &failed->type : NULL,
+                      grant.still_needed);
     spans_end(span);
-    put_granted(executable, &pool, failed, room, -1);
+    put_grant(executable, &pool, failed, grant, -1);
 }

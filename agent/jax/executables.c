@@ -132,16 +132,45 @@ static int64_t analysed_flops(const pjrt_executable *plain)
                : 0;
 }
 
+static bool is_weight_like(const struct array_type *type)
+{
+    return type->rank >= 2 && strstr(type->element->name, "float");
+}
+
+/* Training gives a new array, or a gradient, for most of the matrices that it takes. Decoding does
+ * so only for its cache. */
+static bool renews_most_matrices(const struct executable *executable)
+{
+    bool *is_matched = calloc(executable->output_count + 1, sizeof(*is_matched));
+    size_t matrices = 0, renewed = 0;
+    for (size_t i = 0; is_matched && i < executable->argument_count; i++) {
+        const struct array_type *type = &executable->arguments[i].type;
+        if (!is_weight_like(type))
+            continue;
+        size_t j = 0;
+        while (j < executable->output_count &&
+               (is_matched[j] || !array_types_are_equal(type, &executable->outputs[j].type)))
+            j++;
+        is_matched[j] = true;
+        renewed += j < executable->output_count;
+        matrices++;
+    }
+    free(is_matched);
+    return renewed >= 2 && 2 * renewed >= matrices;
+}
+
 static void read_module(struct executable *executable, const pjrt_executable *plain,
                         const struct hlo_module *module)
 {
     struct program_traits traits = programs_add(module, !settings_leave_out(TAPE_WITHOUT_OPS));
     executable->is_eager = traits.is_eager;
     executable->names_its_ops = traits.is_kept;
-    executable->call_kind = traits.has_gradients ? TAPE_SPAN_TRAINING_CALL
-                            : traits.multiplies  ? TAPE_SPAN_GRAPH_CALL
-                                                 : TAPE_SPAN_HELPER_CALL;
     read_arguments(executable, module);
+    bool trains = traits.has_gradients || (traits.may_hide_gradients && traits.multiplies &&
+                                           renews_most_matrices(executable));
+    executable->call_kind = trains              ? TAPE_SPAN_TRAINING_CALL
+                            : traits.multiplies ? TAPE_SPAN_GRAPH_CALL
+                                                : TAPE_SPAN_HELPER_CALL;
     read_donors(executable, module->aliases);
     executable->flops = traits.product_flops;
     if (traits.is_eager || settings_leave_out(TAPE_WITHOUT_FLOPS))
@@ -160,7 +189,7 @@ static void name_nodes(struct executable *executable, struct string_view functio
         return;
     }
     executable->outputs_path =
-        tape_intern_string(op_path_joining(function, view_of("outputs")).text);
+        tape_intern_string(op_path_joining(function, view_of(TAPE_XLA_OUTPUTS)).text);
     executable->temporaries_path =
         tape_intern_string(op_path_joining(function, view_of(TAPE_XLA_TEMPORARIES)).text);
 }

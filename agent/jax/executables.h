@@ -17,8 +17,8 @@ struct executable_output {
 
 struct executable {
     tape_name function;
-    bool is_eager;                 /* as in struct program */
-    enum tape_span_kind call_kind; /* unless it is eager */
+    bool is_eager;                         /* as in struct program */
+    _Atomic enum tape_span_kind call_kind; /* unless it is eager */
     tape_name outputs_path, temporaries_path;
     int64_t temporary_bytes;
     /* On each device: what XLA's cost analysis counts, and how much of that is not in products. */

@@ -27,8 +27,15 @@ struct execute_arguments {
 /* Of the job's own functions that run a model. */
 static _Atomic int64_t model_calls;
 
-static void note_first_run(const struct executable *executable, int64_t site)
+static void note_first_run(struct executable *executable, int64_t site)
 {
+    enum {
+        DEEPEST_BACKWARD_PASS = 32
+    };
+    /* jax.grad() of a jitted function gives two programs, and neither has a sign of gradients. */
+    if (spans_is_called_from("backward_pass", DEEPEST_BACKWARD_PASS) ||
+        spans_is_called_from("backward_pass3", DEEPEST_BACKWARD_PASS))
+        executable->call_kind = TAPE_SPAN_TRAINING_CALL;
     compilations_note_first_run(executable, site, model_calls);
     /* A JAX job may import PyTorch for its DataLoader at any time. */
     if (executable->call_kind == TAPE_SPAN_TRAINING_CALL && !executable->is_eager)

@@ -85,8 +85,10 @@ void pools_put_block(struct pool *pool, const void *key, int64_t bytes,
 
 void pools_put_transient(struct pool *pool, int64_t bytes)
 {
+    /* What made the peak may not have gone yet, although no array has it. */
     if (!bytes && pool->has_new_peak)
-        bytes = pool->peak - pool->allocated;
+        bytes = pool->peak -
+                (pool->allocated < pool->peak ? pool->allocated : last[pool->gpu].allocated);
     if (bytes <= 0)
         return;
     struct pool highest = *pool;
@@ -96,10 +98,11 @@ void pools_put_transient(struct pool *pool, int64_t bytes)
     pool->has_new_peak = false;
 }
 
-void pools_put_failure(const struct pool *pool, int64_t bytes, const struct array_type *type)
+void pools_put_failure(const struct pool *pool, int64_t bytes, const struct array_type *type,
+                       int64_t still_needed)
 {
     put_shape(bytes, type);
-    put(TAPE_OUT_OF_MEMORY, pool, 0, bytes);
+    put(TAPE_OUT_OF_MEMORY, pool, still_needed, bytes);
     poller_note_failed_request();
 }
 

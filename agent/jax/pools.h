@@ -29,7 +29,9 @@ void pools_put_block(struct pool *pool, const void *key, int64_t bytes,
  * `bytes`, it is as large as that peak needs, and there is none without one. */
 void pools_put_transient(struct pool *pool, int64_t bytes);
 
-void pools_put_failure(const struct pool *pool, int64_t bytes, const struct array_type *type);
+/* `still_needed` is as in struct tape_block. */
+void pools_put_failure(const struct pool *pool, int64_t bytes, const struct array_type *type,
+                       int64_t still_needed);
 
 /* Puts a peak that was reached outside our hooks, or in the open span, on any GPU that is known. */
 void pools_settle(void);

@@ -178,7 +178,11 @@ static struct program_traits traits_of(const struct hlo_module *module)
             first = first.line ? first : place;
             has_several_places |=
                 place.line && (place.line != first.line || place.column != first.column);
-            traits.has_gradients |= op_path_pass(hlo_op_name(instruction)) != TAPE_FORWARD_PASS;
+            struct string_view op_name = hlo_op_name(instruction);
+            /* Only differentiation makes this op. */
+            traits.has_gradients |= op_path_pass(op_name) != TAPE_FORWARD_PASS ||
+                                    view_is(op_path_type(op_name), "add_any");
+            traits.may_hide_gradients |= view_has(op_name, "/jit(main)/");
             if (computation->is_fused)
                 continue;
             struct hlo_cost cost = hlo_cost_of(module, instruction);

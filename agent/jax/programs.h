@@ -23,7 +23,8 @@ struct program {
 /* What reading a module has shown of it as a whole. */
 struct program_traits {
     bool is_kept, is_eager, has_gradients, multiplies;
-    int64_t product_flops; /* with each instruction counted once */
+    bool may_hide_gradients; /* Up to JAX 0.6, only an op in a named scope shows its pass. */
+    int64_t product_flops;   /* with each instruction counted once */
 };
 
 /* Reads a module, and keeps its ops if `keeps_ops`. It allocates. */

@@ -1,5 +1,7 @@
 #include "agent/jax/spans.h"
 
+#include "agent/python/frames.h"
+#include "agent/python/safe_point.h"
 #include "agent/pytorch/context.h"
 #include "agent/pytorch/survey.h"
 #include "host_timers/timers.h"
@@ -16,6 +18,18 @@ void spans_leave_hook(const void *token)
 {
     context_end_op(token);
     context_forget();
+}
+
+bool spans_is_called_from(const char *function, int depth)
+{
+    py_thread *thread = context_is_started() ? python_enter_thread() : NULL;
+    if (!thread)
+        return false;
+    const py_frame *frame = python_top_frame(thread);
+    while (frame && !python_frame_is_named(frame, function))
+        frame = --depth ? python_frame_caller(frame) : NULL;
+    python_leave_thread(thread);
+    return frame;
 }
 
 static int64_t begin(enum tape_span_kind kind, tape_name path, tape_name type)

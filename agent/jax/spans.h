@@ -8,6 +8,9 @@
 int64_t spans_enter_hook(const void *token);
 void spans_leave_hook(const void *token);
 
+/* Whether one of this thread's innermost `depth` frames is in a function of that name. */
+bool spans_is_called_from(const char *function, int depth);
+
 /* Each returns the span's id. The second kind only says who holds the blocks that follow. */
 int64_t spans_begin_node(tape_name path, tape_name type);
 int64_t spans_begin_holder(tape_name path, tape_name type);

@@ -4,9 +4,6 @@
 #include "agent/jax/handles.h"
 #include "agent/jax/plugin.h"
 #include "agent/jax/spans.h"
-#include "agent/python/frames.h"
-#include "agent/python/safe_point.h"
-#include "agent/pytorch/context.h"
 #include "tape/names.h"
 #include "tape/rings.h"
 
@@ -58,17 +55,8 @@ static struct wait {
 /* The job may start a copy now and read it much later, when it need not wait at all. */
 static bool only_starts_copy(void)
 {
-    py_thread *thread = context_is_started() ? python_enter_thread() : NULL;
-    if (!thread)
-        return false;
-    const py_frame *frame = python_top_frame(thread);
-    bool only_starts = frame && python_frame_is_named(frame, "copy_to_host_async");
-    for (int depth = 0; only_starts && frame && depth < DEEPEST_DEVICE_GET; depth++) {
-        only_starts = !python_frame_is_named(frame, "device_get");
-        frame = python_frame_caller(frame);
-    }
-    python_leave_thread(thread);
-    return only_starts;
+    return spans_is_called_from("copy_to_host_async", 1) &&
+           !spans_is_called_from("device_get", DEEPEST_DEVICE_GET);
 }
 
 static void expect(const pjrt_event *event, const char *name)

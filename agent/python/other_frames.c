@@ -178,7 +178,7 @@ struct shown_frames {
 /* Private functions and decorators' wrappers would tell the user nothing. */
 static bool is_public(const struct frame_copy *frame, const char *path)
 {
-    static const char *const wrappers[] = {"wrap", "inner", "decorate", "forward"};
+    static const char *const wrappers[] = {"wrap", "inner", "decorate", "forward", "reraise_with"};
     char name[STACK_LONGEST_FUNCTION];
     if (!strpbrk(path, "/.") || *path == '<' || !copy_string(name, sizeof(name), frame->name))
         return false;

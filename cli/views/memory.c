@@ -229,7 +229,7 @@ static void print_remedies(FILE *out, const struct profile *profile, const struc
                            const struct remedies *remedies)
 {
     struct label growth = failure_growth_text(profile, remedies);
-    struct label advice = failure_advice_text(profile, remedies);
+    struct label advice = failure_advice_text(profile, failure, remedies);
     if (*growth.text)
         text_line(out, "%s", growth.text);
     if (*advice.text && failure->device != HOST_DEVICE)

@@ -34,6 +34,13 @@ struct own_remedy {
     const char *text;
 };
 
+/* What to do about running out of memory: if the pool is too small, and by the largest part. */
+struct memory_remedies {
+    const char *pool;
+    const char *outputs, *temporaries; /* of the call that failed */
+    const char *arrays;                /* that were live before it */
+};
+
 struct framework {
     const struct name_rule *rules;        /* ends with {0} */
     const struct place_name *place_names; /* ends with {0}, or is NULL; the first match wins */
@@ -50,10 +57,9 @@ struct framework {
     const char *fragmentation_remedy; /* the setting that makes its allocator fragment less */
     const char *why_no_memory;        /* said of a file from its profiler that has no allocations */
     const char *why_no_flops;         /* NULL if its ops have formulas */
-    const struct own_remedy *remedies; /* ends with {0}, or is NULL */
-    /* These two are for a framework that plans each call's memory as it compiles, in one pool of a
-     * fixed size. Its need cannot be predicted from what was live. Both are NULL for any other. */
-    const char *small_pool_remedy, *full_gpu_remedy;
+    const struct own_remedy *remedies;                 /* ends with {0}, or is NULL */
+    const struct memory_remedies *memory_remedies;     /* NULL unless its compiler plans memory */
+    const char *sanitizer_setting, *no_graphs_setting; /* for device errors; NULL for PyTorch's */
     const char *trivial_op;  /* a frequent op that does next to no work, or NULL */
     bool names_holders;      /* by what they are for, and not by the op that happened to allocate */
     bool is_never_auxiliary; /* a process that reports it is a real job, and no launcher */

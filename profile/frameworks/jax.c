@@ -3,6 +3,7 @@
 
 static const struct name_rule rules[] = {
     {WHOLE, "[(]XLA compilation[)]", NAME_COMPILER | NAME_COMPILING},
+    {WHOLE, TAPE_JAX_PUTS, NAME_TRANSFER},
     {WHOLE, "@(" TAPE_JAX_BLOCKS "|" TAPE_JAX_READS ")", NAME_HOST_WAIT},
     {WHOLE,
      "@(?(ragged-)all-@(reduce|gather|to-all)|reduce-scatter|collective-@(permute|broadcast))",
@@ -51,19 +52,26 @@ static const struct own_remedy remedies[] = {
     {0},
 };
 
+static const struct memory_remedies memory_remedies = {
+    .pool = "XLA takes 75% of the GPU as its pool. If no other process needs the GPU, set "
+            "XLA_PYTHON_CLIENT_MEM_FRACTION=0.95, which would hold this call.",
+    .outputs = "The call's outputs are a large part of its need. If they replace its arguments, "
+               "donate those with jax.jit(donate_argnums=...).",
+    .temporaries = "The call's temporaries are most of its need. Use a smaller batch, "
+                   "jax.checkpoint(), or bfloat16.",
+    .arrays = "Live arrays are most of the need. Shard them over more GPUs, or keep data on the "
+              "host until it is used. `steptape memory` shows which they are.",
+};
+
 const struct framework jax_framework = {
     .rules = rules,
     .compiler_remedies = compiler_remedies,
     .remedies = remedies,
     .name = TAPE_JAX,
     .fragmentation_remedy = "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async",
-    .small_pool_remedy =
-        "XLA takes 75% of the GPU as its pool, and the job needs more in one piece. "
-        "If no other process needs the GPU, set XLA_PYTHON_CLIENT_MEM_FRACTION=0.95.",
-    .full_gpu_remedy =
-        "If the function's outputs are large, donate its state with jax.jit(donate_argnums=...). "
-        "If its temporaries are, use a smaller batch or jax.checkpoint(). If its arguments are, "
-        "shard them over more GPUs. `steptape memory` shows which.",
+    .memory_remedies = &memory_remedies,
+    .sanitizer_setting = "XLA_PYTHON_CLIENT_ALLOCATOR=platform",
+    .no_graphs_setting = "XLA_FLAGS=--xla_gpu_enable_command_buffer=",
     .why_no_memory = "This input has no allocations.",
     .names_holders = true,
     .is_never_auxiliary = true,

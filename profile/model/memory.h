@@ -106,6 +106,7 @@ struct snapshot {
     int64_t is_fatal;
     struct request_facts request; /* of a failure */
     int64_t period_start;         /* of the step or evaluation that it lies in; 0 if unknown */
+    int64_t still_needed; /* of a failure: the further bytes that its call is known to need */
 };
 
 /* What a block of memory is used for. */

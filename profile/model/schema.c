@@ -174,7 +174,7 @@ static const struct snapshot snapshot_columns = {
     .device = NUMBER(0), .level = NUMBER(1), .purpose = NUMBER(2), .time = NUMBER(3),
     .allocated = NUMBER(4), .reserved = NUMBER(5), .driver = NUMBER(6), .requested = NUMBER(7),
     .site = INDEX_OR_NONE(8, DIGEST_SITES), .is_fatal = NUMBER(9), .request = REQUEST_FACTS(10),
-    .period_start = NUMBER(20)};
+    .period_start = NUMBER(20), .still_needed = NUMBER(21)};
 
 static const struct held_block held_block_columns = {
     .snapshot = NUMBER(0), .site = INDEX(1, DIGEST_SITES), .holder = STRING(2), .module = STRING(3),

@@ -81,7 +81,7 @@ static void apply_source(struct reducer *reducer, const struct tape_record *reco
     if (source->source == TAPE_SOURCE_FRAMEWORK && source->on) {
         process->framework = source->detail;
         reducer->host.has_framework = true;
-        reducer->memory.lacks_phases = framework_of(reducer->profile)->full_gpu_remedy;
+        reducer->memory.is_planned = framework_of(reducer->profile)->memory_remedies;
     } else if (source->source == TAPE_SOURCE_ALLOCATORS) {
         reducer->memory.unseen |= source->version;
     } else if (source->source == TAPE_SOURCE_CUPTI && source->on) {

@@ -125,8 +125,38 @@ def test_holders_are_xlas_own_sizes(tmp_path, release, donates):
     kinds = {row["kind"]: row["bytes"] for row in device["by_kind"]}
     assert kinds["parameters"] == copies * weights
     assert kinds["optimizer state"] == copies * (2 * weights + 4)
+    undonated = findings(recording).get("undonated_state", {"saving_bytes": 0})
+    assert undonated["saving_bytes"] == (copies - 1) * (3 * weights + 4)
     rate = own["flops"] / recording.summary["efficiency"]["step_ns"] * 1e9
     assert recording.summary["efficiency"]["mfu"] == pytest.approx(rate / 1e15, rel=0.01)
+
+
+@full
+@matrix
+@each_release
+@pytest.mark.parametrize("form", ["jit_of_grad", "grad_of_jit"])
+def test_training_is_found_where_names_do_not_show_it(tmp_path, release, form):
+    recording = record_job(tmp_path, release, "plain", form)
+    summary = recording.summary
+    assert (summary["step_count"], summary["step_rule"]) == (20, "training_calls")
+    assert [row["after_step"] for row in summary["set_apart"]] == [9, 19]
+    lines = ask("show", "code", "--all", "--step", 3, recording.folder)["nodes"]
+    assert lines[f"{line('batch')} > jax.device_put"]["accelerator_exec_micros"] > 0
+    assert "cuGraphInstantiate" not in summary["verdict"]
+
+
+@full
+@matrix
+@each_release
+def test_the_async_allocators_pool_is_reserved(tmp_path, release):
+    env = {**QUICK, "XLA_PYTHON_CLIENT_ALLOCATOR": "cuda_async"}
+    recording = record_job(tmp_path, release, "faulty", "none", env=env)
+    (device,), (pool,) = ask("memory", recording.folder)["devices"], said(recording)["pools"]
+    assert device["peak_allocated_bytes"] == pool["peak_bytes_in_use"]
+    assert device["peak_reserved_bytes"] == max(
+        row["bytes"] for row in recording.ledger if row.get("source") == "pool"
+    )
+    assert device["outside_framework_bytes"] == 0
 
 
 @full
@@ -218,7 +248,7 @@ def test_a_loop_that_does_not_train(tmp_path, release, kind):
     [
         ("pool", "train_step/temporaries", "XLA_PYTHON_CLIENT_MEM_FRACTION"),
         ("gpu", "train_step/temporaries", "jax.checkpoint()"),
-        ("put", "jax.device_put", ""),
+        ("put", "jax.device_put", "Live arrays"),
     ],
 )
 def test_running_out_of_memory(tmp_path, release, where, node, remedy):
@@ -236,6 +266,40 @@ def test_running_out_of_memory(tmp_path, release, where, node, remedy):
     )
     if where != "put":
         assert held(failure["holders"], "train_step/arguments/") == said(recording)["arguments"]
+
+
+@full
+@matrix
+@each_release
+@pytest.mark.parametrize("where", ["leak", "state"])
+def test_the_remedy_is_for_what_filled_the_gpu(tmp_path, release, where):
+    recording = record_job(
+        tmp_path, release, "out_of_memory", where, simgpu=["--memory", "1G"], status=1
+    )
+    remedy = findings(recording)["out_of_memory"]["remedy"]
+    assert (line("pile") if where == "leak" else "donate_argnums") in remedy
+    assert "MEM_FRACTION" not in remedy
+    (own,) = re.findall('^{"pools".*', recording.result.stderr, re.M)
+    assert_peaks_are_jaxs(recording.summary, json.loads(own)["pools"])
+    (device,) = ask("memory", recording.folder)["devices"]
+    assert device["oom"]["cause"] == "live_tensors"
+
+
+@full
+@matrix
+def test_a_device_error_has_jaxs_remedy(tmp_path):
+    simgpu = [
+        "--fault",
+        "loop_tanh_fusion",
+        "--fault-launch",
+        9,
+        "--fault-error",
+        "illegal-address",
+    ]
+    recording = record_job(tmp_path, "jax-cu13", "faulty", "reads", simgpu=simgpu, status=None)
+    finding = findings(recording)["device_error"]
+    assert finding["source"].endswith(line("call"))
+    assert "xla_gpu_enable_command_buffer" in finding["remedy"] and "TORCH" not in finding["remedy"]
 
 
 @full

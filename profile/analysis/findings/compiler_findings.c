@@ -10,6 +10,8 @@ enum {
     SHOWN_REASONS = 3,
     /* One failure is usual: Dynamo then makes the size that changed dynamic. */
     FEWEST_FAILURES_FOR_A_NOTE = 2,
+    /* Fewer would not grow with the run, and rank after any loss that does. */
+    FEWEST_RECURRING_COMPILATIONS = 3,
 };
 
 /* Dynamo can list one break twice, in different words. The longest says most. */
@@ -132,11 +134,12 @@ static void detect_rare_recompilation(const struct detection *detection)
 {
     const struct usual_step *usual = &detection->timing->usual;
     const struct clue *costliest = NULL;
-    int64_t ns = 0;
+    int64_t ns = 0, count = 0;
     array_for_each (clue, detection->profile->clues) {
         if (clue->kind != CLUE_RECOMPILATION)
             continue;
         ns += clue->ns;
+        count += clue->count;
         costliest = costliest && costliest->ns >= clue->ns ? costliest : clue;
     }
     if (!costliest || detection->timing->lack || !detection->timing->steps ||
@@ -148,7 +151,7 @@ static void detect_rare_recompilation(const struct detection *detection)
     finding->device = detection->timing->device;
     finding->saving = ns / detection->timing->steps;
     finding->whole = usual->wall_ns + finding->saving;
-    finding->follows_losses = true;
+    finding->follows_losses = count < FEWEST_RECURRING_COMPILATIONS;
     struct ranks *ranks = &detection->findings->ranks;
     struct time_total place = {.part = PART_IN_NODE, .source = costliest->source};
     finding->place = ranks_place(ranks, detection->profile, &place, 1);

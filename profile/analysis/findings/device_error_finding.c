@@ -109,25 +109,27 @@ static struct label last_ended_sentence(const struct device_fault *fault,
     return text_label("%s", "");
 }
 
-static struct label remedy_of(const struct device_fault *fault)
+static struct label remedy_of(const struct device_fault *fault, const struct framework *framework)
 {
     if (device_fault_is_hardware(fault))
         return text_label("Run the job on another GPU, and have this one checked: `nvidia-smi -q` "
                           "counts its errors, and `dmesg` has its Xid messages.");
-    const char *fix =
-        fault->error.code == DEVICE_ASSERT_CODE
-            ? "Check the kernel's inputs: an assert usually means an index out of range, such as a "
-              "token id beyond the embedding's size or a label beyond the number of classes. The "
-              "job's own output has the assert's message."
-            : "Run the job under `compute-sanitizer`, with PYTORCH_NO_CUDA_MEMORY_CACHING=1 for "
-              "PyTorch, to find the bad access or instruction.";
+    struct label fix = text_label(
+        "Run the job under `compute-sanitizer`, with %s, to find the bad access or instruction.",
+        framework->sanitizer_setting ?: "PYTORCH_NO_CUDA_MEMORY_CACHING=1 for PyTorch");
+    if (fault->error.code == DEVICE_ASSERT_CODE)
+        fix = text_label(
+            "Check the kernel's inputs: an assert usually means an index out of range, such as a "
+            "token id beyond the embedding's size or a label beyond the number of classes. The "
+            "job's own output has the assert's message.");
     bool has_graph = false;
     for (int64_t i = 0; i < fault->suspect_count; i++)
         has_graph |= !fault->suspects[i].row.kernel;
     if (device_fault_is_exact(fault) || (fault->error.is_blocking && !has_graph))
-        return text_label("%s", fix);
-    return text_label("%s To be sure of the kernel, record again with CUDA_LAUNCH_BLOCKING=1%s.",
-                      fix, has_graph ? " and without CUDA graphs" : "");
+        return fix;
+    return text_label("%s To be sure of the kernel, record again with CUDA_LAUNCH_BLOCKING=1%s%s.",
+                      fix.text, has_graph ? " and " : "",
+                      has_graph ? framework->no_graphs_setting ?: "without CUDA graphs" : "");
 }
 
 void device_error_describe(struct description *text)
@@ -149,5 +151,5 @@ void device_error_describe(struct description *text)
     text->evidence =
         text_label("%s%s%s %s", cause.text, narrowing_sentence(fault).text,
                    last_ended_sentence(fault, texts).text, device_fault_notice(fault, texts).text);
-    text->remedy = remedy_of(fault);
+    text->remedy = remedy_of(fault, text->timing->framework);
 }

@@ -1,8 +1,9 @@
-/* These findings are about memory: it grows with each step, or the job ran out of it. */
+/* These findings are about memory: it grows with each step, is held twice, or has run out. */
 #include "profile/analysis/findings/collector_findings.h"
 #include "profile/analysis/findings/findings.h"
 #include "profile/analysis/findings/health_findings.h"
 #include "profile/analysis/fitting/failure_words.h"
+#include "profile/analysis/fitting/planned_memory.h"
 #include "profile/analysis/folded_memory.h"
 #include "profile/frameworks/framework.h"
 
@@ -59,6 +60,31 @@ static void describe_growth(struct description *text)
         text->remedy = text_label("%s %s", text->remedy.text, details->doubt);
 }
 
+static void detect_undonated(const struct detection *detection)
+{
+    const struct profile *profile = detection->profile;
+    array_for_each (peak, profile->snapshots) {
+        if (peak->purpose != SNAPSHOT_PEAK || !framework_of(profile)->memory_remedies)
+            continue;
+        struct undonated_state state = planned_memory_undonated(profile, peak);
+        if (!is_worth_saving(state.bytes, peak->allocated))
+            continue;
+        struct finding *finding = findings_put(detection, detection->rank);
+        finding->device = peak->device;
+        finding->saving = state.bytes;
+        finding->whole = peak->allocated;
+        finding->follows_losses = true;
+        finding->place = place_of_site(detection, state.site);
+    }
+}
+
+static void describe_undonated(struct description *text)
+{
+    text->evidence = text_label("At its peak, %s holds %s of new parameters and optimizer state "
+                                "beside the old ones.",
+                                text->device.text, text_bytes(text->finding->saving).text);
+}
+
 struct failure_details {
     int64_t requested, allocated;
     struct garbage_figures garbage;
@@ -77,7 +103,7 @@ static struct label remedy_of(const struct profile *profile, const struct snapsh
     if (remedies->cause == CAUSE_FRAGMENTATION && !remedies->count)
         return text_label("Free memory is in small pieces. Set %s.",
                           framework_of(profile)->fragmentation_remedy);
-    return failure_advice_text(profile, remedies);
+    return failure_advice_text(profile, failure, remedies);
 }
 
 static void detect_out_of_memory(const struct detection *detection)
@@ -132,6 +158,10 @@ const struct finding_kind memory_findings[] = {
      .next_command = "memory",
      .remedy = "Something keeps these tensors, often a list of losses or outputs; detach() them or "
                "let them go. A slice keeps the whole tensor alive, unless you clone() it."},
+    {"undonated_state", "State is not donated", detect_undonated, .describe = describe_undonated,
+     .saves_memory = true, .next_command = "memory",
+     .remedy = "Give those arguments to jax.jit(donate_argnums=...), so that XLA updates them in "
+               "place."},
     {"out_of_memory", "Out of memory", detect_out_of_memory, .describe = describe_out_of_memory,
      .refine = refine_with_other_processes, .priority = PRIORITY_OUT_OF_MEMORY,
      .next_command = "memory",

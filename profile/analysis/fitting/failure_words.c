@@ -1,5 +1,6 @@
 #include "profile/analysis/fitting/failure_words.h"
 
+#include "profile/analysis/fitting/planned_memory.h"
 #include "profile/frameworks/framework.h"
 #include "profile/model/stacks.h"
 #include "profile/model/step_rows.h"
@@ -120,14 +121,13 @@ struct label failure_growth_text(const struct profile *profile, const struct rem
                       place.text, remedies->gathering_count > 1 ? " Other places grew too." : "");
 }
 
-struct label failure_advice_text(const struct profile *profile, const struct remedies *remedies)
+struct label failure_advice_text(const struct profile *profile, const struct snapshot *failure,
+                                 const struct remedies *remedies)
 {
-    const struct framework *framework = framework_of(profile);
     if (remedies->ends_growth || remedies->cause == CAUSE_FRAGMENTATION)
         return (struct label){""};
-    if (framework->full_gpu_remedy)
-        return text_label("%s", remedies->cause == CAUSE_OUTSIDE ? framework->small_pool_remedy
-                                                                 : framework->full_gpu_remedy);
+    if (framework_of(profile)->memory_remedies)
+        return planned_memory_advice(profile, failure, remedies->cause);
     if (remedies->cause == CAUSE_REQUEST_TOO_LARGE)
         return text_label("That tensor alone is larger than the GPU. Check its shape, or compute "
                           "it in chunks.");

@@ -14,7 +14,8 @@ struct label failure_moment_text(const struct profile *profile, const struct sna
 struct label failure_growth_text(const struct profile *profile, const struct remedies *remedies);
 
 /* Gives the advice for a GPU that the ranked remedies lack, or an empty text. */
-struct label failure_advice_text(const struct profile *profile, const struct remedies *remedies);
+struct label failure_advice_text(const struct profile *profile, const struct snapshot *failure,
+                                 const struct remedies *remedies);
 
 /* Gives "about 1.20 GB" or "at least 1.20 GB". */
 struct label prediction_text(struct prediction prediction);

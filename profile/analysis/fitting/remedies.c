@@ -1,5 +1,6 @@
 #include "profile/analysis/fitting/remedies.h"
 
+#include "profile/analysis/fitting/planned_memory.h"
 #include "profile/analysis/fitting/trial.h"
 #include "profile/base/overflow.h"
 #include "profile/frameworks/framework.h"
@@ -304,6 +305,8 @@ struct remedies remedies_of(const struct profile *profile, const struct snapshot
     struct room room = room_at(profile, failure);
     struct remedies remedies = {failure_phase(profile, failure), room.cause,
                                 .need = {NONE, true, NONE}, .room = NONE};
+    if (framework_of(profile)->memory_remedies && planned_memory_has_leaked(profile, failure))
+        remedies.cause = CAUSE_LIVE_TENSORS;
     if (failure->device == HOST_DEVICE || !failure->request.phase)
         return remedies;
     struct need need = need_of(profile, failure);

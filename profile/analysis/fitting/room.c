@@ -12,15 +12,16 @@
 static enum failure_cause cause_of(const struct profile *profile, const struct snapshot *failure,
                                    double capacity)
 {
-    double allocated = (double)failure->allocated, requested = (double)failure->requested;
+    double allocated = (double)failure->allocated,
+           requested = (double)failure->requested + (double)failure->still_needed;
     double cached = failure->reserved == NONE ? 0 : (double)failure->reserved - allocated;
     double usable = capacity - MIN(LARGEST_CONTEXT_BYTES, UNSEEN_SHARE * capacity);
-    if (capacity && requested > capacity)
+    if (capacity && (double)failure->requested > capacity)
         return CAUSE_REQUEST_TOO_LARGE;
     if (cached >= requested)
         return CAUSE_FRAGMENTATION;
     /* A larger pool would have had room for what this one has to spare too. */
-    if (framework_of(profile)->small_pool_remedy)
+    if (framework_of(profile)->memory_remedies)
         cached = 0;
     if (allocated + cached + requested <= usable)
         return CAUSE_OUTSIDE;

@@ -1,5 +1,7 @@
 #include "profile/reduce/device/work_execs.h"
 
+#include "profile/frameworks/framework.h"
+
 #define UNMAPPED_GRAPH "(graph, op unknown)"
 
 struct resolver {
@@ -10,6 +12,9 @@ struct resolver {
     struct map execs;         /* made for that call: by captured exec, or by negated node */
     struct capture origin;    /* of the next exec that is made */
     bool is_call_charged;
+    /* The arrays that were put on a GPU so far, and have no copy yet: each size has a queue. */
+    struct map first_puts, last_puts, next_puts;
+    int64_t next_block;
 };
 
 /* The call's host time goes to the first exec made for it, unless an op already has that time. */
@@ -79,6 +84,35 @@ static bool is_helper(struct resolver *resolver, const struct work *work)
     return map_get(&resolver->communicating, origin_of(slice, work), false);
 }
 
+static void queue_puts_until(struct resolver *resolver, int64_t time)
+{
+    const struct block_event *blocks = resolver->slice->detail.blocks;
+    const struct node *nodes = resolver->nodes->profile->nodes;
+    for (int64_t *i = &resolver->next_block; *i < arrlen(blocks) && blocks[*i].time <= time; ++*i) {
+        const struct block_event *block = &blocks[*i];
+        if (block->bytes <= 0 || block->exec == NONE || block->node == NONE ||
+            !name_has(&resolver->nodes->names, nodes[block->node].op, NAME_TRANSFER))
+            continue;
+        int64_t size = mixed_key(block->bytes, block->device);
+        if (map_get_or_put(&resolver->first_puts, size, *i) != *i)
+            map_put(&resolver->next_puts, map_get(&resolver->last_puts, size, NONE), *i);
+        map_put(&resolver->last_puts, size, *i);
+    }
+}
+
+/* XLA copies arrays from the host on threads of its own, in the order in which they were put.
+ * Returns the exec that has put this copy's array, or NONE. */
+static int64_t exec_of_put(struct resolver *resolver, const struct work *work)
+{
+    queue_puts_until(resolver, work->end);
+    int64_t size = mixed_key(work->bytes, work->device);
+    int64_t block = map_take(&resolver->first_puts, size, NONE);
+    int64_t next = map_get(&resolver->next_puts, block, NONE);
+    if (next != NONE)
+        map_put(&resolver->first_puts, size, next);
+    return block == NONE ? NONE : resolver->slice->detail.blocks[block].exec;
+}
+
 /* Returns the exec of a piece of work. `owner` is where it was captured, if it is a replay. */
 static int64_t resolve(struct resolver *resolver, const struct work *work, struct capture owner)
 {
@@ -89,6 +123,12 @@ static int64_t resolve(struct resolver *resolver, const struct work *work, struc
     bool is_collective = communicates_by_name(resolver->nodes, work);
     bool is_replay = call->kind == TAPE_CALL_GRAPH;
 
+    if (work->kind == TAPE_COPY && call->exec == NONE && framework_of(profile)->names_holders &&
+        strstr(profile_text(profile, work->name), "HtoD")) {
+        int64_t put = exec_of_put(resolver, work);
+        if (put != NONE)
+            return put;
+    }
     resolver->origin = caller;
     if (is_replay && !resolver->is_call_charged) {
         int64_t node = nodes_child(resolver->nodes, scope, call->name);
@@ -163,6 +203,9 @@ void work_execs_assign(struct nodes *nodes, struct slice *slice)
     arrfree(detail->work);
     detail->work = sorted;
     map_free(&resolver.execs);
+    map_free(&resolver.first_puts);
+    map_free(&resolver.last_puts);
+    map_free(&resolver.next_puts);
     map_free(&resolver.communicating);
     free(order);
 }

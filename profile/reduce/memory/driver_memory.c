@@ -137,18 +137,24 @@ void driver_memory_add_trainable(struct driver_memory *memory, const struct tape
                                         .is_trainable = true});
 }
 
+/* The driver has given out the whole pool, however much of it is in use. */
+static void resize_pool(struct driver_memory *memory, struct slice *slice,
+                        struct block_change change, int64_t pool_bytes)
+{
+    if (pool_bytes == map_get(&memory->pool_sizes, change.device, 0))
+        return;
+    change.address = INT64_MIN;
+    change.bytes = pool_bytes;
+    map_put(&memory->pool_sizes, change.device, pool_bytes);
+    memory_tracker_apply(memory->tracker, slice, &change);
+}
+
 /* With backend:cudaMallocAsync, PyTorch reports nothing and each tensor is a block of the driver's
- * pool. The pool is then what is reserved, and what the driver has given out. */
+ * pool. The pool is then what is reserved. */
 static void apply_to_pool(struct driver_memory *memory, struct slice *slice,
                           struct block_change change, int64_t pool_bytes)
 {
-    if (pool_bytes != map_get(&memory->pool_sizes, change.device, 0)) {
-        struct block_change pool = change;
-        pool.address = INT64_MIN;
-        pool.bytes = pool_bytes;
-        map_put(&memory->pool_sizes, change.device, pool_bytes);
-        memory_tracker_apply(memory->tracker, slice, &pool);
-    }
+    resize_pool(memory, slice, change, pool_bytes);
     change.level = LEVEL_TENSORS;
     change.reserved = pool_bytes;
     memory_tracker_apply(memory->tracker, slice, &change);
@@ -194,6 +200,11 @@ void driver_memory_close_slice(struct driver_memory *memory, struct slice *slice
                 memory_tracker_fail(tracker, slice, &change);
         } else if (event->pool_bytes && has_framework && !has_allocator) {
             apply_to_pool(memory, slice, change, event->pool_bytes);
+        } else if (event->pool_bytes && tracker->is_planned) {
+            /* XLA's allocator for such a pool knows what is in use, but not the pool's size. */
+            resize_pool(memory, slice, change, event->pool_bytes);
+            memory_tracker_restate_peak(
+                tracker, &(struct tape_peak){event->device, .reserved = event->pool_bytes});
         } else {
             memory_tracker_apply(tracker, slice, &change);
         }

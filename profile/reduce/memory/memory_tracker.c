@@ -1,5 +1,6 @@
 #include "profile/reduce/memory/memory_tracker.h"
 
+#include "profile/base/overflow.h"
 #include "profile/frameworks/framework.h"
 #include "profile/frameworks/pytorch_memory.h"
 #include "profile/model/schema.h"
@@ -296,8 +297,8 @@ static struct request_facts facts_of(struct memory_tracker *tracker, struct bloc
         .shape =
             new_tensors_take(&tracker->new_tensors, change->thread, change->device, change->bytes),
     };
-    return tracker->lacks_phases ? (struct request_facts){.shape = request.shape}
-                                 : phases_follow(&table->phases, &request);
+    return tracker->is_planned ? (struct request_facts){.shape = request.shape}
+                               : phases_follow(&table->phases, &request);
 }
 
 /* Keeps the peak that `purpose` has so far as the `earlier` one. */
@@ -454,6 +455,7 @@ void memory_tracker_fail(struct memory_tracker *tracker, struct slice *slice,
     slice->has_failed_request = true;
     struct snapshot *snapshot = set_watch(tracker, table, SNAPSHOT_FAILURE, change->time);
     snapshot->requested = change->bytes;
+    snapshot->still_needed = tracker->is_planned ? MIN(MAX(change->address, 0), MAX_AMOUNT) : 0;
     snapshot->site = site_of(tracker, slice, change);
     snapshot->request = facts_of(tracker, table, slice, change, snapshot->site);
     snapshot->period_start = table->phases.state.step.period_start;
@@ -673,7 +675,11 @@ void memory_tracker_finish(struct memory_tracker *tracker)
                     block->kind = KIND_UNKNOWN;
                 arrput(profile->held_blocks, *block);
             }
-            arrput(profile->snapshots, table->watches[i].snapshot);
+            struct snapshot *snapshot = &table->watches[i].snapshot;
+            /* Only the driver knows the size of the pool that XLA's cuda_async allocator uses. */
+            if (tracker->is_planned && snapshot->reserved == NONE)
+                snapshot->reserved = MIN(table->figures.peak_reserved, snapshot->driver);
+            arrput(profile->snapshots, *snapshot);
         }
         add_growth(tracker, table);
         arrput(profile->memory, table->figures);
@@ -795,7 +801,7 @@ bool memory_tracker_restore(struct memory_tracker *tracker, const struct state_r
     struct block_table *table = NULL;
     struct watch *watch = NULL;
     struct block_table saved;
-    tracker->lacks_phases = framework_of(profile)->full_gpu_remedy;
+    tracker->is_planned = framework_of(profile)->memory_remedies;
     array_for_each (row, rows) {
         if (row->kind == STATE_UNSEEN_MEMORY) {
             tracker->unseen = row->field[0];

@@ -24,7 +24,7 @@ struct memory_tracker {
     int64_t optimizer_began; /* when the latest optimizer step did */
     int64_t unseen;          /* bits of enum tape_unseen_memory */
     bool has_job_failed, has_job_failed_of_memory;
-    bool lacks_phases; /* One compiled call has all passes, as in JAX. */
+    bool is_planned; /* by a compiler, as in JAX, whose one call has all passes */
 };
 
 struct block_change {

@@ -2,13 +2,15 @@
 
 #include "profile/model/schema.h"
 
-/* Outside every op, only the CUDA call tells places apart. */
+/* Outside every op, only the CUDA call tells places apart. Inside one, a call such as instantiating
+ * a graph must not lend its name to the op's own time. */
 static bool is_entry_of(const struct time_total *total, int64_t device,
                         const struct time_place *place)
 {
     return total->device == device && total->part == place->part &&
            total->reason == place->reason &&
-           (place->node != ROOT_NODE || total->call == place->call);
+           ((place->node != ROOT_NODE && (place->part != PART_IN_NODE || place->reason)) ||
+            total->call == place->call);
 }
 
 /* Each sampled stack behind a synchronisation has an entry of its own. */

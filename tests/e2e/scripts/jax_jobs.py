@@ -1,5 +1,6 @@
 """JAX jobs for test_jax.py. `jax_jobs.py NAME [ARGUMENT...]` prints JAX's own figures as JSON."""
 
+import atexit
 import collections
 import contextlib
 import gzip
@@ -91,6 +92,25 @@ def mlp(width="1024", donates="yes"):
     return trainer.figures(x)
 
 
+def plain(form):
+    """20 steps of a model without scopes, with a long evaluation after each tenth."""
+
+    def loss_of(params, x):
+        for weights in params:
+            x = jnp.tanh(x @ weights)
+        return jnp.square(x).mean()
+
+    jitted = jax.jit(loss_of)
+    gradient = jax.grad(jitted) if form == "grad_of_jit" else jax.jit(jax.grad(loss_of))
+    params = jax.device_put([ones(256, 256), ones(256, 256)])
+    for step in range(20):
+        gradients = gradient(params, ones(1024, 256))  # line: batch
+        params = jax.tree.map(jnp.subtract, params, gradients)
+        for _ in range(15 * (step % 10 == 9)):
+            jitted(params, params[0])
+    return pools()
+
+
 def scanned():
     def loss_of(params, x):
         layer = jax.checkpoint(lambda x, weights: (jnp.tanh(x @ weights), None))
@@ -161,9 +181,18 @@ def serving(kind):
 
 def out_of_memory(where):
     """The GPU has 1 GiB, and so the pool 768 MiB."""
+    atexit.register(lambda: print(json.dumps(pools()), file=sys.stderr))
     trainer = scaling_trainer()
     for _ in range(5):
         trainer.step(ones(1024, 1024)).block_until_ready()
+    if where == "leak":
+        x, kept = jax.device_put(ones(8192, 1024)), []
+        while True:
+            trainer.step(x).block_until_ready()
+            kept.append(x * 2)  # line: pile
+    if where == "state":
+        trainer = Trainer(scaling_loss, {f"w{i}": ones(4096, 1024) for i in range(12)}, False)
+        trainer.step(ones(1, 1024)).block_until_ready()
     if where == "put":
         held = [jax.device_put(ones(100, 1 << 18)) for _ in range(12)]  # line: put
         jax.block_until_ready(held)
