@@ -210,9 +210,9 @@ struct tape_span_begin {
     int64_t framework_thread; /* the forward op's thread as the framework numbers it; 0: unknown */
     int64_t waited;           /* nanoseconds from being scheduled to starting */
     tape_name domain;         /* NVTX's, or a graph node's op type */
-    /* It tells optimizers, or a session's runs, apart; 0 if unknown. Other than 0, it marks a
-     * compiled region that may be an optimizer's step, and a span that stands for a whole backward
-     * pass. */
+    /* It tells optimizers, a session's runs, or a function's callers apart; 0 if unknown. Other
+     * than 0, it marks a compiled region that may be an optimizer's step, and a span that stands
+     * for a whole backward pass. */
     int64_t object;
 };
 

@@ -6,6 +6,7 @@
 #include "agent/jax/profiler.h"
 #include "agent/jax/ranges.h"
 #include "agent/jax/spans.h"
+#include "agent/pytorch/context.h"
 #include "host_timers/shape_sampling.h"
 #include "host_timers/step_counter.h"
 #include "host_timers/timers.h"
@@ -47,6 +48,8 @@ static int64_t begin_call(const struct executable *executable, size_t devices)
 {
     struct tape_span_begin span = {timer_new_id(), executable->function, executable->call_kind,
                                    .sequence = -1};
+    /* One function may serve both the steps and an evaluation, from different lines. */
+    span.object = span.kind == TAPE_SPAN_GRAPH_CALL ? context_stack() : 0;
     model_calls += executable->call_kind != TAPE_SPAN_HELPER_CALL;
     step_counter_put_begin(&span);
     tape_put(TAPE_COMPILED_OP,

@@ -290,7 +290,7 @@ def test_the_remedy_is_for_what_filled_the_gpu(tmp_path, release, where):
 def test_a_device_error_has_jaxs_remedy(tmp_path):
     simgpu = [
         "--fault",
-        "loop_tanh_fusion",
+        "loop_add_tanh_fusion",
         "--fault-launch",
         9,
         "--fault-error",

@@ -142,7 +142,7 @@ def prepare_batch():
 
 
 def faulty(fault, steps="30"):
-    """Its GPU has 5 ms of work in a step, so that the host can run ahead."""
+    """Its GPU has more work in a step than its host, which can therefore run ahead."""
     trainer, x = scaling_trainer(), jax.device_put(ones(1 << 15, 1024))
     kept = []
     for step in range(int(steps)):
