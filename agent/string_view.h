@@ -21,9 +21,14 @@ static inline bool view_starts_with(struct string_view view, const char *start)
     return view.length >= strlen(start) && memcmp(view.text, start, strlen(start)) == 0;
 }
 
+static inline bool views_are_equal(struct string_view a, struct string_view b)
+{
+    return a.length == b.length && (!a.length || memcmp(a.text, b.text, a.length) == 0);
+}
+
 static inline bool view_is(struct string_view view, const char *text)
 {
-    return view.length == strlen(text) && view_starts_with(view, text);
+    return views_are_equal(view, view_of(text));
 }
 
 /* What follows the first `part` in it. `text` is NULL if there is none. */
@@ -38,6 +43,14 @@ static inline struct string_view view_after(struct string_view view, const char 
 static inline bool view_has(struct string_view view, const char *part)
 {
     return view_after(view, part).text;
+}
+
+/* What follows the last `part` in it, or all of it. */
+static inline struct string_view view_after_last(struct string_view view, const char *part)
+{
+    for (struct string_view rest; (rest = view_after(view, part)).text;)
+        view = rest;
+    return view;
 }
 
 /* What precedes the first of these characters, or all of it. */

@@ -14,5 +14,5 @@ struct nvtx_guest {
     void (*note_other_range)(void); /* before the record of a range in another domain */
 };
 
-/* At load. `guest` must last. */
-void nvtx_set_guest(const struct nvtx_guest *guest);
+/* At load. `given` must last. */
+void nvtx_set_guest(const struct nvtx_guest *given);

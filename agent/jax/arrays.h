@@ -16,7 +16,6 @@ bool arrays_donate(const pjrt_buffer *argument, const pjrt_buffer *output);
 /* Names the holder of an array, if that is known. */
 void arrays_put_argument(const pjrt_buffer *array, tape_name holder, bool trains);
 
-/* A call that fails may still give arrays. They have no memory, and fail any call that takes them.
- */
+/* A failed call may still give arrays. They have no memory, and fail any call that takes them. */
 void arrays_add_failed(const pjrt_buffer *array);
 bool arrays_has_failed(const pjrt_buffer *array);

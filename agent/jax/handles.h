@@ -1,7 +1,6 @@
 /* A table from the plugin's handles to what we know of them. It takes no lock, and maps its memory
  * at the first put, so that other jobs have none. Any thread may use it, but each key belongs to
- * one thread at a time, as its object does.
- */
+ * one thread at a time, as its object does. */
 #pragma once
 
 #include <stdbool.h>

@@ -94,12 +94,11 @@ static struct hlo_cost cost_of_dot(const struct hlo_instruction *dot)
     return cost;
 }
 
-/* The settings have a list such as "lhs_contracting_dimensions":["1"], and no rank has two digits.
- */
+/* The settings have a list like "lhs_contracting_dimensions":["1"]. No rank has two digits. */
 static struct hlo_cost cost_of_cublas(const struct hlo_instruction *call, struct string_view config)
 {
     struct string_view list = view_until(view_after(config, "\"lhs_contracting_dimensions\""), "]");
-    double multiplies = list.text ? elements_of(result_shape(call)) : 0;
+    double multiplies = list.length ? elements_of(result_shape(call)) : 0;
     for (size_t i = 0; i < list.length; i++) {
         if (list.text[i] >= '0' && list.text[i] <= '9')
             multiplies *= size_at(operand_shape(call, 0), list.text[i] - '0');

@@ -104,11 +104,6 @@ static bool is_plumbing(struct string_view scope)
     return false;
 }
 
-static bool views_are_equal(struct string_view a, struct string_view b)
-{
-    return a.length == b.length && memcmp(a.text, b.text, a.length) == 0;
-}
-
 /* XLA gives merged ops a name such as "a/x;b/y", or "scope/(x:y)" for collectives. */
 static struct string_view first_name(struct string_view op_name)
 {
@@ -138,11 +133,8 @@ struct op_path op_path_of(struct string_view function, enum tape_pass pass,
 
 struct string_view op_path_type(struct string_view op_name)
 {
-    struct string_view type = first_name(op_name);
-    while (view_has(type, "/"))
-        type = view_after(type, "/");
+    struct string_view type = view_until(view_after_last(first_name(op_name), "/"), "[");
     /* It is a scope if XLA has kept only what some ops have in common. */
-    type = view_until(type, "[");
     return view_has(type, ")") ? view_of("") : type;
 }
 

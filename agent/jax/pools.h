@@ -16,12 +16,13 @@ struct pool {
 
 struct pool pools_read(const pjrt_device *device);
 
-/* The same as of the last record, for the price of no call. `allocated` may be a little off. */
-struct pool pools_recall(int gpu);
+/* The same for a GPU that has been read before. */
 struct pool pools_read_again(int gpu);
 
-/* Each of these three changes `allocated` by `bytes`, and puts it as the total. `type` may be NULL.
- */
+/* Its figures as of the last record, which needs no call. `allocated` may be a little off. */
+struct pool pools_recall(int gpu);
+
+/* Changes `allocated` by `bytes`, and puts it as the total. `type` may be NULL. */
 void pools_put_block(struct pool *pool, const void *key, int64_t bytes,
                      const struct array_type *type);
 

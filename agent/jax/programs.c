@@ -110,7 +110,7 @@ static struct string_view collective_of(const struct hlo_module *module,
 static struct tape_compiled_op facts_of(const struct hlo_cost *cost)
 {
     struct tape_compiled_op facts = {.flops = cost->flops, .bytes = cost->bytes};
-    if (!cost->flops)
+    if (!cost->flops || !cost->factors[0].element)
         return facts;
     char shapes[2 * sizeof(struct array_text) + 2];
     snprintf(shapes, sizeof(shapes), "%s, %s", array_type_text(&cost->factors[0]).text,
@@ -130,8 +130,7 @@ static struct program_op describe_op(const struct hlo_module *module,
     struct string_view function = op_path_function(module->name);
     struct hlo_cost cost = hlo_cost_of(module, instruction);
     enum tape_pass pass = op_path_pass(op_name);
-    /* A product or a collective may have the name of an op that it has taken in, or that needs it.
-     */
+    /* A product or a collective may be named after an op that it has taken in or serves. */
     struct string_view type = !cost.flops           ? collective_of(module, instruction)
                               : cost.is_convolution ? view_of("conv_general_dilated")
                                                     : view_of("dot_general");
@@ -154,10 +153,7 @@ static struct program_op describe_op(const struct hlo_module *module,
 static bool is_traced_in(const struct hlo_module *module, struct string_view function)
 {
     for (size_t i = 0; i < module->functions.count; i++) {
-        struct string_view name = module->functions.items[i];
-        while (view_has(name, "."))
-            name = view_after(name, ".");
-        if (name.length == function.length && !memcmp(name.text, function.text, name.length))
+        if (views_are_equal(view_after_last(module->functions.items[i], "."), function))
             return true;
     }
     return false;

@@ -71,10 +71,7 @@ void ranges_leave(void)
  * of that name, since the job's own scopes come first and may hold anything. */
 static struct string_view value_in(struct string_view title, const char *key)
 {
-    struct string_view value = view_after(title, key);
-    while (view_has(value, key))
-        value = view_after(value, key);
-    return view_until(value, ",#");
+    return view_until(view_after_last(view_after(title, key), key), ",#");
 }
 
 static uint64_t register_string(const char *text)

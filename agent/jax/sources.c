@@ -21,9 +21,7 @@ static void add_frame(struct stack_text *text, struct hlo_frame frame)
     char path[PATH_MAX], function[STACK_LONGEST_FUNCTION];
     shown_path(path, frame);
     /* XLA has qualified names, such as "Block.__call__.<locals>.mlp". */
-    struct string_view name = frame.function;
-    while (view_has(name, "."))
-        name = view_after(name, ".");
+    struct string_view name = view_after_last(frame.function, ".");
     snprintf(function, sizeof(function), "%.*s", (int)name.length, name.text);
     stack_text_add(text, path, (int)frame.line, function);
 }

@@ -69,7 +69,8 @@ struct label part_place(int64_t part, const char *node, const char *source, cons
     struct label label = {""};
     /* An op such as aten::item implies its synchronising call, but a scope only holds the call. */
     bool is_said_by_op =
-        name_text_has(basename(node), NAME_QUALIFIED) && name_text_has(call, NAME_SYNCHRONIZE);
+        strcmp(node, call) == 0 ||
+        (name_text_has(basename(node), NAME_QUALIFIED) && name_text_has(call, NAME_SYNCHRONIZE));
     node = name_of_place(node, part == PART_INPUT);
     if (*call && !is_said_by_op && !name_text_has(call, NAME_MEMCPY))
         label = text_label("%s %s%s%s", part_words[part].preposition, call, *node ? " in " : "",

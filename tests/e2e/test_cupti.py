@@ -43,6 +43,7 @@ def assert_whole(recording):
         ("streams", {"produce": 1, "overlap": 1, "consume": 1}),
         ("peer", {"first": 1, "send": 1, "second": 1}),
         ("graph", {"clear": 1, "forward": 1, "backward": 1, "move": 1}),
+        ("built-graph", {"clear": 1, "forward": 1, "shift": 1, "spin": 1, "store": 1}),
         ("fork", {"forward": 5, "update": 5}),
         ("reset", {"forward": 10}),
     ],

@@ -201,6 +201,7 @@ def test_faults_are_found_at_their_lines(tmp_path, release, fault, kind, place):
     frames = [f"jax_jobs.py:{frame['line']}" for frame in found[kind]["stack"]]
     assert line(place) in frames or line(place) in found[kind]["evidence"]
     assert recording.summary["step_count"] == 30
+    assert "device_get in jax.device_get" not in recording.summary["verdict"]
     assert_peaks_are_jaxs(recording.summary, said(recording)["pools"])
 
 

@@ -47,6 +47,20 @@ def test_the_verdicts_share_is_a_row_of_the_table_under_it(reference):
             assert share in shares, (path, verdict)
 
 
+def test_a_stall_is_no_note_on_another_gpu(tmp_path):
+    """Both GPUs are busy, but for one stall of the host."""
+    trace, at = Trace(), 0
+    for number in range(15):
+        gap = 300000 * (number == 9)
+        trace.step(number, at, at + gap + 10020)
+        trace.launch("aten::mm", at + gap, at + gap + 10, at + gap + 10010)
+        trace.call("cudaLaunchKernel", at + gap + 12, at + gap + 14)
+        trace.work("kernel", at + gap + 20, at + gap + 10010, device=1)
+        at += gap + 10020
+    advice = ask("advise", trace.save(tmp_path / "t.json"))
+    assert (advice["single_stall_ns"], advice["idle_gpus"]) == (300 * MS, [])
+
+
 def test_another_gpus_idleness_is_a_note_and_not_the_verdict(tmp_path):
     trace = loop([0] * 6)
     for at in range(0, 6 * 10020, 10020):

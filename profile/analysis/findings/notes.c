@@ -16,17 +16,20 @@ void notes_add(struct findings *findings, const struct timing *timing,
     if (timing->lack || timing->gpus_take_turns)
         return;
     for (const struct time_split *split = splits + 1; split <= &arrlast(splits); split++) {
-        enum time_category category = largest_loss(split->categories);
-        if (!is_worth_saving(split->categories[category], split->wall_ns))
+        struct usual_step usual = usual_step_of(split);
+        enum time_category category = largest_loss(usual.categories);
+        if (!is_worth_saving(usual.categories[category], usual.wall_ns))
             continue;
         struct note note = {timing->rank, split->device, .key = category_words[category].key,
-                            .ns = split->mean.categories[category],
-                            .whole_ns = split->mean.wall_ns};
-        struct timed_place place =
-            ranks_place(ranks, split->profile, usual_place(split, category, 0), split->steps);
-        note.sentence = text_label("%s for %s of %s%s", category_words[category].loss,
-                                   text_percent(note.ns, note.whole_ns).text, timing_whole(timing),
-                                   place_if_most(ranks, &place, note.ns).text);
+                            .ns = usual.categories[category], .whole_ns = usual.wall_ns};
+        int64_t left_out = split->steps - usual.steps;
+        struct timed_place place = ranks_place(
+            ranks, split->profile, usual_place(split, category, left_out), split->steps);
+        note.sentence =
+            text_label("%s for %s of %s%s", category_words[category].loss,
+                       text_percent(note.ns, note.whole_ns).text,
+                       left_out ? "a usual step" : timing_whole(timing),
+                       place_if_most(ranks, &place, split->mean.categories[category]).text);
         arrput(findings->idle_gpus, note);
     }
 }

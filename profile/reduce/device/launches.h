@@ -40,8 +40,7 @@ void launches_add_alias(struct launches *launches, const struct tape_record *rec
 void launches_end_call(struct launches *launches, struct host_thread *thread, int64_t time,
                        bool has_failed);
 
-/* A wait is a call that CUPTI knows nothing of. It lasts until all of its thread's waits are over.
- */
+/* A wait is a call that CUPTI does not see. It lasts until all of its thread's waits are over. */
 void launches_follow_wait(struct launches *launches, const struct tape_record *record);
 
 void launches_add_order(struct launches *launches, const struct tape_record *record);

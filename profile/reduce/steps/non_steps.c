@@ -272,8 +272,7 @@ static void watch_compiled(struct non_steps *non_steps, const struct span_event 
     }
 }
 
-/* JAX compiles a function in the line that calls it, so that is no part of the evaluation before.
- */
+/* JAX compiles a function in the line that calls it. That is no part of an evaluation before. */
 static void follow_compilation(struct non_steps *non_steps, const struct span_event *span)
 {
     struct compilation *last = &non_steps->compilation;

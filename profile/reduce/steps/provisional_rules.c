@@ -93,8 +93,7 @@ const struct rule loader_rule = {
     .forget = forget_batches,
 };
 
-/* The steps of a TensorFlow or JAX job that does not train are the calls of its busiest function.
- */
+/* A TensorFlow or JAX job that does not train has a step for each call of its busiest function. */
 static void watch_graph_calls(struct step_finder *finder, const struct loop_event *event)
 {
     const struct span_event *span = event->span;
