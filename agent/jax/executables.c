@@ -9,6 +9,7 @@
 #include "tape/warnings.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     /* A copy of the program has its constants, which can be a model's weights. */
@@ -175,9 +176,10 @@ static void read_module(struct executable *executable, const pjrt_executable *pl
     executable->flops = traits.product_flops;
     if (traits.is_eager || settings_leave_out(TAPE_WITHOUT_FLOPS))
         return;
-    /* Older releases count nothing for a library's calls, and may then give less than ours. */
-    int64_t flops = analysed_flops(plain);
-    executable->other_flops = flops > executable->flops ? flops - executable->flops : 0;
+    /* Today's XLA counts nothing for a library's calls. A total with room for them may have them.
+     */
+    int64_t rest = analysed_flops(plain) - traits.product_flops;
+    executable->other_flops = rest >= 0 ? rest : MAX(rest + traits.library_flops, 0);
     executable->flops += executable->other_flops;
 }
 

@@ -189,18 +189,23 @@ static struct hlo_cost cost_of_products(const struct hlo_module *module,
         return cost_of_dot(instruction);
     if (view_is(instruction->opcode, "convolution"))
         return cost_of_convolution(instruction, view_of(""));
-    if (view_is(instruction->opcode, "custom-call"))
-        return cost_of_library_call(module, instruction);
+    if (view_is(instruction->opcode, "custom-call")) {
+        struct hlo_cost cost = cost_of_library_call(module, instruction);
+        cost.library_flops = cost.flops;
+        return cost;
+    }
     const struct hlo_computation *body = hlo_body(module, instruction);
     struct hlo_cost largest = {0};
-    double flops = 0;
+    double flops = 0, library_flops = 0;
     for (size_t i = 0; body && body->is_fused && depth < DEEPEST_NESTING && i < body->count; i++) {
         struct hlo_cost part = cost_of_products(module, &body->instructions[i], depth + 1);
         flops += (double)part.flops;
+        library_flops += (double)part.library_flops;
         if (part.multiplies && part.flops >= largest.flops)
             largest = part;
     }
     largest.flops = flops < MOST_FLOPS ? (int64_t)flops : 0;
+    largest.library_flops = largest.flops ? (int64_t)library_flops : 0;
     return largest;
 }
 

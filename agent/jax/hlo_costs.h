@@ -8,8 +8,9 @@
 #include "agent/jax/hlo.h"
 
 struct hlo_cost {
-    int64_t flops; /* of its products and convolutions; a multiply and an add are two */
-    int64_t bytes; /* each operand read once, and each result written once; 0 if unknown */
+    int64_t flops;         /* of its products and convolutions; a multiply and an add are two */
+    int64_t library_flops; /* those of them in calls of cuBLAS or cuDNN */
+    int64_t bytes;         /* each operand read once, and each result written once; 0 if unknown */
     bool is_convolution, allows_tf32;
     bool multiplies;              /* also if its FLOPs are not known, as for cuDNN's attention */
     struct array_type factors[2]; /* of its largest product, if it has FLOPs */

@@ -183,7 +183,10 @@ static struct program_traits traits_of(const struct hlo_module *module)
                 continue;
             struct hlo_cost cost = hlo_cost_of(module, instruction);
             traits.multiplies |= cost.multiplies;
-            traits.product_flops += traits.product_flops < INT64_MAX / 2 ? cost.flops : 0;
+            if (traits.product_flops >= INT64_MAX / 2)
+                continue;
+            traits.product_flops += cost.flops;
+            traits.library_flops += cost.library_flops;
         }
     }
     /* A job can switch stacks off. */

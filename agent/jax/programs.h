@@ -24,7 +24,7 @@ struct program {
 struct program_traits {
     bool is_kept, is_eager, has_gradients, multiplies;
     bool may_hide_gradients; /* Up to JAX 0.6, only an op in a named scope shows its pass. */
-    int64_t product_flops;   /* with each instruction counted once */
+    int64_t product_flops, library_flops; /* as in struct hlo_cost, each instruction counted once */
 };
 
 /* Reads a module, and keeps its ops if `keeps_ops`. It allocates. */

@@ -274,6 +274,12 @@ def test_a_model_without_its_library_is_not_applicable(kit: Path, tmp_path: Path
     }
 
 
+def test_jax_is_recorded_alone_and_beside_its_profiler(kit: Path, tmp_path: Path) -> None:
+    python = Path(output_of(ROOT / "tools/env", "jax-cu13").strip(), "bin/python")
+    run = run_kit(kit, tmp_path, "model-jax* share-jax", python=python)
+    assert set(run.having("passed")) == {"driver", "model-jax", "model-jax-cublas", "share-jax"}
+
+
 def test_a_model_is_held_to_the_jobs_own_figures(kit: Path, tmp_path: Path) -> None:
     broken = tmp_path / "kit"
     shutil.copytree(kit, broken)

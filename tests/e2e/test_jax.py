@@ -58,7 +58,7 @@ def assert_peaks_are_jaxs(summary, pools):
         assert memory["peak_reserved_bytes"] == pool["peak_pool_bytes"]
 
 
-def assert_is_the_mlp(recording, width):
+def assert_is_the_mlp(recording, width, uncounted=0):
     """Steps, kernels, nodes, FLOPs and the peak of jax_jobs.mlp()."""
     own, summary = said(recording), recording.summary
     assert summary["lost"] == {} and summary["graph_events_without_op"] == 0
@@ -85,7 +85,7 @@ def assert_is_the_mlp(recording, width):
     lines = ask("show", "code", "--all", recording.folder)["nodes"]
     assert lines[line("hidden")]["total_float_ops"] == 2 * product
     assert lines[line("out")]["total_float_ops"] == 3 * product
-    assert summary["efficiency"]["flops_per_step"] == own["flops"]
+    assert summary["efficiency"]["flops_per_step"] == own["flops"] + uncounted * product
     assert_peaks_are_jaxs(summary, own["pools"])
 
 
@@ -170,6 +170,16 @@ def test_a_loop_counts_each_time_that_it_runs(tmp_path, release):
     assert efficiency["flops_per_step"] == pytest.approx(6 * 4 * layer, rel=0.01)
     assert efficiency["recomputed_flops_per_step"] == 6 * layer
     assert_peaks_are_jaxs(recording.summary, said(recording)["pools"])
+
+
+@full
+@matrix
+@each_release
+def test_cublas_in_child_graphs(tmp_path, release):
+    """XLA's cost analysis leaves out the five products."""
+    flags = f"{QUICK['XLA_FLAGS']} --xla_gpu_enable_triton_gemm=false"
+    recording = record_job(tmp_path, release, "mlp", 1024, env={"XLA_FLAGS": flags})
+    assert_is_the_mlp(recording, 1024, uncounted=5)
 
 
 @full

@@ -10,6 +10,7 @@ from . import (
     deaths,
     delivery,
     health,
+    jax_checks,
     machine,
     model_checks,
     overhead,
@@ -85,6 +86,8 @@ CHECKS = [
         Check(f"model-{name}", partial(model_checks.train, name), model.limit_s)
         for name, model in model_checks.MODELS.items()
     ),
+    Check("model-jax", partial(jax_checks.train, ""), 120),
+    Check("model-jax-cublas", partial(jax_checks.train, jax_checks.ONLY_CUBLAS), 120),
     Check(
         "overhead",
         overhead.of_sample,

@@ -51,9 +51,9 @@ def events_per_step(summary: Json) -> list[int]:
     return [step["device_events"] for step in summary["steps"]]
 
 
-def verify_peaks(trial: Trial, summary: Json, pytorch: Json) -> None:
-    """`pytorch` has the job's own figures for device 0."""
+def verify_peaks(trial: Trial, summary: Json, own: Json) -> None:
+    """`own` has the job's own figures for device 0."""
     memory = summary["memory"].get("0", {})
     ours = {level: memory.get(f"peak_{level}_bytes") for level in ("allocated", "reserved")}
-    trial.figures["peak_bytes"] = {"steptape": ours, "pytorch": pytorch}
-    trial.verify(ours == pytorch, f"the peaks are {ours}, but PyTorch says {pytorch}")
+    trial.figures["peak_bytes"] = {"steptape": ours, "job": own}
+    trial.verify(ours == own, f"the peaks are {ours}, but the job says {own}")
