@@ -289,8 +289,7 @@ struct tape_argument {
     int64_t trains;   /* The call is a TAPE_SPAN_TRAINING_CALL. */
 };
 
-/* The live block at `address` has become an output of a call, and is at `new_address` from now on.
- */
+/* The live block at `address` has become a call's output, and is at `new_address` from now on. */
 struct tape_donation {
     int64_t device, address, new_address;
 };

@@ -176,8 +176,7 @@ static void read_module(struct executable *executable, const pjrt_executable *pl
     executable->flops = traits.product_flops;
     if (traits.is_eager || settings_leave_out(TAPE_WITHOUT_FLOPS))
         return;
-    /* Today's XLA counts nothing for a library's calls. A total with room for them may have them.
-     */
+    /* XLA counts no library's calls, but a later release may. So a total that could is trusted. */
     int64_t rest = analysed_flops(plain) - traits.product_flops;
     executable->other_flops = rest >= 0 ? rest : MAX(rest + traits.library_flops, 0);
     executable->flops += executable->other_flops;

@@ -1,5 +1,4 @@
-/* tape/rings.c on weak_memory.h. Emulating Arm would not do: the host's processor keeps the order.
- */
+/* tape/rings.c on weak_memory.h. Emulating Arm would not do, since the host keeps the order. */
 #include "tape/rings.h"
 #include "tests/ordering/weak_memory.h"
 #include "tests/unit/unit.h"

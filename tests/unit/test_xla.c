@@ -1,5 +1,4 @@
-/* The parts of the JAX adapter that need no JAX. The names are of the forms that 0.6 and 0.12 give.
- */
+/* The parts of the JAX adapter that need no JAX. The names have the forms of 0.6 and 0.12. */
 #include "agent/jax/handles.h"
 #include "agent/jax/hlo_costs.h"
 #include "agent/jax/op_paths.h"

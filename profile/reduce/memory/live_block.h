@@ -18,8 +18,7 @@ struct live_block {
     int64_t is_trainable;
     int64_t first_bytes; /* as in struct held_block */
     int64_t is_bucket;   /* of DDP's gradients */
-    /* Its holder as an argument of a JAX function, or 0; and the table's count of events by then.
-     */
+    /* Its holder as a JAX function's argument, or 0; and the table's count of events by then. */
     string_id argument;
     int64_t argument_since;
     /* The rest is not stored. */

@@ -1,5 +1,4 @@
-/* The functions that take any type of node, and what only they offer: moved and conditional bodies.
- */
+/* The functions for any type of node, and what only they offer: moved and conditional bodies. */
 #include "tests/simgpu/driver/graph.h"
 
 #if CUDA_VERSION >= 12030

@@ -143,8 +143,7 @@ int ncclCommUserRank(const struct communicator *communicator, int *rank)
     return 0;
 }
 
-/* The start of an ncclCommProperties_t. What follows are optional features, none of which is here.
- */
+/* The start of an ncclCommProperties_t. The rest are optional features, which simgpu lacks. */
 struct properties {
     size_t size;
     unsigned magic, version;
