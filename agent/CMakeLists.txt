@@ -4,7 +4,7 @@ add_library(agent SHARED api.c chosen_ranks.c dlsym.c exits.c follower.c glances
             jax/adapter.c jax/array_types.c jax/arrays.c jax/call_memory.c jax/compilations.c
             jax/executables.c jax/executions.c jax/handles.c jax/hlo.c jax/hlo_costs.c
             jax/op_paths.c jax/pjrt.c jax/plugin.c jax/pools.c jax/profiler.c jax/programs.c jax/ranges.c
-            jax/sources.c jax/spans.c jax/waits.c
+            jax/saves.c jax/sources.c jax/spans.c jax/waits.c
             nvml/api.c nvml/gate.c nvml/kinship.c nvml/poller.c nvml/processes.c nvml/readings.c
             python/api.c python/dicts.c python/errors.c python/files.c python/frames.c
             python/layout.c python/objects.c python/safe_point.c python/collector.c

@@ -192,6 +192,9 @@ enum tape_span_kind {
 #define TAPE_XLA_OUTPUTS "outputs"
 #define TAPE_JAX_PUTS "jax.device_put"
 
+/* The name of the saving call that shows where a JAX job begins to save. It takes no time. */
+#define TAPE_JAX_SAVES "(checkpoint save)"
+
 static inline bool tape_is_graph_node(int64_t span_kind)
 {
     return span_kind >= TAPE_SPAN_GRAPH_NODE && span_kind <= TAPE_SPAN_CALLING_NODE;
@@ -211,8 +214,8 @@ struct tape_span_begin {
     int64_t waited;           /* nanoseconds from being scheduled to starting */
     tape_name domain;         /* NVTX's, or a graph node's op type */
     /* It tells optimizers, a session's runs, or a function's callers apart; 0 if unknown. Other
-     * than 0, it marks a compiled region that may be an optimizer's step, and a span that stands
-     * for a whole backward pass. */
+     * than 0, it marks a compiled region that may be an optimizer's step, a span that stands for a
+     * whole backward pass, and a saving call that holds up training whichever thread makes it. */
     int64_t object;
 };
 

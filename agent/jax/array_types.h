@@ -28,6 +28,11 @@ static inline int64_t array_type_bytes(const struct array_type *type)
     return (type->elements * type->element->bits + 7) / 8;
 }
 
+static inline bool array_type_is_like_weights(const struct array_type *type)
+{
+    return type->rank >= 2 && strstr(type->element->name, "float");
+}
+
 bool array_types_are_equal(const struct array_type *a, const struct array_type *b);
 
 struct array_text {

@@ -3,6 +3,7 @@
 #include "agent/gpu_ledgers.h"
 #include "agent/jax/handles.h"
 #include "agent/jax/plugin.h"
+#include "agent/jax/saves.h"
 #include "agent/jax/spans.h"
 #include "tape/names.h"
 #include "tape/rings.h"
@@ -70,6 +71,14 @@ void arrays_add(struct pool *pool, const pjrt_buffer *array, const struct array_
     pool->allocated += bytes;
     if (bytes)
         tape_count_loss("arrays_over_limit", 1);
+}
+
+struct array_type arrays_type_of(const pjrt_buffer *array)
+{
+    struct pjrt_question sizes;
+    pjrt_ask(PJRT_BUFFER_DIMENSIONS, array, &sizes);
+    return array_type_of_pjrt(pjrt_get(PJRT_BUFFER_ELEMENT_TYPE, array).small,
+                              sizes.answer[0].pointer, sizes.answer[1].count);
 }
 
 bool arrays_has(const pjrt_buffer *array)
@@ -194,14 +203,12 @@ static pjrt_error *copy(enum pjrt_slot slot, struct copy_arguments *arguments)
 {
     if (!jax_is_recording() || arrays_has_failed(arguments->buffer))
         return pjrt_call(slot, arguments);
-    struct pjrt_question sizes;
-    pjrt_ask(PJRT_BUFFER_DIMENSIONS, arguments->buffer, &sizes);
-    int element = pjrt_get(PJRT_BUFFER_ELEMENT_TYPE, arguments->buffer).small;
-    return make(slot, arguments,
-                slot == PJRT_BUFFER_COPY_TO_MEMORY ? device_of(arguments->destination)
-                                                   : arguments->destination,
-                array_type_of_pjrt(element, sizes.answer[0].pointer, sizes.answer[1].count),
-                &arguments->result);
+    const pjrt_device *device = slot == PJRT_BUFFER_COPY_TO_MEMORY
+                                    ? device_of(arguments->destination)
+                                    : arguments->destination;
+    if (!device)
+        saves_note_download(arguments->buffer);
+    return make(slot, arguments, device, arrays_type_of(arguments->buffer), &arguments->result);
 }
 
 static pjrt_error *copy_to_device(void *arguments)

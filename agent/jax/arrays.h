@@ -6,6 +6,8 @@
 /* Hooks the functions that make arrays without running a program, and those that free them. */
 void arrays_hook(struct pjrt_api *api);
 
+struct array_type arrays_type_of(const pjrt_buffer *array);
+
 /* Puts the block of a new array. */
 void arrays_add(struct pool *pool, const pjrt_buffer *array, const struct array_type *type);
 bool arrays_has(const pjrt_buffer *array);

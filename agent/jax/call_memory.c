@@ -53,7 +53,7 @@ void call_memory_put(const struct device_call *call)
     struct pool pool = pools_read(call->device);
     if (pool.gpu < 0)
         return;
-    if (pool.has_new_peak || selection_wants_ops())
+    if (pool.has_new_peak || call->follows_peak || selection_wants_ops())
         put_arguments(call);
     /* The allocator's total already has the new outputs, and each of their records adds one. */
     bool has_new_outputs = false;

@@ -10,6 +10,8 @@ struct device_call {
     pjrt_buffer *const *arguments;
     size_t argument_count;
     pjrt_buffer *const *outputs; /* NULL if the call has returned an error */
+    /* A peak was set since its last call began, whose outputs this one may take and so name. */
+    bool follows_peak;
 };
 
 /* Both come after the call has returned. */

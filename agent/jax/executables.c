@@ -20,7 +20,6 @@ enum {
 /* The numbers of fields, from XLA's xla.proto and hlo.proto. */
 enum {
     WITH_CONFIG_HLO_MODULE = 1,
-    INSTRUCTION_PARAMETER_NUMBER = 9,
     ALIASES_ENTRIES = 1,
     ALIAS_OUTPUT_SHAPE_INDEX = 1,
     ALIAS_PARAMETER_NUMBER = 2,
@@ -82,7 +81,7 @@ static bool read_outputs(struct executable *executable, const pjrt_executable *p
         bool is_on_gpu = i >= memories.answer[0].count ||
                          view_is((struct string_view){kind_lengths[i], kinds[i]}, "device");
         executable->outputs[i] = (struct executable_output){
-            array_type_of_pjrt(element[i], sizes, ranks[i]), is_on_gpu, -1};
+            array_type_of_pjrt(element[i], sizes, ranks[i]), is_on_gpu, .donor = -1};
     }
     return executable->outputs;
 }
@@ -99,8 +98,8 @@ static void read_arguments(struct executable *executable, const struct hlo_modul
         executable->arguments[i].type = array_type_of_hlo(view_of(""));
     for (size_t i = 0; i < entry->count; i++) {
         const struct hlo_instruction *instruction = &entry->instructions[i];
-        uint64_t number = wire_integer(instruction->whole, INSTRUCTION_PARAMETER_NUMBER);
-        if (!view_is(instruction->opcode, "parameter") || number >= executable->argument_count)
+        uint64_t number = hlo_parameter_number(instruction);
+        if (number >= executable->argument_count)
             continue;
         struct op_path holder =
             op_path_of_argument(op_path_function(module->name), hlo_op_name(instruction));
@@ -133,30 +132,32 @@ static int64_t analysed_flops(const pjrt_executable *plain)
                : 0;
 }
 
-static bool is_weight_like(const struct array_type *type)
+static void match_state(struct executable *executable)
 {
-    return type->rank >= 2 && strstr(type->element->name, "float");
+    for (size_t i = 0; i < executable->argument_count; i++) {
+        const struct array_type *type = &executable->arguments[i].type;
+        if (!array_type_is_like_weights(type))
+            continue;
+        for (size_t j = 0; j < executable->output_count; j++) {
+            struct executable_output *output = &executable->outputs[j];
+            if (!output->is_state && array_types_are_equal(type, &output->type)) {
+                output->is_state = true;
+                break;
+            }
+        }
+    }
 }
 
 /* Training gives a new array, or a gradient, for most of the matrices that it takes. Decoding does
- * so only for its cache. */
-static bool renews_most_matrices(const struct executable *executable)
+ * so only for its cache, and an evaluation under Flax's nnx.jit gives them back as they are. */
+static bool renews_most_matrices(const struct executable *executable,
+                                 const struct hlo_module *module)
 {
-    bool *is_matched = calloc(executable->output_count + 1, sizeof(*is_matched));
     size_t matrices = 0, renewed = 0;
-    for (size_t i = 0; is_matched && i < executable->argument_count; i++) {
-        const struct array_type *type = &executable->arguments[i].type;
-        if (!is_weight_like(type))
-            continue;
-        size_t j = 0;
-        while (j < executable->output_count &&
-               (is_matched[j] || !array_types_are_equal(type, &executable->outputs[j].type)))
-            j++;
-        is_matched[j] = true;
-        renewed += j < executable->output_count;
-        matrices++;
-    }
-    free(is_matched);
+    for (size_t i = 0; i < executable->argument_count; i++)
+        matrices += array_type_is_like_weights(&executable->arguments[i].type);
+    for (size_t i = 0; i < executable->output_count; i++)
+        renewed += executable->outputs[i].is_state && !hlo_output_is_argument(module, (int)i);
     return renewed >= 2 && 2 * renewed >= matrices;
 }
 
@@ -167,8 +168,9 @@ static void read_module(struct executable *executable, const pjrt_executable *pl
     executable->is_eager = traits.is_eager;
     executable->names_its_ops = traits.is_kept;
     read_arguments(executable, module);
+    match_state(executable);
     bool trains = traits.has_gradients || (traits.may_hide_gradients && traits.multiplies &&
-                                           renews_most_matrices(executable));
+                                           renews_most_matrices(executable, module));
     executable->call_kind = trains              ? TAPE_SPAN_TRAINING_CALL
                             : traits.multiplies ? TAPE_SPAN_GRAPH_CALL
                                                 : TAPE_SPAN_HELPER_CALL;

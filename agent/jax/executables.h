@@ -12,6 +12,8 @@ struct executable_argument {
 struct executable_output {
     struct array_type type;
     bool is_on_gpu;
+    bool is_state; /* It is like weights, and has the type of an argument that no other output has.
+                    */
     int64_t donor; /* the argument whose memory it takes, if that is donated; or -1 */
 };
 
@@ -31,6 +33,7 @@ struct executable {
     /* False if its program is not kept, or was compiled while jax.profiler had XLA's ranges. */
     bool names_its_ops;
     _Atomic bool has_run;
+    _Atomic int64_t peaks_before; /* pools_peak_count() before its last call */
 };
 
 /* Reads an executable that is not known yet. Returns NULL if that fails. The result lasts until

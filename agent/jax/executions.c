@@ -3,8 +3,10 @@
 #include "agent/jax/call_memory.h"
 #include "agent/jax/compilations.h"
 #include "agent/jax/plugin.h"
+#include "agent/jax/pools.h"
 #include "agent/jax/profiler.h"
 #include "agent/jax/ranges.h"
+#include "agent/jax/saves.h"
 #include "agent/jax/spans.h"
 #include "agent/pytorch/context.h"
 #include "host_timers/shape_sampling.h"
@@ -38,9 +40,11 @@ static void note_first_run(struct executable *executable, int64_t site)
         spans_is_called_from("backward_pass3", DEEPEST_BACKWARD_PASS))
         executable->call_kind = TAPE_SPAN_TRAINING_CALL;
     compilations_note_first_run(executable, site, model_calls);
+    if (executable->call_kind != TAPE_SPAN_TRAINING_CALL || executable->is_eager)
+        return;
+    saves_learn_state(executable);
     /* A JAX job may import PyTorch for its DataLoader at any time. */
-    if (executable->call_kind == TAPE_SPAN_TRAINING_CALL && !executable->is_eager)
-        jax_put_source();
+    jax_put_source();
 }
 
 /* Returns the span's id. */
@@ -51,6 +55,8 @@ static int64_t begin_call(const struct executable *executable, size_t devices)
     /* One function may serve both the steps and an evaluation, from different lines. */
     span.object = span.kind == TAPE_SPAN_GRAPH_CALL ? context_stack() : 0;
     model_calls += executable->call_kind != TAPE_SPAN_HELPER_CALL;
+    if (span.kind == TAPE_SPAN_TRAINING_CALL)
+        saves_note_training();
     step_counter_put_begin(&span);
     tape_put(TAPE_COMPILED_OP,
              &(struct tape_compiled_op){.flops = executable->other_flops * (int64_t)devices,
@@ -60,15 +66,20 @@ static int64_t begin_call(const struct executable *executable, size_t devices)
 }
 
 /* Returns whether the call has failed. Newer plugins say so only through its events. */
-static bool put_memory(const struct executable *executable,
-                       const struct execute_arguments *arguments, const pjrt_error *error)
+static bool put_memory(struct executable *executable, const struct execute_arguments *arguments,
+                       const pjrt_error *error)
 {
     bool has_failed = error;
+    int64_t peaks = pools_peak_count();
+    bool follows_peak = atomic_exchange(&executable->peaks_before, peaks) != peaks;
     for (size_t i = 0; i < arguments->device_count && i < executable->device_count; i++) {
-        struct device_call call = {
-            executable, arguments->only_device ?: executable->devices[i],
-            arguments->argument_count ? arguments->arguments[i] : NULL, arguments->argument_count,
-            error || !executable->output_count ? NULL : arguments->outputs[i]};
+        struct device_call call = {executable,
+                                   arguments->only_device ?: executable->devices[i],
+                                   arguments->argument_count ? arguments->arguments[i] : NULL,
+                                   arguments->argument_count,
+                                   error || !executable->output_count ? NULL
+                                                                      : arguments->outputs[i],
+                                   follows_peak};
         pjrt_error *own =
             !error && arguments->completions ? pjrt_event_failure(arguments->completions[i]) : NULL;
         if (error || own)

@@ -4,6 +4,10 @@
 
 #include <stdlib.h>
 
+enum {
+    LONGEST_CHAIN_OF_COPIES = 32
+};
+
 /* The numbers of fields, from XLA's hlo.proto and xla_data.proto. */
 enum {
     MODULE_NAME = 1,
@@ -22,6 +26,8 @@ enum {
     INSTRUCTION_OPCODE = 2,
     INSTRUCTION_SHAPE = 3,
     INSTRUCTION_METADATA = 7,
+    INSTRUCTION_PARAMETER_NUMBER = 9,
+    INSTRUCTION_TUPLE_INDEX = 13,
     INSTRUCTION_ID = 35,
     INSTRUCTION_OPERAND_IDS = 36,
     INSTRUCTION_CALLED_COMPUTATION_IDS = 38,
@@ -207,14 +213,70 @@ const struct hlo_instruction *hlo_operand(const struct hlo_instruction *instruct
     return NULL;
 }
 
-const struct hlo_computation *hlo_body(const struct hlo_module *module,
-                                       const struct hlo_instruction *instruction)
+static const struct hlo_computation *first_callee(const struct hlo_module *module,
+                                                  const struct hlo_instruction *instruction)
 {
     struct string_view called = instruction->called_ids;
     int64_t id;
+    return wire_take_packed(&called, &id) ? find_computation(module, id) : NULL;
+}
+
+static const struct hlo_instruction *root_of(const struct hlo_computation *computation)
+{
+    return computation ? hlo_instruction(computation, computation->root_id) : NULL;
+}
+
+const struct hlo_computation *hlo_body(const struct hlo_module *module,
+                                       const struct hlo_instruction *instruction)
+{
     bool has_body =
         view_is(instruction->opcode, "fusion") || view_is(instruction->opcode, "async-start");
-    return has_body && wire_take_packed(&called, &id) ? find_computation(module, id) : NULL;
+    return has_body ? first_callee(module, instruction) : NULL;
+}
+
+int64_t hlo_parameter_number(const struct hlo_instruction *instruction)
+{
+    return view_is(instruction->opcode, "parameter")
+               ? wire_integer(instruction->whole, INSTRUCTION_PARAMETER_NUMBER)
+               : -1;
+}
+
+static bool passes_on(struct string_view opcode)
+{
+    return view_is(opcode, "copy") || view_is(opcode, "bitcast") || view_is(opcode, "reshape");
+}
+
+/* Follows a value back to where it comes from. */
+struct value_search {
+    int steps_left;
+    int depth, elements[LONGEST_CHAIN_OF_COPIES]; /* of nested tuples, the outermost last */
+};
+
+/* The parameter of its own computation that a value is, or -1. */
+static int64_t parameter_behind(const struct hlo_module *module,
+                                const struct hlo_instruction *value, struct value_search *search)
+{
+    while (value && hlo_parameter_number(value) < 0 && --search->steps_left > 0) {
+        int operand = 0;
+        if (view_is(value->opcode, "tuple") && search->depth)
+            operand = search->elements[--search->depth];
+        else if (view_is(value->opcode, "get-tuple-element"))
+            search->elements[search->depth++] =
+                (int)wire_integer(value->whole, INSTRUCTION_TUPLE_INDEX);
+        else if (view_is(value->opcode, "fusion") || view_is(value->opcode, "call"))
+            operand = (int)parameter_behind(module, root_of(first_callee(module, value)), search);
+        else if (!passes_on(value->opcode))
+            return -1;
+        value = operand < 0 ? NULL : hlo_operand(value, operand);
+    }
+    return value ? hlo_parameter_number(value) : -1;
+}
+
+bool hlo_output_is_argument(const struct hlo_module *module, int output)
+{
+    struct value_search search = {LONGEST_CHAIN_OF_COPIES, 1, {output}};
+    return parameter_behind(module, root_of(find_computation(module, module->entry_id)), &search) >=
+           0;
 }
 
 struct string_view hlo_op_name(const struct hlo_instruction *instruction)

@@ -49,6 +49,12 @@ const struct hlo_instruction *hlo_operand(const struct hlo_instruction *instruct
 const struct hlo_computation *hlo_body(const struct hlo_module *module,
                                        const struct hlo_instruction *instruction);
 
+/* Negative if it is no parameter. */
+int64_t hlo_parameter_number(const struct hlo_instruction *instruction);
+
+/* Whether the program returns one of its arguments there, or a mere copy of one. */
+bool hlo_output_is_argument(const struct hlo_module *module, int output);
+
 /* JAX's name for it, with its scopes. It is empty for what the compiler has made up. */
 struct string_view hlo_op_name(const struct hlo_instruction *instruction);
 

@@ -21,6 +21,8 @@ static struct {
     _Atomic int64_t allocated, reserved;
 } last[MAX_GPUS];
 
+static _Atomic int64_t peak_count;
+
 static bool is_recorded(int gpu)
 {
     return gpu >= 0 && gpu < MAX_GPUS && jax_is_recording() &&
@@ -71,7 +73,14 @@ static void put(enum tape_kind kind, const struct pool *pool, int64_t key, int64
                                         ledger->sequence++});
     atomic_store_explicit(&last[pool->gpu].allocated, allocated, memory_order_relaxed);
     atomic_store_explicit(&last[pool->gpu].reserved, pool->reserved, memory_order_relaxed);
+    if (allocated > ledger->peak_allocated)
+        peak_count++;
     gpu_raise_peaks(ledger, allocated, pool->reserved);
+}
+
+int64_t pools_peak_count(void)
+{
+    return peak_count;
 }
 
 void pools_put_block(struct pool *pool, const void *key, int64_t bytes,

@@ -34,6 +34,9 @@ void pools_put_transient(struct pool *pool, int64_t bytes);
 void pools_put_failure(const struct pool *pool, int64_t bytes, const struct array_type *type,
                        int64_t still_needed);
 
+/* How often a record has raised the peak of any GPU. */
+int64_t pools_peak_count(void);
+
 /* Puts a peak that was reached outside our hooks, or in the open span, on any GPU that is known. */
 void pools_settle(void);
 

@@ -10,6 +10,7 @@
 int64_t spans_enter_hook(const void *token)
 {
     int64_t site = context_update(token).site;
+    context_hold(true);
     survey_schedule();
     return site;
 }
@@ -17,6 +18,7 @@ int64_t spans_enter_hook(const void *token)
 void spans_leave_hook(const void *token)
 {
     context_end_op(token);
+    context_hold(false);
     context_forget();
 }
 

@@ -3,6 +3,7 @@
 #include "agent/addresses.h"
 #include "agent/jax/handles.h"
 #include "agent/jax/plugin.h"
+#include "agent/jax/saves.h"
 #include "agent/jax/spans.h"
 #include "tape/names.h"
 #include "tape/rings.h"
@@ -75,9 +76,12 @@ static pjrt_error *get_ready_event(void *arguments)
 static pjrt_error *copy_to_host(void *given)
 {
     const struct to_host_arguments *arguments = given;
-    pjrt_error *error = pjrt_call(PJRT_BUFFER_TO_HOST_BUFFER, given);
     /* Without a destination, it only asks for the size. */
-    if (!error && arguments->destination && jax_is_recording() && !only_starts_copy())
+    bool is_recorded = arguments->destination && jax_is_recording();
+    if (is_recorded)
+        saves_note_download(arguments->buffer);
+    pjrt_error *error = pjrt_call(PJRT_BUFFER_TO_HOST_BUFFER, given);
+    if (!error && is_recorded && !only_starts_copy())
         expect(arguments->event, TAPE_JAX_READS);
     return error;
 }

@@ -35,7 +35,7 @@ static TAPE_THREAD_LOCAL struct {
     const py_frame *frame;
     int32_t offset;
     uint16_t changes;
-    bool is_unsharding;
+    bool is_unsharding, is_held;
     int64_t optimizer;
     const py_object *statement; /* the last that this thread was in; only compared */
     struct tape_context last_put;
@@ -262,9 +262,14 @@ void context_refresh(void)
         context_update(NULL);
 }
 
+void context_hold(bool holds)
+{
+    own.is_held = holds;
+}
+
 void context_forget(void)
 {
-    if (!own.last_put.site)
+    if (!own.last_put.site || own.is_held)
         return;
     put_if_changed(&(struct tape_context){0});
     own.op = NULL;

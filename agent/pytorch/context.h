@@ -41,5 +41,8 @@ void context_refresh(void);
 /* While ops are off, nothing would tell the tape when the thread has moved on. */
 void context_forget(void);
 
+/* Holds off context_forget() on this thread, for a hook that is known to stay at one line. */
+void context_hold(bool holds);
+
 /* In the child of a fork. */
 void context_after_fork(void);

@@ -146,8 +146,7 @@ void efficiency_print_rates(FILE *out, const struct efficiency *efficiency)
                   text_percent(efficiency->uncounted_ns, efficiency->gpu_ns).text);
     if (efficiency->is_of_mean_step)
         text_line(
-            out,
-            "  that is over the mean step of %s, since some steps are far slower than the median",
+            out, "  that is over the mean step of %s (without the slowest), since slow steps recur",
             text_time(efficiency->step_ns).text);
     if (efficiency->shapes_vary)
         text_line(out,

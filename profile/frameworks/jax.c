@@ -31,14 +31,16 @@ static const struct compiler_remedy compiler_remedies[] = {
     {0},
 };
 
+#define COPY_REMEDY                                                                                \
+    "Copy less, as with batches of uint8 or bfloat16. Unless a thread already prefetches them, "   \
+    "call jax.device_put() on each batch a step before it is used."
+
 static const struct own_remedy remedies[] = {
     {"exposed_communication",
      "Shard so that less is sent (larger batches for each GPU, 16-bit gradients), and let XLA "
      "overlap it: XLA_FLAGS=--xla_gpu_enable_latency_hiding_scheduler=true."},
-    {"exposed_copies",
-     "Copy less, or call jax.device_put() on each batch a step before it is used."},
-    {"pageable_copies",
-     "Copy less, or call jax.device_put() on each batch a step before it is used."},
+    {"exposed_copies", COPY_REMEDY},
+    {"pageable_copies", COPY_REMEDY},
     {"launch_bound", "Put the whole step into one jitted function, with the optimizer's update. If "
                      "it is in one, use larger batches, or run several steps in one call with "
                      "jax.lax.scan()."},

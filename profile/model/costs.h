@@ -72,5 +72,5 @@ struct shaped_step {
     int64_t starts_at, ends_at; /* as in struct step */
     int64_t flops, recomputed_flops, masked_flops;
     int64_t optimizer_flops; /* such as Muon's */
-    int64_t device_events, device_sum_ns;
+    int64_t kernels, kernel_sum_ns;
 };

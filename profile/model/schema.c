@@ -79,7 +79,7 @@ static const struct cost_coverage cost_coverage_columns = {.steps = SERIAL(0)};
 static const struct shaped_step shaped_step_columns = {
     .number = NUMBER(0), .starts_at = NUMBER(1), .ends_at = NUMBER(2), .flops = NUMBER(3),
     .recomputed_flops = NUMBER(4), .masked_flops = NUMBER(5), .optimizer_flops = NUMBER(6),
-    .device_events = NUMBER(7), .device_sum_ns = NUMBER(8)};
+    .kernels = NUMBER(7), .kernel_sum_ns = NUMBER(8)};
 
 static const struct device device_columns = {
     .device = NUMBER(0), .name = STRING(1), .uuid = STRING(2), .memory_bytes = NUMBER(3),
@@ -107,7 +107,8 @@ static const struct step step_columns = {
     .window_sum_ns = NUMBER(23), .slowest_ns = NUMBER(24), .slowest_number = NUMBER(25),
     .collections = {.count = NUMBER(26), .ns = NUMBER(27), .full_count = NUMBER(28),
                     .full_ns = NUMBER(29)},
-    .signature = NUMBER(30), .trial = NUMBER(31)};
+    .signature = NUMBER(30), .trial = NUMBER(31), .copy_events = NUMBER(32),
+    .copy_sum_ns = NUMBER(33)};
 
 static const struct step_device step_device_columns = {
     .device = NUMBER(0), .events = NUMBER(1), .busy_ns = NUMBER(2), .peak_allocated = NUMBER(3),

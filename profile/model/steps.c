@@ -37,6 +37,8 @@ void step_add_amounts(struct step *sum, const struct step *more)
     sum->host_ns += more->host_ns;
     sum->device_events += more->device_events;
     sum->device_sum_ns += more->device_sum_ns;
+    sum->copy_events += more->copy_events;
+    sum->copy_sum_ns += more->copy_sum_ns;
     sum->input_ns += more->input_ns;
     collection_sums_add(&sum->collections, &more->collections);
 }

@@ -86,6 +86,7 @@ struct step {
     int64_t input_ns; /* that the host took to fetch data; 0 before any device work */
     int64_t trial;    /* enum step_trial */
     int64_t device_events, device_sum_ns;
+    int64_t copy_events, copy_sum_ns;   /* the part of those two that is copies and memsets */
     struct collection_sums collections; /* in its window on the host */
     int64_t signature;                  /* a struct step_signature, with a byte for each member */
     int64_t first_device, device_count; /* its rows, which step_devices_of() finds */

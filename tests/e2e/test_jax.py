@@ -134,7 +134,7 @@ def test_holders_are_xlas_own_sizes(tmp_path, release, donates):
 @full
 @matrix
 @each_release
-@pytest.mark.parametrize("form", ["jit_of_grad", "grad_of_jit"])
+@pytest.mark.parametrize("form", ["jit_of_grad", "grad_of_jit", "returns_state"])
 def test_training_is_found_where_names_do_not_show_it(tmp_path, release, form):
     recording = record_job(tmp_path, release, "plain", form)
     summary = recording.summary
@@ -143,6 +143,46 @@ def test_training_is_found_where_names_do_not_show_it(tmp_path, release, form):
     lines = ask("show", "code", "--all", "--step", 3, recording.folder)["nodes"]
     assert lines[f"{line('batch')} > jax.device_put"]["accelerator_exec_micros"] > 0
     assert "cuGraphInstantiate" not in summary["verdict"]
+
+
+@full
+@matrix
+@each_release
+@pytest.mark.parametrize("how", ["device_get", "leaf_by_leaf", "like_orbax"])
+def test_saves_are_set_apart(tmp_path, release, how):
+    summary = record_job(tmp_path, release, "saving", how).summary
+    saves = summary["set_apart"]
+    assert [(row["kind"], row["after_step"]) for row in saves] == [
+        ("save", step) for step in (4, 14, 24)
+    ]
+    assert all(row["wall_ns"] > 200e6 for row in saves) and summary["step_count"] == 30
+
+
+@full
+@matrix
+def test_bursts_of_copies_are_no_change_of_shapes(tmp_path):
+    recording = record_job(tmp_path, "jax-cu13", "bursts")
+    efficiency = recording.summary["efficiency"]
+    assert not efficiency["shapes_vary"] and not efficiency["unlike_steps"]
+    assert efficiency["flops_per_step"] == said(recording)["flops"]
+
+
+@full
+@matrix
+def test_a_leak_in_steps_without_ops_has_its_line(tmp_path):
+    recording = record_job(tmp_path, "jax-cu13", "late", "leaks")
+    (device,) = ask("memory", recording.folder)["devices"]
+    at_line = [row for row in device["holders"] if (row["source"] or "").endswith(line("keep"))]
+    assert held(at_line, "") == said(recording)["kept"]
+    assert findings(recording)["growth"]["saving_bytes"] == said(recording)["kept"]
+
+
+@full
+@matrix
+def test_a_peak_in_a_step_without_ops_has_its_kinds(tmp_path):
+    recording = record_job(tmp_path, "jax-cu13", "late", "keeps")
+    weights = 2 * 1024 * 1024 * 4
+    assert findings(recording)["undonated_state"]["saving_bytes"] == 3 * weights + 4
 
 
 @full

@@ -227,6 +227,33 @@ TEST(a_step_without_its_kernels_can_still_be_the_slowest)
     profile_free(profile);
 }
 
+static void copy_on_another_thread(struct script *s, int64_t bytes, int64_t duration)
+{
+    s->thread = MAIN_THREAD + 1;
+    int64_t call = script_call(s, TAPE_CALL_COPY);
+    script_kernel(s, call, "Memcpy HtoD (Pinned -> Device)", s->now, duration);
+    arrlast(s->records).work.kind = TAPE_COPY;
+    arrlast(s->records).work.bytes = bytes;
+    s->thread = MAIN_THREAD;
+}
+
+TEST(xlas_copy_goes_to_its_put_even_if_it_ends_first)
+{
+    struct script s = script_new();
+    script_add(&s, TAPE_SOURCE)->source =
+        (struct tape_source){TAPE_SOURCE_FRAMEWORK, true, strings_add_text(&s.names, TAPE_JAX), 0};
+    copy_on_another_thread(&s, 4096, 1);
+    int64_t put = script_begin(&s, TAPE_SPAN_GRAPH_NODE, TAPE_JAX_PUTS);
+    arrlast(s.records).span_begin.domain = arrlast(s.records).span_begin.name;
+    copy_on_another_thread(&s, 4096, 20);
+    script_allocate(&s, 4096);
+    script_end(&s, put);
+
+    struct profile *profile = script_reduce(&s);
+    assert_int_equal(figures_of(profile, TAPE_JAX_PUTS).accelerator_ns, 20);
+    profile_free(profile);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -240,6 +267,7 @@ int main(void)
         cmocka_unit_test(a_step_without_its_kernels_can_still_be_the_slowest),
         cmocka_unit_test(after_a_gap_no_op_stays_open),
         cmocka_unit_test(a_rare_node_weighs_little_and_step_0_nothing),
+        cmocka_unit_test(xlas_copy_goes_to_its_put_even_if_it_ends_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

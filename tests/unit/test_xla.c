@@ -102,6 +102,7 @@ static void put_computation(struct message *module, int id, const struct message
     for (int i = 0; i < 3; i++)
         put_bytes(&computation, 2, parts[i].bytes, parts[i].length);
     put_integer(&computation, 5, id);
+    put_integer(&computation, 6, 3);
     put_bytes(module, 3, computation.bytes, computation.length);
 }
 
@@ -134,6 +135,25 @@ TEST(a_fusion_costs_its_product)
     hlo_free(&module);
 }
 
+TEST(an_output_may_be_a_copy_of_an_argument)
+{
+    const char *const opcodes[] = {"copy", "negate"};
+    for (int i = 0; i < 2; i++) {
+        struct message proto = {.length = 0};
+        put_computation(&proto, 1,
+                        (struct message[]){instruction(1, "parameter", "\3\5", ""),
+                                           instruction(2, opcodes[i], "\3\5", "\1"),
+                                           instruction(3, "tuple", "", "\2\3")});
+        put_integer(&proto, 6, 1);
+        struct hlo_module module;
+        assert_true(hlo_read(&module, (struct string_view){proto.length, proto.bytes}));
+        assert_int_equal(hlo_output_is_argument(&module, 0), i == 0);
+        assert_false(hlo_output_is_argument(&module, 1));
+        assert_false(hlo_output_is_argument(&module, 2));
+        hlo_free(&module);
+    }
+}
+
 /* Each copy ends where its memory does, so that a sanitizer sees a read past it. */
 TEST(damaged_programs_are_read_within_bounds)
 {
@@ -154,7 +174,7 @@ TEST(damaged_programs_are_read_within_bounds)
                 assert_in_range(hlo_source(&module, each).file.length, 0, length);
             }
         }
-        read += is_read;
+        read += is_read && !hlo_output_is_argument(&module, 0);
         hlo_free(&module);
         free(bytes);
     }
@@ -168,6 +188,7 @@ int main(void)
         cmocka_unit_test(arguments_keep_two_parts),
         cmocka_unit_test(handles_come_and_go_for_ever),
         cmocka_unit_test(a_fusion_costs_its_product),
+        cmocka_unit_test(an_output_may_be_a_copy_of_an_argument),
         cmocka_unit_test(damaged_programs_are_read_within_bounds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -27,10 +27,10 @@ static void drop_stalled(struct step_samples *samples)
     arrfree(times);
 }
 
-static int by_gpu_time(const void *a, const void *b)
+static int by_kernel_time(const void *a, const void *b)
 {
     const struct step_sample *x = a, *y = b;
-    return ORDER(x->step->device_sum_ns, y->step->device_sum_ns) ?: ORDER(x->step, y->step);
+    return ORDER(x->step->kernel_sum_ns, y->step->kernel_sum_ns) ?: ORDER(x->step, y->step);
 }
 
 static int by_step(const void *a, const void *b)
@@ -38,14 +38,14 @@ static int by_step(const void *a, const void *b)
     return ORDER(((const struct step_sample *)a)->step, ((const struct step_sample *)b)->step);
 }
 
-/* `all` is sorted by GPU time, and is not empty. */
+/* `all` is sorted by kernel time, and is not empty. */
 static struct step_sample *nearest(struct step_sample *all, double ns)
 {
-    int64_t below = bisect(i, arrlen(all), (double)all[i].step->device_sum_ns <= ns);
+    int64_t below = bisect(i, arrlen(all), (double)all[i].step->kernel_sum_ns <= ns);
     if (!below || below == arrlen(all))
         return &all[MAX(below - 1, 0)];
     double middle =
-        ((double)all[below - 1].step->device_sum_ns + (double)all[below].step->device_sum_ns) / 2;
+        ((double)all[below - 1].step->kernel_sum_ns + (double)all[below].step->kernel_sum_ns) / 2;
     return &all[below - (ns <= middle)];
 }
 
@@ -54,20 +54,22 @@ static bool is_within_factor(double value, int64_t other, double factor)
     return value <= (double)other * factor && value * factor >= (double)other;
 }
 
-/* Without a GPU, nothing tells the steps apart, and the samples keep equal weights. */
+/* Copies say nothing of a step's FLOPs, and a thread that prefetches makes them in bursts. Without
+ * a GPU, nothing tells the steps apart, and the samples keep equal weights. */
 static void weigh(struct step_samples *samples, const struct profile *profile)
 {
-    array_sort(samples->all, by_gpu_time);
+    array_sort(samples->all, by_kernel_time);
     int64_t steps = 0, unlike = 0;
     array_for_each (row, profile->steps) {
-        if (!arrlen(samples->all) || arrlast(samples->all).step->device_sum_ns <= 0 ||
+        if (!arrlen(samples->all) || arrlast(samples->all).step->kernel_sum_ns <= 0 ||
             step_time_quality(row) != TIME_EXACT || row->lacks_kernels)
             continue;
-        double weight = (double)step_weight(row), ns = (double)row->device_sum_ns / weight;
+        double weight = (double)step_weight(row),
+               ns = ((double)row->device_sum_ns - (double)row->copy_sum_ns) / weight;
+        double kernels = ((double)row->device_events - (double)row->copy_events) / weight;
         struct step_sample *sample = nearest(samples->all, ns);
-        bool is_like = is_within_factor(ns, sample->step->device_sum_ns, LIKE_TIME_FACTOR) ||
-                       is_within_factor((double)row->device_events / weight,
-                                        sample->step->device_events, LIKE_EVENTS_FACTOR);
+        bool is_like = is_within_factor(ns, sample->step->kernel_sum_ns, LIKE_TIME_FACTOR) ||
+                       is_within_factor(kernels, sample->step->kernels, LIKE_EVENTS_FACTOR);
         *(is_like ? &sample->weight : &unlike) += step_weight(row);
         steps += step_weight(row);
     }

@@ -61,7 +61,7 @@ static struct label remedy_for(int64_t activity, const char *name)
     switch (activity) {
     case TAPE_COMPUTING:
         return text_label("Make %s faster or run it less often. If it prepares data, do that "
-                          "beforehand or in the DataLoader's workers.",
+                          "beforehand or in a data loader's workers.",
                           name);
     case TAPE_SLEEPING:
         return text_label("Take the sleep out of %s, or run it in a background thread.", name);

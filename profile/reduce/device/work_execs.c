@@ -12,9 +12,9 @@ struct resolver {
     struct map execs;         /* made for that call: by captured exec, or by negated node */
     struct capture origin;    /* of the next exec that is made */
     bool is_call_charged;
-    /* The arrays that were put on a GPU so far, and have no copy yet: each size has a queue. */
+    /* The arrays that were put on a GPU, and have no copy yet: each size has a queue. */
     struct map first_puts, last_puts, next_puts;
-    int64_t next_block;
+    bool has_queued_puts;
 };
 
 /* The call's host time goes to the first exec made for it, unless an op already has that time. */
@@ -84,19 +84,20 @@ static bool is_helper(struct resolver *resolver, const struct work *work)
     return map_get(&resolver->communicating, origin_of(slice, work), false);
 }
 
-static void queue_puts_until(struct resolver *resolver, int64_t time)
+static void queue_puts(struct resolver *resolver)
 {
     const struct block_event *blocks = resolver->slice->detail.blocks;
     const struct node *nodes = resolver->nodes->profile->nodes;
-    for (int64_t *i = &resolver->next_block; *i < arrlen(blocks) && blocks[*i].time <= time; ++*i) {
-        const struct block_event *block = &blocks[*i];
+    resolver->has_queued_puts = true;
+    for (int64_t i = 0; i < arrlen(blocks); i++) {
+        const struct block_event *block = &blocks[i];
         if (block->bytes <= 0 || block->exec == NONE || block->node == NONE ||
             !name_has(&resolver->nodes->names, nodes[block->node].op, NAME_TRANSFER))
             continue;
         int64_t size = mixed_key(block->bytes, block->device);
-        if (map_get_or_put(&resolver->first_puts, size, *i) != *i)
-            map_put(&resolver->next_puts, map_get(&resolver->last_puts, size, NONE), *i);
-        map_put(&resolver->last_puts, size, *i);
+        if (map_get_or_put(&resolver->first_puts, size, i) != i)
+            map_put(&resolver->next_puts, map_get(&resolver->last_puts, size, NONE), i);
+        map_put(&resolver->last_puts, size, i);
     }
 }
 
@@ -104,13 +105,20 @@ static void queue_puts_until(struct resolver *resolver, int64_t time)
  * Returns the exec that has put this copy's array, or NONE. */
 static int64_t exec_of_put(struct resolver *resolver, const struct work *work)
 {
-    queue_puts_until(resolver, work->end);
+    const struct detail *detail = &resolver->slice->detail;
+    if (!resolver->has_queued_puts)
+        queue_puts(resolver);
     int64_t size = mixed_key(work->bytes, work->device);
-    int64_t block = map_take(&resolver->first_puts, size, NONE);
+    int64_t block = map_get(&resolver->first_puts, size, NONE);
+    /* The block's own record comes when the put returns, which may be after the copy. */
+    if (block == NONE || detail->execs[detail->blocks[block].exec].start > work->end)
+        return NONE;
     int64_t next = map_get(&resolver->next_puts, block, NONE);
-    if (next != NONE)
+    if (next == NONE)
+        map_take(&resolver->first_puts, size, NONE);
+    else
         map_put(&resolver->first_puts, size, next);
-    return block == NONE ? NONE : resolver->slice->detail.blocks[block].exec;
+    return detail->blocks[block].exec;
 }
 
 /* Returns the exec of a piece of work. `owner` is where it was captured, if it is a replay. */

@@ -73,7 +73,8 @@ void cost_totals_add_slice(struct cost_totals *totals, struct slice *slice)
 static struct shaped_step shaped_step_of(const struct cost_total *rows, const struct step *step)
 {
     struct shaped_step shaped = {step->number, step->starts_at, step->ends_at,
-                                 .device_events = step->device_events, step->device_sum_ns};
+                                 .kernels = step->device_events - step->copy_events,
+                                 .kernel_sum_ns = step->device_sum_ns - step->copy_sum_ns};
     bool is_on_gpu = array_find(row, rows, row->device != HOST_DEVICE);
     array_for_each (row, rows) {
         if (is_on_gpu && row->device == HOST_DEVICE)

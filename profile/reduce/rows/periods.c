@@ -22,6 +22,10 @@ static void add_launched(struct period *period, const struct detail *detail,
         intervals_add(&device->busy, work->start, work->end);
         period->row.device_events++;
         period->row.device_sum_ns += work->end - work->start;
+        if (work->kind != TAPE_KERNEL) {
+            period->row.copy_events++;
+            period->row.copy_sum_ns += work->end - work->start;
+        }
     }
 }
 

@@ -321,7 +321,9 @@ void non_steps_watch(struct non_steps *non_steps, const struct span_event *span)
         watch_backward(non_steps, span);
         return;
     }
-    if (!is_trainer(non_steps, span->thread) || span->inside & (SPAN_BACKWARD | SPAN_CALL))
+    bool holds_up_trainer = span->begin.kind == TAPE_SPAN_SAVING_CALL && span->begin.object;
+    if (!(is_trainer(non_steps, span->thread) || holds_up_trainer) ||
+        span->inside & (SPAN_BACKWARD | SPAN_CALL))
         return;
     if (span->roles & (SPAN_CALL | SPAN_GRAPH_NODE)) {
         watch_graphs(non_steps, span);

@@ -7,6 +7,7 @@ import gzip
 import json
 import os
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -100,7 +101,10 @@ def plain(form):
             x = jnp.tanh(x @ weights)
         return jnp.square(x).mean()
 
-    jitted = jax.jit(loss_of)
+    def evaluate_like_nnx(params, x):
+        return [weights.copy() for weights in params], loss_of(params, x)
+
+    jitted = jax.jit(evaluate_like_nnx if form == "returns_state" else loss_of)
     gradient = jax.grad(jitted) if form == "grad_of_jit" else jax.jit(jax.grad(loss_of))
     params = jax.device_put([ones(256, 256), ones(256, 256)])
     for step in range(20):
@@ -158,6 +162,53 @@ def faulty(fault, steps="30"):
         if fault == "recompiles" and step % 10 == 9:
             trainer.eval_step(trainer.state[0], x)
     return trainer.figures(x)
+
+
+def bursts():
+    """A prefetching thread may copy many batches in one step, and none in the next."""
+    trainer, batch = mlp_trainer(256), ones(16384, 256)
+    for step in range(60):
+        if step % 6 == 0:
+            batches = [jax.device_put(batch) for _ in range(6)]
+        trainer.step(batches[step % 6])
+    return trainer.figures(batches[0])
+
+
+def late(fault):
+    """Its steps are so short that few have ops, and its fault begins in one that has none."""
+    trainer, x = mlp_trainer(1024, donates=False), jax.device_put(ones(8, 1024))
+    copy, kept = jax.jit(lambda params: params["w1"] * 2), []
+    for step in range(1500):
+        trainer.step(x)
+        if step >= 700 and step % 50 == 7 and (fault == "leaks" or not kept):
+            kept.append(copy(trainer.state[0]))  # line: keep
+    return {"kept": sum(array.nbytes for array in kept), **trainer.figures(x)}
+
+
+def saving(how):
+    """30 steps, each of which logs one matrix. Three are followed by a slow save."""
+
+    def save(state):
+        if how == "leaf_by_leaf":
+            jax.tree.map(np.asarray, state)
+        elif how == "device_get":
+            jax.device_get(state)
+        else:
+            host = jax.sharding.SingleDeviceSharding(jax.devices()[0], memory_kind="pinned_host")
+            jax.block_until_ready(jax.device_put(state, host))
+        time.sleep(0.2)
+
+    trainer, x = mlp_trainer(256, donates=False), jax.device_put(ones(1024, 256))
+    for step in range(30):
+        trainer.step(x)
+        np.asarray(trainer.state[0]["w1"])
+        if step % 10 == 4 and how == "like_orbax":
+            thread = threading.Thread(target=save, args=[trainer.state])
+            thread.start()
+            thread.join()
+        elif step % 10 == 4:
+            save(trainer.state)
+    return pools()
 
 
 def serving(kind):
