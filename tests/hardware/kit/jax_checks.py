@@ -4,7 +4,7 @@ import json
 
 from .model_checks import QUICK_STEPS, STEPS, verify_step_time
 from .recording import record, tape_folder, verify_complete, verify_peaks, verify_step_count
-from .trial import STEPTAPE, Trial, job, require_libraries
+from .trial import STEPTAPE, Trial, Variables, job, require_libraries
 
 # XLA puts cuBLAS's calls into a command buffer as child graphs, and its own kernels as nodes.
 ONLY_CUBLAS = "--xla_gpu_enable_triton_gemm=false"
@@ -15,7 +15,9 @@ MOST_ELEMENTWISE_SHARE = 0.01
 def train(flags: str, trial: Trial) -> str:
     require_libraries("jax")
     width, steps = (1024, QUICK_STEPS) if trial.setting.is_quick else (4096, STEPS)
-    variables = {"XLA_FLAGS": f"{flags} {NO_AUTOTUNING}" if trial.setting.is_quick else flags}
+    variables: Variables = {
+        "XLA_FLAGS": f"{flags} {NO_AUTOTUNING}" if trial.setting.is_quick else flags
+    }
     command = job("train_with_jax.py", width, steps)
     ended, summary = record(trial, "run", *command, variables=variables)
     facts = dict(ended.facts())
