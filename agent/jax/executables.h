@@ -12,8 +12,7 @@ struct executable_argument {
 struct executable_output {
     struct array_type type;
     bool is_on_gpu;
-    bool is_state; /* It is like weights, and has the type of an argument that no other output has.
-                    */
+    bool is_state; /* It is like weights, and the only output that is matched to some argument. */
     int64_t donor; /* the argument whose memory it takes, if that is donated; or -1 */
 };
 

@@ -2,7 +2,6 @@
 
 #include "agent/addresses.h"
 #include "agent/jax/arrays.h"
-#include "agent/jax/handles.h"
 #include "agent/jax/spans.h"
 #include "host_timers/timers.h"
 #include "tape/names.h"
@@ -12,36 +11,72 @@
 #include <sys/param.h>
 
 enum {
-    /* One alone may be logged, or be a batch of the same shape. */
-    FEWEST_SAVED_ARRAYS = 2
+    MAX_SHAPES = 64, /* A model with more is known by its first. */
+    /* A job may log a few matrices, or outputs with the shape of its batch. A save has one part in
+     * this of the state, as the parameters without the optimizer's, within the limits below. */
+    STATE_PARTS = 4,
+    FEWEST_SAVED_ARRAYS = 2,
+    ENOUGH_SAVED_ARRAYS = 8,
 };
 
-static struct handles state_types = {.bits = 11};
+/* The state has `count` arrays of each shape, so no more downloads than that are a part of it. */
+static struct state_shape {
+    _Atomic uintptr_t key; /* 0 while the entry is free */
+    _Atomic int32_t count, downloads;
+} shapes[MAX_SHAPES];
+
+static _Atomic int64_t saved_arrays = ENOUGH_SAVED_ARRAYS;
 
 /* Since the last call that trained. An array has a part on each GPU, so only one GPU counts. */
 static const pjrt_device *_Atomic counted_device;
 static _Atomic int64_t downloads;
 
+/* It leaves the element type out, since a job may save in a smaller one. */
 static uintptr_t key_of(const struct array_type *type)
 {
-    uintptr_t key = (uintptr_t)type->element;
+    uintptr_t key = 1;
     for (size_t i = 0; i < MIN(type->rank, TAPE_MAX_RANK); i++)
         key = key * HASH_MULTIPLIER + (uintptr_t)type->sizes[i];
     return key;
 }
 
+/* Returns its place in `shapes`, or MAX_SHAPES if it has none. */
+static size_t find_shape(const struct array_type *type, bool adds)
+{
+    uintptr_t key = key_of(type);
+    for (size_t i = 0; i < MAX_SHAPES; i++) {
+        uintptr_t none = 0;
+        if (adds)
+            atomic_compare_exchange_strong(&shapes[i].key, &none, key);
+        if (shapes[i].key == key)
+            return i;
+    }
+    return MAX_SHAPES;
+}
+
 void saves_learn_state(const struct executable *executable)
 {
+    int32_t counts[MAX_SHAPES + 1] = {0};
     for (size_t i = 0; i < executable->output_count; i++) {
         if (executable->outputs[i].is_state)
-            handles_put(&state_types, key_of(&executable->outputs[i].type), true);
+            counts[find_shape(&executable->outputs[i].type, true)]++;
     }
+    int64_t total = 0;
+    for (size_t i = 0; i < MAX_SHAPES; i++) {
+        shapes[i].count = MAX(shapes[i].count, counts[i]);
+        total += counts[i];
+    }
+    if (total)
+        saved_arrays = MIN(saved_arrays, MAX(total / STATE_PARTS, FEWEST_SAVED_ARRAYS));
 }
 
 void saves_note_training(void)
 {
-    downloads = 0;
     counted_device = NULL;
+    if (!atomic_exchange(&downloads, 0))
+        return;
+    for (size_t i = 0; i < MAX_SHAPES; i++)
+        shapes[i].downloads = 0;
 }
 
 static bool is_on_counted_device(const pjrt_buffer *array)
@@ -52,11 +87,12 @@ static bool is_on_counted_device(const pjrt_buffer *array)
 
 void saves_note_download(const pjrt_buffer *array)
 {
-    if (downloads >= FEWEST_SAVED_ARRAYS)
+    if (downloads >= saved_arrays)
         return;
     struct array_type type = arrays_type_of(array);
-    if (!handles_get(&state_types, key_of(&type)) || !is_on_counted_device(array) ||
-        ++downloads != FEWEST_SAVED_ARRAYS)
+    size_t i = array_type_is_like_weights(&type) ? find_shape(&type, false) : MAX_SHAPES;
+    if (i == MAX_SHAPES || !is_on_counted_device(array) ||
+        ++shapes[i].downloads > shapes[i].count || ++downloads != saved_arrays)
         return;
     struct tape_span_begin span = {timer_new_id(), tape_intern_again(TAPE_JAX_SAVES),
                                    TAPE_SPAN_SAVING_CALL, .sequence = -1, .object = true};

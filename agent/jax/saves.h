@@ -1,5 +1,5 @@
 /* Tells when a job saves a checkpoint. JAX has no call for that: Orbax, Flax and pickle all copy
- * the arrays to the host. So a save is a copy of several arrays with the types of the training
+ * the arrays to the host. So a save is a copy of several arrays with the shapes of the training
  * state, between two calls that train. */
 #pragma once
 

@@ -148,7 +148,7 @@ def test_training_is_found_where_names_do_not_show_it(tmp_path, release, form):
 @full
 @matrix
 @each_release
-@pytest.mark.parametrize("how", ["device_get", "leaf_by_leaf", "like_orbax"])
+@pytest.mark.parametrize("how", ["device_get", "leaf_by_leaf", "as_bfloat16", "like_orbax"])
 def test_saves_are_set_apart(tmp_path, release, how):
     summary = record_job(tmp_path, release, "saving", how).summary
     saves = summary["set_apart"]
@@ -156,6 +156,39 @@ def test_saves_are_set_apart(tmp_path, release, how):
         ("save", step) for step in (4, 14, 24)
     ]
     assert all(row["wall_ns"] > 200e6 for row in saves) and summary["step_count"] == 30
+
+
+@full
+@matrix
+def test_an_evaluation_after_a_save_has_its_own_compilation(tmp_path):
+    recording = record_job(tmp_path, "jax-cu13", "saving_then_evaluating")
+    save, evaluation = recording.summary["set_apart"]
+    assert (save["kind"], evaluation["kind"]) == ("save", "evaluation")
+    assert save["wall_ns"] > 50e6
+    assert evaluation["wall_ns"] > said(recording)["evaluation_ns"] / 2
+
+
+@full
+@matrix
+def test_logging_a_batch_and_its_output_is_no_save(tmp_path):
+    summary = record_job(tmp_path, "jax-cu13", "logging_images").summary
+    assert (summary["step_count"], summary["set_apart"]) == (30, [])
+
+
+@full
+@matrix
+def test_a_thread_that_prefetches_is_part_of_the_steps(tmp_path):
+    summary = record_job(tmp_path, "jax-cu13", "prefetching").summary
+    assert (summary["step_count"], summary["set_apart"]) == (80, [])
+
+
+@full
+@matrix
+def test_flops_go_with_the_time_of_all_steps_that_are_like_the_samples(tmp_path):
+    summary = record_job(tmp_path, "jax-cu13", "uneven").summary
+    assert summary["efficiency"]["unlike_steps"] == 8
+    times = [row["step_ns"] for row in summary["steps"][1:4] + summary["steps"][12:]]
+    assert summary["efficiency"]["step_ns"] == pytest.approx(sum(times) / len(times), abs=1)
 
 
 @full

@@ -104,17 +104,16 @@ static void add_rates(struct efficiency *efficiency, const struct profile *profi
     efficiency->shapes_vary =
         samples.unlike_steps || (double)sums.most_flops - (double)sums.least_flops >
                                     (double)sums.most_flops * MOST_SPREAD_OF_EQUAL_STEPS;
-    /* One step cannot show that the others are like it. The steps with shapes have ops, which slow
-     * them. If they stand for all steps, their weighted FLOPs go with the run's mean step.
-     */
+    /* One step cannot show that the others are like it. The steps with shapes are few, and their
+     * ops slow them. So their weighted FLOPs go with the mean of the steps that they stand for. */
     struct run_times run = run_times_of(profile);
+    int64_t mean_ns = samples.unlike_steps ? samples.like_mean_ns : run.mean_ns;
     int64_t cost_ns = run.set.is_without_ops ? MAX(own_cost_of(profile).per_step_ns, 0) : 0;
     int64_t ns_with_ops = mean_of(sums.ns, sums.count);
     if (!efficiency->shapes_vary && steps > 1)
         choose_step_time(efficiency, run);
-    else if (profile->recording.has_glances && run.timed_steps && !samples.unlike_steps &&
-             efficiency->gpus)
-        efficiency->step_ns = run.mean_ns;
+    else if (profile->recording.has_glances && mean_ns > 0 && efficiency->gpus)
+        efficiency->step_ns = mean_ns;
     else
         efficiency->step_ns = ns_with_ops - MIN(cost_ns, ns_with_ops / 2);
     double ns = (double)efficiency->step_ns * sums.count;

@@ -1,6 +1,7 @@
 #include "profile/analysis/efficiency/step_samples.h"
 
 #include "profile/base/statistics.h"
+#include "profile/model/step_times.h"
 
 #define LIKE_EVENTS_FACTOR 1.1
 #define LIKE_TIME_FACTOR 1.25
@@ -59,7 +60,9 @@ static bool is_within_factor(double value, int64_t other, double factor)
 static void weigh(struct step_samples *samples, const struct profile *profile)
 {
     array_sort(samples->all, by_kernel_time);
-    int64_t steps = 0, unlike = 0;
+    struct timed_set timed = timed_set_of(profile);
+    int64_t steps = 0, unlike = 0, like_timed = 0;
+    double like_ns = 0;
     array_for_each (row, profile->steps) {
         if (!arrlen(samples->all) || arrlast(samples->all).step->kernel_sum_ns <= 0 ||
             step_time_quality(row) != TIME_EXACT || row->lacks_kernels)
@@ -72,7 +75,12 @@ static void weigh(struct step_samples *samples, const struct profile *profile)
                        is_within_factor(kernels, sample->step->kernels, LIKE_EVENTS_FACTOR);
         *(is_like ? &sample->weight : &unlike) += step_weight(row);
         steps += step_weight(row);
+        if (is_like && timed_set_has(timed, row)) {
+            like_timed += step_weight(row);
+            like_ns += (double)step_time(profile, row);
+        }
     }
+    samples->like_mean_ns = (int64_t)MIN(like_ns / (double)MAX(like_timed, 1), 0x1p62);
     array_for_each (sample, samples->all)
         sample->weight = MAX(sample->weight, 1);
     if (unlike > 1 && (double)unlike >= (double)steps * LEAST_UNLIKE_SHARE)

@@ -18,6 +18,7 @@ struct step_samples {
     /* Steps whose kernels differ from those of every sample, in both number and time. They are in
      * no weight. This is 0 unless they recur. */
     int64_t unlike_steps;
+    int64_t like_mean_ns; /* of the run's timed steps without those; 0 if there are none */
 };
 
 struct step_samples step_samples_of(const struct profile *profile);

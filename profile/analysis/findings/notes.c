@@ -86,5 +86,5 @@ void notes_finish(struct findings *findings)
     add_between_steps(findings, PHASE_EVALUATIONS, "evaluation", "evaluations",
                       "Evaluate less often, or on fewer samples.");
     add_between_steps(findings, PHASE_SAVES, "save", "checkpoint saves",
-                      "Save less often, or in the background.");
+                      "Save less often. If the loop waits for the disk, write in the background.");
 }

@@ -123,9 +123,20 @@ void non_steps_note_training(struct non_steps *non_steps, int64_t time)
     non_steps->last_module_op.module = 0;
 }
 
+/* Until it is known which thread trains, the calls of one that prepares batches are candidates. */
+static void drop_calls_of_others(struct non_steps *non_steps, uint32_t trainer)
+{
+    int64_t count = arrlen(non_steps->found);
+    array_keep_if(found, non_steps->found,
+                  !found->is_graph_call || !found->only_thread || found->only_thread == trainer);
+    non_steps->is_open &= arrlen(non_steps->found) == count;
+}
+
 void non_steps_note_iteration(struct non_steps *non_steps, uint32_t thread, int64_t start,
                               int64_t end)
 {
+    if (!non_steps->trainer)
+        drop_calls_of_others(non_steps, thread);
     non_steps->trainer = thread;
     non_steps->iteration_start = start;
     non_steps->iteration_end = end;
@@ -272,19 +283,26 @@ static void watch_compiled(struct non_steps *non_steps, const struct span_event 
     }
 }
 
-/* JAX compiles a function in the line that calls it. That is no part of an evaluation before. */
+/* JAX compiles a function in the line that calls it. That is no part of another phase before. */
 static void follow_compilation(struct non_steps *non_steps, const struct span_event *span)
 {
     struct compilation *last = &non_steps->compilation;
     int64_t line = mixed_key(span->context.file, span->context.line);
     if (line != last->line)
         *last = (struct compilation){.line = line};
+    struct non_step *before = arrlen(non_steps->found) ? &arrlast(non_steps->found) : NULL;
+    if (!before) {
+        last->end_before = 0;
+        return;
+    }
+    /* A save goes on to write its files, which no span shows. */
     if (span->roles & NAME_COMPILER && non_steps->is_open && !last->end_before)
-        last->end_before = arrlast(non_steps->found).end;
+        last->end_before = before->kind == NON_STEP_SAVE ? span->time : before->end;
     /* The copy of an argument, which is routine, may have ended the evaluation already. */
-    if (span->begin.kind == TAPE_SPAN_TRAINING_CALL && last->end_before &&
-        arrlen(non_steps->found) && arrlast(non_steps->found).start < last->end_before) {
-        arrlast(non_steps->found).end = last->end_before;
+    if (before->start < last->end_before &&
+        (span->begin.kind == TAPE_SPAN_TRAINING_CALL ||
+         (span->begin.kind == TAPE_SPAN_GRAPH_CALL && before->kind == NON_STEP_SAVE))) {
+        before->end = last->end_before;
         non_steps->is_open = false;
     }
     if (span->roles & SPAN_CALL)
@@ -306,7 +324,10 @@ static void watch_graphs(struct non_steps *non_steps, const struct span_event *s
         enter(non_steps, NON_STEP_SAVE, mixed_key(0, NON_STEP_SAVE), span->time, true);
     } else if (kind == TAPE_SPAN_GRAPH_CALL) {
         enter(non_steps, NON_STEP_EVALUATION, key, span->time, true);
-        arrlast(non_steps->found).is_graph_call = true;
+        struct non_step *last = &arrlast(non_steps->found);
+        last->only_thread =
+            !last->is_graph_call || last->only_thread == span->thread ? span->thread : 0;
+        last->is_graph_call = true;
     } else if (kind == TAPE_SPAN_TRAINING_CALL ||
                note_routine(non_steps,
                             span->roles & SPAN_CALL ? key : span_key(span, span->context.site),

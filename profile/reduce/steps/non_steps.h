@@ -19,6 +19,7 @@ struct non_step {
     int64_t caller;            /* the same with and without ops, so the recurrence goes by this */
     int64_t repeats;           /* how often that key came again */
     int64_t iteration;         /* as the recurrence numbers them; NONE until it is counted */
+    uint32_t only_thread;      /* that made its graph calls; 0 if several did */
     bool is_routine, is_graph_call;
     bool is_occasional; /* set by non_steps_judge() */
 };

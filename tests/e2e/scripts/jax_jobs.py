@@ -6,6 +6,7 @@ import contextlib
 import gzip
 import json
 import os
+import queue
 import sys
 import threading
 import time
@@ -193,6 +194,8 @@ def saving(how):
             jax.tree.map(np.asarray, state)
         elif how == "device_get":
             jax.device_get(state)
+        elif how == "as_bfloat16":
+            jax.device_get(jax.tree.map(lambda array: array.astype(jnp.bfloat16), state[0]))
         else:
             host = jax.sharding.SingleDeviceSharding(jax.devices()[0], memory_kind="pinned_host")
             jax.block_until_ready(jax.device_put(state, host))
@@ -208,6 +211,64 @@ def saving(how):
             thread.join()
         elif step % 10 == 4:
             save(trainer.state)
+    return pools()
+
+
+def saving_then_evaluating():
+    """The evaluation is compiled right after the save."""
+    trainer, x = mlp_trainer(256), jax.device_put(ones(1024, 256))
+    for step in range(30):
+        trainer.step(x)
+        if step == 14:
+            jax.device_get(trainer.state)
+            time.sleep(0.05)
+            saved = time.perf_counter_ns()
+            trainer.eval_step(trainer.state[0], x).block_until_ready()
+            evaluation_ns = time.perf_counter_ns() - saved
+    return {"evaluation_ns": evaluation_ns}
+
+
+def logging_images():
+    """An autoencoder logs its batch and what it made of it, which has the same shape."""
+
+    @jax.jit
+    def train_step(params, x):
+        gradients, images = jax.grad(lambda p: (mlp_loss(p, x), x @ p["w1"]), has_aux=True)(params)
+        return jax.tree.map(jnp.subtract, params, gradients), images
+
+    params = jax.device_put({"w1": ones(256, 256), "w2": ones(256, 256)})
+    for step in range(30):
+        x = jax.device_put(ones(1024, 256)) * 2
+        params, images = train_step(params, x)
+        if step % 10 == 4:
+            jax.device_get((x, images))
+    return pools()
+
+
+def prefetching():
+    """A thread prepares each batch with a jitted product, and runs ahead of the steps."""
+    trainer, batches, steps = mlp_trainer(1024), queue.Queue(8), 80
+    project = jax.jit(lambda x, matrix: x @ matrix)
+    x, matrix = jax.device_put((ones(16384, 1024), ones(1024, 1024)))
+
+    def load():
+        for _ in range(steps):
+            batches.put(project(x, matrix))
+
+    threading.Thread(target=load).start()
+    for _ in range(steps):
+        trainer.step(batches.get())
+    return trainer.figures(x)
+
+
+def uneven():
+    """Steps 4 to 11 have more kernels, and no shapes. The last of the other steps are slow."""
+    trainer, x = mlp_trainer(256), jax.device_put(ones(1024, 256))
+    for step in range(140):
+        if step == 0 or 4 <= step <= 11:
+            jax.block_until_ready([x.T for _ in range(30)])
+        time.sleep(0.03 * (step >= 130))
+        trainer.step(x).block_until_ready()
     return pools()
 
 
