@@ -206,9 +206,10 @@ static pjrt_error *copy(enum pjrt_slot slot, struct copy_arguments *arguments)
     const pjrt_device *device = slot == PJRT_BUFFER_COPY_TO_MEMORY
                                     ? device_of(arguments->destination)
                                     : arguments->destination;
+    struct array_type type = arrays_type_of(arguments->buffer);
     if (!device)
-        saves_note_download(arguments->buffer);
-    return make(slot, arguments, device, arrays_type_of(arguments->buffer), &arguments->result);
+        saves_note_download(arguments->buffer, type);
+    return make(slot, arguments, device, type, &arguments->result);
 }
 
 static pjrt_error *copy_to_device(void *arguments)

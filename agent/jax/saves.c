@@ -1,7 +1,6 @@
 #include "agent/jax/saves.h"
 
 #include "agent/addresses.h"
-#include "agent/jax/arrays.h"
 #include "agent/jax/spans.h"
 #include "host_timers/timers.h"
 #include "tape/names.h"
@@ -85,11 +84,10 @@ static bool is_on_counted_device(const pjrt_buffer *array)
     return atomic_compare_exchange_strong(&counted_device, &counted, device) || counted == device;
 }
 
-void saves_note_download(const pjrt_buffer *array)
+void saves_note_download(const pjrt_buffer *array, struct array_type type)
 {
     if (downloads >= saved_arrays)
         return;
-    struct array_type type = arrays_type_of(array);
     size_t i = array_type_is_like_weights(&type) ? find_shape(&type, false) : MAX_SHAPES;
     if (i == MAX_SHAPES || !is_on_counted_device(array) ||
         ++shapes[i].downloads > shapes[i].count || ++downloads != saved_arrays)

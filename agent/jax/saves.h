@@ -11,4 +11,4 @@ void saves_learn_state(const struct executable *executable);
 void saves_note_training(void);
 
 /* The job is about to copy this array to the host. Any thread may call it. */
-void saves_note_download(const pjrt_buffer *array);
+void saves_note_download(const pjrt_buffer *array, struct array_type type);

@@ -1,6 +1,7 @@
 #include "agent/jax/waits.h"
 
 #include "agent/addresses.h"
+#include "agent/jax/arrays.h"
 #include "agent/jax/handles.h"
 #include "agent/jax/plugin.h"
 #include "agent/jax/saves.h"
@@ -79,7 +80,7 @@ static pjrt_error *copy_to_host(void *given)
     /* Without a destination, it only asks for the size. */
     bool is_recorded = arguments->destination && jax_is_recording();
     if (is_recorded)
-        saves_note_download(arguments->buffer);
+        saves_note_download(arguments->buffer, arrays_type_of(arguments->buffer));
     pjrt_error *error = pjrt_call(PJRT_BUFFER_TO_HOST_BUFFER, given);
     if (!error && is_recorded && !only_starts_copy())
         expect(arguments->event, TAPE_JAX_READS);

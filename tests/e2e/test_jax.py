@@ -184,6 +184,16 @@ def test_a_thread_that_prefetches_is_part_of_the_steps(tmp_path):
 
 @full
 @matrix
+def test_a_slow_loader_is_not_blamed_on_the_synchronisation(tmp_path):
+    """The loop waits for each loss, and then for the loader, which it would have to anyway."""
+    recording = record_job(tmp_path, "jax-cu13", "prefetching", 0.015)
+    assert line("load") in findings(recording)["host_bound"]["evidence"]
+    parts = recording.summary["time_split"]["0"]["categories_ns"]
+    assert parts["synchronisation"] < parts["compute"] / 2
+
+
+@full
+@matrix
 def test_flops_go_with_the_time_of_all_steps_that_are_like_the_samples(tmp_path):
     summary = record_job(tmp_path, "jax-cu13", "uneven").summary
     assert summary["efficiency"]["unlike_steps"] == 8

@@ -64,9 +64,12 @@ static struct label remedy_for(int64_t activity, const char *name)
                           "beforehand or in a data loader's workers.",
                           name);
     case TAPE_SLEEPING:
-        return text_label("Take the sleep out of %s, or run it in a background thread.", name);
+        return text_label(
+            "Take the sleep out of %s, or run it in enough background threads to keep up.", name);
     case TAPE_IN_IO:
-        return text_label("Move the I/O of %s to a background thread, or do it less often.", name);
+        return text_label(
+            "Move the I/O of %s to enough background threads to keep up, or do it less often.",
+            name);
     case TAPE_WAITS_FOR_GIL:
         return text_label("Another thread holds the GIL in %s. Move that work to a process of its "
                           "own.",

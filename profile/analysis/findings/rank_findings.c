@@ -105,8 +105,9 @@ static void describe_straggler(struct description *text)
         text->remedy = text_label("The others wait while it evaluates. Give each rank a share of "
                                   "the evaluation (DistributedSampler), or evaluate less often.");
     if (text->finding->place.part == COMPARED_SAVES)
-        text->remedy = text_label("The others wait while it saves. Save in the background "
-                                  "(torch.distributed.checkpoint.async_save), or less often.");
+        text->remedy =
+            text_label("The others wait while it saves. Save in the background "
+                       "(in PyTorch, torch.distributed.checkpoint.async_save), or less often.");
 }
 
 /* As with a pause, it must last ten steps. Any error but Ctrl-C shows that the job was going on. */

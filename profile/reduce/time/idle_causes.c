@@ -63,7 +63,7 @@ static void note_waits_until(struct idle_causes *causes, int64_t time)
             wait->end <= wait->start)
             continue;
         add_sync_wait(causes, (struct sync_wait){causes->device, wait->end - wait->start,
-                                                 place_of(causes->detail, wait)});
+                                                 place_of(causes->detail, wait), thread});
     }
 }
 
@@ -228,6 +228,7 @@ static struct time_place place_after_sync(struct idle_causes *causes, struct tim
     struct sync_wait *sync_wait = &arrlast(causes->sync_waits);
     *end = start + MIN(*end - start, sync_wait->ns);
     sync_wait->ns -= *end - start;
+    causes->synchroniser = sync_wait->thread;
     if (place.part != PART_INPUT && place.part != PART_SYNC && !place.reason) {
         struct host_stretch behind = {
             .part = place.part, .node = place.node, .source = place.source};

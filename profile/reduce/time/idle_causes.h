@@ -21,6 +21,7 @@ struct queued_work {
 struct sync_wait {
     int64_t device, ns;
     struct time_place place;
+    int64_t thread;
 };
 
 /* Some threads as of the moment last asked about. Each heap has their indexes as values. */
@@ -37,6 +38,7 @@ struct idle_causes {
     int64_t device;
     struct sync_wait *sync_waits; /* the newest last */
     int64_t own_sync_waits;       /* So many of those began in this slice. */
+    int64_t synchroniser;         /* the thread of the one that was last charged */
     struct thread_cursor {
         bool feeds_device;
         int64_t next; /* the first stretch that has not ended */

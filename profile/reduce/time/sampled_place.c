@@ -21,11 +21,17 @@ static bool is_of_the_fetch(const struct profile *profile, const struct sampled_
            stack_passes_line(profile_text(profile, stretch->source), profile_text(profile, source));
 }
 
+static bool waits_for_other_thread(const struct sampled_stretch *stretch)
+{
+    return stretch && stretch->activity == TAPE_WAITS_OTHERWISE && !stretch->is_in_framework;
+}
+
 bool sampled_place(const struct profile *profile, const struct slice *slice,
-                   const struct sampled_stretch *stretch, int64_t ns, struct time_place *place)
+                   const struct sampled_stretch *stretch,
+                   const struct sampled_stretch *synchroniser, int64_t ns, struct time_place *place)
 {
     /* Another thread sets the pace, so a host that ran ahead would only wait for it longer. */
-    bool waits_for_other = stretch->activity == TAPE_WAITS_OTHERWISE && !stretch->is_in_framework;
+    bool waits_for_other = waits_for_other_thread(stretch) || waits_for_other_thread(synchroniser);
     if (place->part == PART_SYNC && (!waits_for_other || place->reason)) {
         if (place->behind.part == PART_IN_NODE
                 ? is_ops_own(profile, stretch, place->behind.source, ns)

@@ -129,9 +129,13 @@ static void charge_with_samples(struct cursor *cursor, const struct time_place *
         const struct sampled_stretch *stretch =
             samples_at(cursor->slice, thread, cursor->now, &end)
                 ?: samples_at(cursor->slice, NONE, cursor->now, &end);
+        const struct sampled_stretch *synchroniser =
+            place->part == PART_SYNC
+                ? samples_at(cursor->slice, cursor->device->causes.synchroniser, cursor->now, &end)
+                : NULL;
         struct time_place sampled = *place;
-        if (!stretch ||
-            !sampled_place(cursor->sweep->profile, cursor->slice, stretch, length, &sampled)) {
+        if (!stretch || !sampled_place(cursor->sweep->profile, cursor->slice, stretch, synchroniser,
+                                       length, &sampled)) {
             charge(cursor, place, end);
             continue;
         }

@@ -245,19 +245,20 @@ def logging_images():
     return pools()
 
 
-def prefetching():
-    """A thread prepares each batch with a jitted product, and runs ahead of the steps."""
+def prefetching(pause="0"):
+    """A thread prepares each batch with a jitted product. The loop reads each loss."""
     trainer, batches, steps = mlp_trainer(1024), queue.Queue(8), 80
     project = jax.jit(lambda x, matrix: x @ matrix)
-    x, matrix = jax.device_put((ones(16384, 1024), ones(1024, 1024)))
+    x, matrix = jax.device_put((ones(1 << 16, 1024), ones(1024, 1024)))
 
     def load():
         for _ in range(steps):
+            time.sleep(float(pause))  # line: load
             batches.put(project(x, matrix))
 
     threading.Thread(target=load).start()
     for _ in range(steps):
-        trainer.step(batches.get())
+        float(trainer.step(batches.get()))
     return trainer.figures(x)
 
 
