@@ -49,6 +49,8 @@ static const struct own_remedy remedies[] = {
                       "and call jax.jit() outside the loop."},
     {"precision", "Compute in bfloat16, as with dtype=jnp.bfloat16 in Flax's layers, and keep the "
                   "parameters in float32. Do not set jax_default_matmul_precision to \"highest\"."},
+    {"undonated_state",
+     "Give those arguments to jax.jit(donate_argnums=...), so that XLA updates them in place."},
     {"growth", "Something keeps these arrays, often a list of losses or outputs. Keep "
                "jax.device_get() of them instead, or let them go."},
     {0},

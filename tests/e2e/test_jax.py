@@ -127,6 +127,7 @@ def test_holders_are_xlas_own_sizes(tmp_path, release, donates):
     assert kinds["optimizer state"] == copies * (2 * weights + 4)
     undonated = findings(recording).get("undonated_state", {"saving_bytes": 0})
     assert undonated["saving_bytes"] == (copies - 1) * (3 * weights + 4)
+    assert donates == "yes" or "donate_argnums" in undonated["remedy"]
     rate = own["flops"] / recording.summary["efficiency"]["step_ns"] * 1e9
     assert recording.summary["efficiency"]["mfu"] == pytest.approx(rate / 1e15, rel=0.01)
 

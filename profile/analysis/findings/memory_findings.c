@@ -159,9 +159,7 @@ const struct finding_kind memory_findings[] = {
      .remedy = "Something keeps these tensors, often a list of losses or outputs; detach() them or "
                "let them go. A slice keeps the whole tensor alive, unless you clone() it."},
     {"undonated_state", "State is not donated", detect_undonated, .describe = describe_undonated,
-     .saves_memory = true, .next_command = "memory",
-     .remedy = "Give those arguments to jax.jit(donate_argnums=...), so that XLA updates them in "
-               "place."},
+     .saves_memory = true, .next_command = "memory", .remedy = ""},
     {"out_of_memory", "Out of memory", detect_out_of_memory, .describe = describe_out_of_memory,
      .refine = refine_with_other_processes, .priority = PRIORITY_OUT_OF_MEMORY,
      .next_command = "memory",
