@@ -122,4 +122,6 @@ def test_one_long_kernel_beside_a_busy_stream_loses_nothing(tmp_path):
     assert recording.summary["lost"] == {}
     steps = ask("steps", recording.folder)["processes"][0]["steps"]
     assert [step["device_events"] for step in steps] == [100, 101] + [100] * 2798
-    assert recording.summary["time_split"]["0"]["idle_ns"] < 0.5 * 14e9
+    # The steps outlast the kernel, by more on a busy machine. Only then can the GPU be idle.
+    outside_kernel_ns = sum(step["step_ns"] for step in steps) - 14e9
+    assert recording.summary["time_split"]["0"]["idle_ns"] < outside_kernel_ns
