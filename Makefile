@@ -46,6 +46,7 @@ cross:
 
 test-arm: all
 	STEPTAPE_CROSS=aarch64 tools/build $(BUILD)/arm
+	@tools/arm/kernel >/dev/null
 	$(PYTEST) -m arm
 	STEPTAPE_BUILD=$(STEPTAPE_BUILD)/arm STEPTAPE_COMPILER=aarch64-linux-gnu-gcc \
 	    tools/arm/emulate user $(PYTEST) -m 'not full' tests/e2e/test_sharing.py

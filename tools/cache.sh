@@ -1,5 +1,8 @@
 # Shared by the set-up scripts: a cache outside the checkout, filled once per recipe.
 
+# A fill that fails must stop its script, also inside $(...), or it would be stamped as whole.
+shopt -s inherit_errexit
+
 cache_root=${STEPTAPE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/steptape}
 
 # cached DIR RECIPE FILL: runs `FILL DIR` unless DIR was already made from RECIPE; prints DIR.
