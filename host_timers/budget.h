@@ -2,7 +2,8 @@
  *
  * The first steps have ops, and so has every step while the GPU hides their cost. Of the others a
  * random sample has, and so have the few steps after a surprise. The size of the sample follows the
- * cost, which is measured by timing steps with and without ops. docs/overhead.md has the rules.
+ * cost, which is measured by timing steps with and without ops. docs/reference/overhead.md has the
+ * rules.
  *
  * This is arithmetic alone. It reads no clock, and allocates nothing. */
 #pragma once

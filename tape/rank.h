@@ -1,4 +1,4 @@
-/* Which rank a process is, and how sure that is. docs/ranks.md has the rules. */
+/* Which rank a process is, and how sure that is. docs/reference/ranks.md has the rules. */
 #pragma once
 
 #include "tape/records.h"

@@ -1,7 +1,7 @@
 /* The records of a tape: the only thing that the agent and the analysis share.
  *
  * A record is a kind, a time and some 64-bit fields. Released kinds and fields keep their numbers
- * and places; new ones go at the end. docs/formats.md describes each. */
+ * and places; new ones go at the end. docs/internals/formats.md describes each. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,5 @@
-/* JAX, hooked where it takes the table of functions from its CUDA plugin. docs/jax.md says what is
- * recorded. */
+/* JAX, hooked where it takes the table of functions from its CUDA plugin. docs/reference/jax.md
+ * says what is recorded. */
 #pragma once
 
 #define JAX_PLUGIN_ENTRY "GetPjrtApi"

@@ -1,5 +1,5 @@
-/* A thread that samples Python's stacks while the job launches nothing. docs/python.md has the
- * rules. The job's own threads do no work for it. */
+/* A thread that samples Python's stacks while the job launches nothing. docs/reference/stacks.md
+ * has the rules. The job's own threads do no work for it. */
 #pragma once
 
 /* Needs the GIL, and a known layout of frames. `library` is as for python_load_api(). */

@@ -1,6 +1,6 @@
 /* Shows one device's memory as text and JSON: its peak, its levels, its growth, and a request that
  * failed. The lists of holders, blocks and nodes come from memory_tables.h. `memory`, the summary
- * and the report all use these, and docs/memory.md defines the figures. */
+ * and the report all use these, and docs/reference/memory.md defines the figures. */
 #pragma once
 
 #include "cli/views/memory_tables.h"

@@ -1,5 +1,5 @@
 /* Shows lists of memory holders, blocks and nodes as tables, CSV and JSON, each from one list of
- * columns. A table has at most `limit` rows. docs/memory.md defines the figures. */
+ * columns. A table has at most `limit` rows. docs/reference/memory.md defines the figures. */
 #pragma once
 
 #include "cli/format/columns.h"

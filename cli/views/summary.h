@@ -1,5 +1,6 @@
 /* Puts together the summary of a process or of a whole job from the other views, as text, JSON or
- * CSV. docs/figures.md defines what it shows. A `job` holds the finished findings of all ranks. */
+ * CSV. docs/reference/figures.md defines what it shows. A `job` holds the finished findings of all
+ * ranks. */
 #pragma once
 
 #include "cli/input/input.h"

@@ -1,5 +1,5 @@
 /* Shows where a step's time went on each GPU: its parts, their categories, and the places in the
- * job that they belong to. docs/time.md defines them. */
+ * job that they belong to. docs/reference/time.md defines them. */
 #pragma once
 
 #include "cli/format/columns.h"

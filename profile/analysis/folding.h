@@ -3,7 +3,7 @@
  * its name. A layer that stands out from the others keeps its own row.
  *
  * fold_rows() works on an array of any struct that has a path, as a `struct row_kind` describes it.
- * Each analysis applies it to its own rows. docs/commands.md has the rules. */
+ * Each analysis applies it to its own rows. docs/reference/commands.md has the rules. */
 #pragma once
 
 #include "profile/base/containers.h"

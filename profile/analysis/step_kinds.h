@@ -1,7 +1,7 @@
 /* Sorts a run's timed steps into kinds, such as prefill and decode, and gives each kind's figures.
  *
  * Kinds differ in their ops, or by a wide gap in size. They never go by time alone, so a stall is
- * no kind. A rare step, and step 0, are of no kind. docs/steps.md has the rules. */
+ * no kind. A rare step, and step 0, are of no kind. docs/reference/steps.md has the rules. */
 #pragma once
 
 #include "profile/base/labels.h"

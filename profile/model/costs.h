@@ -1,5 +1,6 @@
 /* The rows of FLOPs and bytes. They come only from the steps that were recorded with shapes, and
- * have the GPU time of those same steps beside them. docs/flops.md defines the figures. */
+ * have the GPU time of those same steps beside them. docs/reference/flops.md defines the figures.
+ */
 #pragma once
 
 #include "profile/model/precision.h"

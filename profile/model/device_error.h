@@ -1,5 +1,5 @@
 /* The rows about a fault on a GPU, such as a device-side assert: the sticky error that it left, and
- * the launches that can have caused it. docs/device-errors.md has the rules. */
+ * the launches that can have caused it. docs/reference/device-errors.md has the rules. */
 #pragma once
 
 #include "profile/model/values.h"

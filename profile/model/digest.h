@@ -1,5 +1,5 @@
 /* The digest is a profile on disk, in its tape's folder. schema.c defines its rows, and
- * docs/formats.md describes the file.
+ * docs/internals/formats.md describes the file.
  *
  * A writer locks the digest, begins it, writes any number of checkpoints, and ends it. While the
  * job runs the digest holds only names and nodes, which never change. The checkpoint beside it has

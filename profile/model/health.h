@@ -1,4 +1,5 @@
-/* The rows about each GPU's health, from NVML's readings. docs/gpu-health.md has the rules. */
+/* The rows about each GPU's health, from NVML's readings. docs/reference/gpu-health.md has the
+ * rules. */
 #pragma once
 
 #include "profile/model/values.h"

@@ -1,8 +1,8 @@
 /* The figures of a run's step times, such as their median, and how the run divides into set-up,
  * steps, evaluations, saves and pauses.
  *
- * Every command takes these figures from run_times_of(), so no two can disagree. docs/time.md
- * defines them. */
+ * Every command takes these figures from run_times_of(), so no two can disagree.
+ * docs/reference/time.md defines them. */
 #pragma once
 
 #include "profile/base/statistics.h"

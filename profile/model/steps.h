@@ -8,7 +8,7 @@
 #include "profile/model/collections.h"
 #include "profile/model/time_parts.h"
 
-/* How the end of a step was found. docs/steps.md describes the rules. */
+/* How the end of a step was found. docs/reference/steps.md describes the rules. */
 enum step_rule {
     RULE_MARKS = 1,
     RULE_PROFILER_STEP = 2,

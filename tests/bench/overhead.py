@@ -1,7 +1,7 @@
 """Measures what recording costs a job, beside torch.profiler, on CUDA PyTorch under simgpu.
 
-Run it with the Python of `tools/env transformers`. It prints the tables of docs/benchmarks.md, and
-exits with 1 if a target is missed.
+Run it with the Python of `tools/env transformers`. It prints the tables of
+docs/reference/benchmarks.md, and exits with 1 if a target is missed.
 """
 
 import argparse

@@ -52,7 +52,7 @@ class Period:
 
 
 class Rank:
-    """A host and its GPUs. `periods` gets the truth, by the definition in docs/time.md."""
+    """A host and its GPUs. `periods` gets the truth, as docs/reference/time.md defines it."""
 
     def __init__(self, plan, number):
         self.plan, self.number, self.tape, self.periods = plan, number, tapes.Tape(), []

@@ -1,4 +1,4 @@
-"""Writes tapes as docs/formats.md describes them. Times are nanoseconds."""
+"""Writes tapes as docs/internals/formats.md describes them. Times are nanoseconds."""
 
 import collections
 import struct

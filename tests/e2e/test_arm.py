@@ -1,4 +1,4 @@
-"""The aarch64 build under emulation. docs/arm.md says what each kind of emulation shows."""
+"""The aarch64 build under emulation. docs/reference/arm.md says what each emulation shows."""
 
 import collections
 import json

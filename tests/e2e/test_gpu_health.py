@@ -10,7 +10,7 @@ MEMORY_CALL = 6
 IDLE, SETTING, POWER_CAP, SLOWDOWN, THERMAL, BRAKE = 0x1, 0x2, 0x4, 0x8, 0x20, 0x80
 IS_LOST, WATCHES_XIDS = 4, 8
 GB = 10**9
-# In the order of docs/formats.md. An H100 under large products has these clocks and reasons.
+# In the order of docs/internals/formats.md. An H100 under large products has these readings.
 HEALTHY = {
     "device": 0,
     "flags": WATCHES_XIDS,

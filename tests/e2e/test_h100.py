@@ -1,7 +1,7 @@
 """Recordings of the hardware kit's jobs on an H100, with driver 580, CUPTI 13.0 and PyTorch 2.11.
 
 Expected values are what each job printed, or what torch.profiler gave for it on that machine.
-docs/hardware-kit.md says how to renew the recordings.
+docs/internals/hardware-kit.md says how to renew the recordings.
 """
 
 import lzma

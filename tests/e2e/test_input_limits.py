@@ -1,4 +1,4 @@
-"""Past the limits of docs/inputs.md, with little memory and time."""
+"""Past the limits of docs/reference/inputs.md, with little memory and time."""
 
 import ctypes
 import gzip

@@ -5,7 +5,7 @@ import re
 import pytest
 from support import ROOT, readme_commands, steptape
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def prose_of(page):
@@ -34,7 +34,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_reference_has_every_command():
-    reference = (ROOT / "docs/commands.md").read_text()
+    reference = (ROOT / "docs/reference/commands.md").read_text()
     commands = re.findall(r"^  ([a-z]+) {2,}[A-Z]", steptape("--help").stdout, flags=re.MULTILINE)
     assert len(commands) > 10
     assert [name for name in commands if not re.search(f"(`|steptape ){name}[ `]", reference)] == []

@@ -164,7 +164,7 @@ raise PermissionError("CUDA out of memory", os.environ["KEY"], sys.argv)
 
 
 def fields_in(segment):
-    """Every value that a field of a record has had, read as docs/formats.md describes."""
+    """Every value that a field of a record has had, read as docs/internals/formats.md describes."""
     data, values = segment.read_bytes(), set()
     for kind, raw in chunks_of(data):
         stream, last = iter(raw), collections.defaultdict(int)

@@ -59,7 +59,7 @@ def names_in_help(section: str) -> list[str]:
 def test_every_name_is_tested_and_documented() -> None:
     quirks, misuses = names_in_help("Quirks"), names_in_help("Misuses")
     assert misuses == list(MISUSES) and quirks
-    manual, tests = (ROOT / "docs/simgpu.md").read_text(), Path(__file__).read_text()
+    manual, tests = (ROOT / "docs/internals/simgpu.md").read_text(), Path(__file__).read_text()
     assert [name for name in quirks + misuses if f"`{name}`" not in manual] == []
     assert [name for name in quirks if not re.search(f'(--quirk |"){name}[=" ]', tests)] == []
 

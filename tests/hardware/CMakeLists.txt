@@ -1,4 +1,4 @@
-# The hardware kit's own programs: see docs/hardware-kit.md. build-kit gathers them.
+# The hardware kit's own programs: see docs/internals/hardware-kit.md. build-kit gathers them.
 
 set(CMAKE_C_VISIBILITY_PRESET default)
 # Each finds its libraries relative to itself, and none names the build folder.

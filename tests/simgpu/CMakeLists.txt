@@ -1,4 +1,4 @@
-# simgpu: see docs/simgpu.md. Nothing here is installed.
+# simgpu: see docs/internals/simgpu.md. Nothing here is installed.
 
 include(names.cmake)
 

@@ -26,7 +26,7 @@ target_sources(test_dynamo_reasons PRIVATE ${PROJECT_SOURCE_DIR}/agent/pytorch/d
 unit_test(findings profile)
 unit_test(gpu_peaks profile m)
 target_compile_definitions(test_gpu_peaks
-                           PRIVATE GPU_PEAKS_PAGE="${PROJECT_SOURCE_DIR}/docs/gpu-peaks.md")
+                           PRIVATE GPU_PEAKS_PAGE="${PROJECT_SOURCE_DIR}/docs/reference/gpu-peaks.md")
 unit_test(graphs script)
 unit_test(labels tape_writer)
 target_sources(test_labels PRIVATE ${PROJECT_SOURCE_DIR}/host_timers/nvtx_strings.c)

@@ -69,7 +69,7 @@ static struct tape_record random_record(uint64_t *seed)
     return record;
 }
 
-/* By the headers, as docs/formats.md has them. */
+/* By the headers, as docs/internals/formats.md has them. */
 static void find_last_chunk(uint32_t index, off_t *start, off_t *end)
 {
     int fd = open(segment(index), O_RDONLY);

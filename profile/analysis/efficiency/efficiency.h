@@ -1,5 +1,6 @@
-/* A process's FLOPs, its MFU, and how much of its GPU time has a formula. docs/efficiency.md
- * defines the figures. One that is unknown is NONE. The struct has no pointer into the profile. */
+/* A process's FLOPs, its MFU, and how much of its GPU time has a formula.
+ * docs/reference/efficiency.md defines the figures. One that is unknown is NONE. The struct has no
+ * pointer into the profile. */
 #pragma once
 
 #include "profile/analysis/efficiency/costs.h"

@@ -12,7 +12,7 @@ static const enum precision column_precisions[] = {
     PRECISION_FLOAT64,  PRECISION_FLOAT32, PRECISION_TF32, PRECISION_FLOAT16,
     PRECISION_BFLOAT16, PRECISION_FLOAT8,  PRECISION_INT8, PRECISION_FLOAT4};
 
-/* docs/gpu-peaks.md has the same rows in the same order, which a unit test checks. */
+/* docs/reference/gpu-peaks.md has the same rows in the same order, which a unit test checks. */
 static const struct gpu_row {
     const char *model;
     const char *names[3]; /* without "NVIDIA " and "Tesla ", which depend on the driver's age */

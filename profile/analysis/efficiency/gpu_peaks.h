@@ -1,6 +1,6 @@
 /* The rated speeds of GPUs, found by the name that the driver reports. A wrong peak is worse than
- * none, so only a whole name counts: a laptop's GPU or a MIG slice is unknown. docs/gpu-peaks.md
- * has the table and its sources. */
+ * none, so only a whole name counts: a laptop's GPU or a MIG slice is unknown.
+ * docs/reference/gpu-peaks.md has the table and its sources. */
 #pragma once
 
 #include "profile/model/precision.h"

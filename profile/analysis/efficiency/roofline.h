@@ -1,5 +1,6 @@
-/* Sets each node's work beside what its GPU could have done in that time. docs/efficiency.md
- * defines the figures. Amounts are for one step, and one that is unknown is NONE. */
+/* Sets each node's work beside what its GPU could have done in that time.
+ * docs/reference/efficiency.md defines the figures. Amounts are for one step, and one that is
+ * unknown is NONE. */
 #pragma once
 
 #include "profile/analysis/efficiency/costs.h"

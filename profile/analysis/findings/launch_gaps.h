@@ -1,5 +1,5 @@
 /* Judges the short gaps between a GPU's kernels: whether they are a problem of their own, and which
- * remedies the job has not used yet. docs/advice.md has the rules. */
+ * remedies the job has not used yet. docs/reference/advice.md has the rules. */
 #pragma once
 
 #include "profile/analysis/findings/finding.h"

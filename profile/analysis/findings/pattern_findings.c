@@ -1,5 +1,6 @@
 /* These findings are settings of PyTorch that cost time, and have a remedy of one line. Each is a
- * pattern of a general kind, whose key it shares. docs/patterns.md says how they are recognised. */
+ * pattern of a general kind, whose key it shares. docs/reference/patterns.md says how they are
+ * recognised. */
 #include "profile/analysis/findings/claims.h"
 #include "profile/analysis/findings/phrases.h"
 #include "profile/frameworks/names.h"

@@ -1,5 +1,5 @@
 /* These findings are of matrix products, convolutions and attention that could run faster. They
- * need shapes. docs/advice.md gives the basis of each saving. */
+ * need shapes. docs/reference/advice.md gives the basis of each saving. */
 #include "profile/analysis/findings/waste.h"
 #include "profile/frameworks/pytorch_waste.h"
 

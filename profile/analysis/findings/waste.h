@@ -1,5 +1,5 @@
 /* What the findings on wasted GPU time share: whether a waste matters, what a step could gain, and
- * the words for that. docs/advice.md has the rules.
+ * the words for that. docs/reference/advice.md has the rules.
  *
  * A kind adds up a `struct waste` from the detection's survey, and hands it to waste_put(). */
 #pragma once

@@ -1,5 +1,5 @@
 /* Finds what had piled up when a request failed: from step to step, or within the one step or
- * evaluation. docs/memory.md gives the rule. */
+ * evaluation. docs/reference/memory.md gives the rule. */
 #include "profile/analysis/fitting/need.h"
 
 #include "profile/frameworks/names.h"

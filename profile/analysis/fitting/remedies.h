@@ -1,6 +1,6 @@
 /* What would make a job fit that ran out of GPU memory, with the peak that each change would give.
- * docs/memory.md says how the peaks are predicted. To add a remedy, add a plan to trial.h and a
- * kind to remedies.c. */
+ * docs/reference/memory.md says how the peaks are predicted. To add a remedy, add a plan to trial.h
+ * and a kind to remedies.c. */
 #pragma once
 
 #include "profile/analysis/fitting/need.h"

@@ -1,5 +1,5 @@
 /* Sums up NVML's readings of each GPU that a process used, and says whether it was throttled or
- * shared. docs/gpu-health.md has the rules. */
+ * shared. docs/reference/gpu-health.md has the rules. */
 #pragma once
 
 #include "profile/base/labels.h"

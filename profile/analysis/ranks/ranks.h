@@ -3,7 +3,8 @@
  * Start with a zeroed `struct ranks`, call ranks_add() for each profile and ranks_finish() once,
  * and then read the members. ranks_add() copies the few figures that it needs, with their texts in
  * `ranks.strings`, so a profile can be freed at once and a thousand ranks fit in memory. A
- * collective is matched if every rank of its group has it. docs/ranks.md has the rules. */
+ * collective is matched if every rank of its group has it. docs/reference/ranks.md has the rules.
+ */
 #pragma once
 
 #include "profile/analysis/bandwidth.h"

@@ -1,4 +1,5 @@
-/* These are the limits past which a reader refuses a file. docs/inputs.md gives them to users. */
+/* These are the limits past which a reader refuses a file. docs/reference/inputs.md gives them to
+ * users. */
 #pragma once
 
 #include "profile/base/overflow.h"

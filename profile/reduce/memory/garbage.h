@@ -1,5 +1,5 @@
 /* Finds the sites whose tensors pile up until Python's collector frees them, and so tells garbage
- * in reference cycles from a leak. docs/collector.md gives the rule.
+ * in reference cycles from a leak. docs/reference/garbage-collector.md gives the rule.
  *
  * Note each tensor block that is freed and the end of each collection. Finish after the memory
  * tracker has. */

@@ -1,5 +1,5 @@
 /* Finds the sites whose live bytes rise step after step. Add to a site's trend at the end of each
- * step, and judge it at the end of the run. docs/memory.md gives the rule. */
+ * step, and judge it at the end of the run. docs/reference/memory.md gives the rule. */
 #pragma once
 
 #include "profile/model/profile.h"

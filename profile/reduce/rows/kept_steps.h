@@ -1,4 +1,5 @@
-/* Chooses the steps whose detail stays in `profile->kept`. docs/long-runs.md lists the reasons.
+/* Chooses the steps whose detail stays in `profile->kept`. docs/reference/long-runs.md lists the
+ * reasons.
  *
  * Each period is offered once, in order. A step is dropped when later ones have taken all of its
  * reasons, or when the kept details are over a budget of items: spans, calls, kernels and so on. */

@@ -1,4 +1,4 @@
-/* The rules for where steps end. docs/steps.md explains each.
+/* The rules for where steps end. docs/reference/steps.md explains each.
  *
  * A rule watches the records and adds the ends that it finds to its own list in `finder->ends`.
  * The finder uses the first rule in step_rules[] that applies, and cuts at that rule's ends. */

@@ -1,4 +1,5 @@
-/* Says what the host was doing while a device had nothing launched. docs/time.md has the rules.
+/* Says what the host was doing while a device had nothing launched. docs/reference/time.md has the
+ * rules.
  *
  * Each device has one struct, zeroed at first. For each slice, begin it, ask about moments in
  * rising order, and end it. Only its `sync_waits` carry over to the next slice. */

@@ -1,6 +1,6 @@
 /*
  * libcupti-capture.so: an injection library that saves CUPTI's raw activity buffers, on a real GPU
- * or a simulated one. It needs only glibc. See docs/simgpu.md for its variables.
+ * or a simulated one. It needs only glibc. See docs/internals/simgpu.md for its variables.
  */
 #include "tests/simgpu/common/base.h"
 #include "tests/simgpu/common/catalog.h"

@@ -1,4 +1,4 @@
-/* A recording to replay, as lines in time order. docs/simgpu.md gives the format. */
+/* A recording to replay, as lines in time order. docs/internals/simgpu.md gives the format. */
 #pragma once
 
 #include "tests/simgpu/common/bridge.h"
