@@ -86,6 +86,7 @@ bool command_load_each(const struct options *options,
                                    .on_process = take ? hand_over : NULL,
                                    .context = &loading,
                                    .wants_shapes =
+                                       options->wants_shapes ||
                                        view_request_has(&options->request, SELECT_INPUT_SHAPES),
                                    .wants_only_tfprof_model = options->wants_only_tfprof_model};
     if (!read_paths(options, options->operands, options->operand_count, asked, input))

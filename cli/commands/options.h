@@ -21,6 +21,7 @@ struct options {
     const char *peak_tflops, *peak_gbps;
     const char *view;
     struct view_request request;
+    bool wants_shapes;            /* a command sets this if it shows the shapes of a trace's ops */
     bool wants_only_tfprof_model; /* a command sets this if it needs no profile of tfprof's files */
     void *own;                    /* the command's own struct, if it has one */
     char **operands;

@@ -80,6 +80,7 @@ static int report(struct options *options, struct input *input)
 {
     struct reading reading = {.report.largest_bytes = REPORT_LARGEST_BYTES};
     int status = EXIT_BAD_USAGE;
+    options->wants_shapes = true;
     if (command_load_each(options, take, &reading, input))
         status = write_report(*options, input, &reading.report);
     report_free(&reading.report);

@@ -20,9 +20,9 @@ int flame_chart_write(const char *path, const struct view *view, struct timeline
     int status = chrome_trace_open(&trace, path, 0, metadata, error);
     if (status)
         return status;
-    struct track track = {.pid = chrome_trace_process(&trace, profile_is_simulated(profile)
-                                                                  ? "flame chart (SIMULATED)"
-                                                                  : "flame chart"),
+    struct track track = {.pid = canvas_process(&trace.canvas, profile_is_simulated(profile)
+                                                                   ? "flame chart (SIMULATED)"
+                                                                   : "flame chart"),
                           .name = view_names[view->kind],
                           .nests = true};
     /* What each row has left for the rows under it. Rounding could make them overrun it. */
@@ -44,7 +44,7 @@ int flame_chart_write(const char *path, const struct view *view, struct timeline
             if (total->shown[i])
                 json_add_integer(args, figure_key(i), total->shown[i]);
         }
-        chrome_trace_slice(&trace, &track, "Op", row->name, room->start, room->end, args);
+        canvas_slice(&trace.canvas, &track, "Op", row->name, room->start, room->end, args);
     }
     free(rooms);
     track_free(&track);

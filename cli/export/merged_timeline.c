@@ -86,28 +86,55 @@ static int by_key_and_latest_first(const void *a, const void *b)
 }
 
 /* Flows go from the last rank to each that waited for it, and to it from each that had finished. */
-static void draw_collectives(struct chrome_trace *trace, struct arrival *arrivals)
+static struct longest_wait draw_collectives(struct canvas *canvas, struct arrival *arrivals)
 {
     array_sort(arrivals, by_key_and_latest_first);
+    struct longest_wait longest = {0};
     const struct arrival *last = NULL;
     array_for_each (other, arrivals) {
-        if (!last || last->key != other->key)
+        if (!last || last->key != other->key) {
             last = other;
-        else if (last->start < other->end)
-            chrome_trace_flow(trace, "collective", last->lane, last->start, other->lane,
-                              last->start);
-        else
-            chrome_trace_flow(trace, "collective", other->lane, other->start, last->lane,
-                              last->start);
+        } else if (last->start < other->end) {
+            canvas_flow(canvas, "collective", last->lane, last->start, other->lane, last->start);
+            if (last->start - other->start > longest.end - longest.start)
+                longest = (struct longest_wait){other->start, last->start};
+        } else {
+            canvas_flow(canvas, "collective", other->lane, other->start, last->lane, last->start);
+        }
     }
+    return longest;
+}
+
+int64_t merged_timeline_earliest_time(const struct aligned_step *steps)
+{
+    int64_t time = INT64_MAX;
+    array_for_each (step, steps)
+        time = MIN(time, timeline_earliest_time(step->step) + step->offset);
+    return time;
+}
+
+struct longest_wait merged_timeline_draw(struct canvas *canvas, const struct aligned_step *steps)
+{
+    int64_t origin = canvas->origin;
+    struct arrival *arrivals = NULL;
+    array_for_each (step, steps) {
+        canvas->origin = origin - step->offset;
+        struct lane *lanes =
+            timeline_draw(canvas, text_label("rank %" PRId64 " ", step->profile->process.rank).text,
+                          step->profile, step->step);
+        add_arrivals(&arrivals, step, lanes);
+        free(lanes);
+    }
+    canvas->origin = origin;
+    struct longest_wait longest = draw_collectives(canvas, arrivals);
+    arrfree(arrivals);
+    return longest;
 }
 
 int merged_timeline_write(const char *path, const struct aligned_step *steps,
                           struct timeline_counts *counts, struct error *error)
 {
-    int64_t origin = INT64_MAX;
-    array_for_each (step, steps)
-        origin = MIN(origin, timeline_earliest_time(step->step) + step->offset);
+    int64_t origin = merged_timeline_earliest_time(steps);
     cJSON *metadata = cJSON_CreateObject();
     json_add_integer(metadata, "step", profile_detail_number(steps->profile, steps->step));
     json_add_integer(metadata, "origin_ns", origin);
@@ -116,18 +143,6 @@ int merged_timeline_write(const char *path, const struct aligned_step *steps,
     int status = chrome_trace_open(&trace, path, origin, metadata, error);
     if (status)
         return status;
-
-    struct arrival *arrivals = NULL;
-    array_for_each (step, steps) {
-        trace.origin = origin - step->offset;
-        struct lane *lanes =
-            timeline_draw(&trace, text_label("rank %" PRId64 " ", step->profile->process.rank).text,
-                          step->profile, step->step);
-        add_arrivals(&arrivals, step, lanes);
-        free(lanes);
-    }
-    trace.origin = origin;
-    draw_collectives(&trace, arrivals);
-    arrfree(arrivals);
+    (void)merged_timeline_draw(&trace.canvas, steps);
     return chrome_trace_close(&trace, counts, error);
 }

@@ -24,7 +24,7 @@ static void draw_group(void *context, const char *title)
     struct drawing *drawing = context;
     track_free(&drawing->track);
     drawing->track =
-        (struct track){.pid = chrome_trace_process(&drawing->trace, title), .name = "ops"};
+        (struct track){.pid = canvas_process(&drawing->trace.canvas, title), .name = "ops"};
 }
 
 static void draw_slice(void *context, const struct model_slice *slice)
@@ -39,23 +39,23 @@ static void draw_slice(void *context, const struct model_slice *slice)
         json_add_integer(args, "thread", slice->thread);
     if (slice->output_bytes)
         json_add_integer(args, "output_bytes", slice->output_bytes);
-    arrput(drawing->lanes, chrome_trace_slice(&drawing->trace, &drawing->track, slice->category,
-                                              slice->name, slice->start, slice->end, args));
+    arrput(drawing->lanes, canvas_slice(&drawing->trace.canvas, &drawing->track, slice->category,
+                                        slice->name, slice->start, slice->end, args));
 }
 
 static void draw_flow(void *context, const char *name, int64_t from, int64_t from_time, int64_t to,
                       int64_t to_time)
 {
     struct drawing *drawing = context;
-    chrome_trace_flow(&drawing->trace, name, drawing->lanes[from], from_time, drawing->lanes[to],
-                      to_time);
+    canvas_flow(&drawing->trace.canvas, name, drawing->lanes[from], from_time, drawing->lanes[to],
+                to_time);
 }
 
 static void draw_counter(void *context, const char *name, const char *series, int64_t time,
                          int64_t value)
 {
     struct drawing *drawing = context;
-    chrome_trace_counter(&drawing->trace, drawing->track.pid, name, series, time, value);
+    canvas_counter(&drawing->trace.canvas, drawing->track.pid, name, series, time, value);
 }
 
 int tensorflow_write_timeline(const char *path, const struct model *model, int64_t step,

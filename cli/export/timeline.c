@@ -1,10 +1,12 @@
 #include "cli/export/timeline.h"
 
 #include "cli/export/timeline_memory.h"
+#include "cli/export/timeline_samples.h"
 #include "cli/format/text.h"
 #include "cli/views/caveats.h"
 #include "profile/analysis/critical_path.h"
 #include "profile/analysis/dependencies.h"
+#include "profile/analysis/time_words.h"
 #include "profile/base/map.h"
 #include "profile/base/radix_sort.h"
 #include "profile/frameworks/kernel_names.h"
@@ -14,13 +16,15 @@
 
 /* This is one step while it is drawn. Lanes go index for index with its arrays. */
 struct timeline {
-    struct chrome_trace *trace;
+    struct canvas *canvas;
     const struct profile *profile;
     const struct detail *step;
     const char *prefix; /* of each process's title */
     struct lane *span_lanes, *call_lanes;
     struct lane *work_lanes, *peer_lanes; /* on its stream, and on the other GPU of a copy */
     char **kernel_names;                  /* demangled, by string id */
+    struct names names;
+    struct map usual_shapes; /* by node: those of one of its larger calls, from any step */
 };
 
 /* An item is a slice to be drawn. Its group is a thread or a stream, and has one track. */
@@ -49,6 +53,9 @@ static void add_exec(cJSON *args, const struct timeline *timeline, const struct 
                                 text_label("%.*s", SUBSTRING(stack.frames->location)).text);
     if (stack.count > stack.has_users_line)
         cJSON_AddStringToObject(args, "stack", stack_whole_text(source).text);
+    string_id shapes = map_get(&timeline->usual_shapes, exec->node, 0);
+    if (shapes)
+        cJSON_AddStringToObject(args, "example_shapes", profile_text(profile, shapes));
     if (exec->traits & EXEC_RECOMPUTED)
         cJSON_AddTrueToObject(args, "recomputed");
     if (exec->traits & EXEC_COMPILED)
@@ -80,9 +87,9 @@ static void draw_span(struct timeline *timeline, struct track *track, const stru
             json_add_integer(args, "compute_end_rel_ns", span->compute_end - span->start);
     }
     bool is_range = span->kind == TAPE_SPAN_LABEL || span->kind == TAPE_SPAN_RANGE;
-    timeline->span_lanes[span - timeline->step->spans] = chrome_trace_slice(
-        timeline->trace, track, is_range ? "range" : "op",
-        profile_text(timeline->profile, span->name), span->start, span->end, args);
+    timeline->span_lanes[span - timeline->step->spans] =
+        canvas_slice(timeline->canvas, track, is_range ? "range" : "op",
+                     profile_text(timeline->profile, span->name), span->start, span->end, args);
 }
 
 static void draw_step_bar(struct timeline *timeline, int pid)
@@ -94,8 +101,17 @@ static void draw_step_bar(struct timeline *timeline, int pid)
             ? text_label("step %" PRId64 "%s", number, header->row == NONE ? " (unfinished)" : "")
             : text_label("whole recording");
     struct track track = {.pid = pid, .name = "steps"};
-    chrome_trace_slice(timeline->trace, &track, "step", name.text, header->start, header->end,
-                       NULL);
+    canvas_slice(timeline->canvas, &track, "step", name.text, header->start, header->end, NULL);
+    track_free(&track);
+    /* A host that runs ahead begins a step while the GPU still works on the one before. */
+    const struct step *step = profile_step_of(timeline->profile, timeline->step);
+    if (!step || (step->starts_at <= header->start && step->ends_at <= header->end) ||
+        step->ends_at < step->starts_at)
+        return;
+    track = (struct track){.pid = pid, .name = "step time"};
+    canvas_slice(timeline->canvas, &track, "step_time",
+                 text_label("%s, until its GPU work ends", name.text).text,
+                 MAX(step->starts_at, header->start), MAX(step->ends_at, header->start), NULL);
     track_free(&track);
 }
 
@@ -113,7 +129,7 @@ static void draw_link(const struct timeline *timeline, struct track *track,
                             : link->kind == LINK_HOST ? "on host"
                                                       : "before",
                             profile_text(profile, node->name));
-    chrome_trace_slice(timeline->trace, track, "critical_path", name, link->start, link->end, args);
+    canvas_slice(timeline->canvas, track, "critical_path", name, link->start, link->end, args);
 }
 
 /* The short gaps between every two ops would double the lane, and are left blank. */
@@ -141,17 +157,43 @@ static void draw_collections(const struct timeline *timeline, int pid)
         add_exec(args, timeline,
                  &(struct exec){collection->node, .is_scope = true, .source = collection->source});
         json_add_integer(args, "thread", collection->thread);
-        chrome_trace_slice(timeline->trace, &track, "python_gc",
-                           text_label("gc, generation %" PRId64, collection->generation).text,
-                           collection->start, collection->end, args);
+        canvas_slice(timeline->canvas, &track, "python_gc",
+                     text_label("gc, generation %" PRId64, collection->generation).text,
+                     collection->start, collection->end, args);
     }
     track_free(&track);
+}
+
+static struct lane draw_call(struct timeline *timeline, struct track *track,
+                             const struct call *call)
+{
+    cJSON *args = call->kind == TAPE_CALL_SYNC ? cJSON_CreateObject() : NULL;
+    if (args)
+        cJSON_AddTrueToObject(args, "waits_for_gpu");
+    return canvas_slice(timeline->canvas, track, "call",
+                        profile_text(timeline->profile, call->name), call->start, call->end, args);
+}
+
+static void draw_samples(const struct timeline *timeline, int pid, const struct map *thread_names)
+{
+    const struct python_sample *samples = timeline->step->samples;
+    array_for_each (sample, samples) {
+        if (sample > samples && sample[-1].thread == sample->thread)
+            continue;
+        string_id thread = map_get(thread_names, sample->thread, 0);
+        struct label name = text_label("Python samples: %s",
+                                       thread ? profile_text(timeline->profile, thread) : "thread");
+        struct track track = {pid, name.text, .nests = true};
+        timeline_draw_samples(timeline->canvas, &track, timeline->profile, timeline->step,
+                              sample->thread);
+        track_free(&track);
+    }
 }
 
 static void draw_host(struct timeline *timeline)
 {
     const struct detail *step = timeline->step;
-    int pid = chrome_trace_process(timeline->trace, text_label("%shost", timeline->prefix).text);
+    int pid = canvas_process(timeline->canvas, text_label("%shost", timeline->prefix).text);
     draw_step_bar(timeline, pid);
     draw_critical_path(timeline, pid);
     draw_collections(timeline, pid);
@@ -169,6 +211,7 @@ static void draw_host(struct timeline *timeline)
         if (entry->name)
             map_put(&names, entry->thread, entry->name);
     }
+    draw_samples(timeline, pid, &names);
     for (int64_t i = 0; i < arrlen(items);) {
         int64_t thread = items[i].group;
         string_id name = map_get(&names, thread, 0);
@@ -182,10 +225,7 @@ static void draw_host(struct timeline *timeline)
             if (call < 0)
                 draw_span(timeline, &track, &step->spans[items[i].index]);
             else
-                timeline->call_lanes[call] =
-                    chrome_trace_slice(timeline->trace, &track, "call",
-                                       profile_text(timeline->profile, step->calls[call].name),
-                                       items[i].start, items[i].end, NULL);
+                timeline->call_lanes[call] = draw_call(timeline, &track, &step->calls[call]);
         }
         track_free(&track);
     }
@@ -202,13 +242,15 @@ static void add_dimensions(cJSON *args, const char *key, const int64_t dimension
         cJSON_AddStringToObject(args, key, text);
 }
 
-static cJSON *work_args(const struct timeline *timeline, const struct work *work)
+static cJSON *work_args(struct timeline *timeline, const struct work *work)
 {
     cJSON *args = cJSON_CreateObject();
     if (work->exec != NONE)
         add_exec(args, timeline, &timeline->step->execs[work->exec]);
     if (work->kind != TAPE_KERNEL && work->bytes >= 0)
         json_add_integer(args, "bytes", work->bytes);
+    if (part_of_work(&timeline->names, timeline->step, work) == PART_COMMUNICATION)
+        cJSON_AddTrueToObject(args, "communicates");
     add_dimensions(args, "grid", work->grid);
     add_dimensions(args, "block", work->block);
     return args;
@@ -231,8 +273,8 @@ static void draw_work(struct timeline *timeline, struct track *track, const stru
         kernel_demangled_once(&timeline->kernel_names, &profile->strings, work->name);
     if (item->group == ALL_STREAMS && work->exec != NONE)
         name = profile_text(profile, profile->nodes[timeline->step->execs[work->exec].node].op);
-    struct lane lane = chrome_trace_slice(timeline->trace, track, category, name, work->start,
-                                          work->end, work_args(timeline, work));
+    struct lane lane = canvas_slice(timeline->canvas, track, category, name, work->start, work->end,
+                                    work_args(timeline, work));
     if (item->group != ALL_STREAMS)
         (item->group == PEER_COPIES ? timeline->peer_lanes : timeline->work_lanes)[item->index] =
             lane;
@@ -256,6 +298,26 @@ static struct item *items_on(const struct detail *step, int64_t device)
     return items;
 }
 
+static void draw_lost_time(const struct timeline *timeline, int pid, int64_t device)
+{
+    const struct profile *profile = timeline->profile;
+    struct track track = {.pid = pid, .name = "not computing"};
+    array_for_each (lost, timeline->step->lost) {
+        if (lost->device != device)
+            continue;
+        struct label place =
+            part_place(lost->part, place_node(profile, lost->node),
+                       profile_text(profile, lost->source), profile_text(profile, lost->call));
+        cJSON *args = cJSON_CreateObject();
+        cJSON_AddStringToObject(args, "category", category_words[lost->category].key);
+        if (*place.text)
+            cJSON_AddStringToObject(args, "longest_piece", place.text);
+        canvas_slice(timeline->canvas, &track, "lost_time", category_words[lost->category].label,
+                     lost->start, lost->end, args);
+    }
+    track_free(&track);
+}
+
 static void draw_device(struct timeline *timeline, int64_t device)
 {
     const char *model = "";
@@ -263,8 +325,9 @@ static void draw_device(struct timeline *timeline, int64_t device)
         model = known->device == device ? profile_text(timeline->profile, known->name) : model;
     char *title = must_format("%s%s %s%s", timeline->prefix, text_device(device).text, model,
                               profile_is_simulated(timeline->profile) ? " (SIMULATED)" : "");
-    int pid = chrome_trace_process(timeline->trace, title);
+    int pid = canvas_process(timeline->canvas, title);
     free(title);
+    draw_lost_time(timeline, pid, device);
 
     struct item *items = items_on(timeline->step, device);
     for (int64_t i = 0; i < arrlen(items);) {
@@ -289,6 +352,8 @@ static void draw_devices(struct timeline *timeline)
         if (work_peer(work) != NONE)
             map_put(&devices, work_peer(work), true);
     }
+    array_for_each (lost, timeline->step->lost)
+        map_put(&devices, lost->device, true);
     struct map_entry *in_order = map_entries(&devices);
     array_sort_by_key(in_order);
     array_for_each (device, in_order)
@@ -306,12 +371,12 @@ static void draw_launches(const struct timeline *timeline)
         /* Viewers drop a flow that runs backwards, and a kernel can seem to precede its launch. */
         int64_t launched = work->call == NONE ? INT64_MAX : step->calls[work->call].start;
         if (launched <= work->start || launched < work->end)
-            chrome_trace_flow(timeline->trace, "launch", timeline->call_lanes[work->call], launched,
-                              own, MAX(launched, work->start));
+            canvas_flow(timeline->canvas, "launch", timeline->call_lanes[work->call], launched, own,
+                        MAX(launched, work->start));
         if (work_peer(work) != NONE) {
             bool is_sender = work->device != work->to_device;
-            chrome_trace_flow(timeline->trace, "copy", is_sender ? own : peer, work->start,
-                              is_sender ? peer : own, work->start + (work->end - work->start) / 2);
+            canvas_flow(timeline->canvas, "copy", is_sender ? own : peer, work->start,
+                        is_sender ? peer : own, work->start + (work->end - work->start) / 2);
         }
     }
 }
@@ -329,8 +394,8 @@ static void draw_gradients(const struct timeline *timeline)
         }
         int64_t from = link ? map_get(&forward_spans, link, NONE) : NONE;
         if (from != NONE)
-            chrome_trace_flow(timeline->trace, "backward", timeline->span_lanes[from],
-                              spans[from].start, timeline->span_lanes[i], spans[i].start);
+            canvas_flow(timeline->canvas, "backward", timeline->span_lanes[from], spans[from].start,
+                        timeline->span_lanes[i], spans[i].start);
     }
     map_free(&forward_spans);
 }
@@ -343,15 +408,15 @@ static void draw_events(const struct timeline *timeline)
     array_for_each (edge, dependencies.edges) {
         int64_t recorded = step->calls[edge->record_call].start;
         if (recorded <= step->calls[edge->wait_call].start)
-            chrome_trace_flow(timeline->trace, "event", timeline->call_lanes[edge->record_call],
-                              recorded, timeline->call_lanes[edge->wait_call],
-                              step->calls[edge->wait_call].start);
+            canvas_flow(timeline->canvas, "event", timeline->call_lanes[edge->record_call],
+                        recorded, timeline->call_lanes[edge->wait_call],
+                        step->calls[edge->wait_call].start);
         if (edge->from_work == NONE || edge->to_work == NONE)
             continue;
         const struct work *from = &step->work[edge->from_work], *to = &step->work[edge->to_work];
         if (from->stream != to->stream && from->start <= to->start)
-            chrome_trace_flow(timeline->trace, "stream wait", timeline->work_lanes[edge->from_work],
-                              from->start, timeline->work_lanes[edge->to_work], to->start);
+            canvas_flow(timeline->canvas, "stream wait", timeline->work_lanes[edge->from_work],
+                        from->start, timeline->work_lanes[edge->to_work], to->start);
     }
     dependencies_free(&dependencies);
 }
@@ -363,13 +428,32 @@ int64_t timeline_earliest_time(const struct detail *step)
         time = MIN(time, work->start);
     array_for_each (block, step->blocks)
         time = MIN(time, block->time);
+    array_for_each (lost, step->lost)
+        time = MIN(time, lost->start);
     return time;
 }
 
-struct lane *timeline_draw(struct chrome_trace *trace, const char *prefix,
-                           const struct profile *profile, const struct detail *step)
+/* Of a node's totals, the one with most GPU time gives its example. */
+static void note_usual_shapes(struct timeline *timeline)
 {
-    struct timeline timeline = {.trace = trace, .profile = profile, .step = step, .prefix = prefix};
+    struct map longest = {0};
+    array_for_each (total, timeline->profile->cost_totals) {
+        if (total->shapes && total->node != ROOT_NODE &&
+            total->ns > map_get(&longest, total->node, NONE)) {
+            map_put(&longest, total->node, total->ns);
+            map_put(&timeline->usual_shapes, total->node, total->shapes);
+        }
+    }
+    map_free(&longest);
+}
+
+struct lane *timeline_draw(struct canvas *canvas, const char *prefix, const struct profile *profile,
+                           const struct detail *step)
+{
+    struct timeline timeline = {
+        .canvas = canvas, .profile = profile, .step = step, .prefix = prefix};
+    timeline.names.profile = profile;
+    note_usual_shapes(&timeline);
     timeline.span_lanes = must_calloc(arrlen(step->spans), sizeof(struct lane));
     timeline.call_lanes = must_calloc(arrlen(step->calls), sizeof(struct lane));
     timeline.work_lanes = must_calloc(arrlen(step->work), sizeof(struct lane));
@@ -382,13 +466,15 @@ struct lane *timeline_draw(struct chrome_trace *trace, const char *prefix,
         draw_events(&timeline);
     array_for_each (memory, profile->memory) {
         if (profile_is_main_memory(profile, memory))
-            timeline_draw_memory(trace, prefix, profile, step, memory,
+            timeline_draw_memory(canvas, prefix, profile, step, memory,
                                  timeline_earliest_time(step));
     }
     free(timeline.span_lanes);
     free(timeline.call_lanes);
     free(timeline.peer_lanes);
     kernel_names_free(timeline.kernel_names);
+    names_free(&timeline.names);
+    map_free(&timeline.usual_shapes);
     return timeline.work_lanes;
 }
 
@@ -410,6 +496,6 @@ int timeline_write(const char *path, const struct profile *profile, const struct
                                timeline_earliest_time(step), error);
     if (status)
         return status;
-    free(timeline_draw(&trace, "", profile, step));
+    free(timeline_draw(&trace.canvas, "", profile, step));
     return chrome_trace_close(&trace, counts, error);
 }

@@ -16,7 +16,7 @@ enum {
 };
 
 struct counters {
-    struct chrome_trace *trace;
+    struct canvas *canvas;
     int pid;
     struct series {
         char name[24];
@@ -62,6 +62,8 @@ static void choose_series(struct counters *counters, const struct profile *profi
         NONE, 0, 0};
     series[RESERVED] =
         (struct series){"bytes", memory->peak_reserved == NONE ? NULL : "reserved", NONE, 0, 0};
+    if (counters->canvas->form->lacks_holders)
+        return;
     struct map held = held_at_peak(step, memory);
     struct map_entry *largest = map_entries_by_value(&held);
     for (int i = 0; i < TOP_HOLDERS && i < arrlen(largest) && largest[i].value > 0; i++) {
@@ -91,19 +93,18 @@ static void write_values(struct counters *counters, int64_t time, bool even_if_u
         all[REST].value -= all[i].value;
     for (struct series *series = all; series < all + SERIES_COUNT; series++) {
         if (series->detail && (even_if_unchanged || series->value != series->written))
-            chrome_trace_counter(counters->trace, counters->pid, series->name, series->detail, time,
-                                 series->value);
+            canvas_counter(counters->canvas, counters->pid, series->name, series->detail, time,
+                           series->value);
         series->written = series->value;
     }
 }
 
-void timeline_draw_memory(struct chrome_trace *trace, const char *prefix,
-                          const struct profile *profile, const struct detail *step,
-                          const struct memory *memory, int64_t start)
+void timeline_draw_memory(struct canvas *canvas, const char *prefix, const struct profile *profile,
+                          const struct detail *step, const struct memory *memory, int64_t start)
 {
     struct label title = text_label("%s%s memory%s", prefix, text_device(memory->device).text,
                                     memory->level == LEVEL_DRIVER ? " from the driver" : "");
-    struct counters counters = {.trace = trace, .pid = chrome_trace_process(trace, title.text)};
+    struct counters counters = {.canvas = canvas, .pid = canvas_process(canvas, title.text)};
     choose_series(&counters, profile, step, memory);
 
     /* A tape starts from nothing. A trace starts from whatever its first event reveals. */

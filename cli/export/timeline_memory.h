@@ -2,9 +2,8 @@
  * largest holders at the step's peak, and the rest. */
 #pragma once
 
-#include "cli/export/chrome_trace.h"
+#include "cli/export/canvas.h"
 #include "profile/model/profile.h"
 
-void timeline_draw_memory(struct chrome_trace *trace, const char *prefix,
-                          const struct profile *profile, const struct detail *step,
-                          const struct memory *memory, int64_t start);
+void timeline_draw_memory(struct canvas *canvas, const char *prefix, const struct profile *profile,
+                          const struct detail *step, const struct memory *memory, int64_t start);

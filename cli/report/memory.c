@@ -63,16 +63,6 @@ static void add_largest_tensors(cJSON *object, const struct profile *profile,
 }
 
 /* An unfinished step ends with its last record, which may be the failure itself. */
-static const struct detail *detail_at(const struct profile *profile, int64_t time)
-{
-    const struct detail *found = NULL;
-    array_for_each (detail, profile->kept) {
-        if (detail->header.start <= time && time <= detail->header.end)
-            found = detail;
-    }
-    return found;
-}
-
 static cJSON *whole_gpu_json(const struct profile *profile, const struct snapshot *snapshot)
 {
     static const struct column columns[] = {{"key", NULL, NAME(memory_part, key)},
@@ -94,7 +84,7 @@ static cJSON *whole_gpu_json(const struct profile *profile, const struct snapsho
 static cJSON *snapshot_json(const struct sheet *sheet, const struct snapshot *snapshot)
 {
     const struct profile *profile = sheet->profile;
-    const struct detail *detail = detail_at(profile, snapshot->time);
+    const struct detail *detail = profile_kept_at(profile, snapshot->time);
     const struct step *step = profile_step_at(profile, snapshot->time);
     int64_t number = step ? step->number : detail ? profile_detail_number(profile, detail) : NONE;
     cJSON *object = cJSON_CreateObject();
@@ -282,8 +272,8 @@ static void add_device(cJSON *list, struct sheet *sheet, const struct memory *me
     json_add(object, "peak", peak ? snapshot_json(sheet, peak) : NULL);
     json_add(object, "failure", failure ? snapshot_json(sheet, failure) : NULL);
 
-    const struct detail *of_peak = peak ? detail_at(profile, peak->time) : NULL,
-                        *of_failure = failure ? detail_at(profile, failure->time) : NULL;
+    const struct detail *of_peak = peak ? profile_kept_at(profile, peak->time) : NULL,
+                        *of_failure = failure ? profile_kept_at(profile, failure->time) : NULL;
     cJSON *courses = cJSON_AddArrayToObject(object, "courses");
     array_for_each (detail, profile->kept) {
         bool is_charted =

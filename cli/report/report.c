@@ -3,6 +3,7 @@
 #include "cli/format/shell_word.h"
 #include "cli/input/input.h"
 #include "cli/report/html.h"
+#include "cli/report/ranks_timeline.h"
 #include "cli/report/sections.h"
 #include "cli/views/caveats.h"
 #include "cli/views/ending.h"
@@ -16,6 +17,9 @@
 
 enum {
     MOST_HALVINGS = 9 /* After so many, every list is as short as it gets. */
+        ,
+    RANKS_TIMELINE_FRACTION = 3, /* of the page's room */
+    RANKS_NOTES_BYTES = 512,     /* that go with that timeline */
 };
 
 /* A process that the page shows in full. */
@@ -58,6 +62,8 @@ static struct shown *choose_processes(const struct findings *findings)
     choose(&chosen, ranks->late);
     choose(&chosen, ranks->all);
     choose(&chosen, fullest);
+    array_for_each (finding, findings->all)
+        choose(&chosen, findings_rank(findings, finding->process));
     array_for_each (rank, ranks->all)
         choose(&chosen, rank);
     return chosen;
@@ -70,6 +76,7 @@ static int fetch(const struct report *report, struct shown *shown, struct error 
     char *origin = must_format("%s", ranks_text(&report->findings.ranks, shown->rank->origin));
     struct reduce_options options = reduce_defaults;
     options.step_marker = report->step_marker;
+    options.wants_shapes = true;
     char **files = report->files[shown->rank->serial];
     int status = input_load(&shown->input, files ? files : &origin, files ? (int)arrlen(files) : 1,
                             &options, error);
@@ -111,12 +118,18 @@ static void add_input(cJSON *process, const struct report *report, const struct 
     free(marker);
 }
 
-static char *process_text(const struct report *report, const struct shown *shown, int halvings)
+static struct sheet sheet_of(const struct report *report, const struct shown *shown, int halvings)
+{
+    return (struct sheet){shown->profile, report->model, report->step_marker, report->find_timeline,
+                          .halvings = halvings};
+}
+
+static char *process_text(const struct report *report, const struct shown *shown, int halvings,
+                          const char *timelines)
 {
     const struct profile *profile = shown->profile;
     cJSON *process = cJSON_CreateObject();
-    struct sheet sheet = {profile, report->model, report->step_marker, report->find_timeline,
-                          .halvings = halvings};
+    struct sheet sheet = sheet_of(report, shown, halvings);
     sheet.names = cJSON_AddArrayToObject(process, "names");
     json_add_integer(process, "row", shown->rank - report->findings.ranks.all);
     json_add_if_known(process, "rank", profile->process.rank);
@@ -139,7 +152,7 @@ static char *process_text(const struct report *report, const struct shown *shown
     json_add(process, "memory", section_memory(&sheet));
     json_add(process, "health", section_health(&sheet));
     json_add(process, "tables", section_tables(&sheet));
-    json_add(process, "kept", section_kept_steps(&sheet));
+    cJSON_AddRawToObject(process, "kept", timelines);
     map_free(&sheet.named);
     char *text = html_script_text(process);
     cJSON_Delete(process);
@@ -175,22 +188,79 @@ static cJSON *document_json(const struct report *report)
     return document;
 }
 
-/* Adds as much of the process as fits in `room`. Returns its bytes, or 0 if it cannot fit. */
+/* Returns as much of the process as fits in `room`, or NULL. Its timelines get `timeline_room`. */
+static char *fitted_text(const struct report *report, const struct shown *shown, int64_t room,
+                         int64_t timeline_room)
+{
+    struct sheet sheet = sheet_of(report, shown, 0);
+    char *text = NULL, *timelines = json_to_line(section_timelines(
+                           &sheet, &report->findings, shown->rank->serial, timeline_room));
+    int64_t fixed = (int64_t)strlen(timelines);
+    for (int halvings = 0; fixed < room && halvings <= MOST_HALVINGS;) {
+        text = process_text(report, shown, halvings, timelines);
+        int64_t size = (int64_t)strlen(text) + 1 - fixed;
+        if (size <= room - fixed)
+            break;
+        free(text);
+        text = NULL;
+        for (halvings++; size > 2 * (room - fixed) && halvings < MOST_HALVINGS; size /= 2)
+            halvings++;
+    }
+    free(timelines);
+    return text;
+}
+
+/* Returns the bytes that it has added, which are 0 if the process cannot fit. */
 static int64_t add_process(cJSON *list, const struct report *report, const struct shown *shown,
                            int64_t room)
 {
-    for (int halvings = 0; halvings <= MOST_HALVINGS;) {
-        char *text = process_text(report, shown, halvings);
-        int64_t size = (int64_t)strlen(text) + 1;
-        if (size <= room)
-            cJSON_AddItemToArray(list, cJSON_CreateRaw(text));
-        free(text);
-        if (size <= room)
-            return size;
-        for (halvings++; size > 2 * room && halvings < MOST_HALVINGS; size /= 2)
-            halvings++;
+    char *text =
+        fitted_text(report, shown, room, room * 2 / 3) ?: fitted_text(report, shown, room, 0);
+    int64_t size = text ? (int64_t)strlen(text) + 1 : 0;
+    if (text)
+        cJSON_AddItemToArray(list, cJSON_CreateRaw(text));
+    free(text);
+    return size;
+}
+
+/* Of a profile that was read again, only one step has to stay in memory. */
+static void free_other_steps(struct shown *shown, int64_t number)
+{
+    struct profile *profile = shown->input.processes ? shown->input.processes[0] : NULL;
+    const struct detail *needed = profile ? ranks_timeline_step(profile, number) : NULL;
+    for (int64_t i = 0; profile && i < arrlen(profile->kept); i++) {
+        if (&profile->kept[i] != needed)
+            detail_free(&profile->kept[i]);
     }
-    return 0;
+}
+
+static int add_processes(cJSON *document, const struct report *report, struct error *error)
+{
+    cJSON *processes = cJSON_AddArrayToObject(document, "processes");
+    struct shown *chosen = choose_processes(&report->findings);
+    bool has_ranks = arrlen(chosen) > 1 && chosen[1].rank->process.rank != NONE;
+    int64_t room = report->largest_bytes - html_size(document);
+    int64_t shared_room = has_ranks ? room / RANKS_TIMELINE_FRACTION : 0, shared_step = NONE;
+    room -= shared_room;
+    const struct profile **profiles = NULL;
+    int status = 0;
+    for (int64_t i = 0; i < arrlen(chosen) && !(status = fetch(report, &chosen[i], error)); i++) {
+        /* The process that the page opens with gets two shares. */
+        int64_t shares = i ? 1 : 2, share = room * shares / (arrlen(chosen) - i - 1 + shares);
+        room -= add_process(processes, report, &chosen[i], share);
+        if (!i)
+            shared_step = ranks_timeline_choose_step(&report->findings, chosen->profile);
+        free_other_steps(&chosen[i], shared_step);
+        arrput(profiles, chosen[i].profile);
+    }
+    if (!status && has_ranks)
+        json_add(document, "ranksTimeline",
+                 ranks_timeline_of(profiles, shared_step, room + shared_room - RANKS_NOTES_BYTES));
+    array_for_each (shown, chosen)
+        input_free(&shown->input);
+    arrfree(profiles);
+    arrfree(chosen);
+    return status;
 }
 
 int report_write(struct report *report, const char *path, struct error *error)
@@ -200,19 +270,8 @@ int report_write(struct report *report, const char *path, struct error *error)
     if (report->is_partial || arrlen(report->findings.ranks.all) == 1)
         arrfree(report->findings.ranks.missing);
     cJSON *document = document_json(report);
-    cJSON *processes = cJSON_AddArrayToObject(document, "processes");
-    int64_t room = report->largest_bytes - html_size(document);
-    struct shown *chosen = choose_processes(&report->findings);
-    int status = 0;
-    for (int64_t i = 0; !status && i < arrlen(chosen); i++) {
-        /* The process that the page opens with gets two shares. */
-        int64_t shares = i ? 1 : 2, share = room * shares / (arrlen(chosen) - i - 1 + shares);
-        if (!(status = fetch(report, &chosen[i], error)))
-            room -= add_process(processes, report, &chosen[i], share);
-        input_free(&chosen[i].input);
-    }
-    arrfree(chosen);
-    if (!status && !processes->child)
+    int status = add_processes(document, report, error);
+    if (!status && !cJSON_GetObjectItem(document, "processes")->child)
         status = error_set(error, -EFBIG, "%s would be larger than %s", path,
                            text_bytes(report->largest_bytes).text);
     status = status ? status : html_write(path, document, error);

@@ -7,7 +7,7 @@
 
 #include "cli/format/json.h"
 #include "profile/analysis/efficiency/efficiency.h"
-#include "profile/analysis/ranks/ranks.h"
+#include "profile/analysis/findings/findings.h"
 #include "profile/base/map.h"
 
 /* A sheet is one process while its data is being made. */
@@ -19,7 +19,7 @@ struct sheet {
      * NULL. */
     char *(*find_timeline)(const struct profile *profile, const struct detail *step);
     int halvings;     /* The limits on its lists have been halved so many times. */
-    cJSON *names;     /* Kept steps and memory refer to these names by index. */
+    cJSON *names;     /* Memory refers to these names by index. */
     struct map named; /* It maps a string id to that index. */
 };
 
@@ -55,7 +55,10 @@ cJSON *section_steps(const struct sheet *sheet);
 cJSON *section_memory(struct sheet *sheet);
 cJSON *section_health(const struct sheet *sheet); /* NULL without readings */
 cJSON *section_tables(const struct sheet *sheet);
-cJSON *section_kept_steps(struct sheet *sheet);
+
+/* This section keeps to `room` bytes by itself. `process` is as in struct finding. */
+cJSON *section_timelines(const struct sheet *sheet, const struct findings *findings,
+                         int64_t process, int64_t room);
 
 /* This section is about the whole run, and not one process. */
 cJSON *section_ranks(const struct ranks *ranks);

@@ -7,6 +7,7 @@
 #include "profile/model/collections.h"
 #include "profile/model/memory.h"
 #include "profile/model/nodes.h"
+#include "profile/model/time_parts.h"
 
 /* An op or range on a host thread, clipped to the step. */
 struct span {
@@ -109,6 +110,26 @@ struct holding {
     int64_t bytes, reserved;
 };
 
+/* A stretch in which a thread's samples had one Python stack. The rows are by thread, then time. */
+struct python_sample {
+    int64_t thread;
+    int64_t start, end;
+    string_id source;
+    int64_t activity; /* enum tape_activity */
+};
+
+/* A stretch of the host's window in which a GPU did not compute, for one category of cause. Each
+ * GPU's rows are in time order. */
+struct lost_stretch {
+    int64_t device;
+    int64_t start, end;
+    int64_t category; /* enum time_category */
+    /* These are the place of its longest piece, as in struct time_total, and that piece's time. */
+    int64_t part, node;
+    string_id source, call;
+    int64_t place_ns;
+};
+
 enum {
     KEPT_RECENT_STEPS = 20
 };
@@ -148,10 +169,13 @@ struct detail {
     struct block_event *blocks;
     struct holding *holdings;
     struct collection *collections;
+    struct python_sample *samples; /* These two are filled in as the step closes. */
+    struct lost_stretch *lost;
     struct node_figures *figures;
 };
 
-/* The reducer asks this for each record, so the sum is unsigned, which needs no overflow check. */
+/* It counts the rows that records give. The reducer asks for each record, so the sum is unsigned,
+ * which needs no overflow check. */
 static inline int64_t detail_size(const struct detail *detail)
 {
     return (int64_t)(arrlenu(detail->spans) + arrlenu(detail->calls) + arrlenu(detail->work) +

@@ -231,6 +231,16 @@ enum memory_level detail_memory_level(const struct detail *detail, int64_t devic
     return (enum memory_level)best;
 }
 
+const struct detail *profile_kept_at(const struct profile *profile, int64_t time)
+{
+    const struct detail *found = NULL;
+    array_for_each (detail, profile->kept) {
+        if (detail->header.start <= time && time <= detail->header.end)
+            found = detail;
+    }
+    return found;
+}
+
 void detail_free(struct detail *detail)
 {
     schema_free_rows(detail_tables, detail);

@@ -119,6 +119,7 @@ int64_t profile_peak_memory(const struct profile *profile);
 /* These return NULL if there is none. */
 const struct detail *profile_kept_for(const struct profile *profile, enum keep_reason reason);
 const struct detail *profile_kept_step(const struct profile *profile, int64_t number);
+const struct detail *profile_kept_at(const struct profile *profile, int64_t time);
 
 /* A detail that is no step goes by the next number, so a recording without steps is step 0. */
 int64_t profile_detail_number(const struct profile *profile, const struct detail *detail);

@@ -205,6 +205,15 @@ static const struct collection collection_columns = {
     .thread = NUMBER(0), .start = NUMBER(1), .end = NUMBER(2), .generation = NUMBER(3),
     .is_requested = NUMBER(4), .is_continued = NUMBER(5), .node = NODE(6), .source = STRING(7)};
 
+static const struct python_sample python_sample_columns = {
+    .thread = NUMBER(0), .start = NUMBER(1), .end = NUMBER(2), .source = STRING(3),
+    .activity = BELOW(4, TAPE_ACTIVITY_COUNT)};
+
+static const struct lost_stretch lost_stretch_columns = {
+    .device = NUMBER(0), .start = NUMBER(1), .end = NUMBER(2), .category = BELOW(3, CATEGORY_COUNT),
+    .part = BELOW(4, PART_COUNT), .node = NODE(5), .source = STRING(6), .call = STRING(7),
+    .place_ns = NUMBER(8)};
+
 static const struct collective collective_columns = {
     .step = NUMBER(0), .node = NODE(1), .group = STRING(2), .sequence = NUMBER(3),
     .bytes = NUMBER(4), .host_start = NUMBER(5), .device_events = NUMBER(6),
@@ -342,6 +351,8 @@ const struct table_schema detail_tables[] = {
     ARRAY(44, detail, blocks, block_event_columns),
     ARRAY(45, detail, holdings, holding_columns),
     ARRAY(50, detail, collections, collection_columns),
+    ARRAY(52, detail, samples, python_sample_columns),
+    ARRAY(53, detail, lost, lost_stretch_columns),
     ARRAY(46, detail, figures, node_figures_columns),
     ARRAY(47, detail, orders, order_columns),
     {{0}, 0, false},

@@ -5,6 +5,7 @@
 #include "profile/reduce/rows/merging.h"
 #include "profile/reduce/stages.h"
 #include "profile/reduce/time/hot_functions.h"
+#include "profile/reduce/time/lost_stretches.h"
 
 /* A kernel can wait minutes for another rank, and holds its whole CUPTI buffer back meanwhile. So
  * past the horizon a slice still waits this long, unless records are piling up behind it. */
@@ -206,7 +207,9 @@ static void close_oldest(struct reducer *reducer, bool is_unfinished)
     launches_close_slice(&reducer->launches, slice);
     driver_memory_close_slice(&reducer->driver_memory, slice);
     health_close_slice(reducer->profile, slice);
+    samples_close_slice(slice);
     totals_add_oldest(&reducer->totals, &reducer->slices);
+    lost_stretches_drop_unsure(slice, reducer->profile);
     profile_add_loss(reducer->profile, "steps_without_rows", slice->cut.lost_steps);
     if (slice->ends_period) {
         kept_steps_offer(&reducer->kept_steps, slice, is_unfinished);

@@ -18,7 +18,7 @@ pytestmark = [pytest.mark.full, pytest.mark.matrix, pytest.mark.xdist_group("har
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("STEPTAPE_BUILD", ROOT / "build")).resolve()
 SIMGPU = BUILD / "bin/simgpu"
-GLIBC = re.compile(r"(lib(c|m|dl|rt|pthread)\.so|linux-vdso|/\S*/ld-linux)")
+GLIBC = re.compile(r"(lib(c|m|dl|rt|pthread|resolv)\.so|linux-vdso|/\S*/ld-linux)")
 MEGABYTE = 10**6
 # The families of long checks take many minutes in all, so only these run here.
 LONG_FAMILIES = ("share-", "death-", "ranks-", "model-", "overhead-")

@@ -29,7 +29,14 @@ from support import (
 )
 
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
-GLIBC = {"libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0", "ld-linux-x86-64.so.2"}
+GLIBC = {
+    "libc.so.6",
+    "libdl.so.2",
+    "libm.so.6",
+    "libpthread.so.0",
+    "libresolv.so.2",
+    "ld-linux-x86-64.so.2",
+}
 MARKED_PROGRAM = "#include <steptape.h>\nint main(void) { steptape_step(); steptape_step(); }\n"
 MARKED_SCRIPT = [SCRIPTS / "python_marks.py", "plain"]
 USER_PROJECT = """cmake_minimum_required(VERSION 3.18)

@@ -27,6 +27,18 @@ const heading = (title, ...controls) => element('div.bar', element('h3', title),
 const paragraphs = (text, kind = 'p') => linesOf(text).map(line => element(kind, line));
 const button = (label, onclick) => Object.assign(element('button', label), {onclick});
 
+// It looks like a link, but never navigates: in a notebook's frame that would leave the page.
+function action(label, act, href = '#') {
+    const onclick = event => {
+        event.preventDefault();
+        act();
+    };
+    return Object.assign(element('a', label), {href, onclick});
+}
+
+const link = (href, label) =>
+    action(label, () => document.querySelector(href).scrollIntoView(), href);
+
 // Returns a drop-down list, or null if there is nothing to choose.
 function choice(label, names, onChoose, chosen = 0) {
     if (names.length < 2)

@@ -9,8 +9,12 @@ function notesSection(process) {
     return section('notes', 'Lost or simulated', null,
                    !lines.length &&
                        element('p', 'Nothing is known to be lost, and nothing was simulated.'),
-                   lines.map(line => element('p', line)),
-                   process.unended.trim() && element('pre', process.unended.replace(/^\n+/, '')));
+                   lines.map(line => element('p', line)));
+}
+
+function endingSection({unended, isRunning}) {
+    return unended.trim() && section('ending', isRunning ? 'Where the job is' : 'How the job ended',
+                                     null, element('pre', unended.replace(/^\n+/, '')));
 }
 
 function drawFooter() {

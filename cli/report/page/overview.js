@@ -1,7 +1,6 @@
 // Shows the verdict, what must be known before trusting it, and the advice.
 
 const notice = (kind, ...children) => element(`div.notice.${kind}`, children);
-const link = (href, label) => Object.assign(element('a', label), {href});
 const tile = (label, figure, note) => element('div.tile', element('span.dim', label),
                                               element('b', figure), element('span.dim', note));
 
@@ -62,24 +61,37 @@ function tiles(process) {
                             : `${bytesText(fullest.highestReserved)} reserved`));
 }
 
-function findingCard(finding) {
+// A GPU's health is read about once a second, so its own charts show it and no step does.
+function findingLink({kind}, index, onMoment) {
+    if (LEADS[kind]?.[0] === 'health' && data.processes[chosenProcess].health)
+        return link('#health', 'Show the GPU\'s readings');
+    const moment = momentOf(index);
+    return moment && action('Show in the timeline', () => onMoment(moment));
+}
+
+function findingCard(finding, index, onMoment) {
     const {headline, evidence, place, remedy} = finding;
-    return element('div.finding', element('p', element('b', headline)), element('p.dim', evidence),
+    return element('div.finding',
+                   element('p', element('b', headline), ' ', findingLink(finding, index, onMoment)),
+                   element('p.dim', evidence),
                    place && element('p.dim', 'Place: ', nameOf(place, 200)), element('p', remedy),
                    remedyList(finding));
 }
 
-function advice(process) {
+function advice(process, onMoment) {
     if (data.isOfTfprof)
         return element('p', 'For tfprof\'s checks, run ', command('advise', process));
-    return [data.advice.findings.map(findingCard), paragraphs(data.advice.notes, 'p.dim')];
+    return [
+        data.advice.findings.map((finding, index) => findingCard(finding, index, onMoment)),
+        paragraphs(data.advice.notes, 'p.dim')
+    ];
 }
 
-function overviewSection(process) {
+function overviewSection(process, onMoment) {
     const devices = [...new Set(process.devices)].join(', ');
     return section('verdict', null, null, notices(process),
                    element('p.dim', linesOf(process.heading)[0], devices && ` · ${devices}`),
                    headline(process), tiles(process), paragraphs(process.phases, 'p.dim'),
                    heading(data.ranks.rows.length > 1 ? 'Advice for the whole run' : 'Advice'),
-                   advice(process));
+                   advice(process, onMoment));
 }

@@ -41,9 +41,10 @@ function ranksSection(onChoose) {
                                            {title, value: row => row[key], format: ifKnown(format)};
     function name(row) {
         const shown = data.processes.findIndex(process => process.row === row.index);
-        const label =
-            shown < 0 ? row.name
-                      : Object.assign(link('#verdict', row.name), {onclick: () => onChoose(shown)});
+        const label = shown < 0 ? row.name : action(row.name, () => {
+            onChoose(shown);
+            scrollTo(0, 0);
+        });
         return [label, ' ', row.state && element('span.tag.bad', row.state)];
     }
     const columns = [

@@ -92,6 +92,20 @@ void samples_note_call(struct samples *samples, const struct tape_record *record
     samples->reach = launches ? 0 : samples->reach;
 }
 
+void samples_close_slice(struct slice *slice)
+{
+    struct detail *detail = &slice->detail;
+    array_for_each (own, slice->sampled) {
+        array_for_each (stretch, own->stretches) {
+            struct python_sample row = {own->thread, MAX(stretch->start, detail->header.start),
+                                        MIN(stretch->end, detail->header.end), stretch->source,
+                                        stretch->activity};
+            if (row.start < row.end)
+                arrput(detail->samples, row);
+        }
+    }
+}
+
 const struct sampled_stretch *samples_at(const struct slice *slice, int64_t thread, int64_t time,
                                          int64_t *until)
 {

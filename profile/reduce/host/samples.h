@@ -24,6 +24,9 @@ static inline void samples_note_span(struct samples *samples)
     arrfree(samples->host->nodes->profile->thread_stacks);
 }
 
+/* Copies the stretches of a slice that has ended into its detail. */
+void samples_close_slice(struct slice *slice);
+
 /* Returns the thread's stretch at `time` or NULL, and lowers `*until` to where that answer ends.
  * With NONE it is the stretch of the thread that launched last. */
 const struct sampled_stretch *samples_at(const struct slice *slice, int64_t thread, int64_t time,

@@ -43,7 +43,8 @@ static int64_t budget(const struct kept_steps *kept_steps)
 
 static int64_t size_of(const struct detail *detail)
 {
-    return detail_size(detail) + arrlen(detail->figures) + 1;
+    return detail_size(detail) + arrlen(detail->samples) + arrlen(detail->lost) +
+           arrlen(detail->figures) + 1;
 }
 
 static void drop(struct kept_steps *kept_steps, int64_t index)

@@ -3,6 +3,7 @@
 #include "profile/reduce/host/samples.h"
 #include "profile/reduce/time/graph_steps.h"
 #include "profile/reduce/time/host_slack.h"
+#include "profile/reduce/time/lost_stretches.h"
 #include "profile/reduce/time/sampled_place.h"
 
 static struct sweep_device *device_of(struct time_sweep *sweep, int64_t number)
@@ -89,7 +90,7 @@ static void enqueue_early(struct time_sweep *sweep, struct sweep_device *device,
 struct cursor {
     struct time_sweep *sweep;
     const struct slices *slices;
-    const struct slice *slice;
+    struct slice *slice;
     bool knows_host; /* whether what the host did is known */
     struct sweep_device *device;
     int64_t now;
@@ -101,6 +102,13 @@ struct cursor {
 static const struct queued_work no_work = {
     .start = INT64_MAX, .place.node = ROOT_NODE, .thread = NONE, .launch_start = INT64_MAX};
 
+static void advance(struct cursor *cursor, const struct time_place *place, int64_t until)
+{
+    lost_stretches_add(&cursor->slice->detail.lost, cursor->device->device, place, cursor->now,
+                       until);
+    cursor->now = until;
+}
+
 static void charge(struct cursor *cursor, const struct time_place *place, int64_t until)
 {
     if (until <= cursor->now)
@@ -108,7 +116,7 @@ static void charge(struct cursor *cursor, const struct time_place *place, int64_
     place_sums_add(&cursor->sweep->sums, cursor->device->device, place, cursor->now, until);
     if (cursor->stall)
         place_sums_add(cursor->stall, cursor->device->device, place, cursor->now, until);
-    cursor->now = until;
+    advance(cursor, place, until);
 }
 
 static void charge_part(struct cursor *cursor, enum time_part part, const struct queued_work *work,
@@ -144,7 +152,7 @@ static void charge_with_samples(struct cursor *cursor, const struct time_place *
         if (cursor->stall)
             place_sums_add_sampled(cursor->stall, device, &sampled, cursor->now, end,
                                    stretch->activity);
-        cursor->now = end;
+        advance(cursor, &sampled, end);
     }
     charge(cursor, place, until);
 }
@@ -334,7 +342,7 @@ void time_sweep_add_period(struct time_sweep *sweep, struct open_period period)
 int64_t time_sweep_add_oldest(struct time_sweep *sweep, const struct slices *slices,
                               int64_t at_least)
 {
-    const struct slice *slice = slices_at(slices, 0);
+    struct slice *slice = slices_at(slices, 0);
     const struct detail *detail = &slice->detail;
     bool is_streamed = profile_input(sweep->profile)->is_streamed;
     graph_steps_add(sweep->profile, slice);
@@ -354,6 +362,7 @@ int64_t time_sweep_add_oldest(struct time_sweep *sweep, const struct slices *sli
     sweep_periods(&cursor, detail->header.end);
     cursor.knows_host = false;
     sweep_periods(&cursor, at_least);
+    lost_stretches_finish(&slice->detail.lost);
     array_for_each (device, sweep->devices)
         idle_causes_end(&device->causes);
     int64_t input_ns = input_time(&activity);
