@@ -115,8 +115,13 @@ static void draw_step_bar(struct timeline *timeline, int pid)
     track_free(&track);
 }
 
-static void draw_link(const struct timeline *timeline, struct track *track,
-                      const struct path_link *link)
+static void add_if_communicating(cJSON *args, struct timeline *timeline, const struct work *work)
+{
+    if (part_of_work(&timeline->names, timeline->step, work) == PART_COMMUNICATION)
+        cJSON_AddTrueToObject(args, "communicates");
+}
+
+static void draw_link(struct timeline *timeline, struct track *track, const struct path_link *link)
 {
     const struct profile *profile = timeline->profile;
     const struct node *node = &profile->nodes[detail_exec(timeline->step, link->exec)->node];
@@ -129,11 +134,13 @@ static void draw_link(const struct timeline *timeline, struct track *track,
                             : link->kind == LINK_HOST ? "on host"
                                                       : "before",
                             profile_text(profile, node->name));
+    if (link->work != NONE)
+        add_if_communicating(args, timeline, &timeline->step->work[link->work]);
     canvas_slice(timeline->canvas, track, "critical_path", name, link->start, link->end, args);
 }
 
 /* The short gaps between every two ops would double the lane, and are left blank. */
-static void draw_critical_path(const struct timeline *timeline, int pid)
+static void draw_critical_path(struct timeline *timeline, int pid)
 {
     struct path_link *links = critical_path_of(timeline->profile, timeline->step).links;
     struct track track = {.pid = pid, .name = "critical path"};
@@ -164,14 +171,26 @@ static void draw_collections(const struct timeline *timeline, int pid)
     track_free(&track);
 }
 
+/* A call that never returned, as in a hang, lasts as long as the ops around it. */
+static int64_t end_of_call(const struct timeline *timeline, const struct call *call)
+{
+    bool is_open =
+        array_find(open, timeline->profile->open_spans,
+                   open->is_call && open->thread == call->thread && open->start == call->start);
+    return is_open ? MAX(call->end, timeline->step->header.end) : call->end;
+}
+
 static struct lane draw_call(struct timeline *timeline, struct track *track,
                              const struct call *call)
 {
-    cJSON *args = call->kind == TAPE_CALL_SYNC ? cJSON_CreateObject() : NULL;
+    bool waits =
+        call->kind == TAPE_CALL_SYNC || name_has(&timeline->names, call->name, NAME_SYNCHRONIZE);
+    cJSON *args = waits ? cJSON_CreateObject() : NULL;
     if (args)
         cJSON_AddTrueToObject(args, "waits_for_gpu");
     return canvas_slice(timeline->canvas, track, "call",
-                        profile_text(timeline->profile, call->name), call->start, call->end, args);
+                        profile_text(timeline->profile, call->name), call->start,
+                        end_of_call(timeline, call), args);
 }
 
 static void draw_samples(const struct timeline *timeline, int pid, const struct map *thread_names)
@@ -202,7 +221,7 @@ static void draw_host(struct timeline *timeline)
     array_for_each (span, step->spans)
         arrput(items, ((struct item){span->thread, span->start, span->end, span - step->spans}));
     array_for_each (call, step->calls)
-        arrput(items, ((struct item){call->thread, call->start, call->end,
+        arrput(items, ((struct item){call->thread, call->start, end_of_call(timeline, call),
                                      arrlen(step->spans) + (call - step->calls)}));
     array_sort(items, by_group_and_time);
 
@@ -249,8 +268,7 @@ static cJSON *work_args(struct timeline *timeline, const struct work *work)
         add_exec(args, timeline, &timeline->step->execs[work->exec]);
     if (work->kind != TAPE_KERNEL && work->bytes >= 0)
         json_add_integer(args, "bytes", work->bytes);
-    if (part_of_work(&timeline->names, timeline->step, work) == PART_COMMUNICATION)
-        cJSON_AddTrueToObject(args, "communicates");
+    add_if_communicating(args, timeline, work);
     add_dimensions(args, "grid", work->grid);
     add_dimensions(args, "block", work->block);
     return args;

@@ -16,6 +16,18 @@ static bool are_equal(struct substring a, struct substring b)
     return a.length == b.length && memcmp(a.start, b.start, a.length) == 0;
 }
 
+/* A library's wrappers would make the track dozens of rows high. It has the outermost frame, the
+ * innermost function and its callee, and a line's arguments have the whole stack. */
+static struct stack ends_of(struct stack stack)
+{
+    int last = stack.count && stack.frames[stack.count - 1].is_callee ? 2 : 1;
+    if (stack.count > 1 + last) {
+        memmove(&stack.frames[1], &stack.frames[stack.count - last], last * sizeof(*stack.frames));
+        stack.count = 1 + last;
+    }
+    return stack;
+}
+
 /* Returns the runs by start, with each caller before its callees. */
 static struct frame_run *runs_of(const struct profile *profile, const struct detail *step,
                                  int64_t thread)
@@ -25,7 +37,7 @@ static struct frame_run *runs_of(const struct profile *profile, const struct det
     array_for_each (sample, step->samples) {
         if (sample->thread != thread)
             continue;
-        struct stack stack = stack_parse(profile_text(profile, sample->source));
+        struct stack stack = ends_of(stack_parse(profile_text(profile, sample->source)));
         int depth = 0;
         for (; depth < MIN(open_count, stack.count); depth++) {
             struct frame_run *run = &runs[open[depth]];

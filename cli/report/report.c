@@ -120,8 +120,9 @@ static void add_input(cJSON *process, const struct report *report, const struct 
 
 static struct sheet sheet_of(const struct report *report, const struct shown *shown, int halvings)
 {
-    return (struct sheet){shown->profile, report->model, report->step_marker, report->find_timeline,
-                          .halvings = halvings};
+    return (struct sheet){shown->profile,           report->model,
+                          report->step_marker,      report->find_timeline,
+                          report->is_in_run_folder, .halvings = halvings};
 }
 
 static char *process_text(const struct report *report, const struct shown *shown, int halvings,

@@ -18,6 +18,7 @@ struct sheet {
     /* It returns the path from the run folder to a step's timeline, for the caller to free, or
      * NULL. */
     char *(*find_timeline)(const struct profile *profile, const struct detail *step);
+    bool delays_exit; /* It is for the report that a run leaves. */
     int halvings;     /* The limits on its lists have been halved so many times. */
     cJSON *names;     /* Memory refers to these names by index. */
     struct map named; /* It maps a string id to that index. */

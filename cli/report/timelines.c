@@ -12,8 +12,7 @@ enum {
     LISTED_STEP_BYTES = 160,
     /* A kernel is drawn twice, and the critical path has most ops again. */
     SLICES_PER_ITEM = 2,
-    /* The steps that nothing singles out get this part of the room, since drawing delays the exit.
-     */
+    /* While a job's exit waits, the steps that nothing singles out get this part of the room. */
     ORDINARY_FRACTION = 4,
     /* A step that would have to shrink by more than this is drawn only if it is the first. */
     MOST_SHRINKING = 8,
@@ -84,8 +83,7 @@ static cJSON *step_json(const struct sheet *sheet, const struct detail *detail)
     cJSON_AddBoolToObject(object, "isPartial", detail->header.is_partial != 0);
     cJSON_AddBoolToObject(object, "lacksOps", step && step->lacks_ops);
     cJSON_AddBoolToObject(object, "lacksKernels",
-                          step ? step->lacks_kernels != 0
-                               : sheet->profile->unfinished_launches != NULL);
+                          detail->header.lacks_kernels || (step && step->lacks_kernels));
     json_add(object, "reasons", kept_reasons_json(detail));
     /* With --step-marker, the steps differ from those that the run's timelines show. */
     char *timeline = sheet->step_marker ? NULL : sheet->find_timeline(sheet->profile, detail);
@@ -109,7 +107,7 @@ cJSON *section_timelines(const struct sheet *sheet, const struct findings *findi
         want_kept_for(&steps, profile, further_reasons, COUNT_OF(further_reasons));
     }
     int64_t listed = MIN(arrlen(steps), MAX(foremost, room / 4 / LISTED_STEP_BYTES));
-    int64_t ordinary_room = room / ORDINARY_FRACTION;
+    int64_t ordinary_room = sheet->delays_exit ? room / ORDINARY_FRACTION : room;
     room -= listed * LISTED_STEP_BYTES;
     for (int64_t i = 0; i < listed; i++) {
         room = i == foremost ? MIN(room, ordinary_room) : room;

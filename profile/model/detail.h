@@ -156,7 +156,8 @@ struct detail_header {
     int64_t start, end;
     int64_t reasons;    /* enum keep_reason */
     int64_t is_partial; /* a huge step: `figures` cover all of it, the other arrays its last part */
-    int64_t lacks_ranges; /* that began before the oldest part of the tape */
+    int64_t lacks_ranges;  /* that began before the oldest part of the tape */
+    int64_t lacks_kernels; /* as a step's row says too; older digests have only that */
 };
 
 struct detail {

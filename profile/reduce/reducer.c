@@ -209,7 +209,8 @@ static void close_oldest(struct reducer *reducer, bool is_unfinished)
     health_close_slice(reducer->profile, slice);
     samples_close_slice(slice);
     totals_add_oldest(&reducer->totals, &reducer->slices);
-    lost_stretches_drop_unsure(slice, reducer->profile);
+    slice->detail.header.lacks_kernels = slice_lacks_kernels(slice, reducer->profile);
+    lost_stretches_drop_unsure(&slice->detail, reducer->profile);
     profile_add_loss(reducer->profile, "steps_without_rows", slice->cut.lost_steps);
     if (slice->ends_period) {
         kept_steps_offer(&reducer->kept_steps, slice, is_unfinished);

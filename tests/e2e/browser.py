@@ -6,7 +6,9 @@ import shutil
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
+from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
 FLAGS = [
@@ -27,6 +29,17 @@ OFFSET = """const [canvas, x, y] = arguments, {scales} = Chart.getChart(canvas);
 canvas.scrollIntoView({block: 'center'});
 return [scales.x.getPixelForValue(x) - canvas.clientWidth / 2,
         y === null ? 0 : scales.y.getPixelForValue(y) - canvas.clientHeight / 2].map(Math.round)"""
+# A timeline is unpacked in the background, and painted in the next frame.
+UNTIL_PAINTED = """const done = arguments[0];
+const wait = () => document.querySelector('[aria-busy=true]')
+    ? setTimeout(wait, 10) : requestAnimationFrame(() => requestAnimationFrame(done));
+wait()"""
+# It gives the pixels of a time, and of the first slice with a name and a category, on the canvas.
+TIMELINE = """const view = document.querySelector('.timeline').view, {drawing} = view.scene;
+const x = time => view.painter.x(time), y = slice => view.painter.middleOf(slice);
+const find = (name, category) => drawing.where(
+    slice => drawing.nameOf(slice) === name && drawing.categoryOf(slice) === category)[0];
+"""
 
 
 def open_browser():
@@ -45,6 +58,7 @@ class Page:
         browser.get(path.as_uri())
 
     def all(self, selector):
+        self.browser.execute_async_script(UNTIL_PAINTED)
         return self.browser.find_elements(By.CSS_SELECTOR, selector)
 
     def one(self, selector):
@@ -82,6 +96,59 @@ class Page:
         """Of `chart`, as Chart.js has it."""
         script = f"const chart = Chart.getChart(arguments[0]); return {expression}"
         return self.browser.execute_script(script, self.one(canvas))
+
+    def sections(self):
+        return [each.get_attribute("id") for each in self.all("section")]
+
+    def timeline(self, expression, *arguments):
+        """Of `view`, the timeline that is shown."""
+        self.all(".timeline")
+        return self.browser.execute_script(f"{TIMELINE} return {expression}", *arguments)
+
+    def details(self):
+        labels, values = (self.all(f".details {tag}") for tag in ("dt", "dd"))
+        return {label.text: value.text for label, value in zip(labels, values, strict=True)}
+
+    def on_timeline(self, x, y):
+        canvas = self.one("#timeline canvas")
+        self.browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", canvas)
+        return canvas, round(x - canvas.rect["width"] / 2), round(y - canvas.rect["height"] / 2)
+
+    def click_timeline(self, x, y):
+        actions = ActionChains(self.browser, duration=0)
+        actions.move_to_element_with_offset(*self.on_timeline(x, y)).click().perform()
+
+    def click_slice(self, name, category):
+        middle = "[x(drawing.start[slice] + drawing.lengthOf(slice) / 2), y(slice)]"
+        self.click_timeline(
+            *self.timeline(f"(slice => {middle})(find(...arguments))", name, category)
+        )
+
+    def click_memory(self, time):
+        self.click_timeline(*self.timeline(f"[x({time}), view.scene.bands.at(-1).top + 20]"))
+
+    def drag_timeline(self, start, end, on_axis=False):
+        start, end = (
+            self.on_timeline(x, 10 if on_axis else 60)
+            for x in self.timeline(f"[{start}, {end}].map(x)")
+        )
+        actions = ActionChains(self.browser, duration=0)
+        actions.move_to_element_with_offset(*start).click_and_hold()
+        actions.move_to_element_with_offset(*end).release().perform()
+
+    def wheel_timeline(self, time, pixels):
+        """With Ctrl held."""
+        origin = ScrollOrigin.from_element(*self.on_timeline(self.timeline(f"x({time})"), 60))
+        actions = ActionChains(self.browser, duration=0).key_down(Keys.CONTROL)
+        actions.scroll_from_origin(origin, 0, pixels).key_up(Keys.CONTROL).perform()
+
+    def colour_at(self, name, category, time):
+        """In that slice's row."""
+        pixel = f"""{{
+            const copy = new OffscreenCanvas(1, 1).getContext('2d');
+            copy.drawImage(view.canvas, -x({time}) | 0, 7 - y(find(...arguments)) | 0);
+            return [...copy.getImageData(0, 0, 1, 1).data] }}"""
+        return "#" + bytes(self.timeline(f"(() => {pixel})()", name, category)[:3]).hex()
 
     def faults(self):
         """Errors, and anything that it tried to load."""

@@ -5,6 +5,7 @@ import json
 import shlex
 
 import pytest
+from drawings import Drawing
 from support import (
     GUEST,
     TRAINER,
@@ -131,7 +132,9 @@ def test_many_ranks_are_all_listed_and_the_failed_or_late_one_comes_first(tmp_pa
         trace.save(tmp_path / f"traces/{rank}.json")
     data = report_of(tmp_path, tmp_path / "traces")
     assert [row[1] for row in data["ranks"]["rows"]] == [""] * 10 + ["late", ""]
-    assert [process["rank"] for process in data["processes"]] == [10, *range(7)]
+    # Other findings are about rank 5, so the page needs that rank for their moments.
+    assert {finding["rank"] for finding in data["advice"]["findings"]} == {10, 5}
+    assert [process["rank"] for process in data["processes"]] == [10, 0, 5, 1, 2, 3, 4, 6]
 
 
 def test_a_real_recordings_figures_equal_the_oracles(reference, tmp_path):
@@ -148,12 +151,11 @@ def test_a_real_recordings_figures_equal_the_oracles(reference, tmp_path):
         sum(step["device_sum_ns"] for step in steps) / len(steps), abs=1
     )
 
-    # This job has one stream, so its lanes add up to its busy time.
+    # This job has one stream, so its kernels and copies add up to its busy time.
     busy = {int(step["name"].split("#")[1]): step["device_busy_ns"]["1"] for step in steps}
-    kept = process["kept"]["steps"]
     assert {
-        step["step"]: sum(lane["busy"] for lane in step["lanes"] if lane["device"] == "gpu:1")
-        for step in kept
+        step["step"]: sum(each.ns for each in Drawing(step).of("stream_all"))
+        for step in process["kept"]["steps"]
         if step["isStep"]
     } == busy
 

@@ -1,13 +1,14 @@
 """The report in a real browser, with real clicks."""
 
 import importlib
+import shutil
 import site
 import sys
 
 import pytest
 from made_up_jobs import MS, Plan, make_job
 from shaped_traces import BANDWIDTH, PEAK, repeat, usual_step
-from support import SCRIPTS, TRAINER, ask, environment, python, record, steptape
+from support import ROOT, SCRIPTS, TRAINER, ask, environment, python, record, steptape
 from traces import Trace
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("browser")]
@@ -147,8 +148,11 @@ def test_a_job_that_ran_out_of_memory(visit, tmp_path):
         "Sequential/1/aten::repeat",
         "memory_jobs.py:",
     )
-    assert "timeline-unfinished.json" in page.text("#kept")
+    assert "timeline-unfinished.json" in page.text("#timeline")
     assert "OutOfMemoryError" in page.text("#notes")
+    assert page.sections()[:2] == ["verdict", "memory"]
+    page.click("#verdict", "Show in the timeline")
+    assert page.details()["Node"] == "Sequential/3/aten::repeat"
 
     page.click_chart("#memory canvas", 1)
     assert page.text(".course h3") == "Through step 1"
@@ -182,9 +186,9 @@ def test_ranks_stand_side_by_side(visit, reference):
     page.click("#ranks", "rank 2")
     assert page.text("h1") == verdict and "This process alone: " in page.text("#verdict")
     assert "gpu:2 computes" in page.text("#verdict")
-    assert "rank2.json.gz" in page.text("#kept code")
+    assert "rank2.json.gz" in page.text("#timeline code")
     page.choose("header select", "rank 5")
-    assert "gpu:5 compute" in page.text("#kept")
+    assert "gpu:5 Tesla V100" in page.text("#timeline .labels")
 
 
 def test_collectives_have_their_bandwidth(visit, reference):
@@ -199,6 +203,9 @@ def test_a_late_rank_is_the_verdict_and_is_tagged(visit, tmp_path):
     assert page.text("h1").startswith("Late: rank 2 ")
     assert "2 evaluations" in page.text("#verdict")
     assert [row[0] for row in page.rows("#ranks")] == ["rank 0", "rank 1", "rank 2 late"]
+    assert page.sections()[:3] == ["verdict", "ranks", "timeline"]
+    page.one("#verdict .finding a").click()
+    assert "rank 2 gpu" in page.details()["On other ranks"]
 
 
 def test_a_name_stays_text(visit, tmp_path):
@@ -207,6 +214,8 @@ def test_a_name_stays_text(visit, tmp_path):
     assert HOSTILE in [row[2] for row in page.rows(".holders")]
     page.click("#tables", "Kernels")
     assert f"kernel of {HOSTILE}" in [row[-1] for row in page.rows("#tables")]
+    page.click_slice(HOSTILE, "op")
+    assert page.details()["GPU work"].startswith(f"kernel of {HOSTILE}")
     assert not page.all("img")
     assert page.browser.title.startswith("<img src=x>.json")
 
@@ -226,15 +235,15 @@ def test_it_follows_the_theme_and_can_be_switched(visit, tmp_path):
 @pytest.mark.parametrize(
     ("input", "sections"),
     [
-        ("kineto/mi210_gpu_only.json.gz", {"tables", "kept"}),
-        ("kineto/h100_bert_memory_stack.json.gz", {"time", "memory", "tables", "kept"}),
+        ("kineto/mi210_gpu_only.json.gz", {"tables", "timeline"}),
+        ("kineto/h100_bert_memory_stack.json.gz", {"time", "memory", "tables", "timeline"}),
         ("tfprof/upstream_gpu/profile.2018.pb", {"tables"}),
         ("tfprof/generated/log_memory", {"memory"}),
     ],
 )
 def test_other_recordings_open(visit, reference, input, sections):
     page = visit(reference / "data" / input)
-    assert {each.get_attribute("id") for each in page.all("section")} >= {"notes", *sections}
+    assert set(page.sections()) >= {"notes", *sections}
     assert not any(word in page.text("main") for word in ("NaN", "undefined", "Infinity", "null"))
 
 
@@ -299,3 +308,92 @@ def test_the_gpus_health_is_plotted_and_its_memory_reconciled(visit, tmp_path):
     assert "4.29 GB held by other processes" in page.text("#memory")
     clocks = "return Chart.getChart(arguments[0]).data.datasets[0].data.map(point => point.y)"
     assert set(page.browser.execute_script(clocks, page.one("#health canvas"))) == {705}
+
+
+def test_a_click_in_the_timeline_leads_from_an_op_to_its_kernel_and_back(visit, tmp_path):
+    trace = Trace()
+    trace.step(0, 0, 1000)
+    shapes = {"Input Dims": [[8, 16], [16, 4]], "Input type": ["float", "float"]}
+    trace.launch("aten::mm", 100, 300, 700, "sgemm", **shapes)
+    trace.launch("aten::relu", 200, 700, 750, "clamp")
+    page = visit(trace.save(tmp_path / "trace.json"))
+    assert page.timeline("view.painter.tickLabels")[:3] == ["0 ms", "0.2 ms", "0.4 ms"]
+    assert [flow["name"] for flow in page.timeline("view.painter.drawnFlows")] == ["launch"] * 2
+
+    page.click_slice("aten::mm", "op")
+    details = page.details()
+    assert (details["Time"], details["Node"]) == ("10.00 us, starting at 100.00 us", "aten::mm")
+    assert "[8, 16]" in details["Shapes"] and details["GPU work"].startswith("sgemm 400.00 us")
+    assert len(page.timeline("view.painter.drawnFlows")) == 1
+    page.click(".details", "sgemm")
+    kernel = page.details()
+    assert kernel["Track"].endswith("stream:7") and kernel["Shapes"] == details["Shapes"]
+    page.click(".details", "cudaLaunchKernel")
+    assert page.details()["Time"] == "2.00 us, starting at 106.00 us"
+
+    page.click("#timeline", "Whole step")
+    page.click_slice("aten::relu", "stream_all")
+    assert page.details()["GPU work"].startswith("clamp 50.00 us")
+    # The canvas is green in the kernel, and not before it.
+    assert page.colour_at("sgemm", "stream_kernel", 500_000) == "#2b9a66"
+    assert page.colour_at("sgemm", "stream_kernel", 250_000) == "#ffffff"
+
+
+def test_the_timeline_zooms_pans_and_searches(visit, tmp_path):
+    def shown():
+        return page.timeline("[view.scene.from / 1000, view.scene.to / 1000]")
+
+    page = visit(three_blocks(tmp_path))
+    page.drag_timeline(200_000, 600_000, on_axis=True)
+    assert shown() == pytest.approx([200, 600], abs=3)
+    page.drag_timeline(500_000, 400_000)
+    assert shown() == pytest.approx([300, 700], abs=4)
+    page.click("#timeline", "Zoom in")
+    assert shown() == pytest.approx([400, 600], abs=4)
+    page.wheel_timeline(450_000, -50)
+    start, end = shown()
+    assert end - start < 130 and (450 - start) / (end - start) == pytest.approx(0.25, abs=0.02)
+    page.one("#timeline .tracks").send_keys("s" * 9)
+    assert shown() == pytest.approx([0, 1000], abs=6)
+
+    page.click_memory(400_000)
+    assert page.details() == {"allocated": "3.00 MB", "reserved": "10.00 MB"}
+    page.one("#timeline input").send_keys("KERNEL attend")
+    assert page.text("#timeline .count") == "1 found"
+    page.one("#timeline input").send_keys("\n")
+    assert page.details()["Time"] == "10.00 us, starting at 310.00 us"
+    page.one("#timeline input").send_keys("x")
+    assert page.text("#timeline .count") == "0 found"
+
+
+def test_a_finding_opens_its_moment(visit, reference):
+    page = visit(reference / "data/kineto/v100_resnet50_2021_memory.json.gz")
+    links = page.all("#verdict .finding a")
+    assert len(links) == len(page.all("#verdict .finding"))
+    links[0].click()
+    assert page.details()["Longest piece"] == "in the DataLoader (resnet50_profiler_api.py:42)"
+    assert page.text(".details b") == "idle: waiting for input data"
+    assert page.text(".moment").startswith("Input-bound")
+    top = "return document.getElementById('timeline').getBoundingClientRect().top"
+    assert 0 < page.browser.execute_script(top) < 100
+
+
+def test_eight_ranks_are_in_one_timeline(visit, reference):
+    page = visit(reference / "data/kineto/v100_dlrm_8rank")
+    page.choose("#timeline select", "8 ranks together, step 10")
+    assert {flow["name"] for flow in page.timeline("view.painter.drawnFlows")} == {"collective"}
+    groups = [each.text for each in page.all("#timeline .labels button")]
+    assert len(groups) == 16 and "stream:84" not in page.text("#timeline .labels")
+    page.click_slice("c10d::alltoall_base_", "stream_all")
+    assert "rank 7 gpu:7" in page.details()["On other ranks"]
+    page.click("#timeline", groups[1])
+    assert "stream:84" in page.text("#timeline .labels")
+
+
+def test_a_dead_job_leads_with_how_it_ended(visit, tmp_path):
+    page = visit(shutil.copytree(ROOT / "tests/recordings/h100/hang", tmp_path / "run"))
+    assert page.sections()[:3] == ["verdict", "ending", "timeline"]
+    assert "cudaStreamSynchronize" in page.text("#ending")
+    page.one("#verdict .finding a").click()
+    assert page.details()["Your line"].endswith("spinning.py:73")
+    assert page.text(".details b") == "cudaStreamSynchronize"

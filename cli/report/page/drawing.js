@@ -42,11 +42,12 @@ class Drawing {
         Object.assign(this, columns, {texts, argSets, count: length.length});
         this.end = accumulate(this.start).map((start, slice) => start + length[slice]);
         this.groups = groups.map(title => ({title: texts[title], lanes: [], series: []}));
-        this.lanes = chunks(lanes, 3).map(([group, tid, name]) => ({
-                                              group: this.groups[group],
-                                              name: tid ? `${texts[name]} ${tid}` : texts[name],
-                                              rows: []
-                                          }));
+        this.lanes = chunks(lanes, 3).map(
+            ([group, tid, name]) => ({
+                group: this.groups[group],
+                name: tid && !texts[name].includes(tid) ? `${texts[name]} ${tid}` : texts[name],
+                rows: []
+            }));
         this.lanes.forEach(lane => lane.group.lanes.push(lane));
         this.span = Math.max(largest(this.end), 1);
         series.forEach(each => this.addSeries(each));

@@ -70,7 +70,9 @@ function findingLink({kind}, index, onMoment) {
 }
 
 function findingCard(finding, index, onMoment) {
-    const {headline, evidence, place, remedy} = finding;
+    const {headline, evidence, place, remedies} = finding;
+    // A remedy ends with the top of the ranked list, which is shown below it.
+    const remedy = remedies?.length ? finding.remedy.split(remedies[0].action)[0] : finding.remedy;
     return element('div.finding',
                    element('p', element('b', headline), ' ', findingLink(finding, index, onMoment)),
                    element('p.dim', evidence),

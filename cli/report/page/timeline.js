@@ -3,13 +3,17 @@
 // By the kind of a moment: what it is, and the categories of the slices that it can be.
 const MOMENTS = {
     step: {words: 'This shows in the whole step, and at no single moment.'},
-    lost_time: {words: 'Marked: a long stretch of it.', slices: /^lost_time$/},
-    work: {words: 'Marked: the longest kernel at its place.', slices: /^stream_(?!all)/},
-    op: {words: 'Marked: the longest call at its place.', slices: /^(op|range)$/},
-    allocation: {words: 'Marked: an allocation at its place.', slices: /^op$/},
+    lost_time:
+        {words: 'Marked: a stretch in which the GPU loses time to this.', slices: /^lost_time$/},
+    work: {words: 'Marked: the longest kernel of the op that it names.', slices: /^stream_(?!all)/},
+    op: {words: 'Marked: the longest call of the op that it names.', slices: /^(op|range)$/},
+    allocation: {words: 'Marked: an allocation by the op that it names.', slices: /^op$/},
     failed_request: {words: 'Marked: the request that failed.', slices: /^op$/},
     suspect: {words: 'Marked: the launch of the first suspect.', slices: /^call$/},
-    end: {words: 'Marked: the end of the recording.', slices: /^(op|range|call|python_sample)$/},
+    end: {
+        words: 'Marked: the last thing that the job did.',
+        slices: /^(op|range|call|python_sample)$/
+    },
     wait: {
         words: 'Marked: the longest wait for another rank in this step.',
         slices: /^stream_kernel$/
@@ -88,7 +92,7 @@ function shownNotes(process, shown) {
         shown.lacksOps && 'Its ops were not recorded, to keep the overhead low. ',
         shown.lacksKernels &&
             'Some of its kernels have no record, so an empty stream may have been busy. ',
-        isOfRanks && `${shown.clocks} `,
+        isOfRanks && `Click a host or a GPU to open its tracks. ${shown.clocks} `,
         'For ui.perfetto.dev: ',
         element('code', timeline ?? `steptape ${words} ${isOfRanks ? data.input : process.input}`),
         data.isInRunFolder && ' in the run folder.',
@@ -109,8 +113,9 @@ function searchControls(viewOf) {
         arrows.forEach(arrow => arrow.hidden = !found);
     });
     const arrows = [button('Previous', () => move(-1)), button('Next', () => move(1))];
-    box.placeholder = 'Op, kernel, module or file';
-    box.onkeydown = ({key, shiftKey}) => key === 'Enter' && move(shiftKey ? -1 : 1);
+    box.placeholder = 'Search ops and kernels';
+    box.addEventListener('keydown',
+                         ({key, shiftKey}) => key === 'Enter' && move(shiftKey ? -1 : 1));
     box.oninput();
     return {controls: [count, arrows, box], refresh: box.oninput};
 }
@@ -134,9 +139,8 @@ function timelineSection(process) {
         const drawing = shown.drawing && await Drawing.unpack(shown.drawing);
         if (request !== latest)
             return;
-        // Many ranks' hosts would push their GPUs apart.
-        view = drawing && new TimelineView(drawing, ({title}) => shown !== data.ranksTimeline ||
-                                                                 !/ host$| memory/.test(title));
+        // With their groups closed, all ranks are in view at once.
+        view = drawing && new TimelineView(drawing, shown !== data.ranksTimeline);
         fill(content, view?.element);
         fill(notes, shownNotes(process, shown));
         fill(caption, moment && element('p.moment',
@@ -163,9 +167,10 @@ function timelineSection(process) {
         unlisted > 0 &&
             element('p.dim', `${plural(unlisted, 'more kept step')} did not fit in this page.`));
     const top = data.advice.findings.length ? momentOf(0)?.shown : null;
-    const usual = data.ranksTimeline ?? steps.find(({drawing}) => drawing) ?? choices[0];
+    // One who has chosen another process wants to see that one.
+    const usual = process === data.processes[0] ? choices[0] : steps[0] ?? choices[0];
     return Object.assign(made, {
-        draw: () => show(choices.includes(top) ? top : usual),
+        draw: () => show(steps.includes(top) ? top : usual),
         open: moment => show(moment.shown, moment),
     });
 }

@@ -42,7 +42,8 @@ function argumentRows(drawing, slice) {
     };
     if (args.shapes)
         delete args.example_shapes;
-    delete args.category;
+    // These only choose the slice's colour.
+    ['category', 'communicates', 'waits_for_gpu'].forEach(key => delete args[key]);
     return [...new Set([...Object.keys(ARGUMENT_LABELS), ...Object.keys(args)])]
         .filter(key => key in args)
         .map(key => {

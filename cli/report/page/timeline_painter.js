@@ -4,7 +4,7 @@
 // A scene has the `drawing`, the times `from` and `to`, the `bands` with their `top` and `height`,
 // `scroll`, and what stands out: `chosen`, `flows`, `matches` and `moment`. Sizes are CSS pixels.
 
-const ROW_HEIGHT = 18, AXIS_HEIGHT = 24;
+const ROW_HEIGHT = 17, AXIS_HEIGHT = 24;
 const LEAST_SLICE_PIXELS = 2, LEAST_LABEL_PIXELS = 22, TICK_PIXELS = 110;
 // More arrows than this hide what they join.
 const MOST_FLOWS = 60, MOST_CHOSEN_FLOWS = 300;
@@ -27,16 +27,14 @@ const SLICE_KINDS = {
 function sliceColour(category, args) {
     if (category === 'lost_time')
         return CATEGORY_COLOURS[args.category];
-    if (category === 'critical_path')
-        return args['on device'] ? 'green' : args['on host'] ? 'blue' : 'pale';
-    const isWork = /^stream_|^peer_/.test(category);
-    const kind = args.waits_for_gpu                       ? 'waits'
-                 : args.communicates                      ? 'communicates'
-                 : isWork && args.bytes                   ? 'stream_copy'
-                 : category === 'stream_all'              ? 'stream_kernel'
-                 : isWork && category !== 'stream_kernel' ? 'stream_copy'
-                                                          : category;
-    return SLICE_KINDS[kind]?.colour ?? (category ? 'pale' : 'grey');
+    const isWork = /^stream_|^peer_/.test(category) || args['on device'];
+    const copies = args.bytes || /_(copy|memset)$/.test(category);
+    if (args.waits_for_gpu || args.communicates)
+        category = args.communicates ? 'communicates' : 'waits';
+    else if (isWork || args['on host'])
+        category = !isWork ? 'op' : copies ? 'stream_copy' : 'stream_kernel';
+    // Slices that were joined to fit in the page have no category.
+    return SLICE_KINDS[category]?.colour ?? (category ? 'pale' : 'grey');
 }
 
 // Returns whichever of black and white can be read on a colour such as "#3778dd".
@@ -106,12 +104,12 @@ class TimelinePainter {
                               middle);
     }
 
-    band({lane, group, isHeading, height}, top) {
+    band({lane, group, isHeading, showsMemory, height}, top) {
         if (isHeading)
             this.box(this.theme.shade, 0, top, this.width, height);
-        else if (!lane)
+        if (showsMemory)
             this.memory(group.series, top + 2, height - 5);
-        for (let depth = 0; lane && (depth + 1) * ROW_HEIGHT <= height; depth++) {
+        for (let depth = 0; lane && depth < (isHeading ? 1 : lane.rows.length); depth++) {
             const rowTop = top + 1 + depth * ROW_HEIGHT;
             if (rowTop > 0 && rowTop < this.height)
                 this.row(lane.rows[depth], rowTop);
@@ -184,11 +182,12 @@ class TimelinePainter {
         }
     }
 
-    // Returns undefined for a slice in a closed group.
+    // In a closed group, every slice is at the height of the heading.
     middleOf(slice) {
-        const {drawing, scroll, laneBands} = this.scene,
-                                band = laneBands.get(drawing.laneOf(slice));
-        return band && band.top - scroll + (drawing.depth[slice] + 0.5) * ROW_HEIGHT;
+        const {drawing, scroll, bands, laneBands} = this.scene, lane = drawing.laneOf(slice);
+        const own = laneBands.get(lane),
+              band = own ?? bands.find(({group}) => group === lane.group);
+        return band.top - scroll + ((own ? drawing.depth[slice] : 0) + 0.5) * ROW_HEIGHT;
     }
 
     // Without a chosen slice, a kind of flow is drawn once few enough of it are in view.
@@ -196,9 +195,13 @@ class TimelinePainter {
         const {drawing: {start, flows: all}, from, to, flows: chosen} = this.scene;
         const isInView = flow =>
             start[flow.from] <= to && Math.max(start[flow.to], start[flow.from]) >= from;
-        const kinds = new Map();
+        const kinds = new Map(), {drawing, laneBands} = this.scene;
+        const isOpen = slice => laneBands.has(drawing.laneOf(slice));
+        const isWanted = ({name, from, to}) =>
+            name === 'collective' ||
+            (!['backward', 'event'].includes(name) && isOpen(from) && isOpen(to));
         for (const flow of chosen ?? all) {
-            if (!isInView(flow) || (!chosen && (flow.name === 'backward' || flow.name === 'event')))
+            if (!isInView(flow) || !(chosen || isWanted(flow)))
                 continue;
             const kind = kinds.get(flow.name) ?? kinds.set(flow.name, []).get(flow.name);
             if (kind.length <= MOST_CHOSEN_FLOWS)
@@ -218,7 +221,7 @@ class TimelinePainter {
     arrow({from, to}) {
         const {context, scene: {drawing: {start}}} = this;
         const [y0, y1] = [this.middleOf(from), this.middleOf(to)];
-        if (y0 === undefined || y1 === undefined)
+        if (y0 === y1)
             return false;
         const [x0, x1] = [this.x(start[from]), this.x(Math.max(start[from], start[to]))];
         const angle = Math.atan2(y1 - y0, x1 - x0);
@@ -236,7 +239,7 @@ class TimelinePainter {
 
     outline() {
         const {drawing, chosen} = this.scene, middle = chosen >= 0 && this.middleOf(chosen);
-        if (!middle)
+        if (chosen < 0)
             return;
         const left = Math.max(this.x(drawing.start[chosen]), -4);
         const right = Math.min(this.x(drawing.end[chosen]), this.width + 4);

@@ -3,14 +3,19 @@
 // The labels are elements, and give the box its height to scroll through. The canvas stays in
 // place, and is painted for the part in view.
 
-const HEADING_HEIGHT = 22, MEMORY_HEIGHT = 56, MOST_VIEW_HEIGHT = 620;
+const HEADING_HEIGHT = 20, MEMORY_HEIGHT = 56, MOST_VIEW_HEIGHT = 620;
 const SHORTEST_VIEW_NS = 100, CLICK_SLACK_PIXELS = 3;
 
+// A closed group has one row in its heading: a GPU's work, a host's critical path, or memory.
+const summaryOf = ({lanes, series}) => ({
+    lane: lanes.find(({name}) => name === 'stream:all' || name === 'critical path'),
+    showsMemory: series.length > 0
+});
+
 class TimelineView {
-    // `startsOpen` says whether a group's lanes are shown at first.
-    constructor(drawing, startsOpen = () => true) {
+    constructor(drawing, startsOpen) {
         this.scene = {drawing, from: 0, to: drawing.span, scroll: 0, chosen: -1};
-        this.openGroups = new Set(drawing.groups.filter(startsOpen));
+        this.openGroups = new Set(startsOpen ? drawing.groups : []);
         this.found = [];
         this.canvas = Object.assign(element('canvas'), {role: 'img', ariaLabel: 'Timeline'});
         this.labels = element('div.labels');
@@ -41,19 +46,25 @@ class TimelineView {
                                          {ariaExpanded: isOpen});
             const highest = group.series.length && largest(group.series[0].values);
             return [
-                add({group, isHeading: true}, HEADING_HEIGHT, toggle),
+                add({group, isHeading: true, ...!isOpen && summaryOf(group)}, HEADING_HEIGHT,
+                    toggle),
                 isOpen && group.lanes.filter(lane => lane.rows.length)
                               .map(lane => add({group, lane}, lane.rows.length * ROW_HEIGHT + 3,
                                                element('div', lane.name))),
                 isOpen && group.series.length > 0 &&
-                    add({group}, MEMORY_HEIGHT,
-                        element('div',
-                                element('div', group.series.map(({name}) => name).join(' and ')),
-                                `at most ${bytesText(highest)} allocated`)),
+                    add({group, showsMemory: true}, MEMORY_HEIGHT,
+                        element(
+                            'div', element('div', 'allocated bytes'),
+                            `at most ${bytesText(highest)}`,
+                            element('div',
+                                    group.series.length > 1
+                                        ? 'reserved in grey'
+                                        : group.series[0].name.replace('allocated', '').trim()))),
             ];
         }));
         this.scene.bands = bands;
-        this.scene.laneBands = new Map(bands.map(band => [band.lane, band]));
+        this.scene.laneBands =
+            new Map(bands.filter(band => !band.isHeading).map(band => [band.lane, band]));
         this.canvas.style.height = this.box.style.height = `${Math.min(top, MOST_VIEW_HEIGHT)}px`;
         this.repaint();
     }
@@ -61,6 +72,7 @@ class TimelineView {
     toggle(group) {
         this.openGroups.delete(group) || this.openGroups.add(group);
         this.layOut();
+        this.box.focus({preventScroll: true});
     }
 
     // Many events may come between two frames.
@@ -160,10 +172,10 @@ class TimelineView {
         const {drawing, bands, from, to} = this.scene, y = event.offsetY + this.box.scrollTop;
         const band =
             event.offsetY >= AXIS_HEIGHT && bands.find(({top, height}) => y < top + height);
-        const row = band?.lane?.rows[Math.floor((y - band.top) / ROW_HEIGHT)];
+        const row = band?.lane?.rows[band.isHeading ? 0 : Math.floor((y - band.top) / ROW_HEIGHT)];
         const slack = CLICK_SLACK_PIXELS * (to - from) / this.canvas.clientWidth;
         return {
-            memory: band && !band.lane && !band.isHeading && band.group,
+            memory: band?.showsMemory && band.group,
             slice: row ? drawing.sliceAt(row, this.timeAt(event), slack) : -1
         };
     }

@@ -31,12 +31,11 @@ void lost_stretches_add(struct lost_stretch **stretches, int64_t device,
     last->end = end;
 }
 
-void lost_stretches_drop_unsure(struct slice *slice, const struct profile *profile)
+void lost_stretches_drop_unsure(struct detail *detail, const struct profile *profile)
 {
     const struct step *last = arrlen(profile->steps) ? &arrlast(profile->steps) : NULL;
     bool follows_missing =
-        last &&
-        (slice->detail.header.row == NONE ? last->lacks_kernels : last->follows_missing_kernels);
-    if (follows_missing || slice_lacks_kernels(slice, profile))
-        arrfree(slice->detail.lost);
+        last && (detail->header.row == NONE ? last->lacks_kernels : last->follows_missing_kernels);
+    if (follows_missing || detail->header.lacks_kernels)
+        arrfree(detail->lost);
 }

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "profile/reduce/slices.h"
 #include "profile/reduce/time/place_sums.h"
 
 void lost_stretches_add(struct lost_stretch **stretches, int64_t device,
@@ -14,5 +13,5 @@ void lost_stretches_add(struct lost_stretch **stretches, int64_t device,
 void lost_stretches_finish(struct lost_stretch **stretches);
 
 /* A kernel whose record is missing would pass for idle time, in its own step and in the next. This
- * drops the stretches of such a slice, once that has its row. */
-void lost_stretches_drop_unsure(struct slice *slice, const struct profile *profile);
+ * drops the stretches of such a step, once that has its row. */
+void lost_stretches_drop_unsure(struct detail *detail, const struct profile *profile);
