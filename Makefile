@@ -14,7 +14,7 @@ CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 
 .PHONY: all demo test test-ci test-matrix test-all asan sanitize fuzz lint format wheel hardware-kit clean
 .PHONY: bench bench-overhead bench-soak bench-import bench-views bench-ranks bench-report bench-modules
-.PHONY: bench-samples cross test-arm
+.PHONY: bench-samples cross test-arm manual-outputs
 
 all:
 	@tools/build $(BUILD)
@@ -75,6 +75,10 @@ fuzz: all
 
 lint: all
 	@tools/lint $(BUILD)
+
+# Runs the console blocks of the README and the guide, and rewrites their outputs. Use a quiet machine.
+manual-outputs: all
+	python3 tools/manual_outputs.py --build $(BUILD) $(PAGES)
 
 format:
 	@tools/lint --fix
