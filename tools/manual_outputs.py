@@ -7,6 +7,8 @@ samples/ and tests/recordings/. A comment right above a block may hold these set
     <!--
     show: REGEX   Keep the first line of the last command's output that matches, with the lines
                   indented below it. All else in the block becomes `...`. May be repeated.
+    timed: REGEX  The same, for a line that only a quiet machine is sure to print, such as that
+                  one run was faster. The tests do not ask for it.
     hide: REGEX   Cut each line that matches, with the lines indented below it. May be repeated.
     status: 1 0   The exit status of each command. Without it, all must exit with 0.
     repeat: yes   Run the last command until each `show` matches, to wait for a background job.
@@ -43,10 +45,12 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs/guide").glob("*.md"))]
 COLUMNS = 100
 TIMEOUT_S = 300
 CUT = "..."
-SETTINGS = ("show", "hide", "status", "repeat", "simgpu")
+SETTINGS = ("show", "timed", "hide", "status", "repeat", "simgpu")
 BLOCK = re.compile(
     r"^(?:<!--(?P<settings>(?:(?!-->).)*)-->\n+)?```console\n(?P<body>.*?)^```$", re.M | re.S
 )
+# Figures are aligned on the right, so a row's indent says nothing of what belongs to it.
+TABLE_ROW = re.compile(r" +\d.*\S  +\S")
 NEEDS_GPU = re.compile(r"\bsteptape (run|doctor)\b")
 VARIABLES = {
     "TERM": "dumb",
@@ -101,6 +105,8 @@ def with_lines_below(lines: list[str], first: int) -> range:
     def indent(line: str) -> int:
         return len(line) - len(line.lstrip())
 
+    if TABLE_ROW.match(lines[first]):
+        return range(first, first + 1)
     end = first + 1
     while end < len(lines) and indent(lines[end]) > indent(lines[first]):
         end += 1
@@ -180,7 +186,7 @@ class Shell:
 
 
 def run_block(block: Block, shell: Shell) -> str:
-    show, hide = block.settings["show"], block.settings["hide"]
+    show, hide = block.settings["show"] + block.settings["timed"], block.settings["hide"]
     statuses = " ".join(block.settings["status"]).split() or ["0"] * len(block.commands)
     if len(statuses) != len(block.commands):
         raise PageError(f"`status` needs a number for each command of:\n{block.body}")

@@ -25,7 +25,8 @@ def pages_with(is_live):
 def openings(body):
     """How each sentence and heading starts. Figures, and so rows and wrapping, vary with load."""
     masked = re.sub(r"\d[\d.]*( (ns|us|ms|s|[KMG]?B)\b)?", "N", body)
-    return {" ".join(line.split()[:4]) for line in masked.splitlines() if line[:1].strip()}
+    starts = re.findall(r"^[^\s:][^:\n]*", masked, flags=re.MULTILINE)
+    return {" ".join(start.split()[:4]) for start in starts}
 
 
 def rewritten(tmp_path, text):
@@ -47,12 +48,17 @@ def test_recordings_print_what_the_page_shows(page):
 @pages_with(is_live=True)
 def test_live_jobs_say_what_the_page_shows(page):
     blocks = blocks_of(page)
-    for block, body in zip(blocks, tool.run_blocks(blocks, BUILD), strict=True):
-        assert openings(block.body) - {tool.CUT} <= openings(body), body
+    expected = []
+    for block in blocks:
+        timed, block.settings["timed"] = block.settings["timed"], []
+        steady = tool.excerpt(block.body.splitlines(), show=[], hide=timed)
+        expected.append(openings("\n".join(steady)) - {tool.CUT})
+    for wanted, body in zip(expected, list(tool.run_blocks(blocks, BUILD)), strict=True):
+        assert wanted <= openings(body), body
 
 
 def test_each_page_of_the_guide_shows_output():
-    pages = [page for page in tool.PAGES if page.parent.name == "guide"]
+    pages = [page for page in tool.PAGES if page.parent == ROOT / "docs/guide"]
     assert pages
     for page in pages:
         assert blocks_of(page), page
@@ -61,9 +67,9 @@ def test_each_page_of_the_guide_shows_output():
 
 
 def test_openings_differ_by_words_and_not_by_figures():
-    shown = openings("step time: median 3.00 ms, slowest 5 ms\n  1 ms  compute\n")
-    assert shown == openings("step time: median 1.20 s, slowest 2 s\n")
-    assert shown != openings("step time: mean 3.00 ms, slowest 5 ms\n")
+    shown = openings("3.00 ms was lost: in step 1\n  1 ms  compute\n")
+    assert shown == openings("1.20 s was lost: in two steps\n")
+    assert shown != openings("3.00 ms was saved: in step 1\n")
 
 
 def test_an_excerpt_keeps_indented_lines_and_marks_its_cuts(tmp_path):
@@ -72,6 +78,11 @@ def test_an_excerpt_keeps_indented_lines_and_marks_its_cuts(tmp_path):
     assert rewritten(tmp_path, f"{head}{command}\nstale\n```\nMore.\n") == (
         f"{head}{command}\n...\nB\n  one\n...\n  two\n\nC\n...\n```\nMore.\n"
     )
+
+
+def test_a_row_of_a_table_is_shown_without_the_narrower_ones_below_it():
+    table = ["  10 ms  compute", "   1 ms  copies"]
+    assert tool.excerpt(table, show=["compute"], hide=[]) == [table[0], "..."]
 
 
 def test_commands_share_a_shell_with_a_terminal_of_100_columns(tmp_path):
