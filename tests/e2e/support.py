@@ -106,8 +106,14 @@ def python(name):
 
 
 def readme_commands():
-    blocks = re.findall("```sh\n(.*?)```", (ROOT / "README.md").read_text(), flags=re.DOTALL)
-    return "".join(blocks).splitlines()
+    """The lines of its `sh` blocks, and those of its `console` blocks that have a prompt."""
+    blocks = re.findall("```(sh|console)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    return [
+        line.removeprefix("$ ")
+        for kind, text in blocks
+        for line in text.splitlines()
+        if kind == "sh" or line.startswith("$ ")
+    ]
 
 
 def warnings(result):

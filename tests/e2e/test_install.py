@@ -263,7 +263,7 @@ def test_the_readmes_commands_install_from_a_git_url_and_record(tmp_path):
         "CMAKE_ARGS": "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF",
     }
     venv, checkout = (
-        make_venv(tmp_path / "venv", "torch-cu13", "--ignore-installed", "pip"),
+        make_venv(tmp_path / "venv", "transformers", "--ignore-installed", "pip"),
         tmp_path / "checkout",
     )
     env["PATH"] = f"{venv}/bin:{os.environ['PATH']}"
@@ -274,7 +274,7 @@ def test_the_readmes_commands_install_from_a_git_url_and_record(tmp_path):
             launcher = [SIMGPU, "--"] if line.startswith("steptape run") else []
             result = run(*launcher, "sh", "-c", line, env=env, cwd=checkout)
             assert not warnings(result)
-    assert "gpu:0 peak memory" in result.stdout and "train_pytorch.py:" in result.stdout
+    assert "Input-bound" in result.stderr and "tokenize" in result.stderr
     assert all((checkout / "out" / name).exists() for name in RESULTS)
     assert_carries_its_libraries(venv)
 

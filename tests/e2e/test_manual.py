@@ -5,7 +5,7 @@ import re
 import pytest
 from support import ROOT, readme_commands, steptape
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def prose_of(page):
@@ -22,15 +22,21 @@ def links_of(page):
         yield (page.parent / path).resolve() if path else page, anchor
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for target, anchor in links_of(page):
         assert target.exists()
         assert not anchor or anchor in anchors_of(target)
 
 
-def test_the_readme_lists_every_page():
-    assert {target for target, _ in links_of(PAGES[0])} >= set(PAGES[1:])
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    assert index in {target for target, _ in links_of(ROOT / "README.md")}
+    assert {target for target, _ in links_of(index)} >= set(ROOT.glob("docs/**/*.md")) - {index}
+
+
+def test_the_guide_stays_short():
+    assert sum(len(page.read_text().split()) for page in ROOT.glob("docs/guide/*.md")) < 4500
 
 
 def test_the_reference_has_every_command():
