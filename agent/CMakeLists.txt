@@ -1,6 +1,6 @@
 add_library(agent SHARED api.c chosen_ranks.c dlsym.c exits.c follower.c glances.c gpu_ledgers.c
             growing_sizes.c libraries.c lifecycle.c readable.c settings.c symbols.c warden.c
-            returned_objects.c wire.c
+            live.c returned_objects.c wire.c
             jax/adapter.c jax/array_types.c jax/arrays.c jax/call_memory.c jax/compilations.c
             jax/executables.c jax/executions.c jax/handles.c jax/hlo.c jax/hlo_costs.c
             jax/op_paths.c jax/pjrt.c jax/plugin.c jax/pools.c jax/profiler.c jax/programs.c jax/ranges.c

@@ -2,6 +2,7 @@
 #include "agent/glances.h"
 #include "agent/gpu_ledgers.h"
 #include "agent/include/steptape.h"
+#include "agent/live.h"
 #include "agent/settings.h"
 #include "agent/symbols.h"
 #include "host_timers/selection.h"
@@ -122,4 +123,5 @@ EXPORTED const struct steptape_api steptape_api_table = {
     .pool_block = pool_block,
     .select = select_ops,
     .keep = keep,
+    .latest = live_latest,
 };

@@ -7,6 +7,7 @@
 #include "agent/gpu_ledgers.h"
 #include "agent/jax/plugin.h"
 #include "agent/jax/ranges.h"
+#include "agent/live.h"
 #include "agent/nvml/poller.h"
 #include "agent/pytorch/adapter.h"
 #include "agent/settings.h"
@@ -99,6 +100,7 @@ static void in_fork_child(void)
     step_counter_after_fork();
     chosen_ranks_after_fork();
     follower_after_fork();
+    live_after_fork();
     cupti_session_after_fork();
     gpu_ledgers_after_fork();
     poller_after_fork();

@@ -1,6 +1,7 @@
 #include "agent/settings.h"
 
 #include "tape/folder.h"
+#include "tape/live.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -54,6 +55,16 @@ static const char *absolute_spool(set_function *set)
     return copy_of("STEPTAPE_SPOOL");
 }
 
+static void load_prometheus(set_function *set)
+{
+    const char *pattern = getenv(TAPE_PROMETHEUS_VARIABLE);
+    if (!pattern || !*pattern)
+        return;
+    settings.prometheus_error = tape_run_folder(settings.prometheus, pattern);
+    if (!settings.prometheus_error)
+        tape_export_path(TAPE_PROMETHEUS_VARIABLE, settings.prometheus, set);
+}
+
 void settings_load(void)
 {
     Dl_info self;
@@ -81,6 +92,7 @@ void settings_load(void)
     settings.wants_shapes = tape_option_is_on("STEPTAPE_SHAPES");
     tape->step_marker = copy_of("STEPTAPE_STEP_MARKER");
     tape->spool = absolute_spool(set);
+    load_prometheus(set);
     settings.run_folder_error = tape_run_folder(tape->run_folder, getenv("STEPTAPE_OUTPUT"));
     if (!settings.run_folder_error)
         tape_export_run_folder(tape->run_folder, set);

@@ -8,6 +8,8 @@ struct settings {
     char library[PATH_MAX];
     struct tape_writer_settings tape;
     int run_folder_error;
+    char prometheus[PATH_MAX]; /* empty if it was not given */
+    int prometheus_error;
     const struct tape_option_fault *fault; /* NULL if there is none */
     bool needs_follower;
     bool is_quiet;

@@ -2,6 +2,7 @@
 
 #include "agent/chosen_ranks.h"
 #include "agent/follower.h"
+#include "agent/live.h"
 #include "agent/python/sampler.h"
 #include "agent/pytorch/adapter.h"
 #include "agent/settings.h"
@@ -107,12 +108,14 @@ static void keep_watch(void)
     struct keep_request last_request = read_keep_file();
     uint32_t segment = 0;
     int64_t waited_ms = 0;
+    live_ask_for_prometheus(segments);
     if (!settings.tape.runner)
         follower_start();
     do {
         sampler_start();
         stop_if_due(segments, is_spooled, &was_short);
         obey_keep_file(&last_request);
+        live_fetch_latest(segments);
         if (segment != tape_writer_segment())
             pytorch_restate_modules();
         segment = tape_writer_segment();
@@ -122,6 +125,7 @@ static void keep_watch(void)
             follower_replace_if_gone();
         }
     } while (tape_recorder_wait(period_ms));
+    live_forget();
 }
 
 void warden_start(void)

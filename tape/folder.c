@@ -83,16 +83,17 @@ const char *tape_run_folder_error(int error)
     return error == -ENOKEY ? "the variable in %q{} is not set" : strerror(-error);
 }
 
-int tape_export_run_folder(const char *run_folder, int (*set)(const char *, const char *, int))
+int tape_export_path(const char *variable, const char *path,
+                     int (*set)(const char *, const char *, int))
 {
     char escaped[2 * PATH_MAX], *out = escaped;
-    for (const char *in = run_folder; *in; in++) {
+    for (const char *in = path; *in; in++) {
         if (*in == '%')
             *out++ = '%';
         *out++ = *in;
     }
     *out = '\0';
-    return set("STEPTAPE_OUTPUT", escaped, 1) ? -errno : 0;
+    return set(variable, escaped, 1) ? -errno : 0;
 }
 
 int tape_create_parents(const char *folder)

@@ -37,8 +37,15 @@ int tape_run_folder(char *path, const char *pattern);
 /* Explains an error of tape_run_folder(). */
 const char *tape_run_folder_error(int error);
 
-/* Puts the run folder into the environment, so that child processes share it. */
-int tape_export_run_folder(const char *run_folder, int (*set)(const char *, const char *, int));
+/* Puts a result of tape_run_folder() into the environment, so that child processes share it. */
+int tape_export_path(const char *variable, const char *path,
+                     int (*set)(const char *, const char *, int));
+
+static inline int tape_export_run_folder(const char *run_folder,
+                                         int (*set)(const char *, const char *, int))
+{
+    return tape_export_path("STEPTAPE_OUTPUT", run_folder, set);
+}
 
 int tape_create_parents(const char *folder);
 

@@ -1,6 +1,7 @@
 #include "tape/storage.h"
 
 #include "tape/folder.h"
+#include "tape/live.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -157,6 +158,7 @@ void tape_remove_spool(const char *tape_folder)
     }
     unlinkat(dirfd(entries), TAPE_ALLOWANCE_FILE, 0);
     closedir(entries);
+    tape_live_remove(spool);
     rmdir(spool);
     forget_spool(tape_folder);
 }

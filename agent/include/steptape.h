@@ -29,12 +29,13 @@ struct steptape_api {
     void (*pool_block)(int device, const void *address, int64_t bytes);
     void (*select)(int on);
     void (*keep)(int64_t steps);
+    size_t (*latest)(char *json, size_t size);
 };
 
 /* The agent, or NULL if the program runs without it. */
 static inline const struct steptape_api *steptape_agent(void)
 {
-    static const struct steptape_api absent = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
+    static const struct steptape_api absent = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     static const struct steptape_api *cached;
     const struct steptape_api *api = __atomic_load_n(&cached, __ATOMIC_ACQUIRE);
     if (!api) {
@@ -66,6 +67,17 @@ static inline void steptape_keep(int64_t steps)
 {
     if (steptape_agent())
         steptape_agent()->keep(steps);
+}
+
+/* Copies this process's latest figures, as a JSON object of numbers, and returns that text's
+ * length. If it is not less than `size`, nothing was copied. It is 0 while nothing is known, as in
+ * the first seconds after the first call. This never waits. */
+static inline size_t steptape_latest(char *json, size_t size)
+{
+    const struct steptape_api *api = steptape_agent();
+    if (size)
+        *json = '\0';
+    return api && api->size > offsetof(struct steptape_api, latest) ? api->latest(json, size) : 0;
 }
 
 /* Opens a named range on this thread. Ranges nest, and their names join into a path. */

@@ -7,6 +7,7 @@
 #include "cli/recording/job.h"
 #include "cli/recording/job_end.h"
 #include "tape/folder.h"
+#include "tape/live.h"
 #include "tape/options.h"
 
 #include <dirent.h>
@@ -16,6 +17,10 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+struct run_options {
+    bool exec;
+};
 
 enum {
     WAIT_IF_TOLD_TO_STOP_MS = 2000,
@@ -101,11 +106,36 @@ static void wait_for_results(int link, const char *run_folder)
     close(link);
 }
 
-static int prepare(const char *run_folder, struct error *error)
+/* Each of the job's processes would warn of a bad folder, so the job is not told of one. */
+static int prepare_prometheus(void)
+{
+    const char *pattern = getenv(TAPE_PROMETHEUS_VARIABLE);
+    char path[PATH_MAX];
+    if (!pattern || !*pattern)
+        return EXIT_DONE;
+    int status = tape_run_folder(path, pattern);
+    if (status)
+        return command_fail("bad --prometheus \"%s\": %s", pattern, tape_run_folder_error(status));
+    if (!(status = tape_prometheus_check(path))) {
+        tape_export_path(TAPE_PROMETHEUS_VARIABLE, path, setenv);
+        return EXIT_DONE;
+    }
+    char folder[PATH_MAX];
+    tape_prometheus_folder(folder, path);
+    text_line(stderr,
+              "steptape: warning: cannot write a Prometheus file in the folder %s: %s; the job is "
+              "recorded without it",
+              folder, strerror(-status));
+    unsetenv(TAPE_PROMETHEUS_VARIABLE);
+    return EXIT_DONE;
+}
+
+/* `runner` is 0 if no `run` will wait for the job. */
+static int prepare(const char *run_folder, pid_t runner, struct error *error)
 {
     int status = check_writable(run_folder, error);
     if (!status)
-        status = environment_set_for_recording(run_folder, getpid(), error);
+        status = environment_set_for_recording(run_folder, runner, error);
     if (status)
         return status;
     char *aside = earlier_run_set_aside(run_folder, NULL);
@@ -115,14 +145,16 @@ static int prepare(const char *run_folder, struct error *error)
     return 0;
 }
 
-static int run_job(char *const *command, const char *run_folder)
+static int run_job(char *const *command, const char *run_folder, bool is_exec)
 {
     struct error error;
     int link = -1;
-    if (run_folder && prepare(run_folder, &error))
+    if (run_folder && prepare(run_folder, is_exec ? 0 : getpid(), &error))
         text_line(stderr, "steptape: warning: %s; the job goes on unrecorded", error.text);
-    else if (run_folder)
+    else if (run_folder && !is_exec)
         link = start_follower(run_folder);
+    if (is_exec)
+        return job_exec(command);
     struct ended_job job = {.runner = getpid(), .is_quiet = tape_option_is_on("STEPTAPE_QUIET")};
     job.wait_status = job_run(command, &job.pid);
     if (link >= 0) {
@@ -137,10 +169,11 @@ static int run_job(char *const *command, const char *run_folder)
 
 static int run(struct options *options)
 {
+    const struct run_options *own = options->own;
     if (!options->operand_count)
         return command_fail("run needs a command: `steptape run -- python train.py`");
     if (tape_option_is_on("STEPTAPE_DISABLE"))
-        return run_job(options->operands, NULL);
+        return run_job(options->operands, NULL, own->exec);
     struct tape_options recording;
     const struct tape_option_fault *fault = tape_options_load(&recording);
     if (fault)
@@ -152,7 +185,7 @@ static int run(struct options *options)
     if (status)
         return command_fail("bad output folder \"%s\": %s", pattern ? pattern : "",
                             tape_run_folder_error(status));
-    return run_job(options->operands, run_folder);
+    return prepare_prometheus() ?: run_job(options->operands, run_folder, own->exec);
 }
 
 static const struct option_spec recording_options[] = {
@@ -170,6 +203,8 @@ static const struct option_spec recording_options[] = {
     {"max-size", .kind = OPTION_VARIABLE},
     {"min-free", .kind = OPTION_VARIABLE},
     {"max-overhead", .kind = OPTION_VARIABLE},
+    {"prometheus", .kind = OPTION_VARIABLE},
+    OWN_OPTION("exec", run_options, exec),
     {"peak-tflops", .kind = OPTION_VARIABLE},
     {"peak-gbps", .kind = OPTION_VARIABLE},
     {0},
@@ -201,6 +236,11 @@ const struct command run_command = {
     "  --peak-tflops N       Each GPU's dense peak in the job's dtype, for the MFU of a GPU that\n"
     "                        steptape does not know. The recording keeps it.\n"
     "  --peak-gbps N         Each GPU's memory bandwidth in GB/s, likewise.\n"
+    "  --prometheus DIR      Keep a file of live metrics in the folder of the node exporter's\n"
+    "                        textfile collector. A name that ends in .prom is the file itself.\n"
+    "  --exec                Become the command, instead of staying as its parent. This one has "
+    "no\n"
+    "                        variable.\n"
     "  --cupti FILE          Use this libcupti.\n"
     "  --quiet               Print no summary at the end.\n"
     "  --disable             Only run the command.\n\n"

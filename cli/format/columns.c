@@ -179,6 +179,15 @@ void columns_print_table(FILE *out, const struct column *columns, struct rows ro
     table_print(&table, out);
 }
 
+bool columns_number(const struct column *column, const void *row, double *number)
+{
+    struct cell cell = cell_of(column, row);
+    bool is_scaled =
+        column->unit == UNIT_TIME || column->unit == UNIT_FRACTION || column->unit == UNIT_SHARE;
+    *number = (double)cell.number / (is_scaled && cell.is_known ? (double)cell.whole : 1);
+    return cell.is_known;
+}
+
 static void print_line(void *out, struct cell cell)
 {
     char *text = table_text(cell);

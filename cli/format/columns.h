@@ -79,6 +79,10 @@ void columns_csv_heading(struct csv *csv, const char *prefix, const struct colum
 void columns_csv(struct csv *csv, const struct column *columns, const void *row);
 cJSON *columns_json(cJSON *object, const struct column *columns, const void *row);
 
+/* Gives one column's figure in its base unit: seconds, bytes or a ratio. Returns false if it is
+ * unknown. */
+bool columns_number(const struct column *column, const void *row, double *number);
+
 /* Prints "heading: figure" on a line of its own for each figure that is known. */
 void columns_print_lines(FILE *out, const struct column *columns, const void *row);
 

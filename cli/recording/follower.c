@@ -22,8 +22,10 @@ enum {
 
 void follower_init(struct follower *follower, const char *run_folder)
 {
-    *follower =
-        (struct follower){.run_folder = run_folder, .lock = -1, .space.run_folder = run_folder};
+    *follower = (struct follower){.run_folder = run_folder,
+                                  .lock = -1,
+                                  .space.run_folder = run_folder,
+                                  .live.run_folder = run_folder};
     setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), LOW_PRIORITY));
 }
 
@@ -74,6 +76,7 @@ static void open_tape(struct follower *follower, const char *tape,
                                                arrlen(follower->members)}));
     arrput(follower->members, ((struct member){must_format("%s", tape), .process = *process}));
     compare_with_relatives(follower, &arrlast(follower->members));
+    live_add_tape(&follower->live, tape, process, arrlast(follower->open).input);
     if (tape_keeps_to_a_tenth(process->min_free))
         space_add_tape(&follower->space, tape);
 }
@@ -200,8 +203,10 @@ static void finish(struct follower *follower, struct open_tape open, const struc
     space_update_now(&follower->space, NULL);
     limit_size(follower, open);
     space_remove_tape(&follower->space, member->folder);
+    int64_t live_tape = live_take_tape(&follower->live, open.input);
     struct profile *profile = tape_input_finish(open.input);
     given_peaks_apply(profile);
+    char *live_warning = live_end_tape(&follower->live, live_tape, profile);
     bool is_helper = member->is_outranked = tape_is_helper(profile);
     if (failure) {
         member->summary = must_format("steptape: warning: %s\n", failure->text);
@@ -216,10 +221,13 @@ static void finish(struct follower *follower, struct open_tape open, const struc
         member->summary = results_write(follower->run_folder, profile,
                                         ranks_beside(follower, profile->process.rank, is_helper),
                                         allowance_of(follower, member), &follower->report);
+        if (live_warning)
+            must_append(&member->summary, "%s", live_warning);
         space_update_now(&follower->space, member->folder);
         results_store_summary(member->folder, member->summary);
     }
     arrput(follower->finished, member->folder);
+    free(live_warning);
     profile_free(profile);
 }
 
@@ -243,6 +251,7 @@ bool follower_poll(struct follower *follower)
             i--;
             finish(follower, open, status ? &error : NULL);
         }
+        live_update(&follower->live);
     }
     return arrlen(follower->open);
 }
@@ -267,4 +276,5 @@ void follower_finish(struct follower *follower)
     arrfree(follower->set_aside);
     strings_free(&follower->seen);
     space_free(&follower->space);
+    live_free(&follower->live);
 }

@@ -1,11 +1,12 @@
 /* The follower reduces this host's tapes in a run folder while they grow, so that results are ready
  * soon after a process ends, however long it ran. It also keeps the recordings within their disk
- * space.
+ * space, and their live figures current.
  *
  * Initialise it, poll it while tapes may still appear, and finish it. A lock picks one follower for
  * each host and folder; the others do nothing until they get it. */
 #pragma once
 
+#include "cli/recording/live.h"
 #include "cli/recording/run_report.h"
 #include "cli/recording/space.h"
 #include "profile/inputs/tape/tape_input.h"
@@ -33,6 +34,7 @@ struct follower {
     int64_t *set_aside;    /* the ranks whose earlier runs have been moved away */
     struct run_report report;
     struct space space;
+    struct live live;
 };
 
 /* This also lowers this process's priority. */

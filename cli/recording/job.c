@@ -140,6 +140,19 @@ static void unblock_stop_signals(void)
     sigprocmask(SIG_UNBLOCK, &stops, NULL);
 }
 
+static int fail_to_run(const char *program)
+{
+    int code = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    command_fail("cannot run %s: %s", program, strerror(errno));
+    return code;
+}
+
+int job_exec(char *const *command)
+{
+    execvp(command[0], command);
+    return fail_to_run(command[0]);
+}
+
 int job_run(char *const *command, pid_t *pid)
 {
     sigset_t awaited, previous;
@@ -161,7 +174,7 @@ int job_run(char *const *command, pid_t *pid)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         signal(SIGCHLD, inherited);
         sigprocmask(SIG_SETMASK, &previous, NULL);
-        execvp(command[0], command);
+        _exit(job_exec(command));
     }
     if (job.pid > 0) {
         signal_monitor_watch(&job.monitor, job.pid);
@@ -170,11 +183,7 @@ int job_run(char *const *command, pid_t *pid)
         unblock_stop_signals();
         return status;
     }
-    int code = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-    command_fail("cannot run %s: %s", command[0], strerror(errno));
-    if (job.pid == 0)
-        _exit(code);
-    return W_EXITCODE(code, 0);
+    return W_EXITCODE(fail_to_run(command[0]), 0);
 }
 
 int job_pass_on_status(int wait_status)

@@ -21,3 +21,6 @@ int job_fork_helper(pid_t *helper);
 
 /* A helper process calls this, since it shares the job's terminal and process group. */
 void job_ignore_signals(void);
+
+/* Replaces this process with the command. Returns an exit status only if that fails. */
+int job_exec(char *const *command);

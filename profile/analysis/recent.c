@@ -38,6 +38,9 @@ static struct recent_figures figures_on(const struct profile *profile, int64_t d
         int64_t split_ns = step_split_time(step, &row);
         recent.busy_ns += split_ns ? time_busy(row.parts) : 0;
         recent.of_ns += split_ns;
+        recent.split_steps += split_ns ? step_weight(step) : 0;
+        for (int category = 0; split_ns && category < CATEGORY_COUNT; category++)
+            recent.categories[category] += row.categories[category];
     }
     recent.step_ns = steps ? ns / steps : NONE;
     if (!recent.of_ns)

@@ -9,6 +9,7 @@ struct recent_figures {
     int64_t step, step_ns;  /* These are the last step's number and the mean step time. */
     int64_t busy_ns, of_ns; /* The GPU's busy share is their ratio, in steps with a time split. */
     int64_t allocated, reserved, peak_allocated;
+    int64_t split_steps, categories[CATEGORY_COUNT]; /* These steps' sums add up to `of_ns`. */
 };
 
 /* Returns one for each device, and at least one. The caller frees the array. */

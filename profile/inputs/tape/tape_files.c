@@ -4,6 +4,7 @@
 #include "tape/allowance.h"
 #include "tape/chunk_reader.h"
 #include "tape/folder.h"
+#include "tape/live.h"
 #include "tape/options.h"
 #include "tape/rank.h"
 #include "tape/reader.h"
@@ -207,6 +208,7 @@ void tape_remove(const char *folder)
 {
     tape_remove_spool(folder);
     tape_allowance_remove(folder);
+    tape_live_remove(folder);
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *entries = fd < 0 ? NULL : fdopendir(fd);
     if (!entries)

@@ -101,7 +101,8 @@ static void on_checkpoint(void *context, int64_t time, struct state_row **state)
         arrlen(input->segment_ends) ? input->segment_ends->segment : at.segment, at};
     state_put(state, STATE_INPUT, saved);
     input->awaits_checkpoint = false;
-    if (!tape_is_short_of_space(input->profile->origin, input->profile->recording.min_free))
+    if (input->digest &&
+        !tape_is_short_of_space(input->profile->origin, input->profile->recording.min_free))
         input->checkpoint_period =
             digest_write_checkpoint(input->digest, input->profile, *state) *
             (input->is_spooled ? SPOOLED_CHECKPOINT_NS_PER_BYTE : CHECKPOINT_NS_PER_BYTE);
@@ -358,6 +359,16 @@ struct profile *tape_input_finish(struct tape_input *input)
     arrfree(input->segment_ends);
     free(input);
     return profile;
+}
+
+struct profile *tape_input_finish_copy(struct tape_input *input)
+{
+    input->use = TAPE_WATCH;
+    input->digest = NULL;
+    input->needs_no_old_rows = true;
+    row_files_forgo(input->profile);
+    struct error error;
+    return tape_input_catch_up(input, &error) ? NULL : tape_input_finish(input);
 }
 
 static int reduce(const char *folder, const struct reduce_options *options, enum tape_use use,

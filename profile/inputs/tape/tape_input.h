@@ -41,6 +41,10 @@ bool tape_input_is_over(const struct tape_input *input);
 /* Frees the input and returns its profile. The digest is completed only if the tape is over. */
 struct profile *tape_input_finish(struct tape_input *input);
 
+/* For a forked copy of a follower: reads on to the present and finishes, but leaves every file to
+ * the follower. Returns NULL if the tape cannot be read. */
+struct profile *tape_input_finish_copy(struct tape_input *input);
+
 /* Loads the digest if that holds what is asked for, and otherwise reduces the tape. */
 int tape_input_load(const char *folder, const struct reduce_options *options,
                     struct profile **profile, struct error *error);
