@@ -1,17 +1,26 @@
-"""Optional marks for steptape. Without the agent, they do nothing."""
+"""steptape's optional module.
+
+In a job, step() and range() mark its work, and latest() gives its figures so far. Without the
+agent they do nothing. load() reads a recording.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import types
-from typing import Any, Callable, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
 
-from steptape import _agent, _compilers
+from steptape import _agent, _compilers, _latest
 from steptape._compilers import ScriptedRange as _ScriptedRange
 from steptape._compilers import is_traced as _is_traced
 
-__all__ = ["Range", "range", "step"]
+if TYPE_CHECKING:
+    from steptape._program import Error
+    from steptape._run import Run
+
+__all__ = ["Error", "Range", "Run", "latest", "load", "range", "step"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -19,6 +28,7 @@ _api = _agent.find()
 _is_recording = _api is not None
 if _api is not None:
     _step, _push, _pop = _api.step, _api.range_push, _api.range_pop
+_copy_latest = _agent.latest_of(_api)
 
 
 def _scripted_step() -> None:
@@ -101,3 +111,46 @@ def range(name: str) -> Range:
         return contextlib.nullcontext()  # type: ignore[return-value]
     # An old tracer fails when it calls an object that was made while it traced.
     return _UNNAMED if _compilers.is_before_pytorch_2_3() else Range(name)
+
+
+def _scripted_latest() -> dict[str, float]:
+    nothing: dict[str, float] = {}
+    return nothing
+
+
+@_compilers.scripted_as(_scripted_latest)
+def latest() -> dict[str, float]:
+    """This process's latest figures, as a flat dict for W&B, MLflow or TensorBoard.
+
+    It never waits and never raises. The dict is empty if the process is not recorded, inside
+    compiled code, and for a few seconds after the first call, which is what starts the updates.
+    """
+    if _copy_latest is None or _is_traced():
+        return {}
+    return _latest.read(_copy_latest)
+
+
+def load(
+    *paths: str | os.PathLike[str], rank: int | None = None, step_marker: str | None = None
+) -> Run:
+    """Reads a run folder, which may still be growing, or PyTorch profiler traces.
+
+    With no path it reads this process's own recording, or else the latest run in ./steptape-out.
+    `rank` and `step_marker` are the commands' --rank and --step-marker. Raises steptape.Error.
+    """
+    from steptape import _run
+
+    return _run.load(paths, rank, step_marker)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        """A job that only marks its steps does not pay for importing the reader."""
+        if name == "Error":
+            from steptape._program import Error as found
+        elif name == "Run":
+            from steptape._run import Run as found
+        else:
+            raise AttributeError(f"module 'steptape' has no attribute {name!r}")
+        return found

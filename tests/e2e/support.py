@@ -30,7 +30,7 @@ READER = os.environ.get("STEPTAPE_READER", STEPTAPE)
 COMPILER = os.environ.get("STEPTAPE_COMPILER", "cc")
 
 # One of each framework, and the oracles. Only tests marked `matrix` may use any other.
-CI_ENVIRONMENTS = {"torch-cu13", "jax-cu13", "tfprof", "hta", "perfetto"}
+CI_ENVIRONMENTS = {"torch-cu13", "jax-cu13", "tfprof", "hta", "perfetto", "jupyter"}
 is_matrix_test = False  # conftest.py sets it for each test
 
 KINDS = {"kernel": "kernels", "memcpy": "memcpys", "memset": "memsets"}

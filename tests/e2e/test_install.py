@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -180,6 +181,18 @@ def assert_carries_its_libraries(prefix):
         assert set(search_paths) <= {"$ORIGIN/../libexec/steptape/steptape.libs"}
 
 
+def assert_loads_with_its_own_program(interpreter, prefix, env):
+    """Another steptape on the PATH must not be taken."""
+    script = (
+        "import steptape, sys\n"
+        "print(len(steptape.load(sys.argv[1]).steps), steptape._program.find())"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        run_folder = shutil.copytree(ROOT / "tests/recordings/h100/mlp", Path(folder, "mlp"))
+        result = run(interpreter, "-c", script, run_folder, env={**env, "PATH": STEPTAPE.parent})
+    assert result.stdout.split() == ["5", str(prefix / "bin/steptape")]
+
+
 @uses_wheel
 def test_the_wheel_is_for_any_python_and_has_its_licences(wheel):
     assert wheel.name.endswith("-py3-none-manylinux_2_28_x86_64.whl")
@@ -191,7 +204,8 @@ def test_the_wheel_is_for_any_python_and_has_its_licences(wheel):
     }
     expected = "chart.js cjson libstdc++ pcre2 protobuf-c stb utf8proc xxhash zlib zstd"
     assert " ".join(sorted(licensed)) == expected
-    assert "steptape/py.typed" in {file.filename for file in files}
+    module = {f"steptape/{path.name}" for path in (ROOT / "python/steptape").glob("*.*")}
+    assert {"steptape/py.typed", *module} <= {file.filename for file in files}
 
 
 @uses_wheel
@@ -199,6 +213,7 @@ def test_the_wheel_runs_the_main_job_and_uninstalls(tmp_path, wheel):
     venv = make_venv(tmp_path / "venv", "torch-cu13", "--no-index", wheel)
     assert_carries_its_libraries(venv)
     assert_runs_the_main_job(venv, tmp_path)
+    assert_loads_with_its_own_program(venv / "bin/python", venv, {"PYTHONPATH": ""})
     (tmp_path / "user").mkdir()
     assert_cmake_finds(venv, tmp_path / "user")
     run(*PIP, "--python", venv / "bin/python", "uninstall", "--yes", "steptape")
@@ -215,6 +230,7 @@ def test_the_wheel_works_outside_an_environment(tmp_path, wheel, scheme):
     assert_carries_its_libraries(place)
     job = [interpreter, *MARKED_SCRIPT]
     assert_records_both_ways(place / "bin/steptape", tmp_path, job, steps=4, env=env)
+    assert_loads_with_its_own_program(interpreter, place, env)
 
 
 def on_old_glibc():
