@@ -92,9 +92,11 @@ static void write_prometheus(struct live *live, int64_t index)
     arrfree(processes);
 }
 
-static void fill_slot(struct live_slot *slot, const struct profile *profile)
+/* `now` is from before the tape was read, or a slow copy would make the last step seem old. */
+static void fill_slot(struct live_slot *slot, const struct profile *profile, int64_t now)
 {
-    live_figures_of(&slot->figures, profile, tape_now(), tape_clock_ns(CLOCK_REALTIME));
+    int64_t wall_offset = tape_clock_ns(CLOCK_REALTIME) - tape_now();
+    live_figures_of(&slot->figures, profile, now, now + wall_offset);
     /* A launcher or a DataLoader's worker takes no steps, and would look like a hung rank. */
     slot->is_unlisted = process_is_auxiliary(profile) || tape_is_helper(profile) ||
                         profile->process.stop_reason == TAPE_END_NOT_CHOSEN;
@@ -114,11 +116,12 @@ static void work_as_copy(const struct live *live)
     /* It holds the follower's locks, and so must not outlast it. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     array_for_each (tape, live->tapes) {
+        int64_t now = tape_now();
         struct profile *profile = tape->slot == NONE ? NULL : tape_input_finish_copy(tape->input);
         if (!profile)
             continue;
         given_peaks_apply(profile);
-        fill_slot(&live->copy.slots[tape->slot], profile);
+        fill_slot(&live->copy.slots[tape->slot], profile, now);
         profile_free(profile);
     }
 }
@@ -255,7 +258,7 @@ char *live_end_tape(struct live *live, int64_t index, const struct profile *prof
         return NULL;
     }
     struct live_slot slot;
-    fill_slot(&slot, profile);
+    fill_slot(&slot, profile, tape_now());
     /* A tape that cannot be read on has no end, and its figures would never change again. */
     slot.is_unlisted |= slot.figures.is_recording;
     keep_figures(tape, &slot);

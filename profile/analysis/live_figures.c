@@ -2,18 +2,28 @@
 
 #include "profile/model/step_times.h"
 
+/* Until a job shows a loop, it is cut into windows of 1 s. A chart would take those for steps. */
+static bool has_real_steps(const struct profile *profile)
+{
+    return arrlen(profile->steps) && arrlast(profile->steps).rule != RULE_WINDOWS;
+}
+
 static void add_present(struct live_figures *figures, const struct profile *profile, int64_t now)
 {
-    if (arrlen(profile->steps)) {
-        figures->last_step_age_ns = MAX(now - arrlast(profile->steps).end, 0);
-        figures->last_step_at = figures->updated_at - figures->last_step_age_ns;
-    }
-    figures->median_step_ns = run_times_of(profile).median_ns;
     struct efficiency efficiency = efficiency_of(profile);
     figures->exact = efficiency.exact;
     figures->at_least = efficiency.at_least;
     struct recent_figures *rows = recent_figures_of(profile);
-    figures->step_ns = rows->step_ns;
+    if (has_real_steps(profile)) {
+        int64_t age = now - arrlast(profile->steps).end;
+        figures->last_step_at = figures->updated_at - age;
+        figures->last_step_age_ns = MAX(age, 0);
+        figures->step_ns = rows->step_ns;
+        figures->median_step_ns = run_times_of(profile).median_ns;
+    } else {
+        array_for_each (row, rows)
+            row->split_steps = 0;
+    }
     figures->device_count = MIN(arrlen(rows), LIVE_MOST_DEVICES);
     memcpy(figures->devices, rows, figures->device_count * sizeof(*rows));
     arrfree(rows);
@@ -33,7 +43,7 @@ void live_figures_of(struct live_figures *figures, const struct profile *profile
         .is_recording = is_recording,
         .has_ended = has_ended || is_recording ? has_ended : NONE,
         .has_failed = has_ended ? process_has_failed(process) : NONE,
-        .steps = profile_step_count(profile),
+        .steps = has_real_steps(profile) ? profile_step_count(profile) : 0,
         .started_at = process->first_time ? wall_now - (now - process->first_time) : NONE,
         .updated_at = wall_now,
         .last_step_at = NONE,

@@ -27,8 +27,9 @@ struct live_figures {
     } losses[LIVE_MOST_LOSSES];
 };
 
-/* The two times are the present moment: on the tape's clock, and since 1970. Once the recording has
- * ended, only its totals and how it ended are known, since the rest would pass for a running job.
+/* The two times are the moment before the tape was last read: on the tape's clock, and since 1970.
+ * Once the recording has ended, only its totals and how it ended are known, since the rest would
+ * pass for a running job.
  */
 void live_figures_of(struct live_figures *figures, const struct profile *profile, int64_t now,
                      int64_t wall_now);

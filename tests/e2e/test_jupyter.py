@@ -50,7 +50,7 @@ def test_a_kernel_needs_ipykernel(tmp_path):
 def test_the_kernel_records_and_shows_itself_and_survives_interrupts_and_restarts(tmp_path):
     install(tmp_path)
     assert not (tmp_path / "steptape-out").exists()
-    client = [python("jupyter"), SCRIPTS / "notebook.py"]
+    client = [python("jupyter"), SCRIPTS / "kernel_client.py"]
     seen = json.loads(run(*client, env=environment_in(tmp_path), cwd=tmp_path).stdout)
     assert "nothing has been recorded yet" in seen["at_first"]
     assert "(7 steps)" in seen["report"]["text/plain"]

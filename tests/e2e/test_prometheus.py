@@ -18,10 +18,12 @@ from support import (
     AGENT,
     ROOT,
     STEPTAPE,
+    TORCHRUN,
     TRAINER,
     Job,
     ask,
     children_of,
+    python,
     record,
     run,
     start_trainer,
@@ -273,6 +275,26 @@ def test_a_new_follower_takes_the_file_over(tmp_path, folder):
             before, "steps_total", "id"
         )
         job.finish()
+
+
+@pytest.mark.full
+@pytest.mark.matrix
+def test_ranks_have_series_and_their_launcher_and_loaders_have_none(tmp_path, folder):
+    (script := tmp_path / "train.py").write_text(
+        "import torch\n"
+        "model = torch.nn.Linear(8, 8, device='cuda')\n"
+        "optimizer = torch.optim.SGD(model.parameters(), lr=0.1)\n"
+        "for batch in torch.utils.data.DataLoader(torch.ones(6, 8), num_workers=1):\n"
+        "    model(batch.cuda()).sum().backward()\n"
+        "    optimizer.step()\n"
+    )
+    job = [python("torch-cu13"), *TORCHRUN, script]
+    recording = record(tmp_path, *job, flags=["--prometheus", folder], simgpu=[])
+    assert len(list(recording.folder.glob("tape-*"))) > 2
+    series = [
+        (labels["rank"], n) for name, labels, n in samples_in(folder) if name == "steps_total"
+    ]
+    assert sorted(series) == [("0", 6), ("1", 6)]
 
 
 @pytest.fixture(scope="module")

@@ -58,6 +58,14 @@ def test_each_rank_gets_its_own(tmp_path, spool):
         assert not warnings(first.finish()) + warnings(second.finish())
 
 
+def test_the_windows_of_a_job_without_a_loop_are_no_steps(tmp_path):
+    recording = record(tmp_path, sys.executable, JOBS, "setting_up", env=MODULE)
+    assert recording.summary["step_rule"] == "windows" and len(recording.steps) >= 2
+    figures = json.loads(recording.result.stdout)
+    assert [key for key in figures if "step" in key.partition("/")[2]] == ["steptape/steps_total"]
+    assert figures["steptape/steps_total"] == 0
+
+
 def test_it_leaves_no_file_and_is_empty_once_the_recording_stops(tmp_path):
     recording = record(tmp_path, sys.executable, JOBS, "stopped", "out/stop", env=MODULE)
     assert recording.result.stdout == "{}\n"

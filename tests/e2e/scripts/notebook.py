@@ -1,68 +1,16 @@
-"""Uses the kernel named steptape as a notebook does, and prints what it saw as JSON."""
+"""Runs cells in Jupyter's real kernel, which talks to us on loopback."""
 
-import json
-import os
-import time
+from jupyter_client.manager import start_new_kernel
 
-from jupyter_client.manager import KernelManager
+CELLS = [
+    "import time\ndef prepare():\n    time.sleep(0.02)",
+    "import torch\nnet = torch.nn.Linear(8, 8).cuda()\nsgd = torch.optim.SGD(net.parameters())",
+    "kept = torch.ones(1 << 22, device='cuda')",
+    "for _ in range(20):\n    prepare()\n    net(kept[:8]).sum().backward()\n    sgd.step()",
+]
 
-TRAIN = """
-import time, steptape
-for _ in range({steps}):
-    with steptape.range("work"):
-        time.sleep(0.002)
-    steptape.step()
-"""
-WAIT = "while len(steptape.load().steps) < {steps}: pass"
-
-
-def execute(client, code, on_output=lambda: None):
-    """Returns the cell's result by its MIME types, or else the name of its error."""
-    shown = {}
-
-    def take(message):
-        if message["msg_type"] == "execute_result":
-            shown.update(message["content"]["data"])
-        elif message["msg_type"] == "stream":
-            on_output()
-
-    reply = client.execute_interactive(code, output_hook=take, timeout=120, stop_on_error=False)
-    error = reply["content"]
-    return shown if error["status"] == "ok" else f"{error['ename']}: {error['evalue']}"
-
-
-def main():
-    manager = KernelManager(kernel_name="steptape", transport="ipc", ip=os.path.abspath("socket"))
-    manager.start_kernel()
-    client = manager.client()
-    client.start_channels()
-    seen = {}
-    try:
-        client.wait_for_ready(120)
-        seen["at_first"] = execute(client, "import steptape; steptape.load()")
-        execute(client, TRAIN.format(steps=7) + WAIT.format(steps=7))
-        seen["report"] = execute(client, "steptape.load()")
-        seen["frames"] = execute(
-            client,
-            "import pandas; run = steptape.load(); frame = pandas.DataFrame(run.steps)\n"
-            "(frame.step.tolist(), str(frame.step_ns.dtype), pandas.DataFrame(run.nodes).node[0])",
-        )["text/plain"]
-        endless = "print(flush=True)\nwhile True: time.sleep(0.01)"
-        seen["interrupt"] = execute(client, endless, on_output=manager.interrupt_kernel)
-        seen["afterwards"] = execute(client, "len(run.steps)")["text/plain"]
-        parent = execute(client, "import os; os.getppid()")["text/plain"]
-        seen["is_our_child"] = int(parent) == os.getpid()
-
-        manager.restart_kernel()
-        while not client.is_alive():
-            time.sleep(0.05)
-        client.wait_for_ready(120)
-        execute(client, TRAIN.format(steps=3) + WAIT.format(steps=3))
-        seen["restarted"] = execute(client, "steptape.load()")["text/plain"]
-    finally:
-        client.stop_channels()
-        manager.shutdown_kernel()
-    print(json.dumps(seen))
-
-
-main()
+manager, client = start_new_kernel(startup_timeout=300)
+for cell in CELLS:
+    reply = client.execute_interactive(cell, timeout=300)
+    assert reply["content"]["status"] == "ok", reply
+manager.shutdown_kernel()

@@ -1,5 +1,6 @@
 """Jobs that call steptape.latest(). The first argument names one. Each prints a line of JSON."""
 
+import itertools
 import json
 import os
 import sys
@@ -34,6 +35,16 @@ def plain(steps):
     assert os.waitpid(child, 0)[1] == 0, "a child has its parent's figures"
     print(json.dumps(figures), flush=True)
     sys.stdin.readline()
+
+
+def setting_up():
+    steptape.latest()
+    until = time.time() + 2.5
+    for number in itertools.count():
+        with steptape.range("".join(chr(ord("a") + int(digit)) for digit in str(number))):
+            time.sleep(0.02)
+        if (figures := steptape.latest()).get("steptape/updated_timestamp_seconds", 0) > until:
+            return print(json.dumps(figures))
 
 
 def stopped(stop_file):
