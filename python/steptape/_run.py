@@ -20,7 +20,9 @@ _Record = TypeVar("_Record")
 
 # The agent writes its records within this time.
 _TAPE_DELAY_SECONDS = 0.25
-_FRAME_STYLE = "width:100%;height:720px;border:1px solid #8886;resize:vertical"
+_FRAME_STYLE = (
+    "box-sizing:border-box;width:100%;height:720px;border:1px solid #8886;resize:vertical"
+)
 
 
 def _record(kind: type[_Record], row: _Json, **more: Any) -> _Record:
@@ -140,10 +142,12 @@ class Run:
         return self._html
 
     def _repr_html_(self) -> str:
+        # Links within the page would otherwise lead to the notebook's own address.
+        page = self.html().replace("<title>", '<base href="about:srcdoc"><title>', 1)
         # Without allow-same-origin, the page's scripts cannot reach the notebook or its server.
         return (
             f'<iframe title="steptape report" sandbox="allow-scripts" style="{_FRAME_STYLE}" '
-            f'srcdoc="{html.escape(self.html())}"></iframe>'
+            f'srcdoc="{html.escape(page)}"></iframe>'
         )
 
     def __repr__(self) -> str:

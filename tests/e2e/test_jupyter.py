@@ -1,6 +1,9 @@
 """The kernel that records, in a real Jupyter client; and `run --exec`, on which it rests."""
 
+import importlib
 import json
+import shutil
+import site
 import sys
 
 import pytest
@@ -11,6 +14,7 @@ from support import (
     STEPTAPE,
     TRAINER,
     Job,
+    environment,
     python,
     run,
     summary_of,
@@ -75,3 +79,22 @@ def test_the_kernels_place_name_and_options(tmp_path):
     assert spec["display_name"] == "Python (mine)"
     recorder = [STEPTAPE, "run", "--exec", "--quiet", "--shapes", "--", python("jupyter")]
     assert spec["argv"][:7] == list(map(str, recorder))
+
+
+@pytest.mark.full
+@pytest.mark.matrix
+def test_the_inline_report_draws_and_its_links_stay_in_the_frame(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/recordings/h100/mlp", tmp_path / "mlp")
+    script = "import steptape, sys; print(steptape.load(sys.argv[1])._repr_html_())"
+    frame = run(sys.executable, "-c", script, folder, env=environment_in(tmp_path)).stdout
+    (notebook := tmp_path / "notebook.html").write_text(f"<meta charset=utf-8>{frame}")
+    site.addsitedir(next(environment("perfetto").glob("lib/*/site-packages")))
+    module = importlib.import_module("browser")
+    with module.open_browser() as browser:
+        page = module.Page(browser, notebook)
+        browser.switch_to.frame(page.one("iframe"))
+        assert "Launch-bound" in page.text("body") and page.all("canvas")
+        page.one('a[href="#memory"]').click()
+        wait_for(lambda: browser.execute_script("return scrollY"))
+        assert browser.execute_script("return location.href") == "about:srcdoc#memory"
+        assert page.faults() == []
