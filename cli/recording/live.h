@@ -46,6 +46,6 @@ void live_update(struct live *live);
  * publishes how the process ended, and returns a warning for its summary or NULL. The caller frees
  * that. */
 int64_t live_take_tape(struct live *live, const struct tape_input *input);
-char *live_end_tape(struct live *live, int64_t tape, const struct profile *profile);
+char *live_end_tape(struct live *live, int64_t index, const struct profile *profile);
 
 void live_free(struct live *live);

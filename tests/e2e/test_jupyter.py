@@ -1,5 +1,6 @@
 """The kernel that records, in a real Jupyter client; and `run --exec`, on which it rests."""
 
+import ast
 import importlib
 import json
 import shutil
@@ -11,6 +12,7 @@ from support import (
     RESULTS,
     ROOT,
     SCRIPTS,
+    SIMGPU,
     STEPTAPE,
     TRAINER,
     Job,
@@ -54,7 +56,7 @@ def test_a_kernel_needs_ipykernel(tmp_path):
 def test_the_kernel_records_and_shows_itself_and_survives_interrupts_and_restarts(tmp_path):
     install(tmp_path)
     assert not (tmp_path / "steptape-out").exists()
-    client = [python("jupyter"), SCRIPTS / "kernel_client.py"]
+    client = [python("jupyter"), SCRIPTS / "kernel_client.py", "work"]
     seen = json.loads(run(*client, env=environment_in(tmp_path), cwd=tmp_path).stdout)
     assert "nothing has been recorded yet" in seen["at_first"]
     assert "(7 steps)" in seen["report"]["text/plain"]
@@ -67,6 +69,17 @@ def test_the_kernel_records_and_shows_itself_and_survives_interrupts_and_restart
     wait_for(lambda: all((folder / "report.html").exists() for folder in folders))
     endings = [(each["step_count"], each["exit_status"]) for each in map(summary_of, folders)]
     assert endings == [(7, 0), (3, 0)]
+
+
+@pytest.mark.full
+@pytest.mark.matrix
+def test_a_notebook_that_waits_for_its_user_does_not_hang(tmp_path):
+    install(tmp_path)
+    (torch,) = environment("torch-cu13").glob("lib/*/site-packages")
+    client = [python("jupyter"), SCRIPTS / "kernel_client.py", "leave_idle", torch]
+    result = run(SIMGPU, "--", *client, env=environment_in(tmp_path), cwd=tmp_path)
+    steps, kinds = ast.literal_eval(json.loads(result.stdout))
+    assert steps == 12 and "hang" not in kinds
 
 
 @pytest.mark.full

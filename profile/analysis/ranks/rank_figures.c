@@ -309,6 +309,14 @@ static int64_t busiest_device(const struct profile *profile)
     return busiest.device;
 }
 
+/* A notebook that starts no op waits for its user, or runs a cell that does something else. */
+static bool is_notebook(const struct profile *profile)
+{
+    return array_find(
+        thread, profile->thread_stacks,
+        stack_has(profile_text(profile, thread->source), "ipykernel/iostream.py", NULL));
+}
+
 /* Notes where the rank was at the end: in the open span that began last, or in Python. */
 static void note_open(struct ranks *ranks, struct rank *rank, const struct profile *profile)
 {
@@ -316,12 +324,12 @@ static void note_open(struct ranks *ranks, struct rank *rank, const struct profi
     array_for_each (open, profile->open_spans)
         newest = !newest || open->start >= newest->start ? open : newest;
     const struct thread_stack *thread = array_find(own, profile->thread_stacks, own->sampled);
-    if (arrlen(profile->thread_stacks))
-        rank->still_ns =
-            rank->seen_until - profile->process.base_time - profile->thread_stacks->since;
     bool is_in_op =
         newest && (newest->is_call || name_text_has(profile_text(profile, newest->name),
                                                     NAME_OP | NAME_INPUT | NAME_COLLECTIVE));
+    if (arrlen(profile->thread_stacks) && (is_in_op || !is_notebook(profile)))
+        rank->still_ns =
+            rank->seen_until - profile->process.base_time - profile->thread_stacks->since;
     if (thread && !is_in_op)
         rank->open = (struct timed_place){PART_BETWEEN_OPS,
                                           strings_add_text(&ranks->strings, PYTHON_NAME),
