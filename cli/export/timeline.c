@@ -446,8 +446,6 @@ int64_t timeline_earliest_time(const struct detail *step)
         time = MIN(time, work->start);
     array_for_each (block, step->blocks)
         time = MIN(time, block->time);
-    array_for_each (lost, step->lost)
-        time = MIN(time, lost->start);
     return time;
 }
 
