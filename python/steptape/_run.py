@@ -142,12 +142,10 @@ class Run:
         return self._html
 
     def _repr_html_(self) -> str:
-        # Links within the page would otherwise lead to the notebook's own address.
-        page = self.html().replace("<title>", '<base href="about:srcdoc"><title>', 1)
         # Without allow-same-origin, the page's scripts cannot reach the notebook or its server.
         return (
             f'<iframe title="steptape report" sandbox="allow-scripts" style="{_FRAME_STYLE}" '
-            f'srcdoc="{html.escape(page)}"></iframe>'
+            f'srcdoc="{html.escape(self.html())}"></iframe>'
         )
 
     def __repr__(self) -> str:
