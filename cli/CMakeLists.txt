@@ -8,7 +8,7 @@ list(REMOVE_ITEM sources main.c)
 add_library(commands OBJECT ${sources})
 # glibc's base64 encoder is in libresolv.
 target_link_libraries(commands PUBLIC tfprof profile proto report_page
-                      library::cjson library::zlib m resolv ${CMAKE_DL_LIBS})
+                      library::cjson library::xxhash library::zlib m resolv ${CMAKE_DL_LIBS})
 
 add_executable(steptape main.c)
 target_link_libraries(steptape PRIVATE commands)

@@ -26,7 +26,8 @@ struct lane {
 
 struct canvas;
 
-/* These functions store what is drawn. They get times from the origin, and consume `args`. */
+/* These functions store what is drawn. They get times from the origin, and consume `args`. No
+ * text that they get outlasts the call. */
 struct canvas_form {
     void (*process)(struct canvas *canvas, int pid, const char *title);
     void (*lane)(struct canvas *canvas, struct lane lane, const char *name);

@@ -1,5 +1,6 @@
 #include "cli/export/timeline.h"
 
+#include "cli/export/slice_args.h"
 #include "cli/export/timeline_memory.h"
 #include "cli/export/timeline_samples.h"
 #include "cli/format/text.h"
@@ -23,8 +24,7 @@ struct timeline {
     struct lane *span_lanes, *call_lanes;
     struct lane *work_lanes, *peer_lanes; /* on its stream, and on the other GPU of a copy */
     char **kernel_names;                  /* demangled, by string id */
-    struct names names;
-    struct map usual_shapes; /* by node: those of one of its larger calls, from any step */
+    struct slice_args args;
 };
 
 /* An item is a slice to be drawn. Its group is a thread or a stream, and has one track. */
@@ -41,51 +41,9 @@ static int by_group_and_time(const void *a, const void *b)
     return ORDER(x->start, y->start) ?: ORDER(y->end, x->end) ?: ORDER(x->index, y->index);
 }
 
-static void add_exec(cJSON *args, const struct timeline *timeline, const struct exec *exec)
-{
-    const struct profile *profile = timeline->profile;
-    cJSON_AddStringToObject(args, exec->is_scope ? "scope" : "node",
-                            profile_node_name(profile, exec->node));
-    const char *source = profile_text(profile, exec->source);
-    struct stack stack = stack_parse(source);
-    if (stack.has_users_line)
-        cJSON_AddStringToObject(args, "source",
-                                text_label("%.*s", SUBSTRING(stack.frames->location)).text);
-    if (stack.count > stack.has_users_line)
-        cJSON_AddStringToObject(args, "stack", stack_whole_text(source).text);
-    string_id shapes = map_get(&timeline->usual_shapes, exec->node, 0);
-    if (shapes)
-        cJSON_AddStringToObject(args, "example_shapes", profile_text(profile, shapes));
-    if (exec->traits & EXEC_RECOMPUTED)
-        cJSON_AddTrueToObject(args, "recomputed");
-    if (exec->traits & EXEC_COMPILED)
-        cJSON_AddTrueToObject(args, "compiled");
-    if (!exec->has_transfer)
-        return;
-    if (exec->group)
-        cJSON_AddStringToObject(args, "group", profile_text(profile, exec->group));
-    if (exec->sequence >= 0)
-        json_add_integer(args, "sequence", exec->sequence);
-    if (exec->bytes >= 0)
-        json_add_integer(args, "collective_bytes", exec->bytes);
-}
-
 static void draw_span(struct timeline *timeline, struct track *track, const struct span *span)
 {
-    cJSON *args = span->exec != NONE || span->shapes || span->kind == TAPE_SPAN_API_OP
-                      ? cJSON_CreateObject()
-                      : NULL;
-    if (span->exec != NONE)
-        add_exec(args, timeline, &timeline->step->execs[span->exec]);
-    if (span->shapes)
-        cJSON_AddStringToObject(args, "shapes", profile_text(timeline->profile, span->shapes));
-    if (span->kind == TAPE_SPAN_API_OP) {
-        json_add_integer(args, "scheduled_rel_ns", -span->waited);
-        if (span->compute_start)
-            json_add_integer(args, "compute_start_rel_ns", span->compute_start - span->start);
-        if (span->compute_end)
-            json_add_integer(args, "compute_end_rel_ns", span->compute_end - span->start);
-    }
+    cJSON *args = args_of_span(&timeline->args, span);
     bool is_range = span->kind == TAPE_SPAN_LABEL || span->kind == TAPE_SPAN_RANGE;
     timeline->span_lanes[span - timeline->step->spans] =
         canvas_slice(timeline->canvas, track, is_range ? "range" : "op",
@@ -115,12 +73,6 @@ static void draw_step_bar(struct timeline *timeline, int pid)
     track_free(&track);
 }
 
-static void add_if_communicating(cJSON *args, struct timeline *timeline, const struct work *work)
-{
-    if (part_of_work(&timeline->names, timeline->step, work) == PART_COMMUNICATION)
-        cJSON_AddTrueToObject(args, "communicates");
-}
-
 static void draw_link(struct timeline *timeline, struct track *track, const struct path_link *link)
 {
     const struct profile *profile = timeline->profile;
@@ -128,14 +80,7 @@ static void draw_link(struct timeline *timeline, struct track *track, const stru
     const char *name = link->kind == LINK_BETWEEN_OPS ? "(between ops)"
                        : link->kind == LINK_DELAY     ? "(delay)"
                                                       : profile_text(profile, node->op);
-    cJSON *args = cJSON_CreateObject();
-    cJSON_AddStringToObject(args,
-                            link->kind == LINK_DEVICE ? "on device"
-                            : link->kind == LINK_HOST ? "on host"
-                                                      : "before",
-                            profile_text(profile, node->name));
-    if (link->work != NONE)
-        add_if_communicating(args, timeline, &timeline->step->work[link->work]);
+    cJSON *args = args_of_link(&timeline->args, link);
     canvas_slice(timeline->canvas, track, "critical_path", name, link->start, link->end, args);
 }
 
@@ -156,14 +101,11 @@ static void draw_critical_path(struct timeline *timeline, int pid)
     arrfree(links);
 }
 
-static void draw_collections(const struct timeline *timeline, int pid)
+static void draw_collections(struct timeline *timeline, int pid)
 {
     struct track track = {.pid = pid, .name = "Python's collector"};
     array_for_each (collection, timeline->step->collections) {
-        cJSON *args = cJSON_CreateObject();
-        add_exec(args, timeline,
-                 &(struct exec){collection->node, .is_scope = true, .source = collection->source});
-        json_add_integer(args, "thread", collection->thread);
+        cJSON *args = args_of_collection(&timeline->args, collection);
         canvas_slice(timeline->canvas, &track, "python_gc",
                      text_label("gc, generation %" PRId64, collection->generation).text,
                      collection->start, collection->end, args);
@@ -183,11 +125,7 @@ static int64_t end_of_call(const struct timeline *timeline, const struct call *c
 static struct lane draw_call(struct timeline *timeline, struct track *track,
                              const struct call *call)
 {
-    bool waits =
-        call->kind == TAPE_CALL_SYNC || name_has(&timeline->names, call->name, NAME_SYNCHRONIZE);
-    cJSON *args = waits ? cJSON_CreateObject() : NULL;
-    if (args)
-        cJSON_AddTrueToObject(args, "waits_for_gpu");
+    cJSON *args = args_of_call(&timeline->args, call);
     return canvas_slice(timeline->canvas, track, "call",
                         profile_text(timeline->profile, call->name), call->start,
                         end_of_call(timeline, call), args);
@@ -252,28 +190,6 @@ static void draw_host(struct timeline *timeline)
     arrfree(items);
 }
 
-static void add_dimensions(cJSON *args, const char *key, const int64_t dimensions[3])
-{
-    char text[80];
-    snprintf(text, sizeof(text), "%" PRId64 " x %" PRId64 " x %" PRId64, dimensions[0],
-             dimensions[1], dimensions[2]);
-    if (dimensions[0])
-        cJSON_AddStringToObject(args, key, text);
-}
-
-static cJSON *work_args(struct timeline *timeline, const struct work *work)
-{
-    cJSON *args = cJSON_CreateObject();
-    if (work->exec != NONE)
-        add_exec(args, timeline, &timeline->step->execs[work->exec]);
-    if (work->kind != TAPE_KERNEL && work->bytes >= 0)
-        json_add_integer(args, "bytes", work->bytes);
-    add_if_communicating(args, timeline, work);
-    add_dimensions(args, "grid", work->grid);
-    add_dimensions(args, "block", work->block);
-    return args;
-}
-
 /* A GPU's tracks are in the order of their groups, and its streams lie between these two. */
 #define ALL_STREAMS INT64_MIN
 #define PEER_COPIES INT64_MAX
@@ -292,7 +208,7 @@ static void draw_work(struct timeline *timeline, struct track *track, const stru
     if (item->group == ALL_STREAMS && work->exec != NONE)
         name = profile_text(profile, profile->nodes[timeline->step->execs[work->exec].node].op);
     struct lane lane = canvas_slice(timeline->canvas, track, category, name, work->start, work->end,
-                                    work_args(timeline, work));
+                                    args_of_work(&timeline->args, work));
     if (item->group != ALL_STREAMS)
         (item->group == PEER_COPIES ? timeline->peer_lanes : timeline->work_lanes)[item->index] =
             lane;
@@ -318,18 +234,11 @@ static struct item *items_on(const struct detail *step, int64_t device)
 
 static void draw_lost_time(const struct timeline *timeline, int pid, int64_t device)
 {
-    const struct profile *profile = timeline->profile;
     struct track track = {.pid = pid, .name = "not computing"};
     array_for_each (lost, timeline->step->lost) {
         if (lost->device != device)
             continue;
-        struct label place =
-            part_place(lost->part, place_node(profile, lost->node),
-                       profile_text(profile, lost->source), profile_text(profile, lost->call));
-        cJSON *args = cJSON_CreateObject();
-        cJSON_AddStringToObject(args, "category", category_words[lost->category].key);
-        if (*place.text)
-            cJSON_AddStringToObject(args, "longest_piece", place.text);
+        cJSON *args = args_of_lost_stretch(&timeline->args, lost);
         canvas_slice(timeline->canvas, &track, "lost_time", category_words[lost->category].label,
                      lost->start, lost->end, args);
     }
@@ -449,27 +358,12 @@ int64_t timeline_earliest_time(const struct detail *step)
     return time;
 }
 
-/* Of a node's totals, the one with most GPU time gives its example. */
-static void note_usual_shapes(struct timeline *timeline)
-{
-    struct map longest = {0};
-    array_for_each (total, timeline->profile->cost_totals) {
-        if (total->shapes && total->node != ROOT_NODE &&
-            total->ns > map_get(&longest, total->node, NONE)) {
-            map_put(&longest, total->node, total->ns);
-            map_put(&timeline->usual_shapes, total->node, total->shapes);
-        }
-    }
-    map_free(&longest);
-}
-
 struct lane *timeline_draw(struct canvas *canvas, const char *prefix, const struct profile *profile,
                            const struct detail *step)
 {
     struct timeline timeline = {
         .canvas = canvas, .profile = profile, .step = step, .prefix = prefix};
-    timeline.names.profile = profile;
-    note_usual_shapes(&timeline);
+    slice_args_init(&timeline.args, profile, step);
     timeline.span_lanes = must_calloc(arrlen(step->spans), sizeof(struct lane));
     timeline.call_lanes = must_calloc(arrlen(step->calls), sizeof(struct lane));
     timeline.work_lanes = must_calloc(arrlen(step->work), sizeof(struct lane));
@@ -489,8 +383,7 @@ struct lane *timeline_draw(struct canvas *canvas, const char *prefix, const stru
     free(timeline.call_lanes);
     free(timeline.peer_lanes);
     kernel_names_free(timeline.kernel_names);
-    names_free(&timeline.names);
-    map_free(&timeline.usual_shapes);
+    slice_args_free(&timeline.args);
     return timeline.work_lanes;
 }
 

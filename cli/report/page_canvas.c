@@ -1,10 +1,26 @@
 #include "cli/report/page_canvas.h"
 
 #include "profile/base/labels.h"
+#include "profile/model/values.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+static uint64_t hash_of(const char *text, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(text, strlen(text), seed);
+}
+
+/* Nearly every text has come before, and its hash finds it without a copy. */
 static string_id text_id(struct page_canvas *page, const char *text)
 {
-    return strings_add(&page->texts, text, strnlen(text, sizeof(struct label) - 1));
+    int64_t key = (int64_t)(hash_of(text, 0) >> 1);
+    string_id id = map_get(&page->text_ids, key, NONE);
+    if (id == NONE) {
+        id = strings_add(&page->texts, text, strnlen(text, sizeof(struct label) - 1));
+        map_put(&page->text_ids, key, id);
+    }
+    return id;
 }
 
 static void add_process(struct canvas *canvas, int pid, const char *title)
@@ -22,23 +38,27 @@ static void add_lane(struct canvas *canvas, struct lane lane, const char *name)
 }
 
 /* A value is a text, the digits of a number, or true. */
+static const char *value_of(const cJSON *argument)
+{
+    return argument->valuestring ?: "yes";
+}
+
 static int64_t args_index(struct page_canvas *page, const cJSON *args)
 {
     if (!args || !args->child)
         return 0;
+    uint64_t hash = 0;
+    for (const cJSON *each = args->child; each; each = each->next)
+        hash = hash_of(value_of(each), hash_of(each->string, hash));
+    int64_t index = map_get_or_put(&page->args_indexes, (int64_t)(hash >> 1), arrlen(page->args));
+    if (index < arrlen(page->args))
+        return index;
     string_id *pairs = NULL;
-    int64_t key = 0;
     for (const cJSON *each = args->child; each; each = each->next) {
         arrput(pairs, text_id(page, each->string));
-        key = mixed_key(key, arrlast(pairs));
-        arrput(pairs, text_id(page, each->valuestring ?: "yes"));
-        key = mixed_key(key, arrlast(pairs));
+        arrput(pairs, text_id(page, value_of(each)));
     }
-    int64_t index = map_get_or_put(&page->args_indexes, key, arrlen(page->args));
-    if (index == arrlen(page->args))
-        arrput(page->args, pairs);
-    else
-        arrfree(pairs);
+    arrput(page->args, pairs);
     return index;
 }
 
@@ -100,6 +120,7 @@ void page_canvas_free(struct page_canvas *page)
     arrfree(page->args);
     arrfree(page->flows);
     arrfree(page->series);
+    map_free(&page->text_ids);
     map_free(&page->lane_indexes);
     map_free(&page->args_indexes);
     map_free(&page->series_indexes);

@@ -29,7 +29,7 @@ struct page_canvas {
             int64_t time, value;
         } * points;
     } * series;
-    struct map lane_indexes, args_indexes, series_indexes;
+    struct map text_ids, lane_indexes, args_indexes, series_indexes;
 };
 
 void page_canvas_init(struct page_canvas *page, int64_t origin);
