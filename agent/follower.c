@@ -5,6 +5,7 @@
 #include "tape/summary.h"
 #include "tape/threads.h"
 #include "tape/warnings.h"
+#include "tape/wrapping.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -183,10 +184,25 @@ void follower_after_fork(void)
     hand_over = PENDING;
 }
 
-static void relay_part(const char *piece, size_t length, enum tape_summary_part part)
+struct filled_summary {
+    char text[TAPE_SUMMARY_LONGEST + 1];
+    size_t length;
+};
+
+static void append(struct filled_summary *summary, const char *piece, size_t length)
+{
+    size_t room = TAPE_SUMMARY_LONGEST - summary->length;
+    length = length < room ? length : room;
+    memcpy(summary->text + summary->length, piece, length);
+    summary->length += length;
+    summary->text[summary->length] = '\0';
+}
+
+static void append_part(void *summary, const char *piece, size_t length,
+                        enum tape_summary_part part)
 {
     if (part == TAPE_SUMMARY_TEXT) {
-        tape_write_stderr(piece, (int64_t)length);
+        append(summary, piece, length);
         return;
     }
     static char text[4 * PATH_MAX + 2];
@@ -198,7 +214,7 @@ static void relay_part(const char *piece, size_t length, enum tape_summary_part 
         else
             *end++ = (char)((unsigned char)*c < ' ' || *c == '\177' ? '?' : *c);
     }
-    tape_write_stderr(text, stpcpy(end, is_quoted ? "'" : "") - text);
+    append(summary, text, stpcpy(end, is_quoted ? "'" : "") - text);
 }
 
 static bool relay_summary(const char *path, const char *tape_folder)
@@ -210,8 +226,13 @@ static bool relay_summary(const char *path, const char *tape_folder)
     static char text[TAPE_SUMMARY_LONGEST + 1];
     ssize_t size = fd < 0 ? 0 : read(fd, text, TAPE_SUMMARY_LONGEST);
     text[size > 0 ? size : 0] = '\0';
-    if (size > 0)
-        tape_summary_print(text, settings.tape.run_folder, tape_folder, relay_part);
+    if (size > 0) {
+        static struct filled_summary filled;
+        filled.length = 0;
+        tape_summary_fill(text, settings.tape.run_folder, tape_folder, append_part, &filled);
+        tape_wrap(filled.text, tape_terminal_width(STDERR_FILENO), text, sizeof(text));
+        tape_write_stderr(text, (int64_t)strlen(text));
+    }
     return fd >= 0 && close(fd) == 0;
 }
 

@@ -1,6 +1,6 @@
 # What the agent and the analysis share. Each links zstd in its own way.
 add_library(tape_format STATIC allowance.c chunk.c codec.c cycle.c folder.c label_patterns.c marker.c options.c
-            process.c rank.c records.c storage.c summary.c)
+            process.c rank.c records.c storage.c summary.c wrapping.c)
 target_include_directories(tape_format SYSTEM PRIVATE ${zstd_INCLUDE_DIR})
 target_link_libraries(tape_format PRIVATE library::xxhash)
 

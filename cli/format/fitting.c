@@ -2,6 +2,7 @@
 
 #include "cli/format/characters.h"
 #include "profile/base/containers.h"
+#include "tape/wrapping.h"
 
 #define ELLIPSIS "..."
 
@@ -49,30 +50,6 @@ int fit_shortened(FILE *out, const char *text, int room)
     return indent + head + (int)strlen(ELLIPSIS) + characters_width(tail, NULL);
 }
 
-static bool is_unit(const char *word)
-{
-    static const char *const units[] = {"ns", "us",    "ms",    "s",       "min",
-                                        "h",  "B",     "KB",    "MB",      "GB",
-                                        "TB", "GFLOP", "TFLOP", "GFLOP/s", "TFLOP/s"};
-    size_t length = strcspn(word, " ,.;:)");
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (strlen(units[i]) == length && strncmp(word, units[i], length) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* A number keeps its unit, and a usage line its [--option VALUE]. */
-static const char *end_of_word(const char *word)
-{
-    const char *closer = *word == '`' ? strchr(word + 1, '`') : NULL;
-    if (strncmp(word, "[-", 2) == 0)
-        closer = strchr(word, ']');
-    const char *end = strchrnul(closer ? closer : word, ' ');
-    bool has_unit = *end && end > word && end[-1] >= '0' && end[-1] <= '9' && is_unit(end + 1);
-    return has_unit ? strchrnul(end + 1, ' ') : end;
-}
-
 void fit_wrapped(FILE *out, const char *text, int column, int indent, int width)
 {
     if (!width) {
@@ -80,7 +57,7 @@ void fit_wrapped(FILE *out, const char *text, int column, int indent, int width)
         return;
     }
     for (bool is_first = true; *text; is_first = false) {
-        const char *word = text + strspn(text, " "), *end = end_of_word(word);
+        const char *word = text + strspn(text, " "), *end = tape_end_of_word(word);
         if (!is_first && column + characters_width(text, end) > width) {
             fprintf(out, "\n%*s", indent, "");
             column = indent;

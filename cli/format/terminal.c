@@ -1,21 +1,15 @@
 #include "cli/format/terminal.h"
 
+#include "tape/wrapping.h"
+
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
-
-enum {
-    WIDTH_IF_UNTOLD = 80
-};
 
 int terminal_width(FILE *out)
 {
-    struct winsize window;
-    if (fileno(out) < 0 || ioctl(fileno(out), TIOCGWINSZ, &window) != 0)
-        return 0;
-    return window.ws_col ? window.ws_col : WIDTH_IF_UNTOLD;
+    return tape_terminal_width(fileno(out));
 }
 
 static bool shows(FILE *out, enum style style)

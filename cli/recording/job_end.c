@@ -2,10 +2,13 @@
 
 #include "cli/format/shell_word.h"
 #include "cli/format/text.h"
+#include "cli/recording/results.h"
+#include "cli/views/brief.h"
 #include "profile/inputs/io/paths.h"
 #include "tape/folder.h"
 #include "tape/rings.h"
 #include "tape/summary.h"
+#include "tape/wrapping.h"
 
 #include <unistd.h>
 
@@ -85,16 +88,23 @@ void job_end_print_hint(const char *run_folder)
     free(folder);
 }
 
-static void print_part(const char *piece, size_t length, enum tape_summary_part part)
+static void print_wrapped(const char *summary, const char *run_folder, const char *tape_folder)
 {
-    if (part == TAPE_SUMMARY_TEXT) {
-        fwrite(piece, 1, length, stderr);
-        return;
-    }
-    char *path = part == TAPE_SUMMARY_WORD ? shell_word(piece) : must_format("%s", piece);
-    text_make_safe(path);
-    fputs(path, stderr);
-    free(path);
+    char *filled = results_fill_summary(summary, run_folder, tape_folder);
+    char *wrapped = must_malloc(TAPE_SUMMARY_LONGEST + 1);
+    tape_wrap(filled, terminal_width(stderr), wrapped, TAPE_SUMMARY_LONGEST + 1);
+    fputs(wrapped, stderr);
+    free(wrapped);
+    free(filled);
+}
+
+/* Each rank that ran out of memory has a summary, and the lowest one's is enough. */
+static bool is_repetition(const struct own_tape *tapes, const struct own_tape *tape)
+{
+    return tape->process.rank != NONE &&
+           array_find(lower, tapes,
+                      lower < tape && lower->process.rank < tape->process.rank && lower->summary &&
+                          brief_says_out_of_memory(lower->summary));
 }
 
 void job_end_report(struct follower *follower, const struct ended_job *job)
@@ -109,12 +119,13 @@ void job_end_report(struct follower *follower, const struct ended_job *job)
 
     bool has_printed = false, is_incomplete = false;
     array_for_each (tape, tapes) {
-        if (tape->summary && !job->is_quiet)
-            tape_summary_print(tape->summary, follower->run_folder, tape->folder, print_part);
+        if (tape->summary && !job->is_quiet && !is_repetition(tapes, tape))
+            print_wrapped(tape->summary, follower->run_folder, tape->folder);
         has_printed |= tape->summary && *tape->summary;
         is_incomplete |= !tape->summary;
-        free(tape->summary);
     }
+    array_for_each (tape, tapes)
+        free(tape->summary);
     if (is_incomplete && !has_printed && !job->is_quiet)
         job_end_print_hint(follower->run_folder);
     arrfree(tapes);

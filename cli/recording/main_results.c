@@ -40,7 +40,7 @@ static bool displace(const char *run_folder, const char *owner, const struct pro
     return is_done;
 }
 
-bool main_results_promote(const char *run_folder, const struct profile *profile)
+void main_results_promote(const char *run_folder, const struct profile *profile)
 {
     char *owner;
     bool is_free =
@@ -54,7 +54,6 @@ bool main_results_promote(const char *run_folder, const struct profile *profile)
             moved++;
         }
     }
-    return moved;
 }
 
 char *main_results_find_timeline(const struct profile *profile, const struct detail *step)

@@ -6,8 +6,8 @@
 #include "profile/model/profile.h"
 
 /* Moves the process's results up, unless those of one that matters more are there, or the user has
- * a file of such a name. Returns whether it did. */
-bool main_results_promote(const char *run_folder, const struct profile *profile);
+ * a file of such a name. */
+void main_results_promote(const char *run_folder, const struct profile *profile);
 
 /* Returns the path from the run folder to the step's timeline, or NULL. The caller frees it. */
 char *main_results_find_timeline(const struct profile *profile, const struct detail *step);

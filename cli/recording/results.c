@@ -2,19 +2,23 @@
 
 #include "cli/export/tensorflow.h"
 #include "cli/export/timeline.h"
+#include "cli/format/screen.h"
+#include "cli/format/shell_word.h"
 #include "cli/format/text.h"
 #include "cli/input/input.h"
 #include "cli/recording/main_results.h"
 #include "cli/recording/result_files.h"
-#include "cli/views/memory.h"
-#include "cli/views/summary.h"
+#include "cli/views/brief.h"
 #include "profile/analysis/findings/findings.h"
+#include "profile/analysis/memory.h"
 #include "profile/frameworks/framework.h"
 #include "profile/inputs/tape/tape_files.h"
+#include "profile/inputs/tape/tape_input.h"
 #include "tape/folder.h"
 #include "tape/options.h"
 #include "tape/storage.h"
 #include "tape/summary.h"
+#include "tape/wrapping.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -22,6 +26,8 @@
 enum {
     /* The job's exit waits while this many ranks are read for the verdict. */
     MOST_RANKS = 64,
+    /* However long the paths that end the summary are, the rest of it has this much room. */
+    LEAST_BRIEF_ROWS = 12,
     /* These are upper estimates of the bytes that one item of a kept step takes in each file. */
     DIGEST_ITEM_BYTES = 16,
     PROFILE_ITEM_BYTES = 64,
@@ -74,7 +80,7 @@ static int write_files(const struct profile *profile, int64_t allowance, int64_t
 }
 
 /* The warning names no file, since the summary is stored and the results may move. */
-static void print_warning(FILE *out, int status, bool is_held_to_allowance)
+static struct label warning_line(int status, bool is_held_to_allowance)
 {
     const char *cause =
         status == -E2BIG && is_held_to_allowance
@@ -82,10 +88,9 @@ static void print_warning(FILE *out, int status, bool is_held_to_allowance)
         : status == -E2BIG  ? "--max-size has no room for all timelines"
         : status == -ENOSPC ? "the run folder is short of space for timelines"
                             : NULL;
-    if (cause)
-        text_line(out, "warning: %s; `steptape timeline` writes them", cause);
-    else
-        text_line(out, "warning: cannot write the profile and timelines: %s", strerror(-status));
+    return cause ? text_label("warning: %s; `steptape timeline` writes them\n", cause)
+                 : text_label("warning: cannot write the profile and timelines: %s\n",
+                              strerror(-status));
 }
 
 static bool is_alone(const char *run_folder)
@@ -102,15 +107,36 @@ static void take(void *findings, struct profile *profile)
     profile_free(profile);
 }
 
+static void put_part(void *out, const char *piece, size_t length, enum tape_summary_part part)
+{
+    if (part == TAPE_SUMMARY_TEXT) {
+        fwrite(piece, 1, length, out);
+        return;
+    }
+    char *path = part == TAPE_SUMMARY_WORD ? shell_word(piece) : must_format("%s", piece);
+    text_make_safe(path);
+    fputs(path, out);
+    free(path);
+}
+
+char *results_fill_summary(const char *summary, const char *run_folder, const char *tape_folder)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = must_have(open_memstream(&text, &size));
+    tape_summary_fill(summary, run_folder, tape_folder, put_part, out);
+    fclose(out);
+    return text;
+}
+
 /* The verdict is on the whole job, so this reads the other ranks' tapes as far as they have come.
  * Of a large job it reads those on this host. */
-static void print_brief(FILE *out, const char *run_folder, const struct profile *ended)
+static void add_other_ranks(struct findings *findings, const char *run_folder,
+                            const struct profile *ended)
 {
-    struct findings findings = {0};
     struct reduce_options options = reduce_defaults;
     options.on_process = take;
-    options.context = &findings;
-    findings_add(&findings, ended);
+    options.context = findings;
     char **tapes = ended->process.rank == NONE ? NULL : input_list_named_tapes(run_folder);
     if (arrlen(tapes) > MOST_RANKS) {
         input_free_paths(tapes);
@@ -120,18 +146,47 @@ static void print_brief(FILE *out, const char *run_folder, const struct profile 
         struct tape_process process;
         struct input input;
         struct error error;
-        if (arrlen(findings.ranks.all) < MOST_RANKS && tape_identify(*tape, &process) &&
+        if (arrlen(findings->ranks.all) < MOST_RANKS && tape_identify(*tape, &process) &&
             process.rank != NONE && process.rank != ended->process.rank &&
             !input_load(&input, tape, 1, &options, &error))
             input_free(&input);
     }
     input_free_paths(tapes);
-    findings_finish(&findings);
-    summary_print_brief(out, ended, &findings);
-    if (arrlen(findings.ranks.all) < ended->process.world_size)
-        text_line(out, "This goes by %td of the job's %" PRId64 " ranks.",
-                  arrlen(findings.ranks.all), ended->process.world_size);
-    findings_free(&findings);
+}
+
+/* If another rank died or hung first, its figures matter more. Returns NULL otherwise. */
+static struct profile *load_other_subject(const struct findings *job)
+{
+    struct profile *subject = NULL;
+    struct error error;
+    if (!arrlen(job->all) || !finding_stops_job(job->all) || !job->all->process)
+        return NULL;
+    const char *tape = ranks_text(&job->ranks, findings_subject(job)->origin);
+    return tape_input_load(tape, &reduce_defaults, &subject, &error) ? NULL : subject;
+}
+
+/* `files` has the lines that say where the results are. */
+static void print_summary(FILE *out, const char *run_folder, const struct profile *ended,
+                          struct host_ranks ranks, const char *files)
+{
+    struct findings job = {0};
+    findings_add(&job, ended);
+    if (ranks.is_lowest)
+        add_other_ranks(&job, run_folder, ended);
+    findings_finish(&job);
+    bool has_ranks = ranks.others || arrlen(job.ranks.all) > 1;
+    char *end = must_format("%s" TAPE_NEXT_COMMAND "steptape %s %s\n", files,
+                            brief_next_command(ended, &job).text,
+                            has_ranks ? TAPE_SUMMARY_RUN_FOLDER : TAPE_SUMMARY_RESULTS_FOLDER);
+    char *filled = results_fill_summary(end, run_folder, ended->origin);
+    int rows = SCREEN_ROWS - tape_wrap(filled, SCREEN_COLUMNS, NULL, 0);
+    struct profile *subject = load_other_subject(&job);
+    brief_print(out, subject ?: ended, &job, MAX(rows, LEAST_BRIEF_ROWS));
+    fputs(end, out);
+    profile_free(subject);
+    free(filled);
+    free(end);
+    findings_free(&job);
 }
 
 static void write_and_describe(FILE *out, const char *run_folder, const struct profile *profile,
@@ -140,29 +195,24 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
 {
     int64_t spare = 0;
     int status = write_files(profile, allowance, &spare);
-    bool is_main = profile->process.rank <= 0 && !ranks.is_helper && status != -EEXIST &&
-                   main_results_promote(run_folder, profile);
+    if (profile->process.rank <= 0 && !ranks.is_helper && status != -EEXIST)
+        main_results_promote(run_folder, profile);
     run_report_note(report, profile, spare);
     bool has_report = ranks.is_last ? run_report_write(report, run_folder, profile)
                                     : run_report_is_coming(report);
-    if (ranks.is_lowest) {
-        print_brief(out, run_folder, profile);
-        if (ranks.others)
-            text_line(out, "other ranks on this host: %" PRId64, ranks.others);
-        if (result_exists(profile->origin, RESULT_REPORT_FILE))
-            text_line(out, "The run folder has another " RESULT_REPORT_FILE
-                           ", so this run's is in " TAPE_SUMMARY_TAPE_FOLDER);
-        if (status)
-            print_warning(out, status, allowance <= profile->recording.max_size);
-        else
-            text_line(out,
-                      "%s" RESULT_PROFILE_FILE " and timelines are in " TAPE_SUMMARY_RESULTS_FOLDER
-                      "; next: " TAPE_SUMMARY_COMMAND "%s",
-                      has_report && is_main ? TAPE_SUMMARY_WITH_REPORT : "",
-                      ranks.others ? TAPE_SUMMARY_RUN_FOLDER : TAPE_SUMMARY_RESULTS_FOLDER);
-    }
-    /* This comes last, because it is what the user has to act on. */
-    memory_print_fatal_failures(out, profile);
+    /* The lowest rank may be killed before it can tell of another that ran out of memory. */
+    if (!ranks.is_lowest && !memory_ran_out(profile))
+        return;
+    struct label warning = {""};
+    if (status)
+        warning = warning_line(status, allowance <= profile->recording.max_size);
+    const char *place = result_exists(profile->origin, RESULT_REPORT_FILE)
+                            ? "Report: " TAPE_SUMMARY_TAPE_FOLDER "/" RESULT_REPORT_FILE "\n"
+                        : has_report ? "Report: " TAPE_SUMMARY_RUN_FOLDER "/" RESULT_REPORT_FILE
+                                       "\n"
+                        : status ? ""
+                                 : "Timelines: " TAPE_SUMMARY_RESULTS_FOLDER "\n";
+    print_summary(out, run_folder, profile, ranks, text_label("%s%s", warning.text, place).text);
 }
 
 char *results_write(const char *run_folder, const struct profile *profile, struct host_ranks ranks,

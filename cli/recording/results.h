@@ -4,7 +4,8 @@
 
 #include "cli/recording/run_report.h"
 
-/* This says how a process stands among its host's ranks. Only the lowest prints a summary. */
+/* This says how a process stands among its host's ranks. Only the lowest prints a summary, and
+ * any that ran out of memory. */
 struct host_ranks {
     bool is_lowest;
     bool is_last;   /* no other rank of the host is running, and no ended process is queued */
@@ -17,6 +18,9 @@ struct host_ranks {
  * summary, for the caller to free. It may be empty, and has tape/summary.h's placeholders. */
 char *results_write(const char *run_folder, const struct profile *profile, struct host_ranks ranks,
                     int64_t allowance, struct run_report *report);
+
+/* Returns the summary with the folders in place of its placeholders, for the caller to free. */
+char *results_fill_summary(const char *summary, const char *run_folder, const char *tape_folder);
 
 /* This comes last, since it marks the tape as done. */
 void results_store_summary(const char *tape_folder, const char *summary);

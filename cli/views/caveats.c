@@ -6,17 +6,21 @@
 
 #include <inttypes.h>
 
-void caveats_print_heading(FILE *out, const char *prefix, const struct profile *profile)
+struct label caveats_process_name(const struct profile *profile)
 {
     const struct process *process = &profile->process;
     struct label rank = process->rank == NONE ? (struct label){""}
                                               : text_label("rank %" PRId64 ", ", process->rank);
     if (!process_input(process)->follows_process || process->pid == NONE)
-        text_line(out, "%s%s%s", prefix, rank.text, profile->origin);
-    else
-        text_line(out, "%s%s%s, pid %" PRId64 " on %s", prefix, rank.text,
-                  profile_text(profile, process->program), process->pid,
-                  profile_text(profile, process->host));
+        return text_label("%s%s", rank.text, profile->origin);
+    return text_label("%s%s, pid %" PRId64 " on %s", rank.text,
+                      profile_text(profile, process->program), process->pid,
+                      profile_text(profile, process->host));
+}
+
+void caveats_print_heading(FILE *out, const char *prefix, const struct profile *profile)
+{
+    text_line(out, "%s%s", prefix, caveats_process_name(profile).text);
     if (profile_is_simulated(profile))
         text_styled_line(out, STYLE_WARNING, SIMULATED_NOTE);
 }
@@ -69,14 +73,18 @@ static void print_profiler_effects(FILE *out, const struct profile *profile)
     }
 }
 
-void caveats_print_losses(FILE *out, const struct profile *profile)
+void caveats_print_ending(FILE *out, const struct profile *profile)
 {
     const struct process *process = &profile->process;
-    print_unmatched_marker(out, profile);
     struct label ending = ending_text(process, profile_text(profile, process->exception));
     if (*ending.text)
         text_styled_line(out, STYLE_WARNING, "%s", ending.text);
-    print_selection(out, profile);
+}
+
+void caveats_print_gaps(FILE *out, const struct profile *profile)
+{
+    const struct process *process = &profile->process;
+    print_unmatched_marker(out, profile);
     print_profiler_effects(out, profile);
     if (profile->recording.splits_host_windows)
         text_line(out,
@@ -105,20 +113,34 @@ void caveats_print_losses(FILE *out, const struct profile *profile)
     if (profile->recording.extra_buffer_bytes)
         text_line(out, "CUPTI's buffers took %s beyond the agent's limit.",
                   text_bytes(profile->recording.extra_buffer_bytes).text);
+    print_selection(out, profile);
+}
+
+void caveats_print_lost_records(FILE *out, const struct profile *profile)
+{
+    char *list = must_format("%s", "");
     array_for_each (loss, profile->losses) {
-        if (strcmp(profile_text(profile, loss->cause), "unknown_device_events") == 0) {
+        const char *cause = profile_text(profile, loss->cause);
+        if (strcmp(cause, "unknown_device_events") == 0)
             text_styled_line(out, STYLE_WARNING,
                              "Device events of an unknown kind were passed over: %" PRId64
                              ". The device was not idle during them.",
                              loss->count);
-            continue;
-        }
-        char *cause = must_format("%s", profile_text(profile, loss->cause));
-        for (char *c = cause; (c = strchr(c, '_'));)
-            *c = ' ';
-        text_styled_line(out, STYLE_WARNING, "Lost, %s: %" PRId64, cause, loss->count);
-        free(cause);
+        else
+            must_append(&list, "%s%s: %" PRId64, *list ? ", " : "", cause, loss->count);
     }
+    for (char *c = list; (c = strchr(c, '_'));)
+        *c = ' ';
+    if (*list)
+        text_styled_line(out, STYLE_WARNING, "The recording is incomplete (%s).", list);
+    free(list);
+}
+
+void caveats_print_losses(FILE *out, const struct profile *profile)
+{
+    caveats_print_ending(out, profile);
+    caveats_print_gaps(out, profile);
+    caveats_print_lost_records(out, profile);
 }
 
 void caveats_print_warnings(FILE *out, const struct profile *profile)

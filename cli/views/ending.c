@@ -99,7 +99,7 @@ static void print_thread(FILE *out, const struct profile *profile, const struct 
     free(chain);
 }
 
-static void print_open_spans(FILE *out, const struct profile *profile)
+void ending_print_open_spans(FILE *out, const struct profile *profile)
 {
     const struct unended *first = profile->open_spans;
     int64_t threads = 0;
@@ -177,11 +177,8 @@ static const struct unended *print_stuck(FILE *out, const struct profile *profil
     return launch;
 }
 
-void ending_print_unended(FILE *out, const struct profile *profile)
+void ending_print_unfinished_launches(FILE *out, const struct profile *profile)
 {
-    print_open_spans(out, profile);
-    python_print_threads(out, profile);
-    device_fault_print(out, profile);
     /* After a fault, kernels lack records because the GPU has stopped, and none is stuck. */
     if (!arrlen(profile->unfinished_launches) || profile_has_device_error(profile))
         return;
@@ -201,6 +198,14 @@ void ending_print_unended(FILE *out, const struct profile *profile)
         print_newest(out, profile, shown, last);
     if (first < newest)
         print_overtaken(out, profile, first, newest);
+}
+
+void ending_print_unended(FILE *out, const struct profile *profile)
+{
+    ending_print_open_spans(out, profile);
+    python_print_threads(out, profile);
+    device_fault_print(out, profile);
+    ending_print_unfinished_launches(out, profile);
 }
 
 static void add_unended(cJSON *object, const char *key, const struct profile *profile,

@@ -148,16 +148,21 @@ void findings_print_notes(FILE *out, const struct findings *findings)
 }
 
 /* The remedy of a finding that has a ranked list ends with the top of that list. */
-static void print_remedy(FILE *out, const struct description *text)
+struct label finding_remedy_before_list(const struct description *text)
 {
     const char *remedy = text->remedy.text;
     bool has_list = text->remedies && text->remedies->count;
     const char *end = has_list ? strstr(remedy, text->remedies->all->action.text) : NULL;
-    int length = end ? (int)(end - remedy) : (int)strlen(remedy);
-    if (length)
-        text_item(out, STYLE_GOOD, "   Remedy:   ", "%.*s", length - (end != NULL), remedy);
-    if (has_list)
-        remedies_print(out, length ? "             " : "   Remedy:   ", text->remedies);
+    return end ? text_label("%.*s", (int)MAX(end - remedy - 1, 0), remedy) : text->remedy;
+}
+
+static void print_remedy(FILE *out, const struct description *text)
+{
+    struct label remedy = finding_remedy_before_list(text);
+    if (*remedy.text)
+        text_item(out, STYLE_GOOD, "   Remedy:   ", "%s", remedy.text);
+    if (text->remedies)
+        remedies_print(out, *remedy.text ? "             " : "   Remedy:   ", text->remedies);
 }
 
 void findings_print(FILE *out, const struct findings *findings)

@@ -24,3 +24,7 @@ void findings_print_csv(FILE *out, const struct findings *findings);
 void findings_print_notes(FILE *out, const struct findings *findings);
 
 void findings_add_json(cJSON *document, const struct findings *findings);
+
+/* Returns what a finding's remedy says apart from its ranked list, if it has one. It may be empty.
+ */
+struct label finding_remedy_before_list(const struct description *text);

@@ -59,16 +59,27 @@ static void print_xid(FILE *out, const struct profile *profile, const struct xid
         text_time(MAX(xid->first_time - profile->process.first_time, 0)).text, repeats.text);
 }
 
-void health_print(FILE *out, const struct profile *profile)
+static void print_gpus(FILE *out, const struct profile *profile, bool has_figures)
 {
     struct gpu_health *all = gpu_health_of(profile);
     array_for_each (health, all) {
-        print_figures(out, health);
+        if (has_figures)
+            print_figures(out, health);
         print_faults(out, health);
     }
     arrfree(all);
     array_for_each (xid, profile->xids)
         print_xid(out, profile, xid);
+}
+
+void health_print(FILE *out, const struct profile *profile)
+{
+    print_gpus(out, profile, true);
+}
+
+void health_print_faults(FILE *out, const struct profile *profile)
+{
+    print_gpus(out, profile, false);
 }
 
 #define FIGURE(key, unit, name)                                                                    \

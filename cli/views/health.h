@@ -7,6 +7,9 @@
 /* Prints a line for each GPU that has readings, and one more for each thing that is wrong. */
 void health_print(FILE *out, const struct profile *profile);
 
+/* Prints only the lines on what is wrong. */
+void health_print_faults(FILE *out, const struct profile *profile);
+
 /* Returns the figures of one GPU, or NULL for NULL. */
 cJSON *health_json(const struct gpu_health *health, const struct xid *xids);
 

@@ -173,12 +173,11 @@ void memory_print_cause(FILE *out, const struct profile *profile, const struct s
                   capacity.text, live.text);
         break;
     case CAUSE_OUTSIDE:
-        text_line(
-            out,
-            "Cause: live tensors, under a limit. They hold %s of the GPU's %s, with %s cached;",
-            live.text, capacity.text, cached.text);
-        text_line(
-            out, "the rest is another process's or library's, or past this one's memory fraction.");
+        text_line(out,
+                  "Cause: live tensors, under a limit. They hold %s of the GPU's %s, with %s "
+                  "cached. The rest is taken by another process or library, or is beyond this "
+                  "process's memory fraction.",
+                  live.text, capacity.text, cached.text);
         break;
     default:
         if (remedies.ends_growth)

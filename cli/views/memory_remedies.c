@@ -43,6 +43,11 @@ static struct remedy_row row_of(const struct remedy *remedy)
                    prediction_text(remedy->peak).text, fits[remedy->fit].phrase)};
 }
 
+struct label remedy_text(const struct remedy *remedy)
+{
+    return text_label("%s %s", remedy->action.text, row_of(remedy).outcome.text);
+}
+
 static struct label need_text(const struct remedies *remedies)
 {
     if (remedies->need.bytes == NONE)

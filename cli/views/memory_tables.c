@@ -125,6 +125,27 @@ static void add_holder(struct table *table, struct holder holder, const char *if
         table_add(table, label_of(name, holder.source, holder.is_compiled).text);
 }
 
+void memory_print_holder_lines(FILE *out, const struct profile *profile,
+                               const struct snapshot *snapshot)
+{
+    enum {
+        SHOWN_KINDS = 3
+    };
+    struct holder *kinds = memory_holders(profile, snapshot, BY_KIND);
+    struct label list = {""};
+    for (int64_t i = 0; i < MIN(arrlen(kinds), SHOWN_KINDS); i++)
+        list = text_label("%s%s%s %s", list.text, i ? ", " : "", kinds[i].name,
+                          text_bytes(kinds[i].bytes).text);
+    if (kinds)
+        text_line(out, "Held as: %s", list.text);
+    arrfree(kinds);
+    struct holder *holders = memory_holders(profile, snapshot, BY_HOLDER);
+    if (holders && *holders->name)
+        text_line(out, "Largest holder: %s, %s", text_bytes(holders->bytes).text,
+                  label_of(holders->name, holders->source, holders->is_compiled).text);
+    arrfree(holders);
+}
+
 void memory_print_holder_table(FILE *out, const struct profile *profile,
                                const struct snapshot *snapshot, enum holder_grouping grouping,
                                int64_t limit)

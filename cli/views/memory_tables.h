@@ -13,6 +13,10 @@ extern const struct column holder_columns[];
 struct label memory_site_label(const struct profile *profile, int64_t index);
 struct label memory_growth_label(const struct profile *profile, const struct folded_growth *row);
 
+/* Prints a line on the largest kinds and one on the largest holder, where a table has no room. */
+void memory_print_holder_lines(FILE *out, const struct profile *profile,
+                               const struct snapshot *snapshot);
+
 /* These add up the holders beyond the limit in one row. The second prints a title too. */
 void memory_print_holder_table(FILE *out, const struct profile *profile,
                                const struct snapshot *snapshot, enum holder_grouping grouping,

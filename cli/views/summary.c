@@ -41,11 +41,19 @@ static void print_busy(FILE *out, const struct time_split *split)
               text_time(split->mean.busy_ns).text, share.text, sample.text);
 }
 
-static void print_headlines(FILE *out, const char *prefix, const struct profile *profile,
+void summary_print_busy(FILE *out, const struct profile *profile)
+{
+    struct time_split *splits = time_splits(profile);
+    array_for_each (split, splits)
+        print_busy(out, split);
+    time_splits_free(splits);
+}
+
+static void print_headlines(FILE *out, const struct profile *profile,
                             const struct time_split *splits)
 {
     struct process_figures figures = process_figures_of(profile);
-    caveats_print_heading(out, prefix, profile);
+    caveats_print_heading(out, "", profile);
     process_print_steps(out, &figures);
     step_kinds_print_lines(out, profile);
     process_print_phases(out, &figures);
@@ -74,17 +82,6 @@ static void print_verdict(FILE *out, const struct findings *job)
         text_line(out, "`steptape efficiency` shows which ops use the GPU poorly.");
 }
 
-void summary_print_brief(FILE *out, const struct profile *profile, const struct findings *job)
-{
-    struct time_split *splits = time_splits(profile);
-    print_headlines(out, "steptape: ", profile, splits);
-    time_splits_free(splits);
-    if (profile->totals.count[TAPE_KERNEL] || arrlen(job->all) || job->ranks.late)
-        print_verdict(out, job);
-    caveats_print_losses(out, profile);
-    ending_print_unended(out, profile);
-}
-
 static void print_work_totals(FILE *out, const struct work_totals *totals)
 {
     if (totals->count[TAPE_KERNEL] + totals->count[TAPE_COPY] + totals->count[TAPE_MEMSET])
@@ -99,7 +96,7 @@ static void print_work_totals(FILE *out, const struct work_totals *totals)
 static void print_process(FILE *out, const struct profile *profile, bool has_totals)
 {
     struct time_split *splits = time_splits(profile);
-    print_headlines(out, "", profile, splits);
+    print_headlines(out, profile, splits);
     if (has_totals)
         print_work_totals(out, &profile->totals);
     caveats_print_losses(out, profile);

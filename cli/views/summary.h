@@ -10,8 +10,8 @@
 /* Whether the job is GPU-bound, and has the shapes that say how well it uses the GPU. */
 bool summary_points_to_efficiency(const struct findings *job);
 
-/* Prints the few lines that end a job's stderr. */
-void summary_print_brief(FILE *out, const struct profile *profile, const struct findings *job);
+/* Prints a line for each GPU on how long it is busy. */
+void summary_print_busy(FILE *out, const struct profile *profile);
 
 /* Prints one process in full. */
 void summary_print(FILE *out, const struct profile *profile);

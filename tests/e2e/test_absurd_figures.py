@@ -241,7 +241,7 @@ def assert_overflows(*command):
 
 
 def test_a_job_keeps_its_status_and_its_tape_is_refused_if_a_sum_does_not_fit(tmp_path):
-    assert "Lost, overflowed sums" in record_huge_blocks(tmp_path, 8200).stderr
+    assert "incomplete (overflowed sums: " in record_huge_blocks(tmp_path, 8200).stderr
     (digest,) = tmp_path.glob("out/*/digest")
     digest.unlink()
     assert_overflows("summary", tmp_path / "out")

@@ -123,7 +123,9 @@ def test_the_budget_is_on_by_default_and_can_be_set(tmp_path):
 def test_a_busy_gpu_gets_ops_in_every_step(tmp_path):
     recording = record(tmp_path, TRAINER, "steps=600", "gpu=1", "spin_us=500", simgpu=[])
     assert with_ops(recording.folder) == list(range(600))
-    assert "not measured, since every step has its ops" in recording.result.stderr
+    assert (
+        "not measured, since every step has its ops" in steptape("summary", recording.folder).stdout
+    )
 
 
 def test_a_slow_step_and_a_new_op_are_followed_up(tmp_path):

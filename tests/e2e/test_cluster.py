@@ -217,8 +217,8 @@ def test_chosen_ranks_are_recorded_and_their_host_prints_one_summary(tmp_path, b
     recording = record(tmp_path, *launch_ranks(5), simgpu=[], bare=bare, env=env)
     assert [process["rank"] for process in recording.processes] == [1, 3, 4]
     assert recording.result.stderr.count("steptape: ") == 1
-    assert "steptape: rank 1" in recording.result.stderr
-    assert "other ranks on this host: 2" in recording.result.stderr
+    assert "\nrank 1, test-trainer, pid " in recording.result.stderr
+    assert recording.result.stderr.endswith(f" {recording.folder}\n")
 
 
 @pytest.mark.parametrize("bare", [False, True])
@@ -237,7 +237,7 @@ def test_a_run_for_each_rank_prints_one_summary_too(tmp_path):
     ):
         wait_for(lambda: len(list(tmp_path.glob("*/digest"))) == 2)
         assert second.finish().stderr == ""
-        assert "steptape: rank 0" in first.finish().stderr
+        assert "\nrank 0, test-trainer, pid " in first.finish().stderr
 
 
 @needs_container

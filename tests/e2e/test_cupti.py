@@ -146,7 +146,8 @@ def test_lost_records_are_counted_and_their_steps_marked(tmp_path, quirk, causes
     assert [step["missing_kernels"] for step in recording.steps] == short
     expected = dict.fromkeys(causes, len(spoiled)) | {"steps_missing_kernels": sum(short)}
     assert recording.summary["lost"] == expected
-    assert f"Lost, {causes[0].replace('_', ' ')}: {len(spoiled)}" in recording.result.stderr
+    lost = recording.result.stderr.partition("The recording is incomplete (")[2]
+    assert f"{causes[0].replace('_', ' ')}: {len(spoiled)}, " in lost
 
 
 def test_kernels_without_a_launch_count_but_have_no_step(tmp_path):

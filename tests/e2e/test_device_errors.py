@@ -113,7 +113,7 @@ def test_a_graph_stays_a_suspect_beside_its_kernels(tmp_path, records, first):
     calls = "capture:g:a:bad:gather replay:g sync sleep:1 replay:g launch:next sync"
     run = record_calls(tmp_path, calls, faulting("bad", records, 2))
     error = run.summary["device_error"]
-    assert "\n  cuGraphLaunch" in run.result.stderr
+    assert "\n  cuGraphLaunch" in steptape("summary", run.folder).stdout
     assert kernels(error)[0] == first and error["suspects"][0]["in_graph"]
     assert {"cuGraphLaunch"} == {x["cuda_call"] for x in error["suspects"] if not x["kernel"]}
     assert "a" not in kernels(error) and not error["proved"]

@@ -47,7 +47,7 @@ def test_a_launcher_that_inherits_a_rank_has_none(tmp_path):
 def test_a_rank_may_be_set_after_the_tape_has_begun(tmp_path):
     job = LAUNCHER.partition("for rank")[0] + "os.environ.update(RANK='5', WORLD_SIZE='6')"
     recording = record(tmp_path, sys.executable, "-c", job, simgpu=[], env=SLURM)
-    assert recording.summary["rank"] == 5 and "steptape: rank 5" in recording.result.stderr
+    assert recording.summary["rank"] == 5 and "\nrank 5, " in recording.result.stderr
 
 
 def launch(tmp_path, build, start, ending, **options):
@@ -65,7 +65,7 @@ def test_the_process_group_outranks_the_environment(tmp_path, build, start, endi
     assert [process["rank"] for process in recording.processes] == [0, 1]
     assert ask("ranks", recording.folder)["late"]["rank"] == 1
     assert recording.result.stderr.count("steptape: ") == 1
-    assert "steptape: rank 0" in recording.result.stderr
+    assert "\nrank 0, " in recording.result.stderr
     # Rank 1 ends first, and yet its results are in its own folder.
     (second,) = ask("summary", "--rank", 1, recording.folder)["processes"]
     (results,) = recording.folder.glob("tape-*/profile.pb")
@@ -79,5 +79,5 @@ def test_ranks_are_chosen_by_a_group_that_is_made_late(tmp_path):
     recording = launch(tmp_path, "torch-cpu", "spawn", "destroyed", flags=["--ranks", 1])
     assert (recording.summary["rank"], len(recording.summary["steps"])) == (1, 8)
     assert len(list(recording.folder.glob("tape-*"))) == 1
-    assert "steptape: rank 1" in recording.result.stderr
+    assert "\nrank 1, " in recording.result.stderr
     assert (recording.folder / "report.html").exists()

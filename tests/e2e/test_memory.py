@@ -196,8 +196,11 @@ def test_a_fatal_failure_ends_stderr_and_can_be_read_later(tmp_path, build, bare
     assert oom["node"] == "Sequential/3/aten::repeat"
     assert [row["source"] for row in oom["holders"][:2]] == [line("hog")] * 2
 
-    traceback, report = recording.result.stderr.split("OUT OF MEMORY on gpu:0")
+    traceback, brief = recording.result.stderr.split("steptape: Out of memory on gpu:0")
     assert "OutOfMemoryError" in traceback
+    assert "A request for 104.86 MB" in brief and "\nTry: Cut the micro-batch" in brief
+    summary = steptape("summary", recording.folder).stdout.partition("\nNext: ")[0]
+    _, report = summary.split("OUT OF MEMORY on gpu:0")
     place = line("hog")
     assert f"104.86 MB was requested by Sequential/3/aten::repeat at {place} forward" in report
     request, _, remedies = report.partition("The failing batch was 64 times as large")
@@ -227,7 +230,10 @@ def test_the_async_allocators_failure_is_reported_too(tmp_path, build, name, gpu
     )
     assert [row["source"] for row in oom["holders"][:2]] == [line("hog")] * 2
     allocated = f"Currently allocated     : {oom['allocated_bytes'] / MEBIBYTE:.2f} MiB"
-    assert allocated in recording.result.stderr and "OUT OF MEMORY on" in recording.result.stderr
+    assert (
+        allocated in recording.result.stderr
+        and "steptape: Out of memory on" in recording.result.stderr
+    )
     assert by("kind", oom)["parameters"] > 0 and ours["caught_failures"] == 0
     assert ask("advise", recording.folder)["findings"][0]["kind"] == "out_of_memory"
 
@@ -251,7 +257,7 @@ def test_caught_failures_are_only_counted(tmp_path):
     recording = job(tmp_path, "batch_size_finder", simgpu=SMALL_GPU)
     ours = device(recording)
     assert (ours["oom"], ours["caught_failures"]) == (None, 3)
-    assert "OUT OF MEMORY" not in recording.result.stderr
+    assert "Out of memory" not in recording.result.stderr
 
 
 @pytest.mark.parametrize("mode", ["reentrant", "plain"])

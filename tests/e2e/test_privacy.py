@@ -106,8 +106,9 @@ def test_a_variable_in_a_folders_name_stays_out_of_the_results(tmp_path, bare, r
     assert SECRET not in str((tape / "spool").readlink())
     # The job's stderr is still told where the results are.
     (profile,) = out.rglob("profile.pb")
-    place, command = result.stderr.splitlines()[-1].split(" are in ")[1].split("; next: ")
-    assert [place, *shlex.split(command)[2:]] == [str(profile.parent)] * 2
+    place, command = result.stderr.splitlines()[-2:]
+    assert place == f"Report: {out}/report.html"
+    assert shlex.split(command) == ["Next:", "steptape", "summary", str(profile.parent)]
 
 
 def test_a_variable_stays_out_of_a_warning_about_the_results(tmp_path):

@@ -61,7 +61,7 @@ def test_the_summary_says_where_a_displaced_report_is(tmp_path):
     (tmp_path / "report.html").write_text("mine")
     said = run(STEPTAPE, "run", "-o", tmp_path, "--", TRAINER).stderr
     (report,) = tmp_path.glob("tape-*/report.html")
-    assert f"so this run's is in {report.parent}\n" in said
+    assert f"\nReport: {report}\n" in said
 
 
 @pytest.mark.parametrize("is_released", [False, True])
@@ -187,5 +187,5 @@ def test_the_top_level_belongs_to_the_main_gpu_process(tmp_path, plans):
         steptape("timeline", "-o", tmp_path / "typical.json", tape)
         expected = (tmp_path / "typical.json").read_text()
         assert (folder / "timeline-typical.json").read_text() == expected
-        assert f"timelines are in {folder};" in recording.result.stderr
-    assert recording.result.stderr.count("report.html") == 1
+        assert re.search(f"^Next: steptape \\w+ {folder}$", recording.result.stderr, re.MULTILINE)
+    assert set(re.findall("Report: (.*)", recording.result.stderr)) == {f"{out}/report.html"}

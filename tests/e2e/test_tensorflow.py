@@ -238,7 +238,7 @@ def test_a_request_that_bfc_retries_fails_once(tmp_path):
     assert (memory["oom"]["node"], memory["oom"]["requested_bytes"]) == ("huge", 4 * 20_000**2)
     assert memory["oom"]["holders"][0]["bytes"] == 4 * 1000**2
     assert memory["caught_failures"] == 0
-    assert "OUT OF MEMORY on gpu:0" in recording.result.stderr
+    assert "steptape: Out of memory on gpu:0" in recording.result.stderr
 
 
 @full

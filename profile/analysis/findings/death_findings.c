@@ -5,6 +5,7 @@
 #include "profile/analysis/findings/phrases.h"
 
 #include <inttypes.h>
+#include <signal.h>
 
 static void detect_crash(const struct detection *detection)
 {
@@ -23,6 +24,32 @@ static struct label manner_of_death(const struct ranks *ranks, const struct proc
                : text_label("was killed or crashed");
 }
 
+static const char *remedy_of_death(const struct process *process)
+{
+    switch (process->signal) {
+    case 0:
+        return process->exception || process->exit_status > 0
+                   ? "Read the error in the job's own output."
+                   : "Read the end of the job's own output, and the log of its scheduler.";
+    case SIGKILL:
+        return "SIGKILL comes from outside the job. Check whether the host ran out of memory "
+               "(`dmesg` says so), or whether a scheduler ended the job.";
+    case SIGTERM:
+        return "SIGTERM comes from outside the job. Check whether it reached a time limit, was "
+               "preempted, or was stopped by its launcher after another rank failed.";
+    case SIGSEGV:
+    case SIGBUS:
+    case SIGABRT:
+    case SIGILL:
+    case SIGFPE:
+        return "Native code crashed. Read the end of the job's own output. In a Python job, "
+               "PYTHONFAULTHANDLER=1 prints the stack of such a crash.";
+    default:
+        return "Find out what sent the signal, such as a key press, a closed terminal or a "
+               "scheduler.";
+    }
+}
+
 static void describe_crash(struct description *text)
 {
     const struct ranks *ranks = text->ranks;
@@ -35,16 +62,12 @@ static void describe_crash(struct description *text)
         manner_of_death(ranks, &rank->process).text, when.text);
     text->verdict_goes_on =
         text->findings->verdict != VERDICT_NONE || arrlen(text->findings->all) > 1;
-    if (!rank->process.signal)
-        text->remedy = text_label("The job's own output has the error. `steptape summary` shows "
-                                  "what was open at the end.");
+    text->remedy = text_label("%s", remedy_of_death(&rank->process));
 }
 
 const struct finding_kind death_findings[] = {
     {"crash", "The job died", detect_crash, .describe = describe_crash, .priority = PRIORITY_DEATH,
-     .refine = refine_with_xids, .next_command = "summary",
-     .remedy = "`steptape summary` shows what was open at the end. SIGKILL often means that the "
-               "host ran out of memory, and SIGTERM that a time limit was reached."},
+     .refine = refine_with_xids, .next_command = "summary", .remedy = ""},
     {"device_error", "Device error", device_error_detect, device_error_detect_in_job,
      device_error_describe, .priority = PRIORITY_DEATH, .bound = "device_error",
      .refine = refine_with_xids, .next_command = "summary", .remedy = ""},

@@ -11,6 +11,9 @@
 
 #include "profile/analysis/findings/finding.h"
 
+/* The verdict on a job that ran out of memory starts with this. */
+#define OUT_OF_MEMORY_ON "Out of memory on "
+
 /* What bounds the job's steps. */
 enum time_verdict {
     VERDICT_NONE, /* There is too little to judge, or the job ran out of memory. */

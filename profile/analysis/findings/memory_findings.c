@@ -134,7 +134,7 @@ static void detect_out_of_memory(const struct detection *detection)
 static void describe_out_of_memory(struct description *text)
 {
     const struct failure_details *details = text->finding->details;
-    text->verdict = text_label("Out of memory on %s %s.", text->device.text, details->moment.text);
+    text->verdict = text_label(OUT_OF_MEMORY_ON "%s %s.", text->device.text, details->moment.text);
     struct label tensor = *details->tensor.text
                               ? text_label(", a tensor of %s,", details->tensor.text)
                               : (struct label){""};

@@ -23,5 +23,7 @@ for _ in range(150):
     optimizer.step()
 if sys.argv[1] == "hang":
     Stuck()(model.bias)
+if sys.argv[1] == "exception":
+    raise ValueError("the loss is NaN")
 next_line()
 hogs = [torch.empty(1 << 26, device="cuda") for _ in range(100)]
