@@ -89,7 +89,8 @@ static void prepare_exec(bool ends_tape)
 static int note_failure(bool has_ended_tape, int result)
 {
     if (has_ended_tape)
-        tape_warn("the tape was ended for an exec that failed; the job goes on unrecorded");
+        tape_warn("recording stopped when the job called exec(), and that call then failed; the "
+                  "job goes on unrecorded");
     return result;
 }
 

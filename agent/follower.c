@@ -148,10 +148,11 @@ static void start(struct launch *launch, bool fosters)
 {
     int error = cannot_start ? 0 : launch_follower(launch, fosters);
     if (error && !atomic_exchange(&cannot_start, true))
-        tape_warn_with(settings.library,
-                       "cannot start the steptape program beside the agent: %s; run `steptape "
-                       "summary` on the run folder afterwards",
-                       strerror(-error));
+        tape_warn_with(
+            settings.library,
+            "cannot start the steptape program, which writes the results: %s; run `steptape "
+            "summary` on the run folder afterwards",
+            strerror(-error));
 }
 
 /* Orphans come back to a container's first process, or to a subreaper, whose wait() would then

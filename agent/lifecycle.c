@@ -37,11 +37,13 @@ static void report_missing_sources(void)
     }
     if (settings.cuda_is_taken && settings.nvtx_is_taken)
         tape_warn("kernels and NVTX ranges are not recorded: another tool has set "
-                  "CUDA_INJECTION64_PATH and NVTX_INJECTION64_PATH");
+                  "CUDA_INJECTION64_PATH and NVTX_INJECTION64_PATH; unset them to record both");
     else if (settings.cuda_is_taken)
-        tape_warn("kernels are not recorded: another tool has set CUDA_INJECTION64_PATH");
+        tape_warn("kernels are not recorded: another tool has set CUDA_INJECTION64_PATH; unset it "
+                  "to record them");
     else if (settings.nvtx_is_taken)
-        tape_warn("NVTX ranges are not recorded: another tool has set NVTX_INJECTION64_PATH");
+        tape_warn("NVTX ranges are not recorded: another tool has set NVTX_INJECTION64_PATH; unset "
+                  "it to record them");
 }
 
 void lifecycle_note_exit_status(int status)

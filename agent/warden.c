@@ -76,7 +76,8 @@ static void stop_if_due(const char *segments, bool is_spooled, bool *was_short)
     if (chosen_ranks_leave_us_out()) {
         stop(TAPE_END_NOT_CHOSEN);
     } else if (full && !may_recover) {
-        tape_warn("%s is down to the floor of free space (--min-free); the job goes on unrecorded",
+        tape_warn("%s is down to the least free space that steptape leaves (--min-free); the job "
+                  "goes on unrecorded",
                   full);
         stop(TAPE_END_LOW_SPACE);
     } else if (!tape_path(path, "%s/" TAPE_STOP_FILE, run_folder) && access(path, F_OK) == 0) {

@@ -41,7 +41,7 @@ static bool asks_for_help(const char *word)
 static int help(const char *topic)
 {
     if (!topic || asks_for_help(topic))
-        help_print_overview(stdout, all_commands);
+        help_print_overview(stdout, command_groups);
     else if (command_named(topic))
         help_print_command(stdout, command_named(topic));
     else
@@ -68,7 +68,7 @@ static void warn_of_overflow(void)
 static int dispatch(int argc, char **argv)
 {
     if (argc < 2) {
-        help_print_overview(stderr, all_commands);
+        help_print_overview(stderr, command_groups);
         return EXIT_BAD_USAGE;
     }
     if (asks_for_help(argv[1]))

@@ -49,7 +49,8 @@ bool cupti_load(void)
         return false;
     }
     if (cupti.GetVersion(&cupti.version) != CUPTI_SUCCESS || cupti.version < CUPTI_VERSION_12_1) {
-        tape_warn_with(cupti.path, "kernels are not recorded: CUPTI is older than 12.1");
+        tape_warn_with(cupti.path, "kernels are not recorded: CUPTI is older than 12.1; set "
+                                   "STEPTAPE_CUPTI to the path of a newer libcupti");
         return false;
     }
     dl_iterate_phdr(note_addresses, cupti.Subscribe);

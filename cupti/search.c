@@ -124,7 +124,8 @@ void *cupti_search(void)
     if (chosen && *chosen) {
         void *handle = dlopen(chosen, RTLD_LAZY);
         if (!handle)
-            tape_warn_with(dlerror(), "kernels are not recorded: cannot load STEPTAPE_CUPTI");
+            tape_warn_with(dlerror(), "kernels are not recorded: cannot load the library that "
+                                      "--cupti or STEPTAPE_CUPTI names");
         return handle;
     }
     /* A mapped copy comes first, because two copies collide as subscribers. */

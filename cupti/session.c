@@ -371,11 +371,13 @@ void cupti_session_after_fork(void)
 static void warn_refused(CUptiResult result)
 {
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
-        tape_warn("kernels are not recorded: another profiler already holds CUPTI");
+        tape_warn("kernels are not recorded: another profiler already holds CUPTI; run the job "
+                  "without that profiler");
     else
         tape_warn_with(cupti.path, "kernels are not recorded: CUPTI gave error %d%s", (int)result,
                        result == CUPTI_ERROR_NOT_INITIALIZED
-                           ? "; it may be newer than the driver, and STEPTAPE_CUPTI picks another"
+                           ? "; it may be newer than the driver, so set STEPTAPE_CUPTI to the path "
+                             "of an older libcupti"
                            : "");
 }
 

@@ -113,7 +113,8 @@ int tape_writer_open(struct tape_writer *writer, const struct tape_writer_settin
     char spooled[PATH_MAX];
     error = spool ? tape_create_spool(spooled, writer->folder, spool) : 0;
     if (error)
-        tape_warn("cannot spool: %s; the tape goes to the run folder", strerror(-error));
+        tape_warn("cannot write to the --spool folder: %s; recording to the run folder instead",
+                  strerror(-error));
     writer->is_spooled = spool && !error;
 
     /* With a spool too, so that other hosts can tell whose tape this is. */

@@ -176,7 +176,8 @@ void sampler_prepare(void *library)
 {
     is_prepared = other_threads_start(library);
     if (!is_prepared)
-        tape_warn("Python's stacks are not sampled: its threads have an unknown layout");
+        tape_warn("Python's stacks are not sampled: this Python is not supported (its threads have "
+                  "an unknown layout)");
 }
 
 void sampler_start(void)

@@ -211,8 +211,8 @@ static bool reads_inputs(void *library)
 {
     bool fits = operands_calibrate(library);
     if (!fits)
-        tape_warn(
-            "shapes and FLOPs are not recorded: this version's inputs have an unknown layout");
+        tape_warn("shapes and FLOPs are not recorded: steptape does not know how this version of "
+                  "PyTorch passes inputs to ops");
     return fits;
 }
 

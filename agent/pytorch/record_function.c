@@ -70,6 +70,8 @@ const char *record_function_load(void *library)
     torch.enable_callback = dlsym(library, "_ZN2at16reenableCallbackEm");
     if (!torch.add_callback || !torch.remove_callback || !torch.name || !torch.construct ||
         !torch.destroy || !torch.disable_callback || !torch.enable_callback)
-        return "this build does not export RecordFunction";
-    return calibrate() ? NULL : "this version's RecordFunction has an unknown layout";
+        return "this build of PyTorch does not export RecordFunction";
+    return calibrate() ? NULL
+                       : "this version of PyTorch is not supported (its RecordFunction has an "
+                         "unknown layout)";
 }

@@ -107,8 +107,9 @@ static tape_name name_of(const struct signature *signature)
             continue;
         if (signature_count >= MAX_SIGNATURES || bytes_taken >= MAX_BYTES) {
             if (!atomic_exchange(&has_warned, true))
-                tape_warn("inputs have had %d different shapes; new ones are not recorded",
-                          (int)signature_count);
+                tape_warn(
+                    "the inputs of ops have had %d different shapes; new ones are not recorded",
+                    (int)signature_count);
             return 0;
         }
         signature_count++;

@@ -127,7 +127,7 @@ const char *tensors_calibrate(void *library)
     if (find_offsets())
         return NULL;
     offsets.sizes = 0;
-    return "this version's tensors have an unknown layout";
+    return "this version of PyTorch is not supported (its tensors have an unknown layout)";
 }
 
 const tensor *tensors_sample(int index)

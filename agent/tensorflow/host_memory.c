@@ -116,10 +116,9 @@ void host_memory_check_tensors(const struct tensorflow_api *tf, const void *op)
 void host_memory_warn_if_missed(void)
 {
     if (has_missed)
-        coverage_give_up(
-            TAPE_UNSEEN_ON_HOST,
-            "TensorFlow's host memory is not recorded: beside PyTorch or after a fork, "
-            "recording starts only with training");
+        coverage_give_up(TAPE_UNSEEN_ON_HOST,
+                         "TensorFlow's host memory is not recorded: in a forked process, or one "
+                         "that also has PyTorch, recording starts too late to see all of it");
 }
 
 void host_memory_after_fork(void)

@@ -70,7 +70,8 @@ static ptrdiff_t calibrate(const void *compute, const void *kernel, const void *
     int saved_errno = errno;
     ptrdiff_t offset = find_names(compute, kernel, context);
     if (offset == UNKNOWN_LAYOUT && !atomic_exchange(&has_warned, true))
-        tape_warn("TensorFlow ops are not recorded: this version's OpKernel has an unknown layout");
+        tape_warn("TensorFlow ops are not recorded: this version of TensorFlow is not supported "
+                  "(its OpKernel has an unknown layout)");
     errno = saved_errno;
     return offset;
 }

@@ -99,12 +99,14 @@ static int advise(struct options *options, struct input *input)
 
 const struct command advise_command = {
     "advise",
-    "What to try next",
+    "What to change, with the place in your code and the saving",
     "Usage: steptape advise [--all] [--unfold] [--json|--csv] [--rank N] [--pid N] [INPUT...]\n\n"
-    "Findings by the most time or memory that they could save, each with its evidence, place and\n"
-    "remedy. tfprof's files get tfprof's checks instead, and --all adds those for any input: how\n"
-    "much each GPU is used, ops that have a faster form, and what is most expensive.\n" INPUT_HELP
+    "Lists what slows the job or wastes its memory, the largest saving first. Each finding has "
+    "its\n"
+    "evidence, its place in your code and a remedy.\n"
     "\n"
+    "--all adds general checks: how much each GPU is used, ops that have a faster form, and what\n"
+    "is most expensive. TensorFlow's profiles get only those.\n" INPUT_HELP "\n"
     "  steptape advise out\n"
     "  steptape advise --all --rank 3 out\n",
     .analyse = advise,

@@ -1,12 +1,21 @@
 #include "cli/commands/command.h"
 
-#include "cli/commands/help.h"
-
 const struct command *const all_commands[] = {
     &run_command,    &summary_command,    &advise_command, &steps_command, &show_command,
     &memory_command, &efficiency_command, &path_command,   &ranks_command, &diff_command,
     &report_command, &timeline_command,   &export_command, &top_command,   &keep_command,
     &doctor_command, &follow_command,     &probe_command,  NULL,
+};
+
+const struct command_group command_groups[] = {
+    {"Start here:",
+     {&run_command, &summary_command, &advise_command, &memory_command, &report_command}},
+    {"Look closer:",
+     {&ranks_command, &efficiency_command, &steps_command, &show_command, &path_command,
+      &timeline_command, &diff_command}},
+    {"While a job runs:", {&top_command, &keep_command}},
+    {"Other:", {&doctor_command, &export_command}},
+    {0},
 };
 
 const struct command *command_named(const char *name)

@@ -2,6 +2,7 @@
  * file checks the options, loads the input, calls an analysis and hands the result to a view. */
 #pragma once
 
+#include "cli/commands/help.h"
 #include "cli/commands/options.h"
 #include "cli/format/failure.h"
 
@@ -10,8 +11,11 @@ extern const struct command run_command, follow_command, summary_command, steps_
     top_command, keep_command, advise_command, path_command, ranks_command, diff_command,
     report_command, efficiency_command;
 
-/* They are in the order of `steptape --help`, and end with NULL. */
+/* They end with NULL. */
 extern const struct command *const all_commands[];
+
+/* These are the ones for users, in the order of `steptape --help`. */
+extern const struct command_group command_groups[];
 
 /* Returns NULL if there is none. */
 const struct command *command_named(const char *name);

@@ -98,7 +98,9 @@ bool command_load_each(const struct options *options,
     output_protect(input_path_of(options->graph));
     output_protect(input_path_of(options->op_log));
     if (options->step_marker && input->model) {
-        command_fail("--step-marker cannot divide the steps of %s", input->processes[0]->origin);
+        command_fail("--step-marker cannot divide the steps of %s, since TensorFlow's files come "
+                     "with steps of their own",
+                     input->processes[0]->origin);
         return false;
     }
     if (options->step_marker && *options->step_marker && !loading.has_steps) {
@@ -182,11 +184,11 @@ const struct detail *command_find_step(const struct profile *profile, int64_t nu
     if (detail && detail->header.reasons & KEEP_UNFINISHED)
         text_line(stderr, "steptape: step %" PRId64 " is unfinished", number);
     if (detail && step && step->lacks_ops)
-        text_line(
-            stderr, "steptape: step %" PRId64 " %s", number,
-            array_find(row, profile->steps, row->trial)
-                ? "lacks ops, to keep to the budget; --max-overhead off records them in every step"
-                : "was not selected, so it lacks ops");
+        text_line(stderr, "steptape: step %" PRId64 " %s", number,
+                  array_find(row, profile->steps, row->trial)
+                      ? "lacks ops, to keep steptape's overhead low; `steptape run --max-overhead "
+                        "off` records them in every step"
+                      : "was not selected for recording, so it lacks ops");
     if (detail && detail->header.lacks_ranges)
         text_line(stderr,
                   "steptape: step %" PRId64 " lacks the names and host time of ranges that began "
@@ -196,7 +198,8 @@ const struct detail *command_find_step(const struct profile *profile, int64_t nu
         return detail;
     if (step || profile_has_merged_step(profile, number)) {
         char *kept = kept_steps_text(profile);
-        command_fail("the detail of step %" PRId64 " is gone; these are kept: %s", number, kept);
+        command_fail("the detail of step %" PRId64 " is gone, to save space; these are kept: %s",
+                     number, kept);
         free(kept);
     } else if (arrlen(profile->steps))
         command_fail("there is no step %" PRId64 "; steps go from %" PRId64 " to %" PRId64, number,

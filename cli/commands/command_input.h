@@ -10,10 +10,9 @@
 #include <limits.h>
 
 #define INPUT_HELP                                                                                 \
-    "\nINPUT is a run folder, PyTorch profiler traces, a tfprof profile, a TensorFlow memory "     \
-    "log,\n"                                                                                       \
-    "or RunMetadata as [STEP=]FILE... with --graph FILE and --op-log FILE. The default is the\n"   \
-    "latest run in ./steptape-out.\n"
+    "\nINPUT is a run folder that `steptape run` wrote, or traces of torch.profiler. The "         \
+    "default\n"                                                                                    \
+    "is the latest run in ./steptape-out. For TensorFlow's files, see `steptape show --help`.\n"
 
 /* Loads the operands as INPUT, keeping the processes that --rank and --pid select. */
 bool command_load(const struct options *options, struct input *input);

@@ -85,14 +85,16 @@ static bool check_driver(struct checkup *checkup, int wait_status, enum verdict 
         report(checkup, "driver", FAILED, "a small CUDA job under the agent died of signal %d (%s)",
                WTERMSIG(wait_status), strsignal(WTERMSIG(wait_status)));
     else if (status == PROBE_NO_DRIVER)
-        report(
-            checkup, "driver", if_absent,
-            "libcuda.so.1 cannot be loaded, so only ops, ranges and host memory can be recorded");
+        report(checkup, "driver", if_absent,
+               "NVIDIA's driver (libcuda.so.1) cannot be loaded, so only ops, ranges and host "
+               "memory can be recorded");
     else if (status == PROBE_NO_DEVICE)
         report(checkup, "driver", if_absent,
                "CUDA finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
     else if (status != PROBE_DONE && status != PROBE_WRONG_RESULT)
-        report(checkup, "driver", FAILED, "a small CUDA job could not run");
+        report(
+            checkup, "driver", FAILED,
+            "a small CUDA job could not run; check that nvidia-smi works and that the GPU is free");
     else
         report(checkup, "driver", OK, "CUDA starts");
     return !WIFSIGNALED(wait_status) && (status == PROBE_DONE || status == PROBE_WRONG_RESULT);
@@ -112,7 +114,8 @@ static bool check_cupti(struct checkup *checkup, const struct profile *profile,
     }
     if (profile && arrlen(profile->warnings))
         report(checkup, "cupti", if_absent,
-               "%s. A job that brings its own CUPTI, as PyTorch does, may fare better.",
+               "%s. A job that brings its own CUPTI, as PyTorch does, may still have its kernels "
+               "recorded.",
                profile_text(profile, profile->warnings[0].text));
     else
         report(checkup, "cupti", if_absent,
@@ -137,8 +140,9 @@ static void check_recording(struct checkup *checkup, const struct profile *profi
 
     const struct memory *memory = profile_find_memory(profile, 0, LEVEL_DRIVER);
     int64_t peak = memory ? memory->peak_allocated : 0;
-    report(checkup, "memory", peak >= PROBE_BYTES ? OK : FAILED, "a peak of %s, for a block of %s",
-           text_bytes(peak).text, text_bytes(PROBE_BYTES).text);
+    report(checkup, "memory", peak >= PROBE_BYTES ? OK : FAILED,
+           "recorded a peak of %s, after a test block of %s was allocated", text_bytes(peak).text,
+           text_bytes(PROBE_BYTES).text);
 
     int64_t sum = totals->sum_ns[TAPE_KERNEL],
             wall = profile->process.last_time - profile->process.first_time;
@@ -211,7 +215,8 @@ static void check_delivery(struct checkup *checkup)
         int64_t lost_ms = (PROBE_BUSY_FINISHED - kept) * PROBE_BUSY_KERNEL_MS;
         report(checkup, "delivery", lost_ms <= MOST_LOST_MS ? OK : FAILED,
                "a job killed on a busy GPU kept %" PRId64
-               " of %d finished kernels; it lost %" PRId64 " ms of them, and may lose %d",
+               " of %d finished kernels; it lost %" PRId64
+               " ms of them, and up to %d ms is allowed",
                kept, PROBE_BUSY_FINISHED, lost_ms, MOST_LOST_MS);
     } else {
         report(checkup, "delivery", FAILED, "a job that keeps the GPU busy could not run");
@@ -238,7 +243,8 @@ static void check_host_sources(struct checkup *checkup, const char *agent)
     report(checkup, "pytorch", OK, "ops and tensor memory are hooked when a job imports torch");
     const char *nvtx = getenv("NVTX_INJECTION64_PATH");
     if (nvtx && *nvtx && strcmp(basename(nvtx), basename(agent)) != 0)
-        report(checkup, "nvtx", MISSING, "NVTX_INJECTION64_PATH names another tool");
+        report(checkup, "nvtx", MISSING,
+               "NVTX_INJECTION64_PATH names another tool; unset it to record NVTX ranges");
     else
         report(checkup, "nvtx", OK, "no other tool holds NVTX");
 }
@@ -295,13 +301,13 @@ static int doctor(struct options *options)
 
 const struct command doctor_command = {
     "doctor",
-    "What can be recorded on this machine, and why not",
+    "Check that recording works on this machine",
     "Usage: steptape doctor [--self-test | --preload-path] [--json]\n\n"
-    "Starts CUDA under the agent and reports what worked. Exits with 1 if a check failed.\n\n"
+    "Records a tiny CUDA job and reports what worked. Exits with 1 if a check failed.\n\n"
     "  --self-test     Also run a built-in kernel, and compare its recording with what was\n"
     "                  launched. Then kill a job on a busy GPU, and check that its kernels\n"
     "                  were kept. A missing GPU or CUPTI counts as a failure.\n"
-    "  --preload-path  Only print the agent's path, for LD_PRELOAD.\n\n"
+    "  --preload-path  Only print the path of libsteptape.so, for LD_PRELOAD.\n\n"
     "  steptape doctor\n"
     "  steptape doctor --self-test\n"
     "  steptape doctor --preload-path\n",

@@ -111,8 +111,10 @@ const struct command efficiency_command = {
     "MFU, and which ops use the GPU poorly",
     "Usage: steptape efficiency [--all] [--unfold] [--depth N] [--json|--csv] [--rank N]\n"
     "                           [--pid N] [INPUT...]\n\n"
-    "MFU and FLOP/s, GPU time by class of work, and a roofline for each node: whether compute or\n"
-    "memory limits it, the share of that limit which it reaches, and its time above the limit.\n"
+    "Shows MFU (model FLOPs utilization), FLOP/s, and GPU time by class of work. For each node "
+    "(an\n"
+    "op within its module), it says whether compute or memory bandwidth limits it, how near it\n"
+    "comes to that limit, and how much time it would save at the limit.\n"
     "--all lists every node and layer. A trace needs record_shapes=True.\n" INPUT_HELP "\n"
     "  steptape efficiency out\n"
     "  steptape efficiency --depth 3 trace.json.gz\n"

@@ -171,7 +171,8 @@ static int export(struct options *options, struct input *input)
     bool is_kineto = strcmp(format->name, "kineto") == 0;
     if ((format->of_model != NONE || is_kineto) &&
         (options->view || options->request.has_filter || options->request.selected))
-        return command_fail("the options of views go only with --format pprof");
+        return command_fail(
+            "--view and the filters of `steptape show` go only with --format pprof");
     options->wants_only_tfprof_model =
         !is_kineto && (!options->view || view_kind_named(options->view) != VIEW_KERNEL);
     if (!command_load(options, input) ||
@@ -196,9 +197,10 @@ const struct command export_command = {
     "  memory-log    The kept steps' allocations as __LOG_MEMORY__ lines\n"
     "  pprof         The mean over steps, by source line if there are any and else by scope.\n"
     "                It takes --view VIEW and the options of `steptape show`.\n"
-    "  kineto        A PyTorch profiler trace of a row of kept steps. If FILE is a folder, or has\n"
+    "  kineto        A PyTorch profiler trace of consecutive kept steps. If FILE is a folder, or "
+    "has\n"
     "                no .json or .gz and there are several ranks, it gets a file for each.\n\n"
-    "With --step, each has that step alone. FILE is gzipped if it ends in .gz.\n" INPUT_HELP "\n"
+    "With --step, the file has only that step. FILE is gzipped if it ends in .gz.\n" INPUT_HELP "\n"
     "  steptape export --format tfprof -o profile.pb out\n"
     "  steptape export --format pprof -o profile.pb.gz out\n",
     .analyse = export,

@@ -9,10 +9,10 @@ int folding_parse_depth(struct options *options, const struct option_spec *spec,
 
 /* clang-format off */
 #define UNFOLD_OPTION {"unfold", OPTION_FLAG, .parse = folding_parse_unfold, .help = \
-    "  --unfold             A row for each layer, in place of one for layers/*, and whole paths.\n"}
+    "  --unfold             Show each layer in its own row instead of one for layers/*, with whole paths.\n"}
 #define FOLDING_OPTIONS UNFOLD_OPTION, \
     {"depth", OPTION_TEXT, .parse = folding_parse_depth, .help = \
-    "  --depth N            Add up by module: cut paths to their first N parts.\n"}
+    "  --depth N            Add up by module, N levels deep: with 2, Model/encoder is one row.\n"}
 /* clang-format on */
 
 /* This is for a command whose --all lists every row, and so unfolds. Unless its JSON and CSV have a

@@ -122,23 +122,32 @@ void help_print_command(FILE *out, const struct command *command)
         print_examples(out, examples + 2);
 }
 
-void help_print_overview(FILE *out, const struct command *const *commands)
+static void print_group(FILE *out, const struct command_group *group)
 {
-    print_blocks(out,
-                 "steptape is a flight recorder for GPU training.\n\n"
-                 "Usage: steptape COMMAND [OPTIONS]\n\n",
-                 NULL);
-    for (; *commands; commands++) {
-        if (!(*commands)->purpose)
-            continue;
-        char *item = must_format("  %-10s  %s", (*commands)->name, (*commands)->purpose);
+    fputc('\n', out);
+    terminal_print(out, STYLE_STRONG, group->title);
+    fputc('\n', out);
+    for (const struct command *const *command = group->commands; *command; command++) {
+        char *item = must_format("  %-10s  %s", (*command)->name, (*command)->purpose);
         print_blocks(out, item, NULL);
         free(item);
     }
+}
+
+void help_print_overview(FILE *out, const struct command_group *groups)
+{
     print_blocks(out,
-                 "\n`steptape help COMMAND` or --help describes each, and --version gives the "
-                 "version.\n",
+                 "steptape is a flight recorder for GPU training. It says where each step's time\n"
+                 "went and who holds GPU memory, with no change to your code.\n\n"
+                 "Usage: steptape COMMAND [OPTIONS]\n",
                  NULL);
     print_examples(out, "  steptape run -o out -- python train.py\n"
-                        "  steptape summary out\n");
+                        "  steptape advise out\n");
+    for (; groups->title; groups++)
+        print_group(out, groups);
+    print_blocks(
+        out,
+        "\n`steptape COMMAND --help` describes each command, and `steptape --version` gives "
+        "the version.\n",
+        NULL);
 }

@@ -57,11 +57,11 @@ static int write_request(const char *run_folder, int64_t steps, struct error *er
 {
     char *path = must_format("%s/" TAPE_KEEP_FILE, run_folder);
     struct label request = text_label("%" PRId64 " %" PRId64 "\n", steps, tape_now());
-    int status =
-        may_replace(path)
-            ? output_bytes(path, request.text, strlen(request.text), error)
-            : error_set(error, -EEXIST,
-                        "%s is not steptape's, and the request needs that name; rename it", path);
+    int status = may_replace(path) ? output_bytes(path, request.text, strlen(request.text), error)
+                                   : error_set(error, -EEXIST,
+                                               "%s is not steptape's, but `steptape keep` must "
+                                               "write a file of that name; rename yours",
+                                               path);
     free(path);
     return status;
 }
@@ -99,11 +99,12 @@ static int keep(struct options *options)
 
 const struct command keep_command = {
     "keep",
-    "Keep the present steps of a running job in full",
+    "Save the latest steps of a running job in full detail",
     "Usage: steptape keep [--steps N] [--json] [DIR]\n\n"
-    "Has every process that records into DIR keep its last N steps (10 by default, and at\n"
-    "most 20 are at hand), and record and keep the next N, also if they are not selected. It\n"
-    "writes a file in DIR, so it works from any host. The default is the latest run in\n"
+    "A long recording keeps only some steps in full detail. Run this when a job slows down, to\n"
+    "keep its last N steps (10 by default, and at most 20), and to record all ops of the next N.\n"
+    "It writes a file in the run folder DIR, so it works from any host. The default is the latest "
+    "run in\n"
     "./steptape-out.\n\n"
     "  steptape keep out\n",
     .run = keep,

@@ -195,7 +195,9 @@ static bool report_at(const struct options *options, const struct input *input,
         const struct step *step = profile_find_step(profile, request->at_step);
         if (!step) {
             command_fail(profile_has_merged_step(profile, request->at_step)
-                             ? "the detail of step %" PRId64 " is gone, and its row is merged"
+                             ? "the detail of step %" PRId64
+                               " is gone, to save space; `steptape steps` has the mean of it and "
+                               "its neighbours"
                              : "there is no step %" PRId64 "; `steptape steps` lists them",
                          request->at_step);
             return false;
@@ -227,13 +229,13 @@ static int memory(struct options *options, struct input *input)
         (request->at && !parse_moment(request->at, request)))
         return EXIT_BAD_USAGE;
     if (request->nodes && request->at_time != NONE)
-        return command_fail("--nodes goes by steps, so --at must name one");
+        return command_fail("with --nodes, --at takes a step number and not a time");
     if (request->history && options->csv)
         return command_fail("--history prints lines of JSON, so it does not go with --csv");
     if (chosen_folding.depth && !request->by && !request->nodes)
         request->grouping = BY_MODULE;
     if (chosen_folding.depth && (request->grouping == BY_SOURCE || request->grouping == BY_KIND))
-        return command_fail("--depth cuts paths, so it goes with --by module or --by node");
+        return command_fail("--depth adds up by module, so it needs --by module or --by node");
     if (!folding_settle(options, request->grouping == BY_MODULE && !request->nodes) ||
         !command_load(options, input))
         return EXIT_BAD_USAGE;
@@ -279,10 +281,13 @@ const struct command memory_command = {
     "Usage: steptape memory [--by GROUP] [--at STEP|TIME] [--nodes] [--history] [--all]\n"
     "                       [--unfold] [--depth N] [--json|--csv] [--rank N] [--pid N] "
     "[INPUT...]\n\n"
-    "Per device: the peak and who held it, what grows, and why the job ran out.\n" INPUT_HELP "\n"
+    "Shows each GPU's peak memory and the code that held it, memory that grows with each step, "
+    "and\n"
+    "after an out-of-memory error what would make the job fit. A node is an op within its module,\n"
+    "such as Model/layers/0/aten::linear.\n" INPUT_HELP "\n"
     "  --by GROUP  Only the holders, by node, module, source or kind.\n"
     "  --at STEP   The peak of that step, or with a unit (2.5s, 80ms) that time into the run.\n"
-    "  --nodes     What each node requested, and what became of it.\n"
+    "  --nodes     The bytes that each node allocated, freed again and kept.\n"
     "  --history   Every block, as a line of JSON.\n"
     "  --all       Every row and block, not only the largest, and each layer apart.\n\n"
     "  steptape memory out\n"

@@ -73,9 +73,9 @@ struct option_spec {
     "  --step-marker REGEX  End a step wherever a range or op with a matching name ends.\n"}
 #define PEAK_OPTIONS \
     {"peak-tflops", OPTION_IN(options, peak_tflops), .parse = options_parse_peak, .help = \
-    "  --peak-tflops N      Each GPU's dense peak in the job's dtype, in place of the table's.\n"}, \
+    "  --peak-tflops N      Each GPU's dense peak TFLOP/s in the job's dtype, instead of the built-in figure.\n"}, \
     {"peak-gbps", OPTION_IN(options, peak_gbps), .parse = options_parse_peak, .help = \
-    "  --peak-gbps N        Each GPU's memory bandwidth in GB/s, likewise.\n"}
+    "  --peak-gbps N        Each GPU's memory bandwidth in GB/s, instead of the built-in figure.\n"}
 #define GRAPH_OPTIONS {"graph", OPTION_IN(options, graph)}, {"op-log", OPTION_IN(options, op_log)}
 #define VIEW_KIND_OPTION {"view", OPTION_IN(options, view)}
 

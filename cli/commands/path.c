@@ -32,7 +32,7 @@ static int path(struct options *options, struct input *input)
 
 const struct command path_command = {
     "path",
-    "The critical path of a step, by node",
+    "The chain of ops and kernels that decides a step's time",
     "Usage: steptape path [--step N] [--all] [--unfold] [--depth N] [--json|--csv]\n"
     "                     [--rank N] [--pid N] [INPUT...]\n\n"
     "The chain of host ops and device work that decides how long a step takes. Speeding up\n"

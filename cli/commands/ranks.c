@@ -42,8 +42,10 @@ const struct command ranks_command = {
     "ranks",
     "Which rank is late, missing or hung",
     "Usage: steptape ranks [--all] [--json|--csv] [INPUT...]\n\n"
-    "Step time and peak memory per rank, and its time in collectives as waiting and transfer. It\n"
-    "names the rank that the others wait for and what that was doing, and in a hang the rank that\n"
+    "Shows each rank's step time, peak memory, and time in collectives as waiting and transfer. "
+    "It\n"
+    "names the rank that the others wait for and what that rank was doing, and in a hang the rank "
+    "that\n"
     "never arrived. The job may still be running.\n" INPUT_HELP "\n"
     "  steptape ranks out\n"
     "  steptape ranks --json traces/\n",

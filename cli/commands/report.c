@@ -91,7 +91,7 @@ static int report(struct options *options, struct input *input)
 
 const struct command report_command = {
     "report",
-    "One HTML page with all of it",
+    "All results as one HTML page",
     "Usage: steptape report [-o FILE] [--json] [--rank N] [--pid N] [INPUT...]\n\n"
     "The verdict, advice, step time, memory, tables, kept steps and ranks, in one file that needs\n"
     "no network. FILE is report.html by default, or report-2.html if that is a file of "

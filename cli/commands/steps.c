@@ -31,7 +31,7 @@ const struct command steps_command = {
     "A row of figures for each step",
     "Usage: steptape steps [--split] [--json|--csv] [--rank N] [--pid N] [INPUT...]\n\n"
     "Each step's time, host time in ops, and per device its busy time and peak memory.\n"
-    "Evaluation and checkpoint saves have rows of their own, and are no steps. --split\n"
+    "Evaluation and checkpoint saves have rows of their own, and do not count as steps. --split\n"
     "divides each step into compute, exposed communication, exposed copies, and idle time by\n"
     "its cause.\n" INPUT_HELP "\n"
     "  steptape steps out\n"

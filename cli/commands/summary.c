@@ -24,7 +24,9 @@ static void print_text(const struct input *input, const struct findings *job, bo
     if (arrlen(input->processes) > 1 && !shows_all) {
         summary_print_job(stdout, input->processes[findings_subject(job)->serial], job);
         putchar('\n');
-        text_line(stdout, "For nodes and holders, add %s; --all shows all %td processes in full.",
+        text_line(stdout,
+                  "For one process's top ops and memory holders, add %s; --all shows all %td "
+                  "processes in full.",
                   input->processes[0]->process.rank == NONE ? "--pid N" : "--rank N",
                   arrlen(input->processes));
     } else {
@@ -75,12 +77,14 @@ static int summary(struct options *options, struct input *input)
 
 const struct command summary_command = {
     "summary",
-    "Where the time went, and who held memory at the peak",
+    "The verdict, where the time went, and who held memory",
     "Usage: steptape summary [--all] [--unfold] [--depth N] [--json|--csv] [--rank N]\n"
     "                        [--pid N] [INPUT...]\n\n"
-    "A verdict, step time, where it went, peak memory, the top nodes and the holders. A\n"
-    "job with several ranks gets one verdict and one screen; --all shows each rank in "
-    "full.\n" INPUT_HELP "\n"
+    "Says what limits the job, or how it died. Then come the step time and where it went, the "
+    "most\n"
+    "expensive ops, and who held GPU memory at its peak. A job with several ranks gets one "
+    "verdict\n"
+    "and a table of ranks; --all shows each rank in full.\n" INPUT_HELP "\n"
     "  steptape summary out\n"
     "  steptape summary --depth 3 out\n"
     "  steptape summary --json trace.json.gz\n",

@@ -201,7 +201,7 @@ static int timeline(struct options *options, struct input *input)
     /* As in tfprof, the graph's timeline is the one with real times. */
     options->view = kind == VIEW_GRAPH ? NULL : options->view;
     if (!options->view && options->request.has_filter)
-        return command_fail("filters go only with a flame chart, such as --view scope");
+        return command_fail("filters such as --min-micros need a flame chart; add --view scope");
     options->wants_only_tfprof_model = kind != VIEW_KERNEL;
     if (!command_load(options, input))
         return EXIT_BAD_USAGE;

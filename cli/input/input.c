@@ -151,8 +151,8 @@ static int load_folder(struct loader *loader, const char *folder, struct error *
     if ((status = foreign_folder_refuse(folder, error)))
         return status;
     return error_set(error, -ENOENT,
-                     "%s holds no steptape recording and no PyTorch profiler trace, and no run of "
-                     "TensorFlow's profiler",
+                     "%s holds no steptape recording, PyTorch profiler trace or TensorFlow "
+                     "profile; give the folder that `steptape run -o` wrote",
                      folder);
 }
 

@@ -48,7 +48,10 @@ int environment_set_for_recording(const char *run_folder, int64_t runner, struct
     if (status)
         return status;
     if (strchr(agent, ':'))
-        return error_set(error, -EINVAL, "cannot preload %s, because its path has a colon", agent);
+        return error_set(error, -EINVAL,
+                         "cannot preload %s, because its path has a colon; install steptape in a "
+                         "folder without one",
+                         agent);
 
     /* The agent would set these itself, but too late for libraries that start before it. */
     struct tape_options options;

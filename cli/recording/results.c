@@ -83,10 +83,10 @@ static int write_files(const struct profile *profile, int64_t allowance, int64_t
 static struct label warning_line(int status, bool is_held_to_allowance)
 {
     const char *cause =
-        status == -E2BIG && is_held_to_allowance
-            ? "recordings keep to a tenth of the free space, which has no room for all timelines"
-        : status == -E2BIG  ? "--max-size has no room for all timelines"
-        : status == -ENOSPC ? "the run folder is short of space for timelines"
+        status == -E2BIG && is_held_to_allowance ? "some timelines were not written, because "
+                                                   "recordings keep to a tenth of the free space"
+        : status == -E2BIG  ? "some timelines were not written, to stay within --max-size"
+        : status == -ENOSPC ? "no timelines were written, because the disk is low on free space"
                             : NULL;
     return cause ? text_label("warning: %s; `steptape timeline` writes them\n", cause)
                  : text_label("warning: cannot write the profile and timelines: %s\n",

@@ -55,13 +55,15 @@ static struct group_row *group_rows(const struct ranks *ranks)
 
 void bandwidth_print_waiting_note(FILE *out)
 {
-    text_line(out, "  Bus bandwidth is of the steps, and includes waiting for other ranks.");
+    text_line(out,
+              "  Bus bandwidth is measured over the steps, and includes waiting for other ranks.");
 }
 
 void bandwidths_print_note(FILE *out, const struct ranks *ranks)
 {
     text_line(out,
-              "Bus bandwidth is as in nccl-tests, by the shortest kernel of each collective.%s",
+              "Bus bandwidth is defined as in nccl-tests, and timed by the fastest rank's kernel "
+              "in each collective.%s",
               array_find(sum, ranks->bandwidths, sum->bandwidth.includes_waiting)
                   ? " It includes waiting for the ranks that were not recorded."
                   : "");

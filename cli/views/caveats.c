@@ -50,12 +50,12 @@ static void print_selection(FILE *out, const struct profile *profile)
         text_line(out, "Ops were recorded in %" PRId64 " of the %" PRId64 " steps.%s", with_ops,
                   steps,
                   array_find(step, profile->steps, step->trial)
-                      ? " That keeps to the budget, which --max-overhead sets."
+                      ? " That keeps steptape's overhead within --max-overhead."
                       : "");
     else if (profile->recording.selects_steps && (rule == RULE_REPEATS || rule == RULE_WINDOWS ||
                                                   rule == RULE_LOADER || rule == RULE_MODEL_CALLS))
-        text_line(out,
-                  "No step was left out: selecting needs an optimizer, marks or --step-marker.");
+        text_line(out, "Ops were recorded in every step, because --steps and --every need steps "
+                       "that an optimizer, steptape.step() or --step-marker ends.");
 }
 
 static void print_events(FILE *out, int64_t count, const char *trouble)
@@ -87,9 +87,8 @@ void caveats_print_gaps(FILE *out, const struct profile *profile)
     print_unmatched_marker(out, profile);
     print_profiler_effects(out, profile);
     if (profile->recording.splits_host_windows)
-        text_line(out,
-                  "An earlier steptape reduced this run, and its whole tape is gone. So its time "
-                  "split is of each step's window on the host, and not of step time.");
+        text_line(out, "An older steptape analysed this run, and the raw records are gone. So the "
+                       "parts of a step add up to its time on the host, and not to the step time.");
 
     if (profile->recording.kernels_paused_ns)
         text_line(out,
@@ -111,7 +110,8 @@ void caveats_print_gaps(FILE *out, const struct profile *profile)
         print_events(out, totals->untimed, "have no times, and are left out");
     }
     if (profile->recording.extra_buffer_bytes)
-        text_line(out, "CUPTI's buffers took %s beyond the agent's limit.",
+        text_line(out,
+                  "CUPTI's buffers took %s more host memory than steptape normally allows them.",
                   text_bytes(profile->recording.extra_buffer_bytes).text);
     print_selection(out, profile);
 }

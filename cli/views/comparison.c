@@ -76,7 +76,7 @@ static struct label step_sentence(const struct comparison *comparison)
                        : step == &comparison->step_time ? "a step"
                                                         : "the mean step";
     if (!step->is_beyond_noise)
-        return text_label("No change beyond the noise: %s takes %s, and took %s.", what,
+        return text_label("No change beyond the noise: %s takes %s, and took %s before.", what,
                           text_time(step->after).text, text_time(step->before).text);
     return text_label(
         "%s: %s takes %s %s, %s where it took %s.", step->by > 0 ? "Slower" : "Faster", what,

@@ -142,8 +142,10 @@ void efficiency_print_rates(FILE *out, const struct efficiency *efficiency)
                   has_peak ? text_percent(rates->unmasked_per_second, rates->peak_per_second).text
                            : text_flop_rate(rates->unmasked_per_second).text);
     if (efficiency->is_lower_bound)
-        text_line(out, "  that leaves out products without a formula, which take %s of GPU time",
-                  text_percent(efficiency->uncounted_ns, efficiency->gpu_ns).text);
+        text_line(
+            out,
+            "  that leaves out matrix products with no FLOP formula, which take %s of GPU time",
+            text_percent(efficiency->uncounted_ns, efficiency->gpu_ns).text);
     if (efficiency->is_of_mean_step)
         text_line(
             out, "  that is over the mean step of %s (without the slowest), since slow steps recur",
@@ -218,8 +220,9 @@ static const char *why_no_shapes(const struct profile *profile)
         array_find(memory, profile->memory, memory->device != HOST_DEVICE))
         return "the GPU's kernels were not recorded. Leave out `--without cupti`, or see "
                "`steptape doctor`";
-    return "no product's shapes were recorded. That is so with `--without flops` or `--without "
-           "ops`, and in recordings by an older steptape. Record the job again without those";
+    return "the shapes of matrix products were not recorded. That happens with `--without flops` "
+           "or `--without ops`, and with an older steptape. Record the job again without those "
+           "options";
 }
 
 static bool lacks_captures(const struct profile *profile, const struct efficiency *efficiency)
@@ -243,7 +246,8 @@ static const char *why_unknown(const struct profile *profile, const struct effic
         return "no step has shapes and kernels from start to end, set-up and compiling aside. "
                "Record more steps, with ops and kernels";
     if (efficiency->uncounted_ns > 0)
-        return "none of the products that ran has a formula. Their kernels are listed below";
+        return "steptape has no FLOP formula for any matrix product that ran. Their kernels are "
+               "listed below";
     return efficiency->lack
                ? "no matrix product, convolution or attention ran in the steps that have shapes"
                : "the time of the steps that have shapes is unknown";

@@ -19,9 +19,9 @@ static const struct {
     const char *key, *phrase;
 } stop_reasons[] = {
     {"", "for a reason that this version does not know"},
-    [TAPE_END_EXEC] = {"exec", "because it became another program"},
-    [TAPE_END_STOP_FILE] = {"stop_file", "because of the stop file"},
-    [TAPE_END_LOW_SPACE] = {"low_space", "at the floor of free space"},
+    [TAPE_END_EXEC] = {"exec", "because the process called exec()"},
+    [TAPE_END_STOP_FILE] = {"stop_file", "because the run folder had a stop file"},
+    [TAPE_END_LOW_SPACE] = {"low_space", "because the disk ran low on free space (--min-free)"},
 };
 
 static size_t stop_reason_of(const struct process *process)
@@ -42,7 +42,7 @@ struct label ending_text(const struct process *process, const char *exception)
                           signal_name(process->signal), process->signal);
     if (process->ending == ENDING_CUT_OFF && process->exit_status != NONE)
         return text_label("The process exited with status %" PRId64
-                          ", but its tape ends before that.",
+                          ", but its recording ends before that.",
                           process->exit_status);
     if (process->exception)
         return text_label("The process died of an uncaught %s.", exception);
@@ -51,8 +51,8 @@ struct label ending_text(const struct process *process, const char *exception)
     if (process->ending == ENDING_RUNNING)
         return text_label("The process is still running; this is what it has recorded so far.");
     if (process->ending == ENDING_UNKNOWN)
-        return text_label(
-            "The tape has no end: its process is still running elsewhere, or was killed.");
+        return text_label("The recording has no end: the process is still running on another host, "
+                          "or was killed.");
     if (process->exit_status > 0)
         return text_label("The process exited with status %" PRId64 ".", process->exit_status);
     return (struct label){""};
@@ -105,7 +105,7 @@ void ending_print_open_spans(FILE *out, const struct profile *profile)
     int64_t threads = 0;
     bool is_running = profile->process.ending == ENDING_RUNNING;
     if (first)
-        text_line(out, is_running ? "Open now:" : "Still open at the end:");
+        text_line(out, is_running ? "Running now:" : "Still running when the recording ended:");
     array_for_each (row, profile->open_spans) {
         if (row < &arrlast(profile->open_spans) && row[1].thread == row->thread)
             continue;
@@ -140,8 +140,8 @@ static void print_overtaken(FILE *out, const struct profile *profile, const stru
                             const struct unended *end)
 {
     int64_t places = 0;
-    text_line(out, "Some were overtaken by later launches. A kernel that has not ended holds back "
-                   "the records of others, so it may be any of these:");
+    text_line(out, "Some were overtaken by later launches. One stuck kernel holds back the records "
+                   "of others, so the stuck one may be any of these:");
     for (const struct unended *launch = first; launch < end; launch++) {
         if (is_first_of_its_place(first, launch) && places++ < SHOWN_PLACES)
             print_launch(out, profile, launch);

@@ -101,7 +101,9 @@ static void print_latent(FILE *out, const struct findings *findings)
                           findings_describe(findings, finding).action.text,
                           text_time(finding->saving).text);
     if (*list.text)
-        text_line(out, "Once the GPU is the limit, these would shorten its kernels: %s.",
+        text_line(out,
+                  "These would save GPU time, but would not shorten a step until the job is "
+                  "GPU-bound: %s.",
                   list.text);
 }
 
@@ -115,19 +117,22 @@ void findings_print_notes(FILE *out, const struct findings *findings)
         return;
     }
     if (!arrlen(findings->all))
-        text_line(out,
-                  "Nothing to advise%s: no known cause keeps costing %d%% of the time, and memory "
-                  "does not grow.",
-                  findings->between_steps ? " on the steps themselves" : "", LEAST_SAVING_PERCENT);
+        text_line(
+            out,
+            "Nothing to advise%s: no known cause regularly costs %d%% of the time, and memory "
+            "does not grow.",
+            findings->between_steps ? " on the steps themselves" : "", LEAST_SAVING_PERCENT);
     patterns_print_notes(out, findings);
     print_latent(out, findings);
     const struct usual_step *usual = &timing->usual;
     struct label place = timed_place_text(&findings->ranks, &timing->stall_place);
     if (usual->warm_up_ns)
-        text_line(out, "Warming up after step 0 lost about %s; that is no finding.",
-                  text_time(usual->warm_up_ns).text);
+        text_line(
+            out,
+            "Warming up after step 0 lost about %s. That happens once, so it is not a finding.",
+            text_time(usual->warm_up_ns).text);
     if (usual->stall_ns)
-        text_line(out, "%s about %s%s%s; one stall is no finding.",
+        text_line(out, "%s about %s%s%s. That happened once, so it is not a finding.",
                   timing->steps ? "A single step lost" : "Start-up or a stall took",
                   text_time(usual->stall_ns).text, *place.text ? " " : "", place.text);
     struct phase_time pauses = findings_subject(findings)->loop.phases[PHASE_PAUSES];

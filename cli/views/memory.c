@@ -81,7 +81,7 @@ void memory_print_headlines(FILE *out, const struct profile *profile, const stru
 
     int64_t caught = memory_caught_failures(profile, memory);
     if (caught)
-        text_line(out, "%s failed requests that the job caught: %" PRId64, name.text, caught);
+        text_line(out, "%s out-of-memory errors that the job caught: %" PRId64, name.text, caught);
 }
 
 static void print_level(FILE *out, int64_t bytes, const char *meaning)
@@ -107,11 +107,11 @@ void memory_print_levels(FILE *out, const struct profile *profile, const struct 
         print_level(out, outside,
                     snapshot->level == LEVEL_POOL
                         ? "not in those blocks"
-                        : "outside the framework, as NCCL's and other libraries' is");
+                        : "outside the framework, in libraries such as NCCL");
         print_level(out, snapshot->driver,
                     is_reconciled
                         ? "in all"
-                        : "in all; nvidia-smi adds the CUDA context, which no record shows");
+                        : "in all; nvidia-smi shows more, since it also counts the CUDA context");
     }
     if (!is_reconciled)
         return;
@@ -126,7 +126,7 @@ void memory_print_growth(FILE *out, const struct profile *profile, const struct 
     struct folded_growth *rows = folded_growth(profile, memory, &names);
     if (!rows)
         return;
-    text_title(out, "Growing: something keeps what these allocate");
+    text_title(out, "Growing: what these nodes allocate is not freed");
     struct table table = {.ends_with_name = true, .has_paths = true};
     TABLE_ROW(&table, "per step", "live at the end", "since step", "node (source)");
     for (struct folded_growth *row = rows; row < rows + MIN(arrlen(rows), GROWING_SITES); row++)
@@ -184,7 +184,8 @@ void memory_print_cause(FILE *out, const struct profile *profile, const struct s
             text_line(out, "Cause: live tensors. They hold %s, and were piling up.", live.text);
         else
             text_line(out,
-                      "Cause: live tensors. They hold %s, and the %s that is cached is too little.",
+                      "Cause: live tensors. They hold %s, and the %s in the allocator's cache is "
+                      "too little for the request.",
                       live.text, cached.text);
     }
 }

@@ -59,7 +59,7 @@ static struct label need_text(const struct remedies *remedies)
         return text_label("The job needs %s, and has room for %s.", need.text, room.text);
     /* Side by side, the two figures would say that it fits. */
     return text_label(
-        "The job needs more than its room of %s: %s for tensors, and the rest "
+        "The job needs more than the %s that it can have: %s for tensors, and the rest "
         "for the allocator's cache%s.",
         room.text, need.text,
         remedies->ends_growth || remedies->died_before_peak ? " and what was still to come" : "");
@@ -75,8 +75,8 @@ static struct label caveat_text(const struct remedies *remedies)
     struct label bounds =
         text_label("The job died before its peak, so its need and each peak with \"at least\" are "
                    "lower bounds.%s",
-                   has_estimate ? " A peak with \"about\" is estimated from earlier steps, which "
-                                  "that change makes this one resemble."
+                   has_estimate ? " A peak with \"about\" is estimated from earlier steps, since "
+                                  "that change makes the failing step like them."
                                 : "");
     if (remedies->has_begun_cache)
         return text_label("%s The model's cache would also have grown with each new token.",

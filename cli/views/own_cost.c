@@ -18,10 +18,10 @@ static const char *why_unmeasured(const struct profile *profile)
     array_for_each (step, profile->steps)
         without_ops += step->lacks_ops ? step_weight(step) : 0;
     if (!without_ops)
-        return "every step has its ops";
+        return "ops were recorded in every step";
     return array_find(step, profile->steps, step->trial)
-               ? "too few steps with and without ops lie side by side"
-               : "no steps were chosen at random";
+               ? "too few steps with recorded ops are next to one without"
+               : "the steps with recorded ops were not chosen at random";
 }
 
 void own_cost_print(FILE *out, const struct profile *profile)
@@ -35,17 +35,17 @@ void own_cost_print(FILE *out, const struct profile *profile)
     }
     if (own_cost_stands_out(&cost))
         text_line(out,
-                  "steptape's own cost: ops add %s +/- %s to a step that has them; %s of all step "
-                  "time, with the first 100 steps",
+                  "steptape's own cost: recording ops adds %s +/- %s to a step; %s of all step "
+                  "time, including the first 100 steps",
                   text_time(cost.per_step_ns).text, text_time(cost.noise_ns).text,
                   text_percent(cost.ns, cost.of_ns).text);
     else
         text_line(out,
-                  "steptape's own cost: too small to tell from noise; ops add at most %s to a step "
-                  "that has them",
+                  "steptape's own cost: too small to tell from noise; recording ops adds at most "
+                  "%s to a step",
                   text_time(cost.per_step_ns + cost.noise_ns).text);
     text_line(out,
-              "  What is on in every step is not measured: %smemory records and stack samples.",
+              "  That leaves out what every step pays for: %smemory records and stack samples.",
               profile->process.cupti_path ? "CUPTI's own cost, " : "");
 }
 

@@ -97,12 +97,16 @@ static void print_notes(const struct path_report *report)
         text_line(stdout,
                   "The path starts when the GPU has finished work that was launched earlier.");
     if (report->path.inferred_waits)
-        text_line(stdout, "Waits between streams that are known only by their timing: %" PRId64,
-                  report->path.inferred_waits);
+        text_line(
+            stdout,
+            "Waits between streams that were not recorded, but inferred from timing: %" PRId64,
+            report->path.inferred_waits);
     if (report->step->header.is_partial)
         text_line(stdout, PARTIAL_STEP_NOTE);
     if (row && row->lacks_kernels)
-        text_line(stdout, "That step lacks device records, so the path may pass by them.");
+        text_line(
+            stdout,
+            "Some of that step's kernels or copies were not recorded, so the path may miss them.");
 }
 
 void path_print_text(const struct path_report *report, bool shows_all)

@@ -105,8 +105,8 @@ void process_print_steps(FILE *out, const struct process_figures *figures)
     if (run->set.quality == TIME_GUESSED)
         sample = text_label(", only estimated since kernels are missing");
     else if (run->set.is_without_ops)
-        sample =
-            text_label("; the median is of the %" PRId64 " steps without ops", run->timed_steps);
+        sample = text_label("; the median is of the %" PRId64 " steps whose ops were not recorded",
+                            run->timed_steps);
     else if (run->timed_steps < run->steps - has_set_up)
         sample = text_label(", of the %" PRId64 " step%s whose time is known", run->timed_steps,
                             plural(run->timed_steps));

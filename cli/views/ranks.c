@@ -94,8 +94,10 @@ void ranks_print_table(FILE *out, const struct ranks *ranks, int64_t most)
     }
     table_print(&table, out);
     if (shown < arrlen(order))
-        text_line(out, "  (%td more that are waited for less; `steptape ranks --all` lists them)",
-                  arrlen(order) - shown);
+        text_line(
+            out,
+            "  (%td more ranks, which delay the others less; `steptape ranks --all` lists them)",
+            arrlen(order) - shown);
     arrfree(order);
 }
 
@@ -194,9 +196,9 @@ void ranks_print(FILE *out, const struct ranks *ranks, bool shows_all)
     fputs(ranks->matched ? "\n" : "", out);
     if (ranks->matched)
         text_line(out,
-                  "Over %" PRId64
-                  " collectives%s. In a mean step, a rank is \"waiting\" for the last "
-                  "one to arrive, and is \"waited for\" where the others arrive before it.",
+                  "Over %" PRId64 " collectives%s. \"waiting\" is how long a rank waits in a mean "
+                  "step for the last one to arrive, \"waited for\" is how long the "
+                  "others wait for it, and \"last\" is how often it arrives last.",
                   ranks->matched, ranks->matched_by_order ? ", matched by their order" : "");
     if (ranks->unmatched && arrlen(ranks->all) > 1)
         text_line(out,

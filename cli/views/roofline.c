@@ -181,7 +181,7 @@ static void print_nodes(FILE *out, const struct roofline_node *nodes, const char
                scope);
     print_numbered(out, limit_columns, nodes, shown);
     print_rest(out, count, shown);
-    text_title(out, "Their work");
+    text_title(out, "The work of those nodes");
     print_numbered(out, work_columns, nodes, shown);
 }
 

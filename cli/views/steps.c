@@ -270,8 +270,9 @@ static void print_table(const struct profile *profile, bool is_split)
         text_line(stdout,
                   "These are the parts of `steptape summary`, as shares of each step's time.");
     if (lists_merged_rows(profile))
-        text_line(stdout, "Old rows were merged to save space. They give means, and the highest "
-                          "peak; a larger --max-size keeps more.");
+        text_line(stdout,
+                  "Old steps were merged to save space, and their rows give means and the highest "
+                  "peak. Record with a larger --max-size to keep more of them apart.");
     row_files_release(profile);
 }
 

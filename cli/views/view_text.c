@@ -374,7 +374,8 @@ static void print_what_is_missing(FILE *out, const struct view *view, unsigned c
                         "record_shapes=True in torch.profiler.");
     else if (lists_shapes && !model && view->graph->shape_steps < view->graph->shown_steps)
         text_line(out,
-                  "Figures by shape are means of the %" PRId64 " of these steps that are kept.",
+                  "Figures by shape are means over the %" PRId64
+                  " of these steps that are kept in full.",
                   view->graph->shape_steps);
 }
 

@@ -137,8 +137,8 @@ const char *suspect_remark(const struct named_suspect *suspect)
     if (row->state == SUSPECT_RUNNING)
         return row->is_in_graph ? "was still running, in a CUDA graph" : "was still running";
     if (row->is_asserting)
-        return row->is_in_graph ? "is known to assert, and is in a CUDA graph"
-                                : "is known to assert";
+        return row->is_in_graph ? "is a kernel that can raise this assert, and is in a CUDA graph"
+                                : "is a kernel that can raise this assert";
     return row->state == SUSPECT_ENDED ? "was the last on its stream to end" : "";
 }
 
@@ -148,6 +148,7 @@ struct label device_fault_notice(const struct device_fault *fault, const struct 
     struct label call = placed(error->call ? strings_get(texts, error->call) : "a CUDA call", texts,
                                error->node, error->source);
     return error->is_blocking
-               ? text_label("Under CUDA_LAUNCH_BLOCKING=1, it was noticed by %s.", call.text)
-               : text_label("It was only noticed later, by %s.", call.text);
+               ? text_label("Under CUDA_LAUNCH_BLOCKING=1, CUDA reported the error in %s.",
+                            call.text)
+               : text_label("CUDA only reported the error later, in %s.", call.text);
 }

@@ -92,8 +92,9 @@ static int read_file(const char *name, struct checkpoint *read, int64_t until, s
     int status = chunk_reader_open(&reader, path, CHUNK_DIGEST_MAGIC, DIGEST_VERSION);
     if (status == -EPROTONOSUPPORT)
         error_set(error, status,
-                  "%s: digest format %u is newer than this steptape, which reads up to %d", path,
-                  reader.version, DIGEST_VERSION);
+                  "%s: digest format %u is newer than this steptape, which reads up to %d; upgrade "
+                  "steptape",
+                  path, reader.version, DIGEST_VERSION);
     else if (status || !read_chunks(&reader, read, until))
         status = -ENODATA;
     read->version = reader.version;

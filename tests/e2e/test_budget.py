@@ -58,7 +58,8 @@ def test_a_short_job_is_timed_by_its_cheaper_steps_too(tmp_path):
     assert summary["median_step_ns"] == job.periods[-1].ns < job.periods[50].ns
     assert summary["own_cost"]["estimated_ns"] is None
     assert (
-        "not measured, since too few steps with and without" in steptape("summary", tmp_path).stdout
+        "not measured, since too few steps with recorded ops"
+        in steptape("summary", tmp_path).stdout
     )
 
 
@@ -124,7 +125,8 @@ def test_a_busy_gpu_gets_ops_in_every_step(tmp_path):
     recording = record(tmp_path, TRAINER, "steps=600", "gpu=1", "spin_us=500", simgpu=[])
     assert with_ops(recording.folder) == list(range(600))
     assert (
-        "not measured, since every step has its ops" in steptape("summary", recording.folder).stdout
+        "not measured, since ops were recorded in every step"
+        in steptape("summary", recording.folder).stdout
     )
 
 

@@ -134,7 +134,7 @@ def on_a_small_disk(tmp_path, flags):
 def test_recording_stops_at_the_floor_and_the_job_does_not(tmp_path):
     result, summary, free = on_a_small_disk(tmp_path, "--min-free 1.5M")
     (warning,) = warnings(result)
-    assert "floor of free space" in warning
+    assert "least free space that steptape leaves" in warning
     assert (summary["ending"], summary["stop_reason"]) == ("stopped", "low_space")
     assert 0 < len(summary["steps"]) < 6000 and free > 1 << 19
 

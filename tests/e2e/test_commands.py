@@ -111,7 +111,9 @@ def test_a_step_that_is_gone_with_the_tape_is_explained(tmp_path):
     only_file(folder, "*.segment").unlink()
     gone = next(step for step in range(300) if step not in kept)
     message = steptape("show", "op", "--step", gone, folder, status=2).stderr
-    assert f"step {gone} is gone; these are kept: 0-" in message and "-299" in message
+    assert (
+        f"step {gone} is gone, to save space; these are kept: 0-" in message and "-299" in message
+    )
 
 
 def test_a_tape_folder_can_be_moved_and_read_alone(folder, tmp_path):

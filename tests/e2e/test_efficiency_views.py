@@ -222,7 +222,7 @@ def test_products_without_a_formula_give_a_lower_bound(make, usual):
 
     report = text("summary", path := make(step))
     assert "MFU at least 20.2%: 200 TFLOP/s" in report
-    assert "products without a formula, which take 20.0% of GPU time" in report
+    assert "products with no FLOP formula, which take 20.0% of GPU time" in report
     figures = summary_of(path)["efficiency"]
     assert fixed(figures) == [None, None, None, 0.8]
     assert figures["at_least"]["mfu"] == approx(200e12 / PEAK)

@@ -78,7 +78,7 @@ def test_a_first_version_digest_gives_way_to_its_tape_and_is_left_as_it_is(tmp_p
     both = copy_of(run, tmp_path / "both", "tape-*/digest", "tape-*/*.segment")
     for folder, is_old in ((alone, True), (both, False)):
         text, split = steptape("summary", folder).stdout, summary_of(folder)["time_split"]["0"]
-        assert ("each step's window on the host" in text) == split["by_host_windows"] == is_old
+        assert ("add up to its time on the host" in text) == split["by_host_windows"] == is_old
         busy = (split["wall_ns"] - split["idle_ns"]) / split["wall_ns"]
         assert f"{busy:.1%} of the mean step (over {split['steps']} of 5 steps)" in text
         assert (folder / "digest").read_bytes() == (alone / "digest").read_bytes()

@@ -41,7 +41,7 @@ for rank in "10":
 def test_a_launcher_that_inherits_a_rank_has_none(tmp_path):
     recording = record(tmp_path, sys.executable, "-c", LAUNCHER, simgpu=[], env=SLURM)
     assert sorted(ranks_in(recording.folder), key=str) == [0, 1, None]
-    assert "steptape: pid" not in recording.result.stderr
+    assert recording.result.stderr.count("steptape: ") == 1
 
 
 def test_a_rank_may_be_set_after_the_tape_has_begun(tmp_path):

@@ -108,7 +108,7 @@ class TestWhileThereIsRoom:
         first = process["merged"][0]
         text = steptape("steps", copy).stdout
         assert f"{first['first_step']}-{first['last_step']}, mean of {first['count']} " in text
-        assert "Old rows were merged" in text
+        assert "Old steps were merged" in text
         table = list(csv.DictReader(io.StringIO(steptape("steps", "--csv", copy).stdout)))
         assert sum(int(row["count"]) for row in table) == STEPS
         assert {(row["kind"], row["count"] == "1") for row in table} == {

@@ -197,7 +197,7 @@ def test_no_figure_is_a_guess_and_the_need_never_seems_to_fit(jobs, job):
         if remedy["peak_is_lower_bound"] and remedy["kind"] != "stop_growth":
             assert not has_figure
     if failure["needed_bytes"] <= failure["room_bytes"]:
-        assert failure["need"].startswith("The job needs more than its room")
+        assert failure["need"].startswith("The job needs more than the ")
 
 
 @in_one_worker
@@ -366,10 +366,11 @@ def test_every_output_has_the_remedies(jobs, tmp_path):
     for text in [
         memory.partition("peak memory")[0],
         steptape("advise", *jobs.arguments(job)).stdout,
-        jobs.recording.result.stderr,
         (tmp_path / "report.html").read_text(),
     ]:
         assert all(remedy["outcome"] in text for remedy in failure["remedies"])
+    best = failure["remedies"][0]
+    assert f"\nTry: {best['action']} {best['outcome']}\n" in jobs.recording.result.stderr
     assert "float32[4096, 10000]" in memory
 
 

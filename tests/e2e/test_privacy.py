@@ -73,7 +73,7 @@ def test_the_injection_paths_of_another_tool(tmp_path):
 
 @pytest.mark.parametrize(
     ("target", "cause"),
-    [("/absent.so", "cannot load STEPTAPE_CUPTI"), (AGENT, "library has no cupti")],
+    [("/absent.so", "STEPTAPE_CUPTI names"), (AGENT, "library has no cupti")],
 )
 def test_the_path_of_a_cupti_that_cannot_be_used(tmp_path, target, cause):
     (chosen := tmp_path / f"{SECRET}.so").symlink_to(target)
@@ -140,7 +140,10 @@ for range_pop_then_step in (3, 1):
 
 def test_a_spool_that_fails_is_not_quoted(tmp_path):
     env = {"STEPTAPE_SPOOL": "/dev/null/%q{KEY}", "KEY": SECRET}
-    assert_kept_out(record(tmp_path, GUEST, "children", env=env, bare=True).folder, "cannot spool")
+    assert_kept_out(
+        record(tmp_path, GUEST, "children", env=env, bare=True).folder,
+        "cannot write to the --spool",
+    )
 
 
 def test_the_self_test_leaves_nothing_and_repeats_nothing(tmp_path):

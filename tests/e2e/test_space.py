@@ -185,7 +185,10 @@ def test_ended_runs_give_back_their_tape_and_nothing_else(tmp_path, ended):
         for folder in (volume.seen / "other/earlier-1", volume.seen / "out/earlier-1"):
             assert lasting_files(folder) == lasting_files(ended)
             assert summary_of(folder) == summary_of(ended)
-        assert "the tape, which is gone" in steptape("memory", "--at", 9, folder, status=2).stderr
+        assert (
+            "(the raw records), which is gone"
+            in steptape("memory", "--at", 9, folder, status=2).stderr
+        )
         # A run without its tape is still known for one.
         shutil.copytree(folder, volume.seen / "again")
         assert "moved the earlier run" in volume.record("again", 2).stderr

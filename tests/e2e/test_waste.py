@@ -256,7 +256,7 @@ def test_a_host_bound_job_gets_a_note_and_no_finding(tmp_path):
     (later,) = advice["once_gpu_bound"]
     assert (later["kind"], later["saving_ns"]) == ("precision", None)
     assert later["gpu_saving_ns"] > 20000 * US
-    assert "Once the GPU is the limit" in steptape("advise", path).stdout
+    assert "until the job is GPU-bound" in steptape("advise", path).stdout
 
 
 @pytest.mark.parametrize(("python_us", "bound"), [(2000, "gpu"), (8000, "host")])

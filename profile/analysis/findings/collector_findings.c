@@ -106,9 +106,10 @@ static struct label remedy_of(const struct description *text)
                           text_bytes(details->freed_bytes).text);
     /* Freezing does nothing for the young generations, which hold only new objects. */
     if (!details->is_requested && details->sums.full_ns < details->sums.ns / 4)
-        return text_label("Most of it is in young collections, which new lists, tuples and other "
-                          "objects set off. Make fewer of those in a step, or call "
-                          "gc.set_threshold(100_000).");
+        return text_label(
+            "Most of the time goes to collections of young objects, which run whenever many lists, "
+            "tuples or other objects have been made. Make fewer of those in a step, or call "
+            "gc.set_threshold(100_000).");
     return text_label("%s", collector_remedy(details->is_requested, arrlen(text->ranks->all) > 1));
 }
 

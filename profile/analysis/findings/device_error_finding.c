@@ -92,7 +92,8 @@ static struct label narrowing_sentence(const struct device_fault *fault)
     if (device_fault_is_hardware(fault) || !fault->suspect_count)
         return text_label("%s", "");
     int64_t launches = fault->error.launches;
-    return text_label(" Finished work and synchronisations clear all but %" PRId64 " launch%s%s.",
+    return text_label(" Kernels that finished and later synchronisations rule out all but %" PRId64
+                      " launch%s%s.",
                       launches, launches == 1 ? "" : "es",
                       fault->error.may_lack_suspects ? ", and any whose records were lost" : "");
 }

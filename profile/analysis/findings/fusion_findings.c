@@ -177,8 +177,9 @@ static void describe_loop(struct description *text)
     static const char *const remedies[] = {
         [LOOP_OF_FUSABLE_OPTIMIZER] = "Pass fused=True to the optimizer, in place of any "
                                       "foreach=False. torch.optim's Adam, AdamW and SGD take it.",
-        [LOOP_OF_OTHER_OPTIMIZER] = "Compile the optimizer's step: torch.compile(optimizer.step). "
-                                    "foreach=True, if it takes that, gives part of the saving.",
+        [LOOP_OF_OTHER_OPTIMIZER] =
+            "Compile the optimizer's step: torch.compile(optimizer.step). "
+            "If the optimizer takes foreach=True, that gives part of the saving.",
         [LOOP_BY_HAND] = "Update all tensors in one call, as in torch._foreach_add_(parameters, "
                          "gradients, alpha=-lr), or use an optimizer of torch.optim with "
                          "fused=True.",
@@ -225,11 +226,11 @@ static void detect_fusable(const struct detection *detection)
 
 static void describe_fusable(struct description *text)
 {
-    text->evidence = text_label(
-        "%s spends %s in element-wise ops, norms and reductions that each go through memory. The "
-        "saving assumes that each run of them on tensors of one size becomes one kernel, as long "
-        "as its longest.",
-        text->device.text, waste_time_text(text).text);
+    text->evidence =
+        text_label("%s spends %s in element-wise ops, norms and reductions that each go through "
+                   "memory. The saving assumes that consecutive ops on tensors of one size become "
+                   "one kernel, which takes as long as the slowest of them.",
+                   text->device.text, waste_time_text(text).text);
     text->action = text_label("torch.compile");
     waste_describe(text, "runs memory-bound ops one by one");
 }

@@ -197,9 +197,10 @@ struct label launch_gaps_around_graphs_remedy(const struct launch_gaps *gaps)
         more = gaps->is_pytorch ? "capture the whole step in one graph (torch.cuda.graph, with "
                                   "capturable=True in the optimizer)"
                                 : "capture the whole step in one graph";
-    return text_label("Graphs already launch most kernels, and the GPU waits for the host's work "
-                      "around the replays. Use larger batches, or %s.",
-                      more);
+    return text_label(
+        "CUDA graphs already launch most kernels, and the GPU waits for the host's work "
+        "around the replays. Use larger batches, or %s.",
+        more);
 }
 
 struct label launch_gaps_remedy(const struct launch_gaps *gaps)
@@ -208,7 +209,7 @@ struct label launch_gaps_remedy(const struct launch_gaps *gaps)
     if (gaps->is_queued || (gaps->is_spacing && gaps->is_mostly_graphs))
         return text_label("%s, but the kernels are tiny. Use larger batches%s%s.",
                           gaps->is_queued ? "The host keeps up"
-                                          : "Graphs already spare the launches",
+                                          : "CUDA graphs already avoid the cost of launches",
                           *fusion.text ? ", or " : "", fusion.text);
     if (gaps->is_mostly_graphs)
         return launch_gaps_around_graphs_remedy(gaps);

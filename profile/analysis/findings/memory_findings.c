@@ -156,8 +156,9 @@ static void describe_out_of_memory(struct description *text)
 const struct finding_kind memory_findings[] = {
     {"growth", "Memory growth", detect_growth, .describe = describe_growth, .saves_memory = true,
      .next_command = "memory",
-     .remedy = "Something keeps these tensors, often a list of losses or outputs; detach() them or "
-               "let them go. A slice keeps the whole tensor alive, unless you clone() it."},
+     .remedy = "Something keeps these tensors alive, often a list of losses or outputs. Call "
+               "detach() on what you keep, or do not keep it. A slice keeps the whole tensor "
+               "alive, unless you clone() it."},
     {"undonated_state", "State is not donated", detect_undonated, .describe = describe_undonated,
      .saves_memory = true, .next_command = "memory", .remedy = ""},
     {"out_of_memory", "Out of memory", detect_out_of_memory, .describe = describe_out_of_memory,

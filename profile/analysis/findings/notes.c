@@ -80,7 +80,8 @@ void notes_finish(struct findings *findings)
         note->sentence = text_label(
             "%s %s. It is not the busiest GPU%s.",
             device_name(&findings->ranks, note->rank, note->device).text, note->sentence.text,
-            findings->verdict == VERDICT_GPU_BOUND ? ", so that saves no time" : "");
+            findings->verdict == VERDICT_GPU_BOUND ? ", so fixing that would not shorten a step"
+                                                   : "");
     if (findings_ran_out_of_memory(findings))
         return;
     add_between_steps(findings, PHASE_EVALUATIONS, "evaluation", "evaluations",

@@ -204,7 +204,8 @@ const struct finding_kind pattern_findings[] = {
     {"host_bound", "Anomaly detection is on", detect_anomaly_mode,
      .describe = describe_anomaly_mode, .pattern = "anomaly_detection", .category = CATEGORY_HOST,
      .next_command = "path", .symptom = "is held up by ops that run under anomaly detection",
-     .remedy = "It is for debugging. Remove torch.autograd.set_detect_anomaly(True) or "
+     .remedy = "Anomaly detection is only for debugging. Remove "
+               "torch.autograd.set_detect_anomaly(True) or "
                "torch.autograd.detect_anomaly(), or detect_anomaly=True from Lightning's Trainer."},
     {"host_bound", "DDP broadcasts the model's buffers in each step", detect_buffer_broadcast,
      discount_waiting, describe_buffer_broadcast, .pattern = "ddp_buffer_broadcast",

@@ -256,9 +256,9 @@ static void describe_misalignment(struct description *text)
     const struct alignment_details *details = text->finding->details;
     const char *shapes = ranks_text(text->ranks, details->shapes);
     text->evidence = text_label(
-        "%s spends %s in products with a size that tensor cores cannot load in whole words, such "
-        "as %" PRId64 "%s%s. They reach %.0f TFLOP/s, and like this job's aligned ones would reach "
-        "%.0f.",
+        "%s spends %s in matrix products with a size that is not aligned for tensor cores, such "
+        "as %" PRId64 "%s%s. They reach %.0f TFLOP/s. At the speed of this job's aligned products "
+        "they would reach %.0f.",
         text->device.text, waste_time_text(text).text, details->size, *shapes ? " in " : "", shapes,
         (double)details->flops_per_second / 1e12, (double)details->aligned_flops_per_second / 1e12);
     text->action = text_label("padding the size %" PRId64 " to %" PRId64, details->size,
@@ -332,7 +332,7 @@ static void describe_unfused_attention(struct description *text)
 }
 
 const struct finding_kind product_findings[] = {
-    {"precision", "Float32 products", detect_float32, waste_check_ranks, describe_float32,
+    {"precision", "Float32 matrix products", detect_float32, waste_check_ranks, describe_float32,
      .saves_compute = true, .next_command = "efficiency", .remedy = ""},
     {"alignment", "Misaligned sizes", detect_misalignment, waste_check_ranks, describe_misalignment,
      .saves_compute = true, .next_command = "efficiency", .remedy = ""},

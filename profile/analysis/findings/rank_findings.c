@@ -51,8 +51,9 @@ static void detect_imbalance(const struct detection *detection)
 
 static void describe_imbalance(struct description *text)
 {
-    text->evidence = text_label("Ranks wait in collectives for each other, by turns.");
-    text->clause = text_label("waits for other ranks, which are late by turns, for %s of %s",
+    text->evidence = text_label(
+        "Ranks wait for each other in collectives, and a different one is late each time.");
+    text->clause = text_label("waits for whichever rank is late for %s of %s",
                               text_percent(text->finding->saving, text->finding->whole).text,
                               timing_whole(text->timing));
     text->verdict = text_label("Uneven work: a typical rank %s.", text->clause.text);
@@ -166,12 +167,12 @@ const struct finding_kind rank_findings[] = {
     {"straggler", "Straggler", .detect_in_job = detect_straggler, .describe = describe_straggler,
      .refine = refine_with_late_gpu, .priority = PRIORITY_LATE_RANK, .bound = "straggler",
      .next_command = "ranks",
-     .remedy = "Even out its work, or check its host and GPU; `steptape ranks` compares it with "
-               "the others."},
+     .remedy = "Give the late rank the same work as the others, or check its host and GPU. "
+               "`steptape ranks` compares it with them."},
     {"hang", "Hang", .detect_in_job = detect_hang, .describe = describe_hang,
      .refine = refine_with_xids, .priority = PRIORITY_HANG, .bound = "hang",
      .next_command = "ranks",
      .remedy = "Every rank must make the same collective calls in the same order. `steptape ranks` "
-               "shows where the absent one is."},
+               "shows where the rank that never arrived is."},
     {0},
 };

@@ -238,17 +238,18 @@ const struct finding_kind time_findings[] = {
     {"exposed_communication", "Exposed communication", detect_loss, discount_waiting,
      describe_communication, .category = CATEGORY_COMMUNICATION, .next_command = "path",
      .symptom = "computes nothing during collectives",
-     .remedy = "Overlap it with compute (bucket sizes, prefetching), send less (16-bit gradients), "
+     .remedy = "Overlap communication with compute (bucket sizes, prefetching), send less (16-bit "
+               "gradients), "
                "or accumulate under no_sync()."},
     {"exposed_copies", "Exposed copies", detect_loss, .describe = describe_loss,
      .category = CATEGORY_COPIES, .next_command = "path",
      .symptom = "computes nothing during copies",
-     .remedy = "Copy less, or on a stream of its own so that compute overlaps it."},
+     .remedy = "Copy less, or copy on a separate stream so that compute overlaps the copies."},
     {"pageable_copies", "Pageable copies", detect_loss, .describe = describe_loss,
      .category = CATEGORY_PAGEABLE, .next_command = "path",
      .symptom = "computes nothing during copies from or to pageable memory",
-     .remedy = "Pin the host memory (pin_memory=True), and copy with non_blocking=True, best on a "
-               "stream of its own."},
+     .remedy = "Pin the host memory (pin_memory=True), and copy with non_blocking=True, ideally on "
+               "a separate stream."},
     {"input_bound", "Input-bound", detect_loss, .describe = describe_input,
      .category = CATEGORY_INPUT, .next_command = "path",
      .symptom = "is idle while the host fetches a batch",
@@ -257,7 +258,7 @@ const struct finding_kind time_findings[] = {
     {"synchronisation", "Synchronisation in the loop", detect_loss,
      .describe = describe_synchronisation, .refine = refine_library_check,
      .category = CATEGORY_SYNC, .next_command = "path",
-     .symptom = "has no work queued after the host has waited for it",
+     .symptom = "is idle after the host has waited for it, because no work is queued",
      .remedy = "Keep values on the GPU and read them every few steps, so that the host can run "
                "ahead."},
     {"launch_bound", "Launch-bound", detect_loss, .describe = describe_launches,

@@ -16,8 +16,9 @@ static struct label unclear_sentence(const struct findings *findings, const char
     const struct timing *timing = findings->representative;
     const int64_t *times = timing->usual.categories;
     if (!findings->unexplained_ns)
-        return text_label("Unclear: %s, but no one cause keeps costing %d%%.", computing,
-                          LEAST_SAVING_PERCENT);
+        return text_label(
+            "Unclear: %s, but no single cause of idle time regularly costs %d%% or more.",
+            computing, LEAST_SAVING_PERCENT);
     int category = times[CATEGORY_OTHER_STREAM] > times[CATEGORY_UNEXPLAINED]
                        ? CATEGORY_OTHER_STREAM
                        : CATEGORY_UNEXPLAINED;

@@ -91,9 +91,10 @@ static struct label pass_change_text(const struct remedies *remedies)
                           tape_dtype(dtypes->now).name, tape_dtype(dtypes->before).name,
                           dtypes->has_left_autocast ? " under autocast" : "");
     if (remedies->is_unlike_earlier)
-        return text_label("%s%sThe failing pass kept other tensors than earlier ones, as after a "
-                          "change of checkpointing, of frozen layers or of the code that runs.",
-                          batch.text, space);
+        return text_label(
+            "%s%sThe failing pass kept different tensors from earlier passes, as after a "
+            "change of checkpointing, of frozen layers or of the code that runs.",
+            batch.text, space);
     return batch;
 }
 

@@ -86,7 +86,7 @@ struct label throttling_remedy(const struct gpu_health *health)
     int64_t causes = health->sum.causes;
     struct label remedy = {""};
     if (causes & THROTTLE_HEAT)
-        remedy = text_label("Have its cooling checked, or move the job to another GPU.");
+        remedy = text_label("Have the GPU's cooling checked, or move the job to another GPU.");
     if (causes & (THROTTLE_POWER_BRAKE | THROTTLE_HARDWARE))
         join(&remedy, " ",
              text_label("Have the machine's power supply checked, or move the job to another."));

@@ -116,7 +116,9 @@ char *input_latest_run(struct error *error)
     char **runs = input_list(TAPE_DEFAULT_PARENT, "*", is_run);
     char *latest = runs ? arrpop(runs) : NULL;
     if (!latest)
-        error_set(error, -ENOENT, "no run in ./" TAPE_DEFAULT_PARENT "; name a run folder");
+        error_set(error, -ENOENT,
+                  "no run in ./" TAPE_DEFAULT_PARENT
+                  "; name a run folder, or record one with `steptape run -- python train.py`");
     input_free_paths(runs);
     return latest;
 }

@@ -271,12 +271,14 @@ int tape_input_advance(struct tape_input *input, struct error *error)
     }
     if (status == -EPROTONOSUPPORT)
         return error_set(error, status,
-                         "%s: tape format %u is newer than this steptape, which reads up to %d",
+                         "%s: tape format %u is newer than this steptape, which reads up to %d; "
+                         "upgrade steptape",
                          folder, tape_reader_version(input->reader), TAPE_VERSION);
     if (status < 0)
         return error_set(error, status, "%s: %s", folder,
-                         status == -EBADMSG ? "a segment does not start like a tape"
-                                            : strerror(-status));
+                         status == -EBADMSG
+                             ? "a .segment file is damaged, or was not written by steptape"
+                             : strerror(-status));
     if (!status)
         input->liveness = liveness;
     if (input->liveness == TAPE_GONE && !input->gone_since)
@@ -410,7 +412,9 @@ static int load_whole_run(const char *folder, const struct reduce_options *optio
     profile_free(*profile);
     *profile = NULL;
     return error_set(error, -ENODATA,
-                     "%s: the digest is unfinished or damaged, and there is no tape", folder);
+                     "%s: this recording cannot be read: its digest is unfinished or damaged, and "
+                     "the tape that it was made from is gone",
+                     folder);
 }
 
 static int refuse_moment(const struct profile *run, int64_t since, struct error *error)
@@ -419,10 +423,14 @@ static int refuse_moment(const struct profile *run, int64_t since, struct error 
     for (const struct step *step; (step = row_walk_next(&walk));) {
         if (step->start >= since && !step->non_step)
             return error_set(error, -ENODATA,
-                             "%s: that moment is no longer on the tape, which starts at step %lld",
+                             "%s: that moment is no longer on the tape, which starts at step %lld; "
+                             "record with a larger --max-size to keep more",
                              run->origin, (long long)step->number);
     }
-    return error_set(error, -ENODATA, "%s: that moment is no longer on the tape", run->origin);
+    return error_set(
+        error, -ENODATA,
+        "%s: that moment is no longer on the tape; record with a larger --max-size to keep more",
+        run->origin);
 }
 
 int tape_input_load(const char *folder, const struct reduce_options *options,
@@ -447,8 +455,10 @@ int tape_input_load(const char *folder, const struct reduce_options *options,
     struct reduce_options again = *options;
     again.known_steps = extent == TAPE_ROLLED && !has_other_marker ? run : NULL;
     if (extent == TAPE_ABSENT)
-        status =
-            error_set(error, -ENODATA, "%s: that option needs the tape, which is gone", folder);
+        status = error_set(error, -ENODATA,
+                           "%s: that option needs the tape (the raw records), which is gone; only "
+                           "the totals and the kept steps remain",
+                           folder);
     else if (options->at_start && options->at_start < tape_whole_since(folder))
         status = refuse_moment(run, tape_whole_since(folder), error);
     else
