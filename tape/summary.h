@@ -11,7 +11,8 @@
 #define TAPE_SUMMARY_RESULTS_FOLDER "<results folder>"
 
 enum {
-    TAPE_SUMMARY_LONGEST = 64 << 10
+    /* This has room for a screen of text, a path, and a path in quotes. */
+    TAPE_SUMMARY_LONGEST = 30 << 10
 };
 
 enum tape_summary_part {

@@ -107,6 +107,26 @@ static bool is_repetition(const struct own_tape *tapes, const struct own_tape *t
                           brief_says_out_of_memory(lower->summary));
 }
 
+/* Leaves one summary of all ranks. If a launcher has restarted them, a rank comes twice, and each
+ * attempt keeps its own. */
+static void revise_summary_of_ranks(struct own_tape *tapes, const char *run_folder)
+{
+    int64_t ranks = 0;
+    for (; ranks < arrlen(tapes) && tapes[ranks].process.rank != NONE; ranks++) {
+        if (ranks && tapes[ranks].process.rank == tapes[ranks - 1].process.rank)
+            return;
+    }
+    if (ranks < 2 || !tapes->summary || !*tapes->summary)
+        return;
+    char *revised = results_revise_summary(run_folder, tapes->folder, tapes->summary);
+    free(tapes->summary);
+    tapes->summary = revised;
+    for (struct own_tape *other = tapes + 1; other < tapes + ranks; other++) {
+        if (other->summary)
+            *other->summary = '\0';
+    }
+}
+
 void job_end_report(struct follower *follower, const struct ended_job *job)
 {
     char **folders = input_list_local_tapes(follower->run_folder);
@@ -116,6 +136,8 @@ void job_end_report(struct follower *follower, const struct ended_job *job)
             tape_write_wait_status(tape->folder, job->wait_status);
     }
     wait_for_summaries(follower, tapes);
+    if (!job->is_quiet)
+        revise_summary_of_ranks(tapes, follower->run_folder);
 
     bool has_printed = false, is_incomplete = false;
     array_for_each (tape, tapes) {

@@ -23,6 +23,10 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#define WARNING_LABEL "warning: "
+#define REPORT_LABEL "Report: "
+#define TIMELINES_LABEL "Timelines: "
+
 enum {
     /* The job's exit waits while this many ranks are read for the verdict. */
     MOST_RANKS = 64,
@@ -88,8 +92,8 @@ static struct label warning_line(int status, bool is_held_to_allowance)
         : status == -E2BIG  ? "some timelines were not written, to stay within --max-size"
         : status == -ENOSPC ? "no timelines were written, because the disk is low on free space"
                             : NULL;
-    return cause ? text_label("warning: %s; `steptape timeline` writes them\n", cause)
-                 : text_label("warning: cannot write the profile and timelines: %s\n",
+    return cause ? text_label(WARNING_LABEL "%s; `steptape timeline` writes them\n", cause)
+                 : text_label(WARNING_LABEL "cannot write the profile and timelines: %s\n",
                               strerror(-status));
 }
 
@@ -207,11 +211,11 @@ static void write_and_describe(FILE *out, const char *run_folder, const struct p
     if (status)
         warning = warning_line(status, allowance <= profile->recording.max_size);
     const char *place = result_exists(profile->origin, RESULT_REPORT_FILE)
-                            ? "Report: " TAPE_SUMMARY_TAPE_FOLDER "/" RESULT_REPORT_FILE "\n"
-                        : has_report ? "Report: " TAPE_SUMMARY_RUN_FOLDER "/" RESULT_REPORT_FILE
-                                       "\n"
+                            ? REPORT_LABEL TAPE_SUMMARY_TAPE_FOLDER "/" RESULT_REPORT_FILE "\n"
+                        : has_report ? REPORT_LABEL TAPE_SUMMARY_RUN_FOLDER "/" RESULT_REPORT_FILE
+                                                                            "\n"
                         : status ? ""
-                                 : "Timelines: " TAPE_SUMMARY_RESULTS_FOLDER "\n";
+                                 : TIMELINES_LABEL TAPE_SUMMARY_RESULTS_FOLDER "\n";
     print_summary(out, run_folder, profile, ranks, text_label("%s%s", warning.text, place).text);
 }
 
@@ -227,6 +231,33 @@ char *results_write(const char *run_folder, const struct profile *profile, struc
         run_report_write(report, run_folder, profile);
     fclose(out);
 
+    return text;
+}
+
+/* Returns the summary's lines on the files, for the caller to free. They come before its last. */
+static char *lines_on_files(const char *summary)
+{
+    const char *end = strstr(summary, "\n" TAPE_NEXT_COMMAND);
+    const char *start = strstr(summary, "\n" WARNING_LABEL)
+                            ?: strstr(summary, "\n" REPORT_LABEL)
+                                   ?: strstr(summary, "\n" TIMELINES_LABEL);
+    return start && start < end ? must_format("%.*s", (int)(end - start), start + 1)
+                                : must_format("%s", "");
+}
+
+char *results_revise_summary(const char *run_folder, const char *tape_folder, const char *summary)
+{
+    struct profile *profile;
+    struct error error;
+    if (tape_input_load(tape_folder, &reduce_defaults, &profile, &error))
+        return must_format("%s", summary);
+    char *text = NULL, *files = lines_on_files(summary);
+    size_t size = 0;
+    FILE *out = must_have(open_memstream(&text, &size));
+    print_summary(out, run_folder, profile, (struct host_ranks){.is_lowest = true}, files);
+    fclose(out);
+    free(files);
+    profile_free(profile);
     return text;
 }
 

@@ -19,6 +19,10 @@ struct host_ranks {
 char *results_write(const char *run_folder, const struct profile *profile, struct host_ranks ranks,
                     int64_t allowance, struct run_report *report);
 
+/* The lowest rank may end first, so that its summary lacks the others' last steps and their deaths.
+ * This judges the job anew, and returns the summary for the caller to free. */
+char *results_revise_summary(const char *run_folder, const char *tape_folder, const char *summary);
+
 /* Returns the summary with the folders in place of its placeholders, for the caller to free. */
 char *results_fill_summary(const char *summary, const char *run_folder, const char *tape_folder);
 

@@ -138,13 +138,19 @@ static void print_ranks_read(FILE *out, const struct profile *profile, const str
     if (arrlen(ranks->all) < profile->process.world_size)
         text_line(out, "The verdict covers only %td of the job's %" PRId64 " ranks.",
                   arrlen(ranks->all), profile->process.world_size);
-    int64_t *losers = NULL;
+    int64_t *running = NULL, *losers = NULL;
     array_for_each (rank, ranks->all) {
+        if (rank->process.ending == ENDING_RUNNING || rank->process.ending == ENDING_UNKNOWN)
+            arrput(running, rank->process.rank);
         if (rank->losses && rank->process.rank != profile->process.rank)
             arrput(losers, rank->process.rank);
     }
     if (losers)
         text_line(out, "Records were lost on %s.", rank_numbers_text(losers).text);
+    if (running)
+        text_line(out, "The verdict may change, since %s had not ended yet.",
+                  rank_numbers_text(running).text);
+    arrfree(running);
     arrfree(losers);
 }
 
@@ -154,7 +160,7 @@ static void add_caveats(struct screen *screen, const struct profile *profile,
     if (profile_is_simulated(profile))
         text_line(screen_add(screen, VERDICT, 1), SIMULATED_NOTE);
     caveats_print_lost_records(screen_add(screen, VERDICT, 3), profile);
-    print_ranks_read(screen_add(screen, VERDICT, 2), profile, &job->ranks);
+    print_ranks_read(screen_add(screen, VERDICT, 4), profile, &job->ranks);
     FILE *out = screen_add(screen, CAVEATS, 6);
     /* The verdict has told of a death. */
     if (!process_has_failed(&profile->process) || !is_stopped(job))

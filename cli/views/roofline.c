@@ -175,7 +175,7 @@ static void print_nodes(FILE *out, const struct roofline_node *nodes, const char
 {
     int64_t count = arrlen(nodes), shown = shows_all ? count : MIN(count, SHOWN_NODES);
     text_title(out, "%s by %s (%s)", chosen_folding.depth ? "Modules" : "Nodes",
-               nodes->limit        ? "time above their limit"
+               nodes->limit        ? "the time that they would save at the GPU's limit"
                : nodes->ns != NONE ? "GPU time"
                                    : "FLOPs",
                scope);

@@ -150,6 +150,22 @@ def test_a_late_rank(tmp_path, count):
     assert next_command(text) == ["ranks"]
 
 
+@both_ways
+def test_a_rank_that_dies_after_the_lowest_has_ended(tmp_path, bare):
+    """A preloaded rank cannot wait for the others, so it says that it has not."""
+    script = f"""mkfifo gate
+        RANK=1 {TRAINER} gpu=1 pause_step=5 fate={int(signal.SIGKILL)} <gate &
+        exec 3>gate
+        until [ -s out/*/digest ]; do sleep 0.1; done
+        RANK=0 {TRAINER} gpu=1
+        until [ -s out/*/summary.txt ]; do sleep 0.1; done
+        echo >&3; wait"""
+    said = record(tmp_path, "bash", "-c", script, simgpu=[], bare=bare).result.stderr
+    assert ("steptape: Died: rank 1 was killed or crashed" in said) != bare
+    assert ("The verdict may change, since rank 1 had not ended yet." in said) == bare
+    assert said.count("steptape: ") == 1 and "\nReport: " in said
+
+
 def test_a_hang(tmp_path):
     def wait_for_the_hang(process, out):
         assert process.stdout.readline() == b"stuck\n"

@@ -302,7 +302,7 @@ def test_the_self_test_passes_and_can_fail():
 def test_doctor_explains_a_missing_driver(tmp_path):
     (tmp_path / "libcuda.so.1").write_text("shadows any real driver")
     assert (
-        "libcuda.so.1 cannot be loaded"
+        "(libcuda.so.1) cannot be loaded"
         in run(STEPTAPE, "doctor", env={"LD_LIBRARY_PATH": tmp_path}).stdout
     )
 

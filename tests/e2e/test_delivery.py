@@ -54,7 +54,8 @@ def test_replays_that_a_kill_cut_off_are_marked(tmp_path):
 
 
 def test_a_hung_kernel_beside_a_stream_that_goes_on_is_named(tmp_path):
-    said = kill_after_steps(tmp_path, 1200, "hung").stderr
+    kill_after_steps(tmp_path, 1200, "hung")
+    said = steptape("summary", tmp_path).stdout
     assert "in stuck" in said.partition("overtaken by later launches")[2]
     summary = summary_of(tmp_path)
     (stuck,) = [row for row in summary["unfinished_launches"] if row["node"] == "stuck"]
@@ -82,7 +83,8 @@ def test_an_endless_kernel_does_not_hold_back_the_others_for_ever(tmp_path):
 
 
 def test_a_wait_for_an_event_clears_only_the_launches_before_that(tmp_path):
-    said = kill_after_steps(tmp_path, 12, "lagging", 10).stderr
+    kill_after_steps(tmp_path, 12, "lagging", 10)
+    said = steptape("summary", tmp_path).stdout
     assert (
         said.partition("since the last synchronisation:")[2].splitlines()[2].strip() == "in stuck"
     )

@@ -108,7 +108,7 @@ class TestARolledTape:
         kept = {row["step"] for row in summary_of(out)["kept_steps"]}
         gone = next(step for step in range(1500, STEPS) if step not in kept)
         refusal = steptape("memory", "--at", gone, out, status=2).stderr
-        on_tape = int(re.search(r"starts at step (\d+)$", refusal)[1])
+        on_tape = int(re.search(r"starts at step (\d+);", refusal)[1])
         message = steptape("timeline", "--step", gone, "-o", out.parent / "t", out, status=2).stderr
         spans = [part.split("-") for part in message.split("these are kept: ")[1].split(", ")]
         listed = {step for span in spans for step in range(int(span[0]), int(span[-1]) + 1)}

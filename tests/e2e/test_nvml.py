@@ -215,7 +215,8 @@ def test_a_device_error_has_its_xid_though_the_job_aborts_at_once(tmp_path, erro
     ]
     died = record(tmp_path, *calls, simgpu=["--fault", "bad", "--fault-error", error], status=None)
     assert f"The driver reported Xid {xid} (" in findings(died)["device_error"]["evidence"]
-    assert f"gpu:0 reported Xid {xid} (" in died.result.stderr
+    assert f"reported Xid {xid} (" in died.result.stderr
+    assert f"gpu:0 reported Xid {xid} (" in steptape("summary", died.folder).stdout
 
 
 def test_a_gpu_that_is_lost_is_told_of(tmp_path):

@@ -51,7 +51,7 @@ def test_rank_7_of_dlrm_began_late_and_is_not_slow(dlrm):
         assert row["waiting_ns"] == pytest.approx(sum(waits), abs=8 * 3000)
         assert row["waiting_ns"] + row["transfer_ns"] == sum(e["end"] - e["start"] for e in own)
     text = steptape("ranks", dlrm).stdout
-    assert "rank 7's only step began 7.51 ms late, and the rank is not slow" in text
+    assert "rank 7's only step began 7.51 ms late, but the rank itself is not slow" in text
     assert text.count(".json.gz") == 8
 
 
@@ -488,4 +488,4 @@ def test_exposed_communication_is_placed_by_transfer_and_not_by_waiting(tmp_path
     straggler, transfer = ask("advise", folder)["findings"]
     assert (straggler["kind"], transfer["kind"]) == ("straggler", "exposed_communication")
     assert (transfer["saving_ns"], transfer["source"]) == (13_000_000, "train.py:76")
-    assert transfer["place"].startswith("9.00 ms in ")
+    assert transfer["place"].startswith("in ") and " (9.00 ms, " in transfer["place"]

@@ -161,7 +161,7 @@ def test_many_ranks_get_one_verdict_and_one_screen(tmp_path):
 def test_eight_real_ranks_get_one_verdict(reference):
     text = steptape("summary", reference / "data/kineto/v100_dlrm_8rank").stdout
     assert len(re.findall("^\\w+-bound", text, flags=re.M)) == 1 and len(text.splitlines()) <= 40
-    assert "rank 7's only step began 7.51 ms late, and the rank is not slow" in text
+    assert "rank 7's only step began 7.51 ms late, but the rank itself is not slow" in text
 
 
 def test_waiting_is_discounted_by_the_steps_whose_collectives_were_compared(tmp_path):

@@ -90,7 +90,6 @@ void describe_claim(struct description *text)
     text->evidence =
         text_label("%s %s%s.", text->device.text, kind->symptom, finding_frequency(text).text);
     if (*text->place.text && claim->places > 1 && finding->place.ns <= finding->saving)
-        text->place =
-            text_label("%s %s; the largest of %" PRId64 " places",
-                       text_time(finding->place.ns).text, text->place.text, claim->places);
+        text->place = text_label("%s (%s, the largest of %" PRId64 " places)", text->place.text,
+                                 text_time(finding->place.ns).text, claim->places);
 }

@@ -128,5 +128,5 @@ struct label ranks_late_start_sentence(const struct ranks *ranks)
                                                  : "first compared step",
                       text_time(ranks->late_start.ns).text,
                       rank->is_late ? ", which is not counted as lateness"
-                                    : ", and the rank is not slow");
+                                    : ", but the rank itself is not slow");
 }

@@ -153,9 +153,8 @@ static void describe_loss(struct description *text)
     text->evidence = text_label("%s %s%s.", text->device.text, finding->kind->symptom,
                                 finding_frequency(text).text);
     if (*text->place.text && details->places != 1 && finding->place.ns <= finding->saving)
-        text->place =
-            text_label("%s %s; the largest of %" PRId64 " places",
-                       text_time(finding->place.ns).text, text->place.text, details->places);
+        text->place = text_label("%s (%s, the largest of %" PRId64 " places)", text->place.text,
+                                 text_time(finding->place.ns).text, details->places);
     int64_t mean_ns = text->timing->mean.categories[category];
     text->clause = text_label("%s%s", timing_share(text->timing, category).text,
                               place_if_most(text->ranks, &finding->place, mean_ns).text);
