@@ -41,9 +41,8 @@ for rank in "10":
 def test_a_launcher_that_inherits_a_rank_has_none(tmp_path):
     recording = record(tmp_path, sys.executable, "-c", LAUNCHER, simgpu=[], env=SLURM)
     assert sorted(ranks_in(recording.folder), key=str) == [0, 1, None]
-    # The one summary is of the ranks, and the launcher has none.
-    assert recording.result.stderr.count("steptape: ") == 1
-    assert "\nrank 0, test-trainer, pid " in recording.result.stderr
+    named = [line for line in recording.result.stderr.splitlines() if line.startswith("rank ")]
+    assert [line.partition(", pid ")[0] for line in named] == ["rank 0, test-trainer"]
 
 
 def test_a_rank_may_be_set_after_the_tape_has_begun(tmp_path):
