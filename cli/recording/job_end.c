@@ -107,24 +107,30 @@ static bool is_repetition(const struct own_tape *tapes, const struct own_tape *t
                           brief_says_out_of_memory(lower->summary));
 }
 
-/* Leaves one summary of all ranks. If a launcher has restarted them, a rank comes twice, and each
- * attempt keeps its own. */
+static bool has_ranks_summary(const struct own_tape *tape)
+{
+    return tape->process.rank != NONE && tape->summary && *tape->summary;
+}
+
+/* Leaves one summary of all ranks. If a launcher has restarted them, the lowest has several, and
+ * each attempt keeps its own. */
 static void revise_summary_of_ranks(struct own_tape *tapes, const char *run_folder)
 {
-    int64_t ranks = 0;
-    for (; ranks < arrlen(tapes) && tapes[ranks].process.rank != NONE; ranks++) {
-        if (ranks && tapes[ranks].process.rank == tapes[ranks - 1].process.rank)
-            return;
-    }
-    if (ranks < 2 || !tapes->summary || !*tapes->summary)
+    struct own_tape *lowest = array_find(tape, tapes, has_ranks_summary(tape));
+    if (!lowest)
         return;
-    char *revised = results_revise_summary(run_folder, tapes->folder, tapes->summary);
-    free(tapes->summary);
-    tapes->summary = revised;
-    for (struct own_tape *other = tapes + 1; other < tapes + ranks; other++) {
-        if (other->summary)
-            *other->summary = '\0';
+    int64_t rank = lowest->process.rank;
+    if (!array_find(tape, tapes, tape->process.rank > rank) ||
+        array_find(tape, tapes,
+                   tape > lowest && tape->process.rank == rank && has_ranks_summary(tape)))
+        return;
+    char *revised = results_revise_summary(run_folder, lowest->folder, lowest->summary);
+    array_for_each (tape, tapes) {
+        if (has_ranks_summary(tape))
+            *tape->summary = '\0';
     }
+    free(lowest->summary);
+    lowest->summary = revised;
 }
 
 void job_end_report(struct follower *follower, const struct ended_job *job)

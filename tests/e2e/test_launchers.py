@@ -43,6 +43,7 @@ def test_a_launcher_that_inherits_a_rank_has_none(tmp_path):
     assert sorted(ranks_in(recording.folder), key=str) == [0, 1, None]
     named = [line for line in recording.result.stderr.splitlines() if line.startswith("rank ")]
     assert [line.partition(", pid ")[0] for line in named] == ["rank 0, test-trainer"]
+    assert recording.result.stderr.count("steptape: ") == 1
 
 
 def test_a_rank_may_be_set_after_the_tape_has_begun(tmp_path):
