@@ -2,10 +2,13 @@
 
 #include "cli/format/shell_word.h"
 #include "cli/format/text.h"
+#include "cli/recording/results.h"
+#include "cli/views/brief.h"
 #include "profile/inputs/io/paths.h"
 #include "tape/folder.h"
 #include "tape/rings.h"
 #include "tape/summary.h"
+#include "tape/wrapping.h"
 
 #include <unistd.h>
 
@@ -85,16 +88,49 @@ void job_end_print_hint(const char *run_folder)
     free(folder);
 }
 
-static void print_part(const char *piece, size_t length, enum tape_summary_part part)
+static void print_wrapped(const char *summary, const char *run_folder, const char *tape_folder)
 {
-    if (part == TAPE_SUMMARY_TEXT) {
-        fwrite(piece, 1, length, stderr);
+    char *filled = results_fill_summary(summary, run_folder, tape_folder);
+    char *wrapped = must_malloc(TAPE_SUMMARY_LONGEST + 1);
+    tape_wrap(filled, terminal_width(stderr), wrapped, TAPE_SUMMARY_LONGEST + 1);
+    fputs(wrapped, stderr);
+    free(wrapped);
+    free(filled);
+}
+
+/* Each rank that ran out of memory has a summary, and the lowest one's is enough. */
+static bool is_repetition(const struct own_tape *tapes, const struct own_tape *tape)
+{
+    return tape->process.rank != NONE &&
+           array_find(lower, tapes,
+                      lower < tape && lower->process.rank < tape->process.rank && lower->summary &&
+                          brief_says_out_of_memory(lower->summary));
+}
+
+static bool has_ranks_summary(const struct own_tape *tape)
+{
+    return tape->process.rank != NONE && tape->summary && *tape->summary;
+}
+
+/* Leaves one summary of all ranks. If a launcher has restarted them, the lowest has several, and
+ * each attempt keeps its own. */
+static void revise_summary_of_ranks(struct own_tape *tapes, const char *run_folder)
+{
+    struct own_tape *lowest = array_find(tape, tapes, has_ranks_summary(tape));
+    if (!lowest)
         return;
+    int64_t rank = lowest->process.rank;
+    if (!array_find(tape, tapes, tape->process.rank > rank) ||
+        array_find(tape, tapes,
+                   tape > lowest && tape->process.rank == rank && has_ranks_summary(tape)))
+        return;
+    char *revised = results_revise_summary(run_folder, lowest->folder, lowest->summary);
+    array_for_each (tape, tapes) {
+        if (has_ranks_summary(tape))
+            *tape->summary = '\0';
     }
-    char *path = part == TAPE_SUMMARY_WORD ? shell_word(piece) : must_format("%s", piece);
-    text_make_safe(path);
-    fputs(path, stderr);
-    free(path);
+    free(lowest->summary);
+    lowest->summary = revised;
 }
 
 void job_end_report(struct follower *follower, const struct ended_job *job)
@@ -106,15 +142,18 @@ void job_end_report(struct follower *follower, const struct ended_job *job)
             tape_write_wait_status(tape->folder, job->wait_status);
     }
     wait_for_summaries(follower, tapes);
+    if (!job->is_quiet)
+        revise_summary_of_ranks(tapes, follower->run_folder);
 
     bool has_printed = false, is_incomplete = false;
     array_for_each (tape, tapes) {
-        if (tape->summary && !job->is_quiet)
-            tape_summary_print(tape->summary, follower->run_folder, tape->folder, print_part);
+        if (tape->summary && !job->is_quiet && !is_repetition(tapes, tape))
+            print_wrapped(tape->summary, follower->run_folder, tape->folder);
         has_printed |= tape->summary && *tape->summary;
         is_incomplete |= !tape->summary;
-        free(tape->summary);
     }
+    array_for_each (tape, tapes)
+        free(tape->summary);
     if (is_incomplete && !has_printed && !job->is_quiet)
         job_end_print_hint(follower->run_folder);
     arrfree(tapes);

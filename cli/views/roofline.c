@@ -175,13 +175,13 @@ static void print_nodes(FILE *out, const struct roofline_node *nodes, const char
 {
     int64_t count = arrlen(nodes), shown = shows_all ? count : MIN(count, SHOWN_NODES);
     text_title(out, "%s by %s (%s)", chosen_folding.depth ? "Modules" : "Nodes",
-               nodes->limit        ? "time above their limit"
+               nodes->limit        ? "the time that they would save at the GPU's limit"
                : nodes->ns != NONE ? "GPU time"
                                    : "FLOPs",
                scope);
     print_numbered(out, limit_columns, nodes, shown);
     print_rest(out, count, shown);
-    text_title(out, "Their work");
+    text_title(out, "The work of those nodes");
     print_numbered(out, work_columns, nodes, shown);
 }
 

@@ -134,7 +134,7 @@ def on_a_small_disk(tmp_path, flags):
 def test_recording_stops_at_the_floor_and_the_job_does_not(tmp_path):
     result, summary, free = on_a_small_disk(tmp_path, "--min-free 1.5M")
     (warning,) = warnings(result)
-    assert "floor of free space" in warning
+    assert "least free space that steptape leaves" in warning
     assert (summary["ending"], summary["stop_reason"]) == ("stopped", "low_space")
     assert 0 < len(summary["steps"]) < 6000 and free > 1 << 19
 
@@ -217,8 +217,8 @@ def test_chosen_ranks_are_recorded_and_their_host_prints_one_summary(tmp_path, b
     recording = record(tmp_path, *launch_ranks(5), simgpu=[], bare=bare, env=env)
     assert [process["rank"] for process in recording.processes] == [1, 3, 4]
     assert recording.result.stderr.count("steptape: ") == 1
-    assert "steptape: rank 1" in recording.result.stderr
-    assert "other ranks on this host: 2" in recording.result.stderr
+    assert "\nrank 1, test-trainer, pid " in recording.result.stderr
+    assert recording.result.stderr.endswith(f" {recording.folder}\n")
 
 
 @pytest.mark.parametrize("bare", [False, True])
@@ -237,7 +237,7 @@ def test_a_run_for_each_rank_prints_one_summary_too(tmp_path):
     ):
         wait_for(lambda: len(list(tmp_path.glob("*/digest"))) == 2)
         assert second.finish().stderr == ""
-        assert "steptape: rank 0" in first.finish().stderr
+        assert "\nrank 0, test-trainer, pid " in first.finish().stderr
 
 
 @needs_container

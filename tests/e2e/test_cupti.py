@@ -146,7 +146,8 @@ def test_lost_records_are_counted_and_their_steps_marked(tmp_path, quirk, causes
     assert [step["missing_kernels"] for step in recording.steps] == short
     expected = dict.fromkeys(causes, len(spoiled)) | {"steps_missing_kernels": sum(short)}
     assert recording.summary["lost"] == expected
-    assert f"Lost, {causes[0].replace('_', ' ')}: {len(spoiled)}" in recording.result.stderr
+    lost = recording.result.stderr.partition("The recording is incomplete (")[2]
+    assert f"{causes[0].replace('_', ' ')}: {len(spoiled)}, " in lost
 
 
 def test_kernels_without_a_launch_count_but_have_no_step(tmp_path):
@@ -301,7 +302,7 @@ def test_the_self_test_passes_and_can_fail():
 def test_doctor_explains_a_missing_driver(tmp_path):
     (tmp_path / "libcuda.so.1").write_text("shadows any real driver")
     assert (
-        "libcuda.so.1 cannot be loaded"
+        "(libcuda.so.1) cannot be loaded"
         in run(STEPTAPE, "doctor", env={"LD_LIBRARY_PATH": tmp_path}).stdout
     )
 

@@ -73,7 +73,7 @@ def test_the_injection_paths_of_another_tool(tmp_path):
 
 @pytest.mark.parametrize(
     ("target", "cause"),
-    [("/absent.so", "cannot load STEPTAPE_CUPTI"), (AGENT, "library has no cupti")],
+    [("/absent.so", "STEPTAPE_CUPTI names"), (AGENT, "library has no cupti")],
 )
 def test_the_path_of_a_cupti_that_cannot_be_used(tmp_path, target, cause):
     (chosen := tmp_path / f"{SECRET}.so").symlink_to(target)
@@ -106,8 +106,9 @@ def test_a_variable_in_a_folders_name_stays_out_of_the_results(tmp_path, bare, r
     assert SECRET not in str((tape / "spool").readlink())
     # The job's stderr is still told where the results are.
     (profile,) = out.rglob("profile.pb")
-    place, command = result.stderr.splitlines()[-1].split(" are in ")[1].split("; next: ")
-    assert [place, *shlex.split(command)[2:]] == [str(profile.parent)] * 2
+    place, command = result.stderr.splitlines()[-2:]
+    assert place == f"Report: {out}/report.html"
+    assert shlex.split(command) == ["Next:", "steptape", "summary", str(profile.parent)]
 
 
 def test_a_variable_stays_out_of_a_warning_about_the_results(tmp_path):
@@ -139,7 +140,10 @@ for range_pop_then_step in (3, 1):
 
 def test_a_spool_that_fails_is_not_quoted(tmp_path):
     env = {"STEPTAPE_SPOOL": "/dev/null/%q{KEY}", "KEY": SECRET}
-    assert_kept_out(record(tmp_path, GUEST, "children", env=env, bare=True).folder, "cannot spool")
+    assert_kept_out(
+        record(tmp_path, GUEST, "children", env=env, bare=True).folder,
+        "cannot write to the --spool",
+    )
 
 
 def test_the_self_test_leaves_nothing_and_repeats_nothing(tmp_path):

@@ -134,7 +134,7 @@ static void detect_out_of_memory(const struct detection *detection)
 static void describe_out_of_memory(struct description *text)
 {
     const struct failure_details *details = text->finding->details;
-    text->verdict = text_label("Out of memory on %s %s.", text->device.text, details->moment.text);
+    text->verdict = text_label(OUT_OF_MEMORY_ON "%s %s.", text->device.text, details->moment.text);
     struct label tensor = *details->tensor.text
                               ? text_label(", a tensor of %s,", details->tensor.text)
                               : (struct label){""};
@@ -156,8 +156,9 @@ static void describe_out_of_memory(struct description *text)
 const struct finding_kind memory_findings[] = {
     {"growth", "Memory growth", detect_growth, .describe = describe_growth, .saves_memory = true,
      .next_command = "memory",
-     .remedy = "Something keeps these tensors, often a list of losses or outputs; detach() them or "
-               "let them go. A slice keeps the whole tensor alive, unless you clone() it."},
+     .remedy = "Something keeps these tensors alive, often a list of losses or outputs. Call "
+               "detach() on what you keep, or do not keep it. A slice keeps the whole tensor "
+               "alive, unless you clone() it."},
     {"undonated_state", "State is not donated", detect_undonated, .describe = describe_undonated,
      .saves_memory = true, .next_command = "memory", .remedy = ""},
     {"out_of_memory", "Out of memory", detect_out_of_memory, .describe = describe_out_of_memory,
