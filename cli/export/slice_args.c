@@ -6,20 +6,39 @@
 
 #include <inttypes.h>
 
-/* Of a node's totals, the one with most GPU time gives its example. */
+static int64_t place_of(const struct exec *exec)
+{
+    return pair_key(exec->node, exec->source);
+}
+
+/* Only a few steps have shapes. The kept one that is nearest lends them to this one. */
+static const struct detail *nearest_with_shapes(const struct profile *profile, int64_t number)
+{
+    const struct detail *nearest = NULL;
+    int64_t distance = INT64_MAX;
+    array_for_each (shaped, profile->shaped_steps) {
+        const struct detail *kept = llabs(shaped->number - number) < distance
+                                        ? profile_kept_step(profile, shaped->number)
+                                        : NULL;
+        nearest = kept ?: nearest;
+        distance = kept ? llabs(shaped->number - number) : distance;
+    }
+    return nearest;
+}
+
 void slice_args_init(struct slice_args *maker, const struct profile *profile,
                      const struct detail *step)
 {
     *maker = (struct slice_args){profile, step, .names.profile = profile};
-    struct map longest = {0};
-    array_for_each (total, profile->cost_totals) {
-        if (total->shapes && total->node != ROOT_NODE &&
-            total->ns > map_get(&longest, total->node, NONE)) {
-            map_put(&longest, total->node, total->ns);
-            map_put(&maker->example_shapes, total->node, total->shapes);
-        }
+    const struct detail *lender =
+        nearest_with_shapes(profile, profile_detail_number(profile, step));
+    if (!lender || lender == step)
+        return;
+    maker->lent_key = text_label("shapes in step %" PRId64, profile_detail_number(profile, lender));
+    array_for_each (exec, lender->execs) {
+        if (map_get_or_put(&maker->lent_shapes, place_of(exec), exec->shapes) != exec->shapes)
+            map_put(&maker->lent_shapes, place_of(exec), 0);
     }
-    map_free(&longest);
 }
 
 void slice_args_free(struct slice_args *maker)
@@ -30,7 +49,7 @@ void slice_args_free(struct slice_args *maker)
     }
     arrfree(maker->sources);
     names_free(&maker->names);
-    map_free(&maker->example_shapes);
+    map_free(&maker->lent_shapes);
 }
 
 /* A NULL text adds nothing. */
@@ -68,7 +87,11 @@ static void add_exec(cJSON *args, struct slice_args *maker, const struct exec *e
     add_text(args, exec->is_scope ? "scope" : "node",
              profile_node_name(maker->profile, exec->node));
     add_source(args, maker, exec->source);
-    add_string(args, maker, "example_shapes", map_get(&maker->example_shapes, exec->node, 0));
+    if (exec->shapes)
+        add_string(args, maker, "operand_shapes", exec->shapes);
+    else
+        add_string(args, maker, maker->lent_key.text,
+                   map_get(&maker->lent_shapes, place_of(exec), 0));
     if (exec->traits & EXEC_RECOMPUTED)
         cJSON_AddTrueToObject(args, "recomputed");
     if (exec->traits & EXEC_COMPILED)

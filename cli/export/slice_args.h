@@ -13,7 +13,9 @@ struct slice_args {
     const struct profile *profile;
     const struct detail *step;
     struct names names;
-    struct map example_shapes; /* by node: those of one of its larger calls, from any step */
+    /* By node and source: the shapes that all its calls had in another step, or 0. */
+    struct map lent_shapes;
+    struct label lent_key; /* It names that step. */
     struct source_texts {
         bool is_made;
         char *line, *stack; /* Either may be NULL. */

@@ -41,13 +41,36 @@ static int by_group_and_time(const void *a, const void *b)
     return ORDER(x->start, y->start) ?: ORDER(y->end, x->end) ?: ORDER(x->index, y->index);
 }
 
+/* What never ended, as in a hang, lasts for as long as the process was seen. */
+static int64_t end_if_open(const struct timeline *timeline, int64_t thread, string_id name,
+                           int64_t start, int64_t end)
+{
+    const struct detail *step = timeline->step;
+    bool is_open =
+        step->header.row == NONE && array_find(open, timeline->profile->open_spans,
+                                               open->thread == thread && open->name == name &&
+                                                   MAX(open->start, step->header.start) == start);
+    return is_open ? MAX(end, detail_seen_until(step)) : end;
+}
+
+static int64_t end_of_span(const struct timeline *timeline, const struct span *span)
+{
+    return end_if_open(timeline, span->thread, span->name, span->start, span->end);
+}
+
+static int64_t end_of_call(const struct timeline *timeline, const struct call *call)
+{
+    return end_if_open(timeline, call->thread, call->name, call->start, call->end);
+}
+
 static void draw_span(struct timeline *timeline, struct track *track, const struct span *span)
 {
     cJSON *args = args_of_span(&timeline->args, span);
     bool is_range = span->kind == TAPE_SPAN_LABEL || span->kind == TAPE_SPAN_RANGE;
     timeline->span_lanes[span - timeline->step->spans] =
         canvas_slice(timeline->canvas, track, is_range ? "range" : "op",
-                     profile_text(timeline->profile, span->name), span->start, span->end, args);
+                     profile_text(timeline->profile, span->name), span->start,
+                     end_of_span(timeline, span), args);
 }
 
 static void draw_step_bar(struct timeline *timeline, int pid)
@@ -59,7 +82,8 @@ static void draw_step_bar(struct timeline *timeline, int pid)
             ? text_label("step %" PRId64 "%s", number, header->row == NONE ? " (unfinished)" : "")
             : text_label("whole recording");
     struct track track = {.pid = pid, .name = "steps"};
-    canvas_slice(timeline->canvas, &track, "step", name.text, header->start, header->end, NULL);
+    canvas_slice(timeline->canvas, &track, "step", name.text, header->start,
+                 detail_seen_until(timeline->step), NULL);
     track_free(&track);
     /* A host that runs ahead begins a step while the GPU still works on the one before. */
     const struct step *step = profile_step_of(timeline->profile, timeline->step);
@@ -113,15 +137,6 @@ static void draw_collections(struct timeline *timeline, int pid)
     track_free(&track);
 }
 
-/* A call that never returned, as in a hang, lasts as long as the ops around it. */
-static int64_t end_of_call(const struct timeline *timeline, const struct call *call)
-{
-    bool is_open =
-        array_find(open, timeline->profile->open_spans,
-                   open->is_call && open->thread == call->thread && open->start == call->start);
-    return is_open ? MAX(call->end, timeline->step->header.end) : call->end;
-}
-
 static struct lane draw_call(struct timeline *timeline, struct track *track,
                              const struct call *call)
 {
@@ -157,7 +172,8 @@ static void draw_host(struct timeline *timeline)
 
     struct item *items = NULL;
     array_for_each (span, step->spans)
-        arrput(items, ((struct item){span->thread, span->start, span->end, span - step->spans}));
+        arrput(items, ((struct item){span->thread, span->start, end_of_span(timeline, span),
+                                     span - step->spans}));
     array_for_each (call, step->calls)
         arrput(items, ((struct item){call->thread, call->start, end_of_call(timeline, call),
                                      arrlen(step->spans) + (call - step->calls)}));
@@ -245,6 +261,20 @@ static void draw_lost_time(const struct timeline *timeline, int pid, int64_t dev
     track_free(&track);
 }
 
+/* Without this, the streams of a host that runs ahead would seem idle until its work starts. */
+static void draw_earlier_work(const struct timeline *timeline, int pid)
+{
+    const struct step *step = profile_step_of(timeline->profile, timeline->step);
+    int64_t start = timeline->step->header.start;
+    if (!step || step->starts_at <= start)
+        return;
+    struct track track = {.pid = pid, .name = "earlier steps"};
+    canvas_slice(timeline->canvas, &track, "step_time",
+                 "work of earlier steps is still running, and is not drawn", start, step->starts_at,
+                 NULL);
+    track_free(&track);
+}
+
 static void draw_device(struct timeline *timeline, int64_t device)
 {
     const char *model = "";
@@ -254,6 +284,7 @@ static void draw_device(struct timeline *timeline, int64_t device)
                               profile_is_simulated(timeline->profile) ? " (SIMULATED)" : "");
     int pid = canvas_process(timeline->canvas, title);
     free(title);
+    draw_earlier_work(timeline, pid);
     draw_lost_time(timeline, pid, device);
 
     struct item *items = items_on(timeline->step, device);

@@ -18,7 +18,8 @@ embed(report_style style.css)
 embed(report_body body.html)
 embed(report_script text.js elements.js table.js charts.js overview.js steps.js roofline.js
       efficiency.js memory_course.js memory_remedies.js memory.js health.js figures.js drawing.js
-      timeline_painter.js timeline_details.js timeline_view.js timeline.js ranks.js notes.js main.js)
+      timeline_painter.js timeline_details.js timeline_view.js moments.js timeline.js
+      ranks.js notes.js main.js)
 embed(report_chart_library ${STEPTAPE_CHART_JS})
 embed(report_chart_licence ${STEPTAPE_CHART_JS_LICENCE})
 

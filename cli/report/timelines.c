@@ -42,8 +42,9 @@ static void want_kept_for(const struct detail ***steps, const struct profile *pr
 static void add_moments(cJSON *list, const struct detail ***steps, const struct profile *profile,
                         const struct findings *findings, int64_t process)
 {
-    static const char *const kinds[MOMENT_KIND_COUNT] = {
-        "step", "lost_time", "work", "op", "allocation", "failed_request", "suspect", "end"};
+    static const char *const kinds[MOMENT_KIND_COUNT] = {"step",    "lost_time",  "work",
+                                                         "op",      "allocation", "failed_request",
+                                                         "suspect", "suspects",   "end"};
     array_for_each (finding, findings->all) {
         if (finding->process != process)
             continue;
@@ -78,7 +79,7 @@ static cJSON *step_json(const struct sheet *sheet, const struct detail *detail)
     json_add_integer(object, "step", profile_detail_number(sheet->profile, detail));
     json_add_integer(object, "length",
                      step ? step_time(sheet->profile, step)
-                          : detail->header.end - detail->header.start);
+                          : detail_seen_until(detail) - detail->header.start);
     cJSON_AddBoolToObject(object, "isStep", step != NULL);
     cJSON_AddBoolToObject(object, "isPartial", detail->header.is_partial != 0);
     cJSON_AddBoolToObject(object, "lacksOps", step && step->lacks_ops);

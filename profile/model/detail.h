@@ -52,6 +52,7 @@ struct exec {
     int64_t traits;           /* enum exec_trait */
     int64_t peer;             /* as in struct tape_collective */
     int64_t group_size, form; /* as in struct collective */
+    string_id shapes;         /* of its first op that has a formula, in a step with shapes; or 0 */
 };
 
 /* A CUDA runtime or driver call. */
@@ -158,6 +159,8 @@ struct detail_header {
     int64_t is_partial; /* a huge step: `figures` cover all of it, the other arrays its last part */
     int64_t lacks_ranges;  /* that began before the oldest part of the tape */
     int64_t lacks_kernels; /* as a step's row says too; older digests have only that */
+    /* If a job hung or died in it: until when it was seen alive, with no further record. Or 0. */
+    int64_t seen_until;
 };
 
 struct detail {
@@ -182,6 +185,13 @@ static inline int64_t detail_size(const struct detail *detail)
     return (int64_t)(arrlenu(detail->spans) + arrlenu(detail->calls) + arrlenu(detail->work) +
                      arrlenu(detail->blocks) + arrlenu(detail->holdings) +
                      arrlenu(detail->collections));
+}
+
+/* What was still open at the end of the detail is known to have lasted until then. */
+static inline int64_t detail_seen_until(const struct detail *detail)
+{
+    return detail->header.seen_until > detail->header.end ? detail->header.seen_until
+                                                          : detail->header.end;
 }
 
 /* For NONE this gives a scope that stands for what lies outside every op. */

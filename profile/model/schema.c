@@ -251,7 +251,7 @@ static const struct memory_reading memory_reading_columns = {
 static const struct detail_header detail_header_columns = {
     .row = INDEX_OR_NONE(0, DIGEST_STEPS), .start = NUMBER(1), .end = NUMBER(2),
     .reasons = NUMBER(3), .is_partial = NUMBER(4), .lacks_ranges = NUMBER(5),
-    .lacks_kernels = NUMBER(6)};
+    .lacks_kernels = NUMBER(6), .seen_until = NUMBER(7)};
 
 static const struct span span_columns = {
     .thread = NUMBER(0), .name = STRING(1), .kind = NUMBER(2), .start = NUMBER(3), .end = NUMBER(4),
@@ -262,7 +262,8 @@ static const struct exec exec_columns = {
     .node = NODE(0), .start = NUMBER(1), .end = NUMBER(2), .host_ns = NUMBER(3),
     .is_scope = NUMBER(4), .is_continued = NUMBER(5), .has_transfer = NUMBER(6), .group = STRING(7),
     .sequence = NUMBER(8), .bytes = NUMBER(9), .module = STRING(10), .source = STRING(11),
-    .traits = NUMBER(12), .peer = NUMBER(13), .group_size = NUMBER(14), .form = BELOW(15, FORM_COUNT)};
+    .traits = NUMBER(12), .peer = NUMBER(13), .group_size = NUMBER(14), .form = BELOW(15, FORM_COUNT),
+    .shapes = STRING(16)};
 
 static const struct call call_columns = {
     .thread = NUMBER(0), .name = STRING(1), .kind = NUMBER(2), .start = NUMBER(3), .end = NUMBER(4),

@@ -206,6 +206,7 @@ def test_a_late_rank_is_the_verdict_and_is_tagged(visit, tmp_path):
     assert page.sections()[:3] == ["verdict", "ranks", "timeline"]
     page.one("#verdict .finding a").click()
     assert "rank 2 gpu" in page.details()["On other ranks"]
+    assert [each.text[:6] for each in page.all(".labels [aria-expanded=true]")] == ["rank 2"] * 2
 
 
 def test_a_name_stays_text(visit, tmp_path):
@@ -376,6 +377,16 @@ def test_a_finding_opens_its_moment(visit, reference):
     assert page.text(".moment").startswith("Input-bound")
     top = "return document.getElementById('timeline').getBoundingClientRect().top"
     assert 0 < page.browser.execute_script(top) < 100
+    assert "idle: waiting for input data" in page.text(".causes")
+
+    # The keys work at once, and another theme keeps the place.
+    length = "view.scene.to - view.scene.from"
+    before = page.timeline(length)
+    page.browser.switch_to.active_element.send_keys("w")
+    page.click("header", "Dark")
+    assert page.timeline(length) == pytest.approx(before / 1.5)
+    assert page.text(".details b") == "idle: waiting for input data"
+    assert page.timeline("view.painter.theme.card") == "#1a1f27"
 
 
 def test_eight_ranks_are_in_one_timeline(visit, reference):

@@ -8,7 +8,18 @@ from collections import Counter
 import pytest
 from drawings import Drawing, drawing_of, moment_of
 from made_up_jobs import MS, US, Plan, make_job
-from support import ROOT, TRAINER, ask, data_in, events, record, report_of, steptape
+from support import (
+    ROOT,
+    TRAINER,
+    ask,
+    data_in,
+    events,
+    python,
+    record,
+    report_of,
+    steptape,
+    summary_of,
+)
 from test_samples import COMPUTING, IN_IO, LOOP, made_up
 from traces import Trace
 
@@ -57,6 +68,60 @@ def test_a_loss_that_the_typical_step_lacks_is_shown_in_a_step_that_has_it(tmp_p
     assert moment["step"] % 6 == 5
     (lost,) = marked(moment, drawing, "lost_time")
     assert lost.ns >= 80 * MS
+
+
+def test_a_single_stall_is_not_the_moment_of_a_loss_that_recurs(tmp_path):
+    stalls = dict.fromkeys(range(5, 40, 6), 100 * MS) | {20: 1500 * MS}
+    make_job(Plan(steps=40, stalls=stalls), tmp_path / "run")
+    moment, _ = moment_of(report_of(tmp_path, tmp_path / "run"), "synchronisation")
+    assert moment["step"] % 6 == 5
+
+
+def test_a_gpu_that_works_on_earlier_steps_does_not_look_idle(tmp_path):
+    make_job(Plan(synchronises=False), tmp_path / "run")
+    drawing = drawing_of(report_of(tmp_path, tmp_path / "run")["processes"][0], 8)
+    (earlier,) = [each for each in drawing.slices if each.lane == "earlier steps"]
+    assert earlier.start == 0 and earlier.end > 100 * MS
+    assert earlier.end == pytest.approx(drawing.of("stream_kernel")[0].start, abs=10 * US)
+
+
+def test_layout_conversions_are_shown_at_such_a_kernel(reference, tmp_path):
+    data = report_of(tmp_path, reference / "data/kineto/a100_ddp_nccl_rank0.json.gz")
+    (kernel,) = marked(*moment_of(data, "memory_layout"), "stream_kernel")
+    assert "nchwToNhwc" in kernel.name or "nhwcToNchw" in kernel.name
+
+
+@pytest.mark.full
+def test_shapes_are_of_the_same_line_and_a_hang_has_its_length(tmp_path):
+    script = """if True:
+        import os, time, torch
+        small, large = torch.ones(10, device="cuda"), torch.ones(200, 300, device="cuda")
+        optimizer = torch.optim.SGD([weight := torch.ones(1, device="cuda", requires_grad=True)])
+        for _ in range(30):
+            small.exp()
+            large.exp()
+            for tensor in small, large: tensor.sin()
+            weight.sum().backward()
+            optimizer.step()
+        time.sleep(4)
+        os.kill(os.getpid(), 9)"""
+    (job := tmp_path / "job.py").write_text(script)
+    out = record(tmp_path, python("torch-cu13"), job, simgpu=[], status=None).folder
+    (process,) = report_of(tmp_path, out)["processes"]
+    exact, lent = (
+        ["float32[10]", "float32[200, 300]"] * 2,
+        ["float32[10]", "float32[200, 300]", None, None],
+    )
+    forms = []
+    for step in range(1, 30):
+        ops = [
+            op for op in drawing_of(process, step).of("op") if op.name in ("aten::exp", "aten::sin")
+        ]
+        forms.append([next((v for k, v in op.args.items() if "shapes" in k), None) for op in ops])
+        assert forms[-1] == (exact if "operand_shapes" in ops[0].args else lent)
+    assert exact in forms and lent in forms
+    sleeping = [s for s in drawing_of(process, 30).of("python_sample") if "line 11" in s.name]
+    assert sum(each.ns for each in sleeping) > 3000 * MS
 
 
 def test_lost_time_adds_up_to_the_time_split_on_a_real_trace(reference, tmp_path):
@@ -124,7 +189,8 @@ def test_a_call_that_never_returned_lasts_to_the_end(tmp_path):
     moment, drawing = moment_of(data, data["advice"]["findings"][0]["kind"])
     last = drawing.of("call")[-1]
     assert (last.name, last.end) == ("cudaStreamSynchronize", moment["end"])
-    assert last.ns > 80 * MS
+    (waiting,) = [row for row in summary_of(run)["open_ops"] if row["name"] == last.name]
+    assert last.ns == waiting["age_ns"]
 
 
 def busy_step(path, launches):

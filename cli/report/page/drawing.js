@@ -143,17 +143,19 @@ class Drawing {
                                      this.isWithin(from, own) || this.isWithin(to, own));
     }
 
-    // Returns the slices whose name or arguments have every word, by time.
+    // Returns the slices whose name or arguments have every word. Ops and kernels come before
+    // the tracks that only speak of them, and otherwise they go by time.
     search(query) {
         const words = query.toLowerCase().split(/\s+/).filter(Boolean).slice(0, 30);
         const masks = this.texts.map(text => text.toLowerCase())
                           .map(text => sum(words.map((word, at) => text.includes(word) << at)));
         const ofArgs = this.argSets.map(
             pairs => pairs.reduce((mask, text, at) => at % 2 ? mask | masks[text] : mask, 0));
+        const isDerived = slice => ['critical_path', 'lost_time'].includes(this.categoryOf(slice));
         const all = 2 ** words.length - 1;
         return this
             .where(slice => all && (masks[this.name[slice]] | ofArgs[this.args[slice]]) === all)
-            .sort((a, b) => this.start[a] - this.start[b]);
+            .sort((a, b) => isDerived(a) - isDerived(b) || this.start[a] - this.start[b]);
     }
 }
 

@@ -61,11 +61,11 @@ function openMoment(moment) {
 function drawPage() {
     document.documentElement.classList.toggle('dark', isDark);
     prepareCharts();
-    const process = data.processes[chosenProcess];
+    const process = data.processes[chosenProcess], timeline = document.getElementById('timeline');
     const sections = inOrderOfImportance([
         overviewSection(process, openMoment),
         timeSection(process),
-        timelineSection(process),
+        timeline?.process === process ? timeline : timelineSection(process),
         efficiencySection(process),
         memorySection(process),
         healthSection(process),

@@ -66,7 +66,12 @@ function findingLink({kind}, index, onMoment) {
     if (LEADS[kind]?.[0] === 'health' && data.processes[chosenProcess].health)
         return link('#health', 'Show the GPU\'s readings');
     const moment = momentOf(index);
-    return moment && action('Show in the timeline', () => onMoment(moment));
+    if (moment)
+        return action('Show in the timeline', () => onMoment(moment));
+    const lead = LEADS[kind]?.[0];
+    return (lead === 'memory' && data.processes[chosenProcess].memory.length > 0 &&
+            link('#memory', 'Show who held the memory')) ||
+           (lead === 'ranks' && data.ranks.rows.length > 1 && link('#ranks', 'Compare the ranks'));
 }
 
 function findingCard(finding, index, onMoment) {

@@ -76,7 +76,7 @@ function ranksSection(onChoose) {
         isMatched &&
             element(
                 'p.dim',
-                'In a mean step, a rank is waiting for the last one to arrive at a collective, and is waited for where the others arrive before it.'),
+                '"Waiting" is how long a rank waits in a mean step for the last one to arrive at collectives. "Waited for" is how long the others wait for it, and "Last" is how often it arrives last.'),
         rows.length > data.processes.length &&
             element('p.dim', 'Linked ranks are in this page in full. For another: ',
                     element('code', `steptape report --rank N ${data.input}`)));

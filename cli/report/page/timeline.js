@@ -1,64 +1,4 @@
-// The timeline's section: the choice of a step, its notes, and the moments that show findings.
-
-// By the kind of a moment: what it is, and the categories of the slices that it can be.
-const MOMENTS = {
-    step: {words: 'This shows in the whole step, and at no single moment.'},
-    lost_time:
-        {words: 'Marked: a stretch in which the GPU loses time to this.', slices: /^lost_time$/},
-    work: {words: 'Marked: the longest kernel of the op that it names.', slices: /^stream_(?!all)/},
-    op: {words: 'Marked: the longest call of the op that it names.', slices: /^(op|range)$/},
-    allocation: {words: 'Marked: an allocation by the op that it names.', slices: /^op$/},
-    failed_request: {words: 'Marked: the request that failed.', slices: /^op$/},
-    suspect: {words: 'Marked: the launch of the first suspect.', slices: /^call$/},
-    end: {
-        words: 'Marked: the last thing that the job did.',
-        slices: /^(op|range|call|python_sample)$/
-    },
-    wait: {
-        words: 'Marked: the longest wait for another rank in this step.',
-        slices: /^stream_kernel$/
-    },
-};
-const FINDINGS_OF_RANKS = ['straggler', 'imbalance'];
-
-// Returns where a finding can be seen, or nothing if no drawn step has it. `process` is an index.
-function momentOf(finding) {
-    const ranks = data.ranksTimeline;
-    if (FINDINGS_OF_RANKS.includes(data.advice.findings[finding].kind) && ranks?.wait)
-        return {...ranks.wait, finding, shown: ranks};
-    for (const [process, {kept}] of data.processes.entries()) {
-        const moment = kept.moments.find(each => each.finding === finding);
-        const shown = kept.steps.find(({step, drawing}) => drawing && step === moment?.step);
-        if (shown)
-            return {...moment, process, shown};
-    }
-}
-
-// It is the slice that fills the moment. For an instant it is the innermost one there, or else the
-// last before it.
-function sliceOfMoment(drawing, {kind, start, end}) {
-    const all = drawing.where(slice => drawing.start[slice] <= start &&
-                                       MOMENTS[kind].slices?.test(drawing.categoryOf(slice)));
-    if (end > start)
-        return all.find(
-            slice => drawing.start[slice] === start &&
-                     (kind === 'wait' ? drawing.end[slice] > end : drawing.end[slice] === end));
-    const reach = slice => Math.min(drawing.end[slice], start);
-    return all.sort((a, b) =>
-                        reach(b) - reach(a) || drawing.start[b] - drawing.start[a] || b - a)[0];
-}
-
-function showMoment(view, moment) {
-    const {drawing} = view.scene, slice = sliceOfMoment(drawing, moment);
-    if (moment.kind === 'step')
-        return;
-    if (slice !== undefined)
-        view.reveal(slice);
-    const reach = Math.max(slice === undefined ? 0 : moment.start - drawing.start[slice], 50_000);
-    view.scene.moment = moment;
-    moment.end > moment.start ? view.frameTimes(moment.start, moment.end)
-                              : view.frameTimes(moment.start - reach, moment.start + reach);
-}
+// The timeline's section: the choice of a step, its controls and its notes.
 
 // A step can be among the slowest few, or the fullest finished one, and still be unremarkable.
 function mainReasons(process, {step, reasons}) {
@@ -99,6 +39,23 @@ function shownNotes(process, shown) {
     ];
 }
 
+function momentCaption({finding, kind}) {
+    const {headline, evidence} = data.advice.findings[finding];
+    return [
+        element('p.moment', element('b', headline), ' ', MOMENTS[kind].words),
+        ['allocation', 'failed_request'].includes(kind) && element('p.dim', evidence)
+    ];
+}
+
+// These have the colours of the chart of step time, and a stripe that tells them from work.
+function causeLegend(drawing) {
+    const used = new Set(drawing.where(slice => drawing.categoryOf(slice) === 'lost_time')
+                             .map(slice => drawing.nameOf(slice)));
+    const made = legend(categoryItems(data.categories).filter(({label}) => used.has(label)));
+    made.classList.add('causes');
+    return used.size > 0 && made;
+}
+
 function searchControls(viewOf) {
     const count = element('span.dim.count');
     const move = direction => {
@@ -110,25 +67,30 @@ function searchControls(viewOf) {
     const box = searchBox(query => {
         const found = viewOf()?.search(query) ?? 0;
         fill(count, query.trim() && `${countText(found)} found`);
-        arrows.forEach(arrow => arrow.hidden = !found);
+        arrows.forEach(arrow => arrow.disabled = !found);
     });
     const arrows = [button('Previous', () => move(-1)), button('Next', () => move(1))];
     box.placeholder = 'Search ops and kernels';
     box.addEventListener('keydown',
                          ({key, shiftKey}) => key === 'Enter' && move(shiftKey ? -1 : 1));
     box.oninput();
-    return {controls: [count, arrows, box], refresh: box.oninput};
+    return {controls: [box, arrows, count], refresh: box.oninput};
 }
 
 // The section has `open(moment)`. It starts with the whole step that shows the top finding.
 function timelineSection(process) {
     const {steps, unlisted} = process.kept;
-    const choices = [data.ranksTimeline, ...steps].filter(Boolean);
+    // The steps that something singles out come first, and then the others by number.
+    const isOrdinary = step => step.isStep && !mainReasons(process, step).length;
+    const choices = [
+        data.ranksTimeline, ...steps.filter(step => !isOrdinary(step)),
+        ...steps.filter(isOrdinary).sort((a, b) => a.step - b.step)
+    ].filter(Boolean);
     if (!choices.length)
         return null;
     let view = null, latest = null;
-    const [picker, caption, content, notes] =
-        ['span', 'div', 'div', 'p.dim'].map(kind => element(kind));
+    const [picker, caption, content, causes, notes] =
+        ['span', 'div', 'div', 'div', 'p.dim'].map(kind => element(kind));
     const search = searchControls(() => view);
 
     async function show(shown, moment) {
@@ -143,13 +105,14 @@ function timelineSection(process) {
         view = drawing && new TimelineView(drawing, shown !== data.ranksTimeline);
         fill(content, view?.element);
         fill(notes, shownNotes(process, shown));
-        fill(caption, moment && element('p.moment',
-                                        element('b', data.advice.findings[moment.finding].headline),
-                                        ' ', MOMENTS[moment.kind].words));
+        fill(caption, moment && momentCaption(moment));
+        fill(causes, drawing && causeLegend(drawing));
         view?.showAll();
         search.refresh();
-        if (moment)
+        if (moment) {
             showMoment(view, moment);
+            view.box.focus({preventScroll: true});
+        }
         content.ariaBusy = false;
     }
 
@@ -158,8 +121,8 @@ function timelineSection(process) {
         button('Whole step', () => view?.showAll())
     ];
     const made = section(
-        'timeline', 'Timeline', [picker, zoom, search.controls], caption, content,
-        legend(Object.values(SLICE_KINDS)),
+        'timeline', 'Timeline', picker, element('div.bar.tools', zoom, search.controls), caption,
+        content, legend(Object.values(SLICE_KINDS)), causes,
         element(
             'p.dim',
             'Drag to pan. To zoom, drag along the axis, hold Ctrl and scroll, or press W and S. Double-click a slice to fill the view with it.'),
@@ -168,9 +131,15 @@ function timelineSection(process) {
             element('p.dim', `${plural(unlisted, 'more kept step')} did not fit in this page.`));
     const top = data.advice.findings.length ? momentOf(0)?.shown : null;
     // One who has chosen another process wants to see that one.
-    const usual = process === data.processes[0] ? choices[0] : steps[0] ?? choices[0];
+    const usual = (process === data.processes[0] && data.ranksTimeline) || steps[0] || choices[0];
     return Object.assign(made, {
-        draw: () => show(steps.includes(top) ? top : usual),
+        process,
+        // After a change of theme the section is put on the page again, and keeps its place.
+        draw: () => latest ? view?.restore() : show(steps.includes(top) ? top : usual),
+        onkeydown: event => {
+            if (!event.target.matches('input, select'))
+                view?.press(event);
+        },
         open: moment => show(moment.shown, moment),
     });
 }

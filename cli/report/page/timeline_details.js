@@ -15,7 +15,7 @@ const ARGUMENT_LABELS = {
     stack: 'Stack',
     file: 'File',
     shapes: 'Shapes',
-    example_shapes: 'Shapes, in a sampled call of this node',
+    operand_shapes: 'Shapes',
 };
 
 // By the name of a flow: what its other end is, for one that leaves a slice and one that comes in.
@@ -41,7 +41,9 @@ function argumentRows(drawing, slice) {
         ...drawing.argsOf(slice)
     };
     if (args.shapes)
-        delete args.example_shapes;
+        Object.keys(args)
+            .filter(key => /_shapes|shapes in/.test(key))
+            .forEach(key => delete args[key]);
     // These only choose the slice's colour.
     ['category', 'communicates', 'waits_for_gpu'].forEach(key => delete args[key]);
     return [...new Set([...Object.keys(ARGUMENT_LABELS), ...Object.keys(args)])]

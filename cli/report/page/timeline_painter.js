@@ -17,7 +17,7 @@ const SLICE_KINDS = {
     range: {label: 'range', colour: 'navy'},
     call: {label: 'CUDA call', colour: 'grey'},
     waits: {label: 'wait for the GPU', colour: 'pink'},
-    python_sample: {label: 'sampled Python', colour: 'amber'},
+    python_sample: {label: 'sampled Python (its times are estimates)', colour: 'amber'},
     python_gc: {label: 'garbage collection', colour: 'lime'},
     stream_kernel: {label: 'kernel', colour: 'green'},
     communicates: {label: 'collective', colour: 'purple'},
@@ -54,9 +54,15 @@ class TimelinePainter {
             const key = drawing.args[slice] * drawing.texts.length + category;
             if (!paints.has(key)) {
                 const name = sliceColour(drawing.texts[category], drawing.argsOf(slice));
-                if (!paints.has(name))
-                    paints.set(name, {fill: colour(name), ink: inkOn(colour(name))});
-                paints.set(key, paints.get(name));
+                const isCause = drawing.texts[category] === 'lost_time',
+                      look = `${name} ${isCause}`;
+                if (!paints.has(look))
+                    paints.set(look, {
+                        fill: colour(name),
+                        ink: isCause ? this.theme.text : inkOn(colour(name)),
+                        isCause
+                    });
+                paints.set(key, paints.get(look));
             }
             return paints.get(key);
         });
@@ -104,6 +110,13 @@ class TimelinePainter {
                               middle);
     }
 
+    // Lost time is pale with a stripe under it, so that it cannot pass for work of the same colour.
+    slice({fill, isCause}, left, top, width, alpha) {
+        this.box(fill, left, top, width, ROW_HEIGHT - 1, isCause ? alpha * 0.3 : alpha);
+        if (isCause)
+            this.box(fill, left, top + ROW_HEIGHT - 4, width, 3, alpha);
+    }
+
     band({lane, group, isHeading, showsMemory, height}, top) {
         if (isHeading)
             this.box(this.theme.shade, 0, top, this.width, height);
@@ -126,12 +139,11 @@ class TimelinePainter {
              at < row.length && start[row[at]] <= to; at++) {
             const slice = row[at], isFaint = matches && !matches[slice];
             const left = Math.max(this.x(start[slice]), 0);
-            const right = Math.min(this.x(end[slice]), this.width),
-                  {fill, ink} = this.paints[slice];
+            const right = Math.min(this.x(end[slice]), this.width), paint = this.paints[slice];
             if (right - left >= LEAST_SLICE_PIXELS) {
-                this.box(fill, left, top, right - left - 0.5, ROW_HEIGHT - 1, isFaint ? 0.18 : 1);
+                this.slice(paint, left, top, right - left - 0.5, isFaint ? 0.18 : 1);
                 if (right - left >= LEAST_LABEL_PIXELS)
-                    this.text(isFaint ? this.theme.dim : ink, drawing.nameOf(slice), left + 3,
+                    this.text(isFaint ? this.theme.dim : paint.ink, drawing.nameOf(slice), left + 3,
                               top + ROW_HEIGHT / 2, right - left - 6);
                 continue;
             }
@@ -149,7 +161,7 @@ class TimelinePainter {
                 continue;
             while (this.paints[owners[next]] === paint && alphaAt(next) === alphaAt(pixel))
                 next++;
-            this.box(paint.fill, pixel, top, next - pixel, ROW_HEIGHT - 1, alphaAt(pixel));
+            this.slice(paint, pixel, top, next - pixel, alphaAt(pixel));
         }
     }
 
@@ -261,7 +273,7 @@ class TimelinePainter {
     }
 
     ticks() {
-        const {from, to} = this.scene, rough = TICK_PIXELS / this.scale;
+        const {from, to} = this.scene, rough = Math.min(TICK_PIXELS, this.width / 4) / this.scale;
         const power = 10 ** Math.floor(Math.log10(Math.max(rough, 1)));
         const step = power * [1, 2, 5, 10].find(factor => factor * power >= rough);
         const first = Math.max(Math.ceil(from / step), 0);

@@ -3,7 +3,9 @@
 // The labels are elements, and give the box its height to scroll through. The canvas stays in
 // place, and is painted for the part in view.
 
-const HEADING_HEIGHT = 20, MEMORY_HEIGHT = 56, MOST_VIEW_HEIGHT = 620;
+const HEADING_HEIGHT = 20, MEMORY_HEIGHT = 56;
+// The controls above the box and a slice's details below it should be in the window too.
+const LEAST_VIEW_HEIGHT = 300, HEIGHT_AROUND_VIEW = 320;
 const SHORTEST_VIEW_NS = 100, CLICK_SLACK_PIXELS = 3;
 
 // A closed group has one row in its heading: a GPU's work, a host's critical path, or memory.
@@ -65,7 +67,8 @@ class TimelineView {
         this.scene.bands = bands;
         this.scene.laneBands =
             new Map(bands.filter(band => !band.isHeading).map(band => [band.lane, band]));
-        this.canvas.style.height = this.box.style.height = `${Math.min(top, MOST_VIEW_HEIGHT)}px`;
+        const most = Math.max(innerHeight - HEIGHT_AROUND_VIEW, LEAST_VIEW_HEIGHT);
+        this.canvas.style.height = this.box.style.height = `${Math.min(top, most)}px`;
         this.repaint();
     }
 
@@ -249,6 +252,30 @@ class TimelineView {
                       drawing.end[chosen] + drawing.lengthOf(chosen) / 10);
     }
 
+    press(event) {
+        const act = {
+            w: () => this.zoom(1 / 1.5),
+            s: () => this.zoom(1.5),
+            a: () => this.pan(-120),
+            d: () => this.pan(120),
+            arrowleft: () => this.pan(-120),
+            arrowright: () => this.pan(120),
+            f: () => this.frameChosen(),
+            escape: () => this.choose(-1),
+        }[event.key.toLowerCase()];
+        if (act && !event.ctrlKey && !event.metaKey && !event.altKey) {
+            act();
+            event.preventDefault();
+        }
+    }
+
+    // The theme's colours may have changed, and the box forgets its place while off the page.
+    restore() {
+        this.painter = new TimelinePainter(this.canvas, this.scene.drawing);
+        this.box.scrollTop = this.scene.scroll;
+        this.repaint();
+    }
+
     listen() {
         this.listenToPointer();
         // A pinch on a touchpad comes as the wheel with Ctrl. The plain wheel is left to scroll.
@@ -262,23 +289,10 @@ class TimelineView {
                 return;
             event.preventDefault();
         }, {passive: false});
-        const keys = {
-            w: () => this.zoom(1 / 1.5),
-            s: () => this.zoom(1.5),
-            a: () => this.pan(-120),
-            d: () => this.pan(120),
-            arrowleft: () => this.pan(-120),
-            arrowright: () => this.pan(120),
-            f: () => this.frameChosen(),
-            escape: () => this.choose(-1),
-        };
-        this.box.onkeydown = event => {
-            const act =
-                !event.ctrlKey && !event.metaKey && !event.altKey && keys[event.key.toLowerCase()];
-            if (act) {
-                act();
-                event.preventDefault();
-            }
+        // The keys work wherever the pointer is over the canvas, unless the user is typing.
+        this.canvas.onpointerenter = () => {
+            if (!document.activeElement?.matches('input, select') && document.hasFocus())
+                this.box.focus({preventScroll: true});
         };
         this.box.onscroll = () => this.repaint();
         new ResizeObserver(() => this.repaint()).observe(this.canvas);

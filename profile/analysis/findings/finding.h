@@ -99,8 +99,9 @@ struct finding_kind {
     /* It saves kernels. Its `detect` decides whether they matter, and it is never the `bound`. */
     bool saves_compute;
     enum time_category category; /* of the time that it explains, or 0 */
-    const char *bound;   /* the verdict's `bound` in JSON, if not the category's key or `key` */
-    const char *symptom; /* words of the evidence, for kinds that share a `describe` */
+    unsigned kernel_signs; /* If not 0, it is about those kernels of its place that have one. */
+    const char *bound;     /* the verdict's `bound` in JSON, if not the category's key or `key` */
+    const char *symptom;   /* words of the evidence, for kinds that share a `describe` */
     const char *remedy;
     const char *next_command; /* the name of the command that says more */
 };

@@ -116,7 +116,8 @@ static void describe_conversions(struct description *text)
 
 const struct finding_kind layout_findings[] = {
     {"memory_layout", "Layout conversions", detect_conversions, waste_check_ranks,
-     describe_conversions, .saves_compute = true, .next_command = "efficiency",
+     describe_conversions, .saves_compute = true, .kernel_signs = SIGN_LAYOUT_CONVERSION,
+     .next_command = "efficiency",
      .remedy = "Keep the model and its inputs channels-last: in PyTorch, call "
                ".to(memory_format=torch.channels_last) on both, or channels_last_3d for volumes."},
     {0},

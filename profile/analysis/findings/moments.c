@@ -1,10 +1,14 @@
 #include "profile/analysis/findings/moments.h"
 
+#include "profile/analysis/device_fault.h"
+#include "profile/frameworks/signs.h"
+
 struct search {
     const struct profile *profile;
     const struct finding *finding;
     const char *node; /* the name of the finding's place; it may be empty */
     enum time_category category;
+    const struct usual_step *usual; /* The steps that it leaves out are no part of a finding. */
 };
 
 /* It is the best moment of one step, and how much of the finding the whole step has. */
@@ -50,11 +54,14 @@ static struct candidate longest_loss(const struct search *search, const struct d
 static struct candidate longest_work(const struct search *search, const struct detail *step)
 {
     struct candidate best = {0};
+    unsigned signs = search->finding->kind->kernel_signs;
     array_for_each (work, step->work) {
         if (!is_the_place(search, detail_exec(step, work->exec)->node))
             continue;
+        bool is_to_blame =
+            !signs || signs & signs_of_kernel(profile_text(search->profile, work->name));
         offer(&best, (struct moment){step, MOMENT_WORK, work->start, work->end},
-              work->end - work->start);
+              is_to_blame ? work->end - work->start : 0);
         best.amount += work->end - work->start;
     }
     return best;
@@ -100,7 +107,9 @@ static struct moment search_steps(const struct search *search, int64_t enough,
         return best.moment;
     array_for_each (kept, profile->kept) {
         const struct step *step = profile_step_of(profile, kept);
-        if (!step || !profile_is_timed(profile, step) || step_pauses(profile, step))
+        if (!step || !profile_is_timed(profile, step) || step_pauses(profile, step) ||
+            step->number == search->usual->stalled_step ||
+            step->number <= search->usual->last_warm_up_step)
             continue;
         struct candidate next = find(search, kept);
         best = next.amount > best.amount ? next : best;
@@ -113,17 +122,41 @@ static struct moment instant(const struct profile *profile, enum moment_kind kin
     return (struct moment){profile_kept_at(profile, time), kind, time, time};
 }
 
+static struct moment moment_of_suspects(const struct profile *profile)
+{
+    struct strings texts = {0};
+    struct device_fault *fault = device_fault_of(profile, &texts);
+    const struct named_suspect *culprit = fault ? device_fault_culprit(fault) : NULL;
+    struct moment moment = {0};
+    if (culprit) {
+        moment = instant(profile, MOMENT_SUSPECT, culprit->row.last_launched_at);
+    } else if (fault && profile->suspects) {
+        int64_t first = INT64_MAX, last = INT64_MIN;
+        array_for_each (suspect, profile->suspects) {
+            first = MIN(first, suspect->last_launched_at);
+            last = MAX(last, suspect->last_launched_at);
+        }
+        moment = instant(profile, MOMENT_SUSPECTS, last);
+        moment.start = moment.step ? MAX(first, moment.step->header.start) : 0;
+    }
+    free(fault);
+    strings_free(&texts);
+    return moment;
+}
+
 static struct moment moment_of_death(const struct profile *profile, const struct finding *finding)
 {
     const struct snapshot *failure =
         array_find(own, profile->snapshots, own->purpose == SNAPSHOT_FAILURE && own->is_fatal);
     if (failure && finding->kind->priority == PRIORITY_OUT_OF_MEMORY)
         return instant(profile, MOMENT_FAILED_REQUEST, failure->time);
-    if (profile->suspects && profile_kept_at(profile, profile->suspects->last_launched_at))
-        return instant(profile, MOMENT_SUSPECT, profile->suspects->last_launched_at);
+    struct moment suspects = moment_of_suspects(profile);
+    if (suspects.step)
+        return suspects;
     const struct detail *last = arrlen(profile->kept) ? &arrlast(profile->kept) : NULL;
-    return last ? (struct moment){last, MOMENT_END, last->header.end, last->header.end}
-                : (struct moment){0};
+    return last
+               ? (struct moment){last, MOMENT_END, detail_seen_until(last), detail_seen_until(last)}
+               : (struct moment){0};
 }
 
 static enum time_category category_of(const struct finding *finding)
@@ -139,7 +172,7 @@ struct moment finding_moment(const struct findings *findings, const struct findi
     if (finding_stops_job(finding))
         return moment_of_death(profile, finding);
     struct search search = {profile, finding, ranks_text(&findings->ranks, finding->place.node),
-                            category_of(finding)};
+                            category_of(finding), &findings->timings[finding->process].usual};
     struct moment moment = {0};
     if (finding->kind->saves_memory)
         moment = search_steps(&search, 0, largest_allocation);

@@ -13,8 +13,9 @@ enum moment_kind {
     MOMENT_OP,
     MOMENT_ALLOCATION,
     MOMENT_FAILED_REQUEST,
-    MOMENT_SUSPECT, /* the launch that is likeliest to have caused a device error */
-    MOMENT_END,     /* of the recording */
+    MOMENT_SUSPECT,  /* the launch that is likeliest to have caused a device error */
+    MOMENT_SUSPECTS, /* from the first such launch to the last, if none stands out */
+    MOMENT_END,      /* of the recording */
     MOMENT_KIND_COUNT,
 };
 

@@ -181,3 +181,12 @@ void priced_ops_free(struct priced_ops *ops)
     map_free(&ops->shape_texts);
     arrfree(ops->captured);
 }
+
+void priced_ops_close_slice(struct slice *slice)
+{
+    struct exec *execs = slice->detail.execs;
+    array_for_each (op, slice->priced_ops) {
+        if (IS_INDEX(op->exec, execs) && !execs[op->exec].shapes)
+            execs[op->exec].shapes = op->shapes;
+    }
+}

@@ -40,3 +40,6 @@ void priced_ops_save(const struct priced_ops *ops, struct state_row **rows);
 bool priced_ops_restore(struct priced_ops *ops, const struct state_row *row);
 
 void priced_ops_free(struct priced_ops *ops);
+
+/* Gives the execs of a slice that has ended their shapes, for its timeline. */
+void priced_ops_close_slice(struct slice *slice);

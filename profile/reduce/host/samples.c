@@ -98,8 +98,8 @@ void samples_close_slice(struct slice *slice)
     array_for_each (own, slice->sampled) {
         array_for_each (stretch, own->stretches) {
             struct python_sample row = {own->thread, MAX(stretch->start, detail->header.start),
-                                        MIN(stretch->end, detail->header.end), stretch->source,
-                                        stretch->activity};
+                                        MIN(stretch->end, detail_seen_until(detail)),
+                                        stretch->source, stretch->activity};
             if (row.start < row.end)
                 arrput(detail->samples, row);
         }

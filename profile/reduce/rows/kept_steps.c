@@ -290,7 +290,7 @@ void kept_steps_offer(struct kept_steps *kept_steps, struct slice *slice, bool i
         withdraw(kept_steps, KEEP_BEFORE_FAILURE);
     detail->header.reasons = is_step                   ? step_reasons(kept_steps, detail)
                              : !arrlen(profile->steps) ? EVERY_ROLE
-                             : is_unfinished && arrlen(detail->spans) + arrlen(detail->calls)
+                             : is_unfinished && (detail->spans || detail->calls || detail->samples)
                                  ? KEEP_UNFINISHED
                                  : 0;
     if (slice->has_failed_request) {
