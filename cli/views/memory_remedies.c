@@ -59,8 +59,8 @@ static struct label need_text(const struct remedies *remedies)
         return text_label("The job needs %s, and has room for %s.", need.text, room.text);
     /* Side by side, the two figures would say that it fits. */
     return text_label(
-        "The job needs more than the %s that it can have: %s for tensors, and the rest "
-        "for the allocator's cache%s.",
+        "The job does not fit in its room of %s. Its tensors need %s, and the rest goes to "
+        "the allocator's cache%s.",
         room.text, need.text,
         remedies->ends_growth || remedies->died_before_peak ? " and what was still to come" : "");
 }

@@ -197,7 +197,7 @@ def test_no_figure_is_a_guess_and_the_need_never_seems_to_fit(jobs, job):
         if remedy["peak_is_lower_bound"] and remedy["kind"] != "stop_growth":
             assert not has_figure
     if failure["needed_bytes"] <= failure["room_bytes"]:
-        assert failure["need"].startswith("The job needs more than the ")
+        assert failure["need"].startswith("The job does not fit in ")
 
 
 @in_one_worker
@@ -320,6 +320,7 @@ def test_a_leak_has_one_saving(jobs):
     kept = jobs.failures["leaking"]["holders"][0]
     assert remedy["saving_bytes"] == growth["saving_bytes"] == pytest.approx(kept["bytes"], rel=0.1)
     assert "clone()" in remedy["action"]
+    assert (failure["node"], failure["source"]) == (growth["node"], growth["source"])
 
 
 @in_one_worker

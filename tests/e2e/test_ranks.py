@@ -1,6 +1,7 @@
 """Many ranks: who is late or missing, one timeline, and the export for HolisticTraceAnalysis."""
 
 import json
+import random
 import shutil
 from functools import partial
 
@@ -229,6 +230,20 @@ def test_a_slow_host_makes_all_its_ranks_late_and_is_not_the_networks_fault(tmp_
     (finding,) = ask("advise", folder)["findings"]
     assert finding["kind"] == "straggler"
     assert finding["saving_ns"] == pytest.approx(5000000, rel=0.01)
+
+
+@pytest.mark.parametrize("ranks", [2, 8])
+@pytest.mark.parametrize("lateness", [0, 1500])
+def test_jitter_alone_makes_no_rank_late(tmp_path, ranks, lateness):
+    for seed in range(6):
+        chance = random.Random(seed)
+        jitter = [
+            [3000 + int(chance.expovariate(1 / 1000)) for _ in range(41)] for _ in range(ranks)
+        ]
+        jitter[1] = [delay + lateness for delay in jitter[1]]
+        job = write_ranks(tmp_path / str(seed), [own.__getitem__ for own in jitter], steps=40)
+        late = [row["rank"] for row in ask("ranks", job)["ranks"] if row["late"]]
+        assert late == ([1] if lateness else [])
 
 
 def test_ranks_that_are_late_by_turns_have_uneven_work(tmp_path):

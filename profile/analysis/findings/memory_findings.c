@@ -125,8 +125,10 @@ static void detect_out_of_memory(const struct detection *detection)
     details->remedy = remedy_of(profile, failure, remedies);
     details->growth = failure_growth_text(profile, remedies);
     finding->device = failure->device;
+    const struct remedy *best = remedies->count ? remedies->all : NULL;
     /* Where memory grew, the request that happened to fail is not to blame. */
     int64_t site = remedies->gathering_count ? remedies->gatherings->site : failure->site;
+    site = best && best->blames_site ? best->site : site;
     finding->place = place_of_site(
         detection, garbage_caused_failure(&details->garbage) ? details->garbage.site : site);
 }
@@ -156,8 +158,9 @@ static void describe_out_of_memory(struct description *text)
 const struct finding_kind memory_findings[] = {
     {"growth", "Memory growth", detect_growth, .describe = describe_growth, .saves_memory = true,
      .next_command = "memory",
-     .remedy = "Something keeps these tensors alive, often a list of losses or outputs. Call "
-               "detach() on what you keep, or do not keep it. A slice keeps the whole tensor "
+     .remedy = "Something keeps these tensors alive, often a list of losses or outputs. The place "
+               "is where they are made; look for where they go next. Keep .item() or "
+               ".detach().cpu() instead. A slice keeps the whole tensor "
                "alive, unless you clone() it."},
     {"undonated_state", "State is not donated", detect_undonated, .describe = describe_undonated,
      .saves_memory = true, .next_command = "memory", .remedy = ""},

@@ -104,6 +104,8 @@ bool plan_stopping_growth(struct trial *trial)
     trial->changes.frees = is_leaked;
     trial->changes.bytes_kept[GUESS_HIGH] = 2 * need->leak_per_step;
     count_leak(trial);
+    trial->remedy.blames_site = true;
+    trial->remedy.site = site;
     trial->remedy.action =
         text_label("Stop keeping what %s makes in each step. It is often in a list of losses or "
                    "outputs; keep .item() or .detach().cpu() instead. A slice keeps the whole "

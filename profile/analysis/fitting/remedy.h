@@ -29,4 +29,6 @@ struct remedy {
     int64_t rank;            /* the highest comes first; it is mostly a guess at the saving */
     struct prediction peak;
     enum fit fit;
+    bool blames_site; /* The fault is at `site`, and not at the request that failed. */
+    int64_t site;
 };

@@ -6,6 +6,8 @@
 
 enum {
     MOST_JITTER_PERCENT = 20,
+    /* The latest rank is set against a prompt one, and so two extremes against each other. */
+    JITTER_ERRORS = 5,
     MAX_LISTED_MISSING = 1 << 17,
     SHOWN_EXCESSES = 3,
 };
@@ -49,6 +51,7 @@ static struct waits waits_of(const struct ranks *ranks, const struct rank *rank)
         if (caused <= 0 || (shared->is_one_sided && !is_last(shared, own->ns)))
             continue;
         waits.caused_ns += caused;
+        waits.caused_squares += (double)caused * (double)caused;
         waits.most_caused_ns = MAX(waits.most_caused_ns, caused);
     }
     return waits;
@@ -112,13 +115,31 @@ static int64_t caused_in_a_step(const struct rank *rank, bool spares_worst)
            MAX(rank->matched_steps, 1);
 }
 
-/* Over a few steps jitter does not average out. How long a rank itself waits shows its size. */
-static int64_t jitter_of(const struct rank *rank, int64_t step_ns)
+/* Returns the standard error of a rank's caused_in_a_step(), without its longest term. */
+static double error_of(const struct rank *rank)
 {
-    if (rank->steps_with_collectives >= STEPS_TO_SPARE_ONE)
-        return 0;
-    return MIN(3 * rank->judged.waiting_ns / MAX(rank->matched_steps, 1),
-               step_ns / 100 * MOST_JITTER_PERCENT);
+    const struct waits *waits = &rank->judged;
+    double longest = (double)waits->most_caused_ns, sum = (double)waits->caused_ns - longest;
+    double squares = waits->caused_squares - longest * longest - sum * sum / (double)rank->matched;
+    return sqrt(fmax(squares, 0)) / (double)MAX(rank->matched_steps, 1);
+}
+
+/* Returns the lateness that chance could give. Over a few steps, how long the rank itself waits
+ * shows the jitter. Over many, the other ranks show it, since a late rank's own terms may vary
+ * for a good reason, as when it saves every tenth step. */
+static int64_t jitter_of(const struct ranks *ranks, const struct rank *rank, int64_t step_ns)
+{
+    int64_t jitter = 3 * rank->judged.waiting_ns / MAX(rank->matched_steps, 1);
+    if (rank->steps_with_collectives >= STEPS_TO_SPARE_ONE) {
+        int64_t *errors = NULL;
+        array_for_each (other, ranks->all) {
+            if (other != rank && other->matched)
+                arrput(errors, (int64_t)error_of(other));
+        }
+        jitter = JITTER_ERRORS * median_of(errors);
+        arrfree(errors);
+    }
+    return MIN(jitter, step_ns / 100 * MOST_JITTER_PERCENT);
 }
 
 /* Returns the median wait in a step of the late ranks, or of the others. */
@@ -154,7 +175,7 @@ static void find_late(struct ranks *ranks)
                                            : worst->process.last_time - worst->process.first_time;
     int64_t least =
         MAX(step_ns / 100 * LATE_PERCENT, (caused_in_a_step(worst, true) - prompt) / 4 * 3);
-    if (caused_in_a_step(worst, true) - prompt <= MAX(least, jitter_of(worst, step_ns)))
+    if (caused_in_a_step(worst, true) - prompt <= MAX(least, jitter_of(ranks, worst, step_ns)))
         return;
     array_for_each (rank, ranks->all) {
         rank->is_late = caused_in_a_step(rank, true) - prompt > least;
