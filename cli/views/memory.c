@@ -17,11 +17,6 @@ enum {
     HOLDERS_IN_A_SUMMARY = 10,
 };
 
-static double megabytes(int64_t bytes)
-{
-    return (double)bytes / 1e6;
-}
-
 struct label memory_moment(const struct profile *profile, int64_t time)
 {
     const struct step *within = profile_step_at(profile, time);
@@ -42,17 +37,17 @@ static void print_peak(FILE *out, const struct profile *profile, const struct me
                        : memory->level == LEVEL_POOL ? " from the program's pool"
                                                      : "";
     if (memory->peak_allocated == NONE)
-        text_line(out, "%s peak memory: %.2f MB above the start of the trace, which has no totals",
-                  name.text, megabytes(memory->peak_net));
+        text_line(out, "%s peak memory: %s above the start of the trace, which has no totals",
+                  name.text, text_bytes(memory->peak_net).text);
     else if (memory_is_lower_bound(profile, memory))
-        text_line(out, "%s peak memory: %.2f MB or more, as this input leaves some blocks out",
-                  name.text, megabytes(memory->peak_allocated));
+        text_line(out, "%s peak memory: %s or more, as this input leaves some blocks out",
+                  name.text, text_bytes(memory->peak_allocated).text);
     else if (memory->peak_reserved != NONE)
-        text_line(out, "%s peak memory: %.2f MB allocated, %.2f MB reserved", name.text,
-                  megabytes(memory->peak_allocated), megabytes(memory->peak_reserved));
+        text_line(out, "%s peak memory: %s allocated, %s reserved", name.text,
+                  text_bytes(memory->peak_allocated).text, text_bytes(memory->peak_reserved).text);
     else
-        text_line(out, "%s peak memory: %.2f MB allocated%s", name.text,
-                  megabytes(memory->peak_allocated), from);
+        text_line(out, "%s peak memory: %s allocated%s", name.text,
+                  text_bytes(memory->peak_allocated).text, from);
 }
 
 void memory_print_headlines(FILE *out, const struct profile *profile, const struct memory *memory)
@@ -63,8 +58,8 @@ void memory_print_headlines(FILE *out, const struct profile *profile, const stru
     int64_t steady_peak;
     const struct step *steady = memory_steady_step(profile, memory, &steady_peak);
     if (steady)
-        text_line(out, "%s after warm-up: %.2f MB allocated, in step %" PRId64, name.text,
-                  megabytes(steady_peak), steady->number);
+        text_line(out, "%s after warm-up: %s allocated, in step %" PRId64, name.text,
+                  text_bytes(steady_peak).text, steady->number);
 
     struct strings names = {0};
     struct folded_growth *growth = folded_growth(profile, memory, &names);

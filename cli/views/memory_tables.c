@@ -32,7 +32,7 @@ static struct label block_label(const void *row)
 static struct label lifetime_text(const void *row)
 {
     const struct block_figures *block = row;
-    return text_label("%s", !block->is_freed             ? "never freed"
+    return text_label("%s", !block->is_freed             ? "until the end"
                             : block->lifetime_ns == NONE ? "-"
                                                          : text_time(block->lifetime_ns).text);
 }

@@ -52,11 +52,15 @@ struct framework {
     const struct library_check *checks;
     const struct compiler_remedy *compiler_remedies;
 
-    /* A library has none of the rest, and a framework needs all three texts. */
+    /* A library has none of the rest, and a framework needs the first four texts. */
     const char *name;                 /* as its adapter or importer reports it */
     const char *fragmentation_remedy; /* the setting that makes its allocator fragment less */
     const char *why_no_memory;        /* said of a file from its profiler that has no allocations */
-    const char *why_no_flops;         /* NULL if its ops have formulas */
+    const char *workers_settings;     /* with which its input pipeline loads ahead */
+    const char *no_workers_setting;   /* makes the training thread load batches itself; or NULL */
+    const char
+        *async_copy_advice;   /* how to copy to the GPU without waiting, as a clause; or NULL */
+    const char *why_no_flops; /* NULL if its ops have formulas */
     const struct own_remedy *remedies;                 /* ends with {0}, or is NULL */
     const struct memory_remedies *memory_remedies;     /* NULL unless its compiler plans memory */
     const char *sanitizer_setting, *no_graphs_setting; /* for device errors; NULL for PyTorch's */

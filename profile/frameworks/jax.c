@@ -70,6 +70,7 @@ static const struct memory_remedies memory_remedies = {
 const struct framework jax_framework = {
     .rules = rules,
     .compiler_remedies = compiler_remedies,
+    .workers_settings = "your loader's worker count and prefetch depth",
     .remedies = remedies,
     .name = TAPE_JAX,
     .fragmentation_remedy = "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async",

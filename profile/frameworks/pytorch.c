@@ -1,5 +1,6 @@
 /* PyTorch, and what is built on it. */
 #include "profile/frameworks/framework.h"
+#include "profile/frameworks/hugging_face.h"
 
 #include <stdio.h>
 
@@ -167,4 +168,8 @@ const struct framework pytorch_framework = {
     .trivial_op = "aten::as_strided",
     .fragmentation_remedy = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
     .why_no_memory = "This trace has no memory records; profile with profile_memory=True.",
+    .workers_settings = "num_workers, prefetch_factor; " TRAINER_WORKERS,
+    .no_workers_setting = "num_workers=0",
+    .async_copy_advice =
+        "pin the tensor (pin_memory=True in the DataLoader) and copy it with non_blocking=True",
 };

@@ -19,12 +19,25 @@ static const struct name_rule rules[] = {
     {0},
 };
 
+static const struct own_remedy remedies[] = {
+    {"exposed_communication",
+     "Send less (16-bit gradients), use larger batches for each GPU, or overlap communication with "
+     "compute (bytes_per_pack in tf.distribute's CommunicationOptions)."},
+    {"pageable_copies", "Copy less, or copy each batch ahead of its step with "
+                        "tf.data.experimental.prefetch_to_device()."},
+    {"allocator_churn", "Let TensorFlow keep its pool: do not set TF_GPU_ALLOCATOR=cuda_malloc, "
+                        "and keep the shapes of tensors the same."},
+    {0},
+};
+
 const struct framework tensorflow_framework = {
     .rules = rules,
     .name = TAPE_TENSORFLOW,
     .fragmentation_remedy = "TF_GPU_ALLOCATOR=cuda_malloc_async",
     .why_no_memory =
         "This input has no allocations; a RunMetadata with trace_level=FULL_TRACE does.",
+    .workers_settings = "num_parallel_calls and prefetch() in tf.data",
+    .remedies = remedies,
     .why_no_flops = "steptape has no formulas for TensorFlow's ops. With tfprof's op log, "
                     "`steptape show op --select float_ops` has TensorFlow's own counts",
     .is_never_auxiliary = true,

@@ -61,6 +61,23 @@ def test_a_hang_has_its_line_and_its_kernel(recording):
     assert "cudaLaunchKernel of at::cuda::spin_kernel" in steptape("summary", folder).stdout
 
 
+def test_a_job_that_is_killed_while_a_kernel_is_stuck_is_told_so(recording):
+    folder = recording("hang")
+    (finding,) = ask("advise", folder)["findings"]
+    assert finding["evidence"] == (
+        "Died: the job was killed by SIGKILL after step 9, "
+        "when it had waited 1.15 s for unfinished kernels."
+    )
+    assert finding["remedy"].startswith("A kernel may be stuck")
+    assert "for unfinished kernels" in ask("diff", folder, recording("graph"))["verdict"]
+
+
+def test_a_small_peak_is_not_shown_as_zero(recording):
+    text = steptape("memory", recording("hang")).stdout
+    assert "gpu:0 peak memory: 512 B allocated, 2.10 MB reserved\n" in text
+    assert "until the end  aten::empty (spinning.py:70)" in text
+
+
 def test_a_kernel_that_asserts_is_the_first_suspect_though_it_has_no_times(recording):
     folder = recording("assert")
     summary = summary_of(folder)

@@ -250,6 +250,15 @@ def test_a_mask_for_each_head_that_outlives_steps_is_allowed_for(jobs, real_peak
 
 
 @in_one_worker
+def test_checkpointing_is_named_for_old_and_new_releases_of_transformers(jobs):
+    (action,) = [row["action"] for row in jobs.remedies("deep") if row["kind"] == "checkpointing"]
+    assert action.endswith(
+        "activation_checkpointing=True in Hugging Face's Trainer "
+        "(gradient_checkpointing=True in older releases)."
+    )
+
+
+@in_one_worker
 def test_the_caveat_says_which_figures_are_bounds(jobs):
     mixed, bounds = (jobs.failures[job]["caveat"] for job in ["leaving_autocast", "deep"])
     assert all('each peak with "at least" are lower bounds' in text for text in [mixed, bounds])

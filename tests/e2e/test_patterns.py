@@ -123,6 +123,18 @@ class TestOneProcess:
         assert_kept_out(tapes["recompile"].parent, "tag == ...")
 
 
+def test_a_blocking_copy_has_the_remedy_for_its_direction(tmp_path):
+    tapes = record_variants(tmp_path, "torch-cu13", ["copy", "copy-back", "copy-fixed"], {})
+    to_gpu, to_host, fixed = (
+        {each["kind"]: each["remedy"] for each in ask("advise", tapes[name])["findings"]}
+        for name in ("copy", "copy-back", "copy-fixed")
+    )
+    assert "copy it with non_blocking=True" in to_gpu["synchronisation"]
+    assert "values on the GPU" not in to_gpu["synchronisation"]
+    assert "values on the GPU and read them every few steps" in to_host["synchronisation"]
+    assert "synchronisation" not in fixed
+
+
 @pytest.mark.matrix
 def test_the_trainers_filter_is_named_and_turning_it_off_helps(tmp_path):
     env = {"HF_HUB_OFFLINE": 1}

@@ -311,11 +311,18 @@ def line_of(finding):
 @pytest.mark.parametrize(
     ("model", "habit", "kind", "line", "remedy"),
     [
-        ("transformer", "float32", "precision", "# products", "autocast"),
+        ("transformer", "float32", "precision", "# products", "bfloat16), or set bf16=True in"),
         ("transformer", "own_attention", "unfused_attention", "# attention", "is_causal"),
         ("transformer", "math_attention", "unfused_attention", "scaled_dot", "sdpa_kernel"),
         ("transformer", "own_gelu", "unfused_ops", "# gelu", "torch.compile"),
-        ("transformer", "checkpoints", "checkpointing", "# products", "torch.utils.checkpoint"),
+        (
+            "transformer",
+            "checkpoints",
+            "checkpointing",
+            "# products",
+            "torch.utils.checkpoint, or set activation_checkpointing=False in Hugging Face's Trainer "
+            "(gradient_checkpointing=False in older releases)",
+        ),
         ("wide", "loop", "optimizer_loop", "# update", "fused=True to the optimizer"),
         ("wide", "own_loop", "optimizer_loop", "# update", "_foreach_"),
     ],

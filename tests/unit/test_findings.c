@@ -41,7 +41,8 @@ TEST(every_framework_with_a_name_has_its_advice)
 {
     assert_non_null(*frameworks);
     for (const struct framework *const *each = frameworks; *each; each++)
-        assert_true(!(*each)->name || ((*each)->fragmentation_remedy && (*each)->why_no_memory));
+        assert_true(!(*each)->name || ((*each)->fragmentation_remedy && (*each)->why_no_memory &&
+                                       (*each)->workers_settings));
 }
 
 int main(void)

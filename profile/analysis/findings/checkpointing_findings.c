@@ -2,6 +2,7 @@
  * needs no shapes. Wrong advice would kill the job, so every doubt counts against it. */
 #include "profile/analysis/findings/waste.h"
 #include "profile/analysis/memory.h"
+#include "profile/frameworks/hugging_face.h"
 #include "profile/frameworks/pytorch_waste.h"
 
 /* The rest is left for the CUDA context, other libraries and fragmentation. */
@@ -126,7 +127,6 @@ const struct finding_kind checkpointing_findings[] = {
     {"checkpointing", "Checkpointing with memory to spare", detect_checkpointing, check_all_ranks,
      describe_checkpointing, .saves_compute = true, .next_command = "memory",
      .remedy = "Unless later batches are larger, call the layers without "
-               "torch.utils.checkpoint. For a Hugging Face model, call "
-               "model.gradient_checkpointing_disable(), or pass gradient_checkpointing=False."},
+               "torch.utils.checkpoint, or set " TRAINER_CHECKPOINTING("False") "."},
     {0},
 };

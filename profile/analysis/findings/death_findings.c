@@ -3,14 +3,48 @@
 #include "profile/analysis/findings/device_error_finding.h"
 #include "profile/analysis/findings/health_findings.h"
 #include "profile/analysis/findings/phrases.h"
+#include "profile/frameworks/names.h"
 
 #include <inttypes.h>
 #include <signal.h>
 
+/* A healthy job often waits for its kernels too, but not for this long and this many steps. */
+enum {
+    LEAST_STUCK_NS = 1000000000,
+    LEAST_STUCK_STEPS = 10,
+};
+
+struct crash_details {
+    bool was_stuck; /* It was ended from outside during a long wait for unfinished kernels. */
+};
+
+static bool is_native_crash(int64_t signal)
+{
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT || signal == SIGILL ||
+           signal == SIGFPE;
+}
+
+static bool was_stuck(const struct detection *detection)
+{
+    const struct rank *rank = detection->rank;
+    const struct process *process = &rank->process;
+    bool was_killed =
+        process->signal ? !is_native_crash(process->signal) : process->exit_status <= 0;
+    return was_killed && !process->exception && arrlen(detection->profile->unfinished_launches) &&
+           name_text_has(ranks_text(&detection->findings->ranks, rank->open.call),
+                         NAME_HOST_WAIT | NAME_MEMCPY) &&
+           rank->open.ns >= LEAST_STUCK_NS &&
+           rank->open.ns / LEAST_STUCK_STEPS > rank->median_step_ns;
+}
+
 static void detect_crash(const struct detection *detection)
 {
-    if (process_has_failed(&detection->profile->process))
-        findings_put(detection, detection->rank)->place = detection->rank->open;
+    if (!process_has_failed(&detection->profile->process))
+        return;
+    struct finding *finding = findings_put(detection, detection->rank);
+    struct crash_details *details = finding->details = must_calloc(1, sizeof(*details));
+    finding->place = detection->rank->open;
+    details->was_stuck = was_stuck(detection);
 }
 
 static struct label manner_of_death(const struct ranks *ranks, const struct process *process)
@@ -26,6 +60,9 @@ static struct label manner_of_death(const struct ranks *ranks, const struct proc
 
 static const char *remedy_of_death(const struct process *process)
 {
+    if (is_native_crash(process->signal))
+        return "Native code crashed. Read the end of the job's own output. In a Python job, "
+               "PYTHONFAULTHANDLER=1 prints the stack of such a crash.";
     switch (process->signal) {
     case 0:
         return process->exception || process->exit_status > 0
@@ -37,13 +74,6 @@ static const char *remedy_of_death(const struct process *process)
     case SIGTERM:
         return "SIGTERM comes from outside the job. Check whether it reached a time limit, was "
                "preempted, or was stopped by its launcher after another rank failed.";
-    case SIGSEGV:
-    case SIGBUS:
-    case SIGABRT:
-    case SIGILL:
-    case SIGFPE:
-        return "Native code crashed. Read the end of the job's own output. In a Python job, "
-               "PYTHONFAULTHANDLER=1 prints the stack of such a crash.";
     default:
         return "Find out what sent the signal, such as a key press, a closed terminal or a "
                "scheduler.";
@@ -57,12 +87,20 @@ static void describe_crash(struct description *text)
     struct label when = rank->last_step == NONE
                             ? text_label("before its first step ended")
                             : text_label("after step %" PRId64, rank->last_step);
+    const struct crash_details *details = text->finding->details;
+    if (details->was_stuck)
+        when = text_label("%s, when it had waited %s for unfinished kernels", when.text,
+                          text_time(rank->open.ns).text);
     text->verdict = text->evidence = text_label(
         "Died: %s %s %s.", arrlen(ranks->all) > 1 ? rank_name(ranks, rank).text : "the job",
         manner_of_death(ranks, &rank->process).text, when.text);
     text->verdict_goes_on =
         text->findings->verdict != VERDICT_NONE || arrlen(text->findings->all) > 1;
-    text->remedy = text_label("%s", remedy_of_death(&rank->process));
+    text->remedy = text_label(
+        "%s", details->was_stuck ? "A kernel may be stuck, in an endless loop or in a collective "
+                                   "that another rank never joined. `steptape summary` lists the "
+                                   "unfinished kernels and the lines that launched them."
+                                 : remedy_of_death(&rank->process));
 }
 
 const struct finding_kind death_findings[] = {

@@ -1,6 +1,7 @@
 /* These findings are of matrix products, convolutions and attention that could run faster. They
  * need shapes. docs/reference/advice.md gives the basis of each saving. */
 #include "profile/analysis/findings/waste.h"
+#include "profile/frameworks/hugging_face.h"
 #include "profile/frameworks/pytorch_waste.h"
 
 #include <inttypes.h>
@@ -115,10 +116,11 @@ static struct label float32_remedy(const struct precision_details *details, bool
                                           : "the forward pass and the loss";
     if (cores == TENSOR_CORES_FLOAT16)
         return text_label("Run %s under torch.autocast(\"cuda\", dtype=torch.float16), and scale "
-                          "the loss with torch.amp.GradScaler().",
-                          where);
+                          "the loss with torch.amp.GradScaler()%s.",
+                          where, details->is_mixed ? "" : ", or set " TRAINER_FLOAT16);
     return text_label(
-        "Run %s under torch.autocast(\"cuda\", dtype=torch.bfloat16).%s%s", where,
+        "Run %s under torch.autocast(\"cuda\", dtype=torch.bfloat16)%s.%s%s", where,
+        details->is_mixed ? "" : ", or set " TRAINER_BFLOAT16,
         has_products && cores != TENSOR_CORES_BFLOAT16
             ? " To keep float32 tensors and get part of the saving, allow TF32 with "
               "torch.set_float32_matmul_precision(\"high\")."

@@ -76,7 +76,7 @@ static struct label remedy_for(int64_t activity, const char *name)
                           name);
     case TAPE_WAITS_FOR_CORE:
         return text_label("The thread was ready, but had no CPU core. Give the job more cores, or "
-                          "run fewer workers and threads (num_workers, OMP_NUM_THREADS).");
+                          "run fewer data loader workers and threads (OMP_NUM_THREADS).");
     default:
         return text_label("The thread waits in %s for a lock, a queue or another process. Start "
                           "that work earlier, or do not wait for it in every step.",
@@ -84,15 +84,16 @@ static struct label remedy_for(int64_t activity, const char *name)
     }
 }
 
-struct label python_remedy(const char *source, int64_t activity, enum time_category category)
+struct label python_remedy(const struct framework *framework, const char *source, int64_t activity,
+                           enum time_category category)
 {
     struct label name = name_of(source, activity);
     if (activity == TAPE_WAITS_FOR_GIL || activity == TAPE_WAITS_FOR_CORE)
         return remedy_for(activity, name.text);
     if (category == CATEGORY_INPUT)
-        return text_label("The training thread itself runs %s. Load ahead in workers (num_workers, "
-                          "prefetch_factor), or make it cheaper.",
-                          name.text);
+        return text_label(
+            "The training thread itself runs %s. Load ahead in workers (%s), or make it cheaper.",
+            name.text, framework->workers_settings);
     if (stack_has(source, "torch/serialization.py", "save"))
         return text_label("Call torch.save() less often, or save in the background "
                           "(torch.distributed.checkpoint.async_save).");
@@ -101,10 +102,11 @@ struct label python_remedy(const char *source, int64_t activity, enum time_categ
 
 void python_causes_describe(const struct python_causes *causes, struct description *text)
 {
-    if (causes->waits_for_workers)
+    const struct framework *framework = text->timing->framework;
+    if (causes->waits_for_workers && framework->no_workers_setting)
         text->remedy = text_label("%s To see which function is slow in the workers, record once "
-                                  "with num_workers=0.",
-                                  text->remedy.text);
+                                  "with %s.",
+                                  text->remedy.text, framework->no_workers_setting);
     if (!causes->count)
         return;
     struct label list = {""};
@@ -118,10 +120,6 @@ void python_causes_describe(const struct python_causes *causes, struct descripti
     text->evidence = text_label("%s Meanwhile, in a mean step, Python spends %s.",
                                 text->evidence.text, list.text);
     const char *source = ranks_text(text->ranks, causes->all->place.source);
-    enum time_category category = text->finding->kind->category;
-    text->remedy = python_remedy(source, causes->all->activity, category);
-    if (category == CATEGORY_SYNC)
-        text->remedy = text_label("%s Or keep values on the GPU and read them every few steps, so "
-                                  "that Python runs while the GPU computes.",
-                                  text->remedy.text);
+    text->remedy =
+        python_remedy(framework, source, causes->all->activity, text->finding->kind->category);
 }

@@ -28,4 +28,5 @@ struct python_causes python_causes_of(const struct detection *detection,
 void python_causes_describe(const struct python_causes *causes, struct description *text);
 
 /* The remedy for time of that category in a sampled stack. `activity` is an enum tape_activity. */
-struct label python_remedy(const char *source, int64_t activity, enum time_category category);
+struct label python_remedy(const struct framework *framework, const char *source, int64_t activity,
+                           enum time_category category);

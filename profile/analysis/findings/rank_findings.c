@@ -97,7 +97,8 @@ static void describe_straggler(struct description *text)
         text->verdict =
             text_label("%s It is %s in %s.", text->verdict.text,
                        activity_words[place->activity].doing, stack_named_text(source).text);
-        text->remedy = python_remedy(source, place->activity, time_category_of(place->part, 0));
+        text->remedy = python_remedy(text->timing->framework, source, place->activity,
+                                     time_category_of(place->part, 0));
     }
     if (text->finding->place.part == PART_COLLECTOR)
         text->remedy = text_label("The others wait while it collects garbage. %s",

@@ -7,6 +7,7 @@
 #include "profile/analysis/findings/phrases.h"
 #include "profile/analysis/findings/python_causes.h"
 #include "profile/analysis/folded_places.h"
+#include "profile/frameworks/names.h"
 #include "profile/frameworks/signs.h"
 #include "profile/model/own_cost.h"
 
@@ -183,6 +184,8 @@ static void describe_input(struct description *text)
             text_percent(details->host_input_ns, mean->wall_ns).text,
             text_percent(mean->categories[CATEGORY_INPUT], mean->wall_ns - mean->busy_ns).text,
             text->device.text);
+    text->remedy = text_label("Load ahead in more workers (%s), or make each sample cheaper.",
+                              text->timing->framework->workers_settings);
     python_causes_describe(&details->python, text);
 }
 
@@ -196,19 +199,40 @@ static void describe_host(struct description *text)
     python_causes_describe(&details->python, text);
 }
 
+/* A transfer to the GPU waits in a synchronisation after its copy. One to the host's pageable
+ * memory waits in the copy itself. */
+static bool waits_for_copy_to_gpu(const struct description *text)
+{
+    const struct timed_place *place = &text->finding->place;
+    return name_text_has(basename(ranks_text(text->ranks, place->node)), NAME_TRANSFER) &&
+           name_text_has(ranks_text(text->ranks, place->call), NAME_SYNCHRONIZE);
+}
+
 static void describe_synchronisation(struct description *text)
 {
     const struct loss_details *details = text->finding->details;
+    const char *copying =
+        waits_for_copy_to_gpu(text) ? text->timing->framework->async_copy_advice : NULL;
+    const char *advice = copying ?: "keep values on the GPU and read them every few steps";
     describe_loss(text);
+    text->remedy =
+        copying
+            ? text_label("The host waits for a blocking copy to the GPU. To let it run ahead, %s.",
+                         copying)
+            : text_label("Keep values on the GPU and read them every few steps, so that the host "
+                         "can run ahead.");
     python_causes_describe(&details->python, text);
+    if (details->python.count)
+        text->remedy = text_label("%s Or %s, so that Python runs while the GPU computes.",
+                                  text->remedy.text, advice);
     if (!details->behind.part || details->python.count)
         return;
     text->evidence =
         text_label("%s %s%s, mostly during slow host code %s; speeding that up would save as much.",
                    text->device.text, text->finding->kind->symptom, finding_frequency(text).text,
                    timed_place_text(text->ranks, &details->behind).text);
-    text->remedy = text_label("Make that host code faster. Or keep values on the GPU and read them "
-                              "every few steps, so that it runs while the GPU computes.");
+    text->remedy = text_label(
+        "Make that host code faster. Or %s, so that it runs while the GPU computes.", advice);
 }
 
 static void describe_launches(struct description *text)
@@ -251,15 +275,12 @@ const struct finding_kind time_findings[] = {
                "a separate stream."},
     {"input_bound", "Input-bound", detect_loss, .describe = describe_input,
      .category = CATEGORY_INPUT, .next_command = "path",
-     .symptom = "is idle while the host fetches a batch",
-     .remedy = "Load ahead in more workers (num_workers, prefetch_factor; prefetch() in tf.data), "
-               "or make each sample cheaper."},
+     .symptom = "is idle while the host fetches a batch", .remedy = ""},
     {"synchronisation", "Synchronisation in the loop", detect_loss,
      .describe = describe_synchronisation, .refine = refine_library_check,
      .category = CATEGORY_SYNC, .next_command = "path",
      .symptom = "is idle after the host has waited for it, because no work is queued",
-     .remedy = "Keep values on the GPU and read them every few steps, so that the host can run "
-               "ahead."},
+     .remedy = ""},
     {"launch_bound", "Launch-bound", detect_loss, .describe = describe_launches,
      .category = CATEGORY_LAUNCHES, .next_command = "path", .symptom = "is idle in short gaps",
      .remedy = ""},

@@ -1,5 +1,6 @@
 /* The remedies for a job whose batch, model or optimizer is too large. */
 #include "profile/analysis/fitting/trial.h"
+#include "profile/frameworks/hugging_face.h"
 #include "profile/frameworks/pytorch_memory.h"
 
 #include <inttypes.h>
@@ -95,9 +96,10 @@ bool plan_checkpointing(struct trial *trial)
         return false;
     char *families = families_text(trial->need);
     trial->changes.checkpoints_layers = true;
-    trial->remedy.action = text_label("Checkpoint each layer of %s, with torch.utils.checkpoint or "
-                                      "Hugging Face's gradient_checkpointing=True.",
-                                      families);
+    trial->remedy.action = text_label(
+        "Checkpoint each layer of %s, with torch.utils.checkpoint or " TRAINER_CHECKPOINTING(
+            "True") ".",
+        families);
     free(families);
     return true;
 }

@@ -141,6 +141,19 @@ def library(variant):
     train(model, beside_host_work(lambda x: meter.update(model(x))))  # library
 
 
+def copy(variant):
+    model, batch = layers(1), torch.ones(4, 16).pin_memory()
+
+    def to_gpu(_):
+        return model(batch.cuda(non_blocking="fixed" in variant))
+
+    def to_host(x):
+        x.cpu()
+        return model(x)
+
+    train(model, beside_host_work(to_host if "back" in variant else to_gpu))
+
+
 def trainer(variant):
     from transformers import Trainer, TrainingArguments
 
@@ -188,7 +201,7 @@ def distributed(variant):
     train(model, forward)
 
 
-JOBS = {job.__name__: job for job in (workers, anomaly, recompile, breaks, library, trainer)}
+JOBS = {job.__name__: job for job in (workers, anomaly, recompile, breaks, library, copy, trainer)}
 
 
 def main():
