@@ -19,6 +19,7 @@ struct pair {
 struct diff {
     const char *fail_above; /* the command's own option */
     double limit;           /* that option as a share, or infinity without it */
+    const struct input *before, *after;
     struct pair *pairs;
     const struct pair *worst;
     struct label failure; /* why the check fails, or "" */
@@ -96,12 +97,17 @@ static struct label judge(const struct diff *diff, bool lacks_processes)
 }
 
 /* Where only one rank evaluates or saves, it is the others whose steps get longer. */
-static struct label verdict_of(const struct pair *pairs, const struct pair *worst)
+static struct label verdict_of(const struct diff *diff)
 {
-    struct label verdict = comparison_verdict(&worst->comparison, worst->before, worst->after);
+    const struct pair *worst = diff->worst;
+    struct label verdict = comparison_verdict(
+        &worst->comparison, (struct compared_process){worst->before, diff->before->processes},
+        (struct compared_process){worst->after, diff->after->processes}, diff->limit);
+    if (*diff->failure.text && !has_fatal_end(worst) && worst_rise_of(worst) <= diff->limit)
+        verdict = text_label("Incomplete: %s. %s", diff->failure.text, verdict.text);
     if (*comparison_non_step_sentences(&worst->comparison).text)
         return verdict;
-    array_for_each (pair, pairs) {
+    array_for_each (pair, diff->pairs) {
         struct label news = comparison_non_step_sentences(&pair->comparison);
         if (*news.text && pair->after->process.rank != NONE)
             return text_label("%s On rank %" PRId64 ":%s", verdict.text, pair->after->process.rank,
@@ -120,7 +126,7 @@ static void add_side(cJSON *object, const char *key, const struct profile *profi
 static void print_json(const struct diff *diff)
 {
     cJSON *document = cJSON_CreateObject();
-    cJSON_AddStringToObject(document, "verdict", verdict_of(diff->pairs, diff->worst).text);
+    cJSON_AddStringToObject(document, "verdict", verdict_of(diff).text);
     cJSON_AddBoolToObject(document, "failed", *diff->failure.text != '\0');
     json_add_text(document, "failure", diff->failure.text);
     cJSON *list = cJSON_AddArrayToObject(document, "processes");
@@ -153,10 +159,12 @@ static void print_text(const struct diff *diff, bool shows_all)
     const struct comparison *comparison = &worst->comparison;
     const struct change *time = comparison_reported_time(comparison);
     text_styled_line(stdout,
-                     has_fatal_end(worst) || (time->is_beyond_noise && time->by > 0) ? STYLE_BAD
-                     : comparison->fate == FIXED || time->is_beyond_noise            ? STYLE_GOOD
-                                                                                     : STYLE_STRONG,
-                     "%s", verdict_of(diff->pairs, diff->worst).text);
+                     *diff->failure.text || has_fatal_end(worst) ||
+                             (time->is_beyond_noise && time->by > 0)
+                         ? STYLE_BAD
+                     : comparison->fate == FIXED || time->is_beyond_noise ? STYLE_GOOD
+                                                                          : STYLE_STRONG,
+                     "%s", verdict_of(diff).text);
     comparison_print(stdout, comparison, shows_all);
     caveats_print_heading(stdout, "before: ", worst->before);
     caveats_print_losses(stdout, worst->before);
@@ -192,6 +200,8 @@ static int compare(const struct options *options, const struct input *before,
                    const struct input *after)
 {
     struct diff *diff = options->own;
+    diff->before = before;
+    diff->after = after;
     diff->pairs = pair_up(before, after);
     diff->worst = find_worst(diff->pairs, diff->limit);
     int status = EXIT_DONE;

@@ -2,6 +2,7 @@
 
 #include "cli/format/rates.h"
 #include "profile/analysis/findings/findings.h"
+#include "profile/analysis/memory.h"
 #include "profile/analysis/time_words.h"
 #include "profile/frameworks/kernel_names.h"
 
@@ -10,7 +11,8 @@
 enum {
     SHOWN_ROWS = 5,
     PERCENT_COLUMN = 3,
-    LEAST_SHOWN_PER_MILLE = 2, /* A smaller share of a step is shown only with --all. */
+    LEAST_SHOWN_PER_MILLE = 2,  /* A smaller share of a step is shown only with --all. */
+    NOTABLE_MEMORY_PERCENT = 5, /* The verdict tells of a larger change of the peak. */
     FIGURE_COUNT = 8,
 };
 
@@ -69,15 +71,16 @@ static void add_nodes(struct table *table, const struct comparison *comparison,
     strings_free(&names);
 }
 
-static struct label step_sentence(const struct comparison *comparison)
+static struct label step_sentence(const struct comparison *comparison, bool follows_memory)
 {
     const struct change *step = comparison_reported_time(comparison);
     const char *what = !comparison->steps_before        ? "the recording"
                        : step == &comparison->step_time ? "a step"
                                                         : "the mean step";
     if (!step->is_beyond_noise)
-        return text_label("No change beyond the noise: %s takes %s, and took %s before.", what,
-                          text_time(step->after).text, text_time(step->before).text);
+        return text_label("No change %sbeyond the noise: %s takes %s, and took %s before.",
+                          follows_memory ? "in time " : "", what, text_time(step->after).text,
+                          text_time(step->before).text);
     return text_label(
         "%s: %s takes %s %s, %s where it took %s.", step->by > 0 ? "Slower" : "Faster", what,
         text_percent(llabs(step->by), step->before).text, step->by > 0 ? "longer" : "less",
@@ -117,23 +120,44 @@ struct label comparison_non_step_sentences(const struct comparison *comparison)
                       non_step_sentence(comparison, &comparison->saves, "Checkpoint saves").text);
 }
 
-static struct label time_sentence(const struct comparison *comparison)
+static struct label time_sentence(const struct comparison *comparison, bool follows_memory)
 {
-    return text_label("%s%s%s", step_sentence(comparison).text, pause_sentence(comparison).text,
+    return text_label("%s%s%s", step_sentence(comparison, follows_memory).text,
+                      pause_sentence(comparison).text,
                       comparison_non_step_sentences(comparison).text);
 }
 
-/* Says how the process died. Its death is its first finding. */
-static struct label death_of(const struct profile *profile)
+/* Returns the verdict on the run's hang, or "". Only all its ranks together show who was absent. */
+static struct label hang_of(struct profile **run)
 {
-    struct findings findings = findings_of(profile);
-    struct label death = findings_describe(&findings, findings.all).verdict;
+    struct findings findings = {0};
+    array_for_each (profile, run)
+        findings_add(&findings, *profile);
+    findings_finish(&findings);
+    const struct finding *hang =
+        array_find(finding, findings.all, finding->kind->priority == PRIORITY_HANG);
+    struct label verdict = hang ? findings_describe(&findings, hang).verdict : (struct label){""};
     findings_free(&findings);
-    return death;
+    return verdict;
 }
 
-static struct label fate_sentence(const struct comparison *comparison, const struct profile *before,
-                                  const struct profile *after)
+/* Says how the process died. Its death is its first finding. A job that hangs is killed sooner or
+ * later, so the hang comes first, unless the process had an error of its own. */
+static struct label death_of(struct compared_process process)
+{
+    struct findings findings = findings_of(process.profile);
+    struct label death = findings_describe(&findings, findings.all).verdict;
+    findings_free(&findings);
+    if (process.profile->process.exception || memory_ran_out(process.profile))
+        return death;
+    struct label hang = hang_of(process.run);
+    return *hang.text && strcmp(hang.text, death.text) != 0
+               ? text_label("%s %s", hang.text, death.text)
+               : death;
+}
+
+static struct label fate_sentence(const struct comparison *comparison,
+                                  struct compared_process before, struct compared_process after)
 {
     if (comparison->fate != FIXED)
         return text_label("%s dies. The second run: %s",
@@ -147,15 +171,45 @@ static struct label fate_sentence(const struct comparison *comparison, const str
                       death_of(before).text);
 }
 
-struct label comparison_verdict(const struct comparison *comparison, const struct profile *before,
-                                const struct profile *after)
+static struct label memory_sentence(const struct change *peak)
+{
+    return text_label(
+        "%s memory: the peak is %s %s, %s where it was %s.", peak->by > 0 ? "More" : "Less",
+        text_percent(llabs(peak->by), peak->before).text, peak->by > 0 ? "higher" : "lower",
+        text_bytes(peak->after).text, text_bytes(peak->before).text);
+}
+
+/* Time comes first, unless only memory has changed, or only memory fails the check. */
+static struct label time_and_memory_sentences(const struct comparison *comparison, double limit)
+{
+    const struct change *peak = &comparison->peak_memory;
+    bool memory_fails = comparison_memory_rise(comparison) > limit;
+    bool tells_memory =
+        memory_fails || (comparison->has_memory && peak->is_beyond_noise &&
+                         llabs(peak->by) > peak->before / 100 * NOTABLE_MEMORY_PERCENT);
+    bool time_has_changed =
+        comparison->has_times && comparison_reported_time(comparison)->is_beyond_noise;
+    bool memory_leads =
+        tells_memory &&
+        (!time_has_changed || (memory_fails && comparison_time_rise(comparison) <= limit));
+    struct label time = comparison->has_times
+                            ? time_sentence(comparison, memory_leads)
+                            : text_label("These inputs have no times to compare.");
+    if (!tells_memory)
+        return time;
+    return memory_leads ? text_label("%s %s", memory_sentence(peak).text, time.text)
+                        : text_label("%s %s", time.text, memory_sentence(peak).text);
+}
+
+struct label comparison_verdict(const struct comparison *comparison, struct compared_process before,
+                                struct compared_process after, double limit)
 {
     if (comparison->fate == BOTH_LIVE)
-        return comparison->has_times ? time_sentence(comparison)
-                                     : text_label("These inputs have no times to compare.");
+        return time_and_memory_sentences(comparison, limit);
     struct label fate = fate_sentence(comparison, before, after);
-    return comparison->has_times ? text_label("%s %s", fate.text, time_sentence(comparison).text)
-                                 : fate;
+    return comparison->has_times
+               ? text_label("%s %s", fate.text, time_sentence(comparison, false).text)
+               : fate;
 }
 
 static void add_non_steps(struct table *table, const struct non_step_change *change,

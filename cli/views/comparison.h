@@ -5,9 +5,16 @@
 #include "cli/format/columns.h"
 #include "profile/analysis/comparison.h"
 
-/* Says in a sentence or two whether the second run is fixed, dies, or is faster or slower. */
-struct label comparison_verdict(const struct comparison *comparison, const struct profile *before,
-                                const struct profile *after);
+/* One of the two processes that are compared, with all the processes of its run. */
+struct compared_process {
+    const struct profile *profile;
+    struct profile **run;
+};
+
+/* Says in a few sentences whether the second run is fixed, dies, is faster or slower, or needs more
+ * or less memory. What has risen by more than the share `limit` comes first. */
+struct label comparison_verdict(const struct comparison *comparison, struct compared_process before,
+                                struct compared_process after, double limit);
 
 /* Returns the verdict's sentences on evaluations and saves, each after a space, or "". */
 struct label comparison_non_step_sentences(const struct comparison *comparison);

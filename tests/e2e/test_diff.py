@@ -59,6 +59,24 @@ def test_a_higher_peak_fails_too(tmp_path):
     assert ask("diff", *runs)["processes"][0]["peak_allocated_bytes"]["change"] == 100
 
 
+@pytest.mark.parametrize(
+    ("slower", "peak", "check", "start", "rest"),
+    [
+        (0, 1460, [], "More memory: the peak is 46.0% higher, 1.46 KB", "No change in time"),
+        (0, 500, [], "Less memory: the peak is 50.0% lower", "No change in time"),
+        (0, 1020, [], "No change beyond the noise", "a step takes"),
+        (0, 1020, ["--fail-above=1%"], "More memory: the peak is 2.0% higher", "No change in time"),
+        (-2000, 1460, [], "Faster", "More memory"),
+        (-2000, 1460, ["--fail-above=5%"], "More memory", "Faster"),
+        (2000, 1460, ["--fail-above=5%"], "Slower", "More memory"),
+    ],
+)
+def test_the_verdict_leads_with_what_changed_or_failed(tmp_path, slower, peak, check, start, rest):
+    runs = write_run(tmp_path / "a", 1), write_run(tmp_path / "b", 1, slower, peak=peak)
+    verdict = steptape("diff", *check, *runs, status=len(check)).stdout.splitlines()[0]
+    assert verdict.startswith(start) and rest in verdict
+
+
 def test_too_few_steps_leave_the_noise_unknown(tmp_path):
     runs = write_run(tmp_path / "a", 1, steps=2), write_run(tmp_path / "b", 1, 50, steps=2)
     assert ask("diff", *runs)["processes"][0]["step_time_ns"]["noise"] is None
@@ -126,7 +144,8 @@ def test_a_run_that_died_or_lacks_a_rank_does_not_pass(tmp_path):
         trace = Trace(distributedInfo={"rank": rank})
         trace.launch("aten::mm", 0, 10, 20)
         last = trace.save(tmp_path / f"ranks/{rank}.json")
-    assert "lacks ranks" in steptape("diff", "--fail-above=5%", last.parent, last, status=1).stdout
+    text = steptape("diff", "--fail-above=5%", last.parent, last, status=1).stdout
+    assert text.startswith("Incomplete: the second run lacks ranks that the first has.")
 
 
 def made_up(folder, **plan):

@@ -123,3 +123,5 @@ def test_two_healthy_ranks_have_no_finding_until_one_hangs(tmp_path):
     assert text.startswith(f"Hang: rank 1 never arrived at collective {hang['sequence']}")
     assert ask("ranks", out)["late"] is None
     assert [finding["kind"] for finding in ask("advise", out)["findings"]] == ["crash", "hang"]
+    verdict = json.loads(steptape("diff", "--json", out, out, status=None).stdout)["verdict"]
+    assert verdict.startswith("Still dies. The second run: Hang: rank 1 never arrived at")
