@@ -4,11 +4,14 @@
 #include "profile/base/containers.h"
 #include "tape/wrapping.h"
 
+#include <ctype.h>
+
 #define ELLIPSIS "..."
 
 enum {
     HANGING_INDENT = 2,
     WIDEST_CHARACTER = 2,
+    PATH_HEAD = 10, /* A shortened path keeps at least this many columns, as for "gradients/". */
 };
 
 /* Skips as much as fits, with the marks that combine with its last character. */
@@ -48,6 +51,31 @@ int fit_shortened(FILE *out, const char *text, int room)
         tail = skip_columns(tail, 2);
     fprintf(out, "%.*s" ELLIPSIS "%s", (int)(head_end - text), text, tail);
     return indent + head + (int)strlen(ELLIPSIS) + characters_width(tail, NULL);
+}
+
+void fit_path(FILE *out, const char *text, int room)
+{
+    int width = characters_width(text, NULL), left = room - (int)strlen(ELLIPSIS);
+    const char *tail = width > room && left > PATH_HEAD && *text != ' '
+                           ? strchr(skip_columns(text, width - (left - PATH_HEAD)), '/')
+                           : NULL;
+    if (!tail) {
+        fit_shortened(out, text, room);
+        return;
+    }
+    const char *head_end = skip_columns(text, left - characters_width(tail, NULL));
+    const char *slash = memrchr(text, '/', head_end - text);
+    fprintf(out, "%.*s" ELLIPSIS "%s", (int)((slash ? slash + 1 : head_end) - text), text, tail);
+}
+
+int fit_room_for_source(const char *text)
+{
+    const char *source = strrchr(text, '('), *colon = source ? strrchr(source, ':') : NULL;
+    if (!colon || !isdigit((unsigned char)colon[1]))
+        return 0;
+    const char *op = memrchr(text, '/', source - text);
+    int width = characters_width(text, NULL);
+    return op ? MIN(width, PATH_HEAD + (int)strlen(ELLIPSIS) + characters_width(op, NULL)) : width;
 }
 
 void fit_wrapped(FILE *out, const char *text, int column, int indent, int width)

@@ -6,6 +6,7 @@
 #include "cli/format/text.h"
 #include "profile/analysis/folding.h"
 #include "profile/base/containers.h"
+#include "profile/base/strings.h"
 
 enum {
     GAP = 2,
@@ -21,6 +22,9 @@ struct layout {
     int window;
     int *widths;
     int name; /* This is the column that holds the name, or -1. */
+    /* These are the shortened names that would stand for several names, in a room of this width. */
+    struct strings ambiguous;
+    int ambiguous_room;
 };
 
 /* One pass over the rows either measures them or prints one part of the table. */
@@ -90,33 +94,85 @@ static int room_for_parts(const struct layout *layout)
     return room;
 }
 
-/* `start` is where the name begins, and `printed` how far the line has come. */
-static void print_name(FILE *out, const struct layout *layout, const char *name, int start,
-                       int printed)
+/* The caller frees the result. */
+static char *shortened(const char *name, int room)
 {
-    int room = layout->window - start;
+    char *text;
+    size_t size;
+    FILE *out = must_have(open_memstream(&text, &size));
+    fit_path(out, name, room);
+    fclose(out);
+    return text;
+}
+
+static void find_ambiguous_names(struct layout *layout, int room)
+{
+    struct strings names = {0}, short_names = {0};
+    strings_free(&layout->ambiguous);
+    layout->ambiguous = (struct strings){0};
+    layout->ambiguous_room = room;
+    array_for_each (row, layout->table->rows) {
+        if (arrlen(*row) <= layout->name || strings_find(&names, (*row)[layout->name]))
+            continue;
+        strings_add_text(&names, (*row)[layout->name]);
+        char *text = shortened((*row)[layout->name], room);
+        strings_add_text(strings_find(&short_names, text) ? &layout->ambiguous : &short_names,
+                         text);
+        free(text);
+    }
+    strings_free(&names);
+    strings_free(&short_names);
+}
+
+/* Whether the name, once shortened, would read like that of another row. A remark names no row, and
+ * a table that is too long to hold cannot be searched. */
+static bool is_ambiguous(struct layout *layout, const char *name, int room)
+{
+    if (characters_width(name, NULL) <= room || layout->table->name_is_remark ||
+        layout->table->add_rows)
+        return false;
+    if (layout->ambiguous_room != room)
+        find_ambiguous_names(layout, room);
+    char *text = shortened(name, room);
+    bool found = strings_find(&layout->ambiguous, text);
+    free(text);
+    return found;
+}
+
+static int room_from(FILE *out, const struct layout *layout, int start)
+{
+    return terminal_width(out) ? layout->window - start
+                               : MAX(layout->window - start, NARROWEST_NAME);
+}
+
+/* `start` is where the name begins, and `printed` how far the line has come. A name goes below its
+ * row sooner than lose its op or source, and is printed whole sooner than read like another. */
+static void print_name(FILE *out, struct layout *layout, const char *name, int start, int printed)
+{
+    int room = layout->window - start, for_source = fit_room_for_source(name);
+    bool wraps =
+        layout->table->wraps_name || is_ambiguous(layout, name, room_from(out, layout, start));
     if (layout->table->name_is_remark &&
-        room < MIN(layout->widths[layout->name], NARROWEST_REMARK)) {
+        room < MAX(MIN(layout->widths[layout->name], NARROWEST_REMARK), for_source)) {
         int under_its_subject = start - layout->widths[layout->name - 1];
-        start = MAX(MIN(under_its_subject, layout->window - NARROWEST_REMARK), REMARK_INDENT);
+        start = MAX(MIN(under_its_subject, layout->window - MAX(NARROWEST_REMARK, for_source)),
+                    REMARK_INDENT);
         fputc('\n', out);
         printed = 0;
-    } else if (layout->table->wraps_name &&
-               room < MIN(characters_width(name, NULL), NARROWEST_WRAPPED)) {
+    } else if (room < (wraps ? MIN(characters_width(name, NULL), NARROWEST_WRAPPED) : for_source)) {
         start = REMARK_INDENT;
         fputc('\n', out);
         printed = 0;
     }
     fprintf(out, "%*s", start - printed, "");
-    room = layout->window - start;
-    room = terminal_width(out) ? room : MAX(room, NARROWEST_NAME);
-    if (layout->table->wraps_name)
+    room = room_from(out, layout, start);
+    if (wraps)
         fit_broken(out, name, start, room);
     else
-        fit_shortened(out, name, room);
+        fit_path(out, name, room);
 }
 
-static void print_row(FILE *out, const struct layout *layout, char **row, int first, int end)
+static void print_row(FILE *out, struct layout *layout, char **row, int first, int end)
 {
     for (int i = 0, used = 0, printed = 0; i < arrlen(row); i++) {
         if (!is_key(layout, i) && (i < first || i >= end))
@@ -243,7 +299,7 @@ void table_print(struct table *table, FILE *out)
     char *prefix =
         table->has_paths && !chosen_folding.is_unfolded ? common_prefix_take(table->rows) : NULL;
     int window = terminal_width(out);
-    struct layout layout = {table, window ? window : WIDTH_IN_A_PIPE, NULL, -1};
+    struct layout layout = {table, window ? window : WIDTH_IN_A_PIPE, .name = -1};
     run_pass(table, (struct table_pass){.layout = &layout});
     int count = (int)arrlen(layout.widths);
     if (table->ends_with_name)
@@ -263,4 +319,5 @@ void table_print(struct table *table, FILE *out)
     free(prefix);
     empty(table);
     arrfree(layout.widths);
+    strings_free(&layout.ambiguous);
 }

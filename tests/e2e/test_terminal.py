@@ -9,6 +9,7 @@ import os
 import pty
 import re
 import shlex
+import shutil
 import struct
 import subprocess
 import termios
@@ -18,7 +19,7 @@ import unicodedata
 
 import pytest
 from shaped_traces import repeat
-from support import READER, WORKLOAD, ask, record, run, steptape
+from support import READER, ROOT, WORKLOAD, ask, record, run, steptape
 from traces import ALL_REDUCE, Trace
 
 pytestmark = pytest.mark.sanitized
@@ -126,6 +127,29 @@ def test_reports_fit_the_window_and_names_cannot_drive_it(job, width):
         # A sentence keeps a name whole, even one that is wider than the window.
         lines = [line for line in report.splitlines() if not re.match(r" *\S+$", line)]
         assert max(map(columns, lines)) <= width, report
+
+
+def test_a_shortened_path_keeps_its_innermost_module_and_op(tmp_path):
+    ends = [f"/mlp/{name}_proj/aten::linear_grad/MmBackward0" for name in ("gate", "up", "down")]
+    names = [
+        f"gradients{i}/LlamaForCausalLM/model/decoder/block{end}" for i, end in enumerate(ends)
+    ]
+    text = plain("summary", write_trace(tmp_path / "t.json", names), width=100)
+    assert all(re.search(rf"\.\.\.\S*{end}\n", text) for end in ends), text
+
+
+def test_names_that_would_be_shortened_alike_are_printed_whole(tmp_path):
+    names = [f"{'a' * 50}_{word}_{'z' * 50}" for word in ("gate", "up")]
+    other = f"{'b' * 50}_down_{'z' * 50}"
+    text = plain("summary", write_trace(tmp_path / "t.json", [*names, other]), width=100)
+    nodes = "".join(text.partition("Top nodes")[2].partition("\n\n")[0].split())
+    assert all(name in nodes for name in names) and "b...z" in nodes, text
+
+
+def test_a_narrow_table_keeps_the_op_and_its_line(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/recordings/h100/hang", tmp_path / "run")
+    blocks = plain("memory", folder, width=60).partition("Largest blocks")[2]
+    assert "aten::empty (spinning.py:70)" in blocks
 
 
 @pytest.mark.parametrize("width", [60, 80, 120])
