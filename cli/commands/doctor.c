@@ -240,7 +240,8 @@ static void check_gpu(struct checkup *checkup, bool self_test)
 
 static void check_host_sources(struct checkup *checkup, const char *agent)
 {
-    report(checkup, "pytorch", OK, "ops and tensor memory are hooked when a job imports torch");
+    report(checkup, "pytorch", OK,
+           "the hooks are built in; whether torch is installed is not checked");
     const char *nvtx = getenv("NVTX_INJECTION64_PATH");
     if (nvtx && *nvtx && strcmp(basename(nvtx), basename(agent)) != 0)
         report(checkup, "nvtx", MISSING,

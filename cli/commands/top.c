@@ -72,9 +72,13 @@ static int draw(struct watch *watch)
             arrput(input.processes, profile);
     }
     input_put_in_order(&input);
+    bool has_processes = arrlen(input.processes) > 0;
     if (!command_choose_processes(watch->options, &input)) {
         input_free(&input);
-        return command_fail("no process there can be read, or has that rank or pid");
+        return has_processes
+                   ? command_fail("no process has that rank or pid; `steptape summary` lists them")
+                   : command_fail("none of the recordings in %s can be read yet",
+                                  watch->run_folder);
     }
     if (!watch->is_once)
         fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n", stdout);
@@ -157,6 +161,8 @@ const struct command top_command = {
     "steps, the top nodes of a recent step, and where the threads are if steps have stopped\n"
     "coming. On a terminal it goes on until the job ends. The default is the latest run in\n"
     "./steptape-out.\n\n"
+    "  --once               Print one screen and exit. That is the default in a pipe.\n"
+    "  --interval SECONDS   The time between screens; by default 1.\n\n"
     "  steptape top out\n"
     "  steptape top --once --json out\n",
     .run = top,

@@ -120,3 +120,8 @@ def test_a_tape_folder_can_be_moved_and_read_alone(folder, tmp_path):
     before = ask("summary", folder)
     shutil.move(only_file(folder, "digest").parent, tmp_path / "renamed")
     assert ask("summary", tmp_path / "renamed") == before
+
+
+def test_top_describes_its_own_options():
+    text = steptape("help", "top").stdout
+    assert "\n  --once  " in text and "\n  --interval SECONDS  " in text

@@ -70,7 +70,7 @@ static void print_help(void)
          "  --fault-launch N       in the Nth run of such a kernel (1)\n"
          "  --fault-delay MS       which first runs this much longer, so the host gets ahead\n"
          "  --fault-error NAME     the sticky error that it leaves (assert)\n"
-         "  --fault-records NAME   what CUPTI delivers afterwards (started)\n"
+         "  --fault-records NAME   what CUPTI delivers afterwards (untimed)\n"
          "\n"
          "CUPTI versions");
     for (size_t i = 0; i < RELEASE_COUNT; i++)
