@@ -150,6 +150,9 @@ static int room_from(FILE *out, const struct layout *layout, int start)
 static void print_name(FILE *out, struct layout *layout, const char *name, int start, int printed)
 {
     int room = layout->window - start, for_source = fit_room_for_source(name);
+    /* A remark starts with words of its own, which must stay too. */
+    if (for_source && layout->table->name_is_remark)
+        for_source = characters_width(name, NULL);
     bool wraps =
         layout->table->wraps_name || is_ambiguous(layout, name, room_from(out, layout, start));
     if (layout->table->name_is_remark &&
@@ -166,7 +169,7 @@ static void print_name(FILE *out, struct layout *layout, const char *name, int s
     }
     fprintf(out, "%*s", start - printed, "");
     room = room_from(out, layout, start);
-    if (wraps)
+    if (wraps || room < for_source)
         fit_broken(out, name, start, room);
     else
         fit_path(out, name, room);
