@@ -17,6 +17,7 @@ AT_RANDOM = 3
 @dataclass
 class Plan:
     steps: int = 12
+    framework: str = "PyTorch"
     kernel: int = 10 * MS  # of the forward pass, and again of the backward pass
     fetch: int = 0
     python: int = 0
@@ -61,7 +62,7 @@ class Rank:
         ranked = plan.ranks > 1
         identity = [100 + number, number if ranked else -1, "host", "python", 0, 0, 0, "", 0, -1, 0]
         self.add(tapes.PROCESS, *identity, plan.ranks if ranked else 0)
-        self.add(tapes.SOURCE, 1, 1, "PyTorch", 0)
+        self.add(tapes.SOURCE, 1, 1, plan.framework, 0)
         self.add(tapes.SOURCE, 2, 1, "libcupti.so", 130000)
         self.add(tapes.MODULE, 1, "Net")
         for _ in range(4):

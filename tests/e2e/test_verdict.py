@@ -266,12 +266,21 @@ def test_gpus_that_take_turns_are_the_verdict(tmp_path):
     assert advice["idle_gpus"][0]["note"].endswith("It is not the busiest GPU.")
 
 
-def test_the_remedy_for_input_names_only_pytorchs_settings(tmp_path):
-    make_job(Plan(fetch=30 * MS), tmp_path)
-    assert ask("advise", tmp_path)["findings"][0]["remedy"] == (
-        "Load ahead in more workers (num_workers, prefetch_factor; dataloader_num_workers in "
-        "Hugging Face's Trainer), or make each sample cheaper."
-    )
+@pytest.mark.parametrize(
+    ("framework", "settings"),
+    [
+        (
+            "PyTorch",
+            "num_workers, prefetch_factor; dataloader_num_workers in Hugging Face's Trainer",
+        ),
+        ("TensorFlow", "num_parallel_calls and prefetch() in tf.data"),
+        ("JAX", "your loader's worker count and prefetch depth"),
+    ],
+)
+def test_the_remedy_for_input_names_only_the_jobs_own_framework(tmp_path, framework, settings):
+    make_job(Plan(fetch=30 * MS, framework=framework), tmp_path)
+    remedy = ask("advise", tmp_path)["findings"][0]["remedy"]
+    assert remedy == f"Load ahead in more workers ({settings}), or make each sample cheaper."
 
 
 def test_slow_host_code_after_a_synchronisation_is_named_in_the_remedy(tmp_path):

@@ -320,8 +320,8 @@ def line_of(finding):
             "checkpoints",
             "checkpointing",
             "# products",
-            "torch.utils.checkpoint, or set activation_checkpointing=False in Hugging Face's Trainer "
-            "(gradient_checkpointing=False in older releases)",
+            "torch.utils.checkpoint, or set activation_checkpointing=False in Hugging Face's "
+            "Trainer (gradient_checkpointing=False in older releases)",
         ),
         ("wide", "loop", "optimizer_loop", "# update", "fused=True to the optimizer"),
         ("wide", "own_loop", "optimizer_loop", "# update", "_foreach_"),
