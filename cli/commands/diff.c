@@ -105,6 +105,13 @@ static struct label verdict_of(const struct diff *diff)
         (struct compared_process){worst->after, diff->after->processes}, diff->limit);
     if (*diff->failure.text && !has_fatal_end(worst) && worst_rise_of(worst) <= diff->limit)
         verdict = text_label("Incomplete: %s. %s", diff->failure.text, verdict.text);
+    int64_t old_ranks = MAX(worst->before->process.world_size, 1);
+    int64_t new_ranks = MAX(worst->after->process.world_size, 1);
+    if (old_ranks != new_ranks)
+        verdict =
+            text_label("%s The runs have %" PRId64 " and %" PRId64 " ranks, so a step may not "
+                       "train on as many samples.",
+                       verdict.text, old_ranks, new_ranks);
     if (*comparison_non_step_sentences(&worst->comparison).text)
         return verdict;
     array_for_each (pair, diff->pairs) {

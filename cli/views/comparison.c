@@ -81,6 +81,11 @@ static struct label step_sentence(const struct comparison *comparison, bool foll
         return text_label("No change %sbeyond the noise: %s takes %s, and took %s before.",
                           follows_memory ? "in time " : "", what, text_time(step->after).text,
                           text_time(step->before).text);
+    /* Steps that hardly vary have hardly any noise. */
+    if (llabs(step->by) < step->before / 1000 * LEAST_SHOWN_PER_MILLE)
+        return text_label("About the same%s: %s takes %s, and took %s before.",
+                          follows_memory ? " time" : "", what, text_time(step->after).text,
+                          text_time(step->before).text);
     return text_label(
         "%s: %s takes %s %s, %s where it took %s.", step->by > 0 ? "Slower" : "Faster", what,
         text_percent(llabs(step->by), step->before).text, step->by > 0 ? "longer" : "less",
@@ -167,7 +172,7 @@ static struct label fate_sentence(const struct comparison *comparison,
     if (comparison->has_memory && peak->by < 0)
         memory = text_label(", and its peak is lower, %s where the first had reached %s",
                             text_bytes(peak->after).text, text_bytes(peak->before).text);
-    return text_label("Fixed: the second run no longer dies%s. The first: %s", memory.text,
+    return text_label("Fixed: the second run no longer dies%s. The first run: %s", memory.text,
                       death_of(before).text);
 }
 

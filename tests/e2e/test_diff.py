@@ -25,6 +25,17 @@ def write_run(path, seed, slower=0, jitter=0, steps=30, peak=1000):
     return trace.save(path)
 
 
+def test_a_change_that_is_certain_but_tiny_is_not_called_slower(tmp_path):
+    runs = write_run(tmp_path / "a", 1), write_run(tmp_path / "b", 1, slower=3)
+    assert ask("diff", *runs)["verdict"].startswith("About the same: a step takes 10.01 ms")
+
+
+def test_the_verdict_says_that_the_number_of_ranks_has_changed(tmp_path):
+    for ranks in (1, 2):
+        make_job(Plan(ranks=ranks), tmp_path / str(ranks))
+    assert "The runs have 1 and 2 ranks" in ask("diff", tmp_path / "1", tmp_path / "2")["verdict"]
+
+
 def test_a_regression_is_put_down_to_its_node_and_kernel(tmp_path):
     runs = write_run(tmp_path / "a", 1, jitter=200), write_run(tmp_path / "b", 2, 1000, 200)
     (report,) = ask("diff", *runs)["processes"]
