@@ -158,8 +158,9 @@ static void print_name(FILE *out, struct layout *layout, const char *name, int s
     if (layout->table->name_is_remark &&
         room < MAX(MIN(layout->widths[layout->name], NARROWEST_REMARK), for_source)) {
         int under_its_subject = start - layout->widths[layout->name - 1];
-        start = MAX(MIN(under_its_subject, layout->window - MAX(NARROWEST_REMARK, for_source)),
-                    REMARK_INDENT);
+        start = for_source
+                    ? REMARK_INDENT
+                    : MAX(MIN(under_its_subject, layout->window - NARROWEST_REMARK), REMARK_INDENT);
         fputc('\n', out);
         printed = 0;
     } else if (room < (wraps ? MIN(characters_width(name, NULL), NARROWEST_WRAPPED) : for_source)) {

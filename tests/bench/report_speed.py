@@ -54,6 +54,8 @@ def visit(page: Path) -> Visit:
         seconds = browser.execute_script("return performance.now() / 1000")
         if not browser.find_elements("css selector", ".tracks") or browser.get_log("browser"):
             sys.exit(f"{page} did not open")
+        if "are drawn as one" in browser.find_element("id", "timeline").text:
+            sys.exit(f"{page} does not have every slice of its step")
         return Visit(seconds, statistics.quantiles(browser.execute_script(FRAME_TIMES), n=10)[-1])
 
 
