@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* The follower writes at least every 30 s, so by then it is gone or stuck. */
@@ -18,13 +19,14 @@ enum {
     LONGEST_TEXT = 64 << 10
 };
 
-/* The warden fills the copy that is not current, and only while nobody still reads it. */
+/* The warden fills the copy that is not current, and only while nobody still reads it. It maps
+ * both once the job asks for figures, so that other jobs have no memory set aside for them. */
 static struct copy {
     _Atomic int readers;
     int64_t fetched_at;
     size_t length;
     char text[LONGEST_TEXT];
-} copies[2];
+} * copies;
 static struct copy *_Atomic current;
 static _Atomic bool is_wanted;
 static bool has_asked;
@@ -50,6 +52,13 @@ void live_fetch_latest(const char *segments)
 {
     if (!is_wanted)
         return;
+    if (!copies) {
+        void *memory = mmap(NULL, 2 * sizeof(*copies), PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (memory == MAP_FAILED)
+            return;
+        copies = memory;
+    }
     if (!has_asked) {
         int fd = tape_open_in(segments, TAPE_LATEST_FILE, O_WRONLY | O_CREAT);
         has_asked = fd >= 0 && close(fd) == 0;
@@ -98,9 +107,6 @@ void live_after_fork(void)
 {
     live_forget();
     is_wanted = has_asked = false;
-    /* Pages that were never used stay untouched. */
-    for (int i = 0; i < 2; i++) {
-        if (copies[i].readers)
-            copies[i].readers = 0;
-    }
+    for (int i = 0; copies && i < 2; i++)
+        copies[i].readers = 0;
 }

@@ -71,7 +71,7 @@ def main() -> None:
         Visit(*map(statistics.median, zip(*visits, strict=True)))
         for visits in zip(*rounds, strict=True)
     ]
-    targets = {}
+    targets: dict[str, bool] = {}
     for name, megabytes, (seconds, frame_ms) in zip(JOBS, sizes, medians, strict=True):
         ratio = seconds / medians[0].open_seconds
         targets |= {

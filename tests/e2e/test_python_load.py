@@ -162,6 +162,5 @@ def test_the_inline_report_is_the_whole_page_in_one_sandboxed_frame(steptape, re
     ((tag, attributes),) = tags
     assert (tag, attributes["sandbox"]) == ("iframe", "allow-scripts")
     command("report", "-o", page := tmp_path / "page.html", folder)
-    before, base, after = attributes["srcdoc"].partition('<base href="about:srcdoc">')
-    assert base and before + after == page.read_text() and data_in(page)
+    assert attributes["srcdoc"] == page.read_text() and data_in(page)
     assert len(repr(loaded).splitlines()) == 1 and "Launch-bound" in repr(loaded)

@@ -7,7 +7,7 @@
 enum {
     MOST_JITTER_PERCENT = 20,
     /* The latest rank is set against a prompt one, and so two extremes against each other. */
-    JITTER_ERRORS = 5,
+    JITTER_ERRORS = 6,
     MAX_LISTED_MISSING = 1 << 17,
     SHOWN_EXCESSES = 3,
 };
@@ -51,6 +51,7 @@ static struct waits waits_of(const struct ranks *ranks, const struct rank *rank)
         if (caused <= 0 || (shared->is_one_sided && !is_last(shared, own->ns)))
             continue;
         waits.caused_ns += caused;
+        waits.caused_terms++;
         waits.caused_squares += (double)caused * (double)caused;
         waits.most_caused_ns = MAX(waits.most_caused_ns, caused);
     }
@@ -115,12 +116,14 @@ static int64_t caused_in_a_step(const struct rank *rank, bool spares_worst)
            MAX(rank->matched_steps, 1);
 }
 
-/* Returns the standard error of a rank's caused_in_a_step(), without its longest term. */
+/* Returns the standard error of a rank's caused_in_a_step(), from how much its terms vary. The
+ * longest is left out. Equal stalls that come by turns have a cause, and so are no jitter. */
 static double error_of(const struct rank *rank)
 {
     const struct waits *waits = &rank->judged;
     double longest = (double)waits->most_caused_ns, sum = (double)waits->caused_ns - longest;
-    double squares = waits->caused_squares - longest * longest - sum * sum / (double)rank->matched;
+    double squares = waits->caused_squares - longest * longest -
+                     sum * sum / (double)MAX(waits->caused_terms - 1, 1);
     return sqrt(fmax(squares, 0)) / (double)MAX(rank->matched_steps, 1);
 }
 

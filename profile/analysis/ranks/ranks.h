@@ -65,7 +65,8 @@ struct stage {
 struct waits {
     int64_t waiting_ns, most_waiting_ns;
     int64_t caused_ns, most_caused_ns; /* The others were in them so much longer on average. */
-    double caused_squares;             /* the sum of the squares of those terms */
+    int64_t caused_terms;
+    double caused_squares; /* the sum of the squares of those terms */
     int64_t arrived_last;
 };
 
