@@ -50,7 +50,7 @@ static int64_t end_if_open(const struct timeline *timeline, int64_t thread, stri
         step->header.row == NONE && array_find(open, timeline->profile->open_spans,
                                                open->thread == thread && open->name == name &&
                                                    MAX(open->start, step->header.start) == start);
-    return is_open ? MAX(end, detail_seen_until(step)) : end;
+    return is_open ? MAX(end, profile_seen_until(timeline->profile, step)) : end;
 }
 
 static int64_t end_of_span(const struct timeline *timeline, const struct span *span)
@@ -83,7 +83,7 @@ static void draw_step_bar(struct timeline *timeline, int pid)
             : text_label("whole recording");
     struct track track = {.pid = pid, .name = "steps"};
     canvas_slice(timeline->canvas, &track, "step", name.text, header->start,
-                 detail_seen_until(timeline->step), NULL);
+                 profile_seen_until(timeline->profile, timeline->step), NULL);
     track_free(&track);
     /* A host that runs ahead begins a step while the GPU still works on the one before. */
     const struct step *step = profile_step_of(timeline->profile, timeline->step);

@@ -79,7 +79,7 @@ static cJSON *step_json(const struct sheet *sheet, const struct detail *detail)
     json_add_integer(object, "step", profile_detail_number(sheet->profile, detail));
     json_add_integer(object, "length",
                      step ? step_time(sheet->profile, step)
-                          : detail_seen_until(detail) - detail->header.start);
+                          : profile_seen_until(sheet->profile, detail) - detail->header.start);
     cJSON_AddBoolToObject(object, "isStep", step != NULL);
     cJSON_AddBoolToObject(object, "isPartial", detail->header.is_partial != 0);
     cJSON_AddBoolToObject(object, "lacksOps", step && step->lacks_ops);

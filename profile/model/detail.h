@@ -159,8 +159,7 @@ struct detail_header {
     int64_t is_partial; /* a huge step: `figures` cover all of it, the other arrays its last part */
     int64_t lacks_ranges;  /* that began before the oldest part of the tape */
     int64_t lacks_kernels; /* as a step's row says too; older digests have only that */
-    /* If a job hung or died in it: until when it was seen alive, with no further record. Or 0. */
-    int64_t seen_until;
+    int64_t is_cut_short;  /* the job died or hung in it, or was still running */
 };
 
 struct detail {
@@ -185,13 +184,6 @@ static inline int64_t detail_size(const struct detail *detail)
     return (int64_t)(arrlenu(detail->spans) + arrlenu(detail->calls) + arrlenu(detail->work) +
                      arrlenu(detail->blocks) + arrlenu(detail->holdings) +
                      arrlenu(detail->collections));
-}
-
-/* What was still open at the end of the detail is known to have lasted until then. */
-static inline int64_t detail_seen_until(const struct detail *detail)
-{
-    return detail->header.seen_until > detail->header.end ? detail->header.seen_until
-                                                          : detail->header.end;
 }
 
 /* For NONE this gives a scope that stands for what lies outside every op. */

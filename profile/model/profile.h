@@ -124,6 +124,13 @@ const struct detail *profile_kept_at(const struct profile *profile, int64_t time
 /* A detail that is no step goes by the next number, so a recording without steps is step 0. */
 int64_t profile_detail_number(const struct profile *profile, const struct detail *detail);
 
+/* What was still open at the end of the detail is known to have lasted until then. */
+static inline int64_t profile_seen_until(const struct profile *profile, const struct detail *detail)
+{
+    int64_t end = detail->header.end;
+    return detail->header.is_cut_short ? MAX(end, profile->recording.seen_until) : end;
+}
+
 /* Returns NULL for a detail that is no step. */
 static inline const struct step *profile_step_of(const struct profile *profile,
                                                  const struct detail *detail)

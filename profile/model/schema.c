@@ -251,7 +251,7 @@ static const struct memory_reading memory_reading_columns = {
 static const struct detail_header detail_header_columns = {
     .row = INDEX_OR_NONE(0, DIGEST_STEPS), .start = NUMBER(1), .end = NUMBER(2),
     .reasons = NUMBER(3), .is_partial = NUMBER(4), .lacks_ranges = NUMBER(5),
-    .lacks_kernels = NUMBER(6), .seen_until = NUMBER(7)};
+    .lacks_kernels = NUMBER(6), .is_cut_short = NUMBER(7)};
 
 static const struct span span_columns = {
     .thread = NUMBER(0), .name = STRING(1), .kind = NUMBER(2), .start = NUMBER(3), .end = NUMBER(4),

@@ -207,8 +207,8 @@ static void close_oldest(struct reducer *reducer, bool is_unfinished)
     launches_close_slice(&reducer->launches, slice);
     driver_memory_close_slice(&reducer->driver_memory, slice);
     health_close_slice(reducer->profile, slice);
-    slice->detail.header.seen_until = is_unfinished ? reducer->profile->recording.seen_until : 0;
-    samples_close_slice(slice);
+    slice->detail.header.is_cut_short = is_unfinished;
+    samples_close_slice(slice, reducer->profile);
     priced_ops_close_slice(slice);
     totals_add_oldest(&reducer->totals, &reducer->slices);
     slice->detail.header.lacks_kernels = slice_lacks_kernels(slice, reducer->profile);

@@ -31,7 +31,8 @@ PLAN = ["gpu=1", "ops=1", f"steps={STEPS}", "hog_step=700", "slow_step=900"]
 @pytest.fixture(scope="module")
 def roomy(tmp_path_factory):
     out = tmp_path_factory.mktemp("roomy") / "out"
-    with start_trainer(out, *PLAN, simgpu=[]) as job:
+    # On a busy machine the job lasts long enough for the budget to leave some steps without ops.
+    with start_trainer(out, *PLAN, flags=["--max-overhead", "off"], simgpu=[]) as job:
         job.finish()
     assert list(out.glob("*/*.rows"))
     return out, steps_of(out)

@@ -154,9 +154,9 @@ static struct moment moment_of_death(const struct profile *profile, const struct
     if (suspects.step)
         return suspects;
     const struct detail *last = arrlen(profile->kept) ? &arrlast(profile->kept) : NULL;
-    return last
-               ? (struct moment){last, MOMENT_END, detail_seen_until(last), detail_seen_until(last)}
-               : (struct moment){0};
+    return last ? (struct moment){last, MOMENT_END, profile_seen_until(profile, last),
+                                  profile_seen_until(profile, last)}
+                : (struct moment){0};
 }
 
 static enum time_category category_of(const struct finding *finding)

@@ -6,8 +6,7 @@
 
 enum {
     MOST_JITTER_PERCENT = 20,
-    /* The latest rank is set against a prompt one, and so two extremes against each other. */
-    JITTER_ERRORS = 6,
+    JITTER_ERRORS = 5,
     MAX_LISTED_MISSING = 1 << 17,
     SHOWN_EXCESSES = 3,
 };
@@ -139,7 +138,9 @@ static int64_t jitter_of(const struct ranks *ranks, const struct rank *rank, int
             if (other != rank && other->matched)
                 arrput(errors, (int64_t)error_of(other));
         }
-        jitter = JITTER_ERRORS * median_of(errors);
+        /* The more ranks there are, the further out the latest lies by chance. */
+        double by_chance = sqrt(2 * log((double)arrlen(ranks->all)));
+        jitter = (int64_t)((JITTER_ERRORS + by_chance) * (double)median_of(errors));
         arrfree(errors);
     }
     return MIN(jitter, step_ns / 100 * MOST_JITTER_PERCENT);

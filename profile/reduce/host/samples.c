@@ -92,13 +92,13 @@ void samples_note_call(struct samples *samples, const struct tape_record *record
     samples->reach = launches ? 0 : samples->reach;
 }
 
-void samples_close_slice(struct slice *slice)
+void samples_close_slice(struct slice *slice, const struct profile *profile)
 {
     struct detail *detail = &slice->detail;
     array_for_each (own, slice->sampled) {
         array_for_each (stretch, own->stretches) {
             struct python_sample row = {own->thread, MAX(stretch->start, detail->header.start),
-                                        MIN(stretch->end, detail_seen_until(detail)),
+                                        MIN(stretch->end, profile_seen_until(profile, detail)),
                                         stretch->source, stretch->activity};
             if (row.start < row.end)
                 arrput(detail->samples, row);

@@ -25,7 +25,7 @@ static inline void samples_note_span(struct samples *samples)
 }
 
 /* Copies the stretches of a slice that has ended into its detail. */
-void samples_close_slice(struct slice *slice);
+void samples_close_slice(struct slice *slice, const struct profile *profile);
 
 /* Returns the thread's stretch at `time` or NULL, and lowers `*until` to where that answer ends.
  * With NONE it is the stretch of the thread that launched last. */
