@@ -114,8 +114,13 @@ static void add_figures(struct screen *screen, const struct profile *profile)
     process_print_steps(screen_add(screen, MAIN_FIGURES, 4), &figures);
     step_kinds_print_lines(screen_add(screen, DETAILS, SCREEN_UNCUT), profile);
     const struct phase_time *phases = figures.run.phases;
-    if (phases[PHASE_EVALUATIONS].count || phases[PHASE_SAVES].count || phases[PHASE_PAUSES].count)
-        process_print_phases(screen_add(screen, DETAILS, SCREEN_UNCUT), &figures);
+    if (process_has_phases(&figures) && (phases[PHASE_EVALUATIONS].count ||
+                                         phases[PHASE_SAVES].count || phases[PHASE_PAUSES].count)) {
+        process_print_whole_run(screen_add(screen, DETAILS, SCREEN_UNCUT), &figures);
+        /* The step time leaves these out, so they are not mere details. */
+        process_print_set_apart(screen_add(screen, MAIN_FIGURES, SCREEN_UNCUT), &figures);
+        process_print_pauses(screen_add(screen, MORE_FIGURES, SCREEN_UNCUT), &figures);
+    }
     summary_print_busy(screen_add(screen, MORE_FIGURES, 4), profile);
     efficiency_print_rates(screen_add(screen, MORE_FIGURES, SCREEN_UNCUT), &figures.efficiency);
     FILE *out = screen_add(screen, MAIN_FIGURES, 5);

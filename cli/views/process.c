@@ -149,11 +149,15 @@ static void print_pauses(FILE *out, const struct profile *profile, const struct 
         text_line(out, "(%" PRId64 " more pauses; --json lists them)", count - SHOWN_PAUSES);
 }
 
-void process_print_phases(FILE *out, const struct process_figures *figures)
+bool process_has_phases(const struct process_figures *figures)
 {
     const struct run_times *run = &figures->run;
-    if (!run->steps || run->length_ns == NONE || died_in_set_up(figures->profile))
-        return;
+    return run->steps && run->length_ns != NONE && !died_in_set_up(figures->profile);
+}
+
+void process_print_whole_run(FILE *out, const struct process_figures *figures)
+{
+    const struct run_times *run = &figures->run;
     char *shares = must_format("%s", "");
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
         struct short_text share = text_percent(run->phases[phase].ns, run->length_ns);
@@ -162,12 +166,30 @@ void process_print_phases(FILE *out, const struct process_figures *figures)
     }
     text_line(out, "whole run: %s, of which%s", text_time(run->length_ns).text, shares);
     free(shares);
+}
+
+void process_print_set_apart(FILE *out, const struct process_figures *figures)
+{
+    const struct run_times *run = &figures->run;
     struct label evaluations = count_of(&run->phases[PHASE_EVALUATIONS], "evaluation");
     struct label saves = count_of(&run->phases[PHASE_SAVES], "checkpoint save");
     if (*evaluations.text || *saves.text)
         text_line(out, "set apart from steps: %s%s%s", evaluations.text,
                   *evaluations.text && *saves.text ? ", " : "", saves.text);
-    print_pauses(out, profile_with_steps(figures->profile), run);
+}
+
+void process_print_pauses(FILE *out, const struct process_figures *figures)
+{
+    print_pauses(out, profile_with_steps(figures->profile), &figures->run);
+}
+
+void process_print_phases(FILE *out, const struct process_figures *figures)
+{
+    if (!process_has_phases(figures))
+        return;
+    process_print_whole_run(out, figures);
+    process_print_set_apart(out, figures);
+    process_print_pauses(out, figures);
 }
 
 void process_add_json(cJSON *process, const struct process_figures *figures)

@@ -13,6 +13,12 @@ extern const struct column process_columns[];
 void process_print_steps(FILE *out, const struct process_figures *figures);
 void process_print_phases(FILE *out, const struct process_figures *figures);
 
+/* These are the three parts of the second, for a process that has phases. */
+bool process_has_phases(const struct process_figures *figures);
+void process_print_whole_run(FILE *out, const struct process_figures *figures);
+void process_print_set_apart(FILE *out, const struct process_figures *figures);
+void process_print_pauses(FILE *out, const struct process_figures *figures);
+
 /* Adds the members of process_columns, "class_ns", "run" and "pauses". */
 void process_add_json(cJSON *process, const struct process_figures *figures);
 
