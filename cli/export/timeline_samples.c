@@ -33,13 +33,13 @@ static struct frame_run *runs_of(const struct profile *profile, const struct det
                                  int64_t thread)
 {
     struct frame_run *runs = NULL;
-    int64_t open[STACK_MAX_FRAMES], open_count = 0;
+    int64_t *open = NULL; /* the runs of the last sample's frames, outermost first */
     array_for_each (sample, step->samples) {
         if (sample->thread != thread)
             continue;
         struct stack stack = ends_of(stack_parse(profile_text(profile, sample->source)));
         int depth = 0;
-        for (; depth < MIN(open_count, stack.count); depth++) {
+        for (; depth < arrlen(open) && depth < stack.count; depth++) {
             struct frame_run *run = &runs[open[depth]];
             if (run->end != sample->start ||
                 !are_equal(run->frame.file, stack.frames[depth].file) ||
@@ -47,15 +47,17 @@ static struct frame_run *runs_of(const struct profile *profile, const struct det
                 break;
             run->end = sample->end;
         }
+        arrsetlen(open, (size_t)depth);
         for (; depth < stack.count; depth++) {
-            open[depth] = arrlen(runs);
+            arrput(open, arrlen(runs));
             arrput(runs,
                    ((struct frame_run){stack.frames[depth], sample->start, .end = sample->end}));
         }
-        if ((open_count = stack.count))
+        if (stack.count > 0)
             arrput(runs, ((struct frame_run){stack.frames[stack.count - 1], sample->start,
                                              sample->end, sample}));
     }
+    arrfree(open);
     return runs;
 }
 
