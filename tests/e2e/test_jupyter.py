@@ -110,6 +110,7 @@ def test_the_inline_report_draws_and_its_links_stay_in_the_frame(tmp_path):
         page.one('a[href="#memory"]').click()
         wait_for(lambda: browser.execute_script("return scrollY"))
         assert browser.execute_script("return location.href") == "about:srcdoc"
+        browser.execute_script("scrollTo(0, 0)")
         page.one(".finding a").click()
         assert page.text(".moment").startswith("Launch-bound")
         assert "stream:all" in page.text("#timeline .labels")
