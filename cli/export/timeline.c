@@ -63,14 +63,14 @@ static int64_t end_of_call(const struct timeline *timeline, const struct call *c
     return end_if_open(timeline, call->thread, call->name, call->start, call->end);
 }
 
-static void draw_span(struct timeline *timeline, struct track *track, const struct span *span)
+static void draw_span(struct timeline *timeline, struct track *track, const struct span *span,
+                      int64_t end)
 {
     cJSON *args = args_of_span(&timeline->args, span);
     bool is_range = span->kind == TAPE_SPAN_LABEL || span->kind == TAPE_SPAN_RANGE;
     timeline->span_lanes[span - timeline->step->spans] =
         canvas_slice(timeline->canvas, track, is_range ? "range" : "op",
-                     profile_text(timeline->profile, span->name), span->start,
-                     end_of_span(timeline, span), args);
+                     profile_text(timeline->profile, span->name), span->start, end, args);
 }
 
 static void draw_step_bar(struct timeline *timeline, int pid)
@@ -138,12 +138,11 @@ static void draw_collections(struct timeline *timeline, int pid)
 }
 
 static struct lane draw_call(struct timeline *timeline, struct track *track,
-                             const struct call *call)
+                             const struct call *call, int64_t end)
 {
     cJSON *args = args_of_call(&timeline->args, call);
     return canvas_slice(timeline->canvas, track, "call",
-                        profile_text(timeline->profile, call->name), call->start,
-                        end_of_call(timeline, call), args);
+                        profile_text(timeline->profile, call->name), call->start, end, args);
 }
 
 static void draw_samples(const struct timeline *timeline, int pid, const struct map *thread_names)
@@ -196,9 +195,10 @@ static void draw_host(struct timeline *timeline)
         for (; i < arrlen(items) && items[i].group == thread; i++) {
             int64_t call = items[i].index - arrlen(step->spans);
             if (call < 0)
-                draw_span(timeline, &track, &step->spans[items[i].index]);
+                draw_span(timeline, &track, &step->spans[items[i].index], items[i].end);
             else
-                timeline->call_lanes[call] = draw_call(timeline, &track, &step->calls[call]);
+                timeline->call_lanes[call] =
+                    draw_call(timeline, &track, &step->calls[call], items[i].end);
         }
         track_free(&track);
     }

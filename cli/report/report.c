@@ -16,8 +16,7 @@
 #include <sys/stat.h>
 
 enum {
-    MOST_HALVINGS = 9 /* After so many, every list is as short as it gets. */
-        ,
+    MOST_HALVINGS = 9,           /* After so many, every list is as short as it gets. */
     RANKS_TIMELINE_FRACTION = 3, /* of the page's room */
     RANKS_NOTES_BYTES = 512,     /* that go with that timeline */
 };
