@@ -20,6 +20,8 @@ enum {
     /* The samples of a long silence thin out to this fraction of its length, or one a second. */
     SILENCE_PER_SAMPLE = 32,
     MAX_SAMPLES_AT_ONCE = 4,
+    /* A thread's CPU balance is held to this many intervals, so that the past is soon forgotten. */
+    MOST_INTERVALS_IN_BALANCE = 4,
     MAX_THREADS = 512,
     MAX_LISTED_THREADS = 64,
 };
@@ -30,6 +32,8 @@ static _Atomic bool is_prepared, is_started;
 static struct watched_thread {
     struct other_thread thread;
     int64_t sampled_at, cpu_ns; /* of its last sample */
+    int64_t cpu_balance_ns;     /* the CPU time that it used, less its samples of computing */
+    bool lacked_core;           /* at the moment of its last sample */
 } watched[TAPE_RING_COUNT];
 
 static struct other_thread listed[MAX_THREADS];
@@ -80,6 +84,23 @@ static struct other_stack look_at(struct other_thread thread, enum stack_extent 
     return stack;
 }
 
+/* Whether a ready thread has a core just now is a biased sample, since the sampler competes for the
+ * same cores. So if it lacked one at either end of the sample's `interval`, in which it used
+ * `cpu_ns`, it counts as computing only as often as its CPU clock warrants. */
+static int64_t agree_with_cpu_clock(struct watched_thread *own, int64_t activity, int64_t interval,
+                                    int64_t cpu_ns)
+{
+    int64_t balance = own->cpu_balance_ns + cpu_ns, most = MOST_INTERVALS_IN_BALANCE * interval;
+    bool lacks_core = activity == TAPE_WAITS_FOR_CORE;
+    if (lacks_core || (own->lacked_core && activity == TAPE_COMPUTING))
+        activity = balance > interval / 2 ? TAPE_COMPUTING : TAPE_WAITS_FOR_CORE;
+    own->lacked_core = lacks_core;
+    if (activity == TAPE_COMPUTING)
+        balance -= interval;
+    own->cpu_balance_ns = MAX(-most, MIN(balance, most));
+    return activity;
+}
+
 /* The sample stands for the time from `since`. */
 static void take_sample(struct watched_thread *own, int64_t since)
 {
@@ -90,10 +111,12 @@ static void take_sample(struct watched_thread *own, int64_t since)
     int64_t activity;
     struct other_stack stack = look_at(own->thread, STACK_OF_THE_JOB, &activity);
     own->cpu_ns = other_thread_cpu_ns(own->thread.id);
-    /* It may be only this thread that has taken its core, for a moment. */
-    if (activity == TAPE_WAITS_FOR_CORE &&
-        own->cpu_ns - last.cpu_ns > (own->sampled_at - last.sampled_at) / 2)
-        activity = TAPE_COMPUTING;
+    /* The clock was last read before `since` if this is the first sample of a silence. */
+    double cpu_share =
+        (double)(own->cpu_ns - last.cpu_ns) / (double)MAX(own->sampled_at - last.sampled_at, 1);
+    int64_t interval = own->sampled_at - since;
+    activity =
+        agree_with_cpu_clock(own, activity, interval, (int64_t)(cpu_share * (double)interval));
     if (activity == TAPE_WAITS_FOR_GIL) {
         tape_name holder = other_frames_read(other_threads_gil_holder(), STACK_OF_THE_JOB).name;
         stack = holder ? (struct other_stack){.name = holder} : stack;

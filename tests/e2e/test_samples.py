@@ -120,6 +120,15 @@ def test_the_remedy_fits_what_the_thread_did(tmp_path, activity, remedy):
     assert ask("advise", tmp_path)["findings"][0]["remedy"].startswith(remedy)
 
 
+@pytest.mark.parametrize("waiting", [0, 10, 20, 30])
+def test_the_remedy_names_the_function_however_long_it_waits_for_a_core(tmp_path, waiting):
+    slow = f"{LOOP} > /job/a.py:1 slow"
+    made_up(tmp_path, (slow, COMPUTING, 30 - waiting), (slow, WAITS_FOR_CORE, waiting))
+    remedy = ask("advise", tmp_path)["findings"][0]["remedy"]
+    assert "slow() faster" in remedy
+    assert ("more cores" in remedy) == (waiting > 15)
+
+
 def test_a_function_that_does_two_things_has_both_shares(tmp_path):
     slow = f"{LOOP} > /job/a.py:1 slow"
     made_up(tmp_path, (slow, COMPUTING, 20), (slow, SLEEPING, 30))
@@ -198,7 +207,7 @@ def assert_has_own_time(tape, seconds, name, *activities):
 @pytest.fixture(scope="module")
 def jobs(tmp_path_factory):
     variants = "python", "collate", "io", "host-ops", "gil", "pause", "healthy"
-    variants += "collate-fixed", "io-fixed", "gil-fixed", "queue", "copy", "evaluate"
+    variants += "collate-fixed", "io-fixed", "gil-fixed", "queue", "copy", "evaluate", "crowded"
     return record_variants(tmp_path_factory.mktemp("samples"), "torch-cu13", *variants)
 
 
@@ -216,6 +225,14 @@ class TestRealJobs:
     )
     def test_a_function_has_the_time_of_the_jobs_own_clock(self, jobs, variant, name, activities):
         assert_has_own_time(*jobs[variant], name, *activities)
+
+    def test_a_thread_that_shares_its_core_computes_as_long_as_its_cpu_clock_says(self, jobs):
+        tape, seconds = jobs["crowded"]
+        row = functions_of(tape)[0]
+        shares = {activity: ns / row["ns"] for activity, ns in row["activities_ns"].items()}
+        assert row["function"] == "tokenize"
+        assert shares["computing"] == pytest.approx(seconds["cpu"] / seconds["tokenize"], abs=0.1)
+        assert shares["computing"] + shares["core"] > 0.95
 
     @pytest.mark.parametrize(
         ("variant", "kind", "function"),

@@ -76,7 +76,9 @@ static struct label remedy_for(int64_t activity, const char *name)
                           name);
     case TAPE_WAITS_FOR_CORE:
         return text_label("The thread was ready, but had no CPU core. Give the job more cores, or "
-                          "run fewer data loader workers and threads (OMP_NUM_THREADS).");
+                          "run fewer data loader workers and threads (OMP_NUM_THREADS). Making "
+                          "%s faster also shortens that wait.",
+                          name);
     default:
         return text_label("The thread waits in %s for a lock, a queue or another process. Start "
                           "that work earlier, or do not wait for it in every step.",

@@ -71,6 +71,12 @@ def hog():
         sum(range(100))
 
 
+def share_a_core():
+    """Holds this thread and a busy process to the same core."""
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    multiprocessing.get_context("fork").Process(target=hog, daemon=True).start()
+
+
 def churn():
     """Makes and frees code, frames and threads as fast as it can."""
     start = time.perf_counter()
@@ -136,6 +142,12 @@ def train(variant):
         if variant == "python":
             tokenize()  # tokenize
             report()  # report
+        if variant == "crowded" and step == 1:
+            share_a_core()
+        if variant == "crowded" and step > 1:
+            cpu_before = time.thread_time()
+            tokenize()
+            spent["cpu"] += (time.thread_time() - cpu_before) / STEPS
         if variant == "io":
             download()  # download
         if variant == "io-fixed":
