@@ -22,6 +22,7 @@ static struct {
     tape_name name;
     bool has_left_model;
     bool awaits_work; /* of the call that this op has begun */
+    bool awaits_compiled_work;
 } first_op;
 
 static struct work_place {
@@ -68,6 +69,8 @@ void model_calls_note_op(const char *name, struct context where, bool is_compile
     bool begins = where.module && begins_call(is_compiled_region ? "" : name, where);
     first_op.has_left_model = !where.module;
     if (begins && is_compiled_region) {
+        /* A region marks where its call begins, but only the frames show where the call ends. */
+        first_op.awaits_compiled_work = !module_call_code;
         loops_note_model_call(true);
     } else if (begins) {
         calls_marked = first_op.awaits_work ? 0 : calls_marked;
@@ -107,7 +110,9 @@ static struct work_place read_place(bool reads_all, bool *is_inside)
 static __attribute__((noinline)) bool note_work(void)
 {
     bool was_inside = was_in_module;
-    struct work_place place = read_place(first_op.awaits_work, &was_in_module);
+    struct work_place place =
+        read_place(first_op.awaits_work || first_op.awaits_compiled_work, &was_in_module);
+    first_op.awaits_compiled_work = false;
     bool is_there = place.module && memcmp(&place, &first_work, sizeof(place)) == 0;
     bool has_arrived = is_there && !was_at_first_work, has_ops = selection_wants_ops();
     was_at_first_work = is_there;
