@@ -12,7 +12,8 @@ enum {
     FEWEST_STEPS_WITHOUT_OPS = 20,
     LEAST_PERCENT_WITHOUT_OPS = 60,
     LAST_WARM_UP_STEP = 5,
-    USUAL_COST_FRACTION = 4, /* of a step */
+    USUAL_COST_FRACTION = 4,  /* of a step */
+    OTHER_PHASE_FRACTION = 4, /* of a step, by which a GPU's work then differs */
 };
 
 struct slowest_step slowest_in_row(const struct profile *profile, const struct step *step)
@@ -29,6 +30,12 @@ static enum time_quality best_time_quality(const struct profile *profile)
     return profile->recording.lacks_times ? TIME_NONE : best;
 }
 
+static bool is_compared(const struct step *step, enum time_quality quality)
+{
+    return step_time_quality(step) == quality &&
+           MAX(step->number, step->last_number) > LAST_WARM_UP_STEP;
+}
+
 /* Ops are recorded in more steps where they cost little, as where the GPU is busy or steps are
  * slow. If the steps with ops are more than the others plus their cost, they have a stall or are of
  * another phase of the job. Leaving them out would then hide more than their cost would add. */
@@ -36,8 +43,7 @@ static bool ops_add_only_their_cost(const struct profile *profile, enum time_qua
 {
     double ns[2] = {0}, steps[2] = {0};
     array_for_each (step, profile->steps) {
-        if (step_time_quality(step) != quality ||
-            MAX(step->number, step->last_number) <= LAST_WARM_UP_STEP)
+        if (!is_compared(step, quality))
             continue;
         ns[!step->lacks_ops] += (double)step_time(profile, step);
         steps[!step->lacks_ops] += (double)step_weight(step);
@@ -50,6 +56,26 @@ static bool ops_add_only_their_cost(const struct profile *profile, enum time_qua
     return excess <= MAX((expected + usual / 2) * steps[true], (ns[false] + ns[true]) / 100);
 }
 
+/* Ops do not change how long a GPU works. If that differs, the two kinds of step are of different
+ * phases of the job, though they take equally long. */
+static bool gpus_work_alike(const struct profile *profile, enum time_quality quality)
+{
+    double busy_ns[2] = {0}, device_ns[2] = {0}, steps[2] = {0};
+    array_for_each (step, profile->steps) {
+        if (!is_compared(step, quality))
+            continue;
+        step_for_each_device (device, profile, step) {
+            int64_t busy = time_busy(device->parts);
+            busy_ns[!step->lacks_ops] += (double)busy;
+            device_ns[!step->lacks_ops] += (double)(busy + time_idle(device->parts));
+        }
+        steps[!step->lacks_ops] += (double)step_weight(step);
+    }
+    double excess = fabs(busy_ns[true] - busy_ns[false] / MAX(steps[false], 1) * steps[true]);
+    return excess <=
+           MAX(device_ns[true] / OTHER_PHASE_FRACTION, (device_ns[false] + device_ns[true]) / 100);
+}
+
 static bool has_cheaper_steps(const struct profile *profile, enum time_quality quality)
 {
     int64_t without = 0, with = 0;
@@ -59,7 +85,7 @@ static bool has_cheaper_steps(const struct profile *profile, enum time_quality q
     }
     return profile->recording.has_glances && without >= FEWEST_STEPS_WITHOUT_OPS &&
            (double)without * 100 >= (double)(without + with) * LEAST_PERCENT_WITHOUT_OPS &&
-           ops_add_only_their_cost(profile, quality);
+           ops_add_only_their_cost(profile, quality) && gpus_work_alike(profile, quality);
 }
 
 struct timed_set timed_set_of(const struct profile *profile)

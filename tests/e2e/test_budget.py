@@ -1,9 +1,10 @@
 """By default ops are recorded within a budget, for every kind of step, at a measured cost."""
 
 import collections
+import dataclasses
 
 import pytest
-from made_up_jobs import MS, US, Plan, make_job
+from made_up_jobs import MS, US, Plan, Rank, make_job
 from support import (
     SCRIPTS,
     TRAINER,
@@ -99,6 +100,20 @@ def test_a_late_host_bound_phase_does_not_speak_for_a_gpu_bound_run(tmp_path):
     (job,) = make_job(Plan(steps=400, kernel=MS, sampled=range(360), stalls=stalls), tmp_path)
     summary = summary_of(tmp_path)
     assert (summary["timed_steps"], summary["median_step_ns"]) == (399, job.periods[50].ns)
+
+
+def test_nor_does_one_whose_steps_take_as_long(tmp_path):
+    rank = Rank(Plan(steps=400, sampled=range(360)), 0)
+    for step in range(400):
+        if step == 360:
+            rank.plan = dataclasses.replace(rank.plan, kernel=MS, python=18 * MS)
+        rank.until_gradients(step)
+        rank.after_gradients(step)
+    rank.finish(tmp_path)
+    summary = summary_of(tmp_path)
+    assert rank.periods[-1].ns == pytest.approx(rank.periods[50].ns, rel=0.01)
+    assert summary["timed_steps"] == 399
+    assert summary["time_split"]["0"]["compute_ns"] >= sum(p.compute for p in rank.periods[-399:])
 
 
 def test_the_path_of_a_step_without_ops_blames_no_node_for_them(tmp_path):
