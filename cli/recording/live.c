@@ -16,6 +16,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #define SHORTEST_PERIOD_NS INT64_C(1000000000)
 #define LONGEST_PERIOD_NS INT64_C(30000000000)
 /* A follower that serves many jobs in turn lists each for this long after its end. */
@@ -34,9 +37,7 @@ struct live_slot {
 
 static uint64_t hash_with(uint64_t hash, const char *text)
 {
-    for (; *text; text++)
-        hash = mixed_key((int64_t)hash, (unsigned char)*text);
-    return mixed_key((int64_t)hash, 0);
+    return XXH3_64bits_withSeed(text, strlen(text), hash);
 }
 
 void live_add_tape(struct live *live, const char *folder, const struct tape_process *process,
