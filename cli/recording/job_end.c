@@ -23,12 +23,13 @@ struct own_tape {
     const char *folder;
     struct tape_process process;
     char *summary; /* NULL until it is known */
+    bool comes_last;
 };
 
-static int by_rank(const void *a, const void *b)
+static int in_printed_order(const void *a, const void *b)
 {
     const struct own_tape *x = a, *y = b;
-    return ORDER((uint64_t)x->process.rank, (uint64_t)y->process.rank)
+    return ORDER(x->comes_last, y->comes_last) ?: ORDER((uint64_t)x->process.rank, (uint64_t)y->process.rank)
                ?: ORDER(x->process.pid, y->process.pid);
 }
 
@@ -42,7 +43,7 @@ static struct own_tape *choose_own(char **folders, pid_t runner)
             tape.process.pid_space == tape_pid_space() && tape.process.start_ticks >= started)
             arrput(tapes, tape);
     }
-    array_sort(tapes, by_rank);
+    array_sort(tapes, in_printed_order);
     return tapes;
 }
 
@@ -107,9 +108,14 @@ static bool is_repetition(const struct own_tape *tapes, const struct own_tape *t
                           brief_says_out_of_memory(lower->summary));
 }
 
+static bool has_summary(const struct own_tape *tape)
+{
+    return tape->summary && *tape->summary;
+}
+
 static bool has_ranks_summary(const struct own_tape *tape)
 {
-    return tape->process.rank != NONE && tape->summary && *tape->summary;
+    return tape->process.rank != NONE && has_summary(tape);
 }
 
 /* Leaves one summary of all ranks. If a launcher has restarted them, the lowest has several, and
@@ -133,6 +139,20 @@ static void revise_summary_of_ranks(struct own_tape *tapes, const char *run_fold
     lowest->summary = revised;
 }
 
+/* Processes with no rank, such as the runs of a sweep, have a screen each. A failure among them
+ * must not scroll out of sight. */
+static void put_failures_last(struct own_tape *tapes)
+{
+    int64_t count = 0;
+    array_for_each (tape, tapes)
+        count += has_summary(tape);
+    array_for_each (tape, tapes) {
+        tape->comes_last = count > 1 && tape->process.rank == NONE && has_summary(tape) &&
+                           results_tell_of_failure(tape->folder);
+    }
+    array_sort(tapes, in_printed_order);
+}
+
 void job_end_report(struct follower *follower, const struct ended_job *job)
 {
     char **folders = input_list_local_tapes(follower->run_folder);
@@ -142,14 +162,18 @@ void job_end_report(struct follower *follower, const struct ended_job *job)
             tape_write_wait_status(tape->folder, job->wait_status);
     }
     wait_for_summaries(follower, tapes);
-    if (!job->is_quiet)
+    if (!job->is_quiet) {
         revise_summary_of_ranks(tapes, follower->run_folder);
+        put_failures_last(tapes);
+    }
 
     bool has_printed = false, is_incomplete = false;
     array_for_each (tape, tapes) {
-        if (tape->summary && !job->is_quiet && !is_repetition(tapes, tape))
+        if (has_summary(tape) && !job->is_quiet && !is_repetition(tapes, tape)) {
+            fputs(has_printed ? "\n" : "", stderr);
             print_wrapped(tape->summary, follower->run_folder, tape->folder);
-        has_printed |= tape->summary && *tape->summary;
+        }
+        has_printed |= has_summary(tape);
         is_incomplete |= !tape->summary;
     }
     array_for_each (tape, tapes)

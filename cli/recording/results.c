@@ -158,12 +158,12 @@ static void add_other_ranks(struct findings *findings, const char *run_folder,
     input_free_paths(tapes);
 }
 
-/* If another rank died or hung first, its figures matter more. Returns NULL otherwise. */
+/* If another rank died, hung or was late, its figures matter more. Returns NULL otherwise. */
 static struct profile *load_other_subject(const struct findings *job)
 {
     struct profile *subject = NULL;
     struct error error;
-    if (!arrlen(job->all) || !finding_stops_job(job->all) || !job->all->process)
+    if (!arrlen(job->all) || job->all->kind->priority == PRIORITY_SAVING || !job->all->process)
         return NULL;
     const char *tape = ranks_text(&job->ranks, findings_subject(job)->origin);
     return tape_input_load(tape, &reduce_defaults, &subject, &error) ? NULL : subject;
@@ -255,10 +255,27 @@ char *results_revise_summary(const char *run_folder, const char *tape_folder, co
     size_t size = 0;
     FILE *out = must_have(open_memstream(&text, &size));
     print_summary(out, run_folder, profile, (struct host_ranks){.is_lowest = true}, files);
+    /* A warning about the Prometheus file comes after the next command. */
+    const char *next = strstr(summary, "\n" TAPE_NEXT_COMMAND);
+    const char *end = next ? strchr(next + 1, '\n') : NULL;
+    fputs(end ? end + 1 : "", out);
     fclose(out);
     free(files);
     profile_free(profile);
     return text;
+}
+
+bool results_tell_of_failure(const char *tape_folder)
+{
+    struct profile *profile;
+    struct error error;
+    if (tape_input_load(tape_folder, &reduce_defaults, &profile, &error))
+        return false;
+    struct findings findings = findings_of(profile);
+    bool has_failed = arrlen(findings.all) && finding_stops_job(findings.all);
+    findings_free(&findings);
+    profile_free(profile);
+    return has_failed;
 }
 
 /* If this fails, an agent that waits for it tells its user how to get the summary. */

@@ -23,6 +23,9 @@ char *results_write(const char *run_folder, const struct profile *profile, struc
  * This judges the job anew, and returns the summary for the caller to free. */
 char *results_revise_summary(const char *run_folder, const char *tape_folder, const char *summary);
 
+/* Whether the process of this finished tape died or hung. */
+bool results_tell_of_failure(const char *tape_folder);
+
 /* Returns the summary with the folders in place of its placeholders, for the caller to free. */
 char *results_fill_summary(const char *summary, const char *run_folder, const char *tape_folder);
 

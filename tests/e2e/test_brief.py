@@ -147,7 +147,16 @@ def test_a_device_error(tmp_path, bare, name):
 def test_a_late_rank(tmp_path, count):
     text = end_on_terminal(tmp_path, *RANKS, f"ranks={count}", "slow=1", "unit_us=100000")
     assert first_line(text).startswith("Late: rank 1 arrives last")
+    assert "\nrank 1, " in text
     assert next_command(text) == ["ranks"]
+
+
+def test_a_sweep_ends_with_the_run_that_died(tmp_path):
+    plans = ["steps=11", f"steps=12 fate={int(signal.SIGKILL)}", "steps=13", "steps=14"]
+    script = "; ".join(f"{TRAINER} gpu=1 {plan}" for plan in plans)
+    said = record(tmp_path, "sh", "-c", script, simgpu=[]).result.stderr
+    assert re.findall(r"^(\d+) steps, ", said, re.MULTILINE) == ["11", "13", "14", "12"]
+    assert said.split("\n\nsteptape: ")[3].startswith("Died: ")
 
 
 @both_ways

@@ -67,8 +67,8 @@ def test_the_process_group_outranks_the_environment(tmp_path, build, start, endi
     assert [process["rank"] for process in recording.processes] == [0, 1]
     assert ask("ranks", recording.folder)["late"]["rank"] == 1
     assert recording.result.stderr.count("steptape: ") == 1
-    # The summary has the figures of the rank that died, or else of the lowest.
-    assert f"\nrank {1 if ending == 'killed' else 0}, " in recording.result.stderr
+    # The summary has the figures of the rank that died or was late.
+    assert "\nrank 1, " in recording.result.stderr
     # Rank 1 ends first, and yet its results are in its own folder.
     (second,) = ask("summary", "--rank", 1, recording.folder)["processes"]
     (results,) = recording.folder.glob("tape-*/profile.pb")
