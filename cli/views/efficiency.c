@@ -46,8 +46,10 @@ const struct column efficiency_columns[] = {
 static struct label rate_cell(const struct efficiency *efficiency, bool is_known,
                               struct short_text text)
 {
-    return text_label("%s%s", is_known && efficiency->is_lower_bound ? ">= " : "",
-                      is_known ? text.text : "-");
+    if (!is_known || !efficiency->is_lower_bound)
+        return text_label("%s", is_known ? text.text : "-");
+    /* A lower bound that is too small to print says only that there was some work. */
+    return *text.text == '<' ? text_label("> 0") : text_label(">= %s", text.text);
 }
 
 static struct label mfu_cell(const void *efficiency)

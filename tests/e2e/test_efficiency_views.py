@@ -234,6 +234,15 @@ def test_products_without_a_formula_give_a_lower_bound(make, usual):
     assert "FLOP/s and MFU are not compared" in text("diff", usual, path)
 
 
+def test_a_tiny_lower_bound_is_no_upper_bound(make):
+    def step(trace):
+        trace.mm(10, 4000)
+        trace.run("mine::product", GEMM, 1000, [8])
+
+    table = text("ranks", make(step))
+    assert " > 0 " in table and "<" not in table
+
+
 def test_varying_shapes_are_told(tmp_path):
     trace = ShapedTrace()
     for size, micros in [(10_000, 10_000), (20_000, 50_000)] * 2:
