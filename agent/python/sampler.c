@@ -30,10 +30,11 @@ static _Atomic bool is_prepared, is_started;
 
 /* The rest belongs to the sampler's thread. There is one of these for each ring. */
 static struct watched_thread {
-    struct other_thread thread;
-    int64_t sampled_at, cpu_ns; /* of its last sample */
-    int64_t cpu_balance_ns;     /* the CPU time that it used, less its samples of computing */
-    bool lacked_core;           /* at the moment of its last sample */
+    py_thread *state;
+    pid_t id;
+    bool lacked_core;   /* at the moment of its last sample */
+    int64_t sampled_at; /* the time of that sample */
+    int64_t spent_ns;   /* how far samples of computing have accounted for its CPU clock */
 } watched[TAPE_RING_COUNT];
 
 static struct other_thread listed[MAX_THREADS];
@@ -63,14 +64,14 @@ static int64_t silent_since(struct job_progress job, const struct tape_progress 
     return own->last_span ? job.last_span : INT64_MAX;
 }
 
-static bool find_state(struct other_thread *thread)
+static bool find_state(struct watched_thread *own)
 {
-    if (other_thread_is_alive(*thread))
+    if (other_thread_is_alive((struct other_thread){own->state, own->id}))
         return true;
-    thread->state = NULL;
+    own->state = NULL;
     for (size_t i = other_threads_list(listed, MAX_THREADS); i > 0; i--)
-        thread->state = listed[i - 1].id == thread->id ? listed[i - 1].state : thread->state;
-    return thread->state;
+        own->state = listed[i - 1].id == own->id ? listed[i - 1].state : own->state;
+    return own->state;
 }
 
 /* Returns the stack, and says what the thread was doing while that was read. */
@@ -85,45 +86,42 @@ static struct other_stack look_at(struct other_thread thread, enum stack_extent 
 }
 
 /* Whether a ready thread has a core just now is a biased sample, since the sampler competes for the
- * same cores. So if it lacked one at either end of the sample's `interval`, in which it used
- * `cpu_ns`, it counts as computing only as often as its CPU clock warrants. */
+ * same cores. So if it lacked one at either end of the sample's `interval`, it counts as computing
+ * only as often as its CPU clock warrants. The last sample was `gap` ago, which is longer than the
+ * interval if a new silence has begun. */
 static int64_t agree_with_cpu_clock(struct watched_thread *own, int64_t activity, int64_t interval,
-                                    int64_t cpu_ns)
+                                    int64_t gap)
 {
-    int64_t balance = own->cpu_balance_ns + cpu_ns, most = MOST_INTERVALS_IN_BALANCE * interval;
+    int64_t cpu_ns = other_thread_cpu_ns(own->id), most = MOST_INTERVALS_IN_BALANCE * interval;
+    int64_t balance =
+        (int64_t)((double)(cpu_ns - own->spent_ns) * (double)interval / (double)MAX(gap, 1));
     bool lacks_core = activity == TAPE_WAITS_FOR_CORE;
     if (lacks_core || (own->lacked_core && activity == TAPE_COMPUTING))
         activity = balance > interval / 2 ? TAPE_COMPUTING : TAPE_WAITS_FOR_CORE;
     own->lacked_core = lacks_core;
     if (activity == TAPE_COMPUTING)
         balance -= interval;
-    own->cpu_balance_ns = MAX(-most, MIN(balance, most));
+    own->spent_ns = cpu_ns - MAX(-most, MIN(balance, most));
     return activity;
 }
 
 /* The sample stands for the time from `since`. */
 static void take_sample(struct watched_thread *own, int64_t since)
 {
-    struct watched_thread last = *own;
-    own->sampled_at = tape_now();
-    if (!find_state(&own->thread))
+    int64_t now = tape_now(), gap = now - own->sampled_at, activity;
+    own->sampled_at = now;
+    if (!find_state(own))
         return;
-    int64_t activity;
-    struct other_stack stack = look_at(own->thread, STACK_OF_THE_JOB, &activity);
-    own->cpu_ns = other_thread_cpu_ns(own->thread.id);
-    /* The clock was last read before `since` if this is the first sample of a silence. */
-    double cpu_share =
-        (double)(own->cpu_ns - last.cpu_ns) / (double)MAX(own->sampled_at - last.sampled_at, 1);
-    int64_t interval = own->sampled_at - since;
-    activity =
-        agree_with_cpu_clock(own, activity, interval, (int64_t)(cpu_share * (double)interval));
+    struct other_stack stack =
+        look_at((struct other_thread){own->state, own->id}, STACK_OF_THE_JOB, &activity);
+    activity = agree_with_cpu_clock(own, activity, now - since, gap);
     if (activity == TAPE_WAITS_FOR_GIL) {
         tape_name holder = other_frames_read(other_threads_gil_holder(), STACK_OF_THE_JOB).name;
         stack = holder ? (struct other_stack){.name = holder} : stack;
     }
     /* A thread that waits in backward() says nothing: the work is on one of autograd's threads. */
     if (stack.name && !(stack.is_in_autograd && activity == TAPE_WAITS_OTHERWISE))
-        tape_put(TAPE_SAMPLE, &(struct tape_sample){own->thread.id, stack.name, activity, since,
+        tape_put(TAPE_SAMPLE, &(struct tape_sample){own->id, stack.name, activity, since,
                                                     stack.is_in_framework});
 }
 
@@ -142,8 +140,8 @@ static void sample_silent_threads(struct job_progress job, int64_t now)
     for (; taken < MAX_SAMPLES_AT_ONCE && tape_rings_progress(next, &progress); next++) {
         struct watched_thread *own = &watched[next];
         int64_t since = silent_since(job, &progress);
-        if (own->thread.id != progress.thread)
-            *own = (struct watched_thread){.thread.id = (pid_t)progress.thread};
+        if (own->id != progress.thread)
+            *own = (struct watched_thread){.id = (pid_t)progress.thread};
         if (since > now - TAPE_SAMPLE_PERIOD_NS || !is_due(now, since, own->sampled_at))
             continue;
         take_sample(own, MAX(since, own->sampled_at));
