@@ -141,15 +141,19 @@ void loops_note_model_call(bool is_sure)
     note(LOOP_MODEL_CALL, 1, is_sure);
 }
 
+void loops_restart(void)
+{
+    must_restart = true;
+    selection_restart();
+}
+
 void loops_note_backward(void)
 {
     if (atomic_load_explicit(&has_backward, memory_order_relaxed))
         return;
     has_backward = true;
-    if (loops_have_steps())
-        return;
-    must_restart = true;
-    selection_restart();
+    if (!loops_have_steps())
+        loops_restart();
 }
 
 void loops_note_step(void)

@@ -43,6 +43,9 @@ void loops_note_graph_launch(int64_t graph);
 /* `is_sure` says that the next call will be seen even with ops off. */
 void loops_note_model_call(bool is_sure);
 
+/* What has been counted so far was not the job's loop, so its first steps are still to come. */
+void loops_restart(void);
+
 /* A backward pass has begun. What came before the first one was set-up, or an evaluation. */
 void loops_note_backward(void);
 

@@ -5,6 +5,7 @@
 #include "host_timers/loops.h"
 #include "host_timers/selection.h"
 #include "tape/names.h"
+#include "tape/regions.h"
 
 enum {
     /* It is under the first steps, and over the tokens of most short replies, whose first call may
@@ -15,6 +16,8 @@ enum {
 /* Only the first thread that runs an op in a module counts, as in the reducer. */
 static _Atomic bool has_caller;
 static TAPE_THREAD_LOCAL bool is_caller;
+/* Until there is such a thread, the first compiled function stands for the model. */
+static _Atomic int64_t first_function = -1;
 
 /* The rest belongs to that thread. The pointers are only compared. */
 static struct {
@@ -56,13 +59,24 @@ static bool begins_call(const char *name, struct context where)
     return begins;
 }
 
+static bool is_first_function(const char *region)
+{
+    int64_t function = tape_region_function(region), first = -1;
+    return atomic_compare_exchange_strong(&first_function, &first, function) || first == function;
+}
+
 void model_calls_note_op(const char *name, struct context where, bool is_compiled_region)
 {
     /* The compiler runs ops of its own on the model, which are no call of it. */
     if (!is_watching() || !name || where.flags & TAPE_IN_COMPILED_CODE)
         return;
-    if (where.module && !is_caller && !has_caller)
+    if (where.module && !is_caller && !has_caller) {
         is_caller = !atomic_exchange(&has_caller, true);
+        if (is_caller && first_function >= 0)
+            loops_restart();
+    }
+    if (is_compiled_region && !has_caller && is_first_function(name))
+        loops_note_model_call(true);
     if (!is_caller)
         return;
     /* A region's name changes with each compilation. */
@@ -142,6 +156,7 @@ bool model_calls_note_work(void)
 void model_calls_after_fork(void)
 {
     has_caller = is_caller = false;
+    first_function = -1;
     memset(&first_op, 0, sizeof(first_op));
     calls_marked = 0;
 }

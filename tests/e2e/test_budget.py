@@ -178,7 +178,8 @@ def assert_is_sampled(recording, rule, steps=1000):
         ("serving", "model_calls", 1),
         ("batches", "loader", 2),
         pytest.param("two_optimizers", "optimizer", 1, marks=pytest.mark.matrix),
-        pytest.param("compiled_serving", "model_calls", 1, marks=pytest.mark.matrix),
+        ("compiled_serving", "model_calls", 1),
+        ("compiled_function", "model_calls", 1),
         pytest.param("numbered", "profiler_step", 1, marks=pytest.mark.matrix),
         pytest.param("requests", "repeats", 1, marks=pytest.mark.matrix),
     ],
@@ -190,6 +191,15 @@ def test_every_kind_of_step_is_sampled_and_still_found(tmp_path, kind, rule, ker
     assert len({row["device_events"] for row in recording.steps[1:]}) <= kernels
     assert not recording.summary["set_apart"]
     recording.assert_equals_ledger()
+
+
+@pytest.mark.full
+@pytest.mark.matrix
+def test_a_model_takes_over_from_a_compiled_function_that_came_first(tmp_path):
+    recording = record_loop(tmp_path, "helper_then_serving")
+    assert (recording.summary["step_rule"], len(recording.steps)) == ("model_calls", 1000)
+    # Step 0 has the function's calls, and the later of those lack ops.
+    assert with_ops(recording.folder)[:97] == list(range(1, 98))
 
 
 @pytest.mark.full

@@ -38,7 +38,8 @@ struct graph_calls {
 };
 
 struct model_calls {
-    /* These identify the op that begins a call: the first op that ran in any module. */
+    /* These identify the op that begins a call: the first op that ran in any module, or until
+     * there is one, the first compiled function. */
     uint32_t thread;
     int64_t key, site;
     int64_t last_site;     /* where that op last came from, whether or not it began a call */

@@ -1,6 +1,7 @@
 /* The rules for loops without an optimizer. They apply only when a decision is forced, and their
  * steps are provisional: what looks like such a loop may be an evaluation before training. */
 #include "profile/reduce/steps/step_rules.h"
+#include "tape/regions.h"
 
 enum {
     /* After this many calls without the chosen function, the job has gone on to another. */
@@ -232,6 +233,34 @@ static void end_model_call(struct step_finder *finder)
     calls->last_op_end = 0;
 }
 
+static int64_t function_key(int64_t function)
+{
+    return mixed_key(0, function);
+}
+
+static bool follows_function(const struct model_calls *calls)
+{
+    return calls->key == function_key(calls->site);
+}
+
+/* A compiled function hides the modules that it calls. So until an op runs in a module, the first
+ * such function stands for the model, and `site` has its number. */
+static void watch_compiled_function(struct step_finder *finder, const struct span_event *span)
+{
+    struct model_calls *calls = &finder->model_calls;
+    int64_t function = tape_region_function(profile_text(finder->names->profile, span->begin.name));
+    if (!calls->thread) {
+        calls->thread = span->thread;
+        calls->key = function_key(calls->site = function);
+    }
+    if (!follows_function(calls) || calls->thread != span->thread)
+        return;
+    if (!span->is_begin)
+        calls->last_op_end = span->time;
+    else if (function == calls->site)
+        end_model_call(finder);
+}
+
 /* Calls in a row leave no record between them, so a call is known by its first op. A model may
  * use that op's module again further on, but then from another call site. */
 static void begin_module_op(struct step_finder *finder, const struct span_event *span)
@@ -240,7 +269,10 @@ static void begin_module_op(struct step_finder *finder, const struct span_event 
     /* A compiled region's name changes with each compilation. */
     string_id name = span->roles & NAME_COMPILED_REGION ? 0 : span->begin.name;
     int64_t key = mixed_key(span->context.module, name), site = span->context.site;
-    if (!calls->thread) {
+    if (!calls->thread || follows_function(calls)) {
+        if (finder->rule != &model_calls_rule)
+            arrfree(finder->ends[RULE_MODEL_CALLS]);
+        calls->last_op_end = 0;
         calls->thread = span->thread;
         calls->key = key;
         calls->site = site;
@@ -280,12 +312,14 @@ static void watch_model_calls(struct step_finder *finder, const struct loop_even
     if (!span || !is_outermost(span, SPAN_OP) || span->roles & NAME_COMPILER ||
         span->inside & (NAME_FETCH | NAME_COMPILER) ||
         span->context.flags & TAPE_IN_COMPILED_CODE ||
-        (calls->thread && calls->thread != span->thread))
+        (calls->thread && calls->thread != span->thread && !follows_function(calls)))
         return;
     if (span->context.module && span->is_begin)
         begin_module_op(finder, span);
     else if (span->context.module)
         calls->last_op_end = span->time;
+    else if (span->roles & NAME_COMPILED_REGION)
+        watch_compiled_function(finder, span);
     calls->has_left_model = !span->context.module;
 }
 

@@ -149,6 +149,20 @@ def compiled_serving():
     serving(torch.compile(model, backend="aot_eager"))
 
 
+def compiled_function():
+    """One call goes through two functions, and none runs an op in a module."""
+    predict = torch.compile(lambda x: model(x).softmax(-1), backend="aot_eager")
+    scale = torch.compile(lambda x: x * 2, backend="aot_eager")
+    serving(lambda x: scale(predict(x)))
+
+
+def helper_then_serving():
+    scale = torch.compile(lambda x: x * 2, backend="aot_eager")
+    for _ in range(300):
+        scale(inputs)
+    serving()
+
+
 @torch.inference_mode()
 def decoding():
     model.eval()
