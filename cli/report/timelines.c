@@ -42,9 +42,9 @@ static void want_kept_for(const struct detail ***steps, const struct profile *pr
 static void add_moments(cJSON *list, const struct detail ***steps, const struct profile *profile,
                         const struct findings *findings, int64_t process)
 {
-    static const char *const kinds[MOMENT_KIND_COUNT] = {"step",    "lost_time",  "work",
-                                                         "op",      "allocation", "failed_request",
-                                                         "suspect", "suspects",   "end"};
+    static const char *const kinds[MOMENT_KIND_COUNT] = {
+        "step",           "lost_time", "work",     "op",      "allocation",
+        "failed_request", "suspect",   "suspects", "last_op", "end"};
     array_for_each (finding, findings->all) {
         if (finding->process != process)
             continue;

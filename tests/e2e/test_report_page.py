@@ -160,6 +160,16 @@ def test_a_job_that_ran_out_of_memory(visit, tmp_path):
     assert page.text(".holders h3").startswith("Held at the peak")
 
 
+def test_an_evaluation_that_ran_out_of_memory_is_not_shown_by_the_jobs_exit(visit, tmp_path):
+    job = [python("torch-cu13"), SCRIPTS / "oom_jobs.py", "gathering"]
+    recording = record(tmp_path, *job, simgpu=["--memory", "512M"], status=1)
+    page = visit(recording.folder / "report.html")
+    assert page.text(".course").startswith('The mark "out of memory" lies between two steps')
+    assert page.text(".holders h3").startswith("Held when the request failed")
+    page.click_chart("#memory canvas", 1)
+    assert page.text(".course h3") == "Through step 1"
+
+
 def test_a_long_run_is_small_and_zooms_to_its_slow_step(visit, tmp_path):
     recording = record(tmp_path, TRAINER, "steps=100000", "gpu=1", "slow_step=61234", simgpu=[])
     assert (recording.folder / "report.html").stat().st_size < 5_000_000

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 from drawings import Drawing, drawing_of, moment_of
-from made_up_jobs import MS, US, Plan, make_job
+from made_up_jobs import MS, US, Plan, Rank, make_job
 from support import (
     ROOT,
     TRAINER,
@@ -181,6 +181,19 @@ def test_a_real_assert_is_shown_at_the_launch_of_the_embedding(tmp_path):
     moment, drawing = moment_of(report_of(tmp_path, run), "device_error")
     around = [s.name for s in drawing.of("op", "call") if s.start <= moment["start"] < s.end]
     assert (around[0], around[-1]) == ("aten::embedding", "cudaLaunchKernel")
+
+
+def test_an_exception_is_shown_at_the_last_op_and_not_at_the_exit(tmp_path):
+    rank = Rank(Plan(exception="ValueError"), 0)
+    for step in range(5):
+        rank.until_gradients(step)
+        rank.after_gradients(step)
+    rank.span("aten::isnan", 30)
+    rank.wait(800 * MS)
+    rank.finish(tmp_path / "run")
+    moment, drawing = moment_of(report_of(tmp_path, tmp_path / "run"), "crash")
+    (last,) = drawing.of("op")
+    assert (moment["kind"], last.name, moment["start"]) == ("last_op", "aten::isnan", last.end)
 
 
 def test_a_call_that_never_returned_lasts_to_the_end(tmp_path):

@@ -227,7 +227,17 @@ function deviceMemory(process, memory) {
         showCourse(distances.indexOf(largest(distances)), mark);
     }
 
-    const showMark = mark => showNearest(mark ? placeInRun(mark) : 0, mark);
+    // The nearest chart is then that of the job's exit, which would pass for the evaluation's.
+    function showBetweenSteps(mark) {
+        const note = `The mark "${mark.label}" lies between two steps, as in an evaluation. ` +
+                     'Only steps have a chart of their own; click one above.';
+        fill(inStep, paragraphs(note));
+        fill(holders, snapshotHolders(mark));
+    }
+
+    const showMark = mark => mark?.step === null && memory.failure?.isFatal && overRun
+                                 ? showBetweenSteps(mark)
+                                 : showNearest(mark ? placeInRun(mark) : 0, mark);
     const overRun = peaksChart(process, memory, step => showNearest(step));
     const shortcuts = marks.map(mark => button(`Go to ${mark.label}`, () => showMark(mark)));
     return {

@@ -11,6 +11,10 @@ const MOMENTS = {
     failed_request: {words: 'Marked: the request that failed.', slices: /^op$/},
     suspect: {words: 'Marked: the launch that it suspects.', slices: /^call$/},
     suspects: {words: 'Marked: the stretch in which the suspects were launched.'},
+    last_op: {
+        words: 'Marked: the end of the last op. The exception and Python\'s exit came after it.',
+        slices: /^(op|range)$/
+    },
     end: {
         words: 'Marked: where the job was when it was last seen.',
         slices: /^(op|range|call|python_sample)$/

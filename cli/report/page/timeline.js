@@ -1,12 +1,17 @@
 // The timeline's section: the choice of a step, its controls and its notes.
 
+const REASON_WORDS = {
+    slow: 'among the slowest',
+    new_sequence: 'ops in a new order'
+};
+
 // A step can be among the slowest few, or the fullest finished one, and still be unremarkable.
 function mainReasons(process, {step, reasons}) {
     const hasPeak = process.memory.some(memory => memory.peak?.step === step);
     const isSlow = !reasons.includes('slowest') && !reasons.includes('typical');
     const minor = ['first', 'recent', !isSlow && 'slow', !hasPeak && 'peak_memory'];
     return reasons.filter(reason => !minor.includes(reason))
-        .map(reason => reason === 'slow' ? 'among the slowest' : reason.replaceAll('_', ' '));
+        .map(reason => REASON_WORDS[reason] ?? reason.replaceAll('_', ' '));
 }
 
 function shownName(process, shown) {

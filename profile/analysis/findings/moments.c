@@ -154,9 +154,16 @@ static struct moment moment_of_death(const struct profile *profile, const struct
     if (suspects.step)
         return suspects;
     const struct detail *last = arrlen(profile->kept) ? &arrlast(profile->kept) : NULL;
-    return last ? (struct moment){last, MOMENT_END, profile_seen_until(profile, last),
-                                  profile_seen_until(profile, last)}
-                : (struct moment){0};
+    if (!last)
+        return (struct moment){0};
+    /* Python takes long to exit after an exception, and nothing of that is the cause. */
+    int64_t end = last->header.start;
+    array_for_each (span, last->spans)
+        end = MAX(end, span->end);
+    if (profile->process.exception && arrlen(last->spans))
+        return (struct moment){last, MOMENT_LAST_OP, end, end};
+    end = profile_seen_until(profile, last);
+    return (struct moment){last, MOMENT_END, end, end};
 }
 
 static enum time_category category_of(const struct finding *finding)

@@ -15,6 +15,7 @@ enum moment_kind {
     MOMENT_FAILED_REQUEST,
     MOMENT_SUSPECT,  /* the launch that is likeliest to have caused a device error */
     MOMENT_SUSPECTS, /* from the first such launch to the last, if none stands out */
+    MOMENT_LAST_OP,  /* before an uncaught exception */
     MOMENT_END,      /* of the recording */
     MOMENT_KIND_COUNT,
 };
