@@ -10,6 +10,7 @@
 #include "tape/summary.h"
 #include "tape/wrapping.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 /* This is how long we wait for processes of the job that are still running. */
@@ -22,14 +23,19 @@ enum {
 struct own_tape {
     const char *folder;
     struct tape_process process;
-    char *summary; /* NULL until it is known */
+    char *summary;  /* NULL until it is known */
+    int64_t number; /* from 1, among several summaries of processes with no rank; or 0 */
     bool comes_last;
 };
 
 static int in_printed_order(const void *a, const void *b)
 {
     const struct own_tape *x = a, *y = b;
-    return ORDER(x->comes_last, y->comes_last) ?: ORDER((uint64_t)x->process.rank, (uint64_t)y->process.rank)
+    if (x->comes_last != y->comes_last)
+        return ORDER(x->comes_last, y->comes_last);
+    if (x->process.rank != y->process.rank)
+        return ORDER((uint64_t)x->process.rank, (uint64_t)y->process.rank);
+    return ORDER(x->process.start_ticks, y->process.start_ticks)
                ?: ORDER(x->process.pid, y->process.pid);
 }
 
@@ -139,18 +145,27 @@ static void revise_summary_of_ranks(struct own_tape *tapes, const char *run_fold
     lowest->summary = revised;
 }
 
-/* Processes with no rank, such as the runs of a sweep, have a screen each. A failure among them
- * must not scroll out of sight. */
-static void put_failures_last(struct own_tape *tapes)
+static bool has_own_summary(const struct own_tape *tape)
 {
-    int64_t count = 0;
+    return tape->process.rank == NONE && has_summary(tape);
+}
+
+/* Processes with no rank, such as the runs of a sweep, have a screen each. They are numbered, since
+ * their command lines are not recorded, and a failure must not scroll out of sight. Returns how
+ * many there are. */
+static int64_t arrange_sweep(struct own_tape *tapes)
+{
+    int64_t count = 0, number = 0;
     array_for_each (tape, tapes)
-        count += has_summary(tape);
+        count += has_own_summary(tape);
     array_for_each (tape, tapes) {
-        tape->comes_last = count > 1 && tape->process.rank == NONE && has_summary(tape) &&
-                           results_tell_of_failure(tape->folder);
+        if (count == 1 || !has_own_summary(tape))
+            continue;
+        tape->number = ++number;
+        tape->comes_last = results_tell_of_failure(tape->folder);
     }
     array_sort(tapes, in_printed_order);
+    return count;
 }
 
 void job_end_report(struct follower *follower, const struct ended_job *job)
@@ -162,15 +177,18 @@ void job_end_report(struct follower *follower, const struct ended_job *job)
             tape_write_wait_status(tape->folder, job->wait_status);
     }
     wait_for_summaries(follower, tapes);
+    int64_t sweep_size = 0;
     if (!job->is_quiet) {
         revise_summary_of_ranks(tapes, follower->run_folder);
-        put_failures_last(tapes);
+        sweep_size = arrange_sweep(tapes);
     }
 
     bool has_printed = false, is_incomplete = false;
     array_for_each (tape, tapes) {
         if (has_summary(tape) && !job->is_quiet && !is_repetition(tapes, tape)) {
             fputs(has_printed ? "\n" : "", stderr);
+            if (tape->number)
+                text_line(stderr, "Process %" PRId64 " of %" PRId64 ":", tape->number, sweep_size);
             print_wrapped(tape->summary, follower->run_folder, tape->folder);
         }
         has_printed |= has_summary(tape);

@@ -12,7 +12,7 @@ enum {
 
 struct finding_row {
     struct finding finding;
-    int64_t saving_ns, of_ns, saving_bytes, of_bytes, steps, of_steps;
+    int64_t saving_ns, of_ns, saving_bytes, of_bytes, steps, of_steps, pid;
     const char *kind, *title, *node, *source, *call;
     struct description text;
 };
@@ -23,6 +23,7 @@ static const struct column columns[] = {
     {"headline", NULL, UNIT_TEXT, MEMBER(finding_row, text.headline), .data = ONLY_IN_JSON},
     {"device", NULL, UNIT_GPU, MEMBER(finding_row, finding.device)},
     {"rank", NULL, UNIT_COUNT, MEMBER(finding_row, finding.rank)},
+    {"pid", NULL, UNIT_COUNT, MEMBER(finding_row, pid), .data = ONLY_IN_JSON},
     {"saving_ns", NULL, UNIT_TIME, MEMBER(finding_row, saving_ns)},
     {"of_ns", NULL, UNIT_TIME, MEMBER(finding_row, of_ns)},
     {"saving_bytes", NULL, UNIT_BYTES, MEMBER(finding_row, saving_bytes)},
@@ -52,6 +53,7 @@ static struct finding_row row_of(const struct findings *findings, const struct f
         .of_bytes = is_memory ? finding->whole : NONE,
         .steps = finding->steps ? finding->steps : NONE,
         .of_steps = finding->steps ? finding->of_steps : NONE,
+        .pid = findings_rank(findings, finding->process)->process.pid,
         .kind = finding->kind->key,
         .title = finding->kind->title,
         .node = ranks_text(ranks, finding->place.node),

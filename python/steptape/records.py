@@ -159,6 +159,7 @@ class Finding:
     title: str
     headline: str
     rank: int | None
+    pid: int | None
     device: int | None
     share: float | None
     saving_ns: int | None

@@ -151,12 +151,23 @@ def test_a_late_rank(tmp_path, count):
     assert next_command(text) == ["ranks"]
 
 
+def test_a_sweeps_advice_names_the_process_of_each_finding(tmp_path):
+    script = (
+        f"{TRAINER} gpu=1 fate={int(signal.SIGKILL)} spin_us=2000; {shlex.join(map(str, SLOW))}"
+    )
+    recording = record(tmp_path, "sh", "-c", script, simgpu=[])
+    dead, slow = (process["pid"] for process in recording.processes)
+    advice = ask("advise", recording.folder)
+    assert re.match(f"Died: pid {dead} .* Host-bound: gpu:0 of pid {slow} ", advice["verdict"])
+    assert [finding["pid"] for finding in advice["findings"][:2]] == [dead, slow]
+
+
 def test_a_sweep_ends_with_the_run_that_died(tmp_path):
     plans = ["steps=11", f"steps=12 fate={int(signal.SIGKILL)}", "steps=13", "steps=14"]
     script = "; ".join(f"{TRAINER} gpu=1 {plan}" for plan in plans)
     said = record(tmp_path, "sh", "-c", script, simgpu=[]).result.stderr
     assert re.findall(r"^(\d+) steps, ", said, re.MULTILINE) == ["11", "13", "14", "12"]
-    assert said.split("\n\nsteptape: ")[3].startswith("Died: ")
+    assert said.split("\n\nProcess ")[3].startswith("2 of 4:\nsteptape: Died: ")
 
 
 @both_ways

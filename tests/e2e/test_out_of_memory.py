@@ -153,6 +153,13 @@ def test_the_phase_is_named_and_the_remedies_are_ranked(jobs, job):
 
 
 @in_one_worker
+@pytest.mark.parametrize(("job", "is_elsewhere"), [("deep", False), ("gathering joined", True)])
+def test_a_place_that_is_not_the_requests_says_so(jobs, job, is_elsewhere):
+    finding = ask("advise", *jobs.arguments(job))["findings"][0]
+    assert finding["place"].endswith("the request that failed came later") == is_elsewhere
+
+
+@in_one_worker
 @pytest.mark.parametrize("job", [job for job, (_, kinds) in CASES.items() if kinds])
 def test_each_remedy_gives_the_peak_that_was_predicted(jobs, real_peaks, job):
     failure = jobs.failures[job]

@@ -40,9 +40,9 @@ def stack(text):
 class SampledRank(Rank):
     """Its slow Python runs `code`, a list of a stack, an activity and a number of milliseconds."""
 
-    def __init__(self, plan, code):
+    def __init__(self, plan, code, number=0):
         self.code = code
-        super().__init__(plan, 0)
+        super().__init__(plan, number)
 
     def add(self, kind, *fields):
         if kind == tapes.CONTEXT:
@@ -127,6 +127,45 @@ def test_the_remedy_names_the_function_however_long_it_waits_for_a_core(tmp_path
     remedy = ask("advise", tmp_path)["findings"][0]["remedy"]
     assert "slow() faster" in remedy
     assert ("more cores" in remedy) == (waiting > 15)
+
+
+@pytest.mark.parametrize("activity", [COMPUTING, WAITS_FOR_CORE])
+def test_more_workers_need_more_cores(tmp_path, activity):
+    class Loading(SampledRank):
+        def wait(self, ns):
+            if ns != self.plan.fetch:
+                super().wait(ns)
+                return
+            since, self.now = self.now, self.now + ns
+            self.add(tapes.SAMPLE, 1, stack("/job/train.py:12 train"), IN_IO, since)
+
+    rank = Loading(Plan(python=10 * MS, fetch=40 * MS, kernel=MS // 10), [(LOOP, activity, 10)])
+    for step in range(rank.plan.steps):
+        rank.until_gradients(step)
+        rank.after_gradients(step)
+    rank.finish(tmp_path)
+    top = ask("advise", tmp_path)["findings"][0]
+    assert top["kind"] == "input_bound" and "Load ahead in more workers" in top["remedy"]
+    assert top["remedy"].startswith("CPU cores are short") == (activity == WAITS_FOR_CORE)
+
+
+def test_a_late_rank_has_its_functions_remedy_after_a_synchronisation_too(tmp_path):
+    ranks = [
+        SampledRank(Plan(python=ms * MS, ranks=2), [(f"{LOOP} > /job/a.py:1 log", SLEEPING, ms)], n)
+        for n, ms in enumerate([1, 30])
+    ]
+    for step in range(12):
+        for rank in ranks:
+            rank.until_gradients(step)
+        end = max(rank.next_start() for rank in ranks) + MS
+        for rank in ranks:
+            rank.all_reduce(end)
+            rank.after_gradients(step)
+    for rank in ranks:
+        rank.finish(tmp_path)
+    top = ask("advise", tmp_path)["findings"][0]
+    assert top["kind"] == "straggler" and "after synchronisations" in top["evidence"]
+    assert top["remedy"].startswith("Take the sleep out of log()")
 
 
 def test_a_function_that_does_two_things_has_both_shares(tmp_path):

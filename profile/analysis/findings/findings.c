@@ -268,15 +268,16 @@ struct description findings_describe(const struct findings *findings, const stru
 {
     const struct finding_kind *kind = finding->kind;
     const struct ranks *ranks = &findings->ranks;
-    struct description text = {findings,
-                               ranks,
-                               finding,
-                               &findings->timings[finding->process],
-                               .device = device_name(ranks, finding->rank, finding->device),
-                               .pattern = kind->pattern,
-                               .headline = text_label("%s", kind->title),
-                               .place = timed_place_text(ranks, &finding->place),
-                               .remedy = text_label("%s", kind->remedy)};
+    struct description text = {
+        findings,
+        ranks,
+        finding,
+        &findings->timings[finding->process],
+        .device = device_name(ranks, findings_rank(findings, finding->process), finding->device),
+        .pattern = kind->pattern,
+        .headline = text_label("%s", kind->title),
+        .place = timed_place_text(ranks, &finding->place),
+        .remedy = text_label("%s", kind->remedy)};
     if (finding->saving != NONE)
         text.headline =
             text_label("%s: could save up to %s, %s of %s", kind->title,

@@ -26,6 +26,7 @@ enum time_verdict {
  * a GPU that is idle but not the busiest, or frequent evaluations and saves. */
 struct note {
     int64_t rank, device, count;
+    int64_t process;      /* its serial number */
     const char *key;      /* the category of an idle GPU's largest loss, "evaluation" or "save" */
     int64_t ns, whole_ns; /* of that GPU's mean step, or of the training loop */
     int64_t mean_ns;      /* of one evaluation or save */

@@ -38,7 +38,9 @@ struct label library_check_note(const struct findings *findings)
         return (struct label){""};
     return text_label(
         "For %s of %s, %s is idle %s. %s", text_percent(place->ns, timing->mean.wall_ns).text,
-        timing_whole(timing), device_name(ranks, timing->rank, timing->device).text,
+        timing_whole(timing),
+        device_name(ranks, findings_rank(findings, timing - findings->timings), timing->device)
+            .text,
         timed_place_text(ranks, place).text,
         library_check_remedy(ranks_text(ranks, place->source), ranks_text(ranks, place->node)));
 }

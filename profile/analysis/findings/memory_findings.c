@@ -91,6 +91,7 @@ struct failure_details {
     struct label moment, tensor, growth;
     struct label remedy; /* empty unless the cause or the phase has its own */
     struct remedies remedies;
+    bool is_elsewhere; /* The finding's place is not that of the request. */
 };
 
 /* Says what the ranked remedies do not. */
@@ -129,8 +130,9 @@ static void detect_out_of_memory(const struct detection *detection)
     /* Where memory grew, the request that happened to fail is not to blame. */
     int64_t site = remedies->gathering_count ? remedies->gatherings->site : failure->site;
     site = best && best->blames_site ? best->site : site;
-    finding->place = place_of_site(
-        detection, garbage_caused_failure(&details->garbage) ? details->garbage.site : site);
+    site = garbage_caused_failure(&details->garbage) ? details->garbage.site : site;
+    finding->place = place_of_site(detection, site);
+    details->is_elsewhere = site != failure->site;
 }
 
 static void describe_out_of_memory(struct description *text)
@@ -144,6 +146,9 @@ static void describe_out_of_memory(struct description *text)
                                 text->verdict.text, text_bytes(details->requested).text,
                                 tensor.text, text_bytes(details->allocated).text,
                                 *details->growth.text ? " " : "", details->growth.text);
+    if (details->is_elsewhere && *text->place.text)
+        text->place = text_label("%s, which took the memory; the request that failed came later",
+                                 text->place.text);
     text->remedies = &details->remedies;
     const struct remedy *best = details->remedies.count ? details->remedies.all : NULL;
     if (best)

@@ -20,8 +20,12 @@ void notes_add(struct findings *findings, const struct timing *timing,
         enum time_category category = largest_loss(usual.categories);
         if (!is_worth_saving(usual.categories[category], usual.wall_ns))
             continue;
-        struct note note = {timing->rank, split->device, .key = category_words[category].key,
-                            .ns = usual.categories[category], .whole_ns = usual.wall_ns};
+        struct note note = {timing->rank,
+                            split->device,
+                            .key = category_words[category].key,
+                            .ns = usual.categories[category],
+                            .whole_ns = usual.wall_ns,
+                            .process = arrlast(ranks->all).serial};
         int64_t left_out = split->steps - usual.steps;
         struct timed_place place = ranks_place(
             ranks, split->profile, usual_place(split, category, left_out), split->steps);
@@ -46,6 +50,7 @@ static void add_between_steps(struct findings *findings, enum run_phase phase, c
         const struct timing *own = &findings->timings[rank->serial];
         struct note note = {.rank = rank->process.rank,
                             .device = NONE,
+                            .process = rank->serial,
                             .count = rank->loop.phases[phase].count,
                             .key = key,
                             .ns = rank->loop.phases[phase].ns - own->non_step_warm_up_ns[kind],
@@ -65,12 +70,14 @@ static void add_between_steps(struct findings *findings, enum run_phase phase, c
             ? text_label(" That leaves out %s of warm-up in the first.", text_time(warm_up_ns).text)
             : text_label("%s", ranks_text(ranks, timing->non_step_python[kind]));
     most.mean_ns = most.ns / most.count;
-    bool names_rank = most.rank != NONE && arrlen(ranks->all) > 1;
-    most.sentence = text_label(
-        "Between the first step and the last, %" PRId64
-        " %s of %s each take %s of the training loop%s.%s %s",
-        most.count, name, text_time(most.mean_ns).text, text_percent(most.ns, most.whole_ns).text,
-        names_rank ? text_label(" on rank %" PRId64, most.rank).text : "", more.text, remedy);
+    struct label whose = {""};
+    if (arrlen(ranks->all) > 1)
+        whose = text_label(" on %s", rank_name(ranks, findings_rank(findings, most.process)).text);
+    most.sentence =
+        text_label("Between the first step and the last, %" PRId64
+                   " %s of %s each take %s of the training loop%s.%s %s",
+                   most.count, name, text_time(most.mean_ns).text,
+                   text_percent(most.ns, most.whole_ns).text, whose.text, more.text, remedy);
     arrput(findings->between_steps, most);
 }
 
@@ -79,7 +86,9 @@ void notes_finish(struct findings *findings)
     array_for_each (note, findings->idle_gpus)
         note->sentence = text_label(
             "%s %s. It is not the busiest GPU%s.",
-            device_name(&findings->ranks, note->rank, note->device).text, note->sentence.text,
+            device_name(&findings->ranks, findings_rank(findings, note->process), note->device)
+                .text,
+            note->sentence.text,
             findings->verdict == VERDICT_GPU_BOUND ? ", so fixing that would not shorten a step"
                                                    : "");
     if (findings_ran_out_of_memory(findings))

@@ -26,11 +26,11 @@ struct label rank_name(const struct ranks *ranks, const struct rank *rank)
                                      : text_label("%s", basename(ranks_text(ranks, rank->origin)));
 }
 
-struct label device_name(const struct ranks *ranks, int64_t rank, int64_t device)
+struct label device_name(const struct ranks *ranks, const struct rank *rank, int64_t device)
 {
-    if (rank == NONE || arrlen(ranks->all) == 1)
+    if (arrlen(ranks->all) == 1)
         return text_label("%s", text_device(device).text);
-    return text_label("%s of rank %" PRId64, text_device(device).text, rank);
+    return text_label("%s of %s", text_device(device).text, rank_name(ranks, rank).text);
 }
 
 struct label timed_place_text(const struct ranks *ranks, const struct timed_place *place)

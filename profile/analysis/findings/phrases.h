@@ -10,8 +10,8 @@ const char *signal_name(int64_t signal);
 /* Such as "rank 3"; a process without a rank goes by its pid or its file. */
 struct label rank_name(const struct ranks *ranks, const struct rank *rank);
 
-/* Such as "gpu:0", or among several ranks "gpu:1 of rank 3". */
-struct label device_name(const struct ranks *ranks, int64_t rank, int64_t device);
+/* Such as "gpu:0", or among several processes "gpu:1 of rank 3" or "gpu:0 of pid 812". */
+struct label device_name(const struct ranks *ranks, const struct rank *rank, int64_t device);
 
 /* Such as "ranks 0-3, 7": of an array of rank numbers, of one of indexes into `ranks->all`, and of
  * the late ranks other than `ranks->late`. */

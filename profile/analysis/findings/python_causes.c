@@ -16,6 +16,20 @@ static bool says_more(const struct profile *profile, const struct python_functio
             !stack_has(profile_text(profile, function->source), "accelerate/data_loader.py", NULL));
 }
 
+/* Returns the wait for a core in a mean step, or 0 unless that is longer than the computing. */
+static int64_t core_shortage_ns(const struct time_split *split)
+{
+    int64_t waiting_ns = 0, computing_ns = 0;
+    struct python_function *functions = python_functions(split, NONE);
+    array_for_each (function, functions) {
+        waiting_ns += function->activity_ns[TAPE_WAITS_FOR_CORE];
+        computing_ns += function->activity_ns[TAPE_COMPUTING];
+    }
+    arrfree(functions);
+    bool is_short = waiting_ns > computing_ns && is_worth_saving(waiting_ns, split->wall_ns);
+    return is_short ? waiting_ns / split->steps : 0;
+}
+
 struct python_causes python_causes_of(const struct detection *detection,
                                       const struct finding *finding)
 {
@@ -38,6 +52,7 @@ struct python_causes python_causes_of(const struct detection *detection,
     causes.waits_for_workers = functions && !says_more(split->profile, functions, category) &&
                                functions->activity != TAPE_COMPUTING &&
                                functions->mean_ns > finding->saving / 2;
+    causes.core_shortage_ns = causes.waits_for_workers ? core_shortage_ns(split) : 0;
     arrfree(functions);
     causes.count = explained_ns < finding->saving / 100 * EXPLAINED_PERCENT ? 0 : causes.count;
     return causes;
@@ -76,8 +91,8 @@ static struct label remedy_for(int64_t activity, const char *name)
                           name);
     case TAPE_WAITS_FOR_CORE:
         return text_label("The thread was ready, but had no CPU core. Give the job more cores, or "
-                          "run fewer data loader workers and threads (OMP_NUM_THREADS). Making "
-                          "%s faster also shortens that wait.",
+                          "run fewer processes and threads beside it (data loader workers, "
+                          "OMP_NUM_THREADS). Making %s faster also shortens that wait.",
                           name);
     default:
         return text_label("The thread waits in %s for a lock, a queue or another process. Start "
@@ -105,6 +120,10 @@ struct label python_remedy(const struct framework *framework, const char *source
 void python_causes_describe(const struct python_causes *causes, struct description *text)
 {
     const struct framework *framework = text->timing->framework;
+    if (causes->core_shortage_ns)
+        text->remedy = text_label("CPU cores are short, so give the job more cores first: the "
+                                  "training thread itself waits %s a step for one. %s",
+                                  text_time(causes->core_shortage_ns).text, text->remedy.text);
     if (causes->waits_for_workers && framework->no_workers_setting)
         text->remedy = text_label("%s To see which function is slow in the workers, record once "
                                   "with %s.",

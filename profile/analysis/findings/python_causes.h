@@ -11,7 +11,8 @@ enum {
 /* The longest comes first. Their texts are in the strings of the findings' ranks. */
 struct python_causes {
     int count;
-    bool waits_for_workers; /* of a DataLoader, which are not sampled */
+    bool waits_for_workers;   /* of a DataLoader, which are not sampled */
+    int64_t core_shortage_ns; /* in a mean step, if more workers would find no core; or 0 */
     struct python_cause {
         struct timed_place place;
         int64_t activity;

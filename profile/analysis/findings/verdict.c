@@ -80,8 +80,9 @@ static struct label time_sentence(const struct findings *findings)
                           : text_label("%s: %s", findings->loss->kind->title, loss.evidence.text));
     if (timing->lack)
         return text_label("No verdict: %s.", timing_lack(timing));
+    const struct rank *rank = findings_rank(findings, timing - findings->timings);
     struct label computing =
-        text_label("%s %s", device_name(&findings->ranks, timing->rank, timing->device).text,
+        text_label("%s %s", device_name(&findings->ranks, rank, timing->device).text,
                    timing_share(timing, CATEGORY_COMPUTE).text);
     struct label sentence = findings->verdict == VERDICT_GPU_BOUND
                                 ? gpu_bound_sentence(&timing->mean, computing.text)

@@ -269,13 +269,17 @@ struct timed_place ranks_place(struct ranks *ranks, const struct profile *profil
 
 /* All ranks make the same synchronising call, so it is the Python after it that tells them apart.
  */
-static struct time_total compared_place(struct time_total place)
+static struct timed_place compared_place(struct ranks *ranks, const struct time_split *split,
+                                         struct time_total total)
 {
-    if (place.part == PART_SYNC && time_total_sampled(&place) > place.ns / 2) {
-        place.node = place.behind.node;
-        place.source = place.behind.source;
-        place.call = 0;
+    bool is_behind = total.part == PART_SYNC && time_total_sampled(&total) > total.ns / 2;
+    if (is_behind) {
+        total.node = total.behind.node;
+        total.source = total.behind.source;
+        total.call = 0;
     }
+    struct timed_place place = ranks_place(ranks, split->profile, &total, split->steps);
+    place.is_sampled |= is_behind;
     return place;
 }
 
@@ -286,9 +290,8 @@ static void add_split(struct ranks *ranks, struct rank *rank, const struct time_
     rank->mean = split->mean;
     ranks_add_collections(ranks, rank, split);
     array_for_each (place, split->places) {
-        struct time_total compared = compared_place(*place);
         if (place->part > PART_COMMUNICATION && arrlen(rank->places) < KEPT_PLACES)
-            arrput(rank->places, ranks_place(ranks, profile, &compared, split->steps));
+            arrput(rank->places, compared_place(ranks, split, *place));
     }
     struct ranked_node *nodes = ranked_nodes(profile, NULL);
     for (int64_t i = 0; i < MIN(arrlen(nodes), KEPT_PLACES); i++) {
