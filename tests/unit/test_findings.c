@@ -16,6 +16,8 @@ TEST(a_loss_with_only_its_evidence_still_gives_a_verdict)
     struct findings findings = {.verdict = VERDICT_LOSS};
     arrput(findings.all, ((struct finding){&kind, .rank = NONE, .saving = 8, .whole = 10}));
     arrput(findings.timings, ((struct timing){.rank = NONE}));
+    arrput(findings.ranks.all, ((struct rank){.process.rank = NONE}));
+    arrput(findings.ranks_by_process, findings.ranks.all);
     findings.loss = findings.all;
     findings.representative = findings.timings;
     assert_string_equal(verdict_text(&findings).text, "Collections: Collections take 8 ms a step.");
