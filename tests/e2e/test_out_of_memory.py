@@ -153,7 +153,9 @@ def test_the_phase_is_named_and_the_remedies_are_ranked(jobs, job):
 
 
 @in_one_worker
-@pytest.mark.parametrize(("job", "is_elsewhere"), [("deep", False), ("gathering joined", True)])
+@pytest.mark.parametrize(
+    ("job", "is_elsewhere"), [("deep", False), ("gathering joined", False), ("leaking", True)]
+)
 def test_a_place_that_is_not_the_requests_says_so(jobs, job, is_elsewhere):
     finding = ask("advise", *jobs.arguments(job))["findings"][0]
     assert finding["place"].endswith("the request that failed came later") == is_elsewhere
