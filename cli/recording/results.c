@@ -163,7 +163,7 @@ static struct profile *load_other_subject(const struct findings *job)
 {
     struct profile *subject = NULL;
     struct error error;
-    if (!arrlen(job->all) || job->all->kind->priority == PRIORITY_SAVING || !job->all->process)
+    if (!findings_single_out_process(job) || !job->all->process)
         return NULL;
     const char *tape = ranks_text(&job->ranks, findings_subject(job)->origin);
     return tape_input_load(tape, &reduce_defaults, &subject, &error) ? NULL : subject;
@@ -272,7 +272,7 @@ bool results_tell_of_failure(const char *tape_folder)
     if (tape_input_load(tape_folder, &reduce_defaults, &profile, &error))
         return false;
     struct findings findings = findings_of(profile);
-    bool has_failed = arrlen(findings.all) && finding_stops_job(findings.all);
+    bool has_failed = findings_died_or_hung(&findings);
     findings_free(&findings);
     profile_free(profile);
     return has_failed;

@@ -5,7 +5,7 @@
 
 int64_t ranks_timeline_choose_step(const struct findings *findings, const struct profile *first)
 {
-    if (arrlen(findings->all) && finding_stops_job(findings->all))
+    if (findings_died_or_hung(findings))
         return LAST_KEPT_STEP;
     int64_t median = run_times_of(first).median_ns, best = LAST_KEPT_STEP, nearest = INT64_MAX;
     bool has_ops = false;

@@ -35,12 +35,6 @@ enum {
     SHOWN_OTHER_FINDINGS = 2,
 };
 
-/* Whether the job died or hung. */
-static bool is_stopped(const struct findings *job)
-{
-    return arrlen(job->all) && finding_stops_job(job->all);
-}
-
 /* Returns the finding that the verdict speaks of first, or NULL if it speaks of none. */
 static const struct finding *leading_finding(const struct findings *job)
 {
@@ -101,7 +95,7 @@ static void add_advice(struct screen *screen, const struct profile *profile,
     int64_t shown = 0;
     array_for_each (finding, job->all) {
         /* Lost time can wait until the job runs to its end. */
-        bool matters = !is_stopped(job) || finding->kind->saves_memory;
+        bool matters = !findings_died_or_hung(job) || finding->kind->saves_memory;
         if (finding != lead && matters && shown++ < SHOWN_OTHER_FINDINGS)
             text_line(screen_add(screen, MORE_FIGURES, SCREEN_UNCUT), "Also: %s",
                       findings_describe(job, finding).headline.text);
@@ -168,7 +162,7 @@ static void add_caveats(struct screen *screen, const struct profile *profile,
     print_ranks_read(screen_add(screen, VERDICT, 4), profile, &job->ranks);
     FILE *out = screen_add(screen, CAVEATS, 6);
     /* The verdict has told of a death. */
-    if (!process_has_failed(&profile->process) || !is_stopped(job))
+    if (!process_has_failed(&profile->process) || !findings_died_or_hung(job))
         caveats_print_ending(out, profile);
     caveats_print_gaps(out, profile);
 }
@@ -180,7 +174,7 @@ void brief_print(FILE *out, const struct profile *profile, const struct findings
     fputc('\n', screen_add(&screen, MAIN_FIGURES, SCREEN_UNCUT));
     text_line(screen_add(&screen, VERDICT, 2), "%s", caveats_process_name(profile).text);
     add_figures(&screen, profile);
-    if (is_stopped(job) && !findings_ran_out_of_memory(job))
+    if (findings_died_or_hung(job) && !findings_ran_out_of_memory(job))
         add_unended(&screen, profile);
     add_caveats(&screen, profile, job);
     screen_finish(&screen, out, rows);

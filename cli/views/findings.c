@@ -90,7 +90,7 @@ void verdict_print_notes(FILE *out, const struct findings *findings)
 
 void verdict_print(FILE *out, const struct findings *findings)
 {
-    bool is_bad = arrlen(findings->all) && finding_stops_job(findings->all);
+    bool is_bad = findings_died_or_hung(findings);
     text_styled_line(out, is_bad ? STYLE_BAD : STYLE_STRONG, "%s", verdict_text(findings).text);
     verdict_print_notes(out, findings);
 }

@@ -303,9 +303,8 @@ bool findings_have(const struct findings *findings, enum finding_priority priori
 
 const struct rank *findings_subject(const struct findings *findings)
 {
-    bool is_singled_out = arrlen(findings->all) && findings->all->kind->priority > PRIORITY_SAVING;
-    return findings_rank(findings, is_singled_out ? findings->all->process
-                                                  : findings->representative - findings->timings);
+    return findings_single_out_process(findings) ? findings_rank(findings, findings->all->process)
+                                                 : findings_representative_rank(findings);
 }
 
 void findings_free(struct findings *findings)

@@ -100,6 +100,23 @@ static inline const struct rank *findings_rank(const struct findings *findings, 
     return findings->ranks_by_process[process];
 }
 
+static inline const struct rank *findings_representative_rank(const struct findings *findings)
+{
+    return findings_rank(findings, findings->representative - findings->timings);
+}
+
+/* Whether the top finding is a death, a hang or a late rank, and so of one process in particular.
+ */
+static inline bool findings_single_out_process(const struct findings *findings)
+{
+    return arrlen(findings->all) && findings->all->kind->priority > PRIORITY_SAVING;
+}
+
+static inline bool findings_died_or_hung(const struct findings *findings)
+{
+    return arrlen(findings->all) && finding_stops_job(findings->all);
+}
+
 static inline bool findings_ran_out_of_memory(const struct findings *findings)
 {
     return findings_have(findings, PRIORITY_OUT_OF_MEMORY);

@@ -39,8 +39,7 @@ struct label library_check_note(const struct findings *findings)
     return text_label(
         "For %s of %s, %s is idle %s. %s", text_percent(place->ns, timing->mean.wall_ns).text,
         timing_whole(timing),
-        device_name(ranks, findings_rank(findings, timing - findings->timings), timing->device)
-            .text,
+        device_name(ranks, findings_representative_rank(findings), timing->device).text,
         timed_place_text(ranks, place).text,
         library_check_remedy(ranks_text(ranks, place->source), ranks_text(ranks, place->node)));
 }

@@ -80,7 +80,7 @@ static struct label time_sentence(const struct findings *findings)
                           : text_label("%s: %s", findings->loss->kind->title, loss.evidence.text));
     if (timing->lack)
         return text_label("No verdict: %s.", timing_lack(timing));
-    const struct rank *rank = findings_rank(findings, timing - findings->timings);
+    const struct rank *rank = findings_representative_rank(findings);
     struct label computing =
         text_label("%s %s", device_name(&findings->ranks, rank, timing->device).text,
                    timing_share(timing, CATEGORY_COMPUTE).text);
